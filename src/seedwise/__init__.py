@@ -1,0 +1,1 @@
+"""Train NLI models over many seeds and data sets, and learn which differences are real."""

@@ -1,0 +1,1 @@
+"""Reading files, built-in sets and downloads."""

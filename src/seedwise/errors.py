@@ -1,0 +1,41 @@
+"""One family of errors. A message says where, what, and what to do."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SeedwiseError(Exception):
+    """Something that the user can put right. The command line prints it and exits with 2."""
+
+
+class SpecError(SeedwiseError):
+    """A wrong study file, flag or argument."""
+
+
+class DataError(SeedwiseError):
+    """A set, vector file or prediction file that is missing or cannot be read safely."""
+
+
+class ModelError(SeedwiseError):
+    """A checkpoint that is missing or cannot be used."""
+
+
+class StoreError(SeedwiseError):
+    """A study folder that is missing, damaged or cannot be written."""
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with a leading space; empty if none is."""
+    names = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(wrong.lower(), names, n=1)
+    return f' Did you mean "{names[nearest[0]]}"?' if nearest else ""
+
+
+def listing(names: Iterable[object], last: str = "and", most: int = 20) -> str:
+    """Names as a phrase: "a, b and c"."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    if len(words) < 2:
+        return words[0] if words else "none"
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"

@@ -1,0 +1,46 @@
+"""Label names. Outside a model's last layer a label is always a name, never a number."""
+
+import re
+from collections.abc import Collection
+from typing import Literal
+
+ENTAILMENT = "entailment"
+NEUTRAL = "neutral"
+CONTRADICTION = "contradiction"
+NON_ENTAILMENT = "non-entailment"
+
+THREE_WAY = (ENTAILMENT, NEUTRAL, CONTRADICTION)
+TWO_WAY = (ENTAILMENT, NON_ENTAILMENT)
+
+Scoring = Literal["exact", "two-way"]
+
+_SPELLINGS = {
+    **dict.fromkeys(["entailment", "entails", "entail", "entailed"], ENTAILMENT),
+    "neutral": NEUTRAL,
+    **dict.fromkeys(["contradiction", "contradicts", "contradictory"], CONTRADICTION),
+    **dict.fromkeys(
+        ["nonentailment", "notentailment", "noentailment", "nonentailed", "notentailed"],
+        NON_ENTAILMENT,
+    ),
+}
+
+
+def nli_name(text: str) -> str | None:
+    """The NLI label that `text` spells, in any letter case; None if it spells none."""
+    return _SPELLINGS.get(re.sub(r"[\s_-]", "", text.lower()))
+
+
+def is_nli(labels: Collection[str]) -> bool:
+    return bool(labels) and set(labels) <= {*THREE_WAY, NON_ENTAILMENT}
+
+
+def merged(label: str) -> str:
+    """The two-way name of a label."""
+    return NON_ENTAILMENT if label in (NEUTRAL, CONTRADICTION) else label
+
+
+def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scoring | None:
+    """How a model's answers are scored on a set; None if it cannot give the set's labels."""
+    if is_nli(model_labels) and is_nli(set_labels):
+        return "two-way" if NON_ENTAILMENT in {*model_labels, *set_labels} else "exact"
+    return "exact" if set(set_labels) <= set(model_labels) else None

@@ -1,0 +1,100 @@
+"""Writes that land whole or not at all, and reads that notice damage."""
+
+import errno
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from seedwise.errors import StoreError
+
+Record = TypeVar("Record", bound=BaseModel)
+PARTIAL = ".partial"
+
+
+class DamagedFileError(StoreError):
+    def __init__(self, path: Path, cure: str) -> None:
+        super().__init__(f"{path} is damaged. {cure}")
+
+
+class WriteError(StoreError):
+    def __init__(self, path: Path, cause: Exception) -> None:
+        # safetensors reports the system's error as text only.
+        full = any(os.strerror(code) in str(cause) for code in (errno.ENOSPC, errno.EDQUOT))
+        reason = "the disk is full. Free some space" if full else f"{cause}. Put that right"
+        super().__init__(
+            f"Cannot write {path}: {reason} and run the same command again. Finished work is kept."
+        )
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path to fill with a file or folder, which then takes the place of `path`."""
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        if durable:
+            for written in scratch.iterdir() if scratch.is_dir() else [scratch]:
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())
+        if scratch.is_dir():
+            remove(path)
+        scratch.replace(path)
+    except Exception as error:
+        if isinstance(error, OSError) or type(error).__name__ == "SafetensorError":
+            raise WriteError(path, error) from error
+        raise
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif path.exists():
+        path.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: BaseModel, durable: bool = True) -> None:
+    with replacing(path, durable) as scratch:
+        scratch.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def read_record(path: Path, kind: type[Record], cure: str) -> Record | None:
+    """The record in a JSON file; None if there is no such file."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise DamagedFileError(path, cure) from error
+
+
+def write_parquet(path: Path, table: pa.Table, facts: dict[str, Any] | None = None) -> None:
+    """`facts` travel in the file's own metadata, so that they commit with the rows."""
+    table = table.replace_schema_metadata({"seedwise": json.dumps(facts or {})})
+    with replacing(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
+
+
+def read_parquet(
+    path: Path, cure: str, columns: Sequence[str] | None = None, coded: Sequence[str] = ()
+) -> tuple[pa.Table, dict[str, Any]]:
+    """The rows and facts of a file. Columns in `coded` are read as dictionary arrays."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True, read_dictionary=coded) as file:
+            table = file.read(columns, use_threads=False)
+            return table, json.loads(file.schema_arrow.metadata[b"seedwise"])
+    except FileNotFoundError:
+        raise StoreError(f"{path} is missing. {cure}") from None
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise DamagedFileError(path, cure) from error

@@ -1,0 +1,34 @@
+"""The operating system's file locks, which end with the process that holds them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from seedwise.store.files import WriteError
+
+
+@contextmanager
+def held(path: Path, seconds: float) -> Iterator[bool]:
+    """Wait up to `seconds` for the lock, and yield whether it was got."""
+    lock = FileLock(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=seconds, poll_interval=0.02)
+    except Timeout:
+        pass
+    except OSError as error:
+        raise WriteError(path, error) from error
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with held(path, seconds=0) as mine:
+            return not mine
+    except WriteError:  # a read-only folder cannot be asked
+        return False

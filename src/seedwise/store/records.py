@@ -1,0 +1,151 @@
+"""The JSON records of a study folder. A new field needs a default, so that old folders open."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from seedwise.spec.base import Metric
+
+# These become file names, so a folder from someone else cannot point outside itself.
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{8,64}$")]
+
+# main: ordinary seeds, the only runs that enter intervals; trial: one seed of a search trial;
+# varied: a run with crossed seeds; stage: a first stage of intermediate training.
+Role = Literal["main", "trial", "varied", "stage"]
+Origin = Literal["trained", "imported", "checkpoint"]
+
+
+class _Record(BaseModel):
+    # Fields from a later release of the same format survive a rewrite by this one.
+    model_config = ConfigDict(extra="allow")
+
+
+class Streams(_Record):
+    """The seeds of a run's three random streams."""
+
+    head: int
+    order: int
+    dropout: int
+
+
+class Entry(_Record):
+    """A name for a run. Runs themselves hold no names, so one run can have several entries."""
+
+    model: str
+    train: str | None  # the training set's name; None where an import or checkpoint names none
+    seed: int | None  # None for a checkpoint, an import without a seed, and a varied run
+    run: Hash
+    recipe: Hash
+    origin: Origin = "trained"
+    role: Role = "main"
+    current: bool = True  # False once the model's recipe or training data has been edited
+    cell: str = ""  # equal for the runs that differ only in their seeds
+    streams: Streams | None = None
+    trial: int | None = None  # counts from 0, in the order of drawing
+    searched: dict[str, Any] = {}  # the searched keys' values: this trial's, or the winner's
+    held_out: Hash | None = None  # fingerprint of the training set's own held-out split
+    validation: Hash | None = None  # fingerprint of the training set's validation split
+    chosen: bool = False  # whether early stopping or a search chose on `validation`
+    expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
+    steps: int | None = None  # planned training steps
+
+
+class SetInfo(_Record):
+    """An evaluated set. Its rows are in `sets/<snapshot>.parquet`."""
+
+    on: str  # name:split
+    fingerprint: Hash
+    snapshot: Hash
+    labels: list[str]
+    rows: int
+    labelled: int
+    official_rows: int | None = None
+    group: str | None = None
+    citation: str | None = None
+    notes: list[str] = []
+    listed: bool = True  # False for a validation split that is stored only for choosing
+    current: bool = True  # False once other rows have been stored under the same name
+
+
+class TrainingInfo(_Record):
+    """What is known of a training set. Its rows are not stored."""
+
+    fingerprint: Hash
+    rows: int  # labelled rows trained on
+    official_rows: int | None = None
+    balance: dict[str, int] = {}
+    duplicates: int = 0  # rows that repeat an earlier pair
+    overlap: dict[str, int] = {}  # by an evaluated set's fingerprint: its pairs seen in training
+    citation: str | None = None
+    notes: list[str] = []
+
+
+class Catalog(_Record):
+    """`study.json`: the format's version, and the names of the folder's runs and sets."""
+
+    format: int
+    title: str = ""
+    metric: Metric = "accuracy"
+    entries: list[Entry] = []
+    sets: list[SetInfo] = []
+    training: dict[str, TrainingInfo] = {}
+
+
+class Machine(_Record):
+    """Where and how a run was trained or a set was scored."""
+
+    hardware: str  # the GPU's or the processor's name
+    device: str  # cpu, cuda or mps
+    path: str  # packed-cpu, cuda-graphs, eager or plain
+    precision: str
+    threads: int
+
+
+class RunRecord(_Record):
+    """`runs/<run>/run.json`. Writing it commits the run."""
+
+    origin: Origin = "trained"
+    state: Literal["done", "diverged"] = "done"
+    labels: list[str] = []  # the model's classes, in the order of its outputs
+    settings: dict[str, Any] = {}  # the recipe, with every default filled in
+    source: str | None = None  # the checkpoint's name, or the imported file's
+    identity: dict[str, Any] = {}  # what the run's id is the hash of
+    machines: list[Machine] = []  # more than one if the run was resumed elsewhere
+    versions: dict[str, str] = {}
+    parameters: int | None = None
+    embedding_parameters: int | None = None  # the word table's part of `parameters`
+    examples: int | None = None  # training rows
+    truncated: int | None = None  # training pairs cut to the length limit
+    steps: int | None = None  # steps taken
+    kept_step: int | None = None  # the step whose weights were kept
+    seconds: float | None = None  # training, with its validation
+    finished: str | None = None  # ISO 8601, UTC
+    weights: dict[str, str] = {}  # CRC-32 of each file in `weights/`
+
+
+class EvaluationFacts(_Record):
+    """Stored inside a prediction file."""
+
+    labels: list[str]  # the classes that the model could answer
+    truncated: int | None = None  # pairs cut to the length limit
+    unknown_words: float | None = None  # share of tokens that a word model had no vector for
+    machine: Machine | None = None
+    seconds: float | None = None
+    source: str | None = None  # the imported file's name
+
+
+class Progress(_Record):
+    """`runs/<run>/progress.json`, while a worker has the run."""
+
+    doing: str  # "training", or "scoring <set>"
+    step: int
+    steps: int
+    seconds_per_step: float | None = None
+    loss: float | None = None
+
+
+class Failure(_Record):
+    """`runs/<run>/failure.json`. The next `run` tries again."""
+
+    message: str
+    traceback: str = ""

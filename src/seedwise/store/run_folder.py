@@ -1,0 +1,142 @@
+"""One run's own files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from seedwise.store import files, locks
+from seedwise.store.records import EvaluationFacts, Failure, Progress, RunRecord
+
+REDO = "Run the study or the import again, and it is redone."
+NO_PREDICTION = -1  # in `Predictions.codes`: an imported file left out this unlabelled row
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One run's answers for every row of one set, in the set's order. Never merged."""
+
+    codes: NDArray[np.int16]  # [rows], positions in `facts.labels`
+    probabilities: NDArray[np.float32] | None  # [rows, labels], NaN where there is no prediction
+    facts: EvaluationFacts
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.weights = path / "weights"
+        self.checkpoint = path / "checkpoint.safetensors"
+
+    def record(self) -> RunRecord | None:
+        """None until the run has finished training."""
+        return files.read_record(self.path / "run.json", RunRecord, REDO)
+
+    def commit(self, record: RunRecord) -> None:
+        files.write_record(self.path / "run.json", record)
+
+    def evaluated(self) -> set[str]:
+        """Fingerprints of the sets that the run has predictions for."""
+        try:
+            found = list((self.path / "predictions").iterdir())
+        except FileNotFoundError:
+            return set()
+        return {path.stem for path in found if path.suffix == ".parquet"}
+
+    def predictions_file(self, fingerprint: str) -> Path:
+        return self.path / "predictions" / f"{fingerprint}.parquet"
+
+    def write_predictions(self, fingerprint: str, predictions: Predictions) -> None:
+        labels, codes = predictions.facts.labels, predictions.codes
+        columns = {
+            "row": pa.array(np.arange(len(codes), dtype=np.int32)),
+            "prediction": pa.array(labels).take(pa.array(codes, mask=codes == NO_PREDICTION)),
+        }
+        if predictions.probabilities is not None:
+            for label, column in zip(labels, predictions.probabilities.T, strict=True):
+                columns[f"p_{label}"] = pa.array(column, type=pa.float32(), from_pandas=True)
+        facts = predictions.facts.model_dump(mode="json")
+        files.write_parquet(self.predictions_file(fingerprint), pa.table(columns), facts)
+
+    def predictions(self, fingerprint: str, probabilities: bool = False) -> Predictions:
+        """Raises `DamagedFileError` rather than give rows that fail their checksum."""
+        path = self.predictions_file(fingerprint)
+        wanted = None if probabilities else ["prediction"]
+        table, stored = files.read_parquet(path, REDO, wanted, coded=["prediction"])
+        try:
+            facts = EvaluationFacts.model_validate(stored)
+            codes = [_codes(chunk, facts.labels) for chunk in table["prediction"].chunks]
+            known = None
+            if any(name.startswith("p_") for name in table.column_names):
+                known = np.stack([table[f"p_{name}"].to_numpy() for name in facts.labels], axis=1)
+        except (ValueError, KeyError) as error:
+            raise files.DamagedFileError(path, REDO) from error
+        return Predictions(np.concatenate(codes), known, facts)
+
+    def write_curve(self, points: Sequence[dict[str, object]]) -> None:
+        files.write_parquet(self.path / "curve.parquet", pa.Table.from_pylist(points, _CURVE))
+
+    def curve(self) -> pd.DataFrame:
+        """`step epoch on measure value`. `on` is "train" or a set; empty for untrained runs."""
+        path = self.path / "curve.parquet"
+        if not path.exists():
+            return _CURVE.empty_table().to_pandas()
+        cure = "Delete it; only this run's learning curve is lost."
+        return files.read_parquet(path, cure)[0].to_pandas()
+
+    @contextmanager
+    def claimed(self) -> Iterator[bool]:
+        """Try to become the run's only writer. A dead process's claim lapses by itself."""
+        with locks.held(self.path / "lock", seconds=0.5) as mine:
+            if mine:
+                for left_behind in self.path.glob(f"**/.*{files.PARTIAL}"):
+                    files.remove(left_behind)
+            try:
+                yield mine
+            finally:
+                if mine:
+                    files.remove(self.path / "progress.json")
+
+    def report_progress(self, progress: Progress) -> None:
+        files.write_record(self.path / "progress.json", progress, durable=False)
+
+    def progress(self) -> Progress | None:
+        """None unless a live worker has the run."""
+        try:
+            progress = files.read_record(self.path / "progress.json", Progress, REDO)
+        except files.DamagedFileError:
+            return None
+        return progress if progress and locks.is_held(self.path / "lock") else None
+
+    def failure(self) -> Failure | None:
+        try:
+            return files.read_record(self.path / "failure.json", Failure, REDO)
+        except files.DamagedFileError as error:
+            return Failure(message=str(error))
+
+    def set_failure(self, failure: Failure | None) -> None:
+        if failure is None:
+            files.remove(self.path / "failure.json")
+        else:
+            files.write_record(self.path / "failure.json", failure)
+
+
+def _codes(column: pa.DictionaryArray, labels: list[str]) -> NDArray[np.int16]:
+    positions = [labels.index(name) for name in column.dictionary.to_pylist()]
+    lookup = np.array([*positions, NO_PREDICTION], dtype=np.int16)
+    return lookup[column.indices.fill_null(len(positions)).to_numpy()]
+
+
+_CURVE = pa.schema(
+    {
+        "step": pa.int64(),
+        "epoch": pa.float64(),
+        "on": pa.string(),
+        "measure": pa.string(),  # loss, accuracy or macro_f1
+        "value": pa.float64(),
+    }
+)

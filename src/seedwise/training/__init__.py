@@ -1,0 +1,1 @@
+"""Batches, optimisers, the loop, checkpoints and graph capture."""
