@@ -43,7 +43,7 @@ class PairSet:
         """A hash of the texts and labels in order. Run identities rest on it: it must not change."""
         digest = hashlib.sha256(json.dumps(sorted(self.labels)).encode())
         for column in ("premise", "hypothesis", "label"):
-            values = pa.chunked_array([self.rows[column].fillna("")]).cast(pa.large_string())
+            values = pa.array(self.rows[column].fillna("")).cast(pa.large_string())
             for start in range(0, len(values), _CHUNK):
                 texts = values.slice(start, _CHUNK)
                 digest.update(np.asarray(pc.binary_length(texts), dtype="<i8").tobytes())
