@@ -1,0 +1,45 @@
+"""Frames to standard output."""
+
+import io
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from seedwise.cli.options import OutputFormat
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger(__name__)
+
+
+def emit(frame: "pd.DataFrame", format: OutputFormat | str = OutputFormat.table) -> None:
+    """Print a frame. `seedwise.report.formats` says what its `attrs` can ask for."""
+    from seedwise.report import formats
+
+    format = OutputFormat(format)
+    if format is OutputFormat.table:
+        _write([formats.as_terminal(frame, shutil.get_terminal_size((100, 24)).columns)], None)
+    elif format is OutputFormat.markdown:
+        _write([formats.as_markdown(frame)], "utf-8")
+    elif format is OutputFormat.latex:
+        _write([formats.as_latex(frame)], "utf-8")
+    else:
+        _write((formats.as_json if format is OutputFormat.json else formats.as_csv)(frame), "utf-8")
+        for note in frame.attrs.get("notes", ()):
+            logger.info(formats.printable(note))
+
+
+def _write(pieces: Iterable[str], encoding: str | None) -> None:
+    """Files get UTF-8 whatever the locale; a terminal gets what it can show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

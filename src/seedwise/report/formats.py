@@ -1,0 +1,281 @@
+"""A frame as text: JSON and CSV for programs, and three layouts for people.
+
+JSON and CSV hold every field, unrounded. The layouts for people follow `frame.attrs`:
+
+    shown      the columns worth a reader's time; all of them if absent
+    verbatim   columns of numbers that are settings, not results, and so are not rounded
+    notes      sentences that belong under the table
+    warnings   sentences that the verb has logged, and that must travel with a pasted table
+
+A `note` column becomes numbered footnotes.
+"""
+
+import json
+import math
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_CHUNK = 20_000  # rows turned into text at a time
+_UNDEFINED = "–"
+_P_VALUES = ("p_value", "p_adjusted")
+_MOST_ROWS, _FIRST_ROWS = 2_000, 40  # a terminal gets the first rows of a longer table
+_PROSE_WIDTH = 24  # sentences wrap, but to no less than this
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Flat records of plain Python values, with None for whatever is undefined."""
+    names = [str(name) for name in frame.columns]
+    columns = [_values(column) for _, column in frame.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _values(column: pd.Series) -> list[Any]:
+    values: list[Any] = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype == object or (column.dtype.kind == "f" and np.isinf(column).any()):
+        return [_plain(value) for value in values]
+    return values
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_json(frame: pd.DataFrame) -> Iterator[str]:
+    """A list of records, one to a line."""
+    encode = json.JSONEncoder(allow_nan=False, default=str).encode
+    yield "["
+    for start in range(0, len(frame), _CHUNK):
+        lines = map(encode, records(frame.iloc[start : start + _CHUNK]))
+        yield ("," if start else "") + "\n" + ",\n".join(lines)
+    yield "\n]\n" if len(frame) else "]\n"
+
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?")  # a number, or a lone sign
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def as_csv(frame: pd.DataFrame) -> Iterator[str]:
+    for start in range(0, max(len(frame), 1), _CHUNK):
+        chunk = frame.iloc[start : start + _CHUNK]
+        columns = [map(_csv_field, _values(column)) for _, column in chunk.items()]
+        if start == 0:
+            yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
+        yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
+
+
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # spreadsheets also split on semicolons and tabs
+
+
+def _csv_field(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | float):
+        return str(value)
+    text = _inert(str(value))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text on one line, with anything that would steer a terminal spelled out."""
+    text = re.sub(r"\r\n|[\t\r\n]", " ", text)
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+@dataclass
+class _Column:
+    name: str
+    cells: list[str]
+    numeric: bool
+
+
+def _cell(value: Any, name: str, verbatim: bool) -> str:
+    if value is None:
+        return _UNDEFINED
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float) and not verbatim:
+        if name in _P_VALUES and value < 0.0001:
+            return "<0.0001"
+        return f"{value:z.4f}"
+    return printable(str(value))
+
+
+def _layout(frame: pd.DataFrame) -> tuple[list[_Column], list[str]]:
+    """The columns that people are shown, and the sentences under them."""
+    names = [name for name in frame.attrs.get("shown", frame.columns) if name in frame.columns]
+    footnotes = "note" in frame.columns and "shown" in frame.attrs
+    columns = []
+    for name in names:
+        if name == "note" and footnotes:
+            continue
+        values = _values(frame[name])
+        verbatim = name in frame.attrs.get("verbatim", ())
+        numeric = all(type(value) in (int, float, type(None)) for value in values)
+        cells = [_cell(value, name, verbatim) for value in values]
+        columns.append(_Column(printable(str(name)), cells, numeric))
+    under = []
+    if footnotes:
+        notes = [re.split(r"(?<=\.) (?=[A-Z0-9])", note or "") for note in _values(frame["note"])]
+        distinct = list(dict.fromkeys(part for parts in notes for part in parts if part))
+        everywhere = [part for part in distinct if all(part in parts for parts in notes)]
+        marked = {part: n for n, part in enumerate((p for p in distinct if p not in everywhere), 1)}
+        if marked:
+            marks = [",".join(str(marked[p]) for p in parts if p in marked) for parts in notes]
+            columns.append(_Column("note", marks, numeric=False))
+        under = [*(f"({number}) {part}" for part, number in marked.items()), *everywhere]
+    return columns, [printable(line) for line in [*under, *frame.attrs.get("notes", ())]]
+
+
+def _travelling(frame: pd.DataFrame, under: list[str]) -> list[str]:
+    return [*under, *(printable(line) for line in frame.attrs.get("warnings", ()))]
+
+
+def _markdown_text(text: str) -> str:
+    # An underscore inside a word starts no emphasis, and field names are full of them.
+    return re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def as_markdown(frame: pd.DataFrame) -> str:
+    columns, under = _layout(frame)
+    rows = [
+        [_markdown_text(column.name) for column in columns],
+        ["---:" if column.numeric else ":---" for column in columns],
+        *zip(*(map(_markdown_text, column.cells) for column in columns), strict=True),
+    ]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return table + "".join(f"\n{_markdown_text(line)}\n" for line in _travelling(frame, under))
+
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "{" + character + "}" for character in "[]*"},  # `\\` would take them as its own
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': "''",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "²": "$^2$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "†": r"$\dagger$",
+    "–": "--",
+    "—": "---",
+}
+# What pdflatex sets with no further package. Any other character would stop it.
+_UNSETTABLE = re.compile("[^ -~¡-ªÀ-ÏÑ-Ýß-ïñ-ýÿ°ĆćČčĞğİıŁłŃńŐőŒœŘřŚśŞşŠšŹźŻżŽž\u2018’“”…€£]")
+
+
+def latex_text(text: str) -> str:
+    return "".join(
+        _LATEX.get(character)
+        or (f"{{[}}U+{ord(character):04X}{{]}}" if _UNSETTABLE.match(character) else character)
+        for character in text
+    )
+
+
+def as_latex(frame: pd.DataFrame) -> str:
+    """A `tabular` for the booktabs package. The notes follow as comments, for the caption."""
+    columns, under = _layout(frame)
+
+    def cells(column: _Column) -> list[str]:
+        escaped = [latex_text(cell) for cell in column.cells]
+        return [re.sub(r"^-(?=\d)", "$-$", cell) for cell in escaped] if column.numeric else escaped
+
+    lines = [
+        rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
+        r"\toprule",
+        " & ".join(latex_text(column.name) for column in columns) + r" \\",
+        r"\midrule",
+        *(" & ".join(row) + r" \\" for row in zip(*map(cells, columns), strict=True)),
+        r"\bottomrule",
+        r"\end{tabular}",
+        *(f"% {latex_text(line)}" for line in _travelling(frame, under)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_terminal(frame: pd.DataFrame, width: int = 100) -> str:
+    """Aligned columns. Sentences wrap; names and numbers are never cut, even if they overflow."""
+    from rich.cells import cell_len, chop_cells
+
+    columns, under = _layout(frame.iloc[:_FIRST_ROWS] if len(frame) > _MOST_ROWS else frame)
+    if len(frame) > _MOST_ROWS:
+        under.append(f"The first {_FIRST_ROWS} of {len(frame):,} rows. --format csv gives all.")
+    if frame.empty:
+        return "".join(f"{line}\n" for line in ["No rows.", *under])
+
+    def span(column: _Column) -> int:
+        return max(map(cell_len, [column.name, *column.cells]))
+
+    def excess() -> int:
+        return sum(span(column) + 2 for column in columns) - 2 - width
+
+    caption = []
+    if len(frame) <= _MOST_ROWS:
+        # What is the same in every row is said once, above the table, when space is short.
+        constant = [column for column in columns if len(set(column.cells)) == 1]
+        for column in sorted(constant, key=lambda column: column.numeric):
+            if excess() > 0 and len(columns) > 1:
+                columns.remove(column)
+                caption.append(f"{column.name}:\xa0{column.cells[0]}")
+    widths = [span(column) for column in columns]
+    prose = [n for n, c in enumerate(columns) if not c.numeric and " " in "".join(c.cells)]
+    for _ in range(excess()):
+        widest = max(prose, key=widths.__getitem__, default=None)
+        if widest is not None and widths[widest] > max(_PROSE_WIDTH, len(columns[widest].name)):
+            widths[widest] -= 1
+
+    def wrapped(cell: str, room: int) -> list[str]:
+        if cell_len(cell) <= room:
+            return [cell]
+        return [part for line in textwrap.wrap(cell, room) for part in chop_cells(line, room)]
+
+    def row_lines(cells: tuple[str, ...]) -> Iterator[str]:
+        blocks = [wrapped(cell, room) for cell, room in zip(cells, widths, strict=True)]
+        for depth in range(max(map(len, blocks))):
+            parts = []
+            for block, column, room in zip(blocks, columns, widths, strict=True):
+                text = block[depth] if depth < len(block) else ""
+                padding = " " * (room - cell_len(text))
+                parts.append(padding + text if column.numeric else text + padding)
+            yield "  ".join(parts).rstrip()
+
+    def paragraph(text: str) -> list[str]:
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+    lines = [line.replace("\xa0", " ") for line in paragraph("   ".join(caption))]
+    lines += row_lines(tuple(column.name for column in columns))
+    lines.append("  ".join("-" * room for room in widths))
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        lines += row_lines(cells)
+    if under:
+        lines += ["", *(line for sentence in under for line in paragraph(sentence))]
+    return "\n".join(lines) + "\n"
