@@ -1,13 +1,17 @@
 """A `[data.NAME]` table."""
 
-from typing import Any
+import codecs
+import math
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from seedwise.spec.base import Table
 
 # A path, relative to the study file. From Python also a pandas frame or a Hugging Face data set.
 Source = Any
+
+SPLIT_KEYS = ("train", "validation", "test", "matched", "mismatched")
 
 
 class DataSpec(Table):
@@ -43,3 +47,41 @@ class DataSpec(Table):
     """The shares of `file` for train, validation and test."""
     holdout: float | None = Field(default=None, gt=0, lt=1)
     """Move this share of the training split to a new split, `holdout`, and choose on that."""
+    encoding: str | None = None
+    """The text files' encoding, such as `cp1250`, if it is not recognised."""
+    sheet: str | None = None
+    """The sheet to read, in a workbook that has several with pairs."""
+
+    def sources(self) -> dict[str, Source]:
+        """The splits that have a file of their own."""
+        return {key: getattr(self, key) for key in SPLIT_KEYS if getattr(self, key) is not None}
+
+    @field_validator("shares")
+    @classmethod
+    def _shares_make_a_whole(cls, shares: list[float]) -> list[float]:
+        if min(shares) < 0 or not math.isclose(sum(shares), 1, abs_tol=1e-6):
+            raise ValueError("give three shares that add up to 1, such as [0.8, 0.1, 0.1]")
+        return shares
+
+    @field_validator("labels")
+    @classmethod
+    def _labels_are_several(cls, labels: list[str] | None) -> list[str] | None:
+        if labels is not None and (len(labels) < 2 or not all(map(str.strip, labels))):
+            raise ValueError("name at least two classes, none of them empty")
+        return labels
+
+    @field_validator("encoding")
+    @classmethod
+    def _encoding_exists(cls, encoding: str | None) -> str | None:
+        if encoding is not None:
+            try:
+                "".encode(codecs.lookup(encoding).name)
+            except LookupError:
+                raise ValueError(f'there is no text encoding "{encoding}"') from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _one_file_or_several(self) -> Self:
+        if self.file is not None and self.sources():
+            raise ValueError("give either `file`, which is split, or a file for each split")
+        return self

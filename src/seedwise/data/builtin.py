@@ -1,0 +1,221 @@
+"""The built-in sets. A new one is one entry in `BUILT_IN`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from seedwise.data.cache import Download
+from seedwise.data.labelling import LETTERS, POLARITIES
+from seedwise.labels import ENTAILMENT, NEUTRAL, NON_ENTAILMENT, THREE_WAY, TWO_WAY
+
+
+@dataclass(frozen=True)
+class Split:
+    download: Download
+    members: tuple[str, ...]  # ends of names in the archive; none if the download is the file
+    rows: int  # rows with a label; 0 where the labels are hidden
+    marked: str | None = None  # where splits share a file: the value of its last column
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    title: str
+    labels: tuple[str, ...]
+    splits: Mapping[str, Split]
+    licence: str
+    citation: str
+    slices: tuple[str, ...] = ()
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    id_prefix: str = ""  # before the row's number, in copies that have no ids
+    notes: tuple[str, ...] = ()
+
+
+def _at(url: str, sha256: str) -> Download:
+    return Download(url.rpartition("/")[2].partition("?")[0], sha256, (url,))
+
+
+def _glue(task: str, archive: str, sha256: str, train: int, validation: int) -> dict[str, Split]:
+    download = _at(f"https://dl.fbaipublicfiles.com/glue/data/{archive}", sha256)
+    return {
+        "train": Split(download, (f"{task}/train.tsv",), train),
+        "validation": Split(download, (f"{task}/dev.tsv",), validation),
+        "test": Split(download, (f"{task}/test.tsv",), 0),
+    }
+
+
+def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dict[str, Split]:
+    names = {"train": "train", "validation": "dev", "test": "test"}
+    return {
+        split: Split(download, tuple(member.format(name) for member in members), count)
+        for (split, name), count in zip(names.items(), rows, strict=True)
+    }
+
+
+_SNLI = _at(
+    "https://nlp.stanford.edu/projects/snli/snli_1.0.zip",
+    "afb3d70a5af5d8de0d9d81e2637e0fb8c22d1235c2749d83125ca43dab0dbd3e",
+)
+_MNLI = _at(
+    "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip",
+    "049f507b9e36b1fcb756cfd5aeb3b7a0cfcb84bf023793652987f7e7e0957822",
+)
+_SICK = _at(
+    "https://zenodo.org/record/2787612/files/SICK.zip?download=1",
+    "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912",
+)
+_SCITAIL = _at(
+    "http://data.allenai.org.s3.amazonaws.com/downloads/SciTailV1.1.zip",
+    "3fccd37350a94ca280b75998568df85fc2fc62843a3198d644fcbf858e6943d5",
+)
+_DNLI = Download(
+    "dialogue_nli.zip",
+    "1164b0d9a0a1a6006891a6d4435a6a813464bc9b1e2f1ec5ce28c47267ad5e42",
+    (
+        "https://drive.usercontent.google.com/download"
+        "?id=1WtbXCv3vPB5ql6w0FVDmAEMmWadbrCuG&export=download&confirm=t",
+        "https://huggingface.co/datasets/xksteven/dialogue_nli/resolve/main/dnli.zip",
+    ),
+)
+_HANS = "https://raw.githubusercontent.com/tommccoy1/hans/7299f6f657089ce06a0f98e7e81f8d0f5b7741ce"
+_HANS_TRAIN = _at(
+    f"{_HANS}/heuristics_train_set.txt",
+    "49245bd5fdb0b185dcbfbf48f0f16513c62ad5bc9fad0b8800dc48d6818ee5cf",
+)
+_HANS_TEST = _at(
+    f"{_HANS}/heuristics_evaluation_set.txt",
+    "c55b62feef9913070e88f38938dc2492018c945ac81f70139346472494124e79",
+)
+_BREAKING = _at(
+    "https://raw.githubusercontent.com/BIU-NLP/Breaking_NLI/"
+    "8a7658c1ce6b732f4e8af3b06560f1a13b8b18b0/breaking_nli_dataset.zip",
+    "b209e8d4ab15bcd8a5fc76be1c70452e4e253a92eaccb1c66c0b1b973e445371",
+)
+_ANLI = _at(
+    "https://dl.fbaipublicfiles.com/anli/anli_v0.1.zip",
+    "16ac929a7e90ecf9093deaec89cc81fe86a379265a5320a150028efe50c5cde8",
+)
+_GLUE = "Wang et al. 2019, GLUE"
+_UNSTATED = "none stated"
+
+BUILT_IN: dict[str, BuiltIn] = {
+    "snli": BuiltIn(
+        "SNLI",
+        THREE_WAY,
+        _three(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
+        "CC BY-SA 4.0",
+        "Bowman, Angeli, Potts and Manning 2015, "
+        "A large annotated corpus for learning natural language inference",
+    ),
+    "mnli": BuiltIn(
+        "MultiNLI",
+        THREE_WAY,
+        {
+            "train": Split(_MNLI, ("multinli_1.0_train.jsonl",), 392_702),
+            "matched": Split(_MNLI, ("multinli_1.0_dev_matched.jsonl",), 9_815),
+            "mismatched": Split(_MNLI, ("multinli_1.0_dev_mismatched.jsonl",), 9_832),
+        },
+        "mostly the OANC licence; some fiction CC BY 3.0 or CC BY-SA 3.0",
+        "Williams, Nangia and Bowman 2018, "
+        "A Broad-Coverage Challenge Corpus for Sentence Understanding through Inference",
+        slices=("genre",),
+    ),
+    "sick": BuiltIn(
+        "SICK",
+        THREE_WAY,
+        {
+            "train": Split(_SICK, ("SICK.txt",), 4_439, "TRAIN"),
+            "validation": Split(_SICK, ("SICK.txt",), 495, "TRIAL"),
+            "test": Split(_SICK, ("SICK.txt",), 4_906, "TEST"),
+        },
+        "CC BY-NC-SA 3.0",
+        "Marelli et al. 2014, "
+        "A SICK cure for the evaluation of compositional distributional semantic models",
+    ),
+    "scitail": BuiltIn(
+        "SciTail",
+        TWO_WAY,
+        # The archive's TSV files lose rows to quoting; these are JSON Lines despite their names.
+        _three(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
+        "commonly cited as Apache 2.0",
+        "Khot, Sabharwal and Clark 2018, "
+        "SciTail: A Textual Entailment Dataset from Science Question Answering",
+        spellings={NEUTRAL: NON_ENTAILMENT},
+    ),
+    "dnli": BuiltIn(
+        "Dialogue NLI",
+        THREE_WAY,
+        _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500)),
+        _UNSTATED,
+        "Welleck, Weston, Szlam and Cho 2019, Dialogue Natural Language Inference",
+        slices=("dtype",),
+        spellings=POLARITIES,
+    ),
+    "rte": BuiltIn(
+        "RTE",
+        TWO_WAY,
+        _glue(
+            "RTE",
+            "RTE.zip",
+            "6bf86de103ecd335f3441bd43574d23fef87ecc695977a63b82d5efb206556ee",
+            train=2_490,
+            validation=277,
+        ),
+        _UNSTATED,
+        "Dagan et al. 2006, Bar-Haim et al. 2006, Giampiccolo et al. 2007 and Bentivogli et al. "
+        f"2009, the Recognising Textual Entailment challenges; {_GLUE}",
+    ),
+    "qnli": BuiltIn(
+        "QNLI",
+        TWO_WAY,
+        _glue(
+            "QNLI",
+            "QNLIv2.zip",
+            "e634e78627a29adaecd4f955359b22bf5e70f2cbd93b493f2d624138a0c0e5f5",
+            train=104_743,
+            validation=5_463,
+        ),
+        "commonly cited as CC BY-SA 4.0, through SQuAD",
+        f"Rajpurkar et al. 2016, SQuAD; {_GLUE}",
+        notes=("In QNLI the question is the first text and the sentence the second, as in GLUE.",),
+    ),
+    "wnli": BuiltIn(
+        "WNLI",
+        TWO_WAY,
+        _glue(
+            "WNLI",
+            "WNLI.zip",
+            "ae0e8e4d16f4d46d4a0a566ec7ecceccfd3fbfaa4a7a4b4e02848c0f2561ac46",
+            train=635,
+            validation=71,
+        ),
+        _UNSTATED,
+        f"Levesque, Davis and Morgenstern 2012, The Winograd Schema Challenge; {_GLUE}",
+        spellings={"0": NON_ENTAILMENT, "1": ENTAILMENT},
+    ),
+    "hans": BuiltIn(
+        "HANS",
+        TWO_WAY,
+        {"train": Split(_HANS_TRAIN, (), 30_000), "test": Split(_HANS_TEST, (), 30_000)},
+        "MIT",
+        "McCoy, Pavlick and Linzen 2019, Right for the Wrong Reasons",
+        slices=("heuristic", "subcase", "template"),
+        id_prefix="ex",
+    ),
+    "breaking-nli": BuiltIn(
+        "Breaking NLI",
+        THREE_WAY,
+        {"test": Split(_BREAKING, ("data/dataset.jsonl",), 8_193)},
+        "CC BY-SA 4.0",
+        "Glockner, Shwartz and Goldberg 2018, "
+        "Breaking NLI Systems with Sentences that Require Simple Lexical Inferences",
+        slices=("category",),
+    ),
+    "anli": BuiltIn(
+        "Adversarial NLI",
+        THREE_WAY,
+        _three(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
+        "CC BY-NC 4.0",
+        "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",
+        slices=("round",),
+        spellings=LETTERS,
+    ),
+}

@@ -1,0 +1,33 @@
+"""What to know about a set before trusting a score on it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seedwise.data.pairs import PairSet
+from seedwise.data.reading.table import TEXT
+
+
+def balance(pairs: PairSet) -> dict[str, int]:
+    """Labelled rows in each class, in the order of the classes."""
+    counts = pairs.rows["label"].value_counts()
+    return {label: int(counts.get(label, 0)) for label in pairs.labels}
+
+
+def duplicates(pairs: PairSet) -> int:
+    """Rows whose two texts are those of an earlier row, letter case aside."""
+    return len(pairs.rows) - pc.count_distinct(_keys(pairs)).as_py()
+
+
+def overlap(train: PairSet, other: PairSet) -> int:
+    """Rows of `other` whose two texts also occur in `train`, letter case aside."""
+    mine, seen = _keys(other), _keys(train)
+    if len(seen) > len(mine):  # hash the smaller side
+        seen = seen.filter(pc.is_in(seen, mine))
+    return int(np.sum(pc.is_in(mine, seen).to_numpy(zero_copy_only=False)))
+
+
+def _keys(pairs: PairSet) -> pa.Array:
+    texts = [pa.array(pairs.rows[column]).cast(TEXT) for column in ("premise", "hypothesis")]
+    keys = pc.utf8_lower(pc.binary_join_element_wise(*texts, pa.scalar("\0", TEXT)))
+    return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys

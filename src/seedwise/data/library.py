@@ -1,0 +1,182 @@
+"""From a set's name or a file's path to its pairs."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from seedwise.data.builtin import BUILT_IN
+from seedwise.data.local import Tables, data_spec, local_copies
+from seedwise.data.pairs import PairSet, TrainingData
+from seedwise.data.reading.sources import is_path, shown
+from seedwise.data.reading.unpacking import plain_name
+from seedwise.data.sets import WHOLE, NamedSet
+from seedwise.errors import DataError, SpecError, listing, suggestion
+from seedwise.spec.data import DataSpec, Source
+
+Options = DataSpec | Mapping[str, Any] | None
+
+
+class Library:
+    """Looks in the study's tables, SEEDWISE_DATA, the built-in sets and then the file system."""
+
+    def __init__(
+        self, specs: Mapping[str, DataSpec] | None = None, base: Path | None = None
+    ) -> None:
+        self._specs = dict(specs or {})
+        self._base = Path.cwd() if base is None else Path(base)
+        self._sets: dict[tuple[str | Path, bool, str], NamedSet] = {}
+        self._files: dict[str, Path] = {}
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*BUILT_IN, *self._local.sets, *self._specs]))
+
+    def load(self, ref: str, *, labelled: bool = True, options: Options = None) -> PairSet:
+        """`ref` is a name or a file's path, with `:split` or without. A bare file is read whole."""
+        named, split = self.find(ref, labelled=labelled, options=options)
+        split = split or named.default_split()
+        if split is None:
+            raise DataError(
+                f"{named.name} has only a training split. Write {named.name}:train to use it, or "
+                "give the file as `file` in its [data] table to have it split."
+            )
+        return named.split(split)
+
+    def training(self, ref: str, *, options: Options = None) -> TrainingData:
+        named, split = self.find(ref, options=options)
+        if split == WHOLE and not ref.endswith(f":{WHOLE}"):
+            split = None
+        train = named.split(split or "train")
+        if len(train.rows["label"].dropna().unique()) < 2:
+            raise DataError(
+                f"{train.on} cannot be trained on: its rows have fewer than two labels."
+            )
+
+        def other(name: str | None) -> PairSet | None:
+            pairs = None if name is None or split == WHOLE else named.split(name)
+            return pairs if pairs is not None and pairs is not train and pairs.labelled else None
+
+        return TrainingData(train, other(named.choosing_split()), other(named.default_split()))
+
+    def name_of(self, ref: str) -> str:
+        return self.find(ref)[0].name
+
+    def at_hand(self, ref: str) -> bool:
+        """Whether `load(ref)` would succeed in finding its split without a download."""
+        named, split = self.find(ref)
+        return named.at_hand(split or named.default_split() or "train")
+
+    def training_at_hand(self, ref: str) -> bool:
+        """Whether `training(ref)` needs no download."""
+        named, split = self.find(ref)
+        needed = (split or "train", named.choosing_split(), named.default_split())
+        return all(named.at_hand(name) for name in needed if name)
+
+    def official_rows(self, ref: str) -> int | None:
+        """Labelled rows in the published split."""
+        named, split = self.find(ref)
+        published = named.published(split or named.default_split() or "train")
+        return (published.rows or None) if published else None
+
+    def find(
+        self, ref: str, *, labelled: bool = True, options: Options = None
+    ) -> tuple[NamedSet, str | None]:
+        """The set that `ref` names, and the split if it says which. Nothing is read yet."""
+        spec = data_spec(options, f"Options for {ref}")
+        before, _, after = ref.rpartition(":")
+        for name, split in ((ref, None), (before, after)):
+            known = name if name in self.names() else name.lower().replace("_", "-")
+            if known in self.names():
+                return self._named(known, spec, labelled), split
+        for name, split in ((ref, WHOLE), (before, after)):
+            path = self._base / Path(name).expanduser()
+            if name and _is_file(path):
+                return self._file(path, spec, labelled), split
+        path = self._base / Path(ref).expanduser()
+        if path.suffix or "/" in ref:
+            beside = [entry.name for entry in path.parent.glob("*")]
+            what = "is a folder. Name a file in it." if path.name in beside else "does not exist."
+            hint = "" if path.name in beside else suggestion(path.name, beside)
+            raise DataError(f"{shown(path)} {what}{hint}")
+        raise DataError(
+            f'There is no set or file "{before or ref}".{suggestion(before or ref, self.names())} '
+            f"The sets are {listing(self.names())}."
+        )
+
+    @cached_property
+    def _local(self) -> Tables:
+        return local_copies()
+
+    def _named(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
+        builtin = BUILT_IN.get(name)
+        key = (name, labelled, _settings(options))
+        if key not in self._sets:
+            spec, folder = self._specs.get(name, DataSpec()), self._base
+            if not _has_files(spec) and name in self._local.sets:
+                spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
+            spec = _overlaid(spec, options)
+            if not _has_files(spec) and builtin is None:
+                raise SpecError(
+                    f"[data.{name}] names no file, and there is no built-in set of that name."
+                    f"{suggestion(name, BUILT_IN)} Give `file`, or a file for each split."
+                )
+            self._sets[key] = NamedSet(name, spec, folder, builtin, labelled)
+        return self._sets[key]
+
+    def _file(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
+        key = (path.resolve(), labelled, _settings(options))
+        if key not in self._sets:
+            name = plain_name(path).stem
+            name = (path.name if name in self.names() else name).replace(":", "-")
+            if self._files.setdefault(name, path.resolve()) != path.resolve():
+                raise DataError(
+                    f'{shown(self._files[name])} and {shown(path)} would both be called "{name}". '
+                    "Rename one, or name each in a [data.NAME] table."
+                )
+            spec = options.model_copy(update={"file": path.absolute()})
+            self._sets[key] = NamedSet(name, spec, self._base, labelled=labelled)
+        return self._sets[key]
+
+
+def load_source(
+    source: Source,
+    options: Options = None,
+    *,
+    labelled: bool = True,
+    name: str = "data",
+    library: Library | None = None,
+) -> PairSet:
+    """A SET as a command or a Python verb gets it: a name, a path, a frame or a data set.
+
+    `options` has the keys of a `[data.NAME]` table. `name` is what a frame or data set is called.
+    """
+    if isinstance(source, PairSet):
+        return source
+    if is_path(source):
+        return (library or Library()).load(str(source), labelled=labelled, options=options)
+    spec = data_spec(options, f"Options for {name}").model_copy(update={"file": source})
+    return NamedSet(name, spec, Path.cwd(), labelled=labelled).whole()
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.exists() and not path.is_dir()  # a pipe will do
+    except OSError:
+        return False
+
+
+def _has_files(spec: DataSpec) -> bool:
+    return spec.file is not None or bool(spec.sources())
+
+
+def _settings(spec: DataSpec) -> str:
+    return repr(sorted(_given(spec).items()))
+
+
+def _given(spec: DataSpec) -> dict[str, Any]:
+    values = {key: getattr(spec, key) for key in spec.model_fields_set}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _overlaid(spec: DataSpec, settings: DataSpec) -> DataSpec:
+    return spec.model_copy(update=_given(settings))

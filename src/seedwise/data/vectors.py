@@ -1,0 +1,206 @@
+"""Word vectors in GloVe's text format, streamed so that only the needed words are held."""
+
+import codecs
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from seedwise.data.cache import Download, cache_dir, fetch, locked
+from seedwise.data.local import local_copies
+from seedwise.data.reading import limits
+from seedwise.data.reading.unpacking import opened
+from seedwise.errors import DataError, listing, suggestion
+
+log = logging.getLogger(__name__)
+
+Vectors = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class KnownVectors:
+    download: Download
+    width: int
+    lowercase: bool
+
+
+def _glove(name: str, sha256: str) -> Download:
+    hub = (
+        "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
+    )
+    return Download(name, sha256, (f"https://nlp.stanford.edu/data/{name}", f"{hub}/{name}"))
+
+
+_840B = _glove(
+    "glove.840B.300d.zip", "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f"
+)
+_6B = _glove("glove.6B.zip", "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb")
+KNOWN = {
+    "glove.840B.300d": KnownVectors(_840B, 300, lowercase=False),
+    **{f"glove.6B.{n}d": KnownVectors(_6B, n, lowercase=True) for n in (50, 100, 200, 300)},
+}
+
+
+def read_vectors(
+    source: str, words: Collection[str], base: Path
+) -> tuple[list[str], NDArray[np.float32]]:
+    """The words that have a vector, sorted, and their vectors [words, width]."""
+    wanted = set(words)
+    if source in KNOWN and source not in local_copies().vectors:
+        found, width = _cached(source, wanted), KNOWN[source].width
+    else:
+        found, width = _scan(_path(source, base), source, wanted)
+    names = sorted(found)
+    return names, np.array([found[name] for name in names], np.float32).reshape(len(names), width)
+
+
+def vectors_width(source: str, base: Path) -> int:
+    if source in KNOWN:
+        return KNOWN[source].width
+    with _lines(_path(source, base), source) as (width, _):
+        return width
+
+
+def is_lowercase(source: str, base: Path) -> bool:
+    """Whether text must be lower-cased to be found. For a file, its first words decide."""
+    if source in KNOWN:
+        return KNOWN[source].lowercase
+    with _lines(_path(source, base), source) as (_, lines):
+        words = (line.partition(b" ")[0].decode(errors="replace") for _, line in lines)
+        # Markers such as <UNK> and UNK say nothing about the rest.
+        return not any(word.isalpha() and word.istitle() for word in islice(words, 20_000))
+
+
+def vectors_fingerprint(source: str, base: Path) -> str:
+    if source in KNOWN:
+        return source
+    digest = hashlib.sha256()
+    with opened(_path(source, base), f"{source}.txt") as file:
+        while block := file.read(1 << 22):
+            digest.update(block)
+    return digest.hexdigest()[:16]
+
+
+def archive(name: str) -> Path:
+    """A known name's file: the local copy if there is one, and else the download."""
+    local = local_copies()
+    if name in local.vectors:
+        return local.folder / Path(local.vectors[name]).expanduser()
+    return fetch(KNOWN[name].download, f'    [vectors]\n    "{name}" = "path/to/{name}.txt"')
+
+
+def _path(source: str, base: Path) -> Path:
+    if source in KNOWN or source in local_copies().vectors:
+        return archive(source)
+    path = base / Path(source).expanduser()
+    if not path.exists():
+        raise DataError(
+            f'There are no vectors "{source}": {path} does not exist, and the known names are '
+            f"{listing(KNOWN)}.{suggestion(source, KNOWN)}"
+        )
+    return path
+
+
+def _cached(name: str, words: set[str]) -> Vectors:
+    """A pass over a GloVe archive takes up to a minute, so every word looked up is remembered."""
+    path = cache_dir() / "vectors" / f"{name}.parquet"
+    known = _remembered(path)
+    if not words <= known.keys():
+        source = archive(name)
+        with locked(path):
+            known = _remembered(path)
+            if new := words - known.keys():
+                log.info("Looking up %s words in %s.", f"{len(new):,}", name)
+                found, _ = _scan(source, name, new)
+                known |= {word: found[word].tobytes() if word in found else b"" for word in new}
+                table = pa.table({"word": list(known), "vector": list(known.values())})
+                scratch = path.with_suffix(".partial")
+                pq.write_table(table, scratch, write_page_checksum=True)
+                scratch.replace(path)
+    return {word: np.frombuffer(known[word], np.float32) for word in words if known[word]}
+
+
+def _remembered(path: Path) -> dict[str, bytes]:
+    with suppress(OSError, ValueError, KeyError, pa.ArrowException):  # damaged: look them up anew
+        table = pq.read_table(path, page_checksum_verification=True)
+        return dict(zip(table["word"].to_pylist(), table["vector"].to_pylist(), strict=True))
+    return {}
+
+
+def _scan(path: Path, source: str, words: set[str]) -> tuple[Vectors, int]:
+    wanted = {word.encode(errors="surrogatepass"): word for word in words}
+    beginnings = {token.partition(b" ")[0] for token in wanted}
+    found: Vectors = {}
+    with _lines(path, source) as (width, lines):
+        if source in KNOWN and width != KNOWN[source].width:
+            raise DataError(f"{path} has {width} numbers for a word, so it is not {source}.")
+        for number, line in lines:
+            if line.count(b" ") < width:
+                raise DataError(
+                    f"{path}, line {number}: expected a word and {width} numbers. "
+                    "The file is damaged or cut short."
+                )
+            if line[: line.find(b" ")] in beginnings:
+                # From the right, since a few tokens hold spaces.
+                token, *numbers = line.rsplit(b" ", width)
+                if token in wanted and wanted[token] not in found:
+                    found[wanted[token]] = _vector(numbers, f"{path}, line {number}")
+    return found, width
+
+
+def _vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
+    with suppress(ValueError), np.errstate(over="ignore"):
+        vector = np.array([float(number) for number in numbers], np.float32)
+        if np.isfinite(vector).all():
+            return vector
+    raise DataError(f"{place}: expected a word and {len(numbers)} finite numbers, such as -0.25.")
+
+
+@contextmanager
+def _lines(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, bytes]]]]:
+    """The width, and the numbered lines that hold a word each."""
+    with opened(path, f"{source}.txt" if source in KNOWN else None) as file:
+        lines = _tidy_lines(file, path)
+        start = list(islice(lines, 50))
+        if any(b"\0" in line for _, line in start):
+            raise DataError(f"{path} is not UTF-8 text. Save the vectors in GloVe's text format.")
+        heading = start[0][1].split() if len(start) > 1 else []
+        is_heading = len(heading) == 2 and all(map(bytes.isdigit, heading))  # word2vec's
+        if is_heading and start[1][1].count(b" ") >= int(heading[1]) > 1:
+            width, start = int(heading[1]), start[1:]
+        else:
+            widths = Counter(_trailing_numbers(line) for _, line in start)
+            width = widths.most_common(1)[0][0] if widths else 0
+        if not width:
+            raise DataError(f"{path} holds no vectors: a line should be a word and its numbers.")
+        yield width, chain(start, lines)
+
+
+def _tidy_lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(iter(lambda: file.readline(limits.FIELD_CHARACTERS), b""), 1):
+        if len(line) == limits.FIELD_CHARACTERS:
+            raise DataError(f"{path}, line {number} is too long to be a word and its numbers.")
+        if number == 1:
+            line = line.removeprefix(codecs.BOM_UTF8)
+        if line := line.rstrip().replace(b"\t", b" "):
+            yield number, line
+
+
+def _trailing_numbers(line: bytes) -> int:
+    fields = line.split(b" ")[1:]
+    for count, text in enumerate(reversed(fields)):
+        try:
+            float(text)
+        except ValueError:
+            return count
+    return len(fields)
