@@ -41,6 +41,15 @@ def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",")]
 
 
+def mapping(text: str | None, flag: str) -> dict[str, str] | None:
+    pairs = [part.partition("=") for part in comma_list(text) or []]
+    if not all(sign for _, sign, _ in pairs):
+        raise SpecError(
+            f'{flag} is "{text}". Write it as supports=entailment,refutes=contradiction.'
+        )
+    return {old.strip(): new.strip() for old, _, new in pairs} or None
+
+
 def set_options(
     premise_column: str | None,
     hypothesis_column: str | None,
@@ -53,11 +62,6 @@ def set_options(
     sheet: str | None,
 ) -> dict[str, Any]:
     """The flags as the keys of a `[data.NAME]` table: the Python verbs' `options`."""
-    pairs = [part.partition("=") for part in comma_list(label_map) or []]
-    if not all(sign for _, sign, _ in pairs):
-        raise SpecError(
-            f'--label-map is "{label_map}". Write it as supports=entailment,refutes=contradiction.'
-        )
     options = {
         "premise": premise_column,
         "hypothesis": hypothesis_column,
@@ -65,7 +69,7 @@ def set_options(
         "id": id_column,
         "group": group,
         "labels": comma_list(set_labels),
-        "label_map": {old.strip(): new.strip() for old, _, new in pairs} or None,
+        "label_map": mapping(label_map, "--label-map"),
         "encoding": encoding,
         "sheet": sheet,
     }

@@ -143,7 +143,8 @@ BUILT_IN: dict[str, BuiltIn] = {
     "dnli": BuiltIn(
         "Dialogue NLI",
         THREE_WAY,
-        _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500)),
+        _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
+        | {"verified": Split(_DNLI, ("dialogue_nli/dialogue_nli_verified_test.jsonl",), 12_376)},
         _UNSTATED,
         "Welleck, Weston, Szlam and Cho 2019, Dialogue Natural Language Inference",
         slices=("dtype",),

@@ -31,7 +31,7 @@ def data_spec(options: DataSpec | Mapping[str, Any] | None, place: str) -> DataS
         raise SpecError(f"{place} must be a table of keys and values.")
     given = {k: list(v) if isinstance(v, tuple) else v for k, v in (options or {}).items()}
     try:
-        return DataSpec(**given)
+        return DataSpec.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         key = str(first["loc"][0]) if first["loc"] else ""

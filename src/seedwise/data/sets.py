@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 WHOLE = "all"  # the split of a file that is used as it is
 _THREE = ("train", "validation", "test")
+_ROUNDS = ("_r1", "_r2", "_r3")
 _OTHER_NAMES = {
     "dev": "validation",
     "val": "validation",
@@ -85,6 +86,8 @@ class NamedSet:
     def split(self, split: str) -> PairSet:
         if split == WHOLE and self.spec.file is not None:
             return self.whole()
+        if (whole := self._whole_split(split)) != split:
+            return _one_round(self.split(whole), split[-2:])
         asked, split = split, _spelled_out(split, self.splits)
         if split not in self.splits:
             raise self._no_such_split(asked)
@@ -99,6 +102,7 @@ class NamedSet:
     def at_hand(self, split: str) -> bool:
         if split == WHOLE and self.spec.file is not None:
             return True
+        split = self._whole_split(split)
         own = _spelled_out(split, self.splits)
         if own not in self.splits:
             if self.published(split) is None:
@@ -112,10 +116,20 @@ class NamedSet:
             self._whole = self._build({WHOLE: self._table(self.spec.file, WHOLE)})[WHOLE]
         return self._whole
 
-    def archive(self, split: str) -> Path:
-        assert self.builtin is not None
+    def path(self, split: str) -> Path:
+        """The file that a split is read from. A built-in one is downloaded if need be."""
+        split = "train" if split == "holdout" else self._whole_split(split)
+        if self.builtin is None or not self.is_downloaded:
+            return self._folder / Path(self._sources.get(split) or self.spec.file).expanduser()
         example = f'    [data.{self.name}]\n    {split} = "path/to/the/file"'
         return fetch(self.builtin.splits[split].download, example)
+
+    def _whole_split(self, split: str) -> str:
+        """ANLI's `test_r1` is a part of `test`."""
+        has_rounds = self.builtin is not None and "round" in self.builtin.slices
+        return (
+            _spelled_out(split[:-3], self.splits) if has_rounds and split[-3:] in _ROUNDS else split
+        )
 
     def _no_such_split(self, split: str) -> DataError:
         cure = suggestion(split, self.splits)
@@ -147,14 +161,14 @@ class NamedSet:
         return read_object(source, name, self._reading)
 
     def _build(self, tables: Mapping[str, Table]) -> dict[str, PairSet]:
-        known = self.builtin and Known(self.builtin.labels, self.builtin.spellings)
+        known = Known(self.builtin.labels, self.builtin.spellings) if self.builtin else None
         prefix = self.builtin.id_prefix if self.builtin else ""
         return build(
             self.name, tables, self.spec, labelled=self._labelled, known=known, id_prefix=prefix
         )
 
     def _downloaded(self, name: str, split: Split) -> PairSet:
-        archive, parts = self.archive(name), []
+        archive, parts = self.path(name), []
         for member in split.members or (None,):
             table = read_file(archive, self._reading, member)
             if split.marked:
@@ -179,6 +193,13 @@ def _spelled_out(split: str, splits: Collection[str]) -> str:
     while split not in splits and split in _OTHER_NAMES:
         split = _OTHER_NAMES[split]
     return split
+
+
+def _one_round(pairs: PairSet, round: str) -> PairSet:
+    if "round" not in pairs.rows or not (chosen := pairs.rows["round"] == round).any():
+        raise DataError(f'This copy of {pairs.on} has no rows whose "round" is {round}.')
+    rows = pairs.rows[chosen].reset_index(drop=True).assign(row=np.arange(chosen.sum()))
+    return replace(pairs, split=f"{pairs.split}_{round}", rows=rows, official_rows=None)
 
 
 def _as_published(pairs: PairSet, builtin: BuiltIn) -> PairSet:

@@ -31,6 +31,8 @@ from seedwise.data.reading.table import (
 from seedwise.data.reading.unpacking import ZIP, check_unpacked
 from seedwise.errors import DataError, listing, suggestion
 
+NUMPY = b"\x93NUMPY"
+
 
 def read_parquet(data: bytes, source: str) -> Table:
     try:

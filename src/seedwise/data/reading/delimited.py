@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from seedwise.data.reading import limits
 from seedwise.data.reading.table import Reading, Table, from_rows, too_long
 from seedwise.errors import DataError
+from seedwise.labels import nli_name
 
 log = logging.getLogger(__name__)
 
@@ -101,12 +102,11 @@ def _layout(data: bytes, reading: Reading) -> _Layout:
 
 
 def _only_spaces_part(sample: Sequence[tuple[int, str]]) -> bool:
-    """Whether these are rows of numbers or single words with spaces between them."""
+    """Whether these are rows of numbers or NLI labels with spaces between them."""
     if any(separator in line for _, line in sample for separator in SEPARATORS):
         return False
-    words = [word for _, line in sample for word in line.split()]
-    regular = len({len(line.split()) for _, line in sample}) == 1
-    return all(map(_NUMBER.fullmatch, words)) or (regular and len(set(words)) <= 4 < len(words))
+    ends = [line.split()[-1] for _, line in sample[-20:][len(sample) > 1 :] if not nli_name(line)]
+    return bool(ends) and all(_NUMBER.fullmatch(word) or nli_name(word) for word in ends)
 
 
 def _best_reading(data: bytes, source: str, layout: _Layout, is_benchmark: bool) -> Table:
@@ -216,7 +216,7 @@ def _fitted(cells: list[str], layout: _Layout, source: str, line: int) -> list[s
 
 def _salvaged(data: bytes, source: str, layout: _Layout, reading: Reading) -> Table | None:
     assert reading.salvage is not None and layout.header is not None
-    rows = []
+    rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate(_lines(data, layout.skip), layout.skip + 1):
         if line.strip(SEPARATORS + " \r\n"):
             cells = reading.salvage(layout.header, layout.separator, line.rstrip("\r\n"))

@@ -39,7 +39,7 @@ def read_content(data: bytes, source: str, ending: str, reading: Reading) -> Tab
         return binary.read_parquet(data, source)
     if data.startswith((ZIP, _OLD_EXCEL)):
         return binary.read_workbook(data, source, reading)
-    if data.startswith(b"\x93NUMPY"):
+    if data.startswith(binary.NUMPY):
         return binary.from_array(binary.load_npy(data, source), source)
     if data.startswith(_PICKLES):
         raise DataError(f"{source} is a pickle, which can run code when read. Save it as CSV.")

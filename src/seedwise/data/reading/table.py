@@ -87,7 +87,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if math.isnan(value):
             return ""
-        return str(int(value)) if abs(value) < 1e15 and value == int(value) else str(value)
+        return str(int(value)) if -1e15 < value < 1e15 and value == int(value) else str(value)
     if isinstance(value, list | tuple | dict | np.ndarray):
         return json.dumps(_shallow(value, limits.NESTING), ensure_ascii=False, default=str)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():

@@ -1,0 +1,204 @@
+"""Adding other tools' predictions to a study."""
+
+import logging
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seedwise.api.base import StudyBase
+from seedwise.data.builtin import BUILT_IN
+from seedwise.data.library import Library, load_source
+from seedwise.data.local import data_spec
+from seedwise.data.pairs import PairSet
+from seedwise.data.reading.sources import is_path
+from seedwise.errors import DataError, SpecError, StoreError, suggestion
+from seedwise.store.folder import Folder
+from seedwise.store.importing.checking import read_runs
+from seedwise.store.importing.meaning import Labels
+from seedwise.store.importing.storing import Target, store_runs
+from seedwise.store.records import Catalog, SetInfo
+
+log = logging.getLogger(__name__)
+
+_FIELDS = ["model", "train", "on", "seed", "source", "joined_by", "accuracy", "status"]
+
+
+def import_predictions(
+    directory: str | Path,
+    files: Any,
+    *,
+    model: str,
+    on: Any,
+    train: str | None = None,
+    labels: Labels = None,
+    seeds: Iterable[int] | None = None,
+    columns: Sequence[str] | None = None,
+    replace: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Add predictions as runs of `model`, and return a row for each run.
+
+    Everything is checked first: a refused import leaves `directory` as it was.
+
+    Args:
+        directory: The study folder. It is made if there is none.
+        files: A path, frame or array, or a list of them. Each holds a run, or one per column.
+        model: The name that the runs get.
+        on: The set that was predicted: a name, a path, a frame or a Hugging Face data set.
+        train: What the model was trained on.
+        labels: What 0, 1, 2 mean; or a mapping from the files' numbers or words to labels.
+        seeds: One for each run, in place of those in the names of columns and files.
+        columns: The columns that hold predictions, if their names are not usual ones.
+        replace: Overwrite what these seeds already have on this set.
+        options: How to read `on`: the keys of a `[data.NAME]` table.
+    """
+    folder = Folder(directory)
+    if folder.path.exists() and not folder.path.is_dir():
+        raise SpecError(
+            f"{folder.path} is a file. Give the study folder first, and then the files."
+        )
+    if not model.strip() or "@" in model:
+        raise SpecError(f'"{model}" cannot be a model\'s name: it must be some text without "@".')
+    sources = _sources(files)
+    catalog, library = folder.catalog_or_empty(), Library()
+    pairs = _set(on, options, folder, catalog, library)
+    train = None if train is None else _training_name(train, catalog, library)
+    runs = read_runs(
+        sources,
+        pairs,
+        model=model,
+        train=train,
+        labels=labels,
+        seeds=None if seeds is None else _seeds(seeds),
+        columns=[columns] if isinstance(columns, str) else columns,
+        label_map=data_spec(options, "options").label_map or {},
+    )
+    if train is None:
+        earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
+        said = {run.train for run in runs} - {None} or earlier
+        if len(said) > 1 and None not in said:
+            raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
+        train = said.pop() if len(said) == 1 else None
+    target = Target(model, train, _held_out(train, pairs, catalog, library))
+    statuses = store_runs(folder, runs, pairs, target, replace)
+
+    rows = [
+        (model, train, pairs.on, run.seed, run.source, run.joined_by, run.accuracy, status)
+        for run, status in zip(runs, statuses, strict=True)
+    ]
+    frame = pd.DataFrame(rows, columns=_FIELDS).astype({"seed": "Int64", "accuracy": float})
+    frame.attrs["notes"] = list(pairs.notes)
+    if frame["seed"].isna().any():
+        frame.attrs["notes"].append(
+            "A run without a seed is not linked to its results on other sets. To link it, import "
+            "it again with --seeds."
+        )
+    return frame
+
+
+class ImportVerbs(StudyBase):
+    def import_predictions(
+        self,
+        files: Any,
+        *,
+        model: str,
+        on: Any,
+        train: str | None = None,
+        labels: Labels = None,
+        seeds: Iterable[int] | None = None,
+        columns: Sequence[str] | None = None,
+        replace: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """`seedwise.import_predictions` into this study."""
+        return import_predictions(
+            self.path,
+            files,
+            model=model,
+            on=on,
+            train=train,
+            labels=labels,
+            seeds=seeds,
+            columns=columns,
+            replace=replace,
+            options=options,
+        )
+
+
+def _sources(files: Any) -> list[Any]:
+    is_one = is_path(files) or hasattr(files, "shape") or not isinstance(files, Iterable)
+    sources = [files] if is_one else list(files)
+    if not sources:
+        raise SpecError("Give at least one file of predictions.")
+    return sources
+
+
+def _seeds(seeds: Iterable[int]) -> list[int]:
+    with suppress(TypeError):
+        numbers = [operator.index(seed) for seed in seeds]
+        if all(0 <= seed < 2**32 for seed in numbers):
+            return numbers
+    raise SpecError("seeds must be a list of whole numbers from 0 to 4,294,967,295.")
+
+
+def _snapshot(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
+    """The study's own copy of the set that `ref` names."""
+    current = {info.on: info for info in catalog.sets if info.current}
+    splits = ["test", "validation", "matched", "holdout", "all"]
+    if ref in BUILT_IN:
+        splits = [library.find(ref)[0].default_split() or "test"]
+    usual = (current.get(f"{ref}:{split}") for split in splits)
+    return current.get(ref) or next((info for info in usual if info and info.labelled), None)
+
+
+def _set(
+    on: Any, options: Mapping[str, Any] | None, folder: Folder, catalog: Catalog, library: Library
+) -> PairSet:
+    """The study's snapshot if it has one, so that all its runs are scored on the same rows."""
+    info = _snapshot(on, catalog, library) if isinstance(on, str) else None
+    if info is not None and not set(options or ()) - {"label_map"}:
+        with suppress(StoreError):  # a damaged snapshot is written anew from the original
+            return folder.pairs(info)
+    pairs = load_source(on, options, library=library)
+    info = _snapshot(pairs.on, catalog, library)
+    if info and info.group and not pairs.group and info.fingerprint == pairs.fingerprint:
+        with suppress(StoreError):
+            return folder.pairs(info)
+    return pairs
+
+
+def _training_name(train: str, catalog: Catalog, library: Library) -> str:
+    """Any name will do: a model from elsewhere may have been trained on data that is not here."""
+    if any(entry.train == train for entry in catalog.entries):
+        return train
+    try:
+        return library.name_of(train)
+    except DataError:
+        if hint := suggestion(train, library.names()):
+            log.warning('--train "%s" is not a known set, and is kept as a name.%s', train, hint)
+        return train
+
+
+def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Library) -> str | None:
+    if train is None:
+        return None
+    trained = (e for e in catalog.entries if e.train == train and e.current and e.held_out)
+    if entry := next((e for e in trained if e.origin == "trained"), None):
+        return entry.held_out
+    if train in library.names():
+        named = library.find(train)[0]
+        if pairs.on == f"{train}:{named.default_split()}":
+            return pairs.fingerprint
+    elif pairs.on == f"{train}:test":
+        return pairs.fingerprint
+    info = _snapshot(train, catalog, library)
+    if info and not info.on.endswith(":all"):
+        return info.fingerprint
+    with suppress(DataError):
+        if train in library.names() and library.at_hand(train):
+            return library.load(train).fingerprint
+    return None

@@ -1,0 +1,118 @@
+"""A prediction file, array or list as tables, with its header found wherever it has one."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seedwise.data.columns import TEXT_NAMES
+from seedwise.data.labelling import label_key
+from seedwise.data.pairs import PairSet
+from seedwise.data.reading.binary import NUMPY, from_array, load_npy
+from seedwise.data.reading.delimited import SEPARATORS
+from seedwise.data.reading.sources import is_path, read_content, read_object, shown
+from seedwise.data.reading.table import Reading, Table, column_key, finished
+from seedwise.data.reading.unpacking import plain_name, read_bytes
+from seedwise.labels import nli_name
+from seedwise.store.importing import harness, layouts
+from seedwise.store.importing.seeds import SEED_COLUMN
+
+_HEADINGS = frozenset(
+    [
+        *layouts.PREDICTION_NAMES,
+        *layouts.GOLD_NAMES,
+        *layouts.ID_NAMES,
+        *layouts.ROW_NAMES,
+        *layouts.INDEX_NAMES,
+        *layouts.SCORE_LIST_NAMES,
+        "premise",
+    ]
+)
+_ANSWER = re.compile(r'"?[\w.-]*( [\w.-]+){0,3}"?')
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def read_tables(source: Any, name: str, pairs: PairSet, columns: Sequence[str]) -> list[Table]:
+    """One table, or one for each run of an array of runs by pairs by classes."""
+    headings = (_HEADINGS - set(map(column_key, pairs.labels))) | {
+        column_key(column) for column in columns if not column.isdecimal()
+    }
+
+    def is_header(cells: Sequence[str]) -> bool:
+        if any(column_key(cell) in headings for cell in cells):
+            return True
+        return len(cells) > 1 and all(SEED_COLUMN.fullmatch(cell.strip()) for cell in cells[-2:])
+
+    reading = Reading(is_header, salvage=_from_the_ends)
+    if is_path(source):
+        path = Path(source).expanduser()
+        name, data = shown(path), read_bytes(path)
+        if not data.startswith(NUMPY):
+            table = read_content(data, name, plain_name(path).suffix, reading)
+            return [_tidied(table, pairs)]
+        source = load_npy(data, name)
+    if not isinstance(source, np.ndarray):
+        return [_tidied(read_object(source, name, reading), pairs)]
+    sizes = (len(pairs.rows), pairs.labelled)
+    if source.ndim > 1 and source.shape[0] not in sizes and source.shape[1] in sizes:
+        if source.ndim == 3:
+            return [from_array(run, f"{name}[{i}]") for i, run in enumerate(source)]
+        source = source.T
+    return [from_array(source, name)]
+
+
+def _tidied(table: Table, pairs: PairSet) -> Table:
+    if harness.RESPONSES in table.columns:
+        return harness.flattened(table)
+    if table.has_header or len(table) < 2 or not _starts_with_header(table, pairs):
+        return table
+    named = [(column[0].as_py(), column[1:].chunks) for column in table.columns.values()]
+    return finished(table.source, named, table.places[1:], table.unit)
+
+
+def _starts_with_header(table: Table, pairs: PairSet) -> bool:
+    """Headers that only the rows below give away: class names, seeds' numbers or a model's name."""
+    first = [column[0].as_py() for column in table.columns.values()]
+    second = [column[1].as_py() for column in table.columns.values()]
+    known = {label_key(label) for label in pairs.labels}
+    is_label = [bool(nli_name(cell)) or label_key(cell) in known for cell in first]
+    if len(set(first)) < len(first):
+        return False
+    if all(_NUMBER.fullmatch(cell) for cell in second[1:] or second) and not any(
+        map(_NUMBER.fullmatch, first)
+    ):
+        return True
+    if len(table) - 1 not in (len(pairs.rows), pairs.labelled) or any(is_label):
+        return False
+    if len(table) in (len(pairs.rows), pairs.labelled) and first[0]:
+        return False
+    is_new = [
+        (table.distinct(name)[1][1:] > 0).all() for name in table.columns
+    ]  # the first value does not come again
+    counts_from_zero = [cell for cell in first if cell] == [
+        str(i) for i in range(len(first) - (not first[0]))
+    ]
+    return all(is_new[1:] or is_new) or (counts_from_zero and (len(first) > 2 or not first[0]))
+
+
+def _from_the_ends(header: Sequence[str], separator: str, line: str) -> list[str] | None:
+    """The cells of a line whose texts hold bare separators, or that was saved with another one.
+
+    The two texts come back as one. That is safe, since they are then checked against the set.
+    """
+    keys = [column_key(name) for name in header]
+    start = next((i for i in range(len(keys)) if tuple(keys[i : i + 2]) in TEXT_NAMES), None)
+    if start is None:
+        return None
+    answers = (*layouts.PREDICTION_NAMES, *layouts.GOLD_NAMES)
+    for candidate in dict.fromkeys(separator + SEPARATORS):
+        parts = line.split(candidate)
+        end = len(parts) - (len(keys) - start - 2)
+        if end > start:
+            cells = [*parts[:start], candidate.join(parts[start:end]), "", *parts[end:]]
+            tokens = [cell for key, cell in zip(keys, cells, strict=True) if key in answers]
+            if all(map(_ANSWER.fullmatch, tokens)):
+                return [cell.strip('"') for cell in cells]
+    return None
