@@ -19,6 +19,7 @@ def real_data():
 def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SEEDWISE_DATA", raising=False)
+        patch.setenv("SEEDWISE_OFFLINE", "1")  # no test may fetch a real data set
         patch.setenv("SEEDWISE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 

@@ -1,1 +1,52 @@
-"""Train NLI models over many seeds and data sets, and learn which differences are real."""
+"""Train NLI models over many seeds and data sets, and learn which differences are real.
+
+The names in `__all__`, and the methods of `Study`, are public and keep working in later releases.
+The subpackages are private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from seedwise.errors import SeedwiseError
+
+if TYPE_CHECKING:
+    from seedwise.api.data import data_fetch, data_list, data_show
+    from seedwise.api.demo import demo
+    from seedwise.api.importing import import_predictions
+    from seedwise.api.running import dry_run, init, run
+    from seedwise.api.study import Study, open
+
+__all__ = [
+    "SeedwiseError",
+    "Study",
+    "data_fetch",
+    "data_list",
+    "data_show",
+    "demo",
+    "dry_run",
+    "import_predictions",
+    "init",
+    "open",
+    "run",
+]
+
+# Loaded on first use, so that `seedwise --help` and the workers do not wait for pandas.
+_HOMES = {
+    **dict.fromkeys(["data_fetch", "data_list", "data_show"], "data"),
+    **dict.fromkeys(["dry_run", "init", "run"], "running"),
+    **dict.fromkeys(["Study", "open"], "study"),
+    "demo": "demo",
+    "import_predictions": "importing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("seedwise")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seedwise' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"seedwise.api.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -44,3 +44,16 @@ def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scori
     if is_nli(model_labels) and is_nli(set_labels):
         return "two-way" if NON_ENTAILMENT in {*model_labels, *set_labels} else "exact"
     return "exact" if set(set_labels) <= set(model_labels) else None
+
+
+def comparable(
+    model_labels: Collection[str], set_labels: Collection[str]
+) -> tuple[list[int], list[int], int]:
+    """Numbers for both sides' labels, equal where an answer is right, and how many there are."""
+    two_way = scoring(model_labels, set_labels) == "two-way"
+    numbers: dict[str, int] = {}
+    own, given = (
+        [numbers.setdefault(merged(name) if two_way else name, len(numbers)) for name in side]
+        for side in (model_labels, set_labels)
+    )
+    return own, given, len(numbers)

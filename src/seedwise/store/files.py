@@ -5,8 +5,9 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,8 @@ PARTIAL = ".partial"
 class DamagedFileError(StoreError):
     def __init__(self, path: Path, cure: str) -> None:
         super().__init__(f"{path} is damaged. {cure}")
+        with suppress(OSError):  # `run` checks only the files that have changed since it last did
+            os.utime(path)
 
 
 class WriteError(StoreError):
@@ -98,3 +101,15 @@ def read_parquet(
         raise StoreError(f"{path} is missing. {cure}") from None
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         raise DamagedFileError(path, cure) from error
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """The CRC-32 of each file in a folder."""
+    found = {}
+    for path in sorted(filter(Path.is_file, folder.iterdir())):
+        crc = 0
+        with path.open("rb") as file:
+            while block := file.read(2**24):
+                crc = zlib.crc32(block, crc)
+        found[path.name] = f"{crc:08x}"
+    return found

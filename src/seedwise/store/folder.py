@@ -16,7 +16,9 @@ from seedwise.store.records import Catalog, SetInfo
 from seedwise.store.run_folder import RunFolder
 
 FORMAT = 1
-_CATALOG_CURE = "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
+_CATALOG_CURE = (
+    "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
+)
 _SNAPSHOT_CURE = "Run the study or the import again, and it is written anew."
 
 

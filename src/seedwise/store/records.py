@@ -142,6 +142,7 @@ class Progress(_Record):
     steps: int
     seconds_per_step: float | None = None
     loss: float | None = None
+    machine: Machine | None = None
 
 
 class Failure(_Record):

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from seedwise.errors import StoreError
 from seedwise.store import files, locks
 from seedwise.store.records import EvaluationFacts, Failure, Progress, RunRecord
 
@@ -38,6 +39,18 @@ class RunFolder:
 
     def commit(self, record: RunRecord) -> None:
         files.write_record(self.path / "run.json", record)
+
+    def checked_weights(self) -> Path:
+        """The folder of kept weights, provided that it is as it was written."""
+        cure = f"Delete {self.path} and run the study again, which trains this run anew."
+        record = self.record()
+        if record is None or not self.weights.is_dir():
+            raise StoreError(f"{self.weights} was not kept. {cure}")
+        found = files.checksums(self.weights)
+        for name, checksum in record.weights.items():
+            if found.get(name) != checksum:
+                raise files.DamagedFileError(self.weights / name, cure)
+        return self.weights
 
     def evaluated(self) -> set[str]:
         """Fingerprints of the sets that the run has predictions for."""

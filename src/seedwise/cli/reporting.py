@@ -1,0 +1,7 @@
+"""`seedwise report`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

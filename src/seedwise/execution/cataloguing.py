@@ -1,0 +1,100 @@
+"""Enters a plan in the study folder's catalog, and sets aside what it replaces."""
+
+import logging
+
+from seedwise.data import checks
+from seedwise.data.pairs import PairSet
+from seedwise.errors import SpecError
+from seedwise.execution.cells import Cell, Materials
+from seedwise.execution.planning import Plan, key_of
+from seedwise.store.folder import Folder
+from seedwise.store.records import Catalog, Entry, TrainingInfo
+
+logger = logging.getLogger(__name__)
+
+
+def enter_sets(folder: Folder, materials: Materials, cells: list[Cell]) -> None:
+    study = materials.study
+    sets: dict[str, tuple[PairSet, bool]] = {}
+    for cell in cells:
+        for pairs in filter(None, (cell.held_out, *cell.evaluate)):
+            sets[pairs.on] = pairs, True
+    for validation in filter(None, (cell.validation for cell in cells)):
+        sets.setdefault(validation.on, (validation, False))
+    with folder.editing() as catalog:
+        _require_free_names(catalog, cells, study.where)
+        catalog.title, catalog.metric = study.spec.title or study.name, study.spec.metric
+        for pairs, listed in sets.values():
+            folder.add_set(catalog, pairs, listed)
+        evaluated = [pairs for pairs, _ in sets.values()]
+        for train in {cell.train.name: cell.train for cell in cells}.values():
+            catalog.training[train.name] = _described(train, evaluated, catalog)
+        for cell in {id(cell.rows): cell for cell in cells if cell.recipe.extra_train}.values():
+            _note_leaks(cell, catalog.training[cell.train.name])
+
+
+def enter_runs(folder: Folder, materials: Materials, plan: Plan) -> None:
+    """Finished seeds of the current recipe stay in the tables even if the file drops them."""
+    planned = {key_of(run.entry): run.entry for run in plan.runs}
+    pairs = {(e.model, e.train) for e in planned.values() if e.role != "stage"}
+    pairs |= {(model, materials.library.name_of(train)) for model, train in plan.undecided}
+    latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}
+    runs, models = {entry.run for entry in planned.values()}, materials.study.all_models
+    cells = {entry.cell for entry in planned.values() if entry.role == "main"}
+
+    def stays(entry: Entry) -> bool:
+        if entry.origin != "trained":
+            return True
+        if entry.model not in models and entry.run in runs:
+            return False  # the model was renamed
+        is_ours = (entry.model, entry.train) in pairs
+        if not is_ours and not (entry.model not in models and entry.cell in cells):
+            return True
+        run = folder.run(entry.run)
+        if run.record() is None and run.progress() is None:
+            return False
+        like = latest.get((entry.model, entry.train, entry.cell)) if entry.role == "main" else None
+        entry.current, entry.expected = like is not None, []
+        return True
+
+    with folder.editing() as catalog:
+        earlier = {key_of(entry): entry for entry in catalog.entries}
+        kept = {k: planned.get(k, e) for k, e in earlier.items() if k in planned or stays(e)}
+        catalog.entries = list((kept | planned).values())
+
+
+def _require_free_names(catalog: Catalog, cells: list[Cell], where: str) -> None:
+    ours = {(cell.model, cell.train.name) for cell in cells}
+    for entry in catalog.entries:
+        if entry.origin != "trained" and (entry.model, entry.train) in ours:
+            raise SpecError(
+                f'{where}, models.{entry.model}: the folder already has "{entry.model}" on '
+                f"{entry.train} from another tool. Rename the model, or give another --out."
+            )
+
+
+def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> TrainingInfo:
+    earlier = catalog.training.get(train.name)
+    overlap = earlier.overlap if earlier and earlier.fingerprint == train.fingerprint else {}
+    for pairs in evaluated:
+        if pairs.fingerprint not in overlap:
+            overlap[pairs.fingerprint] = checks.overlap(train, pairs)
+    return TrainingInfo(
+        fingerprint=train.fingerprint,
+        rows=len(train.rows),
+        official_rows=train.official_rows,
+        balance=checks.balance(train),
+        duplicates=checks.duplicates(train),
+        overlap=overlap,
+        citation=train.citation,
+        notes=list(train.notes),
+    )
+
+
+def _note_leaks(cell: Cell, info: TrainingInfo) -> None:
+    for pairs in {p.on: p for p in filter(None, (cell.held_out, *cell.evaluate))}.values():
+        leaked = checks.overlap(cell.rows, pairs) - info.overlap[pairs.fingerprint]
+        if leaked > 0:
+            note = f"{leaked:,} pairs of {pairs.on} occur in {cell.model}'s extra_train rows."
+            info.notes.append(note)
+            logger.warning(note)

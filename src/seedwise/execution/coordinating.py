@@ -1,0 +1,136 @@
+"""Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from seedwise.errors import SpecError
+from seedwise.execution import cataloguing, local, planning
+from seedwise.execution.assigning import Assigner, needs_of
+from seedwise.execution.cells import Materials, require_answerable
+from seedwise.execution.choosing import ranked
+from seedwise.execution.job import Job
+from seedwise.execution.monitor import Monitor
+from seedwise.execution.planning import Plan, Planner
+from seedwise.execution.repairing import discard_damaged
+from seedwise.execution.signals import Stop, stop_on_signals
+from seedwise.spec.reading import StudyFile
+from seedwise.store import files, locks
+from seedwise.store.folder import Folder
+from seedwise.store.records import Entry
+
+logger = logging.getLogger(__name__)
+EXECUTORS = ("local", "slurm", "ray")
+
+
+@dataclass
+class Summary:
+    problems: list[str] = field(default_factory=list)  # runs that failed or diverged
+    signal: int | None = None  # what stopped the study early
+    submitted: bool = False  # jobs are in a cluster's queue, and nobody waits for them
+
+
+def run_study(
+    study: StudyFile, folder: Folder, executor: str = "local", wait: bool = True, shown: bool = True
+) -> Summary:
+    if executor not in EXECUTORS:
+        raise SpecError(f'There is no executor "{executor}". Choose local, slurm or ray.')
+    if not wait and executor != "slurm":
+        raise SpecError("Only Slurm keeps jobs going by itself: --no-wait needs --executor slurm.")
+    materials = Materials(study)
+    cells = list(planning.every_cell(materials, planning.wanted(materials)))
+    require_answerable(materials, cells)
+    if materials.callables and executor != "local":
+        raise SpecError('A callable cannot be sent to a cluster. Give loss as "file.py:function".')
+    assigner = Assigner(folder, materials)
+    if folder.exists():
+        discard_damaged(folder)
+    plan = Planner(materials, folder).plan()
+    if plan.undecided or any(folder.run(run.entry.run).record() is None for run in plan.runs):
+        for cell in cells:
+            assigner.text(cell)
+    cataloguing.enter_sets(folder, materials, cells)
+
+    summary = Summary()
+    with Monitor(folder, shown) as monitor:
+        while True:  # more than once only where a search must end before its winner can start
+            needs = needs_of(folder, plan, study.spec.keep_weights != "none")
+            cataloguing.enter_runs(folder, materials, plan)
+            needs = {run: need for run, need in needs.items() if run not in monitor.outcomes}
+            if not needs:
+                break
+            with locks.held(folder.cache / "lock", seconds=-1):
+                jobs = assigner.jobs(needs)
+            for job in jobs:
+                folder.run(job.run).set_failure(None)
+            monitor.expect(jobs)
+            with stop_on_signals(impatient=True) as stop:
+                _execute(executor, folder, jobs, materials, monitor, stop, wait)
+            summary.signal, summary.submitted = stop.signal, not wait
+            if stop.is_set() or not wait:
+                return summary
+            if not plan.undecided:
+                break
+            plan = Planner(materials, folder).plan()
+        if not monitor.outcomes:
+            monitor.say("Every run is up to date: nothing to train.")
+    summary.problems = _problems(folder, plan, monitor)
+    if study.spec.keep_weights == "best":
+        _keep_only_the_best(folder, plan)
+    discard_damaged(folder)
+    return summary
+
+
+def _execute(
+    executor: str,
+    folder: Folder,
+    jobs: list[Job],
+    materials: Materials,
+    monitor: Monitor,
+    stop: Stop,
+    wait: bool,
+) -> None:
+    spec = materials.study.spec
+    if executor == "slurm":
+        from seedwise.execution import slurm
+
+        slurm.execute(folder, jobs, spec.compute, spec.slurm, monitor, stop, wait)
+    elif executor == "ray":
+        from seedwise.execution import ray_cluster
+
+        ray_cluster.execute(folder, jobs, spec.compute, spec.ray, monitor, stop)
+    else:
+        local.execute(folder, jobs, spec.compute, monitor, stop, materials.callables)
+
+
+def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
+    problems = {}
+    for planned in plan.runs:
+        run, outcome = planned.entry.run, monitor.outcomes.get(planned.entry.run)
+        if outcome and outcome.state == "failed":
+            problems[run] = f"{planned.name} failed. {outcome.message}"
+        elif planned.entry.role != "trial":  # for a trial, to diverge is an answer
+            record = folder.run(run).record()
+            if record is None or record.state == "diverged":
+                problems[run] = f"{planned.name} {'diverged' if record else 'did not finish'}."
+    waiting = [f"{m} on {t} was not trained: {why}." for (m, t), why in plan.undecided.items()]
+    return [*problems.values(), *waiting]
+
+
+def _keep_only_the_best(folder: Folder, plan: Plan) -> None:
+    catalog = folder.catalog()
+    cells: dict[str, list[Entry]] = defaultdict(list)
+    for planned in plan.runs:
+        if planned.entry.role == "main":
+            cells[planned.entry.cell].append(planned.entry)
+    needed = {planned.parent.entry.run for planned in plan.runs if planned.parent}
+    for entries in cells.values():
+        order = ranked(folder, catalog, entries)
+        # With no validation split nothing can be called best, so all are kept.
+        needed |= {order[0][0].run} if order else {entry.run for entry in entries}
+    for entry in (planned.entry for planned in plan.runs if planned.entry.run not in needed):
+        run = folder.run(entry.run)
+        if run.weights.is_dir() and set(entry.expected) <= run.evaluated():
+            with run.claimed() as mine:
+                if mine:
+                    files.remove(run.weights)

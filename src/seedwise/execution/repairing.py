@@ -1,0 +1,50 @@
+"""Finds damaged results and removes them, so that they are redone and never trusted."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from seedwise.store import files
+from seedwise.store.folder import Folder
+
+logger = logging.getLogger(__name__)
+
+
+def discard_damaged(folder: Folder) -> None:
+    """Reads only the files that have changed since the last look, so a large study stays quick.
+
+    Whoever meets a damaged file touches it, so damage that leaves the times alone is seen too.
+    """
+    stamp, started = folder.cache / "checked", folder.cache / f"checking-{os.getpid()}"
+    since = stamp.stat().st_mtime_ns if stamp.exists() else 0
+    with files.replacing(started, durable=False) as scratch:
+        scratch.touch()  # the file system's clock, which on a cluster is not this machine's
+    for entry in {e.run: e for e in folder.catalog_or_empty().entries}.values():
+        if entry.origin == "imported":
+            continue  # nothing here could redo it
+        run = folder.run(entry.run)
+        try:
+            run.record()
+        except files.DamagedFileError:
+            logger.warning(f"{run.path / 'run.json'} is damaged, so that run is redone.")
+            files.remove(run.path / "run.json")
+        for path in _changed(run.path / "predictions", since):
+            try:
+                run.predictions(path.stem, probabilities=True)
+            except files.DamagedFileError:
+                logger.warning(f"{path} is damaged, so it is redone.")
+                files.remove(path)
+                if not run.weights.is_dir() and entry.origin == "trained":
+                    files.remove(run.path / "run.json")  # the only way back is to train again
+    started.replace(stamp)
+
+
+def _changed(folder: Path, since: int) -> list[Path]:
+    with suppress(FileNotFoundError), os.scandir(folder) as found:
+        return [
+            Path(file.path)
+            for file in found
+            if file.name.endswith(".parquet") and file.stat().st_ctime_ns >= since
+        ]
+    return []

@@ -1,0 +1,53 @@
+"""Layers with the mathematics of torch's own and more speed on the CPU."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise") and (
+    torch.backends.cpu.get_cpu_capability().startswith("AVX")
+)
+
+
+def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """torch draws its CPU masks one number at a time; NumPy's raw bits come four times as fast."""
+    if not training or rate == 0:
+        return x
+    if not x.is_cpu:
+        return F.dropout(x, rate)
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
+    kept = np.asarray(bits).view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
+    mask = torch.from_numpy(kept * np.float32(1 / (1 - rate)))
+    return x * mask.view(x.shape).to(x.dtype)
+
+
+class Dense(nn.Module):
+    """A linear layer whose weights start unset, since a checkpoint will fill them."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs))
+        self.bias = nn.Parameter(torch.empty(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # oneDNN beats torch's default matrix product once its set-up is small beside the work.
+        large = len(x) * self.weight.numel() >= 2**26
+        if large and x.is_cpu and _HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
+            return _OneDnnLinear.apply(x, self.weight, self.bias)
+        return F.linear(x, self.weight, self.bias)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
+        to_input = torch.ops.mkldnn._linear_pointwise(grad, weight.T, None, "none", [], "")
+        return to_input, grad.T @ x, grad.sum(0)

@@ -1,0 +1,70 @@
+"""The one interface that the training loop knows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from seedwise.models.encoded import Encoded
+from seedwise.spec.recipe import Recipe
+
+Arrays = dict[str, NDArray[Any]]
+Batch = dict[str, Tensor]
+# exact: as small as the pairs allow. bucketed: a few shapes recur, as CUDA graphs need.
+Layout = Literal["exact", "bucketed"]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that is needed to build a network, for training or from kept weights."""
+
+    recipe: Recipe
+    labels: list[str]
+    kit: Path  # what the model's `Reader` wrote; kept weights are their own kit
+    weights: Path | None  # a checkpoint, a first stage's weights, or none to start from nothing
+    seed: int = 0  # for the weights that are new
+    training: Encoded | None = None
+    class_counts: NDArray[np.int64] | None = None
+    outputs: list[int] | None = None  # where `labels` are in a head whose own names say nothing
+
+
+class Network(nn.Module, ABC):
+    __call__: Callable[[Batch], Tensor]
+
+    @abstractmethod
+    def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
+        """The arrays that `forward` takes for these pairs. In training all are whole numbers."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits, [pairs, labels]."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Fill a folder that can serve as a blueprint's `kit` and `weights`."""
+
+    @abstractmethod
+    def size(self) -> tuple[int, int]:
+        """The number of weights, and how many of them are word embeddings."""
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+
+def decays(name: str, weight: Tensor) -> bool:
+    """Weight decay spares biases and norms."""
+    return weight.ndim > 1 and "bias" not in name and "norm" not in name.lower()
+
+
+def padded(
+    values: NDArray[Any], pair: NDArray[np.int64], place: NDArray[np.int64], shape: tuple[int, int]
+) -> NDArray[np.int64]:
+    """Ragged values laid into rows, with zeros after their ends."""
+    frame = np.zeros(shape, np.int64)
+    frame[pair, place] = values
+    return frame

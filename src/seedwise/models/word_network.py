@@ -1,0 +1,116 @@
+"""What DAM and ESIM share: word vectors, padded sentences, masked attention, saving."""
+
+import json
+import shutil
+from abc import abstractmethod
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from seedwise.errors import ModelError
+from seedwise.models.encoded import Encoded
+from seedwise.models.kernels import dropout
+from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, padded
+from seedwise.models.words import PADDING, UNKNOWN
+
+FRAME = 16  # sentences are padded to a multiple of this where shapes must recur
+
+
+class WordNetwork(Network):
+    """A subclass adds its layers in `build`, the last of which is `head`."""
+
+    head: nn.Linear
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self._kit, self._labels = blueprint.kit, blueprint.labels
+        self._rate = blueprint.recipe.dropout or 0.0
+        earlier = load_file(blueprint.weights / "model.safetensors") if blueprint.weights else {}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(blueprint.seed)
+            is_kept = blueprint.kit == blueprint.weights
+            table = earlier["words"].clone() if is_kept else _first_vectors(blueprint.kit)
+            self.words = nn.Parameter(table, requires_grad=blueprint.recipe.train_embeddings)
+            self.build(table.shape[1], blueprint)
+        if blueprint.weights:
+            self._continue_from(earlier, blueprint.weights)
+
+    @abstractmethod
+    def build(self, width: int, blueprint: Blueprint) -> None: ...
+
+    @abstractmethod
+    def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
+        """Logits from both sentences' vectors, [pairs, words, width], and masks, [pairs, words]."""
+
+    @torch.no_grad()
+    def _continue_from(self, earlier: dict[str, Tensor], folder: Path) -> None:
+        same_labels = json.loads((folder / "config.json").read_bytes())["labels"] == self._labels
+        for name, weight in self.named_parameters():
+            if name.startswith("head.") and not same_labels:
+                continue
+            # A later stage's vocabulary begins with the earlier stage's.
+            part = weight[: len(earlier[name])] if name == "words" else weight
+            if name not in earlier or earlier[name].shape != part.shape:
+                raise ModelError(
+                    f"The first stage's `{name}` has another shape. Give both stages the same "
+                    "hidden_size, vectors and intra_attention."
+                )
+            part.copy_(earlier[name])
+
+    def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
+        index, pair, place = data.locate(rows)
+        ids, second = data.ids[index], data.segments[index] == 1
+        place = place - second * np.bincount(pair[~second])[pair]
+        arrays: Arrays = {}
+        for name, side in (("premise", ~second), ("hypothesis", second)):
+            longest = int(place[side].max()) + 1
+            if layout == "bucketed":  # one frame for both, so that ESIM reads them in one call
+                longest = (int(place.max()) // FRAME + 1) * FRAME
+            arrays[name] = padded(ids[side], pair[side], place[side], (len(rows), longest))
+        if len(data.vectors):
+            arrays["new_vectors"] = data.vectors
+        return arrays
+
+    def forward(self, batch: Batch) -> Tensor:
+        a, b = batch["premise"], batch["hypothesis"]
+        new = batch.get("new_vectors")
+        return self.classify(self._embed(a, new), self._embed(b, new), a != PADDING, b != PADDING)
+
+    def _embed(self, ids: Tensor, new: Tensor | None) -> Tensor:
+        if new is None:
+            return F.embedding(ids, self.words, PADDING)
+        beyond = ids - len(self.words)
+        own = F.embedding(ids.clamp(max=len(self.words) - 1), self.words)
+        return torch.where(beyond[..., None] < 0, own, F.embedding(beyond.clamp(min=0), new))
+
+    def drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self._rate, self.training)
+
+    def save(self, folder: Path) -> None:
+        shutil.copyfile(self._kit / "vocabulary.json", folder / "vocabulary.json")
+        (folder / "config.json").write_text(json.dumps({"labels": self._labels}), encoding="utf-8")
+        weights = {name: weight.to("cpu", copy=True) for name, weight in self.state_dict().items()}
+        save_file(weights, folder / "model.safetensors")
+
+    def size(self) -> tuple[int, int]:
+        return sum(weight.numel() for weight in self.parameters()), self.words.numel()
+
+
+def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """For each row of `scores`, the mean of `values` that it weights, leaving out padding."""
+    return scores.masked_fill(~mask[:, None], -torch.inf).softmax(-1) @ values
+
+
+def _first_vectors(kit: Path) -> Tensor:
+    """The given vectors, and random ones of the same spread for the words that have none."""
+    table = load_file(kit / "vectors.safetensors")["vectors"]
+    given = ~table.isnan()
+    spread = float(table[given].std()) if given.sum() > 1 else 1.0
+    table = torch.where(given, table, torch.randn(table.shape) * spread)
+    table[[PADDING, UNKNOWN]] = 0
+    return table

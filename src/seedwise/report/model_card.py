@@ -1,0 +1,60 @@
+"""The README of an exported model."""
+
+import json
+
+import pandas as pd
+
+from seedwise.models.subwords import STRATEGIES
+from seedwise.report.formats import as_markdown
+from seedwise.store.records import Entry, RunRecord
+
+_SCORES = ["on", "scoring", "metric", "seeds", "examples", "mean", "sd", "ci_low", "ci_high"]
+
+
+def model_card(entry: Entry, record: RunRecord, reason: str, scores: pd.DataFrame) -> str:
+    settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
+    strategy = STRATEGIES[settings.get("truncate", "longest")]
+    premise = "" if settings.get("hypothesis_only") else "The baker sold every loaf."
+    about = pd.DataFrame(
+        [
+            ("name", entry.model),
+            ("trained on", entry.train or "not stated"),
+            ("labels", ", ".join(record.labels)),
+            ("run", entry.run),
+            *((key, json.dumps(value, ensure_ascii=False)) for key, value in settings.items()),
+            *record.versions.items(),
+        ],
+        columns=["key", "value"],
+    )
+    scores = scores.copy()
+    scores.attrs["shown"] = _SCORES
+    return f"""---
+library_name: transformers
+pipeline_tag: text-classification
+---
+
+# A sentence-pair classifier from a seedwise study
+
+{reason}
+
+## Use
+
+```python
+from transformers import pipeline
+
+classify = pipeline("text-classification", model="PATH_TO_THIS_FOLDER")
+classify({{"text": "{premise}", "text_pair": "Some bread was sold."}}, truncation="{strategy}")
+```
+
+`text` is the premise and `text_pair` the hypothesis. Pass `truncation` as shown: the tokenizer then
+cuts pairs to {settings["max_length"]} tokens, as the study did.
+
+## Scores over all seeds
+
+These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
+one seed's score.
+
+{as_markdown(scores)}
+## Recipe
+
+{as_markdown(about)}"""

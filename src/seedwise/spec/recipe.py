@@ -1,0 +1,184 @@
+"""A recipe: every setting that decides what one run learns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seedwise.spec.base import Table
+
+Architecture = Literal["transformer", "dam", "esim", "majority"]
+
+
+class Recipe(Table):
+    """The defaults here and in `DEFAULTS` are frozen: run identities leave them out."""
+
+    architecture: Architecture = "transformer"
+    """`transformer` fine-tunes `pretrained`; `majority` always gives the commonest label."""
+    pretrained: str | None = None
+    """A Hugging Face Hub name, or a folder, with safetensors weights."""
+    revision: str | None = None
+    """The Hub branch, tag or commit of `pretrained`."""
+    hypothesis_only: bool = False
+    """Hide the premise, in training and in scoring: a baseline that exposes artefacts."""
+    after: str | None = None
+    """Train on this set first. Each seed has its own first stage."""
+
+    learning_rate: float = Field(default=2e-5, gt=0)
+    """The peak learning rate."""
+    epochs: float = Field(default=3.0, gt=0)
+    """Passes over the training set."""
+    steps: int | None = Field(default=None, gt=0)
+    """Optimiser steps to take, in place of `epochs`."""
+    batch_size: int = Field(default=32, gt=0)
+    """Pairs in one forward pass."""
+    gradient_accumulation: int = Field(default=1, gt=0)
+    """Batches whose gradients make one step."""
+    optimizer: Literal["adamw", "adam", "adagrad"] = "adamw"
+    """AdamW decays weights directly; Adam and AdaGrad add the decay to the gradient."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """Never applied to biases and norms."""
+    epsilon: float = Field(default=1e-6, gt=0)
+    """Added to the optimiser's denominator."""
+    warmup: float = Field(default=0.1, ge=0, le=1)
+    """The share of steps over which the rate rises from zero."""
+    warmup_steps: int | None = Field(default=None, ge=0)
+    """The number of such steps, in place of `warmup`."""
+    schedule: Literal["linear", "constant"] = "linear"
+    """After warm-up the rate falls linearly to zero, or stays."""
+    max_grad_norm: float = Field(default=1.0, ge=0)
+    """Gradients are clipped to this norm; 0 turns clipping off."""
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """Every dropout rate in the network. Unset, a transformer keeps its checkpoint's rates."""
+    max_length: int = Field(default=128, gt=0)
+    """Tokens in a pair, special ones included. For DAM and ESIM, words in each sentence."""
+    truncate: Literal["longest", "premise", "hypothesis"] = "longest"
+    """Which text loses its end when a pair is too long."""
+    precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+    """`auto` is bf16 for transformers on Ampere or later, fp16 on older GPUs, else float32."""
+
+    validate_every: int | None = Field(default=None, gt=0)
+    """Steps between validations. Unset, after each epoch."""
+    validation_rows: int | None = Field(default=None, gt=0)
+    """Validate during training on a fixed sample of this size."""
+    keep_best: bool = False
+    """Keep the weights that were best on validation, not the last ones."""
+    patience: int | None = Field(default=None, gt=0)
+    """Stop after this many validations with no gain. Implies `keep_best`."""
+
+    loss: str | Callable[..., Any] | None = None
+    """Your own loss, as `"file.py:function"`; from Python also a callable."""
+    class_weights: Literal["none", "balanced"] = "none"
+    """`balanced` gives every class the same total weight in the loss."""
+    row_weights: str | None = None
+    """A column of the training set that multiplies each row's loss."""
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    """The share of each target that is spread over all classes."""
+    extra_train: list[str] = []
+    """Sets or files whose rows join the training set."""
+    non_entailment: Literal["either", "neutral", "contradiction", "drop"] = "either"
+    """For `non-entailment` rows in three-way training; `either` rewards the sum of both classes."""
+
+    vectors: str | None = None
+    """GloVe by name, such as `glove.840B.300d`, or a file. Unset, vectors are random."""
+    embedding_size: int = Field(default=300, gt=0)
+    """The width of random vectors."""
+    train_embeddings: bool = True
+    """Whether word vectors are trained or frozen."""
+    hidden_size: int = Field(default=300, gt=0)
+    """The width of hidden layers."""
+    intra_attention: bool = False
+    """DAM's attention within each sentence."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.architecture == "transformer" and not self.pretrained:
+            raise ValueError(
+                'it needs `pretrained = "HUB_NAME_OR_FOLDER"`, or an `architecture` such as "dam"'
+            )
+        weighted = self.class_weights != "none" or self.row_weights or self.label_smoothing
+        if self.loss is not None and weighted:
+            raise ValueError(
+                "`loss` takes the place of `class_weights`, `row_weights` and `label_smoothing`. "
+                "Remove those, and apply them in your function"
+            )
+        return self
+
+    @property
+    def chooses(self) -> bool:
+        """Whether validation data decides which weights are kept."""
+        return self.keep_best or self.patience is not None
+
+    def settings(self) -> dict[str, Any]:
+        """The keys that apply to this architecture, as plain data."""
+        values = {key: getattr(self, key) for key in keys_of(self.architecture)}
+        if callable(self.loss):
+            values["loss"] = getattr(self.loss, "__name__", type(self.loss).__name__)
+        return values
+
+    def differences(self) -> dict[str, Any]:
+        """The settings that differ from the frozen defaults and can change the weights.
+
+        Keys that hold a name or a path are left out: what they point to is hashed in their place.
+        """
+        ignored = {"pretrained", "revision", "vectors", "after", "loss", "extra_train"}
+        if not self.chooses:
+            ignored |= {"validate_every", "validation_rows"}
+        for unused, winner in _OVERRIDDEN.items():
+            if getattr(self, winner) is not None:
+                ignored.add(unused)
+        defaults = defaults_of(self.architecture)
+        return {k: v for k, v in self.settings().items() if k not in ignored and v != defaults[k]}
+
+
+_OVERRIDDEN = {
+    "epochs": "steps",
+    "warmup": "warmup_steps",
+    "embedding_size": "vectors",
+    "keep_best": "patience",
+}
+_WORD_MODEL = {
+    "optimizer": "adam",
+    "weight_decay": 0.0,
+    "epsilon": 1e-8,
+    "warmup": 0.0,
+    "schedule": "constant",
+}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "transformer": {},
+    "dam": _WORD_MODEL
+    | {
+        "learning_rate": 5e-4,
+        "epochs": 25.0,
+        "dropout": 0.2,
+        "hidden_size": 200,
+        "max_grad_norm": 5.0,
+    },
+    "esim": _WORD_MODEL
+    | {"learning_rate": 4e-4, "epochs": 10.0, "dropout": 0.5, "max_grad_norm": 10.0},
+    "majority": {},
+}
+_TRANSFORMER_KEYS = {"pretrained", "revision", "truncate"}
+_WORD_KEYS = {"vectors", "embedding_size", "train_embeddings", "hidden_size", "intra_attention"}
+_FOREIGN_KEYS = {
+    "transformer": _WORD_KEYS,
+    "dam": _TRANSFORMER_KEYS,
+    "esim": _TRANSFORMER_KEYS | {"intra_attention"},
+    "majority": set(Recipe.model_fields) - {"architecture", "extra_train"},
+}
+
+
+def keys_of(architecture: str) -> list[str]:
+    return [key for key in Recipe.model_fields if key not in _FOREIGN_KEYS[architecture]]
+
+
+def defaults_of(architecture: str) -> dict[str, Any]:
+    common = {key: field.default for key, field in Recipe.model_fields.items()}
+    return common | DEFAULTS[architecture]
+
+
+def complete(given: Mapping[str, Any]) -> Recipe:
+    """The recipe for the keys that a user gave, with the architecture's own defaults."""
+    architecture = given.get("architecture", "transformer")
+    defaults = DEFAULTS.get(architecture, {}) if isinstance(architecture, str) else {}
+    return Recipe.model_validate(defaults | dict(given))

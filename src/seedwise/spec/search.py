@@ -1,0 +1,71 @@
+"""A `[models.NAME.search]` table, and the trials that it stands for."""
+
+import itertools
+import math
+import random
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seedwise.spec.base import Table
+
+
+class Range(Table):
+    """Values for a random search to draw from. Two whole numbers give whole numbers."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    def draw(self, share: float) -> int | float:
+        whole = isinstance(self.low, int) and isinstance(self.high, int)
+        low, high = self.low, self.high + whole
+        value = low * (high / low) ** share if self.log else low + (high - low) * share
+        # Rounded, so that the last bits of a machine's `pow` cannot change a run's identity.
+        return math.floor(value) if whole else float(f"{value:.4g}")
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("`low` must be below `high`, and above 0 where `log` is true")
+        return self
+
+
+class SearchSpec(Table):
+    method: Literal["grid", "random"] = "grid"
+    """Try every combination, or `trials` random ones."""
+    trials: int | None = Field(default=None, gt=0)
+    """How many combinations to try: 10 for a random search if unset, all for a grid."""
+    seeds: int = Field(default=1, gt=0)
+    """Seeds for each trial. They are never the study's own seeds."""
+    space: dict[str, list[Any] | Range] = Field(min_length=1)
+    """For each recipe key, a list of values, or `{ low = 1e-5, high = 1e-3, log = true }`."""
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        for key, values in self.space.items():
+            if values == []:
+                raise ValueError(f"`{key}` has no values. List some")
+            if self.method == "grid" and isinstance(values, Range):
+                raise ValueError(f'a grid needs a list for `{key}`; or set method = "random"')
+        return self
+
+    def draws(self) -> list[dict[str, Any]]:
+        """Each trial's values. Asking for more trials leaves the earlier ones as they were."""
+        lists = [values for values in self.space.values() if isinstance(values, list)]
+        if self.method == "grid":
+            grid = itertools.islice(itertools.product(*lists), self.trials)
+            return [dict(zip(self.space, values, strict=True)) for values in grid]
+        wanted = self.trials or 10
+        found: dict[str, dict[str, Any]] = {}
+        for attempt in range(100 * wanted):  # a small space runs out before `wanted`
+            values = {key: self._draw(key, attempt) for key in self.space}
+            found.setdefault(repr(values), values)
+            if len(found) == wanted:
+                break
+        return list(found.values())
+
+    def _draw(self, key: str, attempt: int) -> Any:
+        share = random.Random(f"{key}:{attempt}").random()  # Python keeps this stream stable
+        values = self.space[key]
+        return values.draw(share) if isinstance(values, Range) else values[int(share * len(values))]

@@ -1,0 +1,163 @@
+"""The study file's schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from seedwise.spec.base import Metric, Table
+from seedwise.spec.data import DataSpec
+from seedwise.spec.recipe import Recipe, complete
+from seedwise.spec.search import SearchSpec
+
+
+def _seed_list(value: object) -> object:
+    if isinstance(value, range):
+        value = list(value)
+    elif type(value) is int:
+        value = list(range(min(value, 100_001)))
+    if not isinstance(value, list) or not 0 < len(value) <= 100_000:
+        raise ValueError("give a count from 1 to 100,000, such as 5, or a list such as [1, 2, 3]")
+    if any(type(seed) is not int or not 0 <= seed < 2**32 for seed in value):
+        raise ValueError("seeds are whole numbers from 0 to 4,294,967,295")
+    if len(set(value)) < len(value):
+        raise ValueError("a seed is listed twice, and would count twice. Remove one")
+    return value
+
+
+Seeds = Annotated[list[int], BeforeValidator(_seed_list)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Settings(Table):
+    """Recipe keys as a user gave them, which the reader checks against `Recipe`."""
+
+    model_config = Table.model_config | {"extra": "allow"}
+
+    search: SearchSpec | None = None
+    """Search for settings on validation data, then train the winner on the study's seeds."""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class ModelSpec(Settings):
+    train: Names | None = None
+    """This model's training sets, in place of the study's."""
+    seeds: Seeds | None = None
+    """This model's seeds, in place of the study's."""
+    per_set: dict[str, Settings] = {}
+    """Recipe keys and a `search` for one training set only: `[models.NAME.per_set.rte]`."""
+
+    def given_for(self, train: str, searched: dict[str, Any] | None = None) -> dict[str, Any]:
+        given = self.given
+        for later in (self.per_set.get(train, Settings()).given, searched or {}):
+            # The more specific table wins, also where it states the same thing by the other key.
+            for key, rival in (("epochs", "steps"), ("warmup", "warmup_steps")):
+                if key in later:
+                    given.pop(rival, None)
+            given |= later
+        if given.get("after") == train:  # this is the first stage itself
+            del given["after"]
+        return given
+
+    def recipe(self, train: str, searched: dict[str, Any] | None = None) -> Recipe:
+        return complete(self.given_for(train, searched))
+
+    def search_for(self, train: str) -> SearchSpec | None:
+        return self.per_set.get(train, Settings()).search or self.search
+
+
+class VarySpec(Table):
+    head: int = Field(default=1, gt=0)
+    """How many seeds for the new weights to cross with the others."""
+    order: int = Field(default=1, gt=0)
+    """How many seeds for the data order."""
+    dropout: int = Field(default=1, gt=0)
+    """How many seeds for dropout."""
+
+
+class ComputeSpec(Table):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` takes every visible NVIDIA GPU, else Apple's GPU, else the CPU."""
+    engine: Literal["auto", "plain"] = "auto"
+    """`plain` trains with transformers' own modules and torch's optimisers."""
+    threads: int | None = Field(default=None, gt=0)
+    """CPU threads for each run. Unset, 1 for small networks and up to 8 for others."""
+    side_by_side: int | None = Field(default=None, gt=0)
+    """The most runs at once on one GPU, or on the CPU. Unset, as many as pay and fit."""
+    checkpoint_minutes: float = Field(default=10.0, ge=0)
+    """Time between checkpoints within a run."""
+    deterministic: bool = True
+    """Use only GPU kernels that repeat exactly."""
+
+
+class SlurmSpec(Table):
+    options: dict[str, str | int | bool] = {}
+    """Any sbatch options, such as `{ partition = "gpu", gres = "gpu:1", time = "4:00:00" }`."""
+    setup: list[str] = []
+    """Shell lines that each job runs first, such as `module load cuda`."""
+    runs_per_job: int = Field(default=1, gt=0)
+    """Runs in each task of the job array. On a GPU they train side by side."""
+    parallel: int = Field(default=256, gt=0)
+    """The most tasks of the array that run at once."""
+    warning_seconds: int = Field(default=120, gt=0)
+    """How long before its time limit a job is told to checkpoint and requeue."""
+    requeues: int = Field(default=20, ge=0)
+    """How often a job that reaches its time limit is requeued."""
+
+
+class RaySpec(Table):
+    address: str = "auto"
+    """The address of a running cluster; `auto` finds the one on this machine or in RAY_ADDRESS."""
+    gpus: float = Field(default=0.0, ge=0, le=1)
+    """GPUs for each task."""
+    runs_per_job: int = Field(default=1, gt=0)
+    """Runs in each task. On a GPU they train side by side."""
+    retries: int = Field(default=3, ge=0)
+    """How often a task whose worker or node died is started again."""
+
+
+class StudySpec(Table):
+    title: str = ""
+    """The report's heading. Unset, the study file's name."""
+    seeds: Seeds = [0, 1, 2, 3, 4]
+    """A count (5 means 0 to 4) or a list."""
+    train: Names = []
+    """The training sets. Every model is trained on each."""
+    evaluate: Names = []
+    """Sets to score every run on, besides its training set's own held-out split."""
+    track: Names = []
+    """Sets that are also scored at each validation, for the curves only."""
+    metric: Metric = "accuracy"
+    """What early stopping, search, `export` and `compare` go by."""
+    keep_weights: Literal["all", "best", "none"] = "all"
+    """Keep every run's weights, those of the seed that is best on validation, or none."""
+    train_rows: int | None = Field(default=None, gt=0)
+    """Train on a fixed sample of this many rows, for a trial run."""
+    evaluate_rows: int | None = Field(default=None, gt=0)
+    """Validate and score on a fixed sample of this many rows of each set, for a trial run."""
+    models: dict[str, ModelSpec] = Field(min_length=1)
+    """`[models.NAME]` tables."""
+    data: dict[str, DataSpec] = {}
+    """`[data.NAME]` tables."""
+    vary: VarySpec | None = None
+    """Further runs that cross seeds of the three random streams, to split the variance."""
+    compute: ComputeSpec = ComputeSpec()
+    """How runs use the machine. Never part of a run's identity."""
+    slurm: SlurmSpec = SlurmSpec()
+    """Settings for `--executor slurm`."""
+    ray: RaySpec = RaySpec()
+    """Settings for `--executor ray`."""
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _either_spelling(cls, value: object) -> object:
+        return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+    def train_of(self, model: str) -> list[str]:
+        own = self.models[model].train
+        return list(dict.fromkeys(self.train if own is None else own))
+
+    def seeds_of(self, model: str) -> list[int]:
+        return self.models[model].seeds or self.seeds

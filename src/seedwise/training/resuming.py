@@ -1,0 +1,68 @@
+"""A checkpoint within a run: one safetensors file that vouches for itself."""
+
+import json
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from seedwise.errors import StoreError
+from seedwise.store.files import DamagedFileError, replacing
+from seedwise.training.loop import Position, Training
+
+
+def save(path: Path, training: Training, extras: dict[str, Any]) -> None:
+    """The schedule, the data position and the random streams all follow from the step number."""
+    stepper = training.stepper
+    parts = {
+        "weights": stepper.weights(),
+        "optimizer": stepper.optimizer_state(),
+        "best": training.best_weights,
+        "loop": {"loss_sum": stepper.loss_sum},
+    }
+    tensors = {
+        f"{part}/{name}": tensor.to("cpu", copy=True).contiguous()
+        for part, named in parts.items()
+        for name, tensor in named.items()
+    }
+    state = json.dumps([type(stepper).__name__, asdict(training.position), extras])
+    with replacing(path) as scratch:
+        save_file(tensors, scratch, {"state": state, "checksum": _checksum(state, tensors)})
+
+
+def restore(path: Path, training: Training) -> dict[str, Any]:
+    """Returns the extras. After an error nothing has been changed."""
+    damaged = DamagedFileError(path, "The run starts again from its first step.")
+    try:
+        with safe_open(path, "pt") as file:
+            state, checksum = file.metadata()["state"], file.metadata()["checksum"]
+            names = file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+    except (SafetensorError, OSError, KeyError, TypeError) as error:
+        raise damaged from error
+    if checksum != _checksum(state, tensors):
+        raise damaged
+    kind, position, extras = json.loads(state)
+    if (kind == "PlainStepper") != (type(training.stepper).__name__ == "PlainStepper"):
+        raise StoreError(f"{path} was made on another training path, so the run starts again.")
+
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
+
+    training.stepper.restore(part("weights/"), part("optimizer/"))
+    training.stepper.loss_sum.copy_(tensors["loop/loss_sum"])
+    training.best_weights, training.position = part("best/"), Position(**position)
+    return dict(extras)
+
+
+def _checksum(state: str, tensors: dict[str, Tensor]) -> str:
+    crc = zlib.crc32(state.encode())
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name}{tensor.dtype}{list(tensor.shape)}".encode(), crc)
+        crc = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, crc)
+    return f"{crc:08x}"

@@ -1,0 +1,38 @@
+"""How many steps a recipe takes, and the learning rate at each."""
+
+import math
+from dataclasses import dataclass
+
+from seedwise.spec.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Schedule:
+    recipe: Recipe
+    rows: int
+
+    @property
+    def rows_per_step(self) -> int:
+        return self.recipe.batch_size * self.recipe.gradient_accumulation
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The last, short batch is kept."""
+        return math.ceil(self.rows / self.rows_per_step)
+
+    @property
+    def steps(self) -> int:
+        if self.recipe.architecture == "majority":
+            return 0
+        return self.recipe.steps or math.ceil(self.recipe.epochs * self.steps_per_epoch)
+
+    def rate(self, step: int) -> float:
+        """The rate after `step` steps, as transformers' schedulers give it."""
+        recipe, warmup = self.recipe, self.recipe.warmup_steps
+        if warmup is None:
+            warmup = math.ceil(recipe.warmup * self.steps)
+        if step < warmup:
+            return recipe.learning_rate * step / warmup
+        if recipe.schedule == "constant":
+            return recipe.learning_rate
+        return recipe.learning_rate * (self.steps - step) / (self.steps - warmup)

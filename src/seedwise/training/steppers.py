@@ -1,0 +1,156 @@
+"""One optimiser step: the plain way with torch's optimisers, and the tuned way on flat buffers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seedwise.models.encoded import Encoded
+from seedwise.models.network import Arrays, Batch, Layout, Network, decays
+from seedwise.spec.recipe import Recipe
+from seedwise.training.engine import Engine
+from seedwise.training.flat import ADAGRAD_START, BETAS, FlatOptimizer
+from seedwise.training.loss import Loss
+
+Rows = NDArray[np.int64]
+
+
+class Stepper(ABC):
+    def __init__(
+        self, network: Network, data: Encoded, loss: Loss, recipe: Recipe, engine: Engine
+    ) -> None:
+        self.network, self.engine = network, engine
+        self._data, self._loss, self._recipe = data, loss, recipe
+        self.loss_sum = torch.zeros((), device=engine.device)  # read only now and then
+        self._set_up()
+
+    @abstractmethod
+    def _set_up(self) -> None: ...
+
+    @abstractmethod
+    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
+        """Every row of `batches` counts equally. `number` counts from 1; `seed` is for dropout."""
+
+    @abstractmethod
+    def weights(self) -> dict[str, Tensor]:
+        """The trained weights in float32, not copied."""
+
+    @abstractmethod
+    def optimizer_state(self) -> dict[str, Tensor]: ...
+
+    @abstractmethod
+    def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None: ...
+
+    def _loss_of(self, batch: Batch, share: Tensor | float) -> Tensor:
+        inputs = {name: value for name, value in batch.items() if name != "rows"}
+        with self.engine.autocast():
+            logits = self.network(inputs)
+        loss = self._loss(logits, batch["rows"]) * share
+        self.loss_sum += loss.detach()
+        return loss
+
+
+class FlatStepper(Stepper):
+    layout: Layout = "exact"
+
+    def _set_up(self) -> None:
+        self.optimizer = FlatOptimizer(self.network, self._recipe, self.engine.precision == "bf16")
+
+    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
+        self._seed(seed)
+        total = sum(len(rows) for rows in batches)
+        for i, rows in enumerate(batches):
+            arrays = self.network.collate(self._data, rows, self.layout) | {"rows": rows}
+            numbers = torch.tensor([*FlatOptimizer.numbers(rate, number), len(rows) / total])
+            self._launch(arrays, numbers, is_last=i == len(batches) - 1)
+
+    def _seed(self, seed: int) -> None:
+        self.engine.seed_dropout(seed)
+
+    def _launch(self, arrays: Arrays, numbers: Tensor, is_last: bool) -> None:
+        self._work(self.engine.batch(arrays), numbers.to(self.engine.device), is_last)
+
+    def _work(self, batch: Batch, numbers: Tensor, is_last: bool) -> None:
+        loss = self._loss_of(batch, share=numbers[-1])
+        grads = torch.autograd.grad(loss, list(self.optimizer.leaves.values()))
+        self.optimizer.take(grads, numbers if is_last else None)
+
+    def weights(self) -> dict[str, Tensor]:
+        return self.optimizer.weights()
+
+    def optimizer_state(self) -> dict[str, Tensor]:
+        return self.optimizer.moments()
+
+    def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None:
+        saved = weights | optimizer
+        for name, view in (self.weights() | self.optimizer_state()).items():
+            view.copy_(saved[name])
+        self.optimizer.refresh_copies()
+
+
+class PlainStepper(Stepper):
+    def _set_up(self) -> None:
+        recipe, leaves = self._recipe, self.network.trainable()
+        groups = [
+            {
+                "params": [leaf for name, leaf in leaves.items() if decays(name, leaf) == decayed],
+                "weight_decay": recipe.weight_decay * decayed,
+            }
+            for decayed in (True, False)
+        ]
+        self._optimizer: torch.optim.Optimizer
+        if recipe.optimizer == "adagrad":
+            self._optimizer = torch.optim.Adagrad(
+                groups, eps=recipe.epsilon, initial_accumulator_value=ADAGRAD_START
+            )
+        else:
+            kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+            self._optimizer = kind(groups, betas=BETAS, eps=recipe.epsilon, fused=True)
+        self._scaler = torch.amp.GradScaler(
+            self.engine.device.type, enabled=self.engine.precision == "fp16"
+        )
+
+    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
+        self.engine.seed_dropout(seed)
+        total = sum(len(rows) for rows in batches)
+        for rows in batches:
+            arrays = self.network.collate(self._data, rows, "exact") | {"rows": rows}
+            loss = self._loss_of(self.engine.batch(arrays), share=len(rows) / total)
+            self._scaler.scale(loss).backward()
+        self._scaler.unscale_(self._optimizer)
+        if self._recipe.max_grad_norm:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.max_grad_norm)
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: leaf.detach() for name, leaf in self.network.trainable().items()}
+
+    def optimizer_state(self) -> dict[str, Tensor]:
+        state = {
+            f"{position}/{kind}": value
+            for position, values in self._optimizer.state_dict()["state"].items()
+            for kind, value in values.items()
+        }
+        scaler = self._scaler.state_dict().items()
+        return state | {f"scaler/{k}": torch.from_numpy(np.array(v)) for k, v in scaler}
+
+    def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None:
+        for name, leaf in self.weights().items():
+            leaf.copy_(weights[name])
+        state: dict[int, dict[str, Tensor]] = {}
+        scaler = {}
+        for name, value in optimizer.items():
+            owner, _, kind = name.partition("/")
+            if owner == "scaler":
+                scaler[kind] = value.item()
+            else:
+                state.setdefault(int(owner), {})[kind] = value.clone()
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        self._scaler.load_state_dict(scaler)

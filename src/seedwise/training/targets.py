@@ -1,0 +1,31 @@
+"""What the loss needs to know of each training row."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+EITHER = -1  # a non-entailment row in three-way training: neutral and contradiction are both right
+
+
+@dataclass(frozen=True)
+class Targets:
+    classes: NDArray[np.int64]  # [rows], positions in the model's labels
+    weights: NDArray[np.float32]  # [rows]
+    columns: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # for a user's loss
+
+    def class_counts(self, classes: int) -> NDArray[np.int64]:
+        return np.bincount(self.classes[self.classes != EITHER], minlength=classes)
+
+    def save(self, path: Path) -> None:
+        names = np.array(json.dumps(list(self.columns)))
+        with path.open("wb") as file:
+            np.savez(file, self.classes, self.weights, names, *self.columns.values())
+
+    @classmethod
+    def load(cls, path: Path) -> "Targets":
+        with np.load(path) as arrays:
+            classes, weights, names, *columns = arrays.values()
+        return cls(classes, weights, dict(zip(json.loads(str(names)), columns, strict=True)))
