@@ -1,0 +1,92 @@
+"""Builds networks and training loops directly, for the tests of the engine's parts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from support.models import generated
+
+from seedwise.data.pairs import PairSet
+from seedwise.execution.preparing import Text
+from seedwise.execution.rows import targets_of
+from seedwise.labels import THREE_WAY
+from seedwise.models import checkpoints, registry
+from seedwise.models.network import Blueprint
+from seedwise.models.words import Vocabulary
+from seedwise.spec.recipe import complete
+from seedwise.store.records import Streams
+from seedwise.training.engine import Engine
+from seedwise.training.loop import Training
+from seedwise.training.loss import Loss
+from seedwise.training.schedule import Schedule
+from seedwise.training.steppers import FlatStepper, PlainStepper
+
+LABELS = list(THREE_WAY)
+CPU = Engine(torch.device("cpu"), "packed-cpu", "float32")
+
+
+def pair_set(pairs):
+    """From a count of the demo's pairs, or from a list of (premise, hypothesis)."""
+    if isinstance(pairs, int):
+        frame = generated()["train"].head(pairs)
+    else:
+        frame = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
+        frame["label"] = [LABELS[i % 3] for i in range(len(frame))]
+    rows = frame.assign(row=range(len(frame)), id=[str(i) for i in range(len(frame))])
+    return PairSet("pairs", "train", rows, THREE_WAY)
+
+
+@dataclass
+class Bench:
+    """One recipe with its pairs tokenised."""
+
+    folder: Path
+    pairs: PairSet
+    settings: dict
+
+    def __post_init__(self):
+        self.recipe = recipe = complete(self.settings)
+        self.checkpoint = vocabulary = None
+        if recipe.pretrained:
+            self.checkpoint = checkpoints.find(recipe.pretrained, None, Path())
+        else:
+            vocabulary = Vocabulary.of([self.pairs], recipe, Path())
+        self.reader = Text.of(recipe, self.checkpoint, vocabulary).reader
+        (self.data,) = self.reader.encode([self.pairs])
+        self.kit = self.folder / "kit"
+        self.kit.mkdir(parents=True, exist_ok=True)
+        self.reader.write_kit(self.kit)
+        self.targets = targets_of(self.pairs, recipe)
+
+    def network(self, plain=False, seed=0):
+        start = self.checkpoint.folder if self.checkpoint else None
+        blueprint = Blueprint(self.recipe, LABELS, self.kit, start, seed, self.data)
+        return registry.build(blueprint, plain)
+
+    def training(self, network=None, kind=None, engine=CPU, streams=(0, 0, 0), **options):
+        network = (network or self.network(engine.path == "plain")).to(engine.device)
+        kind = kind or (PlainStepper if engine.path == "plain" else FlatStepper)
+        loss = Loss(self.targets, LABELS, self.recipe.label_smoothing, engine.device)
+        seeds = Streams(**dict(zip(("head", "order", "dropout"), streams, strict=True)))
+        stepper = kind(network, self.data, loss, self.recipe, engine)
+        return Training(stepper, Schedule(self.recipe, len(self.data)), seeds, LABELS, **options)
+
+    def saved(self, network, name="saved"):
+        (self.folder / name).mkdir()
+        network.save(self.folder / name)
+        return self.folder / name
+
+
+def logits(network, data, rows=None, layout="exact", engine=CPU):
+    rows = np.arange(len(data)) if rows is None else np.array(rows)
+    with engine.autocast():
+        return network(engine.batch(network.collate(data, rows, layout)))
+
+
+def finish(training):
+    """Train to the end; returns the logged losses."""
+    while not training.finished:
+        training.advance()
+    return [point["value"] for point in training.position.curve if point["on"] == "train"]
