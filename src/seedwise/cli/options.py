@@ -38,7 +38,7 @@ By = Annotated[
         "--by",
         metavar="COLUMN[,COLUMN]",
         help="One row for each value: a column of the set, `label`, or one of word_overlap, "
-        "is_subsequence, negation, length, case, deciding_word (HANS) and hardware.",
+        "subsequence, negation, length, deciding_word (HANS) and hardware.",
     ),
 ]
 Cluster = Annotated[
@@ -52,8 +52,12 @@ Cluster = Annotated[
 ]
 Metric = Annotated[
     str | None,
-    typer.Option("--metric", metavar="NAME", help="accuracy or macro-f1; the study's by default."),
+    typer.Option("--metric", metavar="NAME", help="accuracy or macro-f1."),
 ]
 Old = Annotated[
     bool, typer.Option("--old", help="Also list earlier recipes of edited models, each apart.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--by", metavar="COLUMN[,COLUMN]", help="Add these columns of the set."),
 ]

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seedwise.cli.options import OutputFormat
@@ -13,7 +14,16 @@ from seedwise.cli.options import OutputFormat
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seedwise.api.study import Study
+
 logger = logging.getLogger(__name__)
+
+
+def opened(directory: Path) -> "Study":
+    """Imports the analyses only now, so that `--help` is quick."""
+    from seedwise.api.study import Study
+
+    return Study(directory)
 
 
 def emit(frame: "pd.DataFrame", format: OutputFormat | str = OutputFormat.table) -> None:

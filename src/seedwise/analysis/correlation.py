@@ -1,0 +1,24 @@
+"""Pearson's correlation, with Fisher's interval."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from seedwise.analysis.intervals import ALPHA, Difference
+from seedwise.analysis.metrics import Floats
+
+
+def pearson(x: Floats, y: Floats) -> Difference:
+    """Undefined below three points or where a side is constant. The interval needs four points."""
+    points = len(x)
+    if points < 3 or not np.ptp(x) or not np.ptp(y):
+        return Difference(math.nan)
+    x, y = x - x.mean(), y - y.mean()
+    r = float(np.clip(x @ y / math.sqrt((x @ x) * (y @ y)), -1, 1))
+    p_value = float(special.betainc(points / 2 - 1, 0.5, 1 - r**2))
+    if points == 3 or abs(r) == 1:
+        return Difference(r, p_value=p_value)
+    reach = float(special.ndtri(1 - ALPHA / 2)) / math.sqrt(points - 3)
+    low, high = math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach)
+    return Difference(r, low, high, p_value)

@@ -1,0 +1,51 @@
+"""Properties of a pair's two texts. The word lists are English."""
+
+import re
+from collections.abc import Callable
+
+_WORD = re.compile(r"\w+(?:'\w+)*")
+_NEGATIONS = frozenset(
+    {"no", "not", "never", "none", "nobody", "nothing", "nowhere", "neither", "nor", "cannot"}
+)
+_LENGTHS = (10, 20, 30, 40, 60, 100)  # fixed, so that a slice means the same in every set
+_BANDS = (
+    *(f"{low + 1}-{high} words" for low, high in zip((0, *_LENGTHS), _LENGTHS, strict=False)),
+    f"{_LENGTHS[-1] + 1}+ words",
+)
+
+Words = list[str]
+
+
+def words(text: str) -> Words:
+    """In lower case, without punctuation."""
+    return _WORD.findall(text.lower().replace("’", "'"))
+
+
+def word_overlap(premise: Words, hypothesis: Words) -> bool:
+    """Every word of the hypothesis is in the premise."""
+    return bool(hypothesis) and set(hypothesis) <= set(premise)
+
+
+def subsequence(premise: Words, hypothesis: Words) -> bool:
+    """The hypothesis is an unbroken stretch of the premise."""
+    return bool(hypothesis) and f" {' '.join(hypothesis)} " in f" {' '.join(premise)} "
+
+
+def negation(premise: Words, hypothesis: Words) -> str:
+    """Which of the texts has a negation."""
+    first, second = (
+        any(word in _NEGATIONS or word.endswith("n't") for word in text)
+        for text in (premise, hypothesis)
+    )
+    return ("neither", "premise", "hypothesis", "both")[first + 2 * second]
+
+
+def length(premise: Words, hypothesis: Words) -> str:
+    """The band that the two texts' words together fall in."""
+    total = len(premise) + len(hypothesis)
+    return _BANDS[sum(total > limit for limit in _LENGTHS)]
+
+
+PROPERTIES: dict[str, Callable[[Words, Words], bool | str]] = {
+    function.__name__: function for function in (word_overlap, subsequence, negation, length)
+}

@@ -1,0 +1,138 @@
+"""The main tables. Every verb reads the folder afresh, so it works on a study in progress."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from seedwise.api import asking
+from seedwise.api.asking import Names
+from seedwise.api.base import StudyBase
+from seedwise.errors import SpecError
+from seedwise.tables import agreement, compare, examples, scores, transfer
+from seedwise.tables.reader import Reader
+from seedwise.tables.selection import MEAN_METRICS, known_metric
+from seedwise.tables.verdicts import REQUIREMENTS
+
+
+class AnalysisVerbs(StudyBase):
+    """`on`, `model`, `train` and `by` take one name or several. An undefined value is missing,
+    and the record's `note` says why. `frame.attrs` holds the table's "notes" and "warnings".
+    """
+
+    def scores(
+        self,
+        *,
+        on: Names = None,
+        model: Names = None,
+        train: Names = None,
+        by: Names = None,
+        metric: str | None = None,
+        cluster: str | None = None,
+        per_seed: bool = False,
+        old: bool = False,
+    ) -> pd.DataFrame:
+        """Accuracy or macro-F1 over seeds, with a 95% interval over seeds and examples.
+
+        `per_seed` gives each run's own scores instead. `old` adds earlier recipes, each apart.
+        """
+        reader, chosen = Reader(self._folder), asking.selection(on, model, train, old)
+        columns, measure = asking.columns(by), asking.metric(metric)
+        if per_seed:
+            return asking.answered(scores.run_scores(reader, chosen, by=columns))
+        frame = scores.scores(reader, chosen, by=columns, metric=measure, cluster=cluster)
+        return asking.answered(frame)
+
+    def agreement(
+        self,
+        *,
+        on: Names = None,
+        model: Names = None,
+        train: Names = None,
+        by: Names = None,
+        per_pair: bool = False,
+        old: bool = False,
+    ) -> pd.DataFrame:
+        """How far seeds agree, example by example. `per_pair` gives each pair of runs."""
+        table = agreement.seed_pairs if per_pair else agreement.agreement
+        chosen = asking.selection(on, model, train, old)
+        return asking.answered(table(Reader(self._folder), chosen, by=asking.columns(by)))
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        on: Names = None,
+        train: Names = None,
+        by: Names = None,
+        metric: str | None = None,
+        cluster: str | None = None,
+        margin: float | None = None,
+        require: str | None = None,
+        difference: float = 0.01,
+        bootstrap: bool = False,
+    ) -> pd.DataFrame:
+        """Is A better than B? Each is MODEL or MODEL@TRAIN.
+
+        `metric` is the study's by default; "sd", "kappa_correct" and "error_overlap" ask whether
+        A is more stable. `require` ("better" or "no-worse") adds the column `met`: the
+        requirement holds if `frame["met"].all()`. `seeds_needed` is for a true `difference`.
+        """
+        reader = Reader(self._folder)
+        measure = known_metric(metric or reader.catalog.metric, compare.METRICS)
+        if bootstrap and measure not in MEAN_METRICS:
+            raise SpecError(f"--bootstrap is for accuracy and macro-f1, not for {measure}.")
+        question = compare.Question(
+            metric=measure,
+            by=asking.columns(by),
+            cluster=cluster,
+            difference=asking.fraction("difference", difference, zero=False),
+            bootstrap=bootstrap,
+            require=None if require is None else asking.choice("require", require, REQUIREMENTS),
+            margin=asking.fraction("margin", margin or 0.0, zero=True),
+        )
+        frame = compare.compare(reader, a, b, question, asking.selection(on, None, train))
+        if margin is not None and require is None:
+            frame.attrs["warnings"].append("--margin checks nothing without --require no-worse.")
+        return asking.answered(frame)
+
+    def transfer(
+        self,
+        *,
+        on: Names = None,
+        model: Names = None,
+        train: Names = None,
+        by: Names = None,
+        metric: str | None = None,
+        cluster: str | None = None,
+        extremes: bool = False,
+    ) -> pd.DataFrame:
+        """Every model, training set and test set, with the drop against two baselines.
+
+        `extremes` gives the largest and the smallest drop for each pair of sets instead.
+        """
+        frame = (transfer.extremes if extremes else transfer.transfer)(
+            Reader(self._folder),
+            asking.selection(on, model, train),
+            by=asking.columns(by),
+            metric=asking.metric(metric),
+            cluster=cluster,
+        )
+        return asking.answered(frame)
+
+    def predictions(
+        self,
+        *,
+        on: Names = None,
+        model: Names = None,
+        train: Names = None,
+        by: Names = None,
+        seed: int | Iterable[int] | None = None,
+        old: bool = False,
+    ) -> pd.DataFrame:
+        """One record for each run and row. `by` adds columns of the set, such as "premise"."""
+        seeds = () if seed is None else tuple(seed) if isinstance(seed, Iterable) else (seed,)
+        chosen = asking.selection(on, model, train, old)
+        reader = Reader(self._folder)
+        frame = examples.predictions(reader, chosen, by=asking.columns(by), seeds=seeds)
+        return asking.answered(frame)

@@ -1,0 +1,96 @@
+"""How far seeds agree: in sum, pair by pair, and example by example."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import agreement as measures
+from seedwise.tables.reader import Reader, Result
+from seedwise.tables.scores import each_part
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import NAMES, Sheet, names
+
+MEASURES = "raw_agreement kappa_labels kappa_correct error_overlap error_consistency"
+_ONE_RUN = "Undefined: agreement needs two runs."
+
+
+def summary(result: Result) -> tuple[dict[str, float], list[str]]:
+    """The fields in `MEASURES`, and why any of them is undefined."""
+    if result.empty or result.seeds < 2:
+        return dict.fromkeys(MEASURES.split(), math.nan), [] if result.empty else [_ONE_RUN]
+    correct = result.correct
+    votes = measures.votes(result.predicted, len(result.classes))
+    shared = measures.both(~correct)
+    overlaps = measures.pairs(measures.error_overlap(shared))
+    consistencies = measures.pairs(measures.error_consistency(shared, result.examples))
+    values = {
+        "raw_agreement": float(measures.agreement_by_example(votes).mean()),
+        "kappa_labels": measures.fleiss_kappa(votes),
+        "kappa_correct": measures.kappa_correct(correct),
+        "error_overlap": measures.defined_mean(overlaps),
+        "error_consistency": measures.defined_mean(consistencies),
+    }
+    notes = []
+    if math.isnan(values["kappa_labels"]):
+        notes.append("Every answer is the same class, so kappa_labels is undefined.")
+    if correct.all():
+        notes.append(
+            "No run errs, so kappa_correct, error_overlap and error_consistency are undefined."
+        )
+    elif not correct.any():
+        notes.append("Every answer is wrong, so kappa_correct and error_consistency are undefined.")
+    elif np.isnan(consistencies).any():
+        notes.append("Means over pairs of runs leave out the pairs for which they are undefined.")
+    return values, notes
+
+
+def agreement(
+    reader: Reader, selection: Selection = EVERYTHING, *, by: Sequence[str] = ()
+) -> pd.DataFrame:
+    sheet = Sheet(f"{NAMES} seeds examples {MEASURES}", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        values, reasons = summary(part)
+        record = {**names(part), "seeds": part.seeds, "examples": part.examples, **values}
+        sheet.add(record, keys, [*reasons, *notes])
+    return sheet.frame(f"model on seeds {MEASURES}", if_any="train")
+
+
+def seed_pairs(
+    reader: Reader, selection: Selection = EVERYTHING, *, by: Sequence[str] = ()
+) -> pd.DataFrame:
+    """One record for each pair of runs."""
+    fields = "run_a run_b seed_a seed_b raw_agreement error_overlap error_consistency"
+    sheet = Sheet(f"{NAMES} {fields}", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        if part.empty or part.seeds < 2:
+            sheet.note(f"No pairs for {part.group.name}: that needs two runs and labelled rows.")
+            continue
+        shared = measures.both(~part.correct)
+        same = sum(measures.both(part.predicted == code) for code in range(len(part.classes)))
+        for (a, b), raw, overlap, consistency in zip(
+            itertools.combinations(part.entries, 2),
+            measures.pairs(np.asarray(same) / part.examples).tolist(),
+            measures.pairs(measures.error_overlap(shared)).tolist(),
+            measures.pairs(measures.error_consistency(shared, part.examples)).tolist(),
+            strict=True,
+        ):
+            record = {
+                **names(part),
+                "run_a": a.run,
+                "run_b": b.run,
+                "seed_a": a.seed,
+                "seed_b": b.seed,
+                "raw_agreement": raw,
+                "error_overlap": overlap,
+                "error_consistency": consistency,
+            }
+            reason = ["Undefined: both are always right, or always wrong."] * math.isnan(
+                consistency
+            )
+            sheet.add(record, keys, [*reason, *notes])
+    unseeded = any(record["seed_b"] is None for record in sheet.records)
+    pair = "run_a run_b" if unseeded else "seed_a seed_b"
+    return sheet.frame(f"model on {pair} raw_agreement error_overlap error_consistency", "train")

@@ -1,0 +1,151 @@
+"""What a reader of a result must know: runs that are missing or collapsed, and partial data."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from seedwise.errors import listing
+from seedwise.tables.reader import Group, Reader, Result, on_name
+from seedwise.tables.sheet import Sheet, count
+
+_NEARLY_ALL = 0.95
+_ENOUGH_ROWS = 20  # fewer can all get one answer by chance
+
+
+@dataclass(frozen=True)
+class Health:
+    """Run ids, judged on the training set's own held-out split."""
+
+    judged: set[str]
+    collapsed: set[str]
+    below_majority: set[str]
+
+
+def health(reader: Reader, group: Group) -> Health:
+    def judge() -> Health:
+        info = reader.held_out(group)
+        result = reader.result(group, info) if info else None
+        if result is None or result.empty:
+            return Health(set(), set(), set())
+        counts = result.confusion()  # [seeds, gold, predicted]
+        commonest_answer = counts.sum(1).max(1) / result.examples
+        majority = counts[0].sum(1).max() / result.examples
+        # Where nearly all gold labels are one class, a good run's answers are too.
+        collapsed = (commonest_answer >= _NEARLY_ALL) & (1 - commonest_answer < (1 - majority) / 2)
+        weak = (result.run_scores("accuracy") <= majority) & (majority < 1)
+        runs = np.array([entry.run for entry in result.entries])
+        return Health(result.runs, set(runs[collapsed].tolist()), set(runs[weak].tolist()))
+
+    return reader.once(("health", group), judge)
+
+
+def used_for_choosing(result: Result) -> bool:
+    return any(e.chosen and e.validation == result.info.fingerprint for e in result.group.entries)
+
+
+def undefined(result: Result) -> list[str]:
+    """Why a result has no numbers at all."""
+    if result.seeds == 0:
+        return ["Undefined: no run has predictions."]
+    return ["Undefined: no labelled rows."] if result.examples == 0 else []
+
+
+def one_run(result: Result) -> list[str]:
+    if result.seeds != 1:
+        return []
+    if result.group.fixed:
+        return ["A fixed checkpoint has no spread over seeds."]
+    return ["One run: this concerns that checkpoint, not its recipe."]
+
+
+def no_interval(result: Result) -> str:
+    return f"No interval from one {'example' if result.examples == 1 else 'cluster'}."
+
+
+def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> list[str]:
+    """Put a whole result's warnings on the sheet, and give the notes for its records.
+
+    `named` is for records that rest on more than one result.
+    """
+    notes = [*_runs(reader, sheet, result), *_data(reader, result)]
+    for note in result.info.notes:
+        sheet.note(f"{on_name(result.info)}: {note}")
+    training = reader.catalog.training.get(result.group.first.train or "")
+    for note in training.notes if training and result.group.first.origin == "trained" else ():
+        sheet.note(f"Training on {result.group.first.train}: {note}")
+    if named:
+        notes = [f"For {result.group.name}: {note[0].lower()}{note[1:]}" for note in notes]
+    info = result.info
+    if not info.current:
+        notes.append(f"An earlier edition of {info.on}, with other rows.")
+    if info.official_rows and info.labelled < info.official_rows:
+        notes.append(f"Scored on {info.labelled:,} of {info.official_rows:,} rows of {info.on}.")
+    return notes
+
+
+def _runs(reader: Reader, sheet: Sheet, result: Result) -> list[str]:
+    group, notes = result.group, []
+    if not group.first.current:
+        notes.append("An earlier recipe.")
+    missing, total = reader.missing(group, result.info), count(len(group.entries), "run")
+    if missing.pending:
+        notes.append(f"In progress: {missing.pending} of {total} to come.")
+        sheet.warn("This study is in progress, so its results may change. See `seedwise status`.")
+    for number, fate in [(missing.diverged, "diverged"), (missing.failed, "failed")]:
+        if number:
+            notes.append(f"Leaves out {number} of {total} that {fate}.")
+            sheet.warn(f"{group.name}: {number} of {total} {fate}, and cannot be scored.")
+
+    state = health(reader, group)
+    collapsed = len(state.collapsed & result.runs)
+    weak = len((state.below_majority - state.collapsed) & result.runs)
+    for number, fate in [
+        (collapsed, "collapsed to nearly one class"),
+        (weak, "did not beat the majority baseline"),
+    ]:
+        if number:
+            notes.append(f"Includes {count(number, 'run')} that {fate}.")
+            if not _is_majority_model(reader, result):
+                sheet.warn(f"{group.name}: {number} of {total} {fate} on the held-out split.")
+
+    if result.examples >= _ENOUGH_ROWS and np.ptp(result.gold):
+        constant = zip(result.entries, np.ptp(result.predicted, axis=1) == 0, strict=True)
+        number = sum(bool(same) and entry.run not in state.collapsed for entry, same in constant)
+        if number and not _is_majority_model(reader, result):
+            sheet.warn(
+                f"{group.name}: {number} of {total} gave one answer to every row of "
+                f"{on_name(result.info)}, which scores 1 on that class and 0 on the others. "
+                "Check the order of the labels, and whether the model learned anything."
+            )
+
+    machines = Counter(filter(None, map(reader.hardware, result.entries)))
+    if len(machines) > 1 or (result.seeds > 1 and any(" + " in name for name in machines)):
+        used = listing(f"{number} on {name}" for name, number in machines.items())
+        sheet.warn(
+            f"{group.name}: the seeds mix hardware ({used}), so their spread is not the seed's "
+            "alone. `scores --by hardware` shows each."
+        )
+    return notes
+
+
+def _is_majority_model(reader: Reader, result: Result) -> bool:
+    record = reader.record(result.entries[0])
+    return record is not None and record.settings.get("architecture") == "majority"
+
+
+def _data(reader: Reader, result: Result) -> list[str]:
+    entry, info, notes = result.group.first, result.info, []
+    training = reader.catalog.training.get(entry.train or "")
+    if training and entry.origin == "trained" and entry.current:
+        if training.official_rows and training.rows < training.official_rows:
+            rows = f"{training.rows:,} of {training.official_rows:,} rows"
+            notes.append(f"Trained on {rows} of {entry.train}.")
+        if seen := training.overlap.get(info.fingerprint):
+            notes.append(f"Training on {entry.train} saw {count(seen, 'pair')} of {info.on}.")
+    if used_for_choosing(result):
+        notes.append("Optimistic: early stopping or a search chose on this set.")
+    cut = max((reader.predictions(e, info).facts.truncated or 0 for e in result.entries), default=0)
+    if cut:
+        notes.append(f"The length limit cut {count(cut, 'pair')} of {info.on}.")
+    return notes

@@ -1,0 +1,195 @@
+"""Scores over seeds: the summary, each run's own, each class's, and the confusion matrix."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import agreement, intervals, metrics, stability
+from seedwise.spec.base import Metric
+from seedwise.tables import caveats, figures, slices
+from seedwise.tables.reader import Reader, Result
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import NAMES, Sheet, names
+from seedwise.tables.slices import Keys
+
+SUMMARY = (
+    "metric seeds examples mean sd min max ci_low ci_high cluster macro_f1 majority collapsed "
+    "below_majority mean_uncollapsed diverged failed pending used_for_choosing"
+)
+
+
+def each_part(
+    reader: Reader, sheet: Sheet, selection: Selection, cluster: str | None = None
+) -> Iterator[tuple[Keys, Result, list[str]]]:
+    """Every selected result, cut by the sheet's columns, with the notes for its records."""
+    for group, info in slices.cells(reader, sheet, selection, cluster):
+        whole = reader.result(group, info)
+        notes = caveats.of(reader, sheet, whole)
+        for keys, part in slices.parts(reader, whole, sheet.by):
+            yield keys, part, [*caveats.undefined(part), *notes]
+
+
+def summary(
+    reader: Reader, result: Result, metric: Metric, cluster: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The fields in `NAMES` and `SUMMARY`, and notes on them."""
+    state, missing = caveats.health(reader, result.group), reader.missing(result.group, result.info)
+    judged = bool(state.judged & result.runs)
+    record = {
+        **names(result),
+        **dict.fromkeys(["mean", "sd", "min", "max", "ci_low", "ci_high"], math.nan),
+        **dict.fromkeys(["macro_f1", "majority", "mean_uncollapsed"], math.nan),
+        "metric": metric,
+        "seeds": result.seeds,
+        "examples": result.examples,
+        "cluster": slices.cluster_column(reader, result.info, cluster),
+        "collapsed": len(state.collapsed & result.runs) if judged else None,
+        "below_majority": len(state.below_majority & result.runs) if judged else None,
+        "diverged": missing.diverged,
+        "failed": missing.failed,
+        "pending": missing.pending,
+        "used_for_choosing": caveats.used_for_choosing(result),
+    }
+    if result.examples:
+        record["majority"] = float(np.bincount(result.gold).max() / result.examples)
+    if result.empty:
+        return record, []
+    estimate = result.estimate(metric, slices.clusters(reader, result, cluster))
+    low, high = intervals.interval(estimate)
+    record |= {
+        "mean": estimate.value,
+        "sd": stability.sd(estimate.runs),
+        "min": float(estimate.runs.min()),
+        "max": float(estimate.runs.max()),
+        "ci_low": low,
+        "ci_high": high,
+        "macro_f1": float(result.run_scores("macro_f1").mean()),
+    }
+    if record["collapsed"]:
+        sound = [entry.run not in state.collapsed for entry in result.entries]
+        record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[sound])
+    notes = caveats.one_run(result)
+    return record, [*notes, caveats.no_interval(result)] if math.isnan(low) else notes
+
+
+def describe_intervals(sheet: Sheet, what: str) -> None:
+    """Say what the sheet's intervals allow for."""
+    used = dict.fromkeys(record["cluster"] for record in sheet.records if record["cluster"])
+    clustered = f" Rows that share a value of {' or '.join(used)} count as one." if used else ""
+    if sheet.records:
+        sheet.note(f"{what}, with 95% intervals over seeds and examples.{clustered}")
+
+
+def spoken(metric: str) -> str:
+    return {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}[metric]
+
+
+def scores(
+    reader: Reader,
+    selection: Selection = EVERYTHING,
+    *,
+    by: Sequence[str] = (),
+    metric: Metric = "accuracy",
+    cluster: str | None = None,
+) -> pd.DataFrame:
+    sheet = Sheet(f"{NAMES} {SUMMARY} published published_source", by)
+    for keys, part, notes in each_part(reader, sheet, selection, cluster):
+        record, own_notes = summary(reader, part, metric, cluster)
+        figure = None if by or metric != "accuracy" else figures.beside(reader, part)
+        record["published"] = figure.accuracy if figure else math.nan
+        if figure:
+            record["published_source"] = figure.source
+            sheet.note(figures.EXPLANATION)
+            notes = [*notes, *figure.notes]
+        if part.info.on == "hans:test" and not by:
+            sheet.note("HANS's total hides its six groups: `seedwise hans` shows them.")
+        sheet.add(record, keys, [*own_notes, *notes])
+    describe_intervals(sheet, spoken(metric))
+    also = "macro_f1" if metric != reader.catalog.metric == "macro_f1" else ""
+    return sheet.frame(
+        f"model on seeds mean sd min max ci_low ci_high {also} {'examples' if by else ''}",
+        if_any="train collapsed diverged failed published",
+    )
+
+
+def run_scores(
+    reader: Reader, selection: Selection = EVERYTHING, *, by: Sequence[str] = ()
+) -> pd.DataFrame:
+    """One record for each run that has predictions."""
+    fields = "run seed hardware examples accuracy macro_f1 collapsed"
+    sheet = Sheet(f"{NAMES} {fields}", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        state = caveats.health(reader, part.group)
+        values = zip(part.run_scores("accuracy"), part.run_scores("macro_f1"), strict=True)
+        for entry, (accuracy, macro_f1) in zip(part.entries, values, strict=True):
+            record = {
+                **names(part),
+                "run": entry.run,
+                "seed": entry.seed,
+                "hardware": reader.hardware(entry),
+                "examples": part.examples,
+                "accuracy": float(accuracy),
+                "macro_f1": float(macro_f1),
+                "collapsed": entry.run in state.collapsed if entry.run in state.judged else None,
+            }
+            sheet.add(record, keys, notes)
+    unseeded = "run" if any(record["seed"] is None for record in sheet.records) else ""
+    return sheet.frame(f"model on seed accuracy macro_f1 {unseeded}", if_any="train collapsed")
+
+
+def classes(
+    reader: Reader, selection: Selection = EVERYTHING, *, by: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Precision, recall and F1 of each class: the mean and sd over seeds."""
+    fields = "label seeds examples precision precision_sd recall recall_sd f1 f1_sd"
+    sheet = Sheet(f"{NAMES} {fields}", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        counts = part.confusion()
+        hits = np.diagonal(counts, axis1=1, axis2=2)
+        measures = {
+            "precision": metrics.ratio(hits, counts.sum(1)),
+            "recall": metrics.ratio(hits, counts.sum(2)),
+            "f1": metrics.f1(counts),
+        }
+        for code, label in enumerate(part.classes):
+            support = int((part.gold == code).sum())
+            record = {**names(part), "label": label, "seeds": part.seeds, "examples": support}
+            for name, values in measures.items():
+                defined = values[np.isfinite(values[:, code]), code]
+                record[name] = agreement.defined_mean(defined)
+                record[f"{name}_sd"] = stability.sd(defined)
+            own = caveats.one_run(part)
+            if not part.empty and not support:
+                own.append("No row has this label, so recall and F1 are undefined.")
+            if not part.empty and np.isnan(measures["precision"][:, code]).any():
+                own.append("Precision leaves out the runs that never gave this answer.")
+            sheet.add(record, keys, [*own, *notes])
+    return sheet.frame("model on label examples precision recall f1 f1_sd", if_any="train")
+
+
+def confusion(
+    reader: Reader, selection: Selection = EVERYTHING, *, by: Sequence[str] = ()
+) -> pd.DataFrame:
+    """For each gold label and answer: the mean count over seeds, and its share of that label."""
+    sheet = Sheet(f"{NAMES} label prediction seeds count count_sd share", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        counts = part.confusion().astype(np.float64)
+        for gold in np.unique(part.gold):
+            for answer, prediction in enumerate(part.classes):
+                mean = agreement.defined_mean(counts[:, gold, answer])
+                record = {
+                    **names(part),
+                    "label": part.classes[gold],
+                    "prediction": prediction,
+                    "seeds": part.seeds,
+                    "count": mean,
+                    "count_sd": stability.sd(counts[:, gold, answer]),
+                    "share": mean / int((part.gold == gold).sum()),
+                }
+                sheet.add(record, keys, [*caveats.one_run(part), *notes])
+        if not part.examples:
+            sheet.add({**names(part), "seeds": part.seeds}, keys, notes)
+    return sheet.frame("model on label prediction count share", if_any="train")

@@ -1,0 +1,186 @@
+"""Cutting results by columns, and grouping their rows into clusters."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import hans, text
+from seedwise.analysis.metrics import Codes
+from seedwise.errors import SpecError, listing, suggestion
+from seedwise.store.records import SetInfo
+from seedwise.tables import selection as selecting
+from seedwise.tables.reader import Group, Positions, Reader, Result, on_name
+from seedwise.tables.selection import Selection
+from seedwise.tables.sheet import Sheet
+
+HARDWARE = "hardware"  # cuts the runs, where every other column cuts the rows
+UNCLUSTERED = "row"
+Keys = dict[str, Any]
+
+
+def columns(reader: Reader, info: SetInfo) -> list[str]:
+    """What a set can be cut by. Its own columns hide derived ones of the same name."""
+    own = list(reader.rows(info).columns)
+    derived = [*text.PROPERTIES, *(["deciding_word"] if is_hans(reader, info) else []), HARDWARE]
+    return list(dict.fromkeys([*own, *derived]))
+
+
+def is_hans(reader: Reader, info: SetInfo) -> bool:
+    """By content, so that a copy or a part under another name counts."""
+    rows = reader.rows(info)
+    return {"heuristic", "subcase", "template"} <= set(rows.columns) and bool(
+        rows["subcase"].isin(list(hans.SUBCASES)).all()
+    )
+
+
+def column(reader: Reader, info: SetInfo, name: str) -> pd.Series:
+    rows = reader.rows(info)
+    if name in rows.columns:
+        return rows[name]
+
+    def derive() -> pd.Series:
+        premises, hypotheses = rows["premise"].fillna(""), rows["hypothesis"].fillna("")
+        if name == "deciding_word":
+            found = map(hans.deciding_word, rows["subcase"].tolist(), premises.tolist())
+            return pd.Series(list(found), dtype=object)
+        words = (map(text.words, texts.tolist()) for texts in (premises, hypotheses))
+        return pd.Series(list(map(text.PROPERTIES[name], *words)))
+
+    return reader.once(("column", info.snapshot, name), derive)
+
+
+def _natural(value: Any) -> tuple[Any, ...]:
+    """Sorts temp2 before temp10, and a missing value last."""
+    if value is None or isinstance(value, int | float):
+        return (2, 0) if value is None else (0, value)
+    parts = re.split(r"([0-9]{1,18})", str(value))
+    return 1, [int(part) if n % 2 else part.lower() for n, part in enumerate(parts)]
+
+
+def _coded(reader: Reader, info: SetInfo, name: str) -> tuple[Codes, list[Any]]:
+    """Each row's position among the column's sorted values, and those values."""
+    if name == "label":
+        return reader.gold(info) % (len(info.labels) + 1), [*info.labels, None]
+    try:
+        codes, found = pd.factorize(column(reader, info, name))
+    except (TypeError, NotImplementedError):
+        raise SpecError(
+            f'"{name}" in {info.on} holds lists. Use a column of plain values.'
+        ) from None
+    values = [*found.tolist(), None]  # a missing value has the code -1
+    order = sorted(range(len(values)), key=lambda n: _natural(values[n]))
+    return np.argsort(order)[codes], [values[n] for n in order]
+
+
+def _row_slices(reader: Reader, info: SetInfo, by: Sequence[str]) -> list[tuple[Keys, Positions]]:
+    """Each slice's values, and its positions among the labelled rows, which may be none."""
+    coded = [_coded(reader, info, name) for name in by]
+    codes = np.stack([each for each, _ in coded])  # [columns, rows]
+    order = np.lexsort(codes[::-1])
+    starts = np.flatnonzero((np.diff(codes[:, order]) != 0).any(0)) + 1
+    labelled = reader.gold(info) >= 0
+    position = np.cumsum(labelled) - 1
+    found = []
+    for rows in np.split(order, starts) if len(order) else ():
+        keys = {name: values[each[rows[0]]] for name, (each, values) in zip(by, coded, strict=True)}
+        if keys.get("label", "") is not None or not info.labelled:
+            found.append((keys, position[rows[labelled[rows]]]))
+    return found
+
+
+def cuts_runs(reader: Reader, info: SetInfo, by: Sequence[str]) -> bool:
+    return HARDWARE in by and HARDWARE not in reader.rows(info).columns
+
+
+def parts(reader: Reader, result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
+    """The slices of a whole result; the result itself if `by` is empty."""
+    info = result.info
+    if cuts_runs(reader, info, by):
+        machines: dict[str | None, set[str]] = {}
+        for entry in result.entries:
+            machines.setdefault(reader.hardware(entry), set()).add(entry.run)
+        others = [name for name in by if name != HARDWARE]
+        for machine in sorted(machines, key=_natural) or [None]:
+            for keys, part in parts(reader, result.of_runs(machines.get(machine, set())), others):
+                yield {HARDWARE: machine, **keys}, part
+    elif by:
+        cut = reader.once(("slices", info.snapshot, *by), lambda: _row_slices(reader, info, by))
+        for keys, kept in cut:
+            yield keys, result.of_examples(kept)
+    else:
+        yield {}, result
+
+
+def usable(
+    reader: Reader,
+    sheet: Sheet,
+    infos: Sequence[SetInfo],
+    named: bool,
+    cluster: str | None = None,
+) -> set[str]:
+    """The snapshots that have the sheet's `by` columns.
+
+    A column that no set has, or that a set named by the user lacks, is an error.
+    """
+    distinct = {info.snapshot: info for info in infos}
+    kept = set(distinct)
+    for name in [*sheet.by, *([cluster] if cluster and cluster != UNCLUSTERED else [])]:
+        lacking = [info for info in distinct.values() if not _has(reader, info, name, sheet.by)]
+        names = listing(map(on_name, lacking))
+        if lacking and (named or len(lacking) == len(distinct)):
+            known = list(dict.fromkeys(c for info in lacking for c in columns(reader, info)))
+            known = [other for other in known if other != name]
+            raise SpecError(
+                f'There is no column "{name}" in {names}.{suggestion(name, known)} '
+                f"The columns are {listing(known, most=40)}."
+            )
+        if lacking and name in sheet.by:
+            kept -= {info.snapshot for info in lacking}
+            sheet.note(f'Left out for want of a column "{name}": {names}.')
+        elif lacking:
+            sheet.note(f'Not clustered on "{name}", for want of that column: {names}.')
+    if distinct and not kept:
+        raise SpecError(f"No one set has all of the columns {listing(sheet.by)}. Use fewer.")
+    return kept
+
+
+def _has(reader: Reader, info: SetInfo, name: str, by: Sequence[str]) -> bool:
+    if name == HARDWARE and name not in by:
+        return name in reader.rows(info).columns
+    return name in columns(reader, info)
+
+
+def cells(
+    reader: Reader, sheet: Sheet, selection: Selection, cluster: str | None = None
+) -> list[tuple[Group, SetInfo]]:
+    """The selected groups and sets, less the sets that lack one of the sheet's columns."""
+    found = selecting.cells(reader, selection)
+    kept = usable(reader, sheet, [info for _, info in found], bool(selection.on), cluster)
+    if not found:
+        sheet.warn("No run has predictions that fit. `seedwise status` shows what there is.")
+    return [(group, info) for group, info in found if info.snapshot in kept]
+
+
+def cluster_column(reader: Reader, info: SetInfo, asked: str | None) -> str | None:
+    if asked == UNCLUSTERED:
+        return None
+    return asked if asked and _has(reader, info, asked, ()) else info.group
+
+
+def clusters(reader: Reader, result: Result, asked: str | None) -> Codes | None:
+    """The cluster of each of a result's examples. A row with no value is a cluster of its own."""
+    info = result.info
+    name = cluster_column(reader, info, asked)
+    if name is None:
+        return None
+
+    def load() -> Codes:
+        codes, values = _coded(reader, info, name)
+        blank = np.array([value is None or value == "" for value in values])
+        return np.where(blank[codes], len(values) + np.arange(len(codes)), codes)
+
+    every = reader.once(("clusters", info.snapshot, name), load)
+    return np.unique(every[result.rows], return_inverse=True)[1]
