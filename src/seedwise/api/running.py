@@ -111,6 +111,6 @@ def _opened(
         if isinstance(cut.get(key), str):
             cut[key] = [cut[key]]
     file = read_study(study)
-    if any(value is not None for value in vars(wanted := Cut(**cut)).values()):
+    if (wanted := Cut(**cut)) != Cut():
         file = cut_down(file, wanted)
     return file, Folder(Path("results") / file.name if out is None else out)

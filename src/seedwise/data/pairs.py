@@ -40,7 +40,7 @@ class PairSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the texts and labels in order. Run identities rest on it: it must not change."""
+        """A hash of the texts and labels in order. Run ids rest on it: it must not change."""
         digest = hashlib.sha256(json.dumps(sorted(self.labels)).encode())
         for column in ("premise", "hypothesis", "label"):
             values = pa.array(self.rows[column].fillna("")).cast(pa.large_string())

@@ -47,9 +47,10 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
             need.keeps_weights |= entry.run in first_stages or record is not None
             need.keeps_weights |= keep_weights and entry.role != "trial"
     if stranded:
+        example = folder.run(min(stranded)).path
         logger.warning(
             f"{len(stranded):,} run(s) cannot be scored on further sets, since their weights were "
-            f"not kept. To train one anew, delete its folder, such as {folder.run(min(stranded)).path}."
+            f"not kept. To train one anew, delete its folder, such as {example}."
         )
     return needs
 

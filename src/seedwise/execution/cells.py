@@ -55,7 +55,11 @@ class Cell:
 
     def identity(self, streams: Streams) -> dict[str, Any]:
         """What a run's id is the hash of. Changing this would retrain every stored study."""
-        identity = {"settings": self.settings, "data": self.data, "streams": streams.model_dump()}
+        identity: dict[str, Any] = {
+            "settings": self.settings,
+            "data": self.data,
+            "streams": streams.model_dump(),
+        }
         if self.parent is not None:
             identity["parent"] = short_hash(self.parent.identity(streams))
         return identity

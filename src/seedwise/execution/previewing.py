@@ -86,7 +86,8 @@ class Preview:
                     enumerate(search.draws()), range(search.seeds)
                 ):
                     steps = Schedule(table.recipe(stage, values), rows).steps
-                    records.append(common | dict(role="trial", trial=trial, steps=steps, bytes=0))
+                    own = {"role": "trial", "trial": trial, "steps": steps, "bytes": 0}
+                    records.append(common | own)
             common["steps"] = None if search else Schedule(recipe, rows).steps
             role = "main" if stage == train else "stage"
             records += [common | {"role": role, "seed": seed} for seed in spec.seeds_of(model)]

@@ -53,7 +53,7 @@ class Checkpoint:
 
     @cached_property
     def shapes(self) -> dict[str, list[int]]:
-        shapes = {}
+        shapes: dict[str, list[int]] = {}
         for path in self.weight_files:
             try:
                 with safe_open(path, "np") as file:
@@ -120,7 +120,9 @@ class Checkpoint:
 
 def find(name: str, revision: str | None, base: Path) -> Checkpoint:
     """A folder, or else a Hub model, downloaded if it is not in the cache."""
-    checkpoint = _in_folder(name, base) or Checkpoint(name, _snapshot(name, revision))
+    checkpoint = _in_folder(name, base) or Checkpoint(
+        name, _snapshot(name, revision, quiet=at_hand(name, revision, base))
+    )
     _ = checkpoint.config, checkpoint.shapes, checkpoint.tokenizer_files  # each raises if unusable
     return checkpoint
 
@@ -139,7 +141,7 @@ def hub_parameters(name: str, revision: str | None) -> int | None:
     """A Hub model's rough size, without its weights. None where the Hub does not tell."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-    _snapshot(name, revision, ["config.json"])
+    _snapshot(name, revision, quiet=True, patterns=["config.json"])
     try:
         size = get_hf_file_metadata(hf_hub_url(name, "model.safetensors", revision=revision)).size
     except Exception:  # sharded weights, or any of the HTTP client's errors
@@ -156,9 +158,15 @@ def _in_folder(name: str, base: Path) -> Checkpoint | None:
     return None
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str] = _DOWNLOADED) -> Path:
-    from huggingface_hub import snapshot_download
+def _snapshot(
+    name: str, revision: str | None, quiet: bool, patterns: list[str] = _DOWNLOADED
+) -> Path:
+    """Asks the Hub even if files are cached, since another program may have fetched only some."""
+    from huggingface_hub import snapshot_download, utils
 
+    hushed = quiet and not utils.are_progress_bars_disabled()
+    if hushed:
+        utils.disable_progress_bars()
     try:
         return Path(
             snapshot_download(
@@ -172,6 +180,9 @@ def _snapshot(name: str, revision: str | None, patterns: list[str] = _DOWNLOADED
             f"({type(error).__name__}: {reason:.160}). Check the spelling; log in with `hf auth "
             "login` if it is private; or, without internet, give a folder that holds it."
         ) from error
+    finally:
+        if hushed:
+            utils.enable_progress_bars()
 
 
 def _sha256(path: Path) -> str:

@@ -1,11 +1,13 @@
 """Decomposable attention (Parikh, Täckström, Das and Uszkoreit, 2016)."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seedwise.models.network import Blueprint
-from seedwise.models.word_network import WordNetwork, attend
+from seedwise.models.word_network import WordNetwork, attend, on_words
 
 FARTHEST = 10  # words further apart share one distance bias
 
@@ -29,14 +31,15 @@ class DecomposableAttention(WordNetwork):
                 nn.init.xavier_normal_(layer.weight)
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
-        nn.init.normal_(self.project.weight, std=PROJECTION)
+        nn.init.normal_(self.project.weight, std=0.5)  # its inputs have length 1
         nn.init.normal_(self.head.weight, std=0.01)
 
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
         a, b = self._represent(a, a_mask), self._represent(b, b_mask)
-        scores = self._feed(self.align, a) @ self._feed(self.align, b).mT  # [pairs, a, b]
+        align, compare = partial(self._feed, self.align), partial(self._feed, self.compare)
+        scores = on_words(align, a, a_mask) @ on_words(align, b, b_mask).mT  # [pairs, a, b]
         sums = [
-            (self._feed(self.compare, torch.cat([own, aligned], -1)) * mask[..., None]).sum(1)
+            on_words(compare, torch.cat([own, aligned], -1), mask).sum(1)
             for own, aligned, mask in (
                 (a, attend(scores, b, b_mask), a_mask),
                 (b, attend(scores.mT, a, a_mask), b_mask),
@@ -50,7 +53,7 @@ class DecomposableAttention(WordNetwork):
             return x
         places = torch.arange(x.shape[1], device=x.device)
         distances = (places[:, None] - places).abs().clamp(max=FARTHEST + 1)
-        keys = self._feed(self.within, x)
+        keys = on_words(partial(self._feed, self.within), x, mask)
         scores = keys @ keys.mT + F.embedding(distances, self.distance_bias)[..., 0]
         return torch.cat([x, attend(scores, x, mask)], -1)
 
@@ -58,9 +61,6 @@ class DecomposableAttention(WordNetwork):
         for layer in layers:
             x = layer(self.drop(x)).relu()
         return x
-
-
-PROJECTION = 0.5
 
 
 def _two_layers(inputs: int, hidden: int) -> nn.ModuleList:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.models.network import Blueprint
-from seedwise.models.word_network import WordNetwork, attend
+from seedwise.models.word_network import WordNetwork, attend, on_words
 
 
 class Esim(WordNetwork):
@@ -27,16 +27,19 @@ class Esim(WordNetwork):
         a, b = self.encode.both(self.drop(a), self.drop(b), a_mask, b_mask)
         scores = a @ b.mT  # [pairs, a, b]
         a, b = (
-            self._enhance(a, attend(scores, b, b_mask)),
-            self._enhance(b, attend(scores.mT, a, a_mask)),
+            self._enhance(a, attend(scores, b, b_mask), a_mask),
+            self._enhance(b, attend(scores.mT, a, a_mask), b_mask),
         )
         a, b = self.compose.both(a, b, a_mask, b_mask)
         pooled = torch.cat([*_mean_and_max(a, a_mask), *_mean_and_max(b, b_mask)], -1)
         return self.head(self.drop(self.mix(self.drop(pooled)).tanh()))
 
-    def _enhance(self, own: Tensor, aligned: Tensor) -> Tensor:
-        joined = torch.cat([own, aligned, own - aligned, own * aligned], -1)
-        return self.drop(self.project(joined).relu())
+    def _enhance(self, own: Tensor, aligned: Tensor, mask: Tensor) -> Tensor:
+        def projected(both: Tensor) -> Tensor:
+            x, y = both.chunk(2, -1)
+            return self.drop(self.project(torch.cat([x, y, x - y, x * y], -1)).relu())
+
+        return on_words(projected, torch.cat([own, aligned], -1), mask)
 
 
 class BiLstm(nn.Module):

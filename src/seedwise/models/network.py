@@ -1,7 +1,6 @@
 """The one interface that the training loop knows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -34,8 +33,6 @@ class Blueprint:
 
 
 class Network(nn.Module, ABC):
-    __call__: Callable[[Batch], Tensor]
-
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         """The arrays that `forward` takes for these pairs. In training all are whole numbers."""

@@ -107,7 +107,7 @@ class PackedEncoder(Network):
             padding = self._config["pad_token_id"]
             counted = offsets_of((ids != padding).astype(np.int64))
             positions = (counted[1:] - counted[offsets[pair]]) * (ids != padding) + padding
-        tokens = {"ids": ids, "positions": positions, "segments": data.segments[index]}
+        tokens: Arrays = {"ids": ids, "positions": positions, "segments": data.segments[index]}
         firsts = offsets[:-1]
         if layout == "bucketed":  # the filler is one more sequence, which nothing reads
             filler = -len(ids) % BUCKET

@@ -1,6 +1,7 @@
 """Which network serves which architecture."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from seedwise.models.bert_family import is_packable
@@ -11,7 +12,7 @@ from seedwise.models.network import Blueprint, Network
 from seedwise.models.packed import PackedEncoder
 from seedwise.spec.recipe import Recipe
 
-_OWN = {
+_OWN: dict[str, Callable[[Blueprint], Network]] = {
     "transformer": PackedEncoder,
     "dam": DecomposableAttention,
     "esim": Esim,

@@ -3,6 +3,7 @@
 import json
 import shutil
 from abc import abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,15 @@ class WordNetwork(Network):
 
     def size(self) -> tuple[int, int]:
         return sum(weight.numel() for weight in self.parameters()), self.words.numel()
+
+
+def on_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
+    """Apply `layers` to each word of [pairs, words, width]. Padding comes out as zeros."""
+    if not x.is_cpu:  # finding the words would wait for the device
+        return layers(x) * mask[..., None]
+    words = mask.flatten().nonzero()[:, 0]
+    y = layers(x.flatten(0, 1).index_select(0, words))
+    return y.new_zeros(mask.numel(), y.shape[1]).index_copy_(0, words, y).view(*mask.shape, -1)
 
 
 def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
