@@ -106,16 +106,43 @@ class SlurmSpec(Table):
     requeues: int = Field(default=20, ge=0)
     """How often a job that reaches its time limit is requeued."""
 
+    @field_validator("options")
+    @classmethod
+    def _as_sbatch_spells_them(cls, given: dict[str, Any]) -> dict[str, Any]:
+        options = {key.lstrip("-").replace("_", "-"): value for key, value in given.items()}
+        if len(options) < len(given):
+            raise ValueError("an option is given twice, in two spellings. Remove one")
+        ours = {"array": "`parallel` and `runs_per_job`", "signal": "`warning_seconds`"}
+        for key, value in options.items():
+            if len(key) < 2 or not (key.isascii() and key.replace("-", "").isalnum()):
+                raise ValueError(f'"{key}" is not a long option of sbatch, such as partition')
+            if key in ours:
+                raise ValueError(f"seedwise sets `{key}` itself. Use {ours[key]}")
+            if key in ("wrap", "wait", "parsable", "quiet", "test-only"):
+                raise ValueError(f"`{key}` would keep seedwise from following its jobs. Remove it")
+            if not str(value).isprintable():
+                raise ValueError(f"`{key}` must be one line. Shell lines go in `setup`")
+            if key == "cpus-per-task" and not (str(value).isdecimal() and int(value)):
+                raise ValueError(f"`{key}` must be a whole number, 1 or more")
+        return options
+
 
 class RaySpec(Table):
     address: str = "auto"
     """The address of a running cluster; `auto` finds the one on this machine or in RAY_ADDRESS."""
-    gpus: float = Field(default=0.0, ge=0, le=1)
-    """GPUs for each task."""
+    gpus: float | None = Field(default=None, ge=0, le=1)
+    """GPUs for each task: 0, 1 or a share such as 0.5. Unset, 1 if the cluster has any."""
     runs_per_job: int = Field(default=1, gt=0)
     """Runs in each task. On a GPU they train side by side."""
     retries: int = Field(default=3, ge=0)
     """How often a task whose worker or node died is started again."""
+
+    @field_validator("address")
+    @classmethod
+    def _names_a_running_cluster(cls, address: str) -> str:
+        if address != "auto" and ":" not in address:  # for "local", Ray would start a new one
+            raise ValueError('give "auto", or the head\'s address as "HOST:PORT"')
+        return address
 
 
 class StudySpec(Table):
