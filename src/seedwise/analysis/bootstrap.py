@@ -15,7 +15,7 @@ _AT_ONCE = 50
 def multi_bootstrap(
     a: Codes, b: Codes, gold: Codes, classes: int, metric: Metric, clusters: Codes | None = None
 ) -> Difference:
-    """Resample each side's seeds apart and the examples together. The draws are the same each time."""
+    """Resample each side's seeds apart and the examples together, with a fixed random seed."""
     random = np.random.default_rng(0)
     unit_of = np.arange(len(gold)) if clusters is None else clusters
     units = int(unit_of.max()) + 1

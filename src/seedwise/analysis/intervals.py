@@ -81,7 +81,7 @@ def accuracy(correct: NDArray[np.bool_], clusters: Codes | None = None) -> Estim
 def macro_f1(
     predicted: Codes, gold: Codes, classes: int, clusters: Codes | None = None
 ) -> Estimate:
-    """Accuracy's arithmetic, on each example's jackknife pseudo-value in place of right or wrong."""
+    """Accuracy's arithmetic, with jackknife pseudo-values in place of right and wrong."""
     counts = metrics.confusion(predicted, gold, classes)  # [seeds, gold, predicted]
     each = metrics.f1(counts)
     support, answered = counts.sum(-1), counts.sum(-2)

@@ -52,7 +52,7 @@ def kappa_correct(correct: NDArray[np.bool_], clusters: Codes | None = None) -> 
 
 
 def error_overlap(correct: NDArray[np.bool_], clusters: Codes | None = None) -> Estimate:
-    seeds, examples = correct.shape
+    examples = correct.shape[1]
     shared = agreement.both(~correct)
     overlap = agreement.error_overlap(shared)
     np.fill_diagonal(overlap, np.nan)

@@ -6,15 +6,15 @@ import pandas as pd
 
 from seedwise.api import asking
 from seedwise.api.asking import Names
-from seedwise.api.base import StudyBase
+from seedwise.api.diagnoses import DiagnosisVerbs
 from seedwise.errors import SpecError
-from seedwise.tables import agreement, compare, examples, scores, transfer
+from seedwise.tables import agreement, compare, examples, published, scores, transfer, wide
 from seedwise.tables.reader import Reader
 from seedwise.tables.selection import MEAN_METRICS, known_metric
 from seedwise.tables.verdicts import REQUIREMENTS
 
 
-class AnalysisVerbs(StudyBase):
+class AnalysisVerbs(DiagnosisVerbs):
     """`on`, `model`, `train` and `by` take one name or several. An undefined value is missing,
     and the record's `note` says why. `frame.attrs` holds the table's "notes" and "warnings".
     """
@@ -136,3 +136,39 @@ class AnalysisVerbs(StudyBase):
         reader = Reader(self._folder)
         frame = examples.predictions(reader, chosen, by=asking.columns(by), seeds=seeds)
         return asking.answered(frame)
+
+    def table(
+        self,
+        *,
+        on: Names = None,
+        model: Names = None,
+        train: Names = None,
+        by: Names = None,
+        metric: str | None = None,
+        cluster: str | None = None,
+        baseline: str | None = None,
+        across: str = "on",
+    ) -> pd.DataFrame:
+        """Models by sets as "mean ± sd", marked where they differ from `baseline`.
+
+        `across` is what the columns are: "on", "train", or "held-out" for each training set's
+        own held-out split. `metric` is the study's by default.
+        """
+        reader = Reader(self._folder)
+        frame = wide.wide(
+            reader,
+            asking.selection(on, model, train),
+            baseline=baseline,
+            across=asking.choice("across", across, wide.ACROSS),
+            by=asking.columns(by),
+            metric=asking.metric(metric, reader.catalog.metric),
+            cluster=cluster,
+        )
+        return asking.answered(frame)
+
+    def published(
+        self, *, on: Names = None, model: Names = None, train: Names = None, all: bool = False
+    ) -> pd.DataFrame:
+        """Published accuracies for this study's sets, or `all` of them, beside its like results."""
+        chosen = asking.selection(on, model, train)
+        return asking.answered(published.published(Reader(self._folder), chosen, every=all))

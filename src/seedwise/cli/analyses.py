@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from seedwise.cli import diagnoses
 from seedwise.cli.options import (
     By,
     Cluster,
@@ -23,8 +24,9 @@ NOT_MET = 3
 
 
 def register(app: typer.Typer) -> None:
-    for command in (scores, agreement, compare, transfer, predictions):
+    for command in (scores, agreement, compare, transfer, predictions, table, published):
         app.command()(command)
+    diagnoses.register(app)
 
 
 def scores(
@@ -162,3 +164,50 @@ def predictions(
     """Every run's answer for every row."""
     study = opened(directory)
     emit(study.predictions(on=on, model=model, train=train, by=by, seed=seed, old=old), format)
+
+
+def table(
+    directory: Directory,
+    on: On = None,
+    model: Model = None,
+    train: Train = None,
+    by: By = None,
+    metric: Metric = None,
+    cluster: Cluster = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL[@TRAIN]", help="Mark what is better or worse than this."),
+    ] = None,
+    across: Annotated[
+        str,
+        typer.Option(
+            metavar="on|train|held-out",
+            help="The columns: evaluated sets, training sets, or each training set's own split.",
+        ),
+    ] = "on",
+    format: Format = OutputFormat.table,
+) -> None:
+    """Models by sets as mean ± sd, for a paper."""
+    frame = opened(directory).table(
+        on=on,
+        model=model,
+        train=train,
+        by=by,
+        metric=metric,
+        cluster=cluster,
+        baseline=baseline,
+        across=across,
+    )
+    emit(frame, format)
+
+
+def published(
+    directory: Directory,
+    on: On = None,
+    model: Model = None,
+    train: Train = None,
+    all: Annotated[bool, typer.Option("--all", help="Also for sets that the study lacks.")] = False,
+    format: Format = OutputFormat.table,
+) -> None:
+    """Published accuracies beside this study's."""
+    emit(opened(directory).published(on=on, model=model, train=train, all=all), format)

@@ -29,10 +29,11 @@ def opened(directory: Path) -> "Study":
 def emit(frame: "pd.DataFrame", format: OutputFormat | str = OutputFormat.table) -> None:
     """Print a frame. `seedwise.report.formats` says what its `attrs` can ask for."""
     from seedwise.report import formats
+    from seedwise.report.terminal import as_terminal
 
     format = OutputFormat(format)
     if format is OutputFormat.table:
-        _write([formats.as_terminal(frame, shutil.get_terminal_size((100, 24)).columns)], None)
+        _write([as_terminal(frame, shutil.get_terminal_size((100, 24)).columns)], None)
     elif format is OutputFormat.markdown:
         _write([formats.as_markdown(frame)], "utf-8")
     elif format is OutputFormat.latex:

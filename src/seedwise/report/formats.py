@@ -1,9 +1,11 @@
-"""A frame as text: JSON and CSV for programs, and three layouts for people.
+"""A frame as text: JSON and CSV for programs, and Markdown and LaTeX for people.
 
 JSON and CSV hold every field, unrounded. The layouts for people follow `frame.attrs`:
 
     shown      the columns worth a reader's time; all of them if absent
     verbatim   columns of numbers that are settings, not results, and so are not rounded
+    numeric    columns of text to align as numbers
+    keys       columns to repeat if a terminal needs the table in several parts
     notes      sentences that belong under the table
     warnings   sentences that the verb has logged, and that must travel with a pasted table
 
@@ -13,7 +15,6 @@ A `note` column becomes numbered footnotes.
 import json
 import math
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,8 +25,6 @@ import pandas as pd
 _CHUNK = 20_000  # rows turned into text at a time
 _UNDEFINED = "–"
 _P_VALUES = ("p_value", "p_adjusted")
-_MOST_ROWS, _FIRST_ROWS = 2_000, 40  # a terminal gets the first rows of a longer table
-_PROSE_WIDTH = 24  # sentences wrap, but to no less than this
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -104,7 +103,7 @@ def printable(text: str) -> str:
 
 
 @dataclass
-class _Column:
+class Column:
     name: str
     cells: list[str]
     numeric: bool
@@ -122,7 +121,7 @@ def _cell(value: Any, name: str, verbatim: bool) -> str:
     return printable(str(value))
 
 
-def _layout(frame: pd.DataFrame) -> tuple[list[_Column], list[str]]:
+def layout(frame: pd.DataFrame) -> tuple[list[Column], list[str]]:
     """The columns that people are shown, and the sentences under them."""
     names = [name for name in frame.attrs.get("shown", frame.columns) if name in frame.columns]
     footnotes = "note" in frame.columns and "shown" in frame.attrs
@@ -133,8 +132,15 @@ def _layout(frame: pd.DataFrame) -> tuple[list[_Column], list[str]]:
         values = _values(frame[name])
         verbatim = name in frame.attrs.get("verbatim", ())
         numeric = all(type(value) in (int, float, type(None)) for value in values)
+        numeric |= name in frame.attrs.get("numeric", ())
         cells = [_cell(value, name, verbatim) for value in values]
-        columns.append(_Column(printable(str(name)), cells, numeric))
+        if name.endswith("_ci_high") and columns and columns[-1].name == f"{name[:-4]}low":
+            # Two such long names would take more room than the numbers under them.
+            ends = zip(columns.pop().cells, cells, strict=True)
+            cells = [_UNDEFINED if a == _UNDEFINED else f"{a} to {b}" for a, b in ends]
+            owner = name.removesuffix("_ci_high")
+            name = "95% interval" if columns and columns[-1].name == owner else f"{owner} interval"
+        columns.append(Column(printable(str(name)), cells, numeric))
     under = []
     if footnotes:
         notes = [re.split(r"(?<=\.) (?=[A-Z0-9])", note or "") for note in _values(frame["note"])]
@@ -143,7 +149,7 @@ def _layout(frame: pd.DataFrame) -> tuple[list[_Column], list[str]]:
         marked = {part: n for n, part in enumerate((p for p in distinct if p not in everywhere), 1)}
         if marked:
             marks = [",".join(str(marked[p]) for p in parts if p in marked) for parts in notes]
-            columns.append(_Column("note", marks, numeric=False))
+            columns.append(Column("note", marks, numeric=False))
         under = [*(f"({number}) {part}" for part, number in marked.items()), *everywhere]
     return columns, [printable(line) for line in [*under, *frame.attrs.get("notes", ())]]
 
@@ -158,7 +164,7 @@ def _markdown_text(text: str) -> str:
 
 
 def as_markdown(frame: pd.DataFrame) -> str:
-    columns, under = _layout(frame)
+    columns, under = layout(frame)
     rows = [
         [_markdown_text(column.name) for column in columns],
         ["---:" if column.numeric else ":---" for column in columns],
@@ -203,11 +209,11 @@ def latex_text(text: str) -> str:
 
 def as_latex(frame: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package. The notes follow as comments, for the caption."""
-    columns, under = _layout(frame)
+    columns, under = layout(frame)
 
-    def cells(column: _Column) -> list[str]:
+    def cells(column: Column) -> list[str]:
         escaped = [latex_text(cell) for cell in column.cells]
-        return [re.sub(r"^-(?=\d)", "$-$", cell) for cell in escaped] if column.numeric else escaped
+        return [cell.replace("-0.", "$-$0.") for cell in escaped] if column.numeric else escaped
 
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
@@ -219,63 +225,4 @@ def as_latex(frame: pd.DataFrame) -> str:
         r"\end{tabular}",
         *(f"% {latex_text(line)}" for line in _travelling(frame, under)),
     ]
-    return "\n".join(lines) + "\n"
-
-
-def as_terminal(frame: pd.DataFrame, width: int = 100) -> str:
-    """Aligned columns. Sentences wrap; names and numbers are never cut, even if they overflow."""
-    from rich.cells import cell_len, chop_cells
-
-    columns, under = _layout(frame.iloc[:_FIRST_ROWS] if len(frame) > _MOST_ROWS else frame)
-    if len(frame) > _MOST_ROWS:
-        under.append(f"The first {_FIRST_ROWS} of {len(frame):,} rows. --format csv gives all.")
-    if frame.empty:
-        return "".join(f"{line}\n" for line in ["No rows.", *under])
-
-    def span(column: _Column) -> int:
-        return max(map(cell_len, [column.name, *column.cells]))
-
-    def excess() -> int:
-        return sum(span(column) + 2 for column in columns) - 2 - width
-
-    caption = []
-    if len(frame) <= _MOST_ROWS:
-        # What is the same in every row is said once, above the table, when space is short.
-        constant = [column for column in columns if len(set(column.cells)) == 1]
-        for column in sorted(constant, key=lambda column: column.numeric):
-            if excess() > 0 and len(columns) > 1:
-                columns.remove(column)
-                caption.append(f"{column.name}:\xa0{column.cells[0]}")
-    widths = [span(column) for column in columns]
-    prose = [n for n, c in enumerate(columns) if not c.numeric and " " in "".join(c.cells)]
-    for _ in range(excess()):
-        widest = max(prose, key=widths.__getitem__, default=None)
-        if widest is not None and widths[widest] > max(_PROSE_WIDTH, len(columns[widest].name)):
-            widths[widest] -= 1
-
-    def wrapped(cell: str, room: int) -> list[str]:
-        if cell_len(cell) <= room:
-            return [cell]
-        return [part for line in textwrap.wrap(cell, room) for part in chop_cells(line, room)]
-
-    def row_lines(cells: tuple[str, ...]) -> Iterator[str]:
-        blocks = [wrapped(cell, room) for cell, room in zip(cells, widths, strict=True)]
-        for depth in range(max(map(len, blocks))):
-            parts = []
-            for block, column, room in zip(blocks, columns, widths, strict=True):
-                text = block[depth] if depth < len(block) else ""
-                padding = " " * (room - cell_len(text))
-                parts.append(padding + text if column.numeric else text + padding)
-            yield "  ".join(parts).rstrip()
-
-    def paragraph(text: str) -> list[str]:
-        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
-
-    lines = [line.replace("\xa0", " ") for line in paragraph("   ".join(caption))]
-    lines += row_lines(tuple(column.name for column in columns))
-    lines.append("  ".join("-" * room for room in widths))
-    for cells in zip(*(column.cells for column in columns), strict=True):
-        lines += row_lines(cells)
-    if under:
-        lines += ["", *(line for sentence in under for line in paragraph(sentence))]
     return "\n".join(lines) + "\n"

@@ -20,7 +20,7 @@ from seedwise.tables.selection import EVERYTHING, MEAN_METRICS, Selection
 from seedwise.tables.sheet import Sheet
 
 METRICS = (*MEAN_METRICS, "sd", *stability.ESTIMATES)
-_FIELDS = (
+FIELDS = (
     "a b recipe_a recipe_b train_a train_b on scoring metric seeds_a seeds_b examples value_a "
     "value_b difference ci_low ci_high cluster p_value p_adjusted verdict win_probability "
     "seeds_needed"
@@ -39,6 +39,7 @@ class Question:
     bootstrap: bool = False
     require: verdicts.Requirement | None = None
     margin: float = 0.0
+    two_way: frozenset[str] = frozenset()  # snapshots to score so, whatever A and B need
 
 
 def compare(
@@ -46,7 +47,7 @@ def compare(
 ) -> pd.DataFrame:
     """`a` and `b` are MODEL or MODEL@TRAIN."""
     extra = f"{_BOOTSTRAP * question.bootstrap} {'require margin met' * bool(question.require)}"
-    sheet = Sheet(f"{_FIELDS} {extra} summary", question.by)
+    sheet = Sheet(f"{FIELDS} {extra} summary", question.by)
     pairs = matched(side(reader, a, selection.train), side(reader, b, selection.train))
     if not pairs:
         raise SpecError(
@@ -61,7 +62,7 @@ def compare(
 
 def against(reader: Reader, matches: Sequence[Match], question: Question) -> list[dict[str, Any]]:
     """The records of several comparisons that are adjusted as one family."""
-    sheet = Sheet(_FIELDS, question.by)
+    sheet = Sheet(FIELDS, question.by)
     fill(reader, sheet, matches, question)
     return sheet.records
 
@@ -131,7 +132,8 @@ def _shared_sets(
 def fill(reader: Reader, sheet: Sheet, matches: Sequence[Match], question: Question) -> None:
     obstacles = []
     for group_a, group_b, info in matches:
-        whole_a, whole_b = reader.alike((group_a, info), (group_b, info))
+        merge = info.snapshot in question.two_way
+        whole_a, whole_b = reader.alike((group_a, info), (group_b, info), two_way=merge)
         shared_notes = [n for w in (whole_a, whole_b) for n in caveats.of(reader, sheet, w, True)]
         of_a, of_b = (
             {tuple(keys.items()): part for keys, part in slices.parts(reader, whole, sheet.by)}

@@ -142,5 +142,5 @@ def _joined(sheet: Sheet, pieces: list[pd.DataFrame], fields: str) -> pd.DataFra
     frame = frame[list(dict.fromkeys([*fields.split(), *frame.columns]))]
     counts = [name for name in frame.columns if name.startswith("votes_") and name not in sheet.by]
     frame = frame.astype(dict.fromkeys(counts, "Int64"))
-    frame.attrs = sheet.frame("").attrs
+    frame.attrs = sheet.attrs(frame.columns)
     return frame

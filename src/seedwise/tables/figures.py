@@ -11,8 +11,8 @@ from seedwise.tables.reader import Reader, Result
 
 ARTICLE = "Eleftheriadis et al. 2023"
 EXPLANATION = (
-    f"published: not measured here. Single runs from {ARTICLE} (doi:10.3390/app13042577), on the "
-    "whole training set and with 300-dimensional GloVe; its Table 2 is the best of a search."
+    f"published: not measured here. Taken from {ARTICLE} (doi:10.3390/app13042577), who used the "
+    "whole training set and 300-dimensional GloVe; their Table 2 is the best of a search."
 )
 
 _TABLE_2_SETS = (

@@ -224,9 +224,9 @@ class Reader:
         scoring: labels.Scoring = "two-way" if two_way else "exact"
         return Result(group, info, entries, scoring, classes, rows, gold, predicted)
 
-    def alike(self, *wanted: tuple[Group, SetInfo]) -> list[Result]:
+    def alike(self, *wanted: tuple[Group, SetInfo], two_way: bool = False) -> list[Result]:
         """Results that can be subtracted: if one is scored two-way, all are."""
-        results = [self.result(group, info) for group, info in wanted]
+        results = [self.result(group, info, two_way) for group, info in wanted]
         if len({result.scoring for result in results}) > 1:
             return [self.result(group, info, two_way=True) for group, info in wanted]
         return results

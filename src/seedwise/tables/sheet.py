@@ -23,17 +23,17 @@ def names(result: Result) -> dict[str, Any]:
 
 
 class Sheet:
-    """`fields` are the table's own, separated by spaces. The `by` columns follow `after`.
+    """`fields` are the table's own, separated by spaces. The `by` columns follow `on`.
 
     Every record also gets `note`: its caveats, and why any of its values is undefined.
     """
 
-    def __init__(self, fields: str, by: Sequence[str] = (), after: str = "on") -> None:
+    def __init__(self, fields: str, by: Sequence[str] = ()) -> None:
         self.by = list(dict.fromkeys(by))
         self.records: list[dict[str, Any]] = []
         own = [*fields.split(), "note"]
         self.renamed = {name: free_name(name, own, self.by) for name in self.by}
-        place = own.index(after) + 1
+        place = own.index("on") + 1 if "on" in own else 0
         self._fields = [*own[:place], *self.renamed.values(), *own[place:]]
         self._notes: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
@@ -53,6 +53,19 @@ class Sheet:
     def warn(self, sentence: str) -> None:
         self._warnings[sentence] = None
 
+    def hear(self, other: "Sheet") -> None:
+        """Take on the notes and warnings of a sheet that was filled along the way."""
+        self._notes |= other._notes
+        self._warnings |= other._warnings
+
+    def attrs(self, shown: Sequence[str]) -> dict[str, list[str]]:
+        return {
+            "shown": list(shown),
+            "verbatim": list(self.renamed.values()),
+            "notes": list(self._notes),
+            "warnings": list(self._warnings),
+        }
+
     def frame(self, shown: str, if_any: str = "") -> pd.DataFrame:
         """People see `shown`, the `by` columns, and those of `if_any` that say something."""
         values = {name: [record.get(name) for record in self.records] for name in self._fields}
@@ -65,12 +78,7 @@ class Sheet:
                 wanted.add("recipe")
         if "two-way" in values.get("scoring", ()):
             wanted.add("scoring")
-        frame.attrs = {
-            "shown": [name for name in self._fields if name in wanted],
-            "verbatim": list(self.renamed.values()),
-            "notes": list(self._notes),
-            "warnings": list(self._warnings),
-        }
+        frame.attrs = self.attrs([name for name in self._fields if name in wanted])
         return frame
 
 

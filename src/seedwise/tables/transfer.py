@@ -183,6 +183,5 @@ def extremes(
         sheet.add({**row, "models": len(records)}, dict(zip(sheet.by, keys, strict=True)))
     sheet.note(_MEANING)
     sheet.note("Extremes are picked after the fact, and their intervals do not allow for that.")
-    for warning in full.frame("").attrs["warnings"]:
-        sheet.warn(warning)
+    sheet.hear(full)
     return sheet.frame("train on drop largest_model largest smallest_model smallest")

@@ -1,0 +1,120 @@
+"""Which scores rise and fall together from seed to seed."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import correlation, intervals
+from seedwise.errors import SpecError
+from seedwise.spec.base import Metric
+from seedwise.tables import caveats, slices
+from seedwise.tables import selection as selecting
+from seedwise.tables.reader import Group, Reader, Result, on_name
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import Sheet
+
+HELD_OUT = "held-out"
+_MOST_SLICES = 500
+
+
+@dataclass(frozen=True)
+class _Series:
+    on: str
+    slice: str | None
+    scoring: str
+    scores: dict[str, float]  # by run
+
+
+def correlations(
+    reader: Reader,
+    selection: Selection = EVERYTHING,
+    *,
+    by: Sequence[str] = (),
+    against: str | None = None,
+    metric: Metric = "accuracy",
+) -> pd.DataFrame:
+    """Every pair of sets or slices, strongest first; or each of them `against` one whole set."""
+    sheet = Sheet(
+        "model recipe train on_a slice_a scoring_a on_b slice_b scoring_b metric seeds r ci_low "
+        "ci_high p_value p_adjusted"
+    )
+    cutting = Sheet("on", by)
+    found: dict[Group, list[_Series]] = {}
+    for group, info in slices.cells(reader, cutting, selection):
+        if slices.cuts_runs(reader, info, by):
+            raise SpecError("A correlation is over all runs. Leave out --by hardware.")
+        whole = reader.result(group, info)
+        for note in caveats.of(reader, cutting, whole, named=True):
+            cutting.note(note)
+        for keys, part in slices.parts(reader, whole, by):
+            if not part.empty:
+                name = ", ".join(map(str, keys.values())) if by else None
+                found.setdefault(group, []).append(_series(part, name, metric))
+    for group, items in found.items():
+        if against is None and len(items) > _MOST_SLICES:
+            raise SpecError(f"{len(items):,} slices make too many pairs. Use a coarser --by.")
+        pairs = list(itertools.combinations(items, 2))
+        if against is not None:
+            anchor = _anchor(reader, group, against, metric)
+            pairs = [(anchor, item) for item in items if anchor and item != anchor]
+        if not pairs:
+            cutting.note(f"{group.name} has no two sets or slices to correlate.")
+        first = len(sheet.records)
+        for a, b in pairs:
+            _add(sheet, group, a, b, metric)
+        records = sheet.records[first:]
+        adjusted = intervals.holm([record["p_value"] for record in records])
+        for record, p_adjusted in zip(records, adjusted.tolist(), strict=True):
+            record["p_adjusted"] = p_adjusted
+        sheet.records[first:] = sorted(records, key=lambda r: -np.nan_to_num(abs(r["r"]), nan=-1))
+    sheet.note("Pearson's r over seeds, with Fisher's 95% interval and Holm's p within each model.")
+    sheet.hear(cutting)
+    return sheet.frame("model on_a on_b seeds r ci_low ci_high p_adjusted", "train slice_a slice_b")
+
+
+def _series(result: Result, name: str | None, metric: Metric) -> _Series:
+    runs = (entry.run for entry in result.entries)
+    scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
+    return _Series(on_name(result.info), name, result.scoring, scores)
+
+
+def _anchor(reader: Reader, group: Group, against: str, metric: Metric) -> _Series | None:
+    if against == HELD_OUT:
+        info = reader.held_out(group)
+    else:
+        stored = selecting.sets(reader, group, Selection(on=[against]))
+        info = max(stored, key=lambda info: info.current, default=None)
+    result = reader.result(group, info) if info else None
+    return None if result is None or result.empty else _series(result, None, metric)
+
+
+def _add(sheet: Sheet, group: Group, a: _Series, b: _Series, metric: Metric) -> None:
+    runs = [run for run in a.scores if run in b.scores]
+    found = correlation.pearson(*(np.array([side.scores[run] for run in runs]) for side in (a, b)))
+    reason = []
+    if not runs:
+        reason = ["Undefined: the runs are not linked across these sets."]
+    elif len(runs) < 4:
+        reason = ["A correlation needs three runs, and its interval four."]
+    elif np.isnan(found.value):
+        reason = ["Undefined: one of the scores is the same for every seed."]
+    elif np.isnan(found.low):
+        reason = ["No interval for a perfect correlation."]
+    record = {
+        **{name: getattr(group.first, name) for name in ("model", "recipe", "train")},
+        **{
+            f"{name}_{letter}": getattr(side, name)
+            for letter, side in (("a", a), ("b", b))
+            for name in ("on", "slice", "scoring")
+        },
+        "metric": metric,
+        "seeds": len(runs),
+        "r": found.value,
+        "ci_low": found.low,
+        "ci_high": found.high,
+        "p_value": found.p_value,
+    }
+    sheet.add(record, notes=reason)

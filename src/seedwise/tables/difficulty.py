@@ -1,0 +1,51 @@
+"""Do length and word similarity explain which examples the seeds get right?"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import correlation, similarity
+from seedwise.store.records import SetInfo
+from seedwise.tables.reader import Reader
+from seedwise.tables.scores import each_part
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import NAMES, Sheet, count, names
+
+
+def difficulty(
+    reader: Reader,
+    selection: Selection = EVERYTHING,
+    *,
+    by: Sequence[str] = (),
+    vectors: str | None = None,
+) -> pd.DataFrame:
+    """R² between the share of seeds that get an example right and each feature of the pair."""
+    sheet = Sheet(f"{NAMES} feature subset seeds examples r r_squared", by)
+    for keys, part, notes in each_part(reader, sheet, selection):
+        load = partial(_features, reader, part.info, vectors)
+        features = reader.once(("features", part.info.snapshot, vectors), load)
+        right = part.correct.sum(0).astype(np.float64)
+        subsets = {"all": np.ones(part.examples, bool), "not always right": right < part.seeds}
+        for feature in ("length", "similarity") if vectors else ("length",):
+            values = getattr(features, feature)[part.rows]
+            for subset, chosen in subsets.items():
+                kept = chosen & np.isfinite(values)
+                r = correlation.pearson(values[kept], right[kept]).value
+                reasons = []
+                if np.isnan(r) and not part.empty:
+                    reasons.append("Undefined: it takes three examples that differ on both sides.")
+                if unknown := int((chosen & ~kept).sum()):
+                    reasons.append(f"Leaves out {count(unknown, 'pair')} without word vectors.")
+                record = {**names(part), "feature": feature, "subset": subset, "seeds": part.seeds}
+                record |= {"examples": int(kept.sum()), "r": r, "r_squared": r**2}
+                sheet.add(record, keys, [*reasons, *notes])
+    if not vectors:
+        sheet.note("For similarity too, add --vectors en_core_web_lg (spaCy) or a GloVe file.")
+    return sheet.frame("model on feature subset examples r r_squared", if_any="train")
+
+
+def _features(reader: Reader, info: SetInfo, vectors: str | None) -> similarity.Features:
+    texts = reader.rows(info)[["premise", "hypothesis"]].fillna("")
+    return similarity.features(texts["premise"].tolist(), texts["hypothesis"].tolist(), vectors)

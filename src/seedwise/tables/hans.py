@@ -1,0 +1,94 @@
+"""HANS at each of its levels, with what the subcases mean."""
+
+import math
+from typing import Any, Literal
+
+import pandas as pd
+
+from seedwise.analysis import intervals
+from seedwise.analysis.hans import SUBCASES
+from seedwise.errors import SpecError
+from seedwise.tables import agreement, caveats, scores, slices
+from seedwise.tables import selection as selecting
+from seedwise.tables.reader import Reader, Result
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import NAMES, Sheet
+
+Level = Literal["total", "cells", "subcases", "templates", "words"]
+LEVELS: dict[Level, tuple[str, ...]] = {
+    "total": (),
+    "cells": ("heuristic", "label"),
+    "subcases": ("heuristic", "label", "subcase"),
+    "templates": ("heuristic", "label", "subcase", "template"),
+    "words": ("heuristic", "label", "subcase", "deciding_word"),
+}
+_BY_TEMPLATE = "template_ci_low template_ci_high"
+_SHOWN = {
+    "total": f"seeds mean sd ci_low ci_high {_BY_TEMPLATE}",
+    "cells": f"heuristic label mean sd ci_low ci_high {_BY_TEMPLATE}",
+    "subcases": "subcase name mean sd min max",
+    "templates": "subcase template mean sd min max",
+    "words": "subcase deciding_word examples mean sd ci_low ci_high",
+}
+_ORDER = {subcase: place for place, subcase in enumerate(SUBCASES)}
+_HEURISTICS = ("lexical_overlap", "subsequence", "constituent")
+
+
+def hans(
+    reader: Reader,
+    selection: Selection = EVERYTHING,
+    *,
+    level: Level = "cells",
+) -> pd.DataFrame:
+    by = LEVELS[level]
+    detailed = "subcase" in by
+    name, last = ("name", "example failure") if detailed else ("", _BY_TEMPLATE)
+    sheet = Sheet(f"{NAMES} {name} {scores.SUMMARY} {agreement.MEASURES} {last}", by)
+    cells = [c for c in selecting.cells(reader, selection) if slices.is_hans(reader, c[1])]
+    if not cells:
+        raise SpecError(
+            "No selected run has predictions on HANS. See `seedwise evaluate --on hans`."
+        )
+    for group, info in cells:
+        whole = reader.result(group, info)
+        notes = caveats.of(reader, sheet, whole)
+        for keys, part in sorted(slices.parts(reader, whole, by), key=lambda cut: _place(cut[0])):
+            if level == "words" and keys["deciding_word"] is None:
+                continue
+            record, reasons = scores.summary(reader, part, "accuracy", None)
+            measures, undefined = agreement.summary(part)
+            record |= measures
+            record |= _described(reader, part, keys) if detailed else _by_template(reader, part)
+            undefined = undefined if part.seeds > 1 else []  # one run is already explained
+            sheet.add(record, keys, [*caveats.undefined(part), *reasons, *undefined, *notes])
+    scores.describe_intervals(sheet, "Accuracy")
+    if not detailed:
+        sheet.note("The template interval counts the rows of one template as one draw.")
+    shown = _SHOWN[level]
+    frame = sheet.frame(f"model on {shown}", if_any="train")
+    hidden = {*by, "scoring"} - set(shown.split())
+    frame.attrs["shown"] = [column for column in frame.attrs["shown"] if column not in hidden]
+    return frame
+
+
+def _place(keys: dict[str, Any]) -> tuple[int, int]:
+    """The order of the HANS paper's tables."""
+    heuristic = keys.get("heuristic")
+    return (*_HEURISTICS, heuristic).index(heuristic), _ORDER.get(keys.get("subcase", ""), 0)
+
+
+def _described(reader: Reader, part: Result, keys: dict[str, Any]) -> dict[str, Any]:
+    subcase = SUBCASES[keys["subcase"]]
+    example = None
+    if part.examples:
+        row = reader.rows(part.info).iloc[part.rows[0]]
+        example = f"{row['premise']} / {row['hypothesis']}"
+    return {"name": subcase.name, "example": example, "failure": subcase.failure}
+
+
+def _by_template(reader: Reader, part: Result) -> dict[str, float]:
+    low = high = math.nan
+    if not part.empty:
+        clusters = slices.clusters(reader, part, "template")
+        low, high = intervals.interval(part.estimate("accuracy", clusters))
+    return {"template_ci_low": low, "template_ci_high": high}

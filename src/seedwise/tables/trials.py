@@ -1,0 +1,111 @@
+"""A search's trials, scored on the validation split as the search scored them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import agreement, choosing, stability
+from seedwise.tables import selection as selecting
+from seedwise.tables.reader import Group, Missing, Reader, on_name
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import Sheet, count, free_name
+
+_FIELDS = "seeds mean sd diverged failed pending winner"
+_NO_SEARCH = "No search trials. A model's `search` table in the study file asks for them."
+
+Search = list[tuple[Group, dict[str, Any]]]
+
+
+def _searches(reader: Reader, selection: Selection) -> Iterator[Search]:
+    """The trials of each model and training set, in order of drawing, with their records."""
+    found: dict[tuple[str, str | None], Search] = {}
+    for group in selecting.groups(reader, selection, "trial"):
+        found.setdefault((group.first.model, group.first.train), []).append(
+            (group, _record(reader, group))
+        )
+    return (sorted(search, key=lambda trial: trial[1]["trial"]) for search in found.values())
+
+
+def _record(reader: Reader, group: Group) -> dict[str, Any]:
+    entry, metric = group.first, reader.catalog.metric
+    info = reader.with_fingerprint(entry.validation, entry.train)
+    scores = reader.result(group, info).run_scores(metric) if info else np.empty(0)
+    missing = reader.missing(group, info) if info else Missing(0, 0, 0)
+    winners = {
+        main.first.trial
+        for main in reader.groups()
+        if (main.first.model, main.first.train, main.first.current)
+        == (entry.model, entry.train, True)
+    }
+    return {
+        "model": entry.model,
+        "train": entry.train,
+        "on": on_name(info) if info else None,
+        "metric": metric,
+        "trial": entry.trial,
+        "seeds": len(scores),
+        "mean": agreement.defined_mean(scores),
+        "sd": stability.sd(scores),
+        "diverged": missing.diverged,
+        "failed": missing.failed,
+        "pending": len(group.entries) - len(scores) - missing.diverged - missing.failed,
+        "winner": entry.trial in winners,
+    }
+
+
+def _unfinished(record: dict[str, Any]) -> list[str]:
+    fates = {"diverged": "diverged, so this trial cannot win", "failed": "failed"}
+    fates["pending"] = "still to come"
+    return [f"{count(record[name], 'run')} {fate}." for name, fate in fates.items() if record[name]]
+
+
+def _caveats(sheet: Sheet, searches: list[Search]) -> None:
+    if not searches:
+        sheet.note(_NO_SEARCH)
+    if any(record["pending"] for search in searches for _, record in search):
+        sheet.warn("This study is in progress, so its results may change. See `seedwise status`.")
+
+
+def trials(reader: Reader, selection: Selection = EVERYTHING) -> pd.DataFrame:
+    searches = list(_searches(reader, selection))
+    own = f"model train on metric trial {_FIELDS} note".split()
+    keys = (key for search in searches for group, _ in search for key in group.first.searched)
+    columns = {key: free_name(key, own) for key in keys}
+    settings = " ".join(columns.values())
+    sheet = Sheet(f"model train on metric trial {settings} {_FIELDS}")
+    for group, record in (trial for search in searches for trial in search):
+        values = {columns[key]: _flat(value) for key, value in group.first.searched.items()}
+        sheet.add({**record, **values}, notes=_unfinished(record))
+    _caveats(sheet, searches)
+    if searches:
+        sheet.note("Validation scores. The winner's is optimistic; `scores` has its fresh seeds.")
+    frame = sheet.frame(f"model train on trial {settings} seeds mean winner", if_any="sd")
+    frame.attrs["verbatim"] = list(columns.values())
+    return frame
+
+
+def _flat(value: Any) -> Any:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+
+def expected_best(reader: Reader, selection: Selection = EVERYTHING) -> pd.DataFrame:
+    """The best validation score to expect from n of the trials, for each n."""
+    searches = list(_searches(reader, selection))
+    sheet = Sheet("model train on metric trials expected_best")
+    for search in searches:
+        records = [record for _, record in search]
+        means = [record["mean"] for record in records if not _unfinished(record)]
+        means = [mean for mean in means if not math.isnan(mean)]
+        notes = []
+        if left_out := len(records) - len(means):
+            notes.append(f"Leaves out {count(left_out, 'trial')} that diverged or did not finish.")
+        if not means:
+            sheet.add({**records[0], "expected_best": math.nan}, notes=notes)
+            continue
+        for n, best in enumerate(choosing.expected_best(np.array(means)).tolist(), 1):
+            sheet.add({**records[0], "trials": n, "expected_best": best}, notes=notes)
+    _caveats(sheet, searches)
+    return sheet.frame("model train on metric trials expected_best")

@@ -1,0 +1,104 @@
+"""Where the variance over seeds comes from: the head's weights, the data order or dropout."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis import variance as shares
+from seedwise.analysis.metrics import Floats
+from seedwise.analysis.variance import Share
+from seedwise.errors import SpecError
+from seedwise.spec.base import Metric
+from seedwise.tables import caveats, slices
+from seedwise.tables import selection as selecting
+from seedwise.tables.reader import Reader, Result
+from seedwise.tables.selection import EVERYTHING, Selection
+from seedwise.tables.sheet import NAMES, Sheet, count, names
+
+STREAMS = ("head", "order", "dropout")
+_UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
+
+
+def variance(
+    reader: Reader,
+    selection: Selection = EVERYTHING,
+    *,
+    by: Sequence[str] = (),
+    metric: Metric = "accuracy",
+) -> pd.DataFrame:
+    sheet = Sheet(f"{NAMES} metric source levels runs sd share ci_low ci_high", by)
+    cells = [cell for cell in selecting.cells(reader, selection, "varied") if cell[1].labelled]
+    usable = slices.usable(reader, sheet, [info for _, info in cells], bool(selection.on))
+    for group, info in (cell for cell in cells if cell[1].snapshot in usable):
+        if slices.cuts_runs(reader, info, by):
+            raise SpecError("Variance shares take all crossed runs. Leave out --by hardware.")
+        whole = reader.result(group, info)
+        notes = caveats.of(reader, sheet, whole)
+        for (keys, part), ordinary in zip(
+            slices.parts(reader, whole, by), _ordinary(reader, whole, by, metric), strict=True
+        ):
+            grid = shares.complete_part(_grid(part, metric))
+            reasons = caveats.undefined(part)
+            if grid.size and grid.size < len(group.entries):
+                reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
+            for source, levels, share in _shares(grid, ordinary, reasons):
+                record = {**names(part), "metric": metric, "source": source, "levels": levels}
+                record |= {"runs": grid.size, "sd": math.sqrt(share.variance), "share": share.share}
+                record |= {"ci_low": share.low, "ci_high": share.high}
+                sheet.add(record, keys, [*reasons, *notes])
+    if cells:
+        sheet.note(
+            "Shares of the variance of a run's score on these rows, with 95% intervals. "
+            "Interactions are what the streams do only together."
+        )
+    else:
+        sheet.note(
+            "No runs vary one random stream at a time. The study file's [vary] table asks for them."
+        )
+    return sheet.frame("model on source levels sd share ci_low ci_high", if_any="train")
+
+
+def _grid(result: Result, metric: Metric) -> Floats:
+    """Scores as [head, order, dropout]; NaN where a run has none."""
+    crossed = [entry.streams for entry in result.group.entries]
+    levels = [sorted({getattr(streams, name) for streams in crossed}) for name in STREAMS]
+    grid = np.full([len(each) for each in levels], np.nan)
+    for entry, score in zip(result.entries, result.run_scores(metric), strict=True):
+        seeds = (getattr(entry.streams, name) for name in STREAMS)
+        grid[tuple(each.index(seed) for each, seed in zip(levels, seeds, strict=True))] = score
+    return grid
+
+
+def _ordinary(reader: Reader, whole: Result, by: Sequence[str], metric: Metric) -> list[Floats]:
+    """For each slice, the scores of the same recipe's ordinary seeds, where all streams vary."""
+    entry = whole.group.first
+    wanted = (entry.model, entry.train, entry.recipe, entry.current)
+    result = whole.of_runs(set())
+    for group in reader.groups():
+        first = group.first
+        if (first.model, first.train, first.recipe, first.current) == wanted:
+            result = reader.result(group, whole.info)
+    return [part.run_scores(metric) for _, part in slices.parts(reader, result, by)]
+
+
+def _shares(
+    grid: Floats, ordinary: Floats, reasons: list[str]
+) -> list[tuple[str | None, int | None, Share]]:
+    varied = [(name, size) for name, size in zip(STREAMS, grid.shape, strict=True) if size > 1]
+    if not grid.size or not varied:
+        reasons.append("Undefined: no stream has two finished runs.")
+        return [(None, None, _UNDEFINED)]
+    if len(varied) == 1:
+        share = shares.share_of_whole(grid.ravel(), ordinary)
+        if math.isnan(share.share):
+            reasons.append("No share without two ordinary seeds that differ.")
+        else:
+            reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
+        return [(*varied[0], share)]
+    found = shares.shares(grid.squeeze())
+    if math.isnan(found[0].share):
+        reasons.append("Undefined: every run has the same score.")
+    sources: list[tuple[str, int | None]] = [*varied, ("interactions", None)]
+    return [(*source, share) for source, share in zip(sources, found, strict=True)]
