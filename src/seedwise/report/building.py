@@ -1,0 +1,79 @@
+"""A study folder to a report. A new section is one module, and one line here."""
+
+from seedwise.errors import listing
+from seedwise.report import cautions, findings
+from seedwise.report.content import Finding, Report, Section
+from seedwise.report.material import Material, Options
+from seedwise.report.sections import (
+    comparisons,
+    curves,
+    difficulty,
+    examples,
+    hans,
+    methods,
+    record,
+    results,
+    search,
+    seeds,
+    slices,
+    transfer,
+    variance,
+)
+from seedwise.store.folder import Folder
+from seedwise.tables.sheet import count
+
+_SECTIONS = (
+    results.section,
+    comparisons.section,
+    seeds.section,
+    seeds.agreement_section,
+    hans.section,
+    slices.section,
+    transfer.section,
+    curves.section,
+    search.section,
+    variance.section,
+    difficulty.section,
+    examples.section,
+)
+
+
+def brief(folder: Folder) -> Report:
+    """The results and the comparisons alone, which are quick to work out."""
+    study = Material(folder, Options())
+    return _report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
+
+
+def build(folder: Folder, options: Options) -> Report:
+    study = Material(folder, options)
+    sections = [section for make in _SECTIONS if (section := make(study))]
+    named = {section.name: section for section in sections}
+    _add(named.get("seeds"), findings.seed(study))
+    _add(named.get("hans") or named.get("slices"), findings.below_chance(study))
+    sections += filter(None, [methods.section(study, set(named)), record.section(study)])
+    return _report(study, sections)
+
+
+def _report(study: Material, sections: list[Section]) -> Report:
+    title = study.catalog.title or study.reader.folder.path.resolve().name
+    return Report(title, _scope(study), cautions.cautions(study), results.overview(study), sections)
+
+
+def _add(section: Section | None, finding: Finding | None) -> None:
+    if section and finding:
+        section.findings.append(finding)
+
+
+def _scope(study: Material) -> str:
+    if not study.scores:
+        return ""
+    models = dict.fromkeys(row["model"] for row in study.scores)
+    sets = dict.fromkeys(row["on"] for row in study.scores)
+    runs = {e.run for group in study.groups for e in group.entries if study.reader.evaluated(e)}
+    trained = f", trained on {listing(study.trains, most=4)}" if study.trains else ""
+    if any(row["train"] is None for row in study.scores):
+        trained = ""
+    return (
+        f"{count(len(runs), 'run')} of {listing(models, most=4)}{trained}, "
+        f"scored on {count(len(sets), 'set')}."
+    )

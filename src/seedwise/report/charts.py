@@ -1,0 +1,268 @@
+"""The three kinds of panel, as Vega-Lite specifications: dots in rows, lines and a heat map.
+
+Users' text is only ever the value of a text mark or a title, never a field, a scale's key or part
+of an expression, so no name can break a chart.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seedwise.report.formats import printable
+from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Look
+
+Spec = dict[str, Any]
+WIDE, NARROW = 340, 220  # the plotting area of a figure's only panel, and of one among several
+_LONGEST_LABEL = 36
+_CHARACTER = 6.6  # pixels, roughly
+
+_X = {"field": "x", "type": "quantitative"}
+_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+_SHAPE = {"field": "shape", "type": "nominal", "scale": None}
+_TEXT = {"field": "text"}
+_TIP = {"description": {"field": "tip"}}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One model's result in one row. Values are fractions, and are drawn as percentages."""
+
+    row: str
+    look: Look
+    tip: str  # shown under the pointer
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    dots: Sequence[tuple[float, str]] = ()  # single runs, with their tips
+    box: tuple[float, float] | None = None
+    hollow: bool = False
+
+
+class Line(NamedTuple):
+    look: Look
+    tip: str
+    x: Sequence[float]
+    y: Sequence[float]
+
+
+class Cell(NamedTuple):
+    row: str
+    column: str
+    value: float
+    suffix: str = ""
+    outlined: bool = False
+
+
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """Long names lose their middle, since variants of a recipe mostly differ at the end."""
+    text = printable(text)
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _pixels(name: str, length: float) -> Spec:
+    """A channel whose values are pixels, from the top or the left."""
+    scale = {"domain": [0, length], "nice": False, "reverse": name.startswith("y")}
+    return {"field": name, "type": "quantitative", "scale": scale, "axis": None}
+
+
+def _layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> list[Spec]:
+    mark = mark | {"aria": "description" in encoding}
+    layer = {"data": {"values": list(values)}, "mark": mark, "encoding": encoding}
+    return [layer] if values else []
+
+
+def _panel(title: str, width: float, height: float, layers: list[Spec]) -> Spec:
+    named = {"title": label(title, 52)} if title else {}
+    return {**named, "width": width, "height": height, "layer": layers}
+
+
+def _domain(values: Iterable[float], bounds: tuple[float, float]) -> list[float]:
+    """Room around the values, but none beyond what is possible."""
+    found = list(values)
+    low, high = min(found), max(found)
+    room = max((high - low) * 0.06, 0.5 - (high - low) / 2)
+    return [min(low, max(low - room, bounds[0])), max(high, min(high + room, bounds[1]))]
+
+
+def dots(
+    title: str,
+    marks: Sequence[Mark],
+    axis: str,
+    *,
+    width: int = WIDE,
+    rule: float | None = None,
+    whole: bool = False,
+    signed: bool = False,
+) -> Spec:
+    """A row for each label, with a lane for each of its marks. `whole` shows 0 to 100."""
+    rows: dict[str, list[Mark]] = {}
+    for mark in marks:
+        rows.setdefault(mark.row, []).append(mark)
+    seen = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
+    seen += [rule, *([0, 1] if whole else [])]
+    bounds = (-np.inf, np.inf) if signed else (0, 100)
+    domain = _domain([v * 100 for v in seen if v is not None] or [0, 100], bounds)
+
+    names, bands, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
+    for number, (name, lanes) in enumerate(rows.items()):
+        start, top = top, top + 5
+        for mark in lanes:
+            own = {"colour": mark.look.colour, "tip": printable(mark.tip)}
+            stacked = _stacked([x * 100 for x, _ in mark.dots], (domain[1] - domain[0]) / width)
+            top += max(stacked, default=-6) + 6
+            runs += [
+                own | {"x": x * 100, "y": top - 3 - lift, "tip": printable(tip)}
+                for (x, tip), lift in zip(mark.dots, stacked, strict=True)
+            ]
+            own["y"], top = top + 6, top + 12
+            if mark.box:
+                boxes.append(own | {"x": mark.box[0] * 100, "x2": mark.box[1] * 100})
+            if mark.low is not None and mark.high is not None:
+                bars.append(own | {"x": mark.low * 100, "x2": mark.high * 100})
+            if mark.value is not None:
+                fill = "white" if mark.hollow else mark.look.colour
+                means.append(own | {"x": mark.value * 100, "shape": mark.look.shape, "fill": fill})
+        top += 5
+        names.append({"y": (start + top) / 2, "text": label(name)})
+        bands += [{"y": top}] * (number < len(rows) - 1)
+
+    scale = {"domain": domain, "nice": False, "zero": False}
+    x = _X | {"scale": scale, "axis": {"title": axis, "tickCount": width // 55}}
+    y, x2 = _pixels("y", top), {"field": "x2"}
+    ruled = [] if rule is None else [{"x": rule * 100}]
+    point = {"type": "point", "size": 62, "opacity": 1, "strokeWidth": 1.5}
+    fill_ = {"field": "fill", "type": "nominal", "scale": None}
+    box = {"type": "rule", "strokeWidth": 11, "opacity": 0.3}
+    run = {"type": "circle", "size": 20, "opacity": 0.6}
+    layers = [
+        *_layer(bands, {"type": "rule", "color": FAINT}, y=y),
+        *_layer(names, {"type": "text", "align": "right"}, x={"value": -10}, y=y, text=_TEXT),
+        *_layer(ruled, {"type": "rule", "color": MUTED, "strokeDash": [4, 3]}, x=x),
+        *_layer(boxes, box, x=x, x2=x2, y=y, color=_COLOUR),
+        *_layer(bars, {"type": "rule", "strokeWidth": 2}, x=x, x2=x2, y=y, color=_COLOUR),
+        *_layer(runs, run, x=x, y=y, color=_COLOUR, **_TIP),
+        *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=fill_, shape=_SHAPE, **_TIP),
+    ]
+    return _panel(title, width, top, layers)
+
+
+def _stacked(values: Sequence[float], per_pixel: float) -> list[float]:
+    """How far to lift each dot, in pixels, so that dots which would touch make a pile."""
+    piles: Counter[int] = Counter()
+    places = []
+    for value in values:
+        pile = round(value / per_pixel / 5)
+        places.append(piles[pile])
+        piles[pile] += 1
+    step = min(4.5, 30 / max(piles.values(), default=1))
+    return [place * step for place in places]
+
+
+def lines(
+    title: str, series: Sequence[Line], x_axis: str, y_axis: str, *, counted: bool = False
+) -> Spec:
+    """`counted` is for an x of whole numbers."""
+    values = [
+        {"line": number, "x": round(x, 5), "y": round(y, 5), "colour": line.look.colour}
+        for number, line in enumerate(series)
+        for x, y in zip(line.x, line.y, strict=True)
+    ]
+    # A line's last point carries its model's shape, and shows a line that has only one point.
+    ends = [
+        {"x": line.x[-1], "y": line.y[-1], "tip": printable(line.tip), **line.look._asdict()}
+        for line in series
+    ]
+    ticks = {"tickMinStep": 1, "format": "d"} if counted else {}
+    x = _X | {"scale": {"zero": not counted}, "axis": {"title": x_axis, "tickCount": 5, **ticks}}
+    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
+    y["axis"] = {"title": y_axis, "tickCount": 5}
+    low, high = (pick(value for line in series for value in line.y) for pick in (min, max))
+    if high - low < 1e-9:
+        y["scale"]["domain"] = [low * 0.99, high * 1.01 + 0.01]
+    stroke = {"type": "line", "strokeWidth": 1.3, "opacity": 0.6 if len(series) > 3 else 1}
+    point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
+    detail = {"field": "line", "type": "nominal"}
+    layers = [
+        *_layer(values, stroke, x=x, y=y, color=_COLOUR, detail=detail),
+        *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
+    ]
+    return _panel(title, NARROW + 40, 170, layers)
+
+
+def heat(title: str, cells: Sequence[Cell], row_axis: str, column_axis: str) -> Spec:
+    """Shades of grey, since colour means a model. Every cell has its number, so no key is needed."""
+    rows = list(dict.fromkeys(cell.row for cell in cells))
+    columns = list(dict.fromkeys(cell.column for cell in cells))
+    across, down = 46, 24
+    width, height = across * len(columns), down * len(rows)
+    tiles = []
+    for cell in cells:
+        left, top = columns.index(cell.column) * across, rows.index(cell.row) * down
+        grey = round(255 - 215 * cell.value**2)
+        tiles.append(
+            {"x": left + 1, "x2": left + across - 1, "y": top + 1, "y2": top + down - 1}
+            | {"x_mid": left + across / 2, "y_mid": top + down / 2, "outlined": cell.outlined}
+            | {"text": f"{cell.value * 100:.1f}{cell.suffix}"}
+            | {"fill": f"rgb({grey},{grey},{grey})", "colour": "white" if grey < 120 else "black"}
+        )
+    row_names = [{"y": (n + 0.5) * down, "text": label(name)} for n, name in enumerate(rows)]
+    heads = [{"x": (n + 0.5) * across, "text": label(name)} for n, name in enumerate(columns)]
+    x, y = _pixels("x", width), _pixels("y", height)
+    corners = {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}}
+    middle = {"x": _pixels("x_mid", width), "y": _pixels("y_mid", height)}
+    outline = {"type": "rect", "filled": False, "stroke": "black", "strokeWidth": 2.5}
+    slanted = {"type": "text", "align": "right", "angle": 320}
+    left_of = max(len(label(name)) for name in rows) * _CHARACTER + 22
+    below = max(len(label(name)) for name in columns) * _CHARACTER * 0.64 + 32
+    axis = {"type": "text", "color": MUTED}
+    layers = [
+        *_layer(tiles, {"type": "rect"}, **corners, fill=_COLOUR | {"field": "fill"}),
+        *_layer([tile for tile in tiles if tile["outlined"]], outline, **corners),
+        *_layer(tiles, {"type": "text"}, **middle, text=_TEXT, color=_COLOUR),
+        *_layer(row_names, {"type": "text", "align": "right"}, x={"value": -8}, y=y, text=_TEXT),
+        *_layer(heads, slanted, x=x, y={"value": height + 10}, text=_TEXT),
+        *_layer([{"text": row_axis}], axis | {"angle": 270}, x={"value": -left_of}, text=_TEXT),
+        *_layer([{"text": column_axis}], axis, y={"value": height + below}, text=_TEXT),
+    ]
+    return _panel(title, width, height, layers)
+
+
+def legend(looks: Mapping[str, Look], width: float) -> Spec:
+    entries, left, top = [], 0.0, 8.0
+    for name, look in looks.items():
+        room = len(label(name)) * _CHARACTER + 34
+        if left and left + room > width:
+            left, top = 0, top + 18
+        entries.append({"x": left, "y": top, "text": label(name), **look._asdict()})
+        left += room
+    x, y = _pixels("x", width), _pixels("y", top + 8)
+    point = {"type": "point", "filled": True, "size": 70, "opacity": 1, "shape": CIRCLE}
+    layers = [
+        *_layer(entries, point, x=x, y=y, color=_COLOUR, shape=_SHAPE),
+        *_layer(entries, {"type": "text", "align": "left", "dx": 9}, x=x, y=y, text=_TEXT),
+    ]
+    return _panel("", width, top + 8, layers)
+
+
+CONFIG: Spec = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "view": {"stroke": None},
+    "text": {"fontSize": 12, "color": INK},
+    "title": {"fontSize": 13, "anchor": "start", "frame": "group", "color": INK, "offset": 8},
+    "axis": {
+        "labelFontSize": 11,
+        "labelColor": INK,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleColor": MUTED,
+        "gridColor": FAINT,
+        "domainColor": MUTED,
+        "tickColor": MUTED,
+        "labelFlush": False,
+        "aria": False,
+    },
+}

@@ -1,0 +1,124 @@
+"""What a report is made of, whether it becomes a page, files for a paper or a notebook's cell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from seedwise.report import formats, words
+from seedwise.report.drawing import Figure
+
+Record = dict[str, Any]
+_MOST_OPEN_ROWS = 24
+
+
+class Column(NamedTuple):
+    heading: str
+    cell: Callable[[Record], str]
+    numeric: bool = True
+
+
+def text(heading: str, name: str) -> Column:
+    return Column(heading, lambda row: words.plain(row[name]), numeric=False)
+
+
+def whole(heading: str, name: str) -> Column:
+    return Column(heading, lambda row: words.plain(row[name]))
+
+
+def percent(heading: str, name: str, signed: bool = False) -> Column:
+    return Column(heading, lambda row: words.hundredths(row[name], signed))
+
+
+def decimal(heading: str, name: str) -> Column:
+    return Column(heading, lambda row: words.decimal(row[name]))
+
+
+def interval(heading: str = "95% interval", prefix: str = "", signed: bool = False) -> Column:
+    low, high = f"{prefix}ci_low", f"{prefix}ci_high"
+    return Column(heading, lambda row: words.span(row[low], row[high], signed))
+
+
+@dataclass
+class Table:
+    name: str  # of its files, and its anchor in the page
+    caption: str
+    frame: pd.DataFrame  # every field, unrounded: this is the CSV file
+    columns: Sequence[Column]  # what people see; a column with nothing to say is dropped
+    rows: Sequence[Record] | None = None  # for the columns, if not the frame's own
+    folded: bool = False  # a figure says the same, so the page shows it on request
+    paged: bool = True  # False where the page has a richer form of it
+
+    def shown(self) -> pd.DataFrame:
+        """The table as text, for `formats` to lay out."""
+        rows = formats.records(self.frame) if self.rows is None else self.rows
+        cells = {column.heading: [column.cell(row) for row in rows] for column in self.columns}
+        cells = {name: each for name, each in cells.items() if set(each) - {words.UNDEFINED}}
+        frame = pd.DataFrame(cells | {"note": [row.get("note") for row in rows]}, dtype=object)
+        frame.attrs = {
+            "shown": list(cells),
+            "numeric": [column.heading for column in self.columns if column.numeric],
+            "notes": self.frame.attrs.get("notes", []),
+            "warnings": self.frame.attrs.get("warnings", []),
+        }
+        return frame
+
+    def laid_out(self) -> Record:
+        """For the page, which has its warnings at the top and its explanations in captions."""
+        frame = self.shown()
+        frame.attrs["notes"] = []
+        columns, under = formats.layout(frame)
+        return {
+            "headings": [words.capital(c.name) if c.name == "note" else c.name for c in columns],
+            "numeric": [column.name in frame.attrs["numeric"] for column in columns],
+            "rows": list(zip(*(column.cells for column in columns), strict=True)),
+            "under": under,
+            "folded": self.folded or len(frame) > _MOST_OPEN_ROWS,
+        }
+
+
+@dataclass
+class Special:
+    """A block with a template of its own in `assets`."""
+
+    template: str
+    values: Record
+
+
+Block = str | Figure | Table | Special
+
+
+class Finding(NamedTuple):
+    lead: str  # the question that it answers, in a few words
+    sentences: Sequence[str]
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    blocks: list[Block]
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    title: str
+    scope: str
+    cautions: list[str]
+    overview: Figure | None
+    sections: list[Section]
+
+    @property
+    def blocks(self) -> list[Block]:
+        first = [self.overview] if self.overview else []
+        return [*first, *(block for section in self.sections for block in section.blocks)]
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for block in self.blocks if isinstance(block, Figure)]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [block for block in self.blocks if isinstance(block, Table)]

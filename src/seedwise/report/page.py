@@ -1,0 +1,101 @@
+"""The report as one HTML file. Charts are drawn beforehand, so it needs no library to open."""
+
+import base64
+import hashlib
+import logging
+import re
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata, resources
+
+import jinja2
+from markupsafe import Markup, escape
+
+from seedwise.report import drawing
+from seedwise.report.content import Record, Report, Special, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.formats import printable
+
+logger = logging.getLogger(__name__)
+
+
+def _prose(text: str) -> Markup:
+    """Text, with the commands that it quotes set as code."""
+    return Markup(
+        re.sub(r"`((?:seedwise|scores|pip) [^`]*)`", r"<code>\1</code>", escape(printable(text)))
+    )
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("seedwise.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["prose"] = _prose
+    environment.tests |= {
+        "a_figure": lambda block: isinstance(block, Figure),
+        "a_table": lambda block: isinstance(block, Table),
+        "special": lambda block: isinstance(block, Special),
+    }
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (resources.files("seedwise.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _drawn(figure: Figure) -> Record:
+    panels, legend = drawing.parts(figure)
+    images = []
+    for panel in panels:
+        svg = drawing.svg_of(panel)
+        width = re.search(r' width="(\d+)', svg)
+        images.append({"svg": Markup(svg), "width": width[1] if width else 0})
+        images[-1]["title"] = panel.get("title", "")
+    return {"panels": images, "legend": legend}
+
+
+def html(report: Report) -> str:
+    cautions, drawn = list(report.cautions), {}
+    if drawing.converter():
+        drawn = {figure.name: _drawn(figure) for figure in report.figures}
+    elif report.figures:
+        logger.warning(f"The report has no charts. {drawing.NO_CONVERTER}")
+        cautions.append(
+            f"This report has no charts. {drawing.NO_CONVERTER} Run `seedwise report` where it is."
+        )
+    script = _asset("page.js")
+    tables = [table.name for table in report.tables if table.paged]
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            report=report,
+            cautions=cautions,
+            drawn=drawn,
+            figure_numbers={name: number for number, name in enumerate(drawn, 1)},
+            table_numbers={name: number for number, name in enumerate(tables, 1)},
+            css=Markup(_asset("page.css")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            version=_version(),
+            today=datetime.now(UTC).date().isoformat(),
+        )
+    )
+
+
+def _version() -> str:
+    try:
+        return metadata.version("seedwise")
+    except metadata.PackageNotFoundError:  # run from a source folder
+        return ""
+
+
+def summary(report: Report) -> str:
+    """The findings and the results table as a fragment, in a notebook's own style."""
+    results = next((table for table in report.tables if table.name == "results"), None)
+    return _templates().get_template("summary.html").render(report=report, results=results)

@@ -1,0 +1,81 @@
+"""Learning curves, a line for each run."""
+
+import math
+
+import pandas as pd
+
+from seedwise.report import charts, content, words
+from seedwise.report.charts import Line
+from seedwise.report.content import Block, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material
+from seedwise.store.files import DamagedFileError
+
+_MOST_RUNS = 10  # of each model and training set
+_MOST_POINTS = 12_000  # in the figure, unless that leaves a line too few
+_FEWEST_POINTS, _USUAL_POINTS = 15, 120
+_FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
+
+
+def section(study: Material) -> Section | None:
+    pieces, notes = [], {}
+    for group in (group for group in study.groups if group.first.origin == "trained"):
+        for place, entry in enumerate(group.entries):
+            try:
+                curve = study.reader.folder.run(entry.run).curve()
+            except DamagedFileError as error:
+                notes[str(error)] = None
+                continue
+            if len(curve):
+                names = {"model": entry.model, "train": entry.train, "seed": entry.seed}
+                pieces.append(curve.assign(**names, place=place))
+    if not pieces:
+        return None
+    frame = pd.concat(pieces, ignore_index=True)
+    wanted = frame["measure"].isin(["loss", study.metric]) & (frame["value"].abs() < math.inf)
+    drawn = frame[wanted & (frame["place"] < _MOST_RUNS)]
+    if drawn.empty:
+        return None
+    keys = ["train", "on", "measure", "model", "place"]
+    most = _MOST_POINTS // drawn.groupby(keys).ngroups
+    most = min(_USUAL_POINTS, max(_FEWEST_POINTS, most))
+    panels, averaged = [], False
+    for train, own in drawn.groupby("train", sort=False):
+        parts = sorted(own.groupby(["on", "measure"], sort=False), key=lambda p: p[0][0] != "train")
+        for (on, measure), points in parts:
+            series = []
+            for (model, seed), line in points.groupby(["model", "seed"], sort=False):
+                x, y = line["epoch"], line["value"] * (1 if measure == "loss" else 100)
+                if len(line) > most:
+                    bins, averaged = [n * most // len(line) for n in range(len(line))], True
+                    x, y = (values.reset_index(drop=True).groupby(bins).mean() for values in (x, y))
+                tip = f"{model}, seed {seed}"
+                series.append(Line(study.look(model), tip, x.tolist(), y.tolist()))
+            title = f"Training on {train}" if on == "train" else str(on)
+            if on != "train" and on.rpartition(":")[0] != train and len(study.trains) > 1:
+                title = f"{train} → {on}"
+            axis = "Loss" if measure == "loss" else study.axis
+            panels.append(charts.lines(title, series, "Epoch", axis))
+    caption = (
+        "Learning curves, a line for each run. Training loss is the mean since the last point."
+    )
+    caption += " Long curves are averaged over neighbouring points." * averaged
+    if frame["place"].max() >= _MOST_RUNS:
+        caption += f" The first {_MOST_RUNS} seeds of each model are drawn."
+    legend = study.legend({"model": model} for model in drawn["model"].unique())
+    columns = [
+        *study.who(),
+        content.whole("Seed", "seed"),
+        content.whole("Step", "step"),
+        content.text("On", "on"),
+        content.text("Measure", "measure"),
+        content.decimal("Value", "value"),
+    ]
+    blocks: list[Block] = [
+        "Falling training loss shows that a model learns its training data. Where validation loss "
+        f"rises while {words.metric(study.metric)} stays level, it is growing overconfident.",
+        Figure("learning-curves", caption, panels, legend),
+        Table("learning-curves", "Every logged point.", frame[_FIELDS], columns, paged=False),
+        *notes,
+    ]
+    return Section("curves", "Learning curves", blocks)

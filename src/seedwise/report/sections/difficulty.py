@@ -1,0 +1,60 @@
+"""Whether length and word similarity explain which examples are hard."""
+
+from seedwise.report import charts, content, words
+from seedwise.report.charts import Mark
+from seedwise.report.content import Block, Column, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped
+from seedwise.tables import difficulty
+
+_MOST_LANES = 24
+
+
+def section(study: Material) -> Section | None:
+    if not study.scores:
+        return None
+    vectors = study.options.vectors
+    frame = difficulty.difficulty(study.reader, vectors=vectors)
+    rows = study.by_set(defined(frame, "r"))
+    if not rows:
+        return None
+    intro = (
+        "R² is how much of the variation in examples' difficulty (the share of runs that get one "
+        "right) a straight line on one feature explains. A negative r means that examples with "
+        "more of it are harder. "
+    )
+    if vectors:
+        intro += f"Similarity is that of the premise's and hypothesis's word vectors ({vectors})."
+    else:
+        intro += (
+            "For the similarity of premise and hypothesis too, use `seedwise report --vectors`."
+        )
+    blocks: list[Block] = [intro]
+    whole = [row for row in rows if row["subset"] == "all"]
+    features = grouped(whole, lambda row: str(row["feature"]))
+    drawn = study.one_each and 0 < len(whole) <= _MOST_LANES * len(features)
+    if drawn:
+        panels = []
+        for feature, own in features.items():
+            marks = [
+                Mark(
+                    r["on"], study.look(r["model"]), f"r = {words.decimal(r['r'])}", r["r_squared"]
+                )
+                for r in own
+            ]
+            axis = "Variation explained, R² (%)"
+            panels.append(charts.dots(words.capital(feature), marks, axis, whole=True))
+        caption = "How much of the examples' difficulty each feature explains."
+        blocks.append(Figure("difficulty", caption, panels, study.legend(whole)))
+    columns = [
+        study.where(),
+        *study.who(),
+        content.text("Feature", "feature"),
+        Column("Among", lambda row: str(row["subset"]), numeric=False),
+        content.whole("Examples", "examples"),
+        content.decimal("r", "r"),
+        content.percent("R² (%)", "r_squared"),
+    ]
+    caption = "Correlation between a feature and the share of runs that get an example right."
+    blocks.append(Table("difficulty", caption, frame, columns, rows, folded=drawn))
+    return Section("difficulty", "Length and similarity" if vectors else "Length", blocks)

@@ -1,0 +1,121 @@
+"""The example browser's data: each set's labelled rows with every model's votes, compressed."""
+
+import base64
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+
+from seedwise import labels
+from seedwise.report.content import Block, Record, Section, Special
+from seedwise.report.material import Material, grouped
+from seedwise.tables import examples
+from seedwise.tables.selection import Selection
+
+MOST_ROWS = 40_000  # of one set
+MOST_BYTES = 6_000_000  # of the page, for all sets
+_MOST_MODELS = 12
+_LONGEST_TEXT = 2_000
+
+
+def section(study: Material) -> Section | None:
+    if not study.scores or not study.options.examples:
+        return None
+    results = grouped(study.scores, lambda row: str(row["on"]))
+    sets, room = {}, MOST_BYTES
+    # Small sets first, so that what they do not need goes to the large ones.
+    for left, on in enumerate(sorted(results, key=lambda on: -study.sets[on].labelled)[::-1]):
+        sets[on] = _packed(study, on, results[on], room // (len(results) - left))
+        room -= len(sets[on]["data"])
+    blocks: list[Block] = [
+        "Every labelled pair, with how many of each model's runs gave each answer.",
+        Special("browser", {"sets": [sets[on] for on in results]}),
+        *(note for on in results for note in sets[on]["notes"]),
+    ]
+    return Section("examples", "Examples", blocks)
+
+
+def _packed(study: Material, on: str, results: list[Record], room: int) -> Record:
+    info, notes = study.sets[on], []
+    if len(results) > _MOST_MODELS:
+        notes.append(f"For {on}, the votes of {_MOST_MODELS} of {len(results)} models are here.")
+        results = sorted(results, key=lambda row: not study.at_home(row))[:_MOST_MODELS]
+    votes = [_votes(study, row) for row in results]
+    rows = study.reader.rows(info).iloc[votes[0].index]
+    if any(rows[name].str.len().max() > _LONGEST_TEXT for name in ("premise", "hypothesis")):
+        notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
+    order = _by_priority(np.mean([each["disagreement"].fillna(0) for each in votes], axis=0))
+    size = min(len(rows), MOST_ROWS)
+    while True:
+        kept = np.sort(order[:size])
+        whole = _columns(study, on, rows.iloc[kept])
+        whole["models"] = [
+            _model(study, row, each.iloc[kept]) for row, each in zip(results, votes, strict=True)
+        ]
+        text = json.dumps(whole, separators=(",", ":"))
+        data = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+        if len(data) <= room or size == 1:
+            break
+        size = max(1, int(size * room / len(data) * 0.95))
+    if size < len(rows):
+        notes.append(
+            f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled pairs of "
+            f"{on}: up to half are those that runs disagree on most, and the rest are drawn at "
+            "random. Every score uses all of them, and `seedwise examples` lists them all."
+        )
+    return {"on": on, "data": data, "notes": notes, "rows": size, "of": len(rows)}
+
+
+def _votes(study: Material, row: Record) -> pd.DataFrame:
+    """In the set's order, indexed by position in it."""
+    train = [row["train"]] if row["train"] else []
+    frame = examples.examples(study.reader, Selection([row["on"]], [row["model"]], train))
+    own = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
+    frame = frame[own & (frame["train"].notna() == bool(train))]
+    wanted = ["disagreement", *(name for name in frame.columns if name.startswith("votes_"))]
+    positions = pd.Index(study.reader.rows(study.sets[row["on"]])["row"]).get_indexer(frame["row"])
+    return frame[wanted].set_axis(positions).sort_index()
+
+
+def _by_priority(disagreement: np.ndarray) -> np.ndarray:
+    """Disputed rows and random ones in turn, so that any first part is half of each."""
+    shuffled = np.random.default_rng(0).permutation(len(disagreement))
+    disputed = shuffled[np.argsort(-disagreement[shuffled], kind="stable")]
+    return np.asarray(pd.unique(np.stack([disputed, shuffled], axis=1).ravel()))
+
+
+def _columns(study: Material, on: str, rows: pd.DataFrame) -> Record:
+    info, filters = study.sets[on], []
+    for name in study.slice_columns(info):
+        codes, values = pd.factorize(rows[name])
+        filters.append({"name": name, "values": list(map(str, values)), "codes": codes.tolist()})
+    return {
+        "row": rows["row"].tolist(),
+        "id": rows["id"].astype(str).tolist(),
+        **{
+            name: rows[name].fillna("").str.slice(0, _LONGEST_TEXT).tolist()
+            for name in ("premise", "hypothesis")
+        },
+        "labels": info.labels,
+        "label": pd.Index(info.labels).get_indexer(rows["label"]).tolist(),
+        "filters": filters,
+    }
+
+
+def _model(study: Material, row: Record, votes: pd.DataFrame) -> Record:
+    counts = {
+        name.removeprefix("votes_"): column.astype(int).tolist()
+        for name, column in votes.items()
+        if name.startswith("votes_") and column.notna().all()
+    }
+    gold = study.sets[row["on"]].labels
+    gold = list(map(labels.merged, gold)) if row["scoring"] == "two-way" else gold
+    return {
+        "name": study.name(row),
+        "colour": study.look(row["model"]).colour,
+        "runs": row["seeds"],
+        "answers": list(counts),
+        "votes": list(counts.values()),  # [answers, rows]
+        "right": [list(counts).index(label) for label in gold],  # by the set's label
+    }

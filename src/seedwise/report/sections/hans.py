@@ -1,0 +1,170 @@
+"""HANS: its six groups, its subcases with what they mean, and their templates."""
+
+import pandas as pd
+
+from seedwise.report import charts, content, formats, words
+from seedwise.report.content import Block, Column, Record, Section, Special, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped
+from seedwise.report.sections import seeds, slices
+from seedwise.tables import agreement, hans, scores
+from seedwise.tables.selection import Selection
+
+_CELL = ("heuristic", "label")
+_MOST_COLUMNS = 8
+_MOST_ROWS = 20
+_INTRO = (
+    "HANS (McCoy, Pavlick and Linzen 2019) tests three shortcuts: answering entailment because "
+    "every word of the hypothesis is in the premise (lexical overlap), because they are there in "
+    "a row (subsequence), or because they form a whole phrase of it (constituent). A model that "
+    "takes a shortcut is right on the entailed half and wrong on the other. Guessing scores 50%."
+)
+
+
+def section(study: Material) -> Section | None:
+    scored = {row["on"] for row in study.scores}
+    names = [on for on, info in study.sets.items() if on in scored and study.is_hans(info)]
+    blocks: list[Block] = []
+    for number, on in enumerate(names, 1):
+        prefix = "hans" if number == 1 else f"hans-{number}"
+        blocks += [f"On {on}:"] * (len(names) > 1)
+        blocks += [*_cells(study, prefix, on), *_subcases(study, prefix, on)]
+    return Section("hans", "HANS", [_INTRO, *blocks]) if blocks else None
+
+
+def subcases(study: Material, on: str) -> pd.DataFrame:
+    return _level(study, on, "subcases")
+
+
+def _level(study: Material, on: str, level: hans.Level) -> pd.DataFrame:
+    frame = study.reader.once(
+        ("hans", on, level), lambda: hans.hans(study.reader, Selection(on=[on]), level=level)
+    )
+    return slices.only(frame, on)
+
+
+def _group(row: Record) -> str:
+    if "heuristic" not in row:
+        return "All"
+    return f"{words.capital(str(row['heuristic']).replace('_', ' '))}, {row['label']}"
+
+
+def _key(row: Record) -> tuple[str, ...]:
+    return row["model"], row["train"], row["recipe"], _group(row)
+
+
+def _cells(study: Material, prefix: str, on: str) -> list[Block]:
+    frame, chosen = _level(study, on, "cells"), Selection(on=[on])
+    rows = defined(frame, "mean")
+    names = list(grouped(rows, study.name))
+    note = f" The first {_MOST_ROWS} of {len(names)} models." * (len(names) > _MOST_ROWS)
+    cells = grouped((row for row in rows if study.name(row) in names[:_MOST_ROWS]), _group)
+    # Entailed groups on the first line, as in the papers.
+    cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
+    runs = scores.run_scores(study.reader, chosen, by=_CELL)
+    of_runs = grouped(defined(slices.only(runs, on), "accuracy"), _key)
+    pairs = agreement.seed_pairs(study.reader, chosen, by=_CELL)
+    of_pairs = grouped(defined(slices.only(pairs, on), "error_overlap"), _key)
+    spreads, overlaps, width = [], [], charts.NARROW
+    for title, cell in cells.items():
+        marks = [seeds.with_runs(study, row, of_runs[_key(row)], "accuracy") for row in cell]
+        spreads.append(charts.dots(title, marks, "Accuracy (%)", width=width, rule=0.5, whole=True))
+        if marks := [
+            seeds.overlap_box(study, of_pairs[k]) for k in map(_key, cell) if k in of_pairs
+        ]:
+            overlaps.append(charts.dots(title, marks, "Error overlap (%)", width=width, whole=True))
+
+    part = Column("Group", _group, numeric=False)
+    ordered = [row for cell in grouped(rows, _group).values() for row in cell]
+    total = _level(study, on, "total")
+    both = pd.concat([frame, total], ignore_index=True)
+    both.attrs = frame.attrs
+    columns = [
+        part,
+        *study.who(),
+        content.percent("Mean", "mean"),
+        content.percent("SD", "sd"),
+        content.interval(),
+        content.interval("By template", "template_"),
+    ]
+    caption = (
+        "Accuracy (%) on HANS. Its rows are made from few templates: the first interval is for "
+        "more rows from these templates, the second for other templates like them."
+    )
+    blocks: list[Block] = [
+        Figure(
+            f"{prefix}-groups",
+            "Accuracy on the groups of HANS: each run (small dots), and the mean with its 95% "
+            f"interval. The dashed line is chance.{note}",
+            spreads,
+        ),
+        Table(f"{prefix}-groups", caption, both, columns, [*defined(total, "mean"), *ordered]),
+    ]
+    if overlaps:
+        caption = f"Error overlap in the groups of HANS, {seeds.BOXES}{note}"
+        blocks.append(Figure(f"{prefix}-error-overlap", caption, overlaps))
+    if agreeing := [row for row in ordered if row["raw_agreement"] is not None]:
+        blocks.append(seeds.agreement_table(study, f"{prefix}-agreement", frame, agreeing, [part]))
+    return blocks
+
+
+def _subcases(study: Material, prefix: str, on: str) -> list[Block]:
+    frame, templates = subcases(study, on), _level(study, on, "templates")
+    rows = defined(frame, "mean")
+    names = list(grouped(rows, study.name))
+    shown = names[:_MOST_COLUMNS]
+
+    def line(results: list[Record]) -> Record:
+        found = {study.name(row): row for row in results}
+        return {**results[0], "scores": [_score(study, found.get(name)) for name in shown]}
+
+    of_subcase = grouped(defined(templates, "mean"), lambda row: row["subcase"])
+    groups = {
+        title: [
+            line(results)
+            | {"templates": map(line, grouped(of_subcase[name], lambda r: r["template"]).values())}
+            for name, results in grouped(members, lambda row: row["subcase"]).items()
+        ]
+        for title, members in grouped(rows, _group).items()
+    }
+    for members in groups.values():
+        for member in members:
+            member["templates"] = list(member["templates"])
+    caption = (
+        "Mean accuracy (%) ± SD over seeds on each subcase, with an example (premise / hypothesis) "
+        "and what a model that fails it does. ▼ marks an interval wholly below chance. "
+        "Open a subcase for its templates."
+    )
+    if len(names) > len(shown):
+        caption += f" The first {len(shown)} of {len(names)} models; `seedwise hans` has all."
+    ending = [
+        *study.who(),
+        content.percent("Mean", "mean"),
+        content.percent("SD", "sd"),
+        content.percent("Min", "min"),
+        content.percent("Max", "max"),
+        content.interval(),
+    ]
+    blocks: list[Block] = [Special("hans", {"caption": caption, "names": shown, "groups": groups})]
+    for level, table, own in [
+        ("subcases", frame, content.text("Meaning", "name")),
+        ("templates", templates, content.text("Template", "template")),
+    ]:
+        columns = [content.text("Subcase", "subcase"), own, *ending]
+        by_subcase = grouped(formats.records(table), lambda row: row["subcase"])
+        ordered = [row for each in by_subcase.values() for row in each]
+        caption = f"Accuracy (%) on the {level} of HANS."
+        blocks.append(Table(f"{prefix}-{level}", caption, table, columns, ordered, paged=False))
+    return blocks
+
+
+def _score(study: Material, row: Record | None) -> Record | None:
+    if row is None:
+        return None
+    spread = "" if row["sd"] is None else f" ± {words.hundredths(row['sd'])}"
+    return {
+        "text": words.hundredths(row["mean"]) + spread,
+        "share": round(row["mean"] * 100, 1),
+        "colour": study.look(row["model"]).colour,
+        "below": slices.below_chance(study, row),
+    }

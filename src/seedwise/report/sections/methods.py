@@ -1,0 +1,224 @@
+"""A methods text to paste into a paper, with its references."""
+
+import re
+from typing import Any
+
+from seedwise.errors import listing
+from seedwise.report import words
+from seedwise.report.content import Section, Special
+from seedwise.report.material import Material
+from seedwise.tables.reader import Group
+from seedwise.tables.sheet import count
+
+_MOST_RECIPES = 6
+_OPTIMISERS = {"adamw": "AdamW", "adam": "Adam", "adagrad": "AdaGrad"}
+_NETWORKS = {"dam": "a decomposable attention model", "esim": "an ESIM"}
+_SOURCES = {
+    "Fleiss 1971": "Measuring nominal scale agreement among many raters. "
+    "Psychological Bulletin 76(5)",
+    "Geirhos, Meding and Wichmann 2020": "Beyond accuracy: quantifying trial-by-trial behaviour "
+    "of CNNs and humans by measuring error consistency. NeurIPS 33",
+    "Holm 1979": "A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 6(2)",
+    "Satterthwaite 1946": "An approximate distribution of estimates of variance components. "
+    "Biometrics Bulletin 2(6)",
+    "Wilson 1927": "Probable inference, the law of succession, and statistical inference. "
+    "Journal of the American Statistical Association 22(158)",
+    "Diender 2023": "Random Seed Influence on Language Model Generalizability. "
+    "Master's thesis, Vrije Universiteit Amsterdam",
+}
+
+
+class _Citing:
+    def __init__(self) -> None:
+        self.references: dict[str, None] = {}
+
+    def method(self, name: str) -> str:
+        self.references[f"{name}, {_SOURCES[name]}."] = None
+        return f"({name})"
+
+    def data(self, citation: str | None) -> str:
+        """A set's citation is "Authors year, Title", or several parted by semicolons."""
+        short = []
+        for part in filter(None, (part.strip() for part in (citation or "").split(";"))):
+            self.references[part.rstrip(".") + "."] = None
+            authors = re.match(r".*\b(19|20)\d\d(?=, )", part)
+            short.append(authors[0] if authors else part)
+        return "".join(f"; {each}" for each in short)
+
+
+def section(study: Material, shown: set[str]) -> Section | None:
+    """`shown` names the other sections, whose methods are the only ones described."""
+    if not study.scores:
+        return None
+    cite = _Citing()
+    paragraphs = [_models(study), _data(study, cite), _statistics(study, shown, cite)]
+    values = {"paragraphs": paragraphs, "references": sorted(cite.references)}
+    intro = "Written from the study's records. Add your own references for the models."
+    return Section("methods", "Methods", [intro, Special("methods", values)])
+
+
+def _models(study: Material) -> str:
+    groups = [group for group in study.groups if study.records(group)]
+    if len(groups) <= _MOST_RECIPES:
+        sentences = [_model(study, group) for group in groups]
+    else:
+        runs = sorted({len(group.entries) for group in groups})
+        each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
+        models = listing(dict.fromkeys(group.first.model for group in groups), most=100)
+        sentences = [
+            f"We studied {models}, with {each} for each model and training set. "
+            "The table of recipes gives each one's origin and settings."
+        ]
+        if lost := sum(map(len, (_lost(study, group) for group in groups))):
+            sentences.append(f"The scores leave out {count(lost, 'run')} that did not finish.")
+        if any(group.first.chosen for group in groups):
+            sentences.append("Searches and early stopping chose on validation data.")
+    trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
+    if trained:
+        machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
+        versions = [
+            f"{name} {listing(found, 'or')}"
+            for name in ("seedwise", "torch", "transformers")
+            if (found := sorted({r.versions[name] for r in trained if name in r.versions}))
+        ]
+        sentences.append(
+            "A seed fixes the new weights, the data order and dropout. Training ran on "
+            f"{listing(dict.fromkeys(machines))}, with {listing(versions)}."
+        )
+    return " ".join(sentences)
+
+
+def _lost(study: Material, group: Group) -> list[str]:
+    records = map(study.reader.record, group.entries)
+    fates = ("did not finish" if record is None else record.state for record in records)
+    return [fate for fate in fates if fate != "done"]
+
+
+def _model(study: Material, group: Group) -> str:
+    entry, record = group.first, study.records(group)[0]
+    runs, train = count(len(group.entries), "run"), entry.train
+    if entry.origin == "imported":
+        trained = f" trained on {train}" if train else ""
+        return f"For {entry.model}, we used the stored predictions of {runs}{trained}."
+    if entry.origin == "checkpoint":
+        return f"For {entry.model}, we evaluated the checkpoint {record.source} as it is."
+    settings = record.settings
+    kind = settings.get("architecture")
+    if kind == "majority":
+        return f"The baseline {entry.model} always gives the commonest label in {train}."
+    what = f"trained {_NETWORKS.get(str(kind), 'a model')}"
+    if kind == "transformer":
+        what = f"fine-tuned {settings['pretrained']}"
+    size = f" ({words.size(record.parameters)} parameters)" if record.parameters else ""
+    seeds = count(len(group.entries), "seed")
+    text = f"For {entry.model}, we {what}{size} on {train} with {seeds}{_recipe(settings)}."
+    if entry.searched:
+        tried = {
+            other.trial
+            for other in study.entries
+            if (other.role, other.model, other.train) == ("trial", entry.model, train)
+        }
+        text += f" A search of {count(len(tried), 'trial')} on validation data chose"
+        text += f" {listing(entry.searched)}; the reported runs use other seeds."
+    lost = _lost(study, group)
+    for fate in dict.fromkeys(lost):
+        text += f" The scores leave out {count(lost.count(fate), 'run')} that {fate}."
+    return text
+
+
+def _recipe(settings: dict[str, Any]) -> str:
+    if "learning_rate" not in settings:
+        return ""
+    get = settings.get
+    epochs = f"{settings['epochs']:g} epoch{'s' * (settings['epochs'] != 1)}"
+    length = count(settings["steps"], "step") if get("steps") else epochs
+    warm = f"{settings['warmup'] * 100:g}% of steps" if get("warmup") else ""
+    if get("warmup_steps") is not None:
+        warm = count(settings["warmup_steps"], "step") if get("warmup_steps") else ""
+    schedule = [f"warm-up over {warm}"] * bool(warm) + ["linear decay"] * (
+        get("schedule") == "linear"
+    )
+    unit = "tokens a pair" if get("architecture") == "transformer" else "words a sentence"
+    parts = [
+        f"{_OPTIMISERS[settings['optimizer']]} at a learning rate of {settings['learning_rate']:g}"
+        + f" ({', '.join(schedule)})" * bool(schedule),
+        f"batches of {settings['batch_size'] * settings['gradient_accumulation']}",
+        *[f"weight decay {get('weight_decay')}"] * bool(get("weight_decay")),
+        *[f"dropout {get('dropout')}"] * (get("dropout") is not None),
+        *[f"word vectors from {get('vectors')}"] * bool(get("vectors")),
+        *[f"label smoothing {get('label_smoothing')}"] * bool(get("label_smoothing")),
+        *["balanced class weights"] * (get("class_weights") == "balanced"),
+        *[f"rows weighted by {get('row_weights')}"] * bool(get("row_weights")),
+        *[f"the loss {get('loss')}"] * bool(get("loss")),
+        *[f"further rows from {listing(get('extra_train') or ())}"] * bool(get("extra_train")),
+        *["intra-sentence attention"] * bool(get("intra_attention")),
+        *["the premise hidden"] * bool(get("hypothesis_only")),
+        f"at most {settings['max_length']} {unit}",
+    ]
+    text = f", after training on {settings['after']}" if get("after") else ""
+    text += f", for {'up to ' * bool(get('patience'))}{length}, using {listing(parts)}"
+    kept = get("keep_best") or get("patience")
+    return text + "; we kept the weights that were best on validation" * bool(kept)
+
+
+def _data(study: Material, cite: _Citing) -> str:
+    def pairs(rows: int, official: int | None) -> str:
+        return f"{rows:,} of {official:,} pairs" if rows < (official or 0) else count(rows, "pair")
+
+    used = {group.first.train for group in study.groups if group.first.origin == "trained"}
+    training = {name: info for name, info in study.catalog.training.items() if name in used}
+    trained = [
+        f"{name} ({pairs(info.rows, info.official_rows)}{cite.data(info.citation)})"
+        for name, info in training.items()
+    ]
+    scored = {row["on"]: study.sets[row["on"]] for row in study.scores}
+    tested = [
+        f"{on} ({pairs(info.labelled, info.official_rows)}{cite.data(info.citation)})"
+        for on, info in scored.items()
+    ]
+    sentences = [f"Training data came from {listing(trained, most=100)}."] * bool(trained)
+    sentences.append(f"We evaluated on {listing(tested, most=100)}.")
+    notes = [info.notes for info in training.values()] + [info.notes for info in scored.values()]
+    sentences += dict.fromkeys(note for each in notes for note in each)
+    if any(row["scoring"] == "two-way" for row in study.scores):
+        sentences.append(
+            "Where a model or a set has two labels, we took the model's top answer and then merged "
+            "neutral and contradiction into non-entailment."
+        )
+    if chosen := dict.fromkeys(row["on"] for row in study.scores if row["used_for_choosing"]):
+        sentences.append(f"Scores on {listing(chosen)} are optimistic: we also chose on that data.")
+    return " ".join(sentences)
+
+
+def _statistics(study: Material, shown: set[str], cite: _Citing) -> str:
+    if any(row["seeds"] > 1 for row in study.scores):
+        sentences = [
+            f"We report {study.measure} as the mean over runs. Its 95% interval is a score interval "
+            f"{cite.method('Wilson 1927')} that adds the variance due to seeds to that due to the "
+            "sample of examples, using Student's t with approximate degrees of freedom "
+            f"{cite.method('Satterthwaite 1946')}."
+        ]
+    else:
+        sentences = [
+            f"We report {study.measure} with a 95% score interval {cite.method('Wilson 1927')}."
+        ]
+    if any(row["seeds"] == 1 for row in study.scores):
+        sentences.append("For a single run, the interval covers the sample of examples only.")
+    if study.metric == "macro_f1":
+        sentences.append("The variance of macro-F1 over examples comes from a jackknife.")
+    if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):
+        sentences.append(f"Examples that share a value of {listing(clusters, 'or')} are one draw.")
+    if "comparisons" in shown:
+        sentences.append(
+            "Models are compared by a t test on the same sources of variance, with examples paired "
+            "and seeds unpaired. We adjusted p over the sets of each pair of models "
+            f"{cite.method('Holm 1979')}, and call a difference real where it is below 0.05."
+        )
+    if "agreement" in shown:
+        sentences.append(
+            f"Agreement between runs is measured by kappa {cite.method('Fleiss 1971')}, error "
+            f"overlap {cite.method('Diender 2023')} and error consistency "
+            f"{cite.method('Geirhos, Meding and Wichmann 2020')}."
+        )
+    return " ".join(sentences)

@@ -1,0 +1,118 @@
+"""The results table, and the chart on the first screen."""
+
+from seedwise.report import charts, content, formats, words
+from seedwise.report.charts import Cell
+from seedwise.report.content import Block, Column, Finding, Record, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped, merged_note
+from seedwise.tables import figures, published, scores
+
+_MOST_LANES = 24
+_MOST_SENTENCES = 4
+
+
+def section(study: Material) -> Section | None:
+    if not study.scores:
+        return None
+    blocks: list[Block] = [
+        "Training the same recipe again with another random seed gives another model, and another "
+        "sample of examples gives another score. Each interval allows for both."
+    ]
+    blocks.append(_table(study, "results", study.metric))
+    if study.metric != "accuracy":
+        blocks.append(_table(study, "results-accuracy", "accuracy"))
+    frame = published.published(study.reader)
+    if defined(frame, "mean"):
+        columns = [
+            content.text("Published model", "published_model"),
+            content.text("Trained on", "train"),
+            content.text("Set", "on"),
+            content.percent("Published", "published"),
+            content.text("Source", "source"),
+            content.text("Our model", "model"),
+            content.percent("Our mean", "mean"),
+            content.interval(),
+        ]
+        caption = "Published accuracies (%) for the same training and test sets. " + _published()
+        blocks.append(Table("published", caption, frame, columns, folded=True))
+    return Section("results", "Results", blocks, _findings(study))
+
+
+def _published() -> str:
+    return words.capital(figures.EXPLANATION)
+
+
+def _table(study: Material, name: str, metric: str) -> Table:
+    frame = study.score_frame if metric == study.metric else scores.scores(study.reader)
+    sizes = []
+    for row in formats.records(frame):
+        known = [record.parameters for record in study.records(study.group(row))]
+        sizes.append(next(filter(None, known), None))
+    frame = frame.assign(parameters=sizes).astype({"parameters": "Int64"})
+    rows = study.by_set(formats.records(frame))
+    columns = [
+        study.where(),
+        *study.who(),
+        Column("Parameters", lambda row: words.size(row["parameters"])),
+        content.whole("Runs", "seeds"),
+        content.percent("Mean", "mean"),
+        content.percent("SD", "sd"),
+        Column("Range", lambda r: words.span(r["min"], r["max"] if r["seeds"] > 1 else None)),
+        content.interval(),
+    ]
+    caption = f"{words.capital(words.metric(metric))} (%) over seeds."
+    if metric == "accuracy":
+        columns += [
+            content.percent("Macro-F1", "macro_f1"),
+            content.percent("Majority", "majority"),
+        ]
+        caption += " Majority is the accuracy of always giving the set's commonest label."
+    if any(row["published"] for row in rows):
+        columns.append(content.percent("Published", "published"))
+        caption += " " + _published()
+    if clusters := dict.fromkeys(row["cluster"] for row in rows if row["cluster"]):
+        caption += f" Rows that share a value of {' or '.join(clusters)} count as one draw."
+    return Table(name, caption + merged_note(study, rows), frame, columns, rows)
+
+
+def _findings(study: Material) -> list[Finding]:
+    """With several models to rank, the comparisons say this better."""
+    by_group = grouped(study.scores, study.name)
+    if len(by_group) > 1 and len(study.scores) > len(grouped(study.scores, lambda r: r["on"])):
+        return []
+    sentences = [
+        f"{study.name(row)} has {words.percent(row['mean'])} {study.measure} on {row['on']}"
+        + _qualified(row)
+        for row in study.scores[:_MOST_SENTENCES]
+    ]
+    if len(study.scores) > _MOST_SENTENCES:
+        sentences.append(f"The table has {len(study.scores) - _MOST_SENTENCES} more.")
+    return [Finding("How good is it?", sentences)]
+
+
+def _qualified(row: Record) -> str:
+    text = ""
+    if row["ci_low"] is not None:
+        text = f" (95% interval {words.points(row['ci_low'])} to {words.points(row['ci_high'])})"
+    if row["metric"] == "accuracy" and row["mean"] <= row["majority"] < 1:
+        text += f"; always giving the commonest label scores {words.percent(row['majority'])}"
+    return text + "."
+
+
+def overview(study: Material) -> Figure | None:
+    rows = study.scores
+    if not rows:
+        return None
+    note = merged_note(study, rows)
+    if study.one_each and len(rows) <= _MOST_LANES:
+        marks = [study.mark(study.where().cell(row), row) for row in rows]
+        panel = charts.dots("", marks, study.axis, width=280)
+        caption = f"Mean {study.measure} on each set, with 95% intervals.{note}"
+        return Figure("overview", caption, [panel], study.legend(rows))
+    caption, cell = f"Mean {study.measure} (%) on each set.", study.name
+    home = [row for row in rows if study.at_home(row)]
+    if not study.one_each and len(grouped(rows, study.name)) > 12 and home:
+        rows, cell = home, lambda row: str(row["model"])
+        caption = f"Mean {study.measure} (%) on each set, after training on that set."
+    cells = [Cell(cell(row), row["on"], row["mean"], "*" * study.merged(row)) for row in rows]
+    return Figure("overview", caption + note, [charts.heat("", cells, "Model", "Scored on")])

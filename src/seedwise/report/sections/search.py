@@ -1,0 +1,86 @@
+"""A search's trials, and what more trials would have bought."""
+
+from seedwise.report import charts, content, words
+from seedwise.report.charts import Line, Mark
+from seedwise.report.content import Block, Column, Record, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped
+from seedwise.tables import trials
+
+_MOST_TRIALS = 12  # in a panel
+_MOST_PANELS = 12
+
+
+def section(study: Material) -> Section | None:
+    if not any(entry.role == "trial" for entry in study.entries):
+        return None
+    frame = trials.trials(study.reader)
+    keys = list(frame.attrs["verbatim"])
+    blocks: list[Block] = [
+        "Settings were chosen on validation data. The winner's validation score is optimistic, "
+        "since it is the best of several; the results above come from fresh seeds."
+    ]
+    axis = f"Validation {study.measure} (%)"
+    searches = grouped(defined(frame, "mean"), study.name)
+    panels = []
+    for name, rows in list(searches.items())[:_MOST_PANELS]:
+        best = sorted(rows, key=lambda row: (not row["winner"], -row["mean"]))[:_MOST_TRIALS]
+        marks = [_mark(study, row, keys) for row in best]
+        used = [key for key in keys if any(row[key] is not None for row in rows)]
+        title = f"{name}: {', '.join(used)}"
+        panels.append(charts.dots(title, marks, axis, width=charts.NARROW + 40))
+    if panels:
+        caption = "Each trial's validation score, by its number and settings. The winner is filled."
+        if len(searches) > _MOST_PANELS or max(map(len, searches.values())) > _MOST_TRIALS:
+            caption += (
+                f" At most {_MOST_PANELS} searches and their best {_MOST_TRIALS} trials are drawn; "
+                "the table has all."
+            )
+        blocks.append(Figure("search-trials", caption, panels, columns=2))
+    columns = [
+        *study.who(),
+        content.whole("Trial", "trial"),
+        *(content.whole(key, key) for key in keys),
+        content.whole("Runs", "seeds"),
+        content.percent("Mean", "mean"),
+        content.percent("SD", "sd"),
+        Column("Winner", lambda row: "yes" if row["winner"] else words.UNDEFINED, numeric=False),
+    ]
+    caption = f"Every trial's validation {study.measure} (%)."
+    blocks.append(Table("search-trials", caption, frame, columns))
+    return Section("search", "Search", [*blocks, *_expected(study, axis)])
+
+
+def _mark(study: Material, row: Record, keys: list[str]) -> Mark:
+    values = ", ".join(words.plain(row[key]) for key in keys if row[key] is not None)
+    name, tip = f"{row['trial']}: {values}", f"{values}: {words.hundredths(row['mean'])}"
+    return Mark(name, study.look(row["model"]), tip, row["mean"], hollow=not row["winner"])
+
+
+def _expected(study: Material, axis: str) -> list[Block]:
+    frame = trials.expected_best(study.reader)
+    rows = defined(frame, "expected_best")
+    if not any(row["trials"] > 1 for row in rows):
+        return []
+    panels = []
+    for on, own in grouped(rows, lambda row: row["on"]).items():
+        series = [
+            Line(
+                study.look(points[0]["model"]),
+                name,
+                [point["trials"] for point in points],
+                [point["expected_best"] * 100 for point in points],
+            )
+            for name, points in grouped(own, study.name).items()
+        ]
+        panels.append(charts.lines(on, series, "Trials", axis, counted=True))
+    columns = [
+        *study.who(),
+        content.whole("Trials", "trials"),
+        content.percent("Expected best", "expected_best"),
+    ]
+    caption = f"The best validation {study.measure} (%) to expect from a number of these trials."
+    return [
+        Figure("search-expected-best", caption, panels, study.legend(rows)),
+        Table("search-expected-best", caption, frame, columns, folded=True),
+    ]

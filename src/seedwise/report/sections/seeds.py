@@ -1,0 +1,134 @@
+"""Each seed's score as a distribution, and how far seeds agree example by example."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from seedwise.report import charts, content, formats, words
+from seedwise.report.charts import Mark
+from seedwise.report.content import Block, Column, Record, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped, merged_note
+from seedwise.tables import agreement, scores
+from seedwise.tables.sheet import count
+
+_MOST_ROWS = 14  # in a panel
+
+
+def run_name(row: Record) -> str:
+    return f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
+
+
+def with_runs(study: Material, row: Record, runs: list[Record], metric: str) -> Mark:
+    """A score and its interval, under a dot for each run."""
+    dots = [(run[metric], f"{run_name(run)}: {words.hundredths(run[metric])}") for run in runs]
+    return replace(study.mark(study.name(row), row), dots=dots if len(dots) > 1 else ())
+
+
+def overlap_box(study: Material, pairs: list[Record]) -> Mark:
+    values = [pair["error_overlap"] for pair in pairs]
+    low, first, median, third, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+    tip = f"median {words.hundredths(median)} over {count(len(values), 'pair')} of runs"
+    look = study.look(pairs[0]["model"])
+    return Mark(study.name(pairs[0]), look, tip, median, low, high, box=(first, third))
+
+
+def _drawn(study: Material, rows: list[Record]) -> tuple[dict[str, list[Record]], str]:
+    """The rows of each set's panel. A crowded one keeps the runs that were trained on its set."""
+    panels, note = grouped(rows, lambda row: str(row["on"])), ""
+    for on, every in panels.items():
+        home = [row for row in every if study.at_home(row)]
+        if len(every) > _MOST_ROWS and 0 < len(home) < len(every):
+            panels[on] = home
+            note = " Crowded panels show only runs trained on that set; the table has all."
+    return panels, note
+
+
+def _key(row: Record) -> tuple[str, ...]:
+    return row["model"], row["train"], row["recipe"], row["on"]
+
+
+def _width(panels: int) -> int:
+    return charts.WIDE if panels <= 2 else charts.NARROW
+
+
+def section(study: Material) -> Section | None:
+    if not any(row["seeds"] > 1 for row in study.scores):
+        return None
+    frame = scores.run_scores(study.reader)
+    runs = grouped(defined(frame, "accuracy"), _key)
+    drawn, note = _drawn(study, study.scores)
+    panels = []
+    for on, rows in drawn.items():
+        marks = [with_runs(study, row, runs[_key(row)], study.metric) for row in rows]
+        marks = [
+            replace(m, row=m.row + "*" * study.merged(r)) for m, r in zip(marks, rows, strict=True)
+        ]
+        panels.append(charts.dots(on, marks, study.axis, width=_width(len(drawn))))
+    caption = (
+        f"Each run's {study.measure} (small dots), above the mean and its 95% interval. "
+        f"Each panel has its own scale.{note}{merged_note(study, study.scores)}"
+    )
+    columns = [
+        study.where(),
+        *study.who(),
+        Column("Run", run_name, numeric=False),
+        content.percent("Accuracy", "accuracy"),
+        content.percent("Macro-F1", "macro_f1"),
+        Column("Collapsed", lambda row: "yes" if row["collapsed"] else words.UNDEFINED, False),
+    ]
+    rows = study.by_set(formats.records(frame))
+    blocks: list[Block] = [
+        "The seed sets a model's first random weights, the order of its training data and its "
+        "dropout. Runs that differ in nothing else show how much of a score is luck.",
+        Figure("seeds", caption, panels),
+        Table("seeds", "Each run's scores (%).", frame, columns, rows, folded=True),
+    ]
+    return Section("seeds", "Seeds", blocks)
+
+
+def agreement_section(study: Material) -> Section | None:
+    frame = agreement.agreement(study.reader)
+    rows = study.by_set(defined(frame, "raw_agreement"))
+    if not rows:
+        return None
+    blocks: list[Block] = [
+        "Two runs with the same score can be wrong on different examples. Error overlap is the "
+        "share of their errors that both make. Kappa is 1 where runs always agree and 0 where they "
+        "agree no more than by chance; near 100% accuracy it can be low though they rarely differ."
+    ]
+    pairs = grouped(defined(agreement.seed_pairs(study.reader), "error_overlap"), _key)
+    drawn, note = _drawn(study, [row for row in rows if _key(row) in pairs])
+    panels = []
+    for on, shown in drawn.items():
+        marks = [overlap_box(study, pairs[_key(row)]) for row in shown]
+        width = _width(len(drawn))
+        panels.append(charts.dots(on, marks, "Error overlap (%)", width=width, whole=True))
+    if panels:
+        blocks.append(Figure("error-overlap", f"Error overlap {BOXES}{note}", panels))
+    blocks.append(agreement_table(study, "agreement", frame, rows, []))
+    return Section("agreement", "Agreement between seeds", blocks)
+
+
+BOXES = "over all pairs of runs: the median, the middle half (box) and the range (line)."
+
+
+def agreement_table(
+    study: Material, name: str, frame: pd.DataFrame, rows: list[Record], parts: list[Column]
+) -> Table:
+    columns = [
+        *(parts or [study.where()]),
+        *study.who(),
+        content.whole("Runs", "seeds"),
+        content.percent("Same answer (%)", "raw_agreement"),
+        content.percent("Error overlap (%)", "error_overlap"),
+        content.decimal("Kappa, answers", "kappa_labels"),
+        content.decimal("Kappa, right or wrong", "kappa_correct"),
+        content.decimal("Error consistency", "error_consistency"),
+    ]
+    caption = (
+        "Agreement between runs. The kappas are Fleiss', with runs as raters. Error consistency "
+        "is the mean of Cohen's kappa on right or wrong over pairs of runs."
+    )
+    return Table(name, caption + merged_note(study, rows), frame, columns, rows, folded=bool(parts))

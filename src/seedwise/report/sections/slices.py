@@ -1,0 +1,148 @@
+"""Accuracy by each set's own columns, such as Breaking NLI's categories, and by gold label."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from seedwise.errors import listing
+from seedwise.report import charts, content, words
+from seedwise.report.charts import Cell, Spec
+from seedwise.report.content import Block, Column, Record, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped, merged_note
+from seedwise.tables import scores
+from seedwise.tables.selection import Selection
+
+_MOST_COLUMNS = 4  # for each set
+_MOST_LANES = 4
+_MOST_GROUPS = 16
+
+
+@dataclass(frozen=True)
+class Sliced:
+    on: str
+    column: str
+    frame: pd.DataFrame
+    rows: list[Record]  # with a mean; "slice" holds the column's value as text
+
+
+def only(frame: pd.DataFrame, on: str) -> pd.DataFrame:
+    """A set's name also selects its earlier editions, which are other sets."""
+    return frame[frame["on"] == on]
+
+
+def chance(study: Material, row: Record) -> float:
+    """The accuracy of guessing evenly among the labels."""
+    return 0.5 if row["scoring"] == "two-way" else 1 / len(study.sets[row["on"]].labels)
+
+
+def below_chance(study: Material, row: Record) -> bool:
+    known = row["ci_high"] is not None and len(study.sets[row["on"]].labels) > 1
+    return known and row["ci_high"] < chance(study, row)
+
+
+def every(study: Material) -> list[Sliced]:
+    """HANS is left to its own section."""
+
+    def cut(on: str, column: str) -> Sliced:
+        frame = only(scores.scores(study.reader, Selection(on=[on]), by=[column]), on)
+        rows = defined(frame, "mean")
+        for row in rows:
+            value = row[frame.attrs["verbatim"][0]]
+            row["slice"] = "(none)" if value in (None, "") else str(value)
+        return Sliced(on, column, frame, rows)
+
+    def cut_all() -> list[Sliced]:
+        return [
+            cut(on, column)
+            for on in dict.fromkeys(row["on"] for row in study.scores)
+            if not study.is_hans(info := study.sets[on])
+            for column in [*study.slice_columns(info)[:_MOST_COLUMNS], "label"]
+        ]
+
+    return study.reader.once("report slices", cut_all)
+
+
+def section(study: Material) -> Section | None:
+    found = every(study)
+    if not found:
+        return None
+    blocks: list[Block] = [
+        "A set's total can hide kinds of example on which a model fails. Small slices have wide "
+        "intervals, and among many slices a few look extreme by luck."
+    ]
+    taken: set[str] = set()
+    for sliced in (each for each in found if each.column != "label"):
+        name = _file_name(f"slices-{sliced.on}-{sliced.column}", taken)
+        what = f"on {sliced.on} by {sliced.column}"
+        panel, note, dotted = _panel(study, sliced, "", charts.WIDE)
+        legend = study.legend(sliced.rows) if dotted else None
+        blocks.append(Figure(name, f"Mean accuracy {what}. {note}", [panel], legend))
+        blocks.append(_table(study, name, f"Accuracy (%) {what}.", [sliced]))
+    by_label = [each for each in found if each.column == "label"]
+    width = charts.WIDE if len(by_label) == 1 else charts.NARROW
+    panels, notes, dots = zip(*(_panel(study, s, s.on, width) for s in by_label), strict=True)
+    caption = "Mean accuracy on each gold label. " + max(notes, key=len)
+    legend = study.legend(row for each in by_label for row in each.rows) if any(dots) else None
+    blocks.append(Figure("labels", caption, panels, legend, 3 if all(dots) else 2))
+    blocks.append(_table(study, "labels", "Accuracy (%) on each gold label.", by_label))
+    for on in dict.fromkeys(sliced.on for sliced in found):
+        if others := study.slice_columns(study.sets[on])[_MOST_COLUMNS:]:
+            blocks.append(
+                f"Not shown for {on}: {listing(others)}. `seedwise scores --by` has them."
+            )
+    return Section("slices", "Slices", blocks)
+
+
+def _file_name(text: str, taken: set[str]) -> str:
+    name = plain = re.sub(r"[^a-z0-9]+", "-", text.lower())[:80].strip("-")
+    while name in taken:
+        name = f"{plain}-{len(taken) + len(name)}"
+    taken.add(name)
+    return name
+
+
+def _panel(study: Material, sliced: Sliced, title: str, width: int) -> tuple[Spec, str, bool]:
+    """The panel, what its caption must say, and whether it needs the legend."""
+    rows, note = sliced.rows, "Brackets hold the number of examples."
+    if len(names := list(grouped(rows, study.name))) > _MOST_GROUPS:
+        names = list(grouped(filter(study.at_home, rows), study.name)) or names
+        rows = [row for row in rows if study.name(row) in names[:_MOST_GROUPS]]
+        note += " Crowded panels leave some models to the table."
+    kinds = grouped(rows, lambda row: f"{charts.label(row['slice'], 27)} ({row['examples']:,})")
+    if len(kinds) < len({row["slice"] for row in rows}):  # long values that shorten alike
+        kinds = grouped(rows, lambda row: f"{row['slice']} ({row['examples']:,})")
+    order = list(kinds)
+    if sliced.column != "label":
+        order.sort(key=lambda kind: sum(row["mean"] for row in kinds[kind]) / len(kinds[kind]))
+    placed = [(kind, row) for kind in order for row in kinds[kind]]
+    if not study.one_each or len(names) > _MOST_LANES or any(map(study.merged, rows)):
+        cells = [Cell(k, study.name(r), r["mean"], "*" * study.merged(r)) for k, r in placed]
+        panel = charts.heat(title, cells, charts.label(sliced.column), "Model")
+        return panel, note + merged_note(study, rows), False
+    marks = [study.mark(kind, row) for kind, row in placed]
+    rule = chance(study, rows[0]) if len(study.sets[sliced.on].labels) > 1 else None
+    panel = charts.dots(title, marks, "Accuracy (%)", width=width, rule=rule, whole=True)
+    return panel, f"{note} Lines are 95% intervals, and the dashed line is chance.", True
+
+
+def _table(study: Material, name: str, caption: str, parts: list[Sliced]) -> Table:
+    frame = pd.concat([part.frame for part in parts], ignore_index=True)
+    frame.attrs = {
+        kind: list(dict.fromkeys(line for part in parts for line in part.frame.attrs[kind]))
+        for kind in ("notes", "warnings")
+    }
+    by_slice = grouped((r for part in parts for r in part.rows), lambda r: (r["on"], r["slice"]))
+    rows = [row for each in by_slice.values() for row in each]
+    columns = [
+        study.where(),
+        content.text("Slice", "slice"),
+        content.whole("Examples", "examples"),
+        *study.who(),
+        content.percent("Mean", "mean"),
+        content.percent("SD", "sd"),
+        Column("Range", lambda r: words.span(r["min"], r["max"] if r["seeds"] > 1 else None)),
+        content.interval(),
+    ]
+    return Table(name, caption + merged_note(study, rows), frame, columns, rows, folded=True)

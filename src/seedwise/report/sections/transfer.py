@@ -1,0 +1,80 @@
+"""Trained on one set and scored on another."""
+
+from seedwise.report import charts, content, words
+from seedwise.report.charts import Cell
+from seedwise.report.content import Block, Finding, Record, Section, Table
+from seedwise.report.drawing import Figure
+from seedwise.report.material import Material, defined, grouped, merged_note
+from seedwise.tables import transfer
+
+
+def section(study: Material) -> Section | None:
+    if not any(row["train"] and not study.at_home(row) for row in study.scores):
+        return None
+    frame = transfer.transfer(study.reader, metric=study.metric)
+    rows = [row for row in defined(frame, "mean") if row["train"]]
+    away = [row for row in rows if not study.at_home(row)]
+    dropping = [row for row in away if row["drop_vs_source"] is not None]
+    if not dropping and len(study.trains) < 2:
+        return None
+    columns = [
+        content.text("Model", "model"),
+        content.text("Trained on", "train"),
+        study.where(),
+        content.percent("Mean", "mean"),
+        content.percent("Drop from source", "drop_vs_source"),
+        content.interval("95% interval", "drop_vs_source_"),
+        content.percent("Drop from target", "drop_vs_target"),
+        content.interval("Its 95% interval", "drop_vs_target_"),
+    ]
+    caption = (
+        f"{words.capital(study.measure)} (%) on other sets, and its drop in points. Where any set "
+        "in a row is two-way, the whole row is scored two-way."
+    )
+    blocks: list[Block] = [
+        "The drop from source compares a score with the same runs' score on their own held-out "
+        "data. The drop from target compares it with the same model trained on the other set. "
+        "Sets differ in difficulty, so the first can be negative.",
+        _figure(study),
+        Table("transfer", caption + merged_note(study, away), frame, columns, away),
+    ]
+    findings = (
+        [Finding("Does it hold on other data?", [_sentence(study, dropping)])] if dropping else []
+    )
+    return Section("transfer", "Transfer", blocks, findings)
+
+
+def _figure(study: Material) -> Figure:
+    """From the scores, whose cells are merged only where the model or the set is two-way."""
+    rows = [row for row in study.scores if row["train"]]
+
+    def cell(name: str, row: Record) -> Cell:
+        return Cell(name, row["on"], row["mean"], "*" * study.merged(row), study.at_home(row))
+
+    if study.one_each:
+        cells = [cell(f"{row['model']}@{row['train']}", row) for row in rows]
+        panels = [charts.heat("", cells, "Model", "Scored on")]
+    else:
+        panels = [
+            charts.heat(model, [cell(row["train"], row) for row in own], "Trained on", "Scored on")
+            for model, own in grouped(rows, lambda row: row["model"]).items()
+        ]
+    caption = (
+        f"Mean {study.measure} (%) by training set and test set; darker is higher. A frame marks "
+        f"the training set's own split.{merged_note(study, rows)}"
+    )
+    return Figure("transfer", caption, panels, columns=2)
+
+
+def _sentence(study: Material, rows: list[Record]) -> str:
+    row = max(rows, key=lambda row: row["drop_vs_source"])
+    if row["drop_vs_source"] <= 0:
+        return "No score on another set is below the same runs' score on their own held-out data."
+    text = (
+        f"{'The largest drop: ' * (len(rows) > 1)}{row['model']}, trained on {row['train']}, goes "
+        f"from {words.percent(row['source'])} there to {words.percent(row['mean'])} on {row['on']}"
+        + " (both scored two-way)"
+        * (row["scoring"] == "two-way")
+    )
+    low = row["drop_vs_source_ci_low"]
+    return text + ("." if low is not None and low > 0 else ", which may be noise.")
