@@ -100,7 +100,9 @@ def _summary(pairs: PairSet) -> list[str]:
     counts = checks.balance(pairs)
     shares = [f"{name} {n:,} ({n / pairs.labelled:.1%})" for name, n in counts.items() if n]
     lines = [f"{pairs.on} has {len(pairs.rows):,} pairs{': ' + listing(shares) if shares else ''}."]
-    if unlabelled := len(pairs.rows) - pairs.labelled:
+    if not pairs.labels:
+        lines.append("No labels were found. If a column holds them, name it with --label-column.")
+    elif unlabelled := len(pairs.rows) - pairs.labelled:
         lines.append(f"Pairs with no label, which get predictions but no score: {unlabelled:,}.")
     lines.append(f"Pairs that repeat an earlier one: {checks.duplicates(pairs):,}.")
     return lines

@@ -4,6 +4,7 @@ import logging
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +135,7 @@ def _sources(files: Any) -> list[Any]:
     sources = [files] if is_one else list(files)
     if not sources:
         raise SpecError("Give at least one file of predictions.")
-    return sources
+    return [sources] if isinstance(sources[0], Number) else sources
 
 
 def _seeds(seeds: Iterable[int]) -> list[int]:

@@ -37,6 +37,9 @@ def build(
         split: columns.find_roles(table, spec, labelled and (split != "test" or only_tests))
         for split, table in tables.items()
     }
+    if spec.label and not any(role.label for role in roles.values()):
+        columns.find_roles(next(iter(tables.values())), spec, needs_label=True)  # says what it has
+    tables = {split: _without_remarks(table, roles[split]) for split, table in tables.items()}
     usual = all(column_key(r.premise) in ("premise", "sentence1") for r in roles.values())
     label_columns = [(tables[split], r.label) for split, r in roles.items() if r.label]
     labeller = Labeller(label_columns, spec, known, usual)
@@ -46,6 +49,25 @@ def build(
         split: _pairs(name, split, table, roles[split], labeller, id_prefix)
         for split, table in tables.items()
     }
+
+
+def _without_remarks(table: Table, roles: Roles) -> Table:
+    """A spreadsheet's row of units or totals is no pair."""
+    remark = np.zeros(len(table), dtype=bool)
+    remark[_empty_rows(table, [roles.hypothesis])] = True
+    if not remark.any():
+        return table
+    no_text = r"^((grand )?totals?|sum)?:?$"
+    premises = table.columns[roles.premise]
+    remark &= pc.match_substring_regex(premises, no_text, ignore_case=True).to_numpy()
+    if roles.label:
+        remark &= pc.match_substring_regex(table.columns[roles.label], "^-?$").to_numpy()
+    if remark.all():
+        raise DataError(f"{table.source} has no rows with texts.")
+    if remark.any():
+        more = f", and so were {remark.sum() - 1:,} more" if remark.sum() > 1 else ""
+        log.warning("%s holds no pair and was skipped%s.", table.place(int(remark.argmax())), more)
+    return table.where(~remark)
 
 
 def _pairs(

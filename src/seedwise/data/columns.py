@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seedwise.data.pairs import CORE_COLUMNS
-from seedwise.data.reading.table import TEXT, Table, column_key
+from seedwise.data.reading.table import TEXT, Table, column_key, excerpt
 from seedwise.errors import DataError, listing, suggestion
 from seedwise.labels import nli_name
 from seedwise.spec.data import DataSpec
@@ -133,7 +133,7 @@ def no_label_column(table: Table) -> DataError:
 def describe(table: Table) -> str:
     if table.has_header:
         return f"Its columns are {listing(table.columns)}."
-    first = [f'{name} ("{column[0].as_py()[:30]}")' for name, column in table.columns.items()]
+    first = [f"{name} ({excerpt(column[0].as_py(), 30)})" for name, column in table.columns.items()]
     return f"No header was recognised; by number, its columns are {listing(first, most=8)}."
 
 

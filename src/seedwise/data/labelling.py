@@ -1,8 +1,10 @@
 """From the label column's text to class names, without guessing what numbers mean."""
 
 import difflib
+import json
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from seedwise.data.reading import limits
-from seedwise.data.reading.table import TEXT, Table
+from seedwise.data.reading.table import TEXT, Table, excerpt
 from seedwise.errors import DataError, listing, suggestion
 from seedwise.labels import (
     CONTRADICTION,
@@ -44,7 +46,8 @@ class Known:
 
 def label_key(text: str) -> str:
     """One spelling for a label's variants in letter case and spacing; 1.0 is 1."""
-    text = " ".join(text.lower().split())
+    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    text = text.removesuffix(".") or text
     return nli_name(text) or re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
@@ -74,6 +77,7 @@ class Labeller:
         usual_texts: bool = True,
     ) -> None:
         self._columns = columns
+        self._source = columns[0][0].source if columns else ""
         renamed = {label_key(k): class_name(v) for k, v in (spec.label_map or {}).items()}
         self._renamed = {**(known.spellings if known else {}), **renamed}
         self._declared = [self._rename(class_name(name)) for name in spec.labels or []]
@@ -92,6 +96,7 @@ class Labeller:
                     f'{table.source}: column "{column}" has {len(values):,} different values, too '
                     "many for classes. Name the right column with `label` or --label-column."
                 )
+            self._check_minus_one(table, column)
             for row, count in enumerate(np.bincount(positions)):
                 if (name := self._name(table, column, values[row])) is not None:
                     counts[name] += int(count)
@@ -111,7 +116,7 @@ class Labeller:
             if key is not None and key not in by_key:
                 raise DataError(
                     f"{table.place(int((positions == number).argmax()))}: unknown label "
-                    f'"{value}". This set has {listing(self.classes)}.'
+                    f"{excerpt(value)}. This set has {listing(self.classes)}."
                     f"{suggestion(value, self.classes)} Correct it, map it with `label_map` "
                     "(--label-map), or list all classes with `labels` (--set-labels)."
                 )
@@ -145,26 +150,26 @@ class Labeller:
     def _dialect(self, counts: Mapping[str, int], usual_texts: bool) -> Mapping[str, str]:
         """Spellings that mean NLI classes only when they come together."""
         found = set(counts) - _NO_NLI_LABEL
-        source = self._columns[0][0].source if self._columns else ""
         if "e" in found and len(found) > 1 and found <= set(LETTERS):
             return LETTERS
-        if found == {*POLARITIES, NEUTRAL} and usual_texts:
+        polar = {*POLARITIES, NEUTRAL}
+        if usual_texts and polar <= found and all(_is_rare(n, counts) for n in found - polar):
             log.warning(
                 "%s: positive and negative were read as entailment and contradiction, as in "
                 "Dialogue NLI. To keep them, list them with `labels` (--set-labels).",
-                source,
+                self._source,
             )
             return POLARITIES
         if found == {ENTAILMENT, NEUTRAL}:
             spelled = {v.lower() for table, name in self._columns for v in table.distinct(name)[0]}
             if "entails" in spelled:
-                log.info("%s: neutral was read as non-entailment, as in SciTail.", source)
+                log.info("%s: neutral was read as non-entailment, as in SciTail.", self._source)
                 return {NEUTRAL: NON_ENTAILMENT}
             if sum(counts.values()) >= 50:
                 log.warning(
                     "%s has no contradiction. If its neutral means any pair that is not entailed, "
                     "map it: --label-map neutral=non-entailment, or `label_map` in its table.",
-                    source,
+                    self._source,
                 )
         return {}
 
@@ -178,15 +183,38 @@ class Labeller:
         if nli and not others:
             return in_order(nli)
         if is_mapped or set(nli) - {NEUTRAL}:
-            rare = max(1, named.total() // 20)
-            if is_mapped or any(named[n] <= rare or _slip(n, THREE_WAY) for n in others):
+            if is_mapped or any(_is_rare(n, named) or _slip(n, THREE_WAY) for n in others):
                 return in_order(nli or THREE_WAY)
+            log.warning(
+                "%s has %s besides NLI's labels, so NLI models cannot be scored on it unless "
+                "`label_map` (--label-map) renames them.",
+                self._source,
+                listing(map(excerpt, others)),
+            )
         kept = [
             name
             for name, count in named.items()
             if count > 3 or not _slip(name, [n for n in named if named[n] >= 2 * count])
         ]
+        if once := [name for name in kept if named[name] == 1 and named.total() >= 20 * len(kept)]:
+            log.warning("%s: only one row has %s. Is it a class?", self._source, excerpt(once[0]))
         return tuple(sorted({label_key(name): name for name in kept}.values()))
+
+    def _check_minus_one(self, table: Table, column: str) -> None:
+        """-1 means no label, unless the numbers leave room for it to be one of the classes."""
+        keys = {label_key(value) for value in table.distinct(column)[0]}
+        numbers = {key for key in keys if key.isdecimal()}
+        is_open = "-1" in keys and "-1" not in {*self._renamed, *self._given}
+        if is_open and (numbers, len(self._declared)) in (({"0", "1"}, 3), ({"1"}, 2)):
+            raise DataError(
+                f'{table.source}: -1 in column "{column}" may be a class or mean no label. '
+                "Name each number in place of listing the labels, with `label_map` or, for "
+                "example, --label-map 1=entailment,0=neutral,-1=contradiction."
+            )
+
+
+def _is_rare(name: str, counts: Mapping[str, int]) -> bool:
+    return counts[name] <= max(1, sum(counts.values()) // 20)
 
 
 def _slip(name: str, names: Collection[str]) -> bool:
@@ -212,17 +240,13 @@ def _mostly_numbers(table: Table, column: str) -> bool:
 def _unexplained(table: Table, column: str) -> DataError:
     keys = {label_key(value) for value in table.distinct(column)[0]}
     numbers = sorted(filter(_NUMBER.fullmatch, keys), key=lambda n: float(n.replace(",", ".")))
-    numbers = [number for number in numbers if number != "-1"]
+    if "2" in numbers:  # beside 0, 1 and 2 it means no label
+        numbers = [number for number in numbers if number != "-1"]
     names = TWO_WAY if len(numbers) == 2 else THREE_WAY
     if numbers[0] == "0":
         how = (
-            (
-                f"Say what they mean, from 0 up: for example --set-labels {','.join(names)}, or "
-                f"labels = {list(names)} in the set's [data] table."
-            )
-            .replace("['", '["')
-            .replace("', '", '", "')
-            .replace("']", '"]')
+            f"Say what they mean, from 0 up: for example --set-labels {','.join(names)}, or "
+            f"labels = {json.dumps(names)} in the set's [data] table."
         )
     else:
         pairs = ",".join(f"{n}={name}" for n, name in zip(numbers, names, strict=False))

@@ -174,6 +174,8 @@ def _lines(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, b
         start = list(islice(lines, 50))
         if any(b"\0" in line for _, line in start):
             raise DataError(f"{path} is not UTF-8 text. Save the vectors in GloVe's text format.")
+        if any(b"\r" in line for _, line in start):
+            raise DataError(f"{path} has old Mac line ends. Save it with Unix or Windows ones.")
         heading = start[0][1].split() if len(start) > 1 else []
         is_heading = len(heading) == 2 and all(map(bytes.isdigit, heading))  # word2vec's
         if is_heading and start[1][1].count(b" ") >= int(heading[1]) > 1:

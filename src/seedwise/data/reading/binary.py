@@ -36,28 +36,34 @@ NUMPY = b"\x93NUMPY"
 
 def read_parquet(data: bytes, source: str) -> Table:
     try:
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-        facts = file.metadata
+        facts = pq.read_metadata(pa.BufferReader(data))
         check_size(source, facts.num_rows, facts.num_columns)
         unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
         check_unpacked(source, len(data), unpacked)
-        batches, size = [], 0
-        wanted = [name for name in file.schema_arrow.names if is_wanted(name)]
-        for batch in file.iter_batches(1024, columns=wanted, use_threads=False):
-            batch.validate(full=True)
-            batches.append(batch)
-            size += batch.nbytes  # repeated values are stored once, so the footer understates this
-            check_unpacked(source, size, size)
-        if not batches:
-            raise DataError(f"{source} has no rows.")
-        return from_arrow(pa.Table.from_batches(batches), source, file.schema_arrow.metadata)
+        # The footer counts a repeated text once, so texts stay coded until their size is known.
+        schema = facts.schema.to_arrow_schema()
+        wanted = [name for name in schema.names if is_wanted(name)]
+        file = pq.ParquetFile(
+            pa.BufferReader(data), read_dictionary=wanted, page_checksum_verification=True
+        )
+        arrow = file.read(wanted, use_threads=False)
+        arrow.validate(full=True)
+        size = sum(_expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
+        check_unpacked(source, size, size)
+        return from_arrow(arrow, source, facts.metadata)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise DataError(f"{source} is a damaged Parquet file ({error}). Copy it again.") from error
 
 
+def _expanded_size(values: pa.Array) -> int:
+    if not pa.types.is_dictionary(values.type) or pa.types.is_primitive(values.type.value_type):
+        return values.nbytes
+    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+
+
 def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None) -> Table:
     named = [
-        (name, [_arrow_text(column.combine_chunks(), _row_of(source))])
+        (name, [_arrow_text(chunk, _row_of(source)) for chunk in column.chunks])
         for name, column in zip(arrow.column_names, arrow.columns, strict=True)
         if is_wanted(name) and not name.startswith("__index_level_")
     ]
@@ -76,6 +82,8 @@ def _row_of(source: str) -> Callable[[int], str]:
 
 def _arrow_text(values: pa.Array, place: Callable[[int], str]) -> pa.Array:
     kind = values.type
+    if pa.types.is_dictionary(kind):
+        return _arrow_text(values.dictionary, place).take(values.indices)
     if pa.types.is_float32(kind) or pa.types.is_float64(kind):
         whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1e15))
         integers = pc.if_else(whole, values, 0).cast(pa.int64()).cast(TEXT)

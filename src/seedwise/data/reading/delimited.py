@@ -12,7 +12,7 @@ from itertools import islice
 import pyarrow.compute as pc
 
 from seedwise.data.reading import limits
-from seedwise.data.reading.table import Reading, Table, from_rows, too_long
+from seedwise.data.reading.table import TOO_LONG, Reading, Table, from_rows
 from seedwise.errors import DataError
 from seedwise.labels import nli_name
 
@@ -124,10 +124,14 @@ def _best_reading(data: bytes, source: str, layout: _Layout, is_benchmark: bool)
         if isinstance(quoted, _LineError):
             raise quoted
         return quoted
+    if isinstance(quoted, Table) and layout.separator != "\t" and not _spans_lines(quoted):
+        return quoted
     bare = read(quoted=False)
     if isinstance(bare, _LineError):
         if isinstance(quoted, _LineError):
             raise bare if bare.line > quoted.line else quoted
+        if layout.separator == "\t" and _swallowed_a_line(quoted, data, layout.width):
+            raise bare
         return quoted
     if isinstance(quoted, Table) and len(quoted) == len(bare):
         if layout.separator != "\t":
@@ -140,6 +144,20 @@ def _best_reading(data: bytes, source: str, layout: _Layout, is_benchmark: bool)
     if not is_benchmark:
         log.info("%s: quotation marks were read as plain text, not as CSV quoting.", source)
     return bare
+
+
+def _spans_lines(table: Table) -> bool:
+    return any(pc.any(pc.match_substring(c, "\n")).as_py() for c in table.columns.values())
+
+
+def _swallowed_a_line(quoted: Table, data: bytes, width: int) -> bool:
+    """Whether a line that is whole by itself opens a quotation that runs on through other rows."""
+    starts: set[int] = set()
+    for column in quoted.columns.values():
+        has_tabs = pc.greater_equal(pc.count_substring(column, "\t"), width - 1)
+        starts.update(quoted.places[pc.and_(has_tabs, pc.match_substring(column, "\n")).to_numpy()])
+    lines = enumerate(_lines(data), 1) if starts else ()
+    return any(number in starts and line.count("\t") == width - 1 for number, line in lines)
 
 
 def _is_cut_short(error: _LineError, bare: Table) -> bool:
@@ -186,7 +204,7 @@ def _rows(
             line = layout.skip + reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
-            raise _LineError(source, line, str(too_long("")).removeprefix(": ")) from None
+            raise _LineError(source, line, TOO_LONG) from None
         problem = (
             "a quotation mark opens a field and does not close it properly. "
             'Inside a quoted field, write each " twice.'

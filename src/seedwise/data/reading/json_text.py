@@ -3,14 +3,16 @@
 import io
 import json
 import re
+from array import array
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from seedwise.data.reading.table import (
+    CHUNK_ROWS,
     TEXT,
     Reading,
     Table,
@@ -25,13 +27,18 @@ from seedwise.data.reading.table import (
 from seedwise.errors import DataError, listing
 
 _DECODER = json.JSONDecoder(strict=False)  # allows a raw tab inside a string
-_SPACE = re.compile(r"\s*")
-_RECORDS_AT_A_TIME = 20_000
+_OPENING = re.compile(r"\s*(\[\s*)?")
+_BETWEEN = re.compile(r"\s*(,\s*)?")
 Numbered = Iterator[tuple[int, Any]]
 
 
 def looks_like_json(data: bytes) -> bool:
-    return bool(re.match(rb'\s*(\{\s*["}\']|\[\s*([\[\]{"]|[-\d.e]+\s*[,\]]|null))', data))
+    return bool(
+        re.match(
+            rb'\s*(\{\s*["}\']|\[\s*([\[\]{"]|([-+\d.eE]+|null|true|false|NaN|-?Infinity)\s*[,\]]))',
+            data,
+        )
+    )
 
 
 def read_json(data: bytes, source: str, reading: Reading) -> Table:
@@ -48,7 +55,8 @@ def read_json(data: bytes, source: str, reading: Reading) -> Table:
 
 
 def _invalid(source: str, line: int, error: ValueError) -> DataError:
-    problem = f"{error.msg}, column {error.colno}" if hasattr(error, "colno") else error  # type: ignore[attr-defined]
+    is_syntax = isinstance(error, json.JSONDecodeError)
+    problem = str(error).partition(": line ")[0] if is_syntax else "a number is too long"
     return DataError(f"{source}, line {line}: this is not valid JSON ({problem}).")
 
 
@@ -62,9 +70,8 @@ def _values(data: bytes, source: str) -> tuple[Numbered, str]:
             return _line_values(data, source), "line"
     except ValueError:
         pass
-    del first
-    text = data.decode()
-    return _stream_values(text, source), "item"
+    del first  # in an array on one line, this is a whole copy of the file
+    return _stream_values(data.decode(), source), "item"
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -84,26 +91,23 @@ def _line_values(data: bytes, source: str) -> Numbered:
 
 def _stream_values(text: str, source: str) -> Numbered:
     """The items of one array, or values that follow each other."""
-
-    def skip(position: int) -> int:
-        space = _SPACE.match(text, position)
-        return space.end() if space else position
-
-    at, number = skip(0), 0
-    in_array = text.startswith("[", at)
-    at = skip(at + in_array)
+    opening = _OPENING.match(text)
+    assert opening is not None
+    at, in_array = opening.end(), bool(opening[1])
+    end = len(text)
+    if in_array:  # one that is never closed has no end, and so fails where it breaks off
+        end = text.rfind("]") if text[-1000:].rstrip().endswith("]") else -1
     try:
-        while not (text.startswith("]", at) if in_array else at == len(text)):
+        for number in count(1):
+            if at == end:
+                return
             value, at = _DECODER.raw_decode(text, at)
-            number += 1
             yield number, value
-            at = skip(at)
-            if text.startswith(",", at):
-                at = skip(at + 1)
-            elif in_array and not text.startswith("]", at):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        if in_array and skip(at + 1) < len(text):
-            raise json.JSONDecodeError("Extra data", text, skip(at + 1))
+            between = _BETWEEN.match(text, at)
+            assert between is not None
+            at = between.end()
+            if in_array and at != end and not between[1]:
+                raise json.JSONDecodeError("Expecting ',' or a last ']'", text, at)
     except ValueError as error:
         line = text.count("\n", 0, getattr(error, "pos", at)) + 1
         raise _invalid(source, line, error) from None
@@ -118,9 +122,10 @@ def _unwrapped(whole: dict[str, Any], source: str, reading: Reading) -> Iterable
         columns = {key: value for key, value in whole.items() if isinstance(value, list | dict)}
         if not reading.is_header(list(columns)) or "filtered_resps" in whole:
             return None
-        if all(isinstance(value, dict) for value in columns.values()):
-            keys = dict.fromkeys(chain.from_iterable(columns.values()))
-            return ({name: cells.get(key) for name, cells in columns.items()} for key in keys)  # type: ignore[union-attr]
+        by_row = {name: cells for name, cells in columns.items() if isinstance(cells, dict)}
+        if len(by_row) == len(columns):
+            keys = dict.fromkeys(chain.from_iterable(by_row.values()))
+            return ({name: cells.get(key) for name, cells in by_row.items()} for key in keys)
         if len({(type(value), len(value)) for value in columns.values()}) > 1:
             sizes = listing(f"{key} has {len(value):,}" for key, value in columns.items())
             raise DataError(f"{source}: the lists differ in length: {sizes}.")
@@ -133,7 +138,7 @@ def _unwrapped(whole: dict[str, Any], source: str, reading: Reading) -> Iterable
         return whole[tables[0]]
     if values and all(isinstance(value, dict) for value in values):
         return ({"id": key, **value} for key, value in whole.items())
-    if reading.is_header(["id", "prediction"]) and values:
+    if values and reading.is_header(["id", "prediction"]):  # a prediction for each id
         return ({"id": key, "prediction": value} for key, value in whole.items())
     return None
 
@@ -164,16 +169,16 @@ def from_values(source: str, values: Numbered, unit: str, reading: Reading) -> T
 
 
 def _from_objects(source: str, values: Numbered, unit: str) -> Table:
-    places: list[int] = []
+    places = array("q")
     columns: dict[str, list[pa.Array]] = {}
     batch: list[tuple[int, Any]] = []
 
     def place(position: int) -> str:
         return f"{source}, {unit} {batch[position][0]}"
 
-    while batch := list(islice(values, _RECORDS_AT_A_TIME)):
+    while batch := list(islice(values, CHUNK_ROWS)):
         start = len(places)
-        places += [number for number, _ in batch]
+        places.extend(number for number, _ in batch)
         records = [record for _, record in batch]
         for number, record in batch:
             if not isinstance(record, dict):

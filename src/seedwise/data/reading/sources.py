@@ -1,6 +1,7 @@
 """Choosing the reader for a file or an object."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +48,20 @@ def read_content(data: bytes, source: str, ending: str, reading: Reading) -> Tab
         raise DataError(f"{source} is an archive. Unpack it and name the files in it.")
     if data.startswith(b"version https://git-lfs"):
         raise DataError(f"{source} is only a pointer to the real file. Run `git lfs pull`.")
-    data = as_utf8(data, source, reading.encoding)
-    if looks_like_json(data) and (ending.lower() != ".tsv" or b"\t" not in data):
+    data = _unfenced(as_utf8(data, source, reading.encoding))
+    comments = re.match(rb"(\s*(//|#).*\n){0,30}", data)
+    start = comments.end() if comments else 0
+    if looks_like_json(data[start : start + 10_000]) and ending.lower() != ".tsv":
+        if start:
+            data = b"\n" * data.count(b"\n", 0, start) + data[start:]
         return read_json(data, source, reading)
     return read_delimited(data, source, reading)
+
+
+def _unfenced(data: bytes) -> bytes:
+    """Without the Markdown code fence that text copied from a chat or a README comes in."""
+    opening = re.match(rb"```\w*(?=[\r\n])", data)
+    return data[opening.end() :].rstrip().removesuffix(b"```") if opening else data
 
 
 def read_object(value: Any, source: str, reading: Reading) -> Table:

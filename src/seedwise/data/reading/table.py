@@ -4,6 +4,8 @@ import datetime
 import json
 import math
 import re
+import unicodedata
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -18,7 +20,11 @@ from seedwise.data.reading import limits
 from seedwise.errors import DataError
 
 TEXT = pa.large_string()
-CHUNK_CELLS = 200_000  # Python objects alive at a time while a file is read
+CHUNK_ROWS = 500  # held as Python objects; more would keep the garbage collector busy
+TOO_LONG = (
+    f"a field is longer than {limits.FIELD_CHARACTERS:,} characters. "
+    "Look for a quotation mark that is never closed, or shorten the text."
+)
 _PARSE_TREE = re.compile(r"sentence[12]_(binary_)?parse")
 
 
@@ -71,6 +77,12 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def excerpt(text: str, length: int = 60) -> str:
+    """A cell in quotation marks, short and on one line, for a message."""
+    visible = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:length])
+    return f'"{visible}{"..." * (len(text) > length)}"'
+
+
 def is_wanted(name: str) -> bool:
     """Parse trees are most of the benchmark files' bulk, and nothing reads them."""
     return not _PARSE_TREE.fullmatch(name)
@@ -111,13 +123,6 @@ def too_deep(place: str) -> DataError:
     return DataError(f"{place}: values are nested more than {limits.NESTING} levels deep.")
 
 
-def too_long(place: str) -> DataError:
-    return DataError(
-        f"{place}: a field is longer than {limits.FIELD_CHARACTERS:,} characters. "
-        "Look for a quotation mark that is never closed, or shorten the text."
-    )
-
-
 def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
     try:
         return pa.array(values, TEXT)
@@ -145,7 +150,7 @@ def from_rows(
     source: str, header: Sequence[str] | None, rows: Iterable[tuple[int, Sequence[Any]]], unit: str
 ) -> Table:
     """A table from numbered rows of equal width."""
-    places: list[int] = []
+    places = array("q")
     pending: list[Sequence[Any]] = []
     chunks: dict[int, list[pa.Array]] = {}
 
@@ -154,14 +159,14 @@ def from_rows(
         check_size(source, len(places), len(pending[0]))
         for position, values in enumerate(zip(*pending, strict=True)):
             if header is None or is_wanted(header[position]):
-                array = text_array(values, lambda i: f"{source}, {unit} {places[start + i]}")
-                chunks.setdefault(position, []).append(array)
+                texts = text_array(values, lambda i: f"{source}, {unit} {places[start + i]}")
+                chunks.setdefault(position, []).append(texts)
         pending.clear()
 
     for place, cells in rows:
         places.append(place)
         pending.append(cells)
-        if len(pending) * len(cells) >= CHUNK_CELLS:
+        if len(pending) == CHUNK_ROWS:
             flush()
     if pending:
         flush()
@@ -183,10 +188,10 @@ def finished(
     repeats = np.full(len(places), has_header and len(named) > 1)
     for position, (name, parts) in enumerate(named):
         name = name.strip()
-        column = pa.chunked_array([_tidy(part) for part in parts], TEXT)
+        column = pa.chunked_array([_tidy(pa.concat_arrays(parts or [pa.nulls(0, TEXT)]))])
         lengths = pc.utf8_length(column).to_numpy()
         if lengths.max(initial=0) > limits.FIELD_CHARACTERS:
-            raise too_long(f"{source}, {unit} {places[lengths.argmax()]}")
+            raise DataError(f"{source}, {unit} {places[lengths.argmax()]}: {TOO_LONG}")
         if not lengths.any() and not (name and has_header):
             continue
         blank &= lengths == 0
@@ -209,4 +214,8 @@ def _tidy(texts: pa.Array) -> pa.Array:
     for ending in ("\r\n", "\r"):
         if pc.any(pc.match_substring(texts, ending)).as_py():
             texts = pc.replace_substring(texts, ending, "\n")
+    # macOS stores an accent as a character of its own.
+    foreign = texts.filter(pc.invert(pc.string_is_ascii(texts)))
+    if pc.any(pc.match_substring_regex(foreign, r"[\pM\x{1100}-\x{11ff}]")).as_py():
+        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], TEXT)
     return texts

@@ -32,10 +32,17 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 @contextmanager
 def opened(path: Path, member: str | None = None) -> Iterator[IO[bytes]]:
     """The unpacked stream. `member` is the end of a name in a zip archive."""
+    with _opened(path, member) as (file, _):
+        yield file
+
+
+@contextmanager
+def _opened(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     try:
         with ExitStack() as stack:
-            file: IO[bytes] = stack.enter_context(path.open("rb"))
-            magic = cast(io.BufferedReader, file).peek(10)
+            raw = stack.enter_context(path.open("rb"))
+            file: IO[bytes] = raw
+            magic = raw.peek(10)
             if magic.startswith(b"\x1f\x8b"):
                 file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
             elif magic.startswith(b"BZh") and magic[4:10] == b"1AY&SY":
@@ -48,7 +55,7 @@ def opened(path: Path, member: str | None = None) -> Iterator[IO[bytes]]:
                     file.seek(0)
                 else:
                     file = stack.enter_context(archive.open(_member(path, archive, member)))
-            yield file
+            yield file, raw
     except FileNotFoundError:
         beside = [entry.name for entry in path.parent.glob("*")]
         raise DataError(f"{path} does not exist.{suggestion(path.name, beside)}") from None
@@ -91,11 +98,10 @@ def check_unpacked(source: object, packed: int, unpacked: int) -> None:
 
 
 def read_bytes(path: Path, member: str | None = None) -> bytes:
-    with opened(path, member) as file:
-        packed = path.stat().st_size
-        check_unpacked(path, packed, packed)
+    with _opened(path, member) as (file, raw):
+        check_unpacked(path, path.stat().st_size, path.stat().st_size)
         content = io.BytesIO()
         while block := file.read(1 << 22):
             content.write(block)
-            check_unpacked(path, packed or content.tell(), content.tell())  # a pipe has no size
+            check_unpacked(path, raw.tell() if raw.seekable() else content.tell(), content.tell())
         return content.getvalue()

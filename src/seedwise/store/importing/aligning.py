@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedwise.data.pairs import PairSet
-from seedwise.data.reading.table import TEXT
+from seedwise.data.reading.table import TEXT, excerpt
 from seedwise.errors import DataError
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 from seedwise.store.importing.layouts import Block
@@ -120,9 +120,12 @@ class Aligner:
         if count == len(self._labelled):
             return self._labelled
         kind = "short" if count < len(self._ids) else "long"
+        one_over = not block.table.has_header and count - 1 in (len(self._ids), len(self._labelled))
         raise DataError(
             f"{block.table.source} is too {kind}: it has {count:,} rows, but {self._size()}. "
             "It must answer every labelled pair of the set named by --on, and no other."
+            + ' If its first line is a header, call the column "prediction".'
+            * one_over
         )
 
     def _size(self) -> str:
@@ -158,8 +161,9 @@ class Aligner:
         self, block: Block, at: int, rows: Rows, what: str, found: str, expected: str
     ) -> DataError:
         return DataError(
-            f'{block.table.place(at)}: the {what} is "{found[:80]}", but row {rows[at]:,} of '
-            f'{self.pairs.on} has "{expected[:80]}". The file is misaligned, or is for another set.'
+            f"{block.table.place(at)}: the {what} is {excerpt(found, 80)}, but row {rows[at]:,} of "
+            f"{self.pairs.on} has {excerpt(expected, 80)}. The file is misaligned, or is for "
+            "another set."
         )
 
     def _check_texts(self, block: Block, rows: Rows) -> None:

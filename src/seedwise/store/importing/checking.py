@@ -224,10 +224,10 @@ def _gold_clash(gold_numbers: Mapping[int, str], given: Mapping[str, str]) -> st
 
 def _refuse_shifted(run: _Read, aligner: Aligner, own: float) -> None:
     rows, names = run.alignment.rows, _names(run.decoded)
-    others = {f"moved by {abs(n)} row{'s' * (abs(n) > 1)}": np.roll(rows, n) for n in _SHIFTS}
+    others = [(f"moved by {abs(n)} row{'s' * (abs(n) > 1)}", np.roll(rows, n)) for n in _SHIFTS]
     if len(rows) < len(aligner.gold):
-        others["taken to include the unlabelled pairs"] = np.arange(len(rows))
-    for how, other in others.items():
+        others.append(("taken to include the unlabelled pairs", np.arange(len(rows))))
+    for how, other in others:
         counts = _counts(run, aligner, other)
         moved = orders.accuracy(counts, names, aligner.pairs.labels)
         if counts.sum() >= 100 and orders.is_far_higher(moved - 0.1, own, int(counts.sum())):

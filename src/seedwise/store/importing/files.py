@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.data.reading.binary import NUMPY, from_array, load_npy
 from seedwise.data.reading.delimited import SEPARATORS
 from seedwise.data.reading.sources import is_path, read_content, read_object, shown
-from seedwise.data.reading.table import Reading, Table, column_key, finished
+from seedwise.data.reading.table import Reading, Table, column_key
 from seedwise.data.reading.unpacking import plain_name, read_bytes
 from seedwise.labels import nli_name
 from seedwise.store.importing import harness, layouts
@@ -53,8 +54,9 @@ def read_tables(source: Any, name: str, pairs: PairSet, columns: Sequence[str]) 
             table = read_content(data, name, plain_name(path).suffix, reading)
             return [_tidied(table, pairs)]
         source = load_npy(data, name)
-    if not isinstance(source, np.ndarray):
+    if not hasattr(source, "__array__") or hasattr(source, "columns"):
         return [_tidied(read_object(source, name, reading), pairs)]
+    source = np.asarray(source)
     sizes = (len(pairs.rows), pairs.labelled)
     if source.ndim > 1 and source.shape[0] not in sizes and source.shape[1] in sizes:
         if source.ndim == 3:
@@ -68,8 +70,9 @@ def _tidied(table: Table, pairs: PairSet) -> Table:
         return harness.flattened(table)
     if table.has_header or len(table) < 2 or not _starts_with_header(table, pairs):
         return table
-    named = [(column[0].as_py(), column[1:].chunks) for column in table.columns.values()]
-    return finished(table.source, named, table.places[1:], table.unit)
+    # Not through the reader again: it would drop answers that equal a header such as 0,1,2.
+    named = {column[0].as_py() or "unnamed_1": column[1:] for column in table.columns.values()}
+    return replace(table, columns=named, places=table.places[1:], has_header=True)
 
 
 def _starts_with_header(table: Table, pairs: PairSet) -> bool:
@@ -88,13 +91,10 @@ def _starts_with_header(table: Table, pairs: PairSet) -> bool:
         return False
     if len(table) in (len(pairs.rows), pairs.labelled) and first[0]:
         return False
-    is_new = [
-        (table.distinct(name)[1][1:] > 0).all() for name in table.columns
-    ]  # the first value does not come again
-    counts_from_zero = [cell for cell in first if cell] == [
-        str(i) for i in range(len(first) - (not first[0]))
-    ]
-    return all(is_new[1:] or is_new) or (counts_from_zero and (len(first) > 2 or not first[0]))
+    is_no_answer = bool((table.distinct(list(table.columns)[-1])[1][1:] > 0).all())
+    named = [cell for cell in first if cell]  # pandas leaves its index nameless, and counts from 0
+    from_pandas = named == [str(i) for i in range(len(named))] and (len(first) > 2 or not first[0])
+    return from_pandas or (is_no_answer and not any("." in cell for cell in first))
 
 
 def _from_the_ends(header: Sequence[str], separator: str, line: str) -> list[str] | None:

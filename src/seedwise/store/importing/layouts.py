@@ -196,11 +196,8 @@ def _holds_labels(table: Table, column: str, known: set[str]) -> bool:
 
 def _has_fractions(table: Table, column: str) -> bool:
     pattern = r"^[-+]?(\d*[.,]\d*[1-9]|[\d.,]+[eE]-\d*[1-9])"
-    fractions = pc.match_substring_regex(table.columns[column], pattern).to_numpy()
-    if not fractions.any():
-        return False
     # numpy.savetxt writes the number 2 as 2.000000000000000000e+00, which is no fraction.
-    return bool(fractions.mean() > 0.02)
+    return bool(pc.match_substring_regex(table.columns[column], pattern).to_numpy().mean() > 0.02)
 
 
 def _are_scores(table: Table, columns: list[str]) -> bool:

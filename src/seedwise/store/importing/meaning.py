@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.labelling import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
-from seedwise.data.reading.table import Table
+from seedwise.data.reading.table import Table, excerpt
 from seedwise.errors import DataError, SpecError, listing, suggestion
 from seedwise.labels import (
     ENTAILMENT,
@@ -24,7 +24,9 @@ from seedwise.labels import (
 from seedwise.store.importing.layouts import Answers, Scores
 
 Labels = Sequence[str] | Mapping[str, str] | Mapping[int, str] | None
-_NUMBER = re.compile(r"(?:label_)?(\d{1,4})(?:\.0+e\+00)?")  # as transformers and NumPy write them
+_NUMBER = re.compile(
+    r"(?:label_)?(\d{1,4})(?:(?:\.0+)?e\+0+)?"
+)  # as transformers and NumPy write them
 _SUM_TOLERANCE = 0.021  # three probabilities, rounded to two places
 
 
@@ -71,6 +73,12 @@ class Vocabulary:
         repeated = [name for name in self.given.values() if [*self.given.values()].count(name) > 1]
         if not isinstance(labels, Mapping) and set(repeated) - {NON_ENTAILMENT}:
             raise SpecError(f"--labels names {repeated[0]} twice.")
+        named = set(self.given.values())
+        if not nli and named - set(pairs.labels) and not named >= set(pairs.labels):
+            raise SpecError(
+                f"--labels has {listing(sorted(named))}, but {self._on} has "
+                f"{listing(pairs.labels)}. Use the set's names, or rename those with --label-map."
+            )
         self._words |= {label_key(name): name for name in self.given.values()}
 
     def _class(self, name: str, nli: bool) -> str:
@@ -160,9 +168,9 @@ class Vocabulary:
             known = THREE_WAY if nli_name(self._labels[0]) else self._labels
             cure = (
                 f"{self._on} has {listing(self._labels)}.{suggestion(value, known)} If the model "
-                f"has its own words, map each: --labels {value[:20]}={self._labels[0]},..."
+                f"has its own words, map each: --labels WORD={self._labels[0]},..."
             )
-        return DataError(f'{place}: unknown prediction "{value[:60]}". {cure}')
+        return DataError(f"{place}: unknown prediction {excerpt(value)}. {cure}")
 
 
 def _probabilities(table: Table, scores: NDArray[np.float64]) -> NDArray[np.float64] | None:

@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -38,21 +38,28 @@ def store_runs(
 ) -> list[Status]:
     with folder.editing() as catalog:
         mine = _entries(catalog, target)
-        stored = {entry.run: _stored(folder, entry.run, pairs) for entry in mine}
-        plan, superseded = _plan(runs, mine, stored, pairs, target, replace)
+        plan = _Plan(folder, mine, pairs, target)
+        places = [plan.place(run, replace) for run in runs]
+        if plan.has_copies() and len(pairs.rows) >= 100:
+            log.warning(
+                "Some runs of %s give the very same answers on %s. If one was imported twice, "
+                "intervals will be too narrow.",
+                target.model,
+                pairs.on,
+            )
         _add_set(folder, catalog, pairs)
         listed = {entry.run for entry in mine}
-        for run, (name, status) in zip(runs, plan, strict=True):
+        for run, (name, status) in zip(runs, places, strict=True):
             if status != "unchanged":
                 folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
             if status != "unchanged" or not _is_committed(folder, name):
                 folder.run(name).commit(_record(run))
             if name not in listed:
                 catalog.entries.append(_entry(name, run.seed, target))
-        catalog.entries = [entry for entry in catalog.entries if entry.run not in superseded]
+        catalog.entries = [entry for entry in catalog.entries if entry.run not in plan.superseded]
         for entry in mine:
             entry.held_out = target.held_out or entry.held_out
-    return [status for _, status in plan]
+    return [status for _, status in places]
 
 
 def _entries(catalog: Catalog, target: Target) -> list[Entry]:
@@ -85,61 +92,77 @@ def _is_committed(folder: Folder, run: str) -> bool:
         return False
 
 
-def _plan(
-    runs: Sequence[Imported],
-    entries: Sequence[Entry],
-    stored: dict[str, Predictions | None],
-    pairs: PairSet,
-    target: Target,
-    replace: bool,
-) -> tuple[list[tuple[str, Status]], set[str]]:
-    """Each run's id and fate, and the seedless runs whose place is taken."""
-    contents = {run: _content(found) for run, found in stored.items() if found is not None}
-    seedless = {entry.run for entry in entries if entry.seed is None and entry.run in contents}
-    unclaimed = dict(contents)
-    copies: Counter[str] = Counter()
-    plan: list[tuple[str, Status]] = []
-    superseded = set()
-    for run in runs:
+class _Plan:
+    """Each run's id and fate, given what the model already has on the set."""
+
+    def __init__(
+        self, folder: Folder, entries: Sequence[Entry], pairs: PairSet, target: Target
+    ) -> None:
+        self._pairs, self._target = pairs, target
+        found = {entry.run: _stored(folder, entry.run, pairs) for entry in entries}
+        self._stored = {run: stored for run, stored in found.items() if stored is not None}
+        self._contents = {run: _content(stored) for run, stored in self._stored.items()}
+        self._unclaimed = set(self._stored)
+        self._seedless = [e.run for e in entries if e.seed is None and e.run in self._stored]
+        self.superseded: set[str] = set()
+
+    def place(self, run: Imported, replace: bool) -> tuple[str, Status]:
         content = _content(run.predictions)
-        same = [name for name, other in unclaimed.items() if other == content]
-        status: Status = "added"
         if run.seed is None:
-            name = (
-                same[0]
-                if same
-                else short_hash([target.cell, pairs.fingerprint, content, copies[content]])
-            )
-            status = "unchanged" if same else "added"
+            name, status = self._without_seed(run, content, replace)
         else:
-            name = short_hash([target.cell, run.seed])
-            if name in contents:
-                status = "unchanged" if contents[name] == content else "replaced"
-            elif twin := next((other for other in same if other in seedless), None):
-                superseded.add(twin)  # imported before without its seed: it must not count twice
-                del unclaimed[twin]
-                status = "replaced"
-            if name in contents and status == "replaced" and not replace:
-                raise SpecError(
-                    f"{run.source} differs from what seed {run.seed} of {target.model} already has "
-                    f"on {pairs.on}. Add --replace, or give other --seeds or another --model."
-                )
-        if replace and status == "unchanged":
-            status = "replaced"  # its probabilities or its classes may differ
-        unclaimed.pop(name, None)
-        copies[content] += 1
-        plan.append((name, status))
-    if replace and any(run.seed is None for run in runs):
-        superseded |= seedless & unclaimed.keys()
-    kept = Counter(content for name, content in unclaimed.items() if name not in superseded)
-    if len(pairs.rows) >= 100 and any(copies[c] + kept[c] > 1 for c in copies):
-        log.warning(
-            "Some runs of %s give the very same answers on %s. If one was imported twice, "
-            "intervals will be too narrow.",
-            target.model,
-            pairs.on,
+            name, status = self._with_seed(run, content, replace)
+        self._unclaimed.discard(name)
+        self._contents[name] = content
+        # The same answers may come with other probabilities or classes.
+        return name, "replaced" if replace and status == "unchanged" else status
+
+    def _same(self, content: str, among: Iterable[str]) -> str | None:
+        return next(
+            (r for r in among if r in self._unclaimed and self._contents[r] == content), None
         )
-    return plan, superseded
+
+    def _supersede(self, run: str) -> None:
+        self.superseded.add(run)
+        self._unclaimed.remove(run)
+
+    def _with_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
+        name = short_hash([self._target.cell, run.seed])
+        if name in self._contents:
+            if self._contents[name] != content and not replace:
+                raise SpecError(
+                    f"{run.source} differs from what seed {run.seed} of {self._target.model} "
+                    f"already has on {self._pairs.on}. Add --replace, or give other --seeds or "
+                    "another --model."
+                )
+            return name, "unchanged" if self._contents[name] == content else "replaced"
+        if twin := self._same(content, self._seedless):  # imported before, without its seed
+            self._supersede(twin)
+            return name, "replaced"
+        return name, "added"
+
+    def _without_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
+        if same := self._same(content, self._stored):
+            return same, "unchanged"
+        key = [self._target.cell, self._pairs.fingerprint, content]
+        name = next(n for copy in count() if (n := short_hash([*key, copy])) not in self._contents)
+        source = run.predictions.facts.source
+        for other in self._seedless:
+            if other in self._unclaimed and self._stored[other].facts.source == source:
+                if replace:
+                    self._supersede(other)
+                    return name, "replaced"
+                log.warning(
+                    "%s was added beside an earlier run from a file of that name. To overwrite a "
+                    "run instead, use --replace.",
+                    run.source,
+                )
+                break
+        return name, "added"
+
+    def has_copies(self) -> bool:
+        kept = [content for run, content in self._contents.items() if run not in self.superseded]
+        return len(set(kept)) < len(kept)
 
 
 def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:

@@ -1,0 +1,274 @@
+"""Downloads from a server on loopback, with files laid out as each source lays them out."""
+
+import hashlib
+import http.server
+import io
+import json
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support.data import NE, C, E, N, refusal, triples
+
+from seedwise.api.data import data_fetch, data_list
+from seedwise.data import cache, vectors
+from seedwise.data.builtin import BUILT_IN
+from seedwise.data.library import Library
+
+P, H = '"Go, he said.', "n/a"
+PARSES = {f"sentence{i}_{kind}": "( x )" for kind in ("binary_parse", "parse") for i in (1, 2)}
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+            archive.writestr(f"__MACOSX/{Path(name).parent}/._{Path(name).name}", b"\0\5")
+    return content.getvalue()
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def tsv(*records):
+    rows = [records[0], *(record.values() for record in records)]
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+
+
+def snli_like(*labels, **more):
+    shared = {"annotator_labels": [N], "pairID": "1n", "sentence1": P, "sentence2": H}
+    return lines(*({**shared, "gold_label": label, **PARSES, **more} for label in labels))
+
+
+def glue(task, label, texts=("sentence1", "sentence2")):
+    row = {"index": 0, texts[0]: P, texts[1]: H}
+    files = {f"{task}/{split}.tsv": tsv({**row, "label": label}) for split in ("train", "dev")}
+    return zipped({**files, f"{task}/test.tsv": tsv(row)})
+
+
+THREE = ("train", "dev", "test")
+SICK = [
+    {"pair_ID": i, "sentence_A": P, "sentence_B": H, "entailment_label": label}
+    | {"relatedness_score": 4.5, "entailment_AB": "A_neutral_B", "SemEval_set": part}
+    for i, (label, part) in enumerate(
+        [(N.upper(), "TRAIN"), (E.upper(), "TRIAL"), (C.upper(), "TEST")]
+    )
+]
+DNLI = [{"id": "x", "label": "negative", "sentence1": P, "sentence2": H, "dtype": "e2e_sample"}]
+HANS = tsv(
+    {"gold_label": NE, **PARSES, "sentence1": P, "sentence2": H, "pairID": "ex0"}
+    | {"heuristic": "subsequence", "subcase": "sn_NP/S", "template": "temp37"}
+).encode()
+FILES = {
+    "snli_1.0.zip": zipped(
+        {f"snli_1.0/snli_1.0_{s}.jsonl": snli_like(N, "-", captionID="1.jpg#4") for s in THREE}
+    ),
+    "multinli_1.0.zip": zipped(
+        {
+            f"multinli_1.0/multinli_1.0_{split}.jsonl": snli_like(label, genre="fiction")
+            for split, label in (("train", N), ("dev_matched", E), ("dev_mismatched", C))
+        }
+    ),
+    "SICK.zip": zipped({"SICK.txt": tsv(*SICK), "readme.txt": "SICK"}),
+    "SciTailV1.1.zip": zipped(
+        {f"SciTailV1.1/snli_format/scitail_1.0_{s}.txt": snli_like(N, E) for s in THREE}
+        | {f"SciTailV1.1/tsv_format/scitail_1.0_{s}.tsv": "a\tb\tentails\n" for s in THREE}
+    ),
+    "dialogue_nli.zip": zipped(
+        {
+            f"dnli/dialogue_nli/dialogue_nli_{s}.jsonl": json.dumps(DNLI)
+            for s in (*THREE, "verified_test")
+        }
+    ),
+    "RTE.zip": glue("RTE", "not_entailment"),
+    "QNLIv2.zip": glue("QNLI", E, ("question", "sentence")),
+    "WNLI.zip": glue("WNLI", 1),
+    "heuristics_train_set.txt": HANS,
+    "heuristics_evaluation_set.txt": HANS,
+    "breaking_nli_dataset.zip": zipped(
+        {"data/dataset.jsonl": snli_like(C, category="colors"), "data/README.txt": "x"}
+    ),
+    "anli_v0.1.zip": zipped(
+        {
+            f"anli_v0.1/R{number}/{split}.jsonl": lines(
+                {"uid": label, "context": P, "hypothesis": H, "label": label, "reason": "Since."}
+            )
+            for number, label in enumerate("enc", 1)
+            for split in THREE
+        }
+    ),
+    "glove.6B.zip": zipped(
+        {
+            f"glove.6B.{width}d.txt": "".join(
+                f"{word} {' '.join([str(value)] * width)}\n" for value, word in enumerate("abc")
+            )
+            for width in (50, 100)
+        }
+    ),
+    "glove.840B.300d.zip": zipped({"glove.840B.300d.txt": "The" + " 0.5" * 300}),
+}
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        body = FILES.get(self.path[1:])
+        if fault == "busy" or body is None:
+            return self.send_error(503 if body else 404)
+        time.sleep(0.5 * (fault == "slow"))
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"cut": body[:50], "changed": body[::-1]}.get(fault, body))
+        return None
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Every built-in address is replaced before downloads are allowed."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.faults = [], []
+
+        def moved(owner):
+            name = owner.download.name
+            url = f"http://127.0.0.1:{server.server_port}/{name}"
+            checksum = hashlib.sha256(FILES[name]).hexdigest()
+            return replace(owner, download=cache.Download(name, checksum, (url,)))
+
+        for name, builtin in BUILT_IN.items():
+            splits = {key: moved(split) for key, split in builtin.splits.items()}
+            monkeypatch.setitem(BUILT_IN, name, replace(builtin, splits=splits))
+        for name, known in vectors.KNOWN.items():
+            monkeypatch.setitem(vectors.KNOWN, name, moved(known))
+        monkeypatch.setenv("SEEDWISE_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("SEEDWISE_OFFLINE")
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def cached_files():
+    return [p.name for p in cache.cache_dir().rglob("*") if p.is_file() and p.suffix != ".lock"]
+
+
+EXPECTED = {
+    "snli": ("test", [N, None]),
+    "mnli": ("matched", [E]),
+    "sick": ("test", [C]),
+    "scitail": ("test", [NE, E]),
+    "dnli": ("test", [C]),
+    "rte": ("validation", [NE]),
+    "qnli": ("validation", [E]),
+    "wnli": ("validation", [E]),
+    "hans": ("test", [NE]),
+    "breaking-nli": ("test", [C]),
+    "anli": ("test", [E, N, C]),
+}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_set_downloads_once_and_reads_from_its_sources_layout(server, name):
+    assert data_fetch(name)["on"].tolist() == [f"{name}:{s}" for s in BUILT_IN[name].splits]
+    pairs = Library().load(name)
+    split, labels = EXPECTED[name]
+    assert (pairs.split, triples(pairs)) == (split, [(P, H, label) for label in labels])
+    assert set(BUILT_IN[name].slices) <= set(pairs.rows)
+    assert pairs.rows.filter(regex="parse|reason|annotator").empty
+    assert len(server.requests) == len(set(server.requests))
+    assert data_list().set_index("name").loc[name, "source"] == "cache"
+
+
+def test_every_address_has_a_checksum_and_only_data_is_fetched():
+    owners = [*vectors.KNOWN.values(), *(s for b in BUILT_IN.values() for s in b.splits.values())]
+    for owner in owners:
+        assert len(bytes.fromhex(owner.download.sha256)) == 32
+        assert owner.download.name.endswith((".zip", ".txt"))
+
+
+@pytest.mark.parametrize("fault", ["busy", "cut", "changed"])
+def test_a_passing_fault_is_retried_with_progress(server, fault, caplog):
+    caplog.set_level("INFO")
+    server.faults += [fault, fault]
+    assert Library().load("rte").labelled == 1
+    assert len(server.requests) == 3 and cached_files() == ["RTE.zip"]
+    assert "Downloading RTE.zip" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("busy", "answered 503"), ("cut", "failed"), ("changed", "checksum")]
+)
+def test_a_lasting_fault_caches_nothing_and_says_how_to_supply_a_copy(server, fault, cause):
+    server.faults += [fault] * 3
+    message = refusal(Library().load, "rte")
+    assert cause in message and "SEEDWISE_DATA" in message and "[data.rte]" in message
+    assert cached_files() == []
+
+
+def test_a_second_address_stands_in_for_the_first(server):
+    download = BUILT_IN["rte"].splits["train"].download
+    download = replace(download, urls=(download.urls[0] + ".gone", *download.urls))
+    assert cache.fetch(download, "").read_bytes() == FILES["RTE.zip"]
+
+
+def test_a_damaged_cache_is_fetched_again_and_a_killed_downloads_remains_go(server):
+    path = Path(data_fetch("rte")["path"][0])
+    path.write_bytes(b"damaged")
+    path.with_name("tmpabc").write_bytes(b"half")
+    assert Library().load("rte").labelled == 1
+    assert cached_files() == ["RTE.zip"]
+
+
+def test_offline_asks_no_server_and_takes_an_archive_placed_by_hand(server, monkeypatch):
+    monkeypatch.setenv("SEEDWISE_OFFLINE", "1")
+    path = BUILT_IN["rte"].splits["train"].download.path
+    assert str(path) in refusal(Library().load, "rte")
+    path.parent.mkdir(parents=True)
+    path.write_bytes(FILES["RTE.zip"])
+    assert Library().load("rte").labelled == 1
+    assert server.requests == []
+
+
+def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
+    (tmp_path / "cache").touch()
+    assert "SEEDWISE_CACHE" in refusal(Library().load, "rte")
+
+
+def test_several_processes_share_one_download(server):
+    server.faults.append("slow")
+    download = BUILT_IN["rte"].splits["train"].download
+    code = f"from seedwise.data.cache import *; fetch({download!r}, '')"
+    workers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(3)]
+    assert [worker.wait(60) for worker in workers] == [0, 0, 0]
+    assert len(server.requests) == 1 and download.path.read_bytes() == FILES["RTE.zip"]
+
+
+def test_glove_comes_from_its_archive_and_words_once_looked_up_are_remembered(server, monkeypatch):
+    def look_up(*words, name="glove.6B.100d"):
+        found, values = vectors.read_vectors(name, words, Path())
+        assert values.shape == (len(found), vectors.vectors_width(name, Path()))
+        return dict(zip(found, values[:, 0].tolist(), strict=True))
+
+    assert look_up("b", "zz") == {"b": 1}
+    assert look_up("c", "b") == {"b": 1, "c": 2}
+    assert look_up("The", name="glove.840B.300d") == {"The": 0.5}
+    (cache.cache_dir() / "vectors" / "glove.840B.300d.parquet").write_bytes(b"damaged")
+    assert look_up("The", name="glove.840B.300d") == {"The": 0.5}
+    assert len(server.requests) == 2
+    vectors.KNOWN["glove.6B.100d"].download.path.unlink()
+    monkeypatch.setenv("SEEDWISE_OFFLINE", "1")
+    assert look_up("c", "zz") == {"c": 2}
+    assert "[vectors]" in refusal(look_up, "a")
