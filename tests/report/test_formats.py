@@ -41,7 +41,10 @@ def test_json_and_csv_are_whole_at_any_length(rows):
 
 
 def test_csv_keeps_text_and_numbers_but_lets_no_formula_run():
-    kept, formulas = [*TEXTS, "two\nlines\r", "-1", "-"], ["=1+1", "@SUM(A1)", "-2+3", " +A1", "\tx"]
+    kept, formulas = (
+        [*TEXTS, "two\nlines\r", "-1", "-"],
+        ["=1+1", "@SUM(A1)", "-2+3", " +A1", "\tx"],
+    )
     frame = pd.DataFrame({"=name": kept + formulas, "x": -0.5})
     header, *rows = csv.reader(io.StringIO("".join(formats.as_csv(frame)), newline=""))
     assert header == ["'=name", "x"]
@@ -76,7 +79,11 @@ def test_a_terminal_gets_markup_as_text_and_no_escape_codes():
 
 def test_a_narrow_terminal_moves_constants_up_and_wraps_sentences_but_cuts_nothing():
     frame = pd.DataFrame(
-        {"model": "a-long-name-for-a-model", "text": ["many words " * 12, "few"], "mean": [0.5, 1 / 3]}
+        {
+            "model": "a-long-name-for-a-model",
+            "text": ["many words " * 12, "few"],
+            "mean": [0.5, 1 / 3],
+        }
     )
     lines = as_terminal(frame, 50).splitlines()
     assert lines[0] == "model: a-long-name-for-a-model"

@@ -1,5 +1,6 @@
 """Is one recipe steadier over seeds than another? Jackknife intervals for that question."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ from seedwise.analysis.intervals import ALPHA, Difference, Estimate
 from seedwise.analysis.metrics import Codes, Floats, ratio
 
 FEWEST_SEEDS = 3  # leaving one seed out must leave a pair
+_SHUFFLES = 3_999
 
 
 def _jackknife(left_out: Floats) -> float:
@@ -91,46 +93,63 @@ def sd(runs: Floats) -> float:
     return float(runs.std(ddof=1)) if np.ptp(runs) else 0.0
 
 
-def sd_limits(spread: float, freedom: float, alpha: float = ALPHA) -> tuple[float, float]:
+def _sd_limits(spread: float, freedom: float, alpha: float) -> tuple[float, float]:
     """The chi-squared interval for the standard deviation of normal scores."""
     low, high = spread * np.sqrt(freedom / special.chdtri(freedom, [alpha / 2, 1 - alpha / 2]))
     return float(low), float(high)
 
 
 def sd_difference(a: Floats, b: Floats) -> Difference:
-    """A's standard deviation over seeds minus B's: whichever of two intervals reaches further.
+    """A's standard deviation over seeds minus B's, by the most cautious of three methods.
 
-    The chi-squared one (combined as in Zou and Donner's MOVER) is right for normal scores, but
-    one collapsed run fools it. The jackknife is not fooled, but is too short at few seeds.
+    Chi-squared limits are right for normal scores, but one collapsed run fools them. The jackknife
+    allows for heavy tails, but is too short at few seeds. Only a permutation test knows that two
+    collapses on one side and none on the other can be luck.
     """
-    sd_a, sd_b = sd(a), sd(b)
-    value = sd_a - sd_b
-    if min(len(a), len(b)) < FEWEST_SEEDS or sd_a == sd_b == 0:
+    value = sd(a) - sd(b)
+    if min(len(a), len(b)) < FEWEST_SEEDS or sd(a) == sd(b) == 0:
         return Difference(value)
-
-    def normal(alpha: float) -> tuple[float, float]:
-        low_a, high_a = sd_limits(sd_a, len(a) - 1, alpha)
-        low_b, high_b = sd_limits(sd_b, len(b) - 1, alpha)
-        down, up = math.hypot(sd_a - low_a, high_b - sd_b), math.hypot(high_a - sd_a, sd_b - low_b)
-        return value - down, value + up
-
-    holds_zero, excludes_zero = math.log(1e-12), 0.0  # logarithms of alpha
-    for _ in range(40):
-        middle = (holds_zero + excludes_zero) / 2
-        low, high = normal(math.exp(middle))
-        if low <= 0 <= high:
-            holds_zero = middle
-        else:
-            excludes_zero = middle
-    low, high = normal(ALPHA)
     terms = [
         (_jackknife(np.array([sd(np.delete(runs, n)) for n in range(len(runs))])), len(runs) - 1.0)
         for runs in (a, b)
     ]
-    robust = intervals.student(value, terms)
-    return Difference(
-        value,
-        float(np.fmin(low, robust.low)),
-        float(np.fmax(high, robust.high)),
-        float(np.fmax(math.exp(excludes_zero), robust.p_value)),
-    )
+    normal, jackknife = _normal_sd_difference(a, b), intervals.student(value, terms)
+    p_value = float(np.nanmax([normal.p_value, jackknife.p_value, _permuted_p(a, b)]))
+    ends = [normal.low, normal.high, jackknife.low, jackknife.high, *[0.0] * (p_value >= ALPHA)]
+    return Difference(value, float(np.nanmin(ends)), float(np.nanmax(ends)), p_value)
+
+
+def _normal_sd_difference(a: Floats, b: Floats) -> Difference:
+    """Each side's chi-squared limits, combined by recovering variances from them (MOVER)."""
+    sd_a, sd_b = sd(a), sd(b)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        low_a, high_a = _sd_limits(sd_a, len(a) - 1, alpha)
+        low_b, high_b = _sd_limits(sd_b, len(b) - 1, alpha)
+        down, up = math.hypot(sd_a - low_a, high_b - sd_b), math.hypot(high_a - sd_a, sd_b - low_b)
+        return sd_a - sd_b - down, sd_a - sd_b + up
+
+    holds_zero, excludes_zero = math.log(1e-6), 0.0  # logarithms of alpha
+    for _ in range(24):
+        middle = (holds_zero + excludes_zero) / 2
+        low, high = limits(math.exp(middle))
+        if low <= 0 <= high:
+            holds_zero = middle
+        else:
+            excludes_zero = middle
+    return Difference(sd_a - sd_b, *limits(ALPHA), math.exp(excludes_zero))
+
+
+@functools.lru_cache(maxsize=4)
+def _shuffles(size: int) -> NDArray[np.intp]:
+    """[shuffles, size], the same each time."""
+    return np.random.default_rng(0).random((_SHUFFLES, size)).argsort(1)
+
+
+def _permuted_p(a: Floats, b: Floats) -> float:
+    """Deal the runs out again, after taking away each side's median."""
+    dealt = np.concatenate([a - np.median(a), b - np.median(b)])[_shuffles(len(a) + len(b))]
+    drawn = dealt[:, : len(a)].std(1, ddof=1) - dealt[:, len(a) :].std(1, ddof=1)
+    beyond = (drawn - (sd(a) - sd(b))).round(12)
+    rarer_side = min(int((beyond <= 0).sum()), int((beyond >= 0).sum()))
+    return min(1.0, 2 * (rarer_side + 1) / (_SHUFFLES + 1))

@@ -59,7 +59,9 @@ def hans(
             measures, undefined = agreement.summary(part)
             record |= measures
             record |= _described(reader, part, keys) if detailed else _by_template(reader, part)
-            undefined = undefined if part.seeds > 1 else []  # one run is already explained
+            if detailed and undefined:  # common near the ceiling, and not shown to people
+                sheet.note("Where agreement is undefined, `seedwise agreement --by` says why.")
+            undefined = [] if detailed or part.seeds == 1 else undefined
             sheet.add(record, keys, [*caveats.undefined(part), *reasons, *undefined, *notes])
     scores.describe_intervals(sheet, "Accuracy")
     if not detailed:

@@ -159,6 +159,10 @@ def cells(
     """The selected groups and sets, less the sets that lack one of the sheet's columns."""
     found = selecting.cells(reader, selection)
     kept = usable(reader, sheet, [info for _, info in found], bool(selection.on), cluster)
+    settled = {group.name for group in selecting.groups(reader, selection)}
+    for group in selecting.groups(reader, selection, "trial"):
+        if group.first.current and group.name not in settled:
+            sheet.warn(f"{group.name}: its search has no winner yet. See `seedwise trials`.")
     if not found:
         sheet.warn("No run has predictions that fit. `seedwise status` shows what there is.")
     return [(group, info) for group, info in found if info.snapshot in kept]
