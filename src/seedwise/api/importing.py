@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 
 from seedwise.api.base import StudyBase
-from seedwise.data.builtin import BUILT_IN
-from seedwise.data.library import Library, load_source
+from seedwise.api.sets import set_for, snapshot_of
+from seedwise.data.library import Library
 from seedwise.data.local import data_spec
 from seedwise.data.pairs import PairSet
 from seedwise.data.reading.sources import is_path
-from seedwise.errors import DataError, SpecError, StoreError, suggestion
+from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.store.folder import Folder
 from seedwise.store.importing.checking import read_runs
 from seedwise.store.importing.meaning import Labels
 from seedwise.store.importing.storing import Target, store_runs
-from seedwise.store.records import Catalog, SetInfo
+from seedwise.store.records import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -66,18 +66,24 @@ def import_predictions(
         raise SpecError(f'"{model}" cannot be a model\'s name: it must be some text without "@".')
     sources = _sources(files)
     catalog, library = folder.catalog_or_empty(), Library()
-    pairs = _set(on, options, folder, catalog, library)
+    pairs = set_for(on, options, folder, library)
     train = None if train is None else _training_name(train, catalog, library)
-    runs = read_runs(
-        sources,
-        pairs,
-        model=model,
-        train=train,
-        labels=labels,
-        seeds=None if seeds is None else _seeds(seeds),
-        columns=[columns] if isinstance(columns, str) else columns,
-        label_map=data_spec(options, "options").label_map or {},
-    )
+    try:
+        runs = read_runs(
+            sources,
+            pairs,
+            model=model,
+            train=train,
+            labels=labels,
+            seeds=None if seeds is None else _seeds(seeds),
+            columns=[columns] if isinstance(columns, str) else columns,
+            label_map=data_spec(options, "options").label_map or {},
+        )
+    except DataError as error:
+        if not pairs.notes:
+            raise
+        # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
+        raise DataError("\n  ".join([str(error), *pairs.notes])) from None
     if train is None:
         earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
         said = {run.train for run in runs} - {None} or earlier
@@ -146,32 +152,6 @@ def _seeds(seeds: Iterable[int]) -> list[int]:
     raise SpecError("seeds must be a list of whole numbers from 0 to 4,294,967,295.")
 
 
-def _snapshot(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
-    """The study's own copy of the set that `ref` names."""
-    current = {info.on: info for info in catalog.sets if info.current}
-    splits = ["test", "validation", "matched", "holdout", "all"]
-    if ref in BUILT_IN:
-        splits = [library.find(ref)[0].default_split() or "test"]
-    usual = (current.get(f"{ref}:{split}") for split in splits)
-    return current.get(ref) or next((info for info in usual if info and info.labelled), None)
-
-
-def _set(
-    on: Any, options: Mapping[str, Any] | None, folder: Folder, catalog: Catalog, library: Library
-) -> PairSet:
-    """The study's snapshot if it has one, so that all its runs are scored on the same rows."""
-    info = _snapshot(on, catalog, library) if isinstance(on, str) else None
-    if info is not None and not set(options or ()) - {"label_map"}:
-        with suppress(StoreError):  # a damaged snapshot is written anew from the original
-            return folder.pairs(info)
-    pairs = load_source(on, options, library=library)
-    info = _snapshot(pairs.on, catalog, library)
-    if info and info.group and not pairs.group and info.fingerprint == pairs.fingerprint:
-        with suppress(StoreError):
-            return folder.pairs(info)
-    return pairs
-
-
 def _training_name(train: str, catalog: Catalog, library: Library) -> str:
     """Any name will do: a model from elsewhere may have been trained on data that is not here."""
     if any(entry.train == train for entry in catalog.entries):
@@ -196,7 +176,7 @@ def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Libr
             return pairs.fingerprint
     elif pairs.on == f"{train}:test":
         return pairs.fingerprint
-    info = _snapshot(train, catalog, library)
+    info = snapshot_of(train, catalog, library)
     if info and not info.on.endswith(":all"):
         return info.fingerprint
     with suppress(DataError):

@@ -6,6 +6,8 @@ import pytest
 from support.data import answers, contents, made_up, names, refusal, stored, write
 
 from seedwise.api.importing import ImportVerbs, import_predictions
+from seedwise.data.library import load_source
+from seedwise.execution.rows import sampled
 from seedwise.store.folder import Folder
 from seedwise.store.importing.seeds import seeds_of_paths
 
@@ -129,6 +131,21 @@ def test_a_set_in_the_study_needs_no_original_and_keeps_its_group(bring):
     ImportVerbs("study").import_predictions(path, model="m", on="first")
     assert len(stored("study")) == 3
     assert Folder("study").catalog().sets[0].group == "premise"
+
+
+def test_a_file_for_the_whole_set_is_told_that_the_study_holds_a_sample(bring):
+    folder = Folder("study")
+    with folder.editing() as catalog:
+        folder.add_set(catalog, sampled(load_source("first.csv"), 50))
+    message = refusal(bring, {"a.txt": 0}, on="first")
+    assert "too long" in message and "cut to a sample of 50 of its 120 rows" in message
+
+
+def test_a_path_means_the_file_as_it_is_now(bring):
+    Path("first.csv").rename("sick.csv")
+    before = bring({"a.txt": 0}, on="sick.csv")["accuracy"][0]
+    Path("second.csv").replace("sick.csv")
+    assert bring({"a.txt": 0}, on="sick.csv")["accuracy"][0] < before - 0.3
 
 
 def test_importing_again_mends_damaged_files(bring):
