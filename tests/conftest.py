@@ -29,3 +29,19 @@ def local_sets(real_data, monkeypatch):
     """Built-in sets come from the real data folder during this test."""
     monkeypatch.setenv("SEEDWISE_DATA", str(real_data))
     return real_data
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available() or torch.cuda.get_device_capability() < (8, 0):
+            pytest.skip("needs an NVIDIA GPU, Ampere or later")
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a small random BERT that knows the demo's words."""
+    from support.models import tiny_checkpoint
+
+    return str(tiny_checkpoint(tmp_path_factory.mktemp("tiny-bert")))

@@ -22,7 +22,7 @@ evaluate = ["challenge"]
 [models.bert]
 pretrained = "google/bert_uncased_L-2_H-128_A-2"
 learning_rate = 5e-4
-epochs = 4
+epochs = 3
 
 [models.dam]
 architecture = "dam"
@@ -30,7 +30,7 @@ embedding_size = 50
 hidden_size = 64
 learning_rate = 2e-3
 dropout = 0.1
-epochs = 6
+epochs = 4
 
 [data.generated]
 train = "train.csv"

@@ -61,8 +61,13 @@ class Assigner:
         self._texts: dict[str, Text] = {}
         self._watched: dict[tuple[str, int | None], PairSet] = {}
 
-    def text(self, cell: Cell) -> Text:
-        """Raises if the cell's tokenizer, length limit or vectors will not do."""
+    def check(self, cell: Cell) -> None:
+        """Raises if the cell's tokenizer or length limit will not do. Writes nothing."""
+        with self._materials.blaming(f"models.{cell.model}"):
+            if not self._cache.has_kit(text := self._text(cell)):
+                _ = text.reader
+
+    def _text(self, cell: Cell) -> Text:
         recipe, stages = cell.recipe, [stage.rows for stage in cell.stages()]
         reads_words = recipe.architecture in ("dam", "esim")
         source = [cell.settings.get(key) for key in ("pretrained", "vectors")]
@@ -71,11 +76,11 @@ class Assigner:
             with self._materials.blaming(f"models.{cell.model}"):
                 base = self._materials.study.base
                 vocabulary = Vocabulary.of(stages, recipe, base) if reads_words else None
-                self._texts[key] = Text.of(recipe, cell.checkpoint, vocabulary)
+                self._texts[key] = Text(recipe, cell.checkpoint, vocabulary)
         return self._texts[key]
 
     def jobs(self, needs: dict[str, Need]) -> list[Job]:
-        texts = {need.planned.cell: self.text(need.planned.cell) for need in needs.values()}
+        texts = {need.planned.cell: self._text(need.planned.cell) for need in needs.values()}
         to_encode: dict[Text, dict[str, PairSet]] = defaultdict(dict)
         trained = {need.planned.cell for need in needs.values() if need.trains}
         for need in needs.values():

@@ -1,23 +1,21 @@
 """Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
 
 import logging
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from seedwise.errors import SpecError
 from seedwise.execution import cataloguing, local, planning
 from seedwise.execution.assigning import Assigner, needs_of
 from seedwise.execution.cells import Materials, require_answerable
-from seedwise.execution.choosing import ranked
 from seedwise.execution.job import Job
 from seedwise.execution.monitor import Monitor
 from seedwise.execution.planning import Plan, Planner
+from seedwise.execution.pruning import Pruner
 from seedwise.execution.repairing import discard_damaged
 from seedwise.execution.signals import Stop, stop_on_signals
 from seedwise.spec.reading import StudyFile
-from seedwise.store import files, locks
+from seedwise.store import locks
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry
 
 logger = logging.getLogger(__name__)
 EXECUTORS = ("local", "slurm", "ray")
@@ -48,7 +46,7 @@ def run_study(
     plan = Planner(materials, folder).plan()
     if plan.undecided or any(folder.run(run.entry.run).record() is None for run in plan.runs):
         for cell in cells:
-            assigner.text(cell)
+            assigner.check(cell)
     cataloguing.enter_sets(folder, materials, cells)
 
     summary = Summary()
@@ -64,6 +62,8 @@ def run_study(
             for job in jobs:
                 folder.run(job.run).set_failure(None)
             monitor.expect(jobs)
+            if study.spec.keep_weights == "best":
+                monitor.after_each = Pruner(folder, plan).after
             with stop_on_signals(impatient=True) as stop:
                 _execute(executor, folder, jobs, materials, monitor, stop, wait)
             summary.signal, summary.submitted = stop.signal, not wait
@@ -76,7 +76,7 @@ def run_study(
             monitor.say("Every run is up to date: nothing to train.")
     summary.problems = _problems(folder, plan, monitor)
     if study.spec.keep_weights == "best":
-        _keep_only_the_best(folder, plan)
+        Pruner(folder, plan).everywhere()
     discard_damaged(folder)
     return summary
 
@@ -115,22 +115,3 @@ def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
                 problems[run] = f"{planned.name} {'diverged' if record else 'did not finish'}."
     waiting = [f"{m} on {t} was not trained: {why}." for (m, t), why in plan.undecided.items()]
     return [*problems.values(), *waiting]
-
-
-def _keep_only_the_best(folder: Folder, plan: Plan) -> None:
-    catalog = folder.catalog()
-    cells: dict[str, list[Entry]] = defaultdict(list)
-    for planned in plan.runs:
-        if planned.entry.role == "main":
-            cells[planned.entry.cell].append(planned.entry)
-    needed = {planned.parent.entry.run for planned in plan.runs if planned.parent}
-    for entries in cells.values():
-        order = ranked(folder, catalog, entries)
-        # With no validation split nothing can be called best, so all are kept.
-        needed |= {order[0][0].run} if order else {entry.run for entry in entries}
-    for entry in (planned.entry for planned in plan.runs if planned.entry.run not in needed):
-        run = folder.run(entry.run)
-        if run.weights.is_dir() and set(entry.expected) <= run.evaluated():
-            with run.claimed() as mine:
-                if mine:
-                    files.remove(run.weights)

@@ -118,7 +118,7 @@ class Kept:
             if entry.origin == "trained":
                 self._folder.run(entry.run).checked_weights()
             reads_words = recipe.architecture in ("dam", "esim")
-            text = Text.of(recipe, checkpoint, Vocabulary.read(weights) if reads_words else None)
+            text = Text(recipe, checkpoint, Vocabulary.read(weights) if reads_words else None)
             self._cache.encode(text, sets)
             self._texts[entry.cell] = text, self._cache.kit(text)
         text, kit = self._texts[entry.cell]

@@ -25,7 +25,7 @@ _BUSY_SECONDS = 1.0  # before asking again for a run that another command has
 _Message = tuple["_Process", dict[str, Any] | None]  # None: the process has ended
 
 # glibc gives large blocks back to the system and then pays to have them zeroed again, every step.
-_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 
 class _Process:
@@ -37,7 +37,7 @@ class _Process:
             [sys.executable, "-P", "-m", "seedwise.execution.serving"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=_ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": paths},
+            env=ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": paths},
         )
         self.send(json.dumps([str(folder.path.resolve()), compute.model_dump()]))
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
@@ -97,7 +97,7 @@ class _Pool:
     def run(self, jobs: Sequence[Job], stop: Stop) -> None:
         self._waiting = {job.run: job for job in jobs}
         try:
-            self._find_devices(stop, spare=len(jobs) > 1 and self._cores > 1)
+            self._find_devices(stop, spare=len(jobs) > 1 and self._most > 1)
             while self._active() or (self._waiting and not stop.is_set()):
                 if stop.is_set():
                     for process in self._processes:

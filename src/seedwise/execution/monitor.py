@@ -1,7 +1,7 @@
 """Shows how jobs are getting on: bars on a terminal, plain lines elsewhere and in the log."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Self
@@ -51,6 +51,7 @@ class Monitor:
         self._lined: dict[str, float] = {}
         self._looked = self._began = self._work = self._work_done = 0.0
         self.outcomes: dict[str, Outcome] = {}
+        self.after_each: Callable[[str], None] = lambda run: None
 
     def __enter__(self) -> Self:
         self._bars.__enter__()
@@ -116,6 +117,7 @@ class Monitor:
                 )
         count = f"[{len(self.outcomes)}/{len(self._jobs)}]"
         self.say(" ".join([count, f"{job.name}: {text}", *outcome.notes]))
+        self.after_each(job.run)
 
     def _show(self, job: Job, progress: records.Progress, now: float) -> None:
         if progress.machine:

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,24 +21,22 @@ from seedwise.store.folder import Folder, short_hash
 from seedwise.training.targets import Targets
 
 
-@dataclass(frozen=True)
 class Text:
-    """A reader, and what tells it from other readers."""
+    """How a model reads. The reader is made only if the cache lacks something, as that is slow."""
 
-    reader: Reader
-    key: str
+    def __init__(
+        self, recipe: Recipe, checkpoint: Checkpoint | None, vocabulary: Vocabulary | None
+    ) -> None:
+        self._recipe, self._checkpoint, self._vocabulary = recipe, checkpoint, vocabulary
+        source = [checkpoint.fingerprint, version("transformers")] if checkpoint else None
+        words = vars(vocabulary) if vocabulary else None
+        self.key = short_hash([version("seedwise"), reading_rules(recipe), source, words])
 
-    @classmethod
-    def of(
-        cls, recipe: Recipe, checkpoint: Checkpoint | None, vocabulary: Vocabulary | None
-    ) -> "Text":
-        rules = [version("seedwise"), *reading_rules(recipe)]
-        if checkpoint is not None:
-            key = short_hash([rules, checkpoint.fingerprint, version("transformers")])
-            return cls(SubwordReader(checkpoint, recipe), key)
-        if vocabulary is not None:
-            return cls(WordReader(vocabulary, recipe), short_hash([rules, vars(vocabulary)]))
-        return cls(BlindReader(), "blind")
+    @cached_property
+    def reader(self) -> Reader:
+        if self._checkpoint is not None:
+            return SubwordReader(self._checkpoint, self._recipe)
+        return WordReader(self._vocabulary, self._recipe) if self._vocabulary else BlindReader()
 
 
 def reading_rules(recipe: Recipe) -> list[object]:
@@ -63,9 +61,13 @@ class Cache:
     def encoded(self, text: Text, pairs: PairSet) -> Path:
         return self._path / f"{text.key}-{pairs.fingerprint}.npz"
 
+    def has_kit(self, text: Text) -> bool:
+        path, sums = self._path / text.key, self._path / f"{text.key}.crc"
+        return path.is_dir() and sums.is_file() and sums.read_bytes() == _manifest(path)
+
     def kit(self, text: Text) -> Path:
         path, sums = self._path / text.key, self._path / f"{text.key}.crc"
-        if not (path.is_dir() and sums.is_file() and sums.read_bytes() == _manifest(path)):
+        if not self.has_kit(text):
             with files.replacing(path) as scratch:
                 scratch.mkdir()
                 text.reader.write_kit(scratch)

@@ -1,0 +1,63 @@
+"""What one measurement is told, and the clock that every side is timed with."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+STARTED = time.perf_counter()
+
+
+@dataclass
+class Task:
+    work: str  # the function to call
+    recipe: dict[str, Any]  # a study file's [models.NAME] table
+    train: str = "mnli"
+    evaluate: list[str] = field(default_factory=list)
+    rows: int | None = None  # a sample of the evaluated sets
+    warmup: int = 0  # steps that are not timed
+    steps: int = 0  # steps that are
+    seeds: int = 1
+    variant: str = ""  # of the peer
+
+    def as_argument(self) -> str:
+        return json.dumps(asdict(self))
+
+
+class StepClock:
+    """Call `tick` after every step."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._count, self._began = task, 0, 0.0
+        self.results: dict[str, float] = {}
+
+    def tick(self) -> bool:
+        """True once the timed steps are over."""
+        self._count += 1
+        if self._count == 1:
+            self.results["start_up_s"] = now() - STARTED
+        if self._count == self._task.warmup:
+            self._began = now()
+        if self._count == self._task.warmup + self._task.steps:
+            self.results["ms"] = 1e3 * (now() - self._began) / self._task.steps / self._task.seeds
+        return "ms" in self.results
+
+
+def now() -> float:
+    import torch
+
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def serve(works: dict[str, Callable[[Task], dict[str, Any]]]) -> None:
+    import torch
+
+    task = Task(**json.loads(sys.argv[1]))
+    results = works[task.work](task)
+    if torch.cuda.is_available():
+        results["gpu_mb"] = torch.cuda.max_memory_reserved() / 1e6
+    print(json.dumps(results))

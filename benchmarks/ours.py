@@ -1,0 +1,64 @@
+"""seedwise's side: the planner's jobs, done by the worker that `seedwise run` uses."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from common import StepClock, Task, serve
+
+from seedwise.execution.assigning import Assigner, needs_of
+from seedwise.execution.cells import Materials
+from seedwise.execution.planning import Planner
+from seedwise.execution.worker import work_through
+from seedwise.spec.reading import read_study
+from seedwise.store.folder import Folder
+
+
+def _worked(task: Task, folder: Folder, steps: int) -> Iterator[Any]:
+    study = read_study(
+        {
+            "seeds": task.seeds,
+            "train": [task.train],
+            "evaluate": task.evaluate,
+            "evaluate_rows": task.rows,
+            "models": {"model": task.recipe | {"steps": steps, "validate_every": 10**9}},
+            "compute": {"side_by_side": task.seeds},
+        }
+    )
+    materials = Materials(study)
+    plan = Planner(materials, folder).plan()
+    jobs = Assigner(folder, materials).jobs(needs_of(folder, plan, keep_weights=True))
+    for job in jobs:
+        job.evaluate = [s for s in job.evaluate if s.on.partition(":")[0] in task.evaluate]
+        assert job.lesson
+        job.lesson.validation = None
+    return work_through(folder.path, jobs, study.spec.compute, Event())
+
+
+def step(task: Task) -> dict[str, Any]:
+    clock = StepClock(task)
+    with tempfile.TemporaryDirectory() as scratch:
+        # Far more steps are planned than taken, so that the loss is read as rarely as in earnest.
+        work = _worked(task, Folder(scratch), steps=36_816)
+        for ended in work:  # one step of every run
+            assert not ended, ended
+            if clock.tick():
+                break
+        work.close()
+    return clock.results
+
+
+def score(task: Task) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Folder(scratch)
+        (outcome,) = [outcome for ended in _worked(task, folder, steps=1) for outcome in ended]
+        assert outcome.state == "done", outcome
+        (file,) = Path(scratch).glob("runs/*/predictions/*.parquet")
+        seconds = folder.run(outcome.run).predictions(file.stem).facts.seconds or 0
+    return {"ms": 1e3 * seconds}
+
+
+if __name__ == "__main__":
+    serve({"step": step, "score": score})

@@ -1,0 +1,48 @@
+"""`keep_weights = "best"`: frees the disk as each cell's last seed ends."""
+
+from collections import defaultdict
+
+from seedwise.execution.choosing import ranked
+from seedwise.execution.planning import Plan
+from seedwise.store import files
+from seedwise.store.folder import Folder
+from seedwise.store.records import Entry
+
+
+class Pruner:
+    def __init__(self, folder: Folder, plan: Plan) -> None:
+        self._folder = folder
+        self._first_stages = {planned.parent.entry.run for planned in plan.runs if planned.parent}
+        self._cells: dict[str, list[Entry]] = defaultdict(list)
+        undecided = {model for model, _ in plan.undecided}  # any run may yet be a first stage
+        for entry in (planned.entry for planned in plan.runs):
+            if entry.role in ("main", "varied") and entry.model not in undecided:
+                self._cells[entry.cell].append(entry)
+        self._cell_of = {e.run: cell for cell, entries in self._cells.items() for e in entries}
+
+    def after(self, run: str) -> None:
+        if run in self._cell_of:
+            self._prune(self._cells[self._cell_of[run]])
+
+    def everywhere(self) -> None:
+        for entries in self._cells.values():
+            self._prune(entries)
+
+    def _prune(self, entries: list[Entry]) -> None:
+        runs = [(entry, self._folder.run(entry.run)) for entry in reversed(entries)]
+        for entry, run in runs:
+            record = run.record()
+            if not record or (
+                record.state == "done" and not set(entry.expected) <= run.evaluated()
+            ):
+                return
+        order = ranked(
+            self._folder, self._folder.catalog(), [e for e in entries if e.role == "main"]
+        )
+        if not order:
+            return  # with no validation split nothing can be called best
+        for entry, run in runs:
+            if run.weights.is_dir() and entry.run not in {order[0][0].run, *self._first_stages}:
+                with run.claimed() as mine:
+                    if mine:
+                        files.remove(run.weights)
