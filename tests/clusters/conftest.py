@@ -1,0 +1,33 @@
+import pytest
+from support.cli import seedwise
+from support.clusters import TinyStudy, engines_home
+from support.models import tiny_checkpoint
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    engines_home()
+    return tiny_checkpoint(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def local(tmp_path_factory, bert):
+    """The local executor's predictions for every run that these tests train."""
+    study = TinyStudy(tmp_path_factory.mktemp("local"), bert, later=True, seeds=3)
+    seedwise(*study.arguments("local"))
+    found = study.predictions()
+    assert len(set(found.values())) == len(found)  # or equal predictions would show little
+    return found
+
+
+@pytest.fixture
+def new_study(tmp_path):
+    made = []
+
+    def make(*arguments, **options):
+        made.append(TinyStudy(tmp_path / f"study-{len(made)}", *arguments, **options))
+        return made[-1]
+
+    yield make
+    for study in made:
+        study.close()
