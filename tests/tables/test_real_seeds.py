@@ -14,10 +14,11 @@ from seedwise.tables import selection
 from seedwise.tables.reader import Reader
 
 # The thesis's Tables 4.2 to 4.4, RoBERTa's rows: minimum, maximum, mean and sd, in hundredths.
+# It prints the first and the third row here under each other's names.
 SUBCASES = {
-    "le_relative_clause": (98, 100, 99, 0),
+    "le_relative_clause": (92, 98, 95, 1),
     "le_around_prepositional_phrase": (98, 100, 99, 0),
-    "le_around_relative_clause": (92, 98, 95, 1),
+    "le_around_relative_clause": (98, 100, 99, 0),
     "le_conjunction": (77, 96, 89, 5),
     "le_passive": (99, 100, 100, 0),
     "ln_subject/object_swap": (67, 99, 91, 6),

@@ -69,6 +69,13 @@ def test_slices_use_their_own_rows_in_natural_order_and_never_overwrite_a_field(
     assert (set(both.model), set(both.by_model), len(both)) == ({"a"}, {"x", "y"}, 6)
 
 
+@pytest.mark.parametrize("name", ["verdict", "by_verdict"])
+def test_a_column_that_was_renamed_on_reading_answers_to_both_names(make, name):
+    pairs = pair_set("own:test", GOLD, by_verdict=["x", "y"] * 45)
+    found = make.runs("a", {pairs: [GOLD]}).study.scores(by=name, cluster=name)
+    assert found.by_verdict.tolist() == ["x", "y"]
+
+
 def test_a_set_without_the_column_is_left_out_unless_it_was_asked_for(make):
     other = pair_set("other:test", GOLD)
     study = make.runs("a", {TEST: [GOLD], other: [GOLD]}).study
@@ -198,7 +205,7 @@ def test_partial_data_and_choosing_on_the_reported_set_are_said(make):
         )
     found = only(make.study.scores())
     assert found.used_for_choosing
-    for fact in ("33,063 of 549,367 rows", "90 of 1,000 rows", "saw 4 pairs", "chose on this set"):
+    for fact in ("33,063 of 549,367 rows", "90 of 1,000 rows", "saw 4 pairs", "chose on own:test"):
         assert fact in found.note
 
 

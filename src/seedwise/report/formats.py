@@ -5,6 +5,7 @@ JSON and CSV hold every field, unrounded. The layouts for people follow `frame.a
     shown      the columns worth a reader's time; all of them if absent
     verbatim   columns of numbers that are settings, not results, and so are not rounded
     numeric    columns of text to align as numbers
+    spare      shown columns that a narrow terminal does without
     keys       columns to repeat if a terminal needs the table in several parts
     notes      sentences that belong under the table
     warnings   sentences that the verb has logged, and that must travel with a pasted table
@@ -148,8 +149,8 @@ def layout(frame: pd.DataFrame) -> tuple[list[Column], list[str]]:
         everywhere = [part for part in distinct if all(part in parts for parts in notes)]
         marked = {part: n for n, part in enumerate((p for p in distinct if p not in everywhere), 1)}
         if marked:
-            marks = [",".join(str(marked[p]) for p in parts if p in marked) for parts in notes]
-            columns.append(Column("note", marks, numeric=False))
+            marks = [sorted(marked[part] for part in parts if part in marked) for parts in notes]
+            columns.append(Column("note", [",".join(map(str, each)) for each in marks], False))
         under = [*(f"({number}) {part}" for part, number in marked.items()), *everywhere]
     return columns, [printable(line) for line in [*under, *frame.attrs.get("notes", ())]]
 

@@ -22,7 +22,12 @@ def as_terminal(frame: pd.DataFrame, width: int = 100) -> str:
     lines = ["No rows."]
     if not frame.empty:
         keys = frame.attrs.get("keys", ())
-        caption, columns = _captioned(columns, width) if whole and not keys else ([], columns)
+        caption: list[str] = []
+        if whole and not keys:
+            needed = [c for c in columns if c.name not in frame.attrs.get("spare", ())]
+            caption, columns = _captioned(columns, width)
+            if _total([_span(column) for column in columns]) > width:
+                caption, columns = _captioned(needed, width)
         lines = [line.replace("\xa0", " ") for line in _paragraph("   ".join(caption), width)]
         for number, part in enumerate(_parts(columns, keys, width)):
             lines += [*[""] * bool(number), *_table(part, width)]
@@ -76,12 +81,13 @@ def _table(columns: list[Column], width: int) -> Iterator[str]:
             break
         widths[widest] -= 1
     headings = [column.name for column in columns]
-    if _total(widths) > width:  # long headings give way, at their underscores
-        for n, column in enumerate(columns):
-            words = column.name.replace("_", "_ ").split()
-            least = max(map(cell_len, [*words, *column.cells]))
-            if least < widths[n]:
-                widths[n], headings[n] = least, " ".join(words)
+    words = [heading.replace("_", "_ ").split() for heading in headings]
+    least = [
+        max(map(cell_len, [*parts, *c.cells])) for parts, c in zip(words, columns, strict=True)
+    ]
+    for n in sorted(range(len(columns)), key=lambda n: least[n] - widths[n]):
+        if _total(widths) > width and least[n] < widths[n]:  # a heading breaks at its underscores
+            widths[n], headings[n] = least[n], " ".join(words[n])
 
     def row(cells: Sequence[str]) -> Iterator[str]:
         blocks = [_wrapped(cell, room) for cell, room in zip(cells, widths, strict=True)]

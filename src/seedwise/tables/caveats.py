@@ -68,14 +68,12 @@ def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> lis
 
     `named` is for records that rest on more than one result.
     """
-    notes = [*_runs(reader, sheet, result), *_data(reader, result)]
+    notes = [*of_runs(reader, sheet, result, named), *_data(reader, result, named)]
     for note in result.info.notes:
         sheet.note(f"{on_name(result.info)}: {note}")
     training = reader.catalog.training.get(result.group.first.train or "")
     for note in training.notes if training and result.group.first.origin == "trained" else ():
         sheet.note(f"Training on {result.group.first.train}: {note}")
-    if named:
-        notes = [f"For {result.group.name}: {note[0].lower()}{note[1:]}" for note in notes]
     info = result.info
     if not info.current:
         notes.append(f"An earlier edition of {info.on}, with other rows.")
@@ -84,17 +82,22 @@ def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> lis
     return notes
 
 
-def _runs(reader: Reader, sheet: Sheet, result: Result) -> list[str]:
+def _about(name: str, notes: list[str]) -> list[str]:
+    return [f"For {name}, {note[0].lower()}{note[1:]}" for note in notes]
+
+
+def of_runs(reader: Reader, sheet: Sheet, result: Result, named: bool) -> list[str]:
+    """The part of `of` that concerns which runs a result rests on."""
     group, notes = result.group, []
     if not group.first.current:
-        notes.append("An earlier recipe.")
+        notes.append("The recipe is an earlier one.")
     missing, total = reader.missing(group, result.info), count(len(group.entries), "run")
     if missing.pending:
-        notes.append(f"In progress: {missing.pending} of {total} to come.")
+        notes.append(f"The study is in progress, with {missing.pending} of {total} to come.")
         sheet.warn("This study is in progress, so its results may change. See `seedwise status`.")
     for number, fate in [(missing.diverged, "diverged"), (missing.failed, "failed")]:
         if number:
-            notes.append(f"Leaves out {number} of {total} that {fate}.")
+            notes.append(f"The result leaves out {number} of {total} that {fate}.")
             sheet.warn(f"{group.name}: {number} of {total} {fate}, and cannot be scored.")
 
     state = health(reader, group)
@@ -105,7 +108,7 @@ def _runs(reader: Reader, sheet: Sheet, result: Result) -> list[str]:
         (weak, "did not beat the majority baseline"),
     ]:
         if number:
-            notes.append(f"Includes {count(number, 'run')} that {fate}.")
+            notes.append(f"The result includes {count(number, 'run')} that {fate}.")
             if not _is_majority_model(reader, result):
                 sheet.warn(f"{group.name}: {number} of {total} {fate} on the held-out split.")
 
@@ -126,7 +129,9 @@ def _runs(reader: Reader, sheet: Sheet, result: Result) -> list[str]:
             f"{group.name}: the seeds mix hardware ({used}), so their spread is not the seed's "
             "alone. `scores --by hardware` shows each."
         )
-    return notes
+    if used_for_choosing(result):
+        notes.append(f"Early stopping or a search chose on {result.info.on}, which flatters it.")
+    return _about(group.name, notes) if named else notes
 
 
 def _is_majority_model(reader: Reader, result: Result) -> bool:
@@ -134,7 +139,7 @@ def _is_majority_model(reader: Reader, result: Result) -> bool:
     return record is not None and record.settings.get("architecture") == "majority"
 
 
-def _data(reader: Reader, result: Result) -> list[str]:
+def _data(reader: Reader, result: Result, named: bool) -> list[str]:
     entry, info, notes = result.group.first, result.info, []
     training = reader.catalog.training.get(entry.train or "")
     if training and entry.origin == "trained" and entry.current:
@@ -143,9 +148,8 @@ def _data(reader: Reader, result: Result) -> list[str]:
             notes.append(f"Trained on {rows} of {entry.train}.")
         if seen := training.overlap.get(info.fingerprint):
             notes.append(f"Training on {entry.train} saw {count(seen, 'pair')} of {info.on}.")
-    if used_for_choosing(result):
-        notes.append("Optimistic: early stopping or a search chose on this set.")
     cut = max((reader.predictions(e, info).facts.truncated or 0 for e in result.entries), default=0)
     if cut:
-        notes.append(f"The length limit cut {count(cut, 'pair')} of {info.on}.")
+        note = f"The length limit cut {count(cut, 'pair')} of {info.on}."
+        notes += _about(entry.model, [note]) if named else [note]
     return notes

@@ -74,6 +74,8 @@ def best_of(
             notes = [*notes, "No expected_chosen without every run's validation predictions."]
         else:
             chosen = choosing.expected_best(runs, validation)
+            if result.group.first.validation == result.info.fingerprint:
+                notes = [*notes, "This is the validation split, so expected_chosen flatters too."]
         for n, values in enumerate(zip(best.tolist(), chosen.tolist(), strict=True), 1):
             record = {**names(result), "metric": metric, "n": n}
             record["expected_best"], record["expected_chosen"] = values

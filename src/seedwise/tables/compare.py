@@ -241,4 +241,4 @@ def _stabilities(
         reason = "No interval: there are too few errors, right answers or clusters."
     if min(a.seeds, b.seeds) < stability.FEWEST_SEEDS:
         reason = f"No interval: comparing stability needs {stability.FEWEST_SEEDS} seeds a side."
-    return found, [reason] if math.isnan(found.low) else []
+    return found, [reason if math.isnan(found.low) else "No seeds_needed for this metric."]

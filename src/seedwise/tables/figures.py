@@ -60,7 +60,7 @@ _CHECKPOINTS = {
     **{f"{owner}albert-{size}-v2": f"ALBERT-{size.title()}"
        for owner in ("", "albert/") for size in ("base", "large")},
 }  # fmt: skip
-_WIDTHS = {"dam": 200, "esim": 300}  # the papers' hidden sizes
+_NARROWEST = 200  # the least hidden size that the article's DAM and ESIM have
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ def article_name(settings: dict[str, Any]) -> str | None:
     architecture = settings.get("architecture")
     if settings.get("hypothesis_only"):
         return None
-    if architecture in _WIDTHS:
-        if settings.get("hidden_size") not in (None, _WIDTHS[architecture]):
+    if architecture in ("dam", "esim"):
+        if settings.get("hidden_size", _NARROWEST) < _NARROWEST:
             return None
         return _INTRA if settings.get("intra_attention") else str(architecture).upper()
     return _CHECKPOINTS.get(str(settings.get("pretrained")).lower())

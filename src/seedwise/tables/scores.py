@@ -108,11 +108,13 @@ def scores(
             sheet.note("HANS's total hides its six groups: `seedwise hans` shows them.")
         sheet.add(record, keys, [*own_notes, *notes])
     describe_intervals(sheet, spoken(metric))
-    also = "macro_f1" if metric != reader.catalog.metric == "macro_f1" else ""
-    return sheet.frame(
-        f"model on seeds mean sd min max ci_low ci_high {also} {'examples' if by else ''}",
+    spare = ["majority"] if by or metric == "macro_f1" else ["macro_f1", "majority"]
+    frame = sheet.frame(
+        f"model on seeds mean sd min max ci_low ci_high {' '.join(spare)} {'examples' * bool(by)}",
         if_any="train collapsed diverged failed published",
     )
+    frame.attrs["spare"] = [name for name in spare if name != reader.catalog.metric]
+    return frame
 
 
 def run_scores(

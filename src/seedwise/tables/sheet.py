@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from seedwise.data.columns import RESERVED
+from seedwise.data.pairs import CORE_COLUMNS
 from seedwise.tables.reader import Result, on_name
 
 NAMES = "model recipe train on scoring"
@@ -32,7 +34,8 @@ class Sheet:
         self.by = list(dict.fromkeys(by))
         self.records: list[dict[str, Any]] = []
         own = [*fields.split(), "note"]
-        self.renamed = {name: free_name(name, own, self.by) for name in self.by}
+        taken = [*own, *(set(RESERVED) - set(CORE_COLUMNS))]
+        self.renamed = {name: free_name(name, taken, self.by) for name in self.by}
         place = own.index("on") + 1 if "on" in own else 0
         self._fields = [*own[:place], *self.renamed.values(), *own[place:]]
         self._notes: dict[str, None] = {}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from seedwise.analysis import hans, text
 from seedwise.analysis.metrics import Codes
+from seedwise.data.columns import RESERVED
 from seedwise.errors import SpecError, listing, suggestion
 from seedwise.store.records import SetInfo
 from seedwise.tables import selection as selecting
@@ -23,9 +24,15 @@ Keys = dict[str, Any]
 
 def columns(reader: Reader, info: SetInfo) -> list[str]:
     """What a set can be cut by. Its own columns hide derived ones of the same name."""
-    own = list(reader.rows(info).columns)
+    own = _own_columns(reader, info)
     derived = [*text.PROPERTIES, *(["deciding_word"] if is_hans(reader, info) else []), HARDWARE]
     return list(dict.fromkeys([*own, *derived]))
+
+
+def _own_columns(reader: Reader, info: SetInfo) -> list[str]:
+    """A column that was named like a field is stored as by_<name>, and answers to both names."""
+    stored = list(reader.rows(info).columns)
+    return [*stored, *(name for name in sorted(RESERVED) if f"by_{name}" in stored)]
 
 
 def is_hans(reader: Reader, info: SetInfo) -> bool:
@@ -38,8 +45,9 @@ def is_hans(reader: Reader, info: SetInfo) -> bool:
 
 def column(reader: Reader, info: SetInfo, name: str) -> pd.Series:
     rows = reader.rows(info)
-    if name in rows.columns:
-        return rows[name]
+    for stored in (name, f"by_{name}") if name in RESERVED else (name,):
+        if stored in rows.columns:
+            return rows[stored]
 
     def derive() -> pd.Series:
         premises, hypotheses = rows["premise"].fillna(""), rows["hypothesis"].fillna("")
@@ -92,7 +100,7 @@ def _row_slices(reader: Reader, info: SetInfo, by: Sequence[str]) -> list[tuple[
 
 
 def cuts_runs(reader: Reader, info: SetInfo, by: Sequence[str]) -> bool:
-    return HARDWARE in by and HARDWARE not in reader.rows(info).columns
+    return HARDWARE in by and HARDWARE not in _own_columns(reader, info)
 
 
 def parts(reader: Reader, result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
@@ -149,7 +157,7 @@ def usable(
 
 def _has(reader: Reader, info: SetInfo, name: str, by: Sequence[str]) -> bool:
     if name == HARDWARE and name not in by:
-        return name in reader.rows(info).columns
+        return name in _own_columns(reader, info)
     return name in columns(reader, info)
 
 

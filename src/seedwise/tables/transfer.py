@@ -58,7 +58,7 @@ def _filled(
         whole, source, whole_target = reader.alike(*wanted)
         notes = caveats.of(reader, sheet, whole)
         if rival and rival is not group:
-            notes += caveats.of(reader, sheet, whole_target, named=True)
+            notes += caveats.of_runs(reader, sheet, whole_target, named=True)
         if held_out and held_out is not info and caveats.used_for_choosing(source):
             notes.append("The source's score is optimistic: choices were made on that split.")
         for (keys, part), (_, target) in zip(
