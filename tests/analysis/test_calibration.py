@@ -6,7 +6,7 @@ from support import calibration
 
 from seedwise.analysis import intervals, stability, variance
 
-METRICS = ["accuracy", "macro_f1", "sd", "kappa_correct", "error_overlap"]
+METRICS = ["accuracy", pytest.param("macro_f1", marks=pytest.mark.slow), "sd", *stability.ESTIMATES]
 TRIALS = 400
 
 

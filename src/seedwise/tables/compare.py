@@ -60,13 +60,6 @@ def compare(
     return sheet.frame(f"{shown} {_BOOTSTRAP} {'train_a train_b' * (len(trains) > 1)}")
 
 
-def against(reader: Reader, matches: Sequence[Match], question: Question) -> list[dict[str, Any]]:
-    """The records of several comparisons that are adjusted as one family."""
-    sheet = Sheet(FIELDS, question.by)
-    fill(reader, sheet, matches, question)
-    return sheet.records
-
-
 def side(reader: Reader, name: str, trains: Sequence[str] = ()) -> list[Group]:
     """The groups that MODEL or MODEL@TRAIN means. `trains` narrows a bare model."""
     model, train = name, None
