@@ -18,18 +18,15 @@ from typing import Self
 from pydantic import BaseModel
 
 from seedwise.errors import SeedwiseError, StoreError
+from seedwise.execution import resources
 from seedwise.execution.job import Job, Outcome, record_failure
 from seedwise.execution.monitor import Monitor
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import files
 from seedwise.store.folder import Folder
 
-ENVIRONMENT = {
-    "HF_HUB_OFFLINE": "1",  # all is downloaded by now, and compute nodes are often offline
-    # glibc gives large blocks back to the system and then pays to have them zeroed, every step.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**32),
-}
+# All is downloaded by now, and compute nodes are often offline.
+ENVIRONMENT = resources.ENVIRONMENT | {"HF_HUB_OFFLINE": "1"}
 _CURE = "Run the study again."
 
 
