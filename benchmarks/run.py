@@ -20,7 +20,7 @@ import torch
 from common import Task
 
 import seedwise
-from seedwise.execution import local, resources
+from seedwise.execution import resources
 from seedwise.spec.reading import read_study
 from seedwise.training.engine import Engine
 
@@ -65,7 +65,7 @@ def timed(command: list[str], environment: dict[str, str] | None = None) -> dict
 
 def measure(side: str, task: Task) -> dict[str, Any]:
     command = [sys.executable, str(HERE / f"{side}.py"), task.as_argument()]
-    return timed(command, local.ENVIRONMENT if side == "ours" else None)
+    return timed(command, resources.ENVIRONMENT if side == "ours" else None)
 
 
 def row(*cells: object) -> None:

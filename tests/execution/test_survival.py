@@ -34,11 +34,17 @@ def undisturbed(file, tmp_path_factory):
     return run(file, out, settings={"checkpoint_minutes": 10}).path
 
 
+def as_at_a_terminal():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
+
+
 @contextmanager
 def started(file, out, *flags):
     with (out.parent / f"{out.name}.log").open("a") as log:
         arguments = [*COMMAND, "run", file, "--out", out, "--no-report", *flags]
-        process = subprocess.Popen(arguments, stdout=log, stderr=log, start_new_session=True)
+        process = subprocess.Popen(
+            arguments, stdout=log, stderr=log, start_new_session=True, preexec_fn=as_at_a_terminal
+        )
     try:
         yield process
     finally:

@@ -69,7 +69,7 @@ def test_a_callable_from_python_leaves_the_callers_torch_as_it_was(tmp_path):
     run(spec, tmp_path)
     assert written(tmp_path) == before
     with pytest.raises(SeedwiseError, match="cannot be sent to a cluster"):
-        run(spec, tmp_path, executor="slurm")
+        run(spec, tmp_path, executor="ray")
 
 
 def test_a_callables_identity_covers_what_it_closes_over():

@@ -65,8 +65,7 @@ class ModelVerbs(AnalysisVerbs):
             logger.warning(f"Some runs of {name} cannot give {pairs.on}'s labels, and are skipped.")
         self.problems, signal = kept.evaluate(folder, able, pairs, progress)
         raise_if_signalled(signal)
-        for problem in self.problems[:20]:
-            logger.warning(problem)
+        self._warn_of_problems()
         scored = [e for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
         if not scored or not pairs.labelled:
             return pd.DataFrame()
@@ -133,6 +132,13 @@ class ModelVerbs(AnalysisVerbs):
         path = exporting.write(self._folder, choice, Path(out), card)
         logger.info(f"Exported {entry.model} to {path}. {choice.reason}")
         return path
+
+    def _warn_of_problems(self) -> None:
+        """Briefly, since each was told as it happened, and `status` has them all."""
+        if self.problems:
+            more = len(self.problems) - 1
+            others = f" For {more:,} more, see `seedwise status {self.path}`." if more else ""
+            logger.warning(self.problems[0] + others)
 
     def _entries(
         self, model: str | None, train: str | None, roles: Sequence[str] = ("main",)

@@ -65,8 +65,7 @@ def run(
     raise_if_signalled(summary.signal)
     result = Study(folder.path)
     result.problems = summary.problems
-    for problem in summary.problems[:20]:
-        logger.warning(problem)
+    result._warn_of_problems()
     if report and not summary.submitted:
         result.report()
     return result

@@ -116,8 +116,7 @@ def run(
     result = seedwise.run(study, out, executor=executor.value, wait=wait, report=report, **cut)
     states = result.status()["state"]
     if not wait and (states != "done").any():
-        logger.info(f"Submitted. Look with `seedwise status {result.path}`.")
-        return
+        return  # the executor has said how to look and how to cancel
     if (states == "done").any():
         emit(result.scores(), format)
     if report:

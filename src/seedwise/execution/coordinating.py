@@ -35,6 +35,10 @@ def run_study(
         raise SpecError(f'There is no executor "{executor}". Choose local, slurm or ray.')
     if not wait and executor != "slurm":
         raise SpecError("Only Slurm keeps jobs going by itself: --no-wait needs --executor slurm.")
+    if executor == "slurm":  # before any download, since tokenising can take minutes
+        from seedwise.execution import sbatch
+
+        sbatch.require(study.spec.slurm, folder.cache.resolve())
     materials = Materials(study)
     cells = list(planning.every_cell(materials, planning.wanted(materials)))
     require_answerable(materials, cells)

@@ -24,9 +24,6 @@ _ATTEMPTS = 3  # for a job whose worker keeps dying
 _BUSY_SECONDS = 1.0  # before asking again for a run that another command has
 _Message = tuple["_Process", dict[str, Any] | None]  # None: the process has ended
 
-# glibc gives large blocks back to the system and then pays to have them zeroed again, every step.
-ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-
 
 class _Process:
     def __init__(self, folder: Folder, compute: ComputeSpec, inbox: queue.Queue[_Message]) -> None:
@@ -37,7 +34,7 @@ class _Process:
             [sys.executable, "-P", "-m", "seedwise.execution.serving"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": paths},
+            env=resources.ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": paths},
         )
         self.send(json.dumps([str(folder.path.resolve()), compute.model_dump()]))
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()

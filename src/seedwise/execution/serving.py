@@ -4,6 +4,7 @@ It reads its settings, answers with the devices that it sees, reads the device t
 takes one job a line. It checkpoints and ends when its input closes, so it cannot outlive its owner.
 """
 
+import gc
 import json
 import os
 import queue
@@ -45,6 +46,7 @@ def main() -> None:
         from seedwise.store.folder import Folder
         from seedwise.training import engine
 
+        gc.freeze()  # or the collection after each run would walk all of torch
         threading.Thread(target=listen, daemon=True).start()
         if (settings := next_line()) is None:
             return

@@ -11,9 +11,8 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import ModelError
 from seedwise.models.checkpoints import Checkpoint
 from seedwise.models.encoded import Encoded, offsets_of
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.recipe import STRATEGIES, Recipe
 
-STRATEGIES = {"longest": "longest_first", "premise": "only_first", "hypothesis": "only_second"}
 _CHUNK = 8192
 
 

@@ -4,8 +4,8 @@ import json
 
 import pandas as pd
 
-from seedwise.models.subwords import STRATEGIES
 from seedwise.report.formats import as_markdown
+from seedwise.spec.recipe import STRATEGIES
 from seedwise.store.records import Entry, RunRecord
 
 _SCORES = ["on", "scoring", "metric", "seeds", "examples", "mean", "sd", "ci_low", "ci_high"]

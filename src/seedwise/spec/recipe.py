@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from seedwise.spec.base import Table
 
 Architecture = Literal["transformer", "dam", "esim", "majority"]
+# What transformers calls each value of `truncate`.
+STRATEGIES = {"longest": "longest_first", "premise": "only_first", "hypothesis": "only_second"}
 
 
 class Recipe(Table):

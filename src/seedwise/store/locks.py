@@ -12,7 +12,8 @@ from seedwise.store.files import WriteError
 @contextmanager
 def held(path: Path, seconds: float) -> Iterator[bool]:
     """Wait up to `seconds` for the lock, and yield whether it was got."""
-    lock = FileLock(path)
+    # A soft lock would outlive a killed worker, so a file system without real ones is an error.
+    lock = FileLock(path, fallback_to_soft=False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=seconds, poll_interval=0.02)

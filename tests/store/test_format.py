@@ -1,0 +1,72 @@
+"""`format-1` is a study folder as the first release wrote it. It must never be regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import seedwise
+from seedwise import SeedwiseError
+from seedwise.store import files
+
+FIXTURE = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(FIXTURE, tmp_path / "format-1")
+
+
+def test_every_run_is_found_and_scores_as_the_plain_files_say(copy):
+    folder = copy / "results"
+    results, catalog = seedwise.open(folder), json.loads((folder / "study.json").read_text())
+    status = results.status(old=True)
+    assert len(status) == len(catalog["entries"]) == 12
+    assert set(status["role"]) == {"main", "trial", "varied", "stage"}
+    assert set(status["state"]) == {"done", "diverged"}
+
+    test = next(info for info in catalog["sets"] if info["on"] == "pairs:test")
+    gold = pd.read_parquet(folder / f"sets/{test['snapshot']}.parquet")["label"]
+    scores = results.scores(on="pairs:test", per_seed=True, old=True)
+    assert len(scores) == 6 and set(scores["model"]) == {"bert", "dam", "other"}
+    for row in scores.itertuples():
+        stored = pd.read_parquet(
+            folder / f"runs/{row.run}/predictions/{test['fingerprint']}.parquet"
+        )
+        assert row.accuracy == pytest.approx((stored["prediction"] == gold).mean())
+    assert len(results.trials()) == 2
+    assert "bert" in results.report().read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("model", ["bert", "dam"])
+def test_its_weights_still_give_its_predictions(model, copy):
+    results = seedwise.open(copy / "results")
+    found = results.predict(copy / "pairs-test.csv", model=model, seed=0)
+    stored = results.predictions(model=model, on="pairs:test", seed=[0])
+    assert list(found["p_neutral"]) == pytest.approx(list(stored["p_neutral"]), abs=0.01)
+
+
+def test_its_study_file_has_nothing_left_to_train(copy):
+    assert set(seedwise.dry_run(copy / "study.toml", copy / "results")["state"]) == {"done"}
+
+
+def test_a_later_format_and_a_damaged_catalog_are_refused_with_the_cure(copy):
+    catalog = copy / "results/study.json"
+    text = catalog.read_text()
+    catalog.write_text(text.replace('"format": 1', '"format": 99'))
+    with pytest.raises(SeedwiseError, match="Upgrade seedwise"):
+        seedwise.open(catalog.parent)
+    for damaged in (text[:200], text.replace('"run": "', '"run": "../../')):
+        catalog.write_text(damaged)
+        with pytest.raises(SeedwiseError, match=r"study\.json is damaged"):
+            seedwise.open(catalog.parent)
+
+
+def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path):
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(RuntimeError), files.replacing(tmp_path / "file") as scratch:
+        scratch.write_text("half")
+        raise RuntimeError
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]

@@ -1,0 +1,87 @@
+"""Runs the commands of the guides and of the README's walk-through, cut down, on real data."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support.cli import records
+from support.models import SMALL_BERT
+
+import seedwise
+
+ROOT = Path(__file__).parents[1]
+CUT = f"--seeds 2 --train-rows 96 --evaluate-rows 60 --set epochs=1 --set pretrained={SMALL_BERT}"
+# `run` is cut down, and a gate that is not met is noted and does not end the script.
+WRAPPER = f"""
+set -e
+seedwise() {{
+    if [ "$1" = run ]; then command seedwise "$@" {CUT} --set side_by_side=1
+    else command seedwise "$@" || {{ [ $? = 3 ] && echo "$*" >> unmet; }}
+    fi
+}}
+"""
+
+
+def follow(text, folder):
+    """Writes each titled block to its file and runs each bash block. Returns what was printed."""
+    script = WRAPPER
+    for kind, name, body in re.findall(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', text, re.S):
+        if name:
+            (folder / name).write_text(body)
+        elif kind == "bash":
+            script += body
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", script],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_debiasing_guide(local_sets, tmp_path):
+    rte = seedwise.data_show("rte:train")[["premise", "hypothesis", "label"]]
+    rte.head(40).to_csv(tmp_path / "augment.csv", index=False)
+    follow((ROOT / "docs/guide-debiasing.md").read_text(), tmp_path)
+
+    results = seedwise.open(tmp_path / "results/debias")
+    assert list(results.status()["state"]) == ["done"] * 8
+    chances = results.predictions(on="hans", train="scored").groupby("model", observed=True)
+    assert chances["p_entailment"].mean().nunique() == 3  # each method changed what was learnt
+    table = (tmp_path / "table.tex").read_text()
+    assert all(word in table for word in (r"\toprule", "experts", "augmented", "hans:test"))
+    assert "--require better" in (tmp_path / "unmet").read_text()  # 96 rows show nothing
+
+
+def test_the_shipping_guide(local_sets, tmp_path):
+    rows = seedwise.data_show("anli").sort_values("premise").head(600)
+    verdicts = {"entailment": "Supports", "contradiction": "Refutes", "neutral": "Not enough info"}
+    rows = rows.assign(verdict=rows["label"].map(verdicts), document=rows["premise"].factorize()[0])
+    rows = rows.rename(columns={"premise": "evidence", "hypothesis": "claim"})
+    rows[["claim", "evidence", "verdict", "document"]].to_excel(
+        tmp_path / "claims.xlsx", index=False
+    )
+    printed = follow((ROOT / "docs/guide-shipping.md").read_text(), tmp_path)
+
+    (row,) = records("compare", tmp_path / "results/claims", "tuned", "published")
+    assert (row["metric"], row["cluster"], row["seeds_a"]) == ("macro_f1", "document", 2)
+    assert (
+        json.loads((tmp_path / "shipped/tokenizer_config.json").read_text())["model_max_length"]
+        == 384
+    )
+    assert re.search(r"\{'label': '(entailment|neutral|contradiction)', 'score'", printed)
+    assert "candidate tuned" in (tmp_path / "unmet").read_text()
+
+
+def test_the_readmes_walk_through(local_sets, tmp_path):
+    pairs = seedwise.data_show("sick:train")[["premise", "hypothesis", "label"]]
+    pairs.head(500).to_csv(tmp_path / "pairs.csv", index=False)
+    section = (ROOT / "README.md").read_text().split("## From your own CSV")[1].split("\n## ")[0]
+    assert "verdict" in follow(section, tmp_path)
+    assert (tmp_path / "results/mine/report.html").exists()
