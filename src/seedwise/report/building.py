@@ -22,6 +22,7 @@ from seedwise.report.sections import (
 from seedwise.store.folder import Folder
 from seedwise.tables.sheet import count
 
+_MOST_NAMED = 4
 _SECTIONS = (
     results.section,
     comparisons.section,
@@ -55,6 +56,8 @@ def build(folder: Folder, options: Options) -> Report:
 
 
 def _report(study: Material, sections: list[Section]) -> Report:
+    if study.scores and not any(section.name == "comparisons" for section in sections):
+        sections[0].findings.append(results.finding(study))
     title = study.catalog.title or study.reader.folder.path.resolve().name
     return Report(title, _scope(study), cautions.cautions(study), results.overview(study), sections)
 
@@ -70,10 +73,10 @@ def _scope(study: Material) -> str:
     models = dict.fromkeys(row["model"] for row in study.scores)
     sets = dict.fromkeys(row["on"] for row in study.scores)
     runs = {e.run for group in study.groups for e in group.entries if study.reader.evaluated(e)}
-    trained = f", trained on {listing(study.trains, most=4)}" if study.trains else ""
+    few = len(study.trains) <= _MOST_NAMED
+    trained = f", trained on {listing(study.trains) if few else count(len(study.trains), 'set')}"
     if any(row["train"] is None for row in study.scores):
         trained = ""
-    return (
-        f"{count(len(runs), 'run')} of {listing(models, most=4)}{trained}, "
-        f"scored on {count(len(sets), 'set')}."
-    )
+    names = listing(models) if len(models) <= _MOST_NAMED else count(len(models), "model")
+    scope = f"{count(len(runs), 'run')} of {names}{trained}, scored on {count(len(sets), 'set')}."
+    return scope + " A name like a@b means model a, trained on b." * (not study.one_each)

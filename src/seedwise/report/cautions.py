@@ -12,7 +12,9 @@ _FEW = 6  # names in a sentence
 
 def cautions(study: Material) -> list[str]:
     """The gravest first."""
-    said = [w for w in study.score_frame.attrs["warnings"] if "in progress" not in w]
+    warnings = study.score_frame.attrs["warnings"]
+    # `_runs` tells these two, and of more than the ordinary seeds.
+    said = [w for w in warnings if "is in progress" not in w and "failed, and cannot" not in w]
     found = [*_runs(study), *(said if study.cells else []), *_seeds(study), *_data(study)]
     return list(dict.fromkeys([*found, *_left_out(study)]))
 
@@ -46,10 +48,9 @@ def _runs(study: Material) -> list[str]:
 def _seeds(study: Material) -> list[str]:
     fewest: dict[str, int] = {}
     for row in study.scores:
-        group = study.group(row)
-        constant = any(r.settings.get("architecture") == "majority" for r in study.records(group))
-        if not group.fixed and not constant:
-            fewest[study.name(row)] = min(row["seeds"], fewest.get(study.name(row), row["seeds"]))
+        if not study.group(row).fixed and not study.is_constant(row):
+            name, runs = study.name(row), int(row["seeds"])
+            fewest[name] = min(runs, fewest.get(name, runs))
     found = []
     if lone := [name for name, seeds in fewest.items() if seeds == 1]:
         found.append(
@@ -65,7 +66,8 @@ def _seeds(study: Material) -> list[str]:
 
 
 def _data(study: Material) -> list[str]:
-    found, seen, trained = [], {}, {}
+    found, trained = [], {}
+    seen: dict[str, None] = {}
     for row in study.scores:
         known = study.catalog.training.get(row["train"] or "")
         if known and study.group(row).first.origin == "trained":

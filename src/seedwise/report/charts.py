@@ -4,6 +4,7 @@ Users' text is only ever the value of a text mark or a title, never a field, a s
 of an expression, so no name can break a chart.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,9 +16,10 @@ from seedwise.report.formats import printable
 from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Look
 
 Spec = dict[str, Any]
-WIDE, NARROW = 340, 220  # the plotting area of a figure's only panel, and of one among several
-_LONGEST_LABEL = 36
+WIDE, NARROW = 330, 240  # the plotting area of a figure's only panel, and of one among several
+_LONGEST_LABEL, _LONGEST_TIP = 36, 200
 _CHARACTER = 6.6  # pixels, roughly
+_PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
 _X = {"field": "x", "type": "quantitative"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
@@ -58,7 +60,7 @@ class Cell(NamedTuple):
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
     """Long names lose their middle, since variants of a recipe mostly differ at the end."""
-    text = printable(text)
+    text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no place for these
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
@@ -109,16 +111,19 @@ def dots(
 
     names, bands, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
     for number, (name, lanes) in enumerate(rows.items()):
-        start, top = top, top + 5
+        start, top = top, top + 6
         for mark in lanes:
-            own = {"colour": mark.look.colour, "tip": printable(mark.tip)}
-            stacked = _stacked([x * 100 for x, _ in mark.dots], (domain[1] - domain[0]) / width)
-            top += max(stacked, default=-6) + 6
+            own: Spec = {"colour": mark.look.colour, "tip": label(mark.tip, _LONGEST_TIP)}
+            room = min(28, 1.5 * len(mark.dots))  # the same in every panel, so that they line up
+            stacked = _stacked(
+                [x * 100 for x, _ in mark.dots], (domain[1] - domain[0]) / width, room
+            )
+            top += room + 6 * bool(mark.dots)
             runs += [
-                own | {"x": x * 100, "y": top - 3 - lift, "tip": printable(tip)}
+                own | {"x": x * 100, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
                 for (x, tip), lift in zip(mark.dots, stacked, strict=True)
             ]
-            own["y"], top = top + 6, top + 12
+            own["y"], top = top + 7, top + 14
             if mark.box:
                 boxes.append(own | {"x": mark.box[0] * 100, "x2": mark.box[1] * 100})
             if mark.low is not None and mark.high is not None:
@@ -126,7 +131,7 @@ def dots(
             if mark.value is not None:
                 fill = "white" if mark.hollow else mark.look.colour
                 means.append(own | {"x": mark.value * 100, "shape": mark.look.shape, "fill": fill})
-        top += 5
+        top += 6
         names.append({"y": (start + top) / 2, "text": label(name)})
         bands += [{"y": top}] * (number < len(rows) - 1)
 
@@ -134,9 +139,9 @@ def dots(
     x = _X | {"scale": scale, "axis": {"title": axis, "tickCount": width // 55}}
     y, x2 = _pixels("y", top), {"field": "x2"}
     ruled = [] if rule is None else [{"x": rule * 100}]
-    point = {"type": "point", "size": 62, "opacity": 1, "strokeWidth": 1.5}
+    point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
     fill_ = {"field": "fill", "type": "nominal", "scale": None}
-    box = {"type": "rule", "strokeWidth": 11, "opacity": 0.3}
+    box = {"type": "rule", "strokeWidth": 14, "opacity": 0.3}
     run = {"type": "circle", "size": 20, "opacity": 0.6}
     layers = [
         *_layer(bands, {"type": "rule", "color": FAINT}, y=y),
@@ -150,7 +155,7 @@ def dots(
     return _panel(title, width, top, layers)
 
 
-def _stacked(values: Sequence[float], per_pixel: float) -> list[float]:
+def _stacked(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
     """How far to lift each dot, in pixels, so that dots which would touch make a pile."""
     piles: Counter[int] = Counter()
     places = []
@@ -158,7 +163,7 @@ def _stacked(values: Sequence[float], per_pixel: float) -> list[float]:
         pile = round(value / per_pixel / 5)
         places.append(piles[pile])
         piles[pile] += 1
-    step = min(4.5, 30 / max(piles.values(), default=1))
+    step = min(4.5, room / max([1, *places]))
     return [place * step for place in places]
 
 
@@ -173,10 +178,16 @@ def lines(
     ]
     # A line's last point carries its model's shape, and shows a line that has only one point.
     ends = [
-        {"x": line.x[-1], "y": line.y[-1], "tip": printable(line.tip), **line.look._asdict()}
+        {
+            "x": line.x[-1],
+            "y": line.y[-1],
+            "tip": label(line.tip, _LONGEST_TIP),
+            **line.look._asdict(),
+        }
         for line in series
     ]
-    ticks = {"tickMinStep": 1, "format": "d"} if counted else {}
+    last = max(line.x[-1] for line in series)
+    ticks = {"tickCount": max(1, min(5, last - 1)), "format": "d"} if counted else {}
     x = _X | {"scale": {"zero": not counted}, "axis": {"title": x_axis, "tickCount": 5, **ticks}}
     y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
     y["axis"] = {"title": y_axis, "tickCount": 5}
@@ -190,24 +201,25 @@ def lines(
         *_layer(values, stroke, x=x, y=y, color=_COLOUR, detail=detail),
         *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]
-    return _panel(title, NARROW + 40, 170, layers)
+    return _panel(title, NARROW + 30, 170, layers)
 
 
 def heat(title: str, cells: Sequence[Cell], row_axis: str, column_axis: str) -> Spec:
-    """Shades of grey, since colour means a model. Every cell has its number, so no key is needed."""
+    """In slate grey, since colour means a model. Each cell has its number, so there is no key."""
     rows = list(dict.fromkeys(cell.row for cell in cells))
     columns = list(dict.fromkeys(cell.column for cell in cells))
-    across, down = 46, 24
+    across, down = 48, 26
     width, height = across * len(columns), down * len(rows)
     tiles = []
     for cell in cells:
         left, top = columns.index(cell.column) * across, rows.index(cell.row) * down
-        grey = round(255 - 215 * cell.value**2)
+        depth = cell.value**2
+        shade = ",".join(str(round(a + (b - a) * depth)) for a, b in zip(_PALE, _DEEP, strict=True))
         tiles.append(
             {"x": left + 1, "x2": left + across - 1, "y": top + 1, "y2": top + down - 1}
             | {"x_mid": left + across / 2, "y_mid": top + down / 2, "outlined": cell.outlined}
             | {"text": f"{cell.value * 100:.1f}{cell.suffix}"}
-            | {"fill": f"rgb({grey},{grey},{grey})", "colour": "white" if grey < 120 else "black"}
+            | {"fill": f"rgb({shade})", "colour": "white" if depth > 0.68 else "black"}
         )
     row_names = [{"y": (n + 0.5) * down, "text": label(name)} for n, name in enumerate(rows)]
     heads = [{"x": (n + 0.5) * across, "text": label(name)} for n, name in enumerate(columns)]
@@ -217,7 +229,7 @@ def heat(title: str, cells: Sequence[Cell], row_axis: str, column_axis: str) -> 
     outline = {"type": "rect", "filled": False, "stroke": "black", "strokeWidth": 2.5}
     slanted = {"type": "text", "align": "right", "angle": 320}
     left_of = max(len(label(name)) for name in rows) * _CHARACTER + 22
-    below = max(len(label(name)) for name in columns) * _CHARACTER * 0.64 + 32
+    below = max(len(label(name)) for name in columns) * _CHARACTER * 0.66 + 28
     axis = {"type": "text", "color": MUTED}
     layers = [
         *_layer(tiles, {"type": "rect"}, **corners, fill=_COLOUR | {"field": "fill"}),

@@ -11,6 +11,15 @@ from seedwise.report.drawing import Figure
 
 Record = dict[str, Any]
 _MOST_OPEN_ROWS = 24
+_FIELDS = {
+    "drop_vs_source": "drop from source",
+    "drop_vs_target": "drop from target",
+    "seeds_needed": "number of seeds needed",
+    "kappa_labels": "kappa on answers",
+    "kappa_correct": "kappa on right or wrong",
+    "error_overlap": "error overlap",
+    "error_consistency": "error consistency",
+}
 
 
 class Column(NamedTuple):
@@ -40,6 +49,14 @@ def interval(heading: str = "95% interval", prefix: str = "", signed: bool = Fal
     return Column(heading, lambda row: words.span(row[low], row[high], signed))
 
 
+def _note(row: Record) -> str:
+    """A record's note, with its fields called what the columns are."""
+    note = row.get("note") or ""
+    for name, spoken in _FIELDS.items():
+        note = note.replace(name, spoken)
+    return note
+
+
 @dataclass
 class Table:
     name: str  # of its files, and its anchor in the page
@@ -48,14 +65,15 @@ class Table:
     columns: Sequence[Column]  # what people see; a column with nothing to say is dropped
     rows: Sequence[Record] | None = None  # for the columns, if not the frame's own
     folded: bool = False  # a figure says the same, so the page shows it on request
-    paged: bool = True  # False where the page has a richer form of it
+    paged: bool = True  # False for a table that is only exported
+    central: bool = False  # the page shows more rows of it before folding it
 
     def shown(self) -> pd.DataFrame:
         """The table as text, for `formats` to lay out."""
         rows = formats.records(self.frame) if self.rows is None else self.rows
         cells = {column.heading: [column.cell(row) for row in rows] for column in self.columns}
         cells = {name: each for name, each in cells.items() if set(each) - {words.UNDEFINED}}
-        frame = pd.DataFrame(cells | {"note": [row.get("note") for row in rows]}, dtype=object)
+        frame = pd.DataFrame(cells | {"note": [_note(row) for row in rows]}, dtype=object)
         frame.attrs = {
             "shown": list(cells),
             "numeric": [column.heading for column in self.columns if column.numeric],
@@ -74,7 +92,7 @@ class Table:
             "numeric": [column.name in frame.attrs["numeric"] for column in columns],
             "rows": list(zip(*(column.cells for column in columns), strict=True)),
             "under": under,
-            "folded": self.folded or len(frame) > _MOST_OPEN_ROWS,
+            "folded": self.folded or (len(frame) > _MOST_OPEN_ROWS * (4 if self.central else 1)),
         }
 
 

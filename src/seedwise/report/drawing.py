@@ -1,4 +1,4 @@
-"""Figures, and their way to SVG, PDF and PNG. Only this module uses vl-convert, and only to draw."""
+"""Figures, and their way to SVG, PDF and PNG. vl-convert is imported only to draw."""
 
 import importlib
 from collections.abc import Mapping, Sequence

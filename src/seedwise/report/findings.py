@@ -21,9 +21,10 @@ def _slices(study: Material) -> list[Record]:
     return rows
 
 
-def _quoted(row: Record) -> str:
-    meaning = f" ({row['name'][0].lower()}{row['name'][1:]})" if "failure" in row else ""
-    return f"“{row['slice']}”{meaning}"
+def _named(row: Record) -> str:
+    if "failure" in row:  # HANS's names are codes
+        return f"{row['slice']} ({row['name'][0].lower()}{row['name'][1:]})"
+    return f"“{row['slice']}”"
 
 
 def _range(row: Record) -> str:
@@ -37,16 +38,14 @@ def seed(study: Material) -> Finding | None:
     lead, whole = "Where does the seed matter?", max(several, key=lambda row: row["sd"])
     if whole["min"] == whole["max"]:
         return Finding(lead, [f"On each set, every seed has the same {study.measure}."])
-    sentences = [
-        f"{'Most on' if len({row['on'] for row in several}) > 1 else 'On'} {whole['on']}, "
-        f"{'where ' * (len({row['on'] for row in several}) > 1)}the {whole['seeds']} runs of "
-        f"{study.name(whole)} range {_range(whole)}."
-    ]
+    runs = f"the {whole['seeds']} runs of {study.name(whole)} range {_range(whole)}"
+    alone = len({row["on"] for row in several}) == 1
+    sentences = [f"On {whole['on']}, {runs}." if alone else f"Most on {whole['on']}, where {runs}."]
     parts = [r for r in _slices(study) if r["seeds"] > 1 and r["examples"] >= _FEWEST_EXAMPLES]
     part = max(parts, key=lambda row: row["sd"], default=None)
     if part and part["sd"] > whole["sd"]:
         sentences.append(
-            f"Among slices, the widest spread is on {part['column']} {_quoted(part)} of "
+            f"Among slices, the widest spread is on {part['column']} {_named(part)} of "
             f"{part['on']}: {study.name(part)} gets {_range(part)} right."
         )
     return Finding(lead, sentences)
@@ -54,6 +53,7 @@ def seed(study: Material) -> Finding | None:
 
 def below_chance(study: Material) -> Finding | None:
     rows = [row for row in _slices(study) if len(study.sets[row["on"]].labels) > 1]
+    rows = [row for row in rows if not study.is_constant(row)]
     if not rows:
         return None
     # A set that has slices of its own is told by them, not again by its labels.
@@ -63,24 +63,29 @@ def below_chance(study: Material) -> Finding | None:
     for (on, column), below in failing.items():
         if below:
             told.setdefault(on, (column, below))
-    sentences = []
-    for on, (column, below) in list(told.items())[:_MOST_NAMED]:
-        worst, total = (
-            min(below, key=lambda row: row["mean"]),
-            len({r["slice"] for r in cuts[on, column]}),
-        )
-        by_model = grouped(below, study.name)
-        tally = listing(
-            (f"{name} on {len(own)}" for name, own in by_model.items()), most=_MOST_NAMED
-        )
-        kind = column if column in ("label", "subcase") else f"{column} slice"
-        who = f" for {study.name(worst)}" * (len(by_model) > 1)
-        sentences.append(
-            f"Of the {count(total, kind)} of {on}: {tally}. "
-            f"{'Worst is' if len(below) > 1 else 'It is'} {_quoted(worst)}, at "
-            f"{words.percent(worst['mean'])}{who}; guessing gets {slices.chance(study, worst):.0%}."
-        )
+    sentences = [
+        _below(study, cuts[on, column], below)
+        for on, (column, below) in list(told.items())[:_MOST_NAMED]
+    ]
     if rest := list(told)[_MOST_NAMED:]:
         sentences.append(f"There are more in {listing(rest, most=_MOST_NAMED)}.")
-    none = ["No slice's interval lies wholly below the accuracy of guessing."]
+    none = ["No slice shown here has an interval wholly below the accuracy of guessing."]
     return Finding("What is below chance?", sentences or none)
+
+
+def _below(study: Material, cut: list[Record], below: list[Record]) -> str:
+    worst = min(below, key=lambda row: row["mean"])
+    on, column, score = worst["on"], worst["column"], words.percent(worst["mean"])
+    guess = f"guessing gets {slices.chance(study, worst):.0%}"
+    if len(below) == 1:
+        return f"On {column} {_named(worst)} of {on}, {study.name(worst)} gets {score}; {guess}."
+    kind = column if column in ("label", "subcase") else f"{column} slice"
+    total = count(len({row["slice"] for row in cut}), kind)
+    (first, own), *others = grouped(below, study.name).items()
+    tally = [f"{first} is below chance on {len(own)} of {total}"]
+    tally += [f"{name} on {len(rows)}" for name, rows in others]
+    if len(tally) > _MOST_NAMED:
+        kinds = len({row["slice"] for row in below})
+        tally = [f"{len(tally)} models are below chance, on {kinds} of {total} between them"]
+    who = f" for {study.name(worst)}" * bool(others)
+    return f"On {on}, {listing(tally)}. Worst is {_named(worst)}, at {score}{who}; {guess}."

@@ -38,6 +38,7 @@ class Material:
         self.axis = f"{words.capital(self.measure)} (%)"
         self.entries = [entry for entry in self.catalog.entries if entry.current]
         self.groups = selection.groups(self.reader, selection.EVERYTHING)
+        self._groups = {(g.first.model, g.first.train, g.first.recipe): g for g in self.groups}
         self.cells = selection.cells(self.reader, selection.EVERYTHING)
         used = {info.snapshot for _, info in self.cells}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
@@ -81,7 +82,8 @@ class Material:
 
     def who(self) -> list[Column]:
         """The columns that say whose row it is."""
-        trained = [content.text("Trained on", "train")] * (len(self.trains) > 1)
+        several = len({entry.train for entry in self.entries if entry.role != "stage"}) > 1
+        trained = [content.text("Trained on", "train")] * several
         return [content.text("Model", "model"), *trained]
 
     def where(self) -> Column:
@@ -102,10 +104,12 @@ class Material:
         return Mark(place, self.look(row["model"]), tip, row["mean"], row["ci_low"], row["ci_high"])
 
     def group(self, row: Record) -> Group:
-        wanted = (row["model"], row["train"], row["recipe"])
-        return next(
-            g for g in self.groups if (g.first.model, g.first.train, g.first.recipe) == wanted
-        )
+        return self._groups[row["model"], row["train"], row["recipe"]]
+
+    def is_constant(self, row: Record) -> bool:
+        """Whether the row is a majority baseline's, of which nothing is expected."""
+        records = self.records(self.group(row))
+        return any(record.settings.get("architecture") == "majority" for record in records[:1])
 
     def records(self, group: Group) -> list[RunRecord]:
         return [record for entry in group.entries if (record := self.reader.record(entry))]

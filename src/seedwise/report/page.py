@@ -21,9 +21,8 @@ logger = logging.getLogger(__name__)
 
 def _prose(text: str) -> Markup:
     """Text, with the commands that it quotes set as code."""
-    return Markup(
-        re.sub(r"`((?:seedwise|scores|pip) [^`]*)`", r"<code>\1</code>", escape(printable(text)))
-    )
+    safe = str(escape(printable(text)))
+    return Markup(re.sub(r"`((?:seedwise|scores) [^`]*)`", r"<code>\1</code>", safe))
 
 
 @cache
@@ -31,6 +30,7 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("seedwise.report", "assets"),
         autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

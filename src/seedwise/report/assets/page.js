@@ -1,7 +1,7 @@
 "use strict";
 // Users' text reaches the page only through textContent.
 
-const PAGE = 20;
+const PAGE = 10;
 const byId = (id) => document.getElementById(`browser-${id}`);
 const number = (value) => value.toLocaleString("en");
 
@@ -125,9 +125,9 @@ function startBrowser() {
     const pair = element("div", "pair", element("p", "premise", set.premise[i]), element("p", "hypothesis", set.hypothesis[i]), about);
     const votes = set.models.map((model) => {
       const given = model.answers.flatMap((answer, n) => {
-        const text = `${model.votes[n][i]} ${answer}`;
+        const text = `${model.votes[n][i]}\u00a0${answer}`;
         const right = n === model.right[set.label[i]];
-        return model.votes[n][i] ? [", ", right ? element("b", "", `${text} ✓`) : text] : [];
+        return model.votes[n][i] ? [", ", right ? element("b", "", `${text}\u00a0✓`) : text] : [];
       });
       const line = element("p", "", `${model.name}: `, ...given.slice(1));
       line.style.borderColor = model.colour;
@@ -168,7 +168,7 @@ document.addEventListener("mouseover", ({ target }) => {
 
 // Paper cannot be unfolded, so all but very long tables are printed.
 window.addEventListener("beforeprint", () => {
-  const folded = [...document.querySelectorAll("details:not([open])")].filter((d) => d.dataset.rows <= 100);
+  const folded = [...document.querySelectorAll("details:not([open])")].filter((d) => d.dataset.rows <= 40);
   for (const details of folded) details.open = true;
   window.addEventListener("afterprint", () => folded.forEach((d) => (d.open = false)), { once: true });
 });

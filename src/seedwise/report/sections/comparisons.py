@@ -13,14 +13,15 @@ from seedwise.report import charts, content, formats, words
 from seedwise.report.charts import Mark
 from seedwise.report.content import Block, Column, Finding, Record, Section, Table
 from seedwise.report.drawing import Figure
-from seedwise.report.material import Material, grouped, merged_note
+from seedwise.report.material import Material, defined, grouped, merged_note
 from seedwise.tables import compare
+from seedwise.tables.selection import Selection
 from seedwise.tables.sheet import count
 
 _MOST_MODELS = 12
 _MOST_IN_ONE_PANEL = 18
 _MOST_PANELS = 12
-_MOST_SENTENCES = 3
+_MOST_SENTENCES = 4
 _OPPOSITE = {"better": "worse", "worse": "better", "inconclusive": "inconclusive"}
 
 Side = tuple[str, str | None]  # model, train
@@ -32,13 +33,12 @@ class Contest:
 
     on: str
     train: str | None  # where the study has several, and these share one
+    home: bool  # the set's main contest: of all its models, or of those trained on it
     rows: list[Record]  # the leader is `a`
 
     @property
     def place(self) -> str:
-        if self.train in (None, self.on.rpartition(":")[0]):
-            return self.on
-        return f"{self.on} after training on {self.train}"
+        return f"{self.on} after training on {self.train}" if self.train else self.on
 
     @property
     def clear(self) -> bool:
@@ -47,17 +47,18 @@ class Contest:
 
 def section(study: Material) -> Section | None:
     sides, left_out = _sides(study)
-    frames = []
+    rows: list[Record] = []
+    warnings: dict[str, None] = {}
     for a, b in itertools.combinations(sides, 2):
         try:
-            frames.append(compare.compare(study.reader, a, b, compare.Question(study.metric)))
+            pair = compare.compare(study.reader, a, b, compare.Question(study.metric))
         except SpecError:  # they share no labelled set
             continue
-    rows = [r for frame in frames for r in formats.records(frame) if r["difference"] is not None]
+        rows += _with_templates(study, a, b, defined(pair, "difference"))
+        warnings |= dict.fromkeys(pair.attrs["warnings"])
     if not rows:
         return None
     frame = pd.DataFrame(rows).astype({"seeds_needed": "Int64"})
-    warnings = dict.fromkeys(warning for each in frames for warning in each.attrs["warnings"])
     frame.attrs = {"warnings": list(warnings), "notes": ["Inconclusive does not mean equal."]}
     contests = _contests(study, rows)
     intro = (
@@ -73,9 +74,23 @@ def section(study: Material) -> Section | None:
             f"Only the {_MOST_MODELS} with the highest mean scores are compared here. "
             f"`seedwise compare` takes the others: {listing(left_out)}."
         )
-    sentences = _sentences(study, contests)
-    findings = [Finding("Which model is ahead?", sentences)] if sentences else []
+    findings = [Finding("Which model is ahead?", _sentences(study, contests))]
     return Section("comparisons", "Comparisons", blocks, findings)
+
+
+def _with_templates(study: Material, a: str, b: str, rows: list[Record]) -> list[Record]:
+    """HANS's rows are made from few templates, so its differences get an interval for those too."""
+
+    def key(row: Record) -> tuple[str, ...]:
+        return row["on"], row["train_a"], row["train_b"]
+
+    wider = {}
+    if sets := [row["on"] for row in rows if study.is_hans(study.sets[row["on"]])]:
+        question = compare.Question(study.metric, cluster="template")
+        frame = compare.compare(study.reader, a, b, question, Selection(on=sets))
+        wider = {key(row): row for row in formats.records(frame)}
+    ends = ("ci_low", "ci_high")
+    return [r | {f"template_{end}": wider.get(key(r), {}).get(end) for end in ends} for r in rows]
 
 
 def _sides(study: Material) -> tuple[list[str], list[str]]:
@@ -101,31 +116,46 @@ def _turned(row: Record) -> Record:
     for a, b in [("a", "b"), *((f"{n}_a", f"{n}_b") for n in ("train", "value", "seeds"))]:
         turned[a], turned[b] = row[b], row[a]
     turned["difference"], turned["verdict"] = -row["difference"], _OPPOSITE[row["verdict"]]
-    if row["ci_low"] is not None:
-        turned["ci_low"], turned["ci_high"] = -row["ci_high"], -row["ci_low"]
+    for low, high in [("ci_low", "ci_high"), ("template_ci_low", "template_ci_high")]:
+        if row[low] is not None:
+            turned[low], turned[high] = -row[high], -row[low]
     return turned
 
 
 def _contests(study: Material, rows: list[Record]) -> list[Contest]:
-    """Those on the training sets' own splits come first."""
+    """One for each set, or for each set and training set where models have several.
 
-    def key(row: Record) -> tuple[str, str | None]:
-        shared = row["train_a"] == row["train_b"] and not study.one_each
-        return row["on"], row["train_a"] if shared else None
-
+    A model with no training set, such as a checkpoint, then takes part in each of a set's.
+    """
+    alike = {(r["on"], r["train_a"]) for r in rows if r["train_a"] == r["train_b"] is not None}
+    pairs: dict[tuple[str, str | None], list[Record]] = {}
+    for row in study.by_set(rows):
+        trains = {row["train_a"], row["train_b"]} - {None}
+        train = trains.pop() if len(trains) == 1 and not study.one_each else None
+        pairs.setdefault((row["on"], train if (row["on"], train) in alike else None), []).append(
+            row
+        )
     found = []
-    for (on, train), pairs in grouped(study.by_set(rows), key).items():
-        views = grouped([*pairs, *map(_turned, pairs)], lambda row: _side(row, "a"))
-        best = max(views.values(), key=lambda own: min(row["difference"] for row in own))
-        found.append(Contest(on, train, sorted(best, key=lambda row: row["difference"])))
-    return sorted(found, key=lambda contest: contest.place != contest.on)
+    for (on, train), own in pairs.items():
+        views = grouped([*own, *map(_turned, own)], lambda row: _side(row, "a"))
+        best = max(views.values(), key=lambda view: min(row["difference"] for row in view))
+        if train is None:  # where the set has other contests, this one lacks some of its models
+            home = not any(other for where, other in pairs if where == on)
+        else:
+            home = any(
+                study.at_home(r) for r in study.scores if (r["on"], r["train"]) == (on, train)
+            )
+        found.append(Contest(on, train, home, sorted(best, key=lambda row: row["difference"])))
+    return sorted(found, key=lambda contest: not contest.home)
+
+
+def _chosen(contests: list[Contest], most: int) -> list[Contest]:
+    home = [contest for contest in contests if contest.home]
+    return home if home and len(contests) > most else contests
 
 
 def _sentences(study: Material, contests: list[Contest]) -> list[str]:
-    home = [contest for contest in contests if contest.place == contest.on]
-    if len(contests) <= _MOST_SENTENCES:
-        return [_sentence(study, contest) for contest in contests]
-    chosen = home or contests
+    chosen = _chosen(contests, _MOST_SENTENCES)
     if len(chosen) <= _MOST_SENTENCES:
         return [_sentence(study, contest) for contest in chosen]
     leads: dict[str, list[Contest]] = {}
@@ -136,11 +166,17 @@ def _sentences(study: Material, contests: list[Contest]) -> list[str]:
     for name, led in sorted(leads.items(), key=lambda lead: -len(lead[1]))[:_MOST_SENTENCES]:
         gaps = [words.points(gap) for gap in sorted(c.rows[0]["difference"] for c in led)]
         by = gaps[0] if gaps[0] == gaps[-1] else f"{gaps[0]} to {gaps[-1]}"
-        clear = [contest.place for contest in led if contest.clear]
+        clear = [contest.on if contest.home else contest.place for contest in led if contest.clear]
+        verdict = (
+            f"That is beyond noise on {listing(clear, most=4)}." if clear else "That may be noise."
+        )
+        if len(clear) == len(led):
+            verdict = "That is beyond noise."
+        kind = "sets" if chosen[0].home else "pairs of training set and test set"
+        own = " after training on each" * bool(chosen[0].home and chosen[0].train)
         sentences.append(
-            f"{name} has the highest {study.measure} on {len(led)} of {len(chosen)} sets, by {by} "
-            + (f"points: beyond noise on {listing(clear, most=4)}." if clear else "points, ")
-            + ("" if clear else "which may be noise.")
+            f"{name} has the highest {study.measure} on {len(led)} of {len(chosen)} {kind}{own}, "
+            f"by {by} points. {verdict}"
         )
     if any(_single(study, row) for contest in chosen for row in contest.rows):
         sentences.append("Where a model has one run, this concerns that run, not its recipe.")
@@ -160,24 +196,28 @@ def _sentence(study: Material, contest: Contest) -> str:
     start = f"On {contest.place}" + ", scored two-way" * study.merged(row)
     if abs(row["difference"]) < 1e-12:
         return f"{start}, {a} and {b} tie at {words.percent(row['value_a'])} {study.measure}."
-    rival = f"the next best, {b}," if len(contest.rows) > 1 else b
+    rival = f"the next best, {b}" if len(contest.rows) > 1 else b
     text = (
-        f"{start}, {a} is ahead of {rival} by {words.points(row['difference'])} points "
-        f"({words.percent(row['value_a'])} against {words.percent(row['value_b'])}"
-        + f" {study.measure}"
-        * (study.metric != "accuracy")
+        f"{start}, {a} is ahead of {rival}, with {words.percent(row['value_a'])} {study.measure} "
+        f"against {words.percent(row['value_b'])}. The gap of {words.points(row['difference'])} "
     )
     if row["ci_low"] is None:
-        return f"{text}), on too few examples to judge."
-    text += f"; 95% interval {words.points(row['ci_low'])} to {words.points(row['ci_high'])})"
+        return f"{text}points rests on too few examples to judge."
+    text += f"points (95% interval {_span(row, '')})"
     if row["verdict"] != "better":
-        text += ", which may be noise"
-        return text + (", given the number of sets compared." if row["ci_low"] > 0 else ".")
+        return f"{text} may be noise{', given the number of sets compared' * (row['ci_low'] > 0)}."
     if lone := _single(study, row):
-        return f"{text}. With one run of {listing(lone)}, that may be the seed."
+        return f"{text} may be the seed, since there is only one run of {listing(lone)}."
     if unclear := [_name(study, r, "b") for r in contest.rows if r["verdict"] != "better"]:
-        return f"{text}, which is beyond noise; its lead over {listing(unclear, most=3)} is not."
-    return f"{text}, which is beyond noise."
+        return f"{text} is beyond noise, but the lead over {listing(unclear, most=3)} is not."
+    if row["template_ci_low"] is not None and row["template_ci_low"] <= 0:
+        wider = _span(row, "template_")
+        return f"{text} is beyond noise on these templates, but may not hold on others ({wider})."
+    return f"{text} is beyond noise."
+
+
+def _span(row: Record, prefix: str) -> str:
+    return f"{words.points(row[prefix + 'ci_low'])} to {words.points(row[prefix + 'ci_high'])}"
 
 
 def _mark(study: Material, place: str, row: Record, model: str) -> Mark:
@@ -208,19 +248,19 @@ def _figure(study: Material, rows: list[Record], contests: list[Contest]) -> Fig
         caption += " The colour is that of the model ahead." + merged_note(study, rows)
         legend = study.legend({"model": row[side]} for row in rows for side in "ab")
         return Figure("comparisons", caption, panels, legend)
-    panels = []
-    for contest in contests[:_MOST_PANELS]:
-        behind = [_turned(row) for row in contest.rows]
-        marks = [_mark(study, _name(study, row, "a"), row, row["a"]) for row in behind]
-        title = contest.on if contest.place == contest.on else f"{contest.train} → {contest.on}"
+    panels, drawn = [], _chosen(contests, _MOST_PANELS)[:_MOST_PANELS]
+    for contest in drawn:
+        marks = [
+            _mark(study, _name(study, row, "a") + "*" * study.merged(row), row, row["a"])
+            for row in map(_turned, contest.rows)
+        ]
+        title = f"{contest.train} → {contest.on}" if contest.train else contest.on
         leader = f"Points from {charts.label(_name(study, contest.rows[0], 'a'))}"
         panels.append(charts.dots(title, marks, leader, width=charts.NARROW, rule=0, signed=True))
     caption += " Each model is set against the one with the highest mean."
-    if len(contests) > _MOST_PANELS:
-        caption += (
-            f" The first {_MOST_PANELS} of {count(len(contests), 'panel')}; the table has all."
-        )
-    return Figure("comparisons", caption, panels)
+    if len(drawn) < len(contests):
+        caption += f" These are {len(drawn)} of {count(len(contests), 'panel')}; the table has all."
+    return Figure("comparisons", caption + merged_note(study, rows), panels)
 
 
 def _table(study: Material, frame: pd.DataFrame, rows: list[Record]) -> Table:
@@ -230,13 +270,16 @@ def _table(study: Material, frame: pd.DataFrame, rows: list[Record]) -> Table:
         study.where(),
         content.percent("A − B", "difference", signed=True),
         content.interval(signed=True),
+        content.interval("By template", "template_", signed=True),
         Column("Adjusted p", lambda row: words.p_value(row["p_adjusted"])),
         content.text("A is", "verdict"),
-        content.percent("A run of A wins (%)", "win_probability"),
+        content.percent("A’s run wins (%)", "win_probability"),
         content.whole("Seeds needed", "seeds_needed"),
     ]
     caption = (
         f"Differences in {study.measure}, in points. Seeds needed is the number on each side that "
-        "would find a true difference of one point four times in five."
+        "gives an 80% chance of finding a true difference of 1 point."
     )
+    if any(row["template_ci_low"] is not None for row in rows):
+        caption += " The interval by template is for other templates like those of HANS."
     return Table("comparisons", caption + merged_note(study, rows), frame, columns, rows)

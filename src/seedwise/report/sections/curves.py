@@ -18,13 +18,13 @@ _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
 
 
 def section(study: Material) -> Section | None:
-    pieces, notes = [], {}
+    pieces, notes = [], []
     for group in (group for group in study.groups if group.first.origin == "trained"):
         for place, entry in enumerate(group.entries):
             try:
                 curve = study.reader.folder.run(entry.run).curve()
             except DamagedFileError as error:
-                notes[str(error)] = None
+                notes.append(str(error))
                 continue
             if len(curve):
                 names = {"model": entry.model, "train": entry.train, "seed": entry.seed}

@@ -1,5 +1,7 @@
 """Whether length and word similarity explain which examples are hard."""
 
+from pathlib import Path
+
 from seedwise.report import charts, content, words
 from seedwise.report.charts import Mark
 from seedwise.report.content import Block, Column, Section, Table
@@ -24,7 +26,8 @@ def section(study: Material) -> Section | None:
         "more of it are harder. "
     )
     if vectors:
-        intro += f"Similarity is that of the premise's and hypothesis's word vectors ({vectors})."
+        intro += "Similarity is the cosine between the two texts' mean word vectors, from "
+        intro += f"{Path(vectors).name}."
     else:
         intro += (
             "For the similarity of premise and hypothesis too, use `seedwise report --vectors`."

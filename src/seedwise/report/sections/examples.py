@@ -25,13 +25,14 @@ def section(study: Material) -> Section | None:
     results = grouped(study.scores, lambda row: str(row["on"]))
     sets, room = {}, MOST_BYTES
     # Small sets first, so that what they do not need goes to the large ones.
-    for left, on in enumerate(sorted(results, key=lambda on: -study.sets[on].labelled)[::-1]):
+    for left, on in enumerate(sorted(results, key=lambda on: study.sets[on].labelled)):
         sets[on] = _packed(study, on, results[on], room // (len(results) - left))
         room -= len(sets[on]["data"])
     blocks: list[Block] = [
-        "Every labelled pair, with how many of each model's runs gave each answer.",
-        Special("browser", {"sets": [sets[on] for on in results]}),
+        "Labelled pairs, with the hypothesis in italics, and how many of each model's runs gave "
+        "each answer. A tick marks the right one.",
         *(note for on in results for note in sets[on]["notes"]),
+        Special("browser", {"sets": [sets[on] for on in results]}),
     ]
     return Section("examples", "Examples", blocks)
 
@@ -61,10 +62,10 @@ def _packed(study: Material, on: str, results: list[Record], room: int) -> Recor
     if size < len(rows):
         notes.append(
             f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled pairs of "
-            f"{on}: up to half are those that runs disagree on most, and the rest are drawn at "
+            f"{on}: about half are those that runs disagree on most, and the rest are drawn at "
             "random. Every score uses all of them, and `seedwise examples` lists them all."
         )
-    return {"on": on, "data": data, "notes": notes, "rows": size, "of": len(rows)}
+    return {"on": on, "data": data, "notes": notes, "of": len(rows)}
 
 
 def _votes(study: Material, row: Record) -> pd.DataFrame:

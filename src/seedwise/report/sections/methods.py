@@ -75,7 +75,7 @@ def _models(study: Material) -> str:
         if any(group.first.chosen for group in groups):
             sentences.append("Searches and early stopping chose on validation data.")
     trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
-    if trained:
+    if trained := [record for record in trained if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
         versions = [
             f"{name} {listing(found, 'or')}"
@@ -102,7 +102,8 @@ def _model(study: Material, group: Group) -> str:
         trained = f" trained on {train}" if train else ""
         return f"For {entry.model}, we used the stored predictions of {runs}{trained}."
     if entry.origin == "checkpoint":
-        return f"For {entry.model}, we evaluated the checkpoint {record.source} as it is."
+        source = record.source or entry.model
+        return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
     settings = record.settings
     kind = settings.get("architecture")
     if kind == "majority":
@@ -112,7 +113,8 @@ def _model(study: Material, group: Group) -> str:
         what = f"fine-tuned {settings['pretrained']}"
     size = f" ({words.size(record.parameters)} parameters)" if record.parameters else ""
     seeds = count(len(group.entries), "seed")
-    text = f"For {entry.model}, we {what}{size} on {train} with {seeds}{_recipe(settings)}."
+    where = f" on {train}" if train else ""
+    text = f"For {entry.model}, we {what}{size}{where} with {seeds}{_recipe(settings)}."
     if entry.searched:
         tried = {
             other.trial
@@ -120,7 +122,8 @@ def _model(study: Material, group: Group) -> str:
             if (other.role, other.model, other.train) == ("trial", entry.model, train)
         }
         text += f" A search of {count(len(tried), 'trial')} on validation data chose"
-        text += f" {listing(entry.searched)}; the reported runs use other seeds."
+        text += f" the {listing(key.replace('_', ' ') for key in entry.searched)};"
+        text += " the reported runs use other seeds."
     lost = _lost(study, group)
     for fate in dict.fromkeys(lost):
         text += f" The scores leave out {count(lost.count(fate), 'run')} that {fate}."
@@ -194,9 +197,9 @@ def _data(study: Material, cite: _Citing) -> str:
 def _statistics(study: Material, shown: set[str], cite: _Citing) -> str:
     if any(row["seeds"] > 1 for row in study.scores):
         sentences = [
-            f"We report {study.measure} as the mean over runs. Its 95% interval is a score interval "
-            f"{cite.method('Wilson 1927')} that adds the variance due to seeds to that due to the "
-            "sample of examples, using Student's t with approximate degrees of freedom "
+            f"We report {study.measure} as the mean over runs. Its 95% interval is a score "
+            f"interval {cite.method('Wilson 1927')} that adds the variance due to seeds to that "
+            "due to the sample of examples, using Student's t with approximate degrees of freedom "
             f"{cite.method('Satterthwaite 1946')}."
         ]
     else:
@@ -213,8 +216,10 @@ def _statistics(study: Material, shown: set[str], cite: _Citing) -> str:
         sentences.append(
             "Models are compared by a t test on the same sources of variance, with examples paired "
             "and seeds unpaired. We adjusted p over the sets of each pair of models "
-            f"{cite.method('Holm 1979')}, and call a difference real where it is below 0.05."
+            f"{cite.method('Holm 1979')}, and give a verdict where it is below 0.05."
         )
+    if "hans" in shown:
+        sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "agreement" in shown:
         sentences.append(
             f"Agreement between runs is measured by kappa {cite.method('Fleiss 1971')}, error "

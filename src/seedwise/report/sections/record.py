@@ -9,7 +9,6 @@ from seedwise.execution.monitor import duration
 from seedwise.report import content, formats, words
 from seedwise.report.content import Block, Column, Record, Section, Table
 from seedwise.report.material import Material, grouped
-
 from seedwise.store.records import Entry
 
 _ROLES = {"main": "seeds", "trial": "search", "varied": "crossed seeds", "stage": "first stage"}

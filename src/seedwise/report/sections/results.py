@@ -1,13 +1,15 @@
 """The results table, and the chart on the first screen."""
 
+from seedwise.errors import SpecError
 from seedwise.report import charts, content, formats, words
 from seedwise.report.charts import Cell
 from seedwise.report.content import Block, Column, Finding, Record, Section, Table
 from seedwise.report.drawing import Figure
 from seedwise.report.material import Material, defined, grouped, merged_note
-from seedwise.tables import figures, published, scores
+from seedwise.tables import figures, published, scores, wide
 
 _MOST_LANES = 24
+_MOST_GROUPS = 12
 _MOST_SENTENCES = 4
 
 
@@ -18,7 +20,7 @@ def section(study: Material) -> Section | None:
         "Training the same recipe again with another random seed gives another model, and another "
         "sample of examples gives another score. Each interval allows for both."
     ]
-    blocks.append(_table(study, "results", study.metric))
+    blocks += [*_summary(study), _table(study, "results", study.metric)]
     if study.metric != "accuracy":
         blocks.append(_table(study, "results-accuracy", "accuracy"))
     frame = published.published(study.reader)
@@ -35,7 +37,25 @@ def section(study: Material) -> Section | None:
         ]
         caption = "Published accuracies (%) for the same training and test sets. " + _published()
         blocks.append(Table("published", caption, frame, columns, folded=True))
-    return Section("results", "Results", blocks, _findings(study))
+    return Section("results", "Results", blocks)
+
+
+def _summary(study: Material) -> list[Table]:
+    """Models by sets, as a paper prints them. A small study's page does without it."""
+    home = not study.one_each and len(grouped(study.scores, study.name)) > _MOST_GROUPS
+    home = home and any(map(study.at_home, study.scores))
+    try:
+        frame = wide.wide(study.reader, across="held-out" if home else "on", metric=study.metric)
+    except SpecError:  # two recipes under one name
+        return []
+    keys, (caption, *notes) = frame.attrs["keys"], frame.attrs["notes"]
+    marks = [note for note in notes if note.startswith(("*", "†")) or "scored two-way" in note]
+    frame.attrs["notes"] = [note for note in notes if note not in marks]
+    headings = {"model": "Model", "train": "Trained on"}
+    columns = [content.text(headings[key], key) for key in keys]
+    columns += [content.whole(name, name) for name in frame.attrs["shown"] if name not in keys]
+    caption = " ".join([caption, *["Each set's models were trained on it."] * home, *marks])
+    return [Table("summary", caption, frame, columns, paged=len(study.scores) > _MOST_LANES)]
 
 
 def _published() -> str:
@@ -72,14 +92,11 @@ def _table(study: Material, name: str, metric: str) -> Table:
         caption += " " + _published()
     if clusters := dict.fromkeys(row["cluster"] for row in rows if row["cluster"]):
         caption += f" Rows that share a value of {' or '.join(clusters)} count as one draw."
-    return Table(name, caption + merged_note(study, rows), frame, columns, rows)
+    return Table(name, caption + merged_note(study, rows), frame, columns, rows, central=True)
 
 
-def _findings(study: Material) -> list[Finding]:
-    """With several models to rank, the comparisons say this better."""
-    by_group = grouped(study.scores, study.name)
-    if len(by_group) > 1 and len(study.scores) > len(grouped(study.scores, lambda r: r["on"])):
-        return []
+def finding(study: Material) -> Finding:
+    """For a study with no models to rank."""
     sentences = [
         f"{study.name(row)} has {words.percent(row['mean'])} {study.measure} on {row['on']}"
         + _qualified(row)
@@ -87,7 +104,7 @@ def _findings(study: Material) -> list[Finding]:
     ]
     if len(study.scores) > _MOST_SENTENCES:
         sentences.append(f"The table has {len(study.scores) - _MOST_SENTENCES} more.")
-    return [Finding("How good is it?", sentences)]
+    return Finding("How good is it?", sentences)
 
 
 def _qualified(row: Record) -> str:
@@ -106,12 +123,12 @@ def overview(study: Material) -> Figure | None:
     note = merged_note(study, rows)
     if study.one_each and len(rows) <= _MOST_LANES:
         marks = [study.mark(study.where().cell(row), row) for row in rows]
-        panel = charts.dots("", marks, study.axis, width=280)
+        panel = charts.dots("", marks, study.axis, width=300)
         caption = f"Mean {study.measure} on each set, with 95% intervals.{note}"
         return Figure("overview", caption, [panel], study.legend(rows))
     caption, cell = f"Mean {study.measure} (%) on each set.", study.name
     home = [row for row in rows if study.at_home(row)]
-    if not study.one_each and len(grouped(rows, study.name)) > 12 and home:
+    if not study.one_each and len(grouped(rows, study.name)) > _MOST_GROUPS and home:
         rows, cell = home, lambda row: str(row["model"])
         caption = f"Mean {study.measure} (%) on each set, after training on that set."
     cells = [Cell(cell(row), row["on"], row["mean"], "*" * study.merged(row)) for row in rows]

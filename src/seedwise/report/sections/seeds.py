@@ -80,7 +80,7 @@ def section(study: Material) -> Section | None:
     ]
     rows = study.by_set(formats.records(frame))
     blocks: list[Block] = [
-        "The seed sets a model's first random weights, the order of its training data and its "
+        "The seed sets a model's new random weights, the order of its training data and its "
         "dropout. Runs that differ in nothing else show how much of a score is luck.",
         Figure("seeds", caption, panels),
         Table("seeds", "Each run's scores (%).", frame, columns, rows, folded=True),
@@ -104,9 +104,10 @@ def agreement_section(study: Material) -> Section | None:
     for on, shown in drawn.items():
         marks = [overlap_box(study, pairs[_key(row)]) for row in shown]
         width = _width(len(drawn))
-        panels.append(charts.dots(on, marks, "Error overlap (%)", width=width, whole=True))
+        panels.append(charts.dots(on, marks, "Error overlap (%)", width=width))
     if panels:
-        blocks.append(Figure("error-overlap", f"Error overlap {BOXES}{note}", panels))
+        caption = f"Error overlap {BOXES} Each panel has its own scale.{note}"
+        blocks.append(Figure("error-overlap", caption, panels))
     blocks.append(agreement_table(study, "agreement", frame, rows, []))
     return Section("agreement", "Agreement between seeds", blocks)
 

@@ -49,7 +49,7 @@ def every(study: Material) -> list[Sliced]:
         frame = only(scores.scores(study.reader, Selection(on=[on]), by=[column]), on)
         rows = defined(frame, "mean")
         for row in rows:
-            value = row[frame.attrs["verbatim"][0]]
+            value = row.pop(frame.attrs["verbatim"][0])  # under the user's name, which may be any
             row["slice"] = "(none)" if value in (None, "") else str(value)
         return Sliced(on, column, frame, rows)
 

@@ -7,6 +7,8 @@ from seedwise.report.drawing import Figure
 from seedwise.report.material import Material, defined, grouped, merged_note
 from seedwise.tables import transfer
 
+_NO_TARGET = "No drop_vs_target without this model trained on this set."  # the introduction says so
+
 
 def section(study: Material) -> Section | None:
     if not any(row["train"] and not study.at_home(row) for row in study.scores):
@@ -17,11 +19,14 @@ def section(study: Material) -> Section | None:
     dropping = [row for row in away if row["drop_vs_source"] is not None]
     if not dropping and len(study.trains) < 2:
         return None
+    for row in away:
+        row["note"] = (row["note"] or "").replace(_NO_TARGET, "").replace("  ", " ").strip()
     columns = [
         content.text("Model", "model"),
         content.text("Trained on", "train"),
         study.where(),
         content.percent("Mean", "mean"),
+        content.percent("On source", "source"),
         content.percent("Drop from source", "drop_vs_source"),
         content.interval("95% interval", "drop_vs_source_"),
         content.percent("Drop from target", "drop_vs_target"),
@@ -33,8 +38,8 @@ def section(study: Material) -> Section | None:
     )
     blocks: list[Block] = [
         "The drop from source compares a score with the same runs' score on their own held-out "
-        "data. The drop from target compares it with the same model trained on the other set. "
-        "Sets differ in difficulty, so the first can be negative.",
+        "data. The drop from target compares it with the same model trained on the other set, "
+        "where the study has that. Sets differ in difficulty, so the first can be negative.",
         _figure(study),
         Table("transfer", caption + merged_note(study, away), frame, columns, away),
     ]
@@ -72,7 +77,8 @@ def _sentence(study: Material, rows: list[Record]) -> str:
         return "No score on another set is below the same runs' score on their own held-out data."
     text = (
         f"{'The largest drop: ' * (len(rows) > 1)}{row['model']}, trained on {row['train']}, goes "
-        f"from {words.percent(row['source'])} there to {words.percent(row['mean'])} on {row['on']}"
+        f"from {words.percent(row['source'])} on its held-out data to "
+        f"{words.percent(row['mean'])} on {row['on']}"
         + " (both scored two-way)"
         * (row["scoring"] == "two-way")
     )

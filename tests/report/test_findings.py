@@ -1,0 +1,132 @@
+"""The first screen says what the tables show, and no more."""
+
+import numpy as np
+import pytest
+from support import report as studies
+from support.report import GOLD, built, own_set, said
+from support.studies import Maker, answers, only, pair_set
+
+import seedwise
+from seedwise.report import words
+from seedwise.store.records import TrainingInfo
+
+
+def test_the_leader_its_gap_and_the_verdict_are_those_of_compare(two_models):
+    text = said(built(two_models.path), "comparisons")
+    own = only(two_models.compare("good", "poor", on="own"))
+    assert own["verdict"] == "better"
+    assert (
+        f"On own:test, good is ahead of poor, with {own['value_a']:.1%} accuracy against "
+        f"{own['value_b']:.1%}. The gap of {own['difference'] * 100:.1f} points (95% interval "
+        f"{own['ci_low'] * 100:.1f} to {own['ci_high'] * 100:.1f}) is beyond noise."
+    ) in text
+    assert only(two_models.compare("good", "poor", on="hans"))["verdict"] == "inconclusive"
+    assert text.partition("On hans:test")[2].endswith("may be noise.")
+
+
+def test_a_lead_over_one_run_is_not_called_beyond_noise(tmp_path):
+    own = own_set()
+    Maker(tmp_path).runs("a", {own: answers(GOLD, 0.9, 5)}).runs("b", {own: answers(GOLD, 0.5, 1)})
+    report = built(tmp_path)
+    assert said(report, "comparisons").endswith(
+        "may be the seed, since there is only one run of b."
+    )
+    assert any(caution.startswith("Only one run of b") for caution in report.cautions)
+
+
+def test_a_lead_on_hans_that_rests_on_a_few_templates_says_so(tmp_path):
+    hans, gold = studies.hans_like(each=40)
+    favoured = np.arange(len(gold)) % 40 < 20  # every other template
+    maker = Maker(tmp_path).runs("a", {hans: answers(gold, np.where(favoured, 1, 0.3), 5, 2)})
+    maker.runs("b", {hans: answers(gold, 0.6, 5, 2, seed=1)})
+    assert only(maker.study.compare("a", "b"))["verdict"] == "better"
+    assert "but may not hold on others" in said(built(tmp_path), "comparisons")
+
+
+def test_a_two_way_model_is_ranked_on_the_same_scale_as_the_others(tmp_path):
+    own = own_set()
+    maker = Maker(tmp_path).runs("three", {own: answers(GOLD, 0.8, 5)})
+    binary = answers(GOLD.clip(0, 1), 0.83, 5, 2, seed=1)
+    maker.runs("two", {own: binary}, labels=studies.TWO_WAY)
+    means = maker.study.scores().set_index("model")["mean"]
+    assert means["two"] > means["three"]
+    assert "own:test, scored two-way, three is ahead of two" in said(built(tmp_path), "comparisons")
+
+
+def test_one_model_is_compared_across_its_training_sets(tmp_path):
+    studies.one_model_two_trainings(tmp_path)
+    assert "a@augmented is ahead of a@plain" in said(built(tmp_path), "comparisons")
+
+
+def test_a_checkpoint_that_beats_every_trained_model_leads_on_every_set(tmp_path):
+    studies.many(tmp_path, models=2, sets=5, rows=300, seeds=3)
+    gold = np.arange(300) % 3
+    scored = {pair_set(f"set{n}:test", gold): answers(gold, 0.99, 1) for n in range(5)}
+    Maker(tmp_path).runs("fixed", scored, seeds=[None], origin="checkpoint")
+    text = said(built(tmp_path, examples=False), "comparisons")
+    assert text.startswith("fixed has the highest accuracy on 5 of 5 sets")
+    assert "model-" not in text
+
+
+def test_slices_below_chance_and_the_widest_spread_are_those_of_the_tables(two_models):
+    report = built(two_models.path)
+    kinds = two_models.scores(on="own", by="kind")
+    trap = only(kinds[kinds["ci_high"] < 1 / 3])
+    assert f"“trap” of own:test, poor gets {trap['mean']:.1%}; guessing gets 33%" in said(
+        report, "hans"
+    )
+    subcases = two_models.scores(on="hans", model="poor", by="subcase")
+    below = (subcases["ci_high"] < 0.5).sum()
+    assert f"poor is below chance on {below} of 30 subcases" in said(report, "hans")
+    widest = two_models.scores().sort_values("sd").iloc[-1]
+    assert (
+        f"Most on {widest['on']}, where the 5 runs of {widest['model']} range from "
+        f"{widest['min']:.1%} to {widest['max']:.1%}."
+    ) in said(report, "seeds")
+
+
+def test_a_sound_study_has_no_warnings(two_models):
+    assert built(two_models.path).cautions == []
+
+
+def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
+    studies.troubled(tmp_path)
+    with Maker(tmp_path).folder.editing() as catalog:
+        info = catalog.sets[0]
+        info.notes.append("These pairs are generated.")
+        seen = {info.fingerprint: 12}
+        catalog.training["own"] = TrainingInfo(
+            fingerprint="a" * 16, rows=900, official_rows=9_000, overlap=seen
+        )
+        for entry in catalog.entries:
+            entry.chosen, entry.validation = True, info.fingerprint
+    text = " ".join(built(tmp_path).cautions)
+    for phrase in [
+        "in progress: 3 of 8 runs",
+        "1 run of a failed: out of memory",
+        "1 of 6 runs diverged",
+        "1 of 6 runs collapsed",
+        "Few seeds for a (3)",
+        "Scores on own:test are optimistic",
+        "Training used 900 of the 9,000 rows",
+        "Scores use 600 of the 5,000 rows",
+        "own:test: These pairs are generated.",
+        "12 of the 600 pairs of own:test in own",
+        "Earlier recipes of a are left out",
+    ]:
+        assert phrase in text
+    assert text.count("failed") == text.count("in progress") == 1
+
+
+def test_an_earlier_recipe_enters_no_figure(tmp_path):
+    studies.troubled(tmp_path)
+    current = only(seedwise.open(tmp_path).scores(model="a"))
+    assert f"a has {current['mean']:.1%} accuracy" in said(built(tmp_path), "results")
+    assert current["mean"] < 0.9
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(0.0003, "0.03"), (0.9998, "99.98"), (-0.0003, "−0.03"), (1, "100.0")]
+)
+def test_rounding_never_makes_a_value_look_like_nothing_or_everything(value, text):
+    assert words.points(value) == text

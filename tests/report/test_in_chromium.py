@@ -1,0 +1,226 @@
+"""The page as a reader meets it. `visit` fails a test on any console message or request."""
+
+import time
+
+import numpy as np
+import pytest
+from support.cli import records
+from support.studies import Maker, answers, pair_set
+
+import seedwise
+from seedwise.labels import THREE_WAY, TWO_WAY
+
+_CELLS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+
+
+def table(page, name):
+    head, *rows = page.eval_on_selector_all(f"#table-{name} tr", _CELLS)
+    return [dict(zip(head, row, strict=True)) for row in rows]
+
+
+def number(cell):
+    return float(cell.replace("−", "-"))
+
+
+def listed(page):
+    return page.eval_on_selector_all("#browser-rows li", "items => items.map(i => +i.dataset.row)")
+
+
+def found(page):
+    text = page.inner_text("#browser-count")
+    return 0 if text.startswith("No pair") else int(text.split()[4].replace(",", ""))
+
+
+def choose_set(page, on, rows):
+    page.select_option("#browser-set", label=on)
+    page.locator("#browser-count", has_text=f"of {rows:,} pairs").wait_for()
+
+
+def assert_charts_are_drawn(page):
+    """Each panel has a size, marks with a size, and a labelled axis."""
+    panels = page.eval_on_selector_all(
+        ".panel > svg",
+        """panels => panels.map(svg => ({
+            width: svg.getBoundingClientRect().width,
+            marks: [...svg.querySelectorAll(".role-mark > path")]
+                .filter(mark => mark.getBoundingClientRect().width > 2).length,
+            text: svg.textContent,
+            broken: svg.outerHTML.includes("NaN"),
+        }))""",
+    )
+    for panel in panels:
+        assert panel["width"] > 150 and panel["marks"] and not panel["broken"]
+        assert any(axis in panel["text"] for axis in ("(%)", "(points)", "Scored on"))
+    return page.eval_on_selector_all("figure", "all => all.map(figure => figure.id.slice(7))")
+
+
+def test_charts_draw_and_the_page_fits_a_phone_and_paper(visit, two_models_page):
+    page = visit(two_models_page, width=360)
+    assert len(assert_charts_are_drawn(page)) == 9
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.set_viewport_size({"width": 690, "height": 900})  # A4 less its margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.evaluate("document.documentElement.scrollWidth") == 690
+    assert page.is_visible("#table-labels table") and not page.is_visible("#browser")
+
+
+def test_the_filters_find_what_the_examples_verb_lists(visit, two_models, two_models_page):
+    page = visit(two_models_page)
+    rows = two_models.examples(on="own", model="poor", by="kind")
+    assert found(page) == 600
+    page.select_option("#browser-model", label="poor")
+    top = rows.set_index("row").loc[listed(page), "disagreement"]
+    assert top.tolist() == pytest.approx(rows["disagreement"].head(10).tolist())
+    page.locator("#browser").get_by_label("kind").select_option(label="trap")
+    rows = rows[rows["kind"] == "trap"]
+    assert found(page) == len(rows)
+    page.select_option("#browser-label", label="neutral")
+    page.select_option("#browser-outcome", "wrong")
+    rows = rows[(rows["label"] == "neutral") & (rows["right"] == 0)]
+    assert found(page) == len(rows)
+    page.fill("#browser-search", "PREMISE 5")
+    page.select_option("#browser-sort", "row")
+    wanted = sorted(rows.loc[rows["premise"].str.contains("premise 5"), "row"])
+    assert len(wanted) > 20 and listed(page) == wanted[:10]
+    page.click("#browser-next")
+    assert listed(page) == wanted[10:20]
+    page.fill("#browser-search", "(.*")
+    assert found(page) == 0 and listed(page) == []
+
+
+def test_the_keyboard_alone_opens_templates_and_tables_and_searches(visit, two_models_page):
+    page = visit(two_models_page)
+    subcase = page.locator("[data-subcase='sn_NP/S']")
+    assert subcase.locator(".template:visible").count() == 0
+    subcase.locator("button").press("Enter")
+    assert subcase.locator(".template:visible").count() == 2
+    page.locator("#table-seeds summary").press("Enter")
+    assert page.is_visible("#table-seeds table")
+    page.focus("#browser-set")
+    page.keyboard.press("Tab")
+    page.keyboard.type("premise 599")
+    assert listed(page) == [599]
+
+
+def test_markup_in_the_pairs_stays_text(visit, odd_export):
+    page = visit(odd_export[0])
+    page.select_option("#browser-sort", "row")
+    assert page.locator(".premise").all_inner_texts()[:2] == [
+        "<script>alert(1)</script> was typed.",
+        "</script><b>bold</b>",
+    ]
+    assert page.locator(".hypothesis").all_inner_texts()[:2] == ["=1+1", "[red]not a colour[/red]"]
+    assert page.title() == "</title><script>alert(1)</script>"
+    page.locator("#browser").get_by_label("topic").select_option(label="50% & more_$")
+    assert found(page) == 15
+
+
+def test_300000_examples_stay_usable_and_the_page_says_what_it_left_out(visit, tmp_path):
+    random, rows = np.random.default_rng(0), 300_000
+    vocabulary = np.array([f"w{n * 7919 % 10_007}" for n in range(5_000)])
+    texts = [" ".join(words) for words in vocabulary[random.integers(0, 5_000, (rows // 6, 20))]]
+    gold = np.arange(rows) % 3
+    large = pair_set("large:test", gold, premise=texts * 6)
+    path = Maker(tmp_path).runs("a", {large: answers(gold, 0.8, 3)}).study.report()
+    assert path.stat().st_size < 10e6
+    page = visit(path)
+    assert "40,000 of the 300,000 labelled pairs" in page.inner_text("#examples")
+    assert "among the 40,000 of 300,000 in this file" in page.inner_text("#browser-count")
+    assert page.evaluate(_TIMED_SEARCH, "w12") < 1_000
+
+
+_TIMED_SEARCH = """text => {
+    const box = document.getElementById("browser-search"), start = performance.now();
+    box.value = text;
+    box.dispatchEvent(new Event("input", {bubbles: true}));
+    return performance.now() - start;
+}"""
+
+
+@pytest.fixture(scope="module")
+def real(real_data, tmp_path_factory):
+    """RoBERTa's runs from Diender (2023) and BERT's from Zhou et al. (2020)."""
+    folder, given = tmp_path_factory.mktemp("real"), real_data / "predictions"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEEDWISE_DATA", str(real_data))
+        for on, labels in [("mnli", THREE_WAY), ("hans", TWO_WAY)]:
+            file = given / "diender2023" / f"{on}_by_seed.csv.gz"
+            names = {"model": "roberta", "on": on, "train": "mnli"}
+            seedwise.import_predictions(folder, file, labels=list(labels), **names)
+        sets = {"mnli": "mnli", "hans": "hans", "snli": "snli:validation", "break": "breaking-nli"}
+        for name, on in sets.items():
+            files = sorted(given.glob(f"zhou2020/seed_*/{name}/pred_results.txt.gz"))
+            labels = ["contradiction", "entailment", "neutral"]
+            seedwise.import_predictions(
+                folder, files, model="bert", on=on, train="mnli", labels=labels
+            )
+    started = time.process_time()
+    path = seedwise.open(folder).report()
+    return path, time.process_time() - started
+
+
+def test_the_real_report_is_quick_and_small_and_every_chart_draws(visit, real):
+    path, seconds = real
+    assert seconds < 20 and path.stat().st_size < 10e6
+    page = visit(path)
+    opened = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
+    assert page.evaluate(opened) < 3_000
+    assert set(assert_charts_are_drawn(page)) >= {
+        *["overview", "comparisons", "seeds", "error-overlap", "hans-groups", "transfer"],
+        *["hans-error-overlap", "slices-breaking-nli-test-category", "difficulty"],
+    }
+
+
+def test_the_real_reports_numbers_are_the_commands(visit, real):
+    page, folder = visit(real[0]), real[0].parent
+
+    def assert_same(shown, given, columns):
+        assert len(shown) == len(given) > 0
+        for key, row in shown.items():
+            for heading, fields in columns.items():
+                cells = [number(cell) for cell in row[heading].split(" to ")]
+                scale = 1 if heading.startswith("Kappa") else 100
+                assert cells == pytest.approx([round(given[key][f], 4) * scale for f in fields])
+
+    ends = ["ci_low", "ci_high"]
+    for name, columns in {
+        "scores": {"Mean": ["mean"], "SD": ["sd"], "Range": ["min", "max"], "95% interval": ends},
+        "agreement": {
+            "Error overlap (%)": ["error_overlap"],
+            "Kappa, answers": ["kappa_labels"],
+            "Kappa, right or wrong": ["kappa_correct"],
+        },
+    }.items():
+        shown = table(page, name.replace("scores", "results"))
+        given = {(row["model"], row["on"]): row for row in records(name, folder)}
+        assert_same({(row["Model"], row["Set"]): row for row in shown}, given, columns)
+    assert_same(
+        {row["Set"]: row for row in table(page, "comparisons")},
+        {row["on"]: row for row in records("compare", folder, "roberta", "bert")},
+        {"A − B": ["difference"], "95% interval": ends},
+    )
+    for row in records("scores", folder, "--on", "hans", "--model", "bert", "--by", "subcase"):
+        score = page.text_content(f"[data-subcase='{row['subcase']}'] [data-model=bert]")
+        assert f"{round(row['mean'], 4) * 100:.2f} ± {round(row['sd'], 4) * 100:.2f}" in score
+    assert "The gap of 6.0 points (95% interval 4.8 to 7.3)" in page.inner_text("#findings")
+
+
+def test_the_browser_is_quick_and_right_on_all_of_hans(visit, real):
+    page = visit(real[0])
+    choose_set(page, "hans:test", 30_000)
+    assert page.evaluate(_TIMED_SEARCH, "the") < 1_000
+    page.fill("#browser-search", "lawyer")
+    page.locator("#browser").get_by_label("subcase").select_option(label="ln_passive")
+    page.select_option("#browser-model", label="roberta")
+    rows = seedwise.open(real[0].parent).examples(on="hans", model="roberta", by="subcase")
+    text = rows["premise"] + rows["hypothesis"]
+    rows = rows[(rows["subcase"] == "ln_passive") & text.str.contains("lawyer")].set_index("row")
+    assert found(page) == len(rows)
+    first = rows.loc[listed(page)[0]]
+    assert first["disagreement"] == pytest.approx(rows["disagreement"].max())
+    votes = page.inner_text("#browser-rows li .votes").replace("\xa0", " ")
+    assert (
+        f"roberta: {first['votes_entailment']} entailment, {first['right']} non-entailment ✓"
+        in votes
+    )
