@@ -111,7 +111,7 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
         "Training used 900 of the 9,000 rows",
         "Scores use 600 of the 5,000 rows",
         "own:test: These pairs are generated.",
-        "12 of the 600 pairs of own:test in own",
+        "own has 12 of the 600 pairs of own:test",
         "Earlier recipes of a are left out",
     ]:
         assert phrase in text

@@ -164,8 +164,10 @@ def test_the_real_report_is_quick_and_small_and_every_chart_draws(visit, real):
     path, seconds = real
     assert seconds < 20 and path.stat().st_size < 10e6
     page = visit(path)
-    opened = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
-    assert page.evaluate(opened) < 3_000
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+    used = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+    assert 0 < used["ProcessTime"] < 3  # processor seconds, since the machine may be busy
     assert set(assert_charts_are_drawn(page)) >= {
         *["overview", "comparisons", "seeds", "error-overlap", "hans-groups", "transfer"],
         *["hans-error-overlap", "slices-breaking-nli-test-category", "difficulty"],

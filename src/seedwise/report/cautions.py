@@ -74,9 +74,8 @@ def _data(study: Material) -> list[str]:
             trained[row["train"]] = known
             info = study.sets[row["on"]]
             if pairs := known.overlap.get(info.fingerprint):
-                seen[f"{pairs:,} of the {info.rows:,} pairs of {row['on']} in {row['train']}"] = (
-                    None
-                )
+                shared = f"{pairs:,} of the {info.rows:,} pairs of {row['on']}"
+                seen[f"{row['train']} has {shared}"] = None
     if chosen := dict.fromkeys(row["on"] for row in study.scores if row["used_for_choosing"]):
         found.append(
             f"Scores on {listing(chosen)} are optimistic for the models whose search or early "
@@ -100,7 +99,7 @@ def _data(study: Material) -> list[str]:
         found += [f"{on}: {note}" for note in info.notes]
     if seen:
         found.append(
-            f"Some test pairs are also in the training data, which can flatter a score: "
+            f"Test pairs that are also in the training data can flatter a score: "
             f"{listing(seen, most=_FEW)}."
         )
     return found

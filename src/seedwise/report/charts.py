@@ -5,7 +5,6 @@ of an expression, so no name can break a chart.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ Spec = dict[str, Any]
 WIDE, NARROW = 330, 240  # the plotting area of a figure's only panel, and of one among several
 _LONGEST_LABEL, _LONGEST_TIP = 36, 200
 _CHARACTER = 6.6  # pixels, roughly
+_DOT = 4.5  # pixels across
 _PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
 _X = {"field": "x", "type": "quantitative"}
@@ -157,13 +157,13 @@ def dots(
 
 def _stacked(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
     """How far to lift each dot, in pixels, so that dots which would touch make a pile."""
-    piles: Counter[int] = Counter()
-    places = []
-    for value in values:
-        pile = round(value / per_pixel / 5)
-        places.append(piles[pile])
-        piles[pile] += 1
-    step = min(4.5, room / max([1, *places]))
+    tops: list[float] = []  # the rightmost dot at each height
+    places = [0] * len(values)
+    for n in sorted(range(len(values)), key=values.__getitem__):
+        x = values[n] / per_pixel
+        places[n] = next((k for k, last in enumerate(tops) if x - last >= _DOT), len(tops))
+        tops[places[n] : places[n] + 1] = [x]
+    step = min(_DOT, room / max([1, *places]))
     return [place * step for place in places]
 
 

@@ -14,6 +14,7 @@ _MOST_OPEN_ROWS = 24
 _FIELDS = {
     "drop_vs_source": "drop from source",
     "drop_vs_target": "drop from target",
+    "a difference of 0.01": "a difference of 1 point",
     "seeds_needed": "number of seeds needed",
     "kappa_labels": "kappa on answers",
     "kappa_correct": "kappa on right or wrong",
@@ -49,8 +50,11 @@ def interval(heading: str = "95% interval", prefix: str = "", signed: bool = Fal
     return Column(heading, lambda row: words.span(row[low], row[high], signed))
 
 
+RANGE = Column("Range", lambda r: words.span(r["min"], r["max"] if r["seeds"] > 1 else None))
+
+
 def _note(row: Record) -> str:
-    """A record's note, with its fields called what the columns are."""
+    """A record's note, in the words and units of the report's columns."""
     note = row.get("note") or ""
     for name, spoken in _FIELDS.items():
         note = note.replace(name, spoken)

@@ -153,4 +153,4 @@ def _versions(study: Material) -> Table:
             found.setdefault(name, {})[version] = None
     rows = [{"software": name, "version": ", ".join(each)} for name, each in found.items()]
     columns = [content.text("Software", "software"), content.text("Version", "version")]
-    return Table("versions", "Software that made or imported the runs.", _frame(rows), columns)
+    return Table("versions", "Software that made the runs.", _frame(rows), columns)

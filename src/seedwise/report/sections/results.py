@@ -1,11 +1,14 @@
 """The results table, and the chart on the first screen."""
 
+from dataclasses import replace
+
 from seedwise.errors import SpecError
 from seedwise.report import charts, content, formats, words
 from seedwise.report.charts import Cell
 from seedwise.report.content import Block, Column, Finding, Record, Section, Table
 from seedwise.report.drawing import Figure
 from seedwise.report.material import Material, defined, grouped, merged_note
+from seedwise.report.sections import seeds
 from seedwise.tables import figures, published, scores, wide
 
 _MOST_LANES = 24
@@ -73,12 +76,12 @@ def _table(study: Material, name: str, metric: str) -> Table:
     columns = [
         study.where(),
         *study.who(),
-        Column("Parameters", lambda row: words.size(row["parameters"])),
-        content.whole("Runs", "seeds"),
         content.percent("Mean", "mean"),
         content.percent("SD", "sd"),
-        Column("Range", lambda r: words.span(r["min"], r["max"] if r["seeds"] > 1 else None)),
         content.interval(),
+        content.RANGE,
+        content.whole("Runs", "seeds"),
+        Column("Parameters", lambda row: words.size(row["parameters"])),
     ]
     caption = f"{words.capital(words.metric(metric))} (%) over seeds."
     if metric == "accuracy":
@@ -122,9 +125,12 @@ def overview(study: Material) -> Figure | None:
         return None
     note = merged_note(study, rows)
     if study.one_each and len(rows) <= _MOST_LANES:
-        marks = [study.mark(study.where().cell(row), row) for row in rows]
+        dotted = len(rows) <= _MOST_LANES / 2 and any(row["seeds"] > 1 for row in rows)
+        marks = [seeds.of_set(study, row) if dotted else study.mark("", row) for row in rows]
+        marks = [replace(m, row=study.where().cell(r)) for m, r in zip(marks, rows, strict=True)]
         panel = charts.dots("", marks, study.axis, width=300)
-        caption = f"Mean {study.measure} on each set, with 95% intervals.{note}"
+        caption = f"Mean {study.measure} on each set, with 95% intervals."
+        caption += " Small dots are single runs." * dotted + note
         return Figure("overview", caption, [panel], study.legend(rows))
     caption, cell = f"Mean {study.measure} (%) on each set.", study.name
     home = [row for row in rows if study.at_home(row)]

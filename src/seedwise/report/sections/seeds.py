@@ -23,7 +23,20 @@ def run_name(row: Record) -> str:
 def with_runs(study: Material, row: Record, runs: list[Record], metric: str) -> Mark:
     """A score and its interval, under a dot for each run."""
     dots = [(run[metric], f"{run_name(run)}: {words.hundredths(run[metric])}") for run in runs]
-    return replace(study.mark(study.name(row), row), dots=dots if len(dots) > 1 else ())
+    name = study.name(row) + "*" * study.merged(row)
+    return replace(study.mark(name, row), dots=dots if len(dots) > 1 else ())
+
+
+def _runs(study: Material) -> pd.DataFrame:
+    return study.reader.once("report runs", lambda: scores.run_scores(study.reader))
+
+
+def of_set(study: Material, row: Record) -> Mark:
+    """`with_runs` for a whole set, by the study's metric."""
+    runs = study.reader.once(
+        "report dots", lambda: grouped(defined(_runs(study), "accuracy"), _key)
+    )
+    return with_runs(study, row, runs[_key(row)], study.metric)
 
 
 def overlap_box(study: Material, pairs: list[Record]) -> Mark:
@@ -56,15 +69,11 @@ def _width(panels: int) -> int:
 def section(study: Material) -> Section | None:
     if not any(row["seeds"] > 1 for row in study.scores):
         return None
-    frame = scores.run_scores(study.reader)
-    runs = grouped(defined(frame, "accuracy"), _key)
+    frame = _runs(study)
     drawn, note = _drawn(study, study.scores)
     panels = []
     for on, rows in drawn.items():
-        marks = [with_runs(study, row, runs[_key(row)], study.metric) for row in rows]
-        marks = [
-            replace(m, row=m.row + "*" * study.merged(r)) for m, r in zip(marks, rows, strict=True)
-        ]
+        marks = [of_set(study, row) for row in rows]
         panels.append(charts.dots(on, marks, study.axis, width=_width(len(drawn))))
     caption = (
         f"Each run's {study.measure} (small dots), above the mean and its 95% interval. "
@@ -129,7 +138,8 @@ def agreement_table(
         content.decimal("Error consistency", "error_consistency"),
     ]
     caption = (
-        "Agreement between runs. The kappas are Fleiss', with runs as raters. Error consistency "
-        "is the mean of Cohen's kappa on right or wrong over pairs of runs."
+        f"Agreement between runs{' within each group' * bool(parts)}. The kappas are Fleiss', with "
+        "runs as raters. Error consistency is the mean of Cohen's kappa on right or wrong over "
+        "pairs of runs."
     )
     return Table(name, caption + merged_note(study, rows), frame, columns, rows, folded=bool(parts))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from seedwise.errors import listing
-from seedwise.report import charts, content, words
+from seedwise.report import charts, content
 from seedwise.report.charts import Cell, Spec
-from seedwise.report.content import Block, Column, Record, Section, Table
+from seedwise.report.content import Block, Record, Section, Table
 from seedwise.report.drawing import Figure
 from seedwise.report.material import Material, defined, grouped, merged_note
 from seedwise.tables import scores
@@ -142,7 +142,7 @@ def _table(study: Material, name: str, caption: str, parts: list[Sliced]) -> Tab
         *study.who(),
         content.percent("Mean", "mean"),
         content.percent("SD", "sd"),
-        Column("Range", lambda r: words.span(r["min"], r["max"] if r["seeds"] > 1 else None)),
+        content.RANGE,
         content.interval(),
     ]
     return Table(name, caption + merged_note(study, rows), frame, columns, rows, folded=True)
