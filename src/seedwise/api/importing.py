@@ -1,22 +1,26 @@
 """Adding other tools' predictions to a study."""
 
+import hashlib
 import logging
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from numbers import Number
+from numbers import Integral, Number
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from seedwise.api.base import StudyBase
 from seedwise.api.sets import set_for, snapshot_of
+from seedwise.data.labelling import label_key
 from seedwise.data.library import Library
 from seedwise.data.local import data_spec
 from seedwise.data.pairs import PairSet
 from seedwise.data.reading.sources import is_path
 from seedwise.errors import DataError, SpecError, suggestion
+from seedwise.labels import nli_name
 from seedwise.store.folder import Folder
 from seedwise.store.importing.checking import read_runs
 from seedwise.store.importing.meaning import Labels
@@ -64,10 +68,11 @@ def import_predictions(
         )
     if not model.strip() or "@" in model:
         raise SpecError(f'"{model}" cannot be a model\'s name: it must be some text without "@".')
-    sources = _sources(files)
     catalog, library = folder.catalog_or_empty(), Library()
     pairs = set_for(on, options, folder, library)
-    train = None if train is None else _training_name(train, catalog, library)
+    sources = _sources(files, pairs)
+    train_file = None if train is None else _file_hash(str(train), library)
+    train = None if train is None else _training_name(str(train), catalog, library)
     try:
         runs = read_runs(
             sources,
@@ -90,7 +95,7 @@ def import_predictions(
         if len(said) > 1 and None not in said:
             raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
         train = said.pop() if len(said) == 1 else None
-    target = Target(model, train, _held_out(train, pairs, catalog, library))
+    target = Target(model, train, _held_out(train, pairs, catalog, library), train_file)
     statuses = store_runs(folder, runs, pairs, target, replace)
 
     rows = [
@@ -136,15 +141,49 @@ class ImportVerbs(StudyBase):
         )
 
 
-def _sources(files: Any) -> list[Any]:
+def _sources(files: Any, pairs: PairSet) -> list[Any]:
+    if isinstance(files, tuple) and hasattr(files, "predictions"):  # from Trainer.predict
+        files = files.predictions
+    if isinstance(files, Mapping):
+        raise SpecError(
+            "Predictions cannot be a dictionary. Give a list of runs with `seeds`, or a frame "
+            "with the columns id and prediction."
+        )
     is_one = is_path(files) or hasattr(files, "shape") or not isinstance(files, Iterable)
     sources = [files] if is_one else list(files)
     if not sources:
         raise SpecError("Give at least one file of predictions.")
-    return [sources] if isinstance(sources[0], Number) else sources
+    if is_one or not _is_one_run(sources, pairs):
+        return sources
+    return [[row.tolist() if hasattr(row, "tolist") else row for row in sources]]
 
 
-def _seeds(seeds: Iterable[int]) -> list[int]:
+def _is_one_run(items: list[Any], pairs: PairSet) -> bool:
+    """Whether a list has an answer for each pair, rather than a file or a run in each item."""
+    first, sizes = items[0], (len(pairs.rows), pairs.labelled)
+    if isinstance(first, str):
+        words = {label_key(label) for label in pairs.labels}
+        is_label = bool(nli_name(first)) or label_key(first) in words
+        with suppress(OSError):  # too long for a file's name
+            if Path(first).expanduser().exists():
+                return False
+        return is_label or len(items) in sizes
+    if isinstance(first, list | tuple | np.ndarray):  # its scores, or a whole run
+        return len(first) not in sizes and len(items) > len(first)
+    return isinstance(first, Number | Mapping | np.bool_)
+
+
+def _file_hash(train: str, library: Library) -> str | None:
+    """Many files are called train.csv, and only their content tells them apart."""
+    with suppress(OSError):
+        if train not in library.names() and (path := Path(train).expanduser()).is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return None
+
+
+def _seeds(seeds: Any) -> list[int]:
+    seeds = [seeds] if isinstance(seeds, Integral) else seeds
     with suppress(TypeError):
         numbers = [operator.index(seed) for seed in seeds]
         if all(0 <= seed < 2**32 for seed in numbers):

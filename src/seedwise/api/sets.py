@@ -1,16 +1,23 @@
 """The set that a verb's `on` means."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
-from seedwise.data.library import Library, load_source
+from seedwise.data.library import Library, load_source, longer_names
 from seedwise.data.pairs import PairSet
+from seedwise.data.reading.sources import is_path
 from seedwise.errors import StoreError
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, SetInfo
+
+log = logging.getLogger(__name__)
 
 
 def set_for(
@@ -24,11 +31,44 @@ def set_for(
         with suppress(StoreError):  # a damaged snapshot is written anew from the original
             return folder.pairs(info)
     pairs = load_source(on, options, library=library)
+    if pairs is not on and pairs.name not in library.names():
+        pairs = _named_apart(pairs, on, folder, catalog)
     info = snapshot_of(pairs.on, catalog, library)
     if info and info.group and not pairs.group and info.fingerprint == pairs.fingerprint:
         with suppress(StoreError):
             return folder.pairs(info)
     return pairs
+
+
+def _named_apart(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -> PairSet:
+    """Many files are called test.csv, and all frames `data`. Only an edition takes over a name."""
+    current = {info.on: info for info in catalog.sets if info.current}
+    if pairs.on not in current:
+        return pairs
+    longer = longer_names(Path(str(on).removesuffix(f":{pairs.split}"))) if is_path(on) else []
+    numbered = (f"{pairs.name}-{number}" for number in count(2))
+    for name in chain([pairs.name], longer, numbered):
+        named = replace(pairs, name=name) if name != pairs.name else pairs
+        info = current.get(named.on)
+        if info is None:
+            log.warning(
+                "The study has other pairs under the name %s, so these are called %s.",
+                pairs.on,
+                named.on,
+            )
+        if info is None or _is_edition(pairs, info, folder):
+            break
+    return named
+
+
+def _is_edition(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
+    """Whether the two share at least half of the smaller one's pairs."""
+    if info.fingerprint == pairs.fingerprint:
+        return True
+    try:
+        return 2 * checks.overlap(folder.pairs(info), pairs) >= min(info.rows, len(pairs.rows))
+    except StoreError:
+        return False
 
 
 def snapshot_of(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:

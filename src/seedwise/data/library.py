@@ -158,6 +158,14 @@ def load_source(
     return NamedSet(name, spec, Path.cwd(), labelled=labelled).whole()
 
 
+def longer_names(path: Path) -> list[str]:
+    """What a file may be called where its own name is taken: `b-test`, then `a-b-test`."""
+    folders = path.expanduser().parent.resolve().parts[1:]
+    stem = plain_name(path).stem
+    names = ("-".join([*folders[-depth:], stem]) for depth in range(1, len(folders) + 1))
+    return [name.replace(":", "-") for name in names]
+
+
 def _is_file(path: Path) -> bool:
     try:
         return path.exists() and not path.is_dir()  # a pipe will do

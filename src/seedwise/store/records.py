@@ -48,6 +48,7 @@ class Entry(_Record):
     chosen: bool = False  # whether early stopping or a search chose on `validation`
     expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
     steps: int | None = None  # planned training steps
+    train_file: Hash | None = None  # a hash of the file that an import named as its training set
 
 
 class SetInfo(_Record):

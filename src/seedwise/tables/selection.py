@@ -1,12 +1,15 @@
 """Which runs and sets a table is about."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
+from seedwise.data.library import load_source, longer_names
 from seedwise.data.reading.unpacking import plain_name
-from seedwise.errors import SpecError, listing, suggestion
+from seedwise.errors import DataError, SpecError, listing, suggestion
 from seedwise.store.records import Role, SetInfo
 from seedwise.tables.reader import Group, Reader, on_name, set_name
 
@@ -89,8 +92,27 @@ def editions(reader: Reader, name: str) -> list[SetInfo]:
     in_full = [f"{spelling}:{split}" for spelling in _spellings(before)]
     for on in (*in_full, *map(reader.bare, _spellings(name))):
         if found := [info for info in stored if on in (info.on, on_name(info))]:
-            return found
+            return _of_namesakes(reader, name, found)
     raise unknown("evaluated set", name, [on_name(info) for info in stored])
+
+
+def _of_namesakes(reader: Reader, name: str, found: list[SetInfo]) -> list[SetInfo]:
+    """A file may have got a longer name, as its own was taken. Its pairs then tell which it is."""
+    split = found[0].on.rpartition(":")[2]
+    path = Path(name.removesuffix(f":{split}"))
+    stored = reader.catalog.sets
+    names = {found[0].on, *(f"{longer}:{split}" for longer in longer_names(path))}
+    rivals = [info for info in stored if info.current and info.on in names]
+    if len(rivals) < 2 or not (path.suffix or "/" in name):
+        return found
+    with suppress(DataError):
+        pairs = reader.once(("file", path), lambda: load_source(path, labelled=False))
+        shared = {info.on: checks.overlap(pairs, reader.folder.pairs(info)) for info in rivals}
+        *_, second, best = sorted(shared, key=shared.__getitem__)
+        if shared[best] > shared[second]:
+            return [info for info in stored if info.on == best]
+    choices = listing([info.on for info in rivals], "or")
+    raise SpecError(f'"{name}" could mean {choices}. Give one of those names.')
 
 
 def sets(reader: Reader, group: Group, selection: Selection) -> list[SetInfo]:

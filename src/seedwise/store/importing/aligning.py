@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedwise.data.pairs import PairSet
-from seedwise.data.reading.table import TEXT, excerpt
+from seedwise.data.reading.table import TEXT, column_key, excerpt
 from seedwise.errors import DataError
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 from seedwise.store.importing.layouts import Block
@@ -59,6 +60,9 @@ class Aligner:
                 found.append(self._checked(block, join(), by, checked))
             except DataError as problem:
                 problems.append(problem)
+        if not found and counter and not ids and self._kept_its_index(block, counter):
+            with suppress(DataError):
+                return self._checked(block, self._in_order(block), "order", None)
         if not found:
             raise problems[0]
         if not np.array_equal(found[0].rows, found[-1].rows):
@@ -67,6 +71,12 @@ class Aligner:
                 "count its rows, and the two differ. Rename it `id` or `row`."
             )
         return found[0]
+
+    def _kept_its_index(self, block: Block, counter: str) -> bool:
+        """Whether a pandas index is left from shuffling or splitting, and so counts no rows."""
+        if not column_key(counter).startswith("unnamed"):
+            return False
+        return bool(block.texts or block.gold) or _numbers(block, counter).max() >= len(self._ids)
 
     @cached_property
     def _has_own_ids(self) -> bool:

@@ -227,6 +227,8 @@ def _refuse_shifted(run: _Read, aligner: Aligner, own: float) -> None:
     others = [(f"moved by {abs(n)} row{'s' * (abs(n) > 1)}", np.roll(rows, n)) for n in _SHIFTS]
     if len(rows) < len(aligner.gold):
         others.append(("taken to include the unlabelled pairs", np.arange(len(rows))))
+    if run.alignment.by == "row":  # an index that is left from shuffling the set
+        others.append(("read in its own order, without its row numbers", np.sort(rows)))
     for how, other in others:
         counts = _counts(run, aligner, other)
         moved = orders.accuracy(counts, names, aligner.pairs.labels)

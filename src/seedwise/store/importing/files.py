@@ -1,5 +1,6 @@
 """A prediction file, array or list as tables, with its header found wherever it has one."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,8 +15,9 @@ from seedwise.data.pairs import PairSet
 from seedwise.data.reading.binary import NUMPY, from_array, load_npy
 from seedwise.data.reading.delimited import SEPARATORS
 from seedwise.data.reading.sources import is_path, read_content, read_object, shown
-from seedwise.data.reading.table import Reading, Table, column_key
+from seedwise.data.reading.table import Reading, Table, column_key, from_rows
 from seedwise.data.reading.unpacking import plain_name, read_bytes
+from seedwise.errors import DataError
 from seedwise.labels import nli_name
 from seedwise.store.importing import harness, layouts
 from seedwise.store.importing.seeds import SEED_COLUMN
@@ -68,11 +70,33 @@ def read_tables(source: Any, name: str, pairs: PairSet, columns: Sequence[str]) 
 def _tidied(table: Table, pairs: PairSet) -> Table:
     if harness.RESPONSES in table.columns:
         return harness.flattened(table)
+    if not table.has_header and all(_is_scored(c[0].as_py()) for c in table.columns.values()):
+        return _from_pipeline(table)
     if table.has_header or len(table) < 2 or not _starts_with_header(table, pairs):
         return table
     # Not through the reader again: it would drop answers that equal a header such as 0,1,2.
     named = {column[0].as_py() or "unnamed_1": column[1:] for column in table.columns.values()}
     return replace(table, columns=named, places=table.places[1:], has_header=True)
+
+
+def _is_scored(cell: str) -> bool:
+    return cell.startswith("{") and '"label"' in cell and '"score"' in cell
+
+
+def _from_pipeline(table: Table) -> Table:
+    """transformers' pipeline with `top_k`: for each pair, a list of labels with their scores."""
+    rows = []
+    for row, cells in enumerate(zip(*map(table.values, table.columns), strict=True)):
+        try:
+            scores = {str(each["label"]): float(each["score"]) for each in map(json.loads, cells)}
+        except (ValueError, KeyError, TypeError):
+            raise DataError(f"{table.place(row)}: each entry needs a label and a score.") from None
+        rows.append((int(table.places[row]), scores))
+    classes = sorted({name for _, scores in rows for name in scores})
+    if len(classes) > 1 and all(len(scores) == len(classes) for _, scores in rows):
+        return from_rows(table.source, ["scores"], [(at, [s]) for at, s in rows], table.unit)
+    best = [(at, [max(scores, key=scores.__getitem__)]) for at, scores in rows]
+    return from_rows(table.source, ["prediction"], best, table.unit)
 
 
 def _starts_with_header(table: Table, pairs: PairSet) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,8 +62,7 @@ class Vocabulary:
         for old, new in label_map.items():
             if label_key(new) in self._words and not _NUMBER.fullmatch(label_key(old)):
                 self._words[label_key(old)] = self._words[label_key(new)]
-        if isinstance(labels, str):
-            labels = labels.split(",")
+        labels = _plain(labels)
         given = labels.items() if isinstance(labels, Mapping) else enumerate(labels or ())
         self.given = {label_key(str(key)): self._class(str(name), nli) for key, name in given}
         if pairs.labels == TWO_WAY and set(self.given.values()) == {ENTAILMENT, NEUTRAL}:
@@ -147,7 +148,8 @@ class Vocabulary:
         numbered = [self.given.get(str(number)) for number in range(width)]
         if scores.names is not None:
             try:
-                return [self._meaning(name) or name for name in scores.names]
+                meanings = [(self._meaning(name), name) for name in scores.names]
+                return [name if meaning is None else meaning for meaning, name in meanings]
             except KeyError as error:
                 raise self._unknown(table.source, error.args[0]) from None
         if not self.given:
@@ -171,6 +173,16 @@ class Vocabulary:
                 f"has its own words, map each: --labels WORD={self._labels[0]},..."
             )
         return DataError(f"{place}: unknown prediction {excerpt(value)}. {cure}")
+
+
+def _plain(labels: Any) -> Labels:
+    """Also from text with commas, an array, or a checkpoint's `label2id`."""
+    if isinstance(labels, Mapping):
+        is_turned = all(isinstance(v, Integral) and isinstance(k, str) for k, v in labels.items())
+        return {number: name for name, number in labels.items()} if is_turned else labels
+    if isinstance(labels, str):
+        return labels.split(",")
+    return None if labels is None else list(labels)
 
 
 def _probabilities(table: Table, scores: NDArray[np.float64]) -> NDArray[np.float64] | None:

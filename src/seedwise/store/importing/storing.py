@@ -27,6 +27,7 @@ class Target:
     model: str
     train: str | None
     held_out: str | None  # fingerprint of the training set's held-out split
+    train_file: str | None = None  # a hash of the training set's file, if it was given as one
 
     @property
     def cell(self) -> str:
@@ -68,6 +69,12 @@ def _entries(catalog: Catalog, target: Target) -> list[Entry]:
         raise SpecError(
             f'The study already has its own runs of "{target.model}", and imported ones would be '
             "pooled with them. Choose another --model name."
+        )
+    if target.train_file and {e.train_file for e in named} - {None, target.train_file}:
+        raise SpecError(
+            f'{target.model} already has runs from another training file called "{target.train}", '
+            "and these would be pooled with them. Give --train a name of its own in place of the "
+            f'path, or --train "{target.train}" if it is the same data.'
         )
     return named
 
@@ -193,4 +200,5 @@ def _entry(run: str, seed: int | None, target: Target) -> Entry:
         origin="imported",
         cell=target.cell,
         held_out=target.held_out,
+        train_file=target.train_file,
     )
