@@ -248,3 +248,19 @@ def test_published_figures_go_by_settings_not_names(make, settings, train, on, f
     else:
         assert found.published == only(beside).published == figure
         assert found.published_source.startswith("Eleftheriadis et al. 2023, Table")
+
+
+def test_the_note_on_clusters_names_its_sets_when_others_go_by_row(make):
+    grouped = pair_set("grouped:test", GOLD, group="doc", doc=np.arange(90) // 5)
+    for seed, model in enumerate("ab"):
+        make.runs(model, dict.fromkeys([TEST, grouped], answers(GOLD, 0.7, 3, seed=seed)))
+    rest = "that share a value of doc count as one draw."
+    for table in (make.study.scores, lambda **on: make.study.compare("a", "b", **on)):
+        assert f"In grouped:test, rows {rest}" in table().attrs["notes"]
+        assert f"Rows {rest}" in table(on="grouped").attrs["notes"]
+
+
+def test_macro_f1_says_when_a_slice_lacks_classes(make):
+    study = make.runs("a", {TEST: answers(GOLD, 0.7, 3)}).study
+    assert study.scores(by="label", metric="macro-f1")["note"].str.contains("1 of 3 classes").all()
+    assert only(study.scores(metric="macro-f1")).note is None

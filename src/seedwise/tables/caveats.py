@@ -51,6 +51,16 @@ def undefined(result: Result) -> list[str]:
     return ["Undefined: no labelled rows."] if result.examples == 0 else []
 
 
+def absent_classes(result: Result, metric: str) -> list[str]:
+    present = len(np.unique(result.gold))
+    if metric != "macro_f1" or present == len(result.classes):
+        return []
+    return [
+        f"Macro-F1 is over the {present} of {len(result.classes)} classes that these rows have. "
+        "`seedwise classes` gives each class's F1 on the whole set."
+    ]
+
+
 def one_run(result: Result) -> list[str]:
     if result.seeds != 1:
         return []

@@ -71,16 +71,15 @@ def summary(
     if record["collapsed"]:
         sound = [entry.run not in state.collapsed for entry in result.entries]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[sound])
-    notes = caveats.one_run(result)
+    notes = [*caveats.one_run(result), *caveats.absent_classes(result, metric)]
     return record, [*notes, caveats.no_interval(result)] if math.isnan(low) else notes
 
 
 def describe_intervals(sheet: Sheet, what: str) -> None:
     """Say what the sheet's intervals allow for."""
-    used = dict.fromkeys(record["cluster"] for record in sheet.records if record["cluster"])
-    clustered = f" Rows that share a value of {' or '.join(used)} count as one." if used else ""
     if sheet.records:
-        sheet.note(f"{what}, with 95% intervals over seeds and examples.{clustered}")
+        sheet.note(f"{what}, with 95% intervals over seeds and examples.")
+    slices.describe_clusters(sheet)
 
 
 def spoken(metric: str) -> str:

@@ -182,6 +182,15 @@ def cluster_column(reader: Reader, info: SetInfo, asked: str | None) -> str | No
     return asked if asked and _has(reader, info, asked, ()) else info.group
 
 
+def describe_clusters(sheet: Sheet) -> None:
+    """Say what the sheet's intervals are clustered on, and where if not everywhere."""
+    every = {record["on"] for record in sheet.records}
+    for name in dict.fromkeys(record["cluster"] for record in sheet.records if record["cluster"]):
+        sets = dict.fromkeys(r["on"] for r in sheet.records if r["cluster"] == name)
+        rows = "Rows" if len(sets) == len(every) else f"In {listing(sets)}, rows"
+        sheet.note(f"{rows} that share a value of {name} count as one draw.")
+
+
 def clusters(reader: Reader, result: Result, asked: str | None) -> Codes | None:
     """The cluster of each of a result's examples. A row with no value is a cluster of its own."""
     info = result.info

@@ -8,6 +8,7 @@ from seedwise.analysis.intervals import ALPHA
 from seedwise.tables.reader import Reader, Result
 from seedwise.tables.selection import MEAN_METRICS
 from seedwise.tables.sheet import Sheet, count
+from seedwise.tables.slices import describe_clusters
 
 Requirement = Literal["better", "no-worse"]
 REQUIREMENTS: tuple[Requirement, ...] = ("better", "no-worse")
@@ -54,7 +55,8 @@ def sentence(record: Record, by: Mapping[str, str]) -> str:
     if record["train_a"] != record["train_b"]:
         a, b = ("@".join(filter(None, (record[s], record[f"train_{s}"]))) for s in "ab")
     trained = record["train_a"] if record["train_a"] == record["train_b"] else None
-    where = ", ".join([record["on"], *(f"{name} = {record[by[name]]}" for name in by)])
+    values = ", ".join(f"{name} = {record[by[name]]}" for name in by)
+    where = record["on"] + (f" ({values})" if by else "")
     where += f" after training on {trained}" if trained else ""
     if math.isnan(record["ci_low"]):
         return f"On {where}, {a} cannot be compared with {b}."
@@ -102,8 +104,7 @@ def explain(sheet: Sheet, require: Requirement | None, difference: float) -> Non
         sheet.note(
             "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
         )
-    for name in dict.fromkeys(record["cluster"] for record in records if record["cluster"]):
-        sheet.note(f"Rows that share a value of {name} count as one draw.")
+    describe_clusters(sheet)
     if require:
         unmet = sum(not record["met"] for record in records)
         asked = f"--require {require}, with a margin of {records[0]['margin']:g},"
