@@ -1,10 +1,13 @@
 """Early stopping, search and intermediate training."""
 
+import shutil
+
 import pytest
 import torch
 from safetensors.torch import load_file
 from support.small_studies import DAM, answers, bert, frames, run, study, written
 
+from seedwise.models.words import Vocabulary
 from seedwise.store.folder import Folder
 
 STOPPING = DAM | {"epochs": 30, "validate_every": 10, "patience": 3}
@@ -108,3 +111,35 @@ def test_a_first_stage_that_the_study_does_not_list_stays_out_of_the_tables(tmp_
     assert list(result.status()["role"]) == ["stage", "stage", "main", "main"]
     assert set(result.status()["state"]) == {"done"}
     assert set(result.scores()["train"]) == {"pairs"}
+
+
+def test_word_vectors_follow_their_words_into_a_stage_that_reads_differently(tmp_path):
+    model = DAM | {"steps": 1, "learning_rate": 1e-9, "after": "first"}
+    model["per_set"] = {"first": {"hypothesis_only": True}}
+    data = {"first": {"train": frames()["validation"]}}
+    tables = []
+    for name in run(study({"m": model}, data=data, seeds=1), tmp_path).status()["run"]:
+        weights = tmp_path / "runs" / name / "weights"
+        table = load_file(weights / "model.safetensors")["words"]
+        tables.append({word: table[i] for word, i in Vocabulary.read(weights).ids().items()})
+    first, second = tables
+    assert list(first) != list(second)[: len(first)]
+    torch.testing.assert_close(first, {word: second[word] for word in first})
+
+
+@pytest.mark.parametrize("keep", ["none", "best"])
+def test_a_first_stage_keeps_its_weights_for_runs_that_are_not_planned_yet(keep, tmp_path):
+    later = {"after": "pairs", "search": {"space": {"steps": [1, 2]}}}
+    data = {"second": {"train": frames()["test"], "validation": frames()["validation"]}}
+    models = {"m": DAM | {"per_set": {"second": later}}}
+    spec = study(models, data=data, train=["pairs", "second"], keep_weights=keep)
+    run(spec, tmp_path, train=["pairs"])
+    assert not run(spec, tmp_path).problems
+
+
+def test_keeping_the_best_never_deletes_the_last_weights(tmp_path):
+    scores = run(study(seeds=3), tmp_path).scores(on="pairs:validation", per_seed=True)
+    best, second, _ = scores.sort_values("accuracy", ascending=False, kind="stable")["run"]
+    shutil.rmtree(tmp_path / "runs" / best / "weights")
+    run(study(seeds=3, keep_weights="best"), tmp_path)
+    assert [path.parent.name for path in tmp_path.glob("runs/*/weights")] == [second]

@@ -72,9 +72,35 @@ def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_s
 
 
 def test_a_seed_is_the_same_alone_and_side_by_side(tiny_bert, tmp_path):
-    spec = study({"bert": bert(tiny_bert, epochs=8), "dam": DAM}, seeds=4, compute={})
+    spec = study(
+        {"bert": bert(tiny_bert, epochs=8), "dam": DAM, "esim": DAM | {"architecture": "esim"}},
+        seeds=4,
+        compute={},
+    )
     status = run(spec, tmp_path / "together").status()
     assert set(status["path"]) == {"cuda-graphs"}
-    assert list(status["precision"]) == ["bf16"] * 4 + ["float32"] * 4
+    assert list(status["precision"]) == ["bf16"] * 4 + ["float32"] * 8
     run(spec, tmp_path / "alone", settings={"side_by_side": 1})
     assert answers(tmp_path / "alone") == answers(tmp_path / "together")
+
+
+def test_long_batches_repeat_with_and_without_triton(tmp_path, on_own_stream):
+    """Above 3,072 tokens the embeddings' backward pass takes another kernel."""
+    pairs = pair_set([("the tall poet " * (70 + i % 9), "nobody left") for i in range(32)])
+    start = str(tiny_checkpoint(tmp_path / "bert"))
+    settings = SHORT | {"pretrained": start, "max_length": 256, "batch_size": 16}
+    bench, engine = Bench(tmp_path, pairs, settings), Engine(GPU, "cuda-graphs", "bf16")
+    one, again, fused = (bench.training(kind=GraphStepper, engine=engine) for _ in range(3))
+    fused.stepper.optimizer.use_triton = False
+    assert finish(one) == finish(again)
+    np.testing.assert_allclose(finish(fused), finish(one), atol=0.03)
+
+
+def test_the_other_gpu_paths_learn(tiny_bert, tmp_path):
+    def own(logits, labels, columns):
+        return torch.nn.functional.cross_entropy(logits, labels)
+
+    settings = {"fp16": {"precision": "fp16"}, "own": {"loss": own}, "usual": {}}
+    result = run(study({k: bert(tiny_bert, epochs=8, **v) for k, v in settings.items()}), tmp_path)
+    assert list(result.status()["path"][::2]) == ["plain", "eager", "cuda-graphs"]
+    assert (result.scores(on="pairs")["mean"] > 0.5).all()

@@ -91,3 +91,10 @@ def test_a_fingerprint_follows_the_content_and_not_the_place(tmp_path):
     (tmp_path / "edited/tokenizer_config.json").write_text('{"do_lower_case": false}')
     assert checkpoints.find("copy", None, tmp_path).fingerprint == hub.fingerprint
     assert checkpoints.find("edited", None, tmp_path).fingerprint != hub.fingerprint
+
+
+def test_a_model_that_would_classify_from_padding_is_refused(bert, tmp_path):
+    shutil.copytree(bert, tmp_path / "xlnet")
+    (tmp_path / "xlnet/config.json").write_text('{"model_type": "xlnet"}')
+    with pytest.raises(ModelError, match="end of a padded row"):
+        Bench(tmp_path, pair_set(3), {"pretrained": str(tmp_path / "xlnet")})

@@ -12,7 +12,7 @@ from support.models import tiny_checkpoint
 from support.networks import CPU, LABELS, Bench, finish, pair_set
 
 from seedwise.spec.recipe import complete
-from seedwise.training import resuming
+from seedwise.training import flat, resuming
 from seedwise.training.engine import Engine, path_and_precision
 from seedwise.training.graphs import as_one_row, views_of
 from seedwise.training.steppers import FlatStepper, PlainStepper
@@ -150,6 +150,7 @@ def test_the_triton_kernel_equals_torchs_in_tritons_interpreter(models, tmp_path
         command = [sys.executable, "-m", "pytest", "-q", test]
         subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)
         return
+    assert flat._triton_works(CPU.device)
     for optimizer in ("adamw", "adam"):
         settings = {"optimizer": optimizer, "weight_decay": 0.1, "epsilon": 1e-4}
         bench = Bench(tmp_path, pair_set(30), models["bert"] | SHORT | settings)
@@ -162,3 +163,18 @@ def test_the_triton_kernel_equals_torchs_in_tritons_interpreter(models, tmp_path
     copy = half.stepper.network.pool.weight
     assert copy.dtype == torch.bfloat16
     torch.testing.assert_close(copy, half.stepper.weights()["pool.weight"].bfloat16())
+
+
+@pytest.mark.parametrize(("overflows", "diverged"), [(1, False), (99, True)])
+def test_fp16_outlives_an_overflow_but_not_endless_ones(overflows, diverged, models, tmp_path):
+    bench = Bench(tmp_path, pair_set(30), models["bert"] | SHORT | {"steps": 30})
+    training, calls = bench.training(engine=Engine(CPU.device, "plain", "fp16")), []
+
+    def overflowing(_module, _inputs, logits):
+        calls.append(1)
+        return logits * torch.inf if len(calls) <= overflows else logits
+
+    training.stepper.network.register_forward_hook(overflowing)
+    finish(training)
+    training.conclude()
+    assert training.position.diverged == diverged

@@ -13,6 +13,7 @@ from seedwise import labels as label_names
 from seedwise.api.analyses import AnalysisVerbs
 from seedwise.data.library import load_source
 from seedwise.errors import ModelError, SpecError, listing, suggestion
+from seedwise.spec.study import ComputeSpec
 from seedwise.store.records import Entry
 
 logger = logging.getLogger(__name__)
@@ -32,6 +33,8 @@ class ModelVerbs(AnalysisVerbs):
         labels: Sequence[str] | None = None,
         max_length: int | None = None,
         options: Mapping[str, Any] | None = None,
+        device: str = "auto",
+        engine: str = "auto",
         progress: bool = True,
     ) -> pd.DataFrame:
         """Score the kept weights, or a published `checkpoint`, on one more set.
@@ -43,7 +46,7 @@ class ModelVerbs(AnalysisVerbs):
         from seedwise.execution import kept
         from seedwise.execution.signals import raise_if_signalled
 
-        folder = self._folder
+        folder, compute = self._folder, _compute(device, engine)
         if checkpoint is None:
             if labels is not None or max_length is not None:
                 raise SpecError(
@@ -63,7 +66,7 @@ class ModelVerbs(AnalysisVerbs):
             )
         for name in dict.fromkeys(e.model for e, r in runs if (e, r) not in able):
             logger.warning(f"Some runs of {name} cannot give {pairs.on}'s labels, and are skipped.")
-        self.problems, signal = kept.evaluate(folder, able, pairs, progress)
+        self.problems, signal = kept.evaluate(folder, able, pairs, compute, progress)
         raise_if_signalled(signal)
         self._warn_of_problems()
         scored = [e for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
@@ -79,6 +82,8 @@ class ModelVerbs(AnalysisVerbs):
         train: str | None = None,
         seed: int | None = None,
         options: Mapping[str, Any] | None = None,
+        device: str = "auto",
+        engine: str = "auto",
     ) -> pd.DataFrame:
         """Label new pairs with one seed, or with the mean of all seeds' probabilities.
 
@@ -97,7 +102,9 @@ class ModelVerbs(AnalysisVerbs):
             pairs = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
         data = load_source(pairs, options, labelled=False)
         with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
-            found = kept.probabilities(self._folder, runs, data, Path(scratch))
+            found = kept.probabilities(
+                self._folder, runs, data, _compute(device, engine), Path(scratch)
+            )
         if not np.isfinite(found).all():
             raise ModelError("The model's outputs are not finite numbers. Train it again.")
         classes, mean = runs[0][1].labels, found.mean(0, dtype=np.float64)
@@ -156,6 +163,13 @@ class ModelVerbs(AnalysisVerbs):
         if seed is not None and seed not in (seeds := [entry.seed for entry in entries]):
             raise SpecError(f"--seed: there is no seed {seed}. The seeds are {listing(seeds)}.")
         return [entry for entry in entries if seed in (None, entry.seed)]
+
+
+def _compute(device: str, engine: str) -> ComputeSpec:
+    try:
+        return ComputeSpec.model_validate({"device": device, "engine": engine})
+    except ValueError:
+        raise SpecError("--device is auto, cpu, cuda or mps, and --engine auto or plain.") from None
 
 
 def selected(

@@ -17,6 +17,8 @@ OneTrain = Annotated[
     str | None, typer.Option("--train", metavar="SET", help="What the model was trained on.")
 ]
 OneSeed = Annotated[int | None, typer.Option("--seed", metavar="N", help="Use this seed alone.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="As under `[compute]`.")]
+Engine = Annotated[str, typer.Option(metavar="auto|plain", help="As under `[compute]`.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -40,6 +42,8 @@ def evaluate(
     max_length: Annotated[
         int | None, typer.Option(metavar="N", help="The checkpoint's limit; at most 512 if unset.")
     ] = None,
+    device: Device = "auto",
+    engine: Engine = "auto",
     format: Format = OutputFormat.table,
     premise_column: reading.PremiseColumn = None,
     hypothesis_column: reading.HypothesisColumn = None,
@@ -69,6 +73,8 @@ def evaluate(
                 labels=reading.comma_list(labels),
                 max_length=max_length,
                 options=options,
+                device=device,
+                engine=engine,
             )
         )
         failed |= bool(study.problems)
@@ -89,6 +95,8 @@ def predict(
     seed: OneSeed = None,
     premise: Annotated[str | None, typer.Option(metavar="TEXT", help="One pair's first.")] = None,
     hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="Its second.")] = None,
+    device: Device = "auto",
+    engine: Engine = "auto",
     format: Format = OutputFormat.table,
     premise_column: reading.PremiseColumn = None,
     hypothesis_column: reading.HypothesisColumn = None,
@@ -109,7 +117,16 @@ def predict(
         encoding, sheet,
     )  # fmt: skip
     study = seedwise.open(directory)
-    emit(study.predict(file or texts, model=model, train=train, seed=seed, options=options), format)
+    frame = study.predict(
+        file or texts,
+        model=model,
+        train=train,
+        seed=seed,
+        options=options,
+        device=device,
+        engine=engine,
+    )
+    emit(frame, format)
 
 
 def export(

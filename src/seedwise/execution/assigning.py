@@ -29,7 +29,6 @@ class Need:
 def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
     """Also strikes from `Entry.expected` the sets that a run without weights can never get."""
     needs: dict[str, Need] = {}
-    first_stages = {run.parent.entry.run for run in plan.runs if run.parent}
     stranded: set[str] = set()
     for planned in plan.runs:
         entry, run = planned.entry, folder.run(planned.entry.run)
@@ -44,7 +43,7 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
         elif record is None or missing:
             need = needs.setdefault(entry.run, Need(planned, trains=record is None))
             need.sets |= missing
-            need.keeps_weights |= entry.run in first_stages or record is not None
+            need.keeps_weights |= planned.cell.is_first_stage or record is not None
             need.keeps_weights |= keep_weights and entry.role != "trial"
     if stranded:
         example = folder.run(min(stranded)).path

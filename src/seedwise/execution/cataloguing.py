@@ -51,16 +51,31 @@ def enter_runs(folder: Folder, materials: Materials, plan: Plan) -> None:
         if not is_ours and not (entry.model not in models and entry.cell in cells):
             return True
         run = folder.run(entry.run)
-        if run.record() is None and run.progress() is None:
-            return False
         like = latest.get((entry.model, entry.train, entry.cell)) if entry.role == "main" else None
-        entry.current, entry.expected = like is not None, []
+        if run.record() is None and run.progress() is None:
+            # With --seeds, other commands may be doing the study's other seeds.
+            return like is not None and not materials.study.has_own_seeds
+        entry.current = like is not None
+        if run.record() is not None:
+            entry.expected = []
         return True
 
     with folder.editing() as catalog:
         earlier = {key_of(entry): entry for entry in catalog.entries}
         kept = {k: planned.get(k, e) for k, e in earlier.items() if k in planned or stays(e)}
         catalog.entries = list((kept | planned).values())
+
+
+def enter_again(folder: Folder, plan: Plan) -> None:
+    """Name the runs that another command struck out while they were still waiting here."""
+    with folder.editing() as catalog:
+        known = {key_of(entry) for entry in catalog.entries}
+        current = {(e.model, e.train, e.cell) for e in catalog.entries if e.current}
+        catalog.entries += [
+            e.model_copy(update={"current": (e.model, e.train, e.cell) in current})
+            for e in (planned.entry for planned in plan.runs)
+            if key_of(e) not in known and folder.run(e.run).record() is not None
+        ]
 
 
 def _require_free_names(catalog: Catalog, cells: list[Cell], where: str) -> None:

@@ -37,6 +37,7 @@ class Cell:
     checkpoint: Checkpoint | None
     loss_file: LossFile | None
     parent: "Cell | None"
+    is_first_stage: bool  # of any training in the study file, planned now or not
     settings: dict[str, Any]  # the model's part of the identity
     data: dict[str, Any]  # the data's part
 
@@ -126,6 +127,7 @@ class Materials:
             checkpoint=checkpoint,
             loss_file=loss_file,
             parent=parent,
+            is_first_stage=spec.models[model].is_first_stage(train),
             settings=settings,
             data=data,
         )

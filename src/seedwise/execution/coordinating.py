@@ -70,6 +70,7 @@ def run_study(
                 monitor.after_each = Pruner(folder, plan).after
             with stop_on_signals(impatient=True) as stop:
                 _execute(executor, folder, jobs, materials, monitor, stop, wait)
+            cataloguing.enter_again(folder, plan)
             summary.signal, summary.submitted = stop.signal, not wait
             if stop.is_set() or not wait:
                 return summary

@@ -22,7 +22,8 @@ class Choice:
 
 
 def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
-    entry, record = kept.usable(folder, entries, warn=False)[0]
+    usable = kept.usable(folder, entries, warn=False)
+    entry, record = usable[0]
     if record.settings["architecture"] != "transformer":
         raise SpecError(
             f"{entry.model} is not a transformer, so transformers could not open it. Label pairs "
@@ -34,18 +35,19 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
         return Choice(entry, record, f"This is seed {entry.seed}; no score chose it.")
     catalog = folder.catalog()
     order = ranked(folder, catalog, entries)
-    if not order:
+    if not any(ours.run == entry.run for ours, _ in order for entry, _ in usable):
         raise SpecError(
             f"{entry.train} has no validation split to choose a seed on, and choosing on test data "
             "would flatter its score. Name one with --seed."
         )
-    best, score = order[0]
+    records = {entry.run: record for entry, record in usable}
+    place, (best, score) = next((i, pair) for i, pair in enumerate(order) if pair[0].run in records)
+    rank = "the best" if place == 0 else f"the best whose weights were kept, number {place + 1}"
     on = next(info.on for info in catalog.sets if info.fingerprint == best.validation)
     reason = (
-        f"This is seed {best.seed}, the best of {len(order)} on {on} "
-        f"({catalog.metric} {score:.4f})."
+        f"This is seed {best.seed}, {rank} of {len(order)} on {on} ({catalog.metric} {score:.4f})."
     )
-    return Choice(best, kept.usable(folder, [best])[0][1], reason)
+    return Choice(best, records[best.run], reason)
 
 
 def write(folder: Folder, choice: Choice, out: Path, card: str) -> Path:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from seedwise.errors import StoreError
 from seedwise.spec.base import Metric
 from seedwise.spec.recipe import Recipe
+from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.store.records import Failure, Streams
 
@@ -59,10 +60,14 @@ class Job(BaseModel):
     parent: "Job | None" = None  # the first stage, whose weights take the place of `start`
     published: bool = False  # score `start` itself, with its outputs in the order of `labels`
     evaluate: list[PreparedSet] = []
+    plain: bool = False  # it was trained on the plain path, and is scored there too
     keep_weights: bool = True
     steps: int = 0
     is_small: bool = True  # whether more than one thread would be wasted on it
     memory: int = 0  # a rough need, in bytes
+
+    def under(self, compute: ComputeSpec) -> ComputeSpec:
+        return compute.model_copy(update={"engine": "plain"}) if self.plain else compute
 
     @property
     def needs_caller(self) -> bool:

@@ -131,6 +131,7 @@ class Kept:
             kit=kit,
             start=checkpoint.folder if checkpoint else None,
             published=entry.origin == "checkpoint",
+            plain=any(machine.path == "plain" for machine in record.machines),
             evaluate=[self._cache.prepared(text, pairs) for pairs in sets],
             is_small=sizes.is_small(checkpoint),
             memory=sizes.memory(recipe, checkpoint) // 2,
@@ -160,7 +161,11 @@ def usable(
 
 
 def evaluate(
-    folder: Folder, runs: Sequence[tuple[Entry, RunRecord]], pairs: PairSet, shown: bool
+    folder: Folder,
+    runs: Sequence[tuple[Entry, RunRecord]],
+    pairs: PairSet,
+    compute: ComputeSpec,
+    shown: bool,
 ) -> tuple[list[str], int | None]:
     """Score the runs that lack `pairs`. Returns the failures, and any signal that stopped it."""
     kept = Kept(folder, Cache(folder))
@@ -177,7 +182,7 @@ def evaluate(
         return [], None
     with Monitor(folder, shown) as monitor, stop_on_signals(impatient=True) as stop:
         monitor.expect(list(jobs.values()))
-        local.execute(folder, list(jobs.values()), ComputeSpec(), monitor, stop)
+        local.execute(folder, list(jobs.values()), compute, monitor, stop)
     failed = [outcome for outcome in monitor.outcomes.values() if outcome.state == "failed"]
     return [f"{jobs[o.run].name} failed. {o.message}" for o in failed], stop.signal
 
@@ -201,7 +206,11 @@ def _enter(folder: Folder, runs: Sequence[tuple[Entry, RunRecord]], pairs: PairS
 
 
 def probabilities(
-    folder: Folder, runs: Sequence[tuple[Entry, RunRecord]], pairs: PairSet, scratch: Path
+    folder: Folder,
+    runs: Sequence[tuple[Entry, RunRecord]],
+    pairs: PairSet,
+    compute: ComputeSpec,
+    scratch: Path,
 ) -> NDArray[np.float32]:
     """[runs, pairs, labels], computed in this process. The study folder is only read."""
     from seedwise.execution.performing import kept_blueprint
@@ -209,12 +218,12 @@ def probabilities(
     from seedwise.models.encoded import Encoded
     from seedwise.training import engine, scoring
 
-    kept, compute, found = Kept(folder, Cache(Folder(scratch))), ComputeSpec(), []
+    kept, found = Kept(folder, Cache(Folder(scratch))), []
     device = engine.devices(compute)[0]
     with engine.settled_on(device, compute):
         for entry, record in runs:
             job = kept.job(entry, record, [pairs])
-            chosen = engine.Engine.choose(job.recipe, job.kit, compute, device)
+            chosen = engine.Engine.choose(job.recipe, job.kit, job.under(compute), device)
             blueprint = kept_blueprint(job, folder.run(entry.run))
             network = registry.build(blueprint, chosen.path == "plain").to(chosen.device)
             data = Encoded.load(job.evaluate[0].encoded)

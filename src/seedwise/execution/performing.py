@@ -56,7 +56,7 @@ class Performance:
 
     def __init__(self, job: Job, place: Workplace) -> None:
         self._job, self._place, self._run = job, place, place.folder.run(job.run)
-        self.engine = Engine.choose(job.recipe, job.kit, place.compute, place.device)
+        self.engine = Engine.choose(job.recipe, job.kit, job.under(place.compute), place.device)
         self._notes: list[str] = []
         self._reported = 0.0
 

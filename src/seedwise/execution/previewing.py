@@ -46,14 +46,13 @@ class Preview:
         plan = Planner(self._materials, self._folder).plan(ready)
         needs = needs_of(self._folder, plan, self._spec.keep_weights != "none")
         absent = sum(self._rows(ref) for ref in self._absent)
-        first_stages = {planned.parent.entry.run for planned in plan.runs if planned.parent}
         records, counted = [], set()
         for planned in plan.runs:
             entry, cell, need = planned.entry, planned.cell, needs.get(planned.entry.run)
             rows = sum(len(pairs.rows) for pairs in need.sets.values()) if need else 0
             rows += absent * (entry.role in ("main", "varied"))
             size = _BYTES_PER_PREDICTION * rows
-            is_spare = entry.cell in counted and entry.run not in first_stages
+            is_spare = entry.cell in counted and not cell.is_first_stage
             is_pruned = self._spec.keep_weights == "best" and is_spare
             if need and need.trains and need.keeps_weights and not is_pruned:
                 size += 4 * self._size(cell.recipe, len(cell.rows.rows))
@@ -82,8 +81,9 @@ class Preview:
             scored = sum(self._rows(ref) for ref in dict.fromkeys([stage, *spec.evaluate]))
             size = _BYTES_PER_PREDICTION * scored
             share = {"all": 1, "best": 1 / len(spec.seeds_of(model)), "none": 0}[spec.keep_weights]
-            is_first_stage = any(table.recipe(t).after == stage for t in spec.train_of(model))
-            size += int(4 * self._size(recipe, rows) * (1 if is_first_stage else share))
+            size += int(
+                4 * self._size(recipe, rows) * (1 if table.is_first_stage(stage) else share)
+            )
             common = {"model": model, "train": name, "state": "train", "bytes": size}
             search = table.search_for(stage)
             if search and (model, name) not in named:

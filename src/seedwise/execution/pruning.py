@@ -12,11 +12,10 @@ from seedwise.store.records import Entry
 class Pruner:
     def __init__(self, folder: Folder, plan: Plan) -> None:
         self._folder = folder
-        self._first_stages = {planned.parent.entry.run for planned in plan.runs if planned.parent}
         self._cells: dict[str, list[Entry]] = defaultdict(list)
-        undecided = {model for model, _ in plan.undecided}  # any run may yet be a first stage
+        first_stages = {planned.entry.cell for planned in plan.runs if planned.cell.is_first_stage}
         for entry in (planned.entry for planned in plan.runs):
-            if entry.role in ("main", "varied") and entry.model not in undecided:
+            if entry.role in ("main", "varied") and entry.cell not in first_stages:
                 self._cells[entry.cell].append(entry)
         self._cell_of = {e.run: cell for cell, entries in self._cells.items() for e in entries}
 
@@ -36,13 +35,12 @@ class Pruner:
                 record.state == "done" and not set(entry.expected) <= run.evaluated()
             ):
                 return
-        order = ranked(
-            self._folder, self._folder.catalog(), [e for e in entries if e.role == "main"]
-        )
+        kept = [entry for entry, run in runs[::-1] if entry.role == "main" and run.weights.is_dir()]
+        order = ranked(self._folder, self._folder.catalog(), kept) if kept else []
         if not order:
             return  # with no validation split nothing can be called best
         for entry, run in runs:
-            if run.weights.is_dir() and entry.run not in {order[0][0].run, *self._first_stages}:
+            if run.weights.is_dir() and entry.run != order[0][0].run:
                 with run.claimed() as mine:
                     if mine:
                         files.remove(run.weights)

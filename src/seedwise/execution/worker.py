@@ -21,6 +21,9 @@ from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.training import engine
 
+# The CPU's allocator, the CUDA driver, and cuBLAS or cuDNN each raise a plain RuntimeError.
+_NO_MEMORY = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
+
 
 @dataclass(eq=False)
 class _Active:
@@ -101,7 +104,7 @@ class Worker:
             return Outcome(run=active.job.run, state="interrupted")
         except (Exception, SystemExit) as error:  # one run's fault must not end the others
             if isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-                isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+                isinstance(error, RuntimeError) and any(sign in str(error) for sign in _NO_MEMORY)
             ):
                 return Outcome(run=active.job.run, state="out-of-memory")
             return self._failed(active.job, error)

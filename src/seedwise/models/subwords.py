@@ -64,6 +64,11 @@ class SubwordReader:
     def _check(self, name: str) -> None:
         limit = self._recipe.max_length
         least = self._tokenizer.num_special_tokens_to_add(pair=True) + 2
+        if getattr(self._config, "summary_type", None) in ("last", "mean"):  # XLNet
+            raise ModelError(
+                f"{name} classifies from the end of a padded row, so a pair's answer would depend "
+                "on the rest of its batch. Choose another architecture."
+            )
         if limit < least:
             raise ModelError(
                 f"max_length is {limit}, which leaves no room for both sentences beside {name}'s "

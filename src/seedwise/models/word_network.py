@@ -17,7 +17,7 @@ from seedwise.errors import ModelError
 from seedwise.models.encoded import Encoded
 from seedwise.models.kernels import dropout
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, padded
-from seedwise.models.words import PADDING, UNKNOWN
+from seedwise.models.words import PADDING, SPECIAL, UNKNOWN, Vocabulary
 
 FRAME = 16  # sentences are padded to a multiple of this where shapes must recur
 
@@ -54,14 +54,22 @@ class WordNetwork(Network):
         for name, weight in self.named_parameters():
             if name.startswith("head.") and not same_labels:
                 continue
-            # A later stage's vocabulary begins with the earlier stage's.
-            part = weight[: len(earlier[name])] if name == "words" else weight
-            if name not in earlier or earlier[name].shape != part.shape:
+            if (
+                name not in earlier
+                or earlier[name].shape[-1:] != weight.shape[-1:]
+                or (name != "words" and earlier[name].shape != weight.shape)
+            ):
                 raise ModelError(
                     f"The first stage's `{name}` has another shape. Give both stages the same "
                     "hidden_size, vectors and intra_attention."
                 )
-            part.copy_(earlier[name])
+            if name != "words":
+                weight.copy_(earlier[name])
+        # By word and not by position, since the two stages may read text differently.
+        theirs, ours = (Vocabulary.read(kit).ids() for kit in (folder, self._kit))
+        shared = [word for word in ours if word in theirs]
+        rows = [[*range(SPECIAL), *(ids[word] for word in shared)] for ids in (ours, theirs)]
+        self.words[rows[0]] = earlier["words"][rows[1]]
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         index, pair, place = data.locate(rows)

@@ -35,7 +35,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, training: Sequence[PairSet], recipe: Recipe, base: Path) -> "Vocabulary":
-        """`training` lists each stage's data, so that a first stage's words keep their ids."""
+        """`training` lists each stage's data, so that a first stage's words are not forgotten."""
         source, fingerprint = recipe.vectors, None
         if source is not None:
             fingerprint = vectors.vectors_fingerprint(source, base)
@@ -51,6 +51,9 @@ class Vocabulary:
     def read(cls, folder: Path) -> "Vocabulary":
         return cls(**json.loads((folder / "vocabulary.json").read_bytes()))
 
+    def ids(self) -> dict[str, int]:
+        return {word: SPECIAL + i for i, word in enumerate(self.words)}
+
     def sentences(self, pairs: PairSet, recipe: Recipe) -> Iterator[list[str]]:
         """Each pair's premise and then its hypothesis, as words."""
         split = re.compile(self.pattern).findall
@@ -64,7 +67,7 @@ class Vocabulary:
 class WordReader:
     def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
         self._vocabulary, self._recipe = vocabulary, recipe
-        self._ids = {word: SPECIAL + i for i, word in enumerate(vocabulary.words)}
+        self._ids = vocabulary.ids()
         self._known: dict[str, NDArray[np.float32]] | None = None
         self._width = recipe.embedding_size
 

@@ -42,7 +42,7 @@ def cut_down(study: StudyFile, cut: Cut) -> StudyFile:
         kept = {name: [t for t in spec.train_of(name) if t in cut.train] for name in names}
         models = {n: spec.models[n].model_copy(update={"train": t}) for n, t in kept.items() if t}
         spec = spec.model_copy(update={"models": models})
-    return replace(study, spec=spec)
+    return replace(study, spec=spec, has_own_seeds=cut.seeds is None)
 
 
 def _require_known(flag: str, names: Sequence[str], known: list[str]) -> None:

@@ -21,6 +21,7 @@ class StudyFile:
     base: Path  # what its paths are relative to
     where: str  # how messages call it
     all_models: frozenset[str]  # the file's models, also those that flags have cut out
+    has_own_seeds: bool = True  # False where a flag has replaced them
 
     @classmethod
     def of(cls, raw: Mapping[str, Any], name: str, base: Path, where: str) -> "StudyFile":

@@ -64,6 +64,9 @@ class ModelSpec(Settings):
     def recipe(self, train: str, searched: dict[str, Any] | None = None) -> Recipe:
         return complete(self.given_for(train, searched))
 
+    def is_first_stage(self, train: str) -> bool:
+        return any(table.given.get("after") == train for table in (self, *self.per_set.values()))
+
     def search_for(self, train: str) -> SearchSpec | None:
         return self.per_set.get(train, Settings()).search or self.search
 

@@ -32,6 +32,8 @@ class Engine:
         if kind == "cuda" and torch.version.hip is None:
             kind = "ampere" if torch.cuda.get_device_capability(where) >= (8, 0) else "cuda"
         tuned = compute.engine == "auto" and has_own_network(recipe, kit)
+        if kind == "ampere" and recipe.architecture == "transformer":
+            tuned &= torch.backends.cuda.is_flash_attention_available()  # Windows builds lack it
         return cls(where, *path_and_precision(recipe, kind, tuned))
 
     def autocast(self) -> AbstractContextManager[object]:
@@ -105,6 +107,7 @@ def settled_on(device: str, compute: ComputeSpec) -> Iterator[None]:
         torch.use_deterministic_algorithms(compute.deterministic)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.backends.cuda.enable_cudnn_sdp(False)
+        torch.backends.cudnn.allow_tf32 = False  # so that ESIM's float32 is what it says
     try:
         with torch.random.fork_rng(devices=[torch.device(device)] if is_cuda else []):
             yield

@@ -1,8 +1,8 @@
 """Optimisers over a few flat buffers, in which the network's parameters are views."""
 
-import importlib.util
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -63,7 +63,7 @@ class FlatOptimizer:
             for group in self._groups:
                 group.squares.fill_(ADAGRAD_START)
         device = self._groups[0].weights.device
-        self.use_triton = device.type == "cuda" and importlib.util.find_spec("triton") is not None
+        self.use_triton = device.type == "cuda" and _triton_works(device)
 
     @staticmethod
     def numbers(rate: float, step: int) -> list[float]:
@@ -136,6 +136,19 @@ class FlatOptimizer:
     def refresh_copies(self) -> None:
         for group in self._groups:
             group.copies.copy_(group.weights)
+
+
+@cache
+def _triton_works(device: torch.device) -> bool:
+    """It may be absent, or lack the C compiler that it needs. torch's own kernel then stands in."""
+    try:
+        from seedwise.training.adam_kernel import adam
+
+        weights, grads, means, squares, numbers = (torch.ones(8, device=device) for _ in range(5))
+        adam(weights, grads, means, squares, weights, numbers, numbers[0], 0.0, 0.0, "adamw")
+        return bool(weights.abs().max() < 1e-3)  # one step of rate 1 from all ones
+    except Exception:
+        return False
 
 
 def _norm(flat: list[Tensor]) -> Tensor:

@@ -16,6 +16,7 @@ from seedwise.training.flat import ADAGRAD_START, BETAS, FlatOptimizer
 from seedwise.training.loss import Loss
 
 Rows = NDArray[np.int64]
+_HOPELESS_SCALE = 2.0**-8  # fp16's loss scale halves at each skipped step, from 65,536
 
 
 class Stepper(ABC):
@@ -49,7 +50,9 @@ class Stepper(ABC):
         with self.engine.autocast():
             logits = self.network(inputs)
         loss = self._loss(logits, batch["rows"]) * share
-        self.loss_sum += loss.detach()
+        # In fp16 a batch may overflow and be skipped, which is no sign of divergence by itself.
+        skippable = self.engine.precision == "fp16"
+        self.loss_sum += loss.detach().nan_to_num(0, 0, 0) if skippable else loss.detach()
         return loss
 
 
@@ -127,6 +130,8 @@ class PlainStepper(Stepper):
             group["lr"] = rate
         self._scaler.step(self._optimizer)
         self._scaler.update()
+        if self._scaler.get_scale() < _HOPELESS_SCALE:
+            self.loss_sum.fill_(torch.nan)
         self._optimizer.zero_grad()
 
     def weights(self) -> dict[str, Tensor]:
