@@ -53,7 +53,7 @@ class Bench:
             self.checkpoint = checkpoints.find(recipe.pretrained, None, Path())
         else:
             vocabulary = Vocabulary.of([self.pairs], recipe, Path())
-        self.reader = Text.of(recipe, self.checkpoint, vocabulary).reader
+        self.reader = Text(recipe, self.checkpoint, vocabulary).reader
         (self.data,) = self.reader.encode([self.pairs])
         self.kit = self.folder / "kit"
         self.kit.mkdir(parents=True, exist_ok=True)
