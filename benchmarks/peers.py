@@ -71,7 +71,6 @@ class _Trainers:
             tempfile.gettempdir(),
             seed=seed,
             learning_rate=recipe.learning_rate,
-            num_train_epochs=recipe.epochs,
             per_device_train_batch_size=recipe.batch_size,
             per_device_eval_batch_size=256,
             warmup_steps=recipe.warmup,
@@ -81,7 +80,7 @@ class _Trainers:
             report_to="none",
             disable_tqdm=True,
             use_cpu=not torch.cuda.is_available(),
-            **VARIANTS[self._task.variant] | settings,
+            **{"num_train_epochs": recipe.epochs} | VARIANTS[self._task.variant] | settings,
         )
         return transformers.Trainer(
             model, arguments, train_dataset=data, processing_class=self._tokenizer

@@ -70,6 +70,8 @@ class ModelVerbs(AnalysisVerbs):
         raise_if_signalled(signal)
         self._warn_of_problems()
         scored = [e for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
+        if scored and not pairs.labelled:
+            logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
         if not scored or not pairs.labelled:
             return pd.DataFrame()
         return self.scores(on=pairs.on, model=list(dict.fromkeys(e.model for e in scored)))
