@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 CORE_COLUMNS = ("row", "id", "premise", "hypothesis", "label")
+PARTIAL_COPY = "is a partial copy"  # marks the note that says so
 
 
 @dataclass(frozen=True, eq=False)

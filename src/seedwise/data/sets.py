@@ -13,7 +13,7 @@ from seedwise.data.building import build, reading_for
 from seedwise.data.builtin import BuiltIn, Split
 from seedwise.data.cache import fetch
 from seedwise.data.labelling import Known
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PARTIAL_COPY, PairSet
 from seedwise.data.reading.sources import is_path, read_file, read_object
 from seedwise.data.reading.table import Table
 from seedwise.data.splitting import divide
@@ -207,7 +207,7 @@ def _as_published(pairs: PairSet, builtin: BuiltIn) -> PairSet:
     official = builtin.splits[pairs.split].rows if pairs.split in builtin.splits else 0
     notes = builtin.notes
     if pairs.labelled < official:
-        notes += (f"{pairs.on} is a partial copy: {pairs.labelled:,} of {official:,} rows.",)
+        notes += (f"{pairs.on} {PARTIAL_COPY}: {pairs.labelled:,} of {official:,} rows.",)
     unused = pairs.rows.filter(regex=r"^(label\d|annotator_labels|reason|SemEval_set)$").columns
     rows = pairs.rows.drop(columns=[name for name in unused if name != pairs.group])
     if "round" in builtin.slices and "round" not in rows and "tag" in rows:

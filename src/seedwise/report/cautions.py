@@ -3,6 +3,7 @@
 from seedwise.errors import listing
 from seedwise.report import formats
 from seedwise.report.material import Material, grouped
+from seedwise.tables.caveats import beyond_size
 from seedwise.tables.sheet import count
 
 _ENOUGH_SEEDS = 5
@@ -86,7 +87,7 @@ def _data(study: Material) -> list[str]:
             found.append(
                 f"Training used {known.rows:,} of the {known.official_rows:,} rows of {name}."
             )
-        found += [f"Training on {name}: {note}" for note in known.notes]
+        found += [f"Training on {name}: {note}" for note in beyond_size(known.notes)]
     for on, info in study.sets.items():
         if 0 < info.labelled < (info.official_rows or 0):
             found.append(
@@ -96,7 +97,7 @@ def _data(study: Material) -> list[str]:
             found.append(f"{on} has no labels, and so no scores.")
         if not info.current:
             found.append(f"{on} is an earlier edition of {info.on}, with other rows.")
-        found += [f"{on}: {note}" for note in info.notes]
+        found += [f"{on}: {note}" for note in beyond_size(info.notes)]
     if seen:
         found.append(
             f"Test pairs that are also in the training data can flatter a score: "

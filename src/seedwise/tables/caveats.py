@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seedwise.data.pairs import PARTIAL_COPY
 from seedwise.errors import listing
 from seedwise.tables.reader import Group, Reader, Result, on_name
 from seedwise.tables.sheet import Sheet, count
@@ -79,17 +80,23 @@ def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> lis
     `named` is for records that rest on more than one result.
     """
     notes = [*of_runs(reader, sheet, result, named), *_data(reader, result, named)]
-    for note in result.info.notes:
+    for note in beyond_size(result.info.notes):
         sheet.note(f"{on_name(result.info)}: {note}")
     training = reader.catalog.training.get(result.group.first.train or "")
-    for note in training.notes if training and result.group.first.origin == "trained" else ():
-        sheet.note(f"Training on {result.group.first.train}: {note}")
+    if training and result.group.first.origin == "trained":
+        for note in beyond_size(training.notes):
+            sheet.note(f"Training on {result.group.first.train}: {note}")
     info = result.info
     if not info.current:
         notes.append(f"An earlier edition of {info.on}, with other rows.")
     if info.official_rows and info.labelled < info.official_rows:
         notes.append(f"Scored on {info.labelled:,} of {info.official_rows:,} rows of {info.on}.")
     return notes
+
+
+def beyond_size(notes: list[str]) -> list[str]:
+    """A partial copy's size is in each record's own note already."""
+    return [note for note in notes if PARTIAL_COPY not in note]
 
 
 def _about(name: str, notes: list[str]) -> list[str]:
