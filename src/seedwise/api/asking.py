@@ -23,7 +23,7 @@ def names(given: Names) -> tuple[str, ...]:
     if given is None:
         return ()
     several = [given] if isinstance(given, str | PathLike) else given
-    return tuple(dict.fromkeys(map(fspath, several)))
+    return tuple(dict.fromkeys(fspath(name) for name in several))
 
 
 def selection(on: Names, model: Names, train: Names, old: bool = False) -> Selection:

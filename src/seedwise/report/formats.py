@@ -126,7 +126,7 @@ def layout(frame: pd.DataFrame) -> tuple[list[Column], list[str]]:
     """The columns that people are shown, and the sentences under them."""
     names = [name for name in frame.attrs.get("shown", frame.columns) if name in frame.columns]
     footnotes = "note" in frame.columns and "shown" in frame.attrs
-    columns = []
+    columns: list[Column] = []
     for name in names:
         if name == "note" and footnotes:
             continue
