@@ -178,3 +178,11 @@ def test_fp16_outlives_an_overflow_but_not_endless_ones(overflows, diverged, mod
     finish(training)
     training.conclude()
     assert training.position.diverged == diverged
+
+
+def test_processors_of_one_name_with_different_instructions_are_different_hardware(monkeypatch):
+    names = set()
+    for instructions in ("AVX2", "AVX512"):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", instructions.upper)
+        names.add(CPU.machine().hardware)
+    assert len(names) == 2

@@ -118,6 +118,11 @@ def settled_on(device: str, compute: ComputeSpec) -> Iterator[None]:
 
 
 def _processor() -> str:
+    """Virtual machines give one name to processors whose kernels, and so whose bits, differ."""
+    return f"{_processor_name()} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+def _processor_name() -> str:
     with suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
             if line.startswith("model name"):
