@@ -171,7 +171,9 @@ def test_dropout_keeps_the_mean_and_follows_torchs_seed():
     assert kernels.dropout(ones, 0.1, False) is ones
 
 
-def test_the_fast_linear_layer_equals_torchs():
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs torch with oneDNN")
+def test_the_fast_linear_layer_equals_torchs(monkeypatch):
+    monkeypatch.setattr(kernels, "_ONEDNN_PAYS", True)
     torch.manual_seed(0)
     layer, x = kernels.Dense(512, 384), torch.randn(700, 512, requires_grad=True)
     for weight in layer.parameters():
@@ -179,6 +181,7 @@ def test_the_fast_linear_layer_equals_torchs():
     results = []
     for y in (layer(x), F.linear(x, layer.weight, layer.bias)):
         results.append([y, *torch.autograd.grad(y.sin().sum(), [x, layer.weight, layer.bias])])
+    assert "OneDnn" in results[0][0].grad_fn.name()
     torch.testing.assert_close(results[0], results[1], atol=1e-3, rtol=1e-4)
 
 

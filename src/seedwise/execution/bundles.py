@@ -18,7 +18,6 @@ from typing import Self
 from pydantic import BaseModel
 
 from seedwise.errors import SeedwiseError, StoreError
-from seedwise.execution import resources
 from seedwise.execution.job import Job, Outcome, record_failure
 from seedwise.execution.monitor import Monitor
 from seedwise.spec.study import ComputeSpec
@@ -26,7 +25,7 @@ from seedwise.store import files
 from seedwise.store.folder import Folder
 
 # All is downloaded by now, and compute nodes are often offline.
-ENVIRONMENT = resources.ENVIRONMENT | {"HF_HUB_OFFLINE": "1"}
+ENVIRONMENT = {"HF_HUB_OFFLINE": "1"}
 _CURE = "Run the study again."
 
 

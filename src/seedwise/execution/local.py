@@ -34,7 +34,7 @@ class _Process:
             [sys.executable, "-P", "-m", "seedwise.execution.serving"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=resources.ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": paths},
+            env=os.environ | {"PYTHONPATH": paths},
         )
         self.send(json.dumps([str(folder.path.resolve()), compute.model_dump()]))
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()

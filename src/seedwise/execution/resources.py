@@ -11,8 +11,6 @@ from seedwise.execution.job import Job
 from seedwise.spec.study import ComputeSpec
 
 _MOST_THREADS = 8
-# For workers. glibc gives large blocks back to the system and pays to have them zeroed, every step.
-ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 
 def cores() -> int:

@@ -7,13 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise") and (
-    torch.backends.cpu.get_cpu_capability().startswith("AVX")
+# On AMD processors oneDNN uses AVX-512 where torch's default matrix product does not. With AVX2
+# alone it is the slower of the two.
+_ONEDNN_PAYS = hasattr(torch.ops.mkldnn, "_linear_pointwise") and (
+    torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """torch draws its CPU masks one number at a time; NumPy's raw bits come four times as fast."""
+    """torch draws its CPU masks one number at a time; NumPy's raw bits come three times as fast."""
     if not training or rate == 0:
         return x
     if not x.is_cpu:
@@ -33,9 +35,8 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.empty(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        # oneDNN beats torch's default matrix product once its set-up is small beside the work.
-        large = len(x) * self.weight.numel() >= 2**26
-        if large and x.is_cpu and _HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
+        large = len(x) * self.weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
+        if large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
             return _OneDnnLinear.apply(x, self.weight, self.bias)
         return F.linear(x, self.weight, self.bias)
 
