@@ -5,7 +5,6 @@ Each measurement has a process of its own. Run it on an otherwise idle machine.
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -41,13 +40,11 @@ PEERS = {
 PARTS = ["step", "words", "score", "study"]
 
 
-def timed(command: list[str], environment: dict[str, str] | None = None) -> dict[str, Any]:
+def timed(command: list[str]) -> dict[str, Any]:
     """The command's own results, its wall time, and the peak memory of all its processes."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began, peak = time.perf_counter(), 0
-        process = psutil.Popen(
-            command, stdout=output, stderr=errors, env=os.environ | (environment or {})
-        )
+        process = psutil.Popen(command, stdout=output, stderr=errors)
         while process.poll() is None:
             try:
                 peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
@@ -64,8 +61,7 @@ def timed(command: list[str], environment: dict[str, str] | None = None) -> dict
 
 
 def measure(side: str, task: Task) -> dict[str, Any]:
-    command = [sys.executable, str(HERE / f"{side}.py"), task.as_argument()]
-    return timed(command, resources.ENVIRONMENT if side == "ours" else None)
+    return timed([sys.executable, str(HERE / f"{side}.py"), task.as_argument()])
 
 
 def row(*cells: object) -> None:
@@ -78,20 +74,28 @@ def table(title: str, *columns: str) -> None:
     row(*["---"] * len(columns))
 
 
-def compare(title: str, ours: dict[str, Task], peers: dict[str, Task]) -> None:
+def compare(title: str, ours: dict[str, Task], peers: dict[str, Task], rounds: int) -> None:
+    """The ways take turns and each keeps its best round, since a shared machine's speed drifts."""
+    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ours | peers}
+    for _ in range(rounds):
+        for side, tasks in (("ours", ours), ("peers", peers)):
+            for name, task in tasks.items():
+                results[name].append(measure(side, task))
     memory = "Peak GPU MB" if GPU else "Peak MB"
-    table(title, "Way", "ms", "÷ first row", "To first step, s", memory)
+    table(title, "Way", "ms", "Worst round", "÷ first row", "To first step, s", memory)
     first = None
-    for side, tasks in (("ours", ours), ("peers", peers)):
-        for name, task in tasks.items():
-            found = measure(side, task)
-            first = first or found["ms"]
-            start_up = f"{found['start_up_s']:.0f}" if "start_up_s" in found else ""
-            peak = found.get("gpu_mb", found["mb"])
-            row(name, f"{found['ms']:,.1f}", f"{found['ms'] / first:.2f}", start_up, f"{peak:,.0f}")
+    for name, found in results.items():
+        found.sort(key=lambda each: each["ms"])
+        best, worst = found[0], found[-1]
+        first = first or best["ms"]
+        start_up = f"{best['start_up_s']:.0f}" if "start_up_s" in best else ""
+        times = f"{best['ms']:,.1f}", f"{worst['ms']:,.1f}", f"{best['ms'] / first:.2f}"
+        row(name, *times, start_up, f"{best.get('gpu_mb', best['mb']):,.0f}")
 
 
-def with_peers(title: str, task: Task, peers: list[str], side_by_side: int = 1) -> None:
+def with_peers(
+    title: str, task: Task, peers: list[str], rounds: int, side_by_side: int = 1
+) -> None:
     ours = {"seedwise": task}
     if GPU and side_by_side > 1:
         ours = {
@@ -100,7 +104,7 @@ def with_peers(title: str, task: Task, peers: list[str], side_by_side: int = 1) 
     if not GPU and "bf16" in peers:
         half = task.recipe | {"precision": "bf16"}
         ours['seedwise, precision = "bf16"'] = replace(task, recipe=half)
-    compare(title, ours, {PEERS[name]: replace(task, variant=name) for name in peers})
+    compare(title, ours, {PEERS[name]: replace(task, variant=name) for name in peers}, rounds)
 
 
 def whole_study(model: str | None) -> None:
@@ -147,9 +151,16 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS, help="Hub names or folders")
     usual = list(PEERS) if GPU else ["dynamic"]
+    # A processor without bf16 instructions emulates them, at minutes a step.
+    fitting = list(PEERS) if GPU or torch.cpu._is_avx512_bf16_supported() else ["run_glue", *usual]
     parser.add_argument(
-        "--peers", nargs="+", choices=PEERS, help=f"for the first model; then {usual}"
+        "--peers",
+        nargs="+",
+        choices=PEERS,
+        default=fitting,
+        help=f"the first model's; then {usual}",
     )
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each way takes")
     parser.add_argument("--steps", type=int, default=300 if GPU else 4, help="timed steps")
     parser.add_argument("--study-model", help="in place of the quickstart's small BERT")
     options = parser.parse_args()
@@ -161,21 +172,22 @@ def main() -> None:
         models = {Path(name).name: with_weights(name, scratch) for name in options.models}
         for i, (name, model) in enumerate(models.items() if "step" in options.parts else ()):
             task = replace(steps, recipe={"pretrained": model})
-            peers = (options.peers or list(PEERS)) if i == 0 else usual
-            with_peers(f"{name}: a step of one run on MNLI, batch 32", task, peers, side_by_side=4)
+            title = f"{name}: a step of one run on MNLI, batch 32"
+            with_peers(title, task, usual if i else options.peers, options.rounds, side_by_side=4)
         for name in ("dam", "esim") if "words" in options.parts else ():
             recipe = {"architecture": name, "train_embeddings": False}
             task = replace(steps, recipe=recipe, train="snli", steps=max(20, options.steps))
             task = replace(task, warmup=max(5, task.warmup))
             ours = {"seedwise": replace(task, seeds=8 if GPU else 1)}
-            compare(f"{name}: a step of one run on SNLI, batch 32", ours, {"Eager loop": task})
+            title = f"{name}: a step of one run on SNLI, batch 32"
+            compare(title, ours, {"Eager loop": task}, options.rounds)
         if "score" in options.parts:
             name, model = next(iter(models.items()))
             task = Task(
                 "score", {"pretrained": model}, evaluate=["hans"], rows=None if GPU else 512
             )
             title = f"{name}: scoring {task.rows or 'all'} rows of HANS"
-            with_peers(title, task, ["bf16" if GPU else "dynamic"])
+            with_peers(title, task, ["bf16" if GPU else "dynamic"], options.rounds)
     if "study" in options.parts:
         whole_study(options.study_model)
 
