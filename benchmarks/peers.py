@@ -149,6 +149,7 @@ def _eager_step(task: Task) -> dict[str, Any]:
         reader.write_kit(Path(kit))
         network = registry.build(Blueprint(recipe, list(THREE_WAY), Path(kit), None), True)
     network.to(device)
+    torch.set_num_threads(1)  # as seedwise gives a small model, to train one run on each core
     optimizer = torch.optim.Adam(network.trainable().values(), recipe.learning_rate)
     gold = torch.from_numpy(rows.classes_of(pairs))
     for batch in np.arange(len(data)).reshape(-1, recipe.batch_size):
