@@ -20,7 +20,10 @@ def sampled(pairs: PairSet, most: int | None) -> PairSet:
         return pairs
     chosen = np.sort(np.random.RandomState(0).permutation(len(pairs.rows))[:most])
     note = f"{pairs.on} is cut to a sample of {most:,} of its {len(pairs.rows):,} rows."
-    return replace(_with_rows(pairs, pairs.rows.iloc[chosen]), notes=(*pairs.notes, note))
+    # A local copy may be a larger edition than the built-in one, as SemEval's SICK is.
+    whole = pairs.official_rows and max(pairs.official_rows, pairs.labelled)
+    sample = _with_rows(pairs, pairs.rows.iloc[chosen])
+    return replace(sample, notes=(*pairs.notes, note), official_rows=whole)
 
 
 def labelled(pairs: PairSet) -> PairSet:
