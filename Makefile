@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/seedwise demo
 
+# One thread a process, or the two contend. Sorting files by their number of tests would leave the
+# slowest for last.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: install
 	$(BIN)/pytest -m slow

@@ -24,6 +24,7 @@ REAL = [SMALL_BERT, "albert/albert-base-v2", "FacebookAI/roberta-base"]
 LARGER = [
     pytest.param(name, marks=pytest.mark.slow)
     for name in (
+        "FacebookAI/roberta-base",
         "google-bert/bert-base-uncased",
         "google-bert/bert-large-uncased",
         "FacebookAI/roberta-large",
@@ -65,7 +66,7 @@ def reference(bench, network):
     return theirs.eval(), forward
 
 
-@pytest.mark.parametrize("name", [*RANDOM, *REAL, *LARGER])
+@pytest.mark.parametrize("name", [*RANDOM, *REAL[:2], *LARGER])
 def test_logits_and_gradients_equal_transformers(name, tmp_path):
     bench = bench_for(name, tmp_path, AWKWARD)
     network = bench.network().eval()
