@@ -20,15 +20,11 @@ from seedwise.store.records import Streams
 from seedwise.training.streams import data_order
 
 RANDOM = ["bert", "roberta", "xlm-roberta", "albert"]
-REAL = [SMALL_BERT, "albert/albert-base-v2", "FacebookAI/roberta-base"]
+ALBERT, ROBERTA = "albert/albert-base-v2", "FacebookAI/roberta-base"
 LARGER = [
-    pytest.param(name, marks=pytest.mark.slow)
-    for name in (
-        "FacebookAI/roberta-base",
-        "google-bert/bert-base-uncased",
-        "google-bert/bert-large-uncased",
-        "FacebookAI/roberta-large",
-    )
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-large-uncased",
+    "FacebookAI/roberta-large",
 ]
 AWKWARD = [
     ("The tired baker helped the pilot at the market.", "Nobody helped the pilot."),
@@ -66,7 +62,11 @@ def reference(bench, network):
     return theirs.eval(), forward
 
 
-@pytest.mark.parametrize("name", [*RANDOM, *REAL[:2], *LARGER])
+def slow(*names):
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", [*RANDOM, SMALL_BERT, ALBERT, *slow(ROBERTA, *LARGER)])
 def test_logits_and_gradients_equal_transformers(name, tmp_path):
     bench = bench_for(name, tmp_path, AWKWARD)
     network = bench.network().eval()
@@ -88,11 +88,9 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path):
         torch.testing.assert_close(grads[key], weight.grad, atol=1e-4, rtol=1e-4, msg=key)
 
 
-@pytest.mark.parametrize(
-    "name", [*RANDOM, SMALL_BERT, *(pytest.param(n, marks=pytest.mark.slow) for n in REAL[1:])]
-)
+@pytest.mark.parametrize("name", [*RANDOM, SMALL_BERT, *slow(ALBERT, ROBERTA)])
 def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
-    rate = 2e-5 if name in REAL[1:] else 1e-3
+    rate = 2e-5 if name in (ALBERT, ROBERTA) else 1e-3
     settings = {"steps": 20, "batch_size": 4, "dropout": 0.0, "weight_decay": 0.5}
     bench = bench_for(name, tmp_path, 38, learning_rate=rate, **settings)
     network = bench.network()
