@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics as sklearn
 from support.studies import Maker, answers, only, pair_set
 
+import seedwise
 from seedwise import SeedwiseError
 from seedwise.labels import THREE_WAY, TWO_WAY
 from seedwise.store.records import TrainingInfo
@@ -264,3 +265,17 @@ def test_macro_f1_says_when_a_slice_lacks_classes(make):
     study = make.runs("a", {TEST: answers(GOLD, 0.7, 3)}).study
     assert study.scores(by="label", metric="macro-f1")["note"].str.contains("1 of 3 classes").all()
     assert only(study.scores(metric="macro-f1")).note is None
+
+
+@pytest.mark.parametrize("on", ["anli:test", "anli:test_r1"])
+def test_a_partial_copy_is_said_once_even_of_a_part_with_no_published_size(
+    on, tmp_path, monkeypatch
+):
+    rows = pair_set("own:test", GOLD).rows[["premise", "hypothesis", "label"]]
+    rows.assign(round="r1").to_csv(tmp_path / "anli.csv", index=False)
+    (tmp_path / "data.toml").write_text('[data.anli]\ntest = "anli.csv"\n')
+    monkeypatch.setenv("SEEDWISE_DATA", str(tmp_path))
+    seedwise.import_predictions(tmp_path / "study", list(rows["label"]), model="a", on=on)
+    scores = seedwise.open(tmp_path / "study").scores()
+    said = " ".join([only(scores).note, *scores.attrs["notes"]])
+    assert said.count("90 of 3,200 rows") == 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from seedwise.data.pairs import PARTIAL_COPY
 from seedwise.errors import listing
+from seedwise.store.records import SetInfo, TrainingInfo
 from seedwise.tables.reader import Group, Reader, Result, on_name
 from seedwise.tables.sheet import Sheet, count
 
@@ -80,11 +81,11 @@ def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> lis
     `named` is for records that rest on more than one result.
     """
     notes = [*of_runs(reader, sheet, result, named), *_data(reader, result, named)]
-    for note in beyond_size(result.info.notes):
+    for note in beyond_size(result.info):
         sheet.note(f"{on_name(result.info)}: {note}")
     training = reader.catalog.training.get(result.group.first.train or "")
     if training and result.group.first.origin == "trained":
-        for note in beyond_size(training.notes):
+        for note in beyond_size(training):
             sheet.note(f"Training on {result.group.first.train}: {note}")
     info = result.info
     if not info.current:
@@ -94,9 +95,9 @@ def of(reader: Reader, sheet: Sheet, result: Result, named: bool = False) -> lis
     return notes
 
 
-def beyond_size(notes: list[str]) -> list[str]:
-    """A partial copy's size is in each record's own note already."""
-    return [note for note in notes if PARTIAL_COPY not in note]
+def beyond_size(info: SetInfo | TrainingInfo) -> list[str]:
+    """A set's notes, less the one that its published size tells. ANLI's rounds have none."""
+    return [note for note in info.notes if not (info.official_rows and PARTIAL_COPY in note)]
 
 
 def _about(name: str, notes: list[str]) -> list[str]:
