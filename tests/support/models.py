@@ -14,13 +14,22 @@ _EXTRAS = {
     "roberta": {"type_vocab_size": 1},
     "xlm-roberta": {"type_vocab_size": 1},
     "albert": {"embedding_size": 16, "num_hidden_layers": 4, "num_hidden_groups": 2},
-    "modernbert": {"cls_token_id": 2, "sep_token_id": 3, "bos_token_id": 2, "eos_token_id": 3},
-    "deberta-v2": {
-        "relative_attention": True,
-        "pos_att_type": ["p2c", "c2p"],
-        "position_buckets": 16,
-        "pooler_hidden_size": 32,
-    },
+    "distilbert": {"hidden_dim": 64},
+    "electra": {"embedding_size": 16},
+    "modernbert": {"cls_token_id": 2, "sep_token_id": 3, "bos_token_id": 2, "eos_token_id": 3}
+    | {"local_attention": 8, "num_hidden_layers": 3},
+    "deberta-v2": {"relative_attention": True, "position_buckets": 16, "share_att_key": True}
+    | {"pos_att_type": ["p2c", "c2p"], "norm_rel_ebd": "layer_norm"}
+    | {"position_biased_input": False},
+    "mpnet": {},  # only transformers implements it
+}
+# Each is a `model_type` with other settings.
+VARIANTS = {
+    "deberta-v2:conv": {"conv_kernel_size": 3, "conv_act": "gelu", "pooler_dropout": 0.1},
+    "deberta-v2:absolute": {"position_biased_input": True, "type_vocab_size": 2},
+    "electra:wide": {"embedding_size": 32},
+    "modernbert:mean": {"classifier_pooling": "mean"}
+    | dict.fromkeys(["attention_bias", "mlp_bias", "norm_bias", "classifier_bias"], True),
 }
 
 
@@ -51,8 +60,11 @@ def tiny_checkpoint(folder, kind="bert", labels=None, seed=0, **sizes):
     import torch
     import transformers
 
+    sizes, kind = VARIANTS.get(kind, {}) | sizes, kind.partition(":")[0]
     tokenizer = _tokenizer(kind)
     settings = _SIZES | _EXTRAS[kind] | sizes | {"pad_token_id": tokenizer.pad_token_id}
+    if kind == "deberta-v2":
+        settings["pooler_hidden_size"] = settings["hidden_size"]
     if labels:
         settings["id2label"] = dict(enumerate(labels))
     config = transformers.AutoConfig.for_model(

@@ -63,6 +63,13 @@ class TestOnTape:
         bench = bench_of(kind, tmp_path, **extra)
         self.assert_same(bench.training(engine=GRAPHS), bench.training(engine=EAGER))
 
+    @pytest.mark.parametrize(
+        "kind", ["distilbert", "electra", "deberta-v2:conv", "modernbert:mean"]
+    )
+    def test_every_family_fits_into_graphs(self, kind, tmp_path):
+        bench = bench_of(kind, tmp_path, uneven(20, 30), steps=5)
+        self.assert_same(bench.training(engine=GRAPHS), bench.training(engine=EAGER))
+
     @pytest.mark.parametrize("kind", ["bert", "dam"])
     def test_long_texts_get_few_graphs_the_largest_first(self, kind, tmp_path):
         from support.simulated.cards import state

@@ -22,11 +22,13 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.data.local_copies import local_copies
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources
+from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.models.hub import download
 from seedwise.report import figures
 from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.load import read_study
 from seedwise.tables.table import Table
+from seedwise.training.paths import kind_checked
 from seedwise.version import __version__
 from seedwise.wording import listing, size_text
 from seedwise.worker import gpu_check
@@ -116,8 +118,13 @@ def _cuda(built_for: str | None, driver: str | None, has_card: bool) -> _Row:
     return _Row(None, "CUDA", False, f"driver {driver}, but no card can be used: {torch}. {cure}")
 
 
+def _checked() -> list[str]:
+    """Every architecture that trains, and every family of transformers with a check of its own."""
+    return [*(name for name, kind in ARCHITECTURES.items() if kind.trains), *CHECKED_APART]
+
+
 def _device(device: str, found: dict[str, Any]) -> list[_Row]:
-    wanted = gpu_check.checks_for(device, ARCHITECTURES)
+    wanted = gpu_check.checks_for(device, _checked())
     results = gpu_check.run(device, wanted, Event())
     if "identity" in found:
         gpu_check.remember(found["identity"], results)
@@ -134,20 +141,20 @@ def _device(device: str, found: dict[str, Any]) -> list[_Row]:
 
 
 def _path(device: str, results: gpu_check.Results) -> tuple[bool, str]:
-    others = "plain for transformers other than BERT, RoBERTa, XLM-R and ALBERT"
-    trained = [kind for kind in ARCHITECTURES.values() if kind.trains]
+    others = "plain for other kinds of transformer"
     has_failed = any(result.ok is False for result in results.values())
     if device == "cpu" and has_failed:
         return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
-        eager = (kind.name for kind in trained if not kind.is_pretrained)
-        return True, f"packed-cpu for transformer; eager for {listing(eager)}; {others}"
+        packed = [name for name in _checked() if kind_checked(name).is_pretrained]
+        eager = [name for name in _checked() if name not in packed]
+        return True, f"packed-cpu for {listing(packed)}; eager for {listing(eager)}; {others}"
     if device == "mps":
         return not has_failed, "plain"
     if flaw := gpu_check.unusable(results):
         return False, f"it gets no runs, since {flaw}"
     by_path: dict[str, list[str]] = {}
-    for architecture in (kind.name for kind in trained):
+    for architecture in _checked():
         by_path.setdefault(gpu_check.path_limit(results, architecture).path, []).append(
             architecture
         )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from seedwise.errors import StoreError
+from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.spec.base import MetricName
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
@@ -57,6 +58,7 @@ class Job(BaseModel):
     published: bool = False  # score `start` itself, with its outputs in the order of `labels`
     evaluate: list[PreparedSet] = []
     plain: bool = False  # it was trained on the plain path, and is scored there too
+    model_type: str | None = None  # a transformer's, from its configuration
     keep_weights: bool = True
     steps: int = 0
     is_small: bool = True  # whether more than one thread would be wasted on it
@@ -64,6 +66,12 @@ class Job(BaseModel):
 
     def under(self, compute: ComputeSpec) -> ComputeSpec:
         return compute.model_copy(update={"engine": "plain"}) if self.plain else compute
+
+    @property
+    def checked_as(self) -> str:
+        """The architecture, or the family of transformers, whose self-check decides its path."""
+        is_apart = self.model_type in CHECKED_APART
+        return str(self.model_type) if is_apart else self.recipe.architecture
 
     @property
     def needs_caller(self) -> bool:
@@ -81,7 +89,7 @@ class Outcome(BaseModel):
 
 
 def architectures_of(jobs: Iterable[Job]) -> list[str]:
-    return sorted({job.recipe.architecture for job in jobs})
+    return sorted({job.checked_as for job in jobs})
 
 
 def out_of_memory(crowding: str) -> str:

@@ -1,5 +1,6 @@
 """Layers with the mathematics of torch's own, and more speed on the CPU or more precision."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,34 +30,75 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 class Dense(nn.Module):
     """A linear layer whose weights start unset, since a checkpoint will fill them."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, bias: bool = True, window: int = 0) -> None:
+        """With a `window` it has a convolution's weights, and reads that many tokens at once."""
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(outputs, inputs))
-        self.bias = nn.Parameter(torch.empty(outputs))
+        shape = (outputs, inputs, window) if window else (outputs, inputs)
+        self.weight = nn.Parameter(torch.empty(shape))
+        self.bias = nn.Parameter(torch.empty(outputs)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        large = len(x) * self.weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
-        if large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
-            return _OneDnnLinear.apply(x, self.weight, self.bias)
-        return F.linear(x, self.weight, self.bias)
+        return linear(x, self.weight.flatten(1), self.bias)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    large = len(x) * weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
+    if large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
+        return _OneDnnLinear.apply(x, weight, bias)
+    return F.linear(x, weight, bias)
 
 
 class Float32Linear(nn.Linear):
     """A last layer. In half precision, logits would tie and probabilities would be coarse."""
+
+    @classmethod
+    def unset(cls, inputs: int, outputs: int) -> "Float32Linear":
+        with torch.random.fork_rng(devices=[]):  # torch's `skip_init` imports for a second
+            return cls(inputs, outputs)
 
     def forward(self, input: Tensor) -> Tensor:
         with torch.autocast(input.device.type, enabled=False):
             return super().forward(input.float())
 
 
+class Rearrangement:
+    """Takes rows by `index`, where `inverse` says which result each row of the input became.
+
+    Any further copy of a row is padding, whose gradient is zero. So the backward pass only takes
+    rows too, where torch's would add them up, and on a GPU sort them to make that repeatable.
+    """
+
+    def __init__(self, index: Tensor, inverse: Tensor) -> None:
+        self.index, self.inverse = index, inverse
+
+    @cached_property
+    def taken(self) -> Tensor:
+        rows = torch.arange(len(self.inverse), device=self.inverse.device)
+        return (self.index[self.inverse] == rows)[:, None]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return _Rearranged.apply(x, self)
+
+
+class _Rearranged(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, how: Rearrangement) -> Tensor:
+        ctx.how = how
+        return x.index_select(0, how.index)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
+        return grads[0].index_select(0, ctx.how.inverse).mul_(ctx.how.taken), None
+
+
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
         to_input = torch.ops.mkldnn._linear_pointwise(grad, weight.T, None, "none", [], "")
-        return to_input, grad.T @ x, grad.sum(0)
+        return to_input, grad.T @ x, grad.sum(0) if ctx.needs_input_grad[2] else None

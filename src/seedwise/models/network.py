@@ -33,12 +33,14 @@ class Blueprint:
 
 
 class Network(nn.Module, ABC):
+    triton = False  # whether training may use our Triton kernels, which the stepper says
+
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         """The arrays that `forward` takes for these pairs. In training all are whole numbers."""
 
-    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> int:
-        """Tokens in the bucketed layout, which with the number of rows fix a batch's shape."""
+    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
+        """Its tokens in the bucketed layout, and any more that fixes a batch of so many rows."""
         raise NotImplementedError(f"{type(self).__name__} has no bucketed layout")
 
     @abstractmethod

@@ -1,10 +1,9 @@
 """Builds the network that an architecture names."""
 
-import json
 from pathlib import Path
 from pkgutil import resolve_name
 
-from seedwise.models.encoders.bert_family import is_packable
+from seedwise.models.encoders.families import family_of, stored_config
 from seedwise.models.network import Blueprint, Network
 from seedwise.spec.recipe import Recipe
 
@@ -13,7 +12,7 @@ def has_own_network(recipe: Recipe, tokenizer_folder: Path) -> bool:
     """False for the transformers that only the transformers library implements."""
     if not recipe.kind.is_pretrained:
         return True
-    return is_packable(json.loads((tokenizer_folder / "config.json").read_bytes()))
+    return family_of(stored_config(tokenizer_folder)) is not None
 
 
 def build(blueprint: Blueprint, plain: bool) -> Network:

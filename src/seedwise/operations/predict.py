@@ -53,7 +53,7 @@ def _of_jobs(
     devices, needed = Devices(visible_devices(compute), logger.info), architectures_of(jobs)
     with first_working(devices, compute, needed, Event(), logger.info) as (device, path_limits):
         for job in jobs:
-            path_limit = path_limits.get(job.recipe.architecture)
+            path_limit = path_limits.get(job.checked_as)
             engine = Engine.choose(
                 job.recipe, job.tokenizer_folder, job.under(compute), device, path_limit
             )

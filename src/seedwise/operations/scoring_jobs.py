@@ -77,6 +77,7 @@ class ScoringJobs:
             start=checkpoint.weights_folder if checkpoint else None,
             published=entry.origin == "checkpoint",
             plain=any(machine.path == "plain" for machine in record.machines),
+            model_type=checkpoint.model_type if checkpoint else None,
             evaluate=[self._cache.prepared(tokenizer, pairs) for pairs in sets],
             is_small=sizes.is_small(checkpoint),
             memory=sizes.memory(recipe, checkpoint) // 2,

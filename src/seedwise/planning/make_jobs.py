@@ -139,6 +139,7 @@ class JobMaker:
             tokenizer_folder=self._cache.tokenizer_folder(tokenizer),
             start=checkpoint.weights_folder if checkpoint else None,
             setup=self._setup(planned, tokenizer) if trains else None,
+            model_type=checkpoint.model_type if checkpoint else None,
             steps=planned.condition.steps,
             is_small=sizes.is_small(checkpoint),
             memory=sizes.memory(recipe, checkpoint),

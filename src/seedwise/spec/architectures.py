@@ -12,7 +12,7 @@ from typing import Any, Literal
 class Architecture:
     name: str
     description: str  # completes "we trained ..." in the methods text
-    network: str  # a `Network`, as "module:Class". Only a worker imports it
+    network: str  # makes a `Network`, as "module:name". Only a worker imports it
     # subwords: it fine-tunes a `pretrained` checkpoint, and has that one's tokenizer.
     # words: it has a vocabulary of its own, and word vectors. none: it never sees the text.
     tokenizer: Literal["subwords", "words", "none"]
@@ -51,7 +51,7 @@ register(
     Architecture(
         "transformer",
         "a pretrained transformer",
-        "seedwise.models.encoders.packed:PackedEncoder",
+        "seedwise.models.encoders.families:build",
         tokenizer="subwords",
         keys=("pretrained", "revision", "truncate"),
         plain_network="seedwise.models.encoders.auto_model:GeneralTransformer",
@@ -74,12 +74,13 @@ register(
     Architecture(
         "esim",
         "an ESIM",
-        "seedwise.models.words.esim:Esim",
+        "seedwise.models.words.esim:TunedEsim",
         tokenizer="words",
         keys=WORD_KEYS,
         defaults=WORD_DEFAULTS
         | {"learning_rate": 4e-4, "epochs": 10.0, "dropout": 0.5, "max_grad_norm": 10.0},
         size=48,
+        plain_network="seedwise.models.words.esim:Esim",
     )
 )
 register(

@@ -3,7 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from seedwise.models.encoders.families import CHECKED_APART
+from seedwise.spec.architectures import ARCHITECTURES, Architecture
+
 GPU_PATHS = ("cuda-graphs", "eager", "plain")  # the fastest first
+
+
+def kind_checked(name: str) -> Architecture:
+    """Here a family of transformers that is checked apart counts as an architecture."""
+    return ARCHITECTURES["transformer" if name in CHECKED_APART else name]
 
 
 class Check(NamedTuple):
@@ -34,7 +42,7 @@ class PathLimit:
 
     path: str
     reason: str
-    triton: bool = False  # whether the optimiser's Triton kernel may be used
+    triton: bool = False  # whether our Triton kernels may be used
 
     def at_most(self, path: str, reason: str) -> "PathLimit":
         return replace(self, path=path, reason=reason) if is_below(path, self.path) else self

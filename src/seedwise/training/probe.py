@@ -16,12 +16,11 @@ from seedwise.models.network import Blueprint, Network
 from seedwise.models.tokenize.subwords import quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
 from seedwise.models.tokenize.words import SPECIAL
-from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.recipe import Recipe, complete
 from seedwise.training import inference
 from seedwise.training.engine import Engine
 from seedwise.training.loss import Loss
-from seedwise.training.paths import CheckResult
+from seedwise.training.paths import CheckResult, kind_checked
 from seedwise.training.registry import stepper_for
 from seedwise.training.steppers import Stepper
 from seedwise.training.targets import Targets
@@ -34,6 +33,18 @@ _WORDS, _BATCH = 200, 32
 # With so large an epsilon an update follows its gradient's size, and not only its sign.
 _SETTINGS = {"optimizer": "adamw", "epsilon": 1e-3, "weight_decay": 0.01, "max_grad_norm": 0.1}
 _RATES = (1e-3, 4e-3, 2e-3, 3e-3)
+_TRANSFORMER = {"vocab_size": _WORDS, "num_hidden_layers": 2, "initializer_range": 0.1}
+_TRANSFORMER |= {"hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 256}
+# The long pairs are longer than DeBERTa's buckets and ModernBERT's window.
+_FAMILY_SETTINGS: dict[str, dict[str, Any]] = {
+    "distilbert": {"hidden_dim": 256},
+    "electra": {"embedding_size": 64},
+    "deberta-v2": {"relative_attention": True, "position_buckets": 32, "conv_kernel_size": 3}
+    | {"pos_att_type": ["p2c", "c2p"], "share_att_key": True, "norm_rel_ebd": "layer_norm"}
+    | {"position_biased_input": False, "pooler_hidden_size": 128},
+    "modernbert": {"local_attention": 32, "classifier_pooling": "mean"}
+    | {f"{token}_token_id": 0 for token in ("pad", "bos", "eos", "cls", "sep")},
+}
 _Trained = tuple[dict[str, Tensor], NDArray[np.float32]]  # each weight's update; probabilities
 
 
@@ -59,9 +70,9 @@ class Probe:
         folder.mkdir()
         torch.manual_seed(0)
         self._model: dict[str, Any] = {"architecture": architecture, "hidden_size": 32}
-        if ARCHITECTURES[architecture].is_pretrained:
-            self._model = {"architecture": architecture, "pretrained": str(folder)}
-            _write_bert(folder)
+        if kind_checked(architecture).is_pretrained:
+            self._model = {"architecture": "transformer", "pretrained": str(folder)}
+            _write_transformer(folder, architecture)
         else:
             save_file({"vectors": torch.randn(_WORDS, 32)}, folder / "vectors.safetensors")
             (folder / "vocabulary.json").touch()
@@ -138,20 +149,20 @@ def update_error(found: dict[str, Tensor], expected: dict[str, Tensor]) -> float
     errors = [
         (found[name] - update).norm() / (update.norm() + 0.1 * usual * update.numel() ** 0.5)
         for name, update in expected.items()
-        if not name.endswith("key.bias")
+        if not name.endswith(("key.bias", "key_proj.bias", "k_lin.bias"))
     ]
     return float(torch.stack(errors).max())
 
 
-def _write_bert(folder: Path) -> None:
+def _write_transformer(folder: Path, name: str) -> None:
     """Its heads have the size of real models', 64, since flash attention has a kernel for each."""
-    from transformers import BertConfig, BertForSequenceClassification
+    from transformers import AutoConfig, AutoModelForSequenceClassification
 
-    sizes = {"hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 256}
-    labels = dict(enumerate(THREE_WAY))
-    config = BertConfig(
-        vocab_size=_WORDS, num_hidden_layers=2, initializer_range=0.1, id2label=labels, **sizes
+    config = AutoConfig.for_model(
+        "bert" if name == "transformer" else name,
+        **_TRANSFORMER | _FAMILY_SETTINGS.get(name, {}),
+        id2label=dict(enumerate(THREE_WAY)),
     )
     with quiet_transformers():
-        BertForSequenceClassification(config).save_pretrained(folder)
+        AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
     config.to_json_file(folder / "config.json", use_diff=False)

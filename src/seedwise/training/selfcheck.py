@@ -18,17 +18,16 @@ from pathlib import Path
 import torch
 
 from seedwise.errors import DeviceError, gist
-from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.study import ComputeSpec
 from seedwise.training import engine, gpus
 from seedwise.training.device_errors import first_error, is_out_of_memory
 from seedwise.training.engine import Engine
-from seedwise.training.paths import Check, CheckResult
+from seedwise.training.paths import Check, CheckResult, kind_checked
 from seedwise.training.probe import Probe
 
 
 def result_of(check: Check, device: str, triton: bool, scratch: Path) -> CheckResult:
-    """`triton` says whether graphs are to hold the Triton kernel."""
+    """`triton` says whether graphs are to hold our Triton kernels."""
     where = torch.device(device)
     if check.architecture is None:
         gpus.require_working(device)
@@ -36,7 +35,7 @@ def result_of(check: Check, device: str, triton: bool, scratch: Path) -> CheckRe
     if obstacle := _obstacle(check, where):
         return CheckResult(None, obstacle)
     probe, is_cuda = _probe(check.architecture, scratch), where.type == "cuda"
-    is_half = is_cuda and ARCHITECTURES[check.architecture].is_pretrained
+    is_half = is_cuda and kind_checked(check.architecture).is_pretrained
     precision = "bf16" if is_half else "float32"
     eager = Engine(where, "eager", precision, triton)
     reference = Engine(torch.device("cpu"), "plain", "float32")
@@ -57,8 +56,8 @@ def _obstacle(check: Check, device: torch.device) -> str | None:
     if check.part == "plain":
         return None
     if check.part == "triton" and find_spec("triton") is None:
-        return "Triton is not installed, so torch's own optimiser kernel is used"
-    return engine.tuning_obstacle(device, check.architecture)
+        return "Triton is not installed, so torch's own kernels are used"
+    return engine.tuning_obstacle(device, kind_checked(check.architecture).name)
 
 
 @cache

@@ -1,6 +1,5 @@
 """One optimiser step: the plain way with torch's optimisers, and the tuned way on flat buffers."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
@@ -64,9 +63,8 @@ class FlatStepper(Stepper):
     layout: Layout = "exact"
 
     def _set_up(self) -> None:
-        # cuDNN would like an LSTM's weights in a buffer of its own; it copies them, which is cheap.
-        warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous")
         half = self.engine.precision == "bf16"
+        self.network.triton = self.engine.triton
         self.optimizer = FlatOptimizer(self.network, self._recipe, half, self.engine.triton)
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:

@@ -15,10 +15,9 @@ from seedwise import processes
 from seedwise.data.cache import cache_dir
 from seedwise.errors import DeviceError, StoreError
 from seedwise.jobs.signals import StoppedError
-from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.store import files
 from seedwise.store.folder import short_hash
-from seedwise.training.paths import Check, CheckResult, PathLimit
+from seedwise.training.paths import Check, CheckResult, PathLimit, kind_checked
 
 KERNEL = Check(None, "kernel")
 _PARTS = ("plain", "eager", "triton", "cuda-graphs")
@@ -31,7 +30,7 @@ def checks_for(device: str, architectures: Iterable[str]) -> list[Check]:
     parts = {"cpu": ["eager"], "mps": ["plain"]}.get(device, _PARTS)
     return [
         KERNEL,
-        *(Check(a, part) for a in architectures if ARCHITECTURES[a].trains for part in parts),
+        *(Check(a, part) for a in architectures if kind_checked(a).trains for part in parts),
     ]
 
 

@@ -56,22 +56,26 @@ class JobRunner:
 
     def __init__(self, job: Job, context: WorkerContext) -> None:
         self._job, self._context, self._run = job, context, context.folder.run(job.run)
-        compute = job.under(context.compute)
+        compute, path_limit = job.under(context.compute), context.path_limits.get(job.checked_as)
+        # A run stays on a lower path that it began on, or it would lose its checkpoint.
+        if (earlier := self._earlier_path()) and path_limit:
+            path_limit = path_limit.at_most(earlier, "its checkpoint was made on that path")
+        elif earlier == "plain":
+            compute = compute.model_copy(update={"engine": "plain"})
         self.engine = Engine.choose(
-            job.recipe, job.tokenizer_folder, compute, context.device, self._path_limit()
+            job.recipe, job.tokenizer_folder, compute, context.device, path_limit
         )
         self._notes: list[str] = []
         self._reported = 0.0
 
-    def _path_limit(self) -> PathLimit | None:
-        """A run that has stepped down stays there, or each restart would lose its checkpoint."""
-        path_limit = self._context.path_limits.get(self._job.recipe.architecture)
-        if path_limit and (machines := checkpoint.extras_of(self._run.checkpoint).get("machines")):
+    def _earlier_path(self) -> str | None:
+        """That of its checkpoint, if it has one from this hardware."""
+        if machines := checkpoint.extras_of(self._run.checkpoint).get("machines"):
             with suppress(ValueError, TypeError):  # `_resume` tells of a damaged checkpoint
                 last = Machine(**machines[-1])
                 if last.hardware == hardware(torch.device(self._context.device)):
-                    return path_limit.at_most(last.path, "its checkpoint was made on that path")
-        return path_limit
+                    return last.path
+        return None
 
     def steps(self) -> Generator[None, None, Outcome]:
         job, run = self._job, self._run

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
-from support.models import SMALL_BERT, tiny_checkpoint
+from support.models import SMALL_BERT, VARIANTS, tiny_checkpoint
 from support.networks import LABELS, Bench, finish, logits, pair_set
 from transformers import (
     AutoModel,
@@ -17,10 +17,13 @@ from transformers import (
 from seedwise.errors import ModelError
 from seedwise.models import kernels
 from seedwise.models.encoders import attention
+from seedwise.models.encoders.families import FAMILIES
 from seedwise.store.records import Streams
 from seedwise.training.streams import data_order
 
-RANDOM = ["bert", "roberta", "xlm-roberta", "albert"]
+RANDOM = [*FAMILIES, *VARIANTS]
+DEBERTA, DISTILBERT = "cross-encoder/nli-deberta-v3-xsmall", "distilbert/distilbert-base-uncased"
+MODERNBERT = "answerdotai/ModernBERT-base"
 ALBERT, ROBERTA = "albert/albert-base-v2", "FacebookAI/roberta-base"
 LARGER = [
     "google-bert/bert-base-uncased",
@@ -33,6 +36,8 @@ AWKWARD = [
     ("The <pad> cook [PAD] warned the guard.", "The cook warned."),
     ("Zoë paid 3,50 € at the café.", "Zoë paid."),
 ]
+# Over 256 tokens, which are DeBERTa's buckets and twice ModernBERT's window.
+LONG = ("The tired baker helped the pilot at the market. " * 27, "Nobody left.")
 
 
 def bench_for(name, tmp_path, pairs, **settings):
@@ -47,6 +52,9 @@ def reference(bench, network):
     )
     ours = network.under_their_names(network.state_dict())
     theirs.load_state_dict({name: ours[name] for name in loading["missing_keys"]}, strict=False)
+    if outputs := bench.checkpoint.outputs_for(LABELS):
+        for weight in theirs.classifier.parameters():
+            weight.data = weight[outputs]
     tokenizer = AutoTokenizer.from_pretrained(bench.checkpoint.folder)
 
     def forward(rows):
@@ -55,7 +63,9 @@ def reference(bench, network):
             list(texts["premise"]),
             list(texts["hypothesis"]),
             padding=True,
-            return_token_type_ids=True,
+            truncation=True,
+            max_length=bench.recipe.max_length,
+            return_token_type_ids=getattr(theirs.config, "type_vocab_size", 0) > 0,
             return_tensors="pt",
         )
         return theirs(**inputs).logits
@@ -63,21 +73,29 @@ def reference(bench, network):
     return theirs.eval(), forward
 
 
-def slow(*names):
-    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
+def marked(mark, *names):
+    return [pytest.param(name, marks=getattr(pytest.mark, mark)) for name in names]
 
 
 @pytest.mark.parametrize(
     "name",
-    [*RANDOM, SMALL_BERT, ALBERT, pytest.param(ROBERTA, marks=pytest.mark.long), *slow(*LARGER)],
+    [
+        *(*RANDOM, SMALL_BERT, ALBERT),
+        *marked("long", ROBERTA, DEBERTA, DISTILBERT, MODERNBERT),
+        *marked("slow", *LARGER),
+    ],
 )
 def test_logits_and_gradients_equal_transformers(name, tmp_path):
-    bench = bench_for(name, tmp_path, AWKWARD)
+    pairs = (
+        [*AWKWARD[:2], LONG, *AWKWARD[2:]] if name in (*RANDOM, DEBERTA, MODERNBERT) else AWKWARD
+    )
+    bench = bench_for(name, tmp_path, pairs, max_length=258 if name in RANDOM else 512)
+    assert (bench.data.lengths.max() > 256) == (LONG in pairs)
     network = bench.network().eval()
     theirs, forward = reference(bench, network)
     gold = torch.from_numpy(bench.targets.classes)
 
-    found, expected = logits(network, bench.data), forward(np.arange(len(AWKWARD)))
+    found, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
     F.cross_entropy(found, gold).backward()
@@ -92,9 +110,11 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path):
         torch.testing.assert_close(grads[key], weight.grad, atol=1e-4, rtol=1e-4, msg=key)
 
 
-@pytest.mark.parametrize("name", [*RANDOM, SMALL_BERT, *slow(ALBERT, ROBERTA)])
+@pytest.mark.parametrize(
+    "name", [*RANDOM, SMALL_BERT, *marked("slow", ALBERT, ROBERTA, DEBERTA, DISTILBERT, MODERNBERT)]
+)
 def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
-    rate = 2e-5 if name in (ALBERT, ROBERTA) else 1e-3
+    rate = 1e-3 if name in (*RANDOM, SMALL_BERT) else 2e-5
     settings = {"steps": 20, "batch_size": 4, "dropout": 0.0, "weight_decay": 0.5}
     bench = bench_for(name, tmp_path, 38, learning_rate=rate, **settings)
     network = bench.network()
@@ -140,7 +160,7 @@ def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
     torch.testing.assert_close(table, theirs.get_input_embeddings().weight[unseen])
 
 
-@pytest.mark.parametrize("name", ["bert", "roberta", "albert"])
+@pytest.mark.parametrize("name", RANDOM)
 def test_dropout_falls_where_transformers_puts_it(name, tmp_path, monkeypatch):
     """With every mask replaced by one known factor, a missing or extra dropout changes logits."""
     bench = bench_for(name, tmp_path, AWKWARD, dropout=0.2)
@@ -152,7 +172,7 @@ def test_dropout_falls_where_transformers_puts_it(name, tmp_path, monkeypatch):
     def scaled(x, p=0.5, training=True, inplace=False):
         return x * (1 - p) if training else x
 
-    for module in ("packed", "attention"):
+    for module in ("attention", "layers", "bert", "electra", "deberta", "modernbert"):
         monkeypatch.setattr(f"seedwise.models.encoders.{module}.dropout", scaled)
     monkeypatch.setattr(F, "dropout", scaled)
     plain = bench.network(plain=True)
@@ -188,21 +208,28 @@ def test_the_fast_linear_layer_equals_torchs(monkeypatch):
     torch.testing.assert_close(results[0], results[1], atol=1e-3, rtol=1e-4)
 
 
-def plain_flash(q, k, v, offsets, longest, rate):
+def plain_flash(q, k, v, offsets, longest, rate, window):
     assert (
         offsets.dtype == torch.int32 and offsets[-1] == len(q) and offsets.diff().max() <= longest
     )
     parts = zip(
         *(t.transpose(0, 1).split(offsets.diff().tolist(), 1) for t in (q, k, v)), strict=True
     )
-    return torch.cat([F.scaled_dot_product_attention(*part) for part in parts], 1).transpose(0, 1)
+    places = torch.arange(longest)
+    near = (places[:, None] - places).abs() <= (window or longest)
+    mixed = [
+        F.scaled_dot_product_attention(q, k, v, near[: q.shape[1], : q.shape[1]])
+        for q, k, v in parts
+    ]
+    return torch.cat(mixed, 1).transpose(0, 1)
 
 
 @pytest.mark.parametrize("flash", [False, True], ids=["padded", "flash-layout"])
 @pytest.mark.parametrize("words", [5, 123], ids=["filler", "empty-filler"])
-def test_the_filler_of_a_bucket_changes_nothing(flash, words, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["bert", "deberta-v2:conv", "modernbert:mean"])
+def test_the_filler_of_a_bucket_changes_nothing(name, flash, words, tmp_path, monkeypatch):
     pairs = [("the " * words, "poet left"), ("the " * 124, "cook")]
-    bench = bench_for("bert", tmp_path, pairs)
+    bench = bench_for(name, tmp_path, pairs)
     network = bench.network().eval()
     expected = logits(network, bench.data)
     if flash:
@@ -217,7 +244,7 @@ def test_the_filler_of_a_bucket_changes_nothing(flash, words, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("plain", [False, True])
-@pytest.mark.parametrize("kind", ["bert", "roberta"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "deberta-v2"])
 def test_an_nli_head_is_kept_and_reordered_by_name(kind, plain, tmp_path):
     start = tiny_checkpoint(tmp_path / "nli", kind, ["CONTRADICTION", "ENTAILMENT", "NEUTRAL"])
     bench = Bench(tmp_path, pair_set(AWKWARD), {"pretrained": str(start)})

@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from seedwise.models.tokenize.words import SPECIAL, UNKNOWN, Vocabulary
-from seedwise.models.words.esim import BiLstm
+from seedwise.models.words.lstm import BiLstm
 
 MODELS = {
     "dam": {"architecture": "dam"},
@@ -60,6 +60,25 @@ def test_the_mirrored_lstm_equals_torchs_bidirectional_one():
     packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
     expected = pad_packed_sequence(theirs(packed)[0], batch_first=True)[0]
     torch.testing.assert_close(ours(x, mask) * mask[..., None], expected)
+
+
+@pytest.mark.parametrize("layout", ["exact", "bucketed"])
+@pytest.mark.parametrize("on_cpu", [True, False], ids=["packed", "as-on-a-gpu"])
+def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(
+    layout, on_cpu, tmp_path, monkeypatch
+):
+    pairs = [("the poet", "a cook left the poet"), ("", "the"), ("the tall baker " * 4, "nobody")]
+    bench, results = Bench(tmp_path, pair_set(pairs), MODELS["esim"] | SMALL), []
+    monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu, raising=False)
+    for plain in (False, True):
+        network = bench.network(plain).eval()
+        torch.manual_seed(0)
+        for weight in network.parameters():
+            weight.data += 0.1 * torch.randn_like(weight)
+        found = logits(network, bench.data, layout=layout)
+        results.append([found, *torch.autograd.grad(found.sin().sum(), list(network.parameters()))])
+        assert (type(network.encode) is BiLstm) == plain
+    torch.testing.assert_close(*results)
 
 
 def test_dam_equals_the_papers_equations_written_out(tmp_path):

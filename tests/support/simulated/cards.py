@@ -234,7 +234,7 @@ def _graphs():
     torch.cuda.graph_pool_handle = lambda: None
 
 
-def _flash(q, k, v, offsets, longest, rate):
+def _flash(q, k, v, offsets, longest, rate, window):
     """Like the real kernel, it leaves unset the tokens beyond the `longest` that it was told."""
     state.poisoned |= has_in_earnest("sticky-flash")
     _require_health()
@@ -243,7 +243,8 @@ def _flash(q, k, v, offsets, longest, rate):
     tokens, places = torch.arange(len(q)), offsets[:-1, None] + torch.arange(longest)
     beyond = (places >= offsets[1:, None]) & (not has("flash"))  # [sequences, longest]
     rows = (part[places.clamp(max=len(q) - 1)].transpose(1, 2) for part in (q, k, v))
-    mask = (beyond * -1e4)[:, None, None].to(q.dtype)
+    far = (torch.arange(longest)[:, None] - torch.arange(longest)).abs() > (window or longest)
+    mask = ((beyond[:, None, None] | far) * -1e4).to(q.dtype)
     mixed = F.scaled_dot_product_attention(*rows, mask, rate).transpose(1, 2)
     sequence = (tokens[:, None] >= offsets[1:]).sum(1)
     place = tokens - offsets[sequence]
@@ -288,8 +289,22 @@ def _kernels():
 
 
 def _triton():
-    """The real kernel in Triton's interpreter, which the tape cannot see into."""
+    """The real optimiser in Triton's interpreter, which the tape cannot see into.
+
+    The layers' kernels would take minutes there, so their plain twins stand in.
+    """
+    from seedwise.models.encoders import attention_kernel, norm_kernel
     from seedwise.training import adam_kernel
+
+    def attend(qkv, offsets, longest, heads, rate):
+        parts = qkv.view(len(qkv), 3, heads, -1).unbind(1)
+        return _flash(*parts, offsets, longest, rate, None).flatten(1)
+
+    def add_and_norm(x, update, bias, norm, rate):
+        exact = norm(x.float() + F.dropout(update.float() + bias, rate))
+        return exact, exact.to(update.dtype)
+
+    attention_kernel.attend, norm_kernel.add_and_norm = attend, add_and_norm
 
     adam, compiled = adam_kernel.adam, set()
 

@@ -1,1 +1,1 @@
-"""Pretrained transformers: our packed BERT family, and any other through transformers."""
+"""Pretrained transformers: our families on packed tokens, and any other through transformers."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from seedwise.errors import ModelError
-from seedwise.models.encoders.bert_family import read_config
+from seedwise.models.encoders.families import run_config
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, padded
@@ -25,9 +25,7 @@ class GeneralTransformer(Network):
         super().__init__()
         assert blueprint.weights is not None
         self._tokenizer_folder = blueprint.tokenizer_folder
-        settings = read_config(
-            blueprint.tokenizer_folder, blueprint.labels, blueprint.recipe.dropout
-        )
+        settings = run_config(blueprint)
         with quiet_transformers(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(blueprint.seed)  # before the new head is drawn
             self.model, loading = AutoModelForSequenceClassification.from_pretrained(

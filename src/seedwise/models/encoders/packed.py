@@ -1,8 +1,11 @@
-"""The BERT family's encoder on packed tokens: a batch is one row, with no padding."""
+"""What our encoders share: a batch as one row of tokens, and weights under transformers' names."""
 
 import json
 import shutil
+from abc import abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,10 +16,10 @@ from torch import Tensor, nn
 
 from seedwise.errors import ModelError
 from seedwise.models.encoders import attention
-from seedwise.models.encoders.bert_family import Family, read_config
+from seedwise.models.encoders.families import run_config
 from seedwise.models.encoders.word_table import WordTable
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.models.kernels import Dense, Float32Linear, dropout
+from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import (
     Arrays,
     Batch,
@@ -29,135 +32,121 @@ from seedwise.models.network import (
 from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
 
 BUCKET = 128
-Attention = attention.PaddedAttention | attention.FlashAttention
-
-
-class _Layer(nn.Module):
-    def __init__(self, family: Family) -> None:
-        super().__init__()
-        config = family.config
-        width, inner, epsilon = (
-            config[key] for key in ("hidden_size", "intermediate_size", "layer_norm_eps")
-        )
-        self.qkv, self.mix = Dense(width, 3 * width), Dense(width, width)
-        self.up, self.down = Dense(width, inner), Dense(inner, width)
-        self.mix_norm, self.feed_norm = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
-        self._gelu = family.gelu
-        self._attention_rate = config["attention_probs_dropout_prob"]
-        self._mix_rate = config["hidden_dropout_prob"]
-        self._feed_rate = 0.0 if family.is_albert else self._mix_rate
-
-    def forward(self, x: Tensor, attend: Attention, firsts: Tensor | None) -> Tensor:
-        """With `firsts`, only those tokens go on past attention."""
-        mixed = attend(self.qkv(x), self._attention_rate * self.training, firsts is not None)
-        if firsts is not None:
-            x, mixed = F.embedding(firsts, x), mixed[: len(firsts)]
-        x = self.mix_norm(x + dropout(self.mix(mixed), self._mix_rate, self.training))
-        fed = self.down(F.gelu(self.up(x), approximate=self._gelu))
-        return self.feed_norm(x + dropout(fed, self._feed_rate, self.training))
+Config = dict[str, Any]
+Names = Iterator[tuple[str, list[str]]]
 
 
 class PackedEncoder(Network):
+    """A family adds its layers in `build`, with weights unset, and says where they are stored."""
+
+    prefix: ClassVar[str]  # of the encoder's weights within a classifier's
+    class_name: ClassVar[str]  # transformers', without "ForSequenceClassification"
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         assert blueprint.weights is not None
-        self._tokenizer_folder, self._longest = (
-            blueprint.tokenizer_folder,
-            max(blueprint.recipe.max_length, BUCKET),
-        )
-        self._config = read_config(
-            blueprint.tokenizer_folder, blueprint.labels, blueprint.recipe.dropout
-        )
-        self._family = family = Family(self._config)
-        width = self._config["hidden_size"]
-        narrow = self._config["embedding_size"] if family.is_albert else width
+        self._tokenizer_folder = blueprint.tokenizer_folder
+        self._longest = max(blueprint.recipe.max_length, BUCKET)
+        self._saved_config = run_config(blueprint)
+        self.config = config = self.in_bert_terms(self._saved_config)
+        stored = _StoredWeights(Checkpoint(str(blueprint.weights), blueprint.weights), self.prefix)
+        words = stored[f"{dict(self.names())['words'][0]}.weight"].to(torch.float32, copy=True)
+        self.words = WordTable(words, _reachable(blueprint, len(words)), config.get("pad_token_id"))
+        self.build(config)
+        self.head = Float32Linear.unset(config["hidden_size"], len(blueprint.labels))
+        self._fill(stored, blueprint)
 
-        checkpoint = Checkpoint(str(blueprint.weights), blueprint.weights)
-        stored = {
-            family.modern_name(name): tensor
-            for path in checkpoint.weight_files
-            for name, tensor in load_file(path).items()
-        }
+    @classmethod
+    def in_bert_terms(cls, config: Config) -> Config:
+        """The configuration, with BERT's keys for whatever it calls otherwise."""
+        return config
 
-        def table(kind: str) -> Tensor:
-            name = f"{family.prefix}.embeddings.{kind}_embeddings.weight"
-            return _required(stored, name, checkpoint).to(torch.float32, copy=True)
+    @classmethod
+    def implements(cls, config: Config) -> bool:
+        """False for a variant that we leave to transformers."""
+        config = cls.in_bert_terms(config)
+        head_size = config["hidden_size"] // config["num_attention_heads"]
+        return head_size in range(8, 257, 8) and not config.get("is_decoder")  # flash's sizes
 
-        words, padding = table("word"), self._config.get("pad_token_id")
-        self.words = WordTable(words, _reachable(blueprint, len(words)), padding)
-        self.positions = nn.Embedding.from_pretrained(
-            table("position"), freeze=False, padding_idx=padding if family.is_roberta else None
-        )
-        self.segments = nn.Embedding.from_pretrained(table("token_type"), freeze=False)
-        self.norm = nn.LayerNorm(narrow, self._config["layer_norm_eps"])
-        self.widen = Dense(narrow, width) if family.is_albert else nn.Identity()
-        self.layers = nn.ModuleList(_Layer(family) for _ in range(family.distinct_layers))
-        self.pool = Dense(width, width)
-        self.head = nn.utils.skip_init(Float32Linear, width, len(blueprint.labels))
-        self._fill(stored, checkpoint, blueprint)
+    @abstractmethod
+    def build(self, config: Config) -> None:
+        """Add every module but `words` and `head`."""
+
+    @abstractmethod
+    def names(self) -> Names:
+        """Each of our modules, with the checkpoint's modules that are stacked to make it."""
+
+    @abstractmethod
+    def pooled(self, batch: Batch) -> Tensor:
+        """What the head reads, [pairs, width], with the pairs in the order of their tokens."""
+
+    def draw(self, name: str, weight: Tensor, generator: torch.Generator) -> None:
+        """A new matrix for `pool` or `head`, as transformers draws it."""
+        weight.normal_(0, self.config["initializer_range"], generator=generator)
 
     @torch.no_grad()
-    def _fill(self, stored: dict[str, Tensor], checkpoint: Checkpoint, plan: Blueprint) -> None:
-        generator = torch.Generator().manual_seed(plan.seed)
-        outputs = plan.outputs or checkpoint.outputs_for(plan.labels)
-        for ours, theirs in self._family.names():
-            module = self.get_submodule(ours)
-            if not isinstance(module, Dense | Float32Linear | nn.LayerNorm):
+    def _fill(self, stored: "_StoredWeights", blueprint: Blueprint) -> None:
+        generator = torch.Generator().manual_seed(blueprint.seed)
+        outputs = blueprint.outputs or stored.checkpoint.outputs_for(blueprint.labels)
+        for ours, theirs in self.names():
+            if ours == "words":
                 continue
-            absent = ours in ("pool", "head") and f"{theirs[0]}.weight" not in stored
+            absent = ours.startswith(("pool", "head")) and f"{theirs[0]}.weight" not in stored
             is_new = absent or (ours == "head" and outputs is None)
-            if is_new and plan.training is not None:
-                module.weight.normal_(0, self._config["initializer_range"], generator=generator)
-                module.bias.zero_()
-                continue
-            for kind, weight in module.named_parameters():
-                value = torch.cat([_required(stored, f"{n}.{kind}", checkpoint) for n in theirs])
-                weight.copy_(value[outputs] if ours == "head" else value)
+            for kind, weight in self.get_submodule(ours).named_parameters():
+                if not is_new or blueprint.training is None:
+                    value = torch.cat([stored[f"{name}.{kind}"] for name in theirs])
+                    value = value[outputs] if ours == "head" else value
+                    stored.require_shape(f"{theirs[0]}.{kind}", value, weight)
+                    weight.copy_(value)
+                elif weight.ndim == 2:
+                    self.draw(ours, weight, generator)
+                else:
+                    weight.fill_(1 if kind == "weight" else 0)
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        index, pair, positions = data.locate(rows)
-        ids, offsets = data.ids[index], offsets_of(data.lengths[rows])
-        if self._family.is_roberta:  # it counts from the padding id plus one, and skips that token
-            padding = self._config["pad_token_id"]
-            counted = offsets_of((ids != padding).astype(np.int64))
-            positions = (counted[1:] - counted[offsets[pair]]) * (ids != padding) + padding
-        tokens: Arrays = {"ids": ids, "positions": positions, "segments": data.segments[index]}
+        order = np.argsort(-data.lengths[rows], kind="stable")  # so that like lengths share a frame
+        index, _, positions = data.locate(rows[order])
+        offsets = offsets_of(data.lengths[rows[order]])
+        tokens: Arrays = {"ids": data.ids[index], "segments": data.segments[index]}
+        tokens["positions"] = self.positions_of(tokens["ids"], positions)
         firsts = offsets[:-1]
         if layout == "bucketed":  # the filler is further sequences, which nothing reads
-            filler = self.bucket(data, rows) - len(ids)
-            tokens = {name: np.pad(row, (0, filler), "edge") for name, row in tokens.items()}
+            filler = self.bucket(data, rows)[0] - len(index)
+            again = np.arange(len(index) + filler).clip(max=len(index) - 1)
+            tokens = {name: row[again] for name, row in tokens.items()}
             # Flash attention leaves unset whatever lies beyond the longest length that it is told.
-            starts = np.arange(0, bucket_width(len(ids), BUCKET), self._longest)
-            offsets = np.append(offsets, len(ids) + np.minimum(starts + self._longest, filler))
+            starts = np.arange(0, bucket_width(len(index), BUCKET), self._longest)
+            offsets = np.append(offsets, len(index) + np.minimum(starts + self._longest, filler))
         arrays = {name: row.astype(np.int64) for name, row in tokens.items()}
-        return arrays | {"offsets": offsets, "firsts": firsts}
+        return arrays | {"offsets": offsets, "firsts": firsts, "ranks": np.argsort(order)}
 
-    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> int:
-        return bucketed(int(data.lengths[rows].sum()), BUCKET)
+    def positions_of(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """From each token's place in its pair."""
+        return places
+
+    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
+        return (bucketed(int(data.lengths[rows].sum()), BUCKET),)
+
+    @property
+    def uses_triton(self) -> bool:
+        """In training alone, so that scores do not depend on whether Triton is installed."""
+        return self.triton and self.training
+
+    def attention(self, batch: Batch) -> attention.Attention:
+        heads, offsets = self.config["num_attention_heads"], batch["offsets"]
+        if attention.flash_applies(offsets):
+            return attention.FlashAttention(offsets, self._longest, heads, self.uses_triton)
+        return attention.PaddedAttention(batch, heads)
 
     def forward(self, batch: Batch) -> Tensor:
-        config, family = self._config, self._family
-        x = self.words(batch["ids"]) + self.segments(batch["segments"])  # [tokens, width]
-        x = self.norm(x + self.positions(batch["positions"]))
-        x = self.widen(dropout(x, config["hidden_dropout_prob"], self.training))
-        heads, depth = config["num_attention_heads"], config["num_hidden_layers"]
-        attend: Attention
-        if attention.flash_applies(x):
-            attend = attention.FlashAttention(batch["offsets"], self._longest, heads)
-        else:
-            attend = attention.PaddedAttention(batch["offsets"], len(x), heads)
-        for i in range(depth):
-            layer = self.layers[i * len(self.layers) // depth]
-            x = layer(x, attend, batch["firsts"] if i == depth - 1 else None)
-        if family.is_roberta:  # x is [pairs, width] by now
-            x = dropout(x, family.head_dropout, self.training)
-        return self.head(dropout(self.pool(x).tanh(), family.head_dropout, self.training))
+        return F.embedding(batch["ranks"], self.head(self.pooled(batch)))
 
     def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
         """Tensors named like our parameters, split and renamed as transformers has them."""
         return {
             f"{name}.{kind}": part
-            for module, theirs in self._family.names()
+            for module, theirs in self.names()
             for kind in ("weight", "bias")
             if f"{module}.{kind}" in ours
             for name, part in zip(theirs, ours[f"{module}.{kind}"].chunk(len(theirs)), strict=True)
@@ -165,10 +154,12 @@ class PackedEncoder(Network):
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self._tokenizer_folder, folder, dirs_exist_ok=True)
-        config = self._config | {"architectures": [self._family.class_name]}
-        (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
-        weights = self.under_their_names(self.state_dict() | {"words.weight": self.words.whole()})
+        classes = {"architectures": [f"{self.class_name}ForSequenceClassification"]}
+        text = json.dumps(self._saved_config | classes, indent=2)
+        (folder / "config.json").write_text(text, encoding="utf-8")
+        weights = self.under_their_names(self.state_dict())
         copies = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
+        copies |= self.under_their_names({"words.weight": self.words.whole()})
         save_file(copies, folder / "model.safetensors", {"format": "pt"})
 
     def size(self) -> tuple[int, int]:
@@ -176,10 +167,37 @@ class PackedEncoder(Network):
         return others + self.words.start.numel(), self.words.start.numel()
 
 
-def _required(stored: dict[str, Tensor], name: str, checkpoint: Checkpoint) -> Tensor:
-    if name not in stored:
-        raise ModelError(f"{checkpoint.name} lacks the weight {name}. Give a whole checkpoint.")
-    return stored[name]
+class _StoredWeights:
+    """Old checkpoints say gamma and beta, and a bare encoder's names lack the prefix."""
+
+    def __init__(self, checkpoint: Checkpoint, prefix: str) -> None:
+        self.checkpoint, self._prefix = checkpoint, f"{prefix}."
+        self._tensors = {
+            self._key(name): tensor
+            for path in checkpoint.weight_files
+            for name, tensor in load_file(path).items()
+        }
+
+    def _key(self, name: str) -> str:
+        name = name.replace("LayerNorm.gamma", "LayerNorm.weight")
+        return name.replace("LayerNorm.beta", "LayerNorm.bias").removeprefix(self._prefix)
+
+    def __contains__(self, name: str) -> bool:
+        return self._key(name) in self._tensors
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self:
+            raise ModelError(
+                f"{self.checkpoint.name} lacks the weight {name}. Give a whole checkpoint."
+            )
+        return self._tensors[self._key(name)]
+
+    def require_shape(self, name: str, value: Tensor, expected: Tensor) -> None:
+        if value.shape != expected.shape:
+            raise ModelError(
+                f"{self.checkpoint.name} has a weight {name} of another shape than its config.json "
+                "says. Give the configuration that the weights were saved with."
+            )
 
 
 def _reachable(blueprint: Blueprint, vocabulary: int) -> Tensor:
@@ -188,3 +206,7 @@ def _reachable(blueprint: Blueprint, vocabulary: int) -> Tensor:
     if blueprint.recipe.optimizer != "adamw" and blueprint.recipe.weight_decay:
         return torch.arange(vocabulary)  # decay through the gradient moves each row differently
     return torch.from_numpy(np.flatnonzero(np.bincount(blueprint.training.ids)))
+
+
+def unset_table(rows: int, width: int, padding: int | None = None) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(torch.empty(rows, width), False, padding)

@@ -97,13 +97,17 @@ class Checkpoint:
         return shapes
 
     @property
+    def model_type(self) -> str | None:
+        return self.config.get("model_type")
+
+    @property
     def parameters(self) -> int:
         return sum(math.prod(shape) for shape in self.shapes.values())
 
     @property
     def longest_input(self) -> int | None:
         positions = self.config.get("max_position_embeddings") or self.config.get("n_positions")
-        if positions and self.config.get("model_type") in _OFFSET_POSITIONS:
+        if positions and self.model_type in _OFFSET_POSITIONS:
             positions -= self.config.get("pad_token_id", 1) + 1
         return int(positions) if positions else None
 

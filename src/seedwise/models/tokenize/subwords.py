@@ -40,7 +40,7 @@ def quiet_transformers() -> Iterator[None]:
 
 def if_joining(checkpoint: Checkpoint, recipe: Recipe) -> "SubwordTokenizer | None":
     """Its tokenizer, if that puts nothing between a pair's texts, as GPT-2's does not."""
-    if checkpoint.config.get("model_type") in _SEPARATING:
+    if checkpoint.model_type in _SEPARATING:
         return None
     tokenizer = SubwordTokenizer(checkpoint, recipe)
     return tokenizer if tokenizer.joins_texts else None

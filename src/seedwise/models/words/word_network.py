@@ -79,14 +79,14 @@ class WordNetwork(Network):
         for name, side in (("premise", ~second), ("hypothesis", second)):
             longest = int(place[side].max()) + 1
             if layout == "bucketed":  # one frame for both, so that ESIM reads them in one call
-                longest = self.bucket(data, rows) // (2 * len(rows))
+                longest = self.bucket(data, rows)[0] // (2 * len(rows))
             arrays[name] = padded(ids[side], pair[side], place[side], (len(rows), longest))
         if len(data.vectors):
             arrays["new_vectors"] = data.vectors
         return arrays
 
-    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> int:
-        return 2 * len(rows) * bucketed(int(data.longer_sides[rows].max()), FRAME)
+    def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
+        return (2 * len(rows) * bucketed(int(data.longer_sides[rows].max()), FRAME),)
 
     def forward(self, batch: Batch) -> Tensor:
         a, b = batch["premise"], batch["hypothesis"]

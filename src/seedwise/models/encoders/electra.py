@@ -1,0 +1,19 @@
+"""ELECTRA (Clark et al. 2020): BERT with another head, and in its small sizes narrow embeddings."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from seedwise.models.encoders.bert import Bert
+from seedwise.models.kernels import dropout
+
+
+class Electra(Bert):
+    prefix, class_name = "electra", "Electra"
+    stored_pool, stored_head = "classifier.dense", "classifier.out_proj"
+    stored_layer, stored_widen = "electra.encoder.layer.{}", "electra.embeddings_project"
+
+    def widens(self) -> bool:
+        return bool(self.config["embedding_size"] != self.config["hidden_size"])
+
+    def activated(self, firsts: Tensor) -> Tensor:
+        return F.gelu(self.pool(dropout(firsts, self.head_rate(), self.training)))

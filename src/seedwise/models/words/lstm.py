@@ -1,0 +1,140 @@
+"""Bidirectional LSTMs over premises and hypotheses: torch's own, and a tuned one."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seedwise.models.kernels import Rearrangement, linear
+
+
+class BiLstm(nn.Module):
+    """Each sentence is reversed within its own length, so padding always comes last.
+
+    That equals a bidirectional LSTM on packed sequences, but needs no lengths on the host.
+    """
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.ahead = nn.LSTM(inputs, hidden, batch_first=True)
+        self.back = nn.LSTM(inputs, hidden, batch_first=True)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """[sentences, words, inputs] to [sentences, words, 2 × hidden]. Padding may be anything."""
+        # Under autocast, cuDNN's LSTM takes fp16 even for bf16, and then nothing scales its loss.
+        # oneDNN's has no half precision at all on a processor without AVX-512.
+        with torch.autocast(x.device.type, enabled=False):
+            return self._read(x.float(), mask)
+
+    def _read(self, x: Tensor, mask: Tensor) -> Tensor:
+        mirror = _mirror(mask).flatten()
+
+        def flipped(rows: Tensor) -> Tensor:
+            return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
+
+        return torch.cat([self.ahead(x)[0], flipped(self.back(flipped(x))[0])], -1)
+
+    def both(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, ...]:
+        if a.shape == b.shape:
+            return tuple(self(torch.cat([a, b]), torch.cat([a_mask, b_mask])).chunk(2))
+        return self(a, a_mask), self(b, b_mask)
+
+
+class TunedBiLstm(BiLstm):
+    """The same weights and mathematics, with both texts and both directions in one recurrence.
+
+    Only the hidden state's product is made word by word. On a CPU, ended sentences drop out.
+    """
+
+    def both(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, ...]:
+        if a.shape == b.shape:
+            return super().both(a, b, a_mask, b_mask)
+        pairs, longest = len(a), max(a.shape[1], b.shape[1])
+        x, mask = a.new_zeros(2 * pairs, longest, a.shape[2]), a_mask.new_zeros(2 * pairs, longest)
+        x[:pairs, : a.shape[1]], x[pairs:, : b.shape[1]] = a, b
+        mask[:pairs, : a.shape[1]], mask[pairs:, : b.shape[1]] = a_mask, b_mask
+        first, second = self(x, mask).chunk(2)
+        return first[:, : a.shape[1]], second[:, : b.shape[1]]
+
+    def _read(self, x: Tensor, mask: Tensor) -> Tensor:
+        order, inverse, counts = _reading_order(mask)
+        lstms, words = (self.ahead, self.back), x.flatten(0, 1)
+        gates = [
+            linear(Rearrangement(index, back)(words), lstm.weight_ih_l0, _bias(lstm))
+            for lstm, index, back in zip(lstms, order, inverse, strict=True)
+        ]
+        weights = torch.stack([lstm.weight_hh_l0 for lstm in lstms])  # [2, 4 × hidden, hidden]
+        states = _recurrence(torch.stack(gates), weights, counts)
+        directions = [
+            Rearrangement(back, index)(own)
+            for own, index, back in zip(states, order, inverse, strict=True)
+        ]
+        return torch.cat(directions, 1).view(*mask.shape, -1)
+
+
+def _bias(lstm: Any) -> Tensor:
+    return lstm.bias_ih_l0 + lstm.bias_hh_l0
+
+
+def _mirror(mask: Tensor) -> Tensor:
+    """For each of [sentences, words], the flat index of the word as far from the other end."""
+    places = torch.arange(mask.shape[1], device=mask.device)
+    mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - places, places)
+    return mirror + torch.arange(len(mask), device=mask.device)[:, None] * len(places)
+
+
+def _reading_order(mask: Tensor) -> tuple[Tensor, Tensor, list[int]]:
+    """For each direction, the words as they are read and when each is; and how many a step."""
+    ahead = torch.arange(mask.numel(), device=mask.device).view(mask.shape)
+    order = torch.stack([ahead, _mirror(mask)])  # [2, sentences, words]
+    if not mask.is_cpu:  # counting would wait for the device
+        sentences, words = mask.shape
+        inverse = order % words * sentences + order // words
+        return order.mT.flatten(1), inverse.flatten(1), [sentences] * words
+    longest_first = mask.sum(1).argsort(descending=True, stable=True)
+    order = order[:, longest_first].mT[:, mask[longest_first].T]
+    slots = torch.arange(order.shape[1]).expand_as(order)
+    inverse = order.new_zeros(2, mask.numel()).scatter_(1, order, slots)
+    return order, inverse, [count for count in mask.sum(0).tolist() if count]
+
+
+def _recurrence(gates: Tensor, weights: Tensor, counts: list[int]) -> Tensor:
+    """The inputs' share of the gates, [2, words read, 4 × hidden], to the hidden states."""
+    previous: list[Tensor] = []
+    gates, transposed = _WeightGradient.apply(gates, weights, previous), weights.detach().mT
+    if counts[0] == counts[-1]:  # then each step's gates can be made contiguous at once
+        steps = gates.unflatten(1, (len(counts), -1)).transpose(0, 1).contiguous().unbind()
+    else:
+        steps = gates.split(counts, 1)
+    hidden = cell = gates.new_zeros(2, counts[0], weights.shape[2])
+    states = []
+    for own in steps:
+        if own.shape[1] < hidden.shape[1]:
+            hidden, cell = hidden[:, : own.shape[1]], cell[:, : own.shape[1]]
+        previous.append(hidden.detach())
+        hidden, cell = _cell(own, hidden @ transposed, cell)
+        states.append(hidden)
+    return torch.cat(states, 1)
+
+
+def _cell(of_input: Tensor, of_hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    if cell.device.type == "cuda":  # as `nn.LSTMCell` does there
+        rows = (part.flatten(0, 1) for part in (of_input, of_hidden, cell))
+        hidden, new, _ = torch.ops.aten._thnn_fused_lstm_cell(*rows)
+        return hidden.view(cell.shape), new.view(cell.shape)
+    admit, forget, candidate, emit = (of_input + of_hidden).chunk(4, -1)
+    new = torch.addcmul(forget.sigmoid() * cell, admit.sigmoid(), candidate.tanh())
+    return emit.sigmoid() * new.tanh(), new
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Passes the gates on. Their gradient then gives the recurrent weights' in one product."""
+
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, weights: Tensor, previous: list[Tensor]) -> Tensor:
+        ctx.previous = previous  # filled by the time of the backward pass
+        return gates.view_as(gates)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, None]:
+        return grads[0], grads[0].mT @ torch.cat(ctx.previous, 1), None
