@@ -23,7 +23,9 @@ pytestmark = pytest.mark.gpu
 GPU = torch.device("cuda:0")
 # With so large an epsilon an update follows its gradient's size, and not only its sign.
 SHORT = {"steps": 8, "batch_size": 8, "learning_rate": 2e-4, "epsilon": 1e-2, "warmup": 0.25}
-KINDS = ["bert", "roberta", "albert", "dam", "esim"]
+FAMILIES = ["distilbert", "electra", "deberta-v2:conv", "modernbert:mean"]
+KINDS = ["bert", "roberta", "albert", *FAMILIES, "dam", "esim"]
+TRITON = find_spec("triton") is not None
 HEADS_OF_64 = {"hidden_size": 128, "num_attention_heads": 2}
 
 
@@ -78,11 +80,11 @@ def test_graphs_make_the_updates_that_eager_does(kind, extra, tmp_path, on_own_s
     assert update_error(found, expected) < UPDATE_TOLERANCE[precision]
 
 
-@pytest.mark.parametrize("kind", ["bert", "dam", "esim"])
+@pytest.mark.parametrize("kind", ["bert", "deberta-v2", "modernbert", "dam", "esim"])
 def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_stream):
     bench, precision = bench_of(kind, tmp_path, dropout=0.2, gradient_accumulation=2)
     unbroken, first, second, other = (
-        bench.training(engine=Engine(GPU, "cuda-graphs", precision), streams=(0, 0, seed))
+        bench.training(engine=Engine(GPU, "cuda-graphs", precision, TRITON), streams=(0, 0, seed))
         for seed in (0, 0, 0, 1)
     )
     for _ in range(4):
@@ -99,18 +101,22 @@ def long_pairs():
     return pair_set([("the tall poet " * (70 + i % 9), "nobody left") for i in range(40)])
 
 
-def test_long_batches_repeat_and_follow_the_cpu(tmp_path, on_own_stream):
-    bench, _ = bench_of("bert", tmp_path, long_pairs(), batch_size=20, steps=4)
-    one, again = (updates_on(bench, Engine(GPU, "cuda-graphs", "bf16")) for _ in range(2))
+@pytest.mark.parametrize(
+    ("kind", "triton"),
+    [("bert", False), ("bert", TRITON), ("deberta-v2", TRITON), ("modernbert", TRITON)],
+)
+def test_long_batches_repeat_and_follow_the_cpu(kind, triton, tmp_path, on_own_stream):
+    bench, _ = bench_of(kind, tmp_path, long_pairs(), batch_size=20, steps=4)
+    one, again = (updates_on(bench, Engine(GPU, "cuda-graphs", "bf16", triton)) for _ in range(2))
     torch.testing.assert_close(one, again, atol=0, rtol=0)
     assert update_error(one, updates_on(bench, CPU, PlainStepper)) < UPDATE_TOLERANCE["bf16"]
 
 
-@pytest.mark.parametrize("kind", ["bert", "dam"])
+@pytest.mark.parametrize("kind", ["bert", "albert", "dam"])
 def test_triton_runs_inside_graphs_and_updates_as_torch_does(
     kind, tmp_path, on_own_stream, monkeypatch
 ):
-    if find_spec("triton") is None:
+    if not TRITON:
         pytest.skip("needs Triton")
     bench, precision = bench_of(kind, tmp_path, steps=4, weight_decay=0.1)
     expected = updates_on(bench, Engine(GPU, "cuda-graphs", precision))
@@ -123,8 +129,8 @@ def test_triton_runs_inside_graphs_and_updates_as_torch_does(
 def test_esim_in_bf16_keeps_its_lstms_out_of_unscaled_fp16(tmp_path, on_own_stream):
     bench, _ = bench_of("esim", tmp_path)
     training, types = bench.training(engine=Engine(GPU, "eager", "bf16")), set()
-    lstm = training.stepper.network.compose.ahead
-    lstm.register_forward_hook(lambda _module, _inputs, output: types.add(output[0].dtype))
+    lstm = training.stepper.network.compose
+    lstm.register_forward_hook(lambda _module, _inputs, output: types.add(output.dtype))
     assert update_error(updates(training), updates_on(bench, CPU)) < 2 * UPDATE_TOLERANCE["bf16"]
     assert types == {torch.float32}
 
@@ -141,6 +147,7 @@ def test_a_seed_is_the_same_alone_and_side_by_side(tiny_bert, tmp_path):
     words = DAM | brief
     models = {
         "bert": bert(tiny_bert, **brief),
+        "deberta": bert(tiny_checkpoint(tmp_path / "deberta", "deberta-v2"), **brief),
         "dam": words,
         "esim": words | {"architecture": "esim"},
     }
@@ -148,7 +155,7 @@ def test_a_seed_is_the_same_alone_and_side_by_side(tiny_bert, tmp_path):
     result = run(spec, tmp_path / "together")
     status = result.status()
     assert set(status["path"]) == {"cuda-graphs"}, set(status["reason"])
-    assert list(status["precision"]) == ["bf16"] * 2 + ["float32"] * 4
+    assert list(status["precision"]) == ["bf16"] * 4 + ["float32"] * 4
     assert all(first != last for first, last in losses(result, "pairs:validation"))
     run(spec, tmp_path / "alone", settings={"side_by_side": 1})
     assert answers(tmp_path / "alone") == answers(tmp_path / "together")
@@ -158,11 +165,11 @@ def test_the_other_gpu_paths_learn(tiny_bert, tmp_path):
     def own(logits, labels, columns):
         return torch.nn.functional.cross_entropy(logits, labels)
 
-    deberta = tiny_checkpoint(tmp_path / "deberta", "deberta-v2")
+    mpnet = tiny_checkpoint(tmp_path / "mpnet", "mpnet")
     models = {
         "fp16": bert(tiny_bert, epochs=8, precision="fp16"),
         "own": bert(tiny_bert, epochs=8, loss=own),
-        "deberta": bert(deberta, epochs=8),
+        "mpnet": bert(mpnet, epochs=8),
     }
     result = run(study(models, seeds=1), tmp_path / "out")
     assert list(result.status()["path"]) == ["plain", "eager", "plain"]

@@ -76,12 +76,3 @@ def bucket_width(size: int, least: int) -> int:
 
 def bucketed(size: int, least: int) -> int:
     return size + -size % bucket_width(size, least)
-
-
-def padded(
-    values: NDArray[Any], pair: NDArray[np.int64], place: NDArray[np.int64], shape: tuple[int, int]
-) -> NDArray[np.int64]:
-    """Ragged values laid into rows, with zeros after their ends."""
-    frame = np.zeros(shape, np.int64)
-    frame[pair, place] = values
-    return frame

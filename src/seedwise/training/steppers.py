@@ -71,7 +71,7 @@ class FlatStepper(Stepper):
         self._seed(seed)
         total = sum(len(rows) for rows in batches)
         for i, rows in enumerate(batches):
-            numbers = torch.tensor([*FlatOptimizer.numbers(rate, number), len(rows) / total])
+            numbers = [*FlatOptimizer.numbers(rate, number), len(rows) / total]
             self._launch(self._arrays(rows), numbers, is_last=i == len(batches) - 1)
 
     def _arrays(self, rows: Rows) -> Arrays:
@@ -80,8 +80,9 @@ class FlatStepper(Stepper):
     def _seed(self, seed: int) -> None:
         self.engine.seed_dropout(seed)
 
-    def _launch(self, arrays: Arrays, numbers: Tensor, is_last: bool) -> None:
-        self._work(self.engine.batch(arrays), numbers.to(self.engine.device), is_last)
+    def _launch(self, arrays: Arrays, numbers: list[float], is_last: bool) -> None:
+        on_device = torch.tensor(numbers).to(self.engine.device)
+        self._work(self.engine.batch(arrays), on_device, is_last)
 
     def _work(self, batch: Batch, numbers: Tensor, is_last: bool) -> None:
         self.optimizer.take(self._gradients(batch, numbers), numbers if is_last else None)

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from seedwise.models.encoders import random_kernel
 
-_BLOCK, _WARPS = 64, 4
+_BLOCK, _WARPS = 32, 4
 
 
 def attend(qkv: Tensor, offsets: Tensor, longest: int, heads: int, rate: float) -> Tensor:
@@ -112,10 +112,10 @@ def _backward(
                 of_key, of_value = of_key + as_key, of_value + as_value
                 as_query, _, _ = _tile(saved, own, other, HEADS, DEPTH, RATE, BLOCK)
                 of_query += as_query
-        i, half = own + tl.arange(0, BLOCK), of_qkv.dtype.element_ty
-        tl.store(of_qkv + _at(i, 0, 3, HEADS, DEPTH), of_query.to(half), (i < end)[:, None])
-        tl.store(of_qkv + _at(i, 1, 3, HEADS, DEPTH), of_key.to(half), (i < end)[:, None])
-        tl.store(of_qkv + _at(i, 2, 3, HEADS, DEPTH), of_value.to(half), (i < end)[:, None])
+        i = own + tl.arange(0, BLOCK)
+        tl.store(of_qkv + _at(i, 0, 3, HEADS, DEPTH), of_query, (i < end)[:, None])
+        tl.store(of_qkv + _at(i, 1, 3, HEADS, DEPTH), of_key, (i < end)[:, None])
+        tl.store(of_qkv + _at(i, 2, 3, HEADS, DEPTH), of_value, (i < end)[:, None])
 
 
 @triton.jit

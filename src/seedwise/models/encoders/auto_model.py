@@ -3,6 +3,7 @@
 import inspect
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from seedwise.errors import ModelError
 from seedwise.models.encoders.families import run_config
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
-from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, padded
+from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network
 from seedwise.models.tokenize.subwords import quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.wording import listing
@@ -86,11 +87,11 @@ class GeneralTransformer(Network):
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         index, pair, place = data.locate(rows)
         shape = (len(rows), int(place.max()) + 1)
-        mask = padded(np.ones(len(index)), pair, place, shape)
-        ids = np.where(mask, padded(data.ids[index], pair, place, shape), self._padding)
+        mask = _padded(np.ones(len(index)), pair, place, shape)
+        ids = np.where(mask, _padded(data.ids[index], pair, place, shape), self._padding)
         arrays = {"input_ids": ids, "attention_mask": mask}
         if self._takes_segments:
-            arrays["token_type_ids"] = padded(data.segments[index], pair, place, shape)
+            arrays["token_type_ids"] = _padded(data.segments[index], pair, place, shape)
         return arrays
 
     def forward(self, batch: Batch) -> Tensor:
@@ -103,3 +104,12 @@ class GeneralTransformer(Network):
 
     def size(self) -> tuple[int, int]:
         return self.model.num_parameters(), self.model.get_input_embeddings().weight.numel()
+
+
+def _padded(
+    values: NDArray[Any], pair: NDArray[np.int64], place: NDArray[np.int64], shape: tuple[int, int]
+) -> NDArray[np.int64]:
+    """Ragged values laid into rows, with zeros after their ends."""
+    frame = np.zeros(shape, np.int64)
+    frame[pair, place] = values
+    return frame

@@ -87,7 +87,7 @@ def _forward(
     tl.store(scales + tl.program_id(0), scale)
     tl.store(normed + at, centred * scale, inside)
     tl.store(exact + at, y, inside)
-    tl.store(operand + at, y.to(operand.dtype.element_ty), inside)
+    tl.store(operand + at, y, inside)
 
 
 @triton.jit
@@ -122,5 +122,5 @@ def _backward(
     grad *= tl.load(scales + rows, rows < count, 0.0)[:, None]
     tl.store(of_x + at, grad, inside)
     grad *= random_kernel.dropout_mask(seed, rows, 0, 0, RATE, ROWS, BLOCK)
-    tl.store(of_update + at, grad.to(of_update.dtype.element_ty), inside)
+    tl.store(of_update + at, grad, inside)
     tl.store(own, tl.sum(grad, 0), in_row)

@@ -30,10 +30,10 @@ class Encoded:
         return np.diff(self.offsets)
 
     @cached_property
-    def longer_sides(self) -> NDArray[np.int64]:
-        """For each pair, the tokens in whichever of its two segments has more."""
+    def segment_lengths(self) -> NDArray[np.int64]:
+        """[2, pairs]."""
         second = np.add.reduceat(self.segments, self.offsets[:-1], dtype=np.int64)
-        return np.maximum(second, self.lengths - second)
+        return np.stack([self.lengths - second, second])
 
     def locate(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
         """For each token of `rows`: its index in `ids`, its pair within `rows`, its place there."""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from seedwise.errors import ModelError
 from seedwise.models.kernels import dropout
-from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, bucketed, padded
+from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, bucketed
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import PADDING, SPECIAL, UNKNOWN, Vocabulary
 
@@ -72,21 +72,21 @@ class WordNetwork(Network):
         self.words[rows[0]] = earlier["words"][rows[1]]
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        index, pair, place = data.locate(rows)
-        ids, second = data.ids[index], data.segments[index] == 1
-        place = place - second * np.bincount(pair[~second])[pair]
-        arrays: Arrays = {}
-        for name, side in (("premise", ~second), ("hypothesis", second)):
-            longest = int(place[side].max()) + 1
-            if layout == "bucketed":  # one frame for both, so that ESIM reads them in one call
-                longest = self.bucket(data, rows)[0] // (2 * len(rows))
-            arrays[name] = padded(ids[side], pair[side], place[side], (len(rows), longest))
+        lengths, starts = data.segment_lengths[:, rows], data.offsets[rows]
+        widths = lengths.max(1).tolist()
+        if layout == "bucketed":  # one frame for both, so that shapes are few
+            widths = 2 * [bucketed(max(widths), FRAME)]
+        places = np.arange(max(widths))
+        index = np.array([starts, starts + lengths[0]])[..., None] + places  # [2, pairs, words]
+        ids = np.where(places < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
+        a, b = ids.astype(np.int64)
+        arrays: Arrays = {"premise": a[:, : widths[0]], "hypothesis": b[:, : widths[1]]}
         if len(data.vectors):
             arrays["new_vectors"] = data.vectors
         return arrays
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
-        return (2 * len(rows) * bucketed(int(data.longer_sides[rows].max()), FRAME),)
+        return (2 * len(rows) * bucketed(int(data.segment_lengths[:, rows].max()), FRAME),)
 
     def forward(self, batch: Batch) -> Tensor:
         a, b = batch["premise"], batch["hypothesis"]
