@@ -30,6 +30,7 @@ docs: install
 	$(BIN)/python tests/support/reference.py
 
 benchmark: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmark]"
 	$(BIN)/python benchmarks/run.py
 
 install: .venv/installed

@@ -23,6 +23,7 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 DEADLINE = time.monotonic() + 525
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+GPU_TESTS = ["tests/training/test_on_gpu.py", "tests/models/encoders/test_triton_kernels.py"]
 SELF_CHECK = """
 import sys, seedwise
 from seedwise.api.commands import table_of
@@ -61,9 +62,7 @@ def gpu_tests() -> bool | None:
     if "cuda:0" not in python("-m", "seedwise.training.inventory", quiet=True)[1]:
         print("torch finds no GPU, so the benchmark too is of the CPU.")
         return None
-    collected, listing = python(
-        *PYTEST, "-m", "gpu", "--collect-only", "tests/training/test_on_gpu.py", quiet=True
-    )
+    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", *GPU_TESTS, quiet=True)
     names = [line for line in listing.splitlines() if "::" in line]
     if not collected:
         print(listing)
@@ -80,10 +79,11 @@ def gpu_tests() -> bool | None:
 
 
 def benchmark(scratch: Path, size: str) -> bool:
-    data, model = scratch / "data", scratch / f"roberta-{size}-shapes"
-    os.environ["SEEDWISE_DATA"] = str(data)
-    flags = ["--generated", "--models", model, "--rounds", 1, "--parts", "step", "score", "words"]
-    written, _ = python("benchmarks/generated.py", data, model, size)
+    os.environ["SEEDWISE_DATA"] = str(scratch / "data")
+    models = [scratch / f"{family}-{size}" for family in ("roberta", "deberta-v2")]
+    flags = ["--generated", "--models", *models, "--rounds", 1, "--parts", "step", "words"]
+    flags += ["--peers", "bf16"]
+    written, _ = python("benchmarks/generated.py", scratch, size)
     return written and python("benchmarks/run.py", *flags)[0]
 
 

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 STARTED = time.perf_counter()
+SCORED_LENGTH, WARMUP_ROWS = 128, 32
 
 
 @dataclass

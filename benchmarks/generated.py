@@ -1,4 +1,4 @@
-"""A model and sets that need no download. A step's time depends on shapes, not on meaning."""
+"""Models and sets that need no download. A step's time depends on shapes, not on meaning."""
 
 import sys
 from pathlib import Path
@@ -11,6 +11,13 @@ _WORDS = 50_261  # with those, RoBERTa's vocabulary
 # Rows, and the mean and sd of a pair's log length in tokens. MNLI's are fitted to its matched
 # validation split, which averages 40 tokens; the other two are rough.
 _SETS = {"mnli": (16_000, 3.58, 0.46), "snli": (16_000, 3.2, 0.3), "hans": (30_000, 3.0, 0.15)}
+_LABELS = ["entailment", "neutral", "contradiction"]
+_FAMILIES = {  # as RoBERTa and DeBERTa-v3 have them
+    "roberta": {"vocab_size": 50_265, "max_position_embeddings": 514, "type_vocab_size": 1},
+    "deberta-v2": {"vocab_size": 128_100, "relative_attention": True, "position_buckets": 256}
+    | {"pos_att_type": ["p2c", "c2p"], "share_att_key": True, "norm_rel_ebd": "layer_norm"}
+    | {"position_biased_input": False},
+}
 
 
 def write_sets(folder: Path, share: float) -> None:
@@ -23,16 +30,15 @@ def write_sets(folder: Path, share: float) -> None:
             words = [f"w{number}" for number in draw.integers(_WORDS, size=length - 4)]
             cut = 2 * len(words) // 3
             pairs.append([" ".join(words[:cut]), " ".join(words[cut:])])
-        labels = ["entailment", "neutral", "contradiction"]
-        labels = ["entailment", "non-entailment"] if name == "hans" else labels
+        labels = ["entailment", "non-entailment"] if name == "hans" else _LABELS
         frame = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
         frame.assign(label=draw.choice(labels, len(frame))).to_csv(folder / name, index=False)
         tables.append(f'[data.{name}]\n{"test" if name == "hans" else "train"} = "{name}"\n')
     (folder / "data.toml").write_text("".join(tables), encoding="utf-8")
 
 
-def write_model(folder: Path, layers: int, width: int) -> None:
-    """RoBERTa's configuration and a tokenizer of whole words. `run.py` draws the weights."""
+def write_model(folder: Path, family: str, layers: int, width: int) -> None:
+    """A classifier with random weights, and a tokenizer of whole words."""
     import tokenizers
     import transformers
 
@@ -43,18 +49,21 @@ def write_model(folder: Path, layers: int, width: int) -> None:
     words.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>")
     tokenizer.save_pretrained(folder)
-    transformers.RobertaConfig(
-        vocab_size=len(tokens),
+    config = transformers.AutoConfig.for_model(
+        family,
         num_hidden_layers=layers,
         hidden_size=width,
         num_attention_heads=width // 64,
         intermediate_size=4 * width,
-        max_position_embeddings=514,
-        type_vocab_size=1,
-    ).save_pretrained(folder)
+        pad_token_id=1,
+        id2label=dict(enumerate(_LABELS)),
+        **_FAMILIES[family] | ({"pooler_hidden_size": width} if family == "deberta-v2" else {}),
+    )
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
 
 
 if __name__ == "__main__":
-    data, model, size = sys.argv[1:]
-    write_sets(Path(data), 1 if size == "base" else 0.05)
-    write_model(Path(model), *((12, 768) if size == "base" else (2, 64)))
+    out, size = Path(sys.argv[1]), sys.argv[2]
+    write_sets(out / "data", 1 if size == "base" else 0.05)
+    for name in _FAMILIES:
+        write_model(out / f"{name}-{size}", name, *((12, 768) if size == "base" else (2, 64)))

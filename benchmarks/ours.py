@@ -6,13 +6,19 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from common import StepClock, Task, serve
+from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, serve
 
+from seedwise.data.library import Library
+from seedwise.data.samples import sampled
 from seedwise.executors.in_process import work_through
+from seedwise.operations.published_checkpoint import as_run
+from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.make_jobs import JobMaker, needs_of
 from seedwise.planning.plan import Planner
+from seedwise.planning.token_cache import TokenCache
 from seedwise.spec.load import read_study
+from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
 
@@ -21,8 +27,7 @@ def _worked(task: Task, folder: Folder, steps: int) -> Generator[Any, None, None
         {
             "seeds": task.seeds,
             "train": [task.train],
-            "evaluate": task.evaluate,
-            "evaluate_rows": task.rows,
+            "evaluate": [],
             "models": {"model": task.recipe | {"steps": steps, "validate_every": 10**9}},
             "compute": {"side_by_side": task.seeds},
         }
@@ -31,9 +36,8 @@ def _worked(task: Task, folder: Folder, steps: int) -> Generator[Any, None, None
     plan = Planner(resolver, folder).plan()
     jobs = JobMaker(folder, resolver).jobs(needs_of(folder, plan, keep_weights=True))
     for job in jobs:
-        job.evaluate = [s for s in job.evaluate if s.on.partition(":")[0] in task.evaluate]
         assert job.setup
-        job.setup.validation = None
+        job.evaluate, job.setup.validation = [], None
     return work_through(folder, jobs, study.spec.compute, Event(), print)
 
 
@@ -54,13 +58,19 @@ def step(task: Task) -> dict[str, Any]:
 
 
 def score(task: Task) -> dict[str, Any]:
+    """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
+    entry, record = as_run(task.recipe["pretrained"], None, "model", None, None, SCORED_LENGTH)
+    pairs = sampled(Library().load(task.evaluate[0]), task.rows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
-        (outcome,) = [outcome for ended in _worked(task, folder, steps=1) for outcome in ended]
+        folder.run(entry.run).commit(record)
+        maker = ScoringJobs(folder, TokenCache(folder))
+        job = maker.job(entry, record, [sampled(pairs, WARMUP_ROWS), pairs])
+        work = work_through(folder, [job], ComputeSpec(), Event(), print)
+        (outcome,) = [outcome for ended in work for outcome in ended]
         assert outcome.state == "done", outcome
-        (file,) = Path(scratch).glob("runs/*/predictions/*.parquet")
-        seconds = folder.run(outcome.run).predictions(file.stem).facts.seconds or 0
-    return {"ms": 1e3 * seconds}
+        scored = folder.run(entry.run).predictions(pairs.fingerprint)
+    return {"ms": 1e3 * scored.facts.seconds, "answers": scored.codes.tolist()}
 
 
 if __name__ == "__main__":

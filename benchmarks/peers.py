@@ -1,5 +1,6 @@
-"""The usual tools: transformers' Trainer, and a plain eager loop for DAM and ESIM."""
+"""The usual tools for training: transformers' Trainer, and an eager loop for DAM and ESIM."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from common import StepClock, Task, now, serve
+from common import WARMUP_ROWS, StepClock, Task, now, serve
 
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
 from seedwise.labels import THREE_WAY, comparable
+from seedwise.models.hub import checkpoints
 from seedwise.planning import training_rows
 from seedwise.spec.recipe import complete
 from seedwise.store.records import Streams
@@ -23,6 +25,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "dynamic": {},
     "bf16": {"bf16": True},
     "compiled": {"bf16": True, "torch_compile": True, "torch_compile_mode": "reduce-overhead"},
+    "compiled-cpu": {"torch_compile": True},
 }
 
 
@@ -41,9 +44,15 @@ class _Trainers:
 
         self._task, self._recipe = task, complete(task.recipe)
         self._tokenizer = AutoTokenizer.from_pretrained(self._recipe.pretrained)
+        # A head that is trained already has an order of its own.
+        checkpoint = checkpoints.find(self._recipe.pretrained, None, Path())
+        self.outputs = np.array(checkpoint.outputs_for(list(THREE_WAY)) or [0, 1, 2])
+        self._has_segments = checkpoint.config.get("type_vocab_size", 0) >= 2
         self._pads_to_limit = task.variant in ("run_glue", "compiled")
         if task.variant == "bf16":
             torch.backends.cuda.enable_cudnn_sdp(False)  # the faster setting for this peer
+        if task.variant == "compiled-cpu":  # or it would compile again within the timed steps
+            os.environ["ACCELERATE_DYNAMO_USE_DYNAMIC"] = "true"
 
     def tokenised(self, pairs: PairSet, labelled: bool = True) -> list[dict[str, Any]]:
         found = self._tokenizer(
@@ -52,10 +61,10 @@ class _Trainers:
             truncation=True,
             max_length=self._recipe.max_length,
             padding="max_length" if self._pads_to_limit else False,
-            return_token_type_ids=True,
+            return_token_type_ids=self._has_segments,
         )
         if labelled:
-            found["label"] = training_rows.classes_of(pairs).tolist()
+            found["label"] = self.outputs[training_rows.classes_of(pairs)].tolist()
         return [
             dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)
         ]
@@ -71,6 +80,7 @@ class _Trainers:
         arguments = transformers.TrainingArguments(
             tempfile.gettempdir(),
             seed=seed,
+            max_steps=recipe.steps or -1,
             learning_rate=recipe.learning_rate,
             per_device_train_batch_size=recipe.batch_size,
             per_device_eval_batch_size=256,
@@ -110,17 +120,17 @@ def score(task: Task) -> dict[str, Any]:
     trainers = _Trainers(task)
     data = trainers.tokenised(sampled(Library().load(task.evaluate[0]), task.rows), False)
     trainer = trainers.make(0, None)
-    trainer.predict(data[:256])
+    trainer.predict(data[:WARMUP_ROWS])
     began = now()
-    trainer.predict(data)
-    return {"ms": 1e3 * (now() - began)}
+    logits = trainer.predict(data).predictions
+    return {"ms": 1e3 * (now() - began), "answers": logits.argmax(1).tolist()}
 
 
 def study(task: Task) -> dict[str, Any]:
     """A loop over seeds as people write it: tokenise once, then train and predict."""
     library, trainers = Library(), _Trainers(task)
     train = trainers.tokenised(library.training(task.train).train)
-    sets = [library.load(name) for name in task.evaluate]
+    sets = [sampled(library.load(name), task.rows) for name in task.evaluate]
     inputs = [trainers.tokenised(pairs, labelled=False) for pairs in sets]
     own, given, _ = comparable(THREE_WAY, sets[0].labels)
     training, accuracies = 0.0, []
@@ -128,14 +138,15 @@ def study(task: Task) -> dict[str, Any]:
         trainer, began = trainers.make(seed, train), now()
         trainer.train()
         training += now() - began
-        answers = [trainer.predict(data).predictions.argmax(1) for data in inputs]
-        right = np.array(own)[answers[0]] == np.array(given)[training_rows.classes_of(sets[0])]
+        logits = [trainer.predict(data).predictions for data in inputs]
+        answers = logits[0][:, trainers.outputs].argmax(1)
+        right = np.array(own)[answers] == np.array(given)[training_rows.classes_of(sets[0])]
         accuracies.append(float(right.mean()))
     return {"training_s": training, "accuracies": accuracies}
 
 
 def _eager_step(task: Task) -> dict[str, Any]:
-    """seedwise's own network, so this measures only the loop around it."""
+    """seedwise's plain network: torch's own layers on padded batches."""
     from seedwise.models import registry
     from seedwise.models.network import Blueprint
     from seedwise.models.tokenize.words import Vocabulary

@@ -4,13 +4,19 @@ Each measurement has a process of its own. Run it on an otherwise idle machine.
 """
 
 import argparse
+import compileall
+import io
+import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,30 +31,33 @@ from seedwise.training.engine import Engine
 
 HERE = Path(__file__).parent
 GPU = torch.cuda.is_available()
+RELEASE = "6ed4370"
+DEBERTA = "cross-encoder/nli-deberta-v3-xsmall"
 MODELS = [
+    "distilbert/distilbert-base-uncased",
+    DEBERTA,
+    "answerdotai/ModernBERT-base",
     "FacebookAI/roberta-base",
-    "google-bert/bert-base-uncased",
-    "albert/albert-base-v2",
-    "FacebookAI/roberta-large",
 ]
 PEERS = {
     "run_glue": "Trainer as run_glue.py sets it: float32, padded to 128",
     "dynamic": "Trainer, float32, padded per batch",
     "bf16": "Trainer, bf16, padded per batch",
     "compiled": "Trainer, bf16, padded to 128, compiled",
+    "compiled-cpu": "Trainer, float32, padded per batch, compiled",
 }
-PARTS = ["step", "words", "score", "study"]
+PARTS = ["step", "words", "score", "start-up", "study"]
 
 
-def timed(command: list[str]) -> dict[str, Any]:
+def timed(command: list[str], **variables: str) -> dict[str, Any]:
     """The command's own results, its wall time, and the peak memory of all its processes."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=output, stderr=errors)
+        process = psutil.Popen(command, stdout=output, stderr=errors, env=os.environ | variables)
         while process.poll() is None:
             try:
                 peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-                process.wait(0.25)
+                process.wait(0.1)
             except (psutil.TimeoutExpired, psutil.NoSuchProcess, subprocess.TimeoutExpired):
                 continue
         wall = time.perf_counter() - began
@@ -74,13 +83,16 @@ def table(title: str, *columns: str) -> None:
     row(*["---"] * len(columns))
 
 
-def compare(title: str, ours: dict[str, Task], peers: dict[str, Task], rounds: int) -> None:
-    """The ways take turns and each keeps its best round, since a shared machine's speed drifts."""
-    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ours | peers}
-    for _ in range(rounds):
-        for side, tasks in (("ours", ours), ("peers", peers)):
-            for name, task in tasks.items():
-                results[name].append(measure(side, task))
+def compare(title: str, ways: dict[str, tuple[str, Task]], rounds: int) -> None:
+    """The ways take turns, since a shared machine's speed drifts."""
+    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ways}
+    for _, (name, way) in itertools.product(range(rounds), ways.items()):
+        results[name].append(measure(*way))
+    show(title, results)
+
+
+def show(title: str, results: dict[str, list[dict[str, Any]]]) -> None:
+    """Each way's best round."""
     memory = "Peak GPU MB" if GPU else "Peak MB"
     table(title, "Way", "ms", "Worst round", "÷ first row", "To first step, s", memory)
     first = None
@@ -88,41 +100,48 @@ def compare(title: str, ours: dict[str, Task], peers: dict[str, Task], rounds: i
         name += f" ({found[0]['path']})" if "path" in found[0] else ""
         found.sort(key=lambda each: each["ms"])
         best, worst = found[0], found[-1]
-        first = first or best["ms"]
+        if first and "answers" in best:
+            differing = sum(a != b for a, b in zip(best["answers"], first["answers"], strict=True))
+            name += f" ({differing} answers differ)"
+        first = first or best
         start_up = f"{best['start_up_s']:.0f}" if "start_up_s" in best else ""
-        times = f"{best['ms']:,.1f}", f"{worst['ms']:,.1f}", f"{best['ms'] / first:.2f}"
+        times = f"{best['ms']:,.2f}", f"{worst['ms']:,.2f}", f"{best['ms'] / first['ms']:.2f}"
         row(name, *times, start_up, f"{best.get('gpu_mb', best['mb']):,.0f}")
 
 
-def with_peers(
-    title: str, task: Task, peers: list[str], rounds: int, side_by_side: int = 1
-) -> None:
-    ours = {"seedwise": task}
-    if GPU and side_by_side > 1:
-        ours = {
-            f"seedwise, {side_by_side} runs side by side": replace(task, seeds=side_by_side)
-        } | ours
-    if not GPU and "bf16" in peers:
-        half = task.recipe | {"precision": "bf16"}
-        ours['seedwise, precision = "bf16"'] = replace(task, recipe=half)
-    compare(title, ours, {PEERS[name]: replace(task, variant=name) for name in peers}, rounds)
+def spread(values: list[float]) -> str:
+    return f"{100 * statistics.mean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
 
 
-def whole_study(model: str | None) -> None:
+def learning(model: str) -> None:
+    """Not a timing: whether a path learns what Trainer does."""
+    recipe, rows = {"pretrained": model, "steps": 420 if GPU else 60}, None if GPU else 1500
+    study = {"seeds": 3, "train": ["sick"], "evaluate": ["sick:test"], "evaluate_rows": rows}
+    with tempfile.TemporaryDirectory() as scratch:
+        compute = {"threads": torch.get_num_threads(), "side_by_side": 1}
+        given = study | {"models": {"model": recipe}, "compute": compute}
+        done = seedwise.run(given, out=f"{scratch}/out", report=False, progress=False)
+        scores = done.scores(on="sick:test", per_seed=True)
+        ways = {f"seedwise ({done.status()['path'].iloc[0]})": list(scores["accuracy"])}
+    variant = "bf16" if GPU else "dynamic"
+    task = Task("study", recipe, "sick", ["sick:test"], rows, seeds=3, variant=variant)
+    ways[PEERS[variant]] = measure("peers", task)["accuracies"]
+    title = f"{Path(model).name}: {recipe['steps']} steps on SICK, {rows or 'all'} test rows"
+    table(title, "Way", "Accuracy, % ± sd", "Seeds")
+    for name, found in ways.items():
+        row(name, spread(found), ", ".join(f"{100 * each:.1f}" for each in found))
+
+
+def whole_study() -> None:
     spec = read_study("quickstart").spec
-    recipe = {"pretrained": model} if model else spec.models["tiny"].given
-    flags = [f"--set={key}={value}" for key, value in recipe.items()]
-    flags += ["--set=learning_rate=2e-5", "--set=epochs=3"] if model else []
-    command = [sys.executable, "-m", "seedwise", "run", "quickstart", *flags, "--out"]
+    recipe = spec.models["tiny"].given
+    command = [sys.executable, "-m", "seedwise", "run", "quickstart", "--out"]
     with tempfile.TemporaryDirectory() as scratch:
         training = timed([*command, f"{scratch}/a", "--on", "sick:validation", "--no-report"])
         whole = timed([*command, f"{scratch}/b"])
         accuracies = seedwise.open(f"{scratch}/b").scores(on="sick", per_seed=True)["accuracy"]
     variant = "bf16" if GPU else "dynamic"
     peer = measure("peers", Task("study", recipe, "sick", spec.evaluate, seeds=5, variant=variant))
-
-    def spread(values: list[float]) -> str:
-        return f"{100 * statistics.mean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
 
     title = f"Five seeds of {recipe['pretrained']} on SICK"
     table(title, "Way", "Training, s", "Whole study, s", "Peak MB", "SICK test, % ± sd")
@@ -135,62 +154,83 @@ def whole_study(model: str | None) -> None:
     row("Trainer ÷ seedwise", *(f"{ratio:.2f}" for ratio in ratios), "", "")
 
 
-def with_weights(model: str, scratch: str) -> str:
-    """A folder with a configuration and a tokenizer alone gets random weights: time is the same."""
-    if not Path(model).is_dir() or list(Path(model).glob("*.safetensors")):
-        return model
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+def scoring(model: str, on: str, rounds: int, scratch: str) -> None:
+    task = Task("score", {"pretrained": model}, evaluate=[on], rows=None if GPU else 1024)
+    ways = {"seedwise": ("ours", task)}
+    if not GPU:
+        exported = replace(task, work="onnx", variant=f"{scratch}/model.onnx")
+        measure("scorers", replace(exported, work="export"))
+        ways["ONNX Runtime, float32"] = "scorers", exported
+        ways["CrossEncoder"] = "scorers", replace(task, work="cross_encoder")
+    else:
+        ways[PEERS["bf16"]] = "peers", replace(task, variant="bf16")
+    compare(f"{Path(model).name}: scoring {task.rows or 'all'} rows of {on}", ways, rounds)
 
-    folder = str(Path(scratch) / Path(model).name)
-    AutoModel.from_config(AutoConfig.from_pretrained(model)).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(model).save_pretrained(folder)
-    return folder
+
+def start_up(model: str, commit: str, rounds: int, scratch: str) -> None:
+    """The whole command on two pairs, into a new folder, beside an earlier commit's."""
+    pairs, earlier = Path(scratch) / "pairs.csv", Path(scratch) / "earlier"
+    rows = ["premise,hypothesis,label", "A dog runs.,It moves.,entailment", "Hi.,It rains.,neutral"]
+    pairs.write_text("\n".join(rows), encoding="utf-8")
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(earlier, filter="data")
+    compileall.compile_dir(earlier, quiet=1)
+    ways = {"seedwise": HERE.parent / "src", f"Commit {commit}": earlier / "src"}
+    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ways}
+    for _, (name, source) in itertools.product(range(rounds), ways.items()):
+        command = [sys.executable, "-m", "seedwise", "evaluate", tempfile.mkdtemp(dir=scratch)]
+        found = timed([*command, f"--on={pairs}", f"--checkpoint={model}"], PYTHONPATH=str(source))
+        results[name].append(found | {"ms": 1e3 * found["wall_s"]})
+    show(f"{Path(model).name}: `evaluate` on two pairs", results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "learning"], default=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS, help="Hub names or folders")
-    usual = list(PEERS) if GPU else ["dynamic"]
-    # A processor without bf16 instructions emulates them, at minutes a step.
-    fitting = list(PEERS) if GPU or torch.cpu._is_avx512_bf16_supported() else ["run_glue", *usual]
+    usual = ["bf16" if GPU else "dynamic"]
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, help=f"the first model's; then {usual}"
     )
     parser.add_argument("--generated", action="store_true", help="the sets are generated.py's")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each way takes")
-    parser.add_argument("--steps", type=int, default=300 if GPU else 4, help="timed steps")
-    parser.add_argument("--study-model", help="in place of the quickstart's small BERT")
+    parser.add_argument("--rounds", type=int, default=2, help="turns that each way takes")
+    parser.add_argument("--steps", type=int, default=300 if GPU else 3, help="timed steps")
+    parser.add_argument("--learner", default=DEBERTA, help="the model of the part `learning`")
+    parser.add_argument("--against", default=RELEASE, help="the commit to set start-up beside")
     options = parser.parse_args()
-    peer = "bf16" if GPU else "dynamic"
-    peers = options.peers or ([peer] if options.generated else fitting)
+    peers = options.peers or [*usual, "compiled" if GPU else "compiled-cpu"]
     like = "generated pairs like " if options.generated else ""
 
     machine = Engine(torch.device("cuda:0" if GPU else "cpu"), "", "").machine()
-    print(f"{machine.hardware}, {resources.cores()} cores, torch {torch.__version__}")
+    versions = (f"{name} {version(name)}" for name in ("torch", "transformers"))
+    print(f"{machine.hardware}, {resources.cores()} cores, {', '.join(versions)}")
     steps = Task("step", {}, warmup=100 if GPU else 1, steps=options.steps)
+    for i, model in enumerate(options.models if "step" in options.parts else ()):
+        task = replace(steps, recipe={"pretrained": model})
+        ways = {"seedwise, 4 runs side by side": ("ours", replace(task, seeds=4))} if GPU else {}
+        ways["seedwise"] = "ours", task
+        ways |= {
+            PEERS[name]: ("peers", replace(task, variant=name)) for name in (usual if i else peers)
+        }
+        compare(f"{Path(model).name}: a step of one run on {like}MNLI", ways, options.rounds)
+    for name in ("dam", "esim") if "words" in options.parts else ():
+        recipe = {"architecture": name, "train_embeddings": False}
+        task = replace(steps, recipe=recipe, train="snli", steps=max(30, options.steps))
+        task = replace(task, warmup=max(5, task.warmup))
+        ours = "seedwise, 8 runs side by side" if GPU else "seedwise"
+        ways = {ours: ("ours", replace(task, seeds=8 if GPU else 1)), "Eager loop": ("peers", task)}
+        compare(f"{name}: a step of one run on {like}SNLI", ways, options.rounds)
+    scored = options.models[0] if options.generated else DEBERTA
     with tempfile.TemporaryDirectory() as scratch:
-        models = {Path(name).name: with_weights(name, scratch) for name in options.models}
-        for i, (name, model) in enumerate(models.items() if "step" in options.parts else ()):
-            task = replace(steps, recipe={"pretrained": model})
-            title = f"{name}: a step of one run on {like}MNLI, batch 32"
-            with_peers(title, task, usual if i else peers, options.rounds, side_by_side=4)
-        for name in ("dam", "esim") if "words" in options.parts else ():
-            recipe = {"architecture": name, "train_embeddings": False}
-            task = replace(steps, recipe=recipe, train="snli", steps=max(20, options.steps))
-            task = replace(task, warmup=max(5, task.warmup))
-            ours = {"seedwise": replace(task, seeds=8 if GPU else 1)}
-            title = f"{name}: a step of one run on {like}SNLI, batch 32"
-            compare(title, ours, {"Eager loop": task}, options.rounds)
         if "score" in options.parts:
-            name, model = next(iter(models.items()))
-            task = Task(
-                "score", {"pretrained": model}, evaluate=["hans"], rows=None if GPU else 512
-            )
-            title = f"{name}: scoring {task.rows or 'all'} rows of {like}HANS"
-            with_peers(title, task, [peer], options.rounds)
+            scoring(scored, "hans" if options.generated else "mnli", options.rounds, scratch)
+        if "start-up" in options.parts:
+            start_up(scored, options.against, 2 * options.rounds, scratch)
     if "study" in options.parts:
-        whole_study(options.study_model)
+        whole_study()
+    if "learning" in options.parts:
+        learning(options.learner)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The command line: arguments in, tables out."""
 
+import atexit
 import gc
 import logging
 import os
@@ -93,6 +94,7 @@ class _ToStandardError(logging.Handler):
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default, collections take a tenth of a short command
+    atexit.register(gc.freeze)  # or the last one would walk all of torch
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     logger = logging.getLogger("seedwise")
     logger.handlers, logger.propagate = [_ToStandardError()], False

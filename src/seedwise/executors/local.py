@@ -6,6 +6,7 @@ from typing import Any
 
 from seedwise.executors.pool import Pool
 from seedwise.executors.progress import Monitor
+from seedwise.executors.worker_process import WorkerProcess
 from seedwise.jobs.job import Job
 from seedwise.jobs.signals import Stop
 from seedwise.spec.study import ComputeSpec
@@ -19,9 +20,10 @@ def execute(
     monitor: Monitor,
     stop: Stop,
     callables: dict[str, Callable[..., Any]] | None = None,
+    early: list[WorkerProcess] | None = None,
 ) -> None:
     if sent := [job for job in jobs if not job.needs_caller]:
-        pool = Pool(folder, compute, monitor.say_once)
+        pool = Pool(folder, compute, monitor.say_once, early=early)
         with closing(pool.work_through(sent, stop)) as work:
             for outcomes in work:
                 for outcome in outcomes:

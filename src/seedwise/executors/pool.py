@@ -24,7 +24,7 @@ _BUSY_SECONDS = 1.0  # before asking again for a run that another command has
 
 
 class Pool:
-    """Uses `devices`, or else all that a worker finds."""
+    """Uses `devices`, or else all that a worker finds. `early` are workers to take first."""
 
     def __init__(
         self,
@@ -32,11 +32,13 @@ class Pool:
         compute: ComputeSpec,
         say: Callable[[str], None],
         devices: Sequence[str] = (),
+        early: list[WorkerProcess] | None = None,
     ) -> None:
         self._folder, self._compute, self._say = folder, compute, say
         self._devices = Devices(list(devices), say)
         self._inbox: queue.Queue[Message] = queue.Queue()
         self._processes: list[WorkerProcess] = []
+        self._early = early or []
         self._architectures: list[str] = []
         self._waiting: dict[str, Job] = {}
         self._ended: list[Outcome] = []
@@ -44,12 +46,15 @@ class Pool:
         self._attempts: Counter[str] = Counter()
         self._cores, self._memory = resources.cores(), resources.free_memory()
         self._most = compute.side_by_side or self._cores  # processes on the CPU
+        self._left_over = 0  # jobs that would make a last round on at most half of the cores
 
     def work_through(
         self, jobs: Sequence[Job], stop: Event
     ) -> Generator[list[Outcome], None, None]:
         """Yields often, with the outcomes of the jobs that have ended since."""
         self._waiting, self._architectures = {job.run: job for job in jobs}, architectures_of(jobs)
+        if self._compute.side_by_side is None and len(jobs) % self._cores <= self._cores // 2:
+            self._left_over = len(jobs) % self._cores
         try:
             if not self._devices.in_use:
                 self._find_devices(stop, spare=len(jobs) > 1 and self._most > 1)
@@ -65,9 +70,7 @@ class Pool:
                 yield ended
         finally:
             for process in self._processes:  # idle by now, unless the user insists on ending
-                process.ask_to_stop()
-                process.process.kill()
-                process.process.wait()
+                process.kill()
 
     def active(self) -> list[Job]:
         return [job for process in self._processes for job in process.jobs.values()]
@@ -77,7 +80,9 @@ class Pool:
         return self._devices.in_use == ["cpu"]
 
     def _spawn(self) -> WorkerProcess:
-        process, directory = WorkerProcess(self._inbox), str(self._folder.path.resolve())
+        process = self._early.pop() if self._early else WorkerProcess()
+        process.report_to(self._inbox)
+        directory = str(self._folder.path.resolve())
         process.send(json.dumps([directory, self._compute.model_dump(), self._architectures]))
         self._processes.append(process)
         return process
@@ -118,7 +123,11 @@ class Pool:
         together = [*self.active(), job]
         threads = sum(resources.threads_for(each, self._compute) for each in together)
         fits = threads <= self._cores or self._compute.side_by_side is not None
-        fits &= len(together) <= self._most and sum(j.memory for j in together) <= self._memory
+        fits &= len(together) <= self._most
+        # The last runs take turns on the cores, which changes no bits, and none stands idle.
+        if len(self._waiting) <= self._left_over and threads == len(together):
+            fits |= len(together) <= self._cores + self._left_over
+        fits &= sum(each.memory for each in together) <= self._memory
         if len(together) > 1 and not fits:
             return None
         idle = (process for process in self._processes if not process.jobs)
@@ -208,7 +217,7 @@ class Pool:
         """Start the job again, from its checkpoint. The recipe is never changed to make it fit."""
         beside = len(self.active())
         if fewer and beside and self._is_cpu:
-            self._most = min(self._most, beside)
+            self._most, self._left_over = min(self._most, beside), 0
             self._say(f"{job.name} may have lacked memory; now {self._most} at a time.")
         else:
             self._attempts[job.run] += 1

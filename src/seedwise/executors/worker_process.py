@@ -4,7 +4,8 @@ import json
 import queue
 import subprocess
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from seedwise import processes
@@ -14,13 +15,15 @@ Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has
 
 
 class WorkerProcess:
-    def __init__(self, inbox: queue.Queue[Message]) -> None:
+    def __init__(self) -> None:
         self.device: str | None = None
         self.jobs: dict[str, Job] = {}  # handed to it, with no outcome yet
         self.paths: dict[str, str] = {}  # of those jobs that it has started
         self.last_words: dict[str, str] = {}  # the message that tells why it is about to end
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = processes.start("seedwise.worker", **pipes)
+
+    def report_to(self, inbox: queue.Queue[Message]) -> None:
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
     def send(self, line: str) -> None:
@@ -34,6 +37,11 @@ class WorkerProcess:
         with suppress(OSError):
             self.process.stdin.close()
 
+    def kill(self) -> None:
+        self.ask_to_stop()
+        self.process.kill()
+        self.process.wait()
+
     def _listen(self, inbox: queue.Queue[Message]) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
@@ -42,3 +50,15 @@ class WorkerProcess:
                     inbox.put((self, dict(json.loads(line))))
         self.process.wait()
         inbox.put((self, None))
+
+
+@contextmanager
+def started_early(jobs: int) -> Iterator[list[WorkerProcess]]:
+    """Workers that import torch while their owner tokenises. A pool takes them from the list."""
+    waiting = [WorkerProcess() for _ in range(min(jobs, 2))]
+    try:
+        yield waiting
+    finally:
+        for worker in waiting:
+            with worker.process:  # which closes its pipes
+                worker.kill()

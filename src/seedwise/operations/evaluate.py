@@ -8,6 +8,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.executors import local
 from seedwise.executors.progress import Monitor
+from seedwise.executors.worker_process import started_early
 from seedwise.jobs.signals import raise_if_signalled, stop_on_signals
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.scoring_jobs import ScoringJobs
@@ -41,18 +42,16 @@ def evaluate(
     maker = ScoringJobs(folder, TokenCache(folder))
     if folder.exists():
         discard_damaged(folder)
-    with locks.held(folder.cache / "lock", seconds=-1):
-        jobs = {
-            entry.run: maker.job(entry, record, [pairs])
-            for entry, record in runs
-            if pairs.fingerprint not in folder.run(entry.run).evaluated()
-        }
-    _enter(folder, runs, pairs)
-    if not jobs:
-        return []
-    with Monitor(folder, shown) as monitor, stop_on_signals(impatient=True) as stop:
-        monitor.expect(list(jobs.values()))
-        local.execute(folder, list(jobs.values()), compute, monitor, stop)
+    lacking = [(e, r) for e, r in runs if pairs.fingerprint not in folder.run(e.run).evaluated()]
+    with started_early(len(lacking)) as early:
+        with locks.held(folder.cache / "lock", seconds=-1):
+            jobs = {entry.run: maker.job(entry, record, [pairs]) for entry, record in lacking}
+        _enter(folder, runs, pairs)
+        if not jobs:
+            return []
+        with Monitor(folder, shown) as monitor, stop_on_signals(impatient=True) as stop:
+            monitor.expect(list(jobs.values()))
+            local.execute(folder, list(jobs.values()), compute, monitor, stop, early=early)
     raise_if_signalled(stop.signal)
     failed = [outcome for outcome in monitor.outcomes.values() if outcome.state == "failed"]
     return [f"{jobs[o.run].name} failed. {o.message}" for o in failed]

@@ -42,6 +42,7 @@ def main() -> None:
 
         # Only now, since a Ctrl-C during these slow imports would end in a traceback. On Windows,
         # SciPy's libraries cannot load while a thread reads standard input, so they load first.
+        gc.disable()  # the imports make no garbage, and looking for it takes a fifth of their time
         import scipy.linalg
         import scipy.special  # noqa: F401
 
@@ -55,6 +56,7 @@ def main() -> None:
         from seedwise.worker.scheduler import DeviceFault, Worker
 
         gc.freeze()  # or the collection after each run would walk all of torch
+        gc.enable()
         threading.Thread(target=listen, daemon=True).start()
         if (settings := next_line()) is None:
             return

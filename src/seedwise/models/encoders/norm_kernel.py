@@ -1,4 +1,4 @@
-"""Bias, dropout, residual sum, layer norm and the half-precision copy as one kernel. Needs Triton."""
+"""Bias, dropout, residual sum, layer norm and the bf16 copy as one kernel. Needs Triton."""
 
 # Triton reads a kernel's annotations as its own types, so its arguments cannot carry ours.
 # mypy: allow-untyped-defs, allow-incomplete-defs
