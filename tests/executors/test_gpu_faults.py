@@ -9,6 +9,7 @@ import time
 import pytest
 from support.cli import COMMAND, records
 from support.cli import seedwise as command
+from support.models import tiny_checkpoint
 from support.simulated.machine import python, with_cards
 from support.small_studies import DAM, bert, study, write_study
 
@@ -103,6 +104,18 @@ def test_wrong_numbers_from_flash_attention_step_down_to_plain(tiny_bert, tmp_pa
     (reason,) = set(runs["reason"])
     assert reason.startswith("eager failed the self-check for transformer (weight updates differ")
     assert set(runs["path"]) == {"plain"}
+
+
+def test_each_family_has_a_self_check_of_its_own(tmp_path):
+    """DeBERTa does not use flash attention, so a fault there leaves it its graphs."""
+    kinds = ["deberta-v2", "modernbert"]
+    models = {kind: bert(tiny_checkpoint(tmp_path / kind, kind)) | BRIEF for kind in kinds}
+    write_study(tmp_path, study(models, seeds=1, evaluate=[]))
+    machine = with_cards("flash", cache=tmp_path / "cache")
+    command("run", "study.toml", "--out", "out", "--no-report", cwd=tmp_path, env=machine)
+    runs = seedwise.open(tmp_path / "out").status()
+    assert list(runs["path"]) == ["cuda-graphs", "plain"] and set(runs["state"]) == {"done"}
+    assert runs["reason"][1].startswith("eager failed the self-check for modernbert")
 
 
 @pytest.mark.slow

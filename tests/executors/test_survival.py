@@ -12,10 +12,12 @@ import psutil
 import pytest
 from support.cli import COMMAND
 from support.cli import seedwise as command
+from support.models import tiny_checkpoint
 from support.small_studies import DAM, answers, bert, run, study, write_study, written
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.jobs import resources
 from seedwise.store.folder import Folder
 
 LONG = {"epochs": 12, "keep_best": True}
@@ -113,6 +115,53 @@ def test_kills_at_any_moment_change_no_bit(kills, file, undisturbed, tmp_path):
         assert not {"failed", "diverged"} & set(seedwise.open(out).status()["state"])
     assert_finishes_undisturbed(file, out, undisturbed, seeds=seeds)
     assert "went on from a checkpoint" in (out / "log.txt").read_text()
+
+
+@pytest.mark.long
+def test_every_family_gives_the_same_bits_alone_beside_others_and_after_a_kill(tmp_path):
+    kinds = ["distilbert", "electra", "deberta-v2", "modernbert"]
+    models = {kind: bert(tiny_checkpoint(tmp_path / kind, kind), epochs=6) for kind in kinds}
+    models["esim"] = DAM | {"architecture": "esim", "epochs": 6}
+    file = write_study(tmp_path, study(models, seeds=1, compute={"checkpoint_minutes": 0.002}))
+    alone, out = run(file, tmp_path / "alone", settings={"side_by_side": 1}), tmp_path / "out"
+    assert "plain" not in set(alone.status()["path"])
+    for model in models:
+        condition = appears(out, MOMENTS["any time"])
+        with started(file, out, "--model", model) as process:
+            assert wait_for(process, condition)
+    assert_finishes_undisturbed(file, out, alone.path, settings={"side_by_side": 3})
+    assert (out / "log.txt").read_text().count("went on from a checkpoint") == len(models)
+
+
+@pytest.mark.long
+def test_a_run_that_began_on_the_plain_path_ends_there(file, tmp_path):
+    """As a DeBERTa does that was begun before it had a path of its own."""
+    out, cut = tmp_path / "out", {"models": ["bert"], "seeds": 1}
+    plain = run(file, tmp_path / "plain", settings={"engine": "plain"}, **cut)
+    with started(file, out, "--model", "bert", "--seeds", "1", "--set", "engine=plain") as process:
+        assert wait_for(process, appears(out, MOMENTS["any time"]))
+    assert_finishes_undisturbed(file, out, plain.path, **cut)
+    assert "went on from a checkpoint" in (out / "log.txt").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("seeds", "at_once"), [(3, 3), (4, 2)])
+def test_a_run_that_would_train_last_and_alone_takes_turns(seeds, at_once, tmp_path, monkeypatch):
+    monkeypatch.setattr(resources, "cores", lambda: 2)
+    most = []
+    monkeypatch.setattr(
+        "seedwise.executors.progress.Monitor.look_at", lambda _, jobs: most.append(len(jobs))
+    )
+    assert not run(study(seeds=seeds, compute={"device": "cpu"}), tmp_path).problems
+    assert max(most) == at_once
+
+
+def test_a_worker_that_was_started_early_ends_with_a_refused_command(tmp_path):
+    start = tiny_checkpoint(tmp_path / "nli", labels=["entailment", "neutral", "contradiction"])
+    pairs, before = study()["data"]["pairs"]["test"], psutil.Process().children()
+    with pytest.raises(SeedwiseError, match="no room for both"):
+        seedwise.Study(tmp_path / "out").evaluate(pairs, checkpoint=start, max_length=4)
+    assert psutil.Process().children() == before
 
 
 @pytest.mark.long

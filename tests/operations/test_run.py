@@ -77,10 +77,12 @@ def test_kept_weights_give_the_stored_predictions_in_plain_transformers(finished
     np.testing.assert_allclose(found, expected, atol=0.03 if torch.cuda.is_available() else 1e-5)
 
 
-@pytest.mark.parametrize("kind", ["modernbert", "deberta-v2"])
-def test_other_architectures_train_through_transformers(kind, tmp_path):
-    start = tiny_checkpoint(tmp_path / "start", kind)
-    settings = bert(start, epochs=6, precision="float32")
+@pytest.mark.parametrize(
+    ("kind", "variant"), [("mpnet", {}), ("deberta-v2", {"share_att_key": False})]
+)
+def test_other_architectures_and_rare_variants_train_through_transformers(kind, variant, tmp_path):
+    start = tiny_checkpoint(tmp_path / "start", kind, **variant)
+    settings = bert(start, epochs=6)
     result = run(study({kind: settings}, seeds=1), tmp_path / "out")
     (status,) = result.status().itertuples()
     assert (status.state, status.path) == ("done", "plain")

@@ -1,12 +1,14 @@
 """The packed encoder against transformers, which also does its own tokenising here."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from support.models import SMALL_BERT, VARIANTS, tiny_checkpoint
-from support.networks import LABELS, Bench, finish, logits, pair_set
+from support.networks import CPU, LABELS, Bench, finish, logits, pair_set
 from transformers import (
     AutoModel,
     AutoModelForSequenceClassification,
@@ -298,3 +300,38 @@ def test_old_sharded_half_precision_checkpoints_load(tmp_path):
     bench = Bench(tmp_path, pair_set(4), {"pretrained": str(start)})
     assert len(shards) > 1
     assert torch.equal(logits(bench.network().eval(), bench.data), expected)
+
+
+def test_pairs_of_like_length_share_a_frame_on_a_cpu(tmp_path):
+    pairs = [("the " * words, "poet") for words in (9, 200, 10, 60, 190, 11, 58, 12)]
+    bench = bench_for("deberta-v2", tmp_path, pairs, max_length=256)
+    network = bench.network().eval()
+    batch = CPU.batch(network.collate(bench.data, np.arange(8), "exact"))
+    frames = attention.PaddedAttention(batch, heads=12)._frames
+    assert [frame._shape[1:] for frame in frames] == [(2, 204), (2, 64), (4, 16)]
+    alone = torch.cat([logits(network, bench.data, [row]) for row in range(8)])
+    torch.testing.assert_close(logits(network, bench.data), alone)
+
+
+@pytest.mark.parametrize("name", ["distilbert", "electra", "deberta-v2", "modernbert:mean"])
+def test_a_new_head_is_drawn_as_transformers_draws_it(name, tmp_path):
+    start = tiny_checkpoint(tmp_path / "start", name, hidden_size=256, num_attention_heads=4)
+    bench = Bench(tmp_path, pair_set(4), {"pretrained": str(start)})
+    ours = load_file(bench.saved(bench.network()) / "model.safetensors")
+    torch.manual_seed(0)
+    theirs, loading = AutoModelForSequenceClassification.from_pretrained(
+        start, num_labels=3, output_loading_info=True
+    )
+    assert len(loading["missing_keys"]) >= 4
+    for key in loading["missing_keys"]:
+        found, expected = (torch.std_mean(w) for w in (ours[key], theirs.state_dict()[key]))
+        assert found[0] == pytest.approx(expected[0], rel=0.1), key
+        assert found[1] == pytest.approx(expected[1], abs=0.02), key
+
+
+def test_weights_of_another_shape_than_the_configurations_are_refused(tmp_path):
+    start = tiny_checkpoint(tmp_path / "start")
+    config = json.loads((start / "config.json").read_text())
+    (start / "config.json").write_text(json.dumps(config | {"intermediate_size": 48}))
+    with pytest.raises(ModelError, match=r"intermediate\.dense\.weight of another shape"):
+        Bench(tmp_path, pair_set(4), {"pretrained": str(start)}).network()
