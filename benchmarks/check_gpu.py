@@ -9,12 +9,14 @@ has failed or is unfinished.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,13 +37,14 @@ sys.exit(int(not checks["ok"][of_devices].all()))
 """
 
 
-def python(*arguments: object, quiet: bool = False) -> tuple[bool, str]:
+def python(*arguments: object, quiet: bool = False, **variables: str) -> tuple[bool, str]:
     """Whether it succeeded before the deadline, and with `quiet` what it printed."""
     if time.monotonic() >= DEADLINE:
         return False, "No time was left."
     with tempfile.TemporaryFile("w+") as output:
         streams = {"stdout": output, "stderr": output} if quiet else {}
-        process = psutil.Popen([sys.executable, *map(str, arguments)], cwd=ROOT, **streams)
+        command = [sys.executable, *map(str, arguments)]
+        process = psutil.Popen(command, cwd=ROOT, env=os.environ | variables, **streams)
         try:
             status = process.wait(max(0.0, DEADLINE - time.monotonic()))
         except (psutil.TimeoutExpired, subprocess.TimeoutExpired):
@@ -68,8 +71,8 @@ def gpu_tests() -> bool | None:
         print(listing)
         return False
     counts = {"passed": 0, "failed": 0, "skipped": 0}
-    with ThreadPoolExecutor(min(8, psutil.cpu_count(logical=False) or 1)) as threads:
-        runs = threads.map(lambda name: python(*PYTEST, name, quiet=True), names)
+    with ThreadPoolExecutor(min(12, psutil.cpu_count() or 1)) as threads:
+        runs = threads.map(partial(python, *PYTEST, quiet=True, OMP_NUM_THREADS="1"), names)
         for name, (passed, output) in zip(names, runs, strict=True):
             state = "failed" if not passed else "skipped" if "1 skipped" in output else "passed"
             counts[state] += 1
@@ -87,16 +90,23 @@ def benchmark(scratch: Path, size: str) -> bool:
     return written and python("benchmarks/run.py", *flags)[0]
 
 
+def stand_in_for_missing(folder: Path) -> Path:
+    folder.mkdir()
+    for module in sorted((ROOT / "benchmarks/stand_in").glob("*.py")):
+        if find_spec(module.stem) is None:
+            print(f"{module.stem} is not installed, so benchmarks/stand_in takes its place.")
+            shutil.copy(module, folder)
+    return folder
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--size", choices=["base", "tiny"], default="base", help="of the model")
     size = parser.parse_args().size
-    paths = [ROOT / "src", *filter(None, [os.environ.get("PYTHONPATH")])]
-    if find_spec("pydantic") is None:
-        print("pydantic is not installed, so benchmarks/stand_in takes its place.")
-        paths.append(ROOT / "benchmarks/stand_in")
     results = {}
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
+        stand_ins = stand_in_for_missing(Path(scratch) / "stand_in")
+        paths = [ROOT / "src", *filter(None, [os.environ.get("PYTHONPATH")]), stand_ins]
         os.environ.update(PYTHONPATH=os.pathsep.join(map(str, paths)), SEEDWISE_CACHE=scratch)
         os.environ.update(HF_HUB_OFFLINE="1", SEEDWISE_OFFLINE="1")
         os.environ.pop("SEEDWISE_DATA", None)

@@ -12,7 +12,7 @@ from support.simulated.machine import with_cards
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
-NOT_ON_A_BARE_MACHINE = "pydantic|platformdirs|hatchling|.*seedwise|pooch|vl_convert|.*calamine"
+NOT_ON_A_BARE_MACHINE = "pydantic|chardet|platformdirs|hatch|.*seedwise|pooch|vl_conv|.*calamine"
 
 
 def test_every_gpu_test_fails_when_no_weight_moves(tmp_path):
@@ -28,7 +28,7 @@ def test_every_gpu_test_fails_when_no_weight_moves(tmp_path):
     ]
     machine = with_cards("no-update", cache=tmp_path, triton=True)
     said = subprocess.run(command, cwd=ROOT, env=machine, capture_output=True, text=True).stdout
-    assert re.fullmatch(r"2\d failed in .*", said.splitlines()[-1]), said
+    assert re.fullmatch(r"3\d failed in .*", said.splitlines()[-1]), said
     causes = set(re.findall(r"^E +(\w+)", said, re.M))
     assert causes and causes <= {"assert", "AssertionError", "seedwise"}, said
 

@@ -324,9 +324,9 @@ def test_a_new_head_is_drawn_as_transformers_draws_it(name, tmp_path):
     )
     assert len(loading["missing_keys"]) >= 4
     for key in loading["missing_keys"]:
-        found, expected = (torch.std_mean(w) for w in (ours[key], theirs.state_dict()[key]))
-        assert found[0] == pytest.approx(expected[0], rel=0.1), key
-        assert found[1] == pytest.approx(expected[1], abs=0.02), key
+        found, expected = ours[key].numpy(), theirs.state_dict()[key].numpy()
+        assert found.std() == pytest.approx(expected.std(), rel=0.1), key
+        assert found.mean() == pytest.approx(expected.mean(), abs=0.02), key
 
 
 def test_weights_of_another_shape_than_the_configurations_are_refused(tmp_path):
