@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from seedwise.models.encoders.attention import PaddedAttention
 from seedwise.models.encoders.bert import Bert
-from seedwise.models.encoders.layers import ACTIVATIONS, Hidden
+from seedwise.models.encoders.layers import ACTIVATIONS, Hidden, Layer
 from seedwise.models.encoders.packed import Config, Names, unset_table
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Arrays, Batch, Layout, bucketed
@@ -99,8 +99,9 @@ class Deberta(Bert):
         tables = table.expand(len(self.layers), -1, -1)  # each layer has a dropout mask of its own
         tables = dropout(tables, config["hidden_dropout_prob"], self.training)
         tables = tables.index_select(1, batch["distances"])
-        for i, table in enumerate(tables):
-            layer, is_last = self.layers[i], i == len(self.layers) - 1
+        for i, (layer, table) in enumerate(zip(self.layers, tables, strict=True)):
+            assert isinstance(layer, Layer)
+            is_last = i == len(self.layers) - 1
             both = layer.qkv(torch.cat([x.operand, table.to(x.operand.dtype)]))
             qkv, of_distances = both.split([tokens, 2 * longest])
             queries, keys, _ = of_distances.view(2 * longest, 3, heads, -1).permute(1, 2, 0, 3)

@@ -58,10 +58,11 @@ class TunedBiLstm(BiLstm):
 
     def _read(self, x: Tensor, mask: Tensor) -> Tensor:
         order, inverse, counts = _reading_order(mask)
-        lstms, words = (self.ahead, self.back), x.flatten(0, 1)
+        lstms: tuple[Any, ...] = self.ahead, self.back  # their weights are named as they are built
+        words = x.flatten(0, 1)
         gates = [
-            linear(Rearrangement(index, back)(words), lstm.weight_ih_l0, _bias(lstm))
-            for lstm, index, back in zip(lstms, order, inverse, strict=True)
+            linear(Rearrangement(index, back)(words), m.weight_ih_l0, m.bias_ih_l0 + m.bias_hh_l0)
+            for m, index, back in zip(lstms, order, inverse, strict=True)
         ]
         weights = torch.stack([lstm.weight_hh_l0 for lstm in lstms])  # [2, 4 × hidden, hidden]
         states = _recurrence(torch.stack(gates), weights, counts)
@@ -70,10 +71,6 @@ class TunedBiLstm(BiLstm):
             for own, index, back in zip(states, order, inverse, strict=True)
         ]
         return torch.cat(directions, 1).view(*mask.shape, -1)
-
-
-def _bias(lstm: Any) -> Tensor:
-    return lstm.bias_ih_l0 + lstm.bias_hh_l0
 
 
 def _mirror(mask: Tensor) -> Tensor:
