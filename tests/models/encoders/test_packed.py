@@ -116,7 +116,8 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path):
     "name", [*RANDOM, SMALL_BERT, *marked("slow", ALBERT, ROBERTA, DEBERTA, DISTILBERT, MODERNBERT)]
 )
 def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
-    rate = 1e-3 if name in (*RANDOM, SMALL_BERT) else 2e-5
+    # At 2e-5 ModernBERT so magnifies rounding that transformers' own two attentions part by 0.017.
+    rate = 1e-3 if name in (*RANDOM, SMALL_BERT) else 4e-6 if name == MODERNBERT else 2e-5
     settings = {"steps": 20, "batch_size": 4, "dropout": 0.0, "weight_decay": 0.5}
     bench = bench_for(name, tmp_path, 38, learning_rate=rate, **settings)
     network = bench.network()
