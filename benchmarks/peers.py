@@ -77,6 +77,8 @@ class _Trainers:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
             recipe.pretrained, num_labels=3, dtype=torch.float32
         )
+        # Left to the first step, it would make a compiled model compile again in the second.
+        model.config.problem_type = "single_label_classification"
         arguments = transformers.TrainingArguments(
             tempfile.gettempdir(),
             seed=seed,

@@ -10,7 +10,7 @@ from seedwise.data.library import Library
 from seedwise.data.samples import sampled
 from seedwise.jobs import resources
 
-BATCH = 16  # the fastest of 8, 16 and 32 for ONNX Runtime
+BATCH = 8  # the fastest of 4, 8, 16 and 32 for ONNX Runtime
 INPUTS = ["input_ids", "attention_mask"]
 
 
