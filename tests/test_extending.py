@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import matthews_corrcoef
+from sklearn.metrics import cohen_kappa_score
 from support import cli, small_studies
 
 import seedwise
@@ -39,7 +39,7 @@ def extended(tmp_path_factory):
             body = text
         (home / name).write_text(body, encoding="utf-8")
     bag = {"architecture": "bag", "embedding_size": 12, "epochs": 8, "learning_rate": 0.02}
-    spec = small_studies.study({"bag": bag | {"keep_best": True}}, metric="mcc")
+    spec = small_studies.study({"bag": bag | {"keep_best": True}}, metric="kappa")
     small_studies.write_study(home, spec)
     options = {"cwd": home, "env": os.environ | {"PYTHONPATH": str(home / "src")}}
     cli.seedwise("run", "study.toml", "--out", "out", **options)
@@ -66,13 +66,13 @@ def test_the_architecture_learns_and_reaches_the_methods_text(extended):
 def test_the_metric_is_scikit_learns_and_reaches_the_report(extended):
     answers = cli.records("predictions", "out", "--on", "pairs", **extended)
     expected = [
-        matthews_corrcoef(*zip(*((r["label"], r["prediction"]) for r in rows), strict=True))
+        cohen_kappa_score(*zip(*((r["label"], r["prediction"]) for r in rows), strict=True))
         for rows in ([row for row in answers if row["seed"] == seed] for seed in (0, 1))
     ]
-    (score,) = cli.records("scores", "out", "--on", "pairs", "--metric", "mcc", **extended)
+    (score,) = cli.records("scores", "out", "--on", "pairs", "--metric", "kappa", **extended)
     assert score["mean"] == pytest.approx(np.mean(expected))
     assert score["ci_low"] < score["mean"] < score["ci_high"]
-    assert "We report MCC" in (extended["cwd"] / "out/report.html").read_text()
+    assert "We report kappa" in (extended["cwd"] / "out/report.html").read_text()
 
 
 def test_the_table_is_a_command_with_the_shared_flags_and_its_own(extended):

@@ -48,12 +48,12 @@ def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scori
 
 def comparable(
     model_labels: Collection[str], set_labels: Collection[str]
-) -> tuple[list[int], list[int], int]:
-    """Numbers for both sides' labels, equal where an answer is right, and how many there are."""
+) -> tuple[list[int], list[int], list[str]]:
+    """Numbers for both sides' labels, equal where an answer is right, and what they stand for."""
     two_way = scoring(model_labels, set_labels) == "two-way"
     numbers: dict[str, int] = {}
     own, given = (
         [numbers.setdefault(merged(name) if two_way else name, len(numbers)) for name in side]
         for side in (model_labels, set_labels)
     )
-    return own, given, len(numbers)
+    return own, given, list(numbers)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import calibration
 
-from seedwise.analysis import intervals, stability, variance
+from seedwise.analysis import intervals, power, stability, variance
 
 METRICS = ["accuracy", pytest.param("macro_f1", marks=pytest.mark.slow), "sd", *stability.ESTIMATES]
 TRIALS = 400
@@ -89,7 +89,7 @@ def test_the_seeds_needed_give_about_80_percent_power():
         chance = level + random.normal(0, 0.02, (seeds, 1))
         return calibration.accuracy(random.random((seeds, 2_000)) < chance)
 
-    needed = intervals.seeds_needed(side(0.8, 400), side(0.8, 400), 0.03)
+    needed = power.seeds_needed([side(0.8, 400)], [side(0.8, 400)], 0.03).likeliest
     found = [intervals.difference(side(0.83, needed), side(0.8, needed)) for _ in range(TRIALS)]
     assert 0.75 <= np.mean([each.p_value < 0.05 for each in found]) <= 0.9
 

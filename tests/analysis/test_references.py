@@ -87,11 +87,15 @@ def test_one_run_has_nearly_wilsons_interval():
     assert intervals.interval(calibration.accuracy(correct)) == pytest.approx(expected, abs=1e-5)
 
 
+def of_run(metric, run, gold):
+    return METRICS[metric].of_runs(Answers(run[None], gold, 3))[0]
+
+
 def test_scores_of_one_run_are_scikit_learns(pool):
     run, gold = pool.a[0], pool.gold
-    assert METRICS["accuracy"].of_run(run, gold, 3) == sklearn.accuracy_score(gold, run)
+    assert of_run("accuracy", run, gold) == sklearn.accuracy_score(gold, run)
     expected = sklearn.f1_score(gold, run, average="macro")
-    assert METRICS["macro_f1"].of_run(run, gold, 3) == pytest.approx(expected)
+    assert of_run("macro_f1", run, gold) == pytest.approx(expected)
     assert (confusion(run[None], gold, 3)[0] == sklearn.confusion_matrix(gold, run)).all()
 
 
@@ -99,7 +103,7 @@ def test_macro_f1_is_over_the_classes_that_the_gold_labels_have(pool):
     kept = pool.gold < 2
     run, gold = pool.a[0][kept], pool.gold[kept]
     expected = sklearn.f1_score(gold, run, labels=[0, 1], average="macro")
-    assert METRICS["macro_f1"].of_run(run, gold, 3) == pytest.approx(expected)
+    assert of_run("macro_f1", run, gold) == pytest.approx(expected)
 
 
 def _leaving_out_examples(statistic, predicted, gold):
@@ -110,7 +114,7 @@ def _leaving_out_examples(statistic, predicted, gold):
 
 def test_macro_f1s_influence_is_the_jackknifes(pool):
     def statistic(predicted, gold):
-        return np.mean([METRICS["macro_f1"].of_run(run, gold, 3) for run in predicted])
+        return np.mean([of_run("macro_f1", run, gold) for run in predicted])
 
     expected = _leaving_out_examples(statistic, pool.a, pool.gold)
     assert intervals.estimate(
@@ -134,7 +138,7 @@ def test_stability_estimates_are_the_jackknifes(pool, name, statistic):
     found = stability.ESTIMATES[name](pool.a == pool.gold, None)
     without = np.array([statistic(np.delete(pool.a, n, 0), pool.gold) for n in range(6)])
     assert found.value == pytest.approx(statistic(pool.a, pool.gold))
-    assert found.seed_variance == pytest.approx(5 * without.var())
+    assert found.seed_terms[0].variance == pytest.approx(5 * without.var())
     expected = _leaving_out_examples(statistic, pool.a, pool.gold)
     assert found.influence == pytest.approx(expected, rel=0.04, abs=2e-5)
 
@@ -163,7 +167,8 @@ def test_holm_is_statsmodels_and_skips_what_is_undefined():
 
 def test_win_probability_is_mann_whitneys_u():
     a, b = np.array([0.8, 0.7, 0.9]), np.array([0.7, 0.75, 0.85, 0.6])
-    assert intervals.win_probability(a, b) == pytest.approx(stats.mannwhitneyu(a, b).statistic / 12)
+    wins, ties, losses = intervals.pairings(a, b)
+    assert (wins + ties / 2, wins + ties + losses) == (stats.mannwhitneyu(a, b).statistic, 12)
 
 
 def test_pearson_is_scipys():

@@ -5,23 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn import metrics as sklearn
-from support.studies import Maker, answers, only, pair_set
+from support.studies import Maker, answers, pair_set
 
 from seedwise import SeedwiseError
 from seedwise.analysis import intervals
-from seedwise.labels import TWO_WAY
-from seedwise.metrics import ACCURACY, MACRO_F1, METRICS
+from seedwise.metrics import ACCURACY, LOG_LOSS, MACRO_F1
 from seedwise.metrics.metric import Answers, CountMetric, MeanMetric
 from seedwise.spec.load import read_study
 
 GOLD = np.arange(300) % 3
 GIVEN = Answers(answers(GOLD, 0.7, 4), GOLD, 3)
-
-
-class LogLoss(MeanMetric):
-    def of_examples(self, given):
-        return -np.log(given.probabilities[:, np.arange(len(given.gold)), given.gold])
 
 
 class PlainF1(CountMetric):
@@ -50,63 +43,42 @@ def test_an_interval_moves_with_its_metrics_bounds():
     assert found == pytest.approx([2 * end - 1 for end in usual])
 
 
-@pytest.fixture
-def losses(tmp_path, monkeypatch):
-    """A study, and its probabilities by model. `sure` has the lower loss."""
-    metric = LogLoss("log_loss", "log-loss", (0.0, np.inf), higher_is_better=False)
-    monkeypatch.setitem(METRICS, "log_loss", replace(metric, needs_probabilities=True))
-    own, binary = pair_set("own:test", GOLD), pair_set("binary:test", GOLD.clip(0, 1), TWO_WAY)
-    maker, known = Maker(tmp_path), {}
-    for model, lead in [("sure", 6), ("unsure", 1)]:
-        random = np.random.default_rng(lead)
-        found = np.array([random.dirichlet(1 + lead * np.eye(3)[g], 4) for g in GOLD]).swapaxes(
-            0, 1
-        )
-        maker.runs(model, dict.fromkeys([own, binary], found.argmax(2)), probabilities=found)
-        known[model] = found
-    return maker.runs("bare", {own: GIVEN.predicted}).study, known
-
-
-def test_a_metric_can_have_probabilities_and_no_upper_bound(losses):
-    study, known = losses
-    row = only(study.scores(model="sure", on="own", metric="log-loss"))
-    assert row["mean"] == pytest.approx(np.mean([sklearn.log_loss(GOLD, p) for p in known["sure"]]))
-    assert row["mean"] - row["ci_low"] == pytest.approx(row["ci_high"] - row["mean"])
-    with pytest.raises(SeedwiseError, match="needs probabilities, and bare has none"):
-        study.scores(on="own", metric="log-loss")
-
-
-def test_without_a_bound_one_runs_interval_is_students():
+def test_a_losses_interval_is_students_on_a_logarithmic_scale():
     values = np.random.default_rng(0).uniform(0.1, 0.9, (1, 300, 1)).repeat(3, 2)
-    metric = LogLoss("x", "x", (0.0, np.inf))
-    found = intervals.estimate(metric, Answers(GIVEN.predicted[:1], GOLD, 3, values))
-    expected = stats.ttest_1samp(-np.log(values[0, :, 0]), 0).confidence_interval()
-    assert intervals.interval(found) == pytest.approx(expected)
+    given, losses = Answers(GIVEN.predicted[:1], GOLD, 3, values), -np.log(values[0, :, 0])
+    plain = stats.ttest_1samp(losses, 0).confidence_interval()
+    found = intervals.interval(intervals.estimate(LOG_LOSS, given))
+    assert found == pytest.approx(losses.mean() * np.exp(np.array(plain) / losses.mean() - 1))
+    unbounded = replace(LOG_LOSS, interval="wilson")  # which needs two bounds
+    assert intervals.interval(intervals.estimate(unbounded, given)) == pytest.approx(plain)
 
 
-def test_probabilities_are_summed_where_scoring_is_two_way(losses):
-    study, known = losses
-    found = study.scores(model="sure", on="binary", metric="log-loss", per_seed=True)["log_loss"]
-    expected = [sklearn.log_loss(GOLD > 0, 1 - p[:, 0]) for p in known["sure"]]
-    assert list(found) == pytest.approx(expected, rel=1e-5)
-
-
-def test_where_lower_is_better_verdicts_and_the_best_seed_go_that_way(losses):
-    study, _ = losses
-    row = only(study.compare("sure", "unsure", on="own", metric="log-loss", require="better"))
-    assert row["difference"] < 0 and row["met"]
-    assert (row["verdict"], row["win_probability"]) == ("better", 1)
-    asked = {"model": "sure", "on": "own", "metric": "log-loss"}
-    best = study.best_of(**asked)["expected_best"].iloc[-1]
-    assert best == pytest.approx(only(study.scores(**asked))["min"])
+def test_a_difference_of_losses_is_students_but_reaches_further_away_from_0():
+    values = np.random.default_rng(0).uniform([[[[0.1]]], [[[0.2]]]], 0.9, (2, 1, 300, 1))
+    a, b = (
+        intervals.estimate(LOG_LOSS, Answers(GIVEN.predicted[:1], GOLD, 3, v.repeat(3, 2)))
+        for v in values
+    )
+    gaps = np.log(values[1] / values[0]).ravel()
+    law = stats.t(299, gaps.mean(), np.hypot(stats.sem(gaps), 1 / 300))
+    far = gaps.mean() + 1 / (1 / (law.ppf(0.975) - gaps.mean()) - 1 / a.value)
+    found, mirrored = intervals.difference(a, b), intervals.difference(b, a)
+    assert (found.low, found.high, found.p_value) == pytest.approx(
+        (law.ppf(0.025), far, 2 * law.cdf(0))
+    )
+    assert (mirrored.low, mirrored.high) == pytest.approx((-found.high, -found.low))
 
 
 def test_an_unknown_name_is_an_error_and_never_a_default(tmp_path):
     study = Maker(tmp_path).runs("a", {pair_set("own:test", GOLD): GIVEN.predicted}).study
-    with pytest.raises(SeedwiseError, match='Unknown metric "mcc"'):
-        study.scores(metric="mcc")
+    with pytest.raises(SeedwiseError, match='Unknown metric "recall"'):
+        study.scores(metric="recall")
     sound = {"train": ["sick"], "models": {"a": {"architecture": "dam"}}}
-    with pytest.raises(SeedwiseError, match="metric: 'mcc' will not do"):
-        read_study(sound | {"metric": "mcc"})
+    with pytest.raises(SeedwiseError, match="metric: 'recall' will not do"):
+        read_study(sound | {"metric": "recall"})
     with pytest.raises(SeedwiseError, match="architecture: 'lstm' will not do"):
         read_study(sound | {"models": {"a": {"architecture": "lstm"}}})
+    with pytest.raises(SeedwiseError, match="f1 is of one class"):
+        read_study(sound | {"metric": "f1"})
+    with pytest.raises(SeedwiseError, match="mcc is not of one class"):
+        read_study(sound | {"metric": "mcc", "positive": "neutral"})

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 from support.small_studies import DAM, answers, bert, frames, run, study, written
 
+from seedwise import SeedwiseError, dry_run
 from seedwise.models.tokenize.words import Vocabulary
 from seedwise.store.folder import Folder
 
@@ -65,6 +66,42 @@ def test_changing_the_test_labels_changes_nothing_that_was_chosen(chosen, tmp_pa
     assert choices(tmp_path) == choices(chosen.path)
     assert answers(tmp_path) == answers(chosen.path)
     assert (other.scores(on="pairs")["mean"] < chosen.scores(on="pairs")["mean"]).all()
+
+
+@pytest.mark.parametrize(
+    ("keys", "best"),
+    [
+        ({"metric": "log-loss"}, "idxmin"),
+        pytest.param({"metric": "auc", "positive": "Neutral"}, "idxmax", marks=pytest.mark.long),
+    ],
+)
+def test_a_metric_of_probabilities_drives_stopping_and_search_its_own_way(keys, best, tmp_path):
+    search = {"seeds": 1, "space": {"learning_rate": [1e-6, 0.01]}}
+    model = STOPPING | {"epochs": 4, "search": search}
+    results = run(study({"dam": model}, seeds=1, **keys), tmp_path)
+    trials, score = results.trials(), results.scores(on="pairs:validation").iloc[0]
+    assert trials["winner"][getattr(trials["mean"], best)()] and trials["mean"].is_unique
+    best_of_two = results.trials(expected_best=True)["expected_best"][1]
+    assert best_of_two == trials["mean"][trials["winner"]].item()
+    stored = Folder(tmp_path).run(results.status().query("role == 'main'")["run"].iloc[0])
+    curve = stored.curve().query("measure == @score.metric").set_index("step")["value"]
+    assert stored.record().kept_step == getattr(curve, best)()
+    assert score["mean"] == pytest.approx(curve[stored.record().kept_step], rel=1e-5)
+    assert "learning-curves" in results.figures()
+
+
+def test_a_class_that_choices_cannot_go_by_is_refused_before_training(tmp_path):
+    with pytest.raises(SeedwiseError, match='positive: This study has no label "nuetral"'):
+        run(study(metric="f1", positive="nuetral"), tmp_path)
+    with pytest.raises(SeedwiseError, match="lack a class that it needs"):
+        run(study({"dam": STOPPING | {"validation_rows": 1}}, metric="mcc"), tmp_path)
+    assert not list(tmp_path.glob("runs/*"))
+
+
+def test_the_class_of_the_metric_is_part_of_what_early_stopping_made(tmp_path):
+    specs = (study({"dam": STOPPING}, metric="f1", positive=p) for p in ("neutral", "entailment"))
+    one, other = (set(dry_run(spec, tmp_path)["run"]) for spec in specs)
+    assert one.isdisjoint(other)
 
 
 def test_the_studys_metric_and_a_fixed_sample_drive_early_stopping(tmp_path):

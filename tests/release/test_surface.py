@@ -18,6 +18,13 @@ import seedwise
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
 TABLES = json.loads(gzip.decompress(Path(__file__).with_name("tables.json.gz").read_bytes()))
 SENTENCES = ("note", "summary")
+# Where the release's results were wrong. tests/tables/test_verdicts.py has the right ones.
+CORRECTED = {
+    "scores --metric macro-f1": ["majority"],  # was the baseline's accuracy
+    "compare a fixed --bootstrap": ["note"],  # spoke of the seeds needed under a verdict
+    "compare a fixed --bootstrap --by note,label": ["note"],
+    "compare a b --cluster note": ["ci_low", "ci_high", "p_value", "p_adjusted"],  # uneven clusters
+}
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +90,12 @@ def test_a_table_has_the_same_fields_and_numbers(folder, command, folders):
         assert strengths[1] == pytest.approx(strengths[0], rel=1e-9, nan_ok=True)
         then, now = by_names(then), by_names(now)
     for field, values in then.items():
-        if field in SENTENCES:
+        if command.startswith("compare") and field in ("ci_low", "ci_high"):
+            most = 2.0 if "kappa" in command else 1.0  # no difference is larger
+            values = [v and min(max(v, -most), most) for v in values]
+        if field in CORRECTED.get(command, ()):
+            assert now[field] != values, field
+        elif field in SENTENCES:
             assert list(map(type, now[field])) == list(map(type, values)), field
         else:  # processors may differ in a float's last digits
             near = [pytest.approx(v, rel=1e-9) if type(v) is float else v for v in values]

@@ -53,7 +53,11 @@ def test_a_study_that_goes_by_macro_f1_is_reported_by_it(tmp_path):
     report, study = built(tmp_path), seedwise.open(tmp_path)
     tables = {table.name: table for table in report.tables}
     assert tables["results"].table.frame["mean"].equals(study.scores(metric="macro-f1")["mean"])
-    assert tables["results-accuracy"].table.frame["mean"].equals(study.scores()["mean"])
+    assert (
+        tables["results-accuracy"]
+        .table.frame["mean"]
+        .equals(study.scores(metric="accuracy")["mean"])
+    )
     assert tables["comparisons"].table.frame["ci_low"].equals(study.compare("a", "b")["ci_low"])
     assert "share a value of team" in tables["results"].caption
 

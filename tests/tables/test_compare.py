@@ -84,9 +84,11 @@ def test_the_studys_metric_is_the_default(make):
     assert found.bootstrap_ci_low < found.difference < found.bootstrap_ci_high
 
 
-def test_no_worse_holds_exactly_when_the_interval_clears_the_margin(make):
+def test_no_worse_holds_exactly_when_the_least_gain_clears_the_margin(make):
     study = make.runs("a", {X: GOOD}).runs("b", {X: ALSO_GOOD}).study
-    loss = -only(study.compare("a", "b")).ci_low
+    found = only(study.compare("a", "b", require="no-worse"))
+    loss = -found.least_gain
+    assert -found.ci_low < loss < -found.ci_low + 2 / 600
     assert only(study.compare("a", "b", require="no-worse", margin=loss * 1.01)).met
     assert not only(study.compare("a", "b", require="no-worse", margin=loss * 0.99)).met
     assert not only(study.compare("a", "b", require="better")).met

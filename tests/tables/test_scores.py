@@ -97,7 +97,9 @@ def test_a_set_without_the_column_is_left_out_unless_it_was_asked_for(make):
         ({"on": "own:tset"}, 'Did you mean "own:test"'),
         ({"model": "b"}, 'no model "b". It has a'),
         ({"train": "mnli"}, 'no training set "mnli"'),
-        ({"metric": "f1"}, "Give --metric accuracy or macro_f1"),
+        ({"metric": "recall"}, "Give --metric accuracy, macro_f1, balanced_accuracy"),
+        ({"metric": "f1"}, "--positive: entailment, neutral or contradiction"),
+        ({"metric": "f1", "positive": "nuetral"}, 'Did you mean "neutral"'),
     ],
 )
 def test_a_wrong_name_is_an_error_that_offers_the_right_ones(make, options, message):
@@ -235,7 +237,7 @@ def test_intervals_cluster_on_the_group_column_unless_told_not_to(make):
     grouped, by_row = only(study.scores()), only(study.scores(cluster="row"))
     assert (grouped.cluster, by_row.cluster) == ("document", None)
     assert grouped.ci_high - grouped.ci_low > 2 * (by_row.ci_high - by_row.ci_low)
-    assert "one cluster" in only(study.scores(cluster="same")).note
+    assert "fewer than 3 clusters" in only(study.scores(cluster="same")).note
 
 
 def test_a_damaged_prediction_file_is_named_and_not_trusted(make):

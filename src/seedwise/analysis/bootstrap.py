@@ -27,9 +27,10 @@ def multi_bootstrap(
         ]
         samples.append(means[0] - means[1])
     drawn = np.concatenate(samples).round(12)  # so that a tie is not tipped by rounding
+    drawn = drawn[~np.isnan(drawn)]  # a resample may lack a class that the metric needs
     low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
     rarer_side = min(int((drawn <= 0).sum()), int((drawn >= 0).sum()))
-    p_value = min(1.0, 2 * (rarer_side + 1) / (DRAWS + 1))
+    p_value = min(1.0, 2 * (rarer_side + 1) / (len(drawn) + 1))
     return Difference(float(drawn.mean()), float(low), float(high), p_value)
 
 

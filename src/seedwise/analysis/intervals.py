@@ -5,7 +5,7 @@ A statistic is first summarised as an `Estimate`; the functions below combine es
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,31 @@ from seedwise.metrics.counts import Codes, Floats
 from seedwise.metrics.metric import Answers, Metric
 
 ALPHA = 0.05
-POWER = 0.8
-_MOST_SEEDS = 10_000
+FEWEST_CLUSTERS = 3  # two give twice the false alarms that are due
+# A gate counts one example's step twice. Once, it passes too often where two models nearly agree.
+GATE_STEPS = 2
+_MOST_STRETCH = 2
 _ROUNDING = 1e-24  # a variance below this is what floating point leaves of zero
 
 Term = tuple[float, float]  # a variance and its degrees of freedom
+
+
+@dataclass(frozen=True)
+class SeedTerm:
+    """What one thing that differs between runs adds: the seed, or a factor such as the prompt."""
+
+    values: Floats  # [levels], the statistic at each
+    residual: float  # the level-by-example noise, which the example term would count again
+    variance: float  # of the statistic; 0 for one level
+
+    @classmethod
+    def of(cls, values: Floats, residual: float) -> "SeedTerm":
+        spread = float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
+        return cls(values, residual, max(residual, spread))
+
+    @property
+    def term(self) -> Term:
+        return self.variance, len(self.values) - 1
 
 
 @dataclass(frozen=True)
@@ -32,17 +52,25 @@ class Estimate:
 
     value: float
     runs: Floats  # [seeds], each run's own value; empty for a statistic of all seeds together
-    seeds: int
-    seed_variance: float  # of `value`; 0 for one run
-    residual: float  # the seed-by-example noise, which both terms would otherwise count
+    seed_terms: tuple[SeedTerm, ...]  # two where a factor is crossed with the seeds
     influence: Floats  # [units], each unit's pull on `value`; sums to 0
+    shares: Floats | None  # [units], each cluster's share of the rows
     examples: float  # the most independent examples that the rows can be worth
     step: float  # how far one example can move a run's value
     bounds: tuple[float, float] = (0.0, 1.0)
+    form: str = "wilson"  # of its own interval: see `Metric.interval`
+    floor: float = 0.0  # how far chance alone lifts `value`
+    best: float | None = None  # the best possible value, if the spread grows away from that
+    barred: bool = False  # a class is too rare, or a cross has gaps
 
     @property
-    def seed_term(self) -> Term:
-        return self.seed_variance, self.seeds - 1
+    def residual(self) -> float:
+        return sum(each.residual for each in self.seed_terms)
+
+    @property
+    def has_interval(self) -> bool:
+        fewest = 2 if self.shares is None else FEWEST_CLUSTERS
+        return not self.barred and not math.isnan(self.value) and len(self.influence) >= fewest
 
 
 @dataclass(frozen=True)
@@ -62,18 +90,55 @@ def unit_sums(values: NDArray[Any], clusters: Codes | None) -> Floats:
     return np.bincount(clusters, weights=values).astype(np.float64)
 
 
-def estimate(metric: Metric, answers: Answers, clusters: Codes | None = None) -> Estimate:
+def cluster_shares(clusters: Codes | None) -> Floats | None:
+    return None if clusters is None else np.bincount(clusters) / len(clusters)
+
+
+def estimate(
+    metric: Metric, answers: Answers, clusters: Codes | None = None, factors: Sequence[Codes] = ()
+) -> Estimate:
+    """`factors` has each run's level, with codes from 0: of one factor that the runs are nested in,
+    or of two that are crossed. Without any, the runs are independent.
+    """
     runs, pulls = metric.of_runs(answers), metric.pulls(answers)
-    if clusters is None and isinstance(pulls, np.ndarray) and pulls.dtype == bool:
-        residual, influence = _of_zeros_and_ones(pulls)
+    terms: list[SeedTerm] = []
+    if factors:
+        every = np.array(list(pulls), dtype=np.float64)  # [seeds, examples]
+        for levels in reversed(factors):  # the first gives the influence, and so comes last
+            residual, influence = _of_pulls(level_means(every, levels), levels.max() + 1, clusters)
+            terms.insert(0, SeedTerm.of(level_means(runs, levels), residual))
     else:
-        residual, influence = _of_pulls(pulls, len(runs), clusters)
-    variance = max(residual, _variance_of_mean(runs))
-    worth, step = metric.resolution(answers)
-    value = float(runs.mean())
+        if clusters is None and isinstance(pulls, np.ndarray) and pulls.dtype == bool:
+            residual, influence = _of_zeros_and_ones(pulls)
+        else:
+            residual, influence = _of_pulls(pulls, len(runs), clusters)
+        terms.append(SeedTerm.of(runs, residual))
     return Estimate(
-        value, runs, len(runs), variance, residual, influence, worth, step, metric.bounds
+        float(terms[0].values.mean()),
+        runs,
+        tuple(terms),
+        influence,
+        cluster_shares(clusters),
+        *metric.resolution(answers),
+        metric.bounds,
+        metric.interval,
+        metric.floor(answers),
+        best=metric.bounds[metric.higher_is_better] if metric.is_skewed else None,
+        barred=metric.rarest(answers) < 2 or not is_full(factors),
     )
+
+
+def level_means(values: Floats, levels: Codes) -> Floats:
+    """[levels, ...] from [seeds, ...]."""
+    return np.array([values[levels == level].mean(0) for level in range(levels.max() + 1)])
+
+
+def is_full(factors: Sequence[Codes]) -> bool:
+    """Whether crossed factors have one run at each pair of levels."""
+    if len(factors) < 2:
+        return True
+    cells = math.prod(int(levels.max()) + 1 for levels in factors)
+    return len(set(zip(*factors, strict=True))) == len(factors[0]) == cells
 
 
 def _of_pulls(
@@ -103,18 +168,40 @@ def _of_zeros_and_ones(ones: NDArray[np.bool_]) -> tuple[float, Floats]:
     return residual, (by_example / seeds - total / cells) / examples
 
 
-def _variance_of_mean(values: Floats) -> float:
-    return float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
+def _example_term(
+    influence: Floats, shares: Floats | None, residual: float, step: float = 0.0
+) -> Term:
+    """A large cluster drags the mean along, which hides part of its own pull."""
+    if shares is None:
+        freedom = len(influence) - 1.0
+        variance = float(influence @ influence) * len(influence) / freedom
+    else:
+        freedom = max(1.0, 1 / float(shares @ shares) - 1)
+        variance = float(np.sum(influence**2 / (1 - shares)))
+    return max(0.0, variance - residual) + step**2, freedom
 
 
-def _example_term(influence: Floats, residual: float, step: float = 0.0) -> Term:
-    units = len(influence)
-    variance = float(influence @ influence) * units / (units - 1)
-    return max(0.0, variance - residual) + step**2, units - 1
+def _of_mean(sets: Sequence[Estimate]) -> list[Term]:
+    """The seed terms of the mean over several sets, on each of which the same runs were scored."""
+    if len(sets) == 1:
+        return [each.term for each in sets[0].seed_terms]
+    terms = []
+    for alike in zip(*(each.seed_terms for each in sets), strict=True):
+        residual = sum(each.residual for each in alike) / len(sets) ** 2
+        terms.append(SeedTerm.of(np.mean([each.values for each in alike], axis=0), residual).term)
+    return terms
 
 
-def _shared_example_term(a: Estimate, b: Estimate) -> Term:
-    return _example_term(a.influence - b.influence, a.residual + b.residual, max(a.step, b.step))
+def example_terms(a: Sequence[Estimate], b: Sequence[Estimate], steps: int = 1) -> list[Term]:
+    """Of the mean over sets of A minus B, where both sides have each set's examples."""
+    terms = []
+    for one, other in zip(a, b, strict=True):
+        step, residual = steps * max(one.step, other.step), one.residual + other.residual
+        variance, freedom = _example_term(
+            one.influence - other.influence, one.shares, residual, step
+        )
+        terms.append((variance / len(a) ** 2, freedom))
+    return terms
 
 
 def pooled(terms: Sequence[Term]) -> Term:
@@ -126,78 +213,136 @@ def pooled(terms: Sequence[Term]) -> Term:
     return total, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in terms)
 
 
-def _quantile(freedom: float, level: float = 1 - ALPHA / 2) -> float:
+def quantile(freedom: float, level: float = 1 - ALPHA / 2) -> float:
     return float(special.ndtri(level) if math.isinf(freedom) else special.stdtrit(freedom, level))
 
 
-def student(value: float, terms: Sequence[Term]) -> Difference:
+def student(
+    value: float,
+    terms: Sequence[Term],
+    alpha: float = ALPHA,
+    floors: tuple[float, float] = (0.0, 0.0),
+) -> Difference:
+    """`floors` is how far chance may have lifted the value, and how far lowered it."""
     variance, freedom = pooled(terms)
     if variance == 0:
         return Difference(value)
     error = math.sqrt(variance)
-    reach = _quantile(freedom) * error
-    p_value = 2 * float(special.stdtr(freedom, -abs(value) / error))
-    return Difference(value, value - reach, value + reach, p_value)
+    reach = quantile(freedom, 1 - alpha / 2) * error
+    beyond = max(0.0, value - floors[0], -value - floors[1])
+    p_value = 2 * float(special.stdtr(freedom, -beyond / error))
+    return Difference(value, value - reach - floors[0], value + reach + floors[1], p_value)
+
+
+def within(found: Difference, bounds: tuple[float, float]) -> Difference:
+    """Without what a difference of two values in these bounds cannot be."""
+    if math.isnan(found.low):
+        return found
+    width = bounds[1] - bounds[0]
+    return replace(found, low=max(found.low, -width), high=min(found.high, width))
 
 
 def interval(estimate: Estimate) -> tuple[float, float]:
-    """Wilson's interval at the number of examples that the variance amounts to.
-
-    A metric that lacks a bound gets Student's.
-    """
-    if len(estimate.influence) < 2:
+    """A score's own interval, in the form that its metric names."""
+    if not estimate.has_interval:
         return math.nan, math.nan
     value, (least, most) = estimate.value, estimate.bounds
-    terms = [estimate.seed_term, _example_term(estimate.influence, estimate.residual)]
-    if math.isinf(width := most - least):
-        found = student(value, terms)
-        return max(found.low, least), min(found.high, most)
-    variance, freedom = pooled(terms)
+    examples = _example_term(estimate.influence, estimate.shares, estimate.residual)
+    terms = [*_of_mean([estimate]), examples]
+    if estimate.form == "wilson" and math.isfinite(most - least):
+        return _wilson(estimate, terms)
+    found = student(value, terms, floors=(estimate.floor, 0.0))
+    if math.isnan(found.low):
+        return math.nan, math.nan
+    if estimate.form == "log":
+        factor = math.exp((found.high - value) / value)
+        return value / factor, min(value * factor, most)
+    return max(found.low, least), min(found.high, most)
+
+
+def _wilson(estimate: Estimate, terms: Sequence[Term]) -> tuple[float, float]:
+    """At the number of examples that the variance amounts to."""
+    value, (least, most) = estimate.value, estimate.bounds
+    width, (variance, freedom) = most - least, pooled(terms)
     share, size = (value - least) / width, estimate.examples
     if variance > 0 and 0 < share < 1:
         size = min(size, share * (1 - share) * width**2 / variance)
-    spread = _quantile(freedom) ** 2 / size
+    spread = quantile(freedom) ** 2 / size
     centre = (share + spread / 2) / (1 + spread)
     reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     low, high = (least + width * end for end in (centre - reach, centre + reach))
     return min(value, max(least, low)), max(value, min(most, high))
 
 
-def difference(a: Estimate, b: Estimate) -> Difference:
+def difference(a: Estimate, b: Estimate, alpha: float = ALPHA) -> Difference:
     """A minus B, for different runs on the same examples."""
-    if len(a.influence) < 2:
-        return Difference(a.value - b.value)
-    return student(a.value - b.value, [a.seed_term, b.seed_term, _shared_example_term(a, b)])
+    return mean_difference([a], [b], alpha)
+
+
+def mean_difference(
+    a: Sequence[Estimate], b: Sequence[Estimate], alpha: float = ALPHA, steps: int = 1
+) -> Difference:
+    """The mean over sets of A minus B. The sets share no rows, and a side's runs have them all."""
+    value = sum(one.value - other.value for one, other in zip(a, b, strict=True)) / len(a)
+    if not all(each.has_interval for each in (*a, *b)):
+        return Difference(value)
+    terms = [*seed_terms(a, b), *example_terms(a, b, steps)]
+    floor_a, floor_b = (sum(each.floor for each in side) / len(side) for side in (a, b))
+    found = student(value, terms, alpha, (floor_a, floor_b))
+    return within(_stretched(found, a, b), a[0].bounds)
+
+
+def _stretched(found: Difference, a: Sequence[Estimate], b: Sequence[Estimate]) -> Difference:
+    """The end away from 0, with the spread that the worse side would have at that end.
+
+    The spread of a loss is about in proportion to it. So a sample that understates one understates
+    the other, and Student's interval misses on that side. The other end, and with it p and the
+    verdict, stay as they are.
+    """
+    if (best := a[0].best) is None or math.isnan(found.low) or found.value == 0:
+        return found
+    shortfall = max(abs(best - sum(each.value for each in side) / len(side)) for side in (a, b))
+    reach = found.high - found.value
+    reach /= max(1 - reach / shortfall, 1 / _MOST_STRETCH)
+    if found.value > 0:
+        return replace(found, high=found.value + reach)
+    return replace(found, low=found.value - reach)
+
+
+def seed_terms(a: Sequence[Estimate], b: Sequence[Estimate]) -> list[Term]:
+    return [*_of_mean(a), *_of_mean(b)]
 
 
 def difference_across_sets(a: Estimate, b: Estimate, paired: bool) -> Difference:
     """A minus B on different examples. `paired`: both hold the same runs in the same order."""
-    if min(len(a.influence), len(b.influence)) < 2:
+    if not (a.has_interval and b.has_interval):
         return Difference(a.value - b.value)
-    seed_terms = [a.seed_term, b.seed_term]
+    terms = seed_terms([a], [b])
     if paired:
-        variance = max(a.residual + b.residual, _variance_of_mean(a.runs - b.runs))
-        seed_terms = [(variance, a.seeds - 1)]
-    example_terms = [_example_term(side.influence, side.residual, side.step) for side in (a, b)]
-    return student(a.value - b.value, [*seed_terms, *example_terms])
+        terms = [
+            SeedTerm.of(one.values - other.values, one.residual + other.residual).term
+            for one, other in zip(a.seed_terms, b.seed_terms, strict=True)
+        ]
+    terms += [_example_term(s.influence, s.shares, s.residual, s.step) for s in (a, b)]
+    found = student(a.value - b.value, terms, floors=(a.floor, b.floor))
+    return within(_stretched(found, [a], [b]), a.bounds)
 
 
-def seeds_needed(a: Estimate, b: Estimate, size: float) -> int | None:
-    """Seeds a side for 80% power at a true difference of `size`; None if no number would do."""
-    example_term = _shared_example_term(a, b)
+def mcnemar(gains: int, losses: int) -> float:
+    """The exact p for two runs, of which each is alone in getting so many rows right."""
+    return min(1.0, 2 * float(special.bdtr(min(gains, losses), gains + losses, 0.5)))
 
-    def enough(seeds: int) -> bool:
-        terms = [(side.seed_variance * side.seeds / seeds, seeds - 1.0) for side in (a, b)]
-        variance, freedom = pooled([*terms, example_term])
-        return (_quantile(freedom) + _quantile(freedom, POWER)) * math.sqrt(variance) <= size
 
-    if not enough(_MOST_SEEDS):
-        return None
-    too_few, plenty = 1, _MOST_SEEDS
-    while plenty - too_few > 1:
-        middle = (too_few + plenty) // 2
-        too_few, plenty = (too_few, middle) if enough(middle) else (middle, plenty)
-    return plenty
+def with_p(found: Difference, p_value: float, alpha: float = ALPHA) -> Difference:
+    """With another test's p, and an interval that holds 0 if that test does not rule it out."""
+    if p_value < alpha:
+        return replace(found, p_value=p_value)
+    return Difference(found.value, min(found.low, 0.0), max(found.high, 0.0), p_value)
+
+
+def unseen_failures(runs: int) -> float:
+    """The share of failing runs that so many runs without a failure still allow."""
+    return float(1 - ALPHA ** (1 / runs))
 
 
 def holm(p_values: Sequence[float] | Floats) -> Floats:
@@ -210,6 +355,7 @@ def holm(p_values: Sequence[float] | Floats) -> Floats:
     return adjusted
 
 
-def win_probability(a: Floats, b: Floats) -> float:
-    """The chance that a run of A scores above a run of B, with a tie as half a win."""
-    return float(np.mean(np.sign(a[:, None] - b))) / 2 + 0.5
+def pairings(a: Floats, b: Floats) -> tuple[int, int, int]:
+    """Of all pairs of a run of A and a run of B: in how many A's is higher, level and lower."""
+    gaps = (a[:, None] - b).round(12)  # so that a tie is not tipped by rounding
+    return int((gaps > 0).sum()), int((gaps == 0).sum()), int((gaps < 0).sum())

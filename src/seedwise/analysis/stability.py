@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from seedwise.analysis import agreement, intervals
-from seedwise.analysis.intervals import ALPHA, Difference, Estimate
+from seedwise.analysis.intervals import ALPHA, Difference, Estimate, SeedTerm
 from seedwise.metrics.counts import Codes, Floats, ratio
 
 FEWEST_SEEDS = 3  # leaving one seed out must leave a pair
@@ -21,12 +22,14 @@ def _jackknife(left_out: Floats) -> float:
     return float((len(left_out) - 1) * left_out.var())
 
 
-def _estimate(value: float, left_out: Floats, influence: Floats, errors: float) -> Estimate:
+def _estimate(
+    value: float, left_out: Floats, influence: Floats, errors: float, clusters: Codes | None
+) -> Estimate:
     # Both statistics rest on the errors, so with few of those one error moves them far.
     step = 1 / max(errors, 1.0)
-    seeds = len(left_out)
-    variance = _jackknife(left_out)
-    return Estimate(value, np.empty(0), seeds, variance, 0.0, influence, errors, step)
+    seeds = SeedTerm(left_out, 0.0, _jackknife(left_out))
+    shares = intervals.cluster_shares(clusters)
+    return Estimate(value, np.empty(0), (seeds,), influence, shares, errors, step)
 
 
 def kappa_correct(correct: NDArray[np.bool_], clusters: Codes | None = None) -> Estimate:
@@ -50,7 +53,8 @@ def kappa_correct(correct: NDArray[np.bool_], clusters: Codes | None = None) -> 
     without_unit = kappa(split - unit_split, wrong - unit_wrong, examples - sizes, seeds)
     influence = (without_unit.mean() - without_unit) * (1 - 1 / len(sizes))
     rarer = min(wrong, seeds * examples - wrong) / seeds
-    return _estimate(agreement.kappa_correct(correct), without_seed, influence, rarer)
+    found = _estimate(agreement.kappa_correct(correct), without_seed, influence, rarer, clusters)
+    return replace(found, bounds=(-1.0, 1.0))
 
 
 def error_overlap(correct: NDArray[np.bool_], clusters: Codes | None = None) -> Estimate:
@@ -70,7 +74,9 @@ def error_overlap(correct: NDArray[np.bool_], clusters: Codes | None = None) -> 
     for block in agreement.blocks(examples):
         errors = (~correct[:, block]).astype(np.float64)
         pulls[block] = ((together @ errors) * errors).sum(0) - alone @ errors
-    return _estimate(value, without_seed, intervals.unit_sums(pulls, clusters), own.mean())
+    return _estimate(
+        value, without_seed, intervals.unit_sums(pulls, clusters), own.mean(), clusters
+    )
 
 
 ESTIMATES: dict[str, Callable[[NDArray[np.bool_], Codes | None], Estimate]] = {
@@ -81,8 +87,9 @@ ESTIMATES: dict[str, Callable[[NDArray[np.bool_], Codes | None], Estimate]] = {
 
 def difference(a: Estimate, b: Estimate) -> Difference:
     """As `intervals.difference`, but undefined if leaving out a seed or a unit leaves no value."""
-    parts = [a.seed_variance, b.seed_variance, a.influence.sum(), b.influence.sum()]
-    if min(a.seeds, b.seeds) < FEWEST_SEEDS or not np.isfinite(parts).all():
+    terms = [*a.seed_terms, *b.seed_terms]
+    parts = [*(term.variance for term in terms), a.influence.sum(), b.influence.sum()]
+    if min(len(term.values) for term in terms) < FEWEST_SEEDS or not np.isfinite(parts).all():
         return Difference(a.value - b.value)
     return intervals.difference(a, b)
 
@@ -118,7 +125,8 @@ def sd_difference(a: Floats, b: Floats) -> Difference:
     ends = [normal.low, normal.high, jackknife.low, jackknife.high]
     if p_value >= ALPHA:
         ends.append(0.0)
-    return Difference(value, float(np.nanmin(ends)), float(np.nanmax(ends)), p_value)
+    found = Difference(value, float(np.nanmin(ends)), float(np.nanmax(ends)), p_value)
+    return intervals.within(found, (0.0, 1.0))
 
 
 def _normal_sd_difference(a: Floats, b: Floats) -> Difference:

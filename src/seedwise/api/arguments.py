@@ -51,6 +51,12 @@ def fraction(option: str, given: float, zero: bool) -> float:
     )
 
 
+def overall(given: bool, by: Names) -> bool:
+    if given and by:
+        raise SpecError("--overall is the mean over whole sets. Leave out --by, or ask twice.")
+    return given
+
+
 def positive(option: str, given: int | None) -> int | None:
     if given is not None and given < 1:
         raise SpecError(f"--{option} is {given}. Give 1 or more.")

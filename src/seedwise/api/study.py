@@ -49,7 +49,8 @@ class Study:
         train: Only runs trained on these sets.
         by: One row for each value: a column of the set, `label`, or one of word_overlap,
             subsequence, negation, length, deciding_word (HANS) and hardware.
-        metric: Accuracy by default.
+        metric: The study's by default.
+        positive: The class that f1 or auc is of. Without it, auc is the mean over classes.
         cluster: Treat rows that share a value in this column as one draw. By default the set's
             group column; `row` for none.
         old: Also list earlier recipes of edited models, each apart.
@@ -82,17 +83,18 @@ class Study:
             return None
 
     def _query(
-        self, on: Names, model: Names, train: Names, by: Names = None, metric: str | None = None,
-        cluster: str | None = None, old: bool = False, by_study: bool = False,
+        self, on: Names, model: Names, train: Names, by: Names = None,
+        metric: str | None = "accuracy", positive: str | None = None, cluster: str | None = None,
+        old: bool = False,
     ) -> "Query":  # fmt: skip
-        """With `by_study`, the metric is the study's by default, and not accuracy."""
-        from seedwise.tables.select import Query
+        """A `metric` of None is the study's."""
+        from seedwise.tables.select import Query, chosen_metric
         from seedwise.tables.slices import columns
         from seedwise.tables.view import StudyView
 
         view = StudyView(self._folder)
-        usual = view.catalog.metric if by_study else "accuracy"
-        measure = METRICS[arguments.choice("metric", metric or usual, list(METRICS))]
+        name = arguments.choice("metric", metric or view.metric.name, list(METRICS))
+        measure = chosen_metric(view, METRICS[name], positive)
         entries, stored = view.catalog.entries, view.catalog.sets
         sets = arguments.names(on, partial(arguments.is_set, known=self._set_names(view.catalog)))
         models = arguments.names(
@@ -103,7 +105,7 @@ class Study:
         )
         cuts = arguments.names(by, lambda name: any(name in columns(view, info) for info in stored))
         cuts = tuple(filter(None, map(str.strip, cuts)))
-        return Query(view, sets, models, trains, old, cuts, measure, cluster)
+        return Query(view, sets, models, trains, old, cuts, measure, cluster, bool(metric))
 
     def _set_names(self, catalog: "Catalog | None" = None) -> set[str]:
         stored = (catalog or self._folder.catalog_or_empty()).sets
@@ -119,8 +121,8 @@ class Study:
     @command(Question.SEEDS)
     def scores(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None, cluster: str | None = None, per_seed: bool = False,
-        old: bool = False,
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+        per_seed: bool = False, old: bool = False,
     ) -> "Table":  # fmt: skip
         """The score over seeds, with a 95% interval that allows for seeds and examples.
 
@@ -131,7 +133,8 @@ class Study:
         """
         from seedwise.tables.scores import run_scores, scores
 
-        query = self._query(on, model, train, by, metric, None if per_seed else cluster, old)
+        cluster = None if per_seed else cluster
+        query = self._query(on, model, train, by, metric, positive, cluster, old)
         return run_scores(query) if per_seed else scores(query)
 
     @command(Question.SEEDS)
@@ -185,7 +188,7 @@ class Study:
     @command(Question.SEEDS)
     def variance(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None,
+        metric: str | None = None, positive: str | None = None,
     ) -> "Table":  # fmt: skip
         """How much of the spread comes from the head's weights, the data order and dropout.
 
@@ -193,12 +196,12 @@ class Study:
         """
         from seedwise.tables.variance import variance
 
-        return variance(self._query(on, model, train, by, metric))
+        return variance(self._query(on, model, train, by, metric, positive))
 
     @command(Question.SEEDS)
     def correlations(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None, against: str | None = None,
+        metric: str | None = None, positive: str | None = None, against: str | None = None,
     ) -> "Table":  # fmt: skip
         """Which sets or slices rise and fall together from seed to seed.
 
@@ -209,13 +212,14 @@ class Study:
         """
         from seedwise.tables.correlations import correlations
 
-        return correlations(self._query(on, model, train, by, metric), against)
+        return correlations(self._query(on, model, train, by, metric, positive), against)
 
     @command(Question.BETTER)
     def compare(
         self, a: str, b: str, *, on: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None, cluster: str | None = None, margin: float | None = None,
-        require: str | None = None, difference: float = 0.01, bootstrap: bool = False,
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+        margin: float | None = None, require: str | None = None, difference: float = 0.01,
+        bootstrap: bool = False, overall: bool = False,
     ) -> "Table":  # fmt: skip
         """A against B on each set: better, worse or inconclusive.
 
@@ -229,6 +233,7 @@ class Study:
                 unless every row has it.
             difference: The true difference that `seeds_needed` is for.
             bootstrap: Add the Multi-Bootstrap's interval and p.
+            overall: Add one verdict for the mean over the sets.
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
@@ -238,8 +243,9 @@ class Study:
             arguments.choice("metric", metric, [*METRICS, *compare.STABILITIES]) if metric else None
         )
         stability = name if name in compare.STABILITIES else None
-        if bootstrap and stability:
-            raise SpecError(f"--bootstrap is for {listing(METRICS)}, not for {stability}.")
+        for flag, given in (("bootstrap", bootstrap), ("overall", overall)):
+            if given and stability:
+                raise SpecError(f"--{flag} is for {listing(METRICS)}, not for {stability}.")
         options = compare.CompareOptions(
             stability,
             arguments.fraction("difference", difference, zero=False),
@@ -248,19 +254,38 @@ class Study:
             if require is None
             else arguments.choice("require", require, verdicts.REQUIREMENTS),
             arguments.fraction("margin", margin or 0.0, zero=True),
+            arguments.overall(overall, by),
         )
-        query = self._query(
-            on, None, train, by, None if stability else name, cluster, by_study=True
-        )
+        metric = "accuracy" if stability else name
+        query = self._query(on, None, train, by, metric, positive, cluster)
         table = compare.compare(query, a, b, options)
         if margin is not None and require is None:
             table.caveats.append(caveats.warning("--margin checks nothing without --require."))
         return table
 
+    @command(Question.BETTER)
+    def rank(
+        self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+        overall: bool = False,
+    ) -> "Table":  # fmt: skip
+        """All models on each set: ranges of ranks, and which cannot be told from the best.
+
+        Args:
+            overall: Also rank them by the mean over the sets.
+
+        >>> study.rank(on="pairs").query("may_be_best")["model"]
+        """
+        from seedwise.tables.rank import rank
+
+        query = self._query(on, model, train, by, metric, positive, cluster)
+        return rank(query, arguments.overall(overall, by))
+
     @command(Question.OTHER_DATA)
     def transfer(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None, cluster: str | None = None, extremes: bool = False,
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+        extremes: bool = False,
     ) -> "Table":  # fmt: skip
         """Every training set against every test set, with how far the score drops.
 
@@ -271,7 +296,7 @@ class Study:
         """
         from seedwise.tables import transfer
 
-        query = self._query(on, model, train, by, metric, cluster)
+        query = self._query(on, model, train, by, metric, positive, cluster)
         return transfer.extremes(query) if extremes else transfer.transfer(query)
 
     @command(Question.OTHER_DATA)
@@ -347,7 +372,7 @@ class Study:
     @command(Question.MORE)
     def ensemble(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None,
+        metric: str | None = None, positive: str | None = None,
     ) -> "Table":  # fmt: skip
         """The score of all seeds together: by vote, and by mean probability.
 
@@ -355,12 +380,12 @@ class Study:
         """
         from seedwise.tables.ensemble import ensemble
 
-        return ensemble(self._query(on, model, train, by, metric))
+        return ensemble(self._query(on, model, train, by, metric, positive))
 
     @command(Question.MORE)
     def best_of(
         self, *, on: Names = None, model: Names = None, train: Names = None,
-        metric: str | None = None,
+        metric: str | None = None, positive: str | None = None,
     ) -> "Table":  # fmt: skip
         """The score to expect from the best of n seeds, for each n.
 
@@ -368,7 +393,7 @@ class Study:
         """
         from seedwise.tables.best_of import best_of
 
-        return best_of(self._query(on, model, train, metric=metric))
+        return best_of(self._query(on, model, train, None, metric, positive))
 
     @command(Question.MORE)
     def trials(
@@ -383,19 +408,18 @@ class Study:
         """
         from seedwise.tables import trials
 
-        query = self._query(None, model, train)
+        query = self._query(None, model, train, metric=None)
         return trials.expected_best(query) if expected_best else trials.trials(query)
 
     @command(Question.PAPER)
     def table(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
-        metric: str | None = None, cluster: str | None = None, baseline: str | None = None,
-        across: str = "on",
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+        baseline: str | None = None, across: str = "on",
     ) -> "Table":  # fmt: skip
         """Models by sets as mean ± sd, for a paper.
 
         Args:
-            metric: The study's by default.
             baseline: Mark what is better or worse than this MODEL or MODEL@TRAIN.
             across: The columns: `on` for evaluated sets, `train` for training sets, or `held-out`
                 for each training set's own split.
@@ -404,7 +428,7 @@ class Study:
         """
         from seedwise.tables.paper_table import ACROSS, paper_table
 
-        query = self._query(on, model, train, by, metric, cluster, by_study=True)
+        query = self._query(on, model, train, by, metric, positive, cluster)
         return paper_table(query, baseline, arguments.choice("across", across, ACROSS))
 
     @command(Question.PAPER)

@@ -8,7 +8,6 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from seedwise.errors import StoreError
-from seedwise.spec.base import MetricName
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -38,7 +37,7 @@ class TrainingSetup(BaseModel):
     targets: Path
     validation: PreparedSet | None
     tracked: list[PreparedSet]
-    metric: MetricName
+    metric: str  # its key
     loss_file: LossFile | None = None
     loss_callable: str | None = None  # its fingerprint; the function stays in the caller's process
 

@@ -1,10 +1,21 @@
 """The metrics that `--metric` and a study's `metric` can name."""
 
 from seedwise.metrics.accuracy import ACCURACY
+from seedwise.metrics.auc import AUC
+from seedwise.metrics.balanced_accuracy import BALANCED_ACCURACY
+from seedwise.metrics.brier import BRIER
+from seedwise.metrics.calibration_error import ECE
+from seedwise.metrics.class_f1 import F1
+from seedwise.metrics.log_loss import LOG_LOSS
 from seedwise.metrics.macro_f1 import MACRO_F1
+from seedwise.metrics.mcc import MCC
 from seedwise.metrics.metric import Metric
 
-_ALL: list[Metric] = [ACCURACY, MACRO_F1]
+_ALL: list[Metric] = [ACCURACY, MACRO_F1, BALANCED_ACCURACY, MCC, F1, AUC, BRIER, LOG_LOSS, ECE]
 METRICS = {metric.name: metric for metric in _ALL}
-# What a study's `metric` can be. Training and the report take its highest, from the answers alone.
-STUDY_METRICS = tuple(m.name for m in _ALL if m.higher_is_better and not m.needs_probabilities)
+
+
+def by_key(key: str) -> Metric:
+    """The metric whose `key` this is."""
+    name, colon, positive = key.partition(":")
+    return METRICS[name].of_class(positive if colon else None)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.metrics.counts import Floats, f1, ratio
-from seedwise.metrics.metric import Answers, CountMetric
+from seedwise.metrics.metric import Answers, CountMetric, equal_classes
 
 
 class MacroF1(CountMetric):
@@ -34,9 +34,7 @@ class MacroF1(CountMetric):
         return (pull[gold, run] for pull, run in zip(pulls, answers.predicted, strict=True))
 
     def resolution(self, answers: Answers) -> tuple[float, float]:
-        """Classes weigh the same, so a rare one limits what the rows are worth."""
-        sizes = np.unique(answers.gold, return_counts=True)[1]
-        return len(sizes) ** 2 / float(np.sum(1 / sizes)), 1 / (len(sizes) * int(sizes.min()))
+        return equal_classes(answers)
 
     def remark(self, answers: Answers) -> str | None:
         if (present := len(np.unique(answers.gold))) == answers.classes:

@@ -45,9 +45,8 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
     place, (best, score) = next((i, pair) for i, pair in enumerate(order) if pair[0].run in records)
     rank = "the best" if place == 0 else f"the best whose weights were kept, number {place + 1}"
     on = next(info.on for info in catalog.sets if info.fingerprint == best.validation)
-    reason = (
-        f"This is seed {best.seed}, {rank} of {len(order)} on {on} ({catalog.metric} {score:.4f})."
-    )
+    value = f"{catalog.chosen_metric.title} {score:.4f}"
+    reason = f"This is seed {best.seed}, {rank} of {len(order)} on {on} ({value})."
     return Choice(best, records[best.run], reason)
 
 

@@ -24,6 +24,7 @@ def enter_sets(folder: Folder, resolver: Resolver, conditions: list[Condition]) 
     with folder.editing() as catalog:
         _require_free_names(catalog, conditions, study.where)
         catalog.title, catalog.metric = study.spec.title or study.name, study.spec.metric
+        catalog.positive = study.spec.positive
         for pairs, listed in sets.values():
             folder.add_set(catalog, pairs, listed)
         evaluated = [pairs for pairs, _ in sets.values()]

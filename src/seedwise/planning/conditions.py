@@ -12,7 +12,7 @@ from seedwise.data import vectors
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
-from seedwise.errors import SeedwiseError, SpecError
+from seedwise.errors import SeedwiseError, SpecError, unknown
 from seedwise.jobs import user_loss
 from seedwise.jobs.job import LossFile
 from seedwise.models.hub import checkpoints
@@ -20,6 +20,7 @@ from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize import subwords
 from seedwise.planning import training_rows
 from seedwise.planning.training_rows import labelled, numbers_fingerprint, targets_of
+from seedwise.planning.validation_scores import require_scorable
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import Recipe
 from seedwise.store.folder import Folder, short_hash
@@ -123,12 +124,19 @@ class Resolver:
         checkpoint, loss_file, pointed_to = self._resolve(recipe, place)
         settings = recipe.differences() | pointed_to
         settings |= {"extra_train": [e.fingerprint for e in extras]} if extras else {}
-        settings |= {"metric": spec.metric} if recipe.chooses and spec.metric != "accuracy" else {}
+        if recipe.chooses and spec.metric != "accuracy":
+            settings["metric"] = spec.chosen_metric.key
         data: dict[str, Any] = {"train": joined.fingerprint, "labels": list(joined.labels)}
         if numbers := self._once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
             data["numbers"] = numbers
         if validation is not None and (recipe.chooses or is_trial):
             data["validation"] = validation.fingerprint
+            rows = recipe.validation_rows if recipe.chooses else None
+            with self.blaming("metric"):
+                self._once(
+                    ("scorable", *key, rows),
+                    lambda: require_scorable(spec.chosen_metric, joined, validation, rows),
+                )
         condition = Condition(
             *(model, base, joined, targets, recipe, validation, held_out),
             evaluate=self._answerable("evaluate", joined),
@@ -243,6 +251,13 @@ class Resolver:
 
 def require_answerable(resolver: Resolver, conditions: list[Condition]) -> None:
     """A set that some of the study's models cannot be scored on is skipped; all, is a mistake."""
+    known = dict.fromkeys(
+        label for c in conditions for pairs in (c.rows, *c.evaluate) for label in pairs.labels
+    )
+    if conditions and (positive := resolver.study.spec.positive) not in (None, *known):
+        raise SpecError(
+            f"{resolver.study.where}, positive: {unknown('label', str(positive), known)}"
+        )
     for key in ("evaluate", "track"):
         for pairs in resolver.listed(key):
             if not any(labels.scoring(each.rows.labels, pairs.labels) for each in conditions):

@@ -157,7 +157,7 @@ class JobMaker:
             targets=cache.targets(condition.targets, condition.rows),
             validation=validation,
             tracked=[t for t in tracked if t and not (validation and t.on == validation.on)],
-            metric=self._resolver.study.spec.metric,
+            metric=self._resolver.study.spec.chosen_metric.key,
             loss_file=condition.loss_file,
             loss_callable=condition.settings["loss"] if callable(condition.recipe.loss) else None,
         )

@@ -101,7 +101,8 @@ class Planner:
                 else "its search has trials that are not done"
             )
             return None
-        trial = max(usable, key=lambda number: (usable[number], -number))
+        sign = self._spec.chosen_metric.sign
+        trial = max(usable, key=lambda number: (sign * usable[number], -number))
         values = search.draws()[trial]
         return _Decided(self._resolver.condition(model, train, values, parent), values, trial)
 
@@ -121,7 +122,7 @@ class Planner:
             total = 0.0
             for run in runs:
                 stored = self._folder.run(run.entry.run)
-                score = validation_score(stored, run.sets[0], self._spec.metric)
+                score = validation_score(stored, run.sets[0], self._spec.chosen_metric)
                 if score is None:
                     return None
                 total += score

@@ -4,27 +4,39 @@ import math
 
 import numpy as np
 
-from seedwise import labels
 from seedwise.data.pairs import PairSet
-from seedwise.metrics import METRICS
-from seedwise.planning.training_rows import classes_of
-from seedwise.spec.base import MetricName
+from seedwise.data.samples import sampled
+from seedwise.errors import SpecError
+from seedwise.metrics.metric import Metric
+from seedwise.planning.training_rows import classes_of, labelled
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
 from seedwise.store.run_folder import RunFolder
 
 
-def validation_score(run: RunFolder, validation: PairSet, metric: MetricName) -> float | None:
+def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: int | None) -> None:
+    """Raises if no run could get a value on the rows that choices are made on."""
+    gold = classes_of(sampled(labelled(validation), rows))
+    even = np.full((len(gold), len(train.labels)), 1 / len(train.labels))
+    value = metric.of_outputs(np.zeros_like(gold), even, train.labels, gold, validation.labels)
+    if len(gold) and math.isnan(value):
+        raise SpecError(
+            f"early stopping and search choose by {metric.title}, but the {len(gold):,} rows of "
+            f"{validation.on} lack a class that it needs. Give more rows, or another `metric`."
+        )
+
+
+def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> float | None:
     """NaN for a run that diverged, and None for one that has not been scored yet."""
     if validation.fingerprint not in run.evaluated():
         record = run.record()
         return math.nan if record and record.state == "diverged" else None
-    predictions = run.predictions(validation.fingerprint)
-    own, given, classes = labels.comparable(predictions.facts.labels, validation.labels)
+    stored = run.predictions(validation.fingerprint, metric.needs_probabilities)
     gold = classes_of(validation)
     known = gold >= 0
-    return METRICS[metric].of_run(
-        np.array(own)[predictions.codes[known]], np.array(given)[gold[known]], classes
+    found = None if stored.probabilities is None else stored.probabilities[known]
+    return metric.of_outputs(
+        stored.codes[known], found, stored.facts.labels, gold[known], validation.labels
     )
 
 
@@ -33,7 +45,7 @@ def ranked(folder: Folder, catalog: Catalog, entries: list[Entry]) -> list[tuple
     info = next((s for s in catalog.sets if s.fingerprint == entries[0].validation), None)
     if info is None:
         return []
-    validation = folder.pairs(info)
-    scores = [(e, validation_score(folder.run(e.run), validation, catalog.metric)) for e in entries]
+    validation, metric = folder.pairs(info), catalog.chosen_metric
+    scores = [(e, validation_score(folder.run(e.run), validation, metric)) for e in entries]
     known = [(entry, value) for entry, value in scores if value is not None and value == value]
-    return sorted(known, key=lambda pair: -pair[1])
+    return sorted(known, key=lambda pair: -metric.sign * pair[1])

@@ -1,4 +1,6 @@
-"""Numbers as the report words them. Scores are percentages, and differences are points."""
+"""Numbers as the report words them. Shares are percentages, and their differences points."""
+
+from dataclasses import dataclass
 
 from seedwise.wording import listing, printable
 
@@ -10,12 +12,6 @@ def hundredths(value: float | None, signed: bool = False) -> str:
     if value is None:
         return UNDEFINED
     return f"{round(value, 4) * 100:{'+' if signed else ''}z.2f}".replace("-", "−")
-
-
-def span(low: float | None, high: float | None, signed: bool = False) -> str:
-    if low is None or high is None:
-        return UNDEFINED
-    return f"{hundredths(low, signed)} to {hundredths(high, signed)}"
 
 
 def decimal(value: float | None) -> str:
@@ -35,6 +31,50 @@ def points(value: float) -> str:
 
 def percent(value: float) -> str:
     return points(value) + "%"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a metric's values are worded: in percent if they are shares, and else as they are."""
+
+    is_share: bool = True
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.is_share else 1
+
+    @property
+    def unit(self) -> str:
+        """To follow the name of a score."""
+        return " (%)" if self.is_share else ""
+
+    @property
+    def points(self) -> str:
+        """To follow a difference."""
+        return " points" if self.is_share else ""
+
+    def cell(self, value: float | None, signed: bool = False) -> str:
+        if self.is_share or value is None:
+            return hundredths(value, signed)
+        return f"{value:{'+' if signed else ''}z.4f}".replace("-", "−")
+
+    def span(self, low: float | None, high: float | None, signed: bool = False) -> str:
+        if low is None or high is None:
+            return UNDEFINED
+        return f"{self.cell(low, signed)} to {self.cell(high, signed)}"
+
+    def number(self, value: float) -> str:
+        """For sentences."""
+        if self.is_share:
+            return points(value)
+        return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
+
+    def score(self, value: float) -> str:
+        return percent(value) if self.is_share else self.number(value)
+
+
+PERCENT = Scale()
+span = PERCENT.span
 
 
 def plain(value: object) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import pandas as pd
 
 from seedwise.render import formats, numbers
+from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report.figures import Figure
 from seedwise.tables.caveats import Caveat, merged
 from seedwise.tables.table import Record, Table
@@ -31,8 +32,12 @@ class Column(NamedTuple):
         return cls(heading, lambda row: numbers.plain(row[name]))
 
     @classmethod
-    def percent(cls, heading: str, name: str, signed: bool = False) -> Self:
-        return cls(heading, lambda row: numbers.hundredths(row[name], signed))
+    def percent(cls, heading: str, name: str) -> Self:
+        return cls.score(heading, name, PERCENT)
+
+    @classmethod
+    def score(cls, heading: str, name: str, scale: Scale, signed: bool = False) -> Self:
+        return cls(heading, lambda row: scale.cell(row[name], signed))
 
     @classmethod
     def decimal(cls, heading: str, name: str) -> Self:
@@ -40,17 +45,22 @@ class Column(NamedTuple):
 
     @classmethod
     def interval(
-        cls, heading: str = "95% interval", prefix: str = "", signed: bool = False
+        cls,
+        heading: str = "95% interval",
+        prefix: str = "",
+        signed: bool = False,
+        scale: Scale = PERCENT,
     ) -> Self:
         low, high = f"{prefix}ci_low", f"{prefix}ci_high"
-        return cls(heading, lambda row: numbers.span(row[low], row[high], signed))
+        return cls(heading, lambda row: scale.span(row[low], row[high], signed))
 
     @classmethod
-    def range(cls) -> Self:
-        return cls("Range", lambda r: numbers.span(r["min"], r["max"] if r["seeds"] > 1 else None))
+    def range(cls, scale: Scale = PERCENT) -> Self:
+        return cls("Range", lambda r: scale.span(r["min"], r["max"] if r["seeds"] > 1 else None))
 
 
-MEAN_AND_SD = (Column.percent("Mean", "mean"), Column.percent("SD", "sd"))
+def mean_and_sd(scale: Scale = PERCENT) -> list[Column]:
+    return [Column.score("Mean", "mean", scale), Column.score("SD", "sd", scale)]
 
 
 @dataclass

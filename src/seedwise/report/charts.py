@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Style
 from seedwise.wording import printable
 
@@ -30,7 +31,7 @@ _TIP = {"description": {"field": "tip"}}
 
 @dataclass(frozen=True)
 class Mark:
-    """One model's result in one row. Values are fractions, and are drawn as percentages."""
+    """One model's result in one row. Values are as records have them."""
 
     row: str
     style: Style
@@ -82,11 +83,11 @@ def _panel(title: str, width: float, height: float, layers: list[Spec]) -> Spec:
     return {**named, "width": width, "height": height, "layer": layers}
 
 
-def _domain(values: Iterable[float], bounds: tuple[float, float]) -> list[float]:
+def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
     """Room around the values, but none beyond what is possible."""
     found = list(values)
     low, high = min(found), max(found)
-    room = max((high - low) * 0.06, 0.5 - (high - low) / 2)
+    room = max((high - low) * 0.06, (least - high + low) / 2)
     return [min(low, max(low - room, bounds[0])), max(high, min(high + room, bounds[1]))]
 
 
@@ -99,6 +100,7 @@ def dots(
     rule: float | None = None,
     whole: bool = False,
     signed: bool = False,
+    scale: Scale = PERCENT,
 ) -> Spec:
     """A row for each label, with a lane for each of its marks. `whole` shows 0 to 100."""
     rows: dict[str, list[Mark]] = {}
@@ -106,8 +108,9 @@ def dots(
         rows.setdefault(mark.row, []).append(mark)
     seen = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
     seen += [rule, *([0, 1] if whole else [])]
-    bounds = (-np.inf, np.inf) if signed else (0, 100)
-    domain = _domain([v * 100 for v in seen if v is not None] or [0, 100], bounds)
+    bounds = (-np.inf, np.inf) if signed or not scale.is_share else (0, 100)
+    times = scale.factor
+    domain = _domain([v * times for v in seen if v is not None] or [0, times], bounds, times / 100)
 
     names, bands, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
     for number, (name, lanes) in enumerate(rows.items()):
@@ -116,29 +119,31 @@ def dots(
             own: Spec = {"colour": mark.style.colour, "tip": label(mark.tip, _LONGEST_TIP)}
             room = min(28, 1.5 * len(mark.dots))  # the same in every panel, so that they line up
             stacked = _stacked(
-                [x * 100 for x, _ in mark.dots], (domain[1] - domain[0]) / width, room
+                [x * times for x, _ in mark.dots], (domain[1] - domain[0]) / width, room
             )
             top += room + 6 * bool(mark.dots)
             runs += [
-                own | {"x": x * 100, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
+                own | {"x": x * times, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
                 for (x, tip), lift in zip(mark.dots, stacked, strict=True)
             ]
             own["y"], top = top + 7, top + 14
             if mark.box:
-                boxes.append(own | {"x": mark.box[0] * 100, "x2": mark.box[1] * 100})
+                boxes.append(own | {"x": mark.box[0] * times, "x2": mark.box[1] * times})
             if mark.low is not None and mark.high is not None:
-                bars.append(own | {"x": mark.low * 100, "x2": mark.high * 100})
+                bars.append(own | {"x": mark.low * times, "x2": mark.high * times})
             if mark.value is not None:
                 fill = "white" if mark.hollow else mark.style.colour
-                means.append(own | {"x": mark.value * 100, "shape": mark.style.shape, "fill": fill})
+                means.append(
+                    own | {"x": mark.value * times, "shape": mark.style.shape, "fill": fill}
+                )
         top += 6
         names.append({"y": (start + top) / 2, "text": label(name)})
         bands += [{"y": top}] if number < len(rows) - 1 else []
 
-    scale = {"domain": domain, "nice": False, "zero": False}
-    x = _X | {"scale": scale, "axis": {"title": axis, "tickCount": width // 55}}
+    reach = {"domain": domain, "nice": False, "zero": False}
+    x = _X | {"scale": reach, "axis": {"title": axis, "tickCount": width // 55}}
     y, x2 = _pixels("y", top), {"field": "x2"}
-    ruled = [] if rule is None else [{"x": rule * 100}]
+    ruled = [] if rule is None else [{"x": rule * times}]
     point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
     fill_ = {"field": "fill", "type": "nominal", "scale": None}
     box = {"type": "rule", "strokeWidth": 14, "opacity": 0.3}
@@ -204,21 +209,23 @@ def lines(
     return _panel(title, NARROW + 30, 170, layers)
 
 
-def heat(title: str, cells: Sequence[Tile], row_axis: str, column_axis: str) -> Spec:
+def heat(
+    title: str, cells: Sequence[Tile], row_axis: str, column_axis: str, scale: Scale = PERCENT
+) -> Spec:
     """In slate grey, since colour means a model. Each cell has its number, so there is no key."""
     rows = list(dict.fromkeys(cell.row for cell in cells))
     columns = list(dict.fromkeys(cell.column for cell in cells))
     across, down = 48, 26
     width, height = across * len(columns), down * len(rows)
-    tiles = []
+    tiles, top_value = [], max(1, *(cell.value for cell in cells))
     for cell in cells:
         left, top = columns.index(cell.column) * across, rows.index(cell.row) * down
-        depth = cell.value**2
+        depth = max(0, cell.value / top_value) ** 2
         shade = ",".join(str(round(a + (b - a) * depth)) for a, b in zip(_PALE, _DEEP, strict=True))
         tiles.append(
             {"x": left + 1, "x2": left + across - 1, "y": top + 1, "y2": top + down - 1}
             | {"x_mid": left + across / 2, "y_mid": top + down / 2, "outlined": cell.outlined}
-            | {"text": f"{cell.value * 100:.1f}{cell.suffix}"}
+            | {"text": f"{cell.value * scale.factor:z.{1 if scale.is_share else 3}f}{cell.suffix}"}
             | {"fill": f"rgb({shade})", "colour": "white" if depth > 0.68 else "black"}
         )
     row_names = [{"y": (n + 0.5) * down, "text": label(name)} for n, name in enumerate(rows)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
-from seedwise.metrics import METRICS
 from seedwise.render import numbers
 from seedwise.report import style
 from seedwise.report.blocks import Column
@@ -29,10 +28,11 @@ class Context:
         self.view = StudyView(folder)
         self.vectors, self.has_examples = vectors, examples
         self.catalog = self.view.catalog
-        self.metric = METRICS[self.catalog.metric]
+        self.metric = self.view.metric
+        self.scale = numbers.Scale(self.metric.is_share)
         self.measure = self.metric.title
         self.query = Query(self.view, metric=self.metric)
-        self.axis = f"{capital(self.measure)} (%)"
+        self.axis = capital(self.measure) + self.scale.unit
         self.entries = [entry for entry in self.catalog.entries if entry.current]
         self.groups = select.groups(self.query)
         self._groups = {(g.first.model, g.first.train, g.first.recipe): g for g in self.groups}
@@ -98,8 +98,9 @@ class Context:
 
     def mark(self, place: str, row: Record) -> Mark:
         """A score with its interval."""
-        tip = f"{self.name(row)}: {numbers.hundredths(row['mean'])}"
-        tip += f" ({numbers.span(row['ci_low'], row['ci_high'])})"
+        scale = self.scale if row["metric"] == self.metric.name else numbers.PERCENT
+        tip = f"{self.name(row)}: {scale.cell(row['mean'])}"
+        tip += f" ({scale.span(row['ci_low'], row['ci_high'])})"
         return Mark(
             place, self.style(row["model"]), tip, row["mean"], row["ci_low"], row["ci_high"]
         )

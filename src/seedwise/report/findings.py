@@ -27,8 +27,8 @@ def _named(row: Record) -> str:
     return f"“{row['slice']}”"
 
 
-def _range(row: Record) -> str:
-    return f"from {numbers.percent(row['min'])} to {numbers.percent(row['max'])}"
+def _range(row: Record, scale: numbers.Scale = numbers.PERCENT) -> str:
+    return f"from {scale.score(row['min'])} to {scale.score(row['max'])}"
 
 
 def seed(study: Context) -> Finding | None:
@@ -38,12 +38,12 @@ def seed(study: Context) -> Finding | None:
     lead, whole = "Where does the seed matter?", max(several, key=lambda row: row["sd"])
     if whole["min"] == whole["max"]:
         return Finding(lead, [f"On each set, every seed has the same {study.measure}."])
-    runs = f"the {whole['seeds']} runs of {study.name(whole)} range {_range(whole)}"
+    runs = f"the {whole['seeds']} runs of {study.name(whole)} range {_range(whole, study.scale)}"
     alone = len({row["on"] for row in several}) == 1
     sentences = [f"On {whole['on']}, {runs}." if alone else f"Most on {whole['on']}, where {runs}."]
     parts = [r for r in _slices(study) if r["seeds"] > 1 and r["examples"] >= _FEWEST_EXAMPLES]
     part = max(parts, key=lambda row: row["sd"], default=None)
-    if part and part["sd"] > whole["sd"]:
+    if part and (part["sd"] > whole["sd"] or part["metric"] != whole["metric"]):
         sentences.append(
             f"Among slices, the widest spread is on {part['column']} {_named(part)} of "
             f"{part['on']}: {study.name(part)} gets {_range(part)} right."

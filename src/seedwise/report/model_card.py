@@ -11,7 +11,18 @@ from seedwise.store.records import Entry, RunRecord
 from seedwise.tables.table import Table
 from seedwise.wording import printable
 
-_SCORES = ["on", "scoring", "metric", "seeds", "examples", "mean", "sd", "ci_low", "ci_high"]
+_SCORES = [
+    "on",
+    "scoring",
+    "metric",
+    "positive",
+    "seeds",
+    "examples",
+    "mean",
+    "sd",
+    "ci_low",
+    "ci_high",
+]
 
 
 def model_card(entry: Entry, record: RunRecord, reason: str, scores: Table) -> str:
@@ -55,7 +66,7 @@ cuts pairs to {settings["max_length"]} tokens, as the study did.
 These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
 one seed's score.
 
-{as_markdown(replace(scores, shown=_SCORES))}
+{as_markdown(replace(scores, shown=[name for name in _SCORES if name in scores.frame]))}
 ## Recipe
 
 {as_markdown(Table(about))}"""

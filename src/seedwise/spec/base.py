@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from seedwise.metrics import STUDY_METRICS
+from seedwise.metrics import METRICS
 
 if TYPE_CHECKING:
     MetricName = str
 else:
-    MetricName = Literal[*STUDY_METRICS]
+    MetricName = Literal[*METRICS]
 
 
 class TomlTable(BaseModel):

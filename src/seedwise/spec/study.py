@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from seedwise import labels
 from seedwise.errors import SpecError
+from seedwise.metrics import METRICS
+from seedwise.metrics.metric import Metric
 from seedwise.spec.base import MetricName, TomlTable
 from seedwise.spec.data import DataSpec
 from seedwise.spec.recipe import Recipe, complete
@@ -170,7 +173,9 @@ class StudySpec(TomlTable):
     track: Names = []
     """Sets that are also scored at each validation, for the curves only."""
     metric: MetricName = "accuracy"
-    """What early stopping, search, `export` and `compare` go by."""
+    """What early stopping, search, `export`, the tables and the report go by."""
+    positive: str | None = None
+    """The class that `metric` is of: needed for `f1`, and optional for `auc`."""
     keep_weights: Literal["all", "best", "none"] = "all"
     """Keep every run's weights, those of the seed that is best on validation, or none."""
     train_rows: int | None = Field(default=None, gt=0)
@@ -194,6 +199,15 @@ class StudySpec(TomlTable):
     @classmethod
     def _either_spelling(cls, value: object) -> object:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+    @field_validator("positive")
+    @classmethod
+    def _as_sets_spell_it(cls, label: str | None) -> str | None:
+        return label and (labels.nli_name(label) or label)
+
+    @property
+    def chosen_metric(self) -> Metric:
+        return METRICS[self.metric].of_class(self.positive)
 
     def train_of(self, model: str) -> list[str]:
         own = self.models[model].train

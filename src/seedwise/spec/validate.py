@@ -43,6 +43,7 @@ def checked(raw: Mapping[str, Any], where: str) -> StudySpec:
         problems = _explained(error, ())
     else:
         problems = [problem for name in study.models for problem in _model_problems(study, name)]
+        problems += _metric_problems(study)
     if problems:
         raise SpecError("\n".join(f"{where}, {p}" for p in list(dict.fromkeys(problems))[:10]))
     return study
@@ -53,6 +54,15 @@ def name_problem(model: str) -> str | None:
     if not model.strip() or "@" in model:
         return "a model's name cannot be empty or hold @. Rename it."
     return None
+
+
+def _metric_problems(study: StudySpec) -> list[str]:
+    takes = study.chosen_metric.takes_positive
+    if takes == "always" and study.positive is None:
+        return [f'metric: {study.metric} is of one class. Name it, as in positive = "entailment".']
+    if takes == "never" and study.positive is not None:
+        return [f"positive: {study.metric} is not of one class. Remove it, or change `metric`."]
+    return []
 
 
 def _model_problems(study: StudySpec, name: str) -> list[str]:

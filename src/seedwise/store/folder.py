@@ -20,7 +20,7 @@ from seedwise.store import files, locks, outside, snapshots
 from seedwise.store.records import Catalog, SetInfo
 from seedwise.store.run_folder import RunFolder
 
-FORMAT = 1
+FORMAT = 2  # the latest that can be read. A folder is written in the earliest that holds it
 _CATALOG_CURE = (
     "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
 )
@@ -90,7 +90,7 @@ class Folder:
         return any(re.fullmatch(outside.HASH, path.stem) for path in found)
 
     def catalog_or_empty(self) -> Catalog:
-        return self.catalog() if self.exists() else Catalog(format=FORMAT)
+        return self.catalog() if self.exists() else Catalog(format=1)
 
     @contextmanager
     def editing(self) -> Iterator[Catalog]:
@@ -102,6 +102,7 @@ class Folder:
                 raise StoreError(f"Another command has held {self.path} for ten minutes. End it.")
             catalog = self.catalog_or_empty()
             yield catalog
+            catalog.format = catalog.least_format
             files.write_record(self._catalog, catalog)
 
     def add_set(self, catalog: Catalog, pairs: PairSet, listed: bool = True) -> SetInfo:

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from seedwise.metrics import METRICS
+from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
 from seedwise.spec.base import MetricName
 from seedwise.store.outside import HASH
@@ -89,9 +91,19 @@ class Catalog(_Record):
     format: int
     title: str = ""
     metric: MetricName = "accuracy"
+    positive: str | None = None  # the class that `metric` is of
     entries: list[Entry] = []
     sets: list[SetInfo] = []
     training: dict[str, TrainingInfo] = {}
+
+    @property
+    def chosen_metric(self) -> Metric:
+        return METRICS[self.metric].of_class(self.positive)
+
+    @property
+    def least_format(self) -> int:
+        """2 if a release that reads only format 1 would misread it."""
+        return 1 if self.metric in ("accuracy", "macro_f1") else 2
 
 
 class Machine(_Record):

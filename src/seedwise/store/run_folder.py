@@ -152,7 +152,7 @@ _CURVE = pa.schema(
         "step": pa.int64(),
         "epoch": pa.float64(),
         "on": pa.string(),
-        "measure": pa.string(),  # loss, accuracy or macro_f1
+        "measure": pa.string(),  # loss, or a metric's name
         "value": pa.float64(),
     }
 )

@@ -7,6 +7,7 @@ import numpy as np
 from seedwise.analysis.best_of import expected_best
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
+from seedwise.tables import find_caveats
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
@@ -18,7 +19,8 @@ def best_of(query: Query) -> Table:
     table = TableBuilder(query, f"{NAMES} metric n expected_best expected_chosen")
     for _, result, notes in table.parts():
         start, own = {**names(result), "metric": metric.name}, []
-        if result.empty:
+        notes = [*find_caveats.no_value(result, metric), *notes]
+        if result.empty or find_caveats.no_value(result, metric):
             table.add(start | {"expected_best": math.nan}, notes=notes)
             continue
         runs, validation = result.run_scores(metric), _validation_scores(result, metric)
@@ -36,7 +38,7 @@ def best_of(query: Query) -> Table:
         "expected_best: the best score of n seeds on this very set, which flatters. "
         "expected_chosen: the score of whichever of n is best on validation."
     )
-    return table.build("model on metric n expected_best", if_any="train expected_chosen")
+    return table.build("model on metric positive n expected_best", if_any="train expected_chosen")
 
 
 def _validation_scores(result: Result, metric: Metric) -> Floats | None:
@@ -45,4 +47,5 @@ def _validation_scores(result: Result, metric: Metric) -> Floats | None:
     scored = view.result(result.group, info).of_runs(result.runs) if info else None
     if scored is None or scored.empty or scored.runs != result.runs:
         return None
-    return scored.run_scores(metric)
+    scores = scored.run_scores(metric)
+    return None if np.isnan(scores).any() else scores

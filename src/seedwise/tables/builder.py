@@ -51,7 +51,10 @@ class TableBuilder:
         self.query, self.view, self.by = query, query.view, list(dict.fromkeys(query.by))
         self.records: list[Record] = []
         self.caveats: list[Caveat | str] = []
+        self._of_wholes: dict[object, list[Caveat]] = {}
         own = [*fields.split(), "note"]
+        if query.metric.positive is not None and "metric" in own:
+            own.insert(own.index("metric") + 1, "positive")
         taken = [*own, *(set(RESERVED) - set(CORE_COLUMNS))]
         self.renamed = {name: free_name(name, taken, self.by) for name in self.by}
         place = own.index("on") + 1 if "on" in own else 0
@@ -106,8 +109,16 @@ class TableBuilder:
 
         `named` is for records that rest on more than one result.
         """
-        own = []
+        own, lacking = [], find_caveats.no_probabilities(result, self.query.metric)
+        if lacking and self.query.metric_is_named:
+            number = dict(lacking[0].values)["number"]
+            some = "" if number == result.seeds else f" for {number} of its runs"
+            raise SpecError(
+                f"{self.query.metric.name} needs probabilities, and {result.group.name} has none "
+                f"on {result.info.on}{some}. Import them, or leave that model out."
+            )
         for caveat in [
+            *lacking,
             *find_caveats.of_runs(result),
             *(find_caveats.of_data(result) if data else ()),
         ]:
@@ -119,6 +130,14 @@ class TableBuilder:
                 own.append(caveat)
         return own
 
+    def caveats_of_whole(self, part: Result, named: bool = True) -> list[Caveat]:
+        """`caveats_of` the result that this is a part of."""
+        key = part.group, part.info.snapshot, part.scoring, named
+        if key not in self._of_wholes:
+            whole = self.view.result(part.group, part.info, part.scoring == "two-way")
+            self._of_wholes[key] = self.caveats_of(whole, named)
+        return self._of_wholes[key]
+
     def add(
         self,
         record: Mapping[str, Any],
@@ -126,18 +145,30 @@ class TableBuilder:
         notes: Iterable[Caveat | str] = (),
     ) -> None:
         sliced = {self.renamed[name]: value for name, value in (keys or {}).items()}
-        self.records.append({**record, **sliced, "note": tuple(gravest_first(notes))})
+        record = {"positive": self.query.metric.positive, **record, **sliced}
+        self.records.append({**record, "note": tuple(gravest_first(notes))})
 
     def note(self, *caveats: Caveat | str) -> None:
         self.caveats += caveats
 
-    def note_clusters(self) -> None:
-        """Say what the intervals are clustered on, and where if not everywhere."""
+    def note_clusters(self, templates: bool = True) -> None:
+        """Say what the intervals are clustered on, and where if not everywhere.
+
+        `templates` is false for a table that gives HANS's intervals by template too.
+        """
         every = {record["on"] for record in self.records}
         for name in dict.fromkeys(r["cluster"] for r in self.records if r["cluster"]):
             sets = dict.fromkeys(r["on"] for r in self.records if r["cluster"] == name)
             rows = "Rows" if len(sets) == len(every) else f"In {listing(sets)}, rows"
             self.note(f"{rows} that share a value of {name} count as one draw.")
+        by_row = {record["on"] for record in self.records if not record["cluster"]}
+        for info in self.view.catalog.sets if templates and not self.query.cluster else ():
+            if on_name(info) in by_row and slices.is_hans(self.view, info):
+                self.note(Kind.BY_ROW.about(on=on_name(info)))
+
+    def note_direction(self) -> None:
+        if self.records and not self.query.metric.higher_is_better:
+            self.note(f"A lower {self.query.metric.title} is better.")
 
     def build(self, shown: str, if_any: str = "train") -> Table:
         """People see `shown`, the `by` columns, and those of `if_any` that say something."""

@@ -35,7 +35,12 @@ class Kind(Enum):
     BELOW_MAJORITY = (
         WARNING,
         "The results include {number} of {runs} that did not beat the majority baseline on the "
-        "held-out split.",
+        "held-out split{by}.",
+    )
+    NO_PROBABILITIES = (
+        WARNING,
+        "{number} of {runs} came without probabilities on {on}, which {metric} needs.",
+        "Import them, or use another --metric.",
     )
     ONE_ANSWER = (
         WARNING,
@@ -69,6 +74,15 @@ class Kind(Enum):
         "With only {number} seeds, intervals are wide, and a failure that strikes only some seeds "
         "is easily missed.",
     )
+    UNSEEN_FAILURES = (
+        CAUTION,
+        "A failure that strikes up to {share:.0%} of runs could have missed all {number} of these, "
+        "and no interval allows for that.",
+    )
+    NONE_BEATS_MAJORITY = (
+        CAUTION,
+        "None of these models beats the majority baseline, which scores {score:.4f} here.",
+    )
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
     SEEN_IN_TRAINING = (
         CAUTION,
@@ -88,6 +102,12 @@ class Kind(Enum):
 
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
+    BY_ROW = (
+        REMARK,
+        "This counts each row of {on} as a draw, and so holds for its own templates only. For "
+        "others like them, intervals can be many times wider.",
+        "See `--cluster template`.",
+    )
     EARLIER_RECIPE = REMARK, "The recipe is an earlier one."
     NO_TARGET = REMARK, "No drop from the target without this model trained on this set."
     LEGEND = REMARK, "{legend}"  # what a table's numbers or marks are

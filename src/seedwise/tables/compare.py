@@ -1,29 +1,34 @@
 """Is A better than B?"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from seedwise.analysis import bootstrap, intervals, stability
-from seedwise.analysis.intervals import Difference
+import numpy as np
+
+from seedwise.analysis import bootstrap, intervals, power, stability
+from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.store.records import SetInfo
-from seedwise.tables import find_caveats, select, slices, verdicts
+from seedwise.tables import comparisons, find_caveats, select, slices, verdicts
 from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import Caveat, gravest_first
+from seedwise.tables.caveats import Caveat
+from seedwise.tables.comparisons import Comparison, Side
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
 from seedwise.tables.view import Group, Result, StudyView, on_name
-from seedwise.wording import listing
+from seedwise.wording import count, listing
 
 STABILITIES = ("sd", *stability.ESTIMATES)
-FIELDS = (
+_NEEDED = ("seeds_needed", "seeds_needed_low", "seeds_needed_high")
+_PAIRINGS = ("wins", "ties", "losses")
+_BOOTSTRAP = ("bootstrap_ci_low", "bootstrap_ci_high", "bootstrap_p_value")
+_FIELDS = (
     "a b recipe_a recipe_b train_a train_b on scoring metric seeds_a seeds_b examples value_a "
     "value_b difference ci_low ci_high cluster p_value p_adjusted verdict win_probability "
-    "seeds_needed"
+    + " ".join([*_PAIRINGS, *_NEEDED])
 )
-_BOOTSTRAP = "bootstrap_ci_low bootstrap_ci_high bootstrap_p_value"
 
 Notes = list[Caveat | str]
 Match = tuple[Group, Group, SetInfo]
@@ -36,24 +41,31 @@ class CompareOptions:
     bootstrap: bool = False
     require: verdicts.Requirement | None = None
     margin: float = 0.0
+    overall: bool = False
     two_way: frozenset[str] = frozenset()  # snapshots to score so, whatever A and B need
 
 
 def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     """`a` and `b` are MODEL or MODEL@TRAIN."""
-    drawn = _BOOTSTRAP if options.bootstrap else ""
-    required = "require margin met" if options.require else ""
-    table = TableBuilder(query, f"{FIELDS} {drawn} {required} summary")
+    table = builder(query, options)
     pairs = matched(side(query.view, a, query.train), side(query.view, b, query.train))
     if not pairs:
         raise SpecError(
             f'"{a}" and "{b}" are the same runs. Name two models, or MODEL@TRAIN twice.'
         )
-    fill(table, _shared_sets(table, pairs), options)
-    verdicts.explain(table, options.require, options.difference)
-    shown = f"a b on value_a value_b difference ci_low ci_high p_adjusted verdict met {drawn}"
+    found = judged(table, _shared_sets(table, pairs), options)
+    fill(table, found, options)
+    verdicts.explain(table, found, options.require, options.difference)
+    shown = "a b on value_a value_b difference ci_low ci_high p_adjusted verdict met"
     trains = {record[name] for record in table.records for name in ("train_a", "train_b")}
-    return table.build(f"{shown} train_a train_b" if len(trains) > 1 else shown)
+    more = [*_BOOTSTRAP, *(["train_a", "train_b"] if len(trains) > 1 else [])]
+    return table.build(" ".join([shown, *more]))
+
+
+def builder(query: Query, options: CompareOptions) -> TableBuilder:
+    drawn = " ".join(_BOOTSTRAP) if options.bootstrap else ""
+    required = "require margin least_gain met" if options.require else ""
+    return TableBuilder(query, f"{_FIELDS} {drawn} {required} summary")
 
 
 def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
@@ -109,112 +121,171 @@ def _shared_sets(table: TableBuilder, pairs: Sequence[tuple[Group, Group]]) -> l
     return [match for match in matches if match[2].snapshot in kept]
 
 
-def fill(table: TableBuilder, matches: Sequence[Match], options: CompareOptions) -> None:
-    view, obstacles = table.view, []
+def judged(
+    table: TableBuilder, matches: Sequence[Match], options: CompareOptions
+) -> list[Comparison]:
+    """A comparison for each match and slice, then any means over sets, all with their verdicts."""
+    query, found = table.query, []
+    of_pair: dict[tuple[Group, Group], list[tuple[Result, Result]]] = {}
     for group_a, group_b, info in matches:
         merge = info.snapshot in options.two_way
-        whole_a, whole_b = view.alike((group_a, info), (group_b, info), two_way=merge)
-        shared_notes = [n for w in (whole_a, whole_b) for n in table.caveats_of(w, True)]
-        of_a, of_b = (
-            {tuple(keys.items()): part for keys, part in slices.parts(whole, table.by)}
-            for whole in (whole_a, whole_b)
-        )
-        for key in {**of_a, **of_b}:
-            # Only hardware can give one side a slice that the other lacks.
-            a = of_a.get(key) or replace(of_b[key].of_runs(set()), group=group_a)
-            b = of_b.get(key) or replace(of_a[key].of_runs(set()), group=group_b)
-            record, notes = _record(a, b, table.query, options)
-            obstacles.append(verdicts.obstacles(a, b))
-            table.add(record, dict(key), [*notes, *shared_notes])
-    adjusted = intervals.holm([record["p_value"] for record in table.records])
-    for record, p_adjusted, barred in zip(table.records, adjusted, obstacles, strict=True):
-        record["p_adjusted"] = float(p_adjusted)
-        record["verdict"] = verdicts.verdict(record)
-        record["summary"] = verdicts.sentence(record, table.renamed)
-        if options.require:
-            met = not barred and verdicts.meets(record, options.require, options.margin)
-            record |= {"require": options.require, "margin": options.margin, "met": met}
-            record["note"] = tuple(gravest_first([*barred, *record["note"]]))
+        whole_a, whole_b = table.view.alike((group_a, info), (group_b, info), two_way=merge)
+        for keys, a, b in _parts(whole_a, whole_b, table.by):
+            sides = Side(query, [a]), Side(query, [b])
+            if options.stability:
+                found.append(_of_stability(*sides, keys, options.stability))
+            else:
+                found.append(comparisons.compared(*sides, keys))
+            of_pair.setdefault((group_a, group_b), []).append((a, b))
+    for results in of_pair.values() if options.overall else ():
+        comparisons.require_apart(table.view, [a.info for a, _ in results])
+        of_a, of_b = (comparisons.over_sets(query, own) for own in zip(*results, strict=True))
+        found.append(comparisons.compared(of_a, of_b))
+    comparisons.decide(found)
+    return found
 
 
-def _record(a: Result, b: Result, query: Query, options: CompareOptions) -> tuple[Record, Notes]:
-    record: Record = {
-        "on": on_name(a.info),
-        "scoring": a.scoring,
-        "metric": options.stability or query.metric.name,
-        "examples": a.examples,
-        "cluster": slices.cluster_column(a.view, a.info, query.cluster),
-        **dict.fromkeys(["value_a", "value_b", "win_probability", *_BOOTSTRAP.split()], math.nan),
-        "seeds_needed": None,
-    }
-    for letter, result in (("a", a), ("b", b)):
-        entry = result.group.first
-        record |= {
-            letter: entry.model,
-            f"recipe_{letter}": entry.recipe,
-            f"train_{letter}": entry.train,
-            f"seeds_{letter}": result.seeds,
-        }
-    notes: Notes = [*find_caveats.undefined(a), *find_caveats.undefined(b)]
-    if notes:
+def _parts(
+    whole_a: Result, whole_b: Result, by: Sequence[str]
+) -> Iterator[tuple[slices.Keys, Result, Result]]:
+    of_a, of_b = (
+        {tuple(keys.items()): part for keys, part in slices.parts(whole, by)}
+        for whole in (whole_a, whole_b)
+    )
+    for key in {**of_a, **of_b}:
+        # Only hardware can give one side a slice that the other lacks.
+        a = of_a.get(key) or replace(of_b[key].of_runs(set()), group=whole_a.group)
+        b = of_b.get(key) or replace(of_a[key].of_runs(set()), group=whole_b.group)
+        yield dict(key), a, b
+
+
+def _of_stability(a: Side, b: Side, keys: slices.Keys, measure: str) -> Comparison:
+    if a.empty or b.empty:
         found = Difference(math.nan)
-    elif options.stability:
-        found, notes = _stabilities(record, a, b, options.stability, query.cluster)
+    elif measure == "sd":
+        found = stability.sd_difference(a.first.run_scores(ACCURACY), b.first.run_scores(ACCURACY))
     else:
-        found, notes = _means(record, a, b, query, options)
-    record |= {
+        found = stability.difference(_stability(a, measure), _stability(b, measure))
+    return Comparison(a, b, found, -1 if measure == "sd" else 1, keys)
+
+
+def _stability(side: Side, measure: str) -> intervals.Estimate:
+    clusters = slices.clusters(side.first, side.query.cluster)
+    return stability.ESTIMATES[measure](side.first.correct, clusters)
+
+
+def fill(table: TableBuilder, found: Sequence[Comparison], options: CompareOptions) -> None:
+    """A record for each."""
+    for each in found:
+        record, notes = _record(each, options)
+        record["summary"] = verdicts.sentence(each, record)
+        if options.require:
+            barred = verdicts.obstacles(each)
+            least = each.found if options.stability else verdicts.gate_interval(each)
+            record |= {"require": options.require, "margin": options.margin}
+            record["least_gain"] = least.low if each.sign > 0 else -least.high
+            record["met"] = not barred and verdicts.meets(record)
+            notes += barred or verdicts.near_miss(each, record)
+        for result in (*each.a.results, *each.b.results):
+            notes += table.caveats_of_whole(result)
+        table.add(record, each.keys, notes)
+
+
+def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
+    a, b, found = each.a, each.b, each.found
+    record: Record = {
+        **a.names(),
+        "metric": options.stability or a.query.metric.name,
+        **dict.fromkeys(["value_a", "value_b", "win_probability", *_BOOTSTRAP], math.nan),
+        **dict.fromkeys([*_PAIRINGS, *_NEEDED]),
         "difference": found.value,
         "ci_low": found.low,
         "ci_high": found.high,
         "p_value": found.p_value,
+        "p_adjusted": each.p_adjusted,
+        "verdict": each.verdict,
     }
-    return record, notes
+    for letter, own in (("a", a), ("b", b)):
+        entry = own.group.first
+        record |= {
+            letter: entry.model,
+            f"recipe_{letter}": entry.recipe,
+            f"train_{letter}": entry.train,
+            f"seeds_{letter}": own.first.seeds,
+        }
+    if notes := [n for result in (*a.results, *b.results) for n in find_caveats.undefined(result)]:
+        return record, [*notes]
+    if options.stability:
+        return record, _stabilities(record, each, options.stability)
+    return record, _means(record, each, options)
 
 
-def _means(
-    record: Record, a: Result, b: Result, query: Query, options: CompareOptions
-) -> tuple[Difference, Notes]:
-    metric, of_a, of_b = query.metric, slices.estimate(a, query), slices.estimate(b, query)
-    found = intervals.difference(of_a, of_b)
-    record["value_a"], record["value_b"] = of_a.value, of_b.value
-    sign = metric.sign
-    record["win_probability"] = intervals.win_probability(sign * of_a.runs, sign * of_b.runs)
-    notes: Notes = [note for side in (a, b) for note in find_caveats.one_run(side, named=True)]
-    if math.isnan(found.low):
-        return found, [*notes, find_caveats.no_interval(a, found.value)]
-    if notes:
-        notes.append("The seeds needed are unknown, as one run shows no spread over seeds.")
-    elif a.group.fixed and b.group.fixed:
-        notes.append("No seeds are needed, as fixed checkpoints have none.")
+def _means(record: Record, each: Comparison, options: CompareOptions) -> Notes:
+    a, b, metric = each.a, each.b, each.a.query.metric
+    record["value_a"], record["value_b"] = a.value, b.value
+    notes: Notes = [note for own in (a, b) for note in find_caveats.one_run(own.first, named=True)]
+    if not math.isnan(each.found.value):
+        wins, ties, _ = counts = intervals.pairings(each.sign * a.runs, each.sign * b.runs)
+        record |= zip(_PAIRINGS, counts, strict=True)
+        record["win_probability"] = (wins + ties / 2) / sum(counts)
+        notes += verdicts.below_majority([a, b])
+    if math.isnan(each.found.low):
+        return [*notes, *verdicts.no_interval([a, b])]
+    if a.overall:
+        sets = listing(on_name(result.info) for result in a.results)
+        notes.append(f"The mean over {sets}, which weigh the same.")
+    for own in (a, b):
+        notes += [note for r in own.results for note in find_caveats.of_value(r, metric, True)]
+        if a.overall and (more := len(own.group.entries) - own.first.seeds):
+            notes.append(f"It leaves out {count(more, 'run')} of {own.group.name}, lacking a set.")
+    notes += _seeds_needed(record, each, options.difference)
+    if options.bootstrap and a.overall:
+        notes.append("The bootstrap is not worked out for a mean over sets.")
+    elif options.bootstrap:
+        clusters = slices.clusters(a.first, a.query.cluster)
+        answers = a.first.answers(metric), b.first.answers(metric)
+        drawn = bootstrap.multi_bootstrap(metric, *answers, clusters)
+        record |= zip(_BOOTSTRAP, (drawn.low, drawn.high, drawn.p_value), strict=True)
+    return notes
+
+
+def _seeds_needed(record: Record, each: Comparison, size: float) -> list[str]:
+    """Fills them in; or says why not, where a reader would miss them."""
+    sides = each.a, each.b
+    recipes = [own for own in sides if not own.group.fixed]
+    if not recipes:
+        reason = "No seeds are needed, as fixed models have none."
+    elif any(own.first.seeds == 1 for own in recipes):
+        reason = "The seeds needed are unknown, as one run shows no spread over seeds."
+    elif constant := [own.group.name for own in sides if _is_constant(own)]:
+        reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
     else:
-        record["seeds_needed"] = intervals.seeds_needed(of_a, of_b, options.difference)
-        if record["seeds_needed"] is None:
-            points = f"{options.difference * 100:g}-point"
-            notes.append(f"No number of seeds would find a {points} difference: too few examples.")
-    if options.bootstrap:
-        clusters = slices.clusters(a, query.cluster)
-        drawn = bootstrap.multi_bootstrap(metric, a.answers(metric), b.answers(metric), clusters)
-        record |= zip(_BOOTSTRAP.split(), (drawn.low, drawn.high, drawn.p_value), strict=True)
-    return found, notes
+        # Holm's method asks this much of the first verdict in a family.
+        needed = power.seeds_needed(each.a.estimates, each.b.estimates, size, ALPHA / each.tests)
+        record |= zip(_NEEDED, needed, strict=True)
+        if needed.likeliest:
+            return []
+        reason = f"No number of seeds would find a difference of {size:g}: too few examples."
+    return [reason] if each.verdict == "inconclusive" else []
 
 
-def _stabilities(
-    record: Record, a: Result, b: Result, measure: str, cluster: str | None
-) -> tuple[Difference, Notes]:
-    clusters = slices.clusters(a, cluster)
+def _is_constant(own: Side) -> bool:
+    """On rows of one class, a good run has one answer too."""
+    return all(np.ptp(r.gold) and not np.ptp(r.predicted, axis=1).any() for r in own.results)
+
+
+def _stabilities(record: Record, each: Comparison, measure: str) -> Notes:
+    sides = each.a, each.b
     if measure == "sd":
-        runs_a, runs_b = a.run_scores(ACCURACY), b.run_scores(ACCURACY)
-        record["value_a"], record["value_b"] = stability.sd(runs_a), stability.sd(runs_b)
+        values = [stability.sd(own.first.run_scores(ACCURACY)) for own in sides]
         record["cluster"] = None
-        found = stability.sd_difference(runs_a, runs_b)
         reason = "No interval: neither side's accuracy varies."
     else:
-        of_a, of_b = (stability.ESTIMATES[measure](r.correct, clusters) for r in (a, b))
-        record["value_a"], record["value_b"] = of_a.value, of_b.value
-        found = stability.difference(of_a, of_b)
+        values = [_stability(own, measure).value for own in sides]
         reason = "No interval: there are too few errors, right answers or clusters."
-    if min(a.seeds, b.seeds) < stability.FEWEST_SEEDS:
+    record["value_a"], record["value_b"] = values
+    if min(own.first.seeds for own in sides) < stability.FEWEST_SEEDS:
         reason = f"No interval: comparing stability needs {stability.FEWEST_SEEDS} seeds a side."
-    return found, [
-        reason if math.isnan(found.low) else "The seeds needed are not worked out for this metric."
-    ]
+    if not math.isnan(each.found.low):
+        reason = "The seeds needed are not worked out for this metric."
+    return [reason]

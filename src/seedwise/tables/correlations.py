@@ -6,16 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from seedwise.analysis import correlation, intervals
+from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.errors import SpecError
+from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
-from seedwise.tables import select, slices
+from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.builder import TableBuilder
+from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
 from seedwise.tables.view import Group, Result, StudyView, on_name
+from seedwise.wording import count
 
 HELD_OUT = "held-out"
 _MOST_SLICES = 500
+_SWAY = 0.3  # of r, for one run to be said to carry it
 
 
 @dataclass(frozen=True)
@@ -24,13 +29,14 @@ class _Series:
     slice: str | None
     scoring: str
     scores: dict[str, float]  # by run
+    undefined: tuple[Caveat, ...]
 
 
 def correlations(query: Query, against: str | None = None) -> Table:
     """Every pair of sets or slices, strongest first; or each of them `against` one whole set."""
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(
-        Query(view),
+        Query(view, metric=metric),
         "model recipe train on_a slice_a scoring_a on_b slice_b scoring_b metric seeds r ci_low "
         "ci_high p_value p_adjusted",
     )
@@ -75,7 +81,8 @@ def _weakness(record: Record) -> float:
 def _series(result: Result, name: str | None, metric: Metric) -> _Series:
     runs = (entry.run for entry in result.entries)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
-    return _Series(on_name(result.info), name, result.scoring, scores)
+    undefined = tuple(find_caveats.no_value(result, metric))
+    return _Series(on_name(result.info), name, result.scoring, scores, undefined)
 
 
 def _anchor(view: StudyView, group: Group, against: str, metric: Metric) -> _Series | None:
@@ -88,11 +95,33 @@ def _anchor(view: StudyView, group: Group, against: str, metric: Metric) -> _Ser
     return None if result is None or result.empty else _series(result, None, metric)
 
 
+def _carried(
+    view: StudyView, group: Group, runs: list[str], x: Floats, y: Floats, found: Difference
+) -> list[Caveat]:
+    """A run that is far from the others on both sides makes unrelated scores correlate."""
+    if not found.p_value < ALPHA:
+        return []
+    apart = np.isin(runs, list(find_caveats.health(view, group).collapsed))
+    which = count(int(apart.sum()), "collapsed run")
+    if not apart.any():
+        apart[np.argmax((x - x.mean()) * (y - y.mean()) * found.value)] = True
+        seed = next(entry.seed for entry in group.entries if entry.run == runs[apart.argmax()])
+        which = "one run" if seed is None else f"seed {seed}"
+    rest = correlation.pearson(x[~apart], y[~apart]).value
+    if abs(found.value - rest) <= _SWAY:
+        return []
+    left = "undefined" if np.isnan(rest) else f"{rest:.2f}"
+    return [Kind.OTHER_CAUTION.about(text=f"This rests on {which}: among the others, r is {left}.")]
+
+
 def _add(table: TableBuilder, group: Group, a: _Series, b: _Series, metric: Metric) -> None:
     runs = [run for run in a.scores if run in b.scores]
-    found = correlation.pearson(*(np.array([side.scores[run] for run in runs]) for side in (a, b)))
-    reason = []
-    if not runs:
+    x, y = (np.array([side.scores[run] for run in runs]) for side in (a, b))
+    found = correlation.pearson(x, y)
+    reason: list[Caveat | str]
+    if a.undefined or b.undefined:
+        reason = [*a.undefined, *b.undefined]
+    elif not runs:
         reason = ["Undefined: the runs are not linked across these sets."]
     elif len(runs) < 4:
         reason = ["A correlation needs three runs, and its interval four."]
@@ -100,6 +129,11 @@ def _add(table: TableBuilder, group: Group, a: _Series, b: _Series, metric: Metr
         reason = ["Undefined: one of the scores is the same for every seed."]
     elif np.isnan(found.low):
         reason = ["No interval for a perfect correlation."]
+    else:
+        reason = [*_carried(table.view, group, runs, x, y, found)]
+    if a.on == b.on and (a.slice is None) != (b.slice is None) and not np.isnan(found.value):
+        text = "A set moves with its own slices by construction, so this r has no interval or p."
+        found, reason = Difference(found.value), [Kind.OTHER_CAUTION.about(text=text)]
     record = {
         **{name: getattr(group.first, name) for name in ("model", "recipe", "train")},
         **{

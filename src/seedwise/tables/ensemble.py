@@ -1,13 +1,16 @@
 """The score of all seeds together: by vote, and by mean probability."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from seedwise.analysis import agreement
-from seedwise.errors import SpecError
-from seedwise.metrics.counts import Codes
+from seedwise.metrics.counts import Floats
+from seedwise.metrics.metric import Metric
+from seedwise.tables import find_caveats
 from seedwise.tables.builder import NAMES, TableBuilder, names
+from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
 from seedwise.tables.view import Result
@@ -15,9 +18,7 @@ from seedwise.tables.view import Result
 
 def ensemble(query: Query) -> Table:
     metric = query.metric
-    if metric.needs_probabilities:
-        raise SpecError(f"A vote has no probabilities, so it has no {metric.name}. Use accuracy.")
-    table = TableBuilder(query, f"{NAMES} metric seeds examples mean max vote mean_probability")
+    table = TableBuilder(query, f"{NAMES} metric seeds examples mean min max vote mean_probability")
     for keys, part, notes in table.parts():
         record = {
             **names(part),
@@ -25,33 +26,54 @@ def ensemble(query: Query) -> Table:
             "seeds": part.seeds,
             "examples": part.examples,
         }
-        record |= dict.fromkeys(["mean", "max", "vote", "mean_probability"], math.nan)
-        own = []
+        record |= dict.fromkeys(["mean", "min", "max", "vote", "mean_probability"], math.nan)
+        own: list[Caveat | str] = [*find_caveats.no_value(part, metric)]
         if not part.empty:
-            runs, classes = part.run_scores(metric), len(part.classes)
-            vote = agreement.plurality(part.predicted, classes)
-            record["mean"], record["max"] = float(runs.mean()), float(runs.max())
-            record["vote"] = metric.of_run(vote, part.gold, classes)
-            if (likeliest := _likeliest(part)) is None:
+            runs = part.run_scores(metric)
+            record |= {
+                "mean": float(runs.mean()),
+                "min": float(runs.min()),
+                "max": float(runs.max()),
+            }
+            if metric.needs_probabilities:
+                own.append(f"A vote has no probabilities, and so no {metric.title}.")
+            else:
+                vote = agreement.plurality(part.predicted, len(part.classes))
+                answers = replace(part.labels_only(metric), predicted=vote[None])
+                record["vote"] = float(metric.of_runs(answers)[0])
+            if (mean := _mean_probabilities(part)) is None:
                 own.append("No mean_probability without every run's probabilities.")
             else:
-                record["mean_probability"] = metric.of_run(likeliest[part.rows], part.gold, classes)
+                record["mean_probability"] = _of_mean(part, metric, *mean)
         table.add(record, keys, [*notes, *own])
     table.note("vote: the seeds' commonest answer. mean_probability: their likeliest on average.")
-    return table.build("model on metric seeds mean max vote mean_probability")
+    table.note_direction()
+    best = "max" if metric.higher_is_better else "min"
+    return table.build(f"model on metric positive seeds mean {best} vote mean_probability")
 
 
-def _likeliest(result: Result) -> Codes | None:
-    """[rows of the set]: the class with the highest mean probability, merged afterwards."""
+def _of_mean(part: Result, metric: Metric, mean: Floats, order: list[str]) -> float:
+    """The likeliest class is chosen first, and merged afterwards."""
+    codes, mean = np.array(part.codes_of(order)), mean[part.rows]
+    merged = mean @ np.eye(len(part.classes))[codes] if metric.needs_probabilities else mean
+    predicted = codes[np.nan_to_num(mean).argmax(1)]
+    answers = replace(
+        part.labels_only(metric), predicted=predicted[None], probabilities=merged[None]
+    )
+    return float(metric.of_runs(answers)[0])
+
+
+def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
+    """[rows of the set, the model's labels], and those labels."""
     view = result.view
 
-    def load() -> Codes | None:
+    def load() -> tuple[Floats, list[str]] | None:
         total, order = np.zeros(1), view.predictions(result.entries[0], result.info).facts.labels
         for entry in result.entries:
             stored = view.predictions(entry, result.info, probabilities=True)
             if stored.probabilities is None or set(stored.facts.labels) != set(order):
                 return None
             total = total + stored.probabilities[:, [stored.facts.labels.index(n) for n in order]]
-        return np.array(result.codes_of(order))[np.nan_to_num(total).argmax(1)]
+        return total / result.seeds, order
 
-    return view.once(("likeliest", result.info.snapshot, *sorted(result.runs)), load)
+    return view.once(("mean probabilities", result.info.snapshot, *sorted(result.runs)), load)

@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from seedwise.analysis import intervals
+from seedwise.analysis.intervals import Estimate
 from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.metrics.accuracy import ACCURACY
+from seedwise.metrics.metric import Metric
 from seedwise.store.records import Catalog, SetInfo, TrainingInfo
 from seedwise.tables import scoring_checks, select, status
 from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
@@ -28,6 +31,7 @@ class Health:
     judged: set[str]
     collapsed: set[str]
     below_majority: set[str]
+    metric: Metric = ACCURACY  # what the baseline is beaten by: the study's, where that can tell
 
 
 def health(view: StudyView, group: Group) -> Health:
@@ -41,9 +45,13 @@ def health(view: StudyView, group: Group) -> Health:
         majority = np.bincount(result.gold).max() / result.examples
         # Where nearly all gold labels are one class, a good run's answers are too.
         collapsed = (commonest_answer >= _NEARLY_ALL) & (1 - commonest_answer < (1 - majority) / 2)
-        weak = (result.run_scores(ACCURACY) <= majority) & (majority < 1)
+        metric, answers = view.metric, result.answers(view.metric)
+        if not metric.rewards_skill or metric.lacks(answers):
+            metric = ACCURACY
+        lead = metric.sign * (metric.of_runs(answers) - metric.of_majority(answers))
+        weak = (lead <= 1e-9) & (majority < 1)
         runs = np.array([entry.run for entry in result.entries])
-        return Health(result.runs, set(runs[collapsed].tolist()), set(runs[weak].tolist()))
+        return Health(result.runs, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric)
 
     return view.once(("health", group), judge)
 
@@ -55,12 +63,48 @@ def undefined(result: Result) -> list[Caveat]:
     return [remark("Undefined: no labelled rows.")] if result.examples == 0 else []
 
 
-def no_interval(result: Result, value: float) -> Caveat:
-    if np.isnan(value):
-        return remark("Undefined: the metric has no value for some run.")
+def no_value(result: Result, metric: Metric) -> list[Caveat]:
+    lacking = None if result.empty else metric.lacks(result.answers(metric))
+    return [remark(f"Undefined: {metric.title} needs {lacking}.")] if lacking else []
+
+
+def no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
+    if np.isnan(estimate.value):
+        return [*no_value(result, metric), remark("Undefined for some run.")][0]
     if result.examples == 1:
         return remark("No interval from one example.")
-    return remark("No interval from one cluster, or from values that never vary.")
+    if estimate.barred:
+        return remark(f"No interval: {metric.title} needs two rows or more of each class.")
+    if not estimate.has_interval:
+        return remark(f"No interval from fewer than {intervals.FEWEST_CLUSTERS} clusters.")
+    return remark("No interval from values that never vary.")
+
+
+def no_probabilities(result: Result, metric: Metric) -> list[Caveat]:
+    if not metric.needs_probabilities or result.empty:
+        return []
+    number = int(np.isnan(result.answers(metric).known_probabilities).any((1, 2)).sum())
+    values = {
+        "runs": count(result.seeds, "run"),
+        "on": on_name(result.info),
+        "metric": metric.title,
+    }
+    return (
+        [Kind.NO_PROBABILITIES.about(result.group.name, number=number, **values)] if number else []
+    )
+
+
+def of_value(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
+    """What the metric says of its value on these rows."""
+    if not (text := metric.remark(result.answers(metric))):
+        return []
+    by_model = named and metric.needs_probabilities  # the others' remarks are of the rows
+    return [Kind.OTHER_REMARK.about(result.group.name if by_model else None, text=text)]
+
+
+def unseen_failures(result: Result) -> Caveat:
+    share = intervals.unseen_failures(result.seeds)
+    return Kind.UNSEEN_FAILURES.about(result.group.name, number=result.seeds, share=share)
 
 
 def one_run(result: Result, named: bool = False) -> list[Caveat]:
@@ -92,9 +136,11 @@ def of_runs(result: Result) -> Iterator[Caveat]:
     for caveat in counted(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_causes(missing.failures))
     yield from counted(Kind.ONE_ANSWER, constant, on=on_name(result.info))
+    weak = (state.below_majority - state.collapsed) & result.runs
+    by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
     for caveat in [
         *counted(Kind.COLLAPSED, len(state.collapsed & result.runs)),
-        *counted(Kind.BELOW_MAJORITY, len((state.below_majority - state.collapsed) & result.runs)),
+        *counted(Kind.BELOW_MAJORITY, len(weak), by=by),
     ]:
         yield replace(caveat, severity=REMARK) if view.is_baseline(group) else caveat
     if missing.pending:
@@ -183,7 +229,7 @@ def of_study(view: StudyView) -> list[Caveat]:
     found = [*in_progress(view), *open_searches(Query(view)), *_of_other_runs(view)]
     results = [view.result(group, info) for group, info in select.scored(Query(view))]
     for result in results:
-        found += [*of_runs(result), *of_data(result)]
+        found += [*no_probabilities(result, view.metric), *of_runs(result), *of_data(result)]
     scored = [result for result in results if not result.empty]
     for group in dict.fromkeys(result.group for result in scored):
         least = min((r for r in scored if r.group is group), key=lambda result: result.seeds)

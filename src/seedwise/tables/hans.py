@@ -59,7 +59,7 @@ def hans(query: Query, level: Level = "cells") -> Table:
                 table.note("Where agreement is undefined, `seedwise agreement --by` says why.")
             undefined = [] if detailed or part.seeds == 1 else undefined
             table.add(record, keys, [*find_caveats.undefined(part), *reasons, *undefined, *notes])
-    scores.describe_intervals(table)
+    scores.describe_intervals(table, templates=False)
     if not detailed:
         table.note("The template interval counts the rows of one template as one draw.")
     shown = _SHOWN[level]

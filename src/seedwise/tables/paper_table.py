@@ -10,7 +10,7 @@ from seedwise.metrics.metric import Metric
 from seedwise.tables import compare, scores, slices
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Kind
-from seedwise.tables.find_caveats import one_run
+from seedwise.tables.find_caveats import no_value, one_run
 from seedwise.tables.select import Query, Scored
 from seedwise.tables.table import Record, Table, series
 from seedwise.tables.view import Group, on_name
@@ -44,17 +44,20 @@ def paper_table(query: Query, baseline: str | None = None, across: Across = "on"
     for group, info in sorted(selected, key=lambda cell: view.catalog.sets.index(cell[1])):
         whole = view.result(group, info, info.snapshot in two_way)
         table.note(*table.caveats_of(whole, named=True), *one_run(whole, named=True))
+        if baseline and not query.cluster and slices.is_hans(view, info) and not info.group:
+            table.note(Kind.BY_ROW.about(on=on_name(info)))
         if whole.scoring == "two-way" and len(info.labels) > 2:
             scale = f"{on_name(info)} is scored two-way, as one of the models is two-way."
             table.note(Kind.LEGEND.about(legend=scale))
         for keys, part in slices.parts(whole, by):
             record, _ = scores.summary(part, query)
+            table.note(*no_value(part, query.metric))
             start = (record["train"] or "no training set") if across == "train" else record["on"]
             heading = " ".join([start, *(f"{name}={value}" for name, value in keys.items())])
             if heading in (*leading, "recipe"):
                 heading = f"by_{heading}"
             headings[heading] = None
-            verdict = verdicts.get((group.name, record["on"], *(keys[name] for name in by)))
+            verdict = verdicts.get((group.name, record["on"], *(keys[name] for name in table.by)))
             names = {name: record[name] for name in leading}
             row = rows.setdefault(tuple(names.values()), names)
             if heading in row:
@@ -62,7 +65,7 @@ def paper_table(query: Query, baseline: str | None = None, across: Across = "on"
                     f"{group.name} has two current recipes, which one row cannot show. "
                     "`seedwise scores` lists both."
                 )
-            row[heading] = _text(record, verdict)
+            row[heading] = _text(record, verdict, query.metric)
             row |= {f"{heading} {field}": record[field] for field in ("mean", "sd", "seeds")}
             row[f"{heading} verdict"] = verdict
 
@@ -78,16 +81,19 @@ def paper_table(query: Query, baseline: str | None = None, across: Across = "on"
     return Table(frame, [*legend, *table.caveats], [*keys_shown, *headings], keys=keys_shown)
 
 
-def _text(record: Record, verdict: str | None) -> str | None:
+def _text(record: Record, verdict: str | None, metric: Metric) -> str | None:
     if math.isnan(record["mean"]):
         return None
-    spread = "" if math.isnan(record["sd"]) else f" ± {100 * record['sd']:.1f}"
+    mean, sd = (
+        f"{100 * v:.1f}" if metric.is_share else f"{v:z.3f}" for v in (record["mean"], record["sd"])
+    )
+    spread = "" if math.isnan(record["sd"]) else f" ± {sd}"
     marks = _MARKS.get(verdict or "", "")
     if record["used_for_choosing"]:
         marks += " *"
     if any(record[name] for name in ("collapsed", "diverged", "failed", "pending")):
         marks += " †"
-    return f"{100 * record['mean']:.1f}{spread}{marks}"
+    return f"{mean}{spread}{marks}"
 
 
 def _legend(
@@ -98,8 +104,9 @@ def _legend(
     seeds = frame[[f"{heading} seeds" for heading in headings]].astype(float)
     fewest, most = int(seeds.min().min()), int(seeds.max().max())
     runs = f"{most}" if fewest == most else f"{fewest} to {most}"
-    unit = "in percent" if metric.bounds == (0, 1) else "× 100"
-    legend = [f"{capital(metric.title)} {unit}: mean ± sd over seeds ({runs} a cell)."]
+    unit = " in percent" if metric.is_share else ""
+    unit += "" if metric.higher_is_better else " (lower is better)"
+    legend = [f"{capital(metric.title)}{unit}: mean ± sd over seeds ({runs} a cell)."]
     if baseline:
         legend.append(f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells.")
     text = " ".join(cell for name in headings for cell in frame[name].dropna())
@@ -121,11 +128,11 @@ def _verdicts(
             matches.append((group, rivals[0], info))
         else:
             table.note(f"No mark for {group.name} on {info.on}: the baseline has no like result.")
-    judged = TableBuilder(table.query, compare.FIELDS)
-    compare.fill(judged, matches, options)
-    found = {}
-    for record in judged.records:
-        name = "@".join(filter(None, (record["a"], record["train_a"])))
-        keys = (record[column] for column in judged.renamed.values())
-        found[name, record["on"], *keys] = record["verdict"]
-    return found
+    return {
+        (
+            each.a.group.name,
+            each.a.names()["on"],
+            *(each.keys[name] for name in table.by),
+        ): each.verdict
+        for each in compare.judged(table, matches, options)
+    }

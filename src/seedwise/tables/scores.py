@@ -3,11 +3,10 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from seedwise.analysis import agreement, intervals, stability
 from seedwise.data.builtin import BUILT_IN
 from seedwise.metrics.accuracy import ACCURACY
+from seedwise.metrics.calibration_error import ECE
 from seedwise.metrics.macro_f1 import MACRO_F1
 from seedwise.tables import find_caveats, published_scores, slices
 from seedwise.tables.builder import NAMES, TableBuilder, names
@@ -32,7 +31,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
     record = {
         **names(result),
         **dict.fromkeys(["mean", "sd", "min", "max", "ci_low", "ci_high"], math.nan),
-        **dict.fromkeys(["macro_f1", "majority", "mean_uncollapsed"], math.nan),
+        **dict.fromkeys(["macro_f1", "majority", "mean_uncollapsed", "ece_floor"], math.nan),
         "metric": metric.name,
         "seeds": result.seeds,
         "examples": result.examples,
@@ -45,7 +44,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
         "used_for_choosing": result.used_for_choosing,
     }
     if result.examples:
-        record["majority"] = float(np.bincount(result.gold).max() / result.examples)
+        record["majority"] = metric.of_majority(result.labels_only(metric))
     if result.empty:
         return record, []
     estimate = slices.estimate(result, query)
@@ -58,25 +57,29 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
         "ci_low": low,
         "ci_high": high,
         "macro_f1": float(result.run_scores(MACRO_F1).mean()),
+        "ece_floor": estimate.floor,
     }
     if record["collapsed"]:
         sound = [entry.run not in state.collapsed for entry in result.entries]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[sound])
-    notes = [*find_caveats.one_run(result), metric.remark(result.answers(metric))]
+    notes: list[Caveat | str] = [*find_caveats.one_run(result)]
+    notes += find_caveats.of_value(result, metric)
     if math.isnan(low):
-        notes.append(find_caveats.no_interval(result, estimate.value))
-    return record, [note for note in notes if note]
+        notes.append(find_caveats.no_interval(result, metric, estimate))
+    return record, notes
 
 
-def describe_intervals(table: TableBuilder) -> None:
+def describe_intervals(table: TableBuilder, templates: bool = True) -> None:
     if table.records:
         title = capital(table.query.metric.title)
         table.note(f"{title}, with 95% intervals over seeds and examples.")
-    table.note_clusters()
+    table.note_direction()
+    table.note_clusters(templates)
 
 
 def scores(query: Query) -> Table:
-    table = TableBuilder(query, f"{NAMES} {SUMMARY} published published_source")
+    floor = "ece_floor" if query.metric is ECE else ""
+    table = TableBuilder(query, f"{NAMES} {SUMMARY} {floor} published published_source")
     for keys, part, notes in table.parts():
         record, own = summary(part, query)
         record["published"] = math.nan
@@ -88,13 +91,19 @@ def scores(query: Query) -> Table:
             table.note(builtin.hint)
         table.add(record, keys, [*own, *notes])
     describe_intervals(table)
-    spare = ["majority"] if query.by or query.metric is MACRO_F1 else ["macro_f1", "majority"]
+    spare = ["macro_f1", "majority"] if query.metric is ACCURACY and not query.by else ["majority"]
+    if floor:
+        spare = []
+        table.note(
+            "ece_floor is what a perfectly calibrated run would show on as many rows; the interval "
+            "allows for it. For verdicts, the Brier score and log loss are sharper."
+        )
     more = " ".join([*spare, "examples"] if query.by else spare)
     built = table.build(
-        f"model on seeds mean sd min max ci_low ci_high {more}",
+        f"model on seeds mean sd min max ci_low ci_high {floor} {more}",
         if_any="train collapsed diverged failed published",
     )
-    return replace(built, spare=[name for name in spare if name != query.view.catalog.metric])
+    return replace(built, spare=spare)
 
 
 def run_scores(query: Query) -> Table:
@@ -104,6 +113,7 @@ def run_scores(query: Query) -> Table:
     table = TableBuilder(query, f"{NAMES} run seed hardware examples {measured} collapsed")
     for keys, part, notes in table.parts():
         state = find_caveats.health(query.view, part.group)
+        notes = [*find_caveats.no_value(part, query.metric), *notes]
         values = {name: part.run_scores(metric) for name, metric in metrics.items()}
         for place, entry in enumerate(part.entries):
             record = {
@@ -116,5 +126,7 @@ def run_scores(query: Query) -> Table:
                 "collapsed": entry.run in state.collapsed if entry.run in state.judged else None,
             }
             table.add(record, keys, notes)
+    if query.metric.positive is not None:
+        table.note(f"{query.metric.name} is {query.metric.title}.")
     unseeded = "run" if any(record["seed"] is None for record in table.records) else ""
     return table.build(f"model on seed {measured} {unseeded}", if_any="train collapsed")

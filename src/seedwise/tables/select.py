@@ -1,11 +1,13 @@
 """Which runs and sets a command is about."""
 
+import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+from seedwise import labels
 from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.archives import plain_name
@@ -16,6 +18,7 @@ from seedwise.store.records import Entry, Role, SetInfo
 from seedwise.tables.view import Group, StudyView, on_name, set_name
 from seedwise.wording import listing
 
+logger = logging.getLogger(__name__)
 Scored = tuple[Group, SetInfo]
 
 
@@ -31,6 +34,7 @@ class Query:
     by: Sequence[str] = ()
     metric: Metric = ACCURACY
     cluster: str | None = None
+    metric_is_named: bool = False  # by the user, so that runs which cannot give it are an error
 
 
 def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entry]:
@@ -57,6 +61,27 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
     kept = set(map(id, entries(query, roles)))
     found = [group for group in query.view.groups(role) if id(group.first) in kept]
     return sorted(found, key=lambda g: (models.index(g.first.model), not g.first.current))
+
+
+def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metric:
+    """`metric` of the class that a flag names. The study's own metric has the study's class."""
+    known = list(dict.fromkeys(label for info in view.catalog.sets for label in info.labels))
+    if positive is None:
+        if metric.name == view.metric.name:
+            return view.metric
+        if metric.takes_positive == "always":
+            raise SpecError(
+                f"{metric.name} is of one class. Name it with --positive: {listing(known, 'or')}."
+            )
+        return metric
+    known += [labels.NON_ENTAILMENT] if labels.NEUTRAL in known else []
+    label = positive if positive in known else labels.nli_name(positive)
+    if label not in known:
+        raise unknown("label", positive, known)
+    if metric.takes_positive == "never":
+        logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
+        return metric
+    return metric.of_class(label)
 
 
 def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:

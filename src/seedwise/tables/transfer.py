@@ -20,10 +20,10 @@ DROPS = ("drop_vs_source", "drop_vs_target")
 _ENDS = ("", "_ci_low", "_ci_high")
 _DROP_FIELDS = " ".join(drop + end for drop in DROPS for end in _ENDS)
 _NONE = Difference(math.nan)
-_ITSELF = Difference(0.0, 0.0, 0.0)
 _MEANING = (
-    "drop_vs_source: the same runs on their own held-out split, minus this. drop_vs_target: the "
-    "same model trained on this set, minus this. A two-way row scores both sides two-way."
+    "drop_vs_source: how much worse this is than the same runs on their own held-out split. "
+    "drop_vs_target: than the same model trained on this set. A two-way row scores both sides "
+    "two-way."
 )
 
 
@@ -64,6 +64,8 @@ def _filled(query: Query) -> TableBuilder:
                 ]
             for name, drop in zip(DROPS, drops, strict=True):
                 ends = (drop.value, drop.low, drop.high)
+                if not metric.higher_is_better:
+                    ends = (0.0 - drop.value, 0.0 - drop.high, 0.0 - drop.low)
                 record |= {name + end: value for end, value in zip(_ENDS, ends, strict=True)}
             record["source"] = _mean(source, metric) if held_out else math.nan
             record["target"] = _mean(target, metric) if rival else math.nan
@@ -73,6 +75,10 @@ def _filled(query: Query) -> TableBuilder:
 
 def _mean(result: Result, metric: Metric) -> float:
     return math.nan if result.empty else float(result.run_scores(metric).mean())
+
+
+def _itself(result: Result, metric: Metric) -> Difference:
+    return _NONE if math.isnan(_mean(result, metric)) else Difference(0.0, 0.0, 0.0)
 
 
 def _trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
@@ -96,7 +102,7 @@ def _vs_source(
         return _NONE
     if source.info.fingerprint == part.info.fingerprint:
         if source.examples == part.examples:
-            return _ITSELF
+            return _itself(part, query.metric)
         reasons.append("No interval for the drop from the source, as these rows are part of it.")
         return Difference(_mean(source, query.metric) - _mean(part, query.metric))
     common = source.runs & part.runs
@@ -109,8 +115,8 @@ def _vs_source(
     elif not paired:
         reasons.append("The runs are not linked across sets, so their drop is unpaired.")
     a, b = slices.estimate(source, query), slices.estimate(part, query)
-    if len(a.influence) < 2:
-        reasons.append(find_caveats.no_interval(source, a.value))
+    if not a.has_interval:
+        reasons.append(find_caveats.no_interval(source, query.metric, a))
     return intervals.difference_across_sets(a, b, paired)
 
 
@@ -121,7 +127,7 @@ def _vs_target(
         reasons.append(Kind.NO_TARGET.about())
         return _NONE
     if target.group is part.group:
-        return _ITSELF
+        return _itself(part, query.metric)
     reasons += find_caveats.one_run(target, named=True)
     return intervals.difference(slices.estimate(target, query), slices.estimate(part, query))
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from seedwise.analysis import agreement, best_of, stability
-from seedwise.metrics import METRICS
 from seedwise.tables import find_caveats, select
 from seedwise.tables.builder import TableBuilder, free_name
 from seedwise.tables.select import Query
@@ -33,7 +32,7 @@ def _searches(query: Query) -> Iterator[Search]:
 
 
 def _record(view: StudyView, group: Group) -> Record:
-    entry, metric = group.first, METRICS[view.catalog.metric]
+    entry, metric = group.first, view.metric
     info = view.with_fingerprint(entry.validation, entry.train)
     scores = view.result(group, info).run_scores(metric) if info else np.empty(0)
     missing = view.missing(group, info) if info else Missing(0, (), 0)
@@ -107,7 +106,8 @@ def expected_best(query: Query) -> Table:
         if not means:
             table.add({**records[0], "expected_best": math.nan}, notes=notes)
             continue
-        for n, best in enumerate(best_of.expected_best(np.array(means)).tolist(), 1):
+        expected = best_of.expected_best(np.array(means), query.view.metric.sign * np.array(means))
+        for n, best in enumerate(expected.tolist(), 1):
             table.add({**records[0], "trials": n, "expected_best": best}, notes=notes)
     _caveats(table, searches)
     return table.build("model train on metric trials expected_best")

@@ -12,13 +12,17 @@ from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
 from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat
+from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
 from seedwise.tables.view import Result, StudyView
 from seedwise.wording import count
 
 STREAMS = ("head", "order", "dropout")
+_NORMAL = (
+    "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
+    "with a collapsed run, it is far too narrow."
+)
 _UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
 
 
@@ -37,6 +41,7 @@ def variance(query: Query) -> Table:
         ):
             grid = shares.complete_part(_grid(part, metric))
             reasons: list[Caveat | str] = [*find_caveats.undefined(part)]
+            reasons += find_caveats.no_value(part, metric)
             if grid.size and grid.size < len(group.entries):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
             for source, levels, share in _shares(grid, ordinary, reasons):
@@ -92,6 +97,7 @@ def _shares(
             reasons.append("No share without two ordinary seeds that differ.")
         else:
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
+            reasons.append(Kind.OTHER_CAUTION.about(text=_NORMAL))
         return [(*varied[0], share)]
     found = shares.shares(grid.squeeze())
     if math.isnan(found[0].share):

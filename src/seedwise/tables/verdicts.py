@@ -1,116 +1,164 @@
-"""A comparison's record in words, and whether it meets a requirement."""
+"""A comparison in words, and whether it meets a requirement."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Literal
 
-from seedwise.analysis.intervals import ALPHA
+import numpy as np
+
+from seedwise.analysis import intervals
+from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.metrics import METRICS
+from seedwise.tables import comparisons, find_caveats
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Caveat, Kind, warning
+from seedwise.tables.comparisons import Comparison, Side
 from seedwise.tables.table import Record
-from seedwise.tables.view import Result
 from seedwise.wording import count
 
 Requirement = Literal["better", "no-worse"]
 REQUIREMENTS: tuple[Requirement, ...] = ("better", "no-worse")
-_MOST_SENTENCES = 8
+MOST_SENTENCES = 8
 
 
-def _gain(record: Record) -> tuple[float, float]:
-    """A's advantage, and the least that the interval allows. For some, lower is better."""
-    metric = METRICS.get(record["metric"])
-    if record["metric"] == "sd" or (metric and not metric.higher_is_better):
-        return -record["difference"], -record["ci_high"]
-    return record["difference"], record["ci_low"]
+def gate_interval(each: Comparison) -> Difference:
+    return comparisons.difference(each.a, each.b, steps=intervals.GATE_STEPS)
 
 
-def verdict(record: Record) -> str:
-    if not record["p_adjusted"] < ALPHA:
-        return "inconclusive"
-    return "better" if _gain(record)[0] > 0 else "worse"
+def meets(record: Record, least: float | None = None) -> bool:
+    least = record["least_gain"] if least is None else least
+    if record["require"] == "better":
+        return bool(record["verdict"] == "better" and least > record["margin"])
+    return bool(least > -record["margin"])
 
 
-def meets(record: Record, require: Requirement, margin: float) -> bool:
-    least = _gain(record)[1]
-    if require == "better":
-        return bool(record["verdict"] == "better" and least > margin)
-    return bool(least > -margin)
+def near_miss(each: Comparison, record: Record) -> list[Caveat]:
+    """Where the printed interval clears the margin, and the gate's does not."""
+    if record["met"] or not meets(record, each.found.low if each.sign > 0 else -each.found.high):
+        return []
+    text = (
+        "Not met: a requirement leaves more room for the few rows on which models differ, and so "
+        f"counts on a gain of only {record['least_gain']:+.4f}."
+    )
+    return [Kind.OTHER_CAUTION.about(text=text)]
 
 
-def obstacles(a: Result, b: Result) -> list[Caveat]:
+def obstacles(each: Comparison) -> list[Caveat]:
     """Why no requirement can be met, whatever the numbers say."""
     found = []
-    for side in (a, b):
-        name, missing = side.group.name, side.view.missing(side.group, side.info)
-        if side.seeds == 1 and not side.group.fixed:
+    for side in (each.a, each.b):
+        name = side.group.name
+        if side.first.seeds == 1 and not side.group.fixed:
             found.append(f"Not met: one run says nothing of the recipe {name}.")
-        if missing.pending or missing.failures:
-            found.append(f"Not met while {name} has unfinished runs.")
-        if missing.diverged and side is a:
-            found.append(f"Not met: runs of {name} diverged, and the rest flatter it.")
+        for missing in (result.view.missing(side.group, result.info) for result in side.results):
+            if missing.pending or missing.failures:
+                found.append(f"Not met while {name} has unfinished runs.")
+            if missing.diverged and side is each.a:
+                found.append(f"Not met: runs of {name} diverged, and the rest flatter it.")
     return [Kind.OTHER_CAUTION.about(text=text) for text in found]
 
 
-def sentence(record: Record, by: Mapping[str, str]) -> str:
+def no_interval(sides: Sequence[Side]) -> list[Caveat]:
+    """Why a difference between these has none."""
+    every = [(r, e) for side in sides for r, e in zip(side.results, side.estimates, strict=True)]
+    lacking = [pair for pair in every if not pair[1].has_interval] or every
+    return [find_caveats.no_interval(r, sides[0].query.metric, e) for r, e in lacking]
+
+
+def below_majority(sides: Sequence[Side]) -> list[Caveat]:
+    """If not even the best of them beats it. On rows of one class, nothing can."""
+    first, metric = sides[0], sides[0].query.metric
+    if not metric.rewards_skill or not all(np.ptp(result.gold) for result in first.results):
+        return []
+    if any(metric.sign * (side.value - first.majority) > 1e-9 for side in sides):
+        return []
+    return [Kind.NONE_BEATS_MAJORITY.about(score=first.majority)]
+
+
+def place(side: Side, keys: dict[str, object]) -> str:
+    """As a sentence starts."""
+    if side.overall:
+        return f"In the mean over {count(len(side.results), 'set')}"
+    values = ", ".join(f"{name} = {value}" for name, value in keys.items())
+    return f"On {side.names()['on']}" + (f" ({values})" if keys else "")
+
+
+def sentence(each: Comparison, record: Record) -> str:
     a, b = record["a"], record["b"]
     if record["train_a"] != record["train_b"]:
-        a, b = ("@".join(filter(None, (record[s], record[f"train_{s}"]))) for s in "ab")
+        a, b = each.a.group.name, each.b.group.name
     trained = record["train_a"] if record["train_a"] == record["train_b"] else None
-    values = ", ".join(f"{name} = {record[by[name]]}" for name in by)
-    where = record["on"] + (f" ({values})" if by else "")
-    where += f" after training on {trained}" if trained else ""
+    where = place(each.a, each.keys) + (f" after training on {trained}" if trained else "")
     if math.isnan(record["ci_low"]):
-        return f"On {where}, {a} cannot be compared with {b}."
-    metric = METRICS[name].title if (name := record["metric"]) in METRICS else name
+        return f"{where}, {a} cannot be compared with {b}."
+    metric, more, less = each.a.query.metric.title, "better", "worse"
+    if record["metric"] not in METRICS:
+        metric, more, less = record["metric"], "more stable", "less stable"
     numbers = (
         f"{metric} {record['difference']:+.4f} "
         f"(95% interval {record['ci_low']:+.4f} to {record['ci_high']:+.4f})"
     )
-    more, less = ("better", "worse")
-    if record["metric"] not in METRICS:
-        more, less = "more stable", "less stable"
-    if record["verdict"] != "inconclusive":
-        word = more if record["verdict"] == "better" else less
-        return f"On {where}, {a} is {word} than {b}: {numbers}."
+    if each.verdict != "inconclusive":
+        return f"{where}, {a} is {more if each.verdict == 'better' else less} than {b}: {numbers}."
     chance = ", which among so many rows may be chance" if record["p_value"] < ALPHA else ""
-    return f"On {where}, it is not shown that {a} is {more} or {less} than {b}: {numbers}{chance}."
+    return f"{where}, it is not shown that {a} is {more} or {less} than {b}: {numbers}{chance}."
 
 
-def explain(table: TableBuilder, require: Requirement | None, difference: float) -> None:
+def _in_full(record: Record, difference: float) -> str:
+    parts = [record["summary"]]
+    if record["wins"] is not None and (pairs := record["seeds_a"] * record["seeds_b"]) > 1:
+        ties = f", ties {record['ties']:,} and loses {record['losses']:,}" if record["ties"] else ""
+        parts.append(
+            f"Run against run, the first wins {record['wins']:,} of {pairs:,} pairings{ties}."
+        )
+    if record["verdict"] == "inconclusive" and record["seeds_needed"]:
+        low, high = record["seeds_needed_low"], record["seeds_needed_high"]
+        likely = f"{low:,} to {high:,}" if high else f"{low:,} or more"
+        parts.append(
+            f"Finding a true difference of {difference:g} takes about {record['seeds_needed']:,} "
+            "seeds a side" + ("." if low == high else f" (likely {likely}).")
+        )
+    return " ".join(parts)
+
+
+def explain(
+    table: TableBuilder, found: Sequence[Comparison], require: Requirement | None, difference: float
+) -> None:
     """The sentences under a comparison."""
     records = table.records
-    verdicts = [record["verdict"] for record in records]
-    if len(records) > _MOST_SENTENCES:
+    rows = [record for each, record in zip(found, records, strict=True) if not each.a.overall]
+    means = records[len(rows) :]
+    verdicts = [record["verdict"] for record in rows]
+    if len(rows) > MOST_SENTENCES:
         tally = (
             f"{word} in {verdicts.count(word)}" for word in ("better", "worse", "inconclusive")
         )
-        table.note(f"Of {len(records):,} rows, {records[0]['a']} is {', '.join(tally)}.")
-    else:
-        for record in records:
-            parts = [record["summary"]]
-            if record["seeds_a"] + record["seeds_b"] > 2 and record["win_probability"] >= 0:
-                parts.append(
-                    f"A run of the first beats a run of the second {record['win_probability']:.0%} "
-                    f"of the time ({record['seeds_a']} and {count(record['seeds_b'], 'run')})."
-                )
-            if record["verdict"] == "inconclusive" and record["seeds_needed"]:
-                parts.append(
-                    f"Finding a difference of {difference:g} takes about "
-                    f"{record['seeds_needed']:,} seeds a side."
-                )
-            table.note(" ".join(parts))
-    if "inconclusive" in verdicts:
+        table.note(f"Of {len(rows):,} rows, {rows[0]['a']} is {', '.join(tally)}.")
+    table.note(
+        *(_in_full(r, difference) for r in (means if len(rows) > MOST_SENTENCES else records))
+    )
+    if any(record["verdict"] == "inconclusive" for record in records):
         table.note("Inconclusive does not mean equal.")
-    if len(records) > 1:
+    if len(rows) > 1:
+        apart = " The mean over sets is judged by itself." if means else ""
         table.note(
             "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
+            + apart
         )
+    table.note_direction()
     table.note_clusters()
     if require:
-        unmet = sum(not record["met"] for record in records)
-        asked = f"--require {require}, with a margin of {records[0]['margin']:g},"
-        if unmet:
-            table.note(warning(f"{asked} is not met in {unmet} of {count(len(records), 'row')}."))
-        else:
-            table.note(f"{asked} is met.")
+        _explain_requirement(table, found, require)
+
+
+def _explain_requirement(
+    table: TableBuilder, found: Sequence[Comparison], require: Requirement
+) -> None:
+    records = table.records
+    asked = f"--require {require}, with a margin of {records[0]['margin']:g},"
+    if unmet := sum(not record["met"] for record in records):
+        table.note(warning(f"{asked} is not met in {unmet} of {count(len(records), 'row')}."))
+        return
+    table.note(f"{asked} is met.")
+    if recipes := [each.a for each in found if not each.a.group.fixed]:
+        table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.seeds).first))

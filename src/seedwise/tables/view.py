@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise import labels
-from seedwise.errors import SpecError
+from seedwise.data import checks
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store.files import DamagedFileError
@@ -21,6 +21,7 @@ from seedwise.store.run_folder import REDO, Predictions
 Loaded = TypeVar("Loaded")
 Positions = NDArray[np.intp]
 _BARE_NAME_SPLITS = ("test", "matched", "validation")
+_PROBABILITIES_KEPT = 2  # groups' worth: both sides of a comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,11 @@ class Result:
     def correct(self) -> NDArray[np.bool_]:
         return np.equal(self.predicted, self.gold)
 
+    @property
+    def answer_names(self) -> NDArray[np.object_]:
+        """As `predicted`, but comparable between groups."""
+        return np.array(self.classes, dtype=object)[self.predicted]
+
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
 
@@ -80,22 +86,20 @@ class Result:
     def used_for_choosing(self) -> bool:
         return any(e.chosen and e.validation == self.info.fingerprint for e in self.group.entries)
 
-    def answers(self, metric: Metric) -> Answers:
-        probabilities = self._probabilities(metric) if metric.needs_probabilities else None
-        return Answers(self.predicted, self.gold, len(self.classes), probabilities)
+    def labels_only(self, metric: Metric) -> Answers:
+        positive = metric.positive_among(self.classes)
+        return Answers(self.predicted, self.gold, len(self.classes), None, positive)
 
-    def _probabilities(self, metric: Metric) -> Floats:
-        found = np.empty((self.seeds, self.examples, len(self.classes)))
+    def answers(self, metric: Metric) -> Answers:
+        if not metric.needs_probabilities:
+            return self.labels_only(metric)
+        found = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
         for run, entry in zip(found, self.entries, strict=True):
-            stored = self.view.predictions(entry, self.info, probabilities=True)
-            if stored.probabilities is None:
-                raise SpecError(
-                    f"{metric.name} needs probabilities, and {self.group.name} has none on "
-                    f"{self.info.on}. Import them, or name other models with --model."
-                )
-            classes = np.eye(len(self.classes))[self.codes_of(stored.facts.labels)]
-            run[:] = stored.probabilities[self.rows] @ classes
-        return found
+            stored = self.view.probabilities(self.group, self.info.snapshot)[entry.run]
+            if stored.probabilities is not None:
+                classes = np.eye(len(self.classes))[self.codes_of(stored.facts.labels)]
+                run[:] = stored.probabilities[self.rows] @ classes
+        return replace(self.labels_only(metric), probabilities=found)
 
     def codes_of(self, names: list[str]) -> list[int]:
         """Where a model's labels are among `classes`."""
@@ -133,7 +137,9 @@ class StudyView:
         folder.require_inside()
         self.folder = folder
         self.catalog = folder.catalog()
+        self.metric = self.catalog.chosen_metric
         self._loaded: dict[Hashable, Any] = {}
+        self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
     def once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
         if key not in self._loaded:
@@ -179,6 +185,16 @@ class StudyView:
         if probabilities:  # large, and wanted once
             return load()
         return self.once(("predictions", entry.run, info.fingerprint), load)
+
+    def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
+        """By run. They are large, so only the latest few are kept, for their slices."""
+        info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
+        scored = (entry for entry in group.entries if info.fingerprint in self.evaluated(entry))
+        return {entry.run: self.predictions(entry, info, probabilities=True) for entry in scored}
+
+    def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
+        """[rows], of the texts."""
+        return self.once(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
 
     def rows(self, info: SetInfo) -> pd.DataFrame:
         return self.once(("rows", info.snapshot), lambda: self.folder.rows(info))

@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from seedwise import labels
-from seedwise.metrics import METRICS
+from seedwise.metrics import ACCURACY, MACRO_F1
+from seedwise.metrics.metric import Metric
 from seedwise.models.network import Network
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.training.device_errors import is_out_of_memory
@@ -73,13 +74,12 @@ class ValidationSet:
     gold: NDArray[np.int64]  # positions in `labels`; every row has one
 
     def measures(
-        self, found: NDArray[np.float32], answers: list[str], metric: str
+        self, found: NDArray[np.float32], answers: list[str], metric: Metric
     ) -> dict[str, float]:
         """Accuracy, macro-F1, `metric` and loss of probabilities over the classes `answers`."""
-        own, given, classes = labels.comparable(answers, self.labels)
+        own, given, _ = labels.comparable(answers, self.labels)
         gold, answer = np.array(given)[self.gold], np.array(own)
         on_gold = (found * (answer == gold[:, None])).sum(1, dtype=np.float64)
-        predicted = answer[found.argmax(1)]
-        names = ("accuracy", "macro_f1", metric)
-        scores = {name: METRICS[name].of_run(predicted, gold, classes) for name in names}
+        outputs = found.argmax(1), found, answers, self.gold, self.labels
+        scores = {each.name: each.of_outputs(*outputs) for each in (ACCURACY, MACRO_F1, metric)}
         return scores | {"loss": float(-np.log(on_gold.clip(min=1e-30)).mean())}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedwise.spec.base import MetricName
+from seedwise import metrics
 from seedwise.store.records import Streams
 from seedwise.training import streams
 from seedwise.training.inference import ValidationSet, probabilities
@@ -23,7 +23,7 @@ class Position:
     step: int = 0
     logged_step: int = 0
     loss: float | None = None  # the mean over the last logged stretch
-    best_score: float | None = None
+    best_score: float | None = None  # negated, where lower is better
     best_step: int | None = None
     validations_since_best: int = 0
     diverged: bool = False
@@ -41,10 +41,10 @@ class Training:
         labels: list[str],
         validation: ValidationSet | None = None,
         tracked: tuple[ValidationSet, ...] = (),
-        metric: MetricName = "accuracy",
+        metric: str = "accuracy",
     ) -> None:
         self.stepper, self.schedule, self._recipe = stepper, schedule, schedule.recipe
-        self._seeds, self._labels, self._metric = seeds, labels, metric
+        self._seeds, self._labels, self._metric = seeds, labels, metrics.by_key(metric)
         self._validation, self._tracked = validation, tracked
         self._order: tuple[int, np.ndarray] | None = None
         self._is_prepared = False
@@ -109,7 +109,7 @@ class Training:
             measures = watched.measures(found, self._labels, self._metric)
             self._record(watched.on, measures)
             if watched is self._validation and self._recipe.chooses:
-                self._consider(measures[self._metric])
+                self._consider(self._metric.sign * measures[self._metric.name])
 
     def _consider(self, score: float) -> None:
         at = self.position

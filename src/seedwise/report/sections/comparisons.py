@@ -1,24 +1,24 @@
 """Which model is ahead, and whether that is beyond noise.
 
-Each pair's records are those of `seedwise compare A B`, so Holm's family is the pair's sets.
+The verdicts are those of `seedwise rank`, so Holm's family is every pair on every set.
 """
 
-import itertools
 from dataclasses import dataclass, replace
+from functools import partial
 
-import pandas as pd
-
-from seedwise.errors import SpecError
 from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
-from seedwise.tables import compare
-from seedwise.tables.caveats import CAUTION, Caveat, gravest_first
+from seedwise.report.sections import ranks
+from seedwise.tables import compare, comparisons
+from seedwise.tables.caveats import CAUTION, Kind, gravest_first
+from seedwise.tables.comparisons import Comparison
 from seedwise.tables.table import Record, Table
-from seedwise.wording import count, listing
+from seedwise.tables.view import Group
+from seedwise.wording import capital, count, listing
 
 _MOST_MODELS = 12
 _MOST_IN_ONE_PANEL = 18
@@ -48,59 +48,61 @@ class Contest:
 
 
 def section(study: Context) -> Section | None:
-    sides, left_out = _sides(study)
-    rows: list[Record] = []
-    caveats: list[Caveat | str] = ["Inconclusive does not mean equal."]
-    for a, b in itertools.combinations(sides, 2):
-        try:
-            pair = compare.compare(study.query, a, b, compare.CompareOptions())
-        except SpecError:  # they share no labelled set
-            continue
-        rows += _with_templates(study, a, b, defined(pair, "difference"))
-        caveats += [c for c in gravest_first(pair.caveats) if c.severity <= CAUTION]
-    if not rows:
+    rankings, (shown, left_out) = ranks.rankings(study), _shown(study)
+    pairs = dict.fromkeys(pair for each in rankings for pair in each.pairs)
+    found = [pair for pair in pairs if pair.a.group in shown and pair.b.group in shown]
+    if not found:
         return None
-    table = Table(pd.DataFrame(rows).astype({"seeds_needed": "Int64"}), caveats, noted=True)
+    found.sort(key=lambda pair: [shown.index(side.group) for side in (pair.a, pair.b)])
+    table = _records(study, found)
+    rows = defined(table, "difference")
     contests = _contests(study, rows)
     intro = (
         "A difference is beyond noise if other seeds and other examples would be unlikely to undo "
-        "it. Inconclusive does not mean equal. Verdicts allow for the number of sets on which a "
-        "pair is compared (Holm's method); the intervals do not."
+        "it. Inconclusive does not mean equal. Verdicts allow for the number of pairs and sets "
+        "that are compared (Holm's method); the intervals do not."
     )
-    if len(sides) > 2:
-        intro += " Nothing allows for the number of pairs, so among many, a few can be flukes."
-    blocks: list[Block] = [intro, _figure(study, rows, contests), _table(study, table, rows)]
+    blocks: list[Block] = [intro, _figure(study, rows, contests), *ranks.table(study, rankings)]
+    blocks.append(_table(study, table, rows))
     if left_out:
         blocks.append(
-            f"Only the {_MOST_MODELS} with the highest mean scores are compared here. "
-            f"`seedwise compare` takes the others: {listing(left_out)}."
+            f"Only the {_MOST_MODELS} with the best mean scores are shown pair by pair. "
+            f"The others are ranked too: {listing(left_out)}."
         )
     findings = [Finding("Which model is ahead?", _sentences(study, contests))]
     return Section("comparisons", "Comparisons", blocks, findings)
 
 
-def _with_templates(study: Context, a: str, b: str, rows: list[Record]) -> list[Record]:
+def _records(study: Context, found: list[Comparison]) -> Table:
+    options = compare.CompareOptions()
+    builder = compare.builder(study.query, options)
+    compare.fill(builder, found, options)
+    table = builder.build("")
+    caveats = [caveat for caveat in gravest_first(table.caveats) if caveat.severity <= CAUTION]
+    table.caveats = ["Inconclusive does not mean equal.", *caveats]
+    wider = [_by_template(study, pair) for pair in found]
+    table.frame["template_ci_low"], table.frame["template_ci_high"] = zip(*wider, strict=True)
+    return replace(table, shown=None)
+
+
+def _by_template(study: Context, pair: Comparison) -> tuple[float | None, float | None]:
     """HANS's rows are made from few templates, so its differences get an interval for those too."""
-
-    def key(row: Record) -> tuple[str, ...]:
-        return row["on"], row["train_a"], row["train_b"]
-
-    wider = {}
-    if sets := [row["on"] for row in rows if study.is_hans(study.sets[row["on"]])]:
-        query = replace(study.query, on=sets, cluster="template")
-        table = compare.compare(query, a, b, compare.CompareOptions())
-        wider = {key(row): row for row in table.records()}
-    ends = ("ci_low", "ci_high")
-    return [r | {f"template_{end}": wider.get(key(r), {}).get(end) for end in ends} for r in rows]
+    if not study.is_hans(pair.a.first.info):
+        return None, None
+    query = replace(study.query, cluster="template")
+    found = comparisons.difference(replace(pair.a, query=query), replace(pair.b, query=query))
+    return found.low, found.high
 
 
-def _sides(study: Context) -> tuple[list[str], list[str]]:
-    """The models; or, where there is only one, that model after each of its training sets."""
+def _shown(study: Context) -> tuple[list[Group], list[str]]:
+    """The best models' groups, and the others' names. One model counts as its training sets."""
     found = grouped(study.scores, lambda row: str(row["model"]))
     if len(found) == 1:
         found = grouped(study.scores, study.name)
-    ranked = sorted(found, key=lambda n: -sum(row["mean"] for row in found[n]) / len(found[n]))
-    return [name for name in found if name in ranked[:_MOST_MODELS]], ranked[_MOST_MODELS:]
+    means = {name: sum(row["mean"] for row in rows) / len(rows) for name, rows in found.items()}
+    ranked = sorted(found, key=lambda name: -study.metric.sign * means[name])
+    kept = {study.group(row) for name in ranked[:_MOST_MODELS] for row in found[name]}
+    return [group for group in study.groups if group in kept], ranked[_MOST_MODELS:]
 
 
 def _side(row: Record, letter: str) -> Side:
@@ -109,6 +111,11 @@ def _side(row: Record, letter: str) -> Side:
 
 def _name(study: Context, row: Record, letter: str) -> str:
     return row[letter] if row["train_a"] == row["train_b"] else study.named(*_side(row, letter))
+
+
+def _lead(study: Context, row: Record) -> float:
+    """How far A is ahead."""
+    return study.metric.sign * float(row["difference"])
 
 
 def _turned(row: Record) -> Record:
@@ -139,14 +146,14 @@ def _contests(study: Context, rows: list[Record]) -> list[Contest]:
     found = []
     for (on, train), own in pairs.items():
         views = grouped([*own, *map(_turned, own)], lambda row: _side(row, "a"))
-        best = max(views.values(), key=lambda view: min(row["difference"] for row in view))
+        best = max(views.values(), key=lambda view: min(_lead(study, row) for row in view))
         if train is None:  # where the set has other contests, this one lacks some of its models
             home = not any(other for where, other in pairs if where == on)
         else:
             home = any(
                 study.at_home(r) for r in study.scores if (r["on"], r["train"]) == (on, train)
             )
-        found.append(Contest(on, train, home, sorted(best, key=lambda row: row["difference"])))
+        found.append(Contest(on, train, home, sorted(best, key=lambda row: _lead(study, row))))
     return sorted(found, key=lambda contest: not contest.home)
 
 
@@ -161,11 +168,11 @@ def _sentences(study: Context, contests: list[Contest]) -> list[str]:
         return [_sentence(study, contest) for contest in chosen]
     leads: dict[str, list[Contest]] = {}
     for contest in chosen:
-        if contest.rows[0]["difference"] > 0:
+        if _lead(study, contest.rows[0]) > 0:
             leads.setdefault(_name(study, contest.rows[0], "a"), []).append(contest)
     sentences = []
     for name, led in sorted(leads.items(), key=lambda lead: -len(lead[1]))[:_MOST_SENTENCES]:
-        gaps = [numbers.points(gap) for gap in sorted(c.rows[0]["difference"] for c in led)]
+        gaps = [*map(study.scale.number, sorted(_lead(study, c.rows[0]) for c in led))]
         by = gaps[0] if gaps[0] == gaps[-1] else f"{gaps[0]} to {gaps[-1]}"
         clear = [contest.on if contest.home else contest.place for contest in led if contest.clear]
         verdict = (
@@ -175,9 +182,10 @@ def _sentences(study: Context, contests: list[Contest]) -> list[str]:
             verdict = "That is beyond noise."
         kind = "sets" if chosen[0].home else "pairs of training set and test set"
         own = " after training on each" if chosen[0].home and chosen[0].train else ""
+        best = "highest" if study.metric.higher_is_better else "lowest"
         sentences.append(
-            f"{name} has the highest {study.measure} on {len(led)} of {len(chosen)} {kind}{own}, "
-            f"by {by} points. {verdict}"
+            f"{name} has the {best} {study.measure} on {len(led)} of {len(chosen)} {kind}{own}, "
+            f"by {by}{study.scale.points}. {verdict}"
         )
     if any(_single(study, row) for contest in chosen for row in contest.rows):
         sentences.append("Where a model has one run, this concerns that run, not its recipe.")
@@ -192,40 +200,47 @@ def _single(study: Context, row: Record) -> list[str]:
 
 
 def _sentence(study: Context, contest: Contest) -> str:
-    row = contest.rows[0]
+    row, scale = contest.rows[0], study.scale
     a, b = _name(study, row, "a"), _name(study, row, "b")
     start = f"On {contest.place}" + (", scored two-way" if study.merged(row) else "")
     if abs(row["difference"]) < 1e-12:
-        return f"{start}, {a} and {b} tie at {numbers.percent(row['value_a'])} {study.measure}."
+        return f"{start}, {a} and {b} tie at {scale.score(row['value_a'])} {study.measure}."
     rival = f"the next best, {b}" if len(contest.rows) > 1 else b
     text = (
-        f"{start}, {a} is ahead of {rival}, with {numbers.percent(row['value_a'])} {study.measure} "
-        f"against {numbers.percent(row['value_b'])}. "
-        f"The gap of {numbers.points(row['difference'])} "
+        f"{start}, {a} is ahead of {rival}, with {scale.score(row['value_a'])} {study.measure} "
+        f"against {scale.score(row['value_b'])}. "
+        f"The gap of {scale.number(_lead(study, row))}{scale.points}"
     )
     if row["ci_low"] is None:
-        return f"{text}points rests on too few examples to judge."
-    text += f"points (95% interval {_span(row, '')})"
+        return f"{text} rests on too few examples to judge."
+    text += f" (95% interval {_span(study, row, '')})"
     if row["verdict"] != "better":
-        why = ", given the number of sets compared" if row["ci_low"] > 0 else ""
+        why = ", given the number of comparisons" if _ends(study, row, "")[0] > 0 else ""
         return f"{text} may be noise{why}."
     if lone := _single(study, row):
         return f"{text} may be the seed, since there is only one run of {listing(lone)}."
+    if any(note.kind is Kind.NONE_BEATS_MAJORITY for note in row["note"]):
+        return f"{text} is beyond noise, but neither beats the majority baseline."
     if unclear := [_name(study, r, "b") for r in contest.rows if r["verdict"] != "better"]:
         return f"{text} is beyond noise, but the lead over {listing(unclear, most=3)} is not."
-    if row["template_ci_low"] is not None and row["template_ci_low"] <= 0:
-        wider = _span(row, "template_")
+    if row["template_ci_low"] is not None and _ends(study, row, "template_")[0] <= 0:
+        wider = _span(study, row, "template_")
         return f"{text} is beyond noise on these templates, but may not hold on others ({wider})."
     return f"{text} is beyond noise."
 
 
-def _span(row: Record, prefix: str) -> str:
-    return f"{numbers.points(row[prefix + 'ci_low'])} to {numbers.points(row[prefix + 'ci_high'])}"
+def _ends(study: Context, row: Record, prefix: str) -> list[float]:
+    """Of the interval for A's lead."""
+    return sorted(study.metric.sign * row[prefix + end] for end in ("ci_low", "ci_high"))
+
+
+def _span(study: Context, row: Record, prefix: str) -> str:
+    return " to ".join(map(study.scale.number, _ends(study, row, prefix)))
 
 
 def _mark(study: Context, place: str, row: Record, model: str) -> Mark:
-    tip = f"{numbers.hundredths(row['difference'], signed=True)} "
-    tip += f"({numbers.span(row['ci_low'], row['ci_high'], signed=True)}): {row['verdict']}"
+    tip = f"{study.scale.cell(row['difference'], signed=True)} "
+    tip += f"({study.scale.span(row['ci_low'], row['ci_high'], signed=True)}): {row['verdict']}"
     ends, hollow = (row["ci_low"], row["ci_high"]), row["verdict"] == "inconclusive"
     return Mark(place, study.style(model), tip, row["difference"], *ends, hollow=hollow)
 
@@ -235,7 +250,8 @@ def _figure(study: Context, rows: list[Record], contests: list[Contest]) -> Figu
         f"Differences in {study.measure}, with 95% intervals. A filled mark is beyond noise; a "
         "hollow one is inconclusive."
     )
-    axis = f"Difference in {study.measure} (points)"
+    axis = f"Difference in {study.measure}{' (points)' if study.scale.is_share else ''}"
+    dots = partial(charts.dots, rule=0, signed=True, scale=study.scale)
     pairs = grouped(rows, lambda row: (_name(study, row, "a"), _name(study, row, "b")))
     if len(pairs) <= 3 and all(len(pair) <= _MOST_IN_ONE_PANEL for pair in pairs.values()):
         panels, width = [], charts.WIDE if len(pairs) == 1 else charts.NARROW
@@ -245,9 +261,9 @@ def _figure(study: Context, rows: list[Record], contests: list[Contest]) -> Figu
                 place = study.where().cell(row)
                 if not study.one_each and row["train_a"] == row["train_b"]:
                     place = f"{row['train_a']} → {place}"
-                marks.append(_mark(study, place, row, row["a" if row["difference"] >= 0 else "b"]))
+                marks.append(_mark(study, place, row, row["a" if _lead(study, row) >= 0 else "b"]))
             title = f"{charts.label(a, 22)} minus {charts.label(b, 22)}"
-            panels.append(charts.dots(title, marks, axis, width=width, rule=0, signed=True))
+            panels.append(dots(title, marks, axis, width=width))
         caption += " The colour is that of the model ahead." + merged_note(study, rows)
         legend = study.legend({"model": row[side]} for row in rows for side in "ab")
         return Figure("comparisons", caption, panels, legend)
@@ -258,12 +274,20 @@ def _figure(study: Context, rows: list[Record], contests: list[Contest]) -> Figu
             for row in map(_turned, contest.rows)
         ]
         title = f"{contest.train} → {contest.on}" if contest.train else contest.on
-        leader = f"Points from {charts.label(_name(study, contest.rows[0], 'a'))}"
-        panels.append(charts.dots(title, marks, leader, width=charts.NARROW, rule=0, signed=True))
-    caption += " Each model is set against the one with the highest mean."
+        unit = capital(study.scale.points.strip() or "difference")
+        leader = f"{unit} from {charts.label(_name(study, contest.rows[0], 'a'))}"
+        panels.append(dots(title, marks, leader, width=charts.NARROW))
+    caption += " Each model is set against the one with the best mean."
     if len(drawn) < len(contests):
         caption += f" These are {len(drawn)} of {count(len(contests), 'panel')}; the table has all."
     return Figure("comparisons", caption + merged_note(study, rows), panels)
+
+
+def _seeds_needed(row: Record) -> str:
+    if row["verdict"] != "inconclusive" or row["seeds_needed"] is None:
+        return numbers.UNDEFINED
+    high = f"to {row['seeds_needed_high']:,}" if row["seeds_needed_high"] else "or more"
+    return f"{row['seeds_needed']:,} ({row['seeds_needed_low']:,} {high})"
 
 
 def _table(study: Context, table: Table, rows: list[Record]) -> ReportTable:
@@ -271,17 +295,19 @@ def _table(study: Context, table: Table, rows: list[Record]) -> ReportTable:
         Column("A", lambda row: study.named(*_side(row, "a")), numeric=False),
         Column("B", lambda row: study.named(*_side(row, "b")), numeric=False),
         study.where(),
-        Column.percent("A − B", "difference", signed=True),
-        Column.interval(signed=True),
-        Column.interval("By template", "template_", signed=True),
+        Column.score("A − B", "difference", study.scale, signed=True),
+        Column.interval(signed=True, scale=study.scale),
+        Column.interval("By template", "template_", signed=True, scale=study.scale),
         Column("Adjusted p", lambda row: numbers.p_value(row["p_adjusted"])),
         Column.text("A is", "verdict"),
-        Column.percent("A’s run wins (%)", "win_probability"),
-        Column.whole("Seeds needed", "seeds_needed"),
+        Column("Runs won–tied–lost", lambda row: f"{row['wins']}–{row['ties']}–{row['losses']}"),
+        Column("Seeds needed", _seeds_needed),
     ]
+    units, size = (", in points", "1 point") if study.scale.is_share else ("", "0.01")
     caption = (
-        f"Differences in {study.measure}, in points. Seeds needed is the number on each side that "
-        "gives an 80% chance of finding a true difference of 1 point."
+        f"Differences in {study.measure}{units}. Each run of A is set against each run of B. Seeds "
+        "needed is the number on each side that gives an 80% chance of finding a true difference "
+        f"of {size}, with its likely range."
     )
     if any(row["template_ci_low"] is not None for row in rows):
         caption += " The interval by template is for other templates like those of HANS."

@@ -46,7 +46,10 @@ def section(study: Context) -> Section | None:
         for (on, measure), points in parts:
             series = []
             for (model, seed), line in points.groupby(["model", "seed"], sort=False):
-                x, y = line["epoch"], line["value"] * (1 if measure == "loss" else 100)
+                x, y = (
+                    line["epoch"],
+                    line["value"] * (1 if measure == "loss" else study.scale.factor),
+                )
                 if len(line) > most:
                     bins, averaged = [n * most // len(line) for n in range(len(line))], True
                     x, y = (values.reset_index(drop=True).groupby(bins).mean() for values in (x, y))
@@ -72,9 +75,10 @@ def section(study: Context) -> Section | None:
         Column.text("Measure", "measure"),
         Column.decimal("Value", "value"),
     ]
+    level = study.measure if study.metric.higher_is_better else "accuracy"
     blocks: list[Block] = [
         "Falling training loss shows that a model learns its training data. Where validation loss "
-        f"rises while {study.measure} stays level, it is growing overconfident.",
+        f"rises while {level} stays level, it is growing overconfident.",
         Figure("learning-curves", caption, panels, legend),
         ReportTable(
             "learning-curves", "Every logged point.", Table(frame[_FIELDS]), columns, paged=False

@@ -2,7 +2,7 @@
 
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import MEAN_AND_SD, Block, Column, ReportTable, Section, Special
+from seedwise.report.blocks import Block, Column, ReportTable, Section, Special, mean_and_sd
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds, slices
@@ -82,7 +82,7 @@ def _cells(study: Context, prefix: str, on: str) -> list[Block]:
     columns = [
         part,
         *study.who(),
-        *MEAN_AND_SD,
+        *mean_and_sd(),
         Column.interval(),
         Column.interval("By template", "template_"),
     ]
@@ -140,7 +140,7 @@ def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
         caption += f" The first {len(shown)} of {len(names)} models; `seedwise hans` has all."
     ending = [
         *study.who(),
-        *MEAN_AND_SD,
+        *mean_and_sd(),
         Column.percent("Min", "min"),
         Column.percent("Max", "max"),
         Column.interval(),

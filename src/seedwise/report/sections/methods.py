@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from seedwise.metrics import ACCURACY
 from seedwise.render import numbers
 from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
@@ -185,17 +186,18 @@ def _data(study: Context, cite: _Citing) -> str:
 
 
 def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
+    form = "is symmetric on a logarithmic scale" if study.metric.interval == "log" else ""
+    if study.metric.interval == "wilson":
+        form = f"is a score interval {cite.method('Wilson 1927')}"
     if any(row["seeds"] > 1 for row in study.scores):
         sentences = [
-            f"We report {study.measure} as the mean over runs. Its 95% interval is a score "
-            f"interval {cite.method('Wilson 1927')} that adds the variance due to seeds to that "
-            "due to the sample of examples, using Student's t with approximate degrees of freedom "
+            f"We report {study.measure} as the mean over runs. Its 95% interval "
+            f"{form and form + ', and '}adds the variance due to seeds to that due to the sample "
+            "of examples, using Student's t with approximate degrees of freedom "
             f"{cite.method('Satterthwaite 1946')}."
         ]
     else:
-        sentences = [
-            f"We report {study.measure} with a 95% score interval {cite.method('Wilson 1927')}."
-        ]
+        sentences = [f"We report {study.measure} with a 95% interval{form and ' that ' + form}."]
     if any(row["seeds"] == 1 for row in study.scores):
         sentences.append("For a single run, the interval covers the sample of examples only.")
     if study.metric.method:
@@ -205,9 +207,12 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
     if "comparisons" in shown:
         sentences.append(
             "Models are compared by a t test on the same sources of variance, with examples paired "
-            "and seeds unpaired. We adjusted p over the sets of each pair of models "
+            "and seeds unpaired. We adjusted p over all pairs of models on all sets together "
             f"{cite.method('Holm 1979')}, and give a verdict where it is below 0.05."
         )
+        if len({row["model"] for row in study.scores if row["seeds"] == 1}) > 1:
+            exact = "get McNemar's exact test" if study.metric is ACCURACY else "have no seed term"
+            sentences.append(f"Two single runs {exact}.")
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "agreement" in shown:

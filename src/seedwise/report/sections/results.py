@@ -9,7 +9,7 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import MEAN_AND_SD, Block, Column, Finding, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section, mean_and_sd
 from seedwise.report.charts import Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
@@ -84,20 +84,26 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         known = [record.parameters for record in study.records(study.group(row))]
         sizes.append(next(filter(None, known), None))
     table = replace(table, frame=table.frame.assign(parameters=pd.array(sizes, dtype="Int64")))
-    rows = study.by_set(table.records())
+    rows, scale = study.by_set(table.records()), numbers.Scale(metric.is_share)
     columns = [
         study.where(),
         *study.who(),
-        *MEAN_AND_SD,
-        Column.interval(),
-        Column.range(),
+        *mean_and_sd(scale),
+        Column.interval(scale=scale),
+        Column.range(scale),
         Column.whole("Runs", "seeds"),
         Column("Parameters", lambda row: numbers.size(row["parameters"])),
     ]
-    caption = f"{capital(metric.title)} (%) over seeds."
+    caption = f"{capital(metric.title)}{scale.unit} over seeds."
+    caption += "" if metric.higher_is_better else " Lower is better."
     if metric is ACCURACY:
-        columns += [Column.percent("Macro-F1", "macro_f1"), Column.percent("Majority", "majority")]
-        caption += " Majority is the accuracy of always giving the set's commonest label."
+        columns.append(Column.percent("Macro-F1", "macro_f1"))
+    if metric.rewards_skill:
+        columns.append(Column.score("Majority", "majority", scale))
+        caption += f" Majority is the {metric.title} of {_baseline(metric)}."
+    if "ece_floor" in table.frame:
+        columns.append(Column.score("Floor", "ece_floor", scale))
+        caption += " The floor is what a perfectly calibrated run would show on as many rows."
     if any(row["published"] for row in rows):
         columns.append(Column.percent("Published", "published"))
         caption += " " + _published()
@@ -106,11 +112,16 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
     return ReportTable(name, caption + merged_note(study, rows), table, columns, rows, central=True)
 
 
+def _baseline(metric: Metric) -> str:
+    given = "class shares" if metric.needs_probabilities else "commonest label"
+    return f"always giving the set's {given}"
+
+
 def finding(study: Context) -> Finding:
     """For a study with no models to rank."""
     sentences = [
-        f"{study.name(row)} has {numbers.percent(row['mean'])} {study.measure} on {row['on']}"
-        + _qualified(row)
+        f"{study.name(row)} has {study.scale.score(row['mean'])} {study.measure} on {row['on']}"
+        + _qualified(study, row)
         for row in study.scores[:_MOST_SENTENCES]
     ]
     if len(study.scores) > _MOST_SENTENCES:
@@ -118,14 +129,13 @@ def finding(study: Context) -> Finding:
     return Finding("How good is it?", sentences)
 
 
-def _qualified(row: Record) -> str:
-    text = ""
+def _qualified(study: Context, row: Record) -> str:
+    text, scale, metric = "", study.scale, study.metric
     if row["ci_low"] is not None:
-        text = (
-            f" (95% interval {numbers.points(row['ci_low'])} to {numbers.points(row['ci_high'])})"
-        )
-    if row["metric"] == "accuracy" and row["mean"] <= row["majority"] < 1:
-        text += f"; always giving the commonest label scores {numbers.percent(row['majority'])}"
+        text = f" (95% interval {scale.number(row['ci_low'])} to {scale.number(row['ci_high'])})"
+    can_be_beaten = metric.rewards_skill and row["majority"] != metric.bounds[metric.sign > 0]
+    if can_be_beaten and metric.sign * (row["mean"] - row["majority"]) <= 1e-9:
+        text += f"; {_baseline(metric)} scores {scale.score(row['majority'])}"
     return text + "."
 
 
@@ -138,14 +148,16 @@ def overview(study: Context) -> Figure | None:
         dotted = len(rows) <= _MOST_LANES / 2 and any(row["seeds"] > 1 for row in rows)
         marks = [seeds.of_set(study, row) if dotted else study.mark("", row) for row in rows]
         marks = [replace(m, row=study.where().cell(r)) for m, r in zip(marks, rows, strict=True)]
-        panel = charts.dots("", marks, study.axis, width=300)
+        panel = charts.dots("", marks, study.axis, width=300, scale=study.scale)
         caption = f"Mean {study.measure} on each set, with 95% intervals."
         caption += (" Small dots are single runs." if dotted else "") + note
         return Figure("overview", caption, [panel], study.legend(rows))
-    caption, cell = f"Mean {study.measure} (%) on each set.", study.name
+    caption, cell = f"Mean {study.measure}{study.scale.unit} on each set.", study.name
     home = [row for row in rows if study.at_home(row)]
     if not study.one_each and len(grouped(rows, study.name)) > _MOST_GROUPS and home:
         rows, cell = home, lambda row: str(row["model"])
-        caption = f"Mean {study.measure} (%) on each set, after training on that set."
+        caption = f"Mean {study.measure}{study.scale.unit} on each set, after training on that set."
     cells = [Tile(cell(row), row["on"], row["mean"], study.star(row)) for row in rows]
-    return Figure("overview", caption + note, [charts.heat("", cells, "Model", "Scored on")])
+    return Figure(
+        "overview", caption + note, [charts.heat("", cells, "Model", "Scored on", study.scale)]
+    )

@@ -2,12 +2,11 @@
 
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import MEAN_AND_SD, Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and_sd
 from seedwise.report.charts import Line, Mark
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.figures import Figure
 from seedwise.tables import trials
-from seedwise.tables.select import Query
 from seedwise.tables.table import Record
 
 _MOST_TRIALS = 12  # in a panel
@@ -17,21 +16,21 @@ _MOST_PANELS = 12
 def section(study: Context) -> Section | None:
     if not any(entry.role == "trial" for entry in study.entries):
         return None
-    table = trials.trials(Query(study.view))
+    table = trials.trials(study.query)
     keys = list(table.verbatim)
     blocks: list[Block] = [
         "Settings were chosen on validation data. The winner's validation score is optimistic, "
         "since it is the best of several; the results above come from fresh seeds."
     ]
-    axis = f"Validation {study.measure} (%)"
+    axis, sign = f"Validation {study.measure}{study.scale.unit}", study.metric.sign
     searches = grouped(defined(table, "mean"), study.name)
     panels = []
     for name, rows in list(searches.items())[:_MOST_PANELS]:
-        best = sorted(rows, key=lambda row: (not row["winner"], -row["mean"]))[:_MOST_TRIALS]
+        best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MOST_TRIALS]
         marks = [_mark(study, row, keys) for row in best]
         used = [key for key in keys if any(row[key] is not None for row in rows)]
         title = f"{name}: {', '.join(used)}"
-        panels.append(charts.dots(title, marks, axis, width=charts.NARROW + 40))
+        panels.append(charts.dots(title, marks, axis, width=charts.NARROW + 40, scale=study.scale))
     if panels:
         caption = "Each trial's validation score, by its number and settings. The winner is filled."
         if len(searches) > _MOST_PANELS or max(map(len, searches.values())) > _MOST_TRIALS:
@@ -45,22 +44,22 @@ def section(study: Context) -> Section | None:
         Column.whole("Trial", "trial"),
         *(Column.whole(key, key) for key in keys),
         Column.whole("Runs", "seeds"),
-        *MEAN_AND_SD,
+        *mean_and_sd(study.scale),
         Column("Winner", lambda row: "yes" if row["winner"] else numbers.UNDEFINED, numeric=False),
     ]
-    caption = f"Every trial's validation {study.measure} (%)."
+    caption = f"Every trial's validation {study.measure}{study.scale.unit}."
     blocks.append(ReportTable("search-trials", caption, table, columns))
     return Section("search", "Search", [*blocks, *_expected(study, axis)])
 
 
 def _mark(study: Context, row: Record, keys: list[str]) -> Mark:
     values = ", ".join(numbers.plain(row[key]) for key in keys if row[key] is not None)
-    name, tip = f"{row['trial']}: {values}", f"{values}: {numbers.hundredths(row['mean'])}"
+    name, tip = f"{row['trial']}: {values}", f"{values}: {study.scale.cell(row['mean'])}"
     return Mark(name, study.style(row["model"]), tip, row["mean"], hollow=not row["winner"])
 
 
 def _expected(study: Context, axis: str) -> list[Block]:
-    table = trials.expected_best(Query(study.view))
+    table = trials.expected_best(study.query)
     rows = defined(table, "expected_best")
     if not any(row["trials"] > 1 for row in rows):
         return []
@@ -71,7 +70,7 @@ def _expected(study: Context, axis: str) -> list[Block]:
                 study.style(points[0]["model"]),
                 name,
                 [point["trials"] for point in points],
-                [point["expected_best"] * 100 for point in points],
+                [point["expected_best"] * study.scale.factor for point in points],
             )
             for name, points in grouped(own, study.name).items()
         ]
@@ -79,9 +78,10 @@ def _expected(study: Context, axis: str) -> list[Block]:
     columns = [
         *study.who(),
         Column.whole("Trials", "trials"),
-        Column.percent("Expected best", "expected_best"),
+        Column.score("Expected best", "expected_best", study.scale),
     ]
-    caption = f"The best validation {study.measure} (%) to expect from a number of these trials."
+    best = f"The best validation {study.measure}{study.scale.unit}"
+    caption = f"{best} to expect from a number of these trials."
     return [
         Figure("search-expected-best", caption, panels, study.legend(rows)),
         ReportTable("search-expected-best", caption, table, columns, folded=True),

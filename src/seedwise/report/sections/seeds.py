@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seedwise.metrics import ACCURACY, MACRO_F1
 from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, ReportTable, Section
@@ -24,7 +25,8 @@ def run_name(row: Record) -> str:
 
 def with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> Mark:
     """A score and its interval, under a dot for each run."""
-    dots = [(run[metric], f"{run_name(run)}: {numbers.hundredths(run[metric])}") for run in runs]
+    scale = study.scale if metric == study.metric.name else numbers.PERCENT
+    dots = [(run[metric], f"{run_name(run)}: {scale.cell(run[metric])}") for run in runs]
     name = study.name(row) + study.star(row)
     return replace(study.mark(name, row), dots=dots if len(dots) > 1 else ())
 
@@ -74,15 +76,19 @@ def section(study: Context) -> Section | None:
     panels = []
     for on, rows in drawn.items():
         marks = [of_set(study, row) for row in rows]
-        panels.append(charts.dots(on, marks, study.axis, width=_width(len(drawn))))
+        panels.append(
+            charts.dots(on, marks, study.axis, width=_width(len(drawn)), scale=study.scale)
+        )
     caption = (
         f"Each run's {study.measure} (small dots), above the mean and its 95% interval. "
         f"Each panel has its own scale.{note}{merged_note(study, study.scores)}"
     )
+    own = study.metric not in (ACCURACY, MACRO_F1)
     columns = [
         study.where(),
         *study.who(),
         Column("Run", run_name, numeric=False),
+        *([Column.score(study.axis, study.metric.name, study.scale)] if own else []),
         Column.percent("Accuracy", "accuracy"),
         Column.percent("Macro-F1", "macro_f1"),
         Column("Collapsed", lambda row: "yes" if row["collapsed"] else numbers.UNDEFINED, False),
@@ -92,7 +98,14 @@ def section(study: Context) -> Section | None:
         "The seed sets a model's new random weights, the order of its training data and its "
         "dropout. Runs that differ in nothing else show how much of a score is luck.",
         Figure("seeds", caption, panels),
-        ReportTable("seeds", "Each run's scores (%).", table, columns, rows, folded=True),
+        ReportTable(
+            "seeds",
+            f"Each run's {'accuracy and macro-F1' if own else 'scores'} (%).",
+            table,
+            columns,
+            rows,
+            folded=True,
+        ),
     ]
     return Section("seeds", "Seeds", blocks)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from seedwise.report import charts
-from seedwise.report.blocks import MEAN_AND_SD, Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and_sd
 from seedwise.report.charts import Spec, Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
@@ -131,7 +131,7 @@ def _table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -
         Column.text("Slice", "slice"),
         Column.whole("Examples", "examples"),
         *study.who(),
-        *MEAN_AND_SD,
+        *mean_and_sd(),
         Column.range(),
         Column.interval(),
     ]

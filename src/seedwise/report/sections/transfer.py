@@ -1,6 +1,5 @@
 """Trained on one set and scored on another."""
 
-from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
@@ -9,7 +8,6 @@ from seedwise.report.figures import Figure
 from seedwise.tables import transfer
 from seedwise.tables.caveats import Kind
 from seedwise.tables.table import Record
-from seedwise.wording import capital
 
 
 def section(study: Context) -> Section | None:
@@ -28,16 +26,17 @@ def section(study: Context) -> Section | None:
         Column.text("Model", "model"),
         Column.text("Trained on", "train"),
         study.where(),
-        Column.percent("Mean", "mean"),
-        Column.percent("On source", "source"),
-        Column.percent("Drop from source", "drop_vs_source"),
-        Column.interval("95% interval", "drop_vs_source_"),
-        Column.percent("Drop from target", "drop_vs_target"),
-        Column.interval("Its 95% interval", "drop_vs_target_"),
+        Column.score("Mean", "mean", study.scale),
+        Column.score("On source", "source", study.scale),
+        Column.score("Drop from source", "drop_vs_source", study.scale),
+        Column.interval("95% interval", "drop_vs_source_", scale=study.scale),
+        Column.score("Drop from target", "drop_vs_target", study.scale),
+        Column.interval("Its 95% interval", "drop_vs_target_", scale=study.scale),
     ]
+    drop = "its drop" if study.metric.higher_is_better else "how much worse that is"
     caption = (
-        f"{capital(study.measure)} (%) on other sets, and its drop in points. Where any "
-        "set in a row is two-way, the whole row is scored two-way."
+        f"{study.axis} on other sets, and {drop}{' in points' if study.scale.is_share else ''}. "
+        "Where any set in a row is two-way, the whole row is scored two-way."
     )
     blocks: list[Block] = [
         "The drop from source compares a score with the same runs' score on their own held-out "
@@ -61,15 +60,21 @@ def _figure(study: Context) -> Figure:
 
     if study.one_each:
         cells = [cell(f"{row['model']}@{row['train']}", row) for row in rows]
-        panels = [charts.heat("", cells, "Model", "Scored on")]
+        panels = [charts.heat("", cells, "Model", "Scored on", study.scale)]
     else:
         panels = [
-            charts.heat(model, [cell(row["train"], row) for row in own], "Trained on", "Scored on")
+            charts.heat(
+                model,
+                [cell(row["train"], row) for row in own],
+                "Trained on",
+                "Scored on",
+                study.scale,
+            )
             for model, own in grouped(rows, lambda row: row["model"]).items()
         ]
     caption = (
-        f"Mean {study.measure} (%) by training set and test set; darker is higher. A frame marks "
-        f"the training set's own split.{merged_note(study, rows)}"
+        f"Mean {study.measure}{study.scale.unit} by training set and test set; darker is higher. "
+        f"A frame marks the training set's own split.{merged_note(study, rows)}"
     )
     return Figure("transfer", caption, panels, columns=2)
 
@@ -77,10 +82,11 @@ def _figure(study: Context) -> Figure:
 def _sentence(study: Context, rows: list[Record]) -> str:
     row = max(rows, key=lambda row: row["drop_vs_source"])
     if row["drop_vs_source"] <= 0:
-        return "No score on another set is below the same runs' score on their own held-out data."
+        return "No score on another set is worse than the same runs' on their own held-out data."
+    score = study.scale.score
     text = (
-        f"{row['model']}, trained on {row['train']}, goes from {numbers.percent(row['source'])} "
-        f"on its held-out data to {numbers.percent(row['mean'])} on {row['on']}"
+        f"{row['model']}, trained on {row['train']}, goes from {score(row['source'])} "
+        f"on its held-out data to {score(row['mean'])} on {row['on']}"
     )
     if len(rows) > 1:
         text = f"The largest drop: {text}"

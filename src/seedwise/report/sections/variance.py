@@ -48,7 +48,7 @@ def section(study: Context) -> Section | None:
         *study.who(),
         Column("Source", _source, numeric=False),
         Column.whole("Seeds", "levels"),
-        Column.percent("SD (points)", "sd"),
+        Column.score("SD (points)" if study.scale.is_share else "SD", "sd", study.scale),
         Column.percent("Share (%)", "share"),
         Column.interval(),
     ]

@@ -1,0 +1,12 @@
+"""Ranges of ranks, from the verdicts on all pairs of models."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def rank_ranges(beats: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
+    """Each model's best and worst possible rank. `beats[i, j]` says that i is shown to beat j.
+
+    If no verdict is false, every range holds, and every best model's starts at 1.
+    """
+    return (1 + beats.sum(0)).tolist(), (len(beats) - beats.sum(1)).tolist()

@@ -1,0 +1,36 @@
+"""Minus the natural logarithm of the gold label's probability."""
+
+import math
+
+import numpy as np
+
+from seedwise.metrics.counts import Floats
+from seedwise.metrics.metric import Answers, MeanMetric
+from seedwise.wording import count
+
+_LEAST = float(np.finfo(np.float64).eps)
+
+
+class LogLoss(MeanMetric):
+    def of_examples(self, answers: Answers) -> Floats:
+        return -np.log(answers.probability_of(answers.gold).clip(_LEAST, 1))
+
+    def remark(self, answers: Answers) -> str | None:
+        if not (rows := int((answers.probability_of(answers.gold) < _LEAST).any(0).sum())):
+            return None
+        return (
+            f"On {count(rows, 'row')} a run gives the gold label a probability below {_LEAST:.0e}. "
+            f"That is clipped, and counts as a loss of {-math.log(_LEAST):.0f}."
+        )
+
+
+LOG_LOSS = LogLoss(
+    "log_loss",
+    "log loss",
+    bounds=(0.0, math.inf),
+    higher_is_better=False,
+    needs_probabilities=True,
+    interval="log",
+    is_skewed=True,
+    method="Log loss uses natural logarithms.",
+)

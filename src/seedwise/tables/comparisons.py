@@ -1,0 +1,151 @@
+"""One group against another: the difference, and the verdict that a family of them allows.
+
+`compare`, `rank`, `table --baseline` and the report all get their verdicts here.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from seedwise.analysis import intervals
+from seedwise.analysis.intervals import ALPHA, Difference, Estimate
+from seedwise.errors import SpecError
+from seedwise.metrics.accuracy import ACCURACY
+from seedwise.metrics.counts import Floats
+from seedwise.store.records import SetInfo
+from seedwise.tables import slices
+from seedwise.tables.select import Query
+from seedwise.tables.view import Group, Result, StudyView, on_name
+from seedwise.wording import count
+
+OVERALL = "overall"
+_STRAY_SHARE = 0.01  # of rows that two sets may share, which hides as much of the variance
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A group's runs on one set; or on several, for the mean over them."""
+
+    query: Query
+    results: Sequence[Result]
+    overall: bool = False
+
+    @property
+    def first(self) -> Result:
+        return self.results[0]
+
+    @property
+    def group(self) -> Group:
+        return self.first.group
+
+    @property
+    def empty(self) -> bool:
+        return any(result.empty for result in self.results)
+
+    @cached_property
+    def estimates(self) -> list[Estimate]:
+        return [slices.estimate(result, self.query) for result in self.results]
+
+    @property
+    def value(self) -> float:
+        if self.empty:
+            return math.nan
+        return sum(estimate.value for estimate in self.estimates) / len(self.results)
+
+    @property
+    def runs(self) -> Floats:
+        return np.array([estimate.runs for estimate in self.estimates]).mean(0)
+
+    @property
+    def majority(self) -> float:
+        """What the majority baseline scores."""
+        metric = self.query.metric
+        return float(np.mean([metric.of_majority(r.labels_only(metric)) for r in self.results]))
+
+    def names(self) -> dict[str, object]:
+        """The fields that say which rows these are."""
+        scorings = {result.scoring for result in self.results}
+        columns = {slices.cluster_column(r.view, r.info, self.query.cluster) for r in self.results}
+        return {
+            "on": OVERALL if self.overall else on_name(self.first.info),
+            "scoring": scorings.pop() if len(scorings) == 1 else "mixed",
+            "examples": sum(result.examples for result in self.results),
+            "cluster": columns.pop() if len(columns) == 1 else None,
+        }
+
+
+def over_sets(query: Query, results: Sequence[Result]) -> Side:
+    """With only the runs that have every set."""
+    runs = set.intersection(*(result.runs for result in results))
+    first = results[0]
+    if not runs and all(result.seeds for result in results):
+        raise SpecError(
+            f"--overall needs runs that have every set, and no run of {first.group.name} does. "
+            "Import its files with --seeds, or with --fixed, so that they are linked across sets."
+        )
+    return Side(query, [result.of_runs(runs) for result in results], overall=True)
+
+
+def require_apart(view: StudyView, infos: Sequence[SetInfo]) -> None:
+    """A mean over sets takes each to be a sample of its own."""
+    for one, other in combinations(sorted(infos, key=lambda info: info.rows), 2):
+        shared = int(np.isin(view.hashes(one), view.hashes(other)).sum())
+        if shared > _STRAY_SHARE * one.rows:
+            raise SpecError(
+                f"--overall needs sets that share no rows, but {on_name(other)} has "
+                f"{count(shared, 'pair')} of {on_name(one)}. Name the sets with --on, and leave "
+                "one of these out."
+            )
+
+
+@dataclass(eq=False)
+class Comparison:
+    """A minus B. `decide` fills in the last three fields."""
+
+    a: Side
+    b: Side
+    found: Difference
+    sign: int  # times this, a positive difference is in A's favour
+    keys: slices.Keys = field(default_factory=dict)
+    p_adjusted: float = math.nan
+    verdict: str = "inconclusive"
+    tests: int = 1  # in its family
+
+
+def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
+    return Comparison(a, b, difference(a, b), a.query.metric.sign, keys or {})
+
+
+def difference(a: Side, b: Side, alpha: float = ALPHA, steps: int = 1) -> Difference:
+    if a.empty or b.empty:
+        return Difference(math.nan)
+    found = intervals.mean_difference(a.estimates, b.estimates, alpha, steps)
+    by_row = all(estimate.shares is None for estimate in a.estimates)
+    if a.first.seeds > 1 or b.first.seeds > 1 or not by_row or math.isnan(found.p_value):
+        return found
+    metric, pairs = a.query.metric, list(zip(a.results, b.results, strict=True))
+    if metric is ACCURACY and len(pairs) == 1:
+        one, other = a.first.correct, b.first.correct
+        exact = intervals.mcnemar(int((one > other).sum()), int((one < other).sum()))
+        return intervals.with_p(found, exact, alpha)
+    if metric.needs_probabilities:
+        return found
+    # No exact test could give less than if every row on which the two differ favoured one side.
+    differing = sum(int((one.answer_names != other.answer_names).sum()) for one, other in pairs)
+    return intervals.with_p(found, max(found.p_value, intervals.mcnemar(differing, 0)), alpha)
+
+
+def decide(comparisons: Sequence[Comparison]) -> None:
+    """By Holm's method. Means over sets are a family of their own."""
+    for overall in (False, True):
+        family = [each for each in comparisons if each.a.overall == overall]
+        adjusted = intervals.holm([each.found.p_value for each in family])
+        tests = max(1, int(np.isfinite(adjusted).sum()))
+        for each, p_adjusted in zip(family, adjusted.tolist(), strict=True):
+            each.p_adjusted, each.tests = p_adjusted, tests
+            if p_adjusted < ALPHA:
+                each.verdict = "better" if each.sign * each.found.value > 0 else "worse"

@@ -1,0 +1,144 @@
+"""False verdicts and coverage of each method. With `-s` they print docs/statistics.md's rates."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import calibration, simulation
+from support.simulation import LEAST_COVERED, MOST_FALSE, Sample, report
+
+from seedwise.analysis import intervals, power, ranking
+from seedwise.metrics import ACCURACY, BALANCED_ACCURACY, by_key
+
+pytestmark = pytest.mark.long
+SLOW = pytest.mark.slow
+TRIALS = 2_000
+each_size = pytest.mark.parametrize("seeds", [3, 5, 10])
+# By row, accuracy on two classes. In 20 uneven clusters, balanced accuracy on three.
+each_sample = pytest.mark.parametrize(
+    ("metric", "clusters"),
+    [(ACCURACY, None), pytest.param(BALANCED_ACCURACY, 20, marks=SLOW)],
+    ids=["rows", "clusters"],
+)
+SETS = {
+    "three classes": ((0.4, 0.35, 0.25), 400, None),
+    "two classes, one of 10%": ((0.9, 0.1), 300, None),
+    "five classes, one of 5%": ((0.4, 0.25, 0.2, 0.1, 0.05), 400, None),
+    "20 uneven clusters": ((0.4, 0.35, 0.25), 600, 20),
+}
+
+
+@pytest.mark.parametrize("seeds", [3, pytest.param(5, marks=SLOW), pytest.param(10, marks=SLOW)])
+@pytest.mark.parametrize(
+    "key", ["balanced_accuracy", "mcc", "f1:x", "auc:x", "auc", "brier", "log_loss", "ece"]
+)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[SLOW] if place else []) for place, name in enumerate(SETS)]
+)
+def test_a_metric(name, key, seeds):
+    shares, rows, clusters = SETS[name]
+    alarms, covered, own = simulation.metric_rates(by_key(key), shares, seeds, rows, clusters)
+    report(f"{name}, {key}, {seeds}", false=alarms, difference=covered, score=own)
+    assert alarms <= MOST_FALSE and min(covered, own) >= LEAST_COVERED
+
+
+@each_size
+@pytest.mark.parametrize("clusters", [10, *(pytest.param(n, marks=SLOW) for n in (3, 5, 40))])
+def test_uneven_clusters(clusters, seeds):
+    random, outcomes = np.random.default_rng(clusters), []
+    for _ in range(5 * TRIALS):  # these come near the limits
+        sample = Sample(random, 600, clusters)
+        a, b = (sample.estimate(ACCURACY, random.normal(0.8, 0.005, seeds)) for _ in range(2))
+        low, high = intervals.interval(a)
+        outcomes.append((intervals.difference(a, b).p_value < 0.05, low <= 0.8 <= high))
+    alarms, own = np.mean(outcomes, axis=0)
+    report(f"{clusters} uneven clusters, {seeds}", false=alarms, score=own)
+    assert alarms <= MOST_FALSE and own >= LEAST_COVERED
+
+
+@each_size
+@each_sample
+@pytest.mark.parametrize(
+    "behind",
+    [[0] * 6, pytest.param([0] * 12, marks=SLOW), pytest.param([0, 0, 2, 4, 8, 12], marks=SLOW)],
+    ids=["6 equal", "12 equal", "6 apart"],
+)
+def test_a_ranking(behind, metric, clusters, seeds):
+    random, truths, outcomes = np.random.default_rng(11), 0.85 - np.array(behind) / 100, []
+    pairs = list(combinations(range(len(truths)), 2))
+    for _ in range(TRIALS // 2):
+        sample = Sample(random, 400, clusters)
+        models = [sample.estimate(metric, random.normal(true, 0.02, seeds)) for true in truths]
+        found = [intervals.difference(models[a], models[b]) for a, b in pairs]
+        p_values, beats = [each.p_value for each in found], np.zeros((len(truths),) * 2, bool)
+        for (a, b), each, p_adjusted in zip(pairs, found, intervals.holm(p_values), strict=True):
+            beats[(a, b) if each.value > 0 else (b, a)] = p_adjusted < 0.05
+        low, high = np.array(ranking.rank_ranges(beats))
+        above, not_below = (
+            (op(truths, truths[:, None])).sum(1) for op in (np.greater, np.greater_equal)
+        )
+        unadjusted = any(
+            p < 0.05 for (a, b), p in zip(pairs, p_values, strict=True) if truths[a] == truths[b]
+        )
+        is_false = (beats & (truths[:, None] <= truths)).any()
+        outcomes.append((is_false, ((low <= above + 1) & (high >= not_below)).all(), unadjusted))
+    alarms, covered, without = np.mean(outcomes, axis=0)
+    report(f"rank {behind}, {clusters}, {seeds}", false=alarms, ranks=covered, unadjusted=without)
+    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+    assert without > 2 * alarms or any(behind)
+
+
+@each_size
+@each_sample
+def test_the_mean_over_sets(metric, clusters, seeds):
+    """A run's luck correlates 0.8 across four sets."""
+    random, outcomes = np.random.default_rng(12), []
+    for _ in range(TRIALS):
+        samples = [Sample(random, rows, clusters) for rows in (100, 300, 300, 1_000)]
+
+        def side(true, sd, samples=samples):
+            luck = 0.8**0.5 * random.normal(0, sd, seeds) + 0.2**0.5 * random.normal(
+                0, sd, (4, seeds)
+            )
+            return [
+                each.estimate(metric, true + own) for each, own in zip(samples, luck, strict=True)
+            ]
+
+        a = side(0.8, 0.02)
+        found = intervals.mean_difference(a, side(0.78, 0.005))
+        alarm = intervals.mean_difference(a, side(0.8, 0.02)).p_value < 0.05
+        outcomes.append((alarm, found.low <= 0.02 <= found.high))
+    alarms, covered = np.mean(outcomes, axis=0)
+    report(f"overall, {clusters}, {seeds}", false=alarms, difference=covered)
+    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+
+
+@pytest.mark.parametrize("rows", [100, 1_000])
+def test_the_gate_rarely_passes_a_loss_at_its_margin_between_two_checkpoints(rows):
+    """By enumeration: B is right wherever A is, and on a share `loss` of further rows."""
+    right = calibration.accuracy(np.ones((1, rows), bool))
+
+    def worst(steps):
+        lost = [calibration.accuracy(np.arange(rows)[None] >= number) for number in range(40)]
+        lows = np.array([intervals.mean_difference([a], [right], steps=steps).low for a in lost])
+        losses = np.linspace(0.5, 20, 400) / rows
+        return max(stats.binom.pmf(np.arange(40), rows, loss) @ (lows > -loss) for loss in losses)
+
+    report(f"gate, {rows} rows", passes=worst(intervals.GATE_STEPS), by_the_interval=worst(1))
+    assert worst(intervals.GATE_STEPS) < 0.05 and worst(1) > 0.13
+
+
+@each_size
+def test_the_range_of_the_seeds_needed_holds_the_true_number(seeds):
+    random = np.random.default_rng(13)
+
+    def needed(runs):
+        chances = 0.8 + random.normal(0, 0.02, (2, runs, 1))
+        a, b = (calibration.accuracy(random.random((runs, 10_000)) < side) for side in chances)
+        return power.seeds_needed([a], [b], 0.012)
+
+    truth, found = needed(1_000).likeliest, [needed(seeds) for _ in range(500)]
+    covered = np.mean([each.low <= truth <= (each.high or np.inf) for each in found])
+    report(f"{truth} seeds needed, from {seeds}", covered=covered)
+    assert 0.75 <= covered <= 0.9
