@@ -22,6 +22,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer.check import read_runs
 from seedwise.importer.labels import LabelDecoder, Labels
+from seedwise.importer.naming import Levels, named
 from seedwise.importer.save import Target, store_runs
 from seedwise.labels import nli_name
 from seedwise.spec.validate import name_problem
@@ -48,6 +49,9 @@ def import_predictions(
     replace: bool = False,
     options: Mapping[str, Any] | None = None,
     positive: str | None = None,
+    fixed: bool = False,
+    nested: Levels = None,
+    crossed: Levels = None,
 ) -> Table:
     """`Study.import_predictions` into `directory`, which is made if there is none.
 
@@ -74,7 +78,6 @@ def import_predictions(
             decoder,
             model=model,
             train=train,
-            seeds=None if seeds is None else _seeds(seeds),
             columns=[columns] if isinstance(columns, str) else columns or (),
         )
     except DataError as error:
@@ -82,13 +85,14 @@ def import_predictions(
             raise
         # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
         raise DataError("\n  ".join([str(error), *pairs.notes])) from None
+    runs = named(runs, None if seeds is None else _seeds(seeds), fixed, nested, crossed)
     if train is None:
         earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
         said = {run.train for run in runs} - {None} or earlier
         if len(said) > 1 and None not in said:
             raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
         train = said.pop() if len(said) == 1 else None
-    target = Target(model, train, _held_out(train, pairs, catalog, library), train_file)
+    target = Target(model, train, _held_out(train, pairs, catalog, library), train_file, fixed)
     statuses = store_runs(folder, runs, pairs, target, replace)
 
     rows = [
@@ -96,8 +100,11 @@ def import_predictions(
         for run, status in zip(runs, statuses, strict=True)
     ]
     frame = pd.DataFrame(rows, columns=_FIELDS).astype({"seed": "Int64", "accuracy": float})
+    if factor := runs[0].factor:
+        frame.insert(3, "factor", factor.name)
+        frame.insert(4, "level", [run.factor and run.factor.level for run in runs])
     table = Table(frame, [*pairs.notes])
-    if frame["seed"].isna().any():
+    if frame["seed"].isna().any() and not (fixed or factor):
         table.caveats.append(
             "A run without a seed is not linked to its results on other sets. To link it, import "
             "it again with --seeds."

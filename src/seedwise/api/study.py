@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seedwise.importer.labels import Labels
+    from seedwise.importer.naming import Levels
     from seedwise.report.figures import Figure
     from seedwise.store.records import Catalog
     from seedwise.tables.select import Query
@@ -219,12 +220,12 @@ class Study:
         self, a: str, b: str, *, on: Names = None, train: Names = None, by: Names = None,
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         margin: float | None = None, require: str | None = None, difference: float = 0.01,
-        bootstrap: bool = False, overall: bool = False,
+        bootstrap: bool = False, overall: bool = False, common_rows: bool = False,
     ) -> "Table":  # fmt: skip
         """A against B on each set: better, worse or inconclusive.
 
         Args:
-            a: MODEL or MODEL@TRAIN.
+            a: MODEL or MODEL@TRAIN; for an earlier recipe, MODEL@HASH as `scores --old` lists it.
             b: What A is compared with.
             metric: The study's by default. `sd`, `kappa_correct` and `error_overlap` ask which
                 is more stable.
@@ -234,6 +235,7 @@ class Study:
             difference: The true difference that `seeds_needed` is for.
             bootstrap: Add the Multi-Bootstrap's interval and p.
             overall: Add one verdict for the mean over the sets.
+            common_rows: Where the two were scored on different rows, use those that both have.
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
@@ -255,6 +257,7 @@ class Study:
             else arguments.choice("require", require, verdicts.REQUIREMENTS),
             arguments.fraction("margin", margin or 0.0, zero=True),
             arguments.overall(overall, by),
+            common_rows,
         )
         metric = "accuracy" if stability else name
         query = self._query(on, None, train, by, metric, positive, cluster)
@@ -498,7 +501,8 @@ class Study:
         self, files: Any, *, model: str, on: Any, train: str | None = None, labels: "Labels" = None,
         seeds: Iterable[int] | None = None, columns: Sequence[str] | None = None,
         replace: bool = False, options: Mapping[str, Any] | None = None,
-        positive: str | None = None,
+        positive: str | None = None, fixed: bool = False, nested: "Levels" = None,
+        crossed: "Levels" = None,
     ) -> "pd.DataFrame":  # fmt: skip
         """Add predictions as runs of `model`, and return a row for each run.
 
@@ -516,6 +520,11 @@ class Study:
             replace: Overwrite what these seeds already have on this set.
             options: How to read `on`: the keys of a `[data.NAME]` table.
             positive: Where a pair has one score, the class that it is the probability of.
+            fixed: The model is one artefact with no seed to vary, so one run can meet a
+                requirement.
+            nested: What groups of these runs share, and each run's level of it or one for all:
+                `{"pretraining": [0, 0, 1, 1]}`.
+            crossed: The same, where a seed means the same at every level: `{"prompt": "short"}`.
 
         >>> study.import_predictions("guesses.txt", model="t5", on="pairs:test", seeds=[1])
         """
@@ -523,7 +532,8 @@ class Study:
 
         return import_predictions(
             self.path, files, model=model, on=on, train=train, labels=labels, seeds=seeds,
-            columns=columns, replace=replace, options=options, positive=positive,
+            columns=columns, replace=replace, options=options, positive=positive, fixed=fixed,
+            nested=nested, crossed=crossed,
         )  # fmt: skip
 
     @returns_frame

@@ -11,6 +11,8 @@ from seedwise.api.study import Study
 from seedwise.cli.options import Directory, Format, OutputFormat, comma_list, passes_to, seed_list
 from seedwise.cli.output import emit
 from seedwise.cli.set_options import Options, mapping, reads_a_set
+from seedwise.errors import SpecError
+from seedwise.wording import split_names
 
 
 @reads_a_set
@@ -34,10 +36,35 @@ def import_command(
         str | None,
         typer.Option(metavar="NAME,NAME", help="The columns of predictions or scores."),
     ] = None,
+    nested: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=A,A,B",
+            help="What groups of runs share, such as pretraining=0,0,1,1: each run's level, or "
+            "one for all.",
+        ),
+    ] = None,
+    crossed: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=A,A,B",
+            help="The same, where a seed means the same at every level, such as prompt=short.",
+        ),
+    ] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
     """Add other tools' predictions to a study folder, which is made if there is none."""
     flags["labels"] = mapping(labels, "--labels") if "=" in (labels or "") else comma_list(labels)
     flags |= {"seeds": None if seeds is None else seed_list(seeds), "columns": column}
+    flags |= {"nested": _levels(nested, "--nested"), "crossed": _levels(crossed, "--crossed")}
     emit(table_of(seedwise.import_predictions)(directory, files, options=options, **flags), format)
+
+
+def _levels(text: str | None, flag: str) -> dict[str, list[str]] | None:
+    if text is None:
+        return None
+    name, sign, levels = text.partition("=")
+    if not sign:
+        raise SpecError(f'{flag} is "{text}". Write it as NAME=LEVEL, or NAME=A,A,B for each run.')
+    return {name.strip(): split_names(levels)}

@@ -12,7 +12,7 @@ from seedwise.data.formats.read import is_path
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.label_column import in_order
 from seedwise.data.pairs import PairSet
-from seedwise.errors import DataError, SpecError
+from seedwise.errors import DataError
 from seedwise.importer import doubts
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
@@ -22,9 +22,8 @@ from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.read import read_tables
 from seedwise.importer.seeds import seeds_of_paths
 from seedwise.labels import ENTAILMENT, is_nli
-from seedwise.store.records import EvaluationFacts
+from seedwise.store.records import EvaluationFacts, Factor
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
-from seedwise.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,13 @@ class Imported:
     joined_by: str
     predictions: Predictions
     accuracy: float | None
+    factor: Factor | None = None
+
+    @property
+    def name(self) -> str:
+        """What tells it from the model's other runs, if anything does."""
+        level = [f"{self.factor.name} {self.factor.level}"] if self.factor else []
+        return ", ".join([*level, *([] if self.seed is None else [f"seed {self.seed}"])])
 
 
 def read_runs(
@@ -46,7 +52,6 @@ def read_runs(
     *,
     model: str,
     train: str | None,
-    seeds: Sequence[int] | None,
     columns: Sequence[str],
 ) -> list[Imported]:
     aligner = Aligner(pairs, decoder)
@@ -87,7 +92,7 @@ def read_runs(
     declared = list(decoder.given.values())
     imported = [_finished(run, _classes(run, declared, spoken, pairs), aligner) for run in runs]
     doubts.check(runs, decoder, aligner)
-    return _with_seeds(imported, seeds)
+    return imported
 
 
 def _read(
@@ -135,21 +140,3 @@ def _finished(run: ReadRun, classes: tuple[str, ...], aligner: Aligner) -> Impor
     predictions = Predictions(codes, probabilities, facts)
     train = run.alignment.block.train
     return Imported(run.source, run.seed, train, run.alignment.by, predictions, right)
-
-
-def _with_seeds(runs: list[Imported], seeds: Sequence[int] | None) -> list[Imported]:
-    if seeds is not None:
-        if len(seeds) != len(runs):
-            raise SpecError(
-                f"--seeds gives {len(seeds):,}, but the files hold {count(len(runs), 'run')}. "
-                "Give one seed for each file or column, in order."
-            )
-        runs = [replace(run, seed=seed) for run, seed in zip(runs, seeds, strict=True)]
-    first: dict[int, Imported] = {}
-    for run in runs:
-        if run.seed is not None and first.setdefault(run.seed, run) is not run:
-            raise SpecError(
-                f"{first[run.seed].source} and {run.source} would both be seed {run.seed}. If they "
-                "are different models, import them one model at a time; if not, give --seeds."
-            )
-    return runs

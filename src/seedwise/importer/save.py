@@ -14,7 +14,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, StoreError
 from seedwise.importer.check import Imported
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Catalog, Entry, RunRecord
+from seedwise.store.records import Catalog, Entry, Factor, RunRecord
 from seedwise.store.run_folder import Predictions
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ class Target:
     train: str | None
     held_out: str | None  # fingerprint of the training set's held-out split
     train_file: str | None = None  # a hash of the training set's file, if it was given as one
+    fixed: bool = False
 
     @property
     def cell(self) -> str:
@@ -39,6 +40,7 @@ def store_runs(
 ) -> list[Status]:
     with folder.editing() as catalog:
         mine = _entries(catalog, target)
+        _require_alike(mine, runs, target)
         plan = _ImportPlan(folder, mine, pairs, target)
         places = [plan.place(run, replace) for run in runs]
         if plan.has_copies() and len(pairs.rows) >= 100:
@@ -56,7 +58,7 @@ def store_runs(
             if status != "unchanged" or not _is_committed(folder, name):
                 folder.run(name).commit(_record(run))
             if name not in listed:
-                catalog.entries.append(_entry(name, run.seed, target))
+                catalog.entries.append(_entry(name, run, target))
         catalog.entries = [entry for entry in catalog.entries if entry.run not in plan.superseded]
         for entry in mine:
             entry.held_out = target.held_out or entry.held_out
@@ -77,6 +79,22 @@ def _entries(catalog: Catalog, target: Target) -> list[Entry]:
             f'path, or --train "{target.train}" if it is the same data.'
         )
     return named
+
+
+def _kind(fixed: bool, factor: Factor | None) -> str:
+    if factor:
+        return f"with --{'crossed' if factor.crossed else 'nested'} {factor.name}=..."
+    return "with --fixed" if fixed else "as independent runs"
+
+
+def _require_alike(earlier: Sequence[Entry], runs: Sequence[Imported], target: Target) -> None:
+    """A model's runs get one interval, so they must all be of one kind."""
+    new = _kind(target.fixed, runs[0].factor)
+    if earlier and (old := _kind(earlier[0].fixed, earlier[0].factor)) != new:
+        raise SpecError(
+            f"{target.model} was imported {old}, and cannot go on {new.removesuffix('=...')}. "
+            "Import these in the same way, or under another --model."
+        )
 
 
 def _content(predictions: Predictions) -> str:
@@ -110,12 +128,16 @@ class _ImportPlan:
         self._stored = {run: stored for run, stored in found.items() if stored is not None}
         self._contents = {run: _content(stored) for run, stored in self._stored.items()}
         self._unclaimed = set(self._stored)
-        self._seedless = [e.run for e in entries if e.seed is None and e.run in self._stored]
+        self._seedless = [
+            e.run
+            for e in entries
+            if e.seed is None and not (e.factor or e.fixed) and e.run in self._stored
+        ]
         self.superseded: set[str] = set()
 
     def place(self, run: Imported, replace: bool) -> tuple[str, Status]:
         content = _content(run.predictions)
-        if run.seed is None:
+        if run.seed is None and run.factor is None and not self._target.fixed:
             name, status = self._without_seed(run, content, replace)
         else:
             name, status = self._with_seed(run, content, replace)
@@ -134,13 +156,17 @@ class _ImportPlan:
         self._unclaimed.remove(run)
 
     def _with_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
-        name = short_hash([self._target.cell, run.seed])
+        """Or with whatever else makes it one run across sets: a level, or being fixed."""
+        name = short_hash(
+            [self._target.cell, run.seed, *([run.factor.level] if run.factor else [])]
+        )
         if name in self._contents:
             if self._contents[name] != content and not replace:
+                whose = f"{run.name} of " if run.name else ""
+                seeds = "" if self._target.fixed else "other --seeds or "
                 raise SpecError(
-                    f"{run.source} differs from what seed {run.seed} of {self._target.model} "
-                    f"already has on {self._pairs.on}. Add --replace, or give other --seeds or "
-                    "another --model."
+                    f"{run.source} differs from what {whose}{self._target.model} already has on "
+                    f"{self._pairs.on}. Add --replace, or give {seeds}another --model."
                 )
             return name, "unchanged" if self._contents[name] == content else "replaced"
         if twin := self._same(content, self._seedless):  # imported before, without its seed
@@ -190,15 +216,17 @@ def _record(run: Imported) -> RunRecord:
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)
 
 
-def _entry(run: str, seed: int | None, target: Target) -> Entry:
+def _entry(name: str, run: Imported, target: Target) -> Entry:
     return Entry(
         model=target.model,
         train=target.train,
-        seed=seed,
-        run=run,
+        seed=run.seed,
+        run=name,
         recipe=short_hash(["imported", target.model], 8),
         origin="imported",
         cell=target.cell,
         held_out=target.held_out,
         train_file=target.train_file,
+        fixed=target.fixed,
+        factor=run.factor,
     )

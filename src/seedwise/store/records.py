@@ -32,6 +32,14 @@ class Streams(_Record):
     dropout: int
 
 
+class Factor(_Record):
+    """What some of a model's runs have in common, so that they are not independent."""
+
+    name: str  # such as "prompt" or "pretraining"
+    level: str  # this run's
+    crossed: bool  # whether a seed means the same at every level; if not, the runs are nested
+
+
 class Entry(_Record):
     """A name for a run. Runs themselves hold no names, so one run can have several entries."""
 
@@ -53,6 +61,8 @@ class Entry(_Record):
     expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
     steps: int | None = None  # planned training steps
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
+    fixed: bool = False  # an import of one artefact, which has no seed to vary
+    factor: Factor | None = None
 
 
 class SetInfo(_Record):
@@ -103,7 +113,8 @@ class Catalog(_Record):
     @property
     def least_format(self) -> int:
         """2 if a release that reads only format 1 would misread it."""
-        return 1 if self.metric in ("accuracy", "macro_f1") else 2
+        is_new = self.metric not in ("accuracy", "macro_f1") or any(e.factor for e in self.entries)
+        return 2 if is_new else 1
 
 
 class Machine(_Record):

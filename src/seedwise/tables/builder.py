@@ -9,12 +9,12 @@ import pandas as pd
 from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import CORE_COLUMNS
 from seedwise.errors import SpecError, suggestion
-from seedwise.store.records import SetInfo
+from seedwise.store.records import Entry, SetInfo
 from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.caveats import WARNING, Caveat, Kind, gravest_first, warning
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table, series
-from seedwise.tables.view import Result, on_name
+from seedwise.tables.view import Result, StudyView, on_name
 from seedwise.wording import listing
 
 NAMES = "model recipe train on scoring"
@@ -26,6 +26,8 @@ _OF_THE_WHOLE = {
     Kind.MIXED_HARDWARE,
     Kind.MIXED_PATHS,
     Kind.SET_NOTE,
+    Kind.NESTED,
+    Kind.CROSSED,
 }
 
 
@@ -38,6 +40,19 @@ def names(result: Result) -> Record:
         "train": entry.train,
         "on": on_name(result.info),
         "scoring": result.scoring,
+    }
+
+
+def factor_names(view: StudyView) -> str:
+    """Only a study that needs these fields has them, since a set's column may be named alike."""
+    return "factor level" if any(entry.factor for entry in view.catalog.entries) else ""
+
+
+def factor_fields(entry: Entry) -> Record:
+    """With the seed, these tell apart runs that are nested or crossed."""
+    return {
+        name: getattr(entry.factor, key, None)
+        for name, key in [("factor", "name"), ("level", "level")]
     }
 
 

@@ -74,9 +74,15 @@ class Kind(Enum):
         "With only {number} seeds, intervals are wide, and a failure that strikes only some seeds "
         "is easily missed.",
     )
+    FEW_LEVELS = (
+        CAUTION,
+        "With only {levels} of {factor}, intervals are wide, and one that does badly is easily "
+        "missed.",
+    )
+    ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result concerns that {factor} alone."
     UNSEEN_FAILURES = (
         CAUTION,
-        "A failure that strikes up to {share:.0%} of runs could have missed all {number} of these, "
+        "A failure that strikes up to {share:.0%} of {runs} could have missed all {number} of these, "
         "and no interval allows for that.",
     )
     NONE_BEATS_MAJORITY = (
@@ -102,6 +108,15 @@ class Kind(Enum):
 
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
+    NESTED = (
+        REMARK,
+        "The runs are nested in {levels} of {factor}, and each level counts as one draw.",
+    )
+    CROSSED = (
+        REMARK,
+        "The runs cross {levels} of {factor} with {seeds}. Intervals allow for both, and do not "
+        "hold if a level was picked for its score.",
+    )
     BY_ROW = (
         REMARK,
         "This counts each row of {on} as a draw, and so holds for its own templates only. For "

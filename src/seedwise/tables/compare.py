@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from seedwise.analysis import bootstrap, intervals, power, stability
 from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.store.records import SetInfo
-from seedwise.tables import comparisons, find_caveats, select, slices, verdicts
+from seedwise.tables import common_rows, comparisons, find_caveats, select, slices, verdicts
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.comparisons import Comparison, Side
-from seedwise.tables.select import Query
+from seedwise.tables.select import Query, Scored
 from seedwise.tables.table import Record, Table
 from seedwise.tables.view import Group, Result, StudyView, on_name
 from seedwise.wording import count, listing
@@ -31,7 +31,7 @@ _FIELDS = (
 )
 
 Notes = list[Caveat | str]
-Match = tuple[Group, Group, SetInfo]
+Match = tuple[Scored, Scored]  # A and B, each on its set: the same one, but for common rows
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class CompareOptions:
     require: verdicts.Requirement | None = None
     margin: float = 0.0
     overall: bool = False
+    common_rows: bool = False
     two_way: frozenset[str] = frozenset()  # snapshots to score so, whatever A and B need
 
 
@@ -53,12 +54,15 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
         raise SpecError(
             f'"{a}" and "{b}" are the same runs. Name two models, or MODEL@TRAIN twice.'
         )
-    found = judged(table, _shared_sets(table, pairs), options)
+    found = judged(table, _shared_sets(table, pairs, options.common_rows), options)
     fill(table, found, options)
     verdicts.explain(table, found, options.require, options.difference)
     shown = "a b on value_a value_b difference ci_low ci_high p_adjusted verdict met"
-    trains = {record[name] for record in table.records for name in ("train_a", "train_b")}
-    more = [*_BOOTSTRAP, *(["train_a", "train_b"] if len(trains) > 1 else [])]
+    more = [*_BOOTSTRAP, *(["examples"] if options.common_rows else [])]
+    if len({record[name] for record in table.records for name in ("train_a", "train_b")}) > 1:
+        more += ["train_a", "train_b"]
+    if not all(group.first.current for pair in pairs for group in pair):
+        more += ["recipe_a", "recipe_b"]
     return table.build(" ".join([shown, *more]))
 
 
@@ -69,7 +73,9 @@ def builder(query: Query, options: CompareOptions) -> TableBuilder:
 
 
 def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
-    """The groups that MODEL or MODEL@TRAIN means. `trains` narrows a bare model."""
+    """The groups that MODEL, MODEL@TRAIN or a recipe's hash means. `trains` narrows them."""
+    if (found := select.by_recipe(view, name, trains)) is not None:
+        return found
     model, train = select.model_and_train(view, name)
     every = select.groups(Query(view, model=[model]))
     if not every:
@@ -91,34 +97,42 @@ def matched(a: Sequence[Group], b: Sequence[Group]) -> list[tuple[Group, Group]]
     return [pair for pair in every if pair[0].first.train == pair[1].first.train] or every
 
 
-def _shared_sets(table: TableBuilder, pairs: Sequence[tuple[Group, Group]]) -> list[Match]:
-    view, query, matches = table.view, table.query, []
+def _shared_sets(
+    table: TableBuilder, pairs: Sequence[tuple[Group, Group]], by_rows: bool
+) -> list[Match]:
+    view, query = table.view, table.query
+    matches: list[Match] = []
     with_old = replace(query, old=True)  # an earlier edition may be all that the two share
+    cure = "" if by_rows else "If the sets overlap, use --common-rows. "
+    cure += "Add predictions with `seedwise evaluate` or `seedwise import`."
     for a, b in pairs:
         of_a, of_b = (select.sets(with_old, group) for group in (a, b))
         shared = [info for info in of_a if info in of_b]
         current = {info.on for info in shared if info.current}
-        matches += [(a, b, info) for info in shared if info.current or info.on not in current]
+        met = [(info, info) for info in shared if info.current or info.on not in current]
         names = {info.on for info in shared}
+        if by_rows:
+            left = ([i for i in select.sets(query, group) if i.on not in names] for group in (a, b))
+            met += common_rows.overlapping(view, *left)
+            names = {info.on for infos in met for info in infos}
+        matches += [((a, one), (b, other)) for one, other in met]
         for name in query.on:
             if select.editions(view, name)[0].on not in names:
                 raise SpecError(
                     f"{a.name} and {b.name} do not both have predictions on the same rows of "
-                    f"{name}. Add them with `seedwise evaluate` or `seedwise import`."
+                    f"{name}. {cure}"
                 )
         if apart := dict.fromkeys(info.on for info in [*of_a, *of_b] if info.on not in names):
             table.note(
                 f"Not compared, as {a.name} and {b.name} do not share them: {listing(apart)}."
             )
     if not query.on:
-        matches = [match for match in matches if match[2].labelled]
+        matches = [match for match in matches if match[0][1].labelled]
     if not matches:
-        raise SpecError(
-            f"{pairs[0][0].name} and {pairs[0][1].name} have no labelled set in common. "
-            "Add one with `seedwise evaluate` or `seedwise import`."
-        )
-    kept = table.usable([info for _, _, info in matches])
-    return [match for match in matches if match[2].snapshot in kept]
+        a, b = pairs[0]
+        raise SpecError(f"{a.name} and {b.name} have no labelled set in common. {cure}")
+    kept = table.usable([info for (_, info), _ in matches])
+    return [match for match in matches if match[0][1].snapshot in kept]
 
 
 def judged(
@@ -127,10 +141,11 @@ def judged(
     """A comparison for each match and slice, then any means over sets, all with their verdicts."""
     query, found = table.query, []
     of_pair: dict[tuple[Group, Group], list[tuple[Result, Result]]] = {}
-    for group_a, group_b, info in matches:
+    for (group_a, info), (group_b, other) in matches:
         merge = info.snapshot in options.two_way
-        whole_a, whole_b = table.view.alike((group_a, info), (group_b, info), two_way=merge)
-        for keys, a, b in _parts(whole_a, whole_b, table.by):
+        whole_a, whole_b = table.view.alike((group_a, info), (group_b, other), two_way=merge)
+        parts = _parts if other is info else partial(common_rows.parts, table)
+        for keys, a, b in parts(whole_a, whole_b, table.by):
             sides = Side(query, [a]), Side(query, [b])
             if options.stability:
                 found.append(_of_stability(*sides, keys, options.stability))
@@ -138,7 +153,7 @@ def judged(
                 found.append(comparisons.compared(*sides, keys))
             of_pair.setdefault((group_a, group_b), []).append((a, b))
     for results in of_pair.values() if options.overall else ():
-        comparisons.require_apart(table.view, [a.info for a, _ in results])
+        comparisons.require_apart(table.view, [a for a, _ in results])
         of_a, of_b = (comparisons.over_sets(query, own) for own in zip(*results, strict=True))
         found.append(comparisons.compared(of_a, of_b))
     comparisons.decide(found)
@@ -166,6 +181,8 @@ def _of_stability(a: Side, b: Side, keys: slices.Keys, measure: str) -> Comparis
         found = stability.sd_difference(a.first.run_scores(ACCURACY), b.first.run_scores(ACCURACY))
     else:
         found = stability.difference(_stability(a, measure), _stability(b, measure))
+    if a.first.factors or b.first.factors:
+        found = Difference(found.value)
     return Comparison(a, b, found, -1 if measure == "sd" else 1, keys)
 
 
@@ -195,6 +212,7 @@ def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
     a, b, found = each.a, each.b, each.found
     record: Record = {
         **a.names(),
+        "on": comparisons.place(each),
         "metric": options.stability or a.query.metric.name,
         **dict.fromkeys(["value_a", "value_b", "win_probability", *_BOOTSTRAP], math.nan),
         **dict.fromkeys([*_PAIRINGS, *_NEEDED]),
@@ -241,6 +259,8 @@ def _means(record: Record, each: Comparison, options: CompareOptions) -> Notes:
     notes += _seeds_needed(record, each, options.difference)
     if options.bootstrap and a.overall:
         notes.append("The bootstrap is not worked out for a mean over sets.")
+    elif options.bootstrap and (dependent := _not_independent(each, "bootstrap")):
+        notes += dependent
     elif options.bootstrap:
         clusters = slices.clusters(a.first, a.query.cluster)
         answers = a.first.answers(metric), b.first.answers(metric)
@@ -257,6 +277,8 @@ def _seeds_needed(record: Record, each: Comparison, size: float) -> list[str]:
         reason = "No seeds are needed, as fixed models have none."
     elif any(own.first.seeds == 1 for own in recipes):
         reason = "The seeds needed are unknown, as one run shows no spread over seeds."
+    elif any(own.first.factors for own in recipes):
+        reason = "The seeds needed are worked out only for independent runs."
     elif constant := [own.group.name for own in sides if _is_constant(own)]:
         reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
     else:
@@ -288,4 +310,8 @@ def _stabilities(record: Record, each: Comparison, measure: str) -> Notes:
         reason = f"No interval: comparing stability needs {stability.FEWEST_SEEDS} seeds a side."
     if not math.isnan(each.found.low):
         reason = "The seeds needed are not worked out for this metric."
-    return [reason]
+    return [*_not_independent(each, "interval for stability")] or [reason]
+
+
+def _not_independent(each: Comparison, what: str) -> list[Caveat]:
+    return [n for own in (each.a, each.b) for n in find_caveats.not_independent(own.first, what)]

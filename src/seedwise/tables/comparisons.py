@@ -10,16 +10,16 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, Difference, Estimate
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
-from seedwise.store.records import SetInfo
 from seedwise.tables import slices
 from seedwise.tables.select import Query
-from seedwise.tables.view import Group, Result, StudyView, on_name
+from seedwise.tables.view import Group, Result, on_name
 from seedwise.wording import count
 
 OVERALL = "overall"
@@ -69,7 +69,8 @@ class Side:
     def names(self) -> dict[str, object]:
         """The fields that say which rows these are."""
         scorings = {result.scoring for result in self.results}
-        columns = {slices.cluster_column(r.view, r.info, self.query.cluster) for r in self.results}
+        infos = ((result.clustered_as or result).info for result in self.results)
+        columns = {slices.cluster_column(self.query.view, i, self.query.cluster) for i in infos}
         return {
             "on": OVERALL if self.overall else on_name(self.first.info),
             "scoring": scorings.pop() if len(scorings) == 1 else "mixed",
@@ -90,16 +91,20 @@ def over_sets(query: Query, results: Sequence[Result]) -> Side:
     return Side(query, [result.of_runs(runs) for result in results], overall=True)
 
 
-def require_apart(view: StudyView, infos: Sequence[SetInfo]) -> None:
+def require_apart(results: Sequence[Result]) -> None:
     """A mean over sets takes each to be a sample of its own."""
-    for one, other in combinations(sorted(infos, key=lambda info: info.rows), 2):
-        shared = int(np.isin(view.hashes(one), view.hashes(other)).sum())
-        if shared > _STRAY_SHARE * one.rows:
+    for one, other in combinations(sorted(results, key=lambda result: result.examples), 2):
+        shared = int(np.isin(_hashes(one), _hashes(other)).sum())
+        if shared > _STRAY_SHARE * one.examples:
             raise SpecError(
-                f"--overall needs sets that share no rows, but {on_name(other)} has "
-                f"{count(shared, 'pair')} of {on_name(one)}. Name the sets with --on, and leave "
-                "one of these out."
+                f"--overall needs sets that share no rows, but {on_name(other.info)} has "
+                f"{count(shared, 'pair')} of {on_name(one.info)}. Name the sets with --on, and "
+                "leave one of these out."
             )
+
+
+def _hashes(result: Result) -> NDArray[np.uint64]:
+    return result.view.hashes(result.info)[result.rows]
 
 
 @dataclass(eq=False)
@@ -114,6 +119,14 @@ class Comparison:
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
     tests: int = 1  # in its family
+
+
+def place(each: Comparison) -> str:
+    """A record's `on`."""
+    if each.a.overall:
+        return OVERALL
+    one, other = each.a.first.info, each.b.first.info
+    return on_name(one) if one is other else " & ".join(dict.fromkeys([one.on, other.on]))
 
 
 def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:

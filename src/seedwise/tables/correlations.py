@@ -30,6 +30,7 @@ class _Series:
     scoring: str
     scores: dict[str, float]  # by run
     undefined: tuple[Caveat, ...]
+    dependent: tuple[Caveat, ...]
 
 
 def correlations(query: Query, against: str | None = None) -> Table:
@@ -82,7 +83,8 @@ def _series(result: Result, name: str | None, metric: Metric) -> _Series:
     runs = (entry.run for entry in result.entries)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
     undefined = tuple(find_caveats.no_value(result, metric))
-    return _Series(on_name(result.info), name, result.scoring, scores, undefined)
+    dependent = tuple(find_caveats.not_independent(result, "interval or p"))
+    return _Series(on_name(result.info), name, result.scoring, scores, undefined, dependent)
 
 
 def _anchor(view: StudyView, group: Group, against: str, metric: Metric) -> _Series | None:
@@ -131,6 +133,8 @@ def _add(table: TableBuilder, group: Group, a: _Series, b: _Series, metric: Metr
         reason = ["No interval for a perfect correlation."]
     else:
         reason = [*_carried(table.view, group, runs, x, y, found)]
+    if a.dependent or b.dependent:
+        found, reason = Difference(found.value), [*reason, *a.dependent, *b.dependent]
     if a.on == b.on and (a.slice is None) != (b.slice is None) and not np.isnan(found.value):
         text = "A set moves with its own slices by construction, so this r has no interval or p."
         found, reason = Difference(found.value), [Kind.OTHER_CAUTION.about(text=text)]

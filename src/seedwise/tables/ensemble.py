@@ -31,7 +31,7 @@ def ensemble(query: Query) -> Table:
         if not part.empty:
             runs = part.run_scores(metric)
             record |= {
-                "mean": float(runs.mean()),
+                "mean": part.mean(metric),
                 "min": float(runs.min()),
                 "max": float(runs.max()),
             }

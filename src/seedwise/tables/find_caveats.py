@@ -73,6 +73,10 @@ def no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
         return [*no_value(result, metric), remark("Undefined for some run.")][0]
     if result.examples == 1:
         return remark("No interval from one example.")
+    if not intervals.is_full(result.factors):
+        return remark(
+            f"No interval: some levels of {_factor(result)} lack a seed that others have."
+        )
     if estimate.barred:
         return remark(f"No interval: {metric.title} needs two rows or more of each class.")
     if not estimate.has_interval:
@@ -103,15 +107,46 @@ def of_value(result: Result, metric: Metric, named: bool = False) -> list[Caveat
 
 
 def unseen_failures(result: Result) -> Caveat:
-    share = intervals.unseen_failures(result.seeds)
-    return Kind.UNSEEN_FAILURES.about(result.group.name, number=result.seeds, share=share)
+    share = intervals.unseen_failures(result.draws)
+    runs = "independent draws" if result.factors else "runs"
+    return Kind.UNSEEN_FAILURES.about(
+        result.group.name, number=result.draws, runs=runs, share=share
+    )
+
+
+def _factor(result: Result) -> str:
+    return next((entry.factor.name for entry in result.entries if entry.factor), "")
+
+
+def not_independent(result: Result, what: str) -> list[Caveat]:
+    """For what is worked out only for independent runs."""
+    text = (
+        f"No {what}, as the runs of {result.group.name} that share a {_factor(result)} are alike."
+    )
+    return [remark(text)] if result.factors else []
+
+
+def _of_factor(result: Result) -> Iterator[Caveat]:
+    if not (factor := _factor(result)):
+        return
+    name, sizes = result.group.name, [int(levels.max()) + 1 for levels in result.factors]
+    if not sizes:
+        yield Kind.ONE_LEVEL.about(name, factor=factor)
+        return
+    values = {"levels": count(sizes[0], "level"), "factor": factor}
+    if len(sizes) == 1:
+        yield Kind.NESTED.about(name, **values)
+    else:
+        yield Kind.CROSSED.about(name, seeds=count(sizes[1], "seed"), **values)
+    if sizes[0] < _ENOUGH_SEEDS:
+        yield Kind.FEW_LEVELS.about(name, **values)
 
 
 def one_run(result: Result, named: bool = False) -> list[Caveat]:
     if result.seeds != 1:
         return []
     if result.group.fixed:
-        return [] if named else [remark("A fixed checkpoint has no spread over seeds.")]
+        return [] if named else [remark("A fixed model has no spread over seeds.")]
     caveat = Kind.ONE_RUN.about(result.group.name if named else None)
     if result.view.is_baseline(result.group):
         return [replace(caveat, severity=REMARK)]
@@ -151,6 +186,7 @@ def of_runs(result: Result) -> Iterator[Caveat]:
         yield Kind.MIXED_HARDWARE.about(group.name, used=_tally(machines))
     elif len(paths := Counter(filter(None, map(view.paths, result.entries)))) > 1:
         yield Kind.MIXED_PATHS.about(group.name, used=_tally(paths))
+    yield from _of_factor(result)
     if result.used_for_choosing:
         yield Kind.CHOSEN_ON.about(group.name, on=result.info.on)
     if not group.first.current:
@@ -234,7 +270,7 @@ def of_study(view: StudyView) -> list[Caveat]:
     for group in dict.fromkeys(result.group for result in scored):
         least = min((r for r in scored if r.group is group), key=lambda result: result.seeds)
         found += one_run(least, named=True)
-        if 1 < least.seeds < _ENOUGH_SEEDS and not view.is_baseline(group):
+        if 1 < least.seeds < _ENOUGH_SEEDS and not least.factors and not view.is_baseline(group):
             found.append(Kind.FEW_SEEDS.about(group.name, number=least.seeds))
 
     def caution(text: str) -> None:

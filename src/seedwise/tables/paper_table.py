@@ -125,7 +125,7 @@ def _verdicts(
     for group, info in (cell for cell in selected if cell[0] not in bases):
         rivals = [base for _, base in compare.matched([group], bases)]
         if len(rivals) == 1 and table.view.concerns(rivals[0], info):
-            matches.append((group, rivals[0], info))
+            matches.append(((group, info), (rivals[0], info)))
         else:
             table.note(f"No mark for {group.name} on {info.on}: the baseline has no like result.")
     return {

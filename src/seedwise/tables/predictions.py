@@ -8,7 +8,7 @@ import pandas as pd
 
 from seedwise.errors import SpecError
 from seedwise.tables import slices
-from seedwise.tables.builder import TableBuilder, free_name, names
+from seedwise.tables.builder import TableBuilder, factor_fields, factor_names, free_name, names
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
 
@@ -36,6 +36,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
                 **names(result),
                 "run": entry.run,
                 "seed": pd.array([entry.seed], dtype="Int64").repeat(info.rows),
+                **(factor_fields(entry) if entry.factor else {}),
                 **{name: rows[name] for name in ("row", "id", "label")},
                 "prediction": pd.Series([*stored.facts.labels, None]).array.take(stored.codes),
                 "correct": pd.arrays.BooleanArray(right, unlabelled),
@@ -57,7 +58,8 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
 
 def apart(table: TableBuilder, name: str, prefix: str, labels: Sequence[str]) -> str:
     """A user's column, kept apart from the fields that are named after labels."""
-    return free_name(table.renamed[name], [prefix + label for label in labels])
+    taken = factor_names(table.view).split()
+    return free_name(table.renamed[name], [*taken, *(prefix + label for label in labels)])
 
 
 def joined(pieces: list[pd.DataFrame], fields: str) -> pd.DataFrame:

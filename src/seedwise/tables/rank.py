@@ -9,7 +9,6 @@ import numpy as np
 
 from seedwise.analysis import ranking, stability
 from seedwise.errors import SpecError
-from seedwise.store.records import SetInfo
 from seedwise.tables import comparisons, find_caveats, slices, verdicts
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.caveats import Caveat
@@ -99,7 +98,7 @@ def _overall(table: TableBuilder, wholes: Sequence[Sequence[Result]]) -> Ranking
     """Over the sets that every model has."""
     groups = list(dict.fromkeys(result.group for results in wholes for result in results))
     shared = [results for results in wholes if len(results) == len(groups)]
-    infos: list[SetInfo] = [results[0].info for results in shared]
+    infos = [results[0].info for results in shared]
     named = [info for _, info in table.selected() if info.labelled]
     if apart := dict.fromkeys(on_name(info) for info in named if info not in infos):
         if table.query.on or not shared:
@@ -108,7 +107,7 @@ def _overall(table: TableBuilder, wholes: Sequence[Sequence[Result]]) -> Ranking
                 "Name other sets with --on, or fewer models with --model."
             )
         table.note(f"Not in the mean over sets, as some models lack them: {listing(apart)}.")
-    comparisons.require_apart(table.view, infos)
+    comparisons.require_apart([results[0] for results in shared])
     return Ranking([comparisons.over_sets(table.query, own) for own in zip(*shared, strict=True)])
 
 
@@ -148,7 +147,7 @@ def _sentence(found: Ranking) -> str:
         for side in sorted(found.ranked, key=lambda side: -metric.sign * side.value)
         if ranges[side.group][0] == 1
     ]
-    where = verdicts.place(found.sides[0], found.keys)
+    where = verdicts.place(found.sides[0], str(found.sides[0].names()["on"]), found.keys)
     if len(best) == len(ranges):
         return f"{where}, no model is shown to beat another."
     if len(best) == 1:

@@ -9,7 +9,7 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.calibration_error import ECE
 from seedwise.metrics.macro_f1 import MACRO_F1
 from seedwise.tables import find_caveats, published_scores, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names
+from seedwise.tables.builder import NAMES, TableBuilder, factor_fields, factor_names, names
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
@@ -110,7 +110,9 @@ def run_scores(query: Query) -> Table:
     """One record for each run that has predictions."""
     metrics = {metric.name: metric for metric in (ACCURACY, MACRO_F1, query.metric)}
     measured = " ".join(metrics)
-    table = TableBuilder(query, f"{NAMES} run seed hardware examples {measured} collapsed")
+    table = TableBuilder(
+        query, f"{NAMES} run seed {factor_names(query.view)} hardware examples {measured} collapsed"
+    )
     for keys, part, notes in table.parts():
         state = find_caveats.health(query.view, part.group)
         notes = [*find_caveats.no_value(part, query.metric), *notes]
@@ -120,6 +122,7 @@ def run_scores(query: Query) -> Table:
                 **names(part),
                 "run": entry.run,
                 "seed": entry.seed,
+                **factor_fields(entry),
                 "hardware": query.view.hardware(entry),
                 "examples": part.examples,
                 **{name: float(each[place]) for name, each in values.items()},
@@ -129,4 +132,6 @@ def run_scores(query: Query) -> Table:
     if query.metric.positive is not None:
         table.note(f"{query.metric.name} is {query.metric.title}.")
     unseeded = "run" if any(record["seed"] is None for record in table.records) else ""
-    return table.build(f"model on seed {measured} {unseeded}", if_any="train collapsed")
+    return table.build(
+        f"model on seed {measured} {unseeded}", if_any="train collapsed factor level"
+    )

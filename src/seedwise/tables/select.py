@@ -1,6 +1,7 @@
 """Which runs and sets a command is about."""
 
 import logging
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -90,6 +91,31 @@ def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
         return name, None
     model, _, train = name.partition("@")
     return model, train
+
+
+def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group] | None:
+    """The groups that HASH, MODEL@HASH or MODEL@TRAIN@HASH means; None for any other name."""
+    start, _, recipe = name.rpartition("@")
+    taken = {each for entry in view.catalog.entries for each in (entry.model, entry.train)}
+    if {name, recipe} & taken or not re.fullmatch("[0-9a-f]{8}", recipe):
+        return None
+    model, train = model_and_train(view, start)
+    query = Query(
+        view, model=[model] if model else (), train=[train] if train else trains, old=True
+    )
+    every = groups(query)
+    found = [group for group in every if group.first.recipe == recipe]
+    if not found:
+        raise unknown("recipe", recipe, [group.first.recipe for group in every])
+    if len(models := dict.fromkeys(group.first.model for group in found)) > 1:
+        choices = listing([f"{model}@{recipe}" for model in models], "or")
+        raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
+    if len({group.first.train for group in found}) < len(found):
+        raise SpecError(
+            f"The recipe {recipe} was trained on several editions of one training set, which its "
+            "hash does not tell apart. `seedwise scores --old` lists each."
+        )
+    return found
 
 
 def one_condition(query: Query, seed: int | None) -> list[Entry]:

@@ -138,6 +138,7 @@ def cluster_column(view: StudyView, info: SetInfo, asked: str | None) -> str | N
 
 def clusters(result: Result, asked: str | None) -> Codes | None:
     """The cluster of each of a result's examples. A row with no value is a cluster of its own."""
+    result = result.clustered_as or result
     view, info = result.view, result.info
     name = cluster_column(view, info, asked)
     if name is None:
@@ -155,4 +156,4 @@ def clusters(result: Result, asked: str | None) -> Codes | None:
 def estimate(result: Result, query: Query) -> intervals.Estimate:
     """By the query's metric and clusters."""
     units = clusters(result, query.cluster)
-    return intervals.estimate(query.metric, result.answers(query.metric), units)
+    return intervals.estimate(query.metric, result.answers(query.metric), units, result.factors)

@@ -67,18 +67,14 @@ def _filled(query: Query) -> TableBuilder:
                 if not metric.higher_is_better:
                     ends = (0.0 - drop.value, 0.0 - drop.high, 0.0 - drop.low)
                 record |= {name + end: value for end, value in zip(_ENDS, ends, strict=True)}
-            record["source"] = _mean(source, metric) if held_out else math.nan
-            record["target"] = _mean(target, metric) if rival else math.nan
+            record["source"] = source.mean(metric) if held_out else math.nan
+            record["target"] = target.mean(metric) if rival else math.nan
             table.add(record, keys, [*find_caveats.undefined(part), *reasons, *notes])
     return table
 
 
-def _mean(result: Result, metric: Metric) -> float:
-    return math.nan if result.empty else float(result.run_scores(metric).mean())
-
-
 def _itself(result: Result, metric: Metric) -> Difference:
-    return _NONE if math.isnan(_mean(result, metric)) else Difference(0.0, 0.0, 0.0)
+    return _NONE if math.isnan(result.mean(metric)) else Difference(0.0, 0.0, 0.0)
 
 
 def _trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
@@ -104,7 +100,7 @@ def _vs_source(
         if source.examples == part.examples:
             return _itself(part, query.metric)
         reasons.append("No interval for the drop from the source, as these rows are part of it.")
-        return Difference(_mean(source, query.metric) - _mean(part, query.metric))
+        return Difference(source.mean(query.metric) - part.mean(query.metric))
     common = source.runs & part.runs
     paired = len(common) >= min(2, source.seeds, part.seeds)
     if paired and source.runs != part.runs:

@@ -75,20 +75,24 @@ def below_majority(sides: Sequence[Side]) -> list[Caveat]:
     return [Kind.NONE_BEATS_MAJORITY.about(score=first.majority)]
 
 
-def place(side: Side, keys: dict[str, object]) -> str:
+def place(side: Side, on: str, keys: dict[str, object]) -> str:
     """As a sentence starts."""
     if side.overall:
         return f"In the mean over {count(len(side.results), 'set')}"
     values = ", ".join(f"{name} = {value}" for name, value in keys.items())
-    return f"On {side.names()['on']}" + (f" ({values})" if keys else "")
+    return f"On {on}" + (f" ({values})" if keys else "")
 
 
 def sentence(each: Comparison, record: Record) -> str:
     a, b = record["a"], record["b"]
-    if record["train_a"] != record["train_b"]:
+    if record["train_a"] != record["train_b"] or not (
+        each.a.group.first.current and each.b.group.first.current
+    ):
         a, b = each.a.group.name, each.b.group.name
-    trained = record["train_a"] if record["train_a"] == record["train_b"] else None
-    where = place(each.a, each.keys) + (f" after training on {trained}" if trained else "")
+    trained = record["train_a"] if (a, b) == (record["a"], record["b"]) else None
+    where = place(each.a, record["on"], each.keys) + (
+        f" after training on {trained}" if trained else ""
+    )
     if math.isnan(record["ci_low"]):
         return f"{where}, {a} cannot be compared with {b}."
     metric, more, less = each.a.query.metric.title, "better", "worse"
@@ -161,4 +165,4 @@ def _explain_requirement(
         return
     table.note(f"{asked} is met.")
     if recipes := [each.a for each in found if not each.a.group.fixed]:
-        table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.seeds).first))
+        table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.draws).first))

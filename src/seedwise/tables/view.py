@@ -1,5 +1,6 @@
 """A study folder as arrays. A view loads each file once, and so shows one moment of a study."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise import labels
+from seedwise.analysis.intervals import level_means
 from seedwise.data import checks
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
@@ -37,11 +39,15 @@ class Group:
 
     @property
     def name(self) -> str:
-        return self.first.model + (f"@{self.first.train}" if self.first.train else "")
+        """As `compare` takes it."""
+        entry = self.first
+        return "@".join(
+            filter(None, [entry.model, entry.train, None if entry.current else entry.recipe])
+        )
 
     @property
     def fixed(self) -> bool:
-        return self.first.origin == "checkpoint"
+        return self.first.origin == "checkpoint" or (self.first.fixed and len(self.entries) == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,8 @@ class Result:
     rows: Positions  # [examples], positions in the set
     gold: Codes  # [examples], positions in `classes`
     predicted: Codes  # [seeds, examples]
+    # The same rows in another set, if its clusters are to count: see `common_rows`.
+    clustered_as: "Result | None" = None
 
     @property
     def seeds(self) -> int:
@@ -65,6 +73,21 @@ class Result:
     @property
     def examples(self) -> int:
         return len(self.rows)
+
+    @property
+    def factors(self) -> list[Codes]:
+        """As `intervals.estimate` takes them. At one level of a factor, runs are independent."""
+        levels = [entry.factor.level if entry.factor else "" for entry in self.entries]
+        if len(set(levels)) < 2:
+            return []
+        is_crossed = all(entry.factor and entry.factor.crossed for entry in self.entries)
+        columns = [levels, [str(entry.seed) for entry in self.entries]] if is_crossed else [levels]
+        return [np.unique(column, return_inverse=True)[1] for column in columns]
+
+    @property
+    def draws(self) -> int:
+        """How many independent runs these are worth, as to a failure that strikes some."""
+        return min({int(levels.max()) + 1 for levels in self.factors} - {1}, default=self.seeds)
 
     @property
     def empty(self) -> bool:
@@ -108,6 +131,13 @@ class Result:
 
     def run_scores(self, metric: Metric) -> Floats:
         return metric.of_runs(self.answers(metric))
+
+    def mean(self, metric: Metric) -> float:
+        """Each level of a factor weighs the same, however many runs it has."""
+        if self.empty:
+            return math.nan
+        runs = self.run_scores(metric)
+        return float((level_means(runs, self.factors[0]) if self.factors else runs).mean())
 
     def of_examples(self, kept: Positions) -> "Result":
         rows, gold, predicted = self.rows[kept], self.gold[kept], self.predicted[:, kept]

@@ -96,7 +96,8 @@ def _model(study: Context, group: Group) -> str:
     runs, train = count(len(group.entries), "run"), entry.train
     if entry.origin == "imported":
         trained = f" trained on {train}" if train else ""
-        return f"For {entry.model}, we used the stored predictions of {runs}{trained}."
+        source = f"a fixed model{trained}" if group.fixed else f"{runs}{trained}"
+        return f"For {entry.model}, we used the stored predictions of {source}."
     if entry.origin == "checkpoint":
         source = record.source or entry.model
         return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
@@ -200,6 +201,14 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
         sentences = [f"We report {study.measure} with a 95% interval{form and ' that ' + form}."]
     if any(row["seeds"] == 1 for row in study.scores):
         sentences.append("For a single run, the interval covers the sample of examples only.")
+    for group in study.groups:
+        if (factor := group.first.factor) and len(
+            {e.factor and e.factor.level for e in group.entries}
+        ) > 1:
+            how = "and the seed as crossed random factors" if factor.crossed else "as one draw"
+            sentences.append(
+                f"For {group.name}, we took {'the' if factor.crossed else 'each'} {factor.name} {how}."
+            )
     if study.metric.method:
         sentences.append(study.metric.method)
     if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):

@@ -20,7 +20,8 @@ _MOST_ROWS = 14  # in a panel
 
 
 def run_name(row: Record) -> str:
-    return f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
+    own = f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
+    return f"{row['factor']} {row['level']}, {own}" if row.get("factor") else own
 
 
 def with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> Mark:

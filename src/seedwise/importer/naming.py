@@ -1,0 +1,66 @@
+"""What tells a model's imported runs apart: their seeds, and any factor that they share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from seedwise.errors import SpecError
+from seedwise.importer.check import Imported
+from seedwise.store.records import Factor
+from seedwise.wording import count
+
+Levels = Mapping[str, Any] | None  # a factor's name, with a level for each run or one for all
+
+
+def named(
+    runs: list[Imported], seeds: Sequence[int] | None, fixed: bool, nested: Levels, crossed: Levels
+) -> list[Imported]:
+    if fixed:
+        if seeds is not None or nested is not None or crossed is not None:
+            raise SpecError(
+                "A --fixed model is one run. Leave out --seeds, --nested and --crossed."
+            )
+        if len(runs) > 1:
+            raise SpecError(
+                f"A --fixed model is one run, but the files hold {len(runs):,}. Import each as a "
+                "model of its own, or all without --fixed."
+            )
+        return [replace(runs[0], seed=None)]
+    if seeds is not None:
+        if len(seeds) != len(runs):
+            raise SpecError(
+                f"--seeds gives {len(seeds):,}, but the files hold {count(len(runs), 'run')}. "
+                "Give one seed for each file or column, in order."
+            )
+        runs = [replace(run, seed=seed) for run, seed in zip(runs, seeds, strict=True)]
+    if nested is not None and crossed is not None:
+        raise SpecError("Runs can have one factor besides the seed. Give --nested or --crossed.")
+    if (given := crossed if nested is None else nested) is not None:
+        factors = _factors(given, len(runs), crossed=nested is None)
+        runs = [replace(run, factor=factor) for run, factor in zip(runs, factors, strict=True)]
+    first: dict[str, Imported] = {}
+    for run in runs:
+        if run.name and first.setdefault(run.name, run) is not run:
+            raise SpecError(
+                f"{first[run.name].source} and {run.source} would both be {run.name}. If they "
+                "are different models, import them one model at a time; if not, give --seeds."
+            )
+    return runs
+
+
+def _factors(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Factor]:
+    flag = "--crossed" if crossed else "--nested"
+    if not isinstance(given, Mapping) or len(given) != 1:
+        raise SpecError(f'{flag} takes one factor with its levels, such as {{"prompt": [0, 1]}}.')
+    ((name, value),) = given.items()
+    is_one = isinstance(value, str) or not isinstance(value, Iterable)
+    levels = ["" if level is None else str(level) for level in ([value] if is_one else value)]
+    if not all(text.strip() for text in (str(name), *levels)):
+        raise SpecError(f"{flag} has an empty name or level. Write it as NAME=LEVEL.")
+    if len(levels) not in (1, runs):
+        raise SpecError(
+            f"{flag} gives {count(len(levels), 'level')}, but the files hold {count(runs, 'run')}. "
+            "Give one for each file or column, in order, or one for all."
+        )
+    each = levels * (runs // len(levels))
+    return [Factor(name=str(name), level=level, crossed=crossed) for level in each]

@@ -1,0 +1,67 @@
+"""Two results on different sets, cut to the rows that both have.
+
+Rows are the same if their texts are, letter case aside, and so is their gold label. A pair that is
+repeated counts as often as both sets have it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from seedwise.errors import SpecError
+from seedwise.store.records import SetInfo
+from seedwise.tables import slices
+from seedwise.tables.builder import TableBuilder
+from seedwise.tables.caveats import Kind
+from seedwise.tables.view import Result, StudyView, on_name
+from seedwise.wording import count
+
+
+def overlapping(
+    view: StudyView, of_a: Sequence[SetInfo], of_b: Sequence[SetInfo]
+) -> list[tuple[SetInfo, SetInfo]]:
+    """Pairs of labelled sets that share rows. A set that has a namesake meets only that."""
+    pairs = [(one, other) for one in of_a for other in of_b if one.labelled and other.labelled]
+    namesakes = {one.on for one, other in pairs if one.on == other.on}
+    return [
+        (one, other)
+        for one, other in pairs
+        if (one.on == other.on or not {one.on, other.on} & namesakes)
+        and np.isin(view.hashes(one), view.hashes(other)).any()
+    ]
+
+
+def _keys(result: Result) -> pd.MultiIndex:
+    labels = np.array(result.classes, dtype=object)[result.gold]
+    rows = pd.DataFrame({"texts": result.view.hashes(result.info)[result.rows], "label": labels})
+    return pd.MultiIndex.from_frame(rows.assign(repeat=rows.groupby(["texts", "label"]).cumcount()))
+
+
+def parts(
+    table: TableBuilder, whole_a: Result, whole_b: Result, by: Sequence[str]
+) -> Iterator[tuple[slices.Keys, Result, Result]]:
+    """A's slices, each with B's answers on the same rows in the same order."""
+    view = table.view
+    if slices.cuts_runs(view, whole_a.info, by):
+        raise SpecError("--common-rows takes all of a model's runs. Leave out --by hardware.")
+    twin = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
+    twin[whole_a.rows] = _keys(whole_b).get_indexer(_keys(whole_a))
+    _note(table, whole_a, whole_b, twin >= 0)
+    for keys, part in slices.parts(whole_a, by):
+        a = part.of_examples(np.flatnonzero(twin[part.rows] >= 0))
+        b = whole_b.of_examples(twin[a.rows])
+        # Both sides need the same clusters: those of A's set, or else those of B's.
+        lead = a if slices.cluster_column(view, a.info, table.query.cluster) else b
+        yield keys, replace(a, clustered_as=lead), replace(b, clustered_as=lead)
+
+
+def _note(table: TableBuilder, a: Result, b: Result, is_common: np.ndarray) -> None:
+    of_a, of_b = (f"{r.examples:,} of {on_name(r.info)} for {r.group.name}" for r in (a, b))
+    text = f"Compared on the {count(int(is_common.sum()), 'row')} that both have: of {of_a}, and {of_b}."
+    texts_a, texts_b = (table.view.hashes(result.info) for result in (a, b))
+    same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
+    if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):
+        text += f" Left out for a gold label that differs: {count(other, 'row')}."
+    table.note(Kind.OTHER_CAUTION.about(text=text))
