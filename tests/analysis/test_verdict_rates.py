@@ -1,5 +1,7 @@
 """False verdicts and coverage of each method. With `-s` they print docs/statistics.md's rates."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy import stats
 from support import calibration, simulation
 from support.simulation import LEAST_COVERED, MOST_FALSE, Sample, report
 
-from seedwise.analysis import intervals, power, ranking
+from seedwise.analysis import intervals, ladder, power, ranking
 from seedwise.metrics import ACCURACY, BALANCED_ACCURACY, by_key
 
 pytestmark = pytest.mark.long
@@ -142,3 +144,120 @@ def test_the_range_of_the_seeds_needed_holds_the_true_number(seeds):
     covered = np.mean([each.low <= truth <= (each.high or np.inf) for each in found])
     report(f"{truth} seeds needed, from {seeds}", covered=covered)
     assert 0.75 <= covered <= 0.9
+
+
+def _climb(truth, luck_a, luck_b, most, metric, clusters, random, margin=0.02):
+    """One study of A against B, with a third recipe that is truly A's equal looking on."""
+    sample = Sample(random, 1_000 if clusters is None else 600, clusters)
+    sides = [sample.answers(0.85 + luck(random, most)) for luck in (luck_a, luck_a)]
+    sides.append(sample.answers(0.85 - truth + luck_b(random, most)))
+    stop, naive = None, False
+    for seeds, alpha in ladder.levels(most).items():
+        a, third, b = (
+            intervals.estimate(metric, replace(s, predicted=s.predicted[:seeds]), sample.clusters)
+            for s in sides
+        )
+        found = intervals.difference(a, b, alpha)
+        naive |= found.p_value < 0.05
+        verdict = ladder.verdict(found, 1, margin)
+        if stop is None and (verdict != "inconclusive" or seeds == most):
+            untrue = {"better": truth <= 0, "worse": truth >= 0, "equivalent": truth >= margin}
+            stop = {
+                "false": untrue.get(verdict, False),
+                "covered": found.low <= truth <= found.high,
+                "decided": verdict != "inconclusive",
+                "seeds": seeds / 100,
+                "third": intervals.difference(a, third).p_value < 0.05,
+            }
+    return stop | {"unadjusted": naive}
+
+
+def _normal(sd):
+    return lambda random, runs: random.normal(0, sd, runs)
+
+
+def _skewed(random, runs):
+    return 0.02 - random.exponential(0.02, runs)
+
+
+LADDERS = {
+    "equal, sd 2": (0, _normal(0.02), _normal(0.02)),
+    "equal, sd 0.3": (0, _normal(0.003), _normal(0.003)),
+    "equal, sd 3 and 0.3": (0, _normal(0.03), _normal(0.003)),
+    "equal, one skewed": (0, _skewed, _normal(0.02)),
+    "at the margin, sd 0.5": (0.02, _normal(0.005), _normal(0.005)),
+    "4 apart, sd 2": (0.04, _normal(0.02), _normal(0.02)),
+}
+
+
+@each_sample
+@pytest.mark.parametrize("most", [30, *(pytest.param(n, marks=SLOW) for n in (10, 5))])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[SLOW] if n else []) for n, name in enumerate(LADDERS)]
+)
+def test_a_ladder(name, most, metric, clusters):
+    random = np.random.default_rng(14)
+    trials = [_climb(*LADDERS[name], most, metric, clusters, random) for _ in range(TRIALS)]
+    rates = {key: np.mean([trial[key] for trial in trials]) for key in trials[0]}
+    report(f"ladder to {most}, {name}, {clusters}", **rates)
+    assert rates["false"] <= 0.05 and rates["covered"] >= LEAST_COVERED
+    assert rates["third"] <= MOST_FALSE
+    assert rates["unadjusted"] > 0.08 or most < 30
+
+
+@each_size
+@each_sample
+@pytest.mark.parametrize(
+    "sds",
+    [(5, 1, 1), *(pytest.param(each, marks=SLOW) for each in [(3, 3, 2), (0, 0, 3)])],
+    ids=str,
+)
+def test_prompts_crossed_with_draws(sds, metric, clusters, seeds):
+    """As many prompts as draws, against a recipe with as many seeds."""
+    random, outcomes = np.random.default_rng(15), []
+    factors = np.divmod(np.arange(seeds**2), seeds)
+    for _ in range(TRIALS):
+        sample = Sample(random, 400, clusters)
+        prompt, draw, both = (random.normal(0, sd / 100, seeds**2) for sd in sds)
+        answers = sample.answers(0.75 + prompt[factors[0]] + draw[factors[1]] + both)
+        tuned = sample.estimate(metric, random.normal(0.75, 0.01, seeds))
+        outcomes.append(_dependent(metric, sample, factors, answers, lambda _, b=tuned: b))
+    _check_dependent(f"crossed {sds}, {clusters}, {seeds}", outcomes, sds[0] > 0)
+
+
+@each_size
+@each_sample
+@pytest.mark.parametrize("sds", [(3, 2), pytest.param((1, 2), marks=SLOW)], ids=str)
+def test_runs_nested_in_pretrainings(sds, metric, clusters, seeds):
+    """So many pretrainings a side, each fine-tuned five times."""
+    random, outcomes = np.random.default_rng(16), []
+    levels = np.arange(5 * seeds) // 5
+    for _ in range(TRIALS):
+        sample = Sample(random, 400, clusters)
+        a, b = (
+            sample.answers(
+                random.normal(0.75, sds[0] / 100, seeds)[levels]
+                + random.normal(0, sds[1] / 100, len(levels))
+            )
+            for _ in range(2)
+        )
+        rival = partial(intervals.estimate, metric, b, sample.clusters)
+        outcomes.append(_dependent(metric, sample, [levels], a, rival))
+    _check_dependent(f"nested {sds}, {clusters}, {seeds}", outcomes, sds[0] > 1)
+
+
+def _dependent(metric, sample, factors, answers, rival):
+    """A false verdict, a covered score, and a false verdict if the runs are taken as seeds."""
+    own, plain = (intervals.estimate(metric, answers, sample.clusters, f) for f in (factors, ()))
+    low, high = intervals.interval(own)
+    alarms = [
+        intervals.difference(a, rival(f)).p_value < 0.05 for a, f in [(own, factors), (plain, ())]
+    ]
+    return alarms[0], low <= 0.75 <= high, alarms[1]
+
+
+def _check_dependent(name, outcomes, it_matters):
+    alarms, covered, as_seeds = np.mean(outcomes, axis=0)
+    report(name, false=alarms, score=covered, as_seeds=as_seeds)
+    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+    assert as_seeds > alarms or not it_matters

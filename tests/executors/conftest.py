@@ -24,8 +24,8 @@ def local(tmp_path_factory, bert):
 def new_study(tmp_path):
     made = []
 
-    def make(*arguments, **options):
-        made.append(TinyStudy(tmp_path / f"study-{len(made)}", *arguments, **options))
+    def make(*arguments, kind=TinyStudy, **options):
+        made.append(kind(tmp_path / f"study-{len(made)}", *arguments, **options))
         return made[-1]
 
     yield make

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from support.cli import seedwise
-from support.clusters import STEPS, ray_cluster, until
+from support.clusters import STEPS, TinyStudy, ray_cluster, until
 
 pytestmark = pytest.mark.cluster
 
@@ -50,6 +50,13 @@ def test_a_stopped_command_checkpoints_its_tasks_and_the_next_goes_on(cluster, n
     assert "went on from a checkpoint" in seedwise(*study.arguments("ray")).stderr
     assert study.steps().total() == 2 * STEPS
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
+
+
+def test_a_ladder_takes_one_look_after_another(cluster, new_study):
+    study = new_study(kind=TinyStudy.of_twins, ray={"runs_per_job": 6})
+    said = seedwise(*study.arguments("ray")).stderr
+    assert "is not settled at 3" in said and "stopped unsettled at 4" in said
+    assert study.states() == ["done"] * 8 and study.steps().total() == 8 * STEPS
 
 
 def test_a_task_that_dies_too_often_is_a_failure(cluster, new_study):

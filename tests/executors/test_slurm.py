@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from support.cli import seedwise
-from support.clusters import STEPS, engines_home, until
+from support.clusters import STEPS, TinyStudy, engines_home, until
 
 pytestmark = pytest.mark.cluster
 
@@ -101,6 +101,14 @@ def test_a_study_goes_on_after_a_cancel_and_after_its_requeues_are_spent(new_stu
     assert "went on from a checkpoint" in seedwise(*study.arguments("slurm")).stderr
     assert study.steps().total() == 2 * STEPS
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
+
+
+def test_a_ladder_takes_its_next_look_when_the_study_is_run_again(new_study):
+    study = new_study(kind=TinyStudy.of_twins, slurm={"runs_per_job": 6})
+    assert "its next look" in seedwise(*study.arguments("slurm", "--no-wait")).stderr
+    assert len(study.states()) == 6
+    assert "stopped unsettled at 4" in seedwise(*study.arguments("slurm")).stderr
+    assert study.states() == ["done"] * 8 and study.steps().total() == 8 * STEPS
 
 
 def test_a_job_that_dies_is_a_failure_that_quotes_its_log(new_study):

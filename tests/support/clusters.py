@@ -79,6 +79,13 @@ class TinyStudy:
         self.edit(**tables)
         self._commands = []
 
+    @classmethod
+    def of_twins(cls, home, **tables):
+        """One recipe on two lists of four seeds, which `[settle]` cannot tell apart."""
+        study = cls(home, seeds=4, settle={"compare": ["dam", "twin"]}, **tables)
+        study.edit(**{"models.twin": study.tables["models.dam"] | {"seeds": [4, 5, 6, 7]}})
+        return study
+
     def edit(self, **tables):
         for name, keys in tables.items():
             self.tables[name] = self.tables.get(name, {}) | keys

@@ -24,6 +24,7 @@ TABLES = {
     "`[models.NAME.search]`": [SearchSpec],
     "`[data.NAME]`": [DataSpec],
     "`[vary]`": [study.VarySpec],
+    "`[settle]`": [study.SettleSpec],
     "`[compute]`": [study.ComputeSpec],
     "`[slurm]`": [study.SlurmSpec],
     "`[ray]`": [study.RaySpec],

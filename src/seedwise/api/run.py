@@ -88,11 +88,14 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
 
     >>> seedwise.dry_run("study.toml", seeds=10)["state"].value_counts()
     """
+    from seedwise.operations.settle import stopped_at
     from seedwise.planning.dry_run import DryRun
 
     file, folder = _opened(study, out, cut)
     preview = DryRun(file, folder)
     frame = preview.runs()
+    if settled := stopped_at(folder, preview.ladder, set(frame["run"])):
+        frame = preview.runs(settled)
     distinct = frame[frame["run"].isna() | ~frame["run"].duplicated()]
     counts = distinct["state"].value_counts().to_dict()
     free = free_disk(folder.path)
@@ -104,6 +107,8 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
         f"{size_text(free)} is free. While it trains, a run also holds a checkpoint of up to "
         "four times its weights.",
     ]
+    if file.spec.settle and not settled:
+        table.caveats.append("That is the most: [settle] stops once its comparison is decided.")
     if preview.downloads:
         table.caveats.append(f"To download first: {listing(preview.downloads, most=40)}.")
     if frame["bytes"].sum() > free:

@@ -10,7 +10,8 @@ from seedwise.jobs.job import Job
 from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.operations.prune import Pruner
 from seedwise.operations.repair import discard_damaged
-from seedwise.planning import catalog
+from seedwise.operations.settle import Settler
+from seedwise.planning import catalog, ladder
 from seedwise.planning.conditions import Resolver, require_answerable
 from seedwise.planning.make_jobs import JobMaker, needs_of
 from seedwise.planning.plan import Plan, Planner, every_condition, wanted
@@ -42,6 +43,7 @@ def run_study(
     resolver = Resolver(study, folder)
     conditions = list(every_condition(resolver, wanted(resolver)))
     require_answerable(resolver, conditions)
+    terms, settler = ladder.ladder_of(resolver, conditions), Settler(study.spec, folder)
     if resolver.callables and executor != "local":
         raise SpecError('A callable cannot be sent to a cluster. Give loss as "file.py:function".')
     for vectors in {condition.recipe.vectors for condition in conditions} - {None}:
@@ -49,17 +51,21 @@ def run_study(
     maker = JobMaker(folder, resolver)
     if folder.exists():
         discard_damaged(folder)
-    plan = Planner(resolver, folder).plan()
+    plan = Planner(resolver, folder, settler.seeds).plan()
     if plan.undecided or any(folder.run(run.entry.run).record() is None for run in plan.runs):
         for condition in conditions:
             maker.check(condition)
     catalog.enter_sets(folder, resolver, conditions)
+    ladder.enter(folder, resolver, terms)
 
     summary = Summary()
     with Monitor(folder, shown) as monitor:
-        while True:  # more than once only where a search must end before its winner can start
+        while True:  # again for a search's winner, and for each look of [settle]
             needs = needs_of(folder, plan, study.spec.keep_weights != "none")
             catalog.enter_runs(folder, resolver, plan)
+            if settler.advance(monitor.say_once):
+                plan = Planner(resolver, folder, settler.seeds).plan()
+                continue
             needs = {run: need for run, need in needs.items() if run not in monitor.outcomes}
             if not needs:
                 break
@@ -74,14 +80,16 @@ def run_study(
                 _execute(executor, folder, jobs, resolver, monitor, stop, wait)
             catalog.enter_again(folder, plan)
             summary.signal, summary.submitted = stop.signal, not wait
+            if study.spec.settle and not wait:
+                monitor.say("[settle] takes its next look when you run the study again.")
             if stop.is_set() or not wait:
                 return summary
-            if not plan.undecided:
+            if not (plan.undecided or study.spec.settle):
                 break
-            plan = Planner(resolver, folder).plan()
+            plan = Planner(resolver, folder, settler.seeds).plan()
         if not monitor.outcomes:
             monitor.say("Every run is up to date: nothing to train.")
-    summary.problems = _problems(folder, plan, monitor)
+    summary.problems = [*_problems(folder, plan, monitor), *settler.problems()]
     if study.spec.keep_weights == "best":
         Pruner(folder, plan, monitor.say).everywhere()
     discard_damaged(folder)

@@ -11,11 +11,13 @@ from seedwise.jobs.user_loss import find as find_loss
 from seedwise.models.hub import checkpoints, download
 from seedwise.planning import sizes
 from seedwise.planning.conditions import Resolver, require_answerable
+from seedwise.planning.ladder import ladder_of
 from seedwise.planning.make_jobs import needs_of
 from seedwise.planning.plan import Planner, every_condition, stages_of, wanted
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import Recipe
 from seedwise.store.folder import Folder
+from seedwise.store.records import Ladder
 from seedwise.training.schedule import Schedule
 
 _BYTES_PER_PREDICTION = 16
@@ -27,6 +29,7 @@ class DryRun:
         self._whole, self._folder = Resolver(study, folder), folder
         self._library, self._spec, self._base = self._whole.library, study.spec, study.base
         self.downloads: dict[str, None] = {}
+        self.ladder: Ladder | None = None  # known after `runs`, if all its data is here
         self._parameters: dict[str | None, int] = {}
         with self._whole.blaming("evaluate"):
             present = [ref for ref in self._spec.evaluate if self._has_set(ref)]
@@ -36,14 +39,15 @@ class DryRun:
         spec = self._spec.model_copy(update={"evaluate": present, "track": tracked})
         self._resolver = Resolver(replace(study, spec=spec), folder)
 
-    def runs(self) -> pd.DataFrame:
+    def runs(self, seeds: int | None = None) -> pd.DataFrame:
         """`state` is train, score or done. `run` is null where it rests on what is not here."""
         pairs = wanted(self._whole)
         ready = [pair for pair in pairs if self._is_at_hand(*pair)]
         conditions = list(every_condition(self._resolver, ready))
         if len(ready) == len(pairs):
             require_answerable(self._resolver, conditions)
-        plan = Planner(self._resolver, self._folder).plan(ready)
+            self.ladder = None if self._absent else ladder_of(self._resolver, conditions)
+        plan = Planner(self._resolver, self._folder, seeds).plan(ready)
         needs = needs_of(self._folder, plan, self._spec.keep_weights != "none")
         absent = sum(self._rows(ref) for ref in self._absent)
         records, counted = [], set()

@@ -48,7 +48,9 @@ class _Decided:
 
 
 class Planner:
-    def __init__(self, resolver: Resolver, folder: Folder) -> None:
+    def __init__(self, resolver: Resolver, folder: Folder, seeds: int | None = None) -> None:
+        """`seeds` is as many as `[settle]` wants by now."""
+        self._seeds = seeds
         self._resolver, self._folder, self._spec = resolver, folder, resolver.study.spec
         self._decided: dict[tuple[str, str], _Decided | None] = {}
         self._runs: dict[tuple[object, ...], PlannedRun] = {}
@@ -59,7 +61,7 @@ class Planner:
         for model, train in wanted(self._resolver) if pairs is None else pairs:
             if (decided := self._decide(model, train)) is None:
                 continue
-            for seed in self._spec.seeds_of(model):
+            for seed in self._spec.seeds_of(model, self._seeds):
                 self._add(decided, "main", _streams(seed), seed)
             if vary := self._spec.vary:
                 levels = (range(count) for count in (vary.head, vary.order, vary.dropout))

@@ -11,7 +11,7 @@ from seedwise.report.charts import Mark
 from seedwise.report.style import Style
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord, SetInfo
-from seedwise.tables import find_caveats, scores, select, slices
+from seedwise.tables import find_caveats, looks, scores, select, settle, slices
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
@@ -57,7 +57,8 @@ class Context:
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        return find_caveats.of_study(self.view)
+        of_ladders = (settle.caveats(self.view, look) for look in looks.every(self.view))
+        return [*find_caveats.of_study(self.view), *(c for each in of_ladders for c in each)]
 
     def by_set(self, rows: Iterable[Record]) -> list[Record]:
         order = list(self.sets)

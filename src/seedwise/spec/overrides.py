@@ -38,7 +38,7 @@ def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
     raw["models"] = {name: _model(spec.models[name], overrides) for name in names}
     for key, value in (overrides.settings or {}).items():
         _override(raw, key, value)
-    spec = checked(raw, f"{study.where} with your flags")
+    spec = checked(raw, f"{study.where} with your flags", cut=study.all_models)
 
     if overrides.train is not None:  # after checking, since it leaves `per_set` tables unused
         kept = {name: [t for t in spec.train_of(name) if t in overrides.train] for name in names}

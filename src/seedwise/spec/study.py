@@ -84,6 +84,26 @@ class VarySpec(TomlTable):
     """How many seeds for dropout."""
 
 
+class SettleSpec(TomlTable):
+    compare: list[str]
+    """The two sides, each as `MODEL` or `MODEL@TRAIN`."""
+    on: Names = []
+    """The sets that must all be decided. Unset, every labelled set that both are scored on."""
+    margin: float = Field(default=0.0, ge=0)
+    """A difference too small to matter, such as 0.01. Within it, the two are `equivalent`."""
+
+    @field_validator("compare")
+    @classmethod
+    def _has_two_sides(cls, names: list[str]) -> list[str]:
+        if len(names) != 2:
+            raise ValueError('name two models, as in compare = ["new", "old"]')
+        return names
+
+    @property
+    def models(self) -> list[str]:
+        return [name.partition("@")[0] for name in self.compare]
+
+
 class ComputeSpec(TomlTable):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes every visible NVIDIA GPU, else Apple's GPU, else the CPU."""
@@ -165,7 +185,7 @@ class StudySpec(TomlTable):
     title: str = ""
     """The report's heading. Unset, the study file's name."""
     seeds: Seeds = [0, 1, 2, 3, 4]
-    """A count (5 means 0 to 4) or a list."""
+    """A count (5 means 0 to 4) or a list. With `[settle]`, the most that will be trained."""
     train: Names = []
     """The training sets. Every model is trained on each."""
     evaluate: Names = []
@@ -188,6 +208,8 @@ class StudySpec(TomlTable):
     """`[data.NAME]` tables."""
     vary: VarySpec | None = None
     """Further runs that cross seeds of the three random streams, to split the variance."""
+    settle: SettleSpec | None = None
+    """Add seeds only until one comparison is decided."""
     compute: ComputeSpec = ComputeSpec()
     """How runs use the machine. Never part of a run's identity."""
     slurm: SlurmSpec = SlurmSpec()
@@ -213,5 +235,9 @@ class StudySpec(TomlTable):
         own = self.models[model].train
         return list(dict.fromkeys(self.train if own is None else own))
 
-    def seeds_of(self, model: str) -> list[int]:
-        return self.models[model].seeds or self.seeds
+    def seeds_of(self, model: str, most: int | None = None) -> list[int]:
+        """`most` is how far `[settle]` has come. Another model's own seeds do not wait for that."""
+        own = self.models[model].seeds
+        if own and not (self.settle and model in self.settle.models):
+            return own
+        return (own or self.seeds)[:most]

@@ -1,21 +1,30 @@
 """Turns raw tables into a `StudySpec`, or into a message that names each wrong key."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from seedwise.errors import SpecError, suggestion
+from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.data import DataSpec
 from seedwise.spec.recipe import Recipe, complete, keys_of
 from seedwise.spec.search import Range, SearchSpec
-from seedwise.spec.study import ComputeSpec, ModelSpec, RaySpec, SlurmSpec, StudySpec, VarySpec
+from seedwise.spec.study import (
+    ComputeSpec,
+    ModelSpec,
+    RaySpec,
+    SettleSpec,
+    SlurmSpec,
+    StudySpec,
+    VarySpec,
+)
 from seedwise.wording import listing
 
 _TABLES: dict[str, type[BaseModel]] = {
     "data": DataSpec,
     "vary": VarySpec,
+    "settle": SettleSpec,
     "compute": ComputeSpec,
     "slurm": SlurmSpec,
     "ray": RaySpec,
@@ -36,14 +45,15 @@ _FOREIGN_NAMES = {
 }
 
 
-def checked(raw: Mapping[str, Any], where: str) -> StudySpec:
+def checked(raw: Mapping[str, Any], where: str, cut: Collection[str] = ()) -> StudySpec:
+    """`cut` may name models that flags have taken out of the study."""
     try:
         study = StudySpec.model_validate(dict(raw))
     except ValidationError as error:
         problems = _explained(error, ())
     else:
         problems = [problem for name in study.models for problem in _model_problems(study, name)]
-        problems += _metric_problems(study)
+        problems += [*_metric_problems(study), *_settle_problems(study, cut)]
     if problems:
         raise SpecError("\n".join(f"{where}, {p}" for p in list(dict.fromkeys(problems))[:10]))
     return study
@@ -62,6 +72,25 @@ def _metric_problems(study: StudySpec) -> list[str]:
         return [f'metric: {study.metric} is of one class. Name it, as in positive = "entailment".']
     if takes == "never" and study.positive is not None:
         return [f"positive: {study.metric} is not of one class. Remove it, or change `metric`."]
+    return []
+
+
+def _settle_problems(study: StudySpec, cut: Collection[str]) -> list[str]:
+    if (settle := study.settle) is None:
+        return []
+    if absent := [name for name in settle.models if name not in (*study.models, *cut)]:
+        return [f"settle.compare: {unknown('model', absent[0], list(study.models))}"]
+    counts = {len(study.seeds_of(name)) for name in settle.models if name in study.models}
+    if len(counts) > 1:
+        return [f"settle: {listing(settle.models)} need the same number of `seeds`."]
+    if counts == {1}:
+        return ["settle: one seed settles nothing. Give `seeds` as the most to train, such as 30."]
+    least, most = study.chosen_metric.bounds
+    if settle.margin >= most - least:
+        return [
+            f"settle.margin: {settle.margin:g} is as much as {study.metric} can differ by. "
+            "One point is 0.01."
+        ]
     return []
 
 

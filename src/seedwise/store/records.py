@@ -95,6 +95,54 @@ class TrainingInfo(_Record):
     notes: list[str] = []
 
 
+class Contender(_Record):
+    model: str
+    train: str
+    seeds: list[int]  # all that it may get, in the order of training
+
+    @property
+    def names(self) -> tuple[str, str | None]:
+        return self.model, self.train
+
+
+class Matchup(_Record):
+    """One comparison that a ladder is to settle."""
+
+    a: Contender
+    b: Contender
+    on: str
+    fingerprint: Hash
+
+
+class Ladder(_Record):
+    """What a study's `[settle]` fixed before its seeds were trained."""
+
+    rows: list[Matchup] = Field(min_length=1)
+    metric: str  # a `Metric.key`
+    margin: float
+    seen: list[Hash] = []  # runs that were scored already, and so could have swayed these terms
+
+    @property
+    def terms(self) -> object:
+        return self.rows, self.metric, self.margin
+
+    @property
+    def models(self) -> set[str]:
+        return {self.rows[0].a.model, self.rows[0].b.model}
+
+    @property
+    def most(self) -> int:
+        return len(self.rows[0].a.seeds)
+
+    @property
+    def title(self) -> str:
+        """As a sentence starts."""
+        a, b = self.rows[0].a, self.rows[0].b
+        if a.model == b.model:
+            return f"The comparison of {a.model}@{a.train} with {b.model}@{b.train}"
+        return f"The comparison of {a.model} with {b.model}"
+
+
 class Catalog(_Record):
     """`study.json`: the format's version, and the names of the folder's runs and sets."""
 
@@ -105,6 +153,7 @@ class Catalog(_Record):
     entries: list[Entry] = []
     sets: list[SetInfo] = []
     training: dict[str, TrainingInfo] = {}
+    ladders: list[Ladder] = []
 
     @property
     def chosen_metric(self) -> Metric:
@@ -114,7 +163,7 @@ class Catalog(_Record):
     def least_format(self) -> int:
         """2 if a release that reads only format 1 would misread it."""
         is_new = self.metric not in ("accuracy", "macro_f1") or any(e.factor for e in self.entries)
-        return 2 if is_new else 1
+        return 2 if is_new or self.ladders else 1
 
 
 class Machine(_Record):

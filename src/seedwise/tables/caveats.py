@@ -66,6 +66,7 @@ class Kind(Enum):
         "`seedwise status --runs` shows each.",
     )
     NO_WINNER = WARNING, "Its search has no winner yet.", "See `seedwise trials`."
+    UNSETTLED = WARNING, "{title} still needs more seeds.", "Run the study again."
     OTHER_WARNING = WARNING, "{text}"
 
     ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
@@ -82,9 +83,15 @@ class Kind(Enum):
     ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result concerns that {factor} alone."
     UNSEEN_FAILURES = (
         CAUTION,
-        "A failure that strikes up to {share:.0%} of {runs} could have missed all {number} of these, "
-        "and no interval allows for that.",
+        "A failure that strikes up to {share:.0%} of {runs} could have missed all {number} of "
+        "these, and no interval allows for that.",
     )
+    SET_LATE = (
+        CAUTION,
+        "{title} got its rule for stopping when {seeds} a side had been scored. Its error rate "
+        "holds only if those scores did not sway the rule.",
+    )
+    BEYOND_LOOK = CAUTION, "The settled verdict leaves out {seeds}, beyond those of its look."
     NONE_BEATS_MAJORITY = (
         CAUTION,
         "None of these models beats the majority baseline, which scores {score:.4f} here.",

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from seedwise.errors import SpecError
 from seedwise.store.records import SetInfo
@@ -57,9 +58,10 @@ def parts(
         yield keys, replace(a, clustered_as=lead), replace(b, clustered_as=lead)
 
 
-def _note(table: TableBuilder, a: Result, b: Result, is_common: np.ndarray) -> None:
+def _note(table: TableBuilder, a: Result, b: Result, is_common: NDArray[np.bool_]) -> None:
     of_a, of_b = (f"{r.examples:,} of {on_name(r.info)} for {r.group.name}" for r in (a, b))
-    text = f"Compared on the {count(int(is_common.sum()), 'row')} that both have: of {of_a}, and {of_b}."
+    rows = count(int(is_common.sum()), "row")
+    text = f"Compared on the {rows} that both have. There are {of_a}, and {of_b}."
     texts_a, texts_b = (table.view.hashes(result.info) for result in (a, b))
     same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
     if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from seedwise.analysis import bootstrap, intervals, power, stability
-from seedwise.analysis.intervals import ALPHA, Difference
+from seedwise.analysis.intervals import Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.tables import common_rows, comparisons, find_caveats, select, slices, verdicts
+from seedwise.tables import common_rows, comparisons, find_caveats, select, settle, slices, verdicts
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.comparisons import Comparison, Side
@@ -69,7 +69,8 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
 def builder(query: Query, options: CompareOptions) -> TableBuilder:
     drawn = " ".join(_BOOTSTRAP) if options.bootstrap else ""
     required = "require margin least_gain met" if options.require else ""
-    return TableBuilder(query, f"{_FIELDS} {drawn} {required} summary")
+    settled = "confidence seeds_saved" if query.view.catalog.ladders else ""
+    return TableBuilder(query, f"{_FIELDS} {drawn} {required} {settled} summary")
 
 
 def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
@@ -153,11 +154,11 @@ def judged(
                 found.append(comparisons.compared(*sides, keys))
             of_pair.setdefault((group_a, group_b), []).append((a, b))
     for results in of_pair.values() if options.overall else ():
-        comparisons.require_apart(table.view, [a for a, _ in results])
+        comparisons.require_apart([a for a, _ in results])
         of_a, of_b = (comparisons.over_sets(query, own) for own in zip(*results, strict=True))
         found.append(comparisons.compared(of_a, of_b))
     comparisons.decide(found)
-    return found
+    return found if options.stability else [*map(settle.by_ladder, found)]
 
 
 def _parts(
@@ -195,7 +196,10 @@ def fill(table: TableBuilder, found: Sequence[Comparison], options: CompareOptio
     """A record for each."""
     for each in found:
         record, notes = _record(each, options)
-        record["summary"] = verdicts.sentence(each, record)
+        record["summary"] = verdicts.sentence(each, options.stability)
+        if each.look:
+            record["seeds_saved"] = settle.seeds_saved(table.view, each.look)
+            table.note(*settle.caveats(table.view, each.look))
         if options.require:
             barred = verdicts.obstacles(each)
             least = each.found if options.stability else verdicts.gate_interval(each)
@@ -222,6 +226,7 @@ def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
         "p_value": found.p_value,
         "p_adjusted": each.p_adjusted,
         "verdict": each.verdict,
+        "confidence": 1 - each.alpha,
     }
     for letter, own in (("a", a), ("b", b)):
         entry = own.group.first
@@ -283,7 +288,8 @@ def _seeds_needed(record: Record, each: Comparison, size: float) -> list[str]:
         reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
     else:
         # Holm's method asks this much of the first verdict in a family.
-        needed = power.seeds_needed(each.a.estimates, each.b.estimates, size, ALPHA / each.tests)
+        alpha = each.alpha / each.tests
+        needed = power.seeds_needed(each.a.estimates, each.b.estimates, size, alpha)
         record |= zip(_NEEDED, needed, strict=True)
         if needed.likeliest:
             return []

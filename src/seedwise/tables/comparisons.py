@@ -17,7 +17,8 @@ from seedwise.analysis.intervals import ALPHA, Difference, Estimate
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
-from seedwise.tables import slices
+from seedwise.tables import looks, slices
+from seedwise.tables.looks import Look
 from seedwise.tables.select import Query
 from seedwise.tables.view import Group, Result, on_name
 from seedwise.wording import count
@@ -116,6 +117,8 @@ class Comparison:
     found: Difference
     sign: int  # times this, a positive difference is in A's favour
     keys: slices.Keys = field(default_factory=dict)
+    alpha: float = ALPHA  # how often the interval may miss: less where a ladder set the seeds
+    look: Look | None = None  # if this is a row that a ladder names, and so judges by itself
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
     tests: int = 1  # in its family
@@ -130,7 +133,8 @@ def place(each: Comparison) -> str:
 
 
 def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
-    return Comparison(a, b, difference(a, b), a.query.metric.sign, keys or {})
+    alpha = looks.alpha(a.query.view, a.group, b.group)
+    return Comparison(a, b, difference(a, b, alpha), a.query.metric.sign, keys or {}, alpha)
 
 
 def difference(a: Side, b: Side, alpha: float = ALPHA, steps: int = 1) -> Difference:
@@ -156,7 +160,7 @@ def decide(comparisons: Sequence[Comparison]) -> None:
     """By Holm's method. Means over sets are a family of their own."""
     for overall in (False, True):
         family = [each for each in comparisons if each.a.overall == overall]
-        adjusted = intervals.holm([each.found.p_value for each in family])
+        adjusted = intervals.holm([each.found.p_value * (ALPHA / each.alpha) for each in family])
         tests = max(1, int(np.isfinite(adjusted).sum()))
         for each, p_adjusted in zip(family, adjusted.tolist(), strict=True):
             each.p_adjusted, each.tests = p_adjusted, tests

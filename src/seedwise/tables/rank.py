@@ -167,5 +167,6 @@ def _explain(table: TableBuilder, found: Sequence[Ranking]) -> None:
         f"confidence, by Holm's method over {count(pairs, 'comparison')}.{apart} may_be_best means "
         "that no model is shown to be better, not that it is as good as the best."
     )
+    verdicts.note_ladders(table, [pair for each in found for pair in each.pairs])
     table.note_direction()
     table.note_clusters()

@@ -8,8 +8,7 @@ import numpy as np
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, Difference
-from seedwise.metrics import METRICS
-from seedwise.tables import comparisons, find_caveats
+from seedwise.tables import comparisons, find_caveats, looks, settle
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Caveat, Kind, warning
 from seedwise.tables.comparisons import Comparison, Side
@@ -22,7 +21,7 @@ MOST_SENTENCES = 8
 
 
 def gate_interval(each: Comparison) -> Difference:
-    return comparisons.difference(each.a, each.b, steps=intervals.GATE_STEPS)
+    return comparisons.difference(each.a, each.b, each.alpha, intervals.GATE_STEPS)
 
 
 def meets(record: Record, least: float | None = None) -> bool:
@@ -83,28 +82,32 @@ def place(side: Side, on: str, keys: dict[str, object]) -> str:
     return f"On {on}" + (f" ({values})" if keys else "")
 
 
-def sentence(each: Comparison, record: Record) -> str:
-    a, b = record["a"], record["b"]
-    if record["train_a"] != record["train_b"] or not (
-        each.a.group.first.current and each.b.group.first.current
-    ):
-        a, b = each.a.group.name, each.b.group.name
-    trained = record["train_a"] if (a, b) == (record["a"], record["b"]) else None
-    where = place(each.a, record["on"], each.keys) + (
-        f" after training on {trained}" if trained else ""
-    )
-    if math.isnan(record["ci_low"]):
+def confidence(level: float) -> str:
+    return f"{100 * level:.5g}%"
+
+
+def sentence(each: Comparison, stability: str | None = None) -> str:
+    one, other, found = each.a.group, each.b.group, each.found
+    a, b, where = one.name, other.name, place(each.a, comparisons.place(each), each.keys)
+    if one.first.train == other.first.train and one.first.current and other.first.current:
+        a, b = one.first.model, other.first.model
+        where += f" after training on {one.first.train}" if one.first.train else ""
+    if math.isnan(found.low):
         return f"{where}, {a} cannot be compared with {b}."
     metric, more, less = each.a.query.metric.title, "better", "worse"
-    if record["metric"] not in METRICS:
-        metric, more, less = record["metric"], "more stable", "less stable"
+    if stability:
+        metric, more, less = stability, "more stable", "less stable"
     numbers = (
-        f"{metric} {record['difference']:+.4f} "
-        f"(95% interval {record['ci_low']:+.4f} to {record['ci_high']:+.4f})"
+        f"{metric} {found.value:+.4f} "
+        f"({confidence(1 - each.alpha)} interval {found.low:+.4f} to {found.high:+.4f})"
     )
+    if each.look and each.verdict == "equivalent":
+        margin = each.look.ladder.margin
+        return f"{where}, {a} and {b} are equivalent to within {margin:g}: {numbers}."
     if each.verdict != "inconclusive":
         return f"{where}, {a} is {more if each.verdict == 'better' else less} than {b}: {numbers}."
-    chance = ", which among so many rows may be chance" if record["p_value"] < ALPHA else ""
+    is_near = found.p_value < each.alpha and not each.look
+    chance = ", which among so many rows may be chance" if is_near else ""
     return f"{where}, it is not shown that {a} is {more} or {less} than {b}: {numbers}{chance}."
 
 
@@ -134,16 +137,16 @@ def explain(
     means = records[len(rows) :]
     verdicts = [record["verdict"] for record in rows]
     if len(rows) > MOST_SENTENCES:
-        tally = (
-            f"{word} in {verdicts.count(word)}" for word in ("better", "worse", "inconclusive")
-        )
+        words = dict.fromkeys(["better", "worse", "inconclusive", *verdicts])
+        tally = (f"{word} in {verdicts.count(word)}" for word in words)
         table.note(f"Of {len(rows):,} rows, {rows[0]['a']} is {', '.join(tally)}.")
     table.note(
         *(_in_full(r, difference) for r in (means if len(rows) > MOST_SENTENCES else records))
     )
     if any(record["verdict"] == "inconclusive" for record in records):
         table.note("Inconclusive does not mean equal.")
-    if len(rows) > 1:
+    note_ladders(table, found)
+    if len(rows) > 1 and not all(each.look or each.a.overall for each in found):
         apart = " The mean over sets is judged by itself." if means else ""
         table.note(
             "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
@@ -153,6 +156,20 @@ def explain(
     table.note_clusters()
     if require:
         _explain_requirement(table, found, require)
+
+
+def note_ladders(table: TableBuilder, found: Sequence[Comparison]) -> None:
+    """Why some comparisons are stricter than usual."""
+    strict = (each for each in found if each.alpha < ALPHA or each.look)
+    for look in dict.fromkeys(looks.of_pair(table.view, e.a.group, e.b.group) for e in strict):
+        if look is None:
+            continue
+        text = settle.summary(table.view, look)
+        if len(look.levels) > 1:
+            text += f" Verdicts on these two allow for its {len(look.levels)} looks."
+        if any(each.look is look for each in found) and not all(each.look for each in found):
+            text += " The rows that [settle] names are judged by themselves."
+        table.note(text)
 
 
 def _explain_requirement(

@@ -1,11 +1,13 @@
 """Which model is ahead, and whether that is beyond noise.
 
-The verdicts are those of `seedwise rank`, so Holm's family is every pair on every set.
+The verdicts are those of `seedwise rank`, so Holm's family is every pair on every set. A row that
+`[settle]` names has the ladder's verdict.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
 
+from seedwise.analysis.intervals import ALPHA
 from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
@@ -13,7 +15,7 @@ from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.report.sections import ranks
-from seedwise.tables import compare, comparisons
+from seedwise.tables import compare, comparisons, looks, settle, verdicts
 from seedwise.tables.caveats import CAUTION, Kind, gravest_first
 from seedwise.tables.comparisons import Comparison
 from seedwise.tables.table import Record, Table
@@ -24,7 +26,7 @@ _MOST_MODELS = 12
 _MOST_IN_ONE_PANEL = 18
 _MOST_PANELS = 12
 _MOST_SENTENCES = 4
-_OPPOSITE = {"better": "worse", "worse": "better", "inconclusive": "inconclusive"}
+_OPPOSITE = {"better": "worse", "worse": "better"}
 
 Side = tuple[str, str | None]  # model, train
 
@@ -50,7 +52,7 @@ class Contest:
 def section(study: Context) -> Section | None:
     rankings, (shown, left_out) = ranks.rankings(study), _shown(study)
     pairs = dict.fromkeys(pair for each in rankings for pair in each.pairs)
-    found = [pair for pair in pairs if pair.a.group in shown and pair.b.group in shown]
+    found = [settle.by_ladder(p) for p in pairs if p.a.group in shown and p.b.group in shown]
     if not found:
         return None
     found.sort(key=lambda pair: [shown.index(side.group) for side in (pair.a, pair.b)])
@@ -69,8 +71,28 @@ def section(study: Context) -> Section | None:
             f"Only the {_MOST_MODELS} with the best mean scores are shown pair by pair. "
             f"The others are ranked too: {listing(left_out)}."
         )
-    findings = [Finding("Which model is ahead?", _sentences(study, contests))]
+    findings = [Finding("Which model is ahead?", _sentences(study, contests)), *_settled(study)]
     return Section("comparisons", "Comparisons", blocks, findings)
+
+
+def _settled(study: Context) -> list[Finding]:
+    found = []
+    for look in (look for look in looks.every(study.view) if look.rows):
+        own = settle.judged(study.view, look) if look.seeds else []
+        told = [_outcome(study, each, look.ladder.margin) for each in own[:_MOST_SENTENCES]]
+        if len(own) > _MOST_SENTENCES:
+            told.append(f"The table has the other {count(len(own) - len(told), 'verdict')}.")
+        found.append(Finding("Were the seeds enough?", [settle.summary(study.view, look), *told]))
+    return found
+
+
+def _outcome(study: Context, each: Comparison, margin: float) -> str:
+    a, b = (study.named(s.group.first.model, s.group.first.train) for s in (each.a, each.b))
+    words = {
+        "inconclusive": "neither is shown to be better",
+        "equivalent": f"they differ by less than {study.scale.number(margin)}{study.scale.points}",
+    }.get(each.verdict, f"{a} is {each.verdict} than {b}")
+    return f"On {comparisons.place(each)}, {words}."
 
 
 def _records(study: Context, found: list[Comparison]) -> Table:
@@ -90,7 +112,8 @@ def _by_template(study: Context, pair: Comparison) -> tuple[float | None, float 
     if not study.is_hans(pair.a.first.info):
         return None, None
     query = replace(study.query, cluster="template")
-    found = comparisons.difference(replace(pair.a, query=query), replace(pair.b, query=query))
+    sides = replace(pair.a, query=query), replace(pair.b, query=query)
+    found = comparisons.difference(*sides, pair.alpha)
     return found.low, found.high
 
 
@@ -123,7 +146,8 @@ def _turned(row: Record) -> Record:
     turned = dict(row)
     for a, b in [("a", "b"), *((f"{n}_a", f"{n}_b") for n in ("train", "value", "seeds"))]:
         turned[a], turned[b] = row[b], row[a]
-    turned["difference"], turned["verdict"] = -row["difference"], _OPPOSITE[row["verdict"]]
+    turned["difference"] = -row["difference"]
+    turned["verdict"] = _OPPOSITE.get(row["verdict"], row["verdict"])
     for low, high in [("ci_low", "ci_high"), ("template_ci_low", "template_ci_high")]:
         if row[low] is not None:
             turned[low], turned[high] = -row[high], -row[low]
@@ -213,7 +237,9 @@ def _sentence(study: Context, contest: Contest) -> str:
     )
     if row["ci_low"] is None:
         return f"{text} rests on too few examples to judge."
-    text += f" (95% interval {_span(study, row, '')})"
+    text += f" ({_confidence(row)} interval {_span(study, row, '')})"
+    if row["verdict"] == "equivalent":
+        return f"{text} is within the margin that the study set, so the two are equivalent."
     if row["verdict"] != "better":
         why = ", given the number of comparisons" if _ends(study, row, "")[0] > 0 else ""
         return f"{text} may be noise{why}."
@@ -229,6 +255,15 @@ def _sentence(study: Context, contest: Contest) -> str:
     return f"{text} is beyond noise."
 
 
+def _confidence(row: Record) -> str:
+    return verdicts.confidence(row.get("confidence", 1 - ALPHA))
+
+
+def _are_usual(rows: list[Record]) -> bool:
+    """Whether every interval is at 95%."""
+    return all(row.get("confidence", 1 - ALPHA) == 1 - ALPHA for row in rows)
+
+
 def _ends(study: Context, row: Record, prefix: str) -> list[float]:
     """Of the interval for A's lead."""
     return sorted(study.metric.sign * row[prefix + end] for end in ("ci_low", "ci_high"))
@@ -241,14 +276,16 @@ def _span(study: Context, row: Record, prefix: str) -> str:
 def _mark(study: Context, place: str, row: Record, model: str) -> Mark:
     tip = f"{study.scale.cell(row['difference'], signed=True)} "
     tip += f"({study.scale.span(row['ci_low'], row['ci_high'], signed=True)}): {row['verdict']}"
-    ends, hollow = (row["ci_low"], row["ci_high"]), row["verdict"] == "inconclusive"
+    ends, hollow = (row["ci_low"], row["ci_high"]), row["verdict"] not in _OPPOSITE
     return Mark(place, study.style(model), tip, row["difference"], *ends, hollow=hollow)
 
 
 def _figure(study: Context, rows: list[Record], contests: list[Contest]) -> Figure:
+    intervals = "95% intervals" if _are_usual(rows) else "intervals at the table's levels"
+    hollow = "is not" if any(row["verdict"] == "equivalent" for row in rows) else "is inconclusive"
     caption = (
-        f"Differences in {study.measure}, with 95% intervals. A filled mark is beyond noise; a "
-        "hollow one is inconclusive."
+        f"Differences in {study.measure}, with {intervals}. A filled mark is beyond noise; a "
+        f"hollow one {hollow}."
     )
     axis = f"Difference in {study.measure}{' (points)' if study.scale.is_share else ''}"
     dots = partial(charts.dots, rule=0, signed=True, scale=study.scale)
@@ -291,12 +328,14 @@ def _seeds_needed(row: Record) -> str:
 
 
 def _table(study: Context, table: Table, rows: list[Record]) -> ReportTable:
+    usual = _are_usual(rows)
     columns = [
         Column("A", lambda row: study.named(*_side(row, "a")), numeric=False),
         Column("B", lambda row: study.named(*_side(row, "b")), numeric=False),
         study.where(),
         Column.score("A − B", "difference", study.scale, signed=True),
-        Column.interval(signed=True, scale=study.scale),
+        Column.interval("95% interval" if usual else "Interval", signed=True, scale=study.scale),
+        *([] if usual else [Column("Level", _confidence)]),
         Column.interval("By template", "template_", signed=True, scale=study.scale),
         Column("Adjusted p", lambda row: numbers.p_value(row["p_adjusted"])),
         Column.text("A is", "verdict"),
@@ -309,6 +348,8 @@ def _table(study: Context, table: Table, rows: list[Record]) -> ReportTable:
         "needed is the number on each side that gives an 80% chance of finding a true difference "
         f"of {size}, with its likely range."
     )
+    if not usual:
+        caption += " A level above 95% allows for the looks taken while seeds were being added."
     if any(row["template_ci_low"] is not None for row in rows):
         caption += " The interval by template is for other templates like those of HANS."
     return ReportTable("comparisons", caption + merged_note(study, rows), table, columns, rows)

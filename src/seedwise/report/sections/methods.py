@@ -7,7 +7,9 @@ from seedwise.metrics import ACCURACY
 from seedwise.render import numbers
 from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
+from seedwise.tables import looks, settle
 from seedwise.tables.caveats import Kind, merged
+from seedwise.tables.looks import Look
 from seedwise.tables.view import Group
 from seedwise.wording import count, listing
 
@@ -186,6 +188,27 @@ def _data(study: Context, cite: _Citing) -> str:
     return " ".join(sentences)
 
 
+def _dependence(group: Group) -> str | None:
+    factors = [entry.factor for entry in group.entries if entry.factor]
+    if len({factor.level for factor in factors}) < 2:
+        return None
+    if factors[0].crossed:
+        return f"For {group.name}, {factors[0].name} and seed are crossed random factors."
+    return f"For {group.name}, runs that share a {factors[0].name} are one draw."
+
+
+def _ladder(study: Context, look: Look) -> str:
+    ladder, levels = look.ladder, listing(f"{level:.3g}" for level in look.levels.values())
+    margin = f", or lay within a margin of {ladder.margin:g}" if ladder.margin else ""
+    shared = f", each shared among {len(ladder.rows)} comparisons" if len(ladder.rows) > 1 else ""
+    sides, sets = listing(g.name for g in look.groups), dict.fromkeys(r.on for r in ladder.rows)
+    return (
+        f"We added seeds until the interval for the difference between {sides} on {listing(sets)} "
+        f"excluded zero{margin}, with planned looks at {listing(look.levels)} seeds a side and "
+        f"two-sided levels of {levels}{shared}. {settle.summary(study.view, look)}"
+    )
+
+
 def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
     form = "is symmetric on a logarithmic scale" if study.metric.interval == "log" else ""
     if study.metric.interval == "wilson":
@@ -201,14 +224,7 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
         sentences = [f"We report {study.measure} with a 95% interval{form and ' that ' + form}."]
     if any(row["seeds"] == 1 for row in study.scores):
         sentences.append("For a single run, the interval covers the sample of examples only.")
-    for group in study.groups:
-        if (factor := group.first.factor) and len(
-            {e.factor and e.factor.level for e in group.entries}
-        ) > 1:
-            how = "and the seed as crossed random factors" if factor.crossed else "as one draw"
-            sentences.append(
-                f"For {group.name}, we took {'the' if factor.crossed else 'each'} {factor.name} {how}."
-            )
+    sentences += filter(None, map(_dependence, study.groups))
     if study.metric.method:
         sentences.append(study.metric.method)
     if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):
@@ -222,6 +238,7 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
         if len({row["model"] for row in study.scores if row["seeds"] == 1}) > 1:
             exact = "get McNemar's exact test" if study.metric is ACCURACY else "have no seed term"
             sentences.append(f"Two single runs {exact}.")
+    sentences += [_ladder(study, look) for look in looks.every(study.view) if look.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "agreement" in shown:

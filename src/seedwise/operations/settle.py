@@ -1,0 +1,67 @@
+"""`[settle]`: how many seeds to plan, look by look. It asks the folder, so any `run` can go on."""
+
+from collections.abc import Callable
+
+from seedwise.analysis.ladder import levels
+from seedwise.planning import ladder as planning
+from seedwise.spec.study import StudySpec
+from seedwise.store.folder import Folder
+from seedwise.store.records import Ladder
+from seedwise.tables import looks, settle, verdicts
+from seedwise.tables.looks import Look
+from seedwise.tables.view import StudyView
+from seedwise.wording import listing
+
+
+class Settler:
+    """For a study without a `[settle]`, it sets no limit and has nothing to say."""
+
+    def __init__(self, spec: StudySpec, folder: Folder) -> None:
+        self._folder, self._spec = folder, spec
+        self._models = set(spec.settle.models if spec.settle else ())
+        most = min((len(spec.seeds_of(m)) for m in self._models & set(spec.models)), default=None)
+        self.seeds = min(levels(most or len(spec.seeds))) if spec.settle else None
+
+    def _look(self) -> tuple[StudyView, Look] | None:
+        if not self._models:
+            return None
+        view = StudyView(self._folder)
+        found = (look for look in looks.every(view) if look.ladder.models == self._models)
+        return next(((view, look) for look in found), None)
+
+    def advance(self, say: Callable[[str], None]) -> bool:
+        """Takes the latest look, and returns whether there are more seeds to plan."""
+        if self.seeds is None:
+            return False
+        found, absent = self._look(), sorted(self._models - set(self._spec.models))
+        if absent and not (found and settle.is_over(*found)):
+            say(f"[settle] takes no further look while the flags leave out {listing(absent)}.")
+        if found is None:
+            return False
+        view, look = found
+        if look.seeds:
+            said = [verdicts.sentence(each) for each in settle.judged(view, look)]
+            if settle.is_over(view, look):
+                say("\n".join([*said, settle.summary(view, look)]))
+            else:
+                say(settle.summary(view, look))
+        before, self.seeds = self.seeds, max(self.seeds, settle.seeds_wanted(view, look))
+        return self.seeds > before
+
+    def problems(self) -> list[str]:
+        """Once nothing is left to train."""
+        if (found := self._look()) is None or not self._models <= set(self._spec.models):
+            return []
+        view, look = found
+        if settle.is_over(view, look):
+            return []
+        return [f"{settle.summary(view, look)} Its next look needs runs that have no predictions."]
+
+
+def stopped_at(folder: Folder, ladder: Ladder | None, runs: set[str]) -> int | None:
+    """The seeds a side at which this ladder has stopped, if it did so on some of these runs."""
+    if ladder is None or not planning.stored(folder.catalog_or_empty(), ladder):
+        return None
+    view = StudyView(folder)
+    look = next(look for look in looks.every(view) if look.ladder.terms == ladder.terms)
+    return look.seeds if look.runs <= runs and settle.is_over(view, look) else None

@@ -1,0 +1,84 @@
+"""From a study's `[settle]` table to the ladder that its folder keeps."""
+
+from collections.abc import Sequence
+
+from seedwise.data.pairs import PairSet
+from seedwise.errors import SpecError, unknown
+from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.plan import wanted
+from seedwise.store.folder import Folder
+from seedwise.store.records import Catalog, Contender, Ladder, Matchup
+from seedwise.wording import listing
+
+
+def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Ladder | None:
+    """None without a `[settle]`, or if flags have cut out one of its models."""
+    spec = resolver.study.spec
+    if spec.settle is None or not set(spec.settle.models) <= set(spec.models):
+        return None
+    with resolver.blaming("settle.compare"):
+        of_a, of_b = (_side(resolver, conditions, name) for name in spec.settle.compare)
+        every = [(a, b) for a in of_a for b in of_b if a is not b]
+        if not every:
+            raise SpecError("both sides are the same runs. Name two models, or MODEL@TRAIN twice.")
+    pairs = [(a, b) for a, b in every if a.train.name == b.train.name] or every
+
+    def contender(condition: Condition) -> Contender:
+        model = condition.model
+        return Contender(model=model, train=condition.train.name, seeds=spec.seeds_of(model))
+
+    with resolver.blaming("settle.on"):
+        named = [resolver.library.load(ref).on for ref in spec.settle.on]
+        rows = [
+            Matchup(a=contender(a), b=contender(b), on=on, fingerprint=rows.fingerprint)
+            for a, b in pairs
+            for on, rows in _scored(a, bool(named)).items()
+            if on in _scored(b, bool(named)) and (on in named or not named)
+        ]
+        lacking = [on for on in named if on not in {row.on for row in rows}]
+        if lacking or not rows:
+            raise SpecError(
+                f"{listing(spec.settle.compare)} are not both scored on labelled rows of "
+                f"{listing(lacking, 'or') if lacking else 'any set'}. Put the set under `evaluate`."
+            )
+    return Ladder(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
+
+
+def _side(resolver: Resolver, conditions: Sequence[Condition], name: str) -> list[Condition]:
+    """A condition for each training set that MODEL or MODEL@TRAIN means. Any trial's will do."""
+    model, _, train = name.partition("@")
+    trains = [resolver.library.name_of(ref) for own, ref in wanted(resolver) if own == model]
+    if train:
+        if (train := resolver.library.name_of(train)) not in trains:
+            raise unknown("training set", train, trains)
+        trains = [train]
+    found = {c.train.name: c for c in conditions if c.model == model and c.train.name in trains}
+    return list(found.values())
+
+
+def _scored(condition: Condition, validation: bool) -> dict[str, PairSet]:
+    sets = [condition.held_out, *condition.evaluate, condition.validation if validation else None]
+    return {pairs.on: pairs for pairs in sets if pairs and pairs.labelled}
+
+
+def stored(catalog: Catalog, ladder: Ladder) -> Ladder | None:
+    """The folder's record of this very ladder."""
+    return next((each for each in catalog.ladders if each.terms == ladder.terms), None)
+
+
+def enter(folder: Folder, resolver: Resolver, ladder: Ladder | None) -> None:
+    """In place of the last one for these models. A study that runs both without one drops it."""
+    spec = resolver.study.spec
+    with folder.editing() as catalog:
+        if spec.settle is None:
+            catalog.ladders = [old for old in catalog.ladders if not old.models <= set(spec.models)]
+        elif ladder is not None and stored(catalog, ladder) is None:
+            ladder.seen = [
+                entry.run
+                for entry in catalog.entries
+                if entry.role == "main"
+                and entry.model in ladder.models
+                and folder.run(entry.run).evaluated() & {row.fingerprint for row in ladder.rows}
+            ]
+            catalog.ladders = [old for old in catalog.ladders if old.models != ladder.models]
+            catalog.ladders.append(ladder)

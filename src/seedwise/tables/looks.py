@@ -1,0 +1,84 @@
+"""How far a `[settle]` ladder has come. The predictions say so, and nothing else is stored."""
+
+from dataclasses import dataclass
+
+from seedwise.analysis import ladder as rule
+from seedwise.analysis.intervals import ALPHA
+from seedwise.store.records import Contender, Ladder, SetInfo
+from seedwise.tables.view import Group, StudyView
+
+LadderRow = tuple[Group, Group, SetInfo]
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """A ladder's latest look that has all its runs."""
+
+    ladder: Ladder
+    rows: list[LadderRow]  # those whose models have runs by now
+    seeds: int  # a side; 0 before the first look
+    runs: set[str]  # of those seeds
+
+    @property
+    def levels(self) -> dict[int, float]:
+        return rule.levels(self.ladder.most)
+
+    @property
+    def alpha(self) -> float:
+        return self.levels.get(self.seeds, min(self.levels.values()))
+
+    @property
+    def groups(self) -> list[Group]:
+        return list(dict.fromkeys(group for row in self.rows for group in row[:2]))
+
+
+def every(view: StudyView) -> list[Look]:
+    return view.once("looks", lambda: [_latest(view, each) for each in view.catalog.ladders])
+
+
+def of_pair(view: StudyView, a: Group, b: Group) -> Look | None:
+    """The look of the ladder that set how many seeds these two have."""
+    names = {(group.first.model, group.first.train) for group in (a, b)}
+    for look in every(view):
+        if any(names == {row.a.names, row.b.names} for row in look.ladder.rows):
+            return look
+    return None
+
+
+def alpha(view: StudyView, a: Group, b: Group) -> float:
+    """The level for any comparison of the two.
+
+    Where a ladder stops depends on its runs' luck, and that luck shows on other sets and by other
+    metrics too. So these get the look's level as well.
+    """
+    if (look := of_pair(view, a, b)) is None:
+        return ALPHA
+    return look.alpha if a.first.current and b.first.current else min(look.levels.values())
+
+
+def _latest(view: StudyView, ladder: Ladder) -> Look:
+    groups = {(g.first.model, g.first.train): g for g in view.groups() if g.first.current}
+    infos = {(info.on, info.fingerprint): info for info in view.catalog.sets}
+    rows = [
+        (groups[row.a.names], groups[row.b.names], infos[row.on, row.fingerprint])
+        for row in ladder.rows
+        if row.a.names in groups and row.b.names in groups and (row.on, row.fingerprint) in infos
+    ]
+
+    def ended(side: Contender, fingerprint: str) -> list[str]:
+        """The side's runs in the order of its seeds, up to the first that is still to come."""
+        entries, runs = {entry.seed: entry for entry in groups[side.names].entries}, []
+        for entry in map(entries.get, side.seeds):
+            record = entry and view.record(entry)
+            if not (entry and record):
+                break
+            if record.state != "diverged" and fingerprint not in view.evaluated(entry):
+                break
+            runs.append(entry.run)
+        return runs
+
+    if len(rows) < len(ladder.rows):
+        return Look(ladder, rows, 0, set())
+    sides = [ended(side, row.fingerprint) for row in ladder.rows for side in (row.a, row.b)]
+    seeds = max((n for n in rule.levels(ladder.most) if n <= min(map(len, sides))), default=0)
+    return Look(ladder, rows, seeds, {run for runs in sides for run in runs[:seeds]})

@@ -1,0 +1,116 @@
+"""`[settle]` on studies that really train."""
+
+import json
+import signal
+
+import pytest
+from support import small_studies
+from support.clusters import STEPS, TinyStudy, until
+from support.small_studies import DAM, run, written
+
+import seedwise
+
+MODELS = {"dam": DAM | {"epochs": 12}, "guess": {"architecture": "majority"}}
+
+
+def study(models=MODELS, seeds=30, **settle):
+    settle = {"compare": ["dam", "guess"], "on": "pairs"} | settle
+    return small_studies.study(models, seeds=seeds, settle=settle)
+
+
+def notes(result):
+    frame = result.compare("dam", "guess")
+    return " ".join(frame.attrs["notes"])
+
+
+def stored_format(folder):
+    return json.loads((folder / "study.json").read_text())["format"]
+
+
+def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
+    models = MODELS | {"other": DAM, "own": DAM | {"epochs": 1, "seeds": 4}}
+    assert len(seedwise.dry_run(study(models), tmp_path)) == 3 * 30 + 4
+    result = run(study(models), tmp_path)
+    assert not result.problems and stored_format(tmp_path) == 2
+    assert dict(result.status().value_counts("model")) == {
+        "dam": 3,
+        "guess": 3,
+        "other": 3,
+        "own": 4,
+    }
+    found = result.compare("dam", "guess").iloc[0]
+    assert (found["on"], found.verdict, found.seeds_saved) == ("pairs:test", "better", 27)
+    assert "saved 27 seeds a side" in (tmp_path / "log.txt").read_text()
+
+    before = written(tmp_path)
+    assert list(seedwise.dry_run(study(models), tmp_path)["state"]) == ["done"] * 13
+    for cut in ({}, {"models": "dam"}, {"models": "other"}):
+        assert "did not sway" not in notes(run(study(models), tmp_path, **cut))
+    assert "when 3 seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
+    ordinary = run(study(), tmp_path, seeds=3, settings={"settle": None})
+    assert "confidence" not in ordinary.compare("dam", "guess") and stored_format(tmp_path) == 1
+    assert written(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"compare": ["dam"]}, "settle.compare: name two models"),
+        ({"compare": ["dam", "gues"]}, 'Did you mean "guess"'),
+        ({"compare": ["dam", "dam@pairs"]}, "both sides are the same runs"),
+        ({"compare": ["dam", "guess@challenge"]}, 'no training set "challenge"'),
+        ({"on": ["pairs:train"]}, "not both scored on labelled rows of pairs:train"),
+        ({"on": ["chalenge"]}, 'settle.on: There is no set or file "chalenge"'),
+        ({"margin": 1}, "One point is 0.01"),
+        ({"margins": 0.1}, 'Did you mean "margin"'),
+        ({"seeds": 1}, "one seed settles nothing"),
+        ({"models": MODELS | {"dam": DAM | {"seeds": 5}}}, "the same number of `seeds`"),
+    ],
+)
+def test_a_ladder_that_could_not_end_is_refused_before_anything_is_written(
+    changes, message, tmp_path
+):
+    with pytest.raises(seedwise.SeedwiseError, match=message):
+        run(study(**changes), tmp_path / "out")
+    assert not (tmp_path / "out" / "study.json").exists()
+
+
+@pytest.mark.long
+def test_a_ladder_goes_on_after_a_stop_in_the_middle_of_a_look(tmp_path):
+    tiny = TinyStudy.of_twins(tmp_path, compute={"side_by_side": 1})
+    try:
+        command = tiny.start("local")
+        command.says("is not settled at 3 of at most 4")
+        tiny.hold()
+        until(lambda: tiny.steps().total() > 6 * STEPS)
+        command.signal(signal.SIGINT)
+        command.finish(130)
+        assert tiny.states() == ["done"] * 6 + ["interrupted", "waiting"]
+        assert list(seedwise.open(tiny.out).compare("dam", "twin").seeds_a) == [3]
+        tiny.release()
+        assert "stopped unsettled at 4" in tiny.start("local").finish()
+    finally:
+        tiny.close()
+    assert tiny.states() == ["done"] * 8 and tiny.steps().total() == 8 * STEPS
+    found = seedwise.open(tiny.out).compare("dam", "twin")
+    assert list(found.confidence) == [0.97] and "sway" not in " ".join(found.attrs["notes"])
+
+
+@pytest.mark.long
+def test_a_ladder_waits_for_a_search_and_for_a_failed_run(tmp_path):
+    broken = tmp_path / "broken"
+    (tmp_path / "loss.py").write_text(
+        "import os, torch\n"
+        "def loss(logits, labels, columns):\n"
+        f"    assert not os.path.exists({str(broken)!r})\n"
+        "    return torch.nn.functional.cross_entropy(logits, labels)\n"
+    )
+    search = {"method": "grid", "space": {"epochs": [1, 12]}}
+    dam = {k: v for k, v in DAM.items() if k != "epochs"} | {"search": search}
+    spec = study({"dam": dam, "guess": DAM | {"epochs": 0.1, "loss": f"{tmp_path}/loss.py:loss"}})
+    broken.touch()
+    result = run(spec, tmp_path / "out")
+    assert len(result.problems) == 4 and "is not settled yet" in result.problems[-1]
+    broken.unlink()
+    result = run(spec, tmp_path / "out")
+    assert not result.problems and "settled at 3" in notes(result) and "sway" not in notes(result)

@@ -1,0 +1,136 @@
+"""What the tables and the report make of a ladder's runs."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from support.report import built, said
+from support.studies import Maker, answers, only, pair_set
+
+from seedwise.analysis import ladder
+from seedwise.store.records import Contender, Ladder, Matchup
+
+GOLD = np.arange(3_000) % 3
+X, Y = pair_set("x:test", GOLD, part=np.arange(3_000) % 2), pair_set("y:test", GOLD[:300])
+
+
+def runs(accuracy, seeds, seed):
+    return {p: answers(GOLD[: len(p.rows)], accuracy, seeds, seed=seed) for p in (X, Y)}
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Two models' runs; and a study with the same runs that had no ladder."""
+
+    def study(a, b, on=(X,), margin=0.0, most=30, fates=()):
+        makers = [Maker(tmp_path / name) for name in ("ladder", "plain")]
+        for maker in makers:
+            maker.runs("a", a, train="t", fates=fates).runs("b", b, train="t")
+        one, other = (Contender(model=name, train="t", seeds=list(range(most))) for name in "ab")
+        rows = [Matchup(a=one, b=other, on=p.on, fingerprint=p.fingerprint) for p in on]
+        with makers[0].folder.editing() as catalog:
+            catalog.ladders = [Ladder(rows=rows, metric="accuracy", margin=margin)]
+        return [maker.study for maker in makers]
+
+    return study
+
+
+def at_level(row, alpha):
+    """The interval at another level, with the degrees of freedom that fit its p and its 95% one."""
+    reach = (row.ci_high - row.ci_low) / 2
+
+    def gap(freedom):
+        t = abs(row.difference) / reach * stats.t.ppf(0.975, freedom)
+        return np.log(2 * stats.t.sf(t, freedom) / row.p_value)
+
+    freedom = optimize.brentq(gap, 1, 1e5)
+    wider = reach * stats.t.ppf(1 - alpha / 2, freedom) / stats.t.ppf(0.975, freedom)
+    return pytest.approx((row.difference - wider, row.difference + wider))
+
+
+def notes(frame):
+    return " ".join(frame.attrs["notes"] + frame.attrs["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("most", "levels"),
+    [
+        (3, {3: 0.05}),
+        (4, {3: 0.02, 4: 0.03}),
+        (10, {3: 0.01, 5: 0.01, 10: 0.03}),
+        (30, {3: 0.005, 5: 0.005, 10: 0.005, 20: 0.005, 30: 0.03}),
+    ],
+)
+def test_the_looks_share_five_percent(most, levels):
+    assert ladder.levels(most) == pytest.approx(levels)
+
+
+def test_a_named_row_has_the_looks_interval_and_says_what_was_saved(make):
+    study, plain = make(runs(0.85, 3, 0), runs(0.8, 3, 1), on=(X, Y))
+    found, usual = (only(each.compare("a", "b", on="x")) for each in (study, plain))
+    assert (found.ci_low, found.ci_high) == at_level(usual, 0.005 / 2)
+    assert found.p_adjusted == pytest.approx(20 * usual.p_value)
+    assert (found.verdict, found.confidence) == ("better", 0.9975)
+    assert "99.75% interval" in found.summary
+    assert only(study.compare("b", "a", on="x")).verdict == "worse"
+    # The smaller set is still open, so nothing is saved yet.
+    assert found.seeds_saved is None and "Run the study again" in notes(study.compare("a", "b"))
+
+
+def test_what_an_ordinary_test_would_call_better_waits_for_a_later_look(make):
+    study, plain = make(runs(0.82, 3, 0), runs(0.8, 3, 1))
+    assert only(plain.compare("a", "b", on="x")).verdict == "better"
+    assert only(plain.compare("a", "b", on="x", require="no-worse")).met
+    found = only(study.compare("a", "b", on="x", require="no-worse"))
+    assert (found.verdict, found.met) == ("inconclusive", False)
+    for metric in ("accuracy", "mcc"):
+        assert list(study.rank(on="x", metric=metric).rank_low) == [1, 1]
+        assert list(plain.rank(on="x", metric=metric).rank_low) == [1, 2]
+    assert "↑" not in study.table(baseline="b", on="x")["x:test"][0]
+
+
+def test_only_a_named_row_can_be_equivalent(make):
+    study, plain = make(runs(0.8, 5, 0), runs(0.8, 5, 1), margin=0.05)
+    frame = study.compare("a", "b", overall=True)
+    assert list(frame.verdict) == ["equivalent", "inconclusive", "inconclusive"]
+    assert list(frame.confidence) == [0.995] * 3 and frame.seeds_saved[0] == 25
+    assert (frame.ci_low[1], frame.ci_high[1]) == at_level(plain.compare("a", "b").iloc[1], 0.005)
+    assert "settled at 5 of at most 30 seeds a side, which saved 25 seeds" in notes(frame)
+    assert "up to 45% of runs could have missed all 5" in notes(frame)
+    for other in ({"metric": "mcc"}, {"by": "part"}, {"cluster": "label"}, {"metric": "sd"}):
+        assert set(study.compare("a", "b", on="x", **other).verdict) == {"inconclusive"}
+
+    report = built(study.path, examples=False)
+    table = next(each for each in report.tables if each.name == "comparisons")
+    fields = ["ci_low", "ci_high", "verdict"]
+    assert table.table.frame[fields].equals(frame[fields][:2])
+    assert list(table.shown().frame["Level"]) == ["99.5%"] * 2
+    text = said(report, "comparisons")
+    assert "saved 25 seeds" in text and "differ by less than 5.0 points" in text
+    assert "95% interval" not in text
+    methods = next(s for s in report.sections if s.name == "methods").blocks[1].values
+    assert "looks at 3, 5, 10, 20 and 30 seeds a side" in " ".join(methods["paragraphs"])
+
+
+def test_a_look_takes_the_first_seeds_whichever_others_have_finished(make):
+    a, b = runs(0.9, 4, 0), runs(0.8, 5, 1)
+    study, _ = make(a, b, fates=["pending"])
+    found = only(study.compare("a", "b", on="x"))
+    expected = (a[X][:3] == GOLD).mean() - (b[X][:3] == GOLD).mean()
+    assert (found.seeds_a, found.seeds_b, found.difference) == (3, 3, pytest.approx(expected))
+    assert "b@t: the settled verdict leaves out 2 other seeds" in notes(study.compare("a", "b"))
+
+
+@pytest.mark.parametrize(("done", "fates"), [(2, ["failed"]), (1, ["diverged", "diverged"])])
+def test_there_is_no_verdict_before_the_first_look_or_from_one_surviving_run(make, done, fates):
+    study, _ = make(runs(0.95, done, 0), runs(0.5, 3, 1), fates=fates)
+    frame = study.compare("a", "b", on="x")
+    assert only(frame).verdict == "inconclusive" and "still needs more seeds" in notes(frame)
+
+
+def test_the_last_look_has_most_of_the_level_and_may_end_inconclusive(make):
+    study, plain = make(runs(0.8, 4, 0), runs(0.8, 4, 1), most=4)
+    frame = study.compare("a", "b", on="x")
+    found = only(frame)
+    assert (found.verdict, found.seeds_saved, found.confidence) == ("inconclusive", 0, 0.97)
+    assert "stopped unsettled at 4" in notes(frame) and "Run the study" not in notes(frame)
+    assert "confidence" not in plain.compare("a", "b")
