@@ -47,6 +47,8 @@ def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
     for cut in ({}, {"models": "dam"}, {"models": "other"}):
         assert "did not sway" not in notes(run(study(models), tmp_path, **cut))
     assert "when 3 seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
+    another = run(study(models, seeds=3, compare=["dam", "other"]), tmp_path)
+    assert another.compare("dam", "guess").confidence[0] == 0.95
     ordinary = run(study(), tmp_path, seeds=3, settings={"settle": None})
     assert "confidence" not in ordinary.compare("dam", "guess") and stored_format(tmp_path) == 1
     assert written(tmp_path) == before

@@ -30,9 +30,9 @@ def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Ladder | N
     with resolver.blaming("settle.on"):
         named = [resolver.library.load(ref).on for ref in spec.settle.on]
         rows = [
-            Matchup(a=contender(a), b=contender(b), on=on, fingerprint=rows.fingerprint)
+            Matchup(a=contender(a), b=contender(b), on=on, fingerprint=scored.fingerprint)
             for a, b in pairs
-            for on, rows in _scored(a, bool(named)).items()
+            for on, scored in _scored(a, bool(named)).items()
             if on in _scored(b, bool(named)) and (on in named or not named)
         ]
         lacking = [on for on in named if on not in {row.on for row in rows}]
@@ -67,18 +67,16 @@ def stored(catalog: Catalog, ladder: Ladder) -> Ladder | None:
 
 
 def enter(folder: Folder, resolver: Resolver, ladder: Ladder | None) -> None:
-    """In place of the last one for these models. A study that runs both without one drops it."""
-    spec = resolver.study.spec
+    """Any other ladder between this study's models goes, as it no longer sets their seeds."""
+    models = set(resolver.study.spec.models)
     with folder.editing() as catalog:
-        if spec.settle is None:
-            catalog.ladders = [old for old in catalog.ladders if not old.models <= set(spec.models)]
-        elif ladder is not None and stored(catalog, ladder) is None:
-            ladder.seen = [
-                entry.run
-                for entry in catalog.entries
-                if entry.role == "main"
-                and entry.model in ladder.models
-                and folder.run(entry.run).evaluated() & {row.fingerprint for row in ladder.rows}
-            ]
-            catalog.ladders = [old for old in catalog.ladders if old.models != ladder.models]
-            catalog.ladders.append(ladder)
+        if ladder is not None:
+            ladder = stored(catalog, ladder) or _with_seen(folder, catalog, ladder)
+        others = [each for each in catalog.ladders if not each.models <= models]
+        catalog.ladders = [*others, ladder] if ladder else others
+
+
+def _with_seen(folder: Folder, catalog: Catalog, ladder: Ladder) -> Ladder:
+    sets = {row.fingerprint for row in ladder.rows}
+    own = (e.run for e in catalog.entries if e.role == "main" and e.model in ladder.models)
+    return ladder.model_copy(update={"seen": [r for r in own if folder.run(r).evaluated() & sets]})

@@ -13,6 +13,7 @@ from seedwise.tables.caveats import Kind
 from seedwise.tables.find_caveats import no_value, one_run
 from seedwise.tables.select import Query, Scored
 from seedwise.tables.table import Record, Table, series
+from seedwise.tables.verdicts import note_ladders
 from seedwise.tables.view import Group, on_name
 from seedwise.wording import capital
 
@@ -128,11 +129,13 @@ def _verdicts(
             matches.append(((group, info), (rivals[0], info)))
         else:
             table.note(f"No mark for {group.name} on {info.on}: the baseline has no like result.")
+    found = compare.judged(table, matches, options)
+    note_ladders(table, found)
     return {
         (
             each.a.group.name,
             each.a.names()["on"],
             *(each.keys[name] for name in table.by),
         ): each.verdict
-        for each in compare.judged(table, matches, options)
+        for each in found
     }
