@@ -5,6 +5,7 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import calibration, simulation
@@ -16,7 +17,7 @@ from seedwise.metrics import ACCURACY, BALANCED_ACCURACY, by_key
 pytestmark = pytest.mark.long
 SLOW = pytest.mark.slow
 TRIALS = 2_000
-each_size = pytest.mark.parametrize("seeds", [3, 5, 10])
+each_size = pytest.mark.parametrize("seeds", [3, *(pytest.param(n, marks=SLOW) for n in (5, 10))])
 # By row, accuracy on two classes. In 20 uneven clusters, balanced accuracy on three.
 each_sample = pytest.mark.parametrize(
     ("metric", "clusters"),
@@ -31,7 +32,7 @@ SETS = {
 }
 
 
-@pytest.mark.parametrize("seeds", [3, pytest.param(5, marks=SLOW), pytest.param(10, marks=SLOW)])
+@each_size
 @pytest.mark.parametrize(
     "key", ["balanced_accuracy", "mcc", "f1:x", "auc:x", "auc", "brier", "log_loss", "ece"]
 )
@@ -146,30 +147,36 @@ def test_the_range_of_the_seeds_needed_holds_the_true_number(seeds):
     assert 0.75 <= covered <= 0.9
 
 
-def _climb(truth, luck_a, luck_b, most, metric, clusters, random, margin=0.02):
-    """One study of A against B, with a third recipe that is truly A's equal looking on."""
+def _looks(truth, luck_a, luck_b, metric, clusters, random):
+    """A, B and a third recipe that is truly A's equal, by number of seeds."""
     sample = Sample(random, 1_000 if clusters is None else 600, clusters)
-    sides = [sample.answers(0.85 + luck(random, most)) for luck in (luck_a, luck_a)]
-    sides.append(sample.answers(0.85 - truth + luck_b(random, most)))
-    stop, naive = None, False
-    for seeds, alpha in ladder.levels(most).items():
-        a, third, b = (
-            intervals.estimate(metric, replace(s, predicted=s.predicted[:seeds]), sample.clusters)
-            for s in sides
-        )
-        found = intervals.difference(a, b, alpha)
-        naive |= found.p_value < 0.05
-        verdict = ladder.verdict(found, 1, margin)
-        if stop is None and (verdict != "inconclusive" or seeds == most):
-            untrue = {"better": truth <= 0, "worse": truth >= 0, "equivalent": truth >= margin}
-            stop = {
-                "false": untrue.get(verdict, False),
-                "covered": found.low <= truth <= found.high,
-                "decided": verdict != "inconclusive",
-                "seeds": seeds / 100,
-                "third": intervals.difference(a, third).p_value < 0.05,
-            }
-    return stop | {"unadjusted": naive}
+    means = [(0.85, luck_a), (0.85 - truth, luck_b), (0.85, luck_a)]
+    sides = [sample.answers(mean + luck(random, 30)) for mean, luck in means]
+    return {
+        n: [
+            intervals.estimate(metric, replace(side, predicted=side.predicted[:n]), sample.clusters)
+            for side in sides
+        ]
+        for n in ladder.levels(30)
+    }
+
+
+def _climb(looks, most, truth, margin=0.02):
+    levels = ladder.levels(most)
+    for seeds, level in levels.items():
+        a, b, third = looks[seeds]
+        found = intervals.difference(a, b, level)
+        if (verdict := ladder.verdict(found, 1, margin)) != "inconclusive":
+            break
+    untrue = {"better": truth <= 0, "worse": truth >= 0, "equivalent": truth >= margin}
+    return {
+        "false": untrue.get(verdict, False),
+        "covered": found.low <= truth <= found.high,
+        "decided": verdict != "inconclusive",
+        "seeds": seeds / 100,  # printed as a percentage
+        "third": intervals.difference(a, third).p_value < 0.05,
+        "unadjusted": any(intervals.difference(*looks[n][:2]).p_value < 0.05 for n in levels),
+    }
 
 
 def _normal(sd):
@@ -181,28 +188,32 @@ def _skewed(random, runs):
 
 
 LADDERS = {
+    "equal, sd 3 and 0.3": (0, _normal(0.03), _normal(0.003)),
     "equal, sd 2": (0, _normal(0.02), _normal(0.02)),
     "equal, sd 0.3": (0, _normal(0.003), _normal(0.003)),
-    "equal, sd 3 and 0.3": (0, _normal(0.03), _normal(0.003)),
-    "equal, one skewed": (0, _skewed, _normal(0.02)),
+    "equal, one skewed": (0, _skewed, _normal(0.003)),
     "at the margin, sd 0.5": (0.02, _normal(0.005), _normal(0.005)),
     "4 apart, sd 2": (0.04, _normal(0.02), _normal(0.02)),
 }
 
 
 @each_sample
-@pytest.mark.parametrize("most", [30, *(pytest.param(n, marks=SLOW) for n in (10, 5))])
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[SLOW] if n else []) for n, name in enumerate(LADDERS)]
 )
-def test_a_ladder(name, most, metric, clusters):
-    random = np.random.default_rng(14)
-    trials = [_climb(*LADDERS[name], most, metric, clusters, random) for _ in range(TRIALS)]
-    rates = {key: np.mean([trial[key] for trial in trials]) for key in trials[0]}
-    report(f"ladder to {most}, {name}, {clusters}", **rates)
-    assert rates["false"] <= 0.05 and rates["covered"] >= LEAST_COVERED
-    assert rates["third"] <= MOST_FALSE
-    assert rates["unadjusted"] > 0.08 or most < 30
+def test_a_ladder(name, metric, clusters):
+    random, truth = np.random.default_rng(14), LADDERS[name][0]
+    outcomes = {most: [] for most in (5, 10, 30)}
+    for _ in range(TRIALS if clusters else 4 * TRIALS):  # by row, some come near the limit
+        looks = _looks(*LADDERS[name], metric, clusters, random)
+        for most, own in outcomes.items():
+            own.append(_climb(looks, most, truth))
+    rates = pd.DataFrame({most: pd.DataFrame(own).mean() for most, own in outcomes.items()}).T
+    for most, own in rates.iterrows():
+        report(f"ladder to {most}, {name}, {clusters}", **own)
+    assert rates["false"].max() <= 0.05 and rates["covered"].min() >= LEAST_COVERED
+    assert rates["third"].max() <= MOST_FALSE
+    assert rates["unadjusted"][30] > 2 * rates["false"][30]
 
 
 @each_size
@@ -216,7 +227,7 @@ def test_prompts_crossed_with_draws(sds, metric, clusters, seeds):
     """As many prompts as draws, against a recipe with as many seeds."""
     random, outcomes = np.random.default_rng(15), []
     factors = np.divmod(np.arange(seeds**2), seeds)
-    for _ in range(TRIALS):
+    for _ in range(4 * TRIALS if clusters else TRIALS):  # with clusters, some come near the limit
         sample = Sample(random, 400, clusters)
         prompt, draw, both = (random.normal(0, sd / 100, seeds**2) for sd in sds)
         answers = sample.answers(0.75 + prompt[factors[0]] + draw[factors[1]] + both)

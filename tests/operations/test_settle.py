@@ -28,28 +28,24 @@ def stored_format(folder):
 
 
 def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
-    models = MODELS | {"other": DAM, "own": DAM | {"epochs": 1, "seeds": 4}}
+    models = MODELS | {"other": DAM | {"epochs": 0.5}, "own": DAM | {"epochs": 1, "seeds": 4}}
     assert len(seedwise.dry_run(study(models), tmp_path)) == 3 * 30 + 4
     result = run(study(models), tmp_path)
     assert not result.problems and stored_format(tmp_path) == 2
-    assert dict(result.status().value_counts("model")) == {
-        "dam": 3,
-        "guess": 3,
-        "other": 3,
-        "own": 4,
-    }
     found = result.compare("dam", "guess").iloc[0]
-    assert (found["on"], found.verdict, found.seeds_saved) == ("pairs:test", "better", 27)
-    assert "saved 27 seeds a side" in (tmp_path / "log.txt").read_text()
+    seeds, trained = found.seeds_a, result.status().value_counts("model").to_dict()
+    assert seeds <= 10 and trained == {"dam": seeds, "guess": seeds, "other": seeds, "own": 4}
+    assert (found["on"], found.verdict, found.seeds_saved) == ("pairs:test", "better", 30 - seeds)
+    assert f"saved {30 - seeds} seeds a side" in (tmp_path / "log.txt").read_text()
 
     before = written(tmp_path)
-    assert list(seedwise.dry_run(study(models), tmp_path)["state"]) == ["done"] * 13
+    assert list(seedwise.dry_run(study(models), tmp_path)["state"]) == ["done"] * (3 * seeds + 4)
     for cut in ({}, {"models": "dam"}, {"models": "other"}):
         assert "did not sway" not in notes(run(study(models), tmp_path, **cut))
-    assert "when 3 seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
+    assert f"when {seeds} seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
     another = run(study(models, seeds=3, compare=["dam", "other"]), tmp_path)
     assert another.compare("dam", "guess").confidence[0] == 0.95
-    ordinary = run(study(), tmp_path, seeds=3, settings={"settle": None})
+    ordinary = run(study(models), tmp_path, seeds=3, settings={"settle": None})
     assert "confidence" not in ordinary.compare("dam", "guess") and stored_format(tmp_path) == 1
     assert written(tmp_path) == before
 
@@ -115,4 +111,4 @@ def test_a_ladder_waits_for_a_search_and_for_a_failed_run(tmp_path):
     assert len(result.problems) == 4 and "is not settled yet" in result.problems[-1]
     broken.unlink()
     result = run(spec, tmp_path / "out")
-    assert not result.problems and "settled at 3" in notes(result) and "sway" not in notes(result)
+    assert not result.problems and "was settled at" in notes(result) and "sway" not in notes(result)

@@ -34,7 +34,7 @@ def make(tmp_path):
     return study
 
 
-def at_level(row, alpha):
+def at_level(row, alpha, most_freedom):
     """The interval at another level, with the degrees of freedom that fit its p and its 95% one."""
     reach = (row.ci_high - row.ci_low) / 2
 
@@ -43,7 +43,8 @@ def at_level(row, alpha):
         return np.log(2 * stats.t.sf(t, freedom) / row.p_value)
 
     freedom = optimize.brentq(gap, 1, 1e5)
-    wider = reach * stats.t.ppf(1 - alpha / 2, freedom) / stats.t.ppf(0.975, freedom)
+    error = reach / stats.t.ppf(0.975, freedom)
+    wider = error * stats.t.ppf(1 - alpha / 2, min(freedom, most_freedom))
     return pytest.approx((row.difference - wider, row.difference + wider))
 
 
@@ -61,14 +62,14 @@ def notes(frame):
     ],
 )
 def test_the_looks_share_five_percent(most, levels):
-    assert ladder.levels(most) == pytest.approx(levels)
+    assert {n: each.alpha for n, each in ladder.levels(most).items()} == pytest.approx(levels)
 
 
 def test_a_named_row_has_the_looks_interval_and_says_what_was_saved(make):
-    study, plain = make(runs(0.85, 3, 0), runs(0.8, 3, 1), on=(X, Y))
+    study, plain = make(runs(0.87, 3, 0) | {Y: runs(0.8, 3, 0)[Y]}, runs(0.8, 3, 1), on=(X, Y))
     found, usual = (only(each.compare("a", "b", on="x")) for each in (study, plain))
-    assert (found.ci_low, found.ci_high) == at_level(usual, 0.005 / 2)
-    assert found.p_adjusted == pytest.approx(20 * usual.p_value)
+    assert (found.ci_low, found.ci_high) == at_level(usual, 0.005 / 2, 4)
+    assert found.p_adjusted == pytest.approx(20 * found.p_value)
     assert (found.verdict, found.confidence) == ("better", 0.9975)
     assert "99.75% interval" in found.summary
     assert only(study.compare("b", "a", on="x")).verdict == "worse"
@@ -93,7 +94,9 @@ def test_only_a_named_row_can_be_equivalent(make):
     frame = study.compare("a", "b", overall=True)
     assert list(frame.verdict) == ["equivalent", "inconclusive", "inconclusive"]
     assert list(frame.confidence) == [0.995] * 3 and frame.seeds_saved[0] == 25
-    assert (frame.ci_low[1], frame.ci_high[1]) == at_level(plain.compare("a", "b").iloc[1], 0.005)
+    assert (frame.ci_low[1], frame.ci_high[1]) == at_level(
+        plain.compare("a", "b").iloc[1], 0.005, 8
+    )
     assert "settled at 5 of at most 30 seeds a side, which saved 25 seeds" in notes(frame)
     assert "up to 45% of runs could have missed all 5" in notes(frame)
     for other in ({"metric": "mcc"}, {"by": "part"}, {"cluster": "label"}, {"metric": "sd"}):

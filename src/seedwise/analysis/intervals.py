@@ -6,7 +6,7 @@ A statistic is first summarised as an `Estimate`; the functions below combine es
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,16 @@ _MOST_STRETCH = 2
 _ROUNDING = 1e-24  # a variance below this is what floating point leaves of zero
 
 Term = tuple[float, float]  # a variance and its degrees of freedom
+
+
+class Level(NamedTuple):
+    """How strict a test and its interval are."""
+
+    alpha: float  # the chance of a false verdict
+    most_freedom: float = math.inf
+
+
+USUAL = Level(ALPHA)
 
 
 @dataclass(frozen=True)
@@ -220,15 +230,15 @@ def quantile(freedom: float, level: float = 1 - ALPHA / 2) -> float:
 def student(
     value: float,
     terms: Sequence[Term],
-    alpha: float = ALPHA,
+    level: Level = USUAL,
     floors: tuple[float, float] = (0.0, 0.0),
 ) -> Difference:
     """`floors` is how far chance may have lifted the value, and how far lowered it."""
     variance, freedom = pooled(terms)
     if variance == 0:
         return Difference(value)
-    error = math.sqrt(variance)
-    reach = quantile(freedom, 1 - alpha / 2) * error
+    error, freedom = math.sqrt(variance), min(freedom, level.most_freedom)
+    reach = quantile(freedom, 1 - level.alpha / 2) * error
     beyond = max(0.0, value - floors[0], -value - floors[1])
     p_value = 2 * float(special.stdtr(freedom, -beyond / error))
     return Difference(value, value - reach - floors[0], value + reach + floors[1], p_value)
@@ -274,13 +284,13 @@ def _wilson(estimate: Estimate, terms: Sequence[Term]) -> tuple[float, float]:
     return min(value, max(least, low)), max(value, min(most, high))
 
 
-def difference(a: Estimate, b: Estimate, alpha: float = ALPHA) -> Difference:
+def difference(a: Estimate, b: Estimate, level: Level = USUAL) -> Difference:
     """A minus B, for different runs on the same examples."""
-    return mean_difference([a], [b], alpha)
+    return mean_difference([a], [b], level)
 
 
 def mean_difference(
-    a: Sequence[Estimate], b: Sequence[Estimate], alpha: float = ALPHA, steps: int = 1
+    a: Sequence[Estimate], b: Sequence[Estimate], level: Level = USUAL, steps: int = 1
 ) -> Difference:
     """The mean over sets of A minus B. The sets share no rows, and a side's runs have them all."""
     value = sum(one.value - other.value for one, other in zip(a, b, strict=True)) / len(a)
@@ -288,7 +298,7 @@ def mean_difference(
         return Difference(value)
     terms = [*seed_terms(a, b), *example_terms(a, b, steps)]
     floor_a, floor_b = (sum(each.floor for each in side) / len(side) for side in (a, b))
-    found = student(value, terms, alpha, (floor_a, floor_b))
+    found = student(value, terms, level, (floor_a, floor_b))
     return within(_stretched(found, a, b), a[0].bounds)
 
 

@@ -226,7 +226,7 @@ def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
         "p_value": found.p_value,
         "p_adjusted": each.p_adjusted,
         "verdict": each.verdict,
-        "confidence": 1 - each.alpha,
+        "confidence": 1 - each.level.alpha,
     }
     for letter, own in (("a", a), ("b", b)):
         entry = own.group.first
@@ -288,7 +288,7 @@ def _seeds_needed(record: Record, each: Comparison, size: float) -> list[str]:
         reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
     else:
         # Holm's method asks this much of the first verdict in a family.
-        alpha = each.alpha / each.tests
+        alpha = each.level.alpha / each.tests
         needed = power.seeds_needed(each.a.estimates, each.b.estimates, size, alpha)
         record |= zip(_NEEDED, needed, strict=True)
         if needed.likeliest:

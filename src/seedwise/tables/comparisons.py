@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.analysis import intervals
-from seedwise.analysis.intervals import ALPHA, Difference, Estimate
+from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Level
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
@@ -117,7 +117,7 @@ class Comparison:
     found: Difference
     sign: int  # times this, a positive difference is in A's favour
     keys: slices.Keys = field(default_factory=dict)
-    alpha: float = ALPHA  # how often the interval may miss: less where a ladder set the seeds
+    level: Level = USUAL  # stricter where a ladder set the number of seeds
     look: Look | None = None  # if this is a row that a ladder names, and so judges by itself
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
@@ -133,14 +133,14 @@ def place(each: Comparison) -> str:
 
 
 def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
-    alpha = looks.alpha(a.query.view, a.group, b.group)
-    return Comparison(a, b, difference(a, b, alpha), a.query.metric.sign, keys or {}, alpha)
+    level = looks.level(a.query.view, a.group, b.group)
+    return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level)
 
 
-def difference(a: Side, b: Side, alpha: float = ALPHA, steps: int = 1) -> Difference:
+def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Difference:
     if a.empty or b.empty:
         return Difference(math.nan)
-    found = intervals.mean_difference(a.estimates, b.estimates, alpha, steps)
+    found = intervals.mean_difference(a.estimates, b.estimates, level, steps)
     by_row = all(estimate.shares is None for estimate in a.estimates)
     if a.first.seeds > 1 or b.first.seeds > 1 or not by_row or math.isnan(found.p_value):
         return found
@@ -148,19 +148,21 @@ def difference(a: Side, b: Side, alpha: float = ALPHA, steps: int = 1) -> Differ
     if metric is ACCURACY and len(pairs) == 1:
         one, other = a.first.correct, b.first.correct
         exact = intervals.mcnemar(int((one > other).sum()), int((one < other).sum()))
-        return intervals.with_p(found, exact, alpha)
+        return intervals.with_p(found, exact, level.alpha)
     if metric.needs_probabilities:
         return found
     # No exact test could give less than if every row on which the two differ favoured one side.
     differing = sum(int((one.answer_names != other.answer_names).sum()) for one, other in pairs)
-    return intervals.with_p(found, max(found.p_value, intervals.mcnemar(differing, 0)), alpha)
+    return intervals.with_p(found, max(found.p_value, intervals.mcnemar(differing, 0)), level.alpha)
 
 
 def decide(comparisons: Sequence[Comparison]) -> None:
     """By Holm's method. Means over sets are a family of their own."""
     for overall in (False, True):
         family = [each for each in comparisons if each.a.overall == overall]
-        adjusted = intervals.holm([each.found.p_value * (ALPHA / each.alpha) for each in family])
+        adjusted = intervals.holm(
+            [each.found.p_value * (ALPHA / each.level.alpha) for each in family]
+        )
         tests = max(1, int(np.isfinite(adjusted).sum()))
         for each, p_adjusted in zip(family, adjusted.tolist(), strict=True):
             each.p_adjusted, each.tests = p_adjusted, tests

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from seedwise.analysis import ladder as rule
-from seedwise.analysis.intervals import ALPHA
+from seedwise.analysis.intervals import USUAL, Level
 from seedwise.store.records import Contender, Ladder, SetInfo
 from seedwise.tables.view import Group, StudyView
 
@@ -20,11 +20,11 @@ class Look:
     runs: set[str]  # of those seeds
 
     @property
-    def levels(self) -> dict[int, float]:
+    def levels(self) -> dict[int, Level]:
         return rule.levels(self.ladder.most)
 
     @property
-    def alpha(self) -> float:
+    def level(self) -> Level:
         return self.levels.get(self.seeds, min(self.levels.values()))
 
     @property
@@ -45,15 +45,15 @@ def of_pair(view: StudyView, a: Group, b: Group) -> Look | None:
     return None
 
 
-def alpha(view: StudyView, a: Group, b: Group) -> float:
+def level(view: StudyView, a: Group, b: Group) -> Level:
     """The level for any comparison of the two.
 
     Where a ladder stops depends on its runs' luck, and that luck shows on other sets and by other
     metrics too. So these get the look's level as well.
     """
     if (look := of_pair(view, a, b)) is None:
-        return ALPHA
-    return look.alpha if a.first.current and b.first.current else min(look.levels.values())
+        return USUAL
+    return look.level if a.first.current and b.first.current else min(look.levels.values())
 
 
 def _latest(view: StudyView, ladder: Ladder) -> Look:

@@ -29,11 +29,11 @@ def judged(view: StudyView, look: Look) -> list[Comparison]:
 def _at(look: Look, a: Side, b: Side) -> Comparison:
     if look.seeds:
         a, b = (replace(side, results=[side.first.of_runs(look.runs)]) for side in (a, b))
-    alpha, sign = look.alpha / len(look.ladder.rows), a.query.metric.sign
-    found = comparisons.difference(a, b, alpha)
-    each = Comparison(a, b, found, sign, alpha=alpha, look=look)
+    level = look.level._replace(alpha=look.level.alpha / len(look.ladder.rows))
+    found, sign = comparisons.difference(a, b, level), a.query.metric.sign
+    each = Comparison(a, b, found, sign, level=level, look=look)
     if look.seeds and min(a.first.seeds, b.first.seeds) > 1:  # or the others have diverged
-        each.p_adjusted = min(found.p_value * ALPHA / alpha, 1.0)
+        each.p_adjusted = min(found.p_value * ALPHA / level.alpha, 1.0)
         each.verdict = rule.verdict(found, sign, look.ladder.margin)
     return each
 

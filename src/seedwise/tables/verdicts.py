@@ -21,7 +21,7 @@ MOST_SENTENCES = 8
 
 
 def gate_interval(each: Comparison) -> Difference:
-    return comparisons.difference(each.a, each.b, each.alpha, intervals.GATE_STEPS)
+    return comparisons.difference(each.a, each.b, each.level, intervals.GATE_STEPS)
 
 
 def meets(record: Record, least: float | None = None) -> bool:
@@ -99,14 +99,14 @@ def sentence(each: Comparison, stability: str | None = None) -> str:
         metric, more, less = stability, "more stable", "less stable"
     numbers = (
         f"{metric} {found.value:+.4f} "
-        f"({confidence(1 - each.alpha)} interval {found.low:+.4f} to {found.high:+.4f})"
+        f"({confidence(1 - each.level.alpha)} interval {found.low:+.4f} to {found.high:+.4f})"
     )
     if each.look and each.verdict == "equivalent":
         margin = each.look.ladder.margin
         return f"{where}, {a} and {b} are equivalent to within {margin:g}: {numbers}."
     if each.verdict != "inconclusive":
         return f"{where}, {a} is {more if each.verdict == 'better' else less} than {b}: {numbers}."
-    is_near = found.p_value < each.alpha and not each.look
+    is_near = found.p_value < each.level.alpha and not each.look
     chance = ", which among so many rows may be chance" if is_near else ""
     return f"{where}, it is not shown that {a} is {more} or {less} than {b}: {numbers}{chance}."
 
@@ -160,7 +160,7 @@ def explain(
 
 def note_ladders(table: TableBuilder, found: Sequence[Comparison]) -> None:
     """Why some comparisons are stricter than usual."""
-    strict = (each for each in found if each.alpha < ALPHA or each.look)
+    strict = (each for each in found if each.level.alpha < ALPHA or each.look)
     for look in dict.fromkeys(looks.of_pair(table.view, e.a.group, e.b.group) for e in strict):
         if look is None:
             continue

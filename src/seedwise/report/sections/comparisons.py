@@ -113,7 +113,7 @@ def _by_template(study: Context, pair: Comparison) -> tuple[float | None, float 
         return None, None
     query = replace(study.query, cluster="template")
     sides = replace(pair.a, query=query), replace(pair.b, query=query)
-    found = comparisons.difference(*sides, pair.alpha)
+    found = comparisons.difference(*sides, pair.level)
     return found.low, found.high
 
 

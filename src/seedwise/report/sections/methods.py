@@ -198,14 +198,15 @@ def _dependence(group: Group) -> str | None:
 
 
 def _ladder(study: Context, look: Look) -> str:
-    ladder, levels = look.ladder, listing(f"{level:.3g}" for level in look.levels.values())
+    ladder, levels = look.ladder, listing(f"{level.alpha:.3g}" for level in look.levels.values())
     margin = f", or lay within a margin of {ladder.margin:g}" if ladder.margin else ""
     shared = f", each shared among {len(ladder.rows)} comparisons" if len(ladder.rows) > 1 else ""
     sides, sets = listing(g.name for g in look.groups), dict.fromkeys(r.on for r in ladder.rows)
     return (
         f"We added seeds until the interval for the difference between {sides} on {listing(sets)} "
         f"excluded zero{margin}, with planned looks at {listing(look.levels)} seeds a side and "
-        f"two-sided levels of {levels}{shared}. {settle.summary(study.view, look)}"
+        f"two-sided levels of {levels}{shared}. Before the last look, t had at most the seeds' own "
+        f"degrees of freedom. {settle.summary(study.view, look)}"
     )
 
 
