@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -57,7 +57,9 @@ def rank(query: Query, overall: bool = False) -> Table:
     if alone := dict.fromkeys(on_name(info) for _, info in scored if info.snapshot not in met):
         table.note(f"Not ranked, as only one model has them: {listing(alone)}.")
     _explain(table, found)
-    return table.build("model on seeds mean sd rank_low rank_high may_be_best")
+    built = table.build("model on seeds mean sd rank_low rank_high may_be_best")
+    # With a null for a model that has no score, only this type can still select rows.
+    return replace(built, frame=built.frame.astype({"may_be_best": "boolean"}))
 
 
 def rankings(
