@@ -111,7 +111,7 @@ def test_only_a_named_row_can_be_equivalent(make):
     assert "saved 25 seeds" in text and "differ by less than 5.0 points" in text
     assert "95% interval" not in text
     methods = next(s for s in report.sections if s.name == "methods").blocks[1].values
-    assert "looks at 3, 5, 10, 20 and 30 seeds a side" in " ".join(methods["paragraphs"])
+    assert "planned at 3, 5, 10, 20 and 30 seeds a side" in " ".join(methods["paragraphs"])
 
 
 def test_a_look_takes_the_first_seeds_whichever_others_have_finished(make):

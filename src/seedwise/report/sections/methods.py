@@ -204,9 +204,11 @@ def _ladder(study: Context, look: Look) -> str:
     sides, sets = listing(g.name for g in look.groups), dict.fromkeys(r.on for r in ladder.rows)
     return (
         f"We added seeds until the interval for the difference between {sides} on {listing(sets)} "
-        f"excluded zero{margin}, with planned looks at {listing(look.levels)} seeds a side and "
-        f"two-sided levels of {levels}{shared}. Before the last look, t had at most the seeds' own "
-        f"degrees of freedom. {settle.summary(study.view, look)}"
+        f"excluded zero{margin}, or the last look was reached. Looks were planned at "
+        f"{listing(look.levels)} seeds a side, with two-sided levels of {levels}{shared}. Before "
+        "the last look, t had at most the seeds' own degrees of freedom. "
+        f"{settle.summary(study.view, look)} This test is judged by itself; in the others between "
+        "these models, p is scaled to the look's level before it is adjusted."
     )
 
 
