@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from seedwise.errors import StoreError
 from seedwise.models.encoders.families import CHECKED_APART
-from seedwise.spec.base import MetricName
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -39,7 +38,7 @@ class TrainingSetup(BaseModel):
     targets: Path
     validation: PreparedSet | None
     tracked: list[PreparedSet]
-    metric: MetricName
+    metric: str  # its key
     loss_file: LossFile | None = None
     loss_callable: str | None = None  # its fingerprint; the function stays in the caller's process
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from seedwise.metrics import METRICS
+from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
 from seedwise.spec.base import MetricName
 from seedwise.store.outside import HASH
@@ -30,6 +32,14 @@ class Streams(_Record):
     dropout: int
 
 
+class Factor(_Record):
+    """What some of a model's runs have in common, so that they are not independent."""
+
+    name: str  # such as "prompt" or "pretraining"
+    level: str  # this run's
+    crossed: bool  # whether a seed means the same at every level; if not, the runs are nested
+
+
 class Entry(_Record):
     """A name for a run. Runs themselves hold no names, so one run can have several entries."""
 
@@ -51,6 +61,8 @@ class Entry(_Record):
     expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
     steps: int | None = None  # planned training steps
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
+    fixed: bool = False  # an import of one artefact, which has no seed to vary
+    factor: Factor | None = None
 
 
 class SetInfo(_Record):
@@ -83,15 +95,75 @@ class TrainingInfo(_Record):
     notes: list[str] = []
 
 
+class Contender(_Record):
+    model: str
+    train: str
+    seeds: list[int]  # all that it may get, in the order of training
+
+    @property
+    def names(self) -> tuple[str, str | None]:
+        return self.model, self.train
+
+
+class Matchup(_Record):
+    """One comparison that a ladder is to settle."""
+
+    a: Contender
+    b: Contender
+    on: str
+    fingerprint: Hash
+
+
+class Ladder(_Record):
+    """What a study's `[settle]` fixed before its seeds were trained."""
+
+    rows: list[Matchup] = Field(min_length=1)
+    metric: str  # a `Metric.key`
+    margin: float
+    seen: list[Hash] = []  # runs that were scored already, and so could have swayed these terms
+
+    @property
+    def terms(self) -> object:
+        return self.rows, self.metric, self.margin
+
+    @property
+    def models(self) -> set[str]:
+        return {self.rows[0].a.model, self.rows[0].b.model}
+
+    @property
+    def most(self) -> int:
+        return len(self.rows[0].a.seeds)
+
+    @property
+    def title(self) -> str:
+        """As a sentence starts."""
+        a, b = self.rows[0].a, self.rows[0].b
+        if a.model == b.model:
+            return f"The comparison of {a.model}@{a.train} with {b.model}@{b.train}"
+        return f"The comparison of {a.model} with {b.model}"
+
+
 class Catalog(_Record):
     """`study.json`: the format's version, and the names of the folder's runs and sets."""
 
     format: int
     title: str = ""
     metric: MetricName = "accuracy"
+    positive: str | None = None  # the class that `metric` is of
     entries: list[Entry] = []
     sets: list[SetInfo] = []
     training: dict[str, TrainingInfo] = {}
+    ladders: list[Ladder] = []
+
+    @property
+    def chosen_metric(self) -> Metric:
+        return METRICS[self.metric].of_class(self.positive)
+
+    @property
+    def least_format(self) -> int:
+        """2 if a release that reads only format 1 would misread it."""
+        is_new = self.metric not in ("accuracy", "macro_f1") or any(e.factor for e in self.entries)
+        return 2 if is_new or self.ladders else 1
 
 
 class Machine(_Record):

@@ -35,7 +35,12 @@ class Kind(Enum):
     BELOW_MAJORITY = (
         WARNING,
         "The results include {number} of {runs} that did not beat the majority baseline on the "
-        "held-out split.",
+        "held-out split{by}.",
+    )
+    NO_PROBABILITIES = (
+        WARNING,
+        "{number} of {runs} came without probabilities on {on}, which {metric} needs.",
+        "Import them, or use another --metric.",
     )
     ONE_ANSWER = (
         WARNING,
@@ -61,6 +66,7 @@ class Kind(Enum):
         "`seedwise status --runs` shows each.",
     )
     NO_WINNER = WARNING, "Its search has no winner yet.", "See `seedwise trials`."
+    UNSETTLED = WARNING, "{title} still needs more seeds.", "Run the study again."
     OTHER_WARNING = WARNING, "{text}"
 
     ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
@@ -68,6 +74,27 @@ class Kind(Enum):
         CAUTION,
         "With only {number} seeds, intervals are wide, and a failure that strikes only some seeds "
         "is easily missed.",
+    )
+    FEW_LEVELS = (
+        CAUTION,
+        "With only {levels} of {factor}, intervals are wide, and one that does badly is easily "
+        "missed.",
+    )
+    ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result concerns that {factor} alone."
+    UNSEEN_FAILURES = (
+        CAUTION,
+        "A failure that strikes up to {share:.0%} of {runs} could have missed all {number} of "
+        "these, and no interval allows for that.",
+    )
+    SET_LATE = (
+        CAUTION,
+        "{title} got its rule for stopping when {seeds} a side had been scored. Its error rate "
+        "holds only if those scores did not sway the rule.",
+    )
+    BEYOND_LOOK = CAUTION, "The settled verdict leaves out {seeds}, beyond those of its look."
+    NONE_BEATS_MAJORITY = (
+        CAUTION,
+        "None of these models beats the majority baseline, which scores {score:.4f} here.",
     )
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
     SEEN_IN_TRAINING = (
@@ -88,6 +115,21 @@ class Kind(Enum):
 
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
+    NESTED = (
+        REMARK,
+        "The runs are nested in {levels} of {factor}, and each level counts as one draw.",
+    )
+    CROSSED = (
+        REMARK,
+        "The runs cross {levels} of {factor} with {seeds}. Intervals allow for both, and do not "
+        "hold if a level was picked for its score.",
+    )
+    BY_ROW = (
+        REMARK,
+        "This counts each row of {on} as a draw, and so holds for its own templates only. For "
+        "others like them, intervals can be many times wider.",
+        "See `--cluster template`.",
+    )
     EARLIER_RECIPE = REMARK, "The recipe is an earlier one."
     NO_TARGET = REMARK, "No drop from the target without this model trained on this set."
     LEGEND = REMARK, "{legend}"  # what a table's numbers or marks are

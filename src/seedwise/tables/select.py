@@ -1,11 +1,14 @@
 """Which runs and sets a command is about."""
 
+import logging
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+from seedwise import labels
 from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.archives import plain_name
@@ -16,6 +19,7 @@ from seedwise.store.records import Entry, Role, SetInfo
 from seedwise.tables.view import Group, StudyView, on_name, set_name
 from seedwise.wording import listing
 
+logger = logging.getLogger(__name__)
 Scored = tuple[Group, SetInfo]
 
 
@@ -31,6 +35,7 @@ class Query:
     by: Sequence[str] = ()
     metric: Metric = ACCURACY
     cluster: str | None = None
+    metric_is_named: bool = False  # by the user, so that runs which cannot give it are an error
 
 
 def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entry]:
@@ -59,12 +64,58 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
     return sorted(found, key=lambda g: (models.index(g.first.model), not g.first.current))
 
 
+def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metric:
+    """`metric` of the class that a flag names. The study's own metric has the study's class."""
+    known = list(dict.fromkeys(label for info in view.catalog.sets for label in info.labels))
+    if positive is None:
+        if metric.name == view.metric.name:
+            return view.metric
+        if metric.takes_positive == "always":
+            raise SpecError(
+                f"{metric.name} is of one class. Name it with --positive: {listing(known, 'or')}."
+            )
+        return metric
+    known += [labels.NON_ENTAILMENT] if labels.NEUTRAL in known else []
+    label = positive if positive in known else labels.nli_name(positive)
+    if label not in known:
+        raise unknown("label", positive, known)
+    if metric.takes_positive == "never":
+        logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
+        return metric
+    return metric.of_class(label)
+
+
 def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
     """The parts of MODEL or MODEL@TRAIN."""
     if "@" not in name or any(entry.model == name for entry in view.catalog.entries):
         return name, None
     model, _, train = name.partition("@")
     return model, train
+
+
+def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group] | None:
+    """The groups that HASH, MODEL@HASH or MODEL@TRAIN@HASH means; None for any other name."""
+    start, _, recipe = name.rpartition("@")
+    taken = {each for entry in view.catalog.entries for each in (entry.model, entry.train)}
+    if {name, recipe} & taken or not re.fullmatch("[0-9a-f]{8}", recipe):
+        return None
+    model, train = model_and_train(view, start)
+    query = Query(
+        view, model=[model] if model else (), train=[train] if train else trains, old=True
+    )
+    every = groups(query)
+    found = [group for group in every if group.first.recipe == recipe]
+    if not found:
+        raise unknown("recipe", recipe, [group.first.recipe for group in every])
+    if len(models := dict.fromkeys(group.first.model for group in found)) > 1:
+        choices = listing([f"{model}@{recipe}" for model in models], "or")
+        raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
+    if len({group.first.train for group in found}) < len(found):
+        raise SpecError(
+            f"The recipe {recipe} was trained on several editions of one training set, which its "
+            "hash does not tell apart. `seedwise scores --old` lists each."
+        )
+    return found
 
 
 def one_condition(query: Query, seed: int | None) -> list[Entry]:

@@ -1,8 +1,9 @@
 """A study folder as arrays. A view loads each file once, and so shows one moment of a study."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise import labels
-from seedwise.errors import SpecError
+from seedwise.analysis.intervals import level_means
+from seedwise.data import checks
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store.files import DamagedFileError
@@ -21,6 +23,7 @@ from seedwise.store.run_folder import REDO, Predictions
 Loaded = TypeVar("Loaded")
 Positions = NDArray[np.intp]
 _BARE_NAME_SPLITS = ("test", "matched", "validation")
+_PROBABILITIES_KEPT = 2  # groups' worth: both sides of a comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +39,15 @@ class Group:
 
     @property
     def name(self) -> str:
-        return self.first.model + (f"@{self.first.train}" if self.first.train else "")
+        """As `compare` takes it."""
+        entry = self.first
+        return "@".join(
+            filter(None, [entry.model, entry.train, None if entry.current else entry.recipe])
+        )
 
     @property
     def fixed(self) -> bool:
-        return self.first.origin == "checkpoint"
+        return self.first.origin == "checkpoint" or (self.first.fixed and len(self.entries) == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,8 @@ class Result:
     rows: Positions  # [examples], positions in the set
     gold: Codes  # [examples], positions in `classes`
     predicted: Codes  # [seeds, examples]
+    # The same rows in another set, if its clusters are to count: see `common_rows`.
+    clustered_as: "Result | None" = None
 
     @property
     def seeds(self) -> int:
@@ -66,12 +75,32 @@ class Result:
         return len(self.rows)
 
     @property
+    def factors(self) -> list[Codes]:
+        """As `intervals.estimate` takes them. At one level of a factor, runs are independent."""
+        levels = [entry.factor.level if entry.factor else "" for entry in self.entries]
+        if len(set(levels)) < 2:
+            return []
+        is_crossed = all(entry.factor and entry.factor.crossed for entry in self.entries)
+        columns = [levels, [str(entry.seed) for entry in self.entries]] if is_crossed else [levels]
+        return [np.unique(column, return_inverse=True)[1] for column in columns]
+
+    @property
+    def draws(self) -> int:
+        """How many independent runs these are worth, as to a failure that strikes some."""
+        return min({int(levels.max()) + 1 for levels in self.factors} - {1}, default=self.seeds)
+
+    @property
     def empty(self) -> bool:
         return self.predicted.size == 0
 
     @property
     def correct(self) -> NDArray[np.bool_]:
         return np.equal(self.predicted, self.gold)
+
+    @property
+    def answer_names(self) -> NDArray[np.object_]:
+        """As `predicted`, but comparable between groups."""
+        return np.array(self.classes, dtype=object)[self.predicted]
 
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
@@ -80,22 +109,20 @@ class Result:
     def used_for_choosing(self) -> bool:
         return any(e.chosen and e.validation == self.info.fingerprint for e in self.group.entries)
 
-    def answers(self, metric: Metric) -> Answers:
-        probabilities = self._probabilities(metric) if metric.needs_probabilities else None
-        return Answers(self.predicted, self.gold, len(self.classes), probabilities)
+    def labels_only(self, metric: Metric) -> Answers:
+        positive = metric.positive_among(self.classes)
+        return Answers(self.predicted, self.gold, len(self.classes), None, positive)
 
-    def _probabilities(self, metric: Metric) -> Floats:
-        found = np.empty((self.seeds, self.examples, len(self.classes)))
+    def answers(self, metric: Metric) -> Answers:
+        if not metric.needs_probabilities:
+            return self.labels_only(metric)
+        found = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
         for run, entry in zip(found, self.entries, strict=True):
-            stored = self.view.predictions(entry, self.info, probabilities=True)
-            if stored.probabilities is None:
-                raise SpecError(
-                    f"{metric.name} needs probabilities, and {self.group.name} has none on "
-                    f"{self.info.on}. Import them, or name other models with --model."
-                )
-            classes = np.eye(len(self.classes))[self.codes_of(stored.facts.labels)]
-            run[:] = stored.probabilities[self.rows] @ classes
-        return found
+            stored = self.view.probabilities(self.group, self.info.snapshot)[entry.run]
+            if stored.probabilities is not None:
+                classes = np.eye(len(self.classes))[self.codes_of(stored.facts.labels)]
+                run[:] = stored.probabilities[self.rows] @ classes
+        return replace(self.labels_only(metric), probabilities=found)
 
     def codes_of(self, names: list[str]) -> list[int]:
         """Where a model's labels are among `classes`."""
@@ -104,6 +131,13 @@ class Result:
 
     def run_scores(self, metric: Metric) -> Floats:
         return metric.of_runs(self.answers(metric))
+
+    def mean(self, metric: Metric) -> float:
+        """Each level of a factor weighs the same, however many runs it has."""
+        if self.empty:
+            return math.nan
+        runs = self.run_scores(metric)
+        return float((level_means(runs, self.factors[0]) if self.factors else runs).mean())
 
     def of_examples(self, kept: Positions) -> "Result":
         rows, gold, predicted = self.rows[kept], self.gold[kept], self.predicted[:, kept]
@@ -133,7 +167,9 @@ class StudyView:
         folder.require_inside()
         self.folder = folder
         self.catalog = folder.catalog()
+        self.metric = self.catalog.chosen_metric
         self._loaded: dict[Hashable, Any] = {}
+        self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
     def once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
         if key not in self._loaded:
@@ -179,6 +215,16 @@ class StudyView:
         if probabilities:  # large, and wanted once
             return load()
         return self.once(("predictions", entry.run, info.fingerprint), load)
+
+    def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
+        """By run. They are large, so only the latest few are kept, for their slices."""
+        info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
+        scored = (entry for entry in group.entries if info.fingerprint in self.evaluated(entry))
+        return {entry.run: self.predictions(entry, info, probabilities=True) for entry in scored}
+
+    def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
+        """[rows], of the texts."""
+        return self.once(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
 
     def rows(self, info: SetInfo) -> pd.DataFrame:
         return self.once(("rows", info.snapshot), lambda: self.folder.rows(info))

@@ -3,10 +3,13 @@
 import re
 from typing import Any
 
+from seedwise.metrics import ACCURACY
 from seedwise.render import numbers
 from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
+from seedwise.tables import looks, settle
 from seedwise.tables.caveats import Kind, merged
+from seedwise.tables.looks import Look
 from seedwise.tables.view import Group
 from seedwise.wording import count, listing
 
@@ -95,7 +98,8 @@ def _model(study: Context, group: Group) -> str:
     runs, train = count(len(group.entries), "run"), entry.train
     if entry.origin == "imported":
         trained = f" trained on {train}" if train else ""
-        return f"For {entry.model}, we used the stored predictions of {runs}{trained}."
+        source = f"a fixed model{trained}" if group.fixed else f"{runs}{trained}"
+        return f"For {entry.model}, we used the stored predictions of {source}."
     if entry.origin == "checkpoint":
         source = record.source or entry.model
         return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
@@ -184,20 +188,46 @@ def _data(study: Context, cite: _Citing) -> str:
     return " ".join(sentences)
 
 
+def _dependence(group: Group) -> str | None:
+    factors = [entry.factor for entry in group.entries if entry.factor]
+    if len({factor.level for factor in factors}) < 2:
+        return None
+    if factors[0].crossed:
+        return f"For {group.name}, {factors[0].name} and seed are crossed random factors."
+    return f"For {group.name}, runs that share a {factors[0].name} are one draw."
+
+
+def _ladder(study: Context, look: Look) -> str:
+    ladder, levels = look.ladder, listing(f"{level.alpha:.3g}" for level in look.levels.values())
+    margin = f", or lay within a margin of {ladder.margin:g}" if ladder.margin else ""
+    shared = f", each shared among {len(ladder.rows)} comparisons" if len(ladder.rows) > 1 else ""
+    sides, sets = listing(g.name for g in look.groups), dict.fromkeys(r.on for r in ladder.rows)
+    return (
+        f"We added seeds until the interval for the difference between {sides} on {listing(sets)} "
+        f"excluded zero{margin}, or the last look was reached. Looks were planned at "
+        f"{listing(look.levels)} seeds a side, with two-sided levels of {levels}{shared}. Before "
+        "the last look, t had at most the seeds' own degrees of freedom. "
+        f"{settle.summary(study.view, look)} This test is judged by itself; in the others between "
+        "these models, p is scaled to the look's level before it is adjusted."
+    )
+
+
 def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
+    form = "is symmetric on a logarithmic scale" if study.metric.interval == "log" else ""
+    if study.metric.interval == "wilson":
+        form = f"is a score interval {cite.method('Wilson 1927')}"
     if any(row["seeds"] > 1 for row in study.scores):
         sentences = [
-            f"We report {study.measure} as the mean over runs. Its 95% interval is a score "
-            f"interval {cite.method('Wilson 1927')} that adds the variance due to seeds to that "
-            "due to the sample of examples, using Student's t with approximate degrees of freedom "
+            f"We report {study.measure} as the mean over runs. Its 95% interval "
+            f"{form and form + ', and '}adds the variance due to seeds to that due to the sample "
+            "of examples, using Student's t with approximate degrees of freedom "
             f"{cite.method('Satterthwaite 1946')}."
         ]
     else:
-        sentences = [
-            f"We report {study.measure} with a 95% score interval {cite.method('Wilson 1927')}."
-        ]
+        sentences = [f"We report {study.measure} with a 95% interval{form and ' that ' + form}."]
     if any(row["seeds"] == 1 for row in study.scores):
         sentences.append("For a single run, the interval covers the sample of examples only.")
+    sentences += filter(None, map(_dependence, study.groups))
     if study.metric.method:
         sentences.append(study.metric.method)
     if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):
@@ -205,9 +235,13 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
     if "comparisons" in shown:
         sentences.append(
             "Models are compared by a t test on the same sources of variance, with examples paired "
-            "and seeds unpaired. We adjusted p over the sets of each pair of models "
+            "and seeds unpaired. We adjusted p over all pairs of models on all sets together "
             f"{cite.method('Holm 1979')}, and give a verdict where it is below 0.05."
         )
+        if len({row["model"] for row in study.scores if row["seeds"] == 1}) > 1:
+            exact = "get McNemar's exact test" if study.metric is ACCURACY else "have no seed term"
+            sentences.append(f"Two single runs {exact}.")
+    sentences += [_ladder(study, look) for look in looks.every(study.view) if look.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "agreement" in shown:
