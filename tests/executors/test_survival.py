@@ -148,12 +148,16 @@ def test_a_run_that_began_on_the_plain_path_ends_there(file, tmp_path):
 @pytest.mark.parametrize(("seeds", "at_once"), [(3, 3), (4, 2)])
 def test_a_run_that_would_train_last_and_alone_takes_turns(seeds, at_once, tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "cores", lambda: 2)
-    most = []
-    monkeypatch.setattr(
-        "seedwise.executors.progress.Monitor.look_at", lambda _, jobs: most.append(len(jobs))
-    )
+    most, processes = [], []
+
+    def look_at(_, jobs):
+        most.append(len(jobs))
+        processes.append(len(set(psutil.Process().children()) - before))
+
+    before = set(psutil.Process().children())
+    monkeypatch.setattr("seedwise.executors.progress.Monitor.look_at", look_at)
     assert not run(study(seeds=seeds, compute={"device": "cpu"}), tmp_path).problems
-    assert max(most) == at_once
+    assert max(most) == max(processes) == at_once
 
 
 def test_a_worker_that_was_started_early_ends_with_a_refused_command(tmp_path):

@@ -13,7 +13,7 @@ from typing import Any
 from seedwise import processes
 from seedwise.errors import SpecError
 from seedwise.executors.devices import Devices
-from seedwise.executors.worker_process import Message, WorkerProcess
+from seedwise.executors.worker_process import Message, WorkerProcess, dismiss
 from seedwise.jobs import resources
 from seedwise.jobs.job import Job, Outcome, architectures_of, out_of_memory, record_failure
 from seedwise.spec.study import ComputeSpec
@@ -64,6 +64,7 @@ class Pool:
                         process.ask_to_stop()
                 if not stop.is_set():
                     self._hand_out()
+                dismiss(self._early, keep=self._left_over if self._is_cpu else 0)
                 with suppress(queue.Empty):
                     self._receive(*self._inbox.get(timeout=0.2), stop.is_set())
                 ended, self._ended = self._ended, []

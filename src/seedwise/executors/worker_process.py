@@ -12,6 +12,7 @@ from seedwise import processes
 from seedwise.jobs.job import Job
 
 Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has ended
+_MOST_EARLY = 3  # enough for two cores and a run that takes turns
 
 
 class WorkerProcess:
@@ -55,10 +56,16 @@ class WorkerProcess:
 @contextmanager
 def started_early(jobs: int) -> Iterator[list[WorkerProcess]]:
     """Workers that import torch while their owner tokenises. A pool takes them from the list."""
-    waiting = [WorkerProcess() for _ in range(min(jobs, 2))]
+    waiting = [WorkerProcess() for _ in range(min(jobs, _MOST_EARLY))]
     try:
         yield waiting
     finally:
-        for worker in waiting:
-            with worker.process:  # which closes its pipes
-                worker.kill()
+        dismiss(waiting)
+
+
+def dismiss(waiting: list[WorkerProcess], keep: int = 0) -> None:
+    """Ends workers that were started early and are not needed."""
+    while len(waiting) > keep:
+        worker = waiting.pop()
+        with worker.process:  # which closes its pipes
+            worker.kill()

@@ -1,11 +1,13 @@
 """Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from seedwise.errors import SpecError
 from seedwise.executors import local
 from seedwise.executors.progress import Monitor
+from seedwise.executors.worker_process import WorkerProcess, started_early
 from seedwise.jobs.job import Job
 from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.operations.prune import Pruner
@@ -52,14 +54,17 @@ def run_study(
     if folder.exists():
         discard_damaged(folder)
     plan = Planner(resolver, folder, settler.seeds).plan()
-    if plan.undecided or any(folder.run(run.entry.run).record() is None for run in plan.runs):
-        for condition in conditions:
-            maker.check(condition)
-    catalog.enter_sets(folder, resolver, conditions)
-    ladder.enter(folder, resolver, terms)
+    untrained = sum(folder.run(run.entry.run).record() is None for run in plan.runs)
+    summary, is_pooled = Summary(), executor == "local" and not resolver.callables
+    with ExitStack() as stack:
+        early = stack.enter_context(started_early(untrained if is_pooled else 0))
+        if plan.undecided or untrained:
+            for condition in conditions:
+                maker.check(condition)
+        catalog.enter_sets(folder, resolver, conditions)
+        ladder.enter(folder, resolver, terms)
 
-    summary = Summary()
-    with Monitor(folder, shown) as monitor:
+        monitor = stack.enter_context(Monitor(folder, shown))
         while True:  # again for a search's winner, and for each look of [settle]
             needs = needs_of(folder, plan, study.spec.keep_weights != "none")
             catalog.enter_runs(folder, resolver, plan)
@@ -77,7 +82,7 @@ def run_study(
             if study.spec.keep_weights == "best":
                 monitor.after_each = Pruner(folder, plan, monitor.say).after
             with stop_on_signals(impatient=True) as stop:
-                _execute(executor, folder, jobs, resolver, monitor, stop, wait)
+                _execute(executor, folder, jobs, resolver, monitor, stop, wait, early)
             catalog.enter_again(folder, plan)
             summary.signal, summary.submitted = stop.signal, not wait
             if study.spec.settle and not wait:
@@ -104,6 +109,7 @@ def _execute(
     monitor: Monitor,
     stop: Stop,
     wait: bool,
+    early: list[WorkerProcess],
 ) -> None:
     spec = resolver.study.spec
     if executor == "slurm":
@@ -115,7 +121,7 @@ def _execute(
 
         ray.execute(folder, jobs, spec.compute, spec.ray, monitor, stop)
     else:
-        local.execute(folder, jobs, spec.compute, monitor, stop, resolver.callables)
+        local.execute(folder, jobs, spec.compute, monitor, stop, resolver.callables, early)
 
 
 def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
