@@ -27,6 +27,7 @@ def stored_format(folder):
     return json.loads((folder / "study.json").read_text())["format"]
 
 
+@pytest.mark.long
 def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
     models = MODELS | {"other": DAM | {"epochs": 0.5}, "own": DAM | {"epochs": 1, "seeds": 4}}
     assert len(seedwise.dry_run(study(models), tmp_path)) == 3 * 30 + 4
