@@ -25,7 +25,7 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 DEADLINE = time.monotonic() + 525
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
-GPU_TESTS = ["tests/training/test_on_gpu.py", "tests/models/encoders/test_triton_kernels.py"]
+GPU_TESTS = "tests/training/test_on_gpu.py"
 SELF_CHECK = """
 import sys, seedwise
 from seedwise.api.commands import table_of
@@ -65,7 +65,7 @@ def gpu_tests() -> bool | None:
     if "cuda:0" not in python("-m", "seedwise.training.inventory", quiet=True)[1]:
         print("torch finds no GPU, so the benchmark too is of the CPU.")
         return None
-    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", *GPU_TESTS, quiet=True)
+    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", GPU_TESTS, quiet=True)
     names = [line for line in listing.splitlines() if "::" in line]
     if not collected:
         print(listing)

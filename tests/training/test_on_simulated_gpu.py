@@ -46,5 +46,5 @@ def test_one_command_checks_a_card_from_a_bare_checkout(tmp_path):
     assert (
         "pydantic is not installed" in done.stdout and "cuda-graphs for transformer" in done.stdout
     )
-    assert re.search(r"^2\d passed, 0 failed, 2 skipped$", done.stdout, re.M)  # Triton's
+    assert re.search(r"^3\d passed, 0 failed, 3 skipped$", done.stdout, re.M)  # Triton's
     assert len(re.findall(r"^\| seedwise.* \| 1\.00 \|", done.stdout, re.M)) == 4

@@ -11,7 +11,6 @@ import torch
 from support.models import tiny_checkpoint
 from support.networks import CPU, LABELS, Bench, finish, logits, pair_set
 
-from seedwise.models.encoders.packed import PackedEncoder
 from seedwise.spec.recipe import complete
 from seedwise.training import checkpoint
 from seedwise.training.engine import Engine, path_and_precision
@@ -159,7 +158,6 @@ def test_the_triton_kernel_equals_torchs_in_tritons_interpreter(models, tmp_path
         plain = bench.training(kind=PlainStepper)
         finish(plain)
         with pytest.MonkeyPatch.context() as patch:  # so that only Triton can move a weight
-            patch.setattr(PackedEncoder, "uses_triton", False)  # the layers' have their own tests
             patch.setattr(torch, f"_fused_{optimizer}_", None)
             assert_same_training(bench.training(engine=replace(CPU, triton=True)), plain)
     half = bench.training(engine=Engine(CPU.device, "packed-cpu", "bf16", triton=True))
