@@ -21,7 +21,7 @@ def _norm(config: Config) -> nn.LayerNorm:
     return nn.LayerNorm(config["hidden_size"], config["norm_eps"], bias=config["norm_bias"])
 
 
-class _Layer(nn.Module):
+class _Block(nn.Module):
     def __init__(self, config: Config, number: int) -> None:
         super().__init__()
         width, inner = config["hidden_size"], int(config["intermediate_size"])
@@ -68,7 +68,7 @@ class ModernBert(PackedEncoder):
 
     def build(self, config: Config) -> None:
         self.norm, self.last_norm, self.pool_norm = _norm(config), _norm(config), _norm(config)
-        self.layers = nn.ModuleList(_Layer(config, i) for i in range(config["num_hidden_layers"]))
+        self.layers = nn.ModuleList(_Block(config, i) for i in range(config["num_hidden_layers"]))
         self.pool = Dense(config["hidden_size"], config["hidden_size"], config["classifier_bias"])
 
     def names(self) -> Names:
