@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import torch
-from support.models import tiny_checkpoint
+from support.models import generated, tiny_checkpoint
 from support.networks import CPU, LABELS, Bench, finish, logits, pair_set, updates
 from support.small_studies import DAM, answers, bert, run, study
 
@@ -97,8 +97,12 @@ def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_s
 
 
 def long_pairs():
-    """Above 3,072 tokens the embeddings' backward pass takes another kernel."""
-    return pair_set([("the tall poet " * (70 + i % 9), "nobody left") for i in range(40)])
+    """Above 3,072 tokens the embeddings' backward pass takes another kernel.
+
+    The pairs differ: the gradients of like pairs with unlike labels cancel, and leave rounding.
+    """
+    texts = list(generated()["train"]["premise"])
+    return pair_set([(" ".join(texts[30 * i : 30 * i + 25 + i % 5]), texts[i]) for i in range(40)])
 
 
 @pytest.mark.parametrize(
