@@ -3,8 +3,8 @@
     python3 benchmarks/check_gpu.py
 
 seedwise need not be installed. It takes torch, transformers, accelerate, pandas, pyarrow, scipy,
-psutil, rich, typer and pytest from the machine. It ends within nine minutes, and fails if any part
-has failed or is unfinished.
+psutil, rich, typer and pytest from the machine. It ends within nine minutes, or `--minutes`, and
+fails if any part has failed or is unfinished.
 """
 
 import argparse
@@ -23,7 +23,11 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
-DEADLINE = time.monotonic() + 525
+PARSER = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+PARSER.add_argument("--size", choices=["base", "tiny"], default="base", help="of the model")
+PARSER.add_argument("--minutes", type=float, default=9, help="the time that it may take")
+OPTIONS = PARSER.parse_args()
+DEADLINE = time.monotonic() + 60 * OPTIONS.minutes - 15
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
 GPU_TESTS = "tests/training/test_on_gpu.py"
 SELF_CHECK = """
@@ -100,9 +104,6 @@ def stand_in_for_missing(folder: Path) -> Path:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--size", choices=["base", "tiny"], default="base", help="of the model")
-    size = parser.parse_args().size
     results = {}
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
         stand_ins = stand_in_for_missing(Path(scratch) / "stand_in")
@@ -113,7 +114,7 @@ def main() -> None:
         parts = {
             "Self-check": lambda: python("-c", SELF_CHECK)[0],
             "GPU tests": gpu_tests,
-            "Benchmark": lambda: benchmark(Path(scratch), size),
+            "Benchmark": lambda: benchmark(Path(scratch), OPTIONS.size),
         }
         for title, part in parts.items():
             print(f"\n## {title}\n", flush=True)

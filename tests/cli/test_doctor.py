@@ -55,9 +55,10 @@ def test_it_gives_each_cards_path_and_runs_then_go_by_it(tmp_path):
     found = {(row["device"], row["check"]): (row["ok"], row["detail"]) for row in rows}
     assert found["cuda:0", "transformer eager"][0] is True
     assert found["cuda:0", "esim cuda-graphs"] == (False, "dropout is the same at every step")
-    assert found["cuda:0", "path"][1].startswith("eager for transformer, dam and esim")
+    checked = "transformer, dam, esim, distilbert, electra, deberta-v2 and modernbert"
+    assert found["cuda:0", "path"][1].startswith(f"eager for {checked};")
     assert found["cuda:1", "dam eager"][0] is None and "Ampere" in found["cuda:1", "dam eager"][1]
-    assert found["cuda:1", "path"] == (True, "plain for transformer, dam and esim")
+    assert found["cuda:1", "path"] == (True, f"plain for {checked}")
     assert "cu126" in found["cuda:2", "kernel"][1]
 
     write_study(tmp_path, study({"dam": DAM}, seeds=1))

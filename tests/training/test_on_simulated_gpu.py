@@ -41,6 +41,7 @@ def test_one_command_checks_a_card_from_a_bare_checkout(tmp_path):
             (packages / package.name).symlink_to(package)
     machine = with_cards("sound", cache=tmp_path) | {"HF_HOME": str(tmp_path / "empty")}
     command = [tmp_path / "venv/bin/python", ROOT / "benchmarks/check_gpu.py", "--size", "tiny"]
+    command += ["--minutes", "30"]  # a simulated card is slow
     done = subprocess.run(command, cwd=tmp_path, env=machine, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (
