@@ -203,5 +203,5 @@ def _reachable(blueprint: Blueprint, vocabulary: int) -> Tensor:
     return torch.from_numpy(np.flatnonzero(np.bincount(blueprint.training.ids)))
 
 
-def unset_table(rows: int, width: int, padding: int | None = None) -> nn.Embedding:
-    return nn.Embedding.from_pretrained(torch.empty(rows, width), False, padding)
+def unset_table(rows: int, width: int) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False)
