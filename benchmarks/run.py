@@ -15,7 +15,9 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -46,7 +48,9 @@ PEERS = {
     "compiled": "Trainer, bf16, padded to 128, compiled",
     "compiled-cpu": "Trainer, float32, padded per batch, compiled",
 }
+USUAL_PEER = "bf16" if GPU else "dynamic"
 PARTS = ["step", "words", "score", "start-up", "study"]
+Way = Callable[[], dict[str, Any]]  # makes one measurement
 
 
 def timed(command: list[str], **variables: str) -> dict[str, Any]:
@@ -73,6 +77,10 @@ def measure(side: str, task: Task) -> dict[str, Any]:
     return timed([sys.executable, str(HERE / f"{side}.py"), task.as_argument()])
 
 
+def way(side: str, task: Task) -> Way:
+    return partial(measure, side, task)
+
+
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
@@ -83,16 +91,11 @@ def table(title: str, *columns: str) -> None:
     row(*["---"] * len(columns))
 
 
-def compare(title: str, ways: dict[str, tuple[str, Task]], rounds: int) -> None:
-    """The ways take turns, since a shared machine's speed drifts."""
+def compare(title: str, ways: dict[str, Way], rounds: int) -> None:
+    """The ways take turns and each keeps its best round, since a shared machine's speed drifts."""
     results: dict[str, list[dict[str, Any]]] = {name: [] for name in ways}
-    for _, (name, way) in itertools.product(range(rounds), ways.items()):
-        results[name].append(measure(*way))
-    show(title, results)
-
-
-def show(title: str, results: dict[str, list[dict[str, Any]]]) -> None:
-    """Each way's best round."""
+    for _, name in itertools.product(range(rounds), ways):
+        results[name].append(ways[name]())
     memory = "Peak GPU MB" if GPU else "Peak MB"
     table(title, "Way", "ms", "Worst round", "÷ first row", "To first step, s", memory)
     first = None
@@ -123,9 +126,8 @@ def learning(model: str) -> None:
         done = seedwise.run(given, out=f"{scratch}/out", report=False, progress=False)
         scores = done.scores(on="sick:test", per_seed=True)
         ways = {f"seedwise ({done.status()['path'].iloc[0]})": list(scores["accuracy"])}
-    variant = "bf16" if GPU else "dynamic"
-    task = Task("study", recipe, "sick", ["sick:test"], rows, seeds=3, variant=variant)
-    ways[PEERS[variant]] = measure("peers", task)["accuracies"]
+    task = Task("study", recipe, "sick", ["sick:test"], rows, seeds=3, variant=USUAL_PEER)
+    ways[PEERS[USUAL_PEER]] = measure("peers", task)["accuracies"]
     title = f"{Path(model).name}: {recipe['steps']} steps on SICK, {rows or 'all'} test rows"
     table(title, "Way", "Accuracy, % ± sd", "Seeds")
     for name, found in ways.items():
@@ -140,14 +142,14 @@ def whole_study() -> None:
         training = timed([*command, f"{scratch}/a", "--on", "sick:validation", "--no-report"])
         whole = timed([*command, f"{scratch}/b"])
         accuracies = seedwise.open(f"{scratch}/b").scores(on="sick", per_seed=True)["accuracy"]
-    variant = "bf16" if GPU else "dynamic"
-    peer = measure("peers", Task("study", recipe, "sick", spec.evaluate, seeds=5, variant=variant))
+    task = Task("study", recipe, "sick", spec.evaluate, seeds=5, variant=USUAL_PEER)
+    peer = measure("peers", task)
 
     title = f"Five seeds of {recipe['pretrained']} on SICK"
     table(title, "Way", "Training, s", "Whole study, s", "Peak MB", "SICK test, % ± sd")
     for name, seconds, found, scores in (
         ("seedwise", training["wall_s"], whole, list(accuracies)),
-        (PEERS[variant], peer["training_s"], peer, peer["accuracies"]),
+        (PEERS[USUAL_PEER], peer["training_s"], peer, peer["accuracies"]),
     ):
         row(name, f"{seconds:.0f}", f"{found['wall_s']:.0f}", f"{found['mb']:,.0f}", spread(scores))
     ratios = peer["training_s"] / training["wall_s"], peer["wall_s"] / whole["wall_s"]
@@ -156,14 +158,14 @@ def whole_study() -> None:
 
 def scoring(model: str, on: str, rounds: int, scratch: str) -> None:
     task = Task("score", {"pretrained": model}, evaluate=[on], rows=None if GPU else 1024)
-    ways = {"seedwise": ("ours", task)}
+    ways = {"seedwise": way("ours", task)}
     if not GPU:
         exported = replace(task, work="onnx", variant=f"{scratch}/model.onnx")
         measure("scorers", replace(exported, work="export"))
-        ways["ONNX Runtime, float32"] = "scorers", exported
-        ways["CrossEncoder"] = "scorers", replace(task, work="cross_encoder")
+        ways["ONNX Runtime, float32"] = way("scorers", exported)
+        ways["CrossEncoder"] = way("scorers", replace(task, work="cross_encoder"))
     else:
-        ways[PEERS["bf16"]] = "peers", replace(task, variant="bf16")
+        ways[PEERS["bf16"]] = way("peers", replace(task, variant="bf16"))
     compare(f"{Path(model).name}: scoring {task.rows or 'all'} rows of {on}", ways, rounds)
 
 
@@ -176,20 +178,24 @@ def start_up(model: str, commit: str, rounds: int, scratch: str) -> None:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(earlier, filter="data")
     compileall.compile_dir(earlier, quiet=1)
-    ways = {"seedwise": HERE.parent / "src", f"Commit {commit}": earlier / "src"}
-    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ways}
-    for _, (name, source) in itertools.product(range(rounds), ways.items()):
+
+    def evaluate(source: Path) -> dict[str, Any]:
         command = [sys.executable, "-m", "seedwise", "evaluate", tempfile.mkdtemp(dir=scratch)]
         found = timed([*command, f"--on={pairs}", f"--checkpoint={model}"], PYTHONPATH=str(source))
-        results[name].append(found | {"ms": 1e3 * found["wall_s"]})
-    show(f"{Path(model).name}: `evaluate` on two pairs", results)
+        return found | {"ms": 1e3 * found["wall_s"]}
+
+    ways: dict[str, Way] = {
+        "seedwise": partial(evaluate, HERE.parent / "src"),
+        f"Commit {commit}": partial(evaluate, earlier / "src"),
+    }
+    compare(f"{Path(model).name}: `evaluate` on two pairs", ways, rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=[*PARTS, "learning"], default=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS, help="Hub names or folders")
-    usual = ["bf16" if GPU else "dynamic"]
+    usual = [USUAL_PEER]
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, help=f"the first model's; then {usual}"
     )
@@ -208,10 +214,11 @@ def main() -> None:
     steps = Task("step", {}, warmup=100 if GPU else 1, steps=options.steps)
     for i, model in enumerate(options.models if "step" in options.parts else ()):
         task = replace(steps, recipe={"pretrained": model})
-        ways = {"seedwise, 4 runs side by side": ("ours", replace(task, seeds=4))} if GPU else {}
-        ways["seedwise"] = "ours", task
+        ways = {"seedwise, 4 runs side by side": way("ours", replace(task, seeds=4))} if GPU else {}
+        ways["seedwise"] = way("ours", task)
         ways |= {
-            PEERS[name]: ("peers", replace(task, variant=name)) for name in (usual if i else peers)
+            PEERS[name]: way("peers", replace(task, variant=name))
+            for name in (usual if i else peers)
         }
         compare(f"{Path(model).name}: a step of one run on {like}MNLI", ways, options.rounds)
     for name in ("dam", "esim") if "words" in options.parts else ():
@@ -219,7 +226,10 @@ def main() -> None:
         task = replace(steps, recipe=recipe, train="snli", steps=max(30, options.steps))
         task = replace(task, warmup=max(5, task.warmup))
         ours = "seedwise, 8 runs side by side" if GPU else "seedwise"
-        ways = {ours: ("ours", replace(task, seeds=8 if GPU else 1)), "Eager loop": ("peers", task)}
+        ways = {
+            ours: way("ours", replace(task, seeds=8 if GPU else 1)),
+            "Eager loop": way("peers", task),
+        }
         compare(f"{name}: a step of one run on {like}SNLI", ways, options.rounds)
     scored = options.models[0] if options.generated else DEBERTA
     with tempfile.TemporaryDirectory() as scratch:
