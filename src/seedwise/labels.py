@@ -30,6 +30,11 @@ def nli_name(text: str) -> str | None:
     return _SPELLINGS.get(re.sub(r"[\s_-]", "", text.lower()))
 
 
+def class_name(text: str) -> str:
+    """A class as the user has named it."""
+    return nli_name(text) or text.strip()
+
+
 def is_nli(labels: Collection[str]) -> bool:
     return bool(labels) and set(labels) <= {*THREE_WAY, NON_ENTAILMENT}
 

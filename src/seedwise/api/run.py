@@ -84,12 +84,14 @@ def run(
 def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Table:
     """What `run` would do: one row a run, with its `state` and the `bytes` that it will add.
 
+    A run that asks an endpoint also has its `requests`, and about how many `tokens` they hold.
     The study folder is not written, and no weights or data are downloaded.
 
     >>> seedwise.dry_run("study.toml", seeds=10)["state"].value_counts()
     """
     from seedwise.operations.settle import stopped_at
     from seedwise.planning.dry_run import DryRun
+    from seedwise.planning.requests import Cost, cost_text
 
     file, folder = _opened(study, out, cut)
     preview = DryRun(file, folder)
@@ -100,13 +102,17 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     counts = distinct["state"].value_counts().to_dict()
     free = free_disk(folder.path)
     table = Table(frame)
+    checkpoints = " While it trains, a run also holds a checkpoint of up to four times its weights."
     table.caveats += [
         f"{counts.get('train', 0):,} runs to train, {counts.get('score', 0):,} only to score, "
         f"{counts.get('done', 0):,} done.",
         f"They add about {size_text(frame['bytes'].sum())} of disk in {folder.path}, where "
-        f"{size_text(free)} is free. While it trains, a run also holds a checkpoint of up to "
-        "four times its weights.",
+        f"{size_text(free)} is free.{checkpoints if counts.get('train') else ''}",
     ]
+    for model, own in frame[frame["requests"] > 0].groupby("model", sort=False):
+        costs = map(Cost, own["requests"], own["tokens"])
+        most = "at most " if own["run"].isna().any() else ""
+        table.caveats.append(f"{model} sends {most}{cost_text(costs)} to its endpoint.")
     if file.spec.settle and not settled:
         table.caveats.append("That is the most: [settle] stops once its comparison is decided.")
     if preview.downloads:

@@ -108,7 +108,7 @@ def run(
 
 
 def _by_condition(runs: "Table") -> "Table":
-    groups = runs.frame.groupby(["model", "train", "role", "state"], sort=False)
+    groups = runs.frame.groupby(["model", "train", "role", "state"], sort=False, dropna=False)
     frame = groups.agg(
         runs=("state", "size"),
         seeds=("seed", lambda seeds: ranges(seeds.dropna())),

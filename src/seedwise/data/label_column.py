@@ -22,6 +22,7 @@ from seedwise.labels import (
     NON_ENTAILMENT,
     THREE_WAY,
     TWO_WAY,
+    class_name,
     is_nli,
     nli_name,
 )
@@ -50,11 +51,6 @@ def label_key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     text = text.removesuffix(".") or text
     return nli_name(text) or re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
-
-
-def class_name(text: str) -> str:
-    """A class as the user has named it."""
-    return nli_name(text) or text.strip()
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:

@@ -95,7 +95,8 @@ def _until_fault(
                     worker.add(job)
                     continue
                 if outcome.state == "out-of-memory":
-                    outcome = record_failure(context.folder, job, out_of_memory(outcome.message))
+                    message = out_of_memory(job, outcome.message)
+                    outcome = record_failure(context.folder, job, message)
                 ended.append(outcome)
                 del left[job.run]
             yield ended

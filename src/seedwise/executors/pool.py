@@ -178,7 +178,7 @@ class Pool:
             self._waiting[job.run] = job
         elif outcome.state == "out-of-memory":
             self._devices.failed(device, job.run, None)
-            self._retry(job, out_of_memory(outcome.message), fewer=True)
+            self._retry(job, out_of_memory(job, outcome.message), fewer=True)
             if outcome.message and len(self._devices.in_use) > 1:
                 self._devices.retire(device, outcome.message)
         elif outcome.state == "interrupted" and not stopping:
@@ -205,7 +205,8 @@ class Pool:
         elif device in self._devices.in_use:
             blamed = list(process.jobs.values())
             verdict = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
-            verdict += " If memory ran out, lower batch_size."
+            cure = "use a smaller model" if all(j.prompted for j in blamed) else "lower batch_size"
+            verdict += f" If memory ran out, {cure}."
         for job in reversed(process.jobs.values()):
             if job in blamed:
                 self._devices.failed(device, job.run, words.get("fault"))

@@ -19,6 +19,7 @@ _PATHS = {
     "packed-cpu": "packed tokens",
     "cuda-graphs": "CUDA graphs and a flat optimiser",
     "eager": "a flat optimiser, no graphs",
+    "shared-prefix": "batches, with shared tokens computed once",
     "plain": "the plain path",
 }
 
@@ -60,7 +61,11 @@ class Monitor:
         self._work += sum(_work(job) for job in jobs)
         self._began = self._began or time.monotonic()
         training = sum(job.setup is not None for job in jobs)
-        self.say(f"{training:,} to train, {len(jobs) - training:,} only to score.")
+        prompting = sum(job.prompted is not None for job in jobs)
+        prompts = f"{prompting:,} to prompt, " if prompting else ""
+        self.say(
+            f"{training:,} to train, {prompts}{len(jobs) - training - prompting:,} only to score."
+        )
 
     def say(self, text: str, aloud: bool = True) -> None:
         text = printable(text, lines=True)
@@ -80,7 +85,8 @@ class Monitor:
             progress = None if job.run in self.outcomes else self._folder.run(job.run).progress()
             if progress is not None:
                 trained = progress.step / max(1, progress.steps)
-                done += _work(job) * (trained if progress.doing == "training" else 1) * 0.9
+                is_under_way = progress.doing == "training" or job.prompted
+                done += _work(job) * (trained if is_under_way else 1) * 0.9
                 self._show(job, progress, now)
         share = done / self._work if self._work else 0.0
         left = f"{duration((now - self._began) * (1 / share - 1))} left" if share > 0.01 else ""
@@ -107,6 +113,8 @@ class Monitor:
                     f"{record.truncated:,} of {record.examples:,} training pairs were cut to "
                     f"max_length {job.recipe.max_length}."
                 )
+        elif record and job.prompted and record.machines:
+            self._name_path(record.machines[-1])
         count = f"[{len(self.outcomes)}/{len(self._jobs)}]"
         self.say(" ".join([count, f"{job.name}: {text}", *outcome.notes]))
         self.after_each(job.run)
@@ -143,4 +151,4 @@ class Monitor:
 
 
 def _work(job: Job) -> int:
-    return max(1, job.steps if job.setup else 0)
+    return max(1, job.steps if job.setup or job.prompted else 0)

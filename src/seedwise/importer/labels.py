@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.text_table import TextTable, excerpt
-from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, class_name, label_key
+from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer.scores import Scores, probabilities
@@ -21,6 +21,7 @@ from seedwise.labels import (
     NON_ENTAILMENT,
     THREE_WAY,
     TWO_WAY,
+    class_name,
     is_nli,
     nli_name,
 )

@@ -12,14 +12,16 @@ from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
-from seedwise.store.records import Failure, Streams
+from seedwise.store.records import Failure, RunRecord, Streams
+
+REPORT_SECONDS = 0.5  # between two reports of a job's progress
 
 
 class PreparedSet(BaseModel):
     on: str
     fingerprint: str
     labels: list[str]
-    encoded: Path
+    encoded: Path  # for a prompted model, the texts themselves
     gold: Path | None = None  # only for sets that are scored during training
 
 
@@ -54,12 +56,13 @@ class Job(BaseModel):
     start: Path | None = None  # the pretrained checkpoint
     setup: TrainingSetup | None = None
     parent: "Job | None" = None  # the first stage, whose weights take the place of `start`
+    prompted: RunRecord | None = None  # a prompted run's record, to commit with its first set
     published: bool = False  # score `start` itself, with its outputs in the order of `labels`
     evaluate: list[PreparedSet] = []
     plain: bool = False  # it was trained on the plain path, and is scored there too
     model_type: str | None = None  # a transformer's, from its configuration
     keep_weights: bool = True
-    steps: int = 0
+    steps: int = 0  # for a prompted run, rows
     is_small: bool = True  # whether more than one thread would be wasted on it
     memory: int = 0  # a rough need, in bytes
 
@@ -91,14 +94,14 @@ def architectures_of(jobs: Iterable[Job]) -> list[str]:
     return sorted({job.checked_as for job in jobs})
 
 
-def out_of_memory(crowding: str) -> str:
+def out_of_memory(job: Job, crowding: str) -> str:
     """`crowding` is an out-of-memory outcome's message."""
     if crowding:
         return f"It ran out of memory on the GPU, where {crowding}. Run it again when they end."
-    return (
-        "It ran out of memory with no other run beside it. Use a larger machine, or halve "
-        "batch_size and double gradient_accumulation."
-    )
+    cure = "halve batch_size and double gradient_accumulation"
+    if job.prompted:
+        cure = 'a smaller model, fewer shots or precision = "bf16"'
+    return f"It ran out of memory with no other run beside it. Use a larger machine, or {cure}."
 
 
 def record_failure(folder: Folder, job: Job, message: str, traceback: str = "") -> Outcome:

@@ -48,6 +48,16 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
+class QuickLinear(nn.Linear):
+    """For the layers of a model that transformers has built."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dtype != torch.float32:
+            return super().forward(input)
+        flat = linear(input.reshape(-1, input.shape[-1]), self.weight, self.bias)
+        return flat.view(*input.shape[:-1], -1)
+
+
 class Float32Linear(nn.Linear):
     """A last layer. In half precision, logits would tie and probabilities would be coarse."""
 

@@ -1,9 +1,11 @@
 """Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.executors import local
 from seedwise.executors.progress import Monitor
@@ -14,9 +16,13 @@ from seedwise.operations.prune import Pruner
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.settle import Settler
 from seedwise.planning import catalog, ladder
-from seedwise.planning.conditions import Resolver, require_answerable
+from seedwise.planning.answerable import require_answerable
+from seedwise.planning.conditions import Resolver
 from seedwise.planning.make_jobs import JobMaker, needs_of
 from seedwise.planning.plan import Plan, Planner, every_condition, wanted
+from seedwise.planning.prompted import PromptedRun, prompted_condition, prompted_pairs
+from seedwise.planning.prompted_jobs import PromptedJobs, lacking, require_askable
+from seedwise.planning.requests import cost_of, cost_text
 from seedwise.spec.load import StudyFile
 from seedwise.store import locks, outside
 from seedwise.store.folder import Folder
@@ -44,24 +50,34 @@ def run_study(
         sbatch.require(study.spec.slurm, folder.cache.resolve())
     resolver = Resolver(study, folder)
     conditions = list(every_condition(resolver, wanted(resolver)))
-    require_answerable(resolver, conditions)
+    prompted = [prompted_condition(resolver, *pair) for pair in prompted_pairs(resolver)]
+    require_answerable(resolver, conditions, prompted)
     terms, settler = ladder.ladder_of(resolver, conditions), Settler(study.spec, folder)
     if resolver.callables and executor != "local":
         raise SpecError('A callable cannot be sent to a cluster. Give loss as "file.py:function".')
     for vectors in {condition.recipe.vectors for condition in conditions} - {None}:
         outside.remember(study.base / Path(str(vectors)).expanduser())
+    for checkpoint in filter(None, (condition.checkpoint for condition in prompted)):
+        outside.remember(checkpoint.folder)
     maker = JobMaker(folder, resolver)
+
+    def planned() -> Plan:
+        return Planner(resolver, folder, settler.seeds, prompted).plan()
+
     if folder.exists():
         discard_damaged(folder)
-    plan = Planner(resolver, folder, settler.seeds).plan()
+    plan = planned()
     untrained = sum(folder.run(run.entry.run).record() is None for run in plan.runs)
+    unasked = list(lacking(folder, plan.prompted))
+    for_workers = untrained + any(run.condition.checkpoint for run in unasked)
     summary, is_pooled = Summary(), executor == "local" and not resolver.callables
     with ExitStack() as stack:
-        early = stack.enter_context(started_early(untrained if is_pooled else 0))
+        early = stack.enter_context(started_early(for_workers if is_pooled else 0))
         if plan.undecided or untrained:
             for condition in conditions:
                 maker.check(condition)
-        catalog.enter_sets(folder, resolver, conditions)
+        require_askable(resolver, unasked)
+        catalog.enter_sets(folder, resolver, conditions, prompted)
         ladder.enter(folder, resolver, terms)
 
         monitor = stack.enter_context(Monitor(folder, shown))
@@ -69,16 +85,20 @@ def run_study(
             needs = needs_of(folder, plan, study.spec.keep_weights != "none")
             catalog.enter_runs(folder, resolver, plan)
             if settler.advance(monitor.say_once):
-                plan = Planner(resolver, folder, settler.seeds).plan()
+                plan = planned()
                 continue
             needs = {run: need for run, need in needs.items() if run not in monitor.outcomes}
-            if not needs:
+            to_ask = lacking(
+                folder, [r for r in plan.prompted if r.entry.run not in monitor.outcomes]
+            )
+            if not needs and not to_ask:
                 break
             with locks.held(folder.cache / "lock", seconds=-1):
-                jobs = maker.jobs(needs)
+                jobs = maker.jobs(needs) + PromptedJobs(folder).of_planned(to_ask)
             for job in jobs:
                 folder.run(job.run).set_failure(None)
             monitor.expect(jobs)
+            _announce_requests(folder, to_ask, monitor)
             if study.spec.keep_weights == "best":
                 monitor.after_each = Pruner(folder, plan, monitor.say).after
             with stop_on_signals(impatient=True) as stop:
@@ -91,7 +111,7 @@ def run_study(
                 return summary
             if not (plan.undecided or study.spec.settle):
                 break
-            plan = Planner(resolver, folder, settler.seeds).plan()
+            plan = planned()
         if not monitor.outcomes:
             monitor.say("Every run is up to date: nothing to train.")
     summary.problems = [*_problems(folder, plan, monitor), *settler.problems()]
@@ -99,6 +119,17 @@ def run_study(
         Pruner(folder, plan, monitor.say).everywhere()
     discard_damaged(folder)
     return summary
+
+
+def _announce_requests(
+    folder: Folder, to_ask: dict[PromptedRun, list[PairSet]], monitor: Monitor
+) -> None:
+    costs = defaultdict(list)
+    for run, sets in to_ask.items():
+        if endpoint := run.condition.recipe.endpoint:
+            costs[endpoint].append(cost_of(folder, run, sets))
+    for endpoint, own in costs.items():
+        monitor.say(f"Sending {cost_text(own)} to {endpoint}.")
 
 
 def _execute(
@@ -112,6 +143,13 @@ def _execute(
     early: list[WorkerProcess],
 ) -> None:
     spec = resolver.study.spec
+    if served := [job for job in jobs if job.recipe.endpoint]:
+        from seedwise.executors import endpoints
+
+        endpoints.execute(folder, served, monitor, stop)
+    jobs = [job for job in jobs if not job.recipe.endpoint]
+    if not jobs or stop.is_set():
+        return
     if executor == "slurm":
         from seedwise.executors import slurm
 
@@ -126,7 +164,7 @@ def _execute(
 
 def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
     problems = {}
-    for planned in plan.runs:
+    for planned in plan.every:
         run, outcome = planned.entry.run, monitor.outcomes.get(planned.entry.run)
         if outcome and outcome.state == "failed":
             problems[run] = f"{planned.name} failed. {outcome.message}"

@@ -1,28 +1,37 @@
 """Enters a plan in the study folder's catalog, and sets aside what it replaces."""
 
 import logging
+from collections.abc import Sequence
 
 from seedwise.data import checks
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import Plan, key_of
+from seedwise.planning.prompted import PromptedCondition
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry, TrainingInfo
 
 logger = logging.getLogger(__name__)
+_PLANNED = ("trained", "prompted")  # the origins of what a study file asks for
 
 
-def enter_sets(folder: Folder, resolver: Resolver, conditions: list[Condition]) -> None:
+def enter_sets(
+    folder: Folder,
+    resolver: Resolver,
+    conditions: list[Condition],
+    prompted: Sequence[PromptedCondition] = (),
+) -> None:
     study = resolver.study
     sets: dict[str, tuple[PairSet, bool]] = {}
     for condition in conditions:
         for pairs in filter(None, (condition.held_out, *condition.evaluate)):
             sets[pairs.on] = pairs, True
+    sets |= {pairs.on: (pairs, True) for condition in prompted for pairs in condition.sets}
     for validation in filter(None, (condition.validation for condition in conditions)):
         sets.setdefault(validation.on, (validation, False))
     with folder.editing() as catalog:
-        _require_free_names(catalog, conditions, study.where)
+        _require_free_names(catalog, [*conditions, *prompted], study.where)
         catalog.title, catalog.metric = study.spec.title or study.name, study.spec.metric
         catalog.positive = study.spec.positive
         for pairs, listed in sets.values():
@@ -39,7 +48,7 @@ def enter_sets(folder: Folder, resolver: Resolver, conditions: list[Condition]) 
 
 def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     """Finished seeds of the current recipe stay in the tables even if the file drops them."""
-    planned = {key_of(run.entry): run.entry for run in plan.runs}
+    planned = {key_of(run.entry): run.entry for run in plan.every}
     pairs = {(e.model, e.train) for e in planned.values() if e.role != "stage"}
     pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
     latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}
@@ -47,11 +56,13 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     conditions = {entry.cell for entry in planned.values() if entry.role == "main"}
 
     def stays(entry: Entry) -> bool:
-        if entry.origin != "trained":
+        if entry.origin not in _PLANNED:
             return True
         if entry.model not in models and entry.run in runs:
             return False  # the model was renamed
-        is_ours = (entry.model, entry.train) in pairs
+        # Setting `shots` to or from 0 is an edit too, though it changes the training set.
+        is_ours = (entry.model, entry.train) in pairs or (entry.model, None) in pairs
+        is_ours |= entry.train is None and any(model == entry.model for model, _ in pairs)
         if not is_ours and not (entry.model not in models and entry.cell in conditions):
             return True
         run = folder.run(entry.run)
@@ -77,18 +88,21 @@ def enter_again(folder: Folder, plan: Plan) -> None:
         current = {(e.model, e.train, e.cell) for e in catalog.entries if e.current}
         catalog.entries += [
             e.model_copy(update={"current": (e.model, e.train, e.cell) in current})
-            for e in (planned.entry for planned in plan.runs)
+            for e in (planned.entry for planned in plan.every)
             if key_of(e) not in known and folder.run(e.run).record() is not None
         ]
 
 
-def _require_free_names(catalog: Catalog, conditions: list[Condition], where: str) -> None:
-    ours = {(condition.model, condition.train.name) for condition in conditions}
+def _require_free_names(
+    catalog: Catalog, conditions: Sequence[Condition | PromptedCondition], where: str
+) -> None:
+    ours = {(each.model, each.train.name if each.train else None) for each in conditions}
     for entry in catalog.entries:
-        if entry.origin != "trained" and (entry.model, entry.train) in ours:
+        if entry.origin not in _PLANNED and (entry.model, entry.train) in ours:
+            on = f" on {entry.train}" if entry.train else ""
             raise SpecError(
-                f'{where}, models.{entry.model}: the folder already has "{entry.model}" on '
-                f"{entry.train} from another tool. Rename the model, or give another --out."
+                f'{where}, models.{entry.model}: the folder already has "{entry.model}"{on} '
+                "from another tool. Rename the model, or give another --out."
             )
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from seedwise import labels
 from seedwise.data import vectors
 from seedwise.data.library import Library
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.samples import sampled
-from seedwise.errors import SeedwiseError, SpecError, unknown
+from seedwise.errors import SeedwiseError, SpecError
 from seedwise.jobs import user_loss
 from seedwise.jobs.job import LossFile
 from seedwise.models.hub import checkpoints
@@ -27,7 +27,6 @@ from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Streams
 from seedwise.training.schedule import Schedule
 from seedwise.training.targets import Targets
-from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 
@@ -112,10 +111,10 @@ class Resolver:
         with self.blaming(f"{place}.extra_train"):
             extras = [self._extra(ref) for ref in recipe.extra_train]
             key = ("rows", train, recipe.extra_train, recipe.non_entailment)
-            joined = self._once(key, lambda: training_rows.joined(base, extras, recipe))
+            joined = self.once(key, lambda: training_rows.joined(base, extras, recipe))
         with self.blaming(place):
             weighing = (*key, recipe.loss is None, recipe.class_weights, recipe.row_weights)
-            targets = self._once(weighing, lambda: targets_of(joined, recipe))
+            targets = self.once(weighing, lambda: targets_of(joined, recipe))
             if validation is None and (recipe.chooses or is_trial):
                 raise SpecError(
                     f"early stopping and search choose on validation data, and {base.name} has "
@@ -127,13 +126,13 @@ class Resolver:
         if recipe.chooses and spec.metric != "accuracy":
             settings["metric"] = spec.chosen_metric.key
         data: dict[str, Any] = {"train": joined.fingerprint, "labels": list(joined.labels)}
-        if numbers := self._once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
+        if numbers := self.once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
             data["numbers"] = numbers
         if validation is not None and (recipe.chooses or is_trial):
             data["validation"] = validation.fingerprint
             rows = recipe.validation_rows if recipe.chooses else None
             with self.blaming("metric"):
-                self._once(
+                self.once(
                     ("scorable", *key, rows),
                     lambda: require_scorable(spec.chosen_metric, joined, validation, rows),
                 )
@@ -160,7 +159,7 @@ class Resolver:
         if (checkpoint := condition.checkpoint) is None:
             return condition
         key = ("joins", checkpoint.fingerprint)
-        tokenizer = self._once(key, lambda: subwords.if_joining(checkpoint, condition.recipe))
+        tokenizer = self.once(key, lambda: subwords.if_joining(checkpoint, condition.recipe))
         if tokenizer is None:
             return condition
         is_begun = condition.recipe_hash in self._stored_recipes
@@ -170,7 +169,7 @@ class Resolver:
         warning = subwords.joining_warning(condition.model)
         if tokenizer.usual_separator:
             warning += " Its runs here began that way; in a new --out they get a separator."
-        self._once((warning,), lambda: logger.warning(warning))
+        self.once((warning,), lambda: logger.warning(warning))
         return condition
 
     @cached_property
@@ -182,50 +181,63 @@ class Resolver:
         """The sets under `evaluate` or `track`."""
         spec = self.study.spec
         with self.blaming(key):
-            found = [self._evaluated(self.library.load(ref)) for ref in getattr(spec, key)]
+            found = [self.evaluated(self.library.load(ref)) for ref in getattr(spec, key)]
         return list({pairs.on: pairs for pairs in found}.values())
 
     def _answerable(self, key: str, trained: PairSet) -> list[PairSet]:
-        sets = self._once((key,), lambda: self.listed(key))
+        sets = self.once((key,), lambda: self.listed(key))
         return [pairs for pairs in sets if labels.scoring(trained.labels, pairs.labels)]
+
+    def checkpoint(self, recipe: Recipe, place: str) -> Checkpoint | None:
+        if not (name := recipe.pretrained):
+            return None
+        with self.blaming(f"{place}.pretrained"):
+            key, base = ("checkpoint", name, recipe.revision), self.study.base
+            found: Checkpoint = self.once(
+                key, lambda: checkpoints.find(name, recipe.revision, base)
+            )
+            _ = found.fingerprint
+        return found
 
     def _resolve(
         self, recipe: Recipe, place: str
     ) -> tuple[Checkpoint | None, LossFile | None, dict[str, Any]]:
         """What the recipe's names and paths point to, and the hashes that stand for them."""
-        base, checkpoint, loss_file, hashes = self.study.base, None, None, {}
-        if name := recipe.pretrained:
-            with self.blaming(f"{place}.pretrained"):
-                key = ("checkpoint", name, recipe.revision)
-                checkpoint = self._once(key, lambda: checkpoints.find(name, recipe.revision, base))
-                hashes["pretrained"] = checkpoint.fingerprint
+        base, loss_file, hashes = self.study.base, None, {}
+        if checkpoint := self.checkpoint(recipe, place):
+            hashes["pretrained"] = checkpoint.fingerprint
             with self.blaming(place):
                 checkpoint.require_room(recipe.max_length)
         if source := recipe.vectors:
             with self.blaming(f"{place}.vectors"):
-                hashes["vectors"] = self._once(
+                hashes["vectors"] = self.once(
                     ("vectors", source), lambda: vectors.vectors_fingerprint(source, base)
                 )
         if isinstance(loss := recipe.loss, str):
             with self.blaming(f"{place}.loss"):
-                loss_file = self._once(("loss", loss), lambda: user_loss.find(loss, base))
+                loss_file = self.once(("loss", loss), lambda: user_loss.find(loss, base))
                 hashes["loss"] = loss_file.fingerprint
         elif loss is not None:
             # Hashed once: a loss that keeps state must not rename its runs between waves.
-            hashes["loss"] = self._once(("loss", id(loss)), lambda: user_loss.fingerprint(loss))
+            hashes["loss"] = self.once(("loss", id(loss)), lambda: user_loss.fingerprint(loss))
             self.callables[hashes["loss"]] = loss
         return checkpoint, loss_file, hashes
 
+    def splits(self, ref: str) -> TrainingData:
+        """Whole, where `_training` gives a trial run's samples."""
+        data: TrainingData = self.once(("splits", ref), lambda: self.library.training(ref))
+        return data
+
     def _training(self, ref: str) -> tuple[PairSet, PairSet | None, PairSet | None]:
         def load() -> tuple[PairSet, PairSet | None, PairSet | None]:
-            data = self.library.training(ref)
+            data = self.splits(ref)
             return (
                 sampled(labelled(data.train), self.study.spec.train_rows),
-                data.validation and self._evaluated(data.validation),
-                data.held_out and self._evaluated(data.held_out),
+                data.validation and self.evaluated(data.validation),
+                data.held_out and self.evaluated(data.held_out),
             )
 
-        return self._once(("training", ref), load)
+        return self.once(("training", ref), load)
 
     def _extra(self, ref: str) -> PairSet:
         """A file counts whole, and a set's bare name means its training split."""
@@ -237,34 +249,13 @@ class Resolver:
                 raise SpecError(f"{pairs.on} has no labelled rows. Label them, or leave it out.")
             return sampled(labelled(pairs), self.study.spec.train_rows)
 
-        return self._once(("extra", ref), load)
+        return self.once(("extra", ref), load)
 
-    def _evaluated(self, pairs: PairSet) -> PairSet:
+    def evaluated(self, pairs: PairSet) -> PairSet:
         key = ("evaluated", pairs.on, pairs.fingerprint)
-        return self._once(key, lambda: sampled(pairs, self.study.spec.evaluate_rows))
+        return self.once(key, lambda: sampled(pairs, self.study.spec.evaluate_rows))
 
-    def _once(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
+    def once(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
         if repr(key) not in self._memo:
             self._memo[repr(key)] = make()
         return self._memo[repr(key)]
-
-
-def require_answerable(resolver: Resolver, conditions: list[Condition]) -> None:
-    """A set that some of the study's models cannot be scored on is skipped; all, is a mistake."""
-    known = dict.fromkeys(
-        label for c in conditions for pairs in (c.rows, *c.evaluate) for label in pairs.labels
-    )
-    if conditions and (positive := resolver.study.spec.positive) not in (None, *known):
-        raise SpecError(
-            f"{resolver.study.where}, positive: {unknown('label', str(positive), known)}"
-        )
-    for key in ("evaluate", "track"):
-        for pairs in resolver.listed(key):
-            if not any(labels.scoring(each.rows.labels, pairs.labels) for each in conditions):
-                trained = conditions[0]
-                raise SpecError(
-                    f"{resolver.study.where}, {key}: {pairs.on} has the labels "
-                    f"{listing(pairs.labels)}, but models trained on {trained.train.name} answer "
-                    f"{listing(trained.rows.labels)}. Match them with `label_map` in a [data] "
-                    "table, or leave the set out."
-                )

@@ -10,18 +10,25 @@ from seedwise.data import vectors
 from seedwise.jobs.user_loss import find as find_loss
 from seedwise.models.hub import checkpoints, download
 from seedwise.planning import sizes
-from seedwise.planning.conditions import Resolver, require_answerable
+from seedwise.planning.answerable import require_answerable
+from seedwise.planning.conditions import Resolver
 from seedwise.planning.ladder import ladder_of
 from seedwise.planning.make_jobs import needs_of
 from seedwise.planning.plan import Planner, every_condition, stages_of, wanted
+from seedwise.planning.prompted import prompted_condition, prompted_pairs
+from seedwise.planning.prompted_jobs import lacking
+from seedwise.planning.requests import Cost, cost_of, guessed_cost
+from seedwise.spec.default_prompts import DEFAULT_PROMPTS
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import Recipe
 from seedwise.store.folder import Folder
 from seedwise.store.records import Ladder
 from seedwise.training.schedule import Schedule
 
-_BYTES_PER_PREDICTION = 16
+_BYTES_PER_PREDICTION, _BYTES_PER_REPLY = 16, 800
 _COLUMNS = ["model", "recipe", "train", "role", "trial", "seed", "run", "state", "steps", "bytes"]
+_COLUMNS += ["prompt", "requests", "tokens"]
+_WHOLE_NUMBERS = ["trial", "seed", "steps", "prompt", "requests", "tokens"]
 
 
 class DryRun:
@@ -44,10 +51,13 @@ class DryRun:
         pairs = wanted(self._whole)
         ready = [pair for pair in pairs if self._is_at_hand(*pair)]
         conditions = list(every_condition(self._resolver, ready))
+        asked = {pair: self._can_be_planned(*pair) for pair in prompted_pairs(self._whole)}
+        prompted = [prompted_condition(self._resolver, *pair) for pair in asked if asked[pair]]
         if len(ready) == len(pairs):
-            require_answerable(self._resolver, conditions)
+            if all(asked.values()):
+                require_answerable(self._resolver, conditions, prompted)
             self.ladder = None if self._absent else ladder_of(self._resolver, conditions)
-        plan = Planner(self._resolver, self._folder, seeds).plan(ready)
+        plan = Planner(self._resolver, self._folder, seeds, prompted).plan(ready)
         needs = needs_of(self._folder, plan, self._spec.keep_weights != "none")
         absent = sum(self._rows(ref) for ref in self._absent)
         records, counted = [], set()
@@ -68,8 +78,51 @@ class DryRun:
             if (model, train) not in ready or (model, train) in plan.undecided:
                 named = {(r.entry.model, r.entry.train) for r in plan.runs}
                 records += self._unnamed(model, train, named)
+        unscored = lacking(self._folder, plan.prompted)
+        rows_left = {run.entry.run: sum(len(p.rows) for p in unscored[run]) for run in unscored}
+        for run in plan.prompted:
+            sets = unscored.get(run, [])  # none under a run's further names
+            own = {"state": "score" if run.entry.run in rows_left else "done"}
+            own["bytes"] = _BYTES_PER_PREDICTION * sum(len(pairs.rows) for pairs in sets)
+            if run.condition.recipe.endpoint:
+                own = _with_cost(own, cost_of(self._folder, run, sets))
+            records.append({name: getattr(run.entry, name, None) for name in _COLUMNS} | own)
+        for pair in (pair for pair, is_planned in asked.items() if not is_planned):
+            records += self._unnamed_prompted(*pair)
         frame = pd.DataFrame(records, columns=_COLUMNS)
-        return frame.astype({"trial": "Int64", "seed": "Int64", "steps": "Int64"})
+        return frame.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
+
+    def _can_be_planned(self, model: str, train: str | None) -> bool:
+        """Whether all that a prompted model reads is here."""
+        found = [self._has_training(ref) for ref in self._splits_of(model, train)]
+        with self._whole.blaming(f"models.{model}"):
+            found.append(self._has_parts(self._spec.models[model].recipe(train or "")))
+        return all(found) and not self._absent
+
+    def _splits_of(self, model: str, train: str | None) -> list[str]:
+        return [train] if train else self._spec.train_of(model)
+
+    def _unnamed_prompted(self, model: str, train: str | None) -> list[dict[str, Any]]:
+        recipe, records = self._spec.models[model].recipe(train or ""), []
+        sets = dict.fromkeys([*self._splits_of(model, train), *self._spec.evaluate])
+        rows, prompts = (
+            sum(map(self._rows, sets)),
+            recipe.prompts or [f[0] for f in DEFAULT_PROMPTS],
+        )
+        name = train and self._library.name_of(train)
+        for seed in self._spec.seeds_of(model) if train else [None]:
+            for number, prompt in enumerate(prompts):
+                own = {
+                    "model": model,
+                    "train": name,
+                    "role": "main",
+                    "seed": seed,
+                    "prompt": number,
+                }
+                own |= {"state": "score", "bytes": _BYTES_PER_PREDICTION * rows}
+                cost = guessed_cost(prompt, recipe.shots, rows)
+                records.append(_with_cost(own, cost) if recipe.endpoint else own)
+        return records
 
     def _unnamed(
         self, model: str, train: str, named: set[tuple[str, str | None]]
@@ -106,15 +159,19 @@ class DryRun:
     def _is_at_hand(self, model: str, train: str) -> bool:
         table, found = self._spec.models[model], []
         for stage in stages_of(self._whole, model, train):
-            with self._whole.blaming("train"):
-                found.append(self._library.training_at_hand(stage))
-            if not found[-1]:
-                self.downloads[self._library.name_of(stage)] = None
+            found.append(self._has_training(stage))
             search = table.search_for(stage)
             with self._whole.blaming(f"models.{model}"):
                 for values in search.draws() if search else [{}]:
                     found.append(self._has_parts(table.recipe(stage, values)))
         return all(found)
+
+    def _has_training(self, ref: str) -> bool:
+        with self._whole.blaming("train"):
+            is_here = self._library.training_at_hand(ref)
+        if not is_here:
+            self.downloads[self._library.name_of(ref)] = None
+        return is_here
 
     def _has_parts(self, recipe: Recipe) -> bool:
         found = [self._has_set(ref) for ref in recipe.extra_train]
@@ -153,3 +210,8 @@ class DryRun:
                 self._parameters[recipe.vectors] = vectors.vectors_width(recipe.vectors, self._base)
             width = self._parameters[recipe.vectors]
         return sizes.word_model_parameters(recipe, rows, width)
+
+
+def _with_cost(record: dict[str, Any], cost: Cost) -> dict[str, Any]:
+    size = record["bytes"] + _BYTES_PER_REPLY * cost.requests
+    return record | cost._asdict() | {"bytes": size}

@@ -1,12 +1,13 @@
 """From a study to the runs that it asks for. Planning writes nothing."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from seedwise.data.pairs import PairSet
 from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.prompted import PromptedCondition, PromptedRun
 from seedwise.planning.validation_scores import validation_score
 from seedwise.spec.search import SearchSpec
 from seedwise.store.folder import Folder, short_hash
@@ -38,6 +39,11 @@ class Plan:
     runs: list[PlannedRun] = field(default_factory=list)  # a first stage precedes its children
     # Models and training sets whose runs cannot be named until a search has ended, and why.
     undecided: dict[tuple[str, str], str] = field(default_factory=dict)
+    prompted: list[PromptedRun] = field(default_factory=list)
+
+    @property
+    def every(self) -> list[PlannedRun | PromptedRun]:
+        return [*self.runs, *self.prompted]
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,15 @@ class _Decided:
 
 
 class Planner:
-    def __init__(self, resolver: Resolver, folder: Folder, seeds: int | None = None) -> None:
+    def __init__(
+        self,
+        resolver: Resolver,
+        folder: Folder,
+        seeds: int | None = None,
+        prompted: Sequence[PromptedCondition] = (),
+    ) -> None:
         """`seeds` is as many as `[settle]` wants by now."""
-        self._seeds = seeds
+        self._seeds, self._prompted = seeds, prompted
         self._resolver, self._folder, self._spec = resolver, folder, resolver.study.spec
         self._decided: dict[tuple[str, str], _Decided | None] = {}
         self._runs: dict[tuple[object, ...], PlannedRun] = {}
@@ -76,7 +88,13 @@ class Planner:
             for run in self._runs.values()
             if run.entry.role != "stage" or (run.entry.model, run.entry.run) not in named
         ]
-        return Plan(sorted(runs, key=lambda run: len(run.condition.stages())), self._undecided)
+        runs.sort(key=lambda run: len(run.condition.stages()))
+        prompted = [
+            run
+            for condition in self._prompted
+            for run in condition.runs(self._spec.seeds_of(condition.model, self._seeds))
+        ]
+        return Plan(runs, self._undecided, prompted)
 
     def _decide(self, model: str, train: str) -> _Decided | None:
         """The model's recipe on this set; None while it waits for a search."""
@@ -167,8 +185,10 @@ def key_of(entry: Entry) -> tuple[object, ...]:
 
 
 def wanted(resolver: Resolver) -> list[tuple[str, str]]:
+    """What is to be trained, as (model, training set)."""
     spec = resolver.study.spec
-    return [(model, train) for model in spec.models for train in spec.train_of(model)]
+    trained = [name for name, model in spec.models.items() if not model.is_prompted]
+    return [(model, train) for model in trained for train in spec.train_of(model)]
 
 
 def stages_of(resolver: Resolver, model: str, train: str) -> list[str]:

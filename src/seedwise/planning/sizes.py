@@ -30,6 +30,11 @@ def memory(recipe: Recipe, checkpoint: Checkpoint | None) -> int:
     return int(_PROCESS + 24 * checkpoint.parameters + 100 * tokens * _width(checkpoint) * layers)
 
 
+def prompting_memory(checkpoint: Checkpoint) -> int:
+    """Bytes for a language model in float32, with one batch."""
+    return _PROCESS + 5 * checkpoint.parameters + 200_000 * _width(checkpoint)
+
+
 def word_model_parameters(recipe: Recipe, rows: int, width: int) -> int:
     if recipe.kind.tokenizer != "words":
         return 0

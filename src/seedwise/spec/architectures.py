@@ -1,4 +1,4 @@
-"""The kinds of model that a study can train. Nothing here needs torch.
+"""The kinds of model that a study can train or prompt. Nothing here needs torch.
 
 Run ids leave out the settings that equal these defaults, so a released default must never change.
 """
@@ -15,16 +15,22 @@ class Architecture:
     network: str  # makes a `Network`, as "module:name". Only a worker imports it
     # subwords: it fine-tunes a `pretrained` checkpoint, and has that one's tokenizer.
     # words: it has a vocabulary of its own, and word vectors. none: it never sees the text.
-    tokenizer: Literal["subwords", "words", "none"]
+    # prompts: it is a language model, and reads each pair inside a prompt.
+    tokenizer: Literal["subwords", "words", "none", "prompts"]
     keys: tuple[str, ...] = ()  # its recipe keys, besides those that all that train have
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they are not `Recipe`'s
     trains: bool = True
     size: int = 0  # of a network over words: roughly its weights, in units of hidden_size²
     plain_network: str | None = None  # for the plain path, if that has another
+    borrowed: tuple[str, ...] = ()  # if it does not train: the keys it shares with those that do
 
     @property
     def is_pretrained(self) -> bool:
         return self.tokenizer == "subwords"
+
+    @property
+    def is_prompted(self) -> bool:
+        return self.tokenizer == "prompts"
 
     @property
     def usual_unknown(self) -> float:
@@ -40,6 +46,12 @@ WORD_DEFAULTS = {
     "warmup": 0.0,
     "schedule": "constant",
 }
+# A prompted model has the keys of one of these two kinds.
+LOCAL_KEYS = ("pretrained", "revision", "max_length", "precision")
+SERVED_KEYS = (
+    *("endpoint", "served_model", "api_key_env", "max_tokens"),
+    *("concurrency", "timeout", "retries"),
+)
 ARCHITECTURES: dict[str, Architecture] = {}
 
 
@@ -90,5 +102,18 @@ register(
         "seedwise.models.majority:Majority",
         tokenizer="none",
         trains=False,
+        borrowed=("extra_train",),
+    )
+)
+register(
+    Architecture(
+        "prompted",
+        "a language model",
+        "",  # no `Network`: see models/prompted
+        tokenizer="prompts",
+        keys=("shots", "chat", "prompts", *SERVED_KEYS),
+        defaults={"max_length": 2048},
+        trains=False,
+        borrowed=LOCAL_KEYS,
     )
 )

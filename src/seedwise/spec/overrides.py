@@ -42,7 +42,11 @@ def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
 
     if overrides.train is not None:  # after checking, since it leaves `per_set` tables unused
         kept = {name: [t for t in spec.train_of(name) if t in overrides.train] for name in names}
-        models = {n: spec.models[n].model_copy(update={"train": t}) for n, t in kept.items() if t}
+        models = {
+            name: spec.models[name].model_copy(update={"train": trains})
+            for name, trains in kept.items()
+            if trains or not spec.train_of(name)
+        }
         spec = spec.model_copy(update={"models": models})
     return replace(study, spec=spec, has_own_seeds=overrides.seeds is None)
 
@@ -81,7 +85,7 @@ def _override(raw: dict[str, Any], key: str, value: Any) -> None:
     models = [
         model
         for model in raw["models"].values()
-        if key in keys_of(model.get("architecture", "transformer"))
+        if key in keys_of(model.get("architecture", "transformer"), model.get("endpoint"))
     ]
     if not models:
         raise SpecError(f"--set: `{key}` applies to none of the study's models. Leave it out.")

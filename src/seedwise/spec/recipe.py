@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from seedwise.spec.architectures import ARCHITECTURES, Architecture
+from seedwise.spec.architectures import ARCHITECTURES, LOCAL_KEYS, SERVED_KEYS, Architecture
 from seedwise.spec.base import TomlTable
+from seedwise.spec.endpoint import checked_address, checked_variable
+from seedwise.spec.prompts import Prompt, first_word, require_alike
 
 if TYPE_CHECKING:
     ArchitectureName = str
@@ -20,7 +22,7 @@ class Recipe(TomlTable):
     """These defaults, and each architecture's, are frozen: run identities leave them out."""
 
     architecture: ArchitectureName = "transformer"
-    """`transformer` fine-tunes `pretrained`; `majority` always gives the commonest label."""
+    """`transformer` fine-tunes `pretrained`, `prompted` asks it; `majority` gives one label."""
     pretrained: str | None = None
     """A Hugging Face Hub name, or a folder."""
     revision: str | None = None
@@ -57,7 +59,7 @@ class Recipe(TomlTable):
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """Every dropout rate in the network. Unset, a transformer keeps its checkpoint's rates."""
     max_length: int = Field(default=128, gt=0)
-    """Tokens in a pair, special ones included. For DAM and ESIM, words in each sentence."""
+    """Tokens in a pair or a prompt, special ones included. DAM, ESIM: words in each sentence."""
     truncate: Literal["longest", "premise", "hypothesis"] = "longest"
     """Which text loses its end when a pair is too long."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
@@ -96,6 +98,60 @@ class Recipe(TomlTable):
     intra_attention: bool = False
     """DAM's attention within each sentence."""
 
+    shots: int = Field(default=0, ge=0)
+    """Examples before each question. The seed draws them from the training set; 0 needs none."""
+    chat: bool | None = None
+    """Ask in user and assistant turns. Unset, true for an endpoint or with a chat template."""
+    prompts: list[Prompt] | None = Field(default=None, min_length=1)
+    """A list of `{ text = "...", answers = { CLASS = "..." } }`. Unset, eight for NLI."""
+    endpoint: str | None = None
+    """An OpenAI-compatible API in place of `pretrained`, such as `http://127.0.0.1:8080/v1`."""
+    served_model: str | None = None
+    """The endpoint's name for the model."""
+    api_key_env: str | None = None
+    """The environment variable that holds the endpoint's key. Unset, no key is sent."""
+    max_tokens: int = Field(default=16, gt=0)
+    """The longest reply. A model that reasons before it answers needs hundreds."""
+    concurrency: int = Field(default=4, gt=0, le=256)
+    """The most requests under way at once."""
+    timeout: float = Field(default=120.0, gt=0)
+    """Seconds to wait for each reply."""
+    retries: int = Field(default=6, ge=0)
+    """How often a request that fails in passing is sent again."""
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        return None if address is None else checked_address(address)
+
+    @field_validator("api_key_env", mode="before")
+    @classmethod
+    def _is_no_key(cls, name: object) -> object:
+        return checked_variable(name)
+
+    @field_validator("prompts")
+    @classmethod
+    def _are_alike(cls, prompts: list[Prompt] | None) -> list[Prompt] | None:
+        require_alike(prompts or [])
+        return prompts
+
+    @model_validator(mode="after")
+    def _can_be_prompted(self) -> Self:
+        if not self.kind.is_prompted:
+            return self
+        if bool(self.pretrained) == bool(self.endpoint):
+            raise ValueError('it needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`')
+        if self.endpoint and not self.served_model:
+            raise ValueError("an `endpoint` needs `served_model`, its name for the model")
+        for number, prompt in enumerate(self.prompts or [] if self.endpoint else []):
+            words = sorted(map(first_word, prompt.answers.values()))
+            if len(set(words)) < len(words):
+                raise ValueError(
+                    f"two answers of prompt {number} start with the same word, and an endpoint "
+                    "is read by its first token. Start each answer differently"
+                )
+        return self
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.kind.is_pretrained and not self.pretrained:
@@ -121,7 +177,9 @@ class Recipe(TomlTable):
 
     def settings(self) -> dict[str, Any]:
         """The keys that apply to this architecture, as plain data."""
-        values = {key: getattr(self, key) for key in keys_of(self.architecture)}
+        values = {key: getattr(self, key) for key in keys_of(self.architecture, self.endpoint)}
+        if values.get("prompts"):
+            values["prompts"] = [prompt.model_dump() for prompt in values["prompts"]]
         if callable(self.loss):
             values["loss"] = getattr(self.loss, "__name__", type(self.loss).__name__)
         return values
@@ -132,6 +190,8 @@ class Recipe(TomlTable):
         Keys that hold a name or a path are left out: what they point to is hashed in their place.
         """
         ignored = {"pretrained", "revision", "vectors", "after", "loss", "extra_train"}
+        ignored |= {"prompts", "chat"}  # a run holds its own prompt, and whether it is a chat
+        ignored |= {"api_key_env", "concurrency", "timeout", "retries"}
         if not self.chooses:
             ignored |= {"validate_every", "validation_rows"}
         for unused, winner in OVERRIDDEN.items():
@@ -150,11 +210,12 @@ OVERRIDDEN = {
 }
 
 
-def keys_of(architecture: str) -> list[str]:
+def keys_of(architecture: str, endpoint: object = None) -> list[str]:
     """A key that any architecture lists is only for those that list it."""
     own = ARCHITECTURES[architecture]
     if not own.trains:
-        return ["architecture", "extra_train", *own.keys]
+        others = LOCAL_KEYS if endpoint else SERVED_KEYS
+        return [key for key in ("architecture", *own.borrowed, *own.keys) if key not in others]
     listed = {key for other in ARCHITECTURES.values() for key in other.keys}
     return [key for key in Recipe.model_fields if key in own.keys or key not in listed]
 

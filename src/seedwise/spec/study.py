@@ -68,6 +68,10 @@ class ModelSpec(Settings):
     def recipe(self, train: str, searched: dict[str, Any] | None = None) -> Recipe:
         return complete(self.given_for(train, searched))
 
+    @property
+    def is_prompted(self) -> bool:
+        return self.given.get("architecture") == "prompted"
+
     def is_first_stage(self, train: str) -> bool:
         return any(table.given.get("after") == train for table in (self, *self.per_set.values()))
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.data import DataSpec
+from seedwise.spec.prompts import Prompt
 from seedwise.spec.recipe import Recipe, complete, keys_of
 from seedwise.spec.search import Range, SearchSpec
 from seedwise.spec.study import (
@@ -42,6 +43,9 @@ _FOREIGN_NAMES = {
     "eval_steps": "validate_every",
     "eval": "evaluate",
     "test": "evaluate",
+    "num_fewshot": "shots",
+    "base_url": "endpoint",
+    "api_key": "api_key_env",
 }
 
 
@@ -80,6 +84,11 @@ def _settle_problems(study: StudySpec, cut: Collection[str]) -> list[str]:
         return []
     if absent := [name for name in settle.models if name not in (*study.models, *cut)]:
         return [f"settle.compare: {unknown('model', absent[0], list(study.models))}"]
+    if prompted := [n for n in settle.models if n in study.models and study.models[n].is_prompted]:
+        return [
+            f"settle.compare: {prompted[0]} is prompted, and more seeds do not settle what "
+            "its wording does. Remove [settle], and use `seedwise compare`."
+        ]
     counts = {len(study.seeds_of(name)) for name in settle.models if name in study.models}
     if len(counts) > 1:
         return [f"settle: {listing(settle.models)} need the same number of `seeds`."]
@@ -99,10 +108,16 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     if problem := name_problem(name):
         return [f"{place}: {problem}"]
     trains = study.train_of(name)
+    if model.is_prompted and (problems := _prompted_problems(study, name)):
+        return problems
+    if model.is_prompted and not trains:
+        return []
     if not trains:
         return [f'{place}: nothing to train on. Put a line like train = ["sick"] at the top.']
     problems = _recipe_problems(model.given, (place,), whole=not model.per_set)
     for train, table in model.per_set.items():
+        if not model.is_prompted and table.given.get("architecture") == "prompted":
+            return [f"{place}.per_set.{train}: a prompted model needs a [models] table of its own."]
         problems += _recipe_problems(table.given, (place, "per_set", train), whole=False)
     if problems:
         return problems
@@ -126,6 +141,28 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     ]
 
 
+def _prompted_problems(study: StudySpec, name: str) -> list[str]:
+    model, place = study.models[name], f"models.{name}"
+    tables = (model, *model.per_set.values())
+    if any(table.search for table in tables):
+        return [
+            f"{place}.search: a prompted model is not searched. List every wording in `prompts`, "
+            "or give each choice a model."
+        ]
+    if any(table.given.get("architecture", "prompted") != "prompted" for table in tables):
+        return [f"{place}.per_set: a model that is not prompted needs a [models] table of its own."]
+    if problems := _recipe_problems(model.given, (place,)):
+        return problems
+    shots = [table.given.get("shots", model.given.get("shots", 0)) for table in tables]
+    if model.per_set and 0 in shots:
+        return [f"{place}.per_set: with no shots a model has no training set. Set `shots`."]
+    if not study.train_of(name) and shots[0]:
+        return [f'{place}: shots are drawn from a training set. Add a line like train = ["rte"].']
+    if not study.train_of(name) and not study.evaluate:
+        return [f'{place}: nothing to score it on. Put a line like evaluate = ["rte"] at the top.']
+    return []
+
+
 def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
     inner = (place, "per_set", train) if train in model.per_set else (place,)
     problems = _recipe_problems(model.given_for(train), inner)
@@ -145,11 +182,13 @@ def _recipe_problems(given: dict[str, Any], place: Sequence[str], whole: bool = 
     except ValidationError as error:
         keyed = any(problem["loc"] for problem in error.errors())
         return _explained(error, place) if whole or keyed else []
+    kind = f'architecture "{recipe.architecture}"'
+    if recipe.kind.is_prompted:
+        kind += " with an `endpoint`" if recipe.endpoint else " with `pretrained`"
     return [
-        f'{".".join(place)}: `{key}` does not apply to architecture "{recipe.architecture}". '
-        "Remove it."
+        f"{'.'.join(place)}: `{key}` does not apply to {kind}. Remove it."
         for key in given
-        if whole and key not in keys_of(recipe.architecture)
+        if whole and key not in keys_of(recipe.architecture, recipe.endpoint)
     ]
 
 
@@ -178,6 +217,8 @@ def _explained(error: ValidationError, prefix: Sequence[str]) -> list[str]:
 
 def _unknown_key(keys: list[str], in_recipe: bool) -> str:
     key = keys[-1]
+    if in_recipe and "prompts" in keys[:-1]:
+        return f"unknown key. A prompt has {listing(Prompt.model_fields)}."
     if in_recipe:
         known = [*Recipe.model_fields, *ModelSpec.model_fields]
     elif len(keys) == 1:

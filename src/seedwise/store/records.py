@@ -1,5 +1,6 @@
 """The JSON records of a study folder. A new field needs a default, so that old folders open."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,6 +9,7 @@ from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
 from seedwise.spec.base import MetricName
+from seedwise.spec.prompts import Prompt
 from seedwise.store.outside import HASH
 
 # These become file names, so a folder from someone else cannot point outside itself.
@@ -16,7 +18,7 @@ Hash = Annotated[str, Field(pattern=f"^{HASH}$")]
 # main: ordinary seeds, the only runs that enter intervals; trial: one seed of a search trial;
 # varied: a run with crossed seeds; stage: a first stage of intermediate training.
 Role = Literal["main", "trial", "varied", "stage"]
-Origin = Literal["trained", "imported", "checkpoint"]
+Origin = Literal["trained", "imported", "checkpoint", "prompted"]
 
 
 class _Record(BaseModel):
@@ -44,8 +46,8 @@ class Entry(_Record):
     """A name for a run. Runs themselves hold no names, so one run can have several entries."""
 
     model: str
-    train: str | None  # the training set's name; None where an import or checkpoint names none
-    seed: int | None  # None for a checkpoint, an import without a seed, and a varied run
+    train: str | None  # the training set's name; None with no shots, or where none is named
+    seed: int | None  # None for a checkpoint, no shots, an import without one, a varied run
     run: Hash
     recipe: Hash
     origin: Origin = "trained"
@@ -63,6 +65,18 @@ class Entry(_Record):
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
     fixed: bool = False  # an import of one artefact, which has no seed to vary
     factor: Factor | None = None
+
+    @property
+    def prompt(self) -> int | None:
+        """Its prompt's place in the model's list, from 0."""
+        return int(self.factor.level) if self.origin == "prompted" and self.factor else None
+
+    @property
+    def name(self) -> str:
+        """For people: "tiny on sick, seed 3"."""
+        parts = [self.model + (f" on {self.train}" if self.train else "")]
+        parts += [] if self.prompt is None else [f"prompt {self.prompt}"]
+        return ", ".join(parts if self.seed is None else [*parts, f"seed {self.seed}"])
 
 
 class SetInfo(_Record):
@@ -171,11 +185,29 @@ class Machine(_Record):
 
     hardware: str  # the GPU's or the processor's name
     device: str  # cpu, cuda or mps
-    path: str  # packed-cpu, cuda-graphs, eager or plain
+    path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
     precision: str
     threads: int
     triton: bool | None = None  # on a GPU, whether the optimiser was the Triton kernel
-    reason: str | None = None  # on a GPU, why it was this path
+    reason: str | None = None  # on a GPU or for a language model, why it was this path
+
+
+class Example(_Record):
+    premise: str
+    hypothesis: str
+    label: str
+
+
+class Prompting(_Record):
+    """How one run asks its questions."""
+
+    forms: list[Prompt]  # one prompt; a default one in its three-way and its two-way form
+    examples: list[Example] = []
+    chat: bool
+
+    def form_for(self, classes: Sequence[str]) -> Prompt:
+        """The first form with an answer for each class, or else the first, whose answers merge."""
+        return next((form for form in self.forms if not form.unanswered(classes)), self.forms[0])
 
 
 class RunRecord(_Record):
@@ -198,11 +230,35 @@ class RunRecord(_Record):
     seconds: float | None = None  # training, with its validation
     finished: str | None = None  # ISO 8601, UTC
     weights: dict[str, str] = {}  # CRC-32 of each file in `weights/`
+    prompting: Prompting | None = None
 
     @property
     def architecture(self) -> Architecture | None:
         """None for an imported run, and for a kind that only a later release knows."""
         return ARCHITECTURES.get(str(self.settings.get("architecture")))
+
+
+class Reply(_Record):
+    """One line of `runs/<run>/replies.jsonl`."""
+
+    request: str  # a hash of the filled prompt
+    text: str
+    is_cut: bool = False  # it reached `max_tokens`
+    first_tokens: list[tuple[str, float]] = []  # the likeliest, with their log-probabilities
+    served_as: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Asked(_Record):
+    """What came of asking an endpoint for one set."""
+
+    unanswered: int  # rows whose reply named no answer. They count as wrong
+    from_text: int  # rows answered by the reply's text, and so without probabilities
+    unlisted: int  # rows where an answer was not among the likeliest tokens, and so has 0
+    prompt_tokens: int | None  # as the endpoint counted them
+    completion_tokens: int | None
+    served_as: list[str]  # what its replies called the model
 
 
 class EvaluationFacts(_Record):
@@ -214,6 +270,7 @@ class EvaluationFacts(_Record):
     machine: Machine | None = None
     seconds: float | None = None
     source: str | None = None  # the imported file's name
+    asked: Asked | None = None
 
 
 class Progress(_Record):

@@ -16,7 +16,7 @@ from seedwise.store import files, locks, outside
 from seedwise.store.records import EvaluationFacts, Failure, Progress, RunRecord
 
 REDO = "Run the study or the import again, and it is redone."
-NO_PREDICTION = -1  # in `Predictions.codes`: an imported file left out this unlabelled row
+NO_PREDICTION = -1  # in `Predictions.codes`: an import left the row out, or a reply named no answer
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class RunFolder:
         self.path = path
         self.weights = path / "weights"
         self.checkpoint = path / "checkpoint.safetensors"
+        self.replies = path / "replies.jsonl"  # of an endpoint
+        self.scored = path / "scored.parquet"  # a prompted run's rows of a set that is under way
 
     def record(self) -> RunRecord | None:
         """None until the run has finished training."""

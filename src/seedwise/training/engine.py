@@ -19,13 +19,13 @@ from seedwise.spec.study import ComputeSpec
 from seedwise.store.records import Machine
 from seedwise.training.paths import PathLimit, is_below
 
-_TYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+TYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
 class Engine:
     device: torch.device
-    path: str  # packed-cpu, cuda-graphs, eager or plain
+    path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
     precision: str
     triton: bool = False  # whether the optimiser is our Triton kernel
     reason: str | None = None  # on a GPU, why it is this path
@@ -67,7 +67,7 @@ class Engine:
     def autocast(self) -> AbstractContextManager[object]:
         half = self.precision != "float32"
         # A cached cast would go stale inside a graph, where the weights change between replays.
-        dtype = _TYPES[self.precision] if half else None
+        dtype = TYPES[self.precision] if half else None
         return torch.autocast(self.device.type, dtype, enabled=half, cache_enabled=False)
 
     def batch(self, arrays: Arrays) -> Batch:

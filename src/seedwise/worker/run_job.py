@@ -16,7 +16,7 @@ import torch
 
 from seedwise.errors import ModelError, StoreError
 from seedwise.jobs import resources, user_loss
-from seedwise.jobs.job import Job, Outcome, PreparedSet, TrainingSetup
+from seedwise.jobs.job import REPORT_SECONDS, Job, Outcome, PreparedSet, TrainingSetup
 from seedwise.jobs.signals import StoppedError
 from seedwise.models import registry
 from seedwise.models.network import Blueprint, Network
@@ -36,8 +36,6 @@ from seedwise.training.schedule import Schedule
 from seedwise.training.targets import Targets
 from seedwise.version import __version__
 
-_REPORT_SECONDS = 0.5
-
 
 @dataclass(frozen=True)
 class WorkerContext:
@@ -49,6 +47,7 @@ class WorkerContext:
     stop: Event = field(default_factory=Event)
     callables: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     path_limits: Mapping[str, PathLimit] = field(default_factory=dict)  # on a GPU, by architecture
+    language_models: dict[object, Any] = field(default_factory=dict)  # the last one prompted
 
 
 class JobRunner:
@@ -65,6 +64,7 @@ class JobRunner:
         self.engine = Engine.choose(
             job.recipe, job.tokenizer_folder, compute, context.device, path_limit
         )
+        self.path = self.engine.path
         self._notes: list[str] = []
         self._reported = 0.0
 
@@ -113,7 +113,7 @@ class JobRunner:
             settings=job.recipe.settings(),
             source=job.recipe.pretrained,
             identity=setup.identity,
-            versions=_versions(),
+            versions=versions(),
             examples=len(data),
             truncated=data.truncated,
             steps=0,
@@ -246,7 +246,7 @@ class JobRunner:
             run.write_predictions(prepared.fingerprint, Predictions(codes, found, facts))
 
     def _report(self, progress: Progress) -> None:
-        if time.monotonic() - self._reported >= _REPORT_SECONDS:
+        if time.monotonic() - self._reported >= REPORT_SECONDS:
             progress.machine = self.engine.machine()
             self._run.report_progress(progress)
             self._reported = time.monotonic()
@@ -268,7 +268,7 @@ def _validation_set(prepared: PreparedSet) -> inference.ValidationSet:
     )
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     packages = ("transformers", "tokenizers", "numpy")
     found = {"python": platform.python_version(), "torch": str(torch.__version__)}
     found["seedwise"] = __version__

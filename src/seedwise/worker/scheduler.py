@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -17,6 +18,9 @@ from seedwise.jobs.signals import StoppedError
 from seedwise.training import gpus, loss
 from seedwise.training.device_errors import first_error, is_cuda_error, is_out_of_memory
 from seedwise.worker.run_job import JobRunner, WorkerContext
+
+if TYPE_CHECKING:
+    from seedwise.worker.prompt_job import PromptRunner
 
 # torch hands out the same 32 streams again, and runs that shared one would share the cuBLAS
 # workspace that goes when either run's graphs do.
@@ -113,12 +117,12 @@ class Worker:
             why = "its graphs did not fit in memory"
             lower = {name: own.at_most("eager", why) for name, own in context.path_limits.items()}
             context = replace(context, path_limits=lower)
-        runner, stream = JobRunner(job, context), None
-        self._on_start(job, runner.engine.path)
+        runner, stream = _runner_for(job, context), None
+        self._on_start(job, runner.path)
         if self._is_cuda:
             self._room = gpus.room(self._context.device)[0]
             stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
-        self._active.append(_Active(job, runner.steps(), stream, runner.engine.path))
+        self._active.append(_Active(job, runner.steps(), stream, runner.path))
 
     def _step(self, active: _Active) -> Outcome | None:
         try:
@@ -152,6 +156,17 @@ class Worker:
             except RuntimeError as error:
                 raise DeviceFault(gist(error)) from error
             self._free_streams.append(active.stream)
+
+
+def _runner_for(job: Job, context: WorkerContext) -> "JobRunner | PromptRunner":
+    if job.prompted:
+        from seedwise.worker.prompt_job import PromptRunner  # it loads transformers
+
+        return PromptRunner(job, context)
+    if context.language_models:
+        context.language_models.clear()
+        gc.collect()
+    return JobRunner(job, context)
 
 
 def _explained(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from seedwise.models.encoders.families import run_config
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network
-from seedwise.models.tokenize.subwords import quiet_transformers
+from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.wording import listing
 
@@ -34,10 +34,9 @@ class GeneralTransformer(Network):
                 config=AutoConfig.for_model(**settings),
                 dtype=torch.float32,
                 use_safetensors=True,
-                trust_remote_code=False,
-                local_files_only=True,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
+                **NO_REMOTE_CODE,
             )
             new = {*loading["missing_keys"], *(found[0] for found in loading["mismatched_keys"])}
             self._check_whole(new, blueprint)

@@ -144,6 +144,23 @@ class Checkpoint:
         return found + self._matching(download.TOKENIZER_SETTINGS)
 
     @cached_property
+    def chat_template(self) -> object:
+        """As it is stored, if the tokenizer has one. `fingerprint` may not cover it."""
+        own, settings = self.folder / download.CHAT_TEMPLATE, self.folder / "tokenizer_config.json"
+        try:
+            if own.exists():
+                return own.read_text(encoding="utf-8")
+            return (
+                json.loads(settings.read_bytes()).get("chat_template")
+                if settings.exists()
+                else None
+            )
+        except (OSError, ValueError, AttributeError) as error:
+            raise ModelError(
+                f"{self.name}'s tokenizer is damaged. Download or copy it again."
+            ) from error
+
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of the weights, configuration and tokenizer, wherever they are kept."""
         incidental = ("_name_or_path", "transformers_version")

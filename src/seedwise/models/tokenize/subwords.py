@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
 from seedwise.spec.recipe import STRATEGIES, Recipe
 
+NO_REMOTE_CODE = {"trust_remote_code": False, "local_files_only": True}
 _CHUNK = 8192
 # Their tokenizers all separate a pair's texts, so none needs the seconds that a look would take.
 _SEPARATING = {
@@ -38,6 +40,20 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def config_and_tokenizer(name: str, folder: Path) -> tuple[Any, Any]:
+    from transformers import AutoConfig, AutoTokenizer
+
+    try:
+        with quiet_transformers():
+            config = AutoConfig.from_pretrained(folder, **NO_REMOTE_CODE)
+            return config, AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
+    except Exception as error:  # the tokenizers library raises the bare class
+        raise ModelError(
+            f"transformers cannot open {name} without running its code, or at all: "
+            f"{' '.join(str(error).split()):.300} Choose another checkpoint."
+        ) from error
+
+
 def if_joining(checkpoint: Checkpoint, recipe: Recipe) -> "SubwordTokenizer | None":
     """Its tokenizer, if that puts nothing between a pair's texts, as GPT-2's does not."""
     if checkpoint.model_type in _SEPARATING:
@@ -56,19 +72,8 @@ class SubwordTokenizer:
     def __init__(
         self, checkpoint: Checkpoint, recipe: Recipe, separator: str | None = None
     ) -> None:
-        from transformers import AutoConfig, AutoTokenizer
-
         self._recipe = recipe
-        try:
-            with quiet_transformers():
-                options = {"trust_remote_code": False, "local_files_only": True}
-                self._config = AutoConfig.from_pretrained(checkpoint.folder, **options)
-                self._tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, **options)
-        except Exception as error:  # the tokenizers library raises the bare class
-            raise ModelError(
-                f"transformers cannot open {checkpoint.name} without running its code, or at all: "
-                f"{' '.join(str(error).split()):.300} Choose another checkpoint."
-            ) from error
+        self._config, self._tokenizer = config_and_tokenizer(checkpoint.name, checkpoint.folder)
         if separator is not None and self.joins_texts:
             self._separate_with(separator)
         self._check(checkpoint.name)

@@ -1,0 +1,1 @@
+"""Language models that are asked each pair inside a prompt, here or behind an endpoint."""

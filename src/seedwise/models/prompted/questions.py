@@ -1,0 +1,156 @@
+"""Turns pairs into the tokens whose likelihood a local language model is asked for."""
+
+import bisect
+import itertools
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from seedwise.errors import ModelError, gist
+from seedwise.models.prompted import layout
+from seedwise.models.prompted.layout import Pair
+from seedwise.models.tokenize.subwords import config_and_tokenizer, quiet_transformers
+from seedwise.spec.prompts import Prompt
+from seedwise.store.records import Prompting
+from seedwise.wording import listing
+
+# Some templates write today's date, which would make a run's scores depend on the day.
+_TEMPLATE_OPTIONS = {"strftime_now": datetime(2025, 1, 1).strftime, "enable_thinking": False}
+
+
+@dataclass(frozen=True)
+class Question:
+    stem: list[int]
+    endings: list[list[int]]  # one for each class
+    is_cut: bool = False
+
+
+def shared_length(sequences: Sequence[Sequence[int]]) -> int:
+    """How many tokens they all start with."""
+    first, last = min(map(list, sequences)), max(map(list, sequences))
+    differing = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
+    return next(differing, len(first))
+
+
+class PromptTokenizer:
+    def __init__(self, name: str, folder: Path, max_length: int) -> None:
+        config, self._tokenizer = config_and_tokenizer(name, folder)
+        _require_language_model(name, config)
+        self._name, self._is_causal = name, not config.is_encoder_decoder
+        # T5 lists `n_positions`, but its positions are relative and have no end.
+        most = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+        self._limit, self._can_be_raised = min(max_length, most), max_length < most
+        added = self._tokenizer.added_tokens_decoder.values()
+        special = {*self._tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
+        self._special = re.compile(f"(?={'|'.join(map(re.escape, special)) or '(?!)'})(.)")
+        found = self._tokenizer("a", return_special_tokens_mask=True)
+        self._opening = found["input_ids"][: found["special_tokens_mask"].index(0)]
+
+    def questions(
+        self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
+    ) -> list[Question]:
+        """One that is too long loses the end of its premise."""
+        examples = [
+            example.model_copy(update={"premise": premise, "hypothesis": hypothesis})
+            for example in prompting.examples
+            for premise, hypothesis in [self._inert((example.premise, example.hypothesis))]
+        ]
+        prompting = prompting.model_copy(update={"examples": examples})
+        pairs = [self._inert(pair) for pair in pairs]
+        with quiet_transformers():
+            whole = self._encoded(prompting, form, pairs)
+            return [
+                question if self._fits(question) else self._cut(prompting, form, pair)
+                for question, pair in zip(whole, pairs, strict=True)
+            ]
+
+    def _inert(self, pair: Pair) -> Pair:
+        """A space goes into any special token that a text spells, so that it stays text."""
+        return self._special.sub(r"\1 ", pair[0]), self._special.sub(r"\1 ", pair[1])
+
+    def _encoded(self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]) -> list[Question]:
+        texts = [self._text(prompting, form, pair) for pair in pairs]
+        answers = [form.answers[label] for label in form.classes]
+        if not prompting.chat:  # a chat's template ends where the answer starts
+            answers = [layout.gap(form) + answer for answer in answers]
+        if not self._is_causal:
+            endings = self._checked(form, self._ids(answers))
+            return [Question(stem, endings) for stem in self._ids(texts, not prompting.chat)]
+        opening, found = [] if prompting.chat else self._opening, []
+        columns = [self._ids([text + end for text in texts]) for end in ("", *answers)]
+        for alone, *answered in zip(*columns, strict=True):
+            # An answer may join the prompt's last token, which then counts for every answer.
+            length = shared_length([alone, *answered])
+            endings = self._checked(form, [tokens[length:] for tokens in answered])
+            found.append(Question(opening + alone[:length], endings))
+        return found
+
+    def _ids(self, texts: list[str], special: bool = False) -> list[list[int]]:
+        found = self._tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
+        return list(found["input_ids"])
+
+    def _text(self, prompting: Prompting, form: Prompt, pair: Pair) -> str:
+        if not prompting.chat:
+            return layout.as_text(form, prompting.examples, pair)
+        turns = layout.as_chat(form, prompting.examples, pair)
+        try:
+            options = {"tokenize": False, "add_generation_prompt": True, **_TEMPLATE_OPTIONS}
+            return str(self._tokenizer.apply_chat_template(turns, **options))
+        except Exception as error:  # a template can raise anything
+            raise ModelError(
+                f"{self._name}'s chat template fails with {gist(error)}. Set chat = false."
+            ) from error
+
+    def _checked(self, form: Prompt, endings: list[list[int]]) -> list[list[int]]:
+        answers = [form.answers[label] for label in form.classes]
+        for (one, short), (other, long) in itertools.permutations(
+            zip(answers, endings, strict=True), 2
+        ):
+            if long[: len(short)] == short:
+                raise ModelError(
+                    f'to {self._name}, the answer "{other}" starts with all of "{one}", so it '
+                    "could never be the likelier. Choose other answers."
+                )
+        return endings
+
+    def _fits(self, question: Question) -> bool:
+        answer = max(map(len, question.endings)) if self._is_causal else 0
+        return len(question.stem) + answer <= self._limit
+
+    def _cut(self, prompting: Prompting, form: Prompt, pair: Pair) -> Question:
+        def keeping(characters: int) -> Question:
+            return self._encoded(prompting, form, [(pair[0][:characters], pair[1])])[0]
+
+        too_many = bisect.bisect(
+            range(len(pair[0])), False, key=lambda n: not self._fits(keeping(n))
+        )
+        if too_many == 0:
+            cures = ["Shorten it", *(["lower `shots`"] if prompting.examples else [])]
+            cures += ["raise `max_length`"] if self._can_be_raised else []
+            which = f"for the hypothesis {pair[1]!r:.60} " if pair[1] else ""
+            raise ModelError(
+                f"{which}the prompt {form.text!r:.50} has {len(keeping(0).stem):,} tokens without "
+                f"any premise, and the limit is {self._limit:,}. {listing(cures, 'or')}."
+            )
+        return replace(keeping(too_many - 1), is_cut=True)
+
+
+def _require_language_model(name: str, config: Any) -> None:
+    """transformers would put a new or an unfitting output layer on anything."""
+    from transformers.models.auto import modeling_auto as kinds
+
+    if config.is_encoder_decoder:
+        writes = config.model_type in kinds.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
+    else:
+        is_masked = config.model_type in kinds.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        writes = config.model_type in kinds.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        writes &= not is_masked or bool(getattr(config, "is_decoder", False))
+    if not writes or any(kind.endswith("Classification") for kind in config.architectures or []):
+        raise ModelError(
+            f"{name} is not a model that writes text, so it cannot be prompted. Fine-tune it "
+            'without architecture = "prompted", or choose a causal or encoder-decoder model.'
+        )

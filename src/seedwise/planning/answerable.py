@@ -1,0 +1,35 @@
+"""Refuses a study that names a set or a class which none of its models can give."""
+
+from collections.abc import Sequence
+
+from seedwise import labels
+from seedwise.errors import SpecError, unknown
+from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.prompted import PromptedCondition
+from seedwise.wording import listing
+
+
+def require_answerable(
+    resolver: Resolver, conditions: Sequence[Condition], prompted: Sequence[PromptedCondition]
+) -> None:
+    """A set that some of the study's models cannot be scored on is skipped; all, is a mistake."""
+    where, asked = resolver.study.where, [pairs for each in prompted for pairs in each.sets]
+    trained = [pairs for each in conditions for pairs in (each.rows, *each.evaluate)]
+    known = dict.fromkeys(label for pairs in (*trained, *asked) for label in pairs.labels)
+    if known and (positive := resolver.study.spec.positive) not in (None, *known):
+        raise SpecError(f"{where}, positive: {unknown('label', str(positive), known)}")
+    for key in ("evaluate", "track") if conditions else ("evaluate",):
+        for pairs in resolver.listed(key):
+            if any(labels.scoring(each.rows.labels, pairs.labels) for each in conditions):
+                continue
+            if key == "evaluate" and any(pairs.on == each.on for each in asked):
+                continue
+            if conditions:
+                first = conditions[0]
+                given = f"models trained on {first.train.name} answer {listing(first.rows.labels)}"
+            else:
+                given = f"{prompted[0].model} answers {listing(prompted[0].prompts[0][0].classes)}"
+            raise SpecError(
+                f"{where}, {key}: {pairs.on} has the labels {listing(pairs.labels)}, but {given}. "
+                "Match them with `label_map` in a [data] table, or leave the set out."
+            )

@@ -1,0 +1,93 @@
+"""A prompt: one wording of the task, and the answer that stands for each class."""
+
+import re
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from seedwise import labels
+from seedwise.spec.base import TomlTable
+from seedwise.wording import listing
+
+_PLACEHOLDERS = ("{premise}", "{hypothesis}")
+
+
+class Prompt(TomlTable):
+    text: str
+    """With `{premise}` and `{hypothesis}` where the two texts go. Other braces are text."""
+    answers: dict[str, str]
+    """Each class's answer, as in `{ entailment = "True", non-entailment = "False" }`."""
+
+    @field_validator("answers")
+    @classmethod
+    def _as_sets_spell_them(cls, given: dict[str, str]) -> dict[str, str]:
+        answers = {labels.class_name(label): answer.strip() for label, answer in given.items()}
+        if len(answers) < len(given):
+            raise ValueError("a class is given twice, in two spellings. Remove one")
+        return answers
+
+    @model_validator(mode="after")
+    def _can_be_asked(self) -> Self:
+        which = f"the prompt {self.text!r:.50}"
+        if lacking := [name for name in _PLACEHOLDERS if name not in self.text]:
+            raise ValueError(f"{which} lacks {listing(lacking)}. Put in both placeholders")
+        distinct = {answer.casefold() for answer in self.answers.values()} - {""}
+        if len(distinct) < max(2, len(self.answers)):
+            raise ValueError(f"{which} needs two or more classes, each with an answer of its own")
+        if {labels.NON_ENTAILMENT, labels.NEUTRAL} <= set(self.answers) or (
+            {labels.NON_ENTAILMENT, labels.CONTRADICTION} <= set(self.answers)
+        ):
+            raise ValueError(
+                f"{which} mixes two-way and three-way classes. Answer entailment and "
+                "non-entailment, or entailment, neutral and contradiction"
+            )
+        return self
+
+    @property
+    def classes(self) -> list[str]:
+        """In one order however the answers were written, as is a run's id."""
+        usual = [
+            name for name in (*labels.THREE_WAY, labels.NON_ENTAILMENT) if name in self.answers
+        ]
+        return usual if labels.is_nli(self.answers) else sorted(self.answers)
+
+    def filled(self, premise: str, hypothesis: str) -> str:
+        """In one pass, so that a placeholder inside a text stays text."""
+        texts = dict(zip(_PLACEHOLDERS, (premise, hypothesis), strict=True))
+        return re.sub("|".join(map(re.escape, texts)), lambda found: texts[found[0]], self.text)
+
+    def answer_to(self, label: str) -> str:
+        """A two-way prompt answers a three-way example by its merged class."""
+        return self.answers.get(label) or self.answers[labels.merged(label)]
+
+    def unanswered(self, classes: Sequence[str]) -> list[str]:
+        """The classes of a set that are left without an answer."""
+        if set(self.answers) == set(labels.TWO_WAY) and labels.is_nli(classes):
+            return []
+        return [label for label in classes if label not in self.answers]
+
+    def can_score(self, classes: Sequence[str]) -> bool:
+        """As for trained models, three answers are merged for a two-way set."""
+        is_whole = set(self.answers) == set(labels.THREE_WAY) and labels.is_nli(classes)
+        return is_whole or not self.unanswered(classes)
+
+
+def require_alike(prompts: Sequence[Prompt]) -> None:
+    """Prompts are rewordings of one question, and each counts once."""
+    for number, prompt in enumerate(prompts):
+        if prompt in prompts[:number]:
+            raise ValueError(
+                f"prompt {number} repeats prompt {prompts.index(prompt)}, and would count twice. "
+                "Remove one"
+            )
+        if prompt.classes != prompts[0].classes:
+            raise ValueError(
+                f"prompt {number} answers {listing(prompt.classes)}, but prompt 0 answers "
+                f"{listing(prompts[0].classes)}. Give every prompt an answer for each class"
+            )
+
+
+def first_word(answer: str) -> str:
+    """What an endpoint's first token must tell apart."""
+    return answer.casefold().split()[0]

@@ -1,0 +1,44 @@
+"""An endpoint's replies for one run, a line each, kept as they arrive since each was paid for."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from seedwise.store import files
+from seedwise.store.folder import short_hash
+from seedwise.store.records import Reply
+from seedwise.store.run_folder import REDO
+
+
+def request_id(filled_prompt: str) -> str:
+    """All else in a request is the same throughout a run."""
+    return short_hash(filled_prompt)
+
+
+def stored(path: Path) -> Iterator[Reply]:
+    """A line that a crash has torn is left out, and so asked again."""
+    try:
+        with path.open("rb") as file:
+            for line in file:
+                with suppress(ValidationError):
+                    yield Reply.model_validate_json(line)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise files.read_error(path, error, REDO) from error
+
+
+def add(path: Path, reply: Reply) -> None:
+    """For one writer at a time."""
+    try:
+        with path.open("ab+") as file:
+            file.seek(max(0, file.tell() - 1))
+            opening = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            file.write(opening + reply.model_dump_json().encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise files.WriteError(path, error) from error

@@ -1,0 +1,73 @@
+"""A local language model's answers for a whole set, on the path that it and the device allow."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from seedwise.errors import ModelError
+from seedwise.models.prompted.language_model import LanguageModel, Scores, tails_of
+from seedwise.models.prompted.questions import Question
+from seedwise.spec.recipe import Recipe
+from seedwise.spec.study import ComputeSpec
+from seedwise.training.device_errors import is_out_of_memory
+from seedwise.training.engine import TYPES, Engine, kind_of
+
+_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # in one batch, padding included
+_CACHED_SHARE = 8  # this many tokens of the prefix take about the memory of one that is computed
+_MOST_PADDING = {"cpu": 0.04}  # of a batch's tokens; elsewhere padding is cheaper than a pass
+
+
+class Prompter:
+    def __init__(self, weights: Path, recipe: Recipe, compute: ComputeSpec, device: str) -> None:
+        where, precision = torch.device(device), str(recipe.precision)
+        if precision == "auto":  # T5 and others overflow in fp16
+            precision = "bf16" if kind_of(where) == "ampere" else "float32"
+        self._model = LanguageModel(weights, where, TYPES[precision])
+        is_plain = compute.engine == "plain"
+        reason = None if is_plain else self._model.obstacle(recipe.max_length)
+        path = "plain" if is_plain or reason else "shared-prefix"
+        self.engine = Engine(where, path, precision, reason=reason)
+        self._tokens = _TOKENS[where.type]
+
+    def log_likelihoods(self, questions: Sequence[Question]) -> Iterator[tuple[list[int], Scores]]:
+        """Rows and their scores, a batch at a time, so that a caller can stop in between.
+
+        The longest go first, so that a lack of memory shows at once. The batch is then halved.
+        """
+        waiting = sorted(range(len(questions)), key=lambda row: -len(questions[row].stem))
+        prefix = self._model.shared(questions)
+        while waiting:
+            rows = waiting[: self._batch_size([questions[row] for row in waiting], len(prefix))]
+            try:
+                found = self._scored([questions[row] for row in rows], prefix)
+            except (RuntimeError, MemoryError) as error:
+                if len(rows) == 1 or not is_out_of_memory(error):
+                    raise
+                self._tokens //= 2
+            else:
+                waiting = waiting[len(rows) :]
+                yield rows, found
+
+    def _scored(self, batch: list[Question], prefix: list[int]) -> Scores:
+        if self.engine.path == "plain":
+            return self._model.plain(batch[0])
+        return self._model.batched(batch, prefix)
+
+    def _batch_size(self, waiting: list[Question], shared: int) -> int:
+        if self.engine.path == "plain":
+            return 1
+        lengths = np.array([len(question.stem) - shared for question in waiting])
+        each = len(tails_of(waiting[0])) * (lengths[0] + shared // _CACHED_SHARE)
+        padding = 1 - lengths.cumsum() / (lengths[0] * np.arange(1, len(lengths) + 1))
+        alike = np.count_nonzero(padding <= _MOST_PADDING.get(self.engine.device.type, 1))
+        return int(max(1, min(alike, self._tokens // each)))
+
+
+def probabilities(scores: Scores) -> NDArray[np.float32]:
+    if not np.isfinite(scores).all():
+        raise ModelError('Its outputs are not finite numbers. Set precision = "float32".')
+    return np.asarray(softmax(scores, axis=1), np.float32)
