@@ -16,7 +16,6 @@ from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.make_jobs import JobMaker, needs_of
 from seedwise.planning.plan import Planner
-from seedwise.planning.token_cache import TokenCache
 from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -64,7 +63,7 @@ def score(task: Task) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
         folder.run(entry.run).commit(record)
-        maker = ScoringJobs(folder, TokenCache(folder))
+        maker = ScoringJobs(folder, folder)
         job = maker.job(entry, record, [sampled(pairs, WARMUP_ROWS), pairs])
         work = work_through(folder, [job], ComputeSpec(), Event(), print)
         (outcome,) = [outcome for ended in work for outcome in ended]

@@ -544,7 +544,7 @@ class Study:
         options: Mapping[str, Any] | None = None, device: str = "auto", engine: str = "auto",
         progress: bool = True,
     ) -> "Table":  # fmt: skip
-        """Score the kept weights, or a published `checkpoint`, on one more set.
+        """Score the study's models, or a published `checkpoint`, on one more set.
 
         Returns the scores. `options` says how to read `on`, with the keys of a `[data.NAME]` table.
 

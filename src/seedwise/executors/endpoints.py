@@ -38,7 +38,7 @@ def execute(folder: Folder, jobs: Sequence[Job], monitor: Monitor, stop: Event) 
             continue
         try:
             _bring_up_to_date(folder.run(job.run), job, monitor, stop)
-            outcome = Outcome(run=job.run, state="done")
+            outcome = Outcome(run=job.run, state="done", notes=_usage(folder.run(job.run), job))
         except StoppedError:
             outcome = Outcome(run=job.run, state="interrupted")
         except SeedwiseError as error:
@@ -47,6 +47,12 @@ def execute(folder: Folder, jobs: Sequence[Job], monitor: Monitor, stop: Event) 
             kept = " Its replies so far are kept." if folder.run(job.run).replies.exists() else ""
             outcome = record_failure(folder, job, f"{error}{kept}")
         monitor.ended(outcome)
+
+
+def _usage(run: RunFolder, job: Job) -> list[str]:
+    asked = [run.predictions(prepared.fingerprint).facts.asked for prepared in job.evaluate]
+    used = [n for each in asked if each for n in (each.prompt_tokens, each.completion_tokens)]
+    return [] if None in used else [f"It used {sum(filter(None, used)):,} tokens."]
 
 
 def _bring_up_to_date(run: RunFolder, job: Job, monitor: Monitor, stop: Event) -> None:

@@ -3,7 +3,11 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
 from seedwise import labels
+from seedwise.data import checks
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.executors import local
@@ -12,7 +16,6 @@ from seedwise.executors.worker_process import started_early
 from seedwise.jobs.signals import raise_if_signalled, stop_on_signals
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.scoring_jobs import ScoringJobs
-from seedwise.planning.token_cache import TokenCache
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import locks
 from seedwise.store.folder import Folder
@@ -24,7 +27,7 @@ Runs = Sequence[tuple[Entry, RunRecord]]
 
 
 def able_to_answer(runs: Runs, pairs: PairSet) -> Runs:
-    able = [(e, r) for e, r in runs if labels.scoring(r.labels, pairs.labels)]
+    able = [(e, r) for e, r in runs if _can_answer(r, pairs)]
     if not able:
         raise SpecError(
             f"{pairs.on} has the labels {listing(pairs.labels)}, but {runs[0][0].model} "
@@ -32,14 +35,34 @@ def able_to_answer(runs: Runs, pairs: PairSet) -> Runs:
         )
     for name in dict.fromkeys(e.model for e, r in runs if (e, r) not in able):
         logger.warning(f"Some runs of {name} cannot give {pairs.on}'s labels, and are skipped.")
+    _require_unseen(able, pairs)
     return able
+
+
+def _can_answer(record: RunRecord, pairs: PairSet) -> bool:
+    if record.prompting:
+        return record.prompting.form_for(pairs.labels).can_score(pairs.labels)
+    return labels.scoring(record.labels, pairs.labels) is not None
+
+
+def _require_unseen(runs: Runs, pairs: PairSet) -> None:
+    shown = [(e, example) for e, r in runs if r.prompting for example in r.prompting.examples]
+    if not shown:
+        return
+    examples = pd.DataFrame([example.model_dump() for _, example in shown])
+    if (is_seen := np.isin(checks.hashes(examples), checks.hashes(pairs.rows))).any():
+        entry = shown[is_seen.argmax()][0]
+        raise SpecError(
+            f"{pairs.on} has a pair that is among the examples of {entry.name}. "
+            "Add the set to the study file's `evaluate` and run that, which draws others."
+        )
 
 
 def evaluate(
     folder: Folder, runs: Runs, pairs: PairSet, compute: ComputeSpec, shown: bool
 ) -> list[str]:
     """Score the runs that lack `pairs`. Returns a sentence for each that failed."""
-    maker = ScoringJobs(folder, TokenCache(folder))
+    maker = ScoringJobs(folder, folder)
     if folder.exists():
         discard_damaged(folder)
     lacking = [(e, r) for e, r in runs if pairs.fingerprint not in folder.run(e.run).evaluated()]

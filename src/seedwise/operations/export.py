@@ -10,6 +10,7 @@ from seedwise.errors import SpecError
 from seedwise.models.tokenize.subwords import SubwordTokenizer
 from seedwise.operations import scoring_jobs
 from seedwise.planning.validation_scores import ranked
+from seedwise.spec.recipe import recipe_of
 from seedwise.store import files
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
@@ -23,9 +24,14 @@ class Choice:
 
 
 def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
+    if entries[0].origin == "prompted":
+        raise SpecError(
+            f"{entries[0].model} is prompted, so it has no weights of its own. Each run's prompt "
+            f"and examples are in its run.json, under {folder.run(entries[0].run).path.parent}."
+        )
     usable = scoring_jobs.usable(folder, entries, warn=False)
     entry, record = usable[0]
-    if not scoring_jobs.recipe_of(record).kind.is_pretrained:
+    if not recipe_of(record.settings).kind.is_pretrained:
         raise SpecError(
             f"{entry.model} is not a transformer, so transformers could not open it. Label pairs "
             "with `seedwise predict` instead."
@@ -77,7 +83,7 @@ def write(folder: Folder, choice: Choice, out: Path, card: str) -> Path:
 def _copy_published(folder: Folder, choice: Choice, target: Path) -> None:
     checkpoint = scoring_jobs.checkpoint_of(folder, choice.entry, choice.record)
     labels = choice.record.labels
-    SubwordTokenizer(checkpoint, scoring_jobs.recipe_of(choice.record)).save(target)
+    SubwordTokenizer(checkpoint, recipe_of(choice.record.settings)).save(target)
     index = checkpoint.weights_folder.glob("model.safetensors.index.json")
     for path in [*checkpoint.weight_files, *index]:
         shutil.copyfile(path, target / path.name)

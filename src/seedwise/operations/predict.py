@@ -16,14 +16,13 @@ from seedwise.jobs.job import Job, architectures_of
 from seedwise.models import registry
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.operations.scoring_jobs import ScoringJobs
-from seedwise.planning.token_cache import TokenCache
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
 from seedwise.training import inference
 from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
 from seedwise.training.engine import Engine, visible_devices
-from seedwise.worker.run_job import kept_blueprint
+from seedwise.worker.run_job import WorkerContext, kept_blueprint
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +32,10 @@ def probabilities(
 ) -> tuple[NDArray[np.float32], float | None]:
     """[runs, pairs, labels] for runs that all read text alike, and the share of unknown tokens."""
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
-        maker = ScoringJobs(folder, TokenCache(Folder(scratch)))
+        maker = ScoringJobs(folder, Folder(scratch))
         jobs = [maker.job(entry, record, [pairs]) for entry, record in runs]
+        if jobs[0].prompted:
+            return _of_prompted(folder, jobs, compute), None
         data = Encoded.load(jobs[0].evaluate[0].encoded)
         found = _of_jobs(folder, jobs, data, compute)
     if not np.isfinite(found).all():
@@ -42,14 +43,27 @@ def probabilities(
     return found, data.unknown_words
 
 
+def _warn_of_cuts(pairs: int, job: Job) -> None:
+    if pairs:
+        logger.warning(f"{pairs:,} pair(s) were cut to length {job.recipe.max_length}.")
+
+
+def _of_prompted(folder: Folder, jobs: list[Job], compute: ComputeSpec) -> NDArray[np.float32]:
+    from seedwise.worker.prompt_job import answers  # it loads transformers
+
+    devices = Devices(visible_devices(compute), logger.info)
+    with first_working(devices, compute, [], Event(), logger.info) as (device, _):
+        context = WorkerContext(folder, compute, device)
+        found, cuts = zip(*(answers(job, context) for job in jobs), strict=True)
+    _warn_of_cuts(max(cuts), jobs[0])
+    return np.stack(found)
+
+
 def _of_jobs(
     folder: Folder, jobs: list[Job], data: Encoded, compute: ComputeSpec
 ) -> NDArray[np.float32]:
     found = []
-    if data.truncated:
-        logger.warning(
-            f"{data.truncated:,} pair(s) were cut to length {jobs[0].recipe.max_length}."
-        )
+    _warn_of_cuts(data.truncated, jobs[0])
     devices, needed = Devices(visible_devices(compute), logger.info), architectures_of(jobs)
     with first_working(devices, compute, needed, Event(), logger.info) as (device, path_limits):
         for job in jobs:

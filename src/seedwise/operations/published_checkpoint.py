@@ -29,16 +29,15 @@ def as_run(
     """It has no seed, and its outputs are matched to labels by name alone."""
     if problem := name_problem(model):
         raise SpecError(f'--model "{model}": {problem}')
-    is_folder = Path(name).expanduser().is_dir()
-    if is_folder and revision is not None:
-        raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
     checkpoint = checkpoints.find(name, revision, Path.cwd())
+    if checkpoint.is_own and revision is not None:
+        raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
     outputs = _outputs(checkpoint, order)
     limit = max_length or min(checkpoint.longest_input or 512, 512)
     checkpoint.require_room(limit)
     # A folder is stored by its whole path, so that later commands find it from anywhere.
-    source = str(checkpoint.folder) if is_folder else name
-    if is_folder:
+    source = str(checkpoint.folder) if checkpoint.is_own else name
+    if checkpoint.is_own:
         outside.remember(checkpoint.folder)
     settings = {"architecture": "transformer", "pretrained": source, "max_length": limit}
     if revision is not None:

@@ -57,8 +57,9 @@ def run_study(
         raise SpecError('A callable cannot be sent to a cluster. Give loss as "file.py:function".')
     for vectors in {condition.recipe.vectors for condition in conditions} - {None}:
         outside.remember(study.base / Path(str(vectors)).expanduser())
-    for checkpoint in filter(None, (condition.checkpoint for condition in prompted)):
-        outside.remember(checkpoint.folder)
+    for checkpoint in (condition.checkpoint for condition in prompted):
+        if checkpoint and checkpoint.is_own:
+            outside.remember(checkpoint.folder)
     maker = JobMaker(folder, resolver)
 
     def planned() -> Plan:

@@ -1,19 +1,21 @@
-"""Jobs for models that exist already: a study's kept weights, or a published checkpoint."""
+"""Jobs for models that exist already: kept weights, or a published or prompted checkpoint."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from seedwise.data.pairs import PairSet
-from seedwise.errors import ModelError, StoreError
+from seedwise.errors import ModelError, SpecError, StoreError
 from seedwise.jobs.job import Job
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize import subwords
 from seedwise.models.tokenize.words import Vocabulary
 from seedwise.planning import sizes
+from seedwise.planning.prompted import hashes_of
+from seedwise.planning.prompted_jobs import PromptedJobs
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache
-from seedwise.spec.recipe import Recipe, complete
+from seedwise.spec.recipe import recipe_of
 from seedwise.store import outside
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
@@ -22,31 +24,42 @@ from seedwise.wording import listing
 logger = logging.getLogger(__name__)
 
 
-def recipe_of(record: RunRecord) -> Recipe:
-    return complete({k: v for k, v in record.settings.items() if k in Recipe.model_fields})
-
-
 def checkpoint_of(folder: Folder, entry: Entry, record: RunRecord) -> Checkpoint:
     name, revision = record.settings["pretrained"], record.settings.get("revision")
     outside.require_named(name, folder.run(entry.run).path / "run.json")
     checkpoint = checkpoints.find(name, revision, Path.cwd())
-    if checkpoint.fingerprint != record.identity["checkpoint"]:
+    if record.prompting:
+        hashes, cure = hashes_of(checkpoint, record.prompting.chat), "Run the study again."
+        is_same = hashes.items() <= record.identity.get("settings", {}).items()
+    else:
+        is_same = checkpoint.fingerprint == record.identity["checkpoint"]
+        cure = "Evaluate it again with --checkpoint."
+    if not is_same:
         raise ModelError(
-            f'{checkpoint.name} has changed since it was stored as "{entry.model}". '
-            "Evaluate it again with --checkpoint."
+            f'{checkpoint.name} has changed since it was stored as "{entry.model}". {cure}'
         )
     return checkpoint
 
 
 class ScoringJobs:
-    """Jobs that only score. No loss or other code that a folder names is ever loaded."""
+    """Jobs that only score. No loss, endpoint or other code that a folder names is ever used."""
 
-    def __init__(self, folder: Folder, cache: TokenCache) -> None:
-        self._folder, self._cache = folder, cache
+    def __init__(self, folder: Folder, working: Folder) -> None:
+        """`working` has the cache that sets are prepared in."""
+        self._folder, self._cache, self._prompted = (
+            folder,
+            TokenCache(working),
+            PromptedJobs(working),
+        )
+        self._language_models: dict[str, Checkpoint] = {}
         self._tokenizers: dict[str, tuple[LazyTokenizer, Path]] = {}
 
     def job(self, entry: Entry, record: RunRecord, sets: Sequence[PairSet]) -> Job:
-        recipe = recipe_of(record)
+        if record.prompting:
+            if entry.cell not in self._language_models:
+                self._language_models[entry.cell] = checkpoint_of(self._folder, entry, record)
+            return self._prompted.job(entry, record, self._language_models[entry.cell], sets)
+        recipe = recipe_of(record.settings)
         weights, checkpoint = self._folder.run(entry.run).weights.resolve(), None
         if entry.origin == "checkpoint":
             checkpoint = checkpoint_of(self._folder, entry, record)
@@ -67,10 +80,9 @@ class ScoringJobs:
             self._cache.encode(tokenizer, sets)
             self._tokenizers[entry.cell] = tokenizer, self._cache.tokenizer_folder(tokenizer)
         tokenizer, tokenizer_folder = self._tokenizers[entry.cell]
-        seed = "" if entry.seed is None else f", seed {entry.seed}"
         return Job(
             run=entry.run,
-            name=entry.model + (f" on {entry.train}" if entry.train else "") + seed,
+            name=entry.name,
             recipe=recipe,
             labels=record.labels,
             tokenizer_folder=tokenizer_folder,
@@ -89,12 +101,20 @@ def usable(
 ) -> list[tuple[Entry, RunRecord]]:
     """Those of `entries` that can label new pairs. Raises if none can."""
     found = []
+    served: dict[str, None] = {}
     for entry in entries:
         run = folder.run(entry.run)
         outside.require_inside(folder.path, [run.weights])
         record = run.record()
-        if record and (entry.origin == "checkpoint" or run.weights.is_dir()):
+        if record and record.settings.get("endpoint"):
+            served[entry.model] = None
+        elif record and (entry.origin == "checkpoint" or record.prompting or run.weights.is_dir()):
             found.append((entry, record))
+    if served:
+        reason = "only a study file sends requests. Add the set to its `evaluate`, and run it."
+        if not found:
+            raise SpecError(f"{listing(served)} is behind an endpoint, and {reason}")
+        logger.warning(f"Left out: {listing(served)}. For an endpoint, {reason}")
     if not found:
         raise StoreError(
             f"{folder.path} has no weights for {listing(dict.fromkeys(e.model for e in entries))}. "

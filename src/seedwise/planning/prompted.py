@@ -31,15 +31,17 @@ class PromptedRun:
         return self.entry.name
 
     def record(self) -> RunRecord:
-        recipe = self.condition.recipe
+        recipe, checkpoint = self.condition.recipe, self.condition.checkpoint
+        settings = {key: value for key, value in recipe.settings().items() if key != "prompts"}
+        if checkpoint and checkpoint.is_own:  # so that later commands find it from anywhere
+            settings["pretrained"] = str(checkpoint.folder)
         return RunRecord(
             origin="prompted",
             labels=self.prompting.forms[0].classes,
-            settings={key: value for key, value in recipe.settings().items() if key != "prompts"}
-            | {"chat": self.prompting.chat},
+            settings=settings | {"chat": self.prompting.chat},
             source=recipe.pretrained or recipe.served_model,
             identity=self.identity,
-            parameters=self.condition.checkpoint and self.condition.checkpoint.parameters,
+            parameters=checkpoint.parameters if checkpoint else None,
             prompting=self.prompting,
         )
 
@@ -122,14 +124,19 @@ def prompted_condition(resolver: Resolver, model: str, train: str | None) -> Pro
     with resolver.blaming(place):
         chat = _is_chat(recipe, checkpoint)
         if checkpoint:
-            settings["pretrained"] = checkpoint.fingerprint
-            settings |= {"template": short_hash(checkpoint.chat_template)} if chat else {}
+            settings |= hashes_of(checkpoint, chat)
         own = held_out[0] if train and held_out else None
         condition = PromptedCondition(
             model, recipe, checkpoint, prompts, chat, pool, own, sets, settings
         )
         condition.runs(spec.seeds_of(model))  # so that too few examples show now
     return condition
+
+
+def hashes_of(checkpoint: Checkpoint, chat: bool) -> dict[str, str]:
+    """What stands for a local model in a run's identity."""
+    template = {"template": short_hash(checkpoint.chat_template)} if chat else {}
+    return {"pretrained": checkpoint.fingerprint, **template}
 
 
 def _prompts(recipe: Recipe, train: PairSet | None, sets: Sequence[PairSet]) -> list[list[Prompt]]:

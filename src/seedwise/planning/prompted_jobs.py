@@ -12,7 +12,7 @@ from seedwise.models.prompted.questions import PromptTokenizer
 from seedwise.planning import sizes
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.prompted import PromptedRun
-from seedwise.spec.recipe import complete
+from seedwise.spec.recipe import recipe_of
 from seedwise.store import files
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
@@ -69,7 +69,7 @@ class PromptedJobs:
         return Job(
             run=entry.run,
             name=entry.name,
-            recipe=complete(record.settings),
+            recipe=recipe_of(record.settings),
             labels=record.labels,
             tokenizer_folder=checkpoint.folder if checkpoint else self._texts,
             start=checkpoint and checkpoint.weights_folder,

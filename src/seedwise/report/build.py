@@ -12,6 +12,7 @@ from seedwise.report.sections import (
     examples,
     hans,
     methods,
+    prompts,
     record,
     results,
     search,
@@ -28,6 +29,7 @@ _SECTIONS = (
     results.section,
     comparisons.section,
     seeds.section,
+    prompts.section,
     seeds.agreement_section,
     hans.section,
     slices.section,
@@ -78,7 +80,7 @@ def _scope(study: Context) -> str:
     runs = {e.run for group in study.groups for e in group.entries if study.view.evaluated(e)}
     few = len(study.trains) <= _MOST_NAMED
     trained = f", trained on {listing(study.trains) if few else count(len(study.trains), 'set')}"
-    if any(row["train"] is None for row in study.scores):
+    if study.has_prompts or any(row["train"] is None for row in study.scores):
         trained = ""
     names = listing(models) if len(models) <= _MOST_NAMED else count(len(models), "model")
     scope = f"{count(len(runs), 'run')} of {names}{trained}, scored on {count(len(sets), 'set')}."

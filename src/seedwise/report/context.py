@@ -35,6 +35,7 @@ class Context:
         self.axis = capital(self.measure) + self.scale.unit
         self.entries = [entry for entry in self.catalog.entries if entry.current]
         self.groups = select.groups(self.query)
+        self.has_prompts = any(group.is_prompted for group in self.groups)
         self._groups = {(g.first.model, g.first.train, g.first.recipe): g for g in self.groups}
         used = {info.snapshot for _, info in select.scored(self.query)}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}

@@ -35,7 +35,8 @@ def seed(study: Context) -> Finding | None:
     several = [row for row in study.scores if row["seeds"] > 1]
     if not several:
         return None
-    lead, whole = "Where does the seed matter?", max(several, key=lambda row: row["sd"])
+    lead = f"Where does the seed{' or the prompt' if study.has_prompts else ''} matter?"
+    whole = max(several, key=lambda row: row["sd"])
     if whole["min"] == whole["max"]:
         return Finding(lead, [f"On each set, every seed has the same {study.measure}."])
     runs = f"the {whole['seeds']} runs of {study.name(whole)} range {_range(whole, study.scale)}"

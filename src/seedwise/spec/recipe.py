@@ -210,6 +210,11 @@ OVERRIDDEN = {
 }
 
 
+def recipe_of(settings: Mapping[str, Any]) -> Recipe:
+    """From a run's record, which a later release may have written."""
+    return complete({key: value for key, value in settings.items() if key in Recipe.model_fields})
+
+
 def keys_of(architecture: str, endpoint: object = None) -> list[str]:
     """A key that any architecture lists is only for those that list it."""
     own = ARCHITECTURES[architecture]

@@ -22,12 +22,15 @@ NAMES = "model recipe train on scoring"
 _OF_THE_WHOLE = {
     Kind.IN_PROGRESS,
     Kind.ONE_ANSWER,
+    Kind.ONE_REPLY,
     Kind.UNKNOWN_TOKENS,
     Kind.MIXED_HARDWARE,
     Kind.MIXED_PATHS,
     Kind.SET_NOTE,
     Kind.NESTED,
     Kind.CROSSED,
+    Kind.PROMPTS,
+    Kind.PROMPTS_AND_DRAWS,
 }
 
 
@@ -45,15 +48,24 @@ def names(result: Result) -> Record:
 
 def factor_names(view: StudyView) -> str:
     """Only a study that needs these fields has them, since a set's column may be named alike."""
-    return "factor level" if any(entry.factor for entry in view.catalog.entries) else ""
+    entries = view.catalog.entries
+    if any(entry.origin == "prompted" for entry in entries):
+        return "factor level prompt"
+    return "factor level" if any(entry.factor for entry in entries) else ""
+
+
+def shown_factors(view: StudyView) -> str:
+    """Of `factor_names`. For a prompted run, `prompt` says all that the other two do."""
+    is_needed = any(entry.factor and entry.prompt is None for entry in view.catalog.entries)
+    return factor_names(view).removeprefix("" if is_needed else "factor level")
 
 
 def factor_fields(entry: Entry) -> Record:
     """With the seed, these tell apart runs that are nested or crossed."""
-    return {
-        name: getattr(entry.factor, key, None)
-        for name, key in [("factor", "name"), ("level", "level")]
-    }
+    if entry.factor is None:
+        return {}
+    fields: Record = {"factor": entry.factor.name, "level": entry.factor.level}
+    return fields if entry.prompt is None else fields | {"prompt": entry.prompt}
 
 
 class TableBuilder:
@@ -115,6 +127,12 @@ class TableBuilder:
                 self.note(f'Left out for want of a column "{name}": {sets}.')
             elif lacking:
                 self.note(f'Not clustered on "{name}", for want of that column: {sets}.')
+        hidden = [i for i in distinct.values() if slices.cuts_runs(view, i, [slices.WORDING])]
+        if hidden and slices.PROMPT in self.by:
+            self.note(
+                f"In {listing(map(on_name, hidden))}, `prompt` is the set's own column. For the "
+                "models' prompts, use --by wording."
+            )
         if distinct and not kept:
             raise SpecError(f"No one set has all of the columns {listing(self.by)}. Use fewer.")
         return kept
@@ -128,9 +146,10 @@ class TableBuilder:
         if lacking and self.query.metric_is_named:
             number = dict(lacking[0].values)["number"]
             some = "" if number == result.seeds else f" for {number} of its runs"
+            cure = "Its endpoint gave none for some rows, so" if result.asked else "Import them, or"
             raise SpecError(
                 f"{self.query.metric.name} needs probabilities, and {result.group.name} has none "
-                f"on {result.info.on}{some}. Import them, or leave that model out."
+                f"on {result.info.on}{some}. {cure} leave that model out."
             )
         for caveat in [
             *lacking,

@@ -48,6 +48,17 @@ class Kind(Enum):
         "and 0 on the others.",
         "Check the order of the labels, and whether the model learned anything.",
     )
+    ONE_REPLY = (
+        WARNING,
+        "{number} of {runs} gave one answer to every row of {on}.",
+        "`scores --by prompt` shows which prompts the model does not follow.",
+    )
+    UNANSWERED = (
+        WARNING,
+        "{number:,} of {replies:,} replies on {on} named no answer, and count as wrong.",
+        "They are in each run's replies.jsonl.",
+    )
+    MIXED_MODELS = WARNING, "The endpoint answered {on} as more than one model: {names}."
     UNKNOWN_TOKENS = (
         WARNING,
         "The vocabulary lacks {share:.0%} of the tokens in {on}, which are all read as one unknown "
@@ -70,6 +81,7 @@ class Kind(Enum):
     OTHER_WARNING = WARNING, "{text}"
 
     ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
+    ONE_PROMPTED_RUN = CAUTION, "With only one run, a result concerns that very prompt."
     FEW_SEEDS = (
         CAUTION,
         "With only {number} seeds, intervals are wide, and a failure that strikes only some seeds "
@@ -77,8 +89,7 @@ class Kind(Enum):
     )
     FEW_LEVELS = (
         CAUTION,
-        "With only {levels} of {factor}, intervals are wide, and one that does badly is easily "
-        "missed.",
+        "With only {levels}, intervals are wide, and one that does badly is easily missed.",
     )
     ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result concerns that {factor} alone."
     UNSEEN_FAILURES = (
@@ -117,12 +128,28 @@ class Kind(Enum):
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
     NESTED = (
         REMARK,
-        "The runs are nested in {levels} of {factor}, and each level counts as one draw.",
+        "The runs are nested in {levels}, and each level counts as one draw.",
     )
     CROSSED = (
         REMARK,
-        "The runs cross {levels} of {factor} with {seeds}. Intervals allow for both, and do not "
-        "hold if a level was picked for its score.",
+        "The runs cross {levels} with {seeds}. Intervals allow for both, and do not hold if a "
+        "level was picked for its score.",
+    )
+    PROMPTS = REMARK, "The runs are {prompts}. No interval holds for one picked for its score."
+    PROMPTS_AND_DRAWS = (
+        REMARK,
+        "The runs cross {prompts} with {draws} of examples. No interval holds for a prompt picked "
+        "for its score.",
+    )
+    FROM_TEXT = (
+        REMARK,
+        "{number:,} of {replies:,} replies on {on} were read from their text, and so have no "
+        "probabilities.",
+    )
+    UNLISTED = (
+        REMARK,
+        "In {number:,} of {replies:,} replies on {on}, an answer was not among the likeliest "
+        "tokens, and has a probability of 0.",
     )
     BY_ROW = (
         REMARK,

@@ -9,6 +9,7 @@ from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
+from seedwise.tables.view import NO_ANSWER
 
 
 def classes(query: Query) -> Table:
@@ -23,6 +24,8 @@ def classes(query: Query) -> Table:
             "f1": f1(counts),
         }
         for code, label in enumerate(part.classes):
+            if label == NO_ANSWER:
+                continue
             support = int((part.gold == code).sum())
             record = {**names(part), "label": label, "seeds": part.seeds, "examples": support}
             for name, values in measures.items():

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seedwise.errors import SpecError
 from seedwise.store.records import SetInfo
 from seedwise.tables import slices
 from seedwise.tables.builder import TableBuilder
@@ -45,8 +44,7 @@ def parts(
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
     """A's slices, each with B's answers on the same rows in the same order."""
     view = table.view
-    if slices.cuts_runs(view, whole_a.info, by):
-        raise SpecError("--common-rows takes all of a model's runs. Leave out --by hardware.")
+    slices.require_all_runs(view, whole_a.info, by, "--common-rows takes all of a model's runs.")
     twin = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
     twin[whole_a.rows] = _keys(whole_b).get_indexer(_keys(whole_a))
     _note(table, whole_a, whole_b, twin >= 0)

@@ -31,6 +31,7 @@ _FIELDS = (
 )
 
 Notes = list[Caveat | str]
+Parts = dict[tuple[tuple[str, object], ...], Result]  # by their slices' keys
 Match = tuple[Scored, Scored]  # A and B, each on its set: the same one, but for common rows
 
 
@@ -168,11 +169,22 @@ def _parts(
         {tuple(keys.items()): part for keys, part in slices.parts(whole, by)}
         for whole in (whole_a, whole_b)
     )
+    of_a, of_b = _spread(of_a, of_b, whole_a), _spread(of_b, of_a, whole_b)
     for key in {**of_a, **of_b}:
-        # Only hardware can give one side a slice that the other lacks.
+        # Only a column that cuts runs can give one side a slice that the other lacks.
         a = of_a.get(key) or replace(of_b[key].of_runs(set()), group=whole_a.group)
         b = of_b.get(key) or replace(of_a[key].of_runs(set()), group=whole_b.group)
         yield dict(key), a, b
+
+
+def _spread(own: Parts, other: Parts, whole: Result) -> Parts:
+    """A model that has no prompts meets each prompt of the other with all its runs."""
+    names = [name for name, _ in next(iter(own), ()) if name != slices.HARDWARE]
+    factor = slices.cuts_runs(whole.view, whole.info, names)
+    if factor is None or any(dict(key)[factor] is not None for key in own):
+        return own
+    bare = {key: tuple((dict(key) | {factor: None}).items()) for key in other}
+    return {key: own[bare[key]] for key in other if bare[key] in own} or own
 
 
 def _of_stability(a: Side, b: Side, keys: slices.Keys, measure: str) -> Comparison:
@@ -280,6 +292,8 @@ def _seeds_needed(record: Record, each: Comparison, size: float) -> list[str]:
     recipes = [own for own in sides if not own.group.fixed]
     if not recipes:
         reason = "No seeds are needed, as fixed models have none."
+    elif any(own.group.is_prompted for own in recipes):
+        reason = "The seeds needed are not worked out for a prompted model. More prompts help too."
     elif any(own.first.seeds == 1 for own in recipes):
         reason = "The seeds needed are unknown, as one run shows no spread over seeds."
     elif any(own.first.factors for own in recipes):

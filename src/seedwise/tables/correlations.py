@@ -44,8 +44,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
     cutting = TableBuilder(query, "on")
     found: dict[Group, list[_Series]] = {}
     for group, info in cutting.selected():
-        if slices.cuts_runs(view, info, by):
-            raise SpecError("A correlation is over all runs. Leave out --by hardware.")
+        slices.require_all_runs(view, info, by, "A correlation is over all runs.")
         whole = view.result(group, info)
         cutting.note(*cutting.caveats_of(whole, named=True))
         for keys, part in slices.parts(whole, by):

@@ -74,6 +74,7 @@ def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
             if stored.probabilities is None or set(stored.facts.labels) != set(order):
                 return None
             total = total + stored.probabilities[:, [stored.facts.labels.index(n) for n in order]]
-        return total / result.seeds, order
+        is_whole = np.isfinite(total[view.gold(result.info) >= 0]).all()
+        return (total / result.seeds, order) if is_whole else None
 
     return view.once(("mean probabilities", result.info.snapshot, *sorted(result.runs)), load)

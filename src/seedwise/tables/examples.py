@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from seedwise.analysis import agreement
-from seedwise.errors import SpecError
 from seedwise.tables import find_caveats, slices
 from seedwise.tables.builder import TableBuilder, names
 from seedwise.tables.predictions import apart, joined
@@ -31,8 +30,7 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
     table = TableBuilder(replace(query, by=by), _EXAMPLES)
     pieces = []
     for group, info in table.selected():
-        if slices.cuts_runs(view, info, by):
-            raise SpecError("An example's votes come from all runs. Leave out --by hardware.")
+        slices.require_all_runs(view, info, by, "An example's votes come from all runs.")
         result = view.result(group, info)
         table.note(*table.caveats_of(result, named=True))
         if result.empty:

@@ -16,7 +16,7 @@ from seedwise.store.records import Catalog, SetInfo, TrainingInfo
 from seedwise.tables import scoring_checks, select, status
 from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
 from seedwise.tables.select import Query
-from seedwise.tables.view import Group, Result, StudyView, on_name, set_name
+from seedwise.tables.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
 from seedwise.wording import count, listing
 
 _NEARLY_ALL = 0.95
@@ -100,7 +100,8 @@ def no_probabilities(result: Result, metric: Metric) -> list[Caveat]:
 
 def of_value(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
     """What the metric says of its value on these rows."""
-    if not (text := metric.remark(result.answers(metric))):
+    classes = len(result.classes) - (NO_ANSWER in result.classes)
+    if not (text := metric.remark(replace(result.answers(metric), classes=classes))):
         return []
     by_model = named and metric.needs_probabilities  # the others' remarks are of the rows
     return [Kind.OTHER_REMARK.about(result.group.name if by_model else None, text=text)]
@@ -127,19 +128,40 @@ def not_independent(result: Result, what: str) -> list[Caveat]:
 
 
 def _of_factor(result: Result) -> Iterator[Caveat]:
-    if not (factor := _factor(result)):
+    if not (factor := _factor(result)) or (result.group.is_prompted and result.seeds == 1):
         return
     name, sizes = result.group.name, [int(levels.max()) + 1 for levels in result.factors]
     if not sizes:
         yield Kind.ONE_LEVEL.about(name, factor=factor)
         return
-    values = {"levels": count(sizes[0], "level"), "factor": factor}
-    if len(sizes) == 1:
-        yield Kind.NESTED.about(name, **values)
+    levels = f"{count(sizes[0], 'level')} of {factor}"
+    if result.group.is_prompted:
+        levels = count(sizes[0], "prompt")
+        if len(sizes) == 1:
+            yield Kind.PROMPTS.about(name, prompts=levels)
+        else:
+            yield Kind.PROMPTS_AND_DRAWS.about(name, prompts=levels, draws=count(sizes[1], "draw"))
+        if sizes[1:] == [1]:
+            yield Kind.ONE_LEVEL.about(name, factor="draw of examples")
+    elif len(sizes) == 1:
+        yield Kind.NESTED.about(name, levels=levels)
     else:
-        yield Kind.CROSSED.about(name, seeds=count(sizes[1], "seed"), **values)
+        yield Kind.CROSSED.about(name, levels=levels, seeds=count(sizes[1], "seed"))
     if sizes[0] < _ENOUGH_SEEDS:
-        yield Kind.FEW_LEVELS.about(name, **values)
+        yield Kind.FEW_LEVELS.about(name, levels=levels)
+
+
+def _of_endpoint(result: Result) -> Iterator[Caveat]:
+    name, on, asked = result.group.name, on_name(result.info), result.asked
+    for kind, number in [
+        (Kind.UNANSWERED, sum(each.unanswered for each in asked)),
+        (Kind.FROM_TEXT, sum(each.from_text for each in asked)),
+        (Kind.UNLISTED, sum(each.unlisted for each in asked)),
+    ]:
+        if number:
+            yield kind.about(name, number=number, replies=len(asked) * result.info.rows, on=on)
+    if len(models := sorted({model for each in asked for model in each.served_as})) > 1:
+        yield Kind.MIXED_MODELS.about(name, on=on, names=listing(models, most=4))
 
 
 def one_run(result: Result, named: bool = False) -> list[Caveat]:
@@ -147,6 +169,8 @@ def one_run(result: Result, named: bool = False) -> list[Caveat]:
         return []
     if result.group.fixed:
         return [] if named else [remark("A fixed model has no spread over seeds.")]
+    if result.group.is_prompted:
+        return [Kind.ONE_PROMPTED_RUN.about(result.group.name if named else None)]
     caveat = Kind.ONE_RUN.about(result.group.name if named else None)
     if result.view.is_baseline(result.group):
         return [replace(caveat, severity=REMARK)]
@@ -170,7 +194,8 @@ def of_runs(result: Result) -> Iterator[Caveat]:
     yield from counted(Kind.DIVERGED, missing.diverged)
     for caveat in counted(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_causes(missing.failures))
-    yield from counted(Kind.ONE_ANSWER, constant, on=on_name(result.info))
+    one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
+    yield from counted(one_answer, constant, on=on_name(result.info))
     weak = (state.below_majority - state.collapsed) & result.runs
     by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
     for caveat in [
@@ -187,6 +212,7 @@ def of_runs(result: Result) -> Iterator[Caveat]:
     elif len(paths := Counter(filter(None, map(view.paths, result.entries)))) > 1:
         yield Kind.MIXED_PATHS.about(group.name, used=_tally(paths))
     yield from _of_factor(result)
+    yield from _of_endpoint(result)
     if result.used_for_choosing:
         yield Kind.CHOSEN_ON.about(group.name, on=result.info.on)
     if not group.first.current:

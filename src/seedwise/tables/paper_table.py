@@ -7,7 +7,7 @@ import pandas as pd
 
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
-from seedwise.tables import compare, scores, slices
+from seedwise.tables import compare, scores, select, slices
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Kind
 from seedwise.tables.find_caveats import no_value, one_run
@@ -76,9 +76,7 @@ def paper_table(query: Query, baseline: str | None = None, across: Across = "on"
     ordered = sorted(rows.values(), key=lambda row: models.index(row["model"]))
     frame = pd.DataFrame({name: series([row.get(name) for row in ordered]) for name in fields})
     keys_shown = [name for name in leading if frame[name].notna().any()]
-    legend = [
-        Kind.LEGEND.about(legend=t) for t in _legend(frame, [*headings], query.metric, baseline)
-    ]
+    legend = [Kind.LEGEND.about(legend=t) for t in _legend(frame, [*headings], query, baseline)]
     return Table(frame, [*legend, *table.caveats], [*keys_shown, *headings], keys=keys_shown)
 
 
@@ -98,16 +96,18 @@ def _text(record: Record, verdict: str | None, metric: Metric) -> str | None:
 
 
 def _legend(
-    frame: pd.DataFrame, headings: list[str], metric: Metric, baseline: str | None
+    frame: pd.DataFrame, headings: list[str], query: Query, baseline: str | None
 ) -> list[str]:
     if frame.empty:
         return []
+    metric = query.metric
     seeds = frame[[f"{heading} seeds" for heading in headings]].astype(float)
     fewest, most = int(seeds.min().min()), int(seeds.max().max())
     runs = f"{most}" if fewest == most else f"{fewest} to {most}"
     unit = " in percent" if metric.is_share else ""
     unit += "" if metric.higher_is_better else " (lower is better)"
-    legend = [f"{capital(metric.title)}{unit}: mean ± sd over seeds ({runs} a cell)."]
+    over = "runs" if any(group.is_prompted for group in select.groups(query)) else "seeds"
+    legend = [f"{capital(metric.title)}{unit}: mean ± sd over {over} ({runs} a cell)."]
     if baseline:
         legend.append(f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells.")
     text = " ".join(cell for name in headings for cell in frame[name].dropna())

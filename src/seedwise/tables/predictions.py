@@ -8,7 +8,14 @@ import pandas as pd
 
 from seedwise.errors import SpecError
 from seedwise.tables import slices
-from seedwise.tables.builder import TableBuilder, factor_fields, factor_names, free_name, names
+from seedwise.tables.builder import (
+    TableBuilder,
+    factor_fields,
+    factor_names,
+    free_name,
+    names,
+    shown_factors,
+)
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
 
@@ -36,7 +43,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
                 **names(result),
                 "run": entry.run,
                 "seed": pd.array([entry.seed], dtype="Int64").repeat(info.rows),
-                **(factor_fields(entry) if entry.factor else {}),
+                **factor_fields(entry),
                 **{name: rows[name] for name in ("row", "id", "label")},
                 "prediction": pd.Series([*stored.facts.labels, None]).array.take(stored.codes),
                 "correct": pd.arrays.BooleanArray(right, unlabelled),
@@ -46,13 +53,19 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
                     columns[f"p_{label}"] = column
             for name in table.by:
                 on_runs = slices.cuts_runs(view, info, [name])
-                value = view.hardware(entry) if on_runs else slices.column(view, info, name)
+                value = (
+                    slices.of_run(view, entry, name) if on_runs else slices.column(view, info, name)
+                )
                 columns[apart(table, name, "p_", stored.facts.labels)] = value
             pieces.append(pd.DataFrame(columns))
     if absent := [seed for seed in seeds if seed not in seen]:
         raise SpecError(f"No selected run has seed {absent[0]}. `scores --per-seed` lists them.")
     frame = joined(pieces, _PREDICTIONS)
-    shown = [name for name in frame.columns if name not in ("recipe", "run", "scoring")]
+    hidden = ["recipe", "run", "scoring"]
+    if "prompt" in factor_names(view):
+        frame = frame.astype({"prompt": "Int64"} if "prompt" in frame else {})
+        hidden += [name for name in ("factor", "level") if name not in shown_factors(view)]
+    shown = [name for name in frame.columns if name not in hidden]
     return Table(frame, table.caveats, shown, verbatim=[*table.renamed.values()])
 
 

@@ -90,8 +90,9 @@ def _on_one_scale(table: TableBuilder, scored: Sequence[Scored]) -> list[list[Re
 
 
 def _by_slice(table: TableBuilder, wholes: Sequence[Result]) -> Iterator[Ranking]:
-    if slices.cuts_runs(table.view, wholes[0].info, table.by):
-        raise SpecError("A ranking takes all of a model's runs. Leave out --by hardware.")
+    slices.require_all_runs(
+        table.view, wholes[0].info, table.by, "A ranking takes all of a model's runs."
+    )
     for cut in zip(*(slices.parts(whole, table.by) for whole in wholes), strict=True):
         yield Ranking([Side(table.query, [part]) for _, part in cut], cut[0][0])
 

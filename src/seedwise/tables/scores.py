@@ -8,8 +8,15 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.calibration_error import ECE
 from seedwise.metrics.macro_f1 import MACRO_F1
-from seedwise.tables import find_caveats, published_scores, slices
-from seedwise.tables.builder import NAMES, TableBuilder, factor_fields, factor_names, names
+from seedwise.tables import find_caveats, published_scores, select, slices
+from seedwise.tables.builder import (
+    NAMES,
+    TableBuilder,
+    factor_fields,
+    factor_names,
+    names,
+    shown_factors,
+)
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
@@ -69,10 +76,18 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
     return record, notes
 
 
+def sources(query: Query) -> str:
+    """What intervals are over."""
+    has_prompts = any(group.is_prompted for group in select.groups(query))
+    if has_prompts and not {slices.PROMPT, slices.WORDING} & set(query.by):
+        return "seeds, prompts and examples"
+    return "seeds and examples"
+
+
 def describe_intervals(table: TableBuilder, templates: bool = True) -> None:
     if table.records:
         title = capital(table.query.metric.title)
-        table.note(f"{title}, with 95% intervals over seeds and examples.")
+        table.note(f"{title}, with 95% intervals over {sources(table.query)}.")
     table.note_direction()
     table.note_clusters(templates)
 
@@ -131,7 +146,9 @@ def run_scores(query: Query) -> Table:
             table.add(record, keys, notes)
     if query.metric.positive is not None:
         table.note(f"{query.metric.name} is {query.metric.title}.")
-    unseeded = "run" if any(record["seed"] is None for record in table.records) else ""
+    nameless = (record["seed"] is None and "prompt" not in record for record in table.records)
+    unseeded = "run" if any(nameless) else ""
     return table.build(
-        f"model on seed {measured} {unseeded}", if_any="train collapsed factor level"
+        f"model on seed {measured} {unseeded}",
+        if_any=f"train collapsed {shown_factors(query.view)}",
     )

@@ -102,7 +102,7 @@ def of_evaluated(query: Query) -> Iterator[Caveat]:
     for group, info in select.scored(query):
         scored = [entry for entry in group.entries if info.fingerprint in view.evaluated(entry)]
         stored = [view.predictions(entry, info) for entry in scored]
-        if stored and group.first.origin != "imported":
+        if stored and group.first.origin in ("trained", "checkpoint"):
             answers, classes = [each.codes for each in stored], stored[0].facts.labels
             yield from label_order(
                 group.first, info.on, answers, classes, view.gold(info), info.labels

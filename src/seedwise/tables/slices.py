@@ -11,11 +11,12 @@ from seedwise.analysis import hans, intervals, text_properties
 from seedwise.data.further_columns import RESERVED
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
-from seedwise.store.records import SetInfo
+from seedwise.store.records import Entry, SetInfo
 from seedwise.tables.select import Query
 from seedwise.tables.view import Positions, Result, StudyView
 
-HARDWARE = "hardware"  # cuts the runs, where every other column cuts the rows
+HARDWARE = "hardware"
+PROMPT, WORDING = "prompt", "wording"  # the second is for a set with a `prompt` of its own
 UNCLUSTERED = "row"
 Keys = dict[str, Any]
 
@@ -26,9 +27,33 @@ def columns(view: StudyView, info: SetInfo) -> list[str]:
     derived = [
         *text_properties.PROPERTIES,
         *(["deciding_word"] if is_hans(view, info) else []),
-        HARDWARE,
+        *_run_columns(view, info),
     ]
     return list(dict.fromkeys([*own, *derived]))
+
+
+def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
+    """Those that cut the runs, where every other column cuts the rows."""
+    factors = view.once(
+        "factors", lambda: {e.factor.name for e in view.catalog.entries if e.factor}
+    )
+    names = [HARDWARE, *(prompt_column(view, info) if n == PROMPT else n for n in sorted(factors))]
+    hiding = {*_own_columns(view, info), *text_properties.PROPERTIES}
+    return [name for name in names if name not in hiding]
+
+
+def prompt_column(view: StudyView, info: SetInfo) -> str:
+    return WORDING if PROMPT in _own_columns(view, info) else PROMPT
+
+
+def of_run(view: StudyView, entry: Entry, name: str) -> str | int | None:
+    """A run's value in a column that cuts runs."""
+    if name == HARDWARE:
+        return view.hardware(entry)
+    factor = entry.factor
+    if factor is None or name not in (factor.name, WORDING if factor.name == PROMPT else None):
+        return None
+    return factor.level if entry.prompt is None else entry.prompt
 
 
 def _own_columns(view: StudyView, info: SetInfo) -> list[str]:
@@ -101,21 +126,27 @@ def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple
     return found
 
 
-def cuts_runs(view: StudyView, info: SetInfo, by: Sequence[str]) -> bool:
-    return HARDWARE in by and HARDWARE not in _own_columns(view, info)
+def cuts_runs(view: StudyView, info: SetInfo, by: Sequence[str]) -> str | None:
+    """The first of `by` that does."""
+    return next((name for name in by if name in _run_columns(view, info)), None)
+
+
+def require_all_runs(view: StudyView, info: SetInfo, by: Sequence[str], reason: str) -> None:
+    if name := cuts_runs(view, info, by):
+        raise SpecError(f"{reason} Leave out --by {name}, or use it with `seedwise scores`.")
 
 
 def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
     """The slices of a whole result; the result itself if `by` is empty."""
     view, info = result.view, result.info
-    if cuts_runs(view, info, by):
-        machines: dict[str | None, set[str]] = {}
+    if cutting := cuts_runs(view, info, by):
+        runs: dict[str | int | None, set[str]] = {}
         for entry in result.entries:
-            machines.setdefault(view.hardware(entry), set()).add(entry.run)
-        others = [name for name in by if name != HARDWARE]
-        for machine in sorted(machines, key=_natural) or [None]:
-            for keys, part in parts(result.of_runs(machines.get(machine, set())), others):
-                yield {HARDWARE: machine, **keys}, part
+            runs.setdefault(of_run(view, entry, cutting), set()).add(entry.run)
+        others = [name for name in by if name != cutting]
+        for value in sorted(runs, key=_natural) or [None]:
+            for keys, part in parts(result.of_runs(runs.get(value, set())), others):
+                yield {cutting: value, **keys}, part
     elif by:
         cut = view.once(("slices", info.snapshot, *by), lambda: _row_slices(view, info, by))
         for keys, kept in cut:
@@ -125,9 +156,7 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
 
 
 def has(view: StudyView, info: SetInfo, name: str, by: Sequence[str]) -> bool:
-    if name == HARDWARE and name not in by:
-        return name in _own_columns(view, info)
-    return name in columns(view, info)
+    return name in columns(view, info) and (name in by or name not in _run_columns(view, info))
 
 
 def cluster_column(view: StudyView, info: SetInfo, asked: str | None) -> str | None:

@@ -44,7 +44,10 @@ def status(query: Query) -> Table:
             left = 0 if record.get("trained") else (entry.steps or 0) - record.get("step", 0)
             record["seconds_left"] = left * pace if pace else None
     frame = pd.DataFrame(records, columns=_COLUMNS).astype(_WHOLE_NUMBERS)
-    return Table(frame, [*_notes(frame)], [name for name in _COLUMNS if name not in _DETAILS])
+    if any(entry.origin == "prompted" for entry in entries):
+        prompts = pd.array([entry.prompt for entry in entries], dtype="Int64")
+        frame.insert(_COLUMNS.index("seed"), "prompt", prompts)
+    return Table(frame, [*_notes(frame)], [name for name in frame if name not in _DETAILS])
 
 
 def _record(entry: Entry, run: RunFolder) -> dict[str, Any]:
@@ -67,7 +70,8 @@ def _record(entry: Entry, run: RunFolder) -> dict[str, Any]:
     elif failure := run.failure():
         found |= {"state": "failed", "message": failure.message}
     else:
-        found["state"] = "interrupted" if run.checkpoint.exists() else "waiting"
+        is_begun = any(path.exists() for path in (run.checkpoint, run.scored, run.replies))
+        found["state"] = "interrupted" if is_begun else "waiting"
     if machine is not None:
         found |= machine.model_dump(include={"path", "precision", "hardware", "triton", "reason"})
     return found
@@ -118,4 +122,8 @@ def summarised(runs: Table) -> Table:
 
 def _name(row: Any) -> str:
     train = "" if pd.isna(row.train) else f" on {row.train}"
+    if not pd.isna(prompt := getattr(row, "prompt", None)):
+        return f"{row.model}{train}, prompt {prompt}" + (
+            "" if pd.isna(row.seed) else f", seed {row.seed}"
+        )
     return f"{row.model}{train}, " + (f"run {row.run}" if pd.isna(row.seed) else f"seed {row.seed}")

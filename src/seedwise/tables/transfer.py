@@ -5,7 +5,6 @@ from typing import Any
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import Difference
-from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
 from seedwise.store.records import SetInfo
 from seedwise.tables import find_caveats, scores, select, slices
@@ -42,8 +41,7 @@ def _filled(query: Query) -> TableBuilder:
     own = "metric seeds examples mean sd ci_low ci_high cluster used_for_choosing source target"
     table = TableBuilder(query, f"{NAMES} {own} {_DROP_FIELDS}")
     for group, info in table.selected():
-        if slices.cuts_runs(view, info, by):
-            raise SpecError("Drops take all of a model's runs. Use `scores --by hardware`.")
+        slices.require_all_runs(view, info, by, "Drops take all of a model's runs.")
         held_out, rival = view.held_out(group), _trained_on(view, group, info)
         wanted = [(group, info), (group, held_out or info), (rival or group, info)]
         whole, source, whole_target = view.alike(*wanted)

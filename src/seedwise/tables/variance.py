@@ -1,24 +1,26 @@
-"""Where the variance over seeds comes from: the head's weights, the data order or dropout."""
+"""Where the variance over runs comes from: a seed's three streams, or the prompt and the draw."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from seedwise.analysis import variance as shares
 from seedwise.analysis.variance import Share
-from seedwise.errors import SpecError
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
+from seedwise.store.records import Entry
 from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
-from seedwise.tables.view import Result, StudyView
+from seedwise.tables.view import Group, Result, StudyView
 from seedwise.wording import count
 
 STREAMS = ("head", "order", "dropout")
+_OF_PROMPTS = ("prompt", "draw")
 _NORMAL = (
     "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
     "with a collapsed run, it is far too narrow."
@@ -29,11 +31,11 @@ _UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
 def variance(query: Query) -> Table:
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(query, f"{NAMES} metric source levels runs sd share ci_low ci_high")
-    crossed = [(group, info) for group, info in select.scored(query, "varied") if info.labelled]
+    prompted = [(group, info) for group, info in select.scored(query) if group.is_prompted]
+    crossed = [each for each in (*select.scored(query, "varied"), *prompted) if each[1].labelled]
     usable = table.usable([info for _, info in crossed])
     for group, info in (each for each in crossed if each[1].snapshot in usable):
-        if slices.cuts_runs(view, info, by):
-            raise SpecError("Variance shares take all crossed runs. Leave out --by hardware.")
+        slices.require_all_runs(view, info, by, "Variance shares take all crossed runs.")
         whole = view.result(group, info)
         notes = table.caveats_of(whole)
         for (keys, part), ordinary in zip(
@@ -44,7 +46,7 @@ def variance(query: Query) -> Table:
             reasons += find_caveats.no_value(part, metric)
             if grid.size and grid.size < len(group.entries):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
-            for source, levels, share in _shares(grid, ordinary, reasons):
+            for source, levels, share in _shares(grid, _sources(group), ordinary, reasons):
                 record = {**names(part), "metric": metric.name, "source": source, "levels": levels}
                 record |= {"runs": grid.size, "sd": math.sqrt(share.variance), "share": share.share}
                 record |= {"ci_low": share.low, "ci_high": share.high}
@@ -52,7 +54,7 @@ def variance(query: Query) -> Table:
     if crossed:
         table.note(
             "Shares of the variance of a run's score on these rows, with 95% intervals. "
-            "Interactions are what the streams do only together."
+            "Interactions are what the sources do only together."
         )
     else:
         table.note(
@@ -61,14 +63,24 @@ def variance(query: Query) -> Table:
     return table.build("model on source levels sd share ci_low ci_high")
 
 
+def _sources(group: Group) -> tuple[str, ...]:
+    return _OF_PROMPTS if group.is_prompted else STREAMS
+
+
+def _levels(entry: Entry) -> list[int]:
+    if entry.prompt is not None:
+        return [entry.prompt, entry.seed or 0]
+    return [getattr(entry.streams, name) for name in STREAMS]
+
+
 def _grid(result: Result, metric: Metric) -> Floats:
-    """Scores as [head, order, dropout]; NaN where a run has none."""
-    crossed = [entry.streams for entry in result.group.entries]
-    levels = [sorted({getattr(streams, name) for streams in crossed}) for name in STREAMS]
+    """Scores with an axis for each source; NaN where a run has none."""
+    levels = [sorted(set(each)) for each in zip(*map(_levels, result.group.entries), strict=True)]
     grid = np.full([len(each) for each in levels], np.nan)
     for entry, score in zip(result.entries, result.run_scores(metric), strict=True):
-        seeds = (getattr(entry.streams, name) for name in STREAMS)
-        grid[tuple(each.index(seed) for each, seed in zip(levels, seeds, strict=True))] = score
+        grid[tuple(each.index(own) for each, own in zip(levels, _levels(entry), strict=True))] = (
+            score
+        )
     return grid
 
 
@@ -85,12 +97,15 @@ def _ordinary(view: StudyView, whole: Result, by: Sequence[str], metric: Metric)
 
 
 def _shares(
-    grid: Floats, ordinary: Floats, reasons: list[Caveat | str]
+    grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: list[Caveat | str]
 ) -> list[tuple[str | None, int | None, Share]]:
-    varied = [(name, size) for name, size in zip(STREAMS, grid.shape, strict=True) if size > 1]
+    varied = [(name, size) for name, size in zip(sources, grid.shape, strict=True) if size > 1]
     if not grid.size or not varied:
-        reasons.append("Undefined: no stream has two finished runs.")
+        reasons.append("Undefined: no source has two finished runs.")
         return [(None, None, _UNDEFINED)]
+    if len(varied) == 1 and sources is _OF_PROMPTS:
+        reasons.append(f"No share, as only the {varied[0][0]} varies.")
+        return [(*varied[0], replace(_UNDEFINED, variance=float(grid.var(ddof=1))))]
     if len(varied) == 1:
         share = shares.share_of_whole(grid.ravel(), ordinary)
         if math.isnan(share.share):
@@ -102,5 +117,5 @@ def _shares(
     found = shares.shares(grid.squeeze())
     if math.isnan(found[0].share):
         reasons.append("Undefined: every run has the same score.")
-    sources: list[tuple[str, int | None]] = [*varied, ("interactions", None)]
-    return [(*source, share) for source, share in zip(sources, found, strict=True)]
+    named: list[tuple[str, int | None]] = [*varied, ("interactions", None)]
+    return [(*source, share) for source, share in zip(named, found, strict=True)]

@@ -91,7 +91,8 @@ def sentence(each: Comparison, stability: str | None = None) -> str:
     a, b, where = one.name, other.name, place(each.a, comparisons.place(each), each.keys)
     if one.first.train == other.first.train and one.first.current and other.first.current:
         a, b = one.first.model, other.first.model
-        where += f" after training on {one.first.train}" if one.first.train else ""
+        how = "with data from" if one.is_prompted or other.is_prompted else "after training on"
+        where += f" {how} {one.first.train}" if one.first.train else ""
     if math.isnan(found.low):
         return f"{where}, {a} cannot be compared with {b}."
     metric, more, less = each.a.query.metric.title, "better", "worse"

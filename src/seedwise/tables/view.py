@@ -17,18 +17,19 @@ from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store.files import DamagedFileError
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry, Role, RunRecord, SetInfo
-from seedwise.store.run_folder import REDO, Predictions
+from seedwise.store.records import Asked, Entry, Role, RunRecord, SetInfo
+from seedwise.store.run_folder import NO_PREDICTION, REDO, Predictions
 
 Loaded = TypeVar("Loaded")
 Positions = NDArray[np.intp]
+NO_ANSWER = "(no answer)"  # a class that no row has, for replies that named none
 _BARE_NAME_SPLITS = ("test", "matched", "validation")
 _PROBABILITIES_KEPT = 2  # groups' worth: both sides of a comparison
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The runs that differ only in their seeds, in order of seed."""
+    """The runs that differ only in their seeds and prompts, in order of seed."""
 
     entries: tuple[Entry, ...]
 
@@ -44,6 +45,10 @@ class Group:
         return "@".join(
             filter(None, [entry.model, entry.train, None if entry.current else entry.recipe])
         )
+
+    @property
+    def is_prompted(self) -> bool:
+        return self.first.origin == "prompted"
 
     @property
     def fixed(self) -> bool:
@@ -104,6 +109,12 @@ class Result:
 
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
+
+    @property
+    def asked(self) -> list[Asked]:
+        """For each run that an endpoint answered."""
+        facts = (self.view.predictions(entry, self.info).facts for entry in self.entries)
+        return [each.asked for each in facts if each.asked]
 
     @property
     def used_for_choosing(self) -> bool:
@@ -199,7 +210,8 @@ class StudyView:
     def is_baseline(self, group: Group) -> bool:
         """Whether its runs learn nothing, so that nothing is expected of them."""
         record = next(filter(None, map(self.record, group.entries)), None)
-        return bool(record and record.architecture and not record.architecture.trains)
+        kind = record and record.architecture
+        return bool(kind and not kind.trains and not kind.is_prompted)
 
     def evaluated(self, entry: Entry) -> set[str]:
         return self.once(("evaluated", entry.run), self.folder.run(entry.run).evaluated)
@@ -208,7 +220,10 @@ class StudyView:
         def load() -> Predictions:
             run = self.folder.run(entry.run)
             stored = run.predictions(info.fingerprint, probabilities)
-            if len(stored.codes) != info.rows or (stored.codes[self.gold(info) >= 0] < 0).any():
+            may_lack = stored.facts.asked is not None
+            if len(stored.codes) != info.rows or (
+                not may_lack and (stored.codes[self.gold(info) >= 0] < 0).any()
+            ):
                 raise DamagedFileError(run.predictions_file(info.fingerprint), REDO)
             return stored
 
@@ -289,13 +304,16 @@ class StudyView:
             two_way = False
         rename: Callable[[str], str] = labels.merged if two_way else str
         names = [*info.labels, *(name for each in stored for name in each.facts.labels)]
+        rows = np.flatnonzero(self.gold(info) >= 0)
+        if any(each.facts.asked and (each.codes[rows] == NO_PREDICTION).any() for each in stored):
+            names.append(NO_ANSWER)
         classes = tuple(dict.fromkeys(map(rename, names)))
 
         def recoded(codes: Codes, meaning: list[str]) -> Codes:
-            lookup = np.array([classes.index(rename(name)) for name in meaning], dtype=np.int16)
-            return lookup[codes[rows]]
+            places = [classes.index(rename(name)) for name in meaning]
+            # NO_PREDICTION, which is -1, takes the last class.
+            return np.array([*places, len(classes) - 1], dtype=np.int16)[codes[rows]]
 
-        rows = np.flatnonzero(self.gold(info) >= 0)
         predicted = np.empty((len(stored), len(rows)), dtype=np.int16)
         for run, each in zip(predicted, stored, strict=True):
             run[:] = recoded(each.codes, each.facts.labels)

@@ -33,6 +33,14 @@ class Prompter:
         self.engine = Engine(where, path, precision, reason=reason)
         self._tokens = _TOKENS[where.type]
 
+    def probabilities_in_parts(
+        self, questions: Sequence[Question]
+    ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
+        for rows, scores in self.log_likelihoods(questions):
+            if not np.isfinite(scores).all():
+                raise ModelError('Its outputs are not finite numbers. Set precision = "float32".')
+            yield np.array(rows), softmax(scores, axis=1).astype(np.float32)
+
     def log_likelihoods(self, questions: Sequence[Question]) -> Iterator[tuple[list[int], Scores]]:
         """Rows and their scores, a batch at a time, so that a caller can stop in between.
 
@@ -65,9 +73,3 @@ class Prompter:
         padding = 1 - lengths.cumsum() / (lengths[0] * np.arange(1, len(lengths) + 1))
         alike = np.count_nonzero(padding <= _MOST_PADDING.get(self.engine.device.type, 1))
         return int(max(1, min(alike, self._tokens // each)))
-
-
-def probabilities(scores: Scores) -> NDArray[np.float32]:
-    if not np.isfinite(scores).all():
-        raise ModelError('Its outputs are not finite numbers. Set precision = "float32".')
-    return np.asarray(softmax(scores, axis=1), np.float32)

@@ -14,16 +14,16 @@ from seedwise.errors import StoreError
 from seedwise.jobs import prompted, resources
 from seedwise.jobs.job import REPORT_SECONDS, Job, Outcome, PreparedSet
 from seedwise.jobs.signals import StoppedError
-from seedwise.models.prompted.language_model import Scores
 from seedwise.models.prompted.questions import PromptTokenizer, Question
 from seedwise.store import files
 from seedwise.store.records import EvaluationFacts, Progress
 from seedwise.store.run_folder import Predictions
-from seedwise.training.prompting import Prompter, probabilities
+from seedwise.training.inference import assembled
+from seedwise.training.prompting import Prompter
 from seedwise.worker.run_job import WorkerContext, versions
 
 
-def loaded(job: Job, context: WorkerContext) -> tuple[PromptTokenizer, Prompter]:
+def _loaded(job: Job, context: WorkerContext) -> tuple[PromptTokenizer, Prompter]:
     recipe, compute = job.recipe, job.under(context.compute)
     key = job.start, job.tokenizer_folder, recipe.precision, recipe.max_length, compute.engine
     if key not in context.language_models:
@@ -36,6 +36,17 @@ def loaded(job: Job, context: WorkerContext) -> tuple[PromptTokenizer, Prompter]
         )
     tokenizer, prompter = context.language_models[key]
     return tokenizer, prompter
+
+
+def answers(job: Job, context: WorkerContext) -> tuple[NDArray[np.float32], int]:
+    """[pairs, the job's labels] for its one set, and how many pairs were cut. Stores nothing."""
+    (tokenizer, prompter), parts, cut = _loaded(job, context), [], 0
+    prompting, _ = prompted.asking(job, job.evaluate[0])
+    for pairs in prompted.chunks_of(job.evaluate[0]):
+        questions = tokenizer.questions(prompting, prompting.forms[0], pairs)
+        parts.append(assembled(list(prompter.probabilities_in_parts(questions))))
+        cut += sum(question.is_cut for question in questions)
+    return np.concatenate(parts), cut
 
 
 class PromptRunner:
@@ -56,7 +67,7 @@ class PromptRunner:
         return Outcome(run=self._job.run, state="done")
 
     def _score(self, prepared: PreparedSet) -> Iterator[None]:
-        tokenizer, prompter = loaded(self._job, self._context)
+        tokenizer, prompter = _loaded(self._job, self._context)
         prompting, form = prompted.asking(self._job, prepared)
         facts = EvaluationFacts(labels=form.classes, machine=prompter.engine.machine())
         parts, facts = self._resumed(prepared, facts)
@@ -65,11 +76,10 @@ class PromptRunner:
             if number == len(parts):
                 questions = tokenizer.questions(prompting, form, pairs)
                 try:
-                    scores = yield from self._reporting(prompter, questions, prepared)
+                    parts.append((yield from self._reporting(prompter, questions, prepared)))
                 except StoppedError:
                     self._keep(prepared, parts, facts)
                     raise
-                parts.append(probabilities(scores))
                 facts.truncated = (facts.truncated or 0) + sum(each.is_cut for each in questions)
                 facts.seconds, last = (
                     (facts.seconds or 0) + time.monotonic() - last,
@@ -86,11 +96,11 @@ class PromptRunner:
 
     def _reporting(
         self, prompter: Prompter, questions: list[Question], prepared: PreparedSet
-    ) -> Generator[None, None, Scores]:
-        scores = np.zeros((len(questions), len(questions[0].endings)))
-        done = 0
-        for rows, found in prompter.log_likelihoods(questions):
-            scores[rows], done = found, done + len(rows)
+    ) -> Generator[None, None, NDArray[np.float32]]:
+        parts, done = [], 0
+        for part in prompter.probabilities_in_parts(questions):
+            parts.append(part)
+            done += len(part[0])
             if (now := time.monotonic()) - self._reported >= REPORT_SECONDS:
                 progress = Progress(
                     doing=f"scoring {prepared.on}",
@@ -103,7 +113,7 @@ class PromptRunner:
             if self._context.stop.is_set():
                 raise StoppedError
             yield
-        return scores
+        return assembled(parts)
 
     def _keep(
         self, prepared: PreparedSet, parts: list[NDArray[np.float32]], facts: EvaluationFacts

@@ -31,6 +31,7 @@ _ONNX = (
 class Checkpoint:
     name: str
     folder: Path
+    is_own: bool = False  # the user named a folder, and not a model on the Hub
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -191,7 +192,7 @@ def conversions_folder() -> Path:
 def _in_folder(name: str, base: Path) -> Checkpoint | None:
     path = base / Path(name).expanduser()
     if path.is_dir():
-        return Checkpoint(name, path.resolve())
+        return Checkpoint(name, path.resolve(), is_own=True)
     if path.is_file() and path.suffix.lower() == ".onnx":
         raise ModelError(f"{name} {_ONNX}")
     if path.is_file() and path.suffix:

@@ -6,6 +6,7 @@ and its output layer, and each model is tried against the plain path as it is lo
 """
 
 import copy
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ class LanguageModel:
         self._is_causal = not self._model.config.is_encoder_decoder
         self._read: tuple[Tensor, Tensor] | None = None  # sequences and positions
         self._prefix: tuple[list[int], Any] = [], None  # its tokens, and the model's cache
+        is_renamed = "cache" in inspect.signature(self._model.forward).parameters
+        self._cache_key = "cache" if is_renamed else "past_key_values"  # by transformers' release
         head = self._model.get_output_embeddings()
         for name, weight in list(head.named_parameters(recurse=False)):
             # In half precision, logits would tie. A new parameter leaves tied embeddings alone.
@@ -57,7 +60,7 @@ class LanguageModel:
         expected = np.concatenate([self.plain(question) for question in _PROBE])
         try:
             found = self.batched(_PROBE, self.shared(_PROBE))
-        except (AttributeError, TypeError, ValueError, IndexError, RuntimeError) as error:
+        except (AttributeError, TypeError, ValueError, LookupError, RuntimeError) as error:
             return f"this model's cache fails with {gist(error)}"
         if np.abs(found - expected).max() > (1e-3 if self._dtype == torch.float32 else 0.5):
             return "this model's cache gives other results"
@@ -120,10 +123,10 @@ class LanguageModel:
             return {"input_ids": ids}
         if self._prefix[0] != prefix:
             inputs = {"input_ids": self._padded([prefix]), "use_cache": True}
-            self._prefix = prefix, self._called(inputs, [(0, 0)]).past_key_values
+            self._prefix = prefix, self._called(inputs, [(0, 0)])[self._cache_key]
         cache = copy.deepcopy(self._prefix[1])  # a pass adds to the cache that it is given
         cache.batch_repeat_interleave(len(ids))
-        return {"input_ids": ids, "past_key_values": cache, "use_cache": True}
+        return {"input_ids": ids, self._cache_key: cache, "use_cache": True}
 
     def _encoded(self, questions: Sequence[Question], owners: list[int]) -> dict[str, Any]:
         stems = [question.stem for question in questions]

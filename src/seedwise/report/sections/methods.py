@@ -1,12 +1,14 @@
 """A methods text to paste into a paper, with its references."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from seedwise.metrics import ACCURACY
 from seedwise.render import numbers
 from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
+from seedwise.store.records import RunRecord
 from seedwise.tables import looks, settle
 from seedwise.tables.caveats import Kind, merged
 from seedwise.tables.looks import Look
@@ -81,15 +83,11 @@ def _models(study: Context) -> str:
     trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
-        versions = [
-            f"{name} {listing(found, 'or')}"
-            for name in ("seedwise", "torch", "transformers")
-            if (found := sorted({r.versions[name] for r in trained if name in r.versions}))
-        ]
         sentences.append(
             "A seed fixes the new weights, the data order and dropout. Training ran on "
-            f"{listing(dict.fromkeys(machines))}, with {listing(versions)}."
+            f"{listing(dict.fromkeys(machines))}, with {_versions(trained)}."
         )
+    sentences += _scoring([r for g in groups if g.is_prompted for r in study.records(g)])
     return " ".join(sentences)
 
 
@@ -104,6 +102,8 @@ def _model(study: Context, group: Group) -> str:
         source = record.source or entry.model
         return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
     settings, kind = record.settings, record.architecture
+    if group.is_prompted:
+        return _prompted(group, record)
     if kind and not kind.trains:
         return f"For {entry.model}, we used {kind.description} in {train}."
     what = f"trained {kind.description if kind else 'a model'}"
@@ -123,6 +123,47 @@ def _model(study: Context, group: Group) -> str:
         text += f" the {listing(key.replace('_', ' ') for key in entry.searched)};"
         text += " the reported runs use other seeds."
     return text
+
+
+def _prompted(group: Group, record: RunRecord) -> str:
+    entry, settings = group.first, record.settings
+    size = f" ({numbers.size(record.parameters)} parameters)" if record.parameters else ""
+    prompts = count(len({each.prompt for each in group.entries}), "prompt")
+    shots = "no examples"
+    if settings.get("shots"):
+        draws = count(len({each.seed for each in group.entries}), "draw")
+        shots = f"{draws} of {count(settings['shots'], 'example')} from {entry.train}"
+        shots += ", balanced by class and the same for every row"
+    how = "in chat turns" if settings.get("chat") else "as plain text"
+    return (
+        f"For {entry.model}, we prompted {record.source}{size} {how}, with {prompts} and {shots}."
+    )
+
+
+def _scoring(records: list[RunRecord]) -> Iterator[str]:
+    """How prompted models' answers were read."""
+    if local := [record for record in records if record.machines]:
+        machines = (f"{m.hardware} ({m.precision})" for record in local for m in record.machines)
+        yield (
+            "A local language model's answer is the one with the highest summed log-probability, "
+            f"computed on {listing(dict.fromkeys(machines))}, with {_versions(local)}."
+        )
+    if len(local) < len(records):
+        yield (
+            "An endpoint was asked at temperature 0. Its answer is the likeliest by the first "
+            "token's log-probabilities, or without those the one that its text names; a reply "
+            "that names none counts as wrong."
+        )
+    if records:
+        yield "A language model may have seen the evaluated sets in its training."
+
+
+def _versions(records: list[RunRecord]) -> str:
+    return listing(
+        f"{name} {listing(found, 'or')}"
+        for name in ("seedwise", "torch", "transformers")
+        if (found := sorted({r.versions[name] for r in records if name in r.versions}))
+    )
 
 
 def _recipe(settings: dict[str, Any]) -> str:
@@ -192,6 +233,10 @@ def _dependence(group: Group) -> str | None:
     factors = [entry.factor for entry in group.entries if entry.factor]
     if len({factor.level for factor in factors}) < 2:
         return None
+    if group.is_prompted and factors[0].crossed:
+        return f"For {group.name}, the prompt and the draw of examples are crossed random factors."
+    if group.is_prompted:
+        return f"For {group.name}, the prompt is a random factor, in the seed's place."
     if factors[0].crossed:
         return f"For {group.name}, {factors[0].name} and seed are crossed random factors."
     return f"For {group.name}, runs that share a {factors[0].name} are one draw."

@@ -32,6 +32,7 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [
         "Training the same recipe again with another random seed gives another model, and another "
         "sample of examples gives another score. Each interval allows for both."
+        + (" For a prompted model, it allows for other prompts too." if study.has_prompts else "")
     ]
     blocks += [*_summary(study), _table(study, "results", study.metric)]
     if study.metric is not ACCURACY:
@@ -94,7 +95,9 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         Column.whole("Runs", "seeds"),
         Column("Parameters", lambda row: numbers.size(row["parameters"])),
     ]
-    caption = f"{capital(metric.title)}{scale.unit} over seeds."
+    caption = (
+        f"{capital(metric.title)}{scale.unit} over {'runs' if study.has_prompts else 'seeds'}."
+    )
     caption += "" if metric.higher_is_better else " Lower is better."
     if metric is ACCURACY:
         columns.append(Column.percent("Macro-F1", "macro_f1"))

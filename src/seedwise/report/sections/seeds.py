@@ -21,6 +21,8 @@ _MOST_ROWS = 14  # in a panel
 
 def run_name(row: Record) -> str:
     own = f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
+    if row.get("prompt") is not None and row["seed"] is None:
+        return f"prompt {row['prompt']}"
     return f"{row['factor']} {row['level']}, {own}" if row.get("factor") else own
 
 
@@ -97,7 +99,8 @@ def section(study: Context) -> Section | None:
     rows = study.by_set(table.records())
     blocks: list[Block] = [
         "The seed sets a model's new random weights, the order of its training data and its "
-        "dropout. Runs that differ in nothing else show how much of a score is luck.",
+        "dropout. Runs that differ in nothing else show how much of a score is luck."
+        + (" A prompted model's runs differ in prompt and examples." if study.has_prompts else ""),
         Figure("seeds", caption, panels),
         ReportTable(
             "seeds",

@@ -1,4 +1,4 @@
-"""Which of the seed's three random streams the variance comes from."""
+"""Where the variance comes from: a seed's three random streams, or the prompt and the draw."""
 
 from seedwise.render import numbers
 from seedwise.report import charts
@@ -13,6 +13,8 @@ _SOURCES = {
     "head": "New weights",
     "order": "Data order",
     "dropout": "Dropout",
+    "prompt": "Prompt",
+    "draw": "Draw of examples",
     "interactions": "Interactions",
 }
 _MOST_PANELS = 18
@@ -23,15 +25,20 @@ def _source(row: Record) -> str:
 
 
 def section(study: Context) -> Section | None:
-    if not any(entry.role == "varied" for entry in study.entries):
+    has_streams = any(entry.role == "varied" for entry in study.entries)
+    has_draws = any(group.is_prompted and group.first.train for group in study.groups)
+    if not (has_streams or has_draws):
         return None
     table = variance.variance(study.query)
     if not defined(table, "sd"):
         return None
+    crossed = (
+        ["separate seeds for the new weights, the data order and dropout"] if has_streams else []
+    )
+    crossed += ["prompts with draws of examples"] if has_draws else []
     blocks: list[Block] = [
-        "These runs cross separate seeds for the new weights, the data order and dropout, to show "
-        "which of them moves the score. Interactions are what they do only together. With few "
-        "seeds of each kind, the shares are rough."
+        f"These runs cross {', or '.join(crossed)}, to show which of them moves the score. "
+        "Interactions are what they do only together. With few of each kind, the shares are rough."
     ]
     results = grouped(defined(table, "share"), lambda row: f"{study.name(row)} on {row['on']}")
     panels = []
@@ -47,7 +54,7 @@ def section(study: Context) -> Section | None:
         study.where(),
         *study.who(),
         Column("Source", _source, numeric=False),
-        Column.whole("Seeds", "levels"),
+        Column.whole("Levels" if has_draws else "Seeds", "levels"),
         Column.score("SD (points)" if study.scale.is_share else "SD", "sd", study.scale),
         Column.percent("Share (%)", "share"),
         Column.interval(),
