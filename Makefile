@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-re
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-slow lint docs benchmark install
+.PHONY: demo test test-long test-slow lint docs benchmark harness install
 
 demo: install
 	$(BIN)/seedwise demo
@@ -17,7 +17,7 @@ test: install
 test-long: install
 	$(PYTEST) -m "long and not slow"
 
-test-slow: install
+test-slow: harness
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -29,9 +29,13 @@ lint: install
 docs: install
 	$(BIN)/python tests/support/reference.py
 
-benchmark: install
+benchmark: harness
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmark]"
 	$(BIN)/python benchmarks/run.py
+
+# An oracle and a peer. Its scoring needs nothing more, and its own requirements clash with ours.
+harness: install
+	$(BIN)/pip install --quiet --no-deps lm-eval==0.4.13
 
 install: .venv/installed
 

@@ -35,6 +35,7 @@ HERE = Path(__file__).parent
 GPU = torch.cuda.is_available()
 RELEASE = "6ed4370"
 DEBERTA = "cross-encoder/nli-deberta-v3-xsmall"
+SMOL, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 MODELS = [
     "distilbert/distilbert-base-uncased",
     DEBERTA,
@@ -49,7 +50,7 @@ PEERS = {
     "compiled-cpu": "Trainer, float32, padded per batch, compiled",
 }
 USUAL_PEER = "bf16" if GPU else "dynamic"
-PARTS = ["step", "words", "score", "start-up", "study"]
+PARTS = ["step", "words", "score", "start-up", "study", "prompt"]
 Way = Callable[[], dict[str, Any]]  # makes one measurement
 
 
@@ -103,7 +104,7 @@ def compare(title: str, ways: dict[str, Way], rounds: int) -> None:
         name += f" ({found[0]['path']})" if "path" in found[0] else ""
         found.sort(key=lambda each: each["ms"])
         best, worst = found[0], found[-1]
-        if first and "answers" in best:
+        if first and "answers" in best and len(best["answers"]) == len(first["answers"]):
             differing = sum(a != b for a, b in zip(best["answers"], first["answers"], strict=True))
             name += f" ({differing} answers differ)"
         first = first or best
@@ -167,6 +168,19 @@ def scoring(model: str, on: str, rounds: int, scratch: str) -> None:
     else:
         ways[PEERS["bf16"]] = way("peers", replace(task, variant="bf16"))
     compare(f"{Path(model).name}: scoring {task.rows or 'all'} rows of {on}", ways, rounds)
+
+
+def prompting(rounds: int) -> None:
+    for model, shots in [(SMOL, 0), (SMOL, 4), (FLAN, 0)]:
+        task = Task("ours", {"pretrained": model, "shots": shots}, "rte", rows=None if GPU else 96)
+        ways = {"seedwise": way("prompted", task)}
+        for batch in ("1", "8"):
+            peer = replace(task, work="harness", variant=batch)
+            ways[f"lm-evaluation-harness, batch {batch}"] = way("prompted", peer)
+        compare(f"{Path(model).name}: a row of RTE, {shots} shots", ways, rounds)
+    task = Task("ours", {"pretrained": SMOL}, "rte", ["rte:train"])
+    ways = {f"{rows:,} rows": way("prompted", replace(task, rows=rows)) for rows in (512, 2048)}
+    compare(f"{Path(SMOL).name}: memory, by the number of rows", ways, 1)
 
 
 def start_up(model: str, commit: str, rounds: int, scratch: str) -> None:
@@ -239,6 +253,8 @@ def main() -> None:
             start_up(scored, options.against, 2 * options.rounds, scratch)
     if "study" in options.parts:
         whole_study()
+    if "prompt" in options.parts:
+        prompting(options.rounds)
     if "learning" in options.parts:
         learning(options.learner)
 

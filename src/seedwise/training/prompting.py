@@ -18,7 +18,7 @@ from seedwise.training.engine import TYPES, Engine, kind_of
 
 _TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # in one batch, padding included
 _CACHED_SHARE = 8  # this many tokens of the prefix take about the memory of one that is computed
-_MOST_PADDING = {"cpu": 0.04}  # of a batch's tokens; elsewhere padding is cheaper than a pass
+_MOST_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheaper than a pass
 
 
 class Prompter:
