@@ -1,7 +1,6 @@
 """Tiny studies whose training can be held up and counted, and a real Ray cluster to run them on."""
 
 import http.server
-import json
 import os
 import secrets
 import signal
@@ -16,6 +15,7 @@ import psutil
 import pytest
 from support.cli import COMMAND
 from support.models import generated
+from support.small_studies import as_toml
 
 from seedwise.store.folder import Folder
 
@@ -92,7 +92,7 @@ class TinyStudy:
         lines = []
         for name, keys in self.tables.items():
             lines += [f"[{name}]"] if name else []
-            lines += [f"{key} = {_toml(value)}" for key, value in keys.items()]
+            lines += [f"{key} = {as_toml(value)}" for key, value in keys.items()]
         self.file.write_text("\n".join(lines))
 
     def arguments(self, executor, *more):
@@ -183,12 +183,6 @@ class Running:
         assert self.process.returncode == status, self.output()
         assert "Traceback" not in self.output(), self.output()
         return self.output()
-
-
-def _toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(k)} = {_toml(v)}" for k, v in value.items()) + "}"
-    return json.dumps(value)
 
 
 class RayCluster:

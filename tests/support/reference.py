@@ -17,6 +17,7 @@ from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.data import DataSpec
 from seedwise.spec.recipe import Recipe, defaults_of, keys_of
 from seedwise.spec.search import SearchSpec
+from seedwise.wording import listing
 
 TABLES = {
     "The top of the file": [study.StudySpec],
@@ -42,17 +43,23 @@ def _row(schema, key, field):
         text += f" One of {', '.join(f'`{value}`' for value in get_args(field.annotation))}."
     if schema is Recipe and key != "architecture":
         trained = [kind.name for kind in ARCHITECTURES.values() if kind.trains]
+        is_local, is_served = (key in keys_of("prompted", each) for each in (None, "endpoint"))
         users = [name for name in trained if key in keys_of(name)]
+        users += ["prompted"] if is_local or is_served else []
         values = {name: _shown(defaults_of(name)[key]) for name in users}
         default = values[users[0]]
         if len(set(values.values())) > 1:
             default = "; ".join(f"{name} {value}" for name, value in values.items() if value)
-        text += f" Only for {' and '.join(users)}." if users != trained else ""
+        if is_served and not is_local and key != "endpoint":
+            text += " Only with an `endpoint`."
+        elif users[: len(trained)] != trained:
+            text += f" Only for {listing(users)}."
     return f"| `{key}` | {default} | {' '.join(text.split())} |"
 
 
 def study_keys():
     lines = ["# Keys of a study file", "", "`make docs` writes this page from the schema."]
+    lines[-1] += " A prompted model takes only [its own keys](prompting.md#keys)."
     for title, schemas in TABLES.items():
         lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         lines += [_row(s, key, field) for s in schemas for key, field in s.model_fields.items()]

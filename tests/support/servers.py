@@ -26,7 +26,7 @@ def serving(answer):
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else body)
 
-        do_HEAD = do_CONNECT = do_GET
+        do_HEAD = do_CONNECT = do_POST = do_GET
 
         def log_message(self, *_):
             pass

@@ -57,15 +57,17 @@ def write_study(folder, spec):
         data[name] = {split: f"{name}-{split}.csv" for split in splits}
         for split, frame in splits.items():
             frame.to_csv(folder / data[name][split], index=False)
-    lines = [f"{key} = {_toml(value)}" for key, value in (spec | {"data": data}).items()]
+    lines = [f"{key} = {as_toml(value)}" for key, value in (spec | {"data": data}).items()]
     (folder / "study.toml").write_text("\n".join(lines) + "\n")
     return folder / "study.toml"
 
 
-def _toml(value):
+def as_toml(value):
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_toml, value)) + "]"
     if not isinstance(value, dict):
         return json.dumps(value)
-    return "{ " + ", ".join(f'"{key}" = {_toml(item)}' for key, item in value.items()) + " }"
+    return "{ " + ", ".join(f'"{key}" = {as_toml(item)}' for key, item in value.items()) + " }"
 
 
 def answers(folder, **selection):

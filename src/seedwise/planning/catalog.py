@@ -48,7 +48,10 @@ def enter_sets(
 
 def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     """Finished seeds of the current recipe stay in the tables even if the file drops them."""
-    planned = {key_of(run.entry): run.entry for run in plan.every}
+    entries, names = [run.entry for run in plan.every], list(resolver.study.spec.models)
+    if plan.prompted:  # tables take their order of models from here
+        entries.sort(key=lambda entry: names.index(entry.model))
+    planned = {key_of(entry): entry for entry in entries}
     pairs = {(e.model, e.train) for e in planned.values() if e.role != "stage"}
     pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
     latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}

@@ -123,11 +123,11 @@ class Client:
         import openai
 
         top, length_key = self._top_logprobs, self._length_key
-        options: dict[str, Any] = {"messages": messages, length_key: self._recipe.max_tokens}
-        options |= {"logprobs": True, "top_logprobs": top} if top else {}
+        body = {"model": self._recipe.served_model, "messages": messages, "temperature": 0}
+        body[length_key] = self._recipe.max_tokens
+        body |= {"logprobs": True, "top_logprobs": top} if top else {}
         try:
-            create = self._client.chat.completions.with_raw_response.create
-            return create(model=str(self._recipe.served_model), temperature=0, **options).content
+            return self._client.post("/chat/completions", body=body, cast_to=bytes)
         except openai.APIStatusError as error:
             said = error.response.text.lower() if error.status_code in (400, 403, 422) else ""
             if length_key == "max_tokens" and "max_completion_tokens" in said:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from seedwise.store.records import Prompting
 from seedwise.wording import listing
 
 # Some templates write today's date, which would make a run's scores depend on the day.
-_TEMPLATE_OPTIONS = {"strftime_now": datetime(2025, 1, 1).strftime, "enable_thinking": False}
+_TODAY, _FIXED_DAY = re.compile(r"""strftime_now\(\s*(['"].*?['"])\s*\)"""), datetime(2025, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,20 @@ class PromptTokenizer:
         found = self._tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
         return list(found["input_ids"])
 
+    @cached_property
+    def _template(self) -> str:
+        template = self._tokenizer.get_chat_template()
+        return _TODAY.sub(lambda found: _FIXED_DAY.strftime(found[1]), template)
+
     def _text(self, prompting: Prompting, form: Prompt, pair: Pair) -> str:
         if not prompting.chat:
             return layout.as_text(form, prompting.examples, pair)
         turns = layout.as_chat(form, prompting.examples, pair)
         try:
-            options = {"tokenize": False, "add_generation_prompt": True, **_TEMPLATE_OPTIONS}
-            return str(self._tokenizer.apply_chat_template(turns, **options))
+            options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+            return str(
+                self._tokenizer.apply_chat_template(turns, chat_template=self._template, **options)
+            )
         except Exception as error:  # a template can raise anything
             raise ModelError(
                 f"{self._name}'s chat template fails with {gist(error)}. Set chat = false."

@@ -11,9 +11,6 @@ from seedwise.spec.prompts import Prompt, first_word
 from seedwise.store.records import Reply
 from seedwise.store.run_folder import NO_PREDICTION
 
-# What may come before an answer in a text: reasoning, and "The answer is" or "Verdict:".
-_OPENING = r"(?:.*</think>)?\W*(?:(?:the )?(?:\w+ )?answer is\W+|\w+(?: answer)?\W*:\W*)?"
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -32,24 +29,20 @@ def read(reply: Reply, form: Prompt) -> Reading:
 
 
 def _first_token_scores(reply: Reply, words: list[str]) -> NDArray[np.float64] | None:
-    """Spellings of one answer are summed. None if the tokens cannot tell the answers apart.
-
-    The start of a word stands for it only where the word is not listed whole, since "In" more
-    often opens a sentence than "Incorrect". The reply's own first token is judged by its text.
-    """
+    """Spellings of one answer are summed. None if the tokens cannot tell the answers apart."""
     tokens = [(token.strip().casefold(), logprob) for token, logprob in reply.first_tokens]
-    text, whole = reply.text.strip().casefold(), {token for token, _ in tokens}
+    text, listed = reply.text.strip().casefold(), {token for token, _ in tokens}
     scores = np.full(len(words), -np.inf)
     for token, logprob in tokens:
-        meant = [word for word in words if word == token]
-        if token and text.startswith(token):
-            meant = [
-                word for word in words if word.startswith(token) and text.startswith(word)
-            ] or meant
-            if meant != [token] and meant and sum(word.startswith(token) for word in words) > 1:
+        begun = [word for word in words if token and word.startswith(token)]
+        if token in words:
+            meant = [token]
+        elif text.startswith(token):  # the reply shows how this one went on
+            meant = [word for word in begun if text.startswith(word)]
+            if meant and len(begun) > 1:
                 return None
-        elif not meant and len(token) > 1:
-            meant = [word for word in words if word.startswith(token) and word not in whole]
+        else:  # beside a whole "Incorrect", "In" is more likely to open a sentence
+            meant = [word for word in begun if word not in listed and len(token) > 1]
         if len(meant) == 1:
             place = words.index(meant[0])
             scores[place] = np.logaddexp(scores[place], logprob)
@@ -58,14 +51,16 @@ def _first_token_scores(reply: Reply, words: list[str]) -> NDArray[np.float64] |
 
 def _named(reply: Reply, answers: list[str]) -> int:
     """Only an answer that stands by itself counts: "No doubt" and "True or False?" name none."""
-    spelt = [re.escape(answer) for answer in answers]
+    text = reply.text.rpartition("</think>")[2].strip()
+    if "<think>" in text:
+        return NO_PREDICTION
+    any_answer = "|".join(map(re.escape, answers))
+    opening = (
+        rf"\W*(?:(?:the )?(?:\w+ )?answer is\W+|(?!(?:{any_answer})\b)\w+(?: answer)?\W*:\W*)?"
+    )
     end = r"(?![\w'’-])[*_\"”'’`)\] ]*(?:[.,;:!(\n—–-]" + (")" if reply.is_cut else "|$)")
-    rival = rf"(?!\W*(?:or|{'|'.join(spelt)})\b[^\w\n]*(?:or\b|[.,?/]|$))"
-    flags = re.IGNORECASE | re.DOTALL
-    found = [
-        code
-        for code, answer in enumerate(spelt)
-        if re.match(f"{_OPENING}{answer}{end}{rival}", reply.text.strip(), flags)
-    ]
-    is_thinking = "<think>" in reply.text and "</think>" not in reply.text
-    return found[0] if len(found) == 1 and not is_thinking else NO_PREDICTION
+    no_rival = rf"(?!\W*(?:or\b|(?:{any_answer}) *(?:or\b|[.,?]|$)))"
+    for code, answer in enumerate(answers):
+        if re.match(opening + re.escape(answer) + end + no_rival, text, re.IGNORECASE):
+            return code
+    return NO_PREDICTION

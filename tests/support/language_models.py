@@ -1,0 +1,127 @@
+"""Small random language models, made without a download, and the plainest way to score them."""
+
+from functools import cache
+
+import numpy as np
+from support.models import generated
+
+TEMPLATE = (
+    "{{ bos_token }}{% for turn in messages %}<turn>{{ turn.role }}\n{{ turn.content }}</s>\n"
+    "{% endfor %}{% if add_generation_prompt %}<turn>assistant\n{% endif %}"
+)
+# To these tokenizers each answer has several tokens, and two start with the same one.
+ANSWERS = {"entailment": "Follows", "neutral": "Open", "contradiction": "Fails"}
+TEXTS = ["Given: {premise}\nThen: {hypothesis}\nSo:", "{hypothesis}? We know: {premise} Verdict:"]
+PROMPTS = [{"text": text, "answers": ANSWERS} for text in TEXTS]
+
+_CAUSAL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+_CAUSAL |= {"intermediate_size": 48, "num_key_value_heads": 1, "initializer_range": 0.2}
+KINDS = {
+    "llama": _CAUSAL,
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "initializer_range": 0.2},
+    "mistral": _CAUSAL | {"sliding_window": 12},
+    "gemma2": _CAUSAL | {"sliding_window": 12, "head_dim": 16, "final_logit_softcapping": 2.0},
+    "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 2, "initializer_range": 0.2},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
+    "t5": {"d_model": 32, "d_ff": 48, "d_kv": 16, "num_layers": 2, "num_heads": 2}
+    | {"decoder_start_token_id": 0},
+    "bart": {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "init_std": 0.2}
+    | {"encoder_attention_heads": 2, "decoder_attention_heads": 2},
+}
+
+
+@cache
+def _pieces():
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    pieces = Tokenizer(models.BPE())
+    pieces.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    pieces.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=500,
+        special_tokens=["<pad>", "<s>", "</s>", "<turn>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    pieces.train_from_iterator(generated()["train"]["premise"], trainer)
+    return pieces.to_str()
+
+
+def tiny_language_model(folder, kind="llama", template=TEMPLATE, **settings):
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, processors
+
+    pieces = Tokenizer.from_str(_pieces())
+    pieces.post_processor = processors.TemplateProcessing(
+        "<s> $A </s>", special_tokens=[("<s>", 1), ("</s>", 2)]
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=pieces, pad_token="<pad>", bos_token="<s>", eos_token="</s>"
+    )
+    tokenizer.chat_template = template
+    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    config = transformers.AutoConfig.for_model(kind, **ids | KINDS[kind] | settings)
+    torch.manual_seed(0)
+    _maker(config).from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def prompted(folder, **settings):
+    return {"architecture": "prompted", "pretrained": str(folder), "prompts": PROMPTS} | settings
+
+
+def _maker(config):
+    import transformers
+
+    is_pair = config.is_encoder_decoder
+    return transformers.AutoModelForSeq2SeqLM if is_pair else transformers.AutoModelForCausalLM
+
+
+def plain_scores(folder, texts, answers, opening="<s>"):
+    """[texts, answers], from transformers' own loss: no cache, no batch, none of seedwise."""
+    import torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    config = transformers.AutoConfig.from_pretrained(folder)
+    model = _maker(config).from_pretrained(folder, dtype=torch.float32).eval()
+
+    def ids(text, special=False):
+        return tokenizer(text, add_special_tokens=special, return_tensors="pt")["input_ids"]
+
+    def score(text, answer):
+        if config.is_encoder_decoder:
+            given, labels = ids(text, special=True), ids(answer)
+        else:
+            given = ids(opening + text + answer)
+            labels = given.clone()
+            labels[0, : ids(opening + text).shape[1]] = -100
+        with torch.no_grad():
+            loss = model(input_ids=given, labels=labels, use_cache=False).loss
+        return -loss.item() * (labels != -100).sum().item()
+
+    return np.array([[score(text, answer) for answer in answers] for text in texts])
+
+
+def tuned_scores(folder, prompting, pairs, engine="auto", device="cpu", **settings):
+    """seedwise's [pairs, answers], and the engine that it took."""
+    from seedwise.models.prompted.questions import PromptTokenizer
+    from seedwise.spec.recipe import complete
+    from seedwise.spec.study import ComputeSpec
+    from seedwise.training.inference import assembled
+    from seedwise.training.prompting import Prompter
+
+    recipe = complete({"architecture": "prompted", "pretrained": str(folder)} | settings)
+    tokenizer = PromptTokenizer("model", folder, recipe.max_length)
+    questions = tokenizer.questions(prompting, prompting.forms[0], pairs)
+    prompter = Prompter(folder, recipe, ComputeSpec(engine=engine), device)
+    return assembled(list(prompter.log_likelihoods(questions))), prompter.engine
+
+
+def prompting_of(text=TEXTS[0], answers=ANSWERS, examples=(), chat=False):
+    from seedwise.store.records import Prompting
+
+    shown = [dict(zip(("premise", "hypothesis", "label"), e, strict=True)) for e in examples]
+    return Prompting(forms=[{"text": text, "answers": answers}], examples=shown, chat=chat)
