@@ -1,6 +1,7 @@
 import pytest
 from support.cli import seedwise
 from support.clusters import TinyStudy, engines_home
+from support.language_models import tiny_language_model
 from support.models import tiny_checkpoint
 
 
@@ -18,6 +19,17 @@ def local(tmp_path_factory, bert):
     found = study.predictions()
     assert len(set(found.values())) == len(found)  # or equal predictions would show little
     return found
+
+
+@pytest.fixture(scope="session")
+def prompts(tmp_path_factory):
+    """A language model, and the local executor's predictions with it."""
+    engines_home()
+    model = tiny_language_model(tmp_path_factory.mktemp("llama"))
+    study = TinyStudy.of_prompts(tmp_path_factory.mktemp("prompts"), model)
+    seedwise(*study.arguments("local"))
+    assert len(set(study.predictions().values())) == 2
+    return model, study.predictions()
 
 
 @pytest.fixture

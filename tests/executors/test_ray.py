@@ -52,6 +52,12 @@ def test_a_stopped_command_checkpoints_its_tasks_and_the_next_goes_on(cluster, n
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
 
 
+def test_prompted_runs_give_the_local_predictions(cluster, new_study, prompts):
+    study = new_study(prompts[0], kind=TinyStudy.of_prompts, ray={"runs_per_job": 2})
+    assert "Ray: 1 task(s)" in seedwise(*study.arguments("ray")).stderr
+    assert study.predictions() == prompts[1]
+
+
 def test_a_ladder_takes_one_look_after_another(cluster, new_study):
     study = new_study(kind=TinyStudy.of_twins, ray={"runs_per_job": 6})
     said = seedwise(*study.arguments("ray")).stderr

@@ -103,6 +103,12 @@ def test_a_study_goes_on_after_a_cancel_and_after_its_requeues_are_spent(new_stu
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
 
 
+def test_prompted_runs_give_the_local_predictions(new_study, prompts):
+    study = new_study(prompts[0], kind=TinyStudy.of_prompts, slurm={"runs_per_job": 2})
+    assert "1 task(s)" in seedwise(*study.arguments("slurm")).stderr
+    assert study.predictions() == prompts[1]
+
+
 def test_a_ladder_takes_its_next_look_when_the_study_is_run_again(new_study):
     study = new_study(kind=TinyStudy.of_twins, slurm={"runs_per_job": 6})
     assert "its next look" in seedwise(*study.arguments("slurm", "--no-wait")).stderr

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.cli import COMMAND
+from support.language_models import prompted
 from support.models import generated
 from support.small_studies import as_toml
 
@@ -84,6 +85,14 @@ class TinyStudy:
         """One recipe on two lists of four seeds, which `[settle]` cannot tell apart."""
         study = cls(home, seeds=4, settle={"compare": ["dam", "twin"]}, **tables)
         study.edit(**{"models.twin": study.tables["models.dam"] | {"seeds": [4, 5, 6, 7]}})
+        return study
+
+    @classmethod
+    def of_prompts(cls, home, model, **tables):
+        """Two prompts of a language model, and nothing to train."""
+        study = cls(home, **tables)
+        del study.tables["models.dam"]
+        study.edit(**{"": {"evaluate_rows": 20}, "models.lm": prompted(model, shots=2)})
         return study
 
     def edit(self, **tables):
