@@ -52,6 +52,11 @@ class Prompt(TomlTable):
         ]
         return usual if labels.is_nli(self.answers) else sorted(self.answers)
 
+    @property
+    def choices(self) -> list[str]:
+        """The answers, in the order of `classes`."""
+        return [self.answers[label] for label in self.classes]
+
     def filled(self, premise: str, hypothesis: str) -> str:
         """In one pass, so that a placeholder inside a text stays text."""
         texts = dict(zip(_PLACEHOLDERS, (premise, hypothesis), strict=True))

@@ -71,7 +71,8 @@ class PromptRunner:
         prompting, form = prompted.asking(self._job, prepared)
         facts = EvaluationFacts(labels=form.classes, machine=prompter.engine.machine())
         parts, facts = self._resumed(prepared, facts)
-        saved = last = time.monotonic()
+        before, began = facts.seconds or 0.0, time.monotonic()
+        saved = began
         for number, pairs in enumerate(prompted.chunks_of(prepared)):
             if number == len(parts):
                 questions = tokenizer.questions(prompting, form, pairs)
@@ -81,13 +82,11 @@ class PromptRunner:
                     self._keep(prepared, parts, facts)
                     raise
                 facts.truncated = (facts.truncated or 0) + sum(each.is_cut for each in questions)
-                facts.seconds, last = (
-                    (facts.seconds or 0) + time.monotonic() - last,
-                    time.monotonic(),
-                )
-                if last - saved >= 60 * self._context.compute.checkpoint_minutes:
+                now = time.monotonic()
+                facts.seconds = before + now - began
+                if now - saved >= 60 * self._context.compute.checkpoint_minutes:
                     self._keep(prepared, parts, facts)
-                    saved = last
+                    saved = now
             self._done += len(pairs)
         found = np.concatenate(parts)
         predictions = Predictions(found.argmax(1).astype(np.int16), found, facts)

@@ -45,9 +45,7 @@ def test_a_prompt_that_ends_in_a_space_gets_no_second(llama):
 
 def test_an_answer_that_joins_the_prompts_last_token_is_scored_with_it(llama):
     answers = {"entailment": "he", "non-entailment": "zq"}
-    _, stem, *endings = asked(
-        llama, ("p", "h"), text="{premise} {hypothesis} ", answers=answers
-    )
+    _, stem, *endings = asked(llama, ("p", "h"), text="{premise} {hypothesis} ", answers=answers)
     assert (stem, endings) == ("<s>p h", [" he", " zq"])
 
 

@@ -55,13 +55,10 @@ class PromptTokenizer:
         self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
     ) -> list[Question]:
         """One that is too long loses the end of its premise."""
-        examples = [
-            example.model_copy(update={"premise": premise, "hypothesis": hypothesis})
-            for example in prompting.examples
-            for premise, hypothesis in [self._inert((example.premise, example.hypothesis))]
-        ]
-        prompting = prompting.model_copy(update={"examples": examples})
-        pairs = [self._inert(pair) for pair in pairs]
+        prompting = prompting.model_copy(deep=True)
+        for shown in prompting.examples:
+            shown.premise, shown.hypothesis = map(self._inert, (shown.premise, shown.hypothesis))
+        pairs = [(self._inert(premise), self._inert(hypothesis)) for premise, hypothesis in pairs]
         with quiet_transformers():
             whole = self._encoded(prompting, form, pairs)
             return [
@@ -69,15 +66,14 @@ class PromptTokenizer:
                 for question, pair in zip(whole, pairs, strict=True)
             ]
 
-    def _inert(self, pair: Pair) -> Pair:
+    def _inert(self, text: str) -> str:
         """A space goes into any special token that a text spells, so that it stays text."""
-        return self._special.sub(r"\1 ", pair[0]), self._special.sub(r"\1 ", pair[1])
+        return self._special.sub(r"\1 ", text)
 
     def _encoded(self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]) -> list[Question]:
         texts = [self._text(prompting, form, pair) for pair in pairs]
-        answers = [form.answers[label] for label in form.classes]
-        if not prompting.chat:  # a chat's template ends where the answer starts
-            answers = [layout.gap(form) + answer for answer in answers]
+        gap = "" if prompting.chat else layout.gap(form)  # a template ends where the answer starts
+        answers = [gap + answer for answer in form.choices]
         if not self._is_causal:
             endings = self._checked(form, self._ids(answers))
             return [Question(stem, endings) for stem in self._ids(texts, not prompting.chat)]
@@ -105,19 +101,18 @@ class PromptTokenizer:
         turns = layout.as_chat(form, prompting.examples, pair)
         try:
             options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
-            return str(
-                self._tokenizer.apply_chat_template(turns, chat_template=self._template, **options)
+            text = self._tokenizer.apply_chat_template(
+                turns, chat_template=self._template, **options
             )
         except Exception as error:  # a template can raise anything
             raise ModelError(
                 f"{self._name}'s chat template fails with {gist(error)}. Set chat = false."
             ) from error
+        return str(text)
 
     def _checked(self, form: Prompt, endings: list[list[int]]) -> list[list[int]]:
-        answers = [form.answers[label] for label in form.classes]
-        for (one, short), (other, long) in itertools.permutations(
-            zip(answers, endings, strict=True), 2
-        ):
+        answers = zip(form.choices, endings, strict=True)
+        for (one, short), (other, long) in itertools.permutations(answers, 2):
             if long[: len(short)] == short:
                 raise ModelError(
                     f'to {self._name}, the answer "{other}" starts with all of "{one}", so it '

@@ -20,10 +20,9 @@ class Reading:
 
 
 def read(reply: Reply, form: Prompt) -> Reading:
-    answers = [form.answers[label] for label in form.classes]
-    scores = _first_token_scores(reply, [first_word(answer) for answer in answers])
+    scores = _first_token_scores(reply, [first_word(answer) for answer in form.choices])
     if scores is None:
-        return Reading(_named(reply, answers))
+        return Reading(_named(reply, form.choices))
     found = softmax(scores).astype(np.float32)
     return Reading(int(scores.argmax()), found, bool(np.isinf(scores).any()))
 
