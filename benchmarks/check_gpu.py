@@ -29,7 +29,7 @@ PARSER.add_argument("--minutes", type=float, default=9, help="the time that it m
 OPTIONS = PARSER.parse_args()
 DEADLINE = time.monotonic() + 60 * OPTIONS.minutes - 15
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
-GPU_TESTS = "tests/training/test_on_gpu.py"
+GPU_TESTS = ["tests/training/test_on_gpu.py", "tests/training/test_prompting.py"]
 SELF_CHECK = """
 import sys, seedwise
 from seedwise.api.commands import table_of
@@ -69,7 +69,7 @@ def gpu_tests() -> bool | None:
     if "cuda:0" not in python("-m", "seedwise.training.inventory", quiet=True)[1]:
         print("torch finds no GPU, so the benchmark too is of the CPU.")
         return None
-    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", GPU_TESTS, quiet=True)
+    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", *GPU_TESTS, quiet=True)
     names = [line for line in listing.splitlines() if "::" in line]
     if not collected:
         print(listing)

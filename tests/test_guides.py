@@ -14,19 +14,20 @@ from support.models import SMALL_BERT
 import seedwise
 
 ROOT = Path(__file__).parents[1]
-CUT = f"--seeds 2 --train-rows 96 --evaluate-rows 60 --set epochs=1 --set pretrained={SMALL_BERT}"
+SHORT = "--seeds 2 --train-rows 96 --set epochs=1"
+CUT = f"{SHORT} --evaluate-rows 60 --set pretrained={SMALL_BERT}"
 # `run` is cut down, and a gate that is not met is noted and does not end the script.
-WRAPPER = f"""
+WRAPPER = """
 set -e
-seedwise() {{
-    if [ "$1" = run ]; then command seedwise "$@" {CUT} --set side_by_side=1
-    else command seedwise "$@" || {{ [ $? = 3 ] && echo "$*" >> unmet; }}
+seedwise() {
+    if [ "$1" = run ]; then command seedwise "$@" $CUT --set side_by_side=1
+    else command seedwise "$@" || { [ $? = 3 ] && echo "$*" >> unmet; }
     fi
-}}
+}
 """
 
 
-def follow(text, folder):
+def follow(text, folder, cut=CUT):
     """Writes each titled block to its file and runs each bash block. Returns what was printed."""
     script = WRAPPER
     for kind, name, body in re.findall(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', text, re.S):
@@ -38,7 +39,7 @@ def follow(text, folder):
     done = subprocess.run(
         ["bash", "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "CUT": cut},
         capture_output=True,
         text=True,
     )
@@ -80,6 +81,21 @@ def test_the_shipping_guide(local_sets, tmp_path):
     )
     assert re.search(r"\{'label': '(entailment|neutral|contradiction)', 'score'", printed)
     assert "candidate tuned" in (tmp_path / "unmet").read_text()
+
+
+@pytest.mark.long
+def test_the_prompting_guide(local_sets, tmp_path):
+    guide = (ROOT / "docs/guide-prompting.md").read_text()
+    printed = follow(guide, tmp_path, f"{SHORT} --evaluate-rows 4")
+
+    results = seedwise.open(tmp_path / "results/choice")
+    assert results.scores()[["model", "seeds"]].to_numpy().tolist() == [
+        ["bert", 2],
+        ["flan", 8],
+        ["smol", 16],
+    ]
+    assert results.predictions(model="smol").query("row == row.min()")["p_entailment"].is_unique
+    assert "verdict" in printed and "interactions" in printed
 
 
 def test_the_readmes_walk_through(local_sets, tmp_path):

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ ROWS = frames()["test"].head(12)
 QUESTIONS = [TEXTS[0].format(**row) for row in ROWS.to_dict("records")]
 ODDS = np.array([odds_for(question) for question in QUESTIONS])
 EXPECTED = np.array(list(ANSWERS))[ODDS.argmax(1)]
-KEY = "sk-0123456789abcdef"
+KEY = "sk-01/23+456789abcdef"
 
 
 def spec_for(server, rows=ROWS, **model):
@@ -224,6 +225,47 @@ def test_the_first_token_of_reasoning_is_not_taken_for_the_answer(tmp_path):
         assert set(run(spec_for(server), tmp_path).predictions()["prediction"]) == {"neutral"}
 
 
+def test_content_in_parts_is_read_and_another_shape_is_paid_for_once(tmp_path):
+    def reply(content):
+        return as_json(200, {"choices": [{"message": {"content": content}}]})
+
+    parts = [{"type": "thinking", "text": "Fails"}, {"type": "text", "text": "Open"}]
+    with endpoint(lambda request: reply(7)) as server:
+        (problem,) = run(spec := spec_for(server, concurrency=1), tmp_path).problems
+        assert "unusual `choices.0.message.content" in problem and len(server.asked) == 1
+        server.fault = lambda request: reply(parts)
+        assert set(run(spec, tmp_path).predictions()["prediction"]) == {"neutral"}
+
+
+def test_a_failed_prompt_is_counted_in_its_own_row(tmp_path):
+    with endpoint(lambda r: error(400) if "Verdict" in r.question else None) as server:
+        found = run(spec_for(server, prompts=PROMPTS), tmp_path).scores(by="prompt")
+    assert found[["prompt", "seeds", "failed"]].to_numpy().tolist() == [[0, 1, 0], [1, 0, 1]]
+
+
+def test_a_sets_own_prompt_column_keeps_its_name(tmp_path):
+    with endpoint() as server:
+        done = run(spec_for(server, ROWS.assign(prompt=[*"abc"] * 4), prompts=PROMPTS), tmp_path)
+    own = done.scores(by="prompt")
+    assert list(own["prompt"]) == [*"abc"] and "use --by wording" in notes(own)
+    assert list(done.scores(by="wording")["mean"]) == list(done.scores(per_seed=True)["accuracy"])
+    assert [len(t.table.frame) for t in built(tmp_path).tables if t.name == "prompts"] == [2]
+
+
+def test_edits_leave_each_model_whole_and_say_what_they_set_aside(tmp_path, caplog):
+    def runs(spec):
+        return dict(run(spec, tmp_path).scores()[["model", "seeds"]].to_numpy())
+
+    caplog.set_level(logging.INFO, "seedwise")
+    with endpoint() as server:
+        both, first = spec_for(server, prompts=PROMPTS), spec_for(server)
+        assert runs(both) == {"lm": 2}
+        assert runs(both | {"models": {"b": both["models"]["lm"]}}) == {"b": 2}
+        assert runs(first) == {"b": 2, "lm": 1} and "sets aside" not in caplog.text
+        assert runs(first | {"models": {"b": first["models"]["lm"]}}) == {"b": 1}
+    assert "sets aside 1 finished run" in caplog.text and len(server.asked) == 24
+
+
 def test_a_model_that_changes_under_its_name_is_a_warning(tmp_path):
     with endpoint(lambda r: completion(r.question, model=f"fake-{r.number // 9}")) as server:
         assert "more than one model: fake-0 and fake-1" in notes(
@@ -237,7 +279,7 @@ def test_a_key_goes_to_its_endpoint_and_nowhere_else(tmp_path, monkeypatch, capl
         if sent != f"Bearer {KEY}":
             return error(401, f"Incorrect API key provided: {sent}")
         if request.number == 4:
-            return error(400, f"Bad request from {sent}")
+            return 400, f"Bad {sent} {quote(sent)} {sent.replace('/', chr(92) + '/')}".encode()
         return completion(request.question, text=f"Hello {sent}", model=sent)
 
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
@@ -250,12 +292,13 @@ def test_a_key_goes_to_its_endpoint_and_nowhere_else(tmp_path, monkeypatch, capl
             monkeypatch.setenv("MY_KEY", key)
             problems += (done := seedwise.run(spec, tmp_path, report=key == KEY)).problems
     assert "denies access (HTTP 401). Check the key in MY_KEY" in problems[0]
-    assert "turned a request down (HTTP 400" in problems[1] and len(problems) == 2
+    assert "turned the request down (HTTP 400" in problems[1] and len(problems) == 2
+    assert repr(ROWS["hypothesis"].iloc[3]) in problems[1]
     assert_right(done)
     assert not any("ambient" in str(request.headers) for request in server.asked)
-    assert KEY not in "".join([*problems, caplog.text, *capfd.readouterr()])
+    assert KEY[-9:] not in "".join([*problems, caplog.text, *capfd.readouterr()])
     stored = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(stored) > 5 and not any(KEY.encode() in path.read_bytes() for path in stored)
+    assert len(stored) > 5 and not any(KEY[-9:].encode() in path.read_bytes() for path in stored)
 
 
 def test_a_redirect_is_not_followed(tmp_path):

@@ -85,6 +85,12 @@ def test_examples_never_come_from_an_evaluated_split():
         seedwise.dry_run(spec_of(shots=3, keys={"evaluate": ["pairs:train"]}), "nowhere")
 
 
+def test_a_trial_on_other_rows_draws_what_the_whole_study_will():
+    spec = spec_of({"data": {"challenge": {"test": frames()["train"].head(150)}}}, shots=3)
+    trial = seedwise.dry_run(spec, "nowhere", evaluate=["pairs:validation"], evaluate_rows=5)
+    assert list(trial["run"]) == list(seedwise.dry_run(spec, "nowhere")["run"])
+
+
 def one(text="{premise} {hypothesis}", answers=ANSWERS, **more):
     return {"prompts": [{"text": text, "answers": answers, **more}]}
 

@@ -14,7 +14,7 @@ from seedwise.jobs import prompted
 from seedwise.jobs.job import REPORT_SECONDS, Job, Outcome, PreparedSet, record_failure
 from seedwise.jobs.signals import StoppedError
 from seedwise.models.prompted import layout
-from seedwise.models.prompted.client import Client, EndpointError
+from seedwise.models.prompted.client import Client, EndpointError, RequestError
 from seedwise.models.prompted.served_answers import ServedAnswers
 from seedwise.store import replies
 from seedwise.store.folder import Folder
@@ -129,20 +129,24 @@ class _Asker:
 
     def _unasked(
         self, answers: ServedAnswers, prepared: PreparedSet
-    ) -> Iterator[tuple[str, layout.Messages]]:
+    ) -> Iterator[tuple[str, layout.Messages, str]]:
         (prompting, form), sent = prompted.asking(self._job, prepared), set()
         for pair in (pair for chunk in prompted.chunks_of(prepared) for pair in chunk):
             request = replies.request_id(form.filled(*pair))
             if answers.lacks(request) and request not in sent:
                 sent.add(request)
-                yield request, layout.as_request(prompting, form, pair)
+                which = f"the pair of {prepared.on} with the hypothesis {pair[1]!r:.60}"
+                yield request, layout.as_request(prompting, form, pair), which
 
-    def _ask(self, request: str, messages: layout.Messages) -> None:
+    def _ask(self, request: str, messages: layout.Messages, which: str) -> None:
         try:
             reply = self._client.ask(request, messages)
             with self._writing:
                 replies.add(self._run.replies, reply)
             self._arrived.put(reply)
+        except RequestError as error:
+            cure = "If that is too long, shorten it or give the server a longer context."
+            self._arrived.put(ModelError(f"For {which}, {error} {cure}"))
         except Exception as error:  # the main thread raises it
             self._arrived.put(error)
 

@@ -1,6 +1,7 @@
 """Enters a plan in the study folder's catalog, and sets aside what it replaces."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 
 from seedwise.data import checks
@@ -11,6 +12,7 @@ from seedwise.planning.plan import Plan, key_of
 from seedwise.planning.prompted import PromptedCondition
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry, TrainingInfo
+from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
 _PLANNED = ("trained", "prompted")  # the origins of what a study file asks for
@@ -61,7 +63,9 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     def stays(entry: Entry) -> bool:
         if entry.origin not in _PLANNED:
             return True
-        if entry.model not in models and entry.run in runs:
+        # A prompted model that was edited too stays whole, and not as the prompts that it lost.
+        is_same = entry.origin == "trained" or entry.cell in conditions
+        if entry.model not in models and entry.run in runs and is_same:
             return False  # the model was renamed
         # Setting `shots` to or from 0 is an edit too, though it changes the training set.
         is_ours = (entry.model, entry.train) in pairs or (entry.model, None) in pairs
@@ -80,8 +84,15 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
 
     with folder.editing() as catalog:
         earlier = {key_of(entry): entry for entry in catalog.entries}
+        counted = [e for e in catalog.entries if e.origin == "prompted" and e.current]
         kept = {k: planned.get(k, e) for k, e in earlier.items() if k in planned or stays(e)}
         catalog.entries = list((kept | planned).values())
+    set_aside = Counter(e.model for e in counted if not e.current and e.run not in runs)
+    for model, number in set_aside.items():
+        logger.info(
+            f"{model}'s prompts, settings or examples have changed, which sets aside "
+            f"{count(number, 'finished run')}. See `seedwise scores --old`."
+        )
 
 
 def enter_again(folder: Folder, plan: Plan) -> None:

@@ -189,10 +189,12 @@ def _lacking(prompt: Prompt, pairs: PairSet, recipe: Recipe) -> SpecError:
 
 
 def _pool(resolver: Resolver, data: TrainingData) -> ExamplePool:
-    """Whole splits count, not their samples, so a trial run draws what the full one will."""
+    """Whole splits count, and those that `--on` replaces, so a trial draws as the study will."""
 
     def make() -> ExamplePool:
-        listed = [resolver.library.load(ref) for ref in resolver.study.spec.evaluate]
+        study, library = resolver.study, resolver.library
+        refs = [*study.spec.evaluate, *filter(library.at_hand, study.all_evaluated)]
+        listed = [library.load(ref) for ref in dict.fromkeys(refs)]
         return ExamplePool(data.train, [*filter(None, (data.validation, data.held_out)), *listed])
 
     pool: ExamplePool = resolver.once(("pool", data.train.on), make)

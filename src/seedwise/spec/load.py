@@ -22,12 +22,13 @@ class StudyFile:
     base: Path  # what its paths are relative to
     where: str  # how messages call it
     all_models: frozenset[str]  # the file's models, also those that flags have cut out
+    all_evaluated: tuple[str, ...]  # the file's `evaluate`, even where a flag has replaced it
     has_own_seeds: bool = True  # False where a flag has replaced them
 
     @classmethod
     def of(cls, raw: Mapping[str, Any], name: str, base: Path, where: str) -> "StudyFile":
         spec = checked(raw, where)
-        return cls(spec, name, base, where, frozenset(spec.models))
+        return cls(spec, name, base, where, frozenset(spec.models), tuple(spec.evaluate))
 
 
 def presets() -> dict[str, Path]:

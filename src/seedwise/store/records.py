@@ -253,9 +253,10 @@ class Reply(_Record):
 class Asked(_Record):
     """What came of asking an endpoint for one set."""
 
-    unanswered: int  # rows whose reply named no answer. They count as wrong
+    unanswered: int  # rows for which neither text nor odds gave an answer. They count as wrong
     from_text: int  # rows answered by the reply's text, and so without probabilities
     unlisted: int  # rows where an answer was not among the likeliest tokens, and so has 0
+    indirect: int  # rows whose reply named no answer, though its first token's odds gave one
     prompt_tokens: int | None  # as the endpoint counted them
     completion_tokens: int | None
     served_as: list[str]  # what its replies called the model

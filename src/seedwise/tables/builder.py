@@ -127,8 +127,9 @@ class TableBuilder:
                 self.note(f'Left out for want of a column "{name}": {sets}.')
             elif lacking:
                 self.note(f'Not clustered on "{name}", for want of that column: {sets}.')
-        hidden = [i for i in distinct.values() if slices.cuts_runs(view, i, [slices.WORDING])]
-        if hidden and slices.PROMPT in self.by:
+        asked = distinct.values() if slices.PROMPT in self.by else ()
+        both = [slices.PROMPT, slices.WORDING]
+        if hidden := [i for i in asked if slices.cuts_runs(view, i, both) == slices.WORDING]:
             self.note(
                 f"In {listing(map(on_name, hidden))}, `prompt` is the set's own column. For the "
                 "models' prompts, use --by wording."

@@ -107,6 +107,11 @@ class Kind(Enum):
         CAUTION,
         "None of these models beats the majority baseline, which scores {score:.4f} here.",
     )
+    INDIRECT = (
+        CAUTION,
+        "{number:,} of {replies:,} replies on {on} opened with something else, and count as the "
+        "answer that was likeliest in its place.",
+    )
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
     SEEN_IN_TRAINING = (
         CAUTION,

@@ -127,10 +127,16 @@ def not_independent(result: Result, what: str) -> list[Caveat]:
     return [remark(text)] if result.factors else []
 
 
+def _subject(result: Result) -> str:
+    """A prompted run can end between two sets, so a partial result is of its set alone."""
+    is_partial = result.group.is_prompted and result.seeds < len(result.group.entries)
+    return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
+
+
 def _of_factor(result: Result) -> Iterator[Caveat]:
     if not (factor := _factor(result)) or (result.group.is_prompted and result.seeds == 1):
         return
-    name, sizes = result.group.name, [int(levels.max()) + 1 for levels in result.factors]
+    name, sizes = _subject(result), [int(levels.max()) + 1 for levels in result.factors]
     if not sizes:
         yield Kind.ONE_LEVEL.about(name, factor=factor)
         return
@@ -155,6 +161,7 @@ def _of_endpoint(result: Result) -> Iterator[Caveat]:
     name, on, asked = result.group.name, on_name(result.info), result.asked
     for kind, number in [
         (Kind.UNANSWERED, sum(each.unanswered for each in asked)),
+        (Kind.INDIRECT, sum(each.indirect for each in asked)),
         (Kind.FROM_TEXT, sum(each.from_text for each in asked)),
         (Kind.UNLISTED, sum(each.unlisted for each in asked)),
     ]:
@@ -188,7 +195,8 @@ def of_runs(result: Result) -> Iterator[Caveat]:
 
     def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
         runs = count(len(group.entries), "run")
-        return [kind.about(group.name, number=number, runs=runs, **values)] if number else []
+        subject = _subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
+        return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
     yield from counted(Kind.PENDING, missing.pending)
     yield from counted(Kind.DIVERGED, missing.diverged)

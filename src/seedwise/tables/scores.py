@@ -33,7 +33,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
     """The fields in `NAMES` and `SUMMARY`, and notes on them."""
     view, metric = query.view, query.metric
     state = find_caveats.health(view, result.group)
-    missing = view.missing(result.group, result.info)
+    missing = result.missing
     judged = bool(state.judged & result.runs)
     record = {
         **names(result),

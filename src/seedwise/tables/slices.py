@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.store.records import Entry, SetInfo
 from seedwise.tables.select import Query
-from seedwise.tables.view import Positions, Result, StudyView
+from seedwise.tables.view import Group, Positions, Result, StudyView
 
 HARDWARE = "hardware"
 PROMPT, WORDING = "prompt", "wording"  # the second is for a set with a `prompt` of its own
@@ -37,7 +38,7 @@ def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
     factors = view.once(
         "factors", lambda: {e.factor.name for e in view.catalog.entries if e.factor}
     )
-    names = [HARDWARE, *(prompt_column(view, info) if n == PROMPT else n for n in sorted(factors))]
+    names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
     hiding = {*_own_columns(view, info), *text_properties.PROPERTIES}
     return [name for name in names if name not in hiding]
 
@@ -140,12 +141,16 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
     """The slices of a whole result; the result itself if `by` is empty."""
     view, info = result.view, result.info
     if cutting := cuts_runs(view, info, by):
-        runs: dict[str | int | None, set[str]] = {}
-        for entry in result.entries:
-            runs.setdefault(of_run(view, entry, cutting), set()).add(entry.run)
+        # A run's level is known before it has finished, and its hardware is not.
+        runs: dict[str | int | None, list[Entry]] = {}
+        for entry in result.entries if cutting == HARDWARE else result.group.entries:
+            runs.setdefault(of_run(view, entry, cutting), []).append(entry)
         others = [name for name in by if name != cutting]
         for value in sorted(runs, key=_natural) or [None]:
-            for keys, part in parts(result.of_runs(runs.get(value, set())), others):
+            own = result.of_runs({entry.run for entry in runs.get(value, ())})
+            if cutting != HARDWARE:
+                own = replace(own, level=Group(tuple(runs[value])))
+            for keys, part in parts(own, others):
                 yield {cutting: value, **keys}, part
     elif by:
         cut = view.once(("slices", info.snapshot, *by), lambda: _row_slices(view, info, by))

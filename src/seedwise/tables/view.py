@@ -70,6 +70,7 @@ class Result:
     predicted: Codes  # [seeds, examples]
     # The same rows in another set, if its clusters are to count: see `common_rows`.
     clustered_as: "Result | None" = None
+    level: Group | None = None  # the group's runs at one level of a factor, if it is cut to those
 
     @property
     def seeds(self) -> int:
@@ -109,6 +110,10 @@ class Result:
 
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
+
+    @property
+    def missing(self) -> "Missing":
+        return self.view.missing(self.level or self.group, self.info)
 
     @property
     def asked(self) -> list[Asked]:

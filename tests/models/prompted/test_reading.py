@@ -44,6 +44,27 @@ def test_the_start_of_a_word_counts_only_where_it_stands_for_the_answer(text, od
     assert found.probabilities == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("text", "odds", "code"),
+    [
+        ("**No**", {"**": 0.9, "Yes": 0.1}, 2),
+        ("The answer is No.", {"The": 0.9, "Yes": 0.06, "No": 0.04}, 2),
+        ("\nNo", {"\n": 0.9, "Yes": 0.1}, 2),
+        ("I cannot help with that.", {"I": 0.99, "No": 0.009}, -1),
+        ("Όχι", {"\ufffd": 0.9, "Yes": 0.1}, 1),
+    ],
+)
+def test_odds_never_overrule_what_a_reply_says(text, odds, code):
+    found = reading(text, odds, "Yes Όχι No")
+    assert (found.code, found.probabilities) == (code, None)
+
+
+def test_odds_alone_are_marked_as_such():
+    found = reading("It depends", {"It": 0.9, "Yes": 0.06, "No": 0.02})
+    assert (found.code, found.is_indirect, found.probabilities[0]) == (0, True, 0.75)
+    assert not reading("Yes it is", {"Yes": 0.6, "It": 0.4}).is_indirect
+
+
 def test_a_first_token_that_two_answers_share_leaves_it_to_the_text():
     found = reading("Unsure.", {"Un": 0.9, "True": 0.1}, "True Unsure Untrue")
     assert (found.code, found.probabilities) == (1, None)
@@ -67,6 +88,7 @@ def test_a_text_counts_only_if_it_names_one_answer(text, code):
 def test_a_word_at_the_end_of_a_cut_reply_may_be_half_of_another():
     assert reading("The answer is no", is_cut=True).code == -1
     assert reading("No. The text says th", is_cut=True).code == 2
+    assert reading("No", is_cut=True).code == 2  # as its first token would be read
 
 
 def test_every_default_answer_is_read_as_its_class():

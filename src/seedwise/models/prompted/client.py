@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from importlib.util import find_spec
 from typing import Any
 
@@ -21,6 +22,10 @@ class EndpointError(ModelError):
     """The endpoint would fail any other request too."""
 
 
+class RequestError(ModelError):
+    """The endpoint has turned down one request."""
+
+
 class _Token(BaseModel):
     token: str
     logprob: float | None = None
@@ -31,8 +36,13 @@ class _Logprobs(BaseModel):
     content: list[_Token] | None = None
 
 
+class _Content(BaseModel):
+    type: str
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Content] | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
@@ -104,8 +114,11 @@ class Client:
         for _ in range(1 + self._recipe.retries):
             try:
                 return self._reply(request, _Completion.model_validate_json(self._sent(messages)))
-            except ValidationError:
-                continue
+            except ValidationError as error:
+                # Half a reply, or an error in its place, may pass. Another shape would not.
+                if (place := error.errors()[0]["loc"]) not in ((), ("choices",)):
+                    field = ".".join(map(str, place))
+                    raise self._down(f"sends an unusual `{field}`. Use another server") from None
             except openai.APIStatusError as error:
                 if error.code == "content_filter":
                     return Reply(request=request, text="")
@@ -140,8 +153,12 @@ class Client:
 
     def _reply(self, request: str, completion: _Completion) -> Reply:
         choice, usage = completion.choices[0], completion.usage or _Usage()
-        text, tokens = choice.message.content or "", choice.logprobs and choice.logprobs.content
-        if choice.message.reasoning or choice.message.reasoning_content or "<think>" in text:
+        message, tokens = choice.message, choice.logprobs and choice.logprobs.content
+        parts = message.content or []
+        parts = [_Content(type="text", text=parts)] if isinstance(parts, str) else parts
+        text = "".join(part.text for part in parts if part.type == "text")
+        has_thoughts = "<think>" in text or any(part.type != "text" for part in parts)
+        if has_thoughts or message.reasoning or message.reasoning_content:
             tokens = None  # the first one opens its reasoning, and says nothing of the answer
         likeliest = [
             (self._redacted(each.token), each.logprob)
@@ -165,7 +182,7 @@ class Client:
             return self._down(f"denies access (HTTP {status}). {cure}")
         said = f"HTTP {status}: {' '.join(self._redacted(body).split()):.300}".removesuffix(": ")
         if status in (400, 413, 422):
-            return ModelError(f"{self._recipe.endpoint} turned a request down ({said}).")
+            return RequestError(f"{self._recipe.endpoint} turned the request down ({said}).")
         if status == 429 or status >= 500:
             return self._down(f"keeps failing ({said}). Wait, or lower `concurrency`")
         return self._down(f"answers {said}. Check `served_model`, and the address with its /v1")
@@ -175,4 +192,7 @@ class Client:
 
     def _redacted(self, text: str) -> str:
         """A stand-in such as "x" or "none", which local servers take, is no secret."""
-        return text.replace(self._key, "[key]") if self._key and len(self._key) > 5 else text
+        if not self._key or len(self._key) <= 5:
+            return text
+        escaped = (c if c.isalnum() else ".{1,6}?" for c in self._key)  # as in JSON, URLs or HTML
+        return re.sub("".join(escaped), "[key]", text)

@@ -1,6 +1,7 @@
 """Turns pairs into the tokens whose likelihood a local language model is asked for."""
 
 import bisect
+import copy
 import itertools
 import re
 import sys
@@ -55,7 +56,7 @@ class PromptTokenizer:
         self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
     ) -> list[Question]:
         """One that is too long loses the end of its premise."""
-        prompting = prompting.model_copy(deep=True)
+        prompting = copy.deepcopy(prompting)
         for shown in prompting.examples:
             shown.premise, shown.hypothesis = map(self._inert, (shown.premise, shown.hypothesis))
         pairs = [(self._inert(premise), self._inert(hypothesis)) for premise, hypothesis in pairs]

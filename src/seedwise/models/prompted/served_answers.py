@@ -49,6 +49,7 @@ class ServedAnswers:
         if reading.probabilities is not None:
             self._probabilities[rows] = reading.probabilities
             self._counts["unlisted"] += len(rows) if reading.is_partial else 0
+            self._counts["indirect"] += len(rows) if reading.is_indirect else 0
         for name, total in self._tokens.items():
             used = getattr(reply, name)
             self._tokens[name] = None if total is None or used is None else total + used
@@ -59,6 +60,7 @@ class ServedAnswers:
             unanswered=self.done - self.answered,
             from_text=self._counts["from_text"],
             unlisted=self._counts["unlisted"],
+            indirect=self._counts["indirect"],
             served_as=sorted(self._served_as),
             **self._tokens,
         )
