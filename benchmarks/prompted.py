@@ -19,7 +19,7 @@ from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
-BATCH, WARMUP_ROWS = 8, 4
+WARMUP_ROWS = 4
 ANSWERS = {"entailment": "True", "non-entailment": "False"}
 # The second is the harness's own for RTE. The first warms up, and leaves no prefix to reuse.
 TEXTS = ["{hypothesis} {premise}", "{premise}\nQuestion: {hypothesis} True or False?\nAnswer:"]
@@ -48,17 +48,20 @@ def ours(task: Task) -> dict[str, Any]:
 
 
 def harness(task: Task) -> dict[str, Any]:
+    """`variant` is its batch size."""
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
     run, is_gpu = _runs(task)[1], torch.cuda.is_available()
     torch.set_num_threads(min(8, resources.cores()))
-    model = HFLM(
-        str(run.condition.checkpoint.folder),
-        device="cuda" if is_gpu else "cpu",
-        dtype="bfloat16" if is_gpu else "float32",
-        batch_size=int(task.variant or BATCH),
-    )
+    checkpoint = run.condition.checkpoint
+    is_pair = checkpoint.config.get("is_encoder_decoder")
+    kind = AutoModelForSeq2SeqLM if is_pair else AutoModelForCausalLM
+    network = kind.from_pretrained(checkpoint.folder, dtype="bfloat16" if is_gpu else "float32")
+    network.config.tie_word_embeddings = False  # or the harness overwrites Flan-T5's output layer
+    network.to("cuda" if is_gpu else "cpu")
+    model = HFLM(network, tokenizer=str(checkpoint.folder), batch_size=int(task.variant))
     rows, form = run.condition.sets[-1].rows, run.prompting.forms[0]
     pairs = zip(rows["premise"], rows["hypothesis"], strict=True)
     texts = [layout.as_text(form, run.prompting.examples, pair) for pair in pairs]

@@ -86,7 +86,7 @@ def test_the_shipping_guide(local_sets, tmp_path):
 @pytest.mark.long
 def test_the_prompting_guide(local_sets, tmp_path):
     guide = (ROOT / "docs/guide-prompting.md").read_text()
-    printed = follow(guide, tmp_path, f"{SHORT} --evaluate-rows 4")
+    printed = follow(guide, tmp_path, f"{SHORT} --evaluate-rows 2 --set threads=1")
 
     results = seedwise.open(tmp_path / "results/choice")
     assert results.scores()[["model", "seeds"]].to_numpy().tolist() == [

@@ -248,7 +248,7 @@ def test_what_the_tokenizer_shows_is_refused_before_any_training(models, setting
 
 
 _PEAK = """
-import resource, sys, threading
+import re, sys, threading
 from pathlib import Path
 from seedwise.executors.in_process import work_through
 from seedwise.jobs.job import Job
@@ -257,7 +257,8 @@ from seedwise.store.folder import Folder
 job = Job.model_validate_json(sys.stdin.read())
 work = work_through(Folder(sys.argv[1]), [job], ComputeSpec(device="cpu"), threading.Event(), print)
 assert [outcome.state for ended in work for outcome in ended] == ["done"]
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+status = Path("/proc/self/status").read_text()  # getrusage would give the parent's peak
+print(int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) / 1e3)
 """
 
 
@@ -277,4 +278,4 @@ def test_memory_does_not_grow_with_the_number_of_rows(models, tmp_path):
 
     few, many = peak(10), peak(200)
     print(f"Peak MB: {few:.0f} for 2,000 rows, {many:.0f} for 40,000")
-    assert many < few + 30  # their tokens alone would take 100 MB
+    assert many < few + 30

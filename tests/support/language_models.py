@@ -79,20 +79,25 @@ def _maker(config):
     return transformers.AutoModelForSeq2SeqLM if is_pair else transformers.AutoModelForCausalLM
 
 
+def loaded(folder):
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(folder)
+    return _maker(config).from_pretrained(folder, dtype="float32").eval()
+
+
 def plain_scores(folder, texts, answers, opening="<s>"):
     """[texts, answers], from transformers' own loss: no cache, no batch, none of seedwise."""
     import torch
     import transformers
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    config = transformers.AutoConfig.from_pretrained(folder)
-    model = _maker(config).from_pretrained(folder, dtype=torch.float32).eval()
+    tokenizer, model = transformers.AutoTokenizer.from_pretrained(folder), loaded(folder)
 
     def ids(text, special=False):
         return tokenizer(text, add_special_tokens=special, return_tensors="pt")["input_ids"]
 
     def score(text, answer):
-        if config.is_encoder_decoder:
+        if model.config.is_encoder_decoder:
             given, labels = ids(text, special=True), ids(answer)
         else:
             given = ids(opening + text + answer)

@@ -9,6 +9,7 @@ import torch
 from support.language_models import (
     ANSWERS,
     KINDS,
+    loaded,
     plain_scores,
     prompting_of,
     tiny_language_model,
@@ -153,7 +154,9 @@ def test_log_likelihoods_on_rte_equal_the_harnesss(name, shots, local_sets):
         for p, h in pairs
         for a in answers.values()
     ]
-    harness = HFLM(str(folder), device="cpu", dtype="float32", batch_size=4, max_length=2048)
+    model = loaded(folder)
+    model.config.tie_word_embeddings = False  # or the harness overwrites Flan-T5's output layer
+    harness = HFLM(model, tokenizer=str(folder), batch_size=4, max_length=2048)
     expected = [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
     print(f"{name}, {shots} shots: {np.abs(found.ravel() - expected).max():.1e}")
     assert found.ravel() == pytest.approx(expected, abs=1e-3)
