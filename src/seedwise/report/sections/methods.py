@@ -151,8 +151,8 @@ def _scoring(records: list[RunRecord]) -> Iterator[str]:
     if len(local) < len(records):
         yield (
             "An endpoint was asked at temperature 0. Its answer is the likeliest by the first "
-            "token's log-probabilities, or without those the one that its text names; a reply "
-            "that names none counts as wrong."
+            "token's log-probabilities; if those were lacking or that token was no answer, an "
+            "answer that the text named came first. A reply that gave none counts as wrong."
         )
     if records:
         yield "A language model may have seen the evaluated sets in its training."

@@ -59,7 +59,8 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         marks = [study.mark(f"prompt {row['number']}", row) for row in own]
         panels.append(charts.dots(title, marks, study.axis, width=charts.NARROW, scale=study.scale))
     caption = f"Each prompt's {study.measure}, with 95% intervals." + merged_note(study, records)
-    cut = f" The first {_MOST_PANELS} of {len(results)}." if len(results) > _MOST_PANELS else ""
+    note = " Each panel has its own scale." if len(panels) > 1 else ""
+    note += f" The first {_MOST_PANELS} of {len(results)}." if len(results) > _MOST_PANELS else ""
     columns = [
         study.where(),
         *study.who(),
@@ -69,7 +70,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         Column.interval(scale=study.scale),
     ]
     return [
-        Figure("prompts", caption + cut, panels),
+        Figure("prompts", caption + note, panels),
         ReportTable("prompts", caption, stacked(tables), columns, records, folded=True),
     ]
 
