@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from seedwise.errors import ModelError
 from seedwise.models.prompted.language_model import LanguageModel, Scores, tails_of
-from seedwise.models.prompted.questions import Question
+from seedwise.models.prompted.questions import EncodedQuestion
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.training.device_errors import is_out_of_memory
@@ -34,14 +34,16 @@ class Prompter:
         self._tokens = _TOKENS[where.type]
 
     def probabilities_in_parts(
-        self, questions: Sequence[Question]
+        self, questions: Sequence[EncodedQuestion]
     ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
         for rows, scores in self.log_likelihoods(questions):
             if not np.isfinite(scores).all():
                 raise ModelError('Its outputs are not finite numbers. Set precision = "float32".')
             yield np.array(rows), softmax(scores, axis=1).astype(np.float32)
 
-    def log_likelihoods(self, questions: Sequence[Question]) -> Iterator[tuple[list[int], Scores]]:
+    def log_likelihoods(
+        self, questions: Sequence[EncodedQuestion]
+    ) -> Iterator[tuple[list[int], Scores]]:
         """Rows and their scores, a batch at a time, so that a caller can stop in between.
 
         The longest go first, so that a lack of memory shows at once. The batch is then halved.
@@ -60,12 +62,12 @@ class Prompter:
                 waiting = waiting[len(rows) :]
                 yield rows, found
 
-    def _scored(self, batch: list[Question], prefix: list[int]) -> Scores:
+    def _scored(self, batch: list[EncodedQuestion], prefix: list[int]) -> Scores:
         if self.engine.path == "plain":
             return self._model.plain(batch[0])
         return self._model.batched(batch, prefix)
 
-    def _batch_size(self, waiting: list[Question], shared: int) -> int:
+    def _batch_size(self, waiting: list[EncodedQuestion], shared: int) -> int:
         if self.engine.path == "plain":
             return 1
         lengths = np.array([len(question.stem) - shared for question in waiting])

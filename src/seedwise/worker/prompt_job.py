@@ -14,7 +14,7 @@ from seedwise.errors import StoreError
 from seedwise.jobs import prompted, resources
 from seedwise.jobs.job import REPORT_SECONDS, Job, Outcome, PreparedSet
 from seedwise.jobs.signals import StoppedError
-from seedwise.models.prompted.questions import PromptTokenizer, Question
+from seedwise.models.prompted.questions import EncodedQuestion, PromptTokenizer
 from seedwise.store import files
 from seedwise.store.records import EvaluationFacts, Progress
 from seedwise.store.run_folder import Predictions
@@ -94,7 +94,7 @@ class PromptRunner:
         files.remove(self._run.scored)
 
     def _reporting(
-        self, prompter: Prompter, questions: list[Question], prepared: PreparedSet
+        self, prompter: Prompter, questions: list[EncodedQuestion], prepared: PreparedSet
     ) -> Generator[None, None, NDArray[np.float32]]:
         parts, done = [], 0
         for part in prompter.probabilities_in_parts(questions):

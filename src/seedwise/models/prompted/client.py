@@ -47,7 +47,7 @@ class _Message(BaseModel):
     reasoning_content: str | None = None
 
 
-class _Choice(BaseModel):
+class _ReplyChoice(BaseModel):
     message: _Message
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
@@ -59,7 +59,7 @@ class _Usage(BaseModel):
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_ReplyChoice] = Field(min_length=1)
     model: str | None = None
     usage: _Usage | None = None
 

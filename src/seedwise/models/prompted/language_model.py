@@ -20,14 +20,14 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from seedwise.errors import ModelError, gist
 from seedwise.models.kernels import QuickLinear
-from seedwise.models.prompted.questions import Question, shared_length
+from seedwise.models.prompted.questions import EncodedQuestion, shared_length
 from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
 from seedwise.wording import listing
 
 Scores = NDArray[np.float64]  # [questions, answers]
 _PROBE = [
-    Question([5, 9, 6, 11, 7, 12], [[8], [10, 13]]),
-    Question([5, 9, 6, 14], [[8], [10, 13]]),
+    EncodedQuestion([5, 9, 6, 11, 7, 12], [[8], [10, 13]]),
+    EncodedQuestion([5, 9, 6, 14], [[8], [10, 13]]),
 ]
 
 
@@ -67,7 +67,7 @@ class LanguageModel:
         return None
 
     @torch.inference_mode()
-    def plain(self, question: Question) -> Scores:
+    def plain(self, question: EncodedQuestion) -> Scores:
         """Each answer from a whole pass of its own."""
         scores = []
         for ending in question.endings:
@@ -83,13 +83,13 @@ class LanguageModel:
             scores.append(found[range(len(ending)), ending].sum().item())
         return np.array([scores])
 
-    def shared(self, questions: Sequence[Question]) -> list[int]:
+    def shared(self, questions: Sequence[EncodedQuestion]) -> list[int]:
         """The tokens to compute once. An encoder reads both ways, so it can share none."""
         stems = [question.stem[:-1] for question in questions]
         return stems[0][: shared_length(stems)] if self._is_causal else []
 
     @torch.inference_mode()
-    def batched(self, questions: Sequence[Question], prefix: list[int]) -> Scores:
+    def batched(self, questions: Sequence[EncodedQuestion], prefix: list[int]) -> Scores:
         """In one pass. Every stem starts with `prefix`, and is longer."""
         sequences: list[list[int]] = []  # what the decoder reads after the prefix
         owners: list[int] = []
@@ -128,7 +128,7 @@ class LanguageModel:
         cache.batch_repeat_interleave(len(ids))
         return {"input_ids": ids, self._cache_key: cache, "use_cache": True}
 
-    def _encoded(self, questions: Sequence[Question], owners: list[int]) -> dict[str, Any]:
+    def _encoded(self, questions: Sequence[EncodedQuestion], owners: list[int]) -> dict[str, Any]:
         stems = [question.stem for question in questions]
         mask = self._padded([[1] * len(stem) for stem in stems])
         states = self._model.get_encoder()(input_ids=self._padded(stems), attention_mask=mask)
@@ -153,7 +153,7 @@ class LanguageModel:
         return pad_sequence([torch.tensor(ids) for ids in sequences], True).to(self._device)
 
 
-def tails_of(question: Question) -> list[list[int]]:
+def tails_of(question: EncodedQuestion) -> list[list[int]]:
     """The fewest continuations of the stem from which every answer can be read."""
     tails: list[list[int]] = []
     for ending in sorted(question.endings, key=len, reverse=True):

@@ -25,7 +25,7 @@ _TODAY, _FIXED_DAY = re.compile(r"""strftime_now\(\s*(['"].*?['"])\s*\)"""), dat
 
 
 @dataclass(frozen=True)
-class Question:
+class EncodedQuestion:
     stem: list[int]
     endings: list[list[int]]  # one for each class
     is_cut: bool = False
@@ -54,7 +54,7 @@ class PromptTokenizer:
 
     def questions(
         self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
-    ) -> list[Question]:
+    ) -> list[EncodedQuestion]:
         """One that is too long loses the end of its premise."""
         prompting = copy.deepcopy(prompting)
         for shown in prompting.examples:
@@ -71,20 +71,22 @@ class PromptTokenizer:
         """A space goes into any special token that a text spells, so that it stays text."""
         return self._special.sub(r"\1 ", text)
 
-    def _encoded(self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]) -> list[Question]:
+    def _encoded(
+        self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
+    ) -> list[EncodedQuestion]:
         texts = [self._text(prompting, form, pair) for pair in pairs]
         gap = "" if prompting.chat else layout.gap(form)  # a template ends where the answer starts
         answers = [gap + answer for answer in form.choices]
         if not self._is_causal:
             endings = self._checked(form, self._ids(answers))
-            return [Question(stem, endings) for stem in self._ids(texts, not prompting.chat)]
+            return [EncodedQuestion(stem, endings) for stem in self._ids(texts, not prompting.chat)]
         opening, found = [] if prompting.chat else self._opening, []
         columns = [self._ids([text + end for text in texts]) for end in ("", *answers)]
         for alone, *answered in zip(*columns, strict=True):
             # An answer may join the prompt's last token, which then counts for every answer.
             length = shared_length([alone, *answered])
             endings = self._checked(form, [tokens[length:] for tokens in answered])
-            found.append(Question(opening + alone[:length], endings))
+            found.append(EncodedQuestion(opening + alone[:length], endings))
         return found
 
     def _ids(self, texts: list[str], special: bool = False) -> list[list[int]]:
@@ -121,12 +123,12 @@ class PromptTokenizer:
                 )
         return endings
 
-    def _fits(self, question: Question) -> bool:
+    def _fits(self, question: EncodedQuestion) -> bool:
         answer = max(map(len, question.endings)) if self._is_causal else 0
         return len(question.stem) + answer <= self._limit
 
-    def _cut(self, prompting: Prompting, form: Prompt, pair: Pair) -> Question:
-        def keeping(characters: int) -> Question:
+    def _cut(self, prompting: Prompting, form: Prompt, pair: Pair) -> EncodedQuestion:
+        def keeping(characters: int) -> EncodedQuestion:
             return self._encoded(prompting, form, [(pair[0][:characters], pair[1])])[0]
 
         too_many = bisect.bisect(
