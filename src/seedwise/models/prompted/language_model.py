@@ -137,7 +137,7 @@ class LanguageModel:
 
     def _called(self, inputs: dict[str, Any], read: Sequence[tuple[int, int]] = ()) -> Any:
         if read:
-            sequences, positions = torch.tensor(read, device=self._device).T
+            sequences, positions = torch.tensor(read).to(self._device).T
             self._read = sequences, positions
         try:
             with quiet_transformers():
