@@ -1,4 +1,4 @@
-"""Properties of a pair's two texts. The word lists are English."""
+"""Properties of a row's texts. The word lists are English."""
 
 import re
 from collections.abc import Callable
@@ -33,19 +33,21 @@ def subsequence(premise: Words, hypothesis: Words) -> bool:
 
 def negation(premise: Words, hypothesis: Words) -> str:
     """Which of the texts has a negation."""
-    first, second = (
-        any(word in _NEGATIONS or word.endswith("n't") for word in text)
-        for text in (premise, hypothesis)
-    )
-    return ("neither", "premise", "hypothesis", "both")[first + 2 * second]
+    return ("neither", "premise", "hypothesis", "both")[negated(premise) + 2 * negated(hypothesis)]
 
 
-def length(premise: Words, hypothesis: Words) -> str:
-    """The band that the two texts' words together fall in."""
-    total = len(premise) + len(hypothesis)
+def negated(text: Words) -> bool:
+    return any(word in _NEGATIONS or word.endswith("n't") for word in text)
+
+
+def length(*texts: Words) -> str:
+    """The band that the texts' words together fall in."""
+    total = sum(map(len, texts))
     return _BANDS[sum(total > limit for limit in _LENGTHS)]
 
 
-PROPERTIES: dict[str, Callable[[Words, Words], bool | str]] = {
-    function.__name__: function for function in (word_overlap, subsequence, negation, length)
+Properties = dict[str, Callable[..., bool | str]]
+OF_PAIRS: Properties = {
+    each.__name__: each for each in (word_overlap, subsequence, negation, length)
 }
+OF_SINGLE_TEXTS: Properties = {"negation": negated, "length": length}

@@ -15,7 +15,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.data.sets import NamedSet
 from seedwise.errors import SpecError
 from seedwise.tables.table import Table
-from seedwise.wording import listing
+from seedwise.wording import capital, listing
 
 
 @returns_frame
@@ -51,7 +51,7 @@ def data_show(
         named = library.find(str(set), labelled=False, options=options)[0]
         if "train" in named.splits and named.at_hand("train"):
             seen = checks.overlap(named.split("train"), pairs)
-            notes.append(f"Pairs that also occur in {pairs.name}:train: {seen:,}.")
+            notes.append(f"{capital(pairs.unit)}s that also occur in {pairs.name}:train: {seen:,}.")
     return Table(pairs.rows.copy(), [*notes], verbatim=list(pairs.rows.columns))
 
 
@@ -110,10 +110,11 @@ def _described(named: NamedSet) -> dict[str, Any]:
 def _summary(pairs: PairSet) -> list[str]:
     counts = checks.balance(pairs)
     shares = [f"{name} {n:,} ({n / pairs.labelled:.1%})" for name, n in counts.items() if n]
-    lines = [f"{pairs.on} has {len(pairs.rows):,} pairs{': ' + listing(shares) if shares else ''}."]
+    rows, units = f"{len(pairs.rows):,} {pairs.unit}s", f"{capital(pairs.unit)}s"
+    lines = [f"{pairs.on} has {rows}{': ' + listing(shares) if shares else ''}."]
     if not pairs.labels:
         lines.append("No labels were found. If a column holds them, name it with --label-column.")
     elif unlabelled := len(pairs.rows) - pairs.labelled:
-        lines.append(f"Pairs with no label, which get predictions but no score: {unlabelled:,}.")
-    lines.append(f"Pairs that repeat an earlier one: {checks.duplicates(pairs):,}.")
+        lines.append(f"{units} with no label, which get predictions but no score: {unlabelled:,}.")
+    lines.append(f"{units} that repeat an earlier one: {checks.duplicates(pairs):,}.")
     return lines

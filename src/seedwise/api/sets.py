@@ -16,7 +16,7 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.read import is_path
 from seedwise.data.label_column import LETTERS, label_key
 from seedwise.data.library import Library, load_source, longer_names
-from seedwise.data.pairs import CORE_COLUMNS, PairSet
+from seedwise.data.pairs import PairSet, other_columns
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import nli_name
 from seedwise.store import snapshots
@@ -49,7 +49,7 @@ def set_for(
 
 
 def _may_hold_labels(rows: pd.DataFrame) -> bool:
-    for name in rows.columns[len(CORE_COLUMNS) :]:
+    for name in other_columns(rows):
         values = [label_key(str(value)) for value in rows[name].head(20).dropna()]
         is_nli = all(nli_name(value) or value in LETTERS for value in values)
         if values and (is_nli or re.search("label|gold|class|verdict|target", name, re.IGNORECASE)):
@@ -69,7 +69,7 @@ def _named_apart(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -> P
         info = current.get(named.on)
         if info is None:
             log.warning(
-                "The study has other pairs under the name %s, so these are called %s.",
+                "The study has other rows under the name %s, so these are called %s.",
                 pairs.on,
                 named.on,
             )
@@ -99,6 +99,8 @@ def snapshot_of(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
 
 
 def new_pairs(pairs: Any, options: Mapping[str, Any] | None) -> PairSet:
+    if isinstance(pairs, list) and pairs and all(isinstance(text, str) for text in pairs):
+        pairs = pd.DataFrame({"text": pairs})
     if isinstance(pairs, tuple) and all(isinstance(text, str) for text in pairs):
         pairs = [pairs]
     if isinstance(pairs, list) and pairs and isinstance(pairs[0], tuple | list):

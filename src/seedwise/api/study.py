@@ -617,7 +617,7 @@ class Study:
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
         from seedwise.api.sets import new_pairs
-        from seedwise.operations import predict, scoring_jobs
+        from seedwise.operations import evaluate, predict, scoring_jobs
         from seedwise.spec.study import ComputeSpec
         from seedwise.tables.predict import prediction_table
         from seedwise.tables.select import one_condition
@@ -625,6 +625,7 @@ class Study:
         query, compute = self._query(None, model, train), ComputeSpec.of_flags(device, engine)
         runs = scoring_jobs.usable(self._folder, one_condition(query, seed))
         data = new_pairs(pairs, options)
+        evaluate.require_kind(runs, data)
         found, unknown = predict.probabilities(self._folder, runs, data, compute)
         return prediction_table(query.view, runs[0], data, found, unknown)
 

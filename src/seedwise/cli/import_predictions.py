@@ -8,9 +8,9 @@ import typer
 import seedwise
 from seedwise.api.commands import table_of
 from seedwise.api.study import Study
-from seedwise.cli.options import Directory, Format, OutputFormat, comma_list, passes_to, seed_list
+from seedwise.cli.options import Directory, Format, OutputFormat, passes_to, seed_list
 from seedwise.cli.output import emit
-from seedwise.cli.set_options import Options, mapping, reads_a_set
+from seedwise.cli.set_options import Options, list_or_mapping, reads_a_set
 from seedwise.errors import SpecError
 from seedwise.wording import split_names
 
@@ -55,7 +55,7 @@ def import_command(
     **flags: Any,
 ) -> None:
     """Add other tools' predictions to a study folder, which is made if there is none."""
-    flags["labels"] = mapping(labels, "--labels") if "=" in (labels or "") else comma_list(labels)
+    flags["labels"] = list_or_mapping(labels, "--labels")
     flags |= {"seeds": None if seeds is None else seed_list(seeds), "columns": column}
     flags |= {"nested": _levels(nested, "--nested"), "crossed": _levels(crossed, "--crossed")}
     emit(table_of(seedwise.import_predictions)(directory, files, options=options, **flags), format)

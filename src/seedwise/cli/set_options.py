@@ -13,9 +13,11 @@ from seedwise.errors import SpecError
 _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "premise": ("--premise-column", "COLUMN", "The column that holds the first text."),
     "hypothesis": ("--hypothesis-column", "COLUMN", "The column that holds the second text."),
+    "text": ("--text-column", "COLUMN", "The column that holds the one text of each row."),
     "label": ("--label-column", "COLUMN", "The column that holds the gold label."),
-    "id": ("--id-column", "COLUMN", "The column that holds each pair's id."),
-    "group": ("--group", "COLUMN", "The column of each pair's group. Intervals cluster on it."),
+    "id": ("--id-column", "COLUMN", "The column that holds each row's id."),
+    "group": ("--group", "COLUMN", "The column of each row's group. Intervals cluster on it."),
+    "votes": ("--votes", "A,B", "Columns of annotators' labels; or of counts, as CLASS=COLUMN."),
     "labels": ("--set-labels", "A,B,C", "The set's classes in order: what 0, 1, 2 mean in it."),
     "label_map": ("--label-map", "A=B,C=D", "New names for labels: supports=entailment."),
     "encoding": ("--encoding", "NAME", "The text encoding, such as cp1250."),
@@ -33,6 +35,7 @@ def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
         options = {key: given.pop(f"set_{key}") for key in _FLAGS}
         options["labels"] = comma_list(options["labels"])
         options["label_map"] = mapping(options["label_map"], "--label-map")
+        options["votes"] = list_or_mapping(options["votes"], "--votes")
         options["where"] = _conditions(options["where"])
         command(options={key: v for key, v in options.items() if v is not None}, **given)
 
@@ -57,6 +60,10 @@ def _assignments(text: str | None, flag: str, example: str) -> list[tuple[str, s
 
 def mapping(text: str | None, flag: str) -> dict[str, str] | None:
     return dict(_assignments(text, flag, "supports=entailment,refutes=contradiction")) or None
+
+
+def list_or_mapping(text: str | None, flag: str) -> list[str] | dict[str, str] | None:
+    return mapping(text, flag) if "=" in (text or "") else comma_list(text)
 
 
 def _conditions(text: str | None) -> dict[str, list[str]] | None:

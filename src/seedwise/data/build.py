@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seedwise.data import columns, further_columns, header, list_cells, rival_columns
+from seedwise.data import columns, further_columns, header, list_cells, rival_columns, votes
 from seedwise.data.columns import Roles
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
 from seedwise.data.label_column import KnownLabels, Labeller, label_key
-from seedwise.data.pairs import CORE_COLUMNS, PairSet
+from seedwise.data.pairs import PairSet, unit_of, vote_column
 from seedwise.errors import DataError
 from seedwise.spec.data import DataSpec
 from seedwise.wording import count, listing
@@ -27,6 +27,7 @@ class _File:
     table: TextTable
     roles: Roles
     doubts: list[str]
+    votes: votes.VoteColumns | None
 
 
 def build(
@@ -48,7 +49,16 @@ def build(
     label_columns = [(file.table, file.roles.label) for file in files if file.roles.label]
     if spec.label and not label_columns:
         columns.required(files[0].table, spec.label, " for the label")
-    usual = all(column_key(file.roles.premise) in ("premise", "sentence1") for file in files)
+    if len({len(file.roles.texts) for file in files}) > 1:
+        one, two = (min(files, key=lambda f: sign * len(f.roles.texts)) for sign in (1, -1))
+        raise DataError(
+            f"{two.table.source} has pairs, but {one.table.source} has single texts. Name the "
+            "columns with `premise` and `hypothesis`, or with `text`."
+        )
+    if spec.votes and not any(file.votes for file in files):
+        columns.required(files[0].table, spec.vote_columns[0], " for the votes")
+    firsts = {column_key(file.roles.texts.get("premise", "")) for file in files}
+    usual = firsts <= {"premise", "sentence1"}
     labeller = Labeller(label_columns, spec, known, usual)
     if labelled and not labeller.classes:
         raise DataError(f"{files[0].table.source}: no row has a label.")
@@ -58,14 +68,15 @@ def build(
 
 
 def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
-    named = [spec.premise, spec.hypothesis, spec.label, spec.id, spec.group, *(spec.where or ())]
+    named = [spec.premise, spec.hypothesis, spec.text, spec.label, spec.id, spec.group]
+    named += [*(spec.where or ()), *spec.vote_columns]
     table = columns.with_named_fields(header.with_header(table, spec), named)
     for column, values in (spec.where or {}).items():
         table = _only_where(table, column, [values] if isinstance(values, str) else values)
     roles = columns.find_roles(table, spec, needs_label)
     table = _without_remarks(list_cells.made_plain(table, roles), roles)
     _check_filled(table, roles)
-    return _File(table, roles, rival_columns.doubts(table, roles, spec))
+    return _File(table, roles, rival_columns.doubts(table, roles, spec), votes.found(table, spec))
 
 
 def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable:
@@ -83,17 +94,18 @@ def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable
 def _without_remarks(table: TextTable, roles: Roles) -> TextTable:
     """A spreadsheet's row of units or totals is no pair."""
     remark = np.zeros(len(table), dtype=bool)
-    remark[_empty_rows(table, [roles.hypothesis])] = True
+    first, *second = roles.texts.values()
+    remark[_empty_rows(table, second or [first])] = True
     if not remark.any():
         return table
     no_text = r"^((grand )?totals?|sum)?:?$"
-    premises = table.columns[roles.premise]
-    remark &= pc.match_substring_regex(premises, no_text, ignore_case=True).to_numpy()
+    remark &= pc.match_substring_regex(table.columns[first], no_text, ignore_case=True).to_numpy()
     if roles.label:
         remark &= pc.match_substring_regex(table.columns[roles.label], "^-?$").to_numpy()
     if remark.all():
         raise DataError(f"{table.source} has no rows with texts.")
-    return table.without(remark, f"with no pair, from {table.unit} {table.places[remark.argmax()]}")
+    start = f"{table.unit} {table.places[remark.argmax()]}"
+    return table.without(remark, f"with no {unit_of(not second)}, from {start}")
 
 
 def _pairs(
@@ -108,9 +120,9 @@ def _pairs(
         start += len(file.table)
     whole = pa.concat_tables(parts, promote_options="default")
     built = dict(zip(whole.column_names, whole.columns, strict=True))
-    for column in whole.column_names[len(CORE_COLUMNS) :]:
+    for column in whole.column_names[whole.column_names.index("label") + 1 :]:
         # A group is hashed as written: one new value must not change the type of the rest.
-        if column != group:
+        if column != group and built[column].type == TEXT:
             built[column] = further_columns.typed(built[column].fill_null(""))
     if len(groups) > 1:
         raise DataError(f"The files of {name}:{split} spell the group's column differently.")
@@ -119,8 +131,9 @@ def _pairs(
         for doubt in file.doubts:
             log.warning("%s: %s", file.table.source, doubt)
     notes = tuple(f"{name}:{split}: {doubt}" for doubt in dict.fromkeys(doubts))
+    rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
     return PairSet(
-        name, split, pa.table(built).to_pandas(), labeller.classes, None, group, None, notes
+        name, split, rows, labeller.classes, group=group, notes=notes, has_votes=has_votes
     )
 
 
@@ -133,15 +146,21 @@ def _texts(
     built = {
         "row": rows,
         "id": table.columns[roles.id] if roles.id else numbers.cast(TEXT),
-        "premise": table.columns[roles.premise],
-        "hypothesis": table.columns[roles.hypothesis],
+        **{role: table.columns[column] for role, column in roles.texts.items()},
         "label": labeller.names(table, roles.label) if roles.label else pa.nulls(len(rows), TEXT),
     }
     renamed = {roles.id: "id", roles.label: "label"}
-    renamed |= {roles.premise: "premise", roles.hypothesis: "hypothesis"}
+    renamed |= {column: role for role, column in roles.texts.items()}
+    if file.votes:
+        counts = file.votes.counts(table, labeller)
+        built |= {vote_column(label): each for label, each in counts.items()}
+        renamed = {column: column for column in file.votes.names} | renamed
+    own = list(built)
     for column, texts in table.columns.items():
         if column not in renamed and not further_columns.is_row_numbers(column, texts):
-            renamed[column] = further_columns.free_name(column, labeller.classes, table.columns)
+            renamed[column] = further_columns.free_name(
+                column, labeller.classes, table.columns, own
+            )
             built[renamed[column]] = texts
     return pa.table(built), renamed[roles.group] if roles.group else None
 
@@ -149,8 +168,11 @@ def _texts(
 def _reading(file: _File, labels: pa.ChunkedArray) -> str:
     """One line on which columns were used and what was left out."""
     table, roles = file.table, file.roles
-    used = {role: [column] for role, column in vars(roles).items() if column}
-    said = f"Read {count(len(table), 'pair')} from {table.source}: {columns.in_roles(table, used)}."
+    named = {**roles.texts, "label": roles.label, "id": roles.id, "group": roles.group}
+    used = {role: [column] for role, column in named.items() if column}
+    used |= {"votes": file.votes.names} if file.votes else {}
+    rows = count(len(table), unit_of(len(roles.texts) == 1))
+    said = f"Read {rows} from {table.source}: {columns.in_roles(table, used)}."
     if roles.label is None:
         said += " No column of labels was found."
     elif labels.null_count:
@@ -170,6 +192,6 @@ def _check_filled(table: TextTable, roles: Roles) -> None:
         raise DataError(
             f'{table.place(empty[0])}: the group "{roles.group}" is empty. Give every row one.'
         )
-    if len(empty := _empty_rows(table, [roles.premise, roles.hypothesis])):
+    if len(empty := _empty_rows(table, list(roles.texts.values()))):
         more = f", as in {len(empty) - 1:,} more rows" if len(empty) > 1 else ""
         log.warning("%s: a text is empty%s.", table.place(empty[0]), more)

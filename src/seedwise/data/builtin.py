@@ -8,6 +8,7 @@ from seedwise.data.cache import Download
 from seedwise.data.label_column import LETTERS, POLARITIES
 from seedwise.data.second_sources import SecondSource, on_github
 from seedwise.labels import ENTAILMENT, NEUTRAL, NON_ENTAILMENT, THREE_WAY, TWO_WAY
+from seedwise.spec.data import DataSpec
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class BuiltIn:
     second: SecondSource | None = None  # for when the makers' own files cannot be had
     parts: Parts | None = None
     hint: str | None = None  # to print under its total score
+    columns: DataSpec = field(default_factory=DataSpec)  # where their names are not usual ones
+    kept: tuple[str, ...] | None = None  # its only further columns, if most give the label away
 
 
 # The makers' columns that give the label away, or are too bulky to keep.
@@ -66,6 +69,28 @@ def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dic
         split: Split(download, tuple(member.format(name) for member in members), count)
         for (split, name), count in zip(names.items(), rows, strict=True)
     }
+
+
+def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
+    """The makers keep it on Dropbox. This is Baan et al.'s copy, at a fixed commit."""
+    copy = "jsbaan/calibration-on-disagreement-data@990e81cacadac5d0268160d1c02bad19d4ddb9a3"
+    return BuiltIn(
+        f"ChaosNLI, the {title} part",
+        THREE_WAY,
+        {"test": Split(on_github(f"{copy}/data/chaosNLI_v1.0/{file}", sha256), (), rows)},
+        "CC BY-NC 4.0",
+        "Nie, Zhou and Bansal 2020, "
+        "What Can We Learn from Collective Human Opinions on Natural Language Inference Data?",
+        spellings=LETTERS,
+        hint="People disagree on these pairs: `seedwise calibration` compares with their votes.",
+        columns=DataSpec(
+            premise="example.premise",
+            hypothesis="example.hypothesis",
+            label="majority_label",
+            votes={label: f"label_count.{place}" for place, label in enumerate(THREE_WAY)},
+        ),
+        kept=("entropy",),
+    )
 
 
 _SNLI = _at(
@@ -246,5 +271,17 @@ BUILT_IN: dict[str, BuiltIn] = {
         spellings=LETTERS,
         parts=Parts("round", ("r1", "r2", "r3"), in_copies="tag"),
         second=second_sources.ANLI,
+    ),
+    "chaosnli-snli": _chaos(
+        "SNLI",
+        "chaosNLI_snli.jsonl",
+        "99f9015ddda7d85f66a087452bc30d53974314fe27e7d589e2f41ad44bd509c1",
+        rows=1_514,
+    ),
+    "chaosnli-mnli": _chaos(
+        "MultiNLI",
+        "chaosNLI_mnli_m.jsonl",
+        "8eb49b589488e7b1a9ec95fb8a864bd50f0509b4f808eed0aed3f8167617664d",
+        rows=1_599,
     ),
 }

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedwise.data.formats.text_table import TEXT
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 
 _CHUNK = 65_536
 
@@ -43,6 +43,6 @@ def hashes(rows: pd.DataFrame) -> NDArray[np.uint64]:
 
 
 def _keys(rows: pd.DataFrame) -> pa.Array:
-    texts = [pa.array(rows[column]).cast(TEXT) for column in ("premise", "hypothesis")]
+    texts = [pa.array(column).cast(TEXT) for _, column in as_pairs(rows).items()]
     keys = pc.utf8_lower(pc.binary_join_element_wise(*texts, pa.scalar("\0", TEXT)))
     return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys

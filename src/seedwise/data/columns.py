@@ -3,10 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyarrow.compute as pc
+
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable, column_key, excerpt
+from seedwise.data.pairs import PAIR, SINGLE
 from seedwise.errors import DataError, suggestion
-from seedwise.labels import nli_name
+from seedwise.labels import NEUTRAL, nli_name
 from seedwise.spec.data import DataSpec
 from seedwise.wording import listing, printable
 
@@ -25,25 +28,31 @@ TEXT_NAMES = (
     ("question1", "question2"),
     ("question", "sentence"),  # QNLI, in GLUE's order
 )
+SINGLE_TEXT_NAMES = ("text", "sentence", "utterance", "review", "tweet")
 LABEL_NAMES = (
     "goldlabel", "label", "labels", "entailmentjudgment", "entailmentlabel", "gold", "truelabel",
     "isduplicate",
 )  # fmt: skip
 LIKELY_LABEL_NAMES = ("class", "relation", "verdict", "judgment", "judgement", "target")
+SINGLE_LABEL_NAMES = ("intent", "sentiment", "category", "topic")  # likely too, for single texts
 ID_NAMES = ("pairid", "id", "uid", "guid", "exampleid", "idx", "index")
+_PHRASE = (
+    r"\pL\S*\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Thai}]{4}"  # two words, or a script without spaces
+)
 NAME_THE_LABEL = "Name it with --label-column, or with `label` in the set's [data] table."
 
 
 @dataclass(frozen=True)
 class Roles:
-    premise: str
-    hypothesis: str
+    texts: dict[str, str]  # by the set's name for each: premise and hypothesis, or text
     label: str | None
     id: str | None
     group: str | None
 
 
-def text_keys(keys: Collection[str], spec: DataSpec) -> tuple[str, str] | None:
+def text_keys(keys: Collection[str], spec: DataSpec) -> tuple[str, ...] | None:
+    if spec.text:
+        return (column_key(spec.text),) if column_key(spec.text) in keys else None
     for usual in TEXT_NAMES:
         premise = column_key(spec.premise or usual[0])
         hypothesis = column_key(spec.hypothesis or usual[1])
@@ -92,31 +101,56 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
             return wanted and named(table, wanted)
         return required(table, wanted, f" for the {role}")
 
-    premise, hypothesis, label = given("premise"), given("hypothesis"), given("label")
+    premise, hypothesis, text, label = map(given, (*PAIR, *SINGLE, "label"))
     keys = text_keys({column_key(name) for name in table.columns}, spec)
-    if keys:
+    if keys and not text:
         premise, hypothesis = premise or find(table, keys[0]), hypothesis or find(table, keys[1])
-    elif not (premise or hypothesis) and _is_plain_triple(table):
-        premise, hypothesis, label = "1", "2", "3"
-    if not premise or not hypothesis or premise == hypothesis:
+    elif not (premise or hypothesis or text):
+        if _is_plain_triple(table):
+            premise, hypothesis, label = "1", "2", "3"
+        else:
+            text = _only_text(table, label)
+    if text:
+        texts = {"text": text}
+    elif premise and hypothesis and premise != hypothesis:
+        texts = {"premise": premise, "hypothesis": hypothesis}
+    else:
         header = any("--no-header" in said for said in table.dropped)
         raise DataError(
             f"{table.source}: cannot tell which columns hold the two texts. Name them with "
             "--premise-column and --hypothesis-column, or with `premise` and `hypothesis` in the "
-            f"set's [data] table.{' If it has no header, give --no-header.' if header else ''}"
-            + describe(table)
+            "set's [data] table. For single texts, give --text-column or `text`."
+            f"{' If it has no header, give --no-header.' if header else ''}{describe(table)}"
         )
     if spec.label is None:
-        likely = [name for key in LIKELY_LABEL_NAMES if (name := find(table, key))]
+        usual = (*LIKELY_LABEL_NAMES, *(SINGLE_LABEL_NAMES if text else ()))
+        likely = [name for key in usual if (name := find(table, key))]
         label = label or first_of(table, LABEL_NAMES) or (likely[0] if len(likely) == 1 else None)
     if label is None and needs_label:
         raise DataError(
             f"{table.source}: cannot tell which column holds the label. {NAME_THE_LABEL}"
             + describe(table)
         )
-    group = spec.group if spec.group in ("premise", "hypothesis") else None
-    group = {"premise": premise, "hypothesis": hypothesis}[group] if group else given("group")
-    return Roles(premise, hypothesis, label, given("id") or first_of(table, ID_NAMES), group)
+    group = texts.get(spec.group or "") or given("group")
+    return Roles(texts, label, given("id") or first_of(table, ID_NAMES), group)
+
+
+def _only_text(table: TextTable, label: str | None) -> str | None:
+    """The column of a set of single texts. Any sign of a second text leaves that in doubt."""
+    usual = [name for key in SINGLE_TEXT_NAMES if (name := find(table, key))]
+    if len(usual) != 1:
+        return None
+    halves = {key for keys in TEXT_NAMES for key in keys}
+    for name, column in table.columns.items():
+        if name == usual[0]:
+            continue
+        values = table.distinct(name)[0]
+        if column_key(name) in halves or {*map(nli_name, values[:20])} - {None, NEUTRAL}:
+            return None
+        is_label = name == label or column_key(name).startswith((*LABEL_NAMES, *SINGLE_LABEL_NAMES))
+        if not is_label and pc.match_substring_regex(column, _PHRASE).to_numpy().mean() > 0.5:
+            return None
+    return usual[0]
 
 
 def in_roles(table: TextTable, used: Mapping[str, Sequence[str]]) -> str:

@@ -25,8 +25,11 @@ def is_row_numbers(name: str, texts: pa.ChunkedArray) -> bool:
     return nameless and bool(pc.all(pc.utf8_is_digit(texts)).as_py())
 
 
-def free_name(name: str, labels: Collection[str], taken: Collection[str]) -> str:
-    if name in RESERVED or (name.startswith("p_") and name[2:] in labels):
+def free_name(
+    name: str, labels: Collection[str], taken: Collection[str], own: Collection[str]
+) -> str:
+    """`own` are the columns that this set has before its further ones."""
+    if name in RESERVED or name in own or (name.startswith("p_") and name[2:] in labels):
         name = f"by_{name}"
         while name in taken:
             name = f"by_{name}"

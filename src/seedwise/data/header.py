@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from seedwise.data.columns import ID_NAMES, LABEL_NAMES, LIKELY_LABEL_NAMES, text_keys
+from seedwise.data.columns import (
+    ID_NAMES,
+    LABEL_NAMES,
+    LIKELY_LABEL_NAMES,
+    SINGLE_LABEL_NAMES,
+    SINGLE_TEXT_NAMES,
+    text_keys,
+)
 from seedwise.data.formats.text_table import FitRow, ReadOptions, TextTable, column_key
 from seedwise.labels import nli_name
 from seedwise.spec.data import DataSpec
@@ -13,6 +20,7 @@ from seedwise.spec.data import DataSpec
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _SAYS_TEXT = re.compile(r"text|sent|string|premise|hypoth|claim|question|[#_]|\b[ab12]$", re.I)
 _SAMPLE_ROWS = 200
+_BESIDE_A_TEXT = {*LABEL_NAMES, *LIKELY_LABEL_NAMES, *SINGLE_LABEL_NAMES, *ID_NAMES}
 
 
 def read_options(spec: DataSpec) -> ReadOptions:
@@ -27,6 +35,8 @@ def read_options(spec: DataSpec) -> ReadOptions:
         if text_keys(keys, spec):
             return not _by_number(spec)
         filled = sum(bool(cell.strip()) for cell in cells)
+        if filled > 1 and keys & {*SINGLE_TEXT_NAMES} and keys & _BESIDE_A_TEXT:
+            return True
         return filled > 1 and any(key in known and not key.isdigit() for key in keys)
 
     return ReadOptions(is_header, spec.encoding, spec.sheet, fit=_fitter(spec))
@@ -34,12 +44,12 @@ def read_options(spec: DataSpec) -> ReadOptions:
 
 def _named_keys(spec: DataSpec) -> set[str]:
     """A dotted name may be a column's own, or start with one."""
-    names = filter(None, (spec.premise, spec.hypothesis, spec.label))
+    names = filter(None, (spec.premise, spec.hypothesis, spec.text, spec.label))
     return {column_key(part) for name in names for part in (name, name.partition(".")[0])}
 
 
 def _by_number(spec: DataSpec) -> bool:
-    return (spec.premise or spec.hypothesis or "").isdigit()
+    return (spec.premise or spec.hypothesis or spec.text or "").isdigit()
 
 
 def _fitter(spec: DataSpec) -> FitRow:
@@ -77,7 +87,8 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
     """Where no known name marks a header, the first row is one if it is unlike all the others."""
     if table.has_header or len(table) < 2 or spec.header is False:
         return table
-    if not (spec.header or _starts_with_names(table)):
+    is_named = column_key(table.columns["1"][0].as_py()) in SINGLE_TEXT_NAMES
+    if not (spec.header or is_named or _starts_with_names(table)):
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
     said = f"{table.unit} {table.places[0]} as a header (if it is a pair, give --no-header)"

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,6 +124,14 @@ class Labeller:
                 )
             names.append(None if key is None else by_key[key])
         return pa.array(names, TEXT).take(positions)
+
+    def class_of(self, word: str) -> str | None:
+        """The class that a word or number in the label column would stand for."""
+        cell = TextTable("", {"": pa.chunked_array([[word]], TEXT)}, np.zeros(1, np.int64), "")
+        with suppress(DataError):
+            label: str | None = self.names(cell, "")[0].as_py()
+            return label
+        return None
 
     def _rename(self, name: str) -> str:
         return self._renamed.get(label_key(name), name)

@@ -116,6 +116,8 @@ class Library:
             if not _has_files(spec) and name in self._local.sets:
                 spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
             spec = _overlaid(spec, options)
+            if builtin and not (spec.premise or spec.hypothesis or spec.text):
+                spec = _overlaid(builtin.columns, spec)
             if not _has_files(spec) and builtin is None:
                 raise SpecError(
                     f"[data.{name}] names no file, and there is no built-in set of that name."

@@ -14,8 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def made_plain(table: TextTable, roles: Roles) -> TextTable:
-    table = _joined(table, roles.premise, "--premise-column")
-    table = _joined(table, roles.hypothesis, "--hypothesis-column")
+    for role, column in roles.texts.items():
+        table = _joined(table, column, f"--{role}-column")
     return single_labels(table, roles.label, "--label-column") if roles.label else table
 
 

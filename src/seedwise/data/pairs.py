@@ -1,4 +1,4 @@
-"""A set of pairs in memory."""
+"""A set of pairs, or of single texts, in memory."""
 
 import hashlib
 import json
@@ -11,9 +11,44 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-CORE_COLUMNS = ("row", "id", "premise", "hypothesis", "label")
+PAIR, SINGLE = ("premise", "hypothesis"), ("text",)
+CORE_COLUMNS = ("row", "id", *PAIR, "label")
 # Study folders hold notes as sentences, and these words mark the two on a set's size.
 PARTIAL_COPY, SAMPLE = "is a partial copy", "is cut to a sample"
+
+
+def text_columns(rows: pd.DataFrame) -> tuple[str, ...]:
+    """No further column is called premise, while one of a set of pairs may be called text."""
+    return PAIR if PAIR[0] in rows else SINGLE
+
+
+def core_columns(rows: pd.DataFrame) -> list[str]:
+    return ["row", "id", *text_columns(rows), "label"]
+
+
+def other_columns(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows.columns if name not in core_columns(rows)]
+
+
+def as_pairs(rows: pd.DataFrame) -> pd.DataFrame:
+    """The two texts. A single text stands as a premise with an empty hypothesis."""
+    if text_columns(rows) == PAIR:
+        return rows[list(PAIR)]
+    return pd.DataFrame({"premise": rows["text"], "hypothesis": ""})
+
+
+def vote_column(label: str) -> str:
+    """Holds how many people gave each row this label."""
+    return f"human_{label}"
+
+
+def unit_of(is_single: bool) -> str:
+    """What sentences call a row."""
+    return "text" if is_single else "pair"
+
+
+def kind_of(is_single: bool) -> str:
+    return "single texts" if is_single else "pairs"
 
 
 @dataclass(frozen=True)
@@ -28,7 +63,7 @@ class Whole:
 class PairSet:
     """One split of one set.
 
-    `rows` has `CORE_COLUMNS` and then the set's further columns. `row` counts from 0 and equals
+    `rows` has its `core_columns` and then the set's further columns. `row` counts from 0 and equals
     the position; `id`, the texts and `label` are strings; `label` is missing where a pair has none.
     """
 
@@ -41,6 +76,7 @@ class PairSet:
     citation: str | None = None
     notes: tuple[str, ...] = ()  # what a reader of results must know, as whole sentences
     whole: Whole | None = None  # if this is a sample
+    has_votes: bool = False  # whether it has a `vote_column` for each class
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))
@@ -50,6 +86,14 @@ class PairSet:
         return f"{self.name}:{self.split}"
 
     @property
+    def is_single(self) -> bool:
+        return text_columns(self.rows) == SINGLE
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.is_single)
+
+    @property
     def labelled(self) -> int:
         return int(self.rows["label"].notna().sum())
 
@@ -57,7 +101,7 @@ class PairSet:
     def fingerprint(self) -> str:
         """A hash of the texts and labels in order. Run ids rest on it: it must not change."""
         digest = hashlib.sha256(json.dumps(sorted(self.labels)).encode())
-        for column in ("premise", "hypothesis", "label"):
+        for column in (*text_columns(self.rows), "label"):
             values = pa.array(self.rows[column].fillna("")).cast(pa.large_string())
             for start in range(0, len(values), _CHUNK):
                 texts = values.slice(start, _CHUNK)

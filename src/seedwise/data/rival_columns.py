@@ -36,7 +36,7 @@ _LET_THROUGH = {"accept", "accepted", "approved", "submitted", "validated", "com
 def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
     """What a reader of results must know. Raises where the usual choice is likely wrong."""
     found: list[str] = []
-    if not (spec.premise or spec.hypothesis):
+    if len(roles.texts) > 1 and not (spec.premise or spec.hypothesis):
         found += _other_texts(table, roles)
     if roles.label and not spec.label:
         found += _other_labels(table, roles.label)
@@ -46,7 +46,7 @@ def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
 
 
 def _other_texts(table: TextTable, roles: Roles) -> Iterator[str]:
-    chosen = (roles.premise, roles.hypothesis)
+    chosen = tuple(roles.texts.values())
     if tuple(map(column_key, chosen)) == TEXT_NAMES[0]:
         return
     for keys in TEXT_NAMES:

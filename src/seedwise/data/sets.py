@@ -15,7 +15,7 @@ from seedwise.data.formats.read import paths_of, read_file, read_object
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.header import read_options
 from seedwise.data.label_column import KnownLabels
-from seedwise.data.pairs import PARTIAL_COPY, PairSet
+from seedwise.data.pairs import PARTIAL_COPY, PairSet, other_columns, vote_column
 from seedwise.data.second_sources import SecondSource
 from seedwise.data.splits import divide
 from seedwise.errors import DataError, suggestion
@@ -237,6 +237,9 @@ def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
     if pairs.labelled < official:
         notes += (f"{pairs.on} {PARTIAL_COPY}: {pairs.labelled:,} of {official:,} rows.",)
     unused = pairs.rows.filter(regex=DROPPED_COLUMNS).columns
+    if builtin.kept is not None:
+        kept = {*builtin.kept, *map(vote_column, pairs.labels)}
+        unused = [name for name in other_columns(pairs.rows) if name not in kept]
     rows = pairs.rows.drop(columns=[name for name in unused if name != pairs.group])
     if (parts := builtin.parts) and parts.column not in rows and parts.in_copies in rows:
         start = f"^({'|'.join(parts.names)})"

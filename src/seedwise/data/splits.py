@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.data.formats.text_table import cell_text
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
 
 
@@ -22,7 +22,7 @@ def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[
     """Rows of one group, or with no group the copies of one pair, stay together."""
     rows = pairs.rows
     if pairs.group is None:
-        texts = zip(rows["premise"].tolist(), rows["hypothesis"].tolist(), strict=True)
+        texts = zip(*(column.tolist() for _, column in as_pairs(rows).items()), strict=True)
         points = positions((f"{premise}\t{hypothesis}" for premise, hypothesis in texts), purpose)
     else:
         points = positions(map(cell_text, rows[pairs.group].tolist()), purpose)
@@ -33,7 +33,7 @@ def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[
         distinct, ranks = np.unique(points, return_inverse=True)
         if pairs.group is not None or len(distinct) < len(shares):
             empty = next(split for i, split in enumerate(shares) if i not in chosen)
-            units = f"values of {pairs.group}" if pairs.group else "different pairs"
+            units = f"values of {pairs.group}" if pairs.group else f"different {pairs.unit}s"
             raise DataError(
                 f"{pairs.name} has only {len(distinct):,} {units}, and none falls in its {empty} "
                 "split. Add rows, change `shares` or `holdout`, or give each split its own file."

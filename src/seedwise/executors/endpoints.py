@@ -136,6 +136,7 @@ class _Asker:
             if answers.lacks(request) and request not in sent:
                 sent.add(request)
                 which = f"the pair of {prepared.on} with the hypothesis {pair[1]!r:.60}"
+                which = f"the text {pair[0]!r:.60} of {prepared.on}" if form.is_single else which
                 yield request, layout.as_request(prompting, form, pair), which
 
     def _ask(self, request: str, messages: layout.Messages, which: str) -> None:

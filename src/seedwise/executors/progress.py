@@ -9,6 +9,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
+from seedwise.data.pairs import unit_of
 from seedwise.jobs.job import Job, Outcome
 from seedwise.store import records
 from seedwise.store.folder import Folder
@@ -109,8 +110,9 @@ class Monitor:
             self._name_path(record.machines[-1])
             text = f"trained in {duration(record.seconds or 0)}."
             if record.truncated:
+                unit = unit_of(record.reads(single=True))
                 self.say_once(
-                    f"{record.truncated:,} of {record.examples:,} training pairs were cut to "
+                    f"{record.truncated:,} of {record.examples:,} training {unit}s were cut to "
                     f"max_length {job.recipe.max_length}."
                 )
         elif record and job.prompted and record.machines:

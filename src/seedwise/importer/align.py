@@ -106,8 +106,9 @@ class Aligner:
         rows = self._ids.get_indexer(ids)
         for at in _first(rows < 0):
             raise DataError(
-                f'{block.table.place(at)}: {self.pairs.on} has no pair with the id "{ids[at]}"; '
-                f'its ids are like "{self._ids[0]}". Is --on the set that was predicted?'
+                f"{block.table.place(at)}: {self.pairs.on} has no {self.pairs.unit} with the id "
+                f'"{ids[at]}"; its ids are like "{self._ids[0]}". Is --on the set that was '
+                "predicted?"
             )
         return self._covering(block, rows)
 
@@ -141,22 +142,22 @@ class Aligner:
         one_over = not block.table.has_header and count - 1 in (len(self._ids), len(self._labelled))
         raise DataError(
             f"{block.table.source} is too {kind}: it has {count:,} rows, but {self._size()}. "
-            "It must answer every labelled pair of the set named by --on; further rows need ids."
+            "It must answer every labelled row of the set named by --on; further rows need ids."
             + (' If its first line is a header, call the column "prediction".' if one_over else "")
         )
 
     def _size(self) -> str:
         rows, labelled = len(self._ids), len(self._labelled)
         some = f", {labelled:,} of them with a label" if labelled < rows else ""
-        return f"{self.pairs.on} has {rows:,} pairs{some}"
+        return f"{self.pairs.on} has {rows:,} {self.pairs.unit}s{some}"
 
     def _covering(self, block: AnswerBlock, rows: Rows) -> Rows:
         counts = np.bincount(rows, minlength=len(self._ids))
         if counts.max() > 1:
             first, second = np.flatnonzero(rows == counts.argmax())[:2]
             raise DataError(
-                f'{block.table.place(second)}: the pair "{self._ids[rows[second]]}" was already '
-                f"answered in {block.table.unit} {block.table.places[first]}."
+                f'{block.table.place(second)}: the {self.pairs.unit} "{self._ids[rows[second]]}" '
+                f"was already answered in {block.table.unit} {block.table.places[first]}."
             )
         if len(missing := self._labelled[counts[self._labelled] == 0]):
             raise DataError(

@@ -117,7 +117,7 @@ def found(
             return [AnswerColumns(label, may_be_gold=True)]
     why = f" {listing(sentences)} hold sentences, not seeds' answers." if sentences else ""
     raise DataError(
-        f"{table.source}: cannot tell which column holds a prediction for each pair.{why} "
+        f"{table.source}: cannot tell which column holds a prediction for each row.{why} "
         f"Name it, or several, with --column.{columns.describe(table)}"
     )
 

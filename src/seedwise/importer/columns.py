@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.data import columns
-from seedwise.data.columns import LABEL_NAMES, TEXT_NAMES, find, first_of
+from seedwise.data.columns import LABEL_NAMES, SINGLE_TEXT_NAMES, TEXT_NAMES, find, first_of
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.label_column import label_key
@@ -135,7 +135,7 @@ def _block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -> Ans
         row=first_of(table, ROW_NAMES),
         id=first_of(table, ID_NAMES),
         index=first_of(table, INDEX_NAMES),
-        texts=_text_columns(table),
+        texts=_text_columns(table, decoder.is_single),
     )
     if not table.has_header and _starts_with_ids(table):
         block = replace(block, index="1")
@@ -160,7 +160,9 @@ def _plain(table: TextTable, named: Sequence[str]) -> TextTable:
     return table
 
 
-def _text_columns(table: TextTable) -> dict[str, str]:
+def _text_columns(table: TextTable, is_single: bool) -> dict[str, str]:
+    if is_single:
+        return {"text": name} if (name := first_of(table, SINGLE_TEXT_NAMES)) else {}
     for premise, hypothesis in TEXT_NAMES:
         first, second = find(table, premise), find(table, hypothesis)
         if first and second:

@@ -155,7 +155,7 @@ def _against_gold(run: ReadRun, decoder: LabelDecoder, aligner: Aligner) -> dict
             f"{label_orders.CAUTION} If the order was wrong, import it again with --replace."
         )
     if own.accuracy == 1 and examples >= 20:
-        doubts["perfect"] = "is right on every pair. Does it hold the gold labels?"
+        doubts["perfect"] = f"is right on every {aligner.pairs.unit}. Does it hold the gold labels?"
     elif own.accuracy > 0.9 and run.answers.may_be_gold and run.alignment.block.unused:
         doubts["nearly"] = (
             f"scores {own.accuracy:.1%} with {listing(run.answers.names)} as its predictions. If "
@@ -176,7 +176,7 @@ def _refuse_shifted(run: ReadRun, aligner: Aligner, own: float) -> None:
     rows = run.alignment.rows
     others = [(f"moved by {count(abs(n), 'row')}", np.roll(rows, n)) for n in _SHIFTS]
     if len(rows) < len(aligner.gold):
-        others.append(("taken to include the unlabelled pairs", np.arange(len(rows))))
+        others.append(("taken to include the unlabelled rows", np.arange(len(rows))))
     if run.alignment.by == "row":  # an index that is left from shuffling the set
         others.append(("read in its own order, without its row numbers", np.sort(rows)))
     for how, other in others:

@@ -39,12 +39,13 @@ def _by_id(
         if is_counted and (is_whole or len(table) <= size or not (block.texts or block.gold)):
             continue
         if len(missing := needed[~needed.isin(theirs)]) == 0:
-            kept = block.take(np.flatnonzero(known), f"for pairs that {pairs.on} lacks")
+            kept = block.take(np.flatnonzero(known), f"for {pairs.unit}s that {pairs.on} lacks")
             return replace(kept, id=column, row=None, index=None)
         if len(table) > size and not ids.counts_rows(table, column):
             raise DataError(
                 f"{table.source} answers only {len(needed) - len(missing):,} of the "
-                f'{len(needed):,} pairs of {pairs.on}. The first one missing is "{missing[0]}".'
+                f"{len(needed):,} {pairs.unit}s of {pairs.on}. The first one missing is "
+                f'"{missing[0]}".'
             )
     return None
 

@@ -54,7 +54,7 @@ class LabelDecoder:
         self, pairs: PairSet, labels: Labels, label_map: Mapping[str, str], positive: str | None
     ) -> None:
         self._on = pairs.on
-        self._labels = pairs.labels
+        self._labels, self.is_single = pairs.labels, pairs.is_single
         self.is_nli = nli = is_nli(pairs.labels)
         self._words = {label_key(name): name for name in pairs.labels}
         if nli:
@@ -190,7 +190,7 @@ class LabelDecoder:
         """At exactly one half, the answer is the positive class."""
         if (sides := self.sides()) is None:
             raise DataError(
-                f"{table.source} has one score for each pair. Say which class it is the "
+                f"{table.source} has one score for each row. Say which class it is the "
                 "probability of with --positive, or give a score for each class."
             )
         if (outside := (score.values < 0) | (score.values > 1)).any():
@@ -221,7 +221,7 @@ class LabelDecoder:
 
     def _unknown(self, place: str, value: str) -> DataError:
         if _FRACTION.fullmatch(value.lower()):
-            cure = "Give a label for each pair, or a score for each class."
+            cure = "Give a label for each row, or a score for each class."
         elif _NUMBER.fullmatch(label_key(value)) and self.given:
             cure = f"--labels covers only {listing(self.given)}."
         else:

@@ -42,6 +42,7 @@ _HEADINGS = frozenset(
         *INDEX_NAMES,
         *LIST_NAMES,
         "premise",
+        "text",
     ]
 )
 _ANSWER = re.compile(r'"?[\w.-]*( [\w.-]+){0,3}"?')

@@ -8,7 +8,7 @@ import pandas as pd
 
 from seedwise import labels
 from seedwise.data import checks
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, kind_of
 from seedwise.errors import SpecError
 from seedwise.executors import local
 from seedwise.executors.progress import Monitor
@@ -29,17 +29,28 @@ Runs = Sequence[tuple[Entry, RunRecord]]
 def able_to_answer(runs: Runs, pairs: PairSet) -> Runs:
     able = [(e, r) for e, r in runs if _can_answer(r, pairs)]
     if not able:
+        require_kind(runs, pairs)
         raise SpecError(
             f"{pairs.on} has the labels {listing(pairs.labels)}, but {runs[0][0].model} "
             f"answers {listing(runs[0][1].labels)}. Match them with --label-map."
         )
     for name in dict.fromkeys(e.model for e, r in runs if (e, r) not in able):
-        logger.warning(f"Some runs of {name} cannot give {pairs.on}'s labels, and are skipped.")
+        logger.warning(f"Some runs of {name} cannot answer {pairs.on}, and are skipped.")
     _require_unseen(able, pairs)
     return able
 
 
+def require_kind(runs: Runs, pairs: PairSet) -> None:
+    if not any(record.reads(pairs.is_single) for _, record in runs):
+        raise SpecError(
+            f"{runs[0][0].model} reads {kind_of(not pairs.is_single)}, but these are "
+            f"{kind_of(pairs.is_single)}. Name their columns, or choose another --model."
+        )
+
+
 def _can_answer(record: RunRecord, pairs: PairSet) -> bool:
+    if not record.reads(pairs.is_single):
+        return False
     if record.prompting:
         return record.prompting.form_for(pairs.labels).can_score(pairs.labels)
     return labels.scoring(record.labels, pairs.labels) is not None
@@ -53,7 +64,7 @@ def _require_unseen(runs: Runs, pairs: PairSet) -> None:
     if (is_seen := np.isin(checks.hashes(examples), checks.hashes(pairs.rows))).any():
         entry = shown[is_seen.argmax()][0]
         raise SpecError(
-            f"{pairs.on} has a pair that is among the examples of {entry.name}. "
+            f"{pairs.on} has a {pairs.unit} that is among the examples of {entry.name}. "
             "Add the set to the study file's `evaluate` and run that, which draws others."
         )
 

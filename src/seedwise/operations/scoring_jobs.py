@@ -70,7 +70,8 @@ class ScoringJobs:
                 self._folder.run(entry.run).checked_weights()
             reads_words = recipe.kind.tokenizer == "words"
             separator = record.identity.get("settings", {}).get("separator")
-            if checkpoint and not separator and subwords.if_joining(checkpoint, recipe):
+            is_joined = not separator and not all(pairs.is_single for pairs in sets)
+            if checkpoint and is_joined and subwords.if_joining(checkpoint, recipe):
                 reason = "It is scored that way, since it has not learnt a separator from seedwise."
                 logger.warning(f"{subwords.joining_warning(entry.model)} {reason}")
             vocabulary = Vocabulary.read(weights) if reads_words else None

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from seedwise import labels
+from seedwise.data.pairs import kind_of
 from seedwise.errors import SpecError, unknown
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.prompted import PromptedCondition
+from seedwise.planning.training_rows import can_be_scored
 from seedwise.wording import listing
 
 
@@ -20,10 +21,16 @@ def require_answerable(
         raise SpecError(f"{where}, positive: {unknown('label', str(positive), known)}")
     for key in ("evaluate", "track") if conditions else ("evaluate",):
         for pairs in resolver.listed(key):
-            if any(labels.scoring(each.rows.labels, pairs.labels) for each in conditions):
+            if any(can_be_scored(each.rows, pairs) for each in conditions):
                 continue
             if key == "evaluate" and any(pairs.on == each.on for each in asked):
                 continue
+            read = [each.rows.is_single for each in conditions]
+            if pairs.is_single not in [*read, *(each.prompts[0][0].is_single for each in prompted)]:
+                raise SpecError(
+                    f"{where}, {key}: {pairs.on} has {kind_of(pairs.is_single)}, but the study's "
+                    f"models read {kind_of(not pairs.is_single)}. Leave the set out."
+                )
             if conditions:
                 first = conditions[0]
                 given = f"models trained on {first.train.name} answer {listing(first.rows.labels)}"

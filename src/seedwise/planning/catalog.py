@@ -135,6 +135,7 @@ def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> Tr
         overlap=overlap,
         citation=train.citation,
         notes=list(train.notes),
+        single=train.is_single,
     )
 
 
@@ -143,6 +144,7 @@ def _note_leaks(condition: Condition, info: TrainingInfo) -> None:
     for pairs in {each.on: each for each in scored}.values():
         leaked = checks.overlap(condition.rows, pairs) - info.overlap[pairs.fingerprint]
         if leaked > 0:
-            note = f"{leaked:,} pairs of {pairs.on} occur in {condition.model}'s extra_train rows."
+            rows = f"{leaked:,} {pairs.unit}s of {pairs.on}"
+            note = f"{rows} occur in {condition.model}'s extra_train rows."
             info.notes.append(note)
             logger.warning(note)

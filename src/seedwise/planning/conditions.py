@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from seedwise import labels
 from seedwise.data import vectors
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet, TrainingData
@@ -115,6 +114,10 @@ class Resolver:
         with self.blaming(place):
             weighing = (*key, recipe.loss is None, recipe.class_weights, recipe.row_weights)
             targets = self.once(weighing, lambda: targets_of(joined, recipe))
+            if recipe.hypothesis_only and joined.is_single:
+                raise SpecError(
+                    f"`hypothesis_only` is for pairs, and {base.name} has single texts."
+                )
             if validation is None and (recipe.chooses or is_trial):
                 raise SpecError(
                     f"early stopping and search choose on validation data, and {base.name} has "
@@ -126,6 +129,7 @@ class Resolver:
         if recipe.chooses and spec.metric != "accuracy":
             settings["metric"] = spec.chosen_metric.key
         data: dict[str, Any] = {"train": joined.fingerprint, "labels": list(joined.labels)}
+        data |= {"single": True} if joined.is_single else {}
         if numbers := self.once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
             data["numbers"] = numbers
         if validation is not None and (recipe.chooses or is_trial):
@@ -156,7 +160,7 @@ class Resolver:
         A recipe that the folder has already without one stays so. Its runs then keep their ids,
         and its seeds stay one experiment.
         """
-        if (checkpoint := condition.checkpoint) is None:
+        if (checkpoint := condition.checkpoint) is None or condition.rows.is_single:
             return condition
         key = ("joins", checkpoint.fingerprint)
         tokenizer = self.once(key, lambda: subwords.if_joining(checkpoint, condition.recipe))
@@ -186,7 +190,7 @@ class Resolver:
 
     def _answerable(self, key: str, trained: PairSet) -> list[PairSet]:
         sets = self.once((key,), lambda: self.listed(key))
-        return [pairs for pairs in sets if labels.scoring(trained.labels, pairs.labels)]
+        return [pairs for pairs in sets if training_rows.can_be_scored(trained, pairs)]
 
     def checkpoint(self, recipe: Recipe, place: str) -> Checkpoint | None:
         if not (name := recipe.pretrained):

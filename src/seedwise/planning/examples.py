@@ -7,7 +7,7 @@ import pandas as pd
 
 from seedwise import labels
 from seedwise.data import checks
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import SpecError
 from seedwise.store.folder import short_hash
 from seedwise.store.records import Example
@@ -46,5 +46,6 @@ class ExamplePool:
                     "`shots`, or do not evaluate the rows that the examples come from."
                 )
             taken += own[:wanted].tolist()
-        drawn = rows.iloc[random.permutation(taken)][list(Example.model_fields)]
+        drawn = rows.iloc[random.permutation(taken)]
+        drawn = as_pairs(drawn).assign(label=drawn["label"])
         return [Example.model_validate(row) for row in drawn.to_dict("records")]

@@ -6,7 +6,7 @@ from typing import Any
 
 from seedwise import labels
 from seedwise.data.label_column import label_key
-from seedwise.data.pairs import PairSet, TrainingData
+from seedwise.data.pairs import PairSet, TrainingData, kind_of
 from seedwise.errors import SpecError
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.planning.conditions import Resolver
@@ -149,7 +149,7 @@ def _prompts(recipe: Recipe, train: PairSet | None, sets: Sequence[PairSet]) -> 
     if train is None:
         return prompts
     fitting = [[form for form in forms if not form.unanswered(train.labels)] for forms in prompts]
-    if not fitting[0]:
+    if not fitting[0] or fitting[0][0].is_single != train.is_single:
         raise _lacking(prompts[0][0], train, recipe)
     return [forms[:1] for forms in fitting]
 
@@ -167,6 +167,10 @@ def _answerable(forms: list[Prompt], sets: Sequence[PairSet], recipe: Recipe) ->
         raise SpecError(
             'there is nothing to score them on. Put a line like evaluate = ["rte"] at the top.'
         )
+    alike = [pairs for pairs in sets if pairs.is_single == forms[0].is_single]
+    if not alike:
+        raise _lacking(forms[0], sets[0], recipe)
+    sets = alike
     able = [pairs for pairs in sets if any(form.can_score(pairs.labels) for form in forms)]
     for pairs in sets:
         is_same_task = len(set(forms[0].answers) & set(pairs.labels)) > 1
@@ -177,6 +181,12 @@ def _answerable(forms: list[Prompt], sets: Sequence[PairSet], recipe: Recipe) ->
 
 
 def _lacking(prompt: Prompt, pairs: PairSet, recipe: Recipe) -> SpecError:
+    if prompt.is_single != pairs.is_single:
+        wanted = "{text}" if pairs.is_single else "{premise} and {hypothesis}"
+        return SpecError(
+            f"they are for {kind_of(prompt.is_single)}, but {pairs.on} has "
+            f"{kind_of(pairs.is_single)}. Write your own, with {wanted}."
+        )
     if not recipe.prompts:
         return SpecError(
             f"the default prompts are for NLI, but {pairs.on} has the labels "

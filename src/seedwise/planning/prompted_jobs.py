@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.jobs.job import Job, PreparedSet
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.prompted import client
@@ -84,7 +84,7 @@ class PromptedJobs:
         """Texts are written anew by each command, since a folder's cache may come from anyone."""
         path = self._texts / f"{pairs.fingerprint}.parquet"
         if pairs.fingerprint not in self._written:
-            texts = pairs.rows[["premise", "hypothesis"]]
+            texts = as_pairs(pairs.rows)
             files.write_parquet(path, pa.Table.from_pandas(texts, preserve_index=False))
             self._written.add(pairs.fingerprint)
         return PreparedSet(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.models.prompted import layout
 from seedwise.planning.prompted import PromptedRun
 from seedwise.spec.prompts import Prompt
@@ -34,9 +34,7 @@ def cost_of(folder: Folder, run: PromptedRun, sets: Sequence[PairSet]) -> Cost:
         turns = layout.as_request(run.prompting, form, ("", ""))
         shared = sum(len(turn["content"].encode()) for turn in turns)
         shared += _BYTES_A_TOKEN * _TOKENS_A_TURN * (len(turns) + 1)
-        for premise, hypothesis in zip(
-            pairs.rows["premise"], pairs.rows["hypothesis"], strict=True
-        ):
+        for premise, hypothesis in as_pairs(pairs.rows).itertuples(index=False):
             if (request := replies.request_id(form.filled(premise, hypothesis))) not in seen:
                 seen.add(request)
                 requests, size = requests + 1, size + shared + len((premise + hypothesis).encode())

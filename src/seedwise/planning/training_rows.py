@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seedwise import labels
-from seedwise.data.pairs import CORE_COLUMNS, PairSet
+from seedwise.data.pairs import PairSet, kind_of, other_columns
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.spec.recipe import Recipe
 from seedwise.training.targets import EITHER, Targets
@@ -20,6 +20,12 @@ def labelled(pairs: PairSet) -> PairSet:
     return pairs if known.all() else pairs.with_rows(pairs.rows[known])
 
 
+def can_be_scored(trained: PairSet, pairs: PairSet) -> bool:
+    """Whether a model that is trained on the one set can answer the other."""
+    is_alike = trained.is_single == pairs.is_single
+    return is_alike and labels.scoring(trained.labels, pairs.labels) is not None
+
+
 def joined(train: PairSet, extras: Sequence[PairSet], recipe: Recipe) -> PairSet:
     """The training rows and any further ones. Its `labels` are the classes that the model gets."""
     classes = train.labels
@@ -29,6 +35,11 @@ def joined(train: PairSet, extras: Sequence[PairSet], recipe: Recipe) -> PairSet
     if not extras and classes == train.labels:
         return train
     for extra in extras:
+        if extra.is_single != train.is_single:
+            raise DataError(
+                f"{extra.on} has {kind_of(extra.is_single)}, but {train.on} has "
+                f"{kind_of(train.is_single)}. Leave it out."
+            )
         if labels.scoring(classes, extra.labels) is None:
             raise DataError(
                 f"{extra.on} has the labels {listing(extra.labels)}, but {train.on} has "
@@ -58,7 +69,7 @@ def targets_of(pairs: PairSet, recipe: Recipe) -> Targets:
     if recipe.row_weights is not None:
         weights *= _row_weights(pairs, recipe.row_weights)
     columns = {}
-    for name in _further_columns(pairs) if recipe.loss is not None else []:
+    for name in other_columns(pairs.rows) if recipe.loss is not None else []:
         numbers, wrong = _numbers(pairs.rows[name])
         if not wrong.any() and not np.isnan(numbers).all():
             columns[name] = numbers
@@ -82,7 +93,7 @@ def numbers_fingerprint(targets: Targets) -> str | None:
 
 
 def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
-    further = _further_columns(pairs)
+    further = other_columns(pairs.rows)
     name = next((c for c in further if c.lower() in (column.lower(), f"by_{column.lower()}")), None)
     if name is None:
         cure = suggestion(column, further) or f" Its further columns are: {listing(further)}."
@@ -92,8 +103,8 @@ def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
     if wrong.any():
         row = pairs.rows.iloc[int(wrong.argmax())]
         raise DataError(
-            f'{pairs.on}, pair {row["id"]}: the weight "{row[name]}" in column {name} is not a '
-            "number of 0 or more. Correct it."
+            f'{pairs.on}, {pairs.unit} {row["id"]}: the weight "{row[name]}" in column {name} '
+            "is not a number of 0 or more. Correct it."
         )
     return np.nan_to_num(numbers, nan=1.0)  # a row without a weight counts as usual
 
@@ -103,7 +114,3 @@ def _numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float32, na_value=np.nan)
     is_empty = column.isna() | column.astype(str).str.strip().str.lower().isin(["", "nan"])
     return numbers, np.isnan(numbers) & ~is_empty.to_numpy(bool)
-
-
-def _further_columns(pairs: PairSet) -> list[str]:
-    return [name for name in pairs.rows.columns if name not in CORE_COLUMNS]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
+from seedwise.data.pairs import core_columns, unit_of
 from seedwise.render import numbers
 from seedwise.report import style
 from seedwise.report.blocks import Column
@@ -19,7 +20,6 @@ from seedwise.tables.view import Group, StudyView, on_name
 from seedwise.wording import capital
 
 Key = TypeVar("Key", bound=Hashable)
-_OWN_COLUMNS = ("row", "id", "premise", "hypothesis", "label")
 _MOST_SLICE_VALUES = 60
 
 
@@ -39,6 +39,9 @@ class Context:
         self._groups = {(g.first.model, g.first.train, g.first.recipe): g for g in self.groups}
         used = {info.snapshot for _, info in select.scored(self.query)}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
+        kinds = self.catalog.kinds
+        self.has_pairs = kinds != {True}
+        self.unit = "row" if len(kinds) > 1 else unit_of(not self.has_pairs)
         named = [entry for entry in self.entries if entry.role != "stage"]
         self._styles = {
             m: style.style(n) for n, m in enumerate(dict.fromkeys(e.model for e in named))
@@ -123,7 +126,7 @@ class Context:
         def find() -> list[str]:
             rows, found = self.view.rows(info), []
             for name, column in rows.items():
-                if name in (*_OWN_COLUMNS, info.group) or column.dtype.kind == "f":
+                if name in (*core_columns(rows), info.group) or column.dtype.kind == "f":
                     continue
                 try:
                     kinds = column.nunique()

@@ -34,10 +34,14 @@ class DataSpec(TomlTable):
     """The column that holds the first text, if its name is not a usual one."""
     hypothesis: str | None = None
     """The column that holds the second text, if its name is not a usual one."""
+    text: str | None = None
+    """The column that holds the one text, in a set of single texts."""
     label: str | None = None
     """The column that holds the gold label, if its name is not a usual one."""
     id: str | None = None
     """The column that holds each pair's id, if its name is not a usual one."""
+    votes: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
+    """Human votes: columns of annotators' labels, or `{ CLASS = "COLUMN" }` for their counts."""
     labels: list[str] | None = None
     """The classes in order. Where the file holds numbers, what 0, 1, 2 mean."""
     label_map: dict[str, str] | None = None
@@ -61,6 +65,10 @@ class DataSpec(TomlTable):
     def sources(self) -> dict[str, Source]:
         """The splits that have a file of their own."""
         return {key: getattr(self, key) for key in SPLIT_KEYS if getattr(self, key) is not None}
+
+    @property
+    def vote_columns(self) -> list[str]:
+        return list(self.votes.values() if isinstance(self.votes, dict) else self.votes or ())
 
     @field_validator("shares")
     @classmethod
@@ -90,4 +98,10 @@ class DataSpec(TomlTable):
     def _one_file_or_several(self) -> Self:
         if self.file is not None and self.sources():
             raise ValueError("give either `file`, which is split, or a file for each split")
+        return self
+
+    @model_validator(mode="after")
+    def _one_text_or_two(self) -> Self:
+        if self.text and (self.premise or self.hypothesis):
+            raise ValueError("name either one `text`, or a `premise` and a `hypothesis`")
         return self

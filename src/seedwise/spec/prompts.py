@@ -10,12 +10,12 @@ from seedwise import labels
 from seedwise.spec.base import TomlTable
 from seedwise.wording import listing
 
-_PLACEHOLDERS = ("{premise}", "{hypothesis}")
+_PLACEHOLDERS, _SINGLE = ("{premise}", "{hypothesis}"), "{text}"
 
 
 class Prompt(TomlTable):
     text: str
-    """With `{premise}` and `{hypothesis}` where the two texts go. Other braces are text."""
+    """With `{premise}` and `{hypothesis}`, or `{text}`, where the texts go. Other braces stay."""
     answers: dict[str, str]
     """Each class's answer, as in `{ entailment = "True", non-entailment = "False" }`."""
 
@@ -30,8 +30,12 @@ class Prompt(TomlTable):
     @model_validator(mode="after")
     def _can_be_asked(self) -> Self:
         which = f"the prompt {self.text!r:.50}"
-        if lacking := [name for name in _PLACEHOLDERS if name not in self.text]:
-            raise ValueError(f"{which} lacks {listing(lacking)}. Put in both placeholders")
+        lacking = [name for name in _PLACEHOLDERS if name not in self.text]
+        if lacking and not self.is_single:
+            raise ValueError(
+                f"{which} lacks {listing(lacking)}. Put in both placeholders, or for single texts "
+                f"only {_SINGLE}"
+            )
         distinct = {answer.casefold() for answer in self.answers.values()} - {""}
         if len(distinct) < max(2, len(self.answers)):
             raise ValueError(f"{which} needs two or more classes, each with an answer of its own")
@@ -43,6 +47,10 @@ class Prompt(TomlTable):
                 "non-entailment, or entailment, neutral and contradiction"
             )
         return self
+
+    @property
+    def is_single(self) -> bool:
+        return _SINGLE in self.text and not any(name in self.text for name in _PLACEHOLDERS)
 
     @property
     def classes(self) -> list[str]:
@@ -60,6 +68,7 @@ class Prompt(TomlTable):
     def filled(self, premise: str, hypothesis: str) -> str:
         """In one pass, so that a placeholder inside a text stays text."""
         texts = dict(zip(_PLACEHOLDERS, (premise, hypothesis), strict=True))
+        texts = {_SINGLE: premise} if self.is_single else texts
         return re.sub("|".join(map(re.escape, texts)), lambda found: texts[found[0]], self.text)
 
     def answer_to(self, label: str) -> str:
@@ -85,6 +94,10 @@ def require_alike(prompts: Sequence[Prompt]) -> None:
             raise ValueError(
                 f"prompt {number} repeats prompt {prompts.index(prompt)}, and would count twice. "
                 "Remove one"
+            )
+        if prompt.is_single != prompts[0].is_single:
+            raise ValueError(
+                f"of prompts 0 and {number}, one is for pairs and one for single texts"
             )
         if prompt.classes != prompts[0].classes:
             raise ValueError(

@@ -126,6 +126,8 @@ class Folder:
             citation=pairs.citation,
             notes=list(pairs.notes),
             listed=listed or (earlier is not None and earlier.listed),
+            single=pairs.is_single,
+            has_votes=pairs.has_votes,
         )
         table = pa.Table.from_pandas(pairs.rows, preserve_index=False)
         facts = {"on": pairs.on, "whole": pairs.whole and asdict(pairs.whole)}
@@ -155,6 +157,7 @@ class Folder:
             info.citation,
             tuple(info.notes),
             Whole(**facts["whole"]) if facts.get("whole") else None,
+            info.has_votes,
         )
 
     def add_training_rows(self, pairs: PairSet) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from seedwise import labels
+from seedwise.data.pairs import unit_of
 from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
@@ -65,6 +67,7 @@ class Entry(_Record):
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
     fixed: bool = False  # an import of one artefact, which has no seed to vary
     factor: Factor | None = None
+    windows: bool = False  # it reads a long premise in windows
 
     @property
     def prompt(self) -> int | None:
@@ -94,6 +97,12 @@ class SetInfo(_Record):
     notes: list[str] = []
     listed: bool = True  # False for a validation split that is stored only for choosing
     current: bool = True  # False once other rows have been stored under the same name
+    single: bool = False  # it has `text` in place of `premise` and `hypothesis`
+    has_votes: bool = False
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.single)
 
 
 class TrainingInfo(_Record):
@@ -107,6 +116,7 @@ class TrainingInfo(_Record):
     overlap: dict[str, int] = {}  # by an evaluated set's fingerprint: its pairs seen in training
     citation: str | None = None
     notes: list[str] = []
+    single: bool = False
 
 
 class Contender(_Record):
@@ -174,9 +184,16 @@ class Catalog(_Record):
         return METRICS[self.metric].of_class(self.positive)
 
     @property
+    def kinds(self) -> set[bool]:
+        """Its sets' values of `single`."""
+        return {info.single for info in self.sets} | {i.single for i in self.training.values()}
+
+    @property
     def least_format(self) -> int:
         """2 if a release that reads only format 1 would misread it."""
-        is_new = self.metric not in ("accuracy", "macro_f1") or any(e.factor for e in self.entries)
+        is_new = self.metric not in ("accuracy", "macro_f1")
+        is_new |= any(entry.factor or entry.windows for entry in self.entries)
+        is_new |= True in self.kinds
         return 2 if is_new or self.ladders else 1
 
 
@@ -193,6 +210,8 @@ class Machine(_Record):
 
 
 class Example(_Record):
+    """A single text is the premise, beside an empty hypothesis."""
+
     premise: str
     hypothesis: str
     label: str
@@ -236,6 +255,14 @@ class RunRecord(_Record):
     def architecture(self) -> Architecture | None:
         """None for an imported run, and for a kind that only a later release knows."""
         return ARCHITECTURES.get(str(self.settings.get("architecture")))
+
+    def reads(self, single: bool) -> bool:
+        """Whether it takes single texts, or pairs. Only its labels say so of a checkpoint."""
+        if self.prompting:
+            return self.prompting.forms[0].is_single == single
+        if "data" in self.identity:
+            return bool(self.identity["data"].get("single")) == single
+        return not (single and labels.is_nli(self.labels))
 
 
 class Reply(_Record):

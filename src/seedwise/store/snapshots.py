@@ -22,6 +22,7 @@ def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
         citation=pairs.citation or earlier.citation,
         notes=tuple(dict.fromkeys([*pairs.notes, *(earlier.notes if knows_less else ())])),
         whole=pairs.whole or earlier.whole,
+        has_votes=pairs.has_votes or earlier.has_votes,
     )
 
 

@@ -99,8 +99,8 @@ def require_apart(results: Sequence[Result]) -> None:
         if shared > _STRAY_SHARE * one.examples:
             raise SpecError(
                 f"--overall needs sets that share no rows, but {on_name(other.info)} has "
-                f"{count(shared, 'pair')} of {on_name(one.info)}. Name the sets with --on, and "
-                "leave one of these out."
+                f"{count(shared, one.info.unit)} of {on_name(one.info)}. Name the sets with --on, "
+                "and leave one of these out."
             )
 
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from seedwise.analysis import correlation, similarity
+from seedwise.data.pairs import as_pairs
 from seedwise.store.records import SetInfo
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.select import Query
@@ -16,12 +17,16 @@ from seedwise.wording import count
 def difficulty(query: Query, vectors: str | None = None) -> Table:
     """R² between the share of seeds that get an example right and each feature of the pair."""
     table = TableBuilder(query, f"{NAMES} feature subset seeds examples r r_squared")
+    has_pairs = False
     for keys, part, notes in table.parts():
         load = partial(_features, query.view, part.info, vectors)
         features = query.view.once(("features", part.info.snapshot, vectors), load)
         right = part.correct.sum(0).astype(np.float64)
         subsets = {"all": np.ones(part.examples, bool), "not always right": right < part.seeds}
-        for feature in ("length", "similarity") if vectors else ("length",):
+        has_pairs |= not part.info.single
+        for feature in (
+            ("length", "similarity") if vectors and not part.info.single else ("length",)
+        ):
             values = getattr(features, feature)[part.rows]
             for subset, chosen in subsets.items():
                 kept = chosen & np.isfinite(values)
@@ -34,11 +39,11 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
                 record = {**names(part), "feature": feature, "subset": subset, "seeds": part.seeds}
                 record |= {"examples": int(kept.sum()), "r": r, "r_squared": r**2}
                 table.add(record, keys, [*reasons, *notes])
-    if not vectors:
+    if has_pairs and not vectors:
         table.note("For similarity too, add --vectors en_core_web_lg (spaCy) or a GloVe file.")
     return table.build("model on feature subset examples r r_squared")
 
 
 def _features(view: StudyView, info: SetInfo, vectors: str | None) -> similarity.Features:
-    texts = view.rows(info)[["premise", "hypothesis"]].fillna("")
+    texts = as_pairs(view.rows(info)).fillna("")
     return similarity.features(texts["premise"].tolist(), texts["hypothesis"].tolist(), vectors)

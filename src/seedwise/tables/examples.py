@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from seedwise.analysis import agreement
-from seedwise.tables import find_caveats, slices
+from seedwise.data.pairs import PAIR, SINGLE, core_columns
+from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.builder import TableBuilder, names
 from seedwise.tables.predictions import apart, joined
 from seedwise.tables.select import Query
@@ -14,8 +15,7 @@ from seedwise.tables.table import Table
 from seedwise.tables.view import Positions, Result, StudyView
 
 _EXAMPLES = (
-    "model recipe train on scoring row id premise hypothesis label seeds right share_right "
-    "disagreement prediction"
+    "model recipe train on scoring row id {} label seeds right share_right disagreement prediction"
 )
 
 
@@ -25,9 +25,11 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
     `always_wrong` keeps those that no seed gets right, the most unanimous first. `top` counts
     within each model and set.
     """
-    fields = _EXAMPLES.split()
-    view, by = query.view, [name for name in query.by if name not in fields[5:10]]
-    table = TableBuilder(replace(query, by=by), _EXAMPLES)
+    kinds = {info.single for _, info in select.scored(query)} or {False}
+    texts = [name for single in sorted(kinds) for name in (SINGLE if single else PAIR)]
+    fields = _EXAMPLES.format(" ".join(texts))
+    view, by = query.view, [name for name in query.by if name not in ("row", "id", *texts, "label")]
+    table = TableBuilder(replace(query, by=by), fields)
     pieces = []
     for group, info in table.selected():
         slices.require_all_runs(view, info, by, "An example's votes come from all runs.")
@@ -42,10 +44,10 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
         if top is not None and top < len(kept):
             table.note(f"{group.name} on {info.on}: the first {top:,} of {len(kept):,} examples.")
         pieces.append(_votes(view, table, result.of_examples(kept[:top])))
-    frame = joined(pieces, _EXAMPLES)
+    frame = joined(pieces, fields)
     counts = [name for name in frame.columns if name.startswith("votes_") and name not in by]
     frame = frame.astype(dict.fromkeys(counts, "Int64"))
-    shown = {"model", "on", "row", "premise", "hypothesis", "label", "seeds", "right", "prediction"}
+    shown = {"model", "on", "row", *texts, "label", "seeds", "right", "prediction"}
     shown |= {*table.renamed.values(), *(["train"] if frame["train"].notna().any() else [])}
     visible = [name for name in frame.columns if name in shown]
     return Table(frame, table.caveats, visible, verbatim=[*table.renamed.values()])
@@ -65,7 +67,7 @@ def _votes(view: StudyView, table: TableBuilder, part: Result) -> pd.DataFrame:
     rows = view.rows(part.info).iloc[part.rows]
     columns = {
         **names(part),
-        **{name: rows[name] for name in ("row", "id", "premise", "hypothesis", "label")},
+        **{name: rows[name] for name in core_columns(rows)},
         "seeds": part.seeds,
         "right": right,
         "share_right": right / part.seeds,

@@ -245,7 +245,9 @@ def of_data(result: Result) -> Iterator[Caveat]:
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
     if training and entry.current and info.fingerprint in training.overlap:
         seen = training.overlap[info.fingerprint]
-        yield from scoring_checks.seen_in_training(entry, info.on, seen, info.rows)
+        yield from scoring_checks.seen_in_training(
+            entry, info.on, seen, count(info.rows, info.unit)
+        )
     elif result.entries and entry.origin != "imported":
         rows = view.rows(info)
         yield from scoring_checks.overlap(view, result.entries[0], info.on, info.fingerprint, rows)
@@ -260,7 +262,7 @@ def of_data(result: Result) -> Iterator[Caveat]:
     if share := max((facts.unknown_words or 0 for facts in stored), default=0):
         yield from scoring_checks.unknown_tokens(view, result.entries[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
-        yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, "pair"), on=info.on)
+        yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, info.unit), on=info.on)
 
 
 def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iterator[Caveat]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, text_columns
 from seedwise.store.records import Entry, RunRecord
 from seedwise.tables import scoring_checks
 from seedwise.tables.table import Table
@@ -23,7 +23,7 @@ def prediction_table(
     mean = found.mean(0, dtype=np.float64)
     best = mean.argmax(1)
     chosen = found[:, np.arange(len(best)), best]  # [seeds, pairs]
-    frame = pairs.rows[["row", "id", "premise", "hypothesis"]].assign(
+    frame = pairs.rows[["row", "id", *text_columns(pairs.rows)]].assign(
         prediction=np.array(classes)[best],
         seeds=len(found),
         agreement=(found.argmax(2) == best).mean(0),

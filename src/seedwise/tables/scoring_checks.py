@@ -9,6 +9,7 @@ import pandas as pd
 from seedwise import labels
 from seedwise.analysis import label_orders
 from seedwise.data import checks
+from seedwise.data.pairs import SINGLE, text_columns, unit_of
 from seedwise.metrics.counts import Codes
 from seedwise.store.outside import HASH
 from seedwise.store.records import Entry
@@ -19,8 +20,8 @@ from seedwise.tables.view import StudyView
 from seedwise.wording import count
 
 
-def seen_in_training(entry: Entry, on: str, seen: int, rows: int) -> list[Caveat]:
-    pairs = f"{seen:,} of the {count(rows, 'pair')}"
+def seen_in_training(entry: Entry, on: str, seen: int, rows: str) -> list[Caveat]:
+    pairs = f"{seen:,} of the {rows}"
     return [Kind.SEEN_IN_TRAINING.about(train=entry.train, pairs=pairs, on=on)] if seen else []
 
 
@@ -41,7 +42,9 @@ def overlap(
     seen = view.once(
         ("seen", fingerprint, *trained_on), lambda: int(np.isin(own, np.concatenate(kept)).sum())
     )
-    return seen_in_training(entry, on, seen, len(rows))
+    return seen_in_training(
+        entry, on, seen, count(len(rows), unit_of(text_columns(rows) == SINGLE))
+    )
 
 
 def _trained_on(view: StudyView, entry: Entry) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from seedwise.analysis import hans, intervals, text_properties
 from seedwise.data.further_columns import RESERVED
+from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.store.records import Entry, SetInfo
@@ -26,11 +27,15 @@ def columns(view: StudyView, info: SetInfo) -> list[str]:
     """What a set can be cut by. Its own columns hide derived ones of the same name."""
     own = _own_columns(view, info)
     derived = [
-        *text_properties.PROPERTIES,
+        *_properties(info),
         *(["deciding_word"] if is_hans(view, info) else []),
         *_run_columns(view, info),
     ]
     return list(dict.fromkeys([*own, *derived]))
+
+
+def _properties(info: SetInfo) -> text_properties.Properties:
+    return text_properties.OF_SINGLE_TEXTS if info.single else text_properties.OF_PAIRS
 
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
@@ -39,7 +44,7 @@ def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
         "factors", lambda: {e.factor.name for e in view.catalog.entries if e.factor}
     )
     names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
-    hiding = {*_own_columns(view, info), *text_properties.PROPERTIES}
+    hiding = {*_own_columns(view, info), *_properties(info)}
     return [name for name in names if name not in hiding]
 
 
@@ -78,12 +83,12 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
             return rows[stored]
 
     def derive() -> pd.Series:
-        premises, hypotheses = rows["premise"].fillna(""), rows["hypothesis"].fillna("")
+        texts = [rows[column].fillna("").tolist() for column in text_columns(rows)]
         if name == "deciding_word":
-            found = map(hans.deciding_word, rows["subcase"].tolist(), premises.tolist())
+            found = map(hans.deciding_word, rows["subcase"].tolist(), texts[0])
             return pd.Series(list(found), dtype=object)
-        words = (map(text_properties.words, texts.tolist()) for texts in (premises, hypotheses))
-        return pd.Series(list(map(text_properties.PROPERTIES[name], *words)))
+        words = (map(text_properties.words, column) for column in texts)
+        return pd.Series(list(map(_properties(info)[name], *words)))
 
     return view.once(("column", info.snapshot, name), derive)
 

@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
@@ -91,9 +91,9 @@ class SubwordTokenizer:
         if getattr(self._config, "pad_token_id", None) is None:
             self._config.pad_token_id = self._tokenizer.pad_token_id
 
-    def _layout(self) -> list[str | None]:
-        """A pair's special tokens, with None for each stretch of text."""
-        found = self._tokenizer(["a"], ["a"], return_special_tokens_mask=True)
+    def _layout(self, texts: int = 2) -> list[str | None]:
+        """A row's special tokens, with None for each stretch of text."""
+        found = self._tokenizer(*texts * [["a"]], return_special_tokens_mask=True)
         tokens = self._tokenizer.convert_ids_to_tokens(found["input_ids"][0])
         marked = zip(tokens, found["special_tokens_mask"][0], strict=True)
         stretches = itertools.groupby(token if special else None for token, special in marked)
@@ -148,44 +148,48 @@ class SubwordTokenizer:
         ids, segments, lengths, truncated = [], [], [], 0
         for start in range(0, len(pairs.rows), _CHUNK):
             rows = pairs.rows.iloc[start : start + _CHUNK]
-            premises = [""] * len(rows) if self._recipe.hypothesis_only else list(rows["premise"])
-            hypotheses = list(rows["hypothesis"])
-            tokens = self._tokens(premises, hypotheses, False)
+            texts = [list(rows[column]) for column in text_columns(rows)]
+            if self._recipe.hypothesis_only:
+                texts[0] = [""] * len(rows)
+            tokens = self._tokens(texts, False)
             for i, (pair_ids, _) in enumerate(tokens):
                 if len(pair_ids) > self._recipe.max_length:
-                    tokens[i] = self._shortened(premises[i], hypotheses[i])
+                    tokens[i] = self._shortened([[column[i]] for column in texts])
                     truncated += 1
             lengths += [len(pair_ids) for pair_ids, _ in tokens]
             ids.append(np.fromiter(itertools.chain(*(t[0] for t in tokens)), np.int32))
             segments.append(np.fromiter(itertools.chain(*(t[1] for t in tokens)), np.int8))
         kept = np.concatenate(segments) * np.int8(self._has_segments)
         every = np.concatenate(ids)
-        unknown = self._unknown_share(every, len(lengths))
+        unknown = self._unknown_share(every, len(lengths), len(texts))
         return Encoded(every, kept, offsets_of(lengths), truncated, unknown_words=unknown)
 
-    def _unknown_share(self, ids: NDArray[np.int32], pairs: int) -> float:
+    def _unknown_share(self, ids: NDArray[np.int32], pairs: int, texts: int) -> float:
         """Of the texts' own tokens. GPT-2's unknown token is also what we separate texts with."""
-        special = [token for token in self._layout() if token is not None]
+        special = [token for token in self._layout(texts) if token is not None]
         unknown = int(np.count_nonzero(ids == self._tokenizer.unk_token_id))
         unknown -= pairs * special.count(self._tokenizer.unk_token)
         return max(0, unknown) / max(1, len(ids) - pairs * len(special))
 
-    def _shortened(self, premise: str, hypothesis: str) -> tuple[list[int], list[int]]:
-        try:
-            return self._tokens([premise], [hypothesis], STRATEGIES[self._recipe.truncate])[0]
-        except Exception:  # the other text is too long by itself, so both must lose their ends
-            return self._tokens([premise], [hypothesis], STRATEGIES["longest"])[0]
+    def _shortened(self, texts: list[list[str]]) -> tuple[list[int], list[int]]:
+        if len(texts) > 1:
+            with suppress(Exception):  # the other text is too long by itself, so both must be cut
+                return self._tokens(texts, STRATEGIES[self._recipe.truncate])[0]
+        return self._tokens(texts, STRATEGIES["longest"])[0]
 
     def _tokens(
-        self, premises: list[str], hypotheses: list[str], truncation: str | bool
+        self, texts: list[list[str]], truncation: str | bool
     ) -> list[tuple[list[int], list[int]]]:
         # Always as a batch: passed alone, an empty hypothesis is taken for no second text.
         found = self._tokenizer(
-            premises,
-            hypotheses,
+            *texts,
             truncation=truncation,
             max_length=self._recipe.max_length if truncation else None,
             return_token_type_ids=True,
             return_attention_mask=False,
         )
-        return list(zip(found["input_ids"], found["token_type_ids"], strict=True))
+        # An empty single text has no token at all for GPT-2, and a row needs one.
+        rows = zip(found["input_ids"], found["token_type_ids"], strict=True)
+        return [
+            (ids, kinds) if ids else ([self._tokenizer.eos_token_id], [0]) for ids, kinds in rows
+        ]

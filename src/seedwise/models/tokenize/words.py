@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from seedwise.data import vectors
-from seedwise.data.pairs import PairSet
+from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
 from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
 from seedwise.spec.recipe import Recipe
@@ -57,9 +57,8 @@ class Vocabulary:
     def sentences(self, pairs: PairSet, recipe: Recipe) -> Iterator[list[str]]:
         """Each pair's premise and then its hypothesis, as words."""
         split = re.compile(self.pattern).findall
-        for premise, hypothesis in zip(
-            pairs.rows["premise"].tolist(), pairs.rows["hypothesis"].tolist(), strict=True
-        ):
+        texts = (column.tolist() for _, column in as_pairs(pairs.rows).items())
+        for premise, hypothesis in zip(*texts, strict=True):
             for text in ("" if recipe.hypothesis_only else premise, hypothesis):
                 yield split((text.lower() if self.lowercase else text).replace("’", "'"))
 

@@ -110,8 +110,8 @@ function startBrowser() {
     const shown = found.slice(start, start + PAGE);
     const among = set.row.length < set.of ? `, among the ${number(set.row.length)} of ${number(set.of)} in this file` : "";
     byId("count").textContent = (found.length
-      ? `${number(start + 1)} to ${number(start + shown.length)} of ${number(found.length)} pair${found.length > 1 ? "s" : ""}`
-      : "No pair fits") + among;
+      ? `${number(start + 1)} to ${number(start + shown.length)} of ${number(found.length)} ${set.unit}${found.length > 1 ? "s" : ""}`
+      : `No ${set.unit} fits`) + among;
     byId("previous").disabled = start === 0;
     byId("next").disabled = start + PAGE >= found.length;
     byId("rows").replaceChildren(...shown.map(describe));
@@ -122,7 +122,8 @@ function startBrowser() {
       .filter(({ codes }) => codes[i] >= 0)
       .map(({ name, values, codes }) => ` · ${name}: ${values[codes[i]]}`);
     const about = element("p", "about", element("b", "", set.labels[set.label[i]]), ...slices, ` · id ${set.id[i]}`);
-    const pair = element("div", "pair", element("p", "premise", set.premise[i]), element("p", "hypothesis", set.hypothesis[i]), about);
+    const second = set.unit === "pair" ? [element("p", "hypothesis", set.hypothesis[i])] : [];
+    const pair = element("div", "pair", element("p", "premise", set.premise[i]), ...second, about);
     const votes = set.models.map((model) => {
       const given = model.answers.flatMap((answer, n) => {
         const text = `${model.votes[n][i]}\u00a0${answer}`;

@@ -18,7 +18,7 @@ _MOST_LANES = 24
 def section(study: Context) -> Section | None:
     if not study.scores:
         return None
-    vectors = study.vectors
+    vectors = study.vectors if study.has_pairs else None
     table = difficulty.difficulty(Query(study.view), vectors=vectors)
     rows = study.by_set(defined(table, "r"))
     if not rows:
@@ -31,7 +31,7 @@ def section(study: Context) -> Section | None:
     if vectors:
         intro += "Similarity is the cosine between the two texts' mean word vectors, from "
         intro += f"{Path(vectors).name}."
-    else:
+    elif study.has_pairs:
         intro += (
             "For the similarity of premise and hypothesis too, use `seedwise report --vectors`."
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seedwise import labels
+from seedwise.data.pairs import as_pairs, text_columns
 from seedwise.report.blocks import Block, Section, Special
 from seedwise.report.context import Context, grouped
 from seedwise.tables import examples
@@ -30,10 +31,10 @@ def section(study: Context) -> Section | None:
         sets[on] = _packed(study, on, results[on], room // (len(results) - left))
         room -= len(sets[on]["data"])
     blocks: list[Block] = [
-        "Labelled pairs, with the hypothesis in italics, and how many of each model's runs gave "
-        "each answer. A tick marks the right one.",
+        f"Labelled {study.unit}s{', with the hypothesis in italics' if study.has_pairs else ''}, "
+        "and how many of each model's runs gave each answer. A tick marks the right one.",
         *(note for on in results for note in sets[on]["notes"]),
-        Special("browser", {"sets": [sets[on] for on in results]}),
+        Special("browser", {"sets": [sets[on] for on in results], "unit": study.unit}),
     ]
     return Section("examples", "Examples", blocks)
 
@@ -45,7 +46,7 @@ def _packed(study: Context, on: str, results: list[Record], room: int) -> Record
         results = sorted(results, key=lambda row: not study.at_home(row))[:_MOST_MODELS]
     votes = [_votes(study, row) for row in results]
     rows = study.view.rows(info).iloc[votes[0].index]
-    if any(rows[name].str.len().max() > _LONGEST_TEXT for name in ("premise", "hypothesis")):
+    if any(rows[name].str.len().max() > _LONGEST_TEXT for name in text_columns(rows)):
         notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
     order = _by_priority(np.mean([each["disagreement"].fillna(0) for each in votes], axis=0))
     size = min(len(rows), MOST_ROWS)
@@ -62,9 +63,10 @@ def _packed(study: Context, on: str, results: list[Record], room: int) -> Record
         size = max(1, int(size * room / len(data) * 0.95))
     if size < len(rows):
         notes.append(
-            f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled pairs of "
-            f"{on}: about half are those that runs disagree on most, and the rest are drawn at "
-            "random. Every score uses all of them, and `seedwise examples` lists them all."
+            f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled "
+            f"{info.unit}s of {on}: about half are those that runs disagree on most, and the rest "
+            "are drawn at random. Every score uses all of them, and `seedwise examples` lists them "
+            "all."
         )
     return {"on": on, "data": data, "notes": notes, "of": len(rows)}
 
@@ -96,9 +98,10 @@ def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
         "row": rows["row"].tolist(),
         "id": rows["id"].astype(str).tolist(),
         **{
-            name: rows[name].fillna("").str.slice(0, _LONGEST_TEXT).tolist()
-            for name in ("premise", "hypothesis")
+            name: texts.fillna("").str.slice(0, _LONGEST_TEXT).tolist()
+            for name, texts in as_pairs(rows).items()
         },
+        "unit": info.unit,
         "labels": info.labels,
         "label": pd.Index(info.labels).get_indexer(rows["label"]).tolist(),
         "filters": filters,

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from seedwise.data.pairs import unit_of
 from seedwise.metrics import ACCURACY
 from seedwise.render import numbers
 from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
-from seedwise.store.records import RunRecord
+from seedwise.store.records import RunRecord, SetInfo, TrainingInfo
 from seedwise.tables import looks, settle
 from seedwise.tables.caveats import Kind, merged
 from seedwise.tables.looks import Look
@@ -112,7 +112,7 @@ def _model(study: Context, group: Group) -> str:
     size = f" ({numbers.size(record.parameters)} parameters)" if record.parameters else ""
     seeds = count(len(group.entries), "seed")
     where = f" on {train}" if train else ""
-    text = f"For {entry.model}, we {what}{size}{where} with {seeds}{_recipe(settings)}."
+    text = f"For {entry.model}, we {what}{size}{where} with {seeds}{_recipe(record)}."
     if entry.searched:
         tried = {
             other.trial
@@ -166,7 +166,8 @@ def _versions(records: list[RunRecord]) -> str:
     )
 
 
-def _recipe(settings: dict[str, Any]) -> str:
+def _recipe(record: RunRecord) -> str:
+    settings = record.settings
     if "learning_rate" not in settings:
         return ""
     get = settings.get
@@ -192,6 +193,8 @@ def _recipe(settings: dict[str, Any]) -> str:
         "the premise hidden": get("hypothesis_only"),
     }
     unit = "tokens a pair" if get("pretrained") else "words a sentence"
+    if record.reads(single=True):
+        unit = f"{'tokens' if get('pretrained') else 'words'} a text"
     parts = [
         f"{_OPTIMISERS[settings['optimizer']]} at a learning rate of {rate}",
         f"batches of {settings['batch_size'] * settings['gradient_accumulation']}",
@@ -205,18 +208,19 @@ def _recipe(settings: dict[str, Any]) -> str:
 
 
 def _data(study: Context, cite: _Citing) -> str:
-    def pairs(rows: int, official: int | None) -> str:
-        return f"{rows:,} of {official:,} pairs" if rows < (official or 0) else count(rows, "pair")
+    def size(rows: int, info: SetInfo | TrainingInfo) -> str:
+        whole, unit = info.official_rows or 0, unit_of(info.single)
+        return f"{rows:,} of {count(whole, unit)}" if rows < whole else count(rows, unit)
 
     used = {group.first.train for group in study.groups if group.first.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     trained = [
-        f"{name} ({pairs(info.rows, info.official_rows)}{cite.data(info.citation)})"
+        f"{name} ({size(info.rows, info)}{cite.data(info.citation)})"
         for name, info in training.items()
     ]
     scored = {row["on"]: study.sets[row["on"]] for row in study.scores}
     tested = [
-        f"{on} ({pairs(info.labelled, info.official_rows)}{cite.data(info.citation)})"
+        f"{on} ({size(info.labelled, info)}{cite.data(info.citation)})"
         for on, info in scored.items()
     ]
     sentences = [f"Training data came from {listing(trained, most=100)}."] if trained else []

@@ -92,7 +92,7 @@ def _data(study: Context) -> ReportTable:
         Column.whole("Rows", "rows"),
         Column.whole("Labelled", "labelled"),
         Column.text("Labels", "labels"),
-        Column.whole("Repeated pairs", "duplicates"),
+        Column.whole(f"Repeated {study.unit}s", "duplicates"),
         Column.text("Seen in training", "seen"),
         Column.text("Fingerprint", "fingerprint"),
     ]
@@ -134,7 +134,7 @@ def _runs(study: Context) -> ReportTable:
         Column.text("Purpose", "purpose"),
         Column.text("Runs", "runs"),
         Column.text("Seeds", "seeds"),
-        Column.whole("Training pairs cut", "truncated"),
+        Column.whole(f"Training {study.unit}s cut", "truncated"),
         Column.text("Hardware", "hardware"),
         Column(
             "Training time", lambda r: duration(r["seconds"]) if r["seconds"] else numbers.UNDEFINED

@@ -1,0 +1,83 @@
+"""Human votes: how many people gave each row each label."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from seedwise.data import columns, further_columns
+from seedwise.data.formats import nested
+from seedwise.data.formats.text_table import TEXT, TextTable, cell_text, excerpt
+from seedwise.data.label_column import Labeller
+from seedwise.errors import DataError
+from seedwise.spec.data import DataSpec
+from seedwise.wording import listing
+
+_HOW = (
+    "Name columns of annotators' labels as --votes A,B, and of counts as --votes CLASS=COLUMN,..."
+)
+
+
+@dataclass(frozen=True)
+class VoteColumns:
+    names: list[str]
+    classes: list[str] | None  # what each column counts; None if each holds annotators' labels
+
+    def counts(self, table: TextTable, labeller: Labeller) -> dict[str, NDArray[np.float64]]:
+        """For each class. A row that nobody voted on has zeros."""
+        counts = {label: np.zeros(len(table)) for label in labeller.classes}
+        if self.classes is None:
+            for column in self.names:
+                rows, labels = _annotations(table, column, labeller)
+                for label, total in counts.items():
+                    total += np.bincount(rows[labels == label], minlength=len(table))
+            return counts
+        meant = [labeller.class_of(name) for name in self.classes]
+        if set(meant) != set(counts):
+            raise DataError(
+                f"{table.source}: the votes are for {listing(self.classes)}, but the set has "
+                f"{listing(labeller.classes)}. Name a column for each of those."
+            )
+        for name, column in zip(meant, self.names, strict=True):
+            counts[str(name)] += _numbers(table, column)
+        return counts
+
+
+def found(table: TextTable, spec: DataSpec) -> VoteColumns | None:
+    """None for a file that has none of the columns, as a training split may."""
+    if not any(columns.named(table, name) for name in spec.vote_columns):
+        return None
+    names = [columns.required(table, name, " for the votes") for name in spec.vote_columns]
+    if len(set(names)) < len(names):
+        raise DataError(f"{table.source}: a column of votes is named twice. Name each once.")
+    return VoteColumns(names, list(spec.votes) if isinstance(spec.votes, dict) else None)
+
+
+def _annotations(
+    table: TextTable, column: str, labeller: Labeller
+) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
+    """Each vote's row and class. A cell holds one label, a list of them, or nothing."""
+    cells = [nested.parsed(cell) for cell in table.values(column)]
+    lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    rows = np.repeat(np.arange(len(table)), [len(votes) for votes in lists])
+    texts = pa.chunked_array([[cell_text(vote) for votes in lists for vote in votes]], TEXT)
+    try:
+        labels = labeller.names(replace(table.take(rows), columns={column: texts}), column)
+    except DataError as error:
+        raise DataError(f'{error}\n  That is in the votes of "{column}". {_HOW}') from None
+    return rows, np.array(labels.to_pylist(), dtype=object)
+
+
+def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
+    """Shares do as well as counts. An empty cell is no vote."""
+    texts = pd.Series(further_columns.with_decimal_points(table.columns[column]).to_pylist())
+    numbers = pd.to_numeric(texts.replace("", "0"), errors="coerce").to_numpy(np.float64)
+    if (wrong := ~np.isfinite(numbers) | (numbers < 0)).any():
+        row = int(wrong.argmax())
+        raise DataError(
+            f'{table.place(row)}: {excerpt(texts[row])} in "{column}" is not a number of votes. '
+            + _HOW
+        )
+    return numbers
