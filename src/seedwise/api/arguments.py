@@ -42,6 +42,10 @@ def choice(option: str, given: str, known: Sequence[Word]) -> Word:
     )
 
 
+def long(given: str | None) -> str | None:
+    return None if given is None else choice("long", given, ("windows", "truncate"))
+
+
 def fraction(option: str, given: float, zero: bool) -> float:
     if isinstance(given, Real) and math.isfinite(given) and 0 <= given < 1 and (zero or given):
         return float(given)

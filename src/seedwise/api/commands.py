@@ -26,6 +26,7 @@ class Question(StrEnum):
     OTHER_DATA = "Does it hold on other data?"
     SENTENCES = "Which sentences break it?"
     MORE = "What do more seeds or trials buy?"
+    CONFIDENCE = "Can I trust its confidence?"
     PAPER = "What goes in the paper?"
     MODELS = "How do I bring in models, or use mine?"
 

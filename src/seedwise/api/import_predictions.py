@@ -20,14 +20,16 @@ from seedwise.data.library import Library
 from seedwise.data.local_copies import data_spec
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
-from seedwise.importer.check import read_runs
+from seedwise.importer import blanks
+from seedwise.importer.check import Imported, read_runs, without_blanks
 from seedwise.importer.labels import LabelDecoder, Labels
-from seedwise.importer.naming import Levels, named
+from seedwise.importer.naming import Levels, by_column, named
 from seedwise.importer.save import Target, store_runs
 from seedwise.labels import nli_name
 from seedwise.spec.validate import name_problem
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog
+from seedwise.tables.find_caveats import of_blanks
 from seedwise.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -40,7 +42,7 @@ def import_predictions(
     directory: str | Path,
     files: Any,
     *,
-    model: str,
+    model: str | None = None,
     on: Any,
     train: str | None = None,
     labels: Labels = None,
@@ -52,6 +54,7 @@ def import_predictions(
     fixed: bool = False,
     nested: Levels = None,
     crossed: Levels = None,
+    blank: str | None = None,
 ) -> Table:
     """`Study.import_predictions` into `directory`, which is made if there is none.
 
@@ -62,7 +65,11 @@ def import_predictions(
         raise SpecError(
             f"{folder.path} is a file. Give the study folder first, and then the files."
         )
-    if problem := name_problem(model):
+    if model is None and not columns:
+        raise SpecError(
+            "Name the model with --model; or a column for each model with --column A,B."
+        )
+    if model is not None and (problem := name_problem(model)):
         raise SpecError(f'--model "{model}": {problem}')
     folder.require_inside()
     catalog, library = folder.catalog_or_empty(), Library()
@@ -71,6 +78,7 @@ def import_predictions(
     train_file = None if train is None else _file_hash(str(train), library)
     train = None if train is None else _training_name(str(train), catalog, library)
     decoder = LabelDecoder(pairs, labels, data_spec(options, "options").label_map or {}, positive)
+    rule = blanks.rule_of(blank, decoder)
     try:
         runs = read_runs(
             sources,
@@ -79,37 +87,53 @@ def import_predictions(
             model=model,
             train=train,
             columns=[columns] if isinstance(columns, str) else columns or (),
+            blank=rule,
         )
     except DataError as error:
         if not pairs.notes:
             raise
         # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
         raise DataError("\n  ".join([str(error), *pairs.notes])) from None
-    runs = named(runs, None if seeds is None else _seeds(seeds), fixed, nested, crossed)
-    if train is None:
-        earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
-        said = {run.train for run in runs} - {None} or earlier
-        if len(said) > 1 and None not in said:
-            raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
-        train = said.pop() if len(said) == 1 else None
-    target = Target(model, train, _held_out(train, pairs, catalog, library), train_file, fixed)
-    statuses = store_runs(folder, runs, pairs, target, replace)
+    if rule is blanks.DROP:
+        pairs, runs = without_blanks(pairs, runs)
+    batches, numbers = {}, None if seeds is None else _seeds(seeds)
+    for name, own in ({model: runs} if model else by_column(runs)).items():
+        source = train or _trained_on(name, own, catalog)
+        held_out = _held_out(source, pairs, catalog, library)
+        target = Target(name, source, held_out, train_file, fixed)
+        batches[target] = named(own, numbers, fixed, nested, crossed)
+    statuses = store_runs(folder, batches, pairs, replace)
 
+    runs = [run for own in batches.values() for run in own]
     rows = [
-        (model, train, pairs.on, run.seed, run.source, run.joined_by, run.accuracy, status)
-        for run, status in zip(runs, statuses, strict=True)
+        (to.model, to.train, pairs.on, run.seed, run.source, run.joined_by, run.accuracy, status)
+        for to, own in batches.items()
+        for run, status in zip(own, statuses[to], strict=True)
     ]
     frame = pd.DataFrame(rows, columns=_FIELDS).astype({"seed": "Int64", "accuracy": float})
     if factor := runs[0].factor:
         frame.insert(3, "factor", factor.name)
         frame.insert(4, "level", [run.factor and run.factor.level for run in runs])
     table = Table(frame, [*pairs.notes])
-    if frame["seed"].isna().any() and not (fixed or factor):
+    for to, own in batches.items():
+        table.caveats += of_blanks(to.model, pairs.on, [run.predictions.facts for run in own])
+    if model is None and not fixed:
+        table.caveats.append("If each column is one artefact with no seed to vary, add --fixed.")
+    elif frame["seed"].isna().any() and not (fixed or factor):
         table.caveats.append(
             "A run without a seed is not linked to its results on other sets. To link it, import "
             "it again with --seeds."
         )
     return table
+
+
+def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
+    """As the files say, or as the model's earlier imports do."""
+    earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
+    said = {run.train for run in runs} - {None} or earlier
+    if len(said) > 1 and None not in said:
+        raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
+    return said.pop() if len(said) == 1 else None
 
 
 def _sources(files: Any, pairs: PairSet) -> list[Any]:

@@ -55,6 +55,7 @@ class Study:
         cluster: Treat rows that share a value in this column as one draw. By default the set's
             group column; `row` for none.
         old: Also list earlier recipes of edited models, each apart.
+        per_seed: One row for each run.
 
     >>> new = seedwise.Study("new")  # no folder yet: `evaluate` or `import_predictions` makes it
     """
@@ -126,9 +127,6 @@ class Study:
         per_seed: bool = False, old: bool = False,
     ) -> "Table":  # fmt: skip
         """The score over seeds, with a 95% interval that allows for seeds and examples.
-
-        Args:
-            per_seed: One row for each run.
 
         >>> study.scores(on="challenge", by="label")
         """
@@ -414,6 +412,65 @@ class Study:
         query = self._query(None, model, train, metric=None)
         return trials.expected_best(query) if expected_best else trials.trials(query)
 
+    @command(Question.CONFIDENCE)
+    def calibration(
+        self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
+        cluster: str | None = None, choose_on: str | None = None, per_seed: bool = False,
+        figure: File = None,
+    ) -> "Table":  # fmt: skip
+        """Calibration error, a temperature, and the distance to any human votes.
+
+        Args:
+            choose_on: Fit the temperature on this set, or by `folds`, and not on validation rows.
+            figure: Also draw the reliability figure, into a PDF, SVG or PNG file.
+
+        >>> study.calibration(model="bert")
+        """
+        from seedwise.tables.calibration import calibration
+
+        query = self._query(on, model, train, by, cluster=cluster)
+        table = calibration(query, choose_on, per_seed)
+        if figure is not None:
+            from seedwise.report.sections.confidence import save_figure
+
+            save_figure(self._folder, table, None, fspath(figure))
+        return table
+
+    @command(Question.CONFIDENCE)
+    def threshold(
+        self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
+        positive: str | None = None, recall: float | None = None, precision: float | None = None,
+        coverage: float | None = None, calibrate: bool = False, choose_on: str | None = None,
+        cluster: str | None = None, per_seed: bool = False, figure: File = None,
+    ) -> "Table":  # fmt: skip
+        """The threshold for a required recall, precision or coverage, judged on other rows.
+
+        Args:
+            positive: The class to flag, for `recall` or `precision`.
+            recall: Flag at least this share of the positive rows, such as 0.9.
+            precision: At least this share of the flagged rows is positive.
+            coverage: Answer this share of the rows, and abstain on the least confident.
+            calibrate: Apply a temperature first, fitted on the same rows.
+            choose_on: Choose on this set, or by `folds`. Unset, on a validation split if any.
+            figure: Also draw precision against recall, or errors against coverage, into a PDF,
+                SVG or PNG file.
+
+        >>> study.threshold(model="bert", positive="entailment", recall=0.9)
+        """
+        from seedwise.api.tuning import ONE_GOAL, tuning_of
+        from seedwise.tables.threshold import threshold
+
+        query = self._query(on, model, train, by, cluster=cluster)
+        tuning = tuning_of(query.view, calibrate, positive, recall, precision, coverage)
+        if tuning.goal is None:
+            raise SpecError(f"{ONE_GOAL}, as in --positive LABEL --recall 0.9.")
+        table = threshold(query, tuning, choose_on, per_seed)
+        if figure is not None:
+            from seedwise.report.sections.confidence import save_figure
+
+            save_figure(self._folder, table, tuning.goal, fspath(figure))
+        return table
+
     @command(Question.PAPER)
     def table(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
@@ -498,11 +555,11 @@ class Study:
         return {each.name: each for each in build(self._folder, vectors, examples=False).figures}
 
     def import_predictions(
-        self, files: Any, *, model: str, on: Any, train: str | None = None, labels: "Labels" = None,
-        seeds: Iterable[int] | None = None, columns: Sequence[str] | None = None,
-        replace: bool = False, options: Mapping[str, Any] | None = None,
-        positive: str | None = None, fixed: bool = False, nested: "Levels" = None,
-        crossed: "Levels" = None,
+        self, files: Any, *, model: str | None = None, on: Any, train: str | None = None,
+        labels: "Labels" = None, seeds: Iterable[int] | None = None,
+        columns: Sequence[str] | None = None, replace: bool = False,
+        options: Mapping[str, Any] | None = None, positive: str | None = None, fixed: bool = False,
+        nested: "Levels" = None, crossed: "Levels" = None, blank: str | None = None,
     ) -> "pd.DataFrame":  # fmt: skip
         """Add predictions as runs of `model`, and return a row for each run.
 
@@ -511,7 +568,7 @@ class Study:
 
         Args:
             files: A path, frame or array, or a list of them: a run each, or one per column.
-            model: The name that the runs get.
+            model: The name that the runs get. Unset, each named column is a model of that name.
             on: The set that was predicted.
             train: What the model was trained on.
             labels: What 0, 1, 2 mean; or a mapping from the files' numbers or words to labels.
@@ -525,6 +582,8 @@ class Study:
             nested: What groups of these runs share, and each run's level of it or one for all:
                 `{"pretraining": [0, 0, 1, 1]}`.
             crossed: The same, where a seed means the same at every level: `{"prompt": "short"}`.
+            blank: What an empty cell means: the label that it counts as, or `drop` to leave its
+                row unscored for all. Unset, it is refused.
 
         >>> study.import_predictions("guesses.txt", model="t5", on="pairs:test", seeds=[1])
         """
@@ -533,7 +592,7 @@ class Study:
         return import_predictions(
             self.path, files, model=model, on=on, train=train, labels=labels, seeds=seeds,
             columns=columns, replace=replace, options=options, positive=positive, fixed=fixed,
-            nested=nested, crossed=crossed,
+            nested=nested, crossed=crossed, blank=blank,
         )  # fmt: skip
 
     @returns_frame
@@ -542,7 +601,7 @@ class Study:
         checkpoint: File = None, labels: Sequence[str] | None = None,
         max_length: int | None = None, revision: str | None = None,
         options: Mapping[str, Any] | None = None, device: str = "auto", engine: str = "auto",
-        progress: bool = True,
+        progress: bool = True, long: str | None = None,
     ) -> "Table":  # fmt: skip
         """Score the study's models, or a published `checkpoint`, on one more set.
 
@@ -557,20 +616,24 @@ class Study:
             revision: The checkpoint's Hub branch, tag or commit.
             device: auto, cpu, cuda or mps.
             engine: auto, or plain for transformers' own modules.
+            long: `windows` scores a premise that is too long in overlapping parts. For a model of
+                the study, the result is a model of its own, NAME-windows.
 
         >>> study.evaluate("challenge", model="bert")
         """
         from seedwise.api.sets import set_for
-        from seedwise.operations import evaluate, published_checkpoint, scoring_jobs
+        from seedwise.operations import evaluate, other_reading, published_checkpoint, scoring_jobs
         from seedwise.spec.study import ComputeSpec
         from seedwise.tables import scoring_checks, select
         from seedwise.tables.table import Table
 
         folder, compute = self._folder, ComputeSpec.of_flags(device, engine)
         folder.require_inside(working=True)
+        long = arguments.long(long)
         if checkpoint is not None:
             source, name = fspath(checkpoint), model or Path(checkpoint).name
-            runs = [published_checkpoint.as_run(source, revision, name, train, labels, max_length)]
+            described = source, revision, name, train, labels, max_length, long
+            runs = [published_checkpoint.as_run(*described)]
         elif labels is not None or max_length is not None:
             raise SpecError(
                 "--labels and --max-length describe a --checkpoint. For a set whose labels "
@@ -583,7 +646,11 @@ class Study:
             runs = scoring_jobs.usable(folder, entries)
         pairs = set_for(on, options, folder)
         able = evaluate.able_to_answer(runs, pairs)
-        self.problems = evaluate.evaluate(folder, able, pairs, compute, progress)
+        if long and checkpoint is None:
+            able = other_reading.as_models(folder, able, long)
+        if pairs.is_single and any(entry.windows for entry, _ in able):
+            raise SpecError(f"--long windows is for pairs, and {pairs.on} has single texts.")
+        self.problems = evaluate.evaluate(folder, able, [pairs], compute, progress)
         self._warn_of_problems()
         scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
         if scored and not pairs.labelled:
@@ -598,11 +665,14 @@ class Study:
     def predict(
         self, pairs: Any, *, model: str | None = None, train: str | None = None,
         seed: int | None = None, options: Mapping[str, Any] | None = None, device: str = "auto",
-        engine: str = "auto",
+        engine: str = "auto", long: str | None = None, calibrate: bool = False,
+        positive: str | None = None, recall: float | None = None, precision: float | None = None,
+        coverage: float | None = None, choose_on: str | None = None,
     ) -> "Table":  # fmt: skip
         """Label new pairs with one seed, or with the mean of all seeds' probabilities.
 
-        `pairs` is a file, a set's name, a frame, a `(premise, hypothesis)` tuple or a list of them.
+        `pairs` is a file, a set's name, a frame, a `(premise, hypothesis)` tuple or a list of them;
+        or a list of single texts. The arguments from `calibrate` on are those of `threshold`.
         `agreement` is the share of seeds whose own answer is `prediction`, and `p_sd` is the
         standard deviation over seeds of its probability. Pairs with labels keep them, as `label`.
         Nothing is stored.
@@ -613,45 +683,57 @@ class Study:
             seed: Use this seed alone.
             device: auto, cpu, cuda or mps.
             engine: auto, or plain for transformers' own modules.
+            long: `windows` scores a premise that is too long in overlapping parts, and shows the
+                one that decides.
 
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
-        from seedwise.api.sets import new_pairs
-        from seedwise.operations import evaluate, predict, scoring_jobs
+        from seedwise.api.predict import predict
+        from seedwise.api.tuning import require_use, tuning_of
         from seedwise.spec.study import ComputeSpec
-        from seedwise.tables.predict import prediction_table
-        from seedwise.tables.select import one_condition
 
         query, compute = self._query(None, model, train), ComputeSpec.of_flags(device, engine)
-        runs = scoring_jobs.usable(self._folder, one_condition(query, seed))
-        data = new_pairs(pairs, options)
-        evaluate.require_kind(runs, data)
-        found, unknown = predict.probabilities(self._folder, runs, data, compute)
-        return prediction_table(query.view, runs[0], data, found, unknown)
+        tuning = tuning_of(query.view, calibrate, positive, recall, precision, coverage)
+        require_use(tuning, choose_on)
+        long = arguments.long(long)
+        return predict(query, pairs, options, seed, compute, long, tuning, choose_on)
 
     def export(
         self, out: str | Path, *, model: str | None = None, train: str | None = None,
-        seed: int | None = None,
+        seed: int | None = None, as_: str = "transformers", on: Names = None,
+        calibrate: bool = False, positive: str | None = None, recall: float | None = None,
+        precision: float | None = None, coverage: float | None = None, choose_on: str | None = None,
     ) -> Path:  # fmt: skip
-        """Write the seed that is best on validation, or `seed`, as a Hugging Face folder.
+        """Write the seed that is best on validation, or `seed`, as a folder to ship.
+
+        The arguments from `calibrate` on are those of `threshold`. The temperature goes into the
+        weights, and the threshold into `decision.json`.
 
         Args:
             model: The model, if the study has several.
             train: Its training set, if it has several.
             seed: Use this seed alone.
+            as_: `transformers`, `onnx` or `onnx-int8`. An ONNX file is also scored, kept as the
+                model NAME-onnx or NAME-onnx-int8, and compared with its source in its README.
+            on: Score an ONNX file only on these of its source's sets.
 
         >>> study.export("shipped", model="bert")
         """
-        from seedwise.operations import export
-        from seedwise.report.model_card import model_card
-        from seedwise.tables.select import one_condition
+        self._export(
+            out, model=model, train=train, seed=seed, as_=as_, on=on, calibrate=calibrate,
+            positive=positive, recall=recall, precision=precision, coverage=coverage,
+            choose_on=choose_on,
+        )  # fmt: skip
+        return Path(out).expanduser()
 
-        entries = one_condition(self._query(None, model, train), seed)
-        choice = export.choose(self._folder, entries, seed is None)
-        scores = table_of(Study.scores)(self, model=choice.entry.model, train=choice.entry.train)
-        card = model_card(choice.entry, choice.record, choice.reason, scores)
-        path = export.write(self._folder, choice, Path(out), card)
-        for warning in scores.warnings:
-            logger.warning(warning)
-        logger.info(f"Exported {choice.entry.model} to {path}. {choice.reason}")
-        return path
+    def _export(
+        self, out: str | Path, *, model: str | None, train: str | None, seed: int | None, as_: str,
+        on: Names, choose_on: str | None, **asked: Any,
+    ) -> "Table | None":  # fmt: skip
+        """For ONNX, returns the comparison that the command prints."""
+        from seedwise.api.export import KINDS, ship
+        from seedwise.api.tuning import require_use, tuning_of
+
+        query, kind = self._query(on, model, train), arguments.choice("as", as_, KINDS)
+        require_use(tuning := tuning_of(query.view, **asked), choose_on)
+        return ship(query, Path(out).expanduser(), seed, kind, tuning, choose_on)

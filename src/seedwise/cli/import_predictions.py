@@ -34,7 +34,10 @@ def import_command(
     ] = None,
     column: Annotated[
         str | None,
-        typer.Option(metavar="NAME,NAME", help="The columns of predictions or scores."),
+        typer.Option(
+            metavar="NAME,NAME",
+            help="The columns of predictions or scores. Without --model, a model each.",
+        ),
     ] = None,
     nested: Annotated[
         str | None,

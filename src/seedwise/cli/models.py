@@ -40,28 +40,32 @@ def evaluate(
 
 
 @reads_a_set
-@passes_to(Study.predict, but=["pairs"])
+@passes_to(Study.predict, but=["pairs"], shared=Study.threshold)
 def predict(
     options: Options,
     directory: Directory,
-    file: Annotated[str | None, typer.Argument(help="Pairs to label; or one by flags.")] = None,
+    file: Annotated[str | None, typer.Argument(help="Rows to label; or one by flags.")] = None,
     premise: Annotated[str | None, typer.Option(metavar="TEXT", help="One pair's first.")] = None,
     hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="Its second.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="TEXT", help="One single text.")] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
     """Label new pairs with all seeds averaged, showing how far the seeds disagree."""
-    texts = tuple(text for text in (premise, hypothesis) if text is not None)
-    if len(texts) != (2 if file is None else 0):
-        raise SpecError("Give either a FILE, or both --premise and --hypothesis.")
-    emit(table_of(Study.predict)(Study(directory), file or texts, options=options, **flags), format)
+    pair = tuple(each for each in (premise, hypothesis) if each is not None)
+    given = [each for each in (file, pair, None if text is None else [text]) if each]
+    if len(given) != 1 or len(pair) == 1:
+        raise SpecError("Give either a FILE, or both --premise and --hypothesis, or --text.")
+    emit(table_of(Study.predict)(Study(directory), given[0], options=options, **flags), format)
 
 
-@passes_to(Study.export)
+@passes_to(Study.export, shared=Study.threshold)
 def export(
     directory: Directory,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="The new folder to write.")],
+    format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Write the seed that is best on validation as a Hugging Face folder, ready to ship."""
-    Study(directory).export(out, **flags)
+    """Write the seed that is best on validation for transformers or as ONNX, ready to ship."""
+    if comparison := Study(directory)._export(out, **flags):
+        emit(comparison, format)

@@ -22,13 +22,14 @@ _TYPES = {
     **{File: str | None, str | Path | None: Path | None},
 }
 _PLACEHOLDERS: dict[object, str] = {  # by an argument's name, or else by its type
-    **dict.fromkeys(["on", "train", "against"], "SET"),
+    **dict.fromkeys(["on", "train", "against", "choose_on"], "SET"),
     **dict.fromkeys([int, int | None, list[int] | None], "N"),
     **dict.fromkeys([float, float | None], "X"),
     **{
         "by": "COLUMN,...",
         "cluster": "COLUMN",
         "baseline": "MODEL",
+        "figure": "PATH",
         "positive": "LABEL",
         Path | None: "PATH",
     },
@@ -65,6 +66,7 @@ def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Param
         placeholder = _PLACEHOLDERS.get(name) or _PLACEHOLDERS.get(kind, "NAME")
         # Unnamed, a switch gets a --no- form too.
         names = [f"--{name.replace('_', '-')}"] if argument.default is False else []
+        names = [f"--{name[:-1]}"] if name.endswith("_") else names  # a keyword of Python
         flag = typer.Option(*names, metavar=placeholder, help=help)
         if argument.default is Parameter.empty and argument.kind is not Parameter.KEYWORD_ONLY:
             flag = typer.Argument(metavar=name.upper(), help=help)
@@ -72,13 +74,18 @@ def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Param
     return flags
 
 
-def passes_to(verb: Callable[..., Any], but: Iterable[str] = ()) -> Callable[[Command], Command]:
+def passes_to(
+    verb: Callable[..., Any], but: Iterable[str] = (), shared: object = None
+) -> Callable[[Command], Command]:
     """Gives a command the verb's flags as its `**flags`, `but` for these and those it declares."""
 
     def add(command: Command) -> Command:
         *own, _ = signature(command).parameters.values()
         taken = {*but, *(flag.name for flag in own)}
-        flags = [*own, *(flag for name, flag in flags_of(verb).items() if name not in taken)]
+        flags = [
+            *own,
+            *(flag for name, flag in flags_of(verb, shared).items() if name not in taken),
+        ]
         return with_flags(command, flags)
 
     return add

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from seedwise.data.formats.read import is_path
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.label_column import in_order
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError
-from seedwise.importer import doubts
+from seedwise.importer import blanks, doubts
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.columns import blocks_of
@@ -22,8 +23,10 @@ from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.read import read_tables
 from seedwise.importer.seeds import seeds_of_paths
 from seedwise.labels import ENTAILMENT, is_nli
-from seedwise.store.records import EvaluationFacts, Factor
+from seedwise.metrics import ACCURACY
+from seedwise.store.records import Blanks, EvaluationFacts, Factor
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
+from seedwise.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class Imported:
     predictions: Predictions
     accuracy: float | None
     factor: Factor | None = None
+    column: str | None = None  # if it has only one
 
     @property
     def name(self) -> str:
@@ -50,9 +54,10 @@ def read_runs(
     pairs: PairSet,
     decoder: LabelDecoder,
     *,
-    model: str,
+    model: str | None,
     train: str | None,
     columns: Sequence[str],
+    blank: blanks.BlankRule = None,
 ) -> list[Imported]:
     aligner = Aligner(pairs, decoder)
     readings: dict[str, dict[str, None]] = {}  # the files that were read in each way
@@ -64,7 +69,7 @@ def read_runs(
                 said = f"{f', as {table.kind}' if table.kind else ''}: {alignment.block.reading()}"
                 readings.setdefault(said, {})[table.source] = None
                 yield from (
-                    _read(each, alignment, decoder, aligner) for each in alignment.block.runs
+                    _read(each, alignment, decoder, aligner, blank) for each in alignment.block.runs
                 )
         except DataError as error:
             if table.kind:
@@ -96,16 +101,25 @@ def read_runs(
 
 
 def _read(
-    answers: AnswerColumns, alignment: Alignment, decoder: LabelDecoder, aligner: Aligner
+    answers: AnswerColumns,
+    alignment: Alignment,
+    decoder: LabelDecoder,
+    aligner: Aligner,
+    blank: blanks.BlankRule,
 ) -> ReadRun:
     table = alignment.block.table
     decoded = decoder.decode(table, answers.column, answers.scores)
     column = f' in column "{answers.part}"' if len(alignment.block.runs) > 1 else ""
     needed = aligner.gold[alignment.rows] >= 0 if aligner.pairs.labelled else True
-    if (missing := (decoded.codes < 0) & needed).any():
-        raise DataError(f"{table.place(int(missing.argmax()))}: no prediction{column}.")
+    missing, counted = (decoded.codes < 0) & needed, None
+    if missing.any() and (blank is None or (decoded.codes < 0).all()):
+        cure = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.HOW}"
+        raise DataError(f"{table.place(int(missing.argmax()))}: no prediction{column}.{cure}")
+    if missing.any() and isinstance(blank, str):
+        decoded = blanks.filled(decoded, missing, blank)
+        counted = Blanks(rows=int(missing.sum()), label=blank)
     source = table.source + (f" ({answers.part})" if answers.part else "")
-    run = ReadRun(source, answers.seed, answers, alignment, decoded)
+    run = ReadRun(source, answers.seed, answers, alignment, decoded, counted)
     doubts.refuse_gold(run, aligner)
     return run
 
@@ -135,8 +149,28 @@ def _finished(run: ReadRun, classes: tuple[str, ...], aligner: Aligner) -> Impor
         spread = np.array(decoded.scored)[:, None] == np.array(classes)  # [scored, classes]
         probabilities = np.full((size, len(classes)), np.nan, dtype=np.float32)
         probabilities[rows] = decoded.probabilities @ spread
-    facts = EvaluationFacts(labels=list(classes), source=Path(run.source).name)
+    facts = EvaluationFacts(labels=list(classes), source=Path(run.source).name, blanks=run.blanks)
     right = run.accuracy(aligner) if aligner.pairs.labelled else None
     predictions = Predictions(codes, probabilities, facts)
     train = run.alignment.block.train
-    return Imported(run.source, run.seed, train, run.alignment.by, predictions, right)
+    column = run.answers.names[0] if len(run.answers.names) == 1 else None
+    return Imported(run.source, run.seed, train, run.alignment.by, predictions, right, None, column)
+
+
+def without_blanks(pairs: PairSet, runs: Sequence[Imported]) -> tuple[PairSet, list[Imported]]:
+    """A row that any run left blank loses its label, so that all are scored on the same rows."""
+    is_blank = np.any([run.predictions.codes == NO_PREDICTION for run in runs], axis=0)
+    if not (dropped := int((is_blank & pairs.rows["label"].notna()).sum())):
+        return pairs, list(runs)
+    if dropped == pairs.labelled:
+        raise DataError("Every row is blank for some run, so --blank drop would leave none.")
+    note = f"{pairs.on} leaves out {count(dropped, pairs.unit)} for which a prediction was blank."
+    rows = pairs.rows.assign(label=pairs.rows["label"].mask(is_blank))
+    kept = replace(pairs, rows=rows, notes=(*pairs.notes, note))
+    gold = pd.Index(kept.labels).get_indexer(rows["label"])
+
+    def accuracy(found: Predictions) -> float:
+        outputs = found.codes[gold >= 0], None, found.facts.labels, gold[gold >= 0], kept.labels
+        return ACCURACY.of_outputs(*outputs)
+
+    return kept, [replace(run, accuracy=accuracy(run.predictions)) for run in runs]

@@ -80,7 +80,7 @@ def blocks_of(
     table: TextTable,
     decoder: LabelDecoder,
     on: str,
-    model: str,
+    model: str | None,
     train: str | None,
     named: Sequence[str],
 ) -> list[AnswerBlock]:

@@ -16,6 +16,7 @@ from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.ids import is_numbers
 from seedwise.importer.labels import Decoded, LabelDecoder
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
+from seedwise.store.records import Blanks
 from seedwise.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class ReadRun:
     answers: AnswerColumns
     alignment: Alignment
     decoded: Decoded
+    blanks: Blanks | None = None
 
     @property
     def names(self) -> list[str]:

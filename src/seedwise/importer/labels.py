@@ -89,6 +89,10 @@ class LabelDecoder:
             name = self.given.get(label_key(positive), positive)
             self.positive = self._class(name, nli, "--positive")
 
+    def named_class(self, name: str, flag: str) -> str:
+        """One that the set or --labels has."""
+        return self._class(self.given.get(label_key(name), name), True, flag)
+
     def is_class(self, key: str) -> bool:
         """Whether a `label_key` is a class's own name, and not a letter or number for it."""
         is_own = key in self._words and label_key(self._words[key]) == key

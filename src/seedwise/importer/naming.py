@@ -6,6 +6,7 @@ from typing import Any
 
 from seedwise.errors import SpecError
 from seedwise.importer.check import Imported
+from seedwise.spec.validate import name_problem
 from seedwise.store.records import Factor
 from seedwise.wording import count
 
@@ -46,6 +47,23 @@ def named(
                 "are different models, import them one model at a time; if not, give --seeds."
             )
     return runs
+
+
+def by_column(runs: Sequence[Imported]) -> dict[str, list[Imported]]:
+    """Each column's runs. A number in such a name is a model's version, and no seed."""
+    models: dict[str, list[Imported]] = {}
+    for run in runs:
+        if run.column is None:
+            raise SpecError(
+                f"{run.source}: the columns are one run's scores. Name it with --model; or if each "
+                "is a model's own score, give --positive."
+            )
+        if problem := name_problem(run.column):
+            raise SpecError(f'Column "{run.column}": {problem}')
+        models.setdefault(run.column, []).append(run)
+    return {
+        name: [replace(own[0], seed=None)] if len(own) == 1 else own for name, own in models.items()
+    }
 
 
 def _factors(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Factor]:

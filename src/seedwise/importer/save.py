@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -36,33 +36,34 @@ class Target:
 
 
 def store_runs(
-    folder: Folder, runs: Sequence[Imported], pairs: PairSet, target: Target, replace: bool
-) -> list[Status]:
+    folder: Folder, batches: Mapping[Target, Sequence[Imported]], pairs: PairSet, replace: bool
+) -> dict[Target, list[Status]]:
     with folder.editing() as catalog:
-        mine = _entries(catalog, target)
-        _require_alike(mine, runs, target)
-        plan = _ImportPlan(folder, mine, pairs, target)
-        places = [plan.place(run, replace) for run in runs]
-        if plan.has_copies() and len(pairs.rows) >= 100:
-            log.warning(
-                "Some runs of %s give the very same answers on %s. If one was imported twice, "
-                "intervals will be too narrow.",
-                target.model,
-                pairs.on,
-            )
+        places, superseded = {}, set()
+        for target, runs in batches.items():
+            _require_alike(mine := _entries(catalog, target), runs, target)
+            plan = _ImportPlan(folder, mine, pairs, target)
+            places[target] = [plan.place(run, replace) for run in runs]
+            superseded |= plan.superseded
+            if plan.has_copies() and len(pairs.rows) >= 100:
+                log.warning(
+                    f"Some runs of {target.model} give the very same answers on {pairs.on}. If one "
+                    "was imported twice, intervals will be too narrow."
+                )
         _add_set(folder, catalog, pairs)
-        listed = {entry.run for entry in mine}
-        for run, (name, status) in zip(runs, places, strict=True):
-            if status != "unchanged":
-                folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
-            if status != "unchanged" or not _is_committed(folder, name):
-                folder.run(name).commit(_record(run))
-            if name not in listed:
-                catalog.entries.append(_entry(name, run, target))
-        catalog.entries = [entry for entry in catalog.entries if entry.run not in plan.superseded]
-        for entry in mine:
-            entry.held_out = target.held_out or entry.held_out
-    return [status for _, status in places]
+        for target, runs in batches.items():
+            mine = _entries(catalog, target)
+            for run, (name, status) in zip(runs, places[target], strict=True):
+                if status != "unchanged":
+                    folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
+                if status != "unchanged" or not _is_committed(folder, name):
+                    folder.run(name).commit(_record(run))
+                if all(entry.run != name for entry in mine):
+                    catalog.entries.append(_entry(name, run, target))
+            for entry in mine:
+                entry.held_out = target.held_out or entry.held_out
+        catalog.entries = [entry for entry in catalog.entries if entry.run not in superseded]
+    return {target: [status for _, status in own] for target, own in places.items()}
 
 
 def _entries(catalog: Catalog, target: Target) -> list[Entry]:

@@ -59,6 +59,7 @@ class Job(BaseModel):
     prompted: RunRecord | None = None  # a prompted run's record, to commit with its first set
     published: bool = False  # score `start` itself, with its outputs in the order of `labels`
     evaluate: list[PreparedSet] = []
+    onnx: str | None = None  # the precision of `start`, if that is an exported file
     plain: bool = False  # it was trained on the plain path, and is scored there too
     model_type: str | None = None  # a transformer's, from its configuration
     keep_weights: bool = True
@@ -68,6 +69,9 @@ class Job(BaseModel):
 
     def under(self, compute: ComputeSpec) -> ComputeSpec:
         return compute.model_copy(update={"engine": "plain"}) if self.plain else compute
+
+    def device(self, offered: str) -> str:
+        return "cpu" if self.onnx else offered
 
     @property
     def checked_as(self) -> str:

@@ -25,6 +25,14 @@ def _binned(answers: Answers) -> Iterator[tuple[Codes, Floats, Floats]]:
         yield tops.clip(1, _BINS).astype(np.intp) - 1, confidence, right - confidence
 
 
+def reliability(answers: Answers) -> tuple[Floats, Floats, Codes]:
+    """For each bin, over all runs: the mean confidence, the accuracy and the number of answers."""
+    bins, confidence, gaps = map(np.concatenate, zip(*_binned(answers), strict=True))
+    sizes = np.bincount(bins)
+    sums = np.bincount(bins, confidence), np.bincount(bins, confidence + gaps)
+    return ratio(sums[0], sizes), ratio(sums[1], sizes), sizes
+
+
 class CalibrationError(Metric):
     def of_runs(self, answers: Answers) -> Floats:
         sums = [np.abs(np.bincount(bins, gaps)).sum() for bins, _, gaps in _binned(answers)]

@@ -30,6 +30,7 @@ class Blueprint:
     training: Encoded | None = None
     class_counts: NDArray[np.int64] | None = None
     outputs: list[int] | None = None  # where `labels` are in a head whose own names say nothing
+    is_onnx: bool = False  # `weights` holds an exported file
 
 
 class Network(nn.Module, ABC):

@@ -16,6 +16,10 @@ def has_own_network(recipe: Recipe, tokenizer_folder: Path) -> bool:
 
 
 def build(blueprint: Blueprint, plain: bool) -> Network:
+    if blueprint.is_onnx:
+        from seedwise.models.exported.onnx_network import OnnxNetwork  # it loads transformers
+
+        return OnnxNetwork(Path(str(blueprint.weights)))
     kind = blueprint.recipe.kind
     name = kind.plain_network if plain and kind.plain_network else kind.network
     network: Network = resolve_name(name)(blueprint)

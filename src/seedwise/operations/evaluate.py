@@ -19,7 +19,7 @@ from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import locks
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import Catalog, Entry, RunRecord
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
@@ -70,17 +70,26 @@ def _require_unseen(runs: Runs, pairs: PairSet) -> None:
 
 
 def evaluate(
-    folder: Folder, runs: Runs, pairs: PairSet, compute: ComputeSpec, shown: bool
+    folder: Folder,
+    runs: Runs,
+    sets: Sequence[PairSet],
+    compute: ComputeSpec,
+    shown: bool,
+    lists: bool = True,
 ) -> list[str]:
-    """Score the runs that lack `pairs`. Returns a sentence for each that failed."""
+    """Score the runs that lack one of `sets`. Returns a sentence for each that failed.
+
+    `lists` is false for sets that the study has already, and is to keep as they are.
+    """
     maker = ScoringJobs(folder, folder)
     if folder.exists():
         discard_damaged(folder)
-    lacking = [(e, r) for e, r in runs if pairs.fingerprint not in folder.run(e.run).evaluated()]
+    wanted = {pairs.fingerprint for pairs in sets}
+    lacking = [(e, r) for e, r in runs if wanted - folder.run(e.run).evaluated()]
     with started_early(len(lacking)) as early:
         with locks.held(folder.cache / "lock", seconds=-1):
-            jobs = {entry.run: maker.job(entry, record, [pairs]) for entry, record in lacking}
-        _enter(folder, runs, pairs)
+            jobs = {entry.run: maker.job(entry, record, sets) for entry, record in lacking}
+        _enter(folder, runs, sets if lists else ())
         if not jobs:
             return []
         with Monitor(folder, shown) as monitor, stop_on_signals(impatient=True) as stop:
@@ -91,14 +100,19 @@ def evaluate(
     return [f"{jobs[o.run].name} failed. {o.message}" for o in failed]
 
 
-def _enter(folder: Folder, runs: Runs, pairs: PairSet) -> None:
+def require_free(catalog: Catalog, model: str) -> None:
+    """Only a fixed model may take another's place."""
+    if any(entry.model == model and entry.origin != "checkpoint" for entry in catalog.entries):
+        raise SpecError(f'The study already has a "{model}". Give another --model.')
+
+
+def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
     with folder.editing() as catalog:
         for entry, record in runs:
             if entry.origin != "checkpoint":
                 continue
             namesakes = [e for e in catalog.entries if e.model == entry.model]
-            if any(e.origin != "checkpoint" for e in namesakes):
-                raise SpecError(f'The study already has a "{entry.model}". Give another --model.')
+            require_free(catalog, entry.model)
             for replaced in (e for e in namesakes if e.current and e.run != entry.run):
                 logger.warning(_replacement(entry, record, folder.run(replaced.run).record()))
             for earlier in namesakes:
@@ -108,13 +122,14 @@ def _enter(folder: Folder, runs: Runs, pairs: PairSet) -> None:
             if not any(earlier.current for earlier in namesakes):
                 catalog.entries.append(entry)
             folder.run(entry.run).commit(record)
-        folder.add_set(catalog, pairs)
+        for pairs in sets:
+            folder.add_set(catalog, pairs)
 
 
 def _replacement(entry: Entry, record: RunRecord, earlier: RunRecord | None) -> str:
     source = earlier.source if earlier else "another checkpoint"
     if source == record.source:
-        source = f"{source} with other weights, labels or max_length"
+        source = f"{source} with other weights, labels, max_length or long"
     return (
         f'"{entry.model}" was {source}, and this checkpoint replaces it in the tables. '
         "`seedwise scores --old` lists both. To compare them, give each its own --model."

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,10 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
             f"{entry.model} is not a transformer, so transformers could not open it. Label pairs "
             "with `seedwise predict` instead."
         )
+    if record.export:
+        raise SpecError(
+            f"{entry.model} is an export already. Its files are in {folder.run(entry.run).weights}."
+        )
     if entry.origin == "checkpoint":
         return Choice(entry, record, "It is a published checkpoint, not trained further.")
     if not by_validation or len(entries) == 1:
@@ -56,28 +61,40 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
     return Choice(best, records[best.run], reason)
 
 
-def write(folder: Folder, choice: Choice, out: Path, card: str) -> Path:
-    out = out.expanduser()
+def require_empty(out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise SpecError(f"{out} exists already. Give a new or empty folder with --out.")
+
+
+def fill(folder: Folder, choice: Choice, temperature: float | None, target: Path) -> None:
+    if choice.entry.origin == "checkpoint" and not choice.record.export:
+        _copy_published(folder, choice, target)
+    else:
+        for path in filter(Path.is_file, folder.run(choice.entry.run).checked_weights().iterdir()):
+            shutil.copyfile(path, target / path.name)
+    if temperature is not None:
+        from seedwise.models.exported.classifier import divide_logits  # it loads transformers
+
+        divide_logits(target, temperature)
+
+
+def write(
+    folder: Folder, choice: Choice, temperature: float | None, out: Path, texts: Mapping[str, str]
+) -> None:
+    """`texts` are further files, by name."""
+    require_empty(out)
     target = Path(os.path.realpath(out))
     # A folder that exists is filled, not replaced: a shell may stand in it, or a disk be mounted.
     whole = target / ".export" if target.exists() else target
     with files.replacing(whole) as scratch:
         scratch.mkdir()
-        if choice.entry.origin == "checkpoint":
-            _copy_published(folder, choice, scratch)
-        else:
-            for path in filter(
-                Path.is_file, folder.run(choice.entry.run).checked_weights().iterdir()
-            ):
-                shutil.copyfile(path, scratch / path.name)
-        (scratch / "README.md").write_text(card, encoding="utf-8")
+        fill(folder, choice, temperature, scratch)
+        for name, text in texts.items():
+            (scratch / name).write_text(text, encoding="utf-8")
     if whole != target:
         for path in list(whole.iterdir()):
             files.move(path, target / path.name)
         whole.rmdir()
-    return out
 
 
 def _copy_published(folder: Folder, choice: Choice, target: Path) -> None:

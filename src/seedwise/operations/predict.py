@@ -15,10 +15,12 @@ from seedwise.executors.in_process import first_working
 from seedwise.jobs.job import Job, architectures_of
 from seedwise.models import registry
 from seedwise.models.tokenize.tokenizer import Encoded
+from seedwise.models.tokenize.windows import deciding
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
+from seedwise.tables.predict import Predicted
 from seedwise.training import inference
 from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
 from seedwise.training.engine import Engine, visible_devices
@@ -29,23 +31,28 @@ logger = logging.getLogger(__name__)
 
 def probabilities(
     folder: Folder, runs: Sequence[tuple[Entry, RunRecord]], pairs: PairSet, compute: ComputeSpec
-) -> tuple[NDArray[np.float32], float | None]:
-    """[runs, pairs, labels] for runs that all read text alike, and the share of unknown tokens."""
+) -> Predicted:
+    """For runs that all read text alike."""
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
         maker = ScoringJobs(folder, Folder(scratch))
         jobs = [maker.job(entry, record, [pairs]) for entry, record in runs]
         if jobs[0].prompted:
-            return _of_prompted(folder, jobs, compute), None
+            return Predicted(_of_prompted(folder, jobs, compute))
         data = Encoded.load(jobs[0].evaluate[0].encoded)
         found = _of_jobs(folder, jobs, data, compute)
     if not np.isfinite(found).all():
         raise ModelError("The model's outputs are not finite numbers. Train it again.")
-    return found, data.unknown_words
+    labels, windows = jobs[0].labels, None
+    if len(data.windows):  # each seed has its own deciding one, and the seeds' mean is shown
+        spans = data.windows[deciding(data, found.mean(0), labels), 1:]
+        windows = np.column_stack([np.bincount(data.windows[:, 0]), spans])
+    each = [run[deciding(data, run, labels)] for run in found]
+    return Predicted(np.stack(each), data.unknown_words, windows)
 
 
 def _warn_of_cuts(pairs: int, job: Job) -> None:
     if pairs:
-        logger.warning(f"{pairs:,} pair(s) were cut to length {job.recipe.max_length}.")
+        logger.warning(f"{pairs:,} row(s) were cut to length {job.recipe.max_length}.")
 
 
 def _of_prompted(folder: Folder, jobs: list[Job], compute: ComputeSpec) -> NDArray[np.float32]:
@@ -69,7 +76,7 @@ def _of_jobs(
         for job in jobs:
             path_limit = path_limits.get(job.checked_as)
             engine = Engine.choose(
-                job.recipe, job.tokenizer_folder, job.under(compute), device, path_limit
+                job.recipe, job.tokenizer_folder, job.under(compute), job.device(device), path_limit
             )
             found.append(_scored(job, folder, data, engine))
     return np.stack(found)

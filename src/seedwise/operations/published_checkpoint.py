@@ -9,6 +9,7 @@ from seedwise import labels
 from seedwise.errors import ModelError, SpecError
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
+from seedwise.operations import other_reading
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
 from seedwise.store.folder import short_hash
@@ -25,6 +26,7 @@ def as_run(
     train: str | None,
     order: Sequence[str] | None,
     max_length: int | None,
+    long: str | None,
 ) -> tuple[Entry, RunRecord]:
     """It has no seed, and its outputs are matched to labels by name alone."""
     if problem := name_problem(model):
@@ -43,10 +45,9 @@ def as_run(
     if revision is not None:
         settings["revision"] = revision
     identity = {"checkpoint": checkpoint.fingerprint, "labels": outputs, "max_length": limit}
-    run = short_hash(identity)
-    entry = Entry(
-        model=model, train=train, seed=None, run=run, recipe=run[:8], cell=run, origin="checkpoint"
-    )
+    if long == "windows":
+        identity["long"] = long
+    entry = fixed_entry(model, train, identity, windows=long == "windows")
     record = RunRecord(
         origin="checkpoint",
         labels=outputs,
@@ -55,7 +56,13 @@ def as_run(
         identity=identity,
         parameters=checkpoint.parameters,
     )
-    return entry, record
+    return other_reading.reading((entry, record), long) if long else (entry, record)
+
+
+def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Entry:
+    run = short_hash(identity)
+    names = {"model": model, "train": train, "seed": None, "recipe": run[:8], "cell": run}
+    return Entry.model_validate(names | {"run": run, "origin": "checkpoint", "windows": windows})
 
 
 def _outputs(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from seedwise.data.pairs import PairSet
 from seedwise.errors import ModelError, SpecError, StoreError
 from seedwise.jobs.job import Job
+from seedwise.models.exported.onnx_file import OnnxCheckpoint, require_extra
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize import subwords
@@ -25,6 +26,9 @@ logger = logging.getLogger(__name__)
 
 
 def checkpoint_of(folder: Folder, entry: Entry, record: RunRecord) -> Checkpoint:
+    if record.export:
+        require_extra()
+        return OnnxCheckpoint(entry.model, folder.run(entry.run).checked_weights().resolve())
     name, revision = record.settings["pretrained"], record.settings.get("revision")
     outside.require_named(name, folder.run(entry.run).path / "run.json")
     checkpoint = checkpoints.find(name, revision, Path.cwd())
@@ -78,7 +82,7 @@ class ScoringJobs:
             if vocabulary and vocabulary.vectors:
                 outside.require_named(vocabulary.vectors, weights / "vocabulary.json")
             tokenizer = LazyTokenizer(recipe, checkpoint, vocabulary, separator)
-            self._cache.encode(tokenizer, sets)
+            self._cache.encode(tokenizer.for_scoring, sets)
             self._tokenizers[entry.cell] = tokenizer, self._cache.tokenizer_folder(tokenizer)
         tokenizer, tokenizer_folder = self._tokenizers[entry.cell]
         return Job(
@@ -89,9 +93,11 @@ class ScoringJobs:
             tokenizer_folder=tokenizer_folder,
             start=checkpoint.weights_folder if checkpoint else None,
             published=entry.origin == "checkpoint",
-            plain=any(machine.path == "plain" for machine in record.machines),
+            onnx=record.export and record.export.precision,
+            plain=bool(record.export)
+            or any(machine.path == "plain" for machine in record.machines),
             model_type=checkpoint.model_type if checkpoint else None,
-            evaluate=[self._cache.prepared(tokenizer, pairs) for pairs in sets],
+            evaluate=[self._cache.prepared(tokenizer.for_scoring, pairs) for pairs in sets],
             is_small=sizes.is_small(checkpoint),
             memory=sizes.memory(recipe, checkpoint) // 2,
         )

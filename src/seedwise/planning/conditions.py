@@ -16,7 +16,7 @@ from seedwise.jobs import user_loss
 from seedwise.jobs.job import LossFile
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.models.tokenize import subwords
+from seedwise.models.tokenize import subwords, windows
 from seedwise.planning import training_rows
 from seedwise.planning.training_rows import labelled, numbers_fingerprint, targets_of
 from seedwise.planning.validation_scores import require_scorable
@@ -118,6 +118,8 @@ class Resolver:
                 raise SpecError(
                     f"`hypothesis_only` is for pairs, and {base.name} has single texts."
                 )
+            if recipe.has_windows:
+                windows.require_support(joined.labels, joined.is_single)
             if validation is None and (recipe.chooses or is_trial):
                 raise SpecError(
                     f"early stopping and search choose on validation data, and {base.name} has "

@@ -74,7 +74,7 @@ class JobMaker:
         reads_words = recipe.kind.tokenizer == "words"
         source = [condition.settings.get(key) for key in ("pretrained", "vectors", "separator")]
         words = reads_words and [stage.fingerprint for stage in stages]
-        key = repr([tokenizing_rules(recipe), source, words])
+        key = repr([tokenizing_rules(recipe), recipe.long, source, words])
         if key not in self._tokenizers:
             with self._resolver.blaming(f"models.{condition.model}"):
                 base = self._resolver.study.base
@@ -88,11 +88,13 @@ class JobMaker:
         trained = {need.planned.condition for need in needs.values() if need.trains}
         to_encode: dict[LazyTokenizer, dict[str, PairSet]] = defaultdict(dict)
         for need in needs.values():
-            to_encode[self._tokenizer(need.planned.condition)] |= need.sets
+            to_encode[self._tokenizer(need.planned.condition).for_scoring] |= need.sets
         for condition in trained:
-            watched = filter(None, (condition.validation, *condition.tracked))
-            for pairs in (condition.rows, *(self._sample(condition, p) for p in watched)):
-                to_encode[self._tokenizer(condition)][pairs.fingerprint] = pairs
+            tokenizer = self._tokenizer(condition)
+            to_encode[tokenizer][condition.rows.fingerprint] = condition.rows
+            for watched in filter(None, (condition.validation, *condition.tracked)):
+                pairs = self._sample(condition, watched)
+                to_encode[tokenizer.for_scoring][pairs.fingerprint] = pairs
         for tokenizer, sets in to_encode.items():
             self._cache.encode(tokenizer, list(sets.values()))
 
@@ -108,7 +110,9 @@ class JobMaker:
             template, tokenizer = templates[condition]
             job = jobs[run] = template.model_copy()
             job.run, job.name, job.keep_weights = run, planned.name, need.keeps_weights
-            job.evaluate = [self._cache.prepared(tokenizer, pairs) for pairs in need.sets.values()]
+            job.evaluate = [
+                self._cache.prepared(tokenizer.for_scoring, p) for p in need.sets.values()
+            ]
             own = {"identity": condition.identity(planned.streams), "streams": planned.streams}
             job.setup = job.setup.model_copy(update=own) if job.setup and need.trains else None
             if planned.parent is not None and need.trains:
@@ -148,7 +152,10 @@ class JobMaker:
     def _setup(self, planned: PlannedRun, tokenizer: LazyTokenizer) -> TrainingSetup:
         condition, cache = planned.condition, self._cache
         validation, *tracked = (
-            pairs and cache.prepared(tokenizer, self._sample(condition, pairs), with_gold=True)
+            pairs
+            and cache.prepared(
+                tokenizer.for_scoring, self._sample(condition, pairs), with_gold=True
+            )
             for pairs in (condition.validation, *condition.tracked)
         )
         return TrainingSetup(

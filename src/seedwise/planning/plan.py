@@ -174,6 +174,7 @@ class Planner:
             chosen=condition.recipe.chooses or decided.trial is not None,
             expected=[pairs.fingerprint for pairs in distinct],
             steps=condition.steps,
+            windows=condition.recipe.has_windows,
         )
         planned = PlannedRun(condition, entry, streams, distinct, parent)
         return self._runs.setdefault(key_of(entry), planned)

@@ -13,6 +13,7 @@ from seedwise.jobs.job import PreparedSet
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.subwords import SubwordTokenizer
 from seedwise.models.tokenize.tokenizer import Tokenizer
+from seedwise.models.tokenize.windows import SpanTokenizer, WindowTokenizer
 from seedwise.models.tokenize.words import BlankTokenizer, Vocabulary, WordTokenizer
 from seedwise.planning import training_rows
 from seedwise.spec.recipe import Recipe
@@ -44,10 +45,28 @@ class LazyTokenizer:
     def loaded(self) -> Tokenizer:
         if self._recipe.kind.tokenizer == "none":
             return BlankTokenizer()
+        return self._of_texts
+
+    @cached_property
+    def for_scoring(self) -> "LazyTokenizer":
+        """Training cuts a long pair in any case: its label need not hold for each window."""
+        return _LazyWindows(self) if self._recipe.has_windows else self
+
+    @cached_property
+    def _of_texts(self) -> SpanTokenizer:
         if self._checkpoint is not None:
             return SubwordTokenizer(self._checkpoint, self._recipe, self._separator)
         assert self._vocabulary is not None
         return WordTokenizer(self._vocabulary, self._recipe)
+
+
+class _LazyWindows(LazyTokenizer):
+    def __init__(self, plain: LazyTokenizer) -> None:
+        self._plain, self.key = plain, f"{plain.key}-windows"
+
+    @cached_property
+    def loaded(self) -> Tokenizer:
+        return WindowTokenizer(self._plain._of_texts)
 
 
 def tokenizing_rules(recipe: Recipe) -> list[object]:

@@ -7,6 +7,7 @@ from seedwise.report.blocks import Finding, Report, Section
 from seedwise.report.context import Context
 from seedwise.report.sections import (
     comparisons,
+    confidence,
     curves,
     difficulty,
     examples,
@@ -34,6 +35,7 @@ _SECTIONS = (
     hans.section,
     slices.section,
     transfer.section,
+    confidence.section,
     curves.section,
     search.section,
     variance.section,

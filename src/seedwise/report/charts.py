@@ -173,9 +173,15 @@ def _stacked(values: Sequence[float], per_pixel: float, room: float) -> list[flo
 
 
 def lines(
-    title: str, series: Sequence[Line], x_axis: str, y_axis: str, *, counted: bool = False
+    title: str,
+    series: Sequence[Line],
+    x_axis: str,
+    y_axis: str,
+    *,
+    counted: bool = False,
+    diagonal: bool = False,
 ) -> Spec:
-    """`counted` is for an x of whole numbers."""
+    """`counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point."""
     values = [
         {"line": number, "x": round(x, 5), "y": round(y, 5), "colour": line.style.colour}
         for number, line in enumerate(series)
@@ -184,25 +190,32 @@ def lines(
     # A line's last point carries its model's shape, and shows a line that has only one point.
     ends = [
         {
-            "x": line.x[-1],
-            "y": line.y[-1],
+            "x": line.x[place],
+            "y": line.y[place],
             "tip": label(line.tip, _LONGEST_TIP),
             **line.style._asdict(),
         }
         for line in series
+        for place in (range(len(line.x)) if diagonal else [-1])
     ]
+    start = min(min(line.x) for line in series) // 10 * 10
+    even = [{"x": end, "y": end} for end in (min(start, 90), 100)] if diagonal else []
     last = max(line.x[-1] for line in series)
     ticks = {"tickCount": max(1, min(5, last - 1)), "format": "d"} if counted else {}
-    x = _X | {"scale": {"zero": not counted}, "axis": {"title": x_axis, "tickCount": 5, **ticks}}
+    x = _X | {
+        "scale": {"zero": not (counted or diagonal)},
+        "axis": {"title": x_axis, "tickCount": 5, **ticks},
+    }
     y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
     y["axis"] = {"title": y_axis, "tickCount": 5}
     low, high = (pick(value for line in series for value in line.y) for pick in (min, max))
-    if high - low < 1e-9:
+    if high - low < 1e-9 and not diagonal:
         y["scale"]["domain"] = [low * 0.99, high * 1.01 + 0.01]
     stroke = {"type": "line", "strokeWidth": 1.3, "opacity": 0.6 if len(series) > 3 else 1}
     point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
     detail = {"field": "line", "type": "nominal"}
     layers = [
+        *_layer(even, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
         *_layer(values, stroke, x=x, y=y, color=_COLOUR, detail=detail),
         *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]

@@ -1,34 +1,40 @@
 """The README of an exported model."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.render.formats import as_markdown, markdown_text
-from seedwise.spec.recipe import STRATEGIES
-from seedwise.store.records import Entry, RunRecord
+from seedwise.spec.recipe import STRATEGIES, recipe_of
+from seedwise.store.records import Entry, Export, RunRecord
+from seedwise.tables.choosing import described
 from seedwise.tables.table import Table
 from seedwise.wording import printable
 
-_SCORES = [
-    "on",
-    "scoring",
-    "metric",
-    "positive",
-    "seeds",
-    "examples",
-    "mean",
-    "sd",
-    "ci_low",
-    "ci_high",
-]
+RULE_FILE = "decision.json"
+_SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"
 
 
-def model_card(entry: Entry, record: RunRecord, reason: str, scores: Table) -> str:
+@dataclass(frozen=True)
+class Shipment:
+    entry: Entry  # the run that it was made from
+    record: RunRecord
+    reason: str
+    export: Export | None  # if it is ONNX
+    is_single: bool
+    scores: Table
+    comparison: Table | None
+    tuning: Tuning
+    rule: Rule
+    chosen_on: str | None
+    judged: Table | None  # the threshold, on other rows
+
+
+def model_card(shipment: Shipment) -> str:
+    entry, record, scores = shipment.entry, shipment.record, shipment.scores
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
-    strategy = STRATEGIES[settings.get("truncate", "longest")]
-    premise = "" if settings.get("hypothesis_only") else "The baker sold every loaf."
     about = pd.DataFrame(
         [
             ("name", entry.model),
@@ -40,33 +46,96 @@ def model_card(entry: Entry, record: RunRecord, reason: str, scores: Table) -> s
         ],
         columns=["key", "value"],
     )
+    checked = ""
+    if shipment.comparison:
+        checked = f"## This file against its source\n\n{as_markdown(shipment.comparison)}\n"
     return f"""---
-library_name: transformers
+library_name: {"onnx" if shipment.export else "transformers"}
 pipeline_tag: text-classification
 ---
 
-# A sentence-pair classifier from a seedwise study
+# A {"text" if shipment.is_single else "sentence-pair"} classifier from a seedwise study
 
-{markdown_text(printable(reason))}
+{markdown_text(printable(shipment.reason))}
 
 ## Use
 
-```python
-from transformers import pipeline
+{_use(shipment)}
 
-classify = pipeline("text-classification", model="PATH_TO_THIS_FOLDER")
-classify({{"text": "{premise}", "text_pair": "Some bread was sold."}}, truncation="{strategy}")
-```
-
-`text` is the premise and `text_pair` the hypothesis. Pass `truncation` as shown: the tokenizer then
-cuts pairs to {settings["max_length"]} tokens, as the study did.
-
-## Scores over all seeds
+{_decision(shipment)}{checked}## Scores over all seeds
 
 These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
 one seed's score.
 
-{as_markdown(replace(scores, shown=[name for name in _SCORES if name in scores.frame]))}
+{as_markdown(replace(scores, shown=[name for name in _SCORES.split() if name in scores.frame]))}
 ## Recipe
 
 {as_markdown(Table(about))}"""
+
+
+def _use(shipment: Shipment) -> str:
+    recipe = recipe_of(shipment.record.settings)
+    premise = "" if recipe.hypothesis_only else "The baker sold every loaf."
+    texts = {"text": premise, "text_pair": "Some bread was sold."}
+    strategy, order = STRATEGIES[recipe.truncate], "The premise comes first, then the hypothesis. "
+    if shipment.is_single:
+        texts, strategy, order = {"text": "A text to label."}, STRATEGIES["longest"], ""
+    code = f"""from transformers import pipeline
+
+classify = pipeline("text-classification", model="PATH_TO_THIS_FOLDER")
+scores = classify({json.dumps(texts)}, truncation="{strategy}", top_k=None)
+probabilities = {{each["label"]: each["score"] for each in scores}}"""
+    if shipment.export:
+        batch = ", ".join(json.dumps([text]) for text in texts.values())
+        code = f"""import numpy as np
+from onnxruntime import InferenceSession
+from transformers import AutoConfig, AutoTokenizer
+
+folder = "PATH_TO_THIS_FOLDER"
+tokenizer, session = AutoTokenizer.from_pretrained(folder), InferenceSession(folder + "/model.onnx")
+tokens = tokenizer({batch}, truncation="{strategy}")
+logits = session.run(None, {{each.name: tokens[each.name] for each in session.get_inputs()}})[0][0]
+labels, odds = AutoConfig.from_pretrained(folder).id2label, np.exp(logits - logits.max())
+probabilities = {{labels[place]: float(p) for place, p in enumerate(odds / odds.sum())}}"""
+    notes = f"Pass `truncation` as shown, and the tokenizer cuts to {recipe.max_length} tokens"
+    if recipe.has_windows:
+        notes += (
+            ". The study did not: it read a longer premise in windows, and took the one with the "
+            "most entailment. To get its scores, do the same, or use `seedwise predict`."
+        )
+    else:
+        notes += ", as the study did."
+    if shipment.export and shipment.export.precision == "int8":
+        notes += (
+            " The file was scored one row at a time. In a batch, rows sway each other a little."
+        )
+    return f"```python\n{code}\n```\n\n{order}{notes}"
+
+
+def _decision(shipment: Shipment) -> str:
+    if shipment.chosen_on is None:
+        return ""
+    goal, said = shipment.tuning.goal, described(shipment.tuning, shipment.rule, shipment.chosen_on)
+    text = f"## Decision\n\n{markdown_text(printable(said))}"
+    if shipment.tuning.calibrate:
+        text += " The temperature is in the weights already: do not apply it again."
+    if goal is None:
+        return text + "\n\n"
+    test = 'is_answered = max(probabilities.values()) >= rule["threshold"]'
+    if goal.positive:
+        test = (
+            'score = sum(probabilities[label] for label in rule["positive_labels"])\n'
+            'is_flagged = score >= rule["threshold"]'
+        )
+    return f"""{text} The threshold is yours to apply:
+
+```python
+import json
+from pathlib import Path
+
+rule = json.loads(Path("PATH_TO_THIS_FOLDER/{RULE_FILE}").read_bytes())
+{test}
+```
+
+{as_markdown(shipment.judged) if shipment.judged else ""}
+"""

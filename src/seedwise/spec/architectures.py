@@ -38,7 +38,7 @@ class Architecture:
         return 0.05 if self.is_pretrained else 0.25
 
 
-WORD_KEYS = ("vectors", "embedding_size", "train_embeddings", "hidden_size")
+WORD_KEYS = ("vectors", "embedding_size", "train_embeddings", "hidden_size", "long")
 WORD_DEFAULTS = {
     "optimizer": "adam",
     "weight_decay": 0.0,
@@ -65,7 +65,7 @@ register(
         "a pretrained transformer",
         "seedwise.models.encoders.families:build",
         tokenizer="subwords",
-        keys=("pretrained", "revision", "truncate"),
+        keys=("pretrained", "revision", "truncate", "long"),
         plain_network="seedwise.models.encoders.auto_model:GeneralTransformer",
     )
 )

@@ -62,6 +62,8 @@ class Recipe(TomlTable):
     """Tokens in a pair or a prompt, special ones included. DAM, ESIM: words in each sentence."""
     truncate: Literal["longest", "premise", "hypothesis"] = "longest"
     """Which text loses its end when a pair is too long."""
+    long: Literal["truncate", "windows"] = "truncate"
+    """`windows` scores a long premise in overlapping parts, and the most supporting one decides."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
     """`auto` is bf16 for transformers on Ampere or later, fp16 on older GPUs, else float32."""
 
@@ -169,6 +171,10 @@ class Recipe(TomlTable):
     @property
     def kind(self) -> Architecture:
         return ARCHITECTURES[self.architecture]
+
+    @property
+    def has_windows(self) -> bool:
+        return self.long == "windows" and not self.hypothesis_only
 
     @property
     def chooses(self) -> bool:

@@ -108,6 +108,17 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def share(folder: Path, path: Path) -> None:
+    """A second copy of files that never change, which takes no room where hard links exist."""
+    with replacing(path) as scratch:
+        scratch.mkdir()
+        for file in filter(Path.is_file, folder.iterdir()):
+            try:
+                (scratch / file.name).hardlink_to(file)
+            except OSError:
+                shutil.copyfile(file, scratch / file.name)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     """For what a command can make again, so it is not flushed."""
     with replacing(path, durable=False) as scratch:

@@ -202,7 +202,7 @@ class Machine(_Record):
 
     hardware: str  # the GPU's or the processor's name
     device: str  # cpu, cuda or mps
-    path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
+    path: str  # packed-cpu, cuda-graphs, eager, shared-prefix, onnxruntime or plain
     precision: str
     threads: int
     triton: bool | None = None  # on a GPU, whether the optimiser was the Triton kernel
@@ -229,6 +229,17 @@ class Prompting(_Record):
         return next((form for form in self.forms if not form.unanswered(classes)), self.forms[0])
 
 
+class Export(_Record):
+    """How an ONNX file was made. Times are for one row at a time on the CPU."""
+
+    source: str  # the run, for people
+    precision: str
+    temperature: float | None = None  # that its last layer was divided by
+    milliseconds: float = 0.0
+    source_milliseconds: float = 0.0  # in transformers
+    threads: int = 0
+
+
 class RunRecord(_Record):
     """`runs/<run>/run.json`. Writing it commits the run."""
 
@@ -250,6 +261,7 @@ class RunRecord(_Record):
     finished: str | None = None  # ISO 8601, UTC
     weights: dict[str, str] = {}  # CRC-32 of each file in `weights/`
     prompting: Prompting | None = None
+    export: Export | None = None  # if `weights/` holds an ONNX file
 
     @property
     def architecture(self) -> Architecture | None:
@@ -289,16 +301,25 @@ class Asked(_Record):
     served_as: list[str]  # what its replies called the model
 
 
+class Blanks(_Record):
+    """An imported file's empty cells, and the answer that they count as."""
+
+    rows: int
+    label: str
+
+
 class EvaluationFacts(_Record):
     """Stored inside a prediction file."""
 
     labels: list[str]  # the classes that the model could answer
     truncated: int | None = None  # pairs cut to the length limit
+    windowed: int | None = None  # pairs whose premise was read in several windows
     unknown_words: float | None = None  # share of the texts' tokens that were the unknown token
     machine: Machine | None = None
     seconds: float | None = None
     source: str | None = None  # the imported file's name
     asked: Asked | None = None
+    blanks: Blanks | None = None
 
 
 class Progress(_Record):

@@ -112,6 +112,7 @@ class Kind(Enum):
         "{number:,} of {replies:,} replies on {on} opened with something else, and count as the "
         "answer that was likeliest in its place.",
     )
+    BLANKS = CAUTION, "On {on}, {cells} counted as a certain {label}."
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
     SEEN_IN_TRAINING = (
         CAUTION,
@@ -131,6 +132,7 @@ class Kind(Enum):
 
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
+    WINDOWED = REMARK, "In {pairs} of {on}, the premise was read in windows."
     NESTED = (
         REMARK,
         "The runs are nested in {levels}, and each level counts as one draw.",

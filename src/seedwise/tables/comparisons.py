@@ -24,7 +24,7 @@ from seedwise.tables.view import Group, Result, on_name
 from seedwise.wording import count
 
 OVERALL = "overall"
-_STRAY_SHARE = 0.01  # of rows that two sets may share, which hides as much of the variance
+STRAY_SHARE = 0.01  # of rows that two sets may share, which hides as much of the variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def require_apart(results: Sequence[Result]) -> None:
     """A mean over sets takes each to be a sample of its own."""
     for one, other in combinations(sorted(results, key=lambda result: result.examples), 2):
         shared = int(np.isin(_hashes(one), _hashes(other)).sum())
-        if shared > _STRAY_SHARE * one.examples:
+        if shared > STRAY_SHARE * one.examples:
             raise SpecError(
                 f"--overall needs sets that share no rows, but {on_name(other.info)} has "
                 f"{count(shared, one.info.unit)} of {on_name(one.info)}. Name the sets with --on, "

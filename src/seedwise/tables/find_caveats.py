@@ -12,7 +12,7 @@ from seedwise.analysis.intervals import Estimate
 from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
-from seedwise.store.records import Catalog, SetInfo, TrainingInfo
+from seedwise.store.records import Catalog, EvaluationFacts, SetInfo, TrainingInfo
 from seedwise.tables import scoring_checks, select, status
 from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
 from seedwise.tables.select import Query
@@ -263,6 +263,16 @@ def of_data(result: Result) -> Iterator[Caveat]:
         yield from scoring_checks.unknown_tokens(view, result.entries[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
         yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, info.unit), on=info.on)
+    yield from of_blanks(entry.model, info.on, stored)
+    if windowed := max((facts.windowed or 0 for facts in stored), default=0):
+        yield Kind.WINDOWED.about(entry.model, pairs=count(windowed, "pair"), on=info.on)
+
+
+def of_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Iterator[Caveat]:
+    blanks = [facts.blanks for facts in stored if facts.blanks]
+    for label in dict.fromkeys(each.label for each in blanks):
+        cells = count(sum(each.rows for each in blanks if each.label == label), "blank cell")
+        yield Kind.BLANKS.about(name, on=on, cells=cells, label=label)
 
 
 def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iterator[Caveat]:

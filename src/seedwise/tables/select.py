@@ -64,21 +64,33 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
     return sorted(found, key=lambda g: (models.index(g.first.model), not g.first.current))
 
 
+def _labels(view: StudyView) -> list[str]:
+    return list(dict.fromkeys(label for info in view.catalog.sets for label in info.labels))
+
+
+def known_label(view: StudyView, name: str) -> str:
+    known = _labels(view)
+    known += [labels.NON_ENTAILMENT] if labels.CONTRADICTION in known else []
+    label = name if name in known else labels.nli_name(name) or name.lower()
+    if label not in known:
+        raise unknown("label", name, known)
+    return label
+
+
+def no_positive(view: StudyView, measure: str) -> SpecError:
+    choices = listing(_labels(view), "or")
+    return SpecError(f"{measure} is of one class. Name it with --positive: {choices}.")
+
+
 def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metric:
     """`metric` of the class that a flag names. The study's own metric has the study's class."""
-    known = list(dict.fromkeys(label for info in view.catalog.sets for label in info.labels))
     if positive is None:
         if metric.name == view.metric.name:
             return view.metric
         if metric.takes_positive == "always":
-            raise SpecError(
-                f"{metric.name} is of one class. Name it with --positive: {listing(known, 'or')}."
-            )
+            raise no_positive(view, metric.name)
         return metric
-    known += [labels.NON_ENTAILMENT] if labels.NEUTRAL in known else []
-    label = positive if positive in known else labels.nli_name(positive)
-    if label not in known:
-        raise unknown("label", positive, known)
+    label = known_label(view, positive)
     if metric.takes_positive == "never":
         logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
         return metric

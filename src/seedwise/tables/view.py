@@ -149,10 +149,10 @@ class Result:
         return metric.of_runs(self.answers(metric))
 
     def mean(self, metric: Metric) -> float:
+        return math.nan if self.empty else self.mean_of(self.run_scores(metric))
+
+    def mean_of(self, runs: Floats) -> float:
         """Each level of a factor weighs the same, however many runs it has."""
-        if self.empty:
-            return math.nan
-        runs = self.run_scores(metric)
         return float((level_means(runs, self.factors[0]) if self.factors else runs).mean())
 
     def of_examples(self, kept: Positions) -> "Result":

@@ -12,6 +12,7 @@ from seedwise.metrics import ACCURACY, MACRO_F1
 from seedwise.metrics.metric import Metric
 from seedwise.models.network import Network
 from seedwise.models.tokenize.tokenizer import Encoded
+from seedwise.models.tokenize.windows import deciding
 from seedwise.training.device_errors import is_out_of_memory
 from seedwise.training.engine import Engine
 
@@ -60,7 +61,7 @@ def assembled(parts: list[tuple[NDArray[np.int64], NDArray[np.float32]]]) -> NDA
 
 
 def probabilities(network: Network, data: Encoded, engine: Engine) -> NDArray[np.float32]:
-    """[pairs, labels], in the set's order."""
+    """[rows, labels], in the set's order. A row is a pair, or one of its windows."""
     return assembled(list(probabilities_in_parts(network, data, engine)))
 
 
@@ -77,6 +78,7 @@ class ValidationSet:
         self, found: NDArray[np.float32], answers: list[str], metric: Metric
     ) -> dict[str, float]:
         """Accuracy, macro-F1, `metric` and loss of probabilities over the classes `answers`."""
+        found = found[deciding(self.data, found, answers)]
         own, given, _ = labels.comparable(answers, self.labels)
         gold, answer = np.array(given)[self.gold], np.array(own)
         on_gold = (found * (answer == gold[:, None])).sum(1, dtype=np.float64)

@@ -21,6 +21,7 @@ from seedwise.jobs.signals import StoppedError
 from seedwise.models import registry
 from seedwise.models.network import Blueprint, Network
 from seedwise.models.tokenize.tokenizer import Encoded
+from seedwise.models.tokenize.windows import deciding
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import files
 from seedwise.store.folder import Folder
@@ -62,7 +63,7 @@ class JobRunner:
         elif earlier == "plain":
             compute = compute.model_copy(update={"engine": "plain"})
         self.engine = Engine.choose(
-            job.recipe, job.tokenizer_folder, compute, context.device, path_limit
+            job.recipe, job.tokenizer_folder, compute, job.device(context.device), path_limit
         )
         self.path = self.engine.path
         self._notes: list[str] = []
@@ -220,6 +221,9 @@ class JobRunner:
             return
         # Always from the saved weights, so that scoring now and scoring later are the same.
         network = self._build(kept_blueprint(job, run))
+        engine = self.engine
+        if job.onnx:
+            engine = replace(engine, path="onnxruntime", precision=job.onnx)
         for prepared in missing:
             data, began, parts, done = Encoded.load(prepared.encoded), time.monotonic(), [], 0
             for part in inference.probabilities_in_parts(network, data, self.engine):
@@ -235,11 +239,13 @@ class JobRunner:
                     f"Its outputs on {prepared.on} are not finite numbers. Lower the learning "
                     'rate, or set precision = "float32".'
                 )
+            found = found[deciding(data, found, record.labels)]
             facts = EvaluationFacts(
                 labels=record.labels,
                 truncated=data.truncated,
+                windowed=data.windowed or None,
                 unknown_words=data.unknown_words,
-                machine=replace(self.engine, triton=False).machine(),
+                machine=replace(engine, triton=False).machine(),
                 seconds=time.monotonic() - began,
             )
             codes = found.argmax(1).astype(np.int16)
@@ -254,8 +260,8 @@ class JobRunner:
 
 def kept_blueprint(job: Job, run: RunFolder) -> Blueprint:
     if job.published:
-        outputs = list(range(len(job.labels)))
-        return Blueprint(job.recipe, job.labels, job.tokenizer_folder, job.start, outputs=outputs)
+        blueprint = Blueprint(job.recipe, job.labels, job.tokenizer_folder, job.start)
+        return replace(blueprint, outputs=list(range(len(job.labels))), is_onnx=bool(job.onnx))
     weights = run.checked_weights()
     return Blueprint(job.recipe, job.labels, weights, weights)
 

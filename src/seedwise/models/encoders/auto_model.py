@@ -44,9 +44,7 @@ class GeneralTransformer(Network):
         for weight in self.parameters():  # they may be views of the checkpoint's mapped file
             weight.data = weight.data.clone()
         self._padding = self.model.config.pad_token_id or 0
-        self._takes_segments = (settings.get("type_vocab_size") or 0) >= 2 and (
-            "token_type_ids" in inspect.signature(self.model.forward).parameters
-        )
+        self._takes_segments = takes_segments(self.model)
 
     def _check_whole(self, new: set[str], blueprint: Blueprint) -> None:
         """transformers fills in any missing weight at random. Only a head to train may be new."""
@@ -63,11 +61,7 @@ class GeneralTransformer(Network):
     def _arrange_head(self, blueprint: Blueprint, new: set[str]) -> None:
         """Keep the last layer, reordered by name, if it is for these labels; else draw one."""
         assert blueprint.weights is not None
-        name, head = [
-            (name, module)
-            for name, module in self.model.named_modules()
-            if isinstance(module, nn.Linear) and module.out_features == len(blueprint.labels)
-        ][-1]
+        name, head = last_layer(self.model, len(blueprint.labels))
         if type(head) is nn.Linear:
             head.__class__ = Float32Linear
         if f"{name}.weight" in new:
@@ -84,14 +78,7 @@ class GeneralTransformer(Network):
                 weight.data = torch.zeros(weight.shape)
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        index, pair, place = data.locate(rows)
-        shape = (len(rows), int(place.max()) + 1)
-        mask = _padded(np.ones(len(index)), pair, place, shape)
-        ids = np.where(mask, _padded(data.ids[index], pair, place, shape), self._padding)
-        arrays = {"input_ids": ids, "attention_mask": mask}
-        if self._takes_segments:
-            arrays["token_type_ids"] = _padded(data.segments[index], pair, place, shape)
-        return arrays
+        return padded_batch(data, rows, self._padding, self._takes_segments)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.model(**batch).logits
@@ -103,6 +90,30 @@ class GeneralTransformer(Network):
 
     def size(self) -> tuple[int, int]:
         return self.model.num_parameters(), self.model.get_input_embeddings().weight.numel()
+
+
+def last_layer(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
+    return [
+        (name, module)
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear) and module.out_features == classes
+    ][-1]
+
+
+def takes_segments(model: Any) -> bool:
+    has_table = (getattr(model.config, "type_vocab_size", 0) or 0) >= 2
+    return has_table and "token_type_ids" in inspect.signature(model.forward).parameters
+
+
+def padded_batch(data: Encoded, rows: NDArray[np.int64], padding: int, segments: bool) -> Arrays:
+    index, pair, place = data.locate(rows)
+    shape = (len(rows), int(place.max()) + 1)
+    mask = _padded(np.ones(len(index)), pair, place, shape)
+    ids = np.where(mask, _padded(data.ids[index], pair, place, shape), padding)
+    arrays = {"input_ids": ids, "attention_mask": mask}
+    if segments:
+        arrays["token_type_ids"] = _padded(data.segments[index], pair, place, shape)
+    return arrays
 
 
 def _padded(

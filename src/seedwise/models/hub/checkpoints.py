@@ -22,8 +22,8 @@ logger = logging.getLogger(__name__)
 # These number positions from the padding id plus one, which leaves them fewer than they list.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "longformer", "mpnet"}
 _ONNX = (
-    "is an ONNX model, which seedwise does not run. Give the transformers checkpoint that it was "
-    "made from, or run it yourself and `seedwise import` its predictions."
+    "is an ONNX model, and seedwise runs only its own exports, as --model NAME-onnx. Give the "
+    "transformers checkpoint that it was made from, or `seedwise import` its predictions."
 )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
+from seedwise.models.tokenize.tokenizer import Encoded, Spans, offsets_of
 from seedwise.spec.recipe import STRATEGIES, Recipe
 
 NO_REMOTE_CODE = {"trust_remote_code": False, "local_files_only": True}
@@ -143,6 +143,23 @@ class SubwordTokenizer:
     def encode(self, sets: Sequence[PairSet]) -> list[Encoded]:
         with quiet_transformers():
             return [self._encode(pairs) for pairs in sets]
+
+    def spans(self, texts: Sequence[str]) -> list[Spans]:
+        if not self._tokenizer.is_fast:
+            raise ModelError(
+                "this tokenizer cannot say where its tokens are, so it has no windows."
+            )
+        with quiet_transformers():
+            found = self._tokenizer(
+                list(texts), add_special_tokens=False, truncation=False, return_offsets_mapping=True
+            )
+        return [np.array(spans, np.int64).reshape(-1, 2) for spans in found["offset_mapping"]]
+
+    def room(self, premise: int, hypothesis: int) -> tuple[int, int]:
+        """The hypothesis is whole unless that would leave the premise less than an eighth."""
+        both = self._recipe.max_length - self._tokenizer.num_special_tokens_to_add(pair=True)
+        first = max(both - hypothesis, min(premise, both // 8), 1)
+        return first, both - first
 
     def _encode(self, pairs: PairSet) -> Encoded:
         ids, segments, lengths, truncated = [], [], [], 0

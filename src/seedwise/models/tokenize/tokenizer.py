@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from seedwise.data.pairs import PairSet
 
+Spans = NDArray[np.int64]  # [tokens, 2], the characters at which each starts and ends
+
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -21,9 +23,16 @@ class Encoded:
     # Word models only: vectors of words that training never saw. Their ids follow the vocabulary.
     vectors: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     unknown_words: float | None = None  # the share of the texts' tokens that are the unknown one
+    # If its rows are windows, [rows, 3]: each one's pair, and its start and end in the premise.
+    windows: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 3), np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def windowed(self) -> int:
+        """The pairs that have more than one window."""
+        return int((np.bincount(self.windows[:, 0]) > 1).sum())
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
@@ -45,14 +54,16 @@ class Encoded:
     def save(self, path: Path) -> None:
         counts = np.array([self.truncated, self.unknown_words], dtype=np.float64)
         with path.open("wb") as file:
-            np.savez(file, self.ids, self.segments, self.offsets, self.vectors, counts)
+            np.savez(
+                file, self.ids, self.segments, self.offsets, self.vectors, counts, self.windows
+            )
 
     @classmethod
     def load(cls, path: Path) -> "Encoded":
         with np.load(path) as arrays:
-            ids, segments, offsets, vectors, (truncated, unknown) = arrays.values()
+            ids, segments, offsets, vectors, (truncated, unknown), *windows = arrays.values()
         share = None if np.isnan(unknown) else float(unknown)
-        return cls(ids, segments, offsets, int(truncated), vectors, share)
+        return cls(ids, segments, offsets, int(truncated), vectors, share, *windows)
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:

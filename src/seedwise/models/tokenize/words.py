@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from seedwise.data import vectors
 from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
-from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
+from seedwise.models.tokenize.tokenizer import Encoded, Spans, offsets_of
 from seedwise.spec.recipe import Recipe
 
 PADDING, UNKNOWN, START = 0, 1, 2  # START opens every sentence, so that none is empty
@@ -83,6 +83,13 @@ class WordTokenizer:
                 table[self._ids[word]] = vector
         (folder / "vocabulary.json").write_text(json.dumps(asdict(self._vocabulary)), "utf-8")
         save_file({"vectors": table}, folder / "vectors.safetensors")
+
+    def spans(self, texts: Sequence[str]) -> list[Spans]:
+        words = (re.finditer(self._vocabulary.pattern, text.replace("’", "'")) for text in texts)
+        return [np.array([word.span() for word in each], np.int64).reshape(-1, 2) for each in words]
+
+    def room(self, premise: int, hypothesis: int) -> tuple[int, int]:
+        return self._recipe.max_length, self._recipe.max_length
 
     def _read_vectors(self, sets: Sequence[PairSet]) -> None:
         """One pass over the vector file serves all of `sets`."""

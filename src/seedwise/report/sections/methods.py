@@ -24,6 +24,7 @@ _SOURCES = {
     "Psychological Bulletin 76(5)",
     "Geirhos, Meding and Wichmann 2020": "Beyond accuracy: quantifying trial-by-trial behaviour "
     "of CNNs and humans by measuring error consistency. NeurIPS 33",
+    "Guo, Pleiss, Sun and Weinberger 2017": "On calibration of modern neural networks. ICML 34",
     "Holm 1979": "A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6(2)",
     "Satterthwaite 1946": "An approximate distribution of estimates of variance components. "
@@ -87,6 +88,12 @@ def _models(study: Context) -> str:
             "A seed fixes the new weights, the data order and dropout. Training ran on "
             f"{listing(dict.fromkeys(machines))}, with {_versions(trained)}."
         )
+    if windowed := dict.fromkeys(group.first.model for group in groups if group.first.windows):
+        sentences.append(
+            f"For {listing(windowed)}, a premise beyond the length limit was scored in windows "
+            "that overlap by about half, each with the hypothesis, and the window with the highest "
+            "probability of entailment gave the answer."
+        )
     sentences += _scoring([r for g in groups if g.is_prompted for r in study.records(g)])
     return " ".join(sentences)
 
@@ -98,6 +105,8 @@ def _model(study: Context, group: Group) -> str:
         trained = f" trained on {train}" if train else ""
         source = f"a fixed model{trained}" if group.fixed else f"{runs}{trained}"
         return f"For {entry.model}, we used the stored predictions of {source}."
+    if record.export:
+        return f"For {entry.model}, we scored {record.source} in ONNX Runtime, one row at a time."
     if entry.origin == "checkpoint":
         source = record.source or entry.model
         return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
@@ -293,6 +302,12 @@ def _statistics(study: Context, shown: set[str], cite: _Citing) -> str:
     sentences += [_ladder(study, look) for look in looks.every(study.view) if look.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
+    if "confidence" in shown:
+        sentences.append(
+            "Calibration error uses ten bins of equal width. Where a run has validation rows, we "
+            "fitted its temperature there by log loss "
+            f"{cite.method('Guo, Pleiss, Sun and Weinberger 2017')}."
+        )
     if "agreement" in shown:
         sentences.append(
             f"Agreement between runs is measured by kappa {cite.method('Fleiss 1971')}, error "

@@ -1,0 +1,19 @@
+"""How far a model's probabilities are from the shares of human votes. Both are [..., classes]."""
+
+import numpy as np
+from scipy import special
+
+from seedwise.metrics.counts import Floats
+
+
+def total_variation(model: Floats, people: Floats) -> Floats:
+    distance: Floats = np.abs(model - people).sum(-1) / 2
+    return distance
+
+
+def jensen_shannon(model: Floats, people: Floats) -> Floats:
+    """The distance, which is the divergence's root, with natural logarithms as in ChaosNLI."""
+    middle = (model + people) / 2
+    divergence = (special.rel_entr(model, middle) + special.rel_entr(people, middle)).sum(-1) / 2
+    distance: Floats = np.sqrt(divergence.clip(min=0))
+    return distance

@@ -1,0 +1,52 @@
+"""Labelling new rows with a study's model, and with the temperature or threshold asked for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from seedwise.analysis.operating_point import Rule, Tuning
+from seedwise.api.sets import new_pairs
+from seedwise.errors import SpecError
+from seedwise.operations import evaluate, other_reading, scoring_jobs
+from seedwise.operations.predict import probabilities
+from seedwise.spec.recipe import recipe_of
+from seedwise.spec.study import ComputeSpec
+from seedwise.tables import choosing
+from seedwise.tables.predict import prediction_table
+from seedwise.tables.select import Query, one_condition
+from seedwise.tables.table import Table
+from seedwise.tables.view import Group, on_name
+
+
+def predict(
+    query: Query,
+    pairs: Any,
+    options: Mapping[str, Any] | None,
+    seed: int | None,
+    compute: ComputeSpec,
+    long: str | None,
+    tuning: Tuning,
+    choose_on: str | None,
+) -> Table:
+    view, data = query.view, new_pairs(pairs, options)
+    runs = scoring_jobs.usable(view.folder, one_condition(query, seed))
+    evaluate.require_kind(runs, data)
+    if long and long != recipe_of(runs[0][1].settings).long:
+        if data.is_single:
+            raise SpecError("--long is for pairs, and these are single texts. Leave it out.")
+        runs = [other_reading.reading(run, long) for run in runs]
+        if tuning != Tuning():
+            name = runs[0][0].model
+            raise SpecError(
+                f"The stored predictions of {name} were not made with --long {long}, so they "
+                f"cannot choose for it. Run `seedwise evaluate --long {long}` on the rows that "
+                f"choose, and then give --model {name}-{long}."
+            )
+    rule, said = Rule(), []
+    if tuning != Tuning():
+        rule, chooser = choosing.to_ship(view, Group(tuple(e for e, _ in runs)), tuning, choose_on)
+        mean = f" That is for the mean of {len(runs)} runs." if len(runs) > 1 else ""
+        said.append(choosing.described(tuning, rule, on_name(chooser)) + mean)
+    found = probabilities(view.folder, runs, data, compute)
+    table = prediction_table(view, runs[0], data, found, tuning.goal, rule)
+    table.caveats += said
+    return table

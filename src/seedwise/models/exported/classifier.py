@@ -1,0 +1,31 @@
+"""An exported folder's classifier, as transformers opens it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from seedwise.models.encoders.auto_model import last_layer
+from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
+
+
+def loaded(folder: Path, **options: Any) -> Any:
+    with quiet_transformers():
+        return AutoModelForSequenceClassification.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, **NO_REMOTE_CODE, **options
+        ).eval()
+
+
+@torch.no_grad()
+def divide_logits(folder: Path, temperature: float) -> None:
+    """Through the last layer's weights, so that any tool gives the calibrated probabilities."""
+    model = loaded(folder)
+    for weight in model.parameters():  # they may be views of the files that are to go
+        weight.data = weight.data.clone()
+    for weight in last_layer(model, model.config.num_labels)[1].parameters():
+        weight.div_(temperature)
+    for path in list(folder.glob("model*.safetensors*")):
+        path.unlink()
+    with quiet_transformers():
+        model.save_pretrained(folder)

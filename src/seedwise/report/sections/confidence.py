@@ -1,0 +1,172 @@
+"""Whether confidence can be trusted, and what a threshold on it would buy."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from seedwise.analysis import operating_point
+from seedwise.analysis.operating_point import Goal
+from seedwise.analysis.temperature import UnfitError
+from seedwise.errors import SpecError
+from seedwise.metrics import ECE
+from seedwise.metrics.calibration_error import reliability as binned
+from seedwise.metrics.counts import Floats
+from seedwise.render import numbers
+from seedwise.report import charts
+from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.charts import Line
+from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.figures import Figure
+from seedwise.store.folder import Folder
+from seedwise.tables import calibration, choosing
+from seedwise.tables.select import Query
+from seedwise.tables.table import Record, Table
+from seedwise.tables.view import Result, on_name
+
+_MOST_PANELS, _MOST_LINES = 9, 10
+_FEWEST_IN_BIN = 10  # rows for each run. Fewer are mostly noise
+_SHARES = np.arange(1, 51) / 50
+Points = tuple[Floats, Floats]
+
+
+def section(study: Context) -> Section | None:
+    table = calibration.calibration(Query(study.view))
+    rows = [row for row in defined(table, "ece") if not study.view.is_baseline(study.group(row))]
+    if not (rows := study.by_set(rows)):
+        return None
+    columns = [
+        study.where(),
+        *study.who(),
+        Column.percent("Accuracy (%)", "accuracy"),
+        Column.percent("Confidence (%)", "confidence"),
+        Column.percent("Error", "ece"),
+        Column.percent("Floor", "ece_floor"),
+        Column.decimal("Brier", "brier"),
+        Column.decimal("Log loss", "log_loss"),
+        Column.decimal("Temperature", "temperature"),
+        Column.percent("Error, scaled", "ece_scaled"),
+        Column.decimal("JSD", "jsd"),
+        Column.decimal("TVD", "tvd"),
+    ]
+    caption = (
+        "Calibration error in points, beside what a calibrated run would show on as many rows, and "
+        "after each run's temperature."
+    )
+    if any(row["tvd"] is not None for row in rows):
+        caption += " JSD and TVD are distances to the human votes."
+    positive = study.catalog.positive
+    figures = [
+        reliability(study, rows),
+        precision_recall(study, rows, positive),
+        risk_coverage(study, rows),
+    ]
+    blocks: list[Block] = [
+        "A calibrated model is right on 80% of the rows where it is 80% sure. The curves use all "
+        "of a set's rows, so a point picked from them is flattered: `seedwise threshold` chooses "
+        "one on other rows than it is judged on.",
+        *filter(None, figures),
+        ReportTable("calibration", caption + merged_note(study, rows), table, columns, rows),
+    ]
+    return Section("confidence", "Confidence", blocks)
+
+
+def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> None:
+    """That of a table of `calibration`, or with its `goal`, of `threshold`."""
+    study = Context(folder)
+    # A validation split is in the report only where the study lists it.
+    study.sets = {on_name(info): info for info in study.catalog.sets}
+    rows = study.by_set(defined(table, "threshold" if goal else "ece"))
+    if goal is None:
+        figure = reliability(study, rows)
+    elif goal.positive:
+        figure = precision_recall(study, rows, goal.positive)
+    else:
+        figure = risk_coverage(study, rows)
+    if figure is None:
+        raise SpecError("--figure has nothing to draw: it needs probabilities on labelled rows.")
+    figure.save(path)
+
+
+def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
+    def points(result: Result) -> Points:
+        confidence, accuracy, sizes = binned(result.answers(ECE))
+        kept = sizes >= min(_FEWEST_IN_BIN * result.seeds, sizes.max())
+        return confidence[kept], accuracy[kept]
+
+    caption = (
+        "Accuracy at each level of confidence, over all runs. Below the dashed line, a model is "
+        f"overconfident. Bins with fewer than {_FEWEST_IN_BIN} rows a run are left out."
+    )
+    return _figure(study, rows, "reliability", caption, ("Confidence", "Accuracy"), points)
+
+
+def precision_recall(study: Context, rows: Sequence[Record], positive: str | None) -> Figure | None:
+    """Without `positive`, of each set's rarest label."""
+
+    def class_of(on: str) -> str:
+        info = study.sets[on]
+        gold = study.view.gold(info)
+        present, sizes = np.unique(gold[gold >= 0], return_counts=True)
+        return positive or info.labels[present[sizes.argmin()]]
+
+    def points(result: Result) -> Points:
+        label = class_of(on_name(result.info))
+        wanted = operating_point.count_as(label, result.info.labels)[choosing.gold_of(result)]
+        if wanted.all() or not wanted.any():
+            raise UnfitError
+        precisions = []
+        for run in choosing.outputs_of(result):
+            _, passed, hits = operating_point.curve(run.scores(label), wanted)
+            precisions.append((hits / passed)[np.searchsorted(hits / hits[-1], _SHARES)])
+        return _SHARES, np.mean(precisions, axis=0)
+
+    caption = "The precision at each required recall of one class, as the mean over runs."
+    axes = "Recall", "Precision"
+    return _figure(
+        study, rows, "precision-recall", caption, axes, points, lambda on: f"{on}, {class_of(on)}"
+    )
+
+
+def risk_coverage(study: Context, rows: Sequence[Record]) -> Figure | None:
+    def points(result: Result) -> Points:
+        risks = []
+        for run, correct in zip(choosing.outputs_of(result), result.correct, strict=True):
+            _, passed, errors = operating_point.curve(run.scores(None), ~correct)
+            risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _SHARES)])
+        return _SHARES, np.mean(risks, axis=0)
+
+    caption = "Errors among the rows that a model is surest of, as the mean over runs."
+    return _figure(study, rows, "risk-coverage", caption, ("Rows answered", "Errors"), points)
+
+
+def _figure(
+    study: Context,
+    rows: Sequence[Record],
+    name: str,
+    caption: str,
+    axes: tuple[str, str],
+    points: Callable[[Result], Points],
+    title: Callable[[str], str] = str,
+) -> Figure | None:
+    """A panel for each set, and a line for each model that has such `points`."""
+    panels, drawn = [], []
+    rows = list({(study.group(row), row["on"]): row for row in rows}.values())
+    by_panel = grouped(rows, lambda row: (row["on"], None if study.one_each else row["train"]))
+    for (on, train), own in list(by_panel.items())[:_MOST_PANELS]:
+        series = []
+        for row in own[:_MOST_LINES]:
+            with suppress(UnfitError):
+                x, y = points(study.view.result(study.group(row), study.sets[on]))
+                style, tip = study.style(row["model"]), study.name(row)
+                series.append(Line(style, tip, (100 * x).tolist(), (100 * y).tolist()))
+                drawn.append(row)
+        if series:
+            heading = f"{train} → {title(on)}" if train else title(on)
+            x_axis, y_axis = (axis + numbers.PERCENT.unit for axis in axes)
+            panels.append(
+                charts.lines(heading, series, x_axis, y_axis, diagonal=name == "reliability")
+            )
+    if len(by_panel) > _MOST_PANELS or max(map(len, by_panel.values()), default=0) > _MOST_LINES:
+        caption += f" At most {_MOST_PANELS} sets and {_MOST_LINES} models are drawn."
+    return Figure(name, caption, panels, study.legend(drawn)) if panels else None
