@@ -92,9 +92,15 @@ class _ToStandardError(logging.Handler):
         print(lead + printable(record.getMessage(), lines=True), file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    """It would walk all of torch. Triton, though, lists on standard error what is not collected."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # at the default, collections take a tenth of a short command
-    atexit.register(gc.freeze)  # or the last one would walk all of torch
+    atexit.register(_skip_last_collection)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     logger = logging.getLogger("seedwise")
     logger.handlers, logger.propagate = [_ToStandardError()], False

@@ -82,7 +82,7 @@ def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
         "Nie, Zhou and Bansal 2020, "
         "What Can We Learn from Collective Human Opinions on Natural Language Inference Data?",
         spellings=LETTERS,
-        hint="People disagree on these pairs: `seedwise calibration` compares with their votes.",
+        hint="ChaosNLI has 100 votes a pair: `seedwise calibration` compares with them.",
         columns=DataSpec(
             premise="example.premise",
             hypothesis="example.hypothesis",

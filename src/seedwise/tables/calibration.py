@@ -22,6 +22,7 @@ from seedwise.tables.view import Result
 from seedwise.wording import count, listing
 
 _METRICS = (ECE, BRIER, LOG_LOSS)
+_HARD = "Its probabilities are all 0 or 1, so it states no confidence, and log loss is clipped."
 _NUMBERS = (
     "accuracy confidence ece ece_floor ece_ci_low ece_ci_high brier log_loss temperature "
     "temperature_sd ece_scaled brier_scaled log_loss_scaled jsd tvd"
@@ -38,7 +39,8 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
         notes += find_caveats.no_value(part, ECE)
         if not part.empty and not ECE.lacks(answers := part.answers(ECE)):
             record |= _as_it_is(part, answers, query) | _against_votes(part, answers, notes)
-            notes += find_caveats.of_value(part, LOG_LOSS)
+            is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
+            notes += [_HARD] if is_hard else find_caveats.of_value(part, LOG_LOSS)
             if isinstance(found, UnfitError):
                 notes.append(f"No temperature, since {found}.")
             else:

@@ -61,7 +61,9 @@ def threshold(
         f"{'base_rate' if goal.positive else ''} {'temperature' if tuning.calibrate else ''}",
         if_any=f"train {' '.join(spread)} {shown_factors(query.view)}",
     )
-    return replace(built, spare=[name for name in spread if name in (built.shown or ())])
+    is_extreme = any(0 < min(r["threshold"], 1 - r["threshold"]) < 0.001 for r in table.records)
+    verbatim = [*built.verbatim, *(["threshold"] if is_extreme else [])]  # or it rounds to 0 or 1
+    return replace(built, spare=["base_rate", *spread[1:]], verbatim=verbatim)
 
 
 def _judged(part: Result, found: Judged, goal: Goal, query: Query) -> Record:
@@ -128,8 +130,8 @@ def _explain(table: TableBuilder, goal: Goal) -> None:
     several = any(record.get("seeds", 1) > 1 for record in table.records)
     table.note(
         f"Chosen for {goal} on {' or '.join(sources)}, and judged on other rows, with 95% "
-        f"intervals over {scores.sources(table.query)}. New rows fall short of that goal about "
-        "half of the time.",
+        f"intervals over {scores.sources(table.query)}. New rows may fall short of that goal, so "
+        "ask for more than you need.",
         rule + (" Each run has a threshold of its own: see --per-seed." if several else ""),
     )
     table.note_clusters(templates=False)

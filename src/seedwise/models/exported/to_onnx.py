@@ -117,10 +117,11 @@ def _check(
 
 
 def _quantise(path: Path) -> None:
+    """With weights of 7 bits. With 8, sums overflow on processors that lack VNNI."""
     from onnxruntime.quantization import quantize_dynamic
 
     with _quietly("Quantising the ONNX file"):
-        quantize_dynamic(path, path.with_suffix(".int8"), per_channel=True)
+        quantize_dynamic(path, path.with_suffix(".int8"), per_channel=True, reduce_range=True)
     path.with_suffix(".int8").replace(path)
 
 
