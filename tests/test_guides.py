@@ -1,5 +1,6 @@
 """Runs the commands of the guides and of the README's walk-through, cut down, on real data."""
 
+import gzip
 import json
 import os
 import re
@@ -9,9 +10,10 @@ from pathlib import Path
 
 import pytest
 from support.cli import records
-from support.models import SMALL_BERT
+from support.models import MINILM, SMALL_BERT, tiny_checkpoint
 
 import seedwise
+from seedwise.labels import THREE_WAY
 
 ROOT = Path(__file__).parents[1]
 SHORT = "--seeds 2 --train-rows 96 --set epochs=1"
@@ -39,7 +41,7 @@ def follow(text, folder, cut=CUT):
     done = subprocess.run(
         ["bash", "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": path, "CUT": cut},
+        env=os.environ | {"PATH": path, "CUT": cut, "ORT_DISABLE_TELEMETRY": "1"},
         capture_output=True,
         text=True,
     )
@@ -79,8 +81,39 @@ def test_the_shipping_guide(local_sets, tmp_path):
         json.loads((tmp_path / "shipped/tokenizer_config.json").read_text())["model_max_length"]
         == 384
     )
-    assert re.search(r"\{'label': '(entailment|neutral|contradiction)', 'score'", printed)
-    assert "candidate tuned" in (tmp_path / "unmet").read_text()
+    pair = ("The bridge opened in 1932.", "It is older than 1950.")
+    asked = {"model": "tuned-onnx-int8", "positive": "non-entailment", "recall": 0.9}
+    ours = seedwise.open(tmp_path / "results/claims").predict(pair, **asked).iloc[0]
+    verdict, score = re.search(r"^(flagged|passed) (\S+)$", printed, re.M).groups()
+    assert float(score) == pytest.approx(1 - ours["p_entailment"], abs=1e-5)
+    assert (verdict == "flagged") == ours["flagged"]
+    assert "candidate tuned-onnx-int8" in (tmp_path / "unmet").read_text()
+
+
+@pytest.mark.parametrize(
+    "checkpoint",
+    [
+        pytest.param(None, marks=pytest.mark.long),
+        pytest.param(MINILM, marks=pytest.mark.slow),
+    ],
+)
+def test_the_faithfulness_guide(checkpoint, real_data, tmp_path):
+    with gzip.open(real_data / "faithbench/with_detectors.csv.gz") as file:
+        (tmp_path / "faithbench.csv").write_bytes(file.read())
+    guide = (ROOT / "docs/guide-faithfulness.md").read_text()
+    model = checkpoint or tiny_checkpoint(tmp_path / "tiny", labels=THREE_WAY)
+    printed = follow(guide.replace(MINILM, str(model)), tmp_path).splitlines()
+
+    shown = re.findall(r"^(hhem\S*|minilm) +(\S.*?) *\d?$", guide, re.M)
+    assert len(shown) == 6
+    for name, figures in shown:
+        if checkpoint or name != "minilm":  # ranks depend on the others, so only the values count
+            numbers = set(re.findall(r"0\.\d{4}", figures))
+            assert any(
+                line.startswith(f"{name} ") and numbers <= {*line.split()} for line in printed
+            )
+    assert all((tmp_path / name).exists() for name in ("curve.pdf", "checkers/report.html"))
+    assert any(line.startswith("Chosen on faithbench:all: a threshold") for line in printed)
 
 
 @pytest.mark.long

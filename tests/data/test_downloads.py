@@ -106,6 +106,13 @@ FILES = {
             for split in THREE
         }
     ),
+    **dict.fromkeys(
+        ["chaosNLI_snli.jsonl", "chaosNLI_mnli_m.jsonl"],
+        lines(
+            {"uid": "1n", "majority_label": "n", "label_count": [30, 70, 0], "old_label": "e"}
+            | {"example": {"premise": P, "hypothesis": H}}
+        ).encode(),
+    ),
     "glove.6B.zip": zipped(
         {
             f"glove.6B.{width}d.txt": "".join(
@@ -213,6 +220,8 @@ EXPECTED = {
     "hans": ("test", [NE]),
     "breaking-nli": ("test", [C]),
     "anli": ("test", [E, N, C]),
+    "chaosnli-snli": ("test", [N]),
+    "chaosnli-mnli": ("test", [N]),
 }
 
 
@@ -223,7 +232,7 @@ def test_every_set_downloads_once_and_reads_from_its_sources_layout(server, name
     split, labels = EXPECTED[name]
     assert (pairs.split, triples(pairs)) == (split, [(P, H, label) for label in labels])
     assert set(BUILT_IN[name].slices) <= set(pairs.rows)
-    assert pairs.rows.filter(regex="parse|reason|annotator").empty
+    assert pairs.rows.filter(regex="parse|reason|annotator|label_|_label").empty
     assert len(server.requests) == len(set(server.requests))
     assert data_list().set_index("name").loc[name, "source"] == "cache"
 
@@ -235,7 +244,7 @@ def test_every_address_is_pinned_with_its_own_checksum_and_only_data_is_fetched(
     assert len({download.sha256 for download in downloads}) == len(downloads)
     for download in downloads:
         assert len(bytes.fromhex(download.sha256)) == 32
-        assert download.name.endswith((".zip", ".txt", ".parquet"))
+        assert download.name.endswith((".zip", ".txt", ".jsonl", ".parquet"))
         for url in (url for url in download.urls if re.search("huggingface|github|jsdelivr", url)):
             assert re.search("[/@][0-9a-f]{40}/", url), url
     for builtin in BUILT_IN.values():

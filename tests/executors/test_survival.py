@@ -217,7 +217,7 @@ def test_two_commands_on_one_folder_train_each_run_once(file, undisturbed, tmp_p
     )
     out, flags = tmp_path / "out", ["--set", f"loss={tmp_path / 'counted.py'}:loss"]
     with started(file, out, *flags) as one, started(file, out, *flags) as other:
-        assert (one.wait(240), other.wait(240)) == (0, 0)
+        assert (one.wait(240), other.wait(240)) == (0, 0), (tmp_path / "out.log").read_text()
     status = seedwise.open(out).status()
     assert list(status["state"]) == ["done"] * 4
     assert len((tmp_path / "steps").read_text()) == status["steps"].sum()

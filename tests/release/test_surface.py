@@ -1,6 +1,7 @@
 """What commit 6ed4370 released keeps working. The two recorded files come from that commit.
 
-Names, flags, keys and fields may be added. Sentences may be reworded.
+Names, flags, keys and fields may be added, and what was required may become optional. Sentences
+may be reworded.
 """
 
 import gzip
@@ -45,6 +46,8 @@ def folders(tmp_path_factory):
 def test_a_public_name_takes_the_same_arguments(name, today):
     then, now = RELEASED["python"][name], today["python"][name]
     assert (then is None) == (now is None)
+    required = [argument[:2] for argument in then or () if argument[2] == "required"]
+    now = now and [[*a[:2], "required"] if a[:2] in required else a for a in now]
     added = [argument for argument in now or () if argument not in (then or ())]
     assert all(default != "required" for _, _, default in added)
     assert all(argument in now for argument in then or ())
@@ -57,7 +60,8 @@ def test_a_command_takes_the_same_flags(command, today):
     then, now = RELEASED["commands"][command], today["commands"][command]
     for flag, facts in then.items():
         assert set(facts["choices"]) <= set(now[flag]["choices"]), flag
-        assert now[flag] | {"choices": None} == facts | {"choices": None}, flag
+        free = dict.fromkeys(["choices", *(["required"] if facts["required"] else [])])
+        assert now[flag] | free == facts | free, flag
     assert not [flag for flag in now.keys() - then.keys() if now[flag]["required"]]
 
 

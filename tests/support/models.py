@@ -6,6 +6,7 @@ from functools import cache
 from seedwise.data.generated import generate
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
+MINILM = "cross-encoder/nli-MiniLM2-L6-H768"
 SMOL, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -30,6 +30,7 @@ class Judged:
     outputs: list[Outputs]  # each run's, after its temperature
     passes: Flags  # [seeds, examples]
     remarks: Sequence[str] = ()
+    is_by_folds: bool = False
 
 
 def outputs_of(result: Result) -> list[Outputs]:
@@ -147,7 +148,7 @@ def _by_folds(
             part = each.of_rows(held).scaled(rule.temperature)
             scaled[run].probabilities[held] = part.probabilities
             passes[run, held] = _passes(part, tuning, rule)
-    return Judged(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes)
+    return Judged(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)
 
 
 def to_ship(

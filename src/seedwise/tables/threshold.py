@@ -19,6 +19,9 @@ from seedwise.tables.table import Record, Table
 from seedwise.tables.tuned_parts import run_fields, run_names, tuned_parts
 from seedwise.tables.view import Result, on_name
 
+# The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
+# its recall is covered in only 91% of simulated trials with 30 positives.
+_FOLDS_VARIANCE = 1.5
 _MEASURES = ("precision", "recall", "flagged", "coverage", "accuracy")
 _NUMBERS = [
     *("threshold", "threshold_sd", "temperature", "base_rate"),
@@ -82,17 +85,22 @@ def _judged(part: Result, found: Judged, goal: Goal, query: Query) -> Record:
         shares = {"recall": (wanted, passes), "precision": (passes, wanted)}
         shares |= {"flagged": (every, passes), "accuracy": (every, passes == wanted)}
     for name, (counts, is_hit) in shares.items():
-        record |= _share(name, part, counts, is_hit, query)
+        record |= _share(name, part, counts, is_hit, query, found.is_by_folds)
     return record
 
 
-def _share(name: str, part: Result, counts: Flags, is_hit: Flags, query: Query) -> Record:
+def _share(
+    name: str, part: Result, counts: Flags, is_hit: Flags, query: Query, is_by_folds: bool
+) -> Record:
     """Only the rows that count are a sample of it, and only their clusters."""
     if not (rows := np.flatnonzero(counts.any(0))).size:
         return {}
     clusters = slices.clusters(part.of_examples(rows), query.cluster)
     answers = tallied(counts[:, rows], is_hit[:, rows])
     estimate = intervals.estimate(SHARE, answers, clusters, part.factors)
+    if is_by_folds:
+        wider = estimate.influence * math.sqrt(_FOLDS_VARIANCE)
+        estimate = replace(estimate, influence=wider, examples=estimate.examples / _FOLDS_VARIANCE)
     low, high = intervals.interval(estimate)
     ends = {
         "": estimate.value,

@@ -61,7 +61,7 @@ def windows_of(text: str, tokens: Spans, room: int) -> Iterator[tuple[int, int]]
 
     def span(first: int, after: int) -> tuple[int, int]:
         start, end = int(tokens[first, 0]), int(tokens[after - 1, 1])
-        return end - len(text[start:end].lstrip()), end
+        return end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
 
     first = 0
     while first + room < len(tokens):
