@@ -63,7 +63,8 @@ def restore(path: Path, training: Training) -> dict[str, Any]:
 def extras_of(path: Path) -> dict[str, Any]:
     """A checkpoint's extras without its tensors, and so unchecked. Empty if there are none."""
     try:
-        with safe_open(path, "pt") as file:
+        # For torch it would be opened twice, and another command may replace it in between.
+        with safe_open(path, "np") as file:
             return dict(json.loads(file.metadata()["state"])[2])
     except (SafetensorError, OSError, LookupError, TypeError, ValueError):
         return {}
