@@ -10,11 +10,11 @@ import seedwise
 E, NE = "entailment", "non-entailment"
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(params=["", "NA"])
+def table(tmp_path, request):
     rows = {"premise": [*"abcd"], "hypothesis": "h", "label": [E, NE, E, NE]}
     rows |= {"s1": [0.9, 0.2, 0.4, 0.1], "judge-4": [1, None, 1, 0], "words": [E, NE, None, E]}
-    pd.DataFrame(rows).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame(rows).to_csv(tmp_path / "t.csv", index=False, na_rep=request.param)
     return tmp_path / "t.csv"
 
 

@@ -94,6 +94,10 @@ def test_evaluate_keeps_the_same_weights_in_windows_as_a_model_of_its_own(folder
     with pytest.raises(seedwise.SeedwiseError, match="then give --model cut-windows"):
         results.predict(documents(), model="cut", long="windows", coverage=0.5)
 
+    run(study({"cut": DAM}, seeds=1), results.path)
+    assert "cut-windows" not in set(results.scores()["model"])
+    assert "cut-windows" in set(results.scores(old=True)["model"])
+
 
 def test_windows_need_to_know_which_class_supports(tmp_path):
     checkpoint = tiny_checkpoint(tmp_path / "model", labels=["yes", "no"])

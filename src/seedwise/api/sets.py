@@ -69,7 +69,8 @@ def _named_apart(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -> P
         info = current.get(named.on)
         if info is None:
             log.warning(
-                "The study has other rows under the name %s, so these are called %s.",
+                "The study has other %ss under the name %s, so these are called %s.",
+                pairs.unit,
                 pairs.on,
                 named.on,
             )

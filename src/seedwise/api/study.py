@@ -455,7 +455,7 @@ class Study:
             figure: Also draw precision against recall, or errors against coverage, into a PDF,
                 SVG or PNG file.
 
-        >>> study.threshold(model="bert", positive="entailment", recall=0.9)
+        >>> study.threshold(model="bert", coverage=0.8)
         """
         from seedwise.api.tuning import ONE_GOAL, tuning_of
         from seedwise.tables.threshold import threshold
@@ -648,8 +648,7 @@ class Study:
         able = evaluate.able_to_answer(runs, pairs)
         if long and checkpoint is None:
             able = other_reading.as_models(folder, able, long)
-        if pairs.is_single and any(entry.windows for entry, _ in able):
-            raise SpecError(f"--long windows is for pairs, and {pairs.on} has single texts.")
+            evaluate.require_kind(able, pairs)
         self.problems = evaluate.evaluate(folder, able, [pairs], compute, progress)
         self._warn_of_problems()
         scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]

@@ -16,7 +16,7 @@ _FIELDS = """
     seeds_needed drop_vs_source drop_vs_target prediction correct
 """
 RESERVED = frozenset([*CORE_COLUMNS, *_FIELDS.split()])
-_NO_NUMBER = r"^(?i:-?nan|#?n/?a|<na>|null)?$"  # as pandas, R and spreadsheets write a gap
+NO_NUMBER = r"^(?i:-?nan|#?n/?a|<na>|null)?$"  # as pandas, R and spreadsheets write a gap
 
 
 def is_row_numbers(name: str, texts: pa.ChunkedArray) -> bool:
@@ -48,9 +48,7 @@ def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 def typed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """A further column: numbers if all of it is, and else text. Empty cells are missing."""
     gap = pa.scalar(None, TEXT)
-    filled = with_decimal_points(
-        pc.if_else(pc.match_substring_regex(texts, _NO_NUMBER), gap, texts)
-    )
+    filled = with_decimal_points(pc.if_else(pc.match_substring_regex(texts, NO_NUMBER), gap, texts))
     # Leading zeros and very long digit strings mark codes, which a number would change.
     for pattern, kind in (
         (r"^-?(0|[1-9]\d{0,14})$", pa.int64()),

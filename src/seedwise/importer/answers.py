@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from seedwise.data import columns
 from seedwise.data.formats.text_table import TextTable
+from seedwise.data.further_columns import NO_NUMBER
 from seedwise.data.label_column import NO_LABEL, label_key
 from seedwise.data.rival_columns import disagreement
 from seedwise.errors import DataError
@@ -67,7 +68,8 @@ def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColu
     seed = seed_of_column(name, table)
     if scores.has_lists(table, name):
         return AnswerColumns(scores=scores.of_lists(table, name), seed=seed)
-    is_binary = decoder.positive and {*map(label_key, table.distinct(name)[0])} <= {"0", "1", ""}
+    filled = (value for value in table.distinct(name)[0] if not re.match(NO_NUMBER, value))
+    is_binary = decoder.positive and {*map(label_key, filled)} <= {"0", "1"}
     if is_binary or scores.has_fractions(table, name):
         return AnswerColumns(scores=scores.of_columns(table, [name]), seed=seed)
     if name in table.nested and table.columns[name][0].as_py().startswith("{"):
@@ -117,8 +119,8 @@ def found(
             return [AnswerColumns(label, may_be_gold=True)]
     why = f" {listing(sentences)} hold sentences, not seeds' answers." if sentences else ""
     raise DataError(
-        f"{table.source}: cannot tell which column holds a prediction for each row.{why} "
-        f"Name it, or several, with --column.{columns.describe(table)}"
+        f"{table.source}: cannot tell which column holds a prediction for each {decoder.unit}."
+        f"{why} Name it, or several, with --column.{columns.describe(table)}"
     )
 
 

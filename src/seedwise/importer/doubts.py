@@ -178,7 +178,9 @@ def _refuse_shifted(run: ReadRun, aligner: Aligner, own: float) -> None:
     rows = run.alignment.rows
     others = [(f"moved by {count(abs(n), 'row')}", np.roll(rows, n)) for n in _SHIFTS]
     if len(rows) < len(aligner.gold):
-        others.append(("taken to include the unlabelled rows", np.arange(len(rows))))
+        others.append(
+            (f"taken to include the unlabelled {aligner.pairs.unit}s", np.arange(len(rows)))
+        )
     if run.alignment.by == "row":  # an index that is left from shuffling the set
         others.append(("read in its own order, without its row numbers", np.sort(rows)))
     for how, other in others:

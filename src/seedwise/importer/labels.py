@@ -54,7 +54,7 @@ class LabelDecoder:
         self, pairs: PairSet, labels: Labels, label_map: Mapping[str, str], positive: str | None
     ) -> None:
         self._on = pairs.on
-        self._labels, self.is_single = pairs.labels, pairs.is_single
+        self._labels, self.is_single, self.unit = pairs.labels, pairs.is_single, pairs.unit
         self.is_nli = nli = is_nli(pairs.labels)
         self._words = {label_key(name): name for name in pairs.labels}
         if nli:
@@ -194,8 +194,8 @@ class LabelDecoder:
         """At exactly one half, the answer is the positive class."""
         if (sides := self.sides()) is None:
             raise DataError(
-                f"{table.source} has one score for each row. Say which class it is the "
-                "probability of with --positive, or give a score for each class."
+                f"{table.source} has one score for each {self.unit}. Say which class it is "
+                "the probability of with --positive, or give a score for each class."
             )
         if (outside := (score.values < 0) | (score.values > 1)).any():
             row = int(outside.argmax())
@@ -225,7 +225,7 @@ class LabelDecoder:
 
     def _unknown(self, place: str, value: str) -> DataError:
         if _FRACTION.fullmatch(value.lower()):
-            cure = "Give a label for each row, or a score for each class."
+            cure = f"Give a label for each {self.unit}, or a score for each class."
         elif _NUMBER.fullmatch(label_key(value)) and self.given:
             cure = f"--labels covers only {listing(self.given)}."
         else:

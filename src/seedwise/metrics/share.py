@@ -17,7 +17,7 @@ def tallied(counts: NDArray[np.bool_], is_hit: NDArray[np.bool_]) -> Answers:
     return Answers(codes, np.full(codes.shape[1], _HIT), classes=3)
 
 
-class Share(Metric):
+class HitShare(Metric):
     def of_runs(self, answers: Answers) -> Floats:
         return ratio(answers.correct.sum(1), (answers.predicted > 0).sum(1))
 
@@ -37,4 +37,4 @@ class Share(Metric):
         return int((answers.predicted > 0).sum(1).min())
 
 
-SHARE = Share("share", "share")
+SHARE = HitShare("share", "share")

@@ -49,8 +49,8 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
     order = ranked(folder, catalog, entries)
     if not any(ours.run == entry.run for ours, _ in order for entry, _ in usable):
         raise SpecError(
-            f"{entry.train} has no validation split to choose a seed on, and choosing on test data "
-            "would flatter its score. Name one with --seed."
+            f"{entry.model} has no predictions on a validation split to choose a seed on, and "
+            "choosing on test data would flatter its score. Name one with --seed."
         )
     records = {entry.run: record for entry, record in usable}
     place, (best, score) = next((i, pair) for i, pair in enumerate(order) if pair[0].run in records)

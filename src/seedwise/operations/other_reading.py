@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from seedwise.errors import SpecError
 from seedwise.models.tokenize.windows import require_support
+from seedwise.planning.plan import key_of
 from seedwise.spec.recipe import keys_of, recipe_of
 from seedwise.store import files
 from seedwise.store.folder import Folder, short_hash
@@ -22,7 +23,7 @@ def reading(run: Run, long: str) -> Run:
     """The run with this setting. Nothing is stored."""
     entry, record = run
     recipe = recipe_of(record.settings)
-    if "long" not in keys_of(recipe.architecture):
+    if not _has_choice(record):
         raise SpecError(f"--long is not for {entry.model}, whose architecture has no windows.")
     if long == "windows" and not recipe.hypothesis_only:
         try:
@@ -34,58 +35,45 @@ def reading(run: Run, long: str) -> Run:
 
 def as_models(folder: Folder, runs: Sequence[Run], long: str) -> list[Run]:
     """Each run itself if it reads that way, and else its twin, NAME-windows or NAME-truncate."""
-    able = [run for run in runs if "long" in keys_of(recipe_of(run[1].settings).architecture)]
-    changed = [reading(run, long) for run in able or runs]
-    if others := dict.fromkeys(
-        entry.model for entry, record in runs if (entry, record) not in able
-    ):
+    able = [run for run in runs if _has_choice(run[1])]
+    if not able:
+        reading(runs[0], long)  # says why
+    if others := dict.fromkeys(entry.model for entry, record in runs if not _has_choice(record)):
         logger.warning(f"Left out, as --long is not for them: {listing(others)}.")
     same = [run for run in able if recipe_of(run[1].settings).long == long]
-    twins = {
-        entry.run: _twin(entry, record)
-        for (entry, record), source in zip(changed, able, strict=True)
-        if source not in same
-    }
+    sources = [run for run in able if run not in same]
+    twins = [_twin(*reading(run, long)) for run in sources]
     with folder.editing() as catalog:
-        for twin, _ in twins.values():
-            namesakes = [entry for entry in catalog.entries if entry.model == twin.model]
-            if any("scored_as" not in _identity(folder, entry) for entry in namesakes):
+        taken = {entry.model for entry in catalog.entries if entry.twin_of is None}
+        for twin, _ in twins:
+            if twin.model in taken:
                 raise SpecError(f'The study already has a "{twin.model}". Rename that model.')
-        for source, (twin, record) in twins.items():
-            _store(folder, source, twin.run, record)
-            namesakes = [
-                e for e in catalog.entries if (e.model, e.train) == (twin.model, twin.train)
-            ]
-            for earlier in (entry for entry in namesakes if entry.role == twin.role):
-                earlier.current = earlier.cell == twin.cell
-            if not any((e.run, e.role) == (twin.run, twin.role) for e in namesakes):
+        known = set(map(key_of, catalog.entries))
+        for (source, _), (twin, record) in zip(sources, twins, strict=True):
+            run = folder.run(twin.run)
+            if record.weights and not run.weights.is_dir():
+                files.share(folder.run(source.run).checked_weights(), run.weights)
+            run.commit(record)
+            if key_of(twin) not in known:
                 catalog.entries.append(twin)
-    if names := dict.fromkeys(twin.model for twin, _ in twins.values()):
+    if names := dict.fromkeys(twin.model for twin, _ in twins):
         logger.info(f'The same weights with long = "{long}" are stored as {listing(names)}.')
-    return list({(e.model, e.run): (e, record) for e, record in [*same, *twins.values()]}.values())
+    return list({key_of(entry): (entry, record) for entry, record in [*same, *twins]}.values())
 
 
-def _identity(folder: Folder, entry: Entry) -> dict[str, object]:
-    record = folder.run(entry.run).record()
-    return record.identity if record else {}
+def _has_choice(record: RunRecord) -> bool:
+    return "long" in keys_of(recipe_of(record.settings).architecture)
 
 
 def _twin(entry: Entry, record: RunRecord) -> Run:
     long = record.settings["long"]
-    record = record.model_copy(update={"identity": record.identity | {"scored_as": long}})
     own = {
         "model": f"{entry.model}-{long}",
         "run": short_hash([entry.run, long]),
         "recipe": short_hash([entry.recipe, long], length=8),
         "cell": short_hash([entry.cell, long]),
+        "twin_of": entry.cell,
         "windows": long == "windows",
         "expected": [],
     }
     return entry.model_copy(update=own), record.model_copy(update={"seconds": None})
-
-
-def _store(folder: Folder, source: str, twin: str, record: RunRecord) -> None:
-    run = folder.run(twin)
-    if record.weights and not run.weights.is_dir():
-        files.share(folder.run(source).checked_weights(), run.weights)
-    run.commit(record)

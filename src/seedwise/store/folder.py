@@ -102,6 +102,7 @@ class Folder:
                 raise StoreError(f"Another command has held {self.path} for ten minutes. End it.")
             catalog = self.catalog_or_empty()
             yield catalog
+            catalog.follow_sources()
             catalog.format = catalog.least_format
             files.write_record(self._catalog, catalog)
 

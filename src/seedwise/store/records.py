@@ -68,6 +68,7 @@ class Entry(_Record):
     fixed: bool = False  # an import of one artefact, which has no seed to vary
     factor: Factor | None = None
     windows: bool = False  # it reads a long premise in windows
+    twin_of: str | None = None  # the `cell` whose weights it reads under another `long`
 
     @property
     def prompt(self) -> int | None:
@@ -183,6 +184,12 @@ class Catalog(_Record):
     def chosen_metric(self) -> Metric:
         return METRICS[self.metric].of_class(self.positive)
 
+    def follow_sources(self) -> None:
+        """NAME-windows is current while NAME has those weights, or the two would be compared."""
+        current = {(e.model, e.train, e.cell) for e in self.entries if e.current}
+        for twin in (entry for entry in self.entries if entry.twin_of):
+            twin.current = (twin.model.rpartition("-")[0], twin.train, twin.twin_of) in current
+
     @property
     def kinds(self) -> set[bool]:
         """Its sets' values of `single`."""
@@ -274,7 +281,8 @@ class RunRecord(_Record):
             return self.prompting.forms[0].is_single == single
         if "data" in self.identity:
             return bool(self.identity["data"].get("single")) == single
-        return not (single and labels.is_nli(self.labels))
+        is_for_pairs = labels.is_nli(self.labels) or self.settings.get("long") == "windows"
+        return not (single and is_for_pairs)
 
 
 class Reply(_Record):

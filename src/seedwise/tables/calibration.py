@@ -17,7 +17,7 @@ from seedwise.tables.caveats import Caveat
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
 from seedwise.tables.view import Result
 from seedwise.wording import count, listing
 
@@ -48,13 +48,13 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
         table.add(record, keys, notes)
     _explain(table)
     has_votes = any(not math.isnan(record["tvd"]) for record in table.records)
-    has_fit = any(record.get("chosen_on") for record in table.records)
+    fitted = ["ece_scaled", "chosen_on"][: len(sources_of(table))]
     built = table.build(
         "model on seed seeds ece ece_floor brier log_loss temperature "
-        f"{'ece_scaled' if has_fit else ''} {'jsd tvd' if has_votes else ''}",
+        f"{' '.join(fitted)} {'jsd tvd' if has_votes else ''}",
         if_any=f"train {shown_factors(query.view)}",
     )
-    return replace(built, spare=["brier"])
+    return replace(built, spare=["brier", "chosen_on"])
 
 
 def _as_it_is(part: Result, answers: Answers, query: Query) -> Record:
@@ -109,7 +109,7 @@ def _explain(table: TableBuilder) -> None:
         "ece is the gap between confidence and accuracy, and ece_floor what a calibrated run would "
         "show on as many rows. Lower is better throughout."
     )
-    if sources := dict.fromkeys(filter(None, (each.get("chosen_on") for each in table.records))):
+    if sources := sources_of(table):
         table.note(
             f"Each run's temperature is fitted on {listing(sources, 'or')}. Above 1, the run is "
             "overconfident. ece_scaled is the error with it applied."

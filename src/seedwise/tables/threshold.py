@@ -16,7 +16,7 @@ from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
 from seedwise.tables.view import Result, on_name
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
@@ -59,6 +59,7 @@ def threshold(
     shown = ["coverage", "accuracy"] if goal.positive is None else ["recall", "precision"]
     spans = [f"{name}{end}" for name in shown for end in ("_ci_low", "_ci_high")]
     spread = [] if per_seed else ["threshold_sd", f"{shown[goal.measure != 'precision']}_sd"]
+    spans += ["chosen_on"] if len(sources_of(table)) > 1 else []
     built = table.build(
         f"model on seed seeds threshold {' '.join([*shown, *spans])} "
         f"{'base_rate' if goal.positive else ''} {'temperature' if tuning.calibrate else ''}",
@@ -128,7 +129,7 @@ def _remarks(record: Record, goal: Goal) -> list[Caveat | str]:
 
 
 def _explain(table: TableBuilder, goal: Goal) -> None:
-    sources = dict.fromkeys(filter(None, (record.get("chosen_on") for record in table.records)))
+    sources = sources_of(table)
     if not sources:
         return
     rule = "A row is answered if its answer's probability reaches the threshold."

@@ -30,6 +30,11 @@ def run_names(part: Result, per_seed: bool) -> Record:
     return {"run": entry.run, "seed": entry.seed, **factor_fields(entry)}
 
 
+def sources_of(table: TableBuilder) -> list[str]:
+    """The rows that chose for its records."""
+    return list(dict.fromkeys(filter(None, (each.get("chosen_on") for each in table.records))))
+
+
 def tuned_parts(
     table: TableBuilder, tuning: Tuning, choose_on: str | None, per_seed: bool
 ) -> Iterator[TunedPart]:
