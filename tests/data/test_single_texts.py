@@ -65,6 +65,19 @@ def test_a_list_of_texts_has_a_header_or_says_which_column(tmp_path):
     assert rows.attrs["notes"][0] == "new:all has 2 texts."
 
 
+def test_numbers_get_advice_that_is_not_nlis(tmp_path):
+    with pytest.raises(seedwise.SeedwiseError, match="--set-labels negative,positive"):
+        read(tmp_path, {"text": TEXTS, "label": [0, 1, 0, 1]})
+
+
+def test_lines_that_are_cut_at_their_commas_draw_a_warning(tmp_path):
+    (tmp_path / "new.txt").write_text(
+        "It was great, really.\nWhat a meal, sadly.\nFine, I think.\n"
+    )
+    notes = load_source(tmp_path / "new.txt", {"text": "1"}, labelled=False).notes
+    assert "only field 1 was read as the text" in notes[0]
+
+
 def test_a_column_called_text_stays_a_further_one_beside_pairs(tmp_path):
     pairs = read(tmp_path, {"premise": TEXTS, "hypothesis": "h", "text": "t", "label": LABELS})
     assert not pairs.is_single and list(pairs.rows)[-1] == "text"

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from support.small_studies import bert, frames, run, study
 from support.studies import only
 
 import seedwise
+from seedwise.data.library import load_source
 from seedwise.labels import THREE_WAY
 from seedwise.models.exported import to_onnx
 
@@ -70,7 +72,7 @@ def test_predict_and_export_carry_the_rule_that_threshold_judged(results, tmp_pa
     np.testing.assert_allclose(found[COLUMNS], scaled, atol=1e-5)
 
     out = results.export(tmp_path / "out", seed=1, calibrate=True, **GOAL)
-    rule, names = json.loads((out / "decision.json").read_text()), as_its_card_says(out)
+    rule, names = json.loads((out / "seedwise.json").read_text()), as_its_card_says(out)
     assert (rule["threshold"], rule["temperature_applied"]) == tuple(
         judged[["threshold", "temperature"]]
     )
@@ -91,13 +93,16 @@ def test_predict_abstains_by_the_mean_of_all_seeds(results):
 
 
 def test_the_float32_file_gives_our_probabilities_in_plain_onnxruntime(results, tmp_path):
-    out = results.export(tmp_path / "out", seed=0, as_="onnx")
+    edition = frames()["test"].head(70)
+    with results._folder.editing() as catalog:  # the rows that the run has are no longer current
+        results._folder.add_set(catalog, replace(load_source(edition), name="pairs", split="test"))
+    out = results.export(tmp_path / "out", seed=0, as_="onnx", on="pairs:test")
+    assert re.search(r"\| pairs:test@\w+ \| 80 \| 0 \| 0.0000 ", (out / "README.md").read_text())
     ours = results.predictions(model="m", seed=0)[COLUMNS]
     np.testing.assert_allclose(plain_onnx(out, frames()["test"], 16), ours, atol=1e-4)
     np.testing.assert_allclose(results.predictions(model="m-onnx")[COLUMNS], ours, atol=1e-4)
     assert not list(out.glob("*.safetensors")) and not list(results.path.glob("cache/export-*"))
     assert sum(as_its_card_says(out)["probabilities"].values()) == pytest.approx(1)
-    assert results.scores()["on"].tolist() == ["pairs:test"] * 2  # validation stays unlisted
     with pytest.raises(seedwise.SeedwiseError, match="is an export already"):
         results.export(tmp_path / "again", model="m-onnx")
 
@@ -117,10 +122,11 @@ def test_the_int8_file_is_itself_scored_compared_and_kept_for_later_rows(results
     assert row["speedup"] == row["source_milliseconds"] / row["milliseconds"]
     assert row["verdict"] == "inconclusive"
     sure = np.sort(plain_onnx(out, frames()["validation"], 1).max(1))
-    assert json.loads((out / "decision.json").read_text())["threshold"] == pytest.approx(
+    assert json.loads((out / "seedwise.json").read_text())["threshold"] == pytest.approx(
         sure[-30], abs=1e-6
     )
 
+    assert results.scores()["on"].tolist() == ["pairs:test"] * 2  # validation stays unlisted
     later = generated()["test"].tail(30)
     expected = plain_onnx(out, later.reset_index(), 1)
     shutil.rmtree(out)

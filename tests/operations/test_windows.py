@@ -91,6 +91,11 @@ def test_evaluate_keeps_the_same_weights_in_windows_as_a_model_of_its_own(folder
     results.evaluate("docs", model="cut", long="windows", progress=False)
     assert written(results.path, "runs/*/predictions/*") == stored
     assert len(results.compare("cut-windows", "cut")) == 1
+    out = results.export(tmp_path / "out", model="cut-windows", seed=1, coverage=0.5)
+    assert json.loads((out / "seedwise.json").read_text())["chosen_on"] == "pairs:validation"
+    results.evaluate("docs", checkpoint=out, progress=False)
+    shipped = results.predictions(model="out")[COLUMNS]
+    np.testing.assert_allclose(shipped, chances(results, "cut+"), atol=1e-6)
     with pytest.raises(seedwise.SeedwiseError, match="then give --model cut-windows"):
         results.predict(documents(), model="cut", long="windows", coverage=0.5)
 

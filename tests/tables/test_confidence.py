@@ -119,6 +119,24 @@ def test_coverage_answers_the_surest_rows_with_wilsons_interval(study, splits):
     assert np.isnan([row["recall"], row["precision"]]).all()
 
 
+def test_two_way_coverage_goes_by_the_merged_answers_probability(splits, tmp_path):
+    gold, chances = splits["test"]
+    two_way = (np.minimum(gold, 1), chances)
+    row = stored(tmp_path, labels=TWO_WAY, test=two_way).threshold(coverage=0.5, per_seed=True)
+    run = chances[0].astype(float)
+    sure = np.where(run.argmax(1) == 0, run[:, 0], run[:, 1] + run[:, 2])
+    assert row["threshold"][0] == np.sort(sure)[-450]
+
+
+def test_certain_answers_such_as_filled_blanks_sway_no_temperature(study, splits, tmp_path):
+    gold, chances = splits["validation"]
+    blanks = np.broadcast_to(np.float32([0, 0, 1]), (2, 60, 3))
+    more = np.r_[gold, gold[:60]], np.concatenate([chances, blanks], axis=1)
+    other = stored(tmp_path, validation=more, test=splits["test"])
+    one, two = (only(each.calibration(on="s:test"))["temperature"] for each in (study, other))
+    assert one == two
+
+
 def test_test_labels_change_no_choice(study, splits, tmp_path):
     gold, chances = splits["test"]
     other = stored(tmp_path, validation=splits["validation"], test=((gold + 1) % 3, chances))

@@ -29,9 +29,10 @@ class Outputs:
     labels: Sequence[str]
     probabilities: Floats  # [rows, labels]
     answers: Codes  # [rows], positions in `labels`
+    two_way: bool = False  # whether answers that merge are one answer
 
     def of_rows(self, kept: NDArray[np.intp] | Flags) -> "Outputs":
-        return Outputs(self.labels, self.probabilities[kept], self.answers[kept])
+        return replace(self, probabilities=self.probabilities[kept], answers=self.answers[kept])
 
     def scaled(self, by: float | None) -> "Outputs":
         return replace(self, probabilities=temperature.scaled(self.probabilities, by))
@@ -39,7 +40,9 @@ class Outputs:
     def scores(self, positive: str | None) -> Floats:
         """[rows]: the probability of `positive`, or else of the answer."""
         if positive is None:
-            return self.probabilities[np.arange(len(self.answers)), self.answers]
+            names = np.array([labels.merged(n) if self.two_way else n for n in self.labels])
+            sure: Floats = (self.probabilities * (names == names[self.answers, None])).sum(1)
+            return sure
         if not (members := count_as(positive, self.labels)).any():
             raise UnfitError(f"the model answers {listing(self.labels)}, and not {positive}")
         scores: Floats = self.probabilities[:, members].sum(1)
@@ -68,6 +71,7 @@ class Rule:
 
     temperature: float | None = None
     threshold: float | None = None
+    two_way: bool = False  # for a coverage, as in `Outputs`
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,9 @@ class Tuning:
         wanted = (
             count_as(goal.positive, classes)[gold] if goal.positive else np.full(len(gold), True)
         )
-        return Rule(by, _threshold(scores, wanted, goal, fewest))
+        return Rule(
+            by, _threshold(scores, wanted, goal, fewest), outputs.two_way and not goal.positive
+        )
 
 
 def curve(scores: Floats, is_hit: Flags) -> tuple[Floats, Codes, Codes]:

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from seedwise.metrics.counts import Floats
-from seedwise.metrics.log_loss import LEAST_PROBABILITY
 
 FEWEST_ROWS = 20
 _REACH = math.log(100)  # from a hundredth to a hundred
@@ -18,11 +17,12 @@ class UnfitError(Exception):
 
 
 def _logits(probabilities: Floats) -> Floats:
-    return np.log(probabilities.clip(min=LEAST_PROBABILITY))
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
 
 
 def scaled(probabilities: Floats, temperature: float | None) -> Floats:
-    """[..., labels]. The likeliest label stays the same."""
+    """[..., labels]. The likeliest label stays the same, and a probability of 0 stays 0."""
     if temperature is None:
         return probabilities
     found: Floats = special.softmax(_logits(probabilities) / temperature, axis=-1)
@@ -33,12 +33,15 @@ def fitted(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
     """With the least log loss. Both are [rows, labels]; two labels are gold where they merge."""
     from scipy import optimize
 
+    if len(probabilities) and np.isin(probabilities, (0, 1)).all():
+        raise UnfitError("a run's probabilities are all 0 or 1")
+    # No temperature moves a 0, such as a blank cell's, so its loss must not sway the choice.
+    movable = ((probabilities > 0) & is_gold).any(1) & ((probabilities > 0).sum(1) > 1)
+    probabilities, is_gold = probabilities[movable], is_gold[movable]
     if len(probabilities) < FEWEST_ROWS:
         raise UnfitError(f"it takes {FEWEST_ROWS} labelled rows, and there are {len(is_gold)}")
     if (is_gold == is_gold[0]).all():
         raise UnfitError("every row has the same label")
-    if np.isin(probabilities, (0, 1)).all():
-        raise UnfitError("a run's probabilities are all 0 or 1")
     if np.take_along_axis(is_gold, probabilities.argmax(1)[:, None], axis=1).all():
         raise UnfitError("a run makes no error, so no confidence would be too high")
     logits = _logits(probabilities)

@@ -1,17 +1,18 @@
 """Shipping one run: with its temperature and threshold, and as a file that has been scored."""
 
-import json
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from seedwise.analysis.operating_point import Rule, Tuning, count_as
 from seedwise.errors import SpecError
 from seedwise.models.exported import onnx_file
 from seedwise.operations import export, export_onnx
-from seedwise.operations.export import Choice
-from seedwise.report.model_card import RULE_FILE, Shipment, model_card
+from seedwise.report.model_card import Shipment, model_card
+from seedwise.spec.recipe import recipe_of
+from seedwise.store.manifest import MANIFEST, READING, Manifest
 from seedwise.store.records import Entry, SetInfo
 from seedwise.tables import choosing, exported, scores, select, threshold
 from seedwise.tables.select import Query
@@ -58,17 +59,21 @@ def ship(
         tuning=tuning,
         rule=rule,
         chosen_on=chosen_on,
-        judged=_judged(view, shipped.entry, left_to_do, chosen_on),
+        judged=_judged(view, shipped.entry, left_to_do, rule, chosen_on),
     )
-    texts = {"README.md": model_card(shipment)}
-    if chosen_on:
-        texts[RULE_FILE] = _rule_file(shipped, tuning, rule, chosen_on)
+    manifest = _manifest(shipment).model_dump_json(indent=2, exclude_none=True) + "\n"
+    texts = {"README.md": model_card(shipment), MANIFEST: manifest}
     export.write(folder, shipped, rule.temperature if shipped is source else None, out, texts)
     for warning in shipment.scores.warnings:
         logger.warning(warning)
+    if source.entry.windows:
+        logger.warning(
+            f"{source.entry.model} reads long premises in windows, and its files alone cut them. "
+            "Its scores and any threshold hold only if you make the windows, as `predict` does."
+        )
     logger.info(f"Exported {source.entry.model} to {out}. {source.reason}")
     if chosen_on:
-        logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / RULE_FILE}.")
+        logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / MANIFEST}.")
     return comparison
 
 
@@ -88,25 +93,29 @@ def _scored(query: Query, entry: Entry, chooser: SetInfo | None) -> list[SetInfo
     return list({info.snapshot: info for info in filter(None, [*current, chooser])}.values())
 
 
-def _judged(view: StudyView, entry: Entry, tuning: Tuning, chosen_on: str | None) -> Table | None:
+def _judged(
+    view: StudyView, entry: Entry, tuning: Tuning, rule: Rule, chosen_on: str | None
+) -> Table | None:
+    """On the sets that judge this very threshold."""
     if tuning.goal:
-        with suppress(SpecError):  # no set can judge it
+        with suppress(SpecError):  # none can
             query = replace(_of_model(view, entry), metric=Query.metric)
-            return threshold.threshold(query, tuning, chosen_on, per_seed=True).where(
-                "run", entry.run
-            )
+            table = threshold.threshold(query, tuning, chosen_on, per_seed=True)
+            return table.where("run", entry.run).where("threshold", rule.threshold)
     return None
 
 
-def _rule_file(shipped: Choice, tuning: Tuning, rule: Rule, chosen_on: str) -> str:
-    facts: dict[str, object] = {"chosen_on": chosen_on, "temperature_applied": rule.temperature}
-    if goal := tuning.goal:
+def _manifest(shipment: Shipment) -> Manifest:
+    recipe, rule, labels = (
+        recipe_of(shipment.record.settings),
+        shipment.rule,
+        shipment.record.labels,
+    )
+    facts = {key: getattr(recipe, key) for key in READING} | {"single": shipment.is_single}
+    facts |= {"chosen_on": shipment.chosen_on, "temperature_applied": rule.temperature}
+    if goal := shipment.tuning.goal:
         facts |= {"threshold": rule.threshold, "goal": goal.measure, "required": goal.least}
+        facts |= {"positive": goal.positive, "two_way": rule.two_way or None}
     if goal and goal.positive:
-        labels = shipped.record.labels
-        counted = zip(labels, count_as(goal.positive, labels), strict=True)
-        facts |= {
-            "positive": goal.positive,
-            "positive_labels": [n for n, is_in in counted if is_in],
-        }
-    return json.dumps(facts, indent=2, ensure_ascii=False) + "\n"
+        facts["positive_labels"] = list(compress(labels, count_as(goal.positive, labels)))
+    return Manifest(**facts)

@@ -95,7 +95,12 @@ def import_predictions(
         # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
         raise DataError("\n  ".join([str(error), *pairs.notes])) from None
     if rule is blanks.DROP:
-        pairs, runs = without_blanks(pairs, runs)
+        whole, (pairs, runs) = pairs, without_blanks(pairs, runs)
+        if pairs is not whole and any(info.on == pairs.on for info in catalog.sets):
+            log.warning(
+                f"The study's other models keep the rows of {pairs.on} that are now left out. To "
+                "compare them, import all columns together, or use `compare --common-rows`."
+            )
     batches, numbers = {}, None if seeds is None else _seeds(seeds)
     for name, own in ({model: runs} if model else by_column(runs)).items():
         source = train or _trained_on(name, own, catalog)

@@ -5,12 +5,14 @@ from typing import Any
 
 from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.api.sets import new_pairs
+from seedwise.data.pairs import kind_of
 from seedwise.errors import SpecError
 from seedwise.operations import evaluate, other_reading, scoring_jobs
 from seedwise.operations.predict import probabilities
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
 from seedwise.tables import choosing
+from seedwise.tables.caveats import warning
 from seedwise.tables.predict import prediction_table
 from seedwise.tables.select import Query, one_condition
 from seedwise.tables.table import Table
@@ -49,4 +51,8 @@ def predict(
     found = probabilities(view.folder, runs, data, compute)
     table = prediction_table(view, runs[0], data, found, tuning.goal, rule)
     table.caveats += said
+    met = {i.single for i in view.catalog.sets if i.fingerprint in view.evaluated(runs[0][0])}
+    if met == {not data.is_single}:  # a checkpoint does not say which it reads
+        kinds = f"{kind_of(not data.is_single)}, and these are {kind_of(data.is_single)}"
+        table.caveats.append(warning(f"{runs[0][0].model} has been scored only on {kinds}."))
     return table

@@ -612,7 +612,7 @@ class Study:
             train: What the model was trained on.
             checkpoint: A published model, on the Hub or in a folder.
             labels: The checkpoint's outputs in order, if it does not name them.
-            max_length: The checkpoint's limit in tokens; at most 512 if unset.
+            max_length: The checkpoint's limit in tokens; if unset, an export's own, or at most 512.
             revision: The checkpoint's Hub branch, tag or commit.
             device: auto, cpu, cuda or mps.
             engine: auto, or plain for transformers' own modules.
@@ -684,6 +684,7 @@ class Study:
             engine: auto, or plain for transformers' own modules.
             long: `windows` scores a premise that is too long in overlapping parts, and shows the
                 one that decides.
+            choose_on: Choose the temperature and threshold on this set, not on validation rows.
 
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
@@ -706,7 +707,7 @@ class Study:
         """Write the seed that is best on validation, or `seed`, as a folder to ship.
 
         The arguments from `calibrate` on are those of `threshold`. The temperature goes into the
-        weights, and the threshold into `decision.json`.
+        weights, and the threshold into `seedwise.json`.
 
         Args:
             model: The model, if the study has several.
@@ -715,6 +716,7 @@ class Study:
             as_: `transformers`, `onnx` or `onnx-int8`. An ONNX file is also scored, kept as the
                 model NAME-onnx or NAME-onnx-int8, and compared with its source in its README.
             on: Score an ONNX file only on these of its source's sets.
+            choose_on: Choose the temperature and threshold on this set, not on validation rows.
 
         >>> study.export("shipped", model="bert")
         """

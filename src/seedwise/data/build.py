@@ -59,7 +59,7 @@ def build(
         columns.required(files[0].table, spec.vote_columns[0], " for the votes")
     firsts = {column_key(file.roles.texts.get("premise", "")) for file in files}
     usual = firsts <= {"premise", "sentence1"}
-    labeller = Labeller(label_columns, spec, known, usual)
+    labeller = Labeller(label_columns, spec, known, usual, "text" in files[0].roles.texts)
     if labelled and not labeller.classes:
         raise DataError(f"{files[0].table.source}: no row has a label.")
     return {

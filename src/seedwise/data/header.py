@@ -92,6 +92,7 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
     said = f"{table.unit} {table.places[0]} as a header (if it is a pair, give --no-header)"
+    said = said.replace("a pair", "a text") if spec.text or is_named else said
     below = replace(table, columns=rest, places=table.places[1:], dropped=(*table.dropped, said))
     names = [column[0].as_py() or f"unnamed_{n}" for n, column in table.columns.items()]
     if _by_number(spec) or len(set(names)) < len(names):

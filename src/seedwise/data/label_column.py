@@ -73,8 +73,9 @@ class Labeller:
         spec: DataSpec,
         known: KnownLabels | None = None,
         usual_texts: bool = True,
+        is_single: bool = False,
     ) -> None:
-        self._columns = columns
+        self._columns, self._is_single = columns, is_single
         self._source = columns[0][0].source if columns else ""
         renamed = {label_key(k): class_name(v) for k, v in (spec.label_map or {}).items()}
         self._renamed = {**(known.spellings if known else {}), **renamed}
@@ -152,7 +153,7 @@ class Labeller:
         elif key.isdecimal() and int(key) < len(numbered) and not self._declared:
             name = numbered[int(key)]
         elif _NUMBER.fullmatch(key) and not self._declared and _mostly_numbers(table, column):
-            raise _unexplained(table, column)
+            raise _unexplained(table, column, self._is_single)
         else:
             name = key
         return None if name in ("", "-") else name
@@ -283,12 +284,15 @@ def _mostly_numbers(table: TextTable, column: str) -> bool:
     return bool(counts[numbers].sum() > counts[words].sum() or not any(map(nli_name, keys)))
 
 
-def _unexplained(table: TextTable, column: str) -> DataError:
+def _unexplained(table: TextTable, column: str, is_single: bool) -> DataError:
     keys = {label_key(value) for value in table.distinct(column)[0]}
     numbers = sorted(filter(_NUMBER.fullmatch, keys), key=lambda n: float(n.replace(",", ".")))
     if "2" in numbers:  # beside 0, 1 and 2 it means no label
         numbers = [number for number in numbers if number != "-1"]
-    names = TWO_WAY if len(numbers) == 2 else THREE_WAY
+    names: Sequence[str] = TWO_WAY if len(numbers) == 2 else THREE_WAY
+    if is_single or len(numbers) > 3:
+        polar = {2: ["negative", "positive"], 3: ["negative", "neutral", "positive"]}
+        names = polar.get(len(numbers)) or [f"class{number}" for number in numbers[:8]]
     if numbers[0] == "0":
         how = (
             f"Say what they mean, from 0 up: for example --set-labels {','.join(names)}, or "

@@ -38,6 +38,11 @@ def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
     found: list[str] = []
     if len(roles.texts) > 1 and not (spec.premise or spec.hypothesis):
         found += _other_texts(table, roles)
+    if "text" in roles.texts and not (table.has_header or roles.label) and len(table.columns) > 1:
+        found.append(
+            f"its lines have {len(table.columns)} fields, and only field {roles.texts['text']} was "
+            "read as the text. If each whole line is one text, put it in quotation marks."
+        )
     if roles.label and not spec.label:
         found += _other_labels(table, roles.label)
     if roles.label:

@@ -31,9 +31,6 @@ def filled(decoded: Decoded, is_blank: NDArray[np.bool_], label: str) -> Decoded
     """Those rows get `label`, as a certainty."""
     meanings = list(dict.fromkeys([*decoded.meanings, label]))
     codes = np.where(is_blank, meanings.index(label), decoded.codes)
-    known, scored = decoded.probabilities, list(dict.fromkeys([*decoded.scored, label]))
-    if known is None:
-        return replace(decoded, meanings=meanings, codes=codes)
-    known = np.pad(known, ((0, 0), (0, len(scored) - len(decoded.scored))))
-    known[is_blank] = np.array(scored) == label
-    return Decoded(meanings, codes, known, scored)
+    if (known := decoded.probabilities) is not None:
+        known = np.where(is_blank[:, None], np.array(decoded.scored) == label, known)
+    return replace(decoded, meanings=meanings, codes=codes, probabilities=known)

@@ -26,7 +26,7 @@ from seedwise.labels import ENTAILMENT, is_nli
 from seedwise.metrics import ACCURACY
 from seedwise.store.records import Blanks, EvaluationFacts, Factor
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
-from seedwise.wording import count
+from seedwise.wording import count, listing
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +116,11 @@ def _read(
         cure = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.HOW}"
         raise DataError(f"{table.place(int(missing.argmax()))}: no prediction{column}.{cure}")
     if missing.any() and isinstance(blank, str):
+        if decoded.scored and blank not in decoded.scored:
+            raise DataError(
+                f"{table.source}: the scores{column} are for {listing(decoded.scored)}, so a blank "
+                f"cannot count as {blank}. Give --blank one of those."
+            )
         decoded = blanks.filled(decoded, missing, blank)
         counted = Blanks(rows=int(missing.sum()), label=blank)
     source = table.source + (f" ({answers.part})" if answers.part else "")

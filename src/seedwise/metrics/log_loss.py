@@ -8,20 +8,19 @@ from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Answers, MeanMetric
 from seedwise.wording import count
 
-LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+_LEAST = float(np.finfo(np.float64).eps)
 
 
 class LogLoss(MeanMetric):
     def of_examples(self, answers: Answers) -> Floats:
-        return -np.log(answers.probability_of(answers.gold).clip(LEAST_PROBABILITY, 1))
+        return -np.log(answers.probability_of(answers.gold).clip(_LEAST, 1))
 
     def remark(self, answers: Answers) -> str | None:
-        least = LEAST_PROBABILITY
-        if not (rows := int((answers.probability_of(answers.gold) < least).any(0).sum())):
+        if not (rows := int((answers.probability_of(answers.gold) < _LEAST).any(0).sum())):
             return None
         return (
-            f"On {count(rows, 'row')} a run gives the gold label a probability below {least:.0e}. "
-            f"That is clipped, and counts as a loss of {-math.log(least):.0f}."
+            f"On {count(rows, 'row')} a run gives the gold label a probability below {_LEAST:.0e}. "
+            f"That is clipped, and counts as a loss of {-math.log(_LEAST):.0f}."
         )
 
 

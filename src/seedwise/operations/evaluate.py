@@ -84,11 +84,23 @@ def evaluate(
     maker = ScoringJobs(folder, folder)
     if folder.exists():
         discard_damaged(folder)
-    wanted = {pairs.fingerprint for pairs in sets}
-    lacking = [(e, r) for e, r in runs if wanted - folder.run(e.run).evaluated()]
+    # A twin needs its validation rows too, so that it chooses where its source does.
+    choosing = {entry.validation for entry, _ in runs if entry.twin_of}
+    stored = {i.fingerprint: i for i in folder.catalog_or_empty().sets if i.fingerprint in choosing}
+    validation = {fingerprint: [folder.pairs(info)] for fingerprint, info in stored.items()}
+
+    def wanted(entry: Entry) -> list[PairSet]:
+        own = validation.get(entry.validation or "", []) if entry.twin_of else []
+        return list({pairs.fingerprint: pairs for pairs in (*sets, *own)}.values())
+
+    lacking = [
+        (entry, record)
+        for entry, record in runs
+        if {pairs.fingerprint for pairs in wanted(entry)} - folder.run(entry.run).evaluated()
+    ]
     with started_early(len(lacking)) as early:
         with locks.held(folder.cache / "lock", seconds=-1):
-            jobs = {entry.run: maker.job(entry, record, sets) for entry, record in lacking}
+            jobs = {entry.run: maker.job(entry, record, wanted(entry)) for entry, record in lacking}
         _enter(folder, runs, sets if lists else ())
         if not jobs:
             return []
@@ -114,7 +126,7 @@ def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
             namesakes = [e for e in catalog.entries if e.model == entry.model]
             require_free(catalog, entry.model)
             for replaced in (e for e in namesakes if e.current and e.run != entry.run):
-                logger.warning(_replacement(entry, record, folder.run(replaced.run).record()))
+                logger.warning(_replacement(replaced, record, folder.run(replaced.run).record()))
             for earlier in namesakes:
                 earlier.current = earlier.run == entry.run
                 if earlier.current:
@@ -128,6 +140,11 @@ def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
 
 def _replacement(entry: Entry, record: RunRecord, earlier: RunRecord | None) -> str:
     source = earlier.source if earlier else "another checkpoint"
+    if record.export:
+        return (
+            f'"{entry.model}" was an earlier file, {source}, and this one replaces it in the '
+            f"tables. `seedwise compare` takes the earlier one as {entry.model}@{entry.recipe}."
+        )
     if source == record.source:
         source = f"{source} with other weights, labels, max_length or long"
     return (

@@ -19,6 +19,7 @@ from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import files
 from seedwise.store.folder import Folder
+from seedwise.store.manifest import READING
 from seedwise.store.records import Export, RunRecord
 
 logger = logging.getLogger(__name__)
@@ -56,11 +57,10 @@ def stored(
         kept = {key: getattr(source.entry, key) for key in ("held_out", "validation", "chosen")}
         entry, run = entry.model_copy(update=kept), folder.run(entry.run)
         files.share(scratch, run.weights)
-    reading = ("architecture", "pretrained", "hypothesis_only", "max_length", "truncate", "long")
     record = RunRecord(
         origin="checkpoint",
         labels=source.record.labels,
-        settings={key: getattr(recipe, key) for key in reading},
+        settings={key: getattr(recipe, key) for key in ("architecture", "pretrained", *READING)},
         source=f"the {made.precision} ONNX export of {made.source}",
         identity=identity,
         versions={package: version(package) for package in ("onnx", "onnxruntime")},

@@ -10,9 +10,11 @@ from seedwise.errors import ModelError, SpecError
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.operations import other_reading
+from seedwise.spec.recipe import defaults_of, recipe_of
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
 from seedwise.store.folder import short_hash
+from seedwise.store.manifest import READING, manifest_in
 from seedwise.store.records import Entry, RunRecord
 from seedwise.wording import listing
 
@@ -35,19 +37,24 @@ def as_run(
     if checkpoint.is_own and revision is not None:
         raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
     outputs = _outputs(checkpoint, order)
-    limit = max_length or min(checkpoint.longest_input or 512, 512)
+    manifest = manifest_in(checkpoint.folder)  # our own export is read as its study read it
+    reading = manifest.model_dump(include=set(READING)) if manifest else {}
+    limit = max_length or reading.get("max_length") or min(checkpoint.longest_input or 512, 512)
+    reading |= {"max_length": limit, **({"long": long} if long else {})}
+    defaults = defaults_of("transformer")
+    reading = {k: v for k, v in reading.items() if k == "max_length" or v != defaults[k]}
     checkpoint.require_room(limit)
     # A folder is stored by its whole path, so that later commands find it from anywhere.
     source = str(checkpoint.folder) if checkpoint.is_own else name
     if checkpoint.is_own:
         outside.remember(checkpoint.folder)
-    settings = {"architecture": "transformer", "pretrained": source, "max_length": limit}
+    settings = {"architecture": "transformer", "pretrained": source, **reading}
     if revision is not None:
         settings["revision"] = revision
-    identity = {"checkpoint": checkpoint.fingerprint, "labels": outputs, "max_length": limit}
-    if long == "windows":
-        identity["long"] = long
-    entry = fixed_entry(model, train, identity, windows=long == "windows")
+    identity = {"checkpoint": checkpoint.fingerprint, "labels": outputs, **reading}
+    if manifest and manifest.single:
+        identity["data"] = {"single": True}
+    entry = fixed_entry(model, train, identity, recipe_of(settings).has_windows)
     record = RunRecord(
         origin="checkpoint",
         labels=outputs,
@@ -56,7 +63,7 @@ def as_run(
         identity=identity,
         parameters=checkpoint.parameters,
     )
-    return other_reading.reading((entry, record), long) if long else (entry, record)
+    return other_reading.reading((entry, record), "windows") if entry.windows else (entry, record)
 
 
 def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Entry:

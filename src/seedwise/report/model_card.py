@@ -8,12 +8,12 @@ import pandas as pd
 from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.render.formats import as_markdown, markdown_text
 from seedwise.spec.recipe import STRATEGIES, recipe_of
+from seedwise.store.manifest import MANIFEST
 from seedwise.store.records import Entry, Export, RunRecord
 from seedwise.tables.choosing import described
 from seedwise.tables.table import Table
 from seedwise.wording import printable
 
-RULE_FILE = "decision.json"
 _SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"
 
 
@@ -122,6 +122,14 @@ def _decision(shipment: Shipment) -> str:
     if goal is None:
         return text + "\n\n"
     test = 'is_answered = max(probabilities.values()) >= rule["threshold"]'
+    if shipment.rule.two_way:
+        test = (
+            'is_entailed = max(probabilities, key=probabilities.get) == "entailment"\n'
+            'p = probabilities["entailment"]\n'
+            'is_answered = (p if is_entailed else 1 - p) >= rule["threshold"]'
+        )
+    if recipe_of(shipment.record.settings).has_windows:
+        text += " These figures are with windows, which the code above does not make."
     if goal.positive:
         test = (
             'score = sum(probabilities[label] for label in rule["positive_labels"])\n'
@@ -133,7 +141,7 @@ def _decision(shipment: Shipment) -> str:
 import json
 from pathlib import Path
 
-rule = json.loads(Path("PATH_TO_THIS_FOLDER/{RULE_FILE}").read_bytes())
+rule = json.loads(Path("PATH_TO_THIS_FOLDER/{MANIFEST}").read_bytes())
 {test}
 ```
 

@@ -17,7 +17,7 @@ from seedwise.tables.caveats import Caveat
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, shown_runs, sources_of, tuned_parts
 from seedwise.tables.view import Result
 from seedwise.wording import count, listing
 
@@ -50,7 +50,7 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
     has_votes = any(not math.isnan(record["tvd"]) for record in table.records)
     fitted = ["ece_scaled", "chosen_on"][: len(sources_of(table))]
     built = table.build(
-        "model on seed seeds ece ece_floor brier log_loss temperature "
+        f"model on {shown_runs(table)} ece ece_floor brier log_loss temperature "
         f"{' '.join(fitted)} {'jsd tvd' if has_votes else ''}",
         if_any=f"train {shown_factors(query.view)}",
     )

@@ -1,7 +1,7 @@
 """Which rows choose a temperature or a threshold, so that other rows can judge it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,12 +36,12 @@ class Judged:
 def outputs_of(result: Result) -> list[Outputs]:
     """Each run's, on the result's rows, with its own labels unmerged."""
     stored = result.view.probabilities(result.group, result.info.snapshot)
-    found = []
+    found, two_way = [], result.scoring == "two-way"
     for each in (stored[entry.run] for entry in result.entries):
         if each.probabilities is None or np.isnan(each.probabilities[result.rows]).any():
             raise UnfitError(f"a run has no probabilities on {on_name(result.info)}")
         probabilities = each.probabilities[result.rows].astype(np.float64)
-        found.append(Outputs(each.facts.labels, probabilities, each.codes[result.rows]))
+        found.append(Outputs(each.facts.labels, probabilities, each.codes[result.rows], two_way))
     return found
 
 
@@ -89,7 +89,8 @@ def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str |
     if source is None or source.fingerprint == info.fingerprint:
         return _by_folds(result, outputs, tuning, cluster)
     chooser, remarks = _apart(view.result(result.group, source).of_runs(result.runs), result)
-    rules = _rules(chooser, outputs_of(chooser), tuning)
+    alike = [replace(each, two_way=outputs[0].two_way) for each in outputs_of(chooser)]
+    rules = _rules(chooser, alike, tuning)
     scaled = [each.scaled(rule.temperature) for each, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(each, tuning, rule) for each, rule in zip(scaled, rules, strict=True)]
@@ -156,12 +157,15 @@ def to_ship(
 ) -> tuple[Rule, SetInfo]:
     """The rule for one run, or for the mean of several runs' probabilities, and what chose it."""
     wanted = "threshold" if tuning.goal else "temperature"
+    if choose_on == BY_FOLDS:
+        raise SpecError(f"Folds only judge a {wanted}. Give --choose-on the set that chooses it.")
     try:
         source = _named(view, runs, choose_on) if choose_on else _usual_source(view, runs)
         chooser = view.result(runs, source)
         each = outputs_of(chooser)
         mean = np.mean([outputs.probabilities for outputs in each], axis=0)
-        return _rules(chooser, [Outputs(each[0].labels, mean, mean.argmax(1))], tuning)[0], source
+        together = replace(each[0], probabilities=mean, answers=mean.argmax(1))
+        return _rules(chooser, [together], tuning)[0], source
     except UnfitError as error:
         raise SpecError(f"{runs.first.model} gets no {wanted}, since {error}.") from None
 
@@ -179,6 +183,7 @@ def _usual_source(view: StudyView, runs: Group) -> SetInfo:
     if len(found) != 1:
         choices = listing(found or [on_name(info) for info in scored], "or")
         raise UnfitError(
-            f"it has no one validation split. Name the rows with --choose-on: {choices}"
+            "it has predictions on no validation split, or on several. Evaluate it on one, or "
+            f"name the rows that choose with --choose-on {choices}"
         )
     return found.popitem()[1]

@@ -19,7 +19,7 @@ _FIELDS = (
 
 def against_source(query: Query, exported: Entry, source: Entry, made: Export) -> Table:
     view, table = query.view, TableBuilder(query, f"{NAMES} {_FIELDS}")
-    sets = [info for info in view.catalog.sets if info.current and info.labelled]
+    sets = [info for info in view.catalog.sets if info.labelled]
 
     def side(entry: Entry, info: SetInfo) -> Side:
         return Side(query, [view.result(Group((entry,)), info)])

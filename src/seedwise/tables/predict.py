@@ -37,7 +37,7 @@ def prediction_table(
     likeliest = best = mean.argmax(1)
     decided: dict[str, NDArray[np.bool_]] = {}
     if goal and rule.threshold is not None:
-        passes = Outputs(classes, mean, best).scores(goal.positive) >= rule.threshold
+        passes = Outputs(classes, mean, best, rule.two_way).scores(goal.positive) >= rule.threshold
         decided = {"flagged" if goal.positive else "answered": passes}
         if goal.positive:  # the likeliest class on its side of the threshold
             best = np.where(count_as(goal.positive, classes) == passes[:, None], mean, -1).argmax(1)

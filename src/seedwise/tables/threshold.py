@@ -16,7 +16,7 @@ from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, shown_runs, sources_of, tuned_parts
 from seedwise.tables.view import Result, on_name
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
@@ -61,7 +61,7 @@ def threshold(
     spread = [] if per_seed else ["threshold_sd", f"{shown[goal.measure != 'precision']}_sd"]
     spans += ["chosen_on"] if len(sources_of(table)) > 1 else []
     built = table.build(
-        f"model on seed seeds threshold {' '.join([*shown, *spans])} "
+        f"model on {shown_runs(table)} threshold {' '.join([*shown, *spans])} "
         f"{'base_rate' if goal.positive else ''} {'temperature' if tuning.calibrate else ''}",
         if_any=f"train {' '.join(spread)} {shown_factors(query.view)}",
     )
