@@ -123,7 +123,7 @@ def test_a_planted_sentence_lies_in_the_deciding_window(local_sets, tmp_path):
     assert len(premises[0].split()) >= 5_000
     rows = pd.DataFrame({"premise": [planted], "hypothesis": claim, "label": "entailment"})
     results = seedwise.Study(tmp_path)
-    results.evaluate(rows, checkpoint=MINILM, long="windows", max_length=128, progress=False)
+    results.evaluate(rows, checkpoint=MINILM, long="windows", progress=False)
     found = results.predict([(premise, claim) for premise in premises])
     assert [planted in window for window in found["window"]] == [True] * 3
     assert (found["prediction"] == "entailment").all()

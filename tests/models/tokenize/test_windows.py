@@ -13,7 +13,7 @@ from support.models import generated, tiny_checkpoint
 from seedwise.data.library import load_source
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.subwords import SubwordTokenizer
-from seedwise.models.tokenize.windows import WindowTokenizer, windows_of
+from seedwise.models.tokenize.windows import WindowTokenizer, overlapping, windows_of
 from seedwise.spec.recipe import complete
 
 SENTENCES = generated()["train"]["premise"].tolist()
@@ -24,12 +24,22 @@ SENTENCES = generated()["train"]["premise"].tolist()
 def test_every_short_stretch_lies_whole_in_some_window(words, room):
     text = " ".join("x" * length for length in words)
     tokens = np.array([found.span() for found in re.finditer("x", text)])
-    spans = [np.searchsorted(tokens[:, 0], span) for span in windows_of(text, tokens, room)]
+    spans = [np.searchsorted(tokens[:, 0], span) for span in overlapping(text, tokens, room)]
     assert spans[0][0] == 0 and spans[-1][1] == len(tokens)
     assert all(0 < end - start <= room for start, end in spans)
     assert all(end - start >= room // 3 for (_, end), (start, _) in itertools.pairwise(spans))
     assert all(a < b for (a, _), (b, _) in itertools.pairwise(spans))
     assert sum(end - start for start, end in spans) <= 3 * len(tokens) + room
+
+
+def test_each_sentence_is_a_window_too():
+    sentences = ["Dr. J. Okafor paid 3.50 for it.", 'She said "it is fine!"', "A line with no stop"]
+    text = f"{sentences[0]} No. {sentences[1]}  {sentences[2]}\n{'word ' * 200}"
+    tokens = np.array([found.span() for found in re.finditer(r"\w+|\S", text)])
+    found = [text[start:end] for start, end in windows_of(text, tokens, 150)]
+    assert found[:3] == [sentences[0], f"No. {sentences[1]}", sentences[2]]
+    assert [len(window.split()) for window in found[3:5]] == [48, 48]
+    assert text.startswith(found[-3]) and len(found[-3].split()) > 120
 
 
 @pytest.fixture(scope="module", params=["bert", "roberta", "albert"])

@@ -1,9 +1,13 @@
 """Reads a premise that is too long in overlapping windows, each with the whole hypothesis.
 
+There are two sizes. The widest windows suit models that were trained on passages. Each sentence is
+a window too, since most NLI models were trained on sentences, and miss one among 256 tokens.
+
 A window is a stretch of the premise's own characters, and is then tokenised as any premise is. So
 the window that `predict` shows gives the same answer when it is scored by itself.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +24,11 @@ from seedwise.models.tokenize.tokenizer import Encoded, Spans, Tokenizer
 from seedwise.wording import listing
 
 _CHUNK = 256  # pairs whose tokens are in memory at once
+_SHORTEST_SENTENCE, _LONGEST_SENTENCE = 4, 96  # tokens. A longer one is read in halves of that
+# Not after an initial or a title, such as J. or Mrs.
+_SENTENCE_END = re.compile(
+    r"""(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)[.!?…]["'”’)\]]*(?=\s)|[。！？\n]"""  # noqa: RUF001
+)
 
 
 class SpanTokenizer(Tokenizer, Protocol):
@@ -40,15 +49,25 @@ def require_support(labels: Sequence[str], is_single: bool) -> None:
         )
 
 
-def windows_of(text: str, tokens: Spans, room: int) -> Iterator[tuple[int, int]]:
-    """Character spans of at most `room` tokens, each starting within the first half of the last.
-
-    They start and end between words, unless a word is too long for that or the script has none.
-    """
+def windows_of(text: str, tokens: Spans, room: int) -> list[tuple[int, int]]:
+    """Character spans of at most `room` tokens: each sentence, and then the widest that fit."""
     if len(tokens) <= room:
-        yield 0, len(text)
-        return
+        return [(0, len(text))]
     room -= min(4, room // 8)  # without its leading space, a word can take more tokens
+    ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+    spans = []
+    for sentence in np.split(tokens, np.searchsorted(tokens[:, 1], ends, side="right")):
+        if len(sentence) >= _SHORTEST_SENTENCE:
+            width = _LONGEST_SENTENCE // (1 if len(sentence) <= _LONGEST_SENTENCE else 2)
+            spans += overlapping(text, sentence, min(room, width))
+    return list(dict.fromkeys([*spans, *overlapping(text, tokens, room)]))
+
+
+def overlapping(text: str, tokens: Spans, room: int) -> list[tuple[int, int]]:
+    """Spans that cover the tokens, each starting within the first half of the one before.
+
+    They start and end between words, unless no space is near.
+    """
     reach = room // 8
 
     def at_word(place: int) -> int:
@@ -63,13 +82,13 @@ def windows_of(text: str, tokens: Spans, room: int) -> Iterator[tuple[int, int]]
         start, end = int(tokens[first, 0]), int(tokens[after - 1, 1])
         return end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
 
-    first = 0
+    first, spans = 0, []
     while first + room < len(tokens):
-        yield span(first, at_word(first + room))
+        spans.append(span(first, at_word(first + room)))
         following = at_word(first + max(1, room // 2))
         last = len(tokens) - room + reach  # from here the last window is nearly full
         first = at_word(last) if following > last else following
-    yield span(first, len(tokens))
+    return [*spans, span(first, len(tokens))]
 
 
 class WindowTokenizer:

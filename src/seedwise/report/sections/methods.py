@@ -90,9 +90,9 @@ def _models(study: Context) -> str:
         )
     if windowed := dict.fromkeys(group.first.model for group in groups if group.first.windows):
         sentences.append(
-            f"For {listing(windowed)}, a premise beyond the length limit was scored in windows "
-            "that overlap by about half, each with the hypothesis, and the window with the highest "
-            "probability of entailment gave the answer."
+            f"For {listing(windowed)}, a premise beyond the length limit was scored sentence "
+            "by sentence and in windows that overlap by about half, each with the hypothesis. The "
+            "one with the highest probability of entailment gave the answer."
         )
     sentences += _scoring([r for g in groups if g.is_prompted for r in study.records(g)])
     return " ".join(sentences)
