@@ -22,7 +22,7 @@ from seedwise.store.folder import Folder, short_hash
 from seedwise.training.targets import Targets
 from seedwise.version import __version__
 
-_LAYOUT = 2  # raise it when a cached file would hold something else
+_LAYOUT = 3  # raise it when a cached file would hold something else
 
 
 class LazyTokenizer:

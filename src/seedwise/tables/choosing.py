@@ -89,8 +89,13 @@ def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str |
     if source is None or source.fingerprint == info.fingerprint:
         return _by_folds(result, outputs, tuning, cluster)
     chooser, remarks = _apart(view.result(result.group, source).of_runs(result.runs), result)
-    alike = [replace(each, two_way=outputs[0].two_way) for each in outputs_of(chooser)]
-    rules = _rules(chooser, alike, tuning)
+    two_way = outputs[0].two_way
+
+    def choose() -> list[Rule]:
+        return _rules(chooser, [replace(e, two_way=two_way) for e in outputs_of(chooser)], tuning)
+
+    rows = source.fingerprint, info.fingerprint if remarks else None
+    rules = view.once(("rules", *rows, tuning, two_way, *(e.run for e in result.entries)), choose)
     scaled = [each.scaled(rule.temperature) for each, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(each, tuning, rule) for each, rule in zip(scaled, rules, strict=True)]

@@ -38,8 +38,6 @@ def section(study: Context) -> Section | None:
     columns = [
         study.where(),
         *study.who(),
-        Column.percent("Accuracy (%)", "accuracy"),
-        Column.percent("Confidence (%)", "confidence"),
         Column.percent("Error", "ece"),
         Column.percent("Floor", "ece_floor"),
         Column.decimal("Brier", "brier"),
