@@ -39,7 +39,8 @@ def gist(error: BaseException) -> str:
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with a leading space; empty if none is."""
     names = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(wrong.lower(), names, n=1)
+    swapped = [name for name in names if sorted(name) == sorted(wrong.lower())]  # "tset" is "test"
+    nearest = difflib.get_close_matches(wrong.lower(), swapped or names, n=1)
     return f' Did you mean "{names[nearest[0]]}"?' if nearest else ""
 
 

@@ -111,7 +111,8 @@ FILES = {
         lines(
             {"uid": "1n", "majority_label": "n", "label_count": [30, 70, 0], "old_label": "e"}
             | {"example": {"premise": P, "hypothesis": H}}
-        ).encode(),
+        ).encode()
+        * 2,
     ),
     "glove.6B.zip": zipped(
         {
@@ -220,8 +221,8 @@ EXPECTED = {
     "hans": ("test", [NE]),
     "breaking-nli": ("test", [C]),
     "anli": ("test", [E, N, C]),
-    "chaosnli-snli": ("test", [N]),
-    "chaosnli-mnli": ("test", [N]),
+    "chaosnli-snli": ("test", [N, N]),
+    "chaosnli-mnli": ("test", [N, N]),
 }
 
 

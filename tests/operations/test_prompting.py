@@ -210,7 +210,7 @@ def test_a_model_is_loaded_once_and_a_stopped_run_goes_on_to_the_same_bits(
     def worked(folder, most=None):
         stop, spec = (
             Event(),
-            study({"lm": prompted(models["few"]["pretrained"], max_length=40)}, train=[]),
+            study({"lm": prompted(models["few"]["pretrained"], max_length=36)}, train=[]),
         )
         rows.clear()
         for _ in work_through(

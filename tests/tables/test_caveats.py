@@ -10,7 +10,7 @@ from support.studies import Maker, answers, pair_set
 from seedwise import Study
 from seedwise.api.commands import table_of
 from seedwise.render.terminal import as_terminal
-from seedwise.report.model_card import model_card
+from seedwise.report.model_card import Shipment, model_card
 from seedwise.store.records import Entry, RunRecord, TrainingInfo
 
 GRAVEST_FIRST = [
@@ -62,7 +62,8 @@ def test_a_row_of_the_report_points_to_its_caveats(study):
 def test_in_a_model_card(study):
     entry = Entry(model="a", train="own", seed=0, run="0" * 8, recipe="0" * 8)
     scores = table_of(Study.scores)(study, model="a")
-    card = model_card(entry, RunRecord(settings={"max_length": 9}), "", scores)
+    record = RunRecord(settings={"pretrained": "x", "max_length": 9})
+    card = model_card(Shipment(entry, record, "", scores=scores))
     check(card)
     assert "out of memory" not in card  # such a message can name private paths
 

@@ -107,7 +107,7 @@ def test_another_label_order_that_fits_far_better_draws_a_warning(published, tmp
 
     right = results.evaluate(pairs, checkpoint=checkpoint, progress=False)
     assert right["mean"][0] == 1 and "would score" not in said(right)
-    assert f'"nli" was {checkpoint} with other weights, labels or max_length' in caplog.text
+    assert f'"nli" was {checkpoint} with other weights, labels, max_length or long' in caplog.text
     assert sorted(results.scores(old=True)["mean"]) == [0, 1]
 
 

@@ -12,7 +12,7 @@ from seedwise.models.exported import onnx_file
 from seedwise.operations import export, export_onnx
 from seedwise.report.model_card import Shipment, model_card
 from seedwise.spec.recipe import recipe_of
-from seedwise.store.manifest import MANIFEST, READING, Manifest
+from seedwise.store.manifest import MANIFEST, READING, ExportManifest
 from seedwise.store.records import Entry, SetInfo
 from seedwise.tables import choosing, exported, scores, select, threshold
 from seedwise.tables.select import Query
@@ -52,7 +52,8 @@ def ship(
         raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
     chosen_on = on_name(chooser) if chooser else None
     shipment = Shipment(
-        *(source.entry, source.record, source.reason, shipped.record.export),
+        *(source.entry, source.record, source.reason),
+        export=shipped.record.export,
         is_single=all(info.single for info in _scored(replace(query, on=()), source.entry, None)),
         scores=scores.scores(_of_model(view, source.entry)),
         comparison=comparison,
@@ -105,7 +106,7 @@ def _judged(
     return None
 
 
-def _manifest(shipment: Shipment) -> Manifest:
+def _manifest(shipment: Shipment) -> ExportManifest:
     recipe, rule, labels = (
         recipe_of(shipment.record.settings),
         shipment.rule,
@@ -118,4 +119,4 @@ def _manifest(shipment: Shipment) -> Manifest:
         facts |= {"positive": goal.positive, "two_way": rule.two_way or None}
     if goal and goal.positive:
         facts["positive_labels"] = list(compress(labels, count_as(goal.positive, labels)))
-    return Manifest(**facts)
+    return ExportManifest(**facts)

@@ -1,7 +1,7 @@
 """The README of an exported model."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -22,14 +22,14 @@ class Shipment:
     entry: Entry  # the run that it was made from
     record: RunRecord
     reason: str
-    export: Export | None  # if it is ONNX
-    is_single: bool
     scores: Table
-    comparison: Table | None
-    tuning: Tuning
-    rule: Rule
-    chosen_on: str | None
-    judged: Table | None  # the threshold, on other rows
+    is_single: bool = False
+    export: Export | None = None  # if it is ONNX
+    comparison: Table | None = None
+    tuning: Tuning = field(default_factory=Tuning)
+    rule: Rule = field(default_factory=Rule)
+    chosen_on: str | None = None
+    judged: Table | None = None  # the threshold, on other rows
 
 
 def model_card(shipment: Shipment) -> str:

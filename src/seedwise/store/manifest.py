@@ -11,7 +11,7 @@ MANIFEST = "seedwise.json"
 READING = ("max_length", "truncate", "long", "hypothesis_only")  # recipe keys
 
 
-class Manifest(BaseModel):
+class ExportManifest(BaseModel):
     max_length: int
     truncate: Literal["longest", "premise", "hypothesis"]
     long: Literal["truncate", "windows"]
@@ -27,5 +27,7 @@ class Manifest(BaseModel):
     two_way: bool | None = None  # for a coverage: neutral and contradiction are one answer
 
 
-def manifest_in(folder: Path) -> Manifest | None:
-    return files.read_record(folder / MANIFEST, Manifest, "Export the model again, or delete it.")
+def manifest_in(folder: Path) -> ExportManifest | None:
+    return files.read_record(
+        folder / MANIFEST, ExportManifest, "Export the model again, or delete it."
+    )
