@@ -41,7 +41,7 @@ def follow(text, folder, cut=CUT):
     done = subprocess.run(
         ["bash", "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": path, "CUT": cut, "ORT_DISABLE_TELEMETRY": "1"},
+        env=os.environ | {"PATH": path, "CUT": cut, "COLUMNS": "100", "ORT_DISABLE_TELEMETRY": "1"},
         capture_output=True,
         text=True,
     )
