@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seedwise.analysis.operating_point import Rule, Tuning, count_as
 from seedwise.errors import SpecError
+from seedwise.metrics import ACCURACY
 from seedwise.models.exported import onnx_file
 from seedwise.operations import export, export_onnx
 from seedwise.report.model_card import Shipment, model_card
@@ -100,7 +101,7 @@ def _judged(
     """On the sets that judge this very threshold."""
     if tuning.goal:
         with suppress(SpecError):  # none can
-            query = replace(_of_model(view, entry), metric=Query.metric)
+            query = replace(_of_model(view, entry), metric=ACCURACY)
             table = threshold.threshold(query, tuning, chosen_on, per_seed=True)
             return table.where("run", entry.run).where("threshold", rule.threshold)
     return None

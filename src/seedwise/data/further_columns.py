@@ -45,6 +45,11 @@ def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring(texts, ",", ".") if pc.any(certain).as_py() else texts
 
 
+def number_texts(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column that should be numbers, with decimal points, and with its gaps as empty texts."""
+    return with_decimal_points(pc.replace_substring_regex(texts, NO_NUMBER, ""))
+
+
 def typed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """A further column: numbers if all of it is, and else text. Empty cells are missing."""
     gap = pa.scalar(None, TEXT)

@@ -14,6 +14,7 @@ from seedwise.data.columns import (
     text_keys,
 )
 from seedwise.data.formats.text_table import FitRow, ReadOptions, TextTable, column_key
+from seedwise.data.pairs import unit_of
 from seedwise.labels import nli_name
 from seedwise.spec.data import DataSpec
 
@@ -91,8 +92,8 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
     if not (spec.header or is_named or _starts_with_names(table)):
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
-    said = f"{table.unit} {table.places[0]} as a header (if it is a pair, give --no-header)"
-    said = said.replace("a pair", "a text") if spec.text or is_named else said
+    unit = unit_of(bool(spec.text) or is_named)
+    said = f"{table.unit} {table.places[0]} as a header (if it is a {unit}, give --no-header)"
     below = replace(table, columns=rest, places=table.places[1:], dropped=(*table.dropped, said))
     names = [column[0].as_py() or f"unnamed_{n}" for n, column in table.columns.items()]
     if _by_number(spec) or len(set(names)) < len(names):

@@ -19,7 +19,7 @@ from seedwise.data.pairs import PARTIAL_COPY, PairSet, other_columns, vote_colum
 from seedwise.data.second_sources import SecondSource
 from seedwise.data.splits import divide
 from seedwise.errors import DataError, suggestion
-from seedwise.spec.data import DataSpec, Source
+from seedwise.spec.data import CHOOSING_SPLITS, DataSpec, Source
 from seedwise.wording import listing
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ class NamedSet:
         return next((split for split in later if split in self.splits), None)
 
     def choosing_split(self) -> str | None:
-        return next((s for s in ("holdout", "validation", "matched") if s in self.splits), None)
+        return next((s for s in CHOOSING_SPLITS if s in self.splits), None)
 
     def split(self, split: str) -> PairSet:
         if split == WHOLE and self.spec.file is not None:

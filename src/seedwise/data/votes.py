@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedwise.data import columns, further_columns
@@ -73,8 +72,7 @@ def _annotations(
 
 def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
     """Shares do as well as counts. An empty cell is no vote."""
-    filled = pc.replace_substring_regex(table.columns[column], further_columns.NO_NUMBER, "")
-    texts = pd.Series(further_columns.with_decimal_points(filled).to_pylist())
+    texts = pd.Series(further_columns.number_texts(table.columns[column]).to_pylist())
     numbers = pd.to_numeric(texts.replace("", "0"), errors="coerce").to_numpy(np.float64)
     if (wrong := ~np.isfinite(numbers) | (numbers < 0)).any():
         row = int(wrong.argmax())

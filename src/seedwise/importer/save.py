@@ -53,12 +53,13 @@ def store_runs(
         _add_set(folder, catalog, pairs)
         for target, runs in batches.items():
             mine = _entries(catalog, target)
+            known = {entry.run for entry in mine}
             for run, (name, status) in zip(runs, places[target], strict=True):
                 if status != "unchanged":
                     folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
                 if status != "unchanged" or not _is_committed(folder, name):
                     folder.run(name).commit(_record(run))
-                if all(entry.run != name for entry in mine):
+                if name not in known:
                     catalog.entries.append(_entry(name, run, target))
             for entry in mine:
                 entry.held_out = target.held_out or entry.held_out

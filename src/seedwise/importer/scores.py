@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from seedwise.data.columns import first_of
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
-from seedwise.data.further_columns import NO_NUMBER, with_decimal_points
+from seedwise.data.further_columns import number_texts
 from seedwise.data.label_column import label_key
 from seedwise.errors import DataError
 
@@ -81,7 +81,7 @@ def of_columns(table: TextTable, columns: Sequence[str], names: list[str] | None
 
 
 def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
-    texts = with_decimal_points(pc.replace_substring_regex(table.columns[column], NO_NUMBER, ""))
+    texts = number_texts(table.columns[column])
     try:
         filled = pc.if_else(pc.equal(texts, ""), pa.scalar("nan", TEXT), texts)
         return filled.cast(pa.float64()).to_numpy()

@@ -68,8 +68,16 @@ def as_run(
 
 def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Entry:
     run = short_hash(identity)
-    names = {"model": model, "train": train, "seed": None, "recipe": run[:8], "cell": run}
-    return Entry.model_validate(names | {"run": run, "origin": "checkpoint", "windows": windows})
+    return Entry(
+        run=run,
+        model=model,
+        train=train,
+        seed=None,
+        recipe=run[:8],
+        cell=run,
+        origin="checkpoint",
+        windows=windows,
+    )
 
 
 def _outputs(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:

@@ -13,6 +13,7 @@ from seedwise.spec.base import TomlTable
 Source = Any
 
 SPLIT_KEYS = ("train", "validation", "test", "matched", "mismatched")
+CHOOSING_SPLITS = ("holdout", "validation", "matched")  # the first that a set has chooses
 
 
 class DataSpec(TomlTable):

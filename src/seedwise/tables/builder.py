@@ -222,6 +222,12 @@ class TableBuilder:
         return Table(frame, self.caveats, visible, noted=True, verbatim=[*self.renamed.values()])
 
 
+def shown_runs(table: TableBuilder) -> str:
+    """The fields that tell its records' runs apart: `run` only where seed and prompt do not."""
+    nameless = (r.get("seed", 0) is None and "prompt" not in r for r in table.records)
+    return "seed seeds run" if any(nameless) else "seed seeds"
+
+
 def free_name(name: str, fields: Sequence[str], others: Sequence[str] = ()) -> str:
     """A user's column keeps its name unless a field has it."""
     free = name

@@ -12,12 +12,12 @@ from seedwise.data.pairs import vote_column
 from seedwise.metrics import ACCURACY, BRIER, ECE, LOG_LOSS
 from seedwise.metrics.metric import Answers
 from seedwise.tables import find_caveats, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors
+from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, shown_runs, sources_of, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
 from seedwise.tables.view import Result
 from seedwise.wording import count, listing
 
@@ -36,7 +36,6 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
         record = names(part) | run_names(part, per_seed) | dict.fromkeys(_NUMBERS.split(), math.nan)
         record |= {"examples": part.examples}
         record |= {"cluster": slices.cluster_column(query.view, part.info, query.cluster)}
-        notes += find_caveats.no_value(part, ECE)
         if not part.empty and not ECE.lacks(answers := part.answers(ECE)):
             record |= _as_it_is(part, answers, query) | _against_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
@@ -45,9 +44,11 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
                 notes.append(f"No temperature, since {found}.")
             else:
                 record |= _scaled(part, answers, found)
+        else:
+            notes += find_caveats.no_value(part, ECE)
         table.add(record, keys, notes)
-    _explain(table)
     has_votes = any(not math.isnan(record["tvd"]) for record in table.records)
+    _explain(table, has_votes)
     fitted = ["ece_scaled", "chosen_on"][: len(sources_of(table))]
     built = table.build(
         f"model on {shown_runs(table)} ece ece_floor brier log_loss temperature "
@@ -70,8 +71,7 @@ def _as_it_is(part: Result, answers: Answers, query: Query) -> Record:
 
 
 def _scaled(part: Result, answers: Answers, found: Judged) -> Record:
-    each = np.eye(len(part.classes))
-    merged = [run.probabilities @ each[part.codes_of(list(run.labels))] for run in found.outputs]
+    merged = [part.merged(run.probabilities, run.labels) for run in found.outputs]
     answers = replace(answers, probabilities=np.array(merged))
     temperatures = np.array([rule.temperature for rule in found.rules])
     return {
@@ -88,7 +88,7 @@ def _against_votes(part: Result, answers: Answers, notes: list[Caveat | str]) ->
         return {}
     rows = part.view.rows(info).iloc[part.rows]
     counts = rows[[vote_column(label) for label in info.labels]].fillna(0).to_numpy(np.float64)
-    counts = counts @ np.eye(len(part.classes))[part.codes_of(info.labels)]
+    counts = part.merged(counts, info.labels)
     has_votes = counts.any(1)
     if lacking := int((~has_votes).sum()):
         notes.append(f"jsd and tvd leave out {count(lacking, info.unit)} without votes.")
@@ -102,7 +102,7 @@ def _against_votes(part: Result, answers: Answers, notes: list[Caveat | str]) ->
     }
 
 
-def _explain(table: TableBuilder) -> None:
+def _explain(table: TableBuilder, has_votes: bool) -> None:
     if not table.records:
         return
     table.note(
@@ -114,5 +114,5 @@ def _explain(table: TableBuilder) -> None:
             f"Each run's temperature is fitted on {listing(sources, 'or')}. Above 1, the run is "
             "overconfident. ece_scaled is the error with it applied."
         )
-    if any(not math.isnan(record["tvd"]) for record in table.records):
+    if has_votes:
         table.note("jsd and tvd are distances to the human votes, without the temperature.")

@@ -11,6 +11,7 @@ from seedwise.analysis.operating_point import Flags, Outputs, Rule, Tuning
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
+from seedwise.spec.data import CHOOSING_SPLITS
 from seedwise.store.records import SetInfo
 from seedwise.tables import select, slices
 from seedwise.tables.comparisons import STRAY_SHARE
@@ -18,7 +19,6 @@ from seedwise.tables.view import Group, Result, StudyView, on_name, set_name
 from seedwise.wording import count, listing
 
 BY_FOLDS, FOLDS = "folds", 5
-_CHOOSING_SPLITS = ("holdout", "validation", "matched")  # as in training, the first that a set has
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _validation(view: StudyView, group: Group, name: str | None) -> SetInfo | No
     """The validation split of the set of this name, or else of the group's training set."""
     scored = [info for info in view.catalog.sets if _has_all(view, group, info)]
     current = {info.on: info for info in scored if info.current}
-    own = [current.get(f"{name}:{split}") for split in _CHOOSING_SPLITS]
+    own = [current.get(f"{name}:{split}") for split in CHOOSING_SPLITS]
     trained = [info for info in scored if info.fingerprint == group.first.validation]
     return next(filter(None, [*own, *trained]), None)
 
@@ -121,8 +121,7 @@ def _rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[
 
 def _apart(chooser: Result, judge: Result) -> tuple[Result, list[str]]:
     """Without the rows that are judged. A few strays stay, so that a rule is the same for all."""
-    view = judge.view
-    ours, theirs = (view.hashes(each.info)[each.rows] for each in (chooser, judge))
+    ours, theirs = chooser.hashes, judge.hashes
     if np.isin(theirs, ours).mean() <= STRAY_SHARE:
         return chooser, []
     is_shared = np.isin(ours, theirs)
@@ -138,7 +137,7 @@ def _by_folds(
     info, rules, gold = result.info, _rules(result, outputs, tuning), gold_of(result)
     units = slices.clusters(result, info.group or cluster)
     if units is None:
-        units = np.unique(result.view.hashes(info)[result.rows], return_inverse=True)[1]
+        units = np.unique(result.hashes, return_inverse=True)[1]
     if units.max() + 1 < FOLDS:
         raise UnfitError(f"{on_name(info)} has too few groups for {FOLDS} folds")
     fold_of = operating_point.folds(units, FOLDS)

@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Level
@@ -95,17 +94,13 @@ def over_sets(query: Query, results: Sequence[Result]) -> Side:
 def require_apart(results: Sequence[Result]) -> None:
     """A mean over sets takes each to be a sample of its own."""
     for one, other in combinations(sorted(results, key=lambda result: result.examples), 2):
-        shared = int(np.isin(_hashes(one), _hashes(other)).sum())
+        shared = int(np.isin(one.hashes, other.hashes).sum())
         if shared > STRAY_SHARE * one.examples:
             raise SpecError(
                 f"--overall needs sets that share no rows, but {on_name(other.info)} has "
                 f"{count(shared, one.info.unit)} of {on_name(one.info)}. Name the sets with --on, "
                 "and leave one of these out."
             )
-
-
-def _hashes(result: Result) -> NDArray[np.uint64]:
-    return result.view.hashes(result.info)[result.rows]
 
 
 @dataclass(eq=False)

@@ -55,7 +55,7 @@ def ensemble(query: Query) -> Table:
 def _of_mean(part: Result, metric: Metric, mean: Floats, order: list[str]) -> float:
     """The likeliest class is chosen first, and merged afterwards."""
     codes, mean = np.array(part.codes_of(order)), mean[part.rows]
-    merged = mean @ np.eye(len(part.classes))[codes] if metric.needs_probabilities else mean
+    merged = part.merged(mean, order) if metric.needs_probabilities else mean
     predicted = codes[np.nan_to_num(mean).argmax(1)]
     answers = replace(
         part.labels_only(metric), predicted=predicted[None], probabilities=merged[None]

@@ -16,6 +16,7 @@ from seedwise.tables.builder import (
     factor_names,
     names,
     shown_factors,
+    shown_runs,
 )
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
@@ -146,9 +147,7 @@ def run_scores(query: Query) -> Table:
             table.add(record, keys, notes)
     if query.metric.positive is not None:
         table.note(f"{query.metric.name} is {query.metric.title}.")
-    nameless = (record["seed"] is None and "prompt" not in record for record in table.records)
-    unseeded = "run" if any(nameless) else ""
     return table.build(
-        f"model on seed {measured} {unseeded}",
+        f"model on {shown_runs(table)} {measured}",
         if_any=f"train collapsed {shown_factors(query.view)}",
     )

@@ -11,12 +11,12 @@ from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
 from seedwise.metrics.share import SHARE, tallied
 from seedwise.tables import choosing, find_caveats, scores, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors
+from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
 from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.choosing import Judged
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, shown_runs, sources_of, tuned_parts
+from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
 from seedwise.tables.view import Result, on_name
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,

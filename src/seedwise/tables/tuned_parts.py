@@ -22,12 +22,6 @@ def run_fields(query: Query, per_seed: bool) -> str:
     return f"run seed {factor_names(query.view)}" if per_seed else "seeds"
 
 
-def shown_runs(table: TableBuilder) -> str:
-    """Those of `run_fields` that tell its records apart."""
-    nameless = (r.get("seed", 0) is None and "prompt" not in r for r in table.records)
-    return "seed seeds run" if any(nameless) else "seed seeds"
-
-
 def run_names(part: Result, per_seed: bool) -> Record:
     """The fields in `run_fields`."""
     if not per_seed:

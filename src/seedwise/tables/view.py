@@ -1,7 +1,7 @@
 """A study folder as arrays. A view loads each file once, and so shows one moment of a study."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
@@ -108,6 +108,11 @@ class Result:
         """As `predicted`, but comparable between groups."""
         return np.array(self.classes, dtype=object)[self.predicted]
 
+    @property
+    def hashes(self) -> NDArray[np.uint64]:
+        """Of each example's texts."""
+        return self.view.hashes(self.info)[self.rows]
+
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
 
@@ -136,14 +141,17 @@ class Result:
         for run, entry in zip(found, self.entries, strict=True):
             stored = self.view.probabilities(self.group, self.info.snapshot)[entry.run]
             if stored.probabilities is not None:
-                classes = np.eye(len(self.classes))[self.codes_of(stored.facts.labels)]
-                run[:] = stored.probabilities[self.rows] @ classes
+                run[:] = self.merged(stored.probabilities[self.rows], stored.facts.labels)
         return replace(self.labels_only(metric), probabilities=found)
 
-    def codes_of(self, names: list[str]) -> list[int]:
+    def codes_of(self, names: Sequence[str]) -> list[int]:
         """Where a model's labels are among `classes`."""
         scored = map(labels.merged, names) if self.scoring == "two-way" else names
         return [self.classes.index(name) for name in scored]
+
+    def merged(self, values: NDArray[np.floating[Any]], names: Sequence[str]) -> Floats:
+        """[examples, `names`], summed into [examples, `classes`]."""
+        return values @ np.eye(len(self.classes))[self.codes_of(names)]
 
     def run_scores(self, metric: Metric) -> Floats:
         return metric.of_runs(self.answers(metric))

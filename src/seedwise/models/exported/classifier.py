@@ -17,6 +17,12 @@ def loaded(folder: Path, **options: Any) -> Any:
         ).eval()
 
 
+def remove_weights(folder: Path) -> None:
+    """With their shards and index, if they have any."""
+    for path in list(folder.glob("model*.safetensors*")):
+        path.unlink()
+
+
 @torch.no_grad()
 def divide_logits(folder: Path, temperature: float) -> None:
     """Through the last layer's weights, so that any tool gives the calibrated probabilities."""
@@ -25,7 +31,6 @@ def divide_logits(folder: Path, temperature: float) -> None:
         weight.data = weight.data.clone()
     for weight in last_layer(model, model.config.num_labels)[1].parameters():
         weight.div_(temperature)
-    for path in list(folder.glob("model*.safetensors*")):
-        path.unlink()
+    remove_weights(folder)
     with quiet_transformers():
         model.save_pretrained(folder)

@@ -64,8 +64,7 @@ def convert(folder: Path, export: Export, sample: Encoded) -> Export:
         _quantise(folder / FILE)
     rows = [batch([row]) for row in range(len(sample))]
     own, theirs = _milliseconds([OnnxNetwork(folder).logits, source], rows)
-    for path in list(folder.glob("model*.safetensors*")):
-        path.unlink()
+    classifier.remove_weights(folder)
     timed = {"milliseconds": own, "source_milliseconds": theirs, "threads": torch.get_num_threads()}
     return export.model_copy(update=timed)
 

@@ -134,7 +134,6 @@ def deciding(data: Encoded, found: NDArray[Any], labels: Sequence[str]) -> NDArr
     if not len(data.windows):
         return np.arange(len(data))
     pairs = data.windows[:, 0]
-    support = np.nan_to_num(
-        found[:, list(labels).index(ENTAILMENT)], nan=np.inf
-    )  # so that it shows
+    # A window that is not a number decides, so that it shows.
+    support = np.nan_to_num(found[:, list(labels).index(ENTAILMENT)], nan=np.inf)
     return np.lexsort((-support, pairs))[np.unique(pairs, return_index=True)[1]]

@@ -96,7 +96,8 @@ def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
         "Accuracy at each level of confidence, over all runs. Below the dashed line, a model is "
         f"overconfident. Bins with fewer than {_FEWEST_IN_BIN} rows a run are left out."
     )
-    return _figure(study, rows, "reliability", caption, ("Confidence", "Accuracy"), points)
+    axes = "Confidence", "Accuracy"
+    return _figure(study, rows, "reliability", caption, axes, points, diagonal=True)
 
 
 def precision_recall(study: Context, rows: Sequence[Record], positive: str | None) -> Figure | None:
@@ -146,6 +147,7 @@ def _figure(
     axes: tuple[str, str],
     points: Callable[[Result], Points],
     title: Callable[[str], str] = str,
+    diagonal: bool = False,
 ) -> Figure | None:
     """A panel for each set, and a line for each model that has such `points`."""
     panels, drawn = [], []
@@ -162,9 +164,7 @@ def _figure(
         if series:
             heading = f"{train} → {title(on)}" if train else title(on)
             x_axis, y_axis = (axis + numbers.PERCENT.unit for axis in axes)
-            panels.append(
-                charts.lines(heading, series, x_axis, y_axis, diagonal=name == "reliability")
-            )
+            panels.append(charts.lines(heading, series, x_axis, y_axis, diagonal=diagonal))
     if len(by_panel) > _MOST_PANELS or max(map(len, by_panel.values()), default=0) > _MOST_LINES:
         caption += f" At most {_MOST_PANELS} sets and {_MOST_LINES} models are drawn."
     return Figure(name, caption, panels, study.legend(drawn)) if panels else None

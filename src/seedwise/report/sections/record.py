@@ -36,11 +36,8 @@ def _recipes(study: Context) -> ReportTable:
             continue
         entry, settings = group.first, records[0].settings
         unused = {key for key, winner in OVERRIDDEN.items() if settings.get(winner) is not None}
-        unused |= (
-            {"hypothesis_only", "truncate", "long"}
-            if records[0].reads(single=True) and entry.origin == "trained"
-            else set()
-        )
+        if records[0].reads(single=True) and entry.origin == "trained":
+            unused |= {"hypothesis_only", "truncate", "long"}
         used = {k: v for k, v in settings.items() if k not in unused and v not in (None, [])}
         row = {"model": entry.model, "train": entry.train, "origin": entry.origin}
         row |= {"checkpoint": records[0].source if group.fixed else None, "recipe": entry.recipe}
