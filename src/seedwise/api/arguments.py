@@ -1,7 +1,7 @@
 """Reads the arguments of the public verbs. This loads quickly, since `--help` needs it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from os import PathLike, fspath
 from os.path import expanduser, isfile
@@ -13,6 +13,8 @@ from seedwise.wording import listing, split_names
 
 File = str | PathLike[str] | None
 Names = str | PathLike[str] | Iterable[str | PathLike[str]] | None
+Files = str | PathLike[str] | Sequence[str | PathLike[str]] | None
+DisplayNames = str | Iterable[str] | Mapping[str, str] | None
 Seeds = int | Iterable[int] | None
 Word = TypeVar("Word", bound=str)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seedwise.api import arguments
-from seedwise.api.arguments import File, Names, Seeds
-from seedwise.api.commands import Question, command, returns_frame, table_of
+from seedwise.api.arguments import DisplayNames, File, Files, Names, Seeds
+from seedwise.api.commands import Question, command, returns_frame
 from seedwise.errors import SeedwiseError, SpecError
 from seedwise.metrics import METRICS
 from seedwise.wording import listing
@@ -49,7 +49,7 @@ class Study:
         model: Only these models.
         train: Only runs trained on these sets.
         by: One row for each value: a column of the set, `label`, or one of word_overlap,
-            subsequence, negation, length, deciding_word (HANS) and hardware.
+            subsequence, negation, passive, length, deciding_word (HANS) and hardware.
         metric: The study's by default.
         positive: The class that f1 or auc is of. Without it, auc is the mean over classes.
         cluster: Treat rows that share a value in this column as one draw. By default the set's
@@ -315,6 +315,19 @@ class Study:
 
         return hans(self._query(on, model, train), arguments.choice("level", level, tuple(LEVELS)))
 
+    @command(Question.OTHER_DATA)
+    def stress(
+        self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
+        metric: str | None = None, positive: str | None = None, cluster: str | None = None,
+    ) -> "Table":  # fmt: skip
+        """What edits that keep the meaning cost: the paired drop, and the answers that flip.
+
+        >>> study.stress(model="bert")
+        """
+        from seedwise.tables.stress import stress
+
+        return stress(self._query(on, model, train, by, metric, positive, cluster))
+
     @command(Question.SENTENCES)
     def examples(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
@@ -518,7 +531,8 @@ class Study:
 
     def report(
         self, out: str | Path | None = None, *, export: str | Path | None = None,
-        vectors: File = None, examples: bool = True,
+        vectors: File = None, examples: bool = True, baseline: str | None = None,
+        name: DisplayNames = None,
     ) -> Path:  # fmt: skip
         """Write one HTML file that works offline, and return its path.
 
@@ -528,22 +542,17 @@ class Study:
                 LaTeX, Markdown and CSV, and the methods text.
             vectors: For similarity: a spaCy pipeline such as `en_core_web_lg`, or GloVe.
             examples: Include the example browser, which holds the sets' sentences.
+            baseline: State differences against this MODEL or MODEL@TRAIN.
+            name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
 
         >>> study.report("for-review.html", examples=False)
         """
-        from seedwise.report import build, page
-        from seedwise.report.export import write_for_paper
-        from seedwise.store.files import write_bytes
+        from seedwise.api.report import report
 
-        path = page.path_in(self.path) if out is None else page.checked_path(Path(out))
-        folder = None if export is None else Path(export).expanduser()
-        if folder and folder.exists() and not folder.is_dir():
-            raise SpecError(f"--export {folder} is a file. Give a folder.")
-        report = build.build(self._folder, vectors, examples)
-        if folder:
-            write_for_paper(report, folder)
-        write_bytes(path, page.html(report).encode(errors="replace"))
-        return path
+        return report(
+            self._folder, out, export=export, vectors=vectors, examples=examples,
+            baseline=baseline, name=name,
+        )  # fmt: skip
 
     def figures(self, *, vectors: File = None) -> dict[str, "Figure"]:
         """The report's figures by name. Each displays in a notebook, and has `save(path)`.
@@ -598,10 +607,11 @@ class Study:
     @returns_frame
     def evaluate(
         self, on: Any, *, model: str | None = None, train: str | None = None,
-        checkpoint: File = None, labels: Sequence[str] | None = None,
+        checkpoint: Files = None, labels: Sequence[str] | None = None,
         max_length: int | None = None, revision: str | None = None,
         options: Mapping[str, Any] | None = None, device: str = "auto", engine: str = "auto",
-        progress: bool = True, long: str | None = None,
+        progress: bool = True, long: str | None = None, seeds: Iterable[int] | None = None,
+        stress: Names = None,
     ) -> "Table":  # fmt: skip
         """Score the study's models, or a published `checkpoint`, on one more set.
 
@@ -610,7 +620,8 @@ class Study:
         Args:
             model: Only this model; or the name that a checkpoint gets.
             train: What the model was trained on.
-            checkpoint: A published model, on the Hub or in a folder.
+            checkpoint: A published model, on the Hub or in a folder; or several, as one model's
+                seeds.
             labels: The checkpoint's outputs in order, if it does not name them.
             max_length: The checkpoint's limit in tokens; if unset, an export's own, or at most 512.
             revision: The checkpoint's Hub branch, tag or commit.
@@ -618,47 +629,18 @@ class Study:
             engine: auto, or plain for transformers' own modules.
             long: `windows` scores a premise that is too long in overlapping parts. For a model of
                 the study, the result is a model of its own, NAME-windows.
+            seeds: One for each checkpoint, in place of those in their paths.
+            stress: Also score the set under these edits: overlap, negation, length, typos.
 
         >>> study.evaluate("challenge", model="bert")
         """
-        from seedwise.api.sets import set_for
-        from seedwise.operations import evaluate, other_reading, published_checkpoint, scoring_jobs
-        from seedwise.spec.study import ComputeSpec
-        from seedwise.tables import scoring_checks, select
-        from seedwise.tables.table import Table
+        from seedwise.api.evaluate import evaluate
 
-        folder, compute = self._folder, ComputeSpec.of_flags(device, engine)
-        folder.require_inside(working=True)
-        long = arguments.long(long)
-        if checkpoint is not None:
-            source, name = fspath(checkpoint), model or Path(checkpoint).name
-            described = source, revision, name, train, labels, max_length, long
-            runs = [published_checkpoint.as_run(*described)]
-        elif labels is not None or max_length is not None:
-            raise SpecError(
-                "--labels and --max-length describe a --checkpoint. For a set whose labels "
-                "are numbers, use --set-labels."
-            )
-        elif revision is not None:
-            raise SpecError("--revision names a revision of a --checkpoint. Give both.")
-        else:
-            entries = select.entries(self._query(None, model, train), ("main", "varied"))
-            runs = scoring_jobs.usable(folder, entries)
-        pairs = set_for(on, options, folder)
-        able = evaluate.able_to_answer(runs, pairs)
-        if long and checkpoint is None:
-            able = other_reading.as_models(folder, able, long)
-            evaluate.require_kind(able, pairs)
-        self.problems = evaluate.evaluate(folder, able, [pairs], compute, progress)
-        self._warn_of_problems()
-        scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
-        if scored and not pairs.labelled:
-            logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
-        if not scored or not pairs.labelled:
-            return Table()
-        table = table_of(Study.scores)(self, on=pairs.on, model=scored)
-        table.caveats += scoring_checks.of_evaluated(self._query(pairs.on, scored, None))
-        return table
+        return evaluate(
+            self, on, model=model, train=train, checkpoint=checkpoint, labels=labels,
+            max_length=max_length, revision=revision, options=options, device=device,
+            engine=engine, progress=progress, long=long, seeds=seeds, stress=stress,
+        )  # fmt: skip
 
     @returns_frame
     def predict(

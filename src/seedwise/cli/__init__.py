@@ -63,8 +63,8 @@ for _question in Question:
 _data = typer.Typer(
     cls=_CommandGroup, help="The sets at hand, and how they are read.", no_args_is_help=True
 )
-for _name in ("list", "show", "fetch"):
-    _data.command(_name, cls=_Command)(getattr(data, f"{_name}_command"))
+for _name, _command in data.COMMANDS.items():
+    _data.command(_name, cls=_Command)(_command)
 app.add_typer(_data, name="data", rich_help_panel=Question.START)
 
 

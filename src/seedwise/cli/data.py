@@ -1,5 +1,6 @@
 """`seedwise data list`, `show` and `fetch`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -41,3 +42,10 @@ def fetch_command(
 ) -> None:
     """Download a set now and check that it reads, so that later commands need no internet."""
     emit(table_of(seedwise.data_fetch)(set), format)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": list_command,
+    "show": show_command,
+    "fetch": fetch_command,
+}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from seedwise.api.arguments import File, Names, Seeds
+from seedwise.api.arguments import DisplayNames, File, Files, Names, Seeds
 from seedwise.api.commands import documented
 from seedwise.errors import SpecError
 from seedwise.metrics import METRICS
@@ -19,6 +19,7 @@ _MOST_SEEDS = 100_000
 # How a verb's argument is given on the command line, where that is not as in Python.
 _TYPES = {
     **{Names: list[str] | None, Seeds: list[int] | None, Any: str},
+    **dict.fromkeys([Files, DisplayNames], list[str] | None),
     **{File: str | None, str | Path | None: Path | None},
 }
 _PLACEHOLDERS: dict[object, str] = {  # by an argument's name, or else by its type
@@ -60,7 +61,7 @@ def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Param
         help = helps.get(name, "")
         if name == "metric":
             help = f"{listing(METRICS, 'or').replace('_', '-')}. {help}"
-        if argument.annotation in (Names, Seeds):
+        if argument.annotation in (Names, Seeds, Files, DisplayNames):
             help += " May be repeated."
         kind = _TYPES.get(argument.annotation, argument.annotation)
         placeholder = _PLACEHOLDERS.get(name) or _PLACEHOLDERS.get(kind, "NAME")

@@ -59,6 +59,14 @@ class Whole:
     unlabelled: Sequence[int] = ()  # positions
 
 
+@dataclass(frozen=True)
+class Stress:
+    """The edit that made a set from another, row for row."""
+
+    name: str
+    source: str  # that set's fingerprint
+
+
 @dataclass(frozen=True, eq=False)
 class PairSet:
     """One split of one set.
@@ -77,6 +85,7 @@ class PairSet:
     notes: tuple[str, ...] = ()  # what a reader of results must know, as whole sentences
     whole: Whole | None = None  # if this is a sample
     has_votes: bool = False  # whether it has a `vote_column` for each class
+    stress: Stress | None = None
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))

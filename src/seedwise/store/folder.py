@@ -129,6 +129,7 @@ class Folder:
             listed=listed or (earlier is not None and earlier.listed),
             single=pairs.is_single,
             has_votes=pairs.has_votes,
+            stress=pairs.stress,
         )
         table = pa.Table.from_pandas(pairs.rows, preserve_index=False)
         facts = {"on": pairs.on, "whole": pairs.whole and asdict(pairs.whole)}
@@ -159,6 +160,7 @@ class Folder:
             tuple(info.notes),
             Whole(**facts["whole"]) if facts.get("whole") else None,
             info.has_votes,
+            info.stress,
         )
 
     def add_training_rows(self, pairs: PairSet) -> None:

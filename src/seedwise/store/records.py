@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from seedwise import labels
-from seedwise.data.pairs import unit_of
+from seedwise.data.pairs import Stress, unit_of
 from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
@@ -69,6 +69,7 @@ class Entry(_Record):
     factor: Factor | None = None
     windows: bool = False  # it reads a long premise in windows
     twin_of: str | None = None  # the `cell` whose weights it reads under another `long`
+    train_rows: int | None = None  # the size of its sample, where the model sets its own
 
     @property
     def prompt(self) -> int | None:
@@ -100,6 +101,7 @@ class SetInfo(_Record):
     current: bool = True  # False once other rows have been stored under the same name
     single: bool = False  # it has `text` in place of `premise` and `hypothesis`
     has_votes: bool = False
+    stress: Stress | None = None
 
     @property
     def unit(self) -> str:

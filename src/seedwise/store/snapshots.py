@@ -23,6 +23,7 @@ def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
         notes=tuple(dict.fromkeys([*pairs.notes, *(earlier.notes if knows_less else ())])),
         whole=pairs.whole or earlier.whole,
         has_votes=pairs.has_votes or earlier.has_votes,
+        stress=pairs.stress or earlier.stress,
     )
 
 

@@ -1,0 +1,62 @@
+"""`Study.evaluate`."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from os import fspath
+from pathlib import Path
+from typing import Any
+
+from seedwise.api import arguments
+from seedwise.api.arguments import Names
+from seedwise.api.commands import table_of
+from seedwise.api.sets import set_for
+from seedwise.api.study import Study
+from seedwise.errors import SpecError
+from seedwise.operations import evaluate as operation
+from seedwise.operations import other_reading, published_checkpoint, scoring_jobs
+from seedwise.spec.study import ComputeSpec
+from seedwise.tables import scoring_checks, select
+from seedwise.tables.table import Table
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    study: Study, on: Any, *, model: str | None, train: str | None, checkpoint: Any,
+    labels: Sequence[str] | None, max_length: int | None, revision: str | None,
+    options: Mapping[str, Any] | None, device: str, engine: str, progress: bool, long: str | None,
+    seeds: Iterable[int] | None, stress: Names,
+) -> Table:  # fmt: skip
+    folder, compute = study._folder, ComputeSpec.of_flags(device, engine)
+    folder.require_inside(working=True)
+    long = arguments.long(long)
+    if checkpoint is not None:
+        checkpoint = checkpoint[-1] if isinstance(checkpoint, list) else checkpoint
+        source, name = fspath(checkpoint), model or Path(checkpoint).name
+        described = source, revision, name, train, labels, max_length, long
+        runs = [published_checkpoint.as_run(*described)]
+    elif labels is not None or max_length is not None:
+        raise SpecError(
+            "--labels and --max-length describe a --checkpoint. For a set whose labels "
+            "are numbers, use --set-labels."
+        )
+    elif revision is not None:
+        raise SpecError("--revision names a revision of a --checkpoint. Give both.")
+    else:
+        entries = select.entries(study._query(None, model, train), ("main", "varied"))
+        runs = scoring_jobs.usable(folder, entries)
+    pairs = set_for(on, options, folder)
+    able = operation.able_to_answer(runs, pairs)
+    if long and checkpoint is None:
+        able = other_reading.as_models(folder, able, long)
+        operation.require_kind(able, pairs)
+    study.problems = operation.evaluate(folder, able, [pairs], compute, progress)
+    study._warn_of_problems()
+    scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
+    if scored and not pairs.labelled:
+        logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
+    if not scored or not pairs.labelled:
+        return Table()
+    table = table_of(Study.scores)(study, on=pairs.on, model=scored)
+    table.caveats += scoring_checks.of_evaluated(study._query(pairs.on, scored, None))
+    return table
