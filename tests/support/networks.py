@@ -69,7 +69,7 @@ class Bench:
     def training(self, network=None, kind=None, engine=CPU, streams=(0, 0, 0), **options):
         network = (network or self.network(engine.path == "plain")).to(engine.device)
         kind = kind or stepper_for(engine)
-        loss = Loss(self.targets, LABELS, self.recipe.label_smoothing, engine.device)
+        loss = Loss(self.targets, LABELS, self.recipe, engine.device)
         seeds = Streams(**dict(zip(("head", "order", "dropout"), streams, strict=True)))
         stepper = kind(network, self.data, loss, self.recipe, engine)
         return Training(stepper, Schedule(self.recipe, len(self.data)), seeds, LABELS, **options)

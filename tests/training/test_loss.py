@@ -20,7 +20,7 @@ def dam(**settings):
 
 
 def loss_of(pairs, recipe, own=None):
-    loss = Loss(targets_of(pairs, recipe), LABELS, recipe.label_smoothing, CPU.device, own)
+    loss = Loss(targets_of(pairs, recipe), LABELS, recipe, CPU.device, own)
     return loss(LOGITS[: len(pairs.rows)], torch.arange(len(pairs.rows))).item()
 
 

@@ -37,7 +37,7 @@ class Bundle(BaseModel):
     folder: Path
     compute: ComputeSpec
     jobs: list[Job]
-    after: set[str]  # first stages that other bundles train
+    after: set[str]  # first stages and bias models that other bundles train
 
     @property
     def threads(self) -> int:
@@ -56,7 +56,7 @@ def bundled(
     runs = {job.run for job in jobs}
 
     def after(some: Iterable[Job]) -> set[str]:
-        return {job.parent.run for job in some if job.parent and job.parent.run in runs}
+        return {first.run for job in some for first in job.earlier} & runs
 
     groups: dict[tuple[bool, int], list[Job]] = defaultdict(list)
     for job in jobs:

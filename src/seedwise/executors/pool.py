@@ -108,8 +108,8 @@ class Pool:
     def _hand_out(self) -> None:
         now, active = time.monotonic(), {job.run for job in self.active()}
         for job in list(self._waiting.values()):
-            first = job.parent.run if job.parent else None
-            if first in self._waiting or first in active or self._not_before.get(job.run, 0) > now:
+            waits = any(first.run in self._waiting or first.run in active for first in job.earlier)
+            if waits or self._not_before.get(job.run, 0) > now:
                 continue
             cards = self._devices.untried(job.run) or self._devices.in_use
             process = self._on_cpu(job) if self._is_cpu else self._on_gpu(job, cards)

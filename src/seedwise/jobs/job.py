@@ -43,6 +43,8 @@ class TrainingSetup(BaseModel):
     metric: str  # its key
     loss_file: LossFile | None = None
     loss_callable: str | None = None  # its fingerprint; the function stays in the caller's process
+    bias: Path | None = None  # each row's probabilities by `overlap`; for a bias model, its fold
+    bias_sets: list[str] = []  # the fingerprint of each fold's rows
 
 
 class Job(BaseModel):
@@ -56,6 +58,7 @@ class Job(BaseModel):
     start: Path | None = None  # the pretrained checkpoint
     setup: TrainingSetup | None = None
     parent: "Job | None" = None  # the first stage, whose weights take the place of `start`
+    bias: "list[Job]" = []  # the bias model's run for each fold
     prompted: RunRecord | None = None  # a prompted run's record, to commit with its first set
     published: bool = False  # score `start` itself, with its outputs in the order of `labels`
     evaluate: list[PreparedSet] = []
@@ -80,10 +83,15 @@ class Job(BaseModel):
         return str(self.model_type) if is_apart else self.recipe.architecture
 
     @property
+    def earlier(self) -> "list[Job]":
+        """Those that must end before it can train."""
+        return [*([self.parent] if self.parent else []), *self.bias]
+
+    @property
     def needs_caller(self) -> bool:
         """Whether it uses a function that exists only in the process that planned it."""
         own = self.setup is not None and self.setup.loss_callable is not None
-        return own or (self.parent is not None and self.parent.needs_caller)
+        return own or any(job.needs_caller for job in self.earlier)
 
 
 class Outcome(BaseModel):

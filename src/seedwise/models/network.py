@@ -59,6 +59,10 @@ class Network(nn.Module, ABC):
         for name, leaf in self.trainable().items():
             leaf.data = weights[name].to(leaf.device)
 
+    def rate_shares(self, recipe: Recipe) -> dict[str, float]:
+        """The share of the learning rate that each trainable weight gets."""
+        return dict.fromkeys(self.trainable(), 1.0)
+
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 

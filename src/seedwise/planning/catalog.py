@@ -10,8 +10,9 @@ from seedwise.errors import SpecError
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import Plan, key_of
 from seedwise.planning.prompted import PromptedCondition
+from seedwise.store import training_text
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, TrainingInfo
+from seedwise.store.records import PREPARING, Catalog, Entry, TrainingInfo
 from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
@@ -39,11 +40,14 @@ def enter_sets(
         for pairs, listed in sets.values():
             folder.add_set(catalog, pairs, listed)
         evaluated = [pairs for pairs, _ in sets.values()]
-        for train in {condition.train.name: condition.train for condition in conditions}.values():
+        for train in {condition.train.name: condition.whole for condition in conditions}.values():
             catalog.training[train.name] = _described(train, evaluated, catalog)
         trained_on = [pairs for c in conditions for s in c.stages() for pairs in (s.train, s.rows)]
         for pairs in {pairs.fingerprint: pairs for pairs in trained_on}.values():
             folder.add_training_rows(pairs)
+        for pairs in {c.rows.fingerprint: c.rows for c in conditions if c.recipe.dynamics}.values():
+            if training_text.add(folder, pairs):
+                logger.info(f"As `dynamics` is on, {folder.path} holds the text of {pairs.on}.")
         for condition in {id(c.rows): c for c in conditions if c.recipe.extra_train}.values():
             _note_leaks(condition, catalog.training[condition.train.name])
 
@@ -54,7 +58,7 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     if plan.prompted:  # tables take their order of models from here
         entries.sort(key=lambda entry: names.index(entry.model))
     planned = {key_of(entry): entry for entry in entries}
-    pairs = {(e.model, e.train) for e in planned.values() if e.role != "stage"}
+    pairs = {(e.model, e.train) for e in planned.values() if e.role not in PREPARING}
     pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
     latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}
     runs, models = {entry.run for entry in planned.values()}, resolver.study.all_models
@@ -78,6 +82,8 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
             # With --seeds, other commands may be doing the study's other seeds.
             return like is not None and not resolver.study.has_own_seeds
         entry.current = like is not None
+        if like is not None:  # all of a set's rows are the same runs with `train_rows` and without
+            entry.recipe, entry.train_rows = like.recipe, like.train_rows
         if run.record() is not None:
             entry.expected = []
         return True
@@ -142,7 +148,7 @@ def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> Tr
 def _note_leaks(condition: Condition, info: TrainingInfo) -> None:
     scored = filter(None, (condition.held_out, *condition.evaluate))
     for pairs in {each.on: each for each in scored}.values():
-        leaked = checks.overlap(condition.rows, pairs) - info.overlap[pairs.fingerprint]
+        leaked = checks.overlap(condition.rows, pairs) - checks.overlap(condition.train, pairs)
         if leaked > 0:
             rows = f"{leaked:,} {pairs.unit}s of {pairs.on}"
             note = f"{rows} occur in {condition.model}'s extra_train rows."

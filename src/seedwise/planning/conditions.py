@@ -14,14 +14,15 @@ from seedwise.data.samples import sampled
 from seedwise.errors import SeedwiseError, SpecError
 from seedwise.jobs import user_loss
 from seedwise.jobs.job import LossFile
+from seedwise.models.encoders import depths
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize import subwords, windows
-from seedwise.planning import training_rows
+from seedwise.planning import bias, training_rows
 from seedwise.planning.training_rows import labelled, numbers_fingerprint, targets_of
 from seedwise.planning.validation_scores import require_scorable
 from seedwise.spec.load import StudyFile
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.recipe import OVERLAP, Recipe
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Streams
 from seedwise.training.schedule import Schedule
@@ -47,11 +48,15 @@ class Condition:
     is_first_stage: bool  # of any training in the study file, planned now or not
     settings: dict[str, Any]  # the model's part of the identity
     data: dict[str, Any]  # the data's part
+    whole: PairSet  # what `train` is a sample of, if the model has `train_rows`
+    train_rows: int | None = None
+    bias: "tuple[Condition, ...]" = ()  # a bias model's, one for each fold, which it evaluates
 
     @cached_property
     def recipe_hash(self) -> str:
         after = [self.parent.recipe_hash, self.parent.data] if self.parent else None
-        return short_hash([self.settings, after], length=8)
+        size = [] if self.train_rows is None else [self.train_rows]
+        return short_hash([self.settings, after, *size], length=8)
 
     @cached_property
     def hash(self) -> str:
@@ -74,6 +79,18 @@ class Condition:
 
     def stages(self) -> list["Condition"]:
         return [*(self.parent.stages() if self.parent else []), self]
+
+
+def _require_fit(recipe: Recipe, rows: PairSet) -> None:
+    for_pairs = {
+        "`hypothesis_only`": recipe.hypothesis_only,
+        f'bias = "{OVERLAP}"': recipe.bias == OVERLAP,
+    }
+    for key, is_used in for_pairs.items():
+        if is_used and rows.is_single:
+            raise SpecError(f"{key} is for pairs, and {rows.name} has single texts.")
+    if recipe.has_windows:
+        windows.require_support(rows.labels, rows.is_single)
 
 
 class Resolver:
@@ -102,59 +119,118 @@ class Resolver:
         searched: dict[str, Any] | None = None,
         parent: Condition | None = None,
         is_trial: bool = False,
+        size: int | None = None,
     ) -> Condition:
         spec, place = self.study.spec, f"models.{model}"
         recipe = spec.models[model].recipe(train, searched)
         with self.blaming("train"):
-            base, validation, held_out = self._training(train)
+            base, whole, validation, held_out = self._training(train, size)
         with self.blaming(f"{place}.extra_train"):
             extras = [self._extra(ref) for ref in recipe.extra_train]
-            key = ("rows", train, recipe.extra_train, recipe.non_entailment)
+            key = ("rows", train, size, recipe.extra_train, recipe.non_entailment)
             joined = self.once(key, lambda: training_rows.joined(base, extras, recipe))
+        own = self._on_rows(model, recipe, joined, validation, key, is_trial)
+        settings, data = own.settings, own.data
+        settings |= {"extra_train": [e.fingerprint for e in extras]} if extras else {}
+        folds: tuple[Condition, ...] = ()
+        if name := recipe.bias_model:
+            folds = self.once((*key, name), lambda: self._folds(name, train, own, key))
+            settings["bias"] = [folds[0].settings, spec.models[name].train_rows]
+            data["bias"] = [fold.hash for fold in folds]
+        condition = replace(
+            own,
+            train=base,
+            whole=whole,
+            train_rows=size,
+            held_out=held_out,
+            evaluate=[*self._answerable("evaluate", joined), *self._stressed(held_out)],
+            tracked=[pairs for pairs in self._answerable("track", joined) if pairs.labelled],
+            parent=parent,
+            is_first_stage=size is None and spec.models[model].is_first_stage(train),
+            bias=tuple(replace(fold, model=model, train_rows=size) for fold in folds),
+        )
+        with self.blaming(place):
+            return self._separated(condition)
+
+    def sizes(self, model: str, train: str) -> list[int | None]:
+        """The model's `train_rows` that the set can fill, with all its rows for any beyond that."""
+        if (asked := self.study.spec.models[model].train_rows) is None:
+            return [None]
+        with self.blaming("train"):
+            whole = self._training(train, None)[0]
+        if asked[-1] > (rows := len(whole.rows)) and rows != self.study.spec.train_rows:
+            text = f"{whole.on} has {rows:,} labelled rows, so that is {model}'s largest size."
+            self.once((text,), lambda: logger.warning(text))
+        return list(dict.fromkeys(min(size, rows) for size in asked))
+
+    def _folds(
+        self, model: str, train: str, debiased: Condition, key: tuple[object, ...]
+    ) -> tuple[Condition, ...]:
+        table, rows, found = self.study.spec.models[model], debiased.rows, []
+        recipe = table.recipe(train).model_copy(update={"dynamics": False})
+        with self.blaming(f"models.{debiased.model}"):
+            folds = bias.folds_of(rows)
+        for fold in range(bias.FOLDS):
+            learnt = rows.with_rows(rows.rows[folds != fold])
+            learnt = sampled(learnt, table.train_rows[0] if table.train_rows else None)
+            scored = replace(rows.with_rows(rows.rows[folds == fold]), split=f"fold-{fold}")
+            validation = debiased.validation if recipe.chooses else None
+            own = self._on_rows(model, recipe, learnt, validation, (*key, model, fold))
+            found.append(self._separated(replace(own, evaluate=[scored])))
+        return tuple(found)
+
+    def _stressed(self, held_out: PairSet | None) -> list[PairSet]:
+        return []
+
+    def _on_rows(
+        self,
+        model: str,
+        recipe: Recipe,
+        rows: PairSet,
+        validation: PairSet | None,
+        key: tuple[object, ...],
+        is_trial: bool = False,
+    ) -> Condition:
+        """A condition that is scored on nothing. `key` stands for `rows` in the memo."""
+        spec, place = self.study.spec, f"models.{model}"
         with self.blaming(place):
             weighing = (*key, recipe.loss is None, recipe.class_weights, recipe.row_weights)
-            targets = self.once(weighing, lambda: targets_of(joined, recipe))
-            if recipe.hypothesis_only and joined.is_single:
-                raise SpecError(
-                    f"`hypothesis_only` is for pairs, and {base.name} has single texts."
-                )
-            if recipe.has_windows:
-                windows.require_support(joined.labels, joined.is_single)
+            targets = self.once(weighing, lambda: targets_of(rows, recipe))
+            _require_fit(recipe, rows)
             if validation is None and (recipe.chooses or is_trial):
                 raise SpecError(
-                    f"early stopping and search choose on validation data, and {base.name} has "
-                    f"none. Give [data.{base.name}] a `validation` file, or `holdout = 0.1`."
+                    f"early stopping and search choose on validation data, and {rows.name} has "
+                    f"none. Give [data.{rows.name}] a `validation` file, or `holdout = 0.1`."
                 )
         checkpoint, loss_file, pointed_to = self._resolve(recipe, place)
         settings = recipe.differences() | pointed_to
-        settings |= {"extra_train": [e.fingerprint for e in extras]} if extras else {}
         if recipe.chooses and spec.metric != "accuracy":
             settings["metric"] = spec.chosen_metric.key
-        data: dict[str, Any] = {"train": joined.fingerprint, "labels": list(joined.labels)}
-        data |= {"single": True} if joined.is_single else {}
+        data: dict[str, Any] = {"train": rows.fingerprint, "labels": list(rows.labels)}
+        data |= {"single": True} if rows.is_single else {}
         if numbers := self.once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
             data["numbers"] = numbers
         if validation is not None and (recipe.chooses or is_trial):
             data["validation"] = validation.fingerprint
-            rows = recipe.validation_rows if recipe.chooses else None
+            most = recipe.validation_rows if recipe.chooses else None
             with self.blaming("metric"):
                 self.once(
-                    ("scorable", *key, rows),
-                    lambda: require_scorable(spec.chosen_metric, joined, validation, rows),
+                    ("scorable", *key, most),
+                    lambda: require_scorable(spec.chosen_metric, rows, validation, most),
                 )
-        condition = Condition(
-            *(model, base, joined, targets, recipe, validation, held_out),
-            evaluate=self._answerable("evaluate", joined),
-            tracked=[pairs for pairs in self._answerable("track", joined) if pairs.labelled],
+        return Condition(
+            *(model, rows, rows, targets, recipe, validation),
+            held_out=None,
+            evaluate=[],
+            tracked=[],
             checkpoint=checkpoint,
             loss_file=loss_file,
-            parent=parent,
-            is_first_stage=spec.models[model].is_first_stage(train),
+            parent=None,
+            is_first_stage=False,
             settings=settings,
             data=data,
+            whole=rows,
         )
-        with self.blaming(place):
-            return self._separated(condition)
 
     def _separated(self, condition: Condition) -> Condition:
         """A tokenizer that runs the texts together gets a separator, which enters the identity.
@@ -214,6 +290,7 @@ class Resolver:
             hashes["pretrained"] = checkpoint.fingerprint
             with self.blaming(place):
                 checkpoint.require_room(recipe.max_length)
+                depths.require_layers(checkpoint, recipe)
         if source := recipe.vectors:
             with self.blaming(f"{place}.vectors"):
                 hashes["vectors"] = self.once(
@@ -234,16 +311,21 @@ class Resolver:
         data: TrainingData = self.once(("splits", ref), lambda: self.library.training(ref))
         return data
 
-    def _training(self, ref: str) -> tuple[PairSet, PairSet | None, PairSet | None]:
-        def load() -> tuple[PairSet, PairSet | None, PairSet | None]:
-            data = self.splits(ref)
-            return (
-                sampled(labelled(data.train), self.study.spec.train_rows),
-                data.validation and self.evaluated(data.validation),
-                data.held_out and self.evaluated(data.held_out),
-            )
+    def _training(
+        self, ref: str, size: int | None
+    ) -> tuple[PairSet, PairSet, PairSet | None, PairSet | None]:
+        """The rows of this size, all that the study trains on, and the two other splits."""
+        data = self.splits(ref)
 
-        return self.once(("training", ref), load)
+        def rows(most: int | None) -> PairSet:
+            return self.once(("training", ref, most), lambda: sampled(labelled(data.train), most))
+
+        return (
+            rows(size or self.study.spec.train_rows),
+            rows(self.study.spec.train_rows),
+            data.validation and self.evaluated(data.validation),
+            data.held_out and self.evaluated(data.held_out),
+        )
 
     def _extra(self, ref: str) -> PairSet:
         """A file counts whole, and a set's bare name means its training split."""

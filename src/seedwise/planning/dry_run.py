@@ -1,6 +1,7 @@
 """A dry run: the runs that a study asks for and the disk that they need, with nothing fetched."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from seedwise.jobs.user_loss import find as find_loss
 from seedwise.models.hub import checkpoints, download
 from seedwise.planning import sizes
 from seedwise.planning.answerable import require_answerable
+from seedwise.planning.bias import FOLDS
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.ladder import ladder_of
 from seedwise.planning.make_jobs import needs_of
@@ -27,8 +29,8 @@ from seedwise.training.schedule import Schedule
 
 _BYTES_PER_PREDICTION, _BYTES_PER_REPLY = 16, 800
 _COLUMNS = ["model", "recipe", "train", "role", "trial", "seed", "run", "state", "steps", "bytes"]
-_COLUMNS += ["prompt", "requests", "tokens"]
-_WHOLE_NUMBERS = ["trial", "seed", "steps", "prompt", "requests", "tokens"]
+_COLUMNS += ["prompt", "requests", "tokens", "train_rows"]
+_WHOLE_NUMBERS = ["trial", "seed", "steps", "prompt", "requests", "tokens", "train_rows"]
 
 
 class DryRun:
@@ -130,11 +132,8 @@ class DryRun:
         """Runs whose identity rests on a download or on a search's result."""
         spec, table, records = self._spec, self._spec.models[model], []
         crossed = spec.vary.head * spec.vary.order * spec.vary.dropout if spec.vary else 0
-        for stage in stages_of(self._whole, model, train):
-            if stage != train and stage in spec.train_of(model):
-                continue  # listed in its own right
+        for stage, rows, train_rows in self._stages(model, train):
             name, recipe = self._library.name_of(stage), table.recipe(stage)
-            rows = self._rows(stage if ":" in stage else f"{stage}:train", spec.train_rows)
             scored = sum(self._rows(ref) for ref in dict.fromkeys([stage, *spec.evaluate]))
             size = _BYTES_PER_PREDICTION * scored
             share = {"all": 1, "best": 1 / len(spec.seeds_of(model)), "none": 0}[spec.keep_weights]
@@ -142,6 +141,7 @@ class DryRun:
                 4 * self._size(recipe, rows) * (1 if table.is_first_stage(stage) else share)
             )
             common = {"model": model, "train": name, "state": "train", "bytes": size}
+            common["train_rows"] = train_rows
             search = table.search_for(stage)
             if search and (model, name) not in named:
                 for (trial, values), _ in itertools.product(
@@ -154,7 +154,23 @@ class DryRun:
             role = "main" if stage == train else "stage"
             records += [common | {"role": role, "seed": seed} for seed in spec.seeds_of(model)]
             records += [common | {"role": "varied" if stage == train else role}] * crossed
+            if recipe.bias_model:
+                other = spec.models[recipe.bias_model]
+                learnt = min([rows - rows // FOLDS, *(other.train_rows or ())])
+                own = {"role": "bias", "steps": Schedule(other.recipe(stage), learnt).steps}
+                seeds = [*spec.seeds_of(model), *[None] * crossed]
+                records += [common | own | {"seed": seed, "bytes": 0} for seed in seeds] * FOLDS
         return records
+
+    def _stages(self, model: str, train: str) -> Iterator[tuple[str, int, int | None]]:
+        """Each set with its rows, and its `train_rows`, but for those listed in their own right."""
+        sizes = self._spec.models[model].train_rows
+        for stage in stages_of(self._whole, model, train):
+            rows = self._rows(stage if ":" in stage else f"{stage}:train", self._spec.train_rows)
+            if stage == train and sizes:
+                yield from ((stage, n, n) for n in dict.fromkeys(min(n, rows) for n in sizes))
+            elif stage == train or sizes or stage not in self._spec.train_of(model):
+                yield stage, rows, None
 
     def _is_at_hand(self, model: str, train: str) -> bool:
         table, found = self._spec.models[model], []
@@ -164,6 +180,8 @@ class DryRun:
             with self._whole.blaming(f"models.{model}"):
                 for values in search.draws() if search else [{}]:
                     found.append(self._has_parts(table.recipe(stage, values)))
+                if bias := table.recipe(stage).bias_model:
+                    found.append(self._has_parts(self._spec.models[bias].recipe(stage)))
         return all(found)
 
     def _has_training(self, ref: str) -> bool:

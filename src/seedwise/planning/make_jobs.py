@@ -3,13 +3,16 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
 
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
+from seedwise.errors import SpecError
 from seedwise.jobs.job import Job, TrainingSetup
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import Vocabulary
-from seedwise.planning import sizes
+from seedwise.planning import bias, sizes
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import Plan, PlannedRun
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache, tokenizing_rules
@@ -47,7 +50,7 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
             need = needs.setdefault(entry.run, Need(planned, trains=record is None))
             need.sets |= missing
             need.keeps_weights |= planned.condition.is_first_stage or record is not None
-            need.keeps_weights |= keep_weights and entry.role != "trial"
+            need.keeps_weights |= keep_weights and entry.role not in ("trial", "bias")
     if stranded:
         example = folder.run(min(stranded)).path
         logger.warning(
@@ -55,6 +58,12 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
             f"not kept. To train one anew, delete its folder, such as {example}."
         )
     return needs
+
+
+def _earlier(planned: PlannedRun, jobs: dict[str, Job], later: Job) -> Job:
+    """A first stage or a fold that is done already is named, and no more."""
+    run = planned.entry.run
+    return jobs.get(run) or later.model_copy(update={"run": run, "setup": None})
 
 
 class JobMaker:
@@ -65,7 +74,14 @@ class JobMaker:
 
     def check(self, condition: Condition) -> None:
         """Raises if the condition's tokenizer or length limit will not do. Writes nothing."""
+        for fold in condition.bias[:1]:
+            self.check(fold)
         with self._resolver.blaming(f"models.{condition.model}"):
+            if condition.recipe.lora_rank and not find_spec("peft"):
+                raise SpecError(
+                    "`lora_rank` needs an extra: pip install 'seedwise[lora]'. Or leave this "
+                    "model out with --models."
+                )
             if not self._cache.has_tokenizer(tokenizer := self._tokenizer(condition)):
                 _ = tokenizer.loaded
 
@@ -115,10 +131,10 @@ class JobMaker:
             ]
             own = {"identity": condition.identity(planned.streams), "streams": planned.streams}
             job.setup = job.setup.model_copy(update=own) if job.setup and need.trains else None
-            if planned.parent is not None and need.trains:
-                first = planned.parent.entry.run
-                # A first stage that is trained already is named, and no more.
-                job.parent = jobs.get(first) or job.model_copy(update={"run": first, "setup": None})
+            if need.trains:
+                folds = [_earlier(fold, jobs, job) for fold in planned.bias]
+                job.parent = _earlier(planned.parent, jobs, job) if planned.parent else None
+                job.bias = folds
         return list(jobs.values())
 
     def _check_tokens(self, condition: Condition) -> None:
@@ -168,7 +184,18 @@ class JobMaker:
             metric=self._resolver.study.spec.chosen_metric.key,
             loss_file=condition.loss_file,
             loss_callable=condition.settings["loss"] if callable(condition.recipe.loss) else None,
+            bias=self._bias(condition),
+            bias_sets=[fold.evaluate[0].fingerprint for fold in condition.bias],
         )
+
+    def _bias(self, condition: Condition) -> Path | None:
+        rows = condition.rows
+        if condition.bias:
+            return self._cache.array(["folds", rows.fingerprint], lambda: bias.folds_of(rows))
+        if condition.recipe.bias is None:
+            return None
+        key = [condition.recipe.bias, rows.fingerprint, rows.labels]
+        return self._cache.array(key, lambda: bias.of_overlap(rows, condition.targets))
 
     def _sample(self, condition: Condition, pairs: PairSet) -> PairSet:
         """What is scored of a set during training."""

@@ -1,8 +1,9 @@
 """From a study to the runs that it asks for. Planning writes nothing."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from seedwise.data.pairs import PairSet
@@ -23,6 +24,7 @@ class PlannedRun:
     streams: Streams
     sets: list[PairSet]
     parent: "PlannedRun | None"
+    bias: "tuple[PlannedRun, ...]" = ()
 
     @property
     def name(self) -> str:
@@ -31,12 +33,14 @@ class PlannedRun:
         if entry.seed is None:
             which = f"head {streams.head}, order {streams.order}, dropout {streams.dropout}"
         trial = f"trial {entry.trial}, " if entry.role == "trial" else ""
-        return f"{entry.model} on {entry.train}, {trial}{which}"
+        size = f"{entry.train_rows:,} rows, " if entry.train_rows else ""
+        fold = f", bias model for {self.sets[0].split}" if entry.role == "bias" else ""
+        return f"{entry.model} on {entry.train}, {size}{trial}{which}{fold}"
 
 
 @dataclass
 class Plan:
-    runs: list[PlannedRun] = field(default_factory=list)  # a first stage precedes its children
+    runs: list[PlannedRun] = field(default_factory=list)  # each after those that it needs
     # Models and training sets whose runs cannot be named until a search has ended, and why.
     undecided: dict[tuple[str, str], str] = field(default_factory=dict)
     prompted: list[PromptedRun] = field(default_factory=list)
@@ -64,14 +68,16 @@ class Planner:
         """`seeds` is as many as `[settle]` wants by now."""
         self._seeds, self._prompted = seeds, prompted
         self._resolver, self._folder, self._spec = resolver, folder, resolver.study.spec
-        self._decided: dict[tuple[str, str], _Decided | None] = {}
+        self._decided: dict[tuple[str, str, int | None], _Decided | None] = {}
         self._runs: dict[tuple[object, ...], PlannedRun] = {}
         self._undecided: dict[tuple[str, str], str] = {}
 
     def plan(self, pairs: list[tuple[str, str]] | None = None) -> Plan:
         """The runs of these (model, training set) pairs, or of all."""
-        for model, train in wanted(self._resolver) if pairs is None else pairs:
-            if (decided := self._decide(model, train)) is None:
+        for model, train, size in _sized(
+            self._resolver, wanted(self._resolver) if pairs is None else pairs
+        ):
+            if (decided := self._decide(model, train, size)) is None:
                 continue
             for seed in self._spec.seeds_of(model, self._seeds):
                 self._add(decided, "main", _streams(seed), seed)
@@ -96,13 +102,13 @@ class Planner:
         ]
         return Plan(runs, self._undecided, prompted)
 
-    def _decide(self, model: str, train: str) -> _Decided | None:
+    def _decide(self, model: str, train: str, size: int | None = None) -> _Decided | None:
         """The model's recipe on this set; None while it waits for a search."""
-        if (model, train) not in self._decided:
-            self._decided[model, train] = self._settle(model, train)
-        return self._decided[model, train]
+        if (model, train, size) not in self._decided:
+            self._decided[model, train, size] = self._settle(model, train, size)
+        return self._decided[model, train, size]
 
-    def _settle(self, model: str, train: str) -> _Decided | None:
+    def _settle(self, model: str, train: str, size: int | None) -> _Decided | None:
         table, parent = self._spec.models[model], None
         if after := table.recipe(train).after:
             if (first := self._decide(model, after)) is None:
@@ -110,9 +116,10 @@ class Planner:
                 return None
             parent = first.condition
         search = table.search_for(train)
+        condition = partial(self._resolver.condition, model, train, parent=parent, size=size)
         if search is None:
-            return _Decided(self._resolver.condition(model, train, parent=parent), {}, None)
-        scores = self._trial_scores(model, train, search, parent)
+            return _Decided(condition(), {}, None)
+        scores = self._trial_scores(model, search, condition)
         usable = {trial: score for trial, score in enumerate(scores or []) if score == score}
         if not usable:
             self._undecided[model, train] = (
@@ -124,18 +131,17 @@ class Planner:
         sign = self._spec.chosen_metric.sign
         trial = max(usable, key=lambda number: (sign * usable[number], -number))
         values = search.draws()[trial]
-        return _Decided(self._resolver.condition(model, train, values, parent), values, trial)
+        return _Decided(condition(values), values, trial)
 
     def _trial_scores(
-        self, model: str, train: str, search: SearchSpec, parent: Condition | None
+        self, model: str, search: SearchSpec, condition: Callable[..., Condition]
     ) -> list[float] | None:
         """Each trial's mean on validation, NaN where a seed diverged; None until all are in."""
         own = set(self._spec.seeds_of(model))
         fresh = (seed for seed in itertools.count(FIRST_TRIAL_SEED) if seed not in own)
         seeds, trials = list(itertools.islice(fresh, search.seeds)), []
         for number, values in enumerate(search.draws()):
-            condition = self._resolver.condition(model, train, values, parent, is_trial=True)
-            trial = _Decided(condition, values, number)
+            trial = _Decided(condition(values, is_trial=True), values, number)
             trials.append([self._add(trial, "trial", _streams(seed), seed) for seed in seeds])
         means = []
         for runs in trials:
@@ -154,7 +160,8 @@ class Planner:
         if condition.parent is not None:
             first = next(d for d in self._decided.values() if d and d.condition is condition.parent)
             parent = self._add(first, "stage", streams, seed)
-        sets = [condition.validation]
+        folds = [self._add(_Decided(f, {}, None), "bias", streams, seed) for f in condition.bias]
+        sets = [*condition.evaluate] if role == "bias" else [condition.validation]
         if role in ("main", "varied"):
             sets = [condition.held_out, *condition.evaluate, condition.validation]
         distinct = list({pairs.fingerprint: pairs for pairs in sets if pairs}.values())
@@ -175,8 +182,10 @@ class Planner:
             expected=[pairs.fingerprint for pairs in distinct],
             steps=condition.steps,
             windows=condition.recipe.has_windows,
+            train_rows=condition.train_rows,
+            has_remedy=condition.recipe.has_remedy,
         )
-        planned = PlannedRun(condition, entry, streams, distinct, parent)
+        planned = PlannedRun(condition, entry, streams, distinct, parent, tuple(folds))
         return self._runs.setdefault(key_of(entry), planned)
 
 
@@ -192,6 +201,10 @@ def wanted(resolver: Resolver) -> list[tuple[str, str]]:
     return [(model, train) for model in trained for train in spec.train_of(model)]
 
 
+def _sized(resolver: Resolver, pairs: list[tuple[str, str]]) -> list[tuple[str, str, int | None]]:
+    return [(*pair, size) for pair in pairs for size in resolver.sizes(*pair)]
+
+
 def stages_of(resolver: Resolver, model: str, train: str) -> list[str]:
     """The sets that the model is trained on in turn, ending with `train`."""
     after = resolver.study.spec.models[model].recipe(train).after
@@ -200,13 +213,14 @@ def stages_of(resolver: Resolver, model: str, train: str) -> list[str]:
 
 def every_condition(resolver: Resolver, pairs: list[tuple[str, str]]) -> Iterator[Condition]:
     """Every recipe that these pairs may come to train, so that faults show before any training."""
-    for model, train in pairs:
+    for model, train, size in _sized(resolver, pairs):
         parent = None
         for stage in stages_of(resolver, model, train):
+            own = size if stage == train else None  # a first stage has all its rows
             search = resolver.study.spec.models[model].search_for(stage)
             draws = search.draws() if search else [{}]
             conditions = [
-                resolver.condition(model, stage, v, parent, search is not None) for v in draws
+                resolver.condition(model, stage, v, parent, search is not None, own) for v in draws
             ]
             yield from conditions
             parent = conditions[0]

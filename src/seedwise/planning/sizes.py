@@ -25,9 +25,10 @@ def memory(recipe: Recipe, checkpoint: Checkpoint | None) -> int:
     """Bytes for one run in training: weights, gradients, both moments, and activations."""
     if checkpoint is None:
         return _PROCESS + 20 * word_model_parameters(recipe, rows=100_000, width=300)
-    layers = checkpoint.config.get("num_hidden_layers") or checkpoint.config.get("n_layers") or 12
+    layers = checkpoint.layers or 12
     tokens = recipe.batch_size * min(recipe.max_length, 96)
-    return int(_PROCESS + 24 * checkpoint.parameters + 100 * tokens * _width(checkpoint) * layers)
+    each = 28 if recipe.average_weights else 24
+    return int(_PROCESS + each * checkpoint.parameters + 100 * tokens * _width(checkpoint) * layers)
 
 
 def prompting_memory(checkpoint: Checkpoint) -> int:

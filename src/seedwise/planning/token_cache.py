@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seedwise.data.pairs import PairSet
 from seedwise.jobs.job import PreparedSet
@@ -114,6 +116,16 @@ class TokenCache:
         path = self._path / f"targets-{key}.npz"
         if not self._is_sound(path):
             self._write(path, targets.save)
+        return path
+
+    def array(self, key: object, make: Callable[[], NDArray[Any]]) -> Path:
+        def save(path: Path) -> None:
+            with path.open("wb") as file:
+                np.savez(file, make())
+
+        path = self._path / f"array-{short_hash([__version__, key])}.npz"
+        if not self._is_sound(path):
+            self._write(path, save)
         return path
 
     def prepared(

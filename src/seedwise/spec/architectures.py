@@ -38,6 +38,7 @@ class Architecture:
         return 0.05 if self.is_pretrained else 0.25
 
 
+LAYER_KEYS = ("reinit_layers", "layer_decay", "freeze_layers", "lora_rank")
 WORD_KEYS = ("vectors", "embedding_size", "train_embeddings", "hidden_size", "long")
 WORD_DEFAULTS = {
     "optimizer": "adam",
@@ -65,7 +66,7 @@ register(
         "a pretrained transformer",
         "seedwise.models.encoders.families:build",
         tokenizer="subwords",
-        keys=("pretrained", "revision", "truncate", "long"),
+        keys=("pretrained", "revision", "truncate", "long", *LAYER_KEYS),
         plain_network="seedwise.models.encoders.auto_model:GeneralTransformer",
     )
 )

@@ -36,16 +36,19 @@ def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
         if (value := getattr(overrides, key)) is not None:
             raw[key] = list(value) if isinstance(value, tuple) else value
     raw["models"] = {name: _model(spec.models[name], overrides) for name in names}
+    biases = {bias for name in names for bias in spec.models[name].bias_models}
+    for name in sorted(biases - set(names)):  # needed for its folds alone
+        raw["models"][name] = _model(spec.models[name], overrides) | {"train": []}
     for key, value in (overrides.settings or {}).items():
         _override(raw, key, value)
     spec = checked(raw, f"{study.where} with your flags", cut=study.all_models)
 
     if overrides.train is not None:  # after checking, since it leaves `per_set` tables unused
-        kept = {name: [t for t in spec.train_of(name) if t in overrides.train] for name in names}
+        kept = {n: [t for t in spec.train_of(n) if t in overrides.train] for n in spec.models}
         models = {
             name: spec.models[name].model_copy(update={"train": trains})
             for name, trains in kept.items()
-            if trains or not spec.train_of(name)
+            if trains or name in biases or not spec.train_of(name)
         }
         spec = spec.model_copy(update={"models": models})
     return replace(study, spec=spec, has_own_seeds=overrides.seeds is None)
@@ -66,6 +69,7 @@ def _model(model: ModelSpec, overrides: Overrides) -> dict[str, Any]:
 
     return table(model) | {
         "train": model.train,
+        "train_rows": model.train_rows,
         "seeds": model.seeds if overrides.seeds is None else None,
         "per_set": {train: table(settings) for train, settings in model.per_set.items()},
     }

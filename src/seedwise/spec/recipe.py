@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from seedwise.spec.architectures import ARCHITECTURES, LOCAL_KEYS, SERVED_KEYS, Architecture
+from seedwise.spec.architectures import (
+    ARCHITECTURES,
+    LAYER_KEYS,
+    LOCAL_KEYS,
+    SERVED_KEYS,
+    Architecture,
+)
 from seedwise.spec.base import TomlTable
 from seedwise.spec.endpoint import checked_address, checked_variable
 from seedwise.spec.prompts import Prompt, first_word, require_alike
@@ -16,6 +22,8 @@ else:
     ArchitectureName = Literal[*ARCHITECTURES]
 # What transformers calls each value of `truncate`.
 STRATEGIES = {"longest": "longest_first", "premise": "only_first", "hypothesis": "only_second"}
+OVERLAP = "overlap"  # the `bias` that is no model of the study
+REMEDIES = (*LAYER_KEYS, "average_weights", "bias")
 
 
 class Recipe(TomlTable):
@@ -88,6 +96,23 @@ class Recipe(TomlTable):
     """Sets or files whose rows join the training set."""
     non_entailment: Literal["either", "neutral", "contradiction", "drop"] = "either"
     """For `non-entailment` rows in three-way training; `either` rewards the sum of both classes."""
+
+    reinit_layers: int = Field(default=0, ge=0)
+    """Draw this many of the top layers anew, with the pooler and the head above them."""
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    """Multiply the learning rate by this for each layer below the head, such as 0.9."""
+    freeze_layers: int = Field(default=0, ge=0)
+    """Train neither this many of the lowest layers nor the embeddings. With 0, train all."""
+    lora_rank: int | None = Field(default=None, gt=0)
+    """Train adapters of this rank in place of the layers. Needs the extra `lora`."""
+    average_weights: float = Field(default=0.0, ge=0, le=1)
+    """Keep the mean of the weights over this last share of the steps."""
+    bias: str | None = None
+    """A model of the study that knows a shortcut, or `overlap`. This one then learns the rest."""
+    debias: Literal["product", "reweight"] = "product"
+    """Train as a product with `bias`, or give less weight to the rows that it gets right."""
+    dynamics: bool = False
+    """Keep each training row's probabilities, for `datamap`. The folder then holds their text."""
 
     vectors: str | None = None
     """GloVe by name, such as `glove.840B.300d`, or a file. Unset, vectors are random."""
@@ -166,6 +191,15 @@ class Recipe(TomlTable):
                 "`loss` takes the place of `class_weights`, `row_weights` and `label_smoothing`. "
                 "Remove those, and apply them in your function"
             )
+        if self.loss is not None and self.bias is not None:
+            raise ValueError("`loss` takes the place of `debias`. Remove `loss` or `bias`")
+        if self.bias is None and self.debias != "product":
+            raise ValueError('`debias` needs a `bias`: a model of this study, or "overlap"')
+        if self.average_weights and self.chooses:
+            raise ValueError(
+                "`average_weights` and early stopping both say which weights to keep. Remove it, "
+                "or `keep_best` and `patience`"
+            )
         return self
 
     @property
@@ -180,6 +214,15 @@ class Recipe(TomlTable):
     def chooses(self) -> bool:
         """Whether validation data decides which weights are kept."""
         return self.keep_best or self.patience is not None
+
+    @property
+    def bias_model(self) -> str | None:
+        """The model of the study that `bias` names, if it names one."""
+        return None if self.bias == OVERLAP else self.bias
+
+    @property
+    def has_remedy(self) -> bool:
+        return any(getattr(self, key) != Recipe.model_fields[key].default for key in REMEDIES)
 
     def settings(self) -> dict[str, Any]:
         """The keys that apply to this architecture, as plain data."""
@@ -198,6 +241,7 @@ class Recipe(TomlTable):
         ignored = {"pretrained", "revision", "vectors", "after", "loss", "extra_train"}
         ignored |= {"prompts", "chat"}  # a run holds its own prompt, and whether it is a chat
         ignored |= {"api_key_env", "concurrency", "timeout", "retries"}
+        ignored |= {"bias"} if self.bias_model else set()
         if not self.chooses:
             ignored |= {"validate_every", "validation_rows"}
         for unused, winner in OVERRIDDEN.items():

@@ -10,7 +10,7 @@ from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.base import MetricName, TomlTable
 from seedwise.spec.data import DataSpec
-from seedwise.spec.recipe import Recipe, complete
+from seedwise.spec.recipe import OVERLAP, Recipe, complete
 from seedwise.spec.search import SearchSpec
 
 
@@ -28,6 +28,14 @@ def _seed_list(value: object) -> object:
     return value
 
 
+def _size_list(value: object) -> object:
+    sizes: list[Any] = value if isinstance(value, list) else [value]
+    if not sizes or any(type(size) is not int or size < 1 for size in sizes):
+        raise ValueError("give a number of rows, or a list such as [500, 2000, 8000]")
+    return sorted(set(sizes))
+
+
+Sizes = Annotated[list[int], BeforeValidator(_size_list)]
 Seeds = Annotated[list[int], BeforeValidator(_seed_list)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -50,6 +58,8 @@ class ModelSpec(Settings):
     """This model's training sets, in place of the study's."""
     seeds: Seeds | None = None
     """This model's seeds, in place of the study's."""
+    train_rows: Sizes | None = None
+    """A size or a list of them. Each is a condition, trained on a sample that holds the smaller."""
     per_set: dict[str, Settings] = {}
     """Recipe keys and a `search` for one training set only: `[models.NAME.per_set.rte]`."""
 
@@ -74,6 +84,11 @@ class ModelSpec(Settings):
 
     def is_first_stage(self, train: str) -> bool:
         return any(table.given.get("after") == train for table in (self, *self.per_set.values()))
+
+    @property
+    def bias_models(self) -> set[str]:
+        named = (table.given.get("bias") for table in (self, *self.per_set.values()))
+        return {name for name in named if isinstance(name, str) and name != OVERLAP}
 
     def search_for(self, train: str) -> SearchSpec | None:
         return self.per_set.get(train, Settings()).search or self.search

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.data import DataSpec
 from seedwise.spec.prompts import Prompt
-from seedwise.spec.recipe import Recipe, complete, keys_of
+from seedwise.spec.recipe import OVERLAP, Recipe, complete, keys_of
 from seedwise.spec.search import Range, SearchSpec
 from seedwise.spec.study import (
     ComputeSpec,
@@ -89,6 +89,11 @@ def _settle_problems(study: StudySpec, cut: Collection[str]) -> list[str]:
             f"settle.compare: {prompted[0]} is prompted, and more seeds do not settle what "
             "its wording does. Remove [settle], and use `seedwise compare`."
         ]
+    if sized := [n for n in settle.models if n in study.models and study.models[n].train_rows]:
+        return [
+            f"settle.compare: {sized[0]} has `train_rows`, and a ladder is not for a curve over "
+            "sizes. Put one size at the top of the file, or remove [settle]."
+        ]
     counts = {len(study.seeds_of(name)) for name in settle.models if name in study.models}
     if len(counts) > 1:
         return [f"settle: {listing(settle.models)} need the same number of `seeds`."]
@@ -112,6 +117,8 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
         return problems
     if model.is_prompted and not trains:
         return []
+    if not trains and any(name in other.bias_models for other in study.models.values()):
+        return []  # it is checked as their bias model
     if not trains:
         return [f'{place}: nothing to train on. Put a line like train = ["sick"] at the top.']
     problems = _recipe_problems(model.given, (place,), whole=not model.per_set)
@@ -129,7 +136,9 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
             if stage in chain:
                 return [f"{place}: `after` goes in a circle ({' after '.join([*chain, stage])})."]
             chain.append(stage)
-            if problems := _stage_problems(model, place, stage):
+            if problems := _stage_problems(model, place, stage) or _bias_problems(
+                study, name, stage
+            ):
                 return problems
             stage = model.recipe(stage).after
         reached.update(chain)
@@ -141,9 +150,36 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     ]
 
 
+def _bias_problems(study: StudySpec, name: str, train: str) -> list[str]:
+    place, bias = f"models.{name}.bias", study.models[name].recipe(train).bias
+    if bias == OVERLAP and OVERLAP in study.models:
+        return [f'{place}: "{OVERLAP}" is both built in and a model here. Rename the model.']
+    if bias is None or bias == OVERLAP:
+        return []
+    if bias not in study.models:
+        return [f"{place}: {unknown('bias model', bias, [*study.models, OVERLAP])}"]
+    model = study.models[bias]
+    if problems := _recipe_problems(model.given_for(train), ("models", bias)):
+        return problems
+    obstacles = {
+        "is prompted": model.is_prompted,
+        "has a `search`": model.search_for(train),
+        "has several `train_rows`": len(model.train_rows or ()) > 1,
+        **{f"has `{k}`": getattr(model.recipe(train), k) for k in ("bias", "after", "extra_train")},
+    }
+    return [
+        f"{place}: a bias model is one recipe, trained on folds of {name}'s own rows, but {bias} "
+        f"{why}. Name a plainer model."
+        for why, applies in obstacles.items()
+        if applies
+    ]
+
+
 def _prompted_problems(study: StudySpec, name: str) -> list[str]:
     model, place = study.models[name], f"models.{name}"
     tables = (model, *model.per_set.values())
+    if model.train_rows:
+        return [f"{place}.train_rows: a prompted model is not trained. Its size is `shots`."]
     if any(table.search for table in tables):
         return [
             f"{place}.search: a prompted model is not searched. List every wording in `prompts`, "
@@ -168,8 +204,8 @@ def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
     problems = _recipe_problems(model.given_for(train), inner)
     search = model.search_for(train)
     if search and not problems:
-        if "after" in search.space:
-            return [f"{place}.search: `after` cannot be searched. Give each choice a model."]
+        for key in {"after", "bias"} & set(search.space):
+            return [f"{place}.search: `{key}` cannot be searched. Give each choice a model."]
         for values in search.draws():
             problems += _recipe_problems(model.given_for(train, values), (*inner, "search.space"))
     return problems
@@ -227,6 +263,8 @@ def _unknown_key(keys: list[str], in_recipe: bool) -> str:
         known = list((Range if "space" in keys[:-1] else _TABLES[keys[0]]).model_fields)
     if _FOREIGN_NAMES.get(key) in known:
         return f'unknown key. Did you mean "{_FOREIGN_NAMES[key]}"?'
+    if key == "train_rows" and in_recipe:
+        return "this key belongs in the [models.NAME] table itself."
     if key in StudySpec.model_fields and key not in known:
         return "this key belongs at the top of the file, above the first [table]."
     if key in Recipe.model_fields and not in_recipe:

@@ -18,8 +18,10 @@ from seedwise.store.outside import HASH
 Hash = Annotated[str, Field(pattern=f"^{HASH}$")]
 
 # main: ordinary seeds, the only runs that enter intervals; trial: one seed of a search trial;
-# varied: a run with crossed seeds; stage: a first stage of intermediate training.
-Role = Literal["main", "trial", "varied", "stage"]
+# varied: a run with crossed seeds; stage: a first stage of intermediate training;
+# bias: one fold of the bias model that the named model is trained against.
+Role = Literal["main", "trial", "varied", "stage", "bias"]
+PREPARING: tuple[Role, ...] = ("stage", "bias")  # they serve other runs, and have no scores
 Origin = Literal["trained", "imported", "checkpoint", "prompted"]
 
 
@@ -70,6 +72,7 @@ class Entry(_Record):
     windows: bool = False  # it reads a long premise in windows
     twin_of: str | None = None  # the `cell` whose weights it reads under another `long`
     train_rows: int | None = None  # the size of its sample, where the model sets its own
+    has_remedy: bool = False  # its recipe has one of `REMEDIES`
 
     @property
     def prompt(self) -> int | None:
@@ -77,9 +80,15 @@ class Entry(_Record):
         return int(self.factor.level) if self.origin == "prompted" and self.factor else None
 
     @property
+    def names(self) -> tuple[str, str | None, int | None]:
+        """What tells its condition from the study's other current ones."""
+        return self.model, self.train, self.train_rows
+
+    @property
     def name(self) -> str:
         """For people: "tiny on sick, seed 3"."""
         parts = [self.model + (f" on {self.train}" if self.train else "")]
+        parts += [] if self.train_rows is None else [f"{self.train_rows:,} rows"]
         parts += [] if self.prompt is None else [f"prompt {self.prompt}"]
         return ", ".join(parts if self.seed is None else [*parts, f"seed {self.seed}"])
 
@@ -202,6 +211,8 @@ class Catalog(_Record):
         """2 if a release that reads only format 1 would misread it."""
         is_new = self.metric not in ("accuracy", "macro_f1")
         is_new |= any(entry.factor or entry.windows for entry in self.entries)
+        is_new |= any(entry.train_rows or entry.has_remedy for entry in self.entries)
+        is_new |= any(entry.role == "bias" for entry in self.entries)
         is_new |= True in self.kinds
         return 2 if is_new or self.ladders else 1
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ class RunFolder:
         self.path = path
         self.weights = path / "weights"
         self.checkpoint = path / "checkpoint.safetensors"
+        self.dynamics_file = path / "dynamics.parquet"
         self.replies = path / "replies.jsonl"  # of an endpoint
         self.scored = path / "scored.parquet"  # a prompted run's rows of a set that is under way
 
@@ -103,6 +105,22 @@ class RunFolder:
             return _CURVE.empty_table().to_pandas()
         cure = "Delete it; only this run's learning curve is lost."
         return files.read_parquet(path, cure)[0].to_pandas()
+
+    def write_dynamics(self, found: NDArray[np.float32], labels: Sequence[str]) -> None:
+        """`found` is [epochs, rows, labels], NaN where an epoch did not reach a row."""
+        epochs, rows = np.indices(found.shape[:2], dtype=np.int32).reshape(2, -1)
+        columns: dict[str, NDArray[Any]] = {"epoch": epochs, "row": rows}
+        columns |= {f"p_{name}": found[..., i].ravel() for i, name in enumerate(labels)}
+        files.write_parquet(self.dynamics_file, pa.table(columns))
+
+    def dynamics(self, labels: Sequence[str], rows: int) -> NDArray[np.float32]:
+        cure = f"Delete {self.path} and run the study again, which trains this run anew."
+        table, _ = files.read_parquet(self.dynamics_file, cure)
+        try:
+            found = np.stack([table[f"p_{name}"].to_numpy() for name in labels], axis=1)
+            return found.reshape(-1, rows, len(labels))
+        except (ValueError, KeyError) as error:
+            raise files.DamagedFileError(self.dynamics_file, cure) from error
 
     @contextmanager
     def claimed(self) -> Iterator[bool]:

@@ -16,7 +16,8 @@ from seedwise.wording import duration
 
 STATES = ["done", "running", "waiting", "interrupted", "failed", "diverged"]
 OPEN = ["running", "waiting", "interrupted"]
-PURPOSES = {"main": "seeds", "trial": "search", "varied": "crossed seeds", "stage": "first stage"}
+PURPOSES = {"main": "seeds", "trial": "search", "varied": "crossed seeds"}
+PURPOSES |= {"stage": "first stage", "bias": "bias model"}
 _COLUMNS = [
     *["model", "recipe", "train", "role", "trial", "seed", "run", "state", "step", "steps"],
     *["seconds", "seconds_left", "path", "precision", "hardware", "truncated", "message"],

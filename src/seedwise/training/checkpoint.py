@@ -23,6 +23,8 @@ def save(path: Path, training: Training, extras: dict[str, Any]) -> None:
         "weights": stepper.weights(),
         "optimizer": stepper.optimizer_state(),
         "best": training.best_weights,
+        "mean": training.mean_weights,
+        "dynamics": stepper.dynamics.state() if stepper.dynamics else {},
         "loop": {"loss_sum": stepper.loss_sum},
     }
     tensors = {
@@ -57,6 +59,10 @@ def restore(path: Path, training: Training) -> dict[str, Any]:
     training.stepper.restore(part("weights/"), part("optimizer/"))
     training.stepper.loss_sum.copy_(tensors["loop/loss_sum"])
     training.best_weights, training.position = part("best/"), Position(**position)
+    device = training.stepper.engine.device
+    training.mean_weights = {name: mean.to(device) for name, mean in part("mean/").items()}
+    if training.stepper.dynamics:
+        training.stepper.dynamics.restore(part("dynamics/"))
     return dict(extras)
 
 

@@ -44,6 +44,8 @@ class Engine:
         obstacle = tuning_obstacle(where, recipe.architecture)
         if compute.engine == "plain":
             obstacle = 'the engine is set to "plain"'
+        elif recipe.lora_rank:
+            obstacle = "peft's adapters need transformers' own modules"
         elif not has_own_network(recipe, tokenizer_folder):
             obstacle = "only transformers implements this model"
         path, precision = path_and_precision(recipe, kind_of(where), obstacle is None)

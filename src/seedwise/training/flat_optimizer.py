@@ -15,10 +15,12 @@ ADAGRAD_START = 0.1  # the first value of AdaGrad's sums of squares, as in Parik
 
 
 class _ParameterGroup:
-    """Parameters that share a weight decay and a number type."""
+    """Parameters that share a weight decay, a number type and a share of the learning rate."""
 
-    def __init__(self, leaves: dict[str, nn.Parameter], decay: float, half: bool) -> None:
-        self.leaves, self.decay = leaves, decay
+    def __init__(
+        self, leaves: dict[str, nn.Parameter], decay: float, half: bool, rate_share: float = 1.0
+    ) -> None:
+        self.leaves, self.decay, self.rate_share = leaves, decay, rate_share
         self.weights = torch.cat([leaf.detach().flatten() for leaf in leaves.values()])
         self.means, self.squares = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         # Matrix products read a bf16 copy, which the update keeps fresh.
@@ -47,14 +49,16 @@ class FlatOptimizer:
             if half and isinstance(module, Dense)
             for weight in module.parameters()
         }
-        kinds: dict[tuple[bool, bool, bool], dict[str, nn.Parameter]] = defaultdict(dict)
+        kinds: dict[tuple[bool, bool, bool, float], dict[str, nn.Parameter]] = defaultdict(dict)
+        shares = network.rate_shares(recipe)
         # Odd sizes go last, so that they leave the others aligned. The word table's gradient is
         # large and already flat, so it has a group to itself and is never copied.
         for name, leaf in sorted(self.leaves.items(), key=lambda item: item[1].numel() % 8 != 0):
-            kinds[decays(name, leaf), leaf in in_products, name.startswith("words")][name] = leaf
+            kind = decays(name, leaf), leaf in in_products, name.startswith("words"), shares[name]
+            kinds[kind][name] = leaf
         self._groups = [
-            _ParameterGroup(leaves, recipe.weight_decay * decayed, is_half)
-            for (decayed, is_half, _), leaves in kinds.items()
+            _ParameterGroup(leaves, recipe.weight_decay * decayed, is_half, share)
+            for (decayed, is_half, _, share), leaves in kinds.items()
         ]
         self._accumulates = recipe.gradient_accumulation > 1
         self._sums = [torch.zeros_like(g.weights) for g in self._groups if self._accumulates]
@@ -98,6 +102,8 @@ class FlatOptimizer:
         self, group: _ParameterGroup, grad: Tensor, numbers: Tensor, divisor: Tensor
     ) -> None:
         recipe = self._recipe
+        if group.rate_share != 1:
+            numbers = torch.cat([numbers[:1] * group.rate_share, numbers[1:]])
         if recipe.optimizer == "adagrad":
             grad = (grad.float() / divisor).add_(group.weights, alpha=group.decay)
             spread = group.squares.addcmul_(grad, grad).sqrt().add_(recipe.epsilon)

@@ -11,6 +11,7 @@ from torch import Tensor
 from seedwise import metrics
 from seedwise.store.records import Streams
 from seedwise.training import streams
+from seedwise.training.dynamics import Dynamics
 from seedwise.training.inference import ValidationSet, probabilities
 from seedwise.training.schedule import Schedule
 from seedwise.training.steppers import Stepper
@@ -50,6 +51,9 @@ class Training:
         self._is_prepared = False
         self.position = Position()
         self.best_weights: dict[str, Tensor] = {}
+        self.mean_weights: dict[str, Tensor] = {}  # over the averaged steps so far
+        if self._recipe.dynamics:
+            stepper.dynamics = Dynamics(schedule, len(labels), stepper.engine.device)
         stepper.network.train()
 
     @property
@@ -66,6 +70,7 @@ class Training:
         seed = streams.dropout_seed(self._seeds, at.step)
         self.stepper.step(self._batches(at.step), schedule.rate(at.step), at.step + 1, seed)
         at.step += 1
+        self._average()
         every = self._recipe.validate_every or schedule.steps_per_epoch
         validates = at.step % every == 0 or at.step == schedule.steps
         # Reading the loss waits for the device, so it is done rarely.
@@ -80,6 +85,19 @@ class Training:
         self.stepper.network.adopt(kept)
         if not all(torch.isfinite(weight).all() for weight in kept.values()):
             self.position.diverged = True
+
+    def _average(self) -> None:
+        """After the last step the mean takes the weights' place, so the curve ends on it."""
+        left, stepper = self.schedule.steps - self.position.step, self.stepper
+        if (number := self.schedule.averaged_steps - left) < 1:
+            return
+        weights = stepper.weights()
+        if number == 1:
+            self.mean_weights = {name: weight.clone() for name, weight in weights.items()}
+        means = [self.mean_weights[name] for name in weights]
+        torch._foreach_lerp_(means, list(weights.values()), 1 / number)
+        if not left:
+            stepper.restore(self.mean_weights, stepper.optimizer_state())
 
     def _batches(self, step: int) -> list[np.ndarray]:
         schedule, size = self.schedule, self._recipe.batch_size

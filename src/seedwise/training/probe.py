@@ -127,7 +127,7 @@ class Probe:
     def _stepper(self, engine: Engine, dropout: float) -> Stepper:
         recipe = self._recipe(dropout)
         network = self._network(engine, recipe).to(engine.device).train()
-        loss = Loss(self._targets, list(THREE_WAY), 0.0, engine.device)
+        loss = Loss(self._targets, list(THREE_WAY), recipe, engine.device)
         stepper = stepper_for(engine)(network, self._data, loss, recipe, engine)
         stepper.prepare(self._steps)
         return stepper

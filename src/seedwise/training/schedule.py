@@ -26,6 +26,11 @@ class Schedule:
             return 0
         return self.recipe.steps or math.ceil(self.recipe.epochs * self.steps_per_epoch)
 
+    @property
+    def averaged_steps(self) -> int:
+        """How many of the last steps' weights are averaged."""
+        return math.ceil(round(self.recipe.average_weights * self.steps, 6))
+
     def rate(self, step: int) -> float:
         """The rate after `step` steps, as transformers' schedulers give it."""
         recipe, warmup = self.recipe, self.recipe.warmup_steps

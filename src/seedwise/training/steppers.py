@@ -1,7 +1,7 @@
 """One optimiser step: the plain way with torch's optimisers, and the tuned way on flat buffers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from seedwise.models.network import Arrays, Batch, Layout, Network, decays
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.spec.recipe import Recipe
+from seedwise.training.dynamics import Dynamics
 from seedwise.training.engine import Engine
 from seedwise.training.flat_optimizer import ADAGRAD_START, BETAS, FlatOptimizer
 from seedwise.training.loss import Loss
@@ -26,6 +27,7 @@ class Stepper(ABC):
         self.network, self.engine = network, engine
         self._data, self._loss, self._recipe = data, loss, recipe
         self.loss_sum = torch.zeros((), device=engine.device)  # read only now and then
+        self.dynamics: Dynamics | None = None  # its owner's, to be told of each batch
         self._set_up()
 
     @abstractmethod
@@ -36,7 +38,7 @@ class Stepper(ABC):
 
     @abstractmethod
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
-        """Every row of `batches` counts equally. `number` counts from 1; `seed` is for dropout."""
+        """`batches` count as one. `number` counts from 1; `seed` is for dropout."""
 
     @abstractmethod
     def weights(self) -> dict[str, Tensor]:
@@ -48,10 +50,19 @@ class Stepper(ABC):
     @abstractmethod
     def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None: ...
 
+    def _in_turn(self, batches: Sequence[Rows]) -> Iterator[tuple[Rows, float]]:
+        """Each batch with its share of the step. The caller runs it before taking the next."""
+        for rows, share in zip(batches, self._loss.shares(batches), strict=True):
+            yield rows, share
+            if self.dynamics:
+                self.dynamics.keep(len(rows))
+
     def _loss_of(self, batch: Batch, share: Tensor | float) -> Tensor:
         inputs = {name: value for name, value in batch.items() if name != "rows"}
         with self.engine.autocast():
             logits = self.network(inputs)
+        if self.dynamics:
+            self.dynamics.note(logits)
         loss = self._loss(logits, batch["rows"]) * share
         # In fp16 a batch may overflow and be skipped, which is no sign of divergence by itself.
         skippable = self.engine.precision == "fp16"
@@ -68,10 +79,9 @@ class FlatStepper(Stepper):
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
         self._seed(seed)
-        total = sum(len(rows) for rows in batches)
-        for i, rows in enumerate(batches):
-            numbers = [*FlatOptimizer.numbers(rate, number), len(rows) / total]
-            self._launch(self._arrays(rows), numbers, is_last=i == len(batches) - 1)
+        for rows, share in self._in_turn(batches):
+            numbers = [*FlatOptimizer.numbers(rate, number), share]
+            self._launch(self._arrays(rows), numbers, is_last=rows is batches[-1])
 
     def _arrays(self, rows: Rows) -> Arrays:
         return self.network.collate(self._data, rows, self.layout) | {"rows": rows}
@@ -106,12 +116,15 @@ class FlatStepper(Stepper):
 class PlainStepper(Stepper):
     def _set_up(self) -> None:
         recipe, leaves = self._recipe, self.network.trainable()
+        shares = self.network.rate_shares(recipe)
+        kinds = {name: (decays(name, leaf), shares[name]) for name, leaf in leaves.items()}
         groups = [
             {
-                "params": [leaf for name, leaf in leaves.items() if decays(name, leaf) == decayed],
+                "params": [leaves[name] for name in leaves if kinds[name] == (decayed, share)],
                 "weight_decay": recipe.weight_decay * decayed,
+                "rate_share": share,
             }
-            for decayed in (True, False)
+            for decayed, share in sorted(set(kinds.values()), reverse=True)
         ]
         self._optimizer: torch.optim.Optimizer
         if recipe.optimizer == "adagrad":
@@ -127,16 +140,15 @@ class PlainStepper(Stepper):
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
         self.engine.seed_dropout(seed)
-        total = sum(len(rows) for rows in batches)
-        for rows in batches:
+        for rows, share in self._in_turn(batches):
             arrays = self.network.collate(self._data, rows, "exact") | {"rows": rows}
-            loss = self._loss_of(self.engine.batch(arrays), share=len(rows) / total)
+            loss = self._loss_of(self.engine.batch(arrays), share)
             self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
         if self._recipe.max_grad_norm:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.max_grad_norm)
         for group in self._optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["rate_share"]
         self._scaler.step(self._optimizer)
         self._scaler.update()
         if self._scaler.get_scale() < _HOPELESS_SCALE:

@@ -1,11 +1,14 @@
 """What the loss needs to know of each training row."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from seedwise.labels import CONTRADICTION, NEUTRAL
 
 EITHER = -1  # a non-entailment row in three-way training: neutral and contradiction are both right
 
@@ -15,6 +18,12 @@ class Targets:
     classes: NDArray[np.int64]  # [rows], positions in the model's labels
     weights: NDArray[np.float32]  # [rows]
     columns: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # for a user's loss
+    bias: NDArray[np.float32] | None = None  # [rows, classes]. A worker adds it; it is not saved
+
+    def right(self, labels: Sequence[str]) -> NDArray[np.bool_]:
+        """[rows, classes]: the answers that count as right."""
+        either = np.isin(labels, [NEUTRAL, CONTRADICTION]) & (self.classes == EITHER)[:, None]
+        return np.asarray(either | (self.classes[:, None] == np.arange(len(labels))))
 
     def class_counts(self, classes: int) -> NDArray[np.int64]:
         return np.bincount(self.classes[self.classes != EITHER], minlength=classes)

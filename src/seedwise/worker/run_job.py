@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from seedwise.errors import ModelError, StoreError
 from seedwise.jobs import resources, user_loss
@@ -80,12 +81,13 @@ class JobRunner:
 
     def steps(self) -> Generator[None, None, Outcome]:
         job, run = self._job, self._run
-        if job.parent is not None and run.record() is None:
-            first = self._context.folder.run(job.parent.run)
-            if first.record() is None:
+        for earlier in job.earlier if run.record() is None else ():
+            first, is_stage = self._context.folder.run(earlier.run), earlier is job.parent
+            if first.record() is None or not (is_stage or _diverged(first) or first.evaluated()):
                 if failure := first.failure():
-                    raise ModelError(f"Its first stage failed: {failure.message}")
-                outcome = yield from JobRunner(job.parent, self._context).steps()
+                    role = "first stage" if is_stage else "bias model"
+                    raise ModelError(f"Its {role} failed: {failure.message}")
+                outcome = yield from JobRunner(earlier, self._context).steps()
                 if outcome.state == "busy":
                     return Outcome(run=job.run, state="busy")
         with run.claimed() as mine:
@@ -120,13 +122,12 @@ class JobRunner:
             steps=0,
             seconds=0.0,
         )
-        start = job.start
-        if job.parent is not None:
-            first = self._context.folder.run(job.parent.run)
-            if (earlier := first.record()) and earlier.state == "diverged":
-                record.state = "diverged"
-                return self._committed(record)
-            start = first.checked_weights()
+        folder = self._context.folder
+        if any(_diverged(folder.run(earlier.run)) for earlier in job.earlier):
+            record.state = "diverged"
+            return self._committed(record)
+        start = folder.run(job.parent.run).checked_weights() if job.parent else job.start
+        targets = replace(targets, bias=self._bias(setup))
         seed, counts = streams.head_seed(setup.streams), targets.class_counts(len(job.labels))
         network = self._build(
             Blueprint(job.recipe, job.labels, job.tokenizer_folder, start, seed, data, counts)
@@ -141,12 +142,27 @@ class JobRunner:
             record.steps, record.kept_step = at.step, at.best_step or at.step
             record.state = "diverged" if at.diverged else "done"
             run.write_curve(at.curve)
+            if dynamics := training.stepper.dynamics:
+                run.write_dynamics(dynamics.probabilities(setup.streams), job.labels)
         if record.state == "done":
             with files.replacing(run.weights) as scratch:
                 scratch.mkdir()
                 network.save(scratch)
                 record.weights = files.checksums(scratch)
         return self._committed(record)
+
+    def _bias(self, setup: TrainingSetup) -> NDArray[np.float32] | None:
+        if setup.bias is None:
+            return None
+        with np.load(setup.bias) as arrays:
+            (stored,) = arrays.values()
+        if not self._job.bias:
+            return np.asarray(stored)
+        found = np.empty((len(stored), len(self._job.labels)), np.float32)
+        for fold, (job, rows) in enumerate(zip(self._job.bias, setup.bias_sets, strict=True)):
+            run = self._context.folder.run(job.run)
+            found[stored == fold] = run.predictions(rows, probabilities=True).probabilities
+        return found
 
     def _committed(self, record: RunRecord) -> RunRecord:
         record.finished = datetime.now(UTC).isoformat(timespec="seconds")
@@ -164,7 +180,7 @@ class JobRunner:
         own = user_loss.load(setup.loss_file) if setup.loss_file else None
         if setup.loss_callable:
             own = self._context.callables[setup.loss_callable]
-        loss = Loss(targets, job.labels, job.recipe.label_smoothing, engine.device, own)
+        loss = Loss(targets, job.labels, job.recipe, engine.device, own)
         return Training(
             stepper_for(engine)(network, data, loss, job.recipe, engine),
             Schedule(job.recipe, len(data)),
@@ -256,6 +272,11 @@ class JobRunner:
             progress.machine = self.engine.machine()
             self._run.report_progress(progress)
             self._reported = time.monotonic()
+
+
+def _diverged(run: RunFolder) -> bool:
+    record = run.record()
+    return record is not None and record.state == "diverged"
 
 
 def kept_blueprint(job: Job, run: RunFolder) -> Blueprint:

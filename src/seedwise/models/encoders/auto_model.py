@@ -2,6 +2,7 @@
 
 import inspect
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from seedwise.errors import ModelError
+from seedwise.models.encoders.by_layer import LayeredNetwork
 from seedwise.models.encoders.families import run_config
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
-from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network
+from seedwise.models.network import Arrays, Batch, Blueprint, Layout
 from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.wording import listing
 
 
-class GeneralTransformer(Network):
+class GeneralTransformer(LayeredNetwork):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         assert blueprint.weights is not None
@@ -45,6 +47,18 @@ class GeneralTransformer(Network):
             weight.data = weight.data.clone()
         self._padding = self.model.config.pad_token_id or 0
         self._takes_segments = takes_segments(self.model)
+        self._size = self.model.num_parameters(), self.model.get_input_embeddings().weight.numel()
+        self.arrange_layers(blueprint, _spread(self.model))
+        self._merge_adapters: Callable[[], object] | None = None
+        if blueprint.training is not None and blueprint.recipe.lora_rank:
+            from seedwise.models.encoders.lora import add_adapters
+
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(blueprint.seed + 1)  # apart from the head's
+                self._merge_adapters = add_adapters(self.model, blueprint.recipe)
+
+    def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name.removeprefix("model."): weight for name, weight in ours.items()}
 
     def _check_whole(self, new: set[str], blueprint: Blueprint) -> None:
         """transformers fills in any missing weight at random. Only a head to train may be new."""
@@ -72,8 +86,7 @@ class GeneralTransformer(Network):
             if outputs is not None:
                 weight.data = weight[outputs]
             elif weight.ndim == 2:
-                spread = getattr(self.model.config, "initializer_range", 0.02)
-                weight.data = torch.randn(weight.shape) * spread
+                weight.data = torch.randn(weight.shape) * _spread(self.model)
             else:
                 weight.data = torch.zeros(weight.shape)
 
@@ -85,11 +98,17 @@ class GeneralTransformer(Network):
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self._tokenizer_folder, folder, dirs_exist_ok=True)
+        if self._merge_adapters:
+            self._merge_adapters()
         with quiet_transformers():
             self.model.save_pretrained(folder)
 
     def size(self) -> tuple[int, int]:
-        return self.model.num_parameters(), self.model.get_input_embeddings().weight.numel()
+        return self._size
+
+
+def _spread(model: Any) -> float:
+    return float(getattr(model.config, "initializer_range", 0.02))
 
 
 def last_layer(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:

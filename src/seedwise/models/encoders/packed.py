@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from seedwise.errors import ModelError
 from seedwise.models.encoders import attention
+from seedwise.models.encoders.by_layer import LayeredNetwork
 from seedwise.models.encoders.families import run_config
 from seedwise.models.encoders.word_table import WordTable
 from seedwise.models.hub.checkpoints import Checkpoint
@@ -25,7 +26,6 @@ from seedwise.models.network import (
     Batch,
     Blueprint,
     Layout,
-    Network,
     bucket_width,
     bucketed,
 )
@@ -36,7 +36,7 @@ Config = dict[str, Any]
 Names = Iterator[tuple[str, list[str]]]
 
 
-class PackedEncoder(Network):
+class PackedEncoder(LayeredNetwork):
     """A family adds its layers in `build`, with weights unset, and says where they are stored."""
 
     prefix: ClassVar[str]  # of the encoder's weights within a classifier's
@@ -55,6 +55,7 @@ class PackedEncoder(Network):
         self.build(config)
         self.head = Float32Linear.unset(config["hidden_size"], len(blueprint.labels))
         self._fill(stored, blueprint)
+        self.arrange_layers(blueprint, config["initializer_range"])
 
     @classmethod
     def in_bert_terms(cls, config: Config) -> Config:
@@ -138,7 +139,6 @@ class PackedEncoder(Network):
         return F.embedding(batch["ranks"], self.head(self.pooled(batch)))
 
     def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Tensors named like our parameters, split and renamed as transformers has them."""
         return {
             f"{name}.{kind}": part
             for module, theirs in self.names()

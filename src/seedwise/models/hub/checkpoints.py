@@ -102,6 +102,11 @@ class Checkpoint:
         return self.config.get("model_type")
 
     @property
+    def layers(self) -> int | None:
+        names = ("num_hidden_layers", "n_layers", "n_layer")
+        return next((int(self.config[name]) for name in names if name in self.config), None)
+
+    @property
     def parameters(self) -> int:
         return sum(math.prod(shape) for shape in self.shapes.values())
 
