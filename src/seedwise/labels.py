@@ -51,6 +51,11 @@ def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scori
     return "exact" if set(set_labels) <= set(model_labels) else None
 
 
+def counts_as(answer: str, label: str) -> bool:
+    """Whether a model's answer is right for a row with this label."""
+    return label in (answer, merged(answer))
+
+
 def comparable(
     model_labels: Collection[str], set_labels: Collection[str]
 ) -> tuple[list[int], list[int], list[str]]:

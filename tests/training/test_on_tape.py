@@ -6,6 +6,7 @@ The stand-in changes torch for good, so `test_all` runs the others in a process 
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,6 +70,30 @@ class TestOnTape:
     def test_every_family_fits_into_graphs(self, kind, tmp_path):
         bench = bench_of(kind, tmp_path, uneven(20, 30), steps=5)
         self.assert_same(bench.training(engine=GRAPHS), bench.training(engine=EAGER))
+
+    @pytest.mark.parametrize("debias", ["product", "reweight"])
+    def test_graphs_hold_every_remedy_and_the_dynamics(self, debias, tmp_path):
+        settings = {"reinit_layers": 1, "layer_decay": 0.5, "freeze_layers": 1, "dynamics": True}
+        settings |= {"average_weights": 0.5, "bias": "overlap", "debias": debias}
+        bench = bench_of("bert", tmp_path, gradient_accumulation=2, **settings)
+        bias = np.random.default_rng(0).dirichlet([1] * 3, 45).astype(np.float32)
+        bench.targets = replace(bench.targets, bias=bias)
+        graphs, eager = bench.training(engine=GRAPHS), bench.training(engine=EAGER)
+        self.assert_same(graphs, eager)
+        kept = (each.stepper.dynamics.state() for each in (graphs, eager))
+        torch.testing.assert_close(*kept, atol=1e-4, rtol=0)
+
+    def test_no_step_waits_to_keep_dynamics_or_to_average(self, tmp_path):
+        from support.simulated.tape import Tape
+
+        settings = {"dynamics": True, "average_weights": 1.0, "steps": 1000, "validate_every": 99}
+        training = bench_of("bert", tmp_path, **settings).training(engine=GRAPHS)
+        training.stepper.prepare = lambda _: None
+        training.stepper._launch = lambda *_, **__: None  # the graph's own part is tested above
+        with Tape():  # it refuses whatever waits
+            for _ in range(8):  # past the end of an epoch
+                training.advance()
+        assert len(training.stepper.dynamics.state()["logits"]) == 45 + 16
 
     @pytest.mark.parametrize("kind", ["bert", "dam"])
     def test_long_texts_get_few_graphs_the_largest_first(self, kind, tmp_path):

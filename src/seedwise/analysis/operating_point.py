@@ -51,7 +51,7 @@ class Outputs:
 
 def count_as(positive: str, names: Sequence[str]) -> Flags:
     """Which of `names` are the positive class, or merge into it."""
-    return np.array([positive in (name, labels.merged(name)) for name in names])
+    return np.array([labels.counts_as(name, positive) for name in names])
 
 
 @dataclass(frozen=True)

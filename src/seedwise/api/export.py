@@ -81,7 +81,7 @@ def ship(
 
 def _of_model(view: StudyView, entry: Entry) -> Query:
     trains = [entry.train] if entry.train else []
-    return Query(view, model=[entry.model], train=trains, metric=view.metric)
+    return Query(view, model=[entry.sized_model], train=trains, metric=view.metric)
 
 
 def _scored(query: Query, entry: Entry, chooser: SetInfo | None) -> list[SetInfo]:

@@ -46,7 +46,7 @@ class Study:
 
     Args:
         on: Only these evaluated sets.
-        model: Only these models.
+        model: Only these models. MODEL@SIZE is one of a model's `train_rows`.
         train: Only runs trained on these sets.
         by: One row for each value: a column of the set, `label`, or one of word_overlap,
             subsequence, negation, passive, length, deciding_word (HANS) and hardware.
@@ -223,7 +223,8 @@ class Study:
         """A against B on each set: better, worse or inconclusive.
 
         Args:
-            a: MODEL or MODEL@TRAIN; for an earlier recipe, MODEL@HASH as `scores --old` lists it.
+            a: MODEL or MODEL@TRAIN, and then @SIZE for one of its `train_rows`. For an earlier
+                recipe, MODEL@HASH as `scores --old` lists it.
             b: What A is compared with.
             metric: The study's by default. `sd`, `kappa_correct` and `error_overlap` ask which
                 is more stable.
@@ -346,6 +347,25 @@ class Study:
 
         top = arguments.positive("top", top)
         return examples(self._query(on, model, train, by), always_wrong, top)
+
+    @command(Question.SENTENCES)
+    def datamap(
+        self, *, model: Names = None, train: Names = None, region: str | None = None,
+        top: int | None = None,
+    ) -> "Table":  # fmt: skip
+        """Training rows by how they were learnt, the most suspect first. Needs `dynamics = true`.
+
+        Args:
+            region: Only `suspect`, `ambiguous` or `easy` rows, the most typical first.
+            top: So many for each model and training set. A table for people has 20 by default.
+
+        >>> study.datamap(model="bert", region="ambiguous", top=5)
+        """
+        from seedwise.analysis.data_map import REGIONS
+        from seedwise.tables.datamap import datamap
+
+        region = None if region is None else arguments.choice("region", region, REGIONS)
+        return datamap(self._query(None, model, train), region, arguments.positive("top", top))
 
     @command(Question.SENTENCES)
     def difficulty(

@@ -54,7 +54,7 @@ class Pruner:
                         deleted += 1
         if deleted:
             self._say(
-                f'{best.model} on {best.train}: as keep_weights is "best", the weights of '
+                f'{best.sized_model} on {best.train}: as keep_weights is "best", the weights of '
                 f"{count(deleted, 'run')} were deleted. Seed {best.seed}, the best on validation, "
                 "keeps its own."
             )

@@ -193,8 +193,6 @@ class Recipe(TomlTable):
             )
         if self.loss is not None and self.bias is not None:
             raise ValueError("`loss` takes the place of `debias`. Remove `loss` or `bias`")
-        if self.bias is None and self.debias != "product":
-            raise ValueError('`debias` needs a `bias`: a model of this study, or "overlap"')
         if self.average_weights and self.chooses:
             raise ValueError(
                 "`average_weights` and early stopping both say which weights to keep. Remove it, "

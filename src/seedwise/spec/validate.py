@@ -221,6 +221,10 @@ def _recipe_problems(given: dict[str, Any], place: Sequence[str], whole: bool = 
     kind = f'architecture "{recipe.architecture}"'
     if recipe.kind.is_prompted:
         kind += " with an `endpoint`" if recipe.endpoint else " with `pretrained`"
+    if whole and "debias" in given and recipe.bias is None and recipe.kind.trains:
+        return [
+            f'{".".join(place)}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".'
+        ]
     return [
         f"{'.'.join(place)}: `{key}` does not apply to {kind}. Remove it."
         for key in given

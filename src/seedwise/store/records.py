@@ -80,6 +80,10 @@ class Entry(_Record):
         return int(self.factor.level) if self.origin == "prompted" and self.factor else None
 
     @property
+    def sized_model(self) -> str:
+        return self.model if self.train_rows is None else f"{self.model}@{self.train_rows}"
+
+    @property
     def names(self) -> tuple[str, str | None, int | None]:
         """What tells its condition from the study's other current ones."""
         return self.model, self.train, self.train_rows

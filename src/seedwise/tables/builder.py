@@ -1,5 +1,6 @@
 """Goes through the results that a query selects, and collects a table's records and caveats."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from seedwise.tables import find_caveats, select, slices
 from seedwise.tables.caveats import WARNING, Caveat, Kind, gravest_first, warning
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table, series
-from seedwise.tables.view import Result, StudyView, on_name
+from seedwise.tables.view import Group, Result, StudyView, on_name
 from seedwise.wording import listing
 
 NAMES = "model recipe train on scoring"
@@ -36,14 +37,18 @@ _OF_THE_WHOLE = {
 
 def names(result: Result) -> Record:
     """The fields in `NAMES`."""
-    entry = result.group.first
-    return {
-        "model": entry.model,
-        "recipe": entry.recipe,
-        "train": entry.train,
-        "on": on_name(result.info),
-        "scoring": result.scoring,
-    }
+    own = {"on": on_name(result.info), "scoring": result.scoring}
+    return group_names(result.view, result.group) | own
+
+
+def group_names(view: StudyView, group: Group) -> Record:
+    fields = with_sizes(view, "model recipe train").split()
+    return {name: getattr(group.first, name) for name in fields}
+
+
+def with_sizes(view: StudyView, fields: str) -> str:
+    """In a study with several sizes, `train_rows` follows `train`, and likewise for A and B."""
+    return re.sub(r"\btrain(_[ab])?\b", r"\g<0> train_rows\1", fields) if view.has_sizes else fields
 
 
 def factor_names(view: StudyView) -> str:
@@ -79,7 +84,7 @@ class TableBuilder:
         self.records: list[Record] = []
         self.caveats: list[Caveat | str] = []
         self._of_wholes: dict[object, list[Caveat]] = {}
-        own = [*fields.split(), "note"]
+        own = [*with_sizes(self.view, fields).split(), "note"]
         if query.metric.positive is not None and "metric" in own:
             own.insert(own.index("metric") + 1, "positive")
         taken = [*own, *(set(RESERVED) - set(CORE_COLUMNS))]
@@ -210,11 +215,14 @@ class TableBuilder:
         values = {name: [record.get(name) for record in self.records] for name in self._fields}
         frame = pd.DataFrame({name: series(column) for name, column in values.items()})
         wanted = {*shown.split(), *self.renamed.values()}
-        optional = (name for name in if_any.split() if name in values)
+        sizes = "train_rows train_rows_a train_rows_b"
+        optional = (name for name in f"{if_any} {sizes}".split() if name in values)
         wanted |= {name for name in optional if frame[name].dropna().astype(bool).any()}
         if "model" in values and "recipe" in values:
-            recipes = set(zip(values["model"], values["train"], values["recipe"], strict=True))
-            if len(recipes) > len({(model, train) for model, train, _ in recipes}):
+            names = [name for name in ("model", "train", "train_rows") if name in values]
+            if len(frame[[*names, "recipe"]].drop_duplicates()) > len(
+                frame[names].drop_duplicates()
+            ):
                 wanted.add("recipe")
         if "two-way" in values.get("scoring", ()):
             wanted.add("scoring")

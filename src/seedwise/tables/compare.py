@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -94,9 +95,11 @@ def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
 
 
 def matched(a: Sequence[Group], b: Sequence[Group]) -> list[tuple[Group, Group]]:
-    """Pairs with the same training set, or all pairs if there are none such."""
-    every = [(one, other) for one in a for other in b if one is not other]
-    return [pair for pair in every if pair[0].first.train == pair[1].first.train] or every
+    """Pairs with the same training set, or all if there are none such; and likewise for sizes."""
+    pairs = [(one, other) for one in a for other in b if one is not other]
+    for key in map(attrgetter, ("first.train", "first.train_rows")):
+        pairs = [(one, other) for one, other in pairs if key(one) == key(other)] or pairs
+    return pairs
 
 
 def _shared_sets(
@@ -246,6 +249,7 @@ def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
             letter: entry.model,
             f"recipe_{letter}": entry.recipe,
             f"train_{letter}": entry.train,
+            f"train_rows_{letter}": entry.train_rows,
             f"seeds_{letter}": own.first.seeds,
         }
     if notes := [n for result in (*a.results, *b.results) for n in find_caveats.undefined(result)]:

@@ -11,7 +11,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
 from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.builder import TableBuilder
+from seedwise.tables.builder import TableBuilder, group_names
 from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
@@ -138,7 +138,7 @@ def _add(table: TableBuilder, group: Group, a: _Series, b: _Series, metric: Metr
         text = "A set moves with its own slices by construction, so this r has no interval or p."
         found, reason = Difference(found.value), [Kind.OTHER_CAUTION.about(text=text)]
     record = {
-        **{name: getattr(group.first, name) for name in ("model", "recipe", "train")},
+        **group_names(table.view, group),
         **{
             f"{name}_{letter}": getattr(side, name)
             for letter, side in (("a", a), ("b", b))

@@ -8,7 +8,7 @@ import pandas as pd
 from seedwise.analysis import agreement
 from seedwise.data.pairs import PAIR, SINGLE, core_columns
 from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.builder import TableBuilder, names
+from seedwise.tables.builder import TableBuilder, names, with_sizes
 from seedwise.tables.predictions import apart, joined
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
@@ -44,10 +44,10 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
         if top is not None and top < len(kept):
             table.note(f"{group.name} on {info.on}: the first {top:,} of {len(kept):,} examples.")
         pieces.append(_votes(view, table, result.of_examples(kept[:top])))
-    frame = joined(pieces, fields)
+    frame = joined(pieces, with_sizes(view, fields))
     counts = [name for name in frame.columns if name.startswith("votes_") and name not in by]
     frame = frame.astype(dict.fromkeys(counts, "Int64"))
-    shown = {"model", "on", "row", *texts, "label", "seeds", "right", "prediction"}
+    shown = {"model", "train_rows", "on", "row", *texts, "label", "seeds", "right", "prediction"}
     shown |= {*table.renamed.values(), *(["train"] if frame["train"].notna().any() else [])}
     visible = [name for name in frame.columns if name in shown]
     return Table(frame, table.caveats, visible, verbatim=[*table.renamed.values()])

@@ -15,6 +15,7 @@ from seedwise.tables.builder import (
     free_name,
     names,
     shown_factors,
+    with_sizes,
 )
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
@@ -60,7 +61,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
             pieces.append(pd.DataFrame(columns))
     if absent := [seed for seed in seeds if seed not in seen]:
         raise SpecError(f"No selected run has seed {absent[0]}. `scores --per-seed` lists them.")
-    frame = joined(pieces, _PREDICTIONS)
+    frame = joined(pieces, with_sizes(view, _PREDICTIONS))
     hidden = ["recipe", "run", "scoring"]
     if "prompt" in factor_names(view):
         frame = frame.astype({"prompt": "Int64"} if "prompt" in frame else {})
@@ -77,4 +78,5 @@ def apart(table: TableBuilder, name: str, prefix: str, labels: Sequence[str]) ->
 
 def joined(pieces: list[pd.DataFrame], fields: str) -> pd.DataFrame:
     frame = pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame(columns=fields.split())
+    frame = frame.astype({"train_rows": "Int64"} if "train_rows" in fields.split() else {})
     return frame[list(dict.fromkeys([*fields.split(), *frame.columns]))]

@@ -68,6 +68,8 @@ def matching(result: Result) -> list[PublishedScore]:
     merged_for_the_model = result.scoring == "two-way" and len(result.info.labels) > 2
     if record is None or record.origin != "trained" or merged_for_the_model:
         return []
+    if result.group.first.train_rows or result.group.first.has_remedy:
+        return []
     wanted = (_model_name(record.settings), result.group.first.train, result.info.on)
     return [score for score in every() if (score.model, score.train, score.on) == wanted]
 

@@ -144,9 +144,9 @@ def fill(table: TableBuilder, found: Ranking) -> list[Record]:
 
 def _sentence(found: Ranking) -> str:
     ranges, metric = found.ranges(), found.sides[0].query.metric
-    several = len({group.first.model for group in ranges}) < len(ranges)
+    several = len({group.model for group in ranges}) < len(ranges)
     best = [
-        side.group.name if several else side.group.first.model
+        side.group.name if several else side.group.model
         for side in sorted(found.ranked, key=lambda side: -metric.sign * side.value)
         if ranges[side.group][0] == 1
     ]

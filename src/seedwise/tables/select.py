@@ -42,7 +42,7 @@ def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entr
     """The selected runs of these roles. A name that none of them has is an error."""
     catalog = query.view.catalog
     every = [e for e in catalog.entries if e.role in roles and (e.current or query.old)]
-    models = [entry.model for entry in every]
+    models = [name for entry in every for name in (entry.model, entry.sized_model)]
     for name in query.model:
         if name not in models:
             if any(e.model == name and not e.current for e in catalog.entries):
@@ -50,7 +50,7 @@ def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entr
             raise unknown("model", name, models)
     trains = [entry.train for entry in every if entry.train]
     wanted = {training_name(name, trains) for name in query.train}
-    chosen = [entry for entry in every if not query.model or entry.model in query.model]
+    chosen = [e for e in every if not query.model or {e.model, e.sized_model} & {*query.model}]
     return [entry for entry in chosen if not wanted or entry.train in wanted]
 
 
@@ -61,7 +61,10 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
     models = list(dict.fromkeys(entry.model for entry in every))
     kept = set(map(id, entries(query, roles)))
     found = [group for group in query.view.groups(role) if id(group.first) in kept]
-    return sorted(found, key=lambda g: (models.index(g.first.model), not g.first.current))
+    return sorted(
+        found,
+        key=lambda g: (models.index(g.first.model), not g.first.current, g.first.train_rows or 0),
+    )
 
 
 def _labels(view: StudyView) -> list[str]:
@@ -98,10 +101,15 @@ def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metr
 
 
 def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
-    """The parts of MODEL or MODEL@TRAIN."""
-    if "@" not in name or any(entry.model == name for entry in view.catalog.entries):
+    """The parts of MODEL or MODEL@TRAIN. Either may end in @SIZE, which goes with the model."""
+    known = view.catalog.entries
+    if "@" not in name or any(name in (entry.model, entry.sized_model) for entry in known):
         return name, None
     model, _, train = name.partition("@")
+    start, _, size = train.rpartition("@")
+    is_sized = any(entry.model == model and entry.train_rows for entry in known)
+    if is_sized and size.isdecimal() and all(entry.train != train for entry in known):
+        return f"{model}@{size}", start or None
     return model, train
 
 
@@ -139,6 +147,8 @@ def one_condition(query: Query, seed: int | None) -> list[Entry]:
     for key in ("model", "train"):
         if len(names := dict.fromkeys(getattr(entry, key) for entry in found)) > 1:
             raise SpecError(f"Say which with --{key}: {listing(names, 'or')}.")
+    if len(names := dict.fromkeys(entry.sized_model for entry in found)) > 1:
+        raise SpecError(f"Say which size with --model: {listing(names, 'or')}.")
     if seed is not None and seed not in (seeds := [entry.seed for entry in found]):
         raise SpecError(f"--seed: there is no seed {seed}. The seeds are {listing(seeds)}.")
     return [entry for entry in found if seed in (None, entry.seed)]

@@ -48,6 +48,9 @@ def status(query: Query) -> Table:
     if any(entry.origin == "prompted" for entry in entries):
         prompts = pd.array([entry.prompt for entry in entries], dtype="Int64")
         frame.insert(_COLUMNS.index("seed"), "prompt", prompts)
+    if query.view.has_sizes:
+        sizes = pd.array([entry.train_rows for entry in entries], dtype="Int64")
+        frame.insert(_COLUMNS.index("role"), "train_rows", sizes)
     return Table(frame, [*_notes(frame)], [name for name in frame if name not in _DETAILS])
 
 
@@ -105,7 +108,8 @@ def _notes(frame: pd.DataFrame) -> list[str]:
 
 def summarised(runs: Table) -> Table:
     """One row for each model and training set; running and failed runs become notes."""
-    frame, keys = runs.frame, ["model", "train", "role"]
+    frame = runs.frame
+    keys = [name for name in ("model", "train", "train_rows", "role") if name in frame]
     counts = pd.get_dummies(frame["state"], dtype=int)
     counts = counts[[state for state in STATES if state in counts]]
     grouped = pd.concat([frame[keys], counts], axis=1).groupby(keys, dropna=False, sort=False)
@@ -123,6 +127,7 @@ def summarised(runs: Table) -> Table:
 
 def _name(row: Any) -> str:
     train = "" if pd.isna(row.train) else f" on {row.train}"
+    train += "" if pd.isna(size := getattr(row, "train_rows", None)) else f", {size:,} rows"
     if not pd.isna(prompt := getattr(row, "prompt", None)):
         return f"{row.model}{train}, prompt {prompt}" + (
             "" if pd.isna(row.seed) else f", seed {row.seed}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from seedwise.analysis import agreement, best_of, stability
 from seedwise.tables import find_caveats, select
-from seedwise.tables.builder import TableBuilder, free_name
+from seedwise.tables.builder import TableBuilder, free_name, group_names
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
 from seedwise.tables.view import Group, Missing, StudyView, on_name
@@ -23,11 +23,9 @@ Search = list[tuple[Group, Record]]
 
 def _searches(query: Query) -> Iterator[Search]:
     """The trials of each model and training set, in order of drawing, with their records."""
-    found: dict[tuple[str, str | None], Search] = {}
+    found: dict[object, Search] = {}
     for group in select.groups(query, "trial"):
-        found.setdefault((group.first.model, group.first.train), []).append(
-            (group, _record(query.view, group))
-        )
+        found.setdefault(group.first.names, []).append((group, _record(query.view, group)))
     return (sorted(search, key=lambda trial: trial[1]["trial"]) for search in found.values())
 
 
@@ -39,12 +37,10 @@ def _record(view: StudyView, group: Group) -> Record:
     winners = {
         main.first.trial
         for main in view.groups()
-        if (main.first.model, main.first.train, main.first.current)
-        == (entry.model, entry.train, True)
+        if main.first.current and main.first.names == entry.names
     }
     return {
-        "model": entry.model,
-        "train": entry.train,
+        **group_names(view, group),
         "on": on_name(info) if info else None,
         "metric": metric.name,
         "trial": entry.trial,

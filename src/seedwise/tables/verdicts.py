@@ -90,7 +90,7 @@ def sentence(each: Comparison, stability: str | None = None) -> str:
     one, other, found = each.a.group, each.b.group, each.found
     a, b, where = one.name, other.name, place(each.a, comparisons.place(each), each.keys)
     if one.first.train == other.first.train and one.first.current and other.first.current:
-        a, b = one.first.model, other.first.model
+        a, b = one.model, other.model
         how = "with data from" if one.is_prompted or other.is_prompted else "after training on"
         where += f" {how} {one.first.train}" if one.first.train else ""
     if math.isnan(found.low):

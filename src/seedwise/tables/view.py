@@ -42,9 +42,13 @@ class Group:
     def name(self) -> str:
         """As `compare` takes it."""
         entry = self.first
-        return "@".join(
-            filter(None, [entry.model, entry.train, None if entry.current else entry.recipe])
-        )
+        last = entry.train_rows if entry.current else entry.recipe
+        return "@".join(str(part) for part in (entry.model, entry.train, last) if part)
+
+    @property
+    def model(self) -> str:
+        """With its size, if it has several: as `--model` takes it."""
+        return self.first.sized_model
 
     @property
     def is_prompted(self) -> bool:
@@ -192,6 +196,7 @@ class StudyView:
         self.folder = folder
         self.catalog = folder.catalog()
         self.metric = self.catalog.chosen_metric
+        self.has_sizes = any(entry.train_rows for entry in self.catalog.entries)
         self._loaded: dict[Hashable, Any] = {}
         self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
@@ -210,7 +215,7 @@ class StudyView:
         found: dict[Hashable, dict[str, Entry]] = {}
         for entry in self.catalog.entries:
             trial = entry.trial if entry.role == "trial" else None
-            names = (entry.model, entry.train, entry.recipe, entry.cell)
+            names = (*entry.names, entry.recipe, entry.cell)
             found.setdefault((*names, entry.role, entry.current, trial), {})[entry.run] = entry
         return [
             Group(tuple(sorted(runs.values(), key=lambda e: (e.seed is None, e.seed or 0))))

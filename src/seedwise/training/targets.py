@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.labels import CONTRADICTION, NEUTRAL
+from seedwise.labels import NON_ENTAILMENT, counts_as
 
 EITHER = -1  # a non-entailment row in three-way training: neutral and contradiction are both right
 
@@ -22,8 +22,8 @@ class Targets:
 
     def right(self, labels: Sequence[str]) -> NDArray[np.bool_]:
         """[rows, classes]: the answers that count as right."""
-        either = np.isin(labels, [NEUTRAL, CONTRADICTION]) & (self.classes == EITHER)[:, None]
-        return np.asarray(either | (self.classes[:, None] == np.arange(len(labels))))
+        gold = [*labels, NON_ENTAILMENT]  # EITHER takes the last
+        return np.array([[counts_as(each, own) for each in labels] for own in gold])[self.classes]
 
     def class_counts(self, classes: int) -> NDArray[np.int64]:
         return np.bincount(self.classes[self.classes != EITHER], minlength=classes)

@@ -1,0 +1,95 @@
+"""Training rows by how they were learnt."""
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis.data_map import REGIONS, DataMap, data_map
+from seedwise.data.pairs import PAIR, SINGLE, core_columns
+from seedwise.errors import SpecError, StoreError
+from seedwise.labels import counts_as
+from seedwise.store import training_text
+from seedwise.store.records import Entry
+from seedwise.tables import find_caveats, select
+from seedwise.tables.builder import group_names, with_sizes
+from seedwise.tables.caveats import Caveat, Kind
+from seedwise.tables.predictions import joined
+from seedwise.tables.select import Query
+from seedwise.tables.table import Table
+from seedwise.tables.view import Group, StudyView
+from seedwise.wording import count, listing
+
+_FIELDS = (
+    "model recipe train row id {} label seeds confidence variability correctness suggested region"
+)
+_SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before you relabel."
+
+
+def mapped(view: StudyView, group: Group) -> list[Entry]:
+    """Its finished runs that kept their dynamics."""
+    records = ((entry, view.record(entry)) for entry in group.entries if not entry.twin_of)
+    return [e for e, r in records if r and r.state == "done" and r.settings.get("dynamics")]
+
+
+def datamap(query: Query, region: str | None = None, top: int | None = None) -> Table:
+    """`top` counts within each model and training set."""
+    view, pieces = query.view, []
+    caveats: list[Caveat | str] = []
+    for group in select.groups(query):
+        if not (entries := mapped(view, group)):
+            continue
+        rows, classes, found = _map_of(view, entries)
+        order, sizes = found.order(region), pd.Series(found.regions).value_counts()
+        tally = listing(f"{sizes.get(name, 0):,} {name}" for name in REGIONS)
+        first = f" These are the first {top:,}." if top is not None and top < len(order) else ""
+        caveats += [f"{group.name}, over {count(len(entries), 'seed')}: {tally} rows.{first}"]
+        caveats += _caveats(view, group, entries, found)
+        columns = {
+            **group_names(view, group),
+            **{name: rows[name] for name in core_columns(rows)},
+            "seeds": len(entries),
+            **{name: getattr(found, name) for name in ("confidence", "variability", "correctness")},
+            "suggested": pd.Series(np.array(classes)[found.likeliest]).where(found.answers > 0),
+            "region": found.regions,
+        }
+        pieces.append(pd.DataFrame(columns).iloc[order[:top]])
+    if not pieces:
+        raise SpecError(
+            "No finished run here kept its training rows' probabilities. Set dynamics = true in "
+            "the model's table, and run the study again, which trains that model anew."
+        )
+    texts = [name for name in (*PAIR, *SINGLE) if any(name in piece for piece in pieces)]
+    frame = joined(pieces, with_sizes(view, _FIELDS.format(" ".join(texts))))
+    hidden = {"recipe", "row", "seeds", "correctness", "region"}
+    shown = [name for name in frame if name not in hidden]
+    return Table(frame, [_SUSPECT, *caveats] if region in (None, "suspect") else caveats, shown)
+
+
+def _map_of(view: StudyView, entries: list[Entry]) -> tuple[pd.DataFrame, list[str], DataMap]:
+    record = view.record(entries[0])
+    assert record is not None
+    rows = training_text.rows(view.folder, record.identity["data"]["train"])
+    if rows is None:
+        raise StoreError(
+            f"{view.folder.path} lacks the text of {entries[0].train}, which a data map needs. "
+            "Run the study again: that adds it, and retrains nothing."
+        )
+    codes, gold = rows["label"].factorize()
+    right = np.array([[counts_as(each, own) for each in record.labels] for own in gold])[codes]
+    runs = (view.folder.run(entry.run).dynamics(record.labels, len(rows)) for entry in entries)
+    return rows, record.labels, data_map(runs, right)
+
+
+def _caveats(view: StudyView, group: Group, entries: list[Entry], found: DataMap) -> list[Caveat]:
+    texts = []
+    if weak := find_caveats.health(view, group).below_majority & {e.run for e in entries}:
+        texts.append(
+            f"{count(len(weak), 'run')} did not beat the majority baseline, so the map may show "
+            "little but the rarer classes."
+        )
+    if more := len(group.entries) - len(entries):
+        texts.append(f"The map leaves out {count(more, 'run')} that diverged or did not finish.")
+    if unseen := int((found.answers == 0).sum()):
+        texts.append(f"Training ended before it reached {count(unseen, 'row')}.")
+    if found.answers.max() <= len(entries):
+        texts.append("With one epoch, the map also shows how early each row came. Train longer.")
+    return [Kind.OTHER_CAUTION.about(group.name, text=text) for text in texts]

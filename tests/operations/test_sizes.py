@@ -1,0 +1,118 @@
+"""A model's `train_rows`: each size is a condition, and no table mixes them."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from support.cli import records
+from support.small_studies import DAM, run, study, written
+
+import seedwise
+from seedwise.api.commands import TABLE_COMMANDS
+from seedwise.errors import SpecError
+from seedwise.store.folder import Folder
+
+SIZES = [40, 100, 200]
+MAPPED = DAM | {"dynamics": True, "epochs": 3}
+MODELS = {
+    "dam": MAPPED | {"train_rows": [100, 40, 5000]},
+    "wide": DAM | {"hidden_size": 24, "train_rows": [40, 100]},
+    "majority": {"architecture": "majority"},
+}
+FLAGS = {"threshold": {"coverage": 0.8}}
+# These set models against each other, or have nothing to say of this study.
+OTHERS = {"compare", "rank", "hans", "published", "trials", "variance"}
+
+
+@pytest.fixture(scope="module")
+def sized(tmp_path_factory):
+    return run(study(MODELS, stress=["negation"]), tmp_path_factory.mktemp("sized"))
+
+
+@pytest.fixture(scope="module")
+def alone(sized, tmp_path_factory):
+    """The middle size as a study of its own. Its runs are the same, so they are copied."""
+    out = tmp_path_factory.mktemp("alone")
+    shutil.copytree(sized.path / "runs", out / "runs")
+    before = written(out)
+    found = run(study({"dam": MAPPED}, train_rows=100, stress=["negation"]), out)
+    assert written(out) == before
+    return found
+
+
+@pytest.mark.parametrize("name", sorted(set(TABLE_COMMANDS) - OTHERS))
+def test_a_table_tells_the_sizes_apart(name, sized, alone):
+    found, own, expected = (
+        getattr(each, name)(model=model, **FLAGS.get(name, {}))
+        for each, model in ((sized, "dam"), (sized, "dam@100"), (alone, "dam"))
+    )
+    assert list(found["train_rows"].unique()) == SIZES and set(found["model"]) == {"dam"}
+    assert "train_rows" in found.attrs["shown"] and "train_rows" not in expected
+    same = [column for column in expected if column not in ("recipe", "note")]
+    for part in (found[found["train_rows"] == 100].reset_index(drop=True), own):
+        pd.testing.assert_frame_equal(part[same], expected[same], check_dtype=False)
+
+
+def test_each_sample_holds_the_smaller_ones(sized):
+    small, middle, whole = (set(rows) for _, rows in sized.datamap().groupby("train_rows")["id"])
+    assert small < middle < whole and list(map(len, (small, middle, whole))) == SIZES
+    assert Folder(sized.path).catalog().format == 2
+
+
+def test_comparisons_meet_size_by_size_unless_one_is_named(sized):
+    def met(a, b):
+        rows = records("compare", sized.path, a, b, "--on", "pairs")
+        return [(row["train_rows_a"], row["train_rows_b"]) for row in rows]
+
+    assert met("dam", "wide") == [(40, 40), (100, 100)]
+    assert met("dam@pairs@200", "dam@40") == [(200, 40)]
+    assert met("wide", "majority") == [(40, None), (100, None)]
+    (row,) = sized.compare("dam@200", "dam@40", on="pairs").itertuples()
+    means = sized.scores(model="dam", on="pairs")["mean"]
+    assert row.difference == pytest.approx(means[2] - means[0])
+    assert "dam@200" in row.summary and "dam@40" in row.summary
+    ranked = sized.rank(on="pairs")
+    assert len(ranked) == len(ranked[["model", "train_rows"]].drop_duplicates()) == 6
+    with pytest.raises(SpecError, match=r'no model "dam@41".*dam@40'):
+        sized.compare("dam@41", "wide")
+
+
+def test_predict_asks_which_size(sized):
+    with pytest.raises(SpecError, match="dam@40, dam@100 or dam@200"):
+        sized.predict(("The poet left.", "Nobody left."), model="dam")
+    pair = sized.predictions(model="dam@40", on="pairs", seed=0, by="premise,hypothesis").iloc[0]
+    found = sized.predict((pair.premise, pair.hypothesis), model="dam@40", seed=0)
+    assert found["p_neutral"][0] == pytest.approx(pair.p_neutral, abs=1e-5)
+
+
+def test_without_its_sizes_a_model_keeps_the_runs_on_all_rows(sized, tmp_path):
+    out = shutil.copytree(sized.path, tmp_path / "copy")
+    before = written(out)
+    scores = run(study({"dam": MAPPED}, seeds=1), out).scores(model="dam", on="pairs")
+    assert written(out) == before
+    assert list(scores["seeds"]) == [2] and scores["train_rows"].isna().all()
+
+
+def test_a_search_and_a_first_stage_with_sizes(tmp_path):
+    search = {"trials": 2, "seeds": 1, "space": {"learning_rate": [0.01, 0.003]}}
+    model = DAM | {"epochs": 1, "train_rows": [20, 60], "after": "first"}
+    spec = study({"dam": model | {"per_set": {"pairs": {"search": search}}}}, seeds=1)
+    spec["data"]["first"] = {name: rows.tail(50) for name, rows in spec["data"]["pairs"].items()}
+    planned, found = seedwise.dry_run(spec, tmp_path), run(spec, tmp_path)
+    status = found.status()
+    counts = [f.groupby(["role", "train_rows"]).size().to_dict() for f in (planned, status)]
+    assert (
+        counts[0]
+        == counts[1]
+        == {(r, n): k for r, k in (("main", 1), ("trial", 2)) for n in (20, 60)}
+    )
+    stages = status.query("role == 'stage'")
+    assert stages["train_rows"].isna().all() and len(stages) == 2  # the seed's, and the trials'
+    assert found.trials().query("winner")["train_rows"].tolist() == [20, 60]
+
+
+def test_only_a_samples_own_rows_count_as_seen_in_training(tmp_path):
+    spec = study({"dam": DAM | {"steps": 1, "train_rows": [40, 200]}}, seeds=1, evaluate=["seen"])
+    spec["data"]["seen"] = {"test": spec["data"]["pairs"]["train"]}
+    small, whole = run(spec, tmp_path).scores(on="seen")["note"]
+    assert "40 of the 200 pairs" in small and "200 of the 200 pairs" in whole
