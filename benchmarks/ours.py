@@ -1,12 +1,15 @@
 """seedwise's side: the planner's jobs, done by the worker that `seedwise run` uses."""
 
+import random
 import tempfile
 from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, serve
+from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, now, serve
 
 from seedwise.data.library import Library
 from seedwise.data.samples import sampled
@@ -56,6 +59,25 @@ def step(task: Task) -> dict[str, Any]:
     return clock.results | {"path": progress.machine.path}
 
 
+def dynamics(task: Task) -> dict[str, Any]:
+    """Two whole trainings take steps in turn, since the cost is less than a machine's drift."""
+    seconds = {False: 0.0, True: 0.0}
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        works = {}
+        for kept in seconds:
+            own = replace(task, recipe=task.recipe | {"dynamics": kept})
+            work = _worked(own, Folder(f"{scratch}/{kept}"), task.steps)
+            works[kept] = stack.enter_context(closing(work))
+            next(work)  # start-up
+        while works:
+            for kept in random.sample(list(works), len(works)):
+                began = now()
+                if next(works[kept]):  # it has ended, and has written its files
+                    del works[kept]
+                seconds[kept] += now() - began
+    return {"without_s": seconds[False], "with_s": seconds[True]}
+
+
 def score(task: Task) -> dict[str, Any]:
     """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
     entry, record = as_run(task.recipe["pretrained"], None, "model", None, None, SCORED_LENGTH)
@@ -73,4 +95,4 @@ def score(task: Task) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    serve({"step": step, "score": score})
+    serve({"step": step, "dynamics": dynamics, "score": score})

@@ -50,7 +50,7 @@ PEERS = {
     "compiled-cpu": "Trainer, float32, padded per batch, compiled",
 }
 USUAL_PEER = "bf16" if GPU else "dynamic"
-PARTS = ["step", "words", "score", "start-up", "study", "prompt"]
+PARTS = ["step", "words", "score", "start-up", "study", "dynamics", "prompt"]
 Way = Callable[[], dict[str, Any]]  # makes one measurement
 
 
@@ -157,6 +157,15 @@ def whole_study() -> None:
     row("Trainer ÷ seedwise", *(f"{ratio:.2f}" for ratio in ratios), "", "")
 
 
+def dynamics(rounds: int) -> None:
+    recipe = read_study("quickstart").spec.models["tiny"].given
+    table("The quickstart's 564 steps, with and without `dynamics`", "With, s", "Without, s", "÷")
+    for _ in range(2 * rounds):
+        found = measure("ours", Task("dynamics", recipe, "sick", steps=564))
+        kept, plain = found["with_s"], found["without_s"]
+        row(f"{kept:.2f}", f"{plain:.2f}", f"{kept / plain:.3f}")
+
+
 def scoring(model: str, on: str, rounds: int, scratch: str) -> None:
     task = Task("score", {"pretrained": model}, evaluate=[on], rows=None if GPU else 1024)
     ways = {"seedwise": way("ours", task)}
@@ -253,6 +262,8 @@ def main() -> None:
             start_up(scored, options.against, 2 * options.rounds, scratch)
     if "study" in options.parts:
         whole_study()
+    if "dynamics" in options.parts:
+        dynamics(options.rounds)
     if "prompt" in options.parts:
         prompting(options.rounds)
     if "learning" in options.parts:

@@ -13,6 +13,7 @@ SETS = dict.fromkeys(["snli", "sick", "dnli", "scitail", "qnli", "rte", "wnli"],
 SETS |= {"mnli": ("train", "matched", "mismatched"), "hans": ["test"], "breaking-nli": ["test"]}
 TWO_WAY = {"scitail", "qnli", "rte", "wnli", "hans"}
 RUNS = {"quickstart": 5, "seed-stability": 60, "benchmark": 360, "transfer": 280, "search": 5136}
+RUNS["remedies"] = 90
 
 
 @pytest.fixture

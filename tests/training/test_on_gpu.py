@@ -3,6 +3,7 @@
 Each of these must fail if the optimiser moves no weight, which `test_simulated.py` makes sure of.
 """
 
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -94,6 +95,29 @@ def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_s
     assert update_error(updates(other), updates(unbroken)) > 0.1
     finish(second)
     torch.testing.assert_close(unbroken.stepper.weights(), second.stepper.weights(), atol=0, rtol=0)
+
+
+def test_graphs_hold_the_remedies_and_no_step_waits_for_them(tmp_path, on_own_stream):
+    settings = {"layer_decay": 0.5, "freeze_layers": 1, "average_weights": 1.0, "dynamics": True}
+    settings |= {"bias": "overlap", "debias": "reweight", "steps": 900, "validate_every": 900}
+    bench, precision = bench_of("bert", tmp_path, warmup=0.0, **settings)
+    bias = np.random.default_rng(0).dirichlet([1] * 3, 45).astype(np.float32)
+    bench.targets = replace(bench.targets, bias=bias)
+    moved, seen = [], []
+    for engine in (Engine(GPU, "cuda-graphs", precision, TRITON), CPU):
+        training = bench.training(engine=engine)
+        before = {name: w.to("cpu", copy=True) for name, w in training.stepper.weights().items()}
+        training.advance()  # it captures the graphs
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            for _ in range(7):  # past an epoch's end, and short of the first reading of the loss
+                training.advance()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        moved.append({name: w.cpu() - before[name] for name, w in training.mean_weights.items()})
+        seen.append(training.stepper.dynamics.state()["logits"].cpu())
+    assert update_error(*moved) < UPDATE_TOLERANCE[precision]
+    torch.testing.assert_close(*seen, atol=0.05, rtol=0)
 
 
 def long_pairs():

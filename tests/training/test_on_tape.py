@@ -90,7 +90,7 @@ class TestOnTape:
         training = bench_of("bert", tmp_path, **settings).training(engine=GRAPHS)
         training.stepper.prepare = lambda _: None
         training.stepper._launch = lambda *_, **__: None  # the graph's own part is tested above
-        with Tape():  # it refuses whatever waits
+        with Tape().recording():  # it refuses whatever waits
             for _ in range(8):  # past the end of an epoch
                 training.advance()
         assert len(training.stepper.dynamics.state()["logits"]) == 45 + 16

@@ -22,7 +22,7 @@ class Dynamics:
     def __init__(self, schedule: Schedule, classes: int, device: torch.device) -> None:
         self._schedule, self._filled = schedule, 0
         epochs = math.ceil(schedule.steps / schedule.steps_per_epoch)
-        self._seen = torch.empty((epochs * schedule.rows, classes), device=device)
+        self._seen = torch.zeros((epochs * schedule.rows, classes), device=device)
         self._latest = torch.empty_like(self._seen[: schedule.recipe.batch_size])
 
     def note(self, logits: Tensor) -> None:

@@ -158,6 +158,7 @@ def _cards():
     cuda.synchronize = _require_health
     cuda.Stream = type("Stream", (), {"synchronize": staticmethod(_require_health)})
     cuda.stream, cuda.current_stream = nullcontext, lambda: None
+    cuda.set_sync_debug_mode = lambda mode: None  # test_on_tape.py checks this on a tape
     cuda.is_current_stream_capturing = lambda: False
     cuda.manual_seed_all = lambda seed: None
     torch.backends.cuda.is_flash_attention_available = lambda: True
