@@ -56,11 +56,11 @@ def test_the_debiasing_guide(local_sets, tmp_path):
     follow((ROOT / "docs/guide-debiasing.md").read_text(), tmp_path)
 
     results = seedwise.open(tmp_path / "results/debias")
-    assert list(results.status()["state"]) == ["done"] * 8
-    chances = results.predictions(on="hans", train="scored").groupby("model", observed=True)
-    assert chances["p_entailment"].mean().nunique() == 3  # each method changed what was learnt
+    assert list(results.status()["state"]) == ["done"] * (10 + 6)  # with the folds of `shallow`
+    chances = results.predictions(on="hans").groupby("model", observed=True)
+    assert chances["p_entailment"].mean().nunique() == 5  # each method changed what was learnt
     table = (tmp_path / "table.tex").read_text()
-    assert all(word in table for word in (r"\toprule", "experts", "augmented", "hans:test"))
+    assert all(word in table for word in (r"\toprule", "product", "augmented", "hans:test"))
     assert "--require better" in (tmp_path / "unmet").read_text()  # 96 rows show nothing
 
 
