@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli
+from support import cli, terminal
 from support.awkward import COMMANDS, awkward
 from support.costs import measured, ordinary
 from support.studies import Maker, answers, pair_set
@@ -37,7 +37,7 @@ def study(tmp_path_factory):
 def output(study, command, format):
     name, *options = command.split()
     arguments = [name, str(study.path), *options, "--format", format]
-    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    done = CliRunner().invoke(app, arguments, catch_exceptions=False, env={"COLUMNS": "100"})
     assert done.exit_code == 0, done.output
     return done.stdout
 
@@ -51,7 +51,9 @@ def test_every_table_gives_flat_records_and_a_table_for_people(study, command):
     assert set(FIELDS.get(command.split()[0], "").split()) <= set(found[0]) or any(
         flag in command for flag in ("--per-", "--extremes")
     )
-    assert "----" in output(study, command, "table")
+    text = output(study, command, "table")
+    assert "----" in text
+    terminal.check(text)
 
 
 @pytest.mark.parametrize("name", FIELDS)

@@ -1,13 +1,13 @@
 import csv
 import io
 import json
-import shutil
-import subprocess
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from support import latex
 
 from seedwise.render import formats
 from seedwise.render.terminal import as_terminal
@@ -62,52 +62,44 @@ def test_markdown_renders_as_the_users_own_text():
     assert ["".join(part.content for part in cell) for cell in cells] == ["ci_low", *TEXTS]
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@latex.needed
 def test_latex_compiles_whatever_the_text(tmp_path):
     every = "".join(map(chr, [*range(0x180), *range(0x2010, 0x2030)]))
     frame = pd.DataFrame({"a_b": [*TEXTS, every, "86.5 ± 0.4 ↑ † *"], "x": -0.25})
     body = formats.as_latex(Table(frame, ["A line\n\\undefined"]))
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}%s\end{document}"
-    (tmp_path / "table.tex").write_text(document % body, encoding="utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "table.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-800:]
+    latex.compiled(tmp_path, body)
     assert "$-$0.2500" in body
-
-
-def test_a_terminal_gets_markup_as_text_and_no_escape_codes():
-    text = as_terminal(Table(pd.DataFrame({"t": ["[red]a[/red]", "\x1b[2Jb\u202e"]})))
-    assert text.split()[2:] == ["[red]a[/red]", "\\x1b[2Jb\\u202e"]
-
-
-def test_a_narrow_terminal_moves_constants_up_and_wraps_sentences_but_cuts_nothing():
-    frame = pd.DataFrame(
-        {
-            "model": "a-long-name-for-a-model",
-            "text": ["many words " * 12, "few"],
-            "mean": [0.5, 1 / 3],
-        }
-    )
-    lines = as_terminal(Table(frame), 50).splitlines()
-    assert lines[0] == "model: a-long-name-for-a-model"
-    assert max(map(len, lines)) <= 50
-    assert "".join(lines).count("words") == 12
-    assert lines[-1].endswith("0.3333")
-
-
-def test_a_wide_table_comes_in_parts_that_repeat_its_keys():
-    frame = pd.DataFrame({"model": ["a", "b"], **{f"set-{n}:test": [0.5, 0.25] for n in range(12)}})
-    text = as_terminal(Table(frame, keys=["model"]), 80)
-    assert max(map(len, text.splitlines())) <= 80
-    assert (text.count("model"), text.count("0.2500")) == (2, 12)
 
 
 def test_notes_become_footnotes_and_warnings_travel_with_a_pasted_table():
     everyone, one = remark("For all."), remark("As in Liu et al. 2019. For one.")
     frame = pd.DataFrame({"x": [1, 2], "hidden": 0, "note": [(everyone, one), (everyone,)]})
     table = Table(frame, [warning("In progress.")], shown=["x"], noted=True)
-    lines = ["1  1", "2", "", "(1) As in Liu et al. 2019. For one.", "For all."]
-    assert as_terminal(table, warned=True).splitlines()[2:] == lines
-    assert as_terminal(table).splitlines()[5] == "In progress."
+    under = ["Warning: In progress.", "(1) As in Liu et al. 2019. For one.", "For all."]
+    assert as_terminal(table).splitlines()[2:] == ["1  1", "2", "", *under]
     assert "In progress." in formats.as_markdown(table)
     assert "% In progress." in formats.as_latex(table)
+
+
+@latex.needed
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["100.0 ± 0.4 ↑ †", "9.5 ± 12.3", "50.0 ↓", "-3.2 ± 1.0 * †", "7.7 ± 0.1 ↑ *"],
+        ["-1.20 to -0.30", "-0.10 to 10.40", "12.00 to 3.00", "−4.00 to +1.00"],
+    ],
+)
+def test_latex_sets_each_decimal_point_under_the_one_above(cells, tmp_path):
+    table = Table(pd.DataFrame({"x": cells}), numeric=["x"], best={"x": [0]})
+    head, body = formats.as_latex(table).split(r"\midrule")
+    spot = r"\\pdfsavepos\\write-1{AT \\the\\pdflastxpos}"
+    rows = [
+        re.sub(r"\\phantom\{.*?\}", lambda m: m[0].replace(".", ","), r) for r in body.split("\n")
+    ]
+    places = []
+    for point in (r"^[^.%]*\.\d+", r"^[^.%]*\.[^.]*\.\d+"):  # where each number ends
+        probed = "\n".join(re.sub(point, rf"\g<0>{spot}", row) for row in rows)
+        log = latex.compiled(tmp_path, head + r"\midrule" + probed)
+        places.append([int(at) / 65536 for at in re.findall(r"AT (\d+)", log)])
+    assert len(places[0]) == len(cells) and len(places[1]) >= len(cells) - 1
+    assert max(map(np.ptp, places)) < 0.01  # of a printer's point

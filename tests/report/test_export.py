@@ -1,16 +1,18 @@
 """Figures and tables as files, and in a notebook."""
 
 import csv
+import re
 import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from support import latex
 from support import report as studies
 from support.report import ODD, Page, built
 
 import seedwise
+from seedwise.report import export
 
 
 def test_every_figure_and_table_is_exported_in_three_formats(odd_export):
@@ -32,12 +34,10 @@ def test_csv_is_unrounded_and_latex_and_markdown_are_as_the_page_shows(odd_expor
     scores = seedwise.open(page.parent).scores()
     saved = pd.read_csv(paper / "tables" / "results.csv", dtype=str)
     assert list(map(float, saved["ci_low"])) == scores["ci_low"].tolist()
-    latex, markdown = (
-        (paper / "tables" / f"results.{e}").read_text("utf-8") for e in ("tex", "md")
-    )
-    assert r"\toprule" in latex
+    tex, markdown = ((paper / "tables" / f"results.{e}").read_text("utf-8") for e in ("tex", "md"))
+    assert r"\toprule" in tex
     for mean in scores["mean"]:
-        assert f"& {mean * 100:.2f} &" in latex and f"| {mean * 100:.2f} |" in markdown
+        assert f"& {mean * 100:.2f} &" in tex and f"| {mean * 100:.2f} |" in markdown
 
 
 def test_no_exported_cell_is_a_formula(odd_export):
@@ -49,20 +49,31 @@ def test_no_exported_cell_is_a_formula(odd_export):
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@latex.needed
 def test_one_paper_compiles_with_every_table_figure_and_the_methods(odd_export, tmp_path):
     paper = shutil.copytree(odd_export[1], tmp_path / "paper")
-    lines = [r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"]
-    lines += [rf"\input{{tables/{path.name}}}\par" for path in paper.glob("tables/*.tex")]
+    lines = [rf"\input{{tables/{path.name}}}\par" for path in paper.glob("tables/*.tex")]
     lines += [
         rf"\includegraphics[width=\linewidth]{{figures/{path.name}}}\par"
         for path in paper.glob("figures/*.pdf")
     ]
-    (paper / "main.tex").write_text("\n".join([*lines, r"\input{methods}\end{document}"]))
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "main.tex"]
-    done = subprocess.run(command, cwd=paper, capture_output=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-800:]
+    body = "\n".join([*lines, r"\input{methods}"])
+    assert "undefined" not in latex.compiled(paper, body, "booktabs,graphicx", "plain")
     assert r"50\% \& more\_\$" in "".join(p.read_text("utf-8") for p in paper.glob("tables/*.tex"))
+
+
+def test_the_summary_has_bold_type_and_marks_and_an_authors_references_stay(
+    two_models, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(export, "_figures", lambda report: {})
+    (tmp_path / "references.bib").write_text("mine")
+    export.write_for_paper(built(two_models.path), tmp_path)
+    caption, *lines = (tmp_path / "tables/summary.tex").read_text("utf-8").splitlines()
+    poor, good = (next(line for line in lines if line.startswith(m)) for m in ("poor", "good"))
+    assert re.match(r"poor & own & \d+\.\d \$\\pm\$ \d\.\d \$\\downarrow\$ &", poor)
+    assert good.startswith(r"good & own & \textbf{") and "worse than the best" in caption
+    assert (tmp_path / "references.bib").read_text() == "mine"
+    assert "{holm1979," in (tmp_path / "seedwise.bib").read_text("utf-8")
 
 
 def test_names_stay_text_in_the_page_and_its_charts(odd_export):

@@ -16,8 +16,8 @@ from seedwise.store.records import Entry, RunRecord, TrainingInfo
 GRAVEST_FIRST = [
     "This study is in progress, with 3 of 8 runs to come",
     "a@own: 1 of 6 runs failed, and cannot be scored.",
-    "a@own: 1 of 6 runs diverged, and cannot be scored.",
-    "a@own: the results include 1 of 6 runs that collapsed",
+    "a@own: 1 of 6 runs diverged, and cannot be scored: seed 4.",
+    "a@own: the results include 1 of 6 runs that collapsed to nearly one class: seed 2.",
     "Scored on 600 of 5,000 rows of own:test.",
 ]
 
@@ -35,13 +35,13 @@ def check(text):
 
 
 def test_on_a_terminal(study):
-    command = [*cli.COMMAND, "scores", study.path]
+    command = [*cli.COMMAND, "scores", study.path, "--all-notes"]
     check(subprocess.check_output(command, stderr=subprocess.STDOUT, text=True))
 
 
 @pytest.mark.parametrize("format", ["table", "markdown"])
 def test_in_a_table_that_is_saved_without_standard_error(study, format):
-    check(cli.seedwise("scores", study.path, "--format", format).stdout)
+    check(cli.seedwise("scores", study.path, "--format", format, "--all-notes").stdout)
 
 
 def test_in_the_report_and_its_methods_text(study):
@@ -79,7 +79,7 @@ def test_a_fact_about_several_models_is_one_warning(tmp_path):
     for model in "abc":
         maker.runs(model, {own_set(): answers(GOLD, 0.8, 2)}, fates=["diverged"])
     assert maker.study.scores().attrs["warnings"] == [
-        "Each of a, b and c: 1 of 3 runs diverged, and cannot be scored."
+        "Each of a, b and c: 1 of 3 runs diverged, and cannot be scored: seed 2."
     ]
 
 
@@ -112,3 +112,27 @@ def test_a_row_never_points_to_a_caveat_about_another_model(tmp_path):
     report = built(tmp_path)
     rows = next(t for t in report.tables if t.name == "results").laid_out(report.marks)["rows"]
     assert [(row[1], row[-1]) for row in rows] == [("m", "C1"), ("base", "1")]
+
+
+def test_a_collapse_names_its_runs_by_whatever_tells_them_apart(tmp_path):
+    own, given = own_set(), answers(GOLD, 0.8, 5)
+    given[[0, 1, 3]] = 0
+    maker, facts = Maker(tmp_path), {"train": "own", "held_out": own.fingerprint}
+    maker.runs("a", {own: given}, seeds=[7, 8, 9, 42, 43], **facts)
+    maker.runs("b", {own: given[2:4]}, seeds=[None] * 2, origin="imported", **facts)
+    by_seed, by_run = maker.study.scores().attrs["warnings"]
+    assert by_seed.endswith("3 of 5 runs that collapsed to nearly one class: seeds 7–8, 42.")
+    (run,) = maker.study.scores(model="b", per_seed=True).query("collapsed")["run"]
+    assert by_run.endswith(f": run {run}.")
+
+
+def test_pairs_seen_in_training_come_first_and_agree_with_the_rows_that_were_scored(tmp_path):
+    own = pair_set("own:test", [*GOLD[:90], *[-1] * 10], official_rows=900)
+    maker = Maker(tmp_path).runs("a", {own: [own.rows["row"] % 3]}, train="own", fates=["failed"])
+    with maker.folder.editing() as catalog:
+        catalog.training["own"] = TrainingInfo(
+            fingerprint="a" * 16, rows=900, overlap={own.fingerprint: 7}
+        )
+    (note,) = maker.study.scores()["note"]
+    assert note.startswith("Training on own saw 7 of the 100 pairs (90 labelled) of own:test")
+    assert "Scored on 90 of 900 rows" in note

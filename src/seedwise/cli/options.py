@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from enum import StrEnum
+from functools import cache
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,10 +19,14 @@ from seedwise.wording import listing, split_names
 
 _MOST_SEEDS = 100_000
 # How a verb's argument is given on the command line, where that is not as in Python.
-_TYPES = {
-    **{Names: list[str] | None, Seeds: list[int] | None, Any: str},
-    **dict.fromkeys([Files, DisplayNames], list[str] | None),
-    **{File: str | None, str | Path | None: Path | None},
+_TYPES: dict[object, object] = {
+    Names: list[str] | None,
+    Files: list[str] | None,
+    DisplayNames: list[str] | None,
+    Seeds: list[int] | None,
+    File: str | None,
+    str | Path | None: Path | None,
+    Any: str,
 }
 _PLACEHOLDERS: dict[object, str] = {  # by an argument's name, or else by its type
     **dict.fromkeys(["on", "train", "against", "choose_on"], "SET"),
@@ -50,6 +56,37 @@ Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder."
 Format = Annotated[
     OutputFormat, typer.Option("--format", help="JSON and CSV hold every field, unrounded.")
 ]
+ALL_NOTES = ContextVar("all_notes", default=False)
+
+
+@cache
+def _all_notes_flag() -> Any:
+    def keep(asked: bool) -> None:
+        ALL_NOTES.set(asked)
+
+    help = "Print every note under a table, and not only the gravest five lines."
+    flag = typer.Option("--all-notes", help=help, callback=keep, expose_value=False)
+    holder = typer.Typer(add_completion=False)
+
+    @holder.command()
+    def command(all_notes: Annotated[bool, flag] = False) -> None:
+        pass
+
+    return typer.main.get_command(holder).params[0]
+
+
+class OffersAllNotes:
+    """For a command's class: any that prints a table gets `--all-notes`, which `emit` follows."""
+
+    name: str | None
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        flags: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        names = [flag.name for flag in flags]
+        if "format" not in names and self.name != "demo":  # whose tables are only for people
+            return flags
+        place = names.index("format") + 1 if "format" in names else -1
+        return [*flags[:place], _all_notes_flag(), *flags[place:]]
 
 
 def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Parameter]:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from seedwise.cli.options import OutputFormat
+from seedwise.cli.options import ALL_NOTES, OutputFormat
 from seedwise.errors import SeedwiseError
 from seedwise.wording import printable
 
@@ -22,13 +22,14 @@ FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
 def emit(table: "Table", format: OutputFormat = OutputFormat.table) -> None:
     from seedwise.render import formats
 
-    for warning in table.warnings:
-        logger.warning(warning)
+    if format is not OutputFormat.table or not _share_a_destination():
+        for warning in table.warnings:
+            logger.warning(warning)
     if format is OutputFormat.table:
         from seedwise.render.terminal import as_terminal
 
         width = shutil.get_terminal_size((100, 24)).columns
-        _write([as_terminal(table, width, warned=_share_a_destination())], None)
+        _write([as_terminal(table, width, ALL_NOTES.get())], None)
     elif format is OutputFormat.markdown:
         _write([formats.as_markdown(table)], "utf-8")
     elif format is OutputFormat.latex:
@@ -44,7 +45,7 @@ def say(line: str) -> None:
 
 
 def _share_a_destination() -> bool:
-    """Whether the table's reader sees standard error too. If not, the warnings go with it."""
+    """Whether the table's reader sees standard error too, and so would get a warning twice."""
     try:
         return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     except OSError:

@@ -5,17 +5,23 @@ JSON and CSV hold every field, unrounded. For people, the records' caveats becom
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+from rich.cells import cell_len
+
+from seedwise.render import footnotes
+from seedwise.render.alignment import Piece, aligned
 from seedwise.render.numbers import UNDEFINED
-from seedwise.tables.caveats import Caveat, gravest_first, merged
+from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.table import Table, plain_values, records
 from seedwise.wording import printable
 
 _CHUNK = 20_000  # rows turned into text at a time
 _P_VALUES = ("p_value", "p_adjusted")
+_BOLD = "Bold: the best mean on a set in its column, and any tie. It does not imply significance."
 
 
 def as_json(table: Table) -> Iterator[str]:
@@ -67,6 +73,16 @@ class TextColumn:
     name: str
     cells: list[str]
     numeric: bool
+    best: Container[int] = ()  # the positions of the cells whose first number is set in bold
+
+    @cached_property
+    def width(self) -> int:
+        """In a terminal's columns."""
+        return max(map(cell_len, [self.name, *self.cells]))
+
+    @cached_property
+    def is_prose(self) -> bool:
+        return not self.numeric and any(" " in cell for cell in self.cells)
 
 
 def _cell(value: Any, name: str, verbatim: bool) -> str:
@@ -81,13 +97,8 @@ def _cell(value: Any, name: str, verbatim: bool) -> str:
     return printable(str(value))
 
 
-def layout(
-    table: Table, said: Mapping[Caveat, str] | None = None
-) -> tuple[list[TextColumn], list[str]]:
-    """The columns that people are shown, and the sentences under them.
-
-    `said` has the caveats that the reader gets elsewhere, each with a mark that refers to it.
-    """
+def text_columns(table: Table) -> list[TextColumn]:
+    """The fields that people are shown, as text."""
     frame = table.frame
     names = frame.columns if table.shown is None else table.shown
     columns: list[TextColumn] = []
@@ -97,33 +108,44 @@ def layout(
         values, verbatim = plain_values(frame[name]), name in table.verbatim
         numeric = name in table.numeric or all(type(v) in (int, float, type(None)) for v in values)
         cells = [_cell(value, name, verbatim) for value in values]
+        best = {n for n, label in enumerate(frame.index) if label in table.best.get(name, ())}
         if name.endswith("_ci_high") and columns and columns[-1].name == f"{name[:-4]}low":
             # Two such long names would take more room than the numbers under them.
             ends = zip(columns.pop().cells, cells, strict=True)
             cells = [UNDEFINED if a == UNDEFINED else f"{a} to {b}" for a, b in ends]
             owner = name.removesuffix("_ci_high")
             name = "95% interval" if columns and columns[-1].name == owner else f"{owner} interval"
-        columns.append(TextColumn(printable(str(name)), cells, numeric))
-    marks, under = _footnotes(table, said or {})
-    if any(marks):
-        columns.append(TextColumn("note", marks, False))
-    return columns, under
+        columns.append(TextColumn(printable(str(name)), cells, numeric, best))
+    return columns
 
 
-def _footnotes(table: Table, said: Mapping[Caveat, str]) -> tuple[list[str], list[str]]:
-    """Each row's marks, and the sentences. What holds for every row needs no mark."""
-    notes = list(table.frame["note"]) if table.noted else []
-    own = gravest_first(caveat for each in notes for caveat in each)
-    everywhere = [caveat for caveat in own if all(caveat in each for each in notes)]
-    partial = [caveat for caveat in own if caveat not in everywhere]
-    footnotes = [caveat for caveat in partial if caveat not in said]
-    marks = {c: said.get(c, "") for c in partial}
-    marks |= {caveat: str(number) for number, caveat in enumerate(footnotes, 1)}
-    cells = [",".join(filter(None, dict.fromkeys(map(marks.get, each)))) for each in notes]
-    whole = merged(c for c in [*everywhere, *table.caveats] if c not in footnotes and c not in said)
-    under = gravest_first([*footnotes, *whole])
-    lines = (f"({marks[c]}) {c.text}" if c in footnotes else c.text for c in under)
-    return cells, [printable(line) for line in lines]
+def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
+    return [TextColumn("note", [",".join(own) for own in marks], False)] if any(marks) else []
+
+
+def layout(
+    table: Table, said: Mapping[Caveat, str] | None = None
+) -> tuple[list[TextColumn], list[str]]:
+    """The columns that people are shown, and all the sentences under them.
+
+    `said` has the caveats that the reader gets elsewhere, each with a mark that refers to it.
+    """
+    said, own = said or {}, footnotes.of_rows(table)
+    numbers = footnotes.numbered(footnotes.footnotes(table, said))
+    everywhere = {c for c in own[0] if all(c in each for each in own)} if own else set()
+    marks = [
+        [*dict.fromkeys(said[c] for c in caveats if said.get(c) and c not in everywhere), *numbered]
+        for caveats, numbered in zip(own, footnotes.marks(numbers, len(own)), strict=True)
+    ]
+    under = [note.line(mark) for note, mark in numbers.items()]
+    return [*text_columns(table), *note_column(marks)], under
+
+
+def _for_print(table: Table) -> tuple[list[TextColumn], list[str]]:
+    """Its layout where there is bold type."""
+    if any(table.best.values()):
+        table = replace(table, caveats=[*table.caveats, Kind.LEGEND.about(legend=_BOLD)])
+    return layout(table)
 
 
 def markdown_text(text: str) -> str:
@@ -131,12 +153,18 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
+def _markdown_cells(column: TextColumn) -> Iterator[str]:
+    for place, cell in enumerate(map(markdown_text, column.cells)):
+        first, space, rest = cell.partition(" ")
+        yield f"**{first}**{space}{rest}" if place in column.best else cell
+
+
 def as_markdown(table: Table) -> str:
-    columns, under = layout(table)
+    columns, under = _for_print(table)
     rows = [
         [markdown_text(column.name) for column in columns],
         ["---:" if column.numeric else ":---" for column in columns],
-        *zip(*(map(markdown_text, column.cells) for column in columns), strict=True),
+        *zip(*map(_markdown_cells, columns), strict=True),
     ]
     grid = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     return grid + "".join(f"\n{markdown_text(line)}\n" for line in under)
@@ -175,20 +203,32 @@ def latex_text(text: str) -> str:
     )
 
 
+def _latex_cells(column: TextColumn) -> Iterator[str]:
+    """Blank room lines the numbers up, so that the table needs no package for that."""
+    if not column.numeric:
+        yield from map(latex_text, column.cells)
+        return
+    for place, pieces in enumerate(aligned(column.cells)):
+        first, *rest = map(_latex_number, pieces)
+        if place in column.best:
+            first = rf"\textbf{{{first}}}"
+        yield first + "".join(rest)
+
+
+def _latex_number(piece: Piece) -> str:
+    text = latex_text(re.sub(r"(?<!\S)-(?=\d)", "−", piece.text))
+    return rf"\phantom{{{text}}}" if piece.is_blank else text
+
+
 def as_latex(table: Table) -> str:
     """A `tabular` for the booktabs package. The notes follow as comments, for the caption."""
-    columns, under = layout(table)
-
-    def cells(column: TextColumn) -> list[str]:
-        escaped = [latex_text(cell) for cell in column.cells]
-        return [cell.replace("-0.", "$-$0.") for cell in escaped] if column.numeric else escaped
-
+    columns, under = _for_print(table)
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
         r"\toprule",
         " & ".join(latex_text(column.name) for column in columns) + r" \\",
         r"\midrule",
-        *(" & ".join(row) + r" \\" for row in zip(*map(cells, columns), strict=True)),
+        *(" & ".join(row) + r" \\" for row in zip(*map(_latex_cells, columns), strict=True)),
         r"\bottomrule",
         r"\end{tabular}",
         *(f"% {latex_text(line)}" for line in under),

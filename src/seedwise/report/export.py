@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from seedwise.render import formats
@@ -12,11 +13,14 @@ from seedwise.tables.caveats import Kind
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
+_BIBLIOGRAPHY = "references.bib"
+_OURS = "% Written by seedwise, for methods.tex.\n\n"
+_CITEP = r"\providecommand{\citep}{\cite}"
 
 
 def write_for_paper(report: Report, folder: Path) -> None:
     """Files of other names in the folder are left alone."""
-    contents = {name: text.encode(errors="replace") for name, text in _texts(report)}
+    contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
     contents |= _figures(report)
     cure = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
     # The first release wrote these, and no manifest.
@@ -31,9 +35,18 @@ def write_for_paper(report: Report, folder: Path) -> None:
     write_all(folder, contents, cure, is_unlisted)
 
 
-def _texts(report: Report) -> Iterator[tuple[str, str]]:
+def _bibliography(folder: Path) -> str:
+    """Many papers have a references.bib of their own."""
+    path = folder / _BIBLIOGRAPHY
+    if not path.is_file() or path.read_bytes().startswith(_OURS.encode()):
+        return path.name
+    logger.warning(f"{path} is not seedwise's, so the references are in seedwise.bib.")
+    return "seedwise.bib"
+
+
+def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     for table in report.tables:
-        shown, stem = table.shown(), f"tables/{table.name}"
+        shown, stem = replace(table.shown(), best=table.table.best), f"tables/{table.name}"
         comment = f"% {formats.latex_text(printable(table.caption))}\n"
         yield f"{stem}.tex", comment + formats.as_latex(shown)
         shown.caveats = [Kind.LEGEND.about(legend=table.caption), *shown.caveats]
@@ -42,9 +55,11 @@ def _texts(report: Report) -> Iterator[tuple[str, str]]:
     for block in report.blocks:
         if isinstance(block, Special) and block.template == "methods":
             parts = [*block.values["paragraphs"], "References", *block.values["references"]]
-            parts = [printable(part) for part in parts]
-            yield "methods.txt", "\n\n".join(parts) + "\n"
-            yield "methods.tex", "\n\n".join(map(formats.latex_text, parts)) + "\n"
+            yield "methods.txt", "\n\n".join(map(printable, parts)) + "\n"
+            name = _bibliography(folder)
+            head = f"% The keys are in {name}. The next line is for papers without natbib.\n"
+            yield "methods.tex", "\n\n".join([head + _CITEP, *block.values["latex"]]) + "\n"
+            yield name, _OURS + block.values["bibtex"]
 
 
 def _figures(report: Report) -> dict[str, bytes]:

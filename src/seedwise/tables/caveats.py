@@ -20,22 +20,25 @@ WARNING, CAUTION, REMARK = Severity
 class Kind(Enum):
     """The gravest first. Each has a severity, a sentence, and perhaps advice to follow it."""
 
+    SEEN_IN_TRAINING = (
+        WARNING,
+        "Training on {train} saw {pairs} of {on}, which can flatter a score.",
+    )
+    OTHER_WARNING = WARNING, "{text}"  # of what one command was asked, so no other will say it
     IN_PROGRESS = (
         WARNING,
-        "This study is in progress, with {number} of {runs} to come, so its results may change.",
+        "This study is in progress, with {number} of {runs} to come.",
         "See `seedwise status`.",
     )
     FAILED = WARNING, "{number} of {runs} failed, and cannot be scored."
-    DIVERGED = WARNING, "{number} of {runs} diverged, and cannot be scored."
+    DIVERGED = WARNING, "{number} of {runs} diverged, and cannot be scored{which}."
     COLLAPSED = (
         WARNING,
-        "The results include {number} of {runs} that collapsed to nearly one class on the "
-        "held-out split.",
+        "The results include {number} of {runs} that collapsed to nearly one class{which}.",
     )
     BELOW_MAJORITY = (
         WARNING,
-        "The results include {number} of {runs} that did not beat the majority baseline on the "
-        "held-out split{by}.",
+        "{number} of {runs} did not beat the majority baseline on held-out rows{by}{which}.",
     )
     NO_PROBABILITIES = (
         WARNING,
@@ -44,9 +47,8 @@ class Kind(Enum):
     )
     ONE_ANSWER = (
         WARNING,
-        "{number} of {runs} gave one answer to every row of {on}, which scores 1 on that class "
-        "and 0 on the others.",
-        "Check the order of the labels, and whether the model learned anything.",
+        "{number} of {runs} gave one answer to every row of {on}.",
+        "Check the order of the labels, and that it learned.",
     )
     ONE_REPLY = (
         WARNING,
@@ -61,24 +63,21 @@ class Kind(Enum):
     MIXED_MODELS = WARNING, "The endpoint answered {on} as more than one model: {names}."
     UNKNOWN_TOKENS = (
         WARNING,
-        "The vocabulary lacks {share:.0%} of the tokens in {on}, which are all read as one unknown "
-        "token.",
-        "Is the model meant for this language and domain?",
+        "The vocabulary lacks {share:.0%} of the tokens in {on}.",
+        "Is it for this language and domain?",
     )
     MIXED_HARDWARE = (
         WARNING,
-        "The seeds mix hardware ({used}), so their spread is not the seed's alone.",
+        "The seeds mix hardware ({used}), which adds to their spread.",
         "`scores --by hardware` shows each.",
     )
     MIXED_PATHS = (
         WARNING,
-        "The seeds mix training paths ({used}), which round differently, so their spread is not "
-        "the seed's alone.",
+        "The seeds mix training paths ({used}), which adds to their spread.",
         "`seedwise status --runs` shows each.",
     )
     NO_WINNER = WARNING, "Its search has no winner yet.", "See `seedwise trials`."
     UNSETTLED = WARNING, "{title} still needs more seeds.", "Run the study again."
-    OTHER_WARNING = WARNING, "{text}"
 
     ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
     ONE_PROMPTED_RUN = CAUTION, "With only one run, a result concerns that very prompt."
@@ -114,15 +113,10 @@ class Kind(Enum):
     )
     BLANKS = CAUTION, "On {on}, {cells} counted as a certain {label}."
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
-    SEEN_IN_TRAINING = (
-        CAUTION,
-        "Training on {train} saw {pairs} of {on}, which can flatter a score.",
-    )
     OVERLAP_UNKNOWN = (
         CAUTION,
-        "This folder cannot check {on} for overlap with the training rows of {train}, as it has no "
-        "hashes of them.",
-        "Run the study again to add those; nothing is retrained.",
+        "This folder cannot check {on} for overlap with the training rows of {train}.",
+        "Run the study again; nothing is retrained.",
     )
     TRAINED_ON_PART = CAUTION, "Trained on {rows:,} of {whole:,} rows of {train}."
     SCORED_ON_PART = CAUTION, "Scored on {rows:,} of {whole:,} rows of {on}."
@@ -160,9 +154,8 @@ class Kind(Enum):
     )
     BY_ROW = (
         REMARK,
-        "This counts each row of {on} as a draw, and so holds for its own templates only. For "
-        "others like them, intervals can be many times wider.",
-        "See `--cluster template`.",
+        "Intervals on {on} hold for its own templates only.",
+        "`--cluster template` gives wider ones.",
     )
     EARLIER_RECIPE = REMARK, "The recipe is an earlier one."
     NO_TARGET = REMARK, "No drop from the target without this model trained on this set."
@@ -191,6 +184,17 @@ class Caveat:
     def fact(self) -> object:
         """Equal for the caveats that say the same, of whatever subject."""
         return self.kind, self.values, self.severity, self.detail
+
+    @property
+    def sentence(self) -> object:
+        """Equal for the caveats that one sentence can say."""
+        return self.fact, self.subject is None
+
+    @property
+    def topic(self) -> str | None:
+        """Its kind in a word or three, unless that is only a sentence of any sort."""
+        is_free = self.kind.wording.endswith("}")
+        return None if is_free else self.kind.name.lower().replace("_", " ")
 
     @property
     def statement(self) -> str:
@@ -224,7 +228,7 @@ def merged(caveats: Iterable[Caveat | str]) -> list[Caveat]:
     """Gravest first, with one caveat for all the subjects that a fact holds of."""
     alike: dict[object, list[Caveat]] = {}
     for caveat in gravest_first(caveats):
-        alike.setdefault((caveat.fact, caveat.subject is None), []).append(caveat)
+        alike.setdefault(caveat.sentence, []).append(caveat)
     found = []
     for same in alike.values():
         subjects = [caveat.subject for caveat in same if caveat.subject]

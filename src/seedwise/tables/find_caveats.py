@@ -1,7 +1,7 @@
 """Derives the caveats of a result, and of a whole study."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,16 +12,17 @@ from seedwise.analysis.intervals import Estimate
 from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
-from seedwise.store.records import Catalog, EvaluationFacts, SetInfo, TrainingInfo
+from seedwise.store.records import Catalog, Entry, EvaluationFacts, SetInfo, TrainingInfo
 from seedwise.tables import scoring_checks, select, status
 from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
 from seedwise.tables.select import Query
 from seedwise.tables.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
-from seedwise.wording import count, listing
+from seedwise.wording import count, listing, ranges
 
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20  # fewer can all get one answer by chance
 _ENOUGH_SEEDS = 5
+_MOST_NAMED = 6  # runs without a seed of their own
 
 
 @dataclass(frozen=True)
@@ -199,16 +200,18 @@ def of_runs(result: Result) -> Iterator[Caveat]:
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
     yield from counted(Kind.PENDING, missing.pending)
-    yield from counted(Kind.DIVERGED, missing.diverged)
+    diverged = _diverged(result) if missing.diverged else set()
+    yield from counted(Kind.DIVERGED, missing.diverged, which=_which(group.entries, diverged))
     for caveat in counted(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_causes(missing.failures))
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
     yield from counted(one_answer, constant, on=on_name(result.info))
+    collapsed = state.collapsed & result.runs
     weak = (state.below_majority - state.collapsed) & result.runs
     by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
     for caveat in [
-        *counted(Kind.COLLAPSED, len(state.collapsed & result.runs)),
-        *counted(Kind.BELOW_MAJORITY, len(weak), by=by),
+        *counted(Kind.COLLAPSED, len(collapsed), which=_which(group.entries, collapsed)),
+        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_which(group.entries, weak)),
     ]:
         yield replace(caveat, severity=REMARK) if view.is_baseline(group) else caveat
     if missing.pending:
@@ -227,6 +230,29 @@ def of_runs(result: Result) -> Iterator[Caveat]:
         yield Kind.EARLIER_RECIPE.about(group.name)
 
 
+def _diverged(result: Result) -> set[str]:
+    records = {entry.run: result.view.record(entry) for entry in result.group.entries}
+    return {run for run, record in records.items() if record and record.state == "diverged"}
+
+
+def _which(entries: Sequence[Entry], runs: Container[str]) -> str:
+    """These of a group's runs by name, to end a sentence. All of them need no names."""
+    named = [entry for entry in entries if entry.run in runs]
+    if len(named) == len(entries):
+        return ""
+    seeds = [entry.seed for entry in named if entry.seed is not None and entry.factor is None]
+    if len(seeds) == len(named):
+        return f": seed{'s' if len(seeds) > 1 else ''} {ranges(seeds)}"
+    return f": {listing(map(_run_name, named), most=_MOST_NAMED)}"
+
+
+def _run_name(entry: Entry) -> str:
+    level = f"{entry.factor.name} {entry.factor.level}" if entry.factor else ""
+    if entry.seed is None:
+        return level if entry.prompt is not None else f"run {entry.run}"
+    return f"seed {entry.seed}" + (f" of {level}" if level else "")
+
+
 def _tally(used: Counter[str]) -> str:
     return listing(f"{number} on {name}" for name, number in used.items())
 
@@ -238,6 +264,17 @@ def _causes(messages: Sequence[str]) -> str:
 
 def of_data(result: Result) -> Iterator[Caveat]:
     """What a result was trained and scored on."""
+    info = result.info
+    for caveat in _of_sets(result):
+        if caveat.kind is Kind.SEEN_IN_TRAINING and 0 < info.labelled < info.rows:
+            # Overlap counts every row, and all else only those with a label.
+            values = dict(caveat.values)
+            values["pairs"] = f"{values['pairs']} ({info.labelled:,} labelled)"
+            caveat = replace(caveat, values=tuple(values.items()))
+        yield caveat
+
+
+def _of_sets(result: Result) -> Iterator[Caveat]:
     view, entry, info = result.view, result.group.first, result.info
     train = entry.train or ""
     training = view.catalog.training.get(train) if entry.origin == "trained" else None
@@ -343,5 +380,7 @@ def _of_other_runs(view: StudyView) -> Iterator[Caveat]:
         for kind, state in [(Kind.FAILED, "failed"), (Kind.DIVERGED, "diverged")]:
             if role != "main" and len(lost := own[own["state"] == state]):
                 subject = f"{model}@{train} ({status.PURPOSES[role]})"
-                caveat = kind.about(subject, number=len(lost), runs=count(len(own), "run"))
+                caveat = kind.about(
+                    subject, number=len(lost), runs=count(len(own), "run"), which=""
+                )
                 yield replace(caveat, detail=_causes(lost["message"]) if state == "failed" else "")

@@ -1,7 +1,7 @@
 """A command's result, before it becomes a frame, text or part of a report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,9 @@ class Table:
     numeric: Sequence[str] = ()  # text to align as numbers
     spare: Sequence[str] = ()  # shown fields that a narrow terminal does without
     keys: Sequence[str] = ()  # fields to repeat if a terminal needs the table in several parts
+    best: Mapping[str, Collection[int]] = field(
+        default_factory=dict
+    )  # by field: rows for bold type
 
     @property
     def warnings(self) -> list[str]:

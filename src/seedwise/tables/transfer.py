@@ -1,6 +1,7 @@
 """Models trained on one set and scored on another."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from seedwise.analysis import intervals
@@ -19,27 +20,32 @@ DROPS = ("drop_vs_source", "drop_vs_target")
 _ENDS = ("", "_ci_low", "_ci_high")
 _DROP_FIELDS = " ".join(drop + end for drop in DROPS for end in _ENDS)
 _NONE = Difference(math.nan)
-_MEANING = (
-    "drop_vs_source: how much worse this is than the same runs on their own held-out split. "
-    "drop_vs_target: than the same model trained on this set. A two-way row scores both sides "
-    "two-way."
-)
+_PAIRED = ("paired_source", "paired_mean")  # what drop_vs_source is the difference of
+_SOURCE = "source: the same runs on their own held-out split, scored as the row is."
+_TARGET = "target: the same model trained on this set."
 
 
 def transfer(query: Query) -> Table:
     table = _filled(query)
     scores.describe_intervals(table)
-    table.note(_MEANING)
-    table.note("`seedwise table` lays the means out as a matrix.")
-    targets = any(record["drop_vs_target"] for record in table.records if record["target"] >= 0)
-    shown = " ".join(drop + end for drop in DROPS[: 1 + targets] for end in _ENDS)
-    return table.build(f"model train on mean {shown}")
+    records, legend = table.records, [_SOURCE]
+    # Each drop stands after the very numbers that it is the difference of.
+    from_source, from_target = ([drop + end for end in _ENDS] for drop in DROPS)
+    shown = ["source", "mean", *from_source]
+    if any(abs(r[name] - r[f"paired_{name}"]) > 1e-9 for r in records for name in shown[:2]):
+        shown = ["mean", *_PAIRED, *from_source]
+    if any(r["drop_vs_target"] for r in records if not math.isnan(r["target"])):
+        shown += ["target", *from_target]
+        legend.append(_TARGET)
+    table.note(Kind.LEGEND.about(legend=" ".join(legend)))
+    built = table.build("model train on")
+    return replace(built, shown=[*(built.shown or ()), *shown])
 
 
 def _filled(query: Query) -> TableBuilder:
     view, by, metric = query.view, query.by, query.metric
     own = "metric seeds examples mean sd ci_low ci_high cluster used_for_choosing source target"
-    table = TableBuilder(query, f"{NAMES} {own} {_DROP_FIELDS}")
+    table = TableBuilder(query, f"{NAMES} {own} {_DROP_FIELDS} {' '.join(_PAIRED)}")
     for group, info in table.selected():
         slices.require_all_runs(view, info, by, "Drops take all of a model's runs.")
         held_out, rival = view.held_out(group), _trained_on(view, group, info)
@@ -54,10 +60,11 @@ def _filled(query: Query) -> TableBuilder:
             slices.parts(whole, by), slices.parts(whole_target, by), strict=True
         ):
             record, reasons = scores.summary(part, query)
-            drops = [_NONE, _NONE]
+            drops, sides = [_NONE, _NONE], None
             if not part.empty:
+                sides = _sides(source if held_out else None, part, reasons)
                 drops = [
-                    _vs_source(source if held_out else None, part, query, reasons),
+                    _vs_source(*sides, query, reasons) if sides else _NONE,
                     _vs_target(target if rival else None, part, query, reasons),
                 ]
             for name, drop in zip(DROPS, drops, strict=True):
@@ -67,6 +74,8 @@ def _filled(query: Query) -> TableBuilder:
                 record |= {name + end: value for end, value in zip(_ENDS, ends, strict=True)}
             record["source"] = source.mean(metric) if held_out else math.nan
             record["target"] = target.mean(metric) if rival else math.nan
+            means = [side.mean(metric) for side in sides] if sides else [math.nan] * 2
+            record |= dict(zip(_PAIRED, means, strict=True))
             table.add(record, keys, [*find_caveats.undefined(part), *reasons, *notes])
     return table
 
@@ -86,27 +95,38 @@ def _trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
     return None
 
 
-def _vs_source(
-    source: Result | None, part: Result, query: Query, reasons: list[Caveat | str]
-) -> Difference:
+def _are_paired(source: Result, part: Result) -> bool:
+    return len(source.runs & part.runs) >= min(2, source.seeds, part.seeds)
+
+
+def _sides(
+    source: Result | None, part: Result, reasons: list[Caveat | str]
+) -> tuple[Result, Result] | None:
+    """What the drop from the source is between: the runs that have both, where there are such."""
     if source is None or source.empty:
         reasons.append(
             "No drop from the source without predictions on the training set's held-out split."
         )
-        return _NONE
+        return None
+    if source.runs == part.runs or not _are_paired(source, part):
+        return source, part
+    common = source.runs & part.runs
+    reasons.append(
+        f"The drop from the source is over the {count(len(common), 'run')} with both sets."
+    )
+    return source.of_runs(common), part.of_runs(common)
+
+
+def _vs_source(
+    source: Result, part: Result, query: Query, reasons: list[Caveat | str]
+) -> Difference:
     if source.info.fingerprint == part.info.fingerprint:
         if source.examples == part.examples:
             return _itself(part, query.metric)
         reasons.append("No interval for the drop from the source, as these rows are part of it.")
         return Difference(source.mean(query.metric) - part.mean(query.metric))
-    common = source.runs & part.runs
-    paired = len(common) >= min(2, source.seeds, part.seeds)
-    if paired and source.runs != part.runs:
-        reasons.append(
-            f"The drop from the source is over the {count(len(common), 'run')} with both sets."
-        )
-        source, part = source.of_runs(common), part.of_runs(common)
-    elif not paired:
+    paired = _are_paired(source, part)
+    if not paired:
         reasons.append("The runs are not linked across sets, so their drop is unpaired.")
     a, b = slices.estimate(source, query), slices.estimate(part, query)
     if not a.has_interval:
@@ -152,7 +172,7 @@ def extremes(query: Query) -> Table:
             row[f"{name}_model"] = picked["model"]
             row |= {name + end: picked[drop + end] for end in _ENDS}
         table.add({**row, "models": len(records)}, dict(zip(table.by, keys, strict=True)))
-    table.note(_MEANING)
+    table.note(Kind.LEGEND.about(legend=f"{_SOURCE} {_TARGET}"))
     table.note("Extremes are picked after the fact, and their intervals do not allow for that.")
     table.note(*full.caveats)
     return table.build("train on drop largest_model largest smallest_model smallest")

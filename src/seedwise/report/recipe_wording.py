@@ -1,0 +1,111 @@
+"""A recipe's settings as phrases for the methods text. A new key needs a line in `PHRASES`."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from seedwise.report import references
+from seedwise.report.references import Citations
+from seedwise.spec.recipe import OVERRIDDEN
+from seedwise.store.records import RunRecord
+from seedwise.wording import count, listing
+
+Settings = Mapping[str, Any]
+Phrases = dict[str, str]  # by key
+
+
+class Phrase(NamedTuple):
+    """It completes "we used ...". A key that is unset, false or 0 says nothing."""
+
+    words: str | Callable[[Settings], str]  # a format for the key's value, or else made from all
+    cites: Sequence[str] = ()
+    unless: object = None  # one more value that says nothing
+
+
+_OPTIMIZERS: dict[str, tuple[str, ...]] = {  # each with its reference
+    "adamw": ("AdamW", "loshchilov2019"),
+    "adam": ("Adam", "kingma2015"),
+    "adagrad": ("AdaGrad", "duchi2011"),
+}
+
+
+def _length(settings: Settings, length: str) -> str:
+    return f"{'up to ' if settings.get('patience') else ''}{length}"
+
+
+PHRASES = {
+    "after": Phrase("a first stage of training on {}"),
+    "epochs": Phrase(
+        lambda s: _length(s, f"{s['epochs']:g} epoch{'' if s['epochs'] == 1 else 's'}")
+    ),
+    "steps": Phrase(lambda s: _length(s, count(s["steps"], "step"))),
+    "optimizer": Phrase(lambda s: _OPTIMIZERS.get(s["optimizer"], [s["optimizer"]])[0]),
+    "learning_rate": Phrase("a learning rate of {:g}"),
+    "warmup": Phrase(lambda s: f"warm-up over {100 * s['warmup']:g}% of steps"),
+    "warmup_steps": Phrase(lambda s: f"warm-up over {count(s['warmup_steps'], 'step')}"),
+    "schedule": Phrase("{} decay of the rate", unless="constant"),
+    "batch_size": Phrase(
+        lambda s: f"batches of {s['batch_size'] * s.get('gradient_accumulation', 1)}"
+    ),
+    "weight_decay": Phrase("weight decay {:g}"),
+    "epsilon": Phrase("an epsilon of {:g}"),
+    "max_grad_norm": Phrase("gradients clipped to a norm of {:g}"),
+    "dropout": Phrase("dropout {:g}"),
+    "hidden_size": Phrase("hidden layers of width {}"),
+    "vectors": Phrase("word vectors from {}"),
+    "embedding_size": Phrase("random word vectors of width {}"),
+    "train_embeddings": Phrase("frozen word vectors", unless=True),
+    "intra_attention": Phrase("intra-sentence attention"),
+    "hypothesis_only": Phrase("the hypothesis alone", ["poliak2018"]),
+    "label_smoothing": Phrase("label smoothing {:g}"),
+    "class_weights": Phrase("{} class weights", unless="none"),
+    "row_weights": Phrase("rows weighted by {}"),
+    "loss": Phrase("the loss {}"),
+    "extra_train": Phrase(lambda s: f"further rows from {listing(s['extra_train'])}"),
+    "non_entailment": Phrase(
+        lambda s: (
+            "no two-way non-entailment rows"
+            if s["non_entailment"] == "drop"
+            else f"non-entailment rows as {s['non_entailment']}"
+        ),
+        unless="either",
+    ),
+    "max_length": Phrase(lambda s: f"at most {s['max_length']} {s['unit']}"),
+    "truncate": Phrase("truncation of the {} only", unless="longest"),
+    "keep_best": Phrase("the weights that were best on validation"),
+    "patience": Phrase("the weights that were best on validation, stopping at a patience of {}"),
+}
+_SAID_AT_ZERO = ("dropout", "train_embeddings")  # unset, they are something else
+
+
+def phrases(record: RunRecord, cite: Citations) -> Phrases:
+    settings = {**record.settings, "unit": _unit(record)}
+    found = {}
+    for key, (words, cites, unless) in PHRASES.items():
+        value: Any = settings.get(key)
+        is_unused = value is None or settings.get(OVERRIDDEN.get(key, "")) is not None
+        if is_unused or value == unless or not (value or key in _SAID_AT_ZERO):
+            continue
+        if key == "optimizer":
+            cites = _OPTIMIZERS.get(value, ())[1:]
+        elif key == "vectors":
+            cites = references.of_download(value)
+        found[key] = (words(settings) if callable(words) else words.format(value)) + cite(*cites)
+    return found
+
+
+def _unit(record: RunRecord) -> str:
+    is_pretrained = bool(record.settings.get("pretrained"))
+    if record.reads(single=True):
+        return "tokens a text" if is_pretrained else "words a text"
+    return "tokens a pair" if is_pretrained else "words a sentence"
+
+
+def usual(recipes: Sequence[Phrases]) -> Phrases:
+    """For each key that all of them have, the phrase that most have, if several do."""
+    found = {}
+    for key in (key for key in PHRASES if all(key in recipe for recipe in recipes)):
+        phrase, number = Counter(recipe[key] for recipe in recipes).most_common(1)[0]
+        if number > 1:
+            found[key] = phrase
+    return found

@@ -1,0 +1,233 @@
+"""The methods text's paragraph on the models: what each is, its runs and its recipe."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from seedwise.render import numbers
+from seedwise.report import recipe_wording, references
+from seedwise.report.context import Context
+from seedwise.report.recipe_wording import Phrases
+from seedwise.report.references import Citations
+from seedwise.store.records import RunRecord
+from seedwise.tables.view import Group
+from seedwise.wording import count, listing
+
+_MOST_RECIPES = 12
+
+
+@dataclass
+class Trained:
+    """A model's groups that have one recipe and as many seeds, on whatever training sets."""
+
+    groups: list[Group]
+    record: RunRecord
+    phrases: Phrases
+
+    @property
+    def kind(self) -> object:
+        return self.record.settings.get("architecture")
+
+
+def paragraph(study: Context, cite: Citations) -> str:
+    groups = [group for group in study.groups if study.records(group)]
+    recipes = _recipes(study, groups, cite)
+    others = [group for group in groups if not _is_trained(study, group)]
+    if len(recipes) + len(others) <= _MOST_RECIPES:
+        sentences = [*_of_trained(study, recipes, cite)]
+        sentences += dict.fromkeys(_model(study, group) for group in others)
+        sentences += filter(None, (_with_results(study, g) for g in groups if _has_plan(g)))
+    else:
+        runs = sorted({row["seeds"] for row in study.scores})
+        each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
+        models = listing(dict.fromkeys(group.first.model for group in groups), most=100)
+        known = (key for recipe in recipes for key in _sources(recipe.record))
+        sentences = [
+            f"We studied {models}{cite(*dict.fromkeys(known))}, with {each} behind each result. "
+            "The table of recipes gives each one's origin and settings."
+        ]
+        if any(group.first.chosen for group in groups):
+            sentences.append("Searches and early stopping chose on validation data.")
+    trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
+    if trained := [record for record in trained if record.machines]:
+        machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
+        sentences.append(
+            "A seed fixes the new weights, the data order and dropout. Training ran on "
+            f"{listing(dict.fromkeys(machines))}, with {_versions(trained)}."
+        )
+    if windowed := dict.fromkeys(group.first.model for group in groups if group.first.windows):
+        sentences.append(
+            f"For {listing(windowed)}, a premise beyond the length limit was scored sentence "
+            "by sentence and in windows that overlap by about half, each with the hypothesis. The "
+            "one with the highest probability of entailment gave the answer."
+        )
+    sentences += _scoring([r for g in groups if g.is_prompted for r in study.records(g)])
+    return " ".join(sentences)
+
+
+def _has_plan(group: Group) -> bool:
+    """Imported runs are only those that have results, and may be other runs on each set."""
+    return group.first.origin != "imported"
+
+
+def _is_trained(study: Context, group: Group) -> bool:
+    record = study.records(group)[0]
+    kind = record.architecture
+    return group.first.origin == "trained" and not record.export and (not kind or kind.trains)
+
+
+def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
+    found: dict[object, Trained] = {}
+    for group in (group for group in groups if _is_trained(study, group)):
+        entry, record = group.first, study.records(group)[0]
+        phrases = recipe_wording.phrases(record, cite)
+        alike = entry.model, len(group.entries), _trials(study, group), *phrases.values()
+        found.setdefault(alike, Trained([], record, phrases)).groups.append(group)
+    return list(found.values())
+
+
+def _of_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> Iterator[str]:
+    """For each architecture, what its recipes share is said once, after what sets each apart."""
+    for kind in dict.fromkeys(recipe.kind for recipe in recipes):
+        alike = [recipe for recipe in recipes if recipe.kind == kind]
+        usual = recipe_wording.usual([recipe.phrases for recipe in alike])
+        for recipe in alike:
+            yield _trained(study, recipe, usual, cite)
+        if usual:
+            models = listing(dict.fromkeys(recipe.groups[0].first.model for recipe in alike))
+            has_exceptions = any(not usual.items() <= recipe.phrases.items() for recipe in alike)
+            start = "Unless stated otherwise, all" if has_exceptions else "All"
+            yield f"{start} runs of {models} used {listing(usual.values(), most=100)}."
+
+
+def _sources(record: RunRecord) -> list[str]:
+    settings = record.settings
+    return [
+        *references.of_architecture(str(settings.get("architecture"))),
+        *references.of_download(settings.get("pretrained") or ""),
+    ]
+
+
+def _trained(study: Context, recipe: Trained, usual: Phrases, cite: Citations) -> str:
+    group, record = recipe.groups[0], recipe.record
+    entry, kind = group.first, record.architecture
+    what = f"trained {kind.description if kind else 'a model'}"
+    if pretrained := record.settings.get("pretrained"):
+        what = f"fine-tuned {pretrained}"
+    what += cite(*_sources(record))
+    if pretrained and record.settings.get("revision"):
+        what += f" at revision {record.settings['revision']}"
+    sizes = sorted({study.records(each)[0].parameters or 0 for each in recipe.groups})
+    if sizes[0]:  # a vocabulary is its training set's
+        span = " to ".join(dict.fromkeys(map(numbers.size, (sizes[0], sizes[-1]))))
+        what += f", which has {span} parameters,"
+    trains = [_training_set(each) for each in recipe.groups if each.first.train]
+    where = f" on {'each of ' if len(trains) > 1 else ''}{listing(trains)}" if trains else ""
+    text = f"For {entry.model}, we {what}{where} with {count(len(group.entries), 'seed')}"
+    own = [phrase for key, phrase in recipe.phrases.items() if usual.get(key) != phrase]
+    text += f", using {listing(own, most=100)}." if own else "."
+    if entry.searched:
+        text += f" A search of {count(_trials(study, group), 'trial')} on validation data chose"
+        text += f" the {listing(key.replace('_', ' ') for key in entry.searched)};"
+        text += " the reported runs use other seeds."
+    return text
+
+
+def _training_set(group: Group) -> str:
+    rows = group.first.train_rows
+    return f"{count(rows, 'row')} of {group.first.train}" if rows else str(group.first.train)
+
+
+def _trials(study: Context, group: Group) -> int:
+    wanted = "trial", group.first.model, group.first.train
+    return len({e.trial for e in study.entries if (e.role, e.model, e.train) == wanted})
+
+
+def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
+    """For each number of runs with results, the sets that have so many."""
+    found: dict[int, list[str]] = {}
+    for row in (row for row in study.scores if study.group(row) is group):
+        found.setdefault(row["seeds"], []).append(row["on"])
+    return found
+
+
+def _by_set(sets: dict[int, list[str]]) -> str:
+    return listing((f"{number:,} on {listing(names)}" for number, names in sets.items()))
+
+
+def _with_results(study: Context, group: Group) -> str | None:
+    """Where that is not every run."""
+    sets, name = _runs_by_set(study, group), study.named(group.first.model, group.first.train)
+    if set(sets) == {len(group.entries)}:
+        return None
+    runs = f"Of the {count(len(group.entries), 'run')} of {name}"
+    if len(sets) > 1:
+        return f"{runs}, the results rest on {_by_set(sets)}."
+    return (
+        f"{runs}, the results rest on {next(iter(sets)):,}." if sets else f"{name} has no results."
+    )
+
+
+def _model(study: Context, group: Group) -> str:
+    """One that the study did not train."""
+    entry, record = group.first, study.records(group)[0]
+    if entry.origin == "imported":
+        sets = _runs_by_set(study, group)
+        runs = count(next(iter(sets), len(group.entries)), "run") if len(sets) < 2 else "runs"
+        source = "a fixed model" if group.fixed else runs
+        source += f" trained on {entry.train}" if entry.train else ""
+        source += f": {_by_set(sets)}" if len(sets) > 1 else ""
+        return f"For {entry.model}, we used the stored predictions of {source}."
+    if record.export:
+        return f"For {entry.model}, we scored {record.source} in ONNX Runtime, one row at a time."
+    if entry.origin == "checkpoint" and not group.fixed:
+        sources = listing((each.source for each in study.records(group)), most=3)
+        return f"For {entry.model}, we evaluated a checkpoint for each seed, as it is: {sources}."
+    if entry.origin == "checkpoint":
+        source = record.source or entry.model
+        return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
+    if group.is_prompted:
+        return _prompted(group, record)
+    what = record.architecture.description if record.architecture else "a model"
+    trains = (_training_set(g) for g in study.groups if g.first.model == entry.model)
+    return f"For {entry.model}, we used {what} in {listing(trains, 'or')}."
+
+
+def _prompted(group: Group, record: RunRecord) -> str:
+    entry, settings = group.first, record.settings
+    size = f" ({numbers.size(record.parameters)} parameters)" if record.parameters else ""
+    prompts = count(len({each.prompt for each in group.entries}), "prompt")
+    shots = "no examples"
+    if settings.get("shots"):
+        draws = count(len({each.seed for each in group.entries}), "draw")
+        shots = f"{draws} of {count(settings['shots'], 'example')} from {entry.train}"
+        shots += ", balanced by class and the same for every row"
+    how = "in chat turns" if settings.get("chat") else "as plain text"
+    return (
+        f"For {entry.model}, we prompted {record.source}{size} {how}, with {prompts} and {shots}."
+    )
+
+
+def _scoring(records: list[RunRecord]) -> Iterator[str]:
+    """How prompted models' answers were read."""
+    if local := [record for record in records if record.machines]:
+        machines = (f"{m.hardware} ({m.precision})" for record in local for m in record.machines)
+        yield (
+            "A local language model's answer is the one with the highest summed log-probability, "
+            f"computed on {listing(dict.fromkeys(machines))}, with {_versions(local)}."
+        )
+    if len(local) < len(records):
+        yield (
+            "An endpoint was asked at temperature 0. Its answer is the likeliest by the first "
+            "token's log-probabilities; if those were lacking or that token was no answer, an "
+            "answer that the text named came first. A reply that gave none counts as wrong."
+        )
+    if records:
+        yield "A language model may have seen the evaluated sets in its training."
+
+
+def _versions(records: list[RunRecord]) -> str:
+    return listing(
+        f"{name} {listing(found, 'or')}"
+        for name in ("seedwise", "torch", "transformers")
+        if (found := sorted({r.versions[name] for r in records if name in r.versions}))
+    )
