@@ -104,7 +104,9 @@ def test_a_trained_study_shows_its_curves_search_variance_and_record(trained):
     record = json.loads(next(trained.path.glob("runs/*/run.json")).read_text())
     for phrase in [
         "Length and similarity",
-        "on pairs with 2 seeds, for 3 epochs, using Adam at a learning rate of 0.01, batches of 16",
+        "on each of pairs and few with 2 seeds",
+        "runs of dam and searched used 3 epochs, Adam (Kingma and Ba 2015)",
+        "a learning rate of 0.01",
         "A search of 3 trials on validation data chose the learning rate",
         f"torch {record['versions']['torch']}",
         status["hardware"].dropna().iloc[0],

@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, Question
 from seedwise.cli import data, demo, doctor, import_predictions, models, report, run, tables
+from seedwise.cli.options import OffersAllNotes
 from seedwise.cli.output import BAD_INPUT, say
 from seedwise.errors import SeedwiseError
 from seedwise.wording import printable
@@ -30,7 +31,7 @@ class _BareSwitches:
         return flags
 
 
-class _Command(_BareSwitches, TyperCommand):
+class _Command(_BareSwitches, OffersAllNotes, TyperCommand):
     pass
 
 

@@ -108,7 +108,9 @@ def run(
 
 
 def _by_condition(runs: "Table") -> "Table":
-    groups = runs.frame.groupby(["model", "train", "role", "state"], sort=False, dropna=False)
+    sizes = ["train_rows"] if runs.frame["train_rows"].notna().any() else []
+    keys = ["model", "train", *sizes, "role", "state"]
+    groups = runs.frame.groupby(keys, sort=False, dropna=False)
     frame = groups.agg(
         runs=("state", "size"),
         seeds=("seed", lambda seeds: ranges(seeds.dropna())),

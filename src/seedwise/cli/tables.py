@@ -81,6 +81,7 @@ def _status(
 _OWN_WAYS: dict[str, Ask] = {
     "hans": _hans,
     "examples": _at_most(20),
+    "datamap": _at_most(20),
     "confusion": _at_most(100),
     "status": _status,
 }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from seedwise.report import references
 from seedwise.report.references import Citations
-from seedwise.spec.recipe import OVERRIDDEN
+from seedwise.spec.recipe import OVERLAP, OVERRIDDEN
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, listing
 
@@ -31,6 +31,13 @@ _OPTIMIZERS: dict[str, tuple[str, ...]] = {  # each with its reference
 
 def _length(settings: Settings, length: str) -> str:
     return f"{'up to ' if settings.get('patience') else ''}{length}"
+
+
+def _debiasing(settings: Settings) -> str:
+    how = "a product of experts with" if settings["debias"] == "product" else "rows reweighted by"
+    if settings["bias"] == OVERLAP:
+        return f"{how} a class-balanced logistic regression on word overlap, fitted out of fold"
+    return f"{how} a bias model"
 
 
 PHRASES = {
@@ -61,6 +68,20 @@ PHRASES = {
     "class_weights": Phrase("{} class weights", unless="none"),
     "row_weights": Phrase("rows weighted by {}"),
     "loss": Phrase("the loss {}"),
+    "reinit_layers": Phrase(
+        lambda s: f"new weights for the pooler and the top {count(s['reinit_layers'], 'layer')}",
+        ["zhang2021"],
+    ),
+    "layer_decay": Phrase("a layer-wise decay of the rate by {:g}", ["zhang2021"], unless=1),
+    "freeze_layers": Phrase(
+        lambda s: f"frozen embeddings and {count(s['freeze_layers'], 'frozen lower layer')}"
+    ),
+    "lora_rank": Phrase("LoRA of rank {} on the layers' linear maps", ["hu2022"]),
+    "average_weights": Phrase(
+        lambda s: f"the mean of the weights over the last {100 * s['average_weights']:g}% of steps",
+        ["izmailov2018"],
+    ),
+    "bias": Phrase(_debiasing, ["clark2019"]),
     "extra_train": Phrase(lambda s: f"further rows from {listing(s['extra_train'])}"),
     "non_entailment": Phrase(
         lambda s: (

@@ -21,7 +21,7 @@ from seedwise.wording import count, listing
 _FIELDS = (
     "model recipe train row id {} label seeds confidence variability correctness suggested region"
 )
-_SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before you relabel."
+SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before you relabel."
 
 
 def mapped(view: StudyView, group: Group) -> list[Entry]:
@@ -32,11 +32,22 @@ def mapped(view: StudyView, group: Group) -> list[Entry]:
 
 def datamap(query: Query, region: str | None = None, top: int | None = None) -> Table:
     """`top` counts within each model and training set."""
-    view, pieces = query.view, []
+    view = query.view
+    if not (groups := [group for group in select.groups(query) if mapped(view, group)]):
+        raise SpecError(
+            "No finished run here kept its training rows' probabilities. Set dynamics = true in "
+            "the model's table, and run the study again, which trains that model anew."
+        )
+    return of_groups(view, groups, region, top)
+
+
+def of_groups(
+    view: StudyView, groups: list[Group], region: str | None = None, top: int | None = None
+) -> Table:
+    pieces = []
     caveats: list[Caveat | str] = []
-    for group in select.groups(query):
-        if not (entries := mapped(view, group)):
-            continue
+    for group in groups:
+        entries = mapped(view, group)
         rows, classes, found = _map_of(view, entries)
         order, sizes = found.order(region), pd.Series(found.regions).value_counts()
         tally = listing(f"{sizes.get(name, 0):,} {name}" for name in REGIONS)
@@ -52,16 +63,11 @@ def datamap(query: Query, region: str | None = None, top: int | None = None) -> 
             "region": found.regions,
         }
         pieces.append(pd.DataFrame(columns).iloc[order[:top]])
-    if not pieces:
-        raise SpecError(
-            "No finished run here kept its training rows' probabilities. Set dynamics = true in "
-            "the model's table, and run the study again, which trains that model anew."
-        )
     texts = [name for name in (*PAIR, *SINGLE) if any(name in piece for piece in pieces)]
     frame = joined(pieces, with_sizes(view, _FIELDS.format(" ".join(texts))))
     hidden = {"recipe", "row", "seeds", "correctness", "region"}
     shown = [name for name in frame if name not in hidden]
-    return Table(frame, [_SUSPECT, *caveats] if region in (None, "suspect") else caveats, shown)
+    return Table(frame, [SUSPECT, *caveats] if region in (None, "suspect") else caveats, shown)
 
 
 def _map_of(view: StudyView, entries: list[Entry]) -> tuple[pd.DataFrame, list[str], DataMap]:
@@ -87,7 +93,7 @@ def _caveats(view: StudyView, group: Group, entries: list[Entry], found: DataMap
             "little but the rarer classes."
         )
     if more := len(group.entries) - len(entries):
-        texts.append(f"The map leaves out {count(more, 'run')} that diverged or did not finish.")
+        texts.append(f"The map leaves out {count(more, 'run')}, diverged or not finished.")
     if unseen := int((found.answers == 0).sum()):
         texts.append(f"Training ended before it reached {count(unseen, 'row')}.")
     if found.answers.max() <= len(entries):

@@ -278,9 +278,12 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
     view, entry, info = result.view, result.group.first, result.info
     train = entry.train or ""
     training = view.catalog.training.get(train) if entry.origin == "trained" else None
-    if training and entry.current and training.rows < (whole := training.official_rows or 0):
+    is_whole = entry.current and entry.train_rows in (None, training and training.rows)
+    if entry.train_rows and not is_whole:
+        yield Kind.ONE_SAMPLE.about()
+    if training and is_whole and training.rows < (whole := training.official_rows or 0):
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
-    if training and entry.current and info.fingerprint in training.overlap:
+    if training and is_whole and info.fingerprint in training.overlap:
         seen = training.overlap[info.fingerprint]
         yield from scoring_checks.seen_in_training(
             entry, info.on, seen, count(info.rows, info.unit)

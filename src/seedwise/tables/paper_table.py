@@ -47,7 +47,8 @@ def paper_table(
         marks = f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells."
     elif against_best and (verdicts := _against_best(table, selected)):
         marks = "↓ worse than the best of its column: p < 0.05 after Holm over all pairs of models."
-    leading = {"on": ("model", "train"), "train": ("model", "on"), "held-out": ("model",)}[across]
+    who = ["model", "train_rows"] if view.has_sizes else ["model"]
+    leading = [*who, *{"on": ["train"], "train": ["on"], "held-out": []}[across]]
     rows: dict[tuple[Any, ...], Record] = {}
     headings: dict[str, None] = {}
     for group, info in sorted(selected, key=lambda cell: view.catalog.sets.index(cell[1])):

@@ -9,6 +9,7 @@ from seedwise.store.files import DamagedFileError
 from seedwise.store.records import Entry
 from seedwise.store.run_folder import RunFolder
 from seedwise.tables import select
+from seedwise.tables.caveats import Kind
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
 from seedwise.tables.view import StudyView
@@ -121,7 +122,8 @@ def summarised(runs: Table) -> Table:
     failed = frame[frame["state"] == "failed"]
     for message, rows in list(failed.groupby("message", sort=False))[:20]:
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-        notes.append(f"{_name(next(rows.itertuples()))}{others} failed: {message}")
+        text = f"{_name(next(rows.itertuples()))}{others} failed: {message}"
+        notes.append(Kind.OTHER_CAUTION.about(text=text))
     return Table(summary, notes)
 
 

@@ -89,7 +89,7 @@ def _trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
     if select.is_own_set(group, info):
         return group
     for other in view.groups() if group.first.current else ():
-        same_model = other.first.model == group.first.model and other.first.current
+        same_model = other.model == group.model and other.first.current
         if same_model and select.is_own_set(other, info):
             return other
     return None
@@ -157,11 +157,13 @@ def extremes(query: Query) -> Table:
         for drop in DROPS:
             itself = record[drop] == record[f"{drop}_ci_low"] == 0
             if not itself and not math.isnan(record[drop]):
-                key = (record["train"], record["on"], record["scoring"], drop, keys)
+                size = record.get("train_rows")
+                key = (record["train"], size, record["on"], record["scoring"], drop, keys)
                 found.setdefault(key, []).append(record)
-    for (train, on, scoring, drop, keys), records in found.items():
+    for (train, size, on, scoring, drop, keys), records in found.items():
         row = {
             "train": train,
+            "train_rows": size,
             "on": on,
             "scoring": scoring,
             "metric": query.metric.name,

@@ -47,6 +47,7 @@ def paragraph(study: Context, cite: Citations) -> str:
         ]
         if any(group.first.chosen for group in groups):
             sentences.append("Searches and early stopping chose on validation data.")
+    sentences += _of_bias_models(study, cite)
     trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
@@ -132,14 +133,28 @@ def _trained(study: Context, recipe: Trained, usual: Phrases, cite: Citations) -
     return text
 
 
+def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
+    users: dict[str, dict[str, None]] = {}
+    for group in (group for group in study.view.groups("bias") if group.first.current):
+        for record in study.records(group)[:1]:
+            kind, phrases = record.architecture, recipe_wording.phrases(record, cite)
+            what = record.settings.get("pretrained") or (kind.description if kind else "a model")
+            what += cite(*_sources(record))
+            what += f", using {listing(phrases.values(), most=100)}" if phrases else ""
+            users.setdefault(what, {})[group.first.model] = None
+    for what, models in users.items():
+        yield f"The bias model of {listing(models)} was {what}."
+    if users:
+        yield "Each seed had its own bias models, each scoring one of three folds that it had not seen."
+
+
 def _training_set(group: Group) -> str:
     rows = group.first.train_rows
     return f"{count(rows, 'row')} of {group.first.train}" if rows else str(group.first.train)
 
 
 def _trials(study: Context, group: Group) -> int:
-    wanted = "trial", group.first.model, group.first.train
-    return len({e.trial for e in study.entries if (e.role, e.model, e.train) == wanted})
+    return len({e.trial for e in study.entries if (e.role, e.names) == ("trial", group.first.names)})
 
 
 def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:

@@ -59,7 +59,7 @@ def _summary(study: Context) -> list[ReportTable]:
     home = not study.one_each and len(grouped(study.scores, study.name)) > _MOST_GROUPS
     home = home and any(map(study.at_home, study.scores))
     try:
-        table = paper_table(study.query, across="held-out" if home else "on")
+        table = paper_table(study.query, across="held-out" if home else "on", against_best=True)
     except SpecError:  # two recipes under one name
         return []
     legend = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
