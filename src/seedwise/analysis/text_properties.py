@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from seedwise.analysis.passives import has_passive
+
 _WORD = re.compile(r"\w+(?:'\w+)*")
 _NEGATIONS = frozenset(
     {"no", "not", "never", "none", "nobody", "nothing", "nowhere", "neither", "nor", "cannot"}
@@ -33,7 +35,16 @@ def subsequence(premise: Words, hypothesis: Words) -> bool:
 
 def negation(premise: Words, hypothesis: Words) -> str:
     """Which of the texts has a negation."""
-    return ("neither", "premise", "hypothesis", "both")[negated(premise) + 2 * negated(hypothesis)]
+    return _which(negated(premise), negated(hypothesis))
+
+
+def passive(premise: Words, hypothesis: Words) -> str:
+    """Which of the texts has a passive."""
+    return _which(has_passive(premise), has_passive(hypothesis))
+
+
+def _which(premise: bool, hypothesis: bool) -> str:
+    return ("neither", "premise", "hypothesis", "both")[premise + 2 * hypothesis]
 
 
 def negated(text: Words) -> bool:
@@ -48,6 +59,6 @@ def length(*texts: Words) -> str:
 
 Properties = dict[str, Callable[..., bool | str]]
 OF_PAIRS: Properties = {
-    each.__name__: each for each in (word_overlap, subsequence, negation, length)
+    each.__name__: each for each in (word_overlap, subsequence, negation, passive, length)
 }
-OF_SINGLE_TEXTS: Properties = {"negation": negated, "length": length}
+OF_SINGLE_TEXTS: Properties = {"negation": negated, "passive": has_passive, "length": length}

@@ -6,13 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from seedwise.api import arguments
 from seedwise.api.commands import returns_frame
+from seedwise.api.sets import stress_test
 from seedwise.data import checks, vectors
 from seedwise.data.formats.read import is_path
 from seedwise.data.library import Library, load_source
 from seedwise.data.local_copies import read_tables
 from seedwise.data.pairs import PairSet
 from seedwise.data.sets import NamedSet
+from seedwise.data.stress import stressed
 from seedwise.errors import SpecError
 from seedwise.tables.table import Table
 from seedwise.wording import capital, listing
@@ -36,23 +39,51 @@ def data_show(
     """A set's rows as seedwise reads them. `attrs["notes"]` gives its balance and duplicates.
 
     Args:
-        set: A name, a path, a pandas frame or a Hugging Face data set.
+        set: A name, a path, a pandas frame or a Hugging Face data set. SET+NAME is a stress test.
         study: A study file whose `[data.NAME]` tables apply.
         options: How to read it: the keys of a `[data.NAME]` table.
 
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
     library = _library(study)
-    if is_path(set) and Path(set).is_file():
-        set = Path(set).absolute()  # relative to here, not to the study file
+    set, edit = stress_test(set, library) or (set, None)
+    set = _from_here(set)
     pairs = load_source(set, options, labelled=False, library=library)
-    notes = [*_summary(pairs), *pairs.notes]
+    shown = stressed(pairs, edit) if edit else pairs
+    notes = [*_summary(shown), *shown.notes]
     if is_path(set) and pairs.split not in ("train", "all"):
         named = library.find(str(set), labelled=False, options=options)[0]
         if "train" in named.splits and named.at_hand("train"):
             seen = checks.overlap(named.split("train"), pairs)
             notes.append(f"{capital(pairs.unit)}s that also occur in {pairs.name}:train: {seen:,}.")
-    return Table(pairs.rows.copy(), [*notes], verbatim=list(pairs.rows.columns))
+    return Table(shown.rows.copy(), [*notes], verbatim=list(shown.rows.columns))
+
+
+@returns_frame
+def data_artefacts(
+    set: Any, *, study: str | Path | None = None, options: Mapping[str, Any] | None = None,
+    cluster: str | None = None, top: int | None = None,
+) -> Table:  # fmt: skip
+    """The words that give a label away, strongest first. A bare name means its training split.
+
+    Args:
+        set: A name, a path, a pandas frame or a Hugging Face data set.
+        study: A study file whose `[data.NAME]` tables apply.
+        options: How to read it: the keys of a `[data.NAME]` table.
+        cluster: Treat rows that share a value in this column as one draw. By default the set's
+            group column; `row` for none.
+        top: Only so many. A table for people has 20 by default.
+
+    >>> seedwise.data_artefacts("test.csv")[["word", "label", "z"]]
+    """
+    from seedwise.tables.artefacts import artefacts
+
+    library, set, top = _library(study), _from_here(set), arguments.positive("top", top)
+    if is_path(set):
+        named, split = library.find(str(set), options=options)
+        if split is None and "train" in named.splits:
+            set = f"{named.name}:train"
+    return artefacts(load_source(set, options, library=library), cluster, top)
 
 
 @returns_frame
@@ -76,6 +107,11 @@ def data_fetch(set: str) -> Table:
             }
         )
     return Table(pd.DataFrame(rows).astype({"official_rows": "Int64"}))
+
+
+def _from_here(set: Any) -> Any:
+    """A file is relative to the working folder, and not to the study file."""
+    return Path(set).absolute() if is_path(set) and Path(set).is_file() else set
 
 
 def _library(study: str | Path | None) -> Library:

@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from os import fspath
-from pathlib import Path
+from os import PathLike, fspath
 from typing import Any
 
 from seedwise.api import arguments
@@ -11,7 +10,9 @@ from seedwise.api.arguments import Names
 from seedwise.api.commands import table_of
 from seedwise.api.sets import set_for
 from seedwise.api.study import Study
+from seedwise.data.stress import STRESSES, stressed
 from seedwise.errors import SpecError
+from seedwise.importer.seeds import given_seeds
 from seedwise.operations import evaluate as operation
 from seedwise.operations import other_reading, published_checkpoint, scoring_jobs
 from seedwise.spec.study import ComputeSpec
@@ -30,11 +31,15 @@ def evaluate(
     folder, compute = study._folder, ComputeSpec.of_flags(device, engine)
     folder.require_inside(working=True)
     long = arguments.long(long)
+    edits = arguments.names(stress, STRESSES.__contains__)
+    edits = tuple(dict.fromkeys(arguments.choice("stress", name, [*STRESSES]) for name in edits))
     if checkpoint is not None:
-        checkpoint = checkpoint[-1] if isinstance(checkpoint, list) else checkpoint
-        source, name = fspath(checkpoint), model or Path(checkpoint).name
-        described = source, revision, name, train, labels, max_length, long
-        runs = [published_checkpoint.as_run(*described)]
+        several = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
+        if not (names := [fspath(name) for name in several]):
+            raise SpecError("`checkpoint` is empty. Give one or more, or leave it out.")
+        numbers = None if seeds is None else given_seeds(seeds)
+        described = revision, model, train, labels, max_length, long
+        runs = published_checkpoint.as_runs(folder.catalog_or_empty(), names, numbers, *described)
     elif labels is not None or max_length is not None:
         raise SpecError(
             "--labels and --max-length describe a --checkpoint. For a set whose labels "
@@ -42,21 +47,26 @@ def evaluate(
         )
     elif revision is not None:
         raise SpecError("--revision names a revision of a --checkpoint. Give both.")
+    elif seeds is not None:
+        raise SpecError("--seeds gives each --checkpoint its seed. The study's runs have theirs.")
     else:
         entries = select.entries(study._query(None, model, train), ("main", "varied"))
         runs = scoring_jobs.usable(folder, entries)
     pairs = set_for(on, options, folder)
+    edited = [stressed(pairs, name) for name in edits]
     able = operation.able_to_answer(runs, pairs)
     if long and checkpoint is None:
         able = other_reading.as_models(folder, able, long)
         operation.require_kind(able, pairs)
-    study.problems = operation.evaluate(folder, able, [pairs], compute, progress)
+    study.problems = operation.evaluate(folder, able, [pairs, *edited], compute, progress)
     study._warn_of_problems()
     scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
     if scored and not pairs.labelled:
         logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
     if not scored or not pairs.labelled:
         return Table()
-    table = table_of(Study.scores)(study, on=pairs.on, model=scored)
+    table = table_of(Study.scores)(study, on=[each.on for each in (pairs, *edited)], model=scored)
+    if edited or pairs.stress:
+        table.caveats.append("`seedwise stress` gives each drop, with an interval that is paired.")
     table.caveats += scoring_checks.of_evaluated(study._query(pairs.on, scored, None))
     return table

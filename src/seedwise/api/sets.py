@@ -11,7 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from seedwise.data import checks
+from seedwise.api import arguments
+from seedwise.data import checks, stress
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.read import is_path
 from seedwise.data.label_column import LETTERS, label_key
@@ -32,6 +33,14 @@ def set_for(
     """For a name, the study's snapshot if it has one, so that all runs meet the same rows."""
     catalog, library = folder.catalog_or_empty(), library or Library()
     info = snapshot_of(on, catalog, library) if isinstance(on, str) else None
+    if (info is None or info.stress) and (named := stress_test(on, library)):
+        plain = set_for(named[0], options, folder, library)
+        if not any((s.on, s.fingerprint) == (plain.on, plain.fingerprint) for s in catalog.sets):
+            raise SpecError(
+                f"{on} is judged against {plain.on}, which the study lacks. Import or evaluate on "
+                "that first."
+            )
+        return stress.stressed(plain, named[1])
     is_name = info is not None and (on in BUILT_IN or not Path(on).is_file())
     if info and is_name and not set(options or ()) - {"label_map"}:
         with suppress(StoreError):  # a damaged snapshot is written anew from the original
@@ -46,6 +55,13 @@ def set_for(
         with suppress(StoreError):
             return snapshots.with_known(pairs, folder.pairs(info))
     return pairs
+
+
+def stress_test(ref: Any, library: Library) -> tuple[str, str] | None:
+    """The set and the edit that SET+NAME means, unless a set or a file has that very name."""
+    if not isinstance(ref, str) or arguments.is_set(ref, library.names()):
+        return None
+    return stress.in_name(ref)
 
 
 def _may_hold_labels(rows: pd.DataFrame) -> bool:

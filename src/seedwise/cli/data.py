@@ -1,4 +1,4 @@
-"""`seedwise data list`, `show` and `fetch`."""
+"""`seedwise data list`, `show`, `artefacts` and `fetch`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +34,30 @@ def show_command(
     emit(table_of(seedwise.data_show)(set, study=study, options=options), format)
 
 
+@reads_a_set
+def artefacts_command(
+    options: Options,
+    set: Annotated[
+        str,
+        typer.Argument(metavar="SET", help="A name for its training split, name:split or a file."),
+    ],
+    study: StudyFlag = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows that count as one draw; `row` for none."),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Only so many. A table has 20 by default.")
+    ] = None,
+    format: Format = OutputFormat.table,
+) -> None:
+    """The words that give a label away, strongest first. Nothing is trained."""
+    if top is None and format not in (OutputFormat.json, OutputFormat.csv):
+        top = 20
+    ask = table_of(seedwise.data_artefacts)
+    emit(ask(set, study=study, options=options, cluster=cluster, top=top), format)
+
+
 def fetch_command(
     set: Annotated[
         str, typer.Argument(metavar="SET", help="A built-in set, or vectors such as glove.6B.50d.")
@@ -47,5 +71,6 @@ def fetch_command(
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_command,
     "show": show_command,
+    "artefacts": artefacts_command,
     "fetch": fetch_command,
 }

@@ -9,7 +9,7 @@ import typer
 from seedwise.api import arguments
 from seedwise.api.commands import documented, table_of
 from seedwise.api.study import Study
-from seedwise.cli.options import Directory, Format, OutputFormat, comma_list, passes_to
+from seedwise.cli.options import Directory, Format, OutputFormat, comma_list, passes_to, seed_list
 from seedwise.cli.output import FAILED, emit
 from seedwise.cli.set_options import Options, reads_a_set
 from seedwise.errors import SpecError
@@ -24,14 +24,16 @@ def evaluate(
     directory: Directory,
     on: Annotated[list[str], typer.Option(metavar="SET", help="The set. May be repeated.")],
     labels: Annotated[str | None, typer.Option(metavar="A,B,C", help=_HELP.get("labels"))] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="N,N", help=_HELP.get("seeds"))] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Run the kept weights, or a published checkpoint, on one more set."""
+    """Run the kept weights, or published checkpoints, on one more set."""
     from seedwise.tables.table import stacked
 
     study, tables, failed = Study(directory), [], False
     flags |= {"labels": comma_list(labels), "options": options}
+    flags["seeds"] = None if seeds is None else seed_list(seeds)
     for name in arguments.names(on, partial(arguments.is_set, known=study._set_names())):
         tables.append(table_of(Study.evaluate)(study, name, **flags))
         failed |= bool(study.problems)

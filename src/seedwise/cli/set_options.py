@@ -18,6 +18,7 @@ _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "id": ("--id-column", "COLUMN", "The column that holds each row's id."),
     "group": ("--group", "COLUMN", "The column of each row's group. Intervals cluster on it."),
     "votes": ("--votes", "A,B", "Columns of annotators' labels; or of counts, as CLASS=COLUMN."),
+    "tags": ("--tags", "COLUMN=;", "A column of tags and their separator; lists need none."),
     "labels": ("--set-labels", "A,B,C", "The set's classes in order: what 0, 1, 2 mean in it."),
     "label_map": ("--label-map", "A=B,C=D", "New names for labels: supports=entailment."),
     "encoding": ("--encoding", "NAME", "The text encoding, such as cp1250."),
@@ -25,6 +26,7 @@ _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "where": ("--where", "COLUMN=VALUE,...", "Keep only such rows: answer=accept."),
     "header": ("--header/--no-header", "", "Whether the first row names the columns."),
 }
+_TYPES = {"header": bool | None, "tags": list[str] | None}
 Options = dict[str, Any]
 
 
@@ -36,6 +38,7 @@ def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
         options["labels"] = comma_list(options["labels"])
         options["label_map"] = mapping(options["label_map"], "--label-map")
         options["votes"] = list_or_mapping(options["votes"], "--votes")
+        options["tags"] = _separators(options["tags"])
         options["where"] = _conditions(options["where"])
         command(options={key: v for key, v in options.items() if v is not None}, **given)
 
@@ -45,7 +48,7 @@ def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
         # Where the set is all that a command is about, --labels can only mean the set's.
         names = [name, "--labels"] if key == "labels" and "set" in flags else [name]
         flag = typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Reading a SET")
-        kind = Annotated[bool | None, flag] if key == "header" else Annotated[str | None, flag]
+        kind = Annotated[_TYPES.get(key, str | None), flag]  # type: ignore[valid-type]
         flags[name] = Parameter(f"set_{key}", Parameter.KEYWORD_ONLY, default=None, annotation=kind)
     with_options.__doc__ = command.__doc__
     return with_flags(with_options, flags.values())
@@ -64,6 +67,12 @@ def mapping(text: str | None, flag: str) -> dict[str, str] | None:
 
 def list_or_mapping(text: str | None, flag: str) -> list[str] | dict[str, str] | None:
     return mapping(text, flag) if "=" in (text or "") else comma_list(text)
+
+
+def _separators(given: list[str] | None) -> dict[str, str] | None:
+    """The flag is repeated for several columns, since a comma may be the separator."""
+    parts = (text.partition("=") for text in given or ())
+    return {column.strip(): separator for column, _, separator in parts} or None
 
 
 def _conditions(text: str | None) -> dict[str, list[str]] | None:

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seedwise.data import columns, further_columns, header, list_cells, rival_columns, votes
+from seedwise.data import columns, further_columns, header, list_cells, rival_columns, tags, votes
 from seedwise.data.columns import Roles
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
 from seedwise.data.label_column import KnownLabels, Labeller, label_key
@@ -28,6 +28,7 @@ class _File:
     roles: Roles
     doubts: list[str]
     votes: votes.VoteColumns | None
+    tags: dict[str, str]  # each column's separator
 
 
 def build(
@@ -57,6 +58,7 @@ def build(
         )
     if spec.votes and not any(file.votes for file in files):
         columns.required(files[0].table, spec.vote_columns[0], " for the votes")
+    tags.require_somewhere([file.table for file in files], spec)
     firsts = {column_key(file.roles.texts.get("premise", "")) for file in files}
     usual = firsts <= {"premise", "sentence1"}
     labeller = Labeller(label_columns, spec, known, usual, "text" in files[0].roles.texts)
@@ -69,14 +71,15 @@ def build(
 
 def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
     named = [spec.premise, spec.hypothesis, spec.text, spec.label, spec.id, spec.group]
-    named += [*(spec.where or ()), *spec.vote_columns]
+    named += [*(spec.where or ()), *spec.vote_columns, *spec.separators]
     table = columns.with_named_fields(header.with_header(table, spec), named)
     for column, values in (spec.where or {}).items():
         table = _only_where(table, column, [values] if isinstance(values, str) else values)
     roles = columns.find_roles(table, spec, needs_label)
     table = _without_remarks(list_cells.made_plain(table, roles), roles)
     _check_filled(table, roles)
-    return _File(table, roles, rival_columns.doubts(table, roles, spec), votes.found(table, spec))
+    doubts = rival_columns.doubts(table, roles, spec)
+    return _File(table, roles, doubts, votes.found(table, spec), tags.found(table, spec))
 
 
 def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable:
@@ -112,17 +115,25 @@ def _pairs(
     name: str, split: str, files: Sequence[_File], labeller: Labeller, id_prefix: str
 ) -> PairSet:
     parts, groups, start = [], set(), 0
+    tagged: dict[str, str] = {}
     for file in files:
-        part, group = _texts(file, labeller, np.arange(start, start + len(file.table)), id_prefix)
+        part, renamed = _texts(file, labeller, np.arange(start, start + len(file.table)), id_prefix)
+        group = renamed[file.roles.group] if file.roles.group else None
+        tagged |= {renamed.get(column, column): each for column, each in file.tags.items()}
         log.info(_reading(file, part["label"]))
         parts.append(part)
         groups.add(group)
         start += len(file.table)
     whole = pa.concat_tables(parts, promote_options="default")
     built = dict(zip(whole.column_names, whole.columns, strict=True))
-    for column in whole.column_names[whole.column_names.index("label") + 1 :]:
+    further = whole.column_names[whole.column_names.index("label") + 1 :]
+    if taken := [column for column in tagged if column not in further]:
+        raise DataError(f"{name}:{split}: tags need a column of their own, and not the {taken[0]}.")
+    for column in further:
+        if column in tagged:  # "1,2" is two tags, and no number
+            built[column] = pc.if_else(pc.equal(built[column], ""), None, built[column])
         # A group is hashed as written: one new value must not change the type of the rest.
-        if column != group and built[column].type == TEXT:
+        elif column != group and built[column].type == TEXT:
             built[column] = further_columns.typed(built[column].fill_null(""))
     if len(groups) > 1:
         raise DataError(f"The files of {name}:{split} spell the group's column differently.")
@@ -132,15 +143,14 @@ def _pairs(
             log.warning("%s: %s", file.table.source, doubt)
     notes = tuple(f"{name}:{split}: {doubt}" for doubt in dict.fromkeys(doubts))
     rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
-    return PairSet(
-        name, split, rows, labeller.classes, group=group, notes=notes, has_votes=has_votes
-    )
+    pairs = PairSet(name, split, rows, labeller.classes, group=group, notes=notes)
+    return replace(pairs, has_votes=has_votes, tags=tagged)
 
 
 def _texts(
     file: _File, labeller: Labeller, rows: np.typing.NDArray[np.intp], id_prefix: str
-) -> tuple[pa.Table, str | None]:
-    """The file's rows under the set's names, and the name that its group's column gets."""
+) -> tuple[pa.Table, dict[str | None, str]]:
+    """The file's rows under the set's names, and the name that each of its columns gets."""
     table, roles = file.table, file.roles
     numbers = pc.binary_join_element_wise(id_prefix, pa.array(rows).cast(pa.string()), "")
     built = {
@@ -162,7 +172,7 @@ def _texts(
                 column, labeller.classes, table.columns, own
             )
             built[renamed[column]] = texts
-    return pa.table(built), renamed[roles.group] if roles.group else None
+    return pa.table(built), renamed
 
 
 def _reading(file: _File, labels: pa.ChunkedArray) -> str:
@@ -171,6 +181,7 @@ def _reading(file: _File, labels: pa.ChunkedArray) -> str:
     named = {**roles.texts, "label": roles.label, "id": roles.id, "group": roles.group}
     used = {role: [column] for role, column in named.items() if column}
     used |= {"votes": file.votes.names} if file.votes else {}
+    used |= {"tags": list(file.tags)} if file.tags else {}
     rows = count(len(table), unit_of(len(roles.texts) == 1))
     said = f"Read {rows} from {table.source}: {columns.in_roles(table, used)}."
     if roles.label is None:

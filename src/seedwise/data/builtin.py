@@ -44,6 +44,8 @@ class BuiltIn:
     hint: str | None = None  # to print under its total score
     columns: DataSpec = field(default_factory=DataSpec)  # where their names are not usual ones
     kept: tuple[str, ...] | None = None  # its only further columns, if most give the label away
+    tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags
+    shares_sentences: bool = False  # pairs that were made from one sentence are then a group
 
 
 # The makers' columns that give the label away, or are too bulky to keep.
@@ -93,6 +95,29 @@ def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
     )
 
 
+def _counterfactual(side: str, *sha256: str) -> BuiltIn:
+    """The checksums are those of the training, validation and test files."""
+    place = "acmi-lab/counterfactually-augmented-data@6f232a1d2a11462a30ce08fb4825b734ab30828e"
+    files = {"train": ("train", 3_332), "validation": ("dev", 400), "test": ("test", 800)}
+    return BuiltIn(
+        f"Counterfactual SNLI, with the {side} revised",
+        THREE_WAY,
+        {
+            split: Split(on_github(f"{place}/NLI/revised_{side}/{file}.tsv", checksum), (), rows)
+            for (split, (file, rows)), checksum in zip(files.items(), sha256, strict=True)
+        },
+        "Apache 2.0; its texts derive from SNLI, CC BY-SA 4.0",
+        "Kaushik, Hovy and Lipton 2020, "
+        "Learning the Difference that Makes a Difference with Counterfactually-Augmented Data",
+        shares_sentences=True,
+    )
+
+
+def _monli(file: str, sha256: str, rows: int) -> Split:
+    place = f"atticusg/MoNLI@5bf388ad669a28500c1d46dba3b7d665d62b0536/{file}"
+    return Split(on_github(place, sha256), (), rows)
+
+
 _SNLI = _at(
     "https://nlp.stanford.edu/projects/snli/snli_1.0.zip",
     "afb3d70a5af5d8de0d9d81e2637e0fb8c22d1235c2749d83125ca43dab0dbd3e",
@@ -135,6 +160,10 @@ _BREAKING = on_github(
 _ANLI = _at(
     "https://dl.fbaipublicfiles.com/anli/anli_v0.1.zip",
     "16ac929a7e90ecf9093deaec89cc81fe86a379265a5320a150028efe50c5cde8",
+)
+_MED = on_github(
+    "verypluming/MED@860ba36ce95ecba9f1ebe348d3d8cf1b3cba435a/MED.tsv",
+    "644d4ffc16fffabb42ab3b7b087074794cefe4c434c7f852b998f209f295d74a",
 )
 _GLUE = "Wang et al. 2019, GLUE"
 _UNSTATED = "none stated"
@@ -283,5 +312,59 @@ BUILT_IN: dict[str, BuiltIn] = {
         "chaosNLI_mnli_m.jsonl",
         "8eb49b589488e7b1a9ec95fb8a864bd50f0509b4f808eed0aed3f8167617664d",
         rows=1_599,
+    ),
+    "med": BuiltIn(
+        "Monotonicity Entailment Dataset",
+        TWO_WAY,
+        {"test": Split(_MED, (), 5_382)},
+        "CC BY-SA 4.0",
+        "Yanaka et al. 2019, Can Neural Networks Understand Monotonicity Reasoning?",
+        slices=("genre",),
+        spellings={NEUTRAL: NON_ENTAILMENT},
+        hint="MED's total hides upward and downward inferences: `--by genre` shows them.",
+        kept=("genre",),
+        tags={"genre": ":"},
+        shares_sentences=True,
+    ),
+    "monli": BuiltIn(
+        "MoNLI",
+        TWO_WAY,
+        {
+            "train": _monli(
+                "nmonli_train.jsonl",
+                "c6fd6766fd21d6fb89337ddd821bd39f0c7a6004b141f89aca4f8c2bf9d27fe5",
+                rows=1_002,
+            ),
+            "test": _monli(
+                "nmonli_test.jsonl",
+                "f7bdb98d2e16b19aaa436b4d2165afab2420a776ed6f19f6ed12f14448be8ff3",
+                rows=200,
+            ),
+            "positive": _monli(
+                "pmonli.jsonl",
+                "a5b5d8e1c683c874ed3d68c0fffb74ba37010db4f2bcf0983f0d1a60e2faf72f",
+                rows=1_476,
+            ),
+        },
+        _UNSTATED,
+        "Geiger, Richardson and Potts 2020, Neural Natural Language Inference Models Partially "
+        "Embed Theories of Lexical Entailment and Negation",
+        spellings={NEUTRAL: NON_ENTAILMENT},
+        hint="MoNLI's test pairs vary only six sentences, so intervals are wide. For those "
+        "sentences alone, give `--cluster row`.",
+        kept=(),  # the sign of `depth` is the label
+        shares_sentences=True,
+    ),
+    "counterfactual-premise": _counterfactual(
+        "premise",
+        "8d5875ce955c7f0f6a6e631c19feb2ca2cfdeb73042c8f507debcf0eb4e5947d",
+        "71574ca354961e571c6d7008cbe1eabcc1c1e955a926db6d11a1cb9657cf5033",
+        "808f4689dcfe71da62bc9395260fe45dd6f3771f0d867783dff913cb8d2fe7aa",
+    ),
+    "counterfactual-hypothesis": _counterfactual(
+        "hypothesis",
+        "f2ce2d504263308d316b8c7cc17a101291f2aba11fcd55cf402299172508821b",
+        "9111cba776aa125900e8c2bae73db86540398d735cfcf7f9f15d49bb5ec20d31",
+        "eff28a3c8c4a99150a81b36ad1c4840a9ea91ad0f488e514b1c143d12a4032b5",
     ),
 }

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -86,6 +86,7 @@ class PairSet:
     whole: Whole | None = None  # if this is a sample
     has_votes: bool = False  # whether it has a `vote_column` for each class
     stress: Stress | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))

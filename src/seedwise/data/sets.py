@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
+from seedwise.data import sentence_groups
 from seedwise.data.build import build
 from seedwise.data.builtin import DROPPED_COLUMNS, BuiltIn, Parts, Split
 from seedwise.data.cache import Download, fetch_first
@@ -19,7 +20,7 @@ from seedwise.data.pairs import PARTIAL_COPY, PairSet, other_columns, vote_colum
 from seedwise.data.second_sources import SecondSource
 from seedwise.data.splits import divide
 from seedwise.errors import DataError, suggestion
-from seedwise.spec.data import CHOOSING_SPLITS, DataSpec, Source
+from seedwise.spec.data import CHOOSING_SPLITS, SPLIT_KEYS, DataSpec, Source
 from seedwise.wording import listing
 
 log = logging.getLogger(__name__)
@@ -159,6 +160,8 @@ class NamedSet:
         cure = suggestion(split, self.splits)
         if split == "holdout":
             cure = f" Set `holdout` in [data.{self.name}] to make one from its training split."
+        elif self.builtin and split in self.builtin.splits and split not in SPLIT_KEYS:
+            cure = " This is a local copy, which cannot have that split. Give the file's path."
         elif self.builtin and split in self.builtin.splits:
             cure = f' This is a local copy: add {split} = "FILE" to its [data.{self.name}] table.'
         return DataError(
@@ -238,15 +241,17 @@ def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
         notes += (f"{pairs.on} {PARTIAL_COPY}: {pairs.labelled:,} of {official:,} rows.",)
     unused = pairs.rows.filter(regex=DROPPED_COLUMNS).columns
     if builtin.kept is not None:
-        kept = {*builtin.kept, *map(vote_column, pairs.labels)}
+        kept = {*builtin.kept, *pairs.tags, *map(vote_column, pairs.labels)}
         unused = [name for name in other_columns(pairs.rows) if name not in kept]
     rows = pairs.rows.drop(columns=[name for name in unused if name != pairs.group])
     if (parts := builtin.parts) and parts.column not in rows and parts.in_copies in rows:
         start = f"^({'|'.join(parts.names)})"
         rows[parts.column] = rows[parts.in_copies].astype(str).str.extract(start, expand=False)
-    return replace(
-        pairs, rows=rows, official_rows=official or None, citation=builtin.citation, notes=notes
-    )
+    tags = {name: separator for name, separator in builtin.tags.items() if name in rows}
+    pairs = replace(pairs, rows=rows, notes=notes, tags={**tags, **pairs.tags})
+    if builtin.shares_sentences and pairs.group is None:
+        pairs = sentence_groups.grouped(pairs)
+    return replace(pairs, official_rows=official or None, citation=builtin.citation)
 
 
 def _noting_shared_groups(splits: dict[str, PairSet]) -> dict[str, PairSet]:

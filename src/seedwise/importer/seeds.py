@@ -1,17 +1,32 @@
 """Seeds from the names of columns and files. The order of files never gives one."""
 
+import operator
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from seedwise.data.formats.text_table import TextTable
+from seedwise.errors import SpecError
 
 _WORD = r"(?:seed|run|s)[\s_=-]?(\d{1,10})"
 SEED_COLUMN = re.compile(rf"(?:.*[\s_.-])?{_WORD}|pred(?:iction)?s?[\s_-]?(\d{{1,10}})", re.I)
 _SAYS_SEED = re.compile(r"(?<![a-z])seed[\s_=-]?(\d{1,10})(?!\d)", re.I)
 _IN_FILE_NAME = re.compile(rf"(?<![a-z\d]){_WORD}(?![\d-]\d)(?!\d)", re.I)
 _FOLDERS_UP = 3
+
+
+def given_seeds(seeds: Any) -> list[int]:
+    """A verb's argument `seeds`."""
+    seeds = [seeds] if isinstance(seeds, Integral) else seeds
+    with suppress(TypeError):
+        numbers = [operator.index(seed) for seed in seeds]
+        if all(0 <= seed < 2**32 for seed in numbers):
+            return numbers
+    raise SpecError("seeds must be a list of whole numbers from 0 to 4,294,967,295.")
 
 
 def seed_of_column(name: str, table: TextTable) -> int | None:

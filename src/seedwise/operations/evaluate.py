@@ -14,6 +14,7 @@ from seedwise.executors import local
 from seedwise.executors.progress import Monitor
 from seedwise.executors.worker_process import started_early
 from seedwise.jobs.signals import raise_if_signalled, stop_on_signals
+from seedwise.operations import checkpoint_seeds
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.spec.study import ComputeSpec
@@ -119,35 +120,59 @@ def require_free(catalog: Catalog, model: str) -> None:
 
 
 def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
+    published: dict[str, list[tuple[Entry, RunRecord]]] = {}
+    for entry, record in runs:
+        if entry.origin == "checkpoint":
+            published.setdefault(entry.model, []).append((entry, record))
     with folder.editing() as catalog:
-        for entry, record in runs:
-            if entry.origin != "checkpoint":
-                continue
-            namesakes = [e for e in catalog.entries if e.model == entry.model]
-            require_free(catalog, entry.model)
-            for replaced in (e for e in namesakes if e.current and e.run != entry.run):
-                logger.warning(_replacement(replaced, record, folder.run(replaced.run).record()))
-            for earlier in namesakes:
-                earlier.current = earlier.run == entry.run
-                if earlier.current:
-                    earlier.train = entry.train or earlier.train
-            if not any(earlier.current for earlier in namesakes):
-                catalog.entries.append(entry)
-            folder.run(entry.run).commit(record)
+        for own in published.values():
+            _enter_model(folder, catalog, own)
         for pairs in sets:
             folder.add_set(catalog, pairs)
 
 
-def _replacement(entry: Entry, record: RunRecord, earlier: RunRecord | None) -> str:
+def _enter_model(folder: Folder, catalog: Catalog, runs: Runs) -> None:
+    """One model's checkpoints join its other seeds, and replace anything else of that name."""
+    entries, (new, record) = [entry for entry, _ in runs], runs[0]
+    require_free(catalog, new.model)
+    checkpoint_seeds.require_fit(checkpoint_seeds.stored(catalog, new.model), entries)
+    namesakes = [entry for entry in catalog.entries if entry.model == new.model]
+    given = {entry.seed: entry.run for entry in entries}
+    replaced = []
+    for earlier in namesakes:
+        is_kept = given[earlier.seed] == earlier.run if earlier.seed in given else earlier.current
+        is_kept &= earlier.cell == new.cell
+        replaced += [earlier] if earlier.current and not is_kept else []
+        earlier.current = is_kept
+    if replaced:
+        logger.warning(_replacement(replaced[0], new, record, folder.run(replaced[0].run).record()))
+    kept = [entry for entry in namesakes if entry.current]
+    added = [entry.model_copy() for entry in entries if entry.seed not in {e.seed for e in kept}]
+    train = new.train or next((entry.train for entry in kept), None)
+    for entry in (*kept, *added):
+        entry.train = train
+    catalog.entries += added
+    for entry, own in runs:
+        folder.run(entry.run).commit(own)
+
+
+def _replacement(entry: Entry, new: Entry, record: RunRecord, earlier: RunRecord | None) -> str:
     source = earlier.source if earlier else "another checkpoint"
     if record.export:
         return (
             f'"{entry.model}" was an earlier file, {source}, and this one replaces it in the '
             f"tables. `seedwise compare` takes the earlier one as {entry.model}@{entry.recipe}."
         )
+    if new.seed is not None:
+        was = f"the fixed model {source}" if entry.seed is None else "read or configured otherwise"
+        return (
+            f'"{entry.model}" was {was}, and these seeds replace it in the tables. '
+            "`seedwise scores --old` lists both."
+        )
     if source == record.source:
         source = f"{source} with other weights, labels, max_length or long"
     return (
         f'"{entry.model}" was {source}, and this checkpoint replaces it in the tables. '
-        "`seedwise scores --old` lists both. To compare them, give each its own --model."
+        "`seedwise scores --old` lists both. To compare them, give each its own --model. If they "
+        "are seeds of one model, give --checkpoint for each in one command."
     )

@@ -1,4 +1,4 @@
-"""A published checkpoint as a run of a study."""
+"""Published checkpoints as runs of a study."""
 
 import logging
 import re
@@ -9,20 +9,46 @@ from seedwise import labels
 from seedwise.errors import ModelError, SpecError
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.operations import other_reading
+from seedwise.operations import checkpoint_seeds, other_reading
 from seedwise.spec.recipe import defaults_of, recipe_of
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
 from seedwise.store.folder import short_hash
 from seedwise.store.manifest import READING, manifest_in
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import Catalog, Entry, RunRecord
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 
 
-def as_run(
-    name: str,
+def as_runs(
+    catalog: Catalog,
+    names: Sequence[str],
+    seeds: Sequence[int] | None,
+    revision: str | None,
+    model: str | None,
+    train: str | None,
+    order: Sequence[str] | None,
+    max_length: int | None,
+    long: str | None,
+) -> list[tuple[Entry, RunRecord]]:
+    """One checkpoint without a seed is a fixed model. Otherwise each is a seed of the model."""
+    if len(names) > 1 or seeds is not None:
+        if model is None:
+            raise SpecError("The checkpoints are to be seeds of one model. Name it with --model.")
+        seeds = checkpoint_seeds.of_names(names, seeds)
+    model = model or Path(names[0]).name
+    if problem := name_problem(model):
+        raise SpecError(f'--model "{model}": {problem}')
+    found = [checkpoints.find(name, revision, Path.cwd()) for name in names]
+    runs = [_as_run(each, revision, model, train, order, max_length, long) for each in found]
+    if seeds is None and (earlier := checkpoint_seeds.stored(catalog, model)):
+        seeds = [checkpoint_seeds.known_seed(found[0], earlier)]
+    return runs if seeds is None else checkpoint_seeds.seeded(found, runs, seeds)
+
+
+def _as_run(
+    checkpoint: Checkpoint,
     revision: str | None,
     model: str,
     train: str | None,
@@ -30,10 +56,8 @@ def as_run(
     max_length: int | None,
     long: str | None,
 ) -> tuple[Entry, RunRecord]:
-    """It has no seed, and its outputs are matched to labels by name alone."""
-    if problem := name_problem(model):
-        raise SpecError(f'--model "{model}": {problem}')
-    checkpoint = checkpoints.find(name, revision, Path.cwd())
+    """Its outputs are matched to labels by name alone."""
+    name = checkpoint.name
     if checkpoint.is_own and revision is not None:
         raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
     outputs = _outputs(checkpoint, order)

@@ -69,7 +69,9 @@ class ScoringJobs:
             checkpoint = checkpoint_of(self._folder, entry, record)
         elif recipe.kind.is_pretrained:
             checkpoint = Checkpoint(str(weights), weights)
-        if entry.cell not in self._tokenizers:  # a condition's seeds all read text alike
+        # A condition's seeds all read text alike, but each checkpoint has its own configuration.
+        reader = entry.run if entry.origin == "checkpoint" else entry.cell
+        if reader not in self._tokenizers:
             if entry.origin == "trained":
                 self._folder.run(entry.run).checked_weights()
             reads_words = recipe.kind.tokenizer == "words"
@@ -83,8 +85,8 @@ class ScoringJobs:
                 outside.require_named(vocabulary.vectors, weights / "vocabulary.json")
             tokenizer = LazyTokenizer(recipe, checkpoint, vocabulary, separator)
             self._cache.encode(tokenizer.for_scoring, sets)
-            self._tokenizers[entry.cell] = tokenizer, self._cache.tokenizer_folder(tokenizer)
-        tokenizer, tokenizer_folder = self._tokenizers[entry.cell]
+            self._tokenizers[reader] = tokenizer, self._cache.tokenizer_folder(tokenizer)
+        tokenizer, tokenizer_folder = self._tokenizers[reader]
         return Job(
             run=entry.run,
             name=entry.name,

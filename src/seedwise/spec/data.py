@@ -43,6 +43,8 @@ class DataSpec(TomlTable):
     """The column that holds each pair's id, if its name is not a usual one."""
     votes: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
     """Human votes: columns of annotators' labels, or `{ CLASS = "COLUMN" }` for their counts."""
+    tags: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
+    """Columns with several tags in a cell: `{ COLUMN = "SEPARATOR" }`, or names if it is a list."""
     labels: list[str] | None = None
     """The classes in order. Where the file holds numbers, what 0, 1, 2 mean."""
     label_map: dict[str, str] | None = None
@@ -70,6 +72,11 @@ class DataSpec(TomlTable):
     @property
     def vote_columns(self) -> list[str]:
         return list(self.votes.values() if isinstance(self.votes, dict) else self.votes or ())
+
+    @property
+    def separators(self) -> dict[str, str]:
+        """For each column of tags; empty where its cells are lists."""
+        return self.tags if isinstance(self.tags, dict) else dict.fromkeys(self.tags or (), "")
 
     @field_validator("shares")
     @classmethod

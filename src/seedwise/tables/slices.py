@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seedwise.analysis import hans, intervals, text_properties
+from seedwise.data import tags
 from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError
@@ -76,11 +77,29 @@ def is_hans(view: StudyView, info: SetInfo) -> bool:
     )
 
 
+def _stored_name(view: StudyView, info: SetInfo, name: str) -> str:
+    return f"by_{name}" if name in RESERVED and name not in view.rows(info).columns else name
+
+
+def has_tags(view: StudyView, info: SetInfo, name: str) -> bool:
+    """Whether the column's slices overlap."""
+    return _stored_name(view, info, name) in info.tags
+
+
+def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
+    """As `column`, but with an item for each of a row's tags. The index is the row's position."""
+    cells = column(view, info, name).reset_index(drop=True)
+    if not has_tags(view, info, name):
+        return cells
+    separator = info.tags[_stored_name(view, info, name)]
+    split = {cell: tags.in_cell(cell, separator) for cell in cells.dropna().unique()}
+    return pd.Series([split.get(cell, []) for cell in cells], dtype=object).explode()
+
+
 def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
     rows = view.rows(info)
-    for stored in (name, f"by_{name}") if name in RESERVED else (name,):
-        if stored in rows.columns:
-            return rows[stored]
+    if (stored := _stored_name(view, info, name)) in rows.columns:
+        return rows[stored]
 
     def derive() -> pd.Series:
         texts = [rows[column].fillna("").tolist() for column in text_columns(rows)]
@@ -101,12 +120,12 @@ def _natural(value: Any) -> tuple[Any, ...]:
     return 1, [int(part) if n % 2 else part.lower() for n, part in enumerate(parts)]
 
 
-def _coded(view: StudyView, info: SetInfo, name: str) -> tuple[Codes, list[Any]]:
-    """Each row's position among the column's sorted values, and those values."""
+def _coded(view: StudyView, info: SetInfo, name: str, cells: pd.Series) -> tuple[Codes, list[Any]]:
+    """The position of each of a column's cells among its sorted values, and those values."""
     if name == "label":
         return view.gold(info) % (len(info.labels) + 1), [*info.labels, None]
     try:
-        codes, found = pd.factorize(column(view, info, name))
+        codes, found = pd.factorize(cells)
     except (TypeError, NotImplementedError):
         raise SpecError(
             f'"{name}" in {info.on} holds lists. Use a column of plain values.'
@@ -118,15 +137,23 @@ def _coded(view: StudyView, info: SetInfo, name: str) -> tuple[Codes, list[Any]]
 
 def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple[Keys, Positions]]:
     """Each slice's values, and its positions among the labelled rows, which may be none."""
-    coded = [_coded(view, info, name) for name in by]
-    codes = np.stack([each for each, _ in coded])  # [columns, rows]
+    members, named = pd.DataFrame(index=pd.RangeIndex(info.rows)), []
+    for number, name in enumerate(by):
+        cells = values_of(view, info, name)
+        own, values = _coded(view, info, name, cells)
+        members = members.join(pd.Series(own, cells.index, name=number))
+        named.append(values)
+    # A row is a member once for each of its tags, or for each combination of them.
+    members = members.sort_index(kind="stable")
+    codes, row_of = members.to_numpy().T, members.index.to_numpy()  # [columns, members], [members]
     order = np.lexsort(codes[::-1])
     starts = np.flatnonzero((np.diff(codes[:, order]) != 0).any(0)) + 1
     labelled = view.gold(info) >= 0
     position = np.cumsum(labelled) - 1
     found = []
-    for rows in np.split(order, starts) if len(order) else ():
-        keys = {name: values[each[rows[0]]] for name, (each, values) in zip(by, coded, strict=True)}
+    for part in np.split(order, starts) if len(order) else ():
+        keys = {name: named[n][codes[n, part[0]]] for n, name in enumerate(by)}
+        rows = row_of[part]
         if keys.get("label", "") is not None or not info.labelled:
             found.append((keys, position[rows[labelled[rows]]]))
     return found
@@ -184,7 +211,7 @@ def clusters(result: Result, asked: str | None) -> Codes | None:
         return None
 
     def load() -> Codes:
-        codes, values = _coded(view, info, name)
+        codes, values = _coded(view, info, name, column(view, info, name))
         blank = np.array([value is None or value == "" for value in values])
         return np.where(blank[codes], len(values) + np.arange(len(codes)), codes)
 

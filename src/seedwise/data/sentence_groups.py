@@ -1,0 +1,23 @@
+"""Groups for sets whose pairs were made by editing a sentence, and do not say which."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from seedwise.data.pairs import PairSet, as_pairs
+
+COLUMN = "sentence_group"
+
+
+def grouped(pairs: PairSet) -> PairSet:
+    """Rows that share a text, also by way of other rows, get the number of the first of them."""
+    from scipy import sparse  # slow, and only a few sets need it
+
+    texts = as_pairs(pairs.rows)
+    codes, distinct = pd.factorize(pd.concat([texts["premise"], texts["hypothesis"]]).str.lower())
+    ends = codes.reshape(2, -1)  # [sides, rows]
+    links = sparse.coo_array((np.ones(len(texts)), tuple(ends)), shape=(len(distinct),) * 2)
+    group_of = sparse.csgraph.connected_components(links, directed=False)[1][ends[0]]
+    first = pairs.rows["row"].groupby(group_of).transform("min")
+    return replace(pairs, rows=pairs.rows.assign(**{COLUMN: first}), group=COLUMN)

@@ -1,0 +1,114 @@
+"""Edits that keep a row's label (Naik et al. 2018). A new one is one entry in `STRESSES`.
+
+Stored predictions are found by the edited texts, so an edit must not change between releases.
+This loads quickly, since a study file is checked against it.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from seedwise.errors import DataError, SpecError, suggestion
+from seedwise.wording import listing
+
+if TYPE_CHECKING:
+    from seedwise.data.pairs import PairSet
+
+_STOPS, _CLOSERS = ".!?…。\uff01\uff1f", "\"'”’»)]"
+_ABBREVIATION = re.compile(r"(?<!\w)(?:[^\W\d_]\.)+[^\W\d_]$")  # U.S, as it is without its stop
+_LETTERS = re.compile(r"[^\W\d_]+")
+
+
+@dataclass(frozen=True)
+class Edit:
+    side: Literal["premise", "hypothesis"]  # a single text stands for either
+    of_text: Callable[[str], str]
+    wording: str  # what is done to that side, which stands for {}
+
+
+def _with_clause(clause: str, text: str) -> str:
+    """Before the last stop, which stays the last character, and outside any quotation."""
+    inside = text.rstrip(_CLOSERS)
+    body = inside.rstrip(_STOPS + " ")
+    if not body:
+        return text
+    stop, closers = inside[len(body) :], text[len(inside) :]
+    if stop.startswith(".") and _ABBREVIATION.search(body[-20:]):
+        body += "."
+    if not stop.strip():
+        body, stop = inside, ""
+    return f"{body}{closers} {clause}{stop}"
+
+
+def _with_typo(text: str) -> str:
+    """Inside a word if any is long enough, since "no" and "on" are two words."""
+    for margin in (1, 0):
+        places = [
+            place
+            for word in _LETTERS.finditer(text)
+            for place in range(word.start() + margin, word.end() - margin - 1)
+            if text[place].lower() != text[place + 1].lower()
+        ]
+        if places:
+            digest = hashlib.blake2b(text.encode(), digest_size=8, person=b"typo").digest()
+            at = places[int.from_bytes(digest) % len(places)]
+            return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+    return text
+
+
+def _tautology(side: Literal["premise", "hypothesis"], clause: str, times: int = 1) -> Edit:
+    wording = f'adds "{clause}"{f" {times} times" if times > 1 else ""} to the {{}}'
+    return Edit(side, partial(_with_clause, " ".join([clause] * times)), wording)
+
+
+STRESSES: dict[str, Edit] = {
+    "overlap": _tautology("hypothesis", "and true is true"),
+    "negation": _tautology("hypothesis", "and false is not true"),
+    "length": _tautology("premise", "and true is true", times=5),
+    "typos": Edit("hypothesis", _with_typo, "swaps two neighbouring letters in the {}"),
+}
+
+
+def described(name: str, is_single: bool) -> str:
+    """As in "typos swaps two neighbouring letters in the hypothesis"."""
+    if (edit := STRESSES.get(name)) is None:  # a later release's
+        return f"{name} edits the text"
+    return f"{name} {edit.wording.format('text' if is_single else edit.side)}"
+
+
+def in_name(ref: str) -> tuple[str, str] | None:
+    """The set and the edit that `sick+typos` or `sick+typos:train` names."""
+    found = re.fullmatch(rf"(.+)\+({'|'.join(STRESSES)})(:[^:]+)?", ref)
+    return (found[1] + (found[3] or ""), found[2]) if found else None
+
+
+def stressed(pairs: "PairSet", name: str) -> "PairSet":
+    """The same rows, edited, as the set SET+NAME. Take any sample first."""
+    from seedwise.data.pairs import Stress
+
+    if name not in STRESSES:
+        raise SpecError(
+            f'There is no stress test "{name}".{suggestion(name, STRESSES)} '
+            f"Give {listing(STRESSES, 'or')}."
+        )
+    if pairs.stress:
+        raise DataError(f"{pairs.on} is a stress test already. Give the set that it was made from.")
+    column = "text" if pairs.is_single else STRESSES[name].side
+    before = pairs.rows[column]
+    after = before.map(STRESSES[name].of_text).astype(before.dtype)
+    if (same := int((after == before).sum())) == len(before):
+        raise DataError(
+            f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave it out."
+        )
+    on = f"{pairs.name}+{name}:{pairs.split}"
+    notes = [f"{on}: {same:,} of {len(before):,} rows had nothing to edit."] if same else []
+    return replace(
+        pairs,
+        name=f"{pairs.name}+{name}",
+        rows=pairs.rows.assign(**{column: after}),
+        notes=(*pairs.notes, *notes),
+        stress=Stress(name, pairs.fingerprint),
+    )

@@ -1,0 +1,99 @@
+"""What edits that keep the meaning cost."""
+
+from seedwise.report import charts
+from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
+from seedwise.report.charts import Mark
+from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.figures import Figure
+from seedwise.tables import stress
+from seedwise.tables.table import Record, Table
+
+# The reference that `methods` cites, by authors and year.
+SOURCE = (
+    "Naik, Ravichander, Sadeh, Rose and Neubig 2018",
+    "Stress test evaluation for natural language inference. COLING 27",
+)
+_MOST_PANELS = 12
+
+
+def _table(study: Context) -> Table | None:
+    def make() -> Table | None:
+        return stress.stress(study.query) if stress.selected(study.query) else None
+
+    return study.view.once("report stress", make)
+
+
+def _edits(study: Context) -> str:
+    return stress.edits(stress.selected(study.query))
+
+
+def section(study: Context) -> Section | None:
+    if (table := _table(study)) is None or not (rows := study.by_set(defined(table, "drop"))):
+        return None
+    scale = study.scale
+    columns = [
+        study.where(),
+        *study.who(),
+        Column.text("Stress test", "stress"),
+        Column.score("Plain", "base", scale),
+        Column.score("Edited", "mean", scale),
+        Column.score("Drop", "drop", scale),
+        Column.interval(prefix="drop_", scale=scale),
+        Column.percent("Answers changed (%)", "flipped"),
+    ]
+    caption = f"{study.axis} before and after each edit, and how much worse the second is."
+    blocks: list[Block] = [
+        "A stress test edits each row in a way that keeps its label, so an answer should not "
+        f"change. Here {_edits(study)} Each run is set against itself on the same rows.",
+        _figure(study, rows),
+        ReportTable("stress", caption + merged_note(study, rows), table, columns, rows),
+    ]
+    finding = Finding("Do harmless edits break it?", [_sentence(study, rows)])
+    return Section("stress", "Stress tests", blocks, [finding])
+
+
+def methods(study: Context) -> str:
+    """Empty if the study has no stress test."""
+    if (table := _table(study)) is None or not defined(table, "drop"):
+        return ""
+    return (
+        f"We scored the same runs on edited rows, after the stress tests of {SOURCE[0]}: "
+        f"{_edits(study)} The interval for each drop is paired by row and by seed, and is not "
+        "adjusted for the number of drops."
+    )
+
+
+def _figure(study: Context, rows: list[Record]) -> Figure:
+    def mark(row: Record) -> Mark:
+        ends = {"ci_low": row["drop_ci_low"], "ci_high": row["drop_ci_high"]}
+        place = row["stress"] if study.one_each else f"{row['stress']}, {row['train'] or '–'}"
+        return study.mark(place + study.star(row), row | ends | {"mean": row["drop"]})
+
+    sets, scale = grouped(rows, lambda row: str(row["on"])), study.scale
+    axis = f"Drop in {study.measure}" + (" (points)" if scale.is_share else "")
+    if not study.metric.higher_is_better:
+        axis = f"Rise in {study.measure}"
+    width = charts.WIDE if len(sets) == 1 else charts.NARROW
+    panels = [
+        charts.dots(on, [*map(mark, own)], axis, width=width, rule=0, signed=True, scale=scale)
+        for on, own in list(sets.items())[:_MOST_PANELS]
+    ]
+    caption = "What each edit costs, with 95% intervals. The dashed line is no change."
+    caption += " Each panel has its own scale." if len(panels) > 1 else ""
+    caption += f" The first {_MOST_PANELS} of {len(sets)} sets." if len(sets) > len(panels) else ""
+    return Figure("stress", caption + merged_note(study, rows), panels, study.legend(rows), 2)
+
+
+def _sentence(study: Context, rows: list[Record]) -> str:
+    row = max(rows, key=lambda row: row["drop"])
+    if row["drop"] <= 0:
+        return "No edit makes a score worse."
+    score = study.scale.score
+    text = (
+        f"{study.name(row)} goes from {score(row['base'])} to {score(row['mean'])} on {row['on']} "
+        f"under the {row['stress']} test"
+    )
+    if len(rows) > 1:
+        text = f"The largest drop: {text}"
+    low = row["drop_ci_low"]
+    return text + ("." if low is not None and low > 0 else ", which may be noise.")
