@@ -114,6 +114,20 @@ FILES = {
         ).encode()
         * 2,
     ),
+    "MED.tsv": tsv(
+        {"index": 1, "promptID": 1, "pairID": 1, "genre": "paper:upward_monotone", **PARSES}
+        | {"sentence1": P, "sentence2": H, "label1": "", "gold_label": N}
+    ).encode(),
+    **dict.fromkeys(
+        ["nmonli_train.jsonl", "nmonli_test.jsonl", "pmonli.jsonl"],
+        lines(
+            *({"sentence1": P, "sentence2": H, "gold_label": x, "depth": 1} for x in (N, E))
+        ).encode(),
+    ),
+    **dict.fromkeys(
+        [f"{split}.tsv" for split in THREE],
+        tsv({"sentence1": '"""Go, he said."', "sentence2": H, "gold_label": C}).encode(),
+    ),
     "glove.6B.zip": zipped(
         {
             f"glove.6B.{width}d.txt": "".join(
@@ -223,6 +237,10 @@ EXPECTED = {
     "anli": ("test", [E, N, C]),
     "chaosnli-snli": ("test", [N, N]),
     "chaosnli-mnli": ("test", [N, N]),
+    "med": ("test", [NE]),
+    "monli": ("test", [NE, E]),
+    "counterfactual-premise": ("test", [C]),
+    "counterfactual-hypothesis": ("test", [C]),
 }
 
 
@@ -245,7 +263,7 @@ def test_every_address_is_pinned_with_its_own_checksum_and_only_data_is_fetched(
     assert len({download.sha256 for download in downloads}) == len(downloads)
     for download in downloads:
         assert len(bytes.fromhex(download.sha256)) == 32
-        assert download.name.endswith((".zip", ".txt", ".jsonl", ".parquet"))
+        assert download.name.endswith((".zip", ".txt", ".jsonl", ".tsv", ".parquet"))
         for url in (url for url in download.urls if re.search("huggingface|github|jsdelivr", url)):
             assert re.search("[/@][0-9a-f]{40}/", url), url
     for builtin in BUILT_IN.values():

@@ -11,10 +11,10 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_AUXILIARIES = _set("am is are was were be been being isn't aren't wasn't weren't")
-# After these, a participle is more often an adjective or a perfect: "got lost", "he's gone".
-_DOUBTFUL = _set("get gets got gotten getting")
-_CONTRACTIONS = ("'s", "'re", "'m")
+_AUXILIARIES = _set(
+    "am is are was were be been being isn't aren't wasn't weren't i'm you're we're they're "
+    "get gets got gotten getting"
+)
 _ADVERBS = _set(
     "not never also always often still now then just already all both each once ever even again "
     "first later soon sometimes well almost further thus therefore best no longer"
@@ -25,10 +25,10 @@ _IRREGULAR = _set(
     "burnt cast caught chosen cut dealt done drawn driven dug eaten fed felt flown flung forbidden "
     "foreseen forgiven forgotten fought found frozen given grown heard held hidden hit hung hurt "
     "kept known laid led left lent lit lost made meant met mistaken mown overcome overheard "
-    "overseen overtaken overthrown paid put read rebuilt rewritten ridden run rung said seen sent "
-    "set sewn shaken shed shot shown shut slain sold sought sown spent split spoken spread spun "
-    "stolen struck stung sung sunk swept sworn swung taken taught thought thrown told torn "
-    "undertaken understood upheld withdrawn withheld woken won worn woven written"
+    "overseen overtaken overthrown paid proven put read rebuilt rewritten ridden run rung said "
+    "seen sent set sewn shaken shed shot shown shut slain sold sought sown spent split spoken "
+    "spread spun stolen struck stung sung sunk swept sworn swung taken taught thought "
+    "thrown told torn undertaken understood upheld withdrawn withheld woken won worn woven written"
 )
 _NOT_PARTICIPLES = _set(
     "red bed wed sled ted fred ned alfred mohammed ahmed hundred naked sacred wicked rugged ragged "
@@ -50,7 +50,7 @@ def has_passive(words: Sequence[str]) -> bool:
     """`words` are in lower case."""
     for place, word in enumerate(words):
         is_plain = word in _AUXILIARIES
-        if not (is_plain or word in _DOUBTFUL or word.endswith(_CONTRACTIONS)):
+        if not (is_plain or word.endswith("'s")):  # which may be "has", and so needs a "by"
             continue
         verb = place + 1
         while verb < len(words) and _is_adverb(words[verb]):

@@ -73,7 +73,7 @@ def selected(query: Query) -> list[StressTest]:
     found: dict[object, StressTest] = {}
     for group in select.groups(query):
         own = (info for info in view.catalog.sets if view.concerns(group, info))
-        for info in sorted(own, key=lambda info: info.current):
+        for info in sorted(own, key=lambda info: (view.unstressed(info).current, info.current)):
             source = view.unstressed(info)
             is_wanted = not named or info in named or source in named
             if info.stress and source is not info and is_wanted:
@@ -127,7 +127,8 @@ def _record(query: Query, plain: Result, whole: Result) -> tuple[Record, list[Ca
 def _of_edit(table: TableBuilder, test: StressTest, edited: Result) -> list[Caveat]:
     """Takes on what must be known of the edited side, and returns what belongs in its records."""
     own = table.caveats_of(edited, data=False)
-    table.note(*(note for note in test.edited.notes if note not in test.source.notes))
+    notes = (note for note in test.edited.notes if note not in test.source.notes)
+    table.note(*(Kind.SET_NOTE.about(note=note) for note in notes))
     for caveat in _limits(test, edited):
         own.append(caveat)
         if caveat.kind is Kind.OTHER_WARNING:
