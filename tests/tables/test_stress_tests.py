@@ -114,6 +114,17 @@ def test_only_runs_with_both_versions_count(maker):
     assert "2 runs with both" in row["note"]
 
 
+def test_runs_that_share_a_start_count_as_one_draw(tmp_path):
+    names, plain = np.array(THREE_WAY), made_up(ROWS).assign(label=np.array(THREE_WAY)[GOLD])
+    for on, codes in ((plain, BEFORE), ("data+typos", AFTER)):
+        runs, levels = names[codes].tolist(), [0, 1, 2, 3]
+        seedwise.import_predictions(tmp_path, runs, model="once", on=on, seeds=levels)
+        nested = {"seeds": [0] * 4 + [1] * 4, "nested": {"start": levels * 2}}
+        seedwise.import_predictions(tmp_path, runs * 2, model="twice", on=on, **nested)
+    once, twice = seedwise.open(tmp_path).stress()[[*DROP, "flipped"]].to_numpy()
+    assert twice == pytest.approx(once)
+
+
 def test_a_model_that_does_not_read_the_edited_side_says_so(maker):
     scored = {SET: BEFORE, EDITED: AFTER, stressed(SET, "length"): BEFORE}
     study = maker.runs("m", scored, settings={"hypothesis_only": True}).study

@@ -16,6 +16,7 @@ def in_cell(cell: object, separator: str) -> list[str]:
     if not isinstance(cell, str):
         return []
     items = nested.parsed(cell) if separator == LISTS else cell.split(separator)
+    items = items if isinstance(items, list) else [cell]
     tags = (str(item).strip() for item in items if item is not None)
     return list(dict.fromkeys(filter(None, tags)))
 
