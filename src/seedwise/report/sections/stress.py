@@ -66,7 +66,7 @@ def methods(study: Context) -> str:
 def _figure(study: Context, rows: list[Record]) -> Figure:
     def mark(row: Record) -> Mark:
         ends = {"ci_low": row["drop_ci_low"], "ci_high": row["drop_ci_high"]}
-        place = row["stress"] if study.one_each else f"{row['stress']}, {row['train'] or '–'}"
+        place = row["stress"] if study.one_each else f"{row['stress']}, {study.name(row)}"
         return study.mark(place + study.star(row), row | ends | {"mean": row["drop"]})
 
     sets, scale = grouped(rows, lambda row: str(row["on"])), study.scale
@@ -88,12 +88,10 @@ def _sentence(study: Context, rows: list[Record]) -> str:
     row = max(rows, key=lambda row: row["drop"])
     if row["drop"] <= 0:
         return "No edit makes a score worse."
-    score = study.scale.score
-    text = (
-        f"{study.name(row)} goes from {score(row['base'])} to {score(row['mean'])} on {row['on']} "
-        f"under the {row['stress']} test"
+    before, after = (study.scale.score(row[name]) for name in ("base", "mean"))
+    most = f", the largest of {len(rows):,} drops" if len(rows) > 1 else ""
+    doubt = "" if (row["drop_ci_low"] or 0) > 0 else " That may be noise."
+    return (
+        f"The {row['stress']} test takes {study.name(row)} from {before} to {after} on "
+        f"{row['on']}{most}.{doubt}"
     )
-    if len(rows) > 1:
-        text = f"The largest drop: {text}"
-    low = row["drop_ci_low"]
-    return text + ("." if low is not None and low > 0 else ", which may be noise.")
