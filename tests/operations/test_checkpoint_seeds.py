@@ -15,6 +15,7 @@ import seedwise
 from seedwise.labels import THREE_WAY, TWO_WAY
 from seedwise.report import build
 
+pytestmark = pytest.mark.long
 PAIRS = frames()["challenge"][["premise", "hypothesis", "label"]]
 COLUMNS = [f"p_{label}" for label in THREE_WAY]
 
