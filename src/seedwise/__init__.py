@@ -11,7 +11,7 @@ from seedwise.errors import SeedwiseError
 from seedwise.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from seedwise.api.data import data_fetch, data_list, data_show
+    from seedwise.api.data import data_artefacts, data_fetch, data_list, data_show
     from seedwise.api.demo import demo
     from seedwise.api.doctor import doctor
     from seedwise.api.import_predictions import import_predictions
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "SeedwiseError",
     "Study",
+    "data_artefacts",
     "data_fetch",
     "data_list",
     "data_show",
@@ -35,7 +36,7 @@ __all__ = [
 
 # Loaded on first use, so that `seedwise --help` and the workers do not wait for pandas.
 _HOMES = {
-    **dict.fromkeys(["data_fetch", "data_list", "data_show"], "data"),
+    **dict.fromkeys(["data_artefacts", "data_fetch", "data_list", "data_show"], "data"),
     **dict.fromkeys(["dry_run", "init", "run"], "run"),
     **dict.fromkeys(["Study", "open"], "study"),
     "demo": "demo",

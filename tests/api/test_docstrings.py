@@ -7,10 +7,11 @@ import shutil
 import pytest
 from support.reference import public_verbs
 from support.report import hans_like
-from support.studies import Maker, answers
+from support.studies import Maker, answers, pair_set
 from support.surface import FORMAT_1
 
 import seedwise
+from seedwise.data.stress import stressed
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,9 @@ def home(tmp_path_factory):
     (home / "guesses.txt").write_text("neutral\nentailment\n" * 6)
     hans, gold = hans_like(each=2)
     Maker(home / "results/study").runs("t0", {hans: answers(gold, 0.7, 2, 2)}, origin="imported")
+    plain = pair_set("few:test", [0, 1, 2])
+    edits = dict.fromkeys([plain, stressed(plain, "typos")], answers([0, 1, 2], 0.7, 2))
+    Maker(home / "results/study").runs("t1", edits, origin="imported").dynamics("bert", plain)
     return home
 
 

@@ -18,7 +18,7 @@ from seedwise.store.records import TrainingInfo
 MODELS = [f"deberta-v3-large-with-reinitialised-layers-{n}" for n in ("plain", "averaged", "lora")]
 TRAINS = ["multinli-and-its-syntactic-augmentations", "counterfactual-hypothesis"]
 NEEDS = {"compare": MODELS[:2], "threshold": ["--coverage", "0.8", "--choose-on", "folds"]}
-WITHOUT_DATA = {"stress", "datamap"}  # these may refuse a study that lacks what they are about
+WITHOUT_DATA = {"stress"}  # it refuses a study that lacks what it is about
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +33,7 @@ def crowded(tmp_path_factory):
         chances = np.eye(3)[given] * 0.7 + 0.1
         fates = ["diverged", "failed", "pending"]
         maker.runs(model, dict.fromkeys(sets, given), fates=fates, probabilities=chances, **facts)
+    maker.dynamics(MODELS[0], homes[0])
     with maker.folder.editing() as catalog:
         for home in homes:
             sizes = {"rows": 900, "official_rows": 9_000, "overlap": {home.fingerprint: 12}}

@@ -27,6 +27,8 @@ CORRECTED = {
     "compare a b --cluster note": ["ci_low", "ci_high", "p_value", "p_adjusted"],  # uneven clusters
 }
 
+NOW_REPEAT = {("evaluate", "--checkpoint")}  # the release dropped all but the last
+
 
 @pytest.fixture(scope="module")
 def today():
@@ -61,6 +63,7 @@ def test_a_command_takes_the_same_flags(command, today):
     for flag, facts in then.items():
         assert set(facts["choices"]) <= set(now[flag]["choices"]), flag
         free = dict.fromkeys(["choices", *(["required"] if facts["required"] else [])])
+        free |= {"repeats": None} if (command, flag) in NOW_REPEAT else {}
         assert now[flag] | free == facts | free, flag
     assert not [flag for flag in now.keys() - then.keys() if now[flag]["required"]]
 

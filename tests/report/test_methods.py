@@ -45,8 +45,8 @@ def test_what_recipes_share_is_said_once_and_each_model_has_its_differences(tmp_
 
 
 def test_every_recipe_key_has_a_phrase_or_a_reason_for_none():
-    elsewhere = {"architecture", "pretrained", "revision", "long", "precision"}
-    within_others = {"gradient_accumulation", "validate_every", "validation_rows"}
+    elsewhere = {"architecture", "pretrained", "revision", "long", "precision", "dynamics"}
+    within_others = {"gradient_accumulation", "validate_every", "validation_rows", "debias"}
     keys = {key for name, kind in ARCHITECTURES.items() if kind.trains for key in keys_of(name)}
     assert keys - elsewhere - within_others == set(recipe_wording.PHRASES)
     assert {k for p in recipe_wording.PHRASES.values() for k in p.cites} <= set(references.every())

@@ -8,6 +8,7 @@ import pandas as pd
 import seedwise
 from seedwise.data.pairs import PairSet
 from seedwise.labels import THREE_WAY
+from seedwise.store import training_text
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Entry, EvaluationFacts, Failure, Machine, RunRecord
 from seedwise.store.run_folder import Predictions
@@ -97,6 +98,20 @@ class Maker:
                     facts = EvaluationFacts(labels=list(labels))
                     stored = Predictions(np.asarray(codes[n], dtype=np.int16), known, facts)
                     run.write_predictions(pairs.fingerprint, stored)
+        return self
+
+    def dynamics(self, model, pairs, epochs=3):
+        """Gives the model's finished runs random dynamics over these training rows."""
+        training_text.add(self.folder, pairs)
+        for number, entry in enumerate(self.folder.catalog().entries):
+            run = self.folder.run(entry.run)
+            if entry.model == model and (record := run.record()):
+                record.settings["dynamics"] = True
+                record.identity.setdefault("data", {})["train"] = pairs.fingerprint
+                run.commit(record)
+                shape = epochs, len(pairs.rows)
+                found = np.random.default_rng(number).dirichlet([1] * len(record.labels), shape)
+                run.write_dynamics(found.astype(np.float32), record.labels)
         return self
 
 

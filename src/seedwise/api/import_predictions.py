@@ -2,10 +2,9 @@
 
 import hashlib
 import logging
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from numbers import Integral, Number
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from seedwise.importer.check import Imported, read_runs, without_blanks
 from seedwise.importer.labels import LabelDecoder, Labels
 from seedwise.importer.naming import Levels, by_column, named
 from seedwise.importer.save import Target, store_runs
+from seedwise.importer.seeds import given_seeds
 from seedwise.labels import nli_name
 from seedwise.spec.validate import name_problem
 from seedwise.store.folder import Folder
@@ -101,7 +101,7 @@ def import_predictions(
                 f"The study's other models keep the rows of {pairs.on} that are now left out. To "
                 "compare them, import all columns together, or use `compare --common-rows`."
             )
-    batches, numbers = {}, None if seeds is None else _seeds(seeds)
+    batches, numbers = {}, None if seeds is None else given_seeds(seeds)
     for name, own in ({model: runs} if model else by_column(runs)).items():
         source = train or _trained_on(name, own, catalog)
         held_out = _held_out(source, pairs, catalog, library)
@@ -192,15 +192,6 @@ def _file_hash(train: str, library: Library) -> str | None:
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     return None
-
-
-def _seeds(seeds: Any) -> list[int]:
-    seeds = [seeds] if isinstance(seeds, Integral) else seeds
-    with suppress(TypeError):
-        numbers = [operator.index(seed) for seed in seeds]
-        if all(0 <= seed < 2**32 for seed in numbers):
-            return numbers
-    raise SpecError("seeds must be a list of whole numbers from 0 to 4,294,967,295.")
 
 
 def _training_name(train: str, catalog: Catalog, library: Library) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import fspath
 from pathlib import Path
@@ -134,6 +135,7 @@ class Study:
 
         cluster = None if per_seed else cluster
         query = self._query(on, model, train, by, metric, positive, cluster, old)
+        query = replace(query, stressed=True)
         return run_scores(query) if per_seed else scores(query)
 
     @command(Question.SEEDS)
@@ -323,7 +325,7 @@ class Study:
     ) -> "Table":  # fmt: skip
         """What edits that keep the meaning cost: the paired drop, and the answers that flip.
 
-        >>> study.stress(model="bert")
+        >>> study.stress(by="label")
         """
         from seedwise.tables.stress import stress
 
@@ -401,7 +403,8 @@ class Study:
         from seedwise.tables.predictions import predictions
 
         seeds = () if seed is None else tuple(seed) if isinstance(seed, Iterable) else (seed,)
-        return predictions(self._query(on, model, train, by, old=old), seeds)
+        query = replace(self._query(on, model, train, by, old=old), stressed=True)
+        return predictions(query, seeds)
 
     @command(Question.MORE)
     def ensemble(

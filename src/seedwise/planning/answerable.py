@@ -19,6 +19,11 @@ def require_answerable(
     known = dict.fromkeys(label for pairs in (*trained, *asked) for label in pairs.labels)
     if known and (positive := resolver.study.spec.positive) not in (None, *known):
         raise SpecError(f"{where}, positive: {unknown('label', str(positive), known)}")
+    if resolver.study.spec.stress and not any(pairs.stress for pairs in (*trained, *asked)):
+        raise SpecError(
+            f"{where}, stress: it edits each training set's held-out split, and there is none. "
+            "For another set, use `seedwise evaluate --stress`."
+        )
     for key in ("evaluate", "track") if conditions else ("evaluate",):
         for pairs in resolver.listed(key):
             if any(can_be_scored(each.rows, pairs) for each in conditions):

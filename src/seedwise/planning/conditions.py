@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from seedwise.data import vectors
+from seedwise.data import stress, vectors
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.samples import sampled
@@ -143,7 +143,7 @@ class Resolver:
             whole=whole,
             train_rows=size,
             held_out=held_out,
-            evaluate=[*self._answerable("evaluate", joined), *self._stressed(held_out)],
+            evaluate=[*self._answerable("evaluate", joined), *self.stressed(held_out)],
             tracked=[pairs for pairs in self._answerable("track", joined) if pairs.labelled],
             parent=parent,
             is_first_stage=size is None and spec.models[model].is_first_stage(train),
@@ -179,8 +179,16 @@ class Resolver:
             found.append(self._separated(replace(own, evaluate=[scored])))
         return tuple(found)
 
-    def _stressed(self, held_out: PairSet | None) -> list[PairSet]:
-        return []
+    def stressed(self, pairs: PairSet | None) -> list[PairSet]:
+        """A held-out split under each of the study's `stress`."""
+        if pairs is None:
+            return []
+        key, names = (
+            ("stressed", pairs.on, pairs.fingerprint),
+            dict.fromkeys(self.study.spec.stress),
+        )
+        with self.blaming("stress"):
+            return list(self.once(key, lambda: [stress.stressed(pairs, name) for name in names]))
 
     def _on_rows(
         self,

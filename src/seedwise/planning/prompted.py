@@ -113,8 +113,9 @@ def prompted_condition(resolver: Resolver, model: str, train: str | None) -> Pro
     with resolver.blaming("train"):
         splits = [resolver.splits(ref) for ref in ([train] if train else spec.train_of(model))]
     held_out = [resolver.evaluated(data.held_out) for data in splits if data.held_out]
+    edited = [pairs for plain in held_out for pairs in resolver.stressed(plain)]
     offered = list(
-        {pairs.on: pairs for pairs in (*held_out, *resolver.listed("evaluate"))}.values()
+        {pairs.on: pairs for pairs in (*held_out, *resolver.listed("evaluate"), *edited)}.values()
     )
     with resolver.blaming(f"{place}.prompts"):
         prompts = _prompts(recipe, splits[0].train if train else None, offered)

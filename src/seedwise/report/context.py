@@ -129,7 +129,7 @@ class Context:
                 if name in (*core_columns(rows), info.group) or column.dtype.kind == "f":
                     continue
                 try:
-                    kinds = column.nunique()
+                    kinds = slices.values_of(self.view, info, str(name)).nunique()
                 except (TypeError, NotImplementedError):  # lists
                     continue
                 if 2 <= kinds <= min(_MOST_SLICE_VALUES, max(2, len(rows) / 2)):

@@ -211,6 +211,8 @@ class StudySpec(TomlTable):
     """Sets to score every run on, besides its training set's own held-out split."""
     track: Names = []
     """Sets that are also scored at each validation, for the curves only."""
+    stress: Names = []
+    """Also score each held-out split under these edits: overlap, negation, length, typos."""
     metric: MetricName = "accuracy"
     """What early stopping, search, `export`, the tables and the report go by."""
     positive: str | None = None

@@ -130,6 +130,7 @@ class Folder:
             single=pairs.is_single,
             has_votes=pairs.has_votes,
             stress=pairs.stress,
+            tags=dict(pairs.tags),
         )
         table = pa.Table.from_pandas(pairs.rows, preserve_index=False)
         facts = {"on": pairs.on, "whole": pairs.whole and asdict(pairs.whole)}
@@ -161,6 +162,7 @@ class Folder:
             Whole(**facts["whole"]) if facts.get("whole") else None,
             info.has_votes,
             info.stress,
+            info.tags,
         )
 
     def add_training_rows(self, pairs: PairSet) -> None:

@@ -51,7 +51,7 @@ class Entry(_Record):
 
     model: str
     train: str | None  # the training set's name; None with no shots, or where none is named
-    seed: int | None  # None for a checkpoint, no shots, an import without one, a varied run
+    seed: int | None  # None for a fixed model, no shots, an import without one, a varied run
     run: Hash
     recipe: Hash
     origin: Origin = "trained"
@@ -68,6 +68,7 @@ class Entry(_Record):
     steps: int | None = None  # planned training steps
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
     fixed: bool = False  # an import of one artefact, which has no seed to vary
+    tensors: Hash | None = None  # a hash of a checkpoint's weights, if it is one of several seeds
     factor: Factor | None = None
     windows: bool = False  # it reads a long premise in windows
     twin_of: str | None = None  # the `cell` whose weights it reads under another `long`
@@ -115,10 +116,17 @@ class SetInfo(_Record):
     single: bool = False  # it has `text` in place of `premise` and `hypothesis`
     has_votes: bool = False
     stress: Stress | None = None
+    tags: dict[str, str] = {}  # the separator of each column of tags
 
     @property
     def unit(self) -> str:
         return unit_of(self.single)
+
+    @property
+    def source_on(self) -> str:
+        """The name of the set that it is a stress test of, or else its own."""
+        name, _, split = self.on.rpartition(":")
+        return f"{name.rpartition('+')[0]}:{split}" if self.stress else self.on
 
 
 class TrainingInfo(_Record):
@@ -204,6 +212,11 @@ class Catalog(_Record):
         current = {(e.model, e.train, e.cell) for e in self.entries if e.current}
         for twin in (entry for entry in self.entries if entry.twin_of):
             twin.current = (twin.model.rpartition("-")[0], twin.train, twin.twin_of) in current
+        # A stress test of an earlier edition is one too, whatever else shares its name.
+        editions = {(info.on, info.fingerprint): info.current for info in self.sets}
+        for info in self.sets:
+            if info.stress and not editions.get((info.source_on, info.stress.source), True):
+                info.current = False
 
     @property
     def kinds(self) -> set[bool]:
@@ -218,6 +231,7 @@ class Catalog(_Record):
         is_new |= any(entry.train_rows or entry.has_remedy for entry in self.entries)
         is_new |= any(entry.role == "bias" for entry in self.entries)
         is_new |= True in self.kinds
+        is_new |= any(e.tensors for e in self.entries) or any(info.stress for info in self.sets)
         return 2 if is_new or self.ladders else 1
 
 

@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
     """`earlier` has the same texts and labels, row by row."""
     rows = pairs.rows.assign(**{n: c for n, c in earlier.rows.items() if n not in pairs.rows})
+    # Without its separator, a column of tags may have been read as numbers.
+    rows = rows.assign(**{n: earlier.rows[n] for n in earlier.tags if rows[n].dtype.kind in "if"})
     if (rows["id"] == rows["row"].astype(str)).all():  # no ids of its own
         rows["id"] = earlier.rows["id"]
     knows_less = (earlier.group and not pairs.group) or (earlier.citation and not pairs.citation)
@@ -24,6 +26,7 @@ def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
         whole=pairs.whole or earlier.whole,
         has_votes=pairs.has_votes or earlier.has_votes,
         stress=pairs.stress or earlier.stress,
+        tags={**earlier.tags, **pairs.tags},
     )
 
 

@@ -132,6 +132,9 @@ class TableBuilder:
                 self.note(f'Left out for want of a column "{name}": {sets}.')
             elif lacking:
                 self.note(f'Not clustered on "{name}", for want of that column: {sets}.')
+        for name in self.by:
+            if any(slices.has_tags(view, info, name) for info in distinct.values()):
+                self.note(f"A row counts under each of its tags in {name}, so slices overlap.")
         asked = distinct.values() if slices.PROMPT in self.by else ()
         both = [slices.PROMPT, slices.WORDING]
         if hidden := [i for i in asked if slices.cuts_runs(view, i, both) == slices.WORDING]:

@@ -119,6 +119,7 @@ class Kind(Enum):
         "Run the study again; nothing is retrained.",
     )
     TRAINED_ON_PART = CAUTION, "Trained on {rows:,} of {whole:,} rows of {train}."
+    ONE_SAMPLE = CAUTION, "All seeds of a size share one sample, whose luck no interval allows for."
     SCORED_ON_PART = CAUTION, "Scored on {rows:,} of {whole:,} rows of {on}."
     EARLIER_EDITION = CAUTION, "{edition} is an earlier edition of {on}, with other rows."
     SET_NOTE = CAUTION, "{note}"  # a sentence that the study folder holds

@@ -35,7 +35,7 @@ def overlapping(
 
 def _keys(result: Result) -> pd.MultiIndex:
     labels = np.array(result.classes, dtype=object)[result.gold]
-    rows = pd.DataFrame({"texts": result.hashes, "label": labels})
+    rows = pd.DataFrame({"texts": result.view.hashes(result.info)[result.rows], "label": labels})
     return pd.MultiIndex.from_frame(rows.assign(repeat=rows.groupby(["texts", "label"]).cumcount()))
 
 

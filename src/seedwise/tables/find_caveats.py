@@ -283,23 +283,26 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
         yield Kind.ONE_SAMPLE.about()
     if training and is_whole and training.rows < (whole := training.official_rows or 0):
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
-    if training and is_whole and info.fingerprint in training.overlap:
-        seen = training.overlap[info.fingerprint]
+    plain = view.unstressed(info)  # an edit does not make a training row new
+    if training and is_whole and plain.fingerprint in training.overlap:
+        seen = training.overlap[plain.fingerprint]
         yield from scoring_checks.seen_in_training(
-            entry, info.on, seen, count(info.rows, info.unit)
+            entry, plain.on, seen, count(info.rows, info.unit)
         )
     elif result.entries and entry.origin != "imported":
-        rows = view.rows(info)
-        yield from scoring_checks.overlap(view, result.entries[0], info.on, info.fingerprint, rows)
-    yield from set_notes(view.catalog, set_name(info), info)
+        first, rows = result.entries[0], view.rows(plain)
+        yield from scoring_checks.overlap(view, first, plain.on, plain.fingerprint, rows)
+    yield from set_notes(view.catalog, set_name(plain), plain)
+    yield from (Kind.SET_NOTE.about(note=note) for note in info.notes if note not in plain.notes)
     if training:
         yield from set_notes(view.catalog, train, training)
     if not info.current:
         yield Kind.EARLIER_EDITION.about(edition=on_name(info), on=info.on)
     if 0 < info.labelled < (whole := info.official_rows or 0):
-        yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=info.on)
+        yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
     stored = [view.predictions(each, info).facts for each in result.entries]
-    if share := max((facts.unknown_words or 0 for facts in stored), default=0):
+    share = max((facts.unknown_words or 0 for facts in stored), default=0)
+    if share and not info.stress:  # a typo is meant to be unknown
         yield from scoring_checks.unknown_tokens(view, result.entries[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
         yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, info.unit), on=info.on)

@@ -36,6 +36,7 @@ class Query:
     metric: Metric = ACCURACY
     cluster: str | None = None
     metric_is_named: bool = False  # by the user, so that runs which cannot give it are an error
+    stressed: bool = False  # also stress tests that `on` does not name
 
 
 def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entry]:
@@ -208,7 +209,9 @@ def _of_namesakes(view: StudyView, name: str, found: list[SetInfo]) -> list[SetI
 def sets(query: Query, group: Group) -> list[SetInfo]:
     """The selected sets that the group has, or will have, predictions on."""
     view = query.view
-    named = [info for info in view.catalog.sets if info.listed]
+    named = [
+        info for info in view.catalog.sets if info.listed and (query.stressed or not info.stress)
+    ]
     if query.on:
         named = view.once(
             ("named", *query.on), lambda: [i for name in query.on for i in editions(view, name)]

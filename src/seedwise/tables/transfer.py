@@ -6,6 +6,7 @@ from typing import Any
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import Difference
+from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
 from seedwise.store.records import SetInfo
 from seedwise.tables import find_caveats, scores, select, slices
@@ -48,6 +49,8 @@ def _filled(query: Query) -> TableBuilder:
     table = TableBuilder(query, f"{NAMES} {own} {_DROP_FIELDS} {' '.join(_PAIRED)}")
     for group, info in table.selected():
         slices.require_all_runs(view, info, by, "Drops take all of a model's runs.")
+        if info.stress:
+            raise SpecError(f"{info.on} is an edit of {info.source_on}. Use `seedwise stress`.")
         held_out, rival = view.held_out(group), _trained_on(view, group, info)
         wanted = [(group, info), (group, held_out or info), (rival or group, info)]
         whole, source, whole_target = view.alike(*wanted)

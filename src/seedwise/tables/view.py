@@ -56,7 +56,9 @@ class Group:
 
     @property
     def fixed(self) -> bool:
-        return self.first.origin == "checkpoint" or (self.first.fixed and len(self.entries) == 1)
+        if self.first.origin == "checkpoint":
+            return self.first.seed is None
+        return self.first.fixed and len(self.entries) == 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +116,8 @@ class Result:
 
     @property
     def hashes(self) -> NDArray[np.uint64]:
-        """Of each example's texts."""
-        return self.view.hashes(self.info)[self.rows]
+        """Of each example's texts, as they were before any stress test edited them."""
+        return self.view.hashes(self.view.unstressed(self.info))[self.rows]
 
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
@@ -132,7 +134,8 @@ class Result:
 
     @property
     def used_for_choosing(self) -> bool:
-        return any(e.chosen and e.validation == self.info.fingerprint for e in self.group.entries)
+        rows = self.view.unstressed(self.info).fingerprint
+        return any(e.chosen and e.validation == rows for e in self.group.entries)
 
     def labels_only(self, metric: Metric) -> Answers:
         positive = metric.positive_among(self.classes)
@@ -350,6 +353,11 @@ class StudyView:
         """The stored set with these rows, under `name` if it has several names."""
         found = [info for info in self.catalog.sets if info.fingerprint == fingerprint]
         return min(found, key=lambda info: set_name(info) != name, default=None)
+
+    def unstressed(self, info: SetInfo) -> SetInfo:
+        """The set that a stress test was made from. Any other set is itself."""
+        name = info.source_on.rpartition(":")[0]
+        return (info.stress and self.with_fingerprint(info.stress.source, name)) or info
 
     def bare(self, name: str) -> str | None:
         """The `name:split` that a set's bare name means in this folder."""

@@ -154,7 +154,9 @@ def _training_set(group: Group) -> str:
 
 
 def _trials(study: Context, group: Group) -> int:
-    return len({e.trial for e in study.entries if (e.role, e.names) == ("trial", group.first.names)})
+    return len(
+        {e.trial for e in study.entries if (e.role, e.names) == ("trial", group.first.names)}
+    )
 
 
 def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
