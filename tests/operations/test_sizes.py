@@ -9,6 +9,7 @@ from support.small_studies import DAM, run, study, written
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS
+from seedwise.api.study import Study
 from seedwise.errors import SpecError
 from seedwise.store.folder import Folder
 
@@ -43,7 +44,7 @@ def alone(sized, tmp_path_factory):
 @pytest.mark.parametrize("name", sorted(set(TABLE_COMMANDS) - OTHERS))
 def test_a_table_tells_the_sizes_apart(name, sized, alone):
     found, own, expected = (
-        getattr(each, name)(model=model, **FLAGS.get(name, {}))
+        getattr(Study, name)(each, model=model, **FLAGS.get(name, {}))
         for each, model in ((sized, "dam"), (sized, "dam@100"), (alone, "dam"))
     )
     assert list(found["train_rows"].unique()) == SIZES and set(found["model"]) == {"dam"}

@@ -145,7 +145,7 @@ def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
     for what, models in users.items():
         yield f"The bias model of {listing(models)} was {what}."
     if users:
-        yield "Each seed had its own bias models, each scoring one of three folds that it had not seen."
+        yield "Each seed had three bias models, each scoring the fold that it had not trained on."
 
 
 def _training_set(group: Group) -> str:
