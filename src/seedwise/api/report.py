@@ -18,7 +18,7 @@ def report(
     paper = None if export is None else Path(export).expanduser()
     if paper and paper.exists() and not paper.is_dir():
         raise SpecError(f"--export {paper} is a file. Give a folder.")
-    report = build.build(folder, vectors, examples)
+    report = build.build(folder, vectors, examples, baseline, name)
     if paper:
         write_for_paper(report, paper)
     write_bytes(path, page.html(report).encode(errors="replace"))

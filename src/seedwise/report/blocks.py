@@ -1,19 +1,23 @@
 """What a report is made of, whether it becomes a page, files for a paper or a notebook's cell."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import pandas as pd
 
 from seedwise.render import formats, numbers
 from seedwise.render.numbers import PERCENT, Scale
+from seedwise.report import grid
 from seedwise.report.figures import Figure
-from seedwise.tables.caveats import Caveat, merged
+from seedwise.tables.caveats import Caveat, gravest_first, merged
 from seedwise.tables.table import Record, Table
 
 _MOST_OPEN_ROWS = 24
+_MOST_PRINTED_ROWS = 60  # of a table that repeats a figure. Any other is printed whole
 
 
 class Column(NamedTuple):
@@ -22,6 +26,7 @@ class Column(NamedTuple):
     heading: str
     cell: Callable[[Record], str]
     numeric: bool = True
+    link: Callable[[Record], str | None] | None = None  # the address that a cell leads to
 
     @classmethod
     def text(cls, heading: str, name: str) -> Self:
@@ -74,9 +79,18 @@ class ReportTable:
     paged: bool = True  # False for a table that is only exported
     central: bool = False  # the page shows more rows of it before folding it
 
+    @cached_property
+    def records(self) -> Sequence[Record]:
+        return self.table.records() if self.rows is None else self.rows
+
+    @property
+    def notes(self) -> Counter[Caveat]:
+        """With the number of rows that have each."""
+        return Counter(note for row in self.records for note in row.get("note") or ())
+
     def shown(self) -> Table:
         """As text, for `formats` to lay out."""
-        rows = self.table.records() if self.rows is None else self.rows
+        rows = self.records
         cells = {column.heading: [column.cell(row) for row in rows] for column in self.columns}
         cells = {name: each for name, each in cells.items() if set(each) - {numbers.UNDEFINED}}
         notes = [tuple(row.get("note") or ()) for row in rows]
@@ -85,18 +99,30 @@ class ReportTable:
         return Table(frame, self.table.caveats, list(cells), noted=True, numeric=numeric)
 
     def laid_out(self, said: Mapping[Caveat, str]) -> Record:
-        """For the page, which has `said` at its top and explanations in its captions."""
+        """For the page, which has `said` elsewhere and explanations in its captions."""
         table = replace(self.shown(), caveats=[])
         columns, under = formats.layout(table, said)
-        if any("C" in cell for c in columns if c.name == "note" for cell in c.cells):
-            under.append("Notes that begin with C are under “Read with care”, at the top.")
+        names, size = [column.name for column in columns], len(table.frame)
+        links = {
+            names.index(c.heading): c.link for c in self.columns if c.link and c.heading in names
+        }
+        cited = {said[note]: rows == size for note, rows in self.notes.items() if note in said}
+        is_printed = not self.folded or size <= _MOST_PRINTED_ROWS
         return {
             "headings": ["Note" if column.name == "note" else column.name for column in columns],
             "numeric": [column.name in table.numeric for column in columns],
             "rows": list(zip(*(column.cells for column in columns), strict=True)),
             "under": under,
-            "folded": self.folded
-            or len(table.frame) > _MOST_OPEN_ROWS * (4 if self.central else 1),
+            "links": [{place: link(row) for place, link in links.items()} for row in self.records],
+            "note_column": names.index("note") if "note" in names else None,
+            # Each mark, and whether it is for every row and so stands in none.
+            "cited": {
+                mark: cited[mark] for mark in sorted(cited, key=lambda m: (m[0], int(m[1:])))
+            },
+            "key_count": grid.keys(columns),
+            "parts": grid.printed(columns),
+            "folded": self.folded or size > _MOST_OPEN_ROWS * (4 if self.central else 1),
+            "is_printed": is_printed,
         }
 
 
@@ -114,6 +140,11 @@ Block = str | Figure | ReportTable | Special
 class Finding(NamedTuple):
     lead: str  # the question that it answers, in a few words
     sentences: Sequence[str]
+    examples: Mapping[str, str | None] = MappingProxyType({})  # by sentence, from `links.examples`
+
+    @classmethod
+    def linked(cls, lead: str, sentences: Mapping[str, str | None]) -> Self:
+        return cls(lead, list(sentences), sentences)
 
 
 @dataclass
@@ -142,6 +173,14 @@ class Report:
         by_fact = {caveat.fact: f"C{number}" for number, caveat in enumerate(self.caveats, 1)}
         every = [*self.found, *self.caveats, *(replace(c, subject=None) for c in self.found)]
         return {caveat: by_fact[caveat.fact] for caveat in every}
+
+    @cached_property
+    def notes(self) -> list[Caveat]:
+        """What would otherwise stand under several tables. The page gives it once, at its end."""
+        tables = Counter(note for table in self.tables if table.paged for note in table.notes)
+        return gravest_first(
+            n for n, number in tables.items() if number > 1 and n not in self.marks
+        )
 
     @property
     def blocks(self) -> list[Block]:

@@ -23,6 +23,7 @@ from seedwise.report.sections import (
     variance,
 )
 from seedwise.store.folder import Folder
+from seedwise.tables import display_names
 from seedwise.wording import count, listing
 
 _MOST_NAMED = 4
@@ -51,9 +52,13 @@ def brief(folder: Folder) -> Report:
 
 
 def build(
-    folder: Folder, vectors: str | PathLike[str] | None = None, examples: bool = True
+    folder: Folder,
+    vectors: str | PathLike[str] | None = None,
+    examples: bool = True,
+    baseline: str | None = None,
+    names: display_names.Given = None,
 ) -> Report:
-    study = Context(folder, None if vectors is None else fspath(vectors), examples)
+    study = Context(folder, None if vectors is None else fspath(vectors), examples, baseline, names)
     sections = [section for make in _SECTIONS if (section := make(study))]
     named = {section.name: section for section in sections}
     _add(named.get("seeds"), findings.seed(study))

@@ -4,6 +4,7 @@ Users' text is only ever the value of a text mark or a title, never a field, a s
 of an expression, so no name can break a chart.
 """
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ import numpy as np
 
 from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Style
+from seedwise.report.text_width import pixels
 from seedwise.wording import printable
 
 Spec = dict[str, Any]
 WIDE, NARROW = 330, 240  # the plotting area of a figure's only panel, and of one among several
 _LONGEST_LABEL, _LONGEST_TIP = 36, 200
-_CHARACTER = 6.6  # pixels, roughly
+_SLANT = math.radians(40)
 _DOT = 4.5  # pixels across
 _PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
@@ -49,6 +51,7 @@ class Line(NamedTuple):
     tip: str
     x: Sequence[float]
     y: Sequence[float]
+    faint: bool = False  # one run, behind the line of a mean
 
 
 class Tile(NamedTuple):
@@ -78,9 +81,33 @@ def _layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> list[Spec]:
     return [layer] if values else []
 
 
-def _panel(title: str, width: float, height: float, layers: list[Spec]) -> Spec:
-    named = {"title": label(title, 52)} if title else {}
-    return {**named, "width": width, "height": height, "layer": layers}
+def _panel(
+    title: str,
+    width: float,
+    height: float,
+    layers: list[Spec],
+    *,
+    left: float = 0,
+    below: float = 0,
+    across: str = "",
+    upright: str = "",
+) -> Spec:
+    """Vega measures text in a font that the reader may lack, so an unseen box keeps more room.
+
+    `left` and `below` are what labels need. `across` and `upright` are the axes' centred titles.
+    """
+    title = label(title, 52)
+    sides, ends = (max(0, (pixels(t) - n) / 2) for t, n in [(across, width), (upright, height)])
+    right = max(width + sides, pixels(title, 13, bold=True))
+    box = {"x": -max(left, sides), "x2": right, "y": -ends, "y2": height + max(below, ends)}
+    corners = {name: {"value": round(value)} for name, value in box.items()}
+    room = _layer([{}], {"type": "rect", "opacity": 0}, **corners)
+    named = {"title": title} if title else {}
+    return {**named, "width": width, "height": height, "layer": [*room, *layers]}
+
+
+def _widest(names: Iterable[str]) -> float:
+    return max((pixels(label(name)) for name in names), default=0)
 
 
 def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
@@ -157,7 +184,7 @@ def dots(
         *_layer(runs, run, x=x, y=y, color=_COLOUR, **_TIP),
         *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=fill_, shape=_SHAPE, **_TIP),
     ]
-    return _panel(title, width, top, layers)
+    return _panel(title, width, top, layers, left=_widest(rows) + 10, across=axis)
 
 
 def _stacked(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
@@ -184,6 +211,7 @@ def lines(
     """`counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point."""
     values = [
         {"line": number, "x": round(x, 5), "y": round(y, 5), "colour": line.style.colour}
+        | ({"faint": True} if line.faint else {})
         for number, line in enumerate(series)
         for x, y in zip(line.x, line.y, strict=True)
     ]
@@ -196,6 +224,7 @@ def lines(
             **line.style._asdict(),
         }
         for line in series
+        if not line.faint or len(line.x) == 1
         for place in (range(len(line.x)) if diagonal else [-1])
     ]
     start = min(min(line.x) for line in series) // 10 * 10
@@ -212,14 +241,17 @@ def lines(
     if high - low < 1e-9 and not diagonal:
         y["scale"]["domain"] = [low * 0.99, high * 1.01 + 0.01]
     stroke = {"type": "line", "strokeWidth": 1.3, "opacity": 0.6 if len(series) > 3 else 1}
+    faint = [value for value in values if "faint" in value]
+    stroke |= {"strokeWidth": 2.2, "opacity": 1} if faint else {}
     point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
-    detail = {"field": "line", "type": "nominal"}
+    drawn = {"x": x, "y": y, "color": _COLOUR, "detail": {"field": "line", "type": "nominal"}}
     layers = [
         *_layer(even, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
-        *_layer(values, stroke, x=x, y=y, color=_COLOUR, detail=detail),
+        *_layer(faint, stroke | {"strokeWidth": 1, "opacity": 0.25}, **drawn),
+        *_layer([value for value in values if "faint" not in value], stroke, **drawn),
         *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]
-    return _panel(title, NARROW + 30, 170, layers)
+    return _panel(title, NARROW + 30, 170, layers, across=x_axis, upright=y_axis)
 
 
 def heat(
@@ -247,9 +279,12 @@ def heat(
     corners = {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}}
     middle = {"x": _pixels("x_mid", width), "y": _pixels("y_mid", height)}
     outline = {"type": "rect", "filled": False, "stroke": "black", "strokeWidth": 2.5}
-    slanted = {"type": "text", "align": "right", "angle": 320}
-    left_of = max(len(label(name)) for name in rows) * _CHARACTER + 22
-    below = max(len(label(name)) for name in columns) * _CHARACTER * 0.66 + 28
+    slanted = {"type": "text", "align": "right", "angle": 360 - math.degrees(_SLANT)}
+    left_of, below = _widest(rows) + 20, _widest(columns) * math.sin(_SLANT) + 28
+    leaning = (
+        _widest([name]) * math.cos(_SLANT) + 6 - (n + 0.5) * across
+        for n, name in enumerate(columns)
+    )
     axis = {"type": "text", "color": MUTED}
     layers = [
         *_layer(tiles, {"type": "rect"}, **corners, fill=_COLOUR | {"field": "fill"}),
@@ -260,13 +295,28 @@ def heat(
         *_layer([{"text": row_axis}], axis | {"angle": 270}, x={"value": -left_of}, text=_TEXT),
         *_layer([{"text": column_axis}], axis, y={"value": height + below}, text=_TEXT),
     ]
-    return _panel(title, width, height, layers)
+    left_most, lowest = max(left_of + 8, *leaning), below + 8
+    return _panel(
+        title,
+        width,
+        height,
+        layers,
+        left=left_most,
+        below=lowest,
+        across=column_axis,
+        upright=row_axis,
+    )
+
+
+def legend_room(name: str) -> int:
+    return round(_widest([name])) + 34
 
 
 def legend(styles: Mapping[str, Style], width: float) -> Spec:
     entries, left, top = [], 0.0, 8.0
+    width = max(width, *map(legend_room, styles))
     for name, style in styles.items():
-        room = len(label(name)) * _CHARACTER + 34
+        room = legend_room(name)
         if left and left + room > width:
             left, top = 0, top + 18
         entries.append({"x": left, "y": top, "text": label(name), **style._asdict()})
@@ -289,6 +339,7 @@ CONFIG: Spec = {
         "labelFontSize": 11,
         "labelColor": INK,
         "titleFontSize": 12,
+        "titlePadding": 7,
         "titleFontWeight": "normal",
         "titleColor": MUTED,
         "gridColor": FAINT,

@@ -12,11 +12,20 @@ from seedwise.report.charts import Mark
 from seedwise.report.style import Style
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord, SetInfo
-from seedwise.tables import find_caveats, looks, scores, select, settle, slices
+from seedwise.tables import (
+    compare,
+    display_names,
+    find_caveats,
+    looks,
+    scores,
+    select,
+    settle,
+    slices,
+)
 from seedwise.tables.caveats import Caveat
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, StudyView, on_name
+from seedwise.tables.view import Group, on_name
 from seedwise.wording import capital
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,8 +33,12 @@ _MOST_SLICE_VALUES = 60
 
 
 class Context:
-    def __init__(self, folder: Folder, vectors: str | None = None, examples: bool = True) -> None:
-        self.view = StudyView(folder)
+    def __init__(
+        self, folder: Folder, vectors: str | None = None, examples: bool = True,
+        baseline: str | None = None, names: display_names.Given = None,
+    ) -> None:  # fmt: skip
+        self.view = display_names.named_view(folder, names)
+        self.renaming = display_names.of(self.view)
         self.vectors, self.has_examples = vectors, examples
         self.catalog = self.view.catalog
         self.metric = self.view.metric
@@ -49,6 +62,9 @@ class Context:
         self.trains = list(dict.fromkeys(entry.train for entry in named if entry.train))
         # Whether a model's name alone says which runs are meant.
         self.one_each = len({(entry.model, entry.train) for entry in named}) == len(self._styles)
+        # As `compare` takes it in this view, and the groups that it means.
+        self.baseline = None if baseline is None else display_names.of_side(self.view, baseline)
+        self.bases = [] if self.baseline is None else compare.side(self.view, self.baseline)
 
     @cached_property
     def score_table(self) -> Table:
@@ -81,6 +97,9 @@ class Context:
     def name(self, row: Record) -> str:
         return self.named(row["model"], row["train"])
 
+    def name_of(self, group: Group) -> str:
+        return self.named(group.first.model, group.first.train)
+
     def who(self) -> list[Column]:
         """The columns that say whose row it is."""
         several = len({entry.train for entry in self.entries if entry.role != "stage"}) > 1
@@ -97,6 +116,10 @@ class Context:
         """Whether a three-way set was scored two-way, so that its usual figures do not compare."""
         info = self.sets.get(row["on"])
         return row.get("scoring") == "two-way" and info is not None and len(info.labels) > 2
+
+    def place(self, row: Record) -> str:
+        """A row's set, for a sentence that gives a score on it."""
+        return f"{row['on']}{' (scored two-way)' if self.merged(row) else ''}"
 
     def star(self, row: Record) -> str:
         return "*" if self.merged(row) else ""

@@ -101,6 +101,6 @@ class Figure:
         return f"<Figure {self.name}: {self.caption}>"
 
 
-def panels_and_legend(figure: Figure) -> tuple[list[Spec], dict[str, Style]]:
-    """The panels and the legend apart, so that a page can wrap them to its width."""
-    return figure._panels, figure._legend
+def parts_of(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
+    """The panels, the legend and the number of columns apart, so that a page can wrap them."""
+    return figure._panels, figure._legend, figure._columns

@@ -1,6 +1,7 @@
 """The findings that draw on several sections: where the seed matters, and what is below chance."""
 
 from seedwise.render import numbers
+from seedwise.report import links
 from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.sections import hans, slices
@@ -13,7 +14,7 @@ _MOST_NAMED = 3
 
 def _slices(study: Context) -> list[Record]:
     """Every slice that the report shows, with its `column` and `slice`."""
-    rows = [r | {"column": each.column} for each in slices.every(study) for r in each.rows]
+    rows = [row for each in slices.every(study) for row in each.rows]
     for on in dict.fromkeys(row["on"] for row in study.scores):
         if study.is_hans(study.sets[on]):
             subcases = defined(hans.subcases(study, on), "mean")
@@ -41,15 +42,18 @@ def seed(study: Context) -> Finding | None:
         return Finding(lead, [f"On each set, every seed has the same {study.measure}."])
     runs = f"the {whole['seeds']} runs of {study.name(whole)} range {_range(whole, study.scale)}"
     alone = len({row["on"] for row in several}) == 1
-    sentences = [f"On {whole['on']}, {runs}." if alone else f"Most on {whole['on']}, where {runs}."]
+    on = study.place(whole)
+    first = f"On {on}, {runs}." if alone else f"Most on {on}, where {runs}."
+    sentences = {first: links.examples(study, whole["on"], {study.name(whole): "split"})}
     parts = [r for r in _slices(study) if r["seeds"] > 1 and r["examples"] >= _FEWEST_EXAMPLES]
     part = max(parts, key=lambda row: row["sd"], default=None)
     if part and (part["sd"] > whole["sd"] or part["metric"] != whole["metric"]):
-        sentences.append(
+        second = (
             f"Among slices, the widest spread is on {part['column']} {_named(part)} of "
-            f"{part['on']}: {study.name(part)} gets {_range(part)} right."
+            f"{study.place(part)}: {study.name(part)} gets {_range(part)} right."
         )
-    return Finding(lead, sentences)
+        sentences[second] = slices.address(study, part, "split")
+    return Finding.linked(lead, sentences)
 
 
 def below_chance(study: Context) -> Finding | None:
@@ -64,19 +68,19 @@ def below_chance(study: Context) -> Finding | None:
     for (on, column), below in failing.items():
         if below:
             told.setdefault(on, (column, below))
-    sentences = [
-        _below(study, cuts[on, column], below)
-        for on, (column, below) in list(told.items())[:_MOST_NAMED]
-    ]
+    sentences: dict[str, str | None] = {}
+    for on, (column, below) in list(told.items())[:_MOST_NAMED]:
+        worst = min(below, key=lambda row: row["mean"])
+        address = slices.address(study, worst, "most-wrong")
+        sentences[_below(study, cuts[on, column], below, worst)] = address
     if rest := list(told)[_MOST_NAMED:]:
-        sentences.append(f"There are more in {listing(rest, most=_MOST_NAMED)}.")
-    none = ["No slice shown here has an interval wholly below the accuracy of guessing."]
-    return Finding("What is below chance?", sentences or none)
+        sentences[f"There are more in {listing(rest, most=_MOST_NAMED)}."] = None
+    none = "No slice shown here has an interval wholly below the accuracy of guessing."
+    return Finding.linked("What is below chance?", sentences or {none: None})
 
 
-def _below(study: Context, cut: list[Record], below: list[Record]) -> str:
-    worst = min(below, key=lambda row: row["mean"])
-    on, column, score = worst["on"], worst["column"], numbers.percent(worst["mean"])
+def _below(study: Context, cut: list[Record], below: list[Record], worst: Record) -> str:
+    on, column, score = study.place(worst), worst["column"], numbers.percent(worst["mean"])
     guess = f"guessing gets {slices.chance(study, worst):.0%}"
     if len(below) == 1:
         return f"On {column} {_named(worst)} of {on}, {study.name(worst)} gets {score}; {guess}."

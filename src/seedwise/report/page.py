@@ -15,14 +15,17 @@ import jinja2
 from markupsafe import Markup, escape
 
 from seedwise.errors import SpecError
+from seedwise.report import charts, downloads, grid
 from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
-from seedwise.report.figures import DrawingError, Figure, draw, panels_and_legend
+from seedwise.report.figures import DrawingError, Figure, draw, parts_of
+from seedwise.report.first_screen import first_screen
 from seedwise.tables.table import Record
 from seedwise.version import __version__
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
+_SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page")
 
 
 def _prose(text: str) -> Markup:
@@ -41,7 +44,16 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["prose"] = _prose
+    environment.filters |= {
+        "prose": _prose,
+        "label": charts.label,
+        "legend_room": charts.legend_room,
+    }
+    environment.globals |= {
+        "files": downloads.of_table,
+        "font": charts.CONFIG["font"],
+        "long_cell": grid.LONG,
+    }
     environment.tests |= {
         "a_figure": lambda block: isinstance(block, Figure),
         "a_table": lambda block: isinstance(block, ReportTable),
@@ -55,11 +67,15 @@ def _asset(name: str) -> str:
 
 
 def _drawn(figures: list[Figure]) -> dict[str, Record]:
-    parts = {figure.name: panels_and_legend(figure) for figure in figures}
-    files = iter(draw([panel for panels, _ in parts.values() for panel in panels]))
+    parts = {figure.name: parts_of(figure) for figure in figures}
+    files = iter(draw([panel for panels, _, _ in parts.values() for panel in panels]))
     return {
-        name: {"panels": [_image(panel, next(files)[".svg"]) for panel in panels], "legend": legend}
-        for name, (panels, legend) in parts.items()
+        name: {
+            "panels": [_image(panel, next(files)[".svg"]) for panel in panels],
+            "legend": legend,
+            "columns": columns,
+        }
+        for name, (panels, legend, columns) in parts.items()
     }
 
 
@@ -76,13 +92,15 @@ def html(report: Report) -> str:
     except DrawingError as error:
         logger.warning(f"The report has no charts. {error}")
         no_charts = f"This report has no charts. {error} `seedwise report` writes it again."
-    script = _asset("page.js")
+    script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     tables = [table.name for table in report.tables if table.paged]
     return (
         _templates()
         .get_template("page.html")
         .render(
             report=report,
+            first=first_screen(report),
+            marks=report.marks | {note: f"N{n}" for n, note in enumerate(report.notes, 1)},
             no_charts=no_charts,
             drawn=drawn,
             figure_numbers={name: number for number, name in enumerate(drawn, 1)},

@@ -1,72 +1,139 @@
-"""Learning curves, a line for each run."""
+"""Learning curves: each model's mean over its runs, and whether training had converged."""
 
 import math
+from collections import Counter
 
+import numpy as np
 import pandas as pd
 
+from seedwise.analysis import learning_curves
+from seedwise.analysis.learning_curves import CHANGE, STATES
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Line
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.store.files import DamagedFileError
-from seedwise.tables.table import Table
+from seedwise.store.records import Entry
+from seedwise.tables.table import Record, Table
+from seedwise.tables.view import Group
+from seedwise.wording import count, listing
 
-_MOST_RUNS = 10  # of each model and training set
-_MOST_POINTS = 12_000  # in the figure, unless that leaves a line too few
-_FEWEST_POINTS, _USUAL_POINTS = 15, 120
+_MOST_RUNS = 10  # drawn, of each model and training set
+_MOST_POINTS = 25  # of a line
+_FEWEST_LOGGED = 5  # training losses, to judge a run
+_MOST_NAMED = 4
 _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
+Curves = list[tuple[Entry, pd.DataFrame]]
 
 
 def section(study: Context) -> Section | None:
-    pieces, notes = [], []
+    found: dict[Group, Curves] = {}
+    notes = []
     for group in (group for group in study.groups if group.first.origin == "trained"):
-        for place, entry in enumerate(group.entries):
+        for entry in group.entries:
             try:
-                curve = study.view.folder.run(entry.run).curve()
+                if len(curve := study.view.folder.run(entry.run).curve()):
+                    found.setdefault(group, []).append((entry, curve))
             except DamagedFileError as error:
                 notes.append(str(error))
-                continue
-            if len(curve):
-                names = {"model": entry.model, "train": entry.train, "seed": entry.seed}
-                pieces.append(curve.assign(**names, place=place))
-    if not pieces:
+    if not (panels := _panels(study, found)):
         return None
-    frame = pd.concat(pieces, ignore_index=True)
-    wanted = frame["measure"].isin(["loss", study.metric.name]) & (frame["value"].abs() < math.inf)
-    drawn = frame[wanted & (frame["place"] < _MOST_RUNS)]
-    if drawn.empty:
-        return None
-    keys = ["train", "on", "measure", "model", "place"]
-    most = _MOST_POINTS // drawn.groupby(keys).ngroups
-    most = min(_USUAL_POINTS, max(_FEWEST_POINTS, most))
-    panels, averaged = [], False
-    for train, own in drawn.groupby("train", sort=False):
-        parts = sorted(own.groupby(["on", "measure"], sort=False), key=lambda p: p[0][0] != "train")
-        for (on, measure), points in parts:
-            series = []
-            for (model, seed), line in points.groupby(["model", "seed"], sort=False):
-                x, y = (
-                    line["epoch"],
-                    line["value"] * (1 if measure == "loss" else study.scale.factor),
-                )
-                if len(line) > most:
-                    bins, averaged = [n * most // len(line) for n in range(len(line))], True
-                    x, y = (values.reset_index(drop=True).groupby(bins).mean() for values in (x, y))
-                tip = f"{model}, seed {seed}"
-                series.append(Line(study.style(model), tip, x.tolist(), y.tolist()))
-            title = f"Training on {train}" if on == "train" else str(on)
-            if on != "train" and on.rpartition(":")[0] != train and len(study.trains) > 1:
-                title = f"{train} → {on}"
-            axis = "Loss" if measure == "loss" else study.axis
-            panels.append(charts.lines(title, series, "Epoch", axis))
     caption = (
-        "Learning curves, a line for each run. Training loss is the mean since the last point."
+        "Learning curves: each run (faint), and the mean for as long as all of a model's runs "
+        f"last. Training loss is averaged over at most {_MOST_POINTS} stretches of steps."
     )
-    caption += " Long curves are averaged over neighbouring points." if averaged else ""
-    if frame["place"].max() >= _MOST_RUNS:
-        caption += f" The first {_MOST_RUNS} seeds of each model are drawn."
-    legend = study.legend({"model": model} for model in drawn["model"].unique())
+    if max(map(len, found.values())) > _MOST_RUNS:
+        caption += f" The first {_MOST_RUNS} seeds of each model are drawn; the mean has all."
+    legend = study.legend({"model": group.first.model} for group in found)
+    level = study.measure if study.metric.higher_is_better else "accuracy"
+    rows = [row for group, curves in found.items() if (row := _ending(study, group, curves))]
+    blocks: list[Block] = [
+        "Falling training loss shows that a model learns its training data. Where validation loss "
+        f"rises while {level} stays level, it is growing overconfident.",
+        Figure("learning-curves", caption, panels, legend),
+        _points(study, found),
+        *([_convergence(rows)] if rows else []),
+        *notes,
+    ]
+    return Section("curves", "Learning curves", blocks, [_finding(rows)] if rows else [])
+
+
+def _finished(study: Context, entry: Entry) -> bool:
+    return (record := study.view.record(entry)) is not None and record.state == "done"
+
+
+def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
+    series: dict[tuple[str | None, str, str], list[Line]] = {}
+    for group, curves in found.items():
+        runs: dict[tuple[str, str], list[tuple[Entry, pd.DataFrame]]] = {}
+        for entry, curve in curves:
+            is_drawn = curve["measure"].isin(["loss", study.metric.name])
+            finite = curve[is_drawn & (curve["value"].abs() < math.inf)]
+            for key, points in finite.groupby(["on", "measure"], sort=False):
+                runs.setdefault(key, []).append((entry, points))
+        for (on, measure), own in runs.items():
+            lines = _lines(study, group, own, 1 if measure == "loss" else study.scale.factor)
+            series.setdefault((group.first.train, on, measure), []).extend(lines)
+    panels = []
+    for train, on, measure in sorted(
+        series, key=lambda k: ([*study.trains, None].index(k[0]), k[1] != "train")
+    ):
+        axis = "Loss" if measure == "loss" else study.axis
+        panels.append(
+            charts.lines(_title(study, train, on), series[train, on, measure], "Epoch", axis)
+        )
+    return panels
+
+
+def _title(study: Context, train: str | None, on: str) -> str:
+    """A curve has the name that its set had in training."""
+    if on == "train":
+        return f"Training on {train}"
+    is_own = study.renaming.shown("set", on.rpartition(":")[0]) == train
+    on = study.renaming.shown("split", on)
+    return on if is_own or len(study.trains) < 2 else f"{train} → {on}"
+
+
+def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line]:
+    longest = max((points for _, points in runs), key=len)
+    drawn = [_smoothed(points, longest) * factor for _, points in runs]
+    style, name = study.style(group.first.model), study.name_of(group)
+    lines = [
+        Line(style, f"{name}, seed {entry.seed}", line.index.tolist(), line.tolist(), faint=True)
+        for (entry, _), line in zip(runs[:_MOST_RUNS], drawn, strict=False)
+    ]
+    whole = [line for (entry, _), line in zip(runs, drawn, strict=True) if _finished(study, entry)]
+    if whole and len(mean := pd.concat(whole, axis=1, join="inner").mean(axis=1)):
+        tip = f"{name}, mean of {count(len(whole), 'run')}"
+        lines.append(Line(style, tip, mean.index.tolist(), mean.tolist()))
+    return lines
+
+
+def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
+    """Values by epoch. All of a model's runs are cut at the `longest` one's steps."""
+    steps, values = points["step"].to_numpy(float), points["value"].to_numpy(float)
+    epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
+    if points["on"].iloc[0] == "train":
+        pieces = min(_MOST_POINTS, math.ceil(len(longest) / 2))
+        edges = np.linspace(0, longest["step"].iloc[-1], pieces + 1)
+        # A run that stopped early ends in a stretch of at least half the usual length.
+        edges = np.array([0, *edges[1:][edges[1:] <= steps[-1] - edges[1] / 2], steps[-1]])
+        steps, values = edges[1:], learning_curves.mean_between(steps, values, edges)
+    elif len(longest) > 4 * _MOST_POINTS:
+        every = math.ceil(len(longest) / (4 * _MOST_POINTS))
+        kept = sorted({*range(0, len(steps), every), len(steps) - 1})
+        steps, values = steps[kept], values[kept]
+    return pd.Series(values, np.round(steps * epochs_a_step, 6))
+
+
+def _points(study: Context, found: dict[Group, Curves]) -> ReportTable:
+    frame = pd.concat(
+        curve.assign(model=entry.model, train=entry.train, seed=entry.seed)
+        for curves in found.values()
+        for entry, curve in curves
+    ).reset_index(drop=True)
+    frame["on"] = frame["on"].map(lambda on: study.renaming.shown("split", on))
     columns = [
         *study.who(),
         Column.whole("Seed", "seed"),
@@ -75,14 +142,73 @@ def section(study: Context) -> Section | None:
         Column.text("Measure", "measure"),
         Column.decimal("Value", "value"),
     ]
-    level = study.measure if study.metric.higher_is_better else "accuracy"
-    blocks: list[Block] = [
-        "Falling training loss shows that a model learns its training data. Where validation loss "
-        f"rises while {level} stays level, it is growing overconfident.",
-        Figure("learning-curves", caption, panels, legend),
-        ReportTable(
-            "learning-curves", "Every logged point.", Table(frame[_FIELDS]), columns, paged=False
-        ),
-        *notes,
+    caption = "Every logged point."
+    return ReportTable("learning-curves", caption, Table(frame[_FIELDS]), columns, paged=False)
+
+
+def _ending(study: Context, group: Group, curves: Curves) -> Record | None:
+    """How a group's finished runs ended, by their losses."""
+    fingerprint = group.first.validation
+    watched = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
+    training, validation, states = [], [], Counter[str]()
+    for curve in (curve for entry, curve in curves if _finished(study, entry)):
+        losses = curve[curve["measure"] == "loss"]
+        on = losses["on"].map(lambda on: study.renaming.shown("split", on))
+        own = losses[losses["on"] == "train"]
+        held = losses[on.isin(watched)].drop_duplicates("step")
+        if len(own) < _FEWEST_LOGGED:
+            continue
+        training.append(learning_curves.stretches(own["step"].to_numpy(), own["value"].to_numpy()))
+        checks = None
+        if len(held):
+            checks = learning_curves.checks(held["step"].to_numpy(), held["value"].to_numpy())
+        validation += [checks] if checks else []
+        states[learning_curves.state(training[-1], checks)] += 1
+    if not training:
+        return None
+    means = [
+        *np.mean(training, axis=0),
+        *(np.mean(validation, axis=0) if validation else [None] * 3),
     ]
-    return Section("curves", "Learning curves", blocks)
+    fields = "loss_first loss_before loss_last validation_before validation_last validation_least"
+    return {
+        "name": study.name_of(group),
+        "runs": len(training),
+        **dict(zip(fields.split(), means, strict=True)),
+        **{state: states[state] for state in STATES},
+    }
+
+
+def _convergence(rows: list[Record]) -> ReportTable:
+    columns = [
+        Column.text("Model", "name"),
+        Column.decimal("Training, before", "loss_before"),
+        Column.decimal("Training, end", "loss_last"),
+        Column.decimal("Validation, before", "validation_before"),
+        Column.decimal("Validation, end", "validation_last"),
+        Column("Runs", _tally, numeric=False),
+    ]
+    caption = (
+        "Mean losses before the last fifth of training, and at the end. A run is still improving "
+        f"if its validation loss fell by over {CHANGE:.0%} between them (with too few checks, its "
+        f"training loss), and overfitting if that had once been over {CHANGE:.0%} lower. A "
+        "learning rate that decays to zero levels any curve, so a longer schedule may still help."
+    )
+    return ReportTable("convergence", caption, Table(pd.DataFrame(rows)), columns)
+
+
+def _tally(row: Record) -> str:
+    return ", ".join(f"{row[state]} {state}" for state in STATES if row[state])
+
+
+def _finding(rows: list[Record]) -> Finding:
+    wordings = {
+        "stalled": "The training loss hardly fell in {}.",
+        "still improving": "Loss was still falling at the end in {}, so longer training may help.",
+        "overfitting": "Validation loss was rising again in {}.",
+    }
+    sentences = []
+    for state, wording in wordings.items():
+        runs = [f"{r[state]} of {count(r['runs'], 'run')} of {r['name']}" for r in rows if r[state]]
+        sentences += [wording.format(listing(runs, most=_MOST_NAMED))] if runs else []
+    return Finding("Had training converged?", sentences or ["Every run's loss had levelled off."])

@@ -6,7 +6,7 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped
+from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.tables import difficulty
 from seedwise.tables.select import Query
@@ -65,5 +65,6 @@ def section(study: Context) -> Section | None:
         Column.percent("R² (%)", "r_squared"),
     ]
     caption = "Correlation between a feature and the share of runs that get an example right."
+    caption += merged_note(study, rows)
     blocks.append(ReportTable("difficulty", caption, table, columns, rows, folded=drawn))
     return Section("difficulty", "Length and similarity" if vectors else "Length", blocks)

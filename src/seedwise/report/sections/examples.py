@@ -1,7 +1,5 @@
 """The example browser's data: each set's labelled rows with every model's votes, compressed."""
 
-import base64
-import gzip
 import json
 
 import numpy as np
@@ -9,9 +7,10 @@ import pandas as pd
 
 from seedwise import labels
 from seedwise.data.pairs import as_pairs, text_columns
+from seedwise.report import downloads, links
 from seedwise.report.blocks import Block, Section, Special
 from seedwise.report.context import Context, grouped
-from seedwise.tables import examples
+from seedwise.tables import examples, slices
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record
 
@@ -32,7 +31,9 @@ def section(study: Context) -> Section | None:
         room -= len(sets[on]["data"])
     blocks: list[Block] = [
         f"Labelled {study.unit}s{', with the hypothesis in italics' if study.has_pairs else ''}, "
-        "and how many of each model's runs gave each answer. A tick marks the right one.",
+        "and how many of each model's runs gave each answer. A tick marks the right one. "
+        "Most runs means more than half. The page's address holds the filters, so a list can be "
+        "sent as a link.",
         *(note for on in results for note in sets[on]["notes"]),
         Special("browser", {"sets": [sets[on] for on in results], "unit": study.unit}),
     ]
@@ -48,27 +49,30 @@ def _packed(study: Context, on: str, results: list[Record], room: int) -> Record
     rows = study.view.rows(info).iloc[votes[0].index]
     if any(rows[name].str.len().max() > _LONGEST_TEXT for name in text_columns(rows)):
         notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
-    order = _by_priority(np.mean([each["disagreement"].fillna(0) for each in votes], axis=0))
+    between_seeds = np.mean([each["disagreement"].fillna(0) for each in votes], axis=0)
+    between_models = np.ptp([each["share_right"] for each in votes], axis=0)
+    order = _by_priority(between_seeds, between_models if len(votes) > 1 else between_seeds)
+    cuts = [_cut(study, results[0], name) for name in study.slice_columns(info)]
     size = min(len(rows), MOST_ROWS)
     while True:
         kept = np.sort(order[:size])
-        whole = _columns(study, on, rows.iloc[kept])
+        whole = _columns(study, on, rows.iloc[kept]) | {"on": on, "of": len(rows)}
+        whole["slices"] = [cut | {"codes": cut["codes"][kept].tolist()} for cut in cuts]
         whole["models"] = [
             _model(study, row, each.iloc[kept]) for row, each in zip(results, votes, strict=True)
         ]
-        text = json.dumps(whole, separators=(",", ":"))
-        data = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+        data = downloads.packed(json.dumps(whole, separators=(",", ":")))
         if len(data) <= room or size == 1:
             break
         size = max(1, int(size * room / len(data) * 0.95))
     if size < len(rows):
         notes.append(
             f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled "
-            f"{info.unit}s of {on}: about half are those that runs disagree on most, and the rest "
-            "are drawn at random. Every score uses all of them, and `seedwise examples` lists them "
-            "all."
+            f"{info.unit}s of {on}: about half are those that runs or models disagree on most, and "
+            "the rest are drawn at random. Every score uses all of them, and `seedwise examples` "
+            "lists them all."
         )
-    return {"on": on, "data": data, "notes": notes, "of": len(rows)}
+    return {"on": on, "data": data, "notes": notes}
 
 
 def _votes(study: Context, row: Record) -> pd.DataFrame:
@@ -77,23 +81,42 @@ def _votes(study: Context, row: Record) -> pd.DataFrame:
     frame = examples.examples(Query(study.view, [row["on"]], [row["model"]], train)).frame
     own = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
     frame = frame[own & (frame["train"].notna() == bool(train))]
-    wanted = ["disagreement", *(name for name in frame.columns if name.startswith("votes_"))]
+    wanted = [
+        "disagreement",
+        "share_right",
+        *(name for name in frame.columns if name.startswith("votes_")),
+    ]
     positions = pd.Index(study.view.rows(study.sets[row["on"]])["row"]).get_indexer(frame["row"])
     return frame[wanted].set_axis(positions).sort_index()
 
 
-def _by_priority(disagreement: np.ndarray) -> np.ndarray:
+def _by_priority(*disagreements: np.ndarray) -> np.ndarray:
     """Disputed rows and random ones in turn, so that any first part is half of each."""
-    shuffled = np.random.default_rng(0).permutation(len(disagreement))
-    disputed = shuffled[np.argsort(-disagreement[shuffled], kind="stable")]
-    return np.asarray(pd.unique(np.stack([disputed, shuffled], axis=1).ravel()))
+    shuffled = np.random.default_rng(0).permutation(len(disagreements[0]))
+    disputed = [shuffled[np.argsort(-each[shuffled], kind="stable")] for each in disagreements]
+    return _in_turn(_in_turn(*disputed), shuffled)
+
+
+def _in_turn(*orders: np.ndarray) -> np.ndarray:
+    return np.asarray(pd.unique(np.stack(orders, axis=1).ravel()))
+
+
+def _cut(study: Context, row: Record, column: str) -> Record:
+    """The tables' own slices. Tags overlap, so a row's code stands for a list of values."""
+    whole = study.view.result(study.group(row), study.sets[row["on"]])
+    values: dict[str, int] = {}
+    lists: list[tuple[int, ...]] = [()] * whole.examples
+    for keys, part in slices.parts(whole, [column]):
+        value = values.setdefault(links.slice_name(keys[column]), len(values))
+        for place in np.searchsorted(whole.rows, part.rows).tolist():
+            lists[place] += (value,)
+    codes, distinct = pd.factorize(pd.Series(lists))
+    named = {"name": column, "values": list(values), "blank": links.NO_VALUE}
+    return named | {"lists": list(distinct), "codes": codes}
 
 
 def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
-    info, filters = study.sets[on], []
-    for name in study.slice_columns(info):
-        codes, values = pd.factorize(rows[name])
-        filters.append({"name": name, "values": list(map(str, values)), "codes": codes.tolist()})
+    info = study.sets[on]
     return {
         "row": rows["row"].tolist(),
         "id": rows["id"].astype(str).tolist(),
@@ -104,7 +127,6 @@ def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
         "unit": info.unit,
         "labels": info.labels,
         "label": pd.Index(info.labels).get_indexer(rows["label"]).tolist(),
-        "filters": filters,
     }
 
 
@@ -118,6 +140,7 @@ def _model(study: Context, row: Record, votes: pd.DataFrame) -> Record:
     gold = list(map(labels.merged, gold)) if row["scoring"] == "two-way" else gold
     return {
         "name": study.name(row),
+        "title": study.name(row) + (" (two-way)" if study.merged(row) else ""),
         "colour": study.style(row["model"]).colour,
         "runs": row["seeds"],
         "answers": list(counts),

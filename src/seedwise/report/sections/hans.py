@@ -1,7 +1,7 @@
 """HANS: its six groups, its subcases with what they mean, and their templates."""
 
 from seedwise.render import numbers
-from seedwise.report import charts
+from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, ReportTable, Section, Special, mean_and_sd
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.figures import Figure
@@ -120,17 +120,19 @@ def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
         return {**results[0], "scores": [_score(study, found.get(name)) for name in shown]}
 
     of_subcase = grouped(defined(templates, "mean"), lambda row: row["subcase"])
+
+    def templates_of(subcase: str) -> list[Record]:
+        return [*map(line, grouped(of_subcase[subcase], lambda row: row["template"]).values())]
+
     groups = {
         title: [
             line(results)
-            | {"templates": map(line, grouped(of_subcase[name], lambda r: r["template"]).values())}
+            | {"address": links.examples(study, on, within=("subcase", name))}
+            | {"templates": templates_of(name)}
             for name, results in grouped(members, lambda row: row["subcase"]).items()
         ]
         for title, members in grouped(rows, _group).items()
     }
-    for members in groups.values():
-        for member in members:
-            member["templates"] = list(member["templates"])
     caption = (
         "Mean accuracy (%) ± SD over seeds on each subcase, with an example (premise / hypothesis) "
         "and what a model that fails it does. ▼ marks an interval wholly below chance. "

@@ -51,6 +51,9 @@ def table(study: Context, found: list[Ranking]) -> list[ReportTable]:
         f"Ranks by {study.measure}{study.scale.unit}. The ranges hold together with 95% "
         "confidence. A model may be the best if no other is shown to beat it."
     )
+    caption += (
+        " These allow for all pairs, not only those with the baseline." if study.bases else ""
+    )
     return [ReportTable("ranks", caption + merged_note(study, built.records()), built, columns)]
 
 

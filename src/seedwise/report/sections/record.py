@@ -19,7 +19,7 @@ _MOST_SIDE_BY_SIDE = 4
 
 
 def section(study: Context) -> Section | None:
-    tables = [_recipes(study), _data(study), _runs(study), _versions(study)]
+    tables = [_recipes(study), _data(study), _runs(study), _versions(study), _names(study)]
     blocks: list[Block] = [table for table in tables if len(table.table.frame)]
     return Section("record", "Record", blocks) if blocks else None
 
@@ -148,6 +148,18 @@ def _runs(study: Context) -> ReportTable:
         else ""
     )
     return ReportTable("runs", caption, _table(rows), columns)
+
+
+def _names(study: Context) -> ReportTable:
+    changed = study.renaming.changed
+    rows = [{"shown": new, "kind": kind, "stored": old} for (kind, old), new in changed.items()]
+    columns = [
+        Column.text("Shown as", "shown"),
+        Column.text("Kind", "kind"),
+        Column.text("In the study", "stored"),
+    ]
+    caption = "Display names, and the names that commands take."
+    return ReportTable("names", caption, _table(rows), columns)
 
 
 def _versions(study: Context) -> ReportTable:

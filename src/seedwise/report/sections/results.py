@@ -8,7 +8,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.render import numbers
-from seedwise.report import charts
+from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section, mean_and_sd
 from seedwise.report.charts import Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
@@ -59,7 +59,7 @@ def _summary(study: Context) -> list[ReportTable]:
     home = not study.one_each and len(grouped(study.scores, study.name)) > _MOST_GROUPS
     home = home and any(map(study.at_home, study.scores))
     try:
-        table = paper_table(study.query, across="held-out" if home else "on")
+        table = paper_table(study.query, study.baseline, across="held-out" if home else "on")
     except SpecError:  # two recipes under one name
         return []
     legend = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
@@ -71,7 +71,8 @@ def _summary(study: Context) -> list[ReportTable]:
     caption = " ".join(
         [caption, *(["Each set's models were trained on it."] if home else []), *marks]
     )
-    return [ReportTable("summary", caption, table, columns, paged=len(study.scores) > _MOST_LANES)]
+    paged = len(study.scores) > _MOST_LANES or study.baseline is not None
+    return [ReportTable("summary", caption, table, columns, paged=paged)]
 
 
 def _published() -> str:
@@ -122,14 +123,14 @@ def _baseline(metric: Metric) -> str:
 
 def finding(study: Context) -> Finding:
     """For a study with no models to rank."""
-    sentences = [
-        f"{study.name(row)} has {study.scale.score(row['mean'])} {study.measure} on {row['on']}"
-        + _qualified(study, row)
-        for row in study.scores[:_MOST_SENTENCES]
-    ]
+    sentences: dict[str, str | None] = {}
+    for row in study.scores[:_MOST_SENTENCES]:
+        name, score = study.name(row), study.scale.score(row["mean"])
+        text = f"{name} has {score} {study.measure} on {study.place(row)}{_qualified(study, row)}"
+        sentences[text] = links.examples(study, row["on"], {name: "most-wrong"})
     if len(study.scores) > _MOST_SENTENCES:
-        sentences.append(f"The table has {len(study.scores) - _MOST_SENTENCES} more.")
-    return Finding("How good is it?", sentences)
+        sentences[f"The table has {len(study.scores) - _MOST_SENTENCES} more."] = None
+    return Finding.linked("How good is it?", sentences)
 
 
 def _qualified(study: Context, row: Record) -> str:

@@ -104,7 +104,8 @@ def section(study: Context) -> Section | None:
         Figure("seeds", caption, panels),
         ReportTable(
             "seeds",
-            f"Each run's {'accuracy and macro-F1' if own else 'scores'} (%).",
+            f"Each run's {'accuracy and macro-F1' if own else 'scores'} (%)."
+            + merged_note(study, rows),
             table,
             columns,
             rows,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from seedwise.report import charts
+from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and_sd
 from seedwise.report.charts import Spec, Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
@@ -23,7 +23,7 @@ class SlicedScores:
     on: str
     column: str
     table: Table
-    rows: list[Record]  # with a mean; "slice" holds the column's value as text
+    rows: list[Record]  # with a mean; "column" is its name, and "slice" its value as text
 
 
 def chance(study: Context, row: Record) -> float:
@@ -36,6 +36,12 @@ def below_chance(study: Context, row: Record) -> bool:
     return known and row["ci_high"] < chance(study, row)
 
 
+def address(study: Context, row: Record, outcome: links.Outcome | None = None) -> str | None:
+    """Of a slice's examples; or of those on which the row's model has this outcome."""
+    models = {study.name(row): outcome} if outcome else {}
+    return links.examples(study, row["on"], models, (row["column"], row["slice"]))
+
+
 def every(study: Context) -> list[SlicedScores]:
     """HANS is left to its own section."""
 
@@ -45,7 +51,8 @@ def every(study: Context) -> list[SlicedScores]:
         rows = defined(table, "mean")
         for row in rows:
             value = row.pop(table.verbatim[0])  # under the user's name, which may be any
-            row["slice"] = "(none)" if value in (None, "") else str(value)
+            row["slice"] = links.slice_name(value)
+            row["column"] = column
         return SlicedScores(on, column, table, rows)
 
     def cut_all() -> list[SlicedScores]:
@@ -66,6 +73,7 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [
         "A set's total can hide kinds of example on which a model fails. Small slices have wide "
         "intervals, and among many slices a few look extreme by luck."
+        + (" In the tables, the number of examples leads to them." if study.has_examples else "")
     ]
     taken: set[str] = set()
     for sliced in (each for each in found if each.column != "label"):
@@ -73,6 +81,8 @@ def section(study: Context) -> Section | None:
         what = f"on {sliced.on} by {sliced.column}"
         panel, note, dotted = _panel(study, sliced, "", charts.WIDE)
         legend = study.legend(sliced.rows) if dotted else None
+        if _overlaps(study, sliced):
+            what += ", where an example counts under each of its tags"
         blocks.append(Figure(name, f"Mean accuracy {what}. {note}", [panel], legend))
         blocks.append(_table(study, name, f"Accuracy (%) {what}.", [sliced]))
     by_label = [each for each in found if each.column == "label"]
@@ -88,6 +98,11 @@ def section(study: Context) -> Section | None:
                 f"Not shown for {on}: {listing(others)}. `seedwise scores --by` has them."
             )
     return Section("slices", "Slices", blocks)
+
+
+def _overlaps(study: Context, sliced: SlicedScores) -> bool:
+    sizes = {row["slice"]: row["examples"] for row in sliced.rows}
+    return bool(sum(sizes.values()) > study.sets[sliced.on].labelled)
 
 
 def _file_name(text: str, taken: set[str]) -> str:
@@ -129,8 +144,8 @@ def _table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -
     columns = [
         study.where(),
         Column.text("Slice", "slice"),
-        Column.whole("Examples", "examples"),
         *study.who(),
+        Column.whole("Examples", "examples")._replace(link=lambda row: address(study, row)),
         *mean_and_sd(),
         Column.range(),
         Column.interval(),

@@ -1,6 +1,6 @@
 """Trained on one set and scored on another."""
 
-from seedwise.report import charts
+from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
@@ -8,6 +8,7 @@ from seedwise.report.figures import Figure
 from seedwise.tables import transfer
 from seedwise.tables.caveats import Kind
 from seedwise.tables.table import Record
+from seedwise.wording import capital
 
 
 def section(study: Context) -> Section | None:
@@ -27,7 +28,7 @@ def section(study: Context) -> Section | None:
         Column.text("Trained on", "train"),
         study.where(),
         Column.score("Mean", "mean", study.scale),
-        Column.score("On source", "source", study.scale),
+        Column("On source", lambda row: _source(study, row)),
         Column.score("Drop from source", "drop_vs_source", study.scale),
         Column.interval("95% interval", "drop_vs_source_", scale=study.scale),
         Column.score("Drop from target", "drop_vs_target", study.scale),
@@ -36,19 +37,32 @@ def section(study: Context) -> Section | None:
     drop = "its drop" if study.metric.higher_is_better else "how much worse that is"
     caption = (
         f"{study.axis} on other sets, and {drop}{' in points' if study.scale.is_share else ''}. "
-        "Where any set in a row is two-way, the whole row is scored two-way."
+        "Drops are worked out before rounding."
     )
+    if any(study.merged(row) or _merged_source(study, row) for row in away):
+        caption += (
+            " * Scored two-way, like the rest of its row: neutral and contradiction count as one "
+            "answer."
+        )
     blocks: list[Block] = [
         "The drop from source compares a score with the same runs' score on their own held-out "
         "data. The drop from target compares it with the same model trained on the other set, "
         "where the study has that. Sets differ in difficulty, so the first can be negative.",
         _figure(study),
-        ReportTable("transfer", caption + merged_note(study, away), table, columns, away),
+        ReportTable("transfer", caption, table, columns, away),
     ]
-    findings = (
-        [Finding("Does it hold on other data?", [_sentence(study, dropping)])] if dropping else []
-    )
-    return Section("transfer", "Transfer", blocks, findings)
+    return Section("transfer", "Transfer", blocks, [_finding(study, dropping)] if dropping else [])
+
+
+def _merged_source(study: Context, row: Record) -> bool:
+    """Whether the score on the held-out data is a three-way set's, taken two-way."""
+    source = study.view.held_out(study.group(row))
+    return row["scoring"] == "two-way" and source is not None and len(source.labels) > 2
+
+
+def _source(study: Context, row: Record) -> str:
+    is_starred = row["source"] is not None and _merged_source(study, row)
+    return study.scale.cell(row["source"]) + ("*" if is_starred else "")
 
 
 def _figure(study: Context) -> Figure:
@@ -79,18 +93,28 @@ def _figure(study: Context) -> Figure:
     return Figure("transfer", caption, panels, columns=2)
 
 
-def _sentence(study: Context, rows: list[Record]) -> str:
-    row = max(rows, key=lambda row: row["drop_vs_source"])
+def _finding(study: Context, rows: list[Record]) -> Finding:
+    lead, row = "Does it hold on other data?", max(rows, key=lambda row: row["drop_vs_source"])
     if row["drop_vs_source"] <= 0:
-        return "No score on another set is worse than the same runs' on their own held-out data."
+        same = "No score on another set is worse than the same runs' on their own held-out data."
+        return Finding(lead, [same])
     score = study.scale.score
+    two_way = "scored two-way, " if study.merged(row) or _merged_source(study, row) else ""
     text = (
-        f"{row['model']}, trained on {row['train']}, goes from {score(row['source'])} "
-        f"on its held-out data to {score(row['mean'])} on {row['on']}"
+        f"{two_way}{row['model']}, trained on {row['train']}, goes from {score(row['source'])} "
+        f"on its held-out data{_three_way(study, row)} to {score(row['mean'])} on {row['on']}"
     )
-    if len(rows) > 1:
-        text = f"The largest drop: {text}"
-    if row["scoring"] == "two-way":
-        text += " (both scored two-way)"
+    text = f"The largest drop: {text}" if len(rows) > 1 else capital(text) if two_way else text
     low = row["drop_vs_source_ci_low"]
-    return text + ("." if low is not None and low > 0 else ", which may be noise.")
+    text += "." if low is not None and low > 0 else ", which may be noise."
+    address = links.examples(study, row["on"], {study.name(row): "most-wrong"})
+    return Finding.linked(lead, {text: address})
+
+
+def _three_way(study: Context, row: Record) -> str:
+    """The score on the held-out data that the rest of the report gives, if it is another."""
+    group = study.group(row)
+    source = study.view.held_out(group)
+    if source is None or (own := study.view.result(group, source)).scoring == row["scoring"]:
+        return ""
+    return f" ({study.scale.score(own.mean(study.metric))} three-way)"

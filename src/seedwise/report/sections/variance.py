@@ -4,7 +4,7 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped
+from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.tables import variance
 from seedwise.tables.table import Record
@@ -59,6 +59,7 @@ def section(study: Context) -> Section | None:
         Column.percent("Share (%)", "share"),
         Column.interval(),
     ]
+    caption += merged_note(study, table.records())
     blocks.append(ReportTable("variance", caption, table, columns, folded=bool(panels)))
     return Section("variance", "Sources of variance", blocks)
 

@@ -1,0 +1,33 @@
+"""Files that the page carries, for its buttons to save."""
+
+import base64
+import gzip
+
+from seedwise.render import formats
+from seedwise.report.blocks import ReportTable
+from seedwise.wording import printable
+
+# For a table that the page does not show. `--export` has no limit.
+_MOST_ROWS = {"CSV": 50_000, "LaTeX": 2_000}
+
+
+def packed(text: str) -> str:
+    """As `unpack` in `assets/scripts/shared.js` takes it."""
+    return base64.b64encode(gzip.compress(text.encode(errors="replace"), 6, mtime=0)).decode()
+
+
+def csv(table: ReportTable) -> str:
+    return "".join(formats.as_csv(table.table))
+
+
+def latex(table: ReportTable) -> str:
+    return f"% {formats.latex_text(printable(table.caption))}\n{formats.as_latex(table.shown())}"
+
+
+def of_table(table: ReportTable) -> dict[str, tuple[str, str]]:
+    """By format, the file's name and its packed content."""
+    return {
+        title: (table.name + suffix, packed(write(table)))
+        for title, suffix, write in [("CSV", ".csv", csv), ("LaTeX", ".tex", latex)]
+        if table.paged or len(table.table.frame) <= _MOST_ROWS[title]
+    }

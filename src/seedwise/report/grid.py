@@ -1,0 +1,53 @@
+"""A table's cells on a narrow screen and on paper, where its rows must keep their names."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from seedwise.render.formats import TextColumn
+from seedwise.report.text_width import pixels
+
+LONG = 28  # characters. A longer cell is prose, and wraps
+_MOST_KEYS = 4
+# In pixels, as the print rules of page.css have them. The page is A4 less its margins.
+_PAGE, _FONT, _PADDING, _LONG_CELL = 680, 10, 8, 130
+
+
+class Part(NamedTuple):
+    columns: list[int]
+    is_tight: bool = False  # too wide even so, and its words must break
+
+
+def keys(columns: Sequence[TextColumn]) -> int:
+    """How many of the first columns it takes to tell the rows apart."""
+    most = min(_MOST_KEYS, len(columns) - 1)
+    for number in range(1, most + 1):
+        names = list(zip(*(column.cells for column in columns[:number]), strict=True))
+        if len(set(names)) == len(names):
+            return number
+    return 1
+
+
+def printed(columns: Sequence[TextColumn]) -> list[Part]:
+    """Parts that fit the page, each with the key columns; none if the whole table fits."""
+    widths = list(map(_least_width, columns))
+    if sum(widths) <= _PAGE:
+        return []
+    first = list(range(keys(columns)))
+    parts = [first.copy()]
+    for place in range(len(first), len(columns)):
+        if parts[-1] != first and sum(widths[n] for n in [*parts[-1], place]) > _PAGE:
+            parts.append(first.copy())
+        parts[-1].append(place)
+    return [Part(part, sum(widths[n] for n in part) > _PAGE) for part in parts]
+
+
+def _least_width(column: TextColumn) -> float:
+    widths = [pixels(word, _FONT, bold=True) for word in column.name.split()]
+    for cell in set(column.cells):
+        if column.numeric:
+            widths.append(pixels(cell, _FONT))
+        elif len(cell) > LONG:
+            widths.append(_LONG_CELL)
+        else:
+            widths += [pixels(word, _FONT) for word in cell.split()]
+    return max(widths, default=0) + _PADDING

@@ -1,0 +1,176 @@
+"""`--name`: how models and sets are shown.
+
+A view gets a renamed copy of the catalog, before anything is read from it. Every record, caveat and
+sentence then has the display names, and no text is ever searched for the stored ones.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from seedwise.errors import SpecError, unknown
+from seedwise.store.folder import Folder
+from seedwise.store.records import Catalog, SetInfo
+from seedwise.tables import select
+from seedwise.tables.view import StudyView, set_name
+from seedwise.wording import listing, printable
+
+Given = str | Iterable[str] | Mapping[str, str] | None
+Thing = tuple[str, str]  # "model", "set" or "split", and its stored name
+
+
+class ShownSet(SetInfo):
+    """Its `on` is a display name, and so need not be name:split."""
+
+    parts: tuple[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.parts[0]
+
+    @property
+    def split(self) -> str:
+        return self.parts[1]
+
+
+@dataclass(frozen=True)
+class Renaming:
+    changed: dict[Thing, str] = field(default_factory=dict)
+
+    def shown(self, kind: str, stored: str) -> str:
+        return self.changed.get((kind, stored), stored)
+
+    def stored(self, kind: str, shown: str | None) -> str | None:
+        found = (old for (own, old), new in self.changed.items() if (own, new) == (kind, shown))
+        return next(found, shown)
+
+
+def named_view(folder: Folder, given: Given) -> StudyView:
+    """`given` is one or more STORED=SHOWN, or a mapping. The folder itself does not change."""
+    view = StudyView(folder)
+    renaming = view.once("display names", lambda: _parsed(view.catalog, given))
+    _rename(view.catalog, renaming)
+    return view
+
+
+def of(view: StudyView) -> Renaming:
+    """For what has to go by the stored names, such as published figures."""
+    return view.once("display names", Renaming)
+
+
+def of_side(view: StudyView, name: str) -> str:
+    """MODEL or MODEL@TRAIN in the view's names. Either part may be a stored or a display name."""
+    renaming = of(view)
+    if ("model", name) in renaming.changed:
+        return renaming.shown("model", name)
+    model, train = select.model_and_train(view, name)
+    model = renaming.shown("model", model)
+    return model if train is None else f"{model}@{renaming.shown('set', train)}"
+
+
+def _things(catalog: Catalog) -> list[Thing]:
+    trains = [*(entry.train for entry in catalog.entries if entry.train), *catalog.training]
+    things = [("model", entry.model) for entry in catalog.entries]
+    things += [("set", name) for name in [*trains, *map(set_name, catalog.sets)]]
+    return list(dict.fromkeys([*things, *(("split", info.on) for info in catalog.sets)]))
+
+
+def _meanings(things: list[Thing], name: str) -> list[Thing]:
+    """`model:NAME` and `set:NAME` tell apart a model and a set of one name."""
+    plain = [thing for thing in things if thing[1] == name]
+    return plain or [thing for thing in things if ":".join(thing) == name]
+
+
+def _parted(things: list[Thing], text: str) -> tuple[str, str]:
+    """Either name may hold an equals sign."""
+    ways = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
+    if not ways:
+        raise SpecError(f'--name is "{text}". Give two names, as in --name bert=BERT-base.')
+    known = [way for way in ways if _meanings(things, way[0].strip())]
+    known = [way for way in known if way[0].endswith(" ")] or known
+    if len(known) > 1:
+        choices = listing([f'"{stored} = {shown}"' for stored, shown in known], "or")
+        raise SpecError(f'--name "{text}" has two meanings. Give {choices}, with the spaces.')
+    return (known or ways)[0]
+
+
+def _parsed(catalog: Catalog, given: Given) -> Renaming:
+    things, changed = _things(catalog), dict[Thing, str]()
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        texts = [given] if isinstance(given, str) else given or ()
+        pairs = [_parted(things, str(text)) for text in texts]
+    for stored, shown in pairs:
+        thing, shown = _one(things, str(stored).strip()), _checked(stored, shown)
+        if changed.setdefault(thing, shown) != shown:
+            raise SpecError(f'--name gives {stored} two names, "{changed[thing]}" and "{shown}".')
+    renaming = Renaming(changed | _of_splits(catalog, changed))
+    _require_distinct(catalog, things, renaming)
+    return renaming
+
+
+def _one(things: list[Thing], name: str) -> Thing:
+    found = _meanings(things, name)
+    if not found:
+        raise unknown("model or set", name, [stored for _, stored in things])
+    if len(found) > 1:
+        choices = listing([":".join(thing) for thing in found], "or")
+        raise SpecError(f'"{name}" is both a model and a set. Give --name {choices}.')
+    return found[0]
+
+
+def _checked(stored: str, shown: object) -> str:
+    if not isinstance(shown, str) or not shown.strip() or printable(shown) != shown:
+        raise SpecError(f"--name gives {stored} the name {shown!r}. Give one line of text.")
+    if "@" in shown:
+        raise SpecError(
+            f'--name gives {stored} the name "{shown}", but @ stands between a model and its '
+            "training set. Give a name without it."
+        )
+    return shown.strip()
+
+
+def _split(info: SetInfo) -> str:
+    return info.on.rpartition(":")[2]
+
+
+def _of_splits(catalog: Catalog, changed: Mapping[Thing, str]) -> dict[Thing, str]:
+    """A set's only evaluated split takes its name. Others have theirs in brackets."""
+    listed = {info.on: set_name(info) for info in catalog.sets if info.listed}
+    splits, found = Counter(listed.values()), {}
+    for info in catalog.sets:
+        if (shown := changed.get(("set", set_name(info)))) and ("split", info.on) not in changed:
+            is_alone = info.on in listed and splits[set_name(info)] == 1
+            found["split", info.on] = shown if is_alone else f"{shown} ({_split(info)})"
+    return found
+
+
+def _require_distinct(catalog: Catalog, things: list[Thing], renaming: Renaming) -> None:
+    """Only a set and one of its own splits may share a name, and what already did."""
+    own = {(("set", set_name(info)), ("split", info.on)) for info in catalog.sets}
+    for thing, shown in renaming.changed.items():
+        for other in (other for other in things if renaming.shown(*other) == shown):
+            if other[1] != thing[1] and not {(thing, other), (other, thing)} & own:
+                raise SpecError(
+                    f'--name would show both {thing[1]} and {other[1]} as "{shown}". '
+                    "Give each a name of its own."
+                )
+
+
+def _rename(catalog: Catalog, renaming: Renaming) -> None:
+    shown = renaming.shown
+    for entry in catalog.entries:
+        entry.model = shown("model", entry.model)
+        entry.train = entry.train and shown("set", entry.train)
+    catalog.training = {shown("set", name): info for name, info in catalog.training.items()}
+    for place, info in enumerate(catalog.sets):
+        if ("split", info.on) in renaming.changed:
+            parts = shown("set", set_name(info)), _split(info)
+            catalog.sets[place] = ShownSet(
+                **dict(info) | {"on": shown("split", info.on)}, parts=parts
+            )
+    for row in (row for ladder in catalog.ladders for row in ladder.rows):
+        row.on = shown("split", row.on)
+        for side in (row.a, row.b):
+            side.model, side.train = shown("model", side.model), shown("set", side.train)
