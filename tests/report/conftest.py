@@ -1,7 +1,11 @@
 import shutil
+import time
 
 import pytest
 from support import report as studies
+
+import seedwise
+from seedwise.labels import THREE_WAY, TWO_WAY
 
 _OFFLINE = [
     "--disable-gpu",
@@ -28,7 +32,29 @@ def odd_export(tmp_path_factory):
     """The page and the exported files of a study that has markup wherever a user can put it."""
     folder = tmp_path_factory.mktemp("odd")
     studies.odd_names(folder)
-    return studies.seedwise.open(folder).report(export=folder / "paper"), folder / "paper"
+    return seedwise.open(folder).report(export=folder / "paper"), folder / "paper"
+
+
+@pytest.fixture(scope="session")
+def real(real_data, tmp_path_factory):
+    """RoBERTa's runs from Diender (2023) and BERT's from Zhou et al. (2020)."""
+    folder, given = tmp_path_factory.mktemp("real"), real_data / "predictions"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEEDWISE_DATA", str(real_data))
+        for on, labels in [("mnli", THREE_WAY), ("hans", TWO_WAY)]:
+            file = given / "diender2023" / f"{on}_by_seed.csv.gz"
+            names = {"model": "roberta", "on": on, "train": "mnli"}
+            seedwise.import_predictions(folder, file, labels=list(labels), **names)
+        sets = {"mnli": "mnli", "hans": "hans", "snli": "snli:validation", "break": "breaking-nli"}
+        for name, on in sets.items():
+            files = sorted(given.glob(f"zhou2020/seed_*/{name}/pred_results.txt.gz"))
+            labels = ["contradiction", "entailment", "neutral"]
+            seedwise.import_predictions(
+                folder, files, model="bert", on=on, train="mnli", labels=labels
+            )
+    started = time.process_time()
+    path = seedwise.open(folder).report()
+    return path, time.process_time() - started
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +74,7 @@ def visit(chromium):
     """Opens a report. The test fails if the page logs, throws, shows a dialog or fetches."""
     context, trouble = chromium.new_context(offline=True), []
 
-    def open_page(path, width=1200):
+    def open_page(path, width=1200, address=None):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         page.on("console", lambda message: trouble.append(message.text))
@@ -56,9 +82,9 @@ def visit(chromium):
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         own = (path.as_uri(), "data:", "blob:")
         page.on("request", lambda asked: asked.url.startswith(own) or trouble.append(asked.url))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + (f"#{address}" if address else ""))
         if page.locator("#browser").count():
-            page.wait_for_selector("#browser-rows li")
+            page.wait_for_selector("#browser-filters select")
         return page
 
     yield open_page

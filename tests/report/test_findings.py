@@ -130,3 +130,35 @@ def test_an_earlier_recipe_enters_no_figure(tmp_path):
 )
 def test_rounding_never_makes_a_value_look_like_nothing_or_everything(value, text):
     assert numbers.points(value) == text
+
+
+@pytest.mark.parametrize(
+    ("rows", "right", "text"),
+    [
+        (1_000, (684, 623), "68.4% accuracy against 62.3%. The gap of 6.1 points (95%"),
+        (2_500, (1_709, 1_558), "68.36% accuracy against 62.32%. The gap of 6.04 points (95%"),
+        (
+            3_000,
+            (2_051, 1_870),
+            "68.4% accuracy against 62.3%. The gap of 6.0 points (from unrounded",
+        ),
+    ],
+)
+def test_a_gap_is_the_difference_of_the_scores_beside_it_or_says_why_not(
+    tmp_path, rows, right, text
+):
+    gold, maker = np.arange(rows) % 3, Maker(tmp_path)
+    for model, number in zip("ab", right, strict=True):
+        maker.runs(model, {pair_set("own:test", gold): [(gold + (np.arange(rows) >= number)) % 3]})
+    assert text in said(built(tmp_path, examples=False), "comparisons")
+
+
+def test_every_finding_that_gives_a_two_way_score_of_a_three_way_set_says_so(tmp_path):
+    given = answers(GOLD.clip(0, 1), np.where(studies.KINDS == "trap", 0.1, 0.9), 3, 2)
+    Maker(tmp_path).runs("a", {own_set(): given}, labels=studies.TWO_WAY)
+    report = built(tmp_path, examples=False)
+    sentences = [s for each in report.sections for f in each.findings for s in f.sentences]
+    assert len(sentences) >= 3 and all("(scored two-way)" in each for each in sentences)
+    for table in report.tables:
+        is_starred = "own:test*" in table.shown().frame.to_csv()
+        assert not is_starred or "* Scored two-way" in table.caption, table.name

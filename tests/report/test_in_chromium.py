@@ -1,40 +1,26 @@
 """The page as a reader meets it. `visit` fails a test on any console message or request."""
 
-import time
-
 import numpy as np
 import pytest
+from support.browser import (
+    choose,
+    choose_set,
+    control,
+    cut_in_print,
+    cut_labels,
+    every_page,
+    found,
+    in_view,
+    listed,
+    number,
+    saved,
+    table,
+)
 from support.cli import records
 from support.costs import ordinary
 from support.studies import Maker, answers, pair_set
 
 import seedwise
-from seedwise.labels import THREE_WAY, TWO_WAY
-
-_CELLS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-
-
-def table(page, name):
-    head, *rows = page.eval_on_selector_all(f"#table-{name} tr", _CELLS)
-    return [dict(zip(head, row, strict=True)) for row in rows]
-
-
-def number(cell):
-    return float(cell.replace("−", "-"))
-
-
-def listed(page):
-    return page.eval_on_selector_all("#browser-rows li", "items => items.map(i => +i.dataset.row)")
-
-
-def found(page):
-    text = page.inner_text("#browser-count")
-    return 0 if text.startswith("No pair") else int(text.split()[4].replace(",", ""))
-
-
-def choose_set(page, on, rows):
-    page.select_option("#browser-set", label=on)
-    page.locator("#browser-count", has_text=f"of {rows:,} pairs").wait_for()
 
 
 def assert_charts_are_drawn(page):
@@ -70,17 +56,18 @@ def test_the_filters_find_what_the_examples_verb_lists(visit, two_models, two_mo
     page = visit(two_models_page)
     rows = two_models.examples(on="own", model="poor", by="kind")
     assert found(page) == 600
-    page.select_option("#browser-model", label="poor")
+    page.select_option("#browser-sort", label="poor: seeds disagree")
     top = rows.set_index("row").loc[listed(page), "disagreement"]
     assert top.tolist() == pytest.approx(rows["disagreement"].head(10).tolist())
-    page.locator("#browser").get_by_label("kind").select_option(label="trap")
+    choose(page, "kind", "trap")
     rows = rows[rows["kind"] == "trap"]
     assert found(page) == len(rows)
-    page.select_option("#browser-label", label="neutral")
-    page.select_option("#browser-outcome", "wrong")
+    choose(page, "Gold label", "neutral")
+    choose(page, "poor", "wrong")
     rows = rows[(rows["label"] == "neutral") & (rows["right"] == 0)]
     assert found(page) == len(rows)
     page.fill("#browser-search", "PREMISE 5")
+    page.check("#browser-parts")
     page.select_option("#browser-sort", "row")
     wanted = sorted(rows.loc[rows["premise"].str.contains("premise 5"), "row"])
     assert len(wanted) > 20 and listed(page) == wanted[:10]
@@ -113,7 +100,7 @@ def test_markup_in_the_pairs_stays_text(visit, odd_export):
     ]
     assert page.locator(".hypothesis").all_inner_texts()[:2] == ["=1+1", "[red]not a colour[/red]"]
     assert page.title() == "</title><script>alert(1)</script>"
-    page.locator("#browser").get_by_label("topic").select_option(label="50% & more_$")
+    choose(page, "topic", "50% & more_$")
     assert found(page) == 15
 
 
@@ -137,28 +124,6 @@ _TIMED_SEARCH = """text => {
     box.dispatchEvent(new Event("input", {bubbles: true}));
     return performance.now() - start;
 }"""
-
-
-@pytest.fixture(scope="module")
-def real(real_data, tmp_path_factory):
-    """RoBERTa's runs from Diender (2023) and BERT's from Zhou et al. (2020)."""
-    folder, given = tmp_path_factory.mktemp("real"), real_data / "predictions"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SEEDWISE_DATA", str(real_data))
-        for on, labels in [("mnli", THREE_WAY), ("hans", TWO_WAY)]:
-            file = given / "diender2023" / f"{on}_by_seed.csv.gz"
-            names = {"model": "roberta", "on": on, "train": "mnli"}
-            seedwise.import_predictions(folder, file, labels=list(labels), **names)
-        sets = {"mnli": "mnli", "hans": "hans", "snli": "snli:validation", "break": "breaking-nli"}
-        for name, on in sets.items():
-            files = sorted(given.glob(f"zhou2020/seed_*/{name}/pred_results.txt.gz"))
-            labels = ["contradiction", "entailment", "neutral"]
-            seedwise.import_predictions(
-                folder, files, model="bert", on=on, train="mnli", labels=labels
-            )
-    started = time.process_time()
-    path = seedwise.open(folder).report()
-    return path, time.process_time() - started
 
 
 def test_the_real_report_is_quick_and_small_and_every_chart_draws(visit, real):
@@ -206,7 +171,10 @@ def test_the_real_reports_numbers_are_the_commands(visit, real):
     for row in records("scores", folder, "--on", "hans", "--model", "bert", "--by", "subcase"):
         score = page.text_content(f"[data-subcase='{row['subcase']}'] [data-model=bert]")
         assert f"{round(row['mean'], 4) * 100:.2f} ± {round(row['sd'], 4) * 100:.2f}" in score
-    assert "The gap of 6.0 points (95% interval 4.8 to 7.3)" in page.inner_text("#findings")
+    findings = page.inner_text("#findings")
+    assert "The gap of 6.0 points (from unrounded scores; 95% interval 4.8 to 7.3)" in findings
+    assert "Both are scored two-way; three-way, the first is 84.7%." in findings
+    assert [row["On source"] for row in table(page, "transfer")][1:3] == ["90.91*", "84.72"]
 
 
 def test_the_browser_is_quick_and_right_on_all_of_hans(visit, real):
@@ -214,8 +182,9 @@ def test_the_browser_is_quick_and_right_on_all_of_hans(visit, real):
     choose_set(page, "hans:test", 30_000)
     assert page.evaluate(_TIMED_SEARCH, "the") < 1_000
     page.fill("#browser-search", "lawyer")
-    page.locator("#browser").get_by_label("subcase").select_option(label="ln_passive")
-    page.select_option("#browser-model", label="roberta")
+    page.check("#browser-parts")
+    choose(page, "subcase", "ln_passive")
+    page.select_option("#browser-sort", label="roberta: seeds disagree")
     rows = seedwise.open(real[0].parent).examples(on="hans", model="roberta", by="subcase")
     text = rows["premise"] + rows["hypothesis"]
     rows = rows[(rows["subcase"] == "ln_passive") & text.str.contains("lawyer")].set_index("row")
@@ -227,3 +196,37 @@ def test_the_browser_is_quick_and_right_on_all_of_hans(visit, real):
         f"roberta: {first['votes_entailment']} entailment, {first['right']} non-entailment ✓"
         in votes
     )
+
+
+def test_roberta_right_and_bert_wrong_is_a_list_with_an_address(visit, real):
+    page, study = visit(real[0]), seedwise.open(real[0].parent)
+    choose(page, "roberta", "right")
+    assert "wrong in every run (21)" in control(page, "bert").inner_text()
+    choose(page, "bert", "wrong")
+    roberta, bert = (
+        study.examples(on="mnli", model=model).set_index("row")["share_right"].sort_index()
+        for model in ("roberta", "bert")
+    )
+    first, address = listed(page), page.url
+    assert sorted(every_page(page)) == roberta.index[(roberta == 1) & (bert == 0)].tolist()
+    assert found(page) == 21
+    again = visit(real[0], address=address.partition("#")[2])
+    assert found(again) == 21 and listed(again) == first and in_view(again, "#browser-count")
+    again.locator("#findings a.examples").first.click()
+    assert found(again) == ((roberta > 0.5) & (bert < 0.5)).sum() == 505
+
+
+def test_no_is_a_whole_word_in_646_pairs(visit, real):
+    page = visit(real[0])
+    page.fill("#browser-search", "no")
+    assert found(page) == 646
+    assert {word.lower() for word in page.locator("mark").all_inner_texts()} == {"no"}
+    page.check("#browser-parts")
+    assert found(page) == 3_720
+
+
+def test_the_real_report_cuts_nothing_on_a_phone_or_on_paper(visit, real):
+    page = visit(real[0], width=390)
+    assert cut_labels(page) == [] and page.evaluate("document.documentElement.scrollWidth") == 390
+    assert saved(page, "#figure-hans-groups", "SVG").read_text().count("roberta") >= 6
+    assert cut_in_print(page) == []

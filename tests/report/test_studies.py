@@ -34,7 +34,7 @@ SHAPES = {
 
 
 def sections(path):
-    return set(re.findall(r'<section id="([a-z]+)"', path.read_text(encoding="utf-8")))
+    return set(re.findall(r'<section id="([a-z]+)"', path.read_text("utf-8"))) - {"notes"}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -162,6 +162,35 @@ def test_every_run_is_a_dot_at_its_own_score(two_models):
         m["x"] for m in marks(two_models.figures()["seeds"].spec) if m["tip"].startswith("seed")
     ]
     assert sorted(dots) == pytest.approx(sorted(two_models.scores(per_seed=True)["accuracy"] * 100))
+
+
+def test_a_note_that_several_tables_share_is_given_once_and_they_point_to_it(trained):
+    page = Page(trained.report(examples=False))
+    shared = built(trained.path, examples=False).notes
+    collapse = next(note for note in shared if note.kind.name == "COLLAPSED")
+    assert page.text.count(collapse.text) == 1
+    targets = {value for name, value in page.attributes if name == "id"}
+    pointers = [value[1:] for name, value in page.attributes if name == "href" and value[0] == "#"]
+    assert set(pointers) <= targets and pointers.count(f"note-N{shared.index(collapse) + 1}") > 5
+
+
+def test_display_names_change_no_number_of_a_trained_study(trained):
+    names = {"dam": "DAM", "pairs": "Pairs: 1/2", "few": "Few", "challenge:test": "Hard v1.0"}
+    plain, named = built(trained.path), built(trained.path, names=names)
+    tables = [table for table in named.tables if table.name != "names"]
+    for one, other in zip(plain.tables, tables, strict=True):
+        numbers = [
+            t.table.frame.select_dtypes("number").to_numpy(float, na_value=-1) for t in (one, other)
+        ]
+        assert numbers[0].tolist() == numbers[1].tolist(), one.name
+    shown = [table.shown().frame.drop(columns="note").to_csv() for table in tables]
+    shown += [json.dumps(figure.spec) for figure in named.figures]
+    shown = [
+        text
+        for text, table in zip(shown, [*tables, *named.figures], strict=True)
+        if table.name != "recipes"
+    ]
+    assert not re.search(r"\bdam\b|pairs:|few:|challenge:", " ".join(shown))
 
 
 def test_a_damaged_curve_costs_only_its_own_line(trained, tmp_path):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from seedwise.render import formats, numbers
 from seedwise.render.numbers import PERCENT, Scale
-from seedwise.report import grid
+from seedwise.report import table_parts
 from seedwise.report.figures import Figure
 from seedwise.tables.caveats import Caveat, gravest_first, merged
 from seedwise.tables.table import Record, Table
@@ -119,8 +119,8 @@ class ReportTable:
             "cited": {
                 mark: cited[mark] for mark in sorted(cited, key=lambda m: (m[0], int(m[1:])))
             },
-            "key_count": grid.keys(columns),
-            "parts": grid.printed(columns),
+            "key_count": table_parts.keys(columns),
+            "parts": table_parts.printed(columns),
             "folded": self.folded or size > _MOST_OPEN_ROWS * (4 if self.central else 1),
             "is_printed": is_printed,
         }

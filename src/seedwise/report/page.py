@@ -15,7 +15,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from seedwise.errors import SpecError
-from seedwise.report import charts, downloads, grid
+from seedwise.report import charts, downloads, table_parts
 from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
 from seedwise.report.figures import DrawingError, Figure, draw, parts_of
@@ -52,7 +52,7 @@ def _templates() -> jinja2.Environment:
     environment.globals |= {
         "files": downloads.of_table,
         "font": charts.CONFIG["font"],
-        "long_cell": grid.LONG,
+        "long_cell": table_parts.LONG,
     }
     environment.tests |= {
         "a_figure": lambda block: isinstance(block, Figure),
@@ -82,7 +82,11 @@ def _drawn(figures: list[Figure]) -> dict[str, Record]:
 def _image(panel: Spec, content: bytes) -> Record:
     svg = content.decode()
     width = re.search(r' width="(\d+)', svg)
-    return {"svg": Markup(svg), "width": width[1] if width else 0, "title": panel.get("title", "")}
+    return {
+        "svg": Markup(svg),
+        "width": int(width[1]) if width else 1,
+        "title": panel.get("title", ""),
+    }
 
 
 def html(report: Report) -> str:

@@ -151,7 +151,8 @@ def _require_distinct(catalog: Catalog, things: list[Thing], renaming: Renaming)
     own = {(("set", set_name(info)), ("split", info.on)) for info in catalog.sets}
     for thing, shown in renaming.changed.items():
         for other in (other for other in things if renaming.shown(*other) == shown):
-            if other[1] != thing[1] and not {(thing, other), (other, thing)} & own:
+            is_as_before = other == thing or other[1] == thing[1] == shown
+            if not (is_as_before or {(thing, other), (other, thing)} & own):
                 raise SpecError(
                     f'--name would show both {thing[1]} and {other[1]} as "{shown}". '
                     "Give each a name of its own."

@@ -12,7 +12,7 @@ from seedwise.tables.comparisons import Comparison
 from seedwise.tables.table import Record
 from seedwise.wording import count, listing
 
-_MOST_SETS = 3  # named in a sentence, for each verdict
+_MOST_NAMED = 3  # sets or models in a list
 
 
 def pairs(study: Context) -> list[Comparison]:
@@ -59,10 +59,14 @@ def finding(study: Context, every: list[Contest]) -> Finding:
     gains = {
         name: sum(contests.lead(study, r) for r in own) / len(own) for name, own in models.items()
     }
-    best = sorted(models, key=lambda name: -gains[name])[:MOST_SENTENCES]
-    sentences = [_tally(study, name, models[name]) for name in best]
-    if rest := len(models) - len(best):
-        sentences.append(f"The table has {count(rest, 'more model')}, with smaller gains.")
+    best = sorted(models, key=lambda name: -gains[name])
+    clear = [name for name in best if any(r["verdict"] != "inconclusive" for r in models[name])]
+    sentences = [_tally(study, name, models[name]) for name in clear[:MOST_SENTENCES]]
+    if rest := len(clear) - len(sentences):
+        sentences.append(f"The table has verdicts for {count(rest, 'more model')}.")
+    if unclear := [name for name in best if name not in clear]:
+        names = listing(unclear, most=_MOST_NAMED)
+        sentences.append(f"For {names}, every gap may be noise.")
     if any(contests.single(study, row) for row in rows):
         sentences.append(contests.ONE_RUN)
     return Finding(question, sentences)
@@ -75,12 +79,10 @@ def _tally(study: Context, name: str, rows: list[Record]) -> str:
 
     verdicts = grouped(rows, lambda row: str(row["verdict"]))
     parts = [
-        f"{verdict} on {listing(map(where, verdicts[verdict]), most=_MOST_SETS)}"
+        f"{verdict} on {listing(map(where, verdicts[verdict]), most=_MOST_NAMED)}"
         for verdict in ("better", "worse", "equivalent")
         if verdict in verdicts
     ]
-    unclear = listing((row["place"] for row in verdicts.get("inconclusive", ())), most=_MOST_SETS)
-    if not parts:
-        return f"{name} is not shown to be better or worse on {unclear}."
-    rest = f" On {unclear}, the gap may be noise." if "inconclusive" in verdicts else ""
+    unclear = [row["place"] for row in verdicts.get("inconclusive", ())]
+    rest = f" On {listing(unclear, most=_MOST_NAMED)}, the gap may be noise." if unclear else ""
     return f"{name} is {', and '.join(parts)}.{rest}"

@@ -176,23 +176,22 @@ def sentence(
     text = (
         f"{start}, {a} is {'ahead of' if is_ahead else 'behind'} {rival}, with "
         f"{words(row['value_a'])}{unit} {study.measure} against {words(row['value_b'])}{unit}. "
-        f"{'The' if adds_up else 'Before rounding, the'} gap of "
-        f"{words(abs(row['difference']))}{scale.points}"
+        f"The gap of {words(abs(row['difference']))}{scale.points}"
     )
-    return _judged(study, row if is_ahead else turned(row), text, words, unclear)
+    asides = [] if adds_up else ["from unrounded scores"]
+    row = row if is_ahead else turned(row)
+    if row["ci_low"] is not None:
+        asides.append(f"{confidence(row)} interval {_span(study, row, '', words)}")
+    text += f" ({'; '.join(asides)})" if asides else ""
+    return _judged(study, row, text, words, unclear)
 
 
 def _judged(
     study: Context, row: Record, text: str, words: Callable[[float], str], unclear: Sequence[str]
 ) -> str:
     """`text` ends with the gap by which A is ahead."""
-
-    def span(prefix: str) -> str:
-        return " to ".join(map(words, _ends(study, row, prefix)))
-
     if row["ci_low"] is None:
         return f"{text} rests on too few examples to judge."
-    text += f" ({confidence(row)} interval {span('')})"
     if row["verdict"] == "equivalent":
         return f"{text} is within the margin that the study set, so the two are equivalent."
     if row["verdict"] != "better":
@@ -205,7 +204,7 @@ def _judged(
     if unclear:
         return f"{text} is beyond noise, but the lead over {listing(unclear, most=3)} is not."
     if row["template_ci_low"] is not None and _ends(study, row, "template_")[0] <= 0:
-        wider = span("template_")
+        wider = _span(study, row, "template_", words)
         return f"{text} is beyond noise on these templates, but may not hold on others ({wider})."
     return f"{text} is beyond noise."
 
@@ -217,3 +216,7 @@ def confidence(row: Record) -> str:
 def _ends(study: Context, row: Record, prefix: str) -> list[float]:
     """Of the interval for A's lead."""
     return sorted(study.metric.sign * row[prefix + end] for end in ("ci_low", "ci_high"))
+
+
+def _span(study: Context, row: Record, prefix: str, words: Callable[[float], str]) -> str:
+    return " to ".join(map(words, _ends(study, row, prefix)))

@@ -159,7 +159,7 @@ def _names(study: Context) -> ReportTable:
         Column.text("In the study", "stored"),
     ]
     caption = "Display names, and the names that commands take."
-    return ReportTable("names", caption, _table(rows), columns)
+    return ReportTable("names", caption, _table(rows), columns, folded=True)
 
 
 def _versions(study: Context) -> ReportTable:

@@ -34,7 +34,8 @@ def section(study: Context) -> Section | None:
         "sample of examples gives another score. Each interval allows for both."
         + (" For a prompted model, it allows for other prompts too." if study.has_prompts else "")
     ]
-    blocks += [*_summary(study), _table(study, "results", study.metric)]
+    tables = [*_summary(study), _table(study, "results", study.metric)]
+    blocks += sorted(tables, key=lambda table: not table.paged)
     if study.metric is not ACCURACY:
         blocks.append(_table(study, "results-accuracy", ACCURACY))
     table = published.published(Query(study.view))

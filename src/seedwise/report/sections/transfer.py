@@ -8,7 +8,6 @@ from seedwise.report.figures import Figure
 from seedwise.tables import transfer
 from seedwise.tables.caveats import Kind
 from seedwise.tables.table import Record
-from seedwise.wording import capital
 
 
 def section(study: Context) -> Section | None:
@@ -99,14 +98,15 @@ def _finding(study: Context, rows: list[Record]) -> Finding:
         same = "No score on another set is worse than the same runs' on their own held-out data."
         return Finding(lead, [same])
     score = study.scale.score
-    two_way = "scored two-way, " if study.merged(row) or _merged_source(study, row) else ""
     text = (
-        f"{two_way}{row['model']}, trained on {row['train']}, goes from {score(row['source'])} "
-        f"on its held-out data{_three_way(study, row)} to {score(row['mean'])} on {row['on']}"
+        f"{row['model']}, trained on {row['train']}, goes from {score(row['source'])} "
+        f"on its held-out data to {score(row['mean'])} on {row['on']}"
     )
-    text = f"The largest drop: {text}" if len(rows) > 1 else capital(text) if two_way else text
+    text = f"The largest drop: {text}" if len(rows) > 1 else text
     low = row["drop_vs_source_ci_low"]
     text += "." if low is not None and low > 0 else ", which may be noise."
+    if study.merged(row) or _merged_source(study, row):
+        text += f" Both are scored two-way{_three_way(study, row)}."
     address = links.examples(study, row["on"], {study.name(row): "most-wrong"})
     return Finding.linked(lead, {text: address})
 
@@ -117,4 +117,4 @@ def _three_way(study: Context, row: Record) -> str:
     source = study.view.held_out(group)
     if source is None or (own := study.view.result(group, source)).scoring == row["scoring"]:
         return ""
-    return f" ({study.scale.score(own.mean(study.metric))} three-way)"
+    return f"; three-way, the first is {study.scale.score(own.mean(study.metric))}"

@@ -12,7 +12,7 @@ _MOST_KEYS = 4
 _PAGE, _FONT, _PADDING, _LONG_CELL = 680, 10, 8, 130
 
 
-class Part(NamedTuple):
+class PrintedPart(NamedTuple):
     columns: list[int]
     is_tight: bool = False  # too wide even so, and its words must break
 
@@ -27,7 +27,7 @@ def keys(columns: Sequence[TextColumn]) -> int:
     return 1
 
 
-def printed(columns: Sequence[TextColumn]) -> list[Part]:
+def printed(columns: Sequence[TextColumn]) -> list[PrintedPart]:
     """Parts that fit the page, each with the key columns; none if the whole table fits."""
     widths = list(map(_least_width, columns))
     if sum(widths) <= _PAGE:
@@ -38,7 +38,7 @@ def printed(columns: Sequence[TextColumn]) -> list[Part]:
         if parts[-1] != first and sum(widths[n] for n in [*parts[-1], place]) > _PAGE:
             parts.append(first.copy())
         parts[-1].append(place)
-    return [Part(part, sum(widths[n] for n in part) > _PAGE) for part in parts]
+    return [PrintedPart(part, sum(widths[n] for n in part) > _PAGE) for part in parts]
 
 
 def _least_width(column: TextColumn) -> float:
