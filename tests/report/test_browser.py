@@ -10,6 +10,7 @@ from support.studies import Maker, answers, pair_set
 
 from seedwise.tables import slices
 
+pytestmark = pytest.mark.long
 TEXTS = [
     "No one came.",
     "Nobody knows.",
@@ -105,7 +106,7 @@ def test_back_undoes_each_step_and_survives_leaving_the_page(visit, two_models_p
 
 
 def test_every_link_to_examples_opens_a_list_with_all_its_filters(visit, two_models_page):
-    page = visit(two_models_page)
+    page = visit(two_models_page, width=390)
     page.locator("#table-slices-own-test-kind summary").click()
     page.locator("#table-slices-own-test-kind tr", has_text="trap").first.get_by_role(
         "link"
@@ -113,7 +114,7 @@ def test_every_link_to_examples_opens_a_list_with_all_its_filters(visit, two_mod
     assert found(page) == 200 and control(page, "kind").input_value() == "trap"
     assert (
         in_view(page, "#browser-count")
-        and page.evaluate("document.activeElement.id") == "browser-set"
+        and page.evaluate("document.activeElement.id") == "browser-count"
     )
     page.go_back()
     assert in_view(page, "#table-slices-own-test-kind tr:has-text('trap') a")

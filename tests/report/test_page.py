@@ -13,6 +13,7 @@ from support.studies import Maker, answers
 from seedwise.report import page as pages
 from seedwise.report.blocks import Finding, Section
 
+pytestmark = pytest.mark.long
 SETTINGS = [f"setting_{n}" for n in range(26)]
 
 
@@ -142,6 +143,6 @@ def test_the_first_screen_stays_short_however_many_sections_follow(visit, tmp_pa
     assert [page.inner_text("main").count(f"Answer {n} ") for n in range(8)] == [1] * 8
     page.locator("#findings").get_by_text("Question 7?").click()
     assert in_view(page, "#more-7 .finding")
-    mark = page.locator("#table-results .note a").last
+    mark = page.locator("#table-results .note a[href^='#note-C']").last
     mark.press("Enter")
     assert int(mark.inner_text()[1:]) > 3 and in_view(page, f"#note-{mark.inner_text()}")

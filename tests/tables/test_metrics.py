@@ -161,8 +161,8 @@ def test_the_report_gives_a_loss_as_it_is_and_the_lowest_leads(tmp_path):
     report = built(tmp_path)
     assert (
         f"sure is ahead of unsure, with {row.value_a:.3f} log loss against {row.value_b:.3f}. "
-        f"The gap of {-row.difference:.3f} (95% interval {-row.ci_high:.3f} to "
-        f"{-row.ci_low:.3f}) is beyond noise."
+        f"The gap of {-row.difference:.3f} (from unrounded scores; 95% interval "
+        f"{-row.ci_high:.3f} to {-row.ci_low:.3f}) is beyond noise."
     ) in said(report, "comparisons")
     results = next(table for table in report.tables if table.name == "results")
     assert results.shown().frame["Mean"][0] == f"{row.value_a:.4f}"

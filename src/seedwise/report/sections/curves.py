@@ -70,6 +70,7 @@ def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
         for entry, curve in curves:
             is_drawn = curve["measure"].isin(["loss", study.metric.name])
             finite = curve[is_drawn & (curve["value"].abs() < math.inf)]
+            finite = finite.drop_duplicates(["step", "on", "measure"])  # tracked and validated on
             for key, points in finite.groupby(["on", "measure"], sort=False):
                 runs.setdefault(key, []).append((entry, points))
         for (on, measure), own in runs.items():

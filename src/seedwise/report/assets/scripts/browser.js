@@ -107,7 +107,8 @@ function startBrowser() {
     page = showExamples(set, query);
     if (arrived) {
       document.getElementById("examples").scrollIntoView();
-      byId("set").focus({ preventScroll: true });
+      (byId("rows").firstChild ?? byId("count")).scrollIntoView({ block: "nearest" });
+      byId("count").focus({ preventScroll: true });
     }
   }
 
