@@ -115,6 +115,7 @@ def _three_way(study: Context, row: Record) -> str:
     """The score on the held-out data that the rest of the report gives, if it is another."""
     group = study.group(row)
     source = study.view.held_out(group)
-    if source is None or (own := study.view.result(group, source)).scoring == row["scoring"]:
+    if source is None:
         return ""
-    return f"; three-way, the first is {study.scale.score(own.mean(study.metric))}"
+    usual = study.scale.score(study.view.result(group, source).mean(study.metric))
+    return "" if usual == study.scale.score(row["source"]) else f"; three-way, the first is {usual}"
