@@ -65,7 +65,10 @@ def of_side(view: StudyView, name: str) -> str:
         return renaming.shown("model", name)
     model, train = select.model_and_train(view, name)
     model = renaming.shown("model", model)
-    return model if train is None else f"{model}@{renaming.shown('set', train)}"
+    if train is None:
+        return model
+    train, *rest = [train] if ("set", train) in renaming.changed else train.split("@")
+    return "@".join([model, renaming.shown("set", train), *rest])
 
 
 def _things(catalog: Catalog) -> list[Thing]:
