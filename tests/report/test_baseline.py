@@ -84,6 +84,7 @@ def test_the_command_takes_a_baseline_and_names_to_the_page_and_every_exported_f
     }
     assert [name for name, text in texts.items() if "net" in text or "mine:" in text] == []
     assert "Our set" in texts["overview.svg"] and "Old & 50%" in texts["methods.txt"]
+    assert "adjusted p over the comparisons with Old & 50%" in texts["methods.txt"]
     assert r"worse than Old \& 50\%" in texts["summary.tex"] and "uparrow" in texts["summary.tex"]
     assert texts["comparisons.csv"].splitlines()[1].startswith("'=New,Old & 50%,")
     assert page.sets[0]["premise"][0] == "mine:test premise 0"

@@ -8,8 +8,6 @@ from support.browser import choose, choose_set, control, every_page, found, in_v
 from support.report import ODD, Page
 from support.studies import Maker, answers, pair_set
 
-from seedwise.tables import slices
-
 pytestmark = pytest.mark.long
 TEXTS = [
     "No one came.",
@@ -160,15 +158,13 @@ def test_one_run_is_right_or_wrong_and_rows_without_a_value_are_a_slice(visit, w
     assert sorted(listed(page)) == [1, 3, 5, 7]
 
 
-def test_slices_that_overlap_each_list_all_their_rows(visit, tmp_path, monkeypatch):
+def test_slices_that_overlap_each_list_all_their_rows(visit, tmp_path):
     gold, tags = np.arange(30) % 3, ["up", "up;down", "down"] * 10
-    maker = Maker(tmp_path).runs(
-        "a", {pair_set("own:test", gold, tags=tags): answers(gold, 0.8, 2)}
-    )
+    own = pair_set("own:test", gold, tags=tags)
+    maker = Maker(tmp_path).runs("a", {own: answers(gold, 0.8, 2)})
+    with maker.folder.editing() as catalog:
+        catalog.sets[0].tags = {"tags": ";"}
     of_tag = {tag: np.flatnonzero([tag in each for each in tags]) for tag in ("down", "up")}
-    cut = slices._row_slices
-    by_tag = [({"tags": tag}, rows) for tag, rows in of_tag.items()]
-    monkeypatch.setattr(slices, "_row_slices", lambda *a: by_tag if "tags" in a[2] else cut(*a))
     page = visit(maker.study.report())
     assert "counts under each of its tags" in page.inner_text("#slices")
     for tag, rows in of_tag.items():

@@ -96,7 +96,8 @@ class ReportTable:
         notes = [tuple(row.get("note") or ()) for row in rows]
         frame = pd.DataFrame(cells | {"note": pd.Series(notes, dtype=object)}, dtype=object)
         numeric = [column.heading for column in self.columns if column.numeric]
-        return Table(frame, self.table.caveats, list(cells), noted=True, numeric=numeric)
+        caveats, best = self.table.caveats, self.table.best
+        return Table(frame, caveats, list(cells), noted=True, numeric=numeric, best=best)
 
     def laid_out(self, said: Mapping[Caveat, str]) -> Record:
         """For the page, which has `said` elsewhere and explanations in its captions."""

@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from seedwise.render import formats
-from seedwise.report import figures
+from seedwise.report import downloads, figures
 from seedwise.report.blocks import Report, Special
 from seedwise.store.own_files import MANIFEST, write_all
 from seedwise.tables.caveats import Kind
@@ -46,12 +45,11 @@ def _bibliography(folder: Path) -> str:
 
 def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     for table in report.tables:
-        shown, stem = replace(table.shown(), best=table.table.best), f"tables/{table.name}"
-        comment = f"% {formats.latex_text(printable(table.caption))}\n"
-        yield f"{stem}.tex", comment + formats.as_latex(shown)
+        shown, stem = table.shown(), f"tables/{table.name}"
+        yield f"{stem}.tex", downloads.latex(table)
         shown.caveats = [Kind.LEGEND.about(legend=table.caption), *shown.caveats]
         yield f"{stem}.md", formats.as_markdown(shown)
-        yield f"{stem}.csv", "".join(formats.as_csv(table.table))
+        yield f"{stem}.csv", downloads.csv(table)
     for block in report.blocks:
         if isinstance(block, Special) and block.template == "methods":
             parts = [*block.values["paragraphs"], "References", *block.values["references"]]

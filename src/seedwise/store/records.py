@@ -119,6 +119,14 @@ class SetInfo(_Record):
     tags: dict[str, str] = {}  # the separator of each column of tags
 
     @property
+    def name(self) -> str:
+        return self.on.rpartition(":")[0]
+
+    @property
+    def split(self) -> str:
+        return self.on.rpartition(":")[2]
+
+    @property
     def unit(self) -> str:
         return unit_of(self.single)
 

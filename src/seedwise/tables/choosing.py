@@ -67,8 +67,8 @@ def _named(view: StudyView, group: Group, name: str) -> SetInfo:
 def _validation(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
     """The validation split of the set of this name, or else of the group's training set."""
     scored = [info for info in view.catalog.sets if _has_all(view, group, info)]
-    current = {info.on: info for info in scored if info.current}
-    own = [current.get(f"{name}:{split}") for split in CHOOSING_SPLITS]
+    current = {(info.name, info.split): info for info in scored if info.current}
+    own = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
     trained = [info for info in scored if info.fingerprint == group.first.validation]
     return next(filter(None, [*own, *trained]), None)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from seedwise.tables import published_scores, scores, select
+from seedwise.tables import display_names, published_scores, scores, select
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.published_scores import PublishedScore
 from seedwise.tables.select import Query
@@ -21,13 +21,14 @@ def published(query: Query, every: bool = False) -> Table:
         result = query.view.result(group, info)
         for score in published_scores.matching(result):
             ours.setdefault(score, []).append(result)
-    studied = {(group.first.train, info.on) for group, info in scored}
+    named = display_names.of(query.view)
+    studied = {(named.stored("set", g.first.train), named.stored("split", i.on)) for g, i in scored}
     for score in published_scores.every():
         record = {
             "table": score.table,
             "published_model": score.model,
-            "train": score.train,
-            "on": score.on,
+            "train": named.shown("set", score.train),
+            "on": named.shown("split", score.on),
             "published": score.accuracy,
             "source": score.source,
             **dict.fromkeys(["mean", "ci_low", "ci_high"], math.nan),

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from seedwise.tables import display_names
 from seedwise.tables.view import Result
 
 
@@ -70,7 +71,9 @@ def matching(result: Result) -> list[PublishedScore]:
         return []
     if result.group.first.train_rows or result.group.first.has_remedy:
         return []
-    wanted = (_model_name(record.settings), result.group.first.train, result.info.on)
+    stored = display_names.of(result.view).stored
+    sets = stored("set", result.group.first.train), stored("split", result.info.on)
+    wanted = (_model_name(record.settings), *sets)
     return [score for score in every() if (score.model, score.train, score.on) == wanted]
 
 

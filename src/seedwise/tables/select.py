@@ -177,7 +177,7 @@ def editions(view: StudyView, name: str) -> list[SetInfo]:
     stored = view.catalog.sets
     before, _, split = name.rpartition(":")
     in_full = [f"{spelling}:{split}" for spelling in _spellings(before)]
-    for on in (*in_full, *map(view.bare, _spellings(name))):
+    for on in (name, *in_full, *map(view.bare, _spellings(name))):
         if found := [info for info in stored if on in (info.on, on_name(info))]:
             return _of_namesakes(view, name, found)
     raise unknown("evaluated set", name, [on_name(info) for info in stored])

@@ -364,7 +364,7 @@ class StudyView:
         held_out = {e.held_out for e in self.catalog.entries if e.train == name and e.current}
 
         def rank(info: SetInfo) -> tuple[bool, bool, int]:
-            split = info.on.rpartition(":")[2]
+            split = info.split
             return (
                 info.fingerprint not in held_out,
                 info.labelled == 0,
@@ -385,7 +385,7 @@ class StudyView:
 
 
 def set_name(info: SetInfo) -> str:
-    return info.on.rpartition(":")[0]
+    return info.name
 
 
 def on_name(info: SetInfo) -> str:

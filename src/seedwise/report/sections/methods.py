@@ -112,9 +112,10 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
     if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):
         sentences.append(f"Examples that share a value of {listing(clusters, 'or')} are one draw.")
     if "comparisons" in shown:
+        family = f"the comparisons with {study.baseline}" if study.bases else "all pairs of models"
         sentences.append(
             "Models are compared by a t test on the same sources of variance, with examples paired "
-            "and seeds unpaired. We adjusted p over all pairs of models on all sets together"
+            f"and seeds unpaired. We adjusted p over {family} on all sets together"
             f"{cite('holm1979')}, and give a verdict where it is below 0.05."
         )
         if len({row["model"] for row in study.scores if row["seeds"] == 1}) > 1:

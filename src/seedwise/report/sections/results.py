@@ -16,7 +16,7 @@ from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds
 from seedwise.tables import published, published_scores, scores
 from seedwise.tables.caveats import Kind, gravest_first
-from seedwise.tables.paper_table import paper_table
+from seedwise.tables.paper_table import Across, paper_table
 from seedwise.tables.select import Query
 from seedwise.tables.table import Record
 from seedwise.wording import capital
@@ -60,7 +60,8 @@ def _summary(study: Context) -> list[ReportTable]:
     home = not study.one_each and len(grouped(study.scores, study.name)) > _MOST_GROUPS
     home = home and any(map(study.at_home, study.scores))
     try:
-        table = paper_table(study.query, study.baseline, across="held-out" if home else "on")
+        across: Across = "held-out" if home else "on"
+        table = paper_table(study.query, study.baseline, across, against_best=True)
     except SpecError:  # two recipes under one name
         return []
     legend = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
