@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,7 @@ from seedwise.errors import SpecError
 from seedwise.planning import bias
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.training_rows import targets_of
+from seedwise.report.build import build
 from seedwise.spec.load import read_study
 from seedwise.spec.recipe import complete
 from seedwise.store.folder import Folder
@@ -123,6 +125,16 @@ def test_only_what_is_missing_is_redone_and_flags_keep_the_bias_model(out, tmp_p
         for model in ("product", "reweight")
         for role, runs in (("bias", 6), ("main", 2))
     }
+
+
+def test_the_methods_text_tells_of_the_bias_model(out):
+    (section,) = (each for each in build(Folder(out)).sections if each.name == "methods")
+    text = section.blocks[1].values["paragraphs"][0]
+    assert "a product of experts with a bias model (Clark, Yatskar and" in text
+    assert "rows reweighted by a bias model" in text and "regression on word overlap" in text
+    assert re.search(
+        "bias model of product and reweight was a decomposable.*hypothesis alone", text
+    )
 
 
 def test_the_overlap_model_is_scikit_learns_on_the_other_folds():

@@ -78,6 +78,36 @@ def test_comparisons_meet_size_by_size_unless_one_is_named(sized):
         sized.compare("dam@41", "wide")
 
 
+def test_the_report_draws_the_sizes_the_maps_and_the_stress_tests(sized, tmp_path):
+    names = {"dam": "DAM", "pairs": "Ours"}
+    with pytest.raises(SpecError, match="--baseline DAM@40, DAM@100 or DAM@200"):
+        sized.report(tmp_path / "a.html", baseline="dam", name=names)
+    page = sized.report(tmp_path / "a.html", export=tmp_path, baseline="dam@100", name=names)
+    for name in ("sizes", "datamap", "stress"):
+        assert (tmp_path / f"figures/{name}.svg").exists()
+    curve, scores = pd.read_csv(tmp_path / "tables/sizes.csv"), sized.scores(on="pairs,challenge")
+    assert sorted(curve["mean"]) == pytest.approx(
+        sorted(scores.dropna(subset="train_rows")["mean"])
+    )
+    regions = pd.read_csv(tmp_path / "tables/regions.csv").set_index("name")
+    suspects = sized.datamap(model="dam@40", region="suspect")
+    assert regions["suspect"]["DAM (40 rows)"] == len(suspects) > 0
+    assert "worse than DAM (100 rows)" in (tmp_path / "tables/summary.md").read_text()
+    methods = (tmp_path / "methods.txt").read_text()
+    assert all(text in methods for text in ("40 rows of Ours", "Naik et al.", "Swayamdipta et al."))
+    premise = suspects["premise"].iloc[0]
+    assert premise in page.read_text()
+    assert premise not in sized.report(tmp_path / "b.html", examples=False).read_text()
+
+
+def test_the_papers_table_takes_display_names_and_sizes(sized):
+    asked = {"model": ["dam@40", "wide"], "on": "pairs", "train": "pairs", "baseline": "dam@40"}
+    plain, named = sized.table(**asked), sized.table(**asked, name=["dam=DAM", "pairs=Ours"])
+    assert list(named["model"]) == ["DAM", "wide", "wide"]
+    assert list(named["Ours"]) == list(plain["pairs:test"])
+    assert list(named["Ours verdict"].notna()) == [False, True, True]
+
+
 def test_predict_asks_which_size(sized):
     with pytest.raises(SpecError, match="dam@40, dam@100 or dam@200"):
         sized.predict(("The poet left.", "Nobody left."), model="dam")

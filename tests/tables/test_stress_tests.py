@@ -18,6 +18,7 @@ from seedwise.data.stress import stressed
 from seedwise.labels import THREE_WAY, TWO_WAY
 from seedwise.report import build
 from seedwise.report.context import Context
+from seedwise.report.sections import methods
 from seedwise.report.sections import stress as in_report
 from seedwise.store.records import TrainingInfo
 
@@ -209,9 +210,9 @@ def test_the_report_has_the_tables_numbers_a_figure_and_a_sentence_for_the_metho
     )
     layers = figure.spec["vconcat"][1]["concat"][0]["layer"]
     assert [dot["x"] for dot in layers[-1]["data"]["values"]] == pytest.approx(100 * frame["drop"])
-    assert '"and false is not true"' in in_report.methods(context)
+    assert '"and false is not true"' in str(methods.section(context, {"stress"}).blocks[1].values)
     assert build.build(maker.folder).scope.endswith("2 sets.")
 
     two_models(plain := Maker(tmp_path / "plain"), edits=False)
     context = Context(plain.folder)
-    assert in_report.section(context) is None and in_report.methods(context) == ""
+    assert in_report.section(context) is None

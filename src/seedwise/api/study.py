@@ -511,7 +511,7 @@ class Study:
     def table(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
-        baseline: str | None = None, across: str = "on",
+        baseline: str | None = None, across: str = "on", name: DisplayNames = None,
     ) -> "Table":  # fmt: skip
         """Models by sets as mean ± sd, for a paper.
 
@@ -519,12 +519,17 @@ class Study:
             baseline: Mark what is better or worse than this MODEL or MODEL@TRAIN.
             across: The columns: `on` for evaluated sets, `train` for training sets, or `held-out`
                 for each training set's own split.
+            name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
 
         >>> study.table(baseline="dam")
         """
+        from seedwise.tables import display_names
         from seedwise.tables.paper_table import ACROSS, paper_table
 
         query = self._query(on, model, train, by, metric, positive, cluster)
+        if name:
+            query = display_names.renamed(query, name)
+            baseline = baseline and display_names.of_side(query.view, baseline)
         return paper_table(query, baseline, arguments.choice("across", across, ACROSS))
 
     @command(Question.PAPER)

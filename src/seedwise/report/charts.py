@@ -1,4 +1,4 @@
-"""The three kinds of panel, as Vega-Lite specifications: dots in rows, lines and a heat map.
+"""The kinds of panel, as Vega-Lite specifications: dots in rows, lines, scatters and a heat map.
 
 Users' text is only ever the value of a text mark or a title, never a field, a scale's key or part
 of an expression, so no name can break a chart.
@@ -252,6 +252,52 @@ def lines(
         *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]
     return _panel(title, NARROW + 30, 170, layers, across=x_axis, upright=y_axis)
+
+
+def over_sizes(
+    title: str, curves: Sequence[Sequence[tuple[int, Mark]]], x_axis: str, y_axis: str, scale: Scale
+) -> Spec:
+    """Each curve's results with their intervals, on a logarithmic x."""
+    points = [
+        {"line": number, "x": size, "tip": label(mark.tip, _LONGEST_TIP), **mark.style._asdict()}
+        | {name: value * scale.factor for name, value in ends.items() if value is not None}
+        for number, curve in enumerate(curves)
+        for size, mark in curve
+        for ends in [{"y": mark.value, "low": mark.low, "high": mark.high}]
+    ]
+    sizes = sorted({point["x"] for point in points})
+    reach = {"type": "log", "domain": [sizes[0] / 1.3, sizes[-1] * 1.3], "nice": False}
+    x = _X | {"scale": reach, "axis": {"title": x_axis, "values": sizes, "format": ",d"}}
+    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
+    y["axis"] = {"title": y_axis, "tickCount": 5}
+    bars, detail = [p for p in points if "low" in p], {"field": "line", "type": "nominal"}
+    ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
+    point = {"type": "point", "filled": True, "size": 48, "opacity": 1}
+    layers = [
+        *_layer(
+            bars, {"type": "rule", "strokeWidth": 2, "opacity": 0.5}, x=x, **ends, color=_COLOUR
+        ),
+        *_layer(
+            points, {"type": "line", "strokeWidth": 1.5}, x=x, y=y, color=_COLOUR, detail=detail
+        ),
+        *_layer(points, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
+    ]
+    return _panel(title, NARROW + 30, 170, layers, across=x_axis, upright=y_axis)
+
+
+def scatter(
+    title: str, points: Sequence[tuple[float, float, Style]], *axes: tuple[str, float]
+) -> Spec:
+    """Each of the two `axes` has its title, and runs from 0 to its end."""
+    values = [{"x": round(x, 3), "y": round(y, 3), **style._asdict()} for x, y, style in points]
+    x, y = (
+        _X
+        | {"field": field, "scale": {"domain": [0, end]}, "axis": {"title": name, "tickCount": 5}}
+        for field, (name, end) in zip("xy", axes, strict=True)
+    )
+    point = {"type": "point", "filled": True, "size": 14, "opacity": 0.7}
+    layers = _layer(values, point, x=x, y=y, color=_COLOUR, shape=_SHAPE)
+    return _panel(title, NARROW + 30, 220, layers, across=axes[0][0], upright=axes[1][0])
 
 
 def heat(

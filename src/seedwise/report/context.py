@@ -11,7 +11,7 @@ from seedwise.report.blocks import Column
 from seedwise.report.charts import Mark
 from seedwise.report.style import Style
 from seedwise.store.folder import Folder
-from seedwise.store.records import RunRecord, SetInfo
+from seedwise.store.records import PREPARING, RunRecord, SetInfo
 from seedwise.tables import (
     compare,
     display_names,
@@ -39,6 +39,9 @@ class Context:
     ) -> None:  # fmt: skip
         self.view = display_names.named_view(folder, names)
         self.renaming = display_names.of(self.view)
+        # As `compare` takes it in this view.
+        side = None if baseline is None else display_names.of_side(self.view, baseline)
+        self.baseline = display_names.name_sizes(self.view, side)
         self.vectors, self.has_examples = vectors, examples
         self.catalog = self.view.catalog
         self.metric = self.view.metric
@@ -55,15 +58,13 @@ class Context:
         kinds = self.catalog.kinds
         self.has_pairs = kinds != {True}
         self.unit = "row" if len(kinds) > 1 else unit_of(not self.has_pairs)
-        named = [entry for entry in self.entries if entry.role != "stage"]
+        named = [entry for entry in self.entries if entry.role not in PREPARING]
         self._styles = {
             m: style.style(n) for n, m in enumerate(dict.fromkeys(e.model for e in named))
         }
         self.trains = list(dict.fromkeys(entry.train for entry in named if entry.train))
         # Whether a model's name alone says which runs are meant.
         self.one_each = len({(entry.model, entry.train) for entry in named}) == len(self._styles)
-        # As `compare` takes it in this view, and the groups that it means.
-        self.baseline = None if baseline is None else display_names.of_side(self.view, baseline)
         self.bases = [] if self.baseline is None else compare.side(self.view, self.baseline)
 
     @cached_property
@@ -102,7 +103,7 @@ class Context:
 
     def who(self) -> list[Column]:
         """The columns that say whose row it is."""
-        several = len({entry.train for entry in self.entries if entry.role != "stage"}) > 1
+        several = len({e.train for e in self.entries if e.role not in PREPARING}) > 1
         trained = [Column.text("Trained on", "train")] if several else []
         return [Column.text("Model", "model"), *trained]
 

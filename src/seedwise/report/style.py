@@ -27,5 +27,13 @@ class Style(NamedTuple):
     shape: str
 
 
+# In slate grey, since colour means a model.
+REGION_STYLES = {
+    "easy": Style("#a9b4c2", _SHAPES[0]),
+    "ambiguous": Style("#5d6f8a", _SHAPES[1]),
+    "suspect": Style("#10161f", _SHAPES[2]),
+}
+
+
 def style(position: int) -> Style:
     return Style(_COLOURS[position % len(_COLOURS)], _SHAPES[position % len(_SHAPES)])

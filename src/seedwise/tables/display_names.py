@@ -6,14 +6,14 @@ sentence then has the display names, and no text is ever searched for the stored
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seedwise.errors import SpecError, unknown
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, SetInfo
+from seedwise.store.records import Catalog, Entry, SetInfo
 from seedwise.tables import select
 from seedwise.tables.view import StudyView, set_name
-from seedwise.wording import listing, printable
+from seedwise.wording import count, listing, printable
 
 Given = str | Iterable[str] | Mapping[str, str] | None
 Thing = tuple[str, str]  # "model", "set" or "split", and its stored name
@@ -31,6 +31,16 @@ class ShownSet(SetInfo):
     @property
     def split(self) -> str:
         return self.parts[1]
+
+
+class ShownSize(Entry):
+    """Its `model` says its size too, so that each size has a name and a colour of its own."""
+
+    unsized: str
+
+    @property
+    def sized_model(self) -> str:
+        return self.model
 
 
 @dataclass(frozen=True)
@@ -64,11 +74,44 @@ def of_side(view: StudyView, name: str) -> str:
     if ("model", name) in renaming.changed:
         return renaming.shown("model", name)
     model, train = select.model_and_train(view, name)
-    model = renaming.shown("model", model)
+    unsized, sign, size = model.partition("@")
+    model = renaming.shown("model", unsized) + sign + size
     if train is None:
         return model
     train, *rest = [train] if ("set", train) in renaming.changed else train.split("@")
     return "@".join([model, renaming.shown("set", train), *rest])
+
+
+def renamed(query: select.Query, given: Given) -> select.Query:
+    """The same selection, in a view that has these display names."""
+    view, trains = named_view(query.view.folder, given), [*query.view.catalog.training]
+    trains += [entry.train for entry in query.view.catalog.entries if entry.train]
+    shown, sets = of(view).shown, (select.editions(query.view, name) for name in query.on)
+    return replace(
+        query,
+        view=view,
+        on=[shown("split", infos[0].on) for infos in sets],
+        model=[of_side(view, name) for name in query.model],
+        train=[shown("set", select.training_name(name, trains)) for name in query.train],
+    )
+
+
+def name_sizes(view: StudyView, side: str | None) -> str | None:
+    """Makes each size of a model a model, before anything is read. Returns `side` as it is then."""
+    entries = view.catalog.entries
+    model, train = select.model_and_train(view, side or "")
+    own = dict.fromkeys(
+        e.sized_model for e in entries if e.model == model and e.current and e.train_rows
+    )
+    if len(own) > 1:
+        raise SpecError(f"{model} has several sizes. Give --baseline {listing(own, 'or')}.")
+    for place, entry in enumerate(entries):
+        if entry.train_rows:
+            name = f"{entry.model} ({count(entry.train_rows, 'row')})"
+            entries[place] = ShownSize(**dict(entry) | {"model": name}, unsized=entry.model)
+            if entry.sized_model in (model, *own):
+                side = "@".join(filter(None, [name, train]))
+    return side
 
 
 def _things(catalog: Catalog) -> list[Thing]:

@@ -42,8 +42,9 @@ class Group:
     def name(self) -> str:
         """As `compare` takes it."""
         entry = self.first
-        last = entry.train_rows if entry.current else entry.recipe
-        return "@".join(str(part) for part in (entry.model, entry.train, last) if part)
+        size = entry.sized_model.removeprefix(entry.model).lstrip("@")
+        last = size if entry.current else entry.recipe
+        return "@".join(filter(None, [entry.model, entry.train, last]))
 
     @property
     def model(self) -> str:

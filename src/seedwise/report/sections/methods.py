@@ -9,7 +9,7 @@ from seedwise.report.context import Context
 from seedwise.report.references import Citations
 from seedwise.report.sections import methods_models
 from seedwise.store.records import SetInfo, TrainingInfo
-from seedwise.tables import looks, settle
+from seedwise.tables import looks, settle, stress
 from seedwise.tables.caveats import Kind, merged
 from seedwise.tables.looks import Look
 from seedwise.tables.view import Group
@@ -125,6 +125,19 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
     sentences += [_ladder(study, look) for look in looks.every(study.view) if look.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
+    if "stress" in shown:
+        sentences.append(
+            f"We scored the same runs under stress tests{cite('naik2018')}: "
+            f"{stress.edits(stress.selected(study.query))} The interval for each drop is paired by "
+            "row and by seed, and is not adjusted for the number of drops."
+        )
+    if "sizes" in shown:
+        sentences.append("Each training sample is random, and holds the smaller ones.")
+    if "datamap" in shown:
+        sentences.append(
+            f"Data maps{cite('swayamdipta2020')} take each training row's probabilities from the "
+            "training steps themselves, over all epochs and seeds."
+        )
     if "confidence" in shown:
         sentences.append(
             "Calibration error uses ten bins of equal width. Where a run has validation rows, we "

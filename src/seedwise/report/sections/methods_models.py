@@ -140,6 +140,7 @@ def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
             kind, phrases = record.architecture, recipe_wording.phrases(record, cite)
             what = record.settings.get("pretrained") or (kind.description if kind else "a model")
             what += cite(*_sources(record))
+            what += f", trained on about {count(record.examples or 0, 'row')}"
             what += f", using {listing(phrases.values(), most=100)}" if phrases else ""
             users.setdefault(what, {})[group.first.model] = None
     for what, models in users.items():

@@ -7,7 +7,7 @@ import pandas as pd
 from seedwise.render import numbers
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.context import Context, grouped
-from seedwise.spec.recipe import OVERRIDDEN
+from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
 from seedwise.store.records import Entry
 from seedwise.tables import status
 from seedwise.tables.find_caveats import set_notes
@@ -29,6 +29,10 @@ def _table(rows: list[Record], noted: bool = False) -> Table:
     return Table(pd.DataFrame(rows, dtype=object), noted=noted)
 
 
+def _is_set(key: str, settings: Record) -> bool:
+    return settings.get(key) not in (None, Recipe.model_fields[key].default)
+
+
 def _recipes(study: Context) -> ReportTable:
     rows = []
     for group in study.groups:
@@ -38,6 +42,8 @@ def _recipes(study: Context) -> ReportTable:
         unused = {key for key, winner in OVERRIDDEN.items() if settings.get(winner) is not None}
         if records[0].reads(single=True) and entry.origin == "trained":
             unused |= {"hypothesis_only", "truncate", "long"}
+        unused |= {key for key in (*REMEDIES, "dynamics") if not _is_set(key, settings)}
+        unused |= {"debias"} if "bias" in unused else set()
         used = {k: v for k, v in settings.items() if k not in unused and v not in (None, [])}
         row = {"model": entry.model, "train": entry.train, "origin": entry.origin}
         row |= {"checkpoint": records[0].source if group.fixed else None, "recipe": entry.recipe}

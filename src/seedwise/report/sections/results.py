@@ -68,7 +68,7 @@ def _summary(study: Context) -> list[ReportTable]:
     table.caveats = [caveat for caveat in table.caveats if caveat not in legend]
     keys, (caption, *marks) = table.keys, (caveat.text for caveat in legend)
     headings = {"model": "Model", "train": "Trained on"}
-    columns = [Column.text(headings[key], key) for key in keys]
+    columns = [Column.text(headings[key], key) for key in keys if key in headings]
     columns += [Column.whole(name, name) for name in table.shown or () if name not in keys]
     caption = " ".join(
         [caption, *(["Each set's models were trained on it."] if home else []), *marks]

@@ -6,29 +6,16 @@ from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.tables import stress
-from seedwise.tables.table import Record, Table
+from seedwise.tables.table import Record
 
-# The reference that `methods` cites, by authors and year.
-SOURCE = (
-    "Naik, Ravichander, Sadeh, Rose and Neubig 2018",
-    "Stress test evaluation for natural language inference. COLING 27",
-)
 _MOST_PANELS = 12
 
 
-def _table(study: Context) -> Table | None:
-    def make() -> Table | None:
-        return stress.stress(study.query) if stress.selected(study.query) else None
-
-    return study.view.once("report stress", make)
-
-
-def _edits(study: Context) -> str:
-    return stress.edits(stress.selected(study.query))
-
-
 def section(study: Context) -> Section | None:
-    if (table := _table(study)) is None or not (rows := study.by_set(defined(table, "drop"))):
+    if not (tests := stress.selected(study.query)):
+        return None
+    table = stress.stress(study.query)
+    if not (rows := study.by_set(defined(table, "drop"))):
         return None
     scale = study.scale
     columns = [
@@ -44,23 +31,12 @@ def section(study: Context) -> Section | None:
     caption = f"{study.axis} before and after each edit, and how much worse the second is."
     blocks: list[Block] = [
         "A stress test edits each row in a way that keeps its label, so an answer should not "
-        f"change. Here {_edits(study)} Each run is set against itself on the same rows.",
+        f"change. Here {stress.edits(tests)} Each run is set against itself on the same rows.",
         _figure(study, rows),
         ReportTable("stress", caption + merged_note(study, rows), table, columns, rows),
     ]
     finding = Finding("Do harmless edits break it?", [_sentence(study, rows)])
     return Section("stress", "Stress tests", blocks, [finding])
-
-
-def methods(study: Context) -> str:
-    """Empty if the study has no stress test."""
-    if (table := _table(study)) is None or not defined(table, "drop"):
-        return ""
-    return (
-        f"We scored the same runs on edited rows, after the stress tests of {SOURCE[0]}: "
-        f"{_edits(study)} The interval for each drop is paired by row and by seed, and is not "
-        "adjusted for the number of drops."
-    )
 
 
 def _figure(study: Context, rows: list[Record]) -> Figure:

@@ -1,0 +1,80 @@
+"""The data map: how each training row was learnt, and the most suspect rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from seedwise.analysis.data_map import REGIONS
+from seedwise.errors import StoreError
+from seedwise.report import charts
+from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
+from seedwise.report.context import Context
+from seedwise.report.figures import Figure
+from seedwise.report.style import REGION_STYLES
+from seedwise.tables import datamap
+from seedwise.tables.table import Record, Table, stacked
+from seedwise.wording import capital, count
+
+_MOST_MAPS, _MOST_DOTS, _MOST_LISTED = 6, 1000, 10
+
+
+def section(study: Context) -> Section | None:
+    groups = [group for group in study.groups if datamap.mapped(study.view, group)]
+    panels, counts, suspects, problems = [], [], [], []
+    for group in groups[:_MOST_MAPS]:
+        try:
+            table = datamap.of_groups(study.view, [group])
+        except StoreError as error:
+            problems.append(str(error))
+            continue
+        frame, name = table.frame.dropna(subset="confidence"), study.name_of(group)
+        panels.append(_panel(name, frame))
+        sizes = frame["region"].value_counts()
+        counts.append({"name": name, "rows": len(frame)} | {r: sizes.get(r, 0) for r in REGIONS})
+        suspects.append(replace(table, frame=frame[frame["region"] == "suspect"][:_MOST_LISTED]))
+    if not panels:
+        return Section("datamap", "Data maps", [*problems]) if problems else None
+    caption = (
+        "Training rows by the probability of their label, over epochs and seeds. At most "
+        f"{_MOST_DOTS:,} are drawn, evenly spaced in confidence."
+    )
+    caption += f" The first {_MOST_MAPS} of {len(groups)} maps." if groups[_MOST_MAPS:] else ""
+    columns = [Column.text("Model", "name"), *(Column.whole(capital(r), r) for r in REGIONS)]
+    blocks: list[Block] = [
+        "A training row is easy if at least three quarters of the answers to it were right, and "
+        f"suspect if at most a quarter were. {datamap.SUSPECT}",
+        Figure("datamap", caption, panels, REGION_STYLES),
+        ReportTable(
+            "regions", "Training rows in each region.", Table(pd.DataFrame(counts)), columns
+        ),
+        *([_suspects(study, stacked(suspects))] if study.has_examples else []),
+        *problems,
+    ]
+    finding = Finding("Can the training labels be trusted?", [*map(_sentence, counts[:1])])
+    return Section("datamap", "Data maps", blocks, [finding])
+
+
+def _panel(name: str, frame: pd.DataFrame) -> charts.Spec:
+    drawn = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, _MOST_DOTS).astype(int))]
+    styles = drawn["region"].map(REGION_STYLES)
+    points = list(zip(drawn["variability"], drawn["confidence"], styles, strict=True))
+    return charts.scatter(name, points, ("Variability", 0.5), ("Confidence", 1))
+
+
+def _suspects(study: Context, table: Table) -> ReportTable:
+    texts = [name for name in ("premise", "hypothesis", "text") if name in table.frame]
+    columns = [
+        *study.who(),
+        *(Column.text(capital(name), name) for name in ("id", *texts, "label", "suggested")),
+        Column.decimal("Confidence", "confidence"),
+    ]
+    caption = "The most suspect rows. `seedwise datamap` lists all."
+    return ReportTable("suspect-rows", caption, table, columns)
+
+
+def _sentence(row: Record) -> str:
+    return (
+        f"{row['name']} seldom got {row['suspect']:,} of its {count(row['rows'], 'training row')} "
+        "right. Those are mislabelled or merely hard."
+    )
