@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from seedwise.api.data import data_fetch, data_list, data_show
     from seedwise.api.demo import demo
     from seedwise.api.doctor import doctor
+    from seedwise.api.folder import (
+        folder_clean,
+        folder_merge,
+        folder_pack,
+        folder_remove,
+        folder_rename,
+    )
     from seedwise.api.import_predictions import import_predictions
     from seedwise.api.run import dry_run, init, run
     from seedwise.api.study import Study, open
@@ -27,6 +34,11 @@ __all__ = [
     "demo",
     "doctor",
     "dry_run",
+    "folder_clean",
+    "folder_merge",
+    "folder_pack",
+    "folder_remove",
+    "folder_rename",
     "import_predictions",
     "init",
     "open",
@@ -36,6 +48,7 @@ __all__ = [
 # Loaded on first use, so that `seedwise --help` and the workers do not wait for pandas.
 _HOMES = {
     **dict.fromkeys(["data_fetch", "data_list", "data_show"], "data"),
+    **{name: "folder" for name in __all__ if name.startswith("folder_")},
     **dict.fromkeys(["dry_run", "init", "run"], "run"),
     **dict.fromkeys(["Study", "open"], "study"),
     "demo": "demo",

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from seedwise.api.install import require_torch
 from seedwise.api.run import run
 from seedwise.api.study import Study
 from seedwise.data.generated import generate
@@ -47,6 +48,7 @@ def demo(out: str | Path = "results/demo", *, progress: bool = True) -> Study:
 
     >>> seedwise.demo().scores()  # doctest: +SKIP
     """
+    require_torch("demo")
     logger.info(
         "The demo's pairs are generated from sentence patterns; the training is real. "
         "The small BERT (18 MB) is downloaded once."

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from seedwise import processes
+from seedwise.api import install
 from seedwise.api.commands import returns_frame
 from seedwise.api.run import free_disk
 from seedwise.data import cache
@@ -76,7 +77,7 @@ def _software() -> Iterator[_Row]:
         try:
             found.append(f"{package} {metadata.version(package)}")
         except metadata.PackageNotFoundError:
-            if package in _PACKAGES:
+            if package in _PACKAGES and not (install.lacking() and package in install.FOR_MODELS):
                 missing.append(package)
     lacking = f"; not installed: {listing(missing)}" if missing else ""
     yield _Row(None, "packages", not missing, ", ".join(found) + lacking)
@@ -87,6 +88,10 @@ def _software() -> Iterator[_Row]:
 
 
 def _devices() -> Iterator[_Row]:
+    if names := install.lacking():
+        detail = f"without {listing(names)}, this install only analyses. {install.CURE}"
+        yield _Row(None, "training", None, detail)
+        return
     try:
         status, output, errors = processes.run("seedwise.training.inventory", b"", _TORCH_SECONDS)
     except subprocess.TimeoutExpired:

@@ -10,6 +10,7 @@ from typing import Any
 
 from seedwise.api import arguments
 from seedwise.api.commands import returns_frame
+from seedwise.api.install import require_torch
 from seedwise.api.study import Study
 from seedwise.errors import SpecError, suggestion
 from seedwise.spec.load import StudyFile, presets, read_study
@@ -70,7 +71,8 @@ def run(
     from seedwise.operations.run import run_study
 
     file, folder = _opened(study, out, cut)
-    summary = run_study(file, folder, executor, wait, progress)
+    with folder.working():
+        summary = run_study(file, folder, executor, wait, progress)
     raise_if_signalled(summary.signal)
     result = Study(folder.path)
     result.problems = summary.problems
@@ -150,6 +152,8 @@ def _opened(
             )
     if (wanted := Overrides(**cut)) != Overrides():
         file = overridden(file, wanted)
+    if not all(model.given.get("endpoint") for model in file.spec.models.values()):
+        require_torch("run")
     folder = Folder(Path("results") / file.name if out is None else out)
     folder.require_inside(working=True)
     return file, folder

@@ -13,7 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, Question
-from seedwise.cli import data, demo, doctor, import_predictions, models, report, run, tables
+from seedwise.cli import data, demo, doctor, folder, import_predictions, models, report, run, tables
 from seedwise.cli.output import BAD_INPUT, say
 from seedwise.errors import SeedwiseError
 from seedwise.wording import printable
@@ -60,12 +60,14 @@ for _question in Question:
     _tables = {n: tables.command_for(n) for n, q in TABLE_COMMANDS.items() if q is _question}
     for _name, _command in (_COMMANDS.get(_question, {}) | _tables).items():
         app.command(_name.replace("_", "-"), cls=_Command, rich_help_panel=_question)(_command)
-_data = typer.Typer(
-    cls=_CommandGroup, help="The sets at hand, and how they are read.", no_args_is_help=True
-)
-for _name, _command in data.COMMANDS.items():
-    _data.command(_name, cls=_Command)(_command)
-app.add_typer(_data, name="data", rich_help_panel=Question.START)
+for _word, _commands, _help, _question in [
+    ("data", data.COMMANDS, "The sets at hand, and how they are read.", Question.START),
+    ("folder", folder.COMMANDS, "Tidy a study folder, join two, or pack one.", Question.START),
+]:
+    _group = typer.Typer(cls=_CommandGroup, help=_help, no_args_is_help=True)
+    for _name, _command in _commands.items():
+        _group.command(_name, cls=_Command)(_command)
+    app.add_typer(_group, name=_word, rich_help_panel=_question)
 
 
 def _show_version(asked: bool) -> None:

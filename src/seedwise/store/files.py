@@ -10,6 +10,7 @@ import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,13 +23,25 @@ from seedwise.errors import StoreError
 Record = TypeVar("Record", bound=BaseModel)
 PARTIAL = ".partial"
 _PAUSES = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0)  # seconds, after each refused replacement
+_MAY_TOUCH = ContextVar("may_touch", default=True)
 
 
 class DamagedFileError(StoreError):
     def __init__(self, path: Path, cure: str) -> None:
         super().__init__(f"{path} is damaged. {cure}")
         with suppress(OSError):  # `run` checks only the files that have changed since it last did
-            os.utime(path)
+            if _MAY_TOUCH.get():
+                os.utime(path)
+
+
+@contextmanager
+def touching_nothing() -> Iterator[None]:
+    """For reading someone else's folder, where not even a damaged file is marked."""
+    token = _MAY_TOUCH.set(False)
+    try:
+        yield
+    finally:
+        _MAY_TOUCH.reset(token)
 
 
 def read_error(path: Path, error: Exception, cure: str) -> StoreError:
@@ -108,6 +121,19 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(path: Path) -> None:
+    """As `remove`, but a kill leaves no part of a folder under its name."""
+    aside = path.with_name(f".{path.name}.00000000{PARTIAL}")
+    try:
+        remove(aside)  # an earlier try's
+        if path.is_dir():
+            move(path, aside)
+            path = aside
+        remove(path)
+    except OSError as error:
+        raise WriteError(path, error) from error
+
+
 def share(folder: Path, path: Path) -> None:
     """A second copy of files that never change, which takes no room where hard links exist."""
     with replacing(path) as scratch:
@@ -117,6 +143,11 @@ def share(folder: Path, path: Path) -> None:
                 (scratch / file.name).hardlink_to(file)
             except OSError:
                 shutil.copyfile(file, scratch / file.name)
+
+
+def copy(file: Path, path: Path) -> None:
+    with replacing(path) as scratch:
+        shutil.copyfile(file, scratch)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from seedwise.data import checks
 from seedwise.data.pairs import PairSet, Whole
 from seedwise.errors import StoreError
-from seedwise.store import files, locks, outside, snapshots
+from seedwise.store import files, locks, outside, snapshots, textless, usage
 from seedwise.store.records import Catalog, SetInfo
 from seedwise.store.run_folder import RunFolder
 
@@ -27,7 +28,8 @@ _CATALOG_CURE = (
 _SNAPSHOT_CURE = "Run the study or the import again, and it is written anew."
 _LOGS = ("log.txt", "seedwise-log.txt")  # the second, where the first is someone else's
 _LOG_START = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ([\d,]+ to train|Every run is up)|$")
-_RESULTS = ("study.json", "study.lock", "sets", "training", "runs")
+_RESULTS = ("study.json", "study.lock", usage.JOURNAL, "sets", "training", "runs")
+_AT_WORK = ".seedwise-{}.lock"  # one for each command that is `working`
 
 
 def short_hash(value: object, length: int = 16) -> str:
@@ -43,15 +45,16 @@ class Folder:
         self.path = Path(path).expanduser()
         self.cache = self.path / "cache"
         self._catalog = self.path / "study.json"
+        self._unannounced: ExitStack | None = None  # work that other commands cannot see yet
 
     def exists(self) -> bool:
         return self._catalog.is_file()
 
-    def require_inside(self, working: bool = False) -> None:
+    def require_inside(self, working: bool = False, is_ours: bool = True) -> None:
         """Raises if a link leads out. Only a command that is `working` needs weights and cache."""
         names = [*_RESULTS, self.cache.name, *_LOGS] if working else _RESULTS
         unused = () if working else ("weights", "checkpoint.safetensors")
-        outside.require_inside(self.path, [self.path / name for name in names], but=unused)
+        outside.require_inside(self.path, [self.path / name for name in names], unused, is_ours)
 
     def log(self) -> Path:
         usual, other = (self.path / name for name in _LOGS)
@@ -95,16 +98,54 @@ class Folder:
     @contextmanager
     def editing(self) -> Iterator[Catalog]:
         """Yield the catalog under a lock, and commit it if the block ends without an error."""
+        with self.locked() as catalog:
+            yield catalog
+            self.commit(catalog)
+
+    @contextmanager
+    def locked(self) -> Iterator[Catalog]:
+        """Yield the catalog, which no other command changes meanwhile."""
         self.require_inside()
         self.catalog_or_empty()  # before the lock's file is made in another tool's folder
         with locks.held(self.path / "study.lock", seconds=600) as mine:
             if not mine:
                 raise StoreError(f"Another command has held {self.path} for ten minutes. End it.")
             catalog = self.catalog_or_empty()
+            if self.exists():
+                usage.conclude(self.path, catalog)
+            if (work := self._unannounced) is not None:
+                self._unannounced, sign = None, self.path / _AT_WORK.format(uuid.uuid4().hex)
+                work.callback(_unlink, sign)
+                work.enter_context(locks.held(sign, seconds=0))
             yield catalog
-            catalog.follow_sources()
-            catalog.format = catalog.least_format
-            files.write_record(self._catalog, catalog)
+
+    def commit(self, catalog: Catalog) -> None:
+        """For whoever has the lock."""
+        catalog.follow_sources()
+        catalog.format = catalog.least_format
+        files.write_record(self._catalog, catalog)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around a command that goes by what it has read. `has_work` tells others of it."""
+        with ExitStack() as self._unannounced:
+            try:
+                # A folder that is still to be made gets the sign with its first entry.
+                if self.exists():
+                    with suppress(files.WriteError), self.locked():  # it may be only read
+                        pass
+                yield
+            finally:
+                self._unannounced = None
+
+    def has_work(self) -> bool:
+        """Whether a command is `working` here, or a worker has a run. It needs the lock."""
+        for sign in self.path.glob(_AT_WORK.format("*")):
+            if not sign.is_symlink() and locks.is_held(sign):
+                return True
+            _unlink(sign)  # its command was killed
+        claims = self.path.glob("runs/*/lock")
+        return any(re.fullmatch(outside.HASH, c.parent.name) and locks.is_held(c) for c in claims)
 
     def add_set(self, catalog: Catalog, pairs: PairSet, listed: bool = True) -> SetInfo:
         """Store a snapshot of `pairs` and enter it in a catalog that is being edited."""
@@ -112,7 +153,7 @@ class Folder:
         earlier = next((s for s in same_name if s.fingerprint == pairs.fingerprint), None)
         if earlier is not None:
             with suppress(StoreError):  # a damaged snapshot is written anew
-                pairs = snapshots.with_known(pairs, self.pairs(earlier))
+                pairs = snapshots.with_known(pairs, self.stored(earlier))
         if latest := earlier or next((known for known in same_name if known.current), None):
             pairs = snapshots.with_group(pairs, latest)
         info = SetInfo(
@@ -133,7 +174,7 @@ class Folder:
         )
         table = pa.Table.from_pandas(pairs.rows, preserve_index=False)
         facts = {"on": pairs.on, "whole": pairs.whole and asdict(pairs.whole)}
-        files.write_parquet(self._snapshot(info), table, facts)
+        files.write_parquet(self.snapshot(info), table, facts)
         for known in same_name:
             known.current = False
         if earlier is None:
@@ -143,16 +184,29 @@ class Folder:
         return info
 
     def rows(self, info: SetInfo, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """A stored set's rows, as `PairSet.rows` held them."""
-        return files.read_parquet(self._snapshot(info), _SNAPSHOT_CURE, columns)[0].to_pandas()
+        """A stored set's rows, as `PairSet.rows` held them. Text that was left out raises."""
+        table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE, columns)
+        return textless.rows_of(table, facts, info.on)
+
+    def derived(self, info: SetInfo, name: str) -> pd.Series:
+        """What a set without text keeps in its place: see `textless`."""
+        table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE)
+        return textless.derived(table, facts, name, info.on)
 
     def pairs(self, info: SetInfo) -> PairSet:
+        pairs = self.stored(info)
+        if isinstance(pairs.rows, textless.TextlessRows):
+            raise textless.NoTextError(info.on)
+        return pairs
+
+    def stored(self, info: SetInfo) -> PairSet:
+        """With or without its text."""
         name, _, split = info.on.rpartition(":")
-        table, facts = files.read_parquet(self._snapshot(info), _SNAPSHOT_CURE)
+        table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE)
         return PairSet(
             name,
             split,
-            table.to_pandas(),
+            textless.rows_of(table, facts, info.on),
             tuple(info.labels),
             info.official_rows,
             info.group,
@@ -177,5 +231,10 @@ class Folder:
                 return files.read_parquet(path, _SNAPSHOT_CURE)[0]["hash"].to_numpy()
         return None
 
-    def _snapshot(self, info: SetInfo) -> Path:
+    def snapshot(self, info: SetInfo) -> Path:
         return self.path / "sets" / f"{info.snapshot}.parquet"
+
+
+def _unlink(path: Path) -> None:
+    with suppress(OSError):  # without its lock it means nothing
+        path.unlink()

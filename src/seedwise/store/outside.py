@@ -12,23 +12,31 @@ from seedwise.errors import StoreError
 
 ALLOW = "SEEDWISE_ALLOW_PATHS"
 HASH = r"[0-9a-f]{8,64}"
-_OF_OURS = re.compile(rf"{HASH}(\.parquet)?")
+_OF_OURS = re.compile(rf"{HASH}(\.parquet)?|text")
 _SHARED = ("runs", "sets", "training")  # names that other tools' folders have too
 
 
-def require_inside(root: Path, paths: Iterable[Path], but: Collection[str] = ()) -> None:
-    """Raises if a link at or below `paths` leaves `root`. Names in `but` are not looked into."""
+def require_inside(
+    root: Path, paths: Iterable[Path], but: Collection[str] = (), is_ours: bool = True
+) -> None:
+    """Raises if a link at or below `paths` leaves `root`. Names in `but` are not looked into.
+
+    What the user has allowed holds only for a folder that `is_ours`.
+    """
     home, followed = _resolved(root), set()
     waiting = [(path, path.is_symlink()) for path in paths]
     while waiting:
         path, is_link = waiting.pop()
         if is_link:
             target = _resolved(path)
-            if not (target.is_relative_to(home) or _is_allowed(target)):
-                raise StoreError(
-                    f"{path} is a link to {target}, outside the study folder. If you made it, "
-                    f"allow that place or a folder above it: {ALLOW}={target}. If not, remove it."
-                )
+            if not (target.is_relative_to(home) or (is_ours and _is_allowed(target))):
+                cure = "Whoever made it can send a `seedwise folder pack`, which has no links."
+                if is_ours:
+                    cure = (
+                        "If you made it, allow that place or a folder above it: "
+                        f"{ALLOW}={target}. If not, remove it."
+                    )
+                raise StoreError(f"{path} is a link to {target}, outside the study folder. {cure}")
             if target in followed:
                 continue
             followed.add(target)

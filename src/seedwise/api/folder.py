@@ -1,0 +1,53 @@
+"""Housekeeping in a study folder."""
+
+from pathlib import Path
+
+from seedwise.api.commands import returns_frame
+from seedwise.operations.housekeeping import clean, merge, pack, remove, rename
+from seedwise.store.folder import Folder
+from seedwise.tables.table import Table
+
+
+@returns_frame
+def folder_rename(directory: str | Path, old: str, new: str) -> Table:
+    """Give a model another name. Its twins, ONNX exports and `[settle]` follow.
+
+    >>> seedwise.folder_rename("results/study", "wild", "steep")
+    """
+    return rename.rename(Folder(directory), old, new)
+
+
+@returns_frame
+def folder_remove(directory: str | Path, model: str, *, yes: bool = False) -> Table:
+    """List a model's runs and the sets that only it uses, and delete them if `yes`.
+
+    >>> seedwise.folder_remove("results/study", "dam")
+    """
+    return remove.remove(Folder(directory), model, yes)
+
+
+@returns_frame
+def folder_merge(directory: str | Path, other: str | Path) -> Table:
+    """Add the seeds, models and sets of `other`, unless a name would get two meanings.
+
+    >>> seedwise.folder_merge("results/study", "from-a-co-author")  # doctest: +SKIP
+    """
+    return merge.merge(Folder(directory), Folder(other))
+
+
+@returns_frame
+def folder_clean(directory: str | Path, *, yes: bool = False) -> Table:
+    """List the cache and whatever no model needs, and delete them if `yes`.
+
+    >>> seedwise.folder_clean("results/study")
+    """
+    return clean.clean(Folder(directory), yes)
+
+
+@returns_frame
+def folder_pack(directory: str | Path, out: str | Path, *, text: bool = True) -> Table:
+    """Copy the results to a new folder: no weights or cache, and the sets' text only if `text`.
+
+    >>> seedwise.folder_pack("results/study", "for-review", text=False)
+    """
+    return pack.pack(Folder(directory), Folder(out), text)

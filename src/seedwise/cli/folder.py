@@ -1,0 +1,69 @@
+"""`seedwise folder rename`, `remove`, `merge`, `clean` and `pack`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import seedwise
+from seedwise.api.commands import table_of
+from seedwise.cli.options import Directory, Format, OutputFormat
+from seedwise.cli.output import emit
+
+Yes = Annotated[bool, typer.Option("--yes", help="Delete what is listed.")]
+
+
+def rename_command(
+    directory: Directory,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A model's name.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The name that it gets.")],
+    format: Format = OutputFormat.table,
+) -> None:
+    """Give a model another name. Nothing is trained or imported again."""
+    emit(table_of(seedwise.folder_rename)(directory, old, new), format)
+
+
+def remove_command(
+    directory: Directory,
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's name.")],
+    yes: Yes = False,
+    format: Format = OutputFormat.table,
+) -> None:
+    """List a model's runs and the sets that only it uses. With --yes, delete them."""
+    emit(table_of(seedwise.folder_remove)(directory, model, yes=yes), format)
+
+
+def merge_command(
+    directory: Directory,
+    other: Annotated[Path, typer.Argument(metavar="OTHER", help="A study folder, or a pack.")],
+    format: Format = OutputFormat.table,
+) -> None:
+    """Add the seeds, models and sets of OTHER, which is only read."""
+    emit(table_of(seedwise.folder_merge)(directory, other), format)
+
+
+def clean_command(
+    directory: Directory, yes: Yes = False, format: Format = OutputFormat.table
+) -> None:
+    """List the cache and whatever no model needs. With --yes, delete them."""
+    emit(table_of(seedwise.folder_clean)(directory, yes=yes), format)
+
+
+def pack_command(
+    directory: Directory,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="The new folder to write.")],
+    text: Annotated[bool, typer.Option(help="Include the sets' sentences.")] = True,
+    format: Format = OutputFormat.table,
+) -> None:
+    """Copy the results to hand on, without weights or cache."""
+    emit(table_of(seedwise.folder_pack)(directory, out, text=text), format)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "rename": rename_command,
+    "remove": remove_command,
+    "merge": merge_command,
+    "clean": clean_command,
+    "pack": pack_command,
+}

@@ -1,0 +1,1 @@
+"""`seedwise folder`: renaming, removing, merging, cleaning and packing."""

@@ -1,0 +1,213 @@
+"""The ways in which one name may mean two things in two folders, each with its cure."""
+
+import shlex
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from seedwise.store.folder import Folder
+from seedwise.store.records import Catalog, Entry, Ladder
+from seedwise.store.run_folder import Predictions
+from seedwise.wording import listing
+
+Name = tuple[str, str | None, int | None]  # a group's model, training set and size
+
+
+@dataclass(frozen=True)
+class Party:
+    """One of the two folders of a merge."""
+
+    folder: Folder
+    catalog: Catalog
+
+    def __str__(self) -> str:
+        return str(self.folder.path)
+
+    @cached_property
+    def current(self) -> list[Entry]:
+        """First stages aside, which the conditions that follow them stand for."""
+        return [e for e in self.catalog.entries if e.current and e.role != "stage"]
+
+    @property
+    def has_metric(self) -> bool:
+        """Only a study file chooses one."""
+        is_planned = any(e.origin in ("trained", "prompted") for e in self.catalog.entries)
+        return is_planned or self.catalog.metric != "accuracy"
+
+
+def name_of(entry: Entry) -> Name:
+    return entry.model, entry.train, entry.train_rows
+
+
+def between(ours: Party, theirs: Party) -> Iterator[str]:
+    yield from _of_metric(ours, theirs)
+    yield from _of_data(ours, theirs)
+    causes: dict[str, str] = {}
+    for model, cause in [*_of_models(ours, theirs), *_of_runs(ours, theirs)]:
+        causes.setdefault(model, cause)
+    for model, cause in causes.items():
+        rename = shlex.join(["seedwise", "folder", "rename", str(ours), model])
+        yield f'"{model}" {cause}. Give one of the two another name: {rename} NEW'
+    yield from _of_ladders(ours, theirs)
+    yield from _of_ladders(theirs, ours)
+
+
+def _of_metric(ours: Party, theirs: Party) -> Iterator[str]:
+    one, other = (party.catalog.chosen_metric for party in (ours, theirs))
+    if one.key != other.key and theirs.has_metric and ours.catalog.entries:
+        cure = "Run one of the studies again with the other's `metric` and `positive`."
+        if not ours.has_metric:
+            cure = f"To take that metric, merge {ours} into {theirs}."
+        yield f"The metric is {one.key} in {ours}, and {other.key} in {theirs}. {cure}"
+
+
+def _of_data(ours: Party, theirs: Party) -> Iterator[str]:
+    cure = "Run or import both on the same rows, or give one its own name in a new folder."
+    sets = {info.on: info for info in ours.catalog.sets if info.current}
+    for info in theirs.catalog.sets:
+        if info.current and (own := sets.get(info.on, info)).fingerprint != info.fingerprint:
+            sizes = f"{own.rows:,} in {ours}, and {info.rows:,} in {theirs}"
+            yield f"{info.on} has other rows or labels: {sizes}. {cure}"
+    for name, trained in theirs.catalog.training.items():
+        if (known := ours.catalog.training.get(name, trained)).fingerprint != trained.fingerprint:
+            sizes = f"{known.rows:,} in {ours}, and {trained.rows:,} in {theirs}"
+            yield f'The training set "{name}" has other rows or labels: {sizes}. {cure}'
+    one, other = ([e for e in party.catalog.entries if e.train_file] for party in (ours, theirs))
+    files = {(entry.train, entry.train_file) for entry in one}
+    for entry, _ in _differing(
+        one, other, lambda e: e.train, lambda e: (e.train, e.train_file) in files
+    ):
+        yield (
+            f'The training set "{entry.train}" is another file in each folder. Remove its models '
+            "from one, and import them again with a name for --train: the same name only if it "
+            "is the same data."
+        )
+
+
+def _meanings(
+    entries: Iterable[Entry],
+    name: Callable[[Entry], Hashable],
+    meaning: Callable[[Entry], Hashable],
+) -> dict[Hashable, dict[Hashable, Entry]]:
+    found: dict[Hashable, dict[Hashable, Entry]] = {}
+    for entry in entries:
+        found.setdefault(name(entry), {}).setdefault(meaning(entry), entry)
+    return found
+
+
+def _differing(
+    ours: Iterable[Entry],
+    theirs: Iterable[Entry],
+    name: Callable[[Entry], Hashable],
+    meaning: Callable[[Entry], Hashable],
+) -> Iterator[tuple[Entry, Entry]]:
+    """An entry of each side, for every name that both have with other meanings."""
+    one, other = _meanings(ours, name, meaning), _meanings(theirs, name, meaning)
+    for key, meanings in other.items():
+        if key in one and one[key].keys() != meanings.keys():
+            yield next(iter(one[key].values())), next(iter(meanings.values()))
+
+
+def _kind(entry: Entry) -> str:
+    if entry.origin != "imported":
+        return "a checkpoint" if entry.origin == "checkpoint" else "a study file's model"
+    if entry.factor:
+        return (
+            f"imported with --{'crossed' if entry.factor.crossed else 'nested'} {entry.factor.name}"
+        )
+    return "imported with --fixed" if entry.fixed else "imported"
+
+
+def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
+    every = [party.catalog.entries for party in (ours, theirs)]
+    fixed = {e.model for entries in every for e in entries if e.origin == "checkpoint"}
+
+    def name(entry: Entry) -> Hashable:
+        """A checkpoint's name is its own, whatever it was trained on."""
+        return entry.model if entry.model in fixed else name_of(entry)
+
+    def having(*roles: str) -> tuple[list[Entry], list[Entry]]:
+        one, other = ([e for e in party.current if e.role in roles] for party in (ours, theirs))
+        return one, other
+
+    for a, b in _differing(every[0], every[1], name, _kind):
+        yield a.model, f"is {_kind(a)} in {ours}, and {_kind(b)} in {theirs}"
+    for a, b in [
+        *_differing(*having("main", "varied"), name, lambda e: (e.recipe, e.cell, e.train)),
+        *_differing(*having("trial"), lambda e: (name(e), e.trial), lambda e: (e.recipe, e.cell)),
+    ]:
+        yield a.model, _difference(ours, theirs, a, b)
+    one, other = ([e for e in entries if e.train_file] for entries in every)
+    for a, _ in _differing(one, other, name, lambda e: e.train_file):
+        yield a.model, "has another training file in each folder"
+    for a, _ in _differing(ours.current, theirs.current, name, lambda e: e.trial is None):
+        yield a.model, "has a search in only one of the folders"
+    for a, _ in _differing(*having("varied"), name, lambda e: repr(e.streams)):
+        yield a.model, "has another [vary] in each folder"
+
+    def seed(entry: Entry) -> Hashable:
+        return name(entry), entry.role, entry.trial, entry.seed, entry.factor and entry.factor.level
+
+    one, other = ([e for e in party.current if e.seed is not None] for party in (ours, theirs))
+    for a, _ in _differing(one, other, seed, lambda e: e.run):
+        yield a.model, f"has another run as seed {a.seed} in each folder"
+
+
+def _difference(ours: Party, theirs: Party, a: Entry, b: Entry) -> str:
+    if a.recipe == b.recipe:
+        return "has other training or validation rows in each folder"
+    one, other = ours.folder.run(a.run).record(), theirs.folder.run(b.run).record()
+    changed = [
+        f"{key} ({value} and {other.settings[key]})"
+        for key, value in (one.settings.items() if one else ())
+        if other and other.settings.get(key, value) != value
+    ]
+    how = f"they differ in {listing(changed, most=4)}" if changed else f"{a.recipe} and {b.recipe}"
+    return f"has one recipe in {ours} and another in {theirs}: {how}"
+
+
+def _of_runs(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
+    """An imported run is known by its model and seed, and not by its content."""
+    known = {entry.run for entry in ours.catalog.entries}
+    names = {info.fingerprint: info.on for info in theirs.catalog.sets}
+    for entry in theirs.catalog.entries:
+        if entry.origin == "imported" and entry.run in known:
+            runs = [party.folder.run(entry.run) for party in (ours, theirs)]
+            for on in sorted(runs[0].evaluated() & runs[1].evaluated() & names.keys()):
+                if not are_same(*(run.predictions(on, probabilities=True) for run in runs)):
+                    seed = "" if entry.seed is None else f" for seed {entry.seed}"
+                    yield entry.model, f"has other predictions{seed} on {names[on]} in each folder"
+
+
+def are_same(one: Predictions, other: Predictions) -> bool:
+    """In their answers, and in their probabilities if both have them."""
+    answers = [np.array([*each.facts.labels, ""])[each.codes] for each in (one, other)]
+    if not np.array_equal(answers[0], answers[1]):
+        return False
+    if one.probabilities is None or other.probabilities is None:
+        return True
+    if sorted(one.facts.labels) != sorted(other.facts.labels):
+        return False
+    in_order = other.probabilities[:, list(map(other.facts.labels.index, one.facts.labels))]
+    return np.allclose(one.probabilities, in_order, rtol=0, atol=1e-6, equal_nan=True)
+
+
+def _of_ladders(one: Party, other: Party) -> Iterator[str]:
+    """A ladder sets the level of its two models' comparisons, wherever both are."""
+    names = {(entry.model, entry.train) for entry in other.current}
+    for ladder in one.catalog.ladders:
+        if any(each.terms == ladder.terms for each in other.catalog.ladders):
+            continue
+        is_rivalled = any(_pairs(ladder) & _pairs(each) for each in other.catalog.ladders)
+        if is_rivalled or any(pair <= names for pair in _pairs(ladder)):
+            where = f"a [settle] in {one}, and none in {other}"
+            yield (
+                f"{ladder.title} has {'another [settle] in each folder' if is_rivalled else where}"
+                ". Give both study files the same [settle] and `seeds`, and run them again."
+            )
+
+
+def _pairs(ladder: Ladder) -> set[frozenset[tuple[str, str | None]]]:
+    return {frozenset([row.a.names, row.b.names]) for row in ladder.rows}

@@ -1,0 +1,152 @@
+"""The runs of a merge: which entries and files come over, and which must not."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seedwise.errors import StoreError
+from seedwise.operations.housekeeping import results
+from seedwise.operations.housekeeping.conflicts import Party, are_same, name_of
+from seedwise.planning.plan import key_of
+from seedwise.store import files, outside, replies, textless, usage
+from seedwise.store.records import Entry, RunRecord
+from seedwise.store.run_folder import REDO, RunFolder
+
+
+@dataclass
+class RunCopy:
+    """What one run gets from the other folder."""
+
+    source: RunFolder
+    target: RunFolder
+    paths: list[Path]
+    weights: list[Path]
+    is_anew: bool  # the target has no result yet, so whatever it has is not of this training
+
+    def perform(self) -> None:
+        """In a worker's order, so that a kill leaves a run that either of them can finish."""
+        if self.is_anew:
+            for name in (results.RECORD, results.FAILURE, "predictions", self.target.weights.name):
+                files.discard(self.target.path / name)
+        if self.weights:
+            with files.replacing(self.target.weights) as scratch:
+                scratch.mkdir()
+                for path in self.weights:
+                    shutil.copyfile(path, scratch / path.name)
+        for path in self.paths:
+            if path != self.source.replies:
+                files.copy(path, self.target.path / path.relative_to(self.source.path))
+        # Those that are here were paid for too.
+        own = {reply.request: reply for reply in replies.stored(self.target.replies)}
+        if new := [r for r in replies.stored(self.source.replies) if r.request not in own]:
+            with files.replacing(self.target.replies) as scratch:
+                lines = (reply.model_dump_json() + "\n" for reply in [*own.values(), *new])
+                scratch.write_text("".join(lines), encoding="utf-8")
+
+
+@dataclass
+class MergedRuns:
+    entries: list[Entry] = field(default_factory=list)
+    copies: list[RunCopy] = field(default_factory=list)
+    apart: set[str] = field(default_factory=set)  # trained in both folders, with other results
+    without_weights: set[str] = field(default_factory=set)  # damaged, or outside their folder
+
+
+def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
+    merged, (repeated, superseded) = MergedRuns(), _imported_twice(ours, theirs)
+    coming = [entry for entry in theirs.catalog.entries if entry.run not in repeated]
+    records = usage.records_in_use(theirs.folder.path, coming)
+    named = {entry.run for entry in ours.catalog.entries}
+    twins = {entry.run: _source_of(entry, coming) for entry in coming if entry.twin_of}
+    for run in sorted(records, key=twins.__contains__):
+        source, target = theirs.folder.run(run), ours.folder.run(run)
+        record, own = source.record(), target.record()
+        if record and record.origin == "imported" and run not in named:
+            own = None  # the rest of an earlier import
+        if twins.get(run) in merged.apart or (record and own and not _is_same(own, record)):
+            merged.apart.add(run)
+        elif record or not own:
+            merged.copies.append(_copy(theirs, source, target, record, own, merged))
+    entries = {key_of(e): e.model_copy() for e in ours.catalog.entries if e.run not in superseded}
+    for entry in coming:
+        if entry.run not in merged.apart or entry.run in named or entry.run not in twins:
+            entries.setdefault(key_of(entry), entry.model_copy()).current |= entry.current
+    merged.entries = list(entries.values())
+    main = [entry for entry in merged.entries if entry.role == "main"]
+    current = {(name_of(entry), entry.recipe, entry.cell) for entry in main if entry.current}
+    for entry in main:  # or one recipe would be two groups
+        entry.current = (name_of(entry), entry.recipe, entry.cell) in current
+    return merged
+
+
+def _source_of(twin: Entry, entries: list[Entry]) -> str | None:
+    wanted = twin.twin_of, twin.seed, twin.streams
+    return next((e.run for e in entries if (e.cell, e.seed, e.streams) == wanted), None)
+
+
+def _is_same(own: RunRecord, other: RunRecord) -> bool:
+    """Another machine trains a run to other weights, and their results must not be mixed."""
+    if own.origin != "trained":
+        return own.identity == other.identity
+    return own == other or (bool(own.weights) and own.weights == other.weights)
+
+
+def _copy(
+    theirs: Party,
+    source: RunFolder,
+    target: RunFolder,
+    record: RunRecord | None,
+    own: RunRecord | None,
+    merged: MergedRuns,
+) -> RunCopy:
+    paths = results.of_run(source)
+    if record is None:  # it may have finished since
+        paths = [path for path in paths if path.name == results.FAILURE]
+    is_anew = record is not None and own is None
+    if not is_anew:
+        kept = {source.path / p.relative_to(target.path) for p in results.of_run(target)}
+        if record and own and own.prompting != record.prompting and textless.is_whole(record):
+            kept.remove(source.path / results.RECORD)
+        paths = [path for path in paths if path not in kept]
+    rows = {info.fingerprint: info.rows for info in theirs.catalog.sets}
+    for path in paths:
+        results.require_sound(path)
+        if path.stem in rows and len(source.predictions(path.stem).codes) != rows[path.stem]:
+            raise files.DamagedFileError(path, REDO)
+    weights = []
+    if record and source.weights.is_dir() and (is_anew or not target.weights.is_dir()):
+        with suppress(StoreError, OSError):
+            outside.require_inside(theirs.folder.path, [source.weights], is_ours=False)
+            weights = [p for p in source.checked_weights().iterdir() if p.name in record.weights]
+        if not weights:
+            merged.without_weights.add(source.path.name)
+    return RunCopy(source, target, paths, weights, is_anew)
+
+
+def _imported_twice(ours: Party, theirs: Party) -> tuple[set[str], set[str]]:
+    """A run without a seed is known by its answers. Returns theirs and ours to leave out."""
+    one, other = (
+        {e.run: e for e in party.catalog.entries if e.origin == "imported"}
+        for party in (ours, theirs)
+    )
+    free = [entry for run, entry in one.items() if run not in other]
+    repeated, superseded = set(), set()
+    for entry in (entry for run, entry in other.items() if run not in one):
+        for own in free:
+            if name_of(own) != name_of(entry) or not (_is_seedless(own) or _is_seedless(entry)):
+                continue
+            runs = ours.folder.run(own.run), theirs.folder.run(entry.run)
+            shared = runs[0].evaluated() & runs[1].evaluated()
+            if any(are_same(*(run.predictions(on) for run in runs)) for on in shared):
+                if _is_seedless(entry):
+                    repeated.add(entry.run)
+                else:
+                    superseded.add(own.run)
+                free.remove(own)
+                break
+    return repeated, superseded
+
+
+def _is_seedless(entry: Entry) -> bool:
+    return entry.seed is None and entry.factor is None and not entry.fixed

@@ -1,0 +1,121 @@
+"""`folder rename`. Runs hold no names, but an imported one's id is made from its model's."""
+
+from collections import Counter
+
+import pandas as pd
+
+from seedwise.errors import SpecError
+from seedwise.importer.save import Target
+from seedwise.operations.housekeeping import derived, results
+from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
+from seedwise.spec.validate import name_problem
+from seedwise.store import files
+from seedwise.store.folder import Folder, short_hash
+from seedwise.store.records import Catalog, Entry
+from seedwise.tables.caveats import warning
+from seedwise.tables.table import Table
+
+_FIELDS = ["old", "new", "runs"]
+
+
+def rename(folder: Folder, old: str, new: str) -> Table:
+    if problem := name_problem(new):
+        raise SpecError(f'"{new}": {problem.removesuffix(" Rename it.")}')
+    command = ["rename", old, new]
+    is_repeated = was_begun(folder, command)
+    with alone_in(folder) as catalog:
+        if is_repeated and all(entry.model != old for entry in catalog.entries):
+            return Table(pd.DataFrame(columns=_FIELDS), [f"Finished renaming {old} to {new}."])
+        names = _new_names(folder, catalog, old, new)
+        own = [entry for entry in catalog.entries if entry.model in names]
+        runs = Counter(model for model, _ in {(entry.model, entry.run) for entry in own})
+        moved = {}
+        for entry in own:
+            entry.model, before = names[entry.model], entry.run
+            if entry.origin == "imported":
+                _as_if_imported(entry)
+                moved[before] = entry.run
+        _require_distinct(catalog, moved, old)
+        _rename_elsewhere(catalog, names, moved)
+        with committing(folder, catalog, command, (f"runs/{r}" for r in (*moved, *moved.values()))):
+            for source, target in (map(folder.run, pair) for pair in moved.items()):
+                if source.path != target.path:
+                    files.discard(target.path)  # an earlier import's, which has no name
+                    for path in results.of_run(source):
+                        files.copy(path, target.path / path.relative_to(source.path))
+            for entry in own:
+                _rename_in_export(folder, entry, names)
+    table = Table(pd.DataFrame([(*pair, runs[pair[0]]) for pair in names.items()], columns=_FIELDS))
+    if any(entry.origin in ("trained", "prompted") for entry in own):
+        table.caveats.append(
+            warning(
+                f'Write "{new}" for "{old}" in the study file too, or its next run brings the old '
+                "name back."
+            )
+        )
+    return table
+
+
+def _new_names(folder: Folder, catalog: Catalog, old: str, new: str) -> dict[str, str]:
+    derived.require_model(catalog, old)
+    if twin := next((e for e in catalog.entries if e.model == old and e.twin_of), None):
+        source = derived.source_of(twin)
+        raise SpecError(
+            f'"{old}" has the weights of "{source}", and follows its name. Rename that.'
+        )
+    ours = [e for e in catalog.entries if e.twin_of or _is_export(folder, e)]
+    names = {name: new + name.removeprefix(old) for name in derived.family(old, ours)}
+    taken = {entry.model for entry in catalog.entries}
+    if clash := next((name for name in names.values() if name in taken), None):
+        raise SpecError(f'The study already has a "{clash}". Give another name, or remove that.')
+    return names
+
+
+def _is_export(folder: Folder, entry: Entry) -> bool:
+    record = folder.run(entry.run).record() if entry.origin == "checkpoint" else None
+    return bool(record and record.export)
+
+
+def _as_if_imported(entry: Entry) -> None:
+    """Later imports under the new name must join these runs, and those under the old must not."""
+    entry.cell = Target(entry.model, entry.train, None).cell
+    entry.recipe = short_hash(["imported", entry.model], 8)
+    if entry.seed is None and entry.factor is None and not entry.fixed:
+        entry.run = short_hash([entry.cell, entry.run])  # an import finds it by its answers
+    else:
+        level = [entry.factor.level] if entry.factor else []
+        entry.run = short_hash([entry.cell, entry.seed, *level])
+
+
+def _require_distinct(catalog: Catalog, moved: dict[str, str], old: str) -> None:
+    """Only an edit of study.json by hand can lead to this."""
+    named = Counter(entry.run for entry in catalog.entries)
+    if any(named[run] > 1 for run in moved.values()):
+        raise SpecError(
+            f'Some imported runs of "{old}" cannot be told from others. Remove the model, and '
+            "import it under its new name."
+        )
+
+
+def _rename_elsewhere(catalog: Catalog, names: dict[str, str], moved: dict[str, str]) -> None:
+    for ladder in catalog.ladders:
+        ladder.seen = [moved.get(run, run) for run in ladder.seen]
+        for side in (side for row in ladder.rows for side in (row.a, row.b)):
+            side.model = names.get(side.model, side.model)
+    for info in catalog.training.values():
+        for old, new in names.items():
+            info.notes = [n.replace(f" in {old}'s extra", f" in {new}'s extra") for n in info.notes]
+
+
+def _rename_in_export(folder: Folder, entry: Entry, names: dict[str, str]) -> None:
+    """Its record says which run it was made from."""
+    run = folder.run(entry.run)
+    record = run.record() if entry.origin == "checkpoint" else None
+    if record is None or record.export is None:
+        return
+    said = record.export.source
+    for old, new in names.items():
+        if said == old or said.startswith((f"{old} on ", f"{old}, ")):
+            record.export.source = new + said.removeprefix(old)
+            record.source = str(record.source).removesuffix(said) + record.export.source
+            run.commit(record)
