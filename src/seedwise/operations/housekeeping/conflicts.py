@@ -27,8 +27,9 @@ class Party:
 
     @cached_property
     def current(self) -> list[Entry]:
-        """First stages aside, which the conditions that follow them stand for."""
-        return [e for e in self.catalog.entries if e.current and e.role != "stage"]
+        """Not those that only serve others, as first stages do: the others stand for them."""
+        roles = ("main", "trial", "varied")
+        return [entry for entry in self.catalog.entries if entry.current and entry.role in roles]
 
     @property
     def has_metric(self) -> bool:
@@ -153,6 +154,8 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     one, other = ([e for e in party.current if e.seed is not None] for party in (ours, theirs))
     for a, _ in _differing(one, other, seed, lambda e: e.run):
         yield a.model, f"has another run as seed {a.seed} in each folder"
+    for a, b in _differing(one, other, lambda e: (name(e), e.role, e.run), lambda e: e.seed):
+        yield a.model, f"has one run as seed {a.seed} in {ours}, and as seed {b.seed} in {theirs}"
 
 
 def _difference(ours: Party, theirs: Party, a: Entry, b: Entry) -> str:

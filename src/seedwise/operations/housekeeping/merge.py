@@ -99,8 +99,8 @@ def _left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterator[Cavea
     if runs.apart:
         yield warning(
             f"{count(len(runs.apart), 'run')} came out otherwise in {other.path}, as on another "
-            f"machine. A seed counts once, so {folder.path} keeps its own, and takes nothing that "
-            "rests on the other weights."
+            f"machine. A seed counts once, so {folder.path} keeps its own, and takes no "
+            "predictions or twins of the other weights."
         )
     if runs.without_weights:
         yield warning(
@@ -118,19 +118,17 @@ def _doubts(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
 
     own = conditions(ours)
     for new in (entry for key, entry in conditions(merged).items() if key not in own):
-        if alike := next((e for e in own.values() if e.cell == new.cell), None):
-            if alike.model != new.model:
-                yield warning(
-                    f'"{new.model}" has the recipe and data of "{alike.model}", and a study file '
-                    "that names only one of them will set the other aside. To pool their seeds, "
-                    f'remove "{new.model}", and merge a copy in which it is renamed.'
-                )
-        elif (recipes := {e.recipe for e in own.values() if e.model == new.model}) and (
-            new.recipe not in recipes
-        ):
+        alike = [e.model for e in own.values() if e.cell == new.cell and e.model != new.model]
+        if alike and all(e.model != new.model for e in own.values()):
             yield warning(
-                f'"{new.model}" has another recipe on {new.train} than on its other sets.'
+                f'"{new.model}" has the recipe and data of "{alike[0]}", and a study file that '
+                "names only one of them will set the other aside. To pool their seeds, remove "
+                f'"{new.model}", and merge a copy in which it is renamed.'
             )
+        namesakes = (e for e in own.values() if e.model == new.model)
+        recipes = {e.recipe for e in namesakes if e.train_rows == new.train_rows}
+        if recipes and new.recipe not in recipes:
+            yield warning(f'"{new.model}" has another recipe on {new.train} than elsewhere.')
 
 
 def _gaps(view: StudyView) -> Iterator[Caveat]:

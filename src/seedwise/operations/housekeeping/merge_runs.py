@@ -68,16 +68,23 @@ def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
             merged.apart.add(run)
         elif record or not own:
             merged.copies.append(_copy(theirs, source, target, record, own, merged))
-    entries = {key_of(e): e.model_copy() for e in ours.catalog.entries if e.run not in superseded}
+    entries = {_key(e): e.model_copy() for e in ours.catalog.entries if e.run not in superseded}
+    left_out = merged.apart & (twins.keys() - named)
     for entry in coming:
-        if entry.run not in merged.apart or entry.run in named or entry.run not in twins:
-            entries.setdefault(key_of(entry), entry.model_copy()).current |= entry.current
-    merged.entries = list(entries.values())
+        known = entries.get(_key(entry))
+        if entry.run not in left_out and (not known or (entry.current and not known.current)):
+            entries[_key(entry)] = entry.model_copy()
+    merged.entries, merged.apart = list(entries.values()), merged.apart - left_out
     main = [entry for entry in merged.entries if entry.role == "main"]
     current = {(name_of(entry), entry.recipe, entry.cell) for entry in main if entry.current}
     for entry in main:  # or one recipe would be two groups
         entry.current = (name_of(entry), entry.recipe, entry.cell) in current
     return merged
+
+
+def _key(entry: Entry) -> object:
+    """One checkpoint may have had several roles under one name."""
+    return key_of(entry), entry.origin == "checkpoint" and (entry.cell, entry.seed)
 
 
 def _source_of(twin: Entry, entries: list[Entry]) -> str | None:

@@ -24,7 +24,7 @@ def require_none_queued(folder: Folder) -> None:
         if receipt is None or receipt.batch != path.parent:  # the folder is a copy
             continue
         submission = Submission(receipt.batch)
-        if not (unended := [n for i, n in enumerate(receipt.ids) if submission.left(i)]):
+        if not (unended := [n for i, n in enumerate(receipt.ids) if not _has_ended(submission, i)]):
             continue
         try:
             states = sbatch.queue([receipt.user], _cluster(submission))
@@ -39,6 +39,12 @@ def require_none_queued(folder: Folder) -> None:
             f"Nothing was changed, since Slurm has jobs for {folder.path}: {listing(ids)}. Let "
             f"them end, or cancel them: {shlex.join(['scancel', *ids])}"
         )
+
+
+def _has_ended(submission: Submission, index: int) -> bool:
+    with suppress(StoreError):  # another release's bundle cannot be read
+        return not submission.left(index)
+    return False
 
 
 def _cluster(submission: Submission) -> SlurmSpec:
