@@ -3,14 +3,19 @@
 import json
 import re
 import shutil
+from contextlib import redirect_stdout
+from functools import cache
+from io import StringIO
 
 import numpy as np
 import pandas as pd
+import typer.main
 from support import surface
 from support.report import hans_like
 from support.studies import Maker, answers, pair_set
 
 import seedwise
+from seedwise.cli import app
 from seedwise.labels import THREE_WAY
 from seedwise.store.folder import Folder
 from seedwise.store.records import Contender, Ladder, Matchup, TrainingInfo
@@ -91,15 +96,25 @@ def released(home, name="results"):
     return shutil.copytree(surface.FORMAT_1 / name, home / name)
 
 
+@cache
+def _app():
+    """Building it takes longer than most tables."""
+    return typer.main.get_command(app)
+
+
 def tables(folder, commands, names=None, but=()):
     """Every field, with the caveats. `names` has the name that each model has now."""
     found, names = {}, names or {}
     for command in commands:
-        words = " ".join(names.get(word, word) for word in command.split())
-        text = json.dumps(surface.table(folder, words))
+        verb, *flags = (names.get(word, word) for word in command.split())
+        with redirect_stdout(StringIO()) as printed:
+            _app()([verb, str(folder), *flags, "--format", "json"], standalone_mode=False)
+        text = printed.getvalue()
         for old, new in names.items():
             text = re.sub(rf"\b{new}\b", old, text)
-        found[command] = {k: v for k, v in json.loads(text).items() if k not in but}
+        rows = json.loads(text)
+        assert rows, command
+        found[command] = {name: [row[name] for row in rows] for name in rows[0] if name not in but}
     return found
 
 

@@ -139,7 +139,9 @@ def test_its_report_lacks_only_the_examples_and_says_so(packed):
     for one, other in zip(whole.tables, bare.tables, strict=True):
         pd.testing.assert_frame_equal(
             *(
-                t.table.frame.drop(columns=["example", "parse", "note"], errors="ignore")
+                t.table.frame.drop(
+                    columns=["example", "parse", "document", "note"], errors="ignore"
+                )
                 for t in (one, other)
             )
         )
