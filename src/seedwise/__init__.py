@@ -48,9 +48,9 @@ __all__ = [
 # Loaded on first use, so that `seedwise --help` and the workers do not wait for pandas.
 _HOMES = {
     **dict.fromkeys(["data_fetch", "data_list", "data_show"], "data"),
-    **{name: "folder" for name in __all__ if name.startswith("folder_")},
     **dict.fromkeys(["dry_run", "init", "run"], "run"),
     **dict.fromkeys(["Study", "open"], "study"),
+    **{name: "folder" for name in __all__ if name.startswith("folder_")},
     "demo": "demo",
     "doctor": "doctor",
     "import_predictions": "import_predictions",

@@ -3,23 +3,16 @@
 import logging
 from dataclasses import replace
 
-import pandas as pd
-
 from seedwise.data.pairs import PairSet
 from seedwise.store.records import SetInfo
 
 logger = logging.getLogger(__name__)
 
 
-def has_ids(rows: pd.DataFrame) -> bool:
-    """Of its own, and not its rows' numbers."""
-    return not (rows["id"] == rows["row"].astype(str)).all()
-
-
 def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
     """`earlier` has the same texts and labels, row by row."""
     rows = pairs.rows.assign(**{n: c for n, c in earlier.rows.items() if n not in pairs.rows})
-    if not has_ids(rows):
+    if (rows["id"] == rows["row"].astype(str)).all():  # no ids of its own
         rows["id"] = earlier.rows["id"]
     knows_less = (earlier.group and not pairs.group) or (earlier.citation and not pairs.citation)
     return replace(

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from seedwise.data.pairs import core_columns, text_columns
 from seedwise.operations.housekeeping.conflicts import Party
-from seedwise.store import files, snapshots, textless
+from seedwise.store import files, textless
 from seedwise.store.folder import short_hash
 from seedwise.store.records import SetInfo, TrainingInfo
 from seedwise.store.run_folder import REDO
@@ -104,6 +104,6 @@ def _joined_columns(ours: Snapshot, theirs: Snapshot, on: str) -> Snapshot:
 def _says_more(column: pd.Series, rows: pd.DataFrame, name: str) -> bool:
     if textless.is_withheld(column):
         return False
-    if name == "id" and not snapshots.has_ids(rows):
+    if name == "id" and (rows["id"] == rows["row"].astype(str)).all():  # it has none of its own
         return True
     return name not in text_columns(rows) and textless.is_withheld(rows[name])
