@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from seedwise.api.data import data_artefacts, data_fetch, data_list, data_show
     from seedwise.api.demo import demo
     from seedwise.api.doctor import doctor
+    from seedwise.api.folder import (
+        folder_clean,
+        folder_merge,
+        folder_pack,
+        folder_remove,
+        folder_rename,
+    )
     from seedwise.api.import_predictions import import_predictions
     from seedwise.api.run import dry_run, init, run
     from seedwise.api.study import Study, open
@@ -28,6 +35,11 @@ __all__ = [
     "demo",
     "doctor",
     "dry_run",
+    "folder_clean",
+    "folder_merge",
+    "folder_pack",
+    "folder_remove",
+    "folder_rename",
     "import_predictions",
     "init",
     "open",
@@ -39,6 +51,7 @@ _HOMES = {
     **dict.fromkeys(["data_artefacts", "data_fetch", "data_list", "data_show"], "data"),
     **dict.fromkeys(["dry_run", "init", "run"], "run"),
     **dict.fromkeys(["Study", "open"], "study"),
+    **{name: "folder" for name in __all__ if name.startswith("folder_")},
     "demo": "demo",
     "doctor": "doctor",
     "import_predictions": "import_predictions",
