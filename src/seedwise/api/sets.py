@@ -43,6 +43,8 @@ def set_for(
         return stress.stressed(plain, named[1])
     is_name = info is not None and (on in BUILT_IN or not Path(on).is_file())
     if info and is_name and not set(options or ()) - {"label_map"}:
+        if not info.has_text and on.partition(":")[0] not in library.names():
+            raise SpecError(f"This folder has no text of {info.on}. Give --on the set's file.")
         with suppress(StoreError):  # a damaged snapshot is written anew from the original
             return folder.pairs(info)
     pairs = load_source(on, options, labelled=False, library=library)

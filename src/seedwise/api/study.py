@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from seedwise.api import arguments
 from seedwise.api.arguments import DisplayNames, File, Files, Names, Seeds
 from seedwise.api.commands import Question, command, returns_frame
+from seedwise.api.install import require_torch
 from seedwise.errors import SeedwiseError, SpecError
 from seedwise.metrics import METRICS
 from seedwise.wording import listing
@@ -662,13 +663,15 @@ class Study:
 
         >>> study.evaluate("challenge", model="bert")
         """
+        require_torch("evaluate")
         from seedwise.api.evaluate import evaluate
 
-        return evaluate(
-            self, on, model=model, train=train, checkpoint=checkpoint, labels=labels,
-            max_length=max_length, revision=revision, options=options, device=device,
-            engine=engine, progress=progress, long=long, seeds=seeds, stress=stress,
-        )  # fmt: skip
+        with self._folder.working():
+            return evaluate(
+                self, on, model=model, train=train, checkpoint=checkpoint, labels=labels,
+                max_length=max_length, revision=revision, options=options, device=device,
+                engine=engine, progress=progress, long=long, seeds=seeds, stress=stress,
+            )  # fmt: skip
 
     @returns_frame
     def predict(
@@ -698,6 +701,7 @@ class Study:
 
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
+        require_torch("predict")
         from seedwise.api.predict import predict
         from seedwise.api.tuning import require_use, tuning_of
         from seedwise.spec.study import ComputeSpec
@@ -742,9 +746,11 @@ class Study:
         on: Names, choose_on: str | None, **asked: Any,
     ) -> "Table | None":  # fmt: skip
         """For ONNX, returns the comparison that the command prints."""
+        require_torch("export")
         from seedwise.api.export import KINDS, ship
         from seedwise.api.tuning import require_use, tuning_of
 
-        query, kind = self._query(on, model, train), arguments.choice("as", as_, KINDS)
-        require_use(tuning := tuning_of(query.view, **asked), choose_on)
-        return ship(query, Path(out).expanduser(), seed, kind, tuning, choose_on)
+        with self._folder.working():
+            query, kind = self._query(on, model, train), arguments.choice("as", as_, KINDS)
+            require_use(tuning := tuning_of(query.view, **asked), choose_on)
+            return ship(query, Path(out).expanduser(), seed, kind, tuning, choose_on)

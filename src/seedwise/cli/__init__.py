@@ -13,9 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, Question
-from seedwise.cli import data, demo, doctor, import_predictions, models, report, run, tables
-from seedwise.cli.options import OffersAllNotes
 from seedwise.cli import data, demo, doctor, folder, import_predictions, models, report, run, tables
+from seedwise.cli.options import OffersAllNotes
 from seedwise.cli.output import BAD_INPUT, say
 from seedwise.errors import SeedwiseError
 from seedwise.wording import printable

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import seedwise
+from seedwise.api import install
 from seedwise.api.commands import table_of
 from seedwise.cli.options import Format, OutputFormat
 from seedwise.cli.output import FAILED, emit
@@ -24,7 +25,8 @@ def doctor(
     format: Format = OutputFormat.table,
 ) -> None:
     """Check this machine, and say which path each device gets and why. For bug reports, too."""
-    logger.info("Training small networks on each device, which takes up to a minute.")
+    if not install.lacking():
+        logger.info("Training small networks on each device, which takes up to a minute.")
     table = table_of(seedwise.doctor)(network=network)
     show(table, format)
     raise typer.Exit(0 if table.frame["ok"].all() else FAILED)

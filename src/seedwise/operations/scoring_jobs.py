@@ -17,7 +17,7 @@ from seedwise.planning.prompted import hashes_of
 from seedwise.planning.prompted_jobs import PromptedJobs
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache
 from seedwise.spec.recipe import recipe_of
-from seedwise.store import outside
+from seedwise.store import outside, textless
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
 from seedwise.wording import listing
@@ -60,6 +60,8 @@ class ScoringJobs:
 
     def job(self, entry: Entry, record: RunRecord, sets: Sequence[PairSet]) -> Job:
         if record.prompting:
+            if not textless.is_whole(record):
+                raise textless.NoTextError(f"the prompt and examples of {entry.name}")
             if entry.cell not in self._language_models:
                 self._language_models[entry.cell] = checkpoint_of(self._folder, entry, record)
             return self._prompted.job(entry, record, self._language_models[entry.cell], sets)

@@ -113,6 +113,7 @@ class SetInfo(_Record):
     notes: list[str] = []
     listed: bool = True  # False for a validation split that is stored only for choosing
     current: bool = True  # False once other rows have been stored under the same name
+    has_text: bool = True  # False from `folder pack --no-text`: see `textless`
     single: bool = False  # it has `text` in place of `premise` and `hypothesis`
     has_votes: bool = False
     stress: Stress | None = None
@@ -235,6 +236,7 @@ class Catalog(_Record):
     def least_format(self) -> int:
         """2 if a release that reads only format 1 would misread it."""
         is_new = self.metric not in ("accuracy", "macro_f1")
+        is_new |= not all(info.has_text for info in self.sets)
         is_new |= any(entry.factor or entry.windows for entry in self.entries)
         is_new |= any(entry.train_rows or entry.has_remedy for entry in self.entries)
         is_new |= any(entry.role == "bias" for entry in self.entries)

@@ -77,7 +77,7 @@ def _map_of(view: StudyView, entries: list[Entry]) -> tuple[pd.DataFrame, list[s
     if rows is None:
         raise StoreError(
             f"{view.folder.path} lacks the text of {entries[0].train}, which a data map needs. "
-            "Run the study again: that adds it, and retrains nothing."
+            "Unless it is a pack without text, run the study again, which retrains nothing."
         )
     codes, gold = rows["label"].factorize()
     right = np.array([[counts_as(each, own) for each in record.labels] for own in gold])[codes]

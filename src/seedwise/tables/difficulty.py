@@ -7,6 +7,7 @@ import numpy as np
 from seedwise.analysis import correlation, similarity
 from seedwise.data.pairs import as_pairs
 from seedwise.store.records import SetInfo
+from seedwise.store.textless import TOKENS
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.select import Query
 from seedwise.tables.table import Table
@@ -45,5 +46,7 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
 
 
 def _features(view: StudyView, info: SetInfo, vectors: str | None) -> similarity.Features:
+    if not (info.has_text or vectors):
+        return similarity.Features(np.asarray(view.derived(info, TOKENS)), np.empty(0))
     texts = as_pairs(view.rows(info)).fillna("")
     return similarity.features(texts["premise"].tolist(), texts["hypothesis"].tolist(), vectors)

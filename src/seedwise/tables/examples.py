@@ -67,7 +67,7 @@ def _votes(view: StudyView, table: TableBuilder, part: Result) -> pd.DataFrame:
     rows = view.rows(part.info).iloc[part.rows]
     columns = {
         **names(part),
-        **{name: rows[name] for name in core_columns(rows)},
+        **{n: slices.column(view, part.info, n).iloc[part.rows] for n in core_columns(rows)},
         "seeds": part.seeds,
         "right": right,
         "share_right": right / part.seeds,

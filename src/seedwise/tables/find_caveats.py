@@ -374,6 +374,8 @@ def of_study(view: StudyView) -> list[Caveat]:
     else:
         reason = "no ordinary run has predictions on a labelled set"
         found.append(warning(f"There are no scores, since {reason}."))
+    if withheld := dict.fromkeys(on_name(r.info) for r in results if not r.info.has_text):
+        caution(f"This copy has no text of {listing(withheld, most=6)}, and so shows no examples.")
     if old := dict.fromkeys(g.first.model for g in view.groups() if not g.first.current):
         names = listing(old, most=6)
         caution(f"Earlier recipes of {names} are left out. `seedwise scores --old` lists them.")

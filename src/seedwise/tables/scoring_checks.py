@@ -38,7 +38,8 @@ def overlap(
     kept = [hashes for hashes in found if hashes is not None]
     if len(kept) < len(found):
         return [Kind.OVERLAP_UNKNOWN.about(train=entry.train, on=on)]
-    own = view.once(("hashes", fingerprint), lambda: checks.hashes(rows))
+    stored = view.with_fingerprint(fingerprint, None)
+    own = view.hashes(stored) if stored else checks.hashes(rows)
     seen = view.once(
         ("seen", fingerprint, *trained_on), lambda: int(np.isin(own, np.concatenate(kept)).sum())
     )

@@ -97,6 +97,10 @@ def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
 
 
 def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
+    if not info.has_text and (
+        name in text_columns(view.rows(info)) or name not in _own_columns(view, info)
+    ):
+        return view.derived(info, name)
     rows = view.rows(info)
     if (stored := _stored_name(view, info, name)) in rows.columns:
         return rows[stored]

@@ -15,6 +15,7 @@ from seedwise.analysis.intervals import level_means
 from seedwise.data import checks
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
+from seedwise.store import textless
 from seedwise.store.files import DamagedFileError
 from seedwise.store.folder import Folder
 from seedwise.store.records import Asked, Entry, Role, RunRecord, SetInfo
@@ -261,7 +262,12 @@ class StudyView:
 
     def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
         """[rows], of the texts."""
+        if not info.has_text:
+            return np.asarray(self.derived(info, textless.HASHES))
         return self.once(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
+
+    def derived(self, info: SetInfo, name: str) -> pd.Series:
+        return self.once(("derived", info.snapshot, name), lambda: self.folder.derived(info, name))
 
     def rows(self, info: SetInfo) -> pd.DataFrame:
         return self.once(("rows", info.snapshot), lambda: self.folder.rows(info))

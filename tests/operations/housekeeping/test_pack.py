@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from support.studies import Maker, answers, pair_set
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.data.stress import stressed
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.store import files
 from seedwise.store.folder import Folder
@@ -183,3 +185,15 @@ def test_text_comes_back_with_the_sets_file_or_by_a_merge(packed, tmp_path):
     imported(tmp_path / "imported", "new", np.zeros((1, 45), int), on=part)
     shown = seedwise.open(tmp_path / "imported").examples(model="t5", by="genre")
     assert set(shown["premise"]) == set(part["premise"])
+
+
+def test_tags_and_stress_tests_keep_their_numbers(tmp_path):
+    kinds = [f"World knowledge;kind {n % 7};sort {n % 11}" for n in range(60)]
+    own = own_set(kinds=kinds, quotes=[f"{text};x" for text in folders.sentences(60, 9)])
+    own = replace(own, tags={"kinds": ";", "quotes": ";"})
+    said = {own: answers(GOLD, 0.8, 2), stressed(own, "negation"): answers(GOLD, 0.5, 2, seed=1)}
+    folder = Maker(tmp_path / "study").runs("a", said).path
+    seedwise.folder_pack(folder, tmp_path / "pack", text=False)
+    commands = ["scores --by kinds", "stress --by passive,negation"]
+    assert folders.tables(tmp_path / "pack", commands) == folders.tables(folder, commands)
+    assert letters(folders.sentences(60, 9)[0]) not in readable(tmp_path / "pack")

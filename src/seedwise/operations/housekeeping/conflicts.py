@@ -12,8 +12,6 @@ from seedwise.store.records import Catalog, Entry, Ladder
 from seedwise.store.run_folder import Predictions
 from seedwise.wording import listing
 
-Name = tuple[str, str | None, int | None]  # a group's model, training set and size
-
 
 @dataclass(frozen=True)
 class Party:
@@ -36,10 +34,6 @@ class Party:
         """Only a study file chooses one."""
         is_planned = any(e.origin in ("trained", "prompted") for e in self.catalog.entries)
         return is_planned or self.catalog.metric != "accuracy"
-
-
-def name_of(entry: Entry) -> Name:
-    return entry.model, entry.train, entry.train_rows
 
 
 def between(ours: Party, theirs: Party) -> Iterator[str]:
@@ -127,7 +121,7 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
 
     def name(entry: Entry) -> Hashable:
         """A checkpoint's name is its own, whatever it was trained on."""
-        return entry.model if entry.model in fixed else name_of(entry)
+        return entry.model if entry.model in fixed else entry.names
 
     def having(*roles: str) -> tuple[list[Entry], list[Entry]]:
         one, other = ([e for e in party.current if e.role in roles] for party in (ours, theirs))
@@ -154,7 +148,9 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     one, other = ([e for e in party.current if e.seed is not None] for party in (ours, theirs))
     for a, _ in _differing(one, other, seed, lambda e: e.run):
         yield a.model, f"has another run as seed {a.seed} in each folder"
-    for a, b in _differing(one, other, lambda e: (name(e), e.role, e.run), lambda e: e.seed):
+    for a, b in _differing(
+        one, other, lambda e: (name(e), e.role, e.tensors or e.run), lambda e: e.seed
+    ):
         yield a.model, f"has one run as seed {a.seed} in {ours}, and as seed {b.seed} in {theirs}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seedwise.errors import StoreError
 from seedwise.operations.housekeeping import results
-from seedwise.operations.housekeeping.conflicts import Party, are_same, name_of
+from seedwise.operations.housekeeping.conflicts import Party, are_same
 from seedwise.planning.plan import key_of
 from seedwise.store import files, outside, replies, textless, usage
 from seedwise.store.records import Entry, RunRecord
@@ -76,9 +76,9 @@ def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
             entries[_key(entry)] = entry.model_copy()
     merged.entries, merged.apart = list(entries.values()), merged.apart - left_out
     main = [entry for entry in merged.entries if entry.role == "main"]
-    current = {(name_of(entry), entry.recipe, entry.cell) for entry in main if entry.current}
+    current = {(entry.names, entry.recipe, entry.cell) for entry in main if entry.current}
     for entry in main:  # or one recipe would be two groups
-        entry.current = (name_of(entry), entry.recipe, entry.cell) in current
+        entry.current = (entry.names, entry.recipe, entry.cell) in current
     return merged
 
 
@@ -141,7 +141,7 @@ def _imported_twice(ours: Party, theirs: Party) -> tuple[set[str], set[str]]:
     repeated, superseded = set(), set()
     for entry in (entry for run, entry in other.items() if run not in one):
         for own in free:
-            if name_of(own) != name_of(entry) or not (_is_seedless(own) or _is_seedless(entry)):
+            if own.names != entry.names or not (_is_seedless(own) or _is_seedless(entry)):
                 continue
             runs = ours.folder.run(own.run), theirs.folder.run(entry.run)
             shared = runs[0].evaluated() & runs[1].evaluated()

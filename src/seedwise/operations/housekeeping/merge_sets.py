@@ -37,7 +37,7 @@ def merged_sets(ours: Party, theirs: Party) -> MergedSets:
             continue
         stored = files.read_parquet(ours.folder.snapshot(own), REDO)
         merged.conflicts += _conflicts(own, info, stored, snapshot)
-        sets[key] = _joined(own, info)
+        sets[key] = _joined(own, info).model_copy(update={"tags": info.tags | own.tags})
         if not (whole := _joined_columns(stored, snapshot, info.on))[0].equals(stored[0]):
             merged.snapshots.append((sets[key], whole))
     merged.sets = list(sets.values())
@@ -73,10 +73,10 @@ def _conflicts(own: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -
         )
     one, two = (textless.rows_of(*snapshot, own.on) for snapshot in (ours, theirs))
     for name in (name for name in one if name in two and name not in core_columns(one)):
-        if not _are_alike(one[name], two[name]):
+        if own.tags.get(name) != other.tags.get(name) or not _are_alike(one[name], two[name]):
             yield (
-                f'The column "{name}" of {own.on} has other values in each folder. Run or import '
-                "it again in one, with the other's file."
+                f'The column "{name}" of {own.on} has other values or tags in each folder. Run '
+                "or import it again in one, as the other does."
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from seedwise.analysis import similarity
+from seedwise.data import tags
 from seedwise.data.pairs import as_pairs, text_columns
 from seedwise.store import textless
 from seedwise.store.records import Catalog, RunRecord, SetInfo
@@ -41,19 +42,27 @@ def snapshot(
     private = [
         name
         for name, column in rows.items()
-        if name in text_columns(rows) or (name != "label" and _may_hold_text(column, own))
+        if name in text_columns(rows)
+        or (name != "label" and _may_hold_text(column, own, info.tags.get(name)))
     ]
-    rows = rows.assign(**{name: _stand_ins(rows[name]) for name in private})
+    # Stand-ins would be one tag each, and so give other slices.
+    rows = rows.drop(columns=[n for n in private if n in info.tags and n != info.group])
+    rows = rows.assign(**{name: _stand_ins(rows[name]) for name in private if name in rows})
     return textless.snapshot_of(rows, facts, derived)
 
 
-def _may_hold_text(column: pd.Series, texts: list[list[str]]) -> bool:
+def _may_hold_text(column: pd.Series, texts: list[list[str]], separator: str | None) -> bool:
     """Numbers, codes such as ids, and the short names of a few categories are no text."""
     if column.dtype.kind in "biufMm":
         return False
     cells = ["" if cell is None else str(cell) for cell in _plain(column)]
     kinds = set(cells)
     are_categories = len(kinds) <= min(_MOST_KINDS, max(2, len(cells) / 2))
+    if separator is not None:
+        kinds, are_categories = (
+            {t for kind in kinds for t in tags.in_cell(kind or None, separator)},
+            True,
+        )
     if not all(map(_is_category if are_categories else _is_code, kinds)):
         return True
     letters = list(map(cache(_letters), cells))

@@ -21,9 +21,10 @@ _LONGEST_TEXT = 2_000
 
 
 def section(study: Context) -> Section | None:
-    if not study.scores or not study.has_examples:
-        return None
     results = grouped(study.scores, lambda row: str(row["on"]))
+    results = {on: rows for on, rows in results.items() if study.sets[on].has_text}
+    if not results or not study.has_examples:
+        return None
     sets, room = {}, MOST_BYTES
     # Small sets first, so that what they do not need goes to the large ones.
     for left, on in enumerate(sorted(results, key=lambda on: study.sets[on].labelled)):
