@@ -131,6 +131,7 @@ def test_the_methods_text_tells_of_the_bias_model(out):
     (section,) = (each for each in build(Folder(out)).sections if each.name == "methods")
     text = section.blocks[1].values["paragraphs"][0]
     assert "a product of experts with a bias model (Clark, Yatskar and" in text
+    assert text.count("The bias model of") == 1
     assert "rows reweighted by a bias model" in text and "regression on word overlap" in text
     assert re.search(
         "bias model of product and reweight was a decomposable.*hypothesis alone", text

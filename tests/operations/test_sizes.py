@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 from support.cli import records
-from support.small_studies import DAM, run, study, written
+from support.small_studies import DAM, frames, run, study, written
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS
@@ -122,6 +122,31 @@ def test_without_its_sizes_a_model_keeps_the_runs_on_all_rows(sized, tmp_path):
     scores = run(study({"dam": MAPPED}, seeds=1), out).scores(model="dam", on="pairs")
     assert written(out) == before
     assert list(scores["seeds"]) == [2] and scores["train_rows"].isna().all()
+
+
+def test_a_size_that_the_file_drops_stays_until_the_recipe_or_the_rows_change(sized, tmp_path):
+    def sizes(model, **data):
+        spec = study({"dam": model}, seeds=1)
+        spec["data"]["pairs"] |= data
+        out = shutil.copytree(sized.path, tmp_path / str(len(list(tmp_path.iterdir()))))
+        return list(run(spec, out).scores(model="dam", on="pairs")["train_rows"])
+
+    assert sizes(MAPPED | {"train_rows": 40}) == SIZES
+    assert sizes(MAPPED | {"train_rows": 40, "epochs": 1}) == [40]
+    assert sizes(MAPPED | {"train_rows": 40}, train=frames()["train"].tail(150)) == [40]
+
+
+def test_a_merge_adds_sizes_only_to_the_same_recipe(sized, alone, tmp_path):
+    ours = shutil.copytree(sized.path, tmp_path / "ours")
+    models = {"dam": MAPPED | {"train_rows": 20}, "wide": DAM | {"train_rows": 20}}
+    theirs = run(study(models, seeds=1), tmp_path / "theirs").path
+    with pytest.raises(SpecError, match=r"wide.*hidden_size \(24 and 16\)"):
+        seedwise.folder_merge(ours, theirs)
+    with pytest.raises(SpecError, match="has `train_rows` in only one"):
+        seedwise.folder_merge(ours, alone.path)
+    seedwise.folder_remove(theirs, "wide", yes=True)
+    seedwise.folder_merge(ours, theirs)
+    assert list(seedwise.open(ours).scores(model="dam", on="pairs")["train_rows"]) == [20, *SIZES]
 
 
 def test_a_search_and_a_first_stage_with_sizes(tmp_path):

@@ -60,7 +60,8 @@ def evaluate(
         operation.require_kind(able, pairs)
     study.problems = operation.evaluate(folder, able, [pairs, *edited], compute, progress)
     study._warn_of_problems()
-    scored = [e.model for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
+    done = (e for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated())
+    scored = [entry.sized_model for entry in done]
     if scored and not pairs.labelled:
         logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
     if not scored or not pairs.labelled:

@@ -54,7 +54,7 @@ def stored(
         identity |= {"checkpoint": OnnxCheckpoint(name, scratch).fingerprint, "long": recipe.long}
         identity["truncate"] = recipe.truncate
         entry = fixed_entry(name, source.entry.train, identity, recipe.has_windows)
-        kept = {key: getattr(source.entry, key) for key in ("held_out", "validation", "chosen")}
+        kept = source.entry.model_dump(include={"held_out", "validation", "chosen", "train_rows"})
         entry, run = entry.model_copy(update=kept), folder.run(entry.run)
         files.share(scratch, run.weights)
     record = RunRecord(

@@ -42,7 +42,7 @@ def enter_sets(
         evaluated = [pairs for pairs, _ in sets.values()]
         for train in {condition.train.name: condition.whole for condition in conditions}.values():
             catalog.training[train.name] = _described(train, evaluated, catalog)
-        trained_on = [pairs for c in conditions for s in c.stages() for pairs in (s.train, s.rows)]
+        trained_on = [pairs for c in conditions for s in c.stages() for pairs in (s.whole, s.rows)]
         for pairs in {pairs.fingerprint: pairs for pairs in trained_on}.values():
             folder.add_training_rows(pairs)
         for pairs in {c.rows.fingerprint: c.rows for c in conditions if c.recipe.dynamics}.values():
@@ -53,7 +53,7 @@ def enter_sets(
 
 
 def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
-    """Finished seeds of the current recipe stay in the tables even if the file drops them."""
+    """The current recipe's finished seeds and sizes stay in the tables if the file drops them."""
     entries, names = [run.entry for run in plan.every], list(resolver.study.spec.models)
     if plan.prompted:  # tables take their order of models from here
         entries.sort(key=lambda entry: names.index(entry.model))
@@ -61,6 +61,7 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     pairs = {(e.model, e.train) for e in planned.values() if e.role not in PREPARING}
     pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
     latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}
+    curves = {_curve(e) for e in latest.values() if e.train_rows}
     runs, models = {entry.run for entry in planned.values()}, resolver.study.all_models
     conditions = {entry.cell for entry in planned.values() if entry.role == "main"}
 
@@ -81,9 +82,9 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
         if run.record() is None and run.progress() is None:
             # With --seeds, other commands may be doing the study's other seeds.
             return like is not None and not resolver.study.has_own_seeds
-        entry.current = like is not None
+        entry.current = like is not None or (entry.role == "main" and _curve(entry) in curves)
         if like is not None:  # all of a set's rows are the same runs with `train_rows` and without
-            entry.recipe, entry.train_rows = like.recipe, like.train_rows
+            entry.train_rows, entry.sampled_from = like.train_rows, like.sampled_from
         if run.record() is not None:
             entry.expected = []
         return True
@@ -99,6 +100,12 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
             f"{model}'s prompts, settings or examples have changed, which sets aside "
             f"{count(number, 'finished run')}. See `seedwise scores --old`."
         )
+
+
+def _curve(entry: Entry) -> object:
+    """Equal for the runs that differ only in their seeds and sizes."""
+    chosen_on = entry.chosen and entry.validation
+    return entry.model, entry.train, entry.recipe, entry.sampled_from, chosen_on
 
 
 def enter_again(folder: Folder, plan: Plan) -> None:

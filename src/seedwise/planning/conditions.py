@@ -55,8 +55,7 @@ class Condition:
     @cached_property
     def recipe_hash(self) -> str:
         after = [self.parent.recipe_hash, self.parent.data] if self.parent else None
-        size = [] if self.train_rows is None else [self.train_rows]
-        return short_hash([self.settings, after, *size], length=8)
+        return short_hash([self.settings, after], length=8)
 
     @cached_property
     def hash(self) -> str:

@@ -183,6 +183,7 @@ class Planner:
             steps=condition.steps,
             windows=condition.recipe.has_windows,
             train_rows=condition.train_rows,
+            sampled_from=condition.whole.fingerprint if condition.train_rows else None,
             has_remedy=condition.recipe.has_remedy,
         )
         planned = PlannedRun(condition, entry, streams, distinct, parent, tuple(folds))

@@ -6,7 +6,7 @@ from seedwise.render import footnotes, terminal_notes
 from seedwise.render.formats import note_column, text_columns
 from seedwise.render.grid import grid, wrapped
 from seedwise.render.terminal_notes import HIDDEN, MOST_LINES
-from seedwise.tables.caveats import Kind
+from seedwise.tables.caveats import WARNING, Kind
 from seedwise.tables.table import Table
 from seedwise.wording import printable
 
@@ -32,7 +32,8 @@ def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
     marks = footnotes.marks(
         footnotes.numbered([*texts]) | dict.fromkeys(hidden, HIDDEN), len(table.frame)
     )
-    if all(HIDDEN in own for own in marks):  # it would tell no row from another
+    is_grave = any(note.rows and note.caveat.severity is WARNING for note in hidden)
+    if not is_grave and all(HIDDEN in own for own in marks):  # it would tell no row from another
         marks = [own[:-1] for own in marks]
     under = terminal_notes.lines(texts)
     if is_cut:

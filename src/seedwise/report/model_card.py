@@ -39,6 +39,7 @@ def model_card(shipment: Shipment) -> str:
         [
             ("name", entry.model),
             ("trained on", entry.train or "not stated"),
+            *([("train_rows", str(entry.train_rows))] if entry.train_rows else []),
             ("labels", ", ".join(record.labels)),
             ("run", entry.run),
             *((key, json.dumps(value, ensure_ascii=False)) for key, value in settings.items()),

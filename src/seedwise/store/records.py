@@ -73,6 +73,7 @@ class Entry(_Record):
     windows: bool = False  # it reads a long premise in windows
     twin_of: str | None = None  # the `cell` whose weights it reads under another `long`
     train_rows: int | None = None  # the size of its sample, where the model sets its own
+    sampled_from: Hash | None = None  # with `train_rows`: the fingerprint of all the rows
     has_remedy: bool = False  # its recipe has one of `REMEDIES`
 
     @property

@@ -51,7 +51,7 @@ def of_groups(
         rows, classes, found = _map_of(view, entries)
         order, sizes = found.order(region), pd.Series(found.regions).value_counts()
         tally = listing(f"{sizes.get(name, 0):,} {name}" for name in REGIONS)
-        first = f" These are the first {top:,}." if top is not None and top < len(order) else ""
+        first = f" Showing {top:,}." if top is not None and top < len(order) else ""
         caveats += [f"{group.name}, over {count(len(entries), 'seed')}: {tally} rows.{first}"]
         caveats += _caveats(view, group, entries, found)
         columns = {

@@ -196,6 +196,8 @@ def of_runs(result: Result) -> Iterator[Caveat]:
 
     def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
         runs = count(len(group.entries), "run")
+        if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and state.judged - result.runs:
+            runs = f"the {count(result.seeds, 'run')} scored on {on_name(result.info)}"
         subject = _subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
@@ -279,7 +281,7 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
     train = entry.train or ""
     training = view.catalog.training.get(train) if entry.origin == "trained" else None
     is_whole = entry.current and entry.train_rows in (None, training and training.rows)
-    if entry.train_rows and not is_whole:
+    if training and entry.train_rows and not is_whole:
         yield Kind.ONE_SAMPLE.about()
     if training and is_whole and training.rows < (whole := training.official_rows or 0):
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)

@@ -50,7 +50,7 @@ def overlap(
 
 def _trained_on(view: StudyView, entry: Entry) -> list[str]:
     """The fingerprints of a run's training rows, and of its earlier stages'."""
-    if entry.origin != "trained":
+    if entry.origin != "trained" and not entry.train_rows:
         named = view.catalog.training.get(entry.train or "")
         return [named.fingerprint] if named and entry.origin == "checkpoint" else []
     found: dict[str, str] = {}

@@ -131,7 +131,7 @@ def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Gr
     if len(models := dict.fromkeys(group.first.model for group in found)) > 1:
         choices = listing([f"{model}@{recipe}" for model in models], "or")
         raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
-    if len({group.first.train for group in found}) < len(found):
+    if len({group.first.names for group in found}) < len(found):
         raise SpecError(
             f"The recipe {recipe} was trained on several editions of one training set, which its "
             "hash does not tell apart. `seedwise scores --old` lists each."

@@ -87,11 +87,11 @@ def _grid(result: Result, metric: Metric) -> Floats:
 def _ordinary(view: StudyView, whole: Result, by: Sequence[str], metric: Metric) -> list[Floats]:
     """For each slice, the scores of the same recipe's ordinary seeds, where all streams vary."""
     entry = whole.group.first
-    wanted = (entry.model, entry.train, entry.recipe, entry.current)
+    wanted = (entry.names, entry.recipe, entry.current)
     result = whole.of_runs(set())
     for group in view.groups():
         first = group.first
-        if (first.model, first.train, first.recipe, first.current) == wanted:
+        if (first.names, first.recipe, first.current) == wanted:
             result = view.result(group, whole.info)
     return [part.run_scores(metric) for _, part in slices.parts(result, by)]
 

@@ -44,8 +44,8 @@ class Group:
         """As `compare` takes it."""
         entry = self.first
         size = entry.sized_model.removeprefix(entry.model).lstrip("@")
-        last = size if entry.current else entry.recipe
-        return "@".join(filter(None, [entry.model, entry.train, last]))
+        recipe = None if entry.current else entry.recipe
+        return "@".join(filter(None, [entry.model, entry.train, size, recipe]))
 
     @property
     def model(self) -> str:

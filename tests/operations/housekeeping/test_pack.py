@@ -66,7 +66,7 @@ def test_a_pack_has_the_results_and_nothing_else(tmp_path):
     assert tree(tmp_path / "whole").keys() == results
 
 
-def test_no_sentence_remains_in_any_kind_of_column(tmp_path):
+def test_no_sentence_remains_in_any_kind_of_column(tmp_path, caplog):
     rows, others = own_set().rows, folders.sentences(60, 7)
     columns = {
         "id": [text.replace(" ", "_") for text in rows["hypothesis"]],
@@ -92,8 +92,8 @@ def test_no_sentence_remains_in_any_kind_of_column(tmp_path):
     whole = readable(make.path)
     assert all(letters(text) in whole for text in texts)
 
-    said = seedwise.folder_pack(make.path, tmp_path / "pack", text=False).attrs["notes"]
-    assert "own:test keeps the values of genre and tags, and has stand-ins for id" in said[1]
+    seedwise.folder_pack(make.path, tmp_path / "pack", text=False)
+    assert "own:test keeps the values of genre and tags, and has stand-ins for id" in caplog.text
     seedwise.open(tmp_path / "pack").report()
     left = readable(tmp_path / "pack")
     assert [text for text in texts if letters(text) in left] == []

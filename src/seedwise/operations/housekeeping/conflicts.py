@@ -115,6 +115,10 @@ def _kind(entry: Entry) -> str:
     return "imported with --fixed" if entry.fixed else "imported"
 
 
+def _unsized(entry: Entry) -> Hashable:
+    return entry.model, entry.train
+
+
 def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     every = [party.catalog.entries for party in (ours, theirs)]
     fixed = {e.model for entries in every for e in entries if e.origin == "checkpoint"}
@@ -134,10 +138,19 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
         *_differing(*having("trial"), lambda e: (name(e), e.trial), lambda e: (e.recipe, e.cell)),
     ]:
         yield a.model, _difference(ours, theirs, a, b)
+    for a, _ in _differing(*having("main"), _unsized, lambda e: e.train_rows is None):
+        yield a.model, "has `train_rows` in only one of the folders"
+    # A search has a winner for each size, and its trials tell whether it is the same search.
+    one, other = ([e for e in own if e.train_rows and e.trial is None] for own in having("main"))
+    for a, b in [
+        *_differing(one, other, _unsized, lambda e: (e.recipe, e.sampled_from)),
+        *_differing(*having("trial"), lambda e: (_unsized(e), e.trial), lambda e: e.recipe),
+    ]:
+        yield a.model, _difference(ours, theirs, a, b)
     one, other = ([e for e in entries if e.train_file] for entries in every)
     for a, _ in _differing(one, other, name, lambda e: e.train_file):
         yield a.model, "has another training file in each folder"
-    for a, _ in _differing(ours.current, theirs.current, name, lambda e: e.trial is None):
+    for a, _ in _differing(*having("main", "trial"), _unsized, lambda e: e.trial is None):
         yield a.model, "has a search in only one of the folders"
     for a, _ in _differing(*having("varied"), name, lambda e: repr(e.streams)):
         yield a.model, "has another [vary] in each folder"

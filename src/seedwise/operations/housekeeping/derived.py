@@ -1,12 +1,14 @@
 """The models that are named after another: its twins and its ONNX exports."""
 
-from seedwise.errors import unknown
+from seedwise.errors import SpecError, unknown
 from seedwise.models.exported.onnx_file import PRECISIONS
 from seedwise.store.records import Catalog, Entry
 
 
 def require_model(catalog: Catalog, model: str) -> None:
     if all(entry.model != model for entry in catalog.entries):
+        if sized := next((e for e in catalog.entries if e.sized_model == model), None):
+            raise SpecError(f"This takes a whole model, with all its sizes. Give {sized.model}.")
         raise unknown("model", model, (entry.model for entry in catalog.entries))
 
 

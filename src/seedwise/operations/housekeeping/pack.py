@@ -1,5 +1,6 @@
 """`folder pack`: a copy of the results to hand on. It only reads, so a study may be running."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from seedwise.tables.table import Table
 from seedwise.tables.view import StudyView, on_name
 from seedwise.wording import count, listing, size_text
 
+logger = logging.getLogger(__name__)
 _UNDER_WAY = ".seedwise-pack.lock"
 _PARTS = ("runs", "sets", "training")
 _FAILURE = Failure(message="The reason may quote the data, and so is not in this pack.")
@@ -25,11 +27,12 @@ _FAILURE = Failure(message="The reason may quote the data, and so is not in this
 
 def pack(folder: Folder, out: Folder, text: bool) -> Table:
     view = StudyView(folder)
-    catalog, notes = view.catalog, []
+    catalog, notes = view.catalog, dict[str, list[str]]()
     with _filling(folder, out):
         censor = None if text else withhold.Censor(_sentences(view))
         for info in catalog.sets:
-            notes += _copy_set(view, info, out, text)
+            for note in _copy_set(view, info, out, text):
+                notes.setdefault(note, []).append(on_name(info))
         for run in usage.records_in_use(folder.path, catalog.entries):
             _copy_run(folder.run(run), out.run(run), censor)
         for name in results.of_training(folder, catalog):
@@ -43,7 +46,9 @@ def pack(folder: Folder, out: Folder, text: bool) -> Table:
     runs = Counter(model for model, _ in dict.fromkeys((e.model, e.run) for e in catalog.entries))
     size = size_text(results.size_of(out.path.resolve()))
     held = f"{count(len(catalog.sets), 'set')} with{'' if text else 'out'} their text"
-    caveats = [f"Wrote {out.path}: {size}, with no weights, and {held}.", *notes]
+    for note, sets in notes.items():  # not as caveats, of which a terminal shows only a few
+        logger.warning(f"{'Each of ' if sets[1:] else ''}{listing(sets, most=len(sets))} {note}.")
+    caveats = [f"Wrote {out.path}: {size}, with no weights, and {held}."]
     frame = pd.DataFrame(runs.items(), columns=["model", "runs"])
     return Table(frame, [*caveats, *find_caveats.in_progress(StudyView(out))])
 
@@ -103,16 +108,16 @@ def _copy_set(view: StudyView, info: SetInfo, out: Folder, text: bool) -> list[s
     if textless.has_text(facts):
         return []
     if text:
-        return [f"{on_name(info)} has no text in this folder either."]
+        return ["has no text in this folder either"]
     rows = textless.rows_of(table, facts, info.on)
     further = {str(n): c for n, c in rows.items() if n not in ("label", *text_columns(rows))}
     hidden = [name for name, column in further.items() if textless.is_withheld(column)]
     kept = [n for n, c in further.items() if n not in hidden and c.dtype.kind not in "biuf"]
     if not hidden and kept in ([], ["id"]):
         return []
-    said = [f"keeps the values of {listing(kept)}"] if kept else []
+    said = [f"keeps the values of {listing(kept, most=len(kept))}"] if kept else []
     said += [f"has stand-ins for {listing(hidden)}"] if hidden else []
-    return [f"{on_name(info)} {', and '.join(said)}."]
+    return [", and ".join(said)]
 
 
 def _copy_run(source: RunFolder, target: RunFolder, censor: withhold.Censor | None) -> None:

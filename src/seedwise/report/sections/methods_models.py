@@ -134,17 +134,20 @@ def _trained(study: Context, recipe: Trained, usual: Phrases, cite: Citations) -
 
 
 def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
-    users: dict[str, dict[str, None]] = {}
+    users: dict[tuple[str, str], dict[str, None]] = {}
+    sizes: dict[tuple[str, str], list[int]] = {}
     for group in (group for group in study.view.groups("bias") if group.first.current):
         for record in study.records(group)[:1]:
             kind, phrases = record.architecture, recipe_wording.phrases(record, cite)
             what = record.settings.get("pretrained") or (kind.description if kind else "a model")
             what += cite(*_sources(record))
-            what += f", trained on about {count(record.examples or 0, 'row')}"
-            what += f", using {listing(phrases.values(), most=100)}" if phrases else ""
-            users.setdefault(what, {})[group.first.model] = None
-    for what, models in users.items():
-        yield f"The bias model of {listing(models)} was {what}."
+            how = f", using {listing(phrases.values(), most=100)}" if phrases else ""
+            key = what, how
+            users.setdefault(key, {})[group.first.model] = None
+            sizes.setdefault(key, []).append(record.examples or 0)
+    for (what, how), models in users.items():
+        ends = dict.fromkeys(f"{pick(sizes[what, how]):,}" for pick in (min, max))
+        yield f"The bias model of {listing(models)} was {what}, on {' to '.join(ends)} rows{how}."
     if users:
         yield "Each seed had three bias models, each scoring the fold that it had not trained on."
 

@@ -19,6 +19,8 @@ def section(study: Context) -> Section | None:
         return study.named(entry.unsized, row["train"])
 
     rows = [row for row in study.scores if row.get("train_rows")]
+    curves_in_order = list(grouped(rows, lambda row: (row["on"], whose(row))).values())
+    rows = [row for own in curves_in_order for row in sorted(own, key=lambda r: r["train_rows"])]
     if len({row["train_rows"] for row in rows}) < 2:
         return None
     styles = {whose(row): study.style(row["model"]) for row in rows}  # that of its largest size
