@@ -14,7 +14,7 @@ from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, now, serve
 from seedwise.data.library import Library
 from seedwise.data.samples import sampled
 from seedwise.executors.in_process import work_through
-from seedwise.operations.published_checkpoint import as_run
+from seedwise.operations.published_checkpoint import as_runs
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.make_jobs import JobMaker, needs_of
@@ -22,6 +22,7 @@ from seedwise.planning.plan import Planner
 from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
+from seedwise.store.records import Catalog
 
 
 def _worked(task: Task, folder: Folder, steps: int) -> Generator[Any, None, None]:
@@ -80,7 +81,8 @@ def dynamics(task: Task) -> dict[str, Any]:
 
 def score(task: Task) -> dict[str, Any]:
     """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
-    entry, record = as_run(task.recipe["pretrained"], None, "model", None, None, SCORED_LENGTH)
+    described = None, "model", None, None, SCORED_LENGTH, None
+    ((entry, record),) = as_runs(Catalog(format=1), [task.recipe["pretrained"]], None, *described)
     pairs = sampled(Library().load(task.evaluate[0]), task.rows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)

@@ -237,7 +237,8 @@ def test_the_multi_bootstrap_matches_a_plain_one(pool, metric):
 )
 def test_properties_of_a_pair_go_by_whole_words(premise, hypothesis, expected):
     words = text_properties.words(premise), text_properties.words(hypothesis)
-    assert [each(*words) for each in text_properties.OF_PAIRS.values()] == expected
+    names = ("word_overlap", "subsequence", "negation", "length")
+    assert [text_properties.OF_PAIRS[name](*words) for name in names] == expected
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Every table fits 100 columns and has five lines of notes, on a study that makes that hard."""
 
 import json
+import os
 import subprocess
 
 import numpy as np
@@ -92,7 +93,8 @@ def test_every_command_that_prints_a_table_has_the_flag():
 
 def test_warnings_on_the_same_terminal_are_within_the_five_lines(crowded):
     command = [*cli.COMMAND, "scores", crowded]
-    text = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    wide = os.environ | {"COLUMNS": "100"}
+    text = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, env=wide)
     terminal.check(text)
     assert text.count("Warning") == " ".join(terminal.notes(text)).count("Warning") > 0
     assert "saw 12 of the 600 pairs" in terminal.notes(text)[0] + terminal.notes(text)[1]

@@ -27,7 +27,7 @@ CORRECTED = {
     "compare a b --cluster note": ["ci_low", "ci_high", "p_value", "p_adjusted"],  # uneven clusters
 }
 
-NOW_REPEAT = {("evaluate", "--checkpoint")}  # the release dropped all but the last
+NOW_REPEAT = {("seedwise evaluate", "--checkpoint")}  # the release dropped all but the last
 
 
 @pytest.fixture(scope="module")

@@ -122,6 +122,7 @@ def test_the_presets_have_the_papers_sizes():
     cells = {name: len(spec.models) * len(spec.train) for name, spec in specs.items()}
     assert cells == {
         "quickstart": 1,
+        "remedies": 9,
         "seed-stability": 2,
         "benchmark": 72,
         "transfer": 56,

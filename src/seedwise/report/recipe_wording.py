@@ -101,6 +101,8 @@ _SAID_AT_ZERO = ("dropout", "train_embeddings")  # unset, they are something els
 
 def phrases(record: RunRecord, cite: Citations) -> Phrases:
     settings = {**record.settings, "unit": _unit(record)}
+    if record.reads(single=True):
+        settings.pop("truncate", None)
     found = {}
     for key, (words, cites, unless) in PHRASES.items():
         value: Any = settings.get(key)
