@@ -109,6 +109,18 @@ def test_prompted_runs_give_the_local_predictions(new_study, prompts):
     assert study.predictions() == prompts[1]
 
 
+def test_a_debiased_run_waits_for_its_folds_and_gives_the_local_predictions(new_study):
+    found = []
+    for executor in ("slurm", "local"):
+        study = new_study(slurm={"runs_per_job": 2})
+        plain = {key: value for key, value in study.tables["models.dam"].items() if key != "loss"}
+        study.edit(**{"models.dam": {"train": []}, "models.debiased": plain | {"bias": "dam"}})
+        seedwise(*study.arguments(executor))
+        assert study.states() == ["done"] * 4 and study.steps().total() == 3 * STEPS
+        found.append(study.predictions())
+    assert found[0] == found[1] and len(set(found[0].values())) == 4
+
+
 def test_a_ladder_takes_its_next_look_when_the_study_is_run_again(new_study):
     study = new_study(kind=TinyStudy.of_twins, slurm={"runs_per_job": 6})
     assert "its next look" in seedwise(*study.arguments("slurm", "--no-wait")).stderr

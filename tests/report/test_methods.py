@@ -34,9 +34,9 @@ def test_what_recipes_share_is_said_once_and_each_model_has_its_differences(tmp_
     assert written(maker)["paragraphs"][0] == (
         "For plain, we fine-tuned bert-base-uncased (Devlin et al. 2019) on each of own and more "
         "with 2 seeds, using warm-up over 10% of steps and weight decay 0.01. "
-        "For smooth, we fine-tuned bert-base-uncased on own with 2 seeds, using warm-up over 10% "
-        "of steps, weight decay 0.01 and label smoothing 0.1. "
-        "For slow, we fine-tuned bert-base-uncased on own with 2 seeds, using a learning rate of "
+        "For each of smooth and slow, we fine-tuned bert-base-uncased on own with 2 seeds. "
+        "For smooth, we used warm-up over 10% of steps, weight decay 0.01 and label smoothing 0.1. "
+        "For slow, we used a learning rate of "
         "1e-05. Unless stated otherwise, all runs of plain, smooth and slow used 3 epochs, AdamW "
         "(Loshchilov and Hutter 2019), a learning rate of 2e-05, linear decay of the rate, batches "
         "of 32, an epsilon of 1e-06, gradients clipped to a norm of 1 and at most 128 tokens a "

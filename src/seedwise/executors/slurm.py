@@ -25,7 +25,7 @@ from seedwise.spec.study import ComputeSpec, SlurmSpec
 from seedwise.store import files, locks
 from seedwise.store.folder import Folder
 
-_RECEIPT = "submitted.json"
+RECEIPT = "submitted.json"
 _ASK_SECONDS = 30.0  # the longest pause between questions to Slurm; young jobs get shorter ones
 _ORDINARY_WAITS = {"None", "Priority", "Resources", "Dependency", "BeginTime", "JobArrayTaskLimit"}
 _CURES = {
@@ -34,7 +34,7 @@ _CURES = {
 }
 
 
-class _Receipt(BaseModel):
+class Receipt(BaseModel):
     batch: Path  # its folder, so that a copy of a study does not take the original's jobs
     user: int
     ids: list[str]  # by bundle
@@ -90,9 +90,9 @@ def execute(
 def _adopt(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_Queued]:
     """Tasks that an earlier command queued, and that will do all that some of `jobs` ask."""
     receipts = []
-    for path in sorted(home.glob(f"*/{_RECEIPT}"), reverse=True):
+    for path in sorted(home.glob(f"*/{RECEIPT}"), reverse=True):
         with suppress(StoreError):  # at worst a run is queued twice, and trained once
-            receipt = files.read_record(path, _Receipt, "")
+            receipt = files.read_record(path, Receipt, "")
             if receipt and receipt.batch == path.parent:
                 receipts.append(receipt)
     if not receipts:
@@ -103,7 +103,7 @@ def _adopt(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_Queued]:
         submission = Submission(receipt.batch)
         alive = [name for name in receipt.ids if name in standings and not standings[name].is_over]
         if not alive and receipt.user == os.getuid():
-            files.remove(submission.path / _RECEIPT)  # Slurm may give these ids to other jobs
+            files.remove(submission.path / RECEIPT)  # Slurm may give these ids to other jobs
         # A task that was cancelled a moment ago is COMPLETING.
         for name in (name for name in alive if standings[name].state != "COMPLETING"):
             index = receipt.ids.index(name)
@@ -152,8 +152,8 @@ def _submit(
                     f"{error}\nCheck slurm.options. If there are too many jobs, raise "
                     f"slurm.runs_per_job.{kept if queued else ''}"
                 ) from error
-            receipt = _Receipt(batch=submission.path, user=os.getuid(), ids=ids)
-            files.write_record(submission.path / _RECEIPT, receipt)
+            receipt = Receipt(batch=submission.path, user=os.getuid(), ids=ids)
+            files.write_record(submission.path / RECEIPT, receipt)
             for index, bundle in enumerate(part):
                 queued.append(
                     _Queued(Task(submission, index, bundle.jobs), ids[index], receipt.user)

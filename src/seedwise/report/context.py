@@ -29,6 +29,7 @@ from seedwise.tables.view import Group, on_name
 from seedwise.wording import capital
 
 Key = TypeVar("Key", bound=Hashable)
+Row = TypeVar("Row")
 _MOST_SLICE_VALUES = 60
 
 
@@ -170,8 +171,8 @@ def defined(table: Table, name: str) -> list[Record]:
     return [row for row in table.records() if row[name] is not None]
 
 
-def grouped(rows: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
-    found: dict[Key, list[Record]] = {}
+def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    found: dict[Key, list[Row]] = {}
     for row in rows:
         found.setdefault(key(row), []).append(row)
     return found

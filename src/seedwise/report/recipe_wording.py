@@ -33,6 +33,10 @@ def _length(settings: Settings, length: str) -> str:
     return f"{'up to ' if settings.get('patience') else ''}{length}"
 
 
+def _layers(number: int) -> str:
+    return "layer" if number == 1 else f"{number} layers"
+
+
 def _debiasing(settings: Settings) -> str:
     how = "a product of experts with" if settings["debias"] == "product" else "rows reweighted by"
     if settings["bias"] == OVERLAP:
@@ -69,12 +73,12 @@ PHRASES = {
     "row_weights": Phrase("rows weighted by {}"),
     "loss": Phrase("the loss {}"),
     "reinit_layers": Phrase(
-        lambda s: f"new weights for the pooler and the top {count(s['reinit_layers'], 'layer')}",
+        lambda s: f"new weights for the pooler and the top {_layers(s['reinit_layers'])}",
         ["zhang2021"],
     ),
     "layer_decay": Phrase("a layer-wise decay of the rate by {:g}", ["zhang2021"], unless=1),
     "freeze_layers": Phrase(
-        lambda s: f"frozen embeddings and {count(s['freeze_layers'], 'frozen lower layer')}"
+        lambda s: f"frozen weights in the embeddings and the lowest {_layers(s['freeze_layers'])}"
     ),
     "lora_rank": Phrase("LoRA of rank {} on the layers' linear maps", ["hu2022"]),
     "average_weights": Phrase(

@@ -116,7 +116,7 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
     return view.once(("column", info.snapshot, name), derive)
 
 
-def _natural(value: Any) -> tuple[Any, ...]:
+def natural_order(value: Any) -> tuple[Any, ...]:
     """Sorts temp2 before temp10, and a missing value last."""
     if value is None or isinstance(value, int | float):
         return (2, 0) if value is None else (0, value)
@@ -135,7 +135,7 @@ def _coded(view: StudyView, info: SetInfo, name: str, cells: pd.Series) -> tuple
             f'"{name}" in {info.on} holds lists. Use a column of plain values.'
         ) from None
     values = [*found.tolist(), None]  # a missing value has the code -1
-    order = sorted(range(len(values)), key=lambda n: _natural(values[n]))
+    order = sorted(range(len(values)), key=lambda n: natural_order(values[n]))
     return np.argsort(order)[codes], [values[n] for n in order]
 
 
@@ -182,7 +182,7 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
         for entry in result.entries if cutting == HARDWARE else result.group.entries:
             runs.setdefault(of_run(view, entry, cutting), []).append(entry)
         others = [name for name in by if name != cutting]
-        for value in sorted(runs, key=_natural) or [None]:
+        for value in sorted(runs, key=natural_order) or [None]:
             own = result.of_runs({entry.run for entry in runs.get(value, ())})
             if cutting != HARDWARE:
                 own = replace(own, level=Group(tuple(runs[value])))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from seedwise.errors import StoreError
 from seedwise.executors import sbatch
 from seedwise.executors.bundles import Submission
-from seedwise.executors.slurm import _RECEIPT, _Receipt
+from seedwise.executors.slurm import RECEIPT, Receipt
 from seedwise.spec.study import SlurmSpec
 from seedwise.store import files, outside
 from seedwise.store.folder import Folder
@@ -19,8 +19,8 @@ def require_none_queued(folder: Folder) -> None:
     home, arrays = (folder.cache / "slurm").resolve(), []
     if home.is_dir():
         outside.require_inside(folder.path, [folder.cache])
-    for path in sorted(home.glob(f"*/{_RECEIPT}")):
-        receipt = files.read_record(path, _Receipt, "Delete it once its jobs have ended.")
+    for path in sorted(home.glob(f"*/{RECEIPT}")):
+        receipt = files.read_record(path, Receipt, "Delete it once its jobs have ended.")
         if receipt is None or receipt.batch != path.parent:  # the folder is a copy
             continue
         submission = Submission(receipt.batch)

@@ -99,7 +99,7 @@ def _plain(column: pd.Series) -> list[Any]:
 def _stand_ins(column: pd.Series) -> pd.Series:
     """They sort as the values did. An empty cell stays so, since it is in no cluster."""
     cells = [cell if cell is None else str(cell) for cell in _plain(column)]
-    values = sorted(filter(None, dict.fromkeys(cells)), key=slices._natural)
+    values = sorted(filter(None, dict.fromkeys(cells)), key=slices.natural_order)
     stand_in = {value: textless.STAND_IN.format(n) for n, value in enumerate(values, start=1)}
     return pd.Series([stand_in[cell] if cell else cell for cell in cells], index=column.index)
 

@@ -67,6 +67,8 @@ def finding(study: Context, every: list[Contest]) -> Finding:
     if unclear := [name for name in best if name not in clear]:
         names = listing(unclear, most=_MOST_NAMED)
         sentences.append(f"For {names}, every gap may be noise.")
+    if all(row["verdict"] != "better" for row in rows):
+        sentences.insert(0, "No model is shown to.")
     if any(contests.single(study, row) for row in rows):
         sentences.append(contests.ONE_RUN)
     return Finding(question, sentences)

@@ -37,7 +37,7 @@ def section(study: Context) -> Section | None:
         return Section("datamap", "Data maps", [*problems]) if problems else None
     caption = (
         "Training rows by the probability of their label, over epochs and seeds. At most "
-        f"{_MOST_DOTS:,} are drawn, evenly spaced in confidence."
+        f"{_MOST_DOTS:,} are drawn, at even steps through their order by confidence."
     )
     caption += f" The first {_MOST_MAPS} of {len(groups)} maps." if groups[_MOST_MAPS:] else ""
     columns = [Column.text("Model", "name"), *(Column.whole(capital(r), r) for r in REGIONS)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from seedwise.render import numbers
 from seedwise.report import recipe_wording, references
-from seedwise.report.context import Context
+from seedwise.report.context import Context, grouped
 from seedwise.report.recipe_wording import Phrases
 from seedwise.report.references import Citations
 from seedwise.store.records import RunRecord
@@ -91,8 +91,8 @@ def _of_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> 
     for kind in dict.fromkeys(recipe.kind for recipe in recipes):
         alike = [recipe for recipe in recipes if recipe.kind == kind]
         usual = recipe_wording.usual([recipe.phrases for recipe in alike])
-        for recipe in alike:
-            yield _trained(study, recipe, usual, cite)
+        for start, same in grouped(alike, lambda r: _trained(study, r, cite)).items():
+            yield from _of_one_start(study, start, same, usual)
         if usual:
             models = listing(dict.fromkeys(recipe.groups[0].first.model for recipe in alike))
             has_exceptions = any(not usual.items() <= recipe.phrases.items() for recipe in alike)
@@ -108,9 +108,30 @@ def _sources(record: RunRecord) -> list[str]:
     ]
 
 
-def _trained(study: Context, recipe: Trained, usual: Phrases, cite: Citations) -> str:
+def _of_one_start(
+    study: Context, start: str, recipes: Sequence[Trained], usual: Phrases
+) -> Iterator[str]:
+    """Models that share their network, data and number of seeds are told of together."""
+    models = [recipe.groups[0].first.model for recipe in recipes]
+    if is_shared := len(recipes) > 1:
+        yield f"For each of {listing(models, most=100)}, we {start}."
+    for model, recipe in zip(models, recipes, strict=True):
+        own = listing((p for key, p in recipe.phrases.items() if usual.get(key) != p), most=100)
+        if not is_shared:
+            yield f"For {model}, we {start}" + (f", using {own}." if own else ".")
+        elif own:
+            yield f"For {model}, we used {own}."
+        if searched := (group := recipe.groups[0]).first.searched:
+            yield (
+                f"A search of {count(_trials(study, group), 'trial')} on validation data chose the "
+                f"{listing(key.replace('_', ' ') for key in searched)}"
+                f"{f' of {model}' if is_shared else ''}; the reported runs use other seeds."
+            )
+
+
+def _trained(study: Context, recipe: Trained, cite: Citations) -> str:
     group, record = recipe.groups[0], recipe.record
-    entry, kind = group.first, record.architecture
+    kind = record.architecture
     what = f"trained {kind.description if kind else 'a model'}"
     if pretrained := record.settings.get("pretrained"):
         what = f"fine-tuned {pretrained}"
@@ -123,14 +144,7 @@ def _trained(study: Context, recipe: Trained, usual: Phrases, cite: Citations) -
         what += f", which has {span} parameters,"
     trains = [_training_set(each) for each in recipe.groups if each.first.train]
     where = f" on {'each of ' if len(trains) > 1 else ''}{listing(trains)}" if trains else ""
-    text = f"For {entry.model}, we {what}{where} with {count(len(group.entries), 'seed')}"
-    own = [phrase for key, phrase in recipe.phrases.items() if usual.get(key) != phrase]
-    text += f", using {listing(own, most=100)}." if own else "."
-    if entry.searched:
-        text += f" A search of {count(_trials(study, group), 'trial')} on validation data chose"
-        text += f" the {listing(key.replace('_', ' ') for key in entry.searched)};"
-        text += " the reported runs use other seeds."
-    return text
+    return f"{what}{where} with {count(len(group.entries), 'seed')}"
 
 
 def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
