@@ -131,6 +131,7 @@ def test_the_prompting_guide(local_sets, tmp_path):
     assert "verdict" in printed and "interactions" in printed
 
 
+@pytest.mark.long
 def test_the_readmes_walk_through(local_sets, tmp_path):
     pairs = seedwise.data_show("sick:train")[["premise", "hypothesis", "label"]]
     pairs.head(500).to_csv(tmp_path / "pairs.csv", index=False)

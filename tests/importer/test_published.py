@@ -19,6 +19,7 @@ def published(local_sets):
     ("on", "labels", "seeds", "mean"),
     [("hans", [E, NE], range(1, 31), 0.6835), ("mnli", [E, N, C], range(2, 31), 0.8651)],
 )
+@pytest.mark.long
 def test_dienders_untidy_originals_equal_their_tidy_table(
     published, tmp_path, on, labels, seeds, mean
 ):

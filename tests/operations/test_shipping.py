@@ -107,6 +107,7 @@ def test_the_float32_file_gives_our_probabilities_in_plain_onnxruntime(results, 
         results.export(tmp_path / "again", model="m-onnx")
 
 
+@pytest.mark.long
 def test_the_int8_file_is_itself_scored_compared_and_kept_for_later_rows(results, tmp_path):
     flags = ["--as", "onnx-int8", "--seed", 0, "--calibrate", "--coverage", 0.5, "--format", "json"]
     done = command("export", results.path, "--out", out := tmp_path / "out", *flags)

@@ -78,6 +78,7 @@ def test_comparisons_meet_size_by_size_unless_one_is_named(sized):
         sized.compare("dam@41", "wide")
 
 
+@pytest.mark.long
 def test_the_report_draws_the_sizes_the_maps_and_the_stress_tests(sized, tmp_path):
     names = {"dam": "DAM", "pairs": "Ours"}
     with pytest.raises(SpecError, match="--baseline DAM@40, DAM@100 or DAM@200"):

@@ -146,6 +146,7 @@ def test_the_path_follows_the_device(settings, device, expected):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is published for Linux only")
+@pytest.mark.long
 def test_the_triton_kernel_equals_torchs_in_tritons_interpreter(models, tmp_path):
     if os.environ.get("TRITON_INTERPRET") != "1":  # read when Triton is first imported
         test = f"{__file__}::test_the_triton_kernel_equals_torchs_in_tritons_interpreter"

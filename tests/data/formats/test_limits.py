@@ -119,6 +119,7 @@ def cost(path, form, count):
     "form",
     ["csv", *(pytest.param(f, marks=pytest.mark.slow) for f in ("jsonl", "json", "parquet"))],
 )
+@pytest.mark.long
 def test_a_million_pairs_load_in_20_seconds_and_2_gb_and_cost_grows_linearly(tmp_path, form):
     tenth, _ = cost(tmp_path / "pairs", form, 100_000)
     seconds, peak = cost(tmp_path / "pairs", form, 1_000_000)
