@@ -43,6 +43,16 @@ def test_the_menu_stays_in_reach_and_says_where_the_reader_is(visit, two_models_
         assert in_view(page, "nav [aria-current]") and in_view(page, f"#{title.lower()} > h2")
 
 
+def test_the_menu_follows_a_list_that_grows_without_a_scroll(visit, two_models_page):
+    page = visit(two_models_page)
+    page.add_style_tag(content="* { overflow-anchor: none } main { padding-bottom: 200vh }")
+    page.locator("#browser-rows li").first.wait_for(state="attached")
+    page.eval_on_selector("#methods", "section => section.scrollIntoView()")
+    page.locator("nav [aria-current]", has_text="Methods").wait_for()
+    page.eval_on_selector("#browser-rows", "list => list.style.paddingBottom = '100vh'")
+    page.locator("nav [aria-current]", has_text="Examples").wait_for(timeout=10_000)
+
+
 def test_tab_reaches_every_control(visit, odd_export):
     page = visit(odd_export[0], width=390)
     controls = page.evaluate_handle(

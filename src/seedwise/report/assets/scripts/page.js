@@ -11,6 +11,7 @@ function markSection() {
   menu.scrollTo(link.offsetLeft - (menu.clientWidth - link.offsetWidth) / 2, link.offsetTop - menu.clientHeight / 2);
 }
 window.addEventListener("scroll", markSection, { passive: true });
+new ResizeObserver(markSection).observe(document.querySelector("main")); // as when examples load
 markSection();
 
 for (const button of all(".subcases button")) {
