@@ -1,31 +1,39 @@
-"""The self-check, the GPU tests and a benchmark, from a bare checkout and with no network.
+"""Times and tests a GPU, from a bare checkout and with no network.
 
     python3 benchmarks/check_gpu.py
 
-seedwise need not be installed. It takes torch, transformers, accelerate, pandas, pyarrow, scipy,
-psutil, rich, typer and pytest from the machine. It ends within nine minutes, or `--minutes`, and
-fails if any part has failed or is unfinished.
+The parts run in this order, so that a short loan of a card gives what is least known first:
+`timings`, `new-tests` (the GPU tests that passed_on_a_gpu.txt does not list), `self-check` and
+`other-tests`. Each result is appended to the `--out` file as soon as it is known.
+
+seedwise need not be installed. These packages must be: torch, transformers, accelerate, pandas,
+pyarrow, scipy, pydantic, chardet, psutil, rich, typer and pytest.
 """
 
 import argparse
+import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
-from importlib.util import find_spec
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
+import gpu_timings
 import psutil
+from process_trees import kill_tree
 
 ROOT = Path(__file__).resolve().parents[1]
+PARTS = ["timings", "new-tests", "self-check", "other-tests"]
 PARSER = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-PARSER.add_argument("--size", choices=["base", "tiny"], default="base", help="of the model")
-PARSER.add_argument("--minutes", type=float, default=9, help="the time that it may take")
+PARSER.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+PARSER.add_argument("--out", type=Path, default="check_gpu.jsonl", help="results are appended here")
+PARSER.add_argument("--size", choices=["base", "tiny"], default="base", help="of the timed models")
+PARSER.add_argument("--minutes", type=float, default=9, help="the time limit for all the parts")
 OPTIONS = PARSER.parse_args()
 DEADLINE = time.monotonic() + 60 * OPTIONS.minutes - 15
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
@@ -41,90 +49,94 @@ sys.exit(int(not checks["ok"][of_devices].all()))
 """
 
 
-def python(*arguments: object, quiet: bool = False, **variables: str) -> tuple[bool, str]:
-    """Whether it succeeded before the deadline, and with `quiet` what it printed."""
+def record(part: str, result: dict[str, Any]) -> None:
+    with OPTIONS.out.open("a", encoding="utf-8") as file:
+        print(json.dumps({"part": part} | result), file=file)
+
+
+def python(*arguments: object, **variables: str) -> tuple[bool, str]:
+    """Runs Python. Returns whether it succeeded before the deadline, and what it printed."""
     if time.monotonic() >= DEADLINE:
         return False, "No time was left."
     with tempfile.TemporaryFile("w+") as output:
-        streams = {"stdout": output, "stderr": output} if quiet else {}
         command = [sys.executable, *map(str, arguments)]
+        streams = {"stdout": output, "stderr": output}
         process = psutil.Popen(command, cwd=ROOT, env=os.environ | variables, **streams)
         try:
             status = process.wait(max(0.0, DEADLINE - time.monotonic()))
         except (psutil.TimeoutExpired, subprocess.TimeoutExpired):
-            for each in [*process.children(recursive=True), process]:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
-            print("The time ran out.", flush=True)
-            return False, "It was ended at the deadline."
+            kill_tree(process)
+            return False, "The process was ended at the deadline."
         output.seek(0)
         return status == 0, output.read()
 
 
-def gpu_tests() -> bool | None:
-    """Each in a process of its own, since a CUDA error can fail every test that follows it.
-
-    None if no test could run.
-    """
-    if "cuda:0" not in python("-m", "seedwise.training.inventory", quiet=True)[1]:
-        print("torch finds no GPU, so the benchmark too is of the CPU.")
-        return None
-    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", *GPU_TESTS, quiet=True)
-    names = [line for line in listing.splitlines() if "::" in line]
-    if not collected:
-        print(listing)
+def timings(scratch: Path) -> bool:
+    written, output = python("benchmarks/generated.py", scratch, OPTIONS.size)
+    if not written:
+        print(output)
         return False
-    counts = {"passed": 0, "failed": 0, "skipped": 0}
-    with ThreadPoolExecutor(min(12, psutil.cpu_count() or 1)) as threads:
-        runs = threads.map(partial(python, *PYTEST, quiet=True, OMP_NUM_THREADS="1"), names)
-        for name, (passed, output) in zip(names, runs, strict=True):
+    results = []
+    for result in gpu_timings.measure_all(scratch, OPTIONS.size, DEADLINE):
+        record("timings", result)
+        results.append(result)
+    gpu_timings.print_table(results)
+    return all("error" not in result for result in results)
+
+
+def self_check() -> bool:
+    passed, output = python("-c", SELF_CHECK)
+    print(output)
+    return passed
+
+
+@cache
+def gpu_test_names() -> list[str]:
+    collected, listing = python(*PYTEST, "-m", "gpu", "--collect-only", *GPU_TESTS)
+    if not collected:
+        sys.exit(f"The GPU tests could not be listed:\n{listing}")
+    return [line for line in listing.splitlines() if "::" in line]
+
+
+def gpu_tests(part: str) -> bool:
+    """Each test has a process of its own, since a CUDA error can fail every test after it."""
+    passed_before = (ROOT / "benchmarks/passed_on_a_gpu.txt").read_text("utf-8").splitlines()
+    names = [name for name in gpu_test_names() if (name in passed_before) != (part == "new-tests")]
+    counts: Counter[str] = Counter()
+    with ThreadPoolExecutor(min(14, psutil.cpu_count() or 1)) as threads:
+        runs = {threads.submit(python, *PYTEST, name, OMP_NUM_THREADS="1"): name for name in names}
+        for run in as_completed(runs):
+            passed, output = run.result()
             state = "failed" if not passed else "skipped" if "1 skipped" in output else "passed"
             counts[state] += 1
-            print(state, name, *([] if passed else ["\n", output[-4000:]]), flush=True)
-    print(", ".join(f"{count} {state}" for state, count in counts.items()))
-    return None if counts["skipped"] == len(names) else not counts["failed"]
-
-
-def benchmark(scratch: Path, size: str) -> bool:
-    os.environ["SEEDWISE_DATA"] = str(scratch / "data")
-    models = [scratch / f"{family}-{size}" for family in ("roberta", "deberta-v2")]
-    flags = ["--generated", "--models", *models, "--rounds", 1, "--parts", "step", "words"]
-    flags += ["--peers", "bf16"]
-    written, _ = python("benchmarks/generated.py", scratch, size)
-    return written and python("benchmarks/run.py", *flags)[0]
-
-
-def stand_in_for_missing(folder: Path) -> Path:
-    folder.mkdir()
-    for module in sorted((ROOT / "benchmarks/stand_in").glob("*.py")):
-        if find_spec(module.stem) is None:
-            print(f"{module.stem} is not installed, so benchmarks/stand_in takes its place.")
-            shutil.copy(module, folder)
-    return folder
+            failure = {} if passed else {"error": output[-4000:]}
+            record(part, {"test": runs[run], "state": state} | failure)
+            print(state, runs[run], *failure.values(), flush=True)
+    print(", ".join(f"{counts[state]} {state}" for state in ("passed", "failed", "skipped")))
+    return not counts["failed"]
 
 
 def main() -> None:
-    results = {}
+    summary = []
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:
-        stand_ins = stand_in_for_missing(Path(scratch) / "stand_in")
-        paths = [ROOT / "src", *filter(None, [os.environ.get("PYTHONPATH")]), stand_ins]
-        os.environ.update(PYTHONPATH=os.pathsep.join(map(str, paths)), SEEDWISE_CACHE=scratch)
+        paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        os.environ.update(PYTHONPATH=os.pathsep.join(paths), SEEDWISE_CACHE=scratch)
         os.environ.update(HF_HUB_OFFLINE="1", SEEDWISE_OFFLINE="1")
         os.environ.pop("SEEDWISE_DATA", None)
-        parts = {
-            "Self-check": lambda: python("-c", SELF_CHECK)[0],
-            "GPU tests": gpu_tests,
-            "Benchmark": lambda: benchmark(Path(scratch), OPTIONS.size),
-        }
-        for title, part in parts.items():
-            print(f"\n## {title}\n", flush=True)
-            began, passed = time.monotonic(), part()
-            results[title] = passed, time.monotonic() - began
+        if "cuda:0" not in python("-m", "seedwise.training.inventory")[1]:
+            sys.exit("torch finds no GPU. benchmarks/run.py times the CPU.")
+        parts = {"timings": partial(timings, Path(scratch)), "self-check": self_check}
+        for part in sorted(set(OPTIONS.parts), key=PARTS.index):
+            print(f"\n## {part}\n", flush=True)
+            began = time.monotonic()
+            passed = parts.get(part, partial(gpu_tests, part))()
+            seconds = round(time.monotonic() - began)
+            record(part, {"passed": passed, "seconds": seconds})
+            summary.append((part, passed, seconds))
     print()
-    for title, (passed, seconds) in results.items():
-        verdict = {True: "passed", False: "FAILED", None: "NOT RUN"}[passed]
-        print(f"{title}: {verdict}, {seconds:.0f} s")
-    sys.exit(int(any(passed is False for passed, _ in results.values())))
+    for part, passed, seconds in summary:
+        print(f"{part}: {'passed' if passed else 'FAILED'}, {seconds} s")
+    sys.exit(int(not all(passed for _, passed, _ in summary)))
 
 
 if __name__ == "__main__":

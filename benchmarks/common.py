@@ -9,6 +9,14 @@ from typing import Any
 
 STARTED = time.perf_counter()
 SCORED_LENGTH, WARMUP_ROWS = 128, 32
+READY = "ready for the timed steps"
+PEERS = {
+    "run_glue": "Trainer as run_glue.py sets it: float32, padded to 128",
+    "dynamic": "Trainer, float32, padded per batch",
+    "bf16": "Trainer, bf16, padded per batch",
+    "compiled": "Trainer, bf16, padded to 128, compiled",
+    "compiled-cpu": "Trainer, float32, padded per batch, compiled",
+}
 
 
 @dataclass
@@ -22,6 +30,7 @@ class Task:
     steps: int = 0  # steps that are
     seeds: int = 1
     variant: str = ""  # of the peer
+    waits_for_turn: bool = False  # halfway through the warm-up, prints READY and waits for a line
 
     def as_argument(self) -> str:
         return json.dumps(asdict(self))
@@ -37,7 +46,12 @@ class StepClock:
     def tick(self) -> bool:
         """True once the timed steps are over."""
         self._count += 1
-        if self._count == 1:
+        if self._task.waits_for_turn:
+            if self._count == self._task.warmup // 2:
+                now()  # so that the card has finished this process's work
+                print(READY, flush=True)
+                sys.stdin.readline()
+        elif self._count == 1:
             self.results["start_up_s"] = now() - STARTED
         if self._count == self._task.warmup:
             self._began = now()
@@ -61,4 +75,4 @@ def serve(works: dict[str, Callable[[Task], dict[str, Any]]]) -> None:
     results = works[task.work](task)
     if torch.cuda.is_available():
         results["gpu_mb"] = torch.cuda.max_memory_reserved() / 1e6
-    print(json.dumps(results))
+    print(json.dumps(results), flush=True)

@@ -24,7 +24,7 @@ from typing import Any
 
 import psutil
 import torch
-from common import Task
+from common import PEERS, Task
 
 import seedwise
 from seedwise.jobs import resources
@@ -42,13 +42,6 @@ MODELS = [
     "answerdotai/ModernBERT-base",
     "FacebookAI/roberta-base",
 ]
-PEERS = {
-    "run_glue": "Trainer as run_glue.py sets it: float32, padded to 128",
-    "dynamic": "Trainer, float32, padded per batch",
-    "bf16": "Trainer, bf16, padded per batch",
-    "compiled": "Trainer, bf16, padded to 128, compiled",
-    "compiled-cpu": "Trainer, float32, padded per batch, compiled",
-}
 USUAL_PEER = "bf16" if GPU else "dynamic"
 PARTS = ["step", "words", "score", "start-up", "study", "dynamics", "prompt"]
 Way = Callable[[], dict[str, Any]]  # makes one measurement
