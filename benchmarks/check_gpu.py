@@ -37,7 +37,11 @@ PARSER.add_argument("--minutes", type=float, default=9, help="the time limit for
 OPTIONS = PARSER.parse_args()
 DEADLINE = time.monotonic() + 60 * OPTIONS.minutes - 15
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
-GPU_TESTS = ["tests/training/test_on_gpu.py", "tests/training/test_prompting.py"]
+GPU_TESTS = [
+    "tests/training/test_on_gpu.py",
+    "tests/training/test_prompting.py",
+    "tests/models/encoders/test_triton_kernels.py",
+]
 SELF_CHECK = """
 import sys, seedwise
 from seedwise.api.commands import table_of
@@ -71,13 +75,20 @@ def python(*arguments: object, **variables: str) -> tuple[bool, str]:
         return status == 0, output.read()
 
 
-def timings(scratch: Path) -> bool:
+def first_card() -> dict[str, Any]:
+    _, output = python("-m", "seedwise.training.inventory")
+    if '"cuda:0"' not in output or '"identity"' not in output:
+        sys.exit(f"torch finds no usable GPU. benchmarks/run.py times the CPU.\n{output}")
+    return dict(json.loads(output.splitlines()[-1])["devices"]["cuda:0"])
+
+
+def timings(scratch: Path, card_gb: float) -> bool:
     written, output = python("benchmarks/generated.py", scratch, OPTIONS.size)
     if not written:
         print(output)
         return False
     results = []
-    for result in gpu_timings.measure_all(scratch, OPTIONS.size, DEADLINE):
+    for result in gpu_timings.measure_all(scratch, OPTIONS.size, card_gb, DEADLINE):
         record("timings", result)
         results.append(result)
     gpu_timings.print_table(results)
@@ -123,9 +134,10 @@ def main() -> None:
         os.environ.update(PYTHONPATH=os.pathsep.join(paths), SEEDWISE_CACHE=scratch)
         os.environ.update(HF_HUB_OFFLINE="1", SEEDWISE_OFFLINE="1")
         os.environ.pop("SEEDWISE_DATA", None)
-        if "cuda:0" not in python("-m", "seedwise.training.inventory")[1]:
-            sys.exit("torch finds no GPU. benchmarks/run.py times the CPU.")
-        parts = {"timings": partial(timings, Path(scratch)), "self-check": self_check}
+        card = first_card()
+        print(card["about"])
+        record("card", card)
+        parts = {"timings": partial(timings, Path(scratch), card["gb"]), "self-check": self_check}
         for part in sorted(set(OPTIONS.parts), key=PARTS.index):
             print(f"\n## {part}\n", flush=True)
             began = time.monotonic()

@@ -56,7 +56,7 @@ class StepClock:
         if self._count == self._task.warmup:
             self._began = now()
         if self._count == self._task.warmup + self._task.steps:
-            self.results["ms"] = 1e3 * (now() - self._began) / self._task.steps / self._task.seeds
+            self.results["ms"] = 1e3 * (now() - self._began) / self._task.steps
         return "ms" in self.results
 
 

@@ -48,7 +48,7 @@ def _measurements(folder: Path, size: str) -> list[Measurement]:
                 for peer in peers
                 if peer != "compiled" or size == "base"
             ),
-            Measurement(model, "seedwise, 4 runs side by side", "ours", replace(task, seeds=4)),
+            Measurement(model, "seedwise, side by side", "ours", replace(task, seeds=4)),
             Measurement(model, "seedwise, one run", "ours", task),
         ]
     for model in ("dam", "esim"):
@@ -56,7 +56,7 @@ def _measurements(folder: Path, size: str) -> list[Measurement]:
         task = replace(steps, recipe=recipe, train="snli")
         measurements += [
             Measurement(model, "Eager loop", "peers", task),
-            Measurement(model, "seedwise, 8 runs side by side", "ours", replace(task, seeds=8)),
+            Measurement(model, "seedwise, side by side", "ours", replace(task, seeds=8)),
         ]
     return measurements
 
@@ -116,18 +116,12 @@ def _suspended(started: list[_Started]) -> Iterator[None]:
         yield
 
 
-def _card() -> dict[str, Any]:
-    """Asked in a short process, so that this one holds none of the card's memory."""
-    program = "import torch; card = torch.cuda.get_device_properties(0)\n"
-    program += "print(card.total_memory, card.name, sep='\\n')"
-    memory, name = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
-    return {"name": name, "gb": int(memory) / 1e9}
-
-
-def measure_all(folder: Path, size: str, deadline: float) -> Iterator[dict[str, Any]]:
+def measure_all(
+    folder: Path, size: str, card_gb: float, deadline: float
+) -> Iterator[dict[str, Any]]:
     """Yields each result as soon as it is known. `folder` is one that generated.py has written."""
-    card, waiting = _card(), _measurements(folder, size)
-    at_once = max(1, min(int(card["gb"] // _GB_FOR_EACH), psutil.cpu_count() or 1))
+    waiting = _measurements(folder, size)
+    at_once = max(1, min(int(card_gb // _GB_FOR_EACH), psutil.cpu_count() or 1))
     started: list[_Started] = []
     with ExitStack() as cleanup:
         while waiting or started:
@@ -142,8 +136,7 @@ def measure_all(folder: Path, size: str, deadline: float) -> Iterator[dict[str, 
             with _suspended(started):
                 result = current.take_timed_steps(deadline) if line else current.failure()
             kill_tree(current.process)
-            measured = current.measurement
-            yield {"hardware": card["name"], "model": measured.model, "way": measured.way} | result
+            yield {"model": current.measurement.model, "way": current.measurement.way} | result
 
 
 def print_table(results: list[dict[str, Any]]) -> None:
@@ -153,7 +146,8 @@ def print_table(results: list[dict[str, Any]]) -> None:
     for result in timed:
         fastest = min(other["ms"] for other in timed if other["model"] == result["model"])
         way = result["way"] + (f" ({result['path']})" if "path" in result else "")
-        figures = f"{result['ms']:.2f} | {result['ms'] / fastest:.2f} | {result['gpu_mb']:,.0f}"
+        memory = f"{result['gpu_mb']:,.0f}" if "gpu_mb" in result else ""
+        figures = f"{result['ms']:.2f} | {result['ms'] / fastest:.2f} | {memory}"
         print(f"| {result['model']} | {way} | {figures} |")
     for result in results:
         if "error" in result:

@@ -53,11 +53,13 @@ def step(task: Task) -> dict[str, Any]:
             assert not ended, ended
             if clock.tick():
                 break
-        # Read, not assumed: a GPU may have stepped down.
-        progress = Folder(scratch).run(next(Path(scratch).glob("runs/*")).name).progress()
+        # Read, not assumed: a GPU may have stepped down, or have had room for fewer runs.
+        runs = [Folder(scratch).run(path.name) for path in Path(scratch).glob("runs/*")]
+        machines = [progress.machine for run in runs if (progress := run.progress())]
         work.close()
-    assert progress and progress.machine
-    return clock.results | {"path": progress.machine.path}
+    assert machines[0]
+    path = machines[0].path + (f", {len(machines)} at once" if task.seeds > 1 else "")
+    return clock.results | {"ms": clock.results["ms"] / len(machines), "path": path}
 
 
 def dynamics(task: Task) -> dict[str, Any]:

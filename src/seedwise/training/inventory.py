@@ -17,8 +17,9 @@ def inventory() -> dict[str, Any]:
     for device in (f"cuda:{i}" for i in range(torch.cuda.device_count())):
         try:
             card = torch.cuda.get_device_properties(device)
-            about = f"{card.name}, sm_{card.major}{card.minor}, {card.total_memory / 1e9:.0f} GB"
-            devices[device] = {"about": about, "identity": gpus.identity(device)}
+            gb = card.total_memory / 1e9
+            about = f"{card.name}, sm_{card.major}{card.minor}, {gb:.0f} GB"
+            devices[device] = {"about": about, "gb": gb, "identity": gpus.identity(device)}
         except RuntimeError as error:
             devices[device] = {"about": gist(error)}
     if torch.backends.mps.is_available():
