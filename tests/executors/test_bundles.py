@@ -184,12 +184,21 @@ def test_time_limits_are_read_as_sbatch_reads_them(commands, tmp_path, limit, mi
 )
 def test_slurm_threads_follow_the_request(monkeypatch, small, options, threads):
     monkeypatch.setattr("seedwise.jobs.resources.cores", lambda: 64)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     spec = SlurmSpec(options=options)
     assert sbatch.threads_for(job(is_small=small), ComputeSpec(), spec) == threads
 
 
+def test_omp_num_threads_never_asks_slurm_for_more_than_is_granted(monkeypatch):
+    monkeypatch.setattr("seedwise.jobs.resources.cores", lambda: 64)
+    monkeypatch.setenv("OMP_NUM_THREADS", "16")
+    spec = SlurmSpec(options={"cpus-per-task": 6})
+    assert sbatch.threads_for(job(is_small=True), ComputeSpec(), spec) == 6
+
+
 def test_ray_tasks_use_only_what_they_book_and_book_only_what_a_node_has(monkeypatch, tmp_path):
     monkeypatch.setattr("seedwise.jobs.resources.cores", lambda: 64)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     cpu, gpu, auto = {"CPU": 4.0, "memory": 1e9}, {"CPU": 2.0, "GPU": 1.0}, ComputeSpec()
     assert ray.devices([cpu, gpu], auto, RaySpec()) == (1, auto)
     assert ray.devices([gpu], auto, RaySpec(gpus=0)) == (0, ComputeSpec(device="cpu"))

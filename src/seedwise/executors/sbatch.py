@@ -74,7 +74,8 @@ def threads_for(job: Job, compute: ComputeSpec, slurm: SlurmSpec) -> int:
             f"{granted}. Remove cpus-per-task, and as many CPUs as threads are requested."
         )
     if compute.threads or job.is_small:
-        return resources.threads_for(job, compute)
+        threads = resources.threads_for(job, compute)  # OMP_NUM_THREADS may ask for too many
+        return min(threads, int(granted or threads))
     if granted:
         return int(granted)
     on_gpu = any(key.startswith("gpus") for key in slurm.options)

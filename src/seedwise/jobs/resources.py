@@ -50,7 +50,14 @@ def _cgroup_values(controller: str, name: str) -> list[str]:
 
 def threads_for(job: Job, compute: ComputeSpec) -> int:
     """A thread count can change a run's bits, so it never depends on how many runs there are."""
-    return compute.threads or (1 if job.is_small else min(cores(), _MOST_THREADS))
+    usual = 1 if job.is_small else min(cores(), _MOST_THREADS)
+    return compute.threads or _omp_num_threads() or usual
+
+
+def _omp_num_threads() -> int:
+    """The variable's value, up to the number of cores. 0 if it is unset or not a number."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(outermost), cores()) if outermost.isdecimal() else 0
 
 
 def side_by_side_on_gpu(job: Job, compute: ComputeSpec) -> int:
