@@ -7,12 +7,8 @@ from seedwise.errors import DataError
 log = logging.getLogger(__name__)
 
 _CURE = "Save it as UTF-8, or name its encoding (`encoding` in its [data] table, or --encoding)."
-# With all that chardet knows, a lone ½ makes a file Latin-9, and "+AGE-" makes ASCII UTF-7.
-_CANDIDATES = """
-    ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 utf-32-be utf-32-le cp1252 mac-roman
-    cp850 cp1250 cp1251 koi8-r koi8-u cp866 cp1253 cp1255 cp1256 cp874 gb18030 big5hkscs cp932
-    euc_jis_2004 cp949
-"""
+# These are written in ASCII's own bytes, so a text with an escape character would pass for one.
+_SEVEN_BIT = ("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 
 
 def as_utf8(data: bytes, source: str, encoding: str | None = None) -> bytes:
@@ -24,7 +20,9 @@ def as_utf8(data: bytes, source: str, encoding: str | None = None) -> bytes:
             data,
             max_bytes=len(data) + 1,
             prefer_superset=True,
-            include_encodings=_CANDIDATES.split(),
+            # What Windows and macOS save. With DOS code pages too, a lone ” is read as ö.
+            encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC,
+            exclude_encodings=_SEVEN_BIT,
         )
         encoding = found["encoding"] or "utf-8"
         if not (encoding.lower().startswith("utf") or data.isascii()):

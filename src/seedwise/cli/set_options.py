@@ -16,6 +16,7 @@ _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "text": ("--text-column", "COLUMN", "The column that holds the one text of each row."),
     "label": ("--label-column", "COLUMN", "The column that holds the gold label."),
     "id": ("--id-column", "COLUMN", "The column that holds each row's id."),
+    "split": ("--split-column", "COLUMN", "The column that names each row's split, or `none`."),
     "group": ("--group", "COLUMN", "The column of each row's group. Intervals cluster on it."),
     "votes": ("--votes", "A,B", "Columns of annotators' labels; or of counts, as CLASS=COLUMN."),
     "tags": ("--tags", "COLUMN=;", "A column of tags and their separator; lists need none."),
@@ -23,6 +24,7 @@ _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "label_map": ("--label-map", "A=B,C=D", "New names for labels: supports=entailment."),
     "encoding": ("--encoding", "NAME", "The text encoding, such as cp1250."),
     "sheet": ("--sheet", "NAME", "The workbook's sheet."),
+    "records": ("--records", "KEY", "The list of rows, in a JSON file that has several."),
     "where": ("--where", "COLUMN=VALUE,...", "Keep only such rows: answer=accept."),
     "header": ("--header/--no-header", "", "Whether the first row names the columns."),
 }

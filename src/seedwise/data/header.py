@@ -40,7 +40,16 @@ def read_options(spec: DataSpec) -> ReadOptions:
             return True
         return filled > 1 and any(key in known and not key.isdigit() for key in keys)
 
-    return ReadOptions(is_header, spec.encoding, spec.sheet, fit=_fitter(spec))
+    return ReadOptions(
+        is_header,
+        spec.encoding,
+        spec.sheet,
+        fit=_fitter(spec),
+        is_set=True,
+        text_names=frozenset([*SINGLE_TEXT_NAMES, *([column_key(spec.text)] if spec.text else [])]),
+        records=spec.records,
+        numbers_columns=(spec.label or "").isdigit(),
+    )
 
 
 def _named_keys(spec: DataSpec) -> set[str]:
@@ -54,7 +63,7 @@ def _by_number(spec: DataSpec) -> bool:
 
 
 def _fitter(spec: DataSpec) -> FitRow:
-    others = filter(None, (spec.id, spec.group, *(spec.where or ())))
+    others = filter(None, (spec.id, spec.group, spec.split, *(spec.where or ())))
     used = {*_named_keys(spec), *(column_key(name.partition(".")[0]) for name in others)}
     used |= {*([] if spec.label else [*LABEL_NAMES, *LIKELY_LABEL_NAMES]), *ID_NAMES}
 

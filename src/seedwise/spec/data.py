@@ -51,6 +51,8 @@ class DataSpec(TomlTable):
     """The file's label names mapped to others, such as `{ supports = "entailment" }`."""
     group: str | None = None
     """A column whose rows stay in one split, such as a document's id. Intervals cluster on it."""
+    split: str | None = None
+    """The column that names each row's split, if it is not `split` or `subset`; or `"none"`."""
     shares: list[float] = Field(default=[0.8, 0.1, 0.1], min_length=3, max_length=3)
     """The shares of `file` for train, validation and test."""
     holdout: float | None = Field(default=None, gt=0, lt=1)
@@ -59,7 +61,8 @@ class DataSpec(TomlTable):
     """The text files' encoding, such as `cp1250`, if it is not recognised."""
     sheet: str | None = None
     """The sheet to read, in a workbook that has several with pairs."""
-
+    records: str | None = None
+    """The key of the list of rows, in a JSON file that has several lists."""
     header: bool | None = None
     """Whether the first row names the columns, where that is in doubt."""
     where: dict[str, str | list[str]] | None = None

@@ -88,7 +88,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
         if start:
             data = b"\n" * data.count(b"\n", 0, start) + data[start:]
         return read_json(data, source, options)
-    return read_delimited(data, source, options)
+    return read_delimited(data, source, options, ending)
 
 
 def _unfenced(data: bytes) -> bytes:

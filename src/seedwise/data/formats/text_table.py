@@ -41,6 +41,10 @@ class ReadOptions:
     # (header, separator, line) -> cells or None: a last resort for lines that no reading fits.
     salvage: Callable[[Sequence[str], str, str], list[str] | None] | None = None
     fit: FitRow | None = None
+    is_set: bool = False  # a set, and not predictions: only a set has `records` or fastText's form
+    text_names: frozenset[str] = frozenset()  # each `column_key` that heads a file of one column
+    records: str | None = None  # the key of the list of rows in a JSON file
+    numbers_columns: bool = False  # whether the user gave the label's column by its number
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class TextTable:
     nested: frozenset[str] = frozenset()  # columns in which the file itself has lists or objects
     dropped: tuple[str, ...] = ()  # what reading left out, as phrases
     kind: str | None = None  # another tool's own format, where it was converted from one
+    split: str | None = None  # its name in the saved DatasetDict that it comes from
 
     def __len__(self) -> int:
         return len(self.places)

@@ -1,0 +1,162 @@
+"""The separator and the header of a CSV file or one of its relatives, from its first rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from seedwise.data.formats import limits
+from seedwise.data.formats.text_table import FitRow, ReadOptions, column_key
+from seedwise.labels import nli_name
+
+SEPARATORS = "\t;,|"
+NO_SEPARATOR = "\0"  # for a file of one column; a file that holds this character is refused
+_SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+Sample = Sequence[tuple[int, str]]  # the first lines that are not blank, with their numbers
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str] | None
+    skip: int  # lines before the first row
+    width: int
+    padded: bool = False  # spaces follow each separator
+    fit: FitRow | None = None
+    titles: int = 0  # lines with text above the header
+
+
+def lines(data: bytes, skip: int = 0) -> Iterator[str]:
+    return islice(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=""), skip, None)
+
+
+def find_layout(data: bytes, options: ReadOptions) -> Layout:
+    numbered = enumerate((line.rstrip("\r\n") for line in lines(data)), 1)
+    sample = list(islice(((n, s) for n, s in numbered if s.strip(SEPARATORS + ' "')), _SAMPLE_ROWS))
+    separators, skip = SEPARATORS, 0
+    if sample and (hint := re.fullmatch(r'"?sep=(.)"?', sample[0][1])):  # Excel's own convention
+        separators, skip, sample = hint[1], sample[0][0], sample[1:]
+    if not sample:
+        return Layout(NO_SEPARATOR, None, len(data), 1)
+    layout = _one_column(data, *sample[0], options)
+    layout = layout or _with_known_header(data, skip, sample, separators, options)
+    return replace(layout or _from_widths(data, sample, separators), fit=options.fit)
+
+
+def _one_column(data: bytes, number: int, line: str, options: ReadOptions) -> Layout | None:
+    """Below a lone `text` nothing is a separator: a file saved with ; leaves its commas bare."""
+    if set(line) & set(SEPARATORS) or column_key(line) not in options.text_names:
+        return None
+    name = line.strip(' "')
+    if line.startswith('"') and _has_row_names(data, number, ",", [name]):
+        return Layout(",", ["", name], number, 2)
+    if options.is_header([name]):
+        return Layout(NO_SEPARATOR, [name], number, 1)
+    return Layout(NO_SEPARATOR, None, number - 1, 1)
+
+
+def _with_known_header(
+    data: bytes, skip: int, sample: Sample, separators: str, options: ReadOptions
+) -> Layout | None:
+    """The layout of a file in which an early row has column names that the caller knows."""
+    if any(re.fullmatch(r'"[^"]*"( "[^"]*")+', line) for _, line in sample[: limits.HEADER_WITHIN]):
+        separators += " "  # R's write.table
+    candidates = filter(None, (_header(data, skip, each, options) for each in separators))
+    layout = min(candidates, key=lambda found: (found.skip, -found.width), default=None)
+    if layout is None or layout.header is None:
+        return None
+    separator = "," if layout.width == 1 and len(separators) > 1 else layout.separator
+    if _has_row_names(data, layout.skip, separator, layout.header):
+        layout = replace(layout, header=["", *layout.header], width=layout.width + 1)
+    return replace(layout, separator=separator)
+
+
+def _header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Layout | None:
+    """Looks at rows and not at lines, so that a line inside a quoted text is never the header."""
+    head = list(islice(lines(data, skip), 10 * _SAMPLE_ROWS))
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=separator != "\t")
+    filled = (cells for cells in reader if "".join(cells).strip(SEPARATORS + ' "'))
+    with suppress(csv.Error):
+        for titles, cells in enumerate(islice(filled, limits.HEADER_WITHIN + 1)):
+            line = head[reader.line_num - 1]
+            if (separator != " " or line.startswith('"')) and options.is_header(cells):
+                padded = separator != "\t" and f"{separator} " in line
+                header = [cell.strip() for cell in cells]
+                end = skip + reader.line_num
+                return Layout(separator, header, end, len(header), padded, titles=titles)
+    return None
+
+
+def _from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
+    """With no known names, the separator is the one that gives most rows the same width."""
+    while len(sample) > 1 and sample[0][1].startswith("# "):  # as numpy.savetxt writes a heading
+        sample = sample[1:]
+    skip = sample[0][0] - 1
+    if all(len(line.split()) > 1 for _, line in sample) and _only_spaces_part(sample):
+        return Layout(" ", None, skip, len(sample[0][1].split()), padded=True)
+    best, largest_share = Layout(NO_SEPARATOR, None, skip, 1), 0.5
+    for separator in separators:
+        rows = _records(data, skip, separator) or [_split(line, separator) for _, line in sample]
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        if width > 1 and (share := count / len(rows)) > largest_share:
+            padded = separator != "\t" and all(f"{separator} " in line for _, line in sample)
+            best, largest_share = Layout(separator, None, skip, width, padded), share
+            if separator == "\t" and len(rows[0]) >= width:
+                break
+    if names := _longer_header(sample[0][1], best):
+        return replace(best, header=names, skip=sample[0][0], width=len(names))
+    return best
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator != "\t":
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
+
+
+def _longer_header(line: str, layout: Layout) -> list[str] | None:
+    """A first line of names, for the last of which the rows have no fields."""
+    cells = _split(line, layout.separator)
+    is_names = all(re.fullmatch(r"[^\W\d][\w.]*\w", cell) for cell in cells)
+    return cells if is_names and len(set(cells)) == len(cells) > layout.width > 2 else None
+
+
+def _records(data: bytes, skip: int, separator: str) -> list[list[str]]:
+    """The first rows as CSV reads them; none if it cannot."""
+    reader = csv.reader(
+        lines(data, skip), delimiter=separator, skipinitialspace=separator != "\t", strict=True
+    )
+    try:
+        return list(islice(filter(any, reader), _SAMPLE_ROWS))
+    except csv.Error:
+        return []
+
+
+def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]) -> bool:
+    """R starts each row with its name, and gives that column no place in the header."""
+    rows = _records(data, skip, separator)
+    if {len(row) for row in rows} != {len(header) + 1} or not any(row[-1].strip() for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    quoted = next(lines(data, skip)).startswith('"')
+    if len(names) < len(rows) or not all(
+        re.fullmatch(r"\S+" if quoted else r"\d+", n) for n in names
+    ):
+        return False
+    # Otherwise these are the ids, and each row has a bare separator in its text.
+    has_ids = column_key(header[0]).endswith(("id", "idx", "index", "row"))
+    return not (has_ids and any(" " in row[1].strip() for row in rows))
+
+
+def _only_spaces_part(sample: Sample) -> bool:
+    """Whether these are rows of numbers or NLI labels with spaces between them."""
+    if any(separator in line for _, line in sample for separator in SEPARATORS):
+        return False
+    ends = [line.split()[-1] for _, line in sample[-20:][len(sample) > 1 :] if not nli_name(line)]
+    return bool(ends) and all(_NUMBER.fullmatch(word) or nli_name(word) for word in ends)
