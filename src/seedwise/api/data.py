@@ -1,5 +1,6 @@
 """What sets there are, and their rows as they are read."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,19 @@ from seedwise.api import arguments
 from seedwise.api.commands import returns_frame
 from seedwise.api.sets import stress_test
 from seedwise.data import checks, vectors
+from seedwise.data.formats.binary import from_frame
 from seedwise.data.formats.read import is_path
 from seedwise.data.library import Library, load_source
 from seedwise.data.local_copies import read_tables
 from seedwise.data.pairs import PairSet
 from seedwise.data.sets import NamedSet
 from seedwise.data.stress import stressed
-from seedwise.errors import SpecError
+from seedwise.data.unsupported_targets import on_indicator_columns
+from seedwise.errors import DataError, SpecError
 from seedwise.tables.table import Table
 from seedwise.wording import capital, listing
+
+log = logging.getLogger(__name__)
 
 
 @returns_frame
@@ -111,7 +116,8 @@ def data_fetch(set: str) -> Table:
 
 def _from_here(set: Any) -> Any:
     """A file is relative to the working folder, and not to the study file."""
-    return Path(set).absolute() if is_path(set) and Path(set).is_file() else set
+    is_here = is_path(set) and (Path(set).is_file() or "/" in str(set))
+    return Path(set).absolute() if is_here and Path(set).exists() else set
 
 
 def _library(study: str | Path | None) -> Library:
@@ -130,10 +136,15 @@ def _described(named: NamedSet) -> dict[str, Any]:
     if named.is_downloaded:
         source = "cache" if all(map(named.at_hand, named.splits)) else "download"
     published = builtin.splits if builtin else {}
+    try:
+        splits = ", ".join(named.splits)
+    except DataError as error:  # one unreadable set must not hide the others
+        log.warning("%s", error)
+        splits = None
     return {
         "name": named.name,
         "title": builtin.title if builtin else None,
-        "splits": ", ".join(named.splits),
+        "splits": splits,
         "official_rows": ", ".join(f"{k} {v.rows}" for k, v in published.items() if v.rows) or None,
         "labels": ", ".join(builtin.labels if builtin else named.spec.labels or ()) or None,
         "slices": ", ".join(builtin.slices if builtin else ()) or None,
@@ -149,7 +160,10 @@ def _summary(pairs: PairSet) -> list[str]:
     rows, units = f"{len(pairs.rows):,} {pairs.unit}s", f"{capital(pairs.unit)}s"
     lines = [f"{pairs.on} has {rows}{': ' + listing(shares) if shares else ''}."]
     if not pairs.labels:
-        lines.append("No labels were found. If a column holds them, name it with --label-column.")
+        lines.append(
+            "No labels were found. If a column holds them, name it with --label-column."
+            + on_indicator_columns(from_frame(pairs.rows[:1000].drop(columns=["row", "id"]), ""))
+        )
     elif unlabelled := len(pairs.rows) - pairs.labelled:
         lines.append(f"{units} with no label, which get predictions but no score: {unlabelled:,}.")
     lines.append(f"{units} that repeat an earlier one: {checks.duplicates(pairs):,}.")

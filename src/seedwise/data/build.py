@@ -8,11 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seedwise.data import columns, further_columns, header, list_cells, rival_columns, tags, votes
+from seedwise.data import (
+    columns,
+    further_columns,
+    header,
+    list_cells,
+    rival_columns,
+    split_column,
+    tags,
+    votes,
+)
 from seedwise.data.columns import Roles
+from seedwise.data.formats import fasttext
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
 from seedwise.data.label_column import KnownLabels, Labeller, label_key
 from seedwise.data.pairs import PairSet, unit_of, vote_column
+from seedwise.data.split_column import FileMarks, MarkedRows
+from seedwise.data.split_names import TRAIN, split_name
 from seedwise.errors import DataError
 from seedwise.spec.data import DataSpec
 from seedwise.wording import count, listing
@@ -29,6 +41,7 @@ class _File:
     doubts: list[str]
     votes: votes.VoteColumns | None
     tags: dict[str, str]  # each column's separator
+    marks: FileMarks
 
 
 def build(
@@ -39,7 +52,7 @@ def build(
     labelled: bool = True,
     known: KnownLabels | None = None,
     id_prefix: str = "",
-) -> dict[str, PairSet]:
+) -> dict[str, MarkedRows]:
     """The splits of one set, with the same classes. Only a test split may lack its labels."""
     only_tests = known is None and set(tables) == {"test"}
     splits = {
@@ -58,6 +71,9 @@ def build(
         )
     if spec.votes and not any(file.votes for file in files):
         columns.required(files[0].table, spec.vote_columns[0], " for the votes")
+    is_split_named = spec.split not in (None, split_column.NO_COLUMN)
+    if is_split_named and known is None and not any(file.marks.column for file in files):
+        columns.required(files[0].table, spec.split or "", " for the split")
     tags.require_somewhere([file.table for file in files], spec)
     firsts = {column_key(file.roles.texts.get("premise", "")) for file in files}
     usual = firsts <= {"premise", "sentence1"}
@@ -65,12 +81,20 @@ def build(
     if labelled and not labeller.classes:
         raise DataError(f"{files[0].table.source}: no row has a label.")
     return {
-        split: _pairs(name, split, parts, labeller, id_prefix) for split, parts in splits.items()
+        split: MarkedRows(
+            _pairs(name, split, parts, labeller, id_prefix), [file.marks for file in parts]
+        )
+        for split, parts in splits.items()
     }
 
 
 def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
-    named = [spec.premise, spec.hypothesis, spec.text, spec.label, spec.id, spec.group]
+    if table.kind == fasttext.KIND and (spec.text or "1").isdigit():
+        # The form itself says what the text is, though a user may have counted its fields.
+        label = "label" if (spec.label or "1").isdigit() else spec.label
+        spec = spec.model_copy(update={"text": "text", "label": label})
+    needs_label &= table.split is None or split_name(table.split) == TRAIN
+    named = [spec.premise, spec.hypothesis, spec.text, spec.label, spec.id, spec.group, spec.split]
     named += [*(spec.where or ()), *spec.vote_columns, *spec.separators]
     table = columns.with_named_fields(header.with_header(table, spec), named)
     for column, values in (spec.where or {}).items():
@@ -79,7 +103,8 @@ def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
     table = _without_remarks(list_cells.made_plain(table, roles), roles)
     _check_filled(table, roles)
     doubts = rival_columns.doubts(table, roles, spec)
-    return _File(table, roles, doubts, votes.found(table, spec), tags.found(table, spec))
+    marks = split_column.marks_of(table, spec, [*roles.texts.values(), roles.label])
+    return _File(table, roles, doubts, votes.found(table, spec), tags.found(table, spec), marks)
 
 
 def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable:
@@ -120,7 +145,7 @@ def _pairs(
         part, renamed = _texts(file, labeller, np.arange(start, start + len(file.table)), id_prefix)
         group = renamed[file.roles.group] if file.roles.group else None
         tagged |= {renamed.get(column, column): each for column, each in file.tags.items()}
-        log.info(_reading(file, part["label"]))
+        log.info(_reading(file, part["label"], labeller))
         parts.append(part)
         groups.add(group)
         start += len(file.table)
@@ -175,10 +200,11 @@ def _texts(
     return pa.table(built), renamed
 
 
-def _reading(file: _File, labels: pa.ChunkedArray) -> str:
+def _reading(file: _File, labels: pa.ChunkedArray, labeller: Labeller) -> str:
     """One line on which columns were used and what was left out."""
     table, roles = file.table, file.roles
     named = {**roles.texts, "label": roles.label, "id": roles.id, "group": roles.group}
+    named["split"] = file.marks.column
     used = {role: [column] for role, column in named.items() if column}
     used |= {"votes": file.votes.names} if file.votes else {}
     used |= {"tags": list(file.tags)} if file.tags else {}
@@ -189,7 +215,7 @@ def _reading(file: _File, labels: pa.ChunkedArray) -> str:
     elif labels.null_count:
         marks = pc.unique(table.columns[roles.label].filter(labels.is_null())).to_pylist()
         spelled = listing((excerpt(mark) if mark else "empty" for mark in marks), "or", most=4)
-        said += f" No label in {labels.null_count:,} ({spelled})."
+        said += f" No label in {labels.null_count:,} ({spelled}).{labeller.advice_on(marks)}"
     return said + columns.left_out(table)
 
 

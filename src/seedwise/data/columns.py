@@ -1,10 +1,13 @@
 """Which columns hold the texts, the label and the id: those named, or the one clear candidate."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import pyarrow.compute as pc
 
+from seedwise.data import unsupported_targets
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable, column_key, excerpt
 from seedwise.data.pairs import PAIR, SINGLE
@@ -39,6 +42,7 @@ ID_NAMES = ("pairid", "id", "uid", "guid", "exampleid", "idx", "index")
 _PHRASE = (
     r"\pL\S*\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Thai}]{4}"  # two words, or a script without spaces
 )
+_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".npy", ".labels", ".label", ".gz")
 NAME_THE_LABEL = "Name it with --label-column, or with `label` in the set's [data] table."
 
 
@@ -87,6 +91,13 @@ def named(table: TextTable, name: str) -> str | None:
 
 def required(table: TextTable, name: str, purpose: str = "") -> str:
     if (found := named(table, name)) is None:
+        is_field = named(table, name.partition(".")[0]) is not None
+        if os.path.isfile(name) or (PurePath(name).suffix in _FILE_ENDINGS and not is_field):  # noqa: PTH113
+            raise DataError(
+                f'{table.source} has no column "{name}"{purpose}, and another file cannot be one: '
+                "texts and labels must be in one file. Join them, for example as a CSV file with "
+                "the columns text and label."
+            )
         raise DataError(
             f'{table.source} has no column "{name}"{purpose}.'
             f"{suggestion(name, _samples(table))}{describe(table)}"
@@ -108,6 +119,8 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     elif not (premise or hypothesis or text):
         if _is_plain_triple(table):
             premise, hypothesis, label = "1", "2", "3"
+        elif both := _text_beside_label(table, label):
+            text, label = both
         else:
             text = _only_text(table, label)
     if text:
@@ -129,6 +142,7 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     if label is None and needs_label:
         raise DataError(
             f"{table.source}: cannot tell which column holds the label. {NAME_THE_LABEL}"
+            + unsupported_targets.on_indicator_columns(table)
             + describe(table)
         )
     group = texts.get(spec.group or "") or given("group")
@@ -141,14 +155,14 @@ def _only_text(table: TextTable, label: str | None) -> str | None:
     if len(usual) != 1:
         return None
     halves = {key for keys in TEXT_NAMES for key in keys}
-    for name, column in table.columns.items():
+    for name in table.columns:
         if name == usual[0]:
             continue
         values = table.distinct(name)[0]
         if column_key(name) in halves or {*map(nli_name, values[:20])} - {None, NEUTRAL}:
             return None
         is_label = name == label or column_key(name).startswith((*LABEL_NAMES, *SINGLE_LABEL_NAMES))
-        if not is_label and pc.match_substring_regex(column, _PHRASE).to_numpy().mean() > 0.5:
+        if not is_label and _holds_phrases(table, name):
             return None
     return usual[0]
 
@@ -182,6 +196,25 @@ def describe(table: TextTable, columns: Sequence[str] | None = None) -> str:
 def _samples(table: TextTable, columns: Sequence[str] | None = None) -> dict[str, str]:
     each = (nested.samples(table, column) for column in columns or table.columns)
     return {name: value for found in each for name, value in found.items()}
+
+
+def _text_beside_label(table: TextTable, label: str | None) -> tuple[str, str] | None:
+    """Two columns with no header: phrases, and a few words that repeat, also the first row's."""
+    if table.has_header or list(table.columns) != ["1", "2"]:
+        return None
+    for text, other in (("1", "2"), ("2", "1")):
+        values, positions = table.distinct(other)
+        repeats = 2 * len(values) <= len(table) and (positions == 0).sum() > 1
+        are_names = all(
+            len(value.split()) <= 3 and not nli_name(value) for value in values if value != NEUTRAL
+        )
+        if label in (None, other) and repeats and are_names and _holds_phrases(table, text):
+            return text, other
+    return None
+
+
+def _holds_phrases(table: TextTable, column: str) -> bool:
+    return bool(pc.match_substring_regex(table.columns[column], _PHRASE).to_numpy().mean() > 0.5)
 
 
 def _is_plain_triple(table: TextTable) -> bool:

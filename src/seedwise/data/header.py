@@ -114,14 +114,16 @@ def _starts_with_names(table: TextTable) -> bool:
     columns = [column[:_SAMPLE_ROWS].to_pylist() for column in table.columns.values()]
     if not all(_could_be_name(first) for first, *_ in columns):
         return False
-    above_text = []
+    above_text, above_classes = [], False
     for first, *rest in columns:
         if first and len(rest) > 1 and all(map(_NUMBER.fullmatch, rest)):
             return True
         # A pair of single words is no header where other pairs are as short.
         if sum(" " in cell or len(cell) > 12 for cell in rest) > 0.9 * len(rest):
             above_text.append(" " not in first or bool(_SAYS_TEXT.search(first)))
-    return len(above_text) > 1 and all(above_text)
+        elif first not in rest and 2 * len(set(rest)) <= len(rest):
+            above_classes = True
+    return len(above_text) + above_classes > 1 and all(above_text)
 
 
 def _could_be_name(cell: str) -> bool:

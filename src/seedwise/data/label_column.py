@@ -1,7 +1,6 @@
 """From the label column's text to class names, without guessing what numbers mean."""
 
 import difflib
-import json
 import logging
 import re
 import unicodedata
@@ -9,10 +8,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
+from seedwise.data import label_numbers, unsupported_targets
+from seedwise.data.advice import flag, label_map_flag
 from seedwise.data.formats import limits
 from seedwise.data.formats.text_table import TEXT, TextTable, excerpt
 from seedwise.errors import DataError, suggestion
@@ -37,6 +39,11 @@ _NO_NLI_LABEL = frozenset(["none", "hidden"])  # other tasks may have such a cla
 LETTERS = dict(zip("enc", THREE_WAY, strict=True))  # ANLI
 POLARITIES = {"positive": ENTAILMENT, "negative": CONTRADICTION}  # DNLI
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
+    # Joiners spell Persian words and emoji, but do nothing at a word's edge or in English.
+    "|(?<![^\x00-\x7f])[\u200c\u200d]+|[\u200c\u200d]+(?![^\x00-\x7f])"
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,8 @@ class KnownLabels:
 
 
 def label_key(text: str) -> str:
-    """One spelling for a label's variants in letter case and spacing; 1.0 is 1."""
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    """One spelling for variants in letter case, spacing and invisible characters; 1.0 is 1."""
+    text = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower().split())
     text = text.removesuffix(".") or text
     return nli_name(text) or re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
@@ -75,14 +82,24 @@ class Labeller:
         usual_texts: bool = True,
         is_single: bool = False,
     ) -> None:
-        self._columns, self._is_single = columns, is_single
+        self._columns, self._spec, self._is_single = columns, spec, is_single
         self._source = columns[0][0].source if columns else ""
-        renamed = {label_key(k): class_name(v) for k, v in (spec.label_map or {}).items()}
+        self._is_built_in = known is not None
+        stored = [name for table, column in columns for name in table.class_names.get(column, [])]
+        self._exact = _look_alikes(stored, spec.labels or [], (spec.label_map or {}).values())
+        renamed = {self._key(k): class_name(v) for k, v in (spec.label_map or {}).items()}
+        self._mapped = frozenset(renamed)
         self._renamed = {**(known.spellings if known else {}), **renamed}
         self._declared = [self._rename(class_name(name)) for name in spec.labels or []]
         self._given = {
-            label_key(name): self._rename(class_name(name)) for name in spec.labels or []
+            self._key(name): self._rename(class_name(name)) for name in spec.labels or []
         }
+        self._by_position = bool(self._declared) and not any(map(str.isdecimal, self._given))
+        # The names in a Hugging Face ClassLabel are classes, however they are spelled.
+        self._stored = set() if known else {self._rename(self._key(n)) for n in stored}
+        self._dash_is_class = "-" in self._stored - {*renamed.values()} and not is_nli(
+            self._stored - {"-"}
+        )
         self._fixed = known.classes if known else in_order(n for n in self._declared if n != "-")
         # A built-in set that is mapped to other names is no longer held to its own.
         if known and not set(renamed.values()) <= {*known.classes, "-"}:
@@ -91,40 +108,54 @@ class Labeller:
         marks: Counter[str] = Counter()  # what stands for no label, unless the user has said so
         for table, column in columns:
             values, positions = table.distinct(column)
-            if len(values) > limits.CLASSES:
-                raise DataError(
-                    f'{table.source}: column "{column}" has {len(values):,} different values, too '
-                    "many for classes. Name the right column with `label` or --label-column."
-                )
-            for row, count in enumerate(np.bincount(positions)):
-                if (name := self._name(table, column, values[row])) is not None:
-                    counts[name] += int(count)
-                elif (key := label_key(values[row])) and key not in {*self._renamed, *self._given}:
-                    marks[key] += int(count)
+            rows_by_value = dict(zip(values, np.bincount(positions).tolist(), strict=True))
+            self._check_values(table, column, rows_by_value)
+            for value, count in rows_by_value.items():
+                if (name := self._name(table, column, value)) is not None:
+                    counts[name] += count
+                elif (key := self._key(value)) and key not in {*self._renamed, *self._given}:
+                    marks[key] += count
+        self._counts = counts
+        if columns and known is None:
+            settled = {*self._declared, *renamed.values(), *self._stored, *THREE_WAY} & {*counts}
+            unsupported_targets.refuse_joined(self._source, columns[0][1], counts, settled)
         self._check_minus_one(marks)
         self._late = {} if self._fixed else self._dialect(counts, usual_texts)
         self.classes = self._fixed or self._discovered(counts, is_mapped=is_nli(renamed.values()))
         self._check_marks(counts, marks)
+        for table, column in columns if spec.labels or spec.label_map else ():
+            label_numbers.check_order(table, column, spec, self.class_of)
 
     def names(self, table: TextTable, column: str) -> pa.Array:
         """The column as class names, missing where a pair has no label."""
         values, positions = table.distinct(column)
-        by_key = {label_key(name): name for name in self.classes}
+        by_key = {self._key(name): name for name in self.classes}
         names: list[str | None] = []
         for number, value in enumerate(values):
-            name = self._name(table, column, value)
-            key = None if name is None else label_key(self._late.get(name, name))
-            if key in _NO_NLI_LABEL and is_nli(self.classes):
-                key = None
+            key = self._class_key(self._name(table, column, value))
             if key is not None and key not in by_key:
                 raise DataError(
                     f"{table.place(int((positions == number).argmax()))}: unknown label "
                     f"{excerpt(value)}. This set has {listing(self.classes)}."
-                    f"{suggestion(value, self.classes)} Correct it, map it with `label_map` "
-                    "(--label-map), or list all classes with `labels` (--set-labels)."
+                    f"{suggestion(value, self.classes)} {self._cure_for_unknown(key)}"
                 )
             names.append(None if key is None else by_key[key])
         return pa.array(names, TEXT).take(positions)
+
+    def advice_on(self, marks: Iterable[str]) -> str:
+        """A sentence, with a leading space, if a mark for no label could be a class's name."""
+        words = [
+            mark
+            for mark in marks
+            if any(map(str.isalpha, mark)) and self._key(mark) not in self._renamed
+        ]
+        if not words or is_nli(self.classes) or self._stored:
+            return ""
+        named = [*(self._spec.labels or self._spelled_classes()), words[0]]
+        cure = flag("--set-labels", *named)
+        if not self._spec.labels and any(map(str.isdecimal, self._mapped)):
+            cure = label_map_flag(self._spec, {words[0]: words[0]})
+        return f" If {excerpt(words[0])} is a class, give {cure}."
 
     def class_of(self, word: str) -> str | None:
         """The class that a word or number in the label column would stand for."""
@@ -135,32 +166,90 @@ class Labeller:
         return None
 
     def _rename(self, name: str) -> str:
-        return self._renamed.get(label_key(name), name)
+        return self._renamed.get(self._key(name), name)
+
+    def _key(self, text: str) -> str:
+        return text.strip() if text.strip() in self._exact else label_key(text)
+
+    def _class_key(self, name: str | None) -> str | None:
+        key = None if name is None else self._key(self._late.get(name, name))
+        return None if key in _NO_NLI_LABEL and is_nli(self.classes) else key
+
+    def _spelled_classes(self) -> list[str]:
+        """The classes as the first file to have each spells it."""
+        spelled: dict[str, str] = {}
+        for table, column in self._columns:
+            for value in table.distinct(column)[0]:
+                spelled.setdefault(self._key(value), value)
+        return [spelled.get(name, name) for name in self.classes]
+
+    def _check_values(self, table: TextTable, column: str, rows: Mapping[str, int]) -> None:
+        unsettled: Counter[str] = Counter()
+        for value, count in islice(rows.items(), limits.CLASSES):
+            if (key := self._key(value)) not in NO_LABEL:
+                unsettled[key] += count
+        if not unsettled.keys() <= {*self._given, *self._renamed}:
+            unsupported_targets.refuse_continuous(table, column, unsettled)
+        if len(rows) > limits.CLASSES:
+            unsupported_targets.refuse_too_many(table, column, unsettled, len(rows))
+
+    def _cure_for_unknown(self, key: str) -> str:
+        """Flags that settle every unknown label of the set at once, and not only the first."""
+        known = {None, *map(self._key, self.classes)}
+        unknown = [name for name in self._counts if self._class_key(name) not in known]
+        if key not in map(self._class_key, unknown):  # it is not from the label column
+            return "Correct it."
+        if self._by_position and any(map(str.isdecimal, unknown)):
+            size, cure = len(self._declared), "Give a name for each number from 0 up."
+            values = (v for table, column in self._columns for v in table.distinct(column)[0])
+            if unknown == [str(size)] and "0" not in map(label_key, values):
+                from_one = {str(number): name for number, name in enumerate(self._declared, 1)}
+                cure = f"If this file counts from 1, give {label_map_flag(self._spec, from_one)}."
+            return f"--set-labels, or `labels`, names the numbers 0 to {size - 1}. {cure}"
+        spelled = [*(name for name in self._counts if name not in unknown), *self.classes]
+        meant = {name: [*difflib.get_close_matches(name, spelled, 1), "-"][0] for name in unknown}
+        cure = f"Correct it, or map it with `label_map`, as in {label_map_flag(self._spec, meant)}"
+        cure += ", where - means no label." if "-" in meant.values() else "."
+        if self._is_built_in or any(map(str.isdecimal, self._mapped)):
+            return cure
+        every = {self._key(name): name for name in [*self._counts, *(self._spec.labels or [])]}
+        names = dict.fromkeys([*(self._spec.labels or []), *every.values()])
+        return f"{cure} If it is a class, list all with `labels`: {flag('--set-labels', *names)}."
 
     def _name(self, table: TextTable, column: str, value: str) -> str | None:
-        key = label_key(value)
-        numbered = self._declared or [
-            self._rename(label_key(name)) for name in table.class_names.get(column, [])
-        ]
-        if key in self._given:
+        key = self._key(value)
+        stored = table.class_names.get(column, [])
+        own = self._key(stored[int(key)]) if key.isdecimal() and int(key) < len(stored) else None
+        if own is not None and key not in self._renamed and not self._by_position:
+            if own == "-" and self._dash_is_class:
+                return own
+            name = self._given.get(own) or (key if key in self._given else self._rename(own))
+        elif key in self._given:
             name = self._given[key]
-        elif key.isdecimal() and self._declared and not any(map(str.isdecimal, self._given)):
-            name = numbered[int(key)] if int(key) < len(numbered) else key
+        elif key.isdecimal() and self._by_position and key not in self._mapped:
+            name = self._declared[int(key)] if int(key) < len(self._declared) else key
         elif key in self._renamed:
             name = self._renamed[key]
         elif key in NO_LABEL:
             return None
-        elif key.isdecimal() and int(key) < len(numbered) and not self._declared:
-            name = numbered[int(key)]
         elif _NUMBER.fullmatch(key) and not self._declared and _mostly_numbers(table, column):
-            raise _unexplained(table, column, self._is_single)
+            raise self._unexplained(table, column)
         else:
             name = key
         return None if name in ("", "-") else name
 
+    def _unexplained(self, table: TextTable, column: str) -> DataError:
+        values, positions = table.distinct(column)
+        rows = dict(zip(values, np.bincount(positions).tolist(), strict=True))
+        unsupported_targets.refuse_joined(table.source, column, rows, ())
+        sources = [(table, column), *self._columns]
+        keys = {label_key(value) for each, name in sources for value in each.distinct(name)[0]}
+        numbers = filter(_NUMBER.fullmatch, keys - self._mapped)
+        return label_numbers.unexplained(table, column, numbers, self._spec, self._is_single)
+
     def _dialect(self, counts: Mapping[str, int], usual_texts: bool) -> Mapping[str, str]:
         """Spellings that mean NLI classes only when they come together."""
-        found = set(counts) - _NO_NLI_LABEL
+        found = set(counts) - (_NO_NLI_LABEL - self._stored)
         strays = sum(counts[name] for name in found - {*LETTERS, *THREE_WAY})
         if "e" in found and len(found & set(LETTERS)) > 1 and 5 * strays < sum(counts.values()):
             return LETTERS
@@ -191,11 +280,13 @@ class Labeller:
         for name, count in counts.items():
             named[self._late.get(name, name)] += count
         nli = [name for name in named if is_nli([name])]
-        others = [name for name in named if name not in nli and name not in _NO_NLI_LABEL]
+        no_label = _NO_NLI_LABEL - self._stored
+        others = [name for name in named if name not in nli and name not in no_label]
         if nli and not others:
             return in_order(nli)
         if is_mapped or set(nli) - {NEUTRAL}:
-            if is_mapped or any(_is_rare(n, named) or _slip(n, THREE_WAY) for n in others):
+            strays = [name for name in others if name not in self._stored]
+            if any(is_mapped or _is_rare(name, named) or _slip(name, THREE_WAY) for name in strays):
                 return in_order(nli or THREE_WAY)
             log.warning(
                 "%s has %s besides NLI's labels, so NLI models cannot be scored on it unless "
@@ -206,11 +297,14 @@ class Labeller:
         kept = [
             name
             for name, count in named.items()
-            if count > 3 or not _slip(name, [n for n in named if named[n] >= 2 * count])
+            if count > 3
+            or name in self._stored
+            or not _slip(name, [n for n in named if named[n] >= 2 * count])
         ]
-        if once := [name for name in kept if named[name] == 1 and named.total() >= 20 * len(kept)]:
+        once = [name for name in kept if named[name] == 1 and name not in self._stored]
+        if once and named.total() >= 20 * len(kept):
             log.warning("%s: only one row has %s. Is it a class?", self._source, excerpt(once[0]))
-        return tuple(sorted({label_key(name): name for name in kept}.values()))
+        return tuple(sorted({self._key(name): name for name in kept}.values()))
 
     def _check_minus_one(self, marks: Mapping[str, int]) -> None:
         """-1 means no label, unless the numbers leave room for it to be one of the classes."""
@@ -224,12 +318,12 @@ class Labeller:
             or (len(numbers) != last and max(numbers) != last - 1)
         ):
             return
-        named = zip([-1, *sorted(numbers)], self._declared, strict=False)
+        named = zip(map(str, [-1, *sorted(numbers)]), self._declared, strict=False)
         raise DataError(
             f'{self._source}: -1 in column "{self._columns[0][1]}" may be a class or mean no '
-            "label. Name each number in place of listing the labels, with `label_map` or, for "
-            f"example, --label-map={','.join(f'{number}={name}' for number, name in named)}. "
-            "Map -1 to - for no label."
+            "label. If it is a class, name each number with `label_map`, or for example with "
+            f"{label_map_flag(self._spec, dict(named))}. If it is none, give "
+            f"{label_map_flag(self._spec, {'-1': '-'})}."
         )
 
     def _check_marks(self, counts: Mapping[str, int], marks: Counter[str]) -> None:
@@ -248,16 +342,27 @@ class Labeller:
             (table, value)
             for table, column in self._columns
             for value in table.distinct(column)[0]
-            if label_key(value) == doubtful
+            if doubtful in (self._key(value), self._name(table, column, value))
         )
-        meant = "NAME"
+        meant = "minus" if value == "-" else value
         if is_nli(self.classes):
             meant = NEUTRAL if CONTRADICTION in found else NON_ENTAILMENT
         raise DataError(
             f"{table.source}: {excerpt(value)} may be a class or mean no label, since the other "
             f"rows have only {listing(sorted(found - {doubtful}))}. Say which with `label_map`, or "
-            f"with --label-map={value}={meant} or --label-map={value}=-."
+            f"with {label_map_flag(self._spec, {value: meant})} for a class, or "
+            f"{label_map_flag(self._spec, {value: '-'})} for no label."
         )
+
+
+def _look_alikes(*lists: Iterable[str]) -> frozenset[str]:
+    """Names that one list of classes keeps apart though they have one key, as `IT` and `it`."""
+    found: set[str] = set()
+    for names in lists:
+        distinct = {name.strip() for name in names if not nli_name(name)}
+        times = Counter(map(label_key, distinct))
+        found |= {name for name in distinct if times[label_key(name)] > 1}
+    return frozenset(found)
 
 
 def _is_rare(name: str, counts: Mapping[str, int]) -> bool:
@@ -282,26 +387,3 @@ def _mostly_numbers(table: TextTable, column: str) -> bool:
     words = [key not in NO_LABEL and not _NUMBER.fullmatch(key) for key in keys]
     numbers = [key not in NO_LABEL and not word for key, word in zip(keys, words, strict=True)]
     return bool(counts[numbers].sum() > counts[words].sum() or not any(map(nli_name, keys)))
-
-
-def _unexplained(table: TextTable, column: str, is_single: bool) -> DataError:
-    keys = {label_key(value) for value in table.distinct(column)[0]}
-    numbers = sorted(filter(_NUMBER.fullmatch, keys), key=lambda n: float(n.replace(",", ".")))
-    if "2" in numbers:  # beside 0, 1 and 2 it means no label
-        numbers = [number for number in numbers if number != "-1"]
-    names: Sequence[str] = TWO_WAY if len(numbers) == 2 else THREE_WAY
-    if is_single or len(numbers) > 3:
-        polar = {2: ["negative", "positive"], 3: ["negative", "neutral", "positive"]}
-        names = polar.get(len(numbers)) or [f"class{number}" for number in numbers[:8]]
-    if numbers[0] == "0":
-        how = (
-            f"Say what they mean, from 0 up: for example --set-labels {','.join(names)}, or "
-            f"labels = {json.dumps(names)} in the set's [data] table."
-        )
-    else:
-        pairs = ",".join(f"{n}={name}" for n, name in zip(numbers, names, strict=False))
-        how = f"Say what they mean: for example --label-map {pairs}, or `label_map` in its table."
-    return DataError(
-        f'{table.source}: column "{column}" holds the numbers {listing(numbers, most=8)}, and data '
-        f"sets disagree on their meaning. {how}"
-    )

@@ -1,5 +1,6 @@
 """From a set's name or a file's path to its pairs."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -7,10 +8,12 @@ from typing import Any
 
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.archives import plain_name
-from seedwise.data.formats.read import is_path, shown
+from seedwise.data.formats.arrow import is_saved_dataset
+from seedwise.data.formats.read import folder_refusal, is_path, shown
 from seedwise.data.local_copies import DataTables, data_spec, local_copies
 from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.sets import WHOLE, NamedSet
+from seedwise.data.split_column import TO_IGNORE
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.spec.data import DataSpec, Source
 from seedwise.wording import listing
@@ -48,6 +51,11 @@ class Library:
         if split == WHOLE and not ref.endswith(f":{WHOLE}"):
             split = None
         train = named.split(split or "train")
+        if split == WHOLE and named.trainable() is not train:
+            raise DataError(
+                f"{train.on} cannot be trained on, since it has rows that are marked as held out. "
+                f"Leave out :{WHOLE}. Or, to train on those rows too, {TO_IGNORE}."
+            )
         if len(train.rows["label"].dropna().unique()) < 2:
             raise DataError(
                 f"{train.on} cannot be trained on: its rows have fewer than two labels."
@@ -58,6 +66,13 @@ class Library:
             return pairs if pairs is not None and pairs is not train and pairs.labelled else None
 
         return TrainingData(train, other(named.choosing_split()), other(named.default_split()))
+
+    def extra_training(self, ref: str) -> PairSet:
+        """Further rows to train on: a set's training split, or a file without held-out rows."""
+        named, split = self.find(ref)
+        if split == WHOLE and named.spec.file is not None:
+            return named.trainable()
+        return named.split(split or "train")
 
     def name_of(self, ref: str) -> str:
         return self.find(ref)[0].name
@@ -94,11 +109,12 @@ class Library:
             if name and _is_file(path):
                 return self._file(path, spec, labelled), split
         path = self._base / Path(ref).expanduser()
+        for name in filter(None, (ref, before)):
+            if os.path.isdir(folder := self._base / Path(name).expanduser()):  # noqa: PTH112
+                raise folder_refusal(folder)
         if path.suffix or "/" in ref:
             beside = [entry.name for entry in path.parent.glob("*")]
-            what = "is a folder. Name a file in it." if path.name in beside else "does not exist."
-            hint = "" if path.name in beside else suggestion(path.name, beside)
-            raise DataError(f"{shown(path)} {what}{hint}")
+            raise DataError(f"{shown(path)} does not exist.{suggestion(path.name, beside)}")
         raise DataError(
             f'There is no set or file "{before or ref}".{suggestion(before or ref, self.names())} '
             f"The sets are {listing(self.names())}."
@@ -129,8 +145,10 @@ class Library:
     def _file(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
         key = (path.resolve(), labelled, _settings(options))
         if key not in self._sets:
-            name = plain_name(path).stem
-            name = (path.name if name in self.names() else name).replace(":", "-")
+            name = path.resolve().name if path.is_dir() else plain_name(path).stem
+            if name in self.names():
+                name = f"{name}-saved" if path.is_dir() else path.name
+            name = name.replace(":", "-")
             if self._files.setdefault(name, path.resolve()) != path.resolve():
                 raise DataError(
                     f'{shown(self._files[name])} and {shown(path)} would both be called "{name}". '
@@ -171,7 +189,7 @@ def longer_names(path: Path) -> list[str]:
 
 def _is_file(path: Path) -> bool:
     try:
-        return path.exists() and not path.is_dir()  # a pipe will do
+        return is_saved_dataset(path) if path.is_dir() else path.exists()  # a pipe will do
     except OSError:
         return False
 

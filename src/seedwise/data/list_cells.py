@@ -5,9 +5,10 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from seedwise.data import unsupported_targets
 from seedwise.data.columns import Roles, describe
 from seedwise.data.formats import nested
-from seedwise.data.formats.text_table import TextTable, excerpt
+from seedwise.data.formats.text_table import TextTable, cell_text, excerpt
 from seedwise.errors import DataError
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,22 @@ log = logging.getLogger(__name__)
 def made_plain(table: TextTable, roles: Roles) -> TextTable:
     for role, column in roles.texts.items():
         table = _joined(table, column, f"--{role}-column")
-    return single_labels(table, roles.label, "--label-column") if roles.label else table
+    return _one_label_each(table, roles.label) if roles.label else table
+
+
+def _one_label_each(table: TextTable, column: str) -> TextTable:
+    values, positions = table.distinct(column)
+    if not any(value.startswith(("[", "{", "(")) for value in values):
+        return table
+    plain = []
+    for number, value in enumerate(values):
+        items = unsupported_targets.listed_items(nested.only_item(value))
+        if items is not None and len(items) > 1:
+            row = int((positions == number).argmax())
+            raise unsupported_targets.several_labels(table, column, row)
+        plain.append(cell_text(items[0]) if items else value)
+    table = nested.with_values(table, column, [plain[position] for position in positions])
+    return single_labels(table, column, "--label-column")
 
 
 def _joined(table: TextTable, column: str, flag: str) -> TextTable:
@@ -57,7 +73,7 @@ def single_labels(table: TextTable, column: str, flag: str) -> TextTable:
 
 
 def _cure(flag: str) -> str:
-    return f"Give {flag} another column, or a dotted name: COLUMN.key, or COLUMN.0 for an item."
+    return f"Give {flag} another column, or the dotted name of a field: COLUMN.key."
 
 
 def _not_plain(table: TextTable, column: str, row: int, wanted: str) -> DataError:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from seedwise.data.advice import where_flag
 from seedwise.data.columns import (
     LABEL_NAMES,
     LIKELY_LABEL_NAMES,
@@ -46,7 +47,7 @@ def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
     if roles.label and not spec.label:
         found += _other_labels(table, roles.label)
     if roles.label:
-        found += _verdicts(table, roles.label, {column_key(name) for name in spec.where or ()})
+        found += _verdicts(table, roles.label, spec)
     return found
 
 
@@ -116,7 +117,8 @@ def _classes(table: TextTable, column: str) -> NDArray[np.object_]:
     return np.array(["" if key in NO_LABEL else key for key in keys], dtype=object)[positions]
 
 
-def _verdicts(table: TextTable, label: str, settled: set[str]) -> Iterator[str]:
+def _verdicts(table: TextTable, label: str, spec: DataSpec) -> Iterator[str]:
+    settled = {column_key(name) for name in spec.where or ()}
     for name, column in table.columns.items():
         if name == label or column_key(name) in settled:
             continue
@@ -126,11 +128,11 @@ def _verdicts(table: TextTable, label: str, settled: set[str]) -> Iterator[str]:
         down = np.array([label_key(value) in _TURNED_DOWN for value in values])
         if not down.any() or not (marked := down[positions] & (_classes(table, label) != "")).any():
             continue
-        kept = next((value for value in values if label_key(value) in _LET_THROUGH), "VALUE")
+        kept = [value for value in values if label_key(value) not in _TURNED_DOWN] or ["VALUE"]
         doubt = (
             f'"{name}" says {listing(np.array(values)[down], "or")} for {marked.sum():,} of '
             f"{len(table):,} rows, which have a label all the same. Choose the rows to keep with "
-            f"--where {name}={kept}, or with `where` in the set's [data] table."
+            f"{where_flag(spec, name, kept)}, or with `where` in the set's [data] table."
         )
         if "_task_hash" in table.columns:  # Prodigy, whose label is only a proposal
             raise DataError(f"{table.source}: {doubt}")

@@ -3,21 +3,24 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 import pyarrow.compute as pc
 
-from seedwise.data import sentence_groups
+from seedwise.data import sentence_groups, split_column
 from seedwise.data.build import build
 from seedwise.data.builtin import DROPPED_COLUMNS, BuiltIn, Parts, Split
 from seedwise.data.cache import Download, fetch_first
-from seedwise.data.formats.read import paths_of, read_file, read_object
+from seedwise.data.formats.read import paths_of, read_file, read_object, read_path
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.header import read_options
 from seedwise.data.label_column import KnownLabels
 from seedwise.data.pairs import PARTIAL_COPY, PairSet, other_columns, vote_column
 from seedwise.data.second_sources import SecondSource
+from seedwise.data.split_column import TO_IGNORE, UNMARKED, MarkedRows
+from seedwise.data.split_names import TEST, THREE_SPLITS, TRAIN, VALIDATION
 from seedwise.data.splits import divide
 from seedwise.errors import DataError, suggestion
 from seedwise.spec.data import CHOOSING_SPLITS, SPLIT_KEYS, DataSpec, Source
@@ -26,7 +29,6 @@ from seedwise.wording import listing
 log = logging.getLogger(__name__)
 
 WHOLE = "all"  # the split of a file that is used as it is
-_THREE = ("train", "validation", "test")
 _OTHER_NAMES = {
     "dev": "validation",
     "val": "validation",
@@ -55,7 +57,6 @@ class NamedSet:
         self._labelled = labelled
         self._options = replace(read_options(spec), is_benchmark=builtin is not None)
         self._loaded: dict[str, PairSet] = {}
-        self._whole: PairSet | None = None
         self._second: SecondSource | None = None  # once the download has come from there
         self._sources = spec.sources()
         if builtin and "validation" not in builtin.splits and "validation" in self._sources:
@@ -67,12 +68,15 @@ class NamedSet:
     def is_downloaded(self) -> bool:
         return self.spec.file is None and not self._sources
 
-    @property
+    @cached_property
     def splits(self) -> list[str]:
+        """This reads a user's files, since their rows may be marked with their splits."""
         if self.spec.file is not None:
-            own = [split for split, share in zip(_THREE, self.spec.shares, strict=True) if share]
+            own = [*self._file_splits()]
+        elif self.builtin is None:
+            own = [*self._own_splits]
         else:
-            own = list(self._sources or (self.builtin.splits if self.builtin else ()))
+            own = list(self._sources or self.builtin.splits)
         return [*own, "holdout"] if self.spec.holdout and "train" in own else own
 
     def default_split(self) -> str | None:
@@ -118,9 +122,24 @@ class NamedSet:
         return any(all(file.path.is_file() for file in files) for files in self._choices(own))
 
     def whole(self) -> PairSet:
-        if self._whole is None:
-            self._whole = self._build({WHOLE: self._tables(self.spec.file, WHOLE)})[WHOLE]
         return self._whole
+
+    def trainable(self) -> PairSet:
+        """The whole file, without any rows that it marks as held out."""
+        self._file.check(allow_blank=False)
+        return self.split(TRAIN) if self._file.has_held_out_rows else self.whole()
+
+    @cached_property
+    def _file(self) -> MarkedRows:
+        return self._marked({WHOLE: self._tables(self.spec.file, WHOLE)})[WHOLE]
+
+    @cached_property
+    def _whole(self) -> PairSet:
+        pairs, counts = self._file.pairs, self._file.counts()
+        if len(counts) < 2:
+            return pairs
+        note = f"{pairs.on} has the rows of every split, marked {split_column.said(counts)}."
+        return replace(pairs, notes=(*pairs.notes, note))
 
     def paths(self, split: str) -> list[Path]:
         """The files that a split is read from. A built-in one's are downloaded if need be."""
@@ -158,7 +177,14 @@ class NamedSet:
 
     def _no_such_split(self, split: str) -> DataError:
         cure = suggestion(split, self.splits)
-        if split == "holdout":
+        if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
+            cure += (
+                f" Its rows are marked {split_column.said(self._file.counts())}. "
+                f"To split it by `shares` instead, {TO_IGNORE}."
+            )
+        elif self.spec.file is not None and split in THREE_SPLITS:
+            cure = f" Give that split a share in `shares`, in [data.{self.name}]."
+        elif split == "holdout" and TRAIN in self.splits:
             cure = f" Set `holdout` in [data.{self.name}] to make one from its training split."
         elif self.builtin and split in self.builtin.splits and split not in SPLIT_KEYS:
             cure = " This is a local copy, which cannot have that split. Give the file's path."
@@ -171,23 +197,66 @@ class NamedSet:
     def _read(self, split: str) -> dict[str, PairSet]:
         """This split, and any others that are read along with it."""
         if self.spec.file is not None:
-            return divide(self.whole(), dict(zip(_THREE, self.spec.shares, strict=True)), b"split")
+            return self._divided_file()
         if self.builtin is None:
-            tables = {name: self._tables(source, name) for name, source in self._sources.items()}
-            return _noting_shared_groups(self._build(tables))
+            return self._own_splits
         if self.is_downloaded:
             pairs = self._downloaded(split, self.builtin.splits[split])
         else:
-            pairs = self._build({split: self._tables(self._sources[split], split)})[split]
+            marked = self._marked({split: self._tables(self._sources[split], split)})[split]
+            pairs = _rows_for(split, marked)
         return {split: _as_published(pairs, self.builtin, self._second is not None)}
+
+    def _shares(self) -> dict[str, float]:
+        """How the rows that are not marked as held out are divided."""
+        shares = dict(zip(THREE_SPLITS, self.spec.shares, strict=True))
+        if not self._file.has_held_out_rows:
+            return {split: share for split, share in shares.items() if share}
+        marked = self._file.counts()
+        if TRAIN not in marked:
+            return {}
+        asked = shares if "shares" in self.spec.model_fields_set else {}
+        lacking = {split: share for split, share in asked.items() if share and split not in marked}
+        return {TRAIN: 1 - sum(lacking.values()), **lacking}
+
+    def _file_splits(self) -> list[str]:
+        names = [*self._shares(), *(self._file.counts() if self._file.has_held_out_rows else ())]
+        in_order = [name for name in dict.fromkeys([*THREE_SPLITS, *names]) if name in names]
+        return [_saved_split(name) for name in in_order]
+
+    def _divided_file(self) -> dict[str, PairSet]:
+        file, shares = self._file, self._shares()
+        file.check(allow_blank=False)
+        if not file.has_held_out_rows:
+            return divide(file.pairs, shares, b"split")
+        parts = {_saved_split(name): file.part(_saved_split(name), name) for name in file.counts()}
+        if len(shares) > 1:
+            parts |= divide(parts[TRAIN], shares, b"split")
+        elif "shares" in self.spec.model_fields_set:
+            log.warning("%s: `shares` has no effect, as the rows name their splits.", self.name)
+        log.info(
+            "%s is split as its rows are marked: %s.", self.name, split_column.said(file.counts())
+        )
+        return _noting_shared_groups(parts)
+
+    @cached_property
+    def _own_splits(self) -> dict[str, PairSet]:
+        """Of a user's set with files for each split. Held-out rows leave its training files."""
+        tables = {name: self._tables(source, name) for name, source in self._sources.items()}
+        marked = self._marked(tables)
+        parts = {split: _rows_for(split, rows) for split, rows in marked.items()}
+        for split in (VALIDATION, TEST):
+            if TRAIN in marked and split not in parts and split in marked[TRAIN].counts():
+                parts[split] = marked[TRAIN].part(split)
+        return _noting_shared_groups(parts)
 
     def _tables(self, source: Source, split: str) -> list[TextTable]:
         if paths := paths_of(source, self._folder):
-            return [read_file(path, self._options) for path in paths]
+            return [table for path in paths for table in read_path(path, self._options)]
         name = self.name if split == WHOLE else f"{self.name}:{split}"
         return [read_object(source, name, self._options)]
 
-    def _build(self, tables: Mapping[str, list[TextTable]]) -> dict[str, PairSet]:
+    def _marked(self, tables: Mapping[str, list[TextTable]]) -> dict[str, MarkedRows]:
         known = None
         if self.builtin:
             known = KnownLabels(self.builtin.labels, (self._second or self.builtin).spellings)
@@ -203,7 +272,7 @@ class NamedSet:
             if split.marked and self._second is None:
                 marks = list(table.columns.values())[-1]
                 table = table.where(pc.equal(marks, split.marked).to_numpy())
-            parts.append(self._build({name: [table]})[name])
+            parts.append(self._marked({name: [table]})[name].pairs)
         if self._parts is None:
             return parts[0]
         named = zip(parts, self._parts.names, strict=True)
@@ -216,6 +285,33 @@ class NamedSet:
             return splits
         parts = divide(splits["train"], {"holdout": share, "train": 1 - share}, b"holdout")
         return splits | parts | {"holdout": replace(parts["holdout"], official_rows=None, notes=())}
+
+
+def _saved_split(name: str) -> str:
+    """A DatasetDict's `validation_matched` is `matched`, as everywhere else."""
+    return name if name in THREE_SPLITS else _OTHER_NAMES.get(name, name)
+
+
+def _rows_for(split: str, marked: MarkedRows) -> PairSet:
+    """The rows of a file that is given for one split, without those that it marks for others."""
+    counts = marked.counts()
+    if split == TRAIN:
+        marked.check(allow_blank=True)
+    elif len(counts) < 2:  # a user may well test on a file of validation rows
+        return marked.pairs
+    own = [name for name in counts if _saved_split(name) == split]
+    pairs = marked.part(split, UNMARKED, *(own or [split if split in THREE_SPLITS else VALIDATION]))
+    if not len(pairs.rows):
+        raise DataError(
+            f"{pairs.on} would be empty, since its rows are marked {split_column.said(counts)}. "
+            f"To use them all the same, {TO_IGNORE}."
+        )
+    if len(pairs.rows) < len(marked.pairs.rows):
+        log.info(
+            "%s has %s of the rows that are marked %s.",
+            *(pairs.on, f"{len(pairs.rows):,}", split_column.said(counts)),
+        )
+    return pairs
 
 
 def _spelled_out(split: str, splits: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from seedwise.data import columns
+from seedwise.data.advice import flag
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.errors import DataError
@@ -43,9 +44,11 @@ def _require_form(table: TextTable, column: str, separator: str) -> None:
     for number, cell in enumerate(cells):
         value = nested.parsed(cell)
         if separator != LISTS and isinstance(value, list):
-            problem = f"a list. Name the column without a separator: --tags {column}"
+            problem = f"a list. Name the column without a separator: {flag('--tags', column)}"
         elif separator == LISTS and cell and not _is_flat_list(value):
-            problem = f"not a list of tags. Give the separator, as in --tags '{column}=;'"
+            likely = max(";|,:/", key=lambda mark: sum(mark in each for each in cells))
+            example = flag("--tags", f"{column}={likely}")
+            problem = f"not a list of tags. Give the separator, as in {example}"
         else:
             continue
         place = table.place(int((positions == number).argmax()))

@@ -52,21 +52,24 @@ def read_parquet(data: bytes, source: str) -> TextTable:
         )
         arrow = file.read(wanted, use_threads=False)
         arrow.validate(full=True)
-        size = sum(_expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
+        size = sum(expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
         check_unpacked(source, size, size)
         return from_arrow(arrow, source, facts.metadata)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise DataError(f"{source} is a damaged Parquet file ({error}). Copy it again.") from error
 
 
-def _expanded_size(values: pa.Array) -> int:
+def expanded_size(values: pa.Array) -> int:
     if pa.types.is_struct(values.type):
-        return sum(map(_expanded_size, values.flatten()))
+        return sum(map(expanded_size, values.flatten()))
     if pa.types.is_nested(values.type):
-        return _expanded_size(values.values)
+        return expanded_size(values.values)
     if not pa.types.is_dictionary(values.type) or pa.types.is_primitive(values.type.value_type):
         return values.nbytes
-    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    words = values.dictionary
+    if str(words.type) == "string_view":  # as Polars writes; few functions take it
+        words = words.cast(TEXT)
+    return pc.sum(pc.binary_length(words).take(values.indices)).as_py() or 0
 
 
 def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None) -> TextTable:
@@ -77,12 +80,21 @@ def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None
     ]
     table = finished(source, named, np.arange(1, len(arrow) + 1), "row")
     try:
-        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
-        names = {key: list(map(str, f["names"])) for key, f in features.items() if "names" in f}
-    except (KeyError, TypeError, ValueError, AttributeError):
+        names = class_names_in(json.loads((metadata or {})[b"huggingface"])["info"]["features"])
+    except (KeyError, TypeError, ValueError):
         names = {}
     nested = frozenset(each.name for each in arrow.schema if pa.types.is_nested(each.type))
     return replace(table, class_names=names, nested=nested)
+
+
+def class_names_in(features: Any) -> dict[str, list[str]]:
+    """The names of each ClassLabel, or list of them, in Hugging Face's features as JSON."""
+    found = {}
+    for column, feature in features.items() if isinstance(features, dict) else ():
+        inner = feature.get("feature", feature) if isinstance(feature, dict) else None
+        if isinstance(inner, dict) and isinstance(inner.get("names"), list):
+            found[column] = list(map(str, inner["names"]))
+    return found
 
 
 def _row_of(source: str) -> Callable[[int], str]:
@@ -119,7 +131,7 @@ def from_frame(frame: pd.DataFrame, source: str) -> TextTable:
 def from_dataset(dataset: Any, source: str) -> TextTable:
     """A Hugging Face data set, whose label numbers come with their names."""
     table = from_frame(dataset.to_pandas(), source)
-    features = dataset.features.items()
+    features = ((key, getattr(each, "feature", each)) for key, each in dataset.features.items())
     names = {key: list(f.names) for key, f in features if getattr(f, "names", None)}
     return replace(table, class_names=names)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from seedwise.data.advice import flag
 from seedwise.data.formats.text_table import (
     CHUNK_ROWS,
     TEXT,
@@ -26,7 +27,8 @@ from seedwise.data.formats.text_table import (
     text_array,
     too_deep,
 )
-from seedwise.errors import DataError
+from seedwise.data.split_names import split_name
+from seedwise.errors import DataError, suggestion
 from seedwise.wording import listing
 
 _DECODER = json.JSONDecoder(strict=False)  # allows a raw tab inside a string
@@ -48,7 +50,15 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
     try:
         values, unit = _values(data, source)
         start = list(islice(values, 2))
-        if len(start) == 1 and isinstance(start[0][1], dict):
+        is_object = len(start) == 1 and isinstance(start[0][1], dict)
+        if options.records is not None:
+            if not is_object:
+                raise DataError(
+                    f"{source} is one list of rows. Leave out --records, or the key `records`."
+                )
+            chosen = _chosen_records(start[0][1], options.records, source, options)
+            return from_values(f"{source} ({options.records})", chosen, "item", options)
+        if is_object:
             inner = _unwrapped(start[0][1], source, options)
             if inner is not None:
                 return from_values(source, enumerate(inner, 1), "item", options)
@@ -119,12 +129,53 @@ def _stream_values(text: str, source: str) -> Numbered:
         raise _invalid(source, line, error) from None
 
 
+def _lists_of_rows(whole: dict[str, Any]) -> dict[str, list[Any]]:
+    """The object's lists of objects or of lists, also one level down, by their dotted keys."""
+    inner = {
+        f"{key}.{name}": value
+        for key, part in whole.items()
+        if isinstance(part, dict)
+        for name, value in part.items()
+    }
+    return {
+        key: value
+        for key, value in (inner | whole).items()
+        if isinstance(value, list) and value and isinstance(value[0], dict | list)
+    }
+
+
+def _chosen_records(whole: dict[str, Any], key: str, source: str, options: ReadOptions) -> Numbered:
+    rows = whole.get(key, _lists_of_rows(whole).get(key))
+    if isinstance(rows, dict):
+        rows = _unwrapped(rows, source, options)
+    elif not isinstance(rows, list):
+        rows = None
+    if rows is None:
+        keys = list(_lists_of_rows(whole) or whole)
+        raise DataError(
+            f'{source} has no list of rows called "{key}".{suggestion(key, keys)} '
+            f"It has {listing(keys)}."
+        )
+    return enumerate(rows, 1)
+
+
+def _several_lists(source: str, keys: list[str], options: ReadOptions) -> DataError:
+    cure = "Give each its own file."
+    if options.is_set:
+        example = flag("--records", "train" if "train" in keys else keys[0])
+        cure = f"Choose one, as in {example}, or with `records` in the set's [data] table."
+    return DataError(f"{source} holds several lists: {listing(keys)}. {cure}")
+
+
 def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iterable[Any] | None:
     """The rows of a file that is one object; None if that object is itself the only row."""
     values = list(whole.values())
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
         return [whole["columns"], *whole["data"]]
-    if options.is_header(list(whole)):
+    is_header = options.is_header(list(whole))
+    if options.is_set and len(keys := _rival_lists(whole, is_header)) > 1:
+        raise _several_lists(source, keys, options)
+    if is_header:
         columns = {key: value for key, value in whole.items() if isinstance(value, list | dict)}
         if not options.is_header(list(columns)) or "filtered_resps" in whole:
             return None
@@ -137,9 +188,12 @@ def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iter
             raise DataError(f"{source}: the lists differ in length: {sizes}.")
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     lists = [key for key, value in whole.items() if isinstance(value, list) and value]
-    tables = [key for key in lists if isinstance(whole[key][0], dict)] or lists
+    tables = [key for key in lists if isinstance(whole[key][0], dict)]
+    if options.is_set:
+        tables = tables or [key for key in lists if isinstance(whole[key][0], list)]
+    tables = tables or lists
     if len(tables) > 1 and all(isinstance(whole[key][0], dict) for key in tables):
-        raise DataError(f"{source} holds several lists: {listing(tables)}. Give each its own file.")
+        raise _several_lists(source, tables, options)
     if len(tables) == 1:
         return whole[tables[0]]
     if values and all(isinstance(value, dict) for value in values):
@@ -147,6 +201,19 @@ def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iter
     if values and options.is_header(["id", "prediction"]):  # a prediction for each id
         return ({"id": key, "prediction": value} for key, value in whole.items())
     return None
+
+
+def _rival_lists(whole: dict[str, Any], is_header: bool) -> list[str]:
+    """The keys that could each hold the rows of a set. A header's keys hold its columns."""
+    filled = [key for key, value in whole.items() if value and isinstance(value, list | dict)]
+    lists = [] if is_header else [key for key in _lists_of_rows(whole) if _may_be_rows(key, whole)]
+    splits = [key for key in filled if split_name(key)]
+    return lists if len(lists) >= len(splits) else splits
+
+
+def _may_be_rows(key: str, whole: dict[str, Any]) -> bool:
+    """A list one level down may be a field of a row, unless it is called like a split."""
+    return key in whole or split_name(key.rpartition(".")[2]) is not None
 
 
 def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) -> TextTable:

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from seedwise.data.formats import binary
+from seedwise.data.formats import arrow, binary, fasttext
 from seedwise.data.formats.archives import ZIP, plain_name, read_bytes
 from seedwise.data.formats.delimited import read_delimited
 from seedwise.data.formats.json_text import from_values, looks_like_json, read_json
@@ -51,18 +52,40 @@ def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
+def read_path(path: Path, options: ReadOptions) -> list[TextTable]:
+    """A file's table, or the tables of a folder that `save_to_disk` made."""
+    if not os.path.isdir(path):  # noqa: PTH112 (Path's own raises on a name that is too long)
+        return [read_file(path, options)]
+    if not arrow.is_saved_dataset(path):
+        raise folder_refusal(path)
+    _refuse_records(shown(path), options)
+    return arrow.read_saved(path, shown(path))
+
+
+def folder_refusal(path: Path) -> DataError:
+    cure = "Name a file in it."
+    if any(not inner.parent.name.startswith(".") for inner in islice(path.glob("*/*"), 100)):
+        cure += (
+            " A folder for each class is not supported: texts and labels must be in one file, "
+            "such as a CSV file with the columns text and label."
+        )
+    return DataError(f"{shown(path)} is a folder, and not one from `save_to_disk`. {cure}")
+
+
+def _refuse_records(source: str, options: ReadOptions) -> None:
+    if options.records is not None:
+        raise DataError(f"{source} is not a JSON file. Leave out --records, or the key `records`.")
+
+
 def read_file(path: Path, options: ReadOptions, member: str | None = None) -> TextTable:
     source = shown(path) + (f" ({member})" if member else "")
     return read_content(read_bytes(path, member), source, plain_name(path).suffix, options)
 
 
 def read_content(data: bytes, source: str, ending: str, options: ReadOptions) -> TextTable:
-    if data.startswith(b"PAR1") and b"\0" in data:
-        return binary.read_parquet(data, source)
-    if data.startswith((ZIP, _OLD_EXCEL)):
-        return binary.read_workbook(data, source, options)
-    if data.startswith(binary.NUMPY):
-        return binary.from_array(binary.load_npy(data, source), source)
+    if (table := _binary_table(data, source, options)) is not None:
+        _refuse_records(source, options)
+        return table
     if data.startswith(_PICKLES):
         raise DataError(f"{source} is a pickle, which can run code when read. Save it as CSV.")
     if data[257:262] == b"ustar" and b"\0" in data[:257]:
@@ -74,7 +97,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
         line = data.count(b"\n", 0, at) + 1
         raise DataError(
             f"{source}, line {line}: this is not text. The file is damaged, or is not CSV, "
-            "TSV, JSON, JSON Lines, Parquet or xlsx."
+            "TSV, JSON, JSON Lines, Parquet, Arrow or xlsx."
         )
     if _MARKUP.match(data) and data[-200:].rstrip().endswith(b">"):
         if re.search(rb"<(!doctype )?html", data[:1000], re.IGNORECASE):
@@ -88,7 +111,22 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
         if start:
             data = b"\n" * data.count(b"\n", 0, start) + data[start:]
         return read_json(data, source, options)
+    _refuse_records(source, options)
+    if fasttext.looks_like_fasttext(data, options):
+        return fasttext.read_fasttext(data, source)
     return read_delimited(data, source, options, ending)
+
+
+def _binary_table(data: bytes, source: str, options: ReadOptions) -> TextTable | None:
+    if data.startswith(b"PAR1") and b"\0" in data:
+        return binary.read_parquet(data, source)
+    if arrow.is_arrow(data):
+        return arrow.read_arrow(data, source)
+    if data.startswith((ZIP, _OLD_EXCEL)):
+        return binary.read_workbook(data, source, options)
+    if data.startswith(binary.NUMPY):
+        return binary.from_array(binary.load_npy(data, source), source)
+    return None
 
 
 def _unfenced(data: bytes) -> bytes:
@@ -99,6 +137,7 @@ def _unfenced(data: bytes) -> bytes:
 
 def read_object(value: Any, source: str, options: ReadOptions) -> TextTable:
     """A frame, a Hugging Face data set, an array or a list."""
+    _refuse_records(source, options)
     if isinstance(value, pd.DataFrame):
         return binary.from_frame(value, source)
     if isinstance(value, pa.Table):

@@ -1,0 +1,115 @@
+"""Arrow and Feather files, and the folders that Hugging Face's `save_to_disk` makes of them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from seedwise.data.formats.archives import check_unpacked, read_bytes
+from seedwise.data.formats.binary import class_names_in, expanded_size, from_arrow
+from seedwise.data.formats.text_table import TextTable, check_size
+from seedwise.errors import DataError
+
+_STREAM, _FILE, _OLD_FEATHER = b"\xff\xff\xff\xff", b"ARROW1\0\0", b"FEA1\0\0\0\0"
+_DATASET, _DATASET_DICT = "state.json", "dataset_dict.json"
+
+
+def is_arrow(data: bytes) -> bool:
+    return data.startswith((_STREAM, _FILE, _OLD_FEATHER))
+
+
+def read_arrow(data: bytes, source: str) -> TextTable:
+    arrow = _arrow_table(data, source)
+    return from_arrow(arrow, source, arrow.schema.metadata)
+
+
+def _arrow_table(data: bytes, source: str) -> pa.Table:
+    batches: Iterable[pa.RecordBatch]
+    try:
+        if data.startswith(_OLD_FEATHER):
+            raise DataError(
+                f"{source} is in version 1 of Feather, which is not read. Save it again with "
+                "pandas' to_feather, or as Parquet."
+            )
+        if data.startswith(_FILE):
+            reader = pa.ipc.open_file(data)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            reader = batches = pa.ipc.open_stream(data)
+        kept, rows, unpacked, expanded = [], 0, 0, 0
+        for batch in batches:
+            batch.validate(full=True)
+            rows, unpacked = rows + len(batch), unpacked + batch.nbytes
+            expanded += sum(map(expanded_size, batch.columns))
+            check_size(source, rows, batch.num_columns)
+            check_unpacked(source, len(data), unpacked)
+            check_unpacked(source, expanded, expanded)
+            kept.append(batch)
+        return pa.Table.from_batches(kept, reader.schema)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise DataError(f"{source} is a damaged Arrow file ({error}). Copy it again.") from error
+
+
+def is_saved_dataset(path: Path) -> bool:
+    return (path / _DATASET).is_file() or (path / _DATASET_DICT).is_file()
+
+
+def read_saved(folder: Path, source: str) -> list[TextTable]:
+    """A Dataset's one table, or a table for each split of a DatasetDict that has rows."""
+    if not (folder / _DATASET_DICT).is_file():
+        return [_as_text(_shards(folder, source), folder, source)]
+    tables = []
+    for split in _listed(folder / _DATASET_DICT, source, "splits"):
+        part = f"{source}/{split}"
+        if len(arrow := _shards(folder / split, part)):
+            tables.append(replace(_as_text(arrow, folder / split, part), split=split))
+    if not tables:
+        raise DataError(f"{source} has no rows.")
+    return tables
+
+
+def _shards(folder: Path, source: str) -> pa.Table:
+    names = _listed(folder / _DATASET, source, "_data_files")
+    shards = [_arrow_table(read_bytes(folder / name), f"{source}/{name}") for name in names]
+    try:
+        return pa.concat_tables(shards) if shards else pa.table({})
+    except pa.ArrowInvalid:
+        raise DataError(f"The files in {source} differ in their columns. Save it again.") from None
+
+
+def _as_text(arrow: pa.Table, folder: Path, source: str) -> TextTable:
+    table = from_arrow(arrow, source, arrow.schema.metadata)
+    if not (info := folder / "dataset_info.json").is_file():
+        return table
+    names = class_names_in(_json_object(info, source).get("features"))
+    return replace(table, class_names=table.class_names | names)
+
+
+def _listed(path: Path, source: str, key: str) -> list[str]:
+    """The names of files or folders beside `path`. Nothing outside its folder is ever read."""
+    items = _json_object(path, source).get(key)
+    if not isinstance(items, list):
+        raise _not_as_saved(path, source)
+    names: list[Any] = [item.get("filename") if isinstance(item, dict) else item for item in items]
+    if not all(isinstance(name, str) and Path(name).name == name != ".." for name in names):
+        raise _not_as_saved(path, source)
+    return names
+
+
+def _json_object(path: Path, source: str) -> dict[str, Any]:
+    try:
+        content = json.loads(read_bytes(path))
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise _not_as_saved(path, source)
+    return content
+
+
+def _not_as_saved(path: Path, source: str) -> DataError:
+    return DataError(
+        f"{source}/{path.name} is not as `save_to_disk` writes it. Save the set again."
+    )

@@ -1,0 +1,139 @@
+"""The splits that a file itself gives its rows, in a column or as the parts of a DatasetDict."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from seedwise.data import columns
+from seedwise.data.advice import flag, where_flag
+from seedwise.data.formats.text_table import TextTable, column_key, excerpt
+from seedwise.data.pairs import PairSet
+from seedwise.data.split_names import TEST, THREE_SPLITS, TRAIN, VALIDATION, split_name
+from seedwise.errors import DataError
+from seedwise.spec.data import DataSpec
+from seedwise.wording import listing
+
+log = logging.getLogger(__name__)
+
+NO_COLUMN = "none"  # as the value of `split`
+UNMARKED = ""
+TO_IGNORE = f'give --split-column {NO_COLUMN}, or split = "{NO_COLUMN}" in its [data] table'
+_USUAL_NAMES = ("split", "subset")
+_HELD_OUT = ("eval", "evaluation", "holdout", "heldout")  # test, or validation beside a test
+
+
+@dataclass(frozen=True)
+class FileMarks:
+    """What one file says about the split of each of its rows."""
+
+    splits: pd.Series  # UNMARKED where it says nothing that is understood
+    column: str | None = None
+    stray: str | None = None  # the refusal for a value that names no split
+    blank: str | None = None  # the refusal for an empty cell
+    doubt: str | None = None  # about a column of split names that was not used
+
+
+@dataclass(frozen=True)
+class MarkedRows:
+    """The rows of one or more files. A file that is only used whole is never refused for marks."""
+
+    pairs: PairSet
+    files: Sequence[FileMarks]
+
+    def counts(self) -> dict[str, int]:
+        found = self._splits().value_counts(sort=False).to_dict()
+        return {name: found[name] for name in (*THREE_SPLITS, *found) if name and name in found}
+
+    @property
+    def has_held_out_rows(self) -> bool:
+        return bool(self.counts().keys() - {TRAIN})
+
+    def check(self, allow_blank: bool) -> None:
+        """Before training: a row whose split is not understood may be a test row."""
+        for file in self.files:
+            if problem := file.stray or (None if allow_blank else file.blank):
+                raise DataError(problem)
+            if file.doubt:
+                log.warning(file.doubt)
+        if not allow_blank and self.has_held_out_rows and (self._splits() == UNMARKED).any():
+            raise DataError(
+                f"Only some files of {self.pairs.name} say which split their rows are in. Give "
+                f"each split its own files. Or, to ignore what they say, {TO_IGNORE}."
+            )
+
+    def part(self, split: str, *marks: str) -> PairSet:
+        """The rows with one of these marks, or by default with this split's."""
+        chosen = self._splits().isin(marks or [split]).to_numpy()
+        pairs = self.pairs if chosen.all() else self.pairs.with_rows(self.pairs.rows[chosen])
+        return replace(pairs, split=split)
+
+    def _splits(self) -> pd.Series:
+        return pd.concat([file.splits for file in self.files], ignore_index=True)
+
+
+def said(counts: dict[str, int]) -> str:
+    return listing(f"{rows:,} as {name}" for name, rows in counts.items())
+
+
+def marks_of(table: TextTable, spec: DataSpec, in_use: Sequence[str | None]) -> FileMarks:
+    """`in_use` are the columns of the texts and the label, which are never taken for the split."""
+    unmarked = FileMarks(_repeated(UNMARKED, len(table)))
+    if spec.split == NO_COLUMN:
+        return unmarked
+    if spec.split:
+        column = columns.named(table, spec.split)
+        return _from_column(table, column, spec) if column else unmarked
+    if table.split is not None:
+        return FileMarks(_repeated(split_name(table.split) or table.split, len(table)))
+    free = [name for name in table.columns if name not in in_use]
+    for key in _USUAL_NAMES:
+        for name in free:
+            if column_key(name) == key and any(map(split_name, table.distinct(name)[0][:1000])):
+                return _from_column(table, name, spec)
+    for name in free:
+        if split_name(table.columns[name][0].as_py()):
+            found = set(map(split_name, table.distinct(name)[0][:1000]))
+            if None not in found and TRAIN in found and len(found) > 1:
+                doubt = (
+                    f'{table.source}: column "{name}" holds the names of splits, but is not used, '
+                    f"so its held-out rows may be trained on. Give {flag('--split-column', name)}, "
+                    f'or split = "{name}" in the set\'s [data] table.'
+                )
+                return replace(unmarked, doubt=doubt)
+    return unmarked
+
+
+def _repeated(split: str, rows: int) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(np.zeros(rows, np.int8), [split]))
+
+
+def _from_column(table: TextTable, column: str, spec: DataSpec) -> FileMarks:
+    values, positions = table.distinct(column)
+    names = [split_name(value) for value in values]
+    spare = next((split for split in (TEST, VALIDATION) if split not in names), None)
+    names = [
+        name or (spare if column_key(value) in _HELD_OUT else None)
+        for name, value in zip(names, values, strict=True)
+    ]
+    known = [value for value, name in zip(values, names, strict=True) if name]
+    cure = "Write train, validation or test there."
+    if known:
+        cure += f" To leave such rows out, give {where_flag(spec, column, known)}, or `where`."
+    cure += f" To ignore the column, {TO_IGNORE}."
+
+    def refusal(value: str | None, problem: str) -> str | None:
+        if value is None or value not in values:
+            return None
+        place = table.place(int((positions == values.index(value)).argmax()))
+        return f'{place}: column "{column}" {problem}. {cure}'
+
+    stray = next((v for v, name in zip(values, names, strict=True) if v and not name), None)
+    return FileMarks(
+        pd.Series(np.array([name or UNMARKED for name in names], dtype=object)[positions]),
+        column,
+        refusal(stray, f"holds {excerpt(stray or '')}, which is not the name of a split"),
+        refusal("", "is empty, so this row is in no split"),
+    )

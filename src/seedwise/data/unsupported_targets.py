@@ -1,0 +1,140 @@
+"""Multi-label and continuous targets, which are refused so that they never pass for classes."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow.compute as pc
+
+from seedwise.data.advice import flag
+from seedwise.data.formats import nested
+from seedwise.data.formats.text_table import TextTable, excerpt
+from seedwise.errors import DataError
+from seedwise.wording import count, listing
+
+MULTI_LABEL = "multi-label sets are not supported"
+CONTINUOUS = "continuous targets are not supported"
+_SCORE = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)? ?%?")
+_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
+_FEW_VALUES = 20
+_YES_OR_NO = frozenset(["0", "1", "0.0", "1.0", "true", "false"])
+# These are rare inside a class's name. The others, and the space, are as common there as not.
+_SURE_JOINERS, _JOINERS = "#|;", "#|;,+/& "
+
+
+def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str, int]) -> None:
+    """`rows_by_value` counts the column's labelled rows."""
+    scores = {value: rows for value, rows in rows_by_value.items() if _SCORE.fullmatch(value)}
+    fractions = [value for value in scores if not _WHOLE_NUMBER.fullmatch(value)]
+    if not fractions or 2 * sum(scores.values()) <= sum(rows_by_value.values()):
+        return
+    if len(fractions) == 1 and scores[fractions[0]] == 1 and len(table) > _FEW_VALUES:
+        return  # one slip among class numbers, which is refused by its line
+    what = f"continuous scores, such as {fractions[0]}, and {CONTINUOUS}"
+    if "," in fractions[0]:
+        what = (
+            f"values such as {fractions[0]}. These are continuous scores or several labels joined "
+            f"by commas: {CONTINUOUS}, and {MULTI_LABEL}"
+        )
+    cure = "Turn them into classes in the file, such as low and high."
+    if 1 < len(rows_by_value) <= min(_FEW_VALUES, len(table) / 2):
+        cure += (
+            f" If each value is a class, list them: {flag('--set-labels', *sorted(rows_by_value))}."
+        )
+    raise DataError(f'{table.source}: column "{column}" holds {what}. {cure}')
+
+
+def refuse_too_many(table: TextTable, column: str, first: Collection[str], values: int) -> NoReturn:
+    """`first` are the column's first distinct values."""
+    reason = ""
+    if all(map(_SCORE.fullmatch, first)):
+        reason = f" If they are amounts or scores: {CONTINUOUS}."
+    elif any(2 * sum(joiner in value for value in first) > len(first) for joiner in "#|;,"):
+        reason = f" If they are several labels joined together: {MULTI_LABEL}."
+    raise DataError(
+        f'{table.source}: column "{column}" has {values:,} different values, too many for '
+        f"classes.{reason} If another column holds the label, name it with `label` or "
+        "--label-column."
+    )
+
+
+def refuse_joined(
+    source: str, column: str, rows_by_name: Mapping[str, int], settled: Collection[str]
+) -> None:
+    """Labels such as `prize#money`. `settled` are names that the user or the file calls classes."""
+    for joiner in _JOINERS:
+        parts = {name: _parts(name, joiner) for name in rows_by_name if name not in settled}
+        parts = {name: each for name, each in parts.items() if len(each) > 1}
+        classes = {*rows_by_name, *(name.lower() for name in settled)}
+        if joiner in f"{_SURE_JOINERS},":  # a part that comes both first and later is no prefix
+            later = {part for each in parts.values() for part in each[1:]}
+            classes |= later & {each[0] for each in parts.values()}
+        enough = any if joiner in _SURE_JOINERS else all
+        if not any(enough(part in classes for part in each) for each in parts.values()):
+            continue
+        joined = [name for name, each in parts.items() if classes.intersection(each)]
+        rows = sum(rows_by_name[name] for name in joined)
+        verb = "holds" if rows == 1 else "hold"
+        raise DataError(
+            f'{source}: in column "{column}", {count(rows, "row")} {verb} '
+            f"several labels joined by {'a space' if joiner == ' ' else excerpt(joiner)}, as in "
+            f"{excerpt(joined[0])}, and {MULTI_LABEL}. Give each row one label. If each such value "
+            "is a class of its own, list all classes with `labels`, or with "
+            f"{flag('--set-labels', *sorted(rows_by_name))}."
+        )
+
+
+def _parts(name: str, joiner: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, name.split(joiner)))))
+
+
+def listed_items(cell: str) -> list[Any] | None:
+    """The items of a cell that spells a list, tuple or set, with or without quotes and commas."""
+    value = nested.parsed(f"[{cell[1:-1]}]" if re.fullmatch(r"\(['\"\d].*,.*\)", cell) else cell)
+    if isinstance(value, list | set):
+        return list(value)
+    if isinstance(value, str) and re.fullmatch(
+        r"\[([^][]+,[^][]+|[-\d.e]*\d\.?\s[-\d.e\s]+)\]", cell
+    ):
+        return cell[1:-1].split("," if "," in cell else None)
+    return None
+
+
+def several_labels(table: TextTable, column: str, row: int) -> DataError:
+    """For a label column in which this row has a list of several items."""
+    cells = table.distinct(column)[0][:1000]
+    items = [[str(item).strip() for item in listed_items(cell) or ()] for cell in cells]
+    start = f'{table.place(row)}: "{column}" holds {excerpt(table.columns[column][row].as_py())}'
+    marks = [[item.removesuffix(".0").removesuffix(".") for item in each] for each in items]
+    if all(each.count("1") == 1 and set(each) == {"0", "1"} for each in marks):
+        return DataError(
+            f"{start}. One-hot labels are not supported. Write the name of each row's class there."
+        )
+    numbers = [item for each in marks for item in each]
+    if all(map(_SCORE.fullmatch, numbers)) and not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
+        return DataError(f"{start}, which are scores, and {CONTINUOUS}. Give each row one label.")
+    return DataError(
+        f"{start}, which is several labels, and {MULTI_LABEL}. Give each row one label."
+    )
+
+
+def on_indicator_columns(table: TextTable) -> str:
+    """Sentences, with a leading space, for a file with a column of 0 and 1 for each class."""
+    ones = {}
+    for name, column in table.columns.items():
+        if column[0].as_py().lower() in _YES_OR_NO:
+            lower = pc.utf8_lower(column)
+            if set(pc.unique(lower).to_pylist()) <= _YES_OR_NO:
+                ones[name] = pc.match_substring_regex(lower, "^(1|true)").to_numpy()
+    if len(ones) < 2:
+        return ""
+    kind = f"a multi-label target, and {MULTI_LABEL}"
+    if (np.sum(list(ones.values()), axis=0) == 1).all():
+        kind = "one-hot labels, which are not supported: write each row's class in one column"
+    first = next(iter(ones))
+    names = " --set-labels no,yes" if table.columns[first][0].as_py()[0].isdigit() else ""
+    return (
+        f" The columns {listing(ones, most=6)} look like {kind}. To take one of them as a label of "
+        f"yes or no, give {flag('--label-column', first)}{names}."
+    )
