@@ -5,8 +5,10 @@ import logging
 
 import pandas as pd
 import pytest
+from support.advice import advised, following, labels_of, options_of
 from support.data import MISREAD, NE, C, E, N, made_up, read, refusal, write, write_csv
 
+from seedwise.data import tags
 from seedwise.data.checks import balance
 from seedwise.data.library import Library, load_source
 from seedwise.spec.data import DataSpec
@@ -70,6 +72,66 @@ def test_a_doubtful_file_is_refused_with_its_cause_and_cure(code, options, cause
     assert [cause for cause in causes if cause not in message] == []
 
 
+@pytest.mark.parametrize(
+    ("code", "options", "flag", "occurrence", "labels"),
+    [
+        ("B1", {}, "--label-map", 0, {E: 2, NE: 4}),
+        ("B1", {}, "--label-map", 1, {E: 2, N: 0, C: 0}),
+        ("D2", {}, "--where", 0, {E: 2, N: 0, C: 0}),
+        ("E1", {"labels": STANCES}, "--label-map", 0, None),
+        ("G1", {}, "--label-map", 0, {E: 8, N: 8, C: 8}),
+    ],
+)
+def test_the_flag_in_such_a_refusal_works_as_printed(code, options, flag, occurrence, labels):
+    pairs = following(flag, sample(code), options, occurrence=occurrence)
+    if labels is None:
+        assert labels_of(pairs) == [STANCES[n + 1] for n in pd.read_csv(sample(code))["label"]]
+    else:
+        assert balance(pairs) == labels
+
+
+@pytest.mark.parametrize(
+    ("code", "steps"),
+    [
+        ("D1", [{"label": "gold"}]),
+        ("F1", [{"premise": "t", "hypothesis": "h"}, {"label": "entailment"}]),
+        ("I2", [{key: MTURK[key] for key in NESTED}, {"label": "Answer.label"}]),
+        ("J1", [NESTED, {"label": "majority_label"}]),
+        ("N1", [{"premise": "source", "hypothesis": "summary"}, {"label": "rating"}]),
+    ],
+)
+def test_each_refusal_names_the_flags_and_columns_that_lead_to_the_pairs(code, steps):
+    options = {}
+    for step in steps:
+        message = refusal(load_source, sample(code), options)
+        for role, column in step.items():
+            assert f"--{role}-column" in message and column in message
+            options |= options_of(f"--{role}-column", column)
+    pairs = load_source(sample(code), options)
+    assert list(pairs.rows["hypothesis"]) == [second for _, second in TEXTS][: len(pairs.rows)]
+    assert pairs.labelled == len(pairs.rows) > 1
+
+
+def test_a_field_of_an_object_can_be_the_label():
+    assert "labels.binary-label" in refusal(load_source, sample("C2"))
+    pairs = following("--set-labels", sample("C2"), {"label": "labels.binary-label"})
+    assert balance(pairs) == {E: 4, NE: 2}
+
+
+def test_the_advised_condition_keeps_earlier_ones_and_every_accepted_row():
+    frame = made_up(6).assign(status=["accepted", "approved", "rejected"] * 2, part=[*"aaabbb"])
+    options = {"where": {"part": "a"}}
+    options |= advised(load_source(frame, options).notes[0], "--where")
+    assert list(load_source(frame, options).rows["id"]) == ["p0", "p1"]
+
+
+@pytest.mark.parametrize(("cell", "given"), [("a|b", ""), ("a, b", ""), (["a", "b"], ";")])
+def test_the_advice_on_tags_has_the_files_own_separator(cell, given):
+    frame = made_up(3).assign(**{"my topics": [cell] * 3})
+    pairs = following("--tags", frame, {"tags": {"my topics": given}})
+    assert tags.in_cell(pairs.rows["my topics"][0], pairs.tags["my topics"]) == ["a", "b"]
+
+
 def test_a_list_of_sentences_is_one_text_and_any_other_list_is_refused(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     given = [json.loads(line) for line in sample("C3").read_text().splitlines()]
@@ -79,7 +141,8 @@ def test_a_list_of_sentences_is_one_text_and_any_other_list_is_refused(tmp_path,
         save(pd.DataFrame(given), tmp_path / "saved", index=False)
         assert read(tmp_path / "saved") == read(sample("C3"))
     given[3]["evidence"] = [["page", 4]]
-    assert 'item 4: "evidence" holds' in refusal(read, given)
+    message = refusal(read, given)
+    assert 'item 4: "evidence" holds' in message and "evidence.0" not in message
 
 
 def test_text_that_only_starts_with_a_bracket_stays_as_it_is(tmp_path):

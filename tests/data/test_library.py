@@ -3,6 +3,7 @@ import hashlib
 import numpy as np
 import pandas as pd
 import pytest
+from support.advice import advised
 from support.data import INPUTS, SIX, C, E, N, made_up, refusal, triples, write, write_csv
 
 from seedwise.data import checks
@@ -49,6 +50,8 @@ def test_the_studys_files_come_before_local_copies(copies):
     assert triples(library.load("mnli")) == SIX
     assert not library.at_hand("mnli:train")
     assert 'add train = "FILE"' in refusal(library.training, "mnli")
+    added = Library({"mnli": DataSpec(matched="clean.jsonl", train="excel-german.csv")}, INPUTS)
+    assert triples(added.training("mnli").train) == SIX
 
 
 def test_a_table_without_files_adds_a_holdout_split_to_choose_on(copies):
@@ -57,11 +60,24 @@ def test_a_table_without_files_adds_a_holdout_split_to_choose_on(copies):
     assert 25 < len(data.validation.rows) < 55
     assert sorted([*data.train.rows["id"], *data.validation.rows["id"]]) == sorted(made_up(200).id)
     assert "Set `holdout`" in refusal(Library().load, "mnli:holdout")
+    assert "Set `holdout`" not in refusal(library_of(test=made_up(9)).load, "mine:holdout")
+
+
+def test_the_advice_on_a_missing_split_works():
+    rows = made_up(50)
+    assert "Write mine:train" in refusal(library_of(train=rows).load, "mine")
+    assert len(library_of(train=rows).load("mine:train").rows) == 50
+    assert "`shares`" in refusal(
+        library_of(file=rows, shares=[0.5, 0, 0.5]).load, "mine:validation"
+    )
+    assert library_of(file=rows, shares=[0.4, 0.2, 0.4]).load("mine:validation").labelled
 
 
 def test_a_local_copys_numbers_are_not_taken_for_the_published_order():
     library = Library({"sick": DataSpec(test="numbers.csv")}, INPUTS)
     assert "disagree on their meaning" in refusal(library.load, "sick")
+    options = advised(refusal(library.load, "sick"), "--set-labels")
+    assert triples(library.load("sick", options=options)) == SIX
 
 
 def test_planning_needs_no_download():
@@ -179,6 +195,7 @@ def test_copies_of_a_pair_never_cross_splits():
 def test_a_tiny_file_still_fills_every_split_unless_it_is_grouped():
     assert set(split_of(library_of(file=made_up(4))).values()) == set(SPLITS)
     assert "only 2 values of doc" in refusal(split_of, library_of(file=documents(8), group="doc"))
+    assert len(library_of(file=documents(8), group="doc", shares=[0, 0, 1]).load("mine").rows) == 8
 
 
 def test_a_missing_group_is_refused_and_a_shared_one_is_noted():

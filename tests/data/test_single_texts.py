@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from support.advice import following, labels_of
 
 import seedwise
 from seedwise.data.library import Library, load_source
@@ -68,6 +69,9 @@ def test_a_list_of_texts_has_a_header_or_says_which_column(tmp_path):
 def test_numbers_get_advice_that_is_not_nlis(tmp_path):
     with pytest.raises(seedwise.SeedwiseError, match="--set-labels negative,positive"):
         read(tmp_path, {"text": TEXTS, "label": [0, 1, 0, 1]})
+    assert (
+        labels_of(following("--set-labels", tmp_path / "set.csv")) == ["negative", "positive"] * 2
+    )
 
 
 def test_lines_that_are_cut_at_their_commas_draw_a_warning(tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from support.advice import options_of
 
 import seedwise
 from seedwise.data.library import Library, load_source
@@ -48,6 +49,8 @@ def test_votes_that_do_not_fit_are_refused(votes, said):
     rows = ROWS.assign(yes=[7, 1], maybe=[2, 2], no=[1, 7], bad=[1, -1])
     with pytest.raises(seedwise.SeedwiseError, match=said):
         load_source(rows, {"votes": votes})
+    counted = load_source(rows, options_of("--votes", f"{E}=yes,{N}=maybe,{C}=no"))
+    assert counted.rows[HUMAN].to_numpy().tolist() == [[7, 2, 1], [1, 2, 7]]
 
 
 def test_a_column_that_is_only_named_like_votes_is_none():

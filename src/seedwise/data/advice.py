@@ -13,10 +13,10 @@ def flag(name: str, *values: str) -> str:
     return f"{name} {shlex.quote(values[0])}"
 
 
-def label_map_flag(spec: DataSpec, added: Mapping[str, str]) -> str:
+def label_map_flag(spec: DataSpec, added: Mapping[str, str], joiner: str = " ") -> str:
     """With the names that are mapped already, since a second --label-map replaces the first."""
     whole = {**(spec.label_map or {}), **added}
-    return _list_flag("--label-map", (f"{old}={new}" for old, new in whole.items()))
+    return _list_flag("--label-map", (f"{old}={new}" for old, new in whole.items()), joiner)
 
 
 def where_flag(spec: DataSpec, column: str, values: Iterable[str]) -> str:
@@ -30,7 +30,7 @@ def where_flag(spec: DataSpec, column: str, values: Iterable[str]) -> str:
     return _list_flag("--where", conditions)
 
 
-def _list_flag(name: str, values: Iterable[str]) -> str:
+def _list_flag(name: str, values: Iterable[str], joiner: str = " ") -> str:
     items = ('"' + v.replace('"', '""') + '"' if set(v) & set(',"') else v for v in values)
     text = ",".join(items)
-    return f"{name}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+    return f"{name}{'=' if text.startswith('-') else joiner}{shlex.quote(text)}"

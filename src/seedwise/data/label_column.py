@@ -207,9 +207,21 @@ class Labeller:
                 cure = f"If this file counts from 1, give {label_map_flag(self._spec, from_one)}."
             return f"--set-labels, or `labels`, names the numbers 0 to {size - 1}. {cure}"
         spelled = [*(name for name in self._counts if name not in unknown), *self.classes]
-        meant = {name: [*difflib.get_close_matches(name, spelled, 1), "-"][0] for name in unknown}
-        cure = f"Correct it, or map it with `label_map`, as in {label_map_flag(self._spec, meant)}"
-        cure += ", where - means no label." if "-" in meant.values() else "."
+        meant = {}
+        for name in unknown:
+            if _slip(name, spelled):
+                meant[name] = difflib.get_close_matches(name, spelled, 1)[0]
+            elif _is_rare(name, self._counts):
+                meant[name] = "-"
+        if len(meant) == len(unknown):
+            cure = (
+                f"Correct it, or map it with `label_map`, as in {label_map_flag(self._spec, meant)}"
+            )
+            cure += ", where - means no label." if "-" in meant.values() else "."
+        else:  # only the user knows what a common label means
+            cure = (
+                f"Map {listing(map(excerpt, unknown))} to classes with `label_map` (--label-map)."
+            )
         if self._is_built_in or any(map(str.isdecimal, self._mapped)):
             return cure
         every = {self._key(name): name for name in [*self._counts, *(self._spec.labels or [])]}
@@ -347,11 +359,13 @@ class Labeller:
         meant = "minus" if value == "-" else value
         if is_nli(self.classes):
             meant = NEUTRAL if CONTRADICTION in found else NON_ENTAILMENT
+        as_class, as_none = (
+            label_map_flag(self._spec, {value: name}, "=") for name in (meant, "-")
+        )
         raise DataError(
             f"{table.source}: {excerpt(value)} may be a class or mean no label, since the other "
             f"rows have only {listing(sorted(found - {doubtful}))}. Say which with `label_map`, or "
-            f"with {label_map_flag(self._spec, {value: meant})} for a class, or "
-            f"{label_map_flag(self._spec, {value: '-'})} for no label."
+            f"with {as_class} for a class, or {as_none} for no label."
         )
 
 

@@ -46,7 +46,7 @@ def _joined(table: TextTable, column: str, flag: str) -> TextTable:
         return table
     for row, value in enumerate(values):
         if isinstance(value, list | dict) and not _is_sentences(value):
-            raise _not_plain(table, column, row, f"a text or a list of sentences. {_cure(flag)}")
+            raise _not_plain(table, column, row, "a text or a list of sentences", flag)
     log.info('%s: the sentences in each list of "%s" were joined by spaces.', table.source, column)
     texts = [
         " ".join(filter(None, map(str.strip, value))) if isinstance(value, list) else cell
@@ -68,18 +68,13 @@ def single_labels(table: TextTable, column: str, flag: str) -> TextTable:
     for number, value in enumerate(plain):
         if isinstance(nested.parsed(value), list | dict):
             row = int((positions == number).argmax())
-            raise _not_plain(table, column, row, f"one label. {_cure(flag)}")
+            raise _not_plain(table, column, row, "one label", flag)
     return nested.with_values(table, column, [plain[position] for position in positions])
 
 
-def _cure(flag: str) -> str:
-    return f"Give {flag} another column, or the dotted name of a field: COLUMN.key."
-
-
-def _not_plain(table: TextTable, column: str, row: int, wanted: str) -> DataError:
-    has_fields = list(nested.samples(table, column)) != [column]
-    return DataError(
-        f'{table.place(row)}: "{column}" holds {excerpt(table.columns[column][row].as_py())}, not '
-        + wanted.replace("COLUMN", column)
-        + (describe(table, [column]) if has_fields else "")
-    )
+def _not_plain(table: TextTable, column: str, row: int, wanted: str, flag: str) -> DataError:
+    cure = f"Give {flag} another column."
+    if list(nested.samples(table, column)) != [column]:
+        cure = f"Give {flag} another column, or a field's dotted name.{describe(table, [column])}"
+    cell = excerpt(table.columns[column][row].as_py())
+    return DataError(f'{table.place(row)}: "{column}" holds {cell}, not {wanted}. {cure}')

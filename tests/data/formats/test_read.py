@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.data import HEADER, INPUTS, SIX, C, E, N, read, refusal, write, write_csv
+from support.texts import SETS
 
 from seedwise.data.library import load_source
 
@@ -121,13 +122,21 @@ def test_one_broken_byte_in_utf8_is_warned_of_and_found_by_naming_the_encoding(t
     assert "line 5" in refusal(read, path, encoding="utf-8")
 
 
+def test_a_wrong_encoding_is_refused_until_the_right_one_is_named(tmp_path):
+    path = write(tmp_path / "pairs.csv", CSV.replace("€", "$").encode("cp850"))
+    assert "--encoding" in refusal(read, path, encoding="utf-8")
+    assert read(path, encoding="cp850")[2][0] == SIX[2][0].replace("€", "$")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_into_a_file_counts(tmp_path, encoding):
     rows = [("A man sleeps on a bench.", "A man rests.", E)] * 20_000 + [("A café.", "A shop.", N)]
     assert read(write_csv(tmp_path / "a.csv", rows, encoding=encoding)) == rows
 
 
-@pytest.mark.parametrize("word", ["½ cup", "it’s", "naïve", "£5", "20°C", "“no”"])
+@pytest.mark.parametrize(
+    "word", ["½ cup", "it’s", "naïve", "£5", "20°C", "“no”", "a 5” nail", "”", "\u201a"]
+)
 def test_one_special_character_as_excel_saves_it_is_kept(tmp_path, word):
     rows = [("A man sleeps on a bench.", "A man rests.", E)] * 5 + [
         (f"He said {word} too.", "b", N)
@@ -178,6 +187,38 @@ def test_a_workbooks_table_is_found_and_two_need_a_choice(tmp_path):
     assert len(read(path, sheet="more", label_map={"entailmnet": E})) == 7
 
 
+@pytest.mark.parametrize("name", ["S-line-breaks.csv", "S-one-column.csv", "S-comment.csv"])
+def test_a_line_break_inside_quotation_marks_starts_no_row(name):
+    with (SETS / name).open(newline="") as file:
+        written = list(csv.DictReader(file))
+    assert (
+        load_source(SETS / name, labelled=False).rows[[*written[0]]].to_dict("records") == written
+    )
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_stray_quotation_mark_in_csv_is_refused_by_line(tmp_path, separator):
+    text = 'premise,hypothesis,label\na,b,neutral\n"Stop" he said,b,neutral\n'
+    message = refusal(read, write(tmp_path / "a.csv", text.replace(",", separator)))
+    assert "line 3" in message and "quotation mark" in message
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["text\tlabel", '"Go on\tspam', 'I will."\tham', "Buy it\tspam", "Fine\tham"],
+        ["id\ttext", '1\t"Go on', '2\tI will."'],
+        ["text\tlabel", '"Go on\ta', 'I will."\tb', 'He said "no"\tc'],
+        ["text\tlabel", '"Well, go on"\ta', "Yes, I will\tb"],
+        ["text", '"Stop" he said', 'I will, "now"'],
+    ],
+)
+def test_quotation_marks_that_no_program_wrote_stay_in_a_tab_file(tmp_path, lines):
+    rows = load_source(write(tmp_path / "a.tsv", "\n".join(lines)), labelled=False).rows
+    header, *cells = (line.split("\t") for line in lines)
+    assert rows[header].to_numpy().tolist() == cells
+
+
 def test_quoted_speech_in_a_bare_tsv_keeps_its_marks(tmp_path, caplog):
     caplog.set_level("INFO")
     rows = [('"Stop"', "Someone spoke.", E), ("It rained.", "It was dry.", C)]
@@ -225,13 +266,28 @@ def test_glues_snli_has_its_gold_label_last_in_rows_of_two_widths(tmp_path):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("premise,hypothesis,Premise,label\na,b,c,neutral\n", "two columns"),
-        ("first,second,label\na,b,neutral\n", 'first ("a"), second ("b") and label'),
-        ("premise,hypothesis,topic\na,b,c\n", "--label-column"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
     message = refusal(read, write(tmp_path / "bad", content))
     assert cause in message and "bad" in message
+
+
+@pytest.mark.parametrize(
+    ("header", "cause", "options"),
+    [
+        (
+            "first,second,label",
+            'first ("a"), second ("b")',
+            {"premise": "first", "hypothesis": "second"},
+        ),
+        ("premise,hypothesis,topic", "--label-column", {"label": "topic"}),
+    ],
+)
+def test_unknown_columns_are_refused_until_they_are_named(tmp_path, header, cause, options):
+    path = write(tmp_path / "a", f"{header}\na,b,neutral\n")
+    assert cause in refusal(read, path)
+    assert read(path, **options) == [("a", "b", N)]
 
 
 def test_columns_can_be_named_or_numbered(tmp_path):

@@ -39,13 +39,12 @@ def _arrow_table(data: bytes, source: str) -> pa.Table:
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             reader = batches = pa.ipc.open_stream(data)
-        kept, rows, unpacked, expanded = [], 0, 0, 0
+        kept, rows, expanded = [], 0, 0
         for batch in batches:
             batch.validate(full=True)
-            rows, unpacked = rows + len(batch), unpacked + batch.nbytes
+            rows += len(batch)
             expanded += sum(map(expanded_size, batch.columns))
             check_size(source, rows, batch.num_columns)
-            check_unpacked(source, len(data), unpacked)
             check_unpacked(source, expanded, expanded)
             kept.append(batch)
         return pa.Table.from_batches(kept, reader.schema)

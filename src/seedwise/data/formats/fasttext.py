@@ -8,7 +8,7 @@ from seedwise.data.formats.layout import lines
 from seedwise.data.formats.text_table import ReadOptions, TextTable, from_rows
 
 KIND = "fastText"
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*(?:,\s+)?")  # fastText's own scripts add a comma
 _CSV_CELL = re.compile(r"__label__[^\s,;|]+[,;|]\S")
 
 

@@ -173,8 +173,8 @@ def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iter
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
         return [whole["columns"], *whole["data"]]
     is_header = options.is_header(list(whole))
-    if options.is_set and len(keys := _rival_lists(whole, is_header)) > 1:
-        raise _several_lists(source, keys, options)
+    if options.is_set and len(rivals := _rival_lists(whole, is_header)) > 1:
+        raise _several_lists(source, rivals, options)
     if is_header:
         columns = {key: value for key, value in whole.items() if isinstance(value, list | dict)}
         if not options.is_header(list(columns)) or "filtered_resps" in whole:

@@ -88,13 +88,19 @@ def samples(table: TextTable, column: str) -> dict[str, str]:
     return found or {column: ""}
 
 
+def _starts_with_object(value: Any) -> bool:
+    while isinstance(value, list) and value:
+        value = value[0]
+    return isinstance(value, dict)
+
+
 def _leaves(name: str, value: Any, levels: int) -> Iterator[tuple[str, Any]]:
     if not levels:
         return
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves(f"{name}.{key}", inner, levels - 1)
-    elif isinstance(value, list) and value and isinstance(value[0], dict | list):
+    elif _starts_with_object(value):
         yield from _leaves(f"{name}.0", value[0], levels - 1)
     else:
         yield name, value
