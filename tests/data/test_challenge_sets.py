@@ -51,6 +51,7 @@ def test_a_holdout_shares_no_sentence_with_its_training_rows(local_sets):
     data = Library().training("monli", options={"holdout": 0.2})
     assert not set(data.train.rows["premise"]) & set(data.validation.rows["hypothesis"])
     assert "Give the file's path" in refusal(Library().load, "monli:positive")
+    assert Library().load(str(local_sets / "monli/pmonli.jsonl.gz")).labelled == 1476
 
 
 def test_rows_that_share_a_text_by_way_of_another_row_are_one_group():

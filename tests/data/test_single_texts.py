@@ -66,6 +66,13 @@ def test_a_list_of_texts_has_a_header_or_says_which_column(tmp_path):
     assert rows.attrs["notes"][0] == "new:all has 2 texts."
 
 
+@pytest.mark.parametrize("options", [{}, {"text": "text"}, {"text": "1"}])
+def test_a_title_above_a_list_of_texts_is_no_text(tmp_path, options):
+    (tmp_path / "new.csv").write_text("New messages\n\ntext\nHello, team\nBye\n")
+    rows = seedwise.data_show(tmp_path / "new.csv", options=options)
+    assert rows["text"].tolist() == ["Hello, team", "Bye"]
+
+
 def test_numbers_get_advice_that_is_not_nlis(tmp_path):
     with pytest.raises(seedwise.SeedwiseError, match="--set-labels negative,positive"):
         read(tmp_path, {"text": TEXTS, "label": [0, 1, 0, 1]})

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from seedwise.data import columns
 from seedwise.data.advice import flag, where_flag
@@ -44,7 +46,7 @@ class MarkedRows:
     files: Sequence[FileMarks]
 
     def counts(self) -> dict[str, int]:
-        found = self._splits().value_counts(sort=False).to_dict()
+        found = self._splits.value_counts(sort=False).to_dict()
         return {name: found[name] for name in (*THREE_SPLITS, *found) if name and name in found}
 
     @property
@@ -58,7 +60,7 @@ class MarkedRows:
                 raise DataError(problem)
             if file.doubt:
                 log.warning(file.doubt)
-        if not allow_blank and self.has_held_out_rows and (self._splits() == UNMARKED).any():
+        if not allow_blank and self.has_held_out_rows and (self._splits == UNMARKED).any():
             raise DataError(
                 f"Only some files of {self.pairs.name} say which split their rows are in. Give "
                 f"each split its own files. Or, to ignore what they say, {TO_IGNORE}."
@@ -66,12 +68,13 @@ class MarkedRows:
 
     def part(self, split: str, *marks: str) -> PairSet:
         """The rows with one of these marks, or by default with this split's."""
-        chosen = self._splits().isin(marks or [split]).to_numpy()
+        chosen = self._splits.isin(marks or [split]).to_numpy()
         pairs = self.pairs if chosen.all() else self.pairs.with_rows(self.pairs.rows[chosen])
         return replace(pairs, split=split)
 
+    @cached_property
     def _splits(self) -> pd.Series:
-        return pd.concat([file.splits for file in self.files], ignore_index=True)
+        return pd.Series(union_categoricals([file.splits for file in self.files]))
 
 
 def said(counts: dict[str, int]) -> str:
@@ -132,7 +135,7 @@ def _from_column(table: TextTable, column: str, spec: DataSpec) -> FileMarks:
 
     stray = next((v for v, name in zip(values, names, strict=True) if v and not name), None)
     return FileMarks(
-        pd.Series(np.array([name or UNMARKED for name in names], dtype=object)[positions]),
+        pd.Series(pd.Categorical([name or UNMARKED for name in names])[positions]),
         column,
         refusal(stray, f"holds {excerpt(stray or '')}, which is not the name of a split"),
         refusal("", "is empty, so this row is in no split"),

@@ -45,6 +45,10 @@ def find_layout(data: bytes, options: ReadOptions) -> Layout:
         return Layout(NO_SEPARATOR, None, len(data), 1)
     layout = _one_column(data, *sample[0], options)
     layout = layout or _with_known_header(data, skip, sample, separators, options)
+    has_gap = len(sample) > 1 and sample[1][0] > sample[0][0] + 1
+    if has_gap and (layout is None or layout.titles):  # perhaps a title, a blank line and `text`
+        below_title = _one_column(data, *sample[1], options)
+        layout = replace(below_title, titles=1) if below_title else layout
     return replace(layout or _from_widths(data, sample, separators), fit=options.fit)
 
 

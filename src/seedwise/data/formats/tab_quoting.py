@@ -23,6 +23,9 @@ def opens_a_field(data: bytes, layout: Layout) -> bool:
 
 
 def is_csv_quoting(data: bytes, layout: Layout) -> bool:
+    header = next(lines(data, layout.skip - 1)).rstrip() if layout.header else ""
+    if header.startswith('"') and header.endswith('"'):  # only a program quotes columns' names
+        return True
     text, opening = data.decode(), re.compile(_OPENING.format(layout.separator))
     start = sum(map(len, islice(lines(data), layout.skip)))
     spanning = []  # quoted fields over several lines, whose first and last could be rows

@@ -240,9 +240,8 @@ def finished(
 
 def tidy(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_trim_whitespace(texts.fill_null(""))
-    for ending in ("\r\n", "\r"):
-        if pc.any(pc.match_substring(texts, ending)).as_py():
-            texts = pc.replace_substring(texts, ending, "\n")
+    if pc.any(pc.match_substring_regex(texts, "\r")).as_py():  # faster than match_substring
+        texts = pc.replace_substring_regex(texts, "\r\n?", "\n")
     # macOS stores an accent as a character of its own.
     foreign = texts.filter(pc.invert(pc.string_is_ascii(texts)))
     if pc.any(pc.match_substring_regex(foreign, r"[\pM\x{1100}-\x{11ff}]")).as_py():
