@@ -76,6 +76,12 @@ def test_a_column_that_holds_no_rows_out_leaves_the_split_to_the_shares(frame):
     assert ids_by_split(file=frame) == ids_by_split(file=ROWS)
 
 
+def test_a_column_in_which_train_is_one_word_among_others_is_only_warned_of(caplog):
+    assert ids_by_split(file=marked("train", "bus", "device")) == ids_by_split(file=ROWS)
+    assert "does not decide the splits" in caplog.text
+    assert '"test_seen"' in refusal(ids_by_split, file=marked("train", "train", "test_seen"))
+
+
 @pytest.mark.parametrize(("stray", "said"), [("tset", '"tset"'), ("", "is empty")])
 def test_a_row_in_no_known_split_is_refused_before_training_and_only_then(stray, said):
     frame = marked(validation=stray)

@@ -138,7 +138,7 @@ class NamedSet:
         pairs, counts = self._file.pairs, self._file.counts()
         if len(counts) < 2:
             return pairs
-        note = f"{pairs.on} has the rows of every split, marked {split_column.said(counts)}."
+        note = f"{pairs.on} holds several splits. Its rows are marked: {split_column.said(counts)}."
         return replace(pairs, notes=(*pairs.notes, note))
 
     def paths(self, split: str) -> list[Path]:
@@ -179,7 +179,7 @@ class NamedSet:
         cure = suggestion(split, self.splits)
         if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
             cure += (
-                f" Its rows are marked {split_column.said(self._file.counts())}. "
+                f" Its rows are marked: {split_column.said(self._file.counts())}. "
                 f"To split it by `shares` instead, {TO_IGNORE}."
             )
         elif self.spec.file is not None and split in THREE_SPLITS:
@@ -303,12 +303,12 @@ def _rows_for(split: str, marked: MarkedRows) -> PairSet:
     pairs = marked.part(split, UNMARKED, *(own or [split if split in THREE_SPLITS else VALIDATION]))
     if not len(pairs.rows):
         raise DataError(
-            f"{pairs.on} would be empty, since its rows are marked {split_column.said(counts)}. "
+            f"{pairs.on} would be empty. Its rows are marked: {split_column.said(counts)}. "
             f"To use them all the same, {TO_IGNORE}."
         )
     if len(pairs.rows) < len(marked.pairs.rows):
         log.info(
-            "%s has %s of the rows that are marked %s.",
+            "%s keeps %s rows of its file. The rows are marked: %s.",
             *(pairs.on, f"{len(pairs.rows):,}", split_column.said(counts)),
         )
     return pairs

@@ -1,6 +1,7 @@
 """The splits that a file itself gives its rows, in a column or as the parts of a DatasetDict."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from pandas.api.types import union_categoricals
 
 from seedwise.data import columns
 from seedwise.data.advice import flag, where_flag
+from seedwise.data.formats import limits
 from seedwise.data.formats.text_table import TextTable, column_key, excerpt
 from seedwise.data.pairs import PairSet
 from seedwise.data.split_names import TEST, THREE_SPLITS, TRAIN, VALIDATION, split_name
@@ -25,6 +27,7 @@ UNMARKED = ""
 TO_IGNORE = f'give --split-column {NO_COLUMN}, or split = "{NO_COLUMN}" in its [data] table'
 _USUAL_NAMES = ("split", "subset")
 _HELD_OUT = ("eval", "evaluation", "holdout", "heldout")  # test, or validation beside a test
+_SOUNDS_HELD_OUT = re.compile("|".join(["test", "dev(?![a-z])", "val(id|(?![a-z]))", *_HELD_OUT]))
 
 
 @dataclass(frozen=True)
@@ -90,23 +93,28 @@ def marks_of(table: TextTable, spec: DataSpec, in_use: Sequence[str | None]) -> 
         column = columns.named(table, spec.split)
         return _from_column(table, column, spec) if column else unmarked
     if table.split is not None:
-        return FileMarks(_repeated(split_name(table.split) or table.split, len(table)))
-    free = [name for name in table.columns if name not in in_use]
-    for key in _USUAL_NAMES:
-        for name in free:
-            if column_key(name) == key and any(map(split_name, table.distinct(name)[0][:1000])):
-                return _from_column(table, name, spec)
-    for name in free:
-        if split_name(table.columns[name][0].as_py()):
-            found = set(map(split_name, table.distinct(name)[0][:1000]))
-            if None not in found and TRAIN in found and len(found) > 1:
-                doubt = (
-                    f'{table.source}: column "{name}" holds the names of splits, but is not used, '
-                    f"so its held-out rows may be trained on. Give {flag('--split-column', name)}, "
-                    f'or split = "{name}" in the set\'s [data] table.'
-                )
-                return replace(unmarked, doubt=doubt)
-    return unmarked
+        unmarked = FileMarks(_repeated(split_name(table.split) or table.split, len(table)))
+        if split_name(table.split) != TRAIN:  # a `train` may hold all rows, with a column of splits
+            return unmarked
+    doubts = []
+    for name in sorted(table.columns, key=lambda name: column_key(name) != _USUAL_NAMES[0]):
+        is_usual = column_key(name) in _USUAL_NAMES
+        if name in in_use or not (is_usual or split_name(table.columns[name][0].as_py())):
+            continue
+        values = table.distinct(name)[0][: limits.CLASSES]
+        found = set(map(split_name, values))
+        holds_out = bool(found - {TRAIN, None}) or (
+            TRAIN in found and any(_SOUNDS_HELD_OUT.match(column_key(value)) for value in values)
+        )
+        if is_usual and holds_out:
+            return _from_column(table, name, spec)
+        if TRAIN in found and len(found) > 1 and (is_usual or None not in found):
+            doubts.append(
+                f'{table.source}: column "{name}" has {listing(map(excerpt, values), most=4)}, '
+                "but does not decide the splits, so any row may be trained on. If it should, give "
+                f'{flag("--split-column", name)}, or split = "{name}" in the set\'s [data] table.'
+            )
+    return replace(unmarked, doubt=doubts[0] if doubts else None)
 
 
 def _repeated(split: str, rows: int) -> pd.Series:

@@ -92,6 +92,12 @@ def test_a_dataset_dict_keeps_its_splits(tmp_path):
     assert labels_of(library.load("snli/test")) == NAMES
 
 
+def test_a_dataset_dict_that_has_only_train_is_split_by_its_column(tmp_path):
+    frame = labelled_texts([0, 1] * 3, split=["train"] * 4 + ["test"] * 2)
+    data = Library().training(str(save_dataset_dict(tmp_path / "all", train=frame)))
+    assert (len(data.train.rows), len(data.held_out.rows)) == (4, 2)
+
+
 @pytest.mark.parametrize("state", ["[]", "{", '{"_data_files": [{"filename": "../a.arrow"}]}'])
 def test_a_state_that_is_damaged_or_points_outside_its_folder_is_refused(tmp_path, state):
     write(tmp_path / "a.arrow", as_bytes(TABLE))
