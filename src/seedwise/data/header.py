@@ -40,7 +40,16 @@ def read_options(spec: DataSpec) -> ReadOptions:
             return True
         return filled > 1 and any(key in known and not key.isdigit() for key in keys)
 
-    return ReadOptions(is_header, spec.encoding, spec.sheet, fit=_fitter(spec))
+    return ReadOptions(
+        is_header,
+        spec.encoding,
+        spec.sheet,
+        fit=_fitter(spec),
+        is_set=True,
+        text_names=frozenset([*SINGLE_TEXT_NAMES, *([column_key(spec.text)] if spec.text else [])]),
+        records=spec.records,
+        numbers_columns=(spec.label or "").isdigit(),
+    )
 
 
 def _named_keys(spec: DataSpec) -> set[str]:
@@ -54,7 +63,7 @@ def _by_number(spec: DataSpec) -> bool:
 
 
 def _fitter(spec: DataSpec) -> FitRow:
-    others = filter(None, (spec.id, spec.group, *(spec.where or ())))
+    others = filter(None, (spec.id, spec.group, spec.split, *(spec.where or ())))
     used = {*_named_keys(spec), *(column_key(name.partition(".")[0]) for name in others)}
     used |= {*([] if spec.label else [*LABEL_NAMES, *LIKELY_LABEL_NAMES]), *ID_NAMES}
 
@@ -105,14 +114,16 @@ def _starts_with_names(table: TextTable) -> bool:
     columns = [column[:_SAMPLE_ROWS].to_pylist() for column in table.columns.values()]
     if not all(_could_be_name(first) for first, *_ in columns):
         return False
-    above_text = []
+    above_text, above_classes = [], False
     for first, *rest in columns:
         if first and len(rest) > 1 and all(map(_NUMBER.fullmatch, rest)):
             return True
         # A pair of single words is no header where other pairs are as short.
         if sum(" " in cell or len(cell) > 12 for cell in rest) > 0.9 * len(rest):
             above_text.append(" " not in first or bool(_SAYS_TEXT.search(first)))
-    return len(above_text) > 1 and all(above_text)
+        elif first not in rest and 2 * len(set(rest)) <= len(rest):
+            above_classes = True
+    return len(above_text) + above_classes > 1 and all(above_text)
 
 
 def _could_be_name(cell: str) -> bool:

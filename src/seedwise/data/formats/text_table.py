@@ -41,6 +41,10 @@ class ReadOptions:
     # (header, separator, line) -> cells or None: a last resort for lines that no reading fits.
     salvage: Callable[[Sequence[str], str, str], list[str] | None] | None = None
     fit: FitRow | None = None
+    is_set: bool = False  # a set, and not predictions: only a set has `records` or fastText's form
+    text_names: frozenset[str] = frozenset()  # each `column_key` that heads a file of one column
+    records: str | None = None  # the key of the list of rows in a JSON file
+    numbers_columns: bool = False  # whether the user gave the label's column by its number
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class TextTable:
     nested: frozenset[str] = frozenset()  # columns in which the file itself has lists or objects
     dropped: tuple[str, ...] = ()  # what reading left out, as phrases
     kind: str | None = None  # another tool's own format, where it was converted from one
+    split: str | None = None  # its name in the saved DatasetDict that it comes from
 
     def __len__(self) -> int:
         return len(self.places)
@@ -235,9 +240,8 @@ def finished(
 
 def tidy(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_trim_whitespace(texts.fill_null(""))
-    for ending in ("\r\n", "\r"):
-        if pc.any(pc.match_substring(texts, ending)).as_py():
-            texts = pc.replace_substring(texts, ending, "\n")
+    if pc.any(pc.match_substring_regex(texts, "\r")).as_py():  # faster than match_substring
+        texts = pc.replace_substring_regex(texts, "\r\n?", "\n")
     # macOS stores an accent as a character of its own.
     foreign = texts.filter(pc.invert(pc.string_is_ascii(texts)))
     if pc.any(pc.match_substring_regex(foreign, r"[\pM\x{1100}-\x{11ff}]")).as_py():
