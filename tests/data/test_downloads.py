@@ -1,5 +1,6 @@
 """Downloads from a server on loopback, with files laid out as each source lays them out."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -128,6 +129,11 @@ FILES = {
         [f"{split}.tsv" for split in THREE],
         tsv({"sentence1": '"""Go, he said."', "sentence2": H, "gold_label": C}).encode(),
     ),
+    **dict.fromkeys(
+        ["train.csv", "test.csv"],
+        b'text,category\r\n"\nWhere is my card, please?",card_arrival\r\n'
+        b'"It says ""refunded"".\nIt is not.",Refund_not_showing_up\r\n',
+    ),
     "glove.6B.zip": zipped(
         {
             f"glove.6B.{width}d.txt": "".join(
@@ -244,8 +250,8 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_every_set_downloads_once_and_reads_from_its_sources_layout(server, name):
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "banking77"])
+def test_every_set_of_pairs_downloads_once_and_reads_from_its_sources_layout(server, name):
     assert data_fetch(name)["on"].tolist() == [f"{name}:{s}" for s in BUILT_IN[name].splits]
     pairs = Library().load(name)
     split, labels = EXPECTED[name]
@@ -256,6 +262,33 @@ def test_every_set_downloads_once_and_reads_from_its_sources_layout(server, name
     assert data_list().set_index("name").loc[name, "source"] == "cache"
 
 
+def test_banking77_downloads_once_and_keeps_line_breaks_inside_quoted_texts(server):
+    assert data_fetch("banking77")["on"].tolist() == ["banking77:train", "banking77:test"]
+    pairs = Library().load("banking77")
+    assert pairs.rows[["text", "label"]].to_numpy().tolist() == [
+        ["Where is my card, please?", "card_arrival"],
+        ['It says "refunded".\nIt is not.', "refund_not_showing_up"],
+    ]
+    assert (pairs.on, len(pairs.labels)) == ("banking77:test", 77)
+    assert server.requests == ["/train.csv", "/test.csv"]
+    listed = data_list().set_index("name").loc["banking77"]
+    assert (listed["source"], listed["licence"]) == ("cache", "CC BY 4.0")
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_a_local_copy_of_banking77_has_the_pinned_checksum_and_the_published_rows(
+    local_sets, split
+):
+    path = local_sets / f"intents/banking77_{split}.csv.gz"
+    published, pairs = BUILT_IN["banking77"].splits[split], Library().load(f"banking77:{split}")
+    content = gzip.decompress(path.read_bytes())
+    assert hashlib.sha256(content).hexdigest() == published.download.sha256
+    assert (pairs.labelled, pairs.rows["label"].nunique(), pairs.notes) == (published.rows, 77, ())
+    # Runs on the plain file keep their ids under the built-in name.
+    plain = Library().load(str(path))
+    assert (pairs.labels, pairs.fingerprint) == (plain.labels, plain.fingerprint)
+
+
 def test_every_address_is_pinned_with_its_own_checksum_and_only_data_is_fetched():
     owners = [*vectors.KNOWN.values(), *(s for b in BUILT_IN.values() for s in b.splits.values())]
     downloads = {owner.download for owner in owners} | {k.second for k in vectors.KNOWN.values()}
@@ -263,7 +296,7 @@ def test_every_address_is_pinned_with_its_own_checksum_and_only_data_is_fetched(
     assert len({download.sha256 for download in downloads}) == len(downloads)
     for download in downloads:
         assert len(bytes.fromhex(download.sha256)) == 32
-        assert download.name.endswith((".zip", ".txt", ".jsonl", ".tsv", ".parquet"))
+        assert download.name.endswith((".zip", ".txt", ".jsonl", ".csv", ".tsv", ".parquet"))
         for url in (url for url in download.urls if re.search("huggingface|github|jsdelivr", url)):
             assert re.search("[/@][0-9a-f]{40}/", url), url
     for builtin in BUILT_IN.values():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from seedwise.data import second_sources
+from seedwise.data import banking77, second_sources
 from seedwise.data.cache import Download
 from seedwise.data.label_column import LETTERS, POLARITIES
 from seedwise.data.second_sources import SecondSource, on_github
@@ -164,6 +164,13 @@ _ANLI = _at(
 _MED = on_github(
     "verypluming/MED@860ba36ce95ecba9f1ebe348d3d8cf1b3cba435a/MED.tsv",
     "644d4ffc16fffabb42ab3b7b087074794cefe4c434c7f852b998f209f295d74a",
+)
+_BANKING = "PolyAI-LDN/task-specific-datasets@57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data"
+_BANKING_TRAIN = on_github(
+    f"{_BANKING}/train.csv", "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b"
+)
+_BANKING_TEST = on_github(
+    f"{_BANKING}/test.csv", "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d"
 )
 _GLUE = "Wang et al. 2019, GLUE"
 _UNSTATED = "none stated"
@@ -366,5 +373,12 @@ BUILT_IN: dict[str, BuiltIn] = {
         "f2ce2d504263308d316b8c7cc17a101291f2aba11fcd55cf402299172508821b",
         "9111cba776aa125900e8c2bae73db86540398d735cfcf7f9f15d49bb5ec20d31",
         "eff28a3c8c4a99150a81b36ad1c4840a9ea91ad0f488e514b1c143d12a4032b5",
+    ),
+    "banking77": BuiltIn(
+        "BANKING77",
+        banking77.INTENTS,
+        {"train": Split(_BANKING_TRAIN, (), 10_003), "test": Split(_BANKING_TEST, (), 3_080)},
+        "CC BY 4.0",
+        "Casanueva et al. 2020, Efficient Intent Detection with Dual Sentence Encoders",
     ),
 }
