@@ -35,9 +35,11 @@ for name in sys.argv[1:]:
 def revisions(tmp_path_factory):
     """`main` has both forms of its weights, and `old` has other weights, pickled only."""
     home = tmp_path_factory.mktemp("revisions")
-    main, old = (tiny_checkpoint(home / n, labels=LABELS, seed=s) for s, n in enumerate("ab"))
+    main, old, later = (
+        tiny_checkpoint(home / name, labels=LABELS, seed=seed) for seed, name in enumerate("abc")
+    )
     shutil.copy(as_pickled(old) / "pytorch_model.bin", main)
-    return {"main": main, "old": old}
+    return {"main": main, "old": old, "next": later}
 
 
 @pytest.fixture
@@ -51,7 +53,10 @@ def hub(revisions):
         )
         if asked is None:
             return 404, b"", {"X-Error-Code": "RepoNotFound"}
+        if asked[3] in server.failing:
+            return 403, b""
         revision = asked[1] or asked[2] or "main"
+        revision = server.head if revision == "main" else revision
         if (revision := commits.get(revision, revision)) not in revisions:
             return 404, b"", {"X-Error-Code": "RevisionNotFound"}
         commit = hashlib.sha1(revision.encode()).hexdigest()
@@ -62,6 +67,7 @@ def hub(revisions):
         return 200, json.dumps({"id": "we/model", "sha": commit, "siblings": files}).encode()
 
     with serving(answer) as server:
+        server.head, server.failing = "main", set()  # what the branch points at; refused files
         yield server
 
 
@@ -104,6 +110,29 @@ def test_cached_models_work_offline_behind_a_refusing_proxy_and_with_a_silent_hu
     with serving(lambda request: SILENCE) as silent:
         said, seconds = find(tmp_path, silent.url, *names)
     assert found(said) == expected and seconds < 30 and len(silent.requests) == 1
+
+
+def test_a_cached_model_is_used_when_one_files_download_fails(hub, tmp_path):
+    expected = found(find(tmp_path, hub.url)[0])
+    (settings,) = tmp_path.glob("hub/*/snapshots/*/tokenizer_config.json")
+    settings.unlink()
+    hub.failing = {settings.name}
+    said, _ = find(tmp_path, hub.url)
+    assert found(said) and "Using the cached we/model" in said
+    hub.failing = set()
+    assert found(find(tmp_path, hub.url)[0]) == expected
+
+
+def test_a_failed_update_leaves_the_cached_model_in_use_until_the_new_one_is_whole(hub, tmp_path):
+    older = found(find(tmp_path, hub.url)[0])
+    hub.head, hub.failing = "next", {"model.safetensors"}
+    said, _ = find(tmp_path, hub.url)
+    assert found(said) == older and "Using the cached we/model" in said
+    assert found(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == older
+    hub.failing = set()
+    newer = found(find(tmp_path, hub.url)[0])
+    assert newer and newer != older
+    assert found(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == newer
 
 
 def test_a_model_whose_shards_are_not_all_cached_is_not_taken_for_cached(hub, tmp_path):

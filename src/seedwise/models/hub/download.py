@@ -55,24 +55,22 @@ def snapshot(name: str, revision: str | None) -> Path:
     at_hand = cached(name, revision)
     if at_hand and (constants.HF_HUB_OFFLINE or time.monotonic() < _silent_until):
         return at_hand
+    info = None
     try:
         info = ask(name, revision, _SECONDS_IF_CACHED if at_hand else _SECONDS)
+        return _download(name, revision, info)
+    except ModelError:
+        raise
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
         if at_hand is None:
             raise _refusal(name, revision, error) from error
-        if _status(error) is None:
+        if info is None and _status(error) is None:
             _silent_until = time.monotonic() + _LEAVE_ALONE_SECONDS
         logger.info(
             f"Using the cached {name}, since the Hugging Face Hub did not give it ({gist(error)}). "
             "Set HF_HUB_OFFLINE=1 to use the cache without asking."
         )
         return at_hand
-    try:
-        return _download(name, revision, info)
-    except ModelError:
-        raise
-    except Exception as error:
-        raise _refusal(name, revision, error) from error
 
 
 def parameters(name: str, revision: str | None) -> int | None:
@@ -109,7 +107,11 @@ def ask(name: str, revision: str | None, seconds: float = _SECONDS, **options: A
 
 
 def _download(name: str, revision: str | None, info: "ModelInfo") -> Path:
-    """The weights come last, so that a cache that has them has the rest."""
+    """The weights come last, so that a cache that has them has the rest.
+
+    Files are fetched by their commit. Fetching one by its branch points the cache's branch at the
+    new commit, which would hide a complete older copy if a later file then failed.
+    """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     listed = [file.rfilename for file in info.siblings or () if "/" not in file.rfilename]
@@ -117,10 +119,13 @@ def _download(name: str, revision: str | None, info: "ModelInfo") -> Path:
     if not {"config.json", "adapter_config.json"} & set(small):
         raise ModelError(f"{name} has no config.json, so it is not a transformers checkpoint.")
     for file in [*small, *_weights_among(listed)]:
-        path = try_to_load_from_cache(name, file, revision=revision)
-        if not isinstance(path, str) or Path(path).parent.name != info.sha:
-            path = hf_hub_download(name, file, revision=revision, **_CLIENT)
-    return Path(str(path)).parent
+        path = try_to_load_from_cache(name, file, revision=info.sha)
+        if not isinstance(path, str):
+            path = hf_hub_download(name, file, revision=info.sha, **_CLIENT)
+    folder = Path(str(path)).parent
+    if try_to_load_from_cache(name, small[0], revision=revision) != str(folder / small[0]):
+        hf_hub_download(name, small[0], revision=revision, **_CLIENT)  # moves the branch
+    return folder
 
 
 def _weights_among(files: list[str]) -> list[str]:
