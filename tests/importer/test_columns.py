@@ -240,7 +240,7 @@ def test_any_label_set_gets_its_best_order(imported, count):
     pairs = made_up(200, classes)
     predicted = answers(pairs["label"], 0, classes)
     content = json.dumps([classes.index(name) for name in predicted])
-    assert f"--labels {','.join(classes)} (" in refusal(imported, content, on=pairs)
+    assert f"--labels '{','.join(classes)}' (" in refusal(imported, content, on=pairs)
     assert "Use the set's names" in refusal(imported, content, on=pairs, labels=[E, C])
     assert names(imported(content, on=pairs, labels=classes)[0][1]) == predicted
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from seedwise.api.commands import returns_frame
 from seedwise.api.sets import set_for, snapshot_of
+from seedwise.data.formats.archives import plain_name
 from seedwise.data.formats.read import is_path
 from seedwise.data.label_column import label_key
 from seedwise.data.library import Library
@@ -20,6 +21,7 @@ from seedwise.data.local_copies import data_spec
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer import blanks
+from seedwise.importer.blank_rows import is_missing
 from seedwise.importer.check import Imported, read_runs, without_blanks
 from seedwise.importer.labels import LabelDecoder, Labels
 from seedwise.importer.naming import Levels, by_column, named
@@ -77,7 +79,9 @@ def import_predictions(
     sources = _sources(files, pairs)
     train_file = None if train is None else _file_hash(str(train), library)
     train = None if train is None else _training_name(str(train), catalog, library)
-    decoder = LabelDecoder(pairs, labels, data_spec(options, "options").label_map or {}, positive)
+    label_map = data_spec(options, "options").label_map or {}
+    is_new_file = _is_text_file(on) and all(info.on != pairs.on for info in catalog.sets)
+    decoder = LabelDecoder(pairs, labels, label_map, positive, is_new_file and not label_map)
     rule = blanks.rule_of(blank, decoder)
     try:
         runs = read_runs(
@@ -123,13 +127,27 @@ def import_predictions(
     for to, own in batches.items():
         table.caveats += of_blanks(to.model, pairs.on, [run.predictions.facts for run in own])
     if model is None and not fixed:
-        table.caveats.append("If each column is one artefact with no seed to vary, add --fixed.")
+        table.caveats.append(
+            "If each column is one artefact with no seed to vary, import the columns with --fixed "
+            "into a new folder, or after `seedwise folder remove`."
+        )
     elif frame["seed"].isna().any() and not (fixed or factor):
         table.caveats.append(
             "A run without a seed is not linked to its results on other sets. To link it, import "
             "it again with --seeds."
         )
     return table
+
+
+def _is_text_file(on: Any) -> bool:
+    """Other formats may number their classes themselves, which --set-labels would override."""
+    return is_path(on) and plain_name(Path(on)).suffix in (
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".json",
+        ".jsonl",
+    )
 
 
 def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
@@ -172,7 +190,10 @@ def _is_model_output(files: Any) -> bool:
 
 def _is_one_run(items: list[Any], pairs: PairSet) -> bool:
     """Whether a list has an answer for each pair, rather than a file or a run in each item."""
-    first, sizes = items[0], (len(pairs.rows), pairs.labelled)
+    sizes = (len(pairs.rows), pairs.labelled)
+    if any(map(is_missing, items)):  # no run is None or NaN, but an answer may be
+        return True
+    first = items[0]
     if isinstance(first, str):
         words = {label_key(label) for label in pairs.labels}
         is_label = bool(nli_name(first)) or label_key(first) in words

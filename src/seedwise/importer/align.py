@@ -224,7 +224,13 @@ class Aligner:
                 ]
         for at in _first(~fits[positions, gold]):
             found, expected = values[positions[at]], labels[gold[at]]
-            raise self._misaligned(block, at, rows, "gold label", found, expected)
+            error = self._misaligned(block, at, rows, "gold label", found, expected)
+            if list(block.table.columns) == ["label", "score"]:
+                error.args = (
+                    f'{error} If it is a pipeline\'s output, where "label" is the prediction and '
+                    '"score" belongs to that label, give --column label.',
+                )
+            raise error
         return numbers
 
 

@@ -15,6 +15,7 @@ from seedwise.data.label_column import NO_LABEL, label_key
 from seedwise.data.rival_columns import disagreement
 from seedwise.errors import DataError
 from seedwise.importer import scores
+from seedwise.importer.advice import list_flag
 from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.scores import SAYS_SCORES, Scores
 from seedwise.importer.seeds import seed_of_column
@@ -47,11 +48,7 @@ class AnswerColumns:
 def named(table: TextTable, names: Sequence[str], decoder: LabelDecoder) -> list[AnswerColumns]:
     """A run for each column, unless they are one run's scores."""
     chosen = [columns.required(table, name) for name in names]
-    if (
-        len(chosen) > 1
-        and not decoder.positive
-        and any(scores.has_fractions(table, n) for n in chosen)
-    ):
+    if len(chosen) > 1 and not decoder.positive and scores.are_scores(table, chosen):
         by_class = scores.by_class(chosen, decoder.is_class)
         classes = list(by_class) if len(by_class) == len(chosen) else None
         found = scores.of_columns(table, chosen, classes)
@@ -70,9 +67,10 @@ def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColu
         return AnswerColumns(scores=scores.of_lists(table, name), seed=seed)
     filled = (value for value in table.distinct(name)[0] if not re.match(NO_NUMBER, value))
     is_binary = decoder.positive and {*map(label_key, filled)} <= {"0", "1"}
-    if is_binary or scores.has_fractions(table, name):
+    is_percentage = decoder.positive and scores.is_percentage(table, name)
+    if is_binary or is_percentage or scores.has_fractions(table, name):
         return AnswerColumns(scores=scores.of_columns(table, [name]), seed=seed)
-    if name in table.nested and table.columns[name][0].as_py().startswith("{"):
+    if name in table.nested and scores.first_filled(table, name).startswith("{"):
         raise DataError(
             f'{table.source}: "{name}" holds objects. Name the field of predictions with '
             f"--column.{columns.describe(table, [name])}"
@@ -104,7 +102,7 @@ def found(
         rivals = (n for n in others if n not in in_scores and _holds_labels(table, n, decoder))
         is_clear = is_named and all(_follows(table, name, scored[0]) for name in rivals)
         return [AnswerColumns(own[0] if own else None, scored[0], may_be_gold=not is_clear)]
-    single = [name for name in others if scores.has_fractions(table, name)]
+    single = _single_scores(table, others, decoder, golds[-1] if golds else None)
     likely = [name for name in others if _holds_labels(table, name, decoder)]
     is_alone = len(others) == 1 and not golds
     if decoder.positive and len(single + likely) == 1 and single:
@@ -112,7 +110,7 @@ def found(
     if is_alone and (single or likely):
         return [replace(_of_column(table, others[0], decoder), may_be_gold=bool(likely))]
     # HANS's own format calls the prediction gold_label, and pipelines call it label.
-    if golds and not (likely or scored or decoder.positive):
+    if golds and not (likely or scored or (decoder.positive and single)):
         label = next((name for name in golds if name.lower() == "label"), golds[-1])
         fitting = [each for each in every if decoder.could_score(each.values.shape[1])]
         if all(_follows(table, label, each) for each in fitting):
@@ -124,10 +122,25 @@ def found(
     )
 
 
+def _single_scores(
+    table: TextTable, others: list[str], decoder: LabelDecoder, label: str | None
+) -> list[str]:
+    """Columns that may hold one class's probability, but not the confidence in `label`."""
+    single = [
+        name
+        for name in others
+        if scores.has_fractions(table, name)
+        or (decoder.positive and SAYS_SCORES.search(name) and scores.is_percentage(table, name))
+    ]
+    if label is None or all(map(decoder.means_positive, table.distinct(label)[0])):
+        return single
+    return [name for name in single if not scores.is_confidence(table, name, decoder.class_count)]
+
+
 def _are_a_models(found: Scores, free: Sequence[str], decoder: LabelDecoder) -> bool:
     """Votes and features come in lists too, so a name must say scores, or nothing else be there."""
     first = found.columns[0]
-    if (found.names and len(found.columns) > 1) or scores.is_usual(first):
+    if (found.names and len(found.columns) > 1) or scores.is_usual(first) or first.isdecimal():
         return True
     is_all = len(found.columns) == len(free)
     is_named = bool(SAYS_SCORES.search(first)) and not _SAYS_ANNOTATORS.search(first)
@@ -149,9 +162,10 @@ def _with_scores(
         if differing := disagreement(table, first, rival)[0]:
             log.warning(
                 f'{table.source}: "{first}" and "{rival}" differ on {differing:,} of '
-                f'{len(table):,} rows, and "{first}" was read. Say which is right with --column.'
+                f'{len(table):,} rows, and "{first}" was read. If "{rival}" is right, import '
+                f"again with {list_flag('--column', [rival])} --replace."
             )
-    single = [name for name in others if decoder.positive and scores.has_fractions(table, name)]
+    single = _single_scores(table, others, decoder, first) if decoder.positive else []
     if not scored and len(single) == 1:
         scored = [scores.of_columns(table, single)]
     return replace(answers, scores=scored[0] if scored else None)
@@ -163,7 +177,7 @@ def _side_by_side(
     """Columns that are named after seeds, or have no names at all."""
     unnamed = bool(others) and all(name.isdecimal() for name in others)
     if unnamed and scores.are_of_one_run(table, others):
-        together = scores.of_columns(table, others)
+        together = scores.of_numbered(table, others, decoder.is_class)
         if not (decoder.positive and scores.could_be_runs(together)):
             return [AnswerColumns(scores=together)]
     names = seeded or (others if unnamed else [])

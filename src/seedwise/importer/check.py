@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from seedwise.data.formats.read import is_path
 from seedwise.data.formats.text_table import TextTable
@@ -15,6 +16,7 @@ from seedwise.data.label_column import in_order
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError
 from seedwise.importer import blanks, doubts
+from seedwise.importer.advice import list_flag
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.columns import blocks_of
@@ -66,11 +68,14 @@ def read_runs(
         try:
             for block in blocks_of(table, decoder, pairs.on, model, train, columns):
                 alignment = aligner.align(block)
-                said = f"{f', as {table.kind}' if table.kind else ''}: {alignment.block.reading()}"
-                readings.setdefault(said, {})[table.source] = None
-                yield from (
+                runs = [
                     _read(each, alignment, decoder, aligner, blank) for each in alignment.block.runs
-                )
+                ]
+                said = f"{f', as {table.kind}' if table.kind else ''}: {alignment.block.reading()}"
+                if scales := dict.fromkeys(run.decoded.scale for run in runs if run.decoded.scored):
+                    said += f" The scores were read as {listing(scales)}."
+                readings.setdefault(said, {})[table.source] = None
+                yield from runs
         except DataError as error:
             if table.kind:
                 raise DataError(f"{error}\n  It was read as {table.kind}.") from None
@@ -111,6 +116,7 @@ def _read(
     decoded = decoder.decode(table, answers.column, answers.scores)
     column = f' in column "{answers.part}"' if len(alignment.block.runs) > 1 else ""
     needed = aligner.gold[alignment.rows] >= 0 if aligner.pairs.labelled else True
+    _refuse_partial_scores(table, answers, needed, blank)
     missing, counted = (decoded.codes < 0) & needed, None
     if missing.any() and (blank is None or (decoded.codes < 0).all()):
         cure = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.HOW}"
@@ -127,6 +133,29 @@ def _read(
     run = ReadRun(source, answers.seed, answers, alignment, decoded, counted)
     doubts.refuse_gold(run, aligner)
     return run
+
+
+def _refuse_partial_scores(
+    table: TextTable,
+    answers: AnswerColumns,
+    needed: NDArray[np.bool_] | bool,
+    blank: blanks.BlankRule,
+) -> None:
+    """A row that has some of its scores is damaged. Without an answer, --blank can cover it."""
+    if (scores := answers.scores) is None or (answers.column is None and blank is not None):
+        return
+    is_empty = np.isnan(scores.values)
+    if not (is_partial := is_empty.any(axis=1) & ~is_empty.all(axis=1) & needed).any():
+        return
+    row = int(is_partial.argmax())
+    column = scores.columns[int(is_empty[row].argmax()) if len(scores.columns) > 1 else 0]
+    cure = "leave its row unscored with --blank drop"
+    if answers.column is not None:
+        cure = f"leave all scores out with {list_flag('--column', [answers.column])}"
+    raise DataError(
+        f'{table.place(row)}: a score in column "{column}" is empty, although the row has other '
+        f"scores. Fill it in, or {cure}."
+    )
 
 
 def _classes(

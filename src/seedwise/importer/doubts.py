@@ -1,6 +1,7 @@
 """Signs that a file's answers are not what they seem: gold labels, shifted, or in another order."""
 
 import logging
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +12,13 @@ from seedwise.analysis.label_orders import Codes
 from seedwise.data.columns import describe
 from seedwise.data.label_column import in_order
 from seedwise.errors import DataError
+from seedwise.importer.advice import best_order, labels_flag, list_flag
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.ids import is_numbers
 from seedwise.importer.labels import Decoded, LabelDecoder
+from seedwise.importer.numbering import key_of
+from seedwise.importer.probabilities import Scale
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 from seedwise.store.records import Blanks
 from seedwise.wording import count, listing
@@ -80,9 +84,14 @@ def refuse_numbers(runs: Sequence[ReadRun], aligner: Aligner) -> None:
         for meaning, row in zip(run.decoded.meanings, run.counts(aligner), strict=True):
             if isinstance(meaning, int):
                 counts[meaning - first] += row
+    has_scores = any(run.answers.scores for run in numbered)
+    for scores in filter(None, (run.answers.scores for run in numbered)):
+        unanswered = max(0, scores.values.shape[1] - len(counts))
+        counts = np.pad(counts, [(0, unanswered), (0, 0)])
+    advice = best_order(counts, first, labels, has_scores)
     raise DataError(
         f"{numbered[0].source} gives classes as the numbers {listing(numbers, most=8)}, and tools "
-        f"disagree on their meaning. Add --labels.\n  {label_orders.advice(counts, first, labels)}"
+        f"disagree on their meaning. Add --labels.\n  {advice}"
     )
 
 
@@ -90,12 +99,36 @@ def check(runs: Sequence[ReadRun], decoder: LabelDecoder, aligner: Aligner) -> N
     """Refuse what is surely out of order, and warn once of each thing that may be."""
     doubts: dict[str, list[str]] = {}
     for run in runs:
-        found = _against_scores(run, decoder)
+        found = _of_scale(run) | _against_scores(run, decoder)
         found |= _against_gold(run, decoder, aligner) if aligner.pairs.labelled else {}
         for kind, text in found.items():
             doubts.setdefault(kind, []).append(f"{run.source} {text}")
     for first, *more in doubts.values():
         log.warning("%s%s", first, f" Likewise for {len(more):,} more." if more else "")
+
+
+def _of_scale(run: ReadRun) -> dict[str, str]:
+    decoded, scores = run.decoded, run.answers.scores
+    if scores is None or not decoded.scored:
+        return {}
+    if decoded.scale is Scale.INDEPENDENT:
+        return {
+            "independent": "has scores that add up to neither 1 nor 100, so its answers were "
+            "stored without probabilities."
+        }
+    is_named = any("logit" in column.lower() for column in scores.columns)
+    if decoded.scale is Scale.LOGITS and not is_named and not (scores.values < 0).any():
+        return {
+            "logits": "has scores that were taken for logits, although none is negative. If they "
+            "are counts or weights, divide each row by its sum and import again with --replace."
+        }
+    if (unscored := (scores.best() < 0) & (decoded.codes >= 0)).any() and run.answers.column:
+        table = run.alignment.block.table
+        return {
+            "unscored": f"has no scores beside {count(int(unscored.sum()), 'answer')}, first in "
+            f"{table.unit} {table.places[unscored.argmax()]}. Those rows have no probabilities."
+        }
+    return {}
 
 
 def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
@@ -104,7 +137,8 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
     if run.answers.column is None or scores is None:
         return {}
     if not decoded.scored:
-        return {"numbered": "has scores, which were left out. To keep them, give --labels."}
+        cure = "To keep them, name their classes in order with --labels, and add --replace."
+        return {"numbered": f"has scores, which were left out. {cure}"}
     if decoded.probabilities is None:
         return {}
     known = np.nan_to_num(decoded.probabilities)
@@ -119,10 +153,19 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
     clash = f'has answers in "{run.answers.column}" that contradict its scores on {wrong}.'
     other = max(label_orders.fits(counts, decoded.scored, run.names), key=lambda fit: fit.accuracy)
     if other.accuracy >= 0.95 and other.accuracy - own > 0.2:
+        cure, column = "Correct the file", run.answers.column
+        answers = map(key_of, run.alignment.block.table.distinct(column)[0])
+        if decoder.positive and scores.values.shape[1] == 1:
+            cure = f"Give --positive {shlex.quote(other.order[0])}"
+        elif scores.names is None and not any(map(str.isdecimal, answers)):
+            # --labels then names the scores alone, and so can put them in another order.
+            swaps = dict(zip(decoded.scored, other.order, strict=True))
+            given = {k: swaps.get(n, n) if k.isdecimal() else n for k, n in decoder.given.items()}
+            cure = f"Give {labels_flag(given)}"
         raise DataError(
-            f"{run.source} {clash} They agree if {listing(scores.columns, most=6)} are in the "
-            f"order {','.join(other.order)}. Correct --labels or the file, or leave the scores out "
-            f"with --column {run.answers.column}."
+            f"{run.source} {clash} They agree if the scores in {listing(scores.columns, most=6)} "
+            f"are in the order {','.join(other.order)}. {cure}, or leave the scores out with "
+            f"{list_flag('--column', [column])}."
         )
     return {"scores": f"{clash} Both were stored. Unless a threshold chose them, one is wrong."}
 
@@ -142,16 +185,11 @@ def _against_gold(run: ReadRun, decoder: LabelDecoder, aligner: Aligner) -> dict
             )
     if clash := _gold_clash(run.alignment.gold_numbers, decoder.given):
         if ranked[0].balanced > own.balanced:
-            raise DataError(f"{run.source}: {clash} Correct --labels.")
+            other = _reordering(run, decoder, dict(zip(names, ranked[0].order, strict=True)))
+            raise DataError(f"{run.source}: {clash} Its predictions fit best with {other}.")
         doubts["gold"] = f"numbers its gold labels in another order than its predictions: {clash}"
     if likelier := label_orders.likelier_order(counts, names, labels):
-        swaps = dict(zip(names, likelier[1].order, strict=True))
-        if decoder.positive:
-            other = f"--positive {swaps.get(decoder.positive, decoder.positive)}"
-        elif decoder.given and all(map(str.isdecimal, decoder.given)):
-            other = f"--labels {','.join(swaps.get(name, name) for name in classes)}"
-        else:
-            other = "--labels " + ",".join(f"{a}={b}" for a, b in swaps.items() if a != b)
+        other = _reordering(run, decoder, dict(zip(names, likelier[1].order, strict=True)))
         doubts["order"] = (
             f"scores {own.accuracy:.1%}, but would score {likelier[1].accuracy:.1%} with {other}. "
             f"{label_orders.CAUTION} If the order was wrong, import it again with --replace."
@@ -164,6 +202,17 @@ def _against_gold(run: ReadRun, decoder: LabelDecoder, aligner: Aligner) -> dict
             "those are gold labels, name the right column with --column and add --replace."
         )
     return doubts
+
+
+def _reordering(run: ReadRun, decoder: LabelDecoder, swaps: Mapping[str, str]) -> str:
+    """The flag that gives each of the run's classes its new name in `swaps`."""
+    if decoder.positive and run.answers.column is None and len(run.answers.names) == 1:
+        return f"--positive {shlex.quote(swaps.get(decoder.positive, decoder.positive))}"
+    spelled = run.decoded.spellings
+    is_given = any(decoder.given.get(key) == name for key, name in spelled.items())
+    given = decoder.given if is_given else {}
+    changed = {key: name for key, name in spelled.items() if swaps.get(name, name) != name}
+    return labels_flag({key: swaps.get(name, name) for key, name in (given | changed).items()})
 
 
 def _gold_clash(gold_numbers: Mapping[int, str], given: Mapping[str, str]) -> str | None:

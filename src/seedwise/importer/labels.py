@@ -1,8 +1,8 @@
 """What a file's words, numbers and score columns stand for."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +14,10 @@ from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
-from seedwise.importer.scores import Scores, probabilities
+from seedwise.importer.advice import labels_flag, list_flag
+from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
+from seedwise.importer.probabilities import Scale, as_probabilities, range_of, scale_of
+from seedwise.importer.scores import Scores
 from seedwise.labels import (
     ENTAILMENT,
     NEUTRAL,
@@ -28,8 +31,7 @@ from seedwise.labels import (
 from seedwise.wording import listing
 
 Labels = Sequence[str] | Mapping[str, str] | Mapping[int, str] | None
-# As transformers and NumPy write them.
-_NUMBER = re.compile(r"(?:label_)?(\d{1,4})(?:(?:\.0+)?e\+0+)?")
+_MOST_SUGGESTED = 20  # classes in a suggested flag
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 
 
@@ -41,6 +43,8 @@ class Decoded:
     codes: NDArray[np.intp]  # -1 where a row has no answer
     probabilities: NDArray[np.float64] | None = None  # [rows, len(scored)]
     scored: Sequence[str] = ()
+    scale: Scale | None = None  # what the scores were taken for
+    spellings: Mapping[str, str] = field(default_factory=dict)  # the file's own, with their classes
 
     @property
     def numbers(self) -> list[int]:
@@ -51,9 +55,16 @@ class LabelDecoder:
     """The labels that a model may answer on one set, and what `--labels` adds to them."""
 
     def __init__(
-        self, pairs: PairSet, labels: Labels, label_map: Mapping[str, str], positive: str | None
+        self,
+        pairs: PairSet,
+        labels: Labels,
+        label_map: Mapping[str, str],
+        positive: str | None,
+        takes_set_labels: bool = False,
     ) -> None:
-        self._on = pairs.on
+        """`takes_set_labels` says that --set-labels could add a class and change no row."""
+        self._on, self._takes_set_labels = pairs.on, takes_set_labels
+        self.class_count = len(pairs.labels)
         self._labels, self.is_single, self.unit = pairs.labels, pairs.is_single, pairs.unit
         self.is_nli = nli = is_nli(pairs.labels)
         self._words = {label_key(name): name for name in pairs.labels}
@@ -63,21 +74,26 @@ class LabelDecoder:
             if builtin and builtin.spellings == POLARITIES:
                 self._words |= POLARITIES
         for old, new in label_map.items():
-            if label_key(new) in self._words and not _NUMBER.fullmatch(label_key(old)):
+            if label_key(new) in self._words and not NUMBER.fullmatch(label_key(old)):
                 self._words[label_key(old)] = self._words[label_key(new)]
         labels = _plain(labels)
         given = labels.items() if isinstance(labels, Mapping) else enumerate(labels or ())
-        self.given = {label_key(str(key)): self._class(str(name), nli) for key, name in given}
+        self._is_list = not isinstance(labels, Mapping | None)
+        # A pair such as fraud=fraud declares a class that only the model has.
+        items = [(label_key(str(key)), str(name)) for key, name in given]
+        own = [n for key, n in items if key == label_key(n) and not (nli or self._is_list)]
+        self._words = {label_key(name): class_name(name) for name in own} | self._words
+        self.given = {key: self._class(name, nli) for key, name in items}
         if pairs.labels == TWO_WAY and set(self.given.values()) == {ENTAILMENT, NEUTRAL}:
             self.given = {k: NON_ENTAILMENT if v == NEUTRAL else v for k, v in self.given.items()}
-        if not isinstance(labels, Mapping | None) and len(set(self.given.values())) < 2:
+        if self._is_list and len(set(self.given.values())) < 2:
             raise SpecError(
-                f"--labels needs a name for each class, such as {','.join(self._labels)}."
+                f"--labels needs a name for each class. {self._on} has {listing(self._labels)}."
             )
         repeated = [name for name in self.given.values() if [*self.given.values()].count(name) > 1]
         if not isinstance(labels, Mapping) and set(repeated) - {NON_ENTAILMENT}:
             raise SpecError(f"--labels names {repeated[0]} twice.")
-        named = set(self.given.values())
+        named = set(self.given.values()) - set(map(class_name, own))
         if not nli and named - set(pairs.labels) and not named >= set(pairs.labels):
             raise SpecError(
                 f"--labels has {listing(sorted(named))}, but {self._on} has "
@@ -86,12 +102,19 @@ class LabelDecoder:
         self._words |= {label_key(name): name for name in self.given.values()}
         self.positive = None
         if positive is not None:
-            name = self.given.get(label_key(positive), positive)
-            self.positive = self._class(name, nli, "--positive")
+            self.positive = self._class(self._flag_value(positive), nli, "--positive")
 
     def named_class(self, name: str, flag: str) -> str:
         """One that the set or --labels has."""
-        return self._class(self.given.get(label_key(name), name), True, flag)
+        return self._class(self._flag_value(name), True, flag)
+
+    def _flag_value(self, name: str) -> str:
+        """A flag may use the file's own word or number, but a class's name means that class."""
+        key = label_key(name)
+        return name if key in map(label_key, self._labels) else self.given.get(key, name)
+
+    def means_positive(self, text: str) -> bool:
+        return (self.given.get(key := key_of(text)) or self._words.get(key)) == self.positive
 
     def is_class(self, key: str) -> bool:
         """Whether a `label_key` is a class's own name, and not a letter or number for it."""
@@ -123,15 +146,17 @@ class LabelDecoder:
     def gold_meaning(self, text: str) -> str | int | None:
         """Gold numbers may follow the data's order while the predictions follow the model's."""
         key = label_key(text)
-        if number := _NUMBER.fullmatch(key):
+        if number := NUMBER.fullmatch(key):
             return self._words.get(key, int(number[1]))
         return self._words.get(key) or self.given.get(key) or (None if key in NO_LABEL else text)
 
-    def _meaning(self, text: str) -> str | int | None:
+    def _meaning(self, text: str, numbering: Numbering) -> str | int | None:
         """Raises KeyError for a word that is no label."""
-        key = label_key(text)
-        number = _NUMBER.fullmatch(key)
-        key = str(int(number[1])) if number else key
+        key, number = key_of(text), NUMBER.fullmatch(label_key(text))
+        if number and numbering is Numbering.POSITIONS:
+            return self.given.get(key, int(key))
+        if number and numbering is Numbering.CLASSES:
+            return self._words[key]
         if key in self.given or key in self._words:
             return self.given.get(key) or self._words[key]
         if number and not self.given:
@@ -142,39 +167,82 @@ class LabelDecoder:
             return key  # a set without labels takes the model's own
         raise KeyError(text)
 
+    def _meanings(
+        self, table: TextTable, texts: Sequence[str], place: Callable[[int], str], cure: str = ""
+    ) -> list[str | int | None]:
+        """Of a column's distinct values, or of the scores' names. `place` locates each."""
+        numbering = self._numbering(table.source, texts)
+        meanings, unknown = [], []
+        for at, text in enumerate(texts):
+            try:
+                meanings.append(self._meaning(text, numbering))
+            except KeyError:
+                unknown.append(at)
+        if unknown:
+            has_known = any(isinstance(meaning, str) for meaning in meanings)
+            words = [texts[at] for at in unknown]
+            raise DataError(f"{place(unknown[0])}: {self._unknown(words, has_known)}{cure}")
+        return meanings
+
+    def _numbering(self, source: str, texts: Sequence[str]) -> Numbering:
+        numbering = numbering_of(texts, self._labels, self.given)
+        if not self._is_list:  # pairs say what each number means
+            explicit = {Numbering.EITHER: Numbering.POSITIONS}
+            return (explicit | {Numbering.NEITHER: Numbering.UNCONTESTED}).get(numbering, numbering)
+        numbers = listing(sorted({key_of(t) for t in texts if NUMBER.fullmatch(label_key(t))}))
+        if numbering is Numbering.EITHER:
+            raise DataError(
+                f"{source} has the numbers {numbers}, which could be classes of {self._on}, or "
+                "positions in --labels counted from 0. If they are classes, leave out --labels. "
+                f"If they are positions, give {labels_flag(self.given)}."
+            )
+        if numbering is Numbering.NEITHER:
+            raise DataError(
+                f"{source} has the numbers {numbers}, which are neither all classes of {self._on} "
+                "nor all positions in --labels, counted from 0. Correct the file."
+            )
+        return numbering
+
     def decode(self, table: TextTable, column: str | None, scores: Scores | None) -> Decoded:
         """From a column of labels, from scores, or from both."""
-        scored: list[str | int] = []
-        known = None
-        if scores is not None:
-            if scores.values.shape[1] == 1:
-                scores = self._two_sided(table, scores)
-                scored = list(scores.names or ())
-            else:
-                scored = self._score_meanings(table, scores)
-            known = probabilities(table, scores.values)
-        names = [name for name in scored if isinstance(name, str)]
-        if len(names) < len(scored):
-            names, known = [], None
+        decoded = None if scores is None else self._of_scores(table, scores)
         if column is None:
-            assert scores is not None
-            return Decoded(scored, scores.best(), known, names)
+            assert decoded is not None
+            return decoded
         values, positions = table.distinct(column)
-        meanings: dict[str | int, int] = {}
-        lookup = []
-        for number, value in enumerate(values):
-            try:
-                meaning = self._meaning(value)
-            except KeyError:
-                place = table.place(int((positions == number).argmax()))
-                raise self._unknown(place, value) from None
-            lookup.append(-1 if meaning is None else meanings.setdefault(meaning, len(meanings)))
-        codes = np.array(lookup)[positions]
-        is_number = np.array([isinstance(meaning, int) for meaning in meanings] + [False])[codes]
-        if 0 < is_number.mean() < 0.5:
-            at = int(is_number.argmax())
-            raise self._unknown(table.place(at), values[positions[at]])
-        return Decoded(list(meanings), codes, known, names)
+
+        def place(at: int) -> str:
+            return table.place(int((positions == at).argmax()))
+
+        if decoded is not None and _are_top_classes(values, positions, decoded):
+            meant: list[str | int | None] = [self._words.get(key_of(value)) for value in values]
+        else:
+            meant = self._meanings(table, values, place)
+        meanings = list(dict.fromkeys(meaning for meaning in meant if meaning is not None))
+        codes = np.array([-1 if each is None else meanings.index(each) for each in meant])
+        is_number = np.array([isinstance(meaning, int) for meaning in meant])[positions]
+        if 0 < is_number.mean() < 0.5 and any(isinstance(each, str) for each in meant):
+            at = positions[is_number.argmax()]
+            raise DataError(f"{place(at)}: {self._unknown([values[at]], has_known=False)}")
+        spellings = {**(decoded.spellings if decoded else {}), **_spellings(values, meant)}
+        decoded = decoded or Decoded(meanings, codes)
+        return replace(decoded, meanings=meanings, codes=codes[positions], spellings=spellings)
+
+    def _of_scores(self, table: TextTable, scores: Scores) -> Decoded:
+        if scores.values.shape[1] == 1:
+            scores, scale = self._two_sided(table, scores)
+            meanings: list[str | int] = list(scores.names or ())
+            spellings = self.given
+        else:
+            scale = scale_of(scores.values, scores.columns)
+            meanings = self._score_meanings(table, scores)
+            numbers = sorted(filter(str.isdecimal, self.given), key=int)
+            spellings = _spellings(scores.names or numbers, meanings)
+        known = as_probabilities(table, scores.values, scale)
+        names = [name for name in meanings if isinstance(name, str)]
+        if len(names) < len(meanings):
+            names, known = [], None
+        return Decoded(meanings, scores.best(), known, names, scale, spellings)
 
     def sides(self) -> list[str] | None:
         """The class that a single score is the probability of, and then the other."""
@@ -190,52 +258,77 @@ class LabelDecoder:
             f"Name {self.positive} and the other with --labels, or give a score for each class."
         )
 
-    def _two_sided(self, table: TextTable, score: Scores) -> Scores:
+    def _two_sided(self, table: TextTable, score: Scores) -> tuple[Scores, Scale]:
         """At exactly one half, the answer is the positive class."""
         if (sides := self.sides()) is None:
             raise DataError(
                 f"{table.source} has one score for each {self.unit}. Say which class it is "
                 "the probability of with --positive, or give a score for each class."
             )
-        if (outside := (score.values < 0) | (score.values > 1)).any():
-            row = int(outside.argmax())
+        if (total := range_of(score.values)) is None:
+            row = int(np.nanargmax(np.abs(score.values - 0.5)))
             raise DataError(
                 f"{table.place(row)}: the score {score.values[row, 0]:g} is not a probability. "
                 "Scale it to lie between 0 and 1; a logit, through a sigmoid."
             )
-        return Scores(score.columns, np.hstack([score.values, 1 - score.values]), sides)
+        positive = score.values.clip(0, total)
+        scale = Scale.PROBABILITIES if total == 1 else Scale.PERCENTAGES
+        return Scores(score.columns, np.hstack([positive, total - positive]), sides), scale
 
     def _score_meanings(self, table: TextTable, scores: Scores) -> list[str | int]:
+        if (names := scores.names) is not None:
+            columns = zip(names, scores.columns, strict=False)
+            known = [column for name, column in columns if self.knows(name)]
+            cure = ""
+            if len(scores.columns) > len(known) > 1:
+                cure = f" If it is no class at all, give {list_flag('--column', known)}."
+            meant = self._meanings(table, names, lambda _: table.source, cure)
+            return [name if each is None else each for each, name in zip(meant, names, strict=True)]
         width = scores.values.shape[1]
-        numbered = [self.given.get(str(number)) for number in range(width)]
-        if scores.names is not None:
-            try:
-                meanings = [(self._meaning(name), name) for name in scores.names]
-                return [name if meaning is None else meaning for meaning, name in meanings]
-            except KeyError as error:
-                raise self._unknown(table.source, error.args[0]) from None
-        if not self.given:
+        numbers = sorted(filter(str.isdecimal, self.given), key=int)
+        if not numbers:
             return list(range(width))
-        if None in numbered or str(width) in self.given:
+        if [int(number) - int(numbers[0]) for number in numbers] != list(range(width)):
             raise DataError(
-                f"{table.source} has {width} scores in a row, but --labels names {len(self.given)} "
+                f"{table.source} has {width} scores in a row, but --labels names {len(numbers)} "
                 "classes. Give one name for each, and each run's scores a file of their own."
             )
-        return [name for name in numbered if name]
+        return [self.given[number] for number in numbers]
 
-    def _unknown(self, place: str, value: str) -> DataError:
+    def _unknown(self, words: Sequence[str], has_known: bool) -> str:
+        """Why the first of these is no answer. `has_known` says that other answers are classes."""
+        value = words[0]
+        said = f"unknown prediction {excerpt(value)}."
         if _FRACTION.fullmatch(value.lower()):
-            cure = f"Give a label for each {self.unit}, or a score for each class."
-        elif _NUMBER.fullmatch(label_key(value)) and self.given:
-            cure = f"--labels covers only {listing(self.given)}."
-        else:
-            known = THREE_WAY if self.is_nli else self._labels or [*self.given.values()]
-            cure = (
-                f"{self._on} has {listing(self._labels or known)}.{suggestion(value, known)} If "
-                "the model has its own words, map each: "
-                f"--labels WORD={next(iter(known), 'LABEL')},..."
-            )
-        return DataError(f"{place}: unknown prediction {excerpt(value)}. {cure}")
+            return f"{said} Give a label for each {self.unit}, or a score for each class."
+        if NUMBER.fullmatch(label_key(value)) and self.given:
+            return f"{said} --labels covers only {listing(self.given)}."
+        known = THREE_WAY if self.is_nli else self._labels or [*self.given.values()]
+        said += f" {self._on} has {listing(self._labels or known)}.{suggestion(value, known)}"
+        own = {label_key(word): label_key(word) for word in words}
+        if has_known and not self.is_nli and len(own) <= _MOST_SUGGESTED:
+            cures = [labels_flag(self.given | own)]
+            if self._takes_set_labels and len(known) <= _MOST_SUGGESTED:
+                cures.insert(0, list_flag("--set-labels", [*known, *own]))
+            further = "a class" if len(own) == 1 else f"{len(own)} classes"
+            said += f" If the model has {further} that the set lacks, give {' or '.join(cures)}."
+        return (
+            f"{said} If the model has other words for the set's classes, map each with "
+            "--labels WORD=CLASS,..."
+        )
+
+
+def _spellings(texts: Sequence[str], meanings: Sequence[str | int | None]) -> dict[str, str]:
+    pairs = zip(texts, meanings, strict=False)
+    return {key_of(text): meaning for text, meaning in pairs if isinstance(meaning, str)}
+
+
+def _are_top_classes(values: Sequence[str], positions: NDArray[np.intp], scored: Decoded) -> bool:
+    """Whether numbers for answers are the very classes that the scores beside them choose."""
+    if not all(value.isdecimal() and value in scored.scored for value in filter(None, values)):
+        return False
+    chosen = np.array([*scored.scored, ""])[scored.codes]
+    return bool((np.array(values)[positions] == chosen).mean() > 0.9)
 
 
 def _plain(labels: Any) -> Labels:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from seedwise.data.columns import TEXT_NAMES
 from seedwise.data.formats.archives import plain_name, read_bytes
@@ -19,6 +21,7 @@ from seedwise.data.formats.text_table import ReadOptions, TextTable, column_key
 from seedwise.data.header import fit_votes
 from seedwise.data.label_column import label_key
 from seedwise.data.pairs import PairSet
+from seedwise.importer import blank_rows
 from seedwise.importer.answers import PREDICTION_NAMES
 from seedwise.importer.columns import (
     GOLD_NAMES,
@@ -28,7 +31,7 @@ from seedwise.importer.columns import (
 )
 from seedwise.importer.formats import ADAPTERS
 from seedwise.importer.labels import LabelDecoder
-from seedwise.importer.scores import LIST_NAMES
+from seedwise.importer.scores import LIST_NAMES, are_scores, first_filled
 from seedwise.importer.seeds import SEED_COLUMN
 from seedwise.labels import nli_name
 from seedwise.wording import split_names
@@ -46,7 +49,7 @@ _HEADINGS = frozenset(
     ]
 )
 _ANSWER = re.compile(r'"?[\w.-]*( [\w.-]+){0,3}"?')
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+|\s*%)?", re.IGNORECASE)
 
 
 def read_tables(
@@ -79,17 +82,38 @@ def read_tables(
         name, data = shown(path), read_bytes(path)
         if not data.startswith(NUMPY):
             table = read_content(data, name, plain_name(path).suffix, options)
-            return [_tidied(table, pairs, decoder)]
+            return [blank_rows.restored_in_file(_tidied(table, pairs, decoder), data, pairs)]
         source = load_npy(data, name)
-    if not hasattr(source, "__array__") or hasattr(source, "columns"):
+    if isinstance(source, list | tuple):
+        return [_of_list(source, name, options, pairs, decoder)]
+    if hasattr(source, "__array__") and not hasattr(source, "columns"):
+        return _of_array(np.asarray(source), name, pairs)
+    if not isinstance(source, pd.DataFrame):
         return [_tidied(read_object(source, name, options), pairs, decoder)]
-    source = np.asarray(source)
-    sizes = (len(pairs.rows), pairs.labelled)
-    if source.ndim > 1 and source.shape[0] not in sizes and source.shape[1] in sizes:
-        if source.ndim == 3:
-            return [from_array(run, f"{name}[{i}]") for i, run in enumerate(source)]
-        source = source.T
-    return [from_array(source, name)]
+    if list(source.columns) != list(range(source.shape[1])):
+        source = source.rename(columns=str)  # the columns 1, 0 are a header, even as a RangeIndex
+    table = _tidied(read_object(source, name, options), pairs, decoder)
+    if len(source) not in (len(pairs.rows), pairs.labelled) or table.dropped:
+        return [table]
+    return [blank_rows.restored(table, 1, len(source))]
+
+
+def _of_list(
+    items: Sequence[Any], name: str, options: ReadOptions, pairs: PairSet, decoder: LabelDecoder
+) -> TextTable:
+    places = np.flatnonzero([not blank_rows.is_missing(item) for item in items]) + 1
+    table = read_object([items[place - 1] for place in places], name, options)
+    table = replace(table, places=places[table.places - 1])
+    table = _tidied(table, pairs, decoder)
+    return blank_rows.restored(table, blank_rows.first_item(table, items), len(items))
+
+
+def _of_array(array: NDArray[Any], name: str, pairs: PairSet) -> list[TextTable]:
+    sizes, runs = (len(pairs.rows), pairs.labelled), {name: array}
+    if array.ndim > 1 and array.shape[0] not in sizes and array.shape[1] in sizes:
+        runs = {f"{name}[{i}]": run for i, run in enumerate(array)}
+        runs = runs if array.ndim == 3 else {name: array.T}
+    return [blank_rows.restored(from_array(run, n), 1, len(run)) for n, run in runs.items()]
 
 
 def _tidied(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> TextTable:
@@ -102,14 +126,17 @@ def _tidied(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> TextTabl
     if table.has_header or len(table) < 2 or not _starts_with_header(table, pairs, decoder):
         return table
     # Not through the reader again: it would drop answers that equal a header such as 0,1,2.
-    named = {column[0].as_py() or "unnamed_1": column[1:] for column in table.columns.values()}
+    named = {
+        re.sub(r"^(\d+)\.0$", r"\1", column[0].as_py()) or "unnamed_1": column[1:]
+        for column in table.columns.values()
+    }
     return replace(table, columns=named, places=table.places[1:], has_header=True)
 
 
 def _starts_with_header(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> bool:
     """Headers that only the rows below give away: class names, seeds' numbers or a model's name."""
     first = [column[0].as_py() for column in table.columns.values()]
-    second = [column[1].as_py() for column in table.columns.values()]
+    second = [first_filled(table, name, start=1) for name in table.columns]
     known = {label_key(label) for label in pairs.labels}
     is_label = [bool(nli_name(cell)) or label_key(cell) in known for cell in first]
     if len(set(first)) < len(first) or any(cell.startswith(("[", "{")) for cell in first):
@@ -117,13 +144,16 @@ def _starts_with_header(table: TextTable, pairs: PairSet, decoder: LabelDecoder)
     is_plain = [_NUMBER.fullmatch(cell) or decoder.could_mean_class(cell) for cell in first]
     if not any(is_plain) and any(cell.startswith(("[", "{", "tensor(")) for cell in second):
         return True
-    if all(_NUMBER.fullmatch(cell) for cell in second[1:] or second) and not any(
-        map(_NUMBER.fullmatch, first)
-    ):
+    if all(map(_NUMBER.fullmatch, second[1:] or second)) and not any(map(_NUMBER.fullmatch, first)):
         return True
-    if len(table) - 1 not in (len(pairs.rows), pairs.labelled) or any(is_label):
+    sizes = (len(pairs.rows), pairs.labelled)
+    if len(table) - 1 not in sizes or (len(table) in sizes and first[0]):
         return False
-    if len(table) in (len(pairs.rows), pairs.labelled) and first[0]:
+    numbered = [name for name, cell in zip(table.columns, first, strict=True) if cell]
+    is_numbers = all(label_key(cell).isdecimal() for cell in first if cell)
+    if is_numbers and len(numbered) > 1 and are_scores(table, numbered):
+        return True
+    if any(is_label):
         return False
     is_no_answer = bool((table.distinct(list(table.columns)[-1])[1][1:] > 0).all())
     named = [cell for cell in first if cell]  # pandas leaves its index nameless, and counts from 0

@@ -181,9 +181,11 @@ class _ImportPlan:
             return same, "unchanged"
         key = [self._target.cell, self._pairs.fingerprint, content]
         name = next(n for copy in count() if (n := short_hash([*key, copy])) not in self._contents)
-        source = run.predictions.facts.source
+        # Once --column has chosen it, a run's source is "FILE (COLUMN)" in place of "FILE".
+        source = run.predictions.facts.source or ""
+        sources = source, source.removesuffix(f" ({run.column})")
         for other in self._seedless:
-            if other in self._unclaimed and self._stored[other].facts.source == source:
+            if other in self._unclaimed and self._stored[other].facts.source in sources:
                 if replace:
                     self._supersede(other)
                     return name, "replaced"

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from seedwise.data.columns import first_of
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
-from seedwise.data.further_columns import number_texts
+from seedwise.data.further_columns import NO_NUMBER, number_texts
 from seedwise.data.label_column import label_key
 from seedwise.errors import DataError
+from seedwise.importer.probabilities import Scale, adds_up, filled_rows, range_of, summing_scale
 
 LIST_NAMES = ("probabilities", "probs", "logits", "scores")
 SAYS_SCORES = re.compile(r"prob|logit|score|pred|output|softmax|conf", re.IGNORECASE)
@@ -27,7 +28,6 @@ _NUMBERED = re.compile(r"(.*?[^\W\d_])[\W_]*(\d{1,4})[\])]?")
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 # With the wrapping that torch and NumPy print.
 _LIST = re.compile(r"(?:tensor\(|array\()?[\[(]+([^\[\]]*)[\])]+?(?:,[^\[\]]*)?\)?", re.DOTALL)
-_SUM_TOLERANCE = 0.021  # three probabilities, rounded to two places
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,29 @@ class Scores:
 
 
 def has_fractions(table: TextTable, column: str) -> bool:
-    pattern = r"^[-+]?(\d*[.,]\d*[1-9]|[\d.,]+[eE]-\d*[1-9])[\deE+-]*$"
+    pattern = r"^[-+]?(\d*[.,]\d*[1-9]|[\d.,]+[eE]-\d*[1-9])[\deE+-]*$|^[\d.,]+\s*%$"
     # numpy.savetxt writes the number 2 as 2.000000000000000000e+00, which is no fraction.
     return bool(pc.match_substring_regex(table.columns[column], pattern).to_numpy().mean() > 0.02)
+
+
+def are_scores(table: TextTable, columns: Sequence[str]) -> bool:
+    """Whether these columns hold fractions or whole percentages, and so no numbers of classes."""
+    if any(has_fractions(table, name) for name in columns):
+        return True
+    with suppress(DataError):
+        return summing_scale(of_columns(table, columns).values) is Scale.PERCENTAGES
+    return False
+
+
+def is_percentage(table: TextTable, column: str) -> bool:
+    with suppress(DataError):
+        return range_of(of_columns(table, [column]).values) == 100
+    return False
+
+
+def first_filled(table: TextTable, column: str, start: int = 0) -> str:
+    cells = table.columns[column][start:]
+    return next((text for cell in cells if (text := cell.as_py())), "")
 
 
 def is_usual(column: str) -> bool:
@@ -59,9 +79,8 @@ def is_usual(column: str) -> bool:
 
 
 def has_lists(table: TextTable, column: str) -> bool:
-    first = next(filter(None, table.columns[column][:20].to_pylist()), "")
     with suppress(ValueError, KeyError, TypeError):
-        return len(_listed(first)) > 1
+        return len(_listed(first_filled(table, column))) > 1
     return False
 
 
@@ -69,22 +88,35 @@ def are_of_one_run(table: TextTable, columns: Sequence[str]) -> bool:
     """Whether nameless columns are a score for each class, or one-hot answers."""
     if len(columns) < 2:
         return False
-    if any(has_fractions(table, name) for name in columns):
+    if are_scores(table, columns):
         return True
-    if any(not set(map(label_key, table.distinct(name)[0])) <= {"0", "1"} for name in columns):
+    if any({*map(label_key, table.distinct(name)[0])} - {"0", "1", ""} for name in columns):
         return False
-    return len(table) >= 20 and bool((of_columns(table, columns).values.sum(axis=1) == 1).all())
+    filled = filled_rows(of_columns(table, columns).values)
+    return len(filled) >= 20 and bool((filled.sum(axis=1) == 1).all())
 
 
 def of_columns(table: TextTable, columns: Sequence[str], names: list[str] | None = None) -> Scores:
     return Scores(columns, np.stack([_numbers(table, name) for name in columns], axis=1), names)
 
 
+def of_numbered(
+    table: TextTable, columns: Sequence[str], is_class: Callable[[str], bool]
+) -> Scores:
+    """Columns that are headed by bare numbers, in the order of those numbers."""
+    ordered = sorted(columns, key=int)
+    # pandas heads nameless columns 0, 1, 2, which says nothing about classes of those names.
+    is_default = list(columns) == [str(number) for number in range(len(columns))]
+    is_named = table.has_header and not is_default and all(map(is_class, columns))
+    return of_columns(table, ordered, ordered if is_named else None)
+
+
 def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
-    texts = number_texts(table.columns[column])
+    is_percent = pc.ends_with(table.columns[column], "%").to_numpy()
+    texts = number_texts(pc.replace_substring_regex(table.columns[column], r"[\s\pZ]*%$", ""))
     try:
         filled = pc.if_else(pc.equal(texts, ""), pa.scalar("nan", TEXT), texts)
-        return filled.cast(pa.float64()).to_numpy()
+        return filled.cast(pa.float64()).to_numpy() / np.where(is_percent, 100, 1)
     except pa.ArrowInvalid:
         fine = pc.match_substring_regex(texts, f"^({_NUMBER})?$", ignore_case=True)
         row = int(fine.to_numpy().argmin())
@@ -95,28 +127,34 @@ def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
 
 
 def of_lists(table: TextTable, column: str) -> Scores:
-    rows: list[list[float]] = []
+    rows: dict[int, list[float]] = {}
     names: list[str] | None = None
+    width = 0
     for row, text in enumerate(table.values(column)):
+        if re.match(NO_NUMBER, text):
+            continue
         try:
             found = _listed(text)
             if isinstance(found, dict):
                 names = names or list(found)
                 found = [found[name] for name in names] if len(found) == len(names) else []
-            rows.append(found)
-            if len(found) != len(rows[0]) or len(found) < 2:
+            rows[row], width = found, width or len(found)
+            if len(found) != width or width < 2:
                 raise ValueError
         except (ValueError, KeyError, TypeError):
             raise DataError(
                 f'{table.place(row)}: "{column}" should hold a number for each class.'
             ) from None
-    return Scores([column], np.array(rows), names)
+    values = np.full((len(table), width), np.nan)
+    values[list(rows)] = list(rows.values())
+    return Scores([column], values, names)
 
 
 def _listed(text: str) -> list[float] | dict[str, float]:
     """[0.1, 0.9], [0.1 0.9], {"yes": 0.1, "no": 0.9}, or a pipeline's labels with scores."""
     if "{" not in text and (inside := _LIST.fullmatch(text)):
-        return [float(number) for number in inside[1].rstrip(")").replace(",", " ").split()]
+        numbers = inside[1].rstrip(")").replace(",", " ").split()
+        return [np.nan if number in ("null", "None") else float(number) for number in numbers]
     value = nested.parsed(text)
     if isinstance(value, dict):
         return {str(name): float(score) for name, score in value.items()}
@@ -128,17 +166,23 @@ def candidates(
 ) -> Iterator[Scores]:
     """Each column, or family of columns, that may give a score for each class."""
     usual = first_of(table, LIST_NAMES)
-    if usual and table.columns[usual][0].as_py().startswith(("[", "{")):
+    if usual and first_filled(table, usual).startswith(("[", "{")):
         yield of_lists(table, usual)
     # In a table of several models, one that lacks a class has an empty column for it.
     free = [name for name in free if table.has_header and table.distinct(name)[0] != [""]]
     named = by_class(free, is_class)
     if len(named) > 1:
+        named |= _further_classes(table, named, free)
         yield of_columns(table, list(named.values()), list(named))
+    numbered = [name for name in free if name.isdecimal()]
+    if len(numbered) > 1 and are_scores(table, numbered):
+        with suppress(DataError):
+            if not could_be_runs(found := of_numbered(table, numbered, is_class)):
+                yield found
     for stem, family in _families([name for name in free if name not in named.values()]).items():
         if re.fullmatch(_WORD, stem):
             yield of_columns(table, family)
-        elif any(has_fractions(table, name) for name in family):
+        elif are_scores(table, family):
             with suppress(DataError):
                 if not could_be_runs(found := of_columns(table, family)):
                     yield found
@@ -160,6 +204,35 @@ def by_class(columns: Sequence[str], is_class: Callable[[str], bool]) -> dict[st
     return found
 
 
+def _further_classes(
+    table: TextTable, named: dict[str, str], free: Sequence[str]
+) -> dict[str, str]:
+    """Columns like p_fraud beside p_ham and p_spam, for classes that the set lacks.
+
+    To leave them out would give the model answers that it did not give.
+    """
+    key, column = next(iter(named.items()))
+    before, _, after = label_key(column).rpartition(key)
+    sibling = re.compile(f"{re.escape(before)}(.+){re.escape(after)}")
+    found = {}
+    for name in (name for name in free if name not in named.values()):
+        if (match := sibling.fullmatch(label_key(name))) and match[1] not in named:
+            with suppress(DataError):
+                _numbers(table, name)
+                found[match[1]] = name
+    if key.isdecimal():
+        return {number: name for number, name in found.items() if number.isdecimal()}
+    known = filled_rows(of_columns(table, list(named.values())).values)
+    if not found or adds_up(known).all() or adds_up(known, 100).all():
+        return {}
+    if before or after:
+        return found
+    # Under bare names, only the sum tells a class's score from another number.
+    found = {key: name for key, name in found.items() if has_fractions(table, name)}
+    every = of_columns(table, [*named.values(), *found.values()])
+    return found if summing_scale(every.values) else {}
+
+
 def _families(columns: Sequence[str]) -> dict[str, list[str]]:
     """Columns that differ only in a last number, such as logit_0 and logit_1, in its order."""
     found: dict[str, dict[int, str]] = {}
@@ -175,26 +248,17 @@ def _families(columns: Sequence[str]) -> dict[str, list[str]]:
 
 def could_be_runs(scores: Scores) -> bool:
     """Whether each column could as well be one run's probability of the same class."""
-    filled = scores.values[~np.isnan(scores.values).any(axis=1)]
-    adds_up = np.abs(filled.sum(axis=1) - 1) <= _SUM_TOLERANCE
-    return bool(((filled >= 0) & (filled <= 1)).all() and adds_up.sum() <= 0.8 * len(filled))
+    return range_of(scores.values) is not None and summing_scale(scores.values) is None
 
 
-def probabilities(table: TextTable, scores: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    """Probabilities as they are, logits through a softmax, and None for independent scores."""
-    if (broken := np.isposinf(scores).any(axis=1) | np.isneginf(scores).all(axis=1)).any():
-        raise DataError(f"{table.place(int(broken.argmax()))}: a score is infinite.")
-    filled = ~np.isnan(scores).any(axis=1)
-    in_range = ((scores >= 0) & (scores <= 1)).all(axis=1)
-    adds_up = in_range & (np.abs(scores.sum(axis=1) - 1) <= _SUM_TOLERANCE)
-    if adds_up.sum() > 0.8 * filled.sum():
-        if (broken := filled & ~adds_up).any():
-            place = table.place(int(broken.argmax()))
-            raise DataError(
-                f"{place}: these are not probabilities that add up to 1, as the rest are."
-            )
-        return scores
-    if (in_range | ~filled).all() or np.allclose(scores[filled].sum(axis=1), 100, atol=2):
-        return None
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+def is_confidence(table: TextTable, column: str, classes: int) -> bool:
+    """Whether one score a row is that of the row's own answer, as a pipeline's `score` is.
+
+    The top class's probability is never below an equal share, whereas a fixed class's often is.
+    """
+    try:
+        values = of_columns(table, [column]).values
+    except DataError:
+        return False
+    total = range_of(values)
+    return total is not None and not (values < total / max(classes, 2)).any()
