@@ -102,7 +102,7 @@ def _of_list(
     items: Sequence[Any], name: str, options: ReadOptions, pairs: PairSet, decoder: LabelDecoder
 ) -> TextTable:
     places = np.flatnonzero([not blank_rows.is_missing(item) for item in items]) + 1
-    table = read_object([items[place - 1] for place in places], name, options)
+    table = read_object([items[place - 1] for place in places.tolist()], name, options)
     table = replace(table, places=places[table.places - 1])
     table = _tidied(table, pairs, decoder)
     return blank_rows.restored(table, blank_rows.first_item(table, items), len(items))
