@@ -26,6 +26,20 @@ def can_be_scored(trained: PairSet, pairs: PairSet) -> bool:
     return is_alike and labels.scoring(trained.labels, pairs.labels) is not None
 
 
+def untrained_classes(stages: Sequence[PairSet]) -> list[str]:
+    """The classes that the last stage's model is scored on, but that no stage has a row of."""
+    seen = {label for rows in stages for label in rows.rows["label"].dropna().unique()}
+    if not labels.is_nli(classes := stages[-1].labels):
+        return [name for name in classes if name not in seen]
+    # A row of non-entailment counts for the two classes in it, and theirs count for it.
+    classes = (*labels.THREE_WAY, labels.NON_ENTAILMENT)
+    return [
+        name
+        for name in classes
+        if not any(labels.counts_as(name, row) or labels.counts_as(row, name) for row in seen)
+    ]
+
+
 def joined(train: PairSet, extras: Sequence[PairSet], recipe: Recipe) -> PairSet:
     """The training rows and any further ones. Its `labels` are the classes that the model gets."""
     classes = train.labels

@@ -1,7 +1,7 @@
 """The `Tokenizer` of transformers: a checkpoint's own tokenizer, with a stated length limit."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,25 @@ def config_and_tokenizer(name: str, folder: Path) -> tuple[Any, Any]:
             f"transformers cannot open {name} without running its code, or at all: "
             f"{' '.join(str(error).split()):.300} Choose another checkpoint."
         ) from error
+
+
+def unknown_share(tokenizer: Any, texts: Iterable[str]) -> float:
+    """The share of the texts' tokens that are the tokenizer's unknown token."""
+    unknown, total, remaining = 0, 0, filter(None, texts)
+    while chunk := list(itertools.islice(remaining, _CHUNK)):
+        with quiet_transformers():
+            rows = tokenizer(chunk, add_special_tokens=False, truncation=False)["input_ids"]
+        counts = _unknown_and_total(tokenizer, np.fromiter(itertools.chain(*rows), np.int32))
+        unknown, total = unknown + counts[0], total + counts[1]
+    return unknown / max(1, total)
+
+
+def _unknown_and_total(tokenizer: Any, ids: NDArray[np.int32]) -> tuple[int, int]:
+    """SentencePiece puts a bare space before an unknown word, and the two count as one token."""
+    is_unknown = ids == tokenizer.unk_token_id
+    space = tokenizer.convert_tokens_to_ids("\u2581")
+    spaces = np.count_nonzero((ids[:-1] == space) & ~is_unknown[:-1] & is_unknown[1:])
+    return int(is_unknown.sum()), len(ids) - int(spaces)
 
 
 def if_joining(checkpoint: Checkpoint, recipe: Recipe) -> "SubwordTokenizer | None":
@@ -184,9 +203,9 @@ class SubwordTokenizer:
     def _unknown_share(self, ids: NDArray[np.int32], pairs: int, texts: int) -> float:
         """Of the texts' own tokens. GPT-2's unknown token is also what we separate texts with."""
         special = [token for token in self._layout(texts) if token is not None]
-        unknown = int(np.count_nonzero(ids == self._tokenizer.unk_token_id))
+        unknown, total = _unknown_and_total(self._tokenizer, ids)
         unknown -= pairs * special.count(self._tokenizer.unk_token)
-        return max(0, unknown) / max(1, len(ids) - pairs * len(special))
+        return max(0, unknown) / max(1, total - pairs * len(special))
 
     def _shortened(self, texts: list[list[str]]) -> tuple[list[int], list[int]]:
         if len(texts) > 1:
