@@ -31,9 +31,9 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
             if len(lost):
                 sentence = (
                     f"{len(lost):,} of {pairs.labelled:,} rows of {pairs.on} have a class with no "
-                    f"training row in {condition.rows.on}: {listing(sorted(set(lost)), most=8)}."
+                    f"training row: {listing(sorted(set(lost)), most=8)}."
                 )
-                models.setdefault(sentence, {})[condition.model + size] = None
+                models.setdefault(sentence, {})[f"{condition.model}@{condition.train.name}{size}"] = None
     cure = "Add training rows of each class, or raise any `train_rows`."
     return [f"{listing(names, most=6)}: {sentence} {cure}" for sentence, names in models.items()]
 
@@ -55,7 +55,7 @@ def token_warnings(conditions: Iterable[Condition | PromptedCondition]) -> list[
                 about = "about " if len(pairs.rows) > _SAMPLE_ROWS else ""
                 text = (
                     f"{condition.model}: {about}{share:.0%} of the tokens in {pairs.on} are "
-                    "unknown to the model. Choose a model for this language and domain."
+                    "unknown to the model. Was it trained for this language and domain?"
                 )
                 warnings[text] = None
     return list(warnings)
