@@ -263,6 +263,7 @@ WARNED = {
     "letters": (csv(pred=[word[0] for word in SWAPPED]), "", "--labels", WORDS),
     "named scores": (csv(**dict(zip([C, N, E], SCORES.T, strict=True))), "", "--labels", WORDS),
     "one score": (csv(score=SCORES[:, 0]), f"--positive {NE}", "--positive", MERGED),
+    "one score and labels": (csv(score=SCORES[:, 0]), f"--labels {E},{NE}", "--positive", MERGED),
     "names and a needless positive": (csv(pred=SWAPPED), f"--positive {E}", "--labels", WORDS),
     "two columns of answers": (csv(prediction=WORDS[::-1], pred=WORDS), "", "--column", WORDS),
 }  # fmt: skip

@@ -77,6 +77,16 @@ FORMS = {
     "one percentage": (pd.DataFrame({"score": WHOLE[:, 1]}), {"positive": "spam"}),
     "one percent sign": ("".join(f"{b}%\n" for b in WHOLE[:, 1]), {"positive": "spam"}),
     "one score over 1": (pd.DataFrame({"p": 1.00001 - SPAM}), {"positive": "ham"}),
+    "the first class's column alone": (pd.DataFrame({"p_ham": 1 - SPAM}), {}),
+    "the second class's column alone": (pd.DataFrame({"spam": SPAM}), {}),
+    "a remark beside the classes": (
+        pd.DataFrame({"ham": 1 - SPAM, "spam": SPAM, "kind": "sms"}).to_csv(index=False),
+        {},
+    ),
+    "a title above the header": (
+        "Scores of May\n" + pd.DataFrame({"p_ham": 1 - SPAM, "p_spam": SPAM}).to_csv(index=False),
+        {},
+    ),
     "headed 1 and 0": (pd.DataFrame({1: SPAM, 0: 1 - SPAM}), {}),
     "a reversed frame": (pd.DataFrame(BOTH).iloc[:, ::-1], {}),
     "headed 1 and 0 with an index": (pd.DataFrame({1: SPAM, 0: 1 - SPAM}).to_csv(), {}),

@@ -155,7 +155,7 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
     if other.accuracy >= 0.95 and other.accuracy - own > 0.2:
         cure, column = "Correct the file", run.answers.column
         answers = map(key_of, run.alignment.block.table.distinct(column)[0])
-        if decoder.positive and scores.values.shape[1] == 1:
+        if scores.is_single:
             cure = f"Give --positive {shlex.quote(other.order[0])}"
         elif scores.names is None and not any(map(str.isdecimal, answers)):
             # --labels then names the scores alone, and so can put them in another order.
@@ -206,8 +206,9 @@ def _against_gold(run: ReadRun, decoder: LabelDecoder, aligner: Aligner) -> dict
 
 def _reordering(run: ReadRun, decoder: LabelDecoder, swaps: Mapping[str, str]) -> str:
     """The flag that gives each of the run's classes its new name in `swaps`."""
-    if decoder.positive and run.answers.column is None and len(run.answers.names) == 1:
-        return f"--positive {shlex.quote(swaps.get(decoder.positive, decoder.positive))}"
+    if run.answers.column is None and run.answers.scores and run.answers.scores.is_single:
+        positive = run.decoded.scored[0]
+        return f"--positive {shlex.quote(swaps.get(positive, positive))}"
     spelled = run.decoded.spellings
     is_given = any(decoder.given.get(key) == name for key, name in spelled.items())
     given = decoder.given if is_given else {}

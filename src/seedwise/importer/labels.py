@@ -17,7 +17,7 @@ from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer.advice import labels_flag, list_flag
 from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
 from seedwise.importer.probabilities import Scale, as_probabilities, range_of, scale_of
-from seedwise.importer.scores import Scores
+from seedwise.importer.scores import Scores, by_class
 from seedwise.labels import (
     ENTAILMENT,
     NEUTRAL,
@@ -229,10 +229,10 @@ class LabelDecoder:
         return replace(decoded, meanings=meanings, codes=codes[positions], spellings=spellings)
 
     def _of_scores(self, table: TextTable, scores: Scores) -> Decoded:
-        if scores.values.shape[1] == 1:
+        if scores.is_single:
             scores, scale = self._two_sided(table, scores)
             meanings: list[str | int] = list(scores.names or ())
-            spellings = self.given
+            spellings = {}
         else:
             scale = scale_of(scores.values, scores.columns)
             meanings = self._score_meanings(table, scores)
@@ -265,6 +265,9 @@ class LabelDecoder:
                 f"{table.source} has one score for each {self.unit}. Say which class it is "
                 "the probability of with --positive, or give a score for each class."
             )
+        headed = [self._words.get(key) for key in by_class(score.columns, self.is_class)]
+        if self.positive is None and headed == sides[1:]:  # p_ham is not the probability of spam
+            sides.reverse()
         if (total := range_of(score.values)) is None:
             row = int(np.nanargmax(np.abs(score.values - 0.5)))
             raise DataError(

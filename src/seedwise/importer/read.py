@@ -31,7 +31,7 @@ from seedwise.importer.columns import (
 )
 from seedwise.importer.formats import ADAPTERS
 from seedwise.importer.labels import LabelDecoder
-from seedwise.importer.scores import LIST_NAMES, are_scores, first_filled
+from seedwise.importer.scores import LIST_NAMES, are_scores, by_class, first_filled
 from seedwise.importer.seeds import SEED_COLUMN
 from seedwise.labels import nli_name
 from seedwise.wording import split_names
@@ -64,8 +64,13 @@ def read_tables(
         if not name.isdecimal()
     }
 
+    is_answer = decoder.could_mean_class
+
     def is_header(cells: Sequence[str]) -> bool:
         if any(column_key(cell) in headings for cell in cells):
+            return True
+        # Names such as p_ham. Bare names of classes could as well be several runs' answers.
+        if len(by_class([cell for cell in cells if not is_answer(cell)], decoder.is_class)) > 1:
             return True
         return len(cells) > 1 and all(SEED_COLUMN.fullmatch(cell.strip()) for cell in cells[-2:])
 
@@ -145,6 +150,12 @@ def _starts_with_header(table: TextTable, pairs: PairSet, decoder: LabelDecoder)
     if not any(is_plain) and any(cell.startswith(("[", "{", "tensor(")) for cell in second):
         return True
     if all(map(_NUMBER.fullmatch, second[1:] or second)) and not any(map(_NUMBER.fullmatch, first)):
+        return True
+    below = dict(zip(first, second, strict=True))
+    classes = [
+        cell for cell in by_class(first, decoder.is_class).values() if not _NUMBER.match(cell)
+    ]
+    if len(classes) > 1 and all(_NUMBER.fullmatch(below[cell]) for cell in classes):
         return True
     sizes = (len(pairs.rows), pairs.labelled)
     if len(table) - 1 not in sizes or (len(table) in sizes and first[0]):

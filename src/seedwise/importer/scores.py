@@ -36,6 +36,11 @@ class Scores:
     values: NDArray[np.float64]  # [rows, classes], or [rows, 1]; NaN where a cell is empty
     names: list[str] | None = None  # None if only their order tells the classes apart
 
+    @property
+    def is_single(self) -> bool:
+        """Whether a row has one score: the probability of one of two classes."""
+        return bool(self.values.shape[1] == 1)
+
     def take(self, rows: NDArray[np.intp]) -> "Scores":
         return replace(self, values=self.values[rows])
 
