@@ -26,6 +26,7 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
     for condition in {(c.model, id(c.rows)): c for c in conditions}.values():
         untrained = untrained_classes([stage.rows for stage in condition.stages()])
         size = f"@{condition.train_rows}" if condition.train_rows else ""
+        name = f"{condition.model}@{condition.train.name}{size}"
         for pairs in _evaluated(condition) if untrained else ():
             lost = pairs.rows["label"][pairs.rows["label"].isin(untrained)]
             if len(lost):
@@ -33,7 +34,7 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
                     f"{len(lost):,} of {pairs.labelled:,} rows of {pairs.on} have a class with no "
                     f"training row: {listing(sorted(set(lost)), most=8)}."
                 )
-                models.setdefault(sentence, {})[f"{condition.model}@{condition.train.name}{size}"] = None
+                models.setdefault(sentence, {})[name] = None
     cure = "Add training rows of each class, or raise any `train_rows`."
     return [f"{listing(names, most=6)}: {sentence} {cure}" for sentence, names in models.items()]
 
