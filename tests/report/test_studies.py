@@ -249,6 +249,17 @@ def test_the_command_writes_where_it_is_told_and_can_leave_the_sentences_out(tmp
     assert "not a study folder" in command("report", tmp_path, status=2).stderr
 
 
+def test_a_figure_replaces_only_its_own_unedited_file(two_models, tmp_path):
+    figures, path = two_models.figures(), tmp_path / "figure.svg"
+    first = figures["seeds"].save(path).read_bytes()
+    assert figures["overview"].save(path).read_bytes() != first
+    for taken in (path, tmp_path / "mine.svg"):
+        taken.write_text("<svg>mine</svg>")
+        with pytest.raises(seedwise.SeedwiseError, match=rf"{taken.name}.*another name"):
+            figures["seeds"].save(taken)
+        assert taken.read_text() == "<svg>mine</svg>"
+
+
 def test_a_slip_in_the_path_overwrites_nothing(two_models, tmp_path):
     precious = tmp_path / "study.toml"
     precious.write_text("seeds = 5")

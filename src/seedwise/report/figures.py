@@ -11,7 +11,7 @@ from seedwise.errors import SeedwiseError, SpecError
 from seedwise.report import charts
 from seedwise.report.charts import Spec
 from seedwise.report.style import Style
-from seedwise.store.files import write_bytes
+from seedwise.store.own_files import write_all
 from seedwise.wording import listing
 
 SUFFIXES = (".pdf", ".svg", ".png")
@@ -86,12 +86,16 @@ class Figure:
         return whole | {"config": charts.CONFIG}
 
     def save(self, path: str | Path) -> Path:
-        """Write a PDF, SVG or PNG file, as the name's ending says."""
+        """Write a PDF, SVG or PNG file, as the name's ending says.
+
+        An existing file is replaced only if seedwise wrote it and nobody has edited it since.
+        """
         target = Path(path).expanduser()
         if target.suffix.lower() not in SUFFIXES or target.is_dir():
             raise SpecError(f"{target}: give a file that ends in {listing(SUFFIXES, 'or')}.")
         suffix = target.suffix.lower()
-        write_bytes(target, draw([self.spec], [suffix])[0][suffix])
+        content = draw([self.spec], [suffix])[0][suffix]
+        write_all(target.parent, {target.name: content}, "Move that file, or give another name.")
         return target
 
     def _repr_svg_(self) -> str:

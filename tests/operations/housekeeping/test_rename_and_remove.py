@@ -106,6 +106,7 @@ def test_cleaning_takes_only_what_is_ours_and_unused(tmp_path):
     Maker(folder).set(own_set())
     run = f"runs/{done.run}"
     spare = [f"cache/{unused}-{rows}.npz", f"cache/{unused}/tokenizer.json", "cache/slurm/1/0.json"]
+    spare += [f"cache/{unused}-windows-{rows}.npz"]
     spare += [f"{run}/checkpoint.safetensors", f"{run}/.run.json.0a1b2c3d.partial"]
     spare += [f"training/{unused}.parquet", f"training/text/{unused}.parquet"]
     needed = [

@@ -20,7 +20,7 @@ from seedwise.wording import size_text
 _ID = "[0-9a-f]{16}"
 _SCRATCH = re.compile(rf"\..+\.[0-9a-f]{{8}}{re.escape(files.PARTIAL)}")
 _IN_CACHE = re.compile(
-    rf"([a-z]+-)?{_ID}(-{_ID})?(\.npz|\.crc)?|texts|slurm|ray|lock|checked|checking-\d+"
+    rf"([a-z]+-)?{_ID}(-windows)?(-{_ID})?(\.npz|\.crc)?|texts|slurm|ray|lock|checked|checking-\d+"
     rf"|export-\w{{8}}|{_SCRATCH.pattern}"
 )
 _IN_A_RUN = (results.RECORD, results.FAILURE, "lock", "predictions", "checkpoint.safetensors")
