@@ -13,6 +13,8 @@ from seedwise.models.exported import onnx_file
 from seedwise.operations import export, export_onnx
 from seedwise.report.model_card import Shipment, model_card
 from seedwise.spec.recipe import recipe_of
+from seedwise.store import shareable
+from seedwise.store.folder import Folder
 from seedwise.store.manifest import MANIFEST, READING, ExportManifest
 from seedwise.store.records import Entry, SetInfo
 from seedwise.tables import choosing, exported, scores, select, threshold
@@ -28,40 +30,40 @@ def ship(
     query: Query, out: Path, seed: int | None, kind: str, tuning: Tuning, choose_on: str | None
 ) -> Table | None:
     """For ONNX, returns the file's comparison with its source."""
-    view, folder = query.view, query.view.folder
+    folder = query.view.folder
     source = export.choose(folder, select.one_condition(query, seed), seed is None)
     export.require_empty(out)
+    view, entry = _shareable_view(folder), shareable.renamed(source.entry)
     rule, chooser = Rule(), None
     if tuning != Tuning():
-        rule, chooser = choosing.to_ship(view, Group((source.entry,)), tuning, choose_on)
-    shipped, comparison, left_to_do = source, None, tuning
+        rule, chooser = choosing.to_ship(view, Group((entry,)), tuning, choose_on)
+    shipped, shipped_entry, comparison, left_to_do = source, entry, None, tuning
     if kind in onnx_file.PRECISIONS:
         onnx_file.require_extra()
         folder.require_inside(working=True)
         sets = [folder.pairs(info) for info in _scored(query, source.entry, chooser)]
         shipped = export_onnx.stored(folder, source, kind, rule.temperature, sets)
-        view, left_to_do = StudyView(folder), replace(tuning, calibrate=False)
+        view, shipped_entry = _shareable_view(folder), shareable.renamed(shipped.entry)
+        left_to_do = replace(tuning, calibrate=False)
         assert shipped.record.export is not None
         whole = Query(view, metric=view.metric)
-        comparison = exported.against_source(
-            whole, shipped.entry, source.entry, shipped.record.export
-        )
+        comparison = exported.against_source(whole, shipped_entry, entry, shipped.record.export)
         if tuning.goal and chooser:  # by the file's own probabilities, which int8 moves
-            own, _ = choosing.to_ship(view, Group((shipped.entry,)), left_to_do, on_name(chooser))
+            own, _ = choosing.to_ship(view, Group((shipped_entry,)), left_to_do, on_name(chooser))
             rule = replace(rule, threshold=own.threshold)
     elif query.on:
         raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
     chosen_on = on_name(chooser) if chooser else None
     shipment = Shipment(
-        *(source.entry, source.record, source.reason),
+        *(entry, shareable.record(source.record), source.reason),
         export=shipped.record.export,
         is_single=all(info.single for info in _scored(replace(query, on=()), source.entry, None)),
-        scores=scores.scores(_of_model(view, source.entry)),
+        scores=scores.scores(_of_model(view, entry)),
         comparison=comparison,
         tuning=tuning,
         rule=rule,
         chosen_on=chosen_on,
-        judged=_judged(view, shipped.entry, left_to_do, rule, chosen_on),
+        judged=_judged(view, shipped_entry, left_to_do, rule, chosen_on),
     )
     manifest = _manifest(shipment).model_dump_json(indent=2, exclude_none=True) + "\n"
     texts = {"README.md": model_card(shipment), MANIFEST: manifest}
@@ -77,6 +79,13 @@ def ship(
     if chosen_on:
         logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / MANIFEST}.")
     return comparison
+
+
+def _shareable_view(folder: Folder) -> StudyView:
+    """The model card's tables and their notes are made from this view, and so hold no path."""
+    view = StudyView(shareable.ShareableFolder(folder.path))
+    shareable.replace_names(view.catalog)
+    return view
 
 
 def _of_model(view: StudyView, entry: Entry) -> Query:

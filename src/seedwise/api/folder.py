@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from seedwise.api import arguments
+from seedwise.api.arguments import Names
 from seedwise.api.commands import returns_frame
 from seedwise.operations.housekeeping import clean, merge, pack, remove, rename
 from seedwise.store.folder import Folder
@@ -45,9 +47,16 @@ def folder_clean(directory: str | Path, *, yes: bool = False) -> Table:
 
 
 @returns_frame
-def folder_pack(directory: str | Path, out: str | Path, *, text: bool = True) -> Table:
-    """Copy the results to a new folder: no weights or cache, and the sets' text only if `text`.
+def folder_pack(
+    directory: str | Path, out: str | Path, *, text: bool = True, keep: Names = None
+) -> Table:
+    """Copy the results to a new folder, without weights, cache, local paths or addresses.
+
+    Args:
+        text: If false, texts, ids and further columns are replaced by stand-ins.
+        keep: With `text=False`, the columns that keep their values.
 
     >>> seedwise.folder_pack("results/study", "for-review", text=False)
     """
-    return pack.pack(Folder(directory), Folder(out), text)
+    columns = arguments.names(keep, is_known=lambda name: True)  # `pack` knows the columns
+    return pack.pack(Folder(directory), Folder(out), text, columns)

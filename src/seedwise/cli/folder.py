@@ -53,11 +53,17 @@ def clean_command(
 def pack_command(
     directory: Directory,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="The new folder to write.")],
-    text: Annotated[bool, typer.Option(help="Include the sets' sentences.")] = True,
+    text: Annotated[
+        bool, typer.Option(help="Include the sets' texts, ids and further columns.")
+    ] = True,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="With --no-text, keep this column's values."),
+    ] = None,
     format: Format = OutputFormat.table,
 ) -> None:
-    """Copy the results to hand on, without weights or cache."""
-    emit(table_of(seedwise.folder_pack)(directory, out, text=text), format)
+    """Copy the results to hand on, without weights, cache, local paths or addresses."""
+    emit(table_of(seedwise.folder_pack)(directory, out, text=text, keep=keep), format)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -12,9 +12,11 @@ from seedwise.models.tokenize.subwords import SubwordTokenizer
 from seedwise.operations import scoring_jobs
 from seedwise.planning.validation_scores import ranked
 from seedwise.spec.recipe import recipe_of
-from seedwise.store import files
+from seedwise.store import files, shareable
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
+
+_LABEL_AND_TOKEN_KEYS = ("id2label", "label2id", "_token", "_tokens", "added_tokens_decoder")
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,34 @@ def fill(folder: Folder, choice: Choice, temperature: float | None, target: Path
         from seedwise.models.exported.classifier import divide_logits  # it loads transformers
 
         divide_logits(target, temperature)
+    for path in target.glob("*config.json"):
+        _remove_paths(path)
+
+
+def _remove_paths(path: Path) -> None:
+    """transformers notes in its configuration files where it loaded the model from."""
+    config = json.loads(path.read_bytes())
+    if (cleaned := _without_paths(config)) != config:
+        path.write_text(json.dumps(cleaned, indent=2) + "\n", encoding="utf-8")
+
+
+def _without_paths(value: object) -> object:
+    """A label or a token may look like a path, and is kept."""
+    if isinstance(value, list):
+        return [_without_paths(item) for item in value if not _is_location(item)]
+    if not isinstance(value, dict):
+        return value
+    cleaned = {}
+    for key, item in value.items():
+        if key.endswith(_LABEL_AND_TOKEN_KEYS):
+            cleaned[key] = item
+        elif not (key.endswith("name_or_path") or _is_location(item)):
+            cleaned[key] = _without_paths(item)
+    return cleaned
+
+
+def _is_location(value: object) -> bool:
+    return isinstance(value, str) and shareable.is_location(value)
 
 
 def write(
@@ -105,7 +135,6 @@ def _copy_published(folder: Folder, choice: Choice, target: Path) -> None:
     for path in [*checkpoint.weight_files, *index]:
         shutil.copyfile(path, target / path.name)
     config = json.loads((target / "config.json").read_bytes())
-    config.pop("_name_or_path", None)
     config["id2label"] = dict(enumerate(labels))
     config["label2id"] = {label: i for i, label in enumerate(labels)}
     (target / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")

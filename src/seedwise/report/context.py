@@ -10,6 +10,7 @@ from seedwise.report import style
 from seedwise.report.blocks import Column
 from seedwise.report.charts import Mark
 from seedwise.report.style import Style
+from seedwise.store import shareable, textless
 from seedwise.store.folder import Folder
 from seedwise.store.records import PREPARING, RunRecord, SetInfo
 from seedwise.tables import (
@@ -38,11 +39,12 @@ class Context:
         self, folder: Folder, vectors: str | None = None, examples: bool = True,
         baseline: str | None = None, names: display_names.Given = None,
     ) -> None:  # fmt: skip
-        self.view = display_names.named_view(folder, names)
+        self.view = display_names.named_view(shareable.ShareableFolder(folder.path), names)
         self.renaming = display_names.of(self.view)
         # As `compare` takes it in this view.
         side = None if baseline is None else display_names.of_side(self.view, baseline)
-        self.baseline = display_names.name_sizes(self.view, side)
+        shareable.replace_names(self.view.catalog)
+        self.baseline = display_names.name_sizes(self.view, side and shareable.name(side))
         self.vectors, self.has_examples = vectors, examples
         self.catalog = self.view.catalog
         self.metric = self.view.metric
@@ -151,7 +153,7 @@ class Context:
         def find() -> list[str]:
             rows, found = self.view.rows(info), []
             for name, column in rows.items():
-                if name in (*core_columns(rows), info.group) or column.dtype.kind == "f":
+                if name in (*core_columns(rows), info.group) or textless.is_fractional(column):
                     continue
                 try:
                     kinds = slices.values_of(self.view, info, str(name)).nunique()

@@ -20,6 +20,7 @@ from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
 from seedwise.report.figures import DrawingError, Figure, draw, parts_of
 from seedwise.report.first_screen import first_screen
+from seedwise.store import shareable
 from seedwise.tables.table import Record
 from seedwise.version import __version__
 from seedwise.wording import printable
@@ -95,7 +96,8 @@ def html(report: Report) -> str:
         drawn = _drawn(report.figures)
     except DrawingError as error:
         logger.warning(f"The report has no charts. {error}")
-        no_charts = f"This report has no charts. {error} `seedwise report` writes it again."
+        reason = shareable.message(str(error))
+        no_charts = f"This report has no charts. {reason} `seedwise report` writes it again."
     script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     tables = [table.name for table in report.tables if table.paged]
     return (

@@ -1,9 +1,10 @@
 """A snapshot without its text, as `folder pack --no-text` writes it.
 
-Equal texts have become equal stand-ins, in the same order, so slices and clusters are the same.
+Equal values have become equal stand-ins, so slices and clusters are the same.
 What tables derive from the text was derived beforehand. Whatever else asks for the text raises.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from seedwise.errors import StoreError
 from seedwise.store.records import RunRecord
 
 STAND_IN = "(withheld {})"
+FRACTION_STAND_IN = "(withheld number {})"  # the report makes no slices of such a column
+_FIRST_STAND_IN = re.compile(r'(\[")?\(withheld ?(number )?\d')  # in a list of tags too
 HASHES, TOKENS = "text hashes", "text tokens"  # derived, besides the slices
 WITHHELD = "text_withheld"  # a further field of a run's record, if its prompting is not whole
 _DERIVED = "derived"  # among the file's facts: the names of those columns
@@ -52,8 +55,19 @@ def is_whole(record: RunRecord) -> bool:
 
 def is_withheld(column: pd.Series) -> bool:
     """Whether it holds stand-ins."""
-    first = next((value for value in column.dropna().head(1000) if len(str(value))), "")
-    return str(first).startswith(STAND_IN.partition("{")[0])
+    return bool(_FIRST_STAND_IN.match(_first_value(column)))
+
+
+def is_fractional(column: pd.Series) -> bool:
+    """Whether the column holds floating-point numbers, or stand-ins for them."""
+    prefix = FRACTION_STAND_IN.partition("{")[0]
+    return column.dtype.kind == "f" or _first_value(column).startswith(prefix)
+
+
+def _first_value(column: pd.Series) -> str:
+    if column.dtype.kind in "biuf":
+        return ""
+    return next((text for text in map(str, column.dropna()) if text.strip("[] ")), "")
 
 
 def snapshot_of(
@@ -67,6 +81,10 @@ def snapshot_of(
 
 def has_text(facts: Mapping[str, Any]) -> bool:
     return _DERIVED not in facts
+
+
+def derived_names(facts: Mapping[str, Any]) -> list[str]:
+    return list(facts.get(_DERIVED, ()))
 
 
 def own_columns(table: pa.Table, facts: Mapping[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from support import folders
 from support.folders import keeping, tables
+from support.sharing import records_in_any_order
 from support.surface import ON_FORMAT_1
 
 import seedwise
@@ -50,9 +51,11 @@ def test_packing(original, tmp_path):
 def test_packing_without_text(original, tmp_path):
     folder, before = original
     seedwise.folder_pack(folder, tmp_path / "pack", text=False)
-    texts = ("premise", "hypothesis", "example", "message", "note")
+    hidden = ["premise", "hypothesis", "example", "message", "note"]
+    hidden += ["id", "genre", "weight", "construction", "deciding_word"]
     found = tables(tmp_path / "pack", before)
-    assert without(found, *texts) == without(before, *texts)
+    for command, table in before.items():
+        assert records_in_any_order(found[command], hidden) == records_in_any_order(table, hidden)
     assert found["scores"]["note"] == before["scores"]["note"]
     assert json.loads((tmp_path / "pack/study.json").read_bytes())["format"] == 2
 

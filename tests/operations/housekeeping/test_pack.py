@@ -12,6 +12,7 @@ from support.endpoints import completion, endpoint, served
 from support.folders import GOLD, imported, own_set, tree
 from support.language_models import ANSWERS
 from support.report import built
+from support.sharing import records_in_any_order
 from support.small_studies import frames, run, study
 from support.studies import Maker, answers, pair_set
 
@@ -93,7 +94,7 @@ def test_no_sentence_remains_in_any_kind_of_column(tmp_path, caplog):
     assert all(letters(text) in whole for text in texts)
 
     seedwise.folder_pack(make.path, tmp_path / "pack", text=False)
-    assert "own:test keeps the values of genre and tags, and has stand-ins for id" in caplog.text
+    assert "own:test has stand-ins for id, document, parse, genre" in caplog.text
     seedwise.open(tmp_path / "pack").report()
     left = readable(tmp_path / "pack")
     assert [text for text in texts if letters(text) in left] == []
@@ -138,15 +139,10 @@ def test_its_report_lacks_only_the_examples_and_says_so(packed):
     assert [s.name for s in bare.sections] == [
         s.name for s in whole.sections if s.name != "examples"
     ]
-    for one, other in zip(whole.tables, bare.tables, strict=True):
-        pd.testing.assert_frame_equal(
-            *(
-                t.table.frame.drop(
-                    columns=["example", "parse", "document", "note"], errors="ignore"
-                )
-                for t in (one, other)
-            )
-        )
+    hidden = ["example", "parse", "document", "genre", "deciding_word", "note"]
+    for pair in zip(whole.tables, bare.tables, strict=True):
+        one, other = (each.table.frame.to_dict("list") for each in pair)
+        assert records_in_any_order(one, hidden) == records_in_any_order(other, hidden)
     (added,) = {c.statement for c in bare.caveats} - {c.statement for c in whole.caveats}
     assert "has no text of own:test" in added
     assert any("7 of the 60 pairs" in caveat.text for caveat in bare.caveats)
@@ -193,7 +189,7 @@ def test_tags_and_stress_tests_keep_their_numbers(tmp_path):
     own = replace(own, tags={"kinds": ";", "quotes": ";"})
     said = {own: answers(GOLD, 0.8, 2), stressed(own, "negation"): answers(GOLD, 0.5, 2, seed=1)}
     folder = Maker(tmp_path / "study").runs("a", said).path
-    seedwise.folder_pack(folder, tmp_path / "pack", text=False)
+    seedwise.folder_pack(folder, tmp_path / "pack", text=False, keep="kinds")
     commands = ["scores --by kinds", "stress --by passive,negation"]
     assert folders.tables(tmp_path / "pack", commands) == folders.tables(folder, commands)
     assert letters(folders.sentences(60, 9)[0]) not in readable(tmp_path / "pack")

@@ -10,7 +10,7 @@ from seedwise.operations.housekeeping.change import alone_in, committing
 from seedwise.operations.housekeeping.conflicts import Party
 from seedwise.operations.housekeeping.merge_runs import MergedRuns, merged_runs
 from seedwise.operations.housekeeping.merge_sets import merged_sets
-from seedwise.store import files
+from seedwise.store import files, shareable
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry, Ladder
 from seedwise.tables.caveats import Caveat, warning
@@ -28,6 +28,7 @@ def merge(folder: Folder, other: Folder) -> Table:
         if folder.exists() and folder.path.samefile(other.path):
             raise SpecError(f"{folder.path} and {other.path} are one folder. Give two.")
         with alone_in(folder) as catalog:
+            shareable.match_names(theirs.catalog, catalog)
             runs, merged = _merged(Party(folder, catalog), theirs)
     table = _described(catalog, theirs.catalog, merged)
     table.caveats += [*_left_out(folder, other, runs), *_doubts(catalog, merged)]

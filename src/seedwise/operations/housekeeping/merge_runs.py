@@ -9,7 +9,7 @@ from seedwise.errors import StoreError
 from seedwise.operations.housekeeping import results
 from seedwise.operations.housekeeping.conflicts import Party, are_same
 from seedwise.planning.plan import key_of
-from seedwise.store import files, outside, replies, textless, usage
+from seedwise.store import files, outside, replies, shareable, textless, usage
 from seedwise.store.records import Entry, RunRecord
 from seedwise.store.run_folder import REDO, RunFolder
 
@@ -40,9 +40,7 @@ class RunCopy:
         # Those that are here were paid for too.
         own = {reply.request: reply for reply in replies.stored(self.target.replies)}
         if new := [r for r in replies.stored(self.source.replies) if r.request not in own]:
-            with files.replacing(self.target.replies) as scratch:
-                lines = (reply.model_dump_json() + "\n" for reply in [*own.values(), *new])
-                scratch.write_text("".join(lines), encoding="utf-8")
+            results.write_replies(self.target, [*own.values(), *new])
 
 
 @dataclass
@@ -94,9 +92,17 @@ def _source_of(twin: Entry, entries: list[Entry]) -> str | None:
 
 def _is_same(own: RunRecord, other: RunRecord) -> bool:
     """Another machine trains a run to other weights, and their results must not be mixed."""
+    own, other = shareable.record(own), shareable.record(other)  # either may be a pack's
     if own.origin != "trained":
         return own.identity == other.identity
     return own == other or (bool(own.weights) and own.weights == other.weights)
+
+
+def _restores(record: RunRecord, own: RunRecord) -> bool:
+    """Whether `own` came from a pack, and `record` has the examples or paths that it lacks."""
+    if own.prompting != record.prompting:
+        return textless.is_whole(record)
+    return own != record and own == shareable.record(record)
 
 
 def _copy(
@@ -113,7 +119,7 @@ def _copy(
     is_anew = record is not None and own is None
     if not is_anew:
         kept = {source.path / p.relative_to(target.path) for p in results.of_run(target)}
-        if record and own and own.prompting != record.prompting and textless.is_whole(record):
+        if record and own and _restores(record, own):
             kept.remove(source.path / results.RECORD)
         paths = [path for path in paths if path not in kept]
     rows = {info.fingerprint: info.rows for info in theirs.catalog.sets}

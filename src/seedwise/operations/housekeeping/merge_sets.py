@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from seedwise.data.pairs import core_columns, text_columns
+from seedwise.operations.housekeeping import withhold
 from seedwise.operations.housekeeping.conflicts import Party
-from seedwise.store import files, textless
+from seedwise.store import files, shareable, textless
 from seedwise.store.folder import short_hash
 from seedwise.store.records import SetInfo, TrainingInfo
 from seedwise.store.run_folder import REDO
@@ -60,8 +61,18 @@ def _checked(party: Party, info: SetInfo) -> Snapshot:
 
 def _joined(own: Known, other: Known) -> Known:
     lacking = {name: value for name, value in other if not getattr(own, name, None)}
-    notes = list(dict.fromkeys([*own.notes, *other.notes]))
+    every = list(dict.fromkeys([*own.notes, *other.notes]))
+    notes = [
+        note
+        for note in every
+        if not any(note != whole and _is_shared_form(note, whole) for whole in every)
+    ]
     return own.model_copy(update=lacking | {"notes": notes})
+
+
+def _is_shared_form(note: str, whole: str) -> bool:
+    """Whether `note` is what a pack has in place of the note `whole`."""
+    return withhold.is_withheld_form(note, shareable.message(whole))
 
 
 def _conflicts(own: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -> Iterator[str]:
@@ -104,6 +115,6 @@ def _joined_columns(ours: Snapshot, theirs: Snapshot, on: str) -> Snapshot:
 def _says_more(column: pd.Series, rows: pd.DataFrame, name: str) -> bool:
     if textless.is_withheld(column):
         return False
-    if name == "id" and (rows["id"] == rows["row"].astype(str)).all():  # it has none of its own
+    if name == "id" and not withhold.has_own_ids(rows):
         return True
     return name not in text_columns(rows) and textless.is_withheld(rows[name])

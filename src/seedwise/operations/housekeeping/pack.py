@@ -2,22 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pandas as pd
 
 from seedwise.data.pairs import text_columns
-from seedwise.errors import SpecError
+from seedwise.errors import SpecError, unknown
 from seedwise.operations.housekeeping import results, withhold
-from seedwise.store import files, locks, textless, usage
+from seedwise.operations.housekeeping.stand_ins import StandIns
+from seedwise.store import files, locks, replies, shareable, textless, usage
 from seedwise.store.folder import Folder
-from seedwise.store.records import Failure, SetInfo
+from seedwise.store.records import EvaluationFacts, Failure
 from seedwise.store.run_folder import REDO, RunFolder
 from seedwise.tables import find_caveats
 from seedwise.tables.table import Table
 from seedwise.tables.view import StudyView, on_name
-from seedwise.wording import count, listing, size_text
+from seedwise.wording import count, listing, size_text, split_names
 
 logger = logging.getLogger(__name__)
 _UNDER_WAY = ".seedwise-pack.lock"
@@ -25,13 +27,23 @@ _PARTS = ("runs", "sets", "training")
 _FAILURE = Failure(message="The reason may quote the data, and so is not in this pack.")
 
 
-def pack(folder: Folder, out: Folder, text: bool) -> Table:
+def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> Table:
+    if keep and text:
+        raise SpecError("--keep is for a pack without text. Add --no-text, or leave --keep out.")
+    folder = shareable.ShareableFolder(source.path)
     view = StudyView(folder)
     catalog, notes = view.catalog, dict[str, list[str]]()
+    kept, stand_ins = _columns_to_keep(view, keep), StandIns()
     with _filling(folder, out):
-        censor = None if text else withhold.Censor(_sentences(view))
+        censor = None if text else withhold.Censor(_sentences(view), _public_names(view))
         for info in catalog.sets:
-            for note in _copy_set(view, info, out, text):
+            table, facts = files.read_parquet(folder.snapshot(info), REDO)
+            if not text:
+                table, facts = withhold.snapshot(view, info, facts, kept, stand_ins)
+            files.write_parquet(out.snapshot(info), table, facts)
+            if not textless.has_text(facts):
+                rows = textless.rows_of(table, facts, info.on)
+                note = "has no text in this folder either" if text else _kept_note(rows)
                 notes.setdefault(note, []).append(on_name(info))
         for run in usage.records_in_use(folder.path, catalog.entries):
             _copy_run(folder.run(run), out.run(run), censor)
@@ -42,12 +54,15 @@ def pack(folder: Folder, out: Folder, text: bool) -> Table:
         if censor:
             catalog = censor.catalog(catalog)
         results.require_still_there(folder, catalog)
+        shareable.replace_names(catalog)
         out.commit(catalog)
     runs = Counter(model for model, _ in dict.fromkeys((e.model, e.run) for e in catalog.entries))
     size = size_text(results.size_of(out.path.resolve()))
     held = f"{count(len(catalog.sets), 'set')} with{'' if text else 'out'} their text"
     for note, sets in notes.items():  # not as caveats, of which a terminal shows only a few
-        logger.warning(f"{'Each of ' if sets[1:] else ''}{listing(sets, most=len(sets))} {note}.")
+        if note:
+            subject = f"{'Each of ' if sets[1:] else ''}{listing(sets, most=len(sets))}"
+            logger.warning(f"{subject} {note}.")
     caveats = [f"Wrote {out.path}: {size}, with no weights, and {held}."]
     frame = pd.DataFrame(runs.items(), columns=["model", "runs"])
     return Table(frame, [*caveats, *find_caveats.in_progress(StudyView(out))])
@@ -100,35 +115,76 @@ def _sentences(view: StudyView) -> set[str]:
     return found
 
 
-def _copy_set(view: StudyView, info: SetInfo, out: Folder, text: bool) -> list[str]:
-    table, facts = files.read_parquet(view.folder.snapshot(info), REDO)
-    if not text and textless.has_text(facts):
-        table, facts = withhold.snapshot(view, info, facts)
-    files.write_parquet(out.snapshot(info), table, facts)
-    if textless.has_text(facts):
-        return []
-    if text:
-        return ["has no text in this folder either"]
-    rows = textless.rows_of(table, facts, info.on)
-    further = {str(n): c for n, c in rows.items() if n not in ("label", *text_columns(rows))}
-    hidden = [name for name, column in further.items() if textless.is_withheld(column)]
-    kept = [n for n, c in further.items() if n not in hidden and c.dtype.kind not in "biuf"]
-    if not hidden and kept in ([], ["id"]):
-        return []
+def _public_names(view: StudyView) -> set[str]:
+    return {
+        name
+        for info in view.catalog.sets
+        for column in view.rows(info).columns
+        for name in (column, column.removeprefix("by_"), *info.labels)
+    }
+
+
+def _columns_to_keep(view: StudyView, asked: Sequence[str]) -> set[str]:
+    """By their stored names. A column that was named like a field is stored as by_<name>."""
+    if not asked:
+        return set()
+    sets = [view.rows(info) for info in view.catalog.sets]
+    texts = {name for rows in sets for name in text_columns(rows)}
+    known = [name for rows in sets for name in rows.columns if name not in ("row", *texts)]
+    kept = set()
+    for name in (n for given in asked for n in ([given] if given in known else split_names(given))):
+        if name in texts:
+            raise SpecError(f'--keep: "{name}" is the text. To keep it, leave out --no-text.')
+        if not (stored := {name, f"by_{name}"}.intersection(known)):
+            raise unknown("column", name, known)
+        kept.add(min(stored, key=len))
+    return kept
+
+
+def _kept_note(rows: pd.DataFrame) -> str:
+    """Lists every column besides the texts and the label, so that the sender can check them."""
+    unlisted = {
+        "row",
+        "label",
+        *text_columns(rows),
+        *([] if withhold.has_own_ids(rows) else ["id"]),
+    }
+    further = [name for name in rows.columns if name not in unlisted]
+    hidden = [name for name in further if textless.is_withheld(rows[name])]
+    kept = [name for name in further if name not in hidden and rows[name].notna().any()]
     said = [f"keeps the values of {listing(kept, most=len(kept))}"] if kept else []
-    said += [f"has stand-ins for {listing(hidden)}"] if hidden else []
-    return [", and ".join(said)]
+    said += [f"has stand-ins for {listing(hidden, most=len(hidden))}"] if hidden else []
+    return ", and ".join(said)
 
 
 def _copy_run(source: RunFolder, target: RunFolder, censor: withhold.Censor | None) -> None:
+    """`source` gives its record and its failure in their shareable forms."""
     for path in results.of_run(source):
         results.require_sound(path)
-        if censor and path.name == results.RECORD:
+        if path.name == results.RECORD:
             record = source.record()
             assert record is not None
-            target.commit(censor.record(record))
+            target.commit(censor.record(record) if censor else record)
         elif path.name == results.FAILURE:  # which a worker may delete at any moment
             failure = source.failure()
             target.set_failure(_FAILURE if failure and censor else failure)
-        elif not (censor and path == source.replies):
-            files.copy(path, target.path / path.relative_to(source.path))
+        elif path == source.replies:
+            if not censor:
+                shared = map(shareable.reply, replies.stored(path))
+                results.write_replies(target, [reply for reply in shared if reply])
+        elif path.parent.name == "predictions":
+            _copy_predictions(path, target.predictions_file(path.stem))
+        else:  # curves and dynamics, which hold only numbers and the names of sets
+            files.copy(path, target.path / path.name)
+
+
+def _copy_predictions(source: Path, target: Path) -> None:
+    table, metadata = files.read_parquet(source, REDO)
+    try:
+        stored = EvaluationFacts.model_validate(metadata)
+    except ValueError as error:
+        raise files.DamagedFileError(source, REDO) from error
+    if (shared := shareable.evaluation_facts(stored)) == stored:
+        files.copy(source, target)
+    else:
+        files.write_parquet(target, table, shared.model_dump(mode="json"))

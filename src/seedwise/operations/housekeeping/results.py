@@ -1,13 +1,14 @@
 """A folder's results as files to copy: no weights, checkpoints, locks or cache."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from seedwise.errors import StoreError
 from seedwise.planning.plan import key_of
-from seedwise.store import files, usage
+from seedwise.store import files, shareable, usage
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
+from seedwise.store.records import Catalog, Reply
 from seedwise.store.run_folder import REDO, RunFolder
 
 RECORD, FAILURE = "run.json", "failure.json"
@@ -28,6 +29,12 @@ def of_training(folder: Folder, catalog: Catalog) -> list[str]:
     return sorted(p for p in paths if p.startswith("training/") and (folder.path / p).is_file())
 
 
+def write_replies(run: RunFolder, replies: Iterable[Reply]) -> None:
+    with files.replacing(run.replies) as scratch:
+        lines = (reply.model_dump_json() + "\n" for reply in replies)
+        scratch.write_text("".join(lines), encoding="utf-8")
+
+
 def require_sound(path: Path) -> None:
     """Damage must not spread to a folder where it cannot be mended."""
     if path.suffix == ".parquet":
@@ -38,8 +45,10 @@ def require_sound(path: Path) -> None:
 
 def require_still_there(folder: Folder, catalog: Catalog) -> None:
     """After reading a folder without its lock. Files go only once their entries have gone."""
-    now = set(map(key_of, folder.catalog().entries))
-    if not now.issuperset(map(key_of, catalog.entries)):
+    now, before = folder.catalog(), catalog.model_copy(deep=True)
+    for each in (now, before):  # the caller may have shortened or restored the names
+        shareable.replace_names(each)
+    if not set(map(key_of, now.entries)).issuperset(map(key_of, before.entries)):
         raise StoreError(
             f"Runs of {folder.path} were renamed or removed meanwhile. Repeat the command."
         )

@@ -1,32 +1,65 @@
-"""Takes the sets' text out of snapshots and records, and keeps what tables derive from it."""
+"""Takes the sets' text out of snapshots and records, and keeps what tables derive from it.
+
+Nothing here guesses which values are private. Every column gets stand-ins unless `_kept_columns`
+lists it.
+"""
 
 import re
 from collections.abc import Collection
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from seedwise.analysis import similarity
-from seedwise.data import tags
-from seedwise.data.pairs import as_pairs, text_columns
-from seedwise.store import textless
+from seedwise.data import sentence_groups
+from seedwise.data.builtin import BUILT_IN
+from seedwise.data.pairs import as_pairs, vote_column
+from seedwise.operations.housekeeping.stand_ins import StandIns
+from seedwise.store import shareable, textless
 from seedwise.store.records import Catalog, RunRecord, SetInfo
 from seedwise.tables import slices
 from seedwise.tables.view import StudyView
 
-_CODE = re.compile(r"[\w:.#/+=@-]{0,128}", re.ASCII)
-_MOST_KINDS = 60  # of a column of categories
-_MOST_NAME_WORDS, _MOST_NAME_BYTES, _MOST_CODE_WORDS = 3, 32, 4
-_SHORTEST_SENTENCE = 12  # bytes or letters; a shorter text may turn up anywhere by chance
+# Columns of the makers' files that hold no text, and that `BUILT_IN` has no reason to name.
+_MAKERS_COLUMNS = {
+    "snli": ("captionID",),
+    "mnli": ("promptID",),
+    "sick": (
+        *("relatedness_score", "entailment_AB", "entailment_BA"),
+        *("sentence_A_dataset", "sentence_B_dataset"),
+    ),
+    "anli": ("tag", "emturk"),
+}
+# HANS is recognised by its subcases, under any name. These are the forms of its other values.
+_HANS_VALUES = {"heuristic": "lexical_overlap|subsequence|constituent", "template": r"temp\d\d?"}
+_SHORTEST_SENTENCE = 12  # bytes; a shorter text may turn up anywhere by chance
 _GAP = textless.STAND_IN.format("text")
 
 
 def snapshot(
-    view: StudyView, info: SetInfo, facts: dict[str, Any]
+    view: StudyView, info: SetInfo, facts: dict[str, Any], keep: Collection[str], new: StandIns
 ) -> tuple[pa.Table, dict[str, Any]]:
-    """Of a set that has its text."""
+    """The set may be without text already: earlier releases kept some private columns."""
+    rows, kept = pd.DataFrame(view.rows(info)), _kept_columns(view, info, keep)
+    if textless.has_text(facts):
+        derived = _derived_columns(view, info)
+    else:
+        derived = {name: view.derived(info, name) for name in textless.derived_names(facts)}
+    if "deciding_word" in derived and not _is_published_hans(info):  # a word of the premise
+        derived["deciding_word"] = new.for_column("deciding_word", derived["deciding_word"])
+    replaced = {
+        name: new.for_tags(name, rows[name], info.tags[name])
+        if name in info.tags
+        else new.for_column(name, rows[name])
+        for name in rows.columns
+        if name not in kept
+    }
+    return textless.snapshot_of(rows.assign(**replaced), facts, derived)
+
+
+def _derived_columns(view: StudyView, info: SetInfo) -> dict[str, Any]:
     rows = view.rows(info)
     derived: dict[str, Any] = {
         name: slices.column(view, info, name)
@@ -38,78 +71,58 @@ def snapshot(
     texts = [column.fillna("").tolist() for _, column in as_pairs(rows).items()]
     derived[textless.HASHES] = view.hashes(info)
     derived[textless.TOKENS] = similarity.features(texts[0], texts[1], None).length
-    own = [list(map(_letters, column)) for column in texts]
-    private = [
-        name
-        for name, column in rows.items()
-        if name in text_columns(rows)
-        or (name != "label" and _may_hold_text(column, own, info.tags.get(name)))
-    ]
-    # Stand-ins would be one tag each, and so give other slices.
-    rows = rows.drop(columns=[n for n in private if n in info.tags and n != info.group])
-    rows = rows.assign(**{name: _stand_ins(rows[name]) for name in private if name in rows})
-    return textless.snapshot_of(rows, facts, derived)
+    return derived
 
 
-def _may_hold_text(column: pd.Series, texts: list[list[str]], separator: str | None) -> bool:
-    """Numbers, codes such as ids, and the short names of a few categories are no text."""
-    if column.dtype.kind in "biufMm":
-        return False
-    cells = ["" if cell is None else str(cell) for cell in _plain(column)]
-    kinds = set(cells)
-    are_categories = len(kinds) <= min(_MOST_KINDS, max(2, len(cells) / 2))
-    if separator is not None:
-        kinds, are_categories = (
-            {t for kind in kinds for t in tags.in_cell(kind or None, separator)},
-            True,
-        )
-    if not all(map(_is_category if are_categories else _is_code, kinds)):
-        return True
-    letters = list(map(cache(_letters), cells))
-    return any(
-        text and (text == cell or (len(text) >= _SHORTEST_SENTENCE and text in cell))
-        for own in texts
-        for text, cell in zip(own, letters, strict=True)
-    )
+def label_columns(info: SetInfo) -> list[str]:
+    """The gold label, and the counts of votes for each label, which `calibration` scores on."""
+    return ["label", *(map(vote_column, info.labels) if info.has_votes else ())]
 
 
-def _is_code(value: str) -> bool:
-    """An id, or tags that are joined by colons. Many words in a row may be a sentence."""
-    tags = (re.split(r"[\W_]+", tag) for tag in value.split(":"))
-    words = max(sum(map(str.isalpha, parts)) for parts in tags)
-    return bool(_CODE.fullmatch(value)) and words <= _MOST_CODE_WORDS
+def has_own_ids(rows: pd.DataFrame) -> bool:
+    """A set without a column of ids has its row numbers as ids."""
+    return not (rows["id"] == rows["row"].astype(str)).all()
 
 
-def _is_category(value: str) -> bool:
-    is_short = len(value.split()) <= _MOST_NAME_WORDS and len(value.encode()) <= _MOST_NAME_BYTES
-    is_sentence = re.search("[.?!\u3002\uff1f\uff01]$", value)
-    return bool(_CODE.fullmatch(value)) or (is_short and not is_sentence)
+def _kept_columns(view: StudyView, info: SetInfo, keep: Collection[str]) -> set[str]:
+    rows = view.rows(info)
+    kept = {"row", *label_columns(info), *keep, *_built_in_columns(info)}
+    if not has_own_ids(rows):
+        kept.add("id")
+    if slices.is_hans(view, info):
+        kept.add("subcase")
+        for name, form in _HANS_VALUES.items():
+            if rows[name].astype(str).str.fullmatch(form).all():
+                kept.add(name)
+    return kept
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.lower())
+def _built_in_columns(info: SetInfo) -> list[str]:
+    """Only those of the published set: a user's copy of it may have more."""
+    for name, known in BUILT_IN.items():
+        if info.citation == known.citation:  # no other set has a citation
+            named = [*known.slices, *(known.kept or ()), *_MAKERS_COLUMNS.get(name, ())]
+            return [*named, sentence_groups.COLUMN] if known.shares_sentences else named
+    return []
 
 
-def _plain(column: pd.Series) -> list[Any]:
-    """A list, which no table cuts by, as its text."""
-    cells = column.astype(object).where(column.notna(), None).tolist()
-    return [str(cell.tolist()) if hasattr(cell, "tolist") else cell for cell in cells]
+def _is_published_hans(info: SetInfo) -> bool:
+    return info.citation == BUILT_IN["hans"].citation
 
 
-def _stand_ins(column: pd.Series) -> pd.Series:
-    """They sort as the values did. An empty cell stays so, since it is in no cluster."""
-    cells = [cell if cell is None else str(cell) for cell in _plain(column)]
-    values = sorted(filter(None, dict.fromkeys(cells)), key=slices.natural_order)
-    stand_in = {value: textless.STAND_IN.format(n) for n, value in enumerate(values, start=1)}
-    return pd.Series([stand_in[cell] if cell else cell for cell in cells], index=column.index)
+def is_withheld_form(note: str, original: str) -> bool:
+    """Whether `note` is what a pack without text has in place of the note `original`."""
+    return bool(re.fullmatch(".*".join(map(re.escape, note.split(_GAP))), original, re.DOTALL))
 
 
 class Censor:
-    """Takes the sets' sentences out of what people wrote, such as a prompt with an example."""
+    """Takes the sets' values out of free text, such as a note or a prompt with an example."""
 
-    def __init__(self, sentences: Collection[str]) -> None:
+    def __init__(self, sentences: Collection[str], public_names: Collection[str]) -> None:
+        """`public_names` are the columns and labels, which a note may quote."""
         long = (text for text in sentences if len(text.encode()) >= _SHORTEST_SENTENCE)
         self._sentences = sorted(long, key=len, reverse=True)
+        self._public_names = public_names
         self.text = cache(self._text)
 
     def _text(self, text: str) -> str:
@@ -118,20 +131,18 @@ class Censor:
                 text = text.replace(sentence, _GAP)
         return text
 
-    def _notes(self, notes: list[str]) -> dict[str, Any]:
-        """A note may quote the start of a cell."""
-        hide = partial(re.sub, r'"([^"]*)"', lambda m: m[0] if _is_category(m[1]) else _GAP)
-        return {"notes": [hide(self.text(note)) for note in notes]}
+    def _note(self, note: str) -> str:
+        def quotation(found: re.Match[str]) -> str:
+            return found[0] if found[1] in self._public_names else _GAP
+
+        return re.sub(r'"([^"]*)"', quotation, self.text(note))
 
     def catalog(self, catalog: Catalog) -> Catalog:
-        sets = [
-            i.model_copy(update=self._notes(i.notes) | {"has_text": False}) for i in catalog.sets
-        ]
-        training = {
-            name: info.model_copy(update=self._notes(info.notes))
-            for name, info in catalog.training.items()
-        }
-        return catalog.model_copy(update={"sets": sets, "training": training})
+        censored = catalog.model_copy(deep=True)
+        shareable.replace_notes(censored, self._note)
+        for info in censored.sets:
+            info.has_text = False
+        return censored
 
     def record(self, record: RunRecord) -> RunRecord:
         if record.prompting is None:

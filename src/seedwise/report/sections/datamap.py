@@ -25,8 +25,11 @@ def section(study: Context) -> Section | None:
     for group in groups[:_MOST_MAPS]:
         try:
             table = datamap.of_groups(study.view, [group])
-        except StoreError as error:
-            problems.append(str(error))
+        except StoreError:  # the error names the folder's path
+            problems.append(
+                f"The data map of {study.name_of(group)} is not shown, since this folder lacks the "
+                "text of the training rows or a run's probabilities. `seedwise datamap` says which."
+            )
             continue
         frame, name = table.frame.dropna(subset="confidence"), study.name_of(group)
         panels.append(_panel(name, frame))

@@ -8,6 +8,7 @@ from seedwise.render import numbers
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.context import Context, grouped
 from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
+from seedwise.store import shareable
 from seedwise.store.records import Entry
 from seedwise.tables import status
 from seedwise.tables.find_caveats import set_notes
@@ -158,7 +159,10 @@ def _runs(study: Context) -> ReportTable:
 
 def _names(study: Context) -> ReportTable:
     changed = study.renaming.changed
-    rows = [{"shown": new, "kind": kind, "stored": old} for (kind, old), new in changed.items()]
+    rows = [
+        {"shown": new, "kind": kind, "stored": shareable.name(old)}
+        for (kind, old), new in changed.items()
+    ]
     columns = [
         Column.text("Shown as", "shown"),
         Column.text("Kind", "kind"),

@@ -1,0 +1,201 @@
+"""A study's records as other people may see them: with no local path and no endpoint's address.
+
+Reports, model cards and packs all read the study through `ShareableFolder`, so none of them has
+to search its output for private text. A setting is treated as a path unless it is listed here as
+something else, which makes a new setting safe by default.
+
+A path becomes its last part and a hash, as in `bert (hash 1a2b3c4d)`. That is no valid name on the
+Hugging Face Hub, so a pack cannot lead to another model of the same name.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from seedwise.store.folder import Folder, short_hash
+from seedwise.store.records import (
+    Catalog,
+    Entry,
+    EvaluationFacts,
+    Failure,
+    Machine,
+    Reply,
+    RunRecord,
+)
+from seedwise.store.run_folder import Predictions, RunFolder
+
+NO_ADDRESS = "(withheld)"
+_CUT = "[cut before a local path or an address; the original study folder has the whole text]"
+_HASH_LENGTH = 8
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_ROOTED_PATH = re.compile(r"([a-z]:|~[^/\\]*|\.\.?)?[/\\]", re.IGNORECASE)
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_NEVER_PATHS = ("revision", "row_weights", "bias")  # a branch, a column and a model of the study
+# A machine's address, or its name in the error about two releases on one cluster.
+_HOST = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b|\S+(?= has \S+ Install one release)")
+
+
+def is_location(text: str) -> bool:
+    """Whether the text is a URL, or a path that starts with a root, a drive, ~ or dots."""
+    return bool(_URL.match(text) or _ROOTED_PATH.match(text))
+
+
+def short_path(path: str, content_hash: object = None) -> str:
+    """The hash is that of the file's content if it is known, and otherwise that of the path."""
+    if not re.search(r"[/\\]", path):
+        return path
+    digest = content_hash if isinstance(content_hash, str) else short_hash(path)
+    # Any part of a URL may be a token.
+    last_part = "address" if _URL.match(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+    return f"{last_part} (hash {digest[:_HASH_LENGTH]})"
+
+
+def is_shortened(text: str) -> bool:
+    return bool(re.search(rf" \(hash [0-9a-f]{{{_HASH_LENGTH}}}\)$", text))
+
+
+def name(text: str) -> str:
+    """For a name that a user chose. It may contain a slash, as `org/model` does."""
+    return short_path(text) if is_location(text) else text
+
+
+def served_name(text: str) -> str:
+    """Local servers call a model by the path of its file."""
+    return short_path(text) if text.endswith(".gguf") else name(text)
+
+
+def message(text: str) -> str:
+    """Free text, cut before its first path or address, since a path's end cannot be recognised."""
+    words = re.finditer(r"\S*[/\\]\S*", text)
+    starts = [word.start() for word in words if not _HUB_NAME.fullmatch(word[0].strip("\"'(),:;"))]
+    starts += [host.start() for host in _HOST.finditer(text)]
+    return f"{text[: min(starts)]}{_CUT}" if starts else text
+
+
+def _setting(key: str, value: Any, content_hash: object) -> Any:
+    if isinstance(value, dict):
+        return _settings(value, {})
+    if isinstance(value, list):
+        hashes = content_hash if isinstance(content_hash, list) else []
+        hashes = hashes if len(hashes) == len(value) else [None] * len(value)
+        return [_setting(key, item, digest) for item, digest in zip(value, hashes, strict=True)]
+    if not isinstance(value, str) or key in _NEVER_PATHS:
+        return value
+    if key == "endpoint":
+        return NO_ADDRESS
+    if key == "served_model":
+        return served_name(value)
+    if key == "pretrained" and _HUB_NAME.fullmatch(value):
+        return value
+    return short_path(value, content_hash)
+
+
+def _settings(settings: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _setting(key, value, hashes.get(key)) for key, value in settings.items()}
+
+
+def _content_hashes(stored: RunRecord | None) -> dict[str, Any]:
+    """By setting. A run's identity has a hash in place of each file that the recipe names."""
+    identity = stored.identity if stored and not stored.export else {}
+    return {"pretrained": identity.get("checkpoint"), **identity.get("settings", {})}
+
+
+def _machine(machine: Machine) -> Machine:
+    return machine.model_copy(update={"reason": machine.reason and message(machine.reason)})
+
+
+def record(stored: RunRecord) -> RunRecord:
+    shared = stored.model_copy(deep=True)
+    shared.settings = _settings(stored.settings, _content_hashes(stored))
+    shared.machines = [_machine(machine) for machine in stored.machines]
+    # The rest of the identity is numbers, choices and hashes.
+    identity_settings = shared.identity.get("settings", {})
+    for key in {"endpoint", "served_model"} & identity_settings.keys():
+        identity_settings[key] = _setting(key, identity_settings[key], None)
+    if shared.export:  # its source is a sentence about a run
+        shared.export.source = message(shared.export.source)
+        shared.source = stored.source and message(stored.source)
+    elif stored.source:
+        origin = shared.settings.get("pretrained") or shared.settings.get("served_model")
+        shared.source = origin or short_path(stored.source)
+    return shared
+
+
+def evaluation_facts(stored: EvaluationFacts) -> EvaluationFacts:
+    shared = stored.model_copy(deep=True)
+    shared.source = stored.source and short_path(stored.source)
+    shared.machine = stored.machine and _machine(stored.machine)
+    if shared.asked:
+        shared.asked.served_as = [served_name(model) for model in shared.asked.served_as]
+    return shared
+
+
+def reply(stored: Reply) -> Reply | None:
+    """None for a reply that quotes a path or an address. An edited one could be misread."""
+    texts = [stored.text, *(token for token, _ in stored.first_tokens)]
+    if any(message(text) != text for text in texts):
+        return None
+    served_as = stored.served_as and served_name(stored.served_as)
+    return stored.model_copy(update={"served_as": served_as})
+
+
+def replace_notes(catalog: Catalog, new_note: Callable[[str], str]) -> None:
+    """In place, for the evaluated sets and the training sets."""
+    notes = [info.notes for info in catalog.sets] + [i.notes for i in catalog.training.values()]
+    for of_one_set in notes:
+        of_one_set[:] = map(new_note, of_one_set)
+
+
+def replace_names(catalog: Catalog, new_name: Callable[[str], str] = name) -> None:
+    """In place. Imports and checkpoints can have a path as a model, training set or level."""
+    catalog.entries[:] = [renamed(entry, new_name) for entry in catalog.entries]
+
+
+def renamed(entry: Entry, new_name: Callable[[str], str] = name) -> Entry:
+    names = {key: getattr(entry, key) for key in ("model", "train", "derived_from")}
+    shared = entry.model_copy(update={key: new_name(text) for key, text in names.items() if text})
+    if entry.factor:
+        shared.factor = entry.factor.model_copy(update={"level": new_name(entry.factor.level)})
+    return shared
+
+
+def match_names(catalog: Catalog, other: Catalog) -> None:
+    """Spells the names in `catalog` as `other` does, where a pack has shortened one of the two."""
+    levels = (entry.factor.level for entry in other.entries if entry.factor)
+    known = {*levels, *(text for entry in other.entries for text in (entry.model, entry.train))}
+    by_short_form = {name(text): text for text in known if text}
+    replace_names(
+        catalog, lambda text: text if text in known else by_short_form.get(name(text), text)
+    )
+
+
+class ShareableRunFolder(RunFolder):
+    def record(self) -> RunRecord | None:
+        stored = super().record()
+        return stored and record(stored)
+
+    def predictions(self, fingerprint: str, probabilities: bool = False) -> Predictions:
+        stored = super().predictions(fingerprint, probabilities)
+        return replace(stored, facts=evaluation_facts(stored.facts))
+
+    def failure(self) -> Failure | None:
+        """Only the first line. Further lines may be a cluster's log, and a traceback has paths."""
+        stored = super().failure()
+        return stored and Failure(message=message(stored.message.strip().partition("\n")[0]))
+
+
+class ShareableFolder(Folder):
+    """For reading only. Names are left to `replace_names`, since commands select by them."""
+
+    def run(self, run: str) -> RunFolder:
+        return ShareableRunFolder(super().run(run).path)
+
+    def catalog(self) -> Catalog:
+        catalog = super().catalog()
+        for entry in catalog.entries:
+            if _settings(entry.searched, {}) != entry.searched:
+                hashes = _content_hashes(super().run(entry.run).record())
+                entry.searched = _settings(entry.searched, hashes)
+        replace_notes(catalog, message)
+        return catalog
