@@ -137,6 +137,52 @@ def test_the_int8_file_is_itself_scored_compared_and_kept_for_later_rows(results
     assert results.compare("m", "m-onnx-int8", margin=0.9, require="no-worse")["met"].all()
 
 
+@pytest.mark.long
+def test_exports_of_other_sizes_and_training_sets_all_stay(
+    tiny_bert, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr(to_onnx, "_SECONDS", 0)
+    few = {"train": frames()["train"].tail(90), "test": frames()["validation"]}
+    model = bert(tiny_bert, train_rows=[40, 80], epochs=1)
+    spec = study({"m": model}, train=["pairs", "few"], evaluate=[], data={"few": few})
+    results, copy = run(spec, tmp_path / "study"), tmp_path / "copy"
+
+    def export(study, size, train, seed=0):
+        out = tmp_path / f"{study.path.name}-{size}-{train}-{seed}"
+        study.export(out, model=f"m@{size}", train=train, seed=seed, as_="onnx")
+
+    def exported(**selection):
+        rows = results.scores(**selection).query("model == 'm-onnx'")
+        return sorted(zip(rows["train"], rows["train_rows"], strict=True))
+
+    export(seedwise.open(shutil.copytree(results.path, copy)), 80, "few")
+    for size, train in [(40, "pairs"), (80, "pairs"), (40, "few")]:
+        export(results, size, train)
+    assert "replaces" not in caplog.text
+    seedwise.folder_merge(results.path, copy)
+    every = [("few", 40), ("few", 80), ("pairs", 40), ("pairs", 80)]
+    assert exported(on="few:test") == every
+    export(results, 40, "pairs", seed=1)
+    earlier = re.search(r"takes the earlier one as (\S+)\.", caplog.text)[1]
+    assert len(results.compare("m-onnx@pairs@40", earlier, on="pairs")) == 1
+    results.evaluate(generated()["test"].tail(12), progress=False)
+    assert exported(on="data") == every and len(exported(on="pairs", old=True)) == 3
+    assert results.report().is_file()
+
+
+def test_an_export_and_a_checkpoint_never_share_a_name(results, tmp_path):
+    shipped, rows = results.export(tmp_path / "plain", seed=0), frames()["test"]
+    results.evaluate(rows, checkpoint=shipped, model="m-onnx", progress=False)
+    with pytest.raises(seedwise.SeedwiseError, match=r"folder rename \S+ m-onnx NEW"):
+        results.export(tmp_path / "out", model="m", as_="onnx")
+    seedwise.folder_rename(results.path, "m-onnx", "plain")
+    results.export(tmp_path / "out", model="m", as_="onnx")
+    with pytest.raises(seedwise.SeedwiseError, match='"m-onnx" would mean two models'):
+        results.evaluate(rows, checkpoint=shipped, model="m-onnx", progress=False)
+    assert set(results.scores()["model"]) == {"m", "m-onnx", "plain"}
+
+
 def test_a_file_that_does_not_match_its_source_is_not_shipped(results, tmp_path, monkeypatch):
     trace = to_onnx._trace
     monkeypatch.setattr(

@@ -17,10 +17,11 @@ from seedwise.operations.published_checkpoint import fixed_entry
 from seedwise.planning.token_cache import LazyTokenizer
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
-from seedwise.store import files
+from seedwise.store import derived_models, files, shareable
 from seedwise.store.folder import Folder
 from seedwise.store.manifest import READING
-from seedwise.store.records import Export, RunRecord
+from seedwise.store.records import Catalog, Entry, Export, RunRecord
+from seedwise.tables.view import Group
 
 logger = logging.getLogger(__name__)
 _TIMED_ROWS = 64
@@ -33,7 +34,7 @@ def stored(
     from seedwise.models.exported.to_onnx import convert  # it loads transformers
 
     name, recipe = f"{source.entry.model}-{kind}", recipe_of(source.record.settings)
-    evaluate.require_free(folder.catalog(), name)
+    _require_free(folder, folder.catalog(), name, source.entry.model)
     logger.info(f"Writing {source.entry.name} as ONNX, in {PRECISIONS[kind]}.")
     folder.cache.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder.cache, prefix="export-") as place:
@@ -55,12 +56,16 @@ def stored(
         identity["truncate"] = recipe.truncate
         entry = fixed_entry(name, source.entry.train, identity, recipe.has_windows)
         kept = source.entry.model_dump(include={"held_out", "validation", "chosen", "train_rows"})
+        kept["derived_from"] = source.entry.model
         entry, run = entry.model_copy(update=kept), folder.run(entry.run)
         files.share(scratch, run.weights)
+    # Nothing reads the starting checkpoint again, so the export needs no path of it.
+    pretrained = shareable.record(source.record).settings["pretrained"]
+    settings = {key: getattr(recipe, key) for key in ("architecture", *READING)}
     record = RunRecord(
         origin="checkpoint",
         labels=source.record.labels,
-        settings={key: getattr(recipe, key) for key in ("architecture", "pretrained", *READING)},
+        settings={"pretrained": pretrained, **settings},
         source=f"the {made.precision} ONNX export of {made.source}",
         identity=identity,
         versions={package: version(package) for package in ("onnx", "onnxruntime")},
@@ -69,7 +74,33 @@ def stored(
         export=made,
     )
     run.commit(record)
+    _enter(folder, entry, source.entry.model)
     compute = ComputeSpec(device="cpu")
     if problems := evaluate.evaluate(folder, [(entry, record)], sets, compute, False, lists=False):
         raise ModelError(problems[0])
     return Choice(entry, record, source.reason)
+
+
+def _require_free(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
+    named = (entry for entry in catalog.entries if entry.model == name)
+    if any(derived_models.source_of(folder.path, entry) != source for entry in named):
+        raise derived_models.name_taken(folder.path, name)
+
+
+def _enter(folder: Folder, new: Entry, source: str) -> None:
+    """The new file replaces only an earlier export with the same training set and size."""
+    with folder.editing() as catalog:
+        _require_free(folder, catalog, new.model, source)
+        earlier = [entry for entry in catalog.entries if entry.names == new.names]
+        replaced = [entry for entry in earlier if entry.current and entry.run != new.run]
+        for entry in earlier:
+            entry.current = entry.run == new.run
+        if not any(entry.current for entry in earlier):
+            catalog.entries.append(new)
+    for entry in replaced:
+        record = folder.run(entry.run).record()
+        logger.warning(
+            f'"{entry.sized_model}" was an earlier file{f", {record.source}" if record else ""}, '
+            "and this one replaces it in the tables. `seedwise compare` takes the earlier one as "
+            f"{Group((entry,)).name}."
+        )

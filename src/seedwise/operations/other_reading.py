@@ -11,6 +11,7 @@ from seedwise.models.tokenize.windows import require_support
 from seedwise.planning.plan import key_of
 from seedwise.spec.recipe import keys_of, recipe_of
 from seedwise.store import files
+from seedwise.store.derived_models import name_taken
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Entry, RunRecord
 from seedwise.wording import listing
@@ -47,7 +48,7 @@ def as_models(folder: Folder, runs: Sequence[Run], long: str) -> list[Run]:
         taken = {entry.model for entry in catalog.entries if entry.twin_of is None}
         for twin, _ in twins:
             if twin.model in taken:
-                raise SpecError(f'The study already has a "{twin.model}". Rename that model.')
+                raise name_taken(folder.path, twin.model)
         known = set(map(key_of, catalog.entries))
         for (source, _), (twin, record) in zip(sources, twins, strict=True):
             run = folder.run(twin.run)
@@ -73,6 +74,7 @@ def _twin(entry: Entry, record: RunRecord) -> Run:
         "recipe": short_hash([entry.recipe, long], length=8),
         "cell": short_hash([entry.cell, long]),
         "twin_of": entry.cell,
+        "derived_from": entry.model,
         "windows": long == "windows",
         "expected": [],
     }

@@ -7,9 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from seedwise.store import derived_models
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry, Ladder
 from seedwise.store.run_folder import Predictions
+from seedwise.store.shareable import ShareableFolder
 from seedwise.wording import listing
 
 
@@ -22,6 +24,9 @@ class Party:
 
     def __str__(self) -> str:
         return str(self.folder.path)
+
+    def source_of(self, entry: Entry) -> str | None:
+        return derived_models.source_of(self.folder.path, entry)
 
     @cached_property
     def current(self) -> list[Entry]:
@@ -40,13 +45,44 @@ def between(ours: Party, theirs: Party) -> Iterator[str]:
     yield from _of_metric(ours, theirs)
     yield from _of_data(ours, theirs)
     causes: dict[str, str] = {}
-    for model, cause in [*_of_models(ours, theirs), *_of_runs(ours, theirs)]:
+    for model, cause in [
+        *_of_derived(ours, theirs),
+        *_of_models(ours, theirs),
+        *_of_runs(ours, theirs),
+    ]:
         causes.setdefault(model, cause)
     for model, cause in causes.items():
-        rename = shlex.join(["seedwise", "folder", "rename", str(ours), model])
+        rename = shlex.join(["seedwise", "folder", "rename", str(ours), _to_rename(ours, model)])
         yield f'"{model}" {cause}. Give one of the two another name: {rename} NEW'
     yield from _of_ladders(ours, theirs)
     yield from _of_ladders(theirs, ours)
+
+
+def _to_rename(party: Party, model: str) -> str:
+    """A windowed variant gets another name only through its source."""
+    named = [entry for entry in party.catalog.entries if entry.model == model]
+    if named and all(entry.twin_of for entry in named):
+        return _to_rename(party, str(party.source_of(named[0])))
+    return model
+
+
+def _of_derived(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
+    def sources(party: Party) -> dict[str, set[str | None]]:
+        found: dict[str, set[str | None]] = {}
+        for entry in party.catalog.entries:
+            found.setdefault(entry.model, set()).add(party.source_of(entry))
+        return found
+
+    def described(found: set[str | None]) -> str:
+        kinds = (f'derived from "{name}"' if name else "a separate model" for name in found)
+        return listing(sorted(kinds))
+
+    one, other = sources(ours), sources(theirs)
+    for model in (model for model in other if model in one and one[model] != other[model]):
+        yield (
+            model,
+            f"is {described(one[model])} in {ours}, and {described(other[model])} in {theirs}",
+        )
 
 
 def _of_metric(ours: Party, theirs: Party) -> Iterator[str]:
@@ -121,7 +157,12 @@ def _unsized(entry: Entry) -> Hashable:
 
 def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     every = [party.catalog.entries for party in (ours, theirs)]
-    fixed = {e.model for entries in every for e in entries if e.origin == "checkpoint"}
+    fixed = {
+        entry.model
+        for party in (ours, theirs)
+        for entry in party.catalog.entries
+        if entry.origin == "checkpoint" and party.source_of(entry) is None
+    }
 
     def name(entry: Entry) -> Hashable:
         """A checkpoint's name is its own, whatever it was trained on."""
@@ -141,7 +182,11 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     for a, _ in _differing(*having("main"), _unsized, lambda e: e.train_rows is None):
         yield a.model, "has `train_rows` in only one of the folders"
     # A search has a winner for each size, and its trials tell whether it is the same search.
-    one, other = ([e for e in own if e.train_rows and e.trial is None] for own in having("main"))
+    # An export's recipe is its file, which differs from size to size.
+    one, other = (
+        [e for e in own if e.train_rows and e.trial is None and e.origin != "checkpoint"]
+        for own in having("main")
+    )
     for a, b in [
         *_differing(one, other, _unsized, lambda e: (e.recipe, e.sampled_from)),
         *_differing(*having("trial"), lambda e: (_unsized(e), e.trial), lambda e: e.recipe),
@@ -170,7 +215,8 @@ def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
 def _difference(ours: Party, theirs: Party, a: Entry, b: Entry) -> str:
     if a.recipe == b.recipe:
         return "has other training or validation rows in each folder"
-    one, other = ours.folder.run(a.run).record(), theirs.folder.run(b.run).record()
+    one = ShareableFolder(ours.folder.path).run(a.run).record()  # since theirs may be a pack
+    other = ShareableFolder(theirs.folder.path).run(b.run).record()
     changed = [
         f"{key} ({value} and {other.settings[key]})"
         for key, value in (one.settings.items() if one else ())

@@ -1,7 +1,8 @@
-"""The models that are named after another: its twins and its ONNX exports."""
+"""Finds a model's entries, and the entries of the models that are derived from it."""
 
 from seedwise.errors import SpecError, unknown
-from seedwise.models.exported.onnx_file import PRECISIONS
+from seedwise.store.derived_models import source_of
+from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
 
 
@@ -12,17 +13,23 @@ def require_model(catalog: Catalog, model: str) -> None:
         raise unknown("model", model, (entry.model for entry in catalog.entries))
 
 
-def source_of(entry: Entry) -> str | None:
-    """The NAME of NAME-windows, NAME-onnx and the like."""
-    if entry.twin_of:
-        return entry.model.rpartition("-")[0]
-    endings = [f"-{kind}" for kind in PRECISIONS] if entry.origin == "checkpoint" else []
-    return next((entry.model.removesuffix(e) for e in endings if entry.model.endswith(e)), None)
+def with_derived(
+    folder: Folder, catalog: Catalog, entries: list[Entry], exports: bool
+) -> list[Entry]:
+    """`entries`, their windowed variants and, if `exports`, their exports, at any depth."""
+    found = {id(entry): entry for entry in entries}
+    candidates = [
+        (entry, source)
+        for entry in catalog.entries
+        if (exports or entry.twin_of) and (source := source_of(folder.path, entry))
+    ]
 
+    def is_derived(entry: Entry, source: str) -> bool:
+        named = [each for each in catalog.entries if each.model == source]
+        # In an old folder, the source's name may also mean a second model.
+        exact = [each for each in named if each.cell == entry.twin_of] or named
+        return bool(exact) and all(id(each) in found for each in exact)
 
-def family(model: str, entries: list[Entry]) -> list[str]:
-    """The model, and those of `entries` that come from it, directly or not."""
-    found = [model]
-    for name in found:
-        found += dict.fromkeys(entry.model for entry in entries if source_of(entry) == name)
-    return found
+    while more := [e for e, source in candidates if id(e) not in found and is_derived(e, source)]:
+        found |= {id(entry): entry for entry in more}
+    return [entry for entry in catalog.entries if id(entry) in found]

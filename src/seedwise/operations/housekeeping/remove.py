@@ -1,10 +1,13 @@
 """`folder remove`: a model's names, and the files that nothing else needs."""
 
+import shlex
 from contextlib import nullcontext
 
+from seedwise.errors import SpecError
 from seedwise.operations.housekeeping import clean, derived, results
 from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
 from seedwise.store import usage
+from seedwise.store.derived_models import shared_names, source_of
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
 from seedwise.tables.caveats import warning
@@ -19,9 +22,12 @@ def remove(folder: Folder, model: str, yes: bool) -> Table:
         if yes and is_repeated and all(entry.model != model for entry in catalog.entries):
             return clean.listed([], f"Finished removing {model}.")
         derived.require_model(catalog, model)
-        models = derived.family(model, [entry for entry in catalog.entries if entry.twin_of])
-        gone = [entry for entry in catalog.entries if entry.model in models]
-        rest = _without(folder, catalog, models)
+        _require_one_meaning(folder, catalog, model)
+        named = [entry for entry in catalog.entries if entry.model == model]
+        gone = derived.with_derived(folder, catalog, named, exports=False)
+        rest = _without(folder, catalog, gone)
+        removed = {entry.model for entry in gone} - {entry.model for entry in rest.entries}
+        exports = [e.model for e in rest.entries if source_of(folder.path, e) in removed]
         paths = usage.paths_in_use(folder.path, catalog) - usage.paths_in_use(folder.path, rest)
         table = _described(folder, catalog, gone, paths, yes)
         if yes:
@@ -30,18 +36,28 @@ def remove(folder: Folder, model: str, yes: bool) -> Table:
     table.caveats += [
         f"{ladder.title} goes too." for ladder in catalog.ladders if ladder not in rest.ladders
     ]
-    if exports := dict.fromkeys(e.model for e in rest.entries if derived.source_of(e) in models):
-        table.caveats.append(f"Kept as a model of its own: {listing(exports)}.")
+    if exports:
+        table.caveats.append(f"Kept as a model of its own: {listing(dict.fromkeys(exports))}.")
     if yes and any(e.origin in ("trained", "prompted") and not e.twin_of for e in gone):
         text = f'Take "{model}" out of the study file too, or its next run brings it back.'
         table.caveats.append(warning(text))
     return table
 
 
-def _without(folder: Folder, catalog: Catalog, models: list[str]) -> Catalog:
-    rest = catalog.model_copy(deep=True)
-    rest.entries = [entry for entry in rest.entries if entry.model not in models]
-    rest.ladders = [ladder for ladder in rest.ladders if ladder.models.isdisjoint(models)]
+def _require_one_meaning(folder: Folder, catalog: Catalog, model: str) -> None:
+    if source := shared_names(folder.path, catalog.entries).get(model):
+        rename = shlex.join(["seedwise", "folder", "rename", str(folder.path), model])
+        raise SpecError(
+            f'"{model}" means two models in {folder.path}: one that is derived from "{source}", '
+            f"and a separate one. First give the separate model another name: {rename} NEW"
+        )
+
+
+def _without(folder: Folder, catalog: Catalog, gone: list[Entry]) -> Catalog:
+    rest, gone_ids = catalog.model_copy(deep=True), set(map(id, gone))
+    rest.entries = [entry.model_copy() for entry in catalog.entries if id(entry) not in gone_ids]
+    removed = {entry.model for entry in gone} - {entry.model for entry in rest.entries}
+    rest.ladders = [ladder for ladder in rest.ladders if ladder.models.isdisjoint(removed)]
     return clean.without_unused(folder, rest)
 
 

@@ -1,5 +1,6 @@
 """`folder rename`. Runs hold no names, but an imported one's id is made from its model's."""
 
+import re
 from collections import Counter
 
 import pandas as pd
@@ -10,12 +11,14 @@ from seedwise.operations.housekeeping import derived, results
 from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
 from seedwise.spec.validate import name_problem
 from seedwise.store import files
+from seedwise.store.derived_models import is_run_of, source_of
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Catalog, Entry
 from seedwise.tables.caveats import warning
 from seedwise.tables.table import Table
 
 _FIELDS = ["old", "new", "runs"]
+_SUFFIXES = re.compile("(-windows|-truncate|-onnx|-int8)*")  # of derived models
 
 
 def rename(folder: Folder, old: str, new: str) -> Table:
@@ -26,8 +29,12 @@ def rename(folder: Folder, old: str, new: str) -> Table:
     with alone_in(folder) as catalog:
         if is_repeated and all(entry.model != old for entry in catalog.entries):
             return Table(pd.DataFrame(columns=_FIELDS), [f"Finished renaming {old} to {new}."])
-        names = _new_names(folder, catalog, old, new)
-        own = [entry for entry in catalog.entries if entry.model in names]
+        family = _family(folder, catalog, old)
+        names = _new_names(catalog, family, old, new)
+        for entry in family:
+            parent = source_of(folder.path, entry)
+            entry.derived_from = parent and names.get(parent, parent)
+        own = [entry for entry in family if entry.model in names]
         runs = Counter(model for model, _ in {(entry.model, entry.run) for entry in own})
         moved = {}
         for entry in own:
@@ -36,14 +43,14 @@ def rename(folder: Folder, old: str, new: str) -> Table:
                 _as_if_imported(entry)
                 moved[before] = entry.run
         _require_distinct(catalog, moved, old)
-        _rename_elsewhere(catalog, names, moved)
+        _rename_elsewhere(catalog, old, new, moved)
         with committing(folder, catalog, command, (f"runs/{r}" for r in (*moved, *moved.values()))):
             for source, target in (map(folder.run, pair) for pair in moved.items()):
                 if source.path != target.path:
                     files.discard(target.path)  # an earlier import's, which has no name
                     for path in results.of_run(source):
                         files.copy(path, target.path / path.relative_to(source.path))
-            for entry in own:
+            for entry in family:
                 _rename_in_export(folder, entry, names)
     table = Table(pd.DataFrame([(*pair, runs[pair[0]]) for pair in names.items()], columns=_FIELDS))
     if any(entry.origin in ("trained", "prompted") for entry in own):
@@ -56,24 +63,30 @@ def rename(folder: Folder, old: str, new: str) -> Table:
     return table
 
 
-def _new_names(folder: Folder, catalog: Catalog, old: str, new: str) -> dict[str, str]:
+def _family(folder: Folder, catalog: Catalog, old: str) -> list[Entry]:
+    """Where an old folder gives the name to two models, the separate model is the one meant."""
     derived.require_model(catalog, old)
-    if twin := next((e for e in catalog.entries if e.model == old and e.twin_of), None):
-        source = derived.source_of(twin)
+    named = [entry for entry in catalog.entries if entry.model == old]
+    named = [entry for entry in named if source_of(folder.path, entry) is None] or named
+    if named[0].twin_of:
+        source = source_of(folder.path, named[0])
         raise SpecError(
             f'"{old}" has the weights of "{source}", and follows its name. Rename that.'
         )
-    ours = [e for e in catalog.entries if e.twin_of or _is_export(folder, e)]
-    names = {name: new + name.removeprefix(old) for name in derived.family(old, ours)}
+    return derived.with_derived(folder, catalog, named, exports=True)
+
+
+def _new_names(catalog: Catalog, family: list[Entry], old: str, new: str) -> dict[str, str]:
+    """An export that the user has given another name keeps that name."""
+    names = {
+        entry.model: new + entry.model.removeprefix(old)
+        for entry in family
+        if entry.model.startswith(old) and _SUFFIXES.fullmatch(entry.model.removeprefix(old))
+    }
     taken = {entry.model for entry in catalog.entries}
     if clash := next((name for name in names.values() if name in taken), None):
         raise SpecError(f'The study already has a "{clash}". Give another name, or remove that.')
     return names
-
-
-def _is_export(folder: Folder, entry: Entry) -> bool:
-    record = folder.run(entry.run).record() if entry.origin == "checkpoint" else None
-    return bool(record and record.export)
 
 
 def _as_if_imported(entry: Entry) -> None:
@@ -97,14 +110,14 @@ def _require_distinct(catalog: Catalog, moved: dict[str, str], old: str) -> None
         )
 
 
-def _rename_elsewhere(catalog: Catalog, names: dict[str, str], moved: dict[str, str]) -> None:
+def _rename_elsewhere(catalog: Catalog, old: str, new: str, moved: dict[str, str]) -> None:
+    """Ladders and notes name only a study file's models, and never a derived one."""
     for ladder in catalog.ladders:
         ladder.seen = [moved.get(run, run) for run in ladder.seen]
         for side in (side for row in ladder.rows for side in (row.a, row.b)):
-            side.model = names.get(side.model, side.model)
+            side.model = new if side.model == old else side.model
     for info in catalog.training.values():
-        for old, new in names.items():
-            info.notes = [n.replace(f" in {old}'s extra", f" in {new}'s extra") for n in info.notes]
+        info.notes = [n.replace(f" in {old}'s extra", f" in {new}'s extra") for n in info.notes]
 
 
 def _rename_in_export(folder: Folder, entry: Entry, names: dict[str, str]) -> None:
@@ -115,7 +128,7 @@ def _rename_in_export(folder: Folder, entry: Entry, names: dict[str, str]) -> No
         return
     said = record.export.source
     for old, new in names.items():
-        if said == old or said.startswith((f"{old} on ", f"{old}, ")):
+        if is_run_of(said, old):
             record.export.source = new + said.removeprefix(old)
             record.source = str(record.source).removesuffix(said) + record.export.source
             run.commit(record)
