@@ -20,7 +20,17 @@ from seedwise.store.folder import Folder
 
 pytestmark = pytest.mark.long
 
-DATA_MARKS = ["zqtext", "zqid", "zqname", "zqtag", "zqgroup", "zqvoter", "zqsite", 7350000, 0.73512]
+DATA_MARKS = [
+    "zqtext",
+    "zqid",
+    "zqname",
+    "zqtag",
+    "zqgroup",
+    "zqvoter",
+    "zqsite",
+    73500001234560,
+    98765.4375,
+]
 LOSS = """import torch
 
 def mine(logits, labels, columns):
@@ -45,8 +55,8 @@ def marked(rows, split):
         premise=rows["premise"] + " Zqtext said so.",
         hypothesis="Zqtext: " + rows["hypothesis"],
         name=[f"zqname{n % 3}" for n in numbers[::-1]],
-        phone=7350000 + numbers % 4,
-        weight=0.73512 + numbers % 2,
+        phone=73500001234560 + numbers % 4,
+        weight=98765.4375 + numbers % 2,
         topics=[f"zqtag{n % 2};zqtag{2 + n % 3}" for n in numbers],
         patient=[f"zqgroup-{split}-{97 * (n // 2) % 101}" for n in numbers],
         zqvoter1=rows["label"],
