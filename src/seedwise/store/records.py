@@ -75,6 +75,7 @@ class Entry(_Record):
     train_rows: int | None = None  # the size of its sample, where the model sets its own
     sampled_from: Hash | None = None  # with `train_rows`: the fingerprint of all the rows
     has_remedy: bool = False  # its recipe has one of `REMEDIES`
+    derived_from: str | None = None  # the source model of a windowed variant or an ONNX export
 
     @property
     def prompt(self) -> int | None:
