@@ -51,6 +51,32 @@ def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scori
     return "exact" if set(set_labels) <= set(model_labels) else None
 
 
+def missing_from(model_labels: Collection[str], set_labels: Collection[str]) -> list[str]:
+    """The set's classes that the model cannot give."""
+    if scoring(model_labels, set_labels):
+        return []
+    return [label for label in set_labels if label not in model_labels]
+
+
+def is_same_task(model_labels: Collection[str], set_labels: Collection[str]) -> bool:
+    """Whether a model can be scored on a set, although classes may have been added or removed.
+
+    One shared name is not enough: sentiment and NLI both have `neutral`.
+    """
+    if not (missing := missing_from(model_labels, set_labels)):
+        return True
+    # A class that is only spelled or merged differently is not new, so it must be matched first.
+    unmatched = {_loosely(label) for label in model_labels if label not in set_labels}
+    if unmatched & set(map(_loosely, missing)):
+        return False
+    shared = len(set_labels) - len(missing)
+    return shared >= 2 and 2 * shared >= min(len(model_labels), len(set_labels))
+
+
+def _loosely(label: str) -> str:
+    return re.sub(r"[\s_-]", "", merged(label).casefold())
+
+
 def counts_as(answer: str, label: str) -> bool:
     """Whether a model's answer is right for a row with this label."""
     return label in (answer, merged(answer))

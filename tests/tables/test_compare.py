@@ -71,8 +71,11 @@ def test_models_meet_on_the_same_training_set_unless_it_is_named(make):
 def test_comparing_on_a_set_that_one_side_lacks_is_an_error(make):
     study = make.runs("a", {X: GOOD, Y: GOOD}).runs("b", {X: POOR}).study
     assert only(study.compare("a", "b"))["on"] == "x:test"
-    with pytest.raises(SeedwiseError, match="do not both have predictions"):
+    with pytest.raises(SeedwiseError, match="do not both have predictions") as refused:
         study.compare("a", "b", on=["x", "y"], require="better")
+    assert "--common-rows" not in str(refused.value)  # it would find no rows
+    study = make.runs("b", {Y: POOR}).study
+    assert study.compare("a", "b", on=["x", "y"], require="better")["met"].all()
 
 
 def test_the_studys_metric_is_the_default(make):
@@ -127,6 +130,9 @@ def test_senseless_options_are_refused(make, options):
     study = make.runs("a", {X: GOOD}).runs("b", {X: POOR}).study
     with pytest.raises(SeedwiseError, match=f"--{list(options)[-1]}"):
         study.compare("a", "b", **options)
+    advised = {"margin": 0.005, "difference": 0.005, "require": "better", "bootstrap": False}
+    options = {key: advised.get(key, value) for key, value in options.items()}
+    assert only(study.compare("a", "b", **options))["on"] == "x:test"
 
 
 def test_seeds_needed_falls_with_the_difference_and_is_null_below_the_example_noise(make):

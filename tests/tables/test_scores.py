@@ -1,8 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn import metrics as sklearn
+from support.data import refusal
 from support.studies import Maker, answers, only, pair_set
 
 import seedwise
@@ -107,6 +109,19 @@ def test_a_wrong_name_is_an_error_that_offers_the_right_ones(make, options, mess
         make.runs("a", {TEST: [GOLD]}, **OWN).study.scores(**options)
 
 
+def test_each_metric_and_class_that_a_refusal_offers_works(make):
+    chances = 0.1 + 0.7 * np.eye(3)[GOLD]
+    study = make.runs("a", {TEST: [GOLD]}, probabilities=[chances], **OWN).study
+
+    def offered(start, **options):
+        return re.split(", | or ", refusal(study.scores, **options).split(start)[1].rstrip("."))
+
+    for positive in offered("--positive: ", metric="f1"):
+        assert only(study.scores(metric="f1", positive=positive))["mean"] == 1
+    for metric in set(offered("Give --metric ", metric="recall")) - {"f1"}:
+        assert np.isfinite(only(study.scores(metric=metric))["mean"])
+
+
 def test_a_set_is_found_by_its_bare_name_and_by_its_files_path(make):
     validation = make.set(pair_set("own:validation", GOLD), listed=False)
     study = make.runs("a", {validation: [GOLD], TEST: [GOLD]}, **OWN).study
@@ -143,6 +158,11 @@ def test_collapsed_runs_stay_in_the_mean_and_are_counted_on_every_set(make, capl
     assert (own.collapsed, own.below_majority, elsewhere.collapsed) == (1, 2, 1)
     assert (own.mean, own.mean_uncollapsed) == pytest.approx((7 / 12, 2 / 3))
     assert "1 of 4 runs that collapsed" in caplog.text
+
+
+def test_a_collapsed_run_counts_among_those_below_the_majority_baseline(make, caplog):
+    make.runs("a", {TEST: [GOLD * 0, (GOLD + 1) % 3, (GOLD + 2) % 3]}, **OWN).study.scores()
+    assert "3 of 3 runs did not beat" in caplog.text and "1 of 3 runs that collapsed" in caplog.text
 
 
 def test_a_good_run_on_a_lopsided_set_has_not_collapsed(make):

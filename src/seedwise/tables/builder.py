@@ -25,6 +25,7 @@ _OF_THE_WHOLE = {
     Kind.ONE_ANSWER,
     Kind.ONE_REPLY,
     Kind.UNKNOWN_TOKENS,
+    Kind.MAY_BE_RENAMED,
     Kind.MIXED_HARDWARE,
     Kind.MIXED_PATHS,
     Kind.SET_NOTE,

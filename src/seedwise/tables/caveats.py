@@ -40,6 +40,16 @@ class Kind(Enum):
         WARNING,
         "{number} of {runs} did not beat the majority baseline on held-out rows{by}{which}.",
     )
+    MISSING_CLASS = (
+        WARNING,
+        "The model cannot give {classes}, and so is wrong on the {rows} of {on} with that label.",
+    )
+    MAY_BE_RENAMED = (
+        WARNING,
+        "The model gives {lost}, which {on} lacks. If {classes} is only a new name for that, the "
+        "model's score is too low.",
+        "Give the class one name with `label_map`, or name a checkpoint's outputs with --labels.",
+    )
     NO_PROBABILITIES = (
         WARNING,
         "{number} of {runs} came without probabilities on {on}, which {metric} needs.",

@@ -1,9 +1,11 @@
 """Is A better than B?"""
 
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from operator import attrgetter
 
 import numpy as np
@@ -12,9 +14,19 @@ from seedwise.analysis import bootstrap, intervals, power, stability
 from seedwise.analysis.intervals import Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.tables import common_rows, comparisons, find_caveats, select, settle, slices, verdicts
+from seedwise.store.records import SetInfo
+from seedwise.tables import (
+    class_checks,
+    common_rows,
+    comparisons,
+    find_caveats,
+    select,
+    settle,
+    slices,
+    verdicts,
+)
 from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import Caveat
+from seedwise.tables.caveats import WARNING, Caveat
 from seedwise.tables.comparisons import Comparison, Side
 from seedwise.tables.select import Query, Scored
 from seedwise.tables.table import Record, Table
@@ -56,7 +68,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
         raise SpecError(
             f'"{a}" and "{b}" are the same runs. Name two models, or MODEL@TRAIN twice.'
         )
-    found = judged(table, _shared_sets(table, pairs, options.common_rows), options)
+    found = judged(table, _shared_sets(table, pairs, options), options)
     fill(table, found, options)
     verdicts.explain(table, found, options.require, options.difference)
     shown = "a b on value_a value_b difference ci_low ci_high p_adjusted verdict met"
@@ -103,13 +115,12 @@ def matched(a: Sequence[Group], b: Sequence[Group]) -> list[tuple[Group, Group]]
 
 
 def _shared_sets(
-    table: TableBuilder, pairs: Sequence[tuple[Group, Group]], by_rows: bool
+    table: TableBuilder, pairs: Sequence[tuple[Group, Group]], options: CompareOptions
 ) -> list[Match]:
-    view, query = table.view, table.query
+    view, query, by_rows = table.view, table.query, options.common_rows
     matches: list[Match] = []
+    unshared: dict[tuple[Group, Group], list[SetInfo]] = {}
     with_old = replace(query, old=True)  # an earlier edition may be all that the two share
-    cure = "" if by_rows else "If the sets overlap, use --common-rows. "
-    cure += "Add predictions with `seedwise evaluate` or `seedwise import`."
     for a, b in pairs:
         of_a, of_b = (select.sets(with_old, group) for group in (a, b))
         shared = [info for info in of_a if info in of_b]
@@ -121,13 +132,17 @@ def _shared_sets(
             met += common_rows.overlapping(view, *left)
             names = {info.on for infos in met for info in infos}
         matches += [((a, one), (b, other)) for one, other in met]
+        # Leaving out a set that has changed is fine for a table. It could pass a broken release.
+        unshared[a, b] = [info for info in [*of_a, *of_b] if info.on not in names]
+        if query.on or options.require:
+            _require_same_version(view, (a, b), unshared[a, b], by_rows)
         for name in query.on:
             if select.editions(view, name)[0].on not in names:
                 raise SpecError(
                     f"{a.name} and {b.name} do not both have predictions on the same rows of "
-                    f"{name}. {cure}"
+                    f"{name}. {_cure(query, a, b, by_rows)}"
                 )
-        if apart := dict.fromkeys(info.on for info in [*of_a, *of_b] if info.on not in names):
+        if apart := dict.fromkeys(info.on for info in unshared[a, b]):
             table.note(
                 f"Not compared, as {a.name} and {b.name} do not share them: {listing(apart)}."
             )
@@ -135,9 +150,57 @@ def _shared_sets(
         matches = [match for match in matches if match[0][1].labelled]
     if not matches:
         a, b = pairs[0]
+        _require_same_version(view, (a, b), unshared[a, b], by_rows)
+        cure = _cure(query, a, b, by_rows)
         raise SpecError(f"{a.name} and {b.name} have no labelled set in common. {cure}")
     kept = table.usable([info for (_, info), _ in matches])
     return [match for match in matches if match[0][1].snapshot in kept]
+
+
+def _cure(query: Query, a: Group, b: Group, by_rows: bool) -> str:
+    cure = "Add predictions with `seedwise evaluate` or `seedwise import`."
+    of_a, of_b = select.sets(query, a), select.sets(query, b)
+    unshared = [i for i in of_a if i not in of_b], [i for i in of_b if i not in of_a]
+    if not by_rows and common_rows.overlapping(query.view, *unshared):
+        cure += " Or use --common-rows, for the rows that both have."
+    return cure
+
+
+def _require_same_version(
+    view: StudyView, pair: tuple[Group, Group], unshared: Sequence[SetInfo], by_rows: bool
+) -> None:
+    """Raises if one side has a set's current version, and the other only an earlier one."""
+    for current, earlier in product(unshared, repeat=2):
+        if current.on != earlier.on or not current.current or earlier.current:
+            continue
+        behind = next((group for group in pair if not view.concerns(group, current)), None)
+        if behind is None or not view.concerns(behind, earlier) or not current.labelled:
+            continue
+        known = class_checks.classes_with_rows(view, earlier)
+        new = [name for name in class_checks.classes_with_rows(view, current) if name not in known]
+        cure = _how_to_score(view, behind, current)
+        if new:
+            cure = f"That version has no row of {listing(new, 'or')}. {cure}"
+        elif not by_rows and common_rows.overlapping(view, [current], [earlier]):
+            cure += " Or use --common-rows, for the rows that both versions have."
+        raise SpecError(
+            f"{pair[0].name} and {pair[1].name} do not both have predictions on the same rows of "
+            f"{current.on}: {behind.name} was scored on an earlier version. {cure}"
+        )
+
+
+def _how_to_score(view: StudyView, group: Group, info: SetInfo) -> str:
+    entry = group.first
+    if entry.origin == "imported":
+        return f"Add its predictions on the current rows with `seedwise import --on {info.on}`."
+    if group.is_prompted:
+        return "Run its study file again, which scores it on the current rows."
+    has_weights = any(view.folder.run(each.run).weights.is_dir() for each in group.entries)
+    if entry.origin == "trained" and not has_weights:
+        return "It has no weights here. Run its study file again on the current data."
+    model = group.model if entry.current else f"{group.model}@{entry.recipe}"
+    words = ["seedwise", "evaluate", str(view.folder.path), "--on", info.on, "--model", model]
+    return f"Score it on the current rows: `{shlex.join(words)}`."
 
 
 def judged(
@@ -150,17 +213,20 @@ def judged(
         merge = info.snapshot in options.two_way
         whole_a, whole_b = table.view.alike((group_a, info), (group_b, other), two_way=merge)
         parts = _parts if other is info else partial(common_rows.parts, table)
+        _, rows_a, rows_b = next(parts(whole_a, whole_b, ()))
         for keys, a, b in parts(whole_a, whole_b, table.by):
             sides = Side(query, [a]), Side(query, [b])
             if options.stability:
                 found.append(_of_stability(*sides, keys, options.stability))
             else:
                 found.append(comparisons.compared(*sides, keys))
+            found[-1].wholes = [(rows_a, rows_b)]
             of_pair.setdefault((group_a, group_b), []).append((a, b))
     for results in of_pair.values() if options.overall else ():
         comparisons.require_apart([a for a, _ in results])
         of_a, of_b = (comparisons.over_sets(query, own) for own in zip(*results, strict=True))
         found.append(comparisons.compared(of_a, of_b))
+        found[-1].wholes = results
     comparisons.decide(found)
     return found if options.stability else [*map(settle.by_ladder, found)]
 
@@ -209,6 +275,7 @@ def _stability(side: Side, measure: str) -> intervals.Estimate:
 
 def fill(table: TableBuilder, found: Sequence[Comparison], options: CompareOptions) -> None:
     """A record for each."""
+    compared = [a.info for each in found for a, _ in each.wholes]
     for each in found:
         record, notes = _record(each, options)
         record["summary"] = verdicts.sentence(each, options.stability)
@@ -216,12 +283,15 @@ def fill(table: TableBuilder, found: Sequence[Comparison], options: CompareOptio
             record["seeds_saved"] = settle.seeds_saved(table.view, each.look)
             table.note(*settle.caveats(table.view, each.look))
         if options.require:
-            barred = verdicts.obstacles(each)
+            barred = verdicts.obstacles(each, compared)
             least = each.found if options.stability else verdicts.gate_interval(each)
             record |= {"require": options.require, "margin": options.margin}
             record["least_gain"] = least.low if each.sign > 0 else -least.high
+            if not barred and verdicts.meets(record):
+                barred = verdicts.against_renamed(each, record, options.stability)
             record["met"] = not barred and verdicts.meets(record)
             notes += barred or verdicts.near_miss(each, record)
+            table.note(*(caveat for caveat in barred if caveat.severity is WARNING))
         for result in (*each.a.results, *each.b.results):
             notes += table.caveats_of_whole(result)
         table.add(record, each.keys, notes)

@@ -112,6 +112,8 @@ class Comparison:
     found: Difference
     sign: int  # times this, a positive difference is in A's favour
     keys: slices.Keys = field(default_factory=dict)
+    # A's and B's results on all compared rows of each set, of which the sides may be slices.
+    wholes: Sequence[tuple[Result, Result]] = ()
     level: Level = USUAL  # stricter where a ladder set the number of seeds
     look: Look | None = None  # if this is a row that a ladder names, and so judges by itself
     p_adjusted: float = math.nan
@@ -129,7 +131,7 @@ def place(each: Comparison) -> str:
 
 def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
     level = looks.level(a.query.view, a.group, b.group)
-    return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level)
+    return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level=level)
 
 
 def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Difference:

@@ -209,7 +209,8 @@ def of_runs(result: Result) -> Iterator[Caveat]:
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
     yield from counted(one_answer, constant, on=on_name(result.info))
     collapsed = state.collapsed & result.runs
-    weak = (state.below_majority - state.collapsed) & result.runs
+    weak = state.below_majority & result.runs
+    weak = set() if weak <= collapsed else weak  # the warning of a collapse names them all
     by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
     for caveat in [
         *counted(Kind.COLLAPSED, len(collapsed), which=_which(group.entries, collapsed)),
@@ -302,6 +303,7 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
         yield Kind.EARLIER_EDITION.about(edition=on_name(info), on=info.on)
     if 0 < info.labelled < (whole := info.official_rows or 0):
         yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
+    yield from _of_classes(result)
     stored = [view.predictions(each, info).facts for each in result.entries]
     share = max((facts.unknown_words or 0 for facts in stored), default=0)
     if share and not info.stress:  # a typo is meant to be unknown
@@ -311,6 +313,19 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
     yield from of_blanks(entry.model, info.on, stored)
     if windowed := max((facts.windowed or 0 for facts in stored), default=0):
         yield Kind.WINDOWED.about(entry.model, pairs=count(windowed, "pair"), on=info.on)
+
+
+def _of_classes(result: Result) -> Iterator[Caveat]:
+    """For a model that was trained before the set gained a class."""
+    outputs, name, on = result.outputs, result.group.name, on_name(result.info)
+    is_missing = ~np.isin(result.classes, outputs)[result.gold]
+    if result.empty or not is_missing.any():
+        return
+    missing = listing((result.classes[code] for code in np.unique(result.gold[is_missing])), "or")
+    rows = count(int(is_missing.sum()), "row")
+    yield Kind.MISSING_CLASS.about(name, classes=missing, rows=rows, on=on)
+    if lost := [label for label in outputs if label not in result.info.labels]:
+        yield Kind.MAY_BE_RENAMED.about(name, lost=listing(lost), classes=missing, on=on)
 
 
 def of_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Iterator[Caveat]:

@@ -81,7 +81,7 @@ def label_order(
     known: Sequence[str],
 ) -> list[Caveat]:
     """`answers` has each run's positions in `classes`, and `gold` has positions in `known`."""
-    if not labels.scoring(classes, known):
+    if not labels.is_same_task(classes, known):
         return []
     each = (label_orders.confusion(run, len(classes), gold, len(known)) for run in answers)
     counts = np.rint(sum(each) / len(answers)).astype(np.intp)  # seeds are no further evidence

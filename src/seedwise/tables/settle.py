@@ -47,7 +47,7 @@ def by_ladder(each: Comparison) -> Comparison:
     for own in judged(view, look):
         is_pair = {own.a.group, own.b.group} == {a.group, b.group}
         if is_pair and own.a.names() == a.names() == b.names():
-            return _at(look, a, b)
+            return replace(_at(look, a, b), wholes=each.wholes)
     return each
 
 

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, Difference
-from seedwise.tables import comparisons, find_caveats, looks, settle
+from seedwise.store.records import SetInfo
+from seedwise.tables import class_checks, comparisons, find_caveats, looks, settle
 from seedwise.tables.builder import TableBuilder
 from seedwise.tables.caveats import Caveat, Kind, warning
 from seedwise.tables.comparisons import Comparison, Side
@@ -42,7 +45,21 @@ def near_miss(each: Comparison, record: Record) -> list[Caveat]:
     return [Kind.OTHER_CAUTION.about(text=text)]
 
 
-def obstacles(each: Comparison) -> list[Caveat]:
+def against_renamed(each: Comparison, record: Record, stability: str | None) -> list[Caveat]:
+    """A requirement must also hold if B's answers are right under a class's earlier name."""
+    renamed = [class_checks.with_renamed_classes(result) for result in each.b.results]
+    if not any(renamed):
+        return []
+    if not (stability or each.b.query.metric.needs_probabilities):
+        results = [new or old for new, old in zip(renamed, each.b.results, strict=True)]
+        found = gate_interval(replace(each, b=replace(each.b, results=results)))
+        if meets(record, found.low if each.sign > 0 else -found.high):
+            return []
+    name = each.b.group.name
+    return [warning(f"Not met: {name} may be scored too low, because a class may be renamed.")]
+
+
+def obstacles(each: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
     """Why no requirement can be met, whatever the numbers say."""
     found = []
     for side in (each.a, each.b):
@@ -54,7 +71,11 @@ def obstacles(each: Comparison) -> list[Caveat]:
                 found.append(f"Not met while {name} has unfinished runs.")
             if missing.diverged and side is each.a:
                 found.append(f"Not met: runs of {name} diverged, and the rest flatter it.")
-    return [Kind.OTHER_CAUTION.about(text=text) for text in found]
+    caveats = [Kind.OTHER_CAUTION.about(text=text) for text in found]
+    for a, b in each.wholes:
+        key = "class obstacles", a, b  # the same for every slice
+        caveats += a.view.once(key, partial(class_checks.obstacles, a, b, compared))
+    return caveats
 
 
 def no_interval(sides: Sequence[Side]) -> list[Caveat]:
@@ -182,5 +203,7 @@ def _explain_requirement(
         table.note(warning(f"{asked} is not met in {unmet} of {count(len(records), 'row')}."))
         return
     table.note(f"{asked} is met.")
+    for a, b in dict.fromkeys(pair for each in found for pair in each.wholes):
+        table.note(*class_checks.cautions(a, b))
     if recipes := [each.a for each in found if not each.a.group.fixed]:
         table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.draws).first))

@@ -121,6 +121,13 @@ class Result:
         """Of each example's texts, as they were before any stress test edited them."""
         return self.view.hashes(self.view.unstressed(self.info))[self.rows]
 
+    @property
+    def outputs(self) -> list[str]:
+        """The classes that its runs can give."""
+        stored = (self.view.predictions(entry, self.info) for entry in self.entries)
+        codes = {code for each in stored for code in self.codes_of(each.facts.labels)}
+        return [self.classes[code] for code in sorted(codes)]
+
     def confusion(self) -> NDArray[np.int64]:
         return confusion(self.predicted, self.gold, len(self.classes))
 

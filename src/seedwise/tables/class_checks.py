@@ -1,0 +1,144 @@
+"""What a requirement asks of the classes, beyond one score over all rows.
+
+A score cannot show a failure on a class that the compared rows lack, and barely shows one on a
+small class. The checks look at all of a set's compared rows together, so slices do not sway them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from seedwise import labels
+from seedwise.data.pairs import SAMPLE
+from seedwise.store.records import SetInfo
+from seedwise.tables.caveats import Caveat, Kind, warning
+from seedwise.tables.view import Result, StudyView, on_name
+from seedwise.wording import count, listing
+
+ENOUGH_ROWS = 5  # a sound model can miss every row of a smaller class by chance
+
+
+def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]:
+    """Why A cannot meet a requirement on these rows. `compared` has all of the command's sets."""
+    if a.empty or b.empty:
+        return []
+    found = [*_lacking_rows(a, b, compared), *_failed_classes(a, b)]
+    return [warning(f"Not met: {reason}") for reason in found]
+
+
+def cautions(a: Result, b: Result) -> list[Caveat]:
+    """What a requirement that is met does not show."""
+    if a.empty or b.empty:
+        return []
+    texts = []
+    if absent := [name for name in _scored_as(a, a.info.labels) if name not in _present(a)]:
+        texts.append(f"The requirement says nothing of {listing(absent)}: no row has that label.")
+    for name in (name for name in _present(a) if name in _new_classes(a, b)):
+        right = a.correct[:, a.gold == a.classes.index(name)]
+        texts.append(
+            f"The class {name} is new. {a.group.name} is right on {right.mean():.1%} of its "
+            f"{count(right.shape[1], 'row')}."
+        )
+    return [Kind.OTHER_CAUTION.about(text=text) for text in texts]
+
+
+def with_renamed_classes(b: Result) -> Result | None:
+    """B as if each class that the set has lost were renamed to one that B cannot give.
+
+    Names cannot tell a renamed or divided class from one that was removed while another was added.
+    Counting such answers as wrong would let a worse model pass. None if B gave no such answer.
+    """
+    if b.empty:
+        return None
+    is_lost = ~np.isin(b.classes, _scored_as(b, b.info.labels)) & np.isin(b.classes, b.outputs)
+    may_be_right = is_lost[b.predicted] & ~np.isin(b.classes, b.outputs)[b.gold]
+    if not may_be_right.any():
+        return None
+    return replace(b, predicted=np.where(may_be_right, b.gold, b.predicted))
+
+
+def classes_with_rows(view: StudyView, info: SetInfo) -> list[str]:
+    gold = view.gold(info)
+    return [info.labels[code] for code in np.unique(gold[gold >= 0])]
+
+
+def _present(result: Result) -> list[str]:
+    return [result.classes[code] for code in np.unique(result.gold)]
+
+
+def _scored_as(result: Result, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(labels.merged, names) if result.scoring == "two-way" else names))
+
+
+def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[str]:
+    view, covered = a.view, set(_present(a))
+
+    def lacking(names: Sequence[str]) -> list[str]:
+        """Each class is reported once."""
+        found = [name for name in _scored_as(a, names) if name not in covered]
+        covered.update(found)
+        return found
+
+    for info in _fuller_sets(a, b, compared):
+        names = classes_with_rows(view, info)
+        if not info.current:  # a class that was removed from the data is not one of A's either
+            names = [name for name in names if name in a.outputs]
+        if absent := lacking(names):
+            yield (
+                f"the compared rows lack {listing(absent)}, which {on_name(info)} has. Score both "
+                "models on all of that set with `seedwise evaluate` or `seedwise import`, and "
+                "compare them there."
+            )
+    if _is_part(a.info) and (absent := lacking(a.info.labels)):
+        yield (
+            f"only a part of {on_name(a.info)} was scored, and that part lacks {listing(absent)}. "
+            "Score both models on the whole set."
+        )
+    if absent := lacking([name for name in a.info.labels if name in _new_classes(a, b)]):
+        yield (
+            f"the class {listing(absent)} is new, and no row of {on_name(a.info)} has it. Add "
+            "such rows to the set, and score both models again."
+        )
+
+
+def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[SetInfo]:
+    """The stored sets that the compared rows are a part or a version of, the current ones first."""
+    view, own = a.view, [a.view.unstressed(result.info) for result in (a, b)]
+    names = {info.on for info in own}
+    for info in sorted(view.catalog.sets, key=lambda info: not info.current):
+        if info.stress:
+            continue
+        is_left_out = info.current and info not in compared and view.concerns(a.group, info)
+        if info.on in names or (is_left_out and np.isin(a.hashes, view.hashes(info)).mean() > 0.5):
+            yield info
+
+
+def _is_part(info: SetInfo) -> bool:
+    """Whether it is a sample or a partial copy, or `import --blank drop` left rows out."""
+    notes = " ".join(info.notes)
+    has_dropped_rows = info.labelled < info.rows and "blank" in notes
+    return SAMPLE in notes or has_dropped_rows or info.labelled < (info.official_rows or 0)
+
+
+def _new_classes(a: Result, b: Result) -> set[str]:
+    """Those that B cannot give, or that the set lacked when B was scored on it earlier."""
+    view, own = a.view, set(_scored_as(a, a.info.labels))
+    known = set(b.outputs)
+    for info in view.catalog.sets:
+        if info.on == b.info.on and view.concerns(b.group, info):
+            known &= set(_scored_as(b, info.labels))
+    return own - known
+
+
+def _failed_classes(a: Result, b: Result) -> Iterator[str]:
+    new = _new_classes(a, b)
+    for name in _present(a):
+        right = a.correct[:, a.gold == a.classes.index(name)]  # [seeds, rows]
+        failed, rows = int((~right.any(1)).sum()), right.shape[1]
+        if 2 * failed >= a.seeds and (name in new or rows >= ENOUGH_ROWS):
+            runs = f" in {failed} of its {a.seeds} runs" if failed < a.seeds else ""
+            yield (
+                f"{a.group.name} is wrong on every row of the class {name}{runs} "
+                f"({count(rows, 'row')} of {on_name(a.info)})."
+            )
