@@ -92,6 +92,32 @@ def test_the_intervals_are_those_of_the_same_answers_imported_as_seeds(study, tm
     methods = next(s for s in build.build(study._folder).sections if s.name == "methods")
     assert "a checkpoint for each seed" in methods.blocks[1].values["paragraphs"][0]
     assert "--seed" in refusal(study.export, tmp_path / "shipped", model="m")
+    assert (
+        "seed 2"
+        in (study.export(tmp_path / "shipped", model="m", seed=2) / "README.md").read_text()
+    )
+
+
+def test_export_and_best_of_find_the_validation_predictions(home, study, tmp_path):
+    for name in ("dev", "more"):
+        frames()["train"].assign(premise=lambda rows, n=name: f"{n} " + rows["premise"]).to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+    halves = {"model": "m", "options": {"shares": [0, 0.5, 0.5]}, "progress": False}
+    study.evaluate(f"{tmp_path}/dev.csv:validation", **halves)
+    runs = study.scores(on="dev:validation", per_seed=True)
+    best = runs["seed"][runs["accuracy"].idxmax()]
+    shipped = study.export(tmp_path / "shipped", model="m", coverage=0.8)
+    assert f"seed {best}, the best of 2 on dev:validation" in (shipped / "README.md").read_text()
+    assert json.loads((shipped / "seedwise.json").read_text())["chosen_on"] == "dev:validation"
+    chosen = study.scores(on="pairs", per_seed=True).set_index("seed")["accuracy"][best]
+    assert study.best_of(on="pairs")["expected_chosen"][1] == pytest.approx(chosen)
+
+    study.evaluate(f"{tmp_path}/more.csv:validation", **halves)
+    again = {"out": tmp_path / "again", "model": "m", "coverage": 0.8}
+    assert "--seed" in refusal(study.export, **again)
+    assert "--choose-on dev:validation or more" in refusal(study.export, **again, seed=1)
+    assert study.export(**again, seed=1, choose_on="more:validation").is_dir()
 
 
 def test_a_later_seed_joins_and_a_known_checkpoint_keeps_its_seed(home, study):
@@ -144,3 +170,15 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
     ]:
         assert cause in refusal(evaluate, study, given, **keywords)
     assert before == (contents(study.path / "runs"), (study.path / "study.json").read_bytes())
+
+    # What the refusals advise.
+    for given, keywords, seeds in [
+        ([one, two], {"model": "new", "seeds": [4, 5]}, 2),
+        (steps[0], {"model": "step"}, 1),
+        (cased, {"model": "cased"}, 1),
+        (copy, {"seeds": [1]}, 2),
+        (three, {"seeds": [3]}, 3),
+        ([one, two, three], {"max_length": 25}, 3),
+        (None, {"max_length": None}, 3),
+    ]:
+        assert evaluate(study, given, **keywords)["seeds"].tolist() == [seeds]

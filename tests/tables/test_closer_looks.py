@@ -151,3 +151,12 @@ def test_trials_show_their_settings_the_winner_and_the_expected_best(make, caplo
     assert found["mean"].tolist() == pytest.approx([0.55, 0.8, 1])
     assert (found.winner.tolist(), found.diverged.tolist()) == ([False, True, False], [0, 0, 1])
     assert study.trials(expected_best=True).expected_best.tolist() == pytest.approx([0.675, 0.8])
+
+
+@pytest.mark.parametrize("origin", ["checkpoint", "imported"])
+def test_best_of_chooses_runs_from_elsewhere_on_their_validation_split(make, origin):
+    wrong, validation = (GOLD + 1) % 3, pair_set(f"{TEST.name}:validation", GOLD)
+    make.runs("a", {TEST: [GOLD, wrong], validation: [wrong, GOLD]}, origin=origin)
+    make.runs("a", {pair_set("far:validation", GOLD): [GOLD, wrong]}, origin=origin)
+    found = make.study.best_of(on=TEST.on)
+    assert list(found["expected_chosen"]) == [0.5, 0] and validation.on in found["note"][0]

@@ -12,6 +12,7 @@ from seedwise.planning.training_rows import classes_of, labelled
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
 from seedwise.store.run_folder import RunFolder
+from seedwise.wording import listing
 
 
 def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: int | None) -> None:
@@ -41,10 +42,22 @@ def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> flo
 
 
 def ranked(folder: Folder, catalog: Catalog, entries: list[Entry]) -> list[tuple[Entry, float]]:
-    """A condition's runs that have a validation score, best first; ties go to the earlier."""
-    info = next((s for s in catalog.sets if s.fingerprint == entries[0].validation), None)
-    if info is None:
+    """A condition's runs that have a validation score, best first; ties go to the earlier.
+
+    The `validation` of each returned entry names the split that ranked it.
+    """
+    scored = set.intersection(*(folder.run(entry.run).evaluated() for entry in entries))
+    splits = catalog.validation_splits(entries[0], scored)
+    if len(splits) > 1:
+        raise SpecError(
+            f"{entries[0].model} has predictions on several validation splits: "
+            f"{listing(info.on for info in splits)}. Name the seed with --seed. `seedwise scores "
+            "--per-seed` lists each seed's scores."
+        )
+    if not splits:
         return []
+    (info,) = splits
+    entries = [entry.model_copy(update={"validation": info.fingerprint}) for entry in entries]
     validation, metric = folder.pairs(info), catalog.chosen_metric
     scores = [(e, validation_score(folder.run(e.run), validation, metric)) for e in entries]
     known = [(entry, value) for entry, value in scores if value is not None and value == value]

@@ -1,6 +1,6 @@
 """The JSON records of a study folder. A new field needs a default, so that old folders open."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,6 +11,7 @@ from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
 from seedwise.spec.base import MetricName
+from seedwise.spec.data import CHOOSING_SPLITS
 from seedwise.spec.prompts import Prompt
 from seedwise.store.outside import HASH
 
@@ -217,6 +218,22 @@ class Catalog(_Record):
     @property
     def chosen_metric(self) -> Metric:
         return METRICS[self.metric].of_class(self.positive)
+
+    def validation_splits(self, entry: Entry, scored: Container[str]) -> list[SetInfo]:
+        """The splits that could choose among a model's runs. More than one is ambiguous.
+
+        A model from elsewhere has none of its own. Its training set's comes first, and then that
+        of any set. `scored` has the fingerprints of the sets that the runs have predictions on.
+        """
+        if entry.validation or entry.origin == "trained":
+            own = [info for info in self.sets if info.fingerprint == entry.validation]
+            return sorted(own, key=lambda info: info.name != entry.train)[:1]
+        usable = [i for i in self.sets if i.current and i.labelled and i.fingerprint in scored]
+        by_set: dict[str | None, SetInfo] = {}
+        for split in CHOOSING_SPLITS:
+            for info in (info for info in usable if info.split == split and not info.stress):
+                by_set.setdefault(info.name, info)
+        return [by_set[entry.train]] if entry.train in by_set else list(by_set.values())
 
     def follow_sources(self) -> None:
         """NAME-windows is current while NAME has those weights, or the two would be compared."""

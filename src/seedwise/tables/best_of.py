@@ -7,6 +7,7 @@ import numpy as np
 from seedwise.analysis.best_of import expected_best
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
+from seedwise.store.records import SetInfo
 from seedwise.tables import find_caveats
 from seedwise.tables.builder import NAMES, TableBuilder, names
 from seedwise.tables.select import Query
@@ -23,14 +24,17 @@ def best_of(query: Query) -> Table:
         if result.empty or find_caveats.no_value(result, metric):
             table.add(start | {"expected_best": math.nan}, notes=notes)
             continue
-        runs, validation = result.run_scores(metric), _validation_scores(result, metric)
+        runs, split = result.run_scores(metric), _validation_split(result)
+        validation = _validation_scores(result, split, metric) if split else None
         best, chosen = expected_best(runs, sign * runs), np.full(len(runs), np.nan)
-        if validation is None:
+        if split is None or validation is None:
             own.append("No expected_chosen without every run's validation predictions.")
         else:
             chosen = expected_best(runs, sign * validation)
-            if result.group.first.validation == result.info.fingerprint:
+            if split.fingerprint == result.info.fingerprint:
                 own.append("This is the validation split, so expected_chosen flatters too.")
+            elif result.group.first.validation is None:
+                own.append(f"expected_chosen chooses on {split.on}.")
         for n, (top, picked) in enumerate(zip(best.tolist(), chosen.tolist(), strict=True), 1):
             values = {"n": n, "expected_best": top, "expected_chosen": picked}
             table.add(start | values, notes=[*notes, *own])
@@ -41,11 +45,16 @@ def best_of(query: Query) -> Table:
     return table.build("model on metric positive n expected_best", if_any="train expected_chosen")
 
 
-def _validation_scores(result: Result, metric: Metric) -> Floats | None:
-    view, entry = result.view, result.group.first
-    info = view.with_fingerprint(entry.validation, entry.train)
-    scored = view.result(result.group, info).of_runs(result.runs) if info else None
-    if scored is None or scored.empty or scored.runs != result.runs:
+def _validation_split(result: Result) -> SetInfo | None:
+    """Where several could choose, the one that belongs to the result's set."""
+    scored = set.intersection(*map(result.view.evaluated, result.entries))
+    splits = result.view.catalog.validation_splits(result.group.first, scored)
+    return next((i for i in splits if len(splits) == 1 or i.name == result.info.name), None)
+
+
+def _validation_scores(result: Result, split: SetInfo, metric: Metric) -> Floats | None:
+    scored = result.view.result(result.group, split).of_runs(result.runs)
+    if scored.empty or scored.runs != result.runs:
         return None
     scores = scored.run_scores(metric)
     return None if np.isnan(scores).any() else scores

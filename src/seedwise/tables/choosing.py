@@ -112,7 +112,7 @@ def _passes(scaled: Outputs, tuning: Tuning, rule: Rule) -> Flags:
 def _rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[Rule]:
     gold, classes = gold_of(chooser), chooser.info.labels
     try:
-        if labels.scoring(outputs[0].labels, classes) is None:
+        if not labels.is_same_task(outputs[0].labels, classes):
             raise UnfitError("the model cannot give the set's labels")
         return [tuning.rule(each, gold, classes) for each in outputs]
     except UnfitError as error:
@@ -182,7 +182,8 @@ def described(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
 
 def _usual_source(view: StudyView, runs: Group) -> SetInfo:
     scored = [info for info in view.catalog.sets if _has_all(view, runs, info)]
-    names = [runs.first.train] if runs.first.validation else [*map(set_name, scored)]
+    splits = view.catalog.validation_splits(runs.first, {info.fingerprint for info in scored})
+    names = [runs.first.train] if runs.first.validation else [*map(set_name, splits)]
     found = {info.on: info for name in names if (info := _validation(view, runs, name))}
     if len(found) != 1:
         choices = listing(found or [on_name(info) for info in scored], "or")
