@@ -239,6 +239,46 @@ def test_a_set_with_other_labels_is_refused_and_choosing_needs_validation_data(t
     other = frames()["test"].assign(label=["duplicate", "distinct"] * 40)
     with pytest.raises(SeedwiseError, match="label_map"):
         run(study(evaluate=["other"], data={"other": {"test": other}}), tmp_path)
+    mapped = {"test": other, "label_map": {"duplicate": "entailment", "distinct": "neutral"}}
+    assert len(seedwise.dry_run(study(evaluate=["other"], data={"other": mapped}), tmp_path)) == 2
     bare = {"pairs": {"train": frames()["train"], "test": frames()["test"]}}
     with pytest.raises(SeedwiseError, match=r"holdout = 0\.1"):
         run(study({"dam": DAM | {"patience": 2}}, data=bare), tmp_path)
+    bare["pairs"]["holdout"] = 0.1
+    assert len(seedwise.dry_run(study({"dam": DAM | {"patience": 2}}, data=bare), tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "model"),
+    [
+        ({"train": ["snli"]}, {}),
+        ({"evaluate": ["snli:train"]}, {}),
+        ({}, {"extra_train": ["snli"]}),
+    ],
+)
+def test_a_dry_run_refuses_a_local_copy_without_the_split_as_run_does(keys, model, tmp_path):
+    copy = {"validation": frames()["validation"]}
+    spec = study({"dam": DAM | model}, data={"snli": copy}, **keys)
+    for verb in (seedwise.dry_run, run):
+        with pytest.raises(SeedwiseError, match='add train = "FILE"'):
+            verb(spec, tmp_path / "out")
+    copy["train"] = frames()["train"]
+    assert seedwise.dry_run(spec, tmp_path / "out")["run"].notna().all()
+
+
+def test_a_dry_run_refuses_a_name_that_an_import_has_as_run_does(tmp_path):
+    rows = frames()["test"]
+    seedwise.import_predictions(
+        tmp_path, [list(rows["label"])], model="dam", on=rows, train="pairs"
+    )
+    for verb in (seedwise.dry_run, run):
+        with pytest.raises(SeedwiseError, match="another --out"):
+            verb(study(), tmp_path)
+    assert len(seedwise.dry_run(study(), tmp_path / "other")) == 2
+
+
+@pytest.mark.long
+def test_a_stress_tests_name_works_under_evaluate(tmp_path):
+    spec = study({"guess": {"architecture": "majority"}}, evaluate=["challenge+typos"])
+    assert len(seedwise.dry_run(spec, tmp_path)) == 2
+    assert list(run(spec, tmp_path).stress()["on"]) == ["challenge:test"]

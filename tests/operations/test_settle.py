@@ -9,6 +9,9 @@ from support.clusters import STEPS, TinyStudy, until
 from support.small_studies import DAM, run, written
 
 import seedwise
+from seedwise.planning.dry_run import DryRun
+from seedwise.spec.load import read_study
+from seedwise.store.folder import Folder
 
 MODELS = {"dam": DAM | {"epochs": 12}, "guess": {"architecture": "majority"}}
 
@@ -72,6 +75,16 @@ def test_a_ladder_that_could_not_end_is_refused_before_anything_is_written(
     with pytest.raises(seedwise.SeedwiseError, match=message):
         run(study(**changes), tmp_path / "out")
     assert not (tmp_path / "out" / "study.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("on", "sets"),
+    [([], ["pairs:test", "challenge:test"]), (["pairs+typos"], ["pairs+typos:test"])],
+)
+def test_a_stress_test_stays_out_of_a_ladder_unless_it_is_named(on, sets, tmp_path):
+    preview = DryRun(read_study(study(on=on) | {"stress": ["typos", "length"]}), Folder(tmp_path))
+    preview.runs()
+    assert [row.on for row in preview.ladder.rows] == sets
 
 
 @pytest.mark.long

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from seedwise.data import checks
+from seedwise.data.formats.read import paths_of
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import Plan, key_of
 from seedwise.planning.prompted import PromptedCondition
-from seedwise.store import training_text
+from seedwise.store import reading_options, training_text
 from seedwise.store.folder import Folder
+from seedwise.store.reading_options import ReadingOptions
 from seedwise.store.records import PREPARING, Catalog, Entry, TrainingInfo
 from seedwise.wording import count
 
@@ -34,11 +36,12 @@ def enter_sets(
     for validation in filter(None, (condition.validation for condition in conditions)):
         sets.setdefault(validation.on, (validation, False))
     with folder.editing() as catalog:
-        _require_free_names(catalog, [*conditions, *prompted], study.where)
+        require_free_names(catalog, [*conditions, *prompted], study.where)
         catalog.title, catalog.metric = study.spec.title or study.name, study.spec.metric
         catalog.positive = study.spec.positive
         for pairs, listed in sets.values():
             folder.add_set(catalog, pairs, listed)
+        reading_options.remember(folder, _reading_options(resolver))
         evaluated = [pairs for pairs, _ in sets.values()]
         for train in {condition.train.name: condition.whole for condition in conditions}.values():
             catalog.training[train.name] = _described(train, evaluated, catalog)
@@ -50,6 +53,20 @@ def enter_sets(
                 logger.info(f"As `dynamics` is on, {folder.path} holds the text of {pairs.on}.")
         for condition in {id(c.rows): c for c in conditions if c.recipe.extra_train}.values():
             _note_leaks(condition, catalog.training[condition.train.name])
+
+
+def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
+    """Of the user's own sets that the study trains or evaluates on."""
+    spec, found = resolver.study.spec, {}
+    trains = [ref for model in spec.models for ref in spec.train_of(model)]
+    for ref in dict.fromkeys([*trains, *spec.evaluate]):
+        named = resolver.library.find(resolver.without_stress(ref)[0])[0]
+        if named.builtin is None:
+            sources = [named.spec.file] if named.spec.file is not None else []
+            sources += named.spec.sources().values()
+            paths = [path for source in sources for path in paths_of(source, resolver.study.base)]
+            found[named.name] = ReadingOptions.of(named.spec, paths)
+    return found
 
 
 def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
@@ -120,7 +137,7 @@ def enter_again(folder: Folder, plan: Plan) -> None:
         ]
 
 
-def _require_free_names(
+def require_free_names(
     catalog: Catalog, conditions: Sequence[Condition | PromptedCondition], where: str
 ) -> None:
     ours = {(each.model, each.train.name if each.train else None) for each in conditions}

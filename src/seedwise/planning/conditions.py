@@ -11,7 +11,7 @@ from seedwise.data import stress, vectors
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.samples import sampled
-from seedwise.errors import SeedwiseError, SpecError
+from seedwise.errors import DataError, SeedwiseError, SpecError
 from seedwise.jobs import user_loss
 from seedwise.jobs.job import LossFile
 from seedwise.models.encoders import depths
@@ -270,8 +270,23 @@ class Resolver:
         """The sets under `evaluate` or `track`."""
         spec = self.study.spec
         with self.blaming(key):
-            found = [self.evaluated(self.library.load(ref)) for ref in getattr(spec, key)]
+            found = [pairs for ref in getattr(spec, key) for pairs in self.sets_of(ref)]
         return list({pairs.on: pairs for pairs in found}.values())
+
+    def without_stress(self, ref: str) -> tuple[str, str | None]:
+        """The set and the edit that SET+EDIT names. Any other name has no edit."""
+        if parts := stress.in_name(ref):
+            try:
+                self.library.find(ref)  # a set or a file may have that very name
+            except DataError:
+                return parts
+        return ref, None
+
+    def sets_of(self, ref: str) -> list[PairSet]:
+        """The named set comes last. A stress test follows the set that it is judged against."""
+        name, edit = self.without_stress(ref)
+        pairs = self.evaluated(self.library.load(name))
+        return [pairs, stress.stressed(pairs, edit)] if edit else [pairs]
 
     def _answerable(self, key: str, trained: PairSet) -> list[PairSet]:
         sets = self.once((key,), lambda: self.listed(key))

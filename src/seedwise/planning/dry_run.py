@@ -13,6 +13,7 @@ from seedwise.models.hub import checkpoints, download
 from seedwise.planning import sizes
 from seedwise.planning.answerable import require_answerable
 from seedwise.planning.bias import FOLDS
+from seedwise.planning.catalog import require_free_names
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.ladder import ladder_of
 from seedwise.planning.make_jobs import needs_of
@@ -55,6 +56,8 @@ class DryRun:
         conditions = list(every_condition(self._resolver, ready))
         asked = {pair: self._can_be_planned(*pair) for pair in prompted_pairs(self._whole)}
         prompted = [prompted_condition(self._resolver, *pair) for pair in asked if asked[pair]]
+        catalog = self._folder.catalog_or_empty()
+        require_free_names(catalog, [*conditions, *prompted], self._whole.study.where)
         if len(ready) == len(pairs):
             if all(asked.values()):
                 require_answerable(self._resolver, conditions, prompted)
@@ -187,11 +190,15 @@ class DryRun:
     def _has_training(self, ref: str) -> bool:
         with self._whole.blaming("train"):
             is_here = self._library.training_at_hand(ref)
+            if not is_here:
+                self._require_split(ref, "train")
         if not is_here:
             self.downloads[self._library.name_of(ref)] = None
         return is_here
 
     def _has_parts(self, recipe: Recipe) -> bool:
+        for ref in recipe.extra_train:
+            self._require_split(ref, "train")
         found = [self._has_set(ref) for ref in recipe.extra_train]
         if isinstance(recipe.loss, str):
             find_loss(recipe.loss, self._base)
@@ -208,13 +215,21 @@ class DryRun:
         return all(found) and recipe.pretrained not in self.downloads
 
     def _has_set(self, ref: str) -> bool:
+        ref = self._whole.without_stress(ref)[0]
         if not self._library.at_hand(ref):
+            self._require_split(ref, None)
             self.downloads[self._library.name_of(ref)] = None
             return False
         return True
 
+    def _require_split(self, ref: str, usual: str | None) -> None:
+        """No download adds a split to a local copy, so this raises as `run` would."""
+        named, split = self._library.find(ref)
+        if not named.is_downloaded and (split := split or usual) and split not in named.splits:
+            named.split(split)
+
     def _rows(self, ref: str, most: int | None = None) -> int:
-        library = self._resolver.library
+        library, ref = self._resolver.library, self._whole.without_stress(ref)[0]
         rows = len(library.load(ref).rows) if library.at_hand(ref) else library.official_rows(ref)
         most = most or (None if ref.endswith(":train") else self._spec.evaluate_rows)
         return min(rows or 1, most or rows or 1)

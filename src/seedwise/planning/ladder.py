@@ -28,7 +28,7 @@ def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Ladder | N
         return Contender(model=model, train=condition.train.name, seeds=spec.seeds_of(model))
 
     with resolver.blaming("settle.on"):
-        named = [resolver.library.load(ref).on for ref in spec.settle.on]
+        named = [resolver.sets_of(ref)[-1].on for ref in spec.settle.on]
         rows = [
             Matchup(a=contender(a), b=contender(b), on=on, fingerprint=scored.fingerprint)
             for a, b in pairs
@@ -56,8 +56,13 @@ def _side(resolver: Resolver, conditions: Sequence[Condition], name: str) -> lis
     return list(found.values())
 
 
-def _scored(condition: Condition, validation: bool) -> dict[str, PairSet]:
-    sets = [condition.held_out, *condition.evaluate, condition.validation if validation else None]
+def _scored(condition: Condition, is_named: bool) -> dict[str, PairSet]:
+    """A stress test or the validation split counts only where `on` names the sets."""
+    sets = [
+        condition.held_out,
+        *(each for each in condition.evaluate if is_named or not each.stress),
+    ]
+    sets += [condition.validation] if is_named else []
     return {pairs.on: pairs for pairs in sets if pairs and pairs.labelled}
 
 

@@ -204,7 +204,11 @@ def _pool(resolver: Resolver, data: TrainingData) -> ExamplePool:
 
     def make() -> ExamplePool:
         study, library = resolver.study, resolver.library
-        refs = [*study.spec.evaluate, *filter(library.at_hand, study.all_evaluated)]
+        asked, others = (
+            [resolver.without_stress(ref)[0] for ref in refs]
+            for refs in (study.spec.evaluate, study.all_evaluated)
+        )
+        refs = [*asked, *filter(library.at_hand, others)]
         listed = [library.load(ref) for ref in dict.fromkeys(refs)]
         return ExamplePool(data.train, [*filter(None, (data.validation, data.held_out)), *listed])
 

@@ -107,7 +107,7 @@ class SettleSpec(TomlTable):
     compare: list[str]
     """The two sides, each as `MODEL` or `MODEL@TRAIN`."""
     on: Names = []
-    """The sets that must all be decided. Unset, every labelled set that both are scored on."""
+    """The sets that must all be decided. Unset, the labelled sets of both, but no stress test."""
     margin: float = Field(default=0.0, ge=0)
     """A difference too small to matter, such as 0.01. Within it, the two are `equivalent`."""
 
