@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.cli import records
 from support.models import MINILM, SMALL_BERT, tiny_checkpoint
@@ -88,6 +89,22 @@ def test_the_shipping_guide(local_sets, tmp_path):
     assert float(score) == pytest.approx(1 - ours["p_entailment"], abs=1e-5)
     assert (verdict == "flagged") == ours["flagged"]
     assert "candidate tuned-onnx-int8" in (tmp_path / "unmet").read_text()
+
+    # The data gains a class, and step 5 is run again. So short a training learns none of it.
+    new = rows.head(30).assign(claim=lambda some: "Some say: " + some["claim"], verdict="Disputed")
+    grown = pd.concat([rows, new.assign(document=range(1000, 1030))])
+    grown[["claim", "evidence", "verdict", "document"]].to_excel(
+        tmp_path / "claims.xlsx", index=False
+    )
+    step = (ROOT / "docs/guide-shipping.md").read_text().split("## 5.")[1]
+    classes = re.search(r"^labels = .*\n", step, re.M)[0]
+    follow(step.replace("[data.claims]\n", f"[data.claims]\n{classes}"), tmp_path)
+    gate = seedwise.open(tmp_path / "results/claims").compare(
+        "candidate", "tuned-onnx-int8", on="claims:test", margin=0.9, require="no-worse"
+    )
+    assert gate["least_gain"][0] > -0.9 and not gate["met"][0]
+    assert "every row of the class disputed" in gate["note"][0]
+    assert "cannot give disputed" in gate["note"][0]
 
 
 @pytest.mark.parametrize(

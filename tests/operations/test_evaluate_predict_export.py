@@ -84,6 +84,8 @@ def test_predict_averages_the_seeds_and_shows_their_disagreement(results):
     assert (one["seeds"], one["p_sd"]) == (1, None)
     with pytest.raises(SeedwiseError, match="Say which with --model: albert or dam"):
         results.predict(pairs)
+    by_name = results.predict("challenge:test", model="dam")
+    np.testing.assert_allclose(by_name[COLUMNS], each.mean(0), atol=1e-5)
 
 
 def test_the_exported_seed_is_the_best_on_validation_and_a_pipeline_agrees(results, tmp_path):
@@ -102,6 +104,7 @@ def test_the_exported_seed_is_the_best_on_validation_and_a_pipeline_agrees(resul
     assert f"{results.scores(model='albert', on='pairs')['mean'][0]:.4f}" in card
     with pytest.raises(SeedwiseError, match="exists already"):
         results.export(tmp_path / "shipped", model="albert")
+    assert (results.export(tmp_path / "again", model="albert") / "README.md").is_file()
     with pytest.raises(SeedwiseError, match="not a transformer"):
         results.export(tmp_path / "other", model="dam")
 
@@ -200,3 +203,8 @@ def test_published_checkpoints_with_different_orders_both_score_well(
     )
     scores = seedwise.Study(tmp_path).evaluate(pairs, checkpoint=checkpoint, progress=False)
     assert scores["mean"][0] > 0.78  # any other order of the outputs gives under 0.4
+
+
+def test_a_list_of_built_in_names_is_a_set_each(results, local_sets):
+    scores = results.evaluate(["rte", "challenge"], model="dam", progress=False)
+    assert list(scores["on"]) == ["rte:validation", "challenge:test"]

@@ -29,8 +29,9 @@ def predict(
     tuning: Tuning,
     choose_on: str | None,
 ) -> Table:
-    view, data = query.view, new_pairs(pairs, options)
+    view = query.view
     runs = scoring_jobs.usable(view.folder, one_condition(query, seed))
+    data = new_pairs(pairs, options, view.folder)
     evaluate.require_kind(runs, data)
     if long and long != recipe_of(runs[0][1].settings).long:
         if data.is_single:

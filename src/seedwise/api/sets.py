@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count
@@ -11,43 +11,56 @@ from typing import Any
 
 import pandas as pd
 
-from seedwise.api import arguments
+from seedwise.api import arguments, study_files
 from seedwise.data import checks, stress
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.read import is_path
 from seedwise.data.label_column import LETTERS, label_key
 from seedwise.data.library import Library, load_source, longer_names
+from seedwise.data.local_copies import data_spec
 from seedwise.data.pairs import PairSet, other_columns
+from seedwise.data.sets import WHOLE
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import nli_name
 from seedwise.store import snapshots
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, SetInfo
+from seedwise.wording import listing
 
 log = logging.getLogger(__name__)
 
 
 def set_for(
-    on: Any, options: Mapping[str, Any] | None, folder: Folder, library: Library | None = None
+    on: Any,
+    options: Mapping[str, Any] | None,
+    folder: Folder,
+    library: Library | None = None,
+    *,
+    maps_answers: bool = True,
 ) -> PairSet:
-    """For a name, the study's snapshot if it has one, so that all runs meet the same rows."""
+    """For a name, the study's snapshot if it has one, so that all runs meet the same rows.
+
+    `maps_answers` is for an import, where `label_map` also renames the answers. It then has a use
+    even if the set is not read again.
+    """
     catalog, library = folder.catalog_or_empty(), library or Library()
+    if is_list_of_sets(on, folder):
+        if len(on) > 1:
+            raise SpecError(f"Predictions are for one set, and {listing(on)} are {len(on)}.")
+        (on,) = on
     info = snapshot_of(on, catalog, library) if isinstance(on, str) else None
     if (info is None or info.stress) and (named := stress_test(on, library)):
-        plain = set_for(named[0], options, folder, library)
+        plain = set_for(named[0], options, folder, library, maps_answers=maps_answers)
         if not any((s.on, s.fingerprint) == (plain.on, plain.fingerprint) for s in catalog.sets):
             raise SpecError(
                 f"{on} is judged against {plain.on}, which the study lacks. Import or evaluate on "
                 "that first."
             )
         return stress.stressed(plain, named[1])
-    is_name = info is not None and (on in BUILT_IN or not Path(on).is_file())
-    if info and is_name and not set(options or ()) - {"label_map"}:
-        if not info.has_text and on.partition(":")[0] not in library.names():
-            raise SpecError(f"This folder has no text of {info.on}. Give --on the set's file.")
-        with suppress(StoreError):  # a damaged snapshot is written anew from the original
-            return folder.pairs(info)
-    pairs = load_source(on, options, labelled=False, library=library)
+    keys = [key for key in options or () if key != "label_map" or not maps_answers]
+    if stored := _stored_set(on, keys, folder, library):
+        return stored
+    pairs, options = _read(on, options, folder, library)
     if not pairs.labelled and _may_hold_labels(pairs.rows):
         load_source(on, options, library=library)  # says how to name the column
     if pairs is not on and pairs.name not in library.names():
@@ -57,6 +70,63 @@ def set_for(
         with suppress(StoreError):
             return snapshots.with_known(pairs, folder.pairs(info))
     return pairs
+
+
+def is_list_of_sets(on: Any, folder: Folder) -> bool:
+    """Whether a list names sets. A list of files alone is one set, in parts."""
+    if not isinstance(on, list | tuple) or not all(map(is_path, on)):
+        return False
+    known = {*Library().names(), *(info.name for info in folder.catalog_or_empty().sets)}
+    names = (str(ref) for ref in on if not Path(ref).expanduser().is_file())
+    plain = ((stress.in_name(name) or [name])[0] for name in names)
+    return any(arguments.is_set(name, known) for name in plain)
+
+
+def _stored_set(ref: Any, keys: Sequence[str], folder: Folder, library: Library) -> PairSet | None:
+    """The snapshot that a name means. None where the set is to be read with these options."""
+    if not isinstance(ref, str):
+        return None
+    catalog, name = folder.catalog_or_empty(), ref.partition(":")[0]
+    if name not in BUILT_IN and arguments.is_set(ref, ()):  # a file
+        return None
+    info, has_source = snapshot_of(ref, catalog, library), name in library.names()
+    splits = [each.on for each in catalog.sets if each.name == name and each.current]
+    if info is None and splits and not has_source and not Path(name).exists():
+        raise SpecError(
+            f"The study keeps the rows of {listing(splits)}, and has no "
+            f"{'such split as' if ':' in ref else 'labelled split of'} {ref}. Give one of those "
+            "names, or the set's file."
+        )
+    if info is None or (keys and has_source):
+        return None
+    if keys:
+        raise SpecError(
+            f"{info.on} is stored in the study as it was read, so the reading flags cannot apply "
+            f"to it ({listing(keys)}). Leave them out, or give the set's file in place of its name."
+        )
+    if not info.has_text and not has_source:
+        raise SpecError(f"This folder has no text of {info.on}. Give --on the set's file.")
+    try:
+        return folder.pairs(info)
+    except StoreError:
+        if has_source:  # a damaged snapshot is written anew from the original
+            return None
+        raise
+
+
+def _read(
+    source: Any, flags: Mapping[str, Any] | None, folder: Folder, library: Library
+) -> tuple[PairSet, Mapping[str, Any] | None]:
+    """The set, and the options that it was read with."""
+    given = data_spec(flags, "options").model_dump(exclude_unset=True)
+    remembered = study_files.options_for(source, given, folder, library)
+    options = flags if remembered is None else remembered
+    pairs = load_source(source, options, labelled=False, library=library)
+    is_from_file = is_path(source) and pairs.name not in library.names()
+    if is_from_file and pairs.split != WHOLE and (remembered is None or given):
+        whole = library.find(str(source), labelled=False, options=options)[0].whole()
+        study_files.require_same_split(pairs, whole, folder, bool(given))
+    return pairs, options
 
 
 def stress_test(ref: Any, library: Library) -> tuple[str, str] | None:
@@ -117,7 +187,14 @@ def snapshot_of(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
     return current.get(ref) or next((info for info in usual if info and info.labelled), None)
 
 
-def new_pairs(pairs: Any, options: Mapping[str, Any] | None) -> PairSet:
+def new_pairs(pairs: Any, options: Mapping[str, Any] | None, folder: Folder) -> PairSet:
+    """The rows to label. A set that the study has only a sample of is read whole, if it can be."""
+    library = Library()
+    stored = _stored_set(pairs, list(options or ()), folder, library)
+    if stored and not (stored.whole and stored.name in library.names()):
+        return stored
+    if named := stress_test(pairs, library):
+        return stress.stressed(new_pairs(named[0], options, folder), named[1])
     if isinstance(pairs, list) and pairs and all(isinstance(text, str) for text in pairs):
         pairs = pd.DataFrame({"text": pairs})
     if isinstance(pairs, tuple) and all(isinstance(text, str) for text in pairs):
@@ -126,4 +203,4 @@ def new_pairs(pairs: Any, options: Mapping[str, Any] | None) -> PairSet:
         if any(len(pair) != 2 for pair in pairs):
             raise SpecError("Each pair is two texts: (premise, hypothesis).")
         pairs = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
-    return load_source(pairs, options, labelled=False)
+    return _read(pairs, options, folder, library)[0]

@@ -644,10 +644,11 @@ class Study:
     ) -> "Table":  # fmt: skip
         """Score the study's models, or a published `checkpoint`, on one more set.
 
-        Returns the scores. `options` says how to read `on`, with the keys of a `[data.NAME]` table.
+        Returns the scores. `on` may also be a list of sets' names. `options` says how to read `on`,
+        with the keys of a `[data.NAME]` table.
 
         Args:
-            model: Only this model; or the name that a checkpoint gets.
+            model: Only this model, or MODEL@HASH for an earlier recipe; or a checkpoint's name.
             train: What the model was trained on.
             checkpoint: A published model, on the Hub or in a folder; or several, as one model's
                 seeds.

@@ -46,7 +46,7 @@ def evaluate(
 def predict(
     options: Options,
     directory: Directory,
-    file: Annotated[str | None, typer.Argument(help="Rows to label; or one by flags.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A file or set to label.")] = None,
     premise: Annotated[str | None, typer.Option(metavar="TEXT", help="One pair's first.")] = None,
     hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="Its second.")] = None,
     text: Annotated[str | None, typer.Option(metavar="TEXT", help="One single text.")] = None,

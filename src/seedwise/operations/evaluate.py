@@ -31,9 +31,15 @@ def able_to_answer(runs: Runs, pairs: PairSet) -> Runs:
     able = [(e, r) for e, r in runs if _can_answer(r, pairs)]
     if not able:
         require_kind(runs, pairs)
+        entry, record = next(run for run in runs if run[1].reads(pairs.is_single))
+        cure = "If these are the same classes, give the set's file with --label-map OLD=NEW"
+        if record.prompting:
+            cure = "Give its prompts an answer for each class, and run the study again"
+        elif entry.origin == "checkpoint" and not record.export:
+            cure += ", or give --checkpoint with the set's names as --labels"
         raise SpecError(
-            f"{pairs.on} has the labels {listing(pairs.labels)}, but {runs[0][0].model} "
-            f"answers {listing(runs[0][1].labels)}. Match them with --label-map."
+            f"{pairs.on} has the labels {listing(pairs.labels)}, but {entry.model} answers "
+            f"{listing(record.labels)}. {cure}."
         )
     for name in dict.fromkeys(e.model for e, r in runs if (e, r) not in able):
         logger.warning(f"Some runs of {name} cannot answer {pairs.on}, and are skipped.")
@@ -54,7 +60,7 @@ def _can_answer(record: RunRecord, pairs: PairSet) -> bool:
         return False
     if record.prompting:
         return record.prompting.form_for(pairs.labels).can_score(pairs.labels)
-    return labels.scoring(record.labels, pairs.labels) is not None
+    return labels.is_same_task(record.labels, pairs.labels)
 
 
 def _require_unseen(runs: Runs, pairs: PairSet) -> None:
@@ -122,7 +128,7 @@ def require_free(catalog: Catalog, model: str) -> None:
 def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
     published: dict[str, list[tuple[Entry, RunRecord]]] = {}
     for entry, record in runs:
-        if entry.origin == "checkpoint":
+        if entry.origin == "checkpoint" and entry.current:
             published.setdefault(entry.model, []).append((entry, record))
     with folder.editing() as catalog:
         for own in published.values():

@@ -2,27 +2,30 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from seedwise import labels
 from seedwise.errors import ModelError, SpecError
+from seedwise.models.exported import onnx_file
+from seedwise.models.exported.onnx_file import OnnxCheckpoint
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.operations import checkpoint_seeds, other_reading
+from seedwise.operations.checkpoint_seeds import Run
 from seedwise.spec.recipe import defaults_of, recipe_of
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
-from seedwise.store.folder import short_hash
+from seedwise.store.folder import Folder, short_hash
 from seedwise.store.manifest import READING, manifest_in
-from seedwise.store.records import Catalog, Entry, RunRecord
+from seedwise.store.records import Entry, RunRecord
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 
 
 def as_runs(
-    catalog: Catalog,
+    folder: Folder,
     names: Sequence[str],
     seeds: Sequence[int] | None,
     revision: str | None,
@@ -33,6 +36,18 @@ def as_runs(
     long: str | None,
 ) -> list[tuple[Entry, RunRecord]]:
     """One checkpoint without a seed is a fixed model. Otherwise each is a seed of the model."""
+    catalog = folder.catalog_or_empty()
+    if len(names) == 1 and (export := _own_onnx_export(folder, Path(names[0]).expanduser())):
+        flags: dict[str, object] = {
+            "seeds": seeds,
+            "revision": revision,
+            "train": train,
+            "labels": order,
+        }
+        flags |= {"max-length": max_length, "long": long}
+        flags["model"] = None if model == export[0].model else model
+        _require_as_stored(export[0], names[0], flags)
+        return [export]
     if len(names) > 1 or seeds is not None:
         if model is None:
             raise SpecError("The checkpoints are to be seeds of one model. Name it with --model.")
@@ -45,6 +60,44 @@ def as_runs(
     if seeds is None and (earlier := checkpoint_seeds.stored(catalog, model)):
         seeds = [checkpoint_seeds.known_seed(found[0], earlier)]
     return runs if seeds is None else checkpoint_seeds.seeded(found, runs, seeds)
+
+
+def _own_onnx_export(folder: Folder, path: Path) -> Run | None:
+    """The study's copy of the ONNX export in this folder."""
+    if not (path / onnx_file.FILE).is_file() or not (path / "config.json").is_file():
+        return None
+    fingerprint = OnnxCheckpoint(str(path), path.resolve()).fingerprint
+    entries = (entry for entry in folder.catalog_or_empty().entries if entry.origin == "checkpoint")
+    for entry in sorted(entries, key=lambda entry: not entry.current):
+        record = folder.run(entry.run).record()
+        if record and record.export and record.identity.get("checkpoint") == fingerprint:
+            return entry, record
+    return None
+
+
+def _require_as_stored(entry: Entry, name: str, flags: Mapping[str, object]) -> None:
+    if given := [f"--{flag}" for flag, value in flags.items() if value is not None]:
+        raise SpecError(
+            f"{name} is the study's model {entry.model}, an ONNX export whose name and settings "
+            f"are fixed. Leave out {listing(given)}."
+        )
+
+
+def spelled_for(runs: Sequence[Run], set_labels: Sequence[str]) -> list[Run]:
+    """With the set's letter case for the checkpoints' outputs, which are read in lower case."""
+    spellings = {label.lower(): label for label in set_labels}
+    found = []
+    for entry, record in runs:
+        names = [n if n in set_labels else spellings.get(n.lower(), n) for n in record.labels]
+        is_changed = names != record.labels and len(set(names)) == len(names) and not record.export
+        if is_changed:
+            identity = record.identity | {"labels": names}
+            record = record.model_copy(update={"labels": names, "identity": identity})
+            cell = short_hash([entry.cell, names])
+            update = {"run": short_hash(identity), "cell": cell, "recipe": cell[:8]}
+            entry = entry.model_copy(update=update)
+        found.append((entry, record))
+    return found
 
 
 def _as_run(
@@ -104,6 +157,15 @@ def fixed_entry(model: str, train: str | None, identity: object, windows: bool) 
     )
 
 
+def _in_lower_case(names: Sequence[str]) -> list[str]:
+    """As a set's labels are read. Names that differ only in letter case, as IT and it, keep it."""
+    lower = [name.lower() for name in names]
+    is_unique = [lower.count(name) == 1 for name in lower]
+    return [
+        new if unique else old for old, new, unique in zip(names, lower, is_unique, strict=True)
+    ]
+
+
 def _outputs(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:
     own = checkpoint.labels
     heads = [n for n in checkpoint.shapes if re.search(r"(^|\.)(classif\w+|score)\.", n)]
@@ -115,13 +177,13 @@ def _outputs(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:
     is_named = bool(own) and not all(re.fullmatch(r"(LABEL_)?\d+", name, re.I) for name in own)
     if order is None:
         if is_named:
-            return own if labels.is_nli(own) else [name.lower() for name in own]
+            return _in_lower_case(own)
         raise ModelError(
             f"{checkpoint.name} does not name its outputs ({listing(own)}), and checkpoints "
             "disagree on their order. Look it up on the model's card and give it, as in "
             "--labels contradiction,entailment,neutral."
         )
-    given = [labels.nli_name(name) or name.strip().lower() for name in order]
+    given = _in_lower_case([labels.class_name(name) for name in order])
     if len(set(given)) != len(given) or len(given) != (len(own) or 2):
         raise SpecError(
             f"--labels needs {len(own) or 2} different names, one for each output of "
