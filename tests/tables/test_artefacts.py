@@ -101,7 +101,10 @@ def test_single_texts_and_the_command(tmp_path):
 
 def test_a_set_without_two_labels_is_refused():
     assert "only one label" in refusal(data_artefacts, noise(30).assign(label=E))
-    assert "--label-column" in refusal(data_artefacts, noise(30).drop(columns="label"))
+    rows = noise(30).rename(columns={"label": "outcome"})
+    assert "--label-column" in refusal(data_artefacts, rows)
+    named = data_artefacts(rows, options={"label": "outcome"})
+    assert named.attrs["notes"] == data_artefacts(noise(30)).attrs["notes"]
 
 
 @pytest.mark.parametrize(

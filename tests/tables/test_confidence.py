@@ -233,6 +233,8 @@ def test_what_cannot_be_had_is_null_with_its_reason(tmp_path):
     assert rows["temperature"].isna().all() and list(rows.index[rows["ece"].isna()]) == ["bare"]
     reasons = ["the same label", "--choose-on", "all 0 or 1", "makes no error", "probabilities"]
     assert all(reason in note for reason, note in zip(reasons, rows["note"], strict=True))
+    by_folds = study.calibration(on="s:test", model="no validation", choose_on="folds")
+    assert by_folds["temperature"][0] > 1
     rows = study.threshold(on="s:test", **RECALL).set_index("model")
     assert list(rows.index[rows["threshold"].isna()]) == ["one class", "bare"]
     assert "no probabilities on s:test" in rows.loc["bare", "note"]
@@ -255,6 +257,23 @@ def test_what_cannot_be_had_is_null_with_its_reason(tmp_path):
 def test_wrong_flags_are_refused(study, asked, said):
     with pytest.raises(seedwise.SeedwiseError, match=said):
         study.threshold(**asked)
+
+
+@pytest.mark.parametrize(
+    ("asked", "advised"),
+    [
+        ({}, {"coverage": 0.9}),
+        ({"recall": 0.9, "coverage": 0.5}, {"recall": None}),
+        ({"recall": 0.9}, {"positive": "neutral"}),
+        ({"positive": "neutral", "recall": 90}, {"recall": 0.9}),
+        ({"positive": "neutral", "coverage": 0.9}, {"positive": None}),
+    ],
+)
+def test_the_advised_flags_give_the_threshold(study, asked, advised):
+    with pytest.raises(seedwise.SeedwiseError, match=f"--{next(iter(advised))}"):
+        study.threshold(**asked)
+    (row,) = study.threshold(on="s:test", **asked | advised).to_dict("records")
+    assert row[row["goal"]] == pytest.approx(row["required"], abs=0.05)
 
 
 def test_the_figures_hold_the_curves_of_plain_counting(study, splits):

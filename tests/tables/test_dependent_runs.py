@@ -120,20 +120,24 @@ def test_a_fixed_import_is_one_run_on_every_set_and_can_meet_a_requirement(bring
 
 
 @pytest.mark.parametrize(
-    ("model", "runs", "options", "message"),
+    ("model", "runs", "options", "message", "advised"),
     [
-        ("m", 2, {"fixed": True}, "one run, but the files hold 2"),
-        ("m", 1, {"fixed": True, "seeds": [1]}, "Leave out --seeds"),
-        ("tuned", 1, {"fixed": True}, "imported as independent runs"),
-        ("tuned", 1, {"seeds": [9], "nested": {"p": 0}}, "cannot go on with --nested p"),
-        ("m", 3, {"nested": {"p": [0, 1]}}, "2 levels, but the files hold 3 runs"),
-        ("m", 2, {"nested": {"p": 0}}, "would both be p 0"),
-        ("m", 1, {"nested": {"p": 0}, "crossed": {"q": 0}}, "Give --nested or --crossed"),
-        ("m", 2, {"crossed": {"p": ["a", " "]}}, "empty name or level"),
+        ("m", 2, {"fixed": True}, "one run, but the files hold 2", {"fixed": False}),
+        ("m", 1, {"fixed": True, "seeds": [1]}, "Leave out --seeds", {"seeds": None}),
+        ("tuned", 1, {"fixed": True}, "imported as independent runs", {"model": "m"}),
+        ("tuned", 1, {"seeds": [9], "nested": {"p": 0}}, "on with --nested p", {"nested": None}),
+        ("m", 3, {"nested": {"p": [0, 1]}}, "files hold 3 runs", {"nested": {"p": [0, 1, 2]}}),
+        ("m", 2, {"nested": {"p": 0}}, "would both be p 0", {"seeds": [0, 1]}),
+        ("m", 1, {"nested": {"p": 0}, "crossed": {"q": 0}}, "or --crossed", {"crossed": None}),
+        ("m", 2, {"crossed": {"p": ["a", " "]}}, "empty name", {"crossed": {"p": ["a", "b"]}}),
     ],
 )
-def test_runs_that_would_be_miscounted_are_refused(bring, model, runs, options, message, tmp_path):
+def test_runs_that_would_be_miscounted_are_refused(
+    bring, model, runs, options, message, advised, tmp_path
+):
     before = (tmp_path / "study/study.json").read_bytes()
+    given = {"model": model, "codes": answers(GOLD, 0.8, runs), **options}
     with pytest.raises(seedwise.SeedwiseError, match=message):
-        bring(model, answers(GOLD, 0.8, runs), **options)
+        bring(**given)
     assert (tmp_path / "study/study.json").read_bytes() == before
+    assert len(bring(**given | advised).scores(per_seed=True)) == len(TUNED) + runs

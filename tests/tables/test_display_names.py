@@ -69,6 +69,19 @@ def test_what_is_unknown_or_could_mean_two_things_is_refused(folder, names, mess
         named_view(folder, names)
 
 
+@pytest.mark.parametrize(
+    ("names", "field", "wanted"),
+    [
+        ("model:hard=H", "model", "H"),
+        ("set:hard=H", "on", "H"),
+        ("lr = 1=Fast", "model", "1=Fast"),
+        ("lr=1 = Fast", "model", "Fast"),
+    ],
+)
+def test_the_spellings_that_refusals_advise_work(folder, names, field, wanted):
+    assert wanted in shown(folder, names, field)
+
+
 @pytest.mark.parametrize("command", [scores.scores, transfer.transfer, published.published])
 def test_no_number_changes(folder, command):
     names = {"bert": "B", "sick": "S", "sick:test": "T", "set:hard": "snli:test"}

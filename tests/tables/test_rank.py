@@ -142,8 +142,13 @@ def test_a_mean_over_sets_that_would_mislead_is_refused(make):
     ]:
         with pytest.raises(SeedwiseError, match=message):
             study.compare("good", overall=True, **options)
+    assert list(study.compare("good", "fair", overall=True, on="x,y")["on"])[-1] == "overall"
+    for pairs in (X, Y):
+        make.runs("linked", {pairs: RUNS["weak"][pairs]}, origin="imported")
+    assert list(study.compare("good", "linked", overall=True)["verdict"]) == ["better"] * 3
     with pytest.raises(SeedwiseError, match="some lack part:test"):
         study.rank(overall=True, on="y,part")
+    assert list(study.rank(overall=True, on="y,part", model="good,fair")["on"])[-1] == "overall"
     assert only(study.rank(overall=True, on="x,y", model="good,fair").tail(1)).rank_low == 2
 
 

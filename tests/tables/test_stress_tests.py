@@ -168,7 +168,11 @@ def test_a_stressed_set_is_scored_and_compared_by_name_but_is_no_further_sample(
     both = ["own", "own+negation"]
     assert "share no rows" in refusal(study.compare, "m", "n", on=both, overall=True)
     assert "share no rows" in refusal(study.rank, on=both, overall=True)
+    apart = ["own+negation", "other"]
+    assert list(study.compare("m", "n", on=["own", "other"], overall=True)["on"])[-1] == "overall"
+    assert list(study.rank(on=apart, overall=True)["on"])[-1] == "overall"
     assert "seedwise stress" in refusal(study.transfer, on="own+negation")
+    assert set(study.stress(on="own+negation")["stress"]) == {"negation"}
 
 
 def test_edited_rows_keep_the_warnings_of_overlap_and_of_choosing(maker):
@@ -197,6 +201,9 @@ def test_another_tools_answers_on_the_edited_rows_are_imported_beside_the_plain_
     linked, unlinked = seedwise.open(tmp_path / "out").stress().to_dict("records")
     assert linked["flipped"] == pytest.approx((BEFORE != AFTER).mean())
     assert np.isnan(unlinked["drop"]) and "--seeds" in unlinked["note"]
+    add("unlinked", path, BEFORE, seeds=[0, 1, 2, 3])
+    add("unlinked", "mine+typos", AFTER, seeds=[0, 1, 2, 3])
+    assert list(seedwise.open(tmp_path / "out").stress()["drop"]) == [linked["drop"]] * 2
 
 
 def test_the_report_has_the_tables_numbers_a_figure_and_a_sentence_for_the_methods(maker, tmp_path):

@@ -97,6 +97,7 @@ def test_lists_and_a_column_named_like_a_field_are_tags_by_flag(tmp_path):
 
 def test_a_column_that_cannot_hold_tags_is_refused():
     assert "Give the separator" in refusal(load_source, ROWS, {"tags": ["kinds"]})
+    assert load_source(ROWS, {"tags": {"kinds": ";"}}).tags == {"kinds": ";"}
     assert 'Did you mean "kinds"' in refusal(load_source, ROWS, {"tags": {"kind": ";"}})
     assert "not the premise" in refusal(load_source, ROWS, {"tags": {"premise": " "}})
 
