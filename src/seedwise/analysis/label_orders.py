@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.labels import NON_ENTAILMENT, THREE_WAY, TWO_WAY, is_nli, merged
+from seedwise.labels import NON_ENTAILMENT, merged
 
 Codes = NDArray[np.integer[Any]]
 _MOST_PERMUTED = 6
@@ -82,28 +82,6 @@ def likelier_order(
     """The present order's fit and another's, if the answers follow that one far more closely."""
     own, best = fit(counts, classes, labels), fits(counts, classes, labels)[0]
     return (own, best) if best.is_far_above(own) and best.accuracy > own.accuracy else None
-
-
-def advice(counts: NDArray[np.intp], first: int, labels: Sequence[str]) -> str:
-    """A sentence on the `--labels` that fits best. Row i of `counts` is the number first + i."""
-    if not counts.sum():
-        return "The set has no labels by which to suggest an order."
-    classes = {2: TWO_WAY, 3: THREE_WAY}.get(max(len(counts), 2)) if is_nli(labels) else labels
-    if classes is None or len(classes) < len(counts):
-        return f"There are more of them than the set's {len(labels)} classes."
-    ranked = fits(counts, classes, labels)
-    # Of orders that tie, offer the first in the alphabet, as label encoders number them.
-    best = min(each for each in ranked if each.balanced == ranked[0].balanced)
-    names = [f"{i}={name}" if first else name for i, name in enumerate(best.order, first)]
-    text = f"The best fit is --labels {','.join(names)} ({best.accuracy:.1%}"
-    tied = len(classes) == 3 and tuple(labels) == TWO_WAY  # swapping the other two changes nothing
-    rest = ranked[2 if tied else 1 :]
-    text += f"; the next best order gives {rest[0].accuracy:.1%})." if rest else ")."
-    if tied:
-        text += " A two-way set cannot tell neutral from contradiction."
-    if rest and not best.is_far_above(rest[0]):
-        return f"{text} That is too close to rely on: look up the model's own order."
-    return f"{text} Check that against the model's own order."
 
 
 def beyond_chance(counts: NDArray[np.intp]) -> bool:

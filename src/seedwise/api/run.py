@@ -103,7 +103,7 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     distinct = frame[frame["run"].isna() | ~frame["run"].duplicated()]
     counts = distinct["state"].value_counts().to_dict()
     free = free_disk(folder.path)
-    table = Table(frame)
+    table = Table(frame, [*map(warning, preview.warnings)])
     checkpoints = " While it trains, a run also holds a checkpoint of up to four times its weights."
     table.caveats += [
         f"{counts.get('train', 0):,} runs to train, {counts.get('score', 0):,} only to score, "

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from seedwise.data.borrowed_splits import BorrowingSet
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.archives import plain_name
 from seedwise.data.formats.arrow import is_saved_dataset
@@ -31,6 +32,7 @@ class Library:
         self._base = Path.cwd() if base is None else Path(base)
         self._sets: dict[tuple[str | Path, bool, str], NamedSet] = {}
         self._files: dict[str, Path] = {}
+        self._borrowing: set[str] = set()  # the sets whose lenders are being looked up
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*BUILT_IN, *self._local.sets, *self._specs]))
@@ -125,22 +127,54 @@ class Library:
         return local_copies()
 
     def _named(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
-        builtin = BUILT_IN.get(name)
         key = (name, labelled, _settings(options))
         if key not in self._sets:
-            spec, folder = self._specs.get(name, DataSpec()), self._base
-            if not _has_files(spec) and name in self._local.sets:
-                spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
-            spec = _overlaid(spec, options)
-            if builtin and not (spec.premise or spec.hypothesis or spec.text):
-                spec = _overlaid(builtin.columns, spec)
-            if not _has_files(spec) and builtin is None:
-                raise SpecError(
-                    f"[data.{name}] names no file, and there is no built-in set of that name."
-                    f"{suggestion(name, BUILT_IN)} Give `file`, or a file for each split."
-                )
-            self._sets[key] = NamedSet(name, spec, folder, builtin, labelled)
+            spec = self._specs.get(name, DataSpec())
+            lenders = self._lenders(name, spec)
+            if not lenders:
+                self._sets[key] = self._of_files(name, spec, options, labelled)
+                return self._sets[key]
+            rest = spec.model_copy(update=dict.fromkeys([*lenders, "holdout"]))
+            has_own = _has_files(rest) or name in BUILT_IN or name in self._local.sets
+            own = self._of_files(name, rest, options, labelled) if has_own else None
+            whole = own.spec if own else rest
+            whole = whole.model_copy(update={"holdout": spec.holdout})
+            self._sets[key] = BorrowingSet(name, whole, own, lenders)
         return self._sets[key]
+
+    def _lenders(self, name: str, spec: DataSpec) -> dict[str, tuple[NamedSet, str | None]]:
+        """For each split that is given as a set's name. A file of that name comes first."""
+        refs = {
+            split: source
+            for split, source in spec.sources().items()
+            if isinstance(source, str)
+            and source.partition(":")[0] in self.names()
+            and not os.path.lexists(self._base / source)
+        }
+        if refs and name in self._borrowing:
+            raise SpecError(
+                f"[data.{name}] takes a split from itself, directly or through another set. "
+                "Give the table another name, or give the split a file."
+            )
+        self._borrowing.add(name)
+        try:
+            return {split: self.find(ref) for split, ref in refs.items()}
+        finally:
+            self._borrowing.discard(name)
+
+    def _of_files(self, name: str, spec: DataSpec, options: DataSpec, labelled: bool) -> NamedSet:
+        builtin, folder = BUILT_IN.get(name), self._base
+        if not _has_files(spec) and name in self._local.sets:
+            spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
+        spec = _overlaid(spec, options)
+        if builtin and not (spec.premise or spec.hypothesis or spec.text):
+            spec = _overlaid(builtin.columns, spec)
+        if not _has_files(spec) and builtin is None:
+            raise SpecError(
+                f"[data.{name}] names no file, and there is no built-in set of that name."
+                f"{suggestion(name, BUILT_IN)} Give `file`, or a file for each split."
+            )
+        return NamedSet(name, spec, folder, builtin, labelled)
 
     def _file(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
         key = (path.resolve(), labelled, _settings(options))

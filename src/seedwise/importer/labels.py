@@ -68,6 +68,9 @@ class LabelDecoder:
         self._labels, self.is_single, self.unit = pairs.labels, pairs.is_single, pairs.unit
         self.is_nli = nli = is_nli(pairs.labels)
         self._words = {label_key(name): name for name in pairs.labels}
+        keys = [label_key(name) for name in pairs.labels]
+        # Classes such as IT and it have one key, and only their exact spelling tells them apart.
+        self._exact = {name for name in pairs.labels if keys.count(label_key(name)) > 1}
         if nli:
             self._words |= {name: name for name in (*THREE_WAY, NON_ENTAILMENT)} | LETTERS
             builtin = BUILT_IN.get(pairs.name)
@@ -134,7 +137,7 @@ class LabelDecoder:
 
     def _class(self, name: str, nli: bool, flag: str = "--labels") -> str:
         """A model may have classes that a user's set lacks, but not a mistyped one."""
-        known = self._words.get(label_key(name))
+        known = name if name in self._exact else self._words.get(label_key(name))
         hint = suggestion(name, self._words.values())
         if known is None and (nli or hint or not name.strip()):
             raise SpecError(
@@ -145,6 +148,8 @@ class LabelDecoder:
 
     def gold_meaning(self, text: str) -> str | int | None:
         """Gold numbers may follow the data's order while the predictions follow the model's."""
+        if text in self._exact:
+            return text
         key = label_key(text)
         if number := NUMBER.fullmatch(key):
             return self._words.get(key, int(number[1]))
@@ -152,6 +157,10 @@ class LabelDecoder:
 
     def _meaning(self, text: str, numbering: Numbering) -> str | int | None:
         """Raises KeyError for a word that is no label."""
+        if text in self._exact:
+            return text
+        if label_key(text) in map(label_key, self._exact):
+            raise KeyError(text)
         key, number = key_of(text), NUMBER.fullmatch(label_key(text))
         if number and numbering is Numbering.POSITIONS:
             return self.given.get(key, int(key))

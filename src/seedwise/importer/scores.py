@@ -205,7 +205,12 @@ def by_class(columns: Sequence[str], is_class: Callable[[str], bool]) -> dict[st
         # Our own files have `p_` and then the label, which may start with a minus.
         spellings = [name.removeprefix("p_"), *filter(None, match.groups() if match else ())]
         if key := next(filter(is_class, map(label_key, spellings)), None):
-            found.setdefault(key, name)
+            first = found.setdefault(key, name)
+            if first != name and first.lower() == name.lower():
+                raise DataError(
+                    f'The columns "{first}" and "{name}" differ only in letter case. Head '
+                    "the scores 0, 1, 2 and so on, and give the classes' order with --labels."
+                )
     return found
 
 

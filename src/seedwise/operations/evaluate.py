@@ -128,7 +128,8 @@ def require_free(catalog: Catalog, model: str) -> None:
 def _enter(folder: Folder, runs: Runs, sets: Sequence[PairSet]) -> None:
     published: dict[str, list[tuple[Entry, RunRecord]]] = {}
     for entry, record in runs:
-        if entry.origin == "checkpoint" and entry.current:
+        # `export_onnx` enters an export itself, beside those of other sizes and training sets.
+        if entry.origin == "checkpoint" and entry.current and not record.export:
             published.setdefault(entry.model, []).append((entry, record))
     with folder.editing() as catalog:
         for own in published.values():
@@ -164,11 +165,6 @@ def _enter_model(folder: Folder, catalog: Catalog, runs: Runs) -> None:
 
 def _replacement(entry: Entry, new: Entry, record: RunRecord, earlier: RunRecord | None) -> str:
     source = earlier.source if earlier else "another checkpoint"
-    if record.export:
-        return (
-            f'"{entry.model}" was an earlier file, {source}, and this one replaces it in the '
-            f"tables. `seedwise compare` takes the earlier one as {entry.model}@{entry.recipe}."
-        )
     if new.seed is not None:
         was = f"the fixed model {source}" if entry.seed is None else "read or configured otherwise"
         return (

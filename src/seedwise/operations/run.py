@@ -1,5 +1,6 @@
 """Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
 
+import logging
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.operations.prune import Pruner
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.settle import Settler
-from seedwise.planning import catalog, ladder
+from seedwise.planning import catalog, data_warnings, ladder
 from seedwise.planning.answerable import require_answerable
 from seedwise.planning.conditions import Resolver
 from seedwise.planning.make_jobs import JobMaker, needs_of
@@ -26,6 +27,8 @@ from seedwise.planning.requests import cost_of, cost_text
 from seedwise.spec.load import StudyFile
 from seedwise.store import locks, outside
 from seedwise.store.folder import Folder
+
+logger = logging.getLogger(__name__)
 
 EXECUTORS = ("local", "slurm", "ray")
 
@@ -78,6 +81,11 @@ def run_study(
             for condition in conditions:
                 maker.check(condition)
         require_askable(resolver, unasked)
+        for text in [
+            *data_warnings.class_warnings(conditions if untrained else ()),
+            *data_warnings.token_warnings(run.condition for run in unasked),
+        ]:
+            logger.warning(text)
         catalog.enter_sets(folder, resolver, conditions, prompted)
         ladder.enter(folder, resolver, terms)
 

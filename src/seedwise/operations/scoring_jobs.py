@@ -17,7 +17,7 @@ from seedwise.planning.prompted import hashes_of
 from seedwise.planning.prompted_jobs import PromptedJobs
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache
 from seedwise.spec.recipe import recipe_of
-from seedwise.store import outside, textless
+from seedwise.store import outside, shareable, textless
 from seedwise.store.folder import Folder
 from seedwise.store.records import Entry, RunRecord
 from seedwise.wording import listing
@@ -30,6 +30,12 @@ def checkpoint_of(folder: Folder, entry: Entry, record: RunRecord) -> Checkpoint
         require_extra()
         return OnnxCheckpoint(entry.model, folder.run(entry.run).checked_weights().resolve())
     name, revision = record.settings["pretrained"], record.settings.get("revision")
+    if shareable.is_shortened(name):
+        cure = "Run its study file" if record.prompting else "Evaluate it with --checkpoint"
+        raise ModelError(
+            f'"{entry.model}" came from a pack, which has no path of its checkpoint, {name}. '
+            f"{cure}, or choose another --model."
+        )
     outside.require_named(name, folder.run(entry.run).path / "run.json")
     checkpoint = checkpoints.find(name, revision, Path.cwd())
     if record.prompting:

@@ -65,6 +65,10 @@ class Condition:
     def steps(self) -> int:
         return Schedule(self.recipe, len(self.rows.rows)).steps
 
+    @cached_property
+    def untrained_classes(self) -> list[str]:
+        return training_rows.untrained_classes([stage.rows for stage in self.stages()])
+
     def identity(self, streams: Streams) -> dict[str, Any]:
         """What a run's id is the hash of. Changing this would retrain every stored study."""
         identity: dict[str, Any] = {
@@ -350,11 +354,10 @@ class Resolver:
         )
 
     def _extra(self, ref: str) -> PairSet:
-        """A file counts whole, and a set's bare name means its training split."""
+        """A file counts whole but for held-out rows. A set's bare name means its training split."""
 
         def load() -> PairSet:
-            _, split = self.library.find(ref)
-            pairs = self.library.load(ref if split else f"{ref}:train")
+            pairs = self.library.extra_training(ref)
             if not pairs.labelled:
                 raise SpecError(f"{pairs.on} has no labelled rows. Label them, or leave it out.")
             return sampled(labelled(pairs), self.study.spec.train_rows)

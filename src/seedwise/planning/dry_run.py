@@ -10,7 +10,7 @@ import pandas as pd
 from seedwise.data import vectors
 from seedwise.jobs.user_loss import find as find_loss
 from seedwise.models.hub import checkpoints, download
-from seedwise.planning import sizes
+from seedwise.planning import data_warnings, sizes
 from seedwise.planning.answerable import require_answerable
 from seedwise.planning.bias import FOLDS
 from seedwise.planning.catalog import require_free_names
@@ -40,6 +40,7 @@ class DryRun:
         self._library, self._spec, self._base = self._whole.library, study.spec, study.base
         self.downloads: dict[str, None] = {}
         self.ladder: Ladder | None = None  # known after `runs`, if all its data is here
+        self.warnings: list[str] = []  # known after `runs`, of the data that is here
         self._parameters: dict[str | None, int] = {}
         with self._whole.blaming("evaluate"):
             present = [ref for ref in self._spec.evaluate if self._has_set(ref)]
@@ -62,6 +63,8 @@ class DryRun:
             if all(asked.values()):
                 require_answerable(self._resolver, conditions, prompted)
             self.ladder = None if self._absent else ladder_of(self._resolver, conditions)
+        self.warnings = data_warnings.class_warnings(conditions)
+        self.warnings += data_warnings.token_warnings([*conditions, *prompted])
         plan = Planner(self._resolver, self._folder, seeds, prompted).plan(ready)
         needs = needs_of(self._folder, plan, self._spec.keep_weights != "none")
         absent = sum(self._rows(ref) for ref in self._absent)

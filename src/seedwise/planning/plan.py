@@ -181,6 +181,7 @@ class Planner:
             chosen=condition.recipe.chooses or decided.trial is not None,
             expected=[pairs.fingerprint for pairs in distinct],
             steps=condition.steps,
+            untrained_classes=condition.untrained_classes,
             windows=condition.recipe.has_windows,
             train_rows=condition.train_rows,
             sampled_from=condition.whole.fingerprint if condition.train_rows else None,

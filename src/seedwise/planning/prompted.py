@@ -144,6 +144,7 @@ def _prompts(recipe: Recipe, train: PairSet | None, sets: Sequence[PairSet]) -> 
     if recipe.prompts:
         known = [label for pairs in (*sets, *filter(None, [train])) for label in pairs.labels]
         spelling = {label_key(label): label for label in known}
+        spelling |= {label: label for label in known}  # IT and it may be two classes
         prompts = [[_respelled(prompt, spelling)] for prompt in recipe.prompts]
     else:
         prompts = [list(forms) for forms in DEFAULT_PROMPTS]
@@ -156,7 +157,10 @@ def _prompts(recipe: Recipe, train: PairSet | None, sets: Sequence[PairSet]) -> 
 
 
 def _respelled(prompt: Prompt, spelling: dict[str, str]) -> Prompt:
-    answers = {spelling.get(label_key(key), key): text for key, text in prompt.answers.items()}
+    answers = {
+        spelling.get(key) or spelling.get(label_key(key), key): text
+        for key, text in prompt.answers.items()
+    }
     if len(answers) < len(prompt.answers):
         raise SpecError("a class is given twice, in two spellings. Remove one.")
     return prompt.model_copy(update={"answers": answers})

@@ -35,7 +35,7 @@ class Architecture:
     @property
     def usual_unknown(self) -> float:
         """The share of unknown tokens up to which nothing is said. New words are commoner."""
-        return 0.05 if self.is_pretrained else 0.25
+        return 0.25 if self.tokenizer == "words" else 0.05
 
 
 LAYER_KEYS = ("reinit_layers", "layer_decay", "freeze_layers", "lora_rank")

@@ -22,11 +22,11 @@ class DataSpec(TomlTable):
     file: Source = None
     """One file to split into train, validation and test, the same way for every seed."""
     train: Source = None
-    """The training split's file."""
+    """The training split's file, or a set's name such as `snli:train`."""
     validation: Source = None
-    """The validation split's file. Early stopping, search and export choose on it."""
+    """The validation split's file or set. Early stopping, search and export choose on it."""
     test: Source = None
-    """The test split's file."""
+    """The test split's file, or a set's name."""
     matched: Source = None
     """MNLI's matched validation split."""
     mismatched: Source = None

@@ -129,7 +129,7 @@ class ComputeSpec(TomlTable):
     engine: Literal["auto", "plain"] = "auto"
     """`plain` trains with transformers' own modules and torch's optimisers."""
     threads: int | None = Field(default=None, gt=0)
-    """CPU threads for each run. Unset, 1 for small networks and up to 8 for others."""
+    """CPU threads for each run. Unset, OMP_NUM_THREADS; or else 1, and up to 8 for large models."""
     side_by_side: int | None = Field(default=None, gt=0)
     """The most runs at once on one GPU, or on the CPU. Unset, as many as pay and fit."""
     checkpoint_minutes: float = Field(default=10.0, ge=0)

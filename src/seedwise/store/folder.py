@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from seedwise.data import checks
 from seedwise.data.pairs import PairSet, Whole
 from seedwise.errors import StoreError
-from seedwise.store import files, locks, outside, snapshots, textless, usage
+from seedwise.store import derived_models, files, locks, outside, snapshots, textless, usage
 from seedwise.store.records import Catalog, SetInfo
 from seedwise.store.run_folder import RunFolder
 
@@ -99,7 +99,9 @@ class Folder:
     def editing(self) -> Iterator[Catalog]:
         """Yield the catalog under a lock, and commit it if the block ends without an error."""
         with self.locked() as catalog:
+            earlier = derived_models.shared_names(self.path, catalog.entries)
             yield catalog
+            derived_models.require_no_new_shared_name(self.path, catalog.entries, earlier)
             self.commit(catalog)
 
     @contextmanager

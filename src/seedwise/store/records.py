@@ -67,6 +67,7 @@ class Entry(_Record):
     chosen: bool = False  # whether early stopping or a search chose on `validation`
     expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
     steps: int | None = None  # planned training steps
+    untrained_classes: list[str] = []  # classes of which no stage of training had a row
     train_file: Hash | None = None  # a hash of the file that an import named as its training set
     fixed: bool = False  # an import of one artefact, which has no seed to vary
     tensors: Hash | None = None  # a hash of a checkpoint's weights, if it is one of several seeds

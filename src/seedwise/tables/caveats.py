@@ -76,6 +76,11 @@ class Kind(Enum):
         "The vocabulary lacks {share:.0%} of the tokens in {on}.",
         "Is it for this language and domain?",
     )
+    UNTRAINED_CLASSES = (
+        WARNING,
+        "{number:,} of {rows:,} rows of {on} have a class with no training row: {classes}.",
+        "Add training rows of each class, or raise any `train_rows`.",
+    )
     MIXED_HARDWARE = (
         WARNING,
         "The seeds mix hardware ({used}), which adds to their spread.",

@@ -13,6 +13,7 @@ from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.store.records import Catalog, Entry, EvaluationFacts, SetInfo, TrainingInfo
+from seedwise.store.shareable import served_name
 from seedwise.tables import scoring_checks, select, status
 from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
 from seedwise.tables.select import Query
@@ -168,7 +169,9 @@ def _of_endpoint(result: Result) -> Iterator[Caveat]:
     ]:
         if number:
             yield kind.about(name, number=number, replies=len(asked) * result.info.rows, on=on)
-    if len(models := sorted({model for each in asked for model in each.served_as})) > 1:
+    # In the form that a pack has, since some of the runs may have come from one.
+    models = sorted({served_name(model) for each in asked for model in each.served_as})
+    if len(models) > 1:
         yield Kind.MIXED_MODELS.about(name, on=on, names=listing(models, most=4))
 
 
@@ -310,6 +313,7 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
         yield from scoring_checks.unknown_tokens(view, result.entries[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
         yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, info.unit), on=info.on)
+    yield from scoring_checks.untrained_classes(view, result.group, info)
     yield from of_blanks(entry.model, info.on, stored)
     if windowed := max((facts.windowed or 0 for facts in stored), default=0):
         yield Kind.WINDOWED.about(entry.model, pairs=count(windowed, "pair"), on=info.on)

@@ -12,12 +12,12 @@ from seedwise.data import checks
 from seedwise.data.pairs import SINGLE, text_columns, unit_of
 from seedwise.metrics.counts import Codes
 from seedwise.store.outside import HASH
-from seedwise.store.records import Entry
+from seedwise.store.records import Entry, SetInfo
 from seedwise.tables import select
 from seedwise.tables.caveats import Caveat, Kind, warning
 from seedwise.tables.select import Query
-from seedwise.tables.view import StudyView
-from seedwise.wording import count
+from seedwise.tables.view import Group, StudyView
+from seedwise.wording import count, listing
 
 
 def seen_in_training(entry: Entry, on: str, seen: int, rows: str) -> list[Caveat]:
@@ -70,6 +70,17 @@ def unknown_tokens(view: StudyView, entry: Entry, on: str, share: float | None) 
     if share is None or kind is None or share <= kind.usual_unknown:
         return []
     return [Kind.UNKNOWN_TOKENS.about(entry.model, share=share, on=on)]
+
+
+def untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
+    if not (untrained := group.first.untrained_classes) or info.stress:
+        return []
+    gold = view.gold(info)
+    sizes = np.bincount(gold[gold >= 0], minlength=len(info.labels)).tolist()
+    lost = {name: n for name, n in zip(info.labels, sizes, strict=True) if n and name in untrained}
+    values = {"number": sum(lost.values()), "rows": info.labelled, "on": info.on}
+    classes = listing(lost, most=8)
+    return [Kind.UNTRAINED_CLASSES.about(group.name, classes=classes, **values)] if lost else []
 
 
 def label_order(

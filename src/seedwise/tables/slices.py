@@ -220,7 +220,8 @@ def clusters(result: Result, asked: str | None) -> Codes | None:
         return np.where(blank[codes], len(values) + np.arange(len(codes)), codes)
 
     every = view.once(("clusters", info.snapshot, name), load)
-    return np.unique(every[result.rows], return_inverse=True)[1]
+    # Numbered by first row, so that folds and bootstrap draws do not depend on the values' names.
+    return pd.factorize(every[result.rows])[0]
 
 
 def estimate(result: Result, query: Query) -> intervals.Estimate:

@@ -88,6 +88,8 @@ class PromptRunner:
                     self._keep(prepared, parts, facts)
                     saved = now
             self._done += len(pairs)
+        every_pair = (pair for pairs in prompted.chunks_of(prepared) for pair in pairs)
+        facts.unknown_words = tokenizer.unknown_share(every_pair)
         found = np.concatenate(parts)
         predictions = Predictions(found.argmax(1).astype(np.int16), found, facts)
         prompted.store(self._run, self._job, prepared, predictions, versions())

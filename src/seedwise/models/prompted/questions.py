@@ -5,7 +5,7 @@ import copy
 import itertools
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +15,11 @@ from typing import Any
 from seedwise.errors import ModelError, gist
 from seedwise.models.prompted import layout
 from seedwise.models.prompted.layout import Pair
-from seedwise.models.tokenize.subwords import config_and_tokenizer, quiet_transformers
+from seedwise.models.tokenize.subwords import (
+    config_and_tokenizer,
+    quiet_transformers,
+    unknown_share,
+)
 from seedwise.spec.prompts import Prompt
 from seedwise.store.records import Prompting
 from seedwise.wording import listing
@@ -66,6 +70,10 @@ class PromptTokenizer:
                 question if self._fits(question) else self._cut(prompting, form, pair)
                 for question, pair in zip(whole, pairs, strict=True)
             ]
+
+    def unknown_share(self, pairs: Iterable[Pair]) -> float:
+        """Of the texts' tokens, without the prompt's."""
+        return unknown_share(self._tokenizer, itertools.chain.from_iterable(pairs))
 
     def _inert(self, text: str) -> str:
         """A space goes into any special token that a text spells, so that it stays text."""
