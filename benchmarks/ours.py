@@ -22,7 +22,6 @@ from seedwise.planning.plan import Planner
 from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
 
 
 def _worked(task: Task, folder: Folder, steps: int) -> Generator[Any, None, None]:
@@ -84,10 +83,10 @@ def dynamics(task: Task) -> dict[str, Any]:
 def score(task: Task) -> dict[str, Any]:
     """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
     described = None, "model", None, None, SCORED_LENGTH, None
-    ((entry, record),) = as_runs(Catalog(format=1), [task.recipe["pretrained"]], None, *described)
     pairs = sampled(Library().load(task.evaluate[0]), task.rows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
+        ((entry, record),) = as_runs(folder, [task.recipe["pretrained"]], None, *described)
         folder.run(entry.run).commit(record)
         maker = ScoringJobs(folder, folder)
         job = maker.job(entry, record, [sampled(pairs, WARMUP_ROWS), pairs])

@@ -134,8 +134,7 @@ def test_the_int8_file_is_itself_scored_compared_and_kept_for_later_rows(results
     results.evaluate(later, progress=False)
     stored = results.predictions(model="m-onnx-int8", on="data")
     np.testing.assert_allclose(stored[COLUMNS], expected, atol=1e-6)
-    compared = results.compare("m", "m-onnx-int8")
-    assert list(compared["on"]) == ["pairs:test", "data:all"] and (compared["ci_low"] > -0.9).all()
+    assert results.compare("m", "m-onnx-int8", margin=0.9, require="no-worse")["met"].all()
 
 
 @pytest.mark.long

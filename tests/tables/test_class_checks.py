@@ -133,22 +133,30 @@ def test_a_class_without_rows_bars_a_sample_or_if_it_is_new(
 
 
 @pytest.mark.parametrize(
-    ("rows", "old_labels", "failing_runs", "is_met"),
+    ("rows", "old_labels", "old_is_right", "failing_runs", "is_met"),
     [
-        (1, OLD, 3, False),
-        (5, NEW, 3, False),
-        (5, OLD, 2, False),
-        (5, OLD, 1, True),
-        (4, NEW, 3, True),
+        (1, OLD, False, 3, False),
+        (5, OLD, False, 2, False),
+        (5, OLD, False, 1, True),
+        (5, NEW, True, 3, False),
+        (4, NEW, True, 3, True),
+        (5, NEW, False, 3, True),
     ],
 )
-def test_a_model_that_misses_a_whole_class_meets_nothing(
-    rows, old_labels, failing_runs, is_met, tmp_path
+def test_missing_a_whole_class_bars_a_model_if_the_class_is_new_or_was_known(
+    rows, old_labels, old_is_right, failing_runs, is_met, tmp_path
 ):
     gold = np.array([0, 1] * 200 + [2] * rows)
     new = [gold % 2] * failing_runs + [gold] * (3 - failing_runs)
-    study = two_models(tmp_path, pair_set("x:test", gold, NEW), new, [gold % 2] * 3, old_labels)
+    old = [gold if old_is_right else gold % 2] * 3
+    study = two_models(tmp_path, pair_set("x:test", gold, NEW), new, old, old_labels)
     assert only(study.compare("new", "old", **GATE)).met == is_met
+
+
+def test_a_class_that_an_imported_model_never_gives_counts_as_new(bring):
+    bring("old", tickets())
+    found = bring("new", tickets()).compare("new", "old", **GATE)
+    assert not only(found).met and "every row of the class fraud" in said(found)
 
 
 def test_a_model_is_wrong_on_the_class_that_it_cannot_give_in_every_table(tmp_path):

@@ -301,8 +301,8 @@ class Labeller:
             if any(is_mapped or _is_rare(name, named) or _slip(name, THREE_WAY) for name in strays):
                 return in_order(nli or THREE_WAY)
             log.warning(
-                "%s has %s besides NLI's labels, so NLI models cannot be scored on it unless "
-                "`label_map` (--label-map) renames them.",
+                "%s has %s besides NLI's labels, so it is not read as an NLI set. If these "
+                "stand for NLI's labels, rename them with `label_map` (--label-map).",
                 self._source,
                 listing(map(excerpt, others)),
             )

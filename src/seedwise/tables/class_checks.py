@@ -122,9 +122,9 @@ def _is_part(info: SetInfo) -> bool:
 
 
 def _new_classes(a: Result, b: Result) -> set[str]:
-    """Those that B cannot give, or that the set lacked when B was scored on it earlier."""
+    """Those that B cannot give or had no training row of, or that an earlier version lacked."""
     view, own = a.view, set(_scored_as(a, a.info.labels))
-    known = set(b.outputs)
+    known = set(b.outputs) - set(b.group.first.untrained_classes)
     for info in view.catalog.sets:
         if info.on == b.info.on and view.concerns(b.group, info):
             known &= set(_scored_as(b, info.labels))
@@ -132,13 +132,27 @@ def _new_classes(a: Result, b: Result) -> set[str]:
 
 
 def _failed_classes(a: Result, b: Result) -> Iterator[str]:
+    """A class that both models have always missed is no regression, so it bars nothing."""
     new = _new_classes(a, b)
     for name in _present(a):
         right = a.correct[:, a.gold == a.classes.index(name)]  # [seeds, rows]
         failed, rows = int((~right.any(1)).sum()), right.shape[1]
-        if 2 * failed >= a.seeds and (name in new or rows >= ENOUGH_ROWS):
+        if 2 * failed < a.seeds:
+            continue
+        if name in new or (rows >= ENOUGH_ROWS and (_knows(b, name) or _may_lack(b, name))):
             runs = f" in {failed} of its {a.seeds} runs" if failed < a.seeds else ""
             yield (
                 f"{a.group.name} is wrong on every row of the class {name}{runs} "
                 f"({count(rows, 'row')} of {on_name(a.info)})."
             )
+
+
+def _knows(result: Result, name: str) -> bool:
+    """Whether the model is right on at least half of the class's rows."""
+    return bool(result.correct[:, result.gold == result.classes.index(name)].mean() >= 0.5)
+
+
+def _may_lack(result: Result, name: str) -> bool:
+    """Imported answers do not list a model's classes, so one that it never gives may be new."""
+    is_imported = result.group.first.origin == "imported"
+    return is_imported and not (result.predicted == result.classes.index(name)).any()
