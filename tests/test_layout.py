@@ -29,7 +29,7 @@ def test_a_generated_page_is_up_to_date(name):
 
 def test_the_manual_names_only_files_that_exist():
     missing = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
         for link in re.findall(r"\]\((?!http)([^)#]+)", text):
             missing += [] if (page.parent / link).exists() else [link]
