@@ -101,3 +101,19 @@ def test_the_advice_covers_numbers_that_only_another_split_has():
     message = refusal(Library({"own": DataSpec(**files)}).load, "own")
     library = Library({"own": DataSpec(**files, **advised(message, "--set-labels"))})
     assert labels_of(library.load("own")) == ["positive"]
+
+
+@pytest.mark.parametrize(
+    ("names", "given"),
+    [(["neg", "pos"], ["Negative", "Positive"]), (["negative", "positive"], ["neg", "pos"])],
+)
+def test_an_order_is_checked_against_abbreviated_names_too(names, given):
+    frame = labelled_texts([0, 1])
+    for source in (with_class_label(frame, names), frame.assign(label_text=names)):
+        assert labels_of(load_source(source, {"labels": given})) == given
+        assert labels_of(following("--set-labels", source, {"labels": given[::-1]})) == names
+
+
+def test_one_name_that_starts_like_another_class_is_no_contradiction():
+    frame = labelled_texts([0, 1], label_text=["spam-free", "junk"])
+    assert labels_of(load_source(frame, {"labels": ["ham", "spam"]})) == ["ham", "spam"]

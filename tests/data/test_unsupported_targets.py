@@ -20,11 +20,36 @@ def test_joined_labels_are_refused_until_they_are_listed_as_classes():
     assert labels_of(pairs) == pd.read_csv(SETS / "C-joined.csv")["label"].tolist()
 
 
-@pytest.mark.parametrize("joiner", ["|", ";", "; ", ",", ", ", "+", "/", " & ", " "])
+@pytest.mark.parametrize("joiner", ["|", ";", "; ", ",", ", ", "+"])
 def test_every_usual_joiner_is_noticed(joiner):
     labels = ["joy", "fear", f"joy{joiner}fear", "kid's"]
     says = ["1 row holds", MULTI_LABEL]
     assert labels_of(following("--set-labels", labelled_texts(labels), says=says)) == labels
+
+
+@pytest.mark.parametrize("joiner", ["/", " & ", " "])
+def test_a_joiner_that_names_have_too_is_refused_only_where_the_parts_change_places(joiner):
+    labels = ["joy", "fear", "awe", f"joy{joiner}fear", f"awe{joiner}joy"]
+    says = ["2 rows hold", MULTI_LABEL]
+    assert labels_of(following("--set-labels", labelled_texts(labels), says=says)) == labels
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["c", "c++", "c/c++"],
+        ["home", "garden", "home & garden"],
+        ["pop", "folk", "rock", "pop rock", "folk rock"],
+        ["billing", "refund", "billing/refund", "billing/card"],
+    ],
+    ids=str,
+)
+def test_a_class_may_be_named_after_two_others(labels, caplog):
+    assert labels_of(load_source(labelled_texts(labels))) == labels
+    assert "was read as one class" in caplog.text
+    options = advised(caplog.text, "--set-labels")
+    caplog.clear()
+    assert labels_of(load_source(labelled_texts(labels), options)) == labels and not caplog.text
 
 
 @pytest.mark.parametrize(
@@ -113,3 +138,13 @@ def test_scores_are_refused_with_no_advice_to_list_them(source, options):
 def test_a_few_repeated_fractions_can_be_listed_as_classes():
     pairs = following("--set-labels", labelled_texts([0, 0.5, 1] * 2), says=[CONTINUOUS])
     assert balance(pairs) == {"0": 2, "0.5": 2, "1": 2}
+
+
+def test_a_few_repeated_percentages_are_classes():
+    labels = ["0%", "50%", "100%"] * 2
+    assert labels_of(load_source(labelled_texts(labels))) == labels
+
+
+def test_whole_amounts_are_called_continuous_and_are_not_listed():
+    message = refusal(load_source, labelled_texts([i * i for i in range(60)]))
+    assert CONTINUOUS in message and "--set-labels" not in message

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -55,8 +55,11 @@ def check_order(
         other, names = beside
     else:
         return
+    classes = {number: class_of(number) for number in names}
+    abbreviated = _abbreviated(names, set(filter(None, classes.values())))
     for number, name in names.items():
-        given, own = class_of(number), None if name.isdecimal() else class_of(name)
+        given = classes[number]
+        own = None if name.isdecimal() else class_of(name) or abbreviated.get(number)
         if given is None or own is None or given == own:
             continue
         where = f'column "{other}"' if other else "the file's ClassLabel"
@@ -67,6 +70,18 @@ def check_order(
             f'{table.source}: {number} in column "{column}" would be read as {given}, but {where} '
             f"calls it {excerpt(name)}. Give {', or '.join(cures) or 'no --set-labels'}."
         )
+
+
+def _abbreviated(names: Mapping[str, str], classes: set[str]) -> dict[str, str]:
+    """Each number's class, if names and classes pair off as `neg, pos` and `negative, positive`."""
+    matches = [
+        (number, each)
+        for number, name in names.items()
+        for each in classes
+        if name.lower().startswith(each.lower()) or each.lower().startswith(name.lower())
+    ]
+    numbers, matched = {number for number, _ in matches}, {each for _, each in matches}
+    return dict(matches) if len(matches) == len(numbers) == len(matched) == len(names) else {}
 
 
 def _count_from_zero(numbers: Iterable[str]) -> bool:
@@ -89,6 +104,12 @@ def unexplained(
         return DataError(
             f'{start}, and column "{other}" has their names. Read that column with '
             f"{flag('--label-column', other)} (`label` in the set's [data] table){order}."
+        )
+    has_gaps = not all(str(int(n) + 1) in numbers for n in numbers[:-1] if n.isdecimal())
+    if has_gaps and len(numbers) > max(20, len(table) / 2):
+        return DataError(
+            f"{start}, which look like amounts or scores, and {CONTINUOUS}. Turn them into classes "
+            "in the file, such as low and high. If each number is a class, list them in `labels`."
         )
     examples = _POLARITIES if is_single else {2: TWO_WAY, 3: THREE_WAY}
     names = examples.get(len(numbers))

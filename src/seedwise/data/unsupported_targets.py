@@ -1,5 +1,6 @@
 """Multi-label and continuous targets, which are refused so that they never pass for classes."""
 
+import logging
 import re
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
@@ -13,14 +14,17 @@ from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.errors import DataError
 from seedwise.wording import count, listing
 
+log = logging.getLogger(__name__)
+
 MULTI_LABEL = "multi-label sets are not supported"
 CONTINUOUS = "continuous targets are not supported"
 _SCORE = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)? ?%?")
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+")
 _FEW_VALUES = 20
 _YES_OR_NO = frozenset(["0", "1", "0.0", "1.0", "true", "false"])
-# These are rare inside a class's name. The others, and the space, are as common there as not.
-_SURE_JOINERS, _JOINERS = "#|;", "#|;,+/& "
+_SURE_JOINERS = "#|;"  # rare inside a class's name
+_LIKELY_JOINERS = ",+"
+_NAME_JOINERS = "/& "  # usual inside a class's name, as in "C/C++", "home & garden" or "pop rock"
 
 
 def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str, int]) -> None:
@@ -31,18 +35,20 @@ def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str,
         return
     if len(fractions) == 1 and scores[fractions[0]] == 1 and len(table) > _FEW_VALUES:
         return  # one slip among class numbers, which is refused by its line
-    what = f"continuous scores, such as {fractions[0]}, and {CONTINUOUS}"
-    if "," in fractions[0]:
-        what = (
-            f"values such as {fractions[0]}. These are continuous scores or several labels joined "
-            f"by commas: {CONTINUOUS}, and {MULTI_LABEL}"
+    start, example = f'{table.source}: column "{column}" holds', fractions[0]
+    joined = f" If they are several labels joined by commas: {MULTI_LABEL}." * ("," in example)
+    if not 1 < len(rows_by_value) <= min(_FEW_VALUES, len(table) / 2):
+        raise DataError(
+            f"{start} continuous scores, such as {example}, and {CONTINUOUS}. Turn them into "
+            f"classes in the file, such as low and high.{joined}"
         )
-    cure = "Turn them into classes in the file, such as low and high."
-    if 1 < len(rows_by_value) <= min(_FEW_VALUES, len(table) / 2):
-        cure += (
-            f" If each value is a class, list them: {flag('--set-labels', *sorted(rows_by_value))}."
-        )
-    raise DataError(f'{table.source}: column "{column}" holds {what}. {cure}')
+    if all(value.endswith("%") for value in fractions):
+        return  # a few repeated values, such as 0%, 50% and 100%, can only be the classes' names
+    raise DataError(
+        f"{start} {len(rows_by_value)} different values, such as {example}. If each is a class, "
+        f"list them with `labels`, or with {flag('--set-labels', *sorted(rows_by_value))}. If "
+        f"they are scores: {CONTINUOUS}.{joined}"
+    )
 
 
 def refuse_too_many(table: TextTable, column: str, first: Collection[str], values: int) -> NoReturn:
@@ -63,15 +69,25 @@ def refuse_joined(
     source: str, column: str, rows_by_name: Mapping[str, int], settled: Collection[str]
 ) -> None:
     """Labels such as `prize#money`. `settled` are names that the user or the file calls classes."""
-    for joiner in _JOINERS:
+    for joiner in _SURE_JOINERS + _LIKELY_JOINERS + _NAME_JOINERS:
         parts = {name: _parts(name, joiner) for name in rows_by_name if name not in settled}
         parts = {name: each for name, each in parts.items() if len(each) > 1}
         classes = {*rows_by_name, *(name.lower() for name in settled)}
-        if joiner in f"{_SURE_JOINERS},":  # a part that comes both first and later is no prefix
-            later = {part for each in parts.values() for part in each[1:]}
-            classes |= later & {each[0] for each in parts.values()}
+        if joiner in f"{_SURE_JOINERS},":
+            classes |= _first_and_later(parts.values())
         enough = any if joiner in _SURE_JOINERS else all
-        if not any(enough(part in classes for part in each) for each in parts.values()):
+        combined = {n: each for n, each in parts.items() if enough(p in classes for p in each)}
+        if not combined:
+            continue
+        listed = f"`labels`, or with {flag('--set-labels', *sorted(rows_by_name))}"
+        are_numbers = all(map(str.isdecimal, next(iter(combined.values()))))
+        if joiner in _NAME_JOINERS and not (are_numbers or _first_and_later(combined.values())):
+            name, each = next(iter(combined.items()))
+            log.warning(
+                f"{source}: {excerpt(name)} was read as one class, although {listing(each)} are "
+                f"classes too. If it is several labels: {MULTI_LABEL}. To confirm that it is one "
+                f"class, list all classes with {listed}."
+            )
             continue
         joined = [name for name, each in parts.items() if classes.intersection(each)]
         rows = sum(rows_by_name[name] for name in joined)
@@ -79,10 +95,14 @@ def refuse_joined(
         raise DataError(
             f'{source}: in column "{column}", {count(rows, "row")} {verb} '
             f"several labels joined by {'a space' if joiner == ' ' else excerpt(joiner)}, as in "
-            f"{excerpt(joined[0])}, and {MULTI_LABEL}. Give each row one label. If each such value "
-            "is a class of its own, list all classes with `labels`, or with "
-            f"{flag('--set-labels', *sorted(rows_by_name))}."
+            f"{excerpt(next(iter(combined)))}, and {MULTI_LABEL}. Give each row one label. If each "
+            f"such value is one class, list all classes with {listed}."
         )
+
+
+def _first_and_later(values: Collection[list[str]]) -> set[str]:
+    """Parts that start one value and come later in another, as labels do and prefixes do not."""
+    return {each[0] for each in values} & {part for each in values for part in each[1:]}
 
 
 def _parts(name: str, joiner: str) -> list[str]:
