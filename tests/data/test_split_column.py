@@ -1,12 +1,14 @@
 """A file's own splits decide, and a row that is marked as held out is never trained on."""
 
+import json
 import logging
+import re
 
 import pandas as pd
 import pytest
 from support.advice import advised, following
 from support.data import made_up, refusal
-from support.texts import SETS
+from support.texts import SETS, with_class_label
 
 import seedwise
 from seedwise.data.library import Library
@@ -163,3 +165,38 @@ def test_the_list_of_sets_gives_a_marked_files_splits_and_survives_a_missing_fil
     (tmp_path / "s.toml").write_text('[data.own]\nfile = "x.csv"\n[data.lost]\nfile = "y.csv"')
     splits = seedwise.data_list(study=tmp_path / "s.toml").set_index("name")["splits"]
     assert splits["own"] == "train, test" and pd.isna(splits["lost"])
+
+
+@pytest.mark.parametrize("topics", [("dev", "ops", "test"), ("training", "payroll", "development")])
+def test_a_subset_of_topics_is_no_column_of_splits(topics):
+    frame = marked(*topics, column="subset")
+    assert ids_by_split(file=frame) == ids_by_split(file=ROWS)
+    assert not Library({"own": DataSpec(file=frame)}).load("own:all").notes
+
+
+def test_a_subset_of_splits_with_a_slip_is_still_refused():
+    assert '"dve"' in refusal(ids_by_split, file=marked(validation="dve", column="subset"))
+
+
+def test_a_class_label_names_the_splits():
+    assert ids_by_split(file=with_class_label(marked(0, 1, 2), list(THREE), "split")) == THREE
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        marked(1, 3, 2),
+        marked(False, False, True, column="is_valid"),
+        marked("train", "eval", "test", column="set"),
+    ],
+)
+def test_rows_that_are_held_out_in_another_way_draw_a_warning(frame, caplog):
+    assert ids_by_split(file=frame) == ids_by_split(file=ROWS)
+    assert "any row may be trained on" in caplog.text
+
+
+def test_the_advice_on_a_missing_split_keeps_the_test_rows_out():
+    frame = marked(validation="train")
+    message = refusal(Library({"own": DataSpec(file=frame)}).load, "own:validation")
+    found = ids_by_split(file=frame, shares=json.loads(re.search(r"shares = (.*?])", message)[1]))
+    assert found["validation"] and found["test"] == TWO["test"] and "none" not in message

@@ -15,8 +15,8 @@ def labelled_texts(labels, **columns):
     return pd.DataFrame({"text": texts, "label": labels, **columns})
 
 
-def with_class_label(frame, names):
+def with_class_label(frame, names, column="label"):
     """An Arrow table whose label numbers have names, as Hugging Face stores them."""
-    features = {"label": {"names": names, "_type": "ClassLabel"}}
+    features = {column: {"names": names, "_type": "ClassLabel"}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(metadata)

@@ -32,6 +32,7 @@ WHOLE = "all"  # the split of a file that is used as it is
 _OTHER_NAMES = {
     "dev": "validation",
     "val": "validation",
+    "valid": "validation",
     "validation": "matched",
     "validation_matched": "matched",
     "validation_mismatched": "mismatched",
@@ -178,10 +179,16 @@ class NamedSet:
     def _no_such_split(self, split: str) -> DataError:
         cure = suggestion(split, self.splits)
         if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
-            cure += (
-                f" Its rows are marked: {split_column.said(self._file.counts())}. "
-                f"To split it by `shares` instead, {TO_IGNORE}."
-            )
+            counts = self._file.counts()
+            cure += f" Its rows are marked: {split_column.said(counts)}."
+            if split == TRAIN:
+                cure += f" To split it by `shares` instead, {TO_IGNORE}."
+            elif TRAIN in counts and split in THREE_SPLITS:
+                shares = [0.9, 0.1, 0] if split == VALIDATION else [0.9, 0, 0.1]
+                cure += (
+                    " To make that split from the training rows, set "
+                    f"shares = {shares} in its [data] table."
+                )
         elif self.spec.file is not None and split in THREE_SPLITS:
             cure = f" Give that split a share in `shares`, in [data.{self.name}]."
         elif split == "holdout" and TRAIN in self.splits:

@@ -26,6 +26,7 @@ NO_COLUMN = "none"  # as the value of `split`
 UNMARKED = ""
 TO_IGNORE = f'give --split-column {NO_COLUMN}, or split = "{NO_COLUMN}" in its [data] table'
 _USUAL_NAMES = ("split", "subset")
+_MAY_HOLD_OUT = re.compile(r"split|is(test|train|valid|val|dev)")  # by numbers, or true and false
 _HELD_OUT = ("eval", "evaluation", "holdout", "heldout")  # test, or validation beside a test
 _SOUNDS_HELD_OUT = re.compile("|".join(["test", "dev(?![a-z])", "val(id|(?![a-z]))", *_HELD_OUT]))
 
@@ -98,23 +99,42 @@ def marks_of(table: TextTable, spec: DataSpec, in_use: Sequence[str | None]) -> 
             return unmarked
     doubts = []
     for name in sorted(table.columns, key=lambda name: column_key(name) != _USUAL_NAMES[0]):
-        is_usual = column_key(name) in _USUAL_NAMES
-        if name in in_use or not (is_usual or split_name(table.columns[name][0].as_py())):
+        key = column_key(name)
+        is_usual, may_hold_out = key in _USUAL_NAMES, _MAY_HOLD_OUT.fullmatch(key)
+        first = _words(table, name, [table.columns[name][0].as_py()])[0]
+        if name in in_use or not (is_usual or may_hold_out or _is_split_word(first)):
             continue
-        values = table.distinct(name)[0][: limits.CLASSES]
-        found = set(map(split_name, values))
+        words = list(filter(None, _words(table, name, table.distinct(name)[0][: limits.CLASSES])))
+        found = set(map(split_name, words))
         holds_out = bool(found - {TRAIN, None}) or (
-            TRAIN in found and any(_SOUNDS_HELD_OUT.match(column_key(value)) for value in values)
+            TRAIN in found and any(_SOUNDS_HELD_OUT.match(column_key(word)) for word in words)
         )
-        if is_usual and holds_out:
+        # Among other words, "training" or "dev" may be a topic, as a `subset` often is.
+        is_of_splits = all(map(_is_split_word, words)) or {TRAIN, TEST} <= found
+        if holds_out and (key == "split" or (is_usual and is_of_splits)):
             return _from_column(table, name, spec)
-        if TRAIN in found and len(found) > 1 and (is_usual or None not in found):
-            doubts.append(
-                f'{table.source}: column "{name}" has {listing(map(excerpt, values), most=4)}, '
-                "but does not decide the splits, so any row may be trained on. If it should, give "
-                f'{flag("--split-column", name)}, or split = "{name}" in the set\'s [data] table.'
-            )
+        if len(words) < 2:
+            continue
+        start = (
+            f'{table.source}: column "{name}" has {listing(map(excerpt, words), most=4)}, but does '
+            "not decide the splits, so any row may be trained on. If it should,"
+        )
+        naming = f'give {flag("--split-column", name)}, or split = "{name}" in its [data] table'
+        if holds_out and TRAIN in found and is_of_splits:
+            doubts.append(f"{start} {naming}.")
+        elif may_hold_out or (is_usual and TRAIN in found):
+            doubts.append(f"{start} write train, validation or test in a column called split.")
     return replace(unmarked, doubt=doubts[0] if doubts else None)
+
+
+def _is_split_word(word: str) -> bool:
+    return bool(split_name(word) or _SOUNDS_HELD_OUT.match(column_key(word)))
+
+
+def _words(table: TextTable, column: str, values: Sequence[str]) -> list[str]:
+    """The values, with names for the numbers if the column is a Hugging Face ClassLabel."""
+    names = {str(number): name for number, name in enumerate(table.class_names.get(column, []))}
+    return [names.get(value, value) for value in values]
 
 
 def _repeated(split: str, rows: int) -> pd.Series:
@@ -123,16 +143,17 @@ def _repeated(split: str, rows: int) -> pd.Series:
 
 def _from_column(table: TextTable, column: str, spec: DataSpec) -> FileMarks:
     values, positions = table.distinct(column)
-    names = [split_name(value) for value in values]
+    words = _words(table, column, values)
+    names = [split_name(word) for word in words]
     spare = next((split for split in (TEST, VALIDATION) if split not in names), None)
     names = [
-        name or (spare if column_key(value) in _HELD_OUT else None)
-        for name, value in zip(names, values, strict=True)
+        name or (spare if column_key(word) in _HELD_OUT else None)
+        for name, word in zip(names, words, strict=True)
     ]
     known = [value for value, name in zip(values, names, strict=True) if name]
     cure = "Write train, validation or test there."
     if known:
-        cure += f" To leave such rows out, give {where_flag(spec, column, known)}, or `where`."
+        cure += f" To leave such rows out, use `where` or {where_flag(spec, column, known)}."
     cure += f" To ignore the column, {TO_IGNORE}."
 
     def refusal(value: str | None, problem: str) -> str | None:
