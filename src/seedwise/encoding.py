@@ -6,7 +6,7 @@ from seedwise.errors import DataError
 
 log = logging.getLogger(__name__)
 
-_CURE = "Save it as UTF-8, or name its encoding (`encoding` in its [data] table, or --encoding)."
+_CURE = "UTF-8, or name its encoding (`encoding` in its [data] table, or --encoding)."
 # These are written in ASCII's own bytes, so a text with an escape character would pass for one.
 _SEVEN_BIT = ("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 
@@ -26,9 +26,14 @@ def as_utf8(data: bytes, source: str, encoding: str | None = None) -> bytes:
         )
         encoding = found["encoding"] or "utf-8"
         if not (encoding.lower().startswith("utf") or data.isascii()):
-            log.warning("%s is not UTF-8; it was read as %s. If wrong: %s", source, encoding, _CURE)
+            log.warning(
+                f"{source} is not UTF-8; it was read as {encoding}. If that is wrong, "
+                f"save it as {_CURE}"
+            )
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         line = data[: getattr(error, "start", 0)].decode(encoding, "replace").count("\n") + 1
-        raise DataError(f"{source}, line {line}: this is not text in {encoding}. {_CURE}") from None
+        raise DataError(
+            f"{source}, line {line}: this is not text in {encoding}. Save it as {_CURE}"
+        ) from None

@@ -86,3 +86,12 @@ def test_an_empty_line_is_a_blank_only_where_the_set_has_a_row_for_it(tmp_path):
     assert "too short" in refusal(bring, ["prediction", *SAID[1:], ""])
     bring(["", *SAID[:4], "", *SAID[4:], "", ""])
     assert names(stored(tmp_path / "out")[0][1]) == SAID
+
+
+def test_a_mark_for_no_answer_is_named_and_can_be_mapped_to_a_class(tmp_path):
+    signs = [2 * number - 1 for number in NUMBERS]
+    message = refusal(seedwise.import_predictions, tmp_path, signs, model="m", on=SMS)
+    assert '"-1"' in message and "--labels WORD=CLASS" in message
+    labels = {"-1": "ham", "1": "spam"}
+    seedwise.import_predictions(tmp_path, signs, model="m", on=SMS, labels=labels)
+    assert names(stored(tmp_path)[0][1]) == SAID

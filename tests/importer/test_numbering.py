@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.data import names, refusal, stored
-from support.importing import INPUTS
+from support.importing import INPUTS, imported, suggested
+from support.texts import labelled_texts
 
 import seedwise
 
@@ -68,3 +69,36 @@ def test_a_flag_that_names_a_class_means_that_class_and_no_position(bring):
     on, classes = pd.DataFrame({"text": list("abcd"), "label": [1, 2] * 2}), ["1", "2"]
     found = bring([0.9, 0.2, None, 0.3], on, classes, labels=classes, positive="1", blank="1")
     assert found == list("1212")
+
+
+@pytest.mark.parametrize("classes", [["-1", "0", "1"], ["0.5", "1", "1.5"]], ids=str)
+def test_classes_that_are_signed_or_fractions_are_answers_and_headers(classes, bring, tmp_path):
+    on = labelled_texts(classes * 4)
+    said = [classes[1], *(classes * 4)[1:]]
+    assert bring(pd.DataFrame({"prediction": said}), on, classes) == said
+    scores = pd.get_dummies(pd.Series(said))[classes[::-1]] * 0.7 + 0.1
+    scores.to_csv(tmp_path / "seed_1.csv", index=False)
+    (run,) = seedwise.import_predictions(
+        tmp_path / "out", tmp_path / "seed_1.csv", model="m", on=on, options={"labels": classes}
+    ).to_dict("records")
+    assert run["accuracy"] == pytest.approx(11 / 12)
+
+
+def test_a_gold_column_may_count_the_stars_from_zero(tmp_path):
+    gold = pd.read_csv(INPUTS / "B-stars.csv")["label"]
+    pd.DataFrame({"label": gold - 1, "pred": SAID - 1}).to_csv(tmp_path / "a.csv", index=False)
+    command = [tmp_path / "out", tmp_path / "a.csv", "--model", "m", "--on", INPUTS / "B-stars.csv"]
+    command += ["--set-labels", "1,2,3,4,5"]
+    message = refusal(imported, *command)
+    assert "from 0" in message and "misaligned" not in message
+    assert imported(*command, *suggested(message, "--labels"))[0]["accuracy"] == 0.75
+
+
+def test_positions_without_a_zero_draw_advice_that_moves_every_answer(bring, caplog):
+    gold = np.arange(100) % 5 + 1
+    bring(np.maximum(gold - 1, 1), labelled_texts(gold))
+    assert "2=3,3=4,4=5" in caplog.text
+
+
+def test_pairs_for_the_positions_do_not_move_some_answers_that_are_classes(bring):
+    assert "neither all classes" in refusal(bring, SAID, labels=dict(enumerate(STARS)))

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from support.data import made_up, names, refusal, stored, write
 from support.importing import INPUTS, imported, suggested
+from support.texts import labelled_texts
 
 import seedwise
 
@@ -176,3 +177,16 @@ def test_answers_beside_no_scores_at_all_are_kept_and_named(bring, caplog):
     found = bring(frame.to_csv(index=False))
     assert names(found) == SAID and np.isnan(found.probabilities).any(1).nonzero()[0] == [3]
     assert "line 5" in caplog.text and "contradict" not in caplog.text
+
+
+def test_a_model_that_confuses_two_of_many_classes_is_not_taken_for_the_gold_labels(tmp_path):
+    classes = list("abcdefghijkl")
+    scores = pd.DataFrame(np.eye(12)[[1, *range(1, 12)] * 2] * 0.76 + 0.02, columns=classes)
+    found = seedwise.import_predictions(tmp_path, scores, model="m", on=labelled_texts(classes * 2))
+    assert found["accuracy"].tolist() == [pytest.approx(11 / 12)]
+
+
+def test_columns_that_are_headed_by_numbers_can_be_named(tmp_path):
+    command = [tmp_path, INPUTS / "R-columns.csv", "--model", "m", "--on", INPUTS / "sms.csv"]
+    (run,) = imported(*command, "--column", "0,1", "--labels", "ham,spam")
+    assert run["accuracy"] == pytest.approx(11 / 12)

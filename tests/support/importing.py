@@ -26,7 +26,7 @@ def imported(*arguments):
 def suggested(message, flag):
     """The flag and its value where the message last gives one, as a shell would split them."""
     word = r"(?:'[^']*'|\"'\"|[^\s'])+"
-    values = re.findall(rf"(?:[Gg]ive|with|is|or) {flag} ({word})", message)
+    values = re.findall(rf"(?:[Gg]ive|with|is|or|in) {flag} ({word})", message)
     values = [value for value in values if not value.startswith("WORD=")]
     assert values, message
     return [flag, *shlex.split(values[-1].rstrip(".,"))]

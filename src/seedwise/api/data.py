@@ -21,7 +21,7 @@ from seedwise.data.stress import stressed
 from seedwise.data.unsupported_targets import on_indicator_columns
 from seedwise.errors import DataError, SpecError
 from seedwise.tables.table import Table
-from seedwise.wording import capital, listing
+from seedwise.wording import capital, count, listing
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ def _described(named: NamedSet) -> dict[str, Any]:
 def _summary(pairs: PairSet) -> list[str]:
     counts = checks.balance(pairs)
     shares = [f"{name} {n:,} ({n / pairs.labelled:.1%})" for name, n in counts.items() if n]
-    rows, units = f"{len(pairs.rows):,} {pairs.unit}s", f"{capital(pairs.unit)}s"
+    rows, units = count(len(pairs.rows), pairs.unit), f"{capital(pairs.unit)}s"
     lines = [f"{pairs.on} has {rows}{': ' + listing(shares) if shares else ''}."]
     if not pairs.labels:
         lines.append(

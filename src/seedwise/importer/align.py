@@ -205,7 +205,7 @@ class Aligner:
             return {}
         values, positions = block.table.distinct(block.gold)
         labels, gold = self.pairs.labels, self.gold[rows]
-        meanings = [self._decoder.gold_meaning(value) for value in values]
+        meanings = self._decoder.gold_meanings(block.table.source, values)
         numbered = {i: number for i, number in enumerate(meanings) if isinstance(number, int)}
         two_way = NON_ENTAILMENT in {*labels, *meanings}
         two_way |= is_nli(labels) and len(numbered) == 2 < len(np.unique(gold[gold >= 0]))

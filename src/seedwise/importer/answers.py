@@ -68,7 +68,9 @@ def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColu
     filled = (value for value in table.distinct(name)[0] if not re.match(NO_NUMBER, value))
     is_binary = decoder.positive and {*map(label_key, filled)} <= {"0", "1"}
     is_percentage = decoder.positive and scores.is_percentage(table, name)
-    if is_binary or is_percentage or scores.has_fractions(table, name):
+    # Classes may have fractions for names, as half stars do.
+    is_fraction = scores.has_fractions(table, name) and not _holds_labels(table, name, decoder)
+    if is_binary or is_percentage or is_fraction:
         return AnswerColumns(scores=scores.of_columns(table, [name]), seed=seed)
     if name in table.nested and scores.first_filled(table, name).startswith("{"):
         raise DataError(

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise.data.formats.read import is_path
-from seedwise.data.formats.text_table import TextTable
+from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import in_order
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError
@@ -120,7 +120,12 @@ def _read(
     missing, counted = (decoded.codes < 0) & needed, None
     if missing.any() and (blank is None or (decoded.codes < 0).all()):
         cure = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.HOW}"
-        raise DataError(f"{table.place(int(missing.argmax()))}: no prediction{column}.{cure}")
+        row = int(missing.argmax())
+        cell = table.columns[answers.column][row].as_py() if answers.column else ""
+        if cell:
+            cure += f" If {excerpt(cell)} is an answer, map it with --labels WORD=CLASS,..."
+        found = f", only {excerpt(cell)}" if cell else ""
+        raise DataError(f"{table.place(row)}: no prediction{column}{found}.{cure}")
     if missing.any() and isinstance(blank, str):
         if decoded.scored and blank not in decoded.scored:
             raise DataError(

@@ -58,9 +58,10 @@ def refuse_gold(run: ReadRun, aligner: Aligner) -> None:
         return
     column = run.answers.column
     is_numbered = column is None or is_numbers(table, column) or bool(run.decoded.numbers)
-    # In a numbering of its own, each answer goes with one gold label; or is a two-way one's.
+    # Gold labels in another numbering pair off with the set's. Two-way NLI ones merge two classes.
     used = counts[counts.any(axis=1)] > 0
     is_renumbered = is_numbered and len(used) > 1 and (used.sum(axis=0) <= 1).all()
+    is_renumbered &= is_nli(aligner.pairs.labels) or (used.sum(axis=1) == 1).all()
     if run.accuracy(aligner) == 1 or (is_renumbered and counts.sum() > len(used)):
         names = listing(f'"{name}"' for name in run.answers.names)
         raise DataError(
@@ -173,6 +174,8 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
 def _against_gold(run: ReadRun, decoder: LabelDecoder, aligner: Aligner) -> dict[str, str]:
     labels, names, counts = aligner.pairs.labels, run.names, run.counts(aligner)
     classes = list(decoder.given.values()) or list(in_order([*names]))
+    if all(map(str.isdecimal, labels)):  # answers from 1 to 4 may be positions among 5 stars
+        classes += labels
     names += [name for name in dict.fromkeys(classes) if name not in names]
     own, ranked = label_orders.fit(counts, names, labels), label_orders.fits(counts, names, labels)
     examples, doubts = int(counts.sum()), {}

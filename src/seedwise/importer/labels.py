@@ -146,13 +146,23 @@ class LabelDecoder:
             )
         return known or class_name(name)
 
-    def gold_meaning(self, text: str) -> str | int | None:
+    def gold_meanings(self, source: str, texts: Sequence[str]) -> list[str | int | None]:
         """Gold numbers may follow the data's order while the predictions follow the model's."""
+        are_positions = numbering_of(texts, self._labels, {}) is Numbering.POSITIONS
+        if are_positions and not self.given:
+            raise DataError(
+                f"{source} counts its gold labels from 0, but {self._on} has the classes "
+                f"{listing(self._labels, most=8)}. Say what 0, 1 and so on mean, as in "
+                f"{list_flag('--labels', self._labels)}."
+            )
+        return [self._gold_meaning(text, are_positions) for text in texts]
+
+    def _gold_meaning(self, text: str, is_position: bool) -> str | int | None:
         if text in self._exact:
             return text
         key = label_key(text)
         if number := NUMBER.fullmatch(key):
-            return self._words.get(key, int(number[1]))
+            return int(number[1]) if is_position else self._words.get(key, int(number[1]))
         return self._words.get(key) or self.given.get(key) or (None if key in NO_LABEL else text)
 
     def _meaning(self, text: str, numbering: Numbering) -> str | int | None:
@@ -195,9 +205,8 @@ class LabelDecoder:
 
     def _numbering(self, source: str, texts: Sequence[str]) -> Numbering:
         numbering = numbering_of(texts, self._labels, self.given)
-        if not self._is_list:  # pairs say what each number means
-            explicit = {Numbering.EITHER: Numbering.POSITIONS}
-            return (explicit | {Numbering.NEITHER: Numbering.UNCONTESTED}).get(numbering, numbering)
+        if numbering is Numbering.EITHER and not self._is_list:  # pairs say what each number means
+            return Numbering.POSITIONS
         numbers = listing(sorted({key_of(t) for t in texts if NUMBER.fullmatch(label_key(t))}))
         if numbering is Numbering.EITHER:
             raise DataError(

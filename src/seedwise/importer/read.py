@@ -61,7 +61,7 @@ def read_tables(
         for column in columns
         for name in (column, *split_names(column))
         for part in (name, name.partition(".")[0])
-        if not name.isdecimal()
+        if not name.replace(",", "").isdecimal()
     }
 
     is_answer = decoder.could_mean_class
@@ -161,7 +161,7 @@ def _starts_with_header(table: TextTable, pairs: PairSet, decoder: LabelDecoder)
     if len(table) - 1 not in sizes or (len(table) in sizes and first[0]):
         return False
     numbered = [name for name, cell in zip(table.columns, first, strict=True) if cell]
-    is_numbers = all(label_key(cell).isdecimal() for cell in first if cell)
+    is_numbers = all(key.isdecimal() or key in known for key in map(label_key, first) if key)
     if is_numbers and len(numbered) > 1 and are_scores(table, numbered):
         return True
     if any(is_label):

@@ -25,6 +25,7 @@ _OF_A_CLASS = re.compile(
     rf"(?:pred(?:icted)?[\s_.-])?{_WORD}[\s_.-]+(.+)|(.+?)[\s_.-]+{_WORD}|{_WORD}\((.+)\)"
 )
 _NUMBERED = re.compile(r"(.*?[^\W\d_])[\W_]*(\d{1,4})[\])]?")
+_NO_POSITION = re.compile(r"-\d+(\.\d+)?|\d+\.\d*[1-9]")
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 # With the wrapping that torch and NumPy print.
 _LIST = re.compile(r"(?:tensor\(|array\()?[\[(]+([^\[\]]*)[\])]+?(?:,[^\[\]]*)?\)?", re.DOTALL)
@@ -179,7 +180,7 @@ def candidates(
     if len(named) > 1:
         named |= _further_classes(table, named, free)
         yield of_columns(table, list(named.values()), list(named))
-    numbered = [name for name in free if name.isdecimal()]
+    numbered = [name for name in free if name.isdecimal() and name not in named.values()]
     if len(numbered) > 1 and are_scores(table, numbered):
         with suppress(DataError):
             if not could_be_runs(found := of_numbered(table, numbered, is_class)):
@@ -200,7 +201,9 @@ def candidates(
 def by_class(columns: Sequence[str], is_class: Callable[[str], bool]) -> dict[str, str]:
     """The columns that are named after a class, by that class."""
     found: dict[str, str] = {}
-    for name in (name for name in columns if not name.isdecimal()):
+    # A bare 0 may be a position, but beside a class such as -1 or 0.5 it is a class too.
+    are_classes = any(_NO_POSITION.fullmatch(n) and is_class(label_key(n)) for n in columns)
+    for name in (name for name in columns if are_classes or not name.isdecimal()):
         match = _OF_A_CLASS.fullmatch(name.lower())
         # Our own files have `p_` and then the label, which may start with a minus.
         spellings = [name.removeprefix("p_"), *filter(None, match.groups() if match else ())]

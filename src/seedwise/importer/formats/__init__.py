@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from seedwise.data.formats.text_table import TextTable
-from seedwise.importer.formats import lm_eval, pipeline, zero_shot
+from seedwise.importer.formats import fasttext, lm_eval, pipeline, zero_shot
 from seedwise.importer.labels import LabelDecoder
 
 
@@ -18,4 +18,4 @@ class Adapter(Protocol):
         """With columns that the importer knows, such as id, prediction and scores."""
 
 
-ADAPTERS: list[Adapter] = [lm_eval, pipeline, zero_shot]
+ADAPTERS: list[Adapter] = [lm_eval, pipeline, zero_shot, fasttext]

@@ -24,6 +24,11 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
         except (ValueError, KeyError, TypeError):
             raise DataError(f"{table.place(row)}: each entry needs a label and a score.") from None
         rows.append((int(table.places[row]), scores))
+    return of_label_scores(table, rows)
+
+
+def of_label_scores(table: TextTable, rows: list[tuple[int, dict[str, float]]]) -> TextTable:
+    """From each row's place and scores. If a row lacks a class, only the answers are kept."""
     classes = sorted({name for _, scores in rows for name in scores})
     if len(classes) > 1 and all(len(scores) == len(classes) for _, scores in rows):
         return from_rows(table.source, ["scores"], [(at, [s]) for at, s in rows], table.unit)
