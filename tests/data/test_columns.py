@@ -53,7 +53,7 @@ def test_a_file_in_a_public_sets_shape_gives_its_six_pairs(code, options, labels
 @pytest.mark.parametrize(
     ("code", "options", "causes"),
     [
-        ("B1", {}, ['"None" may be a class', "--label-map=None=non-entailment"]),
+        ("B1", {}, ['"None" may be a class', "--label-map None=non-entailment"]),
         ("C2", {}, ["labels.label", "labels.binary-label", "--label-column"]),
         ("D1", {}, ['"label" and "gold" differ on 4 of 6 rows', "--label-column"]),
         ("D2", {}, ['"answer" says reject or ignore for 4 of 6', "--where answer=accept"]),

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support.advice import advised_words
 from support.data import MISREAD, NE, C, E, N, answers, made_up, names, refusal, stored, write
-from support.importing import INPUTS, imported, suggested
+from support.importing import INPUTS, imported
 
 import seedwise
 from seedwise.labels import THREE_WAY
@@ -54,7 +55,7 @@ def followed(arguments, cure, message=None):
     flags = shlex.split(cure)
     assert all(flag in message for flag in flags if flag.startswith("--")), message
     is_copied = len(flags) == 1 and cure != "--replace"
-    return imported(*arguments, *(suggested(message, cure) if is_copied else flags))
+    return imported(*arguments, *(advised_words(message, cure, -1) if is_copied else flags))
 
 
 def answered():
@@ -247,7 +248,7 @@ def test_numbers_that_could_be_classes_or_positions_are_read_as_the_user_then_sa
     assert "leave out --labels" in message
     imported(*arguments)
     assert answered() == [str(star) for star in said["prediction"]]
-    imported(*arguments, *suggested(message, "--labels"), "--replace")
+    imported(*arguments, *advised_words(message, "--labels", -1), "--replace")
     assert answered() == [str(star + 1) for star in said["prediction"]]
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.advice import advised_words
 from support.data import names, refusal, stored
-from support.importing import INPUTS, imported, suggested
+from support.importing import INPUTS, imported
 from support.texts import labelled_texts
 
 import seedwise
@@ -91,7 +92,7 @@ def test_a_gold_column_may_count_the_stars_from_zero(tmp_path):
     command += ["--set-labels", "1,2,3,4,5"]
     message = refusal(imported, *command)
     assert "from 0" in message and "misaligned" not in message
-    assert imported(*command, *suggested(message, "--labels"))[0]["accuracy"] == 0.75
+    assert imported(*command, *advised_words(message, "--labels", -1))[0]["accuracy"] == 0.75
 
 
 def test_positions_without_a_zero_draw_advice_that_moves_every_answer(bring, caplog):
@@ -100,5 +101,7 @@ def test_positions_without_a_zero_draw_advice_that_moves_every_answer(bring, cap
     assert "2=3,3=4,4=5" in caplog.text
 
 
-def test_pairs_for_the_positions_do_not_move_some_answers_that_are_classes(bring):
-    assert "neither all classes" in refusal(bring, SAID, labels=dict(enumerate(STARS)))
+def test_such_a_mixture_is_refused_with_pairs_for_the_positions_too(bring):
+    assert "neither all classes" in refusal(
+        bring, np.r_[0, SAID[1:]], labels=dict(enumerate(STARS))
+    )

@@ -6,8 +6,9 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+from support.advice import advised_words
 from support.data import made_up, names, refusal, stored, write
-from support.importing import INPUTS, imported, suggested
+from support.importing import INPUTS, imported
 from support.texts import labelled_texts
 
 import seedwise
@@ -167,7 +168,7 @@ def test_one_empty_score_is_named_and_the_suggested_flag_leaves_the_scores_out(t
     command += ["--on", INPUTS / "T-set.csv"]
     message = refusal(imported, *command)
     assert "line 2" in message and '"p_entailment" is empty' in message
-    (run,) = imported(*command, *suggested(message, "--column"))
+    (run,) = imported(*command, *advised_words(message, "--column", -1))
     assert run["accuracy"] == pytest.approx(4 / 6)
 
 

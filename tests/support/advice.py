@@ -16,9 +16,9 @@ _command = typer.main.get_command(_app)
 
 
 def advised_words(message, flag, occurrence=0):
-    """The flag and its value, as a shell would pass them on if they were pasted into it."""
-    found = re.findall(rf"{flag}[ =](?:(?:'[^']*'|\"'\")+|\S*[^\s.,])", message)
-    assert len(found) > occurrence, f"{flag} is not advised in: {message}"
+    """The flag and its value, as a shell would pass them on. WORD=CLASS is only a pattern."""
+    found = re.findall(rf"{flag}[ =](?!WORD=)(?:(?:'[^']*'|\"'\")+|\S*[^\s.,])", message)
+    assert len(found) > max(occurrence, 0), f"{flag} is not advised in: {message}"
     return shlex.split(found[occurrence])
 
 

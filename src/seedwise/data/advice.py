@@ -1,22 +1,26 @@
 """Flags for messages, spelled so that they work when pasted into a shell."""
 
+import csv
+import io
 import shlex
 from collections.abc import Iterable, Mapping
 
 from seedwise.spec.data import DataSpec
 
 
-def flag(name: str, *values: str) -> str:
-    """Several values are parted by commas, and quoted as `wording.split_names` reads them."""
-    if len(values) > 1:
-        return _list_flag(name, values)
-    return f"{name} {shlex.quote(values[0])}"
+def flag(name: str, value: str | Iterable[str]) -> str:
+    """A list of values is joined by commas, and quoted as `wording.split_names` reads it."""
+    if not isinstance(value, str):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        value = line.getvalue()
+    return f"{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
-def label_map_flag(spec: DataSpec, added: Mapping[str, str], joiner: str = " ") -> str:
+def label_map_flag(spec: DataSpec, added: Mapping[str, str]) -> str:
     """With the names that are mapped already, since a second --label-map replaces the first."""
     whole = {**(spec.label_map or {}), **added}
-    return _list_flag("--label-map", (f"{old}={new}" for old, new in whole.items()), joiner)
+    return flag("--label-map", (f"{old}={new}" for old, new in whole.items()))
 
 
 def where_flag(spec: DataSpec, column: str, values: Iterable[str]) -> str:
@@ -27,10 +31,4 @@ def where_flag(spec: DataSpec, column: str, values: Iterable[str]) -> str:
         for name, wanted in whole.items()
         for value in ([wanted] if isinstance(wanted, str) else wanted)
     )
-    return _list_flag("--where", conditions)
-
-
-def _list_flag(name: str, values: Iterable[str], joiner: str = " ") -> str:
-    items = ('"' + v.replace('"', '""') + '"' if set(v) & set(',"') else v for v in values)
-    text = ",".join(items)
-    return f"{name}{'=' if text.startswith('-') else joiner}{shlex.quote(text)}"
+    return flag("--where", conditions)

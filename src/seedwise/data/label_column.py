@@ -152,7 +152,7 @@ class Labeller:
         if not words or is_nli(self.classes) or self._stored:
             return ""
         named = [*(self._spec.labels or self._spelled_classes()), words[0]]
-        cure = flag("--set-labels", *named)
+        cure = flag("--set-labels", named)
         if not self._spec.labels and any(map(str.isdecimal, self._mapped)):
             cure = label_map_flag(self._spec, {words[0]: words[0]})
         return f" If {excerpt(words[0])} is a class, give {cure}."
@@ -226,7 +226,7 @@ class Labeller:
             return cure
         every = {self._key(name): name for name in [*self._counts, *(self._spec.labels or [])]}
         names = dict.fromkeys([*(self._spec.labels or []), *every.values()])
-        return f"{cure} If it is a class, list all with `labels`: {flag('--set-labels', *names)}."
+        return f"{cure} If it is a class, list all with `labels`: {flag('--set-labels', names)}."
 
     def _name(self, table: TextTable, column: str, value: str) -> str | None:
         key = self._key(value)
@@ -359,9 +359,7 @@ class Labeller:
         meant = "minus" if value == "-" else value
         if is_nli(self.classes):
             meant = NEUTRAL if CONTRADICTION in found else NON_ENTAILMENT
-        as_class, as_none = (
-            label_map_flag(self._spec, {value: name}, "=") for name in (meant, "-")
-        )
+        as_class, as_none = (label_map_flag(self._spec, {value: name}) for name in (meant, "-"))
         raise DataError(
             f"{table.source}: {excerpt(value)} may be a class or mean no label, since the other "
             f"rows have only {listing(sorted(found - {doubtful}))}. Say which with `label_map`, or "

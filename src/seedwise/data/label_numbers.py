@@ -65,7 +65,7 @@ def check_order(
         where = f'column "{other}"' if other else "the file's ClassLabel"
         cures = [f"{flag('--label-column', other)} to read the names"] if other else []
         if _count_from_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
-            cures.insert(0, f"{flag('--set-labels', *names.values())} for the file's own order")
+            cures.insert(0, f"{flag('--set-labels', names.values())} for the file's own order")
         raise DataError(
             f'{table.source}: {number} in column "{column}" would be read as {given}, but {where} '
             f"calls it {excerpt(name)}. Give {', or '.join(cures) or 'no --set-labels'}."
@@ -100,7 +100,7 @@ def unexplained(
         other, named = beside
         order = ""
         if [*named] == numbers and _count_from_zero(named):
-            order = f", or give their order with {flag('--set-labels', *named.values())}"
+            order = f", or give their order with {flag('--set-labels', named.values())}"
         return DataError(
             f'{start}, and column "{other}" has their names. Read that column with '
             f"{flag('--label-column', other)} (`label` in the set's [data] table){order}."
@@ -116,7 +116,7 @@ def unexplained(
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
     if names and _count_from_zero(numbers) and not is_mapped:
         how = (
-            f"Say what they mean, from 0 up: for example {flag('--set-labels', *names)}, or "
+            f"Say what they mean, from 0 up: for example {flag('--set-labels', names)}, or "
             f"labels = {json.dumps(names)} in the set's [data] table."
         )
     elif names or is_mapped or len(numbers) == 1:
@@ -128,7 +128,7 @@ def unexplained(
         )
     else:
         how = (
-            f"To keep the numbers as the classes' names, give {flag('--set-labels', *numbers)}, or "
+            f"To keep the numbers as the classes' names, give {flag('--set-labels', numbers)}, or "
             "`labels` in the set's [data] table."
         )
         how += " Names in their place say what each means." if _count_from_zero(numbers) else ""

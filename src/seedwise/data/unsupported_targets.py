@@ -46,7 +46,7 @@ def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str,
         return  # a few repeated values, such as 0%, 50% and 100%, can only be the classes' names
     raise DataError(
         f"{start} {len(rows_by_value)} different values, such as {example}. If each is a class, "
-        f"list them with `labels`, or with {flag('--set-labels', *sorted(rows_by_value))}. If "
+        f"list them with `labels`, or with {flag('--set-labels', sorted(rows_by_value))}. If "
         f"they are scores: {CONTINUOUS}.{joined}"
     )
 
@@ -79,7 +79,7 @@ def refuse_joined(
         combined = {n: each for n, each in parts.items() if enough(p in classes for p in each)}
         if not combined:
             continue
-        listed = f"`labels`, or with {flag('--set-labels', *sorted(rows_by_name))}"
+        listed = f"`labels`, or with {flag('--set-labels', sorted(rows_by_name))}"
         are_numbers = all(map(str.isdecimal, next(iter(combined.values()))))
         if joiner in _NAME_JOINERS and not (are_numbers or _first_and_later(combined.values())):
             name, each = next(iter(combined.items()))

@@ -1,22 +1,13 @@
-"""The flags that messages suggest, written so that they can be pasted into a shell."""
+"""The `--labels` that messages suggest."""
 
-import csv
-import io
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.analysis import label_orders
+from seedwise.data.advice import flag
 from seedwise.labels import THREE_WAY, TWO_WAY, is_nli
-
-
-def list_flag(flag: str, values: Iterable[str]) -> str:
-    """A flag that takes A,B,C. A value with a comma is quoted as in CSV."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow(values)
-    return f"{flag} {shlex.quote(text.getvalue())}"
 
 
 def labels_flag(meanings: Mapping[str, str]) -> str:
@@ -26,8 +17,8 @@ def labels_flag(meanings: Mapping[str, str]) -> str:
     # In a list, "=" would be taken for a pair, and a number could be a position or a class.
     is_clear = not any("=" in name or name.isdecimal() for name in names)
     if set(meanings) == set(positions) and len(set(names)) == len(names) > 1 and is_clear:
-        return list_flag("--labels", (meanings[position] for position in positions))
-    return list_flag("--labels", (f"{key}={name}" for key, name in meanings.items()))
+        return flag("--labels", (meanings[position] for position in positions))
+    return flag("--labels", (f"{key}={name}" for key, name in meanings.items()))
 
 
 def best_order(counts: NDArray[np.intp], first: int, labels: Sequence[str], is_fixed: bool) -> str:
@@ -44,8 +35,8 @@ def best_order(counts: NDArray[np.intp], first: int, labels: Sequence[str], is_f
     # Of orders that tie, offer the first in the alphabet, as label encoders number them.
     best = min(each for each in ranked if each.balanced == ranked[0].balanced)
     order = best.order[: len(counts)] if is_fixed else best.order
-    flag = labels_flag({str(number): name for number, name in enumerate(order, first)})
-    text = f"The best fit is {flag} ({best.accuracy:.1%}"
+    advised = labels_flag({str(number): name for number, name in enumerate(order, first)})
+    text = f"The best fit is {advised} ({best.accuracy:.1%}"
     tied = len(classes) == 3 and tuple(labels) == TWO_WAY  # swapping the other two changes nothing
     rest = ranked[2 if tied else 1 :]
     text += f"; the next best order gives {rest[0].accuracy:.1%})." if rest else ")."

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from seedwise.data import columns
+from seedwise.data.advice import flag
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.further_columns import NO_NUMBER
 from seedwise.data.label_column import NO_LABEL, label_key
 from seedwise.data.rival_columns import disagreement
 from seedwise.errors import DataError
 from seedwise.importer import scores
-from seedwise.importer.advice import list_flag
 from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.scores import SAYS_SCORES, Scores
 from seedwise.importer.seeds import seed_of_column
@@ -165,7 +165,7 @@ def _with_scores(
             log.warning(
                 f'{table.source}: "{first}" and "{rival}" differ on {differing:,} of '
                 f'{len(table):,} rows, and "{first}" was read. If "{rival}" is right, import '
-                f"again with {list_flag('--column', [rival])} --replace."
+                f"again with {flag('--column', [rival])} --replace."
             )
     single = _single_scores(table, others, decoder, first) if decoder.positive else []
     if not scored and len(single) == 1:

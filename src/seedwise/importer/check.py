@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from seedwise.data.advice import flag
 from seedwise.data.formats.read import is_path
 from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import in_order
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError
 from seedwise.importer import blanks, doubts
-from seedwise.importer.advice import list_flag
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.columns import blocks_of
@@ -156,7 +156,7 @@ def _refuse_partial_scores(
     column = scores.columns[int(is_empty[row].argmax()) if len(scores.columns) > 1 else 0]
     cure = "leave its row unscored with --blank drop"
     if answers.column is not None:
-        cure = f"leave all scores out with {list_flag('--column', [answers.column])}"
+        cure = f"leave all scores out with {flag('--column', [answers.column])}"
     raise DataError(
         f'{table.place(row)}: a score in column "{column}" is empty, although the row has other '
         f"scores. Fill it in, or {cure}."

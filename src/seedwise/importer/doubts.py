@@ -1,7 +1,6 @@
 """Signs that a file's answers are not what they seem: gold labels, shifted, or in another order."""
 
 import logging
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from seedwise.analysis import label_orders
 from seedwise.analysis.label_orders import Codes
+from seedwise.data.advice import flag
 from seedwise.data.columns import describe
 from seedwise.data.label_column import in_order
 from seedwise.errors import DataError
-from seedwise.importer.advice import best_order, labels_flag, list_flag
+from seedwise.importer.advice import best_order, labels_flag
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.ids import is_numbers
@@ -157,7 +157,7 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
         cure, column = "Correct the file", run.answers.column
         answers = map(key_of, run.alignment.block.table.distinct(column)[0])
         if scores.is_single:
-            cure = f"Give --positive {shlex.quote(other.order[0])}"
+            cure = f"Give {flag('--positive', other.order[0])}"
         elif scores.names is None and not any(map(str.isdecimal, answers)):
             # --labels then names the scores alone, and so can put them in another order.
             swaps = dict(zip(decoded.scored, other.order, strict=True))
@@ -166,7 +166,7 @@ def _against_scores(run: ReadRun, decoder: LabelDecoder) -> dict[str, str]:
         raise DataError(
             f"{run.source} {clash} They agree if the scores in {listing(scores.columns, most=6)} "
             f"are in the order {','.join(other.order)}. {cure}, or leave the scores out with "
-            f"{list_flag('--column', [column])}."
+            f"{flag('--column', [column])}."
         )
     return {"scores": f"{clash} Both were stored. Unless a threshold chose them, one is wrong."}
 
@@ -211,7 +211,7 @@ def _reordering(run: ReadRun, decoder: LabelDecoder, swaps: Mapping[str, str]) -
     """The flag that gives each of the run's classes its new name in `swaps`."""
     if run.answers.column is None and run.answers.scores and run.answers.scores.is_single:
         positive = run.decoded.scored[0]
-        return f"--positive {shlex.quote(swaps.get(positive, positive))}"
+        return flag("--positive", swaps.get(positive, positive))
     spelled = run.decoded.spellings
     is_given = any(decoder.given.get(key) == name for key, name in spelled.items())
     given = decoder.given if is_given else {}

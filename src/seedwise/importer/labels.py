@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seedwise.data.advice import flag
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
-from seedwise.importer.advice import labels_flag, list_flag
+from seedwise.importer.advice import labels_flag
 from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
 from seedwise.importer.probabilities import Scale, as_probabilities, range_of, scale_of
 from seedwise.importer.scores import Scores, by_class
@@ -107,9 +108,9 @@ class LabelDecoder:
         if positive is not None:
             self.positive = self._class(self._flag_value(positive), nli, "--positive")
 
-    def named_class(self, name: str, flag: str) -> str:
+    def named_class(self, name: str, option: str) -> str:
         """One that the set or --labels has."""
-        return self._class(self._flag_value(name), True, flag)
+        return self._class(self._flag_value(name), True, option)
 
     def _flag_value(self, name: str) -> str:
         """A flag may use the file's own word or number, but a class's name means that class."""
@@ -135,13 +136,13 @@ class LabelDecoder:
         """Whether a model may have so many classes."""
         return width in (len(self._labels), len(self.given)) or (self.is_nli and width in (2, 3))
 
-    def _class(self, name: str, nli: bool, flag: str = "--labels") -> str:
+    def _class(self, name: str, nli: bool, option: str = "--labels") -> str:
         """A model may have classes that a user's set lacks, but not a mistyped one."""
         known = name if name in self._exact else self._words.get(label_key(name))
         hint = suggestion(name, self._words.values())
         if known is None and (nli or hint or not name.strip()):
             raise SpecError(
-                f'{flag}: "{name}" is not a label of {self._on}, which has '
+                f'{option}: "{name}" is not a label of {self._on}, which has '
                 f"{listing(self._labels)}.{hint}"
             )
         return known or class_name(name)
@@ -153,7 +154,7 @@ class LabelDecoder:
             raise DataError(
                 f"{source} counts its gold labels from 0, but {self._on} has the classes "
                 f"{listing(self._labels, most=8)}. Say what 0, 1 and so on mean, as in "
-                f"{list_flag('--labels', self._labels)}."
+                f"{flag('--labels', self._labels)}."
             )
         return [self._gold_meaning(text, are_positions) for text in texts]
 
@@ -302,7 +303,7 @@ class LabelDecoder:
             known = [column for name, column in columns if self.knows(name)]
             cure = ""
             if len(scores.columns) > len(known) > 1:
-                cure = f" If it is no class at all, give {list_flag('--column', known)}."
+                cure = f" If it is no class at all, give {flag('--column', known)}."
             meant = self._meanings(table, names, lambda _: table.source, cure)
             return [name if each is None else each for each, name in zip(meant, names, strict=True)]
         width = scores.values.shape[1]
@@ -330,7 +331,7 @@ class LabelDecoder:
         if has_known and not self.is_nli and len(own) <= _MOST_SUGGESTED:
             cures = [labels_flag(self.given | own)]
             if self._takes_set_labels and len(known) <= _MOST_SUGGESTED:
-                cures.insert(0, list_flag("--set-labels", [*known, *own]))
+                cures.insert(0, flag("--set-labels", [*known, *own]))
             further = "a class" if len(own) == 1 else f"{len(own)} classes"
             said += f" If the model has {further} that the set lacks, give {' or '.join(cures)}."
         return (
