@@ -189,5 +189,5 @@ def test_a_model_that_confuses_two_of_many_classes_is_not_taken_for_the_gold_lab
 
 def test_columns_that_are_headed_by_numbers_can_be_named(tmp_path):
     command = [tmp_path, INPUTS / "R-columns.csv", "--model", "m", "--on", INPUTS / "sms.csv"]
-    (run,) = imported(*command, "--column", "0,1", "--labels", "ham,spam")
+    (run,) = imported(*command, "--column", "1,0", "--labels", "ham,spam")
     assert run["accuracy"] == pytest.approx(11 / 12)

@@ -98,8 +98,10 @@ def required(table: TextTable, name: str, purpose: str = "") -> str:
                 "texts and labels must be in one file. Join them, for example as a CSV file with "
                 "the columns text and label."
             )
+        by_number = name.isdecimal() and table.has_header
         raise DataError(
             f'{table.source} has no column "{name}"{purpose}.'
+            f"{' If it has no header, give --no-header.' if by_number else ''}"
             f"{suggestion(name, _samples(table))}{describe(table)}"
         )
     return found

@@ -251,6 +251,12 @@ class NamedSet:
         """Of a user's set with files for each split. Held-out rows leave its training files."""
         tables = {name: self._tables(source, name) for name, source in self._sources.items()}
         marked = self._marked(tables)
+        unmarked = [tables[split][0].source for split, rows in marked.items() if not rows.counts()]
+        if self.spec.records and len(set(unmarked)) < len(unmarked):
+            raise DataError(
+                f"`records` gives several splits of {self.name} the same rows. Leave it out: each "
+                "split then takes the list that is called train, validation or test."
+            )
         parts = {split: _rows_for(split, rows) for split, rows in marked.items()}
         for split in (VALIDATION, TEST):
             if TRAIN in marked and split not in parts and split in marked[TRAIN].counts():
@@ -259,7 +265,8 @@ class NamedSet:
 
     def _tables(self, source: Source, split: str) -> list[TextTable]:
         if paths := paths_of(source, self._folder):
-            return [table for path in paths for table in read_path(path, self._options)]
+            options = replace(self._options, split=split)
+            return [table for path in paths for table in read_path(path, options)]
         name = self.name if split == WHOLE else f"{self.name}:{split}"
         return [read_object(source, name, self._options)]
 

@@ -52,6 +52,8 @@ def named(table: TextTable, names: Sequence[str], decoder: LabelDecoder) -> list
         by_class = scores.by_class(chosen, decoder.is_class)
         classes = list(by_class) if len(by_class) == len(chosen) else None
         found = scores.of_columns(table, chosen, classes)
+        if table.has_header and all(map(str.isdecimal, chosen)):
+            found = scores.of_numbered(table, chosen, decoder.is_class)
         if classes is None and scores.could_be_runs(found):
             raise DataError(
                 f"{table.source}: {listing(chosen)} do not add up to 1. If each is one run's "

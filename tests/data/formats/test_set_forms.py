@@ -101,3 +101,35 @@ def test_a_folder_for_each_class_is_refused(tmp_path, ref):
         write(tmp_path / "reviews" / name, "A film.")
     library = Library({"own": DataSpec(train="reviews")}, tmp_path)
     assert "texts and labels must be in one file" in refusal(library.load, ref)
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda lists: {"data": lists}])
+def test_each_split_takes_its_own_list_and_never_the_same_one(tmp_path, wrap):
+    path = write(tmp_path / "a.json", json.dumps(wrap({"train": ROWS[:3], "dev": ROWS[3:]})))
+    files = {"train": str(path), "validation": str(path)}
+    library = Library({"own": DataSpec(**files)})
+    assert [list(library.load(f"own:{s}").rows["text"]) for s in files] == [TEXTS[:3], TEXTS[3:]]
+    key = "train" if wrap is dict else "data.train"
+    assert "same rows" in refusal(Library({"own": DataSpec(**files, records=key)}).load, "own")
+
+
+@pytest.mark.parametrize(
+    ("content", "texts", "note"),
+    [
+        ("# of items is wrong,a\nNo refund,b\n", ["# of items is wrong", "No refund"], ""),
+        ("# of items is wrong\nNo refund\n", ["# of items is wrong", "No refund"], ""),
+        ("# exported today\nToo late,a\nNo refund,b\n", ["Too late", "No refund"], "1 line above"),
+        ('"Review\nmy order",a\nNo refund,b\n', ["Review\nmy order", "No refund"], ""),
+    ],
+)
+def test_a_first_text_may_start_like_a_comment_or_a_header(content, texts, note, tmp_path, caplog):
+    caplog.set_level("INFO")
+    pairs = load_source(write(tmp_path / "a.csv", content), {"text": "1"}, labelled=False)
+    assert list(pairs.rows["text"]) == texts and note in caplog.text
+
+
+def test_a_class_called_label_needs_no_header_and_the_refusal_says_so(tmp_path):
+    path = write(tmp_path / "a.csv", "Too dear,price\nIt peels off,label\nToo cheap,price\n")
+    options = {"text": "1", "label": "2"}
+    assert "--no-header" in refusal(load_source, path, options)
+    assert labels_of(load_source(path, options | {"header": False})) == ["price", "label", "price"]

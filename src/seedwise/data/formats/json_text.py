@@ -51,13 +51,16 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
         values, unit = _values(data, source)
         start = list(islice(values, 2))
         is_object = len(start) == 1 and isinstance(start[0][1], dict)
-        if options.records is not None:
+        records = options.records
+        if records is None and is_object:
+            records = _key_of_split(start[0][1], options.split)
+        if records is not None:
             if not is_object:
                 raise DataError(
                     f"{source} is one list of rows. Leave out --records, or the key `records`."
                 )
-            chosen = _chosen_records(start[0][1], options.records, source, options)
-            return from_values(f"{source} ({options.records})", chosen, "item", options)
+            chosen = _chosen_records(start[0][1], records, source, options)
+            return from_values(f"{source} ({records})", chosen, "item", options)
         if is_object:
             inner = _unwrapped(start[0][1], source, options)
             if inner is not None:
@@ -142,6 +145,14 @@ def _lists_of_rows(whole: dict[str, Any]) -> dict[str, list[Any]]:
         for key, value in (inner | whole).items()
         if isinstance(value, list) and value and isinstance(value[0], dict | list)
     }
+
+
+def _key_of_split(whole: dict[str, Any], split: str | None) -> str | None:
+    """The key of this split's rows, in a file that has rows for several splits."""
+    keys = {*_lists_of_rows(whole), *(k for k, v in whole.items() if isinstance(v, dict))}
+    splits = {key: name for key in keys if (name := split_name(key.rpartition(".")[2]))}
+    own = [key for key, name in splits.items() if name == split]
+    return own[0] if len(splits) > len(own) == 1 else None
 
 
 def _chosen_records(whole: dict[str, Any], key: str, source: str, options: ReadOptions) -> Numbered:

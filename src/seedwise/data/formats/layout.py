@@ -49,12 +49,13 @@ def find_layout(data: bytes, options: ReadOptions) -> Layout:
     if has_gap and (layout is None or layout.titles):  # perhaps a title, a blank line and `text`
         below_title = _one_column(data, *sample[1], options)
         layout = replace(below_title, titles=1) if below_title else layout
-    return replace(layout or _from_widths(data, sample, separators), fit=options.fit)
+    return replace(layout or _below_comments(data, sample, separators, options), fit=options.fit)
 
 
 def _one_column(data: bytes, number: int, line: str, options: ReadOptions) -> Layout | None:
     """Below a lone `text` nothing is a separator: a file saved with ; leaves its commas bare."""
-    if set(line) & set(SEPARATORS) or column_key(line) not in options.text_names:
+    is_whole_row = not set(line) & set(SEPARATORS) and line.count('"') % 2 == 0
+    if not is_whole_row or column_key(line) not in options.text_names:
         return None
     name = line.strip(' "')
     if line.startswith('"') and _has_row_names(data, number, ",", [name]):
@@ -96,10 +97,24 @@ def _header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Lay
     return None
 
 
+def _below_comments(data: bytes, sample: Sample, separators: str, options: ReadOptions) -> Layout:
+    """numpy.savetxt starts a heading with "# ". In a set, such a line is a row if it fits."""
+    comments = 0
+    while comments < len(sample) - 1 and sample[comments][1].startswith("# "):
+        comments += 1
+    layout = _from_widths(data, sample[comments:], separators)
+    if not options.is_set:
+        return layout
+    while comments and layout.header is None:
+        number, line = sample[comments - 1]
+        if len(_split(line, layout.separator)) != layout.width:
+            break
+        layout, comments = replace(layout, skip=number - 1), comments - 1
+    return replace(layout, titles=comments)
+
+
 def _from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
     """With no known names, the separator is the one that gives most rows the same width."""
-    while len(sample) > 1 and sample[0][1].startswith("# "):  # as numpy.savetxt writes a heading
-        sample = sample[1:]
     skip = sample[0][0] - 1
     if all(len(line.split()) > 1 for _, line in sample) and _only_spaces_part(sample):
         return Layout(" ", None, skip, len(sample[0][1].split()), padded=True)

@@ -44,6 +44,7 @@ class ReadOptions:
     is_set: bool = False  # a set, and not predictions: only a set has `records` or fastText's form
     text_names: frozenset[str] = frozenset()  # each `column_key` that heads a file of one column
     records: str | None = None  # the key of the list of rows in a JSON file
+    split: str | None = None  # that the file is given for, and that may name its list of rows
     numbers_columns: bool = False  # whether the user gave the label's column by its number
 
 
