@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -55,18 +55,33 @@ def check_order(
         other, names = beside
     else:
         return
+    classes = {number: class_of(number) for number in names}
+    abbreviated = _abbreviated(names, set(filter(None, classes.values())))
     for number, name in names.items():
-        given, own = class_of(number), None if name.isdecimal() else class_of(name)
+        given = classes[number]
+        own = None if name.isdecimal() else class_of(name) or abbreviated.get(number)
         if given is None or own is None or given == own:
             continue
         where = f'column "{other}"' if other else "the file's ClassLabel"
         cures = [f"{flag('--label-column', other)} to read the names"] if other else []
         if _count_from_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
-            cures.insert(0, f"{flag('--set-labels', *names.values())} for the file's own order")
+            cures.insert(0, f"{flag('--set-labels', names.values())} for the file's own order")
         raise DataError(
             f'{table.source}: {number} in column "{column}" would be read as {given}, but {where} '
             f"calls it {excerpt(name)}. Give {', or '.join(cures) or 'no --set-labels'}."
         )
+
+
+def _abbreviated(names: Mapping[str, str], classes: set[str]) -> dict[str, str]:
+    """Each number's class, if names and classes pair off as `neg, pos` and `negative, positive`."""
+    matches = [
+        (number, each)
+        for number, name in names.items()
+        for each in classes
+        if name.lower().startswith(each.lower()) or each.lower().startswith(name.lower())
+    ]
+    numbers, matched = {number for number, _ in matches}, {each for _, each in matches}
+    return dict(matches) if len(matches) == len(numbers) == len(matched) == len(names) else {}
 
 
 def _count_from_zero(numbers: Iterable[str]) -> bool:
@@ -85,17 +100,23 @@ def unexplained(
         other, named = beside
         order = ""
         if [*named] == numbers and _count_from_zero(named):
-            order = f", or give their order with {flag('--set-labels', *named.values())}"
+            order = f", or give their order with {flag('--set-labels', named.values())}"
         return DataError(
             f'{start}, and column "{other}" has their names. Read that column with '
             f"{flag('--label-column', other)} (`label` in the set's [data] table){order}."
+        )
+    has_gaps = not all(str(int(n) + 1) in numbers for n in numbers[:-1] if n.isdecimal())
+    if has_gaps and len(numbers) > max(20, len(table) / 2):
+        return DataError(
+            f"{start}, which look like amounts or scores, and {CONTINUOUS}. Turn them into classes "
+            "in the file, such as low and high. If each number is a class, list them in `labels`."
         )
     examples = _POLARITIES if is_single else {2: TWO_WAY, 3: THREE_WAY}
     names = examples.get(len(numbers))
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
     if names and _count_from_zero(numbers) and not is_mapped:
         how = (
-            f"Say what they mean, from 0 up: for example {flag('--set-labels', *names)}, or "
+            f"Say what they mean, from 0 up: for example {flag('--set-labels', names)}, or "
             f"labels = {json.dumps(names)} in the set's [data] table."
         )
     elif names or is_mapped or len(numbers) == 1:
@@ -107,7 +128,7 @@ def unexplained(
         )
     else:
         how = (
-            f"To keep the numbers as the classes' names, give {flag('--set-labels', *numbers)}, or "
+            f"To keep the numbers as the classes' names, give {flag('--set-labels', numbers)}, or "
             "`labels` in the set's [data] table."
         )
         how += " Names in their place say what each means." if _count_from_zero(numbers) else ""

@@ -32,6 +32,7 @@ WHOLE = "all"  # the split of a file that is used as it is
 _OTHER_NAMES = {
     "dev": "validation",
     "val": "validation",
+    "valid": "validation",
     "validation": "matched",
     "validation_matched": "matched",
     "validation_mismatched": "mismatched",
@@ -178,10 +179,16 @@ class NamedSet:
     def _no_such_split(self, split: str) -> DataError:
         cure = suggestion(split, self.splits)
         if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
-            cure += (
-                f" Its rows are marked: {split_column.said(self._file.counts())}. "
-                f"To split it by `shares` instead, {TO_IGNORE}."
-            )
+            counts = self._file.counts()
+            cure += f" Its rows are marked: {split_column.said(counts)}."
+            if split == TRAIN:
+                cure += f" To split it by `shares` instead, {TO_IGNORE}."
+            elif TRAIN in counts and split in THREE_SPLITS:
+                shares = [0.9, 0.1, 0] if split == VALIDATION else [0.9, 0, 0.1]
+                cure += (
+                    " To make that split from the training rows, set "
+                    f"shares = {shares} in its [data] table."
+                )
         elif self.spec.file is not None and split in THREE_SPLITS:
             cure = f" Give that split a share in `shares`, in [data.{self.name}]."
         elif split == "holdout" and TRAIN in self.splits:
@@ -244,6 +251,12 @@ class NamedSet:
         """Of a user's set with files for each split. Held-out rows leave its training files."""
         tables = {name: self._tables(source, name) for name, source in self._sources.items()}
         marked = self._marked(tables)
+        unmarked = [tables[split][0].source for split, rows in marked.items() if not rows.counts()]
+        if self.spec.records and len(set(unmarked)) < len(unmarked):
+            raise DataError(
+                f"`records` gives several splits of {self.name} the same rows. Leave it out: each "
+                "split then takes the list that is called train, validation or test."
+            )
         parts = {split: _rows_for(split, rows) for split, rows in marked.items()}
         for split in (VALIDATION, TEST):
             if TRAIN in marked and split not in parts and split in marked[TRAIN].counts():
@@ -252,7 +265,8 @@ class NamedSet:
 
     def _tables(self, source: Source, split: str) -> list[TextTable]:
         if paths := paths_of(source, self._folder):
-            return [table for path in paths for table in read_path(path, self._options)]
+            options = replace(self._options, split=split)
+            return [table for path in paths for table in read_path(path, options)]
         name = self.name if split == WHOLE else f"{self.name}:{split}"
         return [read_object(source, name, self._options)]
 

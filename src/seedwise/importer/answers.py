@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from seedwise.data import columns
+from seedwise.data.advice import flag
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.further_columns import NO_NUMBER
 from seedwise.data.label_column import NO_LABEL, label_key
 from seedwise.data.rival_columns import disagreement
 from seedwise.errors import DataError
 from seedwise.importer import scores
-from seedwise.importer.advice import list_flag
 from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.scores import SAYS_SCORES, Scores
 from seedwise.importer.seeds import seed_of_column
@@ -52,6 +52,8 @@ def named(table: TextTable, names: Sequence[str], decoder: LabelDecoder) -> list
         by_class = scores.by_class(chosen, decoder.is_class)
         classes = list(by_class) if len(by_class) == len(chosen) else None
         found = scores.of_columns(table, chosen, classes)
+        if table.has_header and all(map(str.isdecimal, chosen)):
+            found = scores.of_numbered(table, chosen, decoder.is_class)
         if classes is None and scores.could_be_runs(found):
             raise DataError(
                 f"{table.source}: {listing(chosen)} do not add up to 1. If each is one run's "
@@ -68,7 +70,9 @@ def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColu
     filled = (value for value in table.distinct(name)[0] if not re.match(NO_NUMBER, value))
     is_binary = decoder.positive and {*map(label_key, filled)} <= {"0", "1"}
     is_percentage = decoder.positive and scores.is_percentage(table, name)
-    if is_binary or is_percentage or scores.has_fractions(table, name):
+    # Classes may have fractions for names, as half stars do.
+    is_fraction = scores.has_fractions(table, name) and not _holds_labels(table, name, decoder)
+    if is_binary or is_percentage or is_fraction:
         return AnswerColumns(scores=scores.of_columns(table, [name]), seed=seed)
     if name in table.nested and scores.first_filled(table, name).startswith("{"):
         raise DataError(
@@ -163,7 +167,7 @@ def _with_scores(
             log.warning(
                 f'{table.source}: "{first}" and "{rival}" differ on {differing:,} of '
                 f'{len(table):,} rows, and "{first}" was read. If "{rival}" is right, import '
-                f"again with {list_flag('--column', [rival])} --replace."
+                f"again with {flag('--column', [rival])} --replace."
             )
     single = _single_scores(table, others, decoder, first) if decoder.positive else []
     if not scored and len(single) == 1:

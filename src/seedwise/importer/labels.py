@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seedwise.data.advice import flag
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
-from seedwise.importer.advice import labels_flag, list_flag
+from seedwise.importer.advice import labels_flag
 from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
 from seedwise.importer.probabilities import Scale, as_probabilities, range_of, scale_of
 from seedwise.importer.scores import Scores, by_class
@@ -107,9 +108,9 @@ class LabelDecoder:
         if positive is not None:
             self.positive = self._class(self._flag_value(positive), nli, "--positive")
 
-    def named_class(self, name: str, flag: str) -> str:
+    def named_class(self, name: str, option: str) -> str:
         """One that the set or --labels has."""
-        return self._class(self._flag_value(name), True, flag)
+        return self._class(self._flag_value(name), True, option)
 
     def _flag_value(self, name: str) -> str:
         """A flag may use the file's own word or number, but a class's name means that class."""
@@ -135,24 +136,34 @@ class LabelDecoder:
         """Whether a model may have so many classes."""
         return width in (len(self._labels), len(self.given)) or (self.is_nli and width in (2, 3))
 
-    def _class(self, name: str, nli: bool, flag: str = "--labels") -> str:
+    def _class(self, name: str, nli: bool, option: str = "--labels") -> str:
         """A model may have classes that a user's set lacks, but not a mistyped one."""
         known = name if name in self._exact else self._words.get(label_key(name))
         hint = suggestion(name, self._words.values())
         if known is None and (nli or hint or not name.strip()):
             raise SpecError(
-                f'{flag}: "{name}" is not a label of {self._on}, which has '
+                f'{option}: "{name}" is not a label of {self._on}, which has '
                 f"{listing(self._labels)}.{hint}"
             )
         return known or class_name(name)
 
-    def gold_meaning(self, text: str) -> str | int | None:
+    def gold_meanings(self, source: str, texts: Sequence[str]) -> list[str | int | None]:
         """Gold numbers may follow the data's order while the predictions follow the model's."""
+        are_positions = numbering_of(texts, self._labels, {}) is Numbering.POSITIONS
+        if are_positions and not self.given:
+            raise DataError(
+                f"{source} counts its gold labels from 0, but {self._on} has the classes "
+                f"{listing(self._labels, most=8)}. Say what 0, 1 and so on mean, as in "
+                f"{flag('--labels', self._labels)}."
+            )
+        return [self._gold_meaning(text, are_positions) for text in texts]
+
+    def _gold_meaning(self, text: str, is_position: bool) -> str | int | None:
         if text in self._exact:
             return text
         key = label_key(text)
         if number := NUMBER.fullmatch(key):
-            return self._words.get(key, int(number[1]))
+            return int(number[1]) if is_position else self._words.get(key, int(number[1]))
         return self._words.get(key) or self.given.get(key) or (None if key in NO_LABEL else text)
 
     def _meaning(self, text: str, numbering: Numbering) -> str | int | None:
@@ -195,9 +206,8 @@ class LabelDecoder:
 
     def _numbering(self, source: str, texts: Sequence[str]) -> Numbering:
         numbering = numbering_of(texts, self._labels, self.given)
-        if not self._is_list:  # pairs say what each number means
-            explicit = {Numbering.EITHER: Numbering.POSITIONS}
-            return (explicit | {Numbering.NEITHER: Numbering.UNCONTESTED}).get(numbering, numbering)
+        if numbering is Numbering.EITHER and not self._is_list:  # pairs say what each number means
+            return Numbering.POSITIONS
         numbers = listing(sorted({key_of(t) for t in texts if NUMBER.fullmatch(label_key(t))}))
         if numbering is Numbering.EITHER:
             raise DataError(
@@ -293,7 +303,7 @@ class LabelDecoder:
             known = [column for name, column in columns if self.knows(name)]
             cure = ""
             if len(scores.columns) > len(known) > 1:
-                cure = f" If it is no class at all, give {list_flag('--column', known)}."
+                cure = f" If it is no class at all, give {flag('--column', known)}."
             meant = self._meanings(table, names, lambda _: table.source, cure)
             return [name if each is None else each for each, name in zip(meant, names, strict=True)]
         width = scores.values.shape[1]
@@ -321,7 +331,7 @@ class LabelDecoder:
         if has_known and not self.is_nli and len(own) <= _MOST_SUGGESTED:
             cures = [labels_flag(self.given | own)]
             if self._takes_set_labels and len(known) <= _MOST_SUGGESTED:
-                cures.insert(0, list_flag("--set-labels", [*known, *own]))
+                cures.insert(0, flag("--set-labels", [*known, *own]))
             further = "a class" if len(own) == 1 else f"{len(own)} classes"
             said += f" If the model has {further} that the set lacks, give {' or '.join(cures)}."
         return (
