@@ -133,6 +133,16 @@ def test_one_stream_alone_is_measured_against_the_ordinary_seeds(make):
     assert (found.ci_low, found.ci_high) == pytest.approx(0.25 / stats.f.ppf([0.975, 0.025], 2, 2))
 
 
+def test_a_search_for_a_first_stage_has_a_winner_once_that_stage_is_planned(make, caplog):
+    make.set(VALIDATION, listed=False)
+    first = {"train": "x", "validation": VALIDATION.fingerprint, "trial": 0}
+    make.runs("a", {VALIDATION: scoring(100)}, role="trial", **first)
+    make.runs("a", {VALIDATION: scoring(120)}, role="stage", seeds=[9], **first)
+    study = make.runs("a", {TEST: scoring(150)}, seeds=[9], train="y").study
+    assert len(study.scores()) == 1 and "no winner" not in caplog.text
+    assert study.trials()["winner"].all()
+
+
 def test_trials_show_their_settings_the_winner_and_the_expected_best(make, caplog):
     make.set(VALIDATION, listed=False)
     shared = {"train": "x", "validation": VALIDATION.fingerprint}

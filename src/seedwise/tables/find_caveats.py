@@ -364,9 +364,8 @@ def in_progress(view: StudyView) -> list[Caveat]:
 
 
 def open_searches(query: Query) -> Iterator[Caveat]:
-    settled = {group.name for group in select.groups(query)}
     for group in select.groups(query, "trial"):
-        if group.first.current and group.name not in settled:
+        if group.first.current and not query.view.winning_trials(group):
             yield Kind.NO_WINNER.about(group.name)
 
 

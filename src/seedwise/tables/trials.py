@@ -34,11 +34,6 @@ def _record(view: StudyView, group: Group) -> Record:
     info = view.with_fingerprint(entry.validation, entry.train)
     scores = view.result(group, info).run_scores(metric) if info else np.empty(0)
     missing = view.missing(group, info) if info else Missing(0, (), 0)
-    winners = {
-        main.first.trial
-        for main in view.groups()
-        if main.first.current and main.first.names == entry.names
-    }
     return {
         **group_names(view, group),
         "on": on_name(info) if info else None,
@@ -50,7 +45,7 @@ def _record(view: StudyView, group: Group) -> Record:
         "diverged": missing.diverged,
         "failed": len(missing.failures),
         "pending": len(group.entries) - len(scores) - missing.diverged - len(missing.failures),
-        "winner": entry.trial in winners,
+        "winner": entry.trial in view.winning_trials(group),
     }
 
 

@@ -222,6 +222,11 @@ class StudyView:
         """In the catalog's order, earlier recipes included."""
         return [group for group in self._groups if group.first.role == role]
 
+    def winning_trials(self, trial: Group) -> set[int | None]:
+        """Of this trial's search. The winner has ordinary seeds, or is a model's first stage."""
+        trained = (group.first for role in ("main", "stage") for group in self.groups(role))
+        return {e.trial for e in trained if e.current and e.names == trial.first.names}
+
     @cached_property
     def _groups(self) -> list[Group]:
         found: dict[Hashable, dict[str, Entry]] = {}
