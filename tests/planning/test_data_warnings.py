@@ -35,6 +35,23 @@ def test_a_class_with_no_training_row_is_named_before_the_run_and_with_its_resul
         assert "fraud" in text
 
 
+def test_an_evaluated_set_with_one_more_class_is_scored_as_evaluate_scores_it(tmp_path):
+    models = {"m": MAJORITY, "dam": DAM}
+    spec = on_data({"train": TRAIN}, models, evaluate=["e"], track=["e"])
+    spec["data"]["e"] = {"test": TEST}
+    assert "2 of 4 rows of e:test have a class" in warned(seedwise.dry_run(spec, tmp_path))
+    results = run(spec, tmp_path)
+    scores = results.scores(on="e", model="m")
+    assert list(scores["mean"]) == [0.25] and "cannot give fraud" in warned(scores)
+    assert list(results.evaluate("e", model="m", progress=False)["mean"]) == [0.25]
+
+    spec["data"]["e"] = {"test": TEST.replace({"spam": "junk"})}  # one shared class is too few
+    with pytest.raises(seedwise.SeedwiseError, match="label_map"):
+        seedwise.dry_run(spec, tmp_path)
+    spec["data"]["e"]["label_map"] = {"junk": "spam"}
+    assert list(run(spec, tmp_path).scores(on="e", model="m")["mean"]) == [0.25]
+
+
 def test_only_the_size_whose_sample_lost_a_class_is_warned_of(tmp_path):
     train = pd.concat([TEST[2:3].assign(text="z"), TRAIN])
     spec = on_data({"train": train, "test": TEST}, {"m": MAJORITY | {"train_rows": [4, 9]}})

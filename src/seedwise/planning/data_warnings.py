@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from seedwise import labels
 from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.data.samples import sampled
 from seedwise.models.tokenize import subwords
@@ -24,10 +25,11 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
     """For evaluated rows whose class has no training row, as after a small `train_rows`."""
     models: dict[str, dict[str, None]] = {}  # by the sentence that holds of them
     for condition in {(c.model, id(c.rows)): c for c in conditions}.values():
-        untrained = untrained_classes([stage.rows for stage in condition.stages()])
+        without_rows = untrained_classes([stage.rows for stage in condition.stages()])
         size = f"@{condition.train_rows}" if condition.train_rows else ""
         name = f"{condition.model}@{condition.train.name}{size}"
-        for pairs in _evaluated(condition) if untrained else ():
+        for pairs in _evaluated(condition):
+            untrained = [*without_rows, *labels.missing_from(condition.rows.labels, pairs.labels)]
             lost = pairs.rows["label"][pairs.rows["label"].isin(untrained)]
             if len(lost):
                 sentence = (

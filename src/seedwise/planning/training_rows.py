@@ -21,9 +21,9 @@ def labelled(pairs: PairSet) -> PairSet:
 
 
 def can_be_scored(trained: PairSet, pairs: PairSet) -> bool:
-    """Whether a model that is trained on the one set can answer the other."""
+    """Whether a model that is trained on the one set can answer the other, as in `evaluate`."""
     is_alike = trained.is_single == pairs.is_single
-    return is_alike and labels.scoring(trained.labels, pairs.labels) is not None
+    return is_alike and labels.is_same_task(trained.labels, pairs.labels)
 
 
 def untrained_classes(stages: Sequence[PairSet]) -> list[str]:
