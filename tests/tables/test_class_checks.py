@@ -153,6 +153,33 @@ def test_missing_a_whole_class_bars_a_model_if_the_class_is_new_or_was_known(
     assert only(study.compare("new", "old", **GATE)).met == is_met
 
 
+@pytest.mark.parametrize(("right", "is_met"), [(1, False), (4, False), (5, True)])
+def test_a_few_lucky_rows_of_a_new_class_meet_nothing(right, is_met, tmp_path):
+    gold = np.array([0, 1] * 200 + [2] * 50)
+    new = np.where(np.arange(450) < 400 + right, gold, 0)
+    study = two_models(tmp_path, pair_set("x:test", gold, NEW), [new] * 3, [gold % 2] * 3, OLD)
+    found = study.compare("new", "old", **GATE)
+    assert only(found).met == is_met
+    assert is_met or f"wrong on {100 - 2 * right}.0% of the rows of the class fraud" in said(found)
+
+
+@pytest.mark.parametrize(("errors", "is_warned"), [(0, False), (40, True)])
+def test_a_loss_that_the_new_class_hides_is_warned_of(errors, is_warned, tmp_path):
+    gold = np.arange(600) % 3
+    new = np.where((np.arange(600) < 3 * errors) & (gold == 0), 1, gold)
+    study = two_models(tmp_path, pair_set("x:test", gold, NEW), [new] * 3, [gold % 2] * 3, OLD)
+    found = study.compare("new", "old", **GATE)
+    assert only(found).met
+    assert any("90.0%" in w and "--by label" in w for w in found.attrs["warnings"]) == is_warned
+    assert study.compare("new", "old", by="label", **GATE)["met"].all() != is_warned
+
+
+def test_a_set_from_before_the_new_class_says_that_it_does_not_test_it(tmp_path):
+    gold = np.arange(400) % 2
+    study = two_models(tmp_path, pair_set("frozen:test", gold, OLD), [gold] * 3, [gold] * 3, OLD)
+    assert "on frozen:test says nothing of fraud" in said(study.compare("new", "old", **GATE))
+
+
 def test_a_class_that_an_imported_model_never_gives_counts_as_new(bring):
     bring("old", tickets())
     found = bring("new", tickets()).compare("new", "old", **GATE)

@@ -17,6 +17,7 @@ from seedwise.tables.view import Result, StudyView, on_name
 from seedwise.wording import count, listing
 
 ENOUGH_ROWS = 5  # a sound model can miss every row of a smaller class by chance
+LEAST_RECALL = 0.1  # below this, a run has failed on a class: a few lucky rows do not save it
 
 
 def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]:
@@ -27,20 +28,45 @@ def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]
     return [warning(f"Not met: {reason}") for reason in found]
 
 
-def cautions(a: Result, b: Result) -> list[Caveat]:
+def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
     """What a requirement that is met does not show."""
     if a.empty or b.empty:
         return []
     texts = []
-    if absent := [name for name in _scored_as(a, a.info.labels) if name not in _present(a)]:
-        texts.append(f"The requirement says nothing of {listing(absent)}: no row has that label.")
-    for name in (name for name in _present(a) if name in _new_classes(a, b)):
+    gained = [name for name in a.outputs if name not in b.outputs]
+    expected = _scored_as(a, [*a.info.labels, *gained])
+    if absent := [name for name in expected if name not in _present(a)]:
+        texts.append(
+            f"The requirement on {on_name(a.info)} says nothing of {listing(absent)}: no row has "
+            "that label."
+        )
+    new = [name for name in _present(a) if name in _new_classes(a, b)]
+    for name in new:
         right = a.correct[:, a.gold == a.classes.index(name)]
         texts.append(
             f"The class {name} is new. {a.group.name} is right on {right.mean():.1%} of its "
             f"{count(right.shape[1], 'row')}."
         )
-    return [Kind.OTHER_CAUTION.about(text=text) for text in texts]
+    return [
+        *_loss_on_old_classes(a, b, new, margin),
+        *(Kind.OTHER_CAUTION.about(text=text) for text in texts),
+    ]
+
+
+def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float) -> list[Caveat]:
+    """B loses every row of a new class, which can hide that A has become worse on the others."""
+    if not new or len(new) == len(_present(a)):
+        return []
+    of_a, of_b = (r.correct[:, ~np.isin(r.classes, new)[r.gold]].mean() for r in (a, b))
+    if of_b - of_a <= margin:
+        return []
+    return [
+        warning(
+            f"The requirement is met with the help of the new class {listing(new)}. On the other "
+            f"classes, {a.group.name} is right on {of_a:.1%} of the rows, and {b.group.name} on "
+            f"{of_b:.1%}. To require each class by itself, add --by label."
+        )
+    ]
 
 
 def with_renamed_classes(b: Result) -> Result | None:
@@ -136,13 +162,14 @@ def _failed_classes(a: Result, b: Result) -> Iterator[str]:
     new = _new_classes(a, b)
     for name in _present(a):
         right = a.correct[:, a.gold == a.classes.index(name)]  # [seeds, rows]
-        failed, rows = int((~right.any(1)).sum()), right.shape[1]
-        if 2 * failed < a.seeds:
+        failed, rows = right[right.mean(1) < LEAST_RECALL], right.shape[1]
+        if 2 * len(failed) < a.seeds:
             continue
         if name in new or (rows >= ENOUGH_ROWS and (_knows(b, name) or _may_lack(b, name))):
-            runs = f" in {failed} of its {a.seeds} runs" if failed < a.seeds else ""
+            runs = f" in {len(failed)} of its {a.seeds} runs" if len(failed) < a.seeds else ""
+            wrong = f"{1 - failed.mean():.1%} of the rows" if failed.any() else "every row"
             yield (
-                f"{a.group.name} is wrong on every row of the class {name}{runs} "
+                f"{a.group.name} is wrong on {wrong} of the class {name}{runs} "
                 f"({count(rows, 'row')} of {on_name(a.info)})."
             )
 

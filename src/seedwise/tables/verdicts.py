@@ -204,6 +204,6 @@ def _explain_requirement(
         return
     table.note(f"{asked} is met.")
     for a, b in dict.fromkeys(pair for each in found for pair in each.wholes):
-        table.note(*class_checks.cautions(a, b))
+        table.note(*class_checks.cautions(a, b, records[0]["margin"]))
     if recipes := [each.a for each in found if not each.a.group.fixed]:
         table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.draws).first))
