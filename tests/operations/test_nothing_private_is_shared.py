@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import folders
+from support import folders, small_studies
 from support.endpoints import completion, endpoint, error, served
 from support.language_models import PROMPTS
 from support.sharing import contents, found_in, records_in_any_order
@@ -62,6 +62,7 @@ def marked(rows, split):
         zqvoter1=rows["label"],
         zqvoter2=[THREE_WAY[n % 3] for n in numbers],
         site="zqsite",
+        review=["rejected" if n < 3 else "accepted" if n < 30 else "zqname" for n in numbers],
     )
 
 
@@ -152,7 +153,8 @@ def test_no_path_is_in_an_export(model, kind, planted, tmp_path, monkeypatch):
     out = study.export(tmp_path / "out", model=model, as_=kind, coverage=0.5, choose_on="own:test")
     installed = [Path(seedwise.__file__).parent, Path(np.__file__).parents[1]]
     assert found_in(out, [*planted.location_marks, *DATA_MARKS[:7], tmp_path, *installed]) == []
-    assert " (hash " in (out / "README.md").read_text()
+    card = (out / "README.md").read_text()
+    assert " (hash " in card and ("over all seeds" in card) == (model == "tuned")
 
 
 @pytest.mark.parametrize("text", [True, False])
@@ -190,3 +192,15 @@ def test_a_checkpoint_from_a_pack_says_how_to_score_it_again(planted, tmp_path):
         study.evaluate(rows, model="shipped", progress=False)
     scores = study.evaluate(rows, checkpoint=planted.folder.with_name("shipped"), progress=False)
     assert list(scores["model"]) == ["shipped"] and list(scores["examples"]) == [9]
+
+
+def test_a_relative_folder_is_not_taken_for_a_name_on_the_hub(tiny_bert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny_bert, "zqclient/start")
+    model = bert("zqclient/start", epochs=1)
+    searching = model | {"search": {"space": {"pretrained": ["zqclient/start"]}}}
+    results = run(small_studies.study({"m": model, "s": searching}, seeds=1), tmp_path / "results")
+    seedwise.folder_pack(results.path, tmp_path / "shared" / "pack")
+    results.report(tmp_path / "shared" / "page.html")
+    results.export(tmp_path / "shared" / "model", model="s")
+    assert found_in(tmp_path / "shared", ["zqclient", "start (hash "]) == ["start (hash "]

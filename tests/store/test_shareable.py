@@ -43,6 +43,7 @@ def test_a_file_has_one_hash_wherever_it_is_kept():
     "message",
     [
         "It failed at '/home/a private/x'.",
+        "It failed at 'private/weights.txt'.",
         r"It failed at C:\private\x.",
         "It failed at https://private.example/private/v1, which said private.",
         "It failed at 10.1.2.3, which is private.",
@@ -57,6 +58,26 @@ def test_a_message_ends_before_its_first_path_or_address(message):
     assert shareable.message(cut) == cut
 
 
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("/private/loss.py, line 7: FileNotFoundError: private", "FileNotFoundError"),
+        ("http://private/v1 answers HTTP 404: no route private", "HTTP 404"),
+    ],
+)
+def test_a_cut_message_keeps_the_kind_of_error(message, kind):
+    cut = shareable.message(message)
+    assert kind in cut and "private" not in cut and shareable.message(cut) == cut
+
+
 def test_a_message_without_one_is_whole():
-    text = "This is the Hugging Face copy stanfordnlp/snli, and an I/O error came of nyu-mll/glue."
+    text = "The loss is NaN at step 3: 0.5 was the last."
     assert shareable.message(text) == text
+
+
+def test_a_note_keeps_its_slashes_and_loses_the_values_in_its_advice():
+    text = 'This is the copy stanfordnlp/snli. "yes / no" and "a/b/c" differ on 3 and/or 4 rows.'
+    assert shareable.note(text) == text
+    advice = "Choose the rows to keep with --where{}, or with `where` in the set's [data] table."
+    for values in (" state=ok", " 'site=/private/x,state=a\nb'", "=-x=1"):
+        assert shareable.note(advice.format(values)) == advice.format("")

@@ -44,7 +44,7 @@ def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
             f"{entry.model} is an export already. Its files are in {folder.run(entry.run).weights}."
         )
     if entry.origin == "checkpoint" and entry.seed is None:
-        return Choice(entry, record, "It is a published checkpoint, not trained further.")
+        return Choice(entry, record, "This checkpoint was not trained further in the study.")
     if not by_validation or len(entries) == 1:
         return Choice(entry, record, f"This is seed {entry.seed}; no score chose it.")
     catalog = folder.catalog()

@@ -17,6 +17,7 @@ from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import Plan, PlannedRun
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache, tokenizing_rules
 from seedwise.planning.training_rows import labelled
+from seedwise.store import shareable
 from seedwise.store.folder import Folder
 
 logger = logging.getLogger(__name__)
@@ -151,10 +152,13 @@ class JobMaker:
         """What the jobs of one condition share."""
         recipe, checkpoint = planned.condition.recipe, planned.condition.checkpoint
         tokenizer = self._tokenizer(planned.condition)
+        recorded = {"loss": recipe.settings().get("loss")}
+        if checkpoint and checkpoint.is_own:
+            recorded["pretrained"] = shareable.as_folder(checkpoint.name)
         return Job(
             run="",
             name="",
-            recipe=recipe.model_copy(update={"loss": recipe.settings().get("loss")}),
+            recipe=recipe.model_copy(update=recorded),
             labels=list(planned.condition.rows.labels),
             tokenizer_folder=self._cache.tokenizer_folder(tokenizer),
             start=checkpoint.weights_folder if checkpoint else None,

@@ -15,6 +15,13 @@ from seedwise.tables.table import Table
 from seedwise.wording import printable
 
 _SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"
+_OF_RECIPE = """## Scores over all seeds
+
+These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
+one seed's score."""
+_OF_FIXED_MODEL = """## Scores
+
+These describe this one checkpoint. The 95% intervals allow for the sample of examples only."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ def model_card(shipment: Shipment) -> str:
         ],
         columns=["key", "value"],
     )
-    checked = ""
+    checked, is_fixed = "", entry.origin == "checkpoint" and entry.seed is None
     if shipment.comparison:
         checked = f"## This file against its source\n\n{as_markdown(shipment.comparison)}\n"
     return f"""---
@@ -63,10 +70,7 @@ pipeline_tag: text-classification
 
 {_use(shipment)}
 
-{_decision(shipment)}{checked}## Scores over all seeds
-
-These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
-one seed's score.
+{_decision(shipment)}{checked}{_OF_FIXED_MODEL if is_fixed else _OF_RECIPE}
 
 {as_markdown(replace(scores, shown=[name for name in _SCORES.split() if name in scores.frame]))}
 ## Recipe

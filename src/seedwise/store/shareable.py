@@ -9,7 +9,7 @@ Hugging Face Hub, so a pack cannot lead to another model of the same name.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,11 +26,14 @@ from seedwise.store.records import (
 from seedwise.store.run_folder import Predictions, RunFolder
 
 NO_ADDRESS = "(withheld)"
-_CUT = "[cut before a local path or an address; the original study folder has the whole text]"
+_CUT = "[cut before what may be a path or an address; the original study folder has the whole text]"
 _HASH_LENGTH = 8
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _ROOTED_PATH = re.compile(r"([a-z]:|~[^/\\]*|\.\.?)?[/\\]", re.IGNORECASE)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_WORD_WITH_SLASH = re.compile(r"\S*[/\\]\S*")
+_KIND_OF_ERROR = re.compile(r"(?<= )([A-Z][A-Za-z]+Error|HTTP \d{3})(?=: )")
+_WHERE_FLAG = re.compile(r"--where[ =].*(?=, or with `where`)", re.DOTALL)
 _NEVER_PATHS = ("revision", "row_weights", "bias")  # a branch, a column and a model of the study
 # A machine's address, or its name in the error about two releases on one cluster.
 _HOST = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b|\S+(?= has \S+ Install one release)")
@@ -51,6 +54,11 @@ def short_path(path: str, content_hash: object = None) -> str:
     return f"{last_part} (hash {digest[:_HASH_LENGTH]})"
 
 
+def as_folder(path: str) -> str:
+    """A local checkpoint's path, spelled so that it is not taken for a name on the Hub."""
+    return f"./{path}" if _HUB_NAME.fullmatch(path) else path
+
+
 def is_shortened(text: str) -> bool:
     return bool(re.search(rf" \(hash [0-9a-f]{{{_HASH_LENGTH}}}\)$", text))
 
@@ -66,11 +74,27 @@ def served_name(text: str) -> str:
 
 
 def message(text: str) -> str:
-    """Free text, cut before its first path or address, since a path's end cannot be recognised."""
-    words = re.finditer(r"\S*[/\\]\S*", text)
-    starts = [word.start() for word in words if not _HUB_NAME.fullmatch(word[0].strip("\"'(),:;"))]
-    starts += [host.start() for host in _HOST.finditer(text)]
-    return f"{text[: min(starts)]}{_CUT}" if starts else text
+    """An error's text, cut before its first path or address, whose end cannot be recognised."""
+    return _cut(text, _WORD_WITH_SLASH.finditer(text))
+
+
+def _sentence(text: str) -> str:
+    """As `message`, for text in which `org/model` or "and/or" is more likely than a path."""
+    words = _WORD_WITH_SLASH.finditer(text)
+    return _cut(text, (w for w in words if not _HUB_NAME.fullmatch(w[0].strip("\"'(),:;"))))
+
+
+def _cut(text: str, paths: Iterable[re.Match[str]]) -> str:
+    starts = [found.start() for found in (*paths, *_HOST.finditer(text))]
+    if not starts:
+        return text
+    kind = _KIND_OF_ERROR.search(text, min(starts))  # many errors start with their file or address
+    return f"{text[: min(starts)]}{_CUT}{f' {kind[0]}.' if kind else ''}"
+
+
+def note(text: str) -> str:
+    """A set's note has no path, but its advice may list the values of columns."""
+    return _WHERE_FLAG.sub("--where", text)
 
 
 def _setting(key: str, value: Any, content_hash: object) -> Any:
@@ -114,8 +138,8 @@ def record(stored: RunRecord) -> RunRecord:
     for key in {"endpoint", "served_model"} & identity_settings.keys():
         identity_settings[key] = _setting(key, identity_settings[key], None)
     if shared.export:  # its source is a sentence about a run
-        shared.export.source = message(shared.export.source)
-        shared.source = stored.source and message(stored.source)
+        shared.export.source = _sentence(shared.export.source)
+        shared.source = stored.source and _sentence(stored.source)
     elif stored.source:
         origin = shared.settings.get("pretrained") or shared.settings.get("served_model")
         shared.source = origin or short_path(stored.source)
@@ -134,7 +158,7 @@ def evaluation_facts(stored: EvaluationFacts) -> EvaluationFacts:
 def reply(stored: Reply) -> Reply | None:
     """None for a reply that quotes a path or an address. An edited one could be misread."""
     texts = [stored.text, *(token for token, _ in stored.first_tokens)]
-    if any(message(text) != text for text in texts):
+    if any(_sentence(text) != text for text in texts):
         return None
     served_as = stored.served_as and served_name(stored.served_as)
     return stored.model_copy(update={"served_as": served_as})
@@ -194,8 +218,10 @@ class ShareableFolder(Folder):
     def catalog(self) -> Catalog:
         catalog = super().catalog()
         for entry in catalog.entries:
-            if _settings(entry.searched, {}) != entry.searched:
-                hashes = _content_hashes(super().run(entry.run).record())
-                entry.searched = _settings(entry.searched, hashes)
-        replace_notes(catalog, message)
+            if "pretrained" in entry.searched or _settings(entry.searched, {}) != entry.searched:
+                stored = super().run(entry.run).record()
+                if stored and "pretrained" in entry.searched:  # the record marks a local folder
+                    entry.searched["pretrained"] = stored.settings["pretrained"]
+                entry.searched = _settings(entry.searched, _content_hashes(stored))
+        replace_notes(catalog, note)
         return catalog

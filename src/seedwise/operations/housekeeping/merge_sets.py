@@ -72,7 +72,7 @@ def _joined(own: Known, other: Known) -> Known:
 
 def _is_shared_form(note: str, whole: str) -> bool:
     """Whether `note` is what a pack has in place of the note `whole`."""
-    return withhold.is_withheld_form(note, shareable.message(whole))
+    return withhold.is_withheld_form(note, shareable.note(whole))
 
 
 def _conflicts(own: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -> Iterator[str]:
