@@ -43,7 +43,7 @@ def test_a_file_has_one_hash_wherever_it_is_kept():
     "message",
     [
         "It failed at '/home/a private/x'.",
-        "It failed at 'private/weights.txt'.",
+        "It failed at 'private/weights.txt'",
         r"It failed at C:\private\x.",
         "It failed at https://private.example/private/v1, which said private.",
         "It failed at 10.1.2.3, which is private.",
