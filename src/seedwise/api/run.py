@@ -19,7 +19,7 @@ from seedwise.store.files import WriteError
 from seedwise.store.folder import Folder
 from seedwise.tables.caveats import warning
 from seedwise.tables.table import Table
-from seedwise.wording import listing, size_text
+from seedwise.wording import count, listing, size_text
 
 StudySource = str | Path | Mapping[str, Any]
 
@@ -106,8 +106,8 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     table = Table(frame, [*map(warning, preview.warnings)])
     checkpoints = " While it trains, a run also holds a checkpoint of up to four times its weights."
     table.caveats += [
-        f"{counts.get('train', 0):,} runs to train, {counts.get('score', 0):,} only to score, "
-        f"{counts.get('done', 0):,} done.",
+        f"{count(counts.get('train', 0), 'run')} to train, {counts.get('score', 0):,} only to "
+        f"score, {counts.get('done', 0):,} done.",
         f"They add about {size_text(frame['bytes'].sum())} of disk in {folder.path}, where "
         f"{size_text(free)} is free.{checkpoints if counts.get('train') else ''}",
     ]

@@ -18,7 +18,7 @@ from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.ids import is_numbers
 from seedwise.importer.labels import Decoded, LabelDecoder
 from seedwise.importer.numbering import key_of
-from seedwise.importer.probabilities import Scale
+from seedwise.importer.probabilities import ScoreScale
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 from seedwise.store.records import Blanks
 from seedwise.wording import count, listing
@@ -112,13 +112,13 @@ def _of_scale(run: ReadRun) -> dict[str, str]:
     decoded, scores = run.decoded, run.answers.scores
     if scores is None or not decoded.scored:
         return {}
-    if decoded.scale is Scale.INDEPENDENT:
+    if decoded.scale is ScoreScale.INDEPENDENT:
         return {
             "independent": "has scores that add up to neither 1 nor 100, so its answers were "
             "stored without probabilities."
         }
     is_named = any("logit" in column.lower() for column in scores.columns)
-    if decoded.scale is Scale.LOGITS and not is_named and not (scores.values < 0).any():
+    if decoded.scale is ScoreScale.LOGITS and not is_named and not (scores.values < 0).any():
         return {
             "logits": "has scores that were taken for logits, although none is negative. If they "
             "are counts or weights, divide each row by its sum and import again with --replace."

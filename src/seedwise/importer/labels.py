@@ -17,7 +17,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer.advice import labels_flag
 from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
-from seedwise.importer.probabilities import Scale, as_probabilities, range_of, scale_of
+from seedwise.importer.probabilities import ScoreScale, as_probabilities, range_of, scale_of
 from seedwise.importer.scores import Scores, by_class
 from seedwise.labels import (
     ENTAILMENT,
@@ -44,7 +44,7 @@ class Decoded:
     codes: NDArray[np.intp]  # -1 where a row has no answer
     probabilities: NDArray[np.float64] | None = None  # [rows, len(scored)]
     scored: Sequence[str] = ()
-    scale: Scale | None = None  # what the scores were taken for
+    scale: ScoreScale | None = None  # what the scores were taken for
     spellings: Mapping[str, str] = field(default_factory=dict)  # the file's own, with their classes
 
     @property
@@ -277,7 +277,7 @@ class LabelDecoder:
             f"Name {self.positive} and the other with --labels, or give a score for each class."
         )
 
-    def _two_sided(self, table: TextTable, score: Scores) -> tuple[Scores, Scale]:
+    def _two_sided(self, table: TextTable, score: Scores) -> tuple[Scores, ScoreScale]:
         """At exactly one half, the answer is the positive class."""
         if (sides := self.sides()) is None:
             raise DataError(
@@ -291,10 +291,10 @@ class LabelDecoder:
             row = int(np.nanargmax(np.abs(score.values - 0.5)))
             raise DataError(
                 f"{table.place(row)}: the score {score.values[row, 0]:g} is not a probability. "
-                "Scale it to lie between 0 and 1; a logit, through a sigmoid."
+                "ScoreScale it to lie between 0 and 1; a logit, through a sigmoid."
             )
         positive = score.values.clip(0, total)
-        scale = Scale.PROBABILITIES if total == 1 else Scale.PERCENTAGES
+        scale = ScoreScale.PROBABILITIES if total == 1 else ScoreScale.PERCENTAGES
         return Scores(score.columns, np.hstack([positive, total - positive]), sides), scale
 
     def _score_meanings(self, table: TextTable, scores: Scores) -> list[str | int]:

@@ -22,14 +22,14 @@ _LARGEST_LOGIT = 50  # among scores that are never negative, a larger one is a p
 _SAYS_PROBABILITY = re.compile(r"^p[\W_\d]|(?<!log)(?<!log[\W_])prob|percent|pct|%", re.IGNORECASE)
 
 
-class Scale(StrEnum):
+class ScoreScale(StrEnum):
     PROBABILITIES = "probabilities"
     PERCENTAGES = "percentages"
     LOGITS = "logits"
     INDEPENDENT = "independent scores"
 
 
-_TOTALS = {Scale.PROBABILITIES: 1, Scale.PERCENTAGES: 100}
+_TOTALS = {ScoreScale.PROBABILITIES: 1, ScoreScale.PERCENTAGES: 100}
 
 
 def filled_rows(values: Values) -> Values:
@@ -54,7 +54,7 @@ def _rounding_step(shares: NDArray[np.float64]) -> float:
     return 0.0
 
 
-def summing_scale(values: Values) -> Scale | None:
+def summing_scale(values: Values) -> ScoreScale | None:
     """Probabilities or percentages, if most rows add up as those do."""
     filled = filled_rows(values)
     for scale, total in _TOTALS.items():
@@ -73,20 +73,20 @@ def range_of(values: Values) -> int | None:
     return 100 if (known > _LARGEST_LOGIT).any() else None
 
 
-def scale_of(values: Values, columns: Sequence[str]) -> Scale:
+def scale_of(values: Values, columns: Sequence[str]) -> ScoreScale:
     if scale := summing_scale(values):
         return scale
     is_named = all(map(_SAYS_PROBABILITY.search, columns)) and not (values < -_BELOW_ZERO).any()
-    return Scale.INDEPENDENT if is_named or range_of(values) else Scale.LOGITS
+    return ScoreScale.INDEPENDENT if is_named or range_of(values) else ScoreScale.LOGITS
 
 
-def as_probabilities(table: TextTable, values: Values, scale: Scale) -> Values | None:
+def as_probabilities(table: TextTable, values: Values, scale: ScoreScale) -> Values | None:
     """Rows that add up to 1, or are all NaN where a score is missing."""
     if (broken := np.isposinf(values).any(axis=1) | np.isneginf(values).all(axis=1)).any():
         raise DataError(f"{table.place(int(broken.argmax()))}: a score is infinite. Correct it.")
-    if scale is Scale.INDEPENDENT:
+    if scale is ScoreScale.INDEPENDENT:
         return None
-    if scale is Scale.LOGITS:
+    if scale is ScoreScale.LOGITS:
         weights = np.exp(values - values.max(axis=1, keepdims=True))
     else:
         total, weights = _TOTALS[scale], values.clip(min=0)

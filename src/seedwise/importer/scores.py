@@ -16,7 +16,13 @@ from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerp
 from seedwise.data.further_columns import NO_NUMBER, number_texts
 from seedwise.data.label_column import label_key
 from seedwise.errors import DataError
-from seedwise.importer.probabilities import Scale, adds_up, filled_rows, range_of, summing_scale
+from seedwise.importer.probabilities import (
+    ScoreScale,
+    adds_up,
+    filled_rows,
+    range_of,
+    summing_scale,
+)
 
 LIST_NAMES = ("probabilities", "probs", "logits", "scores")
 SAYS_SCORES = re.compile(r"prob|logit|score|pred|output|softmax|conf", re.IGNORECASE)
@@ -62,7 +68,7 @@ def are_scores(table: TextTable, columns: Sequence[str]) -> bool:
     if any(has_fractions(table, name) for name in columns):
         return True
     with suppress(DataError):
-        return summing_scale(of_columns(table, columns).values) is Scale.PERCENTAGES
+        return summing_scale(of_columns(table, columns).values) is ScoreScale.PERCENTAGES
     return False
 
 

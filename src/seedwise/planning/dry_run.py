@@ -49,6 +49,7 @@ class DryRun:
         self._absent = [ref for ref in self._spec.evaluate if ref not in present]
         spec = self._spec.model_copy(update={"evaluate": present, "track": tracked})
         self._resolver = Resolver(replace(study, spec=spec), folder)
+        self._resolver.library = self._library  # so that each file is read once
 
     def runs(self, seeds: int | None = None) -> pd.DataFrame:
         """`state` is train, score or done. `run` is null where it rests on what is not here."""
