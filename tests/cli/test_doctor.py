@@ -17,6 +17,7 @@ def behind(proxy):
     return own | {"HTTPS_PROXY": address, "HTTP_PROXY": address}
 
 
+@pytest.mark.long
 def test_it_describes_this_machine_and_contacts_nothing():
     with serving(lambda request: (403, b"")) as proxy:
         rows = records("doctor", env=behind(proxy))

@@ -225,6 +225,7 @@ def test_two_commands_on_one_folder_train_each_run_once(file, undisturbed, tmp_p
         assert answers(out) == answers(undisturbed)
 
 
+@pytest.mark.long
 def test_running_out_of_memory_lowers_the_number_at_a_time_and_not_the_recipe(tmp_path):
     (tmp_path / "greedy.py").write_text(
         "import fcntl, time, torch\n"

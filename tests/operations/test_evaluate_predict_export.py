@@ -205,6 +205,7 @@ def test_published_checkpoints_with_different_orders_both_score_well(
     assert scores["mean"][0] > 0.78  # any other order of the outputs gives under 0.4
 
 
+@pytest.mark.long
 def test_a_list_of_built_in_names_is_a_set_each(results, local_sets):
     scores = results.evaluate(["rte", "challenge"], model="dam", progress=False)
     assert list(scores["on"]) == ["rte:validation", "challenge:test"]

@@ -254,6 +254,8 @@ from seedwise.executors.in_process import work_through
 from seedwise.jobs.job import Job
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
+
+pytestmark = pytest.mark.long
 job = Job.model_validate_json(sys.stdin.read())
 work = work_through(Folder(sys.argv[1]), [job], ComputeSpec(device="cpu"), threading.Event(), print)
 assert [outcome.state for ended in work for outcome in ended] == ["done"]

@@ -80,6 +80,7 @@ def test_kept_weights_give_the_stored_predictions_in_plain_transformers(finished
 @pytest.mark.parametrize(
     ("kind", "variant"), [("mpnet", {}), ("deberta-v2", {"share_att_key": False})]
 )
+@pytest.mark.long
 def test_other_architectures_and_rare_variants_train_through_transformers(kind, variant, tmp_path):
     start = tiny_checkpoint(tmp_path / "start", kind, **variant)
     settings = bert(start, epochs=6)
@@ -186,6 +187,7 @@ def test_a_diverged_run_is_recorded_counted_and_not_trained_again(tmp_path):
     assert written(tmp_path) == before
 
 
+@pytest.mark.long
 def test_only_the_weights_asked_for_are_kept(tmp_path, caplog):
     result = run(study(seeds=3, keep_weights="best"), tmp_path / "best")
     accuracy = (

@@ -171,6 +171,7 @@ def test_exports_of_other_sizes_and_training_sets_all_stay(
     assert results.report().is_file()
 
 
+@pytest.mark.long
 def test_an_export_and_a_checkpoint_never_share_a_name(results, tmp_path):
     shipped, rows = results.export(tmp_path / "plain", seed=0), frames()["test"]
     results.evaluate(rows, checkpoint=shipped, model="m-onnx", progress=False)

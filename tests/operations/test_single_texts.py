@@ -18,6 +18,7 @@ import seedwise
 from seedwise.cli import app
 from seedwise.report import page
 
+pytestmark = pytest.mark.long
 ANSWERS = {"elsewhere": "Away", "somewhere": "Here"}
 COLUMNS = ["p_elsewhere", "p_somewhere"]
 

@@ -150,6 +150,7 @@ def test_a_merge_adds_sizes_only_to_the_same_recipe(sized, alone, tmp_path):
     assert list(seedwise.open(ours).scores(model="dam", on="pairs")["train_rows"]) == [20, *SIZES]
 
 
+@pytest.mark.long
 def test_a_search_and_a_first_stage_with_sizes(tmp_path):
     search = {"trials": 2, "seeds": 1, "space": {"learning_rate": [0.01, 0.003]}}
     model = DAM | {"epochs": 1, "train_rows": [20, 60], "after": "first"}

@@ -11,6 +11,7 @@ from seedwise import SeedwiseError, dry_run
 from seedwise.models.tokenize.words import Vocabulary
 from seedwise.store.folder import Folder
 
+pytestmark = pytest.mark.long
 STOPPING = DAM | {"epochs": 30, "validate_every": 10, "patience": 3}
 SEARCHING = DAM | {
     "epochs": 6,

@@ -22,6 +22,8 @@ from support.studies import Maker, answers, pair_set
 
 import seedwise
 
+pytestmark = pytest.mark.long
+
 
 def assert_charts_are_drawn(page):
     """Each panel has a size, marks with a size, and a labelled axis."""

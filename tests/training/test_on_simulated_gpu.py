@@ -1,5 +1,6 @@
 """The GPU tests themselves, and the command that runs them, on a simulated card."""
 
+import json
 import re
 import site
 import subprocess
@@ -12,7 +13,7 @@ from support.simulated.machine import with_cards
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
-NOT_ON_A_BARE_MACHINE = "pydantic|chardet|platformdirs|hatch|.*seedwise|pooch|vl_conv|.*calamine"
+NOT_ON_A_BARE_MACHINE = "platformdirs|hatch|.*seedwise|pooch|vl_conv|.*calamine"
 
 
 def test_every_gpu_test_fails_when_no_weight_moves(tmp_path):
@@ -44,8 +45,10 @@ def test_one_command_checks_a_card_from_a_bare_checkout(tmp_path):
     command += ["--minutes", "30"]  # a simulated card is slow
     done = subprocess.run(command, cwd=tmp_path, env=machine, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (
-        "pydantic is not installed" in done.stdout and "cuda-graphs for transformer" in done.stdout
-    )
-    assert re.search(r"^3\d passed, 0 failed, 3 skipped$", done.stdout, re.M)  # Triton's
-    assert len(re.findall(r"^\| seedwise.* \| 1\.00 \|", done.stdout, re.M)) == 4
+    assert "cuda-graphs for transformer" in done.stdout
+    results = list(map(json.loads, (tmp_path / "check_gpu.jsonl").read_text().splitlines()))
+    parts = ["card", "timings", "new-tests", "self-check", "other-tests"]
+    assert list(dict.fromkeys(result["part"] for result in results)) == parts
+    assert sum(result.get("ms", 0) > 0 for result in results) == 10
+    states = [result["state"] for result in results if "test" in result]
+    assert (states.count("passed"), states.count("skipped")) == (36, 3)  # Triton's are skipped
