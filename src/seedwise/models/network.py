@@ -34,8 +34,6 @@ class Blueprint:
 
 
 class Network(nn.Module, ABC):
-    triton = False  # whether training may use our Triton kernels; the stepper sets this
-
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         """The arrays that `forward` takes for these pairs. In training all are whole numbers."""

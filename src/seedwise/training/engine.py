@@ -27,7 +27,7 @@ class Engine:
     device: torch.device
     path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
     precision: str
-    triton: bool = False  # whether training uses our Triton kernels
+    triton: bool = False  # whether the optimiser is our Triton kernel
     reason: str | None = None  # on a GPU, why it is this path
 
     @classmethod

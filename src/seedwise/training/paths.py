@@ -42,7 +42,7 @@ class PathLimit:
 
     path: str
     reason: str
-    triton: bool = False  # whether our Triton kernels may be used
+    triton: bool = False  # whether the optimiser's Triton kernel may be used
 
     def at_most(self, path: str, reason: str) -> "PathLimit":
         return replace(self, path=path, reason=reason) if is_below(path, self.path) else self

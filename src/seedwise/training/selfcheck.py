@@ -27,7 +27,7 @@ from seedwise.training.probe import Probe
 
 
 def result_of(check: Check, device: str, triton: bool, scratch: Path) -> CheckResult:
-    """`triton` says whether graphs are to hold our Triton kernels."""
+    """`triton` says whether graphs are to hold the Triton kernel."""
     where = torch.device(device)
     if check.architecture is None:
         gpus.require_working(device)
@@ -56,7 +56,7 @@ def _obstacle(check: Check, device: torch.device) -> str | None:
     if check.part == "plain":
         return None
     if check.part == "triton" and find_spec("triton") is None:
-        return "Triton is not installed, so torch's own kernels are used"
+        return "Triton is not installed, so torch's own optimiser kernel is used"
     return engine.tuning_obstacle(device, kind_checked(check.architecture).name)
 
 

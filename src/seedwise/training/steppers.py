@@ -75,7 +75,6 @@ class FlatStepper(Stepper):
 
     def _set_up(self) -> None:
         half = self.engine.precision == "bf16"
-        self.network.triton = self.engine.triton
         self.optimizer = FlatOptimizer(self.network, self._recipe, half, self.engine.triton)
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:

@@ -290,22 +290,8 @@ def _kernels():
 
 
 def _triton():
-    """The real optimiser in Triton's interpreter, which the tape cannot see into.
-
-    The layers' kernels would take minutes there, so their plain twins stand in.
-    """
-    from seedwise.models.encoders import attention_kernel, norm_kernel
+    """The real kernel in Triton's interpreter, which the tape cannot see into."""
     from seedwise.training import adam_kernel
-
-    def attend(qkv, offsets, longest, heads, rate):
-        parts = qkv.view(len(qkv), 3, heads, -1).unbind(1)
-        return _flash(*parts, offsets, longest, rate, None).flatten(1)
-
-    def add_and_norm(x, update, bias, norm, rate):
-        exact = norm(x.float() + F.dropout(update.float() + bias, rate))
-        return exact, exact.to(update.dtype)
-
-    attention_kernel.attend, norm_kernel.add_and_norm = attend, add_and_norm
 
     adam, compiled = adam_kernel.adam, set()
 

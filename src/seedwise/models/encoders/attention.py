@@ -13,7 +13,6 @@ from seedwise.models.network import Batch
 # From queries and keys, each [heads, rows, places, depth], to scores and their scale.
 Score = Callable[[Tensor, Tensor], tuple[Tensor, float]]
 _MASKED = -1e30  # finite, so that a row with nothing to attend to is harmless
-_TRITON_DEPTH = 64  # the usual head size, and the only one that the self-check tries
 _FRAME_COSTS = 40_000  # one more frame's calls take about as long as so many scores
 
 
@@ -114,20 +113,14 @@ class _Frame:
 class FlashAttention:
     """For half precision on Ampere or later. Nothing is padded, and nothing waits for the GPU."""
 
-    def __init__(self, offsets: Tensor, longest: int, heads: int, triton: bool) -> None:
+    def __init__(self, offsets: Tensor, longest: int, heads: int) -> None:
         self._offsets, self._longest, self._heads = offsets.int(), longest, heads
-        self._triton = triton
 
     def __call__(
         self, qkv: Tensor, rate: float, first_only: bool, window: int | None = None
     ) -> Tensor:
-        if self._triton and window is None and qkv.shape[1] == 3 * self._heads * _TRITON_DEPTH:
-            from seedwise.models.encoders.attention_kernel import attend
-
-            mixed = attend(qkv, self._offsets, self._longest, self._heads, rate)
-        else:
-            query, key, value = (part.view(len(qkv), self._heads, -1) for part in qkv.chunk(3, -1))
-            mixed = flash(query, key, value, self._offsets, self._longest, rate, window).flatten(1)
+        query, key, value = (part.view(len(qkv), self._heads, -1) for part in qkv.chunk(3, -1))
+        mixed = flash(query, key, value, self._offsets, self._longest, rate, window).flatten(1)
         # An empty filler starts past the last token; its output is never used.
         return (
             F.embedding(self._offsets[:-1].clamp(max=len(qkv) - 1), mixed) if first_only else mixed

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from seedwise.models.encoders.layers import ACTIVATIONS, Hidden, Layer
+from seedwise.models.encoders.layers import ACTIVATIONS, Layer
 from seedwise.models.encoders.packed import Config, Names, PackedEncoder, unset_table
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
@@ -76,16 +76,16 @@ class Bert(PackedEncoder):
         for name in self.tables():
             x = x + self.get_submodule(name)(batch[name])
         x = self.widen(dropout(self.norm(x), self.config["hidden_dropout_prob"], self.training))
-        x = self.activated(self.encoded(Hidden(x, x), batch))  # [pairs, width]
+        x = self.activated(self.encoded(x, batch))  # [pairs, width]
         return dropout(x, self.head_rate(), self.training)
 
-    def encoded(self, x: Hidden, batch: Batch) -> Tensor:
+    def encoded(self, x: Tensor, batch: Batch) -> Tensor:
         attend, depth = self.attention(batch), self.config["num_hidden_layers"]
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
-            mixed = attend(layer.qkv(x.for_matmul), self.attention_rate(), is_last)
-            x = layer(x.residual, mixed, batch["firsts"] if is_last else None, self.uses_triton)
-        return x.residual
+            mixed = attend(layer.qkv(x), self.attention_rate(), is_last)
+            x = layer(x, mixed, batch["firsts"] if is_last else None)
+        return x
 
     def activated(self, firsts: Tensor) -> Tensor:
         return self.pool(firsts).tanh()

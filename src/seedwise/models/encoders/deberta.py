@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from seedwise.models.encoders.attention import PaddedAttention
 from seedwise.models.encoders.bert import Bert
-from seedwise.models.encoders.layers import ACTIVATIONS, Hidden, Layer
+from seedwise.models.encoders.layers import ACTIVATIONS, Layer
 from seedwise.models.encoders.packed import Config, Names, unset_table
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Arrays, Batch, Layout, bucketed
@@ -91,8 +91,8 @@ class Deberta(Bert):
         middle = len(self._rows) // 2
         return self._rows[middle - longest : middle + longest]
 
-    def encoded(self, x: Hidden, batch: Batch) -> Tensor:
-        config, embedded, tokens = self.config, x.residual, len(x.residual)
+    def encoded(self, x: Tensor, batch: Batch) -> Tensor:
+        config, embedded, tokens = self.config, x, len(x)
         heads, longest = config["num_attention_heads"], len(batch["distances"]) // 2
         attend, reached = PaddedAttention(batch, heads, longest), self._reached(longest)
         table = self.distance_norm(self.distances.weight[reached[-1] : reached[0] + 1])
@@ -102,16 +102,15 @@ class Deberta(Bert):
         for i, (layer, table) in enumerate(zip(self.layers, tables, strict=True)):
             assert isinstance(layer, Layer)
             is_last = i == len(self.layers) - 1
-            both = layer.qkv(torch.cat([x.for_matmul, table.to(x.for_matmul.dtype)]))
+            both = layer.qkv(torch.cat([x, table.to(x.dtype)]))
             qkv, of_distances = both.split([tokens, 2 * longest])
             queries, keys, _ = of_distances.view(2 * longest, 3, heads, -1).permute(1, 2, 0, 3)
             score = partial(_scores, queries.flip(1), keys)
             mixed = attend(qkv, self.attention_rate(), is_last, score=score)
-            x = layer(x.residual, mixed, batch["firsts"] if is_last else None, self.uses_triton)
+            x = layer(x, mixed, batch["firsts"] if is_last else None)
             if i == 0 and self._convolves():
-                summed = self.conv_norm(x.residual + self._convolved(embedded, batch))
-                x = Hidden(summed, summed)
-        return x.residual
+                x = self.conv_norm(x + self._convolved(embedded, batch))
+        return x
 
     def _convolved(self, x: Tensor, batch: Batch) -> Tensor:
         reach, places = self.config["conv_kernel_size"] // 2, batch["positions"]

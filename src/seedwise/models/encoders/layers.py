@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,13 +20,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class Hidden(NamedTuple):
-    """Hidden states, [tokens, width]. Without the fused kernel, both fields are the same tensor."""
-
-    residual: Tensor  # in float32
-    for_matmul: Tensor  # the same values, in half precision
-
-
 class Layer(nn.Module):
     """Its owner attends to `qkv`'s output, since that is where families differ."""
 
@@ -41,23 +34,10 @@ class Layer(nn.Module):
         self._activation = ACTIVATIONS[config["hidden_act"]]
         self._mix_rate, self._feed_rate = mix_rate, feed_rate
 
-    def forward(self, x: Tensor, mixed: Tensor, firsts: Tensor | None, triton: bool) -> Hidden:
+    def forward(self, x: Tensor, mixed: Tensor, firsts: Tensor | None) -> Tensor:
         """With `firsts`, only those tokens go on."""
         if firsts is not None:
             x, mixed = F.embedding(firsts, x), mixed[: len(firsts)]
-        x, for_matmul = self._add_and_norm(
-            x, self.mix, mixed, self._mix_rate, self.mix_norm, triton
-        )
-        inner = self._activation(self.up(for_matmul))
-        return self._add_and_norm(x, self.down, inner, self._feed_rate, self.feed_norm, triton)
-
-    def _add_and_norm(
-        self, x: Tensor, dense: Dense, inputs: Tensor, rate: float, norm: nn.LayerNorm, triton: bool
-    ) -> Hidden:
-        if not triton:
-            x = norm(x + dropout(dense(inputs), rate, self.training))
-            return Hidden(x, x)
-        from seedwise.models.encoders.norm_kernel import add_and_norm
-
-        assert dense.bias is not None
-        return Hidden(*add_and_norm(x, F.linear(inputs, dense.weight), dense.bias, norm, rate))
+        x = self.mix_norm(x + dropout(self.mix(mixed), self._mix_rate, self.training))
+        fed = self.down(self._activation(self.up(x)))
+        return self.feed_norm(x + dropout(fed, self._feed_rate, self.training))

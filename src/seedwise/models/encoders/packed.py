@@ -129,15 +129,10 @@ class PackedEncoder(LayeredNetwork):
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
         return (bucketed(int(data.lengths[rows].sum()), BUCKET),)
 
-    @property
-    def uses_triton(self) -> bool:
-        """Only in training, so that scoring does not depend on whether Triton is installed."""
-        return self.triton and self.training
-
     def attention(self, batch: Batch) -> attention.Attention:
         heads, offsets = self.config["num_attention_heads"], batch["offsets"]
         if attention.flash_applies(offsets):
-            return attention.FlashAttention(offsets, self._longest, heads, self.uses_triton)
+            return attention.FlashAttention(offsets, self._longest, heads)
         return attention.PaddedAttention(batch, heads)
 
     def forward(self, batch: Batch) -> Tensor:
