@@ -9,8 +9,8 @@ import pandas as pd
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 _WORDS = 50_261  # with those, RoBERTa's vocabulary
 # Rows, and the mean and sd of a pair's log length in tokens. MNLI's are fitted to its matched
-# validation split, which averages 40 tokens; the other two are rough.
-_SETS = {"mnli": (16_000, 3.58, 0.46), "snli": (16_000, 3.2, 0.3), "hans": (30_000, 3.0, 0.15)}
+# validation split, which averages 40 tokens; SNLI's are rough.
+_SETS = {"mnli": (16_000, 3.58, 0.46), "snli": (16_000, 3.2, 0.3)}
 _LABELS = ["entailment", "neutral", "contradiction"]
 _FAMILIES = {  # as RoBERTa and DeBERTa-v3 have them
     "roberta": {"vocab_size": 50_265, "max_position_embeddings": 514, "type_vocab_size": 1},
@@ -21,7 +21,7 @@ _FAMILIES = {  # as RoBERTa and DeBERTa-v3 have them
 
 
 def write_sets(folder: Path, share: float) -> None:
-    """A folder for SEEDWISE_DATA, in which generated pairs go by three real sets' names."""
+    """A folder for SEEDWISE_DATA, in which generated pairs go by two real sets' names."""
     draw, tables = np.random.default_rng(0), []
     folder.mkdir()
     for name, (rows, mean, sd) in _SETS.items():
@@ -30,10 +30,9 @@ def write_sets(folder: Path, share: float) -> None:
             words = [f"w{number}" for number in draw.integers(_WORDS, size=length - 4)]
             cut = 2 * len(words) // 3
             pairs.append([" ".join(words[:cut]), " ".join(words[cut:])])
-        labels = ["entailment", "non-entailment"] if name == "hans" else _LABELS
         frame = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
-        frame.assign(label=draw.choice(labels, len(frame))).to_csv(folder / name, index=False)
-        tables.append(f'[data.{name}]\n{"test" if name == "hans" else "train"} = "{name}"\n')
+        frame.assign(label=draw.choice(_LABELS, len(frame))).to_csv(folder / name, index=False)
+        tables.append(f'[data.{name}]\ntrain = "{name}"\n')
     (folder / "data.toml").write_text("".join(tables), encoding="utf-8")
 
 

@@ -1,4 +1,4 @@
-"""Times training steps on a GPU, beside the usual tools, in about three minutes.
+"""Times training steps on a GPU, beside the usual tools.
 
 Start-up (imports, compiling, capturing graphs) takes far longer than the timed steps. So the
 measurements start together, each in a process. When one is ready, all the others are suspended

@@ -215,14 +215,12 @@ def main() -> None:
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, help=f"the first model's; then {usual}"
     )
-    parser.add_argument("--generated", action="store_true", help="the sets are generated.py's")
     parser.add_argument("--rounds", type=int, default=2, help="turns that each way takes")
     parser.add_argument("--steps", type=int, default=300 if GPU else 3, help="timed steps")
     parser.add_argument("--learner", default=DEBERTA, help="the model of the part `learning`")
     parser.add_argument("--against", default=RELEASE, help="the commit to set start-up beside")
     options = parser.parse_args()
     peers = options.peers or [*usual, "compiled" if GPU else "compiled-cpu"]
-    like = "generated pairs like " if options.generated else ""
 
     machine = Engine(torch.device("cuda:0" if GPU else "cpu"), "", "").machine()
     versions = (f"{name} {version(name)}" for name in ("torch", "transformers"))
@@ -230,29 +228,28 @@ def main() -> None:
     steps = Task("step", {}, warmup=100 if GPU else 1, steps=options.steps)
     for i, model in enumerate(options.models if "step" in options.parts else ()):
         task = replace(steps, recipe={"pretrained": model})
-        ways = {"seedwise, 4 runs side by side": way("ours", replace(task, seeds=4))} if GPU else {}
+        ways = {"seedwise, side by side": way("ours", replace(task, seeds=4))} if GPU else {}
         ways["seedwise"] = way("ours", task)
         ways |= {
             PEERS[name]: way("peers", replace(task, variant=name))
             for name in (usual if i else peers)
         }
-        compare(f"{Path(model).name}: a step of one run on {like}MNLI", ways, options.rounds)
+        compare(f"{Path(model).name}: a step of one run on MNLI", ways, options.rounds)
     for name in ("dam", "esim") if "words" in options.parts else ():
         recipe = {"architecture": name, "train_embeddings": False}
         task = replace(steps, recipe=recipe, train="snli", steps=max(30, options.steps))
         task = replace(task, warmup=max(5, task.warmup))
-        ours = "seedwise, 8 runs side by side" if GPU else "seedwise"
+        ours = "seedwise, side by side" if GPU else "seedwise"
         ways = {
             ours: way("ours", replace(task, seeds=8 if GPU else 1)),
             "Eager loop": way("peers", task),
         }
-        compare(f"{name}: a step of one run on {like}SNLI", ways, options.rounds)
-    scored = options.models[0] if options.generated else DEBERTA
+        compare(f"{name}: a step of one run on SNLI", ways, options.rounds)
     with tempfile.TemporaryDirectory() as scratch:
         if "score" in options.parts:
-            scoring(scored, "hans" if options.generated else "mnli", options.rounds, scratch)
+            scoring(DEBERTA, "mnli", options.rounds, scratch)
         if "start-up" in options.parts:
-            start_up(scored, options.against, 2 * options.rounds, scratch)
+            start_up(DEBERTA, options.against, 2 * options.rounds, scratch)
     if "study" in options.parts:
         whole_study()
     if "dynamics" in options.parts:
