@@ -87,7 +87,7 @@ def marked(mark, *names):
         *marked("slow", *LARGER),
     ],
 )
-def test_logits_and_gradients_equal_transformers(name, tmp_path):
+def test_logits_and_gradients_equal_transformers(name, tmp_path, monkeypatch):
     pairs = (
         [*AWKWARD[:2], LONG, *AWKWARD[2:]] if name in (*RANDOM, DEBERTA, MODERNBERT) else AWKWARD
     )
@@ -100,6 +100,14 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path):
     found, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
+    if name == MODERNBERT:
+        # In float32, rounding alone moves transformers' own gradients of this model by 1e-4.
+        monkeypatch.setattr("seedwise.models.kernels._ONEDNN_PAYS", False)  # it has no float64
+        theirs.double()
+        network.double()
+        for always_float32 in (network.pool_norm, network.head):
+            always_float32.float()
+        found, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
     F.cross_entropy(found, gold).backward()
     F.cross_entropy(expected, gold).backward()
     grads = {name: weight.grad for name, weight in network.named_parameters()}
@@ -109,7 +117,9 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path):
     grads = network.under_their_names(grads | {"words.weight": whole})
     assert set(grads) == set(dict(theirs.named_parameters()))
     for key, weight in theirs.named_parameters():
-        torch.testing.assert_close(grads[key], weight.grad, atol=1e-4, rtol=1e-4, msg=key)
+        torch.testing.assert_close(
+            grads[key].to(weight), weight.grad, atol=1e-4, rtol=1e-4, msg=key
+        )
 
 
 @pytest.mark.parametrize(
