@@ -14,7 +14,6 @@ from seedwise.models.tokenize import subwords
 from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
 from seedwise.planning.conditions import Condition
 from seedwise.planning.prompted import PromptedCondition
-from seedwise.planning.training_rows import untrained_classes
 from seedwise.wording import listing
 
 _SAMPLE_ROWS = 1000
@@ -25,11 +24,11 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
     """For evaluated rows whose class has no training row, as after a small `train_rows`."""
     models: dict[str, dict[str, None]] = {}  # by the sentence that holds of them
     for condition in {(c.model, id(c.rows)): c for c in conditions}.values():
-        without_rows = untrained_classes([stage.rows for stage in condition.stages()])
         size = f"@{condition.train_rows}" if condition.train_rows else ""
         name = f"{condition.model}@{condition.train.name}{size}"
         for pairs in _evaluated(condition):
-            untrained = [*without_rows, *labels.missing_from(condition.rows.labels, pairs.labels)]
+            missing = labels.missing_from(condition.rows.labels, pairs.labels)
+            untrained = [*condition.untrained_classes, *missing]
             lost = pairs.rows["label"][pairs.rows["label"].isin(untrained)]
             if len(lost):
                 sentence = (

@@ -46,9 +46,14 @@ def shared_names(root: Path, entries: Iterable[Entry]) -> dict[str, str]:
     return {name: max(filter(None, found)) for name, found in sources.items() if len(found) > 1}
 
 
+def rename_command(root: Path, model: str) -> str:
+    """For a message. The user adds the new name."""
+    return shlex.join(["seedwise", "folder", "rename", str(root), model])
+
+
 def name_taken(root: Path, name: str) -> SpecError:
     """For a new derived model whose name belongs to a separate model."""
-    rename = shlex.join(["seedwise", "folder", "rename", str(root), name])
+    rename = rename_command(root, name)
     return SpecError(
         f'The study already has a "{name}", which is a separate model. Give that model another '
         f"name: {rename} NEW"

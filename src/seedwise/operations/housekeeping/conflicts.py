@@ -1,6 +1,5 @@
 """The ways in which one name may mean two things in two folders, each with its cure."""
 
-import shlex
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,7 +51,7 @@ def between(ours: Party, theirs: Party) -> Iterator[str]:
     ]:
         causes.setdefault(model, cause)
     for model, cause in causes.items():
-        rename = shlex.join(["seedwise", "folder", "rename", str(ours), _to_rename(ours, model)])
+        rename = derived_models.rename_command(ours.folder.path, _to_rename(ours, model))
         yield f'"{model}" {cause}. Give one of the two another name: {rename} NEW'
     yield from _of_ladders(ours, theirs)
     yield from _of_ladders(theirs, ours)

@@ -1,13 +1,12 @@
 """`folder remove`: a model's names, and the files that nothing else needs."""
 
-import shlex
 from contextlib import nullcontext
 
 from seedwise.errors import SpecError
 from seedwise.operations.housekeeping import clean, derived, results
 from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
 from seedwise.store import usage
-from seedwise.store.derived_models import shared_names, source_of
+from seedwise.store.derived_models import rename_command, shared_names, source_of
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
 from seedwise.tables.caveats import warning
@@ -46,7 +45,7 @@ def remove(folder: Folder, model: str, yes: bool) -> Table:
 
 def _require_one_meaning(folder: Folder, catalog: Catalog, model: str) -> None:
     if source := shared_names(folder.path, catalog.entries).get(model):
-        rename = shlex.join(["seedwise", "folder", "rename", str(folder.path), model])
+        rename = rename_command(folder.path, model)
         raise SpecError(
             f'"{model}" means two models in {folder.path}: one that is derived from "{source}", '
             f"and a separate one. First give the separate model another name: {rename} NEW"
