@@ -8,7 +8,14 @@ import logging
 from collections.abc import Iterator
 
 from seedwise.data.formats import limits, tab_quoting
-from seedwise.data.formats.layout import NO_SEPARATOR, SEPARATORS, Layout, find_layout, lines
+from seedwise.data.formats.layout import (
+    NO_SEPARATOR,
+    SEPARATORS,
+    Layout,
+    find_layout,
+    has_equal_rows,
+    lines,
+)
 from seedwise.data.formats.text_table import (
     TOO_LONG,
     ReadOptions,
@@ -31,6 +38,8 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str =
     earlier = csv.field_size_limit(limits.FIELD_CHARACTERS)
     try:
         layout = find_layout(data, options)
+        if options.is_set and ending.lower() == ".csv":
+            _require_one_reading(data, source, layout)
         is_lines = layout.separator == NO_SEPARATOR and ending.lower() != ".csv"
         quoted = True
         if (layout.separator == "\t" or is_lines) and tab_quoting.opens_a_field(data, layout):
@@ -51,6 +60,19 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str =
         return below_title(table, layout.titles)
     finally:
         csv.field_size_limit(earlier)
+
+
+def _require_one_reading(data: bytes, source: str, layout: Layout) -> None:
+    """Without a header, tabs inside the texts of a CSV file can look like its separator."""
+    if layout.separator != "\t" or layout.header is not None:
+        return
+    for separator in ",;":
+        if has_equal_rows(data, layout.skip, separator):
+            raise DataError(
+                f"{source}: the columns could be separated by tabs or by {separator!r}. Add a "
+                f"first line that names them, such as text{separator}label. If tabs separate "
+                "them, you can rename the file to end in .tsv instead."
+            )
 
 
 def _rows(

@@ -132,6 +132,12 @@ def _from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
     return best
 
 
+def has_equal_rows(data: bytes, skip: int, separator: str) -> bool:
+    """Whether this separator divides each of the first rows into the same number of fields."""
+    widths = set(map(len, _records(data, skip, separator)))
+    return len(widths) == 1 and widths != {1}
+
+
 def _split(line: str, separator: str) -> list[str]:
     if separator != "\t":
         with suppress(csv.Error):
