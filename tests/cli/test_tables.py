@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import seedwise
 from seedwise.cli import app
-from seedwise.tables.table import records
+from seedwise.results.table import records
 
 FIELDS = {
     "scores": "model recipe train on scoring metric seeds examples mean sd min max ci_low ci_high "

@@ -1,6 +1,5 @@
 """What needs no engine. Slurm's commands are scripts here, and Ray is never loaded."""
 
-import pickle
 import sys
 from pathlib import Path
 from threading import Event
@@ -240,12 +239,7 @@ def test_a_node_that_cannot_see_the_folder_says_so(tmp_path):
         Submission(tmp_path / "absent").perform(0, Event())
 
 
-def test_a_job_that_the_first_release_queued_fails_with_the_cure():
-    with pytest.raises(ImportError, match=r"upgraded after this job was queued\. Run the study"):
-        pickle.loads(b"cseedwise.execution.slurm\n_in_job\n.")  # as submitit names the task
-
-
-def test_its_runs_are_queued_anew(new_study, commands):
+def test_runs_that_an_earlier_release_queued_are_queued_anew(new_study, commands):
     study = new_study(seeds=2)
     run(study)
     for bundle in study.out.glob("cache/slurm/*/[0-9].json"):

@@ -19,7 +19,7 @@ import seedwise
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
 TABLES = json.loads(gzip.decompress(Path(__file__).with_name("tables.json.gz").read_bytes()))
 SENTENCES = ("note", "summary")
-# Where the release's results were wrong. tests/tables/test_verdicts.py has the right ones.
+# Where the release's results were wrong. tests/results/test_verdicts.py has the right ones.
 CORRECTED = {
     "scores --metric macro-f1": ["majority"],  # was the baseline's accuracy
     "compare a fixed --bootstrap": ["note"],  # spoke of the seeds needed under a verdict

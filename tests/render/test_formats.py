@@ -11,8 +11,8 @@ from support import latex
 
 from seedwise.render import formats
 from seedwise.render.terminal import as_terminal
-from seedwise.tables.caveats import remark, warning
-from seedwise.tables.table import Table
+from seedwise.results.caveats import remark, warning
+from seedwise.results.table import Table
 
 TEXTS = [
     "[bold]x[/bold] <b>y</b> *z* _w_ `v` &amp; [a](b)",

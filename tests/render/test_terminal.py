@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from support import terminal
 
 from seedwise.render.terminal import as_terminal
-from seedwise.tables.caveats import Kind, remark, warning
-from seedwise.tables.table import Table
+from seedwise.results.caveats import Kind, remark, warning
+from seedwise.results.table import Table
 
 
 def test_a_terminal_gets_markup_as_text_and_no_escape_codes():

@@ -18,7 +18,7 @@ import seedwise
 from seedwise.cli import app
 from seedwise.labels import THREE_WAY
 from seedwise.store.folder import Folder
-from seedwise.store.records import Contender, Ladder, Matchup, TrainingInfo
+from seedwise.store.records import Arm, PlannedComparison, SequentialDesign, TrainingInfo
 
 GOLD = np.arange(60) % 3
 _WORDS = ["zebra", "quokka", "heron", "not", "never", "saw", "was", "by", "chased", "near", "lynx"]
@@ -53,9 +53,9 @@ def own_set(on="own:test", **more):
 
 
 def ladder(pairs, margin=0.0, names="ab"):
-    a, b = (Contender(model=name, train="own", seeds=list(range(8))) for name in names)
-    rows = [Matchup(a=a, b=b, on=pairs.on, fingerprint=pairs.fingerprint)]
-    return Ladder(rows=rows, metric="accuracy", margin=margin)
+    a, b = (Arm(model=name, train="own", seeds=list(range(8))) for name in names)
+    rows = [PlannedComparison(a=a, b=b, on=pairs.on, fingerprint=pairs.fingerprint)]
+    return SequentialDesign(rows=rows, metric="accuracy", margin=margin)
 
 
 def rich(path):

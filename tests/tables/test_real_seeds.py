@@ -9,9 +9,9 @@ from support.studies import only
 import seedwise
 from seedwise.analysis import agreement
 from seedwise.labels import THREE_WAY, TWO_WAY
+from seedwise.results import select
+from seedwise.results.view import StudyView
 from seedwise.store.folder import Folder
-from seedwise.tables import select
-from seedwise.tables.view import StudyView
 
 # The thesis's Tables 4.2 to 4.4, RoBERTa's rows: minimum, maximum, mean and sd, in hundredths.
 # It prints the first and the third row here under each other's names.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")

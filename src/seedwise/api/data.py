@@ -20,7 +20,7 @@ from seedwise.data.sets import NamedSet
 from seedwise.data.stress import stressed
 from seedwise.data.unsupported_targets import on_indicator_columns
 from seedwise.errors import DataError, SpecError
-from seedwise.tables.table import Table
+from seedwise.results.table import Table
 from seedwise.wording import capital, count, listing
 
 log = logging.getLogger(__name__)

@@ -26,9 +26,9 @@ from seedwise.jobs import resources
 from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.models.hub import download
 from seedwise.report import figures
+from seedwise.results.table import Table
 from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.load import read_study
-from seedwise.tables.table import Table
 from seedwise.training.paths import kind_checked
 from seedwise.version import __version__
 from seedwise.wording import listing, size_text

@@ -16,12 +16,12 @@ from seedwise.data.stress import STRESSES, stressed
 from seedwise.errors import SpecError
 from seedwise.importer.seeds import given_seeds
 from seedwise.operations import evaluate as operation
-from seedwise.operations import other_reading, published_checkpoint, scoring_jobs
+from seedwise.operations import published_checkpoint, scoring_jobs, windowed_variant
+from seedwise.results import scoring_checks, select
+from seedwise.results.select import Query
+from seedwise.results.table import Table, stacked
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.records import Entry
-from seedwise.tables import scoring_checks, select
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table, stacked
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def _on_set(
     folder, edited = study._folder, [stressed(pairs, name) for name in edits]
     able = operation.able_to_answer(runs, pairs)
     if long:
-        able = other_reading.as_models(folder, able, long)
+        able = windowed_variant.as_models(folder, able, long)
         operation.require_kind(able, pairs)
     study.problems = operation.evaluate(folder, able, [pairs, *edited], compute, progress)
     study._warn_of_problems()

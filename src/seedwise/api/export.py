@@ -12,15 +12,16 @@ from seedwise.metrics import ACCURACY
 from seedwise.models.exported import onnx_file
 from seedwise.operations import export, export_onnx
 from seedwise.report.model_card import Shipment, model_card
+from seedwise.results import choosing, select
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Group, StudyView, on_name
 from seedwise.spec.recipe import recipe_of
 from seedwise.store import shareable
 from seedwise.store.folder import Folder
 from seedwise.store.manifest import MANIFEST, READING, ExportManifest
 from seedwise.store.records import Entry, SetInfo
-from seedwise.tables import choosing, exported, scores, select, threshold
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Group, StudyView, on_name
+from seedwise.tables import exported, scores, threshold
 
 logger = logging.getLogger(__name__)
 KINDS = ("transformers", *onnx_file.PRECISIONS)

@@ -6,8 +6,8 @@ from seedwise.api import arguments
 from seedwise.api.arguments import Names
 from seedwise.api.commands import returns_frame
 from seedwise.operations.housekeeping import clean, merge, pack, remove, rename
+from seedwise.results.table import Table
 from seedwise.store.folder import Folder
-from seedwise.tables.table import Table
 
 
 @returns_frame

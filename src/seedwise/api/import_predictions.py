@@ -28,11 +28,11 @@ from seedwise.importer.naming import Levels, by_column, named
 from seedwise.importer.save import Target, store_runs
 from seedwise.importer.seeds import given_seeds
 from seedwise.labels import nli_name
+from seedwise.results.find_caveats import of_blanks
+from seedwise.results.table import Table
 from seedwise.spec.validate import name_problem
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog
-from seedwise.tables.find_caveats import of_blanks
-from seedwise.tables.table import Table
 
 log = logging.getLogger(__name__)
 

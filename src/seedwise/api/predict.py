@@ -7,17 +7,17 @@ from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.api.sets import new_pairs
 from seedwise.data.pairs import PairSet, kind_of
 from seedwise.errors import SpecError
-from seedwise.operations import evaluate, other_reading, scoring_jobs
+from seedwise.operations import evaluate, scoring_jobs, windowed_variant
 from seedwise.operations.evaluate import Runs
 from seedwise.operations.predict import probabilities
+from seedwise.results import choosing
+from seedwise.results.caveats import Caveat, warning
+from seedwise.results.select import Query, one_condition
+from seedwise.results.table import Table
+from seedwise.results.view import Group, on_name
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
-from seedwise.tables import choosing
-from seedwise.tables.caveats import Caveat, warning
 from seedwise.tables.predict import prediction_table
-from seedwise.tables.select import Query, one_condition
-from seedwise.tables.table import Table
-from seedwise.tables.view import Group, on_name
 from seedwise.wording import listing
 
 
@@ -38,7 +38,7 @@ def predict(
     if long and long != recipe_of(runs[0][1].settings).long:
         if data.is_single:
             raise SpecError("--long is for pairs, and these are single texts. Leave it out.")
-        runs = [other_reading.reading(run, long) for run in runs]
+        runs = [windowed_variant.reading(run, long) for run in runs]
         if tuning != Tuning():
             name = runs[0][0].model
             raise SpecError(

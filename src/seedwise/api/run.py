@@ -13,12 +13,12 @@ from seedwise.api.commands import returns_frame
 from seedwise.api.install import require_torch
 from seedwise.api.study import Study
 from seedwise.errors import SpecError, suggestion
+from seedwise.results.caveats import warning
+from seedwise.results.table import Table
 from seedwise.spec.load import StudyFile, presets, read_study
 from seedwise.spec.overrides import Overrides, overridden
 from seedwise.store.files import WriteError
 from seedwise.store.folder import Folder
-from seedwise.tables.caveats import warning
-from seedwise.tables.table import Table
 from seedwise.wording import count, listing, size_text
 
 StudySource = str | Path | Mapping[str, Any]

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from seedwise.importer.labels import Labels
     from seedwise.importer.naming import Levels
     from seedwise.report.figures import Figure
+    from seedwise.results.select import Query
+    from seedwise.results.table import Table
     from seedwise.store.records import Catalog
-    from seedwise.tables.select import Query
-    from seedwise.tables.table import Table
 
 logger = logging.getLogger(__name__)
 
@@ -92,9 +92,9 @@ class Study:
         old: bool = False,
     ) -> "Query":  # fmt: skip
         """A `metric` of None is the study's."""
-        from seedwise.tables.select import Query, chosen_metric
-        from seedwise.tables.slices import columns
-        from seedwise.tables.view import StudyView
+        from seedwise.results.select import Query, chosen_metric
+        from seedwise.results.slices import columns
+        from seedwise.results.view import StudyView
 
         view = StudyView(self._folder)
         name = arguments.choice("metric", metric or view.metric.name, list(METRICS))
@@ -241,7 +241,8 @@ class Study:
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
-        from seedwise.tables import caveats, compare, verdicts
+        from seedwise.results import caveats, verdicts
+        from seedwise.tables import compare
 
         name = (
             arguments.choice("metric", metric, [*METRICS, *compare.STABILITIES]) if metric else None
@@ -524,7 +525,7 @@ class Study:
 
         >>> study.table(baseline="dam")
         """
-        from seedwise.tables import display_names
+        from seedwise.results import display_names
         from seedwise.tables.paper_table import ACROSS, paper_table
 
         query = self._query(on, model, train, by, metric, positive, cluster)

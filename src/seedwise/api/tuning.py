@@ -5,8 +5,8 @@ from typing import Literal
 
 from seedwise.analysis.operating_point import Goal, Tuning
 from seedwise.errors import SpecError
-from seedwise.tables import select
-from seedwise.tables.view import StudyView
+from seedwise.results import select
+from seedwise.results.view import StudyView
 
 ONE_GOAL = "Give one of --recall, --precision and --coverage"
 

@@ -13,7 +13,7 @@ from seedwise.api.study import Study
 from seedwise.cli.output import FAILED, emit, say
 
 if TYPE_CHECKING:
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 
 def demo(

@@ -13,7 +13,7 @@ from seedwise.cli.options import Format, OutputFormat
 from seedwise.cli.output import FAILED, emit
 
 if TYPE_CHECKING:
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 logger = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Run the kept weights, or published checkpoints, on one more set."""
-    from seedwise.tables.table import stacked
+    from seedwise.results.table import stacked
 
     study, tables, failed = Study(directory), [], False
     flags |= {"labels": comma_list(labels), "options": options}

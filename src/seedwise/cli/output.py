@@ -13,7 +13,7 @@ from seedwise.errors import SeedwiseError
 from seedwise.wording import printable
 
 if TYPE_CHECKING:
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 logger = logging.getLogger(__name__)
 FAILED, BAD_INPUT, NOT_MET = 1, 2, 3

@@ -18,7 +18,7 @@ from seedwise.errors import SpecError
 from seedwise.wording import ranges, size_text
 
 if TYPE_CHECKING:
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 logger = logging.getLogger(__name__)
 

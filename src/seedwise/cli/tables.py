@@ -14,7 +14,7 @@ from seedwise.cli.options import Directory, Format, OutputFormat, flags_of, with
 from seedwise.cli.output import NOT_MET, emit
 
 if TYPE_CHECKING:
-    from seedwise.tables.table import Table
+    from seedwise.results.table import Table
 
 Ask = Callable[..., "Table"]
 

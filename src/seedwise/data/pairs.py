@@ -52,7 +52,7 @@ def kind_of(is_single: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Whole:
+class SampleSource:
     """What a sample was drawn from."""
 
     rows: int
@@ -83,7 +83,7 @@ class PairSet:
     group: str | None = None  # the column that intervals cluster on
     citation: str | None = None
     notes: tuple[str, ...] = ()  # what a reader of results must know, as whole sentences
-    whole: Whole | None = None  # if this is a sample
+    whole: SampleSource | None = None  # if this is a sample
     has_votes: bool = False  # whether it has a `vote_column` for each class
     stress: Stress | None = None
     tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags

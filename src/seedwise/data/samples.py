@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.data.pairs import SAMPLE, PairSet, Whole
+from seedwise.data.pairs import SAMPLE, PairSet, SampleSource
 
 
 def positions(rows: int, most: int) -> NDArray[np.intp]:
@@ -23,11 +23,11 @@ def sampled(pairs: PairSet, most: int | None) -> PairSet:
         notes=(*pairs.notes, note),
         # A local copy may be a larger edition than the built-in one, as SemEval's SICK is.
         official_rows=pairs.official_rows and max(pairs.official_rows, pairs.labelled),
-        whole=Whole(len(pairs.rows), np.flatnonzero(pairs.rows["label"].isna()).tolist()),
+        whole=SampleSource(len(pairs.rows), np.flatnonzero(pairs.rows["label"].isna()).tolist()),
     )
 
 
-def whole_of(pairs: PairSet) -> Whole | None:
+def whole_of(pairs: PairSet) -> SampleSource | None:
     """The first release's folders hold a sample's origin only in its note."""
     found = re.search(rf"{SAMPLE} of [\d,]+ of its ([\d,]+) rows", " ".join(pairs.notes))
-    return pairs.whole or (Whole(int(found[1].replace(",", ""))) if found else None)
+    return pairs.whole or (SampleSource(int(found[1].replace(",", ""))) if found else None)

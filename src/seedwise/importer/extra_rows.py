@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.data import samples
-from seedwise.data.pairs import PairSet, Whole
+from seedwise.data.pairs import PairSet, SampleSource
 from seedwise.errors import DataError
 from seedwise.importer import ids
 from seedwise.importer.columns import AnswerBlock
@@ -50,7 +50,7 @@ def _by_id(
     return None
 
 
-def _by_position(block: AnswerBlock, whole: Whole, positions: ids.Rows) -> AnswerBlock:
+def _by_position(block: AnswerBlock, whole: SampleSource, positions: ids.Rows) -> AnswerBlock:
     table = block.table
     if len(table) < whole.rows:  # it leaves out the unlabelled pairs
         positions = positions[~np.isin(positions, whole.unlabelled)]

@@ -15,13 +15,13 @@ from seedwise.operations import evaluate, export
 from seedwise.operations.export import Choice
 from seedwise.operations.published_checkpoint import fixed_entry
 from seedwise.planning.token_cache import LazyTokenizer
+from seedwise.results.view import Group
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import derived_models, files, shareable
 from seedwise.store.folder import Folder
 from seedwise.store.manifest import READING
 from seedwise.store.records import Catalog, Entry, Export, RunRecord
-from seedwise.tables.view import Group
 
 logger = logging.getLogger(__name__)
 _TIMED_ROWS = 64

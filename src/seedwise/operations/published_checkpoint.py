@@ -11,7 +11,7 @@ from seedwise.models.exported import onnx_file
 from seedwise.models.exported.onnx_file import OnnxCheckpoint
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.operations import checkpoint_seeds, other_reading
+from seedwise.operations import checkpoint_seeds, windowed_variant
 from seedwise.operations.checkpoint_seeds import Run
 from seedwise.spec.recipe import defaults_of, recipe_of
 from seedwise.spec.validate import name_problem
@@ -140,7 +140,9 @@ def _as_run(
         identity=identity,
         parameters=checkpoint.parameters,
     )
-    return other_reading.reading((entry, record), "windows") if entry.windows else (entry, record)
+    return (
+        windowed_variant.reading((entry, record), "windows") if entry.windows else (entry, record)
+    )
 
 
 def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Entry:

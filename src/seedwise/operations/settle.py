@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from seedwise.analysis.ladder import levels
 from seedwise.planning import ladder as planning
+from seedwise.results import looks, settle, verdicts
+from seedwise.results.looks import Look
+from seedwise.results.view import StudyView
 from seedwise.spec.study import StudySpec
 from seedwise.store.folder import Folder
-from seedwise.store.records import Ladder
-from seedwise.tables import looks, settle, verdicts
-from seedwise.tables.looks import Look
-from seedwise.tables.view import StudyView
+from seedwise.store.records import SequentialDesign
 from seedwise.wording import listing
 
 
@@ -58,7 +58,7 @@ class Settler:
         return [f"{settle.summary(view, look)} Its next look needs runs that have no predictions."]
 
 
-def stopped_at(folder: Folder, ladder: Ladder | None, runs: set[str]) -> int | None:
+def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) -> int | None:
     """The seeds a side at which this ladder has stopped, if it did so on some of these runs."""
     if ladder is None or not planning.stored(folder.catalog_or_empty(), ladder):
         return None

@@ -106,7 +106,7 @@ class Resolver:
         self._memo: dict[str, Any] = {}
 
     @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
+    def error_context(self, key: str) -> Iterator[None]:
         """Errors in the block name the study file and this key."""
         try:
             yield
@@ -126,18 +126,18 @@ class Resolver:
     ) -> Condition:
         spec, place = self.study.spec, f"models.{model}"
         recipe = spec.models[model].recipe(train, searched)
-        with self.blaming("train"):
+        with self.error_context("train"):
             base, whole, validation, held_out = self._training(train, size)
-        with self.blaming(f"{place}.extra_train"):
+        with self.error_context(f"{place}.extra_train"):
             extras = [self._extra(ref) for ref in recipe.extra_train]
             key = ("rows", train, size, recipe.extra_train, recipe.non_entailment)
-            joined = self.once(key, lambda: training_rows.joined(base, extras, recipe))
+            joined = self.memoize(key, lambda: training_rows.joined(base, extras, recipe))
         own = self._on_rows(model, recipe, joined, validation, key, is_trial)
         settings, data = own.settings, own.data
         settings |= {"extra_train": [e.fingerprint for e in extras]} if extras else {}
         folds: tuple[Condition, ...] = ()
         if name := recipe.bias_model:
-            folds = self.once((*key, name), lambda: self._folds(name, train, own, key))
+            folds = self.memoize((*key, name), lambda: self._folds(name, train, own, key))
             settings["bias"] = [folds[0].settings, spec.models[name].train_rows]
             data["bias"] = [fold.hash for fold in folds]
         condition = replace(
@@ -152,18 +152,18 @@ class Resolver:
             is_first_stage=size is None and spec.models[model].is_first_stage(train),
             bias=tuple(replace(fold, model=model, train_rows=size) for fold in folds),
         )
-        with self.blaming(place):
+        with self.error_context(place):
             return self._separated(condition)
 
     def sizes(self, model: str, train: str) -> list[int | None]:
         """The model's `train_rows` that the set can fill, with all its rows for any beyond that."""
         if (asked := self.study.spec.models[model].train_rows) is None:
             return [None]
-        with self.blaming("train"):
+        with self.error_context("train"):
             whole = self._training(train, None)[0]
         if asked[-1] > (rows := len(whole.rows)) and rows != self.study.spec.train_rows:
             text = f"{whole.on} has {rows:,} labelled rows, so that is {model}'s largest size."
-            self.once((text,), lambda: logger.warning(text))
+            self.memoize((text,), lambda: logger.warning(text))
         return list(dict.fromkeys(min(size, rows) for size in asked))
 
     def _folds(
@@ -171,7 +171,7 @@ class Resolver:
     ) -> tuple[Condition, ...]:
         table, rows, found = self.study.spec.models[model], debiased.rows, []
         recipe = table.recipe(train).model_copy(update={"dynamics": False})
-        with self.blaming(f"models.{debiased.model}"):
+        with self.error_context(f"models.{debiased.model}"):
             folds = bias.folds_of(rows)
         for fold in range(bias.FOLDS):
             learnt = rows.with_rows(rows.rows[folds != fold])
@@ -190,8 +190,8 @@ class Resolver:
             ("stressed", pairs.on, pairs.fingerprint),
             dict.fromkeys(self.study.spec.stress),
         )
-        with self.blaming("stress"):
-            return list(self.once(key, lambda: [stress.stressed(pairs, name) for name in names]))
+        with self.error_context("stress"):
+            return list(self.memoize(key, lambda: [stress.stressed(pairs, name) for name in names]))
 
     def _on_rows(
         self,
@@ -204,9 +204,9 @@ class Resolver:
     ) -> Condition:
         """A condition that is scored on nothing. `key` stands for `rows` in the memo."""
         spec, place = self.study.spec, f"models.{model}"
-        with self.blaming(place):
+        with self.error_context(place):
             weighing = (*key, recipe.loss is None, recipe.class_weights, recipe.row_weights)
-            targets = self.once(weighing, lambda: targets_of(rows, recipe))
+            targets = self.memoize(weighing, lambda: targets_of(rows, recipe))
             _require_fit(recipe, rows)
             if validation is None and (recipe.chooses or is_trial):
                 raise SpecError(
@@ -219,13 +219,13 @@ class Resolver:
             settings["metric"] = spec.chosen_metric.key
         data: dict[str, Any] = {"train": rows.fingerprint, "labels": list(rows.labels)}
         data |= {"single": True} if rows.is_single else {}
-        if numbers := self.once(("hash", *weighing), lambda: numbers_fingerprint(targets)):
+        if numbers := self.memoize(("hash", *weighing), lambda: numbers_fingerprint(targets)):
             data["numbers"] = numbers
         if validation is not None and (recipe.chooses or is_trial):
             data["validation"] = validation.fingerprint
             most = recipe.validation_rows if recipe.chooses else None
-            with self.blaming("metric"):
-                self.once(
+            with self.error_context("metric"):
+                self.memoize(
                     ("scorable", *key, most),
                     lambda: require_scorable(spec.chosen_metric, rows, validation, most),
                 )
@@ -252,7 +252,7 @@ class Resolver:
         if (checkpoint := condition.checkpoint) is None or condition.rows.is_single:
             return condition
         key = ("joins", checkpoint.fingerprint)
-        tokenizer = self.once(key, lambda: subwords.if_joining(checkpoint, condition.recipe))
+        tokenizer = self.memoize(key, lambda: subwords.if_joining(checkpoint, condition.recipe))
         if tokenizer is None:
             return condition
         is_begun = condition.recipe_hash in self._stored_recipes
@@ -262,7 +262,7 @@ class Resolver:
         warning = subwords.joining_warning(condition.model)
         if tokenizer.usual_separator:
             warning += " Its runs here began that way; in a new --out they get a separator."
-        self.once((warning,), lambda: logger.warning(warning))
+        self.memoize((warning,), lambda: logger.warning(warning))
         return condition
 
     @cached_property
@@ -273,7 +273,7 @@ class Resolver:
     def listed(self, key: str) -> list[PairSet]:
         """The sets under `evaluate` or `track`."""
         spec = self.study.spec
-        with self.blaming(key):
+        with self.error_context(key):
             found = [pairs for ref in getattr(spec, key) for pairs in self.sets_of(ref)]
         return list({pairs.on: pairs for pairs in found}.values())
 
@@ -293,15 +293,15 @@ class Resolver:
         return [pairs, stress.stressed(pairs, edit)] if edit else [pairs]
 
     def _answerable(self, key: str, trained: PairSet) -> list[PairSet]:
-        sets = self.once((key,), lambda: self.listed(key))
+        sets = self.memoize((key,), lambda: self.listed(key))
         return [pairs for pairs in sets if training_rows.can_be_scored(trained, pairs)]
 
     def checkpoint(self, recipe: Recipe, place: str) -> Checkpoint | None:
         if not (name := recipe.pretrained):
             return None
-        with self.blaming(f"{place}.pretrained"):
+        with self.error_context(f"{place}.pretrained"):
             key, base = ("checkpoint", name, recipe.revision), self.study.base
-            found: Checkpoint = self.once(
+            found: Checkpoint = self.memoize(
                 key, lambda: checkpoints.find(name, recipe.revision, base)
             )
             _ = found.fingerprint
@@ -314,27 +314,27 @@ class Resolver:
         base, loss_file, hashes = self.study.base, None, {}
         if checkpoint := self.checkpoint(recipe, place):
             hashes["pretrained"] = checkpoint.fingerprint
-            with self.blaming(place):
+            with self.error_context(place):
                 checkpoint.require_room(recipe.max_length)
                 depths.require_layers(checkpoint, recipe)
         if source := recipe.vectors:
-            with self.blaming(f"{place}.vectors"):
-                hashes["vectors"] = self.once(
+            with self.error_context(f"{place}.vectors"):
+                hashes["vectors"] = self.memoize(
                     ("vectors", source), lambda: vectors.vectors_fingerprint(source, base)
                 )
         if isinstance(loss := recipe.loss, str):
-            with self.blaming(f"{place}.loss"):
-                loss_file = self.once(("loss", loss), lambda: user_loss.find(loss, base))
+            with self.error_context(f"{place}.loss"):
+                loss_file = self.memoize(("loss", loss), lambda: user_loss.find(loss, base))
                 hashes["loss"] = loss_file.fingerprint
         elif loss is not None:
             # Hashed once: a loss that keeps state must not rename its runs between waves.
-            hashes["loss"] = self.once(("loss", id(loss)), lambda: user_loss.fingerprint(loss))
+            hashes["loss"] = self.memoize(("loss", id(loss)), lambda: user_loss.fingerprint(loss))
             self.callables[hashes["loss"]] = loss
         return checkpoint, loss_file, hashes
 
     def splits(self, ref: str) -> TrainingData:
-        """Whole, where `_training` gives a trial run's samples."""
-        data: TrainingData = self.once(("splits", ref), lambda: self.library.training(ref))
+        """The full splits. `_training` gives the samples that a trial run uses."""
+        data: TrainingData = self.memoize(("splits", ref), lambda: self.library.training(ref))
         return data
 
     def _training(
@@ -344,7 +344,9 @@ class Resolver:
         data = self.splits(ref)
 
         def rows(most: int | None) -> PairSet:
-            return self.once(("training", ref, most), lambda: sampled(labelled(data.train), most))
+            return self.memoize(
+                ("training", ref, most), lambda: sampled(labelled(data.train), most)
+            )
 
         return (
             rows(size or self.study.spec.train_rows),
@@ -362,13 +364,13 @@ class Resolver:
                 raise SpecError(f"{pairs.on} has no labelled rows. Label them, or leave it out.")
             return sampled(labelled(pairs), self.study.spec.train_rows)
 
-        return self.once(("extra", ref), load)
+        return self.memoize(("extra", ref), load)
 
     def evaluated(self, pairs: PairSet) -> PairSet:
         key = ("evaluated", pairs.on, pairs.fingerprint)
-        return self.once(key, lambda: sampled(pairs, self.study.spec.evaluate_rows))
+        return self.memoize(key, lambda: sampled(pairs, self.study.spec.evaluate_rows))
 
-    def once(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
+    def memoize(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
         if repr(key) not in self._memo:
             self._memo[repr(key)] = make()
         return self._memo[repr(key)]

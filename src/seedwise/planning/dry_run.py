@@ -28,7 +28,7 @@ from seedwise.spec.default_prompts import NLI_PROMPTS
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import Recipe
 from seedwise.store.folder import Folder
-from seedwise.store.records import Ladder
+from seedwise.store.records import SequentialDesign
 from seedwise.training.schedule import Schedule
 
 _BYTES_PER_PREDICTION, _BYTES_PER_REPLY = 16, 800
@@ -42,12 +42,12 @@ class DryRun:
         self._whole, self._folder = Resolver(study, folder), folder
         self._library, self._spec, self._base = self._whole.library, study.spec, study.base
         self.downloads: dict[str, None] = {}
-        self.ladder: Ladder | None = None  # known after `runs`, if all its data is here
+        self.ladder: SequentialDesign | None = None  # known after `runs`, if all its data is here
         self.warnings: list[str] = []  # known after `runs`, of the data that is here
         self._parameters: dict[str | None, int] = {}
-        with self._whole.blaming("evaluate"):
+        with self._whole.error_context("evaluate"):
             present = [ref for ref in self._spec.evaluate if self._has_set(ref)]
-        with self._whole.blaming("track"):
+        with self._whole.error_context("track"):
             tracked = [ref for ref in self._spec.track if self._has_set(ref)]
         self._absent = [ref for ref in self._spec.evaluate if ref not in present]
         spec = self._spec.model_copy(update={"evaluate": present, "track": tracked})
@@ -108,7 +108,7 @@ class DryRun:
     def _can_be_planned(self, model: str, train: str | None) -> bool:
         """Whether all that a prompted model reads is here."""
         found = [self._has_training(ref) for ref in self._splits_of(model, train)]
-        with self._whole.blaming(f"models.{model}"):
+        with self._whole.error_context(f"models.{model}"):
             found.append(self._has_parts(self._spec.models[model].recipe(train or "")))
         return all(found) and not self._absent
 
@@ -185,7 +185,7 @@ class DryRun:
         for stage in stages_of(self._whole, model, train):
             found.append(self._has_training(stage))
             search = table.search_for(stage)
-            with self._whole.blaming(f"models.{model}"):
+            with self._whole.error_context(f"models.{model}"):
                 for values in search.draws() if search else [{}]:
                     found.append(self._has_parts(table.recipe(stage, values)))
                 if bias := table.recipe(stage).bias_model:
@@ -193,7 +193,7 @@ class DryRun:
         return all(found)
 
     def _has_training(self, ref: str) -> bool:
-        with self._whole.blaming("train"):
+        with self._whole.error_context("train"):
             is_here = self._library.training_at_hand(ref)
             if not is_here:
                 self._require_split(ref, "train")

@@ -7,30 +7,30 @@ from seedwise.errors import SpecError, unknown
 from seedwise.planning.conditions import Condition, Resolver
 from seedwise.planning.plan import wanted
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Contender, Ladder, Matchup
+from seedwise.store.records import Arm, Catalog, PlannedComparison, SequentialDesign
 from seedwise.wording import listing
 
 
-def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Ladder | None:
+def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> SequentialDesign | None:
     """None without a `[settle]`, or if flags have cut out one of its models."""
     spec = resolver.study.spec
     if spec.settle is None or not set(spec.settle.models) <= set(spec.models):
         return None
-    with resolver.blaming("settle.compare"):
+    with resolver.error_context("settle.compare"):
         of_a, of_b = (_side(resolver, conditions, name) for name in spec.settle.compare)
         every = [(a, b) for a in of_a for b in of_b if a is not b]
         if not every:
             raise SpecError("both sides are the same runs. Name two models, or MODEL@TRAIN twice.")
     pairs = [(a, b) for a, b in every if a.train.name == b.train.name] or every
 
-    def contender(condition: Condition) -> Contender:
+    def contender(condition: Condition) -> Arm:
         model = condition.model
-        return Contender(model=model, train=condition.train.name, seeds=spec.seeds_of(model))
+        return Arm(model=model, train=condition.train.name, seeds=spec.seeds_of(model))
 
-    with resolver.blaming("settle.on"):
+    with resolver.error_context("settle.on"):
         named = [resolver.sets_of(ref)[-1].on for ref in spec.settle.on]
         rows = [
-            Matchup(a=contender(a), b=contender(b), on=on, fingerprint=scored.fingerprint)
+            PlannedComparison(a=contender(a), b=contender(b), on=on, fingerprint=scored.fingerprint)
             for a, b in pairs
             for on, scored in _scored(a, bool(named)).items()
             if on in _scored(b, bool(named)) and (on in named or not named)
@@ -41,7 +41,7 @@ def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Ladder | N
                 f"{listing(spec.settle.compare)} are not both scored on labelled rows of "
                 f"{listing(lacking, 'or') if lacking else 'any set'}. Put the set under `evaluate`."
             )
-    return Ladder(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
+    return SequentialDesign(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
 
 
 def _side(resolver: Resolver, conditions: Sequence[Condition], name: str) -> list[Condition]:
@@ -66,12 +66,12 @@ def _scored(condition: Condition, is_named: bool) -> dict[str, PairSet]:
     return {pairs.on: pairs for pairs in sets if pairs and pairs.labelled}
 
 
-def stored(catalog: Catalog, ladder: Ladder) -> Ladder | None:
+def stored(catalog: Catalog, ladder: SequentialDesign) -> SequentialDesign | None:
     """The folder's record of this very ladder."""
     return next((each for each in catalog.ladders if each.terms == ladder.terms), None)
 
 
-def enter(folder: Folder, resolver: Resolver, ladder: Ladder | None) -> None:
+def enter(folder: Folder, resolver: Resolver, ladder: SequentialDesign | None) -> None:
     """Any other ladder between this study's models goes, as it no longer sets their seeds."""
     models = set(resolver.study.spec.models)
     with folder.editing() as catalog:
@@ -81,7 +81,7 @@ def enter(folder: Folder, resolver: Resolver, ladder: Ladder | None) -> None:
         catalog.ladders = [*others, ladder] if ladder else others
 
 
-def _with_seen(folder: Folder, catalog: Catalog, ladder: Ladder) -> Ladder:
+def _with_seen(folder: Folder, catalog: Catalog, ladder: SequentialDesign) -> SequentialDesign:
     sets = {row.fingerprint for row in ladder.rows}
     own = (e.run for e in catalog.entries if e.role == "main" and e.model in ladder.models)
     return ladder.model_copy(update={"seen": [r for r in own if folder.run(r).evaluated() & sets]})

@@ -77,7 +77,7 @@ class JobMaker:
         """Raises if the condition's tokenizer or length limit will not do. Writes nothing."""
         for fold in condition.bias[:1]:
             self.check(fold)
-        with self._resolver.blaming(f"models.{condition.model}"):
+        with self._resolver.error_context(f"models.{condition.model}"):
             if condition.recipe.lora_rank and not find_spec("peft"):
                 raise SpecError(
                     "`lora_rank` needs an extra: pip install 'seedwise[lora]'. Or leave this "
@@ -93,7 +93,7 @@ class JobMaker:
         words = reads_words and [stage.fingerprint for stage in stages]
         key = repr([tokenizing_rules(recipe), recipe.long, source, words])
         if key not in self._tokenizers:
-            with self._resolver.blaming(f"models.{condition.model}"):
+            with self._resolver.error_context(f"models.{condition.model}"):
                 base = self._resolver.study.base
                 vocabulary = Vocabulary.of(stages, recipe, base) if reads_words else None
                 self._tokenizers[key] = LazyTokenizer(

@@ -125,14 +125,14 @@ def prompted_condition(resolver: Resolver, model: str, train: str | None) -> Pro
     spec, place = resolver.study.spec, f"models.{model}"
     recipe = spec.models[model].recipe(train or "")
     refs = [train] if train else spec.train_of(model)
-    with resolver.blaming("train"):
+    with resolver.error_context("train"):
         splits = [resolver.splits(ref) for ref in refs]
     held_out = [resolver.evaluated(data.held_out) for data in splits if data.held_out]
     edited = [pairs for plain in held_out for pairs in resolver.stressed(plain)]
     offered = list(
         {pairs.on: pairs for pairs in (*held_out, *resolver.listed("evaluate"), *edited)}.values()
     )
-    with resolver.blaming(f"{place}.prompts"):
+    with resolver.error_context(f"{place}.prompts"):
         if not offered:
             raise SpecError(
                 'there is nothing to score them on. Put a line like evaluate = ["rte"] at the top.'
@@ -145,7 +145,7 @@ def prompted_condition(resolver: Resolver, model: str, train: str | None) -> Pro
         sets = prompt_forms.answerable(prompts[0], offered)
     pool = _pool(resolver, splits[0]) if train else None
     checkpoint, settings = resolver.checkpoint(recipe, place), recipe.differences()
-    with resolver.blaming(place):
+    with resolver.error_context(place):
         chat = _is_chat(recipe, checkpoint)
         settings |= hashes_of(checkpoint, chat) if checkpoint else {}
         settings |= SCORING if chat or recipe.endpoint else {}
@@ -198,7 +198,7 @@ def _pool(resolver: Resolver, data: TrainingData) -> ExamplePool:
         listed = [library.load(ref) for ref in dict.fromkeys(refs)]
         return ExamplePool(data.train, [*filter(None, (data.validation, data.held_out)), *listed])
 
-    pool: ExamplePool = resolver.once(("pool", data.train.on), make)
+    pool: ExamplePool = resolver.memoize(("pool", data.train.on), make)
     return pool
 
 

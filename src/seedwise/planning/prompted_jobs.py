@@ -37,7 +37,7 @@ def require_askable(resolver: Resolver, runs: Sequence[PromptedRun]) -> None:
     tokenizers: dict[object, PromptTokenizer] = {}
     for run in runs:
         condition = run.condition
-        with resolver.blaming(f"models.{condition.model}"):
+        with resolver.error_context(f"models.{condition.model}"):
             if (checkpoint := condition.checkpoint) is None:
                 client.require_ready(condition.recipe)
                 continue

@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from seedwise.tables.caveats import Caveat, merged
-from seedwise.tables.table import Table
+from seedwise.results.caveats import Caveat, merged
+from seedwise.results.table import Table
 from seedwise.wording import printable
 
 

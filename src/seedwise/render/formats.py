@@ -15,8 +15,8 @@ from rich.cells import cell_len
 from seedwise.render import footnotes
 from seedwise.render.alignment import Piece, aligned
 from seedwise.render.numbers import UNDEFINED
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.table import Table, plain_values, records
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import printable
 
 _CHUNK = 20_000  # rows turned into text at a time

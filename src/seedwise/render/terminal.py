@@ -6,8 +6,8 @@ from seedwise.render import footnotes, terminal_notes
 from seedwise.render.formats import note_column, text_columns
 from seedwise.render.grid import grid, wrapped
 from seedwise.render.terminal_notes import HIDDEN, MOST_LINES
-from seedwise.tables.caveats import WARNING, Kind
-from seedwise.tables.table import Table
+from seedwise.results.caveats import WARNING, Kind
+from seedwise.results.table import Table
 from seedwise.wording import printable
 
 _MOST_ROWS, _FIRST_ROWS = 2_000, 40  # a longer table shows only its first rows

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from seedwise.render import footnotes
 from seedwise.render.footnotes import Footnote
 from seedwise.render.grid import wrapped
-from seedwise.tables.caveats import CAUTION, WARNING
+from seedwise.results.caveats import CAUTION, WARNING
 from seedwise.wording import count
 
 MOST_LINES, _WIDTH = 5, 100

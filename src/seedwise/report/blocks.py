@@ -13,8 +13,8 @@ from seedwise.render import formats, numbers
 from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report import table_parts
 from seedwise.report.figures import Figure
-from seedwise.tables.caveats import Caveat, gravest_first, merged
-from seedwise.tables.table import Record, Table
+from seedwise.results.caveats import Caveat, gravest_first, merged
+from seedwise.results.table import Record, Table
 
 _MOST_OPEN_ROWS = 24
 _MOST_PRINTED_ROWS = 60  # of a table that repeats a figure. Any other is printed whole

@@ -25,8 +25,8 @@ from seedwise.report.sections import (
     transfer,
     variance,
 )
+from seedwise.results import display_names
 from seedwise.store.folder import Folder
-from seedwise.tables import display_names
 from seedwise.wording import count, listing
 
 _MOST_NAMED = 4

@@ -10,23 +10,15 @@ from seedwise.report import style
 from seedwise.report.blocks import Column
 from seedwise.report.charts import Mark
 from seedwise.report.style import Style
+from seedwise.results import display_names, find_caveats, looks, select, settle, slices
+from seedwise.results.caveats import Caveat
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, on_name
 from seedwise.store import shareable, textless
 from seedwise.store.folder import Folder
 from seedwise.store.records import PREPARING, RunRecord, SetInfo
-from seedwise.tables import (
-    compare,
-    display_names,
-    find_caveats,
-    looks,
-    scores,
-    select,
-    settle,
-    slices,
-)
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, on_name
+from seedwise.tables import compare, scores
 from seedwise.wording import capital
 
 Key = TypeVar("Key", bound=Hashable)
@@ -163,10 +155,10 @@ class Context:
                     found.append(str(name))
             return found
 
-        return self.view.once(("slice columns", info.snapshot), find)
+        return self.view.memoize(("slice columns", info.snapshot), find)
 
     def is_hans(self, info: SetInfo) -> bool:
-        return self.view.once(("hans", info.snapshot), lambda: slices.is_hans(self.view, info))
+        return self.view.memoize(("hans", info.snapshot), lambda: slices.is_hans(self.view, info))
 
 
 def defined(table: Table, name: str) -> list[Record]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from seedwise.render import formats
 from seedwise.report import downloads, figures
 from seedwise.report.blocks import Report, Special
+from seedwise.results.caveats import Kind
 from seedwise.store.own_files import MANIFEST, write_all
-from seedwise.tables.caveats import Kind
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from seedwise.report import links
 from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.sections import hans, slices
-from seedwise.tables.table import Record
+from seedwise.results.table import Record
 from seedwise.wording import count, listing
 
 _FEWEST_EXAMPLES = 30  # in a smaller slice, a few answers make a wide range

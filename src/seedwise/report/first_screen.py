@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from seedwise.report.blocks import Finding, Report, Section
-from seedwise.tables.caveats import Caveat
+from seedwise.results.caveats import Caveat
 
 _MOST_CAVEATS = 3
 _ROOM = 950  # characters, of caveats and findings together

@@ -7,11 +7,11 @@ import pandas as pd
 
 from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.render.formats import as_markdown, markdown_text
+from seedwise.results.choosing import described
+from seedwise.results.table import Table
 from seedwise.spec.recipe import STRATEGIES, recipe_of
 from seedwise.store.manifest import MANIFEST
 from seedwise.store.records import Entry, Export, RunRecord
-from seedwise.tables.choosing import described
-from seedwise.tables.table import Table
 from seedwise.wording import printable
 
 _SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"

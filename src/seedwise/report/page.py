@@ -20,8 +20,8 @@ from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
 from seedwise.report.figures import DrawingError, Figure, draw, parts_of
 from seedwise.report.first_screen import first_screen
+from seedwise.results.table import Record
 from seedwise.store import shareable
-from seedwise.tables.table import Record
 from seedwise.version import __version__
 from seedwise.wording import printable
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from seedwise.data import checks
-from seedwise.data.pairs import PairSet, Whole
+from seedwise.data.pairs import PairSet, SampleSource
 from seedwise.errors import StoreError
 from seedwise.store import derived_models, files, locks, outside, snapshots, textless, usage
 from seedwise.store.records import Catalog, SetInfo
@@ -215,7 +215,7 @@ class Folder:
             info.group,
             info.citation,
             tuple(info.notes),
-            Whole(**facts["whole"]) if facts.get("whole") else None,
+            SampleSource(**facts["whole"]) if facts.get("whole") else None,
             info.has_votes,
             info.stress,
             info.tags,

@@ -160,7 +160,7 @@ class TrainingInfo(_Record):
     single: bool = False
 
 
-class Contender(_Record):
+class Arm(_Record):
     model: str
     train: str
     seeds: list[int]  # all that it may get, in the order of training
@@ -170,19 +170,19 @@ class Contender(_Record):
         return self.model, self.train
 
 
-class Matchup(_Record):
+class PlannedComparison(_Record):
     """One comparison that a ladder is to settle."""
 
-    a: Contender
-    b: Contender
+    a: Arm
+    b: Arm
     on: str
     fingerprint: Hash
 
 
-class Ladder(_Record):
+class SequentialDesign(_Record):
     """What a study's `[settle]` fixed before its seeds were trained."""
 
-    rows: list[Matchup] = Field(min_length=1)
+    rows: list[PlannedComparison] = Field(min_length=1)
     metric: str  # a `Metric.key`
     margin: float
     seen: list[Hash] = []  # runs that were scored already, and so could have swayed these terms
@@ -218,7 +218,7 @@ class Catalog(_Record):
     entries: list[Entry] = []
     sets: list[SetInfo] = []
     training: dict[str, TrainingInfo] = {}
-    ladders: list[Ladder] = []
+    ladders: list[SequentialDesign] = []
 
     @property
     def chosen_metric(self) -> Metric:
@@ -394,7 +394,7 @@ class Reply(_Record):
         return reply
 
 
-class Asked(_Record):
+class EndpointUsage(_Record):
     """What came of asking an endpoint for one set."""
 
     unanswered: int  # rows whose reply stated no answer. They count as wrong
@@ -432,7 +432,7 @@ class EvaluationFacts(_Record):
     machine: Machine | None = None
     seconds: float | None = None
     source: str | None = None  # the imported file's name
-    asked: Asked | None = None
+    asked: EndpointUsage | None = None
     answer_mass: AnswerMass | None = None
     blanks: Blanks | None = None
 

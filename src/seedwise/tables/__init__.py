@@ -1,1 +1,1 @@
-"""From stored predictions to the tables that the commands and the report share."""
+"""One module for each table command."""

@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from seedwise.analysis import agreement as measures
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Result
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Result
 
 MEASURES = "raw_agreement kappa_labels kappa_correct error_overlap error_consistency"
 _ONE_RUN = "Undefined: agreement needs two runs."

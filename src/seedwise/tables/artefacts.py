@@ -8,8 +8,8 @@ from seedwise.analysis.intervals import ALPHA
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.metrics.counts import Codes
-from seedwise.tables.slices import UNCLUSTERED
-from seedwise.tables.table import Table
+from seedwise.results.slices import UNCLUSTERED
+from seedwise.results.table import Table
 from seedwise.wording import count, listing
 
 _SHOWN = ["side", "word", "label", "count", "share", "z"]

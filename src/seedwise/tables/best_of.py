@@ -7,12 +7,12 @@ import numpy as np
 from seedwise.analysis.best_of import expected_best
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
+from seedwise.results import find_caveats
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Result
 from seedwise.store.records import SetInfo
-from seedwise.tables import find_caveats
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Result
 
 
 def best_of(query: Query) -> Table:

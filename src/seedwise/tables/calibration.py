@@ -11,14 +11,14 @@ from seedwise.analysis.temperature import UnfitError
 from seedwise.data.pairs import vote_column
 from seedwise.metrics import ACCURACY, BRIER, ECE, LOG_LOSS
 from seedwise.metrics.metric import Answers
-from seedwise.tables import find_caveats, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.choosing import Judged
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
-from seedwise.tables.view import Result
+from seedwise.results import find_caveats, slices
+from seedwise.results.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
+from seedwise.results.caveats import Caveat
+from seedwise.results.choosing import Judged
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.results.view import Result
 from seedwise.wording import count, listing
 
 _METRICS = (ECE, BRIER, LOG_LOSS)

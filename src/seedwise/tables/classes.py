@@ -4,12 +4,12 @@ import numpy as np
 
 from seedwise.analysis import agreement, stability
 from seedwise.metrics.counts import f1, ratio
-from seedwise.tables import find_caveats
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import NO_ANSWER
+from seedwise.results import find_caveats
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.caveats import Caveat
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import NO_ANSWER
 
 
 def classes(query: Query) -> Table:

@@ -14,8 +14,7 @@ from seedwise.analysis import bootstrap, intervals, power, stability
 from seedwise.analysis.intervals import Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.store.records import SetInfo
-from seedwise.tables import (
+from seedwise.results import (
     class_checks,
     common_rows,
     comparisons,
@@ -25,12 +24,13 @@ from seedwise.tables import (
     slices,
     verdicts,
 )
-from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import WARNING, Caveat
-from seedwise.tables.comparisons import Comparison, Side
-from seedwise.tables.select import Query, Scored
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Result, StudyView, on_name
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import WARNING, Caveat
+from seedwise.results.comparisons import Comparison, Side
+from seedwise.results.select import Query, Scored
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Result, StudyView, on_name
+from seedwise.store.records import SetInfo
 from seedwise.wording import count, listing
 
 STABILITIES = ("sd", *stability.ESTIMATES)

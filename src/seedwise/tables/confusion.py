@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from seedwise.metrics.counts import ratio
-from seedwise.tables import find_caveats
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Result
+from seedwise.results import find_caveats
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Result
 
 _MOST_IN_FULL = 10  # classes
 

@@ -10,12 +10,12 @@ from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
-from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.builder import TableBuilder, group_names
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Result, StudyView, on_name
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.builder import TableBuilder, group_names
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Result, StudyView, on_name
 from seedwise.wording import count
 
 HELD_OUT = "held-out"

@@ -7,15 +7,15 @@ from seedwise.analysis.data_map import REGIONS, DataMap, data_map
 from seedwise.data.pairs import PAIR, SINGLE, core_columns
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import counts_as
+from seedwise.results import find_caveats, select
+from seedwise.results.builder import group_names, with_sizes
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Group, StudyView
 from seedwise.store import training_text
 from seedwise.store.records import Entry
-from seedwise.tables import find_caveats, select
-from seedwise.tables.builder import group_names, with_sizes
-from seedwise.tables.caveats import Caveat, Kind
 from seedwise.tables.predictions import joined
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Group, StudyView
 from seedwise.wording import count, listing
 
 _FIELDS = (

@@ -6,12 +6,12 @@ import numpy as np
 
 from seedwise.analysis import correlation, similarity
 from seedwise.data.pairs import as_pairs
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import StudyView
 from seedwise.store.records import SetInfo
 from seedwise.store.textless import TOKENS
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import StudyView
 from seedwise.wording import count
 
 
@@ -21,7 +21,7 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
     has_pairs = False
     for keys, part, notes in table.parts():
         load = partial(_features, query.view, part.info, vectors)
-        features = query.view.once(("features", part.info.snapshot, vectors), load)
+        features = query.view.memoize(("features", part.info.snapshot, vectors), load)
         right = part.correct.sum(0).astype(np.float64)
         subsets = {"all": np.ones(part.examples, bool), "not always right": right < part.seeds}
         has_pairs |= not part.info.single

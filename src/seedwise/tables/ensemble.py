@@ -8,12 +8,12 @@ import numpy as np
 from seedwise.analysis import agreement
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
-from seedwise.tables import find_caveats
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Result
+from seedwise.results import find_caveats
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.caveats import Caveat
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Result
 
 
 def ensemble(query: Query) -> Table:
@@ -77,4 +77,4 @@ def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
         is_whole = np.isfinite(total[view.gold(result.info) >= 0]).all()
         return (total / result.seeds, order) if is_whole else None
 
-    return view.once(("mean probabilities", result.info.snapshot, *sorted(result.runs)), load)
+    return view.memoize(("mean probabilities", result.info.snapshot, *sorted(result.runs)), load)

@@ -7,12 +7,12 @@ import pandas as pd
 
 from seedwise.analysis import agreement
 from seedwise.data.pairs import PAIR, SINGLE, core_columns
-from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.builder import TableBuilder, names, with_sizes
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.builder import TableBuilder, names, with_sizes
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Positions, Result, StudyView
 from seedwise.tables.predictions import apart, joined
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Positions, Result, StudyView
 
 _EXAMPLES = (
     "model recipe train on scoring row id {} label seeds right share_right disagreement prediction"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from seedwise.results import choosing, comparisons
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.comparisons import Side
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Group
 from seedwise.store.records import Entry, Export, SetInfo
-from seedwise.tables import choosing, comparisons
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.comparisons import Side
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Group
 from seedwise.wording import count
 
 _FIELDS = (

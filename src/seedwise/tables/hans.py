@@ -7,11 +7,12 @@ from typing import Literal
 from seedwise.analysis import intervals
 from seedwise.analysis.hans import SUBCASES
 from seedwise.errors import SpecError
-from seedwise.tables import agreement, find_caveats, scores, select, slices
-from seedwise.tables.builder import NAMES, TableBuilder
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Result, StudyView
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.builder import NAMES, TableBuilder
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Result, StudyView
+from seedwise.tables import agreement, scores
 
 Level = Literal["total", "cells", "subcases", "templates", "words"]
 LEVELS: dict[Level, tuple[str, ...]] = {

@@ -7,15 +7,16 @@ import pandas as pd
 
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
-from seedwise.tables import compare, rank, scores, select, slices
-from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import Kind
-from seedwise.tables.comparisons import Side
-from seedwise.tables.find_caveats import no_value, one_run
-from seedwise.tables.select import Query, Scored
-from seedwise.tables.table import Record, Table, series
-from seedwise.tables.verdicts import note_ladders
-from seedwise.tables.view import Group, on_name
+from seedwise.results import select, slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Kind
+from seedwise.results.comparisons import Side
+from seedwise.results.find_caveats import no_value, one_run
+from seedwise.results.select import Query, Scored
+from seedwise.results.table import Record, Table, series
+from seedwise.results.verdicts import note_ladders
+from seedwise.results.view import Group, on_name
+from seedwise.tables import compare, rank, scores
 from seedwise.wording import capital
 
 Across = Literal["on", "train", "held-out"]

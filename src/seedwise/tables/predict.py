@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from seedwise.analysis import temperature
 from seedwise.analysis.operating_point import Goal, Outputs, Rule, count_as
 from seedwise.data.pairs import PairSet, text_columns
+from seedwise.results import scoring_checks
+from seedwise.results.table import Table
+from seedwise.results.view import StudyView
 from seedwise.store.records import Entry, RunRecord
-from seedwise.tables import scoring_checks
-from seedwise.tables.table import Table
-from seedwise.tables.view import StudyView
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from seedwise.errors import SpecError
-from seedwise.tables import slices
-from seedwise.tables.builder import (
+from seedwise.results import slices
+from seedwise.results.builder import (
     TableBuilder,
     factor_fields,
     factor_names,
@@ -17,8 +17,8 @@ from seedwise.tables.builder import (
     shown_factors,
     with_sizes,
 )
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
 
 _PREDICTIONS = "model recipe run train on scoring seed row id label prediction correct"
 

@@ -2,12 +2,13 @@
 
 import math
 
-from seedwise.tables import display_names, published_scores, scores, select
-from seedwise.tables.builder import TableBuilder
-from seedwise.tables.published_scores import PublishedScore
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Result
+from seedwise.results import display_names, published_scores, select
+from seedwise.results.builder import TableBuilder
+from seedwise.results.published_scores import PublishedScore
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Result
+from seedwise.tables import scores
 
 
 def published(query: Query, every: bool = False) -> Table:

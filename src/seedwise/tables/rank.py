@@ -9,13 +9,13 @@ import numpy as np
 
 from seedwise.analysis import ranking, stability
 from seedwise.errors import SpecError
-from seedwise.tables import comparisons, find_caveats, slices, verdicts
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.comparisons import Comparison, Side
-from seedwise.tables.select import Query, Scored
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Result, on_name
+from seedwise.results import comparisons, find_caveats, slices, verdicts
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.caveats import Caveat
+from seedwise.results.comparisons import Comparison, Side
+from seedwise.results.select import Query, Scored
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Result, on_name
 from seedwise.wording import capital, count, listing
 
 FIELDS = f"{NAMES} metric seeds examples mean sd cluster rank_low rank_high may_be_best"

@@ -8,8 +8,8 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.calibration_error import ECE
 from seedwise.metrics.macro_f1 import MACRO_F1
-from seedwise.tables import find_caveats, prompt_checks, published_scores, select, slices
-from seedwise.tables.builder import (
+from seedwise.results import find_caveats, prompt_checks, published_scores, select, slices
+from seedwise.results.builder import (
     NAMES,
     TableBuilder,
     factor_fields,
@@ -18,10 +18,10 @@ from seedwise.tables.builder import (
     shown_factors,
     shown_runs,
 )
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Result, set_name
+from seedwise.results.caveats import Caveat
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Result, set_name
 from seedwise.wording import capital
 
 SUMMARY = (

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from seedwise.results import select
+from seedwise.results.caveats import Kind
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import StudyView
 from seedwise.store.files import DamagedFileError
 from seedwise.store.records import Entry
 from seedwise.store.run_folder import RunFolder
-from seedwise.tables import select
-from seedwise.tables.caveats import Kind
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import StudyView
 from seedwise.wording import duration
 
 STATES = ["done", "running", "waiting", "interrupted", "failed", "diverged"]
@@ -29,7 +29,7 @@ _WHOLE_NUMBERS = dict.fromkeys(["trial", "seed", "step", "steps", "truncated"], 
 
 
 def of_current_runs(view: StudyView) -> Table:
-    return view.once("status", lambda: status(Query(view)))
+    return view.memoize("status", lambda: status(Query(view)))
 
 
 def status(query: Query) -> Table:

@@ -11,14 +11,15 @@ from seedwise.analysis import paired
 from seedwise.analysis.intervals import Estimate
 from seedwise.data.stress import STRESSES, described
 from seedwise.errors import SpecError
+from seedwise.results import comparisons, find_caveats, select, slices
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.caveats import Caveat, Kind, remark, warning
+from seedwise.results.comparisons import Side
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Result
 from seedwise.store.records import SetInfo
-from seedwise.tables import comparisons, find_caveats, scores, select, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat, Kind, remark, warning
-from seedwise.tables.comparisons import Side
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Result
+from seedwise.tables import scores
 from seedwise.wording import capital, count, listing
 
 _VALUES = "base mean drop drop_ci_low drop_ci_high flipped"

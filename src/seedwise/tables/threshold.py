@@ -10,14 +10,15 @@ from seedwise.analysis.operating_point import Flags, Goal, Tuning, count_as
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
 from seedwise.metrics.share import SHARE, tallied
-from seedwise.tables import choosing, find_caveats, scores, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.choosing import Judged
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.tuned_parts import run_fields, run_names, sources_of, tuned_parts
-from seedwise.tables.view import Result, on_name
+from seedwise.results import choosing, find_caveats, slices
+from seedwise.results.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.choosing import Judged
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.results.view import Result, on_name
+from seedwise.tables import scores
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
 # its recall is covered in only 91% of simulated trials with 30 positives.

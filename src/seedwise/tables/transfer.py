@@ -8,13 +8,14 @@ from seedwise.analysis import intervals
 from seedwise.analysis.intervals import Difference
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.builder import NAMES, TableBuilder
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Result, StudyView
 from seedwise.store.records import SetInfo
-from seedwise.tables import find_caveats, scores, select, slices
-from seedwise.tables.builder import NAMES, TableBuilder
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Result, StudyView
+from seedwise.tables import scores
 from seedwise.wording import count
 
 DROPS = ("drop_vs_source", "drop_vs_target")

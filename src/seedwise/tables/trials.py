@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from seedwise.analysis import agreement, best_of, stability
-from seedwise.tables import find_caveats, select
-from seedwise.tables.builder import TableBuilder, free_name, group_names
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group, Missing, StudyView, on_name
+from seedwise.results import find_caveats, select
+from seedwise.results.builder import TableBuilder, free_name, group_names
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group, Missing, StudyView, on_name
 from seedwise.wording import count
 
 _FIELDS = "seeds mean sd diverged failed pending winner"

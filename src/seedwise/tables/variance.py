@@ -10,13 +10,13 @@ from seedwise.analysis import variance as shares
 from seedwise.analysis.variance import Share
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Group, Result, StudyView
 from seedwise.store.records import Entry
-from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.builder import NAMES, TableBuilder, names
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.select import Query
-from seedwise.tables.table import Table
-from seedwise.tables.view import Group, Result, StudyView
 from seedwise.wording import count
 
 STREAMS = ("head", "order", "dropout")

@@ -9,7 +9,7 @@ import numpy as np
 from seedwise.models.prompted.reading import read
 from seedwise.models.prompted.stated_answer import without_reasoning
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import Asked, EvaluationFacts, Reply
+from seedwise.store.records import EndpointUsage, EvaluationFacts, Reply
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
 
 NoAnswerCause = Literal["cut", "filtered", "other"]  # of a row's having no answer
@@ -101,7 +101,7 @@ class ServedAnswers:
         return "\n".join(lines)
 
     def predictions(self, seconds: float) -> Predictions:
-        asked = Asked(
+        asked = EndpointUsage(
             unanswered=self.unanswered.total(),
             cut=self.unanswered["cut"],
             filtered=self.unanswered["filtered"],

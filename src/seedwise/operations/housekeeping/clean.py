@@ -10,11 +10,11 @@ import pandas as pd
 
 from seedwise.operations.housekeeping import results
 from seedwise.operations.housekeeping.change import alone_in
+from seedwise.results.table import Table
+from seedwise.results.view import on_name
 from seedwise.store import files, usage
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog
-from seedwise.tables.table import Table
-from seedwise.tables.view import on_name
 from seedwise.wording import size_text
 
 _ID = "[0-9a-f]{16}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from seedwise.store import derived_models
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, Ladder
+from seedwise.store.records import Catalog, Entry, SequentialDesign
 from seedwise.store.run_folder import Predictions
 from seedwise.store.shareable import ShareableFolder
 from seedwise.wording import listing
@@ -266,5 +266,5 @@ def _of_ladders(one: Party, other: Party) -> Iterator[str]:
             )
 
 
-def _pairs(ladder: Ladder) -> set[frozenset[tuple[str, str | None]]]:
+def _pairs(ladder: SequentialDesign) -> set[frozenset[tuple[str, str | None]]]:
     return {frozenset([row.a.names, row.b.names]) for row in ladder.rows}

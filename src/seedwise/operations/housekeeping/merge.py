@@ -10,12 +10,12 @@ from seedwise.operations.housekeeping.change import alone_in, committing
 from seedwise.operations.housekeeping.conflicts import Party
 from seedwise.operations.housekeeping.merge_runs import MergedRuns, merged_runs
 from seedwise.operations.housekeeping.merge_sets import merged_sets
+from seedwise.results.caveats import Caveat, warning
+from seedwise.results.table import Table
+from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, shareable
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, Ladder
-from seedwise.tables.caveats import Caveat, warning
-from seedwise.tables.table import Table
-from seedwise.tables.view import StudyView, on_name
+from seedwise.store.records import Catalog, Entry, SequentialDesign
 from seedwise.wording import count, listing
 
 _MOST_CONFLICTS = 10
@@ -68,9 +68,9 @@ def _merged(ours: Party, theirs: Party) -> tuple[MergedRuns, Catalog]:
     return runs, merged
 
 
-def _ladders(ladders: list[Ladder]) -> list[Ladder]:
+def _ladders(ladders: list[SequentialDesign]) -> list[SequentialDesign]:
     """A run that either author had seen could have swayed the terms."""
-    found: list[Ladder] = []
+    found: list[SequentialDesign] = []
     for ladder in ladders:
         if same := next((each for each in found if each.terms == ladder.terms), None):
             same.seen = list(dict.fromkeys([*same.seen, *ladder.seen]))

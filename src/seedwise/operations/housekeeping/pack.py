@@ -12,13 +12,13 @@ from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError, unknown
 from seedwise.operations.housekeeping import results, withhold
 from seedwise.operations.housekeeping.stand_ins import StandIns
+from seedwise.results import find_caveats
+from seedwise.results.table import Table
+from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, locks, replies, shareable, textless, usage
 from seedwise.store.folder import Folder
 from seedwise.store.records import EvaluationFacts, Failure
 from seedwise.store.run_folder import REDO, RunFolder
-from seedwise.tables import find_caveats
-from seedwise.tables.table import Table
-from seedwise.tables.view import StudyView, on_name
 from seedwise.wording import count, listing, size_text, split_names
 
 logger = logging.getLogger(__name__)

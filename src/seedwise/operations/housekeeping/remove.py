@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from seedwise.errors import SpecError
 from seedwise.operations.housekeeping import clean, derived, results
 from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
+from seedwise.results.caveats import warning
+from seedwise.results.table import Table
 from seedwise.store import usage
 from seedwise.store.derived_models import rename_command, shared_names, source_of
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry
-from seedwise.tables.caveats import warning
-from seedwise.tables.table import Table
 from seedwise.wording import count, listing
 
 

@@ -9,13 +9,13 @@ from seedwise.errors import SpecError
 from seedwise.importer.save import Target
 from seedwise.operations.housekeeping import derived, results
 from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
+from seedwise.results.caveats import warning
+from seedwise.results.table import Table
 from seedwise.spec.validate import name_problem
 from seedwise.store import files
 from seedwise.store.derived_models import is_run_of, source_of
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import Catalog, Entry
-from seedwise.tables.caveats import warning
-from seedwise.tables.table import Table
 
 _FIELDS = ["old", "new", "runs"]
 _SUFFIXES = re.compile("(-windows|-truncate|-onnx|-int8)*")  # of derived models

@@ -17,11 +17,11 @@ from seedwise.data import sentence_groups
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.pairs import as_pairs, vote_column
 from seedwise.operations.housekeeping.stand_ins import StandIns
+from seedwise.results import slices
+from seedwise.results.view import StudyView
 from seedwise.spec.prompts import ClassNamePrompt, Prompt
 from seedwise.store import shareable, textless
 from seedwise.store.records import Catalog, RunRecord, SetInfo
-from seedwise.tables import slices
-from seedwise.tables.view import StudyView
 
 # Columns of the makers' files that hold no text, and that `BUILT_IN` has no reason to name.
 _MAKERS_COLUMNS = {

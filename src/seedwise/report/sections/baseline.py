@@ -7,9 +7,10 @@ from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, grouped
 from seedwise.report.sections import contests
 from seedwise.report.sections.contests import MOST_SENTENCES, Contest
-from seedwise.tables import compare, select
-from seedwise.tables.comparisons import Comparison
-from seedwise.tables.table import Record
+from seedwise.results import select
+from seedwise.results.comparisons import Comparison
+from seedwise.results.table import Record
+from seedwise.tables import compare
 from seedwise.wording import count, listing
 
 _MOST_NAMED = 3  # sets or models in a list

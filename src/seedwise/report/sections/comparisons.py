@@ -17,12 +17,13 @@ from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.report.sections import baseline, contests, ranks
 from seedwise.report.sections.contests import Contest
-from seedwise.tables import compare, comparisons, looks, settle
-from seedwise.tables.caveats import CAUTION, gravest_first
-from seedwise.tables.comparisons import Comparison
+from seedwise.results import comparisons, looks, settle
+from seedwise.results.caveats import CAUTION, gravest_first
+from seedwise.results.comparisons import Comparison
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group
+from seedwise.tables import compare
 from seedwise.tables.rank import Ranking
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group
 from seedwise.wording import capital, count, listing
 
 _MOST_MODELS = 12

@@ -18,11 +18,12 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.charts import Line
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results import choosing
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Result, on_name
 from seedwise.store.folder import Folder
-from seedwise.tables import calibration, choosing
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Result, on_name
+from seedwise.tables import calibration
 
 _MOST_PANELS, _MOST_LINES = 9, 10
 _FEWEST_IN_BIN = 10  # rows for each run. Fewer are mostly noise

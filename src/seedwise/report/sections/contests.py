@@ -8,9 +8,9 @@ from seedwise.render.numbers import Scale
 from seedwise.report import links
 from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, grouped
-from seedwise.tables import verdicts
-from seedwise.tables.caveats import Kind
-from seedwise.tables.table import Record
+from seedwise.results import verdicts
+from seedwise.results.caveats import Kind
+from seedwise.results.table import Record
 from seedwise.wording import listing
 
 MOST_SENTENCES = 4

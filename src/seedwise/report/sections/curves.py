@@ -13,10 +13,10 @@ from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Line
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
+from seedwise.results.table import Record, Table
+from seedwise.results.view import Group
 from seedwise.store.files import DamagedFileError
 from seedwise.store.records import Entry
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import Group
 from seedwise.wording import count, listing
 
 _MOST_RUNS = 10  # drawn, of each model and training set

@@ -12,8 +12,8 @@ from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.report.style import REGION_STYLES
+from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import datamap
-from seedwise.tables.table import Record, Table, stacked
 from seedwise.wording import capital, count
 
 _MOST_MAPS, _MOST_DOTS, _MOST_LISTED = 6, 1000, 10

@@ -8,8 +8,8 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results.select import Query
 from seedwise.tables import difficulty
-from seedwise.tables.select import Query
 from seedwise.wording import capital
 
 _MOST_LANES = 24

@@ -10,9 +10,10 @@ from seedwise.data.pairs import as_pairs, text_columns
 from seedwise.report import downloads, links
 from seedwise.report.blocks import Block, Section, Special
 from seedwise.report.context import Context, grouped
-from seedwise.tables import examples, slices
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record
+from seedwise.results import slices
+from seedwise.results.select import Query
+from seedwise.results.table import Record
+from seedwise.tables import examples
 
 MOST_ROWS = 40_000  # of one set
 MOST_BYTES = 6_000_000  # of the page, for all sets

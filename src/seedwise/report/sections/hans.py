@@ -6,9 +6,9 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section, Special,
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds, slices
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import agreement, hans, scores
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table, stacked
 from seedwise.wording import capital
 
 _GROUP = ("heuristic", "label")
@@ -38,7 +38,7 @@ def subcases(study: Context, on: str) -> Table:
 
 
 def _level(study: Context, on: str, level: hans.Level) -> Table:
-    table = study.view.once(
+    table = study.view.memoize(
         ("hans", on, level), lambda: hans.hans(Query(study.view, on=[on]), level=level)
     )
     return table.where("on", on)

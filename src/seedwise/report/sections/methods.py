@@ -8,11 +8,12 @@ from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
 from seedwise.report.references import Citations
 from seedwise.report.sections import methods_models
+from seedwise.results import looks, settle
+from seedwise.results.caveats import Kind, merged
+from seedwise.results.looks import Look
+from seedwise.results.view import Group
 from seedwise.store.records import SetInfo, TrainingInfo
-from seedwise.tables import looks, settle, stress
-from seedwise.tables.caveats import Kind, merged
-from seedwise.tables.looks import Look
-from seedwise.tables.view import Group
+from seedwise.tables import stress
 from seedwise.wording import count, listing
 
 # `_data` gives these sizes beside each set, and the other cautions concern only the report.

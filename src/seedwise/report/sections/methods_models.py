@@ -9,8 +9,8 @@ from seedwise.report import recipe_wording, references
 from seedwise.report.context import Context, grouped
 from seedwise.report.recipe_wording import Phrases
 from seedwise.report.references import Citations
+from seedwise.results.view import Group
 from seedwise.store.records import RunRecord
-from seedwise.tables.view import Group
 from seedwise.wording import count, listing
 
 _MOST_RECIPES = 12

@@ -7,10 +7,11 @@ from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results import slices
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table, stacked
 from seedwise.spec.prompts import Prompt
-from seedwise.tables import scores, slices
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table, stacked
+from seedwise.tables import scores
 
 _MOST_PANELS = 12
 _COUNTS = {

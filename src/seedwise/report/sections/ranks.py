@@ -3,11 +3,12 @@
 from seedwise.render import numbers
 from seedwise.report.blocks import Column, ReportTable
 from seedwise.report.context import Context, merged_note
-from seedwise.tables import rank, select
-from seedwise.tables.builder import TableBuilder
+from seedwise.results import select
+from seedwise.results.builder import TableBuilder
+from seedwise.results.table import Record
+from seedwise.results.view import Group
+from seedwise.tables import rank
 from seedwise.tables.rank import Ranking
-from seedwise.tables.table import Record
-from seedwise.tables.view import Group
 
 
 def rankings(study: Context) -> list[Ranking]:

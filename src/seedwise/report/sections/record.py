@@ -8,13 +8,13 @@ import pandas as pd
 from seedwise.render import numbers
 from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.context import Context, grouped
+from seedwise.results.find_caveats import set_notes
+from seedwise.results.table import Record, Table
+from seedwise.results.view import set_name
 from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
 from seedwise.store import shareable
 from seedwise.store.records import Entry
 from seedwise.tables import status
-from seedwise.tables.find_caveats import set_notes
-from seedwise.tables.table import Record, Table
-from seedwise.tables.view import set_name
 from seedwise.wording import duration, listing, ranges
 
 _MOST_SIDE_BY_SIDE = 4

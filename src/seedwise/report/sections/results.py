@@ -14,11 +14,12 @@ from seedwise.report.charts import Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds
-from seedwise.tables import published, published_scores, scores
-from seedwise.tables.caveats import Kind, gravest_first
+from seedwise.results import published_scores
+from seedwise.results.caveats import Kind, gravest_first
+from seedwise.results.select import Query
+from seedwise.results.table import Record
+from seedwise.tables import published, scores
 from seedwise.tables.paper_table import Across, paper_table
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record
 from seedwise.wording import capital
 
 _MOST_LANES = 24

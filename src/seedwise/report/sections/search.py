@@ -6,8 +6,8 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and
 from seedwise.report.charts import Line, Mark
 from seedwise.report.context import Context, defined, grouped
 from seedwise.report.figures import Figure
+from seedwise.results.table import Record
 from seedwise.tables import trials
-from seedwise.tables.table import Record
 
 _MOST_TRIALS = 12  # in a panel
 _MOST_PANELS = 12

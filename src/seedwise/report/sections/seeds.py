@@ -11,9 +11,9 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table
 from seedwise.tables import agreement, scores
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table
 from seedwise.wording import count
 
 _MOST_ROWS = 14  # in a panel
@@ -35,12 +35,14 @@ def with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> M
 
 
 def _runs(study: Context) -> Table:
-    return study.view.once("report runs", lambda: scores.run_scores(study.query))
+    return study.view.memoize("report runs", lambda: scores.run_scores(study.query))
 
 
 def of_set(study: Context, row: Record) -> Mark:
     """`with_runs` for a whole set, by the study's metric."""
-    runs = study.view.once("report dots", lambda: grouped(defined(_runs(study), "accuracy"), _key))
+    runs = study.view.memoize(
+        "report dots", lambda: grouped(defined(_runs(study), "accuracy"), _key)
+    )
     return with_runs(study, row, runs[_key(row)], study.metric.name)
 
 

@@ -6,8 +6,8 @@ from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section, mean_and_sd
 from seedwise.report.context import Context, grouped, merged_note
 from seedwise.report.figures import Figure
-from seedwise.tables.display_names import ShownSize
-from seedwise.tables.table import Record
+from seedwise.results.display_names import ShownSize
+from seedwise.results.table import Record
 
 _MOST_PANELS, _MOST_NAMED = 12, 2
 

@@ -8,9 +8,9 @@ from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and
 from seedwise.report.charts import Spec, Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import scores
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table, stacked
 from seedwise.wording import listing
 
 _MOST_COLUMNS = 4  # for each set
@@ -63,7 +63,7 @@ def every(study: Context) -> list[SlicedScores]:
             for column in [*study.slice_columns(info)[:_MOST_COLUMNS], "label"]
         ]
 
-    return study.view.once("report slices", cut_all)
+    return study.view.memoize("report slices", cut_all)
 
 
 def section(study: Context) -> Section | None:

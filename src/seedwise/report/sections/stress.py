@@ -5,8 +5,8 @@ from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results.table import Record
 from seedwise.tables import stress
-from seedwise.tables.table import Record
 
 _MOST_PANELS = 12
 

@@ -5,9 +5,9 @@ from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
 from seedwise.report.context import Context, defined, grouped, merged_note
 from seedwise.report.figures import Figure
+from seedwise.results.caveats import Kind
+from seedwise.results.table import Record
 from seedwise.tables import transfer
-from seedwise.tables.caveats import Kind
-from seedwise.tables.table import Record
 
 
 def section(study: Context) -> Section | None:

@@ -14,9 +14,9 @@ from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
+from seedwise.results.select import Query
+from seedwise.results.view import Group, Positions, Result, StudyView
 from seedwise.store.records import Entry, SetInfo
-from seedwise.tables.select import Query
-from seedwise.tables.view import Group, Positions, Result, StudyView
 
 HARDWARE = "hardware"
 PROMPT, WORDING = "prompt", "wording"  # the second is for a set with a `prompt` of its own
@@ -41,7 +41,7 @@ def _properties(info: SetInfo) -> text_properties.Properties:
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
     """Those that cut the runs, where every other column cuts the rows."""
-    factors = view.once(
+    factors = view.memoize(
         "factors", lambda: {e.factor.name for e in view.catalog.entries if e.factor}
     )
     names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
@@ -113,7 +113,7 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
         words = (map(text_properties.words, column) for column in texts)
         return pd.Series(list(map(_properties(info)[name], *words)))
 
-    return view.once(("column", info.snapshot, name), derive)
+    return view.memoize(("column", info.snapshot, name), derive)
 
 
 def natural_order(value: Any) -> tuple[Any, ...]:
@@ -189,7 +189,7 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
             for keys, part in parts(own, others):
                 yield {cutting: value, **keys}, part
     elif by:
-        cut = view.once(("slices", info.snapshot, *by), lambda: _row_slices(view, info, by))
+        cut = view.memoize(("slices", info.snapshot, *by), lambda: _row_slices(view, info, by))
         for keys, kept in cut:
             yield keys, result.of_examples(kept)
     else:
@@ -219,7 +219,7 @@ def clusters(result: Result, asked: str | None) -> Codes | None:
         blank = np.array([value is None or value == "" for value in values])
         return np.where(blank[codes], len(values) + np.arange(len(codes)), codes)
 
-    every = view.once(("clusters", info.snapshot, name), load)
+    every = view.memoize(("clusters", info.snapshot, name), load)
     # Numbered by first row, so that folds and bootstrap draws do not depend on the values' names.
     return pd.factorize(every[result.rows])[0]
 

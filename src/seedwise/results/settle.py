@@ -6,12 +6,12 @@ from dataclasses import replace
 from seedwise.analysis import ladder as rule
 from seedwise.analysis.intervals import ALPHA
 from seedwise.metrics import by_key
-from seedwise.tables import comparisons, find_caveats, looks
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.comparisons import Comparison, Side
-from seedwise.tables.looks import Look
-from seedwise.tables.select import Query
-from seedwise.tables.view import StudyView
+from seedwise.results import comparisons, find_caveats, looks
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.comparisons import Comparison, Side
+from seedwise.results.looks import Look
+from seedwise.results.select import Query
+from seedwise.results.view import StudyView
 from seedwise.wording import count
 
 
@@ -23,7 +23,7 @@ def judged(view: StudyView, look: Look) -> list[Comparison]:
         wholes = (view.alike((a, info), (b, info)) for a, b, info in look.rows)
         return [_at(look, Side(query, [a]), Side(query, [b])) for a, b in wholes]
 
-    return view.once(("judged", look), judge)
+    return view.memoize(("judged", look), judge)
 
 
 def _at(look: Look, a: Side, b: Side) -> Comparison:

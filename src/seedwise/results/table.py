@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seedwise.tables.caveats import WARNING, Caveat, merged
+from seedwise.results.caveats import WARNING, Caveat, merged
 
 Record = dict[str, Any]
 

@@ -11,12 +11,12 @@ from seedwise.analysis import label_orders
 from seedwise.data import checks
 from seedwise.data.pairs import SINGLE, text_columns, unit_of
 from seedwise.metrics.counts import Codes
+from seedwise.results import select
+from seedwise.results.caveats import Caveat, Kind, warning
+from seedwise.results.select import Query
+from seedwise.results.view import Group, StudyView
 from seedwise.store.outside import HASH
 from seedwise.store.records import Entry, SetInfo
-from seedwise.tables import select
-from seedwise.tables.caveats import Caveat, Kind, warning
-from seedwise.tables.select import Query
-from seedwise.tables.view import Group, StudyView
 from seedwise.wording import count, listing
 
 
@@ -32,7 +32,7 @@ def overlap(
     trained_on = _trained_on(view, entry)
     if not trained_on:
         return []
-    found = view.once(
+    found = view.memoize(
         ("training", *trained_on), lambda: [*map(view.folder.training_rows, trained_on)]
     )
     kept = [hashes for hashes in found if hashes is not None]
@@ -40,7 +40,7 @@ def overlap(
         return [Kind.OVERLAP_UNKNOWN.about(train=entry.train, on=on)]
     stored = view.with_fingerprint(fingerprint, None)
     own = view.hashes(stored) if stored else checks.hashes(rows)
-    seen = view.once(
+    seen = view.memoize(
         ("seen", fingerprint, *trained_on), lambda: int(np.isin(own, np.concatenate(kept)).sum())
     )
     return seen_in_training(

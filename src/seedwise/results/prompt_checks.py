@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from seedwise.metrics.metric import Metric
+from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name
 from seedwise.store.records import LOW_ANSWER_MASS
 from seedwise.store.shareable import served_name
-from seedwise.tables.caveats import Caveat, Kind
-from seedwise.tables.view import NO_ANSWER, Group, Result, StudyView, on_name
 from seedwise.wording import listing, ranges
 
 
@@ -25,7 +25,7 @@ def of_result(result: Result) -> Iterator[Caveat]:
     yield from _of_answer_mass(result)
     if result.asked:
         view, group = result.view, result.group
-        yield from view.once(("served models", group), lambda: _of_served_models(view, group))
+        yield from view.memoize(("served models", group), lambda: _of_served_models(view, group))
 
 
 def _of_replies(result: Result) -> Iterator[Caveat]:

@@ -10,12 +10,12 @@ import pandas as pd
 from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import CORE_COLUMNS
 from seedwise.errors import SpecError, suggestion
+from seedwise.results import find_caveats, select, slices
+from seedwise.results.caveats import WARNING, Caveat, Kind, gravest_first, warning
+from seedwise.results.select import Query
+from seedwise.results.table import Record, Table, series
+from seedwise.results.view import Group, Result, StudyView, on_name
 from seedwise.store.records import Entry, SetInfo
-from seedwise.tables import find_caveats, select, slices
-from seedwise.tables.caveats import WARNING, Caveat, Kind, gravest_first, warning
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record, Table, series
-from seedwise.tables.view import Group, Result, StudyView, on_name
 from seedwise.wording import listing
 
 NAMES = "model recipe train on scoring"

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from seedwise.errors import SpecError, unknown
+from seedwise.results import select
+from seedwise.results.view import StudyView, set_name
 from seedwise.store.folder import Folder
 from seedwise.store.records import Catalog, Entry, SetInfo
-from seedwise.tables import select
-from seedwise.tables.view import StudyView, set_name
 from seedwise.wording import count, listing, printable
 
 Given = str | Iterable[str] | Mapping[str, str] | None
-Thing = tuple[str, str]  # "model", "set" or "split", and its stored name
+NamedItem = tuple[str, str]  # "model", "set" or "split", and its stored name
 
 
 class ShownSet(SetInfo):
@@ -45,7 +45,7 @@ class ShownSize(Entry):
 
 @dataclass(frozen=True)
 class Renaming:
-    changed: dict[Thing, str] = field(default_factory=dict)
+    changed: dict[NamedItem, str] = field(default_factory=dict)
 
     def shown(self, kind: str, stored: str) -> str:
         return self.changed.get((kind, stored), stored)
@@ -58,14 +58,14 @@ class Renaming:
 def named_view(folder: Folder, given: Given) -> StudyView:
     """`given` is one or more STORED=SHOWN, or a mapping. The folder itself does not change."""
     view = StudyView(folder)
-    renaming = view.once("display names", lambda: _parsed(view.catalog, given))
+    renaming = view.memoize("display names", lambda: _parsed(view.catalog, given))
     _rename(view.catalog, renaming)
     return view
 
 
 def of(view: StudyView) -> Renaming:
     """For what has to go by the stored names, such as published figures."""
-    return view.once("display names", Renaming)
+    return view.memoize("display names", Renaming)
 
 
 def of_side(view: StudyView, name: str) -> str:
@@ -114,20 +114,20 @@ def name_sizes(view: StudyView, side: str | None) -> str | None:
     return side
 
 
-def _things(catalog: Catalog) -> list[Thing]:
+def _things(catalog: Catalog) -> list[NamedItem]:
     trains = [*(entry.train for entry in catalog.entries if entry.train), *catalog.training]
     things = [("model", entry.model) for entry in catalog.entries]
     things += [("set", name) for name in [*trains, *map(set_name, catalog.sets)]]
     return list(dict.fromkeys([*things, *(("split", info.on) for info in catalog.sets)]))
 
 
-def _meanings(things: list[Thing], name: str) -> list[Thing]:
+def _meanings(things: list[NamedItem], name: str) -> list[NamedItem]:
     """`model:NAME` and `set:NAME` tell apart a model and a set of one name."""
     plain = [thing for thing in things if thing[1] == name]
     return plain or [thing for thing in things if ":".join(thing) == name]
 
 
-def _parted(things: list[Thing], text: str) -> tuple[str, str]:
+def _parted(things: list[NamedItem], text: str) -> tuple[str, str]:
     """Either name may hold an equals sign."""
     ways = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
     if not ways:
@@ -141,7 +141,7 @@ def _parted(things: list[Thing], text: str) -> tuple[str, str]:
 
 
 def _parsed(catalog: Catalog, given: Given) -> Renaming:
-    things, changed = _things(catalog), dict[Thing, str]()
+    things, changed = _things(catalog), dict[NamedItem, str]()
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -156,7 +156,7 @@ def _parsed(catalog: Catalog, given: Given) -> Renaming:
     return renaming
 
 
-def _one(things: list[Thing], name: str) -> Thing:
+def _one(things: list[NamedItem], name: str) -> NamedItem:
     found = _meanings(things, name)
     if not found:
         raise unknown("model or set", name, [stored for _, stored in things])
@@ -181,7 +181,7 @@ def _split(info: SetInfo) -> str:
     return info.on.rpartition(":")[2]
 
 
-def _of_splits(catalog: Catalog, changed: Mapping[Thing, str]) -> dict[Thing, str]:
+def _of_splits(catalog: Catalog, changed: Mapping[NamedItem, str]) -> dict[NamedItem, str]:
     """A set's only evaluated split takes its name. Others have theirs in brackets."""
     listed = {info.on: set_name(info) for info in catalog.sets if info.listed}
     splits, found = Counter(listed.values()), {}
@@ -192,7 +192,7 @@ def _of_splits(catalog: Catalog, changed: Mapping[Thing, str]) -> dict[Thing, st
     return found
 
 
-def _require_distinct(catalog: Catalog, things: list[Thing], renaming: Renaming) -> None:
+def _require_distinct(catalog: Catalog, things: list[NamedItem], renaming: Renaming) -> None:
     """Only a set and one of its own splits may share a name, and what already did."""
     own = {(("set", set_name(info)), ("split", info.on)) for info in catalog.sets}
     for thing, shown in renaming.changed.items():

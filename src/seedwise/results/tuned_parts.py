@@ -7,13 +7,13 @@ import numpy as np
 
 from seedwise.analysis.operating_point import Tuning
 from seedwise.analysis.temperature import UnfitError
-from seedwise.tables import choosing, find_caveats, select, slices
-from seedwise.tables.builder import TableBuilder, factor_fields, factor_names
-from seedwise.tables.caveats import Caveat
-from seedwise.tables.choosing import Judged
-from seedwise.tables.select import Query
-from seedwise.tables.table import Record
-from seedwise.tables.view import Result
+from seedwise.results import choosing, find_caveats, select, slices
+from seedwise.results.builder import TableBuilder, factor_fields, factor_names
+from seedwise.results.caveats import Caveat
+from seedwise.results.choosing import Judged
+from seedwise.results.select import Query
+from seedwise.results.table import Record
+from seedwise.results.view import Result
 
 TunedPart = tuple[slices.Keys, Result, Judged | UnfitError, list[Caveat | str]]
 

@@ -16,10 +16,10 @@ from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Leve
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
-from seedwise.tables import looks, slices
-from seedwise.tables.looks import Look
-from seedwise.tables.select import Query
-from seedwise.tables.view import Group, Result, on_name
+from seedwise.results import looks, slices
+from seedwise.results.looks import Look
+from seedwise.results.select import Query
+from seedwise.results.view import Group, Result, on_name
 from seedwise.wording import count
 
 OVERALL = "overall"

@@ -5,9 +5,9 @@ from support.report import GOLD, own_set
 from support.studies import Maker, answers, pair_set
 
 from seedwise.errors import SpecError
+from seedwise.results.display_names import named_view
+from seedwise.results.select import Query
 from seedwise.tables import published, scores, transfer
-from seedwise.tables.display_names import named_view
-from seedwise.tables.select import Query
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,11 @@ from seedwise.analysis.operating_point import Flags, Outputs, Rule, Tuning
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
+from seedwise.results import select, slices
+from seedwise.results.comparisons import STRAY_SHARE
+from seedwise.results.view import Group, Result, StudyView, on_name, set_name
 from seedwise.spec.data import CHOOSING_SPLITS
 from seedwise.store.records import SetInfo
-from seedwise.tables import select, slices
-from seedwise.tables.comparisons import STRAY_SHARE
-from seedwise.tables.view import Group, Result, StudyView, on_name, set_name
 from seedwise.wording import count, listing
 
 BY_FOLDS, FOLDS = "folds", 5
@@ -95,7 +95,9 @@ def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str |
         return _rules(chooser, [replace(e, two_way=two_way) for e in outputs_of(chooser)], tuning)
 
     rows = source.fingerprint, info.fingerprint if remarks else None
-    rules = view.once(("rules", *rows, tuning, two_way, *(e.run for e in result.entries)), choose)
+    rules = view.memoize(
+        ("rules", *rows, tuning, two_way, *(e.run for e in result.entries)), choose
+    )
     scaled = [each.scaled(rule.temperature) for each, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(each, tuning, rule) for each, rule in zip(scaled, rules, strict=True)]

@@ -7,7 +7,7 @@ from support.report import built, said
 from support.studies import Maker, answers, only, pair_set
 
 from seedwise.analysis import ladder
-from seedwise.store.records import Contender, Ladder, Matchup
+from seedwise.store.records import Arm, PlannedComparison, SequentialDesign
 
 GOLD = np.arange(3_000) % 3
 X, Y = pair_set("x:test", GOLD, part=np.arange(3_000) % 2), pair_set("y:test", GOLD[:300])
@@ -25,10 +25,10 @@ def make(tmp_path):
         makers = [Maker(tmp_path / name) for name in ("ladder", "plain")]
         for maker in makers:
             maker.runs("a", a, train="t", fates=fates).runs("b", b, train="t")
-        one, other = (Contender(model=name, train="t", seeds=list(range(most))) for name in "ab")
-        rows = [Matchup(a=one, b=other, on=p.on, fingerprint=p.fingerprint) for p in on]
+        one, other = (Arm(model=name, train="t", seeds=list(range(most))) for name in "ab")
+        rows = [PlannedComparison(a=one, b=other, on=p.on, fingerprint=p.fingerprint) for p in on]
         with makers[0].folder.editing() as catalog:
-            catalog.ladders = [Ladder(rows=rows, metric="accuracy", margin=margin)]
+            catalog.ladders = [SequentialDesign(rows=rows, metric="accuracy", margin=margin)]
         return [maker.study for maker in makers]
 
     return study

@@ -15,8 +15,8 @@ from seedwise.data.formats.archives import plain_name
 from seedwise.errors import DataError, SpecError, unknown
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
+from seedwise.results.view import Group, StudyView, on_name, set_name
 from seedwise.store.records import Entry, Role, SetInfo
-from seedwise.tables.view import Group, StudyView, on_name, set_name
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
@@ -197,7 +197,7 @@ def _of_namesakes(view: StudyView, name: str, found: list[SetInfo]) -> list[SetI
     if len(rivals) < 2:
         return found
     with suppress(DataError):
-        pairs = view.once(("file", path), lambda: load_source(path, labelled=False))
+        pairs = view.memoize(("file", path), lambda: load_source(path, labelled=False))
         shared = {info.on: checks.overlap(pairs, view.folder.pairs(info)) for info in rivals}
         *_, second, best = sorted(shared, key=shared.__getitem__)
         if shared[best] > shared[second]:
@@ -213,7 +213,7 @@ def sets(query: Query, group: Group) -> list[SetInfo]:
         info for info in view.catalog.sets if info.listed and (query.stressed or not info.stress)
     ]
     if query.on:
-        named = view.once(
+        named = view.memoize(
             ("named", *query.on), lambda: [i for name in query.on for i in editions(view, name)]
         )
     found = {info.snapshot: info for info in named if view.concerns(group, info)}.values()

@@ -18,7 +18,7 @@ from seedwise.metrics.metric import Answers, Metric
 from seedwise.store import textless
 from seedwise.store.files import DamagedFileError
 from seedwise.store.folder import Folder
-from seedwise.store.records import Asked, Entry, Role, RunRecord, SetInfo
+from seedwise.store.records import EndpointUsage, Entry, Role, RunRecord, SetInfo
 from seedwise.store.run_folder import NO_PREDICTION, REDO, Predictions
 
 Loaded = TypeVar("Loaded")
@@ -136,7 +136,7 @@ class Result:
         return self.view.missing(self.level or self.group, self.info)
 
     @property
-    def asked(self) -> list[Asked]:
+    def asked(self) -> list[EndpointUsage]:
         """For each run that an endpoint answered."""
         facts = (self.view.predictions(entry, self.info).facts for entry in self.entries)
         return [each.asked for each in facts if each.asked]
@@ -212,7 +212,7 @@ class StudyView:
         self._loaded: dict[Hashable, Any] = {}
         self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
-    def once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
+    def memoize(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
         if key not in self._loaded:
             self._loaded[key] = load()
         loaded: Loaded = self._loaded[key]
@@ -240,7 +240,7 @@ class StudyView:
         ]
 
     def record(self, entry: Entry) -> RunRecord | None:
-        return self.once(("record", entry.run), self.folder.run(entry.run).record)
+        return self.memoize(("record", entry.run), self.folder.run(entry.run).record)
 
     def is_baseline(self, group: Group) -> bool:
         """Whether its runs learn nothing, so that nothing is expected of them."""
@@ -249,7 +249,7 @@ class StudyView:
         return bool(kind and not kind.trains and not kind.is_prompted)
 
     def evaluated(self, entry: Entry) -> set[str]:
-        return self.once(("evaluated", entry.run), self.folder.run(entry.run).evaluated)
+        return self.memoize(("evaluated", entry.run), self.folder.run(entry.run).evaluated)
 
     def predictions(self, entry: Entry, info: SetInfo, probabilities: bool = False) -> Predictions:
         def load() -> Predictions:
@@ -264,7 +264,7 @@ class StudyView:
 
         if probabilities:  # large, and wanted once
             return load()
-        return self.once(("predictions", entry.run, info.fingerprint), load)
+        return self.memoize(("predictions", entry.run, info.fingerprint), load)
 
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
         """By run. They are large, so only the latest few are kept, for their slices."""
@@ -276,13 +276,15 @@ class StudyView:
         """[rows], of the texts."""
         if not info.has_text:
             return np.asarray(self.derived(info, textless.HASHES))
-        return self.once(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
+        return self.memoize(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
 
     def derived(self, info: SetInfo, name: str) -> pd.Series:
-        return self.once(("derived", info.snapshot, name), lambda: self.folder.derived(info, name))
+        return self.memoize(
+            ("derived", info.snapshot, name), lambda: self.folder.derived(info, name)
+        )
 
     def rows(self, info: SetInfo) -> pd.DataFrame:
-        return self.once(("rows", info.snapshot), lambda: self.folder.rows(info))
+        return self.memoize(("rows", info.snapshot), lambda: self.folder.rows(info))
 
     def gold(self, info: SetInfo) -> Codes:
         """[rows], positions in `info.labels`; -1 where a row has no label."""
@@ -293,7 +295,7 @@ class StudyView:
             )
             return codes
 
-        return self.once(("gold", info.snapshot), load)
+        return self.memoize(("gold", info.snapshot), load)
 
     def hardware(self, entry: Entry) -> str | None:
         record = self.record(entry)
@@ -331,7 +333,7 @@ class StudyView:
                     pending += 1
             return Missing(diverged, tuple(failures), pending)
 
-        return self.once(("missing", group, info.fingerprint), count)
+        return self.memoize(("missing", group, info.fingerprint), count)
 
     def result(self, group: Group, info: SetInfo, two_way: bool = False) -> Result:
         """`two_way` merges even where this group and set alone would not need it."""
@@ -398,7 +400,7 @@ class StudyView:
         train = group.first.train
         if group.first.held_out or not train or group.first.origin == "trained":
             return self.with_fingerprint(group.first.held_out, train)
-        on = self.once(("bare", train), lambda: self.bare(train))
+        on = self.memoize(("bare", train), lambda: self.bare(train))
         editions = [i for i in self.catalog.sets if i.on == on and self.concerns(group, i)]
         return max(editions, key=lambda info: info.current, default=None)
 

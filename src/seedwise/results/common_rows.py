@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from seedwise.results import slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Kind
+from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.records import SetInfo
-from seedwise.tables import slices
-from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import Kind
-from seedwise.tables.view import Result, StudyView, on_name
 from seedwise.wording import count
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, Difference
+from seedwise.results import class_checks, comparisons, find_caveats, looks, prompt_checks, settle
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Caveat, Kind, warning
+from seedwise.results.comparisons import Comparison, Side
+from seedwise.results.table import Record
 from seedwise.store.records import SetInfo
-from seedwise.tables import class_checks, comparisons, find_caveats, looks, prompt_checks, settle
-from seedwise.tables.builder import TableBuilder
-from seedwise.tables.caveats import Caveat, Kind, warning
-from seedwise.tables.comparisons import Comparison, Side
-from seedwise.tables.table import Record
 from seedwise.wording import count
 
 Requirement = Literal["better", "no-worse"]
@@ -74,7 +74,7 @@ def obstacles(each: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
     caveats = [Kind.OTHER_CAUTION.about(text=text) for text in found]
     for a, b in each.wholes:
         key = "class obstacles", a, b  # the same for every slice
-        caveats += a.view.once(key, partial(class_checks.obstacles, a, b, compared))
+        caveats += a.view.memoize(key, partial(class_checks.obstacles, a, b, compared))
     return caveats
 
 

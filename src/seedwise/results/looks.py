@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from seedwise.analysis import ladder as rule
 from seedwise.analysis.intervals import USUAL, Level
-from seedwise.store.records import Contender, Ladder, SetInfo
-from seedwise.tables.view import Group, StudyView
+from seedwise.results.view import Group, StudyView
+from seedwise.store.records import Arm, SequentialDesign, SetInfo
 
 LadderRow = tuple[Group, Group, SetInfo]
 
@@ -14,7 +14,7 @@ LadderRow = tuple[Group, Group, SetInfo]
 class Look:
     """A ladder's latest look that has all its runs."""
 
-    ladder: Ladder
+    ladder: SequentialDesign
     rows: list[LadderRow]  # those whose models have runs by now
     seeds: int  # a side; 0 before the first look
     runs: set[str]  # of those seeds
@@ -33,7 +33,7 @@ class Look:
 
 
 def every(view: StudyView) -> list[Look]:
-    return view.once("looks", lambda: [_latest(view, each) for each in view.catalog.ladders])
+    return view.memoize("looks", lambda: [_latest(view, each) for each in view.catalog.ladders])
 
 
 def of_pair(view: StudyView, a: Group, b: Group) -> Look | None:
@@ -56,7 +56,7 @@ def level(view: StudyView, a: Group, b: Group) -> Level:
     return look.level if a.first.current and b.first.current else min(look.levels.values())
 
 
-def _latest(view: StudyView, ladder: Ladder) -> Look:
+def _latest(view: StudyView, ladder: SequentialDesign) -> Look:
     groups = {(g.first.model, g.first.train): g for g in view.groups() if g.first.current}
     infos = {(info.on, info.fingerprint): info for info in view.catalog.sets}
     rows = [
@@ -65,7 +65,7 @@ def _latest(view: StudyView, ladder: Ladder) -> Look:
         if row.a.names in groups and row.b.names in groups and (row.on, row.fingerprint) in infos
     ]
 
-    def ended(side: Contender, fingerprint: str) -> list[str]:
+    def ended(side: Arm, fingerprint: str) -> list[str]:
         """The side's runs in the order of its seeds, up to the first that is still to come."""
         entries, runs = {entry.seed: entry for entry in groups[side.names].entries}, []
         for entry in map(entries.get, side.seeds):

@@ -12,12 +12,13 @@ from seedwise.analysis.intervals import Estimate
 from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
+from seedwise.results import prompt_checks, scoring_checks, select
+from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
+from seedwise.results.select import Query
+from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
 from seedwise.store.divergence import fp16_advice
 from seedwise.store.records import Catalog, Entry, EvaluationFacts, SetInfo, TrainingInfo
-from seedwise.tables import prompt_checks, scoring_checks, select, status
-from seedwise.tables.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
-from seedwise.tables.select import Query
-from seedwise.tables.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
+from seedwise.tables import status
 from seedwise.wording import count, listing, ranges
 
 _NEARLY_ALL = 0.95
@@ -55,7 +56,7 @@ def health(view: StudyView, group: Group) -> Health:
         runs = np.array([entry.run for entry in result.entries])
         return Health(result.runs, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric)
 
-    return view.once(("health", group), judge)
+    return view.memoize(("health", group), judge)
 
 
 def undefined(result: Result) -> list[Caveat]:
@@ -340,7 +341,7 @@ def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iter
 
 
 def _distinct_runs(view: StudyView) -> pd.DataFrame:
-    return view.once("runs", lambda: status.of_current_runs(view).frame.drop_duplicates("run"))
+    return view.memoize("runs", lambda: status.of_current_runs(view).frame.drop_duplicates("run"))
 
 
 def in_progress(view: StudyView) -> list[Caveat]:

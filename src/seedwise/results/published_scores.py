@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from seedwise.tables import display_names
-from seedwise.tables.view import Result
+from seedwise.results import display_names
+from seedwise.results.view import Result
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import numpy as np
 
 from seedwise import labels
 from seedwise.data.pairs import SAMPLE
+from seedwise.results.caveats import Caveat, Kind, warning
+from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.records import SetInfo
-from seedwise.tables.caveats import Caveat, Kind, warning
-from seedwise.tables.view import Result, StudyView, on_name
 from seedwise.wording import count, listing
 
 ENOUGH_ROWS = 5  # a sound model can miss every row of a smaller class by chance

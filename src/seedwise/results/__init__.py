@@ -1,0 +1,1 @@
+"""Stored predictions as arrays, and what all table commands do with them."""
