@@ -23,7 +23,7 @@ from seedwise.models.prompted.answer_tree import AnswerTree, Floats, Tokens, pat
 from seedwise.models.prompted.language_model import LanguageModel
 from seedwise.models.prompted.questions import PromptTokenizer
 from seedwise.spec.prompts import ClassNamePrompt
-from seedwise.store.records import Prompting
+from seedwise.store.prompt_records import Prompting
 
 REPLY = "Reply with the name of the class and nothing else.\nClass:"
 TEXTS = [

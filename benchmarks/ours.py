@@ -87,13 +87,13 @@ def score(task: Task) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
         ((entry, record),) = as_runs(folder, [task.recipe["pretrained"]], None, *described)
-        folder.run(entry.run).commit(record)
+        folder.run(entry.id).commit(record)
         maker = ScoringJobs(folder, folder)
         job = maker.job(entry, record, [sampled(pairs, WARMUP_ROWS), pairs])
         work = work_through(folder, [job], ComputeSpec(), Event(), print)
         (outcome,) = [outcome for ended in work for outcome in ended]
         assert outcome.state == "done", outcome
-        scored = folder.run(entry.run).predictions(pairs.fingerprint)
+        scored = folder.run(entry.id).predictions(pairs.fingerprint)
     return {"ms": 1e3 * scored.facts.seconds, "answers": scored.codes.tolist()}
 
 

@@ -17,7 +17,7 @@ from seedwise.labels import THREE_WAY, comparable
 from seedwise.models.hub import checkpoints
 from seedwise.planning import training_rows
 from seedwise.spec.recipe import complete
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training.streams import data_order
 
 VARIANTS: dict[str, dict[str, Any]] = {

@@ -42,7 +42,7 @@ def ours(task: Task) -> dict[str, Any]:
             folder, PromptedJobs(folder).of_planned(sets), ComputeSpec(), Event(), print
         )
         assert [outcome.state for ended in work for outcome in ended] == ["done", "done"]
-        scored = folder.run(timed.entry.run).predictions(pairs.fingerprint)
+        scored = folder.run(timed.entry.id).predictions(pairs.fingerprint)
     found = {"ms": 1e3 * scored.facts.seconds / len(pairs.rows), "answers": scored.codes.tolist()}
     return found | {"path": scored.facts.machine.path}
 

@@ -37,7 +37,7 @@ def test_our_own_predictions_import_as_they_were(tmp_path, pairs, format):
     import_predictions(tmp_path / "a", [np.array(run) for run in RUNS[:2]], **keywords)
     exported = seedwise("predictions", tmp_path / "a", "--format", format).stdout
     import_predictions(tmp_path / "b", write(tmp_path / "out", exported), model="m", on=pairs)
-    before, after = ({e.run: (e, p) for e, p in stored(tmp_path / side)} for side in "ab")
+    before, after = ({e.id: (e, p) for e, p in stored(tmp_path / side)} for side in "ab")
     assert before.keys() == after.keys() and len(after) == 4
     for run, (entry, predictions) in before.items():
         assert after[run][0] == entry and names(after[run][1]) == names(predictions)

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from seedwise.api.commands import TABLE_COMMANDS
 from seedwise.cli import app
 from seedwise.errors import SeedwiseError
-from seedwise.store.records import TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 MODELS = [f"deberta-v3-large-with-reinitialised-layers-{n}" for n in ("plain", "averaged", "lora")]
 TRAINS = ["multinli-and-its-syntactic-augmentations", "counterfactual-hypothesis"]

@@ -89,7 +89,7 @@ def test_examples_are_turns_or_else_one_text(chat, tmp_path):
         spec = spec_for(server, shots=2, chat=chat) | {"train": ["pairs"], "seeds": 1}
         run(spec | {"evaluate_rows": 2}, tmp_path)
     folder = Folder(tmp_path)
-    examples = folder.run(folder.catalog().entries[0].run).record().prompting.examples
+    examples = folder.run(folder.catalog().runs[0].id).record().prompting.examples
     shown = [(TEXTS[0].format(**e.model_dump()), ANSWERS[e.label]) for e in examples]
     turns = [(turn["role"], turn["content"]) for turn in server.asked[0].body["messages"]]
     if chat:
@@ -334,8 +334,8 @@ def test_refused_fields_are_learnt_once_for_a_model_and_recorded(tmp_path):
     assert not done.problems and len(server.asked) == 24 + 4 * 4
     assert list(done.predictions().query("prompt == 0")["prediction"]) == list(EXPECTED)
     folder = Folder(tmp_path)
-    for entry in folder.catalog().entries:
-        asked = folder.run(entry.run).predictions(entry.expected[0]).facts.asked
+    for entry in folder.catalog().runs:
+        asked = folder.run(entry.id).predictions(entry.expected[0]).facts.asked
         assert asked.dropped_fields == ["logprobs", "temperature"]
     assert (tmp_path / "log.txt").read_text().count("refused `temperature`") == 1
 

@@ -111,7 +111,7 @@ def test_reports_and_packs_keep_options_and_withhold_other_text(tmp_path):
     page = results.report(tmp_path / "shared" / "page.html", export=tmp_path / "shared" / "paper")
     assert found_in(results.path, marks) == marks and found_in(pack.parent, marks) == []
     assert found_in(page, ["minimal", "enable_thinking"]) == ["minimal", "enable_thinking"]
-    record = Folder(pack).run(Folder(pack).catalog().entries[0].run).record()
+    record = Folder(pack).run(Folder(pack).catalog().runs[0].id).record()
     assert options.items() <= record.settings["request"].items()
     merged = seedwise.folder_merge(results.path, pack)
     assert merged["added"].sum() == 0 and not merged.attrs["warnings"]

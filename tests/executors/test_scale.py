@@ -25,7 +25,7 @@ def test_five_thousand_runs_plan_and_show_their_status_in_five_seconds(tmp_path)
     plan = Planner(resolver, folder).plan()
     catalog.enter_runs(folder, resolver, plan)
     for planned in plan.runs[1:4000]:  # most are finished, which is the slower case
-        target = folder.run(planned.entry.run).path
+        target = folder.run(planned.entry.id).path
         shutil.copytree(done, target, copy_function=os.link, ignore=lambda *_: ["weights"])
 
     assert ordinary(measured("run", file, "--out", out, "--dry-run")[0]) < 5

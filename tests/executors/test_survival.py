@@ -276,8 +276,8 @@ def flip(path, position):
 def test_damaged_files_are_named_and_redone(file, undisturbed, tmp_path, caplog):
     out = shutil.copytree(undisturbed, tmp_path / "out")
     store = Folder(out)
-    entries = store.catalog().entries
-    cut, flipped = (store.run(e.run).predictions_file(e.held_out) for e in entries[:2])
+    entries = store.catalog().runs
+    cut, flipped = (store.run(e.id).predictions_file(e.condition.held_out) for e in entries[:2])
     cut.write_bytes(cut.read_bytes()[:300])
     flip(flipped, 900)
     (store.run(entries[2].run).path / "run.json").write_text('{"state": "do')

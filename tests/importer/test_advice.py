@@ -309,7 +309,7 @@ def test_a_clash_with_earlier_runs_is_settled_as_the_refusal_says(first, second,
 def test_a_name_that_trained_runs_have_gives_way_to_another_model():
     imported(*command(csv(prediction=WORDS)))
     with Folder("out").editing() as catalog:
-        catalog.entries[0].origin = "trained"
+        catalog.runs[0].condition = catalog.runs[0].condition.replace(origin="trained")
     (run,) = followed(command(csv(prediction=WORDS)), "--model other")
     assert (run["model"], run["status"]) == ("other", "added")
 

@@ -71,7 +71,11 @@ IN_WORDS = {
 def test_words_need_no_flags(imported, layout):
     ((entry, predictions),) = imported(IN_WORDS[layout], "answers.xlsx")
     assert names(predictions) == WORDS
-    assert (entry.seed, entry.origin, predictions.probabilities) == (None, "imported", None)
+    assert (entry.seed, entry.condition.origin, predictions.probabilities) == (
+        None,
+        "imported",
+        None,
+    )
 
 
 IN_NUMBERS = {
@@ -203,7 +207,7 @@ def test_runs_one_below_the_other_are_told_apart_by_seed_and_model(imported):
         for model, seed, run in zip("mmxx", [5, 3, 5, 3], RUNS, strict=True)
     ]
     found = imported(pd.concat(parts).to_csv(index=False))
-    assert [(e.train, e.seed, names(p)) for e, p in found] == [
+    assert [(e.condition.train, e.seed, names(p)) for e, p in found] == [
         ("mnli", 5, RUNS[0]),
         ("mnli", 3, RUNS[1]),
     ]

@@ -29,7 +29,7 @@ def bring(tmp_path, monkeypatch):
 
 
 def entries():
-    return Folder("study").catalog().entries
+    return Folder("study").catalog().runs
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,10 @@ def test_a_seed_comes_only_from_a_name_that_says_so(paths, seeds):
 def test_a_seed_is_one_run_across_sets_whatever_the_order_of_files(bring):
     assert bring({"seed2.txt": 0, "seed1.txt": 1})["seed"].tolist() == [2, 1]
     bring({"a.txt": 2, "b.txt": 0}, on="second.csv", seeds=[1, 2])
-    assert len(entries()) == 2 and len({(e.cell, e.recipe) for e in entries()}) == 1
+    assert (
+        len(entries()) == 2
+        and len({(e.condition.hash, e.condition.recipe) for e in entries()}) == 1
+    )
     assert {e.seed: names(p) for e, p in stored("study", "second:all")} == {1: RUNS[2], 2: RUNS[0]}
     assert Folder("study").run(entries()[0].run).record().origin == "imported"
 
@@ -61,7 +64,7 @@ def test_a_seed_is_one_run_across_sets_whatever_the_order_of_files(bring):
 def test_runs_without_seeds_are_not_linked_across_sets(bring):
     assert "not linked" in bring({"a.txt": 0}).attrs["notes"][-1]
     bring({"a.txt": 0}, on="second.csv")
-    assert len({entry.run for entry in entries()}) == 2
+    assert len({entry.id for entry in entries()}) == 2
 
 
 @pytest.mark.parametrize("seeds", [None, [4, 5, 6]])
@@ -108,7 +111,7 @@ def test_two_files_cannot_be_one_seed(bring):
 def test_imported_runs_are_never_pooled_with_trained_ones(bring):
     bring({"seed1.txt": 0}, train="mnli")
     with Folder("study").editing() as catalog:
-        catalog.entries[0].origin = "trained"
+        catalog.runs[0].condition = catalog.runs[0].condition.replace(origin="trained")
     assert "another --model" in refusal(bring, {"seed2.txt": 1}, train="mnli")
     assert len(bring({"seed2.txt": 1}, train="snli")) == 1
 
@@ -120,7 +123,7 @@ def test_the_training_set_is_remembered_and_its_held_out_split_is_found(bring, m
     monkeypatch.setenv("SEEDWISE_DATA", ".")
     assert bring({"seed1.txt": 1}, on="mnli")["train"].tolist() == ["mnli"]
     (entry,) = entries()
-    assert entry.held_out == Folder("study").catalog().sets[1].fingerprint
+    assert entry.condition.held_out == Folder("study").catalog().sets[1].fingerprint
 
 
 def test_a_set_in_the_study_needs_no_original_and_keeps_its_group(bring):

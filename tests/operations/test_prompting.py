@@ -157,7 +157,7 @@ def test_the_report_gives_the_prompts_and_the_methods(folder):
     assert "8 prompts and no examples" in text and "may have seen the evaluated sets" in text
     page = seedwise.open(folder).report(out=folder.parent / "page.html").read_text()
     assert "&lt;b&gt;{premise}&lt;/b&gt;" in page and "<b>{premise}" not in page
-    assert json.loads((folder / "study.json").read_text())["format"] == 2
+    assert json.loads((folder / "study.json").read_text())["format"] == 3
 
 
 @pytest.mark.long

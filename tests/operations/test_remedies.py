@@ -49,7 +49,7 @@ def out(tmp_path_factory):
 
 
 def entries(out, **wanted):
-    every = Folder(out).catalog().entries
+    every = Folder(out).catalog().runs
     return [e for e in every if all(getattr(e, key) == value for key, value in wanted.items())]
 
 
@@ -66,8 +66,8 @@ def test_a_debiased_model_keeps_its_training_set_and_learns_something_else(out):
 def test_each_seed_has_its_own_folds_which_two_models_share(out):
     folds = {m: entries(out, role="bias", model=m) for m in ("product", "reweight")}
     assert [entry.seed for entry in folds["product"]] == [0, 0, 0, 1, 1, 1]
-    assert len({entry.run for own in folds.values() for entry in own}) == 6
-    assert not any(Folder(out).run(entry.run).weights.exists() for entry in folds["product"])
+    assert len({entry.id for own in folds.values() for entry in own}) == 6
+    assert not any(Folder(out).run(entry.id).weights.exists() for entry in folds["product"])
 
 
 def test_a_bias_model_scores_every_row_once_and_none_that_it_trained_on(out):
@@ -83,7 +83,7 @@ def test_a_bias_model_scores_every_row_once_and_none_that_it_trained_on(out):
 
     stored = Resolver(read_study(study(MODELS))).condition("product", "pairs").bias
     for fold, entry in zip(stored, entries(out, role="bias", model="product"), strict=False):
-        record = Folder(out).run(entry.run).record()
+        record = Folder(out).run(entry.id).record()
         assert record.identity["data"]["train"] == fold.rows.fingerprint
         assert record.examples == len(fold.rows.rows) and record.settings["hypothesis_only"]
 
@@ -100,7 +100,7 @@ def test_the_product_equals_a_users_own_loss_over_the_stored_folds(out, tmp_path
     folds = Resolver(read_study(study(MODELS))).condition("product", "pairs").bias
     for fold, entry in zip(folds, entries(out, role="bias", model="product", seed=1), strict=True):
         scored = fold.evaluate[0]
-        b = Folder(out).run(entry.run).predictions(scored.fingerprint, True).probabilities
+        b = Folder(out).run(entry.id).predictions(scored.fingerprint, True).probabilities
         train.loc[scored.rows["id"].astype(int), ["b0", "b1", "b2"]] = b
     own = run(spec, tmp_path).predictions(on="pairs")["p_entailment"]
     ours = seedwise.open(out).predictions(on="pairs", model="product", seed=1)["p_entailment"]

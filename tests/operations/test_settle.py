@@ -1,6 +1,5 @@
 """`[settle]` on studies that really train."""
 
-import json
 import signal
 
 import pytest
@@ -26,16 +25,12 @@ def notes(result):
     return " ".join(frame.attrs["notes"])
 
 
-def stored_format(folder):
-    return json.loads((folder / "study.json").read_text())["format"]
-
-
 @pytest.mark.long
 def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
     models = MODELS | {"other": DAM | {"epochs": 0.5}, "own": DAM | {"epochs": 1, "seeds": 4}}
     assert len(seedwise.dry_run(study(models), tmp_path)) == 3 * 30 + 4
     result = run(study(models), tmp_path)
-    assert not result.problems and stored_format(tmp_path) == 2
+    assert not result.problems
     found = result.compare("dam", "guess").iloc[0]
     seeds, trained = found.seeds_a, result.status().value_counts("model").to_dict()
     assert seeds <= 10 and trained == {"dam": seeds, "guess": seeds, "other": seeds, "own": 4}
@@ -50,7 +45,7 @@ def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
     another = run(study(models, seeds=3, compare=["dam", "other"]), tmp_path)
     assert another.compare("dam", "guess").confidence[0] == 0.95
     ordinary = run(study(models), tmp_path, seeds=3, settings={"settle": None})
-    assert "confidence" not in ordinary.compare("dam", "guess") and stored_format(tmp_path) == 1
+    assert "confidence" not in ordinary.compare("dam", "guess")
     assert written(tmp_path) == before
 
 

@@ -56,7 +56,7 @@ def folder(tiny_bert, llama, tmp_path_factory):
 def test_every_architecture_learns_and_old_releases_keep_out(folder):
     scores = seedwise.open(folder).scores().set_index("model")
     assert (scores.loc[["a", "b", "lost"], "min"] > 0.9).all() and scores.loc["fixed", "mean"] < 0.8
-    assert json.loads((folder / "study.json").read_text())["format"] == 2
+    assert json.loads((folder / "study.json").read_text())["format"] == 3
 
 
 def test_a_prompt_gets_the_text(folder, llama):

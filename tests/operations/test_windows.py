@@ -77,7 +77,7 @@ def test_tracked_sets_are_read_in_windows_too(folder):
         last = curve.query("on == 'docs:test' and measure == 'loss'")["value"].iloc[-1]
         scores = results.scores(on="docs", model=row.model, metric="log-loss", per_seed=True)
         assert last == pytest.approx(scores["log_loss"][row.seed], abs=1e-4)
-    assert json.loads((folder / "study.json").read_text())["format"] == 2
+    assert json.loads((folder / "study.json").read_text())["format"] == 3
 
 
 def test_evaluate_keeps_the_same_weights_in_windows_as_a_model_of_its_own(folder, tmp_path):

@@ -18,7 +18,7 @@ def enter(folder, file):
 
 
 def seeds(folder):
-    return [entry.seed for entry in folder.catalog().entries if entry.current]
+    return [entry.seed for entry in folder.catalog().runs if entry.condition.current]
 
 
 def test_commands_that_share_out_the_seeds_keep_each_others_waiting_runs(tmp_path):

@@ -22,8 +22,8 @@ SEARCHING = DAM | {
 def choices(folder):
     store = Folder(folder)
     return [
-        (e.model, e.run, e.searched, store.run(e.run).record().kept_step)
-        for e in store.catalog().entries
+        (e.condition.model, e.id, e.condition.searched, store.run(e.id).record().kept_step)
+        for e in store.catalog().runs
     ]
 
 
@@ -44,10 +44,10 @@ def test_early_stopping_keeps_the_best_weights(chosen):
 
 
 def test_the_winner_of_a_search_is_trained_on_fresh_seeds(chosen):
-    entries = [e for e in Folder(chosen.path).catalog().entries if e.model == "searching"]
-    trials, mains = ([e for e in entries if e.role == role] for role in ("trial", "main"))
+    entries = [e for e in Folder(chosen.path).catalog().runs if e.condition.model == "searching"]
+    trials, mains = ([e for e in entries if e.condition.role == role] for role in ("trial", "main"))
     assert len(trials) == 6 and {e.seed for e in trials}.isdisjoint(e.seed for e in mains)
-    assert [e.searched for e in mains] == [{"learning_rate": 0.01}] * 2
+    assert [e.condition.searched for e in mains] == [{"learning_rate": 0.01}] * 2
     for trial in trials:
         stored = Folder(chosen.path).run(trial.run)
         assert stored.evaluated() <= {trial.validation} and not stored.weights.exists()

@@ -68,9 +68,8 @@ def test_a_command_takes_the_same_flags(command, today):
     assert not [flag for flag in now.keys() - then.keys() if now[flag]["required"]]
 
 
-@pytest.mark.parametrize("part", ["study keys", "stored fields"])
-def test_every_key_keeps_its_default_and_its_values(part, today):
-    then, now = RELEASED[part], today[part]
+def test_every_key_keeps_its_default_and_its_values(today):
+    then, now = RELEASED["study keys"], today["study keys"]
     for key, facts in then.items():
         assert now[key]["default"] == facts["default"], key
         assert set(facts["choices"]) <= set(now[key]["choices"]), key

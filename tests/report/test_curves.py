@@ -16,10 +16,10 @@ def with_curves(path, *runs):
     maker = Maker(path).runs(
         "a", {own: answers(GOLD, 0.8, len(runs))}, train="own", validation=own.fingerprint
     )
-    for entry, (training, validation) in zip(maker.folder.catalog().entries, runs, strict=True):
+    for entry, (training, validation) in zip(maker.folder.catalog().runs, runs, strict=True):
         points = [("train", step, loss) for step, loss in zip(STEPS, training, strict=False)]
         points += [("own:test", 250 * n, loss) for n, loss in enumerate(validation, 1)]
-        maker.folder.run(entry.run).write_curve(
+        maker.folder.run(entry.id).write_curve(
             [
                 {"step": int(step), "epoch": step / 250, "on": on, "measure": "loss", "value": loss}
                 for on, step, loss in points

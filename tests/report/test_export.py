@@ -101,7 +101,7 @@ def test_the_three_kinds_of_chart_are_valid_vega_lite_for_altair(tmp_path):
     studies.one_model_two_trainings(tmp_path)
     maker = studies.Maker(tmp_path)
     point = {"step": 1, "epoch": 1.0, "on": "train", "measure": "loss", "value": 0.5}
-    maker.folder.run(maker.folder.catalog().entries[0].run).write_curve([point])
+    maker.folder.run(maker.folder.catalog().runs[0].id).write_curve([point])
     figures = maker.study.figures()
     for name in ("comparisons", "transfer", "learning-curves"):
         assert altair.Chart.from_dict(figures[name].spec).to_dict()["config"]

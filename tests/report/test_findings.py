@@ -8,7 +8,7 @@ from support.studies import Maker, answers, only, pair_set
 
 import seedwise
 from seedwise.render import numbers
-from seedwise.store.records import TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 
 def test_the_leader_its_gap_and_the_verdict_are_those_of_compare(two_models):
@@ -98,8 +98,8 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
         catalog.training["own"] = TrainingInfo(
             fingerprint="a" * 16, rows=900, official_rows=9_000, overlap=seen
         )
-        for entry in catalog.entries:
-            entry.chosen, entry.validation = True, info.fingerprint
+        for entry in catalog.runs:
+            entry.condition = entry.condition.replace(chosen=True, validation=info.fingerprint)
     text = " ".join(f"{caveat.text} {caveat.detail}" for caveat in built(tmp_path).caveats)
     for phrase in [
         "in progress, with 3 of 8 runs",

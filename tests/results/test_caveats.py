@@ -11,7 +11,9 @@ from seedwise import Study
 from seedwise.api.commands import table_of
 from seedwise.render.terminal import as_terminal
 from seedwise.report.model_card import Shipment, model_card
-from seedwise.store.records import Entry, RunRecord, TrainingInfo
+from seedwise.store.catalog import Condition, Run
+from seedwise.store.records import RunRecord
+from seedwise.store.set_info import TrainingInfo
 
 GRAVEST_FIRST = [
     "This study is in progress, with 3 of 8 runs to come",
@@ -60,7 +62,7 @@ def test_a_row_of_the_report_points_to_its_caveats(study):
 
 
 def test_in_a_model_card(study):
-    entry = Entry(model="a", train="own", seed=0, run="0" * 8, recipe="0" * 8)
+    entry = Run(id="0" * 8, seed=0, condition=Condition(model="a", train="own", recipe="0" * 8))
     scores = table_of(Study.scores)(study, model="a")
     record = RunRecord(settings={"pretrained": "x", "max_length": 9})
     card = model_card(Shipment(entry, record, "", scores=scores))

@@ -47,7 +47,7 @@ def test_rows_whose_gold_label_differs_are_left_out_and_either_sets_clusters_cou
 
 def test_a_model_meets_its_earlier_recipe_by_its_hash(tmp_path):
     maker = Maker(tmp_path).runs("m", {WHOLE: A}, train="t").runs("same", {WHOLE: B}, train="t")
-    maker.runs("m", {WHOLE: B}, train="t", recipe="0123abcd", current=False, cell="old")
+    maker.runs("m", {WHOLE: B}, train="t", recipe="0123abcd", current=False, hash="old")
     expected = only(maker.study.compare("m", "same"))[NUMBERS]
     for name in ("0123abcd", "m@0123abcd", "m@t@0123abcd"):
         found = only(maker.study.compare("m", name))

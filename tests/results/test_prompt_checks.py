@@ -11,7 +11,7 @@ from support.small_studies import run
 
 import seedwise
 from seedwise.store.folder import Folder
-from seedwise.store.records import AnswerMass
+from seedwise.store.prompt_records import AnswerMass
 
 ROWS = pd.DataFrame({"text": [f"Row {n}" for n in range(100)], "label": ["up", "down"] * 50})
 PROMPTS = [{"text": f"{{text}}{mark} {{classes}}"} for mark in ".!"]
@@ -77,8 +77,8 @@ def test_the_report_gives_the_gap_and_the_requests(results):
 def with_edited_facts(results, folder, edit):
     """A copy in which `edit(facts, prompt)` has changed what is stored of the model "other"."""
     copy = Folder(shutil.copytree(results.path, folder / "copy"))
-    for entry in (entry for entry in copy.catalog().entries if entry.model == "other"):
-        run = copy.run(entry.run)
+    for entry in (entry for entry in copy.catalog().runs if entry.condition.model == "other"):
+        run = copy.run(entry.id)
         (fingerprint,) = run.evaluated()
         stored = run.predictions(fingerprint, probabilities=True)
         edit(stored.facts, entry.prompt)

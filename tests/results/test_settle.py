@@ -7,7 +7,7 @@ from support.report import built, said
 from support.studies import Maker, answers, only, pair_set
 
 from seedwise.analysis import ladder
-from seedwise.store.records import Arm, PlannedComparison, SequentialDesign
+from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
 
 GOLD = np.arange(3_000) % 3
 X, Y = pair_set("x:test", GOLD, part=np.arange(3_000) % 2), pair_set("y:test", GOLD[:300])
@@ -28,7 +28,7 @@ def make(tmp_path):
         one, other = (Arm(model=name, train="t", seeds=list(range(most))) for name in "ab")
         rows = [PlannedComparison(a=one, b=other, on=p.on, fingerprint=p.fingerprint) for p in on]
         with makers[0].folder.editing() as catalog:
-            catalog.ladders = [SequentialDesign(rows=rows, metric="accuracy", margin=margin)]
+            catalog.designs = [SequentialDesign(rows=rows, metric="accuracy", margin=margin)]
         return [maker.study for maker in makers]
 
     return study

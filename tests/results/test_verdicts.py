@@ -7,7 +7,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from support.report import hans_like
 from support.studies import Maker, answers, only, pair_set
 
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 
 GOLD = np.arange(600) % 3
 X = pair_set("x:test", GOLD, part=np.arange(600) % 4)

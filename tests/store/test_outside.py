@@ -37,7 +37,7 @@ def results(home, tmp_path):
 
 def run_of(results, model):
     folder = Folder(results.path)
-    return folder.run(next(e.run for e in folder.catalog().entries if e.model == model))
+    return folder.run(next(e.id for e in folder.catalog().runs if e.condition.model == model))
 
 
 def moved_out(path, elsewhere):

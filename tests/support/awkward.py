@@ -5,7 +5,7 @@ from support.studies import Maker, answers, pair_set
 
 from seedwise.analysis.hans import SUBCASES
 from seedwise.labels import TWO_WAY
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 
 GOLD = np.array([0, 1, 2, 0, 1, -1] * 10)
 SLICED = [

@@ -136,7 +136,7 @@ class TinyStudy:
     def predictions(self):
         """For each run, its weights' checksums and the bytes of its probabilities on every set."""
         folder = Folder(self.out)
-        runs = {entry.run: folder.run(entry.run) for entry in folder.catalog().entries}
+        runs = {entry.id: folder.run(entry.id) for entry in folder.catalog().runs}
         return {
             name: (
                 *run.record().weights.values(),

@@ -80,9 +80,9 @@ def stored(directory, on=None):
     catalog = folder.catalog()
     (info,) = [s for s in catalog.sets if s.current and on in (None, s.on)]
     return [
-        (entry, folder.run(entry.run).predictions(info.fingerprint, probabilities=True))
-        for entry in catalog.entries
-        if info.fingerprint in folder.run(entry.run).evaluated()
+        (entry, folder.run(entry.id).predictions(info.fingerprint, probabilities=True))
+        for entry in catalog.runs
+        if info.fingerprint in folder.run(entry.id).evaluated()
     ]
 
 

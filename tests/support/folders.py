@@ -17,8 +17,9 @@ from support.studies import Maker, answers, pair_set
 import seedwise
 from seedwise.cli import app
 from seedwise.labels import THREE_WAY
+from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import Arm, PlannedComparison, SequentialDesign, TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 GOLD = np.arange(60) % 3
 _WORDS = ["zebra", "quokka", "heron", "not", "never", "saw", "was", "by", "chased", "near", "lynx"]
@@ -78,7 +79,7 @@ def rich(path):
     make.runs("hub", {own: answers(GOLD, 0.7, 1)}, origin="checkpoint", seeds=[None], train="own")
     seen = own.with_rows(own.rows.head(7))
     with make.folder.editing() as catalog:
-        catalog.ladders = [ladder(own)]
+        catalog.designs = [ladder(own)]
         catalog.training["own"] = TrainingInfo(fingerprint=seen.fingerprint, rows=7)
         make.folder.add_training_rows(seen)
     part = own.with_rows(own.rows.tail(45)).rows.drop(columns="row")
@@ -121,7 +122,7 @@ def tables(folder, commands, names=None, but=()):
 def keeping(folder, keep):
     """Strikes out the other entries, and deletes their files."""
     with Folder(folder).editing() as catalog:
-        catalog.entries = list(filter(keep, catalog.entries))
+        catalog.runs = list(filter(keep, catalog.runs))
     seedwise.folder_clean(folder, yes=True)
     return folder
 

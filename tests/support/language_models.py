@@ -188,7 +188,7 @@ def tuned_scores(folder, prompting, pairs, engine="auto", device="cpu", **settin
 
 
 def prompting_of(text=TEXTS[0], answers=ANSWERS, examples=(), chat=False, descriptions=None):
-    from seedwise.store.records import Prompting
+    from seedwise.store.prompt_records import Prompting
 
     shown = [dict(zip(("premise", "hypothesis", "label"), e, strict=True)) for e in examples]
     form = {"text": text, "answers": answers}

@@ -17,7 +17,7 @@ from seedwise.models.tokenize.words import Vocabulary
 from seedwise.planning.token_cache import LazyTokenizer
 from seedwise.planning.training_rows import targets_of
 from seedwise.spec.recipe import complete
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training.engine import Engine
 from seedwise.training.loop import Training
 from seedwise.training.loss import Loss

@@ -9,8 +9,9 @@ import seedwise
 from seedwise.data.pairs import PairSet
 from seedwise.labels import THREE_WAY
 from seedwise.store import training_text
+from seedwise.store.catalog import Condition, Run
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Entry, EvaluationFacts, Failure, Machine, RunRecord
+from seedwise.store.records import EvaluationFacts, Failure, Machine, RunRecord
 from seedwise.store.run_folder import Predictions
 
 
@@ -77,13 +78,17 @@ class Maker:
             for n, (seed, fate) in enumerate(
                 zip(seeds, ["done"] * finished + [*fates], strict=True)
             ):
-                fresh = len(catalog.entries) if seed is None else None
+                fresh = len(catalog.runs) if seed is None else None
                 key = [model, train, seed, fresh, entry["recipe"], entry.get("trial")]
                 run = self.folder.run(run_id := short_hash(key))
-                if all(known.run != run_id for known in catalog.entries):
-                    names = {"model": model, "train": train, "seed": seed, "run": run_id}
+                if all(known.id != run_id for known in catalog.runs):
+                    facts = {k: v for k, v in entry.items() if k not in Run.model_fields}
+                    own = {k: v for k, v in entry.items() if k in Run.model_fields}
+                    condition = Condition(model=model, train=train, **facts)
                     crossed = streams[n] if streams else None
-                    catalog.entries.append(Entry(**names, streams=crossed, **entry))
+                    catalog.runs.append(
+                        Run(id=run_id, condition=condition, seed=seed, streams=crossed, **own)
+                    )
                 if fate == "failed":
                     run.set_failure(Failure(message="out of memory"))
                 elif fate != "pending":
@@ -103,9 +108,9 @@ class Maker:
     def dynamics(self, model, pairs, epochs=3):
         """Gives the model's finished runs random dynamics over these training rows."""
         training_text.add(self.folder, pairs)
-        for number, entry in enumerate(self.folder.catalog().entries):
-            run = self.folder.run(entry.run)
-            if entry.model == model and (record := run.record()):
+        for number, entry in enumerate(self.folder.catalog().runs):
+            run = self.folder.run(entry.id)
+            if entry.condition.model == model and (record := run.record()):
                 record.settings["dynamics"] = True
                 record.identity.setdefault("data", {})["train"] = pairs.fingerprint
                 run.commit(record)

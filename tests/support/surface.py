@@ -23,7 +23,6 @@ from typer.testing import CliRunner
 import seedwise
 from seedwise.cli import app
 from seedwise.spec import data, recipe, search, study
-from seedwise.store import records
 
 FORMAT_1 = Path(__file__).parents[1] / "release" / "format-1"
 ON_FORMAT_1 = [
@@ -38,11 +37,6 @@ ON_FORMAT_1 = [
 _SCHEMAS = [
     *[study.StudySpec, study.ModelSpec, study.VarySpec, study.ComputeSpec, study.SlurmSpec],
     *[study.RaySpec, recipe.Recipe, search.SearchSpec, search.Range, data.DataSpec],
-]
-_RECORDS = [
-    *[records.Catalog, records.Entry, records.Streams, records.SetInfo, records.TrainingInfo],
-    *[records.RunRecord, records.Machine, records.EvaluationFacts, records.Progress],
-    records.Failure,
 ]
 
 
@@ -111,7 +105,6 @@ def declared():
         "python": python_names(),
         "commands": commands(),
         "study keys": fields(_SCHEMAS),
-        "stored fields": fields(_RECORDS),
     }
 
 

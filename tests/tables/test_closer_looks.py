@@ -7,7 +7,7 @@ from support.studies import Maker, answers, only, pair_set
 
 from seedwise import SeedwiseError
 from seedwise.labels import TWO_WAY
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 
 GOLD = np.arange(200) % 3
 TEST, VALIDATION = pair_set("x:test", GOLD), pair_set("x:validation", GOLD)

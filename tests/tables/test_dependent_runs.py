@@ -71,7 +71,7 @@ def test_nested_runs_count_once_for_each_level_however_many_it_has(bring):
     for table in (study.scores, study.rank, study.ensemble, study.transfer):
         assert only(table().query("model == 'nested'"))["mean"] == pytest.approx(means.mean())
     assert "nested in 3 levels of pretraining" in notes(study.scores())
-    assert json.loads((study.path / "study.json").read_text())["format"] == 2
+    assert json.loads((study.path / "study.json").read_text())["format"] == 3
     methods = next(s for s in built(study.path).sections if s.name == "methods").blocks[1].values
     assert "runs that share a pretraining are one draw" in " ".join(methods["paragraphs"])
 

@@ -1,7 +1,5 @@
 """Every metric in every table that takes one, and as the study's own."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn import metrics as sklearn
@@ -10,7 +8,7 @@ from support.studies import Maker, only, pair_set
 
 from seedwise import SeedwiseError
 from seedwise.labels import TWO_WAY
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 
 GOLD = np.array([0, 0, 0, 1, 1, 2] * 50)
 OWN, BINARY = pair_set("own:test", GOLD), pair_set("binary:test", GOLD.clip(0, 1), TWO_WAY)
@@ -169,9 +167,3 @@ def test_the_report_gives_a_loss_as_it_is_and_the_lowest_leads(tmp_path):
     assert not [
         each.caption for each in (*report.tables, *report.figures) if "loss (%)" in each.caption
     ]
-
-
-@pytest.mark.parametrize(("metric", "format"), [("macro_f1", 1), ("mcc", 2)])
-def test_a_folder_that_the_first_release_would_misread_has_a_later_format(metric, format, tmp_path):
-    made(tmp_path, metric)
-    assert json.loads((tmp_path / "study.json").read_text())["format"] == format

@@ -10,7 +10,7 @@ from support.studies import Maker, answers, only, pair_set
 import seedwise
 from seedwise import SeedwiseError
 from seedwise.labels import THREE_WAY, TWO_WAY
-from seedwise.store.records import TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 GOLD = np.arange(90) % 3
 TEST = pair_set("own:test", GOLD, genre=["b10", "b2", None] * 30, model=["x", "y"] * 45)

@@ -20,7 +20,7 @@ from seedwise.report import build
 from seedwise.report.context import Context
 from seedwise.report.sections import methods
 from seedwise.report.sections import stress as in_report
-from seedwise.store.records import TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 ROWS = 90
 GOLD = np.arange(ROWS) % 3

@@ -19,7 +19,7 @@ from transformers import (
 
 from seedwise.errors import ModelError
 from seedwise.models.encoders.depths import require_layers
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training import checkpoint, inference
 from seedwise.training.engine import Engine
 from seedwise.training.streams import data_order

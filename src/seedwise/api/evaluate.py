@@ -21,7 +21,7 @@ from seedwise.results import scoring_checks, select
 from seedwise.results.select import Query
 from seedwise.results.table import Table, stacked
 from seedwise.spec.study import ComputeSpec
-from seedwise.store.records import Entry
+from seedwise.store.catalog import Run
 
 logger = logging.getLogger(__name__)
 
@@ -69,12 +69,12 @@ def evaluate(
     return tables[0] if len(tables) == 1 else stacked(tables)
 
 
-def _entries(query: Query) -> list[Entry]:
+def _entries(query: Query) -> list[Run]:
     """The selected runs. MODEL@HASH names an earlier recipe, as in `compare`."""
     if len(query.model) == 1 and (
         groups := select.by_recipe(query.view, query.model[0], query.train)
     ):
-        return [entry for group in groups for entry in group.entries]
+        return [entry for group in groups for entry in group.runs]
     return select.entries(query, ("main", "varied"))
 
 
@@ -89,17 +89,17 @@ def _on_set(
         operation.require_kind(able, pairs)
     study.problems = operation.evaluate(folder, able, [pairs, *edited], compute, progress)
     study._warn_of_problems()
-    done = [e for e, _ in able if pairs.fingerprint in folder.run(e.run).evaluated()]
-    scored = [entry.sized_model for entry in done]
+    done = [e for e, _ in able if pairs.fingerprint in folder.run(e.id).evaluated()]
+    scored = [entry.condition.sized_model for entry in done]
     if scored and not pairs.labelled:
         logger.info(f"{pairs.on} has no labels to score. See `seedwise predictions`.")
     if not scored or not pairs.labelled:
         return Table()
-    names, is_old = [each.on for each in (pairs, *edited)], not done[0].current
+    names, is_old = [each.on for each in (pairs, *edited)], not done[0].condition.current
     table = table_of(Study.scores)(study, on=names, model=scored, old=is_old)
     if is_old:  # without the other recipes, and the earlier versions of the sets
         table.frame = table.frame[table.frame["on"].isin(names)]
-        table = table.where("recipe", done[0].recipe)
+        table = table.where("recipe", done[0].condition.recipe)
     if edited or pairs.stress:
         table.caveats.append("`seedwise stress` gives each drop, with an interval that is paired.")
     table.caveats += scoring_checks.of_evaluated(study._query(pairs.on, scored, None, old=is_old))

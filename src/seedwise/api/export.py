@@ -18,9 +18,10 @@ from seedwise.results.table import Table
 from seedwise.results.view import Group, StudyView, on_name
 from seedwise.spec.recipe import recipe_of
 from seedwise.store import shareable
+from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
 from seedwise.store.manifest import MANIFEST, READING, ExportManifest
-from seedwise.store.records import Entry, SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.tables import exported, scores, threshold
 
 logger = logging.getLogger(__name__)
@@ -71,12 +72,12 @@ def ship(
     export.write(folder, shipped, rule.temperature if shipped is source else None, out, texts)
     for warning in shipment.scores.warnings:
         logger.warning(warning)
-    if source.entry.windows:
+    if source.entry.condition.windows:
         logger.warning(
-            f"{source.entry.model} reads long premises in windows, and its files alone cut them. "
+            f"{source.entry.condition.model} reads long premises in windows, and its files alone cut them. "
             "Its scores and any threshold hold only if you make the windows, as `predict` does."
         )
-    logger.info(f"Exported {source.entry.model} to {out}. {source.reason}")
+    logger.info(f"Exported {source.entry.condition.model} to {out}. {source.reason}")
     if chosen_on:
         logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / MANIFEST}.")
     return comparison
@@ -89,12 +90,12 @@ def _shareable_view(folder: Folder) -> StudyView:
     return view
 
 
-def _of_model(view: StudyView, entry: Entry) -> Query:
-    trains = [entry.train] if entry.train else []
-    return Query(view, model=[entry.sized_model], train=trains, metric=view.metric)
+def _of_model(view: StudyView, entry: Run) -> Query:
+    trains = [entry.condition.train] if entry.condition.train else []
+    return Query(view, model=[entry.condition.sized_model], train=trains, metric=view.metric)
 
 
-def _scored(query: Query, entry: Entry, chooser: SetInfo | None) -> list[SetInfo]:
+def _scored(query: Query, entry: Run, chooser: SetInfo | None) -> list[SetInfo]:
     """The run's sets, or those that the query names; and in any case the one that chooses."""
     view = query.view
     named = [info for name in query.on for info in select.editions(view, name)]
@@ -106,14 +107,14 @@ def _scored(query: Query, entry: Entry, chooser: SetInfo | None) -> list[SetInfo
 
 
 def _judged(
-    view: StudyView, entry: Entry, tuning: Tuning, rule: Rule, chosen_on: str | None
+    view: StudyView, entry: Run, tuning: Tuning, rule: Rule, chosen_on: str | None
 ) -> Table | None:
     """On the sets that judge this very threshold."""
     if tuning.goal:
         with suppress(SpecError):  # none can
             query = replace(_of_model(view, entry), metric=ACCURACY)
             table = threshold.threshold(query, tuning, chosen_on, per_seed=True)
-            return table.where("run", entry.run).where("threshold", rule.threshold)
+            return table.where("run", entry.id).where("threshold", rule.threshold)
     return None
 
 

@@ -31,8 +31,8 @@ from seedwise.labels import nli_name
 from seedwise.results.find_caveats import of_blanks
 from seedwise.results.table import Table
 from seedwise.spec.validate import name_problem
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +152,11 @@ def _is_text_file(on: Any) -> bool:
 
 def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
     """As the files say, or as the model's earlier imports do."""
-    earlier = {e.train for e in catalog.entries if e.model == model and e.origin == "imported"}
+    earlier = {
+        e.condition.train
+        for e in catalog.runs
+        if e.condition.model == model and e.condition.origin == "imported"
+    }
     said = {run.train for run in runs} - {None} or earlier
     if len(said) > 1 and None not in said:
         raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
@@ -217,7 +221,7 @@ def _file_hash(train: str, library: Library) -> str | None:
 
 def _training_name(train: str, catalog: Catalog, library: Library) -> str:
     """Any name will do: a model from elsewhere may have been trained on data that is not here."""
-    if any(entry.train == train for entry in catalog.entries):
+    if any(entry.condition.train == train for entry in catalog.runs):
         return train
     try:
         return library.name_of(train)
@@ -230,9 +234,13 @@ def _training_name(train: str, catalog: Catalog, library: Library) -> str:
 def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Library) -> str | None:
     if train is None:
         return None
-    trained = (e for e in catalog.entries if e.train == train and e.current and e.held_out)
-    if entry := next((e for e in trained if e.origin == "trained"), None):
-        return entry.held_out
+    trained = (
+        e
+        for e in catalog.runs
+        if e.condition.train == train and e.condition.current and e.condition.held_out
+    )
+    if entry := next((e for e in trained if e.condition.origin == "trained"), None):
+        return entry.condition.held_out
     if train in library.names():
         named = library.find(train)[0]
         if pairs.on == f"{train}:{named.default_split()}":

@@ -40,7 +40,7 @@ def predict(
             raise SpecError("--long is for pairs, and these are single texts. Leave it out.")
         runs = [windowed_variant.reading(run, long) for run in runs]
         if tuning != Tuning():
-            name = runs[0][0].model
+            name = runs[0][0].condition.model
             raise SpecError(
                 f"The stored predictions of {name} were not made with --long {long}, so they "
                 f"cannot choose for it. Run `seedwise evaluate --long {long}` on the rows that "
@@ -58,7 +58,9 @@ def predict(
     met = {i.single for i in view.catalog.sets if i.fingerprint in view.evaluated(runs[0][0])}
     if met == {not data.is_single}:  # a checkpoint does not say which it reads
         kinds = f"{kind_of(not data.is_single)}, and these are {kind_of(data.is_single)}"
-        table.caveats.append(warning(f"{runs[0][0].model} has been scored only on {kinds}."))
+        table.caveats.append(
+            warning(f"{runs[0][0].condition.model} has been scored only on {kinds}.")
+        )
     return table
 
 
@@ -80,7 +82,7 @@ def _for_one_task(runs: Runs, data: PairSet) -> tuple[Runs, list[Caveat | str]]:
     if data.labelled and form.can_score(data.labels):
         return narrowed, []
     text = (
-        f"{entry.model} has prompts for several tasks, and was asked for the first: "
+        f"{entry.condition.model} has prompts for several tasks, and was asked for the first: "
         f"{listing(form.classes, 'or', most=6)}. To choose another task, give some of the rows a "
         "label of that task."
     )

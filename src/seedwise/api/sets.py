@@ -23,8 +23,9 @@ from seedwise.data.sets import WHOLE
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import nli_name
 from seedwise.store import snapshots
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
 log = logging.getLogger(__name__)

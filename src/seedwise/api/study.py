@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from seedwise.report.figures import Figure
     from seedwise.results.select import Query
     from seedwise.results.table import Table
-    from seedwise.store.records import Catalog
+    from seedwise.store.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
@@ -99,13 +99,17 @@ class Study:
         view = StudyView(self._folder)
         name = arguments.choice("metric", metric or view.metric.name, list(METRICS))
         measure = chosen_metric(view, METRICS[name], positive)
-        entries, stored = view.catalog.entries, view.catalog.sets
+        entries, stored = view.catalog.runs, view.catalog.sets
         sets = arguments.names(on, partial(arguments.is_set, known=self._set_names(view.catalog)))
         models = arguments.names(
-            model, lambda name: any(name in (e.model, f"{e.model}@{e.train}") for e in entries)
+            model,
+            lambda name: any(
+                name in (e.condition.model, f"{e.condition.model}@{e.condition.train}")
+                for e in entries
+            ),
         )
         trains = arguments.names(
-            train, partial(arguments.is_set, known={e.train or "" for e in entries})
+            train, partial(arguments.is_set, known={e.condition.train or "" for e in entries})
         )
         cuts = arguments.names(by, lambda name: any(name in columns(view, info) for info in stored))
         cuts = tuple(filter(None, map(str.strip, cuts)))

@@ -16,8 +16,8 @@ from seedwise.data.pairs import PairSet
 from seedwise.data.sets import WHOLE
 from seedwise.errors import SeedwiseError, SpecError, StoreError
 from seedwise.store import reading_options
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
 from seedwise.wording import count, listing
 
 logger = logging.getLogger(__name__)

@@ -22,7 +22,8 @@ from seedwise.models.prompted.served_answers import ServedAnswers
 from seedwise.spec.prompts import Prompt
 from seedwise.store import replies
 from seedwise.store.folder import Folder
-from seedwise.store.records import Progress, Reply
+from seedwise.store.prompt_records import Reply
+from seedwise.store.records import Progress
 from seedwise.store.run_folder import RunFolder
 from seedwise.version import __version__
 
@@ -95,15 +96,19 @@ def execute(folder: Folder, jobs: Sequence[Job], monitor: Monitor, stop: Event) 
 def _with_models(
     folder: Folder, jobs: Sequence[Job], stop: Event, stack: ExitStack
 ) -> Iterator[tuple[Job, _Model]]:
-    entries = [entry for entry in folder.catalog().entries if entry.origin == "prompted"]
+    entries = [entry for entry in folder.catalog().runs if entry.condition.origin == "prompted"]
     models: dict[tuple[str, str], _Model] = {}
     for job in jobs:
-        own_entries = [entry for entry in entries if entry.run == job.run]
+        own_entries = [entry for entry in entries if entry.id == job.run]
         entry = next((entry for entry in own_entries if entry.name == job.name), None)
         # Another command may have taken the run out of the catalog meanwhile.
-        key = (entry.model, entry.recipe) if entry else (job.name, job.run)
+        key = (entry.condition.model, entry.condition.recipe) if entry else (job.name, job.run)
         if key not in models:
-            runs = [folder.run(e.run) for e in entries if e.current and (e.model, e.recipe) == key]
+            runs = [
+                folder.run(e.id)
+                for e in entries
+                if e.condition.current and (e.condition.model, e.condition.recipe) == key
+            ]
             client = stack.enter_context(closing(Client(job.recipe, stop)))
             models[key] = _Model(client, runs, ServedNames(folder.path, key[0], runs))
         yield job, models[key]

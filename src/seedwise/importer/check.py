@@ -26,7 +26,8 @@ from seedwise.importer.read import read_tables
 from seedwise.importer.seeds import seeds_of_paths
 from seedwise.labels import ENTAILMENT, is_nli
 from seedwise.metrics import ACCURACY
-from seedwise.store.records import Blanks, EvaluationFacts, Factor
+from seedwise.store.catalog import Factor
+from seedwise.store.records import Blanks, EvaluationFacts
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
 from seedwise.wording import count, listing
 

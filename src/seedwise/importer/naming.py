@@ -7,7 +7,7 @@ from typing import Any
 from seedwise.errors import SpecError
 from seedwise.importer.check import Imported
 from seedwise.spec.validate import name_problem
-from seedwise.store.records import Factor
+from seedwise.store.catalog import Factor
 from seedwise.wording import count
 
 Levels = Mapping[str, Any] | None  # a factor's name, with a level for each run or one for all

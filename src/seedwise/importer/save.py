@@ -13,8 +13,9 @@ import numpy as np
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, StoreError
 from seedwise.importer.check import Imported
+from seedwise.store.catalog import Catalog, Condition, Factor, Run
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Catalog, Entry, Factor, RunRecord
+from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import Predictions
 
 log = logging.getLogger(__name__)
@@ -53,28 +54,34 @@ def store_runs(
         _add_set(folder, catalog, pairs)
         for target, runs in batches.items():
             mine = _entries(catalog, target)
-            known = {entry.run for entry in mine}
+            known = {entry.id for entry in mine}
             for run, (name, status) in zip(runs, places[target], strict=True):
                 if status != "unchanged":
                     folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
                 if status != "unchanged" or not _is_committed(folder, name):
                     folder.run(name).commit(_record(run))
                 if name not in known:
-                    catalog.entries.append(_entry(name, run, target))
+                    catalog.runs.append(_entry(name, run, target))
             for entry in mine:
-                entry.held_out = target.held_out or entry.held_out
-        catalog.entries = [entry for entry in catalog.entries if entry.run not in superseded]
+                entry.condition = entry.condition.replace(
+                    held_out=target.held_out or entry.condition.held_out
+                )
+        catalog.runs = [entry for entry in catalog.runs if entry.id not in superseded]
     return {target: [status for _, status in own] for target, own in places.items()}
 
 
-def _entries(catalog: Catalog, target: Target) -> list[Entry]:
-    named = [e for e in catalog.entries if (e.model, e.train) == (target.model, target.train)]
-    if any(entry.origin != "imported" for entry in named):
+def _entries(catalog: Catalog, target: Target) -> list[Run]:
+    named = [
+        e
+        for e in catalog.runs
+        if (e.condition.model, e.condition.train) == (target.model, target.train)
+    ]
+    if any(entry.condition.origin != "imported" for entry in named):
         raise SpecError(
             f'The study already has its own runs of "{target.model}", and imported ones would be '
             "pooled with them. Choose another --model name."
         )
-    if target.train_file and {e.train_file for e in named} - {None, target.train_file}:
+    if target.train_file and {e.condition.train_file for e in named} - {None, target.train_file}:
         raise SpecError(
             f'{target.model} already has runs from another training file called "{target.train}", '
             "and these would be pooled with them. Give --train a name of its own in place of the "
@@ -89,10 +96,10 @@ def _kind(fixed: bool, factor: Factor | None) -> str:
     return "with --fixed" if fixed else "as independent runs"
 
 
-def _require_alike(earlier: Sequence[Entry], runs: Sequence[Imported], target: Target) -> None:
+def _require_alike(earlier: Sequence[Run], runs: Sequence[Imported], target: Target) -> None:
     """A model's runs get one interval, so they must all be of one kind."""
     new = _kind(target.fixed, runs[0].factor)
-    if earlier and (old := _kind(earlier[0].fixed, earlier[0].factor)) != new:
+    if earlier and (old := _kind(earlier[0].condition.fixed, earlier[0].factor)) != new:
         raise SpecError(
             f"{target.model} was imported {old}, and cannot go on {new.removesuffix('=...')}. "
             "Import these in the same way, or under another --model."
@@ -123,17 +130,17 @@ class _ImportPlan:
     """Each run's id and fate, given what the model already has on the set."""
 
     def __init__(
-        self, folder: Folder, entries: Sequence[Entry], pairs: PairSet, target: Target
+        self, folder: Folder, entries: Sequence[Run], pairs: PairSet, target: Target
     ) -> None:
         self._pairs, self._target = pairs, target
-        found = {entry.run: _stored(folder, entry.run, pairs) for entry in entries}
+        found = {entry.id: _stored(folder, entry.id, pairs) for entry in entries}
         self._stored = {run: stored for run, stored in found.items() if stored is not None}
         self._contents = {run: _content(stored) for run, stored in self._stored.items()}
         self._unclaimed = set(self._stored)
         self._seedless = [
-            e.run
+            e.id
             for e in entries
-            if e.seed is None and not (e.factor or e.fixed) and e.run in self._stored
+            if e.seed is None and not (e.factor or e.condition.fixed) and e.id in self._stored
         ]
         self.superseded: set[str] = set()
 
@@ -220,17 +227,15 @@ def _record(run: Imported) -> RunRecord:
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)
 
 
-def _entry(name: str, run: Imported, target: Target) -> Entry:
-    return Entry(
+def _entry(name: str, run: Imported, target: Target) -> Run:
+    condition = Condition(
         model=target.model,
         train=target.train,
-        seed=run.seed,
-        run=name,
         recipe=short_hash(["imported", target.model], 8),
         origin="imported",
-        cell=target.cell,
+        hash=target.cell,
         held_out=target.held_out,
         train_file=target.train_file,
         fixed=target.fixed,
-        factor=run.factor,
     )
+    return Run(id=name, condition=condition, seed=run.seed, factor=run.factor)

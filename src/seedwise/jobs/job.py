@@ -11,8 +11,9 @@ from seedwise.errors import StoreError
 from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
+from seedwise.store.catalog import Streams
 from seedwise.store.folder import Folder
-from seedwise.store.records import Failure, RunRecord, Streams
+from seedwise.store.records import Failure, RunRecord
 
 REPORT_SECONDS = 0.5  # between two reports of a job's progress
 

@@ -10,7 +10,7 @@ from seedwise.errors import ModelError
 from seedwise.jobs.job import Job, PreparedSet
 from seedwise.models.prompted.layout import Pair
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import Prompting
+from seedwise.store.prompt_records import Prompting
 from seedwise.store.run_folder import Predictions, RunFolder
 
 CHUNK = 256  # rows that are in memory at once

@@ -11,11 +11,12 @@ import safetensors
 from seedwise.errors import ModelError, SpecError
 from seedwise.importer.seeds import seeds_of_paths
 from seedwise.models.hub.checkpoints import Checkpoint
+from seedwise.store.catalog import Catalog, Run
 from seedwise.store.folder import short_hash
-from seedwise.store.records import Catalog, Entry, RunRecord
+from seedwise.store.records import RunRecord
 from seedwise.wording import count, ranges
 
-Run = tuple[Entry, RunRecord]
+RecordedRun = tuple[Run, RunRecord]
 _APART = "Give each its own --model."
 
 
@@ -84,8 +85,8 @@ def _traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
 
 
 def seeded(
-    checkpoints: Sequence[Checkpoint], runs: Sequence[Run], seeds: Sequence[int]
-) -> list[Run]:
+    checkpoints: Sequence[Checkpoint], runs: Sequence[RecordedRun], seeds: Sequence[int]
+) -> list[RecordedRun]:
     """A run keeps the id that its checkpoint has alone, and with that its predictions."""
     _require_separate_runs(checkpoints)
     shared = _traits(checkpoints[0], runs[0][1])
@@ -105,7 +106,8 @@ def seeded(
                 "seeds they would make the model look steadier than it is. Leave one out."
             )
         owners[tensors] = checkpoint
-        names = {"seed": seed, "cell": cell, "recipe": cell[:8], "tensors": tensors}
+        condition = entry.condition.replace(hash=cell, recipe=cell[:8])
+        names = {"seed": seed, "condition": condition, "tensors": tensors}
         found.append((entry.model_copy(update=names), record))
     return found
 
@@ -121,32 +123,32 @@ def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
             )
 
 
-def stored(catalog: Catalog, model: str) -> list[Entry]:
+def stored(catalog: Catalog, model: str) -> list[Run]:
     """The checkpoints that are this model's seeds at present."""
     return [
         entry
-        for entry in catalog.entries
-        if entry.model == model and entry.current and entry.tensors
+        for entry in catalog.runs
+        if entry.condition.model == model and entry.condition.current and entry.tensors
     ]
 
 
-def known_seed(checkpoint: Checkpoint, earlier: Sequence[Entry]) -> int:
+def known_seed(checkpoint: Checkpoint, earlier: Sequence[Run]) -> int:
     """For one checkpoint without a seed, which would otherwise take the place of them all."""
     tensors = tensors_of(checkpoint)
     seed = next((entry.seed for entry in earlier if entry.tensors == tensors), None)
     if seed is None:
         raise SpecError(
-            f'"{earlier[0].model}" has the seeds {_listed(earlier)}. To add {checkpoint.name} to '
+            f'"{earlier[0].condition.model}" has the seeds {_listed(earlier)}. To add {checkpoint.name} to '
             "them, give its seed with --seeds. If it is another model, give another --model."
         )
     return seed
 
 
-def require_fit(earlier: Sequence[Entry], entries: Sequence[Entry]) -> None:
+def require_fit(earlier: Sequence[Run], entries: Sequence[Run]) -> None:
     """`entries` join a model's `earlier` seeds. To read them another way, they must be all."""
     if not earlier:
         return
-    model, new = earlier[0].model, entries[0]
+    model, new = earlier[0].condition.model, entries[0]
     for old in earlier:
         for entry in entries:
             if entry.seed == old.seed and entry.tensors != old.tensors:
@@ -160,10 +162,14 @@ def require_fit(earlier: Sequence[Entry], entries: Sequence[Entry]) -> None:
                     "already. Leave them out, or give that seed."
                 )
     left = [old for old in earlier if old.seed not in {entry.seed for entry in entries}]
-    if left and new.cell != left[0].cell:
+    if left and new.condition.hash != left[0].condition.hash:
         differs = "labels, architecture, tokenizer, --max-length or --long"
-    elif left and left[0].train and new.train not in (None, left[0].train):
-        differs = f"--train, which was {left[0].train}"
+    elif (
+        left
+        and left[0].condition.train
+        and new.condition.train not in (None, left[0].condition.train)
+    ):
+        differs = f"--train, which was {left[0].condition.train}"
     else:
         return
     raise SpecError(
@@ -172,5 +178,5 @@ def require_fit(earlier: Sequence[Entry], entries: Sequence[Entry]) -> None:
     )
 
 
-def _listed(entries: Sequence[Entry]) -> str:
+def _listed(entries: Sequence[Run]) -> str:
     return ranges(entry.seed for entry in entries if entry.seed is not None)

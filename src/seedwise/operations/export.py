@@ -13,54 +13,55 @@ from seedwise.operations import scoring_jobs
 from seedwise.planning.validation_scores import ranked
 from seedwise.spec.recipe import recipe_of
 from seedwise.store import files, shareable
+from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import RunRecord
 
 _LABEL_AND_TOKEN_KEYS = ("id2label", "label2id", "_token", "_tokens", "added_tokens_decoder")
 
 
 @dataclass(frozen=True)
 class Choice:
-    entry: Entry
+    entry: Run
     record: RunRecord
     reason: str
 
 
-def choose(folder: Folder, entries: list[Entry], by_validation: bool) -> Choice:
-    if entries[0].origin == "prompted":
+def choose(folder: Folder, entries: list[Run], by_validation: bool) -> Choice:
+    if entries[0].condition.origin == "prompted":
         raise SpecError(
-            f"{entries[0].model} is prompted, so it has no weights of its own. Each run's prompt "
-            f"and examples are in its run.json, under {folder.run(entries[0].run).path.parent}."
+            f"{entries[0].condition.model} is prompted, so it has no weights of its own. Each run's prompt "
+            f"and examples are in its run.json, under {folder.run(entries[0].id).path.parent}."
         )
     usable = scoring_jobs.usable(folder, entries, warn=False)
     entry, record = usable[0]
     if not recipe_of(record.settings).kind.is_pretrained:
         raise SpecError(
-            f"{entry.model} is not a transformer, so transformers could not open it. Label pairs "
+            f"{entry.condition.model} is not a transformer, so transformers could not open it. Label pairs "
             "with `seedwise predict` instead."
         )
     if record.export:
         raise SpecError(
-            f"{entry.model} is an export already. Its files are in {folder.run(entry.run).weights}."
+            f"{entry.condition.model} is an export already. Its files are in {folder.run(entry.id).weights}."
         )
-    if entry.origin == "checkpoint" and entry.seed is None:
+    if entry.condition.origin == "checkpoint" and entry.seed is None:
         return Choice(entry, record, "This checkpoint was not trained further in the study.")
     if not by_validation or len(entries) == 1:
         return Choice(entry, record, f"This is seed {entry.seed}; no score chose it.")
     catalog = folder.catalog()
     order = ranked(folder, catalog, entries)
-    if not any(ours.run == entry.run for ours, _ in order for entry, _ in usable):
+    if not any(ours.id == entry.id for ours, _ in order for entry, _ in usable):
         raise SpecError(
-            f"{entry.model} has no predictions on a validation split to choose a seed on, and "
+            f"{entry.condition.model} has no predictions on a validation split to choose a seed on, and "
             "choosing on test data would flatter its score. Name one with --seed."
         )
-    records = {entry.run: record for entry, record in usable}
-    place, (best, score) = next((i, pair) for i, pair in enumerate(order) if pair[0].run in records)
+    records = {entry.id: record for entry, record in usable}
+    place, (best, score) = next((i, pair) for i, pair in enumerate(order) if pair[0].id in records)
     rank = "the best" if place == 0 else f"the best whose weights were kept, number {place + 1}"
-    on = next(info.on for info in catalog.sets if info.fingerprint == best.validation)
+    on = next(info.on for info in catalog.sets if info.fingerprint == best.condition.validation)
     value = f"{catalog.chosen_metric.title} {score:.4f}"
     reason = f"This is seed {best.seed}, {rank} of {len(order)} on {on} ({value})."
-    return Choice(best, records[best.run], reason)
+    return Choice(best, records[best.id], reason)
 
 
 def require_empty(out: Path) -> None:
@@ -69,10 +70,10 @@ def require_empty(out: Path) -> None:
 
 
 def fill(folder: Folder, choice: Choice, temperature: float | None, target: Path) -> None:
-    if choice.entry.origin == "checkpoint" and not choice.record.export:
+    if choice.entry.condition.origin == "checkpoint" and not choice.record.export:
         _copy_published(folder, choice, target)
     else:
-        for path in filter(Path.is_file, folder.run(choice.entry.run).checked_weights().iterdir()):
+        for path in filter(Path.is_file, folder.run(choice.entry.id).checked_weights().iterdir()):
             shutil.copyfile(path, target / path.name)
     if temperature is not None:
         from seedwise.models.exported.classifier import divide_logits  # it loads transformers

@@ -19,9 +19,10 @@ from seedwise.results.view import Group
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import derived_models, files, shareable
+from seedwise.store.catalog import Catalog, Derivation, Run
 from seedwise.store.folder import Folder
 from seedwise.store.manifest import READING
-from seedwise.store.records import Catalog, Entry, Export, RunRecord
+from seedwise.store.records import Export, RunRecord
 
 logger = logging.getLogger(__name__)
 _TIMED_ROWS = 64
@@ -33,8 +34,8 @@ def stored(
     """The study has its own copy of the file, so that later sets are scored with what shipped."""
     from seedwise.models.exported.to_onnx import convert  # it loads transformers
 
-    name, recipe = f"{source.entry.model}-{kind}", recipe_of(source.record.settings)
-    _require_free(folder, folder.catalog(), name, source.entry.model)
+    name, recipe = f"{source.entry.condition.model}-{kind}", recipe_of(source.record.settings)
+    _require_free(folder, folder.catalog(), name, source.entry.condition.model)
     logger.info(f"Writing {source.entry.name} as ONNX, in {PRECISIONS[kind]}.")
     folder.cache.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder.cache, prefix="export-") as place:
@@ -43,9 +44,7 @@ def stored(
             export.fill(folder, source, temperature, scratch)
             tokenizer = LazyTokenizer(recipe, Checkpoint(name, scratch), None).for_scoring.loaded
             (sample,) = tokenizer.encode([sampled(sets[0], _TIMED_ROWS)])
-            made = Export(
-                source=source.entry.name, precision=PRECISIONS[kind], temperature=temperature
-            )
+            made = Export(precision=PRECISIONS[kind], temperature=temperature)
             made = convert(scratch, made, sample)
         except OSError as error:
             raise files.WriteError(scratch, error) from error
@@ -54,10 +53,15 @@ def stored(
         }
         identity |= {"checkpoint": OnnxCheckpoint(name, scratch).fingerprint, "long": recipe.long}
         identity["truncate"] = recipe.truncate
-        entry = fixed_entry(name, source.entry.train, identity, recipe.has_windows)
-        kept = source.entry.model_dump(include={"held_out", "validation", "chosen", "train_rows"})
-        kept["derived_from"] = source.entry.model
-        entry, run = entry.model_copy(update=kept), folder.run(entry.run)
+        entry = fixed_entry(name, source.entry.condition.train, identity, recipe.has_windows)
+        original = source.entry.condition
+        entry.condition = entry.condition.replace(
+            **original.model_dump(include={"held_out", "validation", "chosen", "train_rows"}),
+            derived_from=Derivation(
+                kind="onnx", model=original.model, condition=original.hash, seed=source.entry.seed
+            ),
+        )
+        run = folder.run(entry.id)
         files.share(scratch, run.weights)
     # Nothing reads the starting checkpoint again, so the export needs no path of it.
     pretrained = shareable.record(source.record).settings["pretrained"]
@@ -66,7 +70,6 @@ def stored(
         origin="checkpoint",
         labels=source.record.labels,
         settings={"pretrained": pretrained, **settings},
-        source=f"the {made.precision} ONNX export of {made.source}",
         identity=identity,
         versions={package: version(package) for package in ("onnx", "onnxruntime")},
         parameters=source.record.parameters,
@@ -74,7 +77,7 @@ def stored(
         export=made,
     )
     run.commit(record)
-    _enter(folder, entry, source.entry.model)
+    _enter(folder, entry, source.entry.condition.model)
     compute = ComputeSpec(device="cpu")
     if problems := evaluate.evaluate(folder, [(entry, record)], sets, compute, False, lists=False):
         raise ModelError(problems[0])
@@ -82,25 +85,24 @@ def stored(
 
 
 def _require_free(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
-    named = (entry for entry in catalog.entries if entry.model == name)
-    if any(derived_models.source_of(folder.path, entry) != source for entry in named):
+    named = (entry for entry in catalog.runs if entry.condition.model == name)
+    if any(derived_models.source_model(entry.condition) != source for entry in named):
         raise derived_models.name_taken(folder.path, name)
 
 
-def _enter(folder: Folder, new: Entry, source: str) -> None:
+def _enter(folder: Folder, new: Run, source: str) -> None:
     """The new file replaces only an earlier export with the same training set and size."""
     with folder.editing() as catalog:
-        _require_free(folder, catalog, new.model, source)
-        earlier = [entry for entry in catalog.entries if entry.names == new.names]
-        replaced = [entry for entry in earlier if entry.current and entry.run != new.run]
+        _require_free(folder, catalog, new.condition.model, source)
+        earlier = [entry for entry in catalog.runs if entry.condition.key == new.condition.key]
+        replaced = [entry for entry in earlier if entry.condition.current and entry.id != new.id]
         for entry in earlier:
-            entry.current = entry.run == new.run
-        if not any(entry.current for entry in earlier):
-            catalog.entries.append(new)
+            entry.set_current(entry.id == new.id)
+        if not any(entry.condition.current for entry in earlier):
+            catalog.runs.append(new)
     for entry in replaced:
-        record = folder.run(entry.run).record()
         logger.warning(
-            f'"{entry.sized_model}" was an earlier file{f", {record.source}" if record else ""}, '
+            f'"{entry.condition.sized_model}" was an earlier export, of {entry.condition.source_run_name}, '
             "and this one replaces it in the tables. `seedwise compare` takes the earlier one as "
             f"{Group((entry,)).name}."
         )

@@ -18,8 +18,9 @@ from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.windows import deciding
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.spec.study import ComputeSpec
+from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import RunRecord
 from seedwise.tables.predict import Predicted
 from seedwise.training import inference
 from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 def probabilities(
-    folder: Folder, runs: Sequence[tuple[Entry, RunRecord]], pairs: PairSet, compute: ComputeSpec
+    folder: Folder, runs: Sequence[tuple[Run, RunRecord]], pairs: PairSet, compute: ComputeSpec
 ) -> Predicted:
     """For runs that all read text alike."""
     with tempfile.TemporaryDirectory(prefix="seedwise-") as scratch:

@@ -12,13 +12,14 @@ from seedwise.models.exported.onnx_file import OnnxCheckpoint
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.operations import checkpoint_seeds, windowed_variant
-from seedwise.operations.checkpoint_seeds import Run
+from seedwise.operations.checkpoint_seeds import RecordedRun
 from seedwise.spec.recipe import defaults_of, recipe_of
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
+from seedwise.store.catalog import Condition, Run
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.manifest import READING, manifest_in
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import RunRecord
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def as_runs(
     order: Sequence[str] | None,
     max_length: int | None,
     long: str | None,
-) -> list[tuple[Entry, RunRecord]]:
+) -> list[tuple[Run, RunRecord]]:
     """One checkpoint without a seed is a fixed model. Otherwise each is a seed of the model."""
     catalog = folder.catalog_or_empty()
     if len(names) == 1 and (export := _own_onnx_export(folder, Path(names[0]).expanduser())):
@@ -45,7 +46,7 @@ def as_runs(
             "labels": order,
         }
         flags |= {"max-length": max_length, "long": long}
-        flags["model"] = None if model == export[0].model else model
+        flags["model"] = None if model == export[0].condition.model else model
         _require_as_stored(export[0], names[0], flags)
         return [export]
     if len(names) > 1 or seeds is not None:
@@ -62,28 +63,30 @@ def as_runs(
     return runs if seeds is None else checkpoint_seeds.seeded(found, runs, seeds)
 
 
-def _own_onnx_export(folder: Folder, path: Path) -> Run | None:
+def _own_onnx_export(folder: Folder, path: Path) -> RecordedRun | None:
     """The study's copy of the ONNX export in this folder."""
     if not (path / onnx_file.FILE).is_file() or not (path / "config.json").is_file():
         return None
     fingerprint = OnnxCheckpoint(str(path), path.resolve()).fingerprint
-    entries = (entry for entry in folder.catalog_or_empty().entries if entry.origin == "checkpoint")
-    for entry in sorted(entries, key=lambda entry: not entry.current):
-        record = folder.run(entry.run).record()
+    entries = (
+        entry for entry in folder.catalog_or_empty().runs if entry.condition.origin == "checkpoint"
+    )
+    for entry in sorted(entries, key=lambda entry: not entry.condition.current):
+        record = folder.run(entry.id).record()
         if record and record.export and record.identity.get("checkpoint") == fingerprint:
             return entry, record
     return None
 
 
-def _require_as_stored(entry: Entry, name: str, flags: Mapping[str, object]) -> None:
+def _require_as_stored(entry: Run, name: str, flags: Mapping[str, object]) -> None:
     if given := [f"--{flag}" for flag, value in flags.items() if value is not None]:
         raise SpecError(
-            f"{name} is the study's model {entry.model}, an ONNX export whose name and settings "
+            f"{name} is the study's model {entry.condition.model}, an ONNX export whose name and settings "
             f"are fixed. Leave out {listing(given)}."
         )
 
 
-def spelled_for(runs: Sequence[Run], set_labels: Sequence[str]) -> list[Run]:
+def spelled_for(runs: Sequence[RecordedRun], set_labels: Sequence[str]) -> list[RecordedRun]:
     """With the set's letter case for the checkpoints' outputs, which are read in lower case."""
     spellings = {label.lower(): label for label in set_labels}
     found = []
@@ -93,8 +96,11 @@ def spelled_for(runs: Sequence[Run], set_labels: Sequence[str]) -> list[Run]:
         if is_changed:
             identity = record.identity | {"labels": names}
             record = record.model_copy(update={"labels": names, "identity": identity})
-            cell = short_hash([entry.cell, names])
-            update = {"run": short_hash(identity), "cell": cell, "recipe": cell[:8]}
+            cell = short_hash([entry.condition.hash, names])
+            update = {
+                "id": short_hash(identity),
+                "condition": entry.condition.replace(hash=cell, recipe=cell[:8]),
+            }
             entry = entry.model_copy(update=update)
         found.append((entry, record))
     return found
@@ -108,7 +114,7 @@ def _as_run(
     order: Sequence[str] | None,
     max_length: int | None,
     long: str | None,
-) -> tuple[Entry, RunRecord]:
+) -> tuple[Run, RunRecord]:
     """Its outputs are matched to labels by name alone."""
     name = checkpoint.name
     if checkpoint.is_own and revision is not None:
@@ -141,22 +147,18 @@ def _as_run(
         parameters=checkpoint.parameters,
     )
     return (
-        windowed_variant.reading((entry, record), "windows") if entry.windows else (entry, record)
+        windowed_variant.reading((entry, record), "windows")
+        if entry.condition.windows
+        else (entry, record)
     )
 
 
-def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Entry:
+def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Run:
     run = short_hash(identity)
-    return Entry(
-        run=run,
-        model=model,
-        train=train,
-        seed=None,
-        recipe=run[:8],
-        cell=run,
-        origin="checkpoint",
-        windows=windows,
+    condition = Condition(
+        model=model, train=train, recipe=run[:8], hash=run, origin="checkpoint", windows=windows
     )
+    return Run(id=run, condition=condition, seed=None)
 
 
 def _in_lower_case(names: Sequence[str]) -> list[str]:

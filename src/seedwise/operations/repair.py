@@ -16,15 +16,15 @@ def discard_damaged(folder: Folder) -> None:
 
     Whoever meets a damaged file touches it, so damage that leaves the times alone is seen too.
     """
-    entries = folder.catalog_or_empty().entries  # first, since another tool's folder is refused
+    entries = folder.catalog_or_empty().runs  # first, since another tool's folder is refused
     stamp, started = folder.cache / "checked", folder.cache / f"checking-{os.getpid()}"
     since = stamp.stat().st_mtime_ns if stamp.exists() else 0
     with files.replacing(started, durable=False) as scratch:
         scratch.touch()  # the file system's clock, which on a cluster is not this machine's
-    for entry in {e.run: e for e in entries}.values():
-        if entry.origin == "imported":
+    for entry in {e.id: e for e in entries}.values():
+        if entry.condition.origin == "imported":
             continue  # nothing here could redo it
-        run = folder.run(entry.run)
+        run = folder.run(entry.id)
         try:
             run.record()
         except files.DamagedFileError:
@@ -38,7 +38,7 @@ def discard_damaged(folder: Folder) -> None:
             except files.DamagedFileError:
                 logger.warning(f"{path} is damaged, so it is redone.")
                 files.remove(path)
-                if not run.weights.is_dir() and entry.origin == "trained":
+                if not run.weights.is_dir() and entry.condition.origin == "trained":
                     files.remove(run.path / "run.json")  # the only way back is to train again
     files.move(started, stamp)
 

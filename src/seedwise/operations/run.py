@@ -74,7 +74,7 @@ def run_study(
     if folder.exists():
         discard_damaged(folder)
     plan = planned()
-    untrained = sum(folder.run(run.entry.run).record() is None for run in plan.runs)
+    untrained = sum(folder.run(run.entry.id).record() is None for run in plan.runs)
     unasked = list(lacking(folder, plan.prompted))
     for_workers = untrained + any(run.condition.checkpoint for run in unasked)
     summary, is_pooled = Summary(), executor == "local" and not resolver.callables
@@ -102,7 +102,7 @@ def run_study(
                 continue
             needs = {run: need for run, need in needs.items() if run not in monitor.outcomes}
             to_ask = lacking(
-                folder, [r for r in plan.prompted if r.entry.run not in monitor.outcomes]
+                folder, [r for r in plan.prompted if r.entry.id not in monitor.outcomes]
             )
             if not needs and not to_ask:
                 break
@@ -188,10 +188,10 @@ def _execute(
 def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
     problems = {}
     for planned in plan.every:
-        run, outcome = planned.entry.run, monitor.outcomes.get(planned.entry.run)
+        run, outcome = planned.entry.id, monitor.outcomes.get(planned.entry.id)
         if outcome and outcome.state == "failed":
             problems[run] = f"{planned.name} failed. {outcome.message}"
-        elif planned.entry.role != "trial":  # for a trial, to diverge is an answer
+        elif planned.entry.condition.role != "trial":  # for a trial, to diverge is an answer
             record = folder.run(run).record()
             if record is None or record.state == "diverged":
                 fate = f"{planned.name} {'diverged' if record else 'did not finish'}."

@@ -8,8 +8,8 @@ from seedwise.results import looks, settle, verdicts
 from seedwise.results.looks import Look
 from seedwise.results.view import StudyView
 from seedwise.spec.study import StudySpec
+from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import SequentialDesign
 from seedwise.wording import listing
 
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from seedwise.data.pairs import kind_of
 from seedwise.errors import SpecError, unknown
-from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.conditions import PlannedCondition, Resolver
 from seedwise.planning.prompted import PromptedCondition
 from seedwise.planning.training_rows import can_be_scored
 from seedwise.wording import listing
 
 
 def require_answerable(
-    resolver: Resolver, conditions: Sequence[Condition], prompted: Sequence[PromptedCondition]
+    resolver: Resolver,
+    conditions: Sequence[PlannedCondition],
+    prompted: Sequence[PromptedCondition],
 ) -> None:
     """A set that some of the study's models cannot be scored on is skipped; all, is a mistake."""
     where, asked = resolver.study.where, [pairs for each in prompted for pairs in each.sets]

@@ -8,15 +8,16 @@ from seedwise.data import checks
 from seedwise.data.formats.read import paths_of
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
-from seedwise.planning.conditions import Condition, Resolver
-from seedwise.planning.plan import Plan, key_of
+from seedwise.planning.conditions import PlannedCondition, Resolver
+from seedwise.planning.plan import Plan
 from seedwise.planning.prompted import PromptedCondition
 from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
 from seedwise.spec.prompts import Prompt
 from seedwise.store import reading_options, training_text
+from seedwise.store.catalog import PREPARING, Catalog, Run
 from seedwise.store.folder import Folder
 from seedwise.store.reading_options import ReadingOptions
-from seedwise.store.records import PREPARING, Catalog, Entry, TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _PLANNED = ("trained", "prompted")  # the origins of what a study file asks for
 def enter_sets(
     folder: Folder,
     resolver: Resolver,
-    conditions: list[Condition],
+    conditions: list[PlannedCondition],
     prompted: Sequence[PromptedCondition] = (),
 ) -> None:
     study = resolver.study
@@ -75,50 +76,77 @@ def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
     """The current recipe's finished seeds and sizes stay in the tables if the file drops them."""
     entries, names = [run.entry for run in plan.every], list(resolver.study.spec.models)
     if plan.prompted:  # tables take their order of models from here
-        entries.sort(key=lambda entry: names.index(entry.model))
-    planned = {key_of(entry): entry for entry in entries}
-    pairs = {(e.model, e.train) for e in planned.values() if e.role not in PREPARING}
+        entries.sort(key=lambda entry: names.index(entry.condition.model))
+    planned = {entry.slot: entry for entry in entries}
+    pairs = {
+        (e.condition.model, e.condition.train)
+        for e in planned.values()
+        if e.condition.role not in PREPARING
+    }
     pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
-    latest = {(e.model, e.train, e.cell): e for e in planned.values() if e.role == "main"}
-    curves = {_curve(e) for e in latest.values() if e.train_rows}
-    runs, models = {entry.run for entry in planned.values()}, resolver.study.all_models
-    conditions = {entry.cell for entry in planned.values() if entry.role == "main"}
+    latest = {
+        (e.condition.model, e.condition.train, e.condition.hash): e
+        for e in planned.values()
+        if e.condition.role == "main"
+    }
+    curves = {_curve(e) for e in latest.values() if e.condition.train_rows}
+    runs, models = {entry.id for entry in planned.values()}, resolver.study.all_models
+    conditions = {
+        entry.condition.hash for entry in planned.values() if entry.condition.role == "main"
+    }
 
-    def stays(entry: Entry) -> bool:
-        if entry.origin not in _PLANNED:
+    def stays(entry: Run) -> bool:
+        if entry.condition.origin not in _PLANNED:
             return True
         # A prompted model that was edited too stays whole, and not as the prompts that it lost.
-        is_same = entry.origin == "trained" or entry.cell in conditions
-        if entry.model not in models and entry.run in runs and is_same:
+        is_same = entry.condition.origin == "trained" or entry.condition.hash in conditions
+        if entry.condition.model not in models and entry.id in runs and is_same:
             return False  # the model was renamed
         # Setting `shots` to or from 0 is an edit too, though it changes the training set.
-        is_ours = (entry.model, entry.train) in pairs or (entry.model, None) in pairs
-        is_ours |= entry.train is None and any(model == entry.model for model, _ in pairs)
-        if not is_ours and not (entry.model not in models and entry.cell in conditions):
+        is_ours = (entry.condition.model, entry.condition.train) in pairs or (
+            entry.condition.model,
+            None,
+        ) in pairs
+        is_ours |= entry.condition.train is None and any(
+            model == entry.condition.model for model, _ in pairs
+        )
+        if not is_ours and not (
+            entry.condition.model not in models and entry.condition.hash in conditions
+        ):
             return True
-        run = folder.run(entry.run)
-        like = latest.get((entry.model, entry.train, entry.cell)) if entry.role == "main" else None
+        run = folder.run(entry.id)
+        like = (
+            latest.get((entry.condition.model, entry.condition.train, entry.condition.hash))
+            if entry.condition.role == "main"
+            else None
+        )
         if run.record() is None and run.progress() is None:
             # With --seeds, other commands may be doing the study's other seeds.
+            entry.condition = like.condition if like else entry.condition
             return like is not None and not resolver.study.has_own_seeds
-        entry.current = like is not None or (entry.role == "main" and _curve(entry) in curves)
         if like is not None:  # all of a set's rows are the same runs with `train_rows` and without
-            entry.train_rows, entry.sampled_from = like.train_rows, like.sampled_from
+            entry.condition = like.condition
+        else:
+            entry.set_current(entry.condition.role == "main" and _curve(entry) in curves)
         if run.record() is not None:
             entry.expected = []
         return True
 
     with folder.editing() as catalog:
-        earlier = {key_of(entry): entry for entry in catalog.entries}
-        counted = [e for e in catalog.entries if e.origin == "prompted" and e.current]
+        earlier = {entry.slot: entry for entry in catalog.runs}
+        counted = [
+            e for e in catalog.runs if e.condition.origin == "prompted" and e.condition.current
+        ]
         kept = {k: planned.get(k, e) for k, e in earlier.items() if k in planned or stays(e)}
-        catalog.entries = list((kept | planned).values())
-    _announce_set_aside(folder, [e for e in counted if not e.current and e.run not in runs])
+        catalog.runs = list((kept | planned).values())
+    _announce_set_aside(
+        folder, [e for e in counted if not e.condition.current and e.id not in runs]
+    )
 
 
-def _announce_set_aside(folder: Folder, entries: Sequence[Entry]) -> None:
-    for model, number in Counter(entry.model for entry in entries).items():
-        record = folder.run(next(e.run for e in entries if e.model == model)).record()
+def _announce_set_aside(folder: Folder, entries: Sequence[Run]) -> None:
+    for model, number in Counter(entry.condition.model for entry in entries).items():
+        record = folder.run(next(e.id for e in entries if e.condition.model == model)).record()
         change = f"{model}'s prompts, settings or examples have changed"
         if record and record.has_earlier_scoring:
             change = f"This release reads the answers of {model} by a corrected rule"
@@ -136,33 +164,52 @@ def _is_earlier_default(form: Prompt) -> bool:
     return any(form in forms for forms in EARLIER_NLI_PROMPTS)
 
 
-def _curve(entry: Entry) -> object:
+def _curve(entry: Run) -> object:
     """Equal for the runs that differ only in their seeds and sizes."""
-    chosen_on = entry.chosen and entry.validation
-    return entry.model, entry.train, entry.recipe, entry.sampled_from, chosen_on
+    chosen_on = entry.condition.chosen and entry.condition.validation
+    return (
+        entry.condition.model,
+        entry.condition.train,
+        entry.condition.recipe,
+        entry.condition.sampled_from,
+        chosen_on,
+    )
 
 
 def enter_again(folder: Folder, plan: Plan) -> None:
     """Name the runs that another command struck out while they were still waiting here."""
     with folder.editing() as catalog:
-        known = {key_of(entry) for entry in catalog.entries}
-        current = {(e.model, e.train, e.cell) for e in catalog.entries if e.current}
-        catalog.entries += [
-            e.model_copy(update={"current": (e.model, e.train, e.cell) in current})
+        known = {entry.slot for entry in catalog.runs}
+        current = {
+            (e.condition.model, e.condition.train, e.condition.hash)
+            for e in catalog.runs
+            if e.condition.current
+        }
+        catalog.runs += [
+            e.model_copy(
+                update={
+                    "condition": e.condition.replace(
+                        current=(e.condition.model, e.condition.train, e.condition.hash) in current
+                    )
+                }
+            )
             for e in (planned.entry for planned in plan.every)
-            if key_of(e) not in known and folder.run(e.run).record() is not None
+            if e.slot not in known and folder.run(e.id).record() is not None
         ]
 
 
 def require_free_names(
-    catalog: Catalog, conditions: Sequence[Condition | PromptedCondition], where: str
+    catalog: Catalog, conditions: Sequence[PlannedCondition | PromptedCondition], where: str
 ) -> None:
     ours = {(each.model, each.train.name if each.train else None) for each in conditions}
-    for entry in catalog.entries:
-        if entry.origin not in _PLANNED and (entry.model, entry.train) in ours:
-            on = f" on {entry.train}" if entry.train else ""
+    for entry in catalog.runs:
+        if (
+            entry.condition.origin not in _PLANNED
+            and (entry.condition.model, entry.condition.train) in ours
+        ):
+            on = f" on {entry.condition.train}" if entry.condition.train else ""
             raise SpecError(
-                f'{where}, models.{entry.model}: the folder already has "{entry.model}"{on} '
+                f'{where}, models.{entry.condition.model}: the folder already has "{entry.condition.model}"{on} '
                 "from another tool. Rename the model, or give another --out."
             )
 
@@ -186,7 +233,7 @@ def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> Tr
     )
 
 
-def _note_leaks(condition: Condition, info: TrainingInfo) -> None:
+def _note_leaks(condition: PlannedCondition, info: TrainingInfo) -> None:
     scored = filter(None, (condition.held_out, *condition.evaluate))
     for pairs in {each.on: each for each in scored}.values():
         leaked = checks.overlap(condition.rows, pairs) - checks.overlap(condition.train, pairs)

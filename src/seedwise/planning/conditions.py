@@ -23,8 +23,8 @@ from seedwise.planning.training_rows import labelled, numbers_fingerprint, targe
 from seedwise.planning.validation_scores import require_scorable
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import OVERLAP, Recipe
+from seedwise.store.catalog import Streams
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Streams
 from seedwise.training.schedule import Schedule
 from seedwise.training.targets import Targets
 
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class PlannedCondition:
     model: str
     train: PairSet  # the training split's labelled rows
     rows: PairSet  # those and any further ones; its labels are the model's
@@ -44,13 +44,13 @@ class Condition:
     tracked: list[PairSet]
     checkpoint: Checkpoint | None
     loss_file: LossFile | None
-    parent: "Condition | None"
+    parent: "PlannedCondition | None"
     is_first_stage: bool  # of any training in the study file, planned now or not
     settings: dict[str, Any]  # the model's part of the identity
     data: dict[str, Any]  # the data's part
     whole: PairSet  # what `train` is a sample of, if the model has `train_rows`
     train_rows: int | None = None
-    bias: "tuple[Condition, ...]" = ()  # a bias model's, one for each fold, which it evaluates
+    bias: "tuple[PlannedCondition, ...]" = ()  # a bias model's, one for each fold, which it evaluates
 
     @cached_property
     def recipe_hash(self) -> str:
@@ -80,7 +80,7 @@ class Condition:
             identity["parent"] = short_hash(self.parent.identity(streams))
         return identity
 
-    def stages(self) -> list["Condition"]:
+    def stages(self) -> list["PlannedCondition"]:
         return [*(self.parent.stages() if self.parent else []), self]
 
 
@@ -120,10 +120,10 @@ class Resolver:
         model: str,
         train: str,
         searched: dict[str, Any] | None = None,
-        parent: Condition | None = None,
+        parent: PlannedCondition | None = None,
         is_trial: bool = False,
         size: int | None = None,
-    ) -> Condition:
+    ) -> PlannedCondition:
         spec, place = self.study.spec, f"models.{model}"
         recipe = spec.models[model].recipe(train, searched)
         with self.error_context("train"):
@@ -135,7 +135,7 @@ class Resolver:
         own = self._on_rows(model, recipe, joined, validation, key, is_trial)
         settings, data = own.settings, own.data
         settings |= {"extra_train": [e.fingerprint for e in extras]} if extras else {}
-        folds: tuple[Condition, ...] = ()
+        folds: tuple[PlannedCondition, ...] = ()
         if name := recipe.bias_model:
             folds = self.memoize((*key, name), lambda: self._folds(name, train, own, key))
             settings["bias"] = [folds[0].settings, spec.models[name].train_rows]
@@ -167,8 +167,8 @@ class Resolver:
         return list(dict.fromkeys(min(size, rows) for size in asked))
 
     def _folds(
-        self, model: str, train: str, debiased: Condition, key: tuple[object, ...]
-    ) -> tuple[Condition, ...]:
+        self, model: str, train: str, debiased: PlannedCondition, key: tuple[object, ...]
+    ) -> tuple[PlannedCondition, ...]:
         table, rows, found = self.study.spec.models[model], debiased.rows, []
         recipe = table.recipe(train).model_copy(update={"dynamics": False})
         with self.error_context(f"models.{debiased.model}"):
@@ -201,7 +201,7 @@ class Resolver:
         validation: PairSet | None,
         key: tuple[object, ...],
         is_trial: bool = False,
-    ) -> Condition:
+    ) -> PlannedCondition:
         """A condition that is scored on nothing. `key` stands for `rows` in the memo."""
         spec, place = self.study.spec, f"models.{model}"
         with self.error_context(place):
@@ -229,7 +229,7 @@ class Resolver:
                     ("scorable", *key, most),
                     lambda: require_scorable(spec.chosen_metric, rows, validation, most),
                 )
-        return Condition(
+        return PlannedCondition(
             *(model, rows, rows, targets, recipe, validation),
             held_out=None,
             evaluate=[],
@@ -243,7 +243,7 @@ class Resolver:
             whole=rows,
         )
 
-    def _separated(self, condition: Condition) -> Condition:
+    def _separated(self, condition: PlannedCondition) -> PlannedCondition:
         """A tokenizer that runs the texts together gets a separator, which enters the identity.
 
         A recipe that the folder has already without one stays so. Its runs then keep their ids,
@@ -267,8 +267,8 @@ class Resolver:
 
     @cached_property
     def _stored_recipes(self) -> set[str]:
-        entries = self.folder.catalog_or_empty().entries if self.folder else []
-        return {entry.recipe for entry in entries}
+        entries = self.folder.catalog_or_empty().runs if self.folder else []
+        return {entry.condition.recipe for entry in entries}
 
     def listed(self, key: str) -> list[PairSet]:
         """The sets under `evaluate` or `track`."""

@@ -12,7 +12,7 @@ from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.data.samples import sampled
 from seedwise.models.tokenize import subwords
 from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
-from seedwise.planning.conditions import Condition
+from seedwise.planning.conditions import PlannedCondition
 from seedwise.planning.prompted import PromptedCondition
 from seedwise.wording import listing
 
@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 1000
 UnknownShare = Callable[[PairSet], float]
 
 
-def class_warnings(conditions: Iterable[Condition]) -> list[str]:
+def class_warnings(conditions: Iterable[PlannedCondition]) -> list[str]:
     """For evaluated rows whose class has no training row, as after a small `train_rows`."""
     models: dict[str, dict[str, None]] = {}  # by the sentence that holds of them
     for condition in {(c.model, id(c.rows)): c for c in conditions}.values():
@@ -40,7 +40,7 @@ def class_warnings(conditions: Iterable[Condition]) -> list[str]:
     return [f"{listing(names, most=6)}: {sentence} {cure}" for sentence, names in models.items()]
 
 
-def token_warnings(conditions: Iterable[Condition | PromptedCondition]) -> list[str]:
+def token_warnings(conditions: Iterable[PlannedCondition | PromptedCondition]) -> list[str]:
     """For sets of which a model's vocabulary lacks an unusual share, judged by a sample."""
     measures: dict[object, UnknownShare] = {}
     shares: dict[object, float] = {}
@@ -63,37 +63,41 @@ def token_warnings(conditions: Iterable[Condition | PromptedCondition]) -> list[
     return list(warnings)
 
 
-def _evaluated(condition: Condition) -> Iterator[PairSet]:
+def _evaluated(condition: PlannedCondition) -> Iterator[PairSet]:
     sets = {p.on: p for p in (condition.held_out, *condition.evaluate) if p and not p.stress}
     return iter(sets.values())
 
 
-def _read_by(condition: Condition | PromptedCondition) -> Sequence[PairSet]:
+def _read_by(condition: PlannedCondition | PromptedCondition) -> Sequence[PairSet]:
     """Stress tests are left out, since their typos are meant to be unknown."""
     if isinstance(condition, PromptedCondition):
         return [pairs for pairs in condition.sets if not pairs.stress]
     return [condition.rows, *_evaluated(condition)]
 
 
-def _vocabulary_key(condition: Condition | PromptedCondition) -> object:
+def _vocabulary_key(condition: PlannedCondition | PromptedCondition) -> object:
     """None for a model with no vocabulary here, or with word vectors, which are slow to read."""
     recipe = condition.recipe
     if condition.checkpoint:
         return condition.checkpoint.folder, recipe.hypothesis_only
-    if isinstance(condition, Condition) and recipe.kind.tokenizer == "words" and not recipe.vectors:
+    if (
+        isinstance(condition, PlannedCondition)
+        and recipe.kind.tokenizer == "words"
+        and not recipe.vectors
+    ):
         stages = tuple(stage.rows.fingerprint for stage in condition.stages())
         return stages, recipe.hypothesis_only, recipe.max_length
     return None
 
 
-def _measure(condition: Condition | PromptedCondition) -> UnknownShare:
+def _measure(condition: PlannedCondition | PromptedCondition) -> UnknownShare:
     recipe = condition.recipe
     if checkpoint := condition.checkpoint:
         tokenizer = subwords.config_and_tokenizer(checkpoint.name, checkpoint.folder)[1]
         share_of = partial(subwords.unknown_share, tokenizer)
         read = ["hypothesis"] if recipe.hypothesis_only else ["premise", "hypothesis"]
         return lambda pairs: share_of(as_pairs(pairs.rows)[read].to_numpy().ravel())
-    assert isinstance(condition, Condition)
+    assert isinstance(condition, PlannedCondition)
     stages = [stage.rows for stage in condition.stages()]
     words = WordTokenizer(Vocabulary.of(stages, recipe, Path()), recipe)
     return lambda pairs: words.encode([pairs])[0].unknown_words or 0.0

@@ -27,8 +27,9 @@ from seedwise.planning.requests import Cost, cost_of, guessed_cost
 from seedwise.spec.default_prompts import NLI_PROMPTS
 from seedwise.spec.load import StudyFile
 from seedwise.spec.recipe import Recipe
+from seedwise.store.catalog import Run
+from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import SequentialDesign
 from seedwise.training.schedule import Schedule
 
 _BYTES_PER_PREDICTION, _BYTES_PER_REPLY = 16, 800
@@ -74,32 +75,32 @@ class DryRun:
         absent = sum(self._rows(ref) for ref in self._absent)
         records, counted = [], set()
         for planned in plan.runs:
-            entry, condition, need = planned.entry, planned.condition, needs.get(planned.entry.run)
+            entry, condition, need = planned.entry, planned.condition, needs.get(planned.entry.id)
             rows = sum(len(pairs.rows) for pairs in need.sets.values()) if need else 0
-            rows += absent * (entry.role in ("main", "varied"))
+            rows += absent * (entry.condition.role in ("main", "varied"))
             size = _BYTES_PER_PREDICTION * rows
-            is_spare = entry.cell in counted and not condition.is_first_stage
+            is_spare = entry.condition.hash in counted and not condition.is_first_stage
             is_pruned = self._spec.keep_weights == "best" and is_spare
             if need and need.trains and need.keeps_weights and not is_pruned:
                 size += 4 * self._size(condition.recipe, len(condition.rows.rows))
             state = "train" if need and need.trains else "score" if rows else "done"
-            own = {"state": state, "bytes": 0 if entry.run in counted else size}
-            records.append({name: getattr(entry, name, None) for name in _COLUMNS} | own)
-            counted |= {entry.run, entry.cell}
+            own = {"state": state, "bytes": 0 if entry.id in counted else size}
+            records.append(_fields(entry) | own)
+            counted |= {entry.id, entry.condition.hash}
         for model, train in pairs:
             if (model, train) not in ready or (model, train) in plan.undecided:
-                named = {(r.entry.model, r.entry.train) for r in plan.runs}
+                named = {(r.entry.condition.model, r.entry.condition.train) for r in plan.runs}
                 records += self._unnamed(model, train, named)
         unscored, paid = lacking(self._folder, plan.prompted), PaidReplies(self._folder)
         self.warnings += prompt_warnings((run.condition for run in unscored), self._spec)
-        rows_left = {run.entry.run: sum(len(p.rows) for p in unscored[run]) for run in unscored}
+        rows_left = {run.entry.id: sum(len(p.rows) for p in unscored[run]) for run in unscored}
         for run in plan.prompted:
             sets = unscored.get(run, [])  # none under a run's further names
-            own = {"state": "score" if run.entry.run in rows_left else "done"}
+            own = {"state": "score" if run.entry.id in rows_left else "done"}
             own["bytes"] = _BYTES_PER_PREDICTION * sum(len(pairs.rows) for pairs in sets)
             if run.condition.recipe.endpoint:
                 own = _with_cost(own, cost_of(paid, run, sets))
-            records.append({name: getattr(run.entry, name, None) for name in _COLUMNS} | own)
+            records.append(_fields(run.entry) | own)
         for pair in (pair for pair, is_planned in asked.items() if not is_planned):
             records += self._unnamed_prompted(*pair)
         frame = pd.DataFrame(records, columns=_COLUMNS)
@@ -255,6 +256,10 @@ class DryRun:
                 self._parameters[recipe.vectors] = vectors.vectors_width(recipe.vectors, self._base)
             width = self._parameters[recipe.vectors]
         return sizes.word_model_parameters(recipe, rows, width)
+
+
+def _fields(run: Run) -> dict[str, Any]:
+    return dict(run.condition) | {"run": run.id, "seed": run.seed, "prompt": run.prompt}
 
 
 def _with_cost(record: dict[str, Any], cost: Cost) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from seedwise.data import checks
 from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import SpecError
 from seedwise.store.folder import short_hash
-from seedwise.store.records import Example
+from seedwise.store.prompt_records import Example
 from seedwise.wording import count
 
 

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, unknown
-from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.conditions import PlannedCondition, Resolver
 from seedwise.planning.plan import wanted
+from seedwise.store.catalog import Catalog
+from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import Arm, Catalog, PlannedComparison, SequentialDesign
 from seedwise.wording import listing
 
 
-def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> SequentialDesign | None:
+def ladder_of(
+    resolver: Resolver, conditions: Sequence[PlannedCondition]
+) -> SequentialDesign | None:
     """None without a `[settle]`, or if flags have cut out one of its models."""
     spec = resolver.study.spec
     if spec.settle is None or not set(spec.settle.models) <= set(spec.models):
@@ -23,7 +26,7 @@ def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Sequential
             raise SpecError("both sides are the same runs. Name two models, or MODEL@TRAIN twice.")
     pairs = [(a, b) for a, b in every if a.train.name == b.train.name] or every
 
-    def contender(condition: Condition) -> Arm:
+    def contender(condition: PlannedCondition) -> Arm:
         model = condition.model
         return Arm(model=model, train=condition.train.name, seeds=spec.seeds_of(model))
 
@@ -44,7 +47,9 @@ def ladder_of(resolver: Resolver, conditions: Sequence[Condition]) -> Sequential
     return SequentialDesign(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
 
 
-def _side(resolver: Resolver, conditions: Sequence[Condition], name: str) -> list[Condition]:
+def _side(
+    resolver: Resolver, conditions: Sequence[PlannedCondition], name: str
+) -> list[PlannedCondition]:
     """A condition for each training set that MODEL or MODEL@TRAIN means. Any trial's will do."""
     model, _, train = name.partition("@")
     trains = [resolver.library.name_of(ref) for own, ref in wanted(resolver) if own == model]
@@ -56,7 +61,7 @@ def _side(resolver: Resolver, conditions: Sequence[Condition], name: str) -> lis
     return list(found.values())
 
 
-def _scored(condition: Condition, is_named: bool) -> dict[str, PairSet]:
+def _scored(condition: PlannedCondition, is_named: bool) -> dict[str, PairSet]:
     """A stress test or the validation split counts only where `on` names the sets."""
     sets = [
         condition.held_out,
@@ -68,7 +73,7 @@ def _scored(condition: Condition, is_named: bool) -> dict[str, PairSet]:
 
 def stored(catalog: Catalog, ladder: SequentialDesign) -> SequentialDesign | None:
     """The folder's record of this very ladder."""
-    return next((each for each in catalog.ladders if each.terms == ladder.terms), None)
+    return next((each for each in catalog.designs if each.terms == ladder.terms), None)
 
 
 def enter(folder: Folder, resolver: Resolver, ladder: SequentialDesign | None) -> None:
@@ -77,11 +82,15 @@ def enter(folder: Folder, resolver: Resolver, ladder: SequentialDesign | None) -
     with folder.editing() as catalog:
         if ladder is not None:
             ladder = stored(catalog, ladder) or _with_seen(folder, catalog, ladder)
-        others = [each for each in catalog.ladders if not each.models <= models]
-        catalog.ladders = [*others, ladder] if ladder else others
+        others = [each for each in catalog.designs if not each.models <= models]
+        catalog.designs = [*others, ladder] if ladder else others
 
 
 def _with_seen(folder: Folder, catalog: Catalog, ladder: SequentialDesign) -> SequentialDesign:
     sets = {row.fingerprint for row in ladder.rows}
-    own = (e.run for e in catalog.entries if e.role == "main" and e.model in ladder.models)
+    own = (
+        e.id
+        for e in catalog.runs
+        if e.condition.role == "main" and e.condition.model in ladder.models
+    )
     return ladder.model_copy(update={"seen": [r for r in own if folder.run(r).evaluated() & sets]})

@@ -13,7 +13,7 @@ from seedwise.jobs.job import Job, TrainingSetup
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import Vocabulary
 from seedwise.planning import bias, sizes
-from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.conditions import PlannedCondition, Resolver
 from seedwise.planning.plan import Plan, PlannedRun
 from seedwise.planning.token_cache import LazyTokenizer, TokenCache, tokenizing_rules
 from seedwise.planning.training_rows import labelled
@@ -38,7 +38,7 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
     needs: dict[str, Need] = {}
     stranded: set[str] = set()
     for planned in plan.runs:
-        entry, run = planned.entry, folder.run(planned.entry.run)
+        entry, run = planned.entry, folder.run(planned.entry.id)
         record = run.record()
         if record is not None and record.state == "diverged":
             continue
@@ -46,12 +46,12 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
         missing = {p.fingerprint: p for p in planned.sets if p.fingerprint not in have}
         if record is not None and missing and not run.weights.is_dir():
             entry.expected = [known for known in entry.expected if known in have]
-            stranded.add(entry.run)
+            stranded.add(entry.id)
         elif record is None or missing:
-            need = needs.setdefault(entry.run, Need(planned, trains=record is None))
+            need = needs.setdefault(entry.id, Need(planned, trains=record is None))
             need.sets |= missing
             need.keeps_weights |= planned.condition.is_first_stage or record is not None
-            need.keeps_weights |= keep_weights and entry.role not in ("trial", "bias")
+            need.keeps_weights |= keep_weights and entry.condition.role not in ("trial", "bias")
     if stranded:
         example = folder.run(min(stranded)).path
         logger.warning(
@@ -63,7 +63,7 @@ def needs_of(folder: Folder, plan: Plan, keep_weights: bool) -> dict[str, Need]:
 
 def _earlier(planned: PlannedRun, jobs: dict[str, Job], later: Job) -> Job:
     """A first stage or a fold that is done already is named, and no more."""
-    run = planned.entry.run
+    run = planned.entry.id
     return jobs.get(run) or later.model_copy(update={"run": run, "setup": None})
 
 
@@ -73,7 +73,7 @@ class JobMaker:
         self._tokenizers: dict[str, LazyTokenizer] = {}
         self._samples: dict[tuple[str, int | None], PairSet] = {}
 
-    def check(self, condition: Condition) -> None:
+    def check(self, condition: PlannedCondition) -> None:
         """Raises if the condition's tokenizer or length limit will not do. Writes nothing."""
         for fold in condition.bias[:1]:
             self.check(fold)
@@ -86,7 +86,7 @@ class JobMaker:
             if not self._cache.has_tokenizer(tokenizer := self._tokenizer(condition)):
                 _ = tokenizer.loaded
 
-    def _tokenizer(self, condition: Condition) -> LazyTokenizer:
+    def _tokenizer(self, condition: PlannedCondition) -> LazyTokenizer:
         recipe, stages = condition.recipe, [stage.rows for stage in condition.stages()]
         reads_words = recipe.kind.tokenizer == "words"
         source = [condition.settings.get(key) for key in ("pretrained", "vectors", "separator")]
@@ -118,7 +118,7 @@ class JobMaker:
         for condition in {(c.model, c.rows.on): c for c in trained}.values():
             self._check_tokens(condition)
 
-        templates: dict[Condition, tuple[Job, LazyTokenizer]] = {}
+        templates: dict[PlannedCondition, tuple[Job, LazyTokenizer]] = {}
         jobs: dict[str, Job] = {}
         for run, need in needs.items():
             planned, condition = need.planned, need.planned.condition
@@ -138,7 +138,7 @@ class JobMaker:
                 job.bias = folds
         return list(jobs.values())
 
-    def _check_tokens(self, condition: Condition) -> None:
+    def _check_tokens(self, condition: PlannedCondition) -> None:
         """Before hours go into training on text that the model cannot read."""
         path = self._cache.encoded(self._tokenizer(condition), condition.rows)
         share = Encoded.load(path).unknown_words or 0.0
@@ -192,7 +192,7 @@ class JobMaker:
             bias_sets=[fold.evaluate[0].fingerprint for fold in condition.bias],
         )
 
-    def _bias(self, condition: Condition) -> Path | None:
+    def _bias(self, condition: PlannedCondition) -> Path | None:
         rows = condition.rows
         if condition.bias:
             return self._cache.array(["folds", rows.fingerprint], lambda: bias.folds_of(rows))
@@ -201,7 +201,7 @@ class JobMaker:
         key = [condition.recipe.bias, rows.fingerprint, rows.labels]
         return self._cache.array(key, lambda: bias.of_overlap(rows, condition.targets))
 
-    def _sample(self, condition: Condition, pairs: PairSet) -> PairSet:
+    def _sample(self, condition: PlannedCondition, pairs: PairSet) -> PairSet:
         """What is scored of a set during training."""
         key = pairs.on, condition.recipe.validation_rows
         if key not in self._samples:

@@ -10,7 +10,8 @@ from functools import cached_property
 from seedwise.planning.prompted import PromptedRun, without_scoring
 from seedwise.store import replies
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Reply, RunRecord
+from seedwise.store.prompt_records import Reply
+from seedwise.store.records import RunRecord
 
 
 class PaidReplies:
@@ -21,7 +22,7 @@ class PaidReplies:
         """Other runs' replies to this run's requests, where this run has none yet."""
         others = [run.earlier_id]  # an interrupted run has replies, but no record
         others += [other for key in _keys(run.record()) for other in self._runs_by_key[key]]
-        others = [other for other in dict.fromkeys(others) if other != run.entry.run]
+        others = [other for other in dict.fromkeys(others) if other != run.entry.id]
         new: dict[str, Reply] = {}
         for other in others:
             for reply in replies.stored(self._folder.run(other).replies):
@@ -33,13 +34,13 @@ class PaidReplies:
         return list(new.values())
 
     def own(self, run: PromptedRun) -> list[Reply]:
-        return list(replies.stored(self._folder.run(run.entry.run).replies))
+        return list(replies.stored(self._folder.run(run.entry.id).replies))
 
     def copy_to(self, run: PromptedRun) -> int:
         """Returns how many replies were copied."""
         if not self.of_others(run):
             return 0
-        target = self._folder.run(run.entry.run)
+        target = self._folder.run(run.entry.id)
         with target.claimed() as is_mine:
             new = self.of_others(run) if is_mine else []
             replies.add(target.replies, *new)
@@ -48,8 +49,10 @@ class PaidReplies:
     @cached_property
     def _runs_by_key(self) -> dict[str, list[str]]:
         runs = defaultdict(list)
-        entries = self._folder.catalog_or_empty().entries
-        for run in dict.fromkeys(entry.run for entry in entries if entry.origin == "prompted"):
+        entries = self._folder.catalog_or_empty().runs
+        for run in dict.fromkeys(
+            entry.id for entry in entries if entry.condition.origin == "prompted"
+        ):
             if record := self._folder.run(run).record():
                 for key in _keys(record):
                     runs[key].append(run)

@@ -7,20 +7,20 @@ from functools import partial
 from typing import Any
 
 from seedwise.data.pairs import PairSet
-from seedwise.planning.conditions import Condition, Resolver
+from seedwise.planning.conditions import PlannedCondition, Resolver
 from seedwise.planning.prompted import PromptedCondition, PromptedRun
 from seedwise.planning.validation_scores import validation_score
 from seedwise.spec.search import SearchSpec
+from seedwise.store.catalog import Condition, Role, Run, Streams
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import Entry, Role, Streams
 
 FIRST_TRIAL_SEED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
-    condition: Condition
-    entry: Entry
+    condition: PlannedCondition
+    entry: Run
     streams: Streams
     sets: list[PairSet]
     parent: "PlannedRun | None"
@@ -32,10 +32,10 @@ class PlannedRun:
         which = f"seed {entry.seed}"
         if entry.seed is None:
             which = f"head {streams.head}, order {streams.order}, dropout {streams.dropout}"
-        trial = f"trial {entry.trial}, " if entry.role == "trial" else ""
-        size = f"{entry.train_rows:,} rows, " if entry.train_rows else ""
-        fold = f", bias model for {self.sets[0].split}" if entry.role == "bias" else ""
-        return f"{entry.model} on {entry.train}, {size}{trial}{which}{fold}"
+        trial = f"trial {entry.condition.trial}, " if entry.condition.role == "trial" else ""
+        size = f"{entry.condition.train_rows:,} rows, " if entry.condition.train_rows else ""
+        fold = f", bias model for {self.sets[0].split}" if entry.condition.role == "bias" else ""
+        return f"{entry.condition.model} on {entry.condition.train}, {size}{trial}{which}{fold}"
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class _Decided:
-    condition: Condition
+    condition: PlannedCondition
     searched: dict[str, Any]
     trial: int | None
 
@@ -87,12 +87,15 @@ class Planner:
                     crossed = Streams(head=head, order=order, dropout=dropout)
                     self._add(decided, "varied", crossed, None)
         named = {
-            (r.entry.model, r.entry.run) for r in self._runs.values() if r.entry.role != "stage"
+            (r.entry.condition.model, r.entry.id)
+            for r in self._runs.values()
+            if r.entry.condition.role != "stage"
         }
         runs = [
             run
             for run in self._runs.values()
-            if run.entry.role != "stage" or (run.entry.model, run.entry.run) not in named
+            if run.entry.condition.role != "stage"
+            or (run.entry.condition.model, run.entry.id) not in named
         ]
         runs.sort(key=lambda run: len(run.condition.stages()))
         prompted = [
@@ -135,7 +138,7 @@ class Planner:
         return _Decided(condition(values), values, trial)
 
     def _trial_scores(
-        self, model: str, search: SearchSpec, condition: Callable[..., Condition]
+        self, model: str, search: SearchSpec, condition: Callable[..., PlannedCondition]
     ) -> list[float] | None:
         """Each trial's mean on validation, NaN where a seed diverged; None until all are in."""
         own = set(self._spec.seeds_of(model))
@@ -148,7 +151,7 @@ class Planner:
         for runs in trials:
             total = 0.0
             for run in runs:
-                stored = self._folder.run(run.entry.run)
+                stored = self._folder.run(run.entry.id)
                 score = validation_score(stored, run.sets[0], self._spec.chosen_metric)
                 if score is None:
                     return None
@@ -166,35 +169,33 @@ class Planner:
         if role in ("main", "varied"):
             sets = [condition.held_out, *condition.evaluate, condition.validation]
         distinct = list({pairs.fingerprint: pairs for pairs in sets if pairs}.values())
-        entry = Entry(
+        listed = Condition(
             model=condition.model,
             train=condition.train.name,
-            seed=seed,
-            run=short_hash(condition.identity(streams)),
             recipe=condition.recipe_hash,
             role=role,
-            cell=condition.hash,
-            streams=streams,
+            hash=condition.hash,
             trial=decided.trial,
             searched=decided.searched,
             held_out=condition.held_out.fingerprint if condition.held_out else None,
             validation=condition.validation.fingerprint if condition.validation else None,
             chosen=condition.recipe.chooses or decided.trial is not None,
-            expected=[pairs.fingerprint for pairs in distinct],
             steps=condition.steps,
             untrained_classes=condition.untrained_classes,
             windows=condition.recipe.has_windows,
             train_rows=condition.train_rows,
-            sampled_from=condition.whole.fingerprint if condition.train_rows else None,
             has_remedy=condition.recipe.has_remedy,
+            sampled_from=condition.whole.fingerprint if condition.train_rows else None,
+        )
+        entry = Run(
+            id=short_hash(condition.identity(streams)),
+            condition=listed,
+            seed=seed,
+            streams=streams,
+            expected=[pairs.fingerprint for pairs in distinct],
         )
         planned = PlannedRun(condition, entry, streams, distinct, parent, tuple(folds))
-        return self._runs.setdefault(key_of(entry), planned)
-
-
-def key_of(entry: Entry) -> tuple[object, ...]:
-    trial = entry.trial if entry.role == "trial" else None
-    return entry.model, entry.train, entry.role, entry.run, trial
+        return self._runs.setdefault(entry.slot, planned)
 
 
 def wanted(resolver: Resolver) -> list[tuple[str, str]]:
@@ -214,7 +215,7 @@ def stages_of(resolver: Resolver, model: str, train: str) -> list[str]:
     return [*(stages_of(resolver, model, after) if after else []), train]
 
 
-def every_condition(resolver: Resolver, pairs: list[tuple[str, str]]) -> Iterator[Condition]:
+def every_condition(resolver: Resolver, pairs: list[tuple[str, str]]) -> Iterator[PlannedCondition]:
     """Every recipe that these pairs may come to train, so that faults show before any training."""
     for model, train, size in _sized(resolver, pairs):
         parent = None

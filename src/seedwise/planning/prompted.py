@@ -15,14 +15,16 @@ from seedwise.spec.default_prompts import NLI_PROMPTS
 from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
 from seedwise.spec.prompts import Prompt
 from seedwise.spec.recipe import Recipe
+from seedwise.store.catalog import Condition, Factor, Run
 from seedwise.store.folder import short_hash
-from seedwise.store.records import SCORING, Entry, Example, Factor, Prompting, RunRecord
+from seedwise.store.prompt_records import SCORING, Example, Prompting
+from seedwise.store.records import RunRecord
 
 
 @dataclass(frozen=True, eq=False)
 class PromptedRun:
     condition: "PromptedCondition"
-    entry: Entry
+    entry: Run
     prompting: Prompting
     identity: dict[str, Any]
 
@@ -75,17 +77,15 @@ class PromptedCondition:
         """A run's id holds no other prompt, so a further prompt or seed leaves it as it is."""
         wording = [[form.model_dump() for form in forms] for forms in self.prompts]
         recipe = short_hash([self.settings, self.chat, wording], length=8)
-        shared = Entry(
+        listed = Condition(
             model=self.model,
             train=self.train and self.train.name,
-            seed=None,
-            run=recipe,
             recipe=recipe,
             origin="prompted",
-            cell=short_hash([recipe, self.pool and self.pool.fingerprint]),
+            hash=short_hash([recipe, self.pool and self.pool.fingerprint]),
             held_out=self.held_out and self.held_out.fingerprint,
-            expected=list(dict.fromkeys(pairs.fingerprint for pairs in self.sets)),
         )
+        expected = list(dict.fromkeys(pairs.fingerprint for pairs in self.sets))
         runs = []
         for seed, examples in self._draws(seeds).items():
             for number, forms in enumerate(self.prompts):
@@ -93,8 +93,14 @@ class PromptedCondition:
                 asked = short_hash(prompting.model_dump())
                 identity = {"settings": self.settings, "seed": seed, "prompting": asked}
                 factor = Factor(name="prompt", level=str(number), crossed=self.pool is not None)
-                own = {"seed": seed, "run": short_hash(identity), "factor": factor}
-                runs.append(PromptedRun(self, shared.model_copy(update=own), prompting, identity))
+                entry = Run(
+                    id=short_hash(identity),
+                    condition=listed,
+                    seed=seed,
+                    factor=factor,
+                    expected=expected,
+                )
+                runs.append(PromptedRun(self, entry, prompting, identity))
         return runs
 
     def _draws(self, seeds: Sequence[int]) -> dict[int | None, list[Example]]:
@@ -180,7 +186,7 @@ def _with_paid_prompts(
     ]
     earlier = replace(condition, prompts=prompts, has_earlier_prompts=True)
     runs = earlier.runs(resolver.study.spec.seeds_of(condition.model))
-    ids = (run for planned in runs for run in (planned.entry.run, planned.earlier_id))
+    ids = (run for planned in runs for run in (planned.entry.id, planned.earlier_id))
     is_paid = prompts != condition.prompts and any(folder.run(run).replies.exists() for run in ids)
     return earlier if is_paid else None
 

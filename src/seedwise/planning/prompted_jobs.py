@@ -14,8 +14,9 @@ from seedwise.planning.conditions import Resolver
 from seedwise.planning.prompted import PromptedRun
 from seedwise.spec.recipe import recipe_of
 from seedwise.store import files
+from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.records import RunRecord
 
 
 def lacking(folder: Folder, runs: Sequence[PromptedRun]) -> dict[PromptedRun, list[PairSet]]:
@@ -23,12 +24,12 @@ def lacking(folder: Folder, runs: Sequence[PromptedRun]) -> dict[PromptedRun, li
     first: dict[str, PromptedRun] = {}
     sets: dict[PromptedRun, dict[str, PairSet]] = {}
     for planned in runs:
-        run = folder.run(planned.entry.run)
+        run = folder.run(planned.entry.id)
         have = set() if run.record() is None else run.evaluated()
         if missing := {
             p.fingerprint: p for p in planned.condition.sets if p.fingerprint not in have
         }:
-            sets.setdefault(first.setdefault(planned.entry.run, planned), {}).update(missing)
+            sets.setdefault(first.setdefault(planned.entry.id, planned), {}).update(missing)
     return {planned: list(missing.values()) for planned, missing in sets.items()}
 
 
@@ -61,13 +62,13 @@ class PromptedJobs:
 
     def job(
         self,
-        entry: Entry,
+        entry: Run,
         record: RunRecord,
         checkpoint: Checkpoint | None,
         sets: Sequence[PairSet],
     ) -> Job:
         return Job(
-            run=entry.run,
+            run=entry.id,
             name=entry.name,
             recipe=recipe_of(record.settings),
             labels=record.labels,

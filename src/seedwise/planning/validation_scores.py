@@ -9,8 +9,8 @@ from seedwise.data.samples import sampled
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
 from seedwise.planning.training_rows import classes_of, labelled
+from seedwise.store.catalog import Catalog, Run
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry
 from seedwise.store.run_folder import RunFolder
 from seedwise.wording import listing
 
@@ -41,24 +41,25 @@ def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> flo
     )
 
 
-def ranked(folder: Folder, catalog: Catalog, entries: list[Entry]) -> list[tuple[Entry, float]]:
+def ranked(folder: Folder, catalog: Catalog, entries: list[Run]) -> list[tuple[Run, float]]:
     """A condition's runs that have a validation score, best first; ties go to the earlier.
 
     The `validation` of each returned entry names the split that ranked it.
     """
-    scored = set.intersection(*(folder.run(entry.run).evaluated() for entry in entries))
-    splits = catalog.validation_splits(entries[0], scored)
+    scored = set.intersection(*(folder.run(entry.id).evaluated() for entry in entries))
+    splits = catalog.validation_splits(entries[0].condition, scored)
     if len(splits) > 1:
         raise SpecError(
-            f"{entries[0].model} has predictions on several validation splits: "
+            f"{entries[0].condition.model} has predictions on several validation splits: "
             f"{listing(info.on for info in splits)}. Name the seed with --seed. `seedwise scores "
             "--per-seed` lists each seed's scores."
         )
     if not splits:
         return []
     (info,) = splits
-    entries = [entry.model_copy(update={"validation": info.fingerprint}) for entry in entries]
+    condition = entries[0].condition.replace(validation=info.fingerprint)
+    entries = [entry.model_copy(update={"condition": condition}) for entry in entries]
     validation, metric = folder.pairs(info), catalog.chosen_metric
-    scores = [(e, validation_score(folder.run(e.run), validation, metric)) for e in entries]
+    scores = [(e, validation_score(folder.run(e.id), validation, metric)) for e in entries]
     known = [(entry, value) for entry, value in scores if value is not None and value == value]
     return sorted(known, key=lambda pair: -metric.sign * pair[1])

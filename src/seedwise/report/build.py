@@ -90,7 +90,7 @@ def _scope(study: Context) -> str:
         return ""
     models = dict.fromkeys(row["model"] for row in study.scores)
     sets = dict.fromkeys(row["on"] for row in study.scores)
-    runs = {e.run for group in study.groups for e in group.entries if study.view.evaluated(e)}
+    runs = {e.id for group in study.groups for e in group.runs if study.view.evaluated(e)}
     few = len(study.trains) <= _MOST_NAMED
     trained = f", trained on {listing(study.trains) if few else count(len(study.trains), 'set')}"
     if study.has_prompts or any(row["train"] is None for row in study.scores):

@@ -16,8 +16,10 @@ from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group, on_name
 from seedwise.store import shareable, textless
+from seedwise.store.catalog import PREPARING
 from seedwise.store.folder import Folder
-from seedwise.store.records import PREPARING, RunRecord, SetInfo
+from seedwise.store.records import RunRecord
+from seedwise.store.set_info import SetInfo
 from seedwise.tables import compare, scores
 from seedwise.wording import capital
 
@@ -44,22 +46,28 @@ class Context:
         self.measure = self.metric.title
         self.query = Query(self.view, metric=self.metric)
         self.axis = capital(self.measure) + self.scale.unit
-        self.entries = [entry for entry in self.catalog.entries if entry.current]
+        self.runs = [entry for entry in self.catalog.runs if entry.condition.current]
         self.groups = select.groups(self.query)
         self.has_prompts = any(group.is_prompted for group in self.groups)
-        self._groups = {(g.first.model, g.first.train, g.first.recipe): g for g in self.groups}
+        self._groups = {
+            (g.condition.model, g.condition.train, g.condition.recipe): g for g in self.groups
+        }
         used = {info.snapshot for _, info in select.scored(self.query)}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
         kinds = self.catalog.kinds
         self.has_pairs = kinds != {True}
         self.unit = "row" if len(kinds) > 1 else unit_of(not self.has_pairs)
-        named = [entry for entry in self.entries if entry.role not in PREPARING]
+        named = [entry for entry in self.runs if entry.condition.role not in PREPARING]
         self._styles = {
-            m: style.style(n) for n, m in enumerate(dict.fromkeys(e.model for e in named))
+            m: style.style(n) for n, m in enumerate(dict.fromkeys(e.condition.model for e in named))
         }
-        self.trains = list(dict.fromkeys(entry.train for entry in named if entry.train))
+        self.trains = list(
+            dict.fromkeys(entry.condition.train for entry in named if entry.condition.train)
+        )
         # Whether a model's name alone says which runs are meant.
-        self.one_each = len({(entry.model, entry.train) for entry in named}) == len(self._styles)
+        self.one_each = len(
+            {(entry.condition.model, entry.condition.train) for entry in named}
+        ) == len(self._styles)
         self.bases = [] if self.baseline is None else compare.side(self.view, self.baseline)
 
     @cached_property
@@ -94,11 +102,13 @@ class Context:
         return self.named(row["model"], row["train"])
 
     def name_of(self, group: Group) -> str:
-        return self.named(group.first.model, group.first.train)
+        return self.named(group.condition.model, group.condition.train)
 
     def who(self) -> list[Column]:
         """The columns that say whose row it is."""
-        several = len({e.train for e in self.entries if e.role not in PREPARING}) > 1
+        several = (
+            len({e.condition.train for e in self.runs if e.condition.role not in PREPARING}) > 1
+        )
         trained = [Column.text("Trained on", "train")] if several else []
         return [Column.text("Model", "model"), *trained]
 
@@ -133,7 +143,7 @@ class Context:
         return self._groups[row["model"], row["train"], row["recipe"]]
 
     def records(self, group: Group) -> list[RunRecord]:
-        return [record for entry in group.entries if (record := self.view.record(entry))]
+        return [record for entry in group.runs if (record := self.view.record(entry))]
 
     def at_home(self, row: Record) -> bool:
         """Whether the row's set is a split of what its model was trained on."""

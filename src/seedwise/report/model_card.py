@@ -10,8 +10,9 @@ from seedwise.render.formats import as_markdown, markdown_text
 from seedwise.results.choosing import described
 from seedwise.results.table import Table
 from seedwise.spec.recipe import STRATEGIES, recipe_of
+from seedwise.store.catalog import Run
 from seedwise.store.manifest import MANIFEST
-from seedwise.store.records import Entry, Export, RunRecord
+from seedwise.store.records import Export, RunRecord
 from seedwise.wording import printable
 
 _SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"
@@ -26,7 +27,7 @@ These describe this one checkpoint. The 95% intervals allow for the sample of ex
 
 @dataclass(frozen=True)
 class Shipment:
-    entry: Entry  # the run that it was made from
+    entry: Run  # the run that it was made from
     record: RunRecord
     reason: str
     scores: Table
@@ -44,17 +45,21 @@ def model_card(shipment: Shipment) -> str:
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
     about = pd.DataFrame(
         [
-            ("name", entry.model),
-            ("trained on", entry.train or "not stated"),
-            *([("train_rows", str(entry.train_rows))] if entry.train_rows else []),
+            ("name", entry.condition.model),
+            ("trained on", entry.condition.train or "not stated"),
+            *(
+                [("train_rows", str(entry.condition.train_rows))]
+                if entry.condition.train_rows
+                else []
+            ),
             ("labels", ", ".join(record.labels)),
-            ("run", entry.run),
+            ("run", entry.id),
             *((key, json.dumps(value, ensure_ascii=False)) for key, value in settings.items()),
             *record.versions.items(),
         ],
         columns=["key", "value"],
     )
-    checked, is_fixed = "", entry.origin == "checkpoint" and entry.seed is None
+    checked, is_fixed = "", entry.condition.origin == "checkpoint" and entry.seed is None
     if shipment.comparison:
         checked = f"## This file against its source\n\n{as_markdown(shipment.comparison)}\n"
     return f"""---

@@ -15,7 +15,8 @@ from seedwise.results.caveats import WARNING, Caveat, Kind, gravest_first, warni
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table, series
 from seedwise.results.view import Group, Result, StudyView, on_name
-from seedwise.store.records import Entry, SetInfo
+from seedwise.store.catalog import Run
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
 NAMES = "model recipe train on scoring"
@@ -44,7 +45,7 @@ def names(result: Result) -> Record:
 
 def group_names(view: StudyView, group: Group) -> Record:
     fields = with_sizes(view, "model recipe train").split()
-    return {name: getattr(group.first, name) for name in fields}
+    return {name: getattr(group.condition, name) for name in fields}
 
 
 def with_sizes(view: StudyView, fields: str) -> str:
@@ -54,19 +55,19 @@ def with_sizes(view: StudyView, fields: str) -> str:
 
 def factor_names(view: StudyView) -> str:
     """Only a study that needs these fields has them, since a set's column may be named alike."""
-    entries = view.catalog.entries
-    if any(entry.origin == "prompted" for entry in entries):
+    entries = view.catalog.runs
+    if any(entry.condition.origin == "prompted" for entry in entries):
         return "factor level prompt"
     return "factor level" if any(entry.factor for entry in entries) else ""
 
 
 def shown_factors(view: StudyView) -> str:
     """Of `factor_names`. For a prompted run, `prompt` says all that the other two do."""
-    is_needed = any(entry.factor and entry.prompt is None for entry in view.catalog.entries)
+    is_needed = any(entry.factor and entry.prompt is None for entry in view.catalog.runs)
     return factor_names(view).removeprefix("" if is_needed else "factor level")
 
 
-def factor_fields(entry: Entry) -> Record:
+def factor_fields(entry: Run) -> Record:
     """With the seed, these tell apart runs that are nested or crossed."""
     if entry.factor is None:
         return {}

@@ -15,7 +15,7 @@ from seedwise.results import select, slices
 from seedwise.results.comparisons import STRAY_SHARE
 from seedwise.results.view import Group, Result, StudyView, on_name, set_name
 from seedwise.spec.data import CHOOSING_SPLITS
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
 
 BY_FOLDS, FOLDS = "folds", 5
@@ -37,7 +37,7 @@ def outputs_of(result: Result) -> list[Outputs]:
     """Each run's, on the result's rows, with its own labels unmerged."""
     stored = result.view.probabilities(result.group, result.info.snapshot)
     found, two_way = [], result.scoring == "two-way"
-    for each in (stored[entry.run] for entry in result.entries):
+    for each in (stored[entry.id] for entry in result.runs):
         if each.probabilities is None or np.isnan(each.probabilities[result.rows]).any():
             raise UnfitError(f"a run has no probabilities on {on_name(result.info)}")
         probabilities = each.probabilities[result.rows].astype(np.float64)
@@ -51,7 +51,7 @@ def gold_of(result: Result) -> Codes:
 
 
 def _has_all(view: StudyView, group: Group, info: SetInfo) -> bool:
-    return bool(info.labelled) and all(info.fingerprint in view.evaluated(e) for e in group.entries)
+    return bool(info.labelled) and all(info.fingerprint in view.evaluated(e) for e in group.runs)
 
 
 def _named(view: StudyView, group: Group, name: str) -> SetInfo:
@@ -69,14 +69,14 @@ def _validation(view: StudyView, group: Group, name: str | None) -> SetInfo | No
     scored = [info for info in view.catalog.sets if _has_all(view, group, info)]
     current = {(info.name, info.split): info for info in scored if info.current}
     own = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
-    trained = [info for info in scored if info.fingerprint == group.first.validation]
+    trained = [info for info in scored if info.fingerprint == group.condition.validation]
     return next(filter(None, [*own, *trained]), None)
 
 
 def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | None) -> Judged:
     """Without `choose_on`, by validation rows; a threshold by folds if there are none."""
     view, info, outputs = result.view, result.info, outputs_of(result)
-    runs = Group(result.entries)
+    runs = Group(result.runs)
     if choose_on is None:
         source = _validation(view, runs, set_name(info))
         if source is None and tuning.goal is None:
@@ -88,16 +88,14 @@ def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str |
         source = None if choose_on == BY_FOLDS else _named(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
         return _by_folds(result, outputs, tuning, cluster)
-    chooser, remarks = _apart(view.result(result.group, source).of_runs(result.runs), result)
+    chooser, remarks = _apart(view.result(result.group, source).of_runs(result.run_ids), result)
     two_way = outputs[0].two_way
 
     def choose() -> list[Rule]:
         return _rules(chooser, [replace(e, two_way=two_way) for e in outputs_of(chooser)], tuning)
 
     rows = source.fingerprint, info.fingerprint if remarks else None
-    rules = view.memoize(
-        ("rules", *rows, tuning, two_way, *(e.run for e in result.entries)), choose
-    )
+    rules = view.memoize(("rules", *rows, tuning, two_way, *(e.id for e in result.runs)), choose)
     scaled = [each.scaled(rule.temperature) for each, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(each, tuning, rule) for each, rule in zip(scaled, rules, strict=True)]
@@ -173,7 +171,7 @@ def to_ship(
         together = replace(each[0], probabilities=mean, answers=mean.argmax(1))
         return _rules(chooser, [together], tuning)[0], source
     except UnfitError as error:
-        raise SpecError(f"{runs.first.model} gets no {wanted}, since {error}.") from None
+        raise SpecError(f"{runs.condition.model} gets no {wanted}, since {error}.") from None
 
 
 def described(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
@@ -184,8 +182,8 @@ def described(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
 
 def _usual_source(view: StudyView, runs: Group) -> SetInfo:
     scored = [info for info in view.catalog.sets if _has_all(view, runs, info)]
-    splits = view.catalog.validation_splits(runs.first, {info.fingerprint for info in scored})
-    names = [runs.first.train] if runs.first.validation else [*map(set_name, splits)]
+    splits = view.catalog.validation_splits(runs.condition, {info.fingerprint for info in scored})
+    names = [runs.condition.train] if runs.condition.validation else [*map(set_name, splits)]
     found = {info.on: info for name in names if (info := _validation(view, runs, name))}
     if len(found) != 1:
         choices = listing(found or [on_name(info) for info in scored], "or")

@@ -13,7 +13,7 @@ from seedwise import labels
 from seedwise.data.pairs import SAMPLE
 from seedwise.results.caveats import Caveat, Kind, warning
 from seedwise.results.view import Result, StudyView, on_name
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
 
 ENOUGH_ROWS = 5  # a sound model can miss every row of a smaller class by chance
@@ -150,7 +150,7 @@ def _is_part(info: SetInfo) -> bool:
 def _new_classes(a: Result, b: Result) -> set[str]:
     """Those that B cannot give or had no training row of, or that an earlier version lacked."""
     view, own = a.view, set(_scored_as(a, a.info.labels))
-    known = set(b.outputs) - set(b.group.first.untrained_classes)
+    known = set(b.outputs) - set(b.group.condition.untrained_classes)
     for info in view.catalog.sets:
         if info.on == b.info.on and view.concerns(b.group, info):
             known &= set(_scored_as(b, info.labels))
@@ -181,5 +181,5 @@ def _knows(result: Result, name: str) -> bool:
 
 def _may_lack(result: Result, name: str) -> bool:
     """Imported answers do not list a model's classes, so one that it never gives may be new."""
-    is_imported = result.group.first.origin == "imported"
+    is_imported = result.group.condition.origin == "imported"
     return is_imported and not (result.predicted == result.classes.index(name)).any()

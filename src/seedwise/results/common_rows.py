@@ -15,7 +15,7 @@ from seedwise.results import slices
 from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Kind
 from seedwise.results.view import Result, StudyView, on_name
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
 

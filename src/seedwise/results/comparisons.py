@@ -81,7 +81,7 @@ class Side:
 
 def over_sets(query: Query, results: Sequence[Result]) -> Side:
     """With only the runs that have every set."""
-    runs = set.intersection(*(result.runs for result in results))
+    runs = set.intersection(*(result.run_ids for result in results))
     first = results[0]
     if not runs and all(result.seeds for result in results):
         raise SpecError(

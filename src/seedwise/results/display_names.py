@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 from seedwise.errors import SpecError, unknown
 from seedwise.results import select
 from seedwise.results.view import StudyView, set_name
+from seedwise.store.catalog import Catalog, Condition
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing, printable
 
 Given = str | Iterable[str] | Mapping[str, str] | None
@@ -33,7 +34,7 @@ class ShownSet(SetInfo):
         return self.parts[1]
 
 
-class ShownSize(Entry):
+class ShownSize(Condition):
     """Its `model` says its size too, so that each size has a name and a colour of its own."""
 
     unsized: str
@@ -85,7 +86,7 @@ def of_side(view: StudyView, name: str) -> str:
 def renamed(query: select.Query, given: Given) -> select.Query:
     """The same selection, in a view that has these display names."""
     view, trains = named_view(query.view.folder, given), [*query.view.catalog.training]
-    trains += [entry.train for entry in query.view.catalog.entries if entry.train]
+    trains += [entry.condition.train for entry in query.view.catalog.runs if entry.condition.train]
     shown, sets = of(view).shown, (select.editions(query.view, name) for name in query.on)
     return replace(
         query,
@@ -98,25 +99,32 @@ def renamed(query: select.Query, given: Given) -> select.Query:
 
 def name_sizes(view: StudyView, side: str | None) -> str | None:
     """Makes each size of a model a model, before anything is read. Returns `side` as it is then."""
-    entries = view.catalog.entries
+    entries = view.catalog.runs
     model, train = select.model_and_train(view, side or "")
     own = dict.fromkeys(
-        e.sized_model for e in entries if e.model == model and e.current and e.train_rows
+        e.condition.sized_model
+        for e in entries
+        if e.condition.model == model and e.condition.current and e.condition.train_rows
     )
     if len(own) > 1:
         raise SpecError(f"{model} has several sizes. Give --baseline {listing(own, 'or')}.")
-    for place, entry in enumerate(entries):
-        if entry.train_rows:
-            name = f"{entry.model} ({count(entry.train_rows, 'row')})"
-            entries[place] = ShownSize(**dict(entry) | {"model": name}, unsized=entry.model)
-            if entry.sized_model in (model, *own):
+    for entry in entries:
+        if entry.condition.train_rows:
+            name = f"{entry.condition.model} ({count(entry.condition.train_rows, 'row')})"
+            if entry.condition.sized_model in (model, *own):
                 side = "@".join(filter(None, [name, train]))
+            entry.condition = ShownSize(
+                **dict(entry.condition) | {"model": name}, unsized=entry.condition.model
+            )
     return side
 
 
 def _things(catalog: Catalog) -> list[NamedItem]:
-    trains = [*(entry.train for entry in catalog.entries if entry.train), *catalog.training]
-    things = [("model", entry.model) for entry in catalog.entries]
+    trains = [
+        *(entry.condition.train for entry in catalog.runs if entry.condition.train),
+        *catalog.training,
+    ]
+    things = [("model", entry.condition.model) for entry in catalog.runs]
     things += [("set", name) for name in [*trains, *map(set_name, catalog.sets)]]
     return list(dict.fromkeys([*things, *(("split", info.on) for info in catalog.sets)]))
 
@@ -207,9 +215,11 @@ def _require_distinct(catalog: Catalog, things: list[NamedItem], renaming: Renam
 
 def _rename(catalog: Catalog, renaming: Renaming) -> None:
     shown = renaming.shown
-    for entry in catalog.entries:
-        entry.model = shown("model", entry.model)
-        entry.train = entry.train and shown("set", entry.train)
+    for entry in catalog.runs:
+        model, train = entry.condition.model, entry.condition.train
+        entry.condition = entry.condition.replace(
+            model=shown("model", model), train=train and shown("set", train)
+        )
     catalog.training = {shown("set", name): info for name, info in catalog.training.items()}
     for place, info in enumerate(catalog.sets):
         if ("split", info.on) in renaming.changed:
@@ -217,7 +227,7 @@ def _rename(catalog: Catalog, renaming: Renaming) -> None:
             catalog.sets[place] = ShownSet(
                 **dict(info) | {"on": shown("split", info.on)}, parts=parts
             )
-    for row in (row for ladder in catalog.ladders for row in ladder.rows):
+    for row in (row for ladder in catalog.designs for row in ladder.rows):
         row.on = shown("split", row.on)
         for side in (row.a, row.b):
             side.model, side.train = shown("model", side.model), shown("set", side.train)

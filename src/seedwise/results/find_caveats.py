@@ -16,8 +16,10 @@ from seedwise.results import prompt_checks, scoring_checks, select
 from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
 from seedwise.results.select import Query
 from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
+from seedwise.store.catalog import Catalog, Run
 from seedwise.store.divergence import fp16_advice
-from seedwise.store.records import Catalog, Entry, EvaluationFacts, SetInfo, TrainingInfo
+from seedwise.store.records import EvaluationFacts
+from seedwise.store.set_info import SetInfo, TrainingInfo
 from seedwise.tables import status
 from seedwise.wording import count, listing, ranges
 
@@ -53,8 +55,10 @@ def health(view: StudyView, group: Group) -> Health:
             metric = ACCURACY
         lead = metric.sign * (metric.of_runs(answers) - metric.of_majority(answers))
         weak = (lead <= 1e-9) & (majority < 1)
-        runs = np.array([entry.run for entry in result.entries])
-        return Health(result.runs, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric)
+        runs = np.array([entry.id for entry in result.runs])
+        return Health(
+            result.run_ids, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric
+        )
 
     return view.memoize(("health", group), judge)
 
@@ -119,7 +123,7 @@ def unseen_failures(result: Result) -> Caveat:
 
 
 def _factor(result: Result) -> str:
-    return next((entry.factor.name for entry in result.entries if entry.factor), "")
+    return next((entry.factor.name for entry in result.runs if entry.factor), "")
 
 
 def not_independent(result: Result, what: str) -> list[Caveat]:
@@ -132,7 +136,7 @@ def not_independent(result: Result, what: str) -> list[Caveat]:
 
 def _subject(result: Result) -> str:
     """A prompted run can end between two sets, so a partial result is of its set alone."""
-    is_partial = result.group.is_prompted and result.seeds < len(result.group.entries)
+    is_partial = result.group.is_prompted and result.seeds < len(result.group.runs)
     return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
 
 
@@ -179,58 +183,58 @@ def of_runs(result: Result) -> Iterator[Caveat]:
     missing, state = view.missing(group, result.info), health(view, group)
     constant = 0
     if result.examples >= _ENOUGH_ROWS and np.ptp(result.gold) and not view.is_baseline(group):
-        same = zip(result.entries, np.ptp(result.predicted, axis=1) == 0, strict=True)
-        constant = sum(bool(each) and entry.run not in state.collapsed for entry, each in same)
+        same = zip(result.runs, np.ptp(result.predicted, axis=1) == 0, strict=True)
+        constant = sum(bool(each) and entry.id not in state.collapsed for entry, each in same)
 
     def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
-        runs = count(len(group.entries), "run")
-        if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and state.judged - result.runs:
+        runs = count(len(group.runs), "run")
+        if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and state.judged - result.run_ids:
             runs = f"the {count(result.seeds, 'run')} scored on {on_name(result.info)}"
         subject = _subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
     yield from counted(Kind.PENDING, missing.pending)
     diverged = _diverged(result) if missing.diverged else set()
-    yield from counted(Kind.DIVERGED, missing.diverged, which=_which(group.entries, diverged))
-    for advice in fp16_advice(map(view.record, group.entries)) if diverged else ():
+    yield from counted(Kind.DIVERGED, missing.diverged, which=_which(group.runs, diverged))
+    for advice in fp16_advice(map(view.record, group.runs)) if diverged else ():
         yield Kind.OTHER_REMARK.about(group.name, text=advice)
     for caveat in counted(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_causes(missing.failures))
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
     yield from counted(one_answer, constant, on=on_name(result.info))
-    collapsed = state.collapsed & result.runs
-    weak = state.below_majority & result.runs
+    collapsed = state.collapsed & result.run_ids
+    weak = state.below_majority & result.run_ids
     weak = set() if weak <= collapsed else weak  # the warning of a collapse names them all
     by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
     for caveat in [
-        *counted(Kind.COLLAPSED, len(collapsed), which=_which(group.entries, collapsed)),
-        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_which(group.entries, weak)),
+        *counted(Kind.COLLAPSED, len(collapsed), which=_which(group.runs, collapsed)),
+        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_which(group.runs, weak)),
     ]:
         yield replace(caveat, severity=REMARK) if view.is_baseline(group) else caveat
     if missing.pending:
         yield from in_progress(view)
 
-    machines = Counter(filter(None, map(view.hardware, result.entries)))
+    machines = Counter(filter(None, map(view.hardware, result.runs)))
     if len(machines) > 1 or (result.seeds > 1 and any(" + " in name for name in machines)):
         yield Kind.MIXED_HARDWARE.about(group.name, used=_tally(machines))
-    elif len(paths := Counter(filter(None, map(view.paths, result.entries)))) > 1:
+    elif len(paths := Counter(filter(None, map(view.paths, result.runs)))) > 1:
         yield Kind.MIXED_PATHS.about(group.name, used=_tally(paths))
     yield from _of_factor(result)
     yield from prompt_checks.of_result(result)
     if result.used_for_choosing:
         yield Kind.CHOSEN_ON.about(group.name, on=result.info.on)
-    if not group.first.current:
+    if not group.condition.current:
         yield Kind.EARLIER_RECIPE.about(group.name)
 
 
 def _diverged(result: Result) -> set[str]:
-    records = {entry.run: result.view.record(entry) for entry in result.group.entries}
+    records = {entry.id: result.view.record(entry) for entry in result.group.runs}
     return {run for run, record in records.items() if record and record.state == "diverged"}
 
 
-def _which(entries: Sequence[Entry], runs: Container[str]) -> str:
+def _which(entries: Sequence[Run], runs: Container[str]) -> str:
     """These of a group's runs by name, to end a sentence. All of them need no names."""
-    named = [entry for entry in entries if entry.run in runs]
+    named = [entry for entry in entries if entry.id in runs]
     if len(named) == len(entries):
         return ""
     seeds = [entry.seed for entry in named if entry.seed is not None and entry.factor is None]
@@ -239,10 +243,10 @@ def _which(entries: Sequence[Entry], runs: Container[str]) -> str:
     return f": {listing(map(_run_name, named), most=_MOST_NAMED)}"
 
 
-def _run_name(entry: Entry) -> str:
+def _run_name(entry: Run) -> str:
     level = f"{entry.factor.name} {entry.factor.level}" if entry.factor else ""
     if entry.seed is None:
-        return level if entry.prompt is not None else f"run {entry.run}"
+        return level if entry.prompt is not None else f"run {entry.id}"
     return f"seed {entry.seed}" + (f" of {level}" if level else "")
 
 
@@ -268,11 +272,14 @@ def of_data(result: Result) -> Iterator[Caveat]:
 
 
 def _of_sets(result: Result) -> Iterator[Caveat]:
-    view, entry, info = result.view, result.group.first, result.info
-    train = entry.train or ""
-    training = view.catalog.training.get(train) if entry.origin == "trained" else None
-    is_whole = entry.current and entry.train_rows in (None, training and training.rows)
-    if training and entry.train_rows and not is_whole:
+    view, entry, info = result.view, result.group.runs[0], result.info
+    train = entry.condition.train or ""
+    training = view.catalog.training.get(train) if entry.condition.origin == "trained" else None
+    is_whole = entry.condition.current and entry.condition.train_rows in (
+        None,
+        training and training.rows,
+    )
+    if training and entry.condition.train_rows and not is_whole:
         yield Kind.ONE_SAMPLE.about()
     if training and is_whole and training.rows < (whole := training.official_rows or 0):
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
@@ -282,8 +289,8 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
         yield from scoring_checks.seen_in_training(
             entry, plain.on, seen, count(info.rows, info.unit)
         )
-    elif result.entries and entry.origin != "imported":
-        first, rows = result.entries[0], view.rows(plain)
+    elif result.runs and entry.condition.origin != "imported":
+        first, rows = result.runs[0], view.rows(plain)
         yield from scoring_checks.overlap(view, first, plain.on, plain.fingerprint, rows)
     yield from set_notes(view.catalog, set_name(plain), plain)
     yield from (Kind.SET_NOTE.about(note=note) for note in info.notes if note not in plain.notes)
@@ -294,16 +301,16 @@ def _of_sets(result: Result) -> Iterator[Caveat]:
     if 0 < info.labelled < (whole := info.official_rows or 0):
         yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
     yield from _of_classes(result)
-    stored = [view.predictions(each, info).facts for each in result.entries]
+    stored = [view.predictions(each, info).facts for each in result.runs]
     share = max((facts.unknown_words or 0 for facts in stored), default=0)
     if share and not info.stress:  # a typo is meant to be unknown
-        yield from scoring_checks.unknown_tokens(view, result.entries[0], info.on, share)
+        yield from scoring_checks.unknown_tokens(view, result.runs[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
-        yield Kind.TRUNCATED.about(entry.model, pairs=count(cut, info.unit), on=info.on)
+        yield Kind.TRUNCATED.about(entry.condition.model, pairs=count(cut, info.unit), on=info.on)
     yield from scoring_checks.untrained_classes(view, result.group, info)
-    yield from of_blanks(entry.model, info.on, stored)
+    yield from of_blanks(entry.condition.model, info.on, stored)
     if windowed := max((facts.windowed or 0 for facts in stored), default=0):
-        yield Kind.WINDOWED.about(entry.model, pairs=count(windowed, "pair"), on=info.on)
+        yield Kind.WINDOWED.about(entry.condition.model, pairs=count(windowed, "pair"), on=info.on)
 
 
 def _of_classes(result: Result) -> Iterator[Caveat]:
@@ -352,7 +359,7 @@ def in_progress(view: StudyView) -> list[Caveat]:
 
 def open_searches(query: Query) -> Iterator[Caveat]:
     for group in select.groups(query, "trial"):
-        if group.first.current and not query.view.winning_trials(group):
+        if group.condition.current and not query.view.winning_trials(group):
             yield Kind.NO_WINNER.about(group.name)
 
 
@@ -383,7 +390,7 @@ def of_study(view: StudyView) -> list[Caveat]:
         found.append(warning(f"There are no scores, since {reason}."))
     if withheld := dict.fromkeys(on_name(r.info) for r in results if not r.info.has_text):
         caution(f"This copy has no text of {listing(withheld, most=6)}, and so shows no examples.")
-    if old := dict.fromkeys(g.first.model for g in view.groups() if not g.first.current):
+    if old := dict.fromkeys(g.condition.model for g in view.groups() if not g.condition.current):
         names = listing(old, most=6)
         caution(f"Earlier recipes of {names} are left out. `seedwise scores --old` lists them.")
     return [caveat for caveat in found if caveat.severity <= CAUTION]

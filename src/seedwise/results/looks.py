@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from seedwise.analysis import ladder as rule
 from seedwise.analysis.intervals import USUAL, Level
+from seedwise.keys import ConditionKey
 from seedwise.results.view import Group, StudyView
-from seedwise.store.records import Arm, SequentialDesign, SetInfo
+from seedwise.store.designs import Arm, SequentialDesign
+from seedwise.store.set_info import SetInfo
 
 LadderRow = tuple[Group, Group, SetInfo]
 
@@ -21,7 +23,7 @@ class Look:
 
     @property
     def levels(self) -> dict[int, Level]:
-        return rule.levels(self.ladder.most)
+        return rule.levels(self.ladder.max_seeds)
 
     @property
     def level(self) -> Level:
@@ -33,14 +35,14 @@ class Look:
 
 
 def every(view: StudyView) -> list[Look]:
-    return view.memoize("looks", lambda: [_latest(view, each) for each in view.catalog.ladders])
+    return view.memoize("looks", lambda: [_latest(view, each) for each in view.catalog.designs])
 
 
 def of_pair(view: StudyView, a: Group, b: Group) -> Look | None:
     """The look of the ladder that set how many seeds these two have."""
-    names = {(group.first.model, group.first.train) for group in (a, b)}
+    names = {ConditionKey(group.condition.model, group.condition.train) for group in (a, b)}
     for look in every(view):
-        if any(names == {row.a.names, row.b.names} for row in look.ladder.rows):
+        if any(names == {row.a.key, row.b.key} for row in look.ladder.rows):
             return look
     return None
 
@@ -53,32 +55,36 @@ def level(view: StudyView, a: Group, b: Group) -> Level:
     """
     if (look := of_pair(view, a, b)) is None:
         return USUAL
-    return look.level if a.first.current and b.first.current else min(look.levels.values())
+    return look.level if a.condition.current and b.condition.current else min(look.levels.values())
 
 
 def _latest(view: StudyView, ladder: SequentialDesign) -> Look:
-    groups = {(g.first.model, g.first.train): g for g in view.groups() if g.first.current}
+    groups = {
+        ConditionKey(g.condition.model, g.condition.train): g
+        for g in view.groups()
+        if g.condition.current
+    }
     infos = {(info.on, info.fingerprint): info for info in view.catalog.sets}
     rows = [
-        (groups[row.a.names], groups[row.b.names], infos[row.on, row.fingerprint])
+        (groups[row.a.key], groups[row.b.key], infos[row.on, row.fingerprint])
         for row in ladder.rows
-        if row.a.names in groups and row.b.names in groups and (row.on, row.fingerprint) in infos
+        if row.a.key in groups and row.b.key in groups and (row.on, row.fingerprint) in infos
     ]
 
     def ended(side: Arm, fingerprint: str) -> list[str]:
         """The side's runs in the order of its seeds, up to the first that is still to come."""
-        entries, runs = {entry.seed: entry for entry in groups[side.names].entries}, []
+        entries, runs = {entry.seed: entry for entry in groups[side.key].runs}, []
         for entry in map(entries.get, side.seeds):
             record = entry and view.record(entry)
             if not (entry and record):
                 break
             if record.state != "diverged" and fingerprint not in view.evaluated(entry):
                 break
-            runs.append(entry.run)
+            runs.append(entry.id)
         return runs
 
     if len(rows) < len(ladder.rows):
         return Look(ladder, rows, 0, set())
     sides = [ended(side, row.fingerprint) for row in ladder.rows for side in (row.a, row.b)]
-    seeds = max((n for n in rule.levels(ladder.most) if n <= min(map(len, sides))), default=0)
+    seeds = max((n for n in rule.levels(ladder.max_seeds) if n <= min(map(len, sides))), default=0)
     return Look(ladder, rows, seeds, {run for runs in sides for run in runs[:seeds]})

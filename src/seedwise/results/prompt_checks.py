@@ -10,7 +10,7 @@ import numpy as np
 from seedwise.metrics.metric import Metric
 from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name
-from seedwise.store.records import LOW_ANSWER_MASS
+from seedwise.store.prompt_records import LOW_ANSWER_MASS
 from seedwise.store.shareable import served_name
 from seedwise.wording import listing, ranges
 
@@ -18,7 +18,7 @@ from seedwise.wording import listing, ranges
 def of_result(result: Result) -> Iterator[Caveat]:
     if not result.group.is_prompted:
         return
-    records = map(result.view.record, result.entries)
+    records = map(result.view.record, result.runs)
     if any(record and record.has_earlier_scoring for record in records):
         yield Kind.EARLIER_SCORING.about(result.group.name)
     yield from _of_replies(result)
@@ -46,7 +46,7 @@ def _of_replies(result: Result) -> Iterator[Caveat]:
 
 def answer_mass(result: Result) -> float:
     """A local model's total probability on the answers: each run's median, averaged over runs."""
-    facts = (result.view.predictions(entry, result.info).facts for entry in result.entries)
+    facts = (result.view.predictions(entry, result.info).facts for entry in result.runs)
     medians = [each.answer_mass.median for each in facts if each.answer_mass]
     return sum(medians) / len(medians) if medians else math.nan
 
@@ -54,7 +54,7 @@ def answer_mass(result: Result) -> float:
 def _of_answer_mass(result: Result) -> Iterator[Caveat]:
     """A prompt is named if this holds of any of its draws of examples."""
     prompts = set()
-    for entry in result.entries:
+    for entry in result.runs:
         mass = result.view.predictions(entry, result.info).facts.answer_mass
         if mass and 2 * mass.low_rows > result.info.rows:
             prompts.add(entry.prompt or 0)
@@ -70,7 +70,7 @@ def _of_served_models(view: StudyView, group: Group) -> list[Caveat]:
     """Over all of the group's runs and sets, since a change of model could pass for an effect."""
     sets_by_model: dict[str, dict[str, None]] = defaultdict(dict)
     for info in view.catalog.sets:
-        for entry in (e for e in group.entries if info.fingerprint in view.evaluated(e)):
+        for entry in (e for e in group.runs if info.fingerprint in view.evaluated(e)):
             asked = view.predictions(entry, info).facts.asked
             for model in asked.served_as if asked else ():
                 # In the form that a pack has, since some of the runs may have come from one.

@@ -65,14 +65,14 @@ def _model_name(settings: dict[str, Any]) -> str | None:
 
 def matching(result: Result) -> list[PublishedScore]:
     """Those for the same model, training set and set. Names in the study play no part."""
-    record = result.view.record(result.entries[0]) if result.entries else None
+    record = result.view.record(result.runs[0]) if result.runs else None
     merged_for_the_model = result.scoring == "two-way" and len(result.info.labels) > 2
     if record is None or record.origin != "trained" or merged_for_the_model:
         return []
-    if result.group.first.train_rows or result.group.first.has_remedy:
+    if result.group.condition.train_rows or result.group.condition.has_remedy:
         return []
     stored = display_names.of(result.view).stored
-    sets = stored("set", result.group.first.train), stored("split", result.info.on)
+    sets = stored("set", result.group.condition.train), stored("split", result.info.on)
     wanted = (_model_name(record.settings), *sets)
     return [score for score in every() if (score.model, score.train, score.on) == wanted]
 

@@ -15,18 +15,23 @@ from seedwise.results import select
 from seedwise.results.caveats import Caveat, Kind, warning
 from seedwise.results.select import Query
 from seedwise.results.view import Group, StudyView
+from seedwise.store.catalog import Run
 from seedwise.store.outside import HASH
-from seedwise.store.records import Entry, SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
 
 
-def seen_in_training(entry: Entry, on: str, seen: int, rows: str) -> list[Caveat]:
+def seen_in_training(entry: Run, on: str, seen: int, rows: str) -> list[Caveat]:
     pairs = f"{seen:,} of the {rows}"
-    return [Kind.SEEN_IN_TRAINING.about(train=entry.train, pairs=pairs, on=on)] if seen else []
+    return (
+        [Kind.SEEN_IN_TRAINING.about(train=entry.condition.train, pairs=pairs, on=on)]
+        if seen
+        else []
+    )
 
 
 def overlap(
-    view: StudyView, entry: Entry, on: str, fingerprint: str, rows: pd.DataFrame
+    view: StudyView, entry: Run, on: str, fingerprint: str, rows: pd.DataFrame
 ) -> list[Caveat]:
     """By the hashes of every stage's training rows. The catalog has only `run`'s own sets."""
     trained_on = _trained_on(view, entry)
@@ -37,7 +42,7 @@ def overlap(
     )
     kept = [hashes for hashes in found if hashes is not None]
     if len(kept) < len(found):
-        return [Kind.OVERLAP_UNKNOWN.about(train=entry.train, on=on)]
+        return [Kind.OVERLAP_UNKNOWN.about(train=entry.condition.train, on=on)]
     stored = view.with_fingerprint(fingerprint, None)
     own = view.hashes(stored) if stored else checks.hashes(rows)
     seen = view.memoize(
@@ -48,13 +53,13 @@ def overlap(
     )
 
 
-def _trained_on(view: StudyView, entry: Entry) -> list[str]:
+def _trained_on(view: StudyView, entry: Run) -> list[str]:
     """The fingerprints of a run's training rows, and of its earlier stages'."""
-    if entry.origin != "trained" and not entry.train_rows:
-        named = view.catalog.training.get(entry.train or "")
-        return [named.fingerprint] if named and entry.origin == "checkpoint" else []
+    if entry.condition.origin != "trained" and not entry.condition.train_rows:
+        named = view.catalog.training.get(entry.condition.train or "")
+        return [named.fingerprint] if named and entry.condition.origin == "checkpoint" else []
     found: dict[str, str] = {}
-    run = entry.run
+    run = entry.id
     while re.fullmatch(HASH, run) and run not in found:
         record = view.folder.run(run).record()
         if record is None or "data" not in record.identity:
@@ -64,16 +69,16 @@ def _trained_on(view: StudyView, entry: Entry) -> list[str]:
     return list(found.values())
 
 
-def unknown_tokens(view: StudyView, entry: Entry, on: str, share: float | None) -> list[Caveat]:
+def unknown_tokens(view: StudyView, entry: Run, on: str, share: float | None) -> list[Caveat]:
     record = view.record(entry)
     kind = record.architecture if record else None
     if share is None or kind is None or share <= kind.usual_unknown:
         return []
-    return [Kind.UNKNOWN_TOKENS.about(entry.model, share=share, on=on)]
+    return [Kind.UNKNOWN_TOKENS.about(entry.condition.model, share=share, on=on)]
 
 
 def untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
-    if not (untrained := group.first.untrained_classes) or info.stress:
+    if not (untrained := group.condition.untrained_classes) or info.stress:
         return []
     gold = view.gold(info)
     sizes = np.bincount(gold[gold >= 0], minlength=len(info.labels)).tolist()
@@ -84,7 +89,7 @@ def untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Cave
 
 
 def label_order(
-    entry: Entry,
+    entry: Run,
     on: str,
     answers: Sequence[Codes],
     classes: Sequence[str],
@@ -100,11 +105,11 @@ def label_order(
         return []
     own, other = likelier
     cure = "If the set's is wrong, correct --set-labels or --label-map."
-    if entry.origin == "checkpoint":
+    if entry.condition.origin == "checkpoint":
         cure = "If the checkpoint's is wrong, evaluate it again with --labels."
     return [
         warning(
-            f"{entry.model} scores {own.accuracy:.1%} on {on}, but would score "
+            f"{entry.condition.model} scores {own.accuracy:.1%} on {on}, but would score "
             f"{other.accuracy:.1%} if its outputs were in the order {','.join(other.order)}. "
             f"{label_orders.CAUTION} {cure}"
         )
@@ -115,10 +120,10 @@ def of_evaluated(query: Query) -> Iterator[Caveat]:
     """Said once, when a set is scored, since an adversarial set draws it for ever."""
     view = query.view
     for group, info in select.scored(query):
-        scored = [entry for entry in group.entries if info.fingerprint in view.evaluated(entry)]
+        scored = [entry for entry in group.runs if info.fingerprint in view.evaluated(entry)]
         stored = [view.predictions(entry, info) for entry in scored]
-        if stored and group.first.origin in ("trained", "checkpoint"):
+        if stored and group.condition.origin in ("trained", "checkpoint"):
             answers, classes = [each.codes for each in stored], stored[0].facts.labels
             yield from label_order(
-                group.first, info.on, answers, classes, view.gold(info), info.labels
+                group.runs[0], info.on, answers, classes, view.gold(info), info.labels
             )

@@ -16,7 +16,8 @@ from seedwise.errors import DataError, SpecError, unknown
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.results.view import Group, StudyView, on_name, set_name
-from seedwise.store.records import Entry, Role, SetInfo
+from seedwise.store.catalog import Role, Run
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
@@ -39,32 +40,44 @@ class Query:
     stressed: bool = False  # also stress tests that `on` does not name
 
 
-def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Entry]:
+def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
     """The selected runs of these roles. A name that none of them has is an error."""
     catalog = query.view.catalog
-    every = [e for e in catalog.entries if e.role in roles and (e.current or query.old)]
-    models = [name for entry in every for name in (entry.model, entry.sized_model)]
+    every = [
+        e for e in catalog.runs if e.condition.role in roles and (e.condition.current or query.old)
+    ]
+    models = [
+        name for entry in every for name in (entry.condition.model, entry.condition.sized_model)
+    ]
     for name in query.model:
         if name not in models:
-            if any(e.model == name and not e.current for e in catalog.entries):
+            if any(e.condition.model == name and not e.condition.current for e in catalog.runs):
                 raise SpecError(f'"{name}" is no longer in the study. `scores --old` lists it.')
             raise unknown("model", name, models)
-    trains = [entry.train for entry in every if entry.train]
+    trains = [entry.condition.train for entry in every if entry.condition.train]
     wanted = {training_name(name, trains) for name in query.train}
-    chosen = [e for e in every if not query.model or {e.model, e.sized_model} & {*query.model}]
-    return [entry for entry in chosen if not wanted or entry.train in wanted]
+    chosen = [
+        e
+        for e in every
+        if not query.model or {e.condition.model, e.condition.sized_model} & {*query.model}
+    ]
+    return [entry for entry in chosen if not wanted or entry.condition.train in wanted]
 
 
 def groups(query: Query, role: Role = "main") -> list[Group]:
     """By model, in the study's order."""
     roles: list[Role] = ["main", "trial", "varied"]
     every = entries(replace(query, model=(), train=()), roles)
-    models = list(dict.fromkeys(entry.model for entry in every))
+    models = list(dict.fromkeys(entry.condition.model for entry in every))
     kept = set(map(id, entries(query, roles)))
-    found = [group for group in query.view.groups(role) if id(group.first) in kept]
+    found = [group for group in query.view.groups(role) if id(group.runs[0]) in kept]
     return sorted(
         found,
-        key=lambda g: (models.index(g.first.model), not g.first.current, g.first.train_rows or 0),
+        key=lambda g: (
+            models.index(g.condition.model),
+            not g.condition.current,
+            g.condition.train_rows or 0,
+        ),
     )
 
 
@@ -103,13 +116,15 @@ def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metr
 
 def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
     """The parts of MODEL or MODEL@TRAIN. Either may end in @SIZE, which goes with the model."""
-    known = view.catalog.entries
-    if "@" not in name or any(name in (entry.model, entry.sized_model) for entry in known):
+    known = view.catalog.runs
+    if "@" not in name or any(
+        name in (entry.condition.model, entry.condition.sized_model) for entry in known
+    ):
         return name, None
     model, _, train = name.partition("@")
     start, _, size = train.rpartition("@")
-    is_sized = any(entry.model == model and entry.train_rows for entry in known)
-    if is_sized and size.isdecimal() and all(entry.train != train for entry in known):
+    is_sized = any(entry.condition.model == model and entry.condition.train_rows for entry in known)
+    if is_sized and size.isdecimal() and all(entry.condition.train != train for entry in known):
         return f"{model}@{size}", start or None
     return model, train
 
@@ -117,7 +132,11 @@ def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
 def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group] | None:
     """The groups that HASH, MODEL@HASH or MODEL@TRAIN@HASH means; None for any other name."""
     start, _, recipe = name.rpartition("@")
-    taken = {each for entry in view.catalog.entries for each in (entry.model, entry.train)}
+    taken = {
+        each
+        for entry in view.catalog.runs
+        for each in (entry.condition.model, entry.condition.train)
+    }
     if {name, recipe} & taken or not re.fullmatch("[0-9a-f]{8}", recipe):
         return None
     model, train = model_and_train(view, start)
@@ -125,13 +144,13 @@ def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Gr
         view, model=[model] if model else (), train=[train] if train else trains, old=True
     )
     every = groups(query)
-    found = [group for group in every if group.first.recipe == recipe]
+    found = [group for group in every if group.condition.recipe == recipe]
     if not found:
-        raise unknown("recipe", recipe, [group.first.recipe for group in every])
-    if len(models := dict.fromkeys(group.first.model for group in found)) > 1:
+        raise unknown("recipe", recipe, [group.condition.recipe for group in every])
+    if len(models := dict.fromkeys(group.condition.model for group in found)) > 1:
         choices = listing([f"{model}@{recipe}" for model in models], "or")
         raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
-    if len({group.first.names for group in found}) < len(found):
+    if len({group.condition.key for group in found}) < len(found):
         raise SpecError(
             f"The recipe {recipe} was trained on several editions of one training set, which its "
             "hash does not tell apart. `seedwise scores --old` lists each."
@@ -139,16 +158,16 @@ def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Gr
     return found
 
 
-def one_condition(query: Query, seed: int | None) -> list[Entry]:
+def one_condition(query: Query, seed: int | None) -> list[Run]:
     """The ordinary seeds of one model on one training set, or only `seed`."""
     if query.model:
         model, train = model_and_train(query.view, query.model[0])
         query = replace(query, model=[model], train=query.train if train is None else [train])
     found = entries(query, ["main"])
     for key in ("model", "train"):
-        if len(names := dict.fromkeys(getattr(entry, key) for entry in found)) > 1:
+        if len(names := dict.fromkeys(getattr(entry.condition, key) for entry in found)) > 1:
             raise SpecError(f"Say which with --{key}: {listing(names, 'or')}.")
-    if len(names := dict.fromkeys(entry.sized_model for entry in found)) > 1:
+    if len(names := dict.fromkeys(entry.condition.sized_model for entry in found)) > 1:
         raise SpecError(f"Say which size with --model: {listing(names, 'or')}.")
     if seed is not None and seed not in (seeds := [entry.seed for entry in found]):
         raise SpecError(f"--seed: there is no seed {seed}. The seeds are {listing(seeds)}.")
@@ -220,7 +239,7 @@ def sets(query: Query, group: Group) -> list[SetInfo]:
     superseded = {
         info.on
         for info in found
-        if info.current and any(info.fingerprint in view.evaluated(e) for e in group.entries)
+        if info.current and any(info.fingerprint in view.evaluated(e) for e in group.runs)
     }
     return [info for info in found if info.current or query.old or info.on not in superseded]
 
@@ -233,4 +252,4 @@ def scored(query: Query, role: Role = "main") -> list[Scored]:
 
 def is_own_set(group: Group, info: SetInfo) -> bool:
     """Whether the set is a split of the one that the group was trained on."""
-    return group.first.train == set_name(info) or group.first.held_out == info.fingerprint
+    return group.condition.train == set_name(info) or group.condition.held_out == info.fingerprint

@@ -53,7 +53,7 @@ def by_ladder(each: Comparison) -> Comparison:
 
 def is_over(view: StudyView, look: Look) -> bool:
     """Rows that are too few for an interval do not hold it up: more seeds would give none."""
-    return look.seeds == look.ladder.most or (
+    return look.seeds == look.ladder.max_seeds or (
         look.seeds > 0
         and all(
             each.verdict != "inconclusive"
@@ -72,18 +72,20 @@ def seeds_saved(view: StudyView, look: Look) -> int | None:
     """A side; None until the ladder stops."""
     if not is_over(view, look):
         return None
-    return max(0, look.ladder.most - max(len(group.entries) for group in look.groups))
+    return max(0, look.ladder.max_seeds - max(len(group.runs) for group in look.groups))
 
 
 def summary(view: StudyView, look: Look) -> str:
     ladder = look.ladder
     if (saved := seeds_saved(view, look)) is None:
-        done = f" at {look.seeds} of at most {ladder.most} seeds a side" if look.seeds else " yet"
+        done = (
+            f" at {look.seeds} of at most {ladder.max_seeds} seeds a side" if look.seeds else " yet"
+        )
         return f"{ladder.title} is not settled{done}."
     is_settled = all(each.verdict != "inconclusive" for each in judged(view, look))
     how = "was settled at" if is_settled else "stopped unsettled at"
     savings = f", which saved {count(saved, 'seed')} a side" if saved else ""
-    return f"{ladder.title} {how} {look.seeds} of at most {ladder.most} seeds a side{savings}."
+    return f"{ladder.title} {how} {look.seeds} of at most {ladder.max_seeds} seeds a side{savings}."
 
 
 def caveats(view: StudyView, look: Look) -> list[Caveat]:
@@ -91,7 +93,7 @@ def caveats(view: StudyView, look: Look) -> list[Caveat]:
     if not look.rows:
         return []
     seen = max(
-        min(sum(entry.run in ladder.seen for entry in group.entries) for group in row[:2])
+        min(sum(entry.id in ladder.seen for entry in group.runs) for group in row[:2])
         for row in look.rows
     )
     if seen:
@@ -100,8 +102,8 @@ def caveats(view: StudyView, look: Look) -> list[Caveat]:
         return [Kind.UNSETTLED.about(title=ladder.title), *found]
     sides = {side.group: side.first for each in judged(view, look) for side in (each.a, each.b)}
     for group, result in sides.items():
-        if later := len(group.entries) - look.seeds:
+        if later := len(group.runs) - look.seeds:
             found.append(Kind.BEYOND_LOOK.about(group.name, seeds=count(later, "other seed")))
-        if look.seeds < ladder.most:
+        if look.seeds < ladder.max_seeds:
             found.append(find_caveats.unseen_failures(result))
     return found

@@ -16,7 +16,8 @@ from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.results.select import Query
 from seedwise.results.view import Group, Positions, Result, StudyView
-from seedwise.store.records import Entry, SetInfo
+from seedwise.store.catalog import Run
+from seedwise.store.set_info import SetInfo
 
 HARDWARE = "hardware"
 PROMPT, WORDING = "prompt", "wording"  # the second is for a set with a `prompt` of its own
@@ -42,7 +43,7 @@ def _properties(info: SetInfo) -> text_properties.Properties:
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
     """Those that cut the runs, where every other column cuts the rows."""
     factors = view.memoize(
-        "factors", lambda: {e.factor.name for e in view.catalog.entries if e.factor}
+        "factors", lambda: {e.factor.name for e in view.catalog.runs if e.factor}
     )
     names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
     hiding = {*_own_columns(view, info), *_properties(info)}
@@ -53,7 +54,7 @@ def prompt_column(view: StudyView, info: SetInfo) -> str:
     return WORDING if PROMPT in _own_columns(view, info) else PROMPT
 
 
-def of_run(view: StudyView, entry: Entry, name: str) -> str | int | None:
+def of_run(view: StudyView, entry: Run, name: str) -> str | int | None:
     """A run's value in a column that cuts runs."""
     if name == HARDWARE:
         return view.hardware(entry)
@@ -178,12 +179,12 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
     view, info = result.view, result.info
     if cutting := cuts_runs(view, info, by):
         # A run's level is known before it has finished, and its hardware is not.
-        runs: dict[str | int | None, list[Entry]] = {}
-        for entry in result.entries if cutting == HARDWARE else result.group.entries:
+        runs: dict[str | int | None, list[Run]] = {}
+        for entry in result.runs if cutting == HARDWARE else result.group.runs:
             runs.setdefault(of_run(view, entry, cutting), []).append(entry)
         others = [name for name in by if name != cutting]
         for value in sorted(runs, key=natural_order) or [None]:
-            own = result.of_runs({entry.run for entry in runs.get(value, ())})
+            own = result.of_runs({entry.id for entry in runs.get(value, ())})
             if cutting != HARDWARE:
                 own = replace(own, level=Group(tuple(runs[value])))
             for keys, part in parts(own, others):

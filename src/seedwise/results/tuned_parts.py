@@ -26,8 +26,8 @@ def run_names(part: Result, per_seed: bool) -> Record:
     """The fields in `run_fields`."""
     if not per_seed:
         return {"seeds": part.seeds}
-    (entry,) = part.entries
-    return {"run": entry.run, "seed": entry.seed, **factor_fields(entry)}
+    (entry,) = part.runs
+    return {"run": entry.id, "seed": entry.seed, **factor_fields(entry)}
 
 
 def sources_of(table: TableBuilder) -> list[str]:
@@ -44,7 +44,7 @@ def tuned_parts(
     for group, info in table.selected():
         whole = table.view.result(group, info)
         notes = table.caveats_of(whole)
-        for runs in [whole.of_runs({e.run}) for e in whole.entries] if per_seed else [whole]:
+        for runs in [whole.of_runs({e.id}) for e in whole.runs] if per_seed else [whole]:
             found: Judged | UnfitError = UnfitError("there are no labelled predictions")
             try:
                 if not runs.empty:
@@ -60,7 +60,7 @@ def tuned_parts(
 
 
 def _of_part(found: Judged, whole: Result, part: Result) -> Judged:
-    runs = [whole.entries.index(entry) for entry in part.entries]
+    runs = [whole.runs.index(entry) for entry in part.runs]
     rows = np.searchsorted(whole.rows, part.rows)
     return replace(
         found,

@@ -15,7 +15,7 @@ from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Caveat, Kind, warning
 from seedwise.results.comparisons import Comparison, Side
 from seedwise.results.table import Record
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
 Requirement = Literal["better", "no-worse"]
@@ -117,10 +117,14 @@ def confidence(level: float) -> str:
 def sentence(each: Comparison, stability: str | None = None) -> str:
     one, other, found = each.a.group, each.b.group, each.found
     a, b, where = one.name, other.name, place(each.a, comparisons.place(each), each.keys)
-    if one.first.train == other.first.train and one.first.current and other.first.current:
+    if (
+        one.condition.train == other.condition.train
+        and one.condition.current
+        and other.condition.current
+    ):
         a, b = one.model, other.model
         how = "with data from" if one.is_prompted or other.is_prompted else "after training on"
-        where += f" {how} {one.first.train}" if one.first.train else ""
+        where += f" {how} {one.condition.train}" if one.condition.train else ""
     if math.isnan(found.low):
         return f"{where}, {a} cannot be compared with {b}."
     metric, more, less = each.a.query.metric.title, "better", "worse"

@@ -16,10 +16,13 @@ from seedwise.data import checks
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store import textless
+from seedwise.store.catalog import Condition, Role, Run
 from seedwise.store.files import DamagedFileError
 from seedwise.store.folder import Folder
-from seedwise.store.records import EndpointUsage, Entry, Role, RunRecord, SetInfo
+from seedwise.store.prompt_records import EndpointUsage
+from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import NO_PREDICTION, REDO, Predictions
+from seedwise.store.set_info import SetInfo
 
 Loaded = TypeVar("Loaded")
 Positions = NDArray[np.intp]
@@ -32,35 +35,32 @@ _PROBABILITIES_KEPT = 2  # groups' worth: both sides of a comparison
 class Group:
     """The runs that differ only in their seeds and prompts, in order of seed."""
 
-    entries: tuple[Entry, ...]
+    runs: tuple[Run, ...]
 
     @property
-    def first(self) -> Entry:
-        """Stands for all in what they share: model, train, recipe, origin and so on."""
-        return self.entries[0]
+    def condition(self) -> Condition:
+        return self.runs[0].condition
 
     @property
     def name(self) -> str:
         """As `compare` takes it."""
-        entry = self.first
-        size = entry.sized_model.removeprefix(entry.model).lstrip("@")
-        recipe = None if entry.current else entry.recipe
-        return "@".join(filter(None, [entry.model, entry.train, size, recipe]))
+        condition = self.condition
+        return str(replace(condition.key, recipe=None if condition.current else condition.recipe))
 
     @property
     def model(self) -> str:
         """With its size, if it has several: as `--model` takes it."""
-        return self.first.sized_model
+        return self.condition.sized_model
 
     @property
     def is_prompted(self) -> bool:
-        return self.first.origin == "prompted"
+        return self.condition.origin == "prompted"
 
     @property
     def fixed(self) -> bool:
-        if self.first.origin == "checkpoint":
-            return self.first.seed is None
-        return self.first.fixed and len(self.entries) == 1
+        if self.condition.origin == "checkpoint":
+            return self.runs[0].seed is None
+        return self.condition.fixed and len(self.runs) == 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Result:
     view: "StudyView"
     group: Group
     info: SetInfo
-    entries: tuple[Entry, ...]  # the runs that have predictions
+    runs: tuple[Run, ...]  # the runs that have predictions
     scoring: labels.Scoring
     classes: tuple[str, ...]
     rows: Positions  # [examples], positions in the set
@@ -82,7 +82,7 @@ class Result:
 
     @property
     def seeds(self) -> int:
-        return len(self.entries)
+        return len(self.runs)
 
     @property
     def examples(self) -> int:
@@ -91,11 +91,11 @@ class Result:
     @property
     def factors(self) -> list[Codes]:
         """As `intervals.estimate` takes them. At one level of a factor, runs are independent."""
-        levels = [entry.factor.level if entry.factor else "" for entry in self.entries]
+        levels = [entry.factor.level if entry.factor else "" for entry in self.runs]
         if len(set(levels)) < 2:
             return []
-        is_crossed = all(entry.factor and entry.factor.crossed for entry in self.entries)
-        columns = [levels, [str(entry.seed) for entry in self.entries]] if is_crossed else [levels]
+        is_crossed = all(entry.factor and entry.factor.crossed for entry in self.runs)
+        columns = [levels, [str(entry.seed) for entry in self.runs]] if is_crossed else [levels]
         return [np.unique(column, return_inverse=True)[1] for column in columns]
 
     @property
@@ -124,7 +124,7 @@ class Result:
     @property
     def outputs(self) -> list[str]:
         """The classes that its runs can give."""
-        stored = (self.view.predictions(entry, self.info) for entry in self.entries)
+        stored = (self.view.predictions(entry, self.info) for entry in self.runs)
         codes = {code for each in stored for code in self.codes_of(each.facts.labels)}
         return [self.classes[code] for code in sorted(codes)]
 
@@ -138,13 +138,13 @@ class Result:
     @property
     def asked(self) -> list[EndpointUsage]:
         """For each run that an endpoint answered."""
-        facts = (self.view.predictions(entry, self.info).facts for entry in self.entries)
+        facts = (self.view.predictions(entry, self.info).facts for entry in self.runs)
         return [each.asked for each in facts if each.asked]
 
     @property
     def used_for_choosing(self) -> bool:
         rows = self.view.unstressed(self.info).fingerprint
-        return any(e.chosen and e.validation == rows for e in self.group.entries)
+        return any(e.condition.chosen and e.condition.validation == rows for e in self.group.runs)
 
     def labels_only(self, metric: Metric) -> Answers:
         positive = metric.positive_among(self.classes)
@@ -154,8 +154,8 @@ class Result:
         if not metric.needs_probabilities:
             return self.labels_only(metric)
         found = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
-        for run, entry in zip(found, self.entries, strict=True):
-            stored = self.view.probabilities(self.group, self.info.snapshot)[entry.run]
+        for run, entry in zip(found, self.runs, strict=True):
+            stored = self.view.probabilities(self.group, self.info.snapshot)[entry.id]
             if stored.probabilities is not None:
                 run[:] = self.merged(stored.probabilities[self.rows], stored.facts.labels)
         return replace(self.labels_only(metric), probabilities=found)
@@ -184,13 +184,13 @@ class Result:
         return replace(self, rows=rows, gold=gold, predicted=predicted)
 
     def of_runs(self, runs: set[str]) -> "Result":
-        kept = [n for n, entry in enumerate(self.entries) if entry.run in runs]
-        entries = tuple(self.entries[n] for n in kept)
-        return replace(self, entries=entries, predicted=self.predicted[kept])
+        kept = [n for n, entry in enumerate(self.runs) if entry.id in runs]
+        entries = tuple(self.runs[n] for n in kept)
+        return replace(self, runs=entries, predicted=self.predicted[kept])
 
     @property
-    def runs(self) -> set[str]:
-        return {entry.run for entry in self.entries}
+    def run_ids(self) -> set[str]:
+        return {entry.id for entry in self.runs}
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ class StudyView:
         self.folder = folder
         self.catalog = folder.catalog()
         self.metric = self.catalog.chosen_metric
-        self.has_sizes = any(entry.train_rows for entry in self.catalog.entries)
+        self.has_sizes = any(entry.condition.train_rows for entry in self.catalog.runs)
         self._loaded: dict[Hashable, Any] = {}
         self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
@@ -220,40 +220,38 @@ class StudyView:
 
     def groups(self, role: Role = "main") -> list[Group]:
         """In the catalog's order, earlier recipes included."""
-        return [group for group in self._groups if group.first.role == role]
+        return [group for group in self._groups if group.condition.role == role]
 
     def winning_trials(self, trial: Group) -> set[int | None]:
         """Of this trial's search. The winner has ordinary seeds, or is a model's first stage."""
-        trained = (group.first for role in ("main", "stage") for group in self.groups(role))
-        return {e.trial for e in trained if e.current and e.names == trial.first.names}
+        trained = (group.condition for role in ("main", "stage") for group in self.groups(role))
+        return {e.trial for e in trained if e.current and e.key == trial.condition.key}
 
     @cached_property
     def _groups(self) -> list[Group]:
-        found: dict[Hashable, dict[str, Entry]] = {}
-        for entry in self.catalog.entries:
-            trial = entry.trial if entry.role == "trial" else None
-            names = (*entry.names, entry.recipe, entry.cell)
-            found.setdefault((*names, entry.role, entry.current, trial), {})[entry.run] = entry
+        found: dict[Hashable, dict[str, Run]] = {}
+        for entry in self.catalog.runs:
+            found.setdefault(entry.condition.identity, {})[entry.id] = entry
         return [
             Group(tuple(sorted(runs.values(), key=lambda e: (e.seed is None, e.seed or 0))))
             for runs in found.values()
         ]
 
-    def record(self, entry: Entry) -> RunRecord | None:
-        return self.memoize(("record", entry.run), self.folder.run(entry.run).record)
+    def record(self, entry: Run) -> RunRecord | None:
+        return self.memoize(("record", entry.id), self.folder.run(entry.id).record)
 
     def is_baseline(self, group: Group) -> bool:
         """Whether its runs learn nothing, so that nothing is expected of them."""
-        record = next(filter(None, map(self.record, group.entries)), None)
+        record = next(filter(None, map(self.record, group.runs)), None)
         kind = record and record.architecture
         return bool(kind and not kind.trains and not kind.is_prompted)
 
-    def evaluated(self, entry: Entry) -> set[str]:
-        return self.memoize(("evaluated", entry.run), self.folder.run(entry.run).evaluated)
+    def evaluated(self, entry: Run) -> set[str]:
+        return self.memoize(("evaluated", entry.id), self.folder.run(entry.id).evaluated)
 
-    def predictions(self, entry: Entry, info: SetInfo, probabilities: bool = False) -> Predictions:
+    def predictions(self, entry: Run, info: SetInfo, probabilities: bool = False) -> Predictions:
         def load() -> Predictions:
-            run = self.folder.run(entry.run)
+            run = self.folder.run(entry.id)
             stored = run.predictions(info.fingerprint, probabilities)
             may_lack = stored.facts.asked is not None
             if len(stored.codes) != info.rows or (
@@ -264,13 +262,13 @@ class StudyView:
 
         if probabilities:  # large, and wanted once
             return load()
-        return self.memoize(("predictions", entry.run, info.fingerprint), load)
+        return self.memoize(("predictions", entry.id, info.fingerprint), load)
 
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
         """By run. They are large, so only the latest few are kept, for their slices."""
         info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
-        scored = (entry for entry in group.entries if info.fingerprint in self.evaluated(entry))
-        return {entry.run: self.predictions(entry, info, probabilities=True) for entry in scored}
+        scored = (entry for entry in group.runs if info.fingerprint in self.evaluated(entry))
+        return {entry.id: self.predictions(entry, info, probabilities=True) for entry in scored}
 
     def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
         """[rows], of the texts."""
@@ -297,12 +295,12 @@ class StudyView:
 
         return self.memoize(("gold", info.snapshot), load)
 
-    def hardware(self, entry: Entry) -> str | None:
+    def hardware(self, entry: Run) -> str | None:
         record = self.record(entry)
         names = dict.fromkeys(machine.hardware for machine in record.machines) if record else ()
         return " + ".join(names) or None
 
-    def paths(self, entry: Entry) -> str | None:
+    def paths(self, entry: Run) -> str | None:
         record = self.record(entry)
         names = (
             dict.fromkeys(f"{m.path} in {m.precision}" for m in record.machines) if record else ()
@@ -313,23 +311,23 @@ class StudyView:
         """Whether the group has predictions on the set, or is meant to get them."""
         return any(
             info.fingerprint in self.evaluated(entry)
-            or (entry.current and info.fingerprint in entry.expected)
-            for entry in group.entries
+            or (entry.condition.current and info.fingerprint in entry.expected)
+            for entry in group.runs
         )
 
     def missing(self, group: Group, info: SetInfo) -> Missing:
         def count() -> Missing:
             diverged, failures, pending = 0, [], 0
-            for entry in group.entries:
+            for entry in group.runs:
                 if info.fingerprint in self.evaluated(entry):
                     continue
                 record = self.record(entry)
                 wanted = record is None or info.fingerprint in entry.expected
                 if record and record.state == "diverged":
                     diverged += 1
-                elif wanted and (failure := self.folder.run(entry.run).failure()):
+                elif wanted and (failure := self.folder.run(entry.id).failure()):
                     failures.append(failure.message)
-                elif info.fingerprint in entry.expected and entry.current:
+                elif info.fingerprint in entry.expected and entry.condition.current:
                     pending += 1
             return Missing(diverged, tuple(failures), pending)
 
@@ -337,7 +335,7 @@ class StudyView:
 
     def result(self, group: Group, info: SetInfo, two_way: bool = False) -> Result:
         """`two_way` merges even where this group and set alone would not need it."""
-        entries = tuple(e for e in group.entries if info.fingerprint in self.evaluated(e))
+        entries = tuple(e for e in group.runs if info.fingerprint in self.evaluated(e))
         stored = [self.predictions(entry, info) for entry in entries]
         if labels.is_nli(info.labels):
             answers = [each.facts.labels for each in stored] or [info.labels]
@@ -382,7 +380,11 @@ class StudyView:
 
     def bare(self, name: str) -> str | None:
         """The `name:split` that a set's bare name means in this folder."""
-        held_out = {e.held_out for e in self.catalog.entries if e.train == name and e.current}
+        held_out = {
+            e.condition.held_out
+            for e in self.catalog.runs
+            if e.condition.train == name and e.condition.current
+        }
 
         def rank(info: SetInfo) -> tuple[bool, bool, int]:
             split = info.split
@@ -397,9 +399,9 @@ class StudyView:
 
     def held_out(self, group: Group) -> SetInfo | None:
         """The training set's own held-out split, if the folder has it."""
-        train = group.first.train
-        if group.first.held_out or not train or group.first.origin == "trained":
-            return self.with_fingerprint(group.first.held_out, train)
+        train = group.condition.train
+        if group.condition.held_out or not train or group.condition.origin == "trained":
+            return self.with_fingerprint(group.condition.held_out, train)
         on = self.memoize(("bare", train), lambda: self.bare(train))
         editions = [i for i in self.catalog.sets if i.on == on and self.concerns(group, i)]
         return max(editions, key=lambda info: info.current, default=None)

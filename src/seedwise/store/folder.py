@@ -13,15 +13,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic import RootModel
 
 from seedwise.data import checks
 from seedwise.data.pairs import PairSet, SampleSource
 from seedwise.errors import StoreError
-from seedwise.store import derived_models, files, locks, outside, snapshots, textless, usage
-from seedwise.store.records import Catalog, SetInfo
+from seedwise.store import (
+    derived_models,
+    files,
+    locks,
+    migrate,
+    outside,
+    snapshots,
+    textless,
+    usage,
+)
+from seedwise.store.catalog import Catalog
 from seedwise.store.run_folder import RunFolder
+from seedwise.store.set_info import SetInfo
 
-FORMAT = 2  # the latest that can be read. A folder is written in the earliest that holds it
 _CATALOG_CURE = (
     "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
 )
@@ -74,13 +84,13 @@ class Folder:
         outside.require_inside(self.path, [self._catalog])
         try:
             stored = json.loads(self._catalog.read_bytes())
-            if stored["format"] > FORMAT:
+            if stored["format"] > migrate.FORMAT:
                 raise StoreError(
                     f"{self.path} has format {stored['format']}, and this seedwise reads up to "
-                    f"{FORMAT}. Upgrade seedwise."
+                    f"{migrate.FORMAT}. Upgrade seedwise."
                 )
-            return Catalog.model_validate(stored | {"entries": stored["entries"]})
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return Catalog.from_json(migrate.catalog(stored, self.path))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             if isinstance(error, OSError) or self._has_results():
                 raise files.read_error(self._catalog, error, _CATALOG_CURE) from error
             raise StoreError(
@@ -93,15 +103,15 @@ class Folder:
         return any(re.fullmatch(outside.HASH, path.stem) for path in found)
 
     def catalog_or_empty(self) -> Catalog:
-        return self.catalog() if self.exists() else Catalog(format=1)
+        return self.catalog() if self.exists() else Catalog()
 
     @contextmanager
     def editing(self) -> Iterator[Catalog]:
         """Yield the catalog under a lock, and commit it if the block ends without an error."""
         with self.locked() as catalog:
-            earlier = derived_models.shared_names(self.path, catalog.entries)
+            earlier = derived_models.shared_names(catalog.conditions)
             yield catalog
-            derived_models.require_no_new_shared_name(self.path, catalog.entries, earlier)
+            derived_models.require_no_new_shared_name(self.path, catalog.conditions, earlier)
             self.commit(catalog)
 
     @contextmanager
@@ -124,8 +134,7 @@ class Folder:
     def commit(self, catalog: Catalog) -> None:
         """For whoever has the lock."""
         catalog.follow_sources()
-        catalog.format = catalog.least_format
-        files.write_record(self._catalog, catalog)
+        files.write_record(self._catalog, RootModel(catalog.to_json()))
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from seedwise.store import files
 from seedwise.store.folder import short_hash
-from seedwise.store.records import Reply
+from seedwise.store.prompt_records import Reply
 from seedwise.store.run_folder import REDO
 
 

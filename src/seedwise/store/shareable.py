@@ -13,16 +13,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from seedwise.store.catalog import Catalog, Run
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.records import (
-    Catalog,
-    Entry,
-    EvaluationFacts,
-    Failure,
-    Machine,
-    Reply,
-    RunRecord,
-)
+from seedwise.store.prompt_records import Reply
+from seedwise.store.records import EvaluationFacts, Failure, Machine, RunRecord
 from seedwise.store.run_folder import Predictions, RunFolder
 
 WITHHELD = "(withheld)"
@@ -159,10 +153,7 @@ def record(stored: RunRecord) -> RunRecord:
     identity_settings = shared.identity.get("settings", {})
     for key in {"endpoint", "served_model", "request"} & identity_settings.keys():
         identity_settings[key] = _setting(key, identity_settings[key], None)
-    if shared.export:  # its source is a sentence about a run
-        shared.export.source = _sentence(shared.export.source)
-        shared.source = stored.source and _sentence(stored.source)
-    elif stored.source:
+    if stored.source:
         origin = shared.settings.get("pretrained") or shared.settings.get("served_model")
         shared.source = origin or short_path(stored.source)
     return shared
@@ -196,12 +187,17 @@ def replace_notes(catalog: Catalog, new_note: Callable[[str], str]) -> None:
 
 def replace_names(catalog: Catalog, new_name: Callable[[str], str] = name) -> None:
     """In place. Imports and checkpoints can have a path as a model, training set or level."""
-    catalog.entries[:] = [renamed(entry, new_name) for entry in catalog.entries]
+    catalog.runs[:] = [renamed(entry, new_name) for entry in catalog.runs]
 
 
-def renamed(entry: Entry, new_name: Callable[[str], str] = name) -> Entry:
-    names = {key: getattr(entry, key) for key in ("model", "train", "derived_from")}
-    shared = entry.model_copy(update={key: new_name(text) for key, text in names.items() if text})
+def renamed(entry: Run, new_name: Callable[[str], str] = name) -> Run:
+    condition, source = entry.condition, entry.condition.derived_from
+    condition = condition.replace(
+        model=new_name(condition.model),
+        train=condition.train and new_name(condition.train),
+        derived_from=source and source.model_copy(update={"model": new_name(source.model)}),
+    )
+    shared = entry.model_copy(update={"condition": condition})
     if entry.factor:
         shared.factor = entry.factor.model_copy(update={"level": new_name(entry.factor.level)})
     return shared
@@ -209,8 +205,11 @@ def renamed(entry: Entry, new_name: Callable[[str], str] = name) -> Entry:
 
 def match_names(catalog: Catalog, other: Catalog) -> None:
     """Spells the names in `catalog` as `other` does, where a pack has shortened one of the two."""
-    levels = (entry.factor.level for entry in other.entries if entry.factor)
-    known = {*levels, *(text for entry in other.entries for text in (entry.model, entry.train))}
+    levels = (entry.factor.level for entry in other.runs if entry.factor)
+    known = {
+        *levels,
+        *(text for entry in other.runs for text in (entry.condition.model, entry.condition.train)),
+    }
     by_short_form = {name(text): text for text in known if text}
     replace_names(
         catalog, lambda text: text if text in known else by_short_form.get(name(text), text)
@@ -240,11 +239,13 @@ class ShareableFolder(Folder):
 
     def catalog(self) -> Catalog:
         catalog = super().catalog()
-        for entry in catalog.entries:
-            if "pretrained" in entry.searched or _settings(entry.searched, {}) != entry.searched:
-                stored = super().run(entry.run).record()
-                if stored and "pretrained" in entry.searched:  # the record marks a local folder
-                    entry.searched["pretrained"] = stored.settings["pretrained"]
-                entry.searched = _settings(entry.searched, _content_hashes(stored))
+        for entry in catalog.runs:
+            searched = dict(entry.condition.searched)
+            if "pretrained" in searched or _settings(searched, {}) != searched:
+                stored = super().run(entry.id).record()
+                if stored and "pretrained" in searched:  # the record marks a local folder
+                    searched["pretrained"] = stored.settings["pretrained"]
+                searched = _settings(searched, _content_hashes(stored))
+                entry.condition = entry.condition.replace(searched=searched)
         replace_notes(catalog, note)
         return catalog

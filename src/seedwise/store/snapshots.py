@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from seedwise.data.pairs import PairSet
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from seedwise.store import files
+from seedwise.store.catalog import Catalog, Run
 from seedwise.store.outside import HASH
-from seedwise.store.records import Catalog, Entry, RunRecord, SetInfo
+from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import RunFolder
+from seedwise.store.set_info import SetInfo
 
 DYNAMICS = "dynamics.parquet"
 JOURNAL = ".seedwise-journal.json"
@@ -41,10 +43,10 @@ def conclude(root: Path, catalog: Catalog) -> None:
         files.remove(root / JOURNAL)
 
 
-def records_in_use(root: Path, entries: Iterable[Entry]) -> dict[str, RunRecord | None]:
+def records_in_use(root: Path, entries: Iterable[Run]) -> dict[str, RunRecord | None]:
     """By run: those that are named, and their first stages, which may have lost their names."""
     found: dict[str, RunRecord | None] = {}
-    waiting = [entry.run for entry in entries][::-1]
+    waiting = [entry.id for entry in entries][::-1]
     while waiting:
         if (run := waiting.pop()) in found:
             continue
@@ -60,7 +62,7 @@ def paths_in_use(root: Path, catalog: Catalog) -> set[str]:
     """Relative to `root`. Not all of them need exist."""
     paths = {f"sets/{info.snapshot}.parquet" for info in catalog.sets}
     paths |= {f"training/{info.fingerprint}.parquet" for info in catalog.training.values()}
-    for run, record in records_in_use(root, catalog.entries).items():
+    for run, record in records_in_use(root, catalog.runs).items():
         paths.add(f"runs/{run}")
         data = record.identity.get("data") if record else None
         if isinstance(data, dict) and _is_hash(rows := data.get("train")):
@@ -72,12 +74,14 @@ def paths_in_use(root: Path, catalog: Catalog) -> set[str]:
 
 def sets_in_use(root: Path, catalog: Catalog) -> list[SetInfo]:
     """Those that a run has or awaits predictions on, or that a table may turn to."""
-    wanted: set[str | None] = {row.fingerprint for each in catalog.ladders for row in each.rows}
-    for entry in catalog.entries:
-        wanted |= RunFolder(root / "runs" / entry.run).evaluated()
-        wanted |= {entry.held_out, entry.validation, *entry.expected}
+    wanted: set[str | None] = {row.fingerprint for each in catalog.designs for row in each.rows}
+    for entry in catalog.runs:
+        wanted |= RunFolder(root / "runs" / entry.id).evaluated()
+        wanted |= {entry.condition.held_out, entry.condition.validation, *entry.expected}
     wanted |= {i.stress.source for i in catalog.sets if i.stress and i.fingerprint in wanted}
-    trains = {entry.train for entry in catalog.entries}  # their splits decide what a name means
+    trains = {
+        entry.condition.train for entry in catalog.runs
+    }  # their splits decide what a name means
     return [i for i in catalog.sets if i.fingerprint in wanted or i.on.rpartition(":")[0] in trains]
 
 

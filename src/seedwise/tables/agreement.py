@@ -68,7 +68,7 @@ def seed_pairs(query: Query) -> Table:
         shared = measures.both(~part.correct)
         same = sum(measures.both(part.predicted == code) for code in range(len(part.classes)))
         for (a, b), raw, overlap, consistency in zip(
-            itertools.combinations(part.entries, 2),
+            itertools.combinations(part.runs, 2),
             measures.pairs(np.asarray(same) / part.examples).tolist(),
             measures.pairs(measures.error_overlap(shared)).tolist(),
             measures.pairs(measures.error_consistency(shared, part.examples)).tolist(),
@@ -76,8 +76,8 @@ def seed_pairs(query: Query) -> Table:
         ):
             record = {
                 **names(part),
-                "run_a": a.run,
-                "run_b": b.run,
+                "run_a": a.id,
+                "run_b": b.id,
                 "seed_a": a.seed,
                 "seed_b": b.seed,
                 "raw_agreement": raw,

@@ -12,7 +12,7 @@ from seedwise.results.builder import NAMES, TableBuilder, names
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Result
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 
 
 def best_of(query: Query) -> Table:
@@ -33,7 +33,7 @@ def best_of(query: Query) -> Table:
             chosen = expected_best(runs, sign * validation)
             if split.fingerprint == result.info.fingerprint:
                 own.append("This is the validation split, so expected_chosen flatters too.")
-            elif result.group.first.validation is None:
+            elif result.group.condition.validation is None:
                 own.append(f"expected_chosen chooses on {split.on}.")
         for n, (top, picked) in enumerate(zip(best.tolist(), chosen.tolist(), strict=True), 1):
             values = {"n": n, "expected_best": top, "expected_chosen": picked}
@@ -47,14 +47,14 @@ def best_of(query: Query) -> Table:
 
 def _validation_split(result: Result) -> SetInfo | None:
     """Where several could choose, the one that belongs to the result's set."""
-    scored = set.intersection(*map(result.view.evaluated, result.entries))
-    splits = result.view.catalog.validation_splits(result.group.first, scored)
+    scored = set.intersection(*map(result.view.evaluated, result.runs))
+    splits = result.view.catalog.validation_splits(result.group.condition, scored)
     return next((i for i in splits if len(splits) == 1 or i.name == result.info.name), None)
 
 
 def _validation_scores(result: Result, split: SetInfo, metric: Metric) -> Floats | None:
-    scored = result.view.result(result.group, split).of_runs(result.runs)
-    if scored.empty or scored.runs != result.runs:
+    scored = result.view.result(result.group, split).of_runs(result.run_ids)
+    if scored.empty or scored.run_ids != result.run_ids:
         return None
     scores = scored.run_scores(metric)
     return None if np.isnan(scores).any() else scores

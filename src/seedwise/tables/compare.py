@@ -30,7 +30,7 @@ from seedwise.results.comparisons import Comparison, Side
 from seedwise.results.select import Query, Scored
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group, Result, StudyView, on_name
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
 
 STABILITIES = ("sd", *stability.ESTIMATES)
@@ -75,7 +75,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     more = [*_BOOTSTRAP, *(["examples"] if options.common_rows else [])]
     if len({record[name] for record in table.records for name in ("train_a", "train_b")}) > 1:
         more += ["train_a", "train_b"]
-    if not all(group.first.current for pair in pairs for group in pair):
+    if not all(group.condition.current for pair in pairs for group in pair):
         more += ["recipe_a", "recipe_b"]
     return table.build(" ".join([shown, *more]))
 
@@ -83,7 +83,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
 def builder(query: Query, options: CompareOptions) -> TableBuilder:
     drawn = " ".join(_BOOTSTRAP) if options.bootstrap else ""
     required = "require margin least_gain met" if options.require else ""
-    settled = "confidence seeds_saved" if query.view.catalog.ladders else ""
+    settled = "confidence seeds_saved" if query.view.catalog.designs else ""
     return TableBuilder(query, f"{_FIELDS} {drawn} {required} {settled} summary")
 
 
@@ -95,7 +95,7 @@ def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
     every = select.groups(Query(view, model=[model]))
     if not every:
         raise SpecError(f'"{model}" has no ordinary seeds yet, only search trials or crossed runs.')
-    if train is None and (not trains or not any(group.first.train for group in every)):
+    if train is None and (not trains or not any(group.condition.train for group in every)):
         return every
     wanted = Query(view, model=[model], train=trains if train is None else [train])
     if found := select.groups(wanted):
@@ -109,7 +109,7 @@ def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
 def matched(a: Sequence[Group], b: Sequence[Group]) -> list[tuple[Group, Group]]:
     """Pairs with the same training set, or all if there are none such; and likewise for sizes."""
     pairs = [(one, other) for one in a for other in b if one is not other]
-    for key in map(attrgetter, ("first.train", "first.train_rows")):
+    for key in map(attrgetter, ("condition.train", "condition.train_rows")):
         pairs = [(one, other) for one, other in pairs if key(one) == key(other)] or pairs
     return pairs
 
@@ -190,15 +190,15 @@ def _require_same_version(
 
 
 def _how_to_score(view: StudyView, group: Group, info: SetInfo) -> str:
-    entry = group.first
-    if entry.origin == "imported":
+    entry = group.runs[0]
+    if entry.condition.origin == "imported":
         return f"Add its predictions on the current rows with `seedwise import --on {info.on}`."
     if group.is_prompted:
         return "Run its study file again, which scores it on the current rows."
-    has_weights = any(view.folder.run(each.run).weights.is_dir() for each in group.entries)
-    if entry.origin == "trained" and not has_weights:
+    has_weights = any(view.folder.run(each.id).weights.is_dir() for each in group.runs)
+    if entry.condition.origin == "trained" and not has_weights:
         return "It has no weights here. Run its study file again on the current data."
-    model = group.model if entry.current else f"{group.model}@{entry.recipe}"
+    model = group.model if entry.condition.current else f"{group.model}@{entry.condition.recipe}"
     words = ["seedwise", "evaluate", str(view.folder.path), "--on", info.on, "--model", model]
     return f"Score it on the current rows: `{shlex.join(words)}`."
 
@@ -317,12 +317,12 @@ def _record(each: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
         "confidence": 1 - each.level.alpha,
     }
     for letter, own in (("a", a), ("b", b)):
-        entry = own.group.first
+        entry = own.group.runs[0]
         record |= {
-            letter: entry.model,
-            f"recipe_{letter}": entry.recipe,
-            f"train_{letter}": entry.train,
-            f"train_rows_{letter}": entry.train_rows,
+            letter: entry.condition.model,
+            f"recipe_{letter}": entry.condition.recipe,
+            f"train_{letter}": entry.condition.train,
+            f"train_rows_{letter}": entry.condition.train_rows,
             f"seeds_{letter}": own.first.seeds,
         }
     if notes := [n for result in (*a.results, *b.results) for n in find_caveats.undefined(result)]:
@@ -348,7 +348,7 @@ def _means(record: Record, each: Comparison, options: CompareOptions) -> Notes:
         notes.append(f"The mean over {sets}, which weigh the same.")
     for own in (a, b):
         notes += [note for r in own.results for note in find_caveats.of_value(r, metric, True)]
-        if a.overall and (more := len(own.group.entries) - own.first.seeds):
+        if a.overall and (more := len(own.group.runs) - own.first.seeds):
             notes.append(f"It leaves out {count(more, 'run')} of {own.group.name}, lacking a set.")
     notes += _seeds_needed(record, each, options.difference)
     if options.bootstrap and a.overall:

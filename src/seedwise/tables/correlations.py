@@ -79,7 +79,7 @@ def _weakness(record: Record) -> float:
 
 
 def _series(result: Result, name: str | None, metric: Metric) -> _Series:
-    runs = (entry.run for entry in result.entries)
+    runs = (entry.id for entry in result.runs)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
     undefined = tuple(find_caveats.no_value(result, metric))
     dependent = tuple(find_caveats.not_independent(result, "interval or p"))
@@ -106,7 +106,7 @@ def _carried(
     which = count(int(apart.sum()), "collapsed run")
     if not apart.any():
         apart[np.argmax((x - x.mean()) * (y - y.mean()) * found.value)] = True
-        seed = next(entry.seed for entry in group.entries if entry.run == runs[apart.argmax()])
+        seed = next(entry.seed for entry in group.runs if entry.id == runs[apart.argmax()])
         which = "one run" if seed is None else f"seed {seed}"
     rest = correlation.pearson(x[~apart], y[~apart]).value
     if abs(found.value - rest) <= _SWAY:

@@ -14,7 +14,7 @@ from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Group, StudyView
 from seedwise.store import training_text
-from seedwise.store.records import Entry
+from seedwise.store.catalog import Run
 from seedwise.tables.predictions import joined
 from seedwise.wording import count, listing
 
@@ -24,9 +24,13 @@ _FIELDS = (
 SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before you relabel."
 
 
-def mapped(view: StudyView, group: Group) -> list[Entry]:
+def mapped(view: StudyView, group: Group) -> list[Run]:
     """Its finished runs that kept their dynamics."""
-    records = ((entry, view.record(entry)) for entry in group.entries if not entry.twin_of)
+    records = (
+        (entry, view.record(entry))
+        for entry in group.runs
+        if not entry.condition.is_windowed_variant
+    )
     return [e for e, r in records if r and r.state == "done" and r.settings.get("dynamics")]
 
 
@@ -70,29 +74,29 @@ def of_groups(
     return Table(frame, [SUSPECT, *caveats] if region in (None, "suspect") else caveats, shown)
 
 
-def _map_of(view: StudyView, entries: list[Entry]) -> tuple[pd.DataFrame, list[str], DataMap]:
+def _map_of(view: StudyView, entries: list[Run]) -> tuple[pd.DataFrame, list[str], DataMap]:
     record = view.record(entries[0])
     assert record is not None
     rows = training_text.rows(view.folder, record.identity["data"]["train"])
     if rows is None:
         raise StoreError(
-            f"{view.folder.path} lacks the text of {entries[0].train}, which a data map needs. "
+            f"{view.folder.path} lacks the text of {entries[0].condition.train}, which a data map needs. "
             "Unless it is a pack without text, run the study again, which retrains nothing."
         )
     codes, gold = rows["label"].factorize()
     right = np.array([[counts_as(each, own) for each in record.labels] for own in gold])[codes]
-    runs = (view.folder.run(entry.run).dynamics(record.labels, len(rows)) for entry in entries)
+    runs = (view.folder.run(entry.id).dynamics(record.labels, len(rows)) for entry in entries)
     return rows, record.labels, data_map(runs, right)
 
 
-def _caveats(view: StudyView, group: Group, entries: list[Entry], found: DataMap) -> list[Caveat]:
+def _caveats(view: StudyView, group: Group, entries: list[Run], found: DataMap) -> list[Caveat]:
     texts = []
-    if weak := find_caveats.health(view, group).below_majority & {e.run for e in entries}:
+    if weak := find_caveats.health(view, group).below_majority & {e.id for e in entries}:
         texts.append(
             f"{count(len(weak), 'run')} did not beat the majority baseline, so the map may show "
             "little but the rarer classes."
         )
-    if more := len(group.entries) - len(entries):
+    if more := len(group.runs) - len(entries):
         texts.append(f"The map leaves out {count(more, 'run')}, diverged or not finished.")
     if unseen := int((found.answers == 0).sum()):
         texts.append(f"Training ended before it reached {count(unseen, 'row')}.")

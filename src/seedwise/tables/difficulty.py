@@ -10,7 +10,7 @@ from seedwise.results.builder import NAMES, TableBuilder, names
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.store.textless import TOKENS
 from seedwise.wording import count
 

@@ -68,8 +68,8 @@ def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
     view = result.view
 
     def load() -> tuple[Floats, list[str]] | None:
-        total, order = np.zeros(1), view.predictions(result.entries[0], result.info).facts.labels
-        for entry in result.entries:
+        total, order = np.zeros(1), view.predictions(result.runs[0], result.info).facts.labels
+        for entry in result.runs:
             stored = view.predictions(entry, result.info, probabilities=True)
             if stored.probabilities is None or set(stored.facts.labels) != set(order):
                 return None
@@ -77,4 +77,4 @@ def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
         is_whole = np.isfinite(total[view.gold(result.info) >= 0]).all()
         return (total / result.seeds, order) if is_whole else None
 
-    return view.memoize(("mean probabilities", result.info.snapshot, *sorted(result.runs)), load)
+    return view.memoize(("mean probabilities", result.info.snapshot, *sorted(result.run_ids)), load)

@@ -8,7 +8,9 @@ from seedwise.results.comparisons import Side
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Group
-from seedwise.store.records import Entry, Export, SetInfo
+from seedwise.store.catalog import Run
+from seedwise.store.records import Export
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
 _FIELDS = (
@@ -17,11 +19,11 @@ _FIELDS = (
 )
 
 
-def against_source(query: Query, exported: Entry, source: Entry, made: Export) -> Table:
+def against_source(query: Query, exported: Run, source: Run, made: Export) -> Table:
     view, table = query.view, TableBuilder(query, f"{NAMES} {_FIELDS}")
     sets = [info for info in view.catalog.sets if info.labelled]
 
-    def side(entry: Entry, info: SetInfo) -> Side:
+    def side(entry: Run, info: SetInfo) -> Side:
         return Side(query, [view.result(Group((entry,)), info)])
 
     found = [
@@ -54,7 +56,7 @@ def against_source(query: Query, exported: Entry, source: Entry, made: Export) -
         }
         table.add(record)
     table.note(
-        f"{exported.model} against {source.name}, by {query.metric.title}. changed counts the "
+        f"{exported.condition.model} against {source.name}, by {query.metric.title}. changed counts the "
         "answers that differ, and largest_gap is that of any probability. Inconclusive does not "
         "mean equal: the interval says how much may have been lost.",
         f"One row at a time on {count(made.threads, 'CPU thread')}, the file takes "

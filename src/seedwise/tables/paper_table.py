@@ -82,7 +82,7 @@ def paper_table(
 
     parts = ("mean", "sd", "seeds", *(["verdict"] if marks else []))
     fields = [*leading, *headings, *(f"{heading} {part}" for heading in headings for part in parts)]
-    models = list(dict.fromkeys(group.first.model for group, _ in selected))
+    models = list(dict.fromkeys(group.condition.model for group, _ in selected))
     ordered = sorted(rows.values(), key=lambda row: models.index(row["model"]))
     frame = pd.DataFrame({name: series([row.get(name) for row in ordered]) for name in fields})
     keys_shown = [name for name in leading if frame[name].notna().any()]

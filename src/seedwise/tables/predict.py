@@ -12,7 +12,8 @@ from seedwise.data.pairs import PairSet, text_columns
 from seedwise.results import scoring_checks
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.catalog import Run
+from seedwise.store.records import RunRecord
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Predicted:
 
 def prediction_table(
     view: StudyView,
-    run: tuple[Entry, RunRecord],
+    run: tuple[Run, RunRecord],
     pairs: PairSet,
     predicted: Predicted,
     goal: Goal | None,

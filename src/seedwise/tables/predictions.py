@@ -33,7 +33,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
         table.note(*table.caveats_of(result, named=True))
         rows = view.rows(info)
         unlabelled = view.gold(info) < 0
-        for entry, correct in zip(result.entries, result.correct, strict=True):
+        for entry, correct in zip(result.runs, result.correct, strict=True):
             seen.add(entry.seed)
             if seeds and entry.seed not in seeds:
                 continue
@@ -42,7 +42,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
             right[result.rows] = correct
             columns: Record = {
                 **names(result),
-                "run": entry.run,
+                "run": entry.id,
                 "seed": pd.array([entry.seed], dtype="Int64").repeat(info.rows),
                 **factor_fields(entry),
                 **{name: rows[name] for name in ("row", "id", "label")},

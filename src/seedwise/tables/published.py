@@ -23,7 +23,9 @@ def published(query: Query, every: bool = False) -> Table:
         for score in published_scores.matching(result):
             ours.setdefault(score, []).append(result)
     named = display_names.of(query.view)
-    studied = {(named.stored("set", g.first.train), named.stored("split", i.on)) for g, i in scored}
+    studied = {
+        (named.stored("set", g.condition.train), named.stored("split", i.on)) for g, i in scored
+    }
     for score in published_scores.every():
         record = {
             "table": score.table,

@@ -35,7 +35,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
     view, metric = query.view, query.metric
     state = find_caveats.health(view, result.group)
     missing = result.missing
-    judged = bool(state.judged & result.runs)
+    judged = bool(state.judged & result.run_ids)
     record = {
         **names(result),
         **dict.fromkeys(["mean", "sd", "min", "max", "ci_low", "ci_high"], math.nan),
@@ -44,8 +44,8 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
         "seeds": result.seeds,
         "examples": result.examples,
         "cluster": slices.cluster_column(view, result.info, query.cluster),
-        "collapsed": len(state.collapsed & result.runs) if judged else None,
-        "below_majority": len(state.below_majority & result.runs) if judged else None,
+        "collapsed": len(state.collapsed & result.run_ids) if judged else None,
+        "below_majority": len(state.below_majority & result.run_ids) if judged else None,
         "diverged": missing.diverged,
         "failed": len(missing.failures),
         "pending": missing.pending,
@@ -68,7 +68,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
         "ece_floor": estimate.floor,
     }
     if record["collapsed"]:
-        sound = [entry.run not in state.collapsed for entry in result.entries]
+        sound = [entry.id not in state.collapsed for entry in result.runs]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[sound])
     notes: list[Caveat | str] = [*find_caveats.one_run(result)]
     notes += find_caveats.of_value(result, metric)
@@ -141,16 +141,16 @@ def run_scores(query: Query) -> Table:
         state = find_caveats.health(query.view, part.group)
         notes = [*find_caveats.no_value(part, query.metric), *notes]
         values = {name: part.run_scores(metric) for name, metric in metrics.items()}
-        for place, entry in enumerate(part.entries):
+        for place, entry in enumerate(part.runs):
             record = {
                 **names(part),
-                "run": entry.run,
+                "run": entry.id,
                 "seed": entry.seed,
                 **factor_fields(entry),
                 "hardware": query.view.hardware(entry),
                 "examples": part.examples,
                 **{name: float(each[place]) for name, each in values.items()},
-                "collapsed": entry.run in state.collapsed if entry.run in state.judged else None,
+                "collapsed": entry.id in state.collapsed if entry.id in state.judged else None,
             }
             table.add(record, keys, notes)
     if query.metric.positive is not None:

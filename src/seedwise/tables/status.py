@@ -10,8 +10,8 @@ from seedwise.results.caveats import Kind
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView
+from seedwise.store.catalog import Run
 from seedwise.store.files import DamagedFileError
-from seedwise.store.records import Entry
 from seedwise.store.run_folder import RunFolder
 from seedwise.wording import duration
 
@@ -34,29 +34,34 @@ def of_current_runs(view: StudyView) -> Table:
 
 def status(query: Query) -> Table:
     folder, entries = query.view.folder, select.entries(query)
-    records = [_record(entry, folder.run(entry.run)) for entry in entries]
+    records = [_record(entry, folder.run(entry.id)) for entry in entries]
     paces: dict[str, list[float]] = defaultdict(list)
     for entry, record in zip(entries, records, strict=True):
         if pace := record.get("pace"):
-            paces[entry.cell].append(pace)
+            paces[entry.condition.hash].append(pace)
     means = {cell: sum(known) / len(known) for cell, known in paces.items()}
     for entry, record in zip(entries, records, strict=True):
         if record["state"] in OPEN:
-            pace = record.get("pace") or means.get(entry.cell)
-            left = 0 if record.get("trained") else (entry.steps or 0) - record.get("step", 0)
+            pace = record.get("pace") or means.get(entry.condition.hash)
+            left = (
+                0 if record.get("trained") else (entry.condition.steps or 0) - record.get("step", 0)
+            )
             record["seconds_left"] = left * pace if pace else None
     frame = pd.DataFrame(records, columns=_COLUMNS).astype(_WHOLE_NUMBERS)
-    if any(entry.origin == "prompted" for entry in entries):
+    if any(entry.condition.origin == "prompted" for entry in entries):
         prompts = pd.array([entry.prompt for entry in entries], dtype="Int64")
         frame.insert(_COLUMNS.index("seed"), "prompt", prompts)
     if query.view.has_sizes:
-        sizes = pd.array([entry.train_rows for entry in entries], dtype="Int64")
+        sizes = pd.array([entry.condition.train_rows for entry in entries], dtype="Int64")
         frame.insert(_COLUMNS.index("role"), "train_rows", sizes)
     return Table(frame, [*_notes(frame)], [name for name in frame if name not in _DETAILS])
 
 
-def _record(entry: Entry, run: RunFolder) -> dict[str, Any]:
-    found: dict[str, Any] = {name: getattr(entry, name) for name in (*_COLUMNS[:7], "steps")}
+def _record(entry: Run, run: RunFolder) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        name: getattr(entry.condition, name) for name in (*_COLUMNS[:5], "steps")
+    }
+    found |= {"seed": entry.seed, "run": entry.id}
     try:
         record = run.record()
     except DamagedFileError as error:

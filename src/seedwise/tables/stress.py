@@ -18,7 +18,7 @@ from seedwise.results.comparisons import Side
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group, Result
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.tables import scores
 from seedwise.wording import capital, count, listing
 
@@ -56,8 +56,8 @@ def stress(query: Query) -> Table:
     for test in (test for test in found if test.source.snapshot in kept):
         plain, edited = query.view.alike((test.group, test.source), (test.group, test.edited))
         notes = [*table.caveats_of_whole(plain, named=False), *_of_edit(table, test, edited)]
-        runs = plain.runs & edited.runs
-        if plain.seeds and edited.seeds and plain.runs != edited.runs:
+        runs = plain.run_ids & edited.run_ids
+        if plain.seeds and edited.seeds and plain.run_ids != edited.run_ids:
             notes.append(_of_unshared_runs(len(runs)))
         # Slices and clusters are those of the plain texts, so that both sides have the same rows.
         for keys, part in slices.parts(plain.of_runs(runs), table.by):
@@ -95,7 +95,7 @@ def _record(query: Query, plain: Result, whole: Result) -> tuple[Record, list[Ca
     """`whole` is on the edited set, where an import may have taken some rows' labels away."""
     metric = query.metric
     plain = plain.of_examples(np.flatnonzero(np.isin(plain.rows, whole.rows)))
-    edited = whole.of_runs(plain.runs).of_examples(np.searchsorted(whole.rows, plain.rows))
+    edited = whole.of_runs(plain.run_ids).of_examples(np.searchsorted(whole.rows, plain.rows))
     record = {
         **names(plain),
         **dict.fromkeys(_VALUES.split(), math.nan),
@@ -140,17 +140,17 @@ def _of_edit(table: TableBuilder, test: StressTest, edited: Result) -> list[Cave
 def _limits(test: StressTest, edited: Result) -> Iterator[Caveat]:
     """Why a drop may not be what the edit costs."""
     view, edit, info = edited.view, STRESSES.get(test.name), test.edited
-    record = view.record(edited.entries[0]) if edited.entries else None
+    record = view.record(edited.runs[0]) if edited.runs else None
     if not test.source.current:
         text = f"{test.source.on} has other rows by now. To test those, evaluate with --stress."
         yield warning(text)
     if record and record.settings.get("hypothesis_only") and edit and edit.side == "premise":
         yield remark(f"{test.group.name} does not read the premise, which {test.name} edits.")
         return
-    stored = (view.predictions(entry, info).facts for entry in edited.entries)
+    stored = (view.predictions(entry, info).facts for entry in edited.runs)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
         text = (
-            f"The length limit of {test.group.first.model} cut {cut:,} of the "
+            f"The length limit of {test.group.condition.model} cut {cut:,} of the "
             f"{count(info.rows, info.unit)} of {info.on}. There the edit may be lost or push out "
             "other words, so the drop is not the edit's alone. Raise max_length."
         )

@@ -14,7 +14,7 @@ from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group, Result, StudyView
-from seedwise.store.records import SetInfo
+from seedwise.store.set_info import SetInfo
 from seedwise.tables import scores
 from seedwise.wording import count
 
@@ -92,15 +92,15 @@ def _trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
     """The group of the same model that was trained on the set that `info` is a split of."""
     if select.is_own_set(group, info):
         return group
-    for other in view.groups() if group.first.current else ():
-        same_model = other.model == group.model and other.first.current
+    for other in view.groups() if group.condition.current else ():
+        same_model = other.model == group.model and other.condition.current
         if same_model and select.is_own_set(other, info):
             return other
     return None
 
 
 def _are_paired(source: Result, part: Result) -> bool:
-    return len(source.runs & part.runs) >= min(2, source.seeds, part.seeds)
+    return len(source.run_ids & part.run_ids) >= min(2, source.seeds, part.seeds)
 
 
 def _sides(
@@ -112,9 +112,9 @@ def _sides(
             "No drop from the source without predictions on the training set's held-out split."
         )
         return None
-    if source.runs == part.runs or not _are_paired(source, part):
+    if source.run_ids == part.run_ids or not _are_paired(source, part):
         return source, part
-    common = source.runs & part.runs
+    common = source.run_ids & part.run_ids
     reasons.append(
         f"The drop from the source is over the {count(len(common), 'run')} with both sets."
     )

@@ -25,27 +25,27 @@ def _searches(query: Query) -> Iterator[Search]:
     """The trials of each model and training set, in order of drawing, with their records."""
     found: dict[object, Search] = {}
     for group in select.groups(query, "trial"):
-        found.setdefault(group.first.names, []).append((group, _record(query.view, group)))
+        found.setdefault(group.condition.key, []).append((group, _record(query.view, group)))
     return (sorted(search, key=lambda trial: trial[1]["trial"]) for search in found.values())
 
 
 def _record(view: StudyView, group: Group) -> Record:
-    entry, metric = group.first, view.metric
-    info = view.with_fingerprint(entry.validation, entry.train)
+    entry, metric = group.runs[0], view.metric
+    info = view.with_fingerprint(entry.condition.validation, entry.condition.train)
     scores = view.result(group, info).run_scores(metric) if info else np.empty(0)
     missing = view.missing(group, info) if info else Missing(0, (), 0)
     return {
         **group_names(view, group),
         "on": on_name(info) if info else None,
         "metric": metric.name,
-        "trial": entry.trial,
+        "trial": entry.condition.trial,
         "seeds": len(scores),
         "mean": agreement.defined_mean(scores),
         "sd": stability.sd(scores),
         "diverged": missing.diverged,
         "failed": len(missing.failures),
-        "pending": len(group.entries) - len(scores) - missing.diverged - len(missing.failures),
-        "winner": entry.trial in view.winning_trials(group),
+        "pending": len(group.runs) - len(scores) - missing.diverged - len(missing.failures),
+        "winner": entry.condition.trial in view.winning_trials(group),
     }
 
 
@@ -65,12 +65,12 @@ def _caveats(table: TableBuilder, searches: list[Search]) -> None:
 def trials(query: Query) -> Table:
     searches = list(_searches(query))
     own = f"model train on metric trial {_FIELDS} note".split()
-    keys = (key for search in searches for group, _ in search for key in group.first.searched)
+    keys = (key for search in searches for group, _ in search for key in group.condition.searched)
     columns = {key: free_name(key, own) for key in keys}
     settings = " ".join(columns.values())
     table = TableBuilder(query, f"model train on metric trial {settings} {_FIELDS}")
     for group, record in (trial for search in searches for trial in search):
-        values = {columns[key]: _flat(value) for key, value in group.first.searched.items()}
+        values = {columns[key]: _flat(value) for key, value in group.condition.searched.items()}
         table.add({**record, **values}, notes=_unfinished(record))
     _caveats(table, searches)
     if searches:

@@ -16,7 +16,7 @@ from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Group, Result, StudyView
-from seedwise.store.records import Entry
+from seedwise.store.catalog import Run
 from seedwise.wording import count
 
 STREAMS = ("head", "order", "dropout")
@@ -44,7 +44,7 @@ def variance(query: Query) -> Table:
             grid = shares.complete_part(_grid(part, metric))
             reasons: list[Caveat | str] = [*find_caveats.undefined(part)]
             reasons += find_caveats.no_value(part, metric)
-            if grid.size and grid.size < len(group.entries):
+            if grid.size and grid.size < len(group.runs):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
             for source, levels, share in _shares(grid, _sources(group), ordinary, reasons):
                 record = {**names(part), "metric": metric.name, "source": source, "levels": levels}
@@ -67,7 +67,7 @@ def _sources(group: Group) -> tuple[str, ...]:
     return _OF_PROMPTS if group.is_prompted else STREAMS
 
 
-def _levels(entry: Entry) -> list[int]:
+def _levels(entry: Run) -> list[int]:
     if entry.prompt is not None:
         return [entry.prompt, entry.seed or 0]
     return [getattr(entry.streams, name) for name in STREAMS]
@@ -75,9 +75,9 @@ def _levels(entry: Entry) -> list[int]:
 
 def _grid(result: Result, metric: Metric) -> Floats:
     """Scores with an axis for each source; NaN where a run has none."""
-    levels = [sorted(set(each)) for each in zip(*map(_levels, result.group.entries), strict=True)]
+    levels = [sorted(set(each)) for each in zip(*map(_levels, result.group.runs), strict=True)]
     grid = np.full([len(each) for each in levels], np.nan)
-    for entry, score in zip(result.entries, result.run_scores(metric), strict=True):
+    for entry, score in zip(result.runs, result.run_scores(metric), strict=True):
         grid[tuple(each.index(own) for each, own in zip(levels, _levels(entry), strict=True))] = (
             score
         )
@@ -86,12 +86,12 @@ def _grid(result: Result, metric: Metric) -> Floats:
 
 def _ordinary(view: StudyView, whole: Result, by: Sequence[str], metric: Metric) -> list[Floats]:
     """For each slice, the scores of the same recipe's ordinary seeds, where all streams vary."""
-    entry = whole.group.first
-    wanted = (entry.names, entry.recipe, entry.current)
+    entry = whole.group.runs[0]
+    wanted = (entry.condition.key, entry.condition.recipe, entry.condition.current)
     result = whole.of_runs(set())
     for group in view.groups():
-        first = group.first
-        if (first.names, first.recipe, first.current) == wanted:
+        first = group.runs[0]
+        if (first.condition.key, first.condition.recipe, first.condition.current) == wanted:
             result = view.result(group, whole.info)
     return [part.run_scores(metric) for _, part in slices.parts(result, by)]
 

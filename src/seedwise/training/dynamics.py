@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training.schedule import Schedule
 from seedwise.training.streams import data_order
 

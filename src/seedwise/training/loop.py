@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seedwise import metrics
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training import streams
 from seedwise.training.dynamics import Dynamics
 from seedwise.training.inference import ValidationSet, probabilities

@@ -7,7 +7,7 @@ same alone or beside others, and a checkpoint needs only the step number to go o
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 
 _HEAD, _ORDER, _DROPOUT = range(3)
 

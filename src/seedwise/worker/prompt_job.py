@@ -16,7 +16,8 @@ from seedwise.jobs.job import REPORT_SECONDS, Job, Outcome, PreparedSet
 from seedwise.jobs.signals import StoppedError
 from seedwise.models.prompted.questions import EncodedQuestion, PromptTokenizer
 from seedwise.store import files
-from seedwise.store.records import LOW_ANSWER_MASS, AnswerMass, EvaluationFacts, Progress
+from seedwise.store.prompt_records import LOW_ANSWER_MASS, AnswerMass
+from seedwise.store.records import EvaluationFacts, Progress
 from seedwise.store.run_folder import Predictions
 from seedwise.training.inference import assembled
 from seedwise.training.prompting import Prompter

@@ -20,7 +20,7 @@ from seedwise.errors import ModelError
 from seedwise.models import kernels
 from seedwise.models.encoders import attention
 from seedwise.models.encoders.families import FAMILIES
-from seedwise.store.records import Streams
+from seedwise.store.catalog import Streams
 from seedwise.training.streams import data_order
 
 RANDOM = [*FAMILIES, *VARIANTS]

@@ -7,7 +7,7 @@ import pytest
 
 from seedwise.models.prompted.reading import read, with_answer_tokens_only
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import Reply, ReplyToken
+from seedwise.store.prompt_records import Reply, ReplyToken
 
 
 def prompt(answers):

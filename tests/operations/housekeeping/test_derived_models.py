@@ -24,9 +24,9 @@ def add(folder, model, cell, train="own", **entry):
     scratch.runs(model, {OWN: SAID}, train=train, cell=cell, recipe=cell * 8, **entry)
     shutil.copytree(scratch.path, folder, dirs_exist_ok=True, ignore=lambda *_: ["study.json"])
     catalog, added = Folder(folder).catalog_or_empty(), scratch.folder.catalog()
-    catalog.entries, catalog.sets = catalog.entries + added.entries, added.sets
+    catalog.runs, catalog.sets = catalog.runs + added.runs, added.sets
     Folder(folder).commit(catalog)
-    return added.entries
+    return added.runs
 
 
 def add_export(folder, model, cell, source, **entry):
@@ -37,7 +37,7 @@ def add_export(folder, model, cell, source, **entry):
 
 
 def models(folder):
-    return {(entry.model, entry.cell) for entry in Folder(folder).catalog().entries}
+    return {(entry.model, entry.cell) for entry in Folder(folder).catalog().runs}
 
 
 def rename_as_advised(error, new):
@@ -58,7 +58,7 @@ def ambiguous(derived, tmp_path):
     add(folder, "m-windows", "c")
     add(folder, "m-windows-truncate", "d", twin_of="c")
     catalog = Folder(folder).catalog()
-    catalog.ladders = [folders.ladder(OWN, names=["m-windows", "other"])]
+    catalog.designs = [folders.ladder(OWN, names=["m-windows", "other"])]
     Folder(folder).commit(catalog)
     return folder
 
@@ -66,14 +66,14 @@ def ambiguous(derived, tmp_path):
 def test_removing_a_model_leaves_a_trained_namesake_of_its_variant(ambiguous):
     seedwise.folder_remove(ambiguous, "m", yes=True)
     assert models(ambiguous) == {("m-windows", "c"), ("m-windows-truncate", "d")}
-    assert len(list(ambiguous.glob("runs/*"))) == 4 and Folder(ambiguous).catalog().ladders
+    assert len(list(ambiguous.glob("runs/*"))) == 4 and Folder(ambiguous).catalog().designs
 
 
 def test_renaming_a_model_leaves_a_trained_namesake_of_its_variant(ambiguous):
     seedwise.folder_rename(ambiguous, "m", "n")
     kept = {("m-windows", "c"), ("m-windows-truncate", "d")}
     assert models(ambiguous) == {("n", "a"), ("n-windows", "b"), *kept}
-    assert Folder(ambiguous).catalog().ladders[0].rows[0].a.model == "m-windows"
+    assert Folder(ambiguous).catalog().designs[0].rows[0].a.model == "m-windows"
     seedwise.folder_remove(ambiguous, "n", yes=True)
     assert models(ambiguous) == kept
 

@@ -10,8 +10,9 @@ from support.studies import Maker, answers, only
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.store.catalog import Streams
 from seedwise.store.folder import Folder
-from seedwise.store.records import Streams, TrainingInfo
+from seedwise.store.set_info import TrainingInfo
 
 SAID, OWN = answers(GOLD, 0.7, 2), own_set()
 CHANCES = pd.DataFrame(np.eye(3)[GOLD] * 0.7 + 0.1, columns=[f"p_{n}" for n in OWN.labels])
@@ -80,11 +81,11 @@ CONFLICTS = {
     "and imported with --fixed": lambda path, n: imported(path, "a", SAID[:1], fixed=bool(n)),
     "one run as seed 0 in .*, and as seed 1": lambda path, n: (
         trained(path, origin="checkpoint"),
-        edited(path, entries=[Folder(path).catalog().entries[0].model_copy(update={"seed": n})]),
+        edited(path, entries=[Folder(path).catalog().runs[0].model_copy(update={"seed": n})]),
     ),
     "another run as seed 0": lambda path, n: (
         trained(path),
-        edited(path, entries=[Folder(path).catalog().entries[n].model_copy(update={"seed": 0})]),
+        edited(path, entries=[Folder(path).catalog().runs[n].model_copy(update={"seed": 0})]),
     ),
     "has a search in only one": lambda path, n: trained(path, trial=n or None),
     r"another \[vary\]": lambda path, n: trained(
@@ -144,9 +145,9 @@ def test_a_run_from_two_machines_counts_once_and_is_never_mixed(weights_are_the_
     record.weights |= {} if weights_are_the_same else {"model.safetensors": "00000000"}
     run.commit(record)
     with Folder(theirs).editing() as catalog:
-        source = next(entry for entry in catalog.entries if entry.run == RUN)
+        source = next(entry for entry in catalog.runs if entry.run == RUN)
         twin = {"model": "bert-windows", "run": "1" * 16, "cell": "2" * 16, "twin_of": source.cell}
-        catalog.entries.append(source.model_copy(update=twin))
+        catalog.runs.append(source.model_copy(update=twin))
         shutil.copytree(run.path, theirs / "runs" / twin["run"])
     before = tree(ours)
     said = " ".join(seedwise.folder_merge(ours, theirs).attrs["warnings"])
@@ -179,7 +180,7 @@ def test_each_folder_adds_what_it_knows(tmp_path):
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
     assert '"theirs" has the recipe and data of "ours"' in said[0]
     assert len(seedwise.open(ours).scores(by="of_ours,of_theirs")) == 6
-    assert [each.seen for each in Folder(ours).catalog().ladders] == [["00000001", "00000002"]]
+    assert [each.seen for each in Folder(ours).catalog().designs] == [["00000001", "00000002"]]
     trained(theirs, "ours", train="more", recipe="00000003", cell="other")
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
     assert said == ['"ours" has another recipe on more than elsewhere.']
@@ -208,9 +209,7 @@ def test_no_link_leads_out_of_the_other_folder(name, without_bert, tmp_path, mon
 
 def test_weights_come_unless_they_are_linked_or_damaged(without_bert, tmp_path):
     ours, theirs = without_bert
-    weights = sorted(
-        {Folder(theirs).run(e.run).weights for e in Folder(theirs).catalog().entries[:3]}
-    )
+    weights = sorted({Folder(theirs).run(e.run).weights for e in Folder(theirs).catalog().runs[:3]})
     weights[0].rename(tmp_path / "outside")
     weights[0].symlink_to(tmp_path / "outside")
     (weights[1] / "config.json").write_text("{}")

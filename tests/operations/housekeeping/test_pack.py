@@ -87,7 +87,7 @@ def test_no_sentence_remains_in_any_kind_of_column(tmp_path, caplog):
     with make.folder.editing() as catalog:
         catalog.sets[0].notes = [f'It has "{others[0][:-3]}" in "genre".']
     failure = Failure(message=others[1], traceback=rows["premise"][0])
-    make.folder.run(catalog.entries[0].run).set_failure(failure)
+    make.folder.run(catalog.runs[0].run).set_failure(failure)
     texts = [*rows["premise"], *rows["hypothesis"], *rows["document"], *others, others[0][:-3]]
     texts += [*single.rows["text"], *columns["short"], *columns["chinese"]]
     whole = readable(make.path)
@@ -116,7 +116,7 @@ def test_no_sentence_remains_in_prompts_or_replies(tmp_path):
     whole, bare = readable(tmp_path / "whole"), readable(tmp_path / "bare")
     assert sum(text in whole for text in texts) >= 9 and not any(text in bare for text in texts)
     bare = Folder(tmp_path / "bare")
-    entry, pairs = bare.catalog().entries[0], own_set()
+    entry, pairs = bare.catalog().runs[0], own_set()
     with pytest.raises(SeedwiseError, match="needs the text of the prompt and examples of lm"):
         ScoringJobs(bare, bare).job(entry, bare.run(entry.run).record(), [pairs])
     seedwise.folder_merge(tmp_path / "bare", folder)

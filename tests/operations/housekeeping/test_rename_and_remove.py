@@ -72,7 +72,7 @@ def test_removing_lists_first_and_then_leaves_the_others_as_they_were(tmp_path):
     assert "The comparison of a with b goes too" in said.stdout and "study file" in said.stderr
     gone = before.keys() - tree(folder).keys()
     assert sum(len(before[name][0]) for name in gone) == listed["bytes"]
-    assert not Folder(folder).catalog().ladders
+    assert not Folder(folder).catalog().designs
 
     assert "data:all, which no model uses" in set(
         seedwise.folder_remove(folder, "t5", yes=True)["detail"]
@@ -86,9 +86,9 @@ def test_removing_lists_first_and_then_leaves_the_others_as_they_were(tmp_path):
 def test_a_run_stays_while_another_model_needs_it(stage_has_a_name, tmp_path):
     before = tree(folder := folders.released(tmp_path))
     with Folder(folder).editing() as catalog:
-        needed = [e for e in catalog.entries if e.model == "dam" and e.seed == 0]
+        needed = [e for e in catalog.runs if e.model == "dam" and e.seed == 0]
         named = [e for e in needed if stage_has_a_name or e.role == "main"]
-        catalog.entries += [entry.model_copy(update={"model": "same"}) for entry in named]
+        catalog.runs += [entry.model_copy(update={"model": "same"}) for entry in named]
     assert "stay for other models" in seedwise.folder_remove(folder, "dam", yes=True)["detail"][0]
     seedwise.folder_clean(folder, yes=True)
     assert {entry.role for entry in needed} == {"stage", "main"}
@@ -101,8 +101,8 @@ def test_cleaning_takes_only_what_is_ours_and_unused(tmp_path):
     folder, rows, unused = folders.released(tmp_path), "fcbe5ee1ded264a3", "0" * 16
     shutil.copytree(folders.surface.FORMAT_1 / "stopped/runs", folder / "runs", dirs_exist_ok=True)
     with Folder(folder).editing() as catalog:
-        done = catalog.entries[1]
-        catalog.entries.append(done.model_copy(update={"seed": 9, "run": "c3663306c54be6ae"}))
+        done = catalog.runs[1]
+        catalog.runs.append(done.model_copy(update={"seed": 9, "run": "c3663306c54be6ae"}))
     Maker(folder).set(own_set())
     run = f"runs/{done.run}"
     spare = [f"cache/{unused}-{rows}.npz", f"cache/{unused}/tokenizer.json", "cache/slurm/1/0.json"]

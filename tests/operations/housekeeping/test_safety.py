@@ -125,7 +125,7 @@ def test_after_a_kill_at_any_point_it_is_done_or_not_and_can_be_repeated(
     start, work = shutil.copytree(source, tmp_path / "start"), tmp_path / "work"
     if verb in ("merge", "clean"):
         with Folder(start).editing() as catalog:
-            catalog.entries = catalog.entries[-1:]
+            catalog.runs = catalog.runs[-1:]
     if verb == "merge":
         seedwise.folder_clean(start, yes=True)
     arguments, keywords = {

@@ -27,7 +27,7 @@ from seedwise.models.prompted.request_body import (
 )
 from seedwise.models.prompted.truncation import TruncationCheck, size_in_bytes
 from seedwise.spec.recipe import Recipe
-from seedwise.store.records import Reply
+from seedwise.store.prompt_records import Reply
 
 # The library adds others from OPENAI_* variables, which were not meant for this endpoint.
 _HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}

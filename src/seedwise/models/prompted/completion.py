@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from seedwise.store.records import Reply, ReplyToken
+from seedwise.store.prompt_records import Reply, ReplyToken
 
 # Values of `finish_reason`, in lower case. Any other value is a normal end, such as "eos".
 _FAILED = re.compile(r"error|abort|insufficient|cancel|time_?out|fail|overload|interrupt")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import Example, Prompting
+from seedwise.store.prompt_records import Example, Prompting
 
 Pair = tuple[str, str]  # premise, hypothesis
 Messages = list[dict[str, str]]

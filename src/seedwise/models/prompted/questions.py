@@ -23,7 +23,7 @@ from seedwise.models.tokenize.subwords import (
     unknown_share,
 )
 from seedwise.spec.prompts import BULLET, ClassNamePrompt, Prompt
-from seedwise.store.records import Prompting
+from seedwise.store.prompt_records import Prompting
 from seedwise.wording import listing
 
 _CONTEXT = 48  # characters of a prompt's end that the answers are tokenised after

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from seedwise.models.prompted.stated_answer import StatedAnswer, stated_answer
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import Reply, ReplyToken
+from seedwise.store.prompt_records import Reply, ReplyToken
 from seedwise.store.run_folder import NO_PREDICTION
 
 _MARKUP = " \n\t*_`\"'“”‘’([{.,;:!)]}"  # around an answer in a token  # noqa: RUF001

@@ -9,7 +9,8 @@ import numpy as np
 from seedwise.models.prompted.reading import read
 from seedwise.models.prompted.stated_answer import without_reasoning
 from seedwise.spec.prompts import Prompt
-from seedwise.store.records import EndpointUsage, EvaluationFacts, Reply
+from seedwise.store.prompt_records import EndpointUsage, Reply
+from seedwise.store.records import EvaluationFacts
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
 
 NoAnswerCause = Literal["cut", "filtered", "other"]  # of a row's having no answer

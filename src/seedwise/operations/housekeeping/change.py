@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from seedwise.errors import StoreError
 from seedwise.operations.housekeeping.queued import require_none_queued
 from seedwise.store import files, usage
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from seedwise.operations.housekeeping.change import alone_in
 from seedwise.results.table import Table
 from seedwise.results.view import on_name
 from seedwise.store import files, usage
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog
 from seedwise.wording import size_text
 
 _ID = "[0-9a-f]{16}"
@@ -54,7 +54,7 @@ def clean(folder: Folder, yes: bool) -> Table:
 
 
 def without_unused(folder: Folder, catalog: Catalog) -> Catalog:
-    trains = {entry.train for entry in catalog.entries}
+    trains = {entry.condition.train for entry in catalog.runs}
     training = {name: info for name, info in catalog.training.items() if name in trains}
     sets = usage.sets_in_use(folder.path, catalog)
     return catalog.model_copy(update={"sets": sets, "training": training})

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from seedwise.store import derived_models
+from seedwise.store.catalog import Catalog, Run
+from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, SequentialDesign
 from seedwise.store.run_folder import Predictions
 from seedwise.store.shareable import ShareableFolder
 from seedwise.wording import listing
@@ -24,19 +25,23 @@ class Party:
     def __str__(self) -> str:
         return str(self.folder.path)
 
-    def source_of(self, entry: Entry) -> str | None:
-        return derived_models.source_of(self.folder.path, entry)
+    def source_of(self, entry: Run) -> str | None:
+        return derived_models.source_model(entry.condition)
 
     @cached_property
-    def current(self) -> list[Entry]:
+    def current(self) -> list[Run]:
         """Not those that only serve others, as first stages do: the others stand for them."""
         roles = ("main", "trial", "varied")
-        return [entry for entry in self.catalog.entries if entry.current and entry.role in roles]
+        return [
+            entry
+            for entry in self.catalog.runs
+            if entry.condition.current and entry.condition.role in roles
+        ]
 
     @property
     def has_metric(self) -> bool:
         """Only a study file chooses one."""
-        is_planned = any(e.origin in ("trained", "prompted") for e in self.catalog.entries)
+        is_planned = any(e.condition.origin in ("trained", "prompted") for e in self.catalog.runs)
         return is_planned or self.catalog.metric != "accuracy"
 
 
@@ -59,8 +64,8 @@ def between(ours: Party, theirs: Party) -> Iterator[str]:
 
 def _to_rename(party: Party, model: str) -> str:
     """A windowed variant gets another name only through its source."""
-    named = [entry for entry in party.catalog.entries if entry.model == model]
-    if named and all(entry.twin_of for entry in named):
+    named = [entry for entry in party.catalog.runs if entry.condition.model == model]
+    if named and all(entry.condition.is_windowed_variant for entry in named):
         return _to_rename(party, str(party.source_of(named[0])))
     return model
 
@@ -68,8 +73,8 @@ def _to_rename(party: Party, model: str) -> str:
 def _of_derived(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     def sources(party: Party) -> dict[str, set[str | None]]:
         found: dict[str, set[str | None]] = {}
-        for entry in party.catalog.entries:
-            found.setdefault(entry.model, set()).add(party.source_of(entry))
+        for entry in party.catalog.runs:
+            found.setdefault(entry.condition.model, set()).add(party.source_of(entry))
         return found
 
     def described(found: set[str | None]) -> str:
@@ -86,7 +91,7 @@ def _of_derived(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
 
 def _of_metric(ours: Party, theirs: Party) -> Iterator[str]:
     one, other = (party.catalog.chosen_metric for party in (ours, theirs))
-    if one.key != other.key and theirs.has_metric and ours.catalog.entries:
+    if one.key != other.key and theirs.has_metric and ours.catalog.runs:
         cure = "Run one of the studies again with the other's `metric` and `positive`."
         if not ours.has_metric:
             cure = f"To take that metric, merge {ours} into {theirs}."
@@ -104,35 +109,40 @@ def _of_data(ours: Party, theirs: Party) -> Iterator[str]:
         if (known := ours.catalog.training.get(name, trained)).fingerprint != trained.fingerprint:
             sizes = f"{known.rows:,} in {ours}, and {trained.rows:,} in {theirs}"
             yield f'The training set "{name}" has other rows or labels: {sizes}. {cure}'
-    one, other = ([e for e in party.catalog.entries if e.train_file] for party in (ours, theirs))
-    files = {(entry.train, entry.train_file) for entry in one}
+    one, other = (
+        [e for e in party.catalog.runs if e.condition.train_file] for party in (ours, theirs)
+    )
+    files = {(entry.condition.train, entry.condition.train_file) for entry in one}
     for entry, _ in _differing(
-        one, other, lambda e: e.train, lambda e: (e.train, e.train_file) in files
+        one,
+        other,
+        lambda e: e.condition.train,
+        lambda e: (e.condition.train, e.condition.train_file) in files,
     ):
         yield (
-            f'The training set "{entry.train}" is another file in each folder. Remove its models '
+            f'The training set "{entry.condition.train}" is another file in each folder. Remove its models '
             "from one, and import them again with a name for --train: the same name only if it "
             "is the same data."
         )
 
 
 def _meanings(
-    entries: Iterable[Entry],
-    name: Callable[[Entry], Hashable],
-    meaning: Callable[[Entry], Hashable],
-) -> dict[Hashable, dict[Hashable, Entry]]:
-    found: dict[Hashable, dict[Hashable, Entry]] = {}
+    entries: Iterable[Run],
+    name: Callable[[Run], Hashable],
+    meaning: Callable[[Run], Hashable],
+) -> dict[Hashable, dict[Hashable, Run]]:
+    found: dict[Hashable, dict[Hashable, Run]] = {}
     for entry in entries:
         found.setdefault(name(entry), {}).setdefault(meaning(entry), entry)
     return found
 
 
 def _differing(
-    ours: Iterable[Entry],
-    theirs: Iterable[Entry],
-    name: Callable[[Entry], Hashable],
-    meaning: Callable[[Entry], Hashable],
-) -> Iterator[tuple[Entry, Entry]]:
+    ours: Iterable[Run],
+    theirs: Iterable[Run],
+    name: Callable[[Run], Hashable],
+    meaning: Callable[[Run], Hashable],
+) -> Iterator[tuple[Run, Run]]:
     """An entry of each side, for every name that both have with other meanings."""
     one, other = _meanings(ours, name, meaning), _meanings(theirs, name, meaning)
     for key, meanings in other.items():
@@ -140,102 +150,138 @@ def _differing(
             yield next(iter(one[key].values())), next(iter(meanings.values()))
 
 
-def _kind(entry: Entry) -> str:
-    if entry.origin != "imported":
-        return "a checkpoint" if entry.origin == "checkpoint" else "a study file's model"
+def _kind(entry: Run) -> str:
+    if entry.condition.origin != "imported":
+        return "a checkpoint" if entry.condition.origin == "checkpoint" else "a study file's model"
     if entry.factor:
         return (
             f"imported with --{'crossed' if entry.factor.crossed else 'nested'} {entry.factor.name}"
         )
-    return "imported with --fixed" if entry.fixed else "imported"
+    return "imported with --fixed" if entry.condition.fixed else "imported"
 
 
-def _unsized(entry: Entry) -> Hashable:
-    return entry.model, entry.train
+def _unsized(entry: Run) -> Hashable:
+    return entry.condition.model, entry.condition.train
 
 
 def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
-    every = [party.catalog.entries for party in (ours, theirs)]
+    every = [party.catalog.runs for party in (ours, theirs)]
     fixed = {
-        entry.model
+        entry.condition.model
         for party in (ours, theirs)
-        for entry in party.catalog.entries
-        if entry.origin == "checkpoint" and party.source_of(entry) is None
+        for entry in party.catalog.runs
+        if entry.condition.origin == "checkpoint" and party.source_of(entry) is None
     }
 
-    def name(entry: Entry) -> Hashable:
+    def name(entry: Run) -> Hashable:
         """A checkpoint's name is its own, whatever it was trained on."""
-        return entry.model if entry.model in fixed else entry.names
+        return entry.condition.model if entry.condition.model in fixed else entry.condition.key
 
-    def having(*roles: str) -> tuple[list[Entry], list[Entry]]:
-        one, other = ([e for e in party.current if e.role in roles] for party in (ours, theirs))
+    def having(*roles: str) -> tuple[list[Run], list[Run]]:
+        one, other = (
+            [e for e in party.current if e.condition.role in roles] for party in (ours, theirs)
+        )
         return one, other
 
     for a, b in _differing(every[0], every[1], name, _kind):
-        yield a.model, f"is {_kind(a)} in {ours}, and {_kind(b)} in {theirs}"
+        yield a.condition.model, f"is {_kind(a)} in {ours}, and {_kind(b)} in {theirs}"
     for a, b in [
-        *_differing(*having("main", "varied"), name, lambda e: (e.recipe, e.cell, e.train)),
-        *_differing(*having("trial"), lambda e: (name(e), e.trial), lambda e: (e.recipe, e.cell)),
+        *_differing(
+            *having("main", "varied"),
+            name,
+            lambda e: (e.condition.recipe, e.condition.hash, e.condition.train),
+        ),
+        *_differing(
+            *having("trial"),
+            lambda e: (name(e), e.condition.trial),
+            lambda e: (e.condition.recipe, e.condition.hash),
+        ),
     ]:
-        yield a.model, _difference(ours, theirs, a, b)
-    for a, _ in _differing(*having("main"), _unsized, lambda e: e.train_rows is None):
-        yield a.model, "has `train_rows` in only one of the folders"
+        yield a.condition.model, _difference(ours, theirs, a, b)
+    for a, _ in _differing(*having("main"), _unsized, lambda e: e.condition.train_rows is None):
+        yield a.condition.model, "has `train_rows` in only one of the folders"
     # A search has a winner for each size, and its trials tell whether it is the same search.
     # An export's recipe is its file, which differs from size to size.
     one, other = (
-        [e for e in own if e.train_rows and e.trial is None and e.origin != "checkpoint"]
+        [
+            e
+            for e in own
+            if e.condition.train_rows
+            and e.condition.trial is None
+            and e.condition.origin != "checkpoint"
+        ]
         for own in having("main")
     )
     for a, b in [
-        *_differing(one, other, _unsized, lambda e: (e.recipe, e.sampled_from)),
-        *_differing(*having("trial"), lambda e: (_unsized(e), e.trial), lambda e: e.recipe),
+        *_differing(one, other, _unsized, lambda e: (e.condition.recipe, e.condition.sampled_from)),
+        *_differing(
+            *having("trial"),
+            lambda e: (_unsized(e), e.condition.trial),
+            lambda e: e.condition.recipe,
+        ),
     ]:
-        yield a.model, _difference(ours, theirs, a, b)
-    one, other = ([e for e in entries if e.train_file] for entries in every)
-    for a, _ in _differing(one, other, name, lambda e: e.train_file):
-        yield a.model, "has another training file in each folder"
-    for a, _ in _differing(*having("main", "trial"), _unsized, lambda e: e.trial is None):
-        yield a.model, "has a search in only one of the folders"
+        yield a.condition.model, _difference(ours, theirs, a, b)
+    one, other = ([e for e in entries if e.condition.train_file] for entries in every)
+    for a, _ in _differing(one, other, name, lambda e: e.condition.train_file):
+        yield a.condition.model, "has another training file in each folder"
+    for a, _ in _differing(*having("main", "trial"), _unsized, lambda e: e.condition.trial is None):
+        yield a.condition.model, "has a search in only one of the folders"
     for a, _ in _differing(*having("varied"), name, lambda e: repr(e.streams)):
-        yield a.model, "has another [vary] in each folder"
+        yield a.condition.model, "has another [vary] in each folder"
 
-    def seed(entry: Entry) -> Hashable:
-        return name(entry), entry.role, entry.trial, entry.seed, entry.factor and entry.factor.level
+    def seed(entry: Run) -> Hashable:
+        return (
+            name(entry),
+            entry.condition.role,
+            entry.condition.trial,
+            entry.seed,
+            entry.factor and entry.factor.level,
+        )
 
     one, other = ([e for e in party.current if e.seed is not None] for party in (ours, theirs))
-    for a, _ in _differing(one, other, seed, lambda e: e.run):
-        yield a.model, f"has another run as seed {a.seed} in each folder"
+    for a, _ in _differing(one, other, seed, lambda e: e.id):
+        yield a.condition.model, f"has another run as seed {a.seed} in each folder"
     for a, b in _differing(
-        one, other, lambda e: (name(e), e.role, e.tensors or e.run), lambda e: e.seed
+        one, other, lambda e: (name(e), e.condition.role, e.tensors or e.id), lambda e: e.seed
     ):
-        yield a.model, f"has one run as seed {a.seed} in {ours}, and as seed {b.seed} in {theirs}"
+        yield (
+            a.condition.model,
+            f"has one run as seed {a.seed} in {ours}, and as seed {b.seed} in {theirs}",
+        )
 
 
-def _difference(ours: Party, theirs: Party, a: Entry, b: Entry) -> str:
-    if a.recipe == b.recipe:
+def _difference(ours: Party, theirs: Party, a: Run, b: Run) -> str:
+    if a.condition.recipe == b.condition.recipe:
         return "has other training or validation rows in each folder"
-    one = ShareableFolder(ours.folder.path).run(a.run).record()  # since theirs may be a pack
-    other = ShareableFolder(theirs.folder.path).run(b.run).record()
+    one = ShareableFolder(ours.folder.path).run(a.id).record()  # since theirs may be a pack
+    other = ShareableFolder(theirs.folder.path).run(b.id).record()
     changed = [
         f"{key} ({value} and {other.settings[key]})"
         for key, value in (one.settings.items() if one else ())
         if other and other.settings.get(key, value) != value
     ]
-    how = f"they differ in {listing(changed, most=4)}" if changed else f"{a.recipe} and {b.recipe}"
+    how = (
+        f"they differ in {listing(changed, most=4)}"
+        if changed
+        else f"{a.condition.recipe} and {b.condition.recipe}"
+    )
     return f"has one recipe in {ours} and another in {theirs}: {how}"
 
 
 def _of_runs(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
     """An imported run is known by its model and seed, and not by its content."""
-    known = {entry.run for entry in ours.catalog.entries}
+    known = {entry.id for entry in ours.catalog.runs}
     names = {info.fingerprint: info.on for info in theirs.catalog.sets}
-    for entry in theirs.catalog.entries:
-        if entry.origin == "imported" and entry.run in known:
-            runs = [party.folder.run(entry.run) for party in (ours, theirs)]
+    for entry in theirs.catalog.runs:
+        if entry.condition.origin == "imported" and entry.id in known:
+            runs = [party.folder.run(entry.id) for party in (ours, theirs)]
             for on in sorted(runs[0].evaluated() & runs[1].evaluated() & names.keys()):
                 if not are_same(*(run.predictions(on, probabilities=True) for run in runs)):
                     seed = "" if entry.seed is None else f" for seed {entry.seed}"
-                    yield entry.model, f"has other predictions{seed} on {names[on]} in each folder"
+                    yield (
+                        entry.condition.model,
+                        f"has other predictions{seed} on {names[on]} in each folder",
+                    )
 
 
 def are_same(one: Predictions, other: Predictions) -> bool:
@@ -253,11 +299,11 @@ def are_same(one: Predictions, other: Predictions) -> bool:
 
 def _of_ladders(one: Party, other: Party) -> Iterator[str]:
     """A ladder sets the level of its two models' comparisons, wherever both are."""
-    names = {(entry.model, entry.train) for entry in other.current}
-    for ladder in one.catalog.ladders:
-        if any(each.terms == ladder.terms for each in other.catalog.ladders):
+    names = {(entry.condition.model, entry.condition.train) for entry in other.current}
+    for ladder in one.catalog.designs:
+        if any(each.terms == ladder.terms for each in other.catalog.designs):
             continue
-        is_rivalled = any(_pairs(ladder) & _pairs(each) for each in other.catalog.ladders)
+        is_rivalled = any(_pairs(ladder) & _pairs(each) for each in other.catalog.designs)
         if is_rivalled or any(pair <= names for pair in _pairs(ladder)):
             where = f"a [settle] in {one}, and none in {other}"
             yield (
@@ -267,4 +313,6 @@ def _of_ladders(one: Party, other: Party) -> Iterator[str]:
 
 
 def _pairs(ladder: SequentialDesign) -> set[frozenset[tuple[str, str | None]]]:
-    return {frozenset([row.a.names, row.b.names]) for row in ladder.rows}
+    return {
+        frozenset([(row.a.model, row.a.train), (row.b.model, row.b.train)]) for row in ladder.rows
+    }

@@ -14,8 +14,9 @@ from seedwise.results.caveats import Caveat, warning
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, shareable
+from seedwise.store.catalog import Catalog, Run
+from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Entry, SequentialDesign
 from seedwise.wording import count, listing
 
 _MOST_CONFLICTS = 10
@@ -50,10 +51,10 @@ def _merged(ours: Party, theirs: Party) -> tuple[MergedRuns, Catalog]:
     for name in training:
         results.require_sound(theirs.folder.path / name)
     merged = ours.catalog.model_copy(deep=True)
-    merged.entries, merged.sets, merged.training = runs.entries, sets.sets, sets.training
-    merged.ladders = _ladders([*merged.ladders, *theirs.catalog.ladders])
+    merged.runs, merged.sets, merged.training = runs.entries, sets.sets, sets.training
+    merged.designs = _ladders([*merged.designs, *theirs.catalog.designs])
     merged.title = merged.title or theirs.catalog.title
-    if not ours.catalog.entries:
+    if not ours.catalog.runs:
         merged.metric, merged.positive = theirs.catalog.metric, theirs.catalog.positive
     added = [f"runs/{c.target.path.name}" for c in runs.copies if not c.target.path.exists()]
     added += [*training, *(f"sets/{info.snapshot}.parquet" for info, _ in sets.snapshots)]
@@ -81,8 +82,8 @@ def _ladders(ladders: list[SequentialDesign]) -> list[SequentialDesign]:
 
 def _runs_by_name(catalog: Catalog) -> dict[tuple[str, str | None], set[str]]:
     found: dict[tuple[str, str | None], set[str]] = {}
-    for entry in catalog.entries:
-        found.setdefault((entry.model, entry.train), set()).add(entry.run)
+    for entry in catalog.runs:
+        found.setdefault((entry.condition.model, entry.condition.train), set()).add(entry.id)
     return found
 
 
@@ -113,29 +114,47 @@ def _left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterator[Cavea
 def _doubts(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
     """What may be meant, and so is not refused."""
 
-    def conditions(catalog: Catalog) -> dict[tuple[str, str | None, str], Entry]:
-        planned = (e for e in catalog.entries if e.origin in ("trained", "prompted") and e.cell)
-        return {(e.model, e.train, e.cell): e for e in planned if e.current and e.role == "main"}
+    def conditions(catalog: Catalog) -> dict[tuple[str, str | None, str], Run]:
+        planned = (
+            e
+            for e in catalog.runs
+            if e.condition.origin in ("trained", "prompted") and e.condition.hash
+        )
+        return {
+            (e.condition.model, e.condition.train, e.condition.hash): e
+            for e in planned
+            if e.condition.current and e.condition.role == "main"
+        }
 
     own = conditions(ours)
     for new in (entry for key, entry in conditions(merged).items() if key not in own):
-        alike = [e.model for e in own.values() if e.cell == new.cell and e.model != new.model]
-        if alike and all(e.model != new.model for e in own.values()):
+        alike = [
+            e.condition.model
+            for e in own.values()
+            if e.condition.hash == new.condition.hash and e.condition.model != new.condition.model
+        ]
+        if alike and all(e.condition.model != new.condition.model for e in own.values()):
             yield warning(
-                f'"{new.model}" has the recipe and data of "{alike[0]}", and a study file that '
+                f'"{new.condition.model}" has the recipe and data of "{alike[0]}", and a study file that '
                 "names only one of them will set the other aside. To pool their seeds, remove "
-                f'"{new.model}", and merge a copy in which it is renamed.'
+                f'"{new.condition.model}", and merge a copy in which it is renamed.'
             )
-        namesakes = (e for e in own.values() if e.model == new.model)
-        recipes = {e.recipe for e in namesakes if e.train_rows == new.train_rows}
-        if recipes and new.recipe not in recipes:
-            yield warning(f'"{new.model}" has another recipe on {new.train} than elsewhere.')
+        namesakes = (e for e in own.values() if e.condition.model == new.condition.model)
+        recipes = {
+            e.condition.recipe
+            for e in namesakes
+            if e.condition.train_rows == new.condition.train_rows
+        }
+        if recipes and new.condition.recipe not in recipes:
+            yield warning(
+                f'"{new.condition.model}" has another recipe on {new.condition.train} than elsewhere.'
+            )
 
 
 def _gaps(view: StudyView) -> Iterator[Caveat]:
     """Tables give the number of seeds, but would not say why it differs from set to set."""
-    for group in (group for group in view.groups() if group.first.current):
-        linked = [e for e in group.entries if e.seed is not None and view.evaluated(e)]
+    for group in (group for group in view.groups() if group.condition.current):
+        linked = [e for e in group.runs if e.seed is not None and view.evaluated(e)]
         lacking = [
             on_name(info)
             for info in view.catalog.sets
@@ -143,7 +162,7 @@ def _gaps(view: StudyView) -> Iterator[Caveat]:
             and 0 < sum(info.fingerprint in view.evaluated(e) for e in linked) < len(linked)
         ]
         if lacking:
-            cure = "import" if group.first.origin == "imported" else "evaluate"
+            cure = "import" if group.condition.origin == "imported" else "evaluate"
             yield warning(
                 f"Only some runs of {group.name} have predictions on {listing(lacking)}. "
                 f"`seedwise {cure}` adds the others."

@@ -8,9 +8,9 @@ from pathlib import Path
 from seedwise.errors import StoreError
 from seedwise.operations.housekeeping import results
 from seedwise.operations.housekeeping.conflicts import Party, are_same
-from seedwise.planning.plan import key_of
 from seedwise.store import files, outside, replies, shareable, textless, usage
-from seedwise.store.records import Entry, RunRecord
+from seedwise.store.catalog import Run
+from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import REDO, RunFolder
 
 
@@ -45,7 +45,7 @@ class RunCopy:
 
 @dataclass
 class MergedRuns:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Run] = field(default_factory=list)
     copies: list[RunCopy] = field(default_factory=list)
     apart: set[str] = field(default_factory=set)  # trained in both folders, with other results
     without_weights: set[str] = field(default_factory=set)  # damaged, or outside their folder
@@ -53,10 +53,14 @@ class MergedRuns:
 
 def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
     merged, (repeated, superseded) = MergedRuns(), _imported_twice(ours, theirs)
-    coming = [entry for entry in theirs.catalog.entries if entry.run not in repeated]
+    coming = [entry for entry in theirs.catalog.runs if entry.id not in repeated]
     records = usage.records_in_use(theirs.folder.path, coming)
-    named = {entry.run for entry in ours.catalog.entries}
-    twins = {entry.run: _source_of(entry, coming) for entry in coming if entry.twin_of}
+    named = {entry.id for entry in ours.catalog.runs}
+    twins = {
+        entry.id: _source_of(entry, coming)
+        for entry in coming
+        if entry.condition.is_windowed_variant
+    }
     for run in sorted(records, key=twins.__contains__):
         source, target = theirs.folder.run(run), ours.folder.run(run)
         record, own = source.record(), target.record()
@@ -66,28 +70,37 @@ def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
             merged.apart.add(run)
         elif record or not own:
             merged.copies.append(_copy(theirs, source, target, record, own, merged))
-    entries = {_key(e): e.model_copy() for e in ours.catalog.entries if e.run not in superseded}
+    entries = {_key(e): e.model_copy() for e in ours.catalog.runs if e.id not in superseded}
     left_out = merged.apart & (twins.keys() - named)
     for entry in coming:
         known = entries.get(_key(entry))
-        if entry.run not in left_out and (not known or (entry.current and not known.current)):
+        if entry.id not in left_out and (
+            not known or (entry.condition.current and not known.condition.current)
+        ):
             entries[_key(entry)] = entry.model_copy()
     merged.entries, merged.apart = list(entries.values()), merged.apart - left_out
-    main = [entry for entry in merged.entries if entry.role == "main"]
-    current = {(entry.names, entry.recipe, entry.cell) for entry in main if entry.current}
+    main = [entry for entry in merged.entries if entry.condition.role == "main"]
+    current = {
+        (entry.condition.key, entry.condition.recipe, entry.condition.hash)
+        for entry in main
+        if entry.condition.current
+    }
     for entry in main:  # or one recipe would be two groups
-        entry.current = (entry.names, entry.recipe, entry.cell) in current
+        entry.set_current(
+            (entry.condition.key, entry.condition.recipe, entry.condition.hash) in current
+        )
     return merged
 
 
-def _key(entry: Entry) -> object:
+def _key(entry: Run) -> object:
     """One checkpoint may have had several roles under one name."""
-    return key_of(entry), entry.origin == "checkpoint" and (entry.cell, entry.seed)
+    return entry.slot, entry.condition.origin == "checkpoint" and (entry.condition.hash, entry.seed)
 
 
-def _source_of(twin: Entry, entries: list[Entry]) -> str | None:
-    wanted = twin.twin_of, twin.seed, twin.streams
-    return next((e.run for e in entries if (e.cell, e.seed, e.streams) == wanted), None)
+def _source_of(twin: Run, entries: list[Run]) -> str | None:
+    assert twin.condition.derived_from
+    wanted = twin.condition.derived_from.condition, twin.seed, twin.streams
+    return next((e.id for e in entries if (e.condition.hash, e.seed, e.streams) == wanted), None)
 
 
 def _is_same(own: RunRecord, other: RunRecord) -> bool:
@@ -140,26 +153,28 @@ def _copy(
 def _imported_twice(ours: Party, theirs: Party) -> tuple[set[str], set[str]]:
     """A run without a seed is known by its answers. Returns theirs and ours to leave out."""
     one, other = (
-        {e.run: e for e in party.catalog.entries if e.origin == "imported"}
+        {e.id: e for e in party.catalog.runs if e.condition.origin == "imported"}
         for party in (ours, theirs)
     )
     free = [entry for run, entry in one.items() if run not in other]
     repeated, superseded = set(), set()
     for entry in (entry for run, entry in other.items() if run not in one):
         for own in free:
-            if own.names != entry.names or not (_is_seedless(own) or _is_seedless(entry)):
+            if own.condition.key != entry.condition.key or not (
+                _is_seedless(own) or _is_seedless(entry)
+            ):
                 continue
-            runs = ours.folder.run(own.run), theirs.folder.run(entry.run)
+            runs = ours.folder.run(own.id), theirs.folder.run(entry.id)
             shared = runs[0].evaluated() & runs[1].evaluated()
             if any(are_same(*(run.predictions(on) for run in runs)) for on in shared):
                 if _is_seedless(entry):
-                    repeated.add(entry.run)
+                    repeated.add(entry.id)
                 else:
-                    superseded.add(own.run)
+                    superseded.add(own.id)
                 free.remove(own)
                 break
     return repeated, superseded
 
 
-def _is_seedless(entry: Entry) -> bool:
-    return entry.seed is None and entry.factor is None and not entry.fixed
+def _is_seedless(entry: Run) -> bool:
+    return entry.seed is None and entry.factor is None and not entry.condition.fixed

@@ -12,8 +12,8 @@ from seedwise.operations.housekeeping import withhold
 from seedwise.operations.housekeeping.conflicts import Party
 from seedwise.store import files, shareable, textless
 from seedwise.store.folder import short_hash
-from seedwise.store.records import SetInfo, TrainingInfo
 from seedwise.store.run_folder import REDO
+from seedwise.store.set_info import SetInfo, TrainingInfo
 
 Known = TypeVar("Known", SetInfo, TrainingInfo)
 Snapshot = tuple[pa.Table, dict[str, Any]]

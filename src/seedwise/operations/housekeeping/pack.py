@@ -45,7 +45,7 @@ def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> T
                 rows = textless.rows_of(table, facts, info.on)
                 note = "has no text in this folder either" if text else _kept_note(rows)
                 notes.setdefault(note, []).append(on_name(info))
-        for run in usage.records_in_use(folder.path, catalog.entries):
+        for run in usage.records_in_use(folder.path, catalog.runs):
             _copy_run(folder.run(run), out.run(run), censor)
         for name in results.of_training(folder, catalog):
             if text or not name.startswith("training/text/"):
@@ -56,7 +56,9 @@ def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> T
         results.require_still_there(folder, catalog)
         shareable.replace_names(catalog)
         out.commit(catalog)
-    runs = Counter(model for model, _ in dict.fromkeys((e.model, e.run) for e in catalog.entries))
+    runs = Counter(
+        model for model, _ in dict.fromkeys((e.condition.model, e.id) for e in catalog.runs)
+    )
     size = size_text(results.size_of(out.path.resolve()))
     held = f"{count(len(catalog.sets), 'set')} with{'' if text else 'out'} their text"
     for note, sets in notes.items():  # not as caveats, of which a terminal shows only a few
@@ -109,7 +111,7 @@ def _sentences(view: StudyView) -> set[str]:
     for rows in map(view.rows, view.catalog.sets):
         with suppress(textless.NoTextError):
             found.update(*(rows[name].dropna() for name in text_columns(rows)))
-    for record in map(view.record, view.catalog.entries):
+    for record in map(view.record, view.catalog.runs):
         for example in record.prompting.examples if record and record.prompting else ():
             found |= {example.premise, example.hypothesis}
     return found

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seedwise.errors import StoreError
-from seedwise.planning.plan import key_of
 from seedwise.store import files, shareable, usage
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.records import Catalog, Reply
+from seedwise.store.prompt_records import Reply
 from seedwise.store.run_folder import REDO, RunFolder
 
 RECORD, FAILURE = "run.json", "failure.json"
@@ -48,7 +48,7 @@ def require_still_there(folder: Folder, catalog: Catalog) -> None:
     now, before = folder.catalog(), catalog.model_copy(deep=True)
     for each in (now, before):  # the caller may have shortened or restored the names
         shareable.replace_names(each)
-    if not set(map(key_of, now.entries)).issuperset(map(key_of, before.entries)):
+    if not {run.slot for run in now.runs} >= {run.slot for run in before.runs}:
         raise StoreError(
             f"Runs of {folder.path} were renamed or removed meanwhile. Repeat the command."
         )

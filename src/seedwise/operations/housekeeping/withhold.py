@@ -21,7 +21,9 @@ from seedwise.results import slices
 from seedwise.results.view import StudyView
 from seedwise.spec.prompts import ClassNamePrompt, Prompt
 from seedwise.store import shareable, textless
-from seedwise.store.records import Catalog, RunRecord, SetInfo
+from seedwise.store.catalog import Catalog
+from seedwise.store.records import RunRecord
+from seedwise.store.set_info import SetInfo
 
 # Columns of the makers' files that hold no text, and that `BUILT_IN` has no reason to name.
 _MAKERS_COLUMNS = {

@@ -139,7 +139,9 @@ def _tallies(study: Context, told: list[Contest]) -> list[str]:
 
 def single(study: Context, row: Record) -> list[str]:
     """The sides that are one run of a recipe."""
-    fixed = {(group.first.model, group.first.train) for group in study.groups if group.fixed}
+    fixed = {
+        (group.condition.model, group.condition.train) for group in study.groups if group.fixed
+    }
     lone = [s for s in "ab" if row[f"seeds_{s}"] == 1 and side(row, s) not in fixed]
     return [name(study, row, letter) for letter in lone]
 

@@ -15,8 +15,8 @@ from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group
+from seedwise.store.catalog import Run
 from seedwise.store.files import DamagedFileError
-from seedwise.store.records import Entry
 from seedwise.wording import count, listing
 
 _MOST_RUNS = 10  # drawn, of each model and training set
@@ -24,16 +24,16 @@ _MOST_POINTS = 25  # of a line
 _FEWEST_LOGGED = 5  # training losses, to judge a run
 _MOST_NAMED = 4
 _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
-Curves = list[tuple[Entry, pd.DataFrame]]
+Curves = list[tuple[Run, pd.DataFrame]]
 
 
 def section(study: Context) -> Section | None:
     found: dict[Group, Curves] = {}
     notes = []
-    for group in (group for group in study.groups if group.first.origin == "trained"):
-        for entry in group.entries:
+    for group in (group for group in study.groups if group.condition.origin == "trained"):
+        for entry in group.runs:
             try:
-                if len(curve := study.view.folder.run(entry.run).curve()):
+                if len(curve := study.view.folder.run(entry.id).curve()):
                     found.setdefault(group, []).append((entry, curve))
             except DamagedFileError as error:
                 notes.append(str(error))
@@ -45,7 +45,7 @@ def section(study: Context) -> Section | None:
     )
     if max(map(len, found.values())) > _MOST_RUNS:
         caption += f" The first {_MOST_RUNS} seeds of each model are drawn; the mean has all."
-    legend = study.legend({"model": group.first.model} for group in found)
+    legend = study.legend({"model": group.condition.model} for group in found)
     level = study.measure if study.metric.higher_is_better else "accuracy"
     rows = [row for group, curves in found.items() if (row := _ending(study, group, curves))]
     blocks: list[Block] = [
@@ -59,14 +59,14 @@ def section(study: Context) -> Section | None:
     return Section("curves", "Learning curves", blocks, [_finding(rows)] if rows else [])
 
 
-def _finished(study: Context, entry: Entry) -> bool:
+def _finished(study: Context, entry: Run) -> bool:
     return (record := study.view.record(entry)) is not None and record.state == "done"
 
 
 def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
     series: dict[tuple[str | None, str, str], list[Line]] = {}
     for group, curves in found.items():
-        runs: dict[tuple[str, str], list[tuple[Entry, pd.DataFrame]]] = {}
+        runs: dict[tuple[str, str], list[tuple[Run, pd.DataFrame]]] = {}
         for entry, curve in curves:
             is_drawn = curve["measure"].isin(["loss", study.metric.name])
             finite = curve[is_drawn & (curve["value"].abs() < math.inf)]
@@ -75,7 +75,7 @@ def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
                 runs.setdefault(key, []).append((entry, points))
         for (on, measure), own in runs.items():
             lines = _lines(study, group, own, 1 if measure == "loss" else study.scale.factor)
-            series.setdefault((group.first.train, on, measure), []).extend(lines)
+            series.setdefault((group.condition.train, on, measure), []).extend(lines)
     panels = []
     for train, on, measure in sorted(
         series, key=lambda k: ([*study.trains, None].index(k[0]), k[1] != "train")
@@ -99,7 +99,7 @@ def _title(study: Context, train: str | None, on: str) -> str:
 def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line]:
     longest = max((points for _, points in runs), key=len)
     drawn = [_smoothed(points, longest) * factor for _, points in runs]
-    style, name = study.style(group.first.model), study.name_of(group)
+    style, name = study.style(group.condition.model), study.name_of(group)
     lines = [
         Line(style, f"{name}, seed {entry.seed}", line.index.tolist(), line.tolist(), faint=True)
         for (entry, _), line in zip(runs[:_MOST_RUNS], drawn, strict=False)
@@ -130,7 +130,7 @@ def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
 
 def _points(study: Context, found: dict[Group, Curves]) -> ReportTable:
     frame = pd.concat(
-        curve.assign(model=entry.model, train=entry.train, seed=entry.seed)
+        curve.assign(model=entry.condition.model, train=entry.condition.train, seed=entry.seed)
         for curves in found.values()
         for entry, curve in curves
     ).reset_index(drop=True)
@@ -149,7 +149,7 @@ def _points(study: Context, found: dict[Group, Curves]) -> ReportTable:
 
 def _ending(study: Context, group: Group, curves: Curves) -> Record | None:
     """How a group's finished runs ended, by their losses."""
-    fingerprint = group.first.validation
+    fingerprint = group.condition.validation
     watched = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
     training, validation, states = [], [], Counter[str]()
     for curve in (curve for entry, curve in curves if _finished(study, entry)):

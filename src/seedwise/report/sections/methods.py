@@ -12,7 +12,7 @@ from seedwise.results import looks, settle
 from seedwise.results.caveats import Kind, merged
 from seedwise.results.looks import Look
 from seedwise.results.view import Group
-from seedwise.store.records import SetInfo, TrainingInfo
+from seedwise.store.set_info import SetInfo, TrainingInfo
 from seedwise.tables import stress
 from seedwise.wording import count, listing
 
@@ -43,7 +43,7 @@ def _data(study: Context, cite: Citations) -> str:
         whole, unit = info.official_rows or 0, unit_of(info.single)
         return f"{rows:,} of {count(whole, unit)}" if rows < whole else count(rows, unit)
 
-    used = {group.first.train for group in study.groups if group.first.origin == "trained"}
+    used = {group.condition.train for group in study.groups if group.condition.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     trained = [
         f"{size(info.rows, info)} of {name}{cite.of_set(info.citation)}"
@@ -65,7 +65,7 @@ def _data(study: Context, cite: Citations) -> str:
 
 
 def _dependence(group: Group) -> str | None:
-    factors = [entry.factor for entry in group.entries if entry.factor]
+    factors = [entry.factor for entry in group.runs if entry.factor]
     if len({factor.level for factor in factors}) < 2:
         return None
     if group.is_prompted and factors[0].crossed:

@@ -40,23 +40,25 @@ def paragraph(study: Context, cite: Citations) -> str:
     else:
         runs = sorted({row["seeds"] for row in study.scores})
         each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
-        models = listing(dict.fromkeys(group.first.model for group in groups), most=100)
+        models = listing(dict.fromkeys(group.condition.model for group in groups), most=100)
         known = (key for recipe in recipes for key in _sources(recipe.record))
         sentences = [
             f"We studied {models}{cite(*dict.fromkeys(known))}, with {each} behind each result. "
             "The table of recipes gives each one's origin and settings."
         ]
-        if any(group.first.chosen for group in groups):
+        if any(group.condition.chosen for group in groups):
             sentences.append("Searches and early stopping chose on validation data.")
     sentences += _of_bias_models(study, cite)
-    trained = [r for g in groups if g.first.origin == "trained" for r in study.records(g)]
+    trained = [r for g in groups if g.condition.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
         sentences.append(
             "A seed fixes the new weights, the data order and dropout. Training ran on "
             f"{listing(dict.fromkeys(machines))}, with {_versions(trained)}."
         )
-    if windowed := dict.fromkeys(group.first.model for group in groups if group.first.windows):
+    if windowed := dict.fromkeys(
+        group.condition.model for group in groups if group.condition.windows
+    ):
         sentences.append(
             f"For {listing(windowed)}, a premise beyond the length limit was scored sentence "
             "by sentence and in windows that overlap by about half, each with the hypothesis. The "
@@ -68,21 +70,21 @@ def paragraph(study: Context, cite: Citations) -> str:
 
 def _has_plan(group: Group) -> bool:
     """Imported runs are only those that have results, and may be other runs on each set."""
-    return group.first.origin != "imported"
+    return group.condition.origin != "imported"
 
 
 def _is_trained(study: Context, group: Group) -> bool:
     record = study.records(group)[0]
     kind = record.architecture
-    return group.first.origin == "trained" and not record.export and (not kind or kind.trains)
+    return group.condition.origin == "trained" and not record.export and (not kind or kind.trains)
 
 
 def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
     found: dict[object, Trained] = {}
     for group in (group for group in groups if _is_trained(study, group)):
-        entry, record = group.first, study.records(group)[0]
+        entry, record = group.runs[0], study.records(group)[0]
         phrases = recipe_wording.phrases(record, cite)
-        alike = entry.model, len(group.entries), _trials(study, group), *phrases.values()
+        alike = entry.condition.model, len(group.runs), _trials(study, group), *phrases.values()
         found.setdefault(alike, Trained([], record, phrases)).groups.append(group)
     return list(found.values())
 
@@ -95,7 +97,7 @@ def _of_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> 
         for start, same in grouped(alike, lambda r: _trained(study, r, cite)).items():
             yield from _of_one_start(study, start, same, usual)
         if usual:
-            models = listing(dict.fromkeys(recipe.groups[0].first.model for recipe in alike))
+            models = listing(dict.fromkeys(recipe.groups[0].condition.model for recipe in alike))
             has_exceptions = any(not usual.items() <= recipe.phrases.items() for recipe in alike)
             start = "Unless stated otherwise, all" if has_exceptions else "All"
             yield f"{start} runs of {models} used {listing(usual.values(), most=100)}."
@@ -113,7 +115,7 @@ def _of_one_start(
     study: Context, start: str, recipes: Sequence[Trained], usual: Phrases
 ) -> Iterator[str]:
     """Models that share their network, data and number of seeds are told of together."""
-    models = [recipe.groups[0].first.model for recipe in recipes]
+    models = [recipe.groups[0].condition.model for recipe in recipes]
     if is_shared := len(recipes) > 1:
         yield f"For each of {listing(models, most=100)}, we {start}."
     for model, recipe in zip(models, recipes, strict=True):
@@ -122,7 +124,7 @@ def _of_one_start(
             yield f"For {model}, we {start}" + (f", using {own}." if own else ".")
         elif own:
             yield f"For {model}, we used {own}."
-        if searched := (group := recipe.groups[0]).first.searched:
+        if searched := (group := recipe.groups[0]).condition.searched:
             yield (
                 f"A search of {count(_trials(study, group), 'trial')} on validation data chose the "
                 f"{listing(key.replace('_', ' ') for key in searched)}"
@@ -143,22 +145,22 @@ def _trained(study: Context, recipe: Trained, cite: Citations) -> str:
     if sizes[0]:  # a vocabulary is its training set's
         span = " to ".join(dict.fromkeys(map(numbers.size, (sizes[0], sizes[-1]))))
         what += f", which has {span} parameters,"
-    trains = [_training_set(each) for each in recipe.groups if each.first.train]
+    trains = [_training_set(each) for each in recipe.groups if each.condition.train]
     where = f" on {'each of ' if len(trains) > 1 else ''}{listing(trains)}" if trains else ""
-    return f"{what}{where} with {count(len(group.entries), 'seed')}"
+    return f"{what}{where} with {count(len(group.runs), 'seed')}"
 
 
 def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
     users: dict[tuple[str, str], dict[str, None]] = {}
     sizes: dict[tuple[str, str], list[int]] = {}
-    for group in (group for group in study.view.groups("bias") if group.first.current):
+    for group in (group for group in study.view.groups("bias") if group.condition.current):
         for record in study.records(group)[:1]:
             kind, phrases = record.architecture, recipe_wording.phrases(record, cite)
             what = record.settings.get("pretrained") or (kind.description if kind else "a model")
             what += cite(*_sources(record))
             how = f", using {listing(phrases.values(), most=100)}" if phrases else ""
             key = what, how
-            users.setdefault(key, {})[group.first.model] = None
+            users.setdefault(key, {})[group.condition.model] = None
             sizes.setdefault(key, []).append(record.examples or 0)
     for (what, how), models in users.items():
         ends = dict.fromkeys(f"{pick(sizes[what, how]):,}" for pick in (min, max))
@@ -168,13 +170,19 @@ def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
 
 
 def _training_set(group: Group) -> str:
-    rows = group.first.train_rows
-    return f"{count(rows, 'row')} of {group.first.train}" if rows else str(group.first.train)
+    rows = group.condition.train_rows
+    return (
+        f"{count(rows, 'row')} of {group.condition.train}" if rows else str(group.condition.train)
+    )
 
 
 def _trials(study: Context, group: Group) -> int:
     return len(
-        {e.trial for e in study.entries if (e.role, e.names) == ("trial", group.first.names)}
+        {
+            e.condition.trial
+            for e in study.runs
+            if (e.condition.role, e.condition.key) == ("trial", group.condition.key)
+        }
     )
 
 
@@ -192,10 +200,13 @@ def _by_set(sets: dict[int, list[str]]) -> str:
 
 def _with_results(study: Context, group: Group) -> str | None:
     """Where that is not every run."""
-    sets, name = _runs_by_set(study, group), study.named(group.first.model, group.first.train)
-    if set(sets) == {len(group.entries)}:
+    sets, name = (
+        _runs_by_set(study, group),
+        study.named(group.condition.model, group.condition.train),
+    )
+    if set(sets) == {len(group.runs)}:
         return None
-    runs = f"Of the {count(len(group.entries), 'run')} of {name}"
+    runs = f"Of the {count(len(group.runs), 'run')} of {name}"
     if len(sets) > 1:
         return f"{runs}, the results rest on {_by_set(sets)}."
     return (
@@ -205,42 +216,44 @@ def _with_results(study: Context, group: Group) -> str | None:
 
 def _model(study: Context, group: Group) -> str:
     """One that the study did not train."""
-    entry, record = group.first, study.records(group)[0]
-    if entry.origin == "imported":
+    entry, record = group.runs[0], study.records(group)[0]
+    if entry.condition.origin == "imported":
         sets = _runs_by_set(study, group)
-        runs = count(next(iter(sets), len(group.entries)), "run") if len(sets) < 2 else "runs"
+        runs = count(next(iter(sets), len(group.runs)), "run") if len(sets) < 2 else "runs"
         source = "a fixed model" if group.fixed else runs
-        source += f" trained on {entry.train}" if entry.train else ""
+        source += f" trained on {entry.condition.train}" if entry.condition.train else ""
         source += f": {_by_set(sets)}" if len(sets) > 1 else ""
-        return f"For {entry.model}, we used the stored predictions of {source}."
+        return f"For {entry.condition.model}, we used the stored predictions of {source}."
     if record.export:
-        return f"For {entry.model}, we scored {record.source} in ONNX Runtime, one row at a time."
-    if entry.origin == "checkpoint" and not group.fixed:
+        source = f" of {group.condition.source_run_name}" if group.condition.derived_from else ""
+        export = f"the {record.export.precision} ONNX export{source}"
+        return (
+            f"For {entry.condition.model}, we scored {export} in ONNX Runtime, one row at a time."
+        )
+    if entry.condition.origin == "checkpoint" and not group.fixed:
         sources = listing((each.source for each in study.records(group)), most=3)
-        return f"For {entry.model}, we evaluated a checkpoint for each seed, as it is: {sources}."
-    if entry.origin == "checkpoint":
-        source = record.source or entry.model
-        return f"For {entry.model}, we evaluated the checkpoint {source} as it is."
+        return f"For {entry.condition.model}, we evaluated a checkpoint for each seed, as it is: {sources}."
+    if entry.condition.origin == "checkpoint":
+        source = record.source or entry.condition.model
+        return f"For {entry.condition.model}, we evaluated the checkpoint {source} as it is."
     if group.is_prompted:
         return _prompted(group, record) + _request_settings(study, group, record)
     what = record.architecture.description if record.architecture else "a model"
-    trains = (_training_set(g) for g in study.groups if g.first.model == entry.model)
-    return f"For {entry.model}, we used {what} in {listing(trains, 'or')}."
+    trains = (_training_set(g) for g in study.groups if g.condition.model == entry.condition.model)
+    return f"For {entry.condition.model}, we used {what} in {listing(trains, 'or')}."
 
 
 def _prompted(group: Group, record: RunRecord) -> str:
-    entry, settings = group.first, record.settings
+    entry, settings = group.runs[0], record.settings
     size = f" ({numbers.size(record.parameters)} parameters)" if record.parameters else ""
-    prompts = count(len({each.prompt for each in group.entries}), "prompt")
+    prompts = count(len({each.prompt for each in group.runs}), "prompt")
     shots = "no examples"
     if settings.get("shots"):
-        draws = count(len({each.seed for each in group.entries}), "draw")
-        shots = f"{draws} of {count(settings['shots'], 'example')} from {entry.train}"
+        draws = count(len({each.seed for each in group.runs}), "draw")
+        shots = f"{draws} of {count(settings['shots'], 'example')} from {entry.condition.train}"
         shots += ", spread as evenly as possible over the classes, and the same for every row"
     how = "in chat turns" if settings.get("chat") else "as plain text"
-    return (
-        f"For {entry.model}, we prompted {record.source}{size} {how}, with {prompts} and {shots}."
-    )
+    return f"For {entry.condition.model}, we prompted {record.source}{size} {how}, with {prompts} and {shots}."
 
 
 def _request_settings(study: Context, group: Group, record: RunRecord) -> str:

@@ -82,7 +82,7 @@ def _wording(study: Context, rows: list[Record]) -> ReportTable:
     """Models that were asked alike share a line."""
     askers: dict[tuple[int | None, str, str], dict[str, None]] = {}
     for row in rows:
-        for entry in study.group(row).entries:
+        for entry in study.group(row).runs:
             if (record := study.view.record(entry)) and record.prompting:
                 form = record.prompting.form_for(study.sets[row["on"]].labels)
                 line = entry.prompt, form.text, _answers(form)

@@ -22,11 +22,11 @@ def _fields(study: Context) -> list[list[Group]]:
 
     A model that shares no training set with another, such as a checkpoint, then meets every one.
     """
-    alike = [[g for g in study.groups if g.first.train == train] for train in study.trains]
-    matched = {group.first.model for groups in alike if len(groups) > 1 for group in groups}
+    alike = [[g for g in study.groups if g.condition.train == train] for train in study.trains]
+    matched = {group.condition.model for groups in alike if len(groups) > 1 for group in groups}
     if study.one_each or not matched:
         return [study.groups]
-    others = [group for group in study.groups if group.first.model not in matched]
+    others = [group for group in study.groups if group.condition.model not in matched]
     return [[*dict.fromkeys([*groups, *others])] for groups in alike if set(groups) - set(others)]
 
 
@@ -36,7 +36,7 @@ def table(study: Context, found: list[Ranking]) -> list[ReportTable]:
     several = len(_fields(study)) > 1
     for each in (each for each in found if len(each.ranked) > 2):
         for record in rank.fill(builder, each):
-            record["among"] = each.sides[0].group.first.train if several else None
+            record["among"] = each.sides[0].group.condition.train if several else None
     if not builder.records:
         return []
     columns = [

@@ -13,7 +13,7 @@ from seedwise.results.table import Record, Table
 from seedwise.results.view import set_name
 from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
 from seedwise.store import shareable
-from seedwise.store.records import Entry
+from seedwise.store.catalog import Run
 from seedwise.tables import status
 from seedwise.wording import duration, listing, ranges
 
@@ -40,16 +40,23 @@ def _recipes(study: Context) -> ReportTable:
     for group in study.groups:
         if not (records := study.records(group)):
             continue
-        entry, settings = group.first, records[0].settings
+        entry, settings = group.runs[0], records[0].settings
         unused = {key for key, winner in OVERRIDDEN.items() if settings.get(winner) is not None}
-        if records[0].reads(single=True) and entry.origin == "trained":
+        if records[0].reads(single=True) and entry.condition.origin == "trained":
             unused |= {"hypothesis_only", "truncate", "long"}
         unused |= {key for key in (*REMEDIES, "dynamics") if not _is_set(key, settings)}
         unused |= {"debias"} if "bias" in unused else set()
         used = {k: v for k, v in settings.items() if k not in unused and v not in (None, [])}
         used |= {k: json.dumps(v, ensure_ascii=False) for k, v in used.items() if k == "request"}
-        row = {"model": entry.model, "train": entry.train, "origin": entry.origin}
-        row |= {"checkpoint": records[0].source if group.fixed else None, "recipe": entry.recipe}
+        row = {
+            "model": entry.condition.model,
+            "train": entry.condition.train,
+            "origin": entry.condition.origin,
+        }
+        row |= {
+            "checkpoint": records[0].source if group.fixed else None,
+            "recipe": entry.condition.recipe,
+        }
         rows.append(row | {k: listing(v) if isinstance(v, list) else v for k, v in used.items()})
     table = _table(rows)
     frame, rows = table.frame, table.records()
@@ -76,7 +83,7 @@ def _recipes(study: Context) -> ReportTable:
 
 def _data(study: Context) -> ReportTable:
     rows, view = [], study.view
-    used = {entry.train for entry in study.entries if entry.origin == "trained"}
+    used = {entry.condition.train for entry in study.runs if entry.condition.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     for name, known in training.items():
         row = {"set": name, "use": "training", "rows": known.rows, "labelled": known.rows}
@@ -118,12 +125,12 @@ def _balance(counts: dict[str, int]) -> str | None:
 
 def _runs(study: Context) -> ReportTable:
     rows = []
-    of_entry = zip(study.entries, status.of_current_runs(study.view).records(), strict=True)
+    of_entry = zip(study.runs, status.of_current_runs(study.view).records(), strict=True)
     runs = [{**row, "entry": entry} for entry, row in of_entry]
     for (model, train, role), own in grouped(
         runs, lambda r: (r["model"], r["train"], r["role"])
     ).items():
-        entries: list[Entry] = [row["entry"] for row in own]
+        entries: list[Run] = [row["entry"] for row in own]
         states = Counter(row["state"] for row in own)
         seconds = [row["seconds"] for row in own if row["seconds"] is not None]
         machines = (
@@ -176,7 +183,7 @@ def _names(study: Context) -> ReportTable:
 
 def _versions(study: Context) -> ReportTable:
     found: dict[str, dict[str, None]] = {}
-    for record in filter(None, map(study.view.record, study.entries)):
+    for record in filter(None, map(study.view.record, study.runs)):
         for name, version in record.versions.items():
             found.setdefault(name, {})[version] = None
     rows = [{"software": name, "version": ", ".join(each)} for name, each in found.items()]

@@ -14,7 +14,7 @@ _MOST_PANELS = 12
 
 
 def section(study: Context) -> Section | None:
-    if not any(entry.role == "trial" for entry in study.entries):
+    if not any(entry.condition.role == "trial" for entry in study.runs):
         return None
     table = trials.trials(study.query)
     keys = list(table.verbatim)

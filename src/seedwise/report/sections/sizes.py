@@ -14,7 +14,7 @@ _MOST_PANELS, _MOST_NAMED = 12, 2
 
 def section(study: Context) -> Section | None:
     def whose(row: Record) -> str:
-        entry = study.group(row).first
+        entry = study.group(row).runs[0]
         assert isinstance(entry, ShownSize)
         return study.named(entry.unsized, row["train"])
 

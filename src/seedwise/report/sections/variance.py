@@ -25,8 +25,8 @@ def _source(row: Record) -> str:
 
 
 def section(study: Context) -> Section | None:
-    has_streams = any(entry.role == "varied" for entry in study.entries)
-    has_draws = any(group.is_prompted and group.first.train for group in study.groups)
+    has_streams = any(entry.condition.role == "varied" for entry in study.runs)
+    has_draws = any(group.is_prompted and group.condition.train for group in study.groups)
     if not (has_streams or has_draws):
         return None
     table = variance.variance(study.query)
