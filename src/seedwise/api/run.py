@@ -92,13 +92,13 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     >>> seedwise.dry_run("study.toml", seeds=10)["state"].value_counts()
     """
     from seedwise.operations.settle import stopped_at
+    from seedwise.planning.backend import Cost, describe_costs
     from seedwise.planning.dry_run import DryRun
-    from seedwise.planning.requests import Cost, cost_text
 
     file, folder = _opened(study, out, cut)
     preview = DryRun(file, folder)
     frame = preview.runs()
-    if settled := stopped_at(folder, preview.ladder, set(frame["run"])):
+    if settled := stopped_at(folder, preview.design, set(frame["run"])):
         frame = preview.runs(settled)
     distinct = frame[frame["run"].isna() | ~frame["run"].duplicated()]
     counts = distinct["state"].value_counts().to_dict()
@@ -114,7 +114,7 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     for model, own in frame[frame["requests"] > 0].groupby("model", sort=False):
         costs = map(Cost, own["requests"], own["tokens"])
         most = "at most " if own["run"].isna().any() else ""
-        table.caveats.append(f"{model} sends {most}{cost_text(costs)} to its endpoint.")
+        table.caveats.append(f"{model} sends {most}{describe_costs(costs)} to its endpoint.")
     if file.spec.settle and not settled:
         table.caveats.append("That is the most: [settle] stops once its comparison is decided.")
     if preview.downloads:
@@ -152,7 +152,7 @@ def _opened(
             )
     if (wanted := Overrides(**cut)) != Overrides():
         file = overridden(file, wanted)
-    if not all(model.given.get("endpoint") for model in file.spec.models.values()):
+    if any(kind.needs_torch for model in file.spec.models.values() for kind in model.kinds):
         require_torch("run")
     folder = Folder(Path("results") / file.name if out is None else out)
     folder.require_inside(working=True)

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from seedwise.errors import SeedwiseError, StoreError
 from seedwise.executors.pool import Pool
 from seedwise.executors.progress import Monitor
-from seedwise.jobs.job import Job, Outcome, record_failure
+from seedwise.jobs.job import Job, Outcome, record_failure, self_checks_for
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import files
 from seedwise.store.folder import Folder
@@ -56,7 +56,7 @@ def bundled(
     runs = {job.run for job in jobs}
 
     def after(some: Iterable[Job]) -> set[str]:
-        return {first.run for job in some for first in job.earlier} & runs
+        return {first.run for job in some for first in job.prerequisites} & runs
 
     groups: dict[tuple[bool, int], list[Job]] = defaultdict(list)
     for job in jobs:
@@ -155,10 +155,10 @@ class Submission:
 def _work_through(bundle: Bundle, jobs: list[Job], stop: Event) -> Iterator[list[Outcome]]:
     """A GPU is driven from a child process, which can be replaced after a CUDA error."""
     from seedwise.executors import in_process
-    from seedwise.training.engine import visible_devices
+    from seedwise.worker.device_setup import visible_devices
 
     folder, compute = Folder(bundle.folder), bundle.compute
-    if (device := visible_devices(compute)[0]).startswith("cuda"):
+    if (device := visible_devices(compute, self_checks_for(jobs))[0]).startswith("cuda"):
         return Pool(folder, compute, print, [device]).work_through(jobs, stop)
     return in_process.work_through(folder, jobs, compute, stop, print)
 

@@ -44,7 +44,7 @@ class Devices:
         A GPU reports an error late, so it may have come from any of them.
         """
         lower: dict[str, PathLimit] = {
-            job.checked_as: to for job, path in paths if (to := step_down(path, error))
+            str(job.self_check): to for job, path in paths if (to := step_down(path, error))
         }
         self.lowered[device] |= lower
         self.last_fault = error

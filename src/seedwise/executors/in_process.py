@@ -6,21 +6,20 @@ here too, but one that poisons the process ends the work, since nothing can repl
 
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from threading import Event
 from typing import Any
 
 from seedwise.errors import DeviceError
 from seedwise.executors.devices import Devices
-from seedwise.jobs.job import Job, Outcome, architectures_of, out_of_memory, record_failure
+from seedwise.jobs.job import Job, Outcome, out_of_memory_message, record_failure, self_checks_for
+from seedwise.jobs.runner import WorkerContext
 from seedwise.jobs.signals import StoppedError
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
-from seedwise.training import engine
 from seedwise.training.paths import PathLimit
-from seedwise.worker.device_setup import working_on
-from seedwise.worker.run_job import WorkerContext
+from seedwise.worker.device_setup import visible_devices, working_on
 from seedwise.worker.scheduler import DeviceFault, Worker
 
 
@@ -28,7 +27,7 @@ from seedwise.worker.scheduler import DeviceFault, Worker
 def first_working(
     devices: Devices,
     compute: ComputeSpec,
-    architectures: Iterable[str],
+    self_checks: Sequence[str] | None,
     stop: Event,
     say: Callable[[str], None],
 ) -> Iterator[tuple[str, dict[str, PathLimit]]]:
@@ -37,7 +36,7 @@ def first_working(
         while True:
             device = devices.in_use[0]
             lowered = devices.lowered[device]
-            work = working_on(device, compute, architectures, stop, say, lowered)
+            work = working_on(device, compute, self_checks, stop, say, lowered)
             try:
                 path_limits = stack.enter_context(work)
                 break
@@ -59,11 +58,12 @@ def work_through(
     Yields often, with the outcomes of the jobs that have ended since. Once `stop` is set, the
     runs are checkpointed and the rest end as interrupted.
     """
-    devices, left = Devices(engine.visible_devices(compute), say), {job.run: job for job in jobs}
+    self_checks, left = self_checks_for(jobs), {job.run: job for job in jobs}
+    devices = Devices(visible_devices(compute, self_checks), say)
     try:
         while left:  # more than once only after a fault
-            with first_working(devices, compute, architectures_of(jobs), stop, say) as found:
-                context = WorkerContext(folder, compute, found[0], stop, callables or {}, found[1])
+            with first_working(devices, compute, self_checks, stop, say) as (device, limits):
+                context = WorkerContext(folder, compute, device, stop, callables or {}, limits)
                 yield from _until_fault(context, left, devices)
     except StoppedError:
         return
@@ -95,7 +95,7 @@ def _until_fault(
                     worker.add(job)
                     continue
                 if outcome.state == "out-of-memory":
-                    message = out_of_memory(job, outcome.message)
+                    message = out_of_memory_message(job, outcome.message)
                     outcome = record_failure(context.folder, job, message)
                 ended.append(outcome)
                 del left[job.run]

@@ -15,7 +15,7 @@ from seedwise.errors import SpecError
 from seedwise.executors.devices import Devices
 from seedwise.executors.worker_process import Message, WorkerProcess, dismiss
 from seedwise.jobs import resources
-from seedwise.jobs.job import Job, Outcome, architectures_of, out_of_memory, record_failure
+from seedwise.jobs.job import Job, Outcome, out_of_memory_message, record_failure, self_checks_for
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
@@ -24,7 +24,10 @@ _BUSY_SECONDS = 1.0  # before asking again for a run that another command has
 
 
 class Pool:
-    """Uses `devices`, or else all that a worker finds. `early` are workers to take first."""
+    """Hands jobs to workers on `devices`, or else on all that a worker finds.
+
+    `early` are workers that have been started already.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,7 @@ class Pool:
         self._inbox: queue.Queue[Message] = queue.Queue()
         self._processes: list[WorkerProcess] = []
         self._early = early or []
-        self._architectures: list[str] = []
+        self._self_checks: list[str] | None = None
         self._waiting: dict[str, Job] = {}
         self._ended: list[Outcome] = []
         self._not_before: dict[str, float] = {}
@@ -52,7 +55,7 @@ class Pool:
         self, jobs: Sequence[Job], stop: Event
     ) -> Generator[list[Outcome], None, None]:
         """Yields often, with the outcomes of the jobs that have ended since."""
-        self._waiting, self._architectures = {job.run: job for job in jobs}, architectures_of(jobs)
+        self._waiting, self._self_checks = {job.run: job for job in jobs}, self_checks_for(jobs)
         if self._compute.side_by_side is None and len(jobs) % self._cores <= self._cores // 2:
             self._left_over = len(jobs) % self._cores
         try:
@@ -81,15 +84,15 @@ class Pool:
         return self._devices.in_use == ["cpu"]
 
     def _spawn(self) -> WorkerProcess:
-        process = self._early.pop() if self._early else WorkerProcess()
+        process = self._early.pop() if self._early else WorkerProcess(self._self_checks is not None)
         process.report_to(self._inbox)
         directory = str(self._folder.path.resolve())
-        process.send(json.dumps([directory, self._compute.model_dump(), self._architectures]))
+        process.send(json.dumps([directory, self._compute.model_dump(), self._self_checks]))
         self._processes.append(process)
         return process
 
     def _find_devices(self, stop: Event, spare: bool) -> None:
-        """Only a worker can tell, since only workers load torch."""
+        """Ask a worker which devices there are, since only workers load torch."""
         for _ in range(1 + spare):
             self._spawn()
         deaths = 0
@@ -98,7 +101,9 @@ class Pool:
             if message is None:
                 self._processes.remove(process)
                 if (deaths := deaths + 1) >= _ATTEMPTS:
-                    raise SpecError("Workers cannot start; the reason is above. Is torch whole?")
+                    raise SpecError(
+                        "Workers cannot start; the reason is above. Check the installation."
+                    )
                 self._spawn()
             elif "error" in message:
                 raise SpecError(message["error"])
@@ -108,7 +113,9 @@ class Pool:
     def _hand_out(self) -> None:
         now, active = time.monotonic(), {job.run for job in self.active()}
         for job in list(self._waiting.values()):
-            waits = any(first.run in self._waiting or first.run in active for first in job.earlier)
+            waits = any(
+                first.run in self._waiting or first.run in active for first in job.prerequisites
+            )
             if waits or self._not_before.get(job.run, 0) > now:
                 continue
             cards = self._devices.untried(job.run) or self._devices.in_use
@@ -122,13 +129,13 @@ class Pool:
 
     def _on_cpu(self, job: Job) -> WorkerProcess | None:
         together = [*self.active(), job]
-        threads = sum(resources.threads_for(each, self._compute) for each in together)
+        threads = sum(resources.threads_for(other, self._compute) for other in together)
         fits = threads <= self._cores or self._compute.side_by_side is not None
         fits &= len(together) <= self._most
         # The last runs take turns on the cores, which changes no bits, and none stands idle.
         if len(self._waiting) <= self._left_over and threads == len(together):
             fits |= len(together) <= self._cores + self._left_over
-        fits &= sum(each.memory for each in together) <= self._memory
+        fits &= sum(other.memory for other in together) <= self._memory
         if len(together) > 1 and not fits:
             return None
         idle = (process for process in self._processes if not process.jobs)
@@ -178,7 +185,7 @@ class Pool:
             self._waiting[job.run] = job
         elif outcome.state == "out-of-memory":
             self._devices.failed(device, job.run, None)
-            self._retry(job, out_of_memory(job, outcome.message), fewer=True)
+            self._retry(job, out_of_memory_message(job, outcome.message), fewer=True)
             if outcome.message and len(self._devices.in_use) > 1:
                 self._devices.retire(device, outcome.message)
         elif outcome.state == "interrupted" and not stopping:
@@ -205,8 +212,8 @@ class Pool:
         elif device in self._devices.in_use:
             blamed = list(process.jobs.values())
             verdict = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
-            cure = "use a smaller model" if all(j.prompted for j in blamed) else "lower batch_size"
-            verdict += f" If memory ran out, {cure}."
+            advice = blamed[0].recipe.memory_advice if blamed else "a smaller model"
+            verdict += f" If memory ran out, use {advice}."
         for job in reversed(process.jobs.values()):
             if job in blamed:
                 self._devices.failed(device, job.run, words.get("fault"))

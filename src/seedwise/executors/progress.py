@@ -22,6 +22,7 @@ _PATHS = {
     "eager": "a flat optimiser, no graphs",
     "shared-prefix": "batches, with shared tokens computed once",
     "plain": "the plain path",
+    "estimator": "the model's own fit and predict",
 }
 
 
@@ -61,8 +62,8 @@ class Monitor:
         self._jobs |= {job.run: job for job in jobs}
         self._work += sum(_work(job) for job in jobs)
         self._began = self._began or time.monotonic()
-        training = sum(job.setup is not None for job in jobs)
-        prompting = sum(job.prompted is not None for job in jobs)
+        training = sum(job.trains for job in jobs)
+        prompting = sum(job.record.origin == "prompted" for job in jobs)
         prompts = f"{prompting:,} to prompt, " if prompting else ""
         self.say(
             f"{training:,} to train, {prompts}{len(jobs) - training - prompting:,} only to score."
@@ -86,7 +87,7 @@ class Monitor:
             progress = None if job.run in self.outcomes else self._folder.run(job.run).progress()
             if progress is not None:
                 trained = progress.step / max(1, progress.steps)
-                is_under_way = progress.doing == "training" or job.prompted
+                is_under_way = progress.doing == "training" or not job.trains
                 done += _work(job) * (trained if is_under_way else 1) * 0.9
                 self._show(job, progress, now)
         share = done / self._work if self._work else 0.0
@@ -106,17 +107,16 @@ class Monitor:
             "diverged": "diverged: its loss or outputs stopped being finite numbers.",
             "interrupted": "stopped; it goes on from here next time.",
         }.get(outcome.state, f"failed. {outcome.message}")
-        if record and job.setup:
+        if record and record.machines and (job.trains or job.steps):
             self._name_path(record.machines[-1])
+        if record and job.trains:
             text = f"trained in {duration(record.seconds or 0)}."
             if record.truncated:
                 unit = unit_of(record.reads(single=True))
                 self.say_once(
                     f"{record.truncated:,} of {record.examples:,} training {unit}s were cut to "
-                    f"max_length {job.recipe.max_length}."
+                    f"max_length {record.settings['max_length']}."
                 )
-        elif record and job.prompted and record.machines:
-            self._name_path(record.machines[-1])
         count = f"[{len(self.outcomes)}/{len(self._jobs)}]"
         self.say(" ".join([count, f"{job.name}: {text}", *outcome.notes]))
         self.after_each(job.run)
@@ -153,4 +153,4 @@ class Monitor:
 
 
 def _work(job: Job) -> int:
-    return max(1, job.steps if job.setup or job.prompted else 0)
+    return max(1, job.steps)

@@ -116,7 +116,7 @@ def _adopt(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_Queued]:
 
 
 def _covers(earlier: Job, job: Job | None) -> bool:
-    if job is None or (job.setup is not None and earlier.setup is None):
+    if job is None or (job.trains and not earlier.trains):
         return False
     return {s.fingerprint for s in job.evaluate} <= {s.fingerprint for s in earlier.evaluate}
 

@@ -10,19 +10,22 @@ from typing import Any
 
 from seedwise import processes
 from seedwise.jobs.job import Job
+from seedwise.worker import WITHOUT_TORCH
 
 Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has ended
 _MOST_EARLY = 3  # enough for two cores and a run that takes turns
 
 
 class WorkerProcess:
-    def __init__(self) -> None:
+    def __init__(self, with_torch: bool = True) -> None:
         self.device: str | None = None
         self.jobs: dict[str, Job] = {}  # handed to it, with no outcome yet
         self.paths: dict[str, str] = {}  # of those jobs that it has started
         self.last_words: dict[str, str] = {}  # the message that tells why it is about to end
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = processes.start("seedwise.worker", **pipes)
+        self.process = processes.start(
+            "seedwise.worker", *([] if with_torch else [WITHOUT_TORCH]), **pipes
+        )
 
     def report_to(self, inbox: queue.Queue[Message]) -> None:
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()

@@ -1,98 +1,58 @@
-"""What a worker is told. It is plain JSON, and every path in it is whole."""
+"""What a worker is told to do. A job is plain JSON, and every path in it is absolute."""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from seedwise.errors import StoreError
-from seedwise.models.encoders.families import CHECKED_APART
-from seedwise.spec.recipe import Recipe
-from seedwise.spec.study import ComputeSpec
-from seedwise.store.catalog import Streams
+from seedwise.spec.recipe import Recipe, recipe_of
 from seedwise.store.folder import Folder
 from seedwise.store.records import Failure, RunRecord
-
-REPORT_SECONDS = 0.5  # between two reports of a job's progress
 
 
 class PreparedSet(BaseModel):
     on: str
     fingerprint: str
     labels: list[str]
-    encoded: Path  # for a prompted model, the texts themselves
-    gold: Path | None = None  # only for sets that are scored during training
-
-
-class LossFile(BaseModel):
-    path: Path
-    function: str
-    fingerprint: str
-
-
-class TrainingSetup(BaseModel):
-    """How to train the run, if it turns out not to be trained yet."""
-
-    identity: dict[str, Any]
-    streams: Streams
-    encoded: Path
-    targets: Path
-    validation: PreparedSet | None
-    tracked: list[PreparedSet]
-    metric: str  # its key
-    loss_file: LossFile | None = None
-    loss_callable: str | None = None  # its fingerprint; the function stays in the caller's process
-    bias: Path | None = None  # each row's probabilities by `overlap`; for a bias model, its fold
-    bias_sets: list[str] = []  # the fingerprint of each fold's rows
+    path: Path  # the rows in the form that the backend reads: token ids, or texts
 
 
 class Job(BaseModel):
     """Brings one run up to date. Doing it twice does no more than doing it once."""
 
     run: str
-    name: str  # for people: "tiny on sick, seed 3"
-    recipe: Recipe
-    labels: list[str]
-    tokenizer_folder: Path
-    start: Path | None = None  # the pretrained checkpoint
-    setup: TrainingSetup | None = None
-    parent: "Job | None" = None  # the first stage, whose weights take the place of `start`
-    bias: "list[Job]" = []  # the bias model's run for each fold
-    prompted: RunRecord | None = None  # a prompted run's record, to commit with its first set
-    published: bool = False  # score `start` itself, with its outputs in the order of `labels`
+    name: str  # for people, as in "tiny on sick, seed 3"
+    record: RunRecord  # the stored record, or as much of a new one as planning knows
+    inputs: dict[str, Any] = {}  # what the backend has prepared, in a form that its runner reads
+    trains: bool = False  # whether the inputs hold what training needs
     evaluate: list[PreparedSet] = []
-    onnx: str | None = None  # the precision of `start`, if that is an exported file
-    plain: bool = False  # it was trained on the plain path, and is scored there too
-    model_type: str | None = None  # a transformer's, from its configuration
+    parent: "Job | None" = None  # the first stage, whose weights the training starts from
+    bias: "list[Job]" = []  # the bias model's run for each fold
     keep_weights: bool = True
-    steps: int = 0  # for a prompted run, rows
-    is_small: bool = True  # whether more than one thread would be wasted on it
+    steps: int = 0  # the work, for progress bars: optimiser steps, or rows to prompt
+    is_small: bool = True  # whether more than one thread would be wasted on the job
     memory: int = 0  # a rough need, in bytes
+    self_check: str | None = None  # the architecture or family whose GPU check decides the path
+    has_callable: bool = (
+        False  # whether it uses a function that exists only in the planning process
+    )
 
-    def under(self, compute: ComputeSpec) -> ComputeSpec:
-        return compute.model_copy(update={"engine": "plain"}) if self.plain else compute
-
-    def device(self, offered: str) -> str:
-        return "cpu" if self.onnx else offered
-
-    @property
-    def checked_as(self) -> str:
-        """The architecture, or the family of transformers, whose self-check decides its path."""
-        is_apart = self.model_type in CHECKED_APART
-        return str(self.model_type) if is_apart else self.recipe.architecture
+    @cached_property
+    def recipe(self) -> Recipe:
+        return recipe_of(self.record.settings)
 
     @property
-    def earlier(self) -> "list[Job]":
-        """Those that must end before it can train."""
+    def prerequisites(self) -> "list[Job]":
+        """The jobs that must end before this one can train."""
         return [*([self.parent] if self.parent else []), *self.bias]
 
     @property
     def needs_caller(self) -> bool:
-        """Whether it uses a function that exists only in the process that planned it."""
-        own = self.setup is not None and self.setup.loss_callable is not None
-        return own or any(job.needs_caller for job in self.earlier)
+        return self.has_callable or any(job.needs_caller for job in self.prerequisites)
 
 
 class Outcome(BaseModel):
@@ -103,21 +63,21 @@ class Outcome(BaseModel):
     notes: list[str] = []
 
 
-def architectures_of(jobs: Iterable[Job]) -> list[str]:
-    return sorted({job.checked_as for job in jobs})
+def self_checks_for(jobs: Iterable[Job]) -> list[str] | None:
+    """The checks that a GPU must pass for these jobs. None if no job needs torch at all."""
+    with_torch = [job for job in jobs if job.recipe.needs_torch]
+    return sorted({job.self_check for job in with_torch if job.self_check}) if with_torch else None
 
 
-def out_of_memory(job: Job, crowding: str) -> str:
-    """`crowding` is an out-of-memory outcome's message."""
+def out_of_memory_message(job: Job, crowding: str) -> str:
+    """`crowding` is the message of the out-of-memory outcome."""
     if crowding:
         return f"It ran out of memory on the GPU, where {crowding}. Run it again when they end."
-    cure = "halve batch_size and double gradient_accumulation"
-    if job.prompted:
-        cure = 'a smaller model, fewer shots or precision = "bf16"'
-    return f"It ran out of memory with no other run beside it. Use a larger machine, or {cure}."
+    advice = job.recipe.memory_advice
+    return f"It ran out of memory with no other run beside it. Use a larger machine, or {advice}."
 
 
 def record_failure(folder: Folder, job: Job, message: str, traceback: str = "") -> Outcome:
-    with suppress(StoreError):  # on a full disk the outcome is the only place left for it
+    with suppress(StoreError):  # on a full disk the outcome is the only place left for the message
         folder.run(job.run).set_failure(Failure(message=message, traceback=traceback))
     return Outcome(run=job.run, state="failed", message=message)

@@ -11,14 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from seedwise.errors import SpecError, suggestion
-from seedwise.jobs.job import LossFile
 from seedwise.wording import listing
 
 
+class LossFile(BaseModel):
+    path: Path
+    function: str
+    fingerprint: str
+
+
 def find(reference: str, base: Path) -> LossFile:
-    """Checks `file.py:function` without running any of it."""
+    """Locate and check `file.py:function`, without running any of it."""
     name, _, function = reference.rpartition(":")
     if not name or not function.isidentifier():
         raise SpecError(f'loss "{reference}" should have the form "file.py:function".')
@@ -61,6 +67,7 @@ def fingerprint(function: Callable[..., Any]) -> str:
 
 
 def _described(value: Any, seen: set[int]) -> object:
+    """Plain data that stands for a value in a hash, and is the same in every process."""
     if value is None or isinstance(value, str | bytes | int | float | Path | np.generic):
         return repr(value)
     if isinstance(value, list | tuple):
@@ -84,7 +91,7 @@ def _described(value: Any, seen: set[int]) -> object:
     if isinstance(value, types.MethodType):
         return _described([value.__func__, value.__self__], seen)
     if isinstance(value, types.FunctionType) and not _is_installed(value):
-        return _function(value, seen)
+        return _described_function(value, seen)
     if isinstance(value, type) and not _is_installed(value):
         members = {k: v for k, v in vars(value).items() if not k.startswith("__") or callable(v)}
         return _described([members, value.__bases__], seen)
@@ -97,7 +104,7 @@ def _described(value: Any, seen: set[int]) -> object:
     return _described([type(value), state], seen)
 
 
-def _function(function: types.FunctionType, seen: set[int]) -> object:
+def _described_function(function: types.FunctionType, seen: set[int]) -> object:
     def parts(code: types.CodeType) -> list[Any]:
         inner = [parts(c) if isinstance(c, types.CodeType) else c for c in code.co_consts]
         return [code.co_code, code.co_names, inner]
@@ -117,7 +124,7 @@ def _function(function: types.FunctionType, seen: set[int]) -> object:
 
 
 def _is_installed(value: Any) -> bool:
-    """A library's code is named, not hashed."""
+    """Whether a function or class comes from a library, whose code is named and not hashed."""
     module = inspect.getmodule(value)
     top = getattr(module, "__name__", "").partition(".")[0]
     return top in sys.stdlib_module_names or "-packages" in str(getattr(module, "__file__", ""))

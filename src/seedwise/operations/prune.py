@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from seedwise.planning.plan import Plan
-from seedwise.planning.validation_scores import ranked
+from seedwise.planning.validation_scores import rank_on_validation
 from seedwise.store import files
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
@@ -14,56 +14,46 @@ from seedwise.wording import count
 class Pruner:
     def __init__(self, folder: Folder, plan: Plan, say: Callable[[str], None]) -> None:
         self._folder, self._say = folder, say
-        self._conditions: dict[str, list[Run]] = defaultdict(list)
-        first_stages = {
-            planned.entry.condition.hash
-            for planned in plan.runs
-            if planned.condition.is_first_stage
-        }
-        for entry in (planned.entry for planned in plan.runs):
-            if (
-                entry.condition.role in ("main", "varied")
-                and entry.condition.hash not in first_stages
-            ):
-                self._conditions[entry.condition.hash].append(entry)
-        self._condition_of = {
-            e.id: condition for condition, entries in self._conditions.items() for e in entries
-        }
+        first_stages = {p.run.condition.hash for p in plan.runs if p.condition.is_first_stage}
+        self._runs: dict[str, list[Run]] = defaultdict(list)  # by their condition's hash
+        for run in (planned.run for planned in plan.runs):
+            if run.condition.role in ("main", "varied") and run.condition.hash not in first_stages:
+                self._runs[run.condition.hash].append(run)
+        self._siblings = {run.id: runs for runs in self._runs.values() for run in runs}
 
-    def after(self, run: str) -> None:
-        if run in self._condition_of:
-            self._prune(self._conditions[self._condition_of[run]])
+    def prune_after(self, run: str) -> None:
+        """Prune the condition of a run that has just ended."""
+        if run in self._siblings:
+            self._prune(self._siblings[run])
 
-    def everywhere(self) -> None:
-        for entries in self._conditions.values():
-            self._prune(entries)
+    def prune_all(self) -> None:
+        for runs in self._runs.values():
+            self._prune(runs)
 
-    def _prune(self, entries: list[Run]) -> None:
-        runs = [(entry, self._folder.run(entry.id)) for entry in reversed(entries)]
-        for entry, run in runs:
-            record = run.record()
-            if not record or (
-                record.state == "done" and not set(entry.expected) <= run.evaluated()
-            ):
-                return
-        kept = [
-            entry
-            for entry, run in runs[::-1]
-            if entry.condition.role == "main" and run.weights.is_dir()
-        ]
-        order = ranked(self._folder, self._folder.catalog(), kept) if kept else []
-        if not order:
+    def _has_ended(self, run: Run) -> bool:
+        stored = self._folder.run(run.id)
+        if (record := stored.record()) is None:
+            return False
+        return record.state == "diverged" or set(run.expected) <= stored.evaluated()
+
+    def _prune(self, runs: list[Run]) -> None:
+        """Delete all weights but the best run's, once every run of the condition has ended."""
+        folder = self._folder
+        if not all(map(self._has_ended, reversed(runs))):
+            return
+        with_weights = [run for run in runs if folder.run(run.id).weights.is_dir()]
+        seeds = [run for run in with_weights if run.condition.role == "main"]
+        if not seeds or not (ranking := rank_on_validation(folder, folder.catalog(), seeds)[0]):
             return  # with no validation split nothing can be called best
-        best, deleted = order[0][0], 0
-        for entry, run in runs:
-            if run.weights.is_dir() and entry.id != best.id:
-                with run.claimed() as mine:
-                    if mine:
-                        files.remove(run.weights)
-                        deleted += 1
+        best, deleted = ranking[0][0], 0
+        for stored in map(folder.run, {run.id for run in with_weights} - {best.id}):
+            with stored.claimed() as is_claimed:
+                if is_claimed:
+                    files.remove(stored.weights)
+                    deleted += 1
         if deleted:
             self._say(
-                f'{best.condition.sized_model} on {best.condition.train}: as keep_weights is "best", the weights of '
-                f"{count(deleted, 'run')} were deleted. Seed {best.seed}, the best on validation, "
-                "keeps its own."
+                f'{best.condition.sized_model} on {best.condition.train}: as keep_weights is "best", '
+                f"the weights of {count(deleted, 'run')} were deleted. Seed {best.seed}, the best "
+                "on validation, keeps its own."
             )

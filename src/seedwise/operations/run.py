@@ -1,31 +1,27 @@
 """Brings a study folder up to date with its study: plan, prepare, execute, and plan again."""
 
 import logging
-from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.executors import local
 from seedwise.executors.progress import Monitor
 from seedwise.executors.worker_process import WorkerProcess, started_early
 from seedwise.jobs.job import Job
+from seedwise.jobs.runner import WorkerContext
 from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.operations.prune import Pruner
 from seedwise.operations.repair import discard_damaged
 from seedwise.operations.settle import Settler
-from seedwise.planning import catalog, data_warnings, ladder
+from seedwise.planning import catalog, designs, make_jobs
 from seedwise.planning.answerable import require_answerable
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.make_jobs import JobMaker, needs_of
-from seedwise.planning.paid_replies import PaidReplies
-from seedwise.planning.plan import Plan, Planner, every_condition, wanted
-from seedwise.planning.prompt_warnings import prompt_warnings
-from seedwise.planning.prompted import PromptedRun, prompted_condition, prompted_pairs
-from seedwise.planning.prompted_jobs import PromptedJobs, lacking, require_askable
-from seedwise.planning.requests import cost_of, cost_text
+from seedwise.planning.backend import by_backend
+from seedwise.planning.conditions import Need, PlannedCondition
+from seedwise.planning.plan import Plan, Planner, every_condition, every_pairing
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import StudyFile
 from seedwise.store import locks, outside
 from seedwise.store.divergence import fp16_advice
@@ -54,123 +50,99 @@ def run_study(
         from seedwise.executors import sbatch
 
         sbatch.require(study.spec.slurm, folder.cache.resolve())
-    resolver = Resolver(study, folder)
-    conditions = list(every_condition(resolver, wanted(resolver)))
-    prompted = [prompted_condition(resolver, *pair) for pair in prompted_pairs(resolver)]
-    require_answerable(resolver, conditions, prompted)
-    terms, settler = ladder.ladder_of(resolver, conditions), Settler(study.spec, folder)
+    resolver, settler, summary = Resolver(study, folder), Settler(study.spec, folder), Summary()
+    conditions = list(every_condition(resolver, every_pairing(study.spec)))
+    require_answerable(resolver, conditions)
+    design = designs.plan_design(resolver, conditions)
     if resolver.callables and executor != "local":
         raise SpecError('A callable cannot be sent to a cluster. Give loss as "file.py:function".')
-    for vectors in {condition.recipe.vectors for condition in conditions} - {None}:
-        outside.remember(study.base / Path(str(vectors)).expanduser())
-    for checkpoint in (condition.checkpoint for condition in prompted):
-        if checkpoint and checkpoint.is_own:
-            outside.remember(checkpoint.folder)
-    maker = JobMaker(folder, resolver)
-
-    def planned() -> Plan:
-        return Planner(resolver, folder, settler.seeds, prompted).plan()
-
+    _remember_paths(study, conditions)
     if folder.exists():
         discard_damaged(folder)
-    plan = planned()
-    untrained = sum(folder.run(run.entry.id).record() is None for run in plan.runs)
-    unasked = list(lacking(folder, plan.prompted))
-    for_workers = untrained + any(run.condition.checkpoint for run in unasked)
-    summary, is_pooled = Summary(), executor == "local" and not resolver.callables
-    with ExitStack() as stack:
-        early = stack.enter_context(started_early(for_workers if is_pooled else 0))
-        if plan.undecided or untrained:
-            for condition in conditions:
-                maker.check(condition)
-        require_askable(resolver, unasked)
-        for text in [
-            *data_warnings.class_warnings(conditions if untrained else ()),
-            *data_warnings.token_warnings(run.condition for run in unasked),
-            *prompt_warnings((run.condition for run in unasked), study.spec),
-        ]:
-            logger.warning(text)
-        catalog.enter_sets(folder, resolver, conditions, prompted)
-        ladder.enter(folder, resolver, terms)
 
+    def replan() -> tuple[Plan, dict[str, Need]]:
+        plan = Planner(resolver, settler.seeds).plan()
+        return plan, make_jobs.find_needs(resolver, plan)
+
+    plan, needs = replan()
+    is_pooled = executor == "local" and not resolver.callables
+    torch_jobs = sum(need.condition.recipe.needs_torch for need in needs.values())
+    with ExitStack() as stack:
+        early = stack.enter_context(started_early(torch_jobs if is_pooled else 0))
+        pending = make_jobs.pending_conditions(resolver, plan, needs)
+        make_jobs.check_conditions(resolver, pending)
+        for text in make_jobs.warnings_for(resolver, pending):
+            logger.warning(text)
+        catalog.enter_sets(resolver, conditions)
+        designs.enter_design(resolver, design)
         monitor = stack.enter_context(Monitor(folder, shown))
-        while True:  # again for a search's winner, and for each look of [settle]
-            needs = needs_of(folder, plan, study.spec.keep_weights != "none")
-            catalog.enter_runs(folder, resolver, plan)
+        while True:  # again for a search's winner, and for each interim analysis of [settle]
+            catalog.enter_runs(resolver, plan)
             if settler.advance(monitor.say_once):
-                plan = planned()
+                plan, needs = replan()
                 continue
-            needs = {run: need for run, need in needs.items() if run not in monitor.outcomes}
-            to_ask = lacking(
-                folder, [r for r in plan.prompted if r.entry.id not in monitor.outcomes]
-            )
-            if not needs and not to_ask:
+            if not (untried := [n for run, n in needs.items() if run not in monitor.outcomes]):
                 break
-            with locks.held(folder.cache / "lock", seconds=-1):
-                jobs = maker.jobs(needs) + PromptedJobs(folder).of_planned(to_ask)
-            for job in jobs:
-                folder.run(job.run).set_failure(None)
-            monitor.expect(jobs)
-            _prepare_requests(folder, to_ask, monitor)
+            jobs = _prepare(resolver, untried, monitor)
             if study.spec.keep_weights == "best":
-                monitor.after_each = Pruner(folder, plan, monitor.say).after
+                monitor.after_each = Pruner(folder, plan, monitor.say).prune_after
             with stop_on_signals(impatient=True) as stop:
-                _execute(executor, folder, jobs, resolver, monitor, stop, wait, early)
+                _execute(executor, resolver, jobs, monitor, stop, wait, early)
             catalog.enter_again(folder, plan)
             summary.signal, summary.submitted = stop.signal, not wait
             if study.spec.settle and not wait:
-                monitor.say("[settle] takes its next look when you run the study again.")
+                monitor.say(
+                    "[settle] makes its next interim analysis when you run the study again."
+                )
             if stop.is_set() or not wait:
                 return summary
             if not (plan.undecided or study.spec.settle):
                 break
-            plan = planned()
+            plan, needs = replan()
         if not monitor.outcomes:
             monitor.say("Every run is up to date: nothing to train.")
     summary.problems = [*_problems(folder, plan, monitor), *settler.problems()]
     if study.spec.keep_weights == "best":
-        Pruner(folder, plan, monitor.say).everywhere()
+        Pruner(folder, plan, monitor.say).prune_all()
     discard_damaged(folder)
     return summary
 
 
-def _prepare_requests(
-    folder: Folder, to_ask: dict[PromptedRun, list[PairSet]], monitor: Monitor
-) -> None:
-    """Gives each endpoint's run the replies that the folder has, and says what is left to send."""
-    paid, costs, reused = PaidReplies(folder), defaultdict(list), Counter[str]()
-    for run, sets in to_ask.items():
-        if endpoint := run.condition.recipe.endpoint:
-            reused[run.condition.model] += paid.copy_to(run)
-            costs[endpoint].append(cost_of(paid, run, sets))
-        if run.condition.has_earlier_prompts:
-            monitor.say_once(
-                f"{run.condition.model} keeps an earlier release's default prompts, since this "
-                "folder has replies to them. For today's prompts, give another --out."
-            )
-    for model, number in (+reused).items():
-        monitor.say(f"{model}: reusing {number:,} of the folder's stored replies.")
-    for endpoint, of_runs in costs.items():
-        if any(cost.requests for cost in of_runs):
-            monitor.say(f"Sending {cost_text(of_runs)} to {endpoint}.")
+def _remember_paths(study: StudyFile, conditions: Sequence[PlannedCondition]) -> None:
+    """Let later commands read the files outside the folder that these runs' records will name."""
+    for vectors in {dict(condition.recipe).get("vectors") for condition in conditions} - {None}:
+        outside.remember(study.base / Path(str(vectors)).expanduser())
+    for checkpoint in (c.checkpoint for c in conditions if not c.recipe.is_trained):
+        if checkpoint and checkpoint.is_own:
+            outside.remember(checkpoint.folder)
+
+
+def _prepare(resolver: Resolver, needs: Sequence[Need], monitor: Monitor) -> list[Job]:
+    with locks.held(resolver.folder.cache / "lock", seconds=-1):
+        jobs = make_jobs.make_jobs(resolver, needs)
+    for job in jobs:
+        resolver.folder.run(job.run).set_failure(None)
+    monitor.expect(jobs)
+    for backend, group in by_backend(needs, lambda need: need.condition.recipe).items():
+        backend.before_jobs(resolver, group, monitor.say_once)
+    return jobs
 
 
 def _execute(
     executor: str,
-    folder: Folder,
-    jobs: list[Job],
     resolver: Resolver,
+    jobs: list[Job],
     monitor: Monitor,
     stop: Stop,
     wait: bool,
     early: list[WorkerProcess],
 ) -> None:
-    spec = resolver.study.spec
-    if served := [job for job in jobs if job.recipe.endpoint]:
+    folder, spec = resolver.folder, resolver.spec
+    if served := [job for job in jobs if job.recipe.is_remote]:
         from seedwise.executors import endpoints
 
-        endpoints.execute(folder, served, monitor, stop)
-    jobs = [job for job in jobs if not job.recipe.endpoint]
+        endpoints.execute(served, WorkerContext(folder, spec.compute, "cpu", stop), monitor)
+    jobs = [job for job in jobs if not job.recipe.is_remote]
     if not jobs or stop.is_set():
         return
     if executor == "slurm":
@@ -186,12 +158,13 @@ def _execute(
 
 
 def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
+    """A sentence for each run that failed, diverged or was never started."""
     problems = {}
-    for planned in plan.every:
-        run, outcome = planned.entry.id, monitor.outcomes.get(planned.entry.id)
+    for planned in plan.runs:
+        run, outcome = planned.run.id, monitor.outcomes.get(planned.run.id)
         if outcome and outcome.state == "failed":
             problems[run] = f"{planned.name} failed. {outcome.message}"
-        elif planned.entry.condition.role != "trial":  # for a trial, to diverge is an answer
+        elif planned.run.condition.role != "trial":  # for a trial, to diverge is an answer
             record = folder.run(run).record()
             if record is None or record.state == "diverged":
                 fate = f"{planned.name} {'diverged' if record else 'did not finish'}."

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from seedwise.analysis.ladder import levels
-from seedwise.planning import ladder as planning
+from seedwise.planning.designs import stored_design
 from seedwise.results import looks, settle, verdicts
 from seedwise.results.looks import Look
 from seedwise.results.view import StudyView
@@ -60,7 +60,7 @@ class Settler:
 
 def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) -> int | None:
     """The seeds a side at which this ladder has stopped, if it did so on some of these runs."""
-    if ladder is None or not planning.stored(folder.catalog_or_empty(), ladder):
+    if ladder is None or not stored_design(folder.catalog_or_empty(), ladder):
         return None
     view = StudyView(folder)
     look = next(look for look in looks.every(view) if look.ladder.terms == ladder.terms)

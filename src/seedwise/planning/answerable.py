@@ -2,48 +2,52 @@
 
 from collections.abc import Sequence
 
-from seedwise.data.pairs import kind_of
+from seedwise.data.pairs import PairSet, kind_of
 from seedwise.errors import SpecError, unknown
-from seedwise.planning.conditions import PlannedCondition, Resolver
-from seedwise.planning.prompted import PromptedCondition
+from seedwise.planning.conditions import PlannedCondition
+from seedwise.planning.resolver import Resolver
+from seedwise.planning.trained import TrainedCondition
 from seedwise.planning.training_rows import can_be_scored
 from seedwise.wording import listing
 
 
-def require_answerable(
-    resolver: Resolver,
-    conditions: Sequence[PlannedCondition],
-    prompted: Sequence[PromptedCondition],
-) -> None:
-    """A set that some of the study's models cannot be scored on is skipped; all, is a mistake."""
-    where, asked = resolver.study.where, [pairs for each in prompted for pairs in each.sets]
-    trained = [pairs for each in conditions for pairs in (each.rows, *each.evaluate)]
-    known = dict.fromkeys(label for pairs in (*trained, *asked) for label in pairs.labels)
-    if known and (positive := resolver.study.spec.positive) not in (None, *known):
-        raise SpecError(f"{where}, positive: {unknown('label', str(positive), known)}")
-    if resolver.study.spec.stress and not any(pairs.stress for pairs in (*trained, *asked)):
-        raise SpecError(
-            f"{where}, stress: it edits each training set's held-out split, and there is none. "
-            "For another set, use `seedwise evaluate --stress`."
-        )
-    for key in ("evaluate", "track") if conditions else ("evaluate",):
-        for pairs in resolver.listed(key):
-            if any(can_be_scored(each.rows, pairs) for each in conditions):
-                continue
-            if key == "evaluate" and any(pairs.on == each.on for each in asked):
-                continue
-            read = [each.rows.is_single for each in conditions]
-            if pairs.is_single not in [*read, *(each.prompts[0][0].is_single for each in prompted)]:
-                raise SpecError(
-                    f"{where}, {key}: {pairs.on} has {kind_of(pairs.is_single)}, but the study's "
-                    f"models read {kind_of(not pairs.is_single)}. Leave the set out."
-                )
-            if conditions:
-                first = conditions[0]
-                given = f"models trained on {first.train.name} answer {listing(first.rows.labels)}"
-            else:
-                given = f"{prompted[0].model} answers {listing(prompted[0].prompts[0][0].classes)}"
+def require_answerable(resolver: Resolver, conditions: Sequence[PlannedCondition]) -> None:
+    """Raise for a set that no model can answer. A set that only some can answer is no mistake."""
+    spec, evaluated = resolver.spec, [pairs for c in conditions for pairs in c.evaluate]
+    trained = [condition for condition in conditions if isinstance(condition, TrainedCondition)]
+    sets = (*(condition.rows for condition in trained), *evaluated)
+    known = dict.fromkeys(label for pairs in sets for label in pairs.labels)
+    with resolver.error_context("positive"):
+        if known and spec.positive not in (None, *known):
+            raise unknown("label", str(spec.positive), known)
+    with resolver.error_context("stress"):
+        if spec.stress and not any(pairs.stress for pairs in evaluated):
             raise SpecError(
-                f"{where}, {key}: {pairs.on} has the labels {listing(pairs.labels)}, but {given}. "
-                "Match them with `label_map` in a [data] table, or leave the set out."
+                "it edits each training set's held-out split, and there is none. For another set, "
+                "use `seedwise evaluate --stress`."
             )
+    with resolver.error_context("evaluate"):
+        for pairs in resolver.listed("evaluate"):
+            if all(pairs.on != answered.on for answered in evaluated):
+                raise _cannot_answer([*trained, *conditions], pairs)
+    with resolver.error_context("track"):
+        for pairs in resolver.listed("track") if trained else ():
+            if not any(can_be_scored(condition.rows, pairs) for condition in trained):
+                raise _cannot_answer(trained, pairs)
+
+
+def _cannot_answer(conditions: Sequence[PlannedCondition], pairs: PairSet) -> SpecError:
+    if all(condition.is_single != pairs.is_single for condition in conditions):
+        return SpecError(
+            f"{pairs.on} has {kind_of(pairs.is_single)}, but the study's models read "
+            f"{kind_of(not pairs.is_single)}. Leave the set out."
+        )
+    first = conditions[0]
+    subject = f"{first.model} answers"
+    if isinstance(first, TrainedCondition):
+        subject = f"models trained on {first.train.name} answer"
+    return SpecError(
+        f"{pairs.on} has the labels {listing(pairs.labels)}, but {subject} "
+        f"{listing(first.classes)}. Match them with `label_map` in a [data] table, or leave the "
+        "set out."
+    )

@@ -1,4 +1,4 @@
-"""Enters a plan in the study folder's catalog, and sets aside what it replaces."""
+"""Enters a plan in the study folder's catalog, and sets aside the runs that it replaces."""
 
 import logging
 from collections import Counter
@@ -8,59 +8,53 @@ from seedwise.data import checks
 from seedwise.data.formats.read import paths_of
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
-from seedwise.planning.conditions import PlannedCondition, Resolver
+from seedwise.planning.conditions import PlannedCondition
 from seedwise.planning.plan import Plan
-from seedwise.planning.prompted import PromptedCondition
+from seedwise.planning.resolver import Resolver
+from seedwise.planning.trained import TrainedCondition
 from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
 from seedwise.spec.prompts import Prompt
 from seedwise.store import reading_options, training_text
-from seedwise.store.catalog import PREPARING, Catalog, Run
+from seedwise.store.catalog import PREPARING, Catalog, Condition, Run
 from seedwise.store.folder import Folder
 from seedwise.store.reading_options import ReadingOptions
 from seedwise.store.set_info import TrainingInfo
 from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
-_PLANNED = ("trained", "prompted")  # the origins of what a study file asks for
 
 
-def enter_sets(
-    folder: Folder,
-    resolver: Resolver,
-    conditions: list[PlannedCondition],
-    prompted: Sequence[PromptedCondition] = (),
-) -> None:
-    study = resolver.study
-    sets: dict[str, tuple[PairSet, bool]] = {}
-    for condition in conditions:
-        for pairs in filter(None, (condition.held_out, *condition.evaluate)):
-            sets[pairs.on] = pairs, True
-    sets |= {pairs.on: (pairs, True) for condition in prompted for pairs in condition.sets}
+def enter_sets(resolver: Resolver, conditions: Sequence[PlannedCondition]) -> None:
+    """Store the evaluated sets, and what is known of the training sets."""
+    folder, spec = resolver.folder, resolver.spec
+    reported = {pairs.on: pairs for c in conditions for pairs in c.reported_sets}
+    sets = dict(reported)
     for validation in filter(None, (condition.validation for condition in conditions)):
-        sets.setdefault(validation.on, (validation, False))
+        sets.setdefault(validation.on, validation)
+    trained = [condition for condition in conditions if isinstance(condition, TrainedCondition)]
     with folder.editing() as catalog:
-        require_free_names(catalog, [*conditions, *prompted], study.where)
-        catalog.title, catalog.metric = study.spec.title or study.name, study.spec.metric
-        catalog.positive = study.spec.positive
-        for pairs, listed in sets.values():
-            folder.add_set(catalog, pairs, listed)
+        require_free_names(resolver, catalog, conditions)
+        catalog.title = spec.title or resolver.study.name
+        catalog.metric, catalog.positive = spec.metric, spec.positive
+        for pairs in sets.values():
+            folder.add_set(catalog, pairs, listed=pairs.on in reported)
         reading_options.remember(folder, _reading_options(resolver))
-        evaluated = [pairs for pairs, _ in sets.values()]
-        for train in {condition.train.name: condition.whole for condition in conditions}.values():
-            catalog.training[train.name] = _described(train, evaluated, catalog)
-        trained_on = [pairs for c in conditions for s in c.stages() for pairs in (s.whole, s.rows)]
+        for train in {condition.train.name: condition.whole for condition in trained}.values():
+            catalog.training[train.name] = _training_info(train, list(sets.values()), catalog)
+        trained_on = [pairs for c in trained for s in c.stages for pairs in (s.whole, s.rows)]
         for pairs in {pairs.fingerprint: pairs for pairs in trained_on}.values():
             folder.add_training_rows(pairs)
-        for pairs in {c.rows.fingerprint: c.rows for c in conditions if c.recipe.dynamics}.values():
+        mapped = (condition.rows for condition in trained if condition.settings.get("dynamics"))
+        for pairs in {pairs.fingerprint: pairs for pairs in mapped}.values():
             if training_text.add(folder, pairs):
                 logger.info(f"As `dynamics` is on, {folder.path} holds the text of {pairs.on}.")
-        for condition in {id(c.rows): c for c in conditions if c.recipe.extra_train}.values():
+        for condition in {id(c.rows): c for c in trained if c.recipe.extra_train}.values():
             _note_leaks(condition, catalog.training[condition.train.name])
 
 
 def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
-    """Of the user's own sets that the study trains or evaluates on."""
-    spec, found = resolver.study.spec, {}
+    """How each of the user's sets that the study trains or evaluates on was read."""
+    spec, options = resolver.study.spec, {}
     trains = [ref for model in spec.models for ref in spec.train_of(model)]
     for ref in dict.fromkeys([*trains, *spec.evaluate]):
         named = resolver.library.find(resolver.without_stress(ref)[0])[0]
@@ -68,85 +62,89 @@ def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
             sources = [named.spec.file] if named.spec.file is not None else []
             sources += named.spec.sources().values()
             paths = [path for source in sources for path in paths_of(source, resolver.study.base)]
-            found[named.name] = ReadingOptions.of(named.spec, paths)
-    return found
+            options[named.name] = ReadingOptions.of(named.spec, paths)
+    return options
 
 
-def enter_runs(folder: Folder, resolver: Resolver, plan: Plan) -> None:
-    """The current recipe's finished seeds and sizes stay in the tables if the file drops them."""
-    entries, names = [run.entry for run in plan.every], list(resolver.study.spec.models)
-    if plan.prompted:  # tables take their order of models from here
-        entries.sort(key=lambda entry: names.index(entry.condition.model))
-    planned = {entry.slot: entry for entry in entries}
-    pairs = {
-        (e.condition.model, e.condition.train)
-        for e in planned.values()
-        if e.condition.role not in PREPARING
-    }
-    pairs |= {(model, resolver.library.name_of(train)) for model, train in plan.undecided}
-    latest = {
-        (e.condition.model, e.condition.train, e.condition.hash): e
-        for e in planned.values()
-        if e.condition.role == "main"
-    }
-    curves = {_curve(e) for e in latest.values() if e.condition.train_rows}
-    runs, models = {entry.id for entry in planned.values()}, resolver.study.all_models
-    conditions = {
-        entry.condition.hash for entry in planned.values() if entry.condition.role == "main"
-    }
+def enter_runs(resolver: Resolver, plan: Plan) -> None:
+    """List the plan's runs, and decide what becomes of the runs that the catalog lists already."""
+    models = list(resolver.spec.models)  # tables take their order of models from the catalog
+    runs = sorted((p.run for p in plan.runs), key=lambda run: models.index(run.condition.model))
+    planned, successor = {run.slot: run for run in runs}, _Succession(resolver, plan)
+    with resolver.folder.editing() as catalog:
+        was_current = [r for r in catalog.runs if r.prompt is not None and r.condition.current]
+        kept = {r.slot: r for r in catalog.runs if r.slot in planned or successor.keeps(r)}
+        catalog.runs = list((kept | planned).values())
+    set_aside = [
+        r for r in was_current if not r.condition.current and r.id not in successor.run_ids
+    ]
+    _announce_set_aside(resolver.folder, set_aside)
 
-    def stays(entry: Run) -> bool:
-        if entry.condition.origin not in _PLANNED:
+
+class _Succession:
+    """Decides the fate of the listed runs that a plan does not ask for."""
+
+    def __init__(self, resolver: Resolver, plan: Plan) -> None:
+        self._study, self._folder = resolver.study, resolver.folder
+        self.run_ids = {planned.run.id for planned in plan.runs}
+        conditions = [planned.run.condition for planned in plan.runs]
+        self._names = {(c.model, c.train) for c in conditions if c.role not in PREPARING}
+        self._names |= {
+            (model, resolver.library.name_of(str(ref))) for model, ref in plan.undecided
+        }
+        self._main = {(c.model, c.train, c.hash): c for c in conditions if c.role == "main"}
+        self._hashes = {condition.hash for condition in self._main.values()}
+        self._curves = {_size_curve(c) for c in self._main.values() if c.train_rows}
+
+    def keeps(self, run: Run) -> bool:
+        """Whether the run stays listed. A run that stays is made current or set aside.
+
+        The current recipe's finished seeds and sizes stay in the tables if the file drops them.
+        """
+        old = run.condition
+        if not old.is_planned:
             return True
+        is_dropped = old.model not in self._study.all_models
         # A prompted model that was edited too stays whole, and not as the prompts that it lost.
-        is_same = entry.condition.origin == "trained" or entry.condition.hash in conditions
-        if entry.condition.model not in models and entry.id in runs and is_same:
-            return False  # the model was renamed
-        # Setting `shots` to or from 0 is an edit too, though it changes the training set.
-        is_ours = (entry.condition.model, entry.condition.train) in pairs or (
-            entry.condition.model,
-            None,
-        ) in pairs
-        is_ours |= entry.condition.train is None and any(
-            model == entry.condition.model for model, _ in pairs
-        )
-        if not is_ours and not (
-            entry.condition.model not in models and entry.condition.hash in conditions
+        if (
+            is_dropped
+            and run.id in self.run_ids
+            and (run.prompt is None or old.hash in self._hashes)
         ):
+            return False  # the model was renamed
+        if not (self._covers(old) or (is_dropped and old.hash in self._hashes)):
             return True
-        run = folder.run(entry.id)
-        like = (
-            latest.get((entry.condition.model, entry.condition.train, entry.condition.hash))
-            if entry.condition.role == "main"
-            else None
+        same = self._main.get((old.model, old.train, old.hash)) if old.role == "main" else None
+        # All of a set's rows give the same runs with `train_rows` and without.
+        run.condition = same or old.replace(
+            current=old.role == "main" and _size_curve(old) in self._curves
         )
-        if run.record() is None and run.progress() is None:
+        stored = self._folder.run(run.id)
+        if stored.record() is not None:
+            run.expected = []
+        elif stored.progress() is None:
             # With --seeds, other commands may be doing the study's other seeds.
-            entry.condition = like.condition if like else entry.condition
-            return like is not None and not resolver.study.has_own_seeds
-        if like is not None:  # all of a set's rows are the same runs with `train_rows` and without
-            entry.condition = like.condition
-        else:
-            entry.set_current(entry.condition.role == "main" and _curve(entry) in curves)
-        if run.record() is not None:
-            entry.expected = []
+            return same is not None and not self._study.has_own_seeds
         return True
 
-    with folder.editing() as catalog:
-        earlier = {entry.slot: entry for entry in catalog.runs}
-        counted = [
-            e for e in catalog.runs if e.condition.origin == "prompted" and e.condition.current
-        ]
-        kept = {k: planned.get(k, e) for k, e in earlier.items() if k in planned or stays(e)}
-        catalog.runs = list((kept | planned).values())
-    _announce_set_aside(
-        folder, [e for e in counted if not e.condition.current and e.id not in runs]
-    )
+    def _covers(self, condition: Condition) -> bool:
+        """Whether the plan has this model on this set. Setting `shots` to or from 0 changes the
+        training set, and is an edit all the same."""
+        if condition.train is None:
+            return any(model == condition.model for model, _ in self._names)
+        return not self._names.isdisjoint((condition.model, t) for t in (condition.train, None))
 
 
-def _announce_set_aside(folder: Folder, entries: Sequence[Run]) -> None:
-    for model, number in Counter(entry.condition.model for entry in entries).items():
-        record = folder.run(next(e.id for e in entries if e.condition.model == model)).record()
+def _size_curve(condition: Condition) -> object:
+    """Equal for the conditions that differ only in their sizes."""
+    chosen_on = condition.chosen and condition.validation
+    return condition.model, condition.train, condition.recipe, condition.sampled_from, chosen_on
+
+
+def _announce_set_aside(folder: Folder, runs: Sequence[Run]) -> None:
+    """Say why prompted runs are no longer current, since the user may have changed nothing."""
+    for model, number in Counter(run.condition.model for run in runs).items():
+        record = folder.run(next(run.id for run in runs if run.condition.model == model)).record()
         change = f"{model}'s prompts, settings or examples have changed"
         if record and record.has_earlier_scoring:
             change = f"This release reads the answers of {model} by a corrected rule"
@@ -164,57 +162,34 @@ def _is_earlier_default(form: Prompt) -> bool:
     return any(form in forms for forms in EARLIER_NLI_PROMPTS)
 
 
-def _curve(entry: Run) -> object:
-    """Equal for the runs that differ only in their seeds and sizes."""
-    chosen_on = entry.condition.chosen and entry.condition.validation
-    return (
-        entry.condition.model,
-        entry.condition.train,
-        entry.condition.recipe,
-        entry.condition.sampled_from,
-        chosen_on,
-    )
-
-
 def enter_again(folder: Folder, plan: Plan) -> None:
-    """Name the runs that another command struck out while they were still waiting here."""
+    """List again the finished runs that another command removed while they were still waiting."""
     with folder.editing() as catalog:
-        known = {entry.slot for entry in catalog.runs}
-        current = {
-            (e.condition.model, e.condition.train, e.condition.hash)
-            for e in catalog.runs
-            if e.condition.current
-        }
-        catalog.runs += [
-            e.model_copy(
-                update={
-                    "condition": e.condition.replace(
-                        current=(e.condition.model, e.condition.train, e.condition.hash) in current
-                    )
-                }
-            )
-            for e in (planned.entry for planned in plan.every)
-            if e.slot not in known and folder.run(e.id).record() is not None
-        ]
+        listed = {run.slot for run in catalog.runs}
+        current = {(c.model, c.train, c.hash) for c in catalog.conditions if c.current}
+        for run in (planned.run for planned in plan.runs):
+            if run.slot not in listed and folder.run(run.id).record() is not None:
+                run, facts = run.model_copy(), run.condition
+                run.set_current((facts.model, facts.train, facts.hash) in current)
+                catalog.runs.append(run)
 
 
 def require_free_names(
-    catalog: Catalog, conditions: Sequence[PlannedCondition | PromptedCondition], where: str
+    resolver: Resolver, catalog: Catalog, conditions: Sequence[PlannedCondition]
 ) -> None:
-    ours = {(each.model, each.train.name if each.train else None) for each in conditions}
-    for entry in catalog.runs:
-        if (
-            entry.condition.origin not in _PLANNED
-            and (entry.condition.model, entry.condition.train) in ours
-        ):
-            on = f" on {entry.condition.train}" if entry.condition.train else ""
-            raise SpecError(
-                f'{where}, models.{entry.condition.model}: the folder already has "{entry.condition.model}"{on} '
-                "from another tool. Rename the model, or give another --out."
-            )
+    """Raise if an import or a checkpoint has the name of one of these conditions."""
+    names = {(condition.model, condition.facts.train) for condition in conditions}
+    for stored in catalog.conditions:
+        if not stored.is_planned and (stored.model, stored.train) in names:
+            on = f" on {stored.train}" if stored.train else ""
+            with resolver.error_context(f"models.{stored.model}"):
+                raise SpecError(
+                    f'the folder already has "{stored.model}"{on} from another tool. Rename the '
+                    "model, or give another --out."
+                )
 
 
-def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> TrainingInfo:
+def _training_info(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> TrainingInfo:
     earlier = catalog.training.get(train.name)
     overlap = earlier.overlap if earlier and earlier.fingerprint == train.fingerprint else {}
     for pairs in evaluated:
@@ -233,9 +208,9 @@ def _described(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -> Tr
     )
 
 
-def _note_leaks(condition: PlannedCondition, info: TrainingInfo) -> None:
-    scored = filter(None, (condition.held_out, *condition.evaluate))
-    for pairs in {each.on: each for each in scored}.values():
+def _note_leaks(condition: TrainedCondition, info: TrainingInfo) -> None:
+    """Note the evaluated rows that the model's `extra_train` holds."""
+    for pairs in {pairs.on: pairs for pairs in condition.reported_sets}.values():
         leaked = checks.overlap(condition.rows, pairs) - checks.overlap(condition.train, pairs)
         if leaked > 0:
             rows = f"{leaked:,} {pairs.unit}s of {pairs.on}"

@@ -8,260 +8,246 @@ from typing import Any
 import pandas as pd
 
 from seedwise import labels
-from seedwise.data import vectors
-from seedwise.jobs.user_loss import find as find_loss
+from seedwise.keys import SetKey
 from seedwise.models.hub import checkpoints, download
-from seedwise.planning import data_warnings, sizes
 from seedwise.planning.answerable import require_answerable
-from seedwise.planning.bias import FOLDS
+from seedwise.planning.backend import Cost, backend_for
+from seedwise.planning.bias_folds import FOLDS
 from seedwise.planning.catalog import require_free_names
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.ladder import ladder_of
-from seedwise.planning.make_jobs import needs_of
-from seedwise.planning.paid_replies import PaidReplies
-from seedwise.planning.plan import Planner, every_condition, stages_of, wanted
-from seedwise.planning.prompt_warnings import prompt_warnings
-from seedwise.planning.prompted import prompted_condition, prompted_pairs
-from seedwise.planning.prompted_jobs import lacking
-from seedwise.planning.requests import Cost, cost_of, guessed_cost
-from seedwise.spec.default_prompts import NLI_PROMPTS
+from seedwise.planning.conditions import Need
+from seedwise.planning.designs import plan_design
+from seedwise.planning.make_jobs import find_needs, pending_conditions, warnings_for
+from seedwise.planning.plan import Plan, Planner, every_condition, every_pairing, stages_of
+from seedwise.planning.resolver import Resolver
+from seedwise.planning.trained import TrainedCondition
 from seedwise.spec.load import StudyFile
-from seedwise.spec.recipe import Recipe
-from seedwise.store.catalog import Run
+from seedwise.spec.recipe import Feature, PretrainedRecipe, Recipe, TrainedRecipe
 from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.training.schedule import Schedule
 
-_BYTES_PER_PREDICTION, _BYTES_PER_REPLY = 16, 800
+Row = dict[str, Any]
+_BYTES_PER_PREDICTION, _BYTES_PER_REPLY, _BYTES_PER_WEIGHT = 16, 800, 4
 _COLUMNS = ["model", "recipe", "train", "role", "trial", "seed", "run", "state", "steps", "bytes"]
 _COLUMNS += ["prompt", "requests", "tokens", "train_rows"]
 _WHOLE_NUMBERS = ["trial", "seed", "steps", "prompt", "requests", "tokens", "train_rows"]
+# So that a dry run of the presets needs no network.
+KNOWN_PARAMETERS = {
+    "google/bert_uncased_L-2_H-128_A-2": 4_400_000,
+    "google-bert/bert-base-uncased": 110_000_000,
+    "google-bert/bert-large-uncased": 335_000_000,
+    "FacebookAI/roberta-base": 125_000_000,
+    "FacebookAI/roberta-large": 355_000_000,
+    "albert/albert-base-v2": 12_000_000,
+    "albert/albert-large-v2": 18_000_000,
+}
 
 
 class DryRun:
     def __init__(self, study: StudyFile, folder: Folder) -> None:
-        self._whole, self._folder = Resolver(study, folder), folder
-        self._library, self._spec, self._base = self._whole.library, study.spec, study.base
+        self._resolver, self._spec = Resolver(study, folder), study.spec
+        self._library = self._resolver.library
         self.downloads: dict[str, None] = {}
-        self.ladder: SequentialDesign | None = None  # known after `runs`, if all its data is here
-        self.warnings: list[str] = []  # known after `runs`, of the data that is here
-        self._parameters: dict[str | None, int] = {}
-        with self._whole.error_context("evaluate"):
-            present = [ref for ref in self._spec.evaluate if self._has_set(ref)]
-        with self._whole.error_context("track"):
-            tracked = [ref for ref in self._spec.track if self._has_set(ref)]
-        self._absent = [ref for ref in self._spec.evaluate if ref not in present]
-        spec = self._spec.model_copy(update={"evaluate": present, "track": tracked})
-        self._resolver = Resolver(replace(study, spec=spec), folder)
+        self.design: SequentialDesign | None = None  # known after `runs`, if all its data is here
+        self.warnings: list[str] = []  # known after `runs`, for the data that is here
+        self._parameters: dict[str, int] = {}  # by checkpoint
+        at_hand = {}
+        for key in ("evaluate", "track"):
+            with self._resolver.error_context(key):
+                at_hand[key] = [ref for ref in getattr(self._spec, key) if self._has_set(ref)]
+        self._absent = [ref for ref in self._spec.evaluate if ref not in at_hand["evaluate"]]
+        # From here on, the resolver knows only the sets that need no download.
+        self._resolver = Resolver(
+            replace(study, spec=self._spec.model_copy(update=at_hand)), folder
+        )
         self._resolver.library = self._library  # so that each file is read once
 
     def runs(self, seeds: int | None = None) -> pd.DataFrame:
-        """`state` is train, score or done. `run` is null where it rests on what is not here."""
-        pairs = wanted(self._whole)
-        ready = [pair for pair in pairs if self._is_at_hand(*pair)]
-        conditions = list(every_condition(self._resolver, ready))
-        asked = {pair: self._can_be_planned(*pair) for pair in prompted_pairs(self._whole)}
-        prompted = [prompted_condition(self._resolver, *pair) for pair in asked if asked[pair]]
-        catalog = self._folder.catalog_or_empty()
-        require_free_names(catalog, [*conditions, *prompted], self._whole.study.where)
-        if len(ready) == len(pairs):
-            if all(asked.values()):
-                require_answerable(self._resolver, conditions, prompted)
-            self.ladder = None if self._absent else ladder_of(self._resolver, conditions)
-        self.warnings = data_warnings.class_warnings(conditions)
-        self.warnings += data_warnings.token_warnings([*conditions, *prompted])
-        plan = Planner(self._resolver, self._folder, seeds, prompted).plan(ready)
-        needs = needs_of(self._folder, plan, self._spec.keep_weights != "none")
-        absent = sum(self._rows(ref) for ref in self._absent)
-        records, counted = [], set()
+        """A row for each run. `run` is null where the id depends on a download or on a search."""
+        resolver, pairings = self._resolver, every_pairing(self._spec)
+        ready = [pairing for pairing in pairings if self._is_at_hand(*pairing)]
+        conditions = list(every_condition(resolver, ready))
+        require_free_names(resolver, resolver.folder.catalog_or_empty(), conditions)
+        if ready == pairings:
+            require_answerable(resolver, conditions)
+            self.design = None if self._absent else plan_design(resolver, conditions)
+        plan = Planner(resolver, seeds).plan(ready)
+        needs = find_needs(resolver, plan)
+        pending = pending_conditions(resolver, plan, needs)
+        self.warnings = warnings_for(resolver, pending, is_dry_run=True)
+        rows = list(self._planned_rows(plan, needs))
+        searching = {
+            (planned.condition.model, planned.run.condition.train) for planned in plan.runs
+        }
+        for model, train in pairings:
+            if (model, train) in ready and (model, train) not in plan.undecided:
+                continue
+            if train and self._spec.models[model].kind.is_trained:
+                rows += self._guess_trainings(model, train, searching)
+            else:
+                rows += self._guess_scorings(model, train)
+        return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
+
+    def _planned_rows(self, plan: Plan, needs: dict[str, Need]) -> Iterator[Row]:
+        """A run that several models share adds its bytes and requests only to its first row."""
+        absent_rows, counted = sum(map(self._row_count, self._absent)), set()
         for planned in plan.runs:
-            entry, condition, need = planned.entry, planned.condition, needs.get(planned.entry.id)
-            rows = sum(len(pairs.rows) for pairs in need.sets.values()) if need else 0
-            rows += absent * (entry.condition.role in ("main", "varied"))
-            size = _BYTES_PER_PREDICTION * rows
-            is_spare = entry.condition.hash in counted and not condition.is_first_stage
+            run, condition, need = planned.run, planned.condition, needs.get(planned.run.id)
+            sets, is_first = list(need.sets.values()) if need else [], run.id not in counted
+            scored = sum(len(pairs.rows) for pairs in sets)
+            scored += absent_rows * (run.condition.role in ("main", "varied"))
+            size = _BYTES_PER_PREDICTION * scored
+            is_spare = run.condition.hash in counted and not condition.is_first_stage
             is_pruned = self._spec.keep_weights == "best" and is_spare
             if need and need.trains and need.keeps_weights and not is_pruned:
-                size += 4 * self._size(condition.recipe, len(condition.rows.rows))
-            state = "train" if need and need.trains else "score" if rows else "done"
-            own = {"state": state, "bytes": 0 if entry.id in counted else size}
-            records.append(_fields(entry) | own)
-            counted |= {entry.id, entry.condition.hash}
-        for model, train in pairs:
-            if (model, train) not in ready or (model, train) in plan.undecided:
-                named = {(r.entry.condition.model, r.entry.condition.train) for r in plan.runs}
-                records += self._unnamed(model, train, named)
-        unscored, paid = lacking(self._folder, plan.prompted), PaidReplies(self._folder)
-        self.warnings += prompt_warnings((run.condition for run in unscored), self._spec)
-        rows_left = {run.entry.id: sum(len(p.rows) for p in unscored[run]) for run in unscored}
-        for run in plan.prompted:
-            sets = unscored.get(run, [])  # none under a run's further names
-            own = {"state": "score" if run.entry.id in rows_left else "done"}
-            own["bytes"] = _BYTES_PER_PREDICTION * sum(len(pairs.rows) for pairs in sets)
-            if run.condition.recipe.endpoint:
-                own = _with_cost(own, cost_of(paid, run, sets))
-            records.append(_fields(run.entry) | own)
-        for pair in (pair for pair, is_planned in asked.items() if not is_planned):
-            records += self._unnamed_prompted(*pair)
-        frame = pd.DataFrame(records, columns=_COLUMNS)
-        return frame.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
+                assert isinstance(condition, TrainedCondition)
+                size += self._weight_bytes(condition.recipe, len(condition.rows.rows))
+            row = dict(run.condition) | {"run": run.id, "seed": run.seed, "prompt": run.prompt}
+            row["state"] = "train" if need and need.trains else "score" if scored else "done"
+            row["bytes"] = size * is_first
+            cost = backend_for(condition.recipe).cost(self._resolver, planned, sets * is_first)
+            yield _with_cost(row, cost)
+            counted |= {run.id, run.condition.hash}
 
-    def _can_be_planned(self, model: str, train: str | None) -> bool:
-        """Whether all that a prompted model reads is here."""
-        found = [self._has_training(ref) for ref in self._splits_of(model, train)]
-        with self._whole.error_context(f"models.{model}"):
-            found.append(self._has_parts(self._spec.models[model].recipe(train or "")))
-        return all(found) and not self._absent
-
-    def _splits_of(self, model: str, train: str | None) -> list[str]:
-        return [train] if train else self._spec.train_of(model)
-
-    def _unnamed_prompted(self, model: str, train: str | None) -> list[dict[str, Any]]:
-        recipe, records = self._spec.models[model].recipe(train or ""), []
-        refs = dict.fromkeys([*self._splits_of(model, train), *self._spec.evaluate])
-        sets = [(self._rows(ref), self._classes(ref)) for ref in refs]
-        name = train and self._library.name_of(train)
+    def _guess_scorings(self, model: str, train: str | None) -> Iterator[Row]:
+        """The runs of a model that is not trained, whose ids depend on a download."""
+        recipe = self._spec.models[model].recipe(train)
+        refs = [*([train] if train else self._spec.train_of(model)), *self._spec.evaluate]
+        sets = [(self._row_count(ref), self._classes(ref)) for ref in dict.fromkeys(refs)]
+        shared = {"model": model, "train": train and self._library.name_of(train), "role": "main"}
         for seed in self._spec.seeds_of(model) if train else [None]:
-            for number in range(len(recipe.prompts or NLI_PROMPTS)):
-                own = {
-                    "model": model,
-                    "train": name,
-                    "role": "main",
-                    "seed": seed,
-                    "prompt": number,
-                }
-                cost = guessed_cost(recipe, number, sets)
-                own |= {"state": "score", "bytes": _BYTES_PER_PREDICTION * cost.requests}
-                records.append(_with_cost(own, cost) if recipe.endpoint else own)
-        return records
+            for prompt, cost in enumerate(backend_for(recipe).guess_costs(recipe, sets)):
+                row = {**shared, "seed": seed, "prompt": prompt, "state": "score"}
+                row["bytes"] = _BYTES_PER_PREDICTION * cost.requests
+                yield _with_cost(row, cost if recipe.is_remote else None)
 
-    def _unnamed(
-        self, model: str, train: str, named: set[tuple[str, str | None]]
-    ) -> list[dict[str, Any]]:
-        """Runs whose identity rests on a download or on a search's result."""
-        spec, table, records = self._spec, self._spec.models[model], []
+    def _guess_trainings(
+        self, model: str, train: str, searching: set[tuple[str, str | None]]
+    ) -> Iterator[Row]:
+        """The runs of a trained model, whose ids depend on a download or on a search's result."""
+        spec, table, seeds = self._spec, self._spec.models[model], self._spec.seeds_of(model)
         crossed = spec.vary.head * spec.vary.order * spec.vary.dropout if spec.vary else 0
+        crossed *= Feature.VARY not in table.kind.unsupported
         for stage, rows, train_rows in self._stages(model, train):
             name, recipe = self._library.name_of(stage), table.recipe(stage)
-            scored = sum(self._rows(ref) for ref in dict.fromkeys([stage, *spec.evaluate]))
-            size = _BYTES_PER_PREDICTION * scored
-            share = {"all": 1, "best": 1 / len(spec.seeds_of(model)), "none": 0}[spec.keep_weights]
-            size += int(
-                4 * self._size(recipe, rows) * (1 if table.is_first_stage(stage) else share)
+            scored = sum(map(self._row_count, dict.fromkeys([stage, *spec.evaluate])))
+            kept = {"all": 1, "best": 1 / len(seeds), "none": 0}[spec.keep_weights]
+            weights = self._weight_bytes(recipe, rows) * (
+                1 if table.is_first_stage(stage) else kept
             )
-            common = {"model": model, "train": name, "state": "train", "bytes": size}
-            common["train_rows"] = train_rows
+            row = {"model": model, "train": name, "state": "train", "train_rows": train_rows}
+            row["bytes"] = _BYTES_PER_PREDICTION * scored + int(weights)
             search = table.search_for(stage)
-            if search and (model, name) not in named:
-                for (trial, values), _ in itertools.product(
-                    enumerate(search.draws()), range(search.seeds)
-                ):
-                    steps = Schedule(table.recipe(stage, values), rows).steps
-                    own = {"role": "trial", "trial": trial, "steps": steps, "bytes": 0}
-                    records.append(common | own)
-            common["steps"] = None if search else Schedule(recipe, rows).steps
+            if search and (model, name) not in searching:
+                trials = itertools.product(enumerate(search.draws()), range(search.seeds))
+                for (trial, values), _ in trials:
+                    steps = table.recipe(stage, values).step_count(rows)
+                    yield row | {"role": "trial", "trial": trial, "steps": steps, "bytes": 0}
+            row["steps"] = None if search else recipe.step_count(rows)
             role = "main" if stage == train else "stage"
-            records += [common | {"role": role, "seed": seed} for seed in spec.seeds_of(model)]
-            records += [common | {"role": "varied" if stage == train else role}] * crossed
+            yield from (row | {"role": role, "seed": seed} for seed in seeds)
+            yield from [row | {"role": "varied" if stage == train else role}] * crossed
             if recipe.bias_model:
-                other = spec.models[recipe.bias_model]
-                learnt = min([rows - rows // FOLDS, *(other.train_rows or ())])
-                own = {"role": "bias", "steps": Schedule(other.recipe(stage), learnt).steps}
-                seeds = [*spec.seeds_of(model), *[None] * crossed]
-                records += [common | own | {"seed": seed, "bytes": 0} for seed in seeds] * FOLDS
-        return records
+                bias = spec.models[recipe.bias_model]
+                fold_rows = min([rows - rows // FOLDS, *(bias.train_rows or ())])
+                row |= {
+                    "role": "bias",
+                    "steps": bias.recipe(stage).step_count(fold_rows),
+                    "bytes": 0,
+                }
+                yield from [row | {"seed": seed} for seed in [*seeds, *[None] * crossed]] * FOLDS
 
     def _stages(self, model: str, train: str) -> Iterator[tuple[str, int, int | None]]:
-        """Each set with its rows, and its `train_rows`, but for those listed in their own right."""
+        """Each stage's set, row count and `train_rows`, unless the stage is listed by itself."""
         sizes = self._spec.models[model].train_rows
-        for stage in stages_of(self._whole, model, train):
-            rows = self._rows(stage if ":" in stage else f"{stage}:train", self._spec.train_rows)
+        for stage in stages_of(self._spec, model, train):
+            rows = self._row_count(stage, is_training=True)
             if stage == train and sizes:
                 yield from ((stage, n, n) for n in dict.fromkeys(min(n, rows) for n in sizes))
             elif stage == train or sizes or stage not in self._spec.train_of(model):
                 yield stage, rows, None
 
-    def _is_at_hand(self, model: str, train: str) -> bool:
-        table, found = self._spec.models[model], []
-        for stage in stages_of(self._whole, model, train):
-            found.append(self._has_training(stage))
-            search = table.search_for(stage)
-            with self._whole.error_context(f"models.{model}"):
-                for values in search.draws() if search else [{}]:
-                    found.append(self._has_parts(table.recipe(stage, values)))
-                if bias := table.recipe(stage).bias_model:
-                    found.append(self._has_parts(self._spec.models[bias].recipe(stage)))
-        return all(found)
+    def _is_at_hand(self, model: str, train: str | None) -> bool:
+        """Whether the model's ids need no download. Notes every download that it does need."""
+        spec, table = self._spec, self._spec.models[model]
+        stages = stages_of(spec, model, train) if train else spec.train_of(model)
+        present, recipes = [self._has_training(stage) for stage in stages], []
+        for stage in stages if train else [None]:
+            recipes += [table.recipe(stage, values) for values in table.trials_for(stage)]
+            if bias := table.recipe(stage).bias_model:
+                recipes.append(spec.models[bias].recipe(stage))
+        with self._resolver.error_context(f"models.{model}"):
+            present += [self._has_parts(recipe) for recipe in recipes]
+        # The id of a run that is not trained depends on the classes of all the evaluated sets.
+        return all(present) and (table.kind.is_trained or not self._absent)
 
     def _has_training(self, ref: str) -> bool:
-        with self._whole.error_context("train"):
-            is_here = self._library.training_at_hand(ref)
-            if not is_here:
-                self._require_split(ref, "train")
-        if not is_here:
-            self.downloads[self._library.name_of(ref)] = None
-        return is_here
+        with self._resolver.error_context("train"):
+            if self._library.training_at_hand(ref):
+                return True
+            self._require_split(ref, "train")
+        self.downloads[self._library.name_of(ref)] = None
+        return False
 
     def _has_parts(self, recipe: Recipe) -> bool:
-        for ref in recipe.extra_train:
+        """Whether the recipe's further rows and its checkpoint are here."""
+        extras = recipe.extra_train if isinstance(recipe, TrainedRecipe) else []
+        for ref in extras:
             self._require_split(ref, "train")
-        found = [self._has_set(ref) for ref in recipe.extra_train]
-        if isinstance(recipe.loss, str):
-            find_loss(recipe.loss, self._base)
-        if recipe.vectors in vectors.KNOWN:
-            self.downloads[f"{recipe.vectors} (unless cached)"] = None
-        if (name := recipe.pretrained) and name not in self._parameters:
-            if checkpoints.at_hand(name, recipe.revision, self._base):
-                size = checkpoints.find(name, recipe.revision, self._base).parameters
+        present = [self._has_set(ref) for ref in extras]
+        self.downloads |= dict.fromkeys(
+            backend_for(recipe).further_downloads(self._resolver, recipe)
+        )
+        if not isinstance(recipe, PretrainedRecipe) or not (name := recipe.pretrained):
+            return all(present)
+        if name not in self._parameters:
+            base = self._resolver.study.base
+            if checkpoints.at_hand(name, recipe.revision, base):
+                size = checkpoints.find(name, recipe.revision, base).parameters
             else:
                 self.downloads[name] = None
-                known = sizes.WELL_KNOWN.get(name)
-                size = known or download.parameters(name, recipe.revision) or 0
+                size = KNOWN_PARAMETERS.get(name) or download.parameters(name, recipe.revision) or 0
             self._parameters[name] = size
-        return all(found) and recipe.pretrained not in self.downloads
+        return all(present) and name not in self.downloads
 
     def _has_set(self, ref: str) -> bool:
-        ref = self._whole.without_stress(ref)[0]
-        if not self._library.at_hand(ref):
-            self._require_split(ref, None)
-            self.downloads[self._library.name_of(ref)] = None
-            return False
-        return True
+        ref = self._resolver.without_stress(ref)[0]
+        if self._library.at_hand(ref):
+            return True
+        self._require_split(ref, None)
+        self.downloads[self._library.name_of(ref)] = None
+        return False
 
     def _require_split(self, ref: str, usual: str | None) -> None:
-        """No download adds a split to a local copy, so this raises as `run` would."""
+        """Raise as `run` would for a split that a local copy lacks, since no download adds it."""
         named, split = self._library.find(ref)
         if not named.is_downloaded and (split := split or usual) and split not in named.splits:
             named.split(split)
 
-    def _rows(self, ref: str, most: int | None = None) -> int:
-        library, ref = self._resolver.library, self._whole.without_stress(ref)[0]
+    def _row_count(self, ref: str, is_training: bool = False) -> int:
+        """The rows that the study uses of a set, or else of its training split."""
+        library, ref = self._library, self._resolver.without_stress(ref)[0]
+        if is_training and SetKey.parse(ref).split is None:
+            ref = str(SetKey(ref, "train"))
         rows = len(library.load(ref).rows) if library.at_hand(ref) else library.official_rows(ref)
-        most = most or (None if ref.endswith(":train") else self._spec.evaluate_rows)
-        return min(rows or 1, most or rows or 1)
+        limit = self._spec.train_rows if is_training else self._spec.evaluate_rows
+        return min(rows or 1, limit or rows or 1)
 
     def _classes(self, ref: str) -> Sequence[str]:
-        ref = self._whole.without_stress(ref)[0]
+        ref = self._resolver.without_stress(ref)[0]
         if self._library.at_hand(ref):
             return self._library.load(ref).labels
         builtin = self._library.find(ref)[0].builtin
         return builtin.labels if builtin else labels.THREE_WAY  # it borrows a built-in set's split
 
-    def _size(self, recipe: Recipe, rows: int) -> int:
-        if recipe.pretrained:
-            return self._parameters[recipe.pretrained]
-        width = recipe.embedding_size
-        if recipe.vectors:
-            if recipe.vectors not in self._parameters:
-                self._parameters[recipe.vectors] = vectors.vectors_width(recipe.vectors, self._base)
-            width = self._parameters[recipe.vectors]
-        return sizes.word_model_parameters(recipe, rows, width)
+    def _weight_bytes(self, recipe: Recipe, rows: int) -> int:
+        if isinstance(recipe, PretrainedRecipe) and recipe.pretrained:
+            return _BYTES_PER_WEIGHT * self._parameters[recipe.pretrained]
+        return _BYTES_PER_WEIGHT * backend_for(recipe).guess_parameters(
+            self._resolver, recipe, rows
+        )
 
 
-def _fields(run: Run) -> dict[str, Any]:
-    return dict(run.condition) | {"run": run.id, "seed": run.seed, "prompt": run.prompt}
-
-
-def _with_cost(record: dict[str, Any], cost: Cost) -> dict[str, Any]:
-    size = record["bytes"] + _BYTES_PER_REPLY * cost.requests
-    return record | cost._asdict() | {"bytes": size}
+def _with_cost(row: Row, cost: Cost | None) -> Row:
+    if cost is None:
+        return row
+    return row | cost._asdict() | {"bytes": row["bytes"] + _BYTES_PER_REPLY * cost.requests}

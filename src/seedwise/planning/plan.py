@@ -1,234 +1,198 @@
 """From a study to the runs that it asks for. Planning writes nothing."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from seedwise.data.pairs import PairSet
-from seedwise.planning.conditions import PlannedCondition, Resolver
-from seedwise.planning.prompted import PromptedCondition, PromptedRun
+from seedwise.planning.backend import backend_for
+from seedwise.planning.conditions import ConditionRequest, PlannedCondition, PlannedRun
+from seedwise.planning.resolver import Resolver
 from seedwise.planning.validation_scores import validation_score
+from seedwise.spec.recipe import Feature
 from seedwise.spec.search import SearchSpec
-from seedwise.store.catalog import Condition, Role, Run, Streams
-from seedwise.store.folder import Folder, short_hash
+from seedwise.spec.study import StudySpec
+from seedwise.store.catalog import Role, Streams
 
 FIRST_TRIAL_SEED = 10_000
-
-
-@dataclass(frozen=True, eq=False)
-class PlannedRun:
-    condition: PlannedCondition
-    entry: Run
-    streams: Streams
-    sets: list[PairSet]
-    parent: "PlannedRun | None"
-    bias: "tuple[PlannedRun, ...]" = ()
-
-    @property
-    def name(self) -> str:
-        entry, streams = self.entry, self.streams
-        which = f"seed {entry.seed}"
-        if entry.seed is None:
-            which = f"head {streams.head}, order {streams.order}, dropout {streams.dropout}"
-        trial = f"trial {entry.condition.trial}, " if entry.condition.role == "trial" else ""
-        size = f"{entry.condition.train_rows:,} rows, " if entry.condition.train_rows else ""
-        fold = f", bias model for {self.sets[0].split}" if entry.condition.role == "bias" else ""
-        return f"{entry.condition.model} on {entry.condition.train}, {size}{trial}{which}{fold}"
+Pairing = tuple[str, str | None]  # a model, and a training set as the study file spells it
 
 
 @dataclass
 class Plan:
     runs: list[PlannedRun] = field(default_factory=list)  # each after those that it needs
-    # Models and training sets whose runs cannot be named until a search has ended, and why.
-    undecided: dict[tuple[str, str], str] = field(default_factory=dict)
-    prompted: list[PromptedRun] = field(default_factory=list)
-
-    @property
-    def every(self) -> list[PlannedRun | PromptedRun]:
-        return [*self.runs, *self.prompted]
+    # The pairings whose runs cannot be named until a search has ended, each with the reason.
+    undecided: dict[Pairing, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Decided:
+@dataclass(frozen=True, eq=False)
+class _Choice:
+    """A condition, and the trial of a search that it stands for, if any."""
+
     condition: PlannedCondition
-    searched: dict[str, Any]
-    trial: int | None
+    searched: dict[str, Any] = field(default_factory=dict)
+    trial: int | None = None
 
 
 class Planner:
-    def __init__(
-        self,
-        resolver: Resolver,
-        folder: Folder,
-        seeds: int | None = None,
-        prompted: Sequence[PromptedCondition] = (),
-    ) -> None:
-        """`seeds` is as many as `[settle]` wants by now."""
-        self._seeds, self._prompted = seeds, prompted
-        self._resolver, self._folder, self._spec = resolver, folder, resolver.study.spec
-        self._decided: dict[tuple[str, str, int | None], _Decided | None] = {}
+    def __init__(self, resolver: Resolver, seeds: int | None = None) -> None:
+        """`seeds` is the number that `[settle]` wants by now."""
+        self._resolver, self._spec, self._seeds = resolver, resolver.spec, seeds
+        self._choices: dict[tuple[str, str | None, int | None], _Choice | None] = {}
         self._runs: dict[tuple[object, ...], PlannedRun] = {}
-        self._undecided: dict[tuple[str, str], str] = {}
+        self._undecided: dict[Pairing, str] = {}
 
-    def plan(self, pairs: list[tuple[str, str]] | None = None) -> Plan:
-        """The runs of these (model, training set) pairs, or of all."""
-        for model, train, size in _sized(
-            self._resolver, wanted(self._resolver) if pairs is None else pairs
-        ):
-            if (decided := self._decide(model, train, size)) is None:
-                continue
-            for seed in self._spec.seeds_of(model, self._seeds):
-                self._add(decided, "main", _streams(seed), seed)
-            if vary := self._spec.vary:
-                levels = (range(count) for count in (vary.head, vary.order, vary.dropout))
-                for head, order, dropout in itertools.product(*levels):
-                    crossed = Streams(head=head, order=order, dropout=dropout)
-                    self._add(decided, "varied", crossed, None)
-        named = {
-            (r.entry.condition.model, r.entry.id)
-            for r in self._runs.values()
-            if r.entry.condition.role != "stage"
-        }
-        runs = [
-            run
-            for run in self._runs.values()
-            if run.entry.condition.role != "stage"
-            or (run.entry.condition.model, run.entry.id) not in named
-        ]
-        runs.sort(key=lambda run: len(run.condition.stages()))
-        prompted = [
-            run
-            for condition in self._prompted
-            for run in condition.runs(self._spec.seeds_of(condition.model, self._seeds))
-        ]
-        return Plan(runs, self._undecided, prompted)
+    def plan(self, pairings: Sequence[Pairing] | None = None) -> Plan:
+        """The runs of these pairings, or of all that the study has."""
+        for model, train in every_pairing(self._spec) if pairings is None else pairings:
+            for size in self._resolver.sizes(model, train):
+                if choice := self._choice(model, train, size):
+                    self._add_seeds(choice)
+        # A first stage needs no listing of its own if the same run is an ordinary one too.
+        runs = list(self._runs.values())
+        stages = [planned for planned in runs if planned.run.condition.role == "stage"]
+        ordinary = {(p.condition.model, p.run.id) for p in set(runs) - set(stages)}
+        repeated = {p for p in stages if (p.condition.model, p.run.id) in ordinary}
+        return Plan(sorted((p for p in runs if p not in repeated), key=_depth), self._undecided)
 
-    def _decide(self, model: str, train: str, size: int | None = None) -> _Decided | None:
-        """The model's recipe on this set; None while it waits for a search."""
-        if (model, train, size) not in self._decided:
-            self._decided[model, train, size] = self._settle(model, train, size)
-        return self._decided[model, train, size]
+    def _add_seeds(self, choice: _Choice) -> None:
+        model, vary = choice.condition.model, self._spec.vary
+        for seed in self._spec.seeds_of(model, self._seeds):
+            self._add(choice, "main", seed, Streams(head=seed, order=seed, dropout=seed))
+        if vary and (refusal := choice.condition.recipe.refusal(Feature.VARY, model)):
+            self._resolver.warn_once(f"{refusal} It gets only its ordinary runs.")
+        elif vary:
+            levels = (range(count) for count in (vary.head, vary.order, vary.dropout))
+            for head, order, dropout in itertools.product(*levels):
+                self._add(choice, "varied", None, Streams(head=head, order=order, dropout=dropout))
 
-    def _settle(self, model: str, train: str, size: int | None) -> _Decided | None:
+    def _choice(self, model: str, train: str | None, size: int | None = None) -> _Choice | None:
+        """The model's condition on this set. None while that waits for a search."""
+        if (model, train, size) not in self._choices:
+            self._choices[model, train, size] = self._choose(model, train, size)
+        return self._choices[model, train, size]
+
+    def _choose(self, model: str, train: str | None, size: int | None) -> _Choice | None:
         table, parent = self._spec.models[model], None
-        if after := table.recipe(train).after:
-            if (first := self._decide(model, after)) is None:
-                self._undecided[model, train] = f"it waits for the search on {after}"
+        if first_stage := table.recipe(train).first_stage:
+            if (first := self._choice(model, first_stage)) is None:
+                self._undecided[model, train] = f"it waits for the search on {first_stage}"
                 return None
             parent = first.condition
-        search = table.search_for(train)
-        condition = partial(self._resolver.condition, model, train, parent=parent, size=size)
-        if search is None:
-            return _Decided(condition(), {}, None)
-        scores = self._trial_scores(model, search, condition)
-        usable = {trial: score for trial, score in enumerate(scores or []) if score == score}
-        if not usable:
+        condition = partial(condition_for, self._resolver, model, train, size, parent)
+        if (search := table.search_for(train)) is None:
+            return _Choice(condition())
+        if (scores := self._trial_scores(model, search, condition)) is None:
+            self._undecided[model, train] = "its search has trials that are not done"
+            return None
+        if not (usable := [trial for trial, score in enumerate(scores) if not math.isnan(score)]):
             self._undecided[model, train] = (
                 "every trial diverged; lower the learning rates, or under fp16 set "
                 'precision = "float32"'
-                if scores
-                else "its search has trials that are not done"
             )
             return None
-        sign = self._spec.chosen_metric.sign
-        trial = max(usable, key=lambda number: (sign * usable[number], -number))
-        values = search.draws()[trial]
-        return _Decided(condition(values), values, trial)
+        best = max(usable, key=lambda trial: self._spec.chosen_metric.sign * scores[trial])
+        return _Choice(condition(search.draws()[best]), search.draws()[best], best)
 
     def _trial_scores(
         self, model: str, search: SearchSpec, condition: Callable[..., PlannedCondition]
     ) -> list[float] | None:
-        """Each trial's mean on validation, NaN where a seed diverged; None until all are in."""
-        own = set(self._spec.seeds_of(model))
-        fresh = (seed for seed in itertools.count(FIRST_TRIAL_SEED) if seed not in own)
-        seeds, trials = list(itertools.islice(fresh, search.seeds)), []
+        """Plan a search's trials, and return each one's mean on validation once all are done.
+
+        The mean is NaN where a seed diverged.
+        """
+        study_seeds = set(self._spec.seeds_of(model))
+        unused = (seed for seed in itertools.count(FIRST_TRIAL_SEED) if seed not in study_seeds)
+        seeds, trials = list(itertools.islice(unused, search.seeds)), []
         for number, values in enumerate(search.draws()):
-            trial = _Decided(condition(values, is_trial=True), values, number)
-            trials.append([self._add(trial, "trial", _streams(seed), seed) for seed in seeds])
+            trial = _Choice(condition(values, is_trial=True), values, number)
+            streams = {seed: Streams(head=seed, order=seed, dropout=seed) for seed in seeds}
+            trials.append([self._add(trial, "trial", seed, streams[seed])[0] for seed in seeds])
         means = []
         for runs in trials:
             total = 0.0
-            for run in runs:
-                stored = self._folder.run(run.entry.id)
-                score = validation_score(stored, run.sets[0], self._spec.chosen_metric)
+            for planned in runs:
+                stored = self._resolver.folder.run(planned.run.id)
+                score = validation_score(stored, planned.sets[0], self._spec.chosen_metric)
                 if score is None:
                     return None
                 total += score
             means.append(total / len(runs))
         return means
 
-    def _add(self, decided: _Decided, role: Role, streams: Streams, seed: int | None) -> PlannedRun:
-        condition, parent = decided.condition, None
+    def _add(
+        self, choice: _Choice, role: Role, seed: int | None, streams: Streams
+    ) -> list[PlannedRun]:
+        """Plan one seed's runs of a condition, after its first stage and its bias model."""
+        condition, parent = choice.condition, None
         if condition.parent is not None:
-            first = next(d for d in self._decided.values() if d and d.condition is condition.parent)
-            parent = self._add(first, "stage", streams, seed)
-        folds = [self._add(_Decided(f, {}, None), "bias", streams, seed) for f in condition.bias]
-        sets = [*condition.evaluate] if role == "bias" else [condition.validation]
-        if role in ("main", "varied"):
-            sets = [condition.held_out, *condition.evaluate, condition.validation]
-        distinct = list({pairs.fingerprint: pairs for pairs in sets if pairs}.values())
-        listed = Condition(
-            model=condition.model,
-            train=condition.train.name,
-            recipe=condition.recipe_hash,
+            first = next(c for c in self._choices.values() if c and c.condition is condition.parent)
+            (parent,) = self._add(first, "stage", seed, streams)
+        folds = [self._add(_Choice(fold), "bias", seed, streams)[0] for fold in condition.bias]
+        facts = condition.facts.replace(
             role=role,
-            hash=condition.hash,
-            trial=decided.trial,
-            searched=decided.searched,
-            held_out=condition.held_out.fingerprint if condition.held_out else None,
-            validation=condition.validation.fingerprint if condition.validation else None,
-            chosen=condition.recipe.chooses or decided.trial is not None,
-            steps=condition.steps,
-            untrained_classes=condition.untrained_classes,
-            windows=condition.recipe.has_windows,
-            train_rows=condition.train_rows,
-            has_remedy=condition.recipe.has_remedy,
-            sampled_from=condition.whole.fingerprint if condition.train_rows else None,
+            trial=choice.trial,
+            searched=choice.searched,
+            chosen=condition.facts.chosen or choice.trial is not None,
         )
-        entry = Run(
-            id=short_hash(condition.identity(streams)),
-            condition=listed,
-            seed=seed,
-            streams=streams,
-            expected=[pairs.fingerprint for pairs in distinct],
-        )
-        planned = PlannedRun(condition, entry, streams, distinct, parent, tuple(folds))
-        return self._runs.setdefault(entry.slot, planned)
+        sets, added = condition.sets_for(role), []
+        for run in condition.runs(facts, seed, streams):
+            run.expected = [pairs.fingerprint for pairs in sets]
+            planned = PlannedRun(condition, run, sets, parent, folds)
+            added.append(self._runs.setdefault(run.slot, planned))
+        return added
 
 
-def wanted(resolver: Resolver) -> list[tuple[str, str]]:
-    """What is to be trained, as (model, training set)."""
-    spec = resolver.study.spec
-    trained = [name for name, model in spec.models.items() if not model.is_prompted]
-    return [(model, train) for model in trained for train in spec.train_of(model)]
+def _depth(planned: PlannedRun) -> int:
+    return 1 + _depth(planned.parent) if planned.parent else 0
 
 
-def _sized(resolver: Resolver, pairs: list[tuple[str, str]]) -> list[tuple[str, str, int | None]]:
-    return [(*pair, size) for pair in pairs for size in resolver.sizes(*pair)]
+def condition_for(
+    resolver: Resolver,
+    model: str,
+    train: str | None,
+    size: int | None = None,
+    parent: PlannedCondition | None = None,
+    searched: dict[str, Any] | None = None,
+    is_trial: bool = False,
+) -> PlannedCondition:
+    def resolve() -> PlannedCondition:
+        recipe = resolver.spec.models[model].recipe(train, searched)
+        request = ConditionRequest(model, recipe, train, size, parent, is_trial)
+        return backend_for(recipe).condition(resolver, request)
+
+    key = ("condition", model, train, size, id(parent), searched or None, is_trial)
+    return resolver.memoize(key, resolve)
 
 
-def stages_of(resolver: Resolver, model: str, train: str) -> list[str]:
+def every_pairing(spec: StudySpec) -> list[Pairing]:
+    return [
+        (name, train)
+        for name, model in spec.models.items()
+        for train in (spec.train_of(name) if model.kind.needs_training_set(model.given) else [None])
+    ]
+
+
+def stages_of(spec: StudySpec, model: str, train: str) -> list[str]:
     """The sets that the model is trained on in turn, ending with `train`."""
-    after = resolver.study.spec.models[model].recipe(train).after
-    return [*(stages_of(resolver, model, after) if after else []), train]
+    first_stage = spec.models[model].recipe(train).first_stage
+    return [*(stages_of(spec, model, first_stage) if first_stage else []), train]
 
 
-def every_condition(resolver: Resolver, pairs: list[tuple[str, str]]) -> Iterator[PlannedCondition]:
-    """Every recipe that these pairs may come to train, so that faults show before any training."""
-    for model, train, size in _sized(resolver, pairs):
-        parent = None
-        for stage in stages_of(resolver, model, train):
-            own = size if stage == train else None  # a first stage has all its rows
-            search = resolver.study.spec.models[model].search_for(stage)
-            draws = search.draws() if search else [{}]
-            conditions = [
-                resolver.condition(model, stage, v, parent, search is not None, own) for v in draws
-            ]
-            yield from conditions
-            parent = conditions[0]
-
-
-def _streams(seed: int) -> Streams:
-    return Streams(head=seed, order=seed, dropout=seed)
+def every_condition(resolver: Resolver, pairings: Sequence[Pairing]) -> Iterator[PlannedCondition]:
+    """Every condition that the pairings may come to have, so that faults show before any work."""
+    for model, train in pairings:
+        for size in resolver.sizes(model, train):
+            parent = None
+            for stage in stages_of(resolver.spec, model, train) if train else [None]:
+                stage_size = size if stage == train else None  # a first stage has all its rows
+                table = resolver.spec.models[model]
+                is_trial = table.search_for(stage) is not None
+                conditions = [
+                    condition_for(resolver, model, stage, stage_size, parent, values, is_trial)
+                    for values in table.trials_for(stage)
+                ]
+                yield from conditions
+                parent = conditions[0]

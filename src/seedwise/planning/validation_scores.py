@@ -1,6 +1,7 @@
 """Choices between stored runs. They read validation predictions and nothing else."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,16 +9,17 @@ from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
-from seedwise.planning.training_rows import classes_of, labelled
+from seedwise.planning.training_rows import class_codes, labelled
 from seedwise.store.catalog import Catalog, Run
 from seedwise.store.folder import Folder
 from seedwise.store.run_folder import RunFolder
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
 
 def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: int | None) -> None:
     """Raises if no run could get a value on the rows that choices are made on."""
-    gold = classes_of(sampled(labelled(validation), rows))
+    gold = class_codes(sampled(labelled(validation), rows))
     even = np.full((len(gold), len(train.labels)), 1 / len(train.labels))
     value = metric.of_outputs(np.zeros_like(gold), even, train.labels, gold, validation.labels)
     if len(gold) and math.isnan(value):
@@ -28,38 +30,37 @@ def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: 
 
 
 def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> float | None:
-    """NaN for a run that diverged, and None for one that has not been scored yet."""
+    """The run's stored score. NaN for a run that diverged, and None for one that has not been scored yet."""
     if validation.fingerprint not in run.evaluated():
         record = run.record()
         return math.nan if record and record.state == "diverged" else None
     stored = run.predictions(validation.fingerprint, metric.needs_probabilities)
-    gold = classes_of(validation)
+    gold = class_codes(validation)
     known = gold >= 0
-    found = None if stored.probabilities is None else stored.probabilities[known]
+    probabilities = None if stored.probabilities is None else stored.probabilities[known]
     return metric.of_outputs(
-        stored.codes[known], found, stored.facts.labels, gold[known], validation.labels
+        stored.codes[known], probabilities, stored.facts.labels, gold[known], validation.labels
     )
 
 
-def ranked(folder: Folder, catalog: Catalog, entries: list[Run]) -> list[tuple[Run, float]]:
-    """A condition's runs that have a validation score, best first; ties go to the earlier.
+def rank_on_validation(
+    folder: Folder, catalog: Catalog, runs: Sequence[Run]
+) -> tuple[list[tuple[Run, float]], SetInfo | None]:
+    """A condition's runs with their validation scores, best first, and the split that gave them.
 
-    The `validation` of each returned entry names the split that ranked it.
+    Runs without a score are left out. Ties go to the earlier run.
     """
-    scored = set.intersection(*(folder.run(entry.id).evaluated() for entry in entries))
-    splits = catalog.validation_splits(entries[0].condition, scored)
+    scored = set.intersection(*(folder.run(run.id).evaluated() for run in runs))
+    splits = catalog.validation_splits(runs[0].condition, scored)
     if len(splits) > 1:
         raise SpecError(
-            f"{entries[0].condition.model} has predictions on several validation splits: "
+            f"{runs[0].condition.model} has predictions on several validation splits: "
             f"{listing(info.on for info in splits)}. Name the seed with --seed. `seedwise scores "
             "--per-seed` lists each seed's scores."
         )
     if not splits:
-        return []
-    (info,) = splits
-    condition = entries[0].condition.replace(validation=info.fingerprint)
-    entries = [entry.model_copy(update={"condition": condition}) for entry in entries]
-    validation, metric = folder.pairs(info), catalog.chosen_metric
-    scores = [(e, validation_score(folder.run(e.id), validation, metric)) for e in entries]
-    known = [(entry, value) for entry, value in scores if value is not None and value == value]
-    return sorted(known, key=lambda pair: -metric.sign * pair[1])
+        return [], None
+    validation, metric = folder.pairs(splits[0]), catalog.chosen_metric
+    scores = [(run, validation_score(folder.run(run.id), validation, metric)) for run in runs]
+    known = [(run, score) for run, score in scores if score is not None and not math.isnan(score)]
+    return sorted(known, key=lambda pair: -metric.sign * pair[1]), splits[0]

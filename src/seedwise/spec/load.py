@@ -26,7 +26,7 @@ class StudyFile:
     has_own_seeds: bool = True  # False where a flag has replaced them
 
     @classmethod
-    def of(cls, raw: Mapping[str, Any], name: str, base: Path, where: str) -> "StudyFile":
+    def validated(cls, raw: Mapping[str, Any], name: str, base: Path, where: str) -> "StudyFile":
         spec = checked(raw, where)
         return cls(spec, name, base, where, frozenset(spec.models), tuple(spec.evaluate))
 
@@ -37,7 +37,7 @@ def presets() -> dict[str, Path]:
 
 def read_study(study: str | Path | Mapping[str, Any]) -> StudyFile:
     if isinstance(study, Mapping):
-        return StudyFile.of(study, "study", Path.cwd(), "the study")
+        return StudyFile.validated(study, "study", Path.cwd(), "the study")
     path = Path(study).expanduser()
     if path.is_file():
         base = path.absolute().parent
@@ -49,7 +49,7 @@ def read_study(study: str | Path | Mapping[str, Any]) -> StudyFile:
             f"{study} is neither a study file nor a preset.{suggestion(str(study), nearby)} "
             f"The presets are {listing(presets())}; `seedwise init` writes a study file."
         )
-    return StudyFile.of(read_toml(path), path.stem, base, str(study))
+    return StudyFile.validated(read_toml(path), path.stem, base, str(study))
 
 
 def read_toml(path: Path) -> dict[str, Any]:

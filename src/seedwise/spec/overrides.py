@@ -6,7 +6,7 @@ from typing import Any
 
 from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.load import StudyFile
-from seedwise.spec.recipe import Recipe, keys_of
+from seedwise.spec.recipe import every_key, kind_of
 from seedwise.spec.study import ComputeSpec, ModelSpec, Settings, StudySpec
 from seedwise.spec.validate import checked
 
@@ -35,10 +35,10 @@ def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
     for key in ("evaluate", "seeds", "train_rows", "evaluate_rows"):
         if (value := getattr(overrides, key)) is not None:
             raw[key] = list(value) if isinstance(value, tuple) else value
-    raw["models"] = {name: _model(spec.models[name], overrides) for name in names}
+    raw["models"] = {name: _model_table(spec.models[name], overrides) for name in names}
     biases = {bias for name in names for bias in spec.models[name].bias_models}
     for name in sorted(biases - set(names)):  # needed for its folds alone
-        raw["models"][name] = _model(spec.models[name], overrides) | {"train": []}
+        raw["models"][name] = _model_table(spec.models[name], overrides) | {"train": []}
     for key, value in (overrides.settings or {}).items():
         _override(raw, key, value)
     spec = checked(raw, f"{study.where} with your flags", cut=study.all_models)
@@ -60,7 +60,7 @@ def _require_known(kind: str, names: Sequence[str], known: list[str]) -> None:
             raise unknown(kind, name, known)
 
 
-def _model(model: ModelSpec, overrides: Overrides) -> dict[str, Any]:
+def _model_table(model: ModelSpec, overrides: Overrides) -> dict[str, Any]:
     def table(settings: Settings) -> dict[str, Any]:
         search = settings.search.model_dump() if settings.search else None
         if search and overrides.trials is not None:
@@ -85,14 +85,10 @@ def _override(raw: dict[str, Any], key: str, value: Any) -> None:
         return
     # `request.NAME` sets one field of that table, and keeps the others.
     key, *path = key.split(".") if key.startswith("request.") else [key]
-    if key not in Recipe.model_fields:
-        known = [*Recipe.model_fields, *ComputeSpec.model_fields, *StudySpec.model_fields]
+    if key not in every_key():
+        known = [*every_key(), *ComputeSpec.model_fields, *StudySpec.model_fields]
         raise SpecError(f'--set: unknown key "{key}".{suggestion(key, known)}')
-    models = [
-        model
-        for model in raw["models"].values()
-        if key in keys_of(model.get("architecture", "transformer"), model.get("endpoint"))
-    ]
+    models = [model for model in raw["models"].values() if key in kind_of(model).model_fields]
     if not models:
         raise SpecError(f"--set: `{key}` applies to none of the study's models. Leave it out.")
     replaced = {key, {"epochs": "steps", "warmup": "warmup_steps"}.get(key, key)}

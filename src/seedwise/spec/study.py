@@ -6,11 +6,13 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from seedwise import labels
 from seedwise.errors import SpecError
+from seedwise.keys import ConditionKey
 from seedwise.metrics import METRICS
 from seedwise.metrics.metric import Metric
 from seedwise.spec.base import MetricName, TomlTable
 from seedwise.spec.data import DataSpec
-from seedwise.spec.recipe import OVERLAP, Recipe, complete
+from seedwise.spec.network_recipes import OVERLAP
+from seedwise.spec.recipe import Recipe, complete, kind_of
 from seedwise.spec.search import SearchSpec
 
 
@@ -59,28 +61,41 @@ class ModelSpec(Settings):
     seeds: Seeds | None = None
     """This model's seeds, in place of the study's."""
     train_rows: Sizes | None = None
-    """A size or a list of them. Each is a condition, trained on a sample that holds the smaller."""
+    """Train once for each of these numbers of rows. Larger samples contain the smaller ones."""
     per_set: dict[str, Settings] = {}
     """Recipe keys and a `search` for one training set only: `[models.NAME.per_set.rte]`."""
 
-    def given_for(self, train: str, searched: dict[str, Any] | None = None) -> dict[str, Any]:
+    def given_for(
+        self, train: str | None, searched: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """The keys that hold on one training set, with a search's values."""
         given = self.given
-        for later in (self.per_set.get(train, Settings()).given, searched or {}):
+        for later in (self.per_set.get(train or "", Settings()).given, searched or {}):
             # The more specific table wins, also where it states the same thing by the other key.
             for key, rival in (("epochs", "steps"), ("warmup", "warmup_steps")):
                 if key in later:
                     given.pop(rival, None)
             given |= later
-        if given.get("after") == train:  # this is the first stage itself
+        if train and given.get("after") == train:  # this is the first stage itself
             del given["after"]
         return given
 
-    def recipe(self, train: str, searched: dict[str, Any] | None = None) -> Recipe:
+    def recipe(self, train: str | None, searched: dict[str, Any] | None = None) -> Recipe:
         return complete(self.given_for(train, searched))
 
     @property
-    def is_prompted(self) -> bool:
-        return self.given.get("architecture") == "prompted"
+    def kind(self) -> type[Recipe]:
+        """The class of the model's recipe, unless `per_set` or a search names another."""
+        return kind_of(self.given)
+
+    @property
+    def kinds(self) -> set[type[Recipe]]:
+        """The classes of all the model's recipes, on any training set and in any trial."""
+        return {
+            kind_of(self.given_for(train, searched))
+            for train in (None, *self.per_set)
+            for searched in self.trials_for(train)
+        }
 
     def is_first_stage(self, train: str) -> bool:
         return any(table.given.get("after") == train for table in (self, *self.per_set.values()))
@@ -90,8 +105,13 @@ class ModelSpec(Settings):
         named = (table.given.get("bias") for table in (self, *self.per_set.values()))
         return {name for name in named if isinstance(name, str) and name != OVERLAP}
 
-    def search_for(self, train: str) -> SearchSpec | None:
-        return self.per_set.get(train, Settings()).search or self.search
+    def trials_for(self, train: str | None) -> list[dict[str, Any]]:
+        """The values of each trial on this set. Without a search, there is one with no values."""
+        search = self.search_for(train)
+        return search.draws() if search else [{}]
+
+    def search_for(self, train: str | None) -> SearchSpec | None:
+        return self.per_set.get(train or "", Settings()).search or self.search
 
 
 class VarySpec(TomlTable):
@@ -120,7 +140,7 @@ class SettleSpec(TomlTable):
 
     @property
     def models(self) -> list[str]:
-        return [name.partition("@")[0] for name in self.compare]
+        return [ConditionKey.parse(name).model for name in self.compare]
 
 
 class ComputeSpec(TomlTable):
@@ -138,7 +158,7 @@ class ComputeSpec(TomlTable):
     """Use only GPU kernels that repeat exactly."""
 
     @classmethod
-    def of_flags(cls, device: str, engine: str) -> "ComputeSpec":
+    def from_flags(cls, device: str, engine: str) -> "ComputeSpec":
         try:
             return cls.model_validate({"device": device, "engine": engine})
         except ValueError:
@@ -257,7 +277,10 @@ class StudySpec(TomlTable):
         return list(dict.fromkeys(self.train if own is None else own))
 
     def seeds_of(self, model: str, most: int | None = None) -> list[int]:
-        """`most` is how far `[settle]` has come. Another model's own seeds do not wait for that."""
+        """The model's seeds. `most` is the number that `[settle]` wants by now.
+
+        That limit does not hold for a model that has its own `seeds` and is not being compared.
+        """
         own = self.models[model].seeds
         if own and not (self.settle and model in self.settle.models):
             return own

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.data import DataSpec
+from seedwise.spec.network_recipes import OVERLAP
 from seedwise.spec.prompts import Prompt
-from seedwise.spec.recipe import OVERLAP, Recipe, complete, keys_of
+from seedwise.spec.recipe import Feature, Recipe, complete, every_key, every_kind, kind_of
 from seedwise.spec.search import Range, SearchSpec
 from seedwise.spec.study import (
     ComputeSpec,
@@ -50,11 +52,11 @@ _FOREIGN_NAMES = {
 
 
 def checked(raw: Mapping[str, Any], where: str, cut: Collection[str] = ()) -> StudySpec:
-    """`cut` may name models that flags have taken out of the study."""
+    """The validated study. `cut` names the models that flags have taken out of it."""
     try:
         study = StudySpec.model_validate(dict(raw))
     except ValidationError as error:
-        problems = _explained(error, ())
+        problems = _explained(error.errors(), ())
     else:
         problems = [problem for name in study.models for problem in _model_problems(study, name)]
         problems += [*_metric_problems(study), *_settle_problems(study, cut)]
@@ -64,7 +66,7 @@ def checked(raw: Mapping[str, Any], where: str, cut: Collection[str] = ()) -> St
 
 
 def name_problem(model: str) -> str | None:
-    """MODEL@TRAIN needs the @."""
+    """Why a model cannot have this name, if so. MODEL@TRAIN needs the @."""
     if not model.strip() or "@" in model:
         return "a model's name cannot be empty or hold @. Rename it."
     return None
@@ -84,14 +86,12 @@ def _settle_problems(study: StudySpec, cut: Collection[str]) -> list[str]:
         return []
     if absent := [name for name in settle.models if name not in (*study.models, *cut)]:
         return [f"settle.compare: {unknown('model', absent[0], list(study.models))}"]
-    if prompted := [n for n in settle.models if n in study.models and study.models[n].is_prompted]:
-        return [
-            f"settle.compare: {prompted[0]} is prompted, and more seeds do not settle what "
-            "its wording does. Remove [settle], and use `seedwise compare`."
-        ]
+    for name in (name for name in settle.models if name in study.models):
+        if refusal := study.models[name].kind.refusal(Feature.SETTLE, name):
+            return [f"settle.compare: {refusal}"]
     if sized := [n for n in settle.models if n in study.models and study.models[n].train_rows]:
         return [
-            f"settle.compare: {sized[0]} has `train_rows`, and a ladder is not for a curve over "
+            f"settle.compare: {sized[0]} has `train_rows`, and [settle] cannot compare several "
             "sizes. Put one size at the top of the file, or remove [settle]."
         ]
     counts = {len(study.seeds_of(name)) for name in settle.models if name in study.models}
@@ -112,21 +112,18 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     model, place = study.models[name], f"models.{name}"
     if problem := name_problem(name):
         return [f"{place}: {problem}"]
-    trains = study.train_of(name)
-    if model.is_prompted and (problems := _prompted_problems(study, name)):
+    if problems := _unsupported_keys(name, model):
         return problems
-    if model.is_prompted and not trains:
-        return []
+    trains = study.train_of(name)
     if not trains and any(name in other.bias_models for other in study.models.values()):
         return []  # it is checked as their bias model
-    if not trains:
+    if not trains and model.kind.is_trained:
         return [f'{place}: nothing to train on. Put a line like train = ["sick"] at the top.']
-    problems = _recipe_problems(model.given, (place,), whole=not model.per_set)
+    is_complete = not (model.per_set and model.kind.is_trained)
+    problems = (_recipe_problems if is_complete else _key_problems)(model.given, (place,))
     for train, table in model.per_set.items():
-        if not model.is_prompted and table.given.get("architecture") == "prompted":
-            return [f"{place}.per_set.{train}: a prompted model needs a [models] table of its own."]
-        problems += _recipe_problems(table.given, (place, "per_set", train), whole=False)
-    if problems:
+        problems += _key_problems(table.given, (place, "per_set", train))
+    if problems := problems or _untrained_problems(study, name):
         return problems
     reached = set()
     for train in trains:
@@ -136,11 +133,10 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
             if stage in chain:
                 return [f"{place}: `after` goes in a circle ({' after '.join([*chain, stage])})."]
             chain.append(stage)
-            if problems := _stage_problems(model, place, stage) or _bias_problems(
-                study, name, stage
-            ):
+            problems = _stage_problems(model, place, stage) or _bias_problems(study, name, stage)
+            if problems:
                 return problems
-            stage = model.recipe(stage).after
+            stage = model.recipe(stage).first_stage
         reached.update(chain)
     return [
         f'{place}.per_set.{train}: this model is not trained on "{train}".'
@@ -150,8 +146,39 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     ]
 
 
+def _unsupported_keys(name: str, model: ModelSpec) -> list[str]:
+    """Refusals of the keys around a recipe that its kind of model does not support."""
+    place, problems = f"models.{name}", []
+    for train in (None, *model.per_set):
+        kind = kind_of(model.given_for(train))
+        if kind.is_trained != model.kind.is_trained:
+            return [
+                f"{place}.per_set.{train}: {kind.description} needs a [models] table of its own."
+            ]
+        if model.train_rows and (refusal := kind.refusal(Feature.SIZES, name)):
+            problems.append(f"{place}.train_rows: {refusal}")
+        if model.search_for(train) and (refusal := kind.refusal(Feature.SEARCH, name)):
+            problems.append(f"{place}.search: {refusal}")
+    return problems
+
+
+def _untrained_problems(study: StudySpec, name: str) -> list[str]:
+    """What a model that is not trained may lack: a set to draw examples from, or one to score."""
+    model, place = study.models[name], f"models.{name}"
+    if model.kind.is_trained:
+        return []
+    needs_set = [model.kind.needs_training_set(model.given_for(t)) for t in (None, *model.per_set)]
+    if model.per_set and not all(needs_set):
+        return [f"{place}.per_set: with no shots a model has no training set. Set `shots`."]
+    if not study.train_of(name) and needs_set[0]:
+        return [f'{place}: shots are drawn from a training set. Add a line like train = ["rte"].']
+    if not study.train_of(name) and not study.evaluate:
+        return [f'{place}: nothing to score it on. Put a line like evaluate = ["rte"] at the top.']
+    return []
+
+
 def _bias_problems(study: StudySpec, name: str, train: str) -> list[str]:
-    place, bias = f"models.{name}.bias", study.models[name].recipe(train).bias
+    place, bias = f"models.{name}.bias", study.models[name].given_for(train).get("bias")
     if bias == OVERLAP and OVERLAP in study.models:
         return [f'{place}: "{OVERLAP}" is both built in and a model here. Rename the model.']
     if bias is None or bias == OVERLAP:
@@ -159,47 +186,26 @@ def _bias_problems(study: StudySpec, name: str, train: str) -> list[str]:
     if bias not in study.models:
         return [f"{place}: {unknown('bias model', bias, [*study.models, OVERLAP])}"]
     model = study.models[bias]
-    if problems := _recipe_problems(model.given_for(train), ("models", bias)):
+    given = model.given_for(train)
+    if problems := _recipe_problems(given, ("models", bias)):
         return problems
+    if refusal := kind_of(given).refusal(Feature.BIAS_MODEL, bias):
+        return [f"{place}: {refusal}"]
     obstacles = {
-        "is prompted": model.is_prompted,
-        "has a `search`": model.search_for(train),
-        "has several `train_rows`": len(model.train_rows or ()) > 1,
-        **{f"has `{k}`": getattr(model.recipe(train), k) for k in ("bias", "after", "extra_train")},
+        "a `search`": model.search_for(train),
+        "several `train_rows`": len(model.train_rows or ()) > 1,
+        **{f"`{key}`": given.get(key) for key in ("bias", "after", "extra_train")},
     }
     return [
         f"{place}: a bias model is one recipe, trained on folds of {name}'s own rows, but {bias} "
-        f"{why}. Name a plainer model."
-        for why, applies in obstacles.items()
+        f"has {obstacle}. Name a plainer model."
+        for obstacle, applies in obstacles.items()
         if applies
     ]
 
 
-def _prompted_problems(study: StudySpec, name: str) -> list[str]:
-    model, place = study.models[name], f"models.{name}"
-    tables = (model, *model.per_set.values())
-    if model.train_rows:
-        return [f"{place}.train_rows: a prompted model is not trained. Its size is `shots`."]
-    if any(table.search for table in tables):
-        return [
-            f"{place}.search: a prompted model is not searched. List every wording in `prompts`, "
-            "or give each choice a model."
-        ]
-    if any(table.given.get("architecture", "prompted") != "prompted" for table in tables):
-        return [f"{place}.per_set: a model that is not prompted needs a [models] table of its own."]
-    if problems := _recipe_problems(model.given, (place,)):
-        return problems
-    shots = [table.given.get("shots", model.given.get("shots", 0)) for table in tables]
-    if model.per_set and 0 in shots:
-        return [f"{place}.per_set: with no shots a model has no training set. Set `shots`."]
-    if not study.train_of(name) and shots[0]:
-        return [f'{place}: shots are drawn from a training set. Add a line like train = ["rte"].']
-    if not study.train_of(name) and not study.evaluate:
-        return [f'{place}: nothing to score it on. Put a line like evaluate = ["rte"] at the top.']
-    return []
-
-
 def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
+    """The problems of the model's recipe on one training set, and of each trial of its search."""
     inner = (place, "per_set", train) if train in model.per_set else (place,)
     problems = _recipe_problems(model.given_for(train), inner)
     search = model.search_for(train)
@@ -211,31 +217,39 @@ def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
     return problems
 
 
-def _recipe_problems(given: dict[str, Any], place: Sequence[str], whole: bool = True) -> list[str]:
-    """With `whole` false, other tables may yet supply what is missing."""
+def _key_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
+    """The problems of each key alone, in a table that other tables complete."""
+    errors = []
+    for key, value in given.items():
+        kind = next((kind for kind in every_kind() if key in kind.model_fields), Recipe)
+        try:
+            kind.model_validate({key: value})
+        except ValidationError as error:
+            errors += [problem for problem in error.errors() if problem["loc"]]
+    return _explained(errors, place)
+
+
+def _recipe_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
+    where, kind = ".".join(place), kind_of(given)
+    misplaced = [key for key in given if key not in kind.model_fields and key in every_key()]
     try:
-        recipe = complete(given)
+        recipe = complete({key: value for key, value in given.items() if key not in misplaced})
     except ValidationError as error:
-        keyed = any(problem["loc"] for problem in error.errors())
-        return _explained(error, place) if whole or keyed else []
-    kind = f'architecture "{recipe.architecture}"'
-    if recipe.kind.is_prompted:
-        kind += " with an `endpoint`" if recipe.endpoint else " with `pretrained`"
-    if whole and "debias" in given and recipe.bias is None and recipe.kind.trains:
-        return [
-            f'{".".join(place)}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".'
-        ]
+        return _explained(error.errors(), place)
+    if "debias" in given and "debias" not in misplaced and not given.get("bias"):
+        return [f'{where}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".']
     return [
-        f"{'.'.join(place)}: `{key}` does not apply to {kind}. Remove it."
-        for key in given
-        if whole and key not in keys_of(recipe.architecture, recipe.endpoint)
+        f"{where}: `{key}` does not apply to {kind.description} (architecture "
+        f'"{recipe.architecture}"). Remove it.'
+        for key in misplaced
     ]
 
 
-def _explained(error: ValidationError, prefix: Sequence[str]) -> list[str]:
+def _explained(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[str]:
+    """pydantic's errors as messages, one for each key."""
     problems: dict[str, str] = {}
     # A value that fits no branch of a union is reported once, by the branch that got furthest.
-    for problem in sorted(error.errors(), key=lambda found: -len(found["loc"])):
+    for problem in sorted(errors, key=lambda error: -len(error["loc"])):
         branch = re.compile(r"(str|int|float|bool|callable|list\[.*|function-.*|Range)")
         keys = [str(k) for k in problem["loc"] if isinstance(k, str) and not branch.fullmatch(k)]
         place = ".".join([*prefix, *keys])
@@ -260,7 +274,7 @@ def _unknown_key(keys: list[str], in_recipe: bool) -> str:
     if in_recipe and "prompts" in keys[:-1]:
         return f"unknown key. A prompt has {listing(Prompt.model_fields)}."
     if in_recipe:
-        known = [*Recipe.model_fields, *ModelSpec.model_fields]
+        known = [*every_key(), *ModelSpec.model_fields]
     elif len(keys) == 1:
         known = list(StudySpec.model_fields)
     else:
@@ -271,7 +285,7 @@ def _unknown_key(keys: list[str], in_recipe: bool) -> str:
         return "this key belongs in the [models.NAME] table itself."
     if key in StudySpec.model_fields and key not in known:
         return "this key belongs at the top of the file, above the first [table]."
-    if key in Recipe.model_fields and not in_recipe:
+    if key in every_key() and not in_recipe:
         table = "[models.NAME.search.space]" if "search" in keys else "[models.NAME]"
         return f"this key belongs in a {table} table."
     return "unknown key." + (suggestion(key, known) or f" The keys are {listing(known, most=40)}.")

@@ -16,6 +16,7 @@ from contextlib import suppress
 
 from seedwise.errors import DeviceError, SeedwiseError
 from seedwise.jobs.signals import StoppedError, stop_on_signals
+from seedwise.worker import WITHOUT_TORCH
 
 
 def main() -> None:
@@ -43,16 +44,19 @@ def main() -> None:
         # Only now, since a Ctrl-C during these slow imports would end in a traceback. On Windows,
         # SciPy's libraries cannot load while a thread reads standard input, so they load first.
         gc.disable()  # the imports make no garbage, and looking for it takes a fifth of their time
-        import scipy.linalg
-        import scipy.special  # noqa: F401
+        if WITHOUT_TORCH not in sys.argv:
+            import scipy.linalg
+            import scipy.special  # noqa: F401
+
+            import seedwise.backends.network.backend
+            import seedwise.backends.network.runner  # noqa: F401
 
         from seedwise.jobs.job import Job
+        from seedwise.jobs.runner import WorkerContext
         from seedwise.spec.study import ComputeSpec
         from seedwise.store.folder import Folder
-        from seedwise.training import engine
         from seedwise.training.paths import PathLimit
-        from seedwise.worker.device_setup import working_on
-        from seedwise.worker.run_job import WorkerContext
+        from seedwise.worker.device_setup import visible_devices, working_on
         from seedwise.worker.scheduler import DeviceFault, Worker
 
         gc.freeze()  # or the collection after each run would walk all of torch
@@ -60,10 +64,10 @@ def main() -> None:
         threading.Thread(target=listen, daemon=True).start()
         if (settings := next_line()) is None:
             return
-        directory, given, architectures = json.loads(settings)
+        directory, given, self_checks = json.loads(settings)
         compute = ComputeSpec(**given)
         try:
-            reply(devices=engine.visible_devices(compute))
+            reply(devices=visible_devices(compute, self_checks))
         except SeedwiseError as error:
             reply(error=str(error))
         if (placement := next_line()) is None:
@@ -72,7 +76,7 @@ def main() -> None:
         lowered = {name: PathLimit(**path_limit) for name, path_limit in stored.items()}
         try:
             with working_on(
-                device, compute, architectures, stop, lambda text: reply(say=text), lowered
+                device, compute, self_checks, stop, lambda text: reply(say=text), lowered
             ) as path_limits:
                 context = WorkerContext(
                     Folder(directory), compute, device, stop, path_limits=path_limits

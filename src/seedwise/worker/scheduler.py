@@ -3,28 +3,29 @@
 import gc
 import traceback
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import torch
-
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources, user_loss
 from seedwise.jobs.job import Job, Outcome, record_failure
+from seedwise.jobs.runner import Steps, WorkerContext
 from seedwise.jobs.signals import StoppedError
-from seedwise.training import gpus, loss
+from seedwise.planning.backend import runner_for
 from seedwise.training.device_errors import first_error, is_cuda_error, is_out_of_memory
-from seedwise.worker.run_job import JobRunner, WorkerContext
 
 if TYPE_CHECKING:
-    from seedwise.worker.prompt_job import PromptRunner
+    import torch  # a worker without a GPU may have no torch
 
 # torch hands out the same 32 streams again, and runs that shared one would share the cuBLAS
 # workspace that goes when either run's graphs do.
 _MOST_SIDE_BY_SIDE = 31
+_PACKAGE = Path(__file__).parents[1]
+_LOSS_FILES = (_PACKAGE / "training" / "loss.py", Path(user_loss.__file__))
+_STANDARD_LIBRARY = Path(traceback.__file__).parent
 
 
 class DeviceFault(Exception):
@@ -34,17 +35,21 @@ class DeviceFault(Exception):
 @dataclass(eq=False)
 class _Active:
     job: Job
-    steps: Generator[None, None, Outcome]
-    stream: torch.cuda.Stream | None
+    steps: Steps[Outcome]
+    stream: "torch.cuda.Stream | None"
     path: str
     had_company: bool = False
 
     def on_own_stream(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.stream is None else torch.cuda.stream(self.stream)
+        if self.stream is None:
+            return nullcontext()
+        import torch
+
+        return torch.cuda.stream(self.stream)
 
 
 class Worker:
-    """`on_start` hears of each job and its path before the job can crash the process."""
+    """Advances jobs on one device. `on_start` is told of each before it can crash the process."""
 
     def __init__(self, context: WorkerContext, on_start: Callable[[Job, str], None]) -> None:
         self._context, self._on_start = context, on_start
@@ -90,7 +95,7 @@ class Worker:
                 self._waiting.appendleft(active.job)
 
     def abandon(self) -> None:
-        """After a fault: lets go of the runs, which keep their last checkpoints."""
+        """Release the runs after a fault. They keep their last checkpoints."""
         for active in self._active:
             with suppress(RuntimeError):
                 active.steps.close()
@@ -104,9 +109,11 @@ class Worker:
         return job.memory + sum(active.job.memory for active in self._active) < 0.9 * self._room
 
     def _crowding(self) -> str:
-        """Empty, unless other programs hold most of the card."""
+        """How much of the card other programs hold. Empty unless that is most of it."""
         if not self._is_cuda:
             return ""
+        from seedwise.training import gpus
+
         room, total = gpus.room(self._context.device)
         held = f"other programs hold {(total - room) / 1e9:.1f} of its {total / 1e9:.1f} GB"
         return held if room < total / 2 else ""
@@ -115,14 +122,20 @@ class Worker:
         context = self._context
         if job.run in self._too_large:
             why = "its graphs did not fit in memory"
-            lower = {name: own.at_most("eager", why) for name, own in context.path_limits.items()}
+            lower = {
+                name: limit.at_most("eager", why) for name, limit in context.path_limits.items()
+            }
             context = replace(context, path_limits=lower)
-        runner, stream = _runner_for(job, context), None
+        runner, stream = runner_for(job, context), None
         self._on_start(job, runner.path)
         if self._is_cuda:
+            import torch
+
+            from seedwise.training import gpus
+
             self._room = gpus.room(self._context.device)[0]
             stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
-        self._active.append(_Active(job, runner.steps(), stream, runner.path))
+        self._active.append(_Active(job, runner.steps(runner_for), stream, runner.path))
 
     def _step(self, active: _Active) -> Outcome | None:
         try:
@@ -150,6 +163,8 @@ class Worker:
         self._active.remove(active)
         gc.collect()
         if active.stream is not None:
+            import torch
+
             try:
                 active.stream.synchronize()
                 torch.cuda.empty_cache()
@@ -158,19 +173,8 @@ class Worker:
             self._free_streams.append(active.stream)
 
 
-def _runner_for(job: Job, context: WorkerContext) -> "JobRunner | PromptRunner":
-    if job.prompted:
-        from seedwise.worker.prompt_job import PromptRunner  # it loads transformers
-
-        return PromptRunner(job, context)
-    if context.language_models:
-        context.language_models.clear()
-        gc.collect()
-    return JobRunner(job, context)
-
-
 def _explained(error: BaseException) -> str:
-    """Our own errors speak for themselves. Others get the last line that was the user's own."""
+    """A failure's message. An unexpected error also gets the last line of the user's code."""
     if isinstance(error, SeedwiseError):
         return str(error)
     return ": ".join(filter(None, [_users_line(error), f"{type(error).__name__}: {error}"]))
@@ -178,20 +182,18 @@ def _explained(error: BaseException) -> str:
 
 def _is_from_the_loss(error: BaseException) -> bool:
     frames = traceback.extract_tb(error.__traceback__)
-    return any(frame.filename in (loss.__file__, user_loss.__file__) for frame in frames)
+    return any(Path(frame.filename) in _LOSS_FILES for frame in frames)
 
 
 def _users_line(error: BaseException) -> str | None:
-    ours = Path(__file__).parents[1]
+    """The last line of the traceback that is neither in seedwise nor in a library."""
     theirs = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not any(Path(frame.filename).is_relative_to(top) for top in (ours, *_LIBRARIES))
+        if not any(map(Path(frame.filename).is_relative_to, (_PACKAGE, _STANDARD_LIBRARY)))
         and not frame.filename.startswith("<frozen")
+        and "-packages" not in frame.filename
     ]
     if not theirs:
         return None
     return f"{theirs[-1].filename}, line {theirs[-1].lineno}, `{theirs[-1].line}`"
-
-
-_LIBRARIES = (Path(torch.__file__).parents[1], Path(traceback.__file__).parent)

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seedwise.backends.network.inputs import WatchedSet
+from seedwise.backends.network.targets import numbers_fingerprint
 from seedwise.data.pairs import PairSet
 from seedwise.jobs.job import PreparedSet
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.subwords import SubwordTokenizer
 from seedwise.models.tokenize.tokenizer import Tokenizer
 from seedwise.models.tokenize.windows import SpanTokenizer, WindowTokenizer
-from seedwise.models.tokenize.words import BlankTokenizer, Vocabulary, WordTokenizer
+from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
 from seedwise.planning import training_rows
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
 from seedwise.store import files
-from seedwise.store.folder import Folder, short_hash
+from seedwise.store.folder import short_hash
 from seedwise.training.targets import Targets
 from seedwise.version import __version__
 
@@ -32,7 +34,7 @@ class LazyTokenizer:
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         checkpoint: Checkpoint | None,
         vocabulary: Vocabulary | None,
         separator: str | None = None,
@@ -45,18 +47,17 @@ class LazyTokenizer:
 
     @cached_property
     def loaded(self) -> Tokenizer:
-        if self._recipe.kind.tokenizer == "none":
-            return BlankTokenizer()
-        return self._of_texts
+        return self.for_training
 
     @cached_property
     def for_scoring(self) -> "LazyTokenizer":
-        """Training cuts a long pair in any case: its label need not hold for each window."""
+        """The tokenizer for scoring. Training never uses windows, where a label need not hold."""
         return _LazyWindows(self) if self._recipe.has_windows else self
 
     @cached_property
-    def _of_texts(self) -> SpanTokenizer:
-        if self._checkpoint is not None:
+    def for_training(self) -> SpanTokenizer:
+        if isinstance(self._recipe, TransformerRecipe):
+            assert self._checkpoint is not None
             return SubwordTokenizer(self._checkpoint, self._recipe, self._separator)
         assert self._vocabulary is not None
         return WordTokenizer(self._vocabulary, self._recipe)
@@ -68,19 +69,20 @@ class _LazyWindows(LazyTokenizer):
 
     @cached_property
     def loaded(self) -> Tokenizer:
-        return WindowTokenizer(self._plain._of_texts)
+        return WindowTokenizer(self._plain.for_training)
 
 
-def tokenizing_rules(recipe: Recipe) -> list[object]:
+def tokenizing_rules(recipe: NetworkRecipe) -> list[object]:
     """The settings that decide how text becomes ids, besides the tokenizer or the vocabulary."""
-    return [recipe.max_length, recipe.truncate, recipe.hypothesis_only, recipe.embedding_size]
+    keys = ("max_length", "truncate", "hypothesis_only", "embedding_size")
+    return [dict(recipe).get(key) for key in keys]
 
 
 class TokenCache:
     """Files are named by what they were made from, and are checked before they are used again."""
 
-    def __init__(self, folder: Folder) -> None:
-        self._path = folder.cache.resolve()
+    def __init__(self, cache: Path) -> None:
+        self._path = cache.resolve()
         self._sound: set[Path] = set()
 
     def encode(self, tokenizer: LazyTokenizer, sets: Sequence[PairSet]) -> None:
@@ -97,7 +99,7 @@ class TokenCache:
 
     def has_tokenizer(self, tokenizer: LazyTokenizer) -> bool:
         path, sums = self._path / tokenizer.key, self._path / f"{tokenizer.key}.crc"
-        return path.is_dir() and sums.is_file() and sums.read_bytes() == _manifest(path)
+        return path.is_dir() and sums.is_file() and sums.read_bytes() == _checksums(path)
 
     def tokenizer_folder(self, tokenizer: LazyTokenizer) -> Path:
         path, sums = self._path / tokenizer.key, self._path / f"{tokenizer.key}.crc"
@@ -105,14 +107,12 @@ class TokenCache:
             with files.replacing(path) as scratch:
                 scratch.mkdir()
                 tokenizer.loaded.save(scratch)
-            self._write(sums, lambda scratch: scratch.write_bytes(_manifest(path)))
+            self._write(sums, lambda scratch: scratch.write_bytes(_checksums(path)))
         self._sound.add(path)
         return path
 
     def targets(self, targets: Targets, pairs: PairSet) -> Path:
-        key = short_hash(
-            [pairs.fingerprint, pairs.labels, training_rows.numbers_fingerprint(targets)]
-        )
+        key = short_hash([pairs.fingerprint, pairs.labels, numbers_fingerprint(targets)])
         path = self._path / f"targets-{key}.npz"
         if not self._is_sound(path):
             self._write(path, targets.save)
@@ -128,21 +128,17 @@ class TokenCache:
             self._write(path, save)
         return path
 
-    def prepared(
-        self, tokenizer: LazyTokenizer, pairs: PairSet, with_gold: bool = False
-    ) -> PreparedSet:
-        """For a set that `encode` has been given."""
-        gold = None
-        if with_gold:
-            ones = np.ones(len(pairs.rows), np.float32)
-            gold = self.targets(Targets(training_rows.classes_of(pairs), ones), pairs)
+    def prepared(self, tokenizer: LazyTokenizer, pairs: PairSet) -> PreparedSet:
+        """A set that `encode` has been given, as a job names it."""
+        path = self.encoded(tokenizer, pairs)
         return PreparedSet(
-            on=pairs.on,
-            fingerprint=pairs.fingerprint,
-            labels=list(pairs.labels),
-            encoded=self.encoded(tokenizer, pairs),
-            gold=gold,
+            on=pairs.on, fingerprint=pairs.fingerprint, labels=list(pairs.labels), path=path
         )
+
+    def watched(self, tokenizer: LazyTokenizer, pairs: PairSet) -> WatchedSet:
+        """As `prepared`, with the labels too."""
+        gold = Targets(training_rows.class_codes(pairs), np.ones(len(pairs.rows), np.float32))
+        return WatchedSet(**dict(self.prepared(tokenizer, pairs)), gold=self.targets(gold, pairs))
 
     def _write(self, path: Path, save: Callable[[Path], object]) -> None:
         with files.replacing(path) as scratch:
@@ -160,5 +156,5 @@ class TokenCache:
         return path in self._sound
 
 
-def _manifest(folder: Path) -> bytes:
+def _checksums(folder: Path) -> bytes:
     return repr(files.checksums(folder)).encode()

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
+from seedwise.backends.prompted.conditions import PromptedCondition
+from seedwise.backends.prompted.requests import BYTES_PER_TOKEN
 from seedwise.data.pairs import as_pairs
 from seedwise.metrics.metric import Metric
-from seedwise.planning.prompted import PromptedCondition
-from seedwise.planning.requests import BYTES_PER_TOKEN
+from seedwise.spec.prompted_recipes import ServedRecipe
 from seedwise.spec.prompts import CLASSES, ClassNamePrompt, Prompt
-from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import StudySpec
 from seedwise.wording import listing
 
@@ -27,16 +27,16 @@ _NUMBERED_CLASS = re.compile(r"(label|class)?[ _-]*\d+", re.IGNORECASE)
 def prompt_warnings(conditions: Iterable[PromptedCondition], study: StudySpec) -> list[str]:
     warnings: dict[str, None] = {}
     for condition in dict.fromkeys(conditions):
-        texts = [*_of_prompts(condition)]
-        if condition.recipe.endpoint:
-            texts += _of_reply_length(condition.recipe, condition.prompts)
-            texts += _of_probabilities(condition, study.chosen_metric)
-            texts += _of_context(condition)
+        texts = [*_wording_warnings(condition)]
+        if isinstance(recipe := condition.recipe, ServedRecipe):
+            texts += _reply_length_warnings(recipe, condition.prompts)
+            texts += _probability_warnings(recipe, condition, study.chosen_metric)
+            texts += _context_warnings(recipe, condition)
         warnings |= dict.fromkeys(f"{condition.model}: {text}" for text in texts)
     return list(warnings)
 
 
-def _of_prompts(condition: PromptedCondition) -> Iterator[str]:
+def _wording_warnings(condition: PromptedCondition) -> Iterator[str]:
     for number, (form, *_) in enumerate(condition.prompts):
         if CLASSES in form.text and not form.names_classes:
             yield (
@@ -59,13 +59,13 @@ def _of_prompts(condition: PromptedCondition) -> Iterator[str]:
 
 
 def _shows_answers(form: Prompt) -> bool:
-    """A question needs no hint that yes and no are its answers."""
+    """Whether the text names the answers. A question needs no hint that they are yes and no."""
     text = form.filled("", "").casefold()
     return all(answer.casefold() in f"{text} yes no" for answer in form.choices)
 
 
-def _of_reply_length(recipe: Recipe, prompts: list[list[Prompt]]) -> Iterator[str]:
-    if recipe.max_tokens < _FEWEST_TO_REASON and _reasons(recipe):
+def _reply_length_warnings(recipe: ServedRecipe, prompts: list[list[Prompt]]) -> Iterator[str]:
+    if recipe.max_tokens < _FEWEST_TO_REASON and _seems_to_reason(recipe):
         yield (
             f"{recipe.served_model} seems to reason before it answers, and max_tokens = "
             f"{recipe.max_tokens} would end its replies before any answer. Set max_tokens = 2000 "
@@ -80,8 +80,8 @@ def _of_reply_length(recipe: Recipe, prompts: list[list[Prompt]]) -> Iterator[st
         )
 
 
-def _reasons(recipe: Recipe) -> bool:
-    """By the usual fields of `request`, or else by the model's name."""
+def _seems_to_reason(recipe: ServedRecipe) -> bool:
+    """Whether the model reasons before it answers, going by `request` or else by its name."""
     settings = dict(recipe.request)
     for key in ("chat_template_kwargs", "reasoning", "thinking"):
         if isinstance(nested := settings.get(key), dict):
@@ -92,11 +92,13 @@ def _reasons(recipe: Recipe) -> bool:
     return bool(_REASONING_MODEL.search(str(recipe.served_model)))
 
 
-def _of_probabilities(condition: PromptedCondition, metric: Metric) -> Iterator[str]:
+def _probability_warnings(
+    recipe: ServedRecipe, condition: PromptedCondition, metric: Metric
+) -> Iterator[str]:
     if not metric.needs_probabilities:
         return
     classes = max(len(form.classes) for form in condition.prompts[0])
-    if condition.recipe.request.get("logprobs") is False:
+    if recipe.request.get("logprobs") is False:
         yield (
             f"its `request` turns log-probabilities off, so it will have no {metric.title}. "
             "Remove `logprobs` from `request`, or choose another `metric`."
@@ -109,14 +111,14 @@ def _of_probabilities(condition: PromptedCondition, metric: Metric) -> Iterator[
         )
 
 
-def _of_context(condition: PromptedCondition) -> Iterator[str]:
-    if urlsplit(str(condition.recipe.endpoint)).port != _OLLAMA_PORT:
+def _context_warnings(recipe: ServedRecipe, condition: PromptedCondition) -> Iterator[str]:
+    if urlsplit(str(recipe.endpoint)).port != _OLLAMA_PORT:
         return
-    texts = (as_pairs(pairs.rows) for pairs in condition.sets)
+    texts = (as_pairs(pairs.rows) for pairs in condition.evaluate)
     lengths = [(rows["premise"] + rows["hypothesis"]).str.len() for rows in texts]
     prompt = max(len(form.filled("", "")) for forms in condition.prompts for form in forms)
     examples = condition.recipe.shots * (prompt + lengths[0].mean())
-    tokens = int(examples + prompt + max(each.max() for each in lengths)) // BYTES_PER_TOKEN
+    tokens = int(examples + prompt + max(length.max() for length in lengths)) // BYTES_PER_TOKEN
     if tokens > _OLLAMA_CONTEXT:
         yield (
             f"its longest request has about {tokens:,} tokens, and Ollama's context may be only "

@@ -1,0 +1,1 @@
+"""One backend for each kind of model: how its runs are prepared, fitted and scored."""

@@ -1,0 +1,40 @@
+"""The base class for a model that is fitted to rows in one call, in the manner of scikit-learn."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from seedwise.spec.recipe import Feature, TrainedRecipe
+
+Weights = dict[str, NDArray[Any]]  # arrays of numbers. They are stored as safetensors
+
+
+class Estimator(TrainedRecipe):
+    """A subclass's fields are its keys in a study file. It needs neither torch nor other code."""
+
+    backend = "seedwise.backends.estimator_backend:EstimatorBackend"
+    unsupported = {
+        Feature.VARY: "it has one seed, and not one each for new weights, data order and dropout.",
+        Feature.WINDOWS: "it has no length limit, and reads every text whole.",
+        Feature.EXPORT: "transformers could not open it. Label rows with `seedwise predict`.",
+    }
+
+    @abstractmethod
+    def fit(
+        self,
+        train: pd.DataFrame,
+        validation: pd.DataFrame | None,
+        classes: Sequence[str],
+        seed: int,
+    ) -> Weights:
+        """Learn from rows that have `label`, and either `text` or `premise` and `hypothesis`.
+
+        `validation` is None unless `uses_validation` is true. A class may have no training row.
+        """
+
+    @abstractmethod
+    def predict(self, weights: Weights, rows: pd.DataFrame) -> NDArray[Any]:
+        """The probabilities of `fit`'s classes, as [rows, classes]. The rows have only texts."""

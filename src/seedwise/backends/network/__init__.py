@@ -1,0 +1,1 @@
+"""Neural networks that the training loop fits: transformers, DAM and ESIM."""

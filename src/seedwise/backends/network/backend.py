@@ -1,0 +1,117 @@
+"""The backend of transformers, DAM and ESIM."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from seedwise.backends import sizes
+from seedwise.backends.network.condition import NetworkCondition, resolve_network
+from seedwise.backends.network.export import write_transformer
+from seedwise.backends.network.scoring_jobs import scoring_jobs
+from seedwise.backends.network.token_cache import TokenCache
+from seedwise.backends.network.training_jobs import TrainingJobs, tokenizer_for
+from seedwise.backends.unknown_tokens import share_for_checkpoint, unknown_token_warnings
+from seedwise.data import vectors
+from seedwise.data.pairs import PairSet
+from seedwise.errors import SpecError
+from seedwise.jobs import user_loss
+from seedwise.jobs.job import Job
+from seedwise.jobs.runner import Runner, WorkerContext
+from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
+from seedwise.planning.backend import NewPredictions
+from seedwise.planning.conditions import Need, PlannedCondition, Scoring
+from seedwise.planning.resolver import Resolver
+from seedwise.planning.trained import TrainedBackend, TrainedCondition
+from seedwise.spec.network_recipes import NetworkRecipe, WordRecipe
+from seedwise.spec.recipe import Recipe
+from seedwise.store.catalog import Run
+from seedwise.store.folder import Folder
+from seedwise.store.records import RunRecord
+
+
+class NetworkBackend(TrainedBackend):
+    def resolve(self, resolver: Resolver, condition: TrainedCondition) -> NetworkCondition:
+        return resolve_network(resolver, condition)
+
+    def check(self, resolver: Resolver, condition: PlannedCondition) -> None:
+        assert isinstance(condition, NetworkCondition)
+        if condition.settings.get("lora_rank") and not find_spec("peft"):
+            raise SpecError(
+                "`lora_rank` needs an extra: pip install 'seedwise[lora]'. Or leave this model "
+                "out with --models."
+            )
+        tokenizer = tokenizer_for(resolver, condition)
+        if not TokenCache(resolver.folder.cache).has_tokenizer(tokenizer):
+            _ = tokenizer.loaded  # raises if the tokenizer or the length limit will not do
+
+    def warnings(
+        self, resolver: Resolver, conditions: Sequence[PlannedCondition], is_dry_run: bool
+    ) -> list[str]:
+        """A dry run also estimates the unknown tokens, which a real run counts as it tokenises."""
+        warnings = super().warnings(resolver, conditions, is_dry_run)
+        for condition in conditions if is_dry_run else ():
+            assert isinstance(condition, NetworkCondition)
+            if unknown_share := _unknown_share(resolver, condition):
+                sets = [condition.rows, *condition.reported_sets]
+                warnings += unknown_token_warnings(resolver, condition, sets, unknown_share)
+        return list(dict.fromkeys(warnings))
+
+    def prepare(self, resolver: Resolver, needs: Sequence[Need]) -> list[Job]:
+        return TrainingJobs(resolver).make(needs)
+
+    def prepare_scoring(
+        self, folder: Folder, cache: Path, scorings: Sequence[Scoring]
+    ) -> list[Job]:
+        return list(scoring_jobs(folder, TokenCache(cache), scorings))
+
+    def runner(self, job: Job, context: WorkerContext) -> Runner:
+        from seedwise.backends.network.runner import NetworkRunner  # it loads torch
+
+        return NetworkRunner(job, context)
+
+    def predict(self, jobs: Sequence[Job], context: WorkerContext) -> NewPredictions:
+        from seedwise.backends.network.predict import predict_in_process  # it loads torch
+
+        return predict_in_process(jobs, context)
+
+    def export(
+        self, folder: Folder, run: Run, record: RunRecord, temperature: float | None, target: Path
+    ) -> None:
+        write_transformer(folder, run, record, temperature, target)
+
+    def further_downloads(self, resolver: Resolver, recipe: Recipe) -> list[str]:
+        assert isinstance(recipe, NetworkRecipe)
+        if isinstance(recipe.loss, str):
+            user_loss.find(recipe.loss, resolver.study.base)
+        if isinstance(recipe, WordRecipe) and recipe.vectors in vectors.KNOWN:
+            return [f"{recipe.vectors} (unless cached)"]
+        return []
+
+    def guess_parameters(self, resolver: Resolver, recipe: Recipe, rows: int) -> int:
+        assert isinstance(recipe, WordRecipe)
+        width = recipe.embedding_size
+        if source := recipe.vectors:
+            read_width = partial(vectors.vectors_width, source, resolver.study.base)
+            width = resolver.memoize(("vectors' width", source), read_width)
+        return sizes.word_model_parameters(recipe, rows, width)
+
+
+def _unknown_share(
+    resolver: Resolver, condition: NetworkCondition
+) -> Callable[[PairSet], float] | None:
+    """What measures a set's unknown tokens. None with word vectors, which are slow to read."""
+    recipe, stages = condition.recipe, [stage.rows for stage in condition.stages]
+    if condition.checkpoint:
+        return share_for_checkpoint(resolver, condition.checkpoint, recipe.hypothesis_only)
+    if not isinstance(recipe, WordRecipe) or recipe.vectors:
+        return None
+
+    def make() -> Callable[[PairSet], float]:
+        words = WordTokenizer(Vocabulary.of(stages, recipe, Path()), recipe)
+        return lambda pairs: words.encode([pairs])[0].unknown_words or 0.0
+
+    rows = [stage.fingerprint for stage in stages]
+    return resolver.memoize(
+        ("unknown words", rows, recipe.hypothesis_only, recipe.max_length), make
+    )

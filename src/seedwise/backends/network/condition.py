@@ -1,0 +1,105 @@
+"""A network's condition: the hashes of the files that its recipe names, and its loss's targets."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from seedwise.backends.network.targets import make_targets, numbers_fingerprint
+from seedwise.data import vectors
+from seedwise.errors import SpecError
+from seedwise.jobs import user_loss
+from seedwise.jobs.user_loss import LossFile
+from seedwise.models.encoders import depths
+from seedwise.models.tokenize import subwords, windows
+from seedwise.planning.resolver import Resolver
+from seedwise.planning.trained import TrainedCondition
+from seedwise.spec.network_recipes import OVERLAP, NetworkRecipe, TransformerRecipe, WordRecipe
+from seedwise.store import shareable
+from seedwise.store.catalog import Run
+from seedwise.store.records import RunRecord
+from seedwise.training.targets import Targets
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NetworkCondition(TrainedCondition):
+    recipe: NetworkRecipe
+    targets: Targets
+    loss_file: LossFile | None
+
+    def record(self, run: Run) -> RunRecord:
+        record = super().record(run)
+        if self.checkpoint and self.checkpoint.is_own:
+            record.source = record.settings["pretrained"] = shareable.as_folder(
+                self.checkpoint.name
+            )
+        return record
+
+
+def resolve_network(resolver: Resolver, trained: TrainedCondition) -> NetworkCondition:
+    recipe, rows, base = trained.recipe, trained.rows, resolver.study.base
+    assert isinstance(recipe, NetworkRecipe)
+    key = ("targets", id(rows), recipe.loss is None, recipe.class_weights, recipe.row_weights)
+    targets = resolver.memoize(key, lambda: make_targets(rows, recipe))
+    _require_suitable_rows(recipe, trained)
+    hashes: dict[str, Any] = {}
+    if isinstance(recipe, TransformerRecipe) and trained.checkpoint:
+        hashes["pretrained"] = trained.checkpoint.fingerprint
+        trained.checkpoint.require_room(recipe.max_length)
+        depths.require_layers(trained.checkpoint, recipe)
+    if isinstance(recipe, WordRecipe) and (source := recipe.vectors):
+        with resolver.error_context(f"models.{trained.model}.vectors"):
+            hashes["vectors"] = resolver.memoize(
+                ("vectors", source), lambda: vectors.vectors_fingerprint(source, base)
+            )
+    loss_file = None
+    if isinstance(loss := recipe.loss, str):
+        with resolver.error_context(f"models.{trained.model}.loss"):
+            loss_file = resolver.memoize(("loss", loss), lambda: user_loss.find(loss, base))
+        hashes["loss"] = loss_file.fingerprint
+    elif loss is not None:
+        # Hashed only once, so that a loss which keeps state cannot change its runs' ids later.
+        hashes["loss"] = resolver.memoize(("loss", id(loss)), lambda: user_loss.fingerprint(loss))
+        resolver.callables[hashes["loss"]] = loss
+    numbers = resolver.memoize((*key, "hash"), lambda: numbers_fingerprint(targets))
+    values = {field.name: getattr(trained, field.name) for field in fields(trained)}
+    values["settings"] = trained.settings | hashes
+    values["data"] = trained.data | ({"numbers": numbers} if numbers else {})
+    return _with_separator(
+        resolver, NetworkCondition(**values, targets=targets, loss_file=loss_file)
+    )
+
+
+def _require_suitable_rows(recipe: NetworkRecipe, condition: TrainedCondition) -> None:
+    for_pairs = {
+        "`hypothesis_only`": recipe.hypothesis_only,
+        f'bias = "{OVERLAP}"': recipe.bias == OVERLAP,
+    }
+    for key, is_used in for_pairs.items():
+        if is_used and condition.is_single:
+            raise SpecError(f"{key} is for pairs, and {condition.rows.name} has single texts.")
+    if recipe.has_windows:
+        windows.require_support(condition.rows.labels, condition.is_single)
+
+
+def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkCondition:
+    """Put a separator into the identity, if the tokenizer would run the two texts together.
+
+    A recipe that the folder has already without a separator stays so. Its runs then keep their
+    ids, and its seeds stay one experiment.
+    """
+    recipe, checkpoint = condition.recipe, condition.checkpoint
+    if not isinstance(recipe, TransformerRecipe) or not checkpoint or condition.is_single:
+        return condition
+    key = ("joins", checkpoint.fingerprint)
+    tokenizer = resolver.memoize(key, lambda: subwords.if_joining(checkpoint, recipe))
+    if tokenizer is None:
+        return condition
+    stored = resolver.memoize(("stored",), lambda: resolver.folder.catalog_or_empty().conditions)
+    is_begun = any(other.recipe == condition.facts.recipe for other in stored)
+    if tokenizer.usual_separator and not is_begun:
+        settings = condition.settings | {"separator": tokenizer.usual_separator}
+        return replace(condition, settings=settings)
+    warning = subwords.joining_warning(condition.model)
+    if tokenizer.usual_separator:
+        warning += " Its runs here began that way; in a new --out they get a separator."
+    resolver.warn_once(warning)
+    return condition

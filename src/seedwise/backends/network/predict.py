@@ -1,0 +1,51 @@
+"""A network's probabilities for new rows, with the window that decided each."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seedwise.backends.network.runner import NetworkRunner
+from seedwise.errors import DeviceError, ModelError, gist
+from seedwise.jobs.job import Job
+from seedwise.jobs.runner import WorkerContext
+from seedwise.models.tokenize.tokenizer import Encoded
+from seedwise.models.tokenize.windows import deciding
+from seedwise.planning.backend import NewPredictions
+from seedwise.training import inference
+from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
+from seedwise.training.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+
+def predict_in_process(jobs: Sequence[Job], context: WorkerContext) -> NewPredictions:
+    """The jobs' runs must all read text alike."""
+    data, labels = Encoded.load(jobs[0].evaluate[0].path), jobs[0].record.labels
+    outputs = np.stack([_score(NetworkRunner(job, context), data) for job in jobs])
+    if not np.isfinite(outputs).all():
+        raise ModelError("The model's outputs are not finite numbers. Train it again.")
+    windows = None
+    if len(data.windows):  # each seed has its own deciding window, and the mean's is shown
+        spans = data.windows[deciding(data, outputs.mean(0), labels), 1:]
+        windows = np.column_stack([np.bincount(data.windows[:, 0]), spans])
+    by_row = np.stack([run[deciding(data, run, labels)] for run in outputs])
+    return NewPredictions(by_row, data.truncated, data.unknown_words, windows)
+
+
+def _score(runner: NetworkRunner, data: Encoded) -> NDArray[np.float32]:
+    """One run's outputs. If a tuned path fails on the GPU, the plain path is tried next."""
+    engine = runner.engine
+    try:
+        return inference.probabilities(runner.load_network(), data, engine)
+    except RuntimeError as error:
+        if engine.device.type != "cuda" or not (is_cuda_error(error) or is_out_of_memory(error)):
+            raise
+        reason = gist(error)
+    if engine.path == "plain":
+        raise DeviceError(f"The GPU failed with {reason}. Try --engine plain, or --device cpu.")
+    name = runner.job.name
+    logger.warning(f"{name} steps down to plain, since {engine.path} failed with {reason}.")
+    runner.engine = Engine(engine.device, "plain", engine.precision)
+    return _score(runner, data)

@@ -1,0 +1,68 @@
+"""What the loss needs to know of a recipe's training rows: classes, weights and columns."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from seedwise.data.pairs import PairSet, other_columns
+from seedwise.errors import DataError, SpecError, suggestion
+from seedwise.planning.training_rows import class_codes
+from seedwise.spec.network_recipes import NetworkRecipe
+from seedwise.training.targets import EITHER, Targets
+from seedwise.wording import listing
+
+
+def make_targets(pairs: PairSet, recipe: NetworkRecipe) -> Targets:
+    classes = class_codes(pairs)
+    if recipe.loss is not None and (classes == EITHER).any():
+        raise SpecError(
+            f"Training on {pairs.on} mixes non-entailment rows with three-way ones, and your own "
+            'loss gets one class a row. Set non_entailment to "neutral", "contradiction" or "drop".'
+        )
+    weights = np.ones(len(classes), np.float32)
+    if recipe.class_weights == "balanced":
+        _, kind, counts = np.unique(classes, return_inverse=True, return_counts=True)
+        weights *= (len(classes) / (len(counts) * counts))[kind]
+    if recipe.row_weights is not None:
+        weights *= _row_weights(pairs, recipe.row_weights)
+    columns = {}
+    for name in other_columns(pairs.rows) if recipe.loss is not None else []:
+        numbers, wrong = _numbers(pairs.rows[name])
+        if not wrong.any() and not np.isnan(numbers).all():
+            columns[name] = numbers
+    return Targets(classes, weights, columns)
+
+
+def numbers_fingerprint(targets: Targets) -> str | None:
+    """A hash of the per-row numbers that the loss sees; None where it sees none."""
+    if not targets.columns and (targets.weights == 1).all():
+        return None
+    digest = hashlib.sha256(targets.weights.astype("<f4").tobytes())
+    for name, column in sorted(targets.columns.items()):
+        digest.update(name.encode() + np.nan_to_num(column, nan=np.inf).astype("<f4").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
+    further = other_columns(pairs.rows)
+    name = next((c for c in further if c.lower() in (column.lower(), f"by_{column.lower()}")), None)
+    if name is None:
+        cure = suggestion(column, further) or f" Its further columns are: {listing(further)}."
+        raise SpecError(f'row_weights: {pairs.on} has no column "{column}".{cure}')
+    numbers, wrong = _numbers(pairs.rows[name])
+    wrong |= (numbers < 0) | np.isinf(numbers)
+    if wrong.any():
+        row = pairs.rows.iloc[int(wrong.argmax())]
+        raise DataError(
+            f'{pairs.on}, {pairs.unit} {row["id"]}: the weight "{row[name]}" in column {name} '
+            "is not a number of 0 or more. Correct it."
+        )
+    return np.nan_to_num(numbers, nan=1.0)  # a row without a weight counts as usual
+
+
+def _numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """A column as numbers, NaN where it is empty, and which of its values are not numbers."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float32, na_value=np.nan)
+    is_empty = column.isna() | column.astype(str).str.strip().str.lower().isin(["", "nan"])
+    return numbers, np.isnan(numbers) & ~is_empty.to_numpy(bool)

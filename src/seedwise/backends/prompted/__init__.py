@@ -1,0 +1,1 @@
+"""Language models that are prompted, on this machine or behind an endpoint."""

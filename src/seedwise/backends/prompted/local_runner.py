@@ -1,0 +1,125 @@
+"""Scores prompts with a local language model, which stays loaded for the worker's next job."""
+
+import gc
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+
+from seedwise.backends.network.runner import torch_versions
+from seedwise.backends.prompted.runner import CHUNK, PromptedRunner, chunks_of, pairs_of
+from seedwise.errors import StoreError
+from seedwise.jobs import resources
+from seedwise.jobs.job import PreparedSet
+from seedwise.jobs.runner import Steps
+from seedwise.jobs.signals import StoppedError
+from seedwise.models.prompted.questions import EncodedQuestion, PromptTokenizer
+from seedwise.spec.prompted_recipes import LocalPromptedRecipe
+from seedwise.store import files
+from seedwise.store.prompt_records import LOW_ANSWER_MASS, AnswerMass
+from seedwise.store.records import EvaluationFacts, Machine, Progress
+from seedwise.store.run_folder import Predictions
+from seedwise.training.inference import assembled
+from seedwise.training.prompting import Prompter
+
+
+class LocalPromptedRunner(PromptedRunner):
+    def _model(self) -> tuple[PromptTokenizer, Prompter]:
+        """The job's model, which takes the place of any other that the worker has loaded."""
+        recipe, context = self.job.recipe, self.context
+        assert isinstance(recipe, LocalPromptedRecipe)
+        folder, weights = (Path(self.job.inputs[name]) for name in ("folder", "weights"))
+        key = folder, weights, recipe.precision, recipe.max_length
+        if key not in context.loaded:
+            context.loaded.clear()
+            gc.collect()
+            context.loaded[key] = (
+                PromptTokenizer(str(recipe.pretrained), folder, recipe.max_length),
+                Prompter(weights, recipe, context.compute, context.device),
+            )
+        tokenizer, prompter = context.loaded[key]
+        return tokenizer, prompter
+
+    def set_up(self) -> None:
+        torch.set_num_threads(resources.threads_for(self.job, self.context.compute))
+
+    def machine(self) -> Machine:
+        return self._model()[1].engine.machine()
+
+    def versions(self) -> dict[str, str]:
+        return torch_versions()
+
+    def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
+        tokenizer, form = self._model()[0], self.prompting.form_for(prepared.labels)
+        fresh = EvaluationFacts(labels=form.classes, machine=self.machine())
+        chunks, facts = self._resume(prepared, fresh)
+        earlier_seconds, began = facts.seconds or 0.0, time.monotonic()
+        saved = began
+        for number, pairs in enumerate(chunks_of(prepared)):
+            if number == len(chunks):
+                questions = tokenizer.questions(self.prompting, form, pairs)
+                try:
+                    chunks.append((yield from self._score_chunk(questions, prepared)))
+                except StoppedError:
+                    self._save_chunks(prepared, chunks, facts)
+                    raise
+                facts.truncated = (facts.truncated or 0) + sum(q.is_cut for q in questions)
+                now = time.monotonic()
+                facts.seconds = earlier_seconds + now - began
+                if now - saved >= 60 * self.context.compute.checkpoint_minutes:
+                    self._save_chunks(prepared, chunks, facts)
+                    saved = now
+            self.rows_done += len(pairs)
+        facts.unknown_words = tokenizer.unknown_share(pairs_of(prepared))
+        scored = np.concatenate(chunks)
+        probabilities, mass = scored[:, :-1], scored[:, -1]
+        facts.answer_mass = AnswerMass(
+            median=float(np.median(mass)), low_rows=int((mass < LOW_ANSWER_MASS).sum())
+        )
+        return Predictions(probabilities.argmax(1).astype(np.int16), probabilities, facts, mass)
+
+    def store(self, prepared: PreparedSet, predictions: Predictions) -> None:
+        super().store(prepared, predictions)
+        files.remove(self.scratch.scored)
+
+    def _score_chunk(
+        self, questions: list[EncodedQuestion], prepared: PreparedSet
+    ) -> Steps[NDArray[np.float32]]:
+        parts, done = [], self.rows_done
+        for part in self._model()[1].probabilities_in_parts(questions):
+            parts.append(part)
+            done += len(part[0])
+            self.report(Progress(doing=f"scoring {prepared.on}", step=done, steps=self.job.steps))
+            self.raise_if_stopped()
+            yield
+        return assembled(parts)
+
+    def _save_chunks(
+        self, prepared: PreparedSet, chunks: list[NDArray[np.float32]], facts: EvaluationFacts
+    ) -> None:
+        """Save whole chunks only, so that a resumed run makes the same batches and bits."""
+        if chunks:
+            table = pa.table(list(np.concatenate(chunks).T), names=_columns(facts))
+            kept = {"set": prepared.fingerprint, "facts": facts.model_dump(mode="json")}
+            files.write_parquet(self.scratch.scored, table, kept)
+
+    def _resume(
+        self, prepared: PreparedSet, fresh: EvaluationFacts
+    ) -> tuple[list[NDArray[np.float32]], EvaluationFacts]:
+        """The chunks that this kind of machine has scored before, if they are sound."""
+        with suppress(StoreError, KeyError, ValueError):
+            table, kept = files.read_parquet(self.scratch.scored, "")
+            facts = EvaluationFacts.model_validate(kept["facts"])
+            if kept["set"] == prepared.fingerprint and facts.machine == fresh.machine:
+                rows = np.stack([table[name].to_numpy() for name in _columns(fresh)], axis=1)
+                return np.split(rows, range(CHUNK, len(rows), CHUNK)), facts
+        return [], fresh
+
+
+def _columns(facts: EvaluationFacts) -> list[str]:
+    """The names for the columns that `Prompter.probabilities_in_parts` gives."""
+    return [*(f"p_{label}" for label in facts.labels), "answer_mass"]

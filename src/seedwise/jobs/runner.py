@@ -1,0 +1,172 @@
+"""The one loop that brings a run up to date, whatever its kind of model."""
+
+import platform
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeVar
+
+from seedwise.errors import ModelError, StoreError
+from seedwise.jobs.job import Job, Outcome, PreparedSet
+from seedwise.jobs.signals import StoppedError
+from seedwise.spec.study import ComputeSpec
+from seedwise.store import files
+from seedwise.store.divergence import fp16_advice
+from seedwise.store.folder import Folder
+from seedwise.store.records import Machine, Progress, RunRecord
+from seedwise.store.run_folder import Predictions, RunFolder
+from seedwise.training.paths import PathLimit
+from seedwise.version import __version__
+
+REPORT_SECONDS = 0.5  # between two reports of a job's progress
+T = TypeVar("T")
+# Work that yields after each small piece, so that a worker can interleave jobs, and then returns.
+Steps = Generator[None, None, T]
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    """What all of one worker's jobs share."""
+
+    folder: Folder
+    compute: ComputeSpec
+    device: str
+    stop: Event = field(default_factory=Event)
+    callables: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    path_limits: Mapping[str, PathLimit] = field(default_factory=dict)  # by `Job.self_check`
+    loaded: dict[object, Any] = field(default_factory=dict)  # a model that the next job may reuse
+    scratch: Folder | None = None  # takes progress and partial results, if `folder` is only read
+
+
+class Runner(ABC):
+    """Does one job in a worker. A backend's subclass supplies `fit` and `predict`."""
+
+    path = "plain"  # on a GPU, the way of computing. A plain job has the device to itself
+
+    def __init__(self, job: Job, context: WorkerContext) -> None:
+        self.job, self.context, self.run = job, context, context.folder.run(job.run)
+        self.scratch = (context.scratch or context.folder).run(job.run)
+        self._reported = 0.0
+
+    def fit(self, record: RunRecord) -> Iterator[None]:
+        """Train, save the weights in `self.run`, and fill in the record."""
+        raise NotImplementedError(f"{type(self).__name__} is for models that are not trained")
+
+    @abstractmethod
+    def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
+        """Answer every row of one set. A trained model answers from its saved weights."""
+
+    def set_up(self) -> None:  # noqa: B027
+        """Prepare the process for this job, once the job has its run."""
+
+    def machine(self) -> Machine | None:
+        """Where and how the job runs, for the monitor."""
+        return None
+
+    def closing_notes(self) -> list[str]:
+        """What to tell the user when the job has ended."""
+        return []
+
+    def store(self, prepared: PreparedSet, predictions: Predictions) -> None:
+        self.run.write_predictions(prepared.fingerprint, predictions)
+
+    def steps(self, runner_for: Callable[[Job, WorkerContext], "Runner"]) -> Steps[Outcome]:
+        """Train the run if need be, and then score it on the sets that it lacks."""
+        job, run, busy = self.job, self.run, Outcome(run=self.job.run, state="busy")
+        for first in job.prerequisites if run.record() is None else ():
+            if self._awaits(first):
+                outcome = yield from runner_for(first, self.context).steps(runner_for)
+                if outcome.state == "busy":
+                    return busy
+        with run.claimed() as is_claimed:
+            if not is_claimed:
+                return busy
+            run.set_failure(None)
+            self.set_up()
+            record = run.record()
+            if record is None and job.recipe.is_trained:
+                record = yield from self._train()
+            files.remove(run.checkpoint)
+            state, scored = (record.state, run.evaluated()) if record else ("done", set[str]())
+            for prepared in job.evaluate if state == "done" else ():
+                if prepared.fingerprint not in scored:
+                    self.store(prepared, (yield from self.predict(prepared)))
+            if not job.keep_weights:
+                files.remove(run.weights)
+        return Outcome(
+            run=job.run, state=state, notes=[*self.closing_notes(), *fp16_advice([record])]
+        )
+
+    def _awaits(self, first: Job) -> bool:
+        """Whether a first stage or a bias model has yet to be done. Raises if it has failed."""
+        run, is_stage = self.context.folder.run(first.run), first is self.job.parent
+        if run.record() and (is_stage or _has_diverged(run) or run.evaluated()):
+            return False
+        if failure := run.failure():
+            role = "first stage" if is_stage else "bias model"
+            raise ModelError(f"Its {role} failed: {failure.message}")
+        return True
+
+    def _train(self) -> Steps[RunRecord]:
+        """Fit the model and commit the run. A run diverges if a prerequisite has."""
+        if not self.job.trains:
+            raise StoreError(f"{self.run.path} was deleted meanwhile. Run the study again.")
+        self.report(Progress(doing="training", step=0, steps=self.job.steps))
+        record = self.job.record.model_copy(update={"steps": 0, "seconds": 0.0})
+        if any(_has_diverged(self.context.folder.run(job.run)) for job in self.job.prerequisites):
+            record.state = "diverged"
+        else:
+            yield from self.fit(record)
+        record.finished = now()
+        files.remove(self.run.path / "predictions")  # any that are there came from other weights
+        self.run.commit(record)
+        return record
+
+    def save_weights(self, record: RunRecord, save: Callable[[Path], object]) -> None:
+        """Let `save` fill the run's folder of weights, and note the checksums in the record."""
+        with files.replacing(self.run.weights) as scratch:
+            scratch.mkdir()
+            save(scratch)
+            record.weights = files.checksums(scratch)
+
+    def report(self, progress: Progress) -> None:
+        """Write the progress for the monitor, unless that was done a moment ago."""
+        if time.monotonic() - self._reported >= REPORT_SECONDS:
+            progress.machine = self.machine()
+            self.scratch.report_progress(progress)
+            self._reported = time.monotonic()
+
+    def raise_if_stopped(self) -> None:
+        if self.context.stop.is_set():
+            raise StoppedError
+
+
+def finish(steps: Steps[T], after_each: Callable[[], None] = lambda: None) -> T:
+    """Take all the steps, and return the result."""
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        after_each()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def versions(*packages: str) -> dict[str, str]:
+    """The versions of Python, seedwise and these packages, for a run's record."""
+    known = {"python": platform.python_version(), "seedwise": __version__}
+    return known | {name: version(name) for name in packages}
+
+
+def _has_diverged(run: RunFolder) -> bool:
+    record = run.record()
+    return record is not None and record.state == "diverged"

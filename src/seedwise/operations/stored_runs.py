@@ -1,0 +1,68 @@
+"""Which of a folder's runs can answer new rows, and the jobs that make them do so."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from seedwise.errors import SpecError, StoreError
+from seedwise.jobs.job import Job
+from seedwise.planning.backend import by_backend
+from seedwise.planning.conditions import Scoring
+from seedwise.spec.recipe import Feature, recipe_of
+from seedwise.store import outside
+from seedwise.store.catalog import Run
+from seedwise.store.folder import Folder
+from seedwise.store.records import RunRecord
+from seedwise.wording import listing
+
+logger = logging.getLogger(__name__)
+RecordedRun = tuple[Run, RunRecord]
+
+
+def refusal(run: Run, record: RunRecord, feature: Feature) -> str | None:
+    """The message that refuses a feature for this run's kind of model, if it is unsupported."""
+    return (
+        record.architecture.refusal(feature, run.condition.model) if record.architecture else None
+    )
+
+
+def supporting(runs: Sequence[RecordedRun], feature: Feature) -> list[RecordedRun]:
+    """The runs whose kinds support the feature. Warns of the others, or raises if none is left."""
+    refusals = [refusal(*recorded, feature) for recorded in runs]
+    if runs and all(refusals):
+        raise SpecError(str(refusals[0]))
+    for text in dict.fromkeys(filter(None, refusals)):
+        logger.warning(f"Left out: {text}")
+    return [recorded for recorded, text in zip(runs, refusals, strict=True) if not text]
+
+
+def usable(
+    folder: Folder, runs: Sequence[Run], feature: Feature = Feature.NEW_ROWS, warn: bool = True
+) -> list[RecordedRun]:
+    """The runs that support the feature and have a model to use for it. Raises if none has."""
+    recorded = []
+    for run in runs:
+        stored = folder.run(run.id)
+        outside.require_inside(folder.path, [stored.weights])
+        record = stored.record()
+        if record and (record.origin in ("checkpoint", "prompted") or stored.weights.is_dir()):
+            recorded.append((run, record))
+    if not recorded:
+        models = listing(dict.fromkeys(run.condition.model for run in runs))
+        raise StoreError(
+            f"{folder.path} has no weights for {models}. Imported runs have none, and trained "
+            'ones need keep_weights = "all" or "best".'
+        )
+    lacking = sum(run.condition.origin == "trained" for run in runs)
+    lacking -= sum(record.origin == "trained" for _, record in recorded)
+    if lacking and warn:
+        logger.warning(f"{lacking:,} run(s) are left out: they have no weights, or none yet.")
+    return supporting(recorded, feature)
+
+
+def scoring_jobs(folder: Folder, cache: Path, scorings: Sequence[Scoring]) -> list[Job]:
+    """`cache` is the folder in which the sets are prepared."""
+    groups = by_backend(scorings, lambda scoring: recipe_of(scoring.record.settings)).items()
+    return [
+        job for backend, group in groups for job in backend.prepare_scoring(folder, cache, group)
+    ]

@@ -1,0 +1,98 @@
+"""From a study's `[settle]` table to the sequential design that its folder keeps."""
+
+from collections.abc import Sequence
+
+from seedwise.data.pairs import PairSet
+from seedwise.errors import SpecError, unknown
+from seedwise.keys import ConditionKey
+from seedwise.planning.conditions import PlannedCondition
+from seedwise.planning.resolver import Resolver
+from seedwise.store.catalog import Catalog
+from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
+from seedwise.store.folder import Folder
+from seedwise.wording import listing
+
+
+def plan_design(
+    resolver: Resolver, conditions: Sequence[PlannedCondition]
+) -> SequentialDesign | None:
+    """The study's design. None without a `[settle]`, or if flags have cut out one of its models."""
+    spec = resolver.spec
+    if spec.settle is None or not set(spec.settle.models) <= set(spec.models):
+        return None
+    with resolver.error_context("settle.compare"):
+        side_a, side_b = (_side(resolver, conditions, name) for name in spec.settle.compare)
+        crossed = [(a, b) for a in side_a for b in side_b if a is not b]
+        if not crossed:
+            raise SpecError("both sides are the same runs. Name two models, or MODEL@TRAIN twice.")
+    matched = [(a, b) for a, b in crossed if a.facts.train == b.facts.train] or crossed
+
+    def arm(condition: PlannedCondition) -> Arm:
+        model = condition.model
+        return Arm(model=model, train=str(condition.facts.train), seeds=spec.seeds_of(model))
+
+    with resolver.error_context("settle.on"):
+        named = [resolver.sets_named(ref)[-1].on for ref in spec.settle.on]
+        rows = [
+            PlannedComparison(a=arm(a), b=arm(b), on=on, fingerprint=pairs.fingerprint)
+            for a, b in matched
+            for on, pairs in _deciding_sets(a, named).items()
+            if on in _deciding_sets(b, named)
+        ]
+        lacking = [on for on in named if on not in {row.on for row in rows}]
+        if lacking or not rows:
+            raise SpecError(
+                f"{listing(spec.settle.compare)} are not both scored on labelled rows of "
+                f"{listing(lacking, 'or') if lacking else 'any set'}. Put the set under `evaluate`."
+            )
+    return SequentialDesign(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
+
+
+def _side(
+    resolver: Resolver, conditions: Sequence[PlannedCondition], name: str
+) -> list[PlannedCondition]:
+    """A condition for each training set that MODEL or MODEL@TRAIN means. Any trial's will do."""
+    model = ConditionKey.parse(name).model
+    refs = resolver.spec.train_of(model)
+    trains = [resolver.library.name_of(ref) for ref in refs]
+    key = ConditionKey.parse(name, [ConditionKey(model, train) for train in (*refs, *trains)])
+    if key.train_rows or key.recipe:
+        raise SpecError(f'"{name}" names a size or a recipe. Give MODEL or MODEL@TRAIN.')
+    if key.train:
+        if (train := resolver.library.name_of(key.train)) not in trains:
+            raise unknown("training set", train, trains)
+        trains = [train]
+    named = (c for c in conditions if c.model == model and c.facts.train in trains)
+    return list({condition.facts.train: condition for condition in named}.values())
+
+
+def _deciding_sets(condition: PlannedCondition, named: Sequence[str]) -> dict[str, PairSet]:
+    """The labelled sets by name. A stress test or the validation split counts only if named."""
+    sets = [pairs for pairs in condition.reported_sets if named or not pairs.stress]
+    sets += [condition.validation] if named and condition.validation else []
+    return {p.on: p for p in sets if p.labelled and (p.on in named or not named)}
+
+
+def stored_design(catalog: Catalog, design: SequentialDesign) -> SequentialDesign | None:
+    """The folder's record of this very design."""
+    return next((stored for stored in catalog.designs if stored.terms == design.terms), None)
+
+
+def enter_design(resolver: Resolver, design: SequentialDesign | None) -> None:
+    """Store the design in place of any other between this study's models."""
+    models = set(resolver.spec.models)
+    with resolver.folder.editing() as catalog:
+        if design is not None:
+            design = stored_design(catalog, design) or _with_seen(resolver.folder, catalog, design)
+        others = [stored for stored in catalog.designs if not stored.models <= models]
+        catalog.designs = [*others, design] if design else others
+
+
+def _with_seen(folder: Folder, catalog: Catalog, design: SequentialDesign) -> SequentialDesign:
+    """The design with a list of its models' runs that have been scored already."""
+    sets = {row.fingerprint for row in design.rows}
+    runs = [run for run in catalog.runs if run.condition.model in design.models]
+    seen = [
+        r.id for r in runs if r.condition.role == "main" and folder.run(r.id).evaluated() & sets
+    ]
+    return design.model_copy(update={"seen": seen})

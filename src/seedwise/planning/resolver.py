@@ -1,0 +1,130 @@
+"""Finds what a study file names, and loads each set and checkpoint once."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from seedwise.data import stress
+from seedwise.data.library import Library
+from seedwise.data.pairs import PairSet, TrainingData
+from seedwise.data.samples import sampled
+from seedwise.errors import DataError, SeedwiseError, SpecError
+from seedwise.models.hub import checkpoints
+from seedwise.models.hub.checkpoints import Checkpoint
+from seedwise.planning.training_rows import labelled
+from seedwise.spec.load import StudyFile
+from seedwise.spec.recipe import PretrainedRecipe, Recipe
+from seedwise.store.folder import Folder
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Resolver:
+    def __init__(self, study: StudyFile, folder: Folder) -> None:
+        self.study, self.spec, self.folder = study, study.spec, folder
+        self.library = Library(study.spec.data, study.base)
+        self.callables: dict[str, Callable[..., Any]] = {}  # users' functions, by their hashes
+        self._memo: dict[str, Any] = {}
+
+    def memoize(self, key: tuple[object, ...], make: Callable[[], T]) -> T:
+        if repr(key) not in self._memo:
+            self._memo[repr(key)] = make()
+        value: T = self._memo[repr(key)]
+        return value
+
+    def warn_once(self, text: str) -> None:
+        self.memoize(("warning", text), lambda: logger.warning(text))
+
+    @contextmanager
+    def error_context(self, key: str) -> Iterator[None]:
+        """Make errors in the block name the study file and this key."""
+        try:
+            yield
+        except SeedwiseError as error:
+            if not str(error).startswith(f"{self.study.where}, "):
+                error.args = (f"{self.study.where}, {key}: {error}",)
+            raise
+
+    def checkpoint(self, model: str, recipe: Recipe) -> Checkpoint | None:
+        """The checkpoint that the recipe names as `pretrained`, downloaded if need be."""
+        if not isinstance(recipe, PretrainedRecipe) or not (name := recipe.pretrained):
+            return None
+        with self.error_context(f"models.{model}.pretrained"):
+            checkpoint = self.memoize(
+                ("checkpoint", name, recipe.revision),
+                lambda: checkpoints.find(name, recipe.revision, self.study.base),
+            )
+            _ = checkpoint.fingerprint  # reads the files, so that damage is reported here
+        return checkpoint
+
+    def splits(self, ref: str) -> TrainingData:
+        """A training set's full splits, whatever `train_rows` and `evaluate_rows` say."""
+        with self.error_context("train"):
+            return self.memoize(("splits", ref), lambda: self.library.training(ref))
+
+    def training_rows(self, ref: str, size: int | None = None) -> PairSet:
+        """The labelled training rows, cut to `size` or else to the study's `train_rows`."""
+        train, size = self.splits(ref).train, size or self.spec.train_rows
+        return self.memoize(("training", ref, size), lambda: sampled(labelled(train), size))
+
+    def extra_rows(self, ref: str) -> PairSet:
+        """The rows of one `extra_train`: a file but for its held-out rows, or a training split."""
+
+        def load() -> PairSet:
+            pairs = self.library.extra_training(ref)
+            if not pairs.labelled:
+                raise SpecError(f"{pairs.on} has no labelled rows. Label them, or leave it out.")
+            return sampled(labelled(pairs), self.spec.train_rows)
+
+        return self.memoize(("extra", ref), load)
+
+    def sizes(self, model: str, train: str | None) -> list[int | None]:
+        """The model's `train_rows`, with all of the set's rows in place of any larger size."""
+        if train is None or (sizes := self.spec.models[model].train_rows) is None:
+            return [None]
+        whole = self.training_rows(train)
+        if sizes[-1] > (rows := len(whole.rows)) and rows != self.spec.train_rows:
+            self.warn_once(
+                f"{whole.on} has {rows:,} labelled rows, so that is {model}'s largest size."
+            )
+        return list(dict.fromkeys(min(size, rows) for size in sizes))
+
+    def evaluated(self, pairs: PairSet) -> PairSet:
+        """The rows of a set that are scored: all, or a sample of `evaluate_rows`."""
+        key = ("evaluated", pairs.on, pairs.fingerprint)
+        return self.memoize(key, lambda: sampled(pairs, self.spec.evaluate_rows))
+
+    def stress_tests(self, pairs: PairSet | None) -> list[PairSet]:
+        """A held-out split under each edit in the study's `stress`."""
+        if pairs is None:
+            return []
+        key, edits = ("stressed", pairs.on, pairs.fingerprint), dict.fromkeys(self.spec.stress)
+        with self.error_context("stress"):
+            return self.memoize(key, lambda: [stress.stressed(pairs, edit) for edit in edits])
+
+    def listed(self, key: str) -> list[PairSet]:
+        """The sets under the key `evaluate` or `track`."""
+
+        def load() -> list[PairSet]:
+            sets = (pairs for ref in getattr(self.spec, key) for pairs in self.sets_named(ref))
+            return list({pairs.on: pairs for pairs in sets}.values())
+
+        with self.error_context(key):
+            return self.memoize(("listed", key), load)
+
+    def without_stress(self, ref: str) -> tuple[str, str | None]:
+        """The set and the edit that SET+EDIT names. Any other name has no edit."""
+        if parts := stress.in_name(ref):
+            try:
+                self.library.find(ref)  # a set or a file may have that very name
+            except DataError:
+                return parts
+        return ref, None
+
+    def sets_named(self, ref: str) -> list[PairSet]:
+        """The named set. A stress test comes after the set that it is judged against."""
+        name, edit = self.without_stress(ref)
+        pairs = self.evaluated(self.library.load(name))
+        return [pairs, stress.stressed(pairs, edit)] if edit else [pairs]

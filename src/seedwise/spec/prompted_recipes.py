@@ -1,0 +1,132 @@
+"""The recipes of language models that are prompted: on this machine, or behind an endpoint."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from seedwise.spec.endpoint import checked_address, checked_request, checked_variable
+from seedwise.spec.prompts import Prompt, require_alike
+from seedwise.spec.recipe import Feature, PretrainedRecipe, Recipe
+
+
+class PromptedRecipe(Recipe):
+    description = "a prompted language model"
+    unsupported = {
+        Feature.SIZES: "it is not trained. Set `shots` for the number of examples.",
+        Feature.SEARCH: (
+            "the spread over its prompts is part of its result, and a winner would hide that. "
+            "List every wording in `prompts`, or give each choice a model."
+        ),
+        Feature.SETTLE: (
+            "more seeds do not settle what its wording does. Remove [settle], and use "
+            "`seedwise compare`."
+        ),
+        Feature.VARY: "it has no new weights, data order or dropout. Its seed draws its examples.",
+        Feature.BIAS_MODEL: "it is not trained on folds of the rows. Name a model that is trained.",
+        Feature.WINDOWS: "it reads each row in one prompt. Raise its length limit instead.",
+        Feature.EXPORT: (
+            "it has no weights of its own. Each run's prompt and examples are in that run's "
+            "run.json, under runs/ in the study folder."
+        ),
+    }
+    # A run's id holds that run's one prompt, and whether it is a chat, in place of these two keys.
+    unhashed = ("prompts", "chat")
+
+    shots: int = Field(default=0, ge=0)
+    """Examples before each question. The seed draws them from the training set; 0 needs none."""
+    chat: bool | None = None
+    """Ask in user and assistant turns. Unset, true for an endpoint or with a chat template."""
+    prompts: list[Prompt] | None = Field(default=None, min_length=1)
+    """A list of `{ text = "...", answers = { CLASS = "..." } }`. Without `answers`, the class
+    names are the answers. Unset, there are eight default prompts, for any labels."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_one_source(cls, given: Any) -> Any:
+        if isinstance(given, dict) and bool(given.get("pretrained")) == bool(given.get("endpoint")):
+            raise ValueError('it needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`')
+        return given
+
+    @field_validator("prompts")
+    @classmethod
+    def _require_alike(cls, prompts: list[Prompt] | None) -> list[Prompt] | None:
+        require_alike(prompts or [])
+        return prompts
+
+    @classmethod
+    def variants(cls) -> list[type[Recipe]]:
+        return [LocalPromptedRecipe, ServedRecipe]
+
+    @classmethod
+    def variant_for(cls, given: Mapping[str, Any]) -> type[Recipe]:
+        return ServedRecipe if given.get("endpoint") else LocalPromptedRecipe
+
+    @classmethod
+    def needs_training_set(cls, given: Mapping[str, Any]) -> bool:
+        return bool(given.get("shots"))
+
+
+class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
+    backend = "seedwise.backends.prompted.local:LocalPromptedBackend"
+    unhashed = (*PromptedRecipe.unhashed, "pretrained", "revision")
+    needs_torch = True
+    memory_advice = 'a smaller model, fewer shots or precision = "bf16"'
+
+    max_length: int = Field(default=2048, gt=0)
+    precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+
+
+class ServedRecipe(PromptedRecipe):
+    description = "a prompted language model behind an endpoint"
+    backend = "seedwise.backends.prompted.served:ServedBackend"
+    unsupported = {
+        **PromptedRecipe.unsupported,
+        Feature.NEW_ROWS: (
+            "only a study file sends requests, since a study folder may come from anyone. Add the "
+            "set to the study file's `evaluate`, and run the study."
+        ),
+    }
+    unhashed = (*PromptedRecipe.unhashed, "api_key_env", "concurrency", "timeout", "retries")
+    is_remote = True
+
+    endpoint: str | None = None
+    """An OpenAI-compatible API in place of `pretrained`, such as `http://127.0.0.1:8080/v1`."""
+    served_model: str | None = None
+    """The endpoint's name for the model."""
+    api_key_env: str | None = None
+    """The environment variable that holds the endpoint's key. Unset, no key is sent."""
+    max_tokens: int = Field(default=16, gt=0)
+    """The longest reply. A model that reasons before it answers needs hundreds."""
+    request: dict[str, JsonValue] = {}
+    """Further fields of each request, such as `{ reasoning_effort = "low" }`."""
+    concurrency: int = Field(default=4, gt=0, le=256)
+    """The most requests under way at once."""
+    timeout: float = Field(default=120.0, gt=0)
+    """Seconds to wait for each reply."""
+    retries: int = Field(default=6, ge=0)
+    """How often a request is sent again after a transient failure."""
+
+    @field_validator("endpoint")
+    @classmethod
+    def _check_address(cls, address: str) -> str:
+        return checked_address(address)
+
+    @field_validator("api_key_env", mode="before")
+    @classmethod
+    def _check_variable(cls, name: object) -> object:
+        return checked_variable(name)
+
+    @field_validator("request", mode="before")
+    @classmethod
+    def _check_request(cls, fields: object) -> dict[str, Any]:
+        return checked_request(fields)
+
+    @model_validator(mode="after")
+    def _require_served_model(self) -> Self:
+        if not self.served_model:
+            raise ValueError("an `endpoint` needs `served_model`, its name for the model")
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set() if self.request else {"request"})
