@@ -5,7 +5,7 @@ import json
 import torch
 from safetensors.torch import save_file
 
-from seedwise.training.checkpoint import extras_of
+from seedwise.training.checkpoint import read_extras
 
 
 def test_extras_are_read_in_one_opening_of_a_file_that_may_go_at_any_moment(tmp_path, monkeypatch):
@@ -17,4 +17,4 @@ def test_extras_are_read_in_one_opening_of_a_file_that_may_go_at_any_moment(tmp_
         return again(*arguments, **keywords)
 
     monkeypatch.setattr(torch.UntypedStorage, "from_file", gone_meanwhile)
-    assert extras_of(path) == {"seconds": 3}
+    assert read_extras(path) == {"seconds": 3}

@@ -46,21 +46,21 @@ def constrained_decoding(folder, text):
     stem, totals = tokenizer.encode(text), np.zeros(len(NAMES))
 
     @torch.no_grad()
-    def walk(said, reached):
-        longer = [ids for ids in classes if ids[: len(said)] == said and ids != said]
-        allowed, shares = sorted({ids[len(said)] for ids in longer}), np.zeros(0)
+    def walk(written, reached):
+        longer = [ids for ids in classes if ids[: len(written)] == written and ids != written]
+        allowed, shares = sorted({ids[len(written)] for ids in longer}), np.zeros(0)
         if allowed:
             if model.config.is_encoder_decoder:
-                output = model(torch.tensor([stem]), labels=torch.tensor([[*said, 5]]))
+                output = model(torch.tensor([stem]), labels=torch.tensor([[*written, 5]]))
             else:
-                output = model(torch.tensor([[*stem[:-1], *said]]), use_cache=False)
+                output = model(torch.tensor([[*stem[:-1], *written]]), use_cache=False)
             shares = output.logits[0, -1].double().softmax(0)[allowed].numpy()
-        if said in classes:
-            totals[classes[said]] += reached * (1 - shares.sum())
+        if written in classes:
+            totals[classes[written]] += reached * (1 - shares.sum())
         else:
             shares = shares / shares.sum()
         for token, share in zip(allowed, shares, strict=True):
-            walk((*said, token), reached * share)
+            walk((*written, token), reached * share)
 
     walk((), 1.0)
     return totals
@@ -68,13 +68,13 @@ def constrained_decoding(folder, text):
 
 def passes(monkeypatch):
     """The shape of the decoder's input in each pass, once the model has been tried."""
-    shapes, called, tried = [], LanguageModel._called, LanguageModel.try_tuned_path
+    shapes, called, tried = [], LanguageModel._call_model, LanguageModel.try_tuned_path
 
     def counted(self, inputs, *more):
         shapes.append(tuple(inputs.get("decoder_input_ids", inputs.get("input_ids")).shape))
         return called(self, inputs, *more)
 
-    monkeypatch.setattr(LanguageModel, "_called", counted)
+    monkeypatch.setattr(LanguageModel, "_call_model", counted)
     monkeypatch.setattr(LanguageModel, "try_tuned_path", lambda *a: tried(*a) or shapes.clear())
     return shapes
 
@@ -133,7 +133,7 @@ def test_spellings_of_several_tokens_do_not_repeat_the_text(kind, tmp_path, monk
     folder, shapes = tiny_language_model(tmp_path, kind), passes(monkeypatch)
     pairs, prompting = [(letter + " word" * 99, "") for letter in "ab"], prompting_of(chat=True)
     reader = PromptTokenizer("tiny", folder, 2048)
-    stems = [each.stem for each in reader.questions(prompting, prompting.forms[0], pairs)]
+    stems = [encoded.stem for encoded in reader.questions(prompting, prompting.forms[0], pairs)]
     tuned_scores(folder, prompting, pairs)
     assert sum(rows * length for rows, length in shapes) < 1.5 * sum(map(len, stems))
 
@@ -144,18 +144,18 @@ def flan(tmp_path_factory):
     return PromptTokenizer(FLAN, folder, 512)
 
 
-def question_of(reader, prompting):
+def first_question(reader, prompting):
     return reader.questions(prompting, prompting.forms[0], [("", "")])[0]
 
 
 def test_an_answer_with_an_unknown_token_is_refused_with_a_cure_that_works(flan):
     with pytest.raises(ModelError, match=r'"是" and "no 否".*unknown token.*`answers`'):
-        question_of(flan, prompting_of("{text}:", {"a": "是", "b": "no 否", "c": "maybe"}))
+        first_question(flan, prompting_of("{text}:", {"a": "是", "b": "no 否", "c": "maybe"}))
     with pytest.raises(ModelError, match=r'"体育".*unknown token.*`descriptions`.*`label_map`'):
-        question_of(flan, naming(["news", "体育"], {}))
+        first_question(flan, naming(["news", "体育"], {}))
     described = naming(["news", "体育"], {"体育": "sport"}, examples=[("Goal!", "", "体育")])
     renamed = naming(["news", "sport"], {}, examples=[("Goal!", "", "sport")])
-    assert question_of(flan, described) == question_of(flan, renamed)
+    assert first_question(flan, described) == first_question(flan, renamed)
     assert described.forms[0].descriptions == {"体育": "sport"}
 
 
@@ -175,7 +175,7 @@ def test_planning_refuses_an_unknown_class_name_until_the_set_has_the_advised_ke
 
 
 def test_words_that_two_classes_share_count_for_neither(flan):
-    shared = question_of(flan, naming(["news", "sport"], {"news": "other", "sport": "other"}))
-    assert shared.answers == question_of(flan, naming(["news", "sport"], {})).answers
+    shared = first_question(flan, naming(["news", "sport"], {"news": "other", "sport": "other"}))
+    assert shared.answers == first_question(flan, naming(["news", "sport"], {})).answers
     with pytest.raises(ModelError, match="same tokens as another answer"):
-        question_of(flan, naming(["a b", "a  b"], {}))
+        first_question(flan, naming(["a b", "a  b"], {}))

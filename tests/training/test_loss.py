@@ -19,8 +19,8 @@ def dam(**settings):
     return complete({"architecture": "dam", **settings})
 
 
-def loss_of(pairs, recipe, own=None):
-    loss = Loss(targets_of(pairs, recipe), LABELS, recipe, CPU.device, own)
+def make_loss(pairs, recipe, user_loss=None):
+    loss = Loss(targets_of(pairs, recipe), LABELS, recipe, CPU.device, user_loss)
     return loss(LOGITS[: len(pairs.rows)], torch.arange(len(pairs.rows))).item()
 
 
@@ -36,7 +36,7 @@ def two_way(count):
 def test_label_smoothing_equals_torchs():
     pairs = pair_set(20)
     expected = F.cross_entropy(LOGITS, gold(pairs), label_smoothing=0.2)
-    assert loss_of(pairs, dam(label_smoothing=0.2)) == pytest.approx(expected.item())
+    assert make_loss(pairs, dam(label_smoothing=0.2)) == pytest.approx(expected.item())
 
 
 def test_class_and_row_weights_multiply_each_rows_loss():
@@ -45,7 +45,7 @@ def test_class_and_row_weights_multiply_each_rows_loss():
     weights = compute_sample_weight("balanced", gold(pairs)) * np.tile([0.5, 2, 1, 0], 5)
     expected = (F.cross_entropy(LOGITS, gold(pairs), reduction="none").numpy() * weights).mean()
     recipe = dam(class_weights="balanced", row_weights="trust")
-    assert loss_of(pairs, recipe) == pytest.approx(expected)
+    assert make_loss(pairs, recipe) == pytest.approx(expected)
 
 
 def test_a_weight_that_is_no_number_is_refused_by_pair():
@@ -61,8 +61,8 @@ def test_a_non_entailment_row_rewards_neutral_and_contradiction_together():
     base = pair_set(10)
     chances = LOGITS.softmax(1)
     right = torch.cat([chances[range(10), gold(base)], chances[10:, 1:].sum(1)])
-    found = loss_of(joined(base, [two_way(10)], dam()), dam())
-    assert found == pytest.approx(-right.log().mean().item())
+    actual = make_loss(joined(base, [two_way(10)], dam()), dam())
+    assert actual == pytest.approx(-right.log().mean().item())
 
 
 @pytest.mark.parametrize(("rule", "added"), [("neutral", ["neutral"] * 4), ("drop", [])])
@@ -79,11 +79,11 @@ def test_a_users_loss_gets_the_numeric_columns_of_its_batch():
     pairs = pair_set(20)
     pairs.rows["bias"] = [str(i / 10) for i in range(20)]
 
-    def own(logits, labels, columns):
+    def user_loss(logits, labels, columns):
         assert list(columns) == ["bias"]
         assert torch.equal(labels, gold(pairs))
         return columns["bias"].clone().requires_grad_()
 
-    assert loss_of(pairs, dam(loss=own), own) == pytest.approx(0.95)
+    assert make_loss(pairs, dam(loss=user_loss), user_loss) == pytest.approx(0.95)
     with pytest.raises(SpecError, match="returned float"):
-        loss_of(pairs, dam(loss=own), lambda *_: 1.0)
+        make_loss(pairs, dam(loss=user_loss), lambda *_: 1.0)

@@ -50,7 +50,7 @@ def test_a_chat_template_that_is_stored_for_the_processor_is_used(tmp_path):
     folder = tiny_language_model(tmp_path / "b", "mistral3", template=None)
     (folder / "chat_template.json").write_text(json.dumps({"chat_template": TEMPLATE}))
     assert checkpoints.find(str(folder), None, Path()).chat_template == TEMPLATE
-    scores = [tuned_scores(each, prompting_of(chat=True), PAIRS)[0] for each in (usual, folder)]
+    scores = [tuned_scores(path, prompting_of(chat=True), PAIRS)[0] for path in (usual, folder)]
     assert scores[0] == pytest.approx(scores[1])
 
 
@@ -96,7 +96,7 @@ def test_qwen3_5_is_fine_tuned_and_its_padding_does_not_change_an_answer(tmp_pat
     (path,) = (tmp_path / "out" / "runs").iterdir()
     trained = Folder(tmp_path / "out").run(path.name)
     stored = [trained.predictions(on, True).probabilities for on in trained.evaluated()]
-    (on_test,) = [each for each in stored if len(each) == len(frames()["test"])]
+    (on_test,) = [table for table in stored if len(table) == len(frames()["test"])]
     model = transformers.AutoModelForSequenceClassification.from_pretrained(trained.weights)
     tokenizer = transformers.AutoTokenizer.from_pretrained(trained.weights)
     rows = frames()["test"].head(8)
@@ -140,6 +140,6 @@ def test_automatic_precision_is_bf16_where_the_card_has_it(
     card = SimpleNamespace(gcnArchName=chip)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
     device, recipe = torch.device("cuda:0"), complete({"pretrained": "t5"})
-    path, chosen = engine.path_and_precision(recipe, engine.kind_of(device), tuned=True)
+    path, chosen = engine.path_and_precision(recipe, engine.device_kind(device), tuned=True)
     assert (chosen, engine.has_bf16(device)) == (precision, precision == "bf16")
     assert path == "plain" or not chip

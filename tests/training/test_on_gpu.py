@@ -16,7 +16,7 @@ from support.small_studies import DAM, answers, bert, run, study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.training import checkpoint
-from seedwise.training.engine import Engine, settled_on
+from seedwise.training.engine import Engine, use_device
 from seedwise.training.probe import UPDATE_TOLERANCE, update_error
 from seedwise.training.steppers import PlainStepper
 
@@ -32,11 +32,11 @@ HEADS_OF_64 = {"hidden_size": 128, "num_attention_heads": 2}
 
 @pytest.fixture
 def on_own_stream():
-    with settled_on("cuda:0", ComputeSpec()), torch.cuda.stream(torch.cuda.Stream()):
+    with use_device("cuda:0", ComputeSpec()), torch.cuda.stream(torch.cuda.Stream()):
         yield
 
 
-def bench_of(kind, tmp_path, pairs=None, **settings):
+def make_bench(kind, tmp_path, pairs=None, **settings):
     """With the precision that a card gives it."""
     model, precision = {"architecture": kind, "embedding_size": 16, "hidden_size": 16}, "float32"
     if kind not in ("dam", "esim"):
@@ -54,15 +54,15 @@ def updates_on(bench, engine, kind=None):
 def test_eager_updates_and_scores_as_torchs_optimiser_does_on_the_cpu(
     kind, tmp_path, on_own_stream
 ):
-    bench, precision = bench_of(kind, tmp_path)
+    bench, precision = make_bench(kind, tmp_path)
     engine = Engine(GPU, "eager", precision)
     training, reference = bench.training(engine=engine), bench.training(kind=PlainStepper)
     assert update_error(updates(training), updates(reference)) < UPDATE_TOLERANCE[precision]
     expected = logits(reference.stepper.network.eval(), bench.data)
     for layout in ("exact", "bucketed"):
-        found = logits(training.stepper.network.eval(), bench.data, layout=layout, engine=engine)
-        assert found.dtype == torch.float32
-        torch.testing.assert_close(found.cpu(), expected, atol=0.05, rtol=0)
+        actual = logits(training.stepper.network.eval(), bench.data, layout=layout, engine=engine)
+        assert actual.dtype == torch.float32
+        torch.testing.assert_close(actual.cpu(), expected, atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -75,15 +75,15 @@ def test_eager_updates_and_scores_as_torchs_optimiser_does_on_the_cpu(
     ids=lambda value: value if isinstance(value, str) else next(iter(value), "usual"),
 )
 def test_graphs_make_the_updates_that_eager_does(kind, extra, tmp_path, on_own_stream):
-    bench, precision = bench_of(kind, tmp_path, **extra)
-    found = updates_on(bench, Engine(GPU, "cuda-graphs", precision))
+    bench, precision = make_bench(kind, tmp_path, **extra)
+    actual = updates_on(bench, Engine(GPU, "cuda-graphs", precision))
     expected = updates_on(bench, Engine(GPU, "eager", precision))
-    assert update_error(found, expected) < UPDATE_TOLERANCE[precision]
+    assert update_error(actual, expected) < UPDATE_TOLERANCE[precision]
 
 
 @pytest.mark.parametrize("kind", ["bert", "deberta-v2", "modernbert", "dam", "esim"])
 def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_stream):
-    bench, precision = bench_of(kind, tmp_path, dropout=0.2, gradient_accumulation=2)
+    bench, precision = make_bench(kind, tmp_path, dropout=0.2, gradient_accumulation=2)
     unbroken, first, second, other = (
         bench.training(engine=Engine(GPU, "cuda-graphs", precision, TRITON), streams=(0, 0, seed))
         for seed in (0, 0, 0, 1)
@@ -100,7 +100,7 @@ def test_dropout_follows_its_seed_and_survives_resuming(kind, tmp_path, on_own_s
 def test_graphs_hold_the_remedies_and_no_step_waits_for_them(tmp_path, on_own_stream):
     settings = {"layer_decay": 0.5, "freeze_layers": 1, "average_weights": 1.0, "dynamics": True}
     settings |= {"bias": "overlap", "debias": "reweight", "steps": 900, "validate_every": 900}
-    bench, precision = bench_of("bert", tmp_path, warmup=0.0, **settings)
+    bench, precision = make_bench("bert", tmp_path, warmup=0.0, **settings)
     bias = np.random.default_rng(0).dirichlet([1] * 3, 45).astype(np.float32)
     bench.targets = replace(bench.targets, bias=bias)
     moved, seen = [], []
@@ -134,7 +134,7 @@ def long_pairs():
     [("bert", False), ("bert", TRITON), ("deberta-v2", TRITON), ("modernbert", TRITON)],
 )
 def test_long_batches_repeat_and_follow_the_cpu(kind, triton, tmp_path, on_own_stream):
-    bench, _ = bench_of(kind, tmp_path, long_pairs(), batch_size=20, steps=4)
+    bench, _ = make_bench(kind, tmp_path, long_pairs(), batch_size=20, steps=4)
     one, again = (updates_on(bench, Engine(GPU, "cuda-graphs", "bf16", triton)) for _ in range(2))
     torch.testing.assert_close(one, again, atol=0, rtol=0)
     assert update_error(one, updates_on(bench, CPU, PlainStepper)) < UPDATE_TOLERANCE["bf16"]
@@ -146,16 +146,16 @@ def test_triton_runs_inside_graphs_and_updates_as_torch_does(
 ):
     if not TRITON:
         pytest.skip("needs Triton")
-    bench, precision = bench_of(kind, tmp_path, steps=4, weight_decay=0.1)
+    bench, precision = make_bench(kind, tmp_path, steps=4, weight_decay=0.1)
     expected = updates_on(bench, Engine(GPU, "cuda-graphs", precision))
     for fused in ("_fused_adamw_", "_fused_adam_"):  # so that only Triton can move a weight
         monkeypatch.setattr(torch, fused, None)
-    found = updates_on(bench, Engine(GPU, "cuda-graphs", precision, triton=True))
-    assert update_error(found, expected) < UPDATE_TOLERANCE[precision]
+    actual = updates_on(bench, Engine(GPU, "cuda-graphs", precision, triton=True))
+    assert update_error(actual, expected) < UPDATE_TOLERANCE[precision]
 
 
 def test_esim_in_bf16_keeps_its_lstms_out_of_unscaled_fp16(tmp_path, on_own_stream):
-    bench, _ = bench_of("esim", tmp_path)
+    bench, _ = make_bench("esim", tmp_path)
     training, types = bench.training(engine=Engine(GPU, "eager", "bf16")), set()
     lstm = training.stepper.network.compose
     lstm.register_forward_hook(lambda _module, _inputs, output: types.add(output.dtype))
@@ -190,15 +190,15 @@ def test_a_seed_is_the_same_alone_and_side_by_side(tiny_bert, tmp_path):
 
 
 def test_the_other_gpu_paths_learn(tiny_bert, tmp_path):
-    def own(logits, labels, columns):
+    def user_loss(logits, labels, columns):
         return torch.nn.functional.cross_entropy(logits, labels)
 
     mpnet = tiny_checkpoint(tmp_path / "mpnet", "mpnet")
     models = {
         "fp16": bert(tiny_bert, epochs=8, precision="fp16"),
-        "own": bert(tiny_bert, epochs=8, loss=own),
+        "own": bert(tiny_bert, epochs=8, loss=user_loss),
         "mpnet": bert(mpnet, epochs=8),
     }
     result = run(study(models, seeds=1), tmp_path / "out")
     assert list(result.status()["path"]) == ["plain", "eager", "plain"]
-    assert all(np.mean(own[-8:]) < 0.9 * np.mean(own[:8]) for own in losses(result, "train"))
+    assert all(np.mean(curve[-8:]) < 0.9 * np.mean(curve[:8]) for curve in losses(result, "train"))

@@ -28,10 +28,10 @@ def test_every_gpu_test_fails_when_no_weight_moves(tmp_path):
         "tests/training/test_on_gpu.py",
     ]
     machine = with_cards("no-update", cache=tmp_path, triton=True)
-    said = subprocess.run(command, cwd=ROOT, env=machine, capture_output=True, text=True).stdout
-    assert re.fullmatch(r"3\d failed in .*", said.splitlines()[-1]), said
-    causes = set(re.findall(r"^E +(\w+)", said, re.M))
-    assert causes and causes <= {"assert", "AssertionError", "seedwise"}, said
+    output = subprocess.run(command, cwd=ROOT, env=machine, capture_output=True, text=True).stdout
+    assert re.fullmatch(r"3\d failed in .*", output.splitlines()[-1]), output
+    causes = set(re.findall(r"^E +(\w+)", output, re.M))
+    assert causes and causes <= {"assert", "AssertionError", "seedwise"}, output
 
 
 def test_one_command_checks_a_card_from_a_bare_checkout(tmp_path):

@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from seedwise.spec.study import ComputeSpec
-from seedwise.training.engine import Engine, settled_on
+from seedwise.training.engine import Engine, use_device
 
 GPU = torch.device("cuda:0")
 GRAPHS, EAGER = Engine(GPU, "cuda-graphs", "float32"), Engine(GPU, "eager", "float32")
@@ -34,7 +34,7 @@ def test_all(tmp_path):
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
 
 
-def bench_of(kind, tmp_path, pairs=None, **settings):
+def make_bench(kind, tmp_path, pairs=None, **settings):
     model = {"architecture": kind, "embedding_size": 12, "hidden_size": 16}
     if kind not in ("dam", "esim"):
         model = {"pretrained": str(tiny_checkpoint(tmp_path / kind, kind, LABELS))}
@@ -53,41 +53,41 @@ class TestOnTape:
     def _flash_in_float32_too(self, monkeypatch):
         monkeypatch.setattr("seedwise.models.encoders.attention.flash_applies", lambda x: True)
 
-    def assert_same(self, found, expected):
-        np.testing.assert_allclose(finish(found), finish(expected), atol=2e-5)
-        weights = found.stepper.weights(), expected.stepper.weights()
+    def assert_same(self, actual, expected):
+        np.testing.assert_allclose(finish(actual), finish(expected), atol=2e-5)
+        weights = actual.stepper.weights(), expected.stepper.weights()
         torch.testing.assert_close(*weights, atol=2e-5, rtol=0)
 
     @pytest.mark.parametrize("extra", [{}, {"gradient_accumulation": 3}, {"optimizer": "adagrad"}])
     @pytest.mark.parametrize("kind", ["bert", "roberta", "albert", "dam", "esim"])
     def test_graphs_give_eagers_weights(self, kind, extra, tmp_path):
-        bench = bench_of(kind, tmp_path, **extra)
+        bench = make_bench(kind, tmp_path, **extra)
         self.assert_same(bench.training(engine=GRAPHS), bench.training(engine=EAGER))
 
     @pytest.mark.parametrize(
         "kind", ["distilbert", "electra", "deberta-v2:conv", "modernbert:mean"]
     )
     def test_every_family_fits_into_graphs(self, kind, tmp_path):
-        bench = bench_of(kind, tmp_path, uneven(20, 30), steps=5)
+        bench = make_bench(kind, tmp_path, uneven(20, 30), steps=5)
         self.assert_same(bench.training(engine=GRAPHS), bench.training(engine=EAGER))
 
     @pytest.mark.parametrize("debias", ["product", "reweight"])
     def test_graphs_hold_every_remedy_and_the_dynamics(self, debias, tmp_path):
         settings = {"reinit_layers": 1, "layer_decay": 0.5, "freeze_layers": 1, "dynamics": True}
         settings |= {"average_weights": 0.5, "bias": "overlap", "debias": debias}
-        bench = bench_of("bert", tmp_path, gradient_accumulation=2, **settings)
+        bench = make_bench("bert", tmp_path, gradient_accumulation=2, **settings)
         bias = np.random.default_rng(0).dirichlet([1] * 3, 45).astype(np.float32)
         bench.targets = replace(bench.targets, bias=bias)
         graphs, eager = bench.training(engine=GRAPHS), bench.training(engine=EAGER)
         self.assert_same(graphs, eager)
-        kept = (each.stepper.dynamics.state() for each in (graphs, eager))
+        kept = (loop.stepper.dynamics.state() for loop in (graphs, eager))
         torch.testing.assert_close(*kept, atol=1e-4, rtol=0)
 
     def test_no_step_waits_to_keep_dynamics_or_to_average(self, tmp_path):
         from support.simulated.tape import Tape
 
         settings = {"dynamics": True, "average_weights": 1.0, "steps": 1000, "validate_every": 99}
-        training = bench_of("bert", tmp_path, **settings).training(engine=GRAPHS)
+        training = make_bench("bert", tmp_path, **settings).training(engine=GRAPHS)
         training.stepper.prepare = lambda _: None
         training.stepper._launch = lambda *_, **__: None  # the graph's own part is tested above
         with Tape().recording():  # it refuses whatever waits
@@ -100,7 +100,7 @@ class TestOnTape:
         from support.simulated.cards import state
 
         settings = {"batch_size": 64, "steps": 6, "max_length": 128}
-        bench = bench_of(kind, tmp_path, uneven(330, 64), **settings)
+        bench = make_bench(kind, tmp_path, uneven(330, 64), **settings)
         training, before = bench.training(engine=GRAPHS), len(state.captured)
         training.advance()
         graphs = training.stepper._graphs
@@ -112,7 +112,7 @@ class TestOnTape:
         assert len(state.captured) - before == len(graphs)
 
     def test_preparing_graphs_neither_copies_nor_moves_the_optimiser(self, tmp_path):
-        stepper = bench_of("bert", tmp_path).training(engine=GRAPHS).stepper
+        stepper = make_bench("bert", tmp_path).training(engine=GRAPHS).stepper
         before = {name: weight.clone() for name, weight in stepper.weights().items()}
         moments = {t.untyped_storage().data_ptr() for t in stepper.optimizer_state().values()}
         touched = []
@@ -132,7 +132,7 @@ class TestOnTape:
 
     @pytest.mark.parametrize("accumulation", [1, 2])
     def test_triton_is_compiled_before_a_capture_needs_it(self, accumulation, tmp_path):
-        bench = bench_of("bert", tmp_path, steps=2, gradient_accumulation=accumulation)
+        bench = make_bench("bert", tmp_path, steps=2, gradient_accumulation=accumulation)
         tuned = bench.training(engine=Engine(GPU, "cuda-graphs", "bf16", triton=True))
         expected = finish(bench.training(engine=Engine(GPU, "eager", "bf16")))
         np.testing.assert_allclose(finish(tuned), expected, atol=0.03)
@@ -151,12 +151,12 @@ class TestOnTape:
         monkeypatch.delenv("CUBLAS_WORKSPACE_CONFIG", raising=False)
         torch.use_deterministic_algorithms(False, warn_only=True)
         before = settings()
-        with settled_on("cuda:0", ComputeSpec()):
+        with use_device("cuda:0", ComputeSpec()):
             assert all(now != then for now, then in zip(settings(), before, strict=True))
         assert settings() == before
         cudnn = torch.backends.cudnn
         cudnn.conv.fp32_precision = "ieee"  # the newer way
-        with settled_on("cuda:0", ComputeSpec()):
+        with use_device("cuda:0", ComputeSpec()):
             assert not cudnn.allow_tf32
         after, cudnn.conv.fp32_precision = cudnn.conv.fp32_precision, "tf32"
         assert (after, cudnn.rnn.fp32_precision) == ("ieee", "tf32")

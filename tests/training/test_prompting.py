@@ -49,19 +49,19 @@ def test_answers_of_several_tokens_score_as_with_no_cache(kind, tmp_path, monkey
     monkeypatch.setitem(prompting._MOST_PADDING, "cpu", 1)
     folder, pairs = tiny_language_model(tmp_path, kind), some_pairs()
     expected = plain_scores(folder, texts(pairs), SPACED)
-    found, engine = tuned_scores(folder, prompting_of(examples=EXAMPLES), pairs)
+    actual, engine = tuned_scores(folder, prompting_of(examples=EXAMPLES), pairs)
     assert np.ptp(expected, axis=0).min() > 0.01  # or the pairs would not matter
-    assert found == pytest.approx(expected, abs=1e-4)
+    assert actual == pytest.approx(expected, abs=1e-4)
     assert engine.path == ("plain" if kind == "mamba" else "shared-prefix")
-    found, engine = tuned_scores(folder, prompting_of(examples=EXAMPLES), pairs, engine="plain")
-    assert (found, engine.path) == (pytest.approx(expected, abs=1e-4), "plain")
+    actual, engine = tuned_scores(folder, prompting_of(examples=EXAMPLES), pairs, engine="plain")
+    assert (actual, engine.path) == (pytest.approx(expected, abs=1e-4), "plain")
 
 
 @pytest.mark.parametrize("count", [1, 5])
 def test_no_shots_and_a_lone_pair_score_alike(llama, count):
     pairs = some_pairs(count)
-    found, _ = tuned_scores(llama, prompting_of(), pairs)
-    assert found == pytest.approx(plain_scores(llama, texts(pairs, ""), SPACED), abs=1e-4)
+    actual, _ = tuned_scores(llama, prompting_of(), pairs)
+    assert actual == pytest.approx(plain_scores(llama, texts(pairs, ""), SPACED), abs=1e-4)
 
 
 def test_a_chat_has_a_turn_for_each_side_and_sums_each_answers_spellings(llama):
@@ -69,19 +69,19 @@ def test_a_chat_has_a_turn_for_each_side_and_sums_each_answers_spellings(llama):
     shown = "<turn>user\nGiven: A cat sleeps.\nThen: It rests.\nSo:</s>\n"
     shown += "<turn>assistant\nFollows</s>\n<turn>user\n"
     chats = [f"{text}</s>\n<turn>assistant\n" for text in texts(pairs, shown)]
-    found, _ = tuned_scores(llama, prompting_of(examples=EXAMPLES[:1], chat=True), pairs)
-    assert found == pytest.approx(summed_scores(llama, chats, ANSWERS.values()), abs=1e-4)
+    actual, _ = tuned_scores(llama, prompting_of(examples=EXAMPLES[:1], chat=True), pairs)
+    assert actual == pytest.approx(summed_scores(llama, chats, ANSWERS.values()), abs=1e-4)
 
 
 def test_shared_tokens_are_computed_once_and_logits_only_where_they_are_read(llama, monkeypatch):
-    calls, called = [], LanguageModel._called
+    calls, called = [], LanguageModel._call_model
 
     def counted(self, inputs, *more):
         outputs = called(self, inputs, *more)
         calls.append((inputs["input_ids"].shape, outputs.logits.shape[:2].numel()))
         return outputs
 
-    monkeypatch.setattr(LanguageModel, "_called", counted)
+    monkeypatch.setattr(LanguageModel, "_call_model", counted)
     monkeypatch.setattr(LanguageModel, "try_tuned_path", lambda *_: None)
     letters = dict(zip(ANSWERS, "abc", strict=True))
     given = prompting_of("{premise} {hypothesis}\n", letters, EXAMPLES * 10)
@@ -93,23 +93,23 @@ def test_shared_tokens_are_computed_once_and_logits_only_where_they_are_read(lla
 
 
 def test_a_cache_that_gives_other_results_is_not_used(llama, monkeypatch):
-    monkeypatch.setattr(LanguageModel, "_continuing", lambda *_: {})
+    monkeypatch.setattr(LanguageModel, "_cache_arguments", lambda *_: {})
     pairs = some_pairs(2)
-    found, engine = tuned_scores(llama, prompting_of(examples=EXAMPLES), pairs)
+    actual, engine = tuned_scores(llama, prompting_of(examples=EXAMPLES), pairs)
     assert (engine.path, engine.reason) == ("plain", "this model's cache gives other results")
-    assert found == pytest.approx(plain_scores(llama, texts(pairs), SPACED), abs=1e-4)
+    assert actual == pytest.approx(plain_scores(llama, texts(pairs), SPACED), abs=1e-4)
 
 
 def test_batches_shrink_when_memory_runs_out(llama, monkeypatch):
-    pairs, batched = some_pairs(12), LanguageModel.batched
+    pairs, score_batch = some_pairs(12), LanguageModel.score_batch
     expected, _ = tuned_scores(llama, prompting_of(), pairs)
 
     def cramped(self, stems, answers, prefix):
         if len(stems) > 2:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return batched(self, stems, answers, prefix)
+        return score_batch(self, stems, answers, prefix)
 
-    monkeypatch.setattr(LanguageModel, "batched", cramped)
+    monkeypatch.setattr(LanguageModel, "score_batch", cramped)
     monkeypatch.setitem(prompting._MOST_PADDING, "cpu", 1)
     assert tuned_scores(llama, prompting_of(), pairs)[0] == pytest.approx(expected, abs=1e-4)
 
@@ -128,9 +128,9 @@ def test_half_precision_stays_near_float32(device, tmp_path):
     for kind in ("llama", "t5"):
         folder, pairs = tiny_language_model(tmp_path / kind, kind), some_pairs()
         given = prompting_of(examples=EXAMPLES)
-        found, engine = tuned_scores(folder, given, pairs, device=device, precision="bf16")
+        actual, engine = tuned_scores(folder, given, pairs, device=device, precision="bf16")
         assert (engine.path, engine.precision) == ("shared-prefix", "bf16")
-        assert found == pytest.approx(plain_scores(folder, texts(pairs), SPACED), rel=0.01)
+        assert actual == pytest.approx(plain_scores(folder, texts(pairs), SPACED), rel=0.01)
 
 
 @pytest.mark.slow
@@ -145,7 +145,7 @@ def test_log_likelihoods_on_rte_equal_the_harnesss(name, shots, local_sets):
     examples = seedwise.data_show("rte:train")[[*columns, "label"]].head(shots).to_numpy()
     text = "{premise}\nQuestion: {hypothesis} True or False?\nAnswer:"
     answers = {"entailment": "True", "non-entailment": "False"}
-    found, _ = tuned_scores(folder, prompting_of(text, answers, examples), pairs)
+    actual, _ = tuned_scores(folder, prompting_of(text, answers, examples), pairs)
 
     shown = "".join(
         f"{text.format(premise=p, hypothesis=h)} {answers[label]}\n\n" for p, h, label in examples
@@ -159,5 +159,5 @@ def test_log_likelihoods_on_rte_equal_the_harnesss(name, shots, local_sets):
     model.config.tie_word_embeddings = False  # or the harness overwrites Flan-T5's output layer
     harness = HFLM(model, tokenizer=str(folder), batch_size=4, max_length=2048)
     expected = [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
-    print(f"{name}, {shots} shots: {np.abs(found.ravel() - expected).max():.1e}")
-    assert found.ravel() == pytest.approx(expected, abs=1e-3)
+    print(f"{name}, {shots} shots: {np.abs(actual.ravel() - expected).max():.1e}")
+    assert actual.ravel() == pytest.approx(expected, abs=1e-3)

@@ -55,7 +55,7 @@ def start(tmp_path_factory):
     return tiny_checkpoint(folder, labels=LABELS, num_hidden_layers=LAYERS)
 
 
-def bench_of(folder, start, settings):
+def make_bench(folder, start, settings):
     bench = Bench(folder, pair_set(ROWS), {"pretrained": str(start)} | SHORT | settings)
     bench.targets = replace(bench.targets, bias=BIAS if "bias" in settings else None)
     return bench
@@ -65,14 +65,14 @@ def loaded(folder):
     return AutoModelForSequenceClassification.from_pretrained(folder)
 
 
-def inputs_of(folder, bench, rows):
+def model_inputs(folder, bench, rows):
     texts = (bench.pairs.rows[side].iloc[rows].tolist() for side in ("premise", "hypothesis"))
     return AutoTokenizer.from_pretrained(folder)(*texts, padding=True, return_tensors="pt")
 
 
 def level(name):
-    found = re.search(r"layer\.(\d+)\.", name)
-    return int(found[1]) + 1 if found else 0 if "embeddings" in name else LAYERS + 1
+    match = re.search(r"layer\.(\d+)\.", name)
+    return int(match[1]) + 1 if match else 0 if "embeddings" in name else LAYERS + 1
 
 
 def twin(first, bench, settings, adapters):
@@ -104,10 +104,10 @@ def twin(first, bench, settings, adapters):
     optimizer, mean, seen = torch.optim.AdamW(groups, eps=1e-4), AveragedModel(model), []
     schedule = get_linear_schedule_with_warmup(optimizer, 2, STEPS)
     order = np.concatenate([data_order(SEEDS, epoch, ROWS) for epoch in range(4)])
-    inputs = inputs_of(first, bench, order)
+    inputs = model_inputs(first, bench, order)
     for step, rows in enumerate(order.reshape(STEPS, BATCH)):
-        own = {name: value[step * BATCH :][:BATCH] for name, value in inputs.items()}
-        log_p, b = model(**own).logits.log_softmax(1), torch.tensor(BIAS[rows])
+        batch = {name: value[step * BATCH :][:BATCH] for name, value in inputs.items()}
+        log_p, b = model(**batch).logits.log_softmax(1), torch.tensor(BIAS[rows])
         gold = torch.tensor([LABELS.index(label) for label in bench.pairs.rows["label"][rows]])
         if settings.get("debias") == "reweight":
             weights = 1 - b[range(BATCH), gold]
@@ -130,7 +130,7 @@ def twin(first, bench, settings, adapters):
 @each_case
 def test_a_remedy_equals_its_twin_and_loads_in_transformers(remedy, engine, start, tmp_path):
     settings = REMEDIES[remedy]
-    bench = bench_of(tmp_path, start, settings)
+    bench = make_bench(tmp_path, start, settings)
     first = bench.saved(bench.network(engine is PLAIN), "first")
     training = bench.training(engine=engine)
     network = training.stepper.network
@@ -142,10 +142,10 @@ def test_a_remedy_equals_its_twin_and_loads_in_transformers(remedy, engine, star
     ours = inference.probabilities(network, bench.data, engine)
     last = bench.saved(network, "last")
 
-    found, before = load_file(last / "model.safetensors"), load_file(first / "model.safetensors")
-    torch.testing.assert_close(found, expected, atol=3e-5, rtol=0)
-    assert max((found[name] - before[name]).abs().max() for name in found) > 3e-3
-    theirs = loaded(last)(**inputs_of(last, bench, np.arange(ROWS))).logits.softmax(1)
+    actual, before = load_file(last / "model.safetensors"), load_file(first / "model.safetensors")
+    torch.testing.assert_close(actual, expected, atol=3e-5, rtol=0)
+    assert max((actual[name] - before[name]).abs().max() for name in actual) > 3e-3
+    theirs = loaded(last)(**model_inputs(last, bench, np.arange(ROWS))).logits.softmax(1)
     np.testing.assert_allclose(ours, theirs.detach(), atol=1e-5)
     if settings.get("dynamics"):
         kept = training.stepper.dynamics.probabilities(SEEDS)
@@ -155,7 +155,7 @@ def test_a_remedy_equals_its_twin_and_loads_in_transformers(remedy, engine, star
 
 @each_case
 def test_a_remedy_resumes_to_the_same_bits(remedy, engine, start, tmp_path):
-    bench = bench_of(tmp_path, start, REMEDIES[remedy] | {"dropout": 0.1})
+    bench = make_bench(tmp_path, start, REMEDIES[remedy] | {"dropout": 0.1})
     unbroken, first, second = (bench.training(engine=engine) for _ in range(3))
     for _ in range(17):
         first.advance()
@@ -164,7 +164,7 @@ def test_a_remedy_resumes_to_the_same_bits(remedy, engine, start, tmp_path):
     assert finish(second) == finish(unbroken)
     torch.testing.assert_close(second.stepper.weights(), unbroken.stepper.weights(), atol=0, rtol=0)
     if second.stepper.dynamics:
-        kept = (each.stepper.dynamics.probabilities(SEEDS) for each in (second, unbroken))
+        kept = (loop.stepper.dynamics.probabilities(SEEDS) for loop in (second, unbroken))
         np.testing.assert_array_equal(*kept)
 
 
@@ -174,7 +174,7 @@ def test_a_remedy_resumes_to_the_same_bits(remedy, engine, start, tmp_path):
 def test_every_family_redraws_its_top_and_freezes_its_bottom(kind, tmp_path):
     start = tiny_checkpoint(tmp_path / "start", kind, LABELS, num_hidden_layers=3)
     stored = load_file(start / "model.safetensors")
-    bench = bench_of(tmp_path, start, {"reinit_layers": 1, "freeze_layers": 1, "steps": 3})
+    bench = make_bench(tmp_path, start, {"reinit_layers": 1, "freeze_layers": 1, "steps": 3})
     require_layers(bench.checkpoint, bench.recipe)
     top = re.compile(r"layers?\.2\.|pool|classifier|^head\.|final_norm")
     middle, drawn = re.compile(r"layers?\.1\."), []
@@ -201,10 +201,10 @@ def test_every_family_redraws_its_top_and_freezes_its_bottom(kind, tmp_path):
 
 
 def test_layers_that_a_checkpoint_lacks_are_refused(start, tmp_path):
-    too_many = bench_of(tmp_path, start, {"reinit_layers": 2, "freeze_layers": 2})
+    too_many = make_bench(tmp_path, start, {"reinit_layers": 2, "freeze_layers": 2})
     with pytest.raises(ModelError, match="has 3 layers, fewer than"):
         require_layers(too_many.checkpoint, too_many.recipe)
-    albert = bench_of(tmp_path, tiny_checkpoint(tmp_path / "a", "albert"), {"layer_decay": 0.9})
+    albert = make_bench(tmp_path, tiny_checkpoint(tmp_path / "a", "albert"), {"layer_decay": 0.9})
     with pytest.raises(ModelError, match=r"not one stack.*Remove `layer_decay`"):
         require_layers(albert.checkpoint, albert.recipe)
 
@@ -212,11 +212,11 @@ def test_layers_that_a_checkpoint_lacks_are_refused(start, tmp_path):
 @pytest.mark.parametrize("engine", [CPU, PLAIN], ids=lambda engine: engine.path)
 def test_reweighted_batches_accumulate_to_one_large_batch(engine, start, tmp_path):
     settings = REMEDIES["reweight"] | {"steps": 6, "dynamics": True}
-    whole = bench_of(tmp_path, start, settings | {"batch_size": 12}).training(engine=engine)
+    whole = make_bench(tmp_path, start, settings | {"batch_size": 12}).training(engine=engine)
     settings |= {"batch_size": 4, "gradient_accumulation": 3}
-    parts = bench_of(tmp_path, start, settings).training(engine=engine)
+    parts = make_bench(tmp_path, start, settings).training(engine=engine)
     np.testing.assert_allclose(finish(parts), finish(whole), atol=2e-5)
-    kept = [each.stepper.dynamics.probabilities(SEEDS) for each in (parts, whole)]
+    kept = [loop.stepper.dynamics.probabilities(SEEDS) for loop in (parts, whole)]
     np.testing.assert_allclose(*kept, atol=1e-4)
     assert np.isfinite(kept[0]).all(2).sum(1).tolist() == [ROWS, 24]  # the last epoch is partial
 
@@ -227,8 +227,8 @@ def test_keeping_dynamics_changes_no_weight(model, start, tmp_path):
     settings = {"pretrained": str(start)} if model == "bert" else settings
     weights = []
     for dynamics in (False, True):
-        own = settings | SHORT | {"dropout": 0.1, "steps": 7, "dynamics": dynamics}
-        training = Bench(tmp_path, pair_set(ROWS), own).training()
+        recipe = settings | SHORT | {"dropout": 0.1, "steps": 7, "dynamics": dynamics}
+        training = Bench(tmp_path, pair_set(ROWS), recipe).training()
         finish(training)
         weights.append(training.stepper.weights())
     torch.testing.assert_close(*weights, atol=0, rtol=0)

@@ -109,8 +109,8 @@ def test_a_plain_run_goes_on_where_its_loss_must_be_scaled(models, tmp_path):
 @pytest.mark.parametrize("model", ["bert", "dam", "esim"])
 def test_half_precision_leaves_the_last_layer_in_float32(model, path, models, tmp_path):
     bench, engine = Bench(tmp_path, pair_set(30), models[model]), Engine(CPU.device, path, "bf16")
-    found = logits(bench.training(engine=engine).stepper.network.eval(), bench.data, engine=engine)
-    assert found.dtype == torch.float32 and (found != found.bfloat16()).float().mean() > 0.9
+    actual = logits(bench.training(engine=engine).stepper.network.eval(), bench.data, engine=engine)
+    assert actual.dtype == torch.float32 and (actual != actual.bfloat16()).float().mean() > 0.9
 
 
 def test_each_stream_changes_only_its_own_part(models, tmp_path):

@@ -1,4 +1,4 @@
-"""Layers with the mathematics of torch's own, and more speed on the CPU or more precision."""
+"""Layers that compute what torch's layers do, but faster on a CPU or with more precision."""
 
 from functools import cached_property
 from typing import Any
@@ -9,14 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 # On AMD processors oneDNN uses AVX-512 where torch's default matrix product does not. With AVX2
-# alone it is the slower of the two.
+# alone oneDNN is the slower of the two.
 _ONEDNN_PAYS = hasattr(torch.ops.mkldnn, "_linear_pointwise") and (
     torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """torch draws its CPU masks one number at a time; NumPy's raw bits come three times as fast."""
+    """Apply dropout. On a CPU the mask comes from NumPy's raw bits, three times as fast."""
     if not training or rate == 0:
         return x
     if not x.is_cpu:
@@ -28,10 +28,10 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 
 
 class Dense(nn.Module):
-    """A linear layer whose weights start unset, since a checkpoint will fill them."""
+    """A linear layer whose weights are not initialised, since a checkpoint will fill them."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True, window: int = 0) -> None:
-        """With a `window` it has a convolution's weights, and reads that many tokens at once."""
+        """With a `window`, the weights have the shape of a convolution over that many tokens."""
         super().__init__()
         shape = (outputs, inputs, window) if window else (outputs, inputs)
         self.weight = nn.Parameter(torch.empty(shape))
@@ -42,6 +42,7 @@ class Dense(nn.Module):
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Compute `F.linear`, through oneDNN where that is faster."""
     large = len(x) * weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
     if large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
         return _OneDnnLinear.apply(x, weight, bias)
@@ -49,7 +50,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class QuickLinear(nn.Linear):
-    """For the layers of a model that transformers has built."""
+    """A replacement for `nn.Linear` that uses `linear`, for models that transformers built."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.dtype != torch.float32:
@@ -59,11 +60,12 @@ class QuickLinear(nn.Linear):
 
 
 class Float32Linear(nn.Linear):
-    """A last layer. In half precision, logits would tie and probabilities would be coarse."""
+    """An output layer that ignores autocast. Half-precision logits are coarse, and would tie."""
 
     @classmethod
     def unset(cls, inputs: int, outputs: int) -> "Float32Linear":
-        with torch.random.fork_rng(devices=[]):  # torch's `skip_init` imports for a second
+        """Make the layer without advancing the random generator. The caller sets its weights."""
+        with torch.random.fork_rng(devices=[]):  # torch's `skip_init` takes a second to import
             return cls(inputs, outputs)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -72,33 +74,34 @@ class Float32Linear(nn.Linear):
 
 
 class Rearrangement:
-    """Takes rows by `index`, where `inverse` says which result each row of the input became.
+    """Selects rows by `index`. `inverse` gives the output row of each input row.
 
-    Any further copy of a row is padding, whose gradient is zero. So the backward pass only takes
-    rows too, where torch's would add them up, and on a GPU sort them to make that repeatable.
+    Any further copy of a row is padding, whose gradient is zero. So the backward pass only selects
+    rows too. torch's would add them up, and on a GPU sort them to be deterministic.
     """
 
     def __init__(self, index: Tensor, inverse: Tensor) -> None:
         self.index, self.inverse = index, inverse
 
     @cached_property
-    def taken(self) -> Tensor:
+    def is_selected(self) -> Tensor:
         rows = torch.arange(len(self.inverse), device=self.inverse.device)
         return (self.index[self.inverse] == rows)[:, None]
 
     def __call__(self, x: Tensor) -> Tensor:
-        return _Rearranged.apply(x, self)
+        return _Rearrange.apply(x, self)
 
 
-class _Rearranged(torch.autograd.Function):
+class _Rearrange(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, how: Rearrangement) -> Tensor:
-        ctx.how = how
-        return x.index_select(0, how.index)
+    def forward(ctx: Any, x: Tensor, rearrangement: Rearrangement) -> Tensor:
+        ctx.rearrangement = rearrangement
+        return x.index_select(0, rearrangement.index)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
-        return grads[0].index_select(0, ctx.how.inverse).mul_(ctx.how.taken), None
+        inverse, is_selected = ctx.rearrangement.inverse, ctx.rearrangement.is_selected
+        return grads[0].index_select(0, inverse).mul_(is_selected), None
 
 
 class _OneDnnLinear(torch.autograd.Function):

@@ -1,4 +1,4 @@
-"""Clipping, Adam or AdamW, and the bf16 copy, in one pass over GPU memory. Needs Triton."""
+"""Gradient clipping, Adam or AdamW, and the bf16 copy, in one Triton pass over GPU memory."""
 
 # Triton reads a kernel's annotations as its own types, so its arguments cannot carry ours.
 # mypy: allow-untyped-defs, allow-incomplete-defs
@@ -16,15 +16,16 @@ def adam(
     means: Tensor,
     squares: Tensor,
     copies: Tensor,
-    numbers: Tensor,
+    scalars: Tensor,
     divisor: Tensor,
     decay: float,
     epsilon: float,
     optimizer: str,
 ) -> None:
+    """Update the buffers in place. `scalars` is from `FlatOptimizer.step_scalars`."""
     size = weights.numel()
     _kernel[(triton.cdiv(size, _BLOCK),)](
-        *(weights, grads, means, squares, copies, numbers, divisor, float(decay), epsilon, size),
+        *(weights, grads, means, squares, copies, scalars, divisor, float(decay), epsilon, size),
         DECOUPLED=optimizer == "adamw",
         COPY=copies is not weights,
         BLOCK=_BLOCK,
@@ -39,7 +40,7 @@ def _kernel(
     means,
     squares,
     copies,
-    numbers,
+    scalars,
     divisor,
     decay,
     epsilon,
@@ -49,19 +50,19 @@ def _kernel(
     BLOCK: tl.constexpr,
 ):
     i = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    inside = i < size
-    rate, correction1, correction2 = tl.load(numbers), tl.load(numbers + 2), tl.load(numbers + 3)
-    grad = tl.load(grads + i, inside).to(tl.float32) / tl.load(divisor)
-    weight = tl.load(weights + i, inside)
+    in_range = i < size
+    rate, correction1, correction2 = tl.load(scalars), tl.load(scalars + 2), tl.load(scalars + 3)
+    grad = tl.load(grads + i, in_range).to(tl.float32) / tl.load(divisor)
+    weight = tl.load(weights + i, in_range)
     if DECOUPLED:
         weight *= 1 - rate * decay
     else:
         grad += decay * weight
-    mean = tl.load(means + i, inside) * 0.9 + grad * 0.1
-    square = tl.load(squares + i, inside) * 0.999 + grad * grad * 0.001
+    mean = tl.load(means + i, in_range) * 0.9 + grad * 0.1
+    square = tl.load(squares + i, in_range) * 0.999 + grad * grad * 0.001
     weight -= rate / correction1 * mean / (tl.sqrt(square / correction2) + epsilon)
-    tl.store(weights + i, weight, inside)
-    tl.store(means + i, mean, inside)
-    tl.store(squares + i, square, inside)
+    tl.store(weights + i, weight, in_range)
+    tl.store(means + i, mean, in_range)
+    tl.store(squares + i, square, in_range)
     if COPY:
-        tl.store(copies + i, weight.to(tl.bfloat16), inside)
+        tl.store(copies + i, weight.to(tl.bfloat16), in_range)

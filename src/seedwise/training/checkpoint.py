@@ -1,4 +1,4 @@
-"""A checkpoint within a run: one safetensors file that vouches for itself."""
+"""Saves and restores an unfinished run, as one safetensors file with a checksum."""
 
 import json
 import zlib
@@ -17,7 +17,7 @@ from seedwise.training.loop import Position, Training
 
 
 def save(path: Path, training: Training, extras: dict[str, Any]) -> None:
-    """The schedule, the data position and the random streams all follow from the step number."""
+    """Write the run's state. The step number determines the schedule, data position and seeds."""
     stepper = training.stepper
     parts = {
         "weights": stepper.weights(),
@@ -38,7 +38,7 @@ def save(path: Path, training: Training, extras: dict[str, Any]) -> None:
 
 
 def restore(path: Path, training: Training) -> dict[str, Any]:
-    """Returns the extras. After an error nothing has been changed."""
+    """Load the state into `training`, and return the extras. An error leaves it unchanged."""
     damaged = DamagedFileError(path, "The run starts again from its first step.")
     try:
         with safe_open(path, "pt") as file:
@@ -49,27 +49,27 @@ def restore(path: Path, training: Training) -> dict[str, Any]:
         raise damaged from error
     if checksum != _checksum(state, tensors):
         raise damaged
-    kind, position, extras = json.loads(state)
-    if (kind == "PlainStepper") != (type(training.stepper).__name__ == "PlainStepper"):
+    stepper_name, position, extras = json.loads(state)
+    if (stepper_name == "PlainStepper") != (type(training.stepper).__name__ == "PlainStepper"):
         raise StoreError(f"{path} was made on another training path, so the run starts again.")
 
-    def part(prefix: str) -> dict[str, Tensor]:
+    def tensors_under(prefix: str) -> dict[str, Tensor]:
         return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
 
-    training.stepper.restore(part("weights/"), part("optimizer/"))
+    training.stepper.restore(tensors_under("weights/"), tensors_under("optimizer/"))
     training.stepper.loss_sum.copy_(tensors["loop/loss_sum"])
-    training.best_weights, training.position = part("best/"), Position(**position)
+    training.best_weights, training.position = tensors_under("best/"), Position(**position)
     device = training.stepper.engine.device
-    training.mean_weights = {name: mean.to(device) for name, mean in part("mean/").items()}
+    training.mean_weights = {name: mean.to(device) for name, mean in tensors_under("mean/").items()}
     if training.stepper.dynamics:
-        training.stepper.dynamics.restore(part("dynamics/"))
+        training.stepper.dynamics.restore(tensors_under("dynamics/"))
     return dict(extras)
 
 
-def extras_of(path: Path) -> dict[str, Any]:
-    """A checkpoint's extras without its tensors, and so unchecked. Empty if there are none."""
+def read_extras(path: Path) -> dict[str, Any]:
+    """Return only a checkpoint's extras, without verifying the checksum. Empty if unreadable."""
     try:
-        # For torch it would be opened twice, and another command may replace it in between.
+        # "pt" would open the file twice, and another command may replace it in between.
         with safe_open(path, "np") as file:
             return dict(json.loads(file.metadata()["state"])[2])
     except (SafetensorError, OSError, LookupError, TypeError, ValueError):

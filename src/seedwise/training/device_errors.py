@@ -1,4 +1,4 @@
-"""Tells a lack of memory from a failure of the GPU. torch raises most of both as RuntimeError."""
+"""Tells out-of-memory errors from GPU failures. torch raises most of both as RuntimeError."""
 
 import re
 
@@ -8,20 +8,20 @@ _CUDA = re.compile(r"\b(CUDA|HIP)[ _](driver )?error|cuBLAS|cuDNN|Triton Error",
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    first = first_error(error)
-    return isinstance(first, MemoryError) or _says(first, _NO_MEMORY) or _says(error, _NO_MEMORY)
+    return isinstance(first_error(error), MemoryError) or _message_matches(error, _NO_MEMORY)
 
 
 def is_cuda_error(error: BaseException) -> bool:
-    return _says(error, _CUDA) or _says(first_error(error), _CUDA)
+    return _message_matches(error, _CUDA)
 
 
 def first_error(error: BaseException) -> BaseException:
-    """After an error inside a graph's capture, ending the capture raises one that hides it."""
+    """Return the original error, which a failed CUDA graph capture hides behind a second one."""
     while "captur" in str(error) and error.__context__ is not None:
         error = error.__context__
     return error
 
 
-def _says(error: BaseException, pattern: re.Pattern[str]) -> bool:
-    return isinstance(error, RuntimeError) and pattern.search(str(error)) is not None
+def _message_matches(error: BaseException, pattern: re.Pattern[str]) -> bool:
+    errors = error, first_error(error)
+    return any(isinstance(e, RuntimeError) and pattern.search(str(e)) for e in errors)

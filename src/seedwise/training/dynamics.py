@@ -1,4 +1,4 @@
-"""Keeps what the training steps' own forward passes said of each row, for a data map."""
+"""Records each row's logits from the training steps' forward passes, for a data map."""
 
 import math
 
@@ -13,10 +13,10 @@ from seedwise.training.streams import data_order
 
 
 class Dynamics:
-    """Logits stay on the device, in the order of training, so no step waits and none scatters.
+    """Keeps the logits on the device in training order, so no step synchronises or scatters.
 
-    A graph can write only to a fixed place. So a batch's logits go to `_latest` within the step,
-    and from there into `_seen` after it.
+    A CUDA graph can write only to a fixed address. So `stage` copies a batch's logits to `_latest`
+    within the step, and `commit` appends them to `_seen` after it.
     """
 
     def __init__(self, schedule: Schedule, classes: int, device: torch.device) -> None:
@@ -25,10 +25,10 @@ class Dynamics:
         self._seen = torch.zeros((epochs * schedule.rows, classes), device=device)
         self._latest = torch.empty_like(self._seen[: schedule.recipe.batch_size])
 
-    def note(self, logits: Tensor) -> None:
+    def stage(self, logits: Tensor) -> None:
         self._latest[: len(logits)].copy_(logits.detach())
 
-    def keep(self, rows: int) -> None:
+    def commit(self, rows: int) -> None:
         self._seen[self._filled : self._filled + rows].copy_(self._latest[:rows])
         self._filled += rows
 
@@ -40,10 +40,10 @@ class Dynamics:
         self._seen[: self._filled].copy_(state["logits"])
 
     def probabilities(self, seeds: Streams) -> NDArray[np.float32]:
-        """[epochs, rows, classes]. NaN for the rows that a last, partial epoch did not reach."""
+        """Return [epochs, rows, classes], with NaN for rows that a partial last epoch left out."""
         rows, seen = self._schedule.rows, self._seen[: self._filled].cpu().softmax(1).numpy()
-        found = np.full((math.ceil(len(seen) / rows), rows, seen.shape[1]), np.nan, np.float32)
-        for epoch, own in enumerate(found):
-            part = seen[epoch * rows :][:rows]
-            own[data_order(seeds, epoch, rows)[: len(part)]] = part
-        return found
+        by_epoch = np.full((math.ceil(len(seen) / rows), rows, seen.shape[1]), np.nan, np.float32)
+        for epoch, by_row in enumerate(by_epoch):
+            in_training_order = seen[epoch * rows :][:rows]
+            by_row[data_order(seeds, epoch, rows)[: len(in_training_order)]] = in_training_order
+        return by_epoch

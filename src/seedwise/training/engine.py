@@ -1,4 +1,4 @@
-"""Chooses how a recipe runs on a device."""
+"""Chooses the training path and precision for a device, and sets torch up for it."""
 
 import os
 import platform
@@ -17,20 +17,22 @@ from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.records import Machine
-from seedwise.training.paths import PathLimit, is_below
+from seedwise.training.paths import PathLimit, is_slower
 
-TYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+DTYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # Polaris, Vega (up to the MI60), RDNA 1 and RDNA 2. CDNA (gfx908 on) and RDNA 3 on have bf16.
 _AMD_WITHOUT_BF16 = ("gfx8", "gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c", "gfx10")
 
 
 @dataclass(frozen=True)
 class Engine:
+    """How one run computes: its device, training path and precision."""
+
     device: torch.device
     path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
     precision: str
     triton: bool = False  # whether the optimiser is our Triton kernel
-    reason: str | None = None  # on a GPU, why it is this path
+    reason: str | None = None  # on a GPU, why this path was chosen
 
     @classmethod
     def choose(
@@ -41,37 +43,33 @@ class Engine:
         device: str,
         path_limit: PathLimit | None,
     ) -> "Engine":
-        """A GPU has a `path_limit` for each architecture that is to take a tuned path."""
-        where = torch.device(device)
-        obstacle = tuning_obstacle(where, recipe.architecture)
+        """Choose the fastest allowed path. A GPU without a `path_limit` gets the plain path."""
+        torch_device = torch.device(device)
+        obstacle = tuning_obstacle(torch_device, recipe.architecture)
         if compute.engine == "plain":
             obstacle = 'the engine is set to "plain"'
         elif recipe.lora_rank:
             obstacle = "peft's adapters need transformers' own modules"
         elif not has_own_network(recipe, tokenizer_folder):
             obstacle = "only transformers implements this model"
-        path, precision = path_and_precision(recipe, kind_of(where), obstacle is None)
-        if where.type != "cuda":
-            return cls(where, path, precision)
+        path, precision = path_and_precision(recipe, device_kind(torch_device), obstacle is None)
+        if torch_device.type != "cuda":
+            return cls(torch_device, path, precision)
         if not recipe.kind.trains:
             obstacle = "there is nothing to train"
         if path == "plain" or path_limit is None:
-            return cls(
-                where,
-                "plain",
-                precision,
-                reason=obstacle or f"no other path takes it in {precision}",
-            )
+            reason = obstacle or f"no other path takes it in {precision}"
+            return cls(torch_device, "plain", precision, reason=reason)
         reason = "a graph cannot hold your own loss"
-        if not is_below(path, path_limit.path):
+        if not is_slower(path, path_limit.path):
             path, reason = path_limit.path, path_limit.reason
         triton = path_limit.triton and path != "plain" and recipe.optimizer != "adagrad"
-        return cls(where, path, precision, triton, reason)
+        return cls(torch_device, path, precision, triton, reason)
 
     def autocast(self) -> AbstractContextManager[object]:
         half = self.precision != "float32"
         # A cached cast would go stale inside a graph, where the weights change between replays.
-        dtype = TYPES[self.precision] if half else None
+        dtype = DTYPES[self.precision] if half else None
         return torch.autocast(self.device.type, dtype, enabled=half, cache_enabled=False)
 
     def batch(self, arrays: Arrays) -> Batch:
@@ -97,8 +95,8 @@ class Engine:
         )
 
 
-def kind_of(device: torch.device) -> str:
-    """cpu, ampere (or later), rocm (an AMD card with bf16), cuda (any other card) or mps."""
+def device_kind(device: torch.device) -> str:
+    """Return cpu, mps, ampere (or later), rocm (an AMD card with bf16) or cuda (any other card)."""
     if device.type != "cuda":
         return device.type
     if torch.version.hip is None:
@@ -109,12 +107,12 @@ def kind_of(device: torch.device) -> str:
 
 
 def has_bf16(device: torch.device) -> bool:
-    return kind_of(device) in ("ampere", "rocm")
+    return device_kind(device) in ("ampere", "rocm")
 
 
 def tuning_obstacle(device: torch.device, architecture: str) -> str | None:
-    """Why the device has only the plain path for this architecture, if so."""
-    kind = kind_of(device)
+    """Return why the device has only the plain path for this architecture, or None."""
+    kind = device_kind(device)
     if kind not in ("cpu", "ampere"):
         return "the tuned paths need an NVIDIA card, Ampere or later"
     needs_flash = kind == "ampere" and ARCHITECTURES[architecture].is_pretrained
@@ -124,12 +122,12 @@ def tuning_obstacle(device: torch.device, architecture: str) -> str | None:
 
 
 def path_and_precision(recipe: Recipe, kind: str, tuned: bool) -> tuple[str, str]:
-    """The fastest path that the recipe allows on this `kind_of` device."""
+    """Return the fastest path that the recipe allows on this `device_kind`, and its precision."""
     is_transformer = recipe.kind.is_pretrained
     precision: str = recipe.precision
     if precision == "auto":
-        halves = {"ampere": "bf16", "rocm": "bf16", "cuda": "fp16"} if is_transformer else {}
-        precision = halves.get(kind, "float32")
+        half = {"ampere": "bf16", "rocm": "bf16", "cuda": "fp16"}
+        precision = half.get(kind, "float32") if is_transformer else "float32"
     if not tuned or precision == "fp16" or kind not in ("cpu", "ampere"):
         return "plain", precision
     if kind == "cpu":
@@ -141,7 +139,7 @@ def path_and_precision(recipe: Recipe, kind: str, tuned: bool) -> tuple[str, str
 
 
 def visible_devices(compute: ComputeSpec) -> list[str]:
-    """Every visible GPU, or else the one other device."""
+    """Return every visible GPU that `compute` allows, or else the CPU."""
     if compute.device in ("auto", "cuda") and torch.cuda.is_available():
         return [f"cuda:{i}" for i in range(torch.cuda.device_count())]
     if compute.device in ("auto", "mps") and torch.backends.mps.is_available():
@@ -155,44 +153,44 @@ def visible_devices(compute: ComputeSpec) -> list[str]:
 
 
 @contextmanager
-def settled_on(device: str, compute: ComputeSpec) -> Iterator[None]:
-    """Sets torch up for repeatable work, and leaves a caller's process as it was."""
+def use_device(device: str, compute: ComputeSpec) -> Iterator[None]:
+    """Set torch up for deterministic work on the device. Restore its settings on exit."""
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         cards = [torch.device(device)] if device.startswith("cuda") else []
         if cards:
-            _settle_cuda(undo, compute)
+            _configure_cuda(undo, compute)
             undo.enter_context(torch.cuda.device(device))
         undo.enter_context(torch.random.fork_rng(devices=cards))
         yield
 
 
-def _settle_cuda(undo: ExitStack, compute: ComputeSpec) -> None:
-    def restore(owner: object, name: str) -> None:
+def _configure_cuda(undo: ExitStack, compute: ComputeSpec) -> None:
+    def restore_on_exit(owner: object, name: str) -> None:
         undo.callback(setattr, owner, name, getattr(owner, name))
 
     if "CUBLAS_WORKSPACE_CONFIG" not in os.environ:
         os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
         undo.callback(os.environ.pop, "CUBLAS_WORKSPACE_CONFIG", None)
-    # Attention's backward pass does not repeat at length 512 without the first of these;
-    # without the second it costs 13%. cuDNN's attention plans anew for every padded length.
+    # Attention's backward pass at length 512 repeats only with deterministic algorithms. These cost
+    # 13% if they also fill new memory. cuDNN's attention would plan anew for every padded length.
     undo.callback(
         torch.use_deterministic_algorithms,
         torch.are_deterministic_algorithms_enabled(),
         warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
     )
     torch.use_deterministic_algorithms(compute.deterministic)
-    restore(torch.utils.deterministic, "fill_uninitialized_memory")
+    restore_on_exit(torch.utils.deterministic, "fill_uninitialized_memory")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     undo.callback(torch.backends.cuda.enable_cudnn_sdp, torch.backends.cuda.cudnn_sdp_enabled())
     torch.backends.cuda.enable_cudnn_sdp(False)
-    # So that ESIM's float32 is what it says. The old flag sets both new ones, and cannot be read
-    # once they disagree with it.
+    # Turn TF32 off, so that ESIM really runs in float32. The old flag, `allow_tf32`, sets both
+    # `fp32_precision` flags, and cannot be read once they disagree with it.
     cudnn: Any = torch.backends.cudnn
     for part in (cudnn.conv, cudnn.rnn):
-        restore(part, "fp32_precision")
+        restore_on_exit(part, "fp32_precision")
     try:
-        restore(cudnn, "allow_tf32")
+        restore_on_exit(cudnn, "allow_tf32")
     except RuntimeError:
         undo.callback(setattr, cudnn, "allow_tf32", True)
     cudnn.allow_tf32 = False
@@ -201,7 +199,7 @@ def _settle_cuda(undo: ExitStack, compute: ComputeSpec) -> None:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    # Virtual machines give one name to processors whose kernels, and so whose bits, differ.
+    # Virtual machines give one name to processors whose kernels, and so results, differ.
     return f"{_processor_name()} ({torch.backends.cpu.get_cpu_capability()})"
 
 

@@ -15,18 +15,18 @@ _OLDEST_IN_CU126 = (5, 0)
 
 
 def identity(device: str) -> dict[str, str]:
-    """All that a self-check's result may depend on, besides our own code. It starts no context."""
+    """Return all that a self-check depends on, besides our code. Creates no CUDA context."""
     card = torch.cuda.get_device_properties(device)
-    found = {"name": card.name, "uuid": str(card.uuid), "driver": driver() or "unknown"}
-    found["torch"] = str(torch.__version__)
+    facts = {"name": card.name, "uuid": str(card.uuid), "driver": driver_version() or "unknown"}
+    facts["torch"] = str(torch.__version__)
     for package in ("triton", "transformers"):
         with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
+            facts[package] = metadata.version(package)
+    return facts
 
 
-def driver() -> str | None:
-    """The version of NVIDIA's driver, which torch does not tell."""
+def driver_version() -> str | None:
+    """Return the version of NVIDIA's driver, which torch does not report."""
     if program := shutil.which("nvidia-smi"):
         command = [program, "--query-gpu=driver_version", "--format=csv,noheader"]
         with suppress(OSError, subprocess.SubprocessError, IndexError):
@@ -35,9 +35,10 @@ def driver() -> str | None:
 
 
 def require_working(device: str) -> None:
-    """torch only warns of a card that it has no kernels for.
+    """Raise unless the card computes correctly. torch only warns if it has no kernels for it.
 
-    The sum is a kernel of torch's own. The product is cuBLAS's, which serves older cards too.
+    The test needs the sum, which is a torch kernel: the product uses cuBLAS, which supports older
+    cards too.
     """
     x = torch.arange(64.0 * 64).reshape(64, 64) % 7  # whole numbers, so the product is exact
     try:
@@ -52,17 +53,17 @@ def why_unusable(device: str, error: BaseException) -> str:
     if is_out_of_memory(error):
         return "its memory is full"
     with suppress(RuntimeError, ValueError):
-        own = torch.cuda.get_device_capability(device)
+        capability = torch.cuda.get_device_capability(device)
         built = [re.match(r"sm_(\d+)(\d)", name) for name in torch.cuda.get_arch_list()]
-        if _OLDEST_IN_CU126 <= own < min((int(sm[1]), int(sm[2])) for sm in built if sm):
+        if _OLDEST_IN_CU126 <= capability < min((int(sm[1]), int(sm[2])) for sm in built if sm):
             return (
-                f"torch {torch.__version__} has no kernels for a card this old (sm_{own[0]}"
-                f"{own[1]}). Install torch's cu126 build, as pytorch.org describes"
+                f"torch {torch.__version__} has no kernels for a card this old (sm_{capability[0]}"
+                f"{capability[1]}). Install torch's cu126 build, as pytorch.org describes"
             )
     return gist(error)
 
 
-def room(device: str) -> tuple[int, int]:
-    """Bytes that other programs leave to this process, and the card's total."""
+def available_memory(device: str) -> tuple[int, int]:
+    """Return the bytes that other programs leave to this process, and the card's total."""
     free, total = torch.cuda.mem_get_info(device)
     return free + torch.cuda.memory_reserved(device), total

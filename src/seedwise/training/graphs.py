@@ -1,4 +1,4 @@
-"""The whole step as a CUDA graph, one for each shape of batch."""
+"""Runs the whole training step as a CUDA graph, with one graph for each shape of batch."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -9,15 +9,15 @@ from torch import Tensor
 from seedwise.models.network import Arrays, Batch
 from seedwise.training.steppers import FlatStepper, Rows
 
-_NUMBERS = 5  # the optimiser's four, and the batch's share of its step
-_HEADER = 4  # whole numbers that hold their bits
+_SCALARS = 5  # the optimiser's four, and the batch's share of its step
+_HEADER = 4  # the int64 values that store those float32 scalars
 
 
 class GraphStepper(FlatStepper):
-    """Works on the current stream, which must be the run's own and not the default one.
+    """Replays CUDA graphs on the current stream, which must be the run's, not the default.
 
-    With a generator and a memory pool of its own too, a run can replay beside others. No graph is
-    dropped before the rest, since that would free the cuBLAS workspace that they all use.
+    The run also has a separate generator and memory pool, so it can replay beside other runs. All
+    graphs are kept to the end, since dropping one would free the cuBLAS workspace that they share.
     """
 
     layout = "bucketed"
@@ -29,7 +29,7 @@ class GraphStepper(FlatStepper):
         self._generator = torch.Generator(self.engine.device)
 
     def prepare(self, steps: Iterable[Sequence[Rows]]) -> None:
-        """Captures every shape, the largest first: only then can the others reuse its memory."""
+        """Capture every shape, the largest first, so that the others can reuse its memory."""
         shapes = {
             (self.network.bucket(self._data, rows), len(rows), i == len(batches) - 1): rows
             for batches in steps
@@ -37,33 +37,33 @@ class GraphStepper(FlatStepper):
         }
         inputs = []
         for (_, _, is_last), rows in sorted(shapes.items(), reverse=True):
-            arrays = self._arrays(rows)
-            row = _as_one_row(arrays, [1.0] * _NUMBERS).to(self.engine.device)
-            inputs.append((arrays, row, is_last))
-        # All before the first capture, so that their memory and the graphs' are never both held.
-        self._warm_up([_views_of(row, arrays) for arrays, row, _ in inputs])
-        for arrays, row, is_last in inputs:
-            graph = self._capture(*_views_of(row, arrays), is_last)
-            self._graphs[_shape(arrays, is_last)] = graph, row
+            arrays = self._collate(rows)
+            packed = _pack(arrays, [1.0] * _SCALARS).to(self.engine.device)
+            inputs.append((arrays, packed, is_last))
+        # Warm all shapes up first, so that warm-up and graphs never hold memory at the same time.
+        self._warm_up([_unpack(packed, arrays) for arrays, packed, _ in inputs])
+        for arrays, packed, is_last in inputs:
+            graph = self._capture(*_unpack(packed, arrays), is_last)
+            self._graphs[_graph_key(arrays, is_last)] = graph, packed
 
     def _seed(self, seed: int) -> None:
         self._generator.manual_seed(seed)
 
-    def _launch(self, arrays: Arrays, numbers: list[float], is_last: bool) -> None:
-        graph, row = self._graphs[_shape(arrays, is_last)]
-        row.copy_(_as_one_row(arrays, numbers).pin_memory(), non_blocking=True)
+    def _launch(self, arrays: Arrays, scalars: list[float], is_last: bool) -> None:
+        graph, packed = self._graphs[_graph_key(arrays, is_last)]
+        packed.copy_(_pack(arrays, scalars).pin_memory(), non_blocking=True)
         graph.replay()
 
     def _warm_up(self, batches: list[tuple[Batch, Tensor]]) -> None:
-        """Lets libraries compile and allocate, which a capture forbids. No weight moves."""
+        """Let libraries compile and allocate, which a capture forbids. No weight changes."""
         before = self.loss_sum.clone()
-        for batch, numbers in batches:
-            self._gradients(batch, numbers)
+        for batch, scalars in batches:
+            self._gradients(batch, scalars)
         self.loss_sum.copy_(before)
-        self.optimizer.warm_up(numbers)
+        self.optimizer.warm_up(scalars)
 
-    def _capture(self, batch: Batch, numbers: Tensor, is_last: bool) -> torch.cuda.CUDAGraph:
-        # Dropout draws from the default generator, so that points at ours while recording.
+    def _capture(self, batch: Batch, scalars: Tensor, is_last: bool) -> torch.cuda.CUDAGraph:
+        # Dropout draws from the default generator, so point that at the run's while capturing.
         default = torch.cuda.default_generators[self.engine.device.index]
         previous, graph = default.graphsafe_get_state(), torch.cuda.CUDAGraph()
         if torch.__version__ < "2.14":  # later releases do it themselves, and drop the method
@@ -71,24 +71,25 @@ class GraphStepper(FlatStepper):
         default.graphsafe_set_state(self._generator)
         try:
             with torch.cuda.graph(graph, pool=self._pool, stream=torch.cuda.current_stream()):
-                self._work(batch, numbers, is_last)
+                self._run_batch(batch, scalars, is_last)
         finally:
             default.graphsafe_set_state(previous)
         return graph
 
 
-def _shape(arrays: Arrays, is_last: bool) -> Hashable:
+def _graph_key(arrays: Arrays, is_last: bool) -> Hashable:
     return (is_last, *(array.shape for array in arrays.values()))
 
 
-def _as_one_row(arrays: Arrays, numbers: list[float]) -> Tensor:
-    """A batch and its numbers as one tensor, so that they reach the GPU in one copy."""
+def _pack(arrays: Arrays, scalars: list[float]) -> Tensor:
+    """Pack a batch and its scalars into one tensor, so that they reach the GPU in one copy."""
     header = np.zeros(_HEADER, np.int64)
-    header.view(np.float32)[:_NUMBERS] = numbers
+    header.view(np.float32)[:_SCALARS] = scalars
     return torch.from_numpy(np.concatenate([header, *arrays.values()], axis=None))
 
 
-def _views_of(row: Tensor, arrays: Arrays) -> tuple[Batch, Tensor]:
-    header, *parts = row.split([_HEADER, *(array.size for array in arrays.values())])
+def _unpack(packed: Tensor, arrays: Arrays) -> tuple[Batch, Tensor]:
+    """Return the batch and the scalars, as views of a tensor from `_pack`."""
+    header, *parts = packed.split([_HEADER, *(array.size for array in arrays.values())])
     batch = {name: part.view(arrays[name].shape) for name, part in zip(arrays, parts, strict=True)}
-    return batch, header.view(torch.float32)[:_NUMBERS]
+    return batch, header.view(torch.float32)[:_SCALARS]

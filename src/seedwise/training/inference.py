@@ -1,4 +1,4 @@
-"""A network's answers for a whole set, and how good they are."""
+"""Computes a network's probabilities for a whole set, and its validation scores."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,37 +12,37 @@ from seedwise.metrics import ACCURACY, MACRO_F1
 from seedwise.metrics.metric import Metric
 from seedwise.models.network import Network
 from seedwise.models.tokenize.tokenizer import Encoded
-from seedwise.models.tokenize.windows import deciding
+from seedwise.models.tokenize.windows import deciding_windows
 from seedwise.training.device_errors import is_out_of_memory
 from seedwise.training.engine import Engine
 
-_TOKENS = {"cpu": 2048, "cuda": 32_768, "mps": 8192}  # in one batch, padding included
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768, "mps": 8192}  # the most in one batch, with padding
 
 
-def probabilities_in_parts(
+def probabilities_by_batch(
     network: Network, data: Encoded, engine: Engine
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
-    """Rows and their probabilities, a batch at a time, so that a caller can stop in between.
+    """Yield row numbers and their probabilities by batch, so that a caller can stop in between.
 
-    The longest go first, so that a lack of memory shows at once. The batch is then halved.
+    The longest rows go first, so that a lack of memory shows at once. The batch is then halved.
     """
-    waiting, tokens = np.argsort(-data.lengths, kind="stable"), _TOKENS[engine.device.type]
-    while len(waiting):
-        longest = max(1, int(data.lengths[waiting[0]]))
-        rows = waiting[: max(1, tokens // longest)]
+    remaining, tokens = np.argsort(-data.lengths, kind="stable"), _BATCH_TOKENS[engine.device.type]
+    while len(remaining):
+        longest = max(1, int(data.lengths[remaining[0]]))
+        rows = remaining[: max(1, tokens // longest)]
         try:
-            found = _scored(network, data, rows, engine)
+            batch_probabilities = _score_batch(network, data, rows, engine)
         except (RuntimeError, MemoryError) as error:
             if len(rows) == 1 or not is_out_of_memory(error):
                 raise
             tokens = len(rows) // 2 * longest
         else:
-            waiting = waiting[len(rows) :]
-            yield rows, found
+            remaining = remaining[len(rows) :]
+            yield rows, batch_probabilities
 
 
 @torch.no_grad()
-def _scored(
+def _score_batch(
     network: Network, data: Encoded, rows: NDArray[np.int64], engine: Engine
 ) -> NDArray[np.float32]:
     was_training = network.training
@@ -55,14 +55,15 @@ def _scored(
     return logits.float().softmax(1).cpu().numpy()
 
 
-def assembled(parts: list[tuple[NDArray[np.int64], NDArray[np.float32]]]) -> NDArray[np.float32]:
+def join_batches(parts: list[tuple[NDArray[np.int64], NDArray[np.float32]]]) -> NDArray[np.float32]:
+    """Join the batches' probabilities, in the order of the set's rows."""
     rows, values = (np.concatenate(column) for column in zip(*parts, strict=True))
     return values[np.argsort(rows)]
 
 
 def probabilities(network: Network, data: Encoded, engine: Engine) -> NDArray[np.float32]:
-    """[rows, labels], in the set's order. A row is a pair, or one of its windows."""
-    return assembled(list(probabilities_in_parts(network, data, engine)))
+    """Return [rows, labels] in the set's order. A row is a pair, or one of its windows."""
+    return join_batches(list(probabilities_by_batch(network, data, engine)))
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,14 @@ class ValidationSet:
     gold: NDArray[np.int64]  # positions in `labels`; every row has one
 
     def measures(
-        self, found: NDArray[np.float32], answers: list[str], metric: Metric
+        self, probabilities: NDArray[np.float32], model_labels: list[str], metric: Metric
     ) -> dict[str, float]:
-        """Accuracy, macro-F1, `metric` and loss of probabilities over the classes `answers`."""
-        found = found[deciding(self.data, found, answers)]
-        own, given, _ = labels.comparable(answers, self.labels)
-        gold, answer = np.array(given)[self.gold], np.array(own)
-        on_gold = (found * (answer == gold[:, None])).sum(1, dtype=np.float64)
-        outputs = found.argmax(1), found, answers, self.gold, self.labels
-        scores = {each.name: each.of_outputs(*outputs) for each in (ACCURACY, MACRO_F1, metric)}
-        return scores | {"loss": float(-np.log(on_gold.clip(min=1e-30)).mean())}
+        """Return the accuracy, macro-F1, `metric` and loss of probabilities over `model_labels`."""
+        probabilities = probabilities[deciding_windows(self.data, probabilities, model_labels)]
+        model_codes, set_codes, _ = labels.comparable(model_labels, self.labels)
+        gold, answer = np.array(set_codes)[self.gold], np.array(model_codes)
+        gold_probability = (probabilities * (answer == gold[:, None])).sum(1, dtype=np.float64)
+        outputs = probabilities.argmax(1), probabilities, model_labels, self.gold, self.labels
+        scorers = ACCURACY, MACRO_F1, metric
+        scores = {scorer.name: scorer.of_outputs(*outputs) for scorer in scorers}
+        return scores | {"loss": float(-np.log(gold_probability.clip(min=1e-30)).mean())}

@@ -1,6 +1,6 @@
 """A program that prints what torch finds on this machine, as one line of JSON.
 
-It has a process of its own, so that a broken torch or driver is a finding and not a crash.
+It runs in a separate process, so that a broken torch or driver is reported and crashes nothing.
 """
 
 import json
@@ -25,7 +25,7 @@ def inventory() -> dict[str, Any]:
     if torch.backends.mps.is_available():
         devices["mps"] = {"about": "Apple's GPU"}
     devices["cpu"] = {"about": engine.hardware(torch.device("cpu"))}
-    return {"devices": devices, "cuda": torch.version.cuda, "driver": gpus.driver()}
+    return {"devices": devices, "cuda": torch.version.cuda, "driver": gpus.driver_version()}
 
 
 if __name__ == "__main__":

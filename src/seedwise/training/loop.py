@@ -23,7 +23,7 @@ class Position:
 
     step: int = 0
     logged_step: int = 0
-    loss: float | None = None  # the mean over the last logged stretch
+    loss: float | None = None  # the mean over the steps of the last log entry
     best_score: float | None = None  # negated, where lower is better
     best_step: int | None = None
     validations_since_best: int = 0
@@ -32,7 +32,7 @@ class Position:
 
 
 class Training:
-    """Advanced one step at a time by its owner, who may interleave it with others or stop it."""
+    """One run's training, which the caller advances step by step, to interleave or stop runs."""
 
     def __init__(
         self,
@@ -58,48 +58,53 @@ class Training:
 
     @property
     def finished(self) -> bool:
-        at, patience = self.position, self._recipe.patience
-        out_of_patience = patience is not None and at.validations_since_best >= patience
-        return at.step >= self.schedule.steps or at.diverged or out_of_patience
+        position, patience = self.position, self._recipe.patience
+        out_of_patience = patience is not None and position.validations_since_best >= patience
+        return position.step >= self.schedule.steps or position.diverged or out_of_patience
 
     def advance(self) -> None:
-        at, schedule = self.position, self.schedule
+        """Take one optimiser step, and then log and validate if they are due."""
+        position, schedule = self.position, self.schedule
         if not self._is_prepared:  # only now, since a checkpoint may have moved the position
-            self.stepper.prepare(map(self._batches, range(at.step, schedule.steps)))
+            self.stepper.prepare(map(self._batches_for_step, range(position.step, schedule.steps)))
             self._is_prepared = True
-        seed = streams.dropout_seed(self._seeds, at.step)
-        self.stepper.step(self._batches(at.step), schedule.rate(at.step), at.step + 1, seed)
-        at.step += 1
-        self._average()
-        every = self._recipe.validate_every or schedule.steps_per_epoch
-        validates = at.step % every == 0 or at.step == schedule.steps
+        seed = streams.dropout_seed(self._seeds, position.step)
+        batches = self._batches_for_step(position.step)
+        self.stepper.step(batches, schedule.rate(position.step), position.step + 1, seed)
+        position.step += 1
+        self._average_weights()
+        interval = self._recipe.validate_every or schedule.steps_per_epoch
+        validates = position.step % interval == 0 or position.step == schedule.steps
         # Reading the loss waits for the device, so it is done rarely.
-        if validates or at.step % min(200, math.ceil(schedule.steps / 100)) == 0:
+        if validates or position.step % min(200, math.ceil(schedule.steps / 100)) == 0:
             self._log_loss()
-        if validates and not at.diverged:
+        if validates and not position.diverged:
             self._validate()
 
     def conclude(self) -> None:
-        """Leave the weights to keep in the network, in float32."""
+        """Put the best weights, or else the last, into the network in float32."""
         kept = self.best_weights or self.stepper.weights()
         self.stepper.network.adopt(kept)
         if not all(torch.isfinite(weight).all() for weight in kept.values()):
             self.position.diverged = True
 
-    def _average(self) -> None:
-        """After the last step the mean takes the weights' place, so the curve ends on it."""
-        left, stepper = self.schedule.steps - self.position.step, self.stepper
-        if (number := self.schedule.averaged_steps - left) < 1:
+    def _average_weights(self) -> None:
+        """Update the mean of the last steps' weights. After the last step it replaces the weights.
+
+        The last validation therefore scores the averaged weights.
+        """
+        steps_left, stepper = self.schedule.steps - self.position.step, self.stepper
+        if (count := self.schedule.averaged_steps - steps_left) < 1:
             return
         weights = stepper.weights()
-        if number == 1:
+        if count == 1:
             self.mean_weights = {name: weight.clone() for name, weight in weights.items()}
         means = [self.mean_weights[name] for name in weights]
-        torch._foreach_lerp_(means, list(weights.values()), 1 / number)
-        if not left:
+        torch._foreach_lerp_(means, list(weights.values()), 1 / count)
+        if not steps_left:
             stepper.restore(self.mean_weights, stepper.optimizer_state())
 
-    def _batches(self, step: int) -> list[np.ndarray]:
+    def _batches_for_step(self, step: int) -> list[np.ndarray]:
         schedule, size = self.schedule, self._recipe.batch_size
         epoch, within = divmod(step, schedule.steps_per_epoch)
         if self._order is None or self._order[0] != epoch:
@@ -108,36 +113,37 @@ class Training:
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _log_loss(self) -> None:
-        at = self.position
-        loss = float(self.stepper.loss_sum) / (at.step - at.logged_step)
+        position = self.position
+        loss = float(self.stepper.loss_sum) / (position.step - position.logged_step)
         self.stepper.loss_sum.zero_()
-        at.logged_step, at.diverged = at.step, not math.isfinite(loss)
-        if not at.diverged:
-            at.loss = loss
-            self._record("train", {"loss": loss})
+        position.logged_step, position.diverged = position.step, not math.isfinite(loss)
+        if not position.diverged:
+            position.loss = loss
+            self._add_to_curve("train", {"loss": loss})
 
     def _validate(self) -> None:
-        at, stepper = self.position, self.stepper
-        for watched in filter(None, (self._validation, *self._tracked)):
-            found = probabilities(stepper.network, watched.data, stepper.engine)
-            if not np.isfinite(found).all():
-                # A set that is only tracked may not decide anything, not even this.
-                at.diverged = at.diverged or watched is self._validation
+        position, stepper = self.position, self.stepper
+        for scored_set in filter(None, (self._validation, *self._tracked)):
+            outputs = probabilities(stepper.network, scored_set.data, stepper.engine)
+            if not np.isfinite(outputs).all():
+                # A set that is only tracked must not affect the run, not even by stopping it.
+                position.diverged = position.diverged or scored_set is self._validation
                 continue
-            measures = watched.measures(found, self._labels, self._metric)
-            self._record(watched.on, measures)
-            if watched is self._validation and self._recipe.chooses:
-                self._consider(self._metric.sign * measures[self._metric.name])
+            measures = scored_set.measures(outputs, self._labels, self._metric)
+            self._add_to_curve(scored_set.on, measures)
+            if scored_set is self._validation and self._recipe.chooses:
+                self._keep_if_best(self._metric.sign * measures[self._metric.name])
 
-    def _consider(self, score: float) -> None:
-        at = self.position
-        at.validations_since_best += 1
-        if at.best_score is None or score > at.best_score:
-            at.best_score, at.best_step, at.validations_since_best = score, at.step, 0
+    def _keep_if_best(self, score: float) -> None:
+        position = self.position
+        position.validations_since_best += 1
+        if position.best_score is None or score > position.best_score:
+            position.best_score, position.best_step = score, position.step
+            position.validations_since_best = 0
             weights = self.stepper.weights().items()
             self.best_weights = {name: weight.to("cpu", copy=True) for name, weight in weights}
 
-    def _record(self, on: str, measures: dict[str, float]) -> None:
+    def _add_to_curve(self, on: str, measures: dict[str, float]) -> None:
         step = self.position.step
         point = {"step": step, "epoch": step / self.schedule.steps_per_epoch, "on": on}
         self.position.curve += [point | {"measure": m, "value": v} for m, v in measures.items()]

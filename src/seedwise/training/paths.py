@@ -1,21 +1,21 @@
-"""The ways to train on a GPU, the checks that they must pass, and how far up a card may go."""
+"""The training paths on a GPU, their self-checks, and the fastest path that a card may use."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from seedwise.models.encoders.families import CHECKED_APART
+from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
 from seedwise.spec.architectures import ARCHITECTURES, Architecture
 
 GPU_PATHS = ("cuda-graphs", "eager", "plain")  # the fastest first
 
 
-def kind_checked(name: str) -> Architecture:
-    """Here a family of transformers that is checked apart counts as an architecture."""
-    return ARCHITECTURES["transformer" if name in CHECKED_APART else name]
+def architecture_for_check(name: str) -> Architecture:
+    """Return the architecture for a check's name, which may be a family of transformers."""
+    return ARCHITECTURES["transformer" if name in SELF_CHECK_FAMILIES else name]
 
 
 class Check(NamedTuple):
-    architecture: str | None  # None for the kernel, which concerns them all
+    architecture: str | None  # None for the kernel check, which applies to all architectures
     part: str  # kernel, a path, or triton
 
     @property
@@ -23,7 +23,7 @@ class Check(NamedTuple):
         return " ".join(filter(None, self))
 
     @classmethod
-    def named(cls, name: str) -> "Check":
+    def parse(cls, name: str) -> "Check":
         architecture, _, part = name.rpartition(" ")
         return cls(architecture or None, part)
 
@@ -33,7 +33,7 @@ class CheckResult:
     ok: bool | None  # None where the check does not apply
     detail: str
     wrong: bool = False  # it ran, and gave wrong numbers
-    lasting: bool = True  # False if it may be otherwise next time, as after a lack of memory
+    lasting: bool = True  # False for a transient failure, such as a lack of memory
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,16 @@ class PathLimit:
     triton: bool = False  # whether the optimiser's Triton kernel may be used
 
     def at_most(self, path: str, reason: str) -> "PathLimit":
-        return replace(self, path=path, reason=reason) if is_below(path, self.path) else self
+        """Lower the limit to `path`, if that path is slower."""
+        return replace(self, path=path, reason=reason) if is_slower(path, self.path) else self
 
 
-def is_below(path: str, other: str) -> bool:
+def is_slower(path: str, other: str) -> bool:
     return GPU_PATHS.index(path) > GPU_PATHS.index(other)
 
 
 def step_down(path: str, error: str) -> PathLimit | None:
-    """What follows an error on `path`. None if there is nothing below it."""
+    """Return the limit after an error on `path`: the next slower path. None if there is none."""
     if path == GPU_PATHS[-1]:
         return None
     return PathLimit(GPU_PATHS[GPU_PATHS.index(path) + 1], f"{path} failed with {error}")

@@ -1,4 +1,4 @@
-"""A small random network with pairs to train it on, for comparing one path with another."""
+"""Trains a small random network on random pairs, to compare one training path with another."""
 
 import tempfile
 from pathlib import Path
@@ -14,14 +14,14 @@ from seedwise.labels import THREE_WAY
 from seedwise.models import registry
 from seedwise.models.network import Blueprint, Network
 from seedwise.models.tokenize.subwords import quiet_transformers
-from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
+from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 from seedwise.models.tokenize.words import SPECIAL
 from seedwise.spec.recipe import Recipe, complete
 from seedwise.training import inference
 from seedwise.training.engine import Engine
 from seedwise.training.loss import Loss
-from seedwise.training.paths import CheckResult, kind_checked
-from seedwise.training.registry import stepper_for
+from seedwise.training.paths import CheckResult, architecture_for_check
+from seedwise.training.registry import stepper_class_for
 from seedwise.training.steppers import Stepper
 from seedwise.training.targets import Targets
 
@@ -49,7 +49,7 @@ _Trained = tuple[dict[str, Tensor], NDArray[np.float32]]  # each weight's update
 
 
 class Probe:
-    """Takes four steps in two shapes, interleaved, each on other pairs and at another rate.
+    """Takes four steps that alternate between two shapes, each with other pairs and another rate.
 
     The long batches have over 3,072 tokens, where the embeddings' backward pass changes kernel.
     """
@@ -57,20 +57,20 @@ class Probe:
     def __init__(self, architecture: str, folder: Path) -> None:
         self._folder = folder
         self._trained: dict[Engine, _Trained] = {}
-        draw = np.random.default_rng(0)
-        short, long = draw.integers(8, 40, _BATCH), draw.integers(100, 129, _BATCH)
+        rng = np.random.default_rng(0)
+        short, long = rng.integers(8, 40, _BATCH), rng.integers(100, 129, _BATCH)
         lengths = np.concatenate([short, long, short[::-1], long[::-1]])
         segments = np.concatenate([np.arange(n) >= n // 2 for n in lengths]).astype(np.int8)
-        ids = draw.integers(SPECIAL, _WORDS, len(segments), dtype=np.int32)
-        self._data = Encoded(ids, segments, offsets_of(lengths))
+        ids = rng.integers(SPECIAL, _WORDS, len(segments), dtype=np.int32)
+        self._data = Encoded(ids, segments, lengths_to_offsets(lengths))
         # Uneven classes give a gradient that rounding does not swamp.
-        classes = draw.choice(len(THREE_WAY), len(lengths), p=[0.7, 0.2, 0.1])
+        classes = rng.choice(len(THREE_WAY), len(lengths), p=[0.7, 0.2, 0.1])
         self._targets = Targets(classes, np.ones(len(lengths), np.float32))
         self._steps = [[rows] for rows in np.arange(len(lengths)).reshape(-1, _BATCH)]
         folder.mkdir()
         torch.manual_seed(0)
         self._model: dict[str, Any] = {"architecture": architecture, "hidden_size": 32}
-        if kind_checked(architecture).is_pretrained:
+        if architecture_for_check(architecture).is_pretrained:
             self._model = {"architecture": "transformer", "pretrained": str(folder)}
             _write_transformer(folder, architecture)
         else:
@@ -78,21 +78,22 @@ class Probe:
             (folder / "vocabulary.json").touch()
 
     def compare(self, tested: Engine, reference: Engine) -> CheckResult:
-        (found, answers), (expected, right) = self._train(tested), self._train(reference)
-        error, gap = update_error(found, expected), float(np.abs(answers - right).max())
+        """Train with both engines, and compare their weight updates and probabilities."""
+        updates, probabilities = self._train(tested)
+        expected_updates, expected_probabilities = self._train(reference)
+        error = update_error(updates, expected_updates)
+        gap = float(np.abs(probabilities - expected_probabilities).max())
         where = " on the CPU" if reference.device != tested.device else ""
         against = f"{reference.path} {reference.precision}{where}"
         if not error <= UPDATE_TOLERANCE[tested.precision]:  # NaN fails too
-            return CheckResult(
-                False, f"weight updates differ from {against} by {error:.0%}", wrong=True
-            )
-        if not gap <= PROBABILITY_TOLERANCE:
-            return CheckResult(
-                False, f"probabilities differ from {against} by {gap:.2f}", wrong=True
-            )
-        return CheckResult(True, f"weight updates are within {error:.1%} of {against}")
+            fault = f"weight updates differ from {against} by {error:.0%}"
+        elif not gap <= PROBABILITY_TOLERANCE:
+            fault = f"probabilities differ from {against} by {gap:.2f}"
+        else:
+            return CheckResult(True, f"weight updates are within {error:.1%} of {against}")
+        return CheckResult(False, fault, wrong=True)
 
-    def dropout_flaw(self, engine: Engine) -> str | None:
+    def find_dropout_fault(self, engine: Engine) -> str | None:
         stepper, losses = self._stepper(engine, dropout=0.3), []
         for number, (step, seed) in enumerate([(1, 1), (0, 2), (0, 3), (1, 4), (0, 2)], 1):
             stepper.step(self._steps[step], 0.0, number, seed)  # at rate 0, no weight moves
@@ -106,13 +107,13 @@ class Probe:
 
     def _train(self, engine: Engine) -> _Trained:
         if engine not in self._trained:
-            before = self._saved(self._network(engine, self._recipe(dropout=0.0)))
+            before = self._saved_weights(self._network(engine, self._recipe(dropout=0.0)))
             stepper = self._stepper(engine, dropout=0.0)
             for number, (batches, rate) in enumerate(zip(self._steps, _RATES, strict=True), 1):
                 stepper.step(batches, rate, number, seed=0)
             answers = inference.probabilities(stepper.network, self._data, engine)
             stepper.network.adopt(stepper.weights())
-            after = self._saved(stepper.network)
+            after = self._saved_weights(stepper.network)
             self._trained[engine] = {name: after[name] - before[name] for name in after}, answers
         return self._trained[engine]
 
@@ -128,26 +129,27 @@ class Probe:
         recipe = self._recipe(dropout)
         network = self._network(engine, recipe).to(engine.device).train()
         loss = Loss(self._targets, list(THREE_WAY), recipe, engine.device)
-        stepper = stepper_for(engine)(network, self._data, loss, recipe, engine)
+        stepper = stepper_class_for(engine)(network, self._data, loss, recipe, engine)
         stepper.prepare(self._steps)
         return stepper
 
-    def _saved(self, network: Network) -> dict[str, Tensor]:
-        """Through a file, where every path gives a weight the same name."""
+    def _saved_weights(self, network: Network) -> dict[str, Tensor]:
+        """Save and reload the weights. In the file, every path gives a weight the same name."""
         folder = Path(tempfile.mkdtemp(dir=self._folder.parent))
         network.save(folder)
         return load_file(folder / "model.safetensors")
 
 
-def update_error(found: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
-    """The largest relative error in any one tensor's update.
+def update_error(actual: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
+    """Return the largest relative error in any one tensor's update.
 
-    So that a tensor that barely moves is not judged on noise, a tenth of the update that is usual
-    for its size is added to its own. The keys' bias, whose gradient is only rounding, is left out.
+    Each denominator includes a tenth of the typical update for a tensor of that size, so that a
+    tensor that barely moves is not judged on noise. The attention keys' bias is left out, since its
+    gradient is only rounding error.
     """
-    usual = torch.cat([update.flatten() for update in expected.values()]).square().mean().sqrt()
+    typical = torch.cat([update.flatten() for update in expected.values()]).square().mean().sqrt()
     errors = [
-        (found[name] - update).norm() / (update.norm() + 0.1 * usual * update.numel() ** 0.5)
+        (actual[name] - update).norm() / (update.norm() + 0.1 * typical * update.numel() ** 0.5)
         for name, update in expected.items()
         if not name.endswith(("key.bias", "key_proj.bias", "k_lin.bias"))
     ]
@@ -155,7 +157,7 @@ def update_error(found: dict[str, Tensor], expected: dict[str, Tensor]) -> float
 
 
 def _write_transformer(folder: Path, name: str) -> None:
-    """Its heads have the size of real models', 64, since flash attention has a kernel for each."""
+    """Save a tiny model with the usual head size of 64, since each size has its flash kernel."""
     from transformers import AutoConfig, AutoModelForSequenceClassification
 
     config = AutoConfig.for_model(

@@ -1,4 +1,4 @@
-"""A local language model's answers for a whole set, on the path that it and the device allow."""
+"""Scores a whole set with a local language model, on the fastest path that it allows."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,29 +15,29 @@ from seedwise.models.prompted.questions import EncodedQuestion
 from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.training.device_errors import is_out_of_memory
-from seedwise.training.engine import TYPES, Engine, has_bf16
+from seedwise.training.engine import DTYPES, Engine, has_bf16
 
-_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # in one batch, padding included
-_CACHED_SHARE = 8  # this many tokens of the prefix take about the memory of one that is computed
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # the most in one batch, with padding
+_CACHED_PER_COMPUTED = 8  # this many cached tokens take about the memory of one computed token
 _MOST_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheaper than a pass
 
 
 class Prompter:
     def __init__(self, weights: Path, recipe: Recipe, compute: ComputeSpec, device: str) -> None:
-        where, precision = torch.device(device), str(recipe.precision)
+        torch_device, precision = torch.device(device), str(recipe.precision)
         if precision == "auto":  # T5 and others overflow in fp16
-            precision = "bf16" if has_bf16(where) else "float32"
-        self._model = LanguageModel(weights, where, TYPES[precision])
+            precision = "bf16" if has_bf16(torch_device) else "float32"
+        self._model = LanguageModel(weights, torch_device, DTYPES[precision])
         is_plain = compute.engine == "plain"
         reason = None if is_plain else self._model.try_tuned_path(recipe.max_length)
         path = "plain" if is_plain or reason else "shared-prefix"
-        self.engine = Engine(where, path, precision, reason=reason)
-        self._tokens = _TOKENS[where.type]
+        self.engine = Engine(torch_device, path, precision, reason=reason)
+        self._batch_tokens = _BATCH_TOKENS[torch_device.type]
 
-    def probabilities_in_parts(
+    def probabilities_by_batch(
         self, questions: Sequence[EncodedQuestion]
     ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
-        """Rows, and for each the classes' probabilities followed by the answers' total."""
+        """Yield row numbers, and each row's class probabilities followed by the answers' total."""
         for rows, scores in self.log_likelihoods(questions):
             if not np.isfinite(scores).all():
                 raise ModelError(
@@ -49,40 +49,40 @@ class Prompter:
     def log_likelihoods(
         self, questions: Sequence[EncodedQuestion]
     ) -> Iterator[tuple[list[int], Floats]]:
-        """Rows and their scores, a batch at a time, so that a caller can stop in between.
+        """Yield row numbers and their scores by batch, so that a caller can stop in between.
 
-        The longest go first, so that a lack of memory shows at once. The batch is then halved.
+        The longest rows go first, so that a lack of memory shows at once. The batch is then halved.
         """
-        prefix = self._model.shared(questions)
+        prefix = self._model.shared_prefix(questions)
         groups: dict[AnswerTree, list[int]] = {}  # nearly always one
         for row in sorted(range(len(questions)), key=lambda row: -len(questions[row].stem)):
             groups.setdefault(questions[row].answers, []).append(row)
-        for answers, waiting in groups.items():
-            while waiting:
-                stems = [questions[row].stem for row in waiting]
+        for answers, remaining in groups.items():
+            while remaining:
+                stems = [questions[row].stem for row in remaining]
                 size = self._batch_size(stems, answers, len(prefix))
                 try:
                     edge_logprobs = self._edge_logprobs(stems[:size], answers, prefix)
                 except (RuntimeError, MemoryError) as error:
                     if size == 1 or not is_out_of_memory(error):
                         raise
-                    self._tokens //= 2
+                    self._batch_tokens //= 2
                 else:
-                    yield waiting[:size], answers.class_scores(edge_logprobs)
-                    del waiting[:size]
+                    yield remaining[:size], answers.class_scores(edge_logprobs)
+                    del remaining[:size]
 
     def _edge_logprobs(
         self, stems: list[list[int]], answers: AnswerTree, prefix: list[int]
     ) -> Floats:
         if self.engine.path == "plain":
-            return self._model.plain(stems[0], answers)
-        return self._model.batched(stems, answers, prefix)
+            return self._model.score_plain(stems[0], answers)
+        return self._model.score_batch(stems, answers, prefix)
 
-    def _batch_size(self, stems: list[list[int]], answers: AnswerTree, shared: int) -> int:
+    def _batch_size(self, stems: list[list[int]], answers: AnswerTree, prefix_length: int) -> int:
         if self.engine.path == "plain":
             return 1
-        lengths = np.array([len(stem) - shared + len(answers.edges) - 1 for stem in stems])
-        each = lengths[0] + shared // _CACHED_SHARE
+        lengths = np.array([len(stem) - prefix_length + len(answers.edges) - 1 for stem in stems])
+        tokens_per_row = lengths[0] + prefix_length // _CACHED_PER_COMPUTED
         padding = 1 - lengths.cumsum() / (lengths[0] * np.arange(1, len(lengths) + 1))
-        alike = np.count_nonzero(padding <= _MOST_PADDING.get(self.engine.device.type, 1))
-        return int(max(1, min(alike, self._tokens // each)))
+        similar_rows = np.count_nonzero(padding <= _MOST_PADDING.get(self.engine.device.type, 1))
+        return int(max(1, min(similar_rows, self._batch_tokens // tokens_per_row)))

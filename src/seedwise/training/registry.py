@@ -1,4 +1,4 @@
-"""Which stepper serves which path."""
+"""Maps each training path to its stepper class."""
 
 from seedwise.training.engine import Engine
 from seedwise.training.graphs import GraphStepper
@@ -12,5 +12,5 @@ _STEPPERS: dict[str, type[Stepper]] = {
 }
 
 
-def stepper_for(engine: Engine) -> type[Stepper]:
+def stepper_class_for(engine: Engine) -> type[Stepper]:
     return _STEPPERS[engine.path]

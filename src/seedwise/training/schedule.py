@@ -17,7 +17,7 @@ class Schedule:
 
     @property
     def steps_per_epoch(self) -> int:
-        """The last, short batch is kept."""
+        """The steps in one pass over the rows. The last, short batch is kept."""
         return math.ceil(self.rows / self.rows_per_step)
 
     @property
@@ -32,7 +32,7 @@ class Schedule:
         return math.ceil(round(self.recipe.average_weights * self.steps, 6))
 
     def rate(self, step: int) -> float:
-        """The rate after `step` steps, as transformers' schedulers give it."""
+        """Return the learning rate after `step` steps, as transformers' schedulers compute it."""
         recipe, warmup = self.recipe, self.recipe.warmup_steps
         if warmup is None:
             warmup = math.ceil(recipe.warmup * self.steps)

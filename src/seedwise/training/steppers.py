@@ -17,32 +17,34 @@ from seedwise.training.flat_optimizer import ADAGRAD_START, BETAS, FlatOptimizer
 from seedwise.training.loss import Loss
 
 Rows = NDArray[np.int64]
-_HOPELESS_SCALE = 2.0**-8  # fp16's loss scale halves at each skipped step, from 65,536
+_DIVERGED_SCALE = 2.0**-8  # fp16's loss scale halves at each skipped step, from 65,536
 
 
 class Stepper(ABC):
+    layout: Layout = "exact"
+
     def __init__(
         self, network: Network, data: Encoded, loss: Loss, recipe: Recipe, engine: Engine
     ) -> None:
         self.network, self.engine = network, engine
         self._data, self._loss, self._recipe = data, loss, recipe
         self.loss_sum = torch.zeros((), device=engine.device)  # read only now and then
-        self.dynamics: Dynamics | None = None  # its owner's, to be told of each batch
+        self.dynamics: Dynamics | None = None  # set by `Training`; records each batch's logits
         self._set_up()
 
     @abstractmethod
     def _set_up(self) -> None: ...
 
     def prepare(self, steps: Iterable[Sequence[Rows]]) -> None:  # noqa: B027
-        """Called once, before the first step, with the batches of every step that is to come."""
+        """Get ready for these steps' batches. Called once, before the first step."""
 
     @abstractmethod
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
-        """`batches` count as one. `number` counts from 1; `seed` is for dropout."""
+        """Take one optimiser step over `batches`. `number` counts from 1; `seed` is for dropout."""
 
     @abstractmethod
     def weights(self) -> dict[str, Tensor]:
-        """The trained weights in float32, not copied."""
+        """Return the trained weights in float32, without copying them."""
 
     @abstractmethod
     def optimizer_state(self) -> dict[str, Tensor]: ...
@@ -50,19 +52,22 @@ class Stepper(ABC):
     @abstractmethod
     def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None: ...
 
-    def _in_turn(self, batches: Sequence[Rows]) -> Iterator[tuple[Rows, float]]:
-        """Each batch with its share of the step. The caller runs it before taking the next."""
+    def _weighted_batches(self, batches: Sequence[Rows]) -> Iterator[tuple[Rows, float]]:
+        """Yield each batch with its share of the step. Run each one before taking the next."""
         for rows, share in zip(batches, self._loss.shares(batches), strict=True):
             yield rows, share
             if self.dynamics:
-                self.dynamics.keep(len(rows))
+                self.dynamics.commit(len(rows))
 
-    def _loss_of(self, batch: Batch, share: Tensor | float) -> Tensor:
+    def _collate(self, rows: Rows) -> Arrays:
+        return self.network.collate(self._data, rows, self.layout) | {"rows": rows}
+
+    def _compute_loss(self, batch: Batch, share: Tensor | float) -> Tensor:
         inputs = {name: value for name, value in batch.items() if name != "rows"}
         with self.engine.autocast():
             logits = self.network(inputs)
         if self.dynamics:
-            self.dynamics.note(logits)
+            self.dynamics.stage(logits)
         loss = self._loss(logits, batch["rows"]) * share
         # In fp16 a batch may overflow and be skipped, which is no sign of divergence by itself.
         skippable = self.engine.precision == "fp16"
@@ -71,34 +76,29 @@ class Stepper(ABC):
 
 
 class FlatStepper(Stepper):
-    layout: Layout = "exact"
-
     def _set_up(self) -> None:
         half = self.engine.precision == "bf16"
         self.optimizer = FlatOptimizer(self.network, self._recipe, half, self.engine.triton)
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
         self._seed(seed)
-        for rows, share in self._in_turn(batches):
-            numbers = [*FlatOptimizer.numbers(rate, number), share]
-            self._launch(self._arrays(rows), numbers, is_last=rows is batches[-1])
-
-    def _arrays(self, rows: Rows) -> Arrays:
-        return self.network.collate(self._data, rows, self.layout) | {"rows": rows}
+        for rows, share in self._weighted_batches(batches):
+            scalars = [*FlatOptimizer.step_scalars(rate, number), share]
+            self._launch(self._collate(rows), scalars, is_last=rows is batches[-1])
 
     def _seed(self, seed: int) -> None:
         self.engine.seed_dropout(seed)
 
-    def _launch(self, arrays: Arrays, numbers: list[float], is_last: bool) -> None:
-        on_device = torch.tensor(numbers).to(self.engine.device)
-        self._work(self.engine.batch(arrays), on_device, is_last)
+    def _launch(self, arrays: Arrays, scalars: list[float], is_last: bool) -> None:
+        on_device = torch.tensor(scalars).to(self.engine.device)
+        self._run_batch(self.engine.batch(arrays), on_device, is_last)
 
-    def _work(self, batch: Batch, numbers: Tensor, is_last: bool) -> None:
-        self.optimizer.take(self._gradients(batch, numbers), numbers if is_last else None)
+    def _run_batch(self, batch: Batch, scalars: Tensor, is_last: bool) -> None:
+        self.optimizer.add_gradients(self._gradients(batch, scalars), scalars if is_last else None)
 
-    def _gradients(self, batch: Batch, numbers: Tensor) -> Sequence[Tensor]:
-        loss = self._loss_of(batch, share=numbers[-1])
-        return torch.autograd.grad(loss, list(self.optimizer.leaves.values()))
+    def _gradients(self, batch: Batch, scalars: Tensor) -> Sequence[Tensor]:
+        loss = self._compute_loss(batch, share=scalars[-1])
+        return torch.autograd.grad(loss, list(self.optimizer.parameters.values()))
 
     def weights(self) -> dict[str, Tensor]:
         return self.optimizer.weights()
@@ -115,16 +115,16 @@ class FlatStepper(Stepper):
 
 class PlainStepper(Stepper):
     def _set_up(self) -> None:
-        recipe, leaves = self._recipe, self.network.trainable()
+        recipe, parameters = self._recipe, self.network.trainable()
         shares = self.network.rate_shares(recipe)
-        kinds = {name: (decays(name, leaf), shares[name]) for name, leaf in leaves.items()}
+        keys = {name: (decays(name, weight), shares[name]) for name, weight in parameters.items()}
         groups = [
             {
-                "params": [leaves[name] for name in leaves if kinds[name] == (decayed, share)],
+                "params": [parameters[n] for n in parameters if keys[n] == (decayed, share)],
                 "weight_decay": recipe.weight_decay * decayed,
                 "rate_share": share,
             }
-            for decayed, share in sorted(set(kinds.values()), reverse=True)
+            for decayed, share in sorted(set(keys.values()), reverse=True)
         ]
         self._optimizer: torch.optim.Optimizer
         if recipe.optimizer == "adagrad":
@@ -132,17 +132,16 @@ class PlainStepper(Stepper):
                 groups, eps=recipe.epsilon, initial_accumulator_value=ADAGRAD_START
             )
         else:
-            kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-            self._optimizer = kind(groups, betas=BETAS, eps=recipe.epsilon, fused=True)
+            adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+            self._optimizer = adam(groups, betas=BETAS, eps=recipe.epsilon, fused=True)
         self._scaler = torch.amp.GradScaler(
             self.engine.device.type, enabled=self.engine.precision == "fp16"
         )
 
     def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
         self.engine.seed_dropout(seed)
-        for rows, share in self._in_turn(batches):
-            arrays = self.network.collate(self._data, rows, "exact") | {"rows": rows}
-            loss = self._loss_of(self.engine.batch(arrays), share)
+        for rows, share in self._weighted_batches(batches):
+            loss = self._compute_loss(self.engine.batch(self._collate(rows)), share)
             self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
         if self._recipe.max_grad_norm:
@@ -151,12 +150,12 @@ class PlainStepper(Stepper):
             group["lr"] = rate * group["rate_share"]
         self._scaler.step(self._optimizer)
         self._scaler.update()
-        if self._scaler.get_scale() < _HOPELESS_SCALE:
+        if self._scaler.get_scale() < _DIVERGED_SCALE:
             self.loss_sum.fill_(torch.nan)
         self._optimizer.zero_grad()
 
     def weights(self) -> dict[str, Tensor]:
-        return {name: leaf.detach() for name, leaf in self.network.trainable().items()}
+        return {name: weight.detach() for name, weight in self.network.trainable().items()}
 
     def optimizer_state(self) -> dict[str, Tensor]:
         state = {
@@ -168,16 +167,16 @@ class PlainStepper(Stepper):
         return state | {f"scaler/{k}": torch.from_numpy(np.array(v)) for k, v in scaler}
 
     def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None:
-        for name, leaf in self.weights().items():
-            leaf.copy_(weights[name])
+        for name, weight in self.weights().items():
+            weight.copy_(weights[name])
         state: dict[int, dict[str, Tensor]] = {}
         scaler = {}
         for name, value in optimizer.items():
-            owner, _, kind = name.partition("/")
-            if owner == "scaler":
+            prefix, _, kind = name.partition("/")
+            if prefix == "scaler":
                 scaler[kind] = value.item()
             else:
-                state.setdefault(int(owner), {})[kind] = value.clone()
+                state.setdefault(int(prefix), {})[kind] = value.clone()
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
         if scaler:  # a checkpoint from a card that needed no loss scaling has none
             self._scaler.load_state_dict(scaler)

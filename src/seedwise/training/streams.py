@@ -1,7 +1,7 @@
 """A run's three random streams.
 
 Each draw is a function of the stream's seed and a counter, never of earlier draws. So a run is the
-same alone or beside others, and a checkpoint needs only the step number to go on exactly.
+same alone or beside others, and a checkpoint needs only the step number to resume exactly.
 """
 
 import numpy as np

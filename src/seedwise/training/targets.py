@@ -1,4 +1,4 @@
-"""What the loss needs to know of each training row."""
+"""What the loss needs to know about each training row."""
 
 import json
 from collections.abc import Sequence
@@ -20,10 +20,11 @@ class Targets:
     columns: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # for a user's loss
     bias: NDArray[np.float32] | None = None  # [rows, classes]. A worker adds it; it is not saved
 
-    def right(self, labels: Sequence[str]) -> NDArray[np.bool_]:
-        """[rows, classes]: the answers that count as right."""
-        gold = [*labels, NON_ENTAILMENT]  # EITHER takes the last
-        return np.array([[counts_as(each, own) for each in labels] for own in gold])[self.classes]
+    def correct_answers(self, labels: Sequence[str]) -> NDArray[np.bool_]:
+        """Return which answers count as correct, [rows, classes]."""
+        gold_labels = [*labels, NON_ENTAILMENT]  # EITHER, as an index, selects the last
+        is_correct = [[counts_as(answer, gold) for answer in labels] for gold in gold_labels]
+        return np.array(is_correct)[self.classes]
 
     def class_counts(self, classes: int) -> NDArray[np.int64]:
         return np.bincount(self.classes[self.classes != EITHER], minlength=classes)

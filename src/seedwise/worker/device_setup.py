@@ -13,7 +13,7 @@ from seedwise.worker import gpu_check
 
 
 @contextmanager
-def working_on(
+def set_up_device(
     device: str,
     compute: ComputeSpec,
     architectures: Iterable[str],
@@ -21,18 +21,19 @@ def working_on(
     say: Callable[[str], None],
     lowered: Mapping[str, PathLimit] | None = None,
 ) -> Iterator[dict[str, PathLimit]]:
-    """Sets this process up on a device, and yields what each architecture may do there.
+    """Set this process up on a device, and yield each architecture's path limit there.
 
-    `lowered` holds the step-downs so far. Raises DeviceError if the device cannot be used.
+    `lowered` holds the limits that earlier failures imposed. Raises DeviceError if the device
+    cannot be used.
     """
     with ExitStack() as stack:
         path_limits, is_cuda = {}, device.startswith("cuda")
         try:
-            # Before this process uses the card, since some cards serve one process at a time.
+            # Check before this process uses the card, since some cards serve one process at a time.
             if is_cuda and compute.engine == "auto":
                 card = gpus.identity(device)
                 path_limits = gpu_check.path_limits(device, card, architectures, stop, say)
-            stack.enter_context(engine.settled_on(device, compute))
+            stack.enter_context(engine.use_device(device, compute))
         except RuntimeError as error:
             raise DeviceError(gpus.why_unusable(device, error)) from error
         if is_cuda:
@@ -40,5 +41,6 @@ def working_on(
         for name, lower in (lowered or {}).items():
             if name in path_limits:
                 path_limit = path_limits[name].at_most(lower.path, lower.reason)
-                path_limits[name] = replace(path_limit, triton=False)  # the fault may have been its
+                # The Triton kernel may have caused the failure.
+                path_limits[name] = replace(path_limit, triton=False)
         yield path_limits

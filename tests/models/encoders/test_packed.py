@@ -52,7 +52,7 @@ def reference(bench, network):
     theirs, loading = AutoModelForSequenceClassification.from_pretrained(
         bench.checkpoint.folder, num_labels=3, dtype=torch.float32, output_loading_info=True
     )
-    ours = network.under_their_names(network.state_dict())
+    ours = network.with_transformers_names(network.state_dict())
     theirs.load_state_dict({name: ours[name] for name in loading["missing_keys"]}, strict=False)
     if outputs := bench.checkpoint.outputs_for(LABELS):
         for weight in theirs.classifier.parameters():
@@ -97,8 +97,8 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path, monkeypatch):
     theirs, forward = reference(bench, network)
     gold = torch.from_numpy(bench.targets.classes)
 
-    found, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    actual, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
 
     if name == MODERNBERT:
         # In float32, rounding alone moves transformers' own gradients of this model by 1e-4.
@@ -107,14 +107,14 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path, monkeypatch):
         network.double()
         for always_float32 in (network.pool_norm, network.head):
             always_float32.float()
-        found, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
-    F.cross_entropy(found, gold).backward()
+        actual, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
+    F.cross_entropy(actual, gold).backward()
     F.cross_entropy(expected, gold).backward()
     grads = {name: weight.grad for name, weight in network.named_parameters()}
     trained = network.words.slots >= 0
-    whole = torch.zeros_like(network.words.start)
+    whole = torch.zeros_like(network.words.pretrained)
     whole[trained] = grads["words.weight"][:-1]
-    grads = network.under_their_names(grads | {"words.weight": whole})
+    grads = network.with_transformers_names(grads | {"words.weight": whole})
     assert set(grads) == set(dict(theirs.named_parameters()))
     for key, weight in theirs.named_parameters():
         torch.testing.assert_close(
@@ -169,7 +169,7 @@ def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
         torch.testing.assert_close(weight, named[key], atol=2e-4, rtol=0, msg=key)
     unseen = network.words.slots < 0
     table = loaded.get_input_embeddings().weight[unseen]
-    assert not torch.equal(table, network.words.start[unseen])
+    assert not torch.equal(table, network.words.pretrained[unseen])
     torch.testing.assert_close(table, theirs.get_input_embeddings().weight[unseen])
 
 
@@ -250,9 +250,9 @@ def test_the_filler_of_a_bucket_changes_nothing(name, flash, words, tmp_path, mo
         monkeypatch.setattr(attention, "flash_applies", lambda _: True)
     assert len(network.collate(bench.data, np.arange(2), "bucketed")["ids"]) == 256
     assert (len(bench.data.ids) == 256) == (words == 123)
-    found = logits(network, bench.data, layout="bucketed")
-    torch.testing.assert_close(found, expected)
-    grads = [torch.autograd.grad(y.sum(), list(network.parameters())) for y in (found, expected)]
+    actual = logits(network, bench.data, layout="bucketed")
+    torch.testing.assert_close(actual, expected)
+    grads = [torch.autograd.grad(y.sum(), list(network.parameters())) for y in (actual, expected)]
     torch.testing.assert_close(*grads, atol=1e-5, rtol=1e-4)
 
 
@@ -265,8 +265,8 @@ def test_an_nli_head_is_kept_and_reordered_by_name(kind, plain, tmp_path):
         *map(list, zip(*AWKWARD, strict=True)), padding=True, return_tensors="pt"
     )
     expected = AutoModelForSequenceClassification.from_pretrained(start)(**inputs).logits
-    found = logits(bench.network(plain).eval(), bench.data)
-    torch.testing.assert_close(found, expected[:, [1, 2, 0]])
+    actual = logits(bench.network(plain).eval(), bench.data)
+    torch.testing.assert_close(actual, expected[:, [1, 2, 0]])
 
 
 @pytest.mark.parametrize("plain", [False, True])
@@ -318,8 +318,8 @@ def test_pairs_of_like_length_share_a_frame_on_a_cpu(tmp_path):
     bench = bench_for("deberta-v2", tmp_path, pairs, max_length=256)
     network = bench.network().eval()
     batch = CPU.batch(network.collate(bench.data, np.arange(8), "exact"))
-    frames = attention.PaddedAttention(batch, heads=12)._frames
-    assert [frame._shape[1:] for frame in frames] == [(2, 204), (2, 64), (4, 16)]
+    groups = attention.PaddedAttention(batch, heads=12)._groups
+    assert [group._shape[1:] for group in groups] == [(2, 204), (2, 64), (4, 16)]
     alone = torch.cat([logits(network, bench.data, [row]) for row in range(8)])
     torch.testing.assert_close(logits(network, bench.data), alone)
 
@@ -335,14 +335,14 @@ def test_a_new_head_is_drawn_as_transformers_draws_it(name, tmp_path):
     )
     assert len(loading["missing_keys"]) >= 4
     for key in loading["missing_keys"]:
-        found, expected = ours[key].numpy(), theirs.state_dict()[key].numpy()
-        assert found.std() == pytest.approx(expected.std(), rel=0.1), key
-        assert found.mean() == pytest.approx(expected.mean(), abs=0.02), key
+        actual, expected = ours[key].numpy(), theirs.state_dict()[key].numpy()
+        assert actual.std() == pytest.approx(expected.std(), rel=0.1), key
+        assert actual.mean() == pytest.approx(expected.mean(), abs=0.02), key
 
 
 def test_weights_of_another_shape_than_the_configurations_are_refused(tmp_path):
     start = tiny_checkpoint(tmp_path / "start")
     config = json.loads((start / "config.json").read_text())
     (start / "config.json").write_text(json.dumps(config | {"intermediate_size": 48}))
-    with pytest.raises(ModelError, match=r"intermediate\.dense\.weight of another shape"):
+    with pytest.raises(ModelError, match=r"intermediate\.dense\.weight whose shape"):
         Bench(tmp_path, pair_set(4), {"pretrained": str(start)}).network()

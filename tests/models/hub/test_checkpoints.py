@@ -19,7 +19,7 @@ from support.small_studies import answers, bert, frames, run, study
 
 import seedwise
 from seedwise.errors import ModelError
-from seedwise.models.encoders.families import family_of
+from seedwise.models.encoders.families import find_encoder_family
 from seedwise.models.hub import checkpoints
 
 DEBERTA = "cross-encoder/nli-deberta-v3-xsmall"
@@ -135,7 +135,10 @@ def test_other_things_than_checkpoints_are_called_what_they_are(files, given, me
 
 def test_heads_too_wide_for_flash_attention_are_left_to_transformers(whole):
     config = json.loads((whole / "config.json").read_text()) | {"num_attention_heads": 1}
-    assert [bool(family_of(config | {"hidden_size": n})) for n in (256, 264)] == [True, False]
+    assert [bool(find_encoder_family(config | {"hidden_size": n})) for n in (256, 264)] == [
+        True,
+        False,
+    ]
 
 
 def with_only_spm(folder, texts):

@@ -75,74 +75,76 @@ def hub(revisions):
 
 
 def environment(home, endpoint, **more):
-    own = {k: v for k, v in os.environ.items() if not re.search("^hf_|_proxy$", k.lower())}
+    inherited = {k: v for k, v in os.environ.items() if not re.search("^hf_|_proxy$", k.lower())}
     settings = {"HF_HOME": str(home), "HF_ENDPOINT": endpoint, "HF_HUB_DISABLE_TELEMETRY": "1"}
-    return own | settings | more
+    return inherited | settings | more
 
 
 def find(home, endpoint, *names, **more):
-    """What was said, and the seconds that it took."""
+    """Return the program's output, and the seconds that it took."""
     began, command = time.monotonic(), [sys.executable, "-c", FIND, *(names or ["we/model"])]
-    said = subprocess.check_output(command, env=environment(home, endpoint, **more), text=True)
-    return said, time.monotonic() - began
+    output = subprocess.check_output(command, env=environment(home, endpoint, **more), text=True)
+    return output, time.monotonic() - began
 
 
-def found(said):
-    return re.findall(r"^found (\w+)", said, re.M)
+def found_names(output):
+    return re.findall(r"^found (\w+)", output, re.M)
 
 
 def test_one_form_of_the_weights_is_fetched_once(hub, tmp_path):
-    first = found(find(tmp_path, hub.url)[0])
+    first = found_names(find(tmp_path, hub.url)[0])
     assert first and not any("pytorch_model.bin" in path for path in hub.requests)
     hub.requests.clear()
-    assert found(find(tmp_path, hub.url)[0]) == first
+    assert found_names(find(tmp_path, hub.url)[0]) == first
     assert not any("/resolve/" in path for path in hub.requests)
 
 
 def test_cached_models_work_offline_behind_a_refusing_proxy_and_with_a_silent_hub(hub, tmp_path):
     names = [f"we/model{number}" for number in range(7)]
-    expected = found(find(tmp_path, hub.url, *names)[0])
+    expected = found_names(find(tmp_path, hub.url, *names)[0])
     assert len(expected) == 7
     hub.requests.clear()
-    assert found(find(tmp_path, hub.url, *names, HF_HUB_OFFLINE="1")[0]) == expected
+    assert found_names(find(tmp_path, hub.url, *names, HF_HUB_OFFLINE="1")[0]) == expected
     assert hub.requests == []
     with serving(lambda request: (403, b"")) as proxy:
         secure = hub.url.replace("http", "https")
-        said, _ = find(tmp_path, secure, *names, HTTPS_PROXY=proxy.url)
-    assert found(said) == expected and "ProxyError" in said and "HF_HUB_OFFLINE=1" in said
+        output, _ = find(tmp_path, secure, *names, HTTPS_PROXY=proxy.url)
+    assert (
+        found_names(output) == expected and "ProxyError" in output and "HF_HUB_OFFLINE=1" in output
+    )
     with serving(lambda request: SILENCE) as silent:
-        said, seconds = find(tmp_path, silent.url, *names)
-    assert found(said) == expected and seconds < 30 and len(silent.requests) == 1
+        output, seconds = find(tmp_path, silent.url, *names)
+    assert found_names(output) == expected and seconds < 30 and len(silent.requests) == 1
 
 
 def test_a_cached_model_is_used_when_one_files_download_fails(hub, tmp_path):
-    expected = found(find(tmp_path, hub.url)[0])
+    expected = found_names(find(tmp_path, hub.url)[0])
     (settings,) = tmp_path.glob("hub/*/snapshots/*/tokenizer_config.json")
     settings.unlink()
     hub.failing = {settings.name}
-    said, _ = find(tmp_path, hub.url)
-    assert found(said) and "Using the cached we/model" in said
+    output, _ = find(tmp_path, hub.url)
+    assert found_names(output) and "Using the cached we/model" in output
     hub.failing = set()
-    assert found(find(tmp_path, hub.url)[0]) == expected
+    assert found_names(find(tmp_path, hub.url)[0]) == expected
 
 
 def test_a_failed_update_leaves_the_cached_model_in_use_until_the_new_one_is_whole(hub, tmp_path):
-    older = found(find(tmp_path, hub.url)[0])
+    older = found_names(find(tmp_path, hub.url)[0])
     hub.head, hub.failing = "next", {"model.safetensors"}
-    said, _ = find(tmp_path, hub.url)
-    assert found(said) == older and "Using the cached we/model" in said
-    assert found(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == older
+    output, _ = find(tmp_path, hub.url)
+    assert found_names(output) == older and "Using the cached we/model" in output
+    assert found_names(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == older
     hub.failing = set()
-    newer = found(find(tmp_path, hub.url)[0])
+    newer = found_names(find(tmp_path, hub.url)[0])
     assert newer and newer != older
-    assert found(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == newer
+    assert found_names(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == newer
 
 
 def test_the_shards_that_the_index_lists_are_fetched_and_all_must_be_cached(hub, tmp_path):
     hub.head = "sharded"
-    expected = found(find(tmp_path, hub.url)[0])
+    expected = found_names(find(tmp_path, hub.url)[0])
     assert expected and not any("consolidated" in path for path in hub.requests)
-    assert found(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == expected
+    assert found_names(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == expected
     (shard,) = tmp_path.glob(f"hub/*/snapshots/*/{QWEN3_5_SHARDS.format(1)}")
     shard.unlink()
     assert "nor in the Hugging Face cache" in find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]
@@ -153,11 +155,11 @@ def test_a_model_that_is_not_cached_is_refused_with_the_true_cause(hub, tmp_path
     assert "Check the spelling" in find(tmp_path, hub.url, "they/model")[0]
     assert "HF_HUB_OFFLINE is set" in find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]
     with serving(lambda request: (403, b"")) as proxy:
-        said, _ = find(tmp_path, hub.url.replace("http", "https"), HTTPS_PROXY=proxy.url)
-    assert "ProxyError" in said and "spelling" not in said
+        output, _ = find(tmp_path, hub.url.replace("http", "https"), HTTPS_PROXY=proxy.url)
+    assert "ProxyError" in output and "spelling" not in output
     with serving(lambda request: SILENCE) as silent:
-        said, seconds = find(tmp_path, silent.url, HF_HUB_ETAG_TIMEOUT="1000")
-    assert "no answer in 20 s" in said and seconds < 30
+        output, seconds = find(tmp_path, silent.url, HF_HUB_ETAG_TIMEOUT="1000")
+    assert "no answer in 20 s" in output and seconds < 30
 
 
 @pytest.mark.long

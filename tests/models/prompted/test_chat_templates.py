@@ -104,7 +104,7 @@ def asked(reader, premise="p", **options):
 def test_the_answer_is_scored_where_the_template_puts_a_finished_one(llama, name, examples):
     source, expected = TEMPLATES[name]
     _, stem, (spellings, _) = asked(reader_with(llama, source), chat=True, examples=examples)
-    assert f"p h?{expected}Yes" in [stem[stem.index("p h?") :] + each for each in spellings]
+    assert f"p h?{expected}Yes" in [stem[stem.index("p h?") :] + spelling for spelling in spellings]
     assert not stem.endswith(" ")
 
 
@@ -115,14 +115,14 @@ def test_a_text_that_spells_the_marker_does_not_move_the_answer(llama):
 
 
 @pytest.mark.parametrize(
-    ("source", "said"),
+    ("source", "message"),
     [
         (template("@\n", "\n", "A:<think>\n"), "opens a reasoning block"),
         (template("?", "@", "A:"), "leaves out the user's text"),
     ],
 )
-def test_a_template_that_shows_no_place_for_the_answer_is_refused(llama, source, said):
-    with pytest.raises(ModelError, match=f"{said}.*chat = false"):
+def test_a_template_that_shows_no_place_for_the_answer_is_refused(llama, source, message):
+    with pytest.raises(ModelError, match=f"{message}.*chat = false"):
         asked(reader_with(llama, source), chat=True)
     assert asked(reader_with(llama, source), chat=False)[1] == "<s>p h?"
 
@@ -131,7 +131,7 @@ def test_only_a_chat_has_further_spellings_and_each_counts_once(llama):
     answers = {"entailment": "it Is", "non-entailment": "0"}
     cased = ["IT IS", "It is", "it Is", "it is"]
     _, _, spellings = asked(reader_with(llama), answers=answers, chat=True)
-    assert spellings == [[*(f" {each}" for each in cased), *cased], [" 0", "0"]]
+    assert spellings == [[*(f" {spelling}" for spelling in cased), *cased], [" 0", "0"]]
     assert asked(reader_with(llama), answers=answers)[2] == [[" it Is"], [" 0"]]
     uncased = reader_with(llama)
     uncased._tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()

@@ -31,21 +31,21 @@ def reading(text, *tokens, answers="Yes|Maybe|No"):
 
 
 def test_spellings_of_one_answer_are_summed_and_other_tokens_left_out():
-    found = reading(
+    result = reading(
         "Yes", {"Yes": 0.3, "No": 0.2, " yes": 0.1, "NO": 0.1, "The": 0.2, "maybe": 0.1}
     )
-    assert (found.code, found.is_partial) == (0, False)
-    assert found.probabilities == pytest.approx([0.5, 0.125, 0.375])
+    assert (result.code, result.is_partial) == (0, False)
+    assert result.probabilities == pytest.approx([0.5, 0.125, 0.375])
 
 
 def test_the_text_decides_even_where_another_answer_was_likelier():
-    found = reading("No", {"No": 0.3, "Yes": 0.25, " yes": 0.25})
-    assert (found.code, found.probabilities[2]) == (2, pytest.approx(0.375))
+    result = reading("No", {"No": 0.3, "Yes": 0.25, " yes": 0.25})
+    assert (result.code, result.probabilities[2]) == (2, pytest.approx(0.375))
 
 
 def test_an_answer_that_is_not_listed_has_no_probability_and_is_counted():
-    found = reading("No", {"No": 0.6, "Yes": 0.2})
-    assert (list(found.probabilities), found.is_partial) == ([0.25, 0, 0.75], True)
+    result = reading("No", {"No": 0.6, "Yes": 0.2})
+    assert (list(result.probabilities), result.is_partial) == ([0.25, 0, 0.75], True)
 
 
 def test_with_no_other_answer_listed_the_rest_is_spread_evenly():
@@ -54,8 +54,8 @@ def test_with_no_other_answer_listed_the_rest_is_spread_evenly():
 
 @pytest.mark.parametrize("text", ["I cannot help with that.", "It depends"])
 def test_probabilities_never_stand_in_for_a_missing_answer(text):
-    found = reading(text, {text.split()[0]: 0.5, "No": 0.4, "Yes": 0.1})
-    assert (found.code, found.probabilities) == (-1, None)
+    result = reading(text, {text.split()[0]: 0.5, "No": 0.4, "Yes": 0.1})
+    assert (result.code, result.probabilities) == (-1, None)
 
 
 SURE_NO = {"No": 0.9, "Yes": 0.1}
@@ -74,8 +74,8 @@ YES = {" Yes": 0.6, " No": 0.2, " Maybe": 0.2}
     ],
 )
 def test_the_confidence_is_read_where_the_answer_stands(text, tokens):
-    found = reading(text, *tokens)
-    assert (found.code, found.probabilities) == (0, pytest.approx([0.6, 0.2, 0.2]))
+    result = reading(text, *tokens)
+    assert (result.code, result.probabilities) == (0, pytest.approx([0.6, 0.2, 0.2]))
 
 
 @pytest.mark.parametrize(
@@ -88,19 +88,19 @@ def test_the_confidence_is_read_where_the_answer_stands(text, tokens):
     ],
 )
 def test_tokens_that_do_not_spell_the_answer_give_no_confidence(text, tokens):
-    found = reading(text, *tokens)
-    assert (found.code, found.probabilities) == (0, None)
+    result = reading(text, *tokens)
+    assert (result.code, result.probabilities) == (0, None)
 
 
 def test_answers_that_share_a_first_token_are_told_apart_by_the_later_ones():
     tokens = {"card": 0.9, "top": 0.1}, {"_arr": 0.7, "_link": 0.3}, "ival"
-    found = reading("card_arrival", *tokens, answers="card arrival|card linking|top up|top fee")
-    assert (found.code, found.probabilities) == (0, pytest.approx([0.63, 0.27, 0.05, 0.05]))
+    result = reading("card_arrival", *tokens, answers="card arrival|card linking|top up|top fee")
+    assert (result.code, result.probabilities) == (0, pytest.approx([0.63, 0.27, 0.05, 0.05]))
 
 
 def test_a_first_token_that_two_answers_share_says_nothing_by_itself():
-    found = reading("Unsure.", {"Un": 0.9, "True": 0.1}, answers="True|Unsure|Untrue")
-    assert (found.code, found.probabilities) == (1, None)
+    result = reading("Unsure.", {"Un": 0.9, "True": 0.1}, answers="True|Unsure|Untrue")
+    assert (result.code, result.probabilities) == (1, None)
 
 
 def test_an_answer_that_starts_another_answer_shares_with_it():
@@ -121,15 +121,15 @@ def test_an_answer_that_starts_another_answer_shares_with_it():
     ],
 )
 def test_the_start_of_a_word_counts_only_where_it_stands_for_an_answer(listed, expected):
-    found = reading("Correct", listed, answers="correct|unclear|incorrect")
-    assert found.probabilities == pytest.approx(expected)
+    result = reading("Correct", listed, answers="correct|unclear|incorrect")
+    assert result.probabilities == pytest.approx(expected)
 
 
 def test_a_long_reply_is_stored_with_few_tokens():
     reply = Reply(request="", text="Hm. " * 500 + "Answer: Yes. Done")
     reply.tokens = [*map(token, [*["Hm. "] * 500, "Answer:", YES, ".", " Done"])]
     stored = with_answer_tokens_only(reply, prompt("Yes|No"))
-    assert [each.text for each in stored.tokens] == [" Yes", "."]
+    assert [kept.text for kept in stored.tokens] == [" Yes", "."]
 
 
 @pytest.mark.parametrize(
@@ -137,8 +137,8 @@ def test_a_long_reply_is_stored_with_few_tokens():
 )
 def test_the_first_tokens_of_an_earlier_release_are_read_too(text, code, probabilities):
     line = {"request": "", "text": text, "first_tokens": token(SURE_NO).alternatives}
-    found = read(Reply.model_validate_json(json.dumps(line)), prompt("Yes|Maybe|No"))
-    assert (found.code, found.probabilities) == (
+    result = read(Reply.model_validate_json(json.dumps(line)), prompt("Yes|Maybe|No"))
+    assert (result.code, result.probabilities) == (
         code,
         probabilities and pytest.approx(probabilities),
     )

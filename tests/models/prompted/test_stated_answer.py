@@ -11,8 +11,8 @@ from seedwise.spec.prompts import ClassNamePrompt, Prompt
 
 def stated(text, answers, is_cut=False):
     prompt = Prompt(text="{text}", answers={answer: answer for answer in answers.split("|")})
-    found = stated_answer(text, prompt, is_cut)
-    return found and prompt.classes[found.code]
+    match = stated_answer(text, prompt, is_cut)
+    return match and prompt.classes[match.code]
 
 
 def cases(by_answers):

@@ -13,7 +13,7 @@ from support.small_studies import frames, run, study
 from seedwise.models.prompted.client import RecipeError
 
 
-def tokens_of(messages):
+def count_tokens(messages):
     """About four bytes of English a token, and five tokens for each turn."""
     return [t for m in messages for t in [*"<<<>>", *re.findall(r" ?\S{1,4}", m["content"])]]
 
@@ -30,9 +30,9 @@ class Ollama:
 
     def __call__(self, request):
         messages = request.body["messages"]
-        while len(messages) > 1 and len(tokens_of(messages)) > self.context:
+        while len(messages) > 1 and len(count_tokens(messages)) > self.context:
             messages = messages[1:]
-        if (count := len(tokens_of(messages))) > self.context:
+        if (count := len(count_tokens(messages))) > self.context:
             count = self.context // 2 + 2 if self.halves else self.context
         return counting(count, system_fingerprint=self.fingerprint)
 
@@ -68,7 +68,7 @@ def test_a_dropped_start_is_detected_and_the_advice_works(too_long, halves, fing
         with pytest.raises(RecipeError, match="dropped the start") as raised:
             ask(too_long)
         ollama.context = int(re.search(r"OLLAMA_CONTEXT_LENGTH=(\d+)", str(raised.value))[1])
-        assert ask(too_long).prompt_tokens == len(tokens_of(too_long))
+        assert ask(too_long).prompt_tokens == len(count_tokens(too_long))
 
 
 @pytest.mark.parametrize("lengths", [[2047], [2040], [1026], [1024], [1000, 6, 1042]], ids=str)
@@ -83,7 +83,7 @@ def test_ollama_never_gets_a_truncated_prompt_past_the_check():
     with endpoint(Ollama(600)) as server, client_of(server) as ask:
         for _ in range(60):
             messages = chat(*[30, 6] * 14, generator.randrange(10, 120))
-            if len(tokens_of(messages)) <= 600:
+            if len(count_tokens(messages)) <= 600:
                 ask(messages)
             else:
                 with pytest.raises(RecipeError):
@@ -95,7 +95,7 @@ def uncached_only():
     earlier = [[]]
 
     def count(messages):
-        tokens = tokens_of(messages)
+        tokens = count_tokens(messages)
         cached = max(len([*takewhile(bool, map(eq, tokens, other))]) for other in earlier)
         earlier.append(tokens)
         return len(tokens) - cached
@@ -104,8 +104,8 @@ def uncached_only():
 
 
 COUNTS = {
-    "true": lambda messages: len(tokens_of(messages)),
-    "very long tokens": lambda messages: len(tokens_of(messages)) // 4,
+    "true": lambda messages: len(count_tokens(messages)),
+    "very long tokens": lambda messages: len(count_tokens(messages)) // 4,
     # github.com/ollama/ollama/issues/5370
     "zero": lambda messages: 0,
     "none": lambda messages: None,

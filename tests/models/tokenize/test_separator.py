@@ -38,9 +38,9 @@ def test_training_puts_a_separator_between_them_and_the_saved_tokenizer_keeps_it
     assert as_read(shipped) == "a man is eating<|endoftext|>food is eaten"
     classify = transformers.pipeline("text-classification", model=str(shipped), top_k=None)
     texts = [{"text": row.premise, "text_pair": row.hypothesis} for row in pairs.itertuples()]
-    expected = [{a["label"]: a["score"] for a in each}["neutral"] for each in classify(texts)]
-    for found in (result.predictions(on="pairs").head(3), result.predict(pairs)):
-        np.testing.assert_allclose(found["p_neutral"], expected, atol=1e-5)
+    expected = [{a["label"]: a["score"] for a in scores}["neutral"] for scores in classify(texts)]
+    for predictions in (result.predictions(on="pairs").head(3), result.predict(pairs)):
+        np.testing.assert_allclose(predictions["p_neutral"], expected, atol=1e-5)
     assert "nothing between them" not in caplog.text
 
 
@@ -48,7 +48,7 @@ def test_training_puts_a_separator_between_them_and_the_saved_tokenizer_keeps_it
 def test_runs_begun_without_one_keep_their_ids_and_new_seeds_match_them(gpt2, tmp_path, caplog):
     spec = study({"gpt2": bert(gpt2, steps=3)}, seeds=1)
     with pytest.MonkeyPatch.context() as patch:  # as releases without the separator trained
-        patch.setattr(subwords, "if_joining", lambda *_: None)
+        patch.setattr(subwords, "tokenizer_lacking_separator", lambda *_: None)
         run(spec, tmp_path / "out")
         run(spec, tmp_path / "whole", seeds=2)
     before = written(tmp_path / "out")

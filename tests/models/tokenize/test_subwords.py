@@ -55,9 +55,9 @@ def test_a_limit_that_leaves_no_room_is_refused(bert, tmp_path):
 
 def test_roberta_takes_two_fewer_tokens_than_it_has_positions(tmp_path):
     checkpoint = checkpoints.find("FacebookAI/roberta-base", None, tmp_path)
-    checkpoint.require_room(512)
+    checkpoint.require_max_length(512)
     with pytest.raises(ModelError, match="takes 512 tokens"):
-        checkpoint.require_room(514)
+        checkpoint.require_max_length(514)
 
 
 def test_a_hypothesis_only_model_reads_no_premise(bert, tmp_path):

@@ -13,7 +13,7 @@ from support.models import generated, tiny_checkpoint
 from seedwise.data.library import load_source
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.subwords import SubwordTokenizer
-from seedwise.models.tokenize.windows import WindowTokenizer, overlapping, windows_of
+from seedwise.models.tokenize.windows import WindowTokenizer, overlapping_spans, window_spans
 from seedwise.spec.recipe import complete
 
 SENTENCES = generated()["train"]["premise"].tolist()
@@ -23,8 +23,8 @@ SENTENCES = generated()["train"]["premise"].tolist()
 @settings(deadline=None, derandomize=True)
 def test_every_short_stretch_lies_whole_in_some_window(words, room):
     text = " ".join("x" * length for length in words)
-    tokens = np.array([found.span() for found in re.finditer("x", text)])
-    spans = [np.searchsorted(tokens[:, 0], span) for span in overlapping(text, tokens, room)]
+    tokens = np.array([match.span() for match in re.finditer("x", text)])
+    spans = [np.searchsorted(tokens[:, 0], span) for span in overlapping_spans(text, tokens, room)]
     assert spans[0][0] == 0 and spans[-1][1] == len(tokens)
     assert all(0 < end - start <= room for start, end in spans)
     assert all(end - start >= room // 3 for (_, end), (start, _) in itertools.pairwise(spans))
@@ -35,11 +35,11 @@ def test_every_short_stretch_lies_whole_in_some_window(words, room):
 def test_each_sentence_is_a_window_too():
     sentences = ["Dr. J. Okafor paid 3.50 for it.", 'She said "it is fine!"', "A line with no stop"]
     text = f"{sentences[0]} No. {sentences[1]}  {sentences[2]}\n{'word ' * 200}"
-    tokens = np.array([found.span() for found in re.finditer(r"\w+|\S", text)])
-    found = [text[start:end] for start, end in windows_of(text, tokens, 150)]
-    assert found[:3] == [sentences[0], f"No. {sentences[1]}", sentences[2]]
-    assert [len(window.split()) for window in found[3:5]] == [48, 48]
-    assert text.startswith(found[-3]) and len(found[-3].split()) > 120
+    tokens = np.array([match.span() for match in re.finditer(r"\w+|\S", text)])
+    window_texts = [text[start:end] for start, end in window_spans(text, tokens, 150)]
+    assert window_texts[:3] == [sentences[0], f"No. {sentences[1]}", sentences[2]]
+    assert [len(window.split()) for window in window_texts[3:5]] == [48, 48]
+    assert text.startswith(window_texts[-3]) and len(window_texts[-3].split()) > 120
 
 
 @pytest.fixture(scope="module", params=["bert", "roberta", "albert"])
@@ -70,7 +70,10 @@ def test_a_window_is_tokenised_as_its_own_text_with_the_whole_hypothesis(plain):
 
 def test_the_work_grows_in_proportion_to_the_premise(plain):
     premises = [" ".join(SENTENCES[:count]) for count in (200, 1600)]
-    short, long = (len(encoded(WindowTokenizer(plain), [each], "Yes.").ids) for each in premises)
+    short, long = (
+        len(encoded(WindowTokenizer(plain), [premise_text], "Yes.").ids)
+        for premise_text in premises
+    )
     assert long / short == pytest.approx(8, rel=0.1)
 
 

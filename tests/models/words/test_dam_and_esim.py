@@ -44,9 +44,9 @@ def test_empty_and_unknown_sentences_give_finite_scores_and_gradients(model, tmp
         [pair_set([("", ""), ("xyzzy plugh", "frob"), ("", "the the")])]
     )
     network = bench.network()
-    found = logits(network, odd)
-    found.sum().backward()
-    assert found.isfinite().all()
+    actual = logits(network, odd)
+    actual.sum().backward()
+    assert actual.isfinite().all()
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
     assert odd.unknown_words == 3 / 5
 
@@ -75,8 +75,10 @@ def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(
         torch.manual_seed(0)
         for weight in network.parameters():
             weight.data += 0.1 * torch.randn_like(weight)
-        found = logits(network, bench.data, layout=layout)
-        results.append([found, *torch.autograd.grad(found.sin().sum(), list(network.parameters()))])
+        actual = logits(network, bench.data, layout=layout)
+        results.append(
+            [actual, *torch.autograd.grad(actual.sin().sum(), list(network.parameters()))]
+        )
         assert (type(network.encode) is BiLstm) == plain
     torch.testing.assert_close(*results)
 
@@ -93,9 +95,9 @@ def test_dam_equals_the_papers_equations_written_out(tmp_path):
         for side in (bench.data.segments == 0, bench.data.segments == 1)
     )
     sums = []
-    for own, other in ((a, b), (b, a)):
+    for this, other in ((a, b), (b, a)):
         total = 0
-        for word in own:
+        for word in this:
             weights = [(feed(dam.align, word) @ feed(dam.align, x)).exp() for x in other]
             aligned = sum(w * x for w, x in zip(weights, other, strict=True)) / sum(weights)
             total = total + feed(dam.compare, torch.cat([word, aligned]))

@@ -1,1 +1,1 @@
-"""Pretrained transformers: our families on packed tokens, and any other through transformers."""
+"""Pretrained transformers: our own implementations on packed tokens, and a general fallback."""

@@ -1,4 +1,4 @@
-"""Attention within each sequence of a packed row of tokens."""
+"""Self-attention for packed batches, in which all sequences lie end to end in one row."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -10,30 +10,30 @@ from torch import Tensor
 from seedwise.models.kernels import Rearrangement, dropout
 from seedwise.models.network import Batch
 
-# From queries and keys, each [heads, rows, places, depth], to scores and their scale.
-Score = Callable[[Tensor, Tensor], tuple[Tensor, float]]
+# Maps queries and keys, each [heads, rows, length, head size], to attention scores and their scale.
+ScoreFunction = Callable[[Tensor, Tensor], tuple[Tensor, float]]
 _MASKED = -1e30  # finite, so that a row with nothing to attend to is harmless
-_FRAME_COSTS = 40_000  # one more frame's calls take about as long as so many scores
+_GROUP_COST = 40_000  # one more group takes about as long as this many attention scores
 
 
 class PaddedAttention:
-    """For any device. Tokens are laid out in padded rows for this one operation.
+    """Attention for any device, which pads the sequences for this one operation.
 
-    On a CPU, pairs of like length get a frame of their own. Elsewhere there is one frame, and given
-    its `longest`, nothing waits for the device.
+    On a CPU, sequences of similar length are padded as a group. A GPU gets one group, and needs no
+    synchronisation if `longest` is given.
     """
 
     def __init__(self, batch: Batch, heads: int, longest: int | None = None) -> None:
         offsets, tokens = batch["offsets"][: len(batch["firsts"]) + 1], len(batch["ids"])
         if offsets.is_cpu:
-            cuts, starts = _cuts(offsets.diff().tolist(), heads), offsets.tolist()
-            ends = [*starts[:-1], tokens]  # the last frame takes any filler
-            self._frames = [
-                _Frame(offsets[a : b + 1] - starts[a], ends[b] - starts[a], heads)
-                for a, b in pairwise(cuts)
+            bounds, starts = _group_boundaries(offsets.diff().tolist(), heads), offsets.tolist()
+            ends = [*starts[:-1], tokens]  # the last group takes any filler tokens
+            self._groups = [
+                _PaddedGroup(offsets[a : b + 1] - starts[a], ends[b] - starts[a], heads)
+                for a, b in pairwise(bounds)
             ]
         else:
-            self._frames = [_Frame(offsets, tokens, heads, longest)]
+            self._groups = [_PaddedGroup(offsets, tokens, heads, longest)]
 
     def __call__(
         self,
@@ -41,77 +41,85 @@ class PaddedAttention:
         rate: float,
         first_only: bool,
         window: int | None = None,
-        score: Score | None = None,
+        score: ScoreFunction | None = None,
     ) -> Tensor:
-        """[tokens, 3 × width] to [tokens, width], or to [sequences, width] for first tokens.
+        """Attend within each sequence: [tokens, 3 × width] to [tokens, width].
 
-        `window` is how far a token sees to each side.
+        With `first_only`, the result is [sequences, width], for each sequence's first token.
+        `rate` is the dropout rate, and `window` is how far a token sees to each side.
         """
-        if len(self._frames) == 1:
-            return self._frames[0](qkv, rate, first_only, window, score)
-        parts = zip(self._frames, qkv.split([frame.tokens for frame in self._frames]), strict=True)
-        return torch.cat([frame(part, rate, first_only, window, score) for frame, part in parts])
+        options = rate, first_only, window, score
+        if len(self._groups) == 1:
+            return self._groups[0](qkv, *options)
+        parts = zip(self._groups, qkv.split([group.tokens for group in self._groups]), strict=True)
+        return torch.cat([group(part, *options) for group, part in parts])
 
 
-def _cuts(lengths: list[int], heads: int) -> list[int]:
-    """Where each frame starts among falling lengths, and where the last ends."""
-    cuts = [0]
+def _group_boundaries(lengths: list[int], heads: int) -> list[int]:
+    """Split sequences, sorted longest first, into groups. Return the groups' boundaries."""
+    boundaries = [0]
     for i, length in enumerate(lengths):
-        longest = lengths[cuts[-1]]
-        saved = (len(lengths) - i) * heads * (longest**2 - length**2)
-        if length <= 0.75 * longest and saved > _FRAME_COSTS:
-            cuts.append(i)
-    return [*cuts, len(lengths)]
+        longest = lengths[boundaries[-1]]
+        scores_saved = (len(lengths) - i) * heads * (longest**2 - length**2)
+        if length <= 0.75 * longest and scores_saved > _GROUP_COST:
+            boundaries.append(i)
+    return [*boundaries, len(lengths)]
 
 
-class _Frame:
-    """Consecutive sequences as [heads, rows, longest, depth]. Padding repeats other tokens."""
+class _PaddedGroup:
+    """Pads consecutive sequences to [heads, rows, longest, head size] by repeating other tokens."""
 
     def __init__(
         self, offsets: Tensor, tokens: int, heads: int, longest: int | None = None
     ) -> None:
         rows, longest = len(offsets) - 1, longest or int(offsets.diff().max())
         self.tokens, self._shape = tokens, (heads, rows, longest)
-        counting = torch.arange(max(tokens, longest, 3 * heads), device=offsets.device)
-        self._places = counting[:longest]
-        source = offsets[:-1, None] + self._places  # [rows, longest]
-        self._beyond = (source >= offsets[1:, None])[None, :, None]
+        indices = torch.arange(max(tokens, longest, 3 * heads), device=offsets.device)
+        self._positions = indices[:longest]
+        source = offsets[:-1, None] + self._positions  # [rows, longest]
+        self._is_padding = (source >= offsets[1:, None])[None, :, None]
         source = source.flatten().clamp(max=tokens - 1)
-        row = torch.bucketize(counting[:tokens], offsets[1:-1], right=True)
-        slot = (row * longest + counting[:tokens] - offsets[row]).clamp(max=len(source) - 1)
+        row = torch.bucketize(indices[:tokens], offsets[1:-1], right=True)
+        slot = (row * longest + indices[:tokens] - offsets[row]).clamp(max=len(source) - 1)
 
-        def by_head(slices: int) -> tuple[Tensor, Tensor]:
-            each = counting[:slices]
-            to_frame = source * slices + each[:, None]
-            return to_frame.flatten(), (slot[:, None] + each * len(source)).flatten()
+        def head_indices(slices: int) -> tuple[Tensor, Tensor]:
+            slice_indices = indices[:slices]
+            to_padded = source * slices + slice_indices[:, None]
+            return to_padded.flatten(), (slot[:, None] + slice_indices * len(source)).flatten()
 
-        self._laid_out = Rearrangement(*by_head(3 * heads))
-        self._packed = Rearrangement(*reversed(by_head(heads)))
+        self._pad = Rearrangement(*head_indices(3 * heads))
+        self._unpad = Rearrangement(*reversed(head_indices(heads)))
 
     def __call__(
-        self, qkv: Tensor, rate: float, first_only: bool, window: int | None, score: Score | None
+        self,
+        qkv: Tensor,
+        rate: float,
+        first_only: bool,
+        window: int | None,
+        score: ScoreFunction | None,
     ) -> Tensor:
-        depth = qkv.shape[1] // (3 * self._shape[0])
-        query, key, value = self._laid_out(qkv.view(-1, depth)).view(3, *self._shape, depth)
+        head_size = qkv.shape[1] // (3 * self._shape[0])
+        query, key, value = self._pad(qkv.view(-1, head_size)).view(3, *self._shape, head_size)
         if first_only:
             query = query[:, :, :1]
-        hidden = self._beyond
-        if window is not None and window < len(self._places) - 1:
-            hidden = hidden | ((self._places[: query.shape[2], None] - self._places).abs() > window)
-        mask = (hidden * _MASKED).to(query.dtype)
+        is_masked = self._is_padding
+        if window is not None and window < len(self._positions) - 1:
+            distances = (self._positions[: query.shape[2], None] - self._positions).abs()
+            is_masked = is_masked | (distances > window)
+        mask = (is_masked * _MASKED).to(query.dtype)
         if rate == 0 and score is None:
-            mixed = F.scaled_dot_product_attention(query, key, value, mask)
+            attended = F.scaled_dot_product_attention(query, key, value, mask)
         else:
-            scores, scale = score(query, key) if score else (query @ key.mT, depth**-0.5)
+            scores, scale = score(query, key) if score else (query @ key.mT, head_size**-0.5)
             weights = torch.add(mask, scores, alpha=scale).softmax(-1)
-            mixed = dropout(weights, rate, training=True) @ value
+            attended = dropout(weights, rate, training=True) @ value
         if first_only:
-            return mixed[:, :, 0].transpose(0, 1).flatten(1)
-        return self._packed(mixed.reshape(-1, depth)).view(self.tokens, -1)
+            return attended[:, :, 0].transpose(0, 1).flatten(1)
+        return self._unpad(attended.reshape(-1, head_size)).view(self.tokens, -1)
 
 
 class FlashAttention:
-    """For half precision on Ampere or later. Nothing is padded, and nothing waits for the GPU."""
+    """Attention for half precision on Ampere or later, with no padding or synchronisation."""
 
     def __init__(self, offsets: Tensor, longest: int, heads: int) -> None:
         self._offsets, self._longest, self._heads = offsets.int(), longest, heads
@@ -120,11 +128,11 @@ class FlashAttention:
         self, qkv: Tensor, rate: float, first_only: bool, window: int | None = None
     ) -> Tensor:
         query, key, value = (part.view(len(qkv), self._heads, -1) for part in qkv.chunk(3, -1))
-        mixed = flash(query, key, value, self._offsets, self._longest, rate, window).flatten(1)
-        # An empty filler starts past the last token; its output is never used.
-        return (
-            F.embedding(self._offsets[:-1].clamp(max=len(qkv) - 1), mixed) if first_only else mixed
-        )
+        attended = flash(query, key, value, self._offsets, self._longest, rate, window).flatten(1)
+        if not first_only:
+            return attended
+        # An empty filler sequence starts past the last token. Its output is never used.
+        return F.embedding(self._offsets[:-1].clamp(max=len(qkv) - 1), attended)
 
 
 Attention = PaddedAttention | FlashAttention

@@ -1,4 +1,4 @@
-"""Any sequence classifier that transformers has, on padded batches."""
+"""Wraps any sequence classifier of the transformers library. It reads padded batches."""
 
 import inspect
 import shutil
@@ -40,45 +40,47 @@ class GeneralTransformer(LayeredNetwork):
                 output_loading_info=True,
                 **NO_REMOTE_CODE,
             )
-            new = {*loading["missing_keys"], *(found[0] for found in loading["mismatched_keys"])}
-            self._check_whole(new, blueprint)
-            self._arrange_head(blueprint, new)
+            mismatched = [name for name, *_ in loading["mismatched_keys"]]
+            new_weights = {*loading["missing_keys"], *mismatched}
+            self._require_complete(new_weights, blueprint)
+            self._set_up_head(blueprint, new_weights)
         for weight in self.parameters():  # they may be views of the checkpoint's mapped file
             weight.data = weight.data.clone()
         self._padding = self.model.config.get_text_config().pad_token_id or 0
         self._takes_segments = takes_segments(self.model)
         self._size = self.model.num_parameters(), self.model.get_input_embeddings().weight.numel()
-        self.arrange_layers(blueprint, _spread(self.model))
+        self.freeze_and_reinitialize(blueprint, _initializer_std(self.model))
         self._merge_adapters: Callable[[], object] | None = None
         if blueprint.training is not None and blueprint.recipe.lora_rank:
             from seedwise.models.encoders.lora import add_adapters
 
             with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(blueprint.seed + 1)  # apart from the head's
+                torch.default_generator.manual_seed(blueprint.seed + 1)  # not the head's seed
                 self._merge_adapters = add_adapters(self.model, blueprint.recipe)
 
-    def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {name.removeprefix("model."): weight for name, weight in ours.items()}
+    def with_transformers_names(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name.removeprefix("model."): weight for name, weight in tensors.items()}
 
-    def _check_whole(self, new: set[str], blueprint: Blueprint) -> None:
-        """transformers fills in any missing weight at random. Only a head to train may be new."""
+    def _require_complete(self, missing: set[str], blueprint: Blueprint) -> None:
+        """Raise if a weight is missing, unless it belongs to a head that will be trained."""
+        # transformers would fill in any missing weight at random.
         body = f"{self.model.base_model_prefix}."
         if blueprint.training is not None:
-            new = {name for name in new if name.startswith(body) and "pooler" not in name}
-        if new:
+            missing = {name for name in missing if name.startswith(body) and "pooler" not in name}
+        if missing:
             raise ModelError(
-                f"{blueprint.weights} lacks the weights {listing(sorted(new), most=3)}. "
-                "Give a whole checkpoint."
+                f"{blueprint.weights} lacks the weights {listing(sorted(missing), most=3)}. "
+                "Give a complete checkpoint."
             )
 
     @torch.no_grad()
-    def _arrange_head(self, blueprint: Blueprint, new: set[str]) -> None:
-        """Keep the last layer, reordered by name, if it is for these labels; else draw one."""
+    def _set_up_head(self, blueprint: Blueprint, new_weights: set[str]) -> None:
+        """Reorder the last layer by label name, or initialise it anew if it is for other labels."""
         assert blueprint.weights is not None
         name, head = last_layer(self.model, len(blueprint.labels))
         if type(head) is nn.Linear:
             head.__class__ = Float32Linear
-        if f"{name}.weight" in new:
+        if f"{name}.weight" in new_weights:
             return
         checkpoint = Checkpoint(str(blueprint.weights), blueprint.weights)
         outputs = blueprint.outputs or checkpoint.outputs_for(blueprint.labels)
@@ -86,7 +88,7 @@ class GeneralTransformer(LayeredNetwork):
             if outputs is not None:
                 weight.data = weight[outputs]
             elif weight.ndim == 2:
-                weight.data = torch.randn(weight.shape) * _spread(self.model)
+                weight.data = torch.randn(weight.shape) * _initializer_std(self.model)
             else:
                 weight.data = torch.zeros(weight.shape)
 
@@ -107,11 +109,12 @@ class GeneralTransformer(LayeredNetwork):
         return self._size
 
 
-def _spread(model: Any) -> float:
+def _initializer_std(model: Any) -> float:
     return float(getattr(model.config.get_text_config(), "initializer_range", 0.02))
 
 
 def last_layer(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
+    """Return the name and module of the linear layer that computes the logits."""
     return [
         (name, module)
         for name, module in model.named_modules()
@@ -124,21 +127,17 @@ def takes_segments(model: Any) -> bool:
     return has_table and "token_type_ids" in inspect.signature(model.forward).parameters
 
 
-def padded_batch(data: Encoded, rows: NDArray[np.int64], padding: int, segments: bool) -> Arrays:
-    index, pair, place = data.locate(rows)
-    shape = (len(rows), int(place.max()) + 1)
-    mask = _padded(np.ones(len(index)), pair, place, shape)
-    ids = np.where(mask, _padded(data.ids[index], pair, place, shape), padding)
-    arrays = {"input_ids": ids, "attention_mask": mask}
+def padded_batch(data: Encoded, rows: NDArray[np.int64], padding_id: int, segments: bool) -> Arrays:
+    """Return the inputs of a transformers model for these rows, padded on the right."""
+    index, pair, position = data.locate(rows)
+    shape = (len(rows), int(position.max()) + 1)
+
+    def pad(values: NDArray[Any] | int, fill: int = 0) -> NDArray[np.int64]:
+        padded = np.full(shape, fill, np.int64)
+        padded[pair, position] = values
+        return padded
+
+    arrays = {"input_ids": pad(data.ids[index], padding_id), "attention_mask": pad(1)}
     if segments:
-        arrays["token_type_ids"] = _padded(data.segments[index], pair, place, shape)
+        arrays["token_type_ids"] = pad(data.segments[index])
     return arrays
-
-
-def _padded(
-    values: NDArray[Any], pair: NDArray[np.int64], place: NDArray[np.int64], shape: tuple[int, int]
-) -> NDArray[np.int64]:
-    """Ragged values laid into rows, with zeros after their ends."""
-    frame = np.zeros(shape, np.int64)
-    frame[pair, place] = values
-    return frame

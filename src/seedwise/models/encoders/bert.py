@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seedwise.models.encoders.layers import ACTIVATIONS, Layer
-from seedwise.models.encoders.packed import Config, Names, PackedEncoder, unset_table
+from seedwise.models.encoders.packed import Config, Names, PackedEncoder, empty_embedding
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
 
@@ -27,75 +27,77 @@ class Bert(PackedEncoder):
     def implements(cls, config: Config) -> bool:
         return (
             super().implements(config)
-            and cls.in_bert_terms(config)["hidden_act"] in ACTIVATIONS
+            and cls.with_bert_keys(config)["hidden_act"] in ACTIVATIONS
             and config.get("position_embedding_type", "absolute") == "absolute"
         )
 
     def build(self, config: Config) -> None:
-        width, narrow = config["hidden_size"], self.words.start.shape[1]
-        for name, rows in self.tables().items():
-            self.add_module(name, unset_table(rows, narrow))
-        self.norm = nn.LayerNorm(narrow, config["layer_norm_eps"])
-        self.widen = Dense(narrow, width) if self.widens() else nn.Identity()
-        self.layers = nn.ModuleList(self.layer() for _ in range(self.distinct_layers()))
+        width, embedding_size = config["hidden_size"], self.words.pretrained.shape[1]
+        for name, rows in self.embedding_sizes().items():
+            self.add_module(name, empty_embedding(rows, embedding_size))
+        self.norm = nn.LayerNorm(embedding_size, config["layer_norm_eps"])
+        self.widen = Dense(embedding_size, width) if self.projects_embeddings() else nn.Identity()
+        self.layers = nn.ModuleList(self.new_layer() for _ in range(self.distinct_layer_count()))
         self.pool = Dense(width, width)
 
-    def tables(self) -> dict[str, int]:
-        """The rows of each embedding that is added to the word's."""
+    def embedding_sizes(self) -> dict[str, int]:
+        """Return the name and size of each embedding table that is added to the word embeddings."""
         config = self.config
         sizes = {"segments": "type_vocab_size", "positions": "max_position_embeddings"}
         return {name: config[key] for name, key in sizes.items() if config[key]}
 
-    def widens(self) -> bool:
+    def projects_embeddings(self) -> bool:
         return False
 
-    def distinct_layers(self) -> int:
+    def distinct_layer_count(self) -> int:
         return int(self.config["num_hidden_layers"])
 
-    def layer(self) -> Layer:
+    def new_layer(self) -> Layer:
         rate = self.config["hidden_dropout_prob"]
         return Layer(self.config, rate, rate)
 
-    def names(self) -> Names:
+    def checkpoint_names(self) -> Names:
         embeddings = f"{self.prefix}.embeddings"
         yield "words", [f"{embeddings}.word_embeddings"]
-        for name in self.tables():
+        for name in self.embedding_sizes():
             kind = "position" if name == "positions" else "token_type"
             yield name, [f"{embeddings}.{kind}_embeddings"]
         yield "norm", [f"{embeddings}.LayerNorm"]
-        if self.widens():
+        if self.projects_embeddings():
             yield "widen", [self.stored_widen]
-        for i in range(self.distinct_layers()):
-            for ours, theirs in self.stored_parts.items():
-                yield f"layers.{i}.{ours}", [f"{self.stored_layer.format(i)}.{n}" for n in theirs]
+        for i in range(self.distinct_layer_count()):
+            layer = self.stored_layer.format(i)
+            for module, stored_names in self.stored_parts.items():
+                yield f"layers.{i}.{module}", [f"{layer}.{name}" for name in stored_names]
         yield "pool", [self.stored_pool]
         yield "head", [self.stored_head]
 
     def pooled(self, batch: Batch) -> Tensor:
         x = self.words(batch["ids"])  # [tokens, width]
-        for name in self.tables():
+        for name in self.embedding_sizes():
             x = x + self.get_submodule(name)(batch[name])
         x = self.widen(dropout(self.norm(x), self.config["hidden_dropout_prob"], self.training))
-        x = self.activated(self.encoded(x, batch))  # [pairs, width]
-        return dropout(x, self.head_rate(), self.training)
+        x = self.apply_pooler(self.encode(x, batch))  # [pairs, width]
+        return dropout(x, self.head_dropout(), self.training)
 
-    def encoded(self, x: Tensor, batch: Batch) -> Tensor:
+    def encode(self, x: Tensor, batch: Batch) -> Tensor:
+        """Run the layers, and return the last state of each pair's first token."""
         attend, depth = self.attention(batch), self.config["num_hidden_layers"]
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
-            mixed = attend(layer.qkv(x), self.attention_rate(), is_last)
-            x = layer(x, mixed, batch["firsts"] if is_last else None)
+            attended = attend(layer.qkv(x), self.attention_dropout(), is_last)
+            x = layer(x, attended, batch["firsts"] if is_last else None)
         return x
 
-    def activated(self, firsts: Tensor) -> Tensor:
-        return self.pool(firsts).tanh()
+    def apply_pooler(self, first_tokens: Tensor) -> Tensor:
+        return self.pool(first_tokens).tanh()
 
-    def attention_rate(self) -> float:
+    def attention_dropout(self) -> float:
         return self.config["attention_probs_dropout_prob"] if self.training else 0.0
 
-    def head_rate(self) -> float:
-        own = self.config.get("classifier_dropout")
-        return float(self.config["hidden_dropout_prob"] if own is None else own)
+    def head_dropout(self) -> float:
+        rate = self.config.get("classifier_dropout")
+        return float(self.config["hidden_dropout_prob"] if rate is None else rate)
 
 
 class Roberta(Bert):
@@ -108,15 +110,15 @@ class Roberta(Bert):
         super().build(config)
         self.positions.padding_idx = config["pad_token_id"]
 
-    def positions_of(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
-        """It counts from the padding id plus one, and skips that token."""
+    def position_ids(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """RoBERTa counts positions from the padding id plus one, and skips padding tokens."""
         padding = self.config["pad_token_id"]
-        counts = ids != padding
-        before = counts.cumsum() - counts
-        return (before - before[np.arange(len(ids)) - places] + 1) * counts + padding
+        is_counted = ids != padding
+        before = is_counted.cumsum() - is_counted
+        return (before - before[np.arange(len(ids)) - places] + 1) * is_counted + padding
 
-    def activated(self, firsts: Tensor) -> Tensor:
-        return super().activated(dropout(firsts, self.head_rate(), self.training))
+    def apply_pooler(self, first_tokens: Tensor) -> Tensor:
+        return super().apply_pooler(dropout(first_tokens, self.head_dropout(), self.training))
 
 
 class XlmRoberta(Roberta):
@@ -124,7 +126,7 @@ class XlmRoberta(Roberta):
 
 
 class Albert(Bert):
-    """It uses one layer's weights again and again."""
+    """ALBERT shares weights between its layers."""
 
     prefix, class_name = "albert", "Albert"
     stored_pool, stored_widen = "albert.pooler", "albert.encoder.embedding_hidden_mapping_in"
@@ -139,18 +141,18 @@ class Albert(Bert):
     }
 
     @classmethod
-    def in_bert_terms(cls, config: Config) -> Config:
+    def with_bert_keys(cls, config: Config) -> Config:
         return config | {"classifier_dropout": config["classifier_dropout_prob"]}
 
     @classmethod
     def implements(cls, config: Config) -> bool:
         return super().implements(config) and config["inner_group_num"] == 1
 
-    def widens(self) -> bool:
+    def projects_embeddings(self) -> bool:
         return True
 
-    def distinct_layers(self) -> int:
+    def distinct_layer_count(self) -> int:
         return int(self.config["num_hidden_groups"])
 
-    def layer(self) -> Layer:
-        return Layer(self.config, self.config["hidden_dropout_prob"], feed_rate=0.0)
+    def new_layer(self) -> Layer:
+        return Layer(self.config, self.config["hidden_dropout_prob"], feed_dropout=0.0)

@@ -1,4 +1,4 @@
-"""Recipes that treat a transformer's layers differently: drawn anew, frozen or slowed down."""
+"""Settings that treat a transformer's layers differently: reinitialising, freezing, layer decay."""
 
 import zlib
 from abc import abstractmethod
@@ -7,27 +7,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedwise.models.encoders.depths import depths_of
+from seedwise.models.encoders.depths import weight_depths
 from seedwise.models.network import Blueprint, Network
 from seedwise.spec.recipe import Recipe
 
 
 class LayeredNetwork(Network):
     @abstractmethod
-    def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Tensors named like our parameters, split and renamed as transformers has them."""
+    def with_transformers_names(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Split and rename tensors, keyed by parameter name, as transformers stores them."""
 
     def depths(self) -> dict[str, int]:
-        """Of each of our parameters."""
-        theirs = {
-            name: next(iter(self.under_their_names({name: weight})))
+        """Return the depth of each parameter, as `weight_depths` counts it."""
+        stored_names = {
+            name: next(iter(self.with_transformers_names({name: weight})))
             for name, weight in self.named_parameters()
         }
-        found = depths_of(theirs.values())
-        return {name: found[stored] for name, stored in theirs.items()}
+        stored_depths = weight_depths(stored_names.values())
+        return {name: stored_depths[stored] for name, stored in stored_names.items()}
 
-    def arrange_layers(self, blueprint: Blueprint, spread: float) -> None:
-        """`spread` is the standard deviation of a new matrix's entries."""
+    def freeze_and_reinitialize(self, blueprint: Blueprint, std: float) -> None:
+        """Apply `freeze_layers` and `reinit_layers`. New matrices have standard deviation `std`."""
         if blueprint.training is None:
             return
         recipe, depths = blueprint.recipe, self.depths()
@@ -35,19 +35,19 @@ class LayeredNetwork(Network):
             if recipe.freeze_layers and depths[name] <= recipe.freeze_layers:
                 weight.requires_grad_(False)
             if recipe.reinit_layers and depths[name] >= max(depths.values()) - recipe.reinit_layers:
-                for stored, part in self.under_their_names({name: weight.data}).items():
-                    _draw(stored, part, blueprint.seed, spread)
+                for stored, part in self.with_transformers_names({name: weight.data}).items():
+                    _reinitialize(stored, part, blueprint.seed, std)
 
     def rate_shares(self, recipe: Recipe) -> dict[str, float]:
         depths = self.depths()
-        head = max(depths.values())
-        return {name: recipe.layer_decay ** (head - depths[name]) for name in self.trainable()}
+        top = max(depths.values())
+        return {name: recipe.layer_decay ** (top - depths[name]) for name in self.trainable()}
 
 
-def _draw(name: str, weight: Tensor, seed: int, spread: float) -> None:
-    """Each matrix has a stream of its own, so every path draws the same."""
+def _reinitialize(name: str, weight: Tensor, seed: int, std: float) -> None:
+    """Initialise one weight. Its seed depends on its name, so that all training paths agree."""
     if weight.ndim == 1:
         weight.fill_(1 if name.endswith("weight") else 0)
         return
-    own = np.random.SeedSequence([seed, zlib.crc32(name.encode())]).generate_state(1)
-    weight.normal_(0, spread, generator=torch.Generator().manual_seed(int(own[0])))
+    weight_seed = np.random.SeedSequence([seed, zlib.crc32(name.encode())]).generate_state(1)
+    weight.normal_(0, std, generator=torch.Generator().manual_seed(int(weight_seed[0])))

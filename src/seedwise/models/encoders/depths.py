@@ -1,4 +1,4 @@
-"""How high in a transformer each weight lies, told from the name that transformers gives it."""
+"""Finds which layer of a transformer a weight belongs to, from its name in transformers."""
 
 import re
 from collections.abc import Iterable
@@ -14,28 +14,28 @@ _EMBEDDINGS = re.compile(r"embed|\bw[tp]e\b|\bshared\b|relative_attention_bias|d
 _KEYS = ("reinit_layers", "freeze_layers", "layer_decay")
 
 
-def depths_of(names: Iterable[str]) -> dict[str, int]:
-    """0 for the embeddings, 1 to n for the layers, and n + 1 for the pooler and the head."""
-    layers = {name: _LAYER.match(name) for name in names}
-    head = 2 + max((int(found[2]) for found in layers.values() if found), default=0)
+def weight_depths(names: Iterable[str]) -> dict[str, int]:
+    """Return 0 for embeddings, 1 to n for the layers, and n + 1 for the pooler and the head."""
+    matches = {name: _LAYER.match(name) for name in names}
+    head_depth = 2 + max((int(match[2]) for match in matches.values() if match), default=0)
     return {
-        name: int(found[2]) + 1 if found else 0 if _EMBEDDINGS.search(name) else head
-        for name, found in layers.items()
+        name: int(match[2]) + 1 if match else 0 if _EMBEDDINGS.search(name) else head_depth
+        for name, match in matches.items()
     }
 
 
 def require_layers(checkpoint: Checkpoint, recipe: Recipe) -> None:
-    """Raises unless the checkpoint has the layers that the recipe counts on."""
-    if not (used := [f"`{key}`" for key in _KEYS if key in recipe.differences()]):
+    """Raise unless the checkpoint has the layers that the per-layer settings need."""
+    if not (keys := [f"`{key}`" for key in _KEYS if key in recipe.differences()]):
         return
-    found = {match.groups() for match in map(_LAYER.match, checkpoint.shapes) if match}
-    if len({stack for stack, _ in found}) != 1 or len(found) != checkpoint.layers:
+    layers = {match.groups() for match in map(_LAYER.match, checkpoint.shapes) if match}
+    if len({stack for stack, _ in layers}) != 1 or len(layers) != checkpoint.layers:
         raise ModelError(
-            f"{checkpoint.name} is not one stack of layers with weights of their own: ALBERT "
-            f"shares them, and BART has two stacks. Remove {listing(used)}."
+            f"{checkpoint.name} is not one stack of layers with separate weights: ALBERT "
+            f"shares them, and BART has two stacks. Remove {listing(keys)}."
         )
-    if recipe.reinit_layers + recipe.freeze_layers > len(found):
+    if recipe.reinit_layers + recipe.freeze_layers > len(layers):
         raise ModelError(
-            f"{checkpoint.name} has {count(len(found), 'layer')}, fewer than reinit_layers and "
-            "freeze_layers take together. Lower them."
+            f"{checkpoint.name} has {count(len(layers), 'layer')}, fewer than the sum of "
+            "reinit_layers and freeze_layers. Lower them."
         )

@@ -6,7 +6,7 @@ from seedwise.models.encoders.bert import Bert
 from seedwise.models.encoders.layers import Layer
 from seedwise.models.encoders.packed import Config
 
-_OWN_KEYS = {
+_DISTILBERT_KEYS = {
     "hidden_size": "dim",
     "intermediate_size": "hidden_dim",
     "num_attention_heads": "n_heads",
@@ -31,12 +31,12 @@ class DistilBert(Bert):
     }
 
     @classmethod
-    def in_bert_terms(cls, config: Config) -> Config:
-        renamed = {key: config[own] for key, own in _OWN_KEYS.items()}
+    def with_bert_keys(cls, config: Config) -> Config:
+        renamed = {key: config[distilbert_key] for key, distilbert_key in _DISTILBERT_KEYS.items()}
         return config | renamed | {"layer_norm_eps": 1e-12, "type_vocab_size": 0}
 
-    def layer(self) -> Layer:
-        return Layer(self.config, mix_rate=0.0, feed_rate=self.config["dropout"])
+    def new_layer(self) -> Layer:
+        return Layer(self.config, mix_dropout=0.0, feed_dropout=self.config["dropout"])
 
-    def activated(self, firsts: Tensor) -> Tensor:
-        return self.pool(firsts).relu()
+    def apply_pooler(self, first_tokens: Tensor) -> Tensor:
+        return self.pool(first_tokens).relu()

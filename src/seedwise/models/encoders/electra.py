@@ -1,4 +1,4 @@
-"""ELECTRA (Clark et al. 2020): BERT with another head, and in its small sizes narrow embeddings."""
+"""ELECTRA (Clark et al. 2020): BERT with another head. Small sizes have narrow embeddings."""
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,8 +12,8 @@ class Electra(Bert):
     stored_pool, stored_head = "classifier.dense", "classifier.out_proj"
     stored_layer, stored_widen = "electra.encoder.layer.{}", "electra.embeddings_project"
 
-    def widens(self) -> bool:
+    def projects_embeddings(self) -> bool:
         return bool(self.config["embedding_size"] != self.config["hidden_size"])
 
-    def activated(self, firsts: Tensor) -> Tensor:
-        return F.gelu(self.pool(dropout(firsts, self.head_rate(), self.training)))
+    def apply_pooler(self, first_tokens: Tensor) -> Tensor:
+        return F.gelu(self.pool(dropout(first_tokens, self.head_dropout(), self.training)))

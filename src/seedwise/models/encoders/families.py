@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from seedwise.models.encoders.packed import PackedEncoder
     from seedwise.models.network import Blueprint
 
-# By `model_type`.
+# Maps a checkpoint's `model_type` to our module and class.
 FAMILIES = {
     "bert": "bert:Bert",
     "roberta": "bert:Roberta",
@@ -20,17 +20,17 @@ FAMILIES = {
     "deberta-v2": "deberta:Deberta",
     "modernbert": "modernbert:ModernBert",
 }
-# The self-check of "transformer" tries BERT. Each family with a file of its own has its own.
-CHECKED_APART = [name for name, network in FAMILIES.items() if not network.startswith("bert:")]
+# The self-check named "transformer" tests BERT. Each family outside bert.py has a separate check.
+SELF_CHECK_FAMILIES = [name for name, path in FAMILIES.items() if not path.startswith("bert:")]
 
 
 def stored_config(tokenizer_folder: Path) -> dict[str, Any]:
-    """The configuration beside the tokenizer, in which transformers has filled in every default."""
+    """Read the config.json that was saved with the tokenizer. It has every default filled in."""
     return dict(json.loads((tokenizer_folder / "config.json").read_bytes()))
 
 
-def family_of(config: dict[str, Any]) -> "type[PackedEncoder] | None":
-    """None for a model, or a variant of one, that only transformers implements."""
+def find_encoder_family(config: dict[str, Any]) -> "type[PackedEncoder] | None":
+    """Return our class for this model, or None if only transformers implements the model."""
     if config.get("model_type") not in FAMILIES:
         return None
     family: type[PackedEncoder] = resolve_name(f"{__package__}.{FAMILIES[config['model_type']]}")
@@ -38,13 +38,13 @@ def family_of(config: dict[str, Any]) -> "type[PackedEncoder] | None":
 
 
 def build(blueprint: "Blueprint") -> "PackedEncoder":
-    family = family_of(stored_config(blueprint.tokenizer_folder))
+    family = find_encoder_family(stored_config(blueprint.tokenizer_folder))
     assert family is not None
     return family(blueprint)
 
 
 def run_config(blueprint: "Blueprint") -> dict[str, Any]:
-    """The stored configuration, with the run's labels and dropout."""
+    """Return the stored configuration, with the run's labels and dropout."""
     config, dropout = stored_config(blueprint.tokenizer_folder), blueprint.recipe.dropout
     for settings in (config, config.get("text_config") or {}):
         for key, value in settings.items():

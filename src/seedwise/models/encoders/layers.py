@@ -1,4 +1,4 @@
-"""BERT's layer, which every family but ModernBERT has."""
+"""BERT's encoder layer, which every family except ModernBERT uses."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,9 +21,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Layer(nn.Module):
-    """Its owner attends to `qkv`'s output, since that is where families differ."""
+    """An encoder layer. Attention differs by family, so the caller runs it on `qkv`'s output."""
 
-    def __init__(self, config: dict[str, Any], mix_rate: float, feed_rate: float) -> None:
+    def __init__(self, config: dict[str, Any], mix_dropout: float, feed_dropout: float) -> None:
         super().__init__()
         width, inner, epsilon = (
             config[key] for key in ("hidden_size", "intermediate_size", "layer_norm_eps")
@@ -32,12 +32,12 @@ class Layer(nn.Module):
         self.up, self.down = Dense(width, inner), Dense(inner, width)
         self.mix_norm, self.feed_norm = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self._activation = ACTIVATIONS[config["hidden_act"]]
-        self._mix_rate, self._feed_rate = mix_rate, feed_rate
+        self._mix_dropout, self._feed_dropout = mix_dropout, feed_dropout
 
-    def forward(self, x: Tensor, mixed: Tensor, firsts: Tensor | None) -> Tensor:
-        """With `firsts`, only those tokens go on."""
+    def forward(self, x: Tensor, attended: Tensor, firsts: Tensor | None) -> Tensor:
+        """Finish the layer from the attention output. With `firsts`, keep only those tokens."""
         if firsts is not None:
-            x, mixed = F.embedding(firsts, x), mixed[: len(firsts)]
-        x = self.mix_norm(x + dropout(self.mix(mixed), self._mix_rate, self.training))
-        fed = self.down(self._activation(self.up(x)))
-        return self.feed_norm(x + dropout(fed, self._feed_rate, self.training))
+            x, attended = F.embedding(firsts, x), attended[: len(firsts)]
+        x = self.mix_norm(x + dropout(self.mix(attended), self._mix_dropout, self.training))
+        fed_forward = self.down(self._activation(self.up(x)))
+        return self.feed_norm(x + dropout(fed_forward, self._feed_dropout, self.training))

@@ -1,4 +1,4 @@
-"""LoRA (Hu et al. 2022) through peft. Adapters are merged before saving, so no reader needs it."""
+"""LoRA (Hu et al. 2022) through peft. Saving merges the adapters, so loading needs no peft."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,25 +7,26 @@ from peft import LoraConfig, LoraModel
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from seedwise.models.encoders.depths import depths_of
+from seedwise.models.encoders.depths import weight_depths
 from seedwise.spec.recipe import Recipe
 
 
 def add_adapters(model: Any, recipe: Recipe) -> Callable[[], object] | None:
-    """Changes the model in place, and returns what merges the adapters into it.
+    """Add adapters to the model in place, and return a function that merges them into it.
 
-    The pooler, the head and any layers that were drawn anew have nothing to keep, and are trained
-    whole. Every linear map of the other layers gets an adapter, unless its layer is frozen.
+    The pooler, the head and any reinitialised layers have no pretrained weights to keep, and are
+    trained in full. Every linear map of the other layers gets an adapter, unless its layer is
+    frozen.
     """
     assert recipe.lora_rank is not None
     weights = dict(model.named_parameters())
-    depths = depths_of(weights)
-    lowest_whole = max(depths.values()) - recipe.reinit_layers
+    depths = weight_depths(weights)
+    first_fully_trained = max(depths.values()) - recipe.reinit_layers
     adapted = {
         name: module
         for name, module in model.named_modules()
         if isinstance(module, nn.Linear | Conv1D)
-        and recipe.freeze_layers < depths.get(f"{name}.weight", 0) < lowest_whole
+        and recipe.freeze_layers < depths.get(f"{name}.weight", 0) < first_fully_trained
     }
     merge = None
     model.requires_grad_(False)
@@ -38,5 +39,5 @@ def add_adapters(model: Any, recipe: Recipe) -> Callable[[], object] | None:
         )
         merge = LoraModel(model, config, "default").merge_and_unload
     for name, weight in weights.items():
-        weight.requires_grad_(depths[name] >= lowest_whole)
+        weight.requires_grad_(depths[name] >= first_fully_trained)
     return merge

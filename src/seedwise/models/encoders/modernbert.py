@@ -1,4 +1,4 @@
-"""ModernBERT (Warner et al. 2024): norms first, rotary positions, windows and a gated unit."""
+"""ModernBERT (Warner et al. 2024): pre-norm, rotary positions, local attention, gated MLP."""
 
 import math
 
@@ -12,9 +12,9 @@ from seedwise.models.encoders.packed import Config, Names, PackedEncoder
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
 
-_Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [tokens, 1, 2, depth / 2]
-_STORED = {"qkv": "attn.Wqkv", "mix": "attn.Wo", "up": "mlp.Wi", "down": "mlp.Wo"}
-_STORED |= {"mix_norm": "attn_norm", "feed_norm": "mlp_norm"}
+_Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [tokens, 1, 2, head size / 2]
+_STORED_NAMES = {"qkv": "attn.Wqkv", "mix": "attn.Wo", "up": "mlp.Wi", "down": "mlp.Wo"}
+_STORED_NAMES |= {"mix_norm": "attn_norm", "feed_norm": "mlp_norm"}
 
 
 def _norm(config: Config) -> nn.LayerNorm:
@@ -37,16 +37,17 @@ class _Block(nn.Module):
     def forward(
         self, x: Tensor, attend: Attention, rotation: _Rotation, firsts: Tensor | None
     ) -> Tensor:
-        """With `firsts`, only those tokens go on past attention."""
+        """Apply the layer. With `firsts`, keep only those tokens after attention."""
         config, (cos, sin) = self._config, rotation
         rate = config["attention_dropout"] if self.training else 0.0
-        both, value = self.qkv(self.mix_norm(x)).split([2 * x.shape[1], x.shape[1]], 1)
-        halves = both.unflatten(1, (-1, 2, cos.shape[-1]))  # [tokens, 2 × heads, 2, depth / 2]
-        turned = torch.addcmul(halves * cos, halves.flip(2), sin).flatten(1).to(value.dtype)
-        mixed = attend(torch.cat([turned, value], 1), rate, firsts is not None, self._window)
+        query_key, value = self.qkv(self.mix_norm(x)).split([2 * x.shape[1], x.shape[1]], 1)
+        # [tokens, 2 × heads, 2, head size / 2]
+        halves = query_key.unflatten(1, (-1, 2, cos.shape[-1]))
+        rotated = torch.addcmul(halves * cos, halves.flip(2), sin).flatten(1).to(value.dtype)
+        attended = attend(torch.cat([rotated, value], 1), rate, firsts is not None, self._window)
         if firsts is not None:
-            x, mixed = F.embedding(firsts, x), mixed[: len(firsts)]
-        x = x + dropout(self.mix(mixed), rate, self.training)
+            x, attended = F.embedding(firsts, x), attended[: len(firsts)]
+        x = x + dropout(self.mix(attended), rate, self.training)
         inner, gate = self.up(self.feed_norm(x)).chunk(2, 1)
         inner = ACTIVATIONS[config["hidden_activation"]](inner) * gate
         return x + self.down(dropout(inner, config["mlp_dropout"], self.training))
@@ -71,23 +72,23 @@ class ModernBert(PackedEncoder):
         self.layers = nn.ModuleList(_Block(config, i) for i in range(config["num_hidden_layers"]))
         self.pool = Dense(config["hidden_size"], config["hidden_size"], config["classifier_bias"])
 
-    def names(self) -> Names:
+    def checkpoint_names(self) -> Names:
         yield "words", ["model.embeddings.tok_embeddings"]
         yield "norm", ["model.embeddings.norm"]
         for i in range(self.config["num_hidden_layers"]):
-            for ours, theirs in _STORED.items():
-                yield f"layers.{i}.{ours}", [f"model.layers.{i}.{theirs}"]
+            for module, stored_name in _STORED_NAMES.items():
+                yield f"layers.{i}.{module}", [f"model.layers.{i}.{stored_name}"]
         yield "last_norm", ["model.final_norm"]
         yield "pool", ["head.dense"]
         yield "pool_norm", ["head.norm"]
         yield "head", ["classifier"]
 
-    def draw(self, name: str, weight: Tensor, generator: torch.Generator) -> None:
+    def initialize(self, name: str, weight: Tensor, generator: torch.Generator) -> None:
         config = self.config
-        spread = config["initializer_range"] / math.sqrt(2 * config["num_hidden_layers"])
-        spread = config["hidden_size"] ** -0.5 if name == "head" else spread
-        limit = spread * (config["initializer_cutoff_factor"] or 3)
-        nn.init.trunc_normal_(weight, 0, spread, -limit, limit, generator)
+        std = config["initializer_range"] / math.sqrt(2 * config["num_hidden_layers"])
+        std = config["hidden_size"] ** -0.5 if name == "head" else std
+        limit = std * (config["initializer_cutoff_factor"] or 3)
+        nn.init.trunc_normal_(weight, 0, std, -limit, limit, generator)
 
     def pooled(self, batch: Batch) -> Tensor:
         config, attend = self.config, self.attention(batch)
@@ -98,20 +99,20 @@ class ModernBert(PackedEncoder):
         for i, layer in enumerate(self.layers):
             firsts = None if takes_mean or i < len(self.layers) - 1 else batch["firsts"]
             x = layer(x, attend, rotations[kinds[i]], firsts)
-        x = _means(self.last_norm(x), batch) if takes_mean else self.last_norm(x)
+        x = _mean_pool(self.last_norm(x), batch) if takes_mean else self.last_norm(x)
         x = self.pool_norm(ACTIVATIONS[config["classifier_activation"]](self.pool(x)).float())
         return dropout(x, config["classifier_dropout"], self.training)
 
     def _rotation(self, positions: Tensor, kind: str) -> _Rotation:
-        depth = self.config["hidden_size"] // self.config["num_attention_heads"]
-        powers = torch.arange(0, depth, 2, device=positions.device) / depth
-        rates = 1.0 / self.config["rope_parameters"][kind]["rope_theta"] ** powers
-        angles = positions[:, None, None, None] * rates
+        head_size = self.config["hidden_size"] // self.config["num_attention_heads"]
+        powers = torch.arange(0, head_size, 2, device=positions.device) / head_size
+        frequencies = 1.0 / self.config["rope_parameters"][kind]["rope_theta"] ** powers
+        angles = positions[:, None, None, None] * frequencies
         return angles.cos(), torch.cat([-angles.sin(), angles.sin()], 2)
 
 
-def _means(x: Tensor, batch: Batch) -> Tensor:
-    """Of each pair's tokens. A product adds them in the same order every time, on any device."""
+def _mean_pool(x: Tensor, batch: Batch) -> Tensor:
+    """Average each pair's tokens. A matrix product adds them in a fixed order on any device."""
     starts, tokens = batch["firsts"][:, None], torch.arange(len(x), device=x.device)
     ends = batch["offsets"][1 : len(starts) + 1, None]
     return (((tokens >= starts) & (tokens < ends)).to(x.dtype) @ x) / (ends - starts)

@@ -1,4 +1,4 @@
-"""What our encoders share: a batch as one row of tokens, and weights under transformers' names."""
+"""The base of our encoders: batches packed into one row, and weights in transformers' format."""
 
 import json
 import shutil
@@ -21,26 +21,19 @@ from seedwise.models.encoders.families import run_config
 from seedwise.models.encoders.word_table import WordTable
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
-from seedwise.models.network import (
-    Arrays,
-    Batch,
-    Blueprint,
-    Layout,
-    bucket_width,
-    bucketed,
-)
-from seedwise.models.tokenize.tokenizer import Encoded, offsets_of
+from seedwise.models.network import Arrays, Batch, Blueprint, Layout, bucket_width, bucketed
+from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 
-BUCKET = 128
+BUCKET = 128  # the bucketed layout pads a batch's tokens to a multiple of at least this
 Config = dict[str, Any]
 Names = Iterator[tuple[str, list[str]]]
 
 
 class PackedEncoder(LayeredNetwork):
-    """A family adds its layers in `build`, with weights unset, and says where they are stored."""
+    """A subclass adds its layers in `build`, and maps them to a checkpoint's weights."""
 
-    prefix: ClassVar[str]  # of the encoder's weights within a classifier's
-    class_name: ClassVar[str]  # transformers', without "ForSequenceClassification"
+    prefix: ClassVar[str]  # starts the names of the encoder's weights in a checkpoint
+    class_name: ClassVar[str]  # in transformers, without "ForSequenceClassification"
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
@@ -48,82 +41,91 @@ class PackedEncoder(LayeredNetwork):
         self._tokenizer_folder = blueprint.tokenizer_folder
         self._longest = max(blueprint.recipe.max_length, BUCKET)
         self._saved_config = run_config(blueprint)
-        self.config = config = self.in_bert_terms(self._saved_config)
+        self.config = config = self.with_bert_keys(self._saved_config)
         stored = _StoredWeights(Checkpoint(str(blueprint.weights), blueprint.weights), self.prefix)
-        words = stored[f"{dict(self.names())['words'][0]}.weight"].to(torch.float32, copy=True)
-        self.words = WordTable(words, _reachable(blueprint, len(words)), config.get("pad_token_id"))
+        [words_name] = dict(self.checkpoint_names())["words"]
+        words = stored[f"{words_name}.weight"].to(torch.float32, copy=True)
+        trainable_ids = _trainable_token_ids(blueprint, len(words))
+        self.words = WordTable(words, trainable_ids, config.get("pad_token_id"))
         self.build(config)
         self.head = Float32Linear.unset(config["hidden_size"], len(blueprint.labels))
-        self._fill(stored, blueprint)
-        self.arrange_layers(blueprint, config["initializer_range"])
+        self._load_weights(stored, blueprint)
+        self.freeze_and_reinitialize(blueprint, config["initializer_range"])
 
     @classmethod
-    def in_bert_terms(cls, config: Config) -> Config:
-        """The configuration, with BERT's keys for whatever it calls otherwise."""
+    def with_bert_keys(cls, config: Config) -> Config:
+        """Return the configuration, with BERT's names added for keys that this family renames."""
         return config
 
     @classmethod
     def implements(cls, config: Config) -> bool:
-        """False for a variant that we leave to transformers."""
-        config = cls.in_bert_terms(config)
+        """Return False for a variant that must be left to the transformers library."""
+        config = cls.with_bert_keys(config)
+        # Flash attention supports only these head sizes.
         head_size = config["hidden_size"] // config["num_attention_heads"]
-        return head_size in range(8, 257, 8) and not config.get("is_decoder")  # flash's sizes
+        return head_size in range(8, 257, 8) and not config.get("is_decoder")
 
     @abstractmethod
     def build(self, config: Config) -> None:
-        """Add every module but `words` and `head`."""
+        """Add every module except `words` and `head`. Their weights are loaded afterwards."""
 
     @abstractmethod
-    def names(self) -> Names:
-        """Each of our modules, with the checkpoint's modules that are stacked to make it."""
+    def checkpoint_names(self) -> Names:
+        """Yield each module's name, and the checkpoint's modules that are stacked to make it."""
 
     @abstractmethod
     def pooled(self, batch: Batch) -> Tensor:
-        """What the head reads, [pairs, width], with the pairs in the order of their tokens."""
+        """Return the input of the head, [pairs, width], with the pairs in packed order."""
 
-    def draw(self, name: str, weight: Tensor, generator: torch.Generator) -> None:
-        """A new matrix for `pool` or `head`, as transformers draws it."""
+    def initialize(self, name: str, weight: Tensor, generator: torch.Generator) -> None:
+        """Initialise a new matrix for `pool` or `head`, as transformers does."""
         weight.normal_(0, self.config["initializer_range"], generator=generator)
 
     @torch.no_grad()
-    def _fill(self, stored: "_StoredWeights", blueprint: Blueprint) -> None:
+    def _load_weights(self, stored: "_StoredWeights", blueprint: Blueprint) -> None:
         generator = torch.Generator().manual_seed(blueprint.seed)
         outputs = blueprint.outputs or stored.checkpoint.outputs_for(blueprint.labels)
-        for ours, theirs in self.names():
-            if ours == "words":
+        for module, stored_names in self.checkpoint_names():
+            if module == "words":
                 continue
-            absent = ours.startswith(("pool", "head")) and f"{theirs[0]}.weight" not in stored
-            is_new = absent or (ours == "head" and outputs is None)
-            for kind, weight in self.get_submodule(ours).named_parameters():
+            is_stored = f"{stored_names[0]}.weight" in stored
+            is_new = module.startswith(("pool", "head")) and not is_stored
+            is_new |= module == "head" and outputs is None
+            for kind, weight in self.get_submodule(module).named_parameters():
                 if not is_new or blueprint.training is None:
-                    value = torch.cat([stored[f"{name}.{kind}"] for name in theirs])
-                    value = value[outputs] if ours == "head" else value
-                    stored.require_shape(f"{theirs[0]}.{kind}", value, weight)
+                    value = torch.cat([stored[f"{name}.{kind}"] for name in stored_names])
+                    value = value[outputs] if module == "head" else value
+                    stored.require_shape(f"{stored_names[0]}.{kind}", value, weight)
                     weight.copy_(value)
                 elif weight.ndim == 2:
-                    self.draw(ours, weight, generator)
+                    self.initialize(module, weight, generator)
                 else:
                     weight.fill_(1 if kind == "weight" else 0)
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        order = np.argsort(-data.lengths[rows], kind="stable")  # so that like lengths share a frame
+        """Pack the rows' tokens end to end, with the longest pair first.
+
+        `offsets` bound the sequences, `firsts` index each pair's first token, and `ranks` restore
+        the order of `rows`.
+        """
+        order = np.argsort(-data.lengths[rows], kind="stable")  # similar lengths pad together
         index, _, positions = data.locate(rows[order])
-        offsets = offsets_of(data.lengths[rows[order]])
+        offsets = lengths_to_offsets(data.lengths[rows[order]])
         tokens: Arrays = {"ids": data.ids[index], "segments": data.segments[index]}
-        tokens["positions"] = self.positions_of(tokens["ids"], positions)
+        tokens["positions"] = self.position_ids(tokens["ids"], positions)
         firsts = offsets[:-1]
-        if layout == "bucketed":  # the filler is further sequences, which nothing reads
+        if layout == "bucketed":  # pad with filler sequences, whose outputs are never read
             filler = self.bucket(data, rows)[0] - len(index)
-            again = np.arange(len(index) + filler).clip(max=len(index) - 1)
-            tokens = {name: row[again] for name, row in tokens.items()}
-            # Flash attention leaves unset whatever lies beyond the longest length that it is told.
+            source_tokens = np.arange(len(index) + filler).clip(max=len(index) - 1)
+            tokens = {name: row[source_tokens] for name, row in tokens.items()}
+            # Split the filler, since flash attention computes nothing beyond its maximum length.
             starts = np.arange(0, bucket_width(len(index), BUCKET), self._longest)
             offsets = np.append(offsets, len(index) + np.minimum(starts + self._longest, filler))
         arrays = {name: row.astype(np.int64) for name, row in tokens.items()}
         return arrays | {"offsets": offsets, "firsts": firsts, "ranks": np.argsort(order)}
 
-    def positions_of(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
-        """From each token's place in its pair."""
+    def position_ids(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return each token's position id, given its index within its pair."""
         return places
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
@@ -138,32 +140,32 @@ class PackedEncoder(LayeredNetwork):
     def forward(self, batch: Batch) -> Tensor:
         return F.embedding(batch["ranks"], self.head(self.pooled(batch)))
 
-    def under_their_names(self, ours: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {
-            f"{name}.{kind}": part
-            for module, theirs in self.names()
-            for kind in ("weight", "bias")
-            if f"{module}.{kind}" in ours
-            for name, part in zip(theirs, ours[f"{module}.{kind}"].chunk(len(theirs)), strict=True)
-        }
+    def with_transformers_names(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        renamed: dict[str, Tensor] = {}
+        for module, stored_names in self.checkpoint_names():
+            for kind in ("weight", "bias"):
+                if (tensor := tensors.get(f"{module}.{kind}")) is not None:
+                    names = [f"{name}.{kind}" for name in stored_names]
+                    renamed.update(zip(names, tensor.chunk(len(names)), strict=True))
+        return renamed
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self._tokenizer_folder, folder, dirs_exist_ok=True)
         classes = {"architectures": [f"{self.class_name}ForSequenceClassification"]}
         text = json.dumps(self._saved_config | classes, indent=2)
         (folder / "config.json").write_text(text, encoding="utf-8")
-        weights = self.under_their_names(self.state_dict())
+        weights = self.with_transformers_names(self.state_dict())
         copies = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
-        copies |= self.under_their_names({"words.weight": self.words.whole()})
+        copies |= self.with_transformers_names({"words.weight": self.words.full_table()})
         save_file(copies, folder / "model.safetensors", {"format": "pt"})
 
     def size(self) -> tuple[int, int]:
         others = sum(weight.numel() for weight in self.parameters()) - self.words.weight.numel()
-        return others + self.words.start.numel(), self.words.start.numel()
+        return others + self.words.pretrained.numel(), self.words.pretrained.numel()
 
 
 class _StoredWeights:
-    """Old checkpoints say gamma and beta, and a bare encoder's names lack the prefix."""
+    """A checkpoint's tensors by name. Accepts old names (gamma, beta) and a missing prefix."""
 
     def __init__(self, checkpoint: Checkpoint, prefix: str) -> None:
         self.checkpoint, self._prefix = checkpoint, f"{prefix}."
@@ -183,19 +185,19 @@ class _StoredWeights:
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
             raise ModelError(
-                f"{self.checkpoint.name} lacks the weight {name}. Give a whole checkpoint."
+                f"{self.checkpoint.name} lacks the weight {name}. Give a complete checkpoint."
             )
         return self._tensors[self._key(name)]
 
     def require_shape(self, name: str, value: Tensor, expected: Tensor) -> None:
         if value.shape != expected.shape:
             raise ModelError(
-                f"{self.checkpoint.name} has a weight {name} of another shape than its config.json "
-                "says. Give the configuration that the weights were saved with."
+                f"{self.checkpoint.name} has a weight {name} whose shape disagrees with its "
+                "config.json. Give the configuration that the weights were saved with."
             )
 
 
-def _reachable(blueprint: Blueprint, vocabulary: int) -> Tensor:
+def _trainable_token_ids(blueprint: Blueprint, vocabulary: int) -> Tensor:
     if blueprint.training is None:
         return torch.arange(0)
     if blueprint.recipe.optimizer != "adamw" and blueprint.recipe.weight_decay:
@@ -203,5 +205,5 @@ def _reachable(blueprint: Blueprint, vocabulary: int) -> Tensor:
     return torch.from_numpy(np.flatnonzero(np.bincount(blueprint.training.ids)))
 
 
-def unset_table(rows: int, width: int) -> nn.Embedding:
+def empty_embedding(rows: int, width: int) -> nn.Embedding:
     return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False)

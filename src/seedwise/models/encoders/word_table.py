@@ -1,4 +1,4 @@
-"""A transformer's word embeddings, of which only the rows that training can reach are trained."""
+"""A transformer's word embeddings. Only the rows of tokens in the training set are trained."""
 
 import torch
 import torch.nn.functional as F
@@ -9,20 +9,20 @@ class WordTable(nn.Module):
     """Gives the weights that training the whole table would give, at a fraction of the cost.
 
     A row that gets no gradient is changed by AdamW's decay alone, and every such row by the same
-    factor. So `weight` holds the reachable rows and then one row of ones that is never looked up:
-    the optimiser decays it with the rest, and it always equals that factor.
+    factor. So `weight` holds the trained rows and then one row of ones that is never looked up:
+    the optimiser decays that row with the rest, so it always equals the factor.
     """
 
-    start: Tensor
-    slots: Tensor
+    pretrained: Tensor  # the whole table before training
+    slots: Tensor  # each token's row in `weight`, or -1
 
-    def __init__(self, table: Tensor, reachable: Tensor, padding: int | None) -> None:
+    def __init__(self, table: Tensor, trainable_ids: Tensor, padding: int | None) -> None:
         super().__init__()
         slots = torch.full((len(table),), -1)
-        slots[reachable] = torch.arange(len(reachable))
-        self.register_buffer("start", table, persistent=False)
+        slots[trainable_ids] = torch.arange(len(trainable_ids))
+        self.register_buffer("pretrained", table, persistent=False)
         self.register_buffer("slots", slots, persistent=False)
-        self.weight = nn.Parameter(torch.cat([table[reachable], torch.ones_like(table[:1])]))
+        self.weight = nn.Parameter(torch.cat([table[trainable_ids], torch.ones_like(table[:1])]))
         # As in transformers, the padding token learns nothing even where a text spells it out.
         self._padding = None if padding is None or slots[padding] < 0 else int(slots[padding])
 
@@ -31,14 +31,14 @@ class WordTable(nn.Module):
         if torch.is_grad_enabled():
             return F.embedding(slots, self.weight, self._padding)
         return torch.where(
-            slots[:, None] < 0, self.start[ids] * self.weight[-1], self.weight[slots]
+            slots[:, None] < 0, self.pretrained[ids] * self.weight[-1], self.weight[slots]
         )
 
     @torch.no_grad()
-    def whole(self) -> Tensor:
-        """Built on the CPU, so that saving a run asks nothing more of a GPU's memory."""
+    def full_table(self) -> Tensor:
+        """Return the whole trained table. It is built on the CPU, so saving needs no GPU memory."""
         weight = self.weight.cpu()
-        table = self.start.to("cpu", copy=True).mul_(weight[-1])
+        table = self.pretrained.to("cpu", copy=True).mul_(weight[-1])
         slots = self.slots.cpu()
         table[slots >= 0] = weight[slots[slots >= 0]]
         return table

@@ -1,1 +1,1 @@
-"""A classifier as it is shipped: with its temperature inside, and as an ONNX file."""
+"""Exported classifiers: temperature scaling built into the weights, and ONNX files."""

@@ -1,4 +1,4 @@
-"""An exported folder's classifier, as transformers opens it."""
+"""Loads and changes an exported classifier through transformers."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from seedwise.models.encoders.auto_model import last_layer
 from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
 
 
-def loaded(folder: Path, **options: Any) -> Any:
+def load_classifier(folder: Path, **options: Any) -> Any:
     with quiet_transformers():
         return AutoModelForSequenceClassification.from_pretrained(
             folder, dtype=torch.float32, use_safetensors=True, **NO_REMOTE_CODE, **options
@@ -18,16 +18,16 @@ def loaded(folder: Path, **options: Any) -> Any:
 
 
 def remove_weights(folder: Path) -> None:
-    """With their shards and index, if they have any."""
+    """Delete the safetensors weights, including any shards and their index."""
     for path in list(folder.glob("model*.safetensors*")):
         path.unlink()
 
 
 @torch.no_grad()
 def divide_logits(folder: Path, temperature: float) -> None:
-    """Through the last layer's weights, so that any tool gives the calibrated probabilities."""
-    model = loaded(folder)
-    for weight in model.parameters():  # they may be views of the files that are to go
+    """Divide the last layer by `temperature`, so that any tool gives calibrated probabilities."""
+    model = load_classifier(folder)
+    for weight in model.parameters():  # they may be views of the files that are deleted below
         weight.data = weight.data.clone()
     for weight in last_layer(model, model.config.num_labels)[1].parameters():
         weight.div_(temperature)

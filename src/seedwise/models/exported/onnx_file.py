@@ -1,4 +1,4 @@
-"""An export's `model.onnx`, without torch: its place, and the extra that it needs."""
+"""The `model.onnx` of an export, and the packages that it needs. Imports no torch."""
 
 import importlib.util
 from functools import cached_property
@@ -17,7 +17,7 @@ def require_extra() -> None:
 
 
 class OnnxCheckpoint(Checkpoint):
-    """A tokenizer and a configuration as usual, with the ONNX file in the weights' place."""
+    """A checkpoint whose weights are an ONNX file."""
 
     @cached_property
     def _published_weights(self) -> list[Path]:
@@ -29,5 +29,5 @@ class OnnxCheckpoint(Checkpoint):
 
     @property
     def parameters(self) -> int:
-        """As many as would take its room in float32."""
+        """An estimate: the number of float32 values that would fill the file."""
         return self.weight_files[0].stat().st_size // 4

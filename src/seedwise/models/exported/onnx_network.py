@@ -27,21 +27,20 @@ class OnnxNetwork(Network):
         self._session = onnxruntime.InferenceSession(
             folder / FILE, options, ["CPUExecutionProvider"]
         )
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = [node.name for node in self._session.get_inputs()]
         self._padding = stored_config(folder).get("pad_token_id") or 0
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         return padded_batch(data, rows, self._padding, "token_type_ids" in self._inputs)
 
     def logits(self, arrays: Arrays) -> NDArray[Any]:
-        found: NDArray[Any] = self._session.run(None, {n: arrays[n] for n in self._inputs})[0]
-        return found
+        return np.asarray(self._session.run(None, {n: arrays[n] for n in self._inputs})[0])
 
     def forward(self, batch: Batch) -> Tensor:
-        """A row at a time: int8 scales by the whole batch, so its rows would sway each other."""
+        """Score one row at a time, since int8's scaling would let rows affect each other."""
         lengths = batch["attention_mask"].sum(1).tolist()
         rows = (
-            self.logits({name: each[row, None, :length].numpy() for name, each in batch.items()})
+            self.logits({name: ids[row, None, :length].numpy() for name, ids in batch.items()})
             for row, length in enumerate(lengths)
         )
         return torch.from_numpy(np.concatenate(list(rows)))

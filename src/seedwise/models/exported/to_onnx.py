@@ -1,4 +1,4 @@
-"""Turns an exported folder's weights into an ONNX file, checks that, and times both."""
+"""Converts an exported model to an ONNX file, checks the file's outputs, and times both."""
 
 import logging
 import time
@@ -14,7 +14,7 @@ from scipy import special
 
 from seedwise.errors import ModelError, gist
 from seedwise.models.encoders.auto_model import padded_batch, takes_segments
-from seedwise.models.exported import classifier
+from seedwise.models.exported.classifier import load_classifier, remove_weights
 from seedwise.models.exported.onnx_file import FILE
 from seedwise.models.exported.onnx_network import OnnxNetwork
 from seedwise.models.network import Arrays
@@ -22,13 +22,13 @@ from seedwise.models.tokenize.subwords import quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.store.records import Export
 
-_MOST_BYTES = 2**31  # of one ONNX file
-_TOLERANCE = 1e-3  # in a probability. Rounding leaves a hundredth of it, and a wrong graph far more
+_MAX_BYTES = 2**31  # of one ONNX file
+_TOLERANCE = 1e-3  # for probabilities. Rounding errors are 1% of this; a wrong graph's far more
 _CHECKED_ROWS, _ROUNDS, _SECONDS = 8, 3, 1.0
 
 
 class _Logits(torch.nn.Module):
-    """The tracer passes inputs by position."""
+    """Takes a model's inputs by position, as the tracer passes them, and returns the logits."""
 
     def __init__(self, model: Any, names: list[str]) -> None:
         super().__init__()
@@ -39,9 +39,12 @@ class _Logits(torch.nn.Module):
 
 
 def convert(folder: Path, export: Export, sample: Encoded) -> Export:
-    """In place. Returns `export` with both sides' time for a row of `sample`."""
-    model = classifier.loaded(folder)
-    if 4 * model.num_parameters() >= _MOST_BYTES:
+    """Replace the folder's weights with an ONNX file.
+
+    Returns `export` with the time for one row of `sample`, before and after the conversion.
+    """
+    model = load_classifier(folder)
+    if 4 * model.num_parameters() >= _MAX_BYTES:
         raise ModelError(
             "An ONNX file holds 2 GB, and this model is larger. Use --as transformers."
         )
@@ -51,27 +54,26 @@ def convert(folder: Path, export: Export, sample: Encoded) -> Export:
         return padded_batch(sample, np.array(rows), padding, has_segments)
 
     @torch.no_grad()
-    def source(arrays: Arrays) -> Any:
-        return model(
-            **{name: torch.from_numpy(each) for name, each in arrays.items()}
-        ).logits.numpy()
+    def source_logits(arrays: Arrays) -> Any:
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return model(**tensors).logits.numpy()
 
     by_length = np.argsort(sample.lengths)
-    spread = by_length[np.linspace(0, len(sample) - 1, _CHECKED_ROWS).astype(int)]
-    _trace(folder, batch(spread[[0, _CHECKED_ROWS // 2]]))
-    _check(OnnxNetwork(folder).logits, source, [batch(spread), batch(spread[:1])])
+    checked = by_length[np.linspace(0, len(sample) - 1, _CHECKED_ROWS).astype(int)]
+    _trace(folder, batch(checked[[0, _CHECKED_ROWS // 2]]))
+    _check_outputs(OnnxNetwork(folder).logits, source_logits, [batch(checked), batch(checked[:1])])
     if export.precision == "int8":
         _quantise(folder / FILE)
     rows = [batch([row]) for row in range(len(sample))]
-    own, theirs = _milliseconds([OnnxNetwork(folder).logits, source], rows)
-    classifier.remove_weights(folder)
-    timed = {"milliseconds": own, "source_milliseconds": theirs, "threads": torch.get_num_threads()}
-    return export.model_copy(update=timed)
+    onnx_ms, source_ms = _milliseconds_per_row([OnnxNetwork(folder).logits, source_logits], rows)
+    remove_weights(folder)
+    timings = {"milliseconds": onnx_ms, "source_milliseconds": source_ms}
+    return export.model_copy(update=timings | {"threads": torch.get_num_threads()})
 
 
 @contextmanager
-def _quietly(doing: str) -> Iterator[None]:
-    """Both tools warn of what `_check` and the scoring then test."""
+def _conversion_step(action: str) -> Iterator[None]:
+    """Turn errors into ModelError. Hide warnings, since the file's outputs are checked anyway."""
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -79,17 +81,17 @@ def _quietly(doing: str) -> Iterator[None]:
             yield
     except OSError:
         raise
-    except Exception as error:  # each has errors of its own
-        raise ModelError(f"{doing} failed with {gist(error)}. Use --as transformers.") from error
+    except Exception as error:  # the exporter and the quantiser share no error class
+        raise ModelError(f"{action} failed with {gist(error)}. Use --as transformers.") from error
     finally:
         logging.disable(level)
 
 
 def _trace(folder: Path, example: Arrays) -> None:
     axes = {name: {0: "rows", 1: "tokens"} for name in example} | {"logits": {0: "rows"}}
-    with _quietly("Writing this model as ONNX"):
+    with _conversion_step("Writing this model as ONNX"):
         # Other kinds of attention leave out the mask where the example has no padding.
-        model = _Logits(classifier.loaded(folder, attn_implementation="eager"), list(example))
+        model = _Logits(load_classifier(folder, attn_implementation="eager"), list(example))
         torch.onnx.export(
             model.eval(),
             tuple(map(torch.from_numpy, example.values())),
@@ -101,14 +103,18 @@ def _trace(folder: Path, example: Arrays) -> None:
         )
 
 
-def _check(
+def _check_outputs(
     exported: Callable[[Arrays], Any], source: Callable[[Arrays], Any], batches: list[Arrays]
 ) -> None:
-    """A trace can hold the example's own shape, so these have others."""
+    """Raise unless both give the same probabilities.
+
+    A trace can fix the shape of its example, so `batches` must have other shapes.
+    """
     for arrays in batches:
-        with _quietly("Running the ONNX file"):
-            ours, theirs = (special.softmax(each(arrays), axis=1) for each in (exported, source))
-        if not (gap := np.abs(ours - theirs).max()) <= _TOLERANCE:
+        with _conversion_step("Running the ONNX file"):
+            actual = special.softmax(exported(arrays), axis=1)
+            expected = special.softmax(source(arrays), axis=1)
+        if not (gap := np.abs(actual - expected).max()) <= _TOLERANCE:
             raise ModelError(
                 f"The ONNX file's probabilities differ from the model's by {gap:.2g}, so this "
                 "architecture does not convert. Use --as transformers."
@@ -116,25 +122,25 @@ def _check(
 
 
 def _quantise(path: Path) -> None:
-    """With weights of 7 bits. With 8, sums overflow on processors that lack VNNI."""
+    """Quantise in place to 7-bit weights. With 8 bits, sums overflow on CPUs without VNNI."""
     from onnxruntime.quantization import quantize_dynamic
 
-    with _quietly("Quantising the ONNX file"):
+    with _conversion_step("Quantising the ONNX file"):
         quantize_dynamic(path, path.with_suffix(".int8"), per_channel=True, reduce_range=True)
     path.with_suffix(".int8").replace(path)
 
 
-def _milliseconds(ways: list[Callable[[Arrays], Any]], rows: list[Arrays]) -> list[float]:
-    """For a row, one at a time: the best of a few rounds, in which the ways take turns."""
-    began, timed = time.perf_counter(), 0
-    while timed < len(rows) and (timed < 4 or time.perf_counter() - began < _SECONDS):
-        for way in ways:  # which also warms each up
-            way(rows[timed])
-        timed += 1
-    seconds = np.empty((_ROUNDS, len(ways)))
-    for turn, place in np.ndindex(seconds.shape):
+def _milliseconds_per_row(models: list[Callable[[Arrays], Any]], rows: list[Arrays]) -> list[float]:
+    """Return each model's time for one row: its best of a few rounds, in which models alternate."""
+    began, row_count = time.perf_counter(), 0
+    while row_count < len(rows) and (row_count < 4 or time.perf_counter() - began < _SECONDS):
+        for model in models:  # this also warms the models up
+            model(rows[row_count])
+        row_count += 1
+    seconds = np.empty((_ROUNDS, len(models)))
+    for repeat, index in np.ndindex(seconds.shape):
         began = time.perf_counter()
-        for arrays in rows[:timed]:
-            ways[place](arrays)
-        seconds[turn, place] = time.perf_counter() - began
-    return [1e3 * float(best) / timed for best in seconds.min(0)]
+        for arrays in rows[:row_count]:
+            models[index](arrays)
+        seconds[repeat, index] = time.perf_counter() - began
+    return [1e3 * float(best) / row_count for best in seconds.min(0)]

@@ -1,4 +1,4 @@
-"""Finds a Hugging Face checkpoint and says what is in it. Only a pickled one needs torch."""
+"""Finds a Hugging Face checkpoint and reads its metadata. Only pickled weights need torch."""
 
 import hashlib
 import json
@@ -20,9 +20,9 @@ from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 
-# These number positions from the padding id plus one, which leaves them fewer than they list.
+# These count positions from the padding id plus one, so they take fewer tokens than they list.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "longformer", "mpnet"}
-_ONNX = (
+_ONNX_REFUSAL = (
     "is an ONNX model, and seedwise runs only its own exports, as --model NAME-onnx. Give the "
     "transformers checkpoint that it was made from, or `seedwise import` its predictions."
 )
@@ -32,13 +32,13 @@ _ONNX = (
 class Checkpoint:
     name: str
     folder: Path
-    is_own: bool = False  # the user named a folder, and not a model on the Hub
+    is_local: bool = False  # the user named a folder, and not a model on the Hub
 
     @cached_property
     def config(self) -> dict[str, Any]:
         path = self.folder / "config.json"
         if not path.exists():
-            self._refuse_other_kinds()
+            self._refuse_adapter_or_onnx()
         try:
             return dict(json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError) as error:
@@ -56,40 +56,40 @@ class Checkpoint:
             )
         if paths:
             return paths
-        self._refuse_other_kinds()
+        self._refuse_adapter_or_onnx()
         raise ModelError(
             f"{self.name} has neither model.safetensors nor pytorch_model.bin, nor shards with "
             f"their {download.INDEX}. Give a checkpoint with PyTorch weights, as "
             "`save_pretrained` writes it."
         )
 
-    def _refuse_other_kinds(self) -> None:
+    def _refuse_adapter_or_onnx(self) -> None:
         if (self.folder / "adapter_config.json").exists():
             raise ModelError(
                 f"{self.name} is a PEFT adapter, not a whole model. Load it with peft, call "
                 "`merge_and_unload()`, and save the result and the tokenizer into a new folder."
             )
-        if self._matching(["*.onnx", "onnx/*.onnx"]):
-            raise ModelError(f"{self.name} {_ONNX}")
+        if self._glob(["*.onnx", "onnx/*.onnx"]):
+            raise ModelError(f"{self.name} {_ONNX_REFUSAL}")
 
     @cached_property
     def weight_files(self) -> list[Path]:
-        """Always safetensors. Pickled weights are converted once, into the user's cache."""
+        """The weights as safetensors. Pickled weights are converted once, into the user's cache."""
         if self._published_weights[0].suffix == ".safetensors":
             return self._published_weights
         converted = conversions_folder() / self.fingerprint / "model.safetensors"
-        if not _opens(converted):
+        if not _is_valid_safetensors(converted):
             from seedwise.models.hub import pickles
 
             with locked(converted.parent):
-                if not _opens(converted):
+                if not _is_valid_safetensors(converted):
                     logger.info(f"Converting the weights of {self.name} to safetensors, once.")
                     pickles.convert(self._published_weights, converted.parent)
         return [converted]
 
     @property
     def weights_folder(self) -> Path:
-        """Holds `weight_files` and the configuration."""
+        """The folder that holds `weight_files` and the configuration."""
         return self.weight_files[0].parent
 
     @cached_property
@@ -113,7 +113,7 @@ class Checkpoint:
         return self.text_setting("num_hidden_layers", "n_layers", "n_layer")
 
     def text_setting(self, *names: str) -> int | None:
-        """The first of these that is set. A multimodal model keeps them in `text_config`."""
+        """Return the first of these config values that is set, looking in `text_config` too."""
         config = self.config | (self.config.get("text_config") or {})
         return next((int(config[name]) for name in names if config.get(name) is not None), None)
 
@@ -128,7 +128,7 @@ class Checkpoint:
             positions -= self.config.get("pad_token_id", 1) + 1
         return int(positions) if positions else None
 
-    def require_room(self, max_length: int) -> None:
+    def require_max_length(self, max_length: int) -> None:
         if self.longest_input and max_length > self.longest_input:
             raise ModelError(
                 f"max_length is {max_length}, but {self.name} takes {self.longest_input} tokens. "
@@ -137,36 +137,36 @@ class Checkpoint:
 
     @property
     def labels(self) -> list[str]:
-        """What the checkpoint calls its outputs, with NLI names spelled our way."""
+        """The names of the checkpoint's outputs, with NLI labels in our standard spelling."""
         by_position = {int(i): str(name) for i, name in (self.config.get("id2label") or {}).items()}
         return [nli_name(name) or name for _, name in sorted(by_position.items())]
 
     def outputs_for(self, labels: list[str]) -> list[int] | None:
-        """Where each of `labels` is among the outputs; None unless they name the same classes."""
+        """Return each label's index among the outputs, or None if the classes differ."""
         if sorted(self.labels) == sorted(labels):
             return [self.labels.index(label) for label in labels]
-        own = [name.lower() for name in self.labels]
+        output_names = [name.lower() for name in self.labels]
         wanted = [(nli_name(name) or name).lower() for name in labels]
-        if sorted(own) != sorted(wanted) or len(set(own)) < len(own):
+        if sorted(output_names) != sorted(wanted) or len(set(output_names)) < len(output_names):
             return None
-        return [own.index(name) for name in wanted]
+        return [output_names.index(name) for name in wanted]
 
     @cached_property
     def tokenizer_files(self) -> list[Path]:
-        found = self._matching(["tokenizer.json"]) or self._matching(download.VOCABULARIES)
-        if not found:
+        files = self._glob(["tokenizer.json"]) or self._glob(download.VOCABULARIES)
+        if not files:
             raise ModelError(
                 f"{self.name} has no tokenizer files. Save the tokenizer into the same folder."
             )
-        return found + self._matching(download.TOKENIZER_SETTINGS)
+        return files + self._glob(download.TOKENIZER_SETTINGS)
 
     @cached_property
     def chat_template(self) -> object:
-        """As it is stored, if the tokenizer has one. `fingerprint` may not cover it."""
+        """The tokenizer's stored chat template, or None. `fingerprint` may not cover it."""
         try:
             if (path := self.folder / download.CHAT_TEMPLATE).exists():
                 return path.read_text(encoding="utf-8")
-            settings = self._matching(["tokenizer_config.json", download.PROCESSOR_CHAT_TEMPLATE])
+            settings = self._glob(["tokenizer_config.json", download.PROCESSOR_CHAT_TEMPLATE])
             templates = (json.loads(path.read_bytes()).get("chat_template") for path in settings)
             return next(filter(None, templates), None)
         except (OSError, ValueError, AttributeError) as error:
@@ -182,32 +182,32 @@ class Checkpoint:
         parts = [_sha256(path) for path in [*self._published_weights, *self.tokenizer_files]]
         return hashlib.sha256(json.dumps([config, parts], sort_keys=True).encode()).hexdigest()[:16]
 
-    def _matching(self, patterns: list[str]) -> list[Path]:
+    def _glob(self, patterns: list[str]) -> list[Path]:
         return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
 
 
 def find(name: str, revision: str | None, base: Path) -> Checkpoint:
-    """A folder, or else a Hub model, downloaded if it is not in the cache."""
-    checkpoint = _in_folder(name, base) or Checkpoint(name, download.snapshot(name, revision))
+    """Return the checkpoint in a folder, or else from the Hub, downloading it if need be."""
+    checkpoint = _find_local(name, base) or Checkpoint(name, download.snapshot(name, revision))
     _ = checkpoint.config, checkpoint.shapes, checkpoint.tokenizer_files  # each raises if unusable
     return checkpoint
 
 
-def at_hand(name: str, revision: str | None, base: Path) -> bool:
-    """Whether `find` has no weights to download."""
-    return (_in_folder(name, base) or download.cached(name, revision)) is not None
+def is_available_locally(name: str, revision: str | None, base: Path) -> bool:
+    """Whether `find` can do without downloading weights."""
+    return (_find_local(name, base) or download.cached_folder(name, revision)) is not None
 
 
 def conversions_folder() -> Path:
     return cache_dir().absolute() / "checkpoints"
 
 
-def _in_folder(name: str, base: Path) -> Checkpoint | None:
+def _find_local(name: str, base: Path) -> Checkpoint | None:
     path = base / Path(name).expanduser()
     if path.is_dir():
-        return Checkpoint(name, path.resolve(), is_own=True)
+        return Checkpoint(name, path.resolve(), is_local=True)
     if path.is_file() and path.suffix.lower() == ".onnx":
-        raise ModelError(f"{name} {_ONNX}")
+        raise ModelError(f"{name} {_ONNX_REFUSAL}")
     if path.is_file() and path.suffix:
         raise ModelError(f"{name} is a file. Give the model's folder, which has its config.json.")
     if not re.fullmatch(r"(\w[\w.-]*/)?\w([\w.-]*\w)?", name) or re.search(r"--|\.\.", name):
@@ -215,7 +215,7 @@ def _in_folder(name: str, base: Path) -> Checkpoint | None:
     return None
 
 
-def _opens(path: Path) -> bool:
+def _is_valid_safetensors(path: Path) -> bool:
     try:
         with safe_open(path, "np"):
             return True

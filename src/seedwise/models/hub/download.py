@@ -1,4 +1,4 @@
-"""A checkpoint's files from the Hugging Face Hub, or from its cache when the Hub is silent."""
+"""Downloads a checkpoint from the Hugging Face Hub, or uses the cache if the Hub is down."""
 
 import json
 import logging
@@ -31,12 +31,12 @@ _SMALL_FILES = [
 ]
 _CLIENT: dict[str, Any] = {"library_name": "seedwise", "library_version": __version__}
 _SECONDS, _SECONDS_IF_CACHED = 20.0, 5.0  # to wait for the Hub's answer
-_LEAVE_ALONE_SECONDS = 300.0  # after it gave none, so that each cached model does not wait again
-_silent_until = 0.0
+_BACKOFF_SECONDS = 300.0  # after no answer, cached models are used without asking for this long
+_backoff_until = 0.0
 
 
-def cached(name: str, revision: str | None) -> Path | None:
-    """The model's folder in the Hub's cache, if that has all its weights."""
+def cached_folder(name: str, revision: str | None) -> Path | None:
+    """Return the model's folder in the Hub's cache, or None if any weights are missing there."""
     from huggingface_hub import try_to_load_from_cache
 
     config = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -45,7 +45,7 @@ def cached(name: str, revision: str | None) -> Path | None:
     folder = Path(config).parent
     try:
         weights = weight_names(folder)
-    except ModelError:  # a newer revision may have a sound index
+    except ModelError:  # a newer revision may have a valid index
         return None
     pickles = re.search(r"-of-(\d+)\.bin", weights[0]) if weights else None
     if not weights or (pickles and len(weights) != int(pickles[1])):
@@ -54,9 +54,9 @@ def cached(name: str, revision: str | None) -> Path | None:
 
 
 def weight_names(folder: Path, files: list[str] | None = None) -> list[str]:
-    """The preferred form of the weights among `files`, or else among the folder's own files.
+    """Return the weight files to use, chosen from `files` or else from the folder's files.
 
-    Shards have no fixed names, so they are read from the folder's index. They may be missing.
+    Shards have no fixed names, so their names come from the folder's index. They may not exist.
     """
     names = _preferred_form(files or sorted(path.name for path in folder.glob("*")))
     if names != [INDEX]:
@@ -75,37 +75,40 @@ def weight_names(folder: Path, files: list[str] | None = None) -> list[str]:
 
 
 def snapshot(name: str, revision: str | None) -> Path:
-    """Asks the Hub even if files are cached, since another program may have fetched only some."""
-    global _silent_until
+    """Return the model's folder in the cache, after downloading any missing files.
+
+    The Hub is asked even if files are cached, since another program may have fetched only some.
+    """
+    global _backoff_until
     from huggingface_hub import constants
 
-    at_hand = cached(name, revision)
-    if at_hand and (constants.HF_HUB_OFFLINE or time.monotonic() < _silent_until):
-        return at_hand
+    in_cache = cached_folder(name, revision)
+    if in_cache and (constants.HF_HUB_OFFLINE or time.monotonic() < _backoff_until):
+        return in_cache
     info = None
     try:
-        info = ask(name, revision, _SECONDS_IF_CACHED if at_hand else _SECONDS)
+        info = fetch_model_info(name, revision, _SECONDS_IF_CACHED if in_cache else _SECONDS)
         return _download(name, revision, info)
     except ModelError:
         raise
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
-        if at_hand is None:
-            raise _refusal(name, revision, error) from error
-        if info is None and _status(error) is None:
-            _silent_until = time.monotonic() + _LEAVE_ALONE_SECONDS
+        if in_cache is None:
+            raise _explain_error(name, revision, error) from error
+        if info is None and _http_status(error) is None:
+            _backoff_until = time.monotonic() + _BACKOFF_SECONDS
         logger.info(
             f"Using the cached {name}, since the Hugging Face Hub did not give it ({gist(error)}). "
             "Set HF_HUB_OFFLINE=1 to use the cache without asking."
         )
-        return at_hand
+        return in_cache
 
 
-def parameters(name: str, revision: str | None) -> int | None:
-    """A model's rough size, without its weights. None where the Hub does not tell."""
+def estimate_parameters(name: str, revision: str | None) -> int | None:
+    """Estimate the number of parameters from the Hub's file sizes. None if it lists none."""
     try:
-        info = ask(name, revision, files_metadata=True)
+        info = fetch_model_info(name, revision, files_metadata=True)
     except Exception as error:
-        raise _refusal(name, revision, error) from error
+        raise _explain_error(name, revision, error) from error
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     names = _preferred_form(list(sizes))
     if names == [INDEX]:  # an estimate can do without downloading the index
@@ -113,8 +116,13 @@ def parameters(name: str, revision: str | None) -> int | None:
     return sum(sizes[file] for file in names) // 4 or None
 
 
-def ask(name: str, revision: str | None, seconds: float = _SECONDS, **options: Any) -> "ModelInfo":
-    """In a thread, since the client's time limit covers neither name look-ups nor slow replies."""
+def fetch_model_info(
+    name: str, revision: str | None, seconds: float = _SECONDS, **options: Any
+) -> "ModelInfo":
+    """Ask the Hub about a model, and raise TimeoutError after `seconds`.
+
+    The request runs in a thread, since the client's timeout covers neither DNS nor slow replies.
+    """
     from huggingface_hub import HfApi
 
     answer: Future[ModelInfo] = Future()
@@ -137,7 +145,7 @@ def ask(name: str, revision: str | None, seconds: float = _SECONDS, **options: A
 
 
 def _download(name: str, revision: str | None, info: "ModelInfo") -> Path:
-    """The weights come last, so that a cache that has them has the rest.
+    """Download the model. The weights come last, so that a cache with weights is complete.
 
     Files are fetched by their commit. Fetching one by its branch points the cache's branch at the
     new commit, which would hide a complete older copy if a later file then failed.
@@ -169,21 +177,21 @@ def _preferred_form(files: list[str]) -> list[str]:
     return next(filter(None, forms), [])
 
 
-def _status(error: Exception) -> int | None:
-    """The HTTP status, if the Hub answered at all."""
+def _http_status(error: Exception) -> int | None:
+    """Return the HTTP status, or None if the Hub did not answer."""
     return getattr(getattr(error, "response", None), "status_code", None)
 
 
-def _refusal(name: str, revision: str | None, error: Exception) -> ModelError:
+def _explain_error(name: str, revision: str | None, error: Exception) -> ModelError:
     from huggingface_hub import constants, errors
 
     model = f'"{name}"' + (f' at revision "{revision}"' if revision else "")
     if isinstance(error, errors.RevisionNotFoundError):
         return ModelError(f'{name} has no revision "{revision}". Give a branch, tag or commit.')
-    if _status(error) in (401, 403, 404):
+    if _http_status(error) in (401, 403, 404):
         return ModelError(
             f"{model} is not a folder, and the Hugging Face Hub did not give it (status "
-            f"{_status(error)}). Check the spelling, or log in with `hf auth login` if it is "
+            f"{_http_status(error)}). Check the spelling, or log in with `hf auth login` if it is "
             "private or gated."
         )
     if constants.HF_HUB_OFFLINE:

@@ -1,4 +1,4 @@
-"""Turns `pytorch_model.bin` into safetensors, through torch's weights-only loader and no other."""
+"""Converts `pytorch_model.bin` to safetensors, using only torch's weights-only loader."""
 
 import pickle
 import shutil
@@ -13,7 +13,7 @@ from seedwise.store.files import replacing
 
 
 def convert(files: list[Path], target: Path) -> None:
-    """Writes a folder with one `model.safetensors`, and the `config.json` from beside `files`."""
+    """Write a folder with one `model.safetensors`, and the `config.json` from beside `files`."""
     weights = {name: tensor for path in files for name, tensor in _load(path).items()}
     with replacing(target) as scratch:
         scratch.mkdir()
@@ -25,7 +25,7 @@ def _load(path: Path) -> dict[str, torch.Tensor]:
     try:
         with warnings.catch_warnings(action="ignore"):
             stored = torch.load(path, map_location="cpu", weights_only=True)
-        # Copies, since safetensors takes no tied or strided weights.
+        # Copy the tensors, since safetensors takes no tied or strided weights.
         layout = torch.contiguous_format
         return {name: tensor.clone(memory_format=layout) for name, tensor in stored.items()}
     except pickle.UnpicklingError as error:

@@ -1,1 +1,1 @@
-"""Language models that are asked each pair inside a prompt, here or behind an endpoint."""
+"""Classification by prompting a language model, which is local or behind an endpoint."""

@@ -20,7 +20,7 @@ from scipy.special import logsumexp
 
 Tokens = tuple[int, ...]  # also names a node: the tokens on the way to it from the root
 Floats = NDArray[np.float64]
-_LEAST_REMAINDER = 1e-7  # float32 cannot tell a smaller difference from 1
+_MIN_REMAINDER = 1e-7  # float32 cannot tell a smaller difference from 1
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,17 @@ class AnswerTree:
 
     @cached_property
     def endings(self) -> dict[Tokens, int]:
-        """The sequences that are scored, each with its class's position."""
-        whole = {tokens: code for code, group in enumerate(self.spellings) for tokens in group}
+        """The token sequences that are scored, each with the index of its class."""
+        sequences = {tokens: code for code, group in enumerate(self.spellings) for tokens in group}
         if not self.is_constrained:
-            return whole
+            return sequences
         classes_below: dict[Tokens, set[int]] = defaultdict(set)
-        for tokens, code in whole.items():
+        for tokens, code in sequences.items():
             for node in path_to(tokens):
                 classes_below[node].add(code)
         return {
             next((node for node in path_to(tokens) if len(classes_below[node]) == 1), tokens): code
-            for tokens, code in whole.items()
+            for tokens, code in sequences.items()
         }
 
     @cached_property
@@ -66,44 +66,44 @@ class AnswerTree:
     def depth(self) -> int:
         return max(map(len, self.endings))
 
-    def subtrees(self, most_nodes: int) -> Iterator[list[Tokens]]:
-        """The inner nodes in groups of about `most_nodes`. Each group has its nodes' ancestors."""
+    def subtrees(self, max_nodes: int) -> Iterator[list[Tokens]]:
+        """Yield the inner nodes in groups of about `max_nodes`, each with its nodes' ancestors."""
         group: dict[Tokens, None] = {}
         for branch in self.branches:
-            if len(group) >= most_nodes:
+            if len(group) >= max_nodes:
                 yield list(group)
                 group = {}
             group |= dict.fromkeys(path_to(branch))
         yield list(group)
 
     def class_scores(self, edge_logprobs: Floats) -> Floats:
-        """[rows, edges] to [rows, classes].
+        """Turn log-probabilities of edges, [rows, edges], into class scores, [rows, classes].
 
         The softmax of a row is the classes' probabilities. The sum of its exponentials is the
         probability that the model's reply starts with one of `endings`.
         """
-        plain = self._summed(edge_logprobs, renormalise=False)
+        plain = self._sum_over_paths(edge_logprobs, renormalise=False)
         if not self.is_constrained:
             return plain
         total: Floats = logsumexp(plain, axis=1, keepdims=True)
-        return self._summed(edge_logprobs, renormalise=True) + total
+        return self._sum_over_paths(edge_logprobs, renormalise=True) + total
 
-    def _summed(self, edge_logprobs: Floats, renormalise: bool) -> Floats:
+    def _sum_over_paths(self, edge_logprobs: Floats, renormalise: bool) -> Floats:
         rows = len(edge_logprobs)
-        reached: dict[Tokens, Floats] = {(): np.zeros(rows)}
+        node_logprobs: dict[Tokens, Floats] = {(): np.zeros(rows)}
         for node, edges in self.edges.items():
             steps = edge_logprobs[:, list(edges.values())]
             continuing = np.logaddexp.reduce(steps, axis=1)
             if renormalise and node not in self.endings:
                 steps = steps - continuing[:, None]
             for token, step in zip(edges, steps.T, strict=True):
-                reached[*node, token] = reached[node] + step
+                node_logprobs[*node, token] = node_logprobs[node] + step
             if node in self.endings:
-                remainder = (-np.expm1(continuing)).clip(min=_LEAST_REMAINDER)
-                reached[node] = reached[node] + np.log(remainder)
+                remainder = (-np.expm1(continuing)).clip(min=_MIN_REMAINDER)
+                node_logprobs[node] = node_logprobs[node] + np.log(remainder)
         scores = np.full((rows, len(self.spellings)), -np.inf)
         for tokens, code in self.endings.items():
-            scores[:, code] = np.logaddexp(scores[:, code], reached[tokens])
+            scores[:, code] = np.logaddexp(scores[:, code], node_logprobs[tokens])
         return scores
 
 
@@ -112,7 +112,7 @@ def path_to(node: Tokens) -> list[Tokens]:
     return [node[:length] for length in range(len(node) + 1)]
 
 
-def spellings_of(wordings: Iterable[str], gaps: Iterable[str]) -> list[str]:
-    """Each wording as given, in lower case, capitalised and in upper case, after each gap."""
+def spelling_variants(wordings: Iterable[str], gaps: Iterable[str]) -> list[str]:
+    """Return each wording as given and in three cases (yes, Yes, YES), after each gap."""
     cased = [c for w in wordings for c in (w, w.lower(), w.capitalize(), w.upper())]
     return list(dict.fromkeys(gap + text for gap in gaps for text in cased))

@@ -15,7 +15,7 @@ from seedwise.models.prompted.layout import Messages
 # Some templates write today's date, which would make a run's scores depend on the day.
 _TODAY, _FIXED_DAY = re.compile(r"""strftime_now\(\s*(['"].*?['"])\s*\)"""), datetime(2025, 1, 1)
 _QUESTION, _MARKER = "SeedwiseQuestionMarker", "SeedwiseAnswerMarker"
-_TRIAL = [{"role": "user", "content": _QUESTION}]
+_TEST_CHAT = [{"role": "user", "content": _QUESTION}]
 _AS_LAST_TURN = [{"role": "assistant", "content": _MARKER}]
 _AS_EARLIER_TURN = [*_AS_LAST_TURN, {"role": "user", "content": "?"}]
 
@@ -26,32 +26,32 @@ class ChatTemplate:
         self.source = _TODAY.sub(lambda call: _FIXED_DAY.strftime(call[1]), source)
         # Some multimodal models' templates read a turn's content only as a list of parts.
         self._needs_parts = False
-        self._needs_parts = _QUESTION not in self._trial([])
-        if _QUESTION not in self._rendered(_TRIAL, []):
+        self._needs_parts = _QUESTION not in self._try_render([])
+        if _QUESTION not in self._render(_TEST_CHAT, []):
             raise ModelError(
                 f"{name}'s chat template leaves out the user's text. Set chat = false."
             )
         self._marked_turns = self._choose_marked_turns()
 
     def before_answer(self, turns: Messages) -> tuple[str, str]:
-        """The chat's text, and the spaces that the template puts between it and the answer."""
-        text = self._rendered(turns, self._marked_turns)
+        """Return the chat's text, and the spaces that the template puts before the answer."""
+        text = self._render(turns, self._marked_turns)
         if self._marked_turns:
             text = text.rpartition(_MARKER)[0]
         stem = text.rstrip(" ")  # a tokenizer joins a space to the word after it
         return stem, text[len(stem) :]
 
     def _choose_marked_turns(self) -> Messages:
-        """The turns to append to a chat. With none, the generation prompt is used.
+        """Return the turns to append to a chat. If there are none, the generation prompt is used.
 
         The last turn is tried first, since Qwen3 writes its empty reasoning block only there.
         Nemotron takes a last turn for the start of its reasoning.
         """
         for turns in (_AS_LAST_TURN, _AS_EARLIER_TURN):
-            finished = self._trial(turns).rpartition(_MARKER)[0]
+            finished = self._try_render(turns).rpartition(_MARKER)[0]
             if _QUESTION in finished and not _opens_reasoning(finished):
                 return [] if self._skips_reasoning_after(finished) else turns
-        if _opens_reasoning(self._trial([])):
+        if _opens_reasoning(self._try_render([])):
             raise ModelError(
                 f"{self._name}'s chat template opens a reasoning block, and does not show where "
                 "the answer goes after it. Set chat = false."
@@ -60,18 +60,19 @@ class ChatTemplate:
 
     def _skips_reasoning_after(self, finished: str) -> bool:
         """Whether turning reasoning off adds an empty block that past turns lack, as in Gemma 4."""
-        prompt = self._trial([])
-        is_longer = prompt.startswith(finished) and bool(prompt[len(finished) :].strip())
-        return is_longer and not self._trial([], thinking=True).endswith(prompt[len(finished) :])
+        prompt = self._try_render([])
+        extra = prompt[len(finished) :]
+        is_longer = prompt.startswith(finished) and bool(extra.strip())
+        return is_longer and not self._try_render([], thinking=True).endswith(extra)
 
-    def _trial(self, marked_turns: Messages, thinking: bool = False) -> str:
-        """Empty if the template fails."""
+    def _try_render(self, marked_turns: Messages, thinking: bool = False) -> str:
+        """Render a test question. Return an empty string if the template fails."""
         try:
-            return self._rendered(_TRIAL, marked_turns, thinking)
+            return self._render(_TEST_CHAT, marked_turns, thinking)
         except ModelError:
             return ""
 
-    def _rendered(self, turns: Messages, marked_turns: Messages, thinking: bool = False) -> str:
+    def _render(self, turns: Messages, marked_turns: Messages, thinking: bool = False) -> str:
         chat: list[dict[str, Any]] = [*turns, *marked_turns]
         if self._needs_parts:
             chat = [t | {"content": [{"type": "text", "text": t["content"]}]} for t in chat]

@@ -1,7 +1,7 @@
-"""Asks an OpenAI-compatible endpoint, and returns only replies that may be stored for good.
+"""A client for OpenAI-compatible endpoints. It returns only replies that are safe to cache.
 
-The library retries HTTP errors, and waits as `Retry-After` says. Failures that arrive with the
-status 200 are retried here.
+The openai library retries HTTP errors, and waits as `Retry-After` says. Failures that arrive with
+the status 200 are retried here.
 """
 
 import json
@@ -19,9 +19,9 @@ from seedwise.models.prompted.error_bodies import Cause, ErrorBody
 from seedwise.models.prompted.layout import Messages
 from seedwise.models.prompted.request_body import (
     TEST_QUESTION,
+    WITHOUT_REPLACEMENT,
     Refused,
-    dropped_fields,
-    newly_refused,
+    next_field_to_drop,
     refused_user_field,
     request_body,
 )
@@ -29,7 +29,7 @@ from seedwise.models.prompted.truncation import TruncationCheck, size_in_bytes
 from seedwise.spec.recipe import Recipe
 from seedwise.store.records import Reply
 
-# The library adds others from OPENAI_* variables, which were not meant for this endpoint.
+# Only these are sent. The library adds others from OPENAI_* variables, meant for OpenAI.
 _HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0  # seconds; the wait doubles, as the library's does
 _FINISH_REASONS = {Cause.FILTERED: "content_filter", Cause.REPLY_CUT: "length"}
@@ -52,17 +52,18 @@ class _TransientError(EndpointError):
 
 
 def require_ready(recipe: Recipe) -> None:
+    """Raise if the openai package or the key is missing, or if `request` contains the key."""
     if find_spec("openai") is None:
         raise SpecError('an `endpoint` needs its client: pip install "seedwise[openai]"')
     fields = json.dumps(recipe.request)
-    if _redacted(fields, _key_of(recipe)) != fields:
+    if _redact_key(fields, _read_api_key(recipe)) != fields:
         raise SpecError(
             f"`request` holds the key that is in {recipe.api_key_env}, and `request` is stored "
             "with the results. Remove the key from `request`."
         )
 
 
-def _key_of(recipe: Recipe) -> str | None:
+def _read_api_key(recipe: Recipe) -> str | None:
     if (name := recipe.api_key_env) is None:
         return None
     key = os.environ.get(name, "").strip()
@@ -73,8 +74,8 @@ def _key_of(recipe: Recipe) -> str | None:
     return key
 
 
-def _redacted(text: str, key: str | None) -> str:
-    """A stand-in such as "x" or "none", which local servers take, is no secret."""
+def _redact_key(text: str, key: str | None) -> str:
+    """Replace the key in `text`. A short dummy key, such as "none", is no secret and stays."""
     if not key or len(key) <= 5:
         return text
     escaped = (c if c.isalnum() else ".{1,6}?" for c in key)  # as in JSON, URLs or HTML
@@ -82,12 +83,12 @@ def _redacted(text: str, key: str | None) -> str:
 
 
 class Client:
-    """Serves all runs of one model, and several threads may ask at once."""
+    """The client for all runs of one model. Several threads may call `ask` at once."""
 
     def __init__(self, recipe: Recipe, stop: Event) -> None:
         import openai
 
-        self._recipe, self._key, self._stop = recipe, _key_of(recipe), stop
+        self._recipe, self._key, self._stop = recipe, _read_api_key(recipe), stop
         self._refused: set[str] = set()
         self._writes_empty_replies = False
         self._truncation = TruncationCheck(self._count_tokens)
@@ -117,11 +118,11 @@ class Client:
         if self._truncation.is_truncated(messages, completion.prompt_tokens, is_ollama):
             raise self._truncation_error(messages, completion.prompt_tokens or 0)
         reply = completion.as_reply(request)
-        reply.dropped_fields = dropped_fields(refused)
+        reply.dropped_fields = sorted(refused & WITHOUT_REPLACEMENT)
         return self._without_key(reply)
 
     def _send_with_retries(self, messages: Messages) -> tuple[Completion, Refused]:
-        """The result is empty only if the last attempt's was."""
+        """Send, with retries after transient failures and empty replies. May still be empty."""
         for attempt in range(self._recipe.retries):
             try:
                 completion, refused = self._send(messages)
@@ -136,7 +137,7 @@ class Client:
         return self._send(messages)
 
     def _rule_out_an_outage(self, messages: Messages) -> tuple[Completion, Refused]:
-        """An empty reply is the model's if a test question is answered just before and after it."""
+        """Accept an empty reply only if a test question is answered just before and after it."""
         if not self._send(TEST_QUESTION)[0].is_empty:
             completion, refused = self._send(messages)
             if not completion.is_empty:
@@ -155,29 +156,29 @@ class Client:
             return None
 
     def _send(self, messages: Messages) -> tuple[Completion, Refused]:
-        """Sends again without each default field that the endpoint refuses by name."""
+        """Send the request, dropping each default field that the endpoint refuses by name."""
         refused = frozenset(self._refused)
         while True:
             result = self._post(request_body(self._recipe, messages, refused))
             if isinstance(result, ErrorBody) and result.cause in _FINISH_REASONS:
                 result = Completion.ended(_FINISH_REASONS[result.cause])
             if isinstance(result, Completion):
-                self._refused.update(refused)  # only now is it shown that they were the obstacle
+                self._refused.update(refused)  # the success proves that they caused the errors
                 return result, refused
-            if not (field := newly_refused(result, self._recipe, refused)):
-                raise self._explain(result)
+            if not (field := next_field_to_drop(result, self._recipe, refused)):
+                raise self._explain_error(result)
             refused |= {field}
 
     def _post(self, body: dict[str, Any]) -> Completion | ErrorBody:
-        """The library's own errors go no further, since a server may echo the key in them."""
+        """Post once. The library's errors are not passed on, since a server may echo the key."""
         import openai
 
         try:
             content = self._client.post("/chat/completions", body=body, cast_to=bytes)
             completion = Completion.model_validate_json(content)
         except ValidationError as error:
-            if place := error.errors()[0]["loc"]:  # a retry would get the same shape
-                field = ".".join(map(str, place))
+            if location := error.errors()[0]["loc"]:  # a retry would get the same shape
+                field = ".".join(map(str, location))
                 problem = f"sends an unusual `{field}`. Use another server"
                 raise self._endpoint_error(problem) from None
             problem = "sends cut replies, or no chat completions. Check the address"
@@ -188,7 +189,7 @@ class Client:
             problem = f"gave no reply within {self._recipe.timeout:g} s. Raise `timeout`"
             raise self._endpoint_error(f"{problem}, or lower `concurrency`") from None
         except openai.APIConnectionError as error:
-            cause = _redacted(gist(error.__cause__ or error), self._key)
+            cause = _redact_key(gist(error.__cause__ or error), self._key)
             problem = f"cannot be reached ({cause}). Check that it is up"
             raise self._endpoint_error(problem) from None
         if completion.failure:
@@ -197,10 +198,10 @@ class Client:
             return ErrorBody(200, content.decode(), body)
         return completion
 
-    def _explain(self, error: ErrorBody) -> ModelError:
+    def _explain_error(self, error: ErrorBody) -> ModelError:
         cause, details = error.cause, f"HTTP {error.status}"
         if cause != Cause.ACCESS_DENIED and error.status != 401:  # these quote part of the key
-            text = " ".join(_redacted(error.text, self._key).split())
+            text = " ".join(_redact_key(error.text, self._key).split())
             details = f"{details}: {text:.300}".removesuffix(": ")
         if cause == Cause.BILLING:
             return self._endpoint_error(
@@ -214,9 +215,9 @@ class Client:
                 RecipeError,
             )
         if cause == Cause.ACCESS_DENIED:
-            cure = f"Check the key in {self._recipe.api_key_env}"
-            cure = cure if self._key else "Name its key's variable in `api_key_env`"
-            return self._endpoint_error(f"denies access ({details}). {cure}")
+            advice = f"Check the key in {self._recipe.api_key_env}"
+            advice = advice if self._key else "Name its key's variable in `api_key_env`"
+            return self._endpoint_error(f"denies access ({details}). {advice}")
         if cause == Cause.BAD_REQUEST:
             return RequestError(f"{self._recipe.endpoint} turned the request down ({details}).")
         if error.status == 200:
@@ -224,8 +225,8 @@ class Client:
             return self._endpoint_error(problem, _TransientError)
         if cause == Cause.TRANSIENT:
             return self._endpoint_error(f"keeps failing ({details}). Wait, or lower `concurrency`")
-        cure = "Check `served_model`, and the address with its /v1"
-        return self._endpoint_error(f"answers {details}. {cure}")
+        advice = "Check `served_model`, and the address with its /v1"
+        return self._endpoint_error(f"answers {details}. {advice}")
 
     def _truncation_error(self, messages: Messages, tokens: int) -> ModelError:
         # Ollama may keep only half a context, and few texts have under two bytes for each token.
@@ -242,17 +243,17 @@ class Client:
         return kind(f"{self._recipe.endpoint} {problem}, and run the study again.")
 
     def _without_key(self, reply: Reply) -> Reply:
-        reply.text = _redacted(reply.text, self._key)
-        reply.served_as = reply.served_as and _redacted(reply.served_as, self._key)
-        spelled = "".join(token.text for token in reply.tokens)
-        spelled += "".join(text for token in reply.tokens for text, _ in token.alternatives)
-        if _redacted(spelled, self._key) != spelled:
+        reply.text = _redact_key(reply.text, self._key)
+        reply.served_as = reply.served_as and _redact_key(reply.served_as, self._key)
+        token_texts = "".join(token.text for token in reply.tokens)
+        token_texts += "".join(text for token in reply.tokens for text, _ in token.alternatives)
+        if _redact_key(token_texts, self._key) != token_texts:
             reply.tokens = []
         return reply
 
 
 def _advise_on_retry(response: Any) -> None:
-    """The library decides by the status alone, unless these headers tell it otherwise."""
+    """Set headers that tell the library whether to retry. Otherwise it goes by the status."""
     if response.status_code < 400:
         return
     response.read()

@@ -1,4 +1,4 @@
-"""The body of a chat completion, with the variations of providers that call theirs compatible."""
+"""Parses a chat completion, allowing for the differences between compatible providers."""
 
 import json
 import math
@@ -93,7 +93,7 @@ class Completion(BaseModel):
 
     @classmethod
     def ended(cls, finish_reason: str) -> "Completion":
-        """For an outcome that some providers report as an HTTP error."""
+        """Make a completion without text, for an outcome that was reported as an HTTP error."""
         return cls(choices=[_ReplyChoice(finish_reason=finish_reason)])
 
     @property
@@ -114,7 +114,7 @@ class Completion(BaseModel):
 
     @property
     def failure(self) -> str | None:
-        """What went wrong after the status 200 was sent. Any text so far is unfinished."""
+        """The error that the body reports despite the status 200. Any text is then unfinished."""
         if self._is_filtered:
             return None
         if error := self.error or self._choice.error:
@@ -125,7 +125,7 @@ class Completion(BaseModel):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it has neither text nor a reason for having none."""
+        """Whether the completion has neither text nor a reason for having none."""
         details = self.usage and self.usage.completion_tokens_details
         has_reasoned = self._message.has_other_output or (details and details.reasoning_tokens)
         has_reason = has_reasoned or self._is_filtered or self._choice.ended_by(_CUT)

@@ -1,4 +1,4 @@
-"""Tells what an endpoint's error means. Providers agree neither on statuses nor on shapes.
+"""Finds the cause of an endpoint's error. Providers agree neither on statuses nor on formats.
 
 So an error is matched by its words, wherever they are in the body. Some servers quote the request
 in their errors, and a user's text may be about a "temperature" or a "credit balance". Whatever
@@ -43,7 +43,7 @@ class Cause(Enum):
 
 
 class ErrorBody:
-    """The status is 200 for an error inside a successful response."""
+    """An endpoint's error response. The status is 200 for an error in a successful response."""
 
     def __init__(self, status: int, text: str, request: Mapping[str, Any]) -> None:
         self.status, self.text = status, text
@@ -72,12 +72,12 @@ class ErrorBody:
 
     @property
     def retry_delay(self) -> str | None:
-        """In seconds. Gemini gives it in the body, and sends no `Retry-After` header."""
+        """The seconds to wait. Gemini gives them in the body, and sends no `Retry-After` header."""
         match = re.search(r'"retryDelay":\s*"([\d.]+)s"', self.text)
         return match[1] if match else None
 
     def first_named(self, fields: Iterable[str]) -> str | None:
-        """The field that the error names first, if it is an error that can be about a field."""
+        """Return the first of `fields` that the error names, if its status can concern a field."""
         if self.status not in (200, 400, 403, 422):
             return None
         by_word = {field.lower(): field for field in fields}
@@ -85,27 +85,28 @@ class ErrorBody:
 
 
 def _words_not_quoted(text: str, request: Mapping[str, Any]) -> list[str]:
-    text = _unescaped(text)
+    """Return the error's words, without those that quote the request."""
+    text = _unescape(text)
     if _ONLY_IN_A_QUOTED_REQUEST.search(text):
         fields = "|".join(re.escape(field.lower()) for field in request)
         text = re.sub(rf"\b({fields}){_ASSIGNED}", " ", text)
     words, quotations = re.findall(r"\w+", text), set[tuple[str, ...]]()
     for message in request["messages"]:
-        quotations.update(_word_runs(re.findall(r"\w+", _unescaped(message["content"]))))
+        quotations.update(_word_ngrams(re.findall(r"\w+", _unescape(message["content"]))))
     quoted = {
         start + offset
-        for start, run in enumerate(_word_runs(words))
-        if run in quotations
+        for start, ngram in enumerate(_word_ngrams(words))
+        if ngram in quotations
         for offset in range(_QUOTED_WORDS)
     }
     return [word for position, word in enumerate(words) if position not in quoted]
 
 
-def _unescaped(text: str) -> str:
-    """In lower case. A gateway nests its provider's JSON in a string, which doubles the escapes."""
+def _unescape(text: str) -> str:
+    """Undo JSON escapes, and lower the case. A gateway that nests JSON doubles the escapes."""
     text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), text)
     return re.sub(r"\\+[nrt]", " ", text).lower()
 
 
-def _word_runs(words: list[str]) -> Iterable[tuple[str, ...]]:
+def _word_ngrams(words: list[str]) -> Iterable[tuple[str, ...]]:
     return zip(*(words[offset:] for offset in range(_QUOTED_WORDS)), strict=False)

@@ -1,4 +1,4 @@
-"""How a prompt, its examples and one pair make a text or a chat. Stored runs rest on this."""
+"""Builds a text or a chat from a prompt, its examples and one pair. Stored runs depend on this."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,16 @@ Messages = list[dict[str, str]]
 
 
 def gap(form: Prompt) -> str:
-    """What parts a plain prompt from its answer. Two spaces would make every answer unlikely."""
+    """Return the space, if any, before the answer. Two spaces would make every answer unlikely."""
     return "" if form.text[-1].isspace() else " "
 
 
 def as_text(form: Prompt, examples: Sequence[Example], pair: Pair) -> str:
-    shown = [
+    demonstrations = [
         form.filled(example.premise, example.hypothesis) + gap(form) + form.answer_to(example.label)
         for example in examples
     ]
-    return "\n\n".join([*shown, form.filled(*pair)])
+    return "\n\n".join([*demonstrations, form.filled(*pair)])
 
 
 def as_chat(form: Prompt, examples: Sequence[Example], pair: Pair) -> Messages:
@@ -31,7 +31,7 @@ def as_chat(form: Prompt, examples: Sequence[Example], pair: Pair) -> Messages:
 
 
 def as_request(prompting: Prompting, form: Prompt, pair: Pair) -> Messages:
-    """An endpoint takes nothing but turns, so without `chat` all goes into one."""
+    """Return the messages for an endpoint. Without `chat`, the whole text is one message."""
     if prompting.chat:
         return as_chat(form, prompting.examples, pair)
     return [{"role": "user", "content": as_text(form, prompting.examples, pair)}]

@@ -3,7 +3,6 @@
 import bisect
 import itertools
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from typing import Any
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.prompted import layout
-from seedwise.models.prompted.answer_tree import AnswerTree, Tokens, spellings_of
+from seedwise.models.prompted.answer_tree import AnswerTree, Tokens, spelling_variants
 from seedwise.models.prompted.chat_template import ChatTemplate
 from seedwise.models.prompted.layout import Pair
 from seedwise.models.tokenize.subwords import (
@@ -31,13 +30,12 @@ _CONTEXT = 48  # characters of a prompt's end that the answers are tokenised aft
 
 @dataclass(frozen=True)
 class EncodedQuestion:
-    stem: list[int]
+    stem: list[int]  # the prompt's tokens, up to the answer
     answers: AnswerTree
     is_cut: bool = False
 
 
-def shared_length(sequences: Sequence[Sequence[int]]) -> int:
-    """How many tokens they all start with."""
+def common_prefix_size(sequences: Sequence[Sequence[int]]) -> int:
     first, last = min(map(list, sequences)), max(map(list, sequences))
     differing = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
     return next(differing, len(first))
@@ -49,27 +47,28 @@ class PromptTokenizer:
         auto_class_name(name, config)  # raises unless the model writes text
         self._name, self._folder, self._is_causal = name, folder, not config.is_encoder_decoder
         # T5 lists `n_positions`, but its positions are relative and have no end.
-        most = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-        self._limit, self._can_be_raised = min(max_length, most), max_length < most
+        positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self._limit = min(max_length, positions or max_length)
+        self._limit_can_be_raised = not positions or max_length < positions
         sample = self._tokenizer("a", return_special_tokens_mask=True)
-        self._opening = sample["input_ids"][: sample["special_tokens_mask"].index(0)]
+        self._start_tokens = sample["input_ids"][: sample["special_tokens_mask"].index(0)]
 
     def questions(
         self, prompting: Prompting, form: Prompt, pairs: Sequence[Pair]
     ) -> list[EncodedQuestion]:
-        """A question that is too long loses the end of its premise."""
+        """Tokenise the pairs in the prompt. A question that is too long loses its premise's end."""
         template = self._template if prompting.chat else None
         encoder = _Encoder(self._name, self._tokenizer, template, prompting, form)
-        pairs = [(encoder.as_text(premise), encoder.as_text(other)) for premise, other in pairs]
+        pairs = [(encoder.escape(first), encoder.escape(second)) for first, second in pairs]
         with quiet_transformers():
-            whole = self._encoded(encoder, pairs)
+            untruncated = self._encode(encoder, pairs)
             return [
-                question if self._fits(question) else self._cut(encoder, pair)
-                for question, pair in zip(whole, pairs, strict=True)
+                question if self._fits(question) else self._truncate(encoder, pair)
+                for question, pair in zip(untruncated, pairs, strict=True)
             ]
 
     def unknown_share(self, pairs: Iterable[Pair]) -> float:
-        """Of the texts' tokens, without the prompt's."""
+        """Return the share of unknown tokens in the texts, not counting the prompt."""
         return unknown_share(self._tokenizer, itertools.chain.from_iterable(pairs))
 
     @cached_property
@@ -80,31 +79,34 @@ class PromptTokenizer:
             source = Checkpoint(self._name, self._folder).chat_template
         return ChatTemplate(self._name, self._tokenizer, source)
 
-    def _encoded(self, encoder: "_Encoder", pairs: Sequence[Pair]) -> list[EncodedQuestion]:
+    def _encode(self, encoder: "_Encoder", pairs: Sequence[Pair]) -> list[EncodedQuestion]:
         if self._is_causal:
-            return encoder.for_causal_model(pairs, self._opening)
+            return encoder.for_causal_model(pairs, self._start_tokens)
         return encoder.for_encoder_decoder(pairs)
 
     def _fits(self, question: EncodedQuestion) -> bool:
         answer = question.answers.depth if self._is_causal else 0
         return len(question.stem) + answer <= self._limit
 
-    def _cut(self, encoder: "_Encoder", pair: Pair) -> EncodedQuestion:
-        def keeping(characters: int) -> EncodedQuestion:
-            return self._encoded(encoder, [(pair[0][:characters], pair[1])])[0]
+    def _truncate(self, encoder: "_Encoder", pair: Pair) -> EncodedQuestion:
+        """Keep the longest start of the premise with which the question fits."""
 
-        too_many = bisect.bisect(
-            range(len(pair[0])), False, key=lambda n: not self._fits(keeping(n))
+        def with_premise_length(characters: int) -> EncodedQuestion:
+            return self._encode(encoder, [(pair[0][:characters], pair[1])])[0]
+
+        first_too_long = bisect.bisect(
+            range(len(pair[0])), False, key=lambda n: not self._fits(with_premise_length(n))
         )
-        if too_many == 0:
-            cures = ["Shorten it", *(["lower `shots`"] if encoder.examples else [])]
-            cures += ["raise `max_length`"] if self._can_be_raised else []
+        if first_too_long == 0:
+            advice = ["Shorten it", *(["lower `shots`"] if encoder.examples else [])]
+            advice += ["raise `max_length`"] if self._limit_can_be_raised else []
             which = f"for the hypothesis {pair[1]!r:.60} " if pair[1] else ""
+            tokens = len(with_premise_length(0).stem)
             raise ModelError(
-                f"{which}the prompt {encoder.form.text!r:.50} has {len(keeping(0).stem):,} tokens "
-                f"without any premise, and the limit is {self._limit:,}. {listing(cures, 'or')}."
+                f"{which}the prompt {encoder.form.text!r:.50} has {tokens:,} tokens "
+                f"without any premise, and the limit is {self._limit:,}. {listing(advice, 'or')}."
             )
-        return replace(keeping(too_many - 1), is_cut=True)
+        return replace(with_premise_length(first_too_long - 1), is_cut=True)
 
 
 class _Encoder:
@@ -130,14 +132,14 @@ class _Encoder:
         self.examples = [
             example.model_copy(
                 update={
-                    key: self.as_text(getattr(example, key)) for key in ("premise", "hypothesis")
+                    key: self.escape(getattr(example, key)) for key in ("premise", "hypothesis")
                 }
             )
             for example in prompting.examples
         ]
         self.form = form.model_copy(
             update={
-                key: {label: self.as_text(text) for label, text in texts.items()}
+                key: {label: self.escape(text) for label, text in texts.items()}
                 for key in ("answers", "descriptions")
                 if (texts := getattr(form, key, None))
             }
@@ -147,14 +149,14 @@ class _Encoder:
         self._trees: dict[tuple[str, str], tuple[list[int], int, AnswerTree]] = {}
 
     def _replace_unknown_names(self, form: ClassNamePrompt) -> None:
-        """A description takes the place of such a name, in the list and in the examples too."""
+        """Where the tokenizer cannot write a class name, use the class's description instead."""
         for label, description in list(form.descriptions.items()):
             name_ids, description_ids = self._ids([form.answers[label], description])
             if not self._is_known(name_ids) and self._is_known(description_ids):
                 form.answers[label] = form.descriptions.pop(label)
 
-    def as_text(self, text: str) -> str:
-        """A space goes into any special token that a text spells, so that it stays text."""
+    def escape(self, text: str) -> str:
+        """Put a space into any special token that the text spells, so that it stays plain text."""
         return self._special.sub(r"\1 ", text)
 
     def for_encoder_decoder(self, pairs: Sequence[Pair]) -> list[EncodedQuestion]:
@@ -164,12 +166,12 @@ class _Encoder:
         return [EncodedQuestion(stem, answers) for stem in stems]
 
     def for_causal_model(self, pairs: Sequence[Pair], opening: list[int]) -> list[EncodedQuestion]:
-        """The answers are tokenised after the prompt's end alone, which most rows share."""
+        """Encode the pairs. Answers are tokenised after the prompt's end, which most rows share."""
         texts, gaps = zip(*map(self._text_and_gap, pairs), strict=True)
         opening, questions = [] if self._template else opening, []
         for text, gap, ids in zip(texts, gaps, self._ids(list(texts)), strict=True):
             context, joined, answers = self._answers_after(text[-_CONTEXT:], gap)
-            if context[-joined - 2 :] != ids[-joined - 2 :]:  # the cut changed the last tokens
+            if context[-joined - 2 :] != ids[-joined - 2 :]:  # the end alone has other tokens
                 _, joined, answers = self._answers_after(text, gap)
             questions.append(EncodedQuestion(opening + ids[: len(ids) - joined], answers))
         return questions
@@ -184,7 +186,7 @@ class _Encoder:
         return list(encoded["input_ids"])
 
     def _answers_after(self, text: str, gap: str) -> tuple[list[int], int, AnswerTree]:
-        """The text's tokens, how many of its last tokens go to the answers, and the answers.
+        """Return the text's tokens, how many of its last tokens the answers take, and the tree.
 
         An answer may join the text's last token, which is then scored as part of every answer.
         """
@@ -192,53 +194,54 @@ class _Encoder:
             wordings = [self.form.wordings(label) for label in self.form.classes]
             given = [self._ids([text + gap + wording for wording in group]) for group in wordings]
             (alone,) = self._ids([text])
-            stem = alone[: shared_length([alone, *itertools.chain(*given)])]
+            stem = alone[: common_prefix_size([alone, *itertools.chain(*given)])]
             self._require_scorable([[ids[len(stem) :] for ids in group] for group in given])
             spelled = given
             if self._template or self.form.names_classes:
                 gaps = [gap, "", " "] if self._template else [gap]
-                if self._template and self.form.names_classes:  # it may copy the list's line
+                if self._template and self.form.names_classes:  # the model may copy a bullet
                     gaps.append(gap + BULLET)
                 spelled = [
-                    self._ids([text + self.as_text(s) for s in spellings_of(group, gaps)])
+                    self._ids([text + self.escape(s) for s in spelling_variants(group, gaps)])
                     for group in wordings
                 ]
-            self._trees[text, gap] = alone, len(alone) - len(stem), self._tree(stem, spelled)
+            self._trees[text, gap] = alone, len(alone) - len(stem), self._build_tree(stem, spelled)
         return self._trees[text, gap]
 
-    def _tree(self, stem: list[int], spelled: list[list[list[int]]]) -> AnswerTree:
-        """Leaves out spellings that cannot follow `stem`, and those that two classes share."""
+    def _build_tree(self, stem: list[int], spelled: list[list[list[int]]]) -> AnswerTree:
+        """Build the tree, without spellings that cannot follow `stem` or that two classes share."""
         groups: list[set[Tokens]] = [
             {tuple(ids[len(stem) :]) for ids in group if ids[: len(stem)] == stem}
             for group in spelled
         ]
         uses = Counter(itertools.chain(*groups))
         kept = [
-            tuple(
-                sorted(tokens for tokens in group if uses[tokens] == 1 and self._is_known(tokens))
-            )
+            tuple(sorted(ids for ids in group if uses[ids] == 1 and self._is_known(ids)))
             for group in groups
         ]
         for answer, spellings in zip(self.form.choices, kept, strict=True):
             if not spellings:
                 raise ModelError(
                     f'{self._name} gives the answer "{answer}" the same tokens as another answer, '
-                    f"so it cannot tell them apart. {self._cure}"
+                    f"so it cannot tell them apart. {self._advice}"
                 )
         return AnswerTree(tuple(kept), is_constrained=self.form.names_classes)
 
     def _is_known(self, tokens: Sequence[int]) -> bool:
-        """Some tokenizers drop the characters that they lack, which can leave no token."""
+        """Whether there are tokens, all known. Some tokenizers drop unknown characters."""
         return bool(tokens) and self._tokenizer.unk_token_id not in tokens
 
     def _require_scorable(self, given: list[list[list[int]]]) -> None:
-        """`given` has the tokens of each class's wordings, as the user wrote them."""
+        """Raise if an answer cannot be written, or is the start of another answer.
+
+        `given` has the tokens of each class's wordings, as the user wrote them.
+        """
         answers = list(zip(self.form.choices, given, strict=True))
         unknown = [f'"{text}"' for text, group in answers if not any(map(self._is_known, group))]
         if unknown:
             raise ModelError(
                 f"{self._name} cannot write {listing(unknown, most=3)}, since its tokenizer turns "
-                f"some of the characters into the unknown token. {self._cure}"
+                f"some of the characters into the unknown token. {self._advice}"
             )
         if self.form.names_classes:
             return
@@ -246,11 +249,11 @@ class _Encoder:
             if long[: len(short)] == short:
                 raise ModelError(
                     f'to {self._name}, the answer "{other}" starts with all of "{one}", so it '
-                    f"could never be the likelier. {self._cure}"
+                    f"could never be the likelier. {self._advice}"
                 )
 
     @property
-    def _cure(self) -> str:
+    def _advice(self) -> str:
         if self.form.names_classes:
             return (
                 "In the set's [data.NAME] table, give each such class other words in "
@@ -260,26 +263,27 @@ class _Encoder:
 
 
 def _is_tag(token: str) -> bool:
-    """Added tokens can also be ordinary words, or runs of white space."""
+    """Whether an added token looks like markup. Others are ordinary words or white space."""
     return token.startswith(("<", "[")) and len(token) > 2
 
 
 def auto_class_name(name: str, config: Any) -> str:
-    """The class of transformers that loads this model with its output layer.
+    """Return the name of the transformers class that loads this model with its output layer.
 
-    Raises for any other model, since transformers would put a new or unfitting layer on it.
+    Raises for a model that writes no text, since transformers would give it a new or unsuitable
+    output layer.
     """
     from transformers.models.auto import modeling_auto as kinds
 
-    kind, auto_class = config.model_type, None
+    model_type, auto_class = config.model_type, None
     if config.is_encoder_decoder:
-        if kind in kinds.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
+        if model_type in kinds.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
             auto_class = "AutoModelForSeq2SeqLM"
-    elif kind in kinds.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
-        is_masked = kind in kinds.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    elif model_type in kinds.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        is_masked = model_type in kinds.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         if not is_masked or getattr(config, "is_decoder", False):
             auto_class = "AutoModelForCausalLM"
-    elif kind in kinds.MODEL_FOR_MULTIMODAL_LM_MAPPING_NAMES:
+    elif model_type in kinds.MODEL_FOR_MULTIMODAL_LM_MAPPING_NAMES:
         auto_class = "AutoModelForMultimodalLM"
     if not auto_class or any(a.endswith("Classification") for a in config.architectures or []):
         raise ModelError(

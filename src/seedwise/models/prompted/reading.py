@@ -24,13 +24,14 @@ class Reading:
 
 
 def read(reply: Reply, form: Prompt) -> Reading:
-    if (answer := _answer_of(reply, form)) is None:
+    """Return the class that a reply states, with probabilities if its tokens provide them."""
+    if (answer := _find_answer(reply, form)) is None:
         return Reading(NO_PREDICTION)
-    tokens, following, _ = _tokens_of(answer, reply.tokens, reply.tokens_start)
-    wordings = [[*map(_comparable, form.wordings(label))] for label in form.classes]
-    written = _comparable("".join(token.text for token in tokens))
-    is_whole = _comparable(reply.text[answer.start : answer.end]) in written
-    if not tokens or not (is_whole or _classes_for(written, wordings) == [answer.code]):
+    tokens, following, _ = _answer_tokens(answer, reply.tokens, reply.tokens_start)
+    wordings = [[*map(_normalize, form.wordings(label))] for label in form.classes]
+    written = _normalize("".join(token.text for token in tokens))
+    is_whole = _normalize(reply.text[answer.start : answer.end]) in written
+    if not tokens or not (is_whole or _matching_classes(written, wordings) == [answer.code]):
         return Reading(answer.code)
     masses = _answer_masses(tokens, following, answer.code, wordings)
     if masses[answer.code] == 0:  # OpenAI gives -9999 for a token outside its likeliest
@@ -42,38 +43,39 @@ def read(reply: Reply, form: Prompt) -> Reading:
 
 
 def with_answer_tokens_only(reply: Reply, form: Prompt) -> Reply:
-    """The reply as it is stored. All of a long reply's log-probabilities would take megabytes."""
+    """Drop the tokens that are not needed to read the answer. They could take megabytes."""
     tokens: list[ReplyToken] = []
     start = 0
-    if (answer := _answer_of(reply, form)) and (first := _alignment(reply, answer)) is not None:
-        spelling, following, start = _tokens_of(answer, reply.tokens, first)
+    answer = _find_answer(reply, form)
+    if answer and (first := _first_token_position(reply, answer)) is not None:
+        spelling, following, start = _answer_tokens(answer, reply.tokens, first)
         tokens = [*spelling, following] if following else spelling
     return reply.model_copy(update={"tokens": tokens, "tokens_start": start})
 
 
-def _answer_of(reply: Reply, form: Prompt) -> StatedAnswer | None:
+def _find_answer(reply: Reply, form: Prompt) -> StatedAnswer | None:
     return None if reply.is_filtered else stated_answer(reply.text, form, reply.is_cut)
 
 
-def _alignment(reply: Reply, answer: StatedAnswer) -> int | None:
-    """The position in the text at which the first token starts; None if the two do not match.
+def _first_token_position(reply: Reply, answer: StatedAnswer) -> int | None:
+    """Return where in the text the first token starts, or None if tokens and text do not match.
 
     The position is negative where the tokens begin with reasoning that the text leaves out. Only
     one side of the answer has to match, since a token can hold half a character.
     """
     joined, text = "".join(token.text for token in reply.tokens), reply.text.rstrip()
-    if len(joined) >= len(text) and (found := joined.rfind(text[answer.start :])) >= 0:
-        return answer.start - found
+    if len(joined) >= len(text) and (index := joined.rfind(text[answer.start :])) >= 0:
+        return answer.start - index
     opening, joined_opening = text[: answer.end].lstrip(), joined.lstrip()
     if joined_opening.startswith(opening) or opening.startswith(joined_opening):
         return answer.end - len(opening) - (len(joined) - len(joined_opening))
     return None
 
 
-def _tokens_of(
+def _answer_tokens(
     answer: StatedAnswer, tokens: Sequence[ReplyToken], position: int
 ) -> tuple[list[ReplyToken], ReplyToken | None, int]:
-    """The tokens that spell the answer, the token after them, and the position where they start.
+    """Return the tokens that spell the answer, the token after them, and where they start.
 
     `tokens` start at `position`.
     """
@@ -96,30 +98,32 @@ def _answer_masses(
     stated: int,
     wordings: list[list[str]],
 ) -> NDArray[np.float64]:
-    """[classes]. The stated answer gets the product of its tokens' probabilities.
+    """Return each class's probability. The stated answer gets the product over its tokens.
 
     At each of those tokens, every other likely token goes to the answers that it would have begun.
     The `following` token could have made a longer answer, as "limit change" of "limit".
     """
-    masses, written, reached = np.zeros(len(wordings)), "", 1.0
+    masses, written, probability = np.zeros(len(wordings)), "", 1.0
     for token in tokens:
-        masses += reached * _alternatives(written, token, wordings)
-        written, reached = written + token.text, reached * math.exp(token.logprob)
-    longer = _alternatives(written, following, wordings) if following else np.zeros(len(wordings))
+        masses += probability * _alternative_masses(written, token, wordings)
+        written, probability = written + token.text, probability * math.exp(token.logprob)
+    longer = np.zeros(len(wordings))
+    if following:
+        longer = _alternative_masses(written, following, wordings)
     longer[stated] = 0
     longer[stated] = max(0.0, 1 - longer.sum())
-    return masses + reached * longer
+    return masses + probability * longer
 
 
-def _alternatives(
+def _alternative_masses(
     written: str, token: ReplyToken, wordings: list[list[str]]
 ) -> NDArray[np.float64]:
-    """[classes]: the probability of the tokens that could have stood in this token's place."""
+    """Return each class's probability from the other tokens that could have followed `written`."""
     masses = np.zeros(len(wordings))
-    listed = {_comparable(written + text) for text, _ in token.alternatives}
-    complete = [code for code, of_class in enumerate(wordings) if _comparable(written) in of_class]
+    listed = {_normalize(written + text) for text, _ in token.alternatives}
+    complete = [code for code, answers in enumerate(wordings) if _normalize(written) in answers]
     for text, logprob in token.alternatives:
-        classes = _classes_for(written + text, wordings, listed)
+        classes = _matching_classes(written + text, wordings, listed)
         if not classes and not re.match(r"[\w-]", text):  # the reply would have ended an answer
             classes = complete
         if classes and text != token.text:
@@ -127,21 +131,24 @@ def _alternatives(
     return masses
 
 
-def _classes_for(text: str, wordings: list[list[str]], listed: set[str] | None = None) -> list[int]:
-    """The class whose answer is `text`, or else the classes whose answers start with it.
+def _matching_classes(
+    text: str, wordings: list[list[str]], listed: set[str] | None = None
+) -> list[int]:
+    """Return the class whose answer is `text`, or else the classes whose answers start with it.
 
-    Beside a `listed` token "Incorrect", the token "In" is more likely to open a sentence.
+    An answer in `listed` is not matched by its start: if "Incorrect" is among the likeliest tokens,
+    then the token "In" more probably opens a sentence.
     """
-    text = _comparable(text)
-    if whole := [code for code, of_class in enumerate(wordings) if text in of_class]:
-        return whole
+    text = _normalize(text)
+    if exact := [code for code, answers in enumerate(wordings) if text in answers]:
+        return exact
     return [
         code
-        for code, of_class in enumerate(wordings)
-        if len(text) > 1 and any(w.startswith(text) and w not in (listed or ()) for w in of_class)
+        for code, answers in enumerate(wordings)
+        if len(text) > 1 and any(w.startswith(text) and w not in (listed or ()) for w in answers)
     ]
 
 
-def _comparable(text: str) -> str:
-    """One spelling for "Card_arrival" and " card arrival"."""
+def _normalize(text: str) -> str:
+    """Normalise a text, so that "Card_arrival" and " card arrival" are equal."""
     return re.sub(r"(?<=\w)[\s_-]+", " ", text.strip(_MARKUP) or text.strip()).strip().casefold()

@@ -6,10 +6,11 @@ from seedwise.models.prompted.error_bodies import Cause, ErrorBody
 from seedwise.models.prompted.layout import Messages
 from seedwise.spec.recipe import Recipe
 
-# Which of our default fields an endpoint has refused, and what it gets then:
+# Which of our default fields an endpoint has refused, and what is sent instead:
 #   max_tokens: max_completion_tokens    top_logprobs: 5 in place of 20
 #   temperature: nothing                 logprobs: nothing, and no top_logprobs
 Refused = frozenset[str]
+WITHOUT_REPLACEMENT = {"logprobs", "temperature"}
 # Any working model answers this, and it fits any context.
 TEST_QUESTION: Messages = [{"role": "user", "content": "Reply with the word OK."}]
 
@@ -24,8 +25,8 @@ def request_body(recipe: Recipe, messages: Messages, refused: Refused) -> dict[s
     return body | recipe.request
 
 
-def newly_refused(error: ErrorBody, recipe: Recipe, refused: Refused) -> str | None:
-    """The default field to give up next. A field that `request` sets is never given up."""
+def next_field_to_drop(error: ErrorBody, recipe: Recipe, refused: Refused) -> str | None:
+    """Return the default field to give up after this error. Fields in `request` are kept."""
     steps = {"max_completion_tokens": ["max_tokens"]}
     if "temperature" not in recipe.request:
         steps["temperature"] = ["temperature"]
@@ -39,15 +40,10 @@ def newly_refused(error: ErrorBody, recipe: Recipe, refused: Refused) -> str | N
 
 
 def refused_user_field(error: ErrorBody, recipe: Recipe) -> str | None:
-    """The field of `request` that the error is about."""
+    """Return the field of `request` that the error is about, if any."""
     if error.cause == Cause.BAD_REQUEST:
         return error.first_named(recipe.request)
     # OpenAI refuses logprobs with a 403. Any other 403 is about the key, even if it says "user".
     if error.status == 403 and error.first_named(["logprobs"]):
         return next((f for f in ("logprobs", "top_logprobs") if f in recipe.request), None)
     return None
-
-
-def dropped_fields(refused: Refused) -> list[str]:
-    """The refused fields that have no replacement."""
-    return sorted(refused & {"logprobs", "temperature"})

@@ -12,11 +12,11 @@ from seedwise.spec.prompts import Prompt
 from seedwise.store.records import EndpointUsage, EvaluationFacts, Reply
 from seedwise.store.run_folder import NO_PREDICTION, Predictions
 
-NoAnswerCause = Literal["cut", "filtered", "other"]  # of a row's having no answer
-_TOKENS = ("prompt_tokens", "completion_tokens")
-_MANY_UNANSWERED = 0.05  # of a set's rows
+NoAnswerCause = Literal["cut", "filtered", "other"]
+_TOKEN_FIELDS = ("prompt_tokens", "completion_tokens")
+_MANY_UNANSWERED = 0.05  # the share of a set's rows from which the user is told
 _SHOWN_REPLIES, _SHOWN_CHARACTERS = 3, 160
-_CURES: dict[NoAnswerCause, str] = {
+_ADVICE: dict[NoAnswerCause, str] = {
     "cut": (
         "reached `max_tokens` before an answer. Raise `max_tokens`; a model that reasons first "
         "needs 2000 or more, or a `request` that turns its reasoning off."
@@ -31,7 +31,7 @@ _CURES: dict[NoAnswerCause, str] = {
 
 class ServedAnswers:
     def __init__(self, form: Prompt, requests: Iterable[str]) -> None:
-        """`requests` has each row's id. Rows that repeat a pair share one reply."""
+        """`requests` has each row's request id. Rows that repeat a pair share one reply."""
         self._form = form
         self._waiting: dict[str, list[int]] = defaultdict(list)
         for row, request in enumerate(requests):
@@ -39,13 +39,11 @@ class ServedAnswers:
         rows = sum(map(len, self._waiting.values()))
         self._codes = np.full(rows, NO_PREDICTION, np.int16)
         self._probabilities = np.full((rows, len(form.classes)), np.nan, np.float32)
-        self._tokens: dict[str, int | None] = dict.fromkeys(_TOKENS, 0)
+        self._tokens: dict[str, int | None] = dict.fromkeys(_TOKEN_FIELDS, 0)
         self._counts: Counter[str] = Counter()
         self._served_as: set[str] = set()
         self._dropped_fields: set[str] = set()
-        self._samples: dict[NoAnswerCause, list[str]] = defaultdict(
-            list
-        )  # unanswered replies, as shown
+        self._samples: dict[NoAnswerCause, list[str]] = defaultdict(list)  # replies to show
         self.unanswered: Counter[NoAnswerCause] = Counter()  # rows
         self.done = self.answered = 0  # rows
 
@@ -77,31 +75,28 @@ class ServedAnswers:
         self._dropped_fields.update(reply.dropped_fields)
 
     def _add_unanswered(self, reply: Reply, rows: int) -> None:
-        cause: NoAnswerCause = (
-            "filtered" if reply.is_filtered else "cut" if reply.is_cut else "other"
-        )
+        cause: NoAnswerCause = "cut" if reply.is_cut else "other"
+        cause = "filtered" if reply.is_filtered else cause
         self.unanswered[cause] += rows
-        samples, text = self._samples[cause], _shortened(reply.text)
+        samples, text = self._samples[cause], _excerpt(reply.text)
         if len(samples) < _SHOWN_REPLIES and text not in samples:
             samples.append(text)
 
     def unanswered_note(self) -> str | None:
-        """If many rows are unanswered: three such replies, with the main cause and its cure."""
+        """If many rows have no answer, describe the main cause, with sample replies and advice."""
         rows = self.unanswered.total()
         if not rows or rows < _MANY_UNANSWERED * self.done:
             return None
         causes = [cause for cause, _ in self.unanswered.most_common()]
         samples = [text for cause in causes for text in self._samples[cause]][:_SHOWN_REPLIES]
-        of_cause = self.unanswered[causes[0]]
+        main_count = self.unanswered[causes[0]]
+        which = "These" if main_count == rows else f"{main_count:,} such"
         lines = [f"{rows:,} of {self.done:,} rows got no answer. Their replies include:"]
         lines += [f"  {text}" for text in samples]
-        lines += [
-            f"{'These' if of_cause == rows else f'{of_cause:,} such'} replies {_CURES[causes[0]]}"
-        ]
-        return "\n".join(lines)
+        return "\n".join([*lines, f"{which} replies {_ADVICE[causes[0]]}"])
 
     def predictions(self, seconds: float) -> Predictions:
-        asked = EndpointUsage(
+        usage = EndpointUsage(
             unanswered=self.unanswered.total(),
             cut=self.unanswered["cut"],
             filtered=self.unanswered["filtered"],
@@ -111,13 +106,13 @@ class ServedAnswers:
             dropped_fields=sorted(self._dropped_fields),
             **self._tokens,
         )
-        facts = EvaluationFacts(labels=self._form.classes, seconds=seconds, asked=asked)
+        facts = EvaluationFacts(labels=self._form.classes, seconds=seconds, asked=usage)
         has_any = not np.isnan(self._probabilities).all()
         return Predictions(self._codes, self._probabilities if has_any else None, facts)
 
 
-def _shortened(text: str) -> str:
-    """A reply on one line: its start and end, without the reasoning unless that is all it has."""
+def _excerpt(text: str) -> str:
+    """Shorten a reply to its start and end on one line. Omit reasoning, unless that is all."""
     text = without_reasoning(text).strip() or text.strip()
     if len(text) > _SHOWN_CHARACTERS:
         text = f"{text[: _SHOWN_CHARACTERS // 2]} … {text[-_SHOWN_CHARACTERS // 2 :]}"

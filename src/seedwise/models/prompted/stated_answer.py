@@ -121,7 +121,7 @@ class StatedAnswer:
 
 
 def stated_answer(text: str, prompt: Prompt, is_cut: bool = False) -> StatedAnswer | None:
-    """`is_cut` says that the reply reached its length limit, so its last word may be incomplete."""
+    """Return the stated answer, if any. If `is_cut`, the text's last word may be incomplete."""
     text = without_reasoning(text)
     next_question = _NEXT_QUESTION.search(text, len(text) - len(text.lstrip()))
     if next_question and (first := _most_explicit(text[: next_question.start()], prompt, False)):
@@ -131,10 +131,10 @@ def stated_answer(text: str, prompt: Prompt, is_cut: bool = False) -> StatedAnsw
 
 def _most_explicit(text: str, prompt: Prompt, is_cut: bool) -> StatedAnswer | None:
     by_kind: dict[_Explicitness, list[StatedAnswer]] = {}
-    mentions = list(_mentions(text, prompt))
-    listed = _in_running_lists(text, mentions) | _opening_list_items(text, mentions)
+    mentions = list(_find_mentions(text, prompt))
+    listed = _mentions_in_lists(text, mentions) | _mentions_as_list_items(text, mentions)
     for mention in mentions:
-        if mention not in listed and (kind := _kind(text, mention, is_cut)):
+        if mention not in listed and (kind := _explicitness(text, mention, is_cut)):
             by_kind.setdefault(kind, []).append(mention)
     if not by_kind:
         return None
@@ -145,23 +145,24 @@ def _most_explicit(text: str, prompt: Prompt, is_cut: bool) -> StatedAnswer | No
 
 
 def without_reasoning(text: str) -> str:
-    """Line breaks take the reasoning's place, so that positions in the text stay the same."""
+    """Replace reasoning with line breaks, so that positions in the text stay the same."""
     for pattern in _REASONING:
         text = pattern.sub(lambda reasoning: "\n" * len(reasoning[0]), text)
     return text
 
 
-def _mentions(text: str, prompt: Prompt) -> Iterator[StatedAnswer]:
-    pattern, codes = _pattern(tuple(tuple(prompt.wordings(label)) for label in prompt.classes))
+def _find_mentions(text: str, prompt: Prompt) -> Iterator[StatedAnswer]:
+    wordings = tuple(tuple(prompt.wordings(label)) for label in prompt.classes)
+    pattern, codes = _answers_pattern(wordings)
     for match in pattern.finditer(text):
         assert match.lastindex is not None
         yield StatedAnswer(codes[match.lastindex - 1], *match.span())
 
 
 @lru_cache(maxsize=64)
-def _pattern(wordings: tuple[tuple[str, ...], ...]) -> tuple[re.Pattern[str], list[int]]:
-    """Matches whole answers, the longest first. Also returns the class of each group."""
-    answers = [(wording, code) for code, of_class in enumerate(wordings) for wording in of_class]
+def _answers_pattern(wordings: tuple[tuple[str, ...], ...]) -> tuple[re.Pattern[str], list[int]]:
+    """Return a pattern for whole answers, longest first, and the class of each of its groups."""
+    answers = [(wording, code) for code, group in enumerate(wordings) for wording in group]
     answers += [(wording.rstrip(".?!"), code) for wording, code in answers if wording.strip(".?!")]
     answers = sorted(dict.fromkeys(answers), key=lambda answer: -len(answer[0]))
     groups = "|".join(f"({_wording_pattern(wording)})" for wording, _ in answers)
@@ -183,19 +184,19 @@ def _wording_pattern(wording: str) -> str:
     return r"[ \\_-]+".join([first, *rest])  # Markdown writes an underscore after a backslash
 
 
-def _in_running_lists(text: str, mentions: list[StatedAnswer]) -> set[StatedAnswer]:
-    """The answers in "Yes, Maybe or No" and "true/false"."""
+def _mentions_in_lists(text: str, mentions: list[StatedAnswer]) -> set[StatedAnswer]:
+    """Return the mentions in a list such as "Yes, Maybe or No" or "true/false"."""
     listed: set[StatedAnswer] = set()
     for later, earlier in zip(mentions[::-1], mentions[-2::-1], strict=False):
-        gap = _plain(text[earlier.end : later.start])
+        gap = _strip_markup(text[earlier.end : later.start])
         goes_on = later in listed and gap.strip() == ","
         if earlier.code != later.code and (goes_on or _LIST_GAP.fullmatch(gap)):
             listed |= {earlier, later}
     return listed
 
 
-def _opening_list_items(text: str, mentions: list[StatedAnswer]) -> set[StatedAnswer]:
-    """The answers with which a reply goes through the options, a line for each."""
+def _mentions_as_list_items(text: str, mentions: list[StatedAnswer]) -> set[StatedAnswer]:
+    """Return the mentions that start the lines of a reply that discusses each option in turn."""
     openers = set()
     for mention in mentions:
         before, after = _surroundings(text, mention)
@@ -210,11 +211,11 @@ def _surroundings(text: str, mention: StatedAnswer) -> tuple[str, str]:
     return before.lstrip(), text[mention.end : mention.end + _CONTEXT]
 
 
-def _kind(text: str, mention: StatedAnswer, is_cut: bool) -> _Explicitness | None:
-    """None if this mention of an answer does not state it."""
+def _explicitness(text: str, mention: StatedAnswer, is_cut: bool) -> _Explicitness | None:
+    """Return how explicitly this mention states an answer, or None if it does not state one."""
     answer = text[mention.start : mention.end]
     marked_before, marked_after = _surroundings(text, mention)
-    before, after = _plain(_REPORTED.sub("it", marked_before)), _plain(marked_after)
+    before, after = _strip_markup(_REPORTED.sub("it", marked_before)), _strip_markup(marked_after)
     sentence = _SENTENCE_START.sub("", before)
     clause = _CLAUSE_START.sub("", sentence)
     if (is_cut and marked_before and not marked_after.strip()) or _WITHDRAWN.match(after):
@@ -251,13 +252,10 @@ def _kind(text: str, mention: StatedAnswer, is_cut: bool) -> _Explicitness | Non
         or _LINKED_ARTICLE.search(clause)
     ):
         return None
-    return (
-        _Explicitness.CONCLUDED
-        if re.search(_CONCLUSION, sentence.lower())
-        else _Explicitness.IN_SENTENCE
-    )
+    is_conclusion = re.search(_CONCLUSION, sentence.lower())
+    return _Explicitness.CONCLUDED if is_conclusion else _Explicitness.IN_SENTENCE
 
 
-def _plain(text: str) -> str:
-    """Without Markdown, JSON, LaTeX or HTML marks, and with single spaces."""
+def _strip_markup(text: str) -> str:
+    """Remove Markdown, JSON, LaTeX and HTML marks, and collapse spaces."""
     return re.sub(r"[^\S\n]+", " ", _MARKUP.sub(" ", text))

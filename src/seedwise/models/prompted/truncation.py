@@ -19,7 +19,7 @@ from seedwise.models.prompted.request_body import TEST_QUESTION
 _SMALLEST_CONTEXT = 128  # tokens
 _LONG_PROMPT = 1000  # tokens; Ollama's smallest default context is 2,048
 _USUAL_BYTES_PER_TOKEN = 6.5  # English has about 4
-_MARGIN = 1.01  # by which a prompt must exceed those that were tested
+_MARGIN = 1.01  # a prompt is tested only if it exceeds the tested ones by this factor
 
 
 def size_in_bytes(messages: Messages) -> int:
@@ -27,14 +27,14 @@ def size_in_bytes(messages: Messages) -> int:
 
 
 class TruncationCheck:
-    """For one model. It remembers which prompts were read whole, and tests few others."""
+    """The check for one model. It remembers which prompts were read whole, to save requests."""
 
     def __init__(self, count_tokens: Callable[[Messages], int | None]) -> None:
         """`count_tokens` sends a request, and returns its `prompt_tokens`."""
         self._count_tokens, self._lock = count_tokens, threading.Lock()
         self._count_is_constant = False
         # Of the prompts that were shown to be read whole:
-        self._most_bytes, self._most_bytes_per_token, self._counts = 0, 0.0, set[int]()
+        self._max_bytes, self._max_bytes_per_token, self._counts = 0, 0.0, set[int]()
 
     def is_truncated(self, messages: Messages, tokens: int | None, is_ollama: bool) -> bool:
         size = size_in_bytes(messages)
@@ -47,8 +47,8 @@ class TruncationCheck:
             if self._count_tokens(longer) == tokens:
                 self._count_is_constant = self._count_tokens(TEST_QUESTION) == tokens
                 return not self._count_is_constant
-            self._most_bytes = max(self._most_bytes, size)
-            self._most_bytes_per_token = max(self._most_bytes_per_token, size / tokens)
+            self._max_bytes = max(self._max_bytes, size)
+            self._max_bytes_per_token = max(self._max_bytes_per_token, size / tokens)
             self._counts.add(tokens)
             return False
 
@@ -56,10 +56,10 @@ class TruncationCheck:
         if self._count_is_constant or (tokens < _SMALLEST_CONTEXT and not is_ollama):
             return False
         margin = 1.0 if is_ollama else _MARGIN
-        has_few_tokens = size / tokens > self._most_bytes_per_token * margin
+        has_few_tokens = size / tokens > self._max_bytes_per_token * margin
         if not is_ollama and tokens < _LONG_PROMPT:
             return has_few_tokens and size / tokens > _USUAL_BYTES_PER_TOKEN
         # One long message is cut to the context length, or to half of it plus two tokens.
         is_at_a_limit = any((tokens + offset).bit_count() == 1 for offset in (-2, -1, 0, 1))
         is_new_limit = is_at_a_limit and tokens not in self._counts
-        return is_new_limit or has_few_tokens or size > self._most_bytes * margin
+        return is_new_limit or has_few_tokens or size > self._max_bytes * margin

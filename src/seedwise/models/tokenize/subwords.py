@@ -1,4 +1,4 @@
-"""The `Tokenizer` of transformers: a checkpoint's own tokenizer, with a stated length limit."""
+"""The `Tokenizer` for transformers: the checkpoint's subword tokenizer, with a length limit."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.models.tokenize.tokenizer import Encoded, Spans, offsets_of
+from seedwise.models.tokenize.tokenizer import Encoded, Spans, lengths_to_offsets
 from seedwise.spec.recipe import STRATEGIES, Recipe
 
 NO_REMOTE_CODE = {"trust_remote_code": False, "local_files_only": True}
 _CHUNK = 8192
-# Their tokenizers all separate a pair's texts, so none needs the seconds that a look would take.
+# These model types always separate a pair's texts. Loading a tokenizer to check takes seconds.
 _SEPARATING = {
     *["albert", "bart", "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra"],
     *["modernbert", "mpnet", "roberta", "t5", "xlm-roberta"],
@@ -26,7 +26,7 @@ _SEPARATING = {
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """transformers warns of things that are meant here, such as a new head."""
+    """Hide transformers' progress bars, and its warnings of intended things like a new head."""
     from transformers.utils import logging
 
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -47,7 +47,7 @@ def config_and_tokenizer(name: str, folder: Path) -> tuple[Any, Any]:
         with quiet_transformers():
             config = AutoConfig.from_pretrained(folder, **NO_REMOTE_CODE)
             return config, AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
-    except Exception as error:  # the tokenizers library raises the bare class
+    except Exception as error:  # the tokenizers library raises a plain Exception
         raise ModelError(
             f"transformers cannot open {name} without running its code, or at all: "
             f"{' '.join(str(error).split()):.300} Choose another checkpoint."
@@ -55,47 +55,49 @@ def config_and_tokenizer(name: str, folder: Path) -> tuple[Any, Any]:
 
 
 def unknown_share(tokenizer: Any, texts: Iterable[str]) -> float:
-    """The share of the texts' tokens that are the tokenizer's unknown token."""
+    """Return the share of the texts' tokens that are the tokenizer's unknown token."""
     unknown, total, remaining = 0, 0, filter(None, texts)
     while chunk := list(itertools.islice(remaining, _CHUNK)):
         with quiet_transformers():
             rows = tokenizer(chunk, add_special_tokens=False, truncation=False)["input_ids"]
-        counts = _unknown_and_total(tokenizer, np.fromiter(itertools.chain(*rows), np.int32))
+        counts = _count_unknown_and_total(tokenizer, np.fromiter(itertools.chain(*rows), np.int32))
         unknown, total = unknown + counts[0], total + counts[1]
     return unknown / max(1, total)
 
 
-def _unknown_and_total(tokenizer: Any, ids: NDArray[np.int32]) -> tuple[int, int]:
-    """SentencePiece puts a bare space before an unknown word, and the two count as one token."""
+def _count_unknown_and_total(tokenizer: Any, ids: NDArray[np.int32]) -> tuple[int, int]:
+    """Count unknown tokens and all tokens, without SentencePiece's space before an unknown."""
     is_unknown = ids == tokenizer.unk_token_id
     space = tokenizer.convert_tokens_to_ids("\u2581")
     spaces = np.count_nonzero((ids[:-1] == space) & ~is_unknown[:-1] & is_unknown[1:])
     return int(is_unknown.sum()), len(ids) - int(spaces)
 
 
-def if_joining(checkpoint: Checkpoint, recipe: Recipe) -> "SubwordTokenizer | None":
-    """Its tokenizer, if that puts nothing between a pair's texts, as GPT-2's does not."""
+def tokenizer_lacking_separator(
+    checkpoint: Checkpoint, recipe: Recipe
+) -> "SubwordTokenizer | None":
+    """Return the tokenizer if it puts no token between a pair's texts (as GPT-2's), else None."""
     if checkpoint.model_type in _SEPARATING:
         return None
     tokenizer = SubwordTokenizer(checkpoint, recipe)
-    return tokenizer if tokenizer.joins_texts else None
+    return tokenizer if tokenizer.lacks_separator else None
 
 
-def joining_warning(name: str) -> str:
+def missing_separator_warning(name: str) -> str:
     return f'{name} gets the two texts with nothing between them, as in "is eatingfood is".'
 
 
 class SubwordTokenizer:
-    """`separator` is a token to put between the texts, here and in the saved tokenizer."""
+    """If the tokenizer lacks a separator, `separator` is added, also to the saved tokenizer."""
 
     def __init__(
         self, checkpoint: Checkpoint, recipe: Recipe, separator: str | None = None
     ) -> None:
         self._recipe = recipe
         self._config, self._tokenizer = config_and_tokenizer(checkpoint.name, checkpoint.folder)
-        if separator is not None and self.joins_texts:
+        if separator is not None and self.lacks_separator:
             self._separate_with(separator)
-        self._check(checkpoint.name)
+        self._require_usable(checkpoint.name)
         # ALBERT's tokenizer leaves out the segment ids that its weights need, and RoBERTa has no
         # row for segment 1. Saved this way, the tokenizer is right in other people's code too.
         self._has_segments = (getattr(self._config, "type_vocab_size", 0) or 0) >= 2
@@ -105,34 +107,34 @@ class SubwordTokenizer:
         self._tokenizer.init_kwargs["model_input_names"] = inputs
         self._tokenizer.model_max_length = recipe.max_length
         self._tokenizer.truncation_side = "right"
-        if self._tokenizer.pad_token is None:  # GPT-2 and its kin
+        if self._tokenizer.pad_token is None:  # as in GPT-2
             self._tokenizer.pad_token = self._tokenizer.eos_token
-        text_config = self._config.get_text_config()  # nested in a multimodal model's
+        text_config = self._config.get_text_config()  # a multimodal model nests it
         if getattr(text_config, "pad_token_id", None) is None:
             text_config.pad_token_id = self._tokenizer.pad_token_id
 
-    def _layout(self, texts: int = 2) -> list[str | None]:
-        """A row's special tokens, with None for each stretch of text."""
-        found = self._tokenizer(*texts * [["a"]], return_special_tokens_mask=True)
-        tokens = self._tokenizer.convert_ids_to_tokens(found["input_ids"][0])
-        marked = zip(tokens, found["special_tokens_mask"][0], strict=True)
+    def _special_token_layout(self, texts: int = 2) -> list[str | None]:
+        """Return a row's special tokens in order, with None in place of each text."""
+        encoding = self._tokenizer(*texts * [["a"]], return_special_tokens_mask=True)
+        tokens = self._tokenizer.convert_ids_to_tokens(encoding["input_ids"][0])
+        marked = zip(tokens, encoding["special_tokens_mask"][0], strict=True)
         stretches = itertools.groupby(token if special else None for token, special in marked)
         return [t for token, same in stretches for t in ([None] if token is None else same)]
 
     @property
-    def joins_texts(self) -> bool:
-        return self._layout().count(None) == 1
+    def lacks_separator(self) -> bool:
+        return self._special_token_layout().count(None) == 1
 
     @property
     def usual_separator(self) -> str | None:
-        """None if the tokenizer has no fitting token, or cannot be told to use one."""
+        """The separator or end token. None if there is none, or the tokenizer cannot add one."""
         tokenizer = self._tokenizer
         return (tokenizer.sep_token or tokenizer.eos_token) if tokenizer.is_fast else None
 
     def _separate_with(self, separator: str) -> None:
         from tokenizers.processors import TemplateProcessing
 
-        layout = self._layout()
+        layout = self._special_token_layout()
         middle = layout.index(None)
         before, after = layout[:middle], layout[middle + 1 :]
         special = dict.fromkeys(filter(None, [*layout, separator]))
@@ -142,18 +144,18 @@ class SubwordTokenizer:
             special_tokens=[(t, self._tokenizer.convert_tokens_to_ids(t)) for t in special],
         )
 
-    def _check(self, name: str) -> None:
+    def _require_usable(self, name: str) -> None:
         limit = self._recipe.max_length
-        least = self._tokenizer.num_special_tokens_to_add(pair=True) + 2
+        minimum = self._tokenizer.num_special_tokens_to_add(pair=True) + 2
         if getattr(self._config, "summary_type", None) in ("last", "mean"):  # XLNet
             raise ModelError(
                 f"{name} classifies from the end of a padded row, so a pair's answer would depend "
                 "on the rest of its batch. Choose another architecture."
             )
-        if limit < least:
+        if limit < minimum:
             raise ModelError(
                 f"max_length is {limit}, which leaves no room for both sentences beside {name}'s "
-                f"special tokens. It must be at least {least}; 128 is usual."
+                f"special tokens. It must be at least {minimum}; 128 is usual."
             )
 
     def save(self, folder: Path) -> None:
@@ -170,16 +172,16 @@ class SubwordTokenizer:
                 "this tokenizer cannot say where its tokens are, so it has no windows."
             )
         with quiet_transformers():
-            found = self._tokenizer(
+            encoding = self._tokenizer(
                 list(texts), add_special_tokens=False, truncation=False, return_offsets_mapping=True
             )
-        return [np.array(spans, np.int64).reshape(-1, 2) for spans in found["offset_mapping"]]
+        return [np.array(spans, np.int64).reshape(-1, 2) for spans in encoding["offset_mapping"]]
 
-    def room(self, premise: int, hypothesis: int) -> tuple[int, int]:
-        """The hypothesis is whole unless that would leave the premise less than an eighth."""
-        both = self._recipe.max_length - self._tokenizer.num_special_tokens_to_add(pair=True)
-        first = max(both - hypothesis, min(premise, both // 8), 1)
-        return first, both - first
+    def token_budget(self, premise: int, hypothesis: int) -> tuple[int, int]:
+        """Keep the hypothesis whole, unless that leaves the premise less than an eighth."""
+        total = self._recipe.max_length - self._tokenizer.num_special_tokens_to_add(pair=True)
+        for_premise = max(total - hypothesis, min(premise, total // 8), 1)
+        return for_premise, total - for_premise
 
     def _encode(self, pairs: PairSet) -> Encoded:
         ids, segments, lengths, truncated = [], [], [], 0
@@ -188,37 +190,39 @@ class SubwordTokenizer:
             texts = [list(rows[column]) for column in text_columns(rows)]
             if self._recipe.hypothesis_only:
                 texts[0] = [""] * len(rows)
-            tokens = self._tokens(texts, False)
+            tokens = self._tokenize(texts, False)
             for i, (pair_ids, _) in enumerate(tokens):
                 if len(pair_ids) > self._recipe.max_length:
-                    tokens[i] = self._shortened([[column[i]] for column in texts])
+                    tokens[i] = self._truncate([[column[i]] for column in texts])
                     truncated += 1
             lengths += [len(pair_ids) for pair_ids, _ in tokens]
             ids.append(np.fromiter(itertools.chain(*(t[0] for t in tokens)), np.int32))
             segments.append(np.fromiter(itertools.chain(*(t[1] for t in tokens)), np.int8))
-        kept = np.concatenate(segments) * np.int8(self._has_segments)
-        every = np.concatenate(ids)
-        unknown = self._unknown_share(every, len(lengths), len(texts))
-        return Encoded(every, kept, offsets_of(lengths), truncated, unknown_words=unknown)
+        all_segments = np.concatenate(segments) * np.int8(self._has_segments)
+        all_ids = np.concatenate(ids)
+        unknown = self._unknown_share(all_ids, len(lengths), len(texts))
+        offsets = lengths_to_offsets(lengths)
+        return Encoded(all_ids, all_segments, offsets, truncated, unknown_words=unknown)
 
     def _unknown_share(self, ids: NDArray[np.int32], pairs: int, texts: int) -> float:
-        """Of the texts' own tokens. GPT-2's unknown token is also what we separate texts with."""
-        special = [token for token in self._layout(texts) if token is not None]
-        unknown, total = _unknown_and_total(self._tokenizer, ids)
+        """Return the share of unknown tokens in the texts, not counting special tokens."""
+        # GPT-2's unknown token is also the separator that we add.
+        special = [token for token in self._special_token_layout(texts) if token is not None]
+        unknown, total = _count_unknown_and_total(self._tokenizer, ids)
         unknown -= pairs * special.count(self._tokenizer.unk_token)
         return max(0, unknown) / max(1, total - pairs * len(special))
 
-    def _shortened(self, texts: list[list[str]]) -> tuple[list[int], list[int]]:
+    def _truncate(self, texts: list[list[str]]) -> tuple[list[int], list[int]]:
         if len(texts) > 1:
             with suppress(Exception):  # the other text is too long by itself, so both must be cut
-                return self._tokens(texts, STRATEGIES[self._recipe.truncate])[0]
-        return self._tokens(texts, STRATEGIES["longest"])[0]
+                return self._tokenize(texts, STRATEGIES[self._recipe.truncate])[0]
+        return self._tokenize(texts, STRATEGIES["longest"])[0]
 
-    def _tokens(
+    def _tokenize(
         self, texts: list[list[str]], truncation: str | bool
     ) -> list[tuple[list[int], list[int]]]:
         # Always as a batch: passed alone, an empty hypothesis is taken for no second text.
-        found = self._tokenizer(
+        encoding = self._tokenizer(
             *texts,
             truncation=truncation,
             max_length=self._recipe.max_length if truncation else None,
@@ -226,7 +230,8 @@ class SubwordTokenizer:
             return_attention_mask=False,
         )
         # An empty single text has no token at all for GPT-2, and a row needs one.
-        rows = zip(found["input_ids"], found["token_type_ids"], strict=True)
+        rows = zip(encoding["input_ids"], encoding["token_type_ids"], strict=True)
         return [
-            (ids, kinds) if ids else ([self._tokenizer.eos_token_id], [0]) for ids, kinds in rows
+            (ids, segments) if ids else ([self._tokenizer.eos_token_id], [0])
+            for ids, segments in rows
         ]

@@ -11,19 +11,21 @@ from numpy.typing import NDArray
 
 from seedwise.data.pairs import PairSet
 
-Spans = NDArray[np.int64]  # [tokens, 2], the characters at which each starts and ends
+Spans = NDArray[np.int64]  # [tokens, 2]: each token's start and end, in characters
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
+    """The token ids of one set."""
+
     ids: NDArray[np.int32]  # [tokens], all pairs end to end
-    segments: NDArray[np.int8]  # [tokens], 1 in the hypothesis where the model tells them apart
+    segments: NDArray[np.int8]  # [tokens], 1 in the hypothesis if the model uses segment ids
     offsets: NDArray[np.int64]  # [pairs + 1]
-    truncated: int = 0
+    truncated: int = 0  # the number of pairs that were cut
     # Word models only: vectors of words that training never saw. Their ids follow the vocabulary.
     vectors: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     unknown_words: float | None = None  # the share of the texts' tokens that are the unknown one
-    # If its rows are windows, [rows, 3]: each one's pair, and its start and end in the premise.
+    # If the rows are windows, [rows, 3]: each row's pair, and its start and end in the premise.
     windows: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 3), np.int64))
 
     def __len__(self) -> int:
@@ -31,7 +33,7 @@ class Encoded:
 
     @property
     def windowed(self) -> int:
-        """The pairs that have more than one window."""
+        """The number of pairs that have more than one window."""
         return int((np.bincount(self.windows[:, 0]) > 1).sum())
 
     @cached_property
@@ -40,12 +42,15 @@ class Encoded:
 
     @cached_property
     def segment_lengths(self) -> NDArray[np.int64]:
-        """[2, pairs]."""
+        """The lengths of the premises and of the hypotheses, [2, pairs]."""
         second = np.add.reduceat(self.segments, self.offsets[:-1], dtype=np.int64)
         return np.stack([self.lengths - second, second])
 
     def locate(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
-        """For each token of `rows`: its index in `ids`, its pair within `rows`, its place there."""
+        """Return, for each token of `rows`: its index in `ids`, its pair, and its position there.
+
+        Pairs are numbered by their order in `rows`.
+        """
         lengths = self.lengths[rows]
         pair = np.repeat(np.arange(len(rows)), lengths)
         place = np.arange(len(pair)) - (lengths.cumsum() - lengths)[pair]
@@ -61,12 +66,12 @@ class Encoded:
     @classmethod
     def load(cls, path: Path) -> "Encoded":
         with np.load(path) as arrays:
-            ids, segments, offsets, vectors, (truncated, unknown), *windows = arrays.values()
+            ids, segments, offsets, vectors, (truncated, unknown), windows = arrays.values()
         share = None if np.isnan(unknown) else float(unknown)
-        return cls(ids, segments, offsets, int(truncated), vectors, share, *windows)
+        return cls(ids, segments, offsets, int(truncated), vectors, share, windows)
 
 
-def offsets_of(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
+def lengths_to_offsets(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 

@@ -1,7 +1,7 @@
-"""Reads a premise that is too long in overlapping windows, each with the whole hypothesis.
+"""Splits a premise that is too long into overlapping windows, each with the whole hypothesis.
 
 There are two sizes. The widest windows suit models that were trained on passages. Each sentence is
-a window too, since most NLI models were trained on sentences, and miss one among 256 tokens.
+a window too: most NLI models were trained on sentences, and miss a sentence among 256 tokens.
 
 A window is a stretch of the premise's own characters, and is then tokenised as any premise is. So
 the window that `predict` shows gives the same answer when it is scored by itself.
@@ -24,8 +24,8 @@ from seedwise.models.tokenize.tokenizer import Encoded, Spans, Tokenizer
 from seedwise.wording import listing
 
 _CHUNK = 256  # pairs whose tokens are in memory at once
-_SHORTEST_SENTENCE, _LONGEST_SENTENCE = 4, 96  # tokens. A longer one is read in halves of that
-# Not after an initial or a title, such as J. or Mrs.
+_SHORTEST_SENTENCE, _LONGEST_SENTENCE = 4, 96  # in tokens
+# A sentence does not end after an initial or a title, such as J. or Mrs.
 _SENTENCE_END = re.compile(
     r"""(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)[.!?…]["'”’)\]]*(?=\s)|[。！？\n]"""  # noqa: RUF001
 )
@@ -33,15 +33,15 @@ _SENTENCE_END = re.compile(
 
 class SpanTokenizer(Tokenizer, Protocol):
     def spans(self, texts: Sequence[str]) -> list[Spans]:
-        """Where each text's tokens start and end."""
+        """Return where each text's tokens start and end."""
 
-    def room(self, premise: int, hypothesis: int) -> tuple[int, int]:
-        """How many of so many tokens a window has room for."""
+    def token_budget(self, premise: int, hypothesis: int) -> tuple[int, int]:
+        """Given both texts' lengths in tokens, return how many of each fit in a window."""
 
 
-def require_support(labels: Sequence[str], is_single: bool) -> None:
+def require_windows_apply(labels: Sequence[str], is_single: bool) -> None:
     if is_single:
-        raise SpecError("windows are of a premise, and single texts have none. Leave out `long`.")
+        raise SpecError("windows split a premise, and single texts have none. Leave out `long`.")
     if ENTAILMENT not in labels:
         raise SpecError(
             f"the window with the most {ENTAILMENT} decides, but the labels are {listing(labels)}. "
@@ -49,50 +49,52 @@ def require_support(labels: Sequence[str], is_single: bool) -> None:
         )
 
 
-def windows_of(text: str, tokens: Spans, room: int) -> list[tuple[int, int]]:
-    """Character spans of at most `room` tokens: each sentence, and then the widest that fit."""
-    if len(tokens) <= room:
+def window_spans(text: str, tokens: Spans, limit: int) -> list[tuple[int, int]]:
+    """Return character spans of at most `limit` tokens: each sentence, then the widest windows."""
+    if len(tokens) <= limit:
         return [(0, len(text))]
-    room -= min(4, room // 8)  # without its leading space, a word can take more tokens
-    ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+    limit -= min(4, limit // 8)  # without its leading space, a word can take more tokens
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
     spans = []
     for sentence in np.split(tokens, np.searchsorted(tokens[:, 1], ends, side="right")):
         if len(sentence) >= _SHORTEST_SENTENCE:
+            # A sentence that is too long is read in windows of half the longest length.
             width = _LONGEST_SENTENCE // (1 if len(sentence) <= _LONGEST_SENTENCE else 2)
-            spans += overlapping(text, sentence, min(room, width))
-    return list(dict.fromkeys([*spans, *overlapping(text, tokens, room)]))
+            spans += overlapping_spans(text, sentence, min(limit, width))
+    return list(dict.fromkeys([*spans, *overlapping_spans(text, tokens, limit)]))
 
 
-def overlapping(text: str, tokens: Spans, room: int) -> list[tuple[int, int]]:
-    """Spans that cover the tokens, each starting within the first half of the one before.
+def overlapping_spans(text: str, tokens: Spans, limit: int) -> list[tuple[int, int]]:
+    """Return spans that cover the tokens. Each starts in the first half of the one before.
 
-    They start and end between words, unless no space is near.
+    Spans start and end between words, unless no space is near.
     """
-    reach = room // 8
+    search_range = limit // 8  # how many tokens back to look for a space
 
-    def at_word(place: int) -> int:
-        """The nearest token at or before `place` that follows a space."""
-        for token in range(place, max(0, place - reach), -1):
-            start = int(tokens[token, 0])  # which some tokenizers put before the space
+    def word_start(index: int) -> int:
+        """Return the nearest token at or before `index` that follows a space."""
+        for token in range(index, max(0, index - search_range), -1):
+            start = int(tokens[token, 0])  # some tokenizers include the space in the token
             if text[start - 1 : start].isspace() or text[start : start + 1].isspace():
                 return token
-        return place
+        return index
 
-    def span(first: int, after: int) -> tuple[int, int]:
-        start, end = int(tokens[first, 0]), int(tokens[after - 1, 1])
+    def span(first: int, stop: int) -> tuple[int, int]:
+        """Return the characters of tokens `first` to `stop`, without surrounding white space."""
+        start, end = int(tokens[first, 0]), int(tokens[stop - 1, 1])
         return end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
 
     first, spans = 0, []
-    while first + room < len(tokens):
-        spans.append(span(first, at_word(first + room)))
-        following = at_word(first + max(1, room // 2))
-        last = len(tokens) - room + reach  # from here the last window is nearly full
-        first = at_word(last) if following > last else following
+    while first + limit < len(tokens):
+        spans.append(span(first, word_start(first + limit)))
+        next_start = word_start(first + max(1, limit // 2))
+        last = len(tokens) - limit + search_range  # from here the last window is nearly full
+        first = word_start(last) if next_start > last else next_start
     return [*spans, span(first, len(tokens))]
 
 
 class WindowTokenizer:
-    """Gives a row for each window, where `tokenizer` gives one for each pair."""
+    """Wraps a tokenizer, so that it gives one row for each window instead of each pair."""
 
     def __init__(self, tokenizer: SpanTokenizer) -> None:
         self._tokenizer = tokenizer
@@ -101,39 +103,41 @@ class WindowTokenizer:
         self._tokenizer.save(folder)
 
     def encode(self, sets: Sequence[PairSet]) -> list[Encoded]:
-        spread = [pd.DataFrame(self._windows(pairs)) for pairs in sets]
-        as_sets = [replace(pairs, rows=rows) for pairs, rows in zip(sets, spread, strict=True)]
+        window_rows = [pd.DataFrame(self._windows(pairs)) for pairs in sets]
+        as_sets = [replace(pairs, rows=rows) for pairs, rows in zip(sets, window_rows, strict=True)]
         return [
             replace(
                 data,
                 windows=rows[["pair", "start", "end"]].to_numpy(np.int64),
                 truncated=max(data.truncated and 1, rows["pair"][rows["is_cut"]].nunique()),
             )
-            for data, rows in zip(self._tokenizer.encode(as_sets), spread, strict=True)
+            for data, rows in zip(self._tokenizer.encode(as_sets), window_rows, strict=True)
         ]
 
     def _windows(self, pairs: PairSet) -> Iterator[dict[str, Any]]:
-        for at in range(0, len(pairs.rows), _CHUNK):
-            rows = pairs.rows.iloc[at : at + _CHUNK]
-            texts = rows["premise"].tolist(), rows["hypothesis"].tolist()
-            both = zip(*texts, *map(self._tokenizer.spans, texts), strict=True)
-            for pair, (premise, hypothesis, first, second) in enumerate(both, at):
-                room, kept = self._tokenizer.room(len(first), len(second))
-                is_cut = kept < len(second)
-                shared = {
-                    "pair": pair,
-                    "hypothesis": hypothesis[: second[kept - 1, 1]] if is_cut else hypothesis,
-                    "is_cut": is_cut,
-                }
-                for start, end in windows_of(premise, first, room):
+        """Yield one row for each window, with the index of its pair."""
+        for offset in range(0, len(pairs.rows), _CHUNK):
+            rows = pairs.rows.iloc[offset : offset + _CHUNK]
+            premises, hypotheses = rows["premise"].tolist(), rows["hypothesis"].tolist()
+            spans = zip(*map(self._tokenizer.spans, (premises, hypotheses)), strict=True)
+            for i, (premise_spans, hypothesis_spans) in enumerate(spans):
+                premise, hypothesis = premises[i], hypotheses[i]
+                lengths = len(premise_spans), len(hypothesis_spans)
+                limit, kept = self._tokenizer.token_budget(*lengths)
+                if is_cut := kept < len(hypothesis_spans):
+                    hypothesis = hypothesis[: hypothesis_spans[kept - 1, 1]]
+                shared = {"pair": offset + i, "hypothesis": hypothesis, "is_cut": is_cut}
+                for start, end in window_spans(premise, premise_spans, limit):
                     yield shared | {"premise": premise[start:end], "start": start, "end": end}
 
 
-def deciding(data: Encoded, found: NDArray[Any], labels: Sequence[str]) -> NDArray[np.intp]:
-    """For each pair, the first of its rows with the most entailment. `found` is [rows, labels]."""
+def deciding_windows(
+    data: Encoded, probabilities: NDArray[Any], labels: Sequence[str]
+) -> NDArray[np.intp]:
+    """Return each pair's first row with the highest probability of entailment."""
     if not len(data.windows):
         return np.arange(len(data))
     pairs = data.windows[:, 0]
-    # A window that is not a number decides, so that it shows.
-    support = np.nan_to_num(found[:, list(labels).index(ENTAILMENT)], nan=np.inf)
-    return np.lexsort((-support, pairs))[np.unique(pairs, return_index=True)[1]]
+    # A window with NaN wins, so that the failure is not hidden.
+    entailment = np.nan_to_num(probabilities[:, list(labels).index(ENTAILMENT)], nan=np.inf)
+    return np.lexsort((-entailment, pairs))[np.unique(pairs, return_index=True)[1]]

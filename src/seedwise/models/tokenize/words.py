@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from seedwise.data import vectors
 from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
-from seedwise.models.tokenize.tokenizer import Encoded, Spans, offsets_of
+from seedwise.models.tokenize.tokenizer import Encoded, Spans, lengths_to_offsets
 from seedwise.spec.recipe import Recipe
 
 PADDING, UNKNOWN, START = 0, 1, 2  # START opens every sentence, so that none is empty
@@ -25,7 +25,7 @@ _PATTERN = r"(?i)\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\d+(?:[.,:]\d+)+|\w+|\
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Kept with the weights, so that any later set is read by the rules of training."""
+    """The words and splitting rules of training. Saved with the weights, for reading later sets."""
 
     words: list[str]  # the word at position i has id SPECIAL + i
     lowercase: bool
@@ -34,8 +34,10 @@ class Vocabulary:
     vectors_fingerprint: str | None = None
 
     @classmethod
-    def of(cls, training: Sequence[PairSet], recipe: Recipe, base: Path) -> "Vocabulary":
-        """`training` lists each stage's data, so that a first stage's words are not forgotten."""
+    def from_training_sets(
+        cls, training: Sequence[PairSet], recipe: Recipe, base: Path
+    ) -> "Vocabulary":
+        """Collect the words of `training`, which has the data of every training stage."""
         source, fingerprint = recipe.vectors, None
         if source is not None:
             fingerprint = vectors.vectors_fingerprint(source, base)
@@ -55,7 +57,7 @@ class Vocabulary:
         return {word: SPECIAL + i for i, word in enumerate(self.words)}
 
     def sentences(self, pairs: PairSet, recipe: Recipe) -> Iterator[list[str]]:
-        """Each pair's premise and then its hypothesis, as words."""
+        """Yield each pair's premise and then its hypothesis, as lists of words."""
         split = re.compile(self.pattern).findall
         texts = (column.tolist() for _, column in as_pairs(pairs.rows).items())
         for premise, hypothesis in zip(*texts, strict=True):
@@ -67,7 +69,7 @@ class WordTokenizer:
     def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
         self._vocabulary, self._recipe = vocabulary, recipe
         self._ids = vocabulary.ids()
-        self._known: dict[str, NDArray[np.float32]] | None = None
+        self._word_vectors: dict[str, NDArray[np.float32]] | None = None
         self._width = recipe.embedding_size
 
     def encode(self, sets: Sequence[PairSet]) -> list[Encoded]:
@@ -75,25 +77,27 @@ class WordTokenizer:
         return [self._encode(pairs) for pairs in sets]
 
     def save(self, folder: Path) -> None:
-        if self._known is None:
+        if self._word_vectors is None:
             self._read_vectors([])
-        table = np.full((SPECIAL + len(self._ids), self._width), np.nan, np.float32)  # NaN: none
-        for word, vector in (self._known or {}).items():
+        # A word without a pretrained vector keeps NaN.
+        table = np.full((SPECIAL + len(self._ids), self._width), np.nan, np.float32)
+        for word, vector in (self._word_vectors or {}).items():
             if word in self._ids:
                 table[self._ids[word]] = vector
         (folder / "vocabulary.json").write_text(json.dumps(asdict(self._vocabulary)), "utf-8")
         save_file({"vectors": table}, folder / "vectors.safetensors")
 
     def spans(self, texts: Sequence[str]) -> list[Spans]:
-        words = (re.finditer(self._vocabulary.pattern, text.replace("’", "'")) for text in texts)
-        return [np.array([word.span() for word in each], np.int64).reshape(-1, 2) for each in words]
+        matches = (re.finditer(self._vocabulary.pattern, text.replace("’", "'")) for text in texts)
+        spans = ([word.span() for word in words] for words in matches)
+        return [np.array(text_spans, np.int64).reshape(-1, 2) for text_spans in spans]
 
-    def room(self, premise: int, hypothesis: int) -> tuple[int, int]:
+    def token_budget(self, premise: int, hypothesis: int) -> tuple[int, int]:
         return self._recipe.max_length, self._recipe.max_length
 
     def _read_vectors(self, sets: Sequence[PairSet]) -> None:
-        """One pass over the vector file serves all of `sets`."""
-        source, self._known = self._vocabulary.vectors, {}
+        """Read the vectors for the vocabulary and all of `sets`, in one pass over the file."""
+        source, self._word_vectors = self._vocabulary.vectors, {}
         if source is None:
             return
         if vectors.vectors_fingerprint(source, Path()) != self._vocabulary.vectors_fingerprint:
@@ -103,30 +107,31 @@ class WordTokenizer:
         wanted = set(self._ids)
         for pairs in sets:
             wanted.update(*self._vocabulary.sentences(pairs, self._recipe))
-        found, matrix = vectors.read_vectors(source, wanted, Path())
-        self._known, self._width = dict(zip(found, matrix, strict=True)), matrix.shape[1]
+        words, matrix = vectors.read_vectors(source, wanted, Path())
+        self._word_vectors, self._width = dict(zip(words, matrix, strict=True)), matrix.shape[1]
 
     def _encode(self, pairs: PairSet) -> Encoded:
-        known, limit = self._known or {}, self._recipe.max_length
-        new: dict[str, int] = {}  # words that training never saw and that have a vector
+        word_vectors, limit = self._word_vectors or {}, self._recipe.max_length
+        unseen: dict[str, int] = {}  # words that training never saw and that have a vector
 
-        def id_of(word: str) -> int:
-            if word not in known:
+        def unseen_word_id(word: str) -> int:
+            if word not in word_vectors:
                 return UNKNOWN
-            return new.setdefault(word, SPECIAL + len(self._ids) + len(new))
+            return unseen.setdefault(word, SPECIAL + len(self._ids) + len(unseen))
 
-        ids, lengths, cut = [], [], set()
+        ids, lengths, cut_pairs = [], [], set()
         for i, words in enumerate(self._vocabulary.sentences(pairs, self._recipe)):
             if len(words) > limit:
-                cut.add(i // 2)
-            ids += [START, *(self._ids.get(word) or id_of(word) for word in words[:limit])]
+                cut_pairs.add(i // 2)
+            ids += [START, *(self._ids.get(word) or unseen_word_id(word) for word in words[:limit])]
             lengths.append(1 + min(len(words), limit))
+        unseen_vectors = np.array([word_vectors[word] for word in unseen], np.float32)
         return Encoded(
             np.array(ids, np.int32),
             np.repeat(np.arange(len(lengths)) % 2, lengths).astype(np.int8),
-            offsets_of(lengths)[::2],
-            len(cut),
-            np.array([known[word] for word in new], np.float32).reshape(len(new), self._width),
+            lengths_to_offsets(lengths)[::2],
+            len(cut_pairs),
+            unseen_vectors.reshape(len(unseen), self._width),
             ids.count(UNKNOWN) / max(1, len(ids) - len(lengths)),
         )
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Blueprint
-from seedwise.models.words.word_network import WordNetwork, attend, on_words
+from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
 
-FARTHEST = 10  # words further apart share one distance bias
+MAX_DISTANCE = 10  # words that are further apart than this share one distance bias
 
 
 class DecomposableAttention(WordNetwork):
@@ -20,13 +20,13 @@ class DecomposableAttention(WordNetwork):
         self.project = nn.Linear(width, hidden, bias=False)
         if self._intra:
             self.within = _two_layers(hidden, hidden)
-            self.distance_bias = nn.Parameter(torch.zeros(FARTHEST + 2, 1))
+            self.distance_bias = nn.Parameter(torch.zeros(MAX_DISTANCE + 2, 1))
         self.align = _two_layers(word, hidden)  # the paper's F
         self.compare = _two_layers(2 * word, hidden)  # G
         self.aggregate = _two_layers(2 * hidden, hidden)  # H
         self.head = Float32Linear(hidden, len(blueprint.labels))
         # The paper draws every weight with sd 0.01. Through seven layers so little signal is left
-        # that small sets stay at the majority class, so these keep the signal's size instead.
+        # that small sets stay at the majority class, so we use Xavier initialisation instead.
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_normal_(layer.weight)
@@ -36,29 +36,31 @@ class DecomposableAttention(WordNetwork):
         nn.init.normal_(self.head.weight, std=0.01)
 
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
-        a, b = self._represent(a, a_mask), self._represent(b, b_mask)
-        align, compare = partial(self._feed, self.align), partial(self._feed, self.compare)
-        scores = on_words(align, a, a_mask) @ on_words(align, b, b_mask).mT  # [pairs, a, b]
+        a, b = self._encode_words(a, a_mask), self._encode_words(b, b_mask)
+        align = partial(self._feed_forward, self.align)
+        compare = partial(self._feed_forward, self.compare)
+        a_keys, b_keys = apply_to_words(align, a, a_mask), apply_to_words(align, b, b_mask)
+        scores = a_keys @ b_keys.mT  # [pairs, a, b]
         sums = [
-            on_words(compare, torch.cat([own, aligned], -1), mask).sum(1)
-            for own, aligned, mask in (
+            apply_to_words(compare, torch.cat([text, aligned], -1), mask).sum(1)
+            for text, aligned, mask in (
                 (a, attend(scores, b, b_mask), a_mask),
                 (b, attend(scores.mT, a, a_mask), b_mask),
             )
         ]
-        return self.head(self._feed(self.aggregate, torch.cat(sums, -1)))
+        return self.head(self._feed_forward(self.aggregate, torch.cat(sums, -1)))
 
-    def _represent(self, vectors: Tensor, mask: Tensor) -> Tensor:
+    def _encode_words(self, vectors: Tensor, mask: Tensor) -> Tensor:
         x = self.project(F.normalize(vectors, dim=-1, eps=1e-6))
         if not self._intra:
             return x
         places = torch.arange(x.shape[1], device=x.device)
-        distances = (places[:, None] - places).abs().clamp(max=FARTHEST + 1)
-        keys = on_words(partial(self._feed, self.within), x, mask)
+        distances = (places[:, None] - places).abs().clamp(max=MAX_DISTANCE + 1)
+        keys = apply_to_words(partial(self._feed_forward, self.within), x, mask)
         scores = keys @ keys.mT + F.embedding(distances, self.distance_bias)[..., 0]
         return torch.cat([x, attend(scores, x, mask)], -1)
 
-    def _feed(self, layers: nn.ModuleList, x: Tensor) -> Tensor:
+    def _feed_forward(self, layers: nn.ModuleList, x: Tensor) -> Tensor:
         for layer in layers:
             x = layer(self.drop(x)).relu()
         return x

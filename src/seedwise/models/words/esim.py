@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Blueprint
 from seedwise.models.words.lstm import BiLstm, TunedBiLstm
-from seedwise.models.words.word_network import WordNetwork, attend, on_words
+from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
 
 
 class Esim(WordNetwork):
@@ -28,22 +28,22 @@ class Esim(WordNetwork):
                 nn.init.xavier_uniform_(weight)
 
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
-        a, b = self.encode.both(self.drop(a), self.drop(b), a_mask, b_mask)
+        a, b = self.encode.encode_pair(self.drop(a), self.drop(b), a_mask, b_mask)
         scores = a @ b.mT  # [pairs, a, b]
         a, b = (
             self._enhance(a, attend(scores, b, b_mask), a_mask),
             self._enhance(b, attend(scores.mT, a, a_mask), b_mask),
         )
-        a, b = self.compose.both(a, b, a_mask, b_mask)
+        a, b = self.compose.encode_pair(a, b, a_mask, b_mask)
         pooled = torch.cat([*_mean_and_max(a, a_mask), *_mean_and_max(b, b_mask)], -1)
         return self.head(self.drop(self.mix(self.drop(pooled)).tanh()))
 
-    def _enhance(self, own: Tensor, aligned: Tensor, mask: Tensor) -> Tensor:
-        def projected(both: Tensor) -> Tensor:
+    def _enhance(self, text: Tensor, aligned: Tensor, mask: Tensor) -> Tensor:
+        def combine_and_project(both: Tensor) -> Tensor:
             x, y = both.chunk(2, -1)
             return self.drop(self.project(torch.cat([x, y, x - y, x * y], -1)).relu())
 
-        return on_words(projected, torch.cat([own, aligned], -1), mask)
+        return apply_to_words(combine_and_project, torch.cat([text, aligned], -1), mask)
 
 
 class TunedEsim(Esim):

@@ -1,4 +1,4 @@
-"""Bidirectional LSTMs over premises and hypotheses: torch's own, and a tuned one."""
+"""Bidirectional LSTMs over premises and hypotheses: one built on `nn.LSTM`, and a faster one."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from seedwise.models.kernels import Rearrangement, linear
 
 
 class BiLstm(nn.Module):
-    """Each sentence is reversed within its own length, so padding always comes last.
+    """A bidirectional LSTM that reverses each sentence within its length, so padding comes last.
 
     That equals a bidirectional LSTM on packed sequences, but needs no lengths on the host.
     """
@@ -20,35 +20,40 @@ class BiLstm(nn.Module):
         self.back = nn.LSTM(inputs, hidden, batch_first=True)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        """[sentences, words, inputs] to [sentences, words, 2 × hidden]. Padding may be anything."""
+        """Map [sentences, words, inputs] to [sentences, words, 2 × hidden], ignoring padding."""
         # Under autocast, cuDNN's LSTM takes fp16 even for bf16, and then nothing scales its loss.
-        # oneDNN's has no half precision at all on a processor without AVX-512.
+        # oneDNN's LSTM has no half precision at all on a processor without AVX-512.
         with torch.autocast(x.device.type, enabled=False):
-            return self._read(x.float(), mask)
+            return self._run(x.float(), mask)
 
-    def _read(self, x: Tensor, mask: Tensor) -> Tensor:
-        mirror = _mirror(mask).flatten()
+    def _run(self, x: Tensor, mask: Tensor) -> Tensor:
+        reversal = _reversal_index(mask).flatten()
 
         def flipped(rows: Tensor) -> Tensor:
-            return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
+            return rows.flatten(0, 1).index_select(0, reversal).view(rows.shape)
 
         return torch.cat([self.ahead(x)[0], flipped(self.back(flipped(x))[0])], -1)
 
-    def both(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, ...]:
+    def encode_pair(
+        self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor
+    ) -> tuple[Tensor, ...]:
         if a.shape == b.shape:
             return tuple(self(torch.cat([a, b]), torch.cat([a_mask, b_mask])).chunk(2))
         return self(a, a_mask), self(b, b_mask)
 
 
 class TunedBiLstm(BiLstm):
-    """The same weights and mathematics, with both texts and both directions in one recurrence.
+    """The same weights and results, with both texts and both directions in one recurrence.
 
-    Only the hidden state's product is made word by word. On a CPU, ended sentences drop out.
+    Only the product with the hidden state is computed word by word. On a CPU, sentences that have
+    ended leave the batch.
     """
 
-    def both(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, ...]:
+    def encode_pair(
+        self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor
+    ) -> tuple[Tensor, ...]:
         if a.shape == b.shape:
-            return super().both(a, b, a_mask, b_mask)
+            return super().encode_pair(a, b, a_mask, b_mask)
         pairs, longest = len(a), max(a.shape[1], b.shape[1])
         x, mask = a.new_zeros(2 * pairs, longest, a.shape[2]), a_mask.new_zeros(2 * pairs, longest)
         x[:pairs, : a.shape[1]], x[pairs:, : b.shape[1]] = a, b
@@ -56,7 +61,7 @@ class TunedBiLstm(BiLstm):
         first, second = self(x, mask).chunk(2)
         return first[:, : a.shape[1]], second[:, : b.shape[1]]
 
-    def _read(self, x: Tensor, mask: Tensor) -> Tensor:
+    def _run(self, x: Tensor, mask: Tensor) -> Tensor:
         order, inverse, counts = _reading_order(mask)
         lstms: tuple[Any, ...] = self.ahead, self.back  # their weights are named as they are built
         words = x.flatten(0, 1)
@@ -65,25 +70,25 @@ class TunedBiLstm(BiLstm):
             for m, index, back in zip(lstms, order, inverse, strict=True)
         ]
         weights = torch.stack([lstm.weight_hh_l0 for lstm in lstms])  # [2, 4 × hidden, hidden]
-        states = _recurrence(torch.stack(gates), weights, counts)
+        states = _run_recurrence(torch.stack(gates), weights, counts)
         directions = [
-            Rearrangement(back, index)(own)
-            for own, index, back in zip(states, order, inverse, strict=True)
+            Rearrangement(back, index)(direction_states)
+            for direction_states, index, back in zip(states, order, inverse, strict=True)
         ]
         return torch.cat(directions, 1).view(*mask.shape, -1)
 
 
-def _mirror(mask: Tensor) -> Tensor:
-    """For each of [sentences, words], the flat index of the word as far from the other end."""
+def _reversal_index(mask: Tensor) -> Tensor:
+    """Return the flat index, [sentences, words], that reverses each sentence."""
     places = torch.arange(mask.shape[1], device=mask.device)
-    mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - places, places)
-    return mirror + torch.arange(len(mask), device=mask.device)[:, None] * len(places)
+    reversal = torch.where(mask, mask.sum(1, keepdim=True) - 1 - places, places)
+    return reversal + torch.arange(len(mask), device=mask.device)[:, None] * len(places)
 
 
 def _reading_order(mask: Tensor) -> tuple[Tensor, Tensor, list[int]]:
-    """For each direction, the words as they are read and when each is; and how many a step."""
+    """Return each direction's order of words, its inverse, and the number of words in each step."""
     ahead = torch.arange(mask.numel(), device=mask.device).view(mask.shape)
-    order = torch.stack([ahead, _mirror(mask)])  # [2, sentences, words]
+    order = torch.stack([ahead, _reversal_index(mask)])  # [2, sentences, words]
     if not mask.is_cpu:  # counting would wait for the device
         sentences, words = mask.shape
         inverse = order % words * sentences + order // words
@@ -95,8 +100,8 @@ def _reading_order(mask: Tensor) -> tuple[Tensor, Tensor, list[int]]:
     return order, inverse, [count for count in mask.sum(0).tolist() if count]
 
 
-def _recurrence(gates: Tensor, weights: Tensor, counts: list[int]) -> Tensor:
-    """The inputs' share of the gates, [2, words read, 4 × hidden], to the hidden states."""
+def _run_recurrence(gates: Tensor, weights: Tensor, counts: list[int]) -> Tensor:
+    """Compute the hidden states from the inputs' part of the gates, [2, words, 4 × hidden]."""
     previous: list[Tensor] = []
     gates, transposed = _WeightGradient.apply(gates, weights, previous), weights.detach().mT
     if counts[0] == counts[-1]:  # then each step's gates can be made contiguous at once
@@ -105,27 +110,27 @@ def _recurrence(gates: Tensor, weights: Tensor, counts: list[int]) -> Tensor:
         steps = gates.split(counts, 1)
     hidden = cell = gates.new_zeros(2, counts[0], weights.shape[2])
     states = []
-    for own in steps:
-        if own.shape[1] < hidden.shape[1]:
-            hidden, cell = hidden[:, : own.shape[1]], cell[:, : own.shape[1]]
+    for step_gates in steps:
+        if step_gates.shape[1] < hidden.shape[1]:
+            hidden, cell = hidden[:, : step_gates.shape[1]], cell[:, : step_gates.shape[1]]
         previous.append(hidden.detach())
-        hidden, cell = _cell(own, hidden @ transposed, cell)
+        hidden, cell = _lstm_cell(step_gates, hidden @ transposed, cell)
         states.append(hidden)
     return torch.cat(states, 1)
 
 
-def _cell(of_input: Tensor, of_hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+def _lstm_cell(input_gates: Tensor, hidden_gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     if cell.device.type == "cuda":  # as `nn.LSTMCell` does there
-        rows = (part.flatten(0, 1) for part in (of_input, of_hidden, cell))
-        hidden, new, _ = torch.ops.aten._thnn_fused_lstm_cell(*rows)
-        return hidden.view(cell.shape), new.view(cell.shape)
-    admit, forget, candidate, emit = (of_input + of_hidden).chunk(4, -1)
-    new = torch.addcmul(forget.sigmoid() * cell, admit.sigmoid(), candidate.tanh())
-    return emit.sigmoid() * new.tanh(), new
+        rows = (part.flatten(0, 1) for part in (input_gates, hidden_gates, cell))
+        hidden, new_cell, _ = torch.ops.aten._thnn_fused_lstm_cell(*rows)
+        return hidden.view(cell.shape), new_cell.view(cell.shape)
+    input_gate, forget_gate, candidate, output_gate = (input_gates + hidden_gates).chunk(4, -1)
+    new_cell = torch.addcmul(forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.tanh())
+    return output_gate.sigmoid() * new_cell.tanh(), new_cell
 
 
 class _WeightGradient(torch.autograd.Function):
-    """Passes the gates on. Their gradient then gives the recurrent weights' in one product."""
+    """Returns the gates unchanged. Backward computes the recurrent weights' gradient at once."""
 
     @staticmethod
     def forward(ctx: Any, gates: Tensor, weights: Tensor, previous: list[Tensor]) -> Tensor:

@@ -19,63 +19,66 @@ from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, b
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import PADDING, SPECIAL, UNKNOWN, Vocabulary
 
-FRAME = 16  # sentences are padded to a multiple of this where shapes must recur
+_BUCKET = 16  # the bucketed layout pads sentences to a multiple of this
 
 
 class WordNetwork(Network):
-    """A subclass adds its layers in `build`, the last of which is `head`."""
+    """The base of networks over word vectors. `build` adds the layers, ending with `head`."""
 
     head: nn.Linear
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self._tokenizer_folder, self._labels = blueprint.tokenizer_folder, blueprint.labels
-        self._rate = blueprint.recipe.dropout or 0.0
-        earlier = load_file(blueprint.weights / "model.safetensors") if blueprint.weights else {}
+        self._dropout = blueprint.recipe.dropout or 0.0
+        saved = load_file(blueprint.weights / "model.safetensors") if blueprint.weights else {}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(blueprint.seed)
-            is_kept = self._tokenizer_folder == blueprint.weights
-            table = earlier["words"].clone() if is_kept else _first_vectors(self._tokenizer_folder)
+            if self._tokenizer_folder == blueprint.weights:  # a trained model is being loaded
+                table = saved["words"].clone()
+            else:
+                table = _initial_vectors(self._tokenizer_folder)
             self.words = nn.Parameter(table, requires_grad=blueprint.recipe.train_embeddings)
             self.build(table.shape[1], blueprint)
         if blueprint.weights:
-            self._continue_from(earlier, blueprint.weights)
+            self._load_weights(saved, blueprint.weights)
 
     @abstractmethod
     def build(self, width: int, blueprint: Blueprint) -> None: ...
 
     @abstractmethod
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
-        """Logits from both sentences' vectors, [pairs, words, width], and masks, [pairs, words]."""
+        """Compute logits from both texts' vectors, [pairs, words, width], and their masks."""
 
     @torch.no_grad()
-    def _continue_from(self, earlier: dict[str, Tensor], folder: Path) -> None:
+    def _load_weights(self, saved: dict[str, Tensor], folder: Path) -> None:
         same_labels = json.loads((folder / "config.json").read_bytes())["labels"] == self._labels
         for name, weight in self.named_parameters():
             if name.startswith("head.") and not same_labels:
                 continue
             if (
-                name not in earlier
-                or earlier[name].shape[-1:] != weight.shape[-1:]
-                or (name != "words" and earlier[name].shape != weight.shape)
+                name not in saved
+                or saved[name].shape[-1:] != weight.shape[-1:]
+                or (name != "words" and saved[name].shape != weight.shape)
             ):
                 raise ModelError(
                     f"The first stage's `{name}` has another shape. Give both stages the same "
                     "hidden_size, vectors and intra_attention."
                 )
             if name != "words":
-                weight.copy_(earlier[name])
-        # By word and not by position, since the two stages may read text differently.
-        theirs, ours = (Vocabulary.read(each).ids() for each in (folder, self._tokenizer_folder))
-        shared = [word for word in ours if word in theirs]
-        rows = [[*range(SPECIAL), *(ids[word] for word in shared)] for ids in (ours, theirs)]
-        self.words[rows[0]] = earlier["words"][rows[1]]
+                weight.copy_(saved[name])
+        # Match by word and not by id, since the two stages may have different vocabularies.
+        saved_ids = Vocabulary.read(folder).ids()
+        ids = Vocabulary.read(self._tokenizer_folder).ids()
+        shared = [word for word in ids if word in saved_ids]
+        saved_rows = [*range(SPECIAL), *(saved_ids[word] for word in shared)]
+        self.words[[*range(SPECIAL), *(ids[word] for word in shared)]] = saved["words"][saved_rows]
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         lengths, starts = data.segment_lengths[:, rows], data.offsets[rows]
         widths = lengths.max(1).tolist()
-        if layout == "bucketed":  # one frame for both, so that shapes are few
-            widths = 2 * [bucketed(max(widths), FRAME)]
+        if layout == "bucketed":  # one width for both texts, so that there are few shapes
+            widths = 2 * [bucketed(max(widths), _BUCKET)]
         places = np.arange(max(widths))
         index = np.array([starts, starts + lengths[0]])[..., None] + places  # [2, pairs, words]
         ids = np.where(places < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
@@ -86,22 +89,24 @@ class WordNetwork(Network):
         return arrays
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
-        return (2 * len(rows) * bucketed(int(data.segment_lengths[:, rows].max()), FRAME),)
+        return (2 * len(rows) * bucketed(int(data.segment_lengths[:, rows].max()), _BUCKET),)
 
     def forward(self, batch: Batch) -> Tensor:
         a, b = batch["premise"], batch["hypothesis"]
-        new = batch.get("new_vectors")
-        return self.classify(self._embed(a, new), self._embed(b, new), a != PADDING, b != PADDING)
+        vectors = [self._embed(ids, batch.get("new_vectors")) for ids in (a, b)]
+        return self.classify(vectors[0], vectors[1], a != PADDING, b != PADDING)
 
-    def _embed(self, ids: Tensor, new: Tensor | None) -> Tensor:
-        if new is None:
+    def _embed(self, ids: Tensor, new_vectors: Tensor | None) -> Tensor:
+        """Look up each word's vector. Ids beyond the vocabulary refer to `new_vectors`."""
+        if new_vectors is None:
             return F.embedding(ids, self.words, PADDING)
-        beyond = ids - len(self.words)
-        own = F.embedding(ids.clamp(max=len(self.words) - 1), self.words)
-        return torch.where(beyond[..., None] < 0, own, F.embedding(beyond.clamp(min=0), new))
+        new_ids = ids - len(self.words)
+        known = F.embedding(ids.clamp(max=len(self.words) - 1), self.words)
+        unseen = F.embedding(new_ids.clamp(min=0), new_vectors)
+        return torch.where(new_ids[..., None] < 0, known, unseen)
 
     def drop(self, x: Tensor) -> Tensor:
-        return dropout(x, self._rate, self.training)
+        return dropout(x, self._dropout, self.training)
 
     def save(self, folder: Path) -> None:
         shutil.copyfile(self._tokenizer_folder / "vocabulary.json", folder / "vocabulary.json")
@@ -113,7 +118,7 @@ class WordNetwork(Network):
         return sum(weight.numel() for weight in self.parameters()), self.words.numel()
 
 
-def on_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
+def apply_to_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
     """Apply `layers` to each word of [pairs, words, width]. Padding comes out as zeros."""
     if not x.is_cpu:  # finding the words would wait for the device
         return layers(x) * mask[..., None]
@@ -123,15 +128,15 @@ def on_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Ten
 
 
 def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    """For each row of `scores`, the mean of `values` that it weights, leaving out padding."""
+    """Average `values` with the softmax of `scores` as weights, leaving out padding."""
     return scores.masked_fill(~mask[:, None], -torch.inf).softmax(-1) @ values
 
 
-def _first_vectors(tokenizer_folder: Path) -> Tensor:
-    """The given vectors, and random ones of the same spread for the words that have none."""
+def _initial_vectors(tokenizer_folder: Path) -> Tensor:
+    """Return the pretrained vectors, and random ones of the same scale for words without one."""
     table = load_file(tokenizer_folder / "vectors.safetensors")["vectors"]
     given = ~table.isnan()
-    spread = float(table[given].std()) if given.sum() > 1 else 1.0
-    table = torch.where(given, table, torch.randn(table.shape) * spread)
+    std = float(table[given].std()) if given.sum() > 1 else 1.0
+    table = torch.where(given, table, torch.randn(table.shape) * std)
     table[[PADDING, UNKNOWN]] = 0
     return table
