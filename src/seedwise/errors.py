@@ -31,13 +31,16 @@ class DeviceError(SeedwiseError):
 
 
 def gist(error: BaseException) -> str:
-    """A library's error on one line, with no full stop. The rest of such a message is advice."""
+    """Summarise a library's error as its type and first line, without a full stop.
+
+    The other lines of such a message are usually advice.
+    """
     line = next(iter(str(error).strip().splitlines()), "").rstrip(". ")
     return f"{type(error).__name__}: {line:.240}".removesuffix(": ")
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, with a leading space; empty if none is."""
+    """Return ' Did you mean "NAME"?' for the closest known name, or "" if none is close."""
     names = {name.lower(): name for name in known}
     swapped = [name for name in names if sorted(name) == sorted(wrong.lower())]  # "tset" is "test"
     nearest = difflib.get_close_matches(wrong.lower(), swapped or names, n=1)
@@ -45,7 +48,7 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> SpecError:
-    """For a model, set or the like that a flag names and the study lacks."""
+    """Make the error for a model, set or other name that a flag gives and the study lacks."""
     known = list(dict.fromkeys(known))
     return SpecError(
         f'This study has no {kind} "{name}".{suggestion(name, known)} It has {listing(known)}.'

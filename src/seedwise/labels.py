@@ -26,12 +26,12 @@ _SPELLINGS = {
 
 
 def nli_name(text: str) -> str | None:
-    """The NLI label that `text` spells, in any letter case; None if it spells none."""
+    """Return the NLI label that `text` spells, in any letter case, or else None."""
     return _SPELLINGS.get(re.sub(r"[\s_-]", "", text.lower()))
 
 
 def class_name(text: str) -> str:
-    """A class as the user has named it."""
+    """Return the standard spelling of an NLI label, and any other name as it was written."""
     return nli_name(text) or text.strip()
 
 
@@ -40,19 +40,19 @@ def is_nli(labels: Collection[str]) -> bool:
 
 
 def merged(label: str) -> str:
-    """The two-way name of a label."""
+    """Return a label's two-way name: neutral and contradiction become non-entailment."""
     return NON_ENTAILMENT if label in (NEUTRAL, CONTRADICTION) else label
 
 
 def scoring(model_labels: Collection[str], set_labels: Collection[str]) -> Scoring | None:
-    """How a model's answers are scored on a set; None if it cannot give the set's labels."""
+    """Return how a model is scored on a set, or None if it cannot give the set's labels."""
     if is_nli(model_labels) and is_nli(set_labels):
         return "two-way" if NON_ENTAILMENT in {*model_labels, *set_labels} else "exact"
     return "exact" if set(set_labels) <= set(model_labels) else None
 
 
 def missing_from(model_labels: Collection[str], set_labels: Collection[str]) -> list[str]:
-    """The set's classes that the model cannot give."""
+    """Return the set's classes that the model cannot give."""
     if scoring(model_labels, set_labels):
         return []
     return [label for label in set_labels if label not in model_labels]
@@ -66,14 +66,14 @@ def is_same_task(model_labels: Collection[str], set_labels: Collection[str]) -> 
     if not (missing := missing_from(model_labels, set_labels)):
         return True
     # A class that is only spelled or merged differently is not new, so it must be matched first.
-    unmatched = {_loosely(label) for label in model_labels if label not in set_labels}
-    if unmatched & set(map(_loosely, missing)):
+    unmatched = {_normalised(label) for label in model_labels if label not in set_labels}
+    if unmatched & set(map(_normalised, missing)):
         return False
     shared = len(set_labels) - len(missing)
     return shared >= 2 and 2 * shared >= min(len(model_labels), len(set_labels))
 
 
-def _loosely(label: str) -> str:
+def _normalised(label: str) -> str:
     return re.sub(r"[\s_-]", "", merged(label).casefold())
 
 
@@ -82,14 +82,17 @@ def counts_as(answer: str, label: str) -> bool:
     return label in (answer, merged(answer))
 
 
-def comparable(
+def shared_codes(
     model_labels: Collection[str], set_labels: Collection[str]
 ) -> tuple[list[int], list[int], list[str]]:
-    """Numbers for both sides' labels, equal where an answer is right, and what they stand for."""
+    """Number the model's labels and the set's, so that a right answer has its label's code.
+
+    Returns the model's codes, the set's codes, and the class that each code stands for.
+    """
     two_way = scoring(model_labels, set_labels) == "two-way"
-    numbers: dict[str, int] = {}
-    own, given = (
-        [numbers.setdefault(merged(name) if two_way else name, len(numbers)) for name in side]
+    codes: dict[str, int] = {}
+    model_codes, set_codes = (
+        [codes.setdefault(merged(name) if two_way else name, len(codes)) for name in side]
         for side in (model_labels, set_labels)
     )
-    return own, given, list(numbers)
+    return model_codes, set_codes, list(codes)

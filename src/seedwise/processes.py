@@ -1,4 +1,4 @@
-"""Our own modules as child processes, for work that may take its process down with it."""
+"""Runs a seedwise module in a child process, for work that may crash its process."""
 
 import os
 import signal
@@ -9,37 +9,40 @@ from typing import Any
 
 
 def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """The child imports what this process would, and nothing more from the working folder."""
+    """Start a module with this process's import path, to which the working folder is not added."""
     paths = os.pathsep.join(filter(None, sys.path))
     command = [sys.executable, "-P", "-m", module, *arguments]
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": paths}, **options)
 
 
-def run(module: str, given: bytes, seconds: float) -> tuple[int, bytes, bytes]:
-    """The child's exit status, output and errors. Raises `subprocess.TimeoutExpired`."""
+def run(module: str, stdin: bytes, seconds: float) -> tuple[int, bytes, bytes]:
+    """Run a module, and return its exit status, stdout and stderr.
+
+    Raises `subprocess.TimeoutExpired` after `seconds`.
+    """
     with start(module, **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)) as process:
         try:
-            output, errors = process.communicate(given, seconds)
+            output, errors = process.communicate(stdin, seconds)
         finally:
             process.kill()
     return process.returncode, output, errors
 
 
-def described(status: int, errors: bytes) -> str:
-    """`ending`, and the last line that the process wrote."""
-    last = errors.decode(errors="replace").strip().rpartition("\n")[2].rstrip(". ")
-    return f"{ending(status)}: {last:.240}".removesuffix(": ")
+def describe_failure(status: int, errors: bytes) -> str:
+    """Say how a process ended, and quote the last line of its stderr."""
+    last_line = errors.decode(errors="replace").strip().rpartition("\n")[2].rstrip(". ")
+    return f"{describe_exit(status)}: {last_line:.240}".removesuffix(": ")
 
 
-def ending(status: int) -> str:
-    """How a process ended, as in "SIGSEGV" or "exit status 1"."""
+def describe_exit(status: int) -> str:
+    """Say how a process ended, as in "SIGSEGV" or "exit status 1"."""
     with suppress(ValueError):
         return signal.Signals(-status).name
     return f"exit status {status}"
 
 
 def has_address_limit() -> bool:
-    """Whether `ulimit -v` holds for this process and its children."""
+    """Whether `ulimit -v` limits the memory of this process and its children."""
     if sys.platform == "win32":
         return False
     import resource
@@ -51,4 +54,4 @@ def crashed(status: int) -> bool:
     """Whether native code failed, as opposed to someone ending the process."""
     is_windows_exception = status >= 0xC0000000
     signals = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
-    return is_windows_exception or ending(status) in signals
+    return is_windows_exception or describe_exit(status) in signals

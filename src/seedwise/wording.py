@@ -8,15 +8,15 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 
 def printable(text: str, lines: bool = False) -> str:
-    """With anything that would steer a terminal spelled out; on one line, unless `lines`."""
+    """Escape a text's control characters, and join its lines unless `lines` is set."""
     if lines:
         return "\n".join(map(printable, text.split("\n")))
     text = re.sub(r"\r\n|[\t\r\n]", " ", text)
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def listing(names: Iterable[object], last: str = "and", most: int = 20) -> str:
-    """Names as a phrase: "a, b and c"."""
+    """Join names into a phrase such as "a, b and c"."""
     words = [str(name) for name in names]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
@@ -44,7 +44,7 @@ def capital(text: str) -> str:
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """As in "0–4, 7"."""
+    """Write numbers as ranges, such as "0–4, 7"."""
     spans: list[list[int]] = []
     for number in sorted(set(numbers)):
         if spans and spans[-1][1] == number - 1:
@@ -55,7 +55,7 @@ def ranges(numbers: Iterable[int]) -> str:
 
 
 def split_names(text: str) -> list[str]:
-    """A,B as names. One that holds a comma goes in quotation marks, as in CSV."""
+    """Split names at commas. A name with a comma in it needs quotation marks, as in CSV."""
     return [
         name.strip()
         for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))

@@ -90,8 +90,8 @@ def test_the_seeds_needed_give_about_80_percent_power():
         return calibration.accuracy(random.random((seeds, 2_000)) < chance)
 
     needed = power.seeds_needed([side(0.8, 400)], [side(0.8, 400)], 0.03).likeliest
-    found = [intervals.difference(side(0.83, needed), side(0.8, needed)) for _ in range(TRIALS)]
-    assert 0.75 <= np.mean([each.p_value < 0.05 for each in found]) <= 0.9
+    results = [intervals.difference(side(0.83, needed), side(0.8, needed)) for _ in range(TRIALS)]
+    assert 0.75 <= np.mean([result.p_value < 0.05 for result in results]) <= 0.9
 
 
 @pytest.mark.parametrize("levels", [3, 5])
@@ -100,16 +100,16 @@ def test_planted_variance_shares_are_covered(levels):
     planted = np.array([0.5, 0.2, 0.0, 0.3])
     covered = []
     for _ in range(150):
-        found = variance.shares(_crossed(random, planted, levels))
-        covered.append([s.low <= true <= s.high for s, true in zip(found, planted, strict=True)])
+        results = variance.variance_shares(_crossed(random, planted, levels))
+        covered.append([s.low <= true <= s.high for s, true in zip(results, planted, strict=True)])
     print(f"\nshares, {levels} levels a stream: covered {np.mean(covered, axis=0).round(3)}")
     assert np.mean(covered, axis=0).min() >= 0.9
 
 
 def test_planted_variance_shares_are_recovered_from_a_large_cross():
     planted = np.array([0.5, 0.2, 0.0, 0.3])
-    found = variance.shares(_crossed(np.random.default_rng(8), planted, 150))
-    assert [share.share for share in found] == pytest.approx(planted, abs=0.06)
+    results = variance.variance_shares(_crossed(np.random.default_rng(8), planted, 150))
+    assert [share.share for share in results] == pytest.approx(planted, abs=0.06)
 
 
 def _crossed(random, planted, n):

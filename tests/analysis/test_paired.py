@@ -27,7 +27,7 @@ def edited(harm):
 def coverage(name, seeds, rows, clusters=None, harm=0.5, trials=2_000):
     metric, pool, random = METRICS[name], population(SHARES), np.random.default_rng(seeds)
     versions, every = (pool.a, edited(harm)), np.arange(len(pool.gold))
-    before, after = (metric.of_runs(pool.answers(p, every, metric)) for p in versions)
+    before, after = (metric.run_scores(pool.answers(p, every, metric)) for p in versions)
     true, units = (before - after).mean(), clusters and uneven_clusters(rows, clusters)
     covered = []
     for _ in range(trials):
@@ -37,8 +37,8 @@ def coverage(name, seeds, rows, clusters=None, harm=0.5, trials=2_000):
             drawn = families * FAMILY_ROWS + drawn % FAMILY_ROWS
         runs = random.integers(len(pool.a), size=(seeds, 1))
         sides = [pool.answers(p[runs, drawn], drawn, metric) for p in versions]
-        found = intervals.difference(*paired.estimates(metric, *sides, units))
-        covered.append(found.low <= true <= found.high)
+        difference = intervals.difference(*paired.estimates(metric, *sides, units))
+        covered.append(difference.low <= true <= difference.high)
     case = f"{name}, {seeds} seeds, {rows} rows, {clusters} clusters, harm {harm}"
     report(case, covered=np.mean(covered))
     return np.mean(covered)

@@ -44,5 +44,7 @@ def test_in_hans_the_passives_are_exactly_the_premises_of_its_two_passive_subcas
 ):
     seedwise.import_predictions(tmp_path, ["entailment"] * 30_000, model="m", on="hans")
     frame = seedwise.open(tmp_path).scores(by="passive,subcase")
-    found = frame.loc[frame["passive"] != "neither", ["passive", "subcase", "examples"]]
-    assert found.to_numpy().tolist() == [["premise", f"{x}_passive", 1_000] for x in ("le", "ln")]
+    passives = frame.loc[frame["passive"] != "neither", ["passive", "subcase", "examples"]]
+    assert passives.to_numpy().tolist() == [
+        ["premise", f"{x}_passive", 1_000] for x in ("le", "ln")
+    ]

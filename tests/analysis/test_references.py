@@ -56,8 +56,8 @@ def plain_difference(a, b, examples):
 
 def test_the_difference_follows_its_definition_with_unequal_seeds(pool):
     a, b = pool.a == pool.gold, pool.b == pool.gold
-    found = intervals.difference(calibration.accuracy(a), calibration.accuracy(b))
-    assert (found.low, found.high, found.p_value) == pytest.approx(
+    actual = intervals.difference(calibration.accuracy(a), calibration.accuracy(b))
+    assert (actual.low, actual.high, actual.p_value) == pytest.approx(
         plain_difference(a * 1, b * 1, 240)
     )
 
@@ -66,11 +66,11 @@ def test_the_difference_follows_its_definition_with_unequal_seeds(pool):
 def test_equal_clusters_act_as_their_means(pool, size):
     a, b = pool.a == pool.gold, pool.b == pool.gold
     clusters = np.arange(240) // size
-    found = intervals.difference(
+    actual = intervals.difference(
         calibration.accuracy(a, clusters), calibration.accuracy(b, clusters)
     )
     means = (side.reshape(len(side), -1, size).mean(2) for side in (a, b))
-    assert (found.low, found.high, found.p_value) == pytest.approx(plain_difference(*means, 240))
+    assert (actual.low, actual.high, actual.p_value) == pytest.approx(plain_difference(*means, 240))
 
 
 @pytest.mark.parametrize("right", [True, False])
@@ -87,15 +87,15 @@ def test_one_run_has_nearly_wilsons_interval():
     assert intervals.interval(calibration.accuracy(correct)) == pytest.approx(expected, abs=1e-5)
 
 
-def of_run(metric, run, gold):
-    return METRICS[metric].of_runs(Answers(run[None], gold, 3))[0]
+def run_score(metric, run, gold):
+    return METRICS[metric].run_scores(Answers(run[None], gold, 3))[0]
 
 
 def test_scores_of_one_run_are_scikit_learns(pool):
     run, gold = pool.a[0], pool.gold
-    assert of_run("accuracy", run, gold) == sklearn.accuracy_score(gold, run)
+    assert run_score("accuracy", run, gold) == sklearn.accuracy_score(gold, run)
     expected = sklearn.f1_score(gold, run, average="macro")
-    assert of_run("macro_f1", run, gold) == pytest.approx(expected)
+    assert run_score("macro_f1", run, gold) == pytest.approx(expected)
     assert (confusion(run[None], gold, 3)[0] == sklearn.confusion_matrix(gold, run)).all()
 
 
@@ -103,7 +103,7 @@ def test_macro_f1_is_over_the_classes_that_the_gold_labels_have(pool):
     kept = pool.gold < 2
     run, gold = pool.a[0][kept], pool.gold[kept]
     expected = sklearn.f1_score(gold, run, labels=[0, 1], average="macro")
-    assert of_run("macro_f1", run, gold) == pytest.approx(expected)
+    assert run_score("macro_f1", run, gold) == pytest.approx(expected)
 
 
 def _leaving_out_examples(statistic, predicted, gold):
@@ -114,7 +114,7 @@ def _leaving_out_examples(statistic, predicted, gold):
 
 def test_macro_f1s_influence_is_the_jackknifes(pool):
     def statistic(predicted, gold):
-        return np.mean([of_run("macro_f1", run, gold) for run in predicted])
+        return np.mean([run_score("macro_f1", run, gold) for run in predicted])
 
     expected = _leaving_out_examples(statistic, pool.a, pool.gold)
     assert intervals.estimate(
@@ -135,12 +135,12 @@ def plain_kappa(predicted, gold):
     ("name", "statistic"), [("kappa_correct", plain_kappa), ("error_overlap", plain_overlap)]
 )
 def test_stability_estimates_are_the_jackknifes(pool, name, statistic):
-    found = stability.ESTIMATES[name](pool.a == pool.gold, None)
+    actual = stability.ESTIMATES[name](pool.a == pool.gold, None)
     without = np.array([statistic(np.delete(pool.a, n, 0), pool.gold) for n in range(6)])
-    assert found.value == pytest.approx(statistic(pool.a, pool.gold))
-    assert found.seed_terms[0].variance == pytest.approx(5 * without.var())
+    assert actual.value == pytest.approx(statistic(pool.a, pool.gold))
+    assert actual.seed_terms[0].variance == pytest.approx(5 * without.var())
     expected = _leaving_out_examples(statistic, pool.a, pool.gold)
-    assert found.influence == pytest.approx(expected, rel=0.04, abs=2e-5)
+    assert actual.influence == pytest.approx(expected, rel=0.04, abs=2e-5)
 
 
 def test_kappas_are_those_of_statsmodels_and_scikit_learn(pool):
@@ -148,13 +148,13 @@ def test_kappas_are_those_of_statsmodels_and_scikit_learn(pool):
     assert agreement.fleiss_kappa(agreement.votes(pool.a, 3)) == pytest.approx(expected)
     correct = pool.a == pool.gold
     cohens = [sklearn.cohen_kappa_score(a, b) for a, b in itertools.combinations(correct, 2)]
-    found = agreement.error_consistency(agreement.both(~correct), 240)
-    assert agreement.pairs(found) == pytest.approx(cohens)
+    actual = agreement.error_consistency(agreement.joint_counts(~correct), 240)
+    assert agreement.pair_values(actual) == pytest.approx(cohens)
 
 
 def test_pair_counts_are_exact_across_blocks():
     marks = np.random.default_rng(0).random((3, 20_001)) < 0.9
-    assert (agreement.both(marks) == (marks * 1) @ (marks * 1).T).all()
+    assert (agreement.joint_counts(marks) == (marks * 1) @ (marks * 1).T).all()
 
 
 def test_holm_is_statsmodels_and_skips_what_is_undefined():
@@ -167,31 +167,31 @@ def test_holm_is_statsmodels_and_skips_what_is_undefined():
 
 def test_win_probability_is_mann_whitneys_u():
     a, b = np.array([0.8, 0.7, 0.9]), np.array([0.7, 0.75, 0.85, 0.6])
-    wins, ties, losses = intervals.pairings(a, b)
+    wins, ties, losses = intervals.count_wins_ties_losses(a, b)
     assert (wins + ties / 2, wins + ties + losses) == (stats.mannwhitneyu(a, b).statistic, 12)
 
 
 def test_pearson_is_scipys():
     x, y = np.random.default_rng(0).normal(size=(2, 12))
-    expected, found = stats.pearsonr(x, x + y), correlation.pearson(x, x + y)
-    assert (found.value, found.p_value) == pytest.approx(tuple(expected))
-    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()))
+    expected, actual = stats.pearsonr(x, x + y), correlation.pearson(x, x + y)
+    assert (actual.value, actual.p_value) == pytest.approx(tuple(expected))
+    assert (actual.low, actual.high) == pytest.approx(tuple(expected.confidence_interval()))
 
 
 def test_the_sd_interval_excludes_zero_exactly_when_p_is_small():
     random = np.random.default_rng(0)
-    found = [stability.sd_difference(*random.normal(0, [[3], [1]], (2, 10))) for _ in range(60)]
-    assert {each.p_value < 0.05 for each in found} == {True, False}
-    assert all((each.p_value < 0.05) == (each.low > 0 or each.high < 0) for each in found)
+    actual = [stability.sd_difference(*random.normal(0, [[3], [1]], (2, 10))) for _ in range(60)]
+    assert {result.p_value < 0.05 for result in actual} == {True, False}
+    assert all((result.p_value < 0.05) == (result.low > 0 or result.high < 0) for result in actual)
 
 
 def test_expected_best_is_the_mean_over_all_subsets():
     scores, validation = np.array([0.5, 0.9, 0.7, 0.7, 0.2]), np.array([3.0, 1, 3, 2, 0])
     for ranking in (scores, validation):
-        for n, found in enumerate(best_of.expected_best(scores, ranking), 1):
+        for n, actual in enumerate(best_of.expected_best(scores, ranking), 1):
             subsets = map(list, itertools.combinations(range(5), n))
             picks = [scores[s][ranking[s] == ranking[s].max()].mean() for s in subsets]
-            assert found == pytest.approx(np.mean(picks))
+            assert actual == pytest.approx(np.mean(picks))
 
 
 def test_a_tied_vote_goes_to_the_earliest_run_among_the_tied():
@@ -204,8 +204,8 @@ def test_variance_components_follow_from_statsmodels_mean_squares():
     scores = random.normal(size=(4, 5)) + random.normal(0, 3, (4, 1)) + random.normal(0, 2, 5)
     cells = [{"a": a, "b": b, "y": value} for (a, b), value in np.ndenumerate(scores)]
     a, b, rest = anova_lm(ols("y ~ C(a) + C(b)", pd.DataFrame(cells)).fit())["mean_sq"]
-    found = [share.variance for share in variance.shares(scores)]
-    assert found == pytest.approx([(a - rest) / 5, (b - rest) / 4, rest])
+    actual = [share.variance for share in variance.variance_shares(scores)]
+    assert actual == pytest.approx([(a - rest) / 5, (b - rest) / 4, rest])
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro_f1"])
@@ -218,11 +218,11 @@ def test_the_multi_bootstrap_matches_a_plain_one(pool, metric):
             calibration.estimate(metric, side[:, rows], pool.gold[rows]).value for side in sides
         )
         drawn.append(a - b)
-    found = bootstrap.multi_bootstrap(
+    actual = bootstrap.multi_bootstrap(
         METRICS[metric], *(Answers(runs, pool.gold, 3) for runs in (pool.a, pool.b))
     )
     expected = np.quantile(drawn, [0.025, 0.975])
-    assert (found.low, found.high) == pytest.approx(expected, abs=0.35 * np.std(drawn))
+    assert (actual.low, actual.high) == pytest.approx(expected, abs=0.35 * np.std(drawn))
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_the_multi_bootstrap_matches_a_plain_one(pool, metric):
 def test_properties_of_a_pair_go_by_whole_words(premise, hypothesis, expected):
     words = text_properties.words(premise), text_properties.words(hypothesis)
     names = ("word_overlap", "subsequence", "negation", "length")
-    assert [text_properties.OF_PAIRS[name](*words) for name in names] == expected
+    assert [text_properties.PAIR_PROPERTIES[name](*words) for name in names] == expected
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from scipy import stats
 from support import calibration, simulation
 from support.simulation import LEAST_COVERED, MOST_FALSE, Sample, report
 
-from seedwise.analysis import intervals, ladder, power, ranking
+from seedwise.analysis import intervals, power, ranking, sequential_testing
 from seedwise.metrics import ACCURACY, BALANCED_ACCURACY, by_key
 
 pytestmark = pytest.mark.long
@@ -41,9 +41,11 @@ SETS = {
 )
 def test_a_metric(name, key, seeds):
     shares, rows, clusters = SETS[name]
-    alarms, covered, own = simulation.metric_rates(by_key(key), shares, seeds, rows, clusters)
-    report(f"{name}, {key}, {seeds}", false=alarms, difference=covered, score=own)
-    assert alarms <= MOST_FALSE and min(covered, own) >= LEAST_COVERED
+    alarms, covered, score_coverage = simulation.metric_rates(
+        by_key(key), shares, seeds, rows, clusters
+    )
+    report(f"{name}, {key}, {seeds}", false=alarms, difference=covered, score=score_coverage)
+    assert alarms <= MOST_FALSE and min(covered, score_coverage) >= LEAST_COVERED
 
 
 @each_size
@@ -55,9 +57,9 @@ def test_uneven_clusters(clusters, seeds):
         a, b = (sample.estimate(ACCURACY, random.normal(0.8, 0.005, seeds)) for _ in range(2))
         low, high = intervals.interval(a)
         outcomes.append((intervals.difference(a, b).p_value < 0.05, low <= 0.8 <= high))
-    alarms, own = np.mean(outcomes, axis=0)
-    report(f"{clusters} uneven clusters, {seeds}", false=alarms, score=own)
-    assert alarms <= MOST_FALSE and own >= LEAST_COVERED
+    alarms, score_coverage = np.mean(outcomes, axis=0)
+    report(f"{clusters} uneven clusters, {seeds}", false=alarms, score=score_coverage)
+    assert alarms <= MOST_FALSE and score_coverage >= LEAST_COVERED
 
 
 @each_size
@@ -73,10 +75,10 @@ def test_a_ranking(behind, metric, clusters, seeds):
     for _ in range(TRIALS // 2):
         sample = Sample(random, 400, clusters)
         models = [sample.estimate(metric, random.normal(true, 0.02, seeds)) for true in truths]
-        found = [intervals.difference(models[a], models[b]) for a, b in pairs]
-        p_values, beats = [each.p_value for each in found], np.zeros((len(truths),) * 2, bool)
-        for (a, b), each, p_adjusted in zip(pairs, found, intervals.holm(p_values), strict=True):
-            beats[(a, b) if each.value > 0 else (b, a)] = p_adjusted < 0.05
+        result = [intervals.difference(models[a], models[b]) for a, b in pairs]
+        p_values, beats = [item.p_value for item in result], np.zeros((len(truths),) * 2, bool)
+        for (a, b), item, p_adjusted in zip(pairs, result, intervals.holm(p_values), strict=True):
+            beats[(a, b) if item.value > 0 else (b, a)] = p_adjusted < 0.05
         low, high = np.array(ranking.rank_ranges(beats))
         above, not_below = (
             (op(truths, truths[:, None])).sum(1) for op in (np.greater, np.greater_equal)
@@ -105,13 +107,14 @@ def test_the_mean_over_sets(metric, clusters, seeds):
                 0, sd, (4, seeds)
             )
             return [
-                each.estimate(metric, true + own) for each, own in zip(samples, luck, strict=True)
+                item.estimate(metric, true + offset)
+                for item, offset in zip(samples, luck, strict=True)
             ]
 
         a = side(0.8, 0.02)
-        found = intervals.mean_difference(a, side(0.78, 0.005))
+        result = intervals.mean_difference(a, side(0.78, 0.005))
         alarm = intervals.mean_difference(a, side(0.8, 0.02)).p_value < 0.05
-        outcomes.append((alarm, found.low <= 0.02 <= found.high))
+        outcomes.append((alarm, result.low <= 0.02 <= result.high))
     alarms, covered = np.mean(outcomes, axis=0)
     report(f"overall, {clusters}, {seeds}", false=alarms, difference=covered)
     assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
@@ -141,13 +144,13 @@ def test_the_range_of_the_seeds_needed_holds_the_true_number(seeds):
         a, b = (calibration.accuracy(random.random((runs, 10_000)) < side) for side in chances)
         return power.seeds_needed([a], [b], 0.012)
 
-    truth, found = needed(1_000).likeliest, [needed(seeds) for _ in range(500)]
-    covered = np.mean([each.low <= truth <= (each.high or np.inf) for each in found])
+    truth, result = needed(1_000).likeliest, [needed(seeds) for _ in range(500)]
+    covered = np.mean([item.low <= truth <= (item.high or np.inf) for item in result])
     report(f"{truth} seeds needed, from {seeds}", covered=covered)
     assert 0.75 <= covered <= 0.9
 
 
-def _looks(truth, luck_a, luck_b, metric, clusters, random):
+def _simulate_analyses(truth, luck_a, luck_b, metric, clusters, random):
     """A, B and a third recipe that is truly A's equal, by number of seeds."""
     sample = Sample(random, 1_000 if clusters is None else 600, clusters)
     means = [(0.85, luck_a), (0.85 - truth, luck_b), (0.85, luck_a)]
@@ -157,25 +160,25 @@ def _looks(truth, luck_a, luck_b, metric, clusters, random):
             intervals.estimate(metric, replace(side, predicted=side.predicted[:n]), sample.clusters)
             for side in sides
         ]
-        for n in ladder.levels(30)
+        for n in sequential_testing.significance_levels(30)
     }
 
 
-def _climb(looks, most, truth, margin=0.02):
-    levels = ladder.levels(most)
+def _run_sequentially(analyses, most, truth, margin=0.02):
+    levels = sequential_testing.significance_levels(most)
     for seeds, level in levels.items():
-        a, b, third = looks[seeds]
-        found = intervals.difference(a, b, level)
-        if (verdict := ladder.verdict(found, 1, margin)) != "inconclusive":
+        a, b, third = analyses[seeds]
+        result = intervals.difference(a, b, level)
+        if (verdict := sequential_testing.verdict(result, 1, margin)) != "inconclusive":
             break
     untrue = {"better": truth <= 0, "worse": truth >= 0, "equivalent": truth >= margin}
     return {
         "false": untrue.get(verdict, False),
-        "covered": found.low <= truth <= found.high,
+        "covered": result.low <= truth <= result.high,
         "decided": verdict != "inconclusive",
         "seeds": seeds / 100,  # printed as a percentage
         "third": intervals.difference(a, third).p_value < 0.05,
-        "unadjusted": any(intervals.difference(*looks[n][:2]).p_value < 0.05 for n in levels),
+        "unadjusted": any(intervals.difference(*analyses[n][:2]).p_value < 0.05 for n in levels),
     }
 
 
@@ -187,7 +190,7 @@ def _skewed(random, runs):
     return 0.02 - random.exponential(0.02, runs)
 
 
-LADDERS = {
+SEQUENTIAL_CASES = {
     "equal, sd 3 and 0.3": (0, _normal(0.03), _normal(0.003)),
     "equal, sd 2": (0, _normal(0.02), _normal(0.02)),
     "equal, sd 0.3": (0, _normal(0.003), _normal(0.003)),
@@ -199,18 +202,19 @@ LADDERS = {
 
 @each_sample
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[SLOW] if n else []) for n, name in enumerate(LADDERS)]
+    "name",
+    [pytest.param(name, marks=[SLOW] if n else []) for n, name in enumerate(SEQUENTIAL_CASES)],
 )
-def test_a_ladder(name, metric, clusters):
-    random, truth = np.random.default_rng(14), LADDERS[name][0]
+def test_a_sequential_design(name, metric, clusters):
+    random, truth = np.random.default_rng(14), SEQUENTIAL_CASES[name][0]
     outcomes = {most: [] for most in (5, 10, 30)}
     for _ in range(TRIALS if clusters else 4 * TRIALS):  # by row, some come near the limit
-        looks = _looks(*LADDERS[name], metric, clusters, random)
-        for most, own in outcomes.items():
-            own.append(_climb(looks, most, truth))
-    rates = pd.DataFrame({most: pd.DataFrame(own).mean() for most, own in outcomes.items()}).T
-    for most, own in rates.iterrows():
-        report(f"ladder to {most}, {name}, {clusters}", **own)
+        analyses = _simulate_analyses(*SEQUENTIAL_CASES[name], metric, clusters, random)
+        for most, values in outcomes.items():
+            values.append(_run_sequentially(analyses, most, truth))
+    rates = pd.DataFrame({most: pd.DataFrame(values).mean() for most, values in outcomes.items()}).T
+    for most, values in rates.iterrows():
+        report(f"sequential to {most}, {name}, {clusters}", **values)
     assert rates["false"].max() <= 0.05 and rates["covered"].min() >= LEAST_COVERED
     assert rates["third"].max() <= MOST_FALSE
     assert rates["unadjusted"][30] > 2 * rates["false"][30]
@@ -220,7 +224,7 @@ def test_a_ladder(name, metric, clusters):
 @each_sample
 @pytest.mark.parametrize(
     "sds",
-    [(5, 1, 1), *(pytest.param(each, marks=SLOW) for each in [(3, 3, 2), (0, 0, 3)])],
+    [(5, 1, 1), *(pytest.param(item, marks=SLOW) for item in [(3, 3, 2), (0, 0, 3)])],
     ids=str,
 )
 def test_prompts_crossed_with_draws(sds, metric, clusters, seeds):
@@ -259,10 +263,13 @@ def test_runs_nested_in_pretrainings(sds, metric, clusters, seeds):
 
 def _dependent(metric, sample, factors, answers, rival):
     """A false verdict, a covered score, and a false verdict if the runs are taken as seeds."""
-    own, plain = (intervals.estimate(metric, answers, sample.clusters, f) for f in (factors, ()))
-    low, high = intervals.interval(own)
+    dependent, plain = (
+        intervals.estimate(metric, answers, sample.clusters, f) for f in (factors, ())
+    )
+    low, high = intervals.interval(dependent)
     alarms = [
-        intervals.difference(a, rival(f)).p_value < 0.05 for a, f in [(own, factors), (plain, ())]
+        intervals.difference(a, rival(f)).p_value < 0.05
+        for a, f in [(dependent, factors), (plain, ())]
     ]
     return alarms[0], low <= 0.75 <= high, alarms[1]
 

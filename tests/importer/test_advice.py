@@ -49,13 +49,13 @@ def command(content, flags="", on="set.csv"):
     return ["out", file, "--model", "m", "--on", on, *shlex.split(flags)]
 
 
-def followed(arguments, cure, message=None):
+def followed(arguments, remedy, message=None):
     """The import's records after the cure. A repeated flag's last value counts."""
     message = message or refusal(imported, *arguments)
-    flags = shlex.split(cure)
+    flags = shlex.split(remedy)
     assert all(flag in message for flag in flags if flag.startswith("--")), message
-    is_copied = len(flags) == 1 and cure != "--replace"
-    return imported(*arguments, *(advised_words(message, cure, -1) if is_copied else flags))
+    is_copied = len(flags) == 1 and remedy != "--replace"
+    return imported(*arguments, *(advised_words(message, remedy, -1) if is_copied else flags))
 
 
 def answered():
@@ -154,8 +154,8 @@ REFUSED = {
 
 @pytest.mark.parametrize("case", REFUSED)
 def test_a_refusals_flag_gives_the_right_answers(case):
-    content, flags, cure, expected = REFUSED[case]
-    followed(command(content, flags), cure)
+    content, flags, remedy, expected = REFUSED[case]
+    followed(command(content, flags), remedy)
     assert answered() == expected
 
 
@@ -164,7 +164,7 @@ PAIR_ORDER = "--labels different,same"
 
 
 @pytest.mark.parametrize(
-    ("file", "on", "flags", "cure", "accuracies"),
+    ("file", "on", "flags", "remedy", "accuracies"),
     [
         ("A1-gold-and-label-n.csv", NLI, ORDER, "--column model_output", [0.5]),
         ("A2-gold-and-letters.csv", NLI, ORDER, "--column tiny_1,tiny_2", [0.5, 5 / 6]),
@@ -174,23 +174,23 @@ PAIR_ORDER = "--labels different,same"
         ("N4-text-columns-s1-s2.tsv", NLI, ORDER, "--column esim", [0.5]),
     ],
 )
-def test_a_doubtful_files_flag_gives_its_true_accuracy(file, on, flags, cure, accuracies):
-    found = followed(command(MISREAD / file, flags, on), cure)
-    assert [run["accuracy"] for run in found] == pytest.approx(accuracies)
+def test_a_doubtful_files_flag_gives_its_true_accuracy(file, on, flags, remedy, accuracies):
+    result = followed(command(MISREAD / file, flags, on), remedy)
+    assert [run["accuracy"] for run in result] == pytest.approx(accuracies)
 
 
-@pytest.mark.parametrize("cure", ["--set-labels", "--labels"])
+@pytest.mark.parametrize("remedy", ["--set-labels", "--labels"])
 @pytest.mark.parametrize("form", ["answers", "p_{}", "{}", "{} logit"])
-def test_a_class_that_the_set_lacks_is_kept_and_counts_as_wrong(cure, form):
+def test_a_class_that_the_set_lacks_is_kept_and_counts_as_wrong(remedy, form):
     content = INPUTS / "P-other-class.csv"
-    said = pd.read_csv(content)["prediction"]
+    predicted = pd.read_csv(content)["prediction"]
     if form != "answers":
-        scores = pd.get_dummies(said) * 0.7 + (-0.5 if "logit" in form else 0.1)
+        scores = pd.get_dummies(predicted) * 0.7 + (-0.5 if "logit" in form else 0.1)
         content = scores.rename(columns=form.format).to_csv(index=False)
     message = refusal(imported, *command(content, on=SMS))
     assert "--set-labels ham,spam,fraud" in message and "fraud=ham" not in message
-    (run,) = followed(command(content, on=SMS), cure, message)
-    assert run["accuracy"] == pytest.approx(10 / 12) and answered() == list(said)
+    (run,) = followed(command(content, on=SMS), remedy, message)
+    assert run["accuracy"] == pytest.approx(10 / 12) and answered() == list(predicted)
     assert seedwise.open("out").scores()["mean"].item() == pytest.approx(10 / 12)
 
 
@@ -213,20 +213,22 @@ AWKWARD = [
 @pytest.mark.parametrize("classes", AWKWARD, ids=range(len(AWKWARD)))
 def test_a_suggested_order_survives_the_shell_and_the_flags_own_syntax(classes):
     made_up(120, classes).to_csv("set.csv", index=False)
-    said = answers(made_up(120, classes)["label"], 0, classes)
+    predicted = answers(made_up(120, classes)["label"], 0, classes)
     flags = "--set-labels 1,2,3" if classes[0] == "1" else ""
-    followed(command(json.dumps([2 - classes.index(name) for name in said]), flags), "--labels")
-    assert answered() == said
+    followed(
+        command(json.dumps([2 - classes.index(name) for name in predicted]), flags), "--labels"
+    )
+    assert answered() == predicted
 
 
 def test_a_model_with_fewer_scores_than_the_set_has_classes_is_offered_as_many_labels():
     pairs = made_up(120, list("abc"))
     pairs.to_csv("set.csv", index=False)
-    said = pairs["label"].mask(pairs["label"] == "a", pd.Series(["b", "c"] * 60)).tolist()
+    predicted = pairs["label"].mask(pairs["label"] == "a", pd.Series(["b", "c"] * 60)).tolist()
     followed(
-        command(json.dumps([[0.9, 0.1] if x == "c" else [0.2, 0.8] for x in said])), "--labels"
+        command(json.dumps([[0.9, 0.1] if x == "c" else [0.2, 0.8] for x in predicted])), "--labels"
     )
-    assert answered() == said
+    assert answered() == predicted
 
 
 def test_one_score_among_three_classes_needs_both_its_classes_named():
@@ -242,14 +244,16 @@ def test_labels_that_the_set_spells_otherwise_can_be_matched_by_renaming_the_set
 
 
 def test_numbers_that_could_be_classes_or_positions_are_read_as_the_user_then_says():
-    said = pd.read_csv(INPUTS / "B-answers.csv").clip(upper=4)
-    arguments = command(said.to_csv(index=False), "--set-labels 1,2,3,4,5", INPUTS / "B-stars.csv")
+    predicted = pd.read_csv(INPUTS / "B-answers.csv").clip(upper=4)
+    arguments = command(
+        predicted.to_csv(index=False), "--set-labels 1,2,3,4,5", INPUTS / "B-stars.csv"
+    )
     message = refusal(imported, *arguments, "--labels", "1,2,3,4,5")
     assert "leave out --labels" in message
     imported(*arguments)
-    assert answered() == [str(star) for star in said["prediction"]]
+    assert answered() == [str(star) for star in predicted["prediction"]]
     imported(*arguments, *advised_words(message, "--labels", -1), "--replace")
-    assert answered() == [str(star + 1) for star in said["prediction"]]
+    assert answered() == [str(star + 1) for star in predicted["prediction"]]
 
 
 SWAPPED = [{E: C, C: E}.get(word, word) for word in WORDS]
@@ -272,10 +276,10 @@ WARNED = {
 
 @pytest.mark.parametrize("case", WARNED)
 def test_a_warnings_flag_replaces_the_run_with_the_right_answers(case, caplog):
-    content, flags, cure, expected = WARNED[case]
+    content, flags, remedy, expected = WARNED[case]
     imported(*command(content, flags))
     assert answered() != expected and "--replace" in caplog.text
-    followed(command(content, f"{flags} --replace"), cure, caplog.text)
+    followed(command(content, f"{flags} --replace"), remedy, caplog.text)
     assert [names(predictions) for _, predictions in stored("out")] == [expected]
 
 
@@ -287,7 +291,7 @@ def test_scores_that_were_left_out_are_kept_once_labels_names_them(caplog):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "cure", "runs"),
+    ("first", "second", "remedy", "runs"),
     [
         ("--seeds 1", "--seeds 1", "--replace", 1),
         ("--seeds 1", "--seeds 1", "--seeds 2", 2),
@@ -298,11 +302,11 @@ def test_scores_that_were_left_out_are_kept_once_labels_names_them(caplog):
         ("--seeds 1 --train a/t.csv", "--seeds 2 --train b/t.csv", "--train b", 2),
     ],
 )
-def test_a_clash_with_earlier_runs_is_settled_as_the_refusal_says(first, second, cure, runs):
+def test_a_clash_with_earlier_runs_is_settled_as_the_refusal_says(first, second, remedy, runs):
     write(Path("a/t.csv"), SET[:9].to_csv())
     write(Path("b/t.csv"), SET[9:].to_csv())
     imported(*command(csv(prediction=answers(SET["label"], 1)), first))
-    followed(command(csv(prediction=WORDS), second), cure)
+    followed(command(csv(prediction=WORDS), second), remedy)
     assert answered() == WORDS and len(stored("out")) == runs
 
 
@@ -316,19 +320,19 @@ def test_a_name_that_trained_runs_have_gives_way_to_another_model():
 
 def test_two_files_with_one_seed_in_their_names_take_the_seeds_given():
     files = [write(Path(f"{name}_seed1.txt"), "\n".join(WORDS)) for name in "xy"]
-    found = followed(["out", *files, "--model", "m", "--on", "set.csv"], "--seeds 1,2")
-    assert [run["seed"] for run in found] == [1, 2]
+    result = followed(["out", *files, "--model", "m", "--on", "set.csv"], "--seeds 1,2")
+    assert [run["seed"] for run in result] == [1, 2]
 
 
 @pytest.mark.parametrize(
-    ("flags", "cure", "models"),
+    ("flags", "remedy", "models"),
     [
         ("", "--column a", ["a"]),
         ("", "--model m --column a", ["m"]),
         ("--column b,c", f"--positive {E}", ["b", "c"]),
     ],
 )
-def test_columns_become_models_as_the_refusal_says(flags, cure, models):
+def test_columns_become_models_as_the_refusal_says(flags, remedy, models):
     file = write(Path("t.csv"), csv(a=MERGED, b=SCORES[:, 0], c=SCORES[:, 0] * 0.9))
-    found = followed(["out", file, "--on", "set.csv", *shlex.split(flags)], cure)
-    assert [run["model"] for run in found] == models and answered() == MERGED
+    result = followed(["out", file, "--on", "set.csv", *shlex.split(flags)], remedy)
+    assert [run["model"] for run in result] == models and answered() == MERGED

@@ -171,7 +171,7 @@ def test_gold_numbers_may_follow_the_data_while_predictions_follow_the_model(tmp
 
 
 @pytest.mark.parametrize(
-    ("said", "keywords", "classes"),
+    ("predicted", "keywords", "classes"),
     [
         ([E, C], {}, THREE_WAY),
         ([E, N], {}, THREE_WAY),
@@ -181,8 +181,10 @@ def test_gold_numbers_may_follow_the_data_while_predictions_follow_the_model(tmp
         ([0, 1], {"labels": [E, N]}, TWO_WAY),
     ],
 )
-def test_a_model_keeps_the_classes_that_it_could_have_answered(tmp_path, said, keywords, classes):
-    predictions = bring(tmp_path, json.dumps(said * 5), made_up(10, TWO_WAY), **keywords)
+def test_a_model_keeps_the_classes_that_it_could_have_answered(
+    tmp_path, predicted, keywords, classes
+):
+    predictions = bring(tmp_path, json.dumps(predicted * 5), made_up(10, TWO_WAY), **keywords)
     assert tuple(predictions.facts.labels) == classes
 
 

@@ -77,8 +77,8 @@ def test_a_doubtful_file_is_refused_and_nothing_is_stored(bring, code, keywords,
 
 
 def test_a_submission_for_a_set_without_labels_is_a_run_with_no_accuracy(bring):
-    found = bring("M1", on=MISREAD / "unlabelled.csv", labels=THREE_WAY)
-    assert len(found) == 1 and found["accuracy"].isna().all()
+    result = bring("M1", on=MISREAD / "unlabelled.csv", labels=THREE_WAY)
+    assert len(result) == 1 and result["accuracy"].isna().all()
     given = pd.read_csv(MISREAD / "M1-submission.csv")["prediction"]
     assert names(bring.stored()) == [THREE_WAY[number] for number in given]
 
@@ -107,9 +107,9 @@ def spelled(labels, random):
     return [*forms, [f"LABEL_{number}" for number in numbers]][random.integers(5)]
 
 
-def random_file(random, gold, said):
+def random_file(random, gold, predicted):
     """The gold labels, and up to five columns that public files have beside them."""
-    codes, truth = (np.eye(3)[[THREE_WAY.index(x) for x in each]] for each in (said, gold))
+    codes, truth = (np.eye(3)[[THREE_WAY.index(x) for x in column]] for column in (predicted, gold))
     scores = softmax(codes * 3 + random.random(codes.shape), axis=1)
     votes = (truth * 60 + random.integers(0, 20, truth.shape)).astype(int)
     shares = votes / votes.sum(1, keepdims=True)
@@ -122,8 +122,12 @@ def random_file(random, gold, said):
         return {pattern.format(n=n, name=name): values[:, n] for n, name in enumerate(THREE_WAY)}
 
     choices = [
-        {one("prediction", "pred", "y_pred", "predicted_label"): spelled(said, random)},
-        {one("model_output", "bert", "answer", "guess", "tiny_1", "out"): spelled(said, random)},
+        {one("prediction", "pred", "y_pred", "predicted_label"): spelled(predicted, random)},
+        {
+            one("model_output", "bert", "answer", "guess", "tiny_1", "out"): spelled(
+                predicted, random
+            )
+        },
         {one("score", "confidence", "loss"): scores.max(1)},
         {one("logits", "probs", "label_probs", "outputs", "x"): scores.tolist()},
         family(scores, "p_{name}", "prob_{n}", "pred_proba_{n}", "{name}", "out{n}"),
@@ -132,7 +136,7 @@ def random_file(random, gold, said):
         {one("annotator_labels", "old_labels"): [[label] * 3 for label in gold]},
         {one("label1", "old_label", "true", "y", "truth"): spelled(gold, random)},
         family(truth.astype(int), "is_{name}", "{name}"),
-        {"correct": np.equal(said, gold)},
+        {"correct": np.equal(predicted, gold)},
         {"id": SET["id"][: len(gold)]},
         {name: SET[name][: len(gold)] for name in ("premise", "hypothesis")},
         {"genre": random.choice(["fiction", "travel"], len(gold))},
@@ -151,9 +155,9 @@ def test_whatever_stands_beside_the_gold_column_it_is_never_stored_as_prediction
     for trial in range(60):
         pairs = SET[: random.choice([9, 60])]
         gold = list(pairs["label"])
-        said = answers(gold, trial, right=0.5)
-        said[0] = next(label for label in THREE_WAY if label != gold[0])
-        frame, path = random_file(random, gold, said), tmp_path / "answers"
+        predicted = answers(gold, trial, right=0.5)
+        predicted[0] = next(label for label in THREE_WAY if label != gold[0])
+        frame, path = random_file(random, gold, predicted), tmp_path / "answers"
         [
             lambda f=frame, p=path: f.to_csv(p, index=False),
             lambda f=frame, p=path: f.to_csv(p, index=False, header=False, sep="\t"),
@@ -169,7 +173,7 @@ def test_whatever_stands_beside_the_gold_column_it_is_never_stored_as_prediction
             continue
         imported += 1
         assert gold not in [names(run) for _, run in stored(out)], (form, frame.head(3))
-        assert form == 1 or names(stored(out)[0][1]) == said, (form, frame.head(3))
+        assert form == 1 or names(stored(out)[0][1]) == predicted, (form, frame.head(3))
     assert imported >= 10, "refusing everything is no answer"
 
 
@@ -244,8 +248,10 @@ def test_labels_that_start_with_a_sign_come_back_from_our_own_csv(bring, tmp_pat
 
 def test_a_model_that_is_only_biased_is_not_told_to_turn_its_labels_round(bring, caplog):
     pairs = made_up(600, labels=(E, NE, NE, NE))
-    said = np.where((pairs["label"] == E) | (np.arange(600) % 10 > 0), E, NE)
-    assert bring(pd.DataFrame({"id": pairs["id"], "pred": said}), on=pairs)["accuracy"][0] < 0.4
+    predicted = np.where((pairs["label"] == E) | (np.arange(600) % 10 > 0), E, NE)
+    assert (
+        bring(pd.DataFrame({"id": pairs["id"], "pred": predicted}), on=pairs)["accuracy"][0] < 0.4
+    )
     assert caplog.text == ""
     turned = pairs["label"].map({E: NE, NE: E})
     bring(pd.DataFrame({"id": pairs["id"], "pred": turned}), on=pairs, model="turned")
@@ -256,11 +262,11 @@ def test_faithbenchs_detectors_get_their_accuracy_and_no_advice_to_invert(bring,
     path = real_data / "faithbench" / "with_detectors.csv.gz"
     frame = pd.read_csv(path)
     for detector in frame.columns[6:14].drop("true_nli"):
-        found = bring(
+        result = bring(
             frame[["id", "label", detector]], on=path, model=detector, columns=detector, positive=E
         )
         right = (frame[detector] >= 0.5) == (frame["label"] == E)
-        assert found["accuracy"][0] == pytest.approx(right.mean())
+        assert result["accuracy"][0] == pytest.approx(right.mean())
     assert "would score" not in caplog.text
     blanks = refusal(bring, path, on=path, columns="true_nli", positive=E)
     assert "no prediction" in blanks
@@ -271,8 +277,8 @@ def test_a_harness_log_of_2023_is_known_for_what_it_is(bring, real_data, caplog)
     path = real_data / "predictions" / "lm-eval" / "qnli.first-16.jsonl.gz"
     samples = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
     docs = [sample["doc"] for sample in sorted(samples, key=lambda sample: sample["doc_id"])]
-    found = bring(path, on=docs, options={"labels": [E, NE]})
-    assert found["accuracy"][0] == np.mean([sample["acc"] for sample in samples])
+    result = bring(path, on=docs, options={"labels": [E, NE]})
+    assert result["accuracy"][0] == np.mean([sample["acc"] for sample in samples])
     assert "as an lm-evaluation-harness log" in caplog.text
     message = refusal(bring, path, on=made_up(40, labels=(E, NE)), model="other")
     assert "It was read as an lm-evaluation-harness log" in message

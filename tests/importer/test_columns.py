@@ -117,8 +117,8 @@ def test_scores_under_their_classes_names_need_no_flags(imported, form):
 
 def test_each_seed_column_is_a_run_with_that_seed(imported):
     gold = SET["label"].map(ORDER.index)
-    found = imported(shuffled(SEEDS.assign(id=SET["id"], label=gold)).to_csv(), labels=ORDER)
-    assert {e.seed: names(p) for e, p in found} == dict(zip([11, 2, 30, 4], RUNS, strict=True))
+    result = imported(shuffled(SEEDS.assign(id=SET["id"], label=gold)).to_csv(), labels=ORDER)
+    assert {e.seed: names(p) for e, p in result} == dict(zip([11, 2, 30, 4], RUNS, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -134,17 +134,17 @@ def test_each_seed_column_is_a_run_with_that_seed(imported):
     ids=range(8),
 )
 def test_columns_without_names_are_runs_without_seeds(imported, content):
-    found = imported(content, labels=ORDER)
-    assert [(entry.seed, names(p)) for entry, p in found] == [(None, run) for run in RUNS]
+    result = imported(content, labels=ORDER)
+    assert [(entry.seed, names(p)) for entry, p in result] == [(None, run) for run in RUNS]
 
 
 @pytest.mark.parametrize(("header", "seeds"), [([0, 1, 2], [None] * 3), ([1, 2, 42], [1, 2, 42])])
 def test_a_header_of_bare_numbers_is_told_from_answers_that_equal_it(imported, header, seeds):
     frame = pd.DataFrame(NUMBERS[:3].T, columns=header)
     frame.iloc[5] = [0, 1, 2]
-    found = imported(frame.to_csv(index=False), labels=ORDER)
-    assert [entry.seed for entry, _ in found] == seeds
-    assert [names(p) for _, p in found] == [[ORDER[n] for n in frame[name]] for name in header]
+    result = imported(frame.to_csv(index=False), labels=ORDER)
+    assert [entry.seed for entry, _ in result] == seeds
+    assert [names(p) for _, p in result] == [[ORDER[n] for n in frame[name]] for name in header]
 
 
 def test_columns_of_unknown_purpose_must_be_chosen(imported):
@@ -202,8 +202,8 @@ def test_runs_one_below_the_other_are_told_apart_by_seed_and_model(imported):
         BY_ID.assign(model=model, train="mnli", seed=seed, prediction=run, label=SET["label"])
         for model, seed, run in zip("mmxx", [5, 3, 5, 3], RUNS, strict=True)
     ]
-    found = imported(pd.concat(parts).to_csv(index=False))
-    assert [(e.train, e.seed, names(p)) for e, p in found] == [
+    result = imported(pd.concat(parts).to_csv(index=False))
+    assert [(e.train, e.seed, names(p)) for e, p in result] == [
         ("mnli", 5, RUNS[0]),
         ("mnli", 3, RUNS[1]),
     ]
@@ -220,18 +220,18 @@ def test_bare_separators_in_text_are_read_rightly_because_the_text_is_checked(im
 
 
 def test_a_models_own_words_can_be_mapped(imported):
-    own = {E: "yes", N: "maybe", C: "no"}
-    content = "\n".join(own[word] for word in WORDS)
+    synonyms = {E: "yes", N: "maybe", C: "no"}
+    content = "\n".join(synonyms[word] for word in WORDS)
     assert "--labels WORD=" in refusal(imported, content)
-    assert names(imported(content, labels={v: k for k, v in own.items()})[0][1]) == WORDS
+    assert names(imported(content, labels={v: k for k, v in synonyms.items()})[0][1]) == WORDS
 
 
 def test_a_sets_label_map_also_applies_to_predictions(imported):
-    own = {E: "supports", N: "not enough info", C: "refutes"}
-    options = {"label_map": {v: k for k, v in own.items()}}
-    pairs = SET.assign(label=SET["label"].map(own))
-    found = imported("\n".join(own[word] for word in WORDS), on=pairs, options=options)
-    assert names(found[0][1]) == WORDS
+    synonyms = {E: "supports", N: "not enough info", C: "refutes"}
+    options = {"label_map": {v: k for k, v in synonyms.items()}}
+    pairs = SET.assign(label=SET["label"].map(synonyms))
+    result = imported("\n".join(synonyms[word] for word in WORDS), on=pairs, options=options)
+    assert names(result[0][1]) == WORDS
 
 
 @pytest.mark.parametrize("count", [2, 9])

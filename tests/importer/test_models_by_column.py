@@ -27,8 +27,8 @@ def imported(table, columns=("s1", "judge-4", "words"), **flags):
 
 def test_each_column_is_a_model_and_a_blank_counts_as_the_label_given(table):
     flags = ["--column", "s1,judge-4,words", "--positive", E, "--fixed", "--blank", E]
-    found = records("import", table.parent / "out", table, "--on", table, *flags)
-    assert [(r["model"], r["seed"], r["accuracy"]) for r in found] == [
+    result = records("import", table.parent / "out", table, "--on", table, *flags)
+    assert [(r["model"], r["seed"], r["accuracy"]) for r in result] == [
         ("s1", None, 0.75),
         ("judge-4", None, 0.75),
         ("words", None, 0.75),
@@ -48,7 +48,7 @@ def test_dropping_blanks_scores_every_model_on_the_same_rows(table):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ({}, 'line 3: no prediction in column "judge-4". Say what a blank means: --blank'),
         ({"blank": "zero"}, '--blank: "zero" is not a label of t:all'),
@@ -57,8 +57,8 @@ def test_dropping_blanks_scores_every_model_on_the_same_rows(table):
         ({"columns": ["s1", "judge-4"], "positive": None}, "add --positive"),
     ],
 )
-def test_what_is_not_said_is_refused(table, flags, said):
-    with pytest.raises(seedwise.SeedwiseError, match=said):
+def test_what_is_not_said_is_refused(table, flags, message):
+    with pytest.raises(seedwise.SeedwiseError, match=message):
         imported(table, **flags)
     assert not (table.parent / "out").exists()
 

@@ -68,8 +68,8 @@ def test_a_list_with_an_item_for_each_pair_is_one_run(given):
 
 def test_as_many_files_as_pairs_are_still_files():
     paths = [str(write(Path(f"seed{n}.txt"), "\n".join(SAID[n : n + 4]))) for n in range(4)]
-    found = import_predictions("study", paths, model="m", on=SET[:4])
-    assert found["seed"].tolist() == [0, 1, 2, 3]
+    result = import_predictions("study", paths, model="m", on=SET[:4])
+    assert result["seed"].tolist() == [0, 1, 2, 3]
 
 
 def test_a_list_of_whole_runs_is_several():
@@ -101,9 +101,9 @@ def test_a_pipelines_scores_are_matched_by_name_though_it_sorts_them(numbered):
     path = write(Path("out.json"), json.dumps(top_k(labels)))
     if numbered:
         assert "--labels entailment,neutral,contradiction" in refusal(imported, path)
-    found = imported(path, labels=THREE_WAY if numbered else None)
-    assert names(found) == SAID
-    assert found.probabilities == pytest.approx(SCORES)
+    result = imported(path, labels=THREE_WAY if numbered else None)
+    assert names(result) == SAID
+    assert result.probabilities == pytest.approx(SCORES)
 
 
 @pytest.mark.parametrize(
@@ -133,11 +133,11 @@ def test_files_of_one_name_are_all_shown_and_each_path_finds_its_own():
     paths, expected = [Path(f"{name}/test.csv") for name in ("a/x", "b/x", "c/x")], []
     for path, frame, right in zip(paths, other_sets(), (0.9, 0.7, 0.5), strict=True):
         write(path, frame.to_csv(index=False))
-        said = answers(frame["label"], 0, right=right)
-        expected.append(np.mean(frame["label"] == said))
+        predicted = answers(frame["label"], 0, right=right)
+        expected.append(np.mean(frame["label"] == predicted))
         for status in ("added", "unchanged"):
-            found = import_predictions("study", said, model="m", on=path, seeds=[1])
-            assert found["status"].tolist() == [status]
+            result = import_predictions("study", predicted, model="m", on=path, seeds=[1])
+            assert result["status"].tolist() == [status]
     study = seedwise.open("study")
     assert study.scores()["on"].tolist() == ["test:all", "x-test:all", "c-x-test:all"]
     assert [study.scores(on=path)["mean"].item() for path in paths] == pytest.approx(expected)
@@ -149,14 +149,14 @@ def test_a_second_frame_does_not_hide_the_first_but_an_edited_one_does():
     first, second, _ = other_sets()
     for frame in (first, second, first[:140]):
         import_predictions("study", answers(frame["label"], 0), model="m", on=frame, seeds=[1])
-    found = seedwise.open("study").scores()
-    assert dict(found[["on", "examples"]].to_numpy()) == {"data:all": 140, "data-2:all": 150}
+    result = seedwise.open("study").scores()
+    assert dict(result[["on", "examples"]].to_numpy()) == {"data:all": 140, "data-2:all": 150}
 
 
 def test_runs_from_two_training_files_of_one_name_are_never_pooled():
     def bring(seed, train):
-        said = answers(SET["label"], seed)
-        import_predictions("study", said, model="m", on=SET, train=train, seeds=[seed])
+        predicted = answers(SET["label"], seed)
+        import_predictions("study", predicted, model="m", on=SET, train=train, seeds=[seed])
 
     for name, number in (("a", 0), ("copy", 0), ("b", 1)):
         write(Path(name, "train.csv"), other_sets()[number].to_csv())
@@ -166,5 +166,5 @@ def test_runs_from_two_training_files_of_one_name_are_never_pooled():
     assert "another training file" in refusal(bring, 3, "b/train.csv")
     assert contents(Path("study")) == before
     bring(3, "b")
-    found = seedwise.open("study").scores()
-    assert dict(found[["train", "seeds"]].to_numpy()) == {"train": 2, "b": 1}
+    result = seedwise.open("study").scores()
+    assert dict(result[["train", "seeds"]].to_numpy()) == {"train": 2, "b": 1}

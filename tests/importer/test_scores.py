@@ -42,9 +42,9 @@ def test_probabilities_a_little_over_one_are_probabilities(bring, file, tmp_path
 
 
 def test_a_probability_a_little_below_zero_is_zero(bring):
-    found = bring(pd.DataFrame({"ham": 1 - SPAM + 1e-5, "spam": SPAM - 1e-5})).probabilities
-    np.testing.assert_allclose(found, BOTH, atol=1e-4)
-    assert found.min() == 0
+    result = bring(pd.DataFrame({"ham": 1 - SPAM + 1e-5, "spam": SPAM - 1e-5})).probabilities
+    np.testing.assert_allclose(result, BOTH, atol=1e-4)
+    assert result.min() == 0
 
 
 @pytest.mark.parametrize("classes", [3, 12, 77])
@@ -62,9 +62,9 @@ def test_rounded_probabilities_and_percentages_are_renormalised(
     text = pd.DataFrame(rounded, columns=labels).to_csv(
         index=False, header=headed, float_format="%g"
     )
-    found = bring(text, on=pairs, labels=None if headed else labels)
-    np.testing.assert_allclose(found.probabilities, rounded / rounded.sum(1)[:, None], atol=1e-6)
-    assert found.codes.tolist() == rounded.argmax(1).tolist()
+    result = bring(text, on=pairs, labels=None if headed else labels)
+    np.testing.assert_allclose(result.probabilities, rounded / rounded.sum(1)[:, None], atol=1e-6)
+    assert result.codes.tolist() == rounded.argmax(1).tolist()
 
 
 WHOLE = (BOTH * 100).round().astype(int)
@@ -102,14 +102,14 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_the_same_probabilities_come_from_every_form(bring, form):
     source, keywords = FORMS[form]
-    found = bring(source, labels=["ham", "spam"], **keywords)
-    assert names(found) == SAID
-    np.testing.assert_allclose(found.probabilities, BOTH, atol=1e-4)
+    result = bring(source, labels=["ham", "spam"], **keywords)
+    assert names(result) == SAID
+    np.testing.assert_allclose(result.probabilities, BOTH, atol=1e-4)
 
 
 def test_columns_headed_by_numbers_are_read_by_their_headers(bring, caplog):
-    found = bring(INPUTS / "R-columns.csv", labels=["ham", "spam"])
-    assert names(found) == SAID and caplog.text == ""
+    result = bring(INPUTS / "R-columns.csv", labels=["ham", "spam"])
+    assert names(result) == SAID and caplog.text == ""
 
 
 @pytest.mark.parametrize(
@@ -122,8 +122,8 @@ def test_columns_headed_by_numbers_are_read_by_their_headers(bring, caplog):
     ],
 )
 def test_scores_that_do_not_add_up_are_not_taken_for_logits(bring, scores, caplog):
-    found = bring(pd.DataFrame(scores))
-    assert names(found) == SAID and found.probabilities is None
+    result = bring(pd.DataFrame(scores))
+    assert names(result) == SAID and result.probabilities is None
     assert "without probabilities" in caplog.text
 
 
@@ -158,9 +158,9 @@ PIPELINE = json.loads((INPUTS / "Q-pipeline.json").read_text())
     ids=range(5),
 )
 def test_a_pipelines_score_belongs_to_its_label(bring, source, positive, caplog):
-    found = bring(source, positive=positive)
-    assert names(found) == [each["label"] for each in PIPELINE]
-    assert found.probabilities is None and caplog.text == ""
+    result = bring(source, positive=positive)
+    assert names(result) == [item["label"] for item in PIPELINE]
+    assert result.probabilities is None and caplog.text == ""
 
 
 def test_one_empty_score_is_named_and_the_suggested_flag_leaves_the_scores_out(tmp_path):
@@ -175,16 +175,18 @@ def test_one_empty_score_is_named_and_the_suggested_flag_leaves_the_scores_out(t
 def test_answers_beside_no_scores_at_all_are_kept_and_named(bring, caplog):
     frame = pd.DataFrame({"prediction": SAID, "p_ham": 1 - SPAM, "p_spam": SPAM})
     frame.loc[3, ["p_ham", "p_spam"]] = np.nan
-    found = bring(frame.to_csv(index=False))
-    assert names(found) == SAID and np.isnan(found.probabilities).any(1).nonzero()[0] == [3]
+    result = bring(frame.to_csv(index=False))
+    assert names(result) == SAID and np.isnan(result.probabilities).any(1).nonzero()[0] == [3]
     assert "line 5" in caplog.text and "contradict" not in caplog.text
 
 
 def test_a_model_that_confuses_two_of_many_classes_is_not_taken_for_the_gold_labels(tmp_path):
     classes = list("abcdefghijkl")
     scores = pd.DataFrame(np.eye(12)[[1, *range(1, 12)] * 2] * 0.76 + 0.02, columns=classes)
-    found = seedwise.import_predictions(tmp_path, scores, model="m", on=labelled_texts(classes * 2))
-    assert found["accuracy"].tolist() == [pytest.approx(11 / 12)]
+    result = seedwise.import_predictions(
+        tmp_path, scores, model="m", on=labelled_texts(classes * 2)
+    )
+    assert result["accuracy"].tolist() == [pytest.approx(11 / 12)]
 
 
 def test_columns_that_are_headed_by_numbers_can_be_named(tmp_path):

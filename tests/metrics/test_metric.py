@@ -22,33 +22,33 @@ class PlainF1(CountMetric):
 
 
 class FloatAccuracy(MeanMetric):
-    def of_examples(self, given):
+    def example_values(self, given):
         return given.correct.astype(float)
 
 
 @pytest.mark.parametrize(("fast", "plain"), [(ACCURACY, FloatAccuracy), (MACRO_F1, PlainF1)])
 def test_a_shortcut_gives_what_the_general_way_does(fast, plain):
-    found, expected = (intervals.estimate(metric, GIVEN) for metric in (fast, plain("x", "x")))
-    assert found.influence == pytest.approx(expected.influence)
-    assert (found.value, found.residual) == pytest.approx((expected.value, expected.residual))
+    actual, expected = (intervals.estimate(metric, GIVEN) for metric in (fast, plain("x", "x")))
+    assert actual.influence == pytest.approx(expected.influence)
+    assert (actual.value, actual.residual) == pytest.approx((expected.value, expected.residual))
 
 
 def test_an_interval_moves_with_its_metrics_bounds():
     class Stretched(MeanMetric):
-        def of_examples(self, given):
+        def example_values(self, given):
             return 2.0 * given.correct - 1
 
-    found = intervals.interval(intervals.estimate(Stretched("x", "x", (-1.0, 1.0)), GIVEN))
+    actual = intervals.interval(intervals.estimate(Stretched("x", "x", (-1.0, 1.0)), GIVEN))
     usual = intervals.interval(intervals.estimate(ACCURACY, GIVEN))
-    assert found == pytest.approx([2 * end - 1 for end in usual])
+    assert actual == pytest.approx([2 * end - 1 for end in usual])
 
 
 def test_a_losses_interval_is_students_on_a_logarithmic_scale():
     values = np.random.default_rng(0).uniform(0.1, 0.9, (1, 300, 1)).repeat(3, 2)
     given, losses = Answers(GIVEN.predicted[:1], GOLD, 3, values), -np.log(values[0, :, 0])
     plain = stats.ttest_1samp(losses, 0).confidence_interval()
-    found = intervals.interval(intervals.estimate(LOG_LOSS, given))
-    assert found == pytest.approx(losses.mean() * np.exp(np.array(plain) / losses.mean() - 1))
+    actual = intervals.interval(intervals.estimate(LOG_LOSS, given))
+    assert actual == pytest.approx(losses.mean() * np.exp(np.array(plain) / losses.mean() - 1))
     unbounded = replace(LOG_LOSS, interval="wilson")  # which needs two bounds
     assert intervals.interval(intervals.estimate(unbounded, given)) == pytest.approx(plain)
 
@@ -62,11 +62,11 @@ def test_a_difference_of_losses_is_students_but_reaches_further_away_from_0():
     gaps = np.log(values[1] / values[0]).ravel()
     law = stats.t(299, gaps.mean(), np.hypot(stats.sem(gaps), 1 / 300))
     far = gaps.mean() + 1 / (1 / (law.ppf(0.975) - gaps.mean()) - 1 / a.value)
-    found, mirrored = intervals.difference(a, b), intervals.difference(b, a)
-    assert (found.low, found.high, found.p_value) == pytest.approx(
+    actual, mirrored = intervals.difference(a, b), intervals.difference(b, a)
+    assert (actual.low, actual.high, actual.p_value) == pytest.approx(
         (law.ppf(0.025), far, 2 * law.cdf(0))
     )
-    assert (mirrored.low, mirrored.high) == pytest.approx((-found.high, -found.low))
+    assert (mirrored.low, mirrored.high) == pytest.approx((-actual.high, -actual.low))
 
 
 def test_an_unknown_name_is_an_error_and_never_a_default(tmp_path):

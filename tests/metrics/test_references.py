@@ -23,29 +23,37 @@ KEYS = [
 JACKKNIVES = KEYS[1:6]
 
 
-def plain_ece(gold, found):
-    top, right = found.max(1), found.argmax(1) == gold
+def plain_ece(gold, probabilities):
+    top, right = probabilities.max(1), probabilities.argmax(1) == gold
     bins = [(top > n / 10) & (top <= (n + 1) / 10) for n in range(10)]
     return sum(abs((right - top)[rows].sum()) for rows in bins) / len(gold)
 
 
-def reference(key, gold, found, positive=0):
-    given = found.argmax(1)
+def reference(key, gold, probabilities, positive=0):
+    given = probabilities.argmax(1)
     return {
         "accuracy": lambda: sklearn.accuracy_score(gold, given),
         "balanced_accuracy": lambda: sklearn.balanced_accuracy_score(gold, given),
         "mcc": lambda: sklearn.matthews_corrcoef(gold, given),
         "f1:contradiction": lambda: sklearn.f1_score(gold == positive, given == positive),
-        "auc:contradiction": lambda: sklearn.roc_auc_score(gold == positive, found[:, positive]),
-        "auc": lambda: sklearn.roc_auc_score(gold, found, multi_class="ovr"),
-        "brier": lambda: sklearn.brier_score_loss(gold, found, scale_by_half=False),
-        "log_loss": lambda: sklearn.log_loss(gold, found),
-        "ece": lambda: plain_ece(gold, found),
+        "auc:contradiction": lambda: sklearn.roc_auc_score(
+            gold == positive, probabilities[:, positive]
+        ),
+        "auc": lambda: sklearn.roc_auc_score(gold, probabilities, multi_class="ovr"),
+        "brier": lambda: sklearn.brier_score_loss(gold, probabilities, scale_by_half=False),
+        "log_loss": lambda: sklearn.log_loss(gold, probabilities),
+        "ece": lambda: plain_ece(gold, probabilities),
     }[key]()
 
 
-def given(key, gold, found):
-    return Answers(found.argmax(2), gold, found.shape[2], found, 0 if ":" in key else None)
+def given(key, gold, probabilities):
+    return Answers(
+        probabilities.argmax(2),
+        gold,
+        probabilities.shape[2],
+        probabilities,
+        0 if ":" in key else None,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -58,49 +66,55 @@ def small():
 
 @pytest.mark.parametrize("key", KEYS)
 def test_a_value_is_scikit_learns(key, small):
-    gold, found = small
-    expected = [reference(key, gold, run) for run in found]
-    assert by_key(key).of_runs(given(key, gold, found)) == pytest.approx(expected)
+    gold, probabilities = small
+    expected = [reference(key, gold, run) for run in probabilities]
+    assert by_key(key).run_scores(given(key, gold, probabilities)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("key", JACKKNIVES)
-def test_pulls_are_the_jackknifes(key, small):
-    (gold, found), metric = small, by_key(key)
+def test_influence_values_are_the_jackknifes(key, small):
+    (gold, probabilities), metric = small, by_key(key)
     rest = [np.delete(np.arange(70), row) for row in range(70)]
-    without = np.array([metric.of_runs(given(key, gold[rows], found[:, rows])) for rows in rest])
-    expected = 69 * (metric.of_runs(given(key, gold, found)) - without).T
-    assert np.array(list(metric.pulls(given(key, gold, found)))) == pytest.approx(expected)
+    without = np.array(
+        [metric.run_scores(given(key, gold[rows], probabilities[:, rows])) for rows in rest]
+    )
+    expected = 69 * (metric.run_scores(given(key, gold, probabilities)) - without).T
+    assert np.array(
+        list(metric.influence_values(given(key, gold, probabilities)))
+    ) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("key", KEYS)
 def test_a_weight_counts_as_repeating_the_row(key, small):
-    (gold, found), metric = small, by_key(key)
+    (gold, probabilities), metric = small, by_key(key)
     weights = np.random.default_rng(1).integers(3, size=(3, 70))
-    repeated = [np.repeat(np.arange(70), each) for each in weights]
-    expected = np.array([metric.of_runs(given(key, gold[r], found[:, r])) for r in repeated])
-    drawn = metric.of_resamples(given(key, gold, found), weights.astype(np.float32))
+    repeated = [np.repeat(np.arange(70), counts) for counts in weights]
+    expected = np.array(
+        [metric.run_scores(given(key, gold[r], probabilities[:, r])) for r in repeated]
+    )
+    drawn = metric.resampled_scores(given(key, gold, probabilities), weights.astype(np.float32))
     assert drawn == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_stored_confidence_at_the_top_of_a_bin_stays_in_it():
-    found = np.float32([[[0.8, 0.2], [0.75, 0.25]]]).astype(float)
-    value = by_key("ece").of_runs(given("ece", np.array([0, 1]), found))
+    probabilities = np.float32([[[0.8, 0.2], [0.75, 0.25]]]).astype(float)
+    value = by_key("ece").run_scores(given("ece", np.array([0, 1]), probabilities))
     assert value == pytest.approx([abs(0.2 - 0.75) / 2])
 
 
 def test_one_answer_to_every_row_has_an_mcc_of_0_and_one_gold_class_has_none():
     mcc, constant = by_key("mcc"), np.zeros((1, 6), int)
-    assert mcc.of_runs(Answers(constant, np.arange(6) % 3, 3)) == [0]
-    assert np.isnan(mcc.of_runs(Answers(constant, constant[0], 3))).all()
+    assert mcc.run_scores(Answers(constant, np.arange(6) % 3, 3)) == [0]
+    assert np.isnan(mcc.run_scores(Answers(constant, constant[0], 3))).all()
 
 
 @pytest.mark.parametrize("key", JACKKNIVES)
 def test_a_class_of_one_row_gives_a_value_and_no_interval(key, small):
-    gold, found = small
+    gold, probabilities = small
     rows = np.r_[np.flatnonzero(gold == 0)[:1], np.flatnonzero(gold)]
-    estimate = intervals.estimate(by_key(key), given(key, gold[rows], found[:, rows]))
+    estimate = intervals.estimate(by_key(key), given(key, gold[rows], probabilities[:, rows]))
     assert estimate.value == pytest.approx(
-        np.mean([reference(key, gold[rows], r[rows]) for r in found])
+        np.mean([reference(key, gold[rows], r[rows]) for r in probabilities])
     )
     assert np.isnan(
         [*intervals.interval(estimate), intervals.difference(estimate, estimate).low]
@@ -176,13 +190,15 @@ def score(study, key):
 @pytest.mark.parametrize("case", CASES)
 def test_stored_logits_give_scikit_learns_values(case, real_data, tmp_path):
     gold, logits = map(np.array, CASES[case](real_data))
-    found = special.softmax(logits, axis=2)
-    scored = {pair_set("real:test", gold, ORDER): found.argmax(2)}
-    study = Maker(tmp_path).runs("m", scored, labels=ORDER, probabilities=found).study
+    probabilities = special.softmax(logits, axis=2)
+    scored = {pair_set("real:test", gold, ORDER): probabilities.argmax(2)}
+    study = Maker(tmp_path).runs("m", scored, labels=ORDER, probabilities=probabilities).study
     means = [score(study, key)["mean"] for key in KEYS]
     assert means == pytest.approx([*map(float, PUBLISHED[case].split())], abs=1e-6)
-    if len(found) == 1:
-        assert means == pytest.approx([reference(key, gold, found[0]) for key in KEYS], abs=1e-6)
+    if len(probabilities) == 1:
+        assert means == pytest.approx(
+            [reference(key, gold, probabilities[0]) for key in KEYS], abs=1e-6
+        )
 
 
 def test_ten_imported_berts_have_the_reference_intervals(local_sets, tmp_path):
@@ -190,10 +206,10 @@ def test_ten_imported_berts_have_the_reference_intervals(local_sets, tmp_path):
     seedwise.import_predictions(tmp_path, logits, model="bert", on="mnli", labels=ORDER)
     study = seedwise.open(tmp_path)
     for key, (seed_error, error, *ends) in INTERVALS.items():
-        found = score(study, key)
-        assert [found["ci_low"], found["ci_high"]] == pytest.approx(ends, abs=1e-6), key
+        actual = score(study, key)
+        assert [actual["ci_low"], actual["ci_high"]] == pytest.approx(ends, abs=1e-6), key
         estimate = intervals.estimate(by_key(key), given(key, gold, special.softmax(logits, 2)))
         seeds = estimate.seed_terms[0].variance
         whole = seeds + np.var(estimate.influence, ddof=1) * len(gold) - estimate.residual
         assert np.sqrt([seeds, whole]) == pytest.approx([seed_error, error], abs=1e-6), key
-    assert found["ece_floor"] == pytest.approx(0.005315, abs=1e-6)
+    assert actual["ece_floor"] == pytest.approx(0.005315, abs=1e-6)

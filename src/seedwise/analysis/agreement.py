@@ -12,32 +12,32 @@ from seedwise.metrics.counts import Codes, Floats, ratio
 _BLOCK = 8_192  # examples multiplied at a time; float32 counts this many exactly
 
 
-def blocks(examples: int) -> Iterator[slice]:
+def example_blocks(examples: int) -> Iterator[slice]:
     return (slice(start, start + _BLOCK) for start in range(0, examples, _BLOCK))
 
 
-def both(marks: NDArray[np.bool_]) -> Floats:
-    """[seeds, seeds]: the examples that both seeds of a pair have marked."""
-    counts = np.zeros((len(marks), len(marks)))
-    for block in blocks(marks.shape[1]):
-        part = marks[:, block].astype(np.float32)
-        counts += part @ part.T
+def joint_counts(marked: NDArray[np.bool_]) -> Floats:
+    """Count the examples that are marked for both seeds of each pair, as [seeds, seeds]."""
+    counts = np.zeros((len(marked), len(marked)))
+    for block in example_blocks(marked.shape[1]):
+        chunk = marked[:, block].astype(np.float32)
+        counts += chunk @ chunk.T
     return counts
 
 
 def votes(predicted: Codes, classes: int) -> NDArray[np.int64]:
-    """[examples, classes]: how many seeds gave each answer."""
+    """Count the seeds that gave each answer, as [examples, classes]."""
     return np.stack([(predicted == code).sum(0) for code in range(classes)], axis=1)
 
 
 def agreement_by_example(counts: NDArray[Any]) -> Floats:
-    """For each row of `votes`, the share of seed pairs that give the same answer."""
+    """Compute, for each row of `votes`, the share of seed pairs that give the same answer."""
     seeds = counts.sum(1)
     return ratio((counts * (counts - 1)).sum(1), seeds * (seeds - 1))
 
 
 def fleiss_kappa(counts: NDArray[Any]) -> float:
-    """Fleiss' kappa from `votes`; NaN for one seed, or if every answer is the same."""
+    """Compute Fleiss' kappa from `votes`; NaN for one seed, or if every answer is the same."""
     totals = counts.sum(0)
     if np.count_nonzero(totals) < 2:
         return math.nan
@@ -46,26 +46,30 @@ def fleiss_kappa(counts: NDArray[Any]) -> float:
 
 
 def kappa_correct(correct: NDArray[np.bool_]) -> float:
+    """Compute Fleiss' kappa on whether each answer is right or wrong."""
     right = correct.sum(0)
     return fleiss_kappa(np.stack([right, len(correct) - right], axis=1))
 
 
-def error_overlap(shared: Floats) -> Floats:
-    """Shared errors over combined errors, from `both(~correct)`; NaN where neither seed errs."""
-    own = shared.diagonal()
-    return ratio(shared, own[:, None] + own - shared)
+def error_overlap(shared_errors: Floats) -> Floats:
+    """Divide each pair's shared errors by its combined errors; NaN where neither seed errs.
+
+    `shared_errors` is `joint_counts(~correct)`.
+    """
+    errors = shared_errors.diagonal()
+    return ratio(shared_errors, errors[:, None] + errors - shared_errors)
 
 
-def error_consistency(shared: Floats, examples: int) -> Floats:
-    """Cohen's kappa on right or wrong, from `both(~correct)` (Geirhos et al. 2020)."""
-    own = shared.diagonal()
-    differ = own[:, None] + own - 2 * shared
-    differ_by_chance = own[:, None] + own - 2 * np.outer(own, own) / examples
+def error_consistency(shared_errors: Floats, examples: int) -> Floats:
+    """Compute each pair's Cohen's kappa on right or wrong (Geirhos et al. 2020)."""
+    errors = shared_errors.diagonal()
+    differ = errors[:, None] + errors - 2 * shared_errors
+    differ_by_chance = errors[:, None] + errors - 2 * np.outer(errors, errors) / examples
     return 1 - ratio(differ, differ_by_chance)
 
 
-def pairs(matrix: Floats) -> Floats:
-    """One value for each pair of different seeds, in the order of `itertools.combinations`."""
+def pair_values(matrix: Floats) -> Floats:
+    """List the value of each pair of different seeds, in the order of `itertools.combinations`."""
     return matrix[np.triu_indices(len(matrix), k=1)]
 
 
@@ -75,7 +79,7 @@ def defined_mean(values: Floats) -> float:
 
 
 def plurality(predicted: Codes, classes: int) -> Codes:
-    """Each example's commonest answer. Among tied answers the earliest run decides."""
+    """Return each example's commonest answer. In a tie, the earliest run's answer wins."""
     counts = votes(predicted, classes)
     leading = counts == counts.max(1, keepdims=True)
     examples = np.arange(predicted.shape[1])

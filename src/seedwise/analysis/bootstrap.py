@@ -3,38 +3,39 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.analysis.intervals import ALPHA, Difference
+from seedwise.analysis.intervals import ALPHA, Difference, resampling_p_value
 from seedwise.metrics.counts import Codes
 from seedwise.metrics.metric import Answers, Metric
 
 DRAWS = 1_000
-_AT_ONCE = 50
+_BATCH_SIZE = 50
 
 
 def multi_bootstrap(
     metric: Metric, a: Answers, b: Answers, clusters: Codes | None = None
 ) -> Difference:
-    """Resample each side's seeds apart and the examples together, with a fixed random seed."""
+    """Bootstrap A minus B, with a fixed random seed.
+
+    Each side's seeds are resampled separately. Both sides share one resample of the examples.
+    """
     random = np.random.default_rng(0)
-    unit_of = np.arange(len(a.gold)) if clusters is None else clusters
-    units = int(unit_of.max()) + 1
+    row_units = np.arange(len(a.gold)) if clusters is None else clusters
+    units = int(row_units.max()) + 1
     samples = []
-    for _ in range(DRAWS // _AT_ONCE):
-        weights = _resampled(random, units)[:, unit_of].astype(np.float32)  # [draws, examples]
-        means = [
-            (metric.of_resamples(side, weights) * _resampled(random, len(side.predicted))).mean(1)
-            for side in (a, b)
-        ]
+    for _ in range(DRAWS // _BATCH_SIZE):
+        weights = _draw_counts(random, units)[:, row_units].astype(np.float32)  # [draws, examples]
+        means = []
+        for side in (a, b):
+            seed_weights = _draw_counts(random, len(side.predicted))
+            means.append((metric.resampled_scores(side, weights) * seed_weights).mean(1))
         samples.append(means[0] - means[1])
-    drawn = np.concatenate(samples).round(12)  # so that a tie is not tipped by rounding
-    drawn = drawn[~np.isnan(drawn)]  # a resample may lack a class that the metric needs
-    low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
-    rarer_side = min(int((drawn <= 0).sum()), int((drawn >= 0).sum()))
-    p_value = min(1.0, 2 * (rarer_side + 1) / (len(drawn) + 1))
-    return Difference(float(drawn.mean()), float(low), float(high), p_value)
+    draws = np.concatenate(samples).round(12)  # so that a tie is not tipped by rounding
+    draws = draws[~np.isnan(draws)]  # a resample may lack a class that the metric needs
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+    return Difference(float(draws.mean()), float(low), float(high), resampling_p_value(draws))
 
 
-def _resampled(random: np.random.Generator, size: int) -> NDArray[np.intp]:
-    """[draws, size]: how often each item is drawn."""
-    drawn = random.integers(size, size=(_AT_ONCE, size))
+def _draw_counts(random: np.random.Generator, size: int) -> NDArray[np.intp]:
+    """Draw a batch of bootstrap samples, and count each item's draws, as [draws, size]."""
+    drawn = random.integers(size, size=(_BATCH_SIZE, size))
     return np.stack([np.bincount(row, minlength=size) for row in drawn])

@@ -10,7 +10,10 @@ from seedwise.metrics.counts import Floats
 
 
 def pearson(x: Floats, y: Floats) -> Difference:
-    """Undefined below three points or where a side is constant. The interval needs four points."""
+    """Compute Pearson's r, with its p-value and interval.
+
+    r is undefined for fewer than three points, or if x or y is constant. The interval needs four.
+    """
     points = len(x)
     if points < 3 or not np.ptp(x) or not np.ptp(y):
         return Difference(math.nan)
@@ -19,6 +22,6 @@ def pearson(x: Floats, y: Floats) -> Difference:
     p_value = float(special.betainc(points / 2 - 1, 0.5, 1 - r**2))
     if points == 3 or abs(r) == 1:
         return Difference(r, p_value=p_value)
-    reach = float(special.ndtri(1 - ALPHA / 2)) / math.sqrt(points - 3)
-    low, high = math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach)
+    half_width = float(special.ndtri(1 - ALPHA / 2)) / math.sqrt(points - 3)
+    low, high = math.tanh(math.atanh(r) - half_width), math.tanh(math.atanh(r) + half_width)
     return Difference(r, low, high, p_value)

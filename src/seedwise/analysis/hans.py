@@ -9,7 +9,7 @@ from seedwise.analysis.text_properties import words
 
 class Subcase(NamedTuple):
     name: str
-    failure: str  # what a model that fails it does
+    failure: str  # the mistake of a model that fails this subcase
 
 
 _TEXTS = tomllib.loads(Path(__file__).with_name("hans.toml").read_text(encoding="utf-8"))
@@ -18,13 +18,13 @@ _PHRASES = ("in case", "whether or not", "of course", "without a doubt")
 
 
 def deciding_word(subcase: str, premise: str) -> str | None:
-    """The word that settles whether the clause is entailed; None outside the constituent cases."""
-    found = words(premise)
-    if not subcase.startswith("c") or not found:
+    """Find the word that decides whether the clause is entailed, in a constituent subcase."""
+    tokens = words(premise)
+    if not subcase.startswith("c") or not tokens:
         return None
     if subcase.endswith("junction"):
         return "or" if subcase == "cn_disjunction" else "and"
     if subcase.endswith("under_verb"):
-        return found[found.index("that") - 1] if "that" in found else None
-    opening = " ".join(found[:3]) + " "
-    return next((phrase for phrase in _PHRASES if opening.startswith(phrase + " ")), found[0])
+        return tokens[tokens.index("that") - 1] if "that" in tokens else None
+    opening = " ".join(tokens[:3]) + " "
+    return next((phrase for phrase in _PHRASES if opening.startswith(phrase + " ")), tokens[0])

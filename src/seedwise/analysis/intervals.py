@@ -1,6 +1,6 @@
-"""Intervals that allow for both another seed and another sample of examples.
+"""Confidence intervals that allow for variation over both seeds and examples.
 
-A statistic is first summarised as an `Estimate`; the functions below combine estimates.
+A statistic is first summarised as an `Estimate`. The other functions combine estimates.
 """
 
 import math
@@ -16,76 +16,78 @@ from seedwise.metrics.counts import Codes, Floats
 from seedwise.metrics.metric import Answers, Metric
 
 ALPHA = 0.05
-FEWEST_CLUSTERS = 3  # two give twice the false alarms that are due
-# A gate counts one example's step twice. Once, it passes too often where two models nearly agree.
+FEWEST_CLUSTERS = 3  # with two, false positives are twice as common as alpha
+# A gate (a required gain) counts the effect of one example twice. If it counted that once, it would
+# pass too often when two models nearly agree.
 GATE_STEPS = 2
-_MOST_STRETCH = 2
-_ROUNDING = 1e-24  # a variance below this is what floating point leaves of zero
+_MAX_WIDENING = 2
+_ROUNDING = 1e-24  # a variance below this is only rounding error
 
-Term = tuple[float, float]  # a variance and its degrees of freedom
+VarianceTerm = tuple[float, float]  # a variance and its degrees of freedom
 
 
-class Level(NamedTuple):
-    """How strict a test and its interval are."""
+class SignificanceLevel(NamedTuple):
+    """The significance level of a test and its interval, and a cap on the degrees of freedom."""
 
     alpha: float  # the chance of a false verdict
-    most_freedom: float = math.inf
+    max_dof: float = math.inf
 
 
-USUAL = Level(ALPHA)
+DEFAULT_LEVEL = SignificanceLevel(ALPHA)
 
 
 @dataclass(frozen=True)
 class SeedTerm:
-    """What one thing that differs between runs adds: the seed, or a factor such as the prompt."""
+    """The variance from one source of differences between runs: the seed, or a factor."""
 
-    values: Floats  # [levels], the statistic at each
+    values: Floats  # [levels], the statistic at each seed or level
     residual: float  # the level-by-example noise, which the example term would count again
     variance: float  # of the statistic; 0 for one level
 
     @classmethod
-    def of(cls, values: Floats, residual: float) -> "SeedTerm":
-        spread = float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
-        return cls(values, residual, max(residual, spread))
+    def from_values(cls, values: Floats, residual: float) -> "SeedTerm":
+        variance = float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
+        return cls(values, residual, max(residual, variance))
 
     @property
-    def term(self) -> Term:
+    def term(self) -> VarianceTerm:
         return self.variance, len(self.values) - 1
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A statistic over seeds and examples, with what its uncertainty is made of.
+    """A statistic over seeds and examples, with the components of its variance.
 
-    A unit is an example, or a cluster of examples that were drawn together.
+    A unit is an example, or a cluster of examples that were sampled together.
     """
 
     value: float
-    runs: Floats  # [seeds], each run's own value; empty for a statistic of all seeds together
+    runs: Floats  # [seeds], each run's score; empty for a statistic of all seeds together
     seed_terms: tuple[SeedTerm, ...]  # two where a factor is crossed with the seeds
-    influence: Floats  # [units], each unit's pull on `value`; sums to 0
+    influence: Floats  # [units], how far each unit moves `value`; sums to 0
     shares: Floats | None  # [units], each cluster's share of the rows
-    examples: float  # the most independent examples that the rows can be worth
+    examples: float  # the largest effective sample size
     step: float  # how far one example can move a run's value
     bounds: tuple[float, float] = (0.0, 1.0)
-    form: str = "wilson"  # of its own interval: see `Metric.interval`
-    floor: float = 0.0  # how far chance alone lifts `value`
-    best: float | None = None  # the best possible value, if the spread grows away from that
-    barred: bool = False  # a class is too rare, or a cross has gaps
+    form: str = "wilson"  # the kind of interval: see `Metric.interval`
+    floor: float = 0.0  # the upward bias that sampling noise gives `value`
+    best: float | None = None  # the best possible value, if the spread grows with distance from it
+    has_too_little_data: bool = False  # a class is too rare, or crossed factors lack a run
 
     @property
     def residual(self) -> float:
-        return sum(each.residual for each in self.seed_terms)
+        return sum(term.residual for term in self.seed_terms)
 
     @property
     def has_interval(self) -> bool:
         fewest = 2 if self.shares is None else FEWEST_CLUSTERS
-        return not self.barred and not math.isnan(self.value) and len(self.influence) >= fewest
+        has_enough_data = not self.has_too_little_data and len(self.influence) >= fewest
+        return has_enough_data and not math.isnan(self.value)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """NaN marks what is undefined."""
+    """A difference with its confidence interval and p-value. NaN means undefined."""
 
     value: float
     low: float = math.nan
@@ -94,7 +96,7 @@ class Difference:
 
 
 def unit_sums(values: NDArray[Any], clusters: Codes | None) -> Floats:
-    """Per-example values summed over clusters, whose codes run from 0 without gaps."""
+    """Sum per-example values within each cluster. Cluster codes run from 0 without gaps."""
     if clusters is None:
         return values.astype(np.float64)
     return np.bincount(clusters, weights=values).astype(np.float64)
@@ -107,22 +109,26 @@ def cluster_shares(clusters: Codes | None) -> Floats | None:
 def estimate(
     metric: Metric, answers: Answers, clusters: Codes | None = None, factors: Sequence[Codes] = ()
 ) -> Estimate:
-    """`factors` has each run's level, with codes from 0: of one factor that the runs are nested in,
-    or of two that are crossed. Without any, the runs are independent.
+    """Estimate a metric's mean over runs, and split its variance between seeds and examples.
+
+    `factors` gives each run's level, as codes from 0. It holds one factor in which the runs are
+    nested, or two that are crossed. Without a factor, the runs are independent.
     """
-    runs, pulls = metric.of_runs(answers), metric.pulls(answers)
+    runs, influences = metric.run_scores(answers), metric.influence_values(answers)
     terms: list[SeedTerm] = []
     if factors:
-        every = np.array(list(pulls), dtype=np.float64)  # [seeds, examples]
-        for levels in reversed(factors):  # the first gives the influence, and so comes last
-            residual, influence = _of_pulls(level_means(every, levels), levels.max() + 1, clusters)
-            terms.insert(0, SeedTerm.of(level_means(runs, levels), residual))
+        by_run = np.array(list(influences), dtype=np.float64)  # [seeds, examples]
+        for levels in reversed(factors):  # ends with the first factor, whose influence is kept
+            by_level = level_means(by_run, levels)
+            residual, influence = _decompose(by_level, len(by_level), clusters)
+            terms.insert(0, SeedTerm.from_values(level_means(runs, levels), residual))
     else:
-        if clusters is None and isinstance(pulls, np.ndarray) and pulls.dtype == bool:
-            residual, influence = _of_zeros_and_ones(pulls)
+        if clusters is None and isinstance(influences, np.ndarray) and influences.dtype == bool:
+            residual, influence = _decompose_binary(influences)
         else:
-            residual, influence = _of_pulls(pulls, len(runs), clusters)
-        terms.append(SeedTerm.of(runs, residual))
+            residual, influence = _decompose(influences, len(runs), clusters)
+        terms.append(SeedTerm.from_values(runs, residual))
+    has_rare_class = metric.smallest_class_size(answers) < 2
     return Estimate(
         float(terms[0].values.mean()),
         runs,
@@ -132,231 +138,259 @@ def estimate(
         *metric.resolution(answers),
         metric.bounds,
         metric.interval,
-        metric.floor(answers),
+        metric.noise_floor(answers),
         best=metric.bounds[metric.higher_is_better] if metric.is_skewed else None,
-        barred=metric.rarest(answers) < 2 or not is_full(factors),
+        has_too_little_data=has_rare_class or not is_fully_crossed(factors),
     )
 
 
 def level_means(values: Floats, levels: Codes) -> Floats:
-    """[levels, ...] from [seeds, ...]."""
+    """Average [seeds, ...] within each level of a factor, giving [levels, ...]."""
     return np.array([values[levels == level].mean(0) for level in range(levels.max() + 1)])
 
 
-def is_full(factors: Sequence[Codes]) -> bool:
-    """Whether crossed factors have one run at each pair of levels."""
+def is_fully_crossed(factors: Sequence[Codes]) -> bool:
+    """Whether crossed factors have exactly one run at each pair of levels."""
     if len(factors) < 2:
         return True
-    cells = math.prod(int(levels.max()) + 1 for levels in factors)
-    return len(set(zip(*factors, strict=True))) == len(factors[0]) == cells
+    combinations = math.prod(int(levels.max()) + 1 for levels in factors)
+    return len(set(zip(*factors, strict=True))) == len(factors[0]) == combinations
 
 
-def _of_pulls(
-    pulls: Iterable[NDArray[Any]], seeds: int, clusters: Codes | None
+def _decompose(
+    influences: Iterable[NDArray[Any]], seeds: int, clusters: Codes | None
 ) -> tuple[float, Floats]:
-    """An estimate's residual and influence."""
+    """Split the runs' influence values into a residual variance and each unit's mean influence."""
     squares, total = 0.0, np.zeros(1)
-    for pull in pulls:
-        sums = unit_sums(pull - pull.mean(), clusters) / len(pull)
+    for values in influences:
+        sums = unit_sums(values - values.mean(), clusters) / len(values)
         squares, total = squares + float(sums @ sums), total + sums
     influence, units = total / seeds, len(total)
-    left = squares - seeds * float(influence @ influence)
-    freedom = (seeds - 1) * (units - 1)
-    residual = left * units / (seeds * freedom) if freedom and left > 1e-12 * squares else 0.0
-    return residual, influence
+    residual_squares = squares - seeds * float(influence @ influence)
+    dof = (seeds - 1) * (units - 1)
+    if dof and residual_squares > 1e-12 * squares:
+        return residual_squares * units / (seeds * dof), influence
+    return 0.0, influence
 
 
-def _of_zeros_and_ones(ones: NDArray[np.bool_]) -> tuple[float, Floats]:
-    """The same, faster: the residual sum of squares follows from the margins, in whole numbers."""
+def _decompose_binary(ones: NDArray[np.bool_]) -> tuple[float, Floats]:
+    """Do what `_decompose` does, faster, for values of 0 and 1.
+
+    The residual sum of squares then follows from the row and column sums, in whole numbers.
+    """
     seeds, examples = ones.shape
     by_seed, by_example = ones.sum(1), ones.sum(0)
     total, cells = int(by_seed.sum()), seeds * examples
     squares = cells * total + total**2
     squares -= seeds * int(by_seed @ by_seed) + examples * int(by_example @ by_example)
-    freedom = (seeds - 1) * (examples - 1)
-    residual = squares / (cells**2 * freedom) if freedom else 0.0
+    dof = (seeds - 1) * (examples - 1)
+    residual = squares / (cells**2 * dof) if dof else 0.0
     return residual, (by_example / seeds - total / cells) / examples
 
 
 def _example_term(
     influence: Floats, shares: Floats | None, residual: float, step: float = 0.0
-) -> Term:
-    """A large cluster drags the mean along, which hides part of its own pull."""
+) -> VarianceTerm:
+    """Estimate the variance that comes from the sample of examples.
+
+    A large cluster moves the mean towards itself, which hides part of its influence. Dividing by
+    `1 - shares` corrects for that.
+    """
     if shares is None:
-        freedom = len(influence) - 1.0
-        variance = float(influence @ influence) * len(influence) / freedom
+        dof = len(influence) - 1.0
+        variance = float(influence @ influence) * len(influence) / dof
     else:
-        freedom = max(1.0, 1 / float(shares @ shares) - 1)
+        dof = max(1.0, 1 / float(shares @ shares) - 1)
         variance = float(np.sum(influence**2 / (1 - shares)))
-    return max(0.0, variance - residual) + step**2, freedom
+    return max(0.0, variance - residual) + step**2, dof
 
 
-def _of_mean(sets: Sequence[Estimate]) -> list[Term]:
-    """The seed terms of the mean over several sets, on each of which the same runs were scored."""
+def _mean_seed_terms(sets: Sequence[Estimate]) -> list[VarianceTerm]:
+    """Compute the seed terms of a mean over sets, where the same runs were scored on every set."""
     if len(sets) == 1:
-        return [each.term for each in sets[0].seed_terms]
+        return [source.term for source in sets[0].seed_terms]
     terms = []
-    for alike in zip(*(each.seed_terms for each in sets), strict=True):
-        residual = sum(each.residual for each in alike) / len(sets) ** 2
-        terms.append(SeedTerm.of(np.mean([each.values for each in alike], axis=0), residual).term)
+    for per_set in zip(*(estimate.seed_terms for estimate in sets), strict=True):
+        residual = sum(term.residual for term in per_set) / len(sets) ** 2
+        values = np.mean([term.values for term in per_set], axis=0)
+        terms.append(SeedTerm.from_values(values, residual).term)
     return terms
 
 
-def example_terms(a: Sequence[Estimate], b: Sequence[Estimate], steps: int = 1) -> list[Term]:
-    """Of the mean over sets of A minus B, where both sides have each set's examples."""
+def difference_example_terms(
+    a: Sequence[Estimate], b: Sequence[Estimate], steps: int = 1
+) -> list[VarianceTerm]:
+    """Compute each set's example term for the mean of A minus B. Both have the same examples."""
     terms = []
-    for one, other in zip(a, b, strict=True):
-        step, residual = steps * max(one.step, other.step), one.residual + other.residual
-        variance, freedom = _example_term(
-            one.influence - other.influence, one.shares, residual, step
-        )
-        terms.append((variance / len(a) ** 2, freedom))
+    for in_a, in_b in zip(a, b, strict=True):
+        step, residual = steps * max(in_a.step, in_b.step), in_a.residual + in_b.residual
+        variance, dof = _example_term(in_a.influence - in_b.influence, in_a.shares, residual, step)
+        terms.append((variance / len(a) ** 2, dof))
     return terms
 
 
-def pooled(terms: Sequence[Term]) -> Term:
-    """The sum of variances, with Satterthwaite's degrees of freedom."""
-    terms = [(variance, freedom) for variance, freedom in terms if variance > _ROUNDING]
+def pool_terms(terms: Sequence[VarianceTerm]) -> VarianceTerm:
+    """Add variances, and combine their degrees of freedom by Satterthwaite's formula."""
+    terms = [(variance, dof) for variance, dof in terms if variance > _ROUNDING]
     if not terms:
         return 0.0, math.inf
     total = sum(variance for variance, _ in terms)
-    return total, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in terms)
+    return total, 1 / sum((variance / total) ** 2 / dof for variance, dof in terms)
 
 
-def quantile(freedom: float, level: float = 1 - ALPHA / 2) -> float:
-    return float(special.ndtri(level) if math.isinf(freedom) else special.stdtrit(freedom, level))
+def t_quantile(dof: float, probability: float = 1 - ALPHA / 2) -> float:
+    if math.isinf(dof):
+        return float(special.ndtri(probability))
+    return float(special.stdtrit(dof, probability))
 
 
-def student(
+def t_test(
     value: float,
-    terms: Sequence[Term],
-    level: Level = USUAL,
+    terms: Sequence[VarianceTerm],
+    level: SignificanceLevel = DEFAULT_LEVEL,
     floors: tuple[float, float] = (0.0, 0.0),
 ) -> Difference:
-    """`floors` is how far chance may have lifted the value, and how far lowered it."""
-    variance, freedom = pooled(terms)
+    """Compute Student's interval and p-value for a value with these variance terms.
+
+    `floors` has the value's possible upward and downward bias, by which the interval is widened.
+    """
+    variance, dof = pool_terms(terms)
     if variance == 0:
         return Difference(value)
-    error, freedom = math.sqrt(variance), min(freedom, level.most_freedom)
-    reach = quantile(freedom, 1 - level.alpha / 2) * error
-    beyond = max(0.0, value - floors[0], -value - floors[1])
-    p_value = 2 * float(special.stdtr(freedom, -beyond / error))
-    return Difference(value, value - reach - floors[0], value + reach + floors[1], p_value)
+    standard_error, dof = math.sqrt(variance), min(dof, level.max_dof)
+    half_width = t_quantile(dof, 1 - level.alpha / 2) * standard_error
+    excess = max(0.0, value - floors[0], -value - floors[1])
+    p_value = 2 * float(special.stdtr(dof, -excess / standard_error))
+    low, high = value - half_width - floors[0], value + half_width + floors[1]
+    return Difference(value, low, high, p_value)
 
 
-def within(found: Difference, bounds: tuple[float, float]) -> Difference:
-    """Without what a difference of two values in these bounds cannot be."""
-    if math.isnan(found.low):
-        return found
+def clip_difference(result: Difference, bounds: tuple[float, float]) -> Difference:
+    """Clip a difference's interval to the possible range, given the bounds of the two values."""
+    if math.isnan(result.low):
+        return result
     width = bounds[1] - bounds[0]
-    return replace(found, low=max(found.low, -width), high=min(found.high, width))
+    return replace(result, low=max(result.low, -width), high=min(result.high, width))
 
 
 def interval(estimate: Estimate) -> tuple[float, float]:
-    """A score's own interval, in the form that its metric names."""
+    """Compute the confidence interval of one score, in the form that its metric specifies."""
     if not estimate.has_interval:
         return math.nan, math.nan
-    value, (least, most) = estimate.value, estimate.bounds
+    value, (lowest, highest) = estimate.value, estimate.bounds
     examples = _example_term(estimate.influence, estimate.shares, estimate.residual)
-    terms = [*_of_mean([estimate]), examples]
-    if estimate.form == "wilson" and math.isfinite(most - least):
-        return _wilson(estimate, terms)
-    found = student(value, terms, floors=(estimate.floor, 0.0))
-    if math.isnan(found.low):
+    terms = [*_mean_seed_terms([estimate]), examples]
+    if estimate.form == "wilson" and math.isfinite(highest - lowest):
+        return _wilson_interval(estimate, terms)
+    result = t_test(value, terms, floors=(estimate.floor, 0.0))
+    if math.isnan(result.low):
         return math.nan, math.nan
     if estimate.form == "log":
-        factor = math.exp((found.high - value) / value)
-        return value / factor, min(value * factor, most)
-    return max(found.low, least), min(found.high, most)
+        factor = math.exp((result.high - value) / value)
+        return value / factor, min(value * factor, highest)
+    return max(result.low, lowest), min(result.high, highest)
 
 
-def _wilson(estimate: Estimate, terms: Sequence[Term]) -> tuple[float, float]:
-    """At the number of examples that the variance amounts to."""
-    value, (least, most) = estimate.value, estimate.bounds
-    width, (variance, freedom) = most - least, pooled(terms)
-    share, size = (value - least) / width, estimate.examples
+def _wilson_interval(estimate: Estimate, terms: Sequence[VarianceTerm]) -> tuple[float, float]:
+    """Compute Wilson's interval, at the effective sample size that the variance implies."""
+    value, (lowest, highest) = estimate.value, estimate.bounds
+    width, (variance, dof) = highest - lowest, pool_terms(terms)
+    share, size = (value - lowest) / width, estimate.examples
     if variance > 0 and 0 < share < 1:
         size = min(size, share * (1 - share) * width**2 / variance)
-    spread = quantile(freedom) ** 2 / size
+    spread = t_quantile(dof) ** 2 / size
     centre = (share + spread / 2) / (1 + spread)
-    reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    low, high = (least + width * end for end in (centre - reach, centre + reach))
-    return min(value, max(least, low)), max(value, min(most, high))
+    half_width = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    low, high = (lowest + width * end for end in (centre - half_width, centre + half_width))
+    return min(value, max(lowest, low)), max(value, min(highest, high))
 
 
-def difference(a: Estimate, b: Estimate, level: Level = USUAL) -> Difference:
-    """A minus B, for different runs on the same examples."""
+def difference(a: Estimate, b: Estimate, level: SignificanceLevel = DEFAULT_LEVEL) -> Difference:
+    """Test A minus B, for different runs on the same examples."""
     return mean_difference([a], [b], level)
 
 
 def mean_difference(
-    a: Sequence[Estimate], b: Sequence[Estimate], level: Level = USUAL, steps: int = 1
+    a: Sequence[Estimate],
+    b: Sequence[Estimate],
+    level: SignificanceLevel = DEFAULT_LEVEL,
+    steps: int = 1,
 ) -> Difference:
-    """The mean over sets of A minus B. The sets share no rows, and a side's runs have them all."""
-    value = sum(one.value - other.value for one, other in zip(a, b, strict=True)) / len(a)
-    if not all(each.has_interval for each in (*a, *b)):
-        return Difference(value)
-    terms = [*seed_terms(a, b), *example_terms(a, b, steps)]
-    floor_a, floor_b = (sum(each.floor for each in side) / len(side) for side in (a, b))
-    found = student(value, terms, level, (floor_a, floor_b))
-    return within(_stretched(found, a, b), a[0].bounds)
+    """Test the mean over sets of A minus B.
 
-
-def _stretched(found: Difference, a: Sequence[Estimate], b: Sequence[Estimate]) -> Difference:
-    """The end away from 0, with the spread that the worse side would have at that end.
-
-    The spread of a loss is about in proportion to it. So a sample that understates one understates
-    the other, and Student's interval misses on that side. The other end, and with it p and the
-    verdict, stay as they are.
+    The sets must share no rows, and every run must have been scored on every set.
     """
-    if (best := a[0].best) is None or math.isnan(found.low) or found.value == 0:
-        return found
-    shortfall = max(abs(best - sum(each.value for each in side) / len(side)) for side in (a, b))
-    reach = found.high - found.value
-    reach /= max(1 - reach / shortfall, 1 / _MOST_STRETCH)
-    if found.value > 0:
-        return replace(found, high=found.value + reach)
-    return replace(found, low=found.value - reach)
+    value = sum(in_a.value - in_b.value for in_a, in_b in zip(a, b, strict=True)) / len(a)
+    if not all(in_set.has_interval for in_set in (*a, *b)):
+        return Difference(value)
+    terms = [*difference_seed_terms(a, b), *difference_example_terms(a, b, steps)]
+    floor_a, floor_b = (sum(in_set.floor for in_set in side) / len(side) for side in (a, b))
+    result = t_test(value, terms, level, (floor_a, floor_b))
+    return clip_difference(_widen_for_skew(result, a, b), a[0].bounds)
 
 
-def seed_terms(a: Sequence[Estimate], b: Sequence[Estimate]) -> list[Term]:
-    return [*_of_mean(a), *_of_mean(b)]
+def _widen_for_skew(result: Difference, a: Sequence[Estimate], b: Sequence[Estimate]) -> Difference:
+    """For a skewed metric, widen the interval at the end that is further from 0.
+
+    The standard deviation of a loss is roughly proportional to the loss. A sample that understates
+    one also understates the other, so Student's interval misses on that side. That end is therefore
+    computed with the spread that the worse model would have there. The other end, the p-value and
+    the verdict do not change.
+    """
+    if (best := a[0].best) is None or math.isnan(result.low) or result.value == 0:
+        return result
+    shortfall = max(abs(best - sum(in_set.value for in_set in side) / len(side)) for side in (a, b))
+    half_width = result.high - result.value
+    half_width /= max(1 - half_width / shortfall, 1 / _MAX_WIDENING)
+    if result.value > 0:
+        return replace(result, high=result.value + half_width)
+    return replace(result, low=result.value - half_width)
+
+
+def difference_seed_terms(a: Sequence[Estimate], b: Sequence[Estimate]) -> list[VarianceTerm]:
+    return [*_mean_seed_terms(a), *_mean_seed_terms(b)]
 
 
 def difference_across_sets(a: Estimate, b: Estimate, paired: bool) -> Difference:
-    """A minus B on different examples. `paired`: both hold the same runs in the same order."""
+    """Test A minus B on different examples. If `paired`, both have the same runs in order."""
     if not (a.has_interval and b.has_interval):
         return Difference(a.value - b.value)
-    terms = seed_terms([a], [b])
+    terms = difference_seed_terms([a], [b])
     if paired:
         terms = [
-            SeedTerm.of(one.values - other.values, one.residual + other.residual).term
-            for one, other in zip(a.seed_terms, b.seed_terms, strict=True)
+            SeedTerm.from_values(in_a.values - in_b.values, in_a.residual + in_b.residual).term
+            for in_a, in_b in zip(a.seed_terms, b.seed_terms, strict=True)
         ]
     terms += [_example_term(s.influence, s.shares, s.residual, s.step) for s in (a, b)]
-    found = student(a.value - b.value, terms, floors=(a.floor, b.floor))
-    return within(_stretched(found, [a], [b]), a.bounds)
+    result = t_test(a.value - b.value, terms, floors=(a.floor, b.floor))
+    return clip_difference(_widen_for_skew(result, [a], [b]), a.bounds)
+
+
+def resampling_p_value(draws: Floats) -> float:
+    """Compute a two-sided p-value from the share of draws on the rarer side of 0."""
+    rarer_side = min(int((draws <= 0).sum()), int((draws >= 0).sum()))
+    return min(1.0, 2 * (rarer_side + 1) / (len(draws) + 1))
 
 
 def mcnemar(gains: int, losses: int) -> float:
-    """The exact p for two runs, of which each is alone in getting so many rows right."""
+    """Compute McNemar's exact p-value from the rows that only A, or only B, gets right."""
     return min(1.0, 2 * float(special.bdtr(min(gains, losses), gains + losses, 0.5)))
 
 
-def with_p(found: Difference, p_value: float, alpha: float = ALPHA) -> Difference:
-    """With another test's p, and an interval that holds 0 if that test does not rule it out."""
+def with_p_value(result: Difference, p_value: float, alpha: float = ALPHA) -> Difference:
+    """Substitute another test's p-value. If that is not significant, widen the interval to 0."""
     if p_value < alpha:
-        return replace(found, p_value=p_value)
-    return Difference(found.value, min(found.low, 0.0), max(found.high, 0.0), p_value)
+        return replace(result, p_value=p_value)
+    return Difference(result.value, min(result.low, 0.0), max(result.high, 0.0), p_value)
 
 
-def unseen_failures(runs: int) -> float:
-    """The share of failing runs that so many runs without a failure still allow."""
+def max_failure_rate(runs: int) -> float:
+    """Return the upper confidence limit of the failure rate, if none of `runs` runs failed."""
     return float(1 - ALPHA ** (1 / runs))
 
 
 def holm(p_values: Sequence[float] | Floats) -> Floats:
-    """Holm's adjustment. NaN stays NaN, and does not count as a test."""
+    """Adjust p-values by Holm's method. NaN stays NaN, and does not count as a test."""
     values = np.asarray(p_values, dtype=np.float64)
     tests = int(np.isfinite(values).sum())
     order = np.argsort(values)[:tests]  # NaN sorts last
@@ -365,7 +399,7 @@ def holm(p_values: Sequence[float] | Floats) -> Floats:
     return adjusted
 
 
-def pairings(a: Floats, b: Floats) -> tuple[int, int, int]:
-    """Of all pairs of a run of A and a run of B: in how many A's is higher, level and lower."""
+def count_wins_ties_losses(a: Floats, b: Floats) -> tuple[int, int, int]:
+    """Count the pairs of a run of A and a run of B in which A is higher, equal and lower."""
     gaps = (a[:, None] - b).round(12)  # so that a tie is not tipped by rounding
     return int((gaps > 0).sum()), int((gaps == 0).sum()), int((gaps < 0).sum())

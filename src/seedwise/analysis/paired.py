@@ -12,19 +12,19 @@ from seedwise.metrics.metric import Answers, MeanMetric, Metric
 
 
 @dataclass(frozen=True)
-class _Given(MeanMetric):
-    """The mean of values that are known already."""
+class _PrecomputedMean(MeanMetric):
+    """A metric that averages the values it is given."""
 
     values: Floats = field(kw_only=True)  # [seeds, examples]
 
-    def of_examples(self, answers: Answers) -> Floats:
+    def example_values(self, answers: Answers) -> Floats:
         return self.values
 
 
-def _as_mean(metric: Metric, answers: Answers) -> Floats:
-    """[seeds, examples]: the pulls, moved so that each run's mean is its score."""
-    pulls = np.array(list(metric.pulls(answers)), dtype=np.float64)
-    return pulls + (metric.of_runs(answers) - pulls.mean(1))[:, None]
+def _linearise(metric: Metric, answers: Answers) -> Floats:
+    """Return the influence values, shifted so that each run's mean is its score."""
+    influence = np.array(list(metric.influence_values(answers)), dtype=np.float64)
+    return influence + (metric.run_scores(answers) - influence.mean(1))[:, None]
 
 
 def estimates(
@@ -34,14 +34,17 @@ def estimates(
     clusters: Codes | None = None,
     factors: Sequence[Codes] = (),
 ) -> tuple[Estimate, Estimate]:
-    """For `intervals.difference`, which pairs examples and takes runs to be independent.
+    """Estimate both versions so that `intervals.difference` treats the runs as paired.
 
-    What a run does on both versions cancels, in its score and on each example. So A gets the seed
-    terms of the difference, and B gets none. Neither can give an interval of its own.
+    That function pairs the examples, but assumes independent runs. Here a run's effect on both
+    versions cancels, in its score and on each example. So A gets the seed terms of the difference,
+    and B gets none. Do not compute an interval from either estimate alone.
     """
-    one, other = (intervals.estimate(metric, side, clusters, factors) for side in (a, b))
-    if not (one.has_interval and other.has_interval):
-        return one, other
-    change = _Given("change", "change", values=_as_mean(metric, a) - _as_mean(metric, b))
+    estimate_a = intervals.estimate(metric, a, clusters, factors)
+    estimate_b = intervals.estimate(metric, b, clusters, factors)
+    if not (estimate_a.has_interval and estimate_b.has_interval):
+        return estimate_a, estimate_b
+    changes = _linearise(metric, a) - _linearise(metric, b)
+    change = _PrecomputedMean("change", "change", values=changes)
     terms = intervals.estimate(change, a, clusters, factors).seed_terms
-    return replace(one, seed_terms=terms), replace(other, seed_terms=())
+    return replace(estimate_a, seed_terms=terms), replace(estimate_b, seed_terms=())

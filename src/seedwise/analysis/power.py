@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scipy import special
 
 from seedwise.analysis import intervals
-from seedwise.analysis.intervals import ALPHA, Estimate
+from seedwise.analysis.intervals import ALPHA, Estimate, t_quantile
 
 POWER = 0.8
 _MOST_SEEDS = 10_000
@@ -15,10 +15,10 @@ _TAILS = (0.1, 0.9)
 
 
 class SeedsNeeded(NamedTuple):
-    """Seeds a side. None where no number would do."""
+    """The number of seeds needed for each model; None where no number is enough."""
 
     likeliest: int | None
-    # Its 80% range, since a few runs give only a rough idea of the spread over seeds.
+    # An 80% interval, since a few runs give only a rough idea of the spread over seeds.
     low: int | None
     high: int | None
 
@@ -26,29 +26,31 @@ class SeedsNeeded(NamedTuple):
 def seeds_needed(
     a: Sequence[Estimate], b: Sequence[Estimate], size: float, alpha: float = ALPHA
 ) -> SeedsNeeded:
-    """For 80% power at a true difference of `size`, with independent runs on these sets."""
-    seed_terms, example_terms = intervals.seed_terms(a, b), intervals.example_terms(a, b)
-    size -= max(sum(each.floor for each in side) / len(side) for side in (a, b))
+    """Find how many independent runs give 80% power at a true difference of `size`."""
+    seed_terms = intervals.difference_seed_terms(a, b)
+    example_terms = intervals.difference_example_terms(a, b)
+    size -= max(sum(in_set.floor for in_set in side) / len(side) for side in (a, b))
 
-    def enough(seeds: int, scale: float) -> bool:
-        terms = [(scale * v * (freedom + 1) / seeds, seeds - 1.0) for v, freedom in seed_terms]
-        variance, freedom = intervals.pooled([*terms, *example_terms])
-        reach = intervals.quantile(freedom, 1 - alpha / 2) + intervals.quantile(freedom, POWER)
-        return reach * math.sqrt(variance) <= size
+    def has_power(seeds: int, scale: float) -> bool:
+        """Whether `seeds` are enough, if the variance over seeds is `scale` times its estimate."""
+        terms = [(scale * v * (dof + 1) / seeds, seeds - 1.0) for v, dof in seed_terms]
+        variance, dof = intervals.pool_terms([*terms, *example_terms])
+        standard_errors = t_quantile(dof, 1 - alpha / 2) + t_quantile(dof, POWER)
+        return standard_errors * math.sqrt(variance) <= size
 
-    def fewest(scale: float) -> int | None:
-        if not enough(_MOST_SEEDS, scale):
+    def fewest_seeds(scale: float) -> int | None:
+        if not has_power(_MOST_SEEDS, scale):
             return None
         too_few, plenty = 1, _MOST_SEEDS
         while plenty - too_few > 1:
             middle = (too_few + plenty) // 2
-            too_few, plenty = (too_few, middle) if enough(middle, scale) else (middle, plenty)
+            too_few, plenty = (too_few, middle) if has_power(middle, scale) else (middle, plenty)
         return plenty
 
-    if (likeliest := fewest(1.0)) is None:
+    if (likeliest := fewest_seeds(1.0)) is None:
         return SeedsNeeded(None, None, None)
-    freedom = intervals.pooled(seed_terms)[1]
-    if math.isinf(freedom):
+    dof = intervals.pool_terms(seed_terms)[1]
+    if math.isinf(dof):
         return SeedsNeeded(likeliest, likeliest, likeliest)
-    low, high = (fewest(freedom / float(special.chdtri(freedom, tail))) for tail in _TAILS)
+    low, high = (fewest_seeds(dof / float(special.chdtri(dof, tail))) for tail in _TAILS)
     return SeedsNeeded(likeliest, low, high)

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 
 def rank_ranges(beats: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
-    """Each model's best and worst possible rank. `beats[i, j]` says that i is shown to beat j.
+    """Return each model's best and worst possible rank.
 
-    If no verdict is false, every range holds, and every best model's starts at 1.
+    `beats[i, j]` means that i is significantly better than j. If no verdict is false, every range
+    holds the true rank, and the range of every best model starts at 1.
     """
     return (1 + beats.sum(0)).tolist(), (len(beats) - beats.sum(1)).tolist()

@@ -1,7 +1,7 @@
 """A pair's length, and the cosine between its two texts' mean word vectors (Diender 2023)."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,8 @@ _STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-Encoded = tuple[int, NDArray[Any] | None]  # a text's tokens, and its vector if it has one
+Encoded = tuple[int, NDArray[Any] | None]  # a text's number of tokens, and its vector if it has one
+Encoder = Callable[[str], Encoded]
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,16 @@ class Features:
 
 
 def features(premises: Sequence[str], hypotheses: Sequence[str], vectors: str | None) -> Features:
-    """`vectors` is a GloVe name or file, or a spaCy pipeline's name or folder."""
-    encode = _encoder([*premises, *hypotheses], vectors)
+    """Compute each pair's length and cosine similarity.
+
+    `vectors` is a GloVe name or file, or a spaCy pipeline's name or folder.
+    """
+    encode = _make_encoder([*premises, *hypotheses], vectors)
     lengths, cosines = [], []
-    for (first, a), (second, b) in zip(encode(premises), encode(hypotheses), strict=True):
-        lengths.append(first + second)
-        known = a is not None and b is not None
-        cosines.append(_cosine(np.asarray(a), np.asarray(b)) if known else np.nan)
+    for premise, hypothesis in zip(premises, hypotheses, strict=True):
+        (premise_length, a), (hypothesis_length, b) = encode(premise), encode(hypothesis)
+        lengths.append(premise_length + hypothesis_length)
+        cosines.append(np.nan if a is None or b is None else _cosine(a, b))
     return Features(np.array(lengths, dtype=np.float64), np.array(cosines, dtype=np.float64))
 
 
@@ -51,26 +55,25 @@ def _cosine(a: NDArray[Any], b: NDArray[Any]) -> float:
     return float(ratio(a @ b, np.linalg.norm(a) * np.linalg.norm(b)))
 
 
-Encoder = Callable[[Iterable[str]], Iterable[Encoded]]
-
-
-def _encoder(texts: Sequence[str], vectors: str | None) -> Encoder:
+def _make_encoder(texts: Sequence[str], vectors: str | None) -> Encoder:
     if vectors is None:
-        return lambda some: ((len(_tokens(text)), None) for text in some)
+        return lambda text: (len(_tokens(text)), None)
     path = Path(vectors).expanduser()
     is_package = vectors.isidentifier() and not path.is_file()
-    return _spacy(str(path)) if is_package or path.is_dir() else _glove(texts, vectors)
+    if is_package or path.is_dir():
+        return _spacy_encoder(str(path))
+    return _glove_encoder(texts, vectors)
 
 
 def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(text.replace("’", "'"))
 
 
-def _glove(texts: Sequence[str], source: str) -> Encoder:
+def _glove_encoder(texts: Sequence[str], source: str) -> Encoder:
     tokens = {token for text in texts for token in _tokens(text)}
     wanted = sorted({*tokens, *(token.lower() for token in tokens)})
-    found, matrix = vector_files.read_vectors(source, wanted, Path.cwd())
-    position = {word: n for n, word in enumerate(found)}
+    vocabulary, matrix = vector_files.read_vectors(source, wanted, Path.cwd())
+    position = {word: n for n, word in enumerate(vocabulary)}
 
     def encode(text: str) -> Encoded:
         tokens = _tokens(text)
@@ -79,29 +82,30 @@ def _glove(texts: Sequence[str], source: str) -> Encoder:
         known = [row for row in rows if row is not None]
         return len(tokens), matrix[known].mean(0) if known else None
 
-    return lambda some: map(encode, some)
+    return encode
 
 
-def _spacy(name: str) -> Encoder:
-    cure = "Or give a GloVe file or name as --vectors."
+def _spacy_encoder(name: str) -> Encoder:
+    advice = "Or give a GloVe file or name as --vectors."
     try:
         import spacy
     except ImportError:
         raise DataError(
-            f'"{name}" is not a file, and a spaCy pipeline needs the extra seedwise[spacy]. ' + cure
+            f'"{name}" is not a file, and a spaCy pipeline needs the extra seedwise[spacy]. '
+            + advice
         ) from None
     try:
         pipeline = spacy.load(name, exclude=["tok2vec", "tagger", "parser", "senter", "ner"])
     except (OSError, AttributeError, ValueError):
         raise DataError(
-            f'spaCy cannot load "{name}". Try `python -m spacy download {name}`. {cure}'
+            f'spaCy cannot load "{name}". Try `python -m spacy download {name}`. {advice}'
         ) from None
     if not pipeline.vocab.vectors.size:
-        raise DataError(f'"{name}" has no word vectors; en_core_web_lg has. {cure}')
+        raise DataError(f'"{name}" has no word vectors; en_core_web_lg has. {advice}')
 
     def encode(text: str) -> Encoded:
         tokens = [token for token in pipeline.make_doc(text) if not token.is_space]
         known = [token.vector for token in tokens if token.has_vector and not token.is_stop]
         return len(tokens), np.mean(known, axis=0) if known else None
 
-    return lambda some: map(encode, some)
+    return encode

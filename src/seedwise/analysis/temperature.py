@@ -9,11 +9,11 @@ from scipy import special
 from seedwise.metrics.counts import Floats
 
 FEWEST_ROWS = 20
-_REACH = math.log(100)  # from a hundredth to a hundred
+_LOG_LIMIT = math.log(100)  # temperatures from 0.01 to 100 are tried
 
 
 class UnfitError(Exception):
-    """These rows cannot settle a temperature or a threshold. The text completes "since ..."."""
+    """No temperature or threshold can be fitted to these rows. The text follows "since"."""
 
 
 def _logits(probabilities: Floats) -> Floats:
@@ -22,20 +22,23 @@ def _logits(probabilities: Floats) -> Floats:
 
 
 def scaled(probabilities: Floats, temperature: float | None) -> Floats:
-    """[..., labels]. The likeliest label stays the same, and a probability of 0 stays 0."""
+    """Apply a temperature to [..., labels]. The top label stays the same, and a 0 stays 0."""
     if temperature is None:
         return probabilities
-    found: Floats = special.softmax(_logits(probabilities) / temperature, axis=-1)
-    return found
+    result: Floats = special.softmax(_logits(probabilities) / temperature, axis=-1)
+    return result
 
 
-def fitted(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
-    """With the least log loss. Both are [rows, labels]; two labels are gold where they merge."""
+def fit_temperature(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
+    """Find the temperature with the lowest log loss.
+
+    Both arguments are [rows, labels]. In two-way scoring, two labels of a row can be gold.
+    """
     from scipy import optimize
 
     if len(probabilities) and np.isin(probabilities, (0, 1)).all():
         raise UnfitError("a run's probabilities are all 0 or 1")
-    # No temperature moves a 0, such as a blank cell's, so its loss must not sway the choice.
+    # No temperature changes a probability of 0, such as a blank answer's, so leave those rows out.
     movable = ((probabilities > 0) & is_gold).any(1) & ((probabilities > 0).sum(1) > 1)
     probabilities, is_gold = probabilities[movable], is_gold[movable]
     if len(probabilities) < FEWEST_ROWS:
@@ -50,9 +53,9 @@ def fitted(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
         logs = special.log_softmax(logits / math.exp(log_temperature), axis=1)
         return -float(np.logaddexp.reduce(np.where(is_gold, logs, -np.inf), axis=1).mean())
 
-    best = optimize.minimize_scalar(loss, bounds=(-_REACH, _REACH), method="bounded")
-    if loss(0) - best.fun < 1e-12:  # as where every label is as likely as the next
+    best = optimize.minimize_scalar(loss, bounds=(-_LOG_LIMIT, _LOG_LIMIT), method="bounded")
+    if loss(0) - best.fun < 1e-12:  # for example, if all labels are equally likely
         return 1.0
-    if abs(best.x) > _REACH - 0.01:
+    if abs(best.x) > _LOG_LIMIT - 0.01:
         raise UnfitError("a run's confidence says nothing about whether it is right")
     return math.exp(best.x)

@@ -19,46 +19,50 @@ Words = list[str]
 
 
 def words(text: str) -> Words:
-    """In lower case, without punctuation."""
+    """Split a text into lower-case words, without punctuation."""
     return _WORD.findall(text.lower().replace("’", "'"))
 
 
 def word_overlap(premise: Words, hypothesis: Words) -> bool:
-    """Every word of the hypothesis is in the premise."""
+    """Whether every word of the hypothesis is in the premise."""
     return bool(hypothesis) and set(hypothesis) <= set(premise)
 
 
 def subsequence(premise: Words, hypothesis: Words) -> bool:
-    """The hypothesis is an unbroken stretch of the premise."""
+    """Whether the hypothesis occurs in the premise as consecutive words."""
     return bool(hypothesis) and f" {' '.join(hypothesis)} " in f" {' '.join(premise)} "
 
 
 def negation(premise: Words, hypothesis: Words) -> str:
-    """Which of the texts has a negation."""
-    return _which(negated(premise), negated(hypothesis))
+    """Say which of the texts has a negation."""
+    return _which_text(has_negation(premise), has_negation(hypothesis))
 
 
 def passive(premise: Words, hypothesis: Words) -> str:
-    """Which of the texts has a passive."""
-    return _which(has_passive(premise), has_passive(hypothesis))
+    """Say which of the texts has a passive."""
+    return _which_text(has_passive(premise), has_passive(hypothesis))
 
 
-def _which(premise: bool, hypothesis: bool) -> str:
+def _which_text(premise: bool, hypothesis: bool) -> str:
     return ("neither", "premise", "hypothesis", "both")[premise + 2 * hypothesis]
 
 
-def negated(text: Words) -> bool:
+def has_negation(text: Words) -> bool:
     return any(word in _NEGATIONS or word.endswith("n't") for word in text)
 
 
 def length(*texts: Words) -> str:
-    """The band that the texts' words together fall in."""
+    """Name the length band of the texts' total number of words, such as "11-20 words"."""
     total = sum(map(len, texts))
     return _BANDS[sum(total > limit for limit in _LENGTHS)]
 
 
 Properties = dict[str, Callable[..., bool | str]]
-OF_PAIRS: Properties = {
-    each.__name__: each for each in (word_overlap, subsequence, negation, passive, length)
+PAIR_PROPERTIES: Properties = {
+    test.__name__: test for test in (word_overlap, subsequence, negation, passive, length)
 }
-OF_SINGLE_TEXTS: Properties = {"negation": negated, "passive": has_passive, "length": length}
+SINGLE_TEXT_PROPERTIES: Properties = {
+    "negation": has_negation,
+    "passive": has_passive,
+    "length": length,
+}

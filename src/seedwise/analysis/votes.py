@@ -12,7 +12,7 @@ def total_variation(model: Floats, people: Floats) -> Floats:
 
 
 def jensen_shannon(model: Floats, people: Floats) -> Floats:
-    """The distance, which is the divergence's root, with natural logarithms as in ChaosNLI."""
+    """Compute the Jensen-Shannon distance (the divergence's root), in nats as in ChaosNLI."""
     middle = (model + people) / 2
     divergence = (special.rel_entr(model, middle) + special.rel_entr(people, middle)).sum(-1) / 2
     distance: Floats = np.sqrt(divergence.clip(min=0))

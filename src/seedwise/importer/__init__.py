@@ -1,1 +1,1 @@
-"""Other tools' predictions, checked against a set and stored as runs."""
+"""Reads other tools' predictions, checks them against a set, and stores them as runs."""

@@ -1,4 +1,4 @@
-"""Which columns of a prediction file hold the answers: those named, or the one clear candidate."""
+"""Finds the columns of a prediction file that hold the answers."""
 
 import logging
 import re
@@ -17,7 +17,7 @@ from seedwise.data.rival_columns import disagreement
 from seedwise.errors import DataError
 from seedwise.importer import scores
 from seedwise.importer.labels import LabelDecoder
-from seedwise.importer.scores import SAYS_SCORES, Scores
+from seedwise.importer.scores import SCORE_WORDS, Scores
 from seedwise.importer.seeds import seed_of_column
 from seedwise.wording import listing
 
@@ -27,53 +27,56 @@ PREDICTION_NAMES = (
     "prediction", "predictions", "pred", "preds", "predicted", "predictedlabel", "predlabel",
     "predictedclass", "predclass", "predictionlabel", "labelpred", "ypred",
 )  # fmt: skip
-_SAYS_ANNOTATORS = re.compile(r"gold|human|annotat|truth|true|target", re.IGNORECASE)
+_ANNOTATOR_WORDS = re.compile(r"gold|human|annotat|truth|true|target", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class AnswerColumns:
-    """One run's part of a table: a column of labels, scores, or both."""
+    """The columns that hold one run's answers: a column of labels, scores, or both."""
 
     column: str | None = None
     scores: Scores | None = None
     seed: int | None = None
-    part: str | None = None  # what tells it from the file's other runs
-    may_be_gold: bool = False  # the user did not name it, and the file leaves room for doubt
+    part: str | None = None  # the column or seed that distinguishes this run in its file
+    may_be_gold: bool = False  # the columns were guessed, and could hold gold labels
 
     @property
     def names(self) -> list[str]:
         return [*filter(None, [self.column]), *(self.scores.columns if self.scores else ())]
 
 
-def named(table: TextTable, names: Sequence[str], decoder: LabelDecoder) -> list[AnswerColumns]:
-    """A run for each column, unless they are one run's scores."""
+def select_named(
+    table: TextTable, names: Sequence[str], decoder: LabelDecoder
+) -> list[AnswerColumns]:
+    """Read the columns given with --column: one run each, unless they are one run's scores."""
     chosen = [columns.required(table, name) for name in names]
     if len(chosen) > 1 and not decoder.positive and scores.are_scores(table, chosen):
-        by_class = scores.by_class(chosen, decoder.is_class)
+        by_class = scores.columns_by_class(chosen, decoder.is_class)
         classes = list(by_class) if len(by_class) == len(chosen) else None
-        found = scores.of_columns(table, chosen, classes)
+        run_scores = scores.read_columns(table, chosen, classes)
         if table.has_header and all(map(str.isdecimal, chosen)):
-            found = scores.of_numbered(table, chosen, decoder.is_class)
-        if classes is None and scores.could_be_runs(found):
+            run_scores = scores.read_numbered_columns(table, chosen, decoder.is_class)
+        if classes is None and scores.could_be_runs(run_scores):
             raise DataError(
                 f"{table.source}: {listing(chosen)} do not add up to 1. If each is one run's "
                 "score, add --positive. If they score one run's classes, name them after those."
             )
-        return [AnswerColumns(scores=found)]
-    return [replace(_of_column(table, name, decoder), part=name) for name in chosen]
+        return [AnswerColumns(scores=run_scores)]
+    return [replace(_read_column(table, name, decoder), part=name) for name in chosen]
 
 
-def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColumns:
+def _read_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColumns:
+    """Read one column as a run's labels, its lists of scores, or its score for one class."""
     seed = seed_of_column(name, table)
     if scores.has_lists(table, name):
-        return AnswerColumns(scores=scores.of_lists(table, name), seed=seed)
+        return AnswerColumns(scores=scores.read_lists(table, name), seed=seed)
     filled = (value for value in table.distinct(name)[0] if not re.match(NO_NUMBER, value))
     is_binary = decoder.positive and {*map(label_key, filled)} <= {"0", "1"}
     is_percentage = decoder.positive and scores.is_percentage(table, name)
-    # Classes may have fractions for names, as half stars do.
+    # A class's name can be a fraction, such as 3.5 stars.
     is_fraction = scores.has_fractions(table, name) and not _holds_labels(table, name, decoder)
     if is_binary or is_percentage or is_fraction:
-        return AnswerColumns(scores=scores.of_columns(table, [name]), seed=seed)
+        return AnswerColumns(scores=scores.read_columns(table, [name]), seed=seed)
     if name in table.nested and scores.first_filled(table, name).startswith("{"):
         raise DataError(
             f'{table.source}: "{name}" holds objects. Name the field of predictions with '
@@ -82,84 +85,99 @@ def _of_column(table: TextTable, name: str, decoder: LabelDecoder) -> AnswerColu
     return AnswerColumns(name, seed=seed)
 
 
-def found(
-    table: TextTable, others: list[str], golds: list[str], decoder: LabelDecoder
+def detect(
+    table: TextTable, others: list[str], gold_names: list[str], decoder: LabelDecoder
 ) -> list[AnswerColumns]:
-    """`golds` are named like gold labels, and `others` have no known purpose."""
-    every = list(scores.candidates(table, others, decoder.is_class))
-    scored = [each for each in every if _are_a_models(each, others + golds, decoder)]
+    """Work out which columns hold the answers, and refuse if that is ambiguous.
+
+    `gold_names` are the columns that are named like gold labels. `others` have no known purpose.
+    """
+    candidates = list(scores.find_candidates(table, others, decoder.is_class))
+    free_columns, last_gold = others + gold_names, gold_names[-1] if gold_names else None
+    scored = [option for option in candidates if _are_model_scores(option, free_columns, decoder)]
+    # 1. A column that is named like a prediction.
     predictions = [name for key in PREDICTION_NAMES if (name := columns.find(table, key))]
     if predictions:
-        return [_with_scores(table, predictions, scored, others, decoder)]
-    in_scores = {name for each in every for name in each.columns}
+        return [_pair_with_scores(table, predictions, scored, others, decoder)]
+    # 2. A column for each seed.
+    in_scores = {name for option in candidates for name in option.columns}
     seeded = [name for name in others if seed_of_column(name, table) is not None]
     sentences = [name for name in seeded if _holds_sentences(table, name, decoder)]
-    if runs := _side_by_side(
-        table, others, [n for n in seeded if n not in {*in_scores, *sentences}], decoder
-    ):
+    seeded = [name for name in seeded if name not in {*in_scores, *sentences}]
+    if runs := _runs_side_by_side(table, others, seeded, decoder):
         return runs
-    if scored and all(np.array_equal(each.best(), scored[0].best()) for each in scored):
-        own = [name for name in golds[-1:] if _follows(table, name, scored[0])]
-        is_named = all(
-            SAYS_SCORES.search(name) or name.lower().startswith("p") for name in scored[0].columns
-        )
+    # 3. A score for each class, if all the candidates choose the same answers.
+    top_classes = [option.top_classes() for option in scored]
+    if scored and all(np.array_equal(top, top_classes[0]) for top in top_classes):
+        chosen = scored[0]
+        column = last_gold if last_gold and _matches_top_scores(table, last_gold, chosen) else None
+        is_named = all(SCORE_WORDS.search(n) or n.lower().startswith("p") for n in chosen.columns)
         rivals = (n for n in others if n not in in_scores and _holds_labels(table, n, decoder))
-        is_clear = is_named and all(_follows(table, name, scored[0]) for name in rivals)
-        return [AnswerColumns(own[0] if own else None, scored[0], may_be_gold=not is_clear)]
-    single = _single_scores(table, others, decoder, golds[-1] if golds else None)
-    likely = [name for name in others if _holds_labels(table, name, decoder)]
-    is_alone = len(others) == 1 and not golds
-    if decoder.positive and len(single + likely) == 1 and single:
-        return [_of_column(table, single[0], decoder)]
-    if is_alone and (single or likely):
-        return [replace(_of_column(table, others[0], decoder), may_be_gold=bool(likely))]
-    # HANS's own format calls the prediction gold_label, and pipelines call it label.
-    if golds and not (likely or scored or (decoder.positive and single)):
-        label = next((name for name in golds if name.lower() == "label"), golds[-1])
-        fitting = [each for each in every if decoder.could_score(each.values.shape[1])]
-        if all(_follows(table, label, each) for each in fitting):
+        is_clear = is_named and all(_matches_top_scores(table, name, chosen) for name in rivals)
+        return [AnswerColumns(column, chosen, may_be_gold=not is_clear)]
+    # 4. The only column that could hold labels, or one class's score.
+    single_scores = _single_score_columns(table, others, decoder, last_gold)
+    label_columns = [name for name in others if _holds_labels(table, name, decoder)]
+    is_alone = len(others) == 1 and not gold_names
+    if decoder.positive and len(single_scores + label_columns) == 1 and single_scores:
+        return [_read_column(table, single_scores[0], decoder)]
+    if is_alone and (single_scores or label_columns):
+        return [replace(_read_column(table, others[0], decoder), may_be_gold=bool(label_columns))]
+    # 5. A column named like a gold label. HANS calls the prediction gold_label; pipelines, label.
+    if gold_names and not (label_columns or scored or (decoder.positive and single_scores)):
+        label = next((name for name in gold_names if name.lower() == "label"), gold_names[-1])
+        fitting = [option for option in candidates if decoder.could_score(option.values.shape[1])]
+        if all(_matches_top_scores(table, label, option) for option in fitting):
             return [AnswerColumns(label, may_be_gold=True)]
-    why = f" {listing(sentences)} hold sentences, not seeds' answers." if sentences else ""
+    hint = f" {listing(sentences)} hold sentences, not seeds' answers." if sentences else ""
     raise DataError(
         f"{table.source}: cannot tell which column holds a prediction for each {decoder.unit}."
-        f"{why} Name it, or several, with --column.{columns.describe(table)}"
+        f"{hint} Name it, or several, with --column.{columns.describe(table)}"
     )
 
 
-def _single_scores(
+def _single_score_columns(
     table: TextTable, others: list[str], decoder: LabelDecoder, label: str | None
 ) -> list[str]:
-    """Columns that may hold one class's probability, but not the confidence in `label`."""
+    """List the columns that may hold one class's probability.
+
+    A column that holds the confidence in the answer in `label` is left out.
+    """
     single = [
         name
         for name in others
         if scores.has_fractions(table, name)
-        or (decoder.positive and SAYS_SCORES.search(name) and scores.is_percentage(table, name))
+        or (decoder.positive and SCORE_WORDS.search(name) and scores.is_percentage(table, name))
     ]
     if label is None or all(map(decoder.means_positive, table.distinct(label)[0])):
         return single
     return [name for name in single if not scores.is_confidence(table, name, decoder.class_count)]
 
 
-def _are_a_models(found: Scores, free: Sequence[str], decoder: LabelDecoder) -> bool:
-    """Votes and features come in lists too, so a name must say scores, or nothing else be there."""
-    first = found.columns[0]
-    if (found.names and len(found.columns) > 1) or scores.is_usual(first) or first.isdecimal():
+def _are_model_scores(candidate: Scores, free: Sequence[str], decoder: LabelDecoder) -> bool:
+    """Whether these numbers are a model's scores, and not votes or features.
+
+    Either their name must suggest scores, or they must fill all the `free` columns.
+    """
+    first = candidate.columns[0]
+    has_class_columns = candidate.names and len(candidate.columns) > 1
+    if has_class_columns or scores.is_score_name(first) or first.isdecimal():
         return True
-    is_all = len(found.columns) == len(free)
-    is_named = bool(SAYS_SCORES.search(first)) and not _SAYS_ANNOTATORS.search(first)
-    return is_all or (is_named and decoder.could_score(found.values.shape[1]))
+    are_only_columns = len(candidate.columns) == len(free)
+    is_named = bool(SCORE_WORDS.search(first)) and not _ANNOTATOR_WORDS.search(first)
+    return are_only_columns or (is_named and decoder.could_score(candidate.values.shape[1]))
 
 
-def _with_scores(
+def _pair_with_scores(
     table: TextTable,
     predictions: list[str],
     scored: list[Scores],
     others: list[str],
     decoder: LabelDecoder,
 ) -> AnswerColumns:
+    """Read the first column of predictions with any scores, and warn if another disagrees."""
     first, *rivals = predictions
-    answers = replace(_of_column(table, first, decoder), seed=None)
+    answers = replace(_read_column(table, first, decoder), seed=None)
     if answers.column is None:
         return answers
     for rival in rivals:
@@ -169,40 +187,37 @@ def _with_scores(
                 f'{len(table):,} rows, and "{first}" was read. If "{rival}" is right, import '
                 f"again with {flag('--column', [rival])} --replace."
             )
-    single = _single_scores(table, others, decoder, first) if decoder.positive else []
+    single = _single_score_columns(table, others, decoder, first) if decoder.positive else []
     if not scored and len(single) == 1:
-        scored = [scores.of_columns(table, single)]
+        scored = [scores.read_columns(table, single)]
     return replace(answers, scores=scored[0] if scored else None)
 
 
-def _side_by_side(
+def _runs_side_by_side(
     table: TextTable, others: list[str], seeded: list[str], decoder: LabelDecoder
 ) -> list[AnswerColumns]:
-    """Columns that are named after seeds, or have no names at all."""
+    """Read a run from each column that is named after a seed, or else that has no name."""
     unnamed = bool(others) and all(name.isdecimal() for name in others)
     if unnamed and scores.are_of_one_run(table, others):
-        together = scores.of_numbered(table, others, decoder.is_class)
+        together = scores.read_numbered_columns(table, others, decoder.is_class)
         if not (decoder.positive and scores.could_be_runs(together)):
             return [AnswerColumns(scores=together)]
     names = seeded or (others if unnamed else [])
-    # Scripts print the gold label beside the answer, where arrays hold runs alone.
-    may_be_gold = len(names) > 1 and not seeded and table.unit == "line"
-    return [
-        replace(
-            _of_column(table, name, decoder),
-            part=name if len(names) > 1 else None,
-            may_be_gold=may_be_gold,
-        )
-        for name in names
-    ]
+    # A script's text output often has the gold label beside the answer. An array has only runs.
+    may_be_gold = not seeded and table.unit == "line"
+    runs = [_read_column(table, name, decoder) for name in names]
+    if len(runs) < 2:
+        return runs
+    parts = zip(runs, names, strict=True)
+    return [replace(run, part=name, may_be_gold=may_be_gold) for run, name in parts]
 
 
-def _follows(table: TextTable, column: str, found: Scores) -> bool:
-    """Whether a column of labels is just the highest of these scores, in some order of classes."""
+def _matches_top_scores(table: TextTable, column: str, candidate: Scores) -> bool:
+    """Whether a column of labels always picks the top score, under some order of classes."""
     values, positions = table.distinct(column)
-    best = found.best()
-    pairs = np.unique(np.stack([positions, best]), axis=1).shape[1]
-    return pairs == len(values) == len(np.unique(best))
+    top = candidate.top_classes()
+    pairs = np.unique(np.stack([positions, top]), axis=1).shape[1]
+    return pairs == len(values) == len(np.unique(top))
 
 
 def _holds_labels(table: TextTable, column: str, decoder: LabelDecoder) -> bool:

@@ -1,4 +1,4 @@
-"""Rows with no value at all. The readers drop them, but among answers each is a blank answer."""
+"""Restores the empty rows that the readers drop. In a prediction file they are blank answers."""
 
 import json
 import re
@@ -18,12 +18,12 @@ from seedwise.data.pairs import PairSet
 
 
 def is_missing(item: Any) -> bool:
-    """None, NaN or pandas' NA."""
+    """Whether an item is None, NaN or pandas' NA."""
     return item is None or (pd.api.types.is_scalar(item) and bool(pd.isna(item)))
 
 
-def restored(table: TextTable, first: int, last: int) -> TextTable:
-    """With an empty row at each place from `first` to `last` that has none."""
+def restore(table: TextTable, first: int, last: int) -> TextTable:
+    """Insert an empty row at each place from `first` to `last` that has no row."""
     places = np.arange(first, last + 1)
     if len(places) == len(table):
         return table
@@ -33,30 +33,30 @@ def restored(table: TextTable, first: int, last: int) -> TextTable:
     return replace(table, columns=columns, places=places)
 
 
-def restored_in_file(table: TextTable, data: bytes, pairs: PairSet) -> TextTable:
-    """A file's empty rows are answers if the set has a row for each; otherwise they are spacing."""
+def restore_in_file(table: TextTable, data: bytes, pairs: PairSet) -> TextTable:
+    """Restore a file's empty rows, if the file then has as many rows as the set."""
     if len(table) >= len(pairs.rows) or table.dropped:
         return table
     if table.unit == "line" and any(
         pc.any(pc.match_substring(column, "\n")).as_py() for column in table.columns.values()
     ):
-        return table  # a row may span lines, so a gap in the places is no empty row
-    first, last = _extent(table, data)
+        return table  # a row may span lines, so a gap in the places need not be an empty row
+    first, last = _first_and_last_place(table, data)
     for start in (min(first, table.places[0]), table.places[0]):
         if last - start + 1 in (len(pairs.rows), max(pairs.labelled, len(table))):
-            return restored(table, start, last)
+            return restore(table, start, last)
     return table
 
 
-def _extent(table: TextTable, data: bytes) -> tuple[int, int]:
-    """The first and last places at which the file has a row, even an empty one."""
+def _first_and_last_place(table: TextTable, data: bytes) -> tuple[int, int]:
+    """Find the first and last place at which the file has a row, counting empty rows."""
     first, last = 1 + table.has_header, int(table.places[-1])
     if data.startswith(b"PAR1"):
         return 1, pq.read_metadata(pa.BufferReader(data)).num_rows
     if table.unit == "item":
         with suppress(ValueError):
             if isinstance(items := json.loads(data), list):
-                return first_item(table, items), len(items)
+                return first_answer_place(table, items), len(items)
     elif table.unit == "line":
         lines = data.rstrip().splitlines()
         if lines[0].startswith(b"{"):
@@ -67,7 +67,7 @@ def _extent(table: TextTable, data: bytes) -> tuple[int, int]:
     return first, last
 
 
-def first_item(table: TextTable, items: Sequence[Any]) -> int:
-    """A list's first answer is its second item if the first is a header."""
+def first_answer_place(table: TextTable, items: Sequence[Any]) -> int:
+    """Return the place of a list's first answer: 2 if the first item is a header, or else 1."""
     are_records = table.kind or any(isinstance(item, dict) for item in items)
     return 2 if table.has_header and not are_records else 1

@@ -1,4 +1,4 @@
-"""What an empty cell means. It is never guessed: a detector may have failed on the hard rows."""
+"""Handles --blank. Its value is never guessed, since a model may have failed on the hard rows."""
 
 from dataclasses import replace
 
@@ -9,28 +9,29 @@ from seedwise.importer.labels import Decoded, LabelDecoder
 
 
 class Drop:
-    """In a label's place: the row is not scored."""
+    """The rule `--blank drop`: a row with a blank answer is not scored."""
 
 
 DROP = Drop()
 BlankRule = str | Drop | None
-HOW = (
+ADVICE = (
     "Say what a blank means: --blank LABEL counts it as that answer, and "
     "--blank drop leaves its row unscored."
 )
 
 
-def rule_of(given: str | None, decoder: LabelDecoder) -> BlankRule:
+def parse_rule(given: str | None, decoder: LabelDecoder) -> BlankRule:
     if given is None:
         return None
     is_drop = given.lower() == "drop" and not decoder.knows(given)
-    return DROP if is_drop else decoder.named_class(given, "--blank")
+    return DROP if is_drop else decoder.class_of_flag(given, "--blank")
 
 
-def filled(decoded: Decoded, is_blank: NDArray[np.bool_], label: str) -> Decoded:
-    """Those rows get `label`, as a certainty."""
+def fill(decoded: Decoded, is_blank: NDArray[np.bool_], label: str) -> Decoded:
+    """Give the blank rows the answer `label`, with a probability of 1."""
     meanings = list(dict.fromkeys([*decoded.meanings, label]))
     codes = np.where(is_blank, meanings.index(label), decoded.codes)
-    if (known := decoded.probabilities) is not None:
-        known = np.where(is_blank[:, None], np.array(decoded.scored) == label, known)
-    return replace(decoded, meanings=meanings, codes=codes, probabilities=known)
+    if (probabilities := decoded.probabilities) is not None:
+        one_hot = np.array(decoded.scored) == label
+        probabilities = np.where(is_blank[:, None], one_hot, probabilities)
+    return replace(decoded, meanings=meanings, codes=codes, probabilities=probabilities)

@@ -1,4 +1,4 @@
-"""A prediction file's blocks of rows, and the columns that tie each row to the set."""
+"""Splits a prediction file into blocks of rows, and finds the columns that identify each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -35,48 +35,41 @@ class AnswerBlock:
     index: str | None = None
     texts: dict[str, str] = field(default_factory=dict)  # the set's column -> the file's
     gold: str | None = None
-    train: str | None = None  # where the file itself says
+    train: str | None = None  # the training set, if the file names it
 
     def take(self, rows: NDArray[np.intp], reason: str) -> "AnswerBlock":
-        """Only these rows, in this order. `reason` says why the others go."""
-        said = f"{count(len(self.table) - len(rows), 'row')} {reason}"
-        table = replace(self.table.take(rows), dropped=(*self.table.dropped, said))
+        """Keep only these rows, in this order. `reason` says why the others are dropped."""
+        note = f"{count(len(self.table) - len(rows), 'row')} {reason}"
+        table = replace(self.table.take(rows), dropped=(*self.table.dropped, note))
         runs = [replace(run, scores=run.scores and run.scores.take(rows)) for run in self.runs]
         return replace(self, table=table, runs=runs)
 
     @property
-    def ties(self) -> dict[str, str]:
-        """The columns that rows are matched or checked by, by their roles."""
-        roles = {
-            "id": self.id,
-            "row": self.row,
-            "index": self.index,
-            **self.texts,
-            "gold label": self.gold,
-        }
+    def key_columns(self) -> dict[str, str]:
+        """The columns by which rows are matched or checked, keyed by role."""
+        roles = {"id": self.id, "row": self.row, "index": self.index}
+        roles |= {**self.texts, "gold label": self.gold}
         return {role: name for role, name in roles.items() if name}
 
     @property
     def unused(self) -> list[str]:
-        used = {*self.ties.values(), *(name for run in self.runs for name in run.names)}
+        used = {*self.key_columns.values(), *(name for run in self.runs for name in run.names)}
         return [name for name in self.table.columns if name not in used]
 
-    def reading(self) -> str:
-        """Which columns were used, and what was left out."""
+    def describe_reading(self) -> str:
+        """Say which columns were used for what, and what was left out."""
         table = self.table
         labels = [run.column for run in self.runs if run.column]
         scored = [name for run in self.runs if run.scores for name in run.scores.columns]
-        used = {
-            role: names for role, names in [("predictions", labels), ("scores", scored)] if names
-        }
-        said = columns.in_roles(table, used | {role: [name] for role, name in self.ties.items()})
-        unused = (
-            f" Not used: {listing(map(printable, self.unused), most=6)}." if self.unused else ""
-        )
-        return f"{said}.{unused}{columns.left_out(table)}"
+        used = {"predictions": labels, "scores": scored}
+        used |= {role: [name] for role, name in self.key_columns.items()}
+        text = columns.in_roles(table, {role: names for role, names in used.items() if names}) + "."
+        if self.unused:
+            text += f" Not used: {listing(map(printable, self.unused), most=6)}."
+        return text + columns.left_out(table)
 
 
-def blocks_of(
+def split_into_blocks(
     table: TextTable,
     decoder: LabelDecoder,
     on: str,
@@ -84,21 +77,21 @@ def blocks_of(
     train: str | None,
     named: Sequence[str],
 ) -> list[AnswerBlock]:
+    """Split a table by its `seed` and `run` columns. A table with neither is one block."""
     named = [
         part
         for name in named
         for part in ([name] if columns.named(table, name) else split_names(name))
     ]
-    table = _plain(table, named)
-    seed = find(table, "seed")
-    run = seed and find(table, "run")
-    if not seed and (run := find(table, "run")) is None:
-        return [_block(table, decoder, named)]
+    table = _flatten(table, named)
+    seed, run = find(table, "seed"), find(table, "run")
+    if not seed and not run:
+        return [_make_block(table, decoder, named)]
     # Several runs, one below the other, as `seedwise predictions` writes them.
-    for key, wanted, flag in (("on", on, "on"), ("model", model, "model")):
-        table = _only(table, key, wanted, f"--{flag} must name one of them")
-    table = _only(table, "train", train, "choose one with --train")
-    table = _only(table, "recipe", None, "export one of them")
+    table = _keep_one_value(table, "on", on, "--on must name one of them")
+    table = _keep_one_value(table, "model", model, "--model must name one of them")
+    table = _keep_one_value(table, "train", train, "choose one with --train")
+    table = _keep_one_value(table, "recipe", None, "export one of them")
     trained_on = table.columns["train"][0].as_py() if "train" in table.columns else None
     names = [name for name in (seed, run) if name]
     codes = np.stack([table.distinct(name)[1] for name in names])
@@ -109,26 +102,28 @@ def blocks_of(
         value = label_key(part.columns[names[0]][0].as_py())
         if seed and value and not value.isdecimal():
             raise DataError(f'{part.place(0)}: the seed "{value}" is not a whole number.')
-        block = _block(part, decoder, named)
-        own = int(value) if value.isdecimal() and len(value) <= 10 else None
-        called = f"{names[0]} {value}" if value else None
-        runs = [replace(each, seed=own, part=called) for each in block.runs]
+        block = _make_block(part, decoder, named)
+        seed_number = int(value) if value.isdecimal() and len(value) <= 10 else None
+        run_name = f"{names[0]} {value}" if value else None
+        runs = [replace(answer, seed=seed_number, part=run_name) for answer in block.runs]
         blocks.append(replace(block, runs=runs, train=trained_on or None))
     return blocks
 
 
-def _only(table: TextTable, column: str, wanted: str | None, cure: str) -> TextTable:
+def _keep_one_value(table: TextTable, column: str, wanted: str | None, advice: str) -> TextTable:
+    """If `column` has several values, keep the rows with `wanted`, or refuse if there are none."""
     if column not in table.columns:
         return table
     values, positions = table.distinct(column)
     if len(values) == 1:
         return table
     if wanted not in values:
-        raise DataError(f'{table.source} has rows with "{column}" {listing(values)}: {cure}.')
+        raise DataError(f'{table.source} has rows with "{column}" {listing(values)}: {advice}.')
     return table.without(positions != values.index(wanted), f'with another "{column}"')
 
 
-def _block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -> AnswerBlock:
+def _make_block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -> AnswerBlock:
+    """Work out the role of each column of a table that covers the set once."""
     block = AnswerBlock(
         table,
         [],
@@ -139,20 +134,22 @@ def _block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -> Ans
     )
     if not table.has_header and _starts_with_ids(table):
         block = replace(block, index="1")
-    golds = [name for key in GOLD_NAMES if (name := find(table, key))]
-    taken = {block.row, block.id, block.index, *block.texts.values(), *golds}
+    gold_names = [name for key in GOLD_NAMES if (name := find(table, key))]
+    taken = {block.row, block.id, block.index, *block.texts.values(), *gold_names}
     if named:
-        runs = answers.named(table, named, decoder)
+        runs = answers.select_named(table, named, decoder)
     else:
-        runs = answers.found(table, [n for n in table.columns if n not in taken], golds, decoder)
+        others = [name for name in table.columns if name not in taken]
+        runs = answers.detect(table, others, gold_names, decoder)
     used = {name for run in runs for name in run.names}
-    # Annotators' votes, or an object with the answer in it, are no gold label to check.
-    plain = (name for name in golds if not table.columns[name][0].as_py().startswith(("[", "{")))
-    return replace(block, runs=runs, gold=next((name for name in plain if name not in used), None))
+    # Annotators' votes, or an object with the answer in it, cannot be checked as gold labels.
+    unused = (name for name in gold_names if name not in used)
+    plain = (name for name in unused if not table.columns[name][0].as_py().startswith(("[", "{")))
+    return replace(block, runs=runs, gold=next(plain, None))
 
 
-def _plain(table: TextTable, named: Sequence[str]) -> TextTable:
-    """With the nested fields that were named, and lists of one answer as that answer."""
+def _flatten(table: TextTable, named: Sequence[str]) -> TextTable:
+    """Give each named nested field a column, and unwrap lists that have a single item."""
     table = columns.with_named_fields(table, named)
     for name, column in table.columns.items():
         if (first := column[0].as_py()).startswith("[") and nested.only_item(first) != first:
@@ -171,6 +168,7 @@ def _text_columns(table: TextTable, is_single: bool) -> dict[str, str]:
 
 
 def _starts_with_ids(table: TextTable) -> bool:
+    """Whether the first column of a table without a header looks like ids."""
     if len(table.columns) < 2 or len(table) < 4 or has_fractions(table, "1"):
         return False
     return len(table.distinct("1")[0]) > max(3, len(table) * 0.9)

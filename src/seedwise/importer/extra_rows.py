@@ -1,4 +1,4 @@
-"""Files that answer more pairs than the set has. Ids, or our own sample, say which are meant."""
+"""Drops a file's rows for examples that the set lacks, by their ids or by the study's sample."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,33 +13,42 @@ from seedwise.importer.columns import AnswerBlock
 from seedwise.importer.ids import SetIds
 
 
-def narrowed(block: AnswerBlock, pairs: PairSet, own: SetIds) -> AnswerBlock:
-    """Without the rows for other pairs, if it is certain which those are."""
+def drop_extra_rows(block: AnswerBlock, pairs: PairSet, set_ids: SetIds) -> AnswerBlock:
+    """Drop the rows for examples that the set lacks, if it is certain which rows those are."""
     whole = samples.whole_of(pairs)
     if whole is None or len(block.table) not in (whole.rows, whole.rows - len(whole.unlabelled)):
-        return _by_id(block, pairs, own) or block
+        return _select_by_id(block, pairs, set_ids) or block
     positions = samples.positions(whole.rows, len(pairs.rows))
-    found = None if own.are(positions) else _by_id(block, pairs, own, is_whole=True)
-    return found or _by_position(block, whole, positions)
+    has_real_ids = not set_ids.equal_numbers(positions)
+    if has_real_ids and (selected := _select_by_id(block, pairs, set_ids, is_whole=True)):
+        return selected
+    return _select_by_position(block, whole, positions)
 
 
-def _by_id(
-    block: AnswerBlock, pairs: PairSet, own: SetIds, is_whole: bool = False
+def _select_by_id(
+    block: AnswerBlock, pairs: PairSet, set_ids: SetIds, is_whole: bool = False
 ) -> AnswerBlock | None:
-    table, size = block.table, len(pairs.rows)
-    needed = own.index[pairs.rows["label"].notna().to_numpy()] if pairs.labelled else own.index
-    for column in filter(None, (block.id, block.index, block.row) if own.index.is_unique else ()):
-        theirs = own.spelled(table, column)
-        known = theirs.isin(own.index)
-        if known.all() or not known.any() or (is_whole and theirs[known].has_duplicates):
+    """Keep the rows whose ids the set has. Return None if no column can select them.
+
+    `is_whole` means that the file is as long as the full set from which this set was sampled.
+    """
+    if not set_ids.index.is_unique:
+        return None
+    table, size, needed = block.table, len(pairs.rows), set_ids.index
+    if pairs.labelled:
+        needed = needed[pairs.rows["label"].notna().to_numpy()]
+    for column in filter(None, (block.id, block.index, block.row)):
+        file_ids = set_ids.read_ids(table, column)
+        is_known = file_ids.isin(set_ids.index)
+        if is_known.all() or not is_known.any() or (is_whole and file_ids[is_known].has_duplicates):
             continue
-        # Numbers from 0 or 1 up match any other such numbers, so something must bear them out.
-        is_counted = own.are(np.arange(size)) or own.are(np.arange(size) + 1)
-        is_counted |= column != block.id and ids.is_numbers(table, column)
-        if is_counted and (is_whole or len(table) <= size or not (block.texts or block.gold)):
+        # Numbers from 0 or 1 up match any other such numbers, so they need confirmation.
+        are_row_numbers = any(set_ids.equal_numbers(np.arange(size) + start) for start in (0, 1))
+        are_row_numbers |= column != block.id and ids.holds_numbers(table, column)
+        if are_row_numbers and (is_whole or len(table) <= size or not (block.texts or block.gold)):
             continue
-        if len(missing := needed[~needed.isin(theirs)]) == 0:
-            kept = block.take(np.flatnonzero(known), f"for {pairs.unit}s that {pairs.on} lacks")
+        if len(missing := needed[~needed.isin(file_ids)]) == 0:
+            kept = block.take(np.flatnonzero(is_known), f"for {pairs.unit}s that {pairs.on} lacks")
             return replace(kept, id=column, row=None, index=None)
         if len(table) > size and not ids.counts_rows(table, column):
             raise DataError(
@@ -50,17 +59,18 @@ def _by_id(
     return None
 
 
-def _by_position(block: AnswerBlock, whole: SampleSource, positions: ids.Rows) -> AnswerBlock:
+def _select_by_position(
+    block: AnswerBlock, whole: SampleSource, positions: ids.Rows
+) -> AnswerBlock:
+    """Keep the rows at the sample's `positions` in the full set."""
     table = block.table
-    if len(table) < whole.rows:  # it leaves out the unlabelled pairs
+    if len(table) < whole.rows:  # the file leaves out the unlabelled rows
         positions = positions[~np.isin(positions, whole.unlabelled)]
         positions -= np.searchsorted(whole.unlabelled, positions)
-    named = {role: getattr(block, role) for role in ("row", "index", "id")}
-    counters = {role: name for role, name in named.items() if name and ids.is_numbers(table, name)}
-    if ordered := next((name for name in counters.values() if ids.counts_rows(table, name)), None):
-        positions = np.argsort(ids.numbers_in(table, ordered))[positions]
+    by_role = {"row": block.row, "index": block.index, "id": block.id}
+    counters = {role: n for role, n in by_role.items() if n and ids.counts_rows(table, n)}
+    if first_counter := next(iter(counters.values()), None):
+        positions = np.argsort(ids.numbers_in(table, first_counter))[positions]
     kept = block.take(positions, "outside the study's sample")
-    spent: dict[str, Any] = {
-        role: None for role, name in counters.items() if ids.counts_rows(table, name)
-    }
-    return replace(kept, **spent)
+    cleared: dict[str, Any] = dict.fromkeys(counters)  # they number the full set's rows
+    return replace(kept, **cleared)

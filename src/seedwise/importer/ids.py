@@ -1,4 +1,4 @@
-"""A prediction file's columns of ids and row numbers."""
+"""Reads a prediction file's columns of ids and row numbers."""
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,25 @@ Rows = NDArray[np.intp]
 
 
 class SetIds:
-    """A set's ids, and a file's as the set would spell them."""
+    """A set's ids, for matching with those in a file."""
 
     def __init__(self, pairs: PairSet) -> None:
         ids = pa.array(pairs.rows["id"]).cast(TEXT)
         self.index = _index(ids)
         self._as_numbers = _index(_without_padding(ids))
 
-    def spelled(self, table: TextTable, column: str) -> pd.Index:
-        """pandas and spreadsheets turn the id 415 into 415.0, and 007 into 7."""
+    def read_ids(self, table: TextTable, column: str) -> pd.Index:
+        """Read a column of ids, spelled as in the set.
+
+        pandas and spreadsheets turn the id 415 into 415.0, and 007 into 7.
+        """
         ids = _index(table.columns[column])
         if not self._as_numbers.is_unique or ids.isin(self.index).all():
             return ids
-        at = self._as_numbers.get_indexer(_index(_without_padding(table.columns[column])))
-        return ids.where(at < 0, self.index[at])
+        matches = self._as_numbers.get_indexer(_index(_without_padding(table.columns[column])))
+        return ids.where(matches < 0, self.index[matches])
 
-    def are(self, numbers: Rows) -> bool:
+    def equal_numbers(self, numbers: Rows) -> bool:
         return self.index.equals(pd.Index(map(str, numbers), dtype=object))
 
 
@@ -41,13 +44,14 @@ def _without_padding(ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def numbers_in(table: TextTable, column: str) -> Rows:
-    """A column of whole numbers, with -1 for anything else."""
+    """Read a column as whole numbers, with -1 for any other cell."""
     texts = pc.replace_substring_regex(table.columns[column], r"\.0+$", "")
     whole = pc.if_else(pc.match_substring_regex(texts, r"^\d{1,15}$"), texts, pa.scalar("-1", TEXT))
     return whole.cast(pa.int64()).to_numpy().astype(np.intp)
 
 
-def is_numbers(table: TextTable, column: str) -> bool:
+def holds_numbers(table: TextTable, column: str) -> bool:
+    """Whether most cells of a column are whole numbers."""
     return bool((numbers_in(table, column) >= 0).mean() > 0.5)
 
 

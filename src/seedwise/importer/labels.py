@@ -1,4 +1,4 @@
-"""What a file's words, numbers and score columns stand for."""
+"""Works out which class each word, number and score column of a prediction file stands for."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,9 +16,9 @@ from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer.advice import labels_flag
-from seedwise.importer.numbering import NUMBER, Numbering, key_of, numbering_of
-from seedwise.importer.probabilities import ScoreScale, as_probabilities, range_of, scale_of
-from seedwise.importer.scores import Scores, by_class
+from seedwise.importer.numbering import NUMBER, Numbering, answer_key, detect_numbering
+from seedwise.importer.probabilities import ScoreScale, as_probabilities, detect_scale, upper_limit
+from seedwise.importer.scores import Scores, columns_by_class
 from seedwise.labels import (
     ENTAILMENT,
     NEUTRAL,
@@ -27,25 +27,29 @@ from seedwise.labels import (
     TWO_WAY,
     class_name,
     is_nli,
+    merged,
     nli_name,
 )
 from seedwise.wording import listing
 
 Labels = Sequence[str] | Mapping[str, str] | Mapping[int, str] | None
-_MOST_SUGGESTED = 20  # classes in a suggested flag
+_MOST_SUGGESTED = 20  # the most classes that a suggested flag may list
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """A run's answers in the file's order. `meanings[code]` is a name, or a number still."""
+    """A run's answers, in the file's row order.
+
+    `meanings[code]` is a class's name, or a number whose class is not known.
+    """
 
     meanings: list[str | int]
     codes: NDArray[np.intp]  # -1 where a row has no answer
     probabilities: NDArray[np.float64] | None = None  # [rows, len(scored)]
     scored: Sequence[str] = ()
-    scale: ScoreScale | None = None  # what the scores were taken for
-    spellings: Mapping[str, str] = field(default_factory=dict)  # the file's own, with their classes
+    scale: ScoreScale | None = None  # how the scores were interpreted
+    spellings: Mapping[str, str] = field(default_factory=dict)  # the file's word -> its class
 
     @property
     def numbers(self) -> list[int]:
@@ -53,7 +57,7 @@ class Decoded:
 
 
 class LabelDecoder:
-    """The labels that a model may answer on one set, and what `--labels` adds to them."""
+    """Maps a file's answers to classes, using the set's labels and the flag --labels."""
 
     def __init__(
         self,
@@ -63,208 +67,232 @@ class LabelDecoder:
         positive: str | None,
         takes_set_labels: bool = False,
     ) -> None:
-        """`takes_set_labels` says that --set-labels could add a class and change no row."""
-        self._on, self._takes_set_labels = pairs.on, takes_set_labels
+        """`takes_set_labels` means that --set-labels could add a class and change no row."""
+        self._set, self._takes_set_labels = pairs.on, takes_set_labels
         self.class_count = len(pairs.labels)
         self._labels, self.is_single, self.unit = pairs.labels, pairs.is_single, pairs.unit
-        self.is_nli = nli = is_nli(pairs.labels)
-        self._words = {label_key(name): name for name in pairs.labels}
+        self.is_nli = is_nli(pairs.labels)
+        self._classes = {label_key(name): name for name in pairs.labels}  # by `label_key`
         keys = [label_key(name) for name in pairs.labels]
         # Classes such as IT and it have one key, and only their exact spelling tells them apart.
-        self._exact = {name for name in pairs.labels if keys.count(label_key(name)) > 1}
-        if nli:
-            self._words |= {name: name for name in (*THREE_WAY, NON_ENTAILMENT)} | LETTERS
+        self._case_sensitive = {name for name in pairs.labels if keys.count(label_key(name)) > 1}
+        if self.is_nli:
+            self._classes |= {name: name for name in (*THREE_WAY, NON_ENTAILMENT)} | LETTERS
             builtin = BUILT_IN.get(pairs.name)
             if builtin and builtin.spellings == POLARITIES:
-                self._words |= POLARITIES
+                self._classes |= POLARITIES
         for old, new in label_map.items():
-            if label_key(new) in self._words and not NUMBER.fullmatch(label_key(old)):
-                self._words[label_key(old)] = self._words[label_key(new)]
-        labels = _plain(labels)
-        given = labels.items() if isinstance(labels, Mapping) else enumerate(labels or ())
+            if label_key(new) in self._classes and not NUMBER.fullmatch(label_key(old)):
+                self._classes[label_key(old)] = self._classes[label_key(new)]
+        labels = _normalise_labels(labels)
         self._is_list = not isinstance(labels, Mapping | None)
-        # A pair such as fraud=fraud declares a class that only the model has.
-        items = [(label_key(str(key)), str(name)) for key, name in given]
-        own = [n for key, n in items if key == label_key(n) and not (nli or self._is_list)]
-        self._words = {label_key(name): class_name(name) for name in own} | self._words
-        self.given = {key: self._class(name, nli) for key, name in items}
-        if pairs.labels == TWO_WAY and set(self.given.values()) == {ENTAILMENT, NEUTRAL}:
-            self.given = {k: NON_ENTAILMENT if v == NEUTRAL else v for k, v in self.given.items()}
-        if self._is_list and len(set(self.given.values())) < 2:
-            raise SpecError(
-                f"--labels needs a name for each class. {self._on} has {listing(self._labels)}."
-            )
-        repeated = [name for name in self.given.values() if [*self.given.values()].count(name) > 1]
-        if not isinstance(labels, Mapping) and set(repeated) - {NON_ENTAILMENT}:
-            raise SpecError(f"--labels names {repeated[0]} twice.")
-        named = set(self.given.values()) - set(map(class_name, own))
-        if not nli and named - set(pairs.labels) and not named >= set(pairs.labels):
-            raise SpecError(
-                f"--labels has {listing(sorted(named))}, but {self._on} has "
-                f"{listing(pairs.labels)}. Use the set's names, or rename those with --label-map."
-            )
-        self._words |= {label_key(name): name for name in self.given.values()}
+        self.given = self._read_labels_flag(labels)  # the file's word or number -> its class
+        self._classes |= {label_key(name): name for name in self.given.values()}
         self.positive = None
         if positive is not None:
-            self.positive = self._class(self._flag_value(positive), nli, "--positive")
+            name = self._flag_value(positive)
+            self.positive = self._resolve_class(name, self.is_nli, "--positive")
 
-    def named_class(self, name: str, option: str) -> str:
-        """One that the set or --labels has."""
-        return self._class(self._flag_value(name), True, option)
+    def _read_labels_flag(self, labels: Labels) -> dict[str, str]:
+        """Check --labels, and return the class for each of the file's words or numbers."""
+        entries = labels.items() if isinstance(labels, Mapping) else enumerate(labels or ())
+        items = [(label_key(str(key)), str(name)) for key, name in entries]
+        # A pair such as fraud=fraud declares a class that only the model has.
+        may_declare = not (self.is_nli or self._is_list)
+        declared = [name for key, name in items if may_declare and key == label_key(name)]
+        self._classes = {label_key(name): class_name(name) for name in declared} | self._classes
+        given = {key: self._resolve_class(name, self.is_nli) for key, name in items}
+        if self._labels == TWO_WAY and set(given.values()) == {ENTAILMENT, NEUTRAL}:
+            given = {key: merged(name) for key, name in given.items()}
+        classes = list(given.values())
+        if self._is_list and len(set(classes)) < 2:
+            raise SpecError(
+                f"--labels needs a name for each class. {self._set} has {listing(self._labels)}."
+            )
+        repeated = [name for name in classes if classes.count(name) > 1]
+        if self._is_list and set(repeated) - {NON_ENTAILMENT}:
+            raise SpecError(f"--labels names {repeated[0]} twice.")
+        named, in_set = set(classes) - set(map(class_name, declared)), set(self._labels)
+        if not self.is_nli and named - in_set and not named >= in_set:
+            raise SpecError(
+                f"--labels has {listing(sorted(named))}, but {self._set} has "
+                f"{listing(self._labels)}. Use the set's names, or rename those with --label-map."
+            )
+        return given
+
+    def class_of_flag(self, name: str, option: str) -> str:
+        """Return the class that a flag's value names. The set or --labels must have it."""
+        return self._resolve_class(self._flag_value(name), True, option)
 
     def _flag_value(self, name: str) -> str:
-        """A flag may use the file's own word or number, but a class's name means that class."""
+        """Translate a flag's value through --labels, unless it is already a class's name."""
         key = label_key(name)
         return name if key in map(label_key, self._labels) else self.given.get(key, name)
 
     def means_positive(self, text: str) -> bool:
-        return (self.given.get(key := key_of(text)) or self._words.get(key)) == self.positive
+        return (self.given.get(key := answer_key(text)) or self._classes.get(key)) == self.positive
 
     def is_class(self, key: str) -> bool:
-        """Whether a `label_key` is a class's own name, and not a letter or number for it."""
-        is_own = key in self._words and label_key(self._words[key]) == key
-        return is_own or bool(nli_name(key)) or (key in self.given and not key.isdecimal())
+        """Whether a `label_key` is the name of a class, and not a letter or number for one."""
+        is_name = key in self._classes and label_key(self._classes[key]) == key
+        return is_name or bool(nli_name(key)) or (key in self.given and not key.isdecimal())
 
     def knows(self, word: str) -> bool:
-        return label_key(word) in self.given or label_key(word) in self._words
+        return label_key(word) in self.given or label_key(word) in self._classes
 
     def could_mean_class(self, text: str) -> bool:
         key = label_key(text)
         return self.knows(key) or bool(nli_name(key) or re.fullmatch(r"\d|label_\d+", key))
 
     def could_score(self, width: int) -> bool:
-        """Whether a model may have so many classes."""
+        """Whether the model could have `width` classes, and so that many scores in a row."""
         return width in (len(self._labels), len(self.given)) or (self.is_nli and width in (2, 3))
 
-    def _class(self, name: str, nli: bool, option: str = "--labels") -> str:
-        """A model may have classes that a user's set lacks, but not a mistyped one."""
-        known = name if name in self._exact else self._words.get(label_key(name))
-        hint = suggestion(name, self._words.values())
-        if known is None and (nli or hint or not name.strip()):
+    def _resolve_class(self, name: str, must_exist: bool, option: str = "--labels") -> str:
+        """Return the class for a name. A new class is allowed, unless it looks like a typo.
+
+        With `must_exist`, every new class is refused.
+        """
+        known = name if name in self._case_sensitive else self._classes.get(label_key(name))
+        hint = suggestion(name, self._classes.values())
+        if known is None and (must_exist or hint or not name.strip()):
             raise SpecError(
-                f'{option}: "{name}" is not a label of {self._on}, which has '
+                f'{option}: "{name}" is not a label of {self._set}, which has '
                 f"{listing(self._labels)}.{hint}"
             )
         return known or class_name(name)
 
     def gold_meanings(self, source: str, texts: Sequence[str]) -> list[str | int | None]:
-        """Gold numbers may follow the data's order while the predictions follow the model's."""
-        are_positions = numbering_of(texts, self._labels, {}) is Numbering.POSITIONS
+        """Decode the distinct values of a file's gold column.
+
+        --labels does not apply to its numbers, which may follow the data's order while the
+        predictions follow the model's.
+        """
+        are_positions = detect_numbering(texts, self._labels, {}) is Numbering.POSITIONS
         if are_positions and not self.given:
             raise DataError(
-                f"{source} counts its gold labels from 0, but {self._on} has the classes "
+                f"{source} counts its gold labels from 0, but {self._set} has the classes "
                 f"{listing(self._labels, most=8)}. Say what 0, 1 and so on mean, as in "
                 f"{flag('--labels', self._labels)}."
             )
         return [self._gold_meaning(text, are_positions) for text in texts]
 
     def _gold_meaning(self, text: str, is_position: bool) -> str | int | None:
-        if text in self._exact:
+        if text in self._case_sensitive:
             return text
         key = label_key(text)
         if number := NUMBER.fullmatch(key):
-            return int(number[1]) if is_position else self._words.get(key, int(number[1]))
-        return self._words.get(key) or self.given.get(key) or (None if key in NO_LABEL else text)
+            return int(number[1]) if is_position else self._classes.get(key, int(number[1]))
+        return self._classes.get(key) or self.given.get(key) or (None if key in NO_LABEL else text)
 
-    def _meaning(self, text: str, numbering: Numbering) -> str | int | None:
-        """Raises KeyError for a word that is no label."""
-        if text in self._exact:
+    def _decode_value(self, text: str, numbering: Numbering) -> str | int | None:
+        """Return an answer's class, its number if the class is unknown, or None if it is blank.
+
+        Raises KeyError for a word that is not a label.
+        """
+        if text in self._case_sensitive:
             return text
-        if label_key(text) in map(label_key, self._exact):
+        if label_key(text) in map(label_key, self._case_sensitive):
             raise KeyError(text)
-        key, number = key_of(text), NUMBER.fullmatch(label_key(text))
+        key, number = answer_key(text), NUMBER.fullmatch(label_key(text))
         if number and numbering is Numbering.POSITIONS:
             return self.given.get(key, int(key))
         if number and numbering is Numbering.CLASSES:
-            return self._words[key]
-        if key in self.given or key in self._words:
-            return self.given.get(key) or self._words[key]
+            return self._classes[key]
+        if key in self.given or key in self._classes:
+            return self.given.get(key) or self._classes[key]
         if number and not self.given:
             return int(key)
         if key in NO_LABEL:
             return None
         if not (self._labels or self.given or number or _FRACTION.fullmatch(key)):
-            return key  # a set without labels takes the model's own
+            return key  # a set without labels accepts any of the model's classes
         raise KeyError(text)
 
-    def _meanings(
-        self, table: TextTable, texts: Sequence[str], place: Callable[[int], str], cure: str = ""
+    def _decode_values(
+        self, table: TextTable, texts: Sequence[str], place: Callable[[int], str], advice: str = ""
     ) -> list[str | int | None]:
-        """Of a column's distinct values, or of the scores' names. `place` locates each."""
-        numbering = self._numbering(table.source, texts)
+        """Decode a column's distinct values, or the names of scores.
+
+        `place` gives the location of a text, by its index, for the error message.
+        """
+        numbering = self._resolve_numbering(table.source, texts)
         meanings, unknown = [], []
-        for at, text in enumerate(texts):
+        for index, text in enumerate(texts):
             try:
-                meanings.append(self._meaning(text, numbering))
+                meanings.append(self._decode_value(text, numbering))
             except KeyError:
-                unknown.append(at)
+                unknown.append(index)
         if unknown:
             has_known = any(isinstance(meaning, str) for meaning in meanings)
-            words = [texts[at] for at in unknown]
-            raise DataError(f"{place(unknown[0])}: {self._unknown(words, has_known)}{cure}")
+            problem = self._explain_unknown([texts[index] for index in unknown], has_known)
+            raise DataError(f"{place(unknown[0])}: {problem}{advice}")
         return meanings
 
-    def _numbering(self, source: str, texts: Sequence[str]) -> Numbering:
-        numbering = numbering_of(texts, self._labels, self.given)
-        if numbering is Numbering.EITHER and not self._is_list:  # pairs say what each number means
+    def _resolve_numbering(self, source: str, texts: Sequence[str]) -> Numbering:
+        """Decide whether the numbers are positions or classes, and refuse if that is unclear."""
+        numbering = detect_numbering(texts, self._labels, self.given)
+        if numbering is Numbering.EITHER and not self._is_list:  # NUMBER=CLASS is unambiguous
             return Numbering.POSITIONS
-        numbers = listing(sorted({key_of(t) for t in texts if NUMBER.fullmatch(label_key(t))}))
+        numbers = listing(sorted({answer_key(t) for t in texts if NUMBER.fullmatch(label_key(t))}))
         if numbering is Numbering.EITHER:
             raise DataError(
-                f"{source} has the numbers {numbers}, which could be classes of {self._on}, or "
+                f"{source} has the numbers {numbers}, which could be classes of {self._set}, or "
                 "positions in --labels counted from 0. If they are classes, leave out --labels. "
                 f"If they are positions, give {labels_flag(self.given)}."
             )
         if numbering is Numbering.NEITHER:
             raise DataError(
-                f"{source} has the numbers {numbers}, which are neither all classes of {self._on} "
+                f"{source} has the numbers {numbers}, which are neither all classes of {self._set} "
                 "nor all positions in --labels, counted from 0. Correct the file."
             )
         return numbering
 
     def decode(self, table: TextTable, column: str | None, scores: Scores | None) -> Decoded:
-        """From a column of labels, from scores, or from both."""
-        decoded = None if scores is None else self._of_scores(table, scores)
+        """Decode a run from a column of labels, from scores, or from both."""
+        decoded = None if scores is None else self._decode_scores(table, scores)
         if column is None:
             assert decoded is not None
             return decoded
         values, positions = table.distinct(column)
 
-        def place(at: int) -> str:
-            return table.place(int((positions == at).argmax()))
+        def place(index: int) -> str:
+            return table.place(int((positions == index).argmax()))
 
+        by_value: list[str | int | None]
         if decoded is not None and _are_top_classes(values, positions, decoded):
-            meant: list[str | int | None] = [self._words.get(key_of(value)) for value in values]
+            by_value = [self._classes.get(answer_key(value)) for value in values]
         else:
-            meant = self._meanings(table, values, place)
-        meanings = list(dict.fromkeys(meaning for meaning in meant if meaning is not None))
-        codes = np.array([-1 if each is None else meanings.index(each) for each in meant])
-        is_number = np.array([isinstance(meaning, int) for meaning in meant])[positions]
-        if 0 < is_number.mean() < 0.5 and any(isinstance(each, str) for each in meant):
-            at = positions[is_number.argmax()]
-            raise DataError(f"{place(at)}: {self._unknown([values[at]], has_known=False)}")
-        spellings = {**(decoded.spellings if decoded else {}), **_spellings(values, meant)}
+            by_value = self._decode_values(table, values, place)
+        meanings = list(dict.fromkeys(meaning for meaning in by_value if meaning is not None))
+        codes = np.array([-1 if name is None else meanings.index(name) for name in by_value])
+        is_number = np.array([isinstance(meaning, int) for meaning in by_value])[positions]
+        if 0 < is_number.mean() < 0.5 and any(isinstance(meaning, str) for meaning in by_value):
+            index = positions[is_number.argmax()]  # a stray number among words
+            problem = self._explain_unknown([values[index]], has_known=False)
+            raise DataError(f"{place(index)}: {problem}")
+        spellings = {**(decoded.spellings if decoded else {}), **_spellings(values, by_value)}
         decoded = decoded or Decoded(meanings, codes)
         return replace(decoded, meanings=meanings, codes=codes[positions], spellings=spellings)
 
-    def _of_scores(self, table: TextTable, scores: Scores) -> Decoded:
+    def _decode_scores(self, table: TextTable, scores: Scores) -> Decoded:
         if scores.is_single:
-            scores, scale = self._two_sided(table, scores)
+            scores, scale = self._expand_single_score(table, scores)
             meanings: list[str | int] = list(scores.names or ())
             spellings = {}
         else:
-            scale = scale_of(scores.values, scores.columns)
+            scale = detect_scale(scores.values, scores.columns)
             meanings = self._score_meanings(table, scores)
             numbers = sorted(filter(str.isdecimal, self.given), key=int)
             spellings = _spellings(scores.names or numbers, meanings)
-        known = as_probabilities(table, scores.values, scale)
+        probabilities = as_probabilities(table, scores.values, scale)
         names = [name for name in meanings if isinstance(name, str)]
         if len(names) < len(meanings):
-            names, known = [], None
-        return Decoded(meanings, scores.best(), known, names, scale, spellings)
+            names, probabilities = [], None
+        return Decoded(meanings, scores.top_classes(), probabilities, names, scale, spellings)
 
-    def sides(self) -> list[str] | None:
-        """The class that a single score is the probability of, and then the other."""
+    def binary_classes(self) -> list[str] | None:
+        """Return the class whose probability a single score gives, and then the other class."""
         listed = [self.given[key] for key in ("1", "0") if key in self.given]
         if self.positive is None:  # --labels says what 0 and 1 mean, at the ends of the scale
             return listed if len(listed) == len(self.given) == 2 else None
@@ -273,39 +301,41 @@ class LabelDecoder:
             if len(classes) == 2 and self.positive in classes:
                 return [self.positive, *classes - {self.positive}]
         raise SpecError(
-            f"One score chooses between two classes, and {self._on} has {listing(self._labels)}. "
+            f"One score chooses between two classes, and {self._set} has {listing(self._labels)}. "
             f"Name {self.positive} and the other with --labels, or give a score for each class."
         )
 
-    def _two_sided(self, table: TextTable, score: Scores) -> tuple[Scores, ScoreScale]:
-        """At exactly one half, the answer is the positive class."""
-        if (sides := self.sides()) is None:
+    def _expand_single_score(self, table: TextTable, score: Scores) -> tuple[Scores, ScoreScale]:
+        """Turn one score per row into a score for both classes. The positive class wins a tie."""
+        if (classes := self.binary_classes()) is None:
             raise DataError(
                 f"{table.source} has one score for each {self.unit}. Say which class it is "
                 "the probability of with --positive, or give a score for each class."
             )
-        headed = [self._words.get(key) for key in by_class(score.columns, self.is_class)]
-        if self.positive is None and headed == sides[1:]:  # p_ham is not the probability of spam
-            sides.reverse()
-        if (total := range_of(score.values)) is None:
+        named = [self._classes.get(key) for key in columns_by_class(score.columns, self.is_class)]
+        if self.positive is None and named == classes[1:]:  # p_ham is not the probability of spam
+            classes.reverse()
+        if (total := upper_limit(score.values)) is None:
             row = int(np.nanargmax(np.abs(score.values - 0.5)))
             raise DataError(
                 f"{table.place(row)}: the score {score.values[row, 0]:g} is not a probability. "
-                "ScoreScale it to lie between 0 and 1; a logit, through a sigmoid."
+                "Scale it to lie between 0 and 1. If it is a logit, apply a sigmoid."
             )
         positive = score.values.clip(0, total)
         scale = ScoreScale.PROBABILITIES if total == 1 else ScoreScale.PERCENTAGES
-        return Scores(score.columns, np.hstack([positive, total - positive]), sides), scale
+        return Scores(score.columns, np.hstack([positive, total - positive]), classes), scale
 
     def _score_meanings(self, table: TextTable, scores: Scores) -> list[str | int]:
+        """Return the class of each score in a row, or its position if the class is unknown."""
         if (names := scores.names) is not None:
             columns = zip(names, scores.columns, strict=False)
             known = [column for name, column in columns if self.knows(name)]
-            cure = ""
+            advice = ""
             if len(scores.columns) > len(known) > 1:
-                cure = f" If it is no class at all, give {flag('--column', known)}."
-            meant = self._meanings(table, names, lambda _: table.source, cure)
-            return [name if each is None else each for each, name in zip(meant, names, strict=True)]
+                advice = f" If that column is not a class's score, give {flag('--column', known)}."
+            meanings = self._decode_values(table, names, lambda _: table.source, advice)
+            decoded = zip(meanings, names, strict=True)
+            return [name if meaning is None else meaning for meaning, name in decoded]
         width = scores.values.shape[1]
         numbers = sorted(filter(str.isdecimal, self.given), key=int)
         if not numbers:
@@ -317,47 +347,50 @@ class LabelDecoder:
             )
         return [self.given[number] for number in numbers]
 
-    def _unknown(self, words: Sequence[str], has_known: bool) -> str:
-        """Why the first of these is no answer. `has_known` says that other answers are classes."""
+    def _explain_unknown(self, words: Sequence[str], has_known: bool) -> str:
+        """Explain why the first of `words` is not a valid answer, and what to do.
+
+        `has_known` means that some of the file's other answers are classes of the set.
+        """
         value = words[0]
-        said = f"unknown prediction {excerpt(value)}."
+        text = f"unknown prediction {excerpt(value)}."
         if _FRACTION.fullmatch(value.lower()):
-            return f"{said} Give a label for each {self.unit}, or a score for each class."
+            return f"{text} Give a label for each {self.unit}, or a score for each class."
         if NUMBER.fullmatch(label_key(value)) and self.given:
-            return f"{said} --labels covers only {listing(self.given)}."
+            return f"{text} --labels covers only {listing(self.given)}."
         known = THREE_WAY if self.is_nli else self._labels or [*self.given.values()]
-        said += f" {self._on} has {listing(self._labels or known)}.{suggestion(value, known)}"
-        own = {label_key(word): label_key(word) for word in words}
-        if has_known and not self.is_nli and len(own) <= _MOST_SUGGESTED:
-            cures = [labels_flag(self.given | own)]
+        text += f" {self._set} has {listing(self._labels or known)}.{suggestion(value, known)}"
+        new_classes = {label_key(word): label_key(word) for word in words}
+        if has_known and not self.is_nli and len(new_classes) <= _MOST_SUGGESTED:
+            flags = [labels_flag(self.given | new_classes)]
             if self._takes_set_labels and len(known) <= _MOST_SUGGESTED:
-                cures.insert(0, flag("--set-labels", [*known, *own]))
-            further = "a class" if len(own) == 1 else f"{len(own)} classes"
-            said += f" If the model has {further} that the set lacks, give {' or '.join(cures)}."
+                flags.insert(0, flag("--set-labels", [*known, *new_classes]))
+            further = "a class" if len(new_classes) == 1 else f"{len(new_classes)} classes"
+            text += f" If the model has {further} that the set lacks, give {' or '.join(flags)}."
         return (
-            f"{said} If the model has other words for the set's classes, map each with "
+            f"{text} If the model has other words for the set's classes, map each with "
             "--labels WORD=CLASS,..."
         )
 
 
 def _spellings(texts: Sequence[str], meanings: Sequence[str | int | None]) -> dict[str, str]:
     pairs = zip(texts, meanings, strict=False)
-    return {key_of(text): meaning for text, meaning in pairs if isinstance(meaning, str)}
+    return {answer_key(text): meaning for text, meaning in pairs if isinstance(meaning, str)}
 
 
 def _are_top_classes(values: Sequence[str], positions: NDArray[np.intp], scored: Decoded) -> bool:
-    """Whether numbers for answers are the very classes that the scores beside them choose."""
+    """Whether answers that are numbers name the same classes as the top scores beside them."""
     if not all(value.isdecimal() and value in scored.scored for value in filter(None, values)):
         return False
     chosen = np.array([*scored.scored, ""])[scored.codes]
     return bool((np.array(values)[positions] == chosen).mean() > 0.9)
 
 
-def _plain(labels: Any) -> Labels:
-    """Also from text with commas, an array, or a checkpoint's `label2id`."""
+def _normalise_labels(labels: Any) -> Labels:
+    """Convert text with commas, an array, or a checkpoint's `label2id` to a list or mapping."""
     if isinstance(labels, Mapping):
-        is_turned = all(isinstance(v, Integral) and isinstance(k, str) for k, v in labels.items())
-        return {number: name for name, number in labels.items()} if is_turned else labels
+        is_label2id = all(isinstance(v, Integral) and isinstance(k, str) for k, v in labels.items())
+        return {number: name for name, number in labels.items()} if is_label2id else labels
     if isinstance(labels, str):
         return labels.split(",")
     return None if labels is None else list(labels)

@@ -1,11 +1,11 @@
-"""What tells a model's imported runs apart: their seeds, and any factor that they share."""
+"""Gives a model's imported runs what distinguishes them: their seeds, and a factor's levels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from seedwise.errors import SpecError
-from seedwise.importer.check import Imported
+from seedwise.importer.runs import CheckedRun
 from seedwise.spec.validate import name_problem
 from seedwise.store.records import Factor
 from seedwise.wording import count
@@ -13,9 +13,14 @@ from seedwise.wording import count
 Levels = Mapping[str, Any] | None  # a factor's name, with a level for each run or one for all
 
 
-def named(
-    runs: list[Imported], seeds: Sequence[int] | None, fixed: bool, nested: Levels, crossed: Levels
-) -> list[Imported]:
+def assign_seeds_and_factors(
+    runs: list[CheckedRun],
+    seeds: Sequence[int] | None,
+    fixed: bool,
+    nested: Levels,
+    crossed: Levels,
+) -> list[CheckedRun]:
+    """Apply --seeds, --fixed, --nested and --crossed, and refuse two runs with the same name."""
     if fixed:
         if seeds is not None or nested is not None or crossed is not None:
             raise SpecError(
@@ -37,21 +42,21 @@ def named(
     if nested is not None and crossed is not None:
         raise SpecError("Runs can have one factor besides the seed. Give --nested or --crossed.")
     if (given := crossed if nested is None else nested) is not None:
-        factors = _factors(given, len(runs), crossed=nested is None)
+        factors = _parse_factor(given, len(runs), crossed=nested is None)
         runs = [replace(run, factor=factor) for run, factor in zip(runs, factors, strict=True)]
-    first: dict[str, Imported] = {}
+    by_name: dict[str, CheckedRun] = {}
     for run in runs:
-        if run.name and first.setdefault(run.name, run) is not run:
+        if run.name and by_name.setdefault(run.name, run) is not run:
             raise SpecError(
-                f"{first[run.name].source} and {run.source} would both be {run.name}. If they "
+                f"{by_name[run.name].source} and {run.source} would both be {run.name}. If they "
                 "are different models, import them one model at a time; if not, give --seeds."
             )
     return runs
 
 
-def by_column(runs: Sequence[Imported]) -> dict[str, list[Imported]]:
-    """Each column's runs. A number in such a name is a model's version, and no seed."""
-    models: dict[str, list[Imported]] = {}
+def group_by_column(runs: Sequence[CheckedRun]) -> dict[str, list[CheckedRun]]:
+    """Make a model of each column. A number in a column's name is then a version, not a seed."""
+    models: dict[str, list[CheckedRun]] = {}
     for run in runs:
         if run.column is None:
             raise SpecError(
@@ -61,12 +66,14 @@ def by_column(runs: Sequence[Imported]) -> dict[str, list[Imported]]:
         if problem := name_problem(run.column):
             raise SpecError(f'Column "{run.column}": {problem}')
         models.setdefault(run.column, []).append(run)
-    return {
-        name: [replace(own[0], seed=None)] if len(own) == 1 else own for name, own in models.items()
-    }
+    for column_runs in models.values():
+        if len(column_runs) == 1:
+            column_runs[0] = replace(column_runs[0], seed=None)
+    return models
 
 
-def _factors(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Factor]:
+def _parse_factor(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Factor]:
+    """Turn the value of --nested or --crossed into a `Factor` for each run."""
     flag = "--crossed" if crossed else "--nested"
     if not isinstance(given, Mapping) or len(given) != 1:
         raise SpecError(f'{flag} takes one factor with its levels, such as {{"prompt": [0, 1]}}.')
@@ -80,5 +87,5 @@ def _factors(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Factor]
             f"{flag} gives {count(len(levels), 'level')}, but the files hold {count(runs, 'run')}. "
             "Give one for each file or column, in order, or one for all."
         )
-    each = levels * (runs // len(levels))
-    return [Factor(name=str(name), level=level, crossed=crossed) for level in each]
+    levels *= runs // len(levels)
+    return [Factor(name=str(name), level=level, crossed=crossed) for level in levels]

@@ -1,7 +1,7 @@
-"""Whether a run's scores are probabilities, percentages, logits or independent of each other.
+"""Detects whether a run's scores are probabilities, percentages, logits or independent.
 
-The whole run has one scale. Rows that add up to 1 or to 100, within their rounding, are divided by
-their sum. Logits go through a softmax. Independent scores give an answer and no probabilities.
+A run has one scale. Rows that add up to 1 or to 100, within their rounding, are divided by their
+sum. Logits go through a softmax. Independent scores give an answer, but no probabilities.
 """
 
 import re
@@ -15,11 +15,11 @@ from seedwise.data.formats.text_table import TextTable
 from seedwise.errors import DataError
 
 Values = NDArray[np.float64]  # [rows, classes]; NaN where a cell is empty
-_SLACK = 0.021  # by which any row may miss 1, as half precision and truncation make it do
-_BELOW_ZERO = 0.001  # as 1 - p can be
-_MOST_ROWS = 0.8
+_SUM_TOLERANCE = 0.021  # half precision and truncation make a row's sum miss 1
+_NEGATIVE_TOLERANCE = 0.001  # a rounded 1 - p can be slightly negative
+_MOST_ROWS = 0.8  # more than this share of the rows must add up
 _LARGEST_LOGIT = 50  # among scores that are never negative, a larger one is a percentage
-_SAYS_PROBABILITY = re.compile(r"^p[\W_\d]|(?<!log)(?<!log[\W_])prob|percent|pct|%", re.IGNORECASE)
+_PROBABILITY_WORDS = re.compile(r"^p[\W_\d]|(?<!log)(?<!log[\W_])prob|percent|pct|%", re.IGNORECASE)
 
 
 class ScoreScale(StrEnum):
@@ -32,19 +32,20 @@ class ScoreScale(StrEnum):
 _TOTALS = {ScoreScale.PROBABILITIES: 1, ScoreScale.PERCENTAGES: 100}
 
 
-def filled_rows(values: Values) -> Values:
+def complete_rows(values: Values) -> Values:
     return values[~np.isnan(values).any(axis=1)]
 
 
 def adds_up(values: Values, total: int = 1) -> NDArray[np.bool_]:
-    """For each row, whether it could be probabilities times `total`, rounded as the file is."""
+    """Mark the rows that add up to `total`, allowing for the file's rounding."""
     shares = values / total
     half_step = _rounding_step(shares[np.isfinite(shares)]) / 2 * (1 - 1e-4)
     # Any score may have been rounded down, but a zero was not rounded up.
-    below = max(_SLACK, half_step * shares.shape[1])
-    above = np.maximum(_SLACK, half_step * (shares > 0).sum(axis=1))
+    below = max(_SUM_TOLERANCE, half_step * shares.shape[1])
+    above = np.maximum(_SUM_TOLERANCE, half_step * (shares > 0).sum(axis=1))
     sums = shares.sum(axis=1)
-    return (shares >= -_BELOW_ZERO).all(axis=1) & (sums > max(0, 1 - below)) & (sums < 1 + above)
+    is_non_negative = (shares >= -_NEGATIVE_TOLERANCE).all(axis=1)
+    return is_non_negative & (sums > max(0, 1 - below)) & (sums < 1 + above)
 
 
 def _rounding_step(shares: NDArray[np.float64]) -> float:
@@ -55,33 +56,34 @@ def _rounding_step(shares: NDArray[np.float64]) -> float:
 
 
 def summing_scale(values: Values) -> ScoreScale | None:
-    """Probabilities or percentages, if most rows add up as those do."""
-    filled = filled_rows(values)
+    """Return probabilities or percentages if most rows add up to 1 or 100, or else None."""
+    filled = complete_rows(values)
     for scale, total in _TOTALS.items():
         if adds_up(filled, total).sum() > _MOST_ROWS * len(filled):
             return scale
     return None
 
 
-def range_of(values: Values) -> int | None:
-    """1 or 100, if each score by itself could be a probability or a percentage."""
+def upper_limit(values: Values) -> int | None:
+    """Return 1 if each score could be a probability, 100 if a percentage, or else None."""
     known = values[~np.isnan(values)]
-    if (known < -_BELOW_ZERO).any() or (known > 100 * (1 + _SLACK)).any():
+    if (known < -_NEGATIVE_TOLERANCE).any() or (known > 100 * (1 + _SUM_TOLERANCE)).any():
         return None
-    if (known <= 1 + _SLACK).all():
+    if (known <= 1 + _SUM_TOLERANCE).all():
         return 1
     return 100 if (known > _LARGEST_LOGIT).any() else None
 
 
-def scale_of(values: Values, columns: Sequence[str]) -> ScoreScale:
+def detect_scale(values: Values, columns: Sequence[str]) -> ScoreScale:
     if scale := summing_scale(values):
         return scale
-    is_named = all(map(_SAYS_PROBABILITY.search, columns)) and not (values < -_BELOW_ZERO).any()
-    return ScoreScale.INDEPENDENT if is_named or range_of(values) else ScoreScale.LOGITS
+    has_negatives = (values < -_NEGATIVE_TOLERANCE).any()
+    is_named = all(map(_PROBABILITY_WORDS.search, columns)) and not has_negatives
+    return ScoreScale.INDEPENDENT if is_named or upper_limit(values) else ScoreScale.LOGITS
 
 
 def as_probabilities(table: TextTable, values: Values, scale: ScoreScale) -> Values | None:
-    """Rows that add up to 1, or are all NaN where a score is missing."""
+    """Convert scores to rows that add up to 1. A row with a missing score is all NaN."""
     if (broken := np.isposinf(values).any(axis=1) | np.isneginf(values).all(axis=1)).any():
         raise DataError(f"{table.place(int(broken.argmax()))}: a score is infinite. Correct it.")
     if scale is ScoreScale.INDEPENDENT:

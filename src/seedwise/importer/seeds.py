@@ -1,4 +1,4 @@
-"""Seeds from the names of columns and files. The order of files never gives one."""
+"""Reads seeds from the names of columns and files. A seed is never taken from the files' order."""
 
 import operator
 import os
@@ -14,13 +14,13 @@ from seedwise.errors import SpecError
 
 _WORD = r"(?:seed|run|s)[\s_=-]?(\d{1,10})"
 SEED_COLUMN = re.compile(rf"(?:.*[\s_.-])?{_WORD}|pred(?:iction)?s?[\s_-]?(\d{{1,10}})", re.I)
-_SAYS_SEED = re.compile(r"(?<![a-z])seed[\s_=-]?(\d{1,10})(?!\d)", re.I)
+_EXPLICIT_SEED = re.compile(r"(?<![a-z])seed[\s_=-]?(\d{1,10})(?!\d)", re.I)
 _IN_FILE_NAME = re.compile(rf"(?<![a-z\d]){_WORD}(?![\d-]\d)(?!\d)", re.I)
 _FOLDERS_UP = 3
 
 
 def given_seeds(seeds: Any) -> list[int]:
-    """A verb's argument `seeds`."""
+    """Check the argument `seeds` of a command, and return it as a list."""
     seeds = [seeds] if isinstance(seeds, Integral) else seeds
     with suppress(TypeError):
         numbers = [operator.index(seed) for seed in seeds]
@@ -40,17 +40,17 @@ def seed_of_column(name: str, table: TextTable) -> int | None:
 
 
 def seeds_of_paths(paths: Sequence[Path]) -> list[int | None]:
-    """Folders that several files share say nothing about any one of them."""
-    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
-    shared = len(Path(os.path.commonpath(whole)).parts) if len(set(whole)) > 1 else 0
-    return [_seed_in(path.parts[shared:][-1 - _FOLDERS_UP :]) for path in whole]
+    """Read a seed from each path, ignoring the folders that all the paths share."""
+    absolute = [Path(os.path.normpath(path.absolute())) for path in paths]
+    shared = len(Path(os.path.commonpath(absolute)).parts) if len(set(absolute)) > 1 else 0
+    return [_seed_in_path(path.parts[shared:][-1 - _FOLDERS_UP :]) for path in absolute]
 
 
-def _seed_in(parts: Sequence[str]) -> int | None:
+def _seed_in_path(parts: Sequence[str]) -> int | None:
     for part in reversed(parts):
-        if found := _SAYS_SEED.findall(part):
-            return int(found[0]) if len(set(found)) == 1 else None
-    if len(found := _IN_FILE_NAME.findall(parts[-1])) == 1:
-        return int(found[0])
+        if numbers := _EXPLICIT_SEED.findall(part):
+            return int(numbers[0]) if len(set(numbers)) == 1 else None
+    if len(numbers := _IN_FILE_NAME.findall(parts[-1])) == 1:
+        return int(numbers[0])
     folders = (re.fullmatch(r"(?:run|s)[_=-]?(\d{1,4})", part, re.I) for part in parts[-2:-4:-1])
     return next((int(match[1]) for match in folders if match), None)

@@ -16,6 +16,6 @@ METRICS = {metric.name: metric for metric in _ALL}
 
 
 def by_key(key: str) -> Metric:
-    """The metric whose `key` this is."""
+    """Return the metric for a `Metric.key`, such as "accuracy" or "f1:spam"."""
     name, colon, positive = key.partition(":")
-    return METRICS[name].of_class(positive if colon else None)
+    return METRICS[name].for_class(positive if colon else None)

@@ -7,7 +7,7 @@ from seedwise.metrics.metric import Answers, MeanMetric
 
 
 class Accuracy(MeanMetric):
-    def of_examples(self, answers: Answers) -> NDArray[np.bool_]:
+    def example_values(self, answers: Answers) -> NDArray[np.bool_]:
         return answers.correct
 
 

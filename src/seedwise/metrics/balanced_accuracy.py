@@ -6,26 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.metrics.counts import Floats, ratio
-from seedwise.metrics.metric import Answers, CountMetric, equal_classes
+from seedwise.metrics.counts import Floats, macro_average, ratio
+from seedwise.metrics.metric import Answers, CountMetric, balanced_resolution
 
 
 class BalancedAccuracy(CountMetric):
     def of_counts(self, counts: NDArray[Any]) -> Floats:
-        recalls = ratio(np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(-1))
-        return ratio(np.nansum(recalls, axis=-1), np.isfinite(recalls).sum(-1))
+        return macro_average(ratio(np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(-1)))
 
-    def pulls(self, answers: Answers) -> Iterator[Floats]:
-        """The jackknife: an example moves only its own class's recall."""
+    def influence_values(self, answers: Answers) -> Iterator[Floats]:
+        """Compute the jackknife values. An example affects only the recall of its gold class."""
         gold, sizes = answers.gold, answers.sizes
         weight = (len(gold) - 1) / (np.count_nonzero(sizes) * (sizes[gold] - 1).clip(min=1))
         for right in answers.correct:
             yield weight * (right - np.bincount(gold, right)[gold] / sizes[gold])
 
     def resolution(self, answers: Answers) -> tuple[float, float]:
-        return equal_classes(answers)
+        return balanced_resolution(answers)
 
-    def rarest(self, answers: Answers) -> int:
+    def smallest_class_size(self, answers: Answers) -> int:
         return int(answers.sizes[answers.gold].min())
 
     def remark(self, answers: Answers) -> str | None:

@@ -7,10 +7,10 @@ from seedwise.metrics.metric import Answers, MeanMetric
 
 
 class Brier(MeanMetric):
-    def of_examples(self, answers: Answers) -> Floats:
+    def example_values(self, answers: Answers) -> Floats:
         is_gold = answers.gold[:, None] == np.arange(answers.classes)  # [examples, classes]
-        squares: Floats = np.square(answers.known_probabilities - is_gold).sum(2)
-        return squares
+        squared_errors: Floats = np.square(answers.known_probabilities - is_gold).sum(2)
+        return squared_errors
 
 
 BRIER = Brier(

@@ -10,8 +10,8 @@ from seedwise.metrics.metric import Answers, CountMetric
 
 
 class ClassF1(CountMetric):
-    def counted(self, answers: Answers) -> Answers:
-        """The positive class as 1, and all others as 0."""
+    def relabel(self, answers: Answers) -> Answers:
+        """Code the positive class as 1, and all other classes as 0."""
         predicted, gold = (
             (codes == answers.positive).astype(np.int8)
             for codes in (answers.predicted, answers.gold)
@@ -22,14 +22,18 @@ class ClassF1(CountMetric):
         return f1(counts)[..., 1]
 
     def resolution(self, answers: Answers) -> tuple[float, float]:
-        twice = 2 * max(1, self.rarest(answers))
-        return min(len(answers.gold), twice), 1 / twice
+        denominator = 2 * max(1, self.smallest_class_size(answers))
+        return min(len(answers.gold), denominator), 1 / denominator
 
-    def rarest(self, answers: Answers) -> int:
+    def smallest_class_size(self, answers: Answers) -> int:
         return int(np.sum(answers.gold == answers.positive))
 
-    def lacks(self, answers: Answers) -> str | None:
-        return None if self.rarest(answers) else f"rows that are scored as {self.positive}"
+    def missing_input(self, answers: Answers) -> str | None:
+        return (
+            None
+            if self.smallest_class_size(answers)
+            else f"rows that are scored as {self.positive}"
+        )
 
 
 F1 = ClassF1(

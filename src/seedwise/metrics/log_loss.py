@@ -8,19 +8,19 @@ from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Answers, MeanMetric
 from seedwise.wording import count
 
-_LEAST = float(np.finfo(np.float64).eps)
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class LogLoss(MeanMetric):
-    def of_examples(self, answers: Answers) -> Floats:
-        return -np.log(answers.probability_of(answers.gold).clip(_LEAST, 1))
+    def example_values(self, answers: Answers) -> Floats:
+        return -np.log(answers.probability_of(answers.gold).clip(_EPSILON, 1))
 
     def remark(self, answers: Answers) -> str | None:
-        if not (rows := int((answers.probability_of(answers.gold) < _LEAST).any(0).sum())):
+        if not (rows := int((answers.probability_of(answers.gold) < _EPSILON).any(0).sum())):
             return None
         return (
-            f"On {count(rows, 'row')} a run gives the gold label a probability below {_LEAST:.0e}. "
-            f"That is clipped, and counts as a loss of {-math.log(_LEAST):.0f}."
+            f"On {count(rows, 'row')} a run gives the gold label a probability below "
+            f"{_EPSILON:.0e}. That is clipped, and counts as a loss of {-math.log(_EPSILON):.0f}."
         )
 
 

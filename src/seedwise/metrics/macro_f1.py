@@ -9,32 +9,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.metrics.counts import Floats, f1, ratio
-from seedwise.metrics.metric import Answers, CountMetric, equal_classes
+from seedwise.metrics.counts import Floats, f1, macro_average, ratio
+from seedwise.metrics.metric import Answers, CountMetric, balanced_resolution
 
 
 class MacroF1(CountMetric):
     def of_counts(self, counts: NDArray[Any]) -> Floats:
-        each = f1(counts)
-        return ratio(np.nansum(each, axis=-1), np.isfinite(each).sum(-1))
+        return macro_average(f1(counts))
 
-    def pulls(self, answers: Answers) -> Iterator[Floats]:
-        """The jackknife with the divisor held fixed, even where a class has one example."""
+    def influence_values(self, answers: Answers) -> Iterator[Floats]:
+        """Compute the jackknife values. The divisor is fixed, even for a class of one example."""
         counts, gold, diagonal = answers.counts, answers.gold, np.arange(answers.classes)
         hits, size = counts[:, diagonal, diagonal], counts.sum(-1) + counts.sum(-2)
 
-        def loss(hits_left: NDArray[Any], size_left: NDArray[Any]) -> Floats:
-            """What a class's F1 loses with one example; nothing for a class that has no F1."""
+        def f1_drop(hits_left: NDArray[Any], size_left: NDArray[Any]) -> Floats:
+            """Return how far each class's F1 falls without one example; 0 where it has no F1."""
             return np.nan_to_num(f1(counts) - ratio(2 * hits_left, size_left))
 
-        as_miss = loss(hits, size - 1)  # a miss leaves its gold class and its predicted class
-        pulls = as_miss[:, :, None] + as_miss[:, None, :]
-        pulls[:, diagonal, diagonal] = loss(hits - 1, size - 2)
-        pulls *= (len(gold) - 1) / len(np.unique(gold))
-        return (pull[gold, run] for pull, run in zip(pulls, answers.predicted, strict=True))
+        drop_by_miss = f1_drop(hits, size - 1)  # a miss counts in its gold and its predicted class
+        influence = drop_by_miss[:, :, None] + drop_by_miss[:, None, :]
+        influence[:, diagonal, diagonal] = f1_drop(hits - 1, size - 2)
+        influence *= (len(gold) - 1) / len(np.unique(gold))
+        return (matrix[gold, run] for matrix, run in zip(influence, answers.predicted, strict=True))
 
     def resolution(self, answers: Answers) -> tuple[float, float]:
-        return equal_classes(answers)
+        return balanced_resolution(answers)
 
     def remark(self, answers: Answers) -> str | None:
         if (present := len(np.unique(answers.gold))) == answers.classes:

@@ -1,4 +1,4 @@
-"""What a metric is. Most are a mean over examples, or a function of the confusion matrix."""
+"""The base classes of metrics. Most are a mean over examples or a function of confusion counts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from seedwise import labels
 from seedwise.metrics.counts import Codes, Floats, confusion, ratio
 
-ABSENT = -1  # in `Answers.positive`: these rows are scored without that class
+ABSENT = -1  # in `Answers.positive`: the positive class is not among the scored classes
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Answers:
     classes: int
     # [seeds, examples, classes], if the metric needs them; NaN for a run that has none
     probabilities: Floats | None = None
-    positive: int | None = None  # the class, for a metric of one
+    positive: int | None = None  # the positive class's code, for a metric of one class
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
@@ -36,7 +36,7 @@ class Answers:
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
-        """[classes]: how many rows have each gold label."""
+        """The number of rows with each gold label, as [classes]."""
         return np.bincount(self.gold, minlength=self.classes)
 
     @property
@@ -45,100 +45,113 @@ class Answers:
         return self.probabilities
 
     def probability_of(self, codes: Codes) -> Floats:
-        """[seeds, examples], for a class for each example, or for each run and example."""
+        """Look up each run's probability of the given class for each example.
+
+        `codes` is [examples] or [seeds, examples], and the result is [seeds, examples].
+        """
         wanted = np.broadcast_to(codes, self.predicted.shape)[..., None]
         return np.take_along_axis(self.known_probabilities, wanted, axis=2)[..., 0]
 
-    def of_majority(self) -> Self:
-        """One run that gives every row the commonest label, with the class shares as its odds."""
-        shape = (1, len(self.gold))
-        shares = np.broadcast_to(ratio(self.sizes, len(self.gold)), (*shape, self.classes))
-        return replace(self, predicted=np.full(shape, self.sizes.argmax()), probabilities=shares)
 
+def balanced_resolution(answers: Answers) -> tuple[float, float]:
+    """Return `Metric.resolution` for a metric that weighs all classes equally.
 
-def equal_classes(answers: Answers) -> tuple[float, float]:
-    """The resolution where classes weigh the same, so a rare one limits what the rows are worth."""
+    A rare class then limits the effective sample size.
+    """
     sizes = answers.sizes[answers.sizes > 0]
     return len(sizes) ** 2 / float(np.sum(1 / sizes)), 1 / (len(sizes) * int(sizes.min()))
 
 
 @dataclass(frozen=True)
 class Metric(ABC):
-    name: str  # as records spell it; a flag may have - for _
-    title: str  # as a sentence spells it
+    name: str  # as stored in records; a flag may write - for _
+    title: str  # as written in a sentence
     bounds: tuple[float, float] = (0.0, 1.0)
     higher_is_better: bool = True
     needs_probabilities: bool = False
-    method: str = ""  # what the methods text must add about its interval
-    interval: Literal["wilson", "student", "log"] = "wilson"  # a score's; Wilson's needs bounds
+    method: str = ""  # a sentence for the report's methods text
+    interval: Literal["wilson", "student", "log"] = "wilson"  # Wilson's needs finite bounds
     is_skewed: bool = False  # whether its spread grows with its distance from the best value
     rewards_skill: bool = True  # False if a model that ignores the text can be perfect
     takes_positive: Literal["never", "optionally", "always"] = "never"
-    positive: str | None = None  # the one class that it is of
+    positive: str | None = None  # the positive class, for a metric of one class
 
     @property
     def sign(self) -> int:
-        """Times this, a higher value is the better one."""
+        """1 if a higher value is better, and -1 if a lower one is."""
         return 1 if self.higher_is_better else -1
 
     @property
     def is_share(self) -> bool:
-        """Whether it can be given in percent."""
+        """Whether the metric runs from 0 to 1, and so can be shown in percent."""
         return self.bounds == (0, 1)
 
     @property
     def key(self) -> str:
-        """Its name and class, as jobs and runs' ids have it."""
+        """The metric's name and positive class, as stored in jobs and hashed into run ids."""
         return self.name if self.positive is None else f"{self.name}:{self.positive}"
 
-    def of_class(self, positive: str | None) -> Self:
+    def for_class(self, positive: str | None) -> Self:
+        """Return this metric with `positive` as its positive class."""
         if positive is None:
             return self
         return replace(self, positive=positive, title=f"{self.title} for {positive}")
 
     def positive_among(self, classes: Sequence[str]) -> int | None:
+        """Return the positive class's code in `classes`, or `ABSENT`; None if there is none."""
         if self.positive is None:
             return None
         return classes.index(self.positive) if self.positive in classes else ABSENT
 
     @abstractmethod
-    def of_runs(self, answers: Answers) -> Floats:
-        """[seeds]; NaN where it is undefined."""
+    def run_scores(self, answers: Answers) -> Floats:
+        """Compute each run's score, as [seeds]; NaN where the metric is undefined."""
 
     @abstractmethod
-    def pulls(self, answers: Answers) -> Iterable[NDArray[Any]]:
-        """For each run, [examples]: values whose mean moves as the metric does."""
+    def influence_values(self, answers: Answers) -> Iterable[NDArray[Any]]:
+        """Give each run's influence values, as [examples]: how far each example moves the score.
+
+        Their mean varies between samples of examples as the score does, so intervals use them.
+        """
 
     @abstractmethod
-    def of_resamples(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
-        """[draws, seeds]. `weights`, [draws, examples], says how often each example counts."""
+    def resampled_scores(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
+        """Compute each run's score on each bootstrap sample, as [draws, seeds].
+
+        `weights`, [draws, examples], says how often each example was drawn.
+        """
 
     def resolution(self, answers: Answers) -> tuple[float, float]:
-        """The most independent examples that the rows are worth, and how far one moves a run."""
+        """Return the largest effective sample size, and how far one example can move a score."""
         return len(answers.gold), 1 / len(answers.gold)
 
-    def rarest(self, answers: Answers) -> int:
-        """The rows of the smallest class that it needs. An interval takes two."""
+    def smallest_class_size(self, answers: Answers) -> int:
+        """Count the rows of the smallest class that the metric needs. An interval needs two."""
         return len(answers.gold)
 
-    def floor(self, answers: Answers) -> float:
-        """How far chance alone lifts the value, whatever the number of seeds."""
+    def noise_floor(self, answers: Answers) -> float:
+        """Return the upward bias that sampling noise gives the score, at any number of seeds."""
         return 0.0
 
-    def lacks(self, answers: Answers) -> str | None:
-        """What it needs for a value, if these answers do not have that."""
+    def missing_input(self, answers: Answers) -> str | None:
+        """Name what the metric needs and these answers lack, or return None."""
         if self.needs_probabilities and np.isnan(answers.known_probabilities).any():
             return "every run's probabilities"
         return None
 
     def remark(self, answers: Answers) -> str | None:
-        """What a reader must know of its value on these rows."""
+        """Return a caveat about the metric's value on these rows, or None."""
         return None
 
-    def of_majority(self, answers: Answers) -> float:
-        return float(self.of_runs(answers.of_majority())[0])
+    def majority_score(self, answers: Answers) -> float:
+        """Score a model that answers the commonest label, with class shares as probabilities."""
+        rows = len(answers.gold)
+        predicted = np.full((1, rows), answers.sizes.argmax())
+        shares = np.broadcast_to(ratio(answers.sizes, rows), (1, rows, answers.classes))
+        majority = replace(answers, predicted=predicted, probabilities=shares)
+        return float(self.run_scores(majority)[0])
 
-    def of_outputs(
+    def score_outputs(
         self,
         predicted: Codes,
         probabilities: NDArray[Any] | None,
@@ -146,64 +159,64 @@ class Metric(ABC):
         gold: Codes,
         set_labels: Sequence[str],
     ) -> float:
-        """One run's value. Each side's codes are positions in its own labels."""
-        own, given, classes = labels.comparable(model_labels, set_labels)
+        """Score one run. `predicted` indexes `model_labels`, and `gold` indexes `set_labels`."""
+        model_codes, set_codes, classes = labels.shared_codes(model_labels, set_labels)
         merged = None
         if self.needs_probabilities:
             merged = np.full((1, len(gold), len(classes)), np.nan)
             if probabilities is not None:
-                merged[0] = probabilities @ np.eye(len(classes))[own]
-        codes = np.array(own)[predicted][None], np.array(given)[gold]
+                merged[0] = probabilities @ np.eye(len(classes))[model_codes]
+        codes = np.array(model_codes)[predicted][None], np.array(set_codes)[gold]
         answers = Answers(*codes, len(classes), merged, self.positive_among(classes))
-        return float(self.of_runs(answers)[0])
+        return float(self.run_scores(answers)[0])
 
 
 class MeanMetric(Metric):
     @abstractmethod
-    def of_examples(self, answers: Answers) -> NDArray[Any]:
-        """[seeds, examples]"""
+    def example_values(self, answers: Answers) -> NDArray[Any]:
+        """Compute the value for each run and example, as [seeds, examples]."""
 
-    def of_runs(self, answers: Answers) -> Floats:
-        return ratio(self.of_examples(answers).sum(1), len(answers.gold))
+    def run_scores(self, answers: Answers) -> Floats:
+        return ratio(self.example_values(answers).sum(1), len(answers.gold))
 
-    def pulls(self, answers: Answers) -> NDArray[Any]:
-        return self.of_examples(answers)
+    def influence_values(self, answers: Answers) -> NDArray[Any]:
+        return self.example_values(answers)
 
-    def of_resamples(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
-        sums = weights @ self.of_examples(answers).T.astype(np.float32)
+    def resampled_scores(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
+        sums = weights @ self.example_values(answers).T.astype(np.float32)
         return ratio(sums, weights.sum(1, keepdims=True))
 
 
 class CountMetric(Metric):
     @abstractmethod
     def of_counts(self, counts: NDArray[Any]) -> Floats:
-        """[...] from [..., gold class, predicted class]."""
+        """Compute the metric, as [...], from counts of shape [..., gold class, predicted class]."""
 
-    def counted(self, answers: Answers) -> Answers:
-        """The answers in the classes that `of_counts` is to see."""
+    def relabel(self, answers: Answers) -> Answers:
+        """Recode the answers into the classes that `of_counts` expects."""
         return answers
 
-    def of_runs(self, answers: Answers) -> Floats:
-        return self.of_counts(self.counted(answers).counts)
+    def run_scores(self, answers: Answers) -> Floats:
+        return self.of_counts(self.relabel(answers).counts)
 
-    def pulls(self, answers: Answers) -> Iterable[NDArray[Any]]:
-        """The jackknife. Examples with the same label and answer pull alike."""
-        answers = self.counted(answers)
+    def influence_values(self, answers: Answers) -> Iterable[NDArray[Any]]:
+        """Compute the jackknife values. Examples with the same label and answer share a value."""
+        answers = self.relabel(answers)
         for counts, run in zip(answers.counts, answers.predicted, strict=True):
-            whole, pull = self.of_counts(counts), np.zeros(counts.shape)
-            for place in zip(*counts.nonzero(), strict=True):
+            score, influence = self.of_counts(counts), np.zeros(counts.shape)
+            for cell in zip(*counts.nonzero(), strict=True):
                 without = counts.copy()
-                without[place] -= 1
-                pull[place] = whole - self.of_counts(without)
-            yield (len(run) - 1) * np.nan_to_num(pull)[answers.gold, run]
+                without[cell] -= 1
+                influence[cell] = score - self.of_counts(without)
+            yield (len(run) - 1) * np.nan_to_num(influence)[answers.gold, run]
 
-    def of_resamples(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
-        answers = self.counted(answers)
+    def resampled_scores(self, answers: Answers, weights: NDArray[np.float32]) -> Floats:
+        answers = self.relabel(answers)
         classes = answers.classes
         counts = np.empty((len(weights), len(answers.predicted), classes, classes))
         for label in range(classes):
             rows = answers.gold == label
-            weight, given = weights[:, rows], answers.predicted[:, rows].T
+            weight, predicted = weights[:, rows], answers.predicted[:, rows].T
             for answer in range(classes):
-                counts[:, :, label, answer] = weight @ (given == answer).astype(np.float32)
+                counts[:, :, label, answer] = weight @ (predicted == answer).astype(np.float32)
         return self.of_counts(counts)

@@ -8,14 +8,14 @@ from seedwise.importer.labels import LabelDecoder
 
 
 class Adapter(Protocol):
-    """A module of this package."""
+    """What each module of this package provides."""
 
-    KIND: str  # what such a file is, for messages
+    KIND: str  # the format's name in messages
 
     def recognises(self, table: TextTable) -> bool: ...
 
     def convert(self, table: TextTable, decoder: LabelDecoder) -> TextTable:
-        """With columns that the importer knows, such as id, prediction and scores."""
+        """Return a table with columns that the importer knows, such as prediction and scores."""
 
 
 ADAPTERS: list[Adapter] = [lm_eval, pipeline, zero_shot, fasttext]

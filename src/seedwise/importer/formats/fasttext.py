@@ -1,10 +1,10 @@
-"""What `fasttext predict` and `predict-prob` print: `__label__spam 0.98 __label__ham 0.02`."""
+"""Reads the output of `fasttext predict` and `predict-prob`, such as `__label__spam 0.98`."""
 
 import re
 
 from seedwise.data.formats.text_table import TextTable
 from seedwise.errors import DataError
-from seedwise.importer.formats.pipeline import of_label_scores
+from seedwise.importer.formats.pipeline import table_from_label_scores
 from seedwise.importer.labels import LabelDecoder
 
 KIND = "fastText's output"
@@ -21,8 +21,8 @@ def recognises(table: TextTable) -> bool:
 
 
 def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
-    def answer(label: str) -> str:
-        """A set that is a CSV file may have kept the prefix in its classes' names."""
+    def class_name(label: str) -> str:
+        """Keep the prefix if the set's classes have it, as those of a CSV file may."""
         return _PREFIX + label if decoder.knows(_PREFIX + label) else label
 
     rows = []
@@ -31,5 +31,5 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
             raise DataError(f"{table.place(row)}: each answer should start with {_PREFIX}.")
         entries = re.findall(_ENTRY, line)
         entries = entries if entries[0][1] else [(entries[0][0], 1)]  # the likeliest comes first
-        rows.append((int(table.places[row]), {answer(name): float(p) for name, p in entries}))
-    return of_label_scores(table, rows)
+        rows.append((int(table.places[row]), {class_name(name): float(p) for name, p in entries}))
+    return table_from_label_scores(table, rows)

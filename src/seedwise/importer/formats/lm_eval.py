@@ -1,4 +1,4 @@
-"""The samples that lm-evaluation-harness logs, as a plain table of predictions."""
+"""Reads the samples that lm-evaluation-harness logs."""
 
 import json
 import re
@@ -22,8 +22,8 @@ _CHOICES_OF_TASK = {
     "qnli": ["yes", "no"],
     "wnli": ["false", "true"],
 }
-_THREE = {"true": ENTAILMENT, "neither": NEUTRAL, "false": CONTRADICTION}
-_TWO = {"true": ENTAILMENT, "yes": ENTAILMENT, "false": NON_ENTAILMENT, "no": NON_ENTAILMENT}
+_THREE_WAY = {"true": ENTAILMENT, "neither": NEUTRAL, "false": CONTRADICTION}
+_TWO_WAY = {"true": ENTAILMENT, "yes": ENTAILMENT, "false": NON_ENTAILMENT, "no": NON_ENTAILMENT}
 
 
 def recognises(table: TextTable) -> bool:
@@ -31,14 +31,14 @@ def recognises(table: TextTable) -> bool:
 
 
 def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
-    """The file has no prediction: that is the choice with the highest log-likelihood."""
+    """Convert a log. It has no predictions, so the log-likelihoods are used as scores."""
     cells = {name: table.values(name) for name in table.columns}
     samples = [{name: cells[name][row] for name in cells} for row in range(len(table))]
-    usual = _of_task(table.source) or _implied(samples)
+    default_choices = _choices_of_task(table.source) or _infer_choices(samples)
     rows = []
     for row, place in enumerate(table.places):
         try:
-            rows.append((int(place), _converted(samples[row], usual, decoder)))
+            rows.append((int(place), _convert_sample(samples[row], default_choices, decoder)))
         except _MALFORMED:
             raise DataError(
                 f"{table.place(row)}: this is not a whole lm-evaluation-harness sample, with "
@@ -49,7 +49,9 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     return from_rows(table.source, header, ordered, table.unit)
 
 
-def _converted(cells: dict[str, str], usual: list[str], decoder: LabelDecoder) -> dict[str, Any]:
+def _convert_sample(
+    cells: dict[str, str], default_choices: list[str], decoder: LabelDecoder
+) -> dict[str, Any]:
     sample: dict[str, Any] = {"row": cells["doc_id"]}
     doc = {column_key(key): value for key, value in json.loads(cells.get("doc") or "{}").items()}
     if texts := next((pair for pair in TEXT_NAMES if set(pair) <= doc.keys()), None):
@@ -58,10 +60,10 @@ def _converted(cells: dict[str, str], usual: list[str], decoder: LabelDecoder) -
     if len(responses) == 1 and isinstance(responses[0], str):  # a task that generates its answer
         return sample | {"prediction": responses[0].strip(" .\n")}
     scores = [float(response[0]) for response in responses]
-    choices = _asked(cells) or usual
+    choices = _logged_choices(cells) or default_choices
     names: list[str | None] = [choice if decoder.knows(choice) else None for choice in choices]
     if None in names and decoder.is_nli:
-        meanings = _THREE if len(scores) == 3 else _TWO
+        meanings = _THREE_WAY if len(scores) == 3 else _TWO_WAY
         names = [name or meanings.get(choice) for name, choice in zip(names, choices, strict=True)]
     target = cells.get("target", "").lower()
     number = choices.index(target) if target in choices else target
@@ -71,8 +73,8 @@ def _converted(cells: dict[str, str], usual: list[str], decoder: LabelDecoder) -
     return sample | ({"gold": names[int(number)]} if str(number).isdecimal() else {})
 
 
-def _asked(cells: dict[str, str]) -> list[str]:
-    """The choices, unless the log is from mid-2023, when it held one request's arguments only."""
+def _logged_choices(cells: dict[str, str]) -> list[str]:
+    """Return a sample's choices. A log from mid-2023 has none, since it kept only one request."""
     arguments = json.loads(cells.get("arguments") or "[]")
     if isinstance(arguments, dict):  # older releases wrote a list of [context, choice]
         in_order = (arguments[f"gen_args_{number}"] for number in range(len(arguments)))
@@ -81,18 +83,19 @@ def _asked(cells: dict[str, str]) -> list[str]:
     return [cell_text(request[1]).strip().lower() for request in requests]
 
 
-def _of_task(source: str) -> list[str]:
+def _choices_of_task(source: str) -> list[str]:
+    """Look up the choices of the task that the file is named after."""
     task = re.search(r"samples_([a-z]+)_[^/]*$", source)
     return _CHOICES_OF_TASK.get(task[1], []) if task else []
 
 
-def _implied(samples: list[dict[str, str]]) -> list[str]:
-    """Where the harness counted a sample as right, its target is the likeliest choice's word."""
+def _infer_choices(samples: list[dict[str, str]]) -> list[str]:
+    """Infer the choices from correct samples, whose target is the likeliest choice."""
     words: dict[int, set[str]] = {}
     with suppress(*_MALFORMED):
-        for cells in (each for each in samples if float(each["acc"]) == 1):
+        for cells in (sample for sample in samples if float(sample["acc"]) == 1):
             scores = [float(response[0]) for response in json.loads(cells[_RESPONSES])]
             words = words or {position: set() for position in range(len(scores))}
             words[scores.index(max(scores))].add(cells["target"].lower())
-    choices = [found.pop() for found in words.values() if len(found) == 1]
+    choices = [targets.pop() for targets in words.values() if len(targets) == 1]
     return choices if len(choices) == len(words) and not any(map(str.isdecimal, choices)) else []

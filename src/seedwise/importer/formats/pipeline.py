@@ -1,4 +1,4 @@
-"""What transformers' text-classification pipeline gives with `top_k`: labels with their scores."""
+"""Reads the output of transformers' text-classification pipeline with `top_k`."""
 
 import json
 
@@ -20,17 +20,22 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     rows = []
     for row, cells in enumerate(zip(*map(table.values, table.columns), strict=True)):
         try:
-            scores = {str(each["label"]): float(each["score"]) for each in map(json.loads, cells)}
+            scores = {str(item["label"]): float(item["score"]) for item in map(json.loads, cells)}
         except (ValueError, KeyError, TypeError):
             raise DataError(f"{table.place(row)}: each entry needs a label and a score.") from None
         rows.append((int(table.places[row]), scores))
-    return of_label_scores(table, rows)
+    return table_from_label_scores(table, rows)
 
 
-def of_label_scores(table: TextTable, rows: list[tuple[int, dict[str, float]]]) -> TextTable:
-    """From each row's place and scores. If a row lacks a class, only the answers are kept."""
+def table_from_label_scores(
+    table: TextTable, rows: list[tuple[int, dict[str, float]]]
+) -> TextTable:
+    """Build a table from each row's place and scores.
+
+    If any row lacks a score for some class, only the top labels are kept.
+    """
     classes = sorted({name for _, scores in rows for name in scores})
     if len(classes) > 1 and all(len(scores) == len(classes) for _, scores in rows):
-        return from_rows(table.source, ["scores"], [(at, [s]) for at, s in rows], table.unit)
-    best = [(at, [max(scores, key=scores.__getitem__)]) for at, scores in rows]
+        return from_rows(table.source, ["scores"], [(at, [row]) for at, row in rows], table.unit)
+    best = [(place, [max(scores, key=scores.__getitem__)]) for place, scores in rows]
     return from_rows(table.source, ["prediction"], best, table.unit)

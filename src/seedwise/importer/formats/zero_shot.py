@@ -1,4 +1,4 @@
-"""What transformers' zero-shot pipeline gives: labels and their scores, the highest first."""
+"""Reads the output of transformers' zero-shot pipeline: labels and scores, the highest first."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ def recognises(table: TextTable) -> bool:
 
 def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     by_label = []
-    ranked = scores.of_lists(table, "scores").values.tolist()
+    ranked = scores.read_lists(table, "scores").values.tolist()
     for row, labels in enumerate(map(nested.parsed, table.values("labels"))):
         if not isinstance(labels, list) or len(labels) != len(ranked[row]):
             raise DataError(f"{table.place(row)}: each label needs one score.")
