@@ -78,14 +78,14 @@ def main(name: str, count: int) -> None:
         prompting = Prompting(forms=[form], examples=[], chat=bool(checkpoint.chat_template))
         pairs: list[layout.Pair] = [(text, "") for text in rows["text"]]
         questions = tokenizer.questions(prompting, form, pairs)
-        prefix, chosen, seconds = model.shared(questions), defaultdict(list), 0.0
+        prefix, chosen, seconds = model.shared_prefix(questions), defaultdict(list), 0.0
         for question in questions:
             began = time.process_time()
-            edges = model.batched([question.stem], question.answers, prefix)
+            edges = model.score_batch([question.stem], question.answers, prefix)
             chosen["constrained"].append(question.answers.class_scores(edges).argmax())
             seconds += time.process_time() - began
             whole = without_upper_case(question.answers, checkpoint.folder)
-            edges = model.batched([question.stem], whole, prefix)
+            edges = model.score_batch([question.stem], whole, prefix)
             chosen["sum"].append(np.argmax(whole_name_scores(whole, edges, False)))
             chosen["mean"].append(np.argmax(whole_name_scores(whole, edges, True)))
         codes = {answer.lower(): code for code, answer in enumerate(form.choices)}

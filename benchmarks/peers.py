@@ -13,7 +13,7 @@ from common import WARMUP_ROWS, StepClock, Task, now, serve
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
-from seedwise.labels import THREE_WAY, comparable
+from seedwise.labels import THREE_WAY, shared_codes
 from seedwise.models.hub import checkpoints
 from seedwise.planning import training_rows
 from seedwise.spec.recipe import complete
@@ -134,7 +134,7 @@ def study(task: Task) -> dict[str, Any]:
     train = trainers.tokenised(library.training(task.train).train)
     sets = [sampled(library.load(name), task.rows) for name in task.evaluate]
     inputs = [trainers.tokenised(pairs, labelled=False) for pairs in sets]
-    own, given, _ = comparable(THREE_WAY, sets[0].labels)
+    own, given, _ = shared_codes(THREE_WAY, sets[0].labels)
     training, accuracies = 0.0, []
     for seed in range(task.seeds):
         trainer, began = trainers.make(seed, train), now()
@@ -149,14 +149,17 @@ def study(task: Task) -> dict[str, Any]:
 
 def _eager_step(task: Task) -> dict[str, Any]:
     """seedwise's plain network: torch's own layers on padded batches."""
+    from seedwise.planning.token_cache import LazyTokenizer
+
     from seedwise.models import registry
     from seedwise.models.network import Blueprint
     from seedwise.models.tokenize.words import Vocabulary
-    from seedwise.planning.token_cache import LazyTokenizer
 
     recipe, pairs, clock = complete(task.recipe), _first_batches(task), StepClock(task)
     whole = training_rows.labelled(Library().training(task.train).train)
-    tokenizer = LazyTokenizer(recipe, None, Vocabulary.of([whole], recipe, Path())).loaded
+    tokenizer = LazyTokenizer(
+        recipe, None, Vocabulary.from_training_sets([whole], recipe, Path())
+    ).loaded
     (data,) = tokenizer.encode([pairs])
     device = "cuda" if torch.cuda.is_available() else "cpu"
     with tempfile.TemporaryDirectory() as tokenizer_folder:

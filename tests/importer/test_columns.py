@@ -71,7 +71,11 @@ IN_WORDS = {
 def test_words_need_no_flags(imported, layout):
     ((entry, predictions),) = imported(IN_WORDS[layout], "answers.xlsx")
     assert names(predictions) == WORDS
-    assert (entry.seed, entry.condition.origin, predictions.probabilities) == (None, "imported", None)
+    assert (entry.seed, entry.condition.origin, predictions.probabilities) == (
+        None,
+        "imported",
+        None,
+    )
 
 
 IN_NUMBERS = {

@@ -177,14 +177,14 @@ def tuned_scores(folder, prompting, pairs, engine="auto", device="cpu", **settin
     from seedwise.models.prompted.questions import PromptTokenizer
     from seedwise.spec.recipe import complete
     from seedwise.spec.study import ComputeSpec
-    from seedwise.training.inference import assembled
+    from seedwise.training.inference import join_batches
     from seedwise.training.prompting import Prompter
 
     recipe = complete({"architecture": "prompted", "pretrained": str(folder)} | settings)
     tokenizer = PromptTokenizer("model", folder, recipe.max_length)
     questions = tokenizer.questions(prompting, prompting.forms[0], pairs)
     prompter = Prompter(folder, recipe, ComputeSpec(engine=engine), device)
-    return assembled(list(prompter.log_likelihoods(questions))), prompter.engine
+    return join_batches(list(prompter.log_likelihoods(questions))), prompter.engine
 
 
 def prompting_of(text=TEXTS[0], answers=ANSWERS, examples=(), chat=False, descriptions=None):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from seedwise.planning.token_cache import LazyTokenizer
 from support.models import generated
 
 from seedwise.data.pairs import PairSet
@@ -14,14 +15,13 @@ from seedwise.models import registry
 from seedwise.models.hub import checkpoints
 from seedwise.models.network import Blueprint
 from seedwise.models.tokenize.words import Vocabulary
-from seedwise.planning.token_cache import LazyTokenizer
 from seedwise.planning.training_rows import targets_of
 from seedwise.spec.recipe import complete
 from seedwise.store.catalog import Streams
 from seedwise.training.engine import Engine
 from seedwise.training.loop import Training
 from seedwise.training.loss import Loss
-from seedwise.training.registry import stepper_for
+from seedwise.training.registry import stepper_class_for
 from seedwise.training.schedule import Schedule
 
 LABELS = list(THREE_WAY)
@@ -53,7 +53,7 @@ class Bench:
         if recipe.pretrained:
             self.checkpoint = checkpoints.find(recipe.pretrained, None, Path())
         else:
-            vocabulary = Vocabulary.of([self.pairs], recipe, Path())
+            vocabulary = Vocabulary.from_training_sets([self.pairs], recipe, Path())
         self.tokenizer = LazyTokenizer(recipe, self.checkpoint, vocabulary).loaded
         (self.data,) = self.tokenizer.encode([self.pairs])
         self.tokenizer_folder = self.folder / "tokenizer"
@@ -68,7 +68,7 @@ class Bench:
 
     def training(self, network=None, kind=None, engine=CPU, streams=(0, 0, 0), **options):
         network = (network or self.network(engine.path == "plain")).to(engine.device)
-        kind = kind or stepper_for(engine)
+        kind = kind or stepper_class_for(engine)
         loss = Loss(self.targets, LABELS, self.recipe, engine.device)
         seeds = Streams(**dict(zip(("head", "order", "dropout"), streams, strict=True)))
         stepper = kind(network, self.data, loss, self.recipe, engine)

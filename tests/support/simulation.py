@@ -64,7 +64,7 @@ def metric_rates(metric, shares, seeds, rows, clusters=None, trials=1_000):
     pool, random = population(shares), np.random.default_rng(seeds)
     every = np.arange(len(pool.gold))
     true_a, true_b = (
-        metric.of_runs(pool.answers(p, every, metric)).mean() for p in (pool.a, pool.b)
+        metric.run_scores(pool.answers(p, every, metric)).mean() for p in (pool.a, pool.b)
     )
     units = clusters and uneven_clusters(rows, clusters)
     outcomes = []

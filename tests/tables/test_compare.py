@@ -190,7 +190,7 @@ def test_both_drops_follow_their_definitions(matrix):
         for runs, side in ((GOOD[:4], source), (POOR, away))
     ]
     expected = {
-        "drop_vs_source": intervals.student(source.value - away.value, [(seed_term, 3), *terms]),
+        "drop_vs_source": intervals.t_test(source.value - away.value, [(seed_term, 3), *terms]),
         "drop_vs_target": intervals.difference(target, away),
     }
     for name, drop in expected.items():

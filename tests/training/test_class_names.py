@@ -6,6 +6,8 @@ import pytest
 import torch
 import transformers
 from scipy.special import logsumexp, softmax
+from seedwise.planning.prompted import prompted_condition
+from seedwise.planning.prompted_jobs import require_askable
 from support.language_models import (
     loaded,
     prompting_of,
@@ -21,8 +23,6 @@ from seedwise.models.prompted.answer_tree import AnswerTree
 from seedwise.models.prompted.language_model import LanguageModel
 from seedwise.models.prompted.questions import PromptTokenizer
 from seedwise.planning.conditions import Resolver
-from seedwise.planning.prompted import prompted_condition
-from seedwise.planning.prompted_jobs import require_askable
 from seedwise.spec.load import read_study
 
 NAMES = ["1", "10", "card", "card fee", "credit limit", "credit limit change", "credit score"]

@@ -23,13 +23,13 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.data.local_copies import local_copies
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources
-from seedwise.models.encoders.families import CHECKED_APART
+from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
 from seedwise.models.hub import download
 from seedwise.report import figures
 from seedwise.results.table import Table
 from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.load import read_study
-from seedwise.training.paths import kind_checked
+from seedwise.training.paths import architecture_for_check
 from seedwise.version import __version__
 from seedwise.wording import listing, size_text
 from seedwise.worker import gpu_check
@@ -98,7 +98,9 @@ def _devices() -> Iterator[_Row]:
         yield _Row(None, "torch", False, f"it did not list the devices in {_TORCH_SECONDS} s")
         return
     if status:
-        yield _Row(None, "torch", False, f"it ended with {processes.described(status, errors)}")
+        yield _Row(
+            None, "torch", False, f"it ended with {processes.describe_failure(status, errors)}"
+        )
         return
     found = json.loads(output.splitlines()[-1])
     devices = found["devices"]
@@ -125,14 +127,14 @@ def _cuda(built_for: str | None, driver: str | None, has_card: bool) -> _Row:
 
 def _checked() -> list[str]:
     """Every architecture that trains, and every family of transformers with a check of its own."""
-    return [*(name for name, kind in ARCHITECTURES.items() if kind.trains), *CHECKED_APART]
+    return [*(name for name, kind in ARCHITECTURES.items() if kind.trains), *SELF_CHECK_FAMILIES]
 
 
 def _device(device: str, found: dict[str, Any]) -> list[_Row]:
     wanted = gpu_check.checks_for(device, _checked())
     results = gpu_check.run(device, wanted, Event())
     if "identity" in found:
-        gpu_check.remember(found["identity"], results)
+        gpu_check.save_results(found["identity"], results)
     rows = [_Row(device, "hardware", True, found["about"])]
     if not (kernel := results[gpu_check.KERNEL]).ok:
         return [*rows, _Row(device, "kernel", False, f"{kernel.detail}. It gets no runs")]
@@ -151,12 +153,12 @@ def _path(device: str, results: gpu_check.Results) -> tuple[bool, str]:
     if device == "cpu" and has_failed:
         return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
-        packed = [name for name in _checked() if kind_checked(name).is_pretrained]
+        packed = [name for name in _checked() if architecture_for_check(name).is_pretrained]
         eager = [name for name in _checked() if name not in packed]
         return True, f"packed-cpu for {listing(packed)}; eager for {listing(eager)}; {others}"
     if device == "mps":
         return not has_failed, "plain"
-    if flaw := gpu_check.unusable(results):
+    if flaw := gpu_check.why_unusable(results):
         return False, f"it gets no runs, since {flaw}"
     by_path: dict[str, list[str]] = {}
     for architecture in _checked():
@@ -220,7 +222,7 @@ def _network() -> Iterator[_Row]:
 
 def _model(name: str) -> _Row:
     try:
-        download.ask(name, None)
+        download.fetch_model_info(name, None)
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
         return _Row(None, "Hub", False, gist(error))
     return _Row(None, "Hub", True, f"it has {name}")

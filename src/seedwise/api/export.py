@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-from seedwise.analysis.operating_point import Rule, Tuning, count_as
+from seedwise.analysis.operating_point import Rule, Tuning, positive_mask
 from seedwise.errors import SpecError
 from seedwise.metrics import ACCURACY
 from seedwise.models.exported import onnx_file
@@ -130,5 +130,5 @@ def _manifest(shipment: Shipment) -> ExportManifest:
         facts |= {"threshold": rule.threshold, "goal": goal.measure, "required": goal.least}
         facts |= {"positive": goal.positive, "two_way": rule.two_way or None}
     if goal and goal.positive:
-        facts["positive_labels"] = list(compress(labels, count_as(goal.positive, labels)))
+        facts["positive_labels"] = list(compress(labels, positive_mask(goal.positive, labels)))
     return ExportManifest(**facts)

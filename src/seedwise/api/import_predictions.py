@@ -22,9 +22,9 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer import blanks
 from seedwise.importer.blank_rows import is_missing
-from seedwise.importer.check import Imported, read_runs, without_blanks
 from seedwise.importer.labels import LabelDecoder, Labels
-from seedwise.importer.naming import Levels, by_column, named
+from seedwise.importer.naming import Levels, assign_seeds_and_factors, group_by_column
+from seedwise.importer.runs import CheckedRun, drop_blank_rows, read_runs
 from seedwise.importer.save import Target, store_runs
 from seedwise.importer.seeds import given_seeds
 from seedwise.labels import nli_name
@@ -82,7 +82,7 @@ def import_predictions(
     label_map = data_spec(options, "options").label_map or {}
     is_new_file = _is_text_file(on) and all(info.on != pairs.on for info in catalog.sets)
     decoder = LabelDecoder(pairs, labels, label_map, positive, is_new_file and not label_map)
-    rule = blanks.rule_of(blank, decoder)
+    rule = blanks.parse_rule(blank, decoder)
     try:
         runs = read_runs(
             sources,
@@ -99,18 +99,18 @@ def import_predictions(
         # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
         raise DataError("\n  ".join([str(error), *pairs.notes])) from None
     if rule is blanks.DROP:
-        whole, (pairs, runs) = pairs, without_blanks(pairs, runs)
+        whole, (pairs, runs) = pairs, drop_blank_rows(pairs, runs)
         if pairs is not whole and any(info.on == pairs.on for info in catalog.sets):
             log.warning(
                 f"The study's other models keep the rows of {pairs.on} that are now left out. To "
                 "compare them, import all columns together, or use `compare --common-rows`."
             )
     batches, numbers = {}, None if seeds is None else given_seeds(seeds)
-    for name, own in ({model: runs} if model else by_column(runs)).items():
+    for name, own in ({model: runs} if model else group_by_column(runs)).items():
         source = train or _trained_on(name, own, catalog)
         held_out = _held_out(source, pairs, catalog, library)
         target = Target(name, source, held_out, train_file, fixed)
-        batches[target] = named(own, numbers, fixed, nested, crossed)
+        batches[target] = assign_seeds_and_factors(own, numbers, fixed, nested, crossed)
     statuses = store_runs(folder, batches, pairs, replace)
 
     runs = [run for own in batches.values() for run in own]
@@ -150,7 +150,7 @@ def _is_text_file(on: Any) -> bool:
     )
 
 
-def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
+def _trained_on(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str | None:
     """As the files say, or as the model's earlier imports do."""
     earlier = {
         e.condition.train

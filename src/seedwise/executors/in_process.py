@@ -19,7 +19,7 @@ from seedwise.jobs.signals import StoppedError
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.training.paths import PathLimit
-from seedwise.worker.device_setup import visible_devices, working_on
+from seedwise.worker.device_setup import set_up_device, visible_devices
 from seedwise.worker.scheduler import DeviceFault, Worker
 
 
@@ -36,7 +36,7 @@ def first_working(
         while True:
             device = devices.in_use[0]
             lowered = devices.lowered[device]
-            work = working_on(device, compute, self_checks, stop, say, lowered)
+            work = set_up_device(device, compute, self_checks, stop, say, lowered)
             try:
                 path_limits = stack.enter_context(work)
                 break

@@ -197,7 +197,7 @@ class Pool:
 
     def _after_death(self, process: WorkerProcess, device: str) -> None:
         status, words = process.process.returncode, dict(process.last_words)
-        ending = processes.ending(status)
+        ending = processes.describe_exit(status)
         if device.startswith("cuda") and not words and processes.crashed(status):
             words["fault"] = f"a crash ({ending})"
         blamed: list[Job] = []

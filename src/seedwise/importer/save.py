@@ -12,7 +12,7 @@ import numpy as np
 
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, StoreError
-from seedwise.importer.check import Imported
+from seedwise.importer.runs import CheckedRun
 from seedwise.store.catalog import Catalog, Condition, Factor, Run
 from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import RunRecord
@@ -37,7 +37,7 @@ class Target:
 
 
 def store_runs(
-    folder: Folder, batches: Mapping[Target, Sequence[Imported]], pairs: PairSet, replace: bool
+    folder: Folder, batches: Mapping[Target, Sequence[CheckedRun]], pairs: PairSet, replace: bool
 ) -> dict[Target, list[Status]]:
     with folder.editing() as catalog:
         places, superseded = {}, set()
@@ -96,7 +96,7 @@ def _kind(fixed: bool, factor: Factor | None) -> str:
     return "with --fixed" if fixed else "as independent runs"
 
 
-def _require_alike(earlier: Sequence[Run], runs: Sequence[Imported], target: Target) -> None:
+def _require_alike(earlier: Sequence[Run], runs: Sequence[CheckedRun], target: Target) -> None:
     """A model's runs get one interval, so they must all be of one kind."""
     new = _kind(target.fixed, runs[0].factor)
     if earlier and (old := _kind(earlier[0].condition.fixed, earlier[0].factor)) != new:
@@ -144,7 +144,7 @@ class _ImportPlan:
         ]
         self.superseded: set[str] = set()
 
-    def place(self, run: Imported, replace: bool) -> tuple[str, Status]:
+    def place(self, run: CheckedRun, replace: bool) -> tuple[str, Status]:
         content = _content(run.predictions)
         if run.seed is None and run.factor is None and not self._target.fixed:
             name, status = self._without_seed(run, content, replace)
@@ -164,7 +164,7 @@ class _ImportPlan:
         self.superseded.add(run)
         self._unclaimed.remove(run)
 
-    def _with_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
+    def _with_seed(self, run: CheckedRun, content: str, replace: bool) -> tuple[str, Status]:
         """Or with whatever else makes it one run across sets: a level, or being fixed."""
         name = short_hash(
             [self._target.cell, run.seed, *([run.factor.level] if run.factor else [])]
@@ -183,7 +183,7 @@ class _ImportPlan:
             return name, "replaced"
         return name, "added"
 
-    def _without_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
+    def _without_seed(self, run: CheckedRun, content: str, replace: bool) -> tuple[str, Status]:
         if same := self._same(content, self._stored):
             return same, "unchanged"
         key = [self._target.cell, self._pairs.fingerprint, content]
@@ -221,13 +221,13 @@ def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:
     folder.add_set(catalog, pairs)
 
 
-def _record(run: Imported) -> RunRecord:
+def _record(run: CheckedRun) -> RunRecord:
     facts = run.predictions.facts
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)
 
 
-def _entry(name: str, run: Imported, target: Target) -> Run:
+def _entry(name: str, run: CheckedRun, target: Target) -> Run:
     condition = Condition(
         model=target.model,
         train=target.train,

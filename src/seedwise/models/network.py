@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seedwise.models.tokenize.tokenizer import Encoded
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 
+R = TypeVar("R", bound=NetworkRecipe, covariant=True)
 Arrays = dict[str, NDArray[Any]]
 Batch = dict[str, Tensor]
 # exact: as small as the pairs allow. bucketed: a few shapes recur, as CUDA graphs need.
@@ -19,16 +20,15 @@ Layout = Literal["exact", "bucketed"]
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Blueprint(Generic[R]):
     """All that is needed to build a network, for training or from kept weights."""
 
-    recipe: Recipe
+    recipe: R
     labels: list[str]
     tokenizer_folder: Path  # what `Tokenizer.save` wrote; kept weights hold the same files
     weights: Path | None  # a checkpoint, a first stage's weights, or none to start from nothing
     seed: int = 0  # for the weights that are new
     training: Encoded | None = None
-    class_counts: NDArray[np.int64] | None = None
     outputs: list[int] | None = None  # where `labels` are in a head whose own names say nothing
     is_onnx: bool = False  # `weights` holds an exported file
 
@@ -59,7 +59,7 @@ class Network(nn.Module, ABC):
         for name, leaf in self.trainable().items():
             leaf.data = weights[name].to(leaf.device)
 
-    def rate_shares(self, recipe: Recipe) -> dict[str, float]:
+    def rate_shares(self, recipe: NetworkRecipe) -> dict[str, float]:
         """The share of the learning rate that each trainable weight gets."""
         return dict.fromkeys(self.trainable(), 1.0)
 

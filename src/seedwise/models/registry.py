@@ -3,24 +3,24 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
-from seedwise.models.encoders.families import family_of, stored_config
+from seedwise.models.encoders.families import find_encoder_family, stored_config
 from seedwise.models.network import Blueprint, Network
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
 
 
-def has_own_network(recipe: Recipe, tokenizer_folder: Path) -> bool:
-    """False for the transformers that only the transformers library implements."""
-    if not recipe.kind.is_pretrained:
+def has_own_network(recipe: NetworkRecipe, tokenizer_folder: Path) -> bool:
+    """Whether seedwise implements the network itself, and not only through transformers."""
+    if not isinstance(recipe, TransformerRecipe):
         return True
-    return family_of(stored_config(tokenizer_folder)) is not None
+    return find_encoder_family(stored_config(tokenizer_folder)) is not None
 
 
-def build(blueprint: Blueprint, plain: bool) -> Network:
+def build(blueprint: Blueprint[NetworkRecipe], plain: bool) -> Network:
     if blueprint.is_onnx:
         from seedwise.models.exported.onnx_network import OnnxNetwork  # it loads transformers
 
         return OnnxNetwork(Path(str(blueprint.weights)))
-    kind = blueprint.recipe.kind
-    name = kind.plain_network if plain and kind.plain_network else kind.network
+    recipe = blueprint.recipe
+    name = recipe.plain_network if plain and recipe.plain_network else recipe.network
     network: Network = resolve_name(name)(blueprint)
     return network

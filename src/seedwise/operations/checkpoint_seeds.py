@@ -113,7 +113,9 @@ def seeded(
 
 
 def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
-    saved = [c for c in checkpoints if c.is_own and re.fullmatch(r"checkpoint-\d+", c.folder.name)]
+    saved = [
+        c for c in checkpoints if c.is_local and re.fullmatch(r"checkpoint-\d+", c.folder.name)
+    ]
     first: dict[Path, Checkpoint] = {}
     for checkpoint in saved:
         if (other := first.setdefault(checkpoint.folder.parent, checkpoint)) is not checkpoint:

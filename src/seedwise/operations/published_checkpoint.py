@@ -117,7 +117,7 @@ def _as_run(
 ) -> tuple[Run, RunRecord]:
     """Its outputs are matched to labels by name alone."""
     name = checkpoint.name
-    if checkpoint.is_own and revision is not None:
+    if checkpoint.is_local and revision is not None:
         raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
     outputs = _outputs(checkpoint, order)
     manifest = manifest_in(checkpoint.folder)  # our own export is read as its study read it
@@ -126,10 +126,10 @@ def _as_run(
     reading |= {"max_length": limit, **({"long": long} if long else {})}
     defaults = defaults_of("transformer")
     reading = {k: v for k, v in reading.items() if k == "max_length" or v != defaults[k]}
-    checkpoint.require_room(limit)
+    checkpoint.require_max_length(limit)
     # A folder is stored by its whole path, so that later commands find it from anywhere.
-    source = str(checkpoint.folder) if checkpoint.is_own else name
-    if checkpoint.is_own:
+    source = str(checkpoint.folder) if checkpoint.is_local else name
+    if checkpoint.is_local:
         outside.remember(checkpoint.folder)
     settings = {"architecture": "transformer", "pretrained": source, **reading}
     if revision is not None:

@@ -113,7 +113,7 @@ def _remember_paths(study: StudyFile, conditions: Sequence[PlannedCondition]) ->
     for vectors in {dict(condition.recipe).get("vectors") for condition in conditions} - {None}:
         outside.remember(study.base / Path(str(vectors)).expanduser())
     for checkpoint in (c.checkpoint for c in conditions if not c.recipe.is_trained):
-        if checkpoint and checkpoint.is_own:
+        if checkpoint and checkpoint.is_local:
             outside.remember(checkpoint.folder)
 
 

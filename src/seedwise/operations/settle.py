@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from seedwise.analysis.ladder import levels
+from seedwise.analysis.sequential_testing import significance_levels
 from seedwise.planning.designs import stored_design
 from seedwise.results import looks, settle, verdicts
 from seedwise.results.looks import Look
@@ -20,7 +20,7 @@ class Settler:
         self._folder, self._spec = folder, spec
         self._models = set(spec.settle.models if spec.settle else ())
         most = min((len(spec.seeds_of(m)) for m in self._models & set(spec.models)), default=None)
-        self.seeds = min(levels(most or len(spec.seeds))) if spec.settle else None
+        self.seeds = min(significance_levels(most or len(spec.seeds))) if spec.settle else None
 
     def _look(self) -> tuple[StudyView, Look] | None:
         if not self._models:

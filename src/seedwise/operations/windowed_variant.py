@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from seedwise.errors import SpecError
-from seedwise.models.tokenize.windows import require_support
+from seedwise.models.tokenize.windows import require_windows_apply
 from seedwise.spec.recipe import keys_of, recipe_of
 from seedwise.store import files
 from seedwise.store.catalog import Derivation, Run
@@ -30,7 +30,7 @@ def reading(run: RecordedRun, long: str) -> RecordedRun:
         )
     if long == "windows" and not recipe.hypothesis_only:
         try:
-            require_support(record.labels, not record.reads(single=False))
+            require_windows_apply(record.labels, not record.reads(single=False))
         except SpecError as error:
             raise SpecError(f"{entry.condition.model}, --long: {error}") from None
     return entry, record.model_copy(update={"settings": record.settings | {"long": long}})

@@ -26,7 +26,7 @@ def fold_numbers(pairs: PairSet) -> NDArray[np.int64]:
 def fit_overlap_bias(pairs: PairSet, targets: Targets) -> NDArray[np.float32]:
     """The out-of-fold probabilities of a model of word overlap, as [rows, classes]."""
     values = overlap_bias.features(pairs.rows["premise"], pairs.rows["hypothesis"])
-    probabilities = overlap_bias.out_of_fold(
-        values, targets.right(pairs.labels), fold_numbers(pairs)
+    probabilities = overlap_bias.predict_out_of_fold(
+        values, targets.correct_answers(pairs.labels), fold_numbers(pairs)
     )
     return probabilities.astype(np.float32)

@@ -201,11 +201,15 @@ class DryRun:
             return all(present)
         if name not in self._parameters:
             base = self._resolver.study.base
-            if checkpoints.at_hand(name, recipe.revision, base):
+            if checkpoints.is_available_locally(name, recipe.revision, base):
                 size = checkpoints.find(name, recipe.revision, base).parameters
             else:
                 self.downloads[name] = None
-                size = KNOWN_PARAMETERS.get(name) or download.parameters(name, recipe.revision) or 0
+                size = (
+                    KNOWN_PARAMETERS.get(name)
+                    or download.estimate_parameters(name, recipe.revision)
+                    or 0
+                )
             self._parameters[name] = size
         return all(present) and name not in self.downloads
 

@@ -21,7 +21,7 @@ def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: 
     """Raises if no run could get a value on the rows that choices are made on."""
     gold = class_codes(sampled(labelled(validation), rows))
     even = np.full((len(gold), len(train.labels)), 1 / len(train.labels))
-    value = metric.of_outputs(np.zeros_like(gold), even, train.labels, gold, validation.labels)
+    value = metric.score_outputs(np.zeros_like(gold), even, train.labels, gold, validation.labels)
     if len(gold) and math.isnan(value):
         raise SpecError(
             f"early stopping and search choose by {metric.title}, but the {len(gold):,} rows of "
@@ -38,7 +38,7 @@ def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> flo
     gold = class_codes(validation)
     known = gold >= 0
     probabilities = None if stored.probabilities is None else stored.probabilities[known]
-    return metric.of_outputs(
+    return metric.score_outputs(
         stored.codes[known], probabilities, stored.facts.labels, gold[known], validation.labels
     )
 

@@ -52,7 +52,8 @@ def _why(status: int, errors: bytes) -> str:
             "vl-convert cannot draw charts under `ulimit -v`, since it reserves far "
             "more memory than it uses. Draw them where there is no such limit."
         )
-    return f"vl-convert, which draws the charts, ended with {processes.described(status, errors)}."
+    failure = processes.describe_failure(status, errors)
+    return f"vl-convert, which draws the charts, ended with {failure}."
 
 
 def svg_of(spec: Spec) -> str:

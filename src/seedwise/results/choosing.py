@@ -140,17 +140,17 @@ def _by_folds(
         units = np.unique(result.hashes, return_inverse=True)[1]
     if units.max() + 1 < FOLDS:
         raise UnfitError(f"{on_name(info)} has too few groups for {FOLDS} folds")
-    fold_of = operating_point.folds(units, FOLDS)
-    scaled = [each.of_rows(np.arange(len(gold))) for each in outputs]  # copies, to fill in
+    fold_of = operating_point.assign_folds(units, FOLDS)
+    scaled = [each.take_rows(np.arange(len(gold))) for each in outputs]  # copies, to fill in
     passes = np.empty((len(outputs), len(gold)), dtype=bool)
     for held in (fold_of == fold for fold in range(FOLDS)):
         for run, each in enumerate(outputs):
             try:
-                rest, fewest = each.of_rows(~held), operating_point.FEWEST // 2
+                rest, fewest = each.take_rows(~held), operating_point.FEWEST_ROWS // 2
                 rule = tuning.rule(rest, gold[~held], info.labels, fewest)
             except UnfitError as error:
                 raise UnfitError(f"without one fold of {on_name(info)}, {error}") from None
-            part = each.of_rows(held).scaled(rule.temperature)
+            part = each.take_rows(held).scaled(rule.temperature)
             scaled[run].probabilities[held] = part.probabilities
             passes[run, held] = _passes(part, tuning, rule)
     return Judged(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)

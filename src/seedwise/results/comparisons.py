@@ -12,7 +12,13 @@ from itertools import combinations
 import numpy as np
 
 from seedwise.analysis import intervals
-from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Level
+from seedwise.analysis.intervals import (
+    ALPHA,
+    DEFAULT_LEVEL,
+    Difference,
+    Estimate,
+    SignificanceLevel,
+)
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
@@ -64,7 +70,7 @@ class Side:
     def majority(self) -> float:
         """What the majority baseline scores."""
         metric = self.query.metric
-        return float(np.mean([metric.of_majority(r.labels_only(metric)) for r in self.results]))
+        return float(np.mean([metric.majority_score(r.labels_only(metric)) for r in self.results]))
 
     def names(self) -> dict[str, object]:
         """The fields that say which rows these are."""
@@ -114,7 +120,7 @@ class Comparison:
     keys: slices.Keys = field(default_factory=dict)
     # A's and B's results on all compared rows of each set, of which the sides may be slices.
     wholes: Sequence[tuple[Result, Result]] = ()
-    level: Level = USUAL  # stricter where a ladder set the number of seeds
+    level: SignificanceLevel = DEFAULT_LEVEL  # stricter where a ladder set the number of seeds
     look: Look | None = None  # if this is a row that a ladder names, and so judges by itself
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
@@ -134,7 +140,9 @@ def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
     return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level=level)
 
 
-def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Difference:
+def difference(
+    a: Side, b: Side, level: SignificanceLevel = DEFAULT_LEVEL, steps: int = 1
+) -> Difference:
     if a.empty or b.empty:
         return Difference(math.nan)
     found = intervals.mean_difference(a.estimates, b.estimates, level, steps)
@@ -145,12 +153,14 @@ def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Differ
     if metric is ACCURACY and len(pairs) == 1:
         one, other = a.first.correct, b.first.correct
         exact = intervals.mcnemar(int((one > other).sum()), int((one < other).sum()))
-        return intervals.with_p(found, exact, level.alpha)
+        return intervals.with_p_value(found, exact, level.alpha)
     if metric.needs_probabilities:
         return found
     # No exact test could give less than if every row on which the two differ favoured one side.
     differing = sum(int((one.answer_names != other.answer_names).sum()) for one, other in pairs)
-    return intervals.with_p(found, max(found.p_value, intervals.mcnemar(differing, 0)), level.alpha)
+    return intervals.with_p_value(
+        found, max(found.p_value, intervals.mcnemar(differing, 0)), level.alpha
+    )
 
 
 def decide(comparisons: Sequence[Comparison]) -> None:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from seedwise.analysis import ladder as rule
-from seedwise.analysis.intervals import USUAL, Level
+from seedwise.analysis import sequential_testing as rule
+from seedwise.analysis.intervals import DEFAULT_LEVEL, SignificanceLevel
 from seedwise.keys import ConditionKey
 from seedwise.results.view import Group, StudyView
 from seedwise.store.designs import Arm, SequentialDesign
@@ -22,11 +22,11 @@ class Look:
     runs: set[str]  # of those seeds
 
     @property
-    def levels(self) -> dict[int, Level]:
-        return rule.levels(self.ladder.max_seeds)
+    def levels(self) -> dict[int, SignificanceLevel]:
+        return rule.significance_levels(self.ladder.max_seeds)
 
     @property
-    def level(self) -> Level:
+    def level(self) -> SignificanceLevel:
         return self.levels.get(self.seeds, min(self.levels.values()))
 
     @property
@@ -47,14 +47,14 @@ def of_pair(view: StudyView, a: Group, b: Group) -> Look | None:
     return None
 
 
-def level(view: StudyView, a: Group, b: Group) -> Level:
+def level(view: StudyView, a: Group, b: Group) -> SignificanceLevel:
     """The level for any comparison of the two.
 
     Where a ladder stops depends on its runs' luck, and that luck shows on other sets and by other
     metrics too. So these get the look's level as well.
     """
     if (look := of_pair(view, a, b)) is None:
-        return USUAL
+        return DEFAULT_LEVEL
     return look.level if a.condition.current and b.condition.current else min(look.levels.values())
 
 
@@ -86,5 +86,8 @@ def _latest(view: StudyView, ladder: SequentialDesign) -> Look:
     if len(rows) < len(ladder.rows):
         return Look(ladder, rows, 0, set())
     sides = [ended(side, row.fingerprint) for row in ladder.rows for side in (row.a, row.b)]
-    seeds = max((n for n in rule.levels(ladder.max_seeds) if n <= min(map(len, sides))), default=0)
+    seeds = max(
+        (n for n in rule.significance_levels(ladder.max_seeds) if n <= min(map(len, sides))),
+        default=0,
+    )
     return Look(ladder, rows, seeds, {run for runs in sides for run in runs[:seeds]})

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from seedwise.analysis import ladder as rule
+from seedwise.analysis import sequential_testing as rule
 from seedwise.analysis.intervals import ALPHA
 from seedwise.metrics import by_key
 from seedwise.results import comparisons, find_caveats, looks

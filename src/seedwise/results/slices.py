@@ -37,7 +37,9 @@ def columns(view: StudyView, info: SetInfo) -> list[str]:
 
 
 def _properties(info: SetInfo) -> text_properties.Properties:
-    return text_properties.OF_SINGLE_TEXTS if info.single else text_properties.OF_PAIRS
+    return (
+        text_properties.SINGLE_TEXT_PROPERTIES if info.single else text_properties.PAIR_PROPERTIES
+    )
 
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:

@@ -65,6 +65,6 @@ def _of_part(found: Judged, whole: Result, part: Result) -> Judged:
     return replace(
         found,
         rules=[found.rules[run] for run in runs],
-        outputs=[found.outputs[run].of_rows(rows) for run in runs],
+        outputs=[found.outputs[run].take_rows(rows) for run in runs],
         passes=found.passes[runs][:, rows],
     )

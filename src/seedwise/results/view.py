@@ -170,7 +170,7 @@ class Result:
         return values @ np.eye(len(self.classes))[self.codes_of(names)]
 
     def run_scores(self, metric: Metric) -> Floats:
-        return metric.of_runs(self.answers(metric))
+        return metric.run_scores(self.answers(metric))
 
     def mean(self, metric: Metric) -> float:
         return math.nan if self.empty else self.mean_of(self.run_scores(metric))

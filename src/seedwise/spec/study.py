@@ -270,7 +270,7 @@ class StudySpec(TomlTable):
 
     @property
     def chosen_metric(self) -> Metric:
-        return METRICS[self.metric].of_class(self.positive)
+        return METRICS[self.metric].for_class(self.positive)
 
     def train_of(self, model: str) -> list[str]:
         own = self.models[model].train

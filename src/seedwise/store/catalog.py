@@ -208,7 +208,7 @@ class Catalog(StoredRecord):
 
     @property
     def chosen_metric(self) -> Metric:
-        return METRICS[self.metric].of_class(self.positive)
+        return METRICS[self.metric].for_class(self.positive)
 
     @property
     def kinds(self) -> set[bool]:

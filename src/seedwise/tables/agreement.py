@@ -21,9 +21,9 @@ def summary(result: Result) -> tuple[dict[str, float], list[str]]:
         return dict.fromkeys(MEASURES.split(), math.nan), [] if result.empty else [_ONE_RUN]
     correct = result.correct
     votes = measures.votes(result.predicted, len(result.classes))
-    shared = measures.both(~correct)
-    overlaps = measures.pairs(measures.error_overlap(shared))
-    consistencies = measures.pairs(measures.error_consistency(shared, result.examples))
+    shared = measures.joint_counts(~correct)
+    overlaps = measures.pair_values(measures.error_overlap(shared))
+    consistencies = measures.pair_values(measures.error_consistency(shared, result.examples))
     values = {
         "raw_agreement": float(measures.agreement_by_example(votes).mean()),
         "kappa_labels": measures.fleiss_kappa(votes),
@@ -65,13 +65,15 @@ def seed_pairs(query: Query) -> Table:
         if part.empty or part.seeds < 2:
             table.note(f"No pairs for {part.group.name}: that needs two runs and labelled rows.")
             continue
-        shared = measures.both(~part.correct)
-        same = sum(measures.both(part.predicted == code) for code in range(len(part.classes)))
+        shared = measures.joint_counts(~part.correct)
+        same = sum(
+            measures.joint_counts(part.predicted == code) for code in range(len(part.classes))
+        )
         for (a, b), raw, overlap, consistency in zip(
             itertools.combinations(part.runs, 2),
-            measures.pairs(np.asarray(same) / part.examples).tolist(),
-            measures.pairs(measures.error_overlap(shared)).tolist(),
-            measures.pairs(measures.error_consistency(shared, part.examples)).tolist(),
+            measures.pair_values(np.asarray(same) / part.examples).tolist(),
+            measures.pair_values(measures.error_overlap(shared)).tolist(),
+            measures.pair_values(measures.error_consistency(shared, part.examples)).tolist(),
             strict=True,
         ):
             record = {

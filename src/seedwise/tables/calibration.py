@@ -36,7 +36,7 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
         record = names(part) | run_names(part, per_seed) | dict.fromkeys(_NUMBERS.split(), math.nan)
         record |= {"examples": part.examples}
         record |= {"cluster": slices.cluster_column(query.view, part.info, query.cluster)}
-        if not part.empty and not ECE.lacks(answers := part.answers(ECE)):
+        if not part.empty and not ECE.missing_input(answers := part.answers(ECE)):
             record |= _as_it_is(part, answers, query) | _against_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
             notes += [_HARD] if is_hard else find_caveats.of_value(part, LOG_LOSS)
@@ -62,7 +62,10 @@ def _as_it_is(part: Result, answers: Answers, query: Query) -> Record:
     estimate = intervals.estimate(ECE, answers, slices.clusters(part, query.cluster), part.factors)
     low, high = intervals.interval(estimate)
     return {
-        **{metric.name: part.mean_of(metric.of_runs(answers)) for metric in (ACCURACY, *_METRICS)},
+        **{
+            metric.name: part.mean_of(metric.run_scores(answers))
+            for metric in (ACCURACY, *_METRICS)
+        },
         "confidence": part.mean_of(answers.probability_of(answers.predicted).mean(1)),
         "ece_floor": estimate.floor,
         "ece_ci_low": low,
@@ -75,7 +78,9 @@ def _scaled(part: Result, answers: Answers, found: Judged) -> Record:
     answers = replace(answers, probabilities=np.array(merged))
     temperatures = np.array([rule.temperature for rule in found.rules])
     return {
-        **{f"{metric.name}_scaled": part.mean_of(metric.of_runs(answers)) for metric in _METRICS},
+        **{
+            f"{metric.name}_scaled": part.mean_of(metric.run_scores(answers)) for metric in _METRICS
+        },
         "temperature": part.mean_of(temperatures),
         "temperature_sd": stability.sd(temperatures),
         "chosen_on": found.chosen_on,

@@ -337,7 +337,9 @@ def _means(record: Record, each: Comparison, options: CompareOptions) -> Notes:
     record["value_a"], record["value_b"] = a.value, b.value
     notes: Notes = [note for own in (a, b) for note in find_caveats.one_run(own.first, named=True)]
     if not math.isnan(each.found.value):
-        wins, ties, _ = counts = intervals.pairings(each.sign * a.runs, each.sign * b.runs)
+        wins, ties, _ = counts = intervals.count_wins_ties_losses(
+            each.sign * a.runs, each.sign * b.runs
+        )
         record |= zip(_PAIRINGS, counts, strict=True)
         record["win_probability"] = (wins + ties / 2) / sum(counts)
         notes += verdicts.below_majority([a, b])

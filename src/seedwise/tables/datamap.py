@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seedwise.analysis.data_map import REGIONS, DataMap, data_map
+from seedwise.analysis.data_map import REGIONS, DataMap, build_data_map
 from seedwise.data.pairs import PAIR, SINGLE, core_columns
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import counts_as
@@ -86,7 +86,7 @@ def _map_of(view: StudyView, entries: list[Run]) -> tuple[pd.DataFrame, list[str
     codes, gold = rows["label"].factorize()
     right = np.array([[counts_as(each, own) for each in record.labels] for own in gold])[codes]
     runs = (view.folder.run(entry.id).dynamics(record.labels, len(rows)) for entry in entries)
-    return rows, record.labels, data_map(runs, right)
+    return rows, record.labels, build_data_map(runs, right)
 
 
 def _caveats(view: StudyView, group: Group, entries: list[Run], found: DataMap) -> list[Caveat]:

@@ -40,7 +40,7 @@ def ensemble(query: Query) -> Table:
             else:
                 vote = agreement.plurality(part.predicted, len(part.classes))
                 answers = replace(part.labels_only(metric), predicted=vote[None])
-                record["vote"] = float(metric.of_runs(answers)[0])
+                record["vote"] = float(metric.run_scores(answers)[0])
             if (mean := _mean_probabilities(part)) is None:
                 own.append("No mean_probability without every run's probabilities.")
             else:
@@ -60,7 +60,7 @@ def _of_mean(part: Result, metric: Metric, mean: Floats, order: list[str]) -> fl
     answers = replace(
         part.labels_only(metric), predicted=predicted[None], probabilities=merged[None]
     )
-    return float(metric.of_runs(answers)[0])
+    return float(metric.run_scores(answers)[0])
 
 
 def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise.analysis import temperature
-from seedwise.analysis.operating_point import Goal, Outputs, Rule, count_as
+from seedwise.analysis.operating_point import Goal, Outputs, Rule, positive_mask
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.results import scoring_checks
 from seedwise.results.table import Table
@@ -41,7 +41,9 @@ def prediction_table(
         passes = Outputs(classes, mean, best, rule.two_way).scores(goal.positive) >= rule.threshold
         decided = {"flagged" if goal.positive else "answered": passes}
         if goal.positive:  # the likeliest class on its side of the threshold
-            best = np.where(count_as(goal.positive, classes) == passes[:, None], mean, -1).argmax(1)
+            best = np.where(
+                positive_mask(goal.positive, classes) == passes[:, None], mean, -1
+            ).argmax(1)
     each = temperature.scaled(found.astype(np.float64), rule.temperature)
     chosen = each[:, np.arange(len(best)), best]  # [seeds, pairs]
     frame = pairs.rows[["row", "id", *text_columns(pairs.rows)]].assign(

@@ -52,7 +52,7 @@ def summary(result: Result, query: Query) -> tuple[Record, list[Caveat | str]]:
         "used_for_choosing": result.used_for_choosing,
     }
     if result.examples:
-        record["majority"] = metric.of_majority(result.labels_only(metric))
+        record["majority"] = metric.majority_score(result.labels_only(metric))
     if result.empty:
         return record, []
     estimate = slices.estimate(result, query)

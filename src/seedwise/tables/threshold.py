@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from seedwise.analysis import intervals, stability
-from seedwise.analysis.operating_point import Flags, Goal, Tuning, count_as
+from seedwise.analysis.operating_point import Flags, Goal, Tuning, positive_mask
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
-from seedwise.metrics.share import SHARE, tallied
+from seedwise.metrics.share import SHARE, encode_hits
 from seedwise.results import choosing, find_caveats, slices
 from seedwise.results.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
 from seedwise.results.caveats import Caveat, Kind
@@ -47,7 +47,7 @@ def threshold(
         if isinstance(found, UnfitError):
             notes.append(f"No threshold, since {found}.")
             reasons.append(f"{part.group.name} gets no threshold, since {found}.")
-        elif goal.positive and not count_as(goal.positive, part.info.labels).any():
+        elif goal.positive and not positive_mask(goal.positive, part.info.labels).any():
             notes.append(f"No threshold, since the set has no label {goal.positive}.")
             reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
         elif not part.empty:
@@ -82,7 +82,7 @@ def _judged(part: Result, found: Judged, goal: Goal, query: Query) -> Record:
     }
     shares = {"coverage": (every, passes), "accuracy": (passes, part.correct)}
     if goal.positive:
-        wanted = every & count_as(goal.positive, part.info.labels)[choosing.gold_of(part)]
+        wanted = every & positive_mask(goal.positive, part.info.labels)[choosing.gold_of(part)]
         record |= {"base_rate": float(wanted.mean()), "coverage": 1.0}
         shares = {"recall": (wanted, passes), "precision": (passes, wanted)}
         shares |= {"flagged": (every, passes), "accuracy": (every, passes == wanted)}
@@ -98,7 +98,7 @@ def _share(
     if not (rows := np.flatnonzero(counts.any(0))).size:
         return {}
     clusters = slices.clusters(part.of_examples(rows), query.cluster)
-    answers = tallied(counts[:, rows], is_hit[:, rows])
+    answers = encode_hits(counts[:, rows], is_hit[:, rows])
     estimate = intervals.estimate(SHARE, answers, clusters, part.factors)
     if is_by_folds:
         wider = estimate.influence * math.sqrt(_FOLDS_VARIANCE)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from seedwise.analysis import variance as shares
-from seedwise.analysis.variance import Share
+from seedwise.analysis.variance import VarianceShare
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
 from seedwise.results import find_caveats, select, slices
@@ -25,7 +25,7 @@ _NORMAL = (
     "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
     "with a collapsed run, it is far too narrow."
 )
-_UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
+_UNDEFINED = VarianceShare(math.nan, math.nan, math.nan, math.nan)
 
 
 def variance(query: Query) -> Table:
@@ -41,7 +41,7 @@ def variance(query: Query) -> Table:
         for (keys, part), ordinary in zip(
             slices.parts(whole, by), _ordinary(view, whole, by, metric), strict=True
         ):
-            grid = shares.complete_part(_grid(part, metric))
+            grid = shares.drop_incomplete_levels(_grid(part, metric))
             reasons: list[Caveat | str] = [*find_caveats.undefined(part)]
             reasons += find_caveats.no_value(part, metric)
             if grid.size and grid.size < len(group.runs):
@@ -98,7 +98,7 @@ def _ordinary(view: StudyView, whole: Result, by: Sequence[str], metric: Metric)
 
 def _shares(
     grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: list[Caveat | str]
-) -> list[tuple[str | None, int | None, Share]]:
+) -> list[tuple[str | None, int | None, VarianceShare]]:
     varied = [(name, size) for name, size in zip(sources, grid.shape, strict=True) if size > 1]
     if not grid.size or not varied:
         reasons.append("Undefined: no source has two finished runs.")
@@ -107,14 +107,14 @@ def _shares(
         reasons.append(f"No share, as only the {varied[0][0]} varies.")
         return [(*varied[0], replace(_UNDEFINED, variance=float(grid.var(ddof=1))))]
     if len(varied) == 1:
-        share = shares.share_of_whole(grid.ravel(), ordinary)
+        share = shares.one_stream_share(grid.ravel(), ordinary)
         if math.isnan(share.share):
             reasons.append("No share without two ordinary seeds that differ.")
         else:
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
             reasons.append(Kind.OTHER_CAUTION.about(text=_NORMAL))
         return [(*varied[0], share)]
-    found = shares.shares(grid.squeeze())
+    found = shares.variance_shares(grid.squeeze())
     if math.isnan(found[0].share):
         reasons.append("Undefined: every run has the same score.")
     named: list[tuple[str, int | None]] = [*varied, ("interactions", None)]

@@ -1,9 +1,8 @@
 """Chooses the training path and precision for a device, and sets torch up for it."""
 
 import os
-import platform
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ import torch
 from seedwise.errors import SpecError
 from seedwise.models.network import Arrays, Batch
 from seedwise.models.registry import has_own_network
-from seedwise.spec.architectures import ARCHITECTURES
-from seedwise.spec.recipe import Recipe
+from seedwise.processor import processor_name
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.records import Machine
 from seedwise.training.paths import PathLimit, is_slower
@@ -37,7 +36,7 @@ class Engine:
     @classmethod
     def choose(
         cls,
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         tokenizer_folder: Path,
         compute: ComputeSpec,
         device: str,
@@ -45,18 +44,16 @@ class Engine:
     ) -> "Engine":
         """Choose the fastest allowed path. A GPU without a `path_limit` gets the plain path."""
         torch_device = torch.device(device)
-        obstacle = tuning_obstacle(torch_device, recipe.architecture)
+        obstacle = tuning_obstacle(torch_device, isinstance(recipe, TransformerRecipe))
         if compute.engine == "plain":
             obstacle = 'the engine is set to "plain"'
-        elif recipe.lora_rank:
+        elif isinstance(recipe, TransformerRecipe) and recipe.lora_rank:
             obstacle = "peft's adapters need transformers' own modules"
         elif not has_own_network(recipe, tokenizer_folder):
             obstacle = "only transformers implements this model"
         path, precision = path_and_precision(recipe, device_kind(torch_device), obstacle is None)
         if torch_device.type != "cuda":
             return cls(torch_device, path, precision)
-        if not recipe.kind.trains:
-            obstacle = "there is nothing to train"
         if path == "plain" or path_limit is None:
             reason = obstacle or f"no other path takes it in {precision}"
             return cls(torch_device, "plain", precision, reason=reason)
@@ -110,20 +107,20 @@ def has_bf16(device: torch.device) -> bool:
     return device_kind(device) in ("ampere", "rocm")
 
 
-def tuning_obstacle(device: torch.device, architecture: str) -> str | None:
+def tuning_obstacle(device: torch.device, is_transformer: bool) -> str | None:
     """Return why the device has only the plain path for this architecture, or None."""
     kind = device_kind(device)
     if kind not in ("cpu", "ampere"):
         return "the tuned paths need an NVIDIA card, Ampere or later"
-    needs_flash = kind == "ampere" and ARCHITECTURES[architecture].is_pretrained
+    needs_flash = kind == "ampere" and is_transformer
     if needs_flash and not torch.backends.cuda.is_flash_attention_available():
         return "this build of torch has no flash attention"  # as on Windows
     return None
 
 
-def path_and_precision(recipe: Recipe, kind: str, tuned: bool) -> tuple[str, str]:
+def path_and_precision(recipe: NetworkRecipe, kind: str, tuned: bool) -> tuple[str, str]:
     """Return the fastest path that the recipe allows on this `device_kind`, and its precision."""
-    is_transformer = recipe.kind.is_pretrained
+    is_transformer = isinstance(recipe, TransformerRecipe)
     precision: str = recipe.precision
     if precision == "auto":
         half = {"ampere": "bf16", "rocm": "bf16", "cuda": "fp16"}
@@ -200,12 +197,4 @@ def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     # Virtual machines give one name to processors whose kernels, and so results, differ.
-    return f"{_processor_name()} ({torch.backends.cpu.get_cpu_capability()})"
-
-
-def _processor_name() -> str:
-    with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+    return f"{processor_name()} ({torch.backends.cpu.get_cpu_capability()})"

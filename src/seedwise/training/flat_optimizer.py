@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seedwise.models.kernels import Dense
 from seedwise.models.network import Network, decays
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 
 BETAS = (0.9, 0.999)
 ADAGRAD_START = 0.1  # the first value of AdaGrad's sums of squares, as in Parikh et al. (2016)
@@ -43,7 +43,7 @@ class _ParameterGroup:
 class FlatOptimizer:
     """Adam, AdamW or AdaGrad. No method waits for the device, so a CUDA graph can capture them."""
 
-    def __init__(self, network: Network, recipe: Recipe, half: bool, triton: bool) -> None:
+    def __init__(self, network: Network, recipe: NetworkRecipe, half: bool, triton: bool) -> None:
         self._recipe, self.parameters, self.use_triton = recipe, network.trainable(), triton
         bf16_weights = {
             weight

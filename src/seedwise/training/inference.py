@@ -80,10 +80,10 @@ class ValidationSet:
     ) -> dict[str, float]:
         """Return the accuracy, macro-F1, `metric` and loss of probabilities over `model_labels`."""
         probabilities = probabilities[deciding_windows(self.data, probabilities, model_labels)]
-        model_codes, set_codes, _ = labels.comparable(model_labels, self.labels)
+        model_codes, set_codes, _ = labels.shared_codes(model_labels, self.labels)
         gold, answer = np.array(set_codes)[self.gold], np.array(model_codes)
         gold_probability = (probabilities * (answer == gold[:, None])).sum(1, dtype=np.float64)
         outputs = probabilities.argmax(1), probabilities, model_labels, self.gold, self.labels
         scorers = ACCURACY, MACRO_F1, metric
-        scores = {scorer.name: scorer.of_outputs(*outputs) for scorer in scorers}
+        scores = {scorer.name: scorer.score_outputs(*outputs) for scorer in scorers}
         return scores | {"loss": float(-np.log(gold_probability.clip(min=1e-30)).mean())}

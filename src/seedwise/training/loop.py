@@ -131,7 +131,7 @@ class Training:
                 continue
             measures = scored_set.measures(outputs, self._labels, self._metric)
             self._add_to_curve(scored_set.on, measures)
-            if scored_set is self._validation and self._recipe.chooses:
+            if scored_set is self._validation and self._recipe.uses_validation:
                 self._keep_if_best(self._metric.sign * measures[self._metric.name])
 
     def _keep_if_best(self, score: float) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seedwise.errors import SpecError
 from seedwise.labels import CONTRADICTION, NEUTRAL
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.training.targets import EITHER, Targets
 
 UserLoss = Callable[[Tensor, Tensor, dict[str, Tensor]], Tensor]
@@ -24,7 +24,7 @@ class Loss:
         self,
         targets: Targets,
         labels: list[str],
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         device: torch.device,
         user_loss: UserLoss | None = None,
     ) -> None:

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
-from seedwise.spec.architectures import ARCHITECTURES, Architecture
 
 GPU_PATHS = ("cuda-graphs", "eager", "plain")  # the fastest first
 
 
-def architecture_for_check(name: str) -> Architecture:
-    """Return the architecture for a check's name, which may be a family of transformers."""
-    return ARCHITECTURES["transformer" if name in SELF_CHECK_FAMILIES else name]
+def is_transformer(check: str) -> bool:
+    """Whether a check, named after an architecture or a family, is of a transformer."""
+    return check == "transformer" or check in SELF_CHECK_FAMILIES
 
 
 class Check(NamedTuple):

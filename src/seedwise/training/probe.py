@@ -16,11 +16,12 @@ from seedwise.models.network import Blueprint, Network
 from seedwise.models.tokenize.subwords import quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 from seedwise.models.tokenize.words import SPECIAL
-from seedwise.spec.recipe import Recipe, complete
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
+from seedwise.spec.recipe import complete
 from seedwise.training import inference
 from seedwise.training.engine import Engine
 from seedwise.training.loss import Loss
-from seedwise.training.paths import CheckResult, architecture_for_check
+from seedwise.training.paths import CheckResult, is_transformer
 from seedwise.training.registry import stepper_class_for
 from seedwise.training.steppers import Stepper
 from seedwise.training.targets import Targets
@@ -70,7 +71,7 @@ class Probe:
         folder.mkdir()
         torch.manual_seed(0)
         self._model: dict[str, Any] = {"architecture": architecture, "hidden_size": 32}
-        if architecture_for_check(architecture).is_pretrained:
+        if is_transformer(architecture):
             self._model = {"architecture": "transformer", "pretrained": str(folder)}
             _write_transformer(folder, architecture)
         else:
@@ -117,11 +118,13 @@ class Probe:
             self._trained[engine] = {name: after[name] - before[name] for name in after}, answers
         return self._trained[engine]
 
-    def _recipe(self, dropout: float) -> Recipe:
-        return complete(self._model | _SETTINGS | {"dropout": dropout})
+    def _recipe(self, dropout: float) -> NetworkRecipe:
+        recipe = complete(self._model | _SETTINGS | {"dropout": dropout})
+        assert isinstance(recipe, NetworkRecipe)
+        return recipe
 
-    def _network(self, engine: Engine, recipe: Recipe) -> Network:
-        start = self._folder if recipe.pretrained else None
+    def _network(self, engine: Engine, recipe: NetworkRecipe) -> Network:
+        start = self._folder if isinstance(recipe, TransformerRecipe) else None
         blueprint = Blueprint(recipe, list(THREE_WAY), self._folder, start, 0, self._data)
         return registry.build(blueprint, engine.path == "plain")
 

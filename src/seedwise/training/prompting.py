@@ -12,7 +12,7 @@ from seedwise.errors import ModelError
 from seedwise.models.prompted.answer_tree import AnswerTree, Floats
 from seedwise.models.prompted.language_model import LanguageModel
 from seedwise.models.prompted.questions import EncodedQuestion
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.prompted_recipes import LocalPromptedRecipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.training.device_errors import is_out_of_memory
 from seedwise.training.engine import DTYPES, Engine, has_bf16
@@ -23,7 +23,9 @@ _MOST_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheap
 
 
 class Prompter:
-    def __init__(self, weights: Path, recipe: Recipe, compute: ComputeSpec, device: str) -> None:
+    def __init__(
+        self, weights: Path, recipe: LocalPromptedRecipe, compute: ComputeSpec, device: str
+    ) -> None:
         torch_device, precision = torch.device(device), str(recipe.precision)
         if precision == "auto":  # T5 and others overflow in fp16
             precision = "bf16" if has_bf16(torch_device) else "float32"

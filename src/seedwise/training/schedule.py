@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 
 
 @dataclass(frozen=True)
 class Schedule:
-    recipe: Recipe
+    recipe: NetworkRecipe
     rows: int
 
     @property
@@ -22,9 +22,7 @@ class Schedule:
 
     @property
     def steps(self) -> int:
-        if not self.recipe.kind.trains:
-            return 0
-        return self.recipe.steps or math.ceil(self.recipe.epochs * self.steps_per_epoch)
+        return self.recipe.step_count(self.rows)
 
     @property
     def averaged_steps(self) -> int:

@@ -22,7 +22,7 @@ from seedwise.spec.study import ComputeSpec
 from seedwise.training import engine, gpus
 from seedwise.training.device_errors import first_error, is_out_of_memory
 from seedwise.training.engine import Engine
-from seedwise.training.paths import Check, CheckResult, architecture_for_check
+from seedwise.training.paths import Check, CheckResult, is_transformer
 from seedwise.training.probe import Probe
 
 
@@ -35,7 +35,7 @@ def run_check(check: Check, device: str, triton: bool, scratch: Path) -> CheckRe
     if obstacle := _why_not_applicable(check, torch_device):
         return CheckResult(None, obstacle)
     probe, is_cuda = _probe(check.architecture, scratch), torch_device.type == "cuda"
-    is_half = is_cuda and architecture_for_check(check.architecture).is_pretrained
+    is_half = is_cuda and is_transformer(check.architecture)
     precision = "bf16" if is_half else "float32"
     eager = Engine(torch_device, "eager", precision, triton)
     reference = Engine(torch.device("cpu"), "plain", "float32")
@@ -57,7 +57,7 @@ def _why_not_applicable(check: Check, device: torch.device) -> str | None:
         return None
     if check.part == "triton" and find_spec("triton") is None:
         return "Triton is not installed, so torch's own optimiser kernel is used"
-    return engine.tuning_obstacle(device, architecture_for_check(check.architecture).name)
+    return engine.tuning_obstacle(device, is_transformer(check.architecture))
 
 
 @cache

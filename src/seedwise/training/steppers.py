@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seedwise.models.network import Arrays, Batch, Layout, Network, decays
 from seedwise.models.tokenize.tokenizer import Encoded
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.training.dynamics import Dynamics
 from seedwise.training.engine import Engine
 from seedwise.training.flat_optimizer import ADAGRAD_START, BETAS, FlatOptimizer
@@ -24,7 +24,7 @@ class Stepper(ABC):
     layout: Layout = "exact"
 
     def __init__(
-        self, network: Network, data: Encoded, loss: Loss, recipe: Recipe, engine: Engine
+        self, network: Network, data: Encoded, loss: Loss, recipe: NetworkRecipe, engine: Engine
     ) -> None:
         self.network, self.engine = network, engine
         self._data, self._loss, self._recipe = data, loss, recipe

@@ -26,9 +26,6 @@ class Targets:
         is_correct = [[counts_as(answer, gold) for answer in labels] for gold in gold_labels]
         return np.array(is_correct)[self.classes]
 
-    def class_counts(self, classes: int) -> NDArray[np.int64]:
-        return np.bincount(self.classes[self.classes != EITHER], minlength=classes)
-
     def save(self, path: Path) -> None:
         names = np.array(json.dumps(list(self.columns)))
         with path.open("wb") as file:

@@ -56,7 +56,7 @@ def main() -> None:
         from seedwise.spec.study import ComputeSpec
         from seedwise.store.folder import Folder
         from seedwise.training.paths import PathLimit
-        from seedwise.worker.device_setup import visible_devices, working_on
+        from seedwise.worker.device_setup import set_up_device, visible_devices
         from seedwise.worker.scheduler import DeviceFault, Worker
 
         gc.freeze()  # or the collection after each run would walk all of torch
@@ -75,7 +75,7 @@ def main() -> None:
         device, stored = json.loads(placement)
         lowered = {name: PathLimit(**path_limit) for name, path_limit in stored.items()}
         try:
-            with working_on(
+            with set_up_device(
                 device, compute, self_checks, stop, lambda text: reply(say=text), lowered
             ) as path_limits:
                 context = WorkerContext(

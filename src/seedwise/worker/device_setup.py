@@ -1,22 +1,33 @@
-"""Readies a process for work on one device."""
+"""Readies a process for work on one device.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+`self_checks` is what `jobs.job.self_checks_for` gives. Where it is None, no job needs torch, and
+torch is not loaded.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from threading import Event
 
 from seedwise.errors import DeviceError
 from seedwise.spec.study import ComputeSpec
-from seedwise.training import engine, gpus
 from seedwise.training.paths import PathLimit
 from seedwise.worker import gpu_check
+
+
+def visible_devices(compute: ComputeSpec, self_checks: Sequence[str] | None) -> list[str]:
+    if self_checks is None:
+        return ["cpu"]
+    from seedwise.training import engine
+
+    return engine.visible_devices(compute)
 
 
 @contextmanager
 def set_up_device(
     device: str,
     compute: ComputeSpec,
-    architectures: Iterable[str],
+    self_checks: Sequence[str] | None,
     stop: Event,
     say: Callable[[str], None],
     lowered: Mapping[str, PathLimit] | None = None,
@@ -26,13 +37,18 @@ def set_up_device(
     `lowered` holds the limits that earlier failures imposed. Raises DeviceError if the device
     cannot be used.
     """
+    if self_checks is None:
+        yield {}
+        return
+    from seedwise.training import engine, gpus
+
     with ExitStack() as stack:
         path_limits, is_cuda = {}, device.startswith("cuda")
         try:
             # Check before this process uses the card, since some cards serve one process at a time.
             if is_cuda and compute.engine == "auto":
                 card = gpus.identity(device)
-                path_limits = gpu_check.path_limits(device, card, architectures, stop, say)
+                path_limits = gpu_check.path_limits(device, card, self_checks, stop, say)
             stack.enter_context(engine.use_device(device, compute))
         except RuntimeError as error:
             raise DeviceError(gpus.why_unusable(device, error)) from error

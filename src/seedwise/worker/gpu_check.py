@@ -17,7 +17,7 @@ from seedwise.errors import DeviceError, StoreError
 from seedwise.jobs.signals import StoppedError
 from seedwise.store import files
 from seedwise.store.folder import short_hash
-from seedwise.training.paths import Check, CheckResult, PathLimit, architecture_for_check
+from seedwise.training.paths import Check, CheckResult, PathLimit
 
 KERNEL = Check(None, "kernel")
 _PARTS = ("plain", "eager", "triton", "cuda-graphs")
@@ -28,8 +28,7 @@ Results = dict[Check, CheckResult]
 
 def checks_for(device: str, architectures: Iterable[str]) -> list[Check]:
     parts = {"cpu": ["eager"], "mps": ["plain"]}.get(device, _PARTS)
-    trained = [name for name in architectures if architecture_for_check(name).trains]
-    return [KERNEL, *(Check(name, part) for name in trained for part in parts)]
+    return [KERNEL, *(Check(name, part) for name in architectures for part in parts)]
 
 
 def path_limits(
@@ -130,7 +129,9 @@ def _run_in_child(request: str, stop: Event) -> list[CheckResult]:
             detail = f"no answer in {_TIMEOUT_SECONDS:.0f} s"
             results.append(CheckResult(False, detail, lasting=False))
         elif status or not results:
-            detail = f"its process ended with {processes.described(status, log.read_bytes())}"
+            detail = (
+                f"its process ended with {processes.describe_failure(status, log.read_bytes())}"
+            )
             results.append(CheckResult(False, detail, lasting=processes.crashed(status)))
         return results
 

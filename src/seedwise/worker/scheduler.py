@@ -114,7 +114,7 @@ class Worker:
             return ""
         from seedwise.training import gpus
 
-        room, total = gpus.room(self._context.device)
+        room, total = gpus.available_memory(self._context.device)
         held = f"other programs hold {(total - room) / 1e9:.1f} of its {total / 1e9:.1f} GB"
         return held if room < total / 2 else ""
 
@@ -133,7 +133,7 @@ class Worker:
 
             from seedwise.training import gpus
 
-            self._room = gpus.room(self._context.device)[0]
+            self._room = gpus.available_memory(self._context.device)[0]
             stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
         self._active.append(_Active(job, runner.steps(runner_for), stream, runner.path))
 

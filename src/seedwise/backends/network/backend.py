@@ -108,7 +108,7 @@ def _unknown_share(
         return None
 
     def make() -> Callable[[PairSet], float]:
-        words = WordTokenizer(Vocabulary.of(stages, recipe, Path()), recipe)
+        words = WordTokenizer(Vocabulary.from_training_sets(stages, recipe, Path()), recipe)
         return lambda pairs: words.encode([pairs])[0].unknown_words or 0.0
 
     rows = [stage.fingerprint for stage in stages]

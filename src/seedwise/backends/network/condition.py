@@ -27,7 +27,7 @@ class NetworkCondition(TrainedCondition):
 
     def record(self, run: Run) -> RunRecord:
         record = super().record(run)
-        if self.checkpoint and self.checkpoint.is_own:
+        if self.checkpoint and self.checkpoint.is_local:
             record.source = record.settings["pretrained"] = shareable.as_folder(
                 self.checkpoint.name
             )
@@ -43,7 +43,7 @@ def resolve_network(resolver: Resolver, trained: TrainedCondition) -> NetworkCon
     hashes: dict[str, Any] = {}
     if isinstance(recipe, TransformerRecipe) and trained.checkpoint:
         hashes["pretrained"] = trained.checkpoint.fingerprint
-        trained.checkpoint.require_room(recipe.max_length)
+        trained.checkpoint.require_max_length(recipe.max_length)
         depths.require_layers(trained.checkpoint, recipe)
     if isinstance(recipe, WordRecipe) and (source := recipe.vectors):
         with resolver.error_context(f"models.{trained.model}.vectors"):
@@ -77,7 +77,7 @@ def _require_suitable_rows(recipe: NetworkRecipe, condition: TrainedCondition) -
         if is_used and condition.is_single:
             raise SpecError(f"{key} is for pairs, and {condition.rows.name} has single texts.")
     if recipe.has_windows:
-        windows.require_support(condition.rows.labels, condition.is_single)
+        windows.require_windows_apply(condition.rows.labels, condition.is_single)
 
 
 def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkCondition:
@@ -90,7 +90,9 @@ def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkC
     if not isinstance(recipe, TransformerRecipe) or not checkpoint or condition.is_single:
         return condition
     key = ("joins", checkpoint.fingerprint)
-    tokenizer = resolver.memoize(key, lambda: subwords.if_joining(checkpoint, recipe))
+    tokenizer = resolver.memoize(
+        key, lambda: subwords.tokenizer_lacking_separator(checkpoint, recipe)
+    )
     if tokenizer is None:
         return condition
     stored = resolver.memoize(("stored",), lambda: resolver.folder.catalog_or_empty().conditions)
@@ -98,7 +100,7 @@ def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkC
     if tokenizer.usual_separator and not is_begun:
         settings = condition.settings | {"separator": tokenizer.usual_separator}
         return replace(condition, settings=settings)
-    warning = subwords.joining_warning(condition.model)
+    warning = subwords.missing_separator_warning(condition.model)
     if tokenizer.usual_separator:
         warning += " Its runs here began that way; in a new --out they get a separator."
     resolver.warn_once(warning)

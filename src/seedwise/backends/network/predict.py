@@ -11,7 +11,7 @@ from seedwise.errors import DeviceError, ModelError, gist
 from seedwise.jobs.job import Job
 from seedwise.jobs.runner import WorkerContext
 from seedwise.models.tokenize.tokenizer import Encoded
-from seedwise.models.tokenize.windows import deciding
+from seedwise.models.tokenize.windows import deciding_windows
 from seedwise.planning.backend import NewPredictions
 from seedwise.training import inference
 from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
@@ -28,9 +28,9 @@ def predict_in_process(jobs: Sequence[Job], context: WorkerContext) -> NewPredic
         raise ModelError("The model's outputs are not finite numbers. Train it again.")
     windows = None
     if len(data.windows):  # each seed has its own deciding window, and the mean's is shown
-        spans = data.windows[deciding(data, outputs.mean(0), labels), 1:]
+        spans = data.windows[deciding_windows(data, outputs.mean(0), labels), 1:]
         windows = np.column_stack([np.bincount(data.windows[:, 0]), spans])
-    by_row = np.stack([run[deciding(data, run, labels)] for run in outputs])
+    by_row = np.stack([run[deciding_windows(data, run, labels)] for run in outputs])
     return NewPredictions(by_row, data.truncated, data.unknown_words, windows)
 
 

@@ -20,7 +20,7 @@ from seedwise.jobs.signals import StoppedError
 from seedwise.models import registry
 from seedwise.models.network import Blueprint, Network
 from seedwise.models.tokenize.tokenizer import Encoded
-from seedwise.models.tokenize.windows import deciding
+from seedwise.models.tokenize.windows import deciding_windows
 from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.store.catalog import Streams
 from seedwise.store.records import EvaluationFacts, Machine, Progress, RunRecord
@@ -29,7 +29,7 @@ from seedwise.training import checkpoint, inference
 from seedwise.training.engine import Engine, hardware
 from seedwise.training.loop import Training
 from seedwise.training.loss import Loss
-from seedwise.training.registry import stepper_for
+from seedwise.training.registry import stepper_class_for
 from seedwise.training.schedule import Schedule
 from seedwise.training.streams import head_seed
 from seedwise.training.targets import Targets
@@ -59,7 +59,7 @@ class NetworkRunner(Runner):
 
     def _checkpoint_path(self) -> str | None:
         """The path that the run's checkpoint was made on, if it has one from this hardware."""
-        if machines := checkpoint.extras_of(self.run.checkpoint).get("machines"):
+        if machines := checkpoint.read_extras(self.run.checkpoint).get("machines"):
             with suppress(ValueError, TypeError):  # `_resume` tells of a damaged checkpoint
                 last = Machine(**machines[-1])
                 if last.hardware == hardware(torch.device(self.context.device)):
@@ -138,7 +138,7 @@ class NetworkRunner(Runner):
             custom_loss = self.context.callables[inputs.loss_callable]
         loss = Loss(targets, labels, recipe, engine.device, custom_loss)
         return Training(
-            stepper_for(engine)(network, data, loss, recipe, engine),
+            stepper_class_for(engine)(network, data, loss, recipe, engine),
             Schedule(recipe, len(data)),
             streams,
             labels,
@@ -201,19 +201,19 @@ class NetworkRunner(Runner):
     def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
         network, record = self._saved_network, self.job.record
         data, began, parts, done = Encoded.load(prepared.path), time.monotonic(), [], 0
-        for part in inference.probabilities_in_parts(network, data, self.engine):
+        for part in inference.probabilities_by_batch(network, data, self.engine):
             parts.append(part)
             done += len(part[0])
             self.report(Progress(doing=f"scoring {prepared.on}", step=done, steps=len(data)))
             self.raise_if_stopped()
             yield
-        probabilities = inference.assembled(parts)
+        probabilities = inference.join_batches(parts)
         if not np.isfinite(probabilities).all():
             raise ModelError(
                 f"Its outputs on {prepared.on} are not finite numbers. Lower the learning rate, or "
                 'set precision = "float32".'
             )
-        probabilities = probabilities[deciding(data, probabilities, record.labels)]
+        probabilities = probabilities[deciding_windows(data, probabilities, record.labels)]
         engine = replace(self.engine, triton=False)
         if record.export:
             engine = replace(engine, path="onnxruntime", precision=record.export.precision)

@@ -74,7 +74,9 @@ def _tokenizer(
         return LazyTokenizer(recipe, None, vocabulary)
     separator = scoring.record.identity.get("settings", {}).get("separator")
     has_pairs = not all(pairs.is_single for pairs in scoring.sets)
-    if has_pairs and not separator and subwords.if_joining(checkpoint, recipe):
+    if has_pairs and not separator and subwords.tokenizer_lacking_separator(checkpoint, recipe):
         reason = "It is scored that way, since it has not learnt a separator from seedwise."
-        logger.warning(f"{subwords.joining_warning(scoring.run.condition.model)} {reason}")
+        logger.warning(
+            f"{subwords.missing_separator_warning(scoring.run.condition.model)} {reason}"
+        )
     return LazyTokenizer(recipe, checkpoint, None, separator)

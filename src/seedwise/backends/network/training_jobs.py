@@ -12,7 +12,7 @@ from seedwise.backends.network.token_cache import LazyTokenizer, TokenCache, tok
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
 from seedwise.jobs.job import Job
-from seedwise.models.encoders.families import CHECKED_APART
+from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import Vocabulary
@@ -33,7 +33,7 @@ def tokenizer_for(resolver: Resolver, condition: NetworkCondition) -> LazyTokeni
         vocabulary = None
         if isinstance(recipe, WordRecipe):
             with resolver.error_context(f"models.{condition.model}"):
-                vocabulary = Vocabulary.of(stages, recipe, resolver.study.base)
+                vocabulary = Vocabulary.from_training_sets(stages, recipe, resolver.study.base)
         separator = condition.settings.get("separator")
         return LazyTokenizer(recipe, condition.checkpoint, vocabulary, separator)
 
@@ -47,7 +47,7 @@ def tokenizer_for(resolver: Resolver, condition: NetworkCondition) -> LazyTokeni
 def self_check_for(recipe: NetworkRecipe, checkpoint: Checkpoint | None) -> str:
     """The architecture, or the family of transformers, whose GPU check decides the path."""
     family = checkpoint.model_type if checkpoint else None
-    return str(family) if family in CHECKED_APART else recipe.architecture
+    return str(family) if family in SELF_CHECK_FAMILIES else recipe.architecture
 
 
 class TrainingJobs:

@@ -89,7 +89,7 @@ class PromptedCondition(PlannedCondition):
         checkpoint, prompting = self.checkpoint, self.prompting(run.prompt, run.seed)
         settings = {key: value for key, value in self.recipe.settings().items() if key != "prompts"}
         source = settings.get("pretrained") or settings.get("served_model")
-        if checkpoint and checkpoint.is_own:  # so that later commands find it from anywhere
+        if checkpoint and checkpoint.is_local:  # so that later commands find it from anywhere
             settings["pretrained"] = str(checkpoint.folder)
         return RunRecord(
             origin="prompted",

@@ -23,7 +23,7 @@ from seedwise.store import files
 from seedwise.store.prompt_records import LOW_ANSWER_MASS, AnswerMass
 from seedwise.store.records import EvaluationFacts, Machine, Progress
 from seedwise.store.run_folder import Predictions
-from seedwise.training.inference import assembled
+from seedwise.training.inference import join_batches
 from seedwise.training.prompting import Prompter
 
 
@@ -90,13 +90,13 @@ class LocalPromptedRunner(PromptedRunner):
         self, questions: list[EncodedQuestion], prepared: PreparedSet
     ) -> Steps[NDArray[np.float32]]:
         parts, done = [], self.rows_done
-        for part in self._model()[1].probabilities_in_parts(questions):
+        for part in self._model()[1].probabilities_by_batch(questions):
             parts.append(part)
             done += len(part[0])
             self.report(Progress(doing=f"scoring {prepared.on}", step=done, steps=self.job.steps))
             self.raise_if_stopped()
             yield
-        return assembled(parts)
+        return join_batches(parts)
 
     def _save_chunks(
         self, prepared: PreparedSet, chunks: list[NDArray[np.float32]], facts: EvaluationFacts
@@ -121,5 +121,5 @@ class LocalPromptedRunner(PromptedRunner):
 
 
 def _columns(facts: EvaluationFacts) -> list[str]:
-    """The names for the columns that `Prompter.probabilities_in_parts` gives."""
+    """The names for the columns that `Prompter.probabilities_by_batch` gives."""
     return [*(f"p_{label}" for label in facts.labels), "answer_mass"]

@@ -20,11 +20,12 @@ from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout
 from seedwise.models.tokenize.subwords import NO_REMOTE_CODE, quiet_transformers
 from seedwise.models.tokenize.tokenizer import Encoded
+from seedwise.spec.network_recipes import TransformerRecipe
 from seedwise.wording import listing
 
 
 class GeneralTransformer(LayeredNetwork):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[TransformerRecipe]) -> None:
         super().__init__()
         assert blueprint.weights is not None
         self._tokenizer_folder = blueprint.tokenizer_folder
@@ -61,7 +62,7 @@ class GeneralTransformer(LayeredNetwork):
     def with_transformers_names(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         return {name.removeprefix("model."): weight for name, weight in tensors.items()}
 
-    def _require_complete(self, missing: set[str], blueprint: Blueprint) -> None:
+    def _require_complete(self, missing: set[str], blueprint: Blueprint[TransformerRecipe]) -> None:
         """Raise if a weight is missing, unless it belongs to a head that will be trained."""
         # transformers would fill in any missing weight at random.
         body = f"{self.model.base_model_prefix}."
@@ -74,7 +75,7 @@ class GeneralTransformer(LayeredNetwork):
             )
 
     @torch.no_grad()
-    def _set_up_head(self, blueprint: Blueprint, new_weights: set[str]) -> None:
+    def _set_up_head(self, blueprint: Blueprint[TransformerRecipe], new_weights: set[str]) -> None:
         """Reorder the last layer by label name, or initialise it anew if it is for other labels."""
         assert blueprint.weights is not None
         name, head = last_layer(self.model, len(blueprint.labels))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seedwise.models.encoders.depths import weight_depths
 from seedwise.models.network import Blueprint, Network
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import TransformerRecipe
 
 
 class LayeredNetwork(Network):
@@ -26,7 +26,7 @@ class LayeredNetwork(Network):
         stored_depths = weight_depths(stored_names.values())
         return {name: stored_depths[stored] for name, stored in stored_names.items()}
 
-    def freeze_and_reinitialize(self, blueprint: Blueprint, std: float) -> None:
+    def freeze_and_reinitialize(self, blueprint: Blueprint[TransformerRecipe], std: float) -> None:
         """Apply `freeze_layers` and `reinit_layers`. New matrices have standard deviation `std`."""
         if blueprint.training is None:
             return
@@ -38,7 +38,7 @@ class LayeredNetwork(Network):
                 for stored, part in self.with_transformers_names({name: weight.data}).items():
                     _reinitialize(stored, part, blueprint.seed, std)
 
-    def rate_shares(self, recipe: Recipe) -> dict[str, float]:
+    def rate_shares(self, recipe: TransformerRecipe) -> dict[str, float]:
         depths = self.depths()
         top = max(depths.values())
         return {name: recipe.layer_decay ** (top - depths[name]) for name in self.trainable()}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import TransformerRecipe
 from seedwise.wording import count, listing
 
 _LAYER = re.compile(r"(.*?\b(?:layers?|h|blocks?|albert_layer_groups))\.(\d+)\.")
@@ -24,7 +24,7 @@ def weight_depths(names: Iterable[str]) -> dict[str, int]:
     }
 
 
-def require_layers(checkpoint: Checkpoint, recipe: Recipe) -> None:
+def require_layers(checkpoint: Checkpoint, recipe: TransformerRecipe) -> None:
     """Raise unless the checkpoint has the layers that the per-layer settings need."""
     if not (keys := [f"`{key}`" for key in _KEYS if key in recipe.differences()]):
         return

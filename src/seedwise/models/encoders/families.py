@@ -5,6 +5,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from seedwise.spec.network_recipes import TransformerRecipe
+
 if TYPE_CHECKING:
     from seedwise.models.encoders.packed import PackedEncoder
     from seedwise.models.network import Blueprint
@@ -37,13 +39,13 @@ def find_encoder_family(config: dict[str, Any]) -> "type[PackedEncoder] | None":
     return family if family.implements(config) else None
 
 
-def build(blueprint: "Blueprint") -> "PackedEncoder":
+def build(blueprint: "Blueprint[TransformerRecipe]") -> "PackedEncoder":
     family = find_encoder_family(stored_config(blueprint.tokenizer_folder))
     assert family is not None
     return family(blueprint)
 
 
-def run_config(blueprint: "Blueprint") -> dict[str, Any]:
+def run_config(blueprint: "Blueprint[TransformerRecipe]") -> dict[str, Any]:
     """Return the stored configuration, with the run's labels and dropout."""
     config, dropout = stored_config(blueprint.tokenizer_folder), blueprint.recipe.dropout
     for settings in (config, config.get("text_config") or {}):

@@ -8,10 +8,10 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from seedwise.models.encoders.depths import weight_depths
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import TransformerRecipe
 
 
-def add_adapters(model: Any, recipe: Recipe) -> Callable[[], object] | None:
+def add_adapters(model: Any, recipe: TransformerRecipe) -> Callable[[], object] | None:
     """Add adapters to the model in place, and return a function that merges them into it.
 
     The pooler, the head and any reinitialised layers have no pretrained weights to keep, and are

@@ -23,6 +23,7 @@ from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, bucket_width, bucketed
 from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
+from seedwise.spec.network_recipes import TransformerRecipe
 
 BUCKET = 128  # the bucketed layout pads a batch's tokens to a multiple of at least this
 Config = dict[str, Any]
@@ -35,7 +36,7 @@ class PackedEncoder(LayeredNetwork):
     prefix: ClassVar[str]  # starts the names of the encoder's weights in a checkpoint
     class_name: ClassVar[str]  # in transformers, without "ForSequenceClassification"
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[TransformerRecipe]) -> None:
         super().__init__()
         assert blueprint.weights is not None
         self._tokenizer_folder = blueprint.tokenizer_folder
@@ -82,7 +83,9 @@ class PackedEncoder(LayeredNetwork):
         weight.normal_(0, self.config["initializer_range"], generator=generator)
 
     @torch.no_grad()
-    def _load_weights(self, stored: "_StoredWeights", blueprint: Blueprint) -> None:
+    def _load_weights(
+        self, stored: "_StoredWeights", blueprint: Blueprint[TransformerRecipe]
+    ) -> None:
         generator = torch.Generator().manual_seed(blueprint.seed)
         outputs = blueprint.outputs or stored.checkpoint.outputs_for(blueprint.labels)
         for module, stored_names in self.checkpoint_names():
@@ -197,7 +200,7 @@ class _StoredWeights:
             )
 
 
-def _trainable_token_ids(blueprint: Blueprint, vocabulary: int) -> Tensor:
+def _trainable_token_ids(blueprint: Blueprint[TransformerRecipe], vocabulary: int) -> Tensor:
     if blueprint.training is None:
         return torch.arange(0)
     if blueprint.recipe.optimizer != "adamw" and blueprint.recipe.weight_decay:

@@ -26,7 +26,7 @@ from seedwise.models.prompted.request_body import (
     request_body,
 )
 from seedwise.models.prompted.truncation import TruncationCheck, size_in_bytes
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.prompted_recipes import ServedRecipe
 from seedwise.store.prompt_records import Reply
 
 # Only these are sent. The library adds others from OPENAI_* variables, meant for OpenAI.
@@ -51,7 +51,7 @@ class _TransientError(EndpointError):
     """A failure with the status 200, which the library does not retry."""
 
 
-def require_ready(recipe: Recipe) -> None:
+def require_ready(recipe: ServedRecipe) -> None:
     """Raise if the openai package or the key is missing, or if `request` contains the key."""
     if find_spec("openai") is None:
         raise SpecError('an `endpoint` needs its client: pip install "seedwise[openai]"')
@@ -63,7 +63,7 @@ def require_ready(recipe: Recipe) -> None:
         )
 
 
-def _read_api_key(recipe: Recipe) -> str | None:
+def _read_api_key(recipe: ServedRecipe) -> str | None:
     if (name := recipe.api_key_env) is None:
         return None
     key = os.environ.get(name, "").strip()
@@ -85,7 +85,7 @@ def _redact_key(text: str, key: str | None) -> str:
 class Client:
     """The client for all runs of one model. Several threads may call `ask` at once."""
 
-    def __init__(self, recipe: Recipe, stop: Event) -> None:
+    def __init__(self, recipe: ServedRecipe, stop: Event) -> None:
         import openai
 
         self._recipe, self._key, self._stop = recipe, _read_api_key(recipe), stop

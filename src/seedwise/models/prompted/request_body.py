@@ -4,7 +4,7 @@ from typing import Any
 
 from seedwise.models.prompted.error_bodies import Cause, ErrorBody
 from seedwise.models.prompted.layout import Messages
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.prompted_recipes import ServedRecipe
 
 # Which of our default fields an endpoint has refused, and what is sent instead:
 #   max_tokens: max_completion_tokens    top_logprobs: 5 in place of 20
@@ -15,7 +15,7 @@ WITHOUT_REPLACEMENT = {"logprobs", "temperature"}
 TEST_QUESTION: Messages = [{"role": "user", "content": "Reply with the word OK."}]
 
 
-def request_body(recipe: Recipe, messages: Messages, refused: Refused) -> dict[str, Any]:
+def request_body(recipe: ServedRecipe, messages: Messages, refused: Refused) -> dict[str, Any]:
     length_field = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
     body = {"model": recipe.served_model, "messages": messages, length_field: recipe.max_tokens}
     if "temperature" not in refused:
@@ -25,7 +25,7 @@ def request_body(recipe: Recipe, messages: Messages, refused: Refused) -> dict[s
     return body | recipe.request
 
 
-def next_field_to_drop(error: ErrorBody, recipe: Recipe, refused: Refused) -> str | None:
+def next_field_to_drop(error: ErrorBody, recipe: ServedRecipe, refused: Refused) -> str | None:
     """Return the default field to give up after this error. Fields in `request` are kept."""
     steps = {"max_completion_tokens": ["max_tokens"]}
     if "temperature" not in recipe.request:
@@ -39,7 +39,7 @@ def next_field_to_drop(error: ErrorBody, recipe: Recipe, refused: Refused) -> st
     return untried[name][0] if name else None
 
 
-def refused_user_field(error: ErrorBody, recipe: Recipe) -> str | None:
+def refused_user_field(error: ErrorBody, recipe: ServedRecipe) -> str | None:
     """Return the field of `request` that the error is about, if any."""
     if error.cause == Cause.BAD_REQUEST:
         return error.first_named(recipe.request)

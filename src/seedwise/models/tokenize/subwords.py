@@ -13,7 +13,7 @@ from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import ModelError
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.tokenize.tokenizer import Encoded, Spans, lengths_to_offsets
-from seedwise.spec.recipe import STRATEGIES, Recipe
+from seedwise.spec.network_recipes import STRATEGIES, TransformerRecipe
 
 NO_REMOTE_CODE = {"trust_remote_code": False, "local_files_only": True}
 _CHUNK = 8192
@@ -74,7 +74,7 @@ def _count_unknown_and_total(tokenizer: Any, ids: NDArray[np.int32]) -> tuple[in
 
 
 def tokenizer_lacking_separator(
-    checkpoint: Checkpoint, recipe: Recipe
+    checkpoint: Checkpoint, recipe: TransformerRecipe
 ) -> "SubwordTokenizer | None":
     """Return the tokenizer if it puts no token between a pair's texts (as GPT-2's), else None."""
     if checkpoint.model_type in _SEPARATING:
@@ -91,7 +91,7 @@ class SubwordTokenizer:
     """If the tokenizer lacks a separator, `separator` is added, also to the saved tokenizer."""
 
     def __init__(
-        self, checkpoint: Checkpoint, recipe: Recipe, separator: str | None = None
+        self, checkpoint: Checkpoint, recipe: TransformerRecipe, separator: str | None = None
     ) -> None:
         self._recipe = recipe
         self._config, self._tokenizer = config_and_tokenizer(checkpoint.name, checkpoint.folder)

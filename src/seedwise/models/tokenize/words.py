@@ -15,7 +15,7 @@ from seedwise.data import vectors
 from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
 from seedwise.models.tokenize.tokenizer import Encoded, Spans, lengths_to_offsets
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import WordRecipe
 
 PADDING, UNKNOWN, START = 0, 1, 2  # START opens every sentence, so that none is empty
 SPECIAL = 3
@@ -35,7 +35,7 @@ class Vocabulary:
 
     @classmethod
     def from_training_sets(
-        cls, training: Sequence[PairSet], recipe: Recipe, base: Path
+        cls, training: Sequence[PairSet], recipe: WordRecipe, base: Path
     ) -> "Vocabulary":
         """Collect the words of `training`, which has the data of every training stage."""
         source, fingerprint = recipe.vectors, None
@@ -56,7 +56,7 @@ class Vocabulary:
     def ids(self) -> dict[str, int]:
         return {word: SPECIAL + i for i, word in enumerate(self.words)}
 
-    def sentences(self, pairs: PairSet, recipe: Recipe) -> Iterator[list[str]]:
+    def sentences(self, pairs: PairSet, recipe: WordRecipe) -> Iterator[list[str]]:
         """Yield each pair's premise and then its hypothesis, as lists of words."""
         split = re.compile(self.pattern).findall
         texts = (column.tolist() for _, column in as_pairs(pairs.rows).items())
@@ -66,7 +66,7 @@ class Vocabulary:
 
 
 class WordTokenizer:
-    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
+    def __init__(self, vocabulary: Vocabulary, recipe: WordRecipe) -> None:
         self._vocabulary, self._recipe = vocabulary, recipe
         self._ids = vocabulary.ids()
         self._word_vectors: dict[str, NDArray[np.float32]] | None = None
@@ -134,16 +134,3 @@ class WordTokenizer:
             unseen_vectors.reshape(len(unseen), self._width),
             ids.count(UNKNOWN) / max(1, len(ids) - len(lengths)),
         )
-
-
-class BlankTokenizer:
-    """For a baseline that never looks at the text."""
-
-    def encode(self, sets: Sequence[PairSet]) -> list[Encoded]:
-        return [
-            Encoded(np.zeros(n, np.int32), np.zeros(n, np.int8), np.arange(n + 1))
-            for n in (len(pairs.rows) for pairs in sets)
-        ]
-
-    def save(self, folder: Path) -> None:
-        pass

@@ -7,12 +7,13 @@ from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Blueprint
 from seedwise.models.words.lstm import BiLstm, TunedBiLstm
 from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
+from seedwise.spec.network_recipes import WordRecipe
 
 
 class Esim(WordNetwork):
     lstm = BiLstm
 
-    def build(self, width: int, blueprint: Blueprint) -> None:
+    def build(self, width: int, blueprint: Blueprint[WordRecipe]) -> None:
         hidden = blueprint.recipe.hidden_size
         self.encode = self.lstm(width, hidden)
         self.project = nn.Linear(8 * hidden, hidden)

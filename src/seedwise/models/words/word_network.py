@@ -18,6 +18,7 @@ from seedwise.models.kernels import dropout
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, Network, bucketed
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.words import PADDING, SPECIAL, UNKNOWN, Vocabulary
+from seedwise.spec.network_recipes import WordRecipe
 
 _BUCKET = 16  # the bucketed layout pads sentences to a multiple of this
 
@@ -27,7 +28,7 @@ class WordNetwork(Network):
 
     head: nn.Linear
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[WordRecipe]) -> None:
         super().__init__()
         self._tokenizer_folder, self._labels = blueprint.tokenizer_folder, blueprint.labels
         self._dropout = blueprint.recipe.dropout or 0.0
@@ -44,7 +45,7 @@ class WordNetwork(Network):
             self._load_weights(saved, blueprint.weights)
 
     @abstractmethod
-    def build(self, width: int, blueprint: Blueprint) -> None: ...
+    def build(self, width: int, blueprint: Blueprint[WordRecipe]) -> None: ...
 
     @abstractmethod
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:

@@ -159,12 +159,16 @@ def _ending(study: Context, group: Group, curves: Curves) -> Record | None:
         held = losses[on.isin(watched)].drop_duplicates("step")
         if len(own) < _FEWEST_LOGGED:
             continue
-        training.append(learning_curves.stretches(own["step"].to_numpy(), own["value"].to_numpy()))
+        training.append(
+            learning_curves.training_summary(own["step"].to_numpy(), own["value"].to_numpy())
+        )
         checks = None
         if len(held):
-            checks = learning_curves.checks(held["step"].to_numpy(), held["value"].to_numpy())
+            checks = learning_curves.validation_summary(
+                held["step"].to_numpy(), held["value"].to_numpy()
+            )
         validation += [checks] if checks else []
-        states[learning_curves.state(training[-1], checks)] += 1
+        states[learning_curves.convergence_state(training[-1], checks)] += 1
     if not training:
         return None
     means = [
