@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,25 +12,26 @@ import safetensors
 from seedwise.errors import ModelError, SpecError
 from seedwise.importer.seeds import seeds_of_paths
 from seedwise.models.hub.checkpoints import Checkpoint
+from seedwise.operations.stored_runs import RecordedRun
 from seedwise.store.catalog import Catalog, Run
-from seedwise.store.folder import short_hash
+from seedwise.store.folder import Folder, short_hash
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, ranges
 
-RecordedRun = tuple[Run, RunRecord]
+logger = logging.getLogger(__name__)
 _APART = "Give each its own --model."
 
 
-def of_names(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
-    """Those that are given, or else those in the paths. The order of the paths never gives one."""
-    found = seeds_of_paths([*map(Path, names)]) if seeds is None else seeds
-    if len(found) != len(names):
+def seeds_for(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
+    """Each checkpoint's seed: as given, or else as its path says. Order alone gives no seed."""
+    numbers = seeds_of_paths([*map(Path, names)]) if seeds is None else seeds
+    if len(numbers) != len(names):
         raise SpecError(
-            f"--seeds gives {len(found):,} for {count(len(names), 'checkpoint')}. Give one seed "
+            f"--seeds gives {len(numbers):,} for {count(len(names), 'checkpoint')}. Give one seed "
             "for each, in order."
         )
     first: dict[int, str] = {}
-    for name, seed in zip(names, found, strict=True):
+    for name, seed in zip(names, numbers, strict=True):
         if seed is None:
             raise SpecError(
                 f"The path {name} does not say its seed, as seed_1/ would. Give --seeds, with one "
@@ -43,7 +45,7 @@ def of_names(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
     return list(first)
 
 
-def tensors_of(checkpoint: Checkpoint) -> str:
+def _weights_hash(checkpoint: Checkpoint) -> str:
     """A hash of the weights alone, however they are divided among files."""
     digests = {
         name: hashlib.sha256(tensor["data"]).hexdigest()
@@ -53,20 +55,22 @@ def tensors_of(checkpoint: Checkpoint) -> str:
     return short_hash(digests)
 
 
-def _tokenizer_of(checkpoint: Checkpoint) -> list[object]:
-    """Without what only records how it was last used."""
-    found: list[object] = []
+def _tokenizer_contents(checkpoint: Checkpoint) -> list[object]:
+    """The tokenizer's files as data, without the fields that only record their last use."""
+    contents: list[object] = []
     for path in checkpoint.tokenizer_files:
         try:
             if path.name == "tokenizer.json":
-                found.append(json.loads(path.read_bytes()) | {"truncation": None, "padding": None})
+                contents.append(
+                    json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
+                )
             elif path.name == "tokenizer_config.json":
-                found.append(json.loads(path.read_bytes()).get("do_lower_case"))
+                contents.append(json.loads(path.read_bytes()).get("do_lower_case"))
             elif path.name != "special_tokens_map.json":
-                found.append(hashlib.sha256(path.read_bytes()).hexdigest())
+                contents.append(hashlib.sha256(path.read_bytes()).hexdigest())
         except (ValueError, TypeError, AttributeError) as error:
             raise ModelError(f"{path} is damaged. Download or copy it again.") from error
-    return found
+    return contents
 
 
 def _traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
@@ -75,7 +79,7 @@ def _traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
     return {
         "labels, or their order": record.labels,
         "architecture": [checkpoint.model_type, sizes],
-        "tokenizer": short_hash(_tokenizer_of(checkpoint)),
+        "tokenizer": short_hash(_tokenizer_contents(checkpoint)),
         "way of reading texts": {
             key: value
             for key, value in record.identity.items()
@@ -84,32 +88,32 @@ def _traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
     }
 
 
-def seeded(
+def as_seeds(
     checkpoints: Sequence[Checkpoint], runs: Sequence[RecordedRun], seeds: Sequence[int]
 ) -> list[RecordedRun]:
-    """A run keeps the id that its checkpoint has alone, and with that its predictions."""
+    """Make the runs seeds of one condition. Each keeps its id, and with that its predictions."""
     _require_separate_runs(checkpoints)
     shared = _traits(checkpoints[0], runs[0][1])
-    cell, found = short_hash(shared), []
+    digest, seeded = short_hash(shared), []
     owners: dict[str, Checkpoint] = {}
-    for checkpoint, (entry, record), seed in zip(checkpoints, runs, seeds, strict=True):
-        own = _traits(checkpoint, record)
-        if trait := next((name for name in own if own[name] != shared[name]), None):
+    for checkpoint, (run, record), seed in zip(checkpoints, runs, seeds, strict=True):
+        traits = _traits(checkpoint, record)
+        if trait := next((name for name in traits if traits[name] != shared[name]), None):
             raise SpecError(
                 f"{checkpoints[0].name} and {checkpoint.name} differ in their {trait}, so they "
                 f"are not seeds of one model. {_APART}"
             )
-        tensors = tensors_of(checkpoint)
+        tensors = _weights_hash(checkpoint)
         if tensors in owners:
             raise SpecError(
                 f"{owners[tensors].name} and {checkpoint.name} have the same weights. As two "
                 "seeds they would make the model look steadier than it is. Leave one out."
             )
         owners[tensors] = checkpoint
-        condition = entry.condition.replace(hash=cell, recipe=cell[:8])
-        names = {"seed": seed, "condition": condition, "tensors": tensors}
-        found.append((entry.model_copy(update=names), record))
-    return found
+        condition = run.condition.replace(hash=digest, recipe=digest[:8])
+        changes = {"seed": seed, "condition": condition, "tensors": tensors}
+        seeded.append((run.model_copy(update=changes), record))
+    return seeded
 
 
 def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
@@ -125,45 +129,45 @@ def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
             )
 
 
-def stored(catalog: Catalog, model: str) -> list[Run]:
+def stored_seeds(catalog: Catalog, model: str) -> list[Run]:
     """The checkpoints that are this model's seeds at present."""
     return [
-        entry
-        for entry in catalog.runs
-        if entry.condition.model == model and entry.condition.current and entry.tensors
+        run
+        for run in catalog.runs
+        if run.condition.model == model and run.condition.current and run.tensors
     ]
 
 
 def known_seed(checkpoint: Checkpoint, earlier: Sequence[Run]) -> int:
-    """For one checkpoint without a seed, which would otherwise take the place of them all."""
-    tensors = tensors_of(checkpoint)
-    seed = next((entry.seed for entry in earlier if entry.tensors == tensors), None)
+    """The seed that this checkpoint has among the model's stored seeds. Raises if it has none."""
+    tensors = _weights_hash(checkpoint)
+    seed = next((run.seed for run in earlier if run.tensors == tensors), None)
     if seed is None:
         raise SpecError(
-            f'"{earlier[0].condition.model}" has the seeds {_listed(earlier)}. To add {checkpoint.name} to '
+            f'"{earlier[0].condition.model}" has the seeds {_seed_ranges(earlier)}. To add {checkpoint.name} to '
             "them, give its seed with --seeds. If it is another model, give another --model."
         )
     return seed
 
 
-def require_fit(earlier: Sequence[Run], entries: Sequence[Run]) -> None:
-    """`entries` join a model's `earlier` seeds. To read them another way, they must be all."""
+def _require_compatible(earlier: Sequence[Run], runs: Sequence[Run]) -> None:
+    """Raise unless the runs can join the model's `earlier` seeds, or replace all of them."""
     if not earlier:
         return
-    model, new = earlier[0].condition.model, entries[0]
+    model, new = earlier[0].condition.model, runs[0]
     for old in earlier:
-        for entry in entries:
-            if entry.seed == old.seed and entry.tensors != old.tensors:
+        for run in runs:
+            if run.seed == old.seed and run.tensors != old.tensors:
                 raise SpecError(
                     f'Seed {old.seed} of "{model}" is another checkpoint already. Give this one '
                     "another seed with --seeds, or another --model."
                 )
-            if entry.seed != old.seed and entry.tensors == old.tensors:
+            if run.seed != old.seed and run.tensors == old.tensors:
                 raise SpecError(
-                    f'The weights given as seed {entry.seed} are seed {old.seed} of "{model}" '
+                    f'The weights given as seed {run.seed} are seed {old.seed} of "{model}" '
                     "already. Leave them out, or give that seed."
                 )
-    left = [old for old in earlier if old.seed not in {entry.seed for entry in entries}]
+    left = [old for old in earlier if old.seed not in {run.seed for run in runs}]
     if left and new.condition.hash != left[0].condition.hash:
         differs = "labels, architecture, tokenizer, --max-length or --long"
     elif (
@@ -175,10 +179,64 @@ def require_fit(earlier: Sequence[Run], entries: Sequence[Run]) -> None:
     else:
         return
     raise SpecError(
-        f'This differs from "{model}" (seeds {_listed(left)}) in its {differs}. Give the same, or '
+        f'This differs from "{model}" (seeds {_seed_ranges(left)}) in its {differs}. Give the same, or '
         "all of the model's checkpoints again, or another --model."
     )
 
 
-def _listed(entries: Sequence[Run]) -> str:
-    return ranges(entry.seed for entry in entries if entry.seed is not None)
+def _seed_ranges(runs: Sequence[Run]) -> str:
+    return ranges(run.seed for run in runs if run.seed is not None)
+
+
+def enter_checkpoints(folder: Folder, catalog: Catalog, runs: Sequence[RecordedRun]) -> None:
+    """List the runs that are current checkpoints. `export_onnx` lists an export itself."""
+    by_model: dict[str, list[RecordedRun]] = {}
+    for run, record in runs:
+        if record.origin == "checkpoint" and run.condition.current and not record.export:
+            by_model.setdefault(run.condition.model, []).append((run, record))
+    for recorded in by_model.values():
+        _enter_model(folder, catalog, recorded)
+
+
+def _enter_model(folder: Folder, catalog: Catalog, recorded: Sequence[RecordedRun]) -> None:
+    """One model's checkpoints join its other seeds, and replace anything else of that name."""
+    runs, condition = [run for run, _ in recorded], recorded[0][0].condition
+    same_name = [run for run in catalog.runs if run.condition.model == condition.model]
+    if any(run.condition.origin != "checkpoint" for run in same_name):
+        raise SpecError(f'The study already has a "{condition.model}". Give another --model.')
+    _require_compatible(stored_seeds(catalog, condition.model), runs)
+    given, replaced = {run.seed: run.id for run in runs}, []
+    for earlier in same_name:
+        was_current = earlier.condition.current
+        is_kept = given[earlier.seed] == earlier.id if earlier.seed in given else was_current
+        is_kept &= earlier.condition.hash == condition.hash
+        replaced += [earlier] if was_current and not is_kept else []
+        earlier.set_current(is_kept)
+    if replaced:
+        logger.warning(_replacement_warning(folder, replaced[0], *recorded[0]))
+    kept = [run for run in same_name if run.condition.current]
+    added = [run.model_copy() for run in runs if all(run.seed != other.seed for other in kept)]
+    train = condition.train or next((run.condition.train for run in kept), None)
+    for run in (*kept, *added):
+        run.condition = run.condition.replace(train=train)
+    catalog.runs += added
+    for run, record in recorded:
+        folder.run(run.id).commit(record)
+
+
+def _replacement_warning(folder: Folder, old: Run, new: Run, record: RunRecord) -> str:
+    old_record, model = folder.run(old.id).record(), old.condition.model
+    source = (old_record and old_record.source) or "another checkpoint"
+    if new.seed is not None:
+        was = f"the fixed model {source}" if old.seed is None else "read or configured otherwise"
+        return (
+            f'"{model}" was {was}, and these seeds replace it in the tables. '
+            "`seedwise scores --old` lists both."
+        )
+    if source == record.source:
+        source = f"{source} with other weights, labels, max_length or long"
+    return (
+        f'"{model}" was {source}, and this checkpoint replaces it in the tables. '
+        "`seedwise scores --old` lists both. To compare them, give each its own --model. If they "
+        "are seeds of one model, give --checkpoint for each in one command."
+    )

@@ -6,16 +6,17 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from seedwise.backends.network.token_cache import LazyTokenizer
 from seedwise.data.pairs import PairSet
 from seedwise.data.samples import sampled
 from seedwise.errors import ModelError
 from seedwise.models.exported.onnx_file import PRECISIONS, OnnxCheckpoint
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.operations import evaluate, export
-from seedwise.operations.export import Choice
-from seedwise.operations.published_checkpoint import fixed_entry
-from seedwise.planning.token_cache import LazyTokenizer
+from seedwise.operations import scoring
+from seedwise.operations.export import ChosenRun
+from seedwise.operations.published_checkpoint import fixed_run
 from seedwise.results.view import Group
+from seedwise.spec.network_recipes import TransformerRecipe
 from seedwise.spec.recipe import recipe_of
 from seedwise.spec.study import ComputeSpec
 from seedwise.store import derived_models, files, shareable
@@ -28,24 +29,25 @@ logger = logging.getLogger(__name__)
 _TIMED_ROWS = 64
 
 
-def stored(
-    folder: Folder, source: Choice, kind: str, temperature: float | None, sets: Sequence[PairSet]
-) -> Choice:
-    """The study has its own copy of the file, so that later sets are scored with what shipped."""
+def store_onnx(
+    folder: Folder, source: ChosenRun, kind: str, temperature: float | None, sets: Sequence[PairSet]
+) -> ChosenRun:
+    """Convert a run, and keep the file in the study, so that any set is scored with what shipped."""
     from seedwise.models.exported.to_onnx import convert  # it loads transformers
 
-    name, recipe = f"{source.entry.condition.model}-{kind}", recipe_of(source.record.settings)
-    _require_free(folder, folder.catalog(), name, source.entry.condition.model)
-    logger.info(f"Writing {source.entry.name} as ONNX, in {PRECISIONS[kind]}.")
+    name, recipe = f"{source.run.condition.model}-{kind}", recipe_of(source.record.settings)
+    assert isinstance(recipe, TransformerRecipe)
+    _require_free(folder, folder.catalog(), name, source.run.condition.model)
+    logger.info(f"Writing {source.run.name} as ONNX, in {PRECISIONS[kind]}.")
     folder.cache.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder.cache, prefix="export-") as place:
         scratch = Path(place)
         try:
-            export.fill(folder, source, temperature, scratch)
+            source.write_model(folder, temperature, scratch)
             tokenizer = LazyTokenizer(recipe, Checkpoint(name, scratch), None).for_scoring.loaded
             (sample,) = tokenizer.encode([sampled(sets[0], _TIMED_ROWS)])
-            made = Export(precision=PRECISIONS[kind], temperature=temperature)
-            made = convert(scratch, made, sample)
+            export = Export(precision=PRECISIONS[kind], temperature=temperature)
+            export = convert(scratch, export, sample)
         except OSError as error:
             raise files.WriteError(scratch, error) from error
         identity = {
@@ -53,16 +55,16 @@ def stored(
         }
         identity |= {"checkpoint": OnnxCheckpoint(name, scratch).fingerprint, "long": recipe.long}
         identity["truncate"] = recipe.truncate
-        entry = fixed_entry(name, source.entry.condition.train, identity, recipe.has_windows)
-        original = source.entry.condition
-        entry.condition = entry.condition.replace(
+        run = fixed_run(name, source.run.condition.train, identity, recipe.has_windows)
+        original = source.run.condition
+        run.condition = run.condition.replace(
             **original.model_dump(include={"held_out", "validation", "chosen", "train_rows"}),
             derived_from=Derivation(
-                kind="onnx", model=original.model, condition=original.hash, seed=source.entry.seed
+                kind="onnx", model=original.model, condition=original.hash, seed=source.run.seed
             ),
         )
-        run = folder.run(entry.id)
-        files.share(scratch, run.weights)
+        stored = folder.run(run.id)
+        files.share(scratch, stored.weights)
     # Nothing reads the starting checkpoint again, so the export needs no path of it.
     pretrained = shareable.record(source.record).settings["pretrained"]
     settings = {key: getattr(recipe, key) for key in ("architecture", *READING)}
@@ -73,36 +75,36 @@ def stored(
         identity=identity,
         versions={package: version(package) for package in ("onnx", "onnxruntime")},
         parameters=source.record.parameters,
-        weights=files.checksums(run.weights),
-        export=made,
+        weights=files.checksums(stored.weights),
+        export=export,
     )
-    run.commit(record)
-    _enter(folder, entry, source.entry.condition.model)
+    stored.commit(record)
+    _enter(folder, run, source.run.condition.model)
     compute = ComputeSpec(device="cpu")
-    if problems := evaluate.evaluate(folder, [(entry, record)], sets, compute, False, lists=False):
+    if problems := scoring.score_runs(folder, [(run, record)], sets, compute):
         raise ModelError(problems[0])
-    return Choice(entry, record, source.reason)
+    return ChosenRun(run, record, source.reason)
 
 
 def _require_free(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
-    named = (entry for entry in catalog.runs if entry.condition.model == name)
-    if any(derived_models.source_model(entry.condition) != source for entry in named):
+    named = (run for run in catalog.runs if run.condition.model == name)
+    if any(derived_models.source_model(run.condition) != source for run in named):
         raise derived_models.name_taken(folder.path, name)
 
 
 def _enter(folder: Folder, new: Run, source: str) -> None:
-    """The new file replaces only an earlier export with the same training set and size."""
+    """List the export. It replaces only an earlier one with the same training set and size."""
     with folder.editing() as catalog:
         _require_free(folder, catalog, new.condition.model, source)
-        earlier = [entry for entry in catalog.runs if entry.condition.key == new.condition.key]
-        replaced = [entry for entry in earlier if entry.condition.current and entry.id != new.id]
-        for entry in earlier:
-            entry.set_current(entry.id == new.id)
-        if not any(entry.condition.current for entry in earlier):
+        earlier = [run for run in catalog.runs if run.condition.key == new.condition.key]
+        replaced = [run for run in earlier if run.condition.current and run.id != new.id]
+        for run in earlier:
+            run.set_current(run.id == new.id)
+        if not any(run.condition.current for run in earlier):
             catalog.runs.append(new)
-    for entry in replaced:
+    for run in replaced:
         logger.warning(
-            f'"{entry.condition.sized_model}" was an earlier export, of {entry.condition.source_run_name}, '
+            f'"{run.condition.sized_model}" was an earlier export, of {run.condition.source_run_name}, '
             "and this one replaces it in the tables. `seedwise compare` takes the earlier one as "
-            f"{Group((entry,)).name}."
+            f"{Group((run,)).name}."
         )

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from seedwise import labels
@@ -12,8 +13,9 @@ from seedwise.models.exported.onnx_file import OnnxCheckpoint
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.operations import checkpoint_seeds, windowed_variant
-from seedwise.operations.checkpoint_seeds import RecordedRun
-from seedwise.spec.recipe import defaults_of, recipe_of
+from seedwise.operations.stored_runs import RecordedRun
+from seedwise.spec.network_recipes import TransformerRecipe
+from seedwise.spec.recipe import recipe_of
 from seedwise.spec.validate import name_problem
 from seedwise.store import outside
 from seedwise.store.catalog import Condition, Run
@@ -25,119 +27,106 @@ from seedwise.wording import listing
 logger = logging.getLogger(__name__)
 
 
-def as_runs(
-    folder: Folder,
-    names: Sequence[str],
-    seeds: Sequence[int] | None,
-    revision: str | None,
-    model: str | None,
-    train: str | None,
-    order: Sequence[str] | None,
-    max_length: int | None,
-    long: str | None,
-) -> list[tuple[Run, RunRecord]]:
+@dataclass(frozen=True)
+class CheckpointOptions:
+    """The arguments of `evaluate` that name checkpoints and describe them."""
+
+    model: str | None = None
+    train: str | None = None
+    revision: str | None = None
+    labels: Sequence[str] | None = None
+    max_length: int | None = None
+    long: str | None = None
+    seeds: Sequence[int] | None = None
+    names: Sequence[str] = ()  # on the Hub, or folders
+
+
+def checkpoint_runs(folder: Folder, options: CheckpointOptions) -> list[RecordedRun]:
     """One checkpoint without a seed is a fixed model. Otherwise each is a seed of the model."""
-    catalog = folder.catalog_or_empty()
-    if len(names) == 1 and (export := _own_onnx_export(folder, Path(names[0]).expanduser())):
-        flags: dict[str, object] = {
-            "seeds": seeds,
-            "revision": revision,
-            "train": train,
-            "labels": order,
-        }
-        flags |= {"max-length": max_length, "long": long}
-        flags["model"] = None if model == export[0].condition.model else model
-        _require_as_stored(export[0], names[0], flags)
+    names, seeds, catalog = options.names, options.seeds, folder.catalog_or_empty()
+    if len(names) == 1 and (export := _stored_onnx_export(folder, Path(names[0]).expanduser())):
+        _require_no_description(export[0].condition.model, options)
         return [export]
     if len(names) > 1 or seeds is not None:
-        if model is None:
+        if options.model is None:
             raise SpecError("The checkpoints are to be seeds of one model. Name it with --model.")
-        seeds = checkpoint_seeds.of_names(names, seeds)
-    model = model or Path(names[0]).name
+        seeds = checkpoint_seeds.seeds_for(names, seeds)
+    model = options.model or Path(names[0]).name
     if problem := name_problem(model):
         raise SpecError(f'--model "{model}": {problem}')
-    found = [checkpoints.find(name, revision, Path.cwd()) for name in names]
-    runs = [_as_run(each, revision, model, train, order, max_length, long) for each in found]
-    if seeds is None and (earlier := checkpoint_seeds.stored(catalog, model)):
-        seeds = [checkpoint_seeds.known_seed(found[0], earlier)]
-    return runs if seeds is None else checkpoint_seeds.seeded(found, runs, seeds)
+    located = [checkpoints.find(name, options.revision, Path.cwd()) for name in names]
+    runs = [_checkpoint_run(checkpoint, model, options) for checkpoint in located]
+    if seeds is None and (earlier := checkpoint_seeds.stored_seeds(catalog, model)):
+        seeds = [checkpoint_seeds.known_seed(located[0], earlier)]
+    return runs if seeds is None else checkpoint_seeds.as_seeds(located, runs, seeds)
 
 
-def _own_onnx_export(folder: Folder, path: Path) -> RecordedRun | None:
-    """The study's copy of the ONNX export in this folder."""
+def _stored_onnx_export(folder: Folder, path: Path) -> RecordedRun | None:
+    """The study's copy of the ONNX export at this path."""
     if not (path / onnx_file.FILE).is_file() or not (path / "config.json").is_file():
         return None
     fingerprint = OnnxCheckpoint(str(path), path.resolve()).fingerprint
-    entries = (
-        entry for entry in folder.catalog_or_empty().runs if entry.condition.origin == "checkpoint"
-    )
-    for entry in sorted(entries, key=lambda entry: not entry.condition.current):
-        record = folder.run(entry.id).record()
+    runs = (run for run in folder.catalog_or_empty().runs if run.condition.origin == "checkpoint")
+    for run in sorted(runs, key=lambda run: not run.condition.current):
+        record = folder.run(run.id).record()
         if record and record.export and record.identity.get("checkpoint") == fingerprint:
-            return entry, record
+            return run, record
     return None
 
 
-def _require_as_stored(entry: Run, name: str, flags: Mapping[str, object]) -> None:
-    if given := [f"--{flag}" for flag, value in flags.items() if value is not None]:
+def _require_no_description(model: str, options: CheckpointOptions) -> None:
+    """Refuse the flags that would describe an export, which the study knows already."""
+    flags = vars(options) | {
+        "names": None,
+        "model": None if options.model == model else options.model,
+    }
+    if given := [f"--{flag.replace('_', '-')}" for flag in flags if flags[flag] is not None]:
         raise SpecError(
-            f"{name} is the study's model {entry.condition.model}, an ONNX export whose name and settings "
-            f"are fixed. Leave out {listing(given)}."
+            f"{options.names[0]} is the study's model {model}, an ONNX export whose name and "
+            f"settings are fixed. Leave out {listing(given)}."
         )
 
 
-def spelled_for(runs: Sequence[RecordedRun], set_labels: Sequence[str]) -> list[RecordedRun]:
-    """With the set's letter case for the checkpoints' outputs, which are read in lower case."""
-    spellings = {label.lower(): label for label in set_labels}
-    found = []
-    for entry, record in runs:
+def with_label_case(runs: Sequence[RecordedRun], set_labels: Sequence[str]) -> list[RecordedRun]:
+    """Give checkpoints' outputs, which are read in lower case, the letter case of a set's labels."""
+    spellings, respelled = {label.lower(): label for label in set_labels}, []
+    for run, record in runs:
         names = [n if n in set_labels else spellings.get(n.lower(), n) for n in record.labels]
-        is_changed = names != record.labels and len(set(names)) == len(names) and not record.export
-        if is_changed:
+        if names != record.labels and len(set(names)) == len(names) and not record.export:
             identity = record.identity | {"labels": names}
             record = record.model_copy(update={"labels": names, "identity": identity})
-            cell = short_hash([entry.condition.hash, names])
-            update = {
-                "id": short_hash(identity),
-                "condition": entry.condition.replace(hash=cell, recipe=cell[:8]),
-            }
-            entry = entry.model_copy(update=update)
-        found.append((entry, record))
-    return found
+            digest = short_hash([run.condition.hash, names])
+            condition = run.condition.replace(hash=digest, recipe=digest[:8])
+            run = run.model_copy(update={"id": short_hash(identity), "condition": condition})
+        respelled.append((run, record))
+    return respelled
 
 
-def _as_run(
-    checkpoint: Checkpoint,
-    revision: str | None,
-    model: str,
-    train: str | None,
-    order: Sequence[str] | None,
-    max_length: int | None,
-    long: str | None,
-) -> tuple[Run, RunRecord]:
-    """Its outputs are matched to labels by name alone."""
-    name = checkpoint.name
-    if checkpoint.is_local and revision is not None:
-        raise SpecError(f"--revision is for a model on the Hub, and {name} is a folder.")
-    outputs = _outputs(checkpoint, order)
-    manifest = manifest_in(checkpoint.folder)  # our own export is read as its study read it
+def _checkpoint_run(checkpoint: Checkpoint, model: str, options: CheckpointOptions) -> RecordedRun:
+    """A checkpoint as a fixed model. Its outputs are matched to labels by name alone."""
+    if checkpoint.is_local and options.revision is not None:
+        raise SpecError(f"--revision is for a model on the Hub, and {checkpoint.name} is a folder.")
+    outputs = _output_names(checkpoint, options.labels)
+    manifest = manifest_in(checkpoint.folder)  # seedwise's own export is read as its study read it
     reading = manifest.model_dump(include=set(READING)) if manifest else {}
-    limit = max_length or reading.get("max_length") or min(checkpoint.longest_input or 512, 512)
-    reading |= {"max_length": limit, **({"long": long} if long else {})}
-    defaults = defaults_of("transformer")
-    reading = {k: v for k, v in reading.items() if k == "max_length" or v != defaults[k]}
-    checkpoint.require_max_length(limit)
+    limit = (
+        options.max_length or reading.get("max_length") or min(checkpoint.longest_input or 512, 512)
+    )
+    reading |= {"long": options.long} if options.long else {}
+    reading = {k: v for k, v in reading.items() if v != TransformerRecipe.default_of(k)}
+    reading["max_length"] = limit
+    checkpoint.require_room(limit)
     # A folder is stored by its whole path, so that later commands find it from anywhere.
-    source = str(checkpoint.folder) if checkpoint.is_local else name
+    source = str(checkpoint.folder) if checkpoint.is_local else checkpoint.name
     if checkpoint.is_local:
         outside.remember(checkpoint.folder)
     settings = {"architecture": "transformer", "pretrained": source, **reading}
-    if revision is not None:
-        settings["revision"] = revision
+    if options.revision is not None:
+        settings["revision"] = options.revision
     identity = {"checkpoint": checkpoint.fingerprint, "labels": outputs, **reading}
     if manifest and manifest.single:
         identity["data"] = {"single": True}
-    entry = fixed_entry(model, train, identity, recipe_of(settings).has_windows)
+    run = fixed_run(model, options.train, identity, recipe_of(settings).has_windows)
     record = RunRecord(
         origin="checkpoint",
         labels=outputs,
@@ -146,23 +135,27 @@ def _as_run(
         identity=identity,
         parameters=checkpoint.parameters,
     )
-    return (
-        windowed_variant.reading((entry, record), "windows")
-        if entry.condition.windows
-        else (entry, record)
-    )
+    if run.condition.windows:  # raises if the labels do not allow windows
+        return windowed_variant.with_long((run, record), "windows")
+    return run, record
 
 
-def fixed_entry(model: str, train: str | None, identity: object, windows: bool) -> Run:
-    run = short_hash(identity)
+def fixed_run(model: str, train: str | None, identity: object, windows: bool) -> Run:
+    """The one run of a model that is a single checkpoint or file."""
+    digest = short_hash(identity)
     condition = Condition(
-        model=model, train=train, recipe=run[:8], hash=run, origin="checkpoint", windows=windows
+        model=model,
+        train=train,
+        recipe=digest[:8],
+        hash=digest,
+        origin="checkpoint",
+        windows=windows,
     )
-    return Run(id=run, condition=condition, seed=None)
+    return Run(id=digest, condition=condition, seed=None)
 
 
 def _in_lower_case(names: Sequence[str]) -> list[str]:
-    """As a set's labels are read. Names that differ only in letter case, as IT and it, keep it."""
+    """Lower the names, as a set's labels are. Names that differ only in letter case keep it."""
     lower = [name.lower() for name in names]
     is_unique = [lower.count(name) == 1 for name in lower]
     return [
@@ -170,29 +163,34 @@ def _in_lower_case(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _outputs(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:
-    own = checkpoint.labels
+def _output_names(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[str]:
+    """The label of each output: from --labels, or else from the checkpoint's configuration."""
+    stated = checkpoint.labels
     heads = [n for n in checkpoint.shapes if re.search(r"(^|\.)(classif\w+|score)\.", n)]
     if not heads:
         raise ModelError(
             f"{checkpoint.name} has no classifier, so it cannot label pairs as it is. Fine-tune "
             "it: give it as `pretrained` in a study file."
         )
-    is_named = bool(own) and not all(re.fullmatch(r"(LABEL_)?\d+", name, re.I) for name in own)
+    is_named = bool(stated) and not all(
+        re.fullmatch(r"(LABEL_)?\d+", name, re.I) for name in stated
+    )
     if order is None:
         if is_named:
-            return _in_lower_case(own)
+            return _in_lower_case(stated)
         raise ModelError(
-            f"{checkpoint.name} does not name its outputs ({listing(own)}), and checkpoints "
+            f"{checkpoint.name} does not name its outputs ({listing(stated)}), and checkpoints "
             "disagree on their order. Look it up on the model's card and give it, as in "
             "--labels contradiction,entailment,neutral."
         )
     given = _in_lower_case([labels.class_name(name) for name in order])
-    if len(set(given)) != len(given) or len(given) != (len(own) or 2):
+    if len(set(given)) != len(given) or len(given) != (len(stated) or 2):
         raise SpecError(
-            f"--labels needs {len(own) or 2} different names, one for each output of "
+            f"--labels needs {len(stated) or 2} different names, one for each output of "
             f"{checkpoint.name}."
         )
-    if is_named and sorted(given) == sorted(own) and given != own:
-        logger.warning(f"{checkpoint.name} itself gives the order {listing(own)}; using --labels.")
+    if is_named and sorted(given) == sorted(stated) and given != stated:
+        logger.warning(
+            f"{checkpoint.name} itself gives the order {listing(stated)}; using --labels."
+        )
     return given

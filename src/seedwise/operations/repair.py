@@ -12,34 +12,34 @@ logger = logging.getLogger(__name__)
 
 
 def discard_damaged(folder: Folder) -> None:
-    """Reads only the files that have changed since the last look, so a large study stays quick.
+    """Delete damaged records and predictions, reading only files that changed since the last check.
 
     Whoever meets a damaged file touches it, so damage that leaves the times alone is seen too.
     """
-    entries = folder.catalog_or_empty().runs  # first, since another tool's folder is refused
+    runs = folder.catalog_or_empty().runs  # first, since another tool's folder is refused
     stamp, started = folder.cache / "checked", folder.cache / f"checking-{os.getpid()}"
     since = stamp.stat().st_mtime_ns if stamp.exists() else 0
     with files.replacing(started, durable=False) as scratch:
         scratch.touch()  # the file system's clock, which on a cluster is not this machine's
-    for entry in {e.id: e for e in entries}.values():
-        if entry.condition.origin == "imported":
+    for run in {run.id: run for run in runs}.values():
+        if run.condition.origin == "imported":
             continue  # nothing here could redo it
-        run = folder.run(entry.id)
+        stored = folder.run(run.id)
         try:
-            run.record()
+            stored.record()
         except files.DamagedFileError:
-            logger.warning(f"{run.path / 'run.json'} is damaged, so that run is redone.")
-            files.remove(run.path / "run.json")
-        for path in map(run.predictions_file, sorted(run.evaluated())):
+            logger.warning(f"{stored.path / 'run.json'} is damaged, so that run is redone.")
+            files.remove(stored.path / "run.json")
+        for path in map(stored.predictions_file, sorted(stored.evaluated())):
             if not _has_changed(path, since):
                 continue
             try:
-                run.predictions(path.stem, probabilities=True)
+                stored.predictions(path.stem, probabilities=True)
             except files.DamagedFileError:
                 logger.warning(f"{path} is damaged, so it is redone.")
                 files.remove(path)
-                if not run.weights.is_dir() and entry.condition.origin == "trained":
-                    files.remove(run.path / "run.json")  # the only way back is to train again
+                if not stored.weights.is_dir() and run.condition.origin == "trained":
+                    files.remove(stored.path / "run.json")  # the only way back is to train again
     files.move(started, stamp)
 
 

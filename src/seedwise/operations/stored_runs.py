@@ -19,6 +19,10 @@ logger = logging.getLogger(__name__)
 RecordedRun = tuple[Run, RunRecord]
 
 
+def needs_torch(record: RunRecord) -> bool:
+    return recipe_of(record.settings).needs_torch
+
+
 def refusal(run: Run, record: RunRecord, feature: Feature) -> str | None:
     """The message that refuses a feature for this run's kind of model, if it is unsupported."""
     return (

@@ -7,8 +7,9 @@ import logging
 from collections.abc import Sequence
 
 from seedwise.errors import SpecError
-from seedwise.models.tokenize.windows import require_windows_apply
-from seedwise.spec.recipe import keys_of, recipe_of
+from seedwise.models.tokenize.windows import require_support
+from seedwise.operations.stored_runs import RecordedRun, supporting
+from seedwise.spec.recipe import Feature, recipe_of
 from seedwise.store import files
 from seedwise.store.catalog import Derivation, Run
 from seedwise.store.derived_models import name_taken
@@ -17,61 +18,47 @@ from seedwise.store.records import RunRecord
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
-RecordedRun = tuple[Run, RunRecord]
 
 
-def reading(run: RecordedRun, long: str) -> RecordedRun:
-    """The run with this setting. Nothing is stored."""
-    entry, record = run
-    recipe = recipe_of(record.settings)
-    if not _has_choice(record):
-        raise SpecError(
-            f"--long is not for {entry.condition.model}, whose architecture has no windows."
-        )
-    if long == "windows" and not recipe.hypothesis_only:
+def with_long(recorded: RecordedRun, long: str) -> RecordedRun:
+    """The run with this value of `long` in its record. Nothing is stored."""
+    ((run, record),) = supporting([recorded], Feature.WINDOWS)
+    record = record.model_copy(update={"settings": record.settings | {"long": long}})
+    if recipe_of(record.settings).has_windows:
         try:
-            require_windows_apply(record.labels, not record.reads(single=False))
+            require_support(record.labels, not recorded[1].reads(single=False))
         except SpecError as error:
-            raise SpecError(f"{entry.condition.model}, --long: {error}") from None
-    return entry, record.model_copy(update={"settings": record.settings | {"long": long}})
+            raise SpecError(f"{run.condition.model}, --long: {error}") from None
+    return run, record
 
 
-def as_models(folder: Folder, runs: Sequence[RecordedRun], long: str) -> list[RecordedRun]:
-    """Each run itself if it reads that way, and else its twin, NAME-windows or NAME-truncate."""
-    able = [run for run in runs if _has_choice(run[1])]
-    if not able:
-        reading(runs[0], long)  # says why
-    if others := dict.fromkeys(
-        entry.condition.model for entry, record in runs if not _has_choice(record)
-    ):
-        logger.warning(f"Left out, as --long is not for them: {listing(others)}.")
-    same = [run for run in able if recipe_of(run[1].settings).long == long]
-    sources = [run for run in able if run not in same]
-    twins = [_twin(*reading(run, long)) for run in sources]
+def enter_variants(folder: Folder, runs: Sequence[RecordedRun], long: str) -> list[RecordedRun]:
+    """Each run itself if it has this `long`, and else its variant, which is added to the folder."""
+    able = supporting(runs, Feature.WINDOWS)
+    unchanged = [run for run in able if run[1].settings.get("long", "truncate") == long]
+    sources = [run for run in able if run not in unchanged]
+    variants = [_variant(*with_long(source, long)) for source in sources]
+    names = dict.fromkeys(variant.condition.model for variant, _ in variants)
     with folder.editing() as catalog:
-        taken = {c.model for c in catalog.conditions if not c.is_windowed_variant}
-        for twin, _ in twins:
-            if twin.condition.model in taken:
-                raise name_taken(folder.path, twin.condition.model)
-        known = {run.slot for run in catalog.runs}
-        for (source, _), (twin, record) in zip(sources, twins, strict=True):
-            run = folder.run(twin.id)
-            if record.weights and not run.weights.is_dir():
-                files.share(folder.run(source.id).checked_weights(), run.weights)
-            run.commit(record)
-            if twin.slot not in known:
-                catalog.runs.append(twin)
-    if names := dict.fromkeys(twin.condition.model for twin, _ in twins):
+        for condition in catalog.conditions:
+            if condition.model in names and not condition.is_windowed_variant:
+                raise name_taken(folder.path, condition.model)
+        listed = {run.slot for run in catalog.runs}
+        for (source, _), (variant, record) in zip(sources, variants, strict=True):
+            stored = folder.run(variant.id)
+            if record.weights and not stored.weights.is_dir():
+                files.share(folder.run(source.id).checked_weights(), stored.weights)
+            stored.commit(record)
+            if variant.slot not in listed:
+                catalog.runs.append(variant)
+    if names:
         logger.info(f'The same weights with long = "{long}" are stored as {listing(names)}.')
-    return list({entry.slot: (entry, record) for entry, record in [*same, *twins]}.values())
+    return list({run.slot: (run, record) for run, record in [*unchanged, *variants]}.values())
 
 
-def _has_choice(record: RunRecord) -> bool:
-    return "long" in keys_of(recipe_of(record.settings).architecture)
-
-
-def _twin(entry: Run, record: RunRecord) -> RecordedRun:
-    long, source = record.settings["long"], entry.condition
+def _variant(run: Run, record: RunRecord) -> RecordedRun:
+    """The run of NAME-windows or NAME-truncate, for a record that has the new `long`."""
+    long, source = record.settings["long"], run.condition
     condition = source.replace(
         model=f"{source.model}-{long}",
         recipe=short_hash([source.recipe, long], length=8),
@@ -79,5 +66,5 @@ def _twin(entry: Run, record: RunRecord) -> RecordedRun:
         derived_from=Derivation(kind="long", model=source.model, condition=source.hash),
         windows=long == "windows",
     )
-    own = {"id": short_hash([entry.id, long]), "condition": condition, "expected": []}
-    return entry.model_copy(update=own), record.model_copy(update={"seconds": None})
+    changes = {"id": short_hash([run.id, long]), "condition": condition, "expected": []}
+    return run.model_copy(update=changes), record.model_copy(update={"seconds": None})

@@ -5,14 +5,12 @@ A backend has no state. It is imported by planning, so its module must not impor
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seedwise.jobs.job import Job
 from seedwise.jobs.runner import Runner, WorkerContext, finish
@@ -20,6 +18,7 @@ from seedwise.spec.recipe import Recipe
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord
+from seedwise.store.run_folder import NewPredictions
 from seedwise.wording import count
 
 if TYPE_CHECKING:  # a worker needs none of these
@@ -46,15 +45,6 @@ class Cost(NamedTuple):
 def describe_costs(costs: Iterable[Cost]) -> str:
     requests, tokens = map(sum, zip(*costs, strict=True))
     return f"{count(requests, 'request')} with about {float(f'{tokens:.2g}'):,.0f} tokens"
-
-
-@dataclass(frozen=True)
-class NewPredictions:
-    probabilities: NDArray[np.float32]  # [runs, rows, classes]
-    truncated: int | None = None  # rows that were cut to the length limit
-    unknown_words: float | None = None
-    # [rows, 3]: how many windows each row has, and the deciding one's start and end in the premise
-    windows: NDArray[np.int64] | None = None
 
 
 class Backend(ABC):

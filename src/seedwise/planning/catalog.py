@@ -57,7 +57,7 @@ def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
     spec, options = resolver.study.spec, {}
     trains = [ref for model in spec.models for ref in spec.train_of(model)]
     for ref in dict.fromkeys([*trains, *spec.evaluate]):
-        named = resolver.library.find(resolver.without_stress(ref)[0])[0]
+        named = resolver.library.find(resolver.library.without_stress(ref)[0])[0]
         if named.builtin is None:
             sources = [named.spec.file] if named.spec.file is not None else []
             sources += named.spec.sources().values()

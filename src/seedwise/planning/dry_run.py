@@ -214,7 +214,7 @@ class DryRun:
         return all(present) and name not in self.downloads
 
     def _has_set(self, ref: str) -> bool:
-        ref = self._resolver.without_stress(ref)[0]
+        ref = self._library.without_stress(ref)[0]
         if self._library.at_hand(ref):
             return True
         self._require_split(ref, None)
@@ -229,7 +229,7 @@ class DryRun:
 
     def _row_count(self, ref: str, is_training: bool = False) -> int:
         """The rows that the study uses of a set, or else of its training split."""
-        library, ref = self._library, self._resolver.without_stress(ref)[0]
+        library, ref = self._library, self._library.without_stress(ref)[0]
         if is_training and SetKey.parse(ref).split is None:
             ref = str(SetKey(ref, "train"))
         rows = len(library.load(ref).rows) if library.at_hand(ref) else library.official_rows(ref)
@@ -237,7 +237,7 @@ class DryRun:
         return min(rows or 1, limit or rows or 1)
 
     def _classes(self, ref: str) -> Sequence[str]:
-        ref = self._resolver.without_stress(ref)[0]
+        ref = self._library.without_stress(ref)[0]
         if self._library.at_hand(ref):
             return self._library.load(ref).labels
         builtin = self._library.find(ref)[0].builtin

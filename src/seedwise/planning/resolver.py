@@ -9,7 +9,7 @@ from seedwise.data import stress
 from seedwise.data.library import Library
 from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.samples import sampled
-from seedwise.errors import DataError, SeedwiseError, SpecError
+from seedwise.errors import SeedwiseError, SpecError
 from seedwise.models.hub import checkpoints
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.planning.training_rows import labelled
@@ -114,17 +114,8 @@ class Resolver:
         with self.error_context(key):
             return self.memoize(("listed", key), load)
 
-    def without_stress(self, ref: str) -> tuple[str, str | None]:
-        """The set and the edit that SET+EDIT names. Any other name has no edit."""
-        if parts := stress.in_name(ref):
-            try:
-                self.library.find(ref)  # a set or a file may have that very name
-            except DataError:
-                return parts
-        return ref, None
-
     def sets_named(self, ref: str) -> list[PairSet]:
         """The named set. A stress test comes after the set that it is judged against."""
-        name, edit = self.without_stress(ref)
+        name, edit = self.library.without_stress(ref)
         pairs = self.evaluated(self.library.load(name))
         return [pairs, stress.stressed(pairs, edit)] if edit else [pairs]

@@ -19,7 +19,6 @@ from seedwise.jobs import user_loss
 from seedwise.jobs.job import Job
 from seedwise.jobs.runner import Runner, WorkerContext
 from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
-from seedwise.planning.backend import NewPredictions
 from seedwise.planning.conditions import Need, PlannedCondition, Scoring
 from seedwise.planning.resolver import Resolver
 from seedwise.planning.trained import TrainedBackend, TrainedCondition
@@ -28,6 +27,7 @@ from seedwise.spec.recipe import Recipe
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord
+from seedwise.store.run_folder import NewPredictions
 
 
 class NetworkBackend(TrainedBackend):

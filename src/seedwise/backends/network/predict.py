@@ -12,7 +12,7 @@ from seedwise.jobs.job import Job
 from seedwise.jobs.runner import WorkerContext
 from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.models.tokenize.windows import deciding_windows
-from seedwise.planning.backend import NewPredictions
+from seedwise.store.run_folder import NewPredictions
 from seedwise.training import inference
 from seedwise.training.device_errors import is_cuda_error, is_out_of_memory
 from seedwise.training.engine import Engine

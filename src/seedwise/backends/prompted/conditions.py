@@ -152,7 +152,7 @@ def checkpoint_hashes(checkpoint: Checkpoint, chat: bool) -> dict[str, str]:
 
 
 def _descriptions(resolver: Resolver, refs: Sequence[str]) -> prompt_forms.Descriptions:
-    sets = (resolver.library.find(resolver.without_stress(ref)[0])[0] for ref in refs)
+    sets = (resolver.library.find(resolver.library.without_stress(ref)[0])[0] for ref in refs)
     return {named.name: named.spec.descriptions for named in sets if named.spec.descriptions}
 
 
@@ -166,7 +166,7 @@ def _example_pool(resolver: Resolver, data: TrainingData) -> ExamplePool:
     def make() -> ExamplePool:
         study, library = resolver.study, resolver.library
         asked, others = (
-            [resolver.without_stress(ref)[0] for ref in refs]
+            [resolver.library.without_stress(ref)[0] for ref in refs]
             for refs in (study.spec.evaluate, study.all_evaluated)
         )
         refs = [*asked, *filter(library.at_hand, others)]

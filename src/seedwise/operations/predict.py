@@ -1,0 +1,122 @@
+"""`predict`: labels new rows in this process. The study folder is only read."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Event
+
+from seedwise.analysis.operating_point import Rule, Tuning
+from seedwise.data.pairs import PairSet, kind_of
+from seedwise.errors import SpecError
+from seedwise.executors.devices import Devices
+from seedwise.executors.in_process import first_working
+from seedwise.jobs.job import self_checks_for
+from seedwise.jobs.runner import WorkerContext
+from seedwise.operations import scoring, windowed_variant
+from seedwise.operations.stored_runs import RecordedRun, scoring_jobs
+from seedwise.planning.backend import backend_for
+from seedwise.planning.conditions import Scoring
+from seedwise.results import choosing
+from seedwise.results.caveats import Caveat, warning
+from seedwise.results.table import Table
+from seedwise.results.view import Group, StudyView, on_name
+from seedwise.spec.study import ComputeSpec
+from seedwise.store.folder import Folder
+from seedwise.store.run_folder import NewPredictions
+from seedwise.tables.predict import prediction_table
+from seedwise.wording import listing
+from seedwise.worker.device_setup import visible_devices
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    compute: ComputeSpec
+    long: str | None
+    tuning: Tuning
+    choose_on: str | None  # the set on which to choose the temperature and the threshold
+
+
+def predict(
+    view: StudyView, runs: Sequence[RecordedRun], pairs: PairSet, options: PredictOptions
+) -> Table:
+    """Label the rows with the mean of one condition's runs."""
+    first, tuning, long = runs[0][0], options.tuning, options.long
+    model = first.condition.model
+    scoring.require_same_kind(runs, pairs)
+    if long and long != runs[0][1].settings.get("long", "truncate"):
+        if pairs.is_single:
+            raise SpecError("--long is for pairs, and these are single texts. Leave it out.")
+        runs = [windowed_variant.with_long(recorded, long) for recorded in runs]
+        if tuning != Tuning():
+            raise SpecError(
+                f"The stored predictions of {model} were not made with --long {long}, so they "
+                f"cannot choose for it. Run `seedwise evaluate --long {long}` on the rows that "
+                f"choose, and then give --model {model}-{long}."
+            )
+    runs, caveats = _for_one_task(runs, pairs)
+    rule = Rule()
+    if tuning != Tuning():
+        group = Group(tuple(run for run, _ in runs))
+        rule, chosen_on = choosing.to_ship(view, group, tuning, options.choose_on)
+        mean = f" That is for the mean of {len(runs)} runs." if len(runs) > 1 else ""
+        caveats.append(choosing.described(tuning, rule, on_name(chosen_on)) + mean)
+    predictions = _answer(view.folder, runs, pairs, options.compute)
+    table = prediction_table(view, runs[0], pairs, predictions, tuning.goal, rule)
+    table.caveats += caveats
+    scored = {
+        info.single for info in view.catalog.sets if info.fingerprint in view.evaluated(first)
+    }
+    if scored == {not pairs.is_single}:  # a checkpoint does not say which of the two it reads
+        kinds = f"{kind_of(not pairs.is_single)}, and these are {kind_of(pairs.is_single)}"
+        table.caveats.append(warning(f"{model} has been scored only on {kinds}."))
+    return table
+
+
+def _answer(
+    folder: Folder, runs: Sequence[RecordedRun], pairs: PairSet, compute: ComputeSpec
+) -> NewPredictions:
+    with tempfile.TemporaryDirectory(prefix="seedwise-") as place:
+        scratch = Folder(place)
+        jobs = scoring_jobs(folder, scratch.cache, [Scoring(*run, [pairs]) for run in runs])
+        for job in jobs:  # the answers are the model's classes, whatever labels the rows have
+            job.evaluate[0].labels = job.record.labels
+        checks = self_checks_for(jobs)
+        devices = Devices(visible_devices(compute, checks), logger.info)
+        with first_working(devices, compute, checks, Event(), logger.info) as (device, limits):
+            context = WorkerContext(folder, compute, device, path_limits=limits, scratch=scratch)
+            predictions = backend_for(jobs[0].recipe).predict(jobs, context)
+    if predictions.truncated:
+        limit = jobs[0].recipe.settings()["max_length"]
+        logger.warning(f"{predictions.truncated:,} row(s) were cut to length {limit}.")
+    return predictions
+
+
+def _for_one_task(
+    runs: Sequence[RecordedRun], pairs: PairSet
+) -> tuple[Sequence[RecordedRun], list[Caveat | str]]:
+    """Keep one task of a model that was prompted for several. The rows' labels choose which."""
+    prompting = runs[0][1].prompting
+    forms = prompting.forms if prompting else []
+    if len(forms) < 2 or not any(form.names_classes for form in forms):
+        return runs, []
+    narrowed = []
+    for run, record in runs:
+        prompting = record.prompting
+        assert prompting is not None
+        form = prompting.form_for(pairs.labels) if pairs.labelled else prompting.forms[0]
+        update = {
+            "prompting": prompting.model_copy(update={"forms": [form]}),
+            "labels": form.classes,
+        }
+        narrowed.append((run, record.model_copy(update=update)))
+    if pairs.labelled and form.can_score(pairs.labels):
+        return narrowed, []
+    text = (
+        f"{runs[0][0].condition.model} has prompts for several tasks, and was asked for the "
+        f"first: {listing(form.classes, 'or', most=6)}. To choose another task, give some of the "
+        "rows a label of that task."
+    )
+    return narrowed, [warning(text)]

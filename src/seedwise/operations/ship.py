@@ -1,0 +1,146 @@
+"""`export`: ships one run with its temperature and threshold, as files that have been scored."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+from seedwise.analysis.operating_point import Rule, Tuning, count_as
+from seedwise.errors import SpecError
+from seedwise.metrics import ACCURACY
+from seedwise.models.exported import onnx_file
+from seedwise.operations import export, export_onnx
+from seedwise.report.model_card import Shipment, model_card
+from seedwise.results import choosing, select
+from seedwise.results.select import Query
+from seedwise.results.table import Table
+from seedwise.results.view import Group, StudyView, on_name
+from seedwise.spec.recipe import recipe_of
+from seedwise.store import shareable
+from seedwise.store.catalog import Run
+from seedwise.store.folder import Folder
+from seedwise.store.manifest import MANIFEST, READING, ExportManifest
+from seedwise.store.set_info import SetInfo
+from seedwise.tables import exported, scores, threshold
+
+logger = logging.getLogger(__name__)
+FORMATS = ("transformers", *onnx_file.PRECISIONS)
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    out: Path
+    seed: int | None  # None for the seed that is best on validation
+    format: str
+    tuning: Tuning
+    choose_on: str | None  # the set on which to choose the temperature and the threshold
+
+
+def ship(query: Query, options: ExportOptions) -> Table | None:
+    """Write the export. For ONNX, return the file's comparison with its source."""
+    folder, out, tuning = query.view.folder, options.out, options.tuning
+    runs = select.one_condition(query, options.seed)
+    source = export.choose_run(folder, runs, by_validation=options.seed is None)
+    export.require_empty(out)
+    view, run = _shareable_view(folder), shareable.renamed(source.run)
+    rule, chooser = Rule(), None
+    if tuning != Tuning():
+        rule, chooser = choosing.to_ship(view, Group((run,)), tuning, options.choose_on)
+    chosen_on = on_name(chooser) if chooser else None
+    shipped, shipped_run, comparison, still_to_tune = source, run, None, tuning
+    if options.format in onnx_file.PRECISIONS:
+        onnx_file.require_extra()
+        folder.require_inside(working=True)
+        sets = [folder.pairs(info) for info in _scored_sets(query, source.run, chooser)]
+        shipped = export_onnx.store_onnx(folder, source, options.format, rule.temperature, sets)
+        view, shipped_run = _shareable_view(folder), shareable.renamed(shipped.run)
+        still_to_tune = replace(tuning, calibrate=False)
+        assert shipped.record.export is not None
+        every_set = Query(view, metric=view.metric)
+        comparison = exported.against_source(every_set, shipped_run, run, shipped.record.export)
+        if tuning.goal:  # by the file's own probabilities, which int8 moves
+            of_file, _ = choosing.to_ship(view, Group((shipped_run,)), still_to_tune, chosen_on)
+            rule = replace(rule, threshold=of_file.threshold)
+    elif query.on:
+        raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
+    shipment = Shipment(
+        *(run, shareable.record(source.record), source.reason),
+        export=shipped.record.export,
+        is_single=all(info.single for info in _scored_sets(replace(query, on=()), source.run)),
+        scores=scores.scores(_query_for(view, run)),
+        comparison=comparison,
+        tuning=tuning,
+        rule=rule,
+        chosen_on=chosen_on,
+        judged=_threshold_table(view, shipped_run, still_to_tune, rule, chosen_on),
+    )
+    manifest = _manifest(shipment).model_dump_json(indent=2, exclude_none=True) + "\n"
+    texts = {"README.md": model_card(shipment), MANIFEST: manifest}
+    export.write_export(
+        folder, shipped, rule.temperature if shipped is source else None, out, texts
+    )
+    for warning in shipment.scores.warnings:
+        logger.warning(warning)
+    model = source.run.condition.model
+    if source.run.condition.windows:
+        logger.warning(
+            f"{model} reads long premises in windows, and its files alone cut them. Its scores "
+            "and any threshold hold only if you make the windows, as `predict` does."
+        )
+    logger.info(f"Exported {model} to {out}. {source.reason}")
+    if chosen_on:
+        logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / MANIFEST}.")
+    return comparison
+
+
+def _shareable_view(folder: Folder) -> StudyView:
+    """The view for the model card's tables and their notes, which must hold no path."""
+    view = StudyView(shareable.ShareableFolder(folder.path))
+    shareable.replace_names(view.catalog)
+    return view
+
+
+def _query_for(view: StudyView, run: Run) -> Query:
+    return Query(view, model=[Group((run,)).name], metric=view.metric)
+
+
+def _scored_sets(query: Query, run: Run, chooser: SetInfo | None = None) -> list[SetInfo]:
+    """The run's sets, or those that the query names; and in any case the one that chooses."""
+    view = query.view
+    named = [info for name in query.on for info in select.set_versions(view, name)]
+    scored = [
+        info for info in named or view.catalog.sets if info.fingerprint in view.evaluated(run)
+    ]
+    if not scored:
+        raise SpecError(f"{run.name} has no predictions there. Evaluate it first.")
+    current = [info for info in scored if info.current] or scored
+    return list({info.snapshot: info for info in filter(None, [*current, chooser])}.values())
+
+
+def _threshold_table(
+    view: StudyView, run: Run, tuning: Tuning, rule: Rule, chosen_on: str | None
+) -> Table | None:
+    """How the run does at this very threshold, on the sets that can judge it."""
+    if tuning.goal:
+        with suppress(SpecError):  # no set can
+            query = replace(_query_for(view, run), metric=ACCURACY)
+            table = threshold.threshold(query, tuning, chosen_on, per_seed=True)
+            return table.where("run", run.id).where("threshold", rule.threshold)
+    return None
+
+
+def _manifest(shipment: Shipment) -> ExportManifest:
+    recipe, rule, labels = (
+        recipe_of(shipment.record.settings),
+        shipment.rule,
+        shipment.record.labels,
+    )
+    facts = recipe.model_dump(include=set(READING)) | {"single": shipment.is_single}
+    facts |= {"chosen_on": shipment.chosen_on, "temperature_applied": rule.temperature}
+    if goal := shipment.tuning.goal:
+        facts |= {"threshold": rule.threshold, "goal": goal.measure, "required": goal.least}
+        facts |= {"positive": goal.positive, "two_way": rule.two_way or None}
+    if goal and goal.positive:
+        facts["positive_labels"] = list(compress(labels, count_as(goal.positive, labels)))
+    return ExportManifest(**facts)
