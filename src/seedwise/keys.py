@@ -6,8 +6,10 @@ told which names exist, and uses the punctuation only for text that is not one o
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+
+from seedwise.wording import count
 
 _SHORT_HASH = re.compile("[0-9a-f]{8}")
 _SIZE = re.compile("[1-9][0-9]{0,17}")
@@ -23,8 +25,20 @@ class ConditionKey:
     recipe: str | None = None
 
     def __str__(self) -> str:
-        parts = (self.model, self.train, self.train_rows, self.recipe)
-        return "@".join(str(part) for part in parts if part)
+        size = self.train_rows if self.model == self.model_without_size else None
+        return "@".join(str(part) for part in (self.model, self.train, size, self.recipe) if part)
+
+    def with_size_in_model(self) -> "ConditionKey":
+        """The key as the report shows it, where a model is called "bert (500 rows)"."""
+        return replace(self, model=self.model_without_size + self._size_label)
+
+    @property
+    def model_without_size(self) -> str:
+        return self.model.removesuffix(self._size_label)
+
+    @property
+    def _size_label(self) -> str:
+        return f" ({count(self.train_rows, 'row')})" if self.train_rows else ""
 
     @classmethod
     def parse(cls, text: str, known: Iterable["ConditionKey"] = ()) -> "ConditionKey":
@@ -42,7 +56,7 @@ class ConditionKey:
                     key.train_rows if has_size else None,
                     key.recipe if has_recipe else None,
                 )
-                if str(shortened) == text:
+                if text in (str(shortened), str(shortened.with_size_in_model())):
                     return shortened
         if _SHORT_HASH.fullmatch(text):
             return cls("", recipe=text)
@@ -100,3 +114,8 @@ class SetKey:
         split = take_last(":", lambda split: True)
         stress = take_last("+", stresses.__contains__)
         return cls(name, split, stress, version)
+
+
+def normalized_name(name: str) -> str:
+    """A set's name in the style of the built-in names: "ANLI_r1" becomes "anli-r1"."""
+    return name.lower().replace("_", "-")

@@ -72,4 +72,4 @@ def test_a_full_disk_under_the_output_is_a_plain_error(results):
         command = [*COMMAND, "predictions", results[0].path, "--format", "csv"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert done.stderr.endswith("No space left on device. Put that right and ask again.\n")
+    assert done.stderr.endswith("No space left on device. Fix that, and run the command again.\n")

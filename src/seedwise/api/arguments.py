@@ -1,4 +1,4 @@
-"""Reads the arguments of the public verbs. This loads quickly, since `--help` needs it."""
+"""Reads the arguments of the public verbs. It must load quickly, since `--help` needs it."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -8,7 +8,9 @@ from os.path import expanduser, isfile
 from pathlib import Path
 from typing import TypeVar
 
+from seedwise.data.stress import STRESSES
 from seedwise.errors import SpecError, suggestion
+from seedwise.keys import SetKey, normalized_name
 from seedwise.wording import listing, split_names
 
 File = str | PathLike[str] | None
@@ -20,23 +22,29 @@ Word = TypeVar("Word", bound=str)
 
 
 def names(given: Names, is_known: Callable[[str], bool]) -> tuple[str, ...]:
-    """A text with commas is several names, unless something is known by the whole of it."""
+    """Read one name or several. Text is split at commas, unless all of it is a known name."""
     several = [given] if isinstance(given, str | PathLike) else () if given is None else given
-    found: list[str] = []
+    parts: list[str] = []
     for text in [fspath(name) for name in several]:
-        found += filter(None, split_names(text)) if "," in text and not is_known(text) else [text]
-    return tuple(dict.fromkeys(found))
+        parts += filter(None, split_names(text)) if "," in text and not is_known(text) else [text]
+    return tuple(dict.fromkeys(parts))
 
 
 def is_set(text: str, known: Collection[str], base: Path = Path()) -> bool:
-    """Whether it is a known name or a file, with or without a split."""
-    spellings = [text, text.rpartition(":")[0]] if "," not in text.rpartition(":")[2] else [text]
-    return any(name in known or isfile(base / expanduser(name)) for name in spellings)  # noqa: PTH111, PTH113
+    """Whether `text` names one known set or one file, in any spelling."""
+
+    def exists(name: str) -> bool:
+        is_known = name in known or normalized_name(name) in known
+        return is_known or isfile(base / expanduser(name))  # noqa: PTH111, PTH113
+
+    key = SetKey.parse(text, exists, STRESSES)
+    return exists(key.name) and "," not in (key.split or "")
 
 
 def choice(option: str, given: str, known: Sequence[Word]) -> Word:
+    """The known word that `given` spells, in any case and with "-" or "_"."""
     for name in known:
-        if name.replace("_", "-") == given.lower().replace("_", "-"):
+        if normalized_name(name) == normalized_name(given):
             return name
     raise SpecError(
         f'Unknown {option} "{given}".{suggestion(given, known)} '
@@ -49,6 +57,7 @@ def long(given: str | None) -> str | None:
 
 
 def fraction(option: str, given: float, zero: bool) -> float:
+    """Check that a number is below 1 and above 0. `zero` allows 0 too."""
     if isinstance(given, Real) and math.isfinite(given) and 0 <= given < 1 and (zero or given):
         return float(given)
     raise SpecError(

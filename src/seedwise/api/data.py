@@ -9,7 +9,6 @@ import pandas as pd
 
 from seedwise.api import arguments
 from seedwise.api.commands import returns_frame
-from seedwise.api.sets import stress_test
 from seedwise.data import checks, vectors
 from seedwise.data.formats.binary import from_frame
 from seedwise.data.formats.read import is_path
@@ -20,6 +19,7 @@ from seedwise.data.sets import NamedSet
 from seedwise.data.stress import stressed
 from seedwise.data.unsupported_targets import on_indicator_columns
 from seedwise.errors import DataError, SpecError
+from seedwise.keys import SetKey
 from seedwise.results.table import Table
 from seedwise.wording import capital, count, listing
 
@@ -33,7 +33,7 @@ def data_list(*, study: str | Path | None = None) -> Table:
     >>> seedwise.data_list()[["name", "licence"]]
     """
     library = _library(study)
-    frame = pd.DataFrame([_described(library.find(name)[0]) for name in library.names()])
+    frame = pd.DataFrame([_describe_set(library.find(name)[0]) for name in library.names()])
     return Table(frame, shown=["name", "splits", "slices", "source", "licence", "citation"])
 
 
@@ -51,16 +51,17 @@ def data_show(
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
     library = _library(study)
-    set, edit = stress_test(set, library) or (set, None)
-    set = _from_here(set)
+    set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
+    set = _absolute_if_file(set)
     pairs = load_source(set, options, labelled=False, library=library)
     shown = stressed(pairs, edit) if edit else pairs
-    notes = [*_summary(shown), *shown.notes]
+    notes = [*_summary_lines(shown), *shown.notes]
     if is_path(set) and pairs.split not in ("train", "all"):
         named = library.find(str(set), labelled=False, options=options)[0]
         if "train" in named.splits and named.at_hand("train"):
             seen = checks.overlap(named.split("train"), pairs)
-            notes.append(f"{capital(pairs.unit)}s that also occur in {pairs.name}:train: {seen:,}.")
+            train = SetKey(pairs.name, "train")
+            notes.append(f"{capital(pairs.unit)}s that also occur in {train}: {seen:,}.")
     return Table(shown.rows.copy(), [*notes], verbatim=list(shown.rows.columns))
 
 
@@ -77,18 +78,21 @@ def data_artefacts(
         options: How to read it: the keys of a `[data.NAME]` table.
         cluster: Treat rows that share a value in this column as one draw. By default the set's
             group column; `row` for none.
-        top: Only so many. A table for people has 20 by default.
+        top: Only this many words. A table for people has 20 by default.
 
     >>> seedwise.data_artefacts("test.csv")[["word", "label", "z"]]
     """
     from seedwise.tables.artefacts import artefacts
 
-    library, set, top = _library(study), _from_here(set), arguments.positive("top", top)
+    library, top = _library(study), arguments.positive("top", top)
+    set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
+    set = _absolute_if_file(set)
     if is_path(set):
         named, split = library.find(str(set), options=options)
         if split is None and "train" in named.splits:
-            set = f"{named.name}:train"
-    return artefacts(load_source(set, options, library=library), cluster, top)
+            set = str(SetKey(named.name, "train"))
+    pairs = load_source(set, options, library=library)
+    return artefacts(stressed(pairs, edit) if edit else pairs, cluster, top)
 
 
 @returns_frame
@@ -100,22 +104,21 @@ def data_fetch(set: str) -> Table:
     if set in vectors.KNOWN:
         return Table(pd.DataFrame([{"name": set, "path": str(vectors.archive(set))}]))
     named, split = Library().find(set)
-    rows = []
-    for pairs in map(named.split, [split] if split else named.splits):
-        rows.append(
-            {
-                "on": pairs.on,
-                "rows": len(pairs.rows),
-                "labelled": pairs.labelled,
-                "official_rows": pairs.official_rows,
-                "path": ", ".join(map(str, named.paths(pairs.split))),
-            }
-        )
+    rows = [
+        {
+            "on": pairs.on,
+            "rows": len(pairs.rows),
+            "labelled": pairs.labelled,
+            "official_rows": pairs.official_rows,
+            "path": ", ".join(map(str, named.paths(pairs.split))),
+        }
+        for pairs in map(named.split, [split] if split else named.splits)
+    ]
     return Table(pd.DataFrame(rows).astype({"official_rows": "Int64"}))
 
 
-def _from_here(set: Any) -> Any:
-    """A file is relative to the working folder, and not to the study file."""
+def _absolute_if_file(set: Any) -> Any:
+    """Make a file's path absolute, from the working folder and not from the study file's."""
     is_here = is_path(set) and (Path(set).is_file() or "/" in str(set))
     return Path(set).absolute() if is_here and Path(set).exists() else set
 
@@ -130,7 +133,7 @@ def _library(study: str | Path | None) -> Library:
     return Library(tables.sets, tables.folder)
 
 
-def _described(named: NamedSet) -> dict[str, Any]:
+def _describe_set(named: NamedSet) -> dict[str, Any]:
     builtin = named.builtin
     source = "local files"
     if named.is_downloaded:
@@ -154,7 +157,7 @@ def _described(named: NamedSet) -> dict[str, Any]:
     }
 
 
-def _summary(pairs: PairSet) -> list[str]:
+def _summary_lines(pairs: PairSet) -> list[str]:
     counts = checks.balance(pairs)
     shares = [f"{name} {n:,} ({n / pairs.labelled:.1%})" for name, n in counts.items() if n]
     rows, units = count(len(pairs.rows), pairs.unit), f"{capital(pairs.unit)}s"

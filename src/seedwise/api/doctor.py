@@ -23,6 +23,7 @@ from seedwise.data.builtin import BUILT_IN
 from seedwise.data.local_copies import local_copies
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources
+from seedwise.keys import SetKey
 from seedwise.models.encoders.families import CHECKED_APART
 from seedwise.models.hub import download
 from seedwise.report import figures
@@ -56,12 +57,13 @@ class _Row(NamedTuple):
 def doctor(*, network: bool = False) -> Table:
     """Check this machine: a row for each check, with `device`, `check`, `ok` and `detail`.
 
-    `ok` is missing where a check does not apply. The self-check is made anew, and later runs go by
-    its result. Nothing is contacted unless `network` asks to try the quickstart's downloads.
+    `ok` is missing where a check does not apply. The self-check runs again, and later runs use its
+    result. Nothing is contacted unless `network` asks to try the quickstart's downloads.
 
     >>> seedwise.doctor()["ok"].all()  # doctest: +SKIP
     """
-    rows = [*_software(), *_devices(), *_storage(), _charts(), *(_network() if network else ())]
+    rows = [*_check_software(), *_check_devices(), *_check_storage(), _check_charts()]
+    rows += _check_network() if network else []
     frame = pd.DataFrame(rows).astype({"ok": "boolean"})
     failed = int((~frame["ok"]).sum())
     verdict = f"{failed} of {frame['ok'].count()} checks failed." if failed else "All is well."
@@ -69,25 +71,25 @@ def doctor(*, network: bool = False) -> Table:
     return Table(frame, [verdict + contacted])
 
 
-def _software() -> Iterator[_Row]:
+def _check_software() -> Iterator[_Row]:
     system = f"{__version__}, on Python {platform.python_version()} and {platform.platform()}"
     yield _Row(None, "seedwise", True, system)
-    found, missing = [], []
+    versions, missing = [], []
     for package in [*_PACKAGES, *_OPTIONAL_PACKAGES]:
         try:
-            found.append(f"{package} {metadata.version(package)}")
+            versions.append(f"{package} {metadata.version(package)}")
         except metadata.PackageNotFoundError:
             if package in _PACKAGES and not (install.lacking() and package in install.FOR_MODELS):
                 missing.append(package)
     lacking = f"; not installed: {listing(missing)}" if missing else ""
-    yield _Row(None, "packages", not missing, ", ".join(found) + lacking)
+    yield _Row(None, "packages", not missing, ", ".join(versions) + lacking)
     settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if name in os.environ]
     settings += [f"{name} (not shown)" for name in _SECRET_SETTINGS if name in os.environ]
     if settings:
         yield _Row(None, "variables", True, ", ".join(settings))
 
 
-def _devices() -> Iterator[_Row]:
+def _check_devices() -> Iterator[_Row]:
     if names := install.lacking():
         detail = f"without {listing(names)}, this install only analyses. {install.CURE}"
         yield _Row(None, "training", None, detail)
@@ -100,18 +102,18 @@ def _devices() -> Iterator[_Row]:
     if status:
         yield _Row(None, "torch", False, f"it ended with {processes.described(status, errors)}")
         return
-    found = json.loads(output.splitlines()[-1])
-    devices = found["devices"]
-    yield _cuda(found["cuda"], found["driver"], "cuda:0" in devices)
+    inventory = json.loads(output.splitlines()[-1])
+    devices = inventory["devices"]
+    yield _check_cuda(inventory["cuda"], inventory["driver"], "cuda:0" in devices)
     devices["cpu"]["about"] += (
         f", {resources.cores()} cores, {size_text(resources.free_memory())} of memory free"
     )
     with ThreadPoolExecutor(len(devices)) as threads:
-        for rows in threads.map(_device, devices, devices.values()):
+        for rows in threads.map(_check_device, devices, devices.values()):
             yield from rows
 
 
-def _cuda(built_for: str | None, driver: str | None, has_card: bool) -> _Row:
+def _check_cuda(built_for: str | None, driver: str | None, has_card: bool) -> _Row:
     torch = f"torch is built for CUDA {built_for}" if built_for else "torch is built without CUDA"
     if has_card:
         return _Row(None, "CUDA", True, f"driver {driver or 'unknown'}; {torch}")
@@ -119,60 +121,58 @@ def _cuda(built_for: str | None, driver: str | None, has_card: bool) -> _Row:
         return _Row(None, "CUDA", None, f"no NVIDIA driver was found; {torch}")
     if "CUDA_VISIBLE_DEVICES" in os.environ and built_for:
         return _Row(None, "CUDA", None, f"driver {driver}, but CUDA_VISIBLE_DEVICES shows no card")
-    cure = "Install a build of torch that fits the driver, as pytorch.org describes"
-    return _Row(None, "CUDA", False, f"driver {driver}, but no card can be used: {torch}. {cure}")
+    advice = "Install a build of torch that fits the driver, as pytorch.org describes"
+    return _Row(None, "CUDA", False, f"driver {driver}, but no card can be used: {torch}. {advice}")
 
 
-def _checked() -> list[str]:
-    """Every architecture that trains, and every family of transformers with a check of its own."""
+def _architectures() -> list[str]:
+    """Every architecture that trains, and every transformer family that is checked separately."""
     return [*(name for name, kind in ARCHITECTURES.items() if kind.trains), *CHECKED_APART]
 
 
-def _device(device: str, found: dict[str, Any]) -> list[_Row]:
-    wanted = gpu_check.checks_for(device, _checked())
+def _check_device(device: str, facts: dict[str, Any]) -> list[_Row]:
+    wanted = gpu_check.checks_for(device, _architectures())
     results = gpu_check.run(device, wanted, Event())
-    if "identity" in found:
-        gpu_check.remember(found["identity"], results)
-    rows = [_Row(device, "hardware", True, found["about"])]
+    if "identity" in facts:
+        gpu_check.remember(facts["identity"], results)
+    rows = [_Row(device, "hardware", True, facts["about"])]
     if not (kernel := results[gpu_check.KERNEL]).ok:
         return [*rows, _Row(device, "kernel", False, f"{kernel.detail}. It gets no runs")]
     rows.append(_Row(device, "kernel", True, kernel.detail))
     for check in wanted[1:]:
-        name = check.name
-        if device == "cpu":
-            name = f"{check.architecture} tuned"
+        name = f"{check.architecture} tuned" if device == "cpu" else check.name
         rows.append(_Row(device, name, results[check].ok, results[check].detail))
-    return [*rows, _Row(device, "path", *_path(device, results))]
+    return [*rows, _Row(device, "path", *_describe_paths(device, results))]
 
 
-def _path(device: str, results: gpu_check.Results) -> tuple[bool, str]:
+def _describe_paths(device: str, results: gpu_check.Results) -> tuple[bool, str]:
+    """Whether the device can train, and which path each architecture gets on it."""
     others = "plain for other kinds of transformer"
     has_failed = any(result.ok is False for result in results.values())
     if device == "cpu" and has_failed:
         return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
-        packed = [name for name in _checked() if kind_checked(name).is_pretrained]
-        eager = [name for name in _checked() if name not in packed]
+        packed = [name for name in _architectures() if kind_checked(name).is_pretrained]
+        eager = [name for name in _architectures() if name not in packed]
         return True, f"packed-cpu for {listing(packed)}; eager for {listing(eager)}; {others}"
     if device == "mps":
         return not has_failed, "plain"
     if flaw := gpu_check.unusable(results):
         return False, f"it gets no runs, since {flaw}"
     by_path: dict[str, list[str]] = {}
-    for architecture in _checked():
-        by_path.setdefault(gpu_check.path_limit(results, architecture).path, []).append(
-            architecture
-        )
+    for architecture in _architectures():
+        path = gpu_check.path_limit(results, architecture).path
+        by_path.setdefault(path, []).append(architecture)
     parts = [f"{path} for {listing(names)}" for path, names in by_path.items()]
     return True, "; ".join(parts if "transformer" in by_path.get("plain", ()) else [*parts, others])
 
 
-def _storage() -> Iterator[_Row]:
+def _check_storage() -> Iterator[_Row]:
     from huggingface_hub import constants
 
-    yield _folder("working folder", Path.cwd(), is_cache=False)
-    yield _folder("seedwise cache", cache.cache_dir(), is_cache=True)
-    yield _folder("Hub cache", Path(constants.HF_HUB_CACHE), is_cache=True)
+    yield _check_folder("working folder", Path.cwd(), is_cache=False)
+    yield _check_folder("seedwise cache", cache.cache_dir(), is_cache=True)
+    yield _check_folder("Hub cache", Path(constants.HF_HUB_CACHE), is_cache=True)
     try:
         if (local := local_copies()).sets or local.vectors:
             names = listing([*local.sets, *local.vectors], most=6)
@@ -181,23 +181,23 @@ def _storage() -> Iterator[_Row]:
         yield _Row(None, "local copies", False, str(error))
 
 
-def _folder(check: str, path: Path, is_cache: bool) -> _Row:
+def _check_folder(check: str, path: Path, is_cache: bool) -> _Row:
     path = path.absolute()
     try:
         nearest = next(folder for folder in (path, *path.parents) if folder.exists())
         free, is_writable = free_disk(path), nearest.is_dir() and os.access(nearest, os.W_OK)
         files = path.rglob("*") if is_cache else ()
-        held = sum(
+        used = sum(
             file.stat().st_size for file in files if file.is_file() and not file.is_symlink()
         )
     except OSError as error:
         return _Row(None, check, False, f"{path}: {gist(error)}")
-    facts = [f"{size_text(held)} used"] if is_cache else []
+    facts = [f"{size_text(used)} used"] if is_cache else []
     facts.append(f"{size_text(free)} free" if is_writable else "cannot be written")
     return _Row(None, check, is_writable and free >= _LEAST_DISK, f"{path}: {', '.join(facts)}")
 
 
-def _charts() -> _Row:
+def _check_charts() -> _Row:
     try:
         figures.draw([{"data": {"values": [{}]}, "mark": "point"}], figures.SUFFIXES)
     except figures.DrawingError as error:
@@ -205,20 +205,20 @@ def _charts() -> _Row:
     return _Row(None, "charts", True, "they can be drawn as SVG, PDF and PNG")
 
 
-def _network() -> Iterator[_Row]:
-    """The quickstart's model, and every address of its sets. No file is downloaded."""
+def _check_network() -> Iterator[_Row]:
+    """Try the quickstart's model and every address of its sets, without downloading a file."""
     spec = read_study("quickstart").spec
-    asks = [partial(_model, str(model.given["pretrained"])) for model in spec.models.values()]
-    for name in dict.fromkeys(ref.partition(":")[0] for ref in [*spec.train, *spec.evaluate]):
+    probes = [partial(_check_hub, str(model.given["pretrained"])) for model in spec.models.values()]
+    for name in dict.fromkeys(SetKey.parse(ref).name for ref in [*spec.train, *spec.evaluate]):
         builtin = BUILT_IN[name]
         files = [builtin.splits["test"].download]
         files += builtin.second.files["test"] if builtin.second else ()
-        asks += [partial(_address, name, url) for file in files for url in file.urls]
-    with ThreadPoolExecutor(len(asks)) as threads:
-        yield from threads.map(lambda ask: ask(), asks)
+        probes += [partial(_check_address, name, url) for file in files for url in file.urls]
+    with ThreadPoolExecutor(len(probes)) as threads:
+        yield from threads.map(lambda probe: probe(), probes)
 
 
-def _model(name: str) -> _Row:
+def _check_hub(name: str) -> _Row:
     try:
         download.ask(name, None)
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
@@ -226,6 +226,6 @@ def _model(name: str) -> _Row:
     return _Row(None, "Hub", True, f"it has {name}")
 
 
-def _address(name: str, url: str) -> _Row:
+def _check_address(name: str, url: str) -> _Row:
     problem = cache.probe(url)
     return _Row(None, f"source of {name}", problem is None, problem or f"{url} answers")

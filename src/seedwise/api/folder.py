@@ -6,17 +6,18 @@ from seedwise.api import arguments
 from seedwise.api.arguments import Names
 from seedwise.api.commands import returns_frame
 from seedwise.operations.housekeeping import clean, merge, pack, remove, rename
+from seedwise.results.select import require_whole_model
 from seedwise.results.table import Table
 from seedwise.store.folder import Folder
 
 
 @returns_frame
 def folder_rename(directory: str | Path, old: str, new: str) -> Table:
-    """Give a model another name. Its twins, ONNX exports and `[settle]` follow.
+    """Give a model another name. Its windowed variants, ONNX exports and `[settle]` follow.
 
     >>> seedwise.folder_rename("results/study", "wild", "steep")
     """
-    return rename.rename(Folder(directory), old, new)
+    return rename.rename(_folder_with_whole_model(directory, old), old, new)
 
 
 @returns_frame
@@ -25,7 +26,7 @@ def folder_remove(directory: str | Path, model: str, *, yes: bool = False) -> Ta
 
     >>> seedwise.folder_remove("results/study", "dam")
     """
-    return remove.remove(Folder(directory), model, yes)
+    return remove.remove(_folder_with_whole_model(directory, model), model, yes)
 
 
 @returns_frame
@@ -60,3 +61,9 @@ def folder_pack(
     """
     columns = arguments.names(keep, is_known=lambda name: True)  # `pack` knows the columns
     return pack.pack(Folder(directory), Folder(out), text, columns)
+
+
+def _folder_with_whole_model(directory: str | Path, model: str) -> Folder:
+    folder = Folder(directory)
+    require_whole_model(folder.catalog().conditions, model)
+    return folder

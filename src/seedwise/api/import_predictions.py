@@ -19,6 +19,7 @@ from seedwise.data.label_column import label_key
 from seedwise.data.library import Library
 from seedwise.data.local_copies import data_spec
 from seedwise.data.pairs import PairSet
+from seedwise.data.sets import WHOLE
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer import blanks
 from seedwise.importer.blank_rows import is_missing
@@ -37,6 +38,7 @@ from seedwise.store.folder import Folder
 log = logging.getLogger(__name__)
 
 _FIELDS = ["model", "train", "on", "seed", "source", "joined_by", "accuracy", "status"]
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 
 
 @returns_frame
@@ -106,26 +108,35 @@ def import_predictions(
                 "compare them, import all columns together, or use `compare --common-rows`."
             )
     batches, numbers = {}, None if seeds is None else given_seeds(seeds)
-    for name, own in ({model: runs} if model else by_column(runs)).items():
-        source = train or _trained_on(name, own, catalog)
+    for name, batch in ({model: runs} if model else by_column(runs)).items():
+        source = train or _trained_on(name, batch, catalog)
         held_out = _held_out(source, pairs, catalog, library)
         target = Target(name, source, held_out, train_file, fixed)
-        batches[target] = named(own, numbers, fixed, nested, crossed)
+        batches[target] = named(batch, numbers, fixed, nested, crossed)
     statuses = store_runs(folder, batches, pairs, replace)
 
-    runs = [run for own in batches.values() for run in own]
+    runs = [run for batch in batches.values() for run in batch]
     rows = [
-        (to.model, to.train, pairs.on, run.seed, run.source, run.joined_by, run.accuracy, status)
-        for to, own in batches.items()
-        for run, status in zip(own, statuses[to], strict=True)
+        (
+            target.model,
+            target.train,
+            pairs.on,
+            run.seed,
+            run.source,
+            run.joined_by,
+            run.accuracy,
+            status,
+        )
+        for target, batch in batches.items()
+        for run, status in zip(batch, statuses[target], strict=True)
     ]
     frame = pd.DataFrame(rows, columns=_FIELDS).astype({"seed": "Int64", "accuracy": float})
     if factor := runs[0].factor:
         frame.insert(3, "factor", factor.name)
         frame.insert(4, "level", [run.factor and run.factor.level for run in runs])
     table = Table(frame, [*pairs.notes])
-    for to, own in batches.items():
-        table.caveats += of_blanks(to.model, pairs.on, [run.predictions.facts for run in own])
+    for target, batch in batches.items():
+        table.caveats += of_blanks(target.model, pairs.on, [run.predictions.facts for run in batch])
     if model is None and not fixed:
         table.caveats.append(
             "If each column is one artefact with no seed to vary, import the columns with --fixed "
@@ -141,29 +152,20 @@ def import_predictions(
 
 def _is_text_file(on: Any) -> bool:
     """Other formats may number their classes themselves, which --set-labels would override."""
-    return is_path(on) and plain_name(Path(on)).suffix in (
-        ".csv",
-        ".tsv",
-        ".txt",
-        ".json",
-        ".jsonl",
-    )
+    return is_path(on) and plain_name(Path(on)).suffix in _TEXT_SUFFIXES
 
 
 def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
-    """As the files say, or as the model's earlier imports do."""
-    earlier = {
-        e.condition.train
-        for e in catalog.runs
-        if e.condition.model == model and e.condition.origin == "imported"
-    }
-    said = {run.train for run in runs} - {None} or earlier
-    if len(said) > 1 and None not in said:
+    """The training set that the files name, or else that of the model's earlier imports."""
+    earlier = {c.train for c in catalog.conditions if c.model == model and c.origin == "imported"}
+    trains = {run.train for run in runs} - {None} or earlier
+    if len(trains) > 1 and None not in trains:
         raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
-    return said.pop() if len(said) == 1 else None
+    return trains.pop() if len(trains) == 1 else None
 
 
 def _sources(files: Any, pairs: PairSet) -> list[Any]:
+    """Turn whatever was given as `files` into a list of paths, frames or arrays."""
     if isinstance(files, tuple) and hasattr(files, "predictions"):  # from Trainer.predict
         files = files.predictions[0] if isinstance(files.predictions, tuple) else files.predictions
     elif _is_model_output(files):
@@ -183,7 +185,7 @@ def _sources(files: Any, pairs: PairSet) -> list[Any]:
 
 
 def _is_model_output(files: Any) -> bool:
-    """BART's and T5's predictions are a tuple of the logits and then states for every token."""
+    """Whether `files` is a tuple of logits and then states for each token, as from BART or T5."""
     if not isinstance(files, tuple) or len(files) < 2 or getattr(files[0], "ndim", 0) != 2:
         return False
     return all(
@@ -211,7 +213,7 @@ def _is_one_run(items: list[Any], pairs: PairSet) -> bool:
 
 
 def _file_hash(train: str, library: Library) -> str | None:
-    """Many files are called train.csv, and only their content tells them apart."""
+    """A hash of the training file, if it is one, since many files are called train.csv."""
     with suppress(OSError):
         if train not in library.names() and (path := Path(train).expanduser()).is_file():
             with path.open("rb") as file:
@@ -220,8 +222,8 @@ def _file_hash(train: str, library: Library) -> str | None:
 
 
 def _training_name(train: str, catalog: Catalog, library: Library) -> str:
-    """Any name will do: a model from elsewhere may have been trained on data that is not here."""
-    if any(entry.condition.train == train for entry in catalog.runs):
+    """The name to store for --train. An unknown name is kept, as its data may be elsewhere."""
+    if any(condition.train == train for condition in catalog.conditions):
         return train
     try:
         return library.name_of(train)
@@ -232,23 +234,17 @@ def _training_name(train: str, catalog: Catalog, library: Library) -> str:
 
 
 def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Library) -> str | None:
+    """The fingerprint of the training set's held-out split, if that is known."""
     if train is None:
         return None
-    trained = (
-        e
-        for e in catalog.runs
-        if e.condition.train == train and e.condition.current and e.condition.held_out
-    )
-    if entry := next((e for e in trained if e.condition.origin == "trained"), None):
-        return entry.condition.held_out
-    if train in library.names():
-        named = library.find(train)[0]
-        if pairs.on == f"{train}:{named.default_split()}":
-            return pairs.fingerprint
-    elif pairs.on == f"{train}:test":
+    for c in catalog.conditions:
+        if c.train == train and c.current and c.held_out and c.origin == "trained":
+            return c.held_out
+    split = library.find(train)[0].default_split() if train in library.names() else "test"
+    if (pairs.name, pairs.split) == (train, split):
         return pairs.fingerprint
     info = snapshot_of(train, catalog, library)
-    if info and not info.on.endswith(":all"):
+    if info and info.split != WHOLE:
         return info.fingerprint
     with suppress(DataError):
         if train in library.names() and library.at_hand(train):

@@ -1,4 +1,4 @@
-"""The light install analyses, but has none of the libraries that run a model."""
+"""Detects the light install, which can analyse results but cannot run a model."""
 
 from importlib.util import find_spec
 
@@ -10,10 +10,11 @@ CURE = "Install the whole of seedwise with `pip install .` in its source folder"
 
 
 def lacking() -> list[str]:
+    """Which of torch and transformers are not installed."""
     return [name for name in FOR_MODELS[:2] if find_spec(name) is None]
 
 
 def require_torch(command: str) -> None:
-    """Before the command changes anything."""
+    """Refuse a command that runs models, before it changes anything."""
     if names := lacking():
         raise SpecError(f"`{command}` needs {listing(names)}, which this install lacks. {CURE}.")

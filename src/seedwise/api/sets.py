@@ -1,4 +1,4 @@
-"""The set that a verb's `on` or `pairs` means."""
+"""Loads the set that `evaluate`, `import` or `predict` is given."""
 
 import logging
 import re
@@ -20,8 +20,10 @@ from seedwise.data.library import Library, load_source, longer_names
 from seedwise.data.local_copies import data_spec
 from seedwise.data.pairs import PairSet, other_columns
 from seedwise.data.sets import WHOLE
-from seedwise.errors import SpecError, StoreError
+from seedwise.errors import SpecError, StoreError, unknown
+from seedwise.keys import SetKey, normalized_name
 from seedwise.labels import nli_name
+from seedwise.results.view import on_name
 from seedwise.store import snapshots
 from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
@@ -39,33 +41,42 @@ def set_for(
     *,
     maps_answers: bool = True,
 ) -> PairSet:
-    """For a name, the study's snapshot if it has one, so that all runs meet the same rows.
+    """Load a set that predictions will be stored on.
 
-    `maps_answers` is for an import, where `label_map` also renames the answers. It then has a use
-    even if the set is not read again.
+    A name means the study's snapshot if there is one, so that all runs meet the same rows.
+    `maps_answers` is for an import, where `label_map` also renames the answers. That option is
+    then allowed even if the set is not read again.
     """
     catalog, library = folder.catalog_or_empty(), library or Library()
     if is_list_of_sets(on, folder):
         if len(on) > 1:
             raise SpecError(f"Predictions are for one set, and {listing(on)} are {len(on)}.")
         (on,) = on
+    if isinstance(on, str):
+        on, version = _stored_spelling(on, catalog, library)
+        if version and not version.current:
+            raise SpecError(
+                f"{on_name(version)} is an earlier version of the set, and takes no new "
+                f"predictions. Give {version.on}."
+            )
     info = snapshot_of(on, catalog, library) if isinstance(on, str) else None
-    if (info is None or info.stress) and (named := stress_test(on, library)):
-        plain = set_for(named[0], options, folder, library, maps_answers=maps_answers)
+    source, edit = library.without_stress(on) if isinstance(on, str) else (on, None)
+    if edit and (info is None or info.stress):
+        plain = set_for(source, options, folder, library, maps_answers=maps_answers)
         if not any((s.on, s.fingerprint) == (plain.on, plain.fingerprint) for s in catalog.sets):
             raise SpecError(
                 f"{on} is judged against {plain.on}, which the study lacks. Import or evaluate on "
                 "that first."
             )
-        return stress.stressed(plain, named[1])
+        return stress.stressed(plain, edit)
     keys = [key for key in options or () if key != "label_map" or not maps_answers]
     if stored := _stored_set(on, keys, folder, library):
         return stored
-    pairs, options = _read(on, options, folder, library)
+    pairs, options = _read_source(on, options, folder, library)
     if not pairs.labelled and _may_hold_labels(pairs.rows):
         load_source(on, options, library=library)  # says how to name the column
     if pairs is not on and pairs.name not in library.names():
-        pairs = _named_apart(pairs, on, folder, catalog)
+        pairs = _with_free_name(pairs, on, folder, catalog)
     info = snapshot_of(pairs.on, catalog, library)
     if info and info.fingerprint == pairs.fingerprint:
         with suppress(StoreError):
@@ -79,23 +90,43 @@ def is_list_of_sets(on: Any, folder: Folder) -> bool:
         return False
     known = {*Library().names(), *(info.name for info in folder.catalog_or_empty().sets)}
     names = (str(ref) for ref in on if not Path(ref).expanduser().is_file())
-    plain = ((stress.in_name(name) or [name])[0] for name in names)
-    return any(arguments.is_set(name, known) for name in plain)
+    return any(arguments.is_set(name, known) for name in names)
+
+
+def _stored_spelling(ref: str, catalog: Catalog, library: Library) -> tuple[str, SetInfo | None]:
+    """`ref` with the set's name in its stored case and no @VERSION, and any version it named."""
+    known = {*library.names(), *(info.name for info in catalog.sets)}
+    key = library.parse(ref)
+    if ref in known:
+        return ref, None
+    is_file = arguments.is_set(key.name, ())
+    if key.name not in known and not is_file and normalized_name(key.name) in known:
+        key = replace(key, name=normalized_name(key.name))
+    unversioned = str(replace(key, version=None))
+    if not key.version or not (current := snapshot_of(unversioned, catalog, library)):
+        return str(key), None
+    versions = [info for info in catalog.sets if info.on == current.on]
+    for info in versions:
+        if info.fingerprint.startswith(key.version):
+            return unversioned, info
+    raise unknown("evaluated set", ref, map(on_name, versions))
 
 
 def _stored_set(ref: Any, keys: Sequence[str], folder: Folder, library: Library) -> PairSet | None:
     """The snapshot that a name means. None where the set is to be read with these options."""
     if not isinstance(ref, str):
         return None
-    catalog, name = folder.catalog_or_empty(), ref.partition(":")[0]
+    catalog = folder.catalog_or_empty()
+    key = SetKey.parse(ref, {info.name for info in catalog.sets}.__contains__)
+    name = key.name
     if name not in BUILT_IN and arguments.is_set(ref, ()):  # a file
         return None
     info, has_source = snapshot_of(ref, catalog, library), name in library.names()
-    splits = [each.on for each in catalog.sets if each.name == name and each.current]
+    splits = [stored.on for stored in catalog.sets if stored.name == name and stored.current]
     if info is None and splits and not has_source and not Path(name).exists():
         raise SpecError(
             f"The study keeps the rows of {listing(splits)}, and has no "
-            f"{'such split as' if ':' in ref else 'labelled split of'} {ref}. Give one of those "
+            f"{'such split as' if key.split else 'labelled split of'} {ref}. Give one of those "
             "names, or the set's file."
         )
     if info is None or (keys and has_source):
@@ -115,10 +146,10 @@ def _stored_set(ref: Any, keys: Sequence[str], folder: Folder, library: Library)
         raise
 
 
-def _read(
+def _read_source(
     source: Any, flags: Mapping[str, Any] | None, folder: Folder, library: Library
 ) -> tuple[PairSet, Mapping[str, Any] | None]:
-    """The set, and the options that it was read with."""
+    """Read a set from its source. Also return the options that it was read with."""
     given = data_spec(flags, "options").model_dump(exclude_unset=True)
     remembered = study_files.options_for(source, given, folder, library)
     options = flags if remembered is None else remembered
@@ -130,13 +161,6 @@ def _read(
     return pairs, options
 
 
-def stress_test(ref: Any, library: Library) -> tuple[str, str] | None:
-    """The set and the edit that SET+NAME means, unless a set or a file has that very name."""
-    if not isinstance(ref, str) or arguments.is_set(ref, library.names()):
-        return None
-    return stress.in_name(ref)
-
-
 def _may_hold_labels(rows: pd.DataFrame) -> bool:
     for name in other_columns(rows):
         values = [label_key(str(value)) for value in rows[name].head(20).dropna()]
@@ -146,29 +170,30 @@ def _may_hold_labels(rows: pd.DataFrame) -> bool:
     return False
 
 
-def _named_apart(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -> PairSet:
-    """Many files are called test.csv, and all frames `data`. Only an edition takes over a name."""
+def _with_free_name(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -> PairSet:
+    """Give the set another name if the study has unrelated rows under its name.
+
+    Many files are called test.csv, and all frames `data`. Only a new version takes over a name.
+    """
     current = {info.on: info for info in catalog.sets if info.current}
     if pairs.on not in current:
         return pairs
-    longer = longer_names(Path(str(on).removesuffix(f":{pairs.split}"))) if is_path(on) else []
+    longer = longer_names(Path(Library().parse(str(on)).name)) if is_path(on) else []
     numbered = (f"{pairs.name}-{number}" for number in count(2))
     for name in chain([pairs.name], longer, numbered):
         named = replace(pairs, name=name) if name != pairs.name else pairs
         info = current.get(named.on)
         if info is None:
             log.warning(
-                "The study has other %ss under the name %s, so these are called %s.",
-                pairs.unit,
-                pairs.on,
-                named.on,
+                f"The study has other {pairs.unit}s under the name {pairs.on}, so these are called "
+                f"{named.on}."
             )
-        if info is None or _is_edition(pairs, info, folder):
+        if info is None or _is_version_of(pairs, info, folder):
             break
     return named
 
 
-def _is_edition(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
+def _is_version_of(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
     """Whether the two share at least half of the smaller one's pairs."""
     if info.fingerprint == pairs.fingerprint:
         return True
@@ -179,23 +204,30 @@ def _is_edition(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
 
 
 def snapshot_of(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
-    """The study's own copy of the set that `ref` names."""
+    """The study's current copy of the set that `ref` names."""
     current = {info.on: info for info in catalog.sets if info.current}
     splits = ["test", "validation", "matched", "holdout", "all"]
     if ref in BUILT_IN:
         splits = [library.find(ref)[0].default_split() or "test"]
-    usual = (current.get(f"{ref}:{split}") for split in splits)
+    usual = (current.get(str(SetKey(ref, split))) for split in splits)
     return current.get(ref) or next((info for info in usual if info and info.labelled), None)
 
 
 def new_pairs(pairs: Any, options: Mapping[str, Any] | None, folder: Folder) -> PairSet:
-    """The rows to label. A set that the study has only a sample of is read whole, if it can be."""
+    """Load the rows to label. If the study has only a sample, the whole set is preferred."""
     library = Library()
+    if isinstance(pairs, str):
+        pairs, version = _stored_spelling(pairs, folder.catalog_or_empty(), library)
+        if version and not options:
+            return folder.pairs(version)
+        if version:
+            raise SpecError(f"{on_name(version)} is stored as it was read. Leave out the flags.")
     stored = _stored_set(pairs, list(options or ()), folder, library)
     if stored and not (stored.whole and stored.name in library.names()):
         return stored
-    if named := stress_test(pairs, library):
-        return stress.stressed(new_pairs(named[0], options, folder), named[1])
+    source, edit = library.without_stress(pairs) if isinstance(pairs, str) else (pairs, None)
+    if edit:
+        return stress.stressed(new_pairs(source, options, folder), edit)
     if isinstance(pairs, list) and pairs and all(isinstance(text, str) for text in pairs):
         pairs = pd.DataFrame({"text": pairs})
     if isinstance(pairs, tuple) and all(isinstance(text, str) for text in pairs):
@@ -204,4 +236,4 @@ def new_pairs(pairs: Any, options: Mapping[str, Any] | None, folder: Folder) -> 
         if any(len(pair) != 2 for pair in pairs):
             raise SpecError("Each pair is two texts: (premise, hypothesis).")
         pairs = pd.DataFrame(pairs, columns=["premise", "hypothesis"])
-    return _read(pairs, options, folder, library)[0]
+    return _read_source(pairs, options, folder, library)[0]

@@ -1,7 +1,7 @@
-"""A study folder, opened. Methods import what they need, so that `--help` waits for none of it."""
+"""`Study`, an opened study folder. Methods import what they need, which keeps `--help` fast."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import fspath
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from seedwise.report.figures import Figure
     from seedwise.results.select import Query
     from seedwise.results.table import Table
-    from seedwise.store.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ class Study:
 
     Args:
         on: Only these evaluated sets.
-        model: Only these models. MODEL@SIZE is one of a model's `train_rows`.
+        model: Only these models: MODEL, then any of @TRAIN, @SIZE and @RECIPE in this order.
         train: Only runs trained on these sets.
         by: One row for each value: a column of the set, `label`, or one of word_overlap,
             subsequence, negation, passive, length, deciding_word (HANS) and hardware.
@@ -89,38 +88,35 @@ class Study:
     def _query(
         self, on: Names, model: Names, train: Names, by: Names = None,
         metric: str | None = "accuracy", positive: str | None = None, cluster: str | None = None,
-        old: bool = False,
+        old: bool = False, display_names: Collection[str] = (),
     ) -> "Query":  # fmt: skip
-        """A `metric` of None is the study's."""
-        from seedwise.results.select import Query, chosen_metric
+        """Read the arguments that the tables share. A `metric` of None is the study's."""
+        from seedwise.results import select
         from seedwise.results.slices import columns
         from seedwise.results.view import StudyView
 
         view = StudyView(self._folder)
         name = arguments.choice("metric", metric or view.metric.name, list(METRICS))
-        measure = chosen_metric(view, METRICS[name], positive)
-        entries, stored = view.catalog.runs, view.catalog.sets
-        sets = arguments.names(on, partial(arguments.is_set, known=self._set_names(view.catalog)))
-        models = arguments.names(
-            model,
-            lambda name: any(
-                name in (e.condition.model, f"{e.condition.model}@{e.condition.train}")
-                for e in entries
-            ),
-        )
-        trains = arguments.names(
-            train, partial(arguments.is_set, known={e.condition.train or "" for e in entries})
-        )
+        measure = select.chosen_metric(view, METRICS[name], positive)
+        conditions, stored = view.catalog.conditions, view.catalog.sets
+
+        def is_model(name: str) -> bool:
+            key = select.parse_condition(conditions, name)
+            return key.model in display_names or bool(select.matching(conditions, key))
+
+        known = {info.name for info in stored} | {c.train or "" for c in conditions}
+        is_set = partial(arguments.is_set, known={*known, *display_names})
+        sets, trains = arguments.names(on, is_set), arguments.names(train, is_set)
+        models = arguments.names(model, is_model)
         cuts = arguments.names(by, lambda name: any(name in columns(view, info) for info in stored))
         cuts = tuple(filter(None, map(str.strip, cuts)))
-        return Query(view, sets, models, trains, old, cuts, measure, cluster, bool(metric))
+        return select.Query(view, sets, models, trains, old, cuts, measure, cluster, bool(metric))
 
-    def _set_names(self, catalog: "Catalog | None" = None) -> set[str]:
-        stored = (catalog or self._folder.catalog_or_empty()).sets
-        return {info.on.rpartition(":")[0] for info in stored}
+    def _set_names(self) -> set[str]:
+        return {info.name for info in self._folder.catalog_or_empty().sets}
 
     def _warn_of_problems(self) -> None:
-        """Briefly, since each was told as it happened, and `status` has them all."""
+        """Warn of the first problem only: each was logged already, and `status` lists them all."""
         if self.problems:
             more = len(self.problems) - 1
             others = f" For {more:,} more, see `seedwise status {self.path}`." if more else ""
@@ -138,7 +134,6 @@ class Study:
         """
         from seedwise.tables.scores import run_scores, scores
 
-        cluster = None if per_seed else cluster
         query = self._query(on, model, train, by, metric, positive, cluster, old)
         query = replace(query, stressed=True)
         return run_scores(query) if per_seed else scores(query)
@@ -182,8 +177,8 @@ class Study:
         With more than ten classes, cells of 0 are left out and the commonest confusions come first.
 
         Args:
-            top: So many cells of each matrix, the commonest confusions first. A table for people
-                has 100 by default.
+            top: Only this many cells of each matrix, the commonest confusions first. A table
+                for people has 100 by default.
 
         >>> study.confusion(model="bert")
         """
@@ -230,8 +225,7 @@ class Study:
         """A against B on each set: better, worse or inconclusive.
 
         Args:
-            a: MODEL or MODEL@TRAIN, and then @SIZE for one of its `train_rows`. For an earlier
-                recipe, MODEL@HASH as `scores --old` lists it.
+            a: A model: MODEL, then any of @TRAIN, @SIZE and @RECIPE in this order.
             b: What A is compared with.
             metric: The study's by default. `sd`, `kappa_correct` and `error_overlap` ask which
                 is more stable.
@@ -347,7 +341,7 @@ class Study:
         Args:
             by: Add these columns of the set.
             always_wrong: Only those that no seed gets right, where label errors gather.
-            top: So many for each model and set. A table for people has 20 by default.
+            top: Only this many for each model and set. A table for people has 20 by default.
 
         >>> study.examples(model="bert", always_wrong=True, top=5)
         """
@@ -365,7 +359,8 @@ class Study:
 
         Args:
             region: Only `suspect`, `ambiguous` or `easy` rows, the most typical first.
-            top: So many for each model and training set. A table for people has 20 by default.
+            top: Only this many for each model and training set. A table for people has 20 by
+                default.
 
         >>> study.datamap(model="bert", region="ambiguous", top=5)
         """
@@ -522,7 +517,7 @@ class Study:
         """Models by sets as mean ± sd, for a paper.
 
         Args:
-            baseline: Mark what is better or worse than this MODEL or MODEL@TRAIN.
+            baseline: Mark what is better or worse than this model.
             across: The columns: `on` for evaluated sets, `train` for training sets, or `held-out`
                 for each training set's own split.
             name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
@@ -532,10 +527,12 @@ class Study:
         from seedwise.results import display_names
         from seedwise.tables.paper_table import ACROSS, paper_table
 
-        query = self._query(on, model, train, by, metric, positive, cluster)
-        if name:
-            query = display_names.renamed(query, name)
-            baseline = baseline and display_names.of_side(query.view, baseline)
+        view = display_names.named_view(self._folder, name) if name else None
+        shown = display_names.renaming(view).changed.values() if view else ()
+        query = self._query(on, model, train, by, metric, positive, cluster, display_names=shown)
+        if view:
+            query = display_names.rename_query(query, view)
+            baseline = baseline and display_names.shown_condition(view, baseline)
         return paper_table(query, baseline, arguments.choice("across", across, ACROSS))
 
     @command(Question.PAPER)
@@ -576,17 +573,24 @@ class Study:
                 LaTeX, Markdown and CSV, and the methods text.
             vectors: For similarity: a spaCy pipeline such as `en_core_web_lg`, or GloVe.
             examples: Include the example browser, which holds the sets' sentences.
-            baseline: State differences against this MODEL or MODEL@TRAIN.
+            baseline: State differences against this model.
             name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
 
         >>> study.report("for-review.html", examples=False)
         """
-        from seedwise.api.report import report
+        from seedwise.report import build, page
+        from seedwise.report.export import write_for_paper
+        from seedwise.store.files import write_bytes
 
-        return report(
-            self._folder, out, export=export, vectors=vectors, examples=examples,
-            baseline=baseline, name=name,
-        )  # fmt: skip
+        path = page.path_in(self.path) if out is None else page.checked_path(Path(out))
+        paper = None if export is None else Path(export).expanduser()
+        if paper and paper.exists() and not paper.is_dir():
+            raise SpecError(f"--export {paper} is a file. Give a folder.")
+        report = build.build(self._folder, vectors, examples, baseline, name)
+        if paper:
+            write_for_paper(report, paper)
+        write_bytes(path, page.html(report).encode(errors="replace"))
+        return path
 
     def figures(self, *, vectors: File = None) -> dict[str, "Figure"]:
         """The report's figures by name. Each displays in a notebook, and has `save(path)`.
@@ -595,7 +599,8 @@ class Study:
         """
         from seedwise.report.build import build
 
-        return {each.name: each for each in build(self._folder, vectors, examples=False).figures}
+        figures = build(self._folder, vectors, examples=False).figures
+        return {figure.name: figure for figure in figures}
 
     def import_predictions(
         self, files: Any, *, model: str | None = None, on: Any, train: str | None = None,
@@ -653,7 +658,7 @@ class Study:
         with the keys of a `[data.NAME]` table.
 
         Args:
-            model: Only this model, or MODEL@HASH for an earlier recipe; or a checkpoint's name.
+            model: Only these models, spelled as for a table; or a checkpoint's name.
             train: What the model was trained on.
             checkpoint: A published model, on the Hub or in a folder; or several, as one model's
                 seeds.
@@ -749,14 +754,14 @@ class Study:
 
     def _export(
         self, out: str | Path, *, model: str | None, train: str | None, seed: int | None, as_: str,
-        on: Names, choose_on: str | None, **asked: Any,
+        on: Names, choose_on: str | None, **goal: Any,
     ) -> "Table | None":  # fmt: skip
-        """For ONNX, returns the comparison that the command prints."""
+        """Export a run. For ONNX, return the comparison that the command prints."""
         require_torch("export")
         from seedwise.api.export import KINDS, ship
         from seedwise.api.tuning import require_use, tuning_of
 
         with self._folder.working():
             query, kind = self._query(on, model, train), arguments.choice("as", as_, KINDS)
-            require_use(tuning := tuning_of(query.view, **asked), choose_on)
+            require_use(tuning := tuning_of(query.view, **goal), choose_on)
             return ship(query, Path(out).expanduser(), seed, kind, tuning, choose_on)

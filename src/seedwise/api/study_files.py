@@ -1,4 +1,4 @@
-"""A file that the study was run on is read and split as the study did it."""
+"""Reads and splits a file in the same way as the study that was run on it."""
 
 import logging
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ _UNSPLIT_KEYS = ("where", "shares", "holdout")  # a file without `:split` keeps 
 def options_for(
     source: Any, flags: Mapping[str, Any], folder: Folder, library: Library
 ) -> Mapping[str, Any] | None:
-    """The study's options under `flags`, if `source` is one of the study's files. Otherwise None.
+    """The study's reading options with `flags` on top, or None if `source` is not its file.
 
     Many files have the same name, and a file may be renamed, so the rows decide.
     """
@@ -39,8 +39,8 @@ def options_for(
         return None
     file_name, catalog = Path(named.spec.file).name, folder.catalog_or_empty()
     for name, reading in remembered.items():
-        is_namesake = name == named.name or file_name in reading.file_names
-        if not (is_namesake if split == WHOLE else reading.is_split):
+        has_same_name = name == named.name or file_name in reading.file_names
+        if not (has_same_name if split == WHOLE else reading.is_split):
             continue
         options = reading.with_flags(flags)
         if split == WHOLE:
@@ -48,7 +48,7 @@ def options_for(
         try:
             whole = library.find(str(source), labelled=False, options=options)[0].whole()
         except SeedwiseError as error:
-            if is_namesake and split != WHOLE and not _is_other_file(source, flags, name, folder):
+            if has_same_name and split != WHOLE and not _is_other_file(source, flags, name, folder):
                 error.args = (f"{error} The file was read with the study's options for {name}.",)
                 raise
             continue
@@ -69,21 +69,24 @@ def _is_other_file(source: Any, flags: Mapping[str, Any], name: str, folder: Fol
 def _shares_rows(whole: PairSet, name: str, folder: Folder, catalog: Catalog) -> bool:
     """Whether the file and one of the set's splits share at least half of the smaller's rows."""
     hashes = np.unique(checks.hashes(whole.rows))
-    splits = [*_stored_hashes(name, folder, catalog).values(), _trained_on(name, folder, catalog)]
+    splits = [
+        *_stored_hashes(name, folder, catalog).values(),
+        _training_hashes(name, folder, catalog),
+    ]
     known = (np.unique(split) for split in splits if split is not None and len(split))
-    return any(2 * np.isin(own, hashes).sum() >= min(len(own), len(hashes)) for own in known)
+    return any(2 * np.isin(split, hashes).sum() >= min(len(split), len(hashes)) for split in known)
 
 
 def _stored_hashes(name: str, folder: Folder, catalog: Catalog) -> dict[str, NDArray[np.uint64]]:
-    """By split."""
-    found = {}
+    """The hashes of the stored rows of each of a set's splits."""
+    by_split = {}
     for info in (info for info in catalog.sets if info.name == name and info.current):
         with suppress(StoreError):
-            found[info.split] = checks.hashes(folder.pairs(info).rows)
-    return found
+            by_split[info.split] = checks.hashes(folder.pairs(info).rows)
+    return by_split
 
 
-def _trained_on(name: str, folder: Folder, catalog: Catalog) -> NDArray[np.uint64] | None:
+def _training_hashes(name: str, folder: Folder, catalog: Catalog) -> NDArray[np.uint64] | None:
     training = catalog.training.get(name)
     return folder.training_rows(training.fingerprint) if training else None
 
@@ -91,7 +94,7 @@ def _trained_on(name: str, folder: Folder, catalog: Catalog) -> NDArray[np.uint6
 def require_same_split(pairs: PairSet, whole: PairSet, folder: Folder, has_flags: bool) -> None:
     """Raises if `pairs` is a split of a stored set, but was divided from `whole` in another way.
 
-    For a file whose options the folder does not know, or whose options flags have changed.
+    This can happen if the folder does not know the file's options, or if flags changed them.
     """
     catalog, name = folder.catalog_or_empty(), pairs.name
     stored = _stored_hashes(name, folder, catalog)
@@ -99,7 +102,7 @@ def require_same_split(pairs: PairSet, whole: PairSet, folder: Folder, has_flags
     if is_stored or pairs.split not in stored or not _shares_rows(whole, name, folder, catalog):
         return
     new, earlier = checks.hashes(pairs.rows), stored[pairs.split]
-    added, trained = new[~np.isin(new, earlier)], _trained_on(name, folder, catalog)
+    added, trained = new[~np.isin(new, earlier)], _training_hashes(name, folder, catalog)
     lost = np.isin(earlier, checks.hashes(whole.rows)) & ~np.isin(earlier, new)
     moved = int(lost.sum() + np.isin(added, np.concatenate([*stored.values()])).sum())
     is_held_out = name in catalog.training and pairs.split != "train"
@@ -111,10 +114,10 @@ def require_same_split(pairs: PairSet, whole: PairSet, folder: Folder, has_flags
         problem = f"{count(moved, 'row')} would move from one split to another"
     else:
         return
-    cure = "give the options that it was first read with"
+    advice = "give the options that it was first read with"
     if name in catalog.training:
-        cure = "run the study file again, which stores the file's present rows and its options"
+        advice = "run the study file again, which stores the file's present rows and its options"
     raise SpecError(
         f"This split of the file is not the study's {pairs.on}: {problem}. For the stored rows, "
-        f"give the name {pairs.on} in place of the file. If the file has changed, {cure}."
+        f"give the name {pairs.on} in place of the file. If the file has changed, {advice}."
     )

@@ -19,12 +19,13 @@ def tuning_of(
     precision: float | None,
     coverage: float | None,
 ) -> Tuning:
-    every: dict[Literal["recall", "precision", "coverage"], float | None] = {
+    """Check the flags, and return the temperature and goal that they ask for."""
+    goals: dict[Literal["recall", "precision", "coverage"], float | None] = {
         "recall": recall,
         "precision": precision,
         "coverage": coverage,
     }
-    given = [(measure, least) for measure, least in every.items() if least is not None]
+    given = [(measure, least) for measure, least in goals.items() if least is not None]
     if len(given) > 1 or (positive is not None and not given):
         raise SpecError(f"{ONE_GOAL}, such as --recall 0.9.")
     if not given:
@@ -44,5 +45,6 @@ def tuning_of(
 
 
 def require_use(tuning: Tuning, choose_on: str | None) -> None:
+    """Refuse --choose-on if no temperature or threshold is asked for."""
     if choose_on is not None and tuning == Tuning():
         raise SpecError(f"--choose-on has nothing to choose. {ONE_GOAL}, or --calibrate.")

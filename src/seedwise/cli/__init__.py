@@ -21,7 +21,7 @@ from seedwise.wording import printable
 
 
 class _BareSwitches:
-    """A switch takes no value, but typer's help would show it with one: <bool>."""
+    """Hides the "<bool>" that typer's help shows after a switch, which takes no value."""
 
     def get_params(self, ctx: Any) -> list[Any]:
         flags: list[Any] = super().get_params(ctx)  # type: ignore[misc]
@@ -71,8 +71,8 @@ for _word, _commands, _help, _question in [
     app.add_typer(_group, name=_word, rich_help_panel=_question)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         say(f"seedwise {seedwise.__version__}")
         raise typer.Exit
 
@@ -87,7 +87,7 @@ def _options(
 
 
 class _ToStandardError(logging.Handler):
-    """Looks the stream up each time, since progress bars stand in for it while they are shown."""
+    """Logs to the current `sys.stderr`, which progress bars replace while they are shown."""
 
     def emit(self, record: logging.LogRecord) -> None:
         lead = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
@@ -96,7 +96,10 @@ class _ToStandardError(logging.Handler):
 
 
 def _skip_last_collection() -> None:
-    """It would walk all of torch. Triton, though, lists on standard error what is not collected."""
+    """Skip the garbage collection at exit, which would walk all of torch.
+
+    With Triton it is kept, since Triton lists uncollected objects on standard error.
+    """
     if "triton" not in sys.modules:
         gc.freeze()
 

@@ -47,15 +47,15 @@ def artefacts_command(
         typer.Option(metavar="COLUMN", help="Rows that count as one draw; `row` for none."),
     ] = None,
     top: Annotated[
-        int | None, typer.Option(metavar="N", help="Only so many. A table has 20 by default.")
+        int | None, typer.Option(metavar="N", help="Only this many. A table has 20 by default.")
     ] = None,
     format: Format = OutputFormat.table,
 ) -> None:
     """The words that give a label away, strongest first. Nothing is trained."""
     if top is None and format not in (OutputFormat.json, OutputFormat.csv):
         top = 20
-    ask = table_of(seedwise.data_artefacts)
-    emit(ask(set, study=study, options=options, cluster=cluster, top=top), format)
+    make_table = table_of(seedwise.data_artefacts)
+    emit(make_table(set, study=study, options=options, cluster=cluster, top=top), format)
 
 
 def fetch_command(

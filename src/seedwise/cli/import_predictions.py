@@ -60,11 +60,12 @@ def import_command(
     """Add other tools' predictions to a study folder, which is made if there is none."""
     flags["labels"] = list_or_mapping(labels, "--labels")
     flags |= {"seeds": None if seeds is None else seed_list(seeds), "columns": column}
-    flags |= {"nested": _levels(nested, "--nested"), "crossed": _levels(crossed, "--crossed")}
+    flags["nested"] = _parse_levels(nested, "--nested")
+    flags["crossed"] = _parse_levels(crossed, "--crossed")
     emit(table_of(seedwise.import_predictions)(directory, files, options=options, **flags), format)
 
 
-def _levels(text: str | None, flag: str) -> dict[str, list[str]] | None:
+def _parse_levels(text: str | None, flag: str) -> dict[str, list[str]] | None:
     if text is None:
         return None
     name, sign, levels = text.partition("=")

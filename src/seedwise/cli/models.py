@@ -47,15 +47,15 @@ def predict(
     options: Options,
     directory: Directory,
     file: Annotated[str | None, typer.Argument(help="A file or set to label.")] = None,
-    premise: Annotated[str | None, typer.Option(metavar="TEXT", help="One pair's first.")] = None,
-    hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="Its second.")] = None,
+    premise: Annotated[str | None, typer.Option(metavar="TEXT", help="A premise.")] = None,
+    hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="Its hypothesis.")] = None,
     text: Annotated[str | None, typer.Option(metavar="TEXT", help="One single text.")] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
     """Label new pairs with all seeds averaged, showing how far the seeds disagree."""
-    pair = tuple(each for each in (premise, hypothesis) if each is not None)
-    given = [each for each in (file, pair, None if text is None else [text]) if each]
+    pair = tuple(side for side in (premise, hypothesis) if side is not None)
+    given = [source for source in (file, pair, None if text is None else [text]) if source]
     if len(given) != 1 or len(pair) == 1:
         raise SpecError("Give either a FILE, or both --premise and --hypothesis, or --text.")
     emit(table_of(Study.predict)(Study(directory), given[0], options=options, **flags), format)

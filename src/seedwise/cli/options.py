@@ -61,11 +61,11 @@ ALL_NOTES = ContextVar("all_notes", default=False)
 
 @cache
 def _all_notes_flag() -> Any:
-    def keep(asked: bool) -> None:
-        ALL_NOTES.set(asked)
+    def remember(requested: bool) -> None:
+        ALL_NOTES.set(requested)
 
-    help = "Print every note under a table, and not only the gravest five lines."
-    flag = typer.Option("--all-notes", help=help, callback=keep, expose_value=False)
+    help = "Print every note under a table, and not only the five most important lines."
+    flag = typer.Option("--all-notes", help=help, callback=remember, expose_value=False)
     holder = typer.Typer(add_completion=False)
 
     @holder.command()
@@ -76,21 +76,23 @@ def _all_notes_flag() -> Any:
 
 
 class OffersAllNotes:
-    """For a command's class: any that prints a table gets `--all-notes`, which `emit` follows."""
+    """A mixin that adds `--all-notes` to each command that prints a table. `emit` reads it."""
 
     name: str | None
 
     def get_params(self, ctx: Any) -> list[Any]:
         flags: list[Any] = super().get_params(ctx)  # type: ignore[misc]
         names = [flag.name for flag in flags]
-        if "format" not in names and self.name != "demo":  # whose tables are only for people
+        if (
+            "format" not in names and self.name != "demo"
+        ):  # the demo prints tables, but has no --format
             return flags
         place = names.index("format") + 1 if "format" in names else -1
         return [*flags[:place], _all_notes_flag(), *flags[place:]]
 
 
 def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Parameter]:
-    """One for each argument. Its help is under `Args:`, in the docstring of `verb` or `shared`."""
+    """A flag for each argument, with help from `Args:` in the docstring of `verb` or `shared`."""
     helps, flags = documented(shared)[1] | documented(verb)[1], {}
     for name, argument in signature(verb).parameters.items():
         if name in ("self", "options", "progress"):
@@ -102,7 +104,7 @@ def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Param
             help += " May be repeated."
         kind = _TYPES.get(argument.annotation, argument.annotation)
         placeholder = _PLACEHOLDERS.get(name) or _PLACEHOLDERS.get(kind, "NAME")
-        # Unnamed, a switch gets a --no- form too.
+        # Without an explicit name, typer would give a switch a --no- form too.
         names = [f"--{name.replace('_', '-')}"] if argument.default is False else []
         names = [f"--{name[:-1]}"] if name.endswith("_") else names  # a keyword of Python
         flag = typer.Option(*names, metavar=placeholder, help=help)
@@ -115,22 +117,19 @@ def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Param
 def passes_to(
     verb: Callable[..., Any], but: Iterable[str] = (), shared: object = None
 ) -> Callable[[Command], Command]:
-    """Gives a command the verb's flags as its `**flags`, `but` for these and those it declares."""
+    """Give a command the verb's flags as `**flags`, except for `but` and those it declares."""
 
     def add(command: Command) -> Command:
-        *own, _ = signature(command).parameters.values()
-        taken = {*but, *(flag.name for flag in own)}
-        flags = [
-            *own,
-            *(flag for name, flag in flags_of(verb, shared).items() if name not in taken),
-        ]
-        return with_flags(command, flags)
+        *declared, _ = signature(command).parameters.values()
+        taken = {*but, *(flag.name for flag in declared)}
+        passed = [flag for name, flag in flags_of(verb, shared).items() if name not in taken]
+        return with_flags(command, [*declared, *passed])
 
     return add
 
 
 def with_flags(command: Command, flags: Iterable[Parameter]) -> Command:
-    """Gives a function that takes any keywords the signature that typer is to see."""
+    """Set the signature that typer sees, on a function that takes any keywords."""
     keywords = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
     keywords.sort(key=lambda flag: flag.name == "format")
     command.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
@@ -143,8 +142,9 @@ def comma_list(text: str | None) -> list[str] | None:
 
 
 def seed_list(text: str, or_else: str = "") -> list[int]:
+    """Read numbers and ranges, such as 1,4-6. `or_else` is further advice for the error."""
     seeds: list[int] = []
-    for part in [each for each in text.split(",") if each.strip()] or [""]:  # "3," is one seed
+    for part in [item for item in text.split(",") if item.strip()] or [""]:  # "3," is one seed
         match = re.fullmatch(r"\s*(\d{1,10})(?:\s*(?:-|\.\.)\s*(\d{1,10}))?\s*", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         if not 0 < len(span) <= _MOST_SEEDS:

@@ -1,4 +1,4 @@
-"""Tables to standard output, and the exit statuses."""
+"""Prints tables to standard output, and defines the exit statuses."""
 
 import io
 import logging
@@ -20,6 +20,7 @@ FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
 
 
 def emit(table: "Table", format: OutputFormat = OutputFormat.table) -> None:
+    """Print a table. Its warnings go to standard error too."""
     from seedwise.render import formats
 
     if format is not OutputFormat.table or not _share_a_destination():
@@ -53,7 +54,7 @@ def _share_a_destination() -> bool:
 
 
 def _write(pieces: Iterable[str], encoding: str | None) -> None:
-    """Files get UTF-8 whatever the locale; a terminal gets what it can show."""
+    """Write to standard output. With no `encoding`, what the locale cannot show is escaped."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if sys.stdout.isatty():  # CSV holds users' text as it is
@@ -65,5 +66,5 @@ def _write(pieces: Iterable[str], encoding: str | None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it fails again on exit
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has all it wants
             raise SeedwiseError(
-                f"The output is incomplete: {error.strerror}. Put that right and ask again."
+                f"The output is incomplete: {error.strerror}. Fix that, and run the command again."
             ) from error

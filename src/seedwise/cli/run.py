@@ -29,7 +29,8 @@ class Executor(StrEnum):
     ray = "ray"
 
 
-def _cutting(*names: str, metavar: str, help: str) -> Any:
+def _cut_option(*names: str, metavar: str, help: str) -> Any:
+    """An option that makes a study smaller. These have a panel in the help."""
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Cutting a study down")
 
 
@@ -57,28 +58,30 @@ def run(
     report: Annotated[bool, typer.Option(help="Write report.html at the end.")] = True,
     format: Format = OutputFormat.table,
     models: Annotated[
-        list[str] | None, _cutting("--model", metavar="NAME,NAME", help="Only these models.")
+        list[str] | None, _cut_option("--model", metavar="NAME,NAME", help="Only these models.")
     ] = None,
     train: Annotated[
-        list[str] | None, _cutting(metavar="SET,SET", help="Only these training sets.")
+        list[str] | None, _cut_option(metavar="SET,SET", help="Only these training sets.")
     ] = None,
     evaluate: Annotated[
-        list[str] | None, _cutting("--on", metavar="SET,SET", help="In place of `evaluate`.")
+        list[str] | None, _cut_option("--on", metavar="SET,SET", help="In place of `evaluate`.")
     ] = None,
     seeds: Annotated[
         str | None,
-        _cutting(metavar="N", help="A count, a list such as 3,4 or a range such as 3-7."),
+        _cut_option(metavar="N", help="A count, a list such as 3,4 or a range such as 3-7."),
     ] = None,
     train_rows: Annotated[
-        int | None, _cutting(metavar="N", help="Train on a fixed sample of N rows.")
+        int | None, _cut_option(metavar="N", help="Train on a fixed sample of N rows.")
     ] = None,
     evaluate_rows: Annotated[
-        int | None, _cutting(metavar="N", help="Score on a fixed sample of N rows of each set.")
+        int | None, _cut_option(metavar="N", help="Score on a fixed sample of N rows of each set.")
     ] = None,
-    trials: Annotated[int | None, _cutting(metavar="N", help="Trials in each search.")] = None,
+    trials: Annotated[int | None, _cut_option(metavar="N", help="Trials in each search.")] = None,
     settings: Annotated[
         list[str] | None,
-        _cutting("--set", metavar="KEY=VALUE", help="Set a key wherever it applies: `epochs=1`."),
+        _cut_option(
+            "--set", metavar="KEY=VALUE", help="Set a key wherever it applies: `epochs=1`."
+        ),
     ] = None,
 ) -> None:
     """Train and evaluate what is missing, print the scores and write the report."""
@@ -86,28 +89,28 @@ def run(
         "models": models or None,
         "train": train or None,
         "evaluate": evaluate or None,
-        "seeds": None if seeds is None else _seeds(seeds),
+        "seeds": None if seeds is None else _parse_seeds(seeds),
         "train_rows": train_rows,
         "evaluate_rows": evaluate_rows,
         "trials": trials,
-        "settings": dict(map(_setting, settings)) if settings else None,
+        "settings": dict(map(_parse_setting, settings)) if settings else None,
     }
     if dry_run:
         runs = table_of(seedwise.dry_run)(study, out, **cut)
-        emit(_by_condition(runs) if format is OutputFormat.table else runs, format)
+        emit(_group_by_condition(runs) if format is OutputFormat.table else runs, format)
         return
     result = seedwise.run(study, out, executor=executor.value, wait=wait, report=False, **cut)
     states = result.status()["state"]
     if not wait and (states != "done").any():
-        return  # the executor has said how to look and how to cancel
+        return  # the executor has said how to check on the jobs and how to cancel them
     if (states == "done").any():
         emit(table_of(Study.scores)(result), format)
-    if report:  # after the scores, so that nothing that befalls it can hide them
+    if report:  # after the scores, so that an error in the report cannot hide them
         logger.info(f"Report: {result.report()}")
     raise typer.Exit(FAILED if result.problems else 0)
 
 
-def _by_condition(runs: "Table") -> "Table":
+def _group_by_condition(runs: "Table") -> "Table":
     sizes = ["train_rows"] if runs.frame["train_rows"].notna().any() else []
     keys = ["model", "train", *sizes, "role", "state"]
     groups = runs.frame.groupby(keys, sort=False, dropna=False)
@@ -120,12 +123,12 @@ def _by_condition(runs: "Table") -> "Table":
     return replace(runs, frame=frame.assign(disk=frame["disk"].map(size_text)))
 
 
-def _seeds(text: str) -> int | list[int]:
+def _parse_seeds(text: str) -> int | list[int]:
     return int(text) if text.isdecimal() else seed_list(text, or_else="a count such as 5, ")
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    """A value is read as in a study file; text needs no quotes, and nothing unsets the key."""
+def _parse_setting(text: str) -> tuple[str, Any]:
+    """Read KEY=VALUE as in a study file. Text needs no quotes; an empty value unsets the key."""
     key, sign, value = (part.strip() for part in text.partition("="))
     if not sign:
         raise SpecError(f'--set is "{text}". Write it as KEY=VALUE, such as epochs=1.')

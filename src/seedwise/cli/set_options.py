@@ -33,15 +33,15 @@ Options = dict[str, Any]
 
 
 def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags above, which reach it as its argument `options`."""
+    """Give a command the flags above. It receives them as its argument `options`."""
 
     def with_options(**given: Any) -> None:
         options = {key: given.pop(f"set_{key}") for key in _FLAGS}
         options["labels"] = comma_list(options["labels"])
-        options["label_map"] = mapping(options["label_map"], "--label-map")
+        options["label_map"] = _parse_mapping(options["label_map"], "--label-map")
         options["votes"] = list_or_mapping(options["votes"], "--votes")
-        options["tags"] = _separators(options["tags"])
-        options["where"] = _conditions(options["where"])
+        options["tags"] = _parse_tags(options["tags"])
+        options["where"] = _parse_where(options["where"])
         command(options={key: v for key, v in options.items() if v is not None}, **given)
 
     flags = dict(inspect.signature(command).parameters)
@@ -56,30 +56,30 @@ def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags(with_options, flags.values())
 
 
-def _assignments(text: str | None, flag: str, example: str) -> list[tuple[str, str]]:
+def _parse_assignments(text: str | None, flag: str, example: str) -> list[tuple[str, str]]:
     pairs = [part.partition("=") for part in comma_list(text) or []]
     if not all(sign for _, sign, _ in pairs):
         raise SpecError(f'{flag} is "{text}". Write it as {example}.')
     return [(left.strip(), right.strip()) for left, _, right in pairs]
 
 
-def mapping(text: str | None, flag: str) -> dict[str, str] | None:
-    return dict(_assignments(text, flag, "supports=entailment,refutes=contradiction")) or None
+def _parse_mapping(text: str | None, flag: str) -> dict[str, str] | None:
+    return dict(_parse_assignments(text, flag, "supports=entailment,refutes=contradiction")) or None
 
 
 def list_or_mapping(text: str | None, flag: str) -> list[str] | dict[str, str] | None:
-    return mapping(text, flag) if "=" in (text or "") else comma_list(text)
+    return _parse_mapping(text, flag) if "=" in (text or "") else comma_list(text)
 
 
-def _separators(given: list[str] | None) -> dict[str, str] | None:
-    """The flag is repeated for several columns, since a comma may be the separator."""
+def _parse_tags(given: list[str] | None) -> dict[str, str] | None:
+    """Read --tags. It is repeated for several columns, since a comma may be the separator."""
     parts = (text.partition("=") for text in given or ())
     return {column.strip(): separator for column, _, separator in parts} or None
 
 
-def _conditions(text: str | None) -> dict[str, list[str]] | None:
-    """A column that is named twice may have either value."""
-    pairs = _assignments(text, "--where", "answer=accept")
+def _parse_where(text: str | None) -> dict[str, list[str]] | None:
+    """Read --where. A column that is named twice may have either value."""
+    pairs = _parse_assignments(text, "--where", "answer=accept")
     return {
         column: [value for name, value in pairs if name == column] for column, _ in pairs
     } or None

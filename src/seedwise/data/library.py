@@ -1,7 +1,8 @@
-"""From a set's name or a file's path to its pairs."""
+"""Finds and loads a set, given its name or a file's path."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ from seedwise.data.local_copies import DataTables, data_spec, local_copies
 from seedwise.data.pairs import PairSet, TrainingData
 from seedwise.data.sets import WHOLE, NamedSet
 from seedwise.data.split_column import TO_IGNORE
+from seedwise.data.stress import STRESSES
 from seedwise.errors import DataError, SpecError, suggestion
+from seedwise.keys import SetKey, normalized_name
 from seedwise.spec.data import DataSpec, Source
 from seedwise.wording import listing
 
@@ -38,19 +41,20 @@ class Library:
         return list(dict.fromkeys([*BUILT_IN, *self._local.sets, *self._specs]))
 
     def load(self, ref: str, *, labelled: bool = True, options: Options = None) -> PairSet:
-        """`ref` is a name or a file's path, with `:split` or without. A bare file is read whole."""
+        """Read one split of a named set or a file. A file without `:SPLIT` is read whole."""
         named, split = self.find(ref, labelled=labelled, options=options)
         split = split or named.default_split()
         if split is None:
             raise DataError(
-                f"{named.name} has only a training split. Write {named.name}:train to use it, or "
-                "give the file as `file` in its [data] table to have it split."
+                f"{named.name} has only a training split. Write {SetKey(named.name, 'train')} to "
+                "use it, or give the file as `file` in its [data] table to have it split."
             )
         return named.split(split)
 
     def training(self, ref: str, *, options: Options = None) -> TrainingData:
+        """Read the rows to train on, with the set's validation and held-out splits."""
         named, split = self.find(ref, options=options)
-        if split == WHOLE and not ref.endswith(f":{WHOLE}"):
+        if split == WHOLE and self.parse(ref).split != WHOLE:
             split = None
         train = named.split(split or "train")
         if split == WHOLE and named.trainable() is not train:
@@ -63,11 +67,13 @@ class Library:
                 f"{train.on} cannot be trained on: its rows have fewer than two labels."
             )
 
-        def other(name: str | None) -> PairSet | None:
+        def labelled_split(name: str | None) -> PairSet | None:
             pairs = None if name is None or split == WHOLE else named.split(name)
             return pairs if pairs is not None and pairs is not train and pairs.labelled else None
 
-        return TrainingData(train, other(named.choosing_split()), other(named.default_split()))
+        return TrainingData(
+            train, labelled_split(named.choosing_split()), labelled_split(named.default_split())
+        )
 
     def extra_training(self, ref: str) -> PairSet:
         """Further rows to train on: a set's training split, or a file without held-out rows."""
@@ -91,7 +97,7 @@ class Library:
         return all(named.at_hand(name) for name in needed if name)
 
     def official_rows(self, ref: str) -> int | None:
-        """Labelled rows in the published split."""
+        """The number of labelled rows in the published split."""
         named, split = self.find(ref)
         published = named.published(split or named.default_split() or "train")
         return (published.rows or None) if published else None
@@ -101,54 +107,80 @@ class Library:
     ) -> tuple[NamedSet, str | None]:
         """The set that `ref` names, and the split if it says which. Nothing is read yet."""
         spec = data_spec(options, f"Options for {ref}")
-        before, _, after = ref.rpartition(":")
-        for name, split in ((ref, None), (before, after)):
-            known = name if name in self.names() else name.lower().replace("_", "-")
-            if known in self.names():
-                return self._named(known, spec, labelled), split
-        for name, split in ((ref, WHOLE), (before, after)):
-            path = self._base / Path(name).expanduser()
-            if name and _is_file(path):
-                return self._file(path, spec, labelled), split
+        key = SetKey.parse(ref, self._is_name)
+        if not self._is_name(key.name):
+            key = SetKey.parse(ref, self._is_file)
+        if key.version and (self._is_name(key.name) or self._is_file(key.name)):
+            raise DataError(
+                f'"{ref}" names a version of a set, and only a study folder keeps versions. '
+                f"Give {replace(key, version=None)}."
+            )
+        if self._is_name(key.name):
+            name = key.name if key.name in self.names() else normalized_name(key.name)
+            return self._named_set(name, spec, labelled), key.split
+        if self._is_file(key.name):
+            path = self._base / Path(key.name).expanduser()
+            return self._file_set(path, spec, labelled), WHOLE if key.name == ref else key.split
         path = self._base / Path(ref).expanduser()
-        for name in filter(None, (ref, before)):
+        for name in filter(None, (ref, key.name)):
             if os.path.isdir(folder := self._base / Path(name).expanduser()):  # noqa: PTH112
                 raise folder_refusal(folder)
         if path.suffix or "/" in ref:
-            beside = [entry.name for entry in path.parent.glob("*")]
+            beside = [file.name for file in path.parent.glob("*")]
             raise DataError(f"{shown(path)} does not exist.{suggestion(path.name, beside)}")
         raise DataError(
-            f'There is no set or file "{before or ref}".{suggestion(before or ref, self.names())} '
+            f'There is no set or file "{key.name}".{suggestion(key.name, self.names())} '
             f"The sets are {listing(self.names())}."
         )
+
+    def parse(self, ref: str) -> SetKey:
+        """The parts of `ref`. A set or a file whose name holds ":" or "+" stays whole."""
+        return SetKey.parse(ref, lambda name: self._is_name(name) or self._is_file(name), STRESSES)
+
+    def without_stress(self, ref: str) -> tuple[str, str | None]:
+        """The set and the edit that SET+EDIT names. Any other name has no edit."""
+        key = self.parse(ref)
+        return (str(replace(key, stress=None)), key.stress) if key.stress else (ref, None)
+
+    def _is_name(self, name: str) -> bool:
+        return not {name, normalized_name(name)}.isdisjoint(self.names())
+
+    def _is_file(self, name: str) -> bool:
+        try:
+            path = self._base / Path(name).expanduser()
+            return is_saved_dataset(path) if path.is_dir() else path.exists()  # a pipe will do
+        except OSError:
+            return False
 
     @cached_property
     def _local(self) -> DataTables:
         return local_copies()
 
-    def _named(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
-        key = (name, labelled, _settings(options))
+    def _named_set(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
+        key = (name, labelled, _cache_key(options))
         if key not in self._sets:
             spec = self._specs.get(name, DataSpec())
             lenders = self._lenders(name, spec)
             if not lenders:
-                self._sets[key] = self._of_files(name, spec, options, labelled)
+                self._sets[key] = self._set_from_files(name, spec, options, labelled)
                 return self._sets[key]
-            rest = spec.model_copy(update=dict.fromkeys([*lenders, "holdout"]))
-            has_own = _has_files(rest) or name in BUILT_IN or name in self._local.sets
-            own = self._of_files(name, rest, options, labelled) if has_own else None
-            whole = own.spec if own else rest
-            whole = whole.model_copy(update={"holdout": spec.holdout})
-            self._sets[key] = BorrowingSet(name, whole, own, lenders)
+            unborrowed = spec.model_copy(update=dict.fromkeys([*lenders, "holdout"]))
+            has_files = _has_files(unborrowed) or name in BUILT_IN or name in self._local.sets
+            from_files = (
+                self._set_from_files(name, unborrowed, options, labelled) if has_files else None
+            )
+            full_spec = from_files.spec if from_files else unborrowed
+            full_spec = full_spec.model_copy(update={"holdout": spec.holdout})
+            self._sets[key] = BorrowingSet(name, full_spec, from_files, lenders)
         return self._sets[key]
 
     def _lenders(self, name: str, spec: DataSpec) -> dict[str, tuple[NamedSet, str | None]]:
-        """For each split that is given as a set's name. A file of that name comes first."""
+        """The other set and split behind each borrowed split. A file of that name comes first."""
         refs = {
             split: source
             for split, source in spec.sources().items()
             if isinstance(source, str)
-            and source.partition(":")[0] in self.names()
+            and SetKey.parse(source, self._is_name).name in self.names()
             and not os.path.lexists(self._base / source)
         }
         if refs and name in self._borrowing:
@@ -162,7 +194,9 @@ class Library:
         finally:
             self._borrowing.discard(name)
 
-    def _of_files(self, name: str, spec: DataSpec, options: DataSpec, labelled: bool) -> NamedSet:
+    def _set_from_files(
+        self, name: str, spec: DataSpec, options: DataSpec, labelled: bool
+    ) -> NamedSet:
         builtin, folder = BUILT_IN.get(name), self._base
         if not _has_files(spec) and name in self._local.sets:
             spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
@@ -176,8 +210,8 @@ class Library:
             )
         return NamedSet(name, spec, folder, builtin, labelled)
 
-    def _file(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
-        key = (path.resolve(), labelled, _settings(options))
+    def _file_set(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
+        key = (path.resolve(), labelled, _cache_key(options))
         if key not in self._sets:
             name = path.resolve().name if path.is_dir() else plain_name(path).stem
             if name in self.names():
@@ -201,7 +235,7 @@ def load_source(
     name: str = "data",
     library: Library | None = None,
 ) -> PairSet:
-    """A SET as a command or a Python verb gets it: a name, a path, a frame or a data set.
+    """Load a set that is given as a name, a path, a frame or a Hugging Face data set.
 
     `options` has the keys of a `[data.NAME]` table. `name` is what a frame or data set is called.
     """
@@ -214,32 +248,25 @@ def load_source(
 
 
 def longer_names(path: Path) -> list[str]:
-    """What a file may be called where its own name is taken: `b-test`, then `a-b-test`."""
+    """Other names for a file whose name is taken: `b-test`, then `a-b-test`."""
     folders = path.expanduser().parent.resolve().parts[1:]
     stem = plain_name(path).stem
     names = ("-".join([*folders[-depth:], stem]) for depth in range(1, len(folders) + 1))
     return [name.replace(":", "-") for name in names]
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return is_saved_dataset(path) if path.is_dir() else path.exists()  # a pipe will do
-    except OSError:
-        return False
-
-
 def _has_files(spec: DataSpec) -> bool:
     return spec.file is not None or bool(spec.sources())
 
 
-def _settings(spec: DataSpec) -> str:
-    return repr(sorted(_given(spec).items()))
+def _cache_key(spec: DataSpec) -> str:
+    return repr(sorted(_given_options(spec).items()))
 
 
-def _given(spec: DataSpec) -> dict[str, Any]:
+def _given_options(spec: DataSpec) -> dict[str, Any]:
     values = {key: getattr(spec, key) for key in spec.model_fields_set}
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _overlaid(spec: DataSpec, settings: DataSpec) -> DataSpec:
-    return spec.model_copy(update=_given(settings))
+def _overlaid(spec: DataSpec, overrides: DataSpec) -> DataSpec:
+    return spec.model_copy(update=_given_options(overrides))

@@ -1,7 +1,7 @@
 """Edits that keep a row's label (Naik et al. 2018). A new one is one entry in `STRESSES`.
 
 Stored predictions are found by the edited texts, so an edit must not change between releases.
-This loads quickly, since a study file is checked against it.
+This module must load quickly, since a study file is checked against it.
 """
 
 import hashlib
@@ -12,25 +12,26 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from seedwise.errors import DataError, SpecError, suggestion
+from seedwise.keys import SetKey
 from seedwise.wording import listing
 
 if TYPE_CHECKING:
     from seedwise.data.pairs import PairSet
 
 _STOPS, _CLOSERS = ".!?…。\uff01\uff1f", "\"'”’»)]"
-_ABBREVIATION = re.compile(r"(?<!\w)(?:[^\W\d_]\.)+[^\W\d_]$")  # U.S, as it is without its stop
+_ABBREVIATION = re.compile(r"(?<!\w)(?:[^\W\d_]\.)+[^\W\d_]$")  # such as "U.S"
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
 @dataclass(frozen=True)
 class Edit:
-    side: Literal["premise", "hypothesis"]  # a single text stands for either
-    of_text: Callable[[str], str]
-    wording: str  # what is done to that side, which stands for {}
+    side: Literal["premise", "hypothesis"]  # in a set of single texts, the text is edited
+    apply: Callable[[str], str]
+    wording: str  # describes the edit; {} is replaced by the side
 
 
 def _with_clause(clause: str, text: str) -> str:
-    """Before the last stop, which stays the last character, and outside any quotation."""
+    """Append a clause, outside any quotation. The text's final stop moves to the new end."""
     inside = text.rstrip(_CLOSERS)
     body = inside.rstrip(_STOPS + " ")
     if not body:
@@ -44,7 +45,7 @@ def _with_clause(clause: str, text: str) -> str:
 
 
 def _with_typo(text: str) -> str:
-    """Inside a word if any is long enough, since "no" and "on" are two words."""
+    """Swap two neighbouring letters, inside a word if possible: "no" must not become "on"."""
     for margin in (1, 0):
         places = [
             place
@@ -72,17 +73,11 @@ STRESSES: dict[str, Edit] = {
 }
 
 
-def described(name: str, is_single: bool) -> str:
-    """As in "typos swaps two neighbouring letters in the hypothesis"."""
-    if (edit := STRESSES.get(name)) is None:  # a later release's
+def describe_edit(name: str, is_single: bool) -> str:
+    """Say what an edit does: "typos swaps two neighbouring letters in the hypothesis"."""
+    if (edit := STRESSES.get(name)) is None:  # an edit from a later release
         return f"{name} edits the text"
     return f"{name} {edit.wording.format('text' if is_single else edit.side)}"
-
-
-def in_name(ref: str) -> tuple[str, str] | None:
-    """The set and the edit that `sick+typos` or `sick+typos:train` names."""
-    found = re.fullmatch(rf"(.+)\+({'|'.join(STRESSES)})(:[^:]+)?", ref)
-    return (found[1] + (found[3] or ""), found[2]) if found else None
 
 
 def stressed(pairs: "PairSet", name: str) -> "PairSet":
@@ -98,16 +93,16 @@ def stressed(pairs: "PairSet", name: str) -> "PairSet":
         raise DataError(f"{pairs.on} is a stress test already. Give the set that it was made from.")
     column = "text" if pairs.is_single else STRESSES[name].side
     before = pairs.rows[column]
-    after = before.map(STRESSES[name].of_text).astype(before.dtype)
+    after = before.map(STRESSES[name].apply).astype(before.dtype)
     if (same := int((after == before).sum())) == len(before):
         raise DataError(
             f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave it out."
         )
-    on = f"{pairs.name}+{name}:{pairs.split}"
+    on = SetKey(pairs.name, pairs.split, stress=name)
     notes = [f"{on}: {same:,} of {len(before):,} rows had nothing to edit."] if same else []
     return replace(
         pairs,
-        name=f"{pairs.name}+{name}",
+        name=str(SetKey(pairs.name, stress=name)),
         rows=pairs.rows.assign(**{column: after}),
         notes=(*pairs.notes, *notes),
         stress=Stress(name, pairs.fingerprint),

@@ -1,7 +1,7 @@
 """`--name`: how models and sets are shown.
 
-A view gets a renamed copy of the catalog, before anything is read from it. Every record, caveat and
-sentence then has the display names, and no text is ever searched for the stored ones.
+A view's catalog is renamed before anything is read from it. Every record, caveat and sentence then
+has the display names, and no text is ever searched for the stored ones.
 """
 
 from collections import Counter
@@ -9,172 +9,152 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from seedwise.errors import SpecError, unknown
+from seedwise.keys import SetKey
 from seedwise.results import select
-from seedwise.results.view import StudyView, set_name
-from seedwise.store.catalog import Catalog, Condition
+from seedwise.results.view import StudyView
+from seedwise.store.catalog import Catalog
 from seedwise.store.folder import Folder
-from seedwise.store.set_info import SetInfo
-from seedwise.wording import count, listing, printable
+from seedwise.wording import listing, printable
 
 Given = str | Iterable[str] | Mapping[str, str] | None
 NamedItem = tuple[str, str]  # "model", "set" or "split", and its stored name
 
 
-class ShownSet(SetInfo):
-    """Its `on` is a display name, and so need not be name:split."""
-
-    parts: tuple[str, str]
-
-    @property
-    def name(self) -> str:
-        return self.parts[0]
-
-    @property
-    def split(self) -> str:
-        return self.parts[1]
-
-
-class ShownSize(Condition):
-    """Its `model` says its size too, so that each size has a name and a colour of its own."""
-
-    unsized: str
-
-    @property
-    def sized_model(self) -> str:
-        return self.model
-
-
 @dataclass(frozen=True)
 class Renaming:
+    """Translates between stored names and display names."""
+
     changed: dict[NamedItem, str] = field(default_factory=dict)
 
     def shown(self, kind: str, stored: str) -> str:
         return self.changed.get((kind, stored), stored)
 
     def stored(self, kind: str, shown: str | None) -> str | None:
-        found = (old for (own, old), new in self.changed.items() if (own, new) == (kind, shown))
-        return next(found, shown)
+        items = (item for item, name in self.changed.items() if name == shown)
+        return next((stored for item_kind, stored in items if item_kind == kind), shown)
 
 
 def named_view(folder: Folder, given: Given) -> StudyView:
-    """`given` is one or more STORED=SHOWN, or a mapping. The folder itself does not change."""
+    """A view with display names: one or more STORED=SHOWN, or a mapping. No file changes."""
     view = StudyView(folder)
-    renaming = view.memoize("display names", lambda: _parsed(view.catalog, given))
-    _rename(view.catalog, renaming)
+    if (names := view.memoize("display names", lambda: _parse(view.catalog, given))).changed:
+        view.catalog = _renamed_catalog(view.catalog, names)
     return view
 
 
-def of(view: StudyView) -> Renaming:
-    """For what has to go by the stored names, such as published figures."""
+def renaming(view: StudyView) -> Renaming:
+    """The view's display names, for what goes by stored names, such as published figures."""
     return view.memoize("display names", Renaming)
 
 
-def of_side(view: StudyView, name: str) -> str:
-    """MODEL or MODEL@TRAIN in the view's names. Either part may be a stored or a display name."""
-    renaming = of(view)
-    if ("model", name) in renaming.changed:
-        return renaming.shown("model", name)
-    model, train = select.model_and_train(view, name)
-    unsized, sign, size = model.partition("@")
-    model = renaming.shown("model", unsized) + sign + size
-    if train is None:
-        return model
-    train, *rest = [train] if ("set", train) in renaming.changed else train.split("@")
-    return "@".join([model, renaming.shown("set", train), *rest])
+def shown_condition(view: StudyView, name: str) -> str:
+    """Respell a model's name for this view. Each part may be a stored name or a display name."""
+    conditions = [*view.folder.catalog().conditions, *view.catalog.conditions]
+    key, shown = select.parse_condition(conditions, name), renaming(view).shown
+    train = key.train and shown("set", key.train)
+    return str(replace(key, model=shown("model", key.model), train=train))
 
 
-def renamed(query: select.Query, given: Given) -> select.Query:
-    """The same selection, in a view that has these display names."""
-    view, trains = named_view(query.view.folder, given), [*query.view.catalog.training]
-    trains += [entry.condition.train for entry in query.view.catalog.runs if entry.condition.train]
-    shown, sets = of(view).shown, (select.editions(query.view, name) for name in query.on)
+def rename_query(query: select.Query, view: StudyView) -> select.Query:
+    """The same selection in a view with display names, which the query may use too."""
+    stored, shown = query.view, renaming(view).shown
+    trains = [*_training_sets(stored.catalog), *_training_sets(view.catalog)]
+
+    def shown_set(name: str) -> str:
+        if not select.find_set_versions(stored, name) and select.find_set_versions(view, name):
+            return name
+        *others, info = select.set_versions(stored, name)
+        on = shown("split", info.on)
+        return on if others or info.current else str(SetKey(on, version=info.fingerprint[:8]))
+
     return replace(
         query,
         view=view,
-        on=[shown("split", infos[0].on) for infos in sets],
-        model=[of_side(view, name) for name in query.model],
+        on=[shown_set(name) for name in query.on],
+        model=[shown_condition(view, name) for name in query.model],
         train=[shown("set", select.training_name(name, trains)) for name in query.train],
     )
 
 
-def name_sizes(view: StudyView, side: str | None) -> str | None:
-    """Makes each size of a model a model, before anything is read. Returns `side` as it is then."""
-    entries = view.catalog.runs
-    model, train = select.model_and_train(view, side or "")
-    own = dict.fromkeys(
-        e.condition.sized_model
-        for e in entries
-        if e.condition.model == model and e.condition.current and e.condition.train_rows
-    )
-    if len(own) > 1:
-        raise SpecError(f"{model} has several sizes. Give --baseline {listing(own, 'or')}.")
-    for entry in entries:
-        if entry.condition.train_rows:
-            name = f"{entry.condition.model} ({count(entry.condition.train_rows, 'row')})"
-            if entry.condition.sized_model in (model, *own):
-                side = "@".join(filter(None, [name, train]))
-            entry.condition = ShownSize(
-                **dict(entry.condition) | {"model": name}, unsized=entry.condition.model
-            )
-    return side
+def name_sizes(view: StudyView, baseline: str | None) -> str | None:
+    """Make each size of a model a model, so that it gets a name and a colour in the report.
+
+    Call this before anything is read from the view. Returns the new name of `baseline`.
+    """
+    if baseline is not None:
+        key = select.parse_condition(view.catalog.conditions, baseline)
+        runs = select.runs(select.Query(view, model=[baseline]), ["main", "trial", "varied"])
+        sizes = dict.fromkeys(
+            replace(key, model=run.condition.model, train_rows=run.condition.train_rows)
+            for run in runs
+        )
+        if len(sizes) > 1:
+            choices = listing(map(str, sizes), "or")
+            raise SpecError(f"{baseline} has several sizes. Give --baseline {choices}.")
+        baseline = str(next(iter(sizes)).with_size_in_model())
+    for run in view.catalog.runs:
+        if run.condition.train_rows:
+            model = run.condition.key.with_size_in_model().model
+            run.condition = run.condition.replace(model=model)
+    return baseline
 
 
-def _things(catalog: Catalog) -> list[NamedItem]:
-    trains = [
-        *(entry.condition.train for entry in catalog.runs if entry.condition.train),
-        *catalog.training,
-    ]
-    things = [("model", entry.condition.model) for entry in catalog.runs]
-    things += [("set", name) for name in [*trains, *map(set_name, catalog.sets)]]
-    return list(dict.fromkeys([*things, *(("split", info.on) for info in catalog.sets)]))
+def _training_sets(catalog: Catalog) -> list[str]:
+    return [*(c.train for c in catalog.conditions if c.train), *catalog.training]
 
 
-def _meanings(things: list[NamedItem], name: str) -> list[NamedItem]:
-    """`model:NAME` and `set:NAME` tell apart a model and a set of one name."""
-    plain = [thing for thing in things if thing[1] == name]
-    return plain or [thing for thing in things if ":".join(thing) == name]
+def _named_items(catalog: Catalog) -> list[NamedItem]:
+    items = [("model", condition.model) for condition in catalog.conditions]
+    items += [("set", name) for name in [*_training_sets(catalog), *(i.name for i in catalog.sets)]]
+    return list(dict.fromkeys([*items, *(("split", info.on) for info in catalog.sets)]))
 
 
-def _parted(things: list[NamedItem], text: str) -> tuple[str, str]:
-    """Either name may hold an equals sign."""
-    ways = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
-    if not ways:
+def _meanings(items: list[NamedItem], name: str) -> list[NamedItem]:
+    """The items that a name can mean. `model:NAME` and `set:NAME` say which kind is meant."""
+    plain = [item for item in items if item[1] == name]
+    return plain or [item for item in items if ":".join(item) == name]
+
+
+def _split_assignment(items: list[NamedItem], text: str) -> tuple[str, str]:
+    """The two names in STORED=SHOWN. Either name may hold an equals sign."""
+    readings = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
+    if not readings:
         raise SpecError(f'--name is "{text}". Give two names, as in --name bert=BERT-base.')
-    known = [way for way in ways if _meanings(things, way[0].strip())]
-    known = [way for way in known if way[0].endswith(" ")] or known
+    known = [reading for reading in readings if _meanings(items, reading[0].strip())]
+    known = [reading for reading in known if reading[0].endswith(" ")] or known
     if len(known) > 1:
         choices = listing([f'"{stored} = {shown}"' for stored, shown in known], "or")
         raise SpecError(f'--name "{text}" has two meanings. Give {choices}, with the spaces.')
-    return (known or ways)[0]
+    return (known or readings)[0]
 
 
-def _parsed(catalog: Catalog, given: Given) -> Renaming:
-    things, changed = _things(catalog), dict[NamedItem, str]()
+def _parse(catalog: Catalog, given: Given) -> Renaming:
+    items, changed = _named_items(catalog), dict[NamedItem, str]()
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
         texts = [given] if isinstance(given, str) else given or ()
-        pairs = [_parted(things, str(text)) for text in texts]
+        pairs = [_split_assignment(items, str(text)) for text in texts]
     for stored, shown in pairs:
-        thing, shown = _one(things, str(stored).strip()), _checked(stored, shown)
-        if changed.setdefault(thing, shown) != shown:
-            raise SpecError(f'--name gives {stored} two names, "{changed[thing]}" and "{shown}".')
-    renaming = Renaming(changed | _of_splits(catalog, changed))
-    _require_distinct(catalog, things, renaming)
-    return renaming
+        item, shown = _only_meaning(items, str(stored).strip()), _checked_name(stored, shown)
+        if changed.setdefault(item, shown) != shown:
+            raise SpecError(f'--name gives {stored} two names, "{changed[item]}" and "{shown}".')
+    names = Renaming(changed | _default_split_names(catalog, changed))
+    _require_distinct(catalog, items, names)
+    return names
 
 
-def _one(things: list[NamedItem], name: str) -> NamedItem:
-    found = _meanings(things, name)
-    if not found:
-        raise unknown("model or set", name, [stored for _, stored in things])
-    if len(found) > 1:
-        choices = listing([":".join(thing) for thing in found], "or")
+def _only_meaning(items: list[NamedItem], name: str) -> NamedItem:
+    meanings = _meanings(items, name)
+    if not meanings:
+        raise unknown("model or set", name, [stored for _, stored in items])
+    if len(meanings) > 1:
+        choices = listing([":".join(item) for item in meanings], "or")
         raise SpecError(f'"{name}" is both a model and a set. Give --name {choices}.')
-    return found[0]
+    return meanings[0]
 
 
-def _checked(stored: str, shown: object) -> str:
+def _checked_name(stored: str, shown: object) -> str:
     if not isinstance(shown, str) or not shown.strip() or printable(shown) != shown:
         raise SpecError(f"--name gives {stored} the name {shown!r}. Give one line of text.")
     if "@" in shown:
@@ -185,49 +165,44 @@ def _checked(stored: str, shown: object) -> str:
     return shown.strip()
 
 
-def _split(info: SetInfo) -> str:
-    return info.on.rpartition(":")[2]
-
-
-def _of_splits(catalog: Catalog, changed: Mapping[NamedItem, str]) -> dict[NamedItem, str]:
-    """A set's only evaluated split takes its name. Others have theirs in brackets."""
-    listed = {info.on: set_name(info) for info in catalog.sets if info.listed}
-    splits, found = Counter(listed.values()), {}
+def _default_split_names(
+    catalog: Catalog, changed: Mapping[NamedItem, str]
+) -> dict[NamedItem, str]:
+    """Name the splits of renamed sets: "SICK" for an only evaluated split, else "SICK (test)"."""
+    listed = {info.on: info.name for info in catalog.sets if info.listed}
+    split_counts, names = Counter(listed.values()), {}
     for info in catalog.sets:
-        if (shown := changed.get(("set", set_name(info)))) and ("split", info.on) not in changed:
-            is_alone = info.on in listed and splits[set_name(info)] == 1
-            found["split", info.on] = shown if is_alone else f"{shown} ({_split(info)})"
-    return found
+        if (shown := changed.get(("set", info.name))) and ("split", info.on) not in changed:
+            is_alone = info.on in listed and split_counts[info.name] == 1
+            names["split", info.on] = shown if is_alone else f"{shown} ({info.split})"
+    return names
 
 
-def _require_distinct(catalog: Catalog, things: list[NamedItem], renaming: Renaming) -> None:
-    """Only a set and one of its own splits may share a name, and what already did."""
-    own = {(("set", set_name(info)), ("split", info.on)) for info in catalog.sets}
-    for thing, shown in renaming.changed.items():
-        for other in (other for other in things if renaming.shown(*other) == shown):
-            is_as_before = other == thing or other[1] == thing[1] == shown
-            if not (is_as_before or {(thing, other), (other, thing)} & own):
+def _require_distinct(catalog: Catalog, items: list[NamedItem], names: Renaming) -> None:
+    """Refuse one name for two items, unless they are a set and its split or already shared it."""
+    related = {(("set", info.name), ("split", info.on)) for info in catalog.sets}
+    for item, shown in names.changed.items():
+        for other in (other for other in items if names.shown(*other) == shown):
+            is_as_before = other == item or other[1] == item[1] == shown
+            if not (is_as_before or {(item, other), (other, item)} & related):
                 raise SpecError(
-                    f'--name would show both {thing[1]} and {other[1]} as "{shown}". '
+                    f'--name would show both {item[1]} and {other[1]} as "{shown}". '
                     "Give each a name of its own."
                 )
 
 
-def _rename(catalog: Catalog, renaming: Renaming) -> None:
-    shown = renaming.shown
-    for entry in catalog.runs:
-        model, train = entry.condition.model, entry.condition.train
-        entry.condition = entry.condition.replace(
-            model=shown("model", model), train=train and shown("set", train)
-        )
+def _renamed_catalog(catalog: Catalog, names: Renaming) -> Catalog:
+    shown = names.shown
+    catalog = catalog.with_model_names(lambda model: shown("model", model))
+    for run in catalog.runs:
+        if run.condition.train:
+            run.condition = run.condition.replace(train=shown("set", run.condition.train))
     catalog.training = {shown("set", name): info for name, info in catalog.training.items()}
-    for place, info in enumerate(catalog.sets):
-        if ("split", info.on) in renaming.changed:
-            parts = shown("set", set_name(info)), _split(info)
-            catalog.sets[place] = ShownSet(
-                **dict(info) | {"on": shown("split", info.on)}, parts=parts
-            )
-    for row in (row for ladder in catalog.designs for row in ladder.rows):
-        row.on = shown("split", row.on)
-        for side in (row.a, row.b):
-            side.model, side.train = shown("model", side.model), shown("set", side.train)
+    for info in catalog.sets:
+        if ("split", info.on) in names.changed:
+            info.show_as(shown("split", info.on), shown("set", info.name))
+    for comparison in (row for design in catalog.designs for row in design.rows):
+        comparison.on = shown("split", comparison.on)
+        for arm in (comparison.a, comparison.b):
+            arm.train = shown("set", arm.train)
+    return catalog

@@ -1,7 +1,6 @@
-"""Which runs and sets a command is about."""
+"""Finds the runs and sets that a command's flags name. Every command resolves names here."""
 
 import logging
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,16 +11,20 @@ from seedwise import labels
 from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.formats.archives import plain_name
+from seedwise.data.sets import WHOLE
+from seedwise.data.stress import STRESSES
 from seedwise.errors import DataError, SpecError, unknown
+from seedwise.keys import ConditionKey, SetKey, normalized_name
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
-from seedwise.results.view import Group, StudyView, on_name, set_name
-from seedwise.store.catalog import Role, Run
+from seedwise.results.view import Group, StudyView, on_name
+from seedwise.store.catalog import Condition, Role, Run
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 Scored = tuple[Group, SetInfo]
+_SCORED_ROLES: tuple[Role, ...] = ("main", "trial", "varied")
 
 
 @dataclass(frozen=True)
@@ -32,53 +35,260 @@ class Query:
     on: Sequence[str] = ()
     model: Sequence[str] = ()
     train: Sequence[str] = ()
-    old: bool = False  # also earlier recipes, and earlier editions of sets
+    old: bool = False  # also earlier recipes, and earlier versions of sets
     by: Sequence[str] = ()
     metric: Metric = ACCURACY
     cluster: str | None = None
-    metric_is_named: bool = False  # by the user, so that runs which cannot give it are an error
+    metric_is_named: bool = False  # if the user named it, a run that cannot give it is an error
     stressed: bool = False  # also stress tests that `on` does not name
 
 
-def entries(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
-    """The selected runs of these roles. A name that none of them has is an error."""
+def parse_condition(conditions: Sequence[Condition], name: str) -> ConditionKey:
+    """Read any spelling of a model, with its training set spelled as it is stored."""
+    key = ConditionKey.parse(name, map(_full_key, conditions))
+    if not matching(conditions, key):  # messages say "bert on sick, 500 rows"
+        key = next((condition.key for condition in conditions if condition.name == name), key)
+    trains = [condition.train for condition in conditions if condition.train]
+    return replace(key, train=key.train and (find_training_set(key.train, trains) or key.train))
+
+
+def matching(conditions: Sequence[Condition], key: ConditionKey) -> list[Condition]:
+    """The conditions, current or not, that have every part of `key`."""
+    return [condition for condition in conditions if key.selects(_full_key(condition))]
+
+
+def _full_key(condition: Condition) -> ConditionKey:
+    return replace(condition.key, recipe=condition.recipe)
+
+
+def _named_conditions(
+    conditions: Sequence[Condition], key: ConditionKey, old: bool
+) -> list[Condition]:
+    """As `matching`, but no match is an error. An earlier recipe needs its hash, or `old`."""
+    matches = matching(conditions, key)
+    visible = [condition for condition in conditions if condition.current or old or key.recipe]
+    if named := matching(visible, key):
+        return named
+    if matches:
+        earlier = listing(dict.fromkeys(str(_full_key(c)) for c in matches), "or", most=6)
+        raise SpecError(
+            f'"{key}" is no longer in the study. `scores --old` lists it. Give {earlier}.'
+        )
+    if not (same_model := matching(visible, ConditionKey(key.model))):
+        raise unknown("model", key.model, [condition.model for condition in visible])
+    if key.recipe and all(condition.recipe != key.recipe for condition in same_model):
+        raise unknown("recipe", key.recipe, [condition.recipe for condition in same_model])
+    if key.train:
+        training_name(key.train, [condition.train for condition in conditions if condition.train])
+    choices = dict.fromkeys(str(_full_key(c) if key.recipe else c.key) for c in same_model)
+    data = [key.train] if key.train else []
+    data += [f"{key.train_rows:,} rows"] if key.train_rows else []
+    raise SpecError(
+        f'"{ConditionKey(key.model, recipe=key.recipe)}" was not trained on {", ".join(data)}. '
+        f"The study has {listing(choices)}."
+    )
+
+
+def _require_one_meaning(conditions: Sequence[Condition], recipe: str) -> None:
+    """A recipe's hash covers neither the model's name nor the training data."""
+    ordinary = [condition for condition in conditions if condition.role == "main"]
+    keys = dict.fromkeys(ConditionKey(condition.model, recipe=recipe) for condition in ordinary)
+    if len(keys) > 1:
+        choices = listing(map(str, keys), "or")
+        raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
+    if len({condition.key for condition in ordinary}) < len(ordinary):
+        raise SpecError(
+            f"The recipe {recipe} was trained on several versions of one training set, which its "
+            "hash does not tell apart. `seedwise scores --old` lists each."
+        )
+
+
+def runs(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
+    """The selected runs of these roles. A name that matches none of them is an error.
+
+    `query.train` applies to each model whose name does not give a training set.
+    """
     catalog = query.view.catalog
-    every = [
-        e for e in catalog.runs if e.condition.role in roles and (e.condition.current or query.old)
-    ]
-    models = [
-        name for entry in every for name in (entry.condition.model, entry.condition.sized_model)
-    ]
-    for name in query.model:
-        if name not in models:
-            if any(e.condition.model == name and not e.condition.current for e in catalog.runs):
-                raise SpecError(f'"{name}" is no longer in the study. `scores --old` lists it.')
-            raise unknown("model", name, models)
-    trains = [entry.condition.train for entry in every if entry.condition.train]
-    wanted = {training_name(name, trains) for name in query.train}
-    chosen = [
-        e
-        for e in every
-        if not query.model or {e.condition.model, e.condition.sized_model} & {*query.model}
-    ]
-    return [entry for entry in chosen if not wanted or entry.condition.train in wanted]
+    conditions = [condition for condition in catalog.conditions if condition.role in roles]
+    selected = [condition for condition in conditions if condition.current or query.old]
+    keys = [parse_condition(conditions, name) for name in query.model]
+    named = {key: _named_conditions(conditions, key, query.old) for key in keys}
+    known = [c.train for group in (selected, *named.values()) for c in group if c.train]
+    trains = {training_name(name, known) for name in query.train}
+    identities = set()
+    for key, matches in (named or {ConditionKey(""): selected}).items():
+        kept = [c for c in matches if key.train or not trains or c.train in trains]
+        if key.recipe and not query.old:
+            _require_one_meaning(kept, key.recipe)
+        identities |= {condition.identity for condition in kept}
+    return [run for run in catalog.runs if run.condition.identity in identities]
 
 
 def groups(query: Query, role: Role = "main") -> list[Group]:
-    """By model, in the study's order."""
-    roles: list[Role] = ["main", "trial", "varied"]
-    every = entries(replace(query, model=(), train=()), roles)
-    models = list(dict.fromkeys(entry.condition.model for entry in every))
-    kept = set(map(id, entries(query, roles)))
-    found = [group for group in query.view.groups(role) if id(group.runs[0]) in kept]
-    return sorted(
-        found,
-        key=lambda g: (
-            models.index(g.condition.model),
-            not g.condition.current,
-            g.condition.train_rows or 0,
-        ),
+    """The selected groups, by model in the study's order."""
+    selected = runs(query, _SCORED_ROLES)
+    conditions = [c for c in query.view.catalog.conditions if c.role in _SCORED_ROLES]
+    models = [c.model for c in sorted(conditions, key=lambda c: not (c.current or query.old))]
+    identities = {run.condition.identity for run in selected}
+
+    def position(group: Group) -> tuple[int, bool, int]:
+        condition = group.condition
+        return models.index(condition.model), not condition.current, condition.train_rows or 0
+
+    kept = (group for group in query.view.groups(role) if group.condition.identity in identities)
+    return sorted(kept, key=position)
+
+
+def named_groups(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
+    """The groups on one side of a comparison. `trains` narrows a model that has training sets."""
+    candidates = groups(Query(view, model=[name], old=True))
+    has_training_set = any(group.condition.train for group in candidates)
+    if named := groups(Query(view, model=[name], train=trains if has_training_set else ())):
+        return named
+    if not (candidates := groups(Query(view, model=[name]))):
+        raise SpecError(f'"{name}" has no ordinary seeds yet, only search trials or crossed runs.')
+    raise SpecError(
+        f'"{name}" was not trained on {listing(trains, "or")}. '
+        f"The study has {listing(group.name for group in candidates)}."
     )
+
+
+def one_condition(query: Query, seed: int | None) -> list[Run]:
+    """The ordinary seeds of the only selected condition, or only `seed`."""
+    selected = runs(query, ["main"])
+    conditions = {run.condition.identity: run.condition for run in selected}.values()
+    if len(conditions) > 1:
+        names = dict.fromkeys(_shortest_name(query.view, condition) for condition in conditions)
+        if len(names) > 1:
+            raise SpecError(f"Say which with --model: {listing(names, 'or')}.")
+    if seed is not None and seed not in (seeds := [run.seed for run in selected]):
+        raise SpecError(f"--seed: there is no seed {seed}. The seeds are {listing(seeds)}.")
+    return [run for run in selected if seed in (None, run.seed)]
+
+
+def _shortest_name(view: StudyView, condition: Condition) -> str:
+    """The condition's name, with only the parts that tell it from the model's other conditions."""
+    if not condition.current:
+        return str(_full_key(condition))
+    ordinary = [group.condition for group in view.groups() if group.condition.current]
+    others = matching(ordinary, ConditionKey(condition.model))
+    train = condition.train if len({other.train for other in others}) > 1 else None
+    size = condition.train_rows if len({other.train_rows for other in others}) > 1 else None
+    return str(ConditionKey(condition.model, train, size))
+
+
+def require_whole_model(conditions: Sequence[Condition], name: str) -> None:
+    """Refuse a name that means only one training set, size or recipe of a model."""
+    matches = matching(conditions, parse_condition(conditions, name))
+    if (models := dict.fromkeys(condition.model for condition in matches)) and name not in models:
+        raise SpecError(
+            "This takes a whole model, with all its sizes, training sets and recipes. "
+            f"Give {listing(models, 'or')}."
+        )
+
+
+def training_name(name: str, known: Sequence[str]) -> str:
+    """As `find_training_set`, but an unknown name is an error."""
+    if stored := find_training_set(name, known):
+        return stored
+    if stored := find_training_set(SetKey.parse(name).name, known):
+        raise SpecError(f'"{name}": a training set is named without a split. Give {stored}.')
+    raise unknown("training set", name, known)
+
+
+def find_training_set(name: str, known: Sequence[str]) -> str | None:
+    """The stored name of the training set that a name or a file's path means."""
+    key = SetKey.parse(name)
+    is_training_split = key.split in ("train", WHOLE) and not key.version
+    spellings = [*_stored_names(name), *(_stored_names(key.name) if is_training_split else ())]
+    return next((spelling for spelling in spellings if spelling in known), None)
+
+
+def _stored_names(name: str) -> list[str]:
+    """The names that a set may be stored under, if `name` is in another case or is a path."""
+    path, names = Path(name), [name, normalized_name(name)]
+    if _is_path(name):
+        stem = plain_name(path).stem
+        names += [path.name] if stem in BUILT_IN else [path.name, stem]
+    return names
+
+
+def _is_path(name: str) -> bool:
+    return bool(Path(name).suffix) or "/" in name
+
+
+def set_versions(view: StudyView, name: str) -> list[SetInfo]:
+    """As `find_set_versions`, but an unknown name is an error."""
+    if versions := find_set_versions(view, name):
+        return versions
+    raise unknown("evaluated set", name, map(on_name, view.catalog.sets))
+
+
+def find_set_versions(view: StudyView, name: str) -> list[SetInfo]:
+    """The stored versions of the split that a name or a file's path means, or the one named."""
+    stored = view.catalog.sets
+    names = {info.name for info in stored}
+    key = SetKey.parse(name, names.__contains__, STRESSES)
+    spellings = [str(replace(key, name=text, version=None)) for text in _stored_names(key.name)]
+    for spelling in (name, *spellings):  # a display name may hold any punctuation
+        is_split = any(info.on == spelling for info in stored)
+        if on := spelling if is_split else view.default_split_name(spelling):
+            on = _name_of_file(view, key, on) if _is_path(key.name) else on
+            version = "" if spelling == name else key.version or ""
+            return [i for i in stored if i.on == on and i.fingerprint.startswith(version)]
+    return []
+
+
+def _name_of_file(view: StudyView, key: SetKey, on: str) -> str:
+    """A file whose name was taken is stored under a longer one. Its rows then tell which."""
+    from seedwise.data.library import load_source, longer_names  # slow, and rarely needed
+
+    path, split = key.name, SetKey.parse(on).split
+    names = {on, *(str(SetKey(longer, split, key.stress)) for longer in longer_names(Path(path)))}
+    rivals = [info for info in view.catalog.sets if info.current and info.on in names]
+    if len(rivals) < 2:
+        return on
+    with suppress(DataError):
+        pairs = view.memoize(("file", path), lambda: load_source(path, labelled=False))
+        shared = {info.on: checks.overlap(pairs, view.folder.pairs(info)) for info in rivals}
+        *_, second, best = sorted(shared, key=shared.__getitem__)
+        if shared[best] > shared[second]:
+            return best
+    choices = listing([info.on for info in rivals], "or")
+    raise SpecError(f'"{path}" could mean {choices}. Give one of those names.')
+
+
+def sets(query: Query, group: Group) -> list[SetInfo]:
+    """The selected sets that the group has, or will have, predictions on."""
+    view = query.view
+    named = [i for i in view.catalog.sets if i.listed and (query.stressed or not i.stress)]
+    if query.on:
+        named = view.memoize(
+            ("named", *query.on), lambda: [i for on in query.on for i in set_versions(view, on)]
+        )
+    infos = {info.snapshot: info for info in named if view.concerns(group, info)}.values()
+    superseded = {
+        info.on
+        for info in infos
+        if info.current and any(info.fingerprint in view.evaluated(run) for run in group.runs)
+    }
+    return [
+        info
+        for info in infos
+        if info.current or query.old or info.on not in superseded or on_name(info) in query.on
+    ]
+
+
+def scored(query: Query, role: Role = "main") -> list[Scored]:
+    """Each selected group with each of its selected sets."""
+    for name in query.on:
+        set_versions(query.view, name)  # an unknown set is an error even if no group is selected
+    return [(group, info) for group in groups(query, role) for info in sets(query, group)]
+
+
+def is_own_set(group: Group, info: SetInfo) -> bool:
+    """Whether the set is a split of the one that the group was trained on."""
+    return group.condition.train == info.name or group.condition.held_out == info.fingerprint
 
 
 def _labels(view: StudyView) -> list[str]:
@@ -86,6 +296,7 @@ def _labels(view: StudyView) -> list[str]:
 
 
 def known_label(view: StudyView, name: str) -> str:
+    """The study's spelling of a label that the user gave."""
     known = _labels(view)
     known += [labels.NON_ENTAILMENT] if labels.CONTRADICTION in known else []
     label = name if name in known else labels.nli_name(name) or name.lower()
@@ -95,12 +306,13 @@ def known_label(view: StudyView, name: str) -> str:
 
 
 def no_positive(view: StudyView, measure: str) -> SpecError:
+    """The error for a measure that needs --positive."""
     choices = listing(_labels(view), "or")
     return SpecError(f"{measure} is of one class. Name it with --positive: {choices}.")
 
 
 def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metric:
-    """`metric` of the class that a flag names. The study's own metric has the study's class."""
+    """`metric` for the class `positive`. The study's metric defaults to the study's class."""
     if positive is None:
         if metric.name == view.metric.name:
             return view.metric
@@ -112,144 +324,3 @@ def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metr
         logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
         return metric
     return metric.of_class(label)
-
-
-def model_and_train(view: StudyView, name: str) -> tuple[str, str | None]:
-    """The parts of MODEL or MODEL@TRAIN. Either may end in @SIZE, which goes with the model."""
-    known = view.catalog.runs
-    if "@" not in name or any(
-        name in (entry.condition.model, entry.condition.sized_model) for entry in known
-    ):
-        return name, None
-    model, _, train = name.partition("@")
-    start, _, size = train.rpartition("@")
-    is_sized = any(entry.condition.model == model and entry.condition.train_rows for entry in known)
-    if is_sized and size.isdecimal() and all(entry.condition.train != train for entry in known):
-        return f"{model}@{size}", start or None
-    return model, train
-
-
-def by_recipe(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group] | None:
-    """The groups that HASH, MODEL@HASH or MODEL@TRAIN@HASH means; None for any other name."""
-    start, _, recipe = name.rpartition("@")
-    taken = {
-        each
-        for entry in view.catalog.runs
-        for each in (entry.condition.model, entry.condition.train)
-    }
-    if {name, recipe} & taken or not re.fullmatch("[0-9a-f]{8}", recipe):
-        return None
-    model, train = model_and_train(view, start)
-    query = Query(
-        view, model=[model] if model else (), train=[train] if train else trains, old=True
-    )
-    every = groups(query)
-    found = [group for group in every if group.condition.recipe == recipe]
-    if not found:
-        raise unknown("recipe", recipe, [group.condition.recipe for group in every])
-    if len(models := dict.fromkeys(group.condition.model for group in found)) > 1:
-        choices = listing([f"{model}@{recipe}" for model in models], "or")
-        raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
-    if len({group.condition.key for group in found}) < len(found):
-        raise SpecError(
-            f"The recipe {recipe} was trained on several editions of one training set, which its "
-            "hash does not tell apart. `seedwise scores --old` lists each."
-        )
-    return found
-
-
-def one_condition(query: Query, seed: int | None) -> list[Run]:
-    """The ordinary seeds of one model on one training set, or only `seed`."""
-    if query.model:
-        model, train = model_and_train(query.view, query.model[0])
-        query = replace(query, model=[model], train=query.train if train is None else [train])
-    found = entries(query, ["main"])
-    for key in ("model", "train"):
-        if len(names := dict.fromkeys(getattr(entry.condition, key) for entry in found)) > 1:
-            raise SpecError(f"Say which with --{key}: {listing(names, 'or')}.")
-    if len(names := dict.fromkeys(entry.condition.sized_model for entry in found)) > 1:
-        raise SpecError(f"Say which size with --model: {listing(names, 'or')}.")
-    if seed is not None and seed not in (seeds := [entry.seed for entry in found]):
-        raise SpecError(f"--seed: there is no seed {seed}. The seeds are {listing(seeds)}.")
-    return [entry for entry in found if seed in (None, entry.seed)]
-
-
-def training_name(name: str, known: Sequence[str]) -> str:
-    for spelling in _spellings(name.removesuffix(":train")):
-        if spelling in known:
-            return spelling
-    raise unknown("training set", name, known)
-
-
-def _spellings(name: str) -> list[str]:
-    """The names that a set may be stored under, if `name` is a built-in one's or a file's path."""
-    path = Path(name)
-    found = [name, name.lower().replace("_", "-")]
-    if path.suffix or "/" in name:
-        stem = plain_name(path).stem
-        found += [path.name] if stem in BUILT_IN else [path.name, stem]
-    return found
-
-
-def editions(view: StudyView, name: str) -> list[SetInfo]:
-    """The stored sets that a name or a file's path means."""
-    stored = view.catalog.sets
-    before, _, split = name.rpartition(":")
-    in_full = [f"{spelling}:{split}" for spelling in _spellings(before)]
-    for on in (name, *in_full, *map(view.bare, _spellings(name))):
-        if found := [info for info in stored if on in (info.on, on_name(info))]:
-            return _of_namesakes(view, name, found)
-    raise unknown("evaluated set", name, [on_name(info) for info in stored])
-
-
-def _of_namesakes(view: StudyView, name: str, found: list[SetInfo]) -> list[SetInfo]:
-    """A file may have got a longer name, as its own was taken. Its pairs then tell which it is."""
-    split = found[0].on.rpartition(":")[2]
-    path = Path(name.removesuffix(f":{split}"))
-    if not (path.suffix or "/" in name):
-        return found
-    from seedwise.data.library import load_source, longer_names  # slow, and rarely needed
-
-    stored = view.catalog.sets
-    names = {found[0].on, *(f"{longer}:{split}" for longer in longer_names(path))}
-    rivals = [info for info in stored if info.current and info.on in names]
-    if len(rivals) < 2:
-        return found
-    with suppress(DataError):
-        pairs = view.memoize(("file", path), lambda: load_source(path, labelled=False))
-        shared = {info.on: checks.overlap(pairs, view.folder.pairs(info)) for info in rivals}
-        *_, second, best = sorted(shared, key=shared.__getitem__)
-        if shared[best] > shared[second]:
-            return [info for info in stored if info.on == best]
-    choices = listing([info.on for info in rivals], "or")
-    raise SpecError(f'"{name}" could mean {choices}. Give one of those names.')
-
-
-def sets(query: Query, group: Group) -> list[SetInfo]:
-    """The selected sets that the group has, or will have, predictions on."""
-    view = query.view
-    named = [
-        info for info in view.catalog.sets if info.listed and (query.stressed or not info.stress)
-    ]
-    if query.on:
-        named = view.memoize(
-            ("named", *query.on), lambda: [i for name in query.on for i in editions(view, name)]
-        )
-    found = {info.snapshot: info for info in named if view.concerns(group, info)}.values()
-    superseded = {
-        info.on
-        for info in found
-        if info.current and any(info.fingerprint in view.evaluated(e) for e in group.runs)
-    }
-    return [info for info in found if info.current or query.old or info.on not in superseded]
-
-
-def scored(query: Query, role: Role = "main") -> list[Scored]:
-    for name in query.on:
-        editions(query.view, name)
-    return [(group, info) for group in groups(query, role) for info in sets(query, group)]
-
-
-def is_own_set(group: Group, info: SetInfo) -> bool:
-    """Whether the set is a split of the one that the group was trained on."""
-    return group.condition.train == set_name(info) or group.condition.held_out == info.fingerprint

@@ -1,4 +1,4 @@
-"""Cutting results by columns, and grouping their rows into clusters."""
+"""Cuts results into slices by columns, and groups their rows into clusters."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,20 +20,20 @@ from seedwise.store.catalog import Run
 from seedwise.store.set_info import SetInfo
 
 HARDWARE = "hardware"
-PROMPT, WORDING = "prompt", "wording"  # the second is for a set with a `prompt` of its own
+PROMPT, WORDING = "prompt", "wording"  # WORDING is for a set that has a column called prompt
 UNCLUSTERED = "row"
 Keys = dict[str, Any]
 
 
 def columns(view: StudyView, info: SetInfo) -> list[str]:
-    """What a set can be cut by. Its own columns hide derived ones of the same name."""
-    own = _own_columns(view, info)
+    """The columns that a set can be sliced by. A stored column hides a derived one."""
+    stored = _stored_columns(view, info)
     derived = [
         *_properties(info),
         *(["deciding_word"] if is_hans(view, info) else []),
         *_run_columns(view, info),
     ]
-    return list(dict.fromkeys([*own, *derived]))
+    return list(dict.fromkeys([*stored, *derived]))
 
 
 def _properties(info: SetInfo) -> text_properties.Properties:
@@ -41,37 +41,37 @@ def _properties(info: SetInfo) -> text_properties.Properties:
 
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
-    """Those that cut the runs, where every other column cuts the rows."""
+    """The columns that divide the runs. Every other column divides the rows."""
     factors = view.memoize(
-        "factors", lambda: {e.factor.name for e in view.catalog.runs if e.factor}
+        "factors", lambda: {run.factor.name for run in view.catalog.runs if run.factor}
     )
     names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
-    hiding = {*_own_columns(view, info), *_properties(info)}
+    hiding = {*_stored_columns(view, info), *_properties(info)}
     return [name for name in names if name not in hiding]
 
 
 def prompt_column(view: StudyView, info: SetInfo) -> str:
-    return WORDING if PROMPT in _own_columns(view, info) else PROMPT
+    return WORDING if PROMPT in _stored_columns(view, info) else PROMPT
 
 
-def of_run(view: StudyView, entry: Run, name: str) -> str | int | None:
-    """A run's value in a column that cuts runs."""
+def run_value(view: StudyView, run: Run, name: str) -> str | int | None:
+    """A run's value in a column that divides runs."""
     if name == HARDWARE:
-        return view.hardware(entry)
-    factor = entry.factor
+        return view.hardware(run)
+    factor = run.factor
     if factor is None or name not in (factor.name, WORDING if factor.name == PROMPT else None):
         return None
-    return factor.level if entry.prompt is None else entry.prompt
+    return factor.level if run.prompt is None else run.prompt
 
 
-def _own_columns(view: StudyView, info: SetInfo) -> list[str]:
-    """A column that was named like a field is stored as by_<name>, and answers to both names."""
+def _stored_columns(view: StudyView, info: SetInfo) -> list[str]:
+    """The set's columns. One named like a table's field is stored as by_<name>, and has both."""
     stored = list(view.rows(info).columns)
     return [*stored, *(name for name in sorted(RESERVED) if f"by_{name}" in stored)]
 
 
 def is_hans(view: StudyView, info: SetInfo) -> bool:
-    """By content, so that a copy or a part under another name counts."""
+    """Whether the rows are from HANS. A copy or a part under another name counts too."""
     rows = view.rows(info)
     return {"heuristic", "subcase", "template"} <= set(rows.columns) and bool(
         rows["subcase"].isin(list(hans.SUBCASES)).all()
@@ -93,13 +93,14 @@ def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
     if not has_tags(view, info, name):
         return cells
     separator = info.tags[_stored_name(view, info, name)]
-    split = {cell: tags.in_cell(cell, separator) for cell in cells.dropna().unique()}
-    return pd.Series([split.get(cell, []) for cell in cells], dtype=object).explode()
+    tags_by_cell = {cell: tags.in_cell(cell, separator) for cell in cells.dropna().unique()}
+    return pd.Series([tags_by_cell.get(cell, []) for cell in cells], dtype=object).explode()
 
 
 def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
+    """Each row's value in a stored or derived column."""
     if not info.has_text and (
-        name in text_columns(view.rows(info)) or name not in _own_columns(view, info)
+        name in text_columns(view.rows(info)) or name not in _stored_columns(view, info)
     ):
         return view.derived(info, name)
     rows = view.rows(info)
@@ -109,8 +110,8 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
     def derive() -> pd.Series:
         texts = [rows[column].fillna("").tolist() for column in text_columns(rows)]
         if name == "deciding_word":
-            found = map(hans.deciding_word, rows["subcase"].tolist(), texts[0])
-            return pd.Series(list(found), dtype=object)
+            deciding_words = map(hans.deciding_word, rows["subcase"].tolist(), texts[0])
+            return pd.Series(list(deciding_words), dtype=object)
         words = (map(text_properties.words, column) for column in texts)
         return pd.Series(list(map(_properties(info)[name], *words)))
 
@@ -125,29 +126,31 @@ def natural_order(value: Any) -> tuple[Any, ...]:
     return 1, [int(part) if n % 2 else part.lower() for n, part in enumerate(parts)]
 
 
-def _coded(view: StudyView, info: SetInfo, name: str, cells: pd.Series) -> tuple[Codes, list[Any]]:
+def _encode_column(
+    view: StudyView, info: SetInfo, name: str, cells: pd.Series
+) -> tuple[Codes, list[Any]]:
     """The position of each of a column's cells among its sorted values, and those values."""
     if name == "label":
         return view.gold(info) % (len(info.labels) + 1), [*info.labels, None]
     try:
-        codes, found = pd.factorize(cells)
+        codes, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):
         raise SpecError(
             f'"{name}" in {info.on} holds lists. Use a column of plain values.'
         ) from None
-    values = [*found.tolist(), None]  # a missing value has the code -1
+    values = [*distinct.tolist(), None]  # a missing value has the code -1
     order = sorted(range(len(values)), key=lambda n: natural_order(values[n]))
     return np.argsort(order)[codes], [values[n] for n in order]
 
 
 def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple[Keys, Positions]]:
     """Each slice's values, and its positions among the labelled rows, which may be none."""
-    members, named = pd.DataFrame(index=pd.RangeIndex(info.rows)), []
+    members, column_values = pd.DataFrame(index=pd.RangeIndex(info.rows)), []
     for number, name in enumerate(by):
         cells = values_of(view, info, name)
-        own, values = _coded(view, info, name, cells)
-        members = members.join(pd.Series(own, cells.index, name=number))
-        named.append(values)
+        cell_codes, values = _encode_column(view, info, name, cells)
+        members = members.join(pd.Series(cell_codes, cells.index, name=number))
+        column_values.append(values)
     # A row is a member once for each of its tags, or for each combination of them.
     members = members.sort_index(kind="stable")
     codes, row_of = members.to_numpy().T, members.index.to_numpy()  # [columns, members], [members]
@@ -155,77 +158,81 @@ def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple
     starts = np.flatnonzero((np.diff(codes[:, order]) != 0).any(0)) + 1
     labelled = view.gold(info) >= 0
     position = np.cumsum(labelled) - 1
-    found = []
+    slices = []
     for part in np.split(order, starts) if len(order) else ():
-        keys = {name: named[n][codes[n, part[0]]] for n, name in enumerate(by)}
+        keys = {name: column_values[n][codes[n, part[0]]] for n, name in enumerate(by)}
         rows = row_of[part]
         if keys.get("label", "") is not None or not info.labelled:
-            found.append((keys, position[rows[labelled[rows]]]))
-    return found
+            slices.append((keys, position[rows[labelled[rows]]]))
+    return slices
 
 
-def cuts_runs(view: StudyView, info: SetInfo, by: Sequence[str]) -> str | None:
-    """The first of `by` that does."""
+def first_run_column(view: StudyView, info: SetInfo, by: Sequence[str]) -> str | None:
+    """The first column of `by` that divides the runs, and not the rows."""
     return next((name for name in by if name in _run_columns(view, info)), None)
 
 
 def require_all_runs(view: StudyView, info: SetInfo, by: Sequence[str], reason: str) -> None:
-    if name := cuts_runs(view, info, by):
+    """Refuse a column of `by` that divides the runs."""
+    if name := first_run_column(view, info, by):
         raise SpecError(f"{reason} Leave out --by {name}, or use it with `seedwise scores`.")
 
 
 def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
     """The slices of a whole result; the result itself if `by` is empty."""
     view, info = result.view, result.info
-    if cutting := cuts_runs(view, info, by):
+    if run_column := first_run_column(view, info, by):
         # A run's level is known before it has finished, and its hardware is not.
         runs: dict[str | int | None, list[Run]] = {}
-        for entry in result.runs if cutting == HARDWARE else result.group.runs:
-            runs.setdefault(of_run(view, entry, cutting), []).append(entry)
-        others = [name for name in by if name != cutting]
+        for run in result.runs if run_column == HARDWARE else result.group.runs:
+            runs.setdefault(run_value(view, run, run_column), []).append(run)
+        others = [name for name in by if name != run_column]
         for value in sorted(runs, key=natural_order) or [None]:
-            own = result.of_runs({entry.id for entry in runs.get(value, ())})
-            if cutting != HARDWARE:
-                own = replace(own, level=Group(tuple(runs[value])))
-            for keys, part in parts(own, others):
-                yield {cutting: value, **keys}, part
+            subset = result.take_runs({run.id for run in runs.get(value, ())})
+            if run_column != HARDWARE:
+                subset = replace(subset, level=Group(tuple(runs[value])))
+            for keys, part in parts(subset, others):
+                yield {run_column: value, **keys}, part
     elif by:
-        cut = view.memoize(("slices", info.snapshot, *by), lambda: _row_slices(view, info, by))
-        for keys, kept in cut:
-            yield keys, result.of_examples(kept)
+        row_slices = view.memoize(
+            ("slices", info.snapshot, *by), lambda: _row_slices(view, info, by)
+        )
+        for keys, kept in row_slices:
+            yield keys, result.take_examples(kept)
     else:
         yield {}, result
 
 
-def has(view: StudyView, info: SetInfo, name: str, by: Sequence[str]) -> bool:
+def has_column(view: StudyView, info: SetInfo, name: str, by: Sequence[str]) -> bool:
+    """Whether the set has the column. A column that divides runs counts only if it is in `by`."""
     return name in columns(view, info) and (name in by or name not in _run_columns(view, info))
 
 
-def cluster_column(view: StudyView, info: SetInfo, asked: str | None) -> str | None:
-    if asked == UNCLUSTERED:
+def cluster_column(view: StudyView, info: SetInfo, requested: str | None) -> str | None:
+    if requested == UNCLUSTERED:
         return None
-    return asked if asked and has(view, info, asked, ()) else info.group
+    return requested if requested and has_column(view, info, requested, ()) else info.group
 
 
-def clusters(result: Result, asked: str | None) -> Codes | None:
-    """The cluster of each of a result's examples. A row with no value is a cluster of its own."""
+def clusters(result: Result, requested: str | None) -> Codes | None:
+    """The cluster of each of a result's examples. A row with no value is a cluster by itself."""
     result = result.clustered_as or result
     view, info = result.view, result.info
-    name = cluster_column(view, info, asked)
+    name = cluster_column(view, info, requested)
     if name is None:
         return None
 
     def load() -> Codes:
-        codes, values = _coded(view, info, name, column(view, info, name))
+        codes, values = _encode_column(view, info, name, column(view, info, name))
         blank = np.array([value is None or value == "" for value in values])
         return np.where(blank[codes], len(values) + np.arange(len(codes)), codes)
 
-    every = view.memoize(("clusters", info.snapshot, name), load)
+    all_rows = view.memoize(("clusters", info.snapshot, name), load)
     # Numbered by first row, so that folds and bootstrap draws do not depend on the values' names.
-    return pd.factorize(every[result.rows])[0]
+    return pd.factorize(all_rows[result.rows])[0]
 
 
 def estimate(result: Result, query: Query) -> intervals.Estimate:
-    """By the query's metric and clusters."""
+    """Estimate the result's score, with the query's metric and clusters."""
     units = clusters(result, query.cluster)
     return intervals.estimate(query.metric, result.answers(query.metric), units, result.factors)

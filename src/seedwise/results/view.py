@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from seedwise import labels
 from seedwise.analysis.intervals import level_means
 from seedwise.data import checks
+from seedwise.keys import SetKey
 from seedwise.metrics.counts import Codes, Floats, confusion
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store import textless
@@ -27,8 +28,8 @@ from seedwise.store.set_info import SetInfo
 Loaded = TypeVar("Loaded")
 Positions = NDArray[np.intp]
 NO_ANSWER = "(no answer)"  # a class that no row has, for replies that named none
-_BARE_NAME_SPLITS = ("test", "matched", "validation")
-_PROBABILITIES_KEPT = 2  # groups' worth: both sides of a comparison
+_DEFAULT_SPLITS = ("test", "matched", "validation")
+_PROBABILITIES_KEPT = 2  # groups, for both sides of a comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,13 @@ class Group:
 
     @property
     def name(self) -> str:
-        """As `compare` takes it."""
+        """The full name of the condition. It includes the hash of an earlier recipe."""
         condition = self.condition
         return str(replace(condition.key, recipe=None if condition.current else condition.recipe))
 
     @property
     def model(self) -> str:
-        """With its size, if it has several: as `--model` takes it."""
+        """The model's name with its size, if it has one."""
         return self.condition.sized_model
 
     @property
@@ -58,6 +59,7 @@ class Group:
 
     @property
     def fixed(self) -> bool:
+        """Whether the model is one artefact, with no seed to vary."""
         if self.condition.origin == "checkpoint":
             return self.runs[0].seed is None
         return self.condition.fixed and len(self.runs) == 1
@@ -76,9 +78,9 @@ class Result:
     rows: Positions  # [examples], positions in the set
     gold: Codes  # [examples], positions in `classes`
     predicted: Codes  # [seeds, examples]
-    # The same rows in another set, if its clusters are to count: see `common_rows`.
+    # The same rows in another set, whose clusters are then used: see `common_rows`.
     clustered_as: "Result | None" = None
-    level: Group | None = None  # the group's runs at one level of a factor, if it is cut to those
+    level: Group | None = None  # in a slice by a factor: the group's runs at that level
 
     @property
     def seeds(self) -> int:
@@ -90,17 +92,17 @@ class Result:
 
     @property
     def factors(self) -> list[Codes]:
-        """As `intervals.estimate` takes them. At one level of a factor, runs are independent."""
-        levels = [entry.factor.level if entry.factor else "" for entry in self.runs]
+        """Each run's level of each factor. Empty with one level, as the runs are independent."""
+        levels = [run.factor.level if run.factor else "" for run in self.runs]
         if len(set(levels)) < 2:
             return []
-        is_crossed = all(entry.factor and entry.factor.crossed for entry in self.runs)
-        columns = [levels, [str(entry.seed) for entry in self.runs]] if is_crossed else [levels]
+        is_crossed = all(run.factor and run.factor.crossed for run in self.runs)
+        columns = [levels, [str(run.seed) for run in self.runs]] if is_crossed else [levels]
         return [np.unique(column, return_inverse=True)[1] for column in columns]
 
     @property
     def draws(self) -> int:
-        """How many independent runs these are worth, as to a failure that strikes some."""
+        """The number of independent runs, for judging how often a run fails."""
         return min({int(levels.max()) + 1 for levels in self.factors} - {1}, default=self.seeds)
 
     @property
@@ -113,19 +115,21 @@ class Result:
 
     @property
     def answer_names(self) -> NDArray[np.object_]:
-        """As `predicted`, but comparable between groups."""
+        """`predicted` as class names, which can be compared between groups."""
         return np.array(self.classes, dtype=object)[self.predicted]
 
     @property
     def hashes(self) -> NDArray[np.uint64]:
-        """Of each example's texts, as they were before any stress test edited them."""
+        """A hash of each example's texts, as they were before any stress test edited them."""
         return self.view.hashes(self.view.unstressed(self.info))[self.rows]
 
     @property
     def outputs(self) -> list[str]:
-        """The classes that its runs can give."""
-        stored = (self.view.predictions(entry, self.info) for entry in self.runs)
-        codes = {code for each in stored for code in self.codes_of(each.facts.labels)}
+        """The classes that the runs can predict."""
+        stored = (self.view.predictions(run, self.info) for run in self.runs)
+        codes = {
+            code for predictions in stored for code in self.class_codes(predictions.facts.labels)
+        }
         return [self.classes[code] for code in sorted(codes)]
 
     def confusion(self) -> NDArray[np.int64]:
@@ -136,61 +140,64 @@ class Result:
         return self.view.missing(self.level or self.group, self.info)
 
     @property
-    def asked(self) -> list[EndpointUsage]:
-        """For each run that an endpoint answered."""
-        facts = (self.view.predictions(entry, self.info).facts for entry in self.runs)
-        return [each.asked for each in facts if each.asked]
+    def endpoint_usage(self) -> list[EndpointUsage]:
+        """The requests and tokens of each run that an endpoint answered."""
+        evaluations = (self.view.predictions(run, self.info).facts for run in self.runs)
+        return [facts.asked for facts in evaluations if facts.asked]
 
     @property
     def used_for_choosing(self) -> bool:
+        """Whether early stopping or a search chose on these rows."""
         rows = self.view.unstressed(self.info).fingerprint
-        return any(e.condition.chosen and e.condition.validation == rows for e in self.group.runs)
+        return any(r.condition.chosen and r.condition.validation == rows for r in self.group.runs)
 
     def labels_only(self, metric: Metric) -> Answers:
+        """The answers without their probabilities."""
         positive = metric.positive_among(self.classes)
         return Answers(self.predicted, self.gold, len(self.classes), None, positive)
 
     def answers(self, metric: Metric) -> Answers:
+        """The answers, with probabilities if the metric needs them. NaN for a run without any."""
         if not metric.needs_probabilities:
             return self.labels_only(metric)
-        found = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
-        for run, entry in zip(found, self.runs, strict=True):
-            stored = self.view.probabilities(self.group, self.info.snapshot)[entry.id]
+        probabilities = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
+        for values, run in zip(probabilities, self.runs, strict=True):
+            stored = self.view.probabilities(self.group, self.info.snapshot)[run.id]
             if stored.probabilities is not None:
-                run[:] = self.merged(stored.probabilities[self.rows], stored.facts.labels)
-        return replace(self.labels_only(metric), probabilities=found)
+                values[:] = self.merged(stored.probabilities[self.rows], stored.facts.labels)
+        return replace(self.labels_only(metric), probabilities=probabilities)
 
-    def codes_of(self, names: Sequence[str]) -> list[int]:
-        """Where a model's labels are among `classes`."""
+    def class_codes(self, names: Sequence[str]) -> list[int]:
+        """The position of each of a model's labels among `classes`."""
         scored = map(labels.merged, names) if self.scoring == "two-way" else names
         return [self.classes.index(name) for name in scored]
 
     def merged(self, values: NDArray[np.floating[Any]], names: Sequence[str]) -> Floats:
-        """[examples, `names`], summed into [examples, `classes`]."""
-        return values @ np.eye(len(self.classes))[self.codes_of(names)]
+        """Sum the columns of [examples, `names`] into [examples, `classes`]."""
+        return values @ np.eye(len(self.classes))[self.class_codes(names)]
 
     def run_scores(self, metric: Metric) -> Floats:
         return metric.of_runs(self.answers(metric))
 
     def mean(self, metric: Metric) -> float:
-        return math.nan if self.empty else self.mean_of(self.run_scores(metric))
+        return math.nan if self.empty else self.mean_over_runs(self.run_scores(metric))
 
-    def mean_of(self, runs: Floats) -> float:
-        """Each level of a factor weighs the same, however many runs it has."""
-        return float((level_means(runs, self.factors[0]) if self.factors else runs).mean())
+    def mean_over_runs(self, values: Floats) -> float:
+        """The mean of one value per run. Each level of a factor has the same weight."""
+        return float((level_means(values, self.factors[0]) if self.factors else values).mean())
 
-    def of_examples(self, kept: Positions) -> "Result":
+    def take_examples(self, kept: Positions) -> "Result":
         rows, gold, predicted = self.rows[kept], self.gold[kept], self.predicted[:, kept]
         return replace(self, rows=rows, gold=gold, predicted=predicted)
 
-    def of_runs(self, runs: set[str]) -> "Result":
-        kept = [n for n, entry in enumerate(self.runs) if entry.id in runs]
-        entries = tuple(self.runs[n] for n in kept)
-        return replace(self, runs=entries, predicted=self.predicted[kept])
+    def take_runs(self, run_ids: set[str]) -> "Result":
+        kept = [n for n, run in enumerate(self.runs) if run.id in run_ids]
+        runs = tuple(self.runs[n] for n in kept)
+        return replace(self, runs=runs, predicted=self.predicted[kept])
 
     @property
     def run_ids(self) -> set[str]:
-        return {entry.id for entry in self.runs}
+        return {run.id for run in self.runs}
 
 
 @dataclass(frozen=True)
@@ -203,12 +210,14 @@ class Missing:
 
 
 class StudyView:
+    """Reads and memoizes the catalog, sets and predictions of one study folder."""
+
     def __init__(self, folder: Folder) -> None:
         folder.require_inside()
         self.folder = folder
         self.catalog = folder.catalog()
         self.metric = self.catalog.chosen_metric
-        self.has_sizes = any(entry.condition.train_rows for entry in self.catalog.runs)
+        self.has_sizes = any(run.condition.train_rows for run in self.catalog.runs)
         self._loaded: dict[Hashable, Any] = {}
         self.probabilities = lru_cache(_PROBABILITIES_KEPT)(self._probabilities)
 
@@ -219,64 +228,66 @@ class StudyView:
         return loaded
 
     def groups(self, role: Role = "main") -> list[Group]:
-        """In the catalog's order, earlier recipes included."""
+        """The groups of a role in the catalog's order, earlier recipes included."""
         return [group for group in self._groups if group.condition.role == role]
 
     def winning_trials(self, trial: Group) -> set[int | None]:
-        """Of this trial's search. The winner has ordinary seeds, or is a model's first stage."""
+        """The trials that won this trial's search, and so have ordinary seeds or a first stage."""
         trained = (group.condition for role in ("main", "stage") for group in self.groups(role))
-        return {e.trial for e in trained if e.current and e.key == trial.condition.key}
+        return {c.trial for c in trained if c.current and c.key == trial.condition.key}
 
     @cached_property
     def _groups(self) -> list[Group]:
-        found: dict[Hashable, dict[str, Run]] = {}
-        for entry in self.catalog.runs:
-            found.setdefault(entry.condition.identity, {})[entry.id] = entry
+        by_condition: dict[Hashable, dict[str, Run]] = {}
+        for run in self.catalog.runs:
+            by_condition.setdefault(run.condition.identity, {})[run.id] = run
         return [
-            Group(tuple(sorted(runs.values(), key=lambda e: (e.seed is None, e.seed or 0))))
-            for runs in found.values()
+            Group(tuple(sorted(runs.values(), key=lambda run: (run.seed is None, run.seed or 0))))
+            for runs in by_condition.values()
         ]
 
-    def record(self, entry: Run) -> RunRecord | None:
-        return self.memoize(("record", entry.id), self.folder.run(entry.id).record)
+    def record(self, run: Run) -> RunRecord | None:
+        return self.memoize(("record", run.id), self.folder.run(run.id).record)
 
     def is_baseline(self, group: Group) -> bool:
-        """Whether its runs learn nothing, so that nothing is expected of them."""
+        """Whether the group's runs learn nothing, so that nothing is expected of them."""
         record = next(filter(None, map(self.record, group.runs)), None)
         kind = record and record.architecture
         return bool(kind and not kind.trains and not kind.is_prompted)
 
-    def evaluated(self, entry: Run) -> set[str]:
-        return self.memoize(("evaluated", entry.id), self.folder.run(entry.id).evaluated)
+    def evaluated(self, run: Run) -> set[str]:
+        """The fingerprints of the sets that the run has predictions on."""
+        return self.memoize(("evaluated", run.id), self.folder.run(run.id).evaluated)
 
-    def predictions(self, entry: Run, info: SetInfo, probabilities: bool = False) -> Predictions:
+    def predictions(self, run: Run, info: SetInfo, probabilities: bool = False) -> Predictions:
         def load() -> Predictions:
-            run = self.folder.run(entry.id)
-            stored = run.predictions(info.fingerprint, probabilities)
-            may_lack = stored.facts.asked is not None
+            files = self.folder.run(run.id)
+            stored = files.predictions(info.fingerprint, probabilities)
+            may_lack_answers = stored.facts.asked is not None
             if len(stored.codes) != info.rows or (
-                not may_lack and (stored.codes[self.gold(info) >= 0] < 0).any()
+                not may_lack_answers and (stored.codes[self.gold(info) >= 0] < 0).any()
             ):
-                raise DamagedFileError(run.predictions_file(info.fingerprint), REDO)
+                raise DamagedFileError(files.predictions_file(info.fingerprint), REDO)
             return stored
 
         if probabilities:  # large, and wanted once
             return load()
-        return self.memoize(("predictions", entry.id, info.fingerprint), load)
+        return self.memoize(("predictions", run.id, info.fingerprint), load)
 
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
-        """By run. They are large, so only the latest few are kept, for their slices."""
+        """Each run's probabilities. They are large, so only the latest are kept, for slices."""
         info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
-        scored = (entry for entry in group.runs if info.fingerprint in self.evaluated(entry))
-        return {entry.id: self.predictions(entry, info, probabilities=True) for entry in scored}
+        scored = (run for run in group.runs if info.fingerprint in self.evaluated(run))
+        return {run.id: self.predictions(run, info, probabilities=True) for run in scored}
 
     def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
-        """[rows], of the texts."""
+        """A hash of each row's texts."""
         if not info.has_text:
             return np.asarray(self.derived(info, textless.HASHES))
         return self.memoize(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
 
     def derived(self, info: SetInfo, name: str) -> pd.Series:
+        """A column that was computed from the texts before a pack left them out."""
         return self.memoize(
             ("derived", info.snapshot, name), lambda: self.folder.derived(info, name)
         )
@@ -285,7 +296,7 @@ class StudyView:
         return self.memoize(("rows", info.snapshot), lambda: self.folder.rows(info))
 
     def gold(self, info: SetInfo) -> Codes:
-        """[rows], positions in `info.labels`; -1 where a row has no label."""
+        """Each row's label as a position in `info.labels`, or -1 where it has none."""
 
         def load() -> Codes:
             codes: Codes = pd.Index(info.labels).get_indexer(
@@ -295,13 +306,13 @@ class StudyView:
 
         return self.memoize(("gold", info.snapshot), load)
 
-    def hardware(self, entry: Run) -> str | None:
-        record = self.record(entry)
+    def hardware(self, run: Run) -> str | None:
+        record = self.record(run)
         names = dict.fromkeys(machine.hardware for machine in record.machines) if record else ()
         return " + ".join(names) or None
 
-    def paths(self, entry: Run) -> str | None:
-        record = self.record(entry)
+    def paths(self, run: Run) -> str | None:
+        record = self.record(run)
         names = (
             dict.fromkeys(f"{m.path} in {m.precision}" for m in record.machines) if record else ()
         )
@@ -310,42 +321,44 @@ class StudyView:
     def concerns(self, group: Group, info: SetInfo) -> bool:
         """Whether the group has predictions on the set, or is meant to get them."""
         return any(
-            info.fingerprint in self.evaluated(entry)
-            or (entry.condition.current and info.fingerprint in entry.expected)
-            for entry in group.runs
+            info.fingerprint in self.evaluated(run)
+            or (run.condition.current and info.fingerprint in run.expected)
+            for run in group.runs
         )
 
     def missing(self, group: Group, info: SetInfo) -> Missing:
         def count() -> Missing:
             diverged, failures, pending = 0, [], 0
-            for entry in group.runs:
-                if info.fingerprint in self.evaluated(entry):
+            for run in group.runs:
+                if info.fingerprint in self.evaluated(run):
                     continue
-                record = self.record(entry)
-                wanted = record is None or info.fingerprint in entry.expected
+                record = self.record(run)
+                wanted = record is None or info.fingerprint in run.expected
                 if record and record.state == "diverged":
                     diverged += 1
-                elif wanted and (failure := self.folder.run(entry.id).failure()):
+                elif wanted and (failure := self.folder.run(run.id).failure()):
                     failures.append(failure.message)
-                elif info.fingerprint in entry.expected and entry.condition.current:
+                elif info.fingerprint in run.expected and run.condition.current:
                     pending += 1
             return Missing(diverged, tuple(failures), pending)
 
         return self.memoize(("missing", group, info.fingerprint), count)
 
     def result(self, group: Group, info: SetInfo, two_way: bool = False) -> Result:
-        """`two_way` merges even where this group and set alone would not need it."""
-        entries = tuple(e for e in group.runs if info.fingerprint in self.evaluated(e))
-        stored = [self.predictions(entry, info) for entry in entries]
+        """The group's answers on a set. `two_way` merges NLI classes even if none is lacking."""
+        runs = tuple(run for run in group.runs if info.fingerprint in self.evaluated(run))
+        stored = [self.predictions(run, info) for run in runs]
         if labels.is_nli(info.labels):
-            answers = [each.facts.labels for each in stored] or [info.labels]
-            two_way |= any(labels.scoring(each, info.labels) == "two-way" for each in answers)
+            answers = [saved.facts.labels for saved in stored] or [info.labels]
+            two_way |= any(labels.scoring(names, info.labels) == "two-way" for names in answers)
         else:
             two_way = False
         rename: Callable[[str], str] = labels.merged if two_way else str
-        names = [*info.labels, *(name for each in stored for name in each.facts.labels)]
+        names = [*info.labels, *(name for saved in stored for name in saved.facts.labels)]
         rows = np.flatnonzero(self.gold(info) >= 0)
-        if any(each.facts.asked and (each.codes[rows] == NO_PREDICTION).any() for each in stored):
+        if any(
+            saved.facts.asked and (saved.codes[rows] == NO_PREDICTION).any() for saved in stored
+        ):
             names.append(NO_ANSWER)
         classes = tuple(dict.fromkeys(map(rename, names)))
 
@@ -355,13 +368,15 @@ class StudyView:
             return np.array([*places, len(classes) - 1], dtype=np.int16)[codes[rows]]
 
         predicted = np.empty((len(stored), len(rows)), dtype=np.int16)
-        for run, each in zip(predicted, stored, strict=True):
-            run[:] = recoded(each.codes, each.facts.labels)
+        for codes, saved in zip(predicted, stored, strict=True):
+            codes[:] = recoded(saved.codes, saved.facts.labels)
         gold = recoded(self.gold(info), info.labels)
         scoring: labels.Scoring = "two-way" if two_way else "exact"
-        return Result(self, group, info, entries, scoring, classes, rows, gold, predicted)
+        return Result(self, group, info, runs, scoring, classes, rows, gold, predicted)
 
-    def alike(self, *wanted: tuple[Group, SetInfo], two_way: bool = False) -> list[Result]:
+    def comparable_results(
+        self, *wanted: tuple[Group, SetInfo], two_way: bool = False
+    ) -> list[Result]:
         """Results that can be subtracted: if one is scored two-way, all are."""
         results = [self.result(group, info, two_way) for group, info in wanted]
         if len({result.scoring for result in results}) > 1:
@@ -370,31 +385,23 @@ class StudyView:
 
     def with_fingerprint(self, fingerprint: str | None, name: str | None) -> SetInfo | None:
         """The stored set with these rows, under `name` if it has several names."""
-        found = [info for info in self.catalog.sets if info.fingerprint == fingerprint]
-        return min(found, key=lambda info: set_name(info) != name, default=None)
+        same_rows = [info for info in self.catalog.sets if info.fingerprint == fingerprint]
+        return min(same_rows, key=lambda info: info.name != name, default=None)
 
     def unstressed(self, info: SetInfo) -> SetInfo:
         """The set that a stress test was made from. Any other set is itself."""
-        name = info.source_on.rpartition(":")[0]
+        name = SetKey.parse(info.source_on).name
         return (info.stress and self.with_fingerprint(info.stress.source, name)) or info
 
-    def bare(self, name: str) -> str | None:
-        """The `name:split` that a set's bare name means in this folder."""
-        held_out = {
-            e.condition.held_out
-            for e in self.catalog.runs
-            if e.condition.train == name and e.condition.current
-        }
+    def default_split_name(self, name: str) -> str | None:
+        """The NAME:SPLIT that a set's name alone means in this folder."""
+        held_out = {c.held_out for c in self.catalog.conditions if c.train == name and c.current}
 
         def rank(info: SetInfo) -> tuple[bool, bool, int]:
-            split = info.split
-            return (
-                info.fingerprint not in held_out,
-                info.labelled == 0,
-                (*_BARE_NAME_SPLITS, split).index(split),
-            )
+            preference = (*_DEFAULT_SPLITS, info.split).index(info.split)
+            return info.fingerprint not in held_out, info.labelled == 0, preference
 
-        splits = [info for info in self.catalog.sets if set_name(info) == name]
+        splits = [info for info in self.catalog.sets if info.name == name]
         return min(splits, key=rank).on if splits else None
 
     def held_out(self, group: Group) -> SetInfo | None:
@@ -402,15 +409,11 @@ class StudyView:
         train = group.condition.train
         if group.condition.held_out or not train or group.condition.origin == "trained":
             return self.with_fingerprint(group.condition.held_out, train)
-        on = self.memoize(("bare", train), lambda: self.bare(train))
-        editions = [i for i in self.catalog.sets if i.on == on and self.concerns(group, i)]
-        return max(editions, key=lambda info: info.current, default=None)
-
-
-def set_name(info: SetInfo) -> str:
-    return info.name
+        on = self.memoize(("default split", train), lambda: self.default_split_name(train))
+        versions = [i for i in self.catalog.sets if i.on == on and self.concerns(group, i)]
+        return max(versions, key=lambda info: info.current, default=None)
 
 
 def on_name(info: SetInfo) -> str:
-    """A set as records spell it. An earlier edition carries the start of its fingerprint."""
-    return info.on if info.current else f"{info.on}@{info.fingerprint[:8]}"
+    """A set as the field `on` spells it. An earlier version has the start of its fingerprint."""
+    return str(SetKey(info.on, version=None if info.current else info.fingerprint[:8]))
