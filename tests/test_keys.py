@@ -66,6 +66,7 @@ def test_a_known_set_is_read_back(name, split, stress):
 def test_only_a_listed_edit_is_a_stress_test():
     assert SetKey.parse("a+b:test", stresses=["typos"]) == SetKey("a+b", "test")
     assert SetKey.parse("a+typos:test") == SetKey("a+typos", "test")
+    assert SetKey.parse("a:test+typos", stresses=["typos"]) == SetKey("a", "test", "typos")
 
 
 NAME = r"[\w.]*\b(?:on|ref|train|model|stage|name)\b"

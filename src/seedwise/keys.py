@@ -72,8 +72,9 @@ class ConditionKey:
         return cls(model, "@".join(parts) or None, int(size) if size else None, recipe)
 
     def selects(self, other: "ConditionKey") -> bool:
-        """Whether `other` has every part that this key gives."""
-        return all(part == vars(other)[name] for name, part in vars(self).items() if part)
+        """Whether `other` has every part that this key gives. An empty key selects nothing."""
+        given = {name: part for name, part in vars(self).items() if part}
+        return bool(given) and given.items() <= vars(other).items()
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,9 @@ class SetKey:
             return last or None
 
         version = take_last("@", _SHORT_HASH.fullmatch)
+        stress = take_last("+", stresses.__contains__)  # the edit may also follow the split
         split = take_last(":", lambda split: True)
-        stress = take_last("+", stresses.__contains__)
+        stress = stress or take_last("+", stresses.__contains__)
         return cls(name, split, stress, version)
 
 

@@ -74,7 +74,7 @@ def test_comparisons_meet_size_by_size_unless_one_is_named(sized):
     assert "dam@200" in row.summary and "dam@40" in row.summary
     ranked = sized.rank(on="pairs")
     assert len(ranked) == len(ranked[["model", "train_rows"]].drop_duplicates()) == 6
-    with pytest.raises(SpecError, match=r'no model "dam@41".*dam@40'):
+    with pytest.raises(SpecError, match=r"not trained on 41 rows.*dam@pairs@40"):
         sized.compare("dam@41", "wide")
 
 

@@ -96,9 +96,9 @@ def is_list_of_sets(on: Any, folder: Folder) -> bool:
 def _stored_spelling(ref: str, catalog: Catalog, library: Library) -> tuple[str, SetInfo | None]:
     """`ref` with the set's name in its stored case and no @VERSION, and any version it named."""
     known = {*library.names(), *(info.name for info in catalog.sets)}
-    key = library.parse(ref)
     if ref in known:
         return ref, None
+    key = library.parse(ref)
     is_file = arguments.is_set(key.name, ())
     if key.name not in known and not is_file and normalized_name(key.name) in known:
         key = replace(key, name=normalized_name(key.name))

@@ -74,7 +74,8 @@ def _named_conditions(
         raise SpecError(
             f'"{key}" is no longer in the study. `scores --old` lists it. Give {earlier}.'
         )
-    if not (same_model := matching(visible, ConditionKey(key.model))):
+    same_model = matching(visible, ConditionKey(key.model)) if key.model else visible
+    if not same_model or not str(key):
         raise unknown("model", key.model, [condition.model for condition in visible])
     if key.recipe and all(condition.recipe != key.recipe for condition in same_model):
         raise unknown("recipe", key.recipe, [condition.recipe for condition in same_model])
