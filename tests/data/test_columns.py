@@ -121,7 +121,7 @@ def test_a_field_of_an_object_can_be_the_label():
 def test_the_advised_condition_keeps_earlier_ones_and_every_accepted_row():
     frame = made_up(6).assign(status=["accepted", "approved", "rejected"] * 2, part=[*"aaabbb"])
     options = {"where": {"part": "a"}}
-    options |= advised(load_source(frame, options).notes[0], "--where")
+    options |= advised(load_source(frame, options).notes[0].text, "--where")
     assert list(load_source(frame, options).rows["id"]) == ["p0", "p1"]
 
 
@@ -171,13 +171,15 @@ def test_a_rival_label_that_the_release_rightly_passed_over_draws_only_a_warning
     pairs = load_source(frame)
     assert list(pairs.rows["label"]) == list(frame["gold_label"])
     differing = f'"gold_label" and "label" differ on {(frame["gold_label"] != E).sum()} of 30 rows'
-    assert differing in caplog.text and differing in pairs.notes[0]
+    assert differing in caplog.text and differing in pairs.notes[0].text
     assert not load_source(frame, {"label": "gold_label"}).notes
 
 
 @pytest.mark.parametrize("name", ["new_label", "corrected_label", "human_label", "expert_label"])
 def test_a_second_label_that_may_be_the_better_one_draws_a_warning(name):
-    assert f'"label" and "{name}" differ' in load_source(made_up(30).assign(**{name: E})).notes[0]
+    assert (
+        f'"label" and "{name}" differ' in load_source(made_up(30).assign(**{name: E})).notes[0].text
+    )
 
 
 def test_the_same_labels_as_numbers_or_two_way_are_no_rival(caplog):

@@ -22,6 +22,7 @@ from seedwise.api.data import data_fetch, data_list
 from seedwise.data import cache, vectors
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.library import Library
+from seedwise.data.notes import Note
 
 P, H = '"Go, he said.', "n/a"
 PARSES = {f"sentence{i}_{kind}": "( x )" for kind in ("binary_parse", "parse") for i in (1, 2)}
@@ -312,7 +313,7 @@ def test_a_second_source_stands_in_whole_and_is_named(server, name, caplog):
     server.first = "gone"
     pairs = Library().load(name)
     assert triples(pairs) == [(P, H, label) for label in SECOND.get(name, [E, N, C])]
-    assert BUILT_IN[name].second.note in pairs.notes and "second source" in caplog.text
+    assert Note(BUILT_IN[name].second.note) in pairs.notes and "second source" in caplog.text
     assert set(BUILT_IN[name].slices) <= set(pairs.rows)
     assert pairs.rows.filter(regex="parse|reason|original").empty
 
@@ -324,12 +325,12 @@ def test_a_second_source_stands_in_whole_and_is_named(server, name, caplog):
 
 def test_a_silent_first_source_is_asked_once_and_left_within_seconds(server):
     server.first, began = "silent", time.monotonic()
-    assert "SemEval" in Library().load("sick").notes[0]
+    assert "SemEval" in Library().load("sick").notes[0].text
     assert time.monotonic() - began < 30 and server.requests.count("/SICK.zip") == 1
 
 
 def test_a_local_copy_of_sicks_other_edition_is_named_too(local_sets):
-    assert "SemEval-2014 edition" in " ".join(Library().load("sick").notes)
+    assert "SemEval-2014 edition" in " ".join(note.text for note in Library().load("sick").notes)
 
 
 def test_a_refusing_proxy_is_named_and_asked_once_for_each_address(server, monkeypatch):

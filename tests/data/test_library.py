@@ -40,8 +40,8 @@ def test_a_local_copy_takes_the_place_of_a_download_and_says_that_it_is_partial(
     data = Library().training("mnli")
     assert (data.train.on, data.validation.on) == ("mnli:train", "mnli:matched")
     assert data.held_out is data.validation
-    assert "200 of 392,702 rows" in data.train.notes[0]
-    assert "Williams" in data.train.citation
+    assert "200 of 392,702 rows" in data.train.notes[0].text
+    assert "williams2018" in data.train.citation
     assert Library().load("MNLI:validation_mismatched").on == "mnli:mismatched"
 
 
@@ -203,7 +203,7 @@ def test_a_missing_group_is_refused_and_a_shared_one_is_noted():
     blank = library_of(file=rows.assign(doc=rows["doc"].where(rows.index != 6)), group="doc")
     assert "row 7" in refusal(blank.load, "mine")
     leaky = library_of(train=rows[:30], test=rows[30:], group="doc").load("mine")
-    assert "2 rows of mine:test share their doc" in leaky.notes[0]
+    assert "2 rows of mine:test share their doc" in leaky.notes[0].text
 
 
 def test_balance_duplicates_and_overlap_agree_with_plain_counting():

@@ -86,7 +86,7 @@ def test_lines_that_are_cut_at_their_commas_draw_a_warning(tmp_path):
         "It was great, really.\nWhat a meal, sadly.\nFine, I think.\n"
     )
     notes = load_source(tmp_path / "new.txt", {"text": "1"}, labelled=False).notes
-    assert "only field 1 was read as the text" in notes[0]
+    assert "only field 1 was read as the text" in notes[0].text
 
 
 def test_a_column_called_text_stays_a_further_one_beside_pairs(tmp_path):

@@ -98,7 +98,7 @@ def test_a_path_names_a_split_or_all_rows_but_never_trains_on_held_out_ones(tmp_
     assert list(library.load("x.csv:dev").rows["id"]) == THREE["validation"]
     assert list(seedwise.data_show(f"{tmp_path}/x.csv:test")["id"]) == THREE["test"]
     whole = library.load("x.csv")
-    assert len(whole.rows) == 200 and "150 as train, 20 as validation" in whole.notes[0]
+    assert len(whole.rows) == 200 and "150 as train, 20 as validation" in whole.notes[0].text
     assert not library.load("x.csv:test").notes
     assert list(library.extra_training("x.csv").rows["id"]) == THREE["train"]
     options = advised(refusal(library.training, "x.csv:all"), "--split-column")

@@ -87,7 +87,7 @@ def test_rows_with_nothing_to_edit_are_counted_and_a_set_of_them_is_refused():
     def numbers(*hypotheses):
         return load_source(pd.DataFrame([("Sum it.", h, E) for h in hypotheses], columns=HEADER))
 
-    assert "1 of 2 rows had nothing" in stressed(numbers("1 + 1", "seven"), "typos").notes[0]
+    assert "1 of 2 rows had nothing" in stressed(numbers("1 + 1", "seven"), "typos").notes[0].text
     assert "nothing to edit" in refusal(stressed, numbers("1 + 1", "2"), "typos")
     assert 'Did you mean "typos"' in refusal(stressed, numbers("seven"), "typo")
     assert "already" in refusal(stressed, stressed(numbers("seven"), "typos"), "length")

@@ -22,6 +22,7 @@ from seedwise.data.columns import Roles
 from seedwise.data.formats import fasttext
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
 from seedwise.data.label_column import KnownLabels, Labeller, label_key
+from seedwise.data.notes import Note
 from seedwise.data.pairs import PairSet, unit_of, vote_column
 from seedwise.data.split_column import FileMarks, MarkedRows
 from seedwise.data.split_names import TRAIN, split_name
@@ -38,7 +39,7 @@ class _File:
 
     table: TextTable
     roles: Roles
-    doubts: list[str]
+    doubts: list[Note]
     votes: votes.VoteColumns | None
     tags: dict[str, str]  # each column's separator
     marks: FileMarks
@@ -162,14 +163,14 @@ def _pairs(
             built[column] = further_columns.typed(built[column].fill_null(""))
     if len(groups) > 1:
         raise DataError(f"The files of {name}:{split} spell the group's column differently.")
-    doubts = [doubt for file in files for doubt in file.doubts]
+    notes = []
     for file in files:
         for doubt in file.doubts:
-            log.warning("%s: %s", file.table.source, doubt)
-    notes = tuple(f"{name}:{split}: {doubt}" for doubt in dict.fromkeys(doubts))
+            log.warning("%s: %s", file.table.source, doubt.text)
+            notes.append(replace(doubt, text=f"{name}:{split}: {doubt.text}", about=name))
     rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
-    pairs = PairSet(name, split, rows, labeller.classes, group=group, notes=notes)
-    return replace(pairs, has_votes=has_votes, tags=tagged)
+    pairs = PairSet(name, split, rows, labeller.classes, group=group, has_votes=has_votes)
+    return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=tagged)
 
 
 def _texts(

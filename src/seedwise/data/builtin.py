@@ -34,7 +34,8 @@ class BuiltIn:
     labels: tuple[str, ...]
     splits: Mapping[str, Split]
     licence: str
-    citation: str
+    citation: tuple[str, ...]  # keys in report/references.toml
+    credit: str  # the same works in a short form, for `seedwise data list`
     slices: tuple[str, ...] = ()
     spellings: Mapping[str, str] = field(default_factory=dict)
     id_prefix: str = ""  # before the row's number, in copies that have no ids
@@ -81,6 +82,7 @@ def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
         THREE_WAY,
         {"test": Split(on_github(f"{copy}/data/chaosNLI_v1.0/{file}", sha256), (), rows)},
         "CC BY-NC 4.0",
+        ("nie2020chaos",),
         "Nie, Zhou and Bansal 2020, "
         "What Can We Learn from Collective Human Opinions on Natural Language Inference Data?",
         spellings=LETTERS,
@@ -107,6 +109,7 @@ def _counterfactual(side: str, *sha256: str) -> BuiltIn:
             for (split, (file, rows)), checksum in zip(files.items(), sha256, strict=True)
         },
         "Apache 2.0; its texts derive from SNLI, CC BY-SA 4.0",
+        ("kaushik2020",),
         "Kaushik, Hovy and Lipton 2020, "
         "Learning the Difference that Makes a Difference with Counterfactually-Augmented Data",
         shares_sentences=True,
@@ -181,6 +184,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         THREE_WAY,
         _three(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
         "CC BY-SA 4.0",
+        ("bowman2015",),
         "Bowman, Angeli, Potts and Manning 2015, "
         "A large annotated corpus for learning natural language inference",
         second=second_sources.SNLI,
@@ -194,6 +198,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             "mismatched": Split(_MNLI, ("multinli_1.0_dev_mismatched.jsonl",), 9_832),
         },
         "mostly the OANC licence; some fiction CC BY 3.0 or CC BY-SA 3.0",
+        ("williams2018",),
         "Williams, Nangia and Bowman 2018, "
         "A Broad-Coverage Challenge Corpus for Sentence Understanding through Inference",
         slices=("genre",),
@@ -208,6 +213,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             "test": Split(_SICK, ("SICK.txt",), 4_906, "TEST"),
         },
         "CC BY-NC-SA 3.0",
+        ("marelli2014",),
         "Marelli et al. 2014, "
         "A SICK cure for the evaluation of compositional distributional semantic models",
         second=second_sources.SICK,
@@ -218,6 +224,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         # The archive's TSV files lose rows to quoting; these are JSON Lines despite their names.
         _three(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
         "commonly cited as Apache 2.0",
+        ("khot2018",),
         "Khot, Sabharwal and Clark 2018, "
         "SciTail: A Textual Entailment Dataset from Science Question Answering",
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -228,6 +235,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
         | {"verified": Split(_DNLI, ("dialogue_nli/dialogue_nli_verified_test.jsonl",), 12_376)},
         _UNSTATED,
+        ("welleck2019",),
         "Welleck, Weston, Szlam and Cho 2019, Dialogue Natural Language Inference",
         slices=("dtype",),
         spellings=POLARITIES,
@@ -244,6 +252,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=277,
         ),
         _UNSTATED,
+        ("dagan2006", "barhaim2006", "giampiccolo2007", "bentivogli2009", "wang2019"),
         "Dagan et al. 2006, Bar-Haim et al. 2006, Giampiccolo et al. 2007 and Bentivogli et al. "
         f"2009, the Recognising Textual Entailment challenges; {_GLUE}",
         second=second_sources.RTE,
@@ -259,6 +268,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=5_463,
         ),
         "commonly cited as CC BY-SA 4.0, through SQuAD",
+        ("rajpurkar2016", "wang2019"),
         f"Rajpurkar et al. 2016, SQuAD; {_GLUE}",
         notes=("In QNLI the question is the first text and the sentence the second, as in GLUE.",),
         second=second_sources.QNLI,
@@ -274,6 +284,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=71,
         ),
         _UNSTATED,
+        ("levesque2012", "wang2019"),
         f"Levesque, Davis and Morgenstern 2012, The Winograd Schema Challenge; {_GLUE}",
         spellings={"0": NON_ENTAILMENT, "1": ENTAILMENT},
         second=second_sources.WNLI,
@@ -283,6 +294,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         TWO_WAY,
         {"train": Split(_HANS_TRAIN, (), 30_000), "test": Split(_HANS_TEST, (), 30_000)},
         "MIT",
+        ("mccoy2019",),
         "McCoy, Pavlick and Linzen 2019, Right for the Wrong Reasons",
         slices=("heuristic", "subcase", "template"),
         id_prefix="ex",
@@ -293,6 +305,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         THREE_WAY,
         {"test": Split(_BREAKING, ("data/dataset.jsonl",), 8_193)},
         "CC BY-SA 4.0",
+        ("glockner2018",),
         "Glockner, Shwartz and Goldberg 2018, "
         "Breaking NLI Systems with Sentences that Require Simple Lexical Inferences",
         slices=("category",),
@@ -302,6 +315,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         THREE_WAY,
         _three(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
         "CC BY-NC 4.0",
+        ("nie2020",),
         "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",
         slices=("round",),
         spellings=LETTERS,
@@ -325,6 +339,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         TWO_WAY,
         {"test": Split(_MED, (), 5_382)},
         "CC BY-SA 4.0",
+        ("yanaka2019",),
         "Yanaka et al. 2019, Can Neural Networks Understand Monotonicity Reasoning?",
         slices=("genre",),
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -354,6 +369,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             ),
         },
         _UNSTATED,
+        ("geiger2020",),
         "Geiger, Richardson and Potts 2020, Neural Natural Language Inference Models Partially "
         "Embed Theories of Lexical Entailment and Negation",
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -379,6 +395,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         banking77.INTENTS,
         {"train": Split(_BANKING_TRAIN, (), 10_003), "test": Split(_BANKING_TEST, (), 3_080)},
         "CC BY 4.0",
+        ("casanueva2020",),
         "Casanueva et al. 2020, Efficient Intent Detection with Dual Sentence Encoders",
     ),
 }

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seedwise.data.notes import Note, NoteKind
+
 PAIR, SINGLE = ("premise", "hypothesis"), ("text",)
 CORE_COLUMNS = ("row", "id", *PAIR, "label")
-# Study folders hold notes as sentences, and these words mark the two on a set's size.
-PARTIAL_COPY, SAMPLE = "is a partial copy", "is cut to a sample"
 
 
 def text_columns(rows: pd.DataFrame) -> tuple[str, ...]:
@@ -81,8 +81,8 @@ class PairSet:
     labels: tuple[str, ...]  # the classes, the same for every split of the set
     official_rows: int | None = None  # labelled rows in the published split
     group: str | None = None  # the column that intervals cluster on
-    citation: str | None = None
-    notes: tuple[str, ...] = ()  # what a reader of results must know, as whole sentences
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: tuple[Note, ...] = ()
     whole: SampleSource | None = None  # if this is a sample
     has_votes: bool = False  # whether it has a `vote_column` for each class
     stress: Stress | None = None
@@ -90,6 +90,13 @@ class PairSet:
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))
+
+    def with_note(
+        self, fact: str, kind: NoteKind = "plain", source_rows: int | None = None
+    ) -> "PairSet":
+        """Add the note "NAME:SPLIT fact"."""
+        note = Note(f"{self.on} {fact}", kind, self.name, source_rows)
+        return replace(self, notes=(*self.notes, note))
 
     @property
     def on(self) -> str:

@@ -21,6 +21,7 @@ from seedwise.data.columns import (
 from seedwise.data.formats import limits
 from seedwise.data.formats.text_table import TextTable, column_key
 from seedwise.data.label_column import LETTERS, NO_LABEL, label_key
+from seedwise.data.notes import Note
 from seedwise.errors import DataError
 from seedwise.labels import NON_ENTAILMENT, merged
 from seedwise.spec.data import DataSpec
@@ -34,7 +35,7 @@ _TURNED_DOWN = {"reject", "rejected", "ignore", "ignored", "discarded", "skip", 
 _LET_THROUGH = {"accept", "accepted", "approved", "submitted", "validated", "completed", "pending"}
 
 
-def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
+def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
     """What a reader of results must know. Raises where the usual choice is likely wrong."""
     found: list[str] = []
     if len(roles.texts) > 1 and not (spec.premise or spec.hypothesis):
@@ -46,9 +47,7 @@ def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[str]:
         )
     if roles.label and not spec.label:
         found += _other_labels(table, roles.label)
-    if roles.label:
-        found += _verdicts(table, roles.label, spec)
-    return found
+    return [*map(Note, found), *(_verdicts(table, roles.label, spec) if roles.label else ())]
 
 
 def _other_texts(table: TextTable, roles: Roles) -> Iterator[str]:
@@ -117,7 +116,7 @@ def _classes(table: TextTable, column: str) -> NDArray[np.object_]:
     return np.array(["" if key in NO_LABEL else key for key in keys], dtype=object)[positions]
 
 
-def _verdicts(table: TextTable, label: str, spec: DataSpec) -> Iterator[str]:
+def _verdicts(table: TextTable, label: str, spec: DataSpec) -> Iterator[Note]:
     settled = {column_key(name) for name in spec.where or ()}
     for name, column in table.columns.items():
         if name == label or column_key(name) in settled:
@@ -129,11 +128,12 @@ def _verdicts(table: TextTable, label: str, spec: DataSpec) -> Iterator[str]:
         if not down.any() or not (marked := down[positions] & (_classes(table, label) != "")).any():
             continue
         kept = [value for value in values if label_key(value) not in _TURNED_DOWN] or ["VALUE"]
+        advice = where_flag(spec, name, kept)
         doubt = (
             f'"{name}" says {listing(np.array(values)[down], "or")} for {marked.sum():,} of '
             f"{len(table):,} rows, which have a label all the same. Choose the rows to keep with "
-            f"{where_flag(spec, name, kept)}, or with `where` in the set's [data] table."
+            f"{advice}, or with `where` in the set's [data] table."
         )
         if "_task_hash" in table.columns:  # Prodigy, whose label is only a proposal
             raise DataError(f"{table.source}: {doubt}")
-        yield doubt
+        yield Note(doubt, private=advice.removeprefix("--where"))

@@ -1,12 +1,11 @@
 """Samples of a set that are the same for every seed, machine and release."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seedwise.data.pairs import SAMPLE, PairSet, SampleSource
+from seedwise.data.pairs import PairSet, SampleSource
 
 
 def positions(rows: int, most: int) -> NDArray[np.intp]:
@@ -17,17 +16,20 @@ def positions(rows: int, most: int) -> NDArray[np.intp]:
 def sampled(pairs: PairSet, most: int | None) -> PairSet:
     if most is None or most >= len(pairs.rows):
         return pairs
-    note = f"{pairs.on} {SAMPLE} of {most:,} of its {len(pairs.rows):,} rows."
+    total = len(pairs.rows)
+    sample = pairs.with_rows(pairs.rows.iloc[positions(total, most)])
     return replace(
-        pairs.with_rows(pairs.rows.iloc[positions(len(pairs.rows), most)]),
-        notes=(*pairs.notes, note),
+        sample.with_note(f"is cut to a sample of {most:,} of its {total:,} rows.", "sample", total),
         # A local copy may be a larger edition than the built-in one, as SemEval's SICK is.
         official_rows=pairs.official_rows and max(pairs.official_rows, pairs.labelled),
-        whole=SampleSource(len(pairs.rows), np.flatnonzero(pairs.rows["label"].isna()).tolist()),
+        whole=SampleSource(total, np.flatnonzero(pairs.rows["label"].isna()).tolist()),
     )
 
 
 def whole_of(pairs: PairSet) -> SampleSource | None:
-    """The first release's folders hold a sample's origin only in its note."""
-    found = re.search(rf"{SAMPLE} of [\d,]+ of its ([\d,]+) rows", " ".join(pairs.notes))
-    return pairs.whole or (SampleSource(int(found[1].replace(",", ""))) if found else None)
+    """Return what a sample was drawn from, or None for a set that is not a sample.
+
+    Folders of format 1 hold the number of rows only in the sample's note.
+    """
+    from_notes = (SampleSource(note.source_rows) for note in pairs.notes if note.source_rows)
+    return pairs.whole or next(from_notes, None)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
-from seedwise.data import sentence_groups, split_column
+from seedwise.data import sentence_groups
 from seedwise.data.build import build
 from seedwise.data.builtin import DROPPED_COLUMNS, BuiltIn, Parts, Split
 from seedwise.data.cache import Download, fetch_first
@@ -17,7 +17,8 @@ from seedwise.data.formats.read import paths_of, read_file, read_object, read_pa
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.header import read_options
 from seedwise.data.label_column import KnownLabels
-from seedwise.data.pairs import PARTIAL_COPY, PairSet, other_columns, vote_column
+from seedwise.data.notes import Note
+from seedwise.data.pairs import PairSet, other_columns, vote_column
 from seedwise.data.second_sources import SecondSource
 from seedwise.data.split_column import TO_IGNORE, UNMARKED, MarkedRows
 from seedwise.data.split_names import TEST, THREE_SPLITS, TRAIN, VALIDATION
@@ -136,11 +137,11 @@ class NamedSet:
 
     @cached_property
     def _whole(self) -> PairSet:
-        pairs, counts = self._file.pairs, self._file.counts()
-        if len(counts) < 2:
+        pairs = self._file.pairs
+        if len(self._file.counts()) < 2:
             return pairs
-        note = f"{pairs.on} holds several splits. Its rows are marked: {split_column.said(counts)}."
-        return replace(pairs, notes=(*pairs.notes, note))
+        counts = self._file.counts_text
+        return pairs.with_note(f"holds several splits. Its rows are marked: {counts}.")
 
     def paths(self, split: str) -> list[Path]:
         """The files that a split is read from. A built-in one's are downloaded if need be."""
@@ -179,11 +180,10 @@ class NamedSet:
     def _no_such_split(self, split: str) -> DataError:
         cure = suggestion(split, self.splits)
         if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
-            counts = self._file.counts()
-            cure += f" Its rows are marked: {split_column.said(counts)}."
+            cure += f" Its rows are marked: {self._file.counts_text}."
             if split == TRAIN:
                 cure += f" To split it by `shares` instead, {TO_IGNORE}."
-            elif TRAIN in counts and split in THREE_SPLITS:
+            elif TRAIN in self._file.counts() and split in THREE_SPLITS:
                 shares = [0.9, 0.1, 0] if split == VALIDATION else [0.9, 0, 0.1]
                 cure += (
                     " To make that split from the training rows, set "
@@ -241,9 +241,7 @@ class NamedSet:
             parts |= divide(parts[TRAIN], shares, b"split")
         elif "shares" in self.spec.model_fields_set:
             log.warning("%s: `shares` has no effect, as the rows name their splits.", self.name)
-        log.info(
-            "%s is split as its rows are marked: %s.", self.name, split_column.said(file.counts())
-        )
+        log.info("%s is split as its rows are marked: %s.", self.name, file.counts_text)
         return _noting_shared_groups(parts)
 
     @cached_property
@@ -317,14 +315,12 @@ def _rows_for(split: str, marked: MarkedRows) -> PairSet:
     pairs = marked.part(split, UNMARKED, *(own or [split if split in THREE_SPLITS else VALIDATION]))
     if not len(pairs.rows):
         raise DataError(
-            f"{pairs.on} would be empty. Its rows are marked: {split_column.said(counts)}. "
+            f"{pairs.on} would be empty. Its rows are marked: {marked.counts_text}. "
             f"To use them all the same, {TO_IGNORE}."
         )
     if len(pairs.rows) < len(marked.pairs.rows):
-        log.info(
-            "%s keeps %s rows of its file. The rows are marked: %s.",
-            *(pairs.on, f"{len(pairs.rows):,}", split_column.said(counts)),
-        )
+        kept = f"{pairs.on} keeps {len(pairs.rows):,} rows of its file."
+        log.info("%s The rows are marked: %s.", kept, marked.counts_text)
     return pairs
 
 
@@ -344,11 +340,13 @@ def _one_part(pairs: PairSet, column: str, part: str) -> PairSet:
 def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
     """With the set's credit and size, and without the columns that give the label away."""
     official = builtin.splits[pairs.split].rows if pairs.split in builtin.splits else 0
-    notes, second = (*builtin.notes, *pairs.notes), builtin.second
+    notes, second = (*map(Note, builtin.notes), *pairs.notes), builtin.second
     if second and (is_second or second.rows.get(pairs.split) == pairs.labelled):
-        notes += (second.note,)
+        notes += (Note(second.note),)
+    pairs = replace(pairs, notes=notes)
     if pairs.labelled < official:
-        notes += (f"{pairs.on} {PARTIAL_COPY}: {pairs.labelled:,} of {official:,} rows.",)
+        fact = f"is a partial copy: {pairs.labelled:,} of {official:,} rows."
+        pairs = pairs.with_note(fact, "partial_copy")
     unused = pairs.rows.filter(regex=DROPPED_COLUMNS).columns
     if builtin.kept is not None:
         kept = {*builtin.kept, *pairs.tags, *map(vote_column, pairs.labels)}
@@ -358,7 +356,7 @@ def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
         start = f"^({'|'.join(parts.names)})"
         rows[parts.column] = rows[parts.in_copies].astype(str).str.extract(start, expand=False)
     tags = {name: separator for name, separator in builtin.tags.items() if name in rows}
-    pairs = replace(pairs, rows=rows, notes=notes, tags={**tags, **pairs.tags})
+    pairs = replace(pairs, rows=rows, tags={**tags, **pairs.tags})
     if builtin.shares_sentences and pairs.group is None:
         pairs = sentence_groups.grouped(pairs)
     return replace(pairs, official_rows=official or None, citation=builtin.citation)
@@ -368,14 +366,10 @@ def _noting_shared_groups(splits: dict[str, PairSet]) -> dict[str, PairSet]:
     train = splits.get("train")
     if train is None or train.group is None:
         return splits
+    train_groups = train.rows[train.group]
     for name, pairs in splits.items():
-        if (
-            pairs is not train
-            and (shared := pairs.rows[pairs.group].isin(train.rows[train.group])).any()
-        ):
-            note = (
-                f"{shared.sum():,} rows of {pairs.on} share their {pairs.group} with training rows."
-            )
-            log.warning(note)
-            splits[name] = replace(pairs, notes=(*pairs.notes, note))
+        if name != TRAIN and (shared := pairs.rows[pairs.group].isin(train_groups).sum()):
+            text = f"{shared:,} rows of {pairs.on} share their {pairs.group} with training rows."
+            log.warning(text)
+            splits[name] = replace(pairs, notes=(*pairs.notes, Note(text)))
     return splits

@@ -58,6 +58,10 @@ class MarkedRows:
         return {name: found[name] for name in (*THREE_SPLITS, *found) if name and name in found}
 
     @property
+    def counts_text(self) -> str:
+        return listing(f"{rows:,} as {name}" for name, rows in self.counts().items())
+
+    @property
     def has_held_out_rows(self) -> bool:
         return bool(self.counts().keys() - {TRAIN})
 
@@ -86,10 +90,6 @@ class MarkedRows:
     @cached_property
     def _splits(self) -> pd.Series:
         return pd.Series(union_categoricals([file.splits for file in self.files]))
-
-
-def said(counts: dict[str, int]) -> str:
-    return listing(f"{rows:,} as {name}" for name, rows in counts.items())
 
 
 def marks_of(table: TextTable, spec: DataSpec, in_use: Sequence[str | None]) -> FileMarks:

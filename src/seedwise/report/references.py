@@ -3,6 +3,7 @@
 import re
 import tomllib
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
@@ -11,19 +12,8 @@ from pathlib import Path
 from seedwise.render.formats import latex_text
 from seedwise.wording import listing, printable
 
-# Of a stored citation such as "Dagan et al. 2006 and Bar-Haim et al. 2006, Title".
-_WORK = re.compile(r"(?:, | and )?([^\s,]+)\D*? ((?:19|20)\d\d)(?=, | and |$)")
-_TEXTS = (
-    "author",
-    "year",
-    "booktitle",
-    "journal",
-    "school",
-    "volume",
-    "number",
-    "pages",
-    "publisher",
-)
+# The fields that are escaped for LaTeX, in the order in which a BibTeX entry has them.
+_TEXTS = "author year booktitle journal school volume number pages publisher"
 
 
 @dataclass(frozen=True)
@@ -41,7 +31,6 @@ class Reference:
     publisher: str = ""
     doi: str = ""
     url: str = ""
-    known_as: str = ""
     architecture: str = ""
     downloads: str = ""
 
@@ -75,7 +64,7 @@ class Reference:
         kind = "article" if self.journal else "inproceedings" if self.booktitle else "mastersthesis"
         fields = {
             "title": f"{{{latex_text(self.title)}}}",  # or a style would lower its capitals
-            **{name: latex_text(str(getattr(self, name))) for name in _TEXTS},
+            **{name: latex_text(str(getattr(self, name))) for name in _TEXTS.split()},
             "doi": self.doi,
             "url": self.url,
         }
@@ -99,27 +88,6 @@ def of_download(name: str) -> list[str]:
     return [each.key for each in known if re.fullmatch(each.downloads, name)]
 
 
-def of_citation(text: str) -> list[str]:
-    """The keys for "Authors year, Title", by first author, year and title; or none."""
-    works, place = [], 0
-    while work := _WORK.match(text, place):
-        works.append(work.groups())
-        place = work.end()
-    title, found = text[place:].removeprefix(", ").casefold(), []
-    for family, year in works:
-        fitting = [
-            each.key
-            for each in every().values()
-            if (each.names[0][0], each.year) == (family, int(year))
-            and title
-            and (each.title.casefold().startswith(title) or each.known_as.casefold() == title)
-        ]
-        if len(fitting) != 1:
-            return []
-        found += fitting
-    return found
-
-
 @dataclass(frozen=True)
 class CitedText:
     paragraphs: list[str]
@@ -136,22 +104,18 @@ class Citations:
 
     def __init__(self) -> None:
         self._mark = uuid.uuid4().hex
-        self._unknown: dict[str, None] = {}
+        self._unknown: list[str] = []
 
     def __call__(self, *keys: str) -> str:
         """To follow a word. It brings its own space."""
         return f"{self._mark}{','.join(keys)}{self._mark}" if keys else ""
 
-    def of_set(self, citation: str | None) -> str:
-        """A stored citation has parts between semicolons. One that we do not know stays text."""
-        keys, texts = [], []
-        for part in filter(None, map(str.strip, (citation or "").split(";"))):
-            if found := of_citation(part):
-                keys += found
-            elif part not in self._unknown:
-                self._unknown[part] = None
-                texts.append(f" ({part})")
-        return self(*keys) + "".join(texts)
+    def of_set(self, citation: Sequence[str] | None) -> str:
+        """Cite a set's works. A work that is not in `references.toml` is given as it was stored."""
+        keys = [key for key in citation or () if key in every()]
+        unknown = [text for text in citation or () if text not in (*keys, *self._unknown)]
+        self._unknown += unknown
+        return self(*keys) + "".join(f" ({text})" for text in unknown)
 
     def resolved(self, paragraphs: list[str]) -> CitedText:
         """A work is cited where it first comes up."""

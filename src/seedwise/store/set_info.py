@@ -1,7 +1,8 @@
 """What the catalog says of evaluated sets and of training sets."""
 
+from seedwise.data.notes import Note
 from seedwise.data.pairs import Stress, unit_of
-from seedwise.store.base import Hash, StoredRecord
+from seedwise.store.base import Hash, ModelName, StoredRecord
 
 
 class SetInfo(StoredRecord):
@@ -15,8 +16,8 @@ class SetInfo(StoredRecord):
     labelled: int
     official_rows: int | None = None
     group: str | None = None
-    citation: str | None = None
-    notes: list[str] = []
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: list[Note] = []
     listed: bool = True  # False for a validation split that is stored only for choosing
     current: bool = True  # False once other rows have been stored under the same name
     has_text: bool = True  # False from `folder pack --no-text`: see `textless`
@@ -44,6 +45,19 @@ class SetInfo(StoredRecord):
         return f"{name.rpartition('+')[0]}:{split}" if self.stress else self.on
 
 
+class ExtraRowsLeak(StoredRecord):
+    """Rows of an evaluated set that a model sees in training only through `extra_train`."""
+
+    model: ModelName
+    on: str
+    rows: int
+    unit: str  # pair or text
+
+    @property
+    def text(self) -> str:
+        return f"{self.rows:,} {self.unit}s of {self.on} occur in {self.model}'s extra_train rows."
+
+
 class TrainingInfo(StoredRecord):
     """What is known of a training set. Of its rows, only hashes are stored."""
 
@@ -53,6 +67,7 @@ class TrainingInfo(StoredRecord):
     balance: dict[str, int] = {}
     duplicates: int = 0  # rows that repeat an earlier pair
     overlap: dict[str, int] = {}  # by an evaluated set's fingerprint: its pairs seen in training
-    citation: str | None = None
-    notes: list[str] = []
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: list[Note] = []
+    leaks: list[ExtraRowsLeak] = []
     single: bool = False
