@@ -12,7 +12,7 @@ from support.data import HEADER, NE, C, E, N, refusal
 from seedwise.data import checks
 from seedwise.data.builtin import BUILT_IN
 from seedwise.data.library import Library, load_source
-from seedwise.data.sentence_groups import grouped
+from seedwise.data.sentence_groups import group_by_sentence
 
 SETS = {  # the test split's classes and groups
     "med": ({E: 2_705, NE: 2_677}, 1_587),
@@ -57,4 +57,4 @@ def test_a_holdout_shares_no_sentence_with_its_training_rows(local_sets):
 def test_rows_that_share_a_text_by_way_of_another_row_are_one_group():
     texts = [("a b", "c d"), ("x y", "y z"), ("e f", "g h"), ("C d", "e f")]
     pairs = load_source(pd.DataFrame([(*each, E) for each in texts], columns=HEADER))
-    assert grouped(pairs).rows["sentence_group"].tolist() == [0, 1, 0, 0]
+    assert group_by_sentence(pairs).rows["sentence_group"].tolist() == [0, 1, 0, 0]

@@ -129,7 +129,7 @@ def test_the_advised_condition_keeps_earlier_ones_and_every_accepted_row():
 def test_the_advice_on_tags_has_the_files_own_separator(cell, given):
     frame = made_up(3).assign(**{"my topics": [cell] * 3})
     pairs = following("--tags", frame, {"tags": {"my topics": given}})
-    assert tags.in_cell(pairs.rows["my topics"][0], pairs.tags["my topics"]) == ["a", "b"]
+    assert tags.cell_tags(pairs.rows["my topics"][0], pairs.tags["my topics"]) == ["a", "b"]
 
 
 def test_a_list_of_sentences_is_one_text_and_any_other_list_is_refused(tmp_path, caplog):

@@ -9,7 +9,7 @@ from seedwise.spec.data import DataSpec
 
 
 def flag(name: str, value: str | Iterable[str]) -> str:
-    """A list of values is joined by commas, and quoted as `wording.split_names` reads it."""
+    """Write a flag and its value. A list is joined by commas, as `wording.split_names` reads it."""
     if not isinstance(value, str):
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(value)
@@ -18,17 +18,17 @@ def flag(name: str, value: str | Iterable[str]) -> str:
 
 
 def label_map_flag(spec: DataSpec, added: Mapping[str, str]) -> str:
-    """With the names that are mapped already, since a second --label-map replaces the first."""
-    whole = {**(spec.label_map or {}), **added}
-    return flag("--label-map", (f"{old}={new}" for old, new in whole.items()))
+    """Write --label-map with the existing entries too, since a second flag replaces the first."""
+    mapping = {**(spec.label_map or {}), **added}
+    return flag("--label-map", (f"{old}={new}" for old, new in mapping.items()))
 
 
 def where_flag(spec: DataSpec, column: str, values: Iterable[str]) -> str:
-    """With the conditions on other columns that are given already."""
-    whole = {**(spec.where or {}), column: list(values)}
+    """Write --where for this column, with the existing conditions on other columns."""
+    filters = {**(spec.where or {}), column: list(values)}
     conditions = (
         f"{name}={value}"
-        for name, wanted in whole.items()
+        for name, wanted in filters.items()
         for value in ([wanted] if isinstance(wanted, str) else wanted)
     )
     return flag("--where", conditions)

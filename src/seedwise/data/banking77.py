@@ -1,4 +1,4 @@
-"""The 77 intents of BANKING77, in lower case and sorted, as any set's classes are."""
+"""The 77 intents of BANKING77. Like any set's classes, they are in lower case and sorted."""
 
 _NAMES = """
     activate_my_card age_limit apple_pay_or_google_pay atm_support automatic_top_up

@@ -21,62 +21,62 @@ class BorrowingSet(NamedSet):
         self,
         name: str,
         spec: DataSpec,
-        own: NamedSet | None,
+        base: NamedSet | None,
         lenders: Mapping[str, tuple[NamedSet, str | None]],
     ) -> None:
-        """`own` has the other splits. `lenders` has a set for each split, and any split named."""
-        super().__init__(name, spec, Path(), own.builtin if own else None)
-        self._own, self._lenders = own, lenders
+        """`base` has the other splits. `lenders` maps a split to a set and that set's split."""
+        super().__init__(name, spec, Path(), base.builtin if base else None)
+        self._base, self._lenders = base, lenders
 
     @property
     def is_downloaded(self) -> bool:
-        return self._own is not None and self._own.is_downloaded
+        return self._base is not None and self._base.is_downloaded
 
     @cached_property
     def splits(self) -> list[str]:
-        names = list(dict.fromkeys([*(self._own.splits if self._own else ()), *self._lenders]))
+        names = list(dict.fromkeys([*(self._base.splits if self._base else ()), *self._lenders]))
         return [*names, "holdout"] if self.spec.holdout and "train" in names else names
 
     def default_split(self) -> str | None:
         if "test" in self._lenders:
             return "test"
-        return (self._own and self._own.default_split()) or self.choosing_split()
+        return (self._base and self._base.default_split()) or self.choosing_split()
 
     def published(self, split: str) -> Split | None:
-        source, name = self._source(split)
+        source, name = self._find_source(split)
         return source.published(name) if source else None
 
     def at_hand(self, split: str) -> bool:
-        source, name = self._source("train" if split == "holdout" else split)
+        source, name = self._find_source("train" if split == "holdout" else split)
         if source is None:
             raise self._no_such_split(split)
         return source.at_hand(name)
 
     def paths(self, split: str) -> list[Path]:
-        source, name = self._source("train" if split == "holdout" else split)
+        source, name = self._find_source("train" if split == "holdout" else split)
         return source.paths(name) if source else []
 
-    def _source(self, split: str) -> tuple[NamedSet | None, str]:
-        """A bare name lends the split that serves the same purpose."""
+    def _find_source(self, split: str) -> tuple[NamedSet | None, str]:
+        """Return the set and split to read. A bare name lends the split of the same purpose."""
         if split not in self._lenders:
-            return self._own, split
-        lender, named = self._lenders[split]
+            return self._base, split
+        lender, named_split = self._lenders[split]
         usual = {
             "test": lender.default_split,
             **dict.fromkeys(CHOOSING_SPLITS, lender.choosing_split),
         }
-        return lender, named or (usual[split]() if split in usual else None) or split
+        return lender, named_split or (usual[split]() if split in usual else None) or split
 
     def _read(self, split: str) -> dict[str, PairSet]:
-        source, name = self._source(split)
+        source, name = self._find_source(split)
         assert source is not None
         pairs = source.split(name)
         if split != "train" and "train" in self.splits and self.at_hand("train"):
-            _require_alike(self.split("train"), pairs)
+            _require_compatible(self.split("train"), pairs)
         return {split: replace(pairs, name=self.name, split=split)}
 
 
-def _require_alike(train: PairSet, other: PairSet) -> None:
+def _require_compatible(train: PairSet, other: PairSet) -> None:
     is_scorable = not other.labelled or labels.scoring(train.labels, other.labels)
     if train.is_single != other.is_single or not is_scorable:
         raise DataError(

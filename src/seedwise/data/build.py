@@ -1,4 +1,4 @@
-"""From tables of text to sets of pairs."""
+"""Builds sets of pairs, or of single texts, from tables of text."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _File:
-    """One file of a split, with only the rows that are pairs."""
+class _ParsedFile:
+    """One file of a split, with its columns identified and only the rows that are examples."""
 
     table: TextTable
     roles: Roles
@@ -54,44 +54,49 @@ def build(
     known: KnownLabels | None = None,
     id_prefix: str = "",
 ) -> dict[str, MarkedRows]:
-    """The splits of one set, with the same classes. Only a test split may lack its labels."""
+    """Build the splits of one set, with the same classes. Only a test split may lack labels."""
     only_tests = known is None and set(tables) == {"test"}
     splits = {
-        split: [_file(table, spec, labelled and (split != "test" or only_tests)) for table in parts]
+        split: [
+            _parse_file(table, spec, labelled and (split != "test" or only_tests))
+            for table in parts
+        ]
         for split, parts in tables.items()
     }
     files = [file for parts in splits.values() for file in parts]
     label_columns = [(file.table, file.roles.label) for file in files if file.roles.label]
+    # A column that the user named must be in at least one file. `require_column` raises.
     if spec.label and not label_columns:
-        columns.required(files[0].table, spec.label, " for the label")
-    if len({len(file.roles.texts) for file in files}) > 1:
-        one, two = (min(files, key=lambda f: sign * len(f.roles.texts)) for sign in (1, -1))
+        columns.require_column(files[0].table, spec.label, " for the label")
+    first_by_text_count = {len(file.roles.texts): file.table.source for file in reversed(files)}
+    if len(first_by_text_count) > 1:
+        singles, pairs = first_by_text_count[1], first_by_text_count[2]
         raise DataError(
-            f"{two.table.source} has pairs, but {one.table.source} has single texts. Name the "
+            f"{pairs} has pairs, but {singles} has single texts. Name the "
             "columns with `premise` and `hypothesis`, or with `text`."
         )
     if spec.votes and not any(file.votes for file in files):
-        columns.required(files[0].table, spec.vote_columns[0], " for the votes")
+        columns.require_column(files[0].table, spec.vote_columns[0], " for the votes")
     is_split_named = spec.split not in (None, split_column.NO_COLUMN)
     if is_split_named and known is None and not any(file.marks.column for file in files):
-        columns.required(files[0].table, spec.split or "", " for the split")
+        columns.require_column(files[0].table, spec.split or "", " for the split")
     tags.require_somewhere([file.table for file in files], spec)
-    firsts = {column_key(file.roles.texts.get("premise", "")) for file in files}
-    usual = firsts <= {"premise", "sentence1"}
-    labeller = Labeller(label_columns, spec, known, usual, "text" in files[0].roles.texts)
+    premise_keys = {column_key(file.roles.texts.get("premise", "")) for file in files}
+    has_usual_texts = premise_keys <= {"premise", "sentence1"}
+    labeller = Labeller(label_columns, spec, known, has_usual_texts, "text" in files[0].roles.texts)
     if labelled and not labeller.classes:
         raise DataError(f"{files[0].table.source}: no row has a label.")
     return {
         split: MarkedRows(
-            _pairs(name, split, parts, labeller, id_prefix), [file.marks for file in parts]
+            _join_files(name, split, parts, labeller, id_prefix), [file.marks for file in parts]
         )
         for split, parts in splits.items()
     }
 
 
-def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
+def _parse_file(table: TextTable, spec: DataSpec, needs_label: bool) -> _ParsedFile:
     if table.kind == fasttext.KIND and (spec.text or "1").isdigit():
-        # The form itself says what the text is, though a user may have counted its fields.
+        # fastText's format fixes the text and the label, so column numbers are ignored.
         label = "label" if (spec.label or "1").isdigit() else spec.label
         spec = spec.model_copy(update={"text": "text", "label": label})
     needs_label &= table.split is None or split_name(table.split) == TRAIN
@@ -99,17 +104,19 @@ def _file(table: TextTable, spec: DataSpec, needs_label: bool) -> _File:
     named += [*(spec.where or ()), *spec.vote_columns, *spec.separators]
     table = columns.with_named_fields(header.with_header(table, spec), named)
     for column, values in (spec.where or {}).items():
-        table = _only_where(table, column, [values] if isinstance(values, str) else values)
+        table = _keep_rows_where(table, column, [values] if isinstance(values, str) else values)
     roles = columns.find_roles(table, spec, needs_label)
-    table = _without_remarks(list_cells.made_plain(table, roles), roles)
-    _check_filled(table, roles)
-    doubts = rival_columns.doubts(table, roles, spec)
-    marks = split_column.marks_of(table, spec, [*roles.texts.values(), roles.label])
-    return _File(table, roles, doubts, votes.found(table, spec), tags.found(table, spec), marks)
+    table = _drop_summary_rows(list_cells.flatten_lists(table, roles), roles)
+    _check_empty_cells(table, roles)
+    doubts = rival_columns.find_doubts(table, roles, spec)
+    marks = split_column.find_split_marks(table, spec, [*roles.texts.values(), roles.label])
+    vote_columns = votes.find_vote_columns(table, spec)
+    separators = tags.find_tag_columns(table, spec)
+    return _ParsedFile(table, roles, doubts, vote_columns, separators, marks)
 
 
-def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable:
-    values, positions = table.distinct(columns.required(table, name, " to choose rows by"))
+def _keep_rows_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable:
+    values, positions = table.distinct(columns.require_column(table, name, " to choose rows by"))
     keys = set(map(label_key, wanted))
     kept = np.array([label_key(value) in keys for value in values])
     if not kept.any():
@@ -120,47 +127,49 @@ def _only_where(table: TextTable, name: str, wanted: Sequence[str]) -> TextTable
     return table.without(~kept[positions], f'whose "{name}" is not {listing(wanted, "or")}')
 
 
-def _without_remarks(table: TextTable, roles: Roles) -> TextTable:
-    """A spreadsheet's row of units or totals is no pair."""
-    remark = np.zeros(len(table), dtype=bool)
+def _drop_summary_rows(table: TextTable, roles: Roles) -> TextTable:
+    """Drop rows that are not examples, such as a spreadsheet's row of units or totals."""
+    dropped = np.zeros(len(table), dtype=bool)
     first, *second = roles.texts.values()
-    remark[_empty_rows(table, second or [first])] = True
-    if not remark.any():
+    dropped[_empty_rows(table, second or [first])] = True
+    if not dropped.any():
         return table
     no_text = r"^((grand )?totals?|sum)?:?$"
-    remark &= pc.match_substring_regex(table.columns[first], no_text, ignore_case=True).to_numpy()
+    dropped &= pc.match_substring_regex(table.columns[first], no_text, ignore_case=True).to_numpy()
     if roles.label:
-        remark &= pc.match_substring_regex(table.columns[roles.label], "^-?$").to_numpy()
-    if remark.all():
+        dropped &= pc.match_substring_regex(table.columns[roles.label], "^-?$").to_numpy()
+    if dropped.all():
         raise DataError(f"{table.source} has no rows with texts.")
-    start = f"{table.unit} {table.places[remark.argmax()]}"
-    return table.without(remark, f"with no {unit_of(not second)}, from {start}")
+    start = f"{table.unit} {table.places[dropped.argmax()]}"
+    return table.without(dropped, f"with no {unit_of(not second)}, from {start}")
 
 
-def _pairs(
-    name: str, split: str, files: Sequence[_File], labeller: Labeller, id_prefix: str
+def _join_files(
+    name: str, split: str, files: Sequence[_ParsedFile], labeller: Labeller, id_prefix: str
 ) -> PairSet:
+    """Join the files of one split, and give the further columns their types."""
     parts, groups, start = [], set(), 0
-    tagged: dict[str, str] = {}
+    separators: dict[str, str] = {}
     for file in files:
-        part, renamed = _texts(file, labeller, np.arange(start, start + len(file.table)), id_prefix)
+        row_numbers = np.arange(start, start + len(file.table))
+        part, renamed = _standard_columns(file, labeller, row_numbers, id_prefix)
         group = renamed[file.roles.group] if file.roles.group else None
-        tagged |= {renamed.get(column, column): each for column, each in file.tags.items()}
-        log.info(_reading(file, part["label"], labeller))
+        separators |= {renamed.get(column, column): sep for column, sep in file.tags.items()}
+        log.info(_reading_summary(file, part["label"], labeller))
         parts.append(part)
         groups.add(group)
         start += len(file.table)
-    whole = pa.concat_tables(parts, promote_options="default")
-    built = dict(zip(whole.column_names, whole.columns, strict=True))
-    further = whole.column_names[whole.column_names.index("label") + 1 :]
-    if taken := [column for column in tagged if column not in further]:
-        raise DataError(f"{name}:{split}: tags need a column of their own, and not the {taken[0]}.")
+    joined = pa.concat_tables(parts, promote_options="default")
+    built = dict(zip(joined.column_names, joined.columns, strict=True))
+    further = joined.column_names[joined.column_names.index("label") + 1 :]
+    if taken := [column for column in separators if column not in further]:
+        raise DataError(f"{name}:{split}: the {taken[0]} cannot hold tags. Name another column.")
     for column in further:
-        if column in tagged:  # "1,2" is two tags, and no number
+        if column in separators:  # "1,2" is two tags, and no number
             built[column] = pc.if_else(pc.equal(built[column], ""), None, built[column])
         # A group is hashed as written: one new value must not change the type of the rest.
         elif column != group and built[column].type == TEXT:
-            built[column] = further_columns.typed(built[column].fill_null(""))
+            built[column] = further_columns.infer_type(built[column].fill_null(""))
     if len(groups) > 1:
         raise DataError(f"The files of {name}:{split} spell the group's column differently.")
     notes = []
@@ -170,13 +179,13 @@ def _pairs(
             notes.append(replace(doubt, text=f"{name}:{split}: {doubt.text}", about=name))
     rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
     pairs = PairSet(name, split, rows, labeller.classes, group=group, has_votes=has_votes)
-    return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=tagged)
+    return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=separators)
 
 
-def _texts(
-    file: _File, labeller: Labeller, rows: np.typing.NDArray[np.intp], id_prefix: str
+def _standard_columns(
+    file: _ParsedFile, labeller: Labeller, rows: np.typing.NDArray[np.intp], id_prefix: str
 ) -> tuple[pa.Table, dict[str | None, str]]:
-    """The file's rows under the set's names, and the name that each of its columns gets."""
+    """Return the file's rows under the set's column names, and each column's new name."""
     table, roles = file.table, file.roles
     numbers = pc.binary_join_element_wise(id_prefix, pa.array(rows).cast(pa.string()), "")
     built = {
@@ -189,20 +198,20 @@ def _texts(
     renamed |= {column: role for role, column in roles.texts.items()}
     if file.votes:
         counts = file.votes.counts(table, labeller)
-        built |= {vote_column(label): each for label, each in counts.items()}
+        built |= {vote_column(label): total for label, total in counts.items()}
         renamed = {column: column for column in file.votes.names} | renamed
-    own = list(built)
+    reserved = list(built)
     for column, texts in table.columns.items():
         if column not in renamed and not further_columns.is_row_numbers(column, texts):
             renamed[column] = further_columns.free_name(
-                column, labeller.classes, table.columns, own
+                column, labeller.classes, table.columns, reserved
             )
             built[renamed[column]] = texts
     return pa.table(built), renamed
 
 
-def _reading(file: _File, labels: pa.ChunkedArray, labeller: Labeller) -> str:
-    """One line on which columns were used and what was left out."""
+def _reading_summary(file: _ParsedFile, labels: pa.ChunkedArray, labeller: Labeller) -> str:
+    """Say in one line which columns were used and what was left out."""
     table, roles = file.table, file.roles
     named = {**roles.texts, "label": roles.label, "id": roles.id, "group": roles.group}
     named["split"] = file.marks.column
@@ -210,14 +219,14 @@ def _reading(file: _File, labels: pa.ChunkedArray, labeller: Labeller) -> str:
     used |= {"votes": file.votes.names} if file.votes else {}
     used |= {"tags": list(file.tags)} if file.tags else {}
     rows = count(len(table), unit_of(len(roles.texts) == 1))
-    said = f"Read {rows} from {table.source}: {columns.in_roles(table, used)}."
+    summary = f"Read {rows} from {table.source}: {columns.describe_roles(table, used)}."
     if roles.label is None:
-        said += " No column of labels was found."
+        summary += " No column of labels was found."
     elif labels.null_count:
         marks = pc.unique(table.columns[roles.label].filter(labels.is_null())).to_pylist()
         spelled = listing((excerpt(mark) if mark else "empty" for mark in marks), "or", most=4)
-        said += f" No label in {labels.null_count:,} ({spelled}).{labeller.advice_on(marks)}"
-    return said + columns.left_out(table)
+        summary += f" No label in {labels.null_count:,} ({spelled}).{labeller.advice_on(marks)}"
+    return summary + columns.describe_dropped_rows(table)
 
 
 def _empty_rows(table: TextTable, names: Sequence[str]) -> np.typing.NDArray[np.intp]:
@@ -225,7 +234,8 @@ def _empty_rows(table: TextTable, names: Sequence[str]) -> np.typing.NDArray[np.
     return np.flatnonzero(np.any(empty, axis=0))
 
 
-def _check_filled(table: TextTable, roles: Roles) -> None:
+def _check_empty_cells(table: TextTable, roles: Roles) -> None:
+    """Refuse an empty group, and warn of an empty text."""
     if roles.group and len(empty := _empty_rows(table, [roles.group])):
         raise DataError(
             f'{table.place(empty[0])}: the group "{roles.group}" is empty. Give every row one.'

@@ -14,18 +14,18 @@ from seedwise.spec.data import DataSpec
 @dataclass(frozen=True)
 class Split:
     download: Download
-    members: tuple[str, ...]  # ends of names in the archive; none if the download is the file
+    members: tuple[str, ...]  # the archive's files, by the ends of their paths; none if no archive
     rows: int  # rows with a label; 0 where the labels are hidden
     marked: str | None = None  # where splits share a file: the value of its last column
 
 
 @dataclass(frozen=True)
 class Parts:
-    """Each split comes in these parts, a file for each, and `test_PART` names one of them."""
+    """The parts of each split, such as ANLI's rounds. Each is a file, and is named `test_PART`."""
 
-    column: str  # gets each row's part
+    column: str  # the new column that says which part each row is in
     names: tuple[str, ...]
-    in_copies: str  # a column that starts with the part's name, in copies that are one file
+    in_copies: str  # for a copy in one file: the column whose values start with the part's name
 
 
 @dataclass(frozen=True)
@@ -38,27 +38,28 @@ class BuiltIn:
     credit: str  # the same works in a short form, for `seedwise data list`
     slices: tuple[str, ...] = ()
     spellings: Mapping[str, str] = field(default_factory=dict)
-    id_prefix: str = ""  # before the row's number, in copies that have no ids
+    id_prefix: str = ""  # in a copy without ids, a row's id is this and the row's number
     notes: tuple[str, ...] = ()
-    second: SecondSource | None = None  # for when the makers' own files cannot be had
+    second: SecondSource | None = None  # used if the original files cannot be downloaded
     parts: Parts | None = None
-    hint: str | None = None  # to print under its total score
-    columns: DataSpec = field(default_factory=DataSpec)  # where their names are not usual ones
-    kept: tuple[str, ...] | None = None  # its only further columns, if most give the label away
+    hint: str | None = None  # printed under the set's total score
+    columns: DataSpec = field(default_factory=DataSpec)  # for unusual column names
+    kept: tuple[str, ...] | None = None  # if given, all other further columns are dropped
     tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags
-    shares_sentences: bool = False  # pairs that were made from one sentence are then a group
+    shares_sentences: bool = False  # if so, pairs that share a sentence form a group
 
 
-# The makers' columns that give the label away, or are too bulky to keep.
+_Splits = dict[str, Split]
+# Columns of the published files that reveal the label, or are too large to keep.
 DROPPED_COLUMNS = r"^(label\d|annotator_labels|original_label|reason|SemEval_set|\w+_parse)$"
 
 
-def _at(url: str, sha256: str, *mirrors: str) -> Download:
+def _download(url: str, sha256: str, *mirrors: str) -> Download:
     return Download(url.rpartition("/")[2].partition("?")[0], sha256, (url, *mirrors))
 
 
-def _glue(task: str, archive: str, sha256: str, train: int, validation: int) -> dict[str, Split]:
-    download = _at(f"https://dl.fbaipublicfiles.com/glue/data/{archive}", sha256)
+def _glue_splits(task: str, file: str, sha256: str, train: int, validation: int) -> _Splits:
+    download = _download(f"https://dl.fbaipublicfiles.com/glue/data/{file}", sha256)
     return {
         "train": Split(download, (f"{task}/train.tsv",), train),
         "validation": Split(download, (f"{task}/dev.tsv",), validation),
@@ -66,7 +67,8 @@ def _glue(task: str, archive: str, sha256: str, train: int, validation: int) -> 
     }
 
 
-def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dict[str, Split]:
+def _splits(download: Download, *members: str, rows: tuple[int, int, int]) -> _Splits:
+    """Describe an archive's three splits. In `members`, {} stands for train, dev or test."""
     names = {"train": "train", "validation": "dev", "test": "test"}
     return {
         split: Split(download, tuple(member.format(name) for member in members), count)
@@ -74,8 +76,8 @@ def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dic
     }
 
 
-def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
-    """The makers keep it on Dropbox. This is Baan et al.'s copy, at a fixed commit."""
+def _chaos_nli(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
+    """Describe a part of ChaosNLI, from Baan et al.'s copy. The original is only on Dropbox."""
     copy = "jsbaan/calibration-on-disagreement-data@990e81cacadac5d0268160d1c02bad19d4ddb9a3"
     return BuiltIn(
         f"ChaosNLI, the {title} part",
@@ -97,8 +99,8 @@ def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
     )
 
 
-def _counterfactual(side: str, *sha256: str) -> BuiltIn:
-    """The checksums are those of the training, validation and test files."""
+def _counterfactual_snli(side: str, *sha256: str) -> BuiltIn:
+    """Describe the set, given the checksums of its training, validation and test files."""
     place = "acmi-lab/counterfactually-augmented-data@6f232a1d2a11462a30ce08fb4825b734ab30828e"
     files = {"train": ("train", 3_332), "validation": ("dev", 400), "test": ("test", 800)}
     return BuiltIn(
@@ -116,25 +118,25 @@ def _counterfactual(side: str, *sha256: str) -> BuiltIn:
     )
 
 
-def _monli(file: str, sha256: str, rows: int) -> Split:
+def _monli_split(file: str, sha256: str, rows: int) -> Split:
     place = f"atticusg/MoNLI@5bf388ad669a28500c1d46dba3b7d665d62b0536/{file}"
     return Split(on_github(place, sha256), (), rows)
 
 
-_SNLI = _at(
+_SNLI = _download(
     "https://nlp.stanford.edu/projects/snli/snli_1.0.zip",
     "afb3d70a5af5d8de0d9d81e2637e0fb8c22d1235c2749d83125ca43dab0dbd3e",
     "https://archive.nyu.edu/bitstream/2451/41728/2/snli_1.0.zip",
 )
-_MNLI = _at(
+_MNLI = _download(
     "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip",
     "049f507b9e36b1fcb756cfd5aeb3b7a0cfcb84bf023793652987f7e7e0957822",
 )
-_SICK = _at(
+_SICK = _download(
     "https://zenodo.org/record/2787612/files/SICK.zip?download=1",
     "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912",
 )
-_SCITAIL = _at(
+_SCITAIL = _download(
     "http://data.allenai.org.s3.amazonaws.com/downloads/SciTailV1.1.zip",
     "3fccd37350a94ca280b75998568df85fc2fc62843a3198d644fcbf858e6943d5",
     "https://ai2-public-datasets.s3.amazonaws.com/scitail/SciTailV1.1.zip",
@@ -160,7 +162,7 @@ _BREAKING = on_github(
     "BIU-NLP/Breaking_NLI@8a7658c1ce6b732f4e8af3b06560f1a13b8b18b0/breaking_nli_dataset.zip",
     "b209e8d4ab15bcd8a5fc76be1c70452e4e253a92eaccb1c66c0b1b973e445371",
 )
-_ANLI = _at(
+_ANLI = _download(
     "https://dl.fbaipublicfiles.com/anli/anli_v0.1.zip",
     "16ac929a7e90ecf9093deaec89cc81fe86a379265a5320a150028efe50c5cde8",
 )
@@ -182,7 +184,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "snli": BuiltIn(
         "SNLI",
         THREE_WAY,
-        _three(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
+        _splits(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
         "CC BY-SA 4.0",
         ("bowman2015",),
         "Bowman, Angeli, Potts and Manning 2015, "
@@ -222,7 +224,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         "SciTail",
         TWO_WAY,
         # The archive's TSV files lose rows to quoting; these are JSON Lines despite their names.
-        _three(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
+        _splits(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
         "commonly cited as Apache 2.0",
         ("khot2018",),
         "Khot, Sabharwal and Clark 2018, "
@@ -232,7 +234,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "dnli": BuiltIn(
         "Dialogue NLI",
         THREE_WAY,
-        _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
+        _splits(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
         | {"verified": Split(_DNLI, ("dialogue_nli/dialogue_nli_verified_test.jsonl",), 12_376)},
         _UNSTATED,
         ("welleck2019",),
@@ -244,7 +246,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "rte": BuiltIn(
         "RTE",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "RTE",
             "RTE.zip",
             "6bf86de103ecd335f3441bd43574d23fef87ecc695977a63b82d5efb206556ee",
@@ -260,7 +262,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "qnli": BuiltIn(
         "QNLI",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "QNLI",
             "QNLIv2.zip",
             "e634e78627a29adaecd4f955359b22bf5e70f2cbd93b493f2d624138a0c0e5f5",
@@ -276,7 +278,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "wnli": BuiltIn(
         "WNLI",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "WNLI",
             "WNLI.zip",
             "ae0e8e4d16f4d46d4a0a566ec7ecceccfd3fbfaa4a7a4b4e02848c0f2561ac46",
@@ -313,7 +315,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "anli": BuiltIn(
         "Adversarial NLI",
         THREE_WAY,
-        _three(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
+        _splits(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
         "CC BY-NC 4.0",
         ("nie2020",),
         "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",
@@ -322,13 +324,13 @@ BUILT_IN: dict[str, BuiltIn] = {
         parts=Parts("round", ("r1", "r2", "r3"), in_copies="tag"),
         second=second_sources.ANLI,
     ),
-    "chaosnli-snli": _chaos(
+    "chaosnli-snli": _chaos_nli(
         "SNLI",
         "chaosNLI_snli.jsonl",
         "99f9015ddda7d85f66a087452bc30d53974314fe27e7d589e2f41ad44bd509c1",
         rows=1_514,
     ),
-    "chaosnli-mnli": _chaos(
+    "chaosnli-mnli": _chaos_nli(
         "MultiNLI",
         "chaosNLI_mnli_m.jsonl",
         "8eb49b589488e7b1a9ec95fb8a864bd50f0509b4f808eed0aed3f8167617664d",
@@ -352,17 +354,17 @@ BUILT_IN: dict[str, BuiltIn] = {
         "MoNLI",
         TWO_WAY,
         {
-            "train": _monli(
+            "train": _monli_split(
                 "nmonli_train.jsonl",
                 "c6fd6766fd21d6fb89337ddd821bd39f0c7a6004b141f89aca4f8c2bf9d27fe5",
                 rows=1_002,
             ),
-            "test": _monli(
+            "test": _monli_split(
                 "nmonli_test.jsonl",
                 "f7bdb98d2e16b19aaa436b4d2165afab2420a776ed6f19f6ed12f14448be8ff3",
                 rows=200,
             ),
-            "positive": _monli(
+            "positive": _monli_split(
                 "pmonli.jsonl",
                 "a5b5d8e1c683c874ed3d68c0fffb74ba37010db4f2bcf0983f0d1a60e2faf72f",
                 rows=1_476,
@@ -378,13 +380,13 @@ BUILT_IN: dict[str, BuiltIn] = {
         kept=(),  # the sign of `depth` is the label
         shares_sentences=True,
     ),
-    "counterfactual-premise": _counterfactual(
+    "counterfactual-premise": _counterfactual_snli(
         "premise",
         "8d5875ce955c7f0f6a6e631c19feb2ca2cfdeb73042c8f507debcf0eb4e5947d",
         "71574ca354961e571c6d7008cbe1eabcc1c1e955a926db6d11a1cb9657cf5033",
         "808f4689dcfe71da62bc9395260fe45dd6f3771f0d867783dff913cb8d2fe7aa",
     ),
-    "counterfactual-hypothesis": _counterfactual(
+    "counterfactual-hypothesis": _counterfactual_snli(
         "hypothesis",
         "f2ce2d504263308d316b8c7cc17a101291f2aba11fcd55cf402299172508821b",
         "9111cba776aa125900e8c2bae73db86540398d735cfcf7f9f15d49bb5ec20d31",

@@ -1,4 +1,4 @@
-"""The user's cache, and downloads into it that land whole or not at all."""
+"""The user's cache folder, and downloads that are stored there completely or not at all."""
 
 import hashlib
 import logging
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-HEADERS = {"User-Agent": f"seedwise/{__version__}"}  # Zenodo at times blocks that of requests
-TIMEOUT_SECONDS = 9  # of silence from an address; three times as long once it has sent something
+HEADERS = {"User-Agent": f"seedwise/{__version__}"}  # Zenodo may block the default agent
+TIMEOUT_SECONDS = 9  # of silence from a server; three times as long once it has sent something
 PAUSES = (1, 2)  # seconds before each further attempt
 _LARGE = 100e6  # bytes; a file this large is not fetched again for a wrong checksum
 
@@ -36,7 +36,7 @@ def cache_dir() -> Path:
 
 @dataclass(frozen=True)
 class Download:
-    """One file. An address that serves other bytes is another download, with its own checksum."""
+    """A file to download. All of its addresses must serve the same bytes."""
 
     name: str
     sha256: str
@@ -49,7 +49,7 @@ class Download:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Be the only process that writes `path`. The lock ends with its holder."""
+    """Let only this process write `path`. The lock is released if the process dies."""
     lock = FileLock(path.with_name(f"{path.name}.lock"))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,19 +69,19 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def fetch_first(choices: Sequence[Sequence[Download]], local_copy: str) -> int:
-    """Makes sure that the cache has all files of one choice, and says which.
+    """Download the first list of files that is available in full, and return its position.
 
-    One that is cached already wins, so that the same command keeps reading the same files.
+    A list that is already cached is preferred, so that a command keeps reading the same files.
     `local_copy` tells a user without internet what to put in data.toml.
     """
     for number, downloads in enumerate(choices):
-        if all(map(_is_whole, downloads)):
+        if all(map(_is_cached, downloads)):
             return number
     problems = ["SEEDWISE_OFFLINE is set"]
     if os.environ.get("SEEDWISE_OFFLINE", "0") in ("", "0"):
         problems = []
         for number, downloads in enumerate(choices):
-            if all(_from_any_address(download, problems) for download in downloads):
+            if all(_download_from_any_url(download, problems) for download in downloads):
                 return number
     first = choices[0][0]
     raise DataError(
@@ -91,7 +91,7 @@ def fetch_first(choices: Sequence[Sequence[Download]], local_copy: str) -> int:
     )
 
 
-def _is_whole(download: Download) -> bool:
+def _is_cached(download: Download) -> bool:
     try:
         with download.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
@@ -99,54 +99,54 @@ def _is_whole(download: Download) -> bool:
         return False
 
 
-def _from_any_address(download: Download, problems: list[str]) -> bool:
-    """Whether the file is now in the cache. Adds to `problems` what each address did wrong."""
+def _download_from_any_url(download: Download, problems: list[str]) -> bool:
+    """Return whether a download succeeded, and add each address's failure to `problems`."""
     with locked(download.path):
         for left_behind in download.path.parent.glob("tmp*"):  # by a process that was killed
             left_behind.unlink()
         for url in download.urls:
             if problems:
                 log.info("Trying %s.", url)
-            if (problem := _retrieve(download, url)) is None:
+            if (problem := _download_with_retries(download, url)) is None:
                 return True
             problems.append(problem)
     return False
 
 
-def _retrieve(download: Download, url: str) -> str | None:
-    """None if the file is now in the cache, and else what went wrong."""
+def _download_with_retries(download: Download, url: str) -> str | None:
+    """Return None once the file is in the cache, or else what went wrong."""
     import requests
 
     progress = _DownloadLog(download.name)
     for pause in (0, *PAUSES):
         time.sleep(pause)
         try:
-            _attempt(download, url, progress)
+            _download_once(download, url, progress)
             return None
         except requests.RequestException as error:
-            problem, may_pass = _failure(url, error)
+            problem, is_transient = _describe_failure(url, error)
         except ValueError:
             problem = f"the file at {url} does not have the expected checksum"
-            may_pass = progress.total < _LARGE
-        if not may_pass:
+            is_transient = progress.total < _LARGE
+        if not is_transient:
             break
     return problem
 
 
 def probe(url: str) -> str | None:
-    """What is wrong with an address, if anything. Its file is not downloaded."""
+    """Return what is wrong with an address, or None. The file is not downloaded."""
     import requests
 
     try:
         with requests.get(url, headers=HEADERS, timeout=TIMEOUT_SECONDS, stream=True) as response:
             response.raise_for_status()
     except requests.RequestException as error:
-        return _failure(url, error)[0]
+        return _describe_failure(url, error)[0]
     return None
 
 
-def _failure(url: str, error: "RequestException") -> tuple[str, bool]:
-    """What went wrong, and whether another attempt at once could do better."""
+def _describe_failure(url: str, error: "RequestException") -> tuple[str, bool]:
+    """Return what went wrong, and whether the failure may be transient."""
     import requests
 
     if isinstance(error, requests.HTTPError) and error.response is not None:
@@ -159,7 +159,7 @@ def _failure(url: str, error: "RequestException") -> tuple[str, bool]:
     return f"the connection to {url} failed ({type(error).__name__})", True
 
 
-def _attempt(download: Download, url: str, progress: "_DownloadLog") -> None:
+def _download_once(download: Download, url: str, progress: "_DownloadLog") -> None:
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
@@ -176,7 +176,7 @@ def _attempt(download: Download, url: str, progress: "_DownloadLog") -> None:
 
 
 class _DownloadLog:
-    """The part of tqdm's interface that pooch uses, as plain lines that also suit a log file."""
+    """Logs a download's progress as plain lines. It has the methods of tqdm that pooch calls."""
 
     def __init__(self, name: str) -> None:
         self.total = 0

@@ -1,4 +1,4 @@
-"""What to know about a set before trusting a score on it."""
+"""Counts that say how far a score on a set can be trusted: balance, duplicates and overlap."""
 
 import hashlib
 
@@ -15,34 +15,34 @@ _CHUNK = 65_536
 
 
 def balance(pairs: PairSet) -> dict[str, int]:
-    """Labelled rows in each class, in the order of the classes."""
+    """Count the labelled rows in each class, in the order of the classes."""
     counts = pairs.rows["label"].value_counts()
     return {label: int(counts.get(label, 0)) for label in pairs.labels}
 
 
 def duplicates(pairs: PairSet) -> int:
-    """Rows whose two texts are those of an earlier row, letter case aside."""
-    return len(pairs.rows) - pc.count_distinct(_keys(pairs.rows)).as_py()
+    """Count the rows whose texts repeat an earlier row's, ignoring letter case."""
+    return len(pairs.rows) - pc.count_distinct(_text_keys(pairs.rows)).as_py()
 
 
 def overlap(train: PairSet, other: PairSet) -> int:
-    """Rows of `other` whose two texts also occur in `train`, letter case aside."""
-    mine, seen = _keys(other.rows), _keys(train.rows)
-    if len(seen) > len(mine):  # hash the smaller side
-        seen = seen.filter(pc.is_in(seen, mine))
-    return int(np.sum(pc.is_in(mine, seen).to_numpy(zero_copy_only=False)))
+    """Count the rows of `other` whose texts also occur in `train`, ignoring letter case."""
+    keys, seen = _text_keys(other.rows), _text_keys(train.rows)
+    if len(seen) > len(keys):  # hash the smaller side
+        seen = seen.filter(pc.is_in(seen, keys))
+    return int(np.sum(pc.is_in(keys, seen).to_numpy(zero_copy_only=False)))
 
 
 def hashes(rows: pd.DataFrame) -> NDArray[np.uint64]:
-    """One for each pair, letter case aside. Study folders hold these: it must not change."""
-    keys, digests = _keys(rows).cast(pa.large_binary()), bytearray()
+    """Hash each row's texts, ignoring letter case. Folders store the hashes: never change them."""
+    keys, digests = _text_keys(rows).cast(pa.large_binary()), bytearray()
     for start in range(0, len(keys), _CHUNK):
         for key in keys.slice(start, _CHUNK).to_pylist():
             digests += hashlib.blake2b(key, digest_size=8).digest()
     return np.frombuffer(digests, dtype="<u8")
 
 
-def _keys(rows: pd.DataFrame) -> pa.Array:
+def _text_keys(rows: pd.DataFrame) -> pa.Array:
     texts = [pa.array(column).cast(TEXT) for _, column in as_pairs(rows).items()]
     keys = pc.utf8_lower(pc.binary_join_element_wise(*texts, pa.scalar("\0", TEXT)))
     return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys

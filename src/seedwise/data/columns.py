@@ -1,4 +1,4 @@
-"""Which columns hold the texts, the label and the id: those named, or the one clear candidate."""
+"""Finds the columns of the texts, the label and the id: as named, or the one clear candidate."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ from seedwise.labels import NEUTRAL, nli_name
 from seedwise.spec.data import DataSpec
 from seedwise.wording import listing, printable
 
-# All as `column_key` gives them, and in order of preference.
+# Usual column names, as `column_key` spells them, in order of preference.
 TEXT_NAMES = (
     ("premise", "hypothesis"),
     ("sentence1", "sentence2"),
@@ -48,13 +48,16 @@ NAME_THE_LABEL = "Name it with --label-column, or with `label` in the set's [dat
 
 @dataclass(frozen=True)
 class Roles:
-    texts: dict[str, str]  # by the set's name for each: premise and hypothesis, or text
+    """Which column of a file serves each purpose."""
+
+    texts: dict[str, str]  # the file's column for "premise" and "hypothesis", or for "text"
     label: str | None
     id: str | None
     group: str | None
 
 
 def text_keys(keys: Collection[str], spec: DataSpec) -> tuple[str, ...] | None:
+    """Return the keys of the text columns, if `keys` has the named ones or a usual pair."""
     if spec.text:
         return (column_key(spec.text),) if column_key(spec.text) in keys else None
     for usual in TEXT_NAMES:
@@ -66,32 +69,35 @@ def text_keys(keys: Collection[str], spec: DataSpec) -> tuple[str, ...] | None:
 
 
 def find(table: TextTable, key: str) -> str | None:
-    """The column with this `column_key`."""
-    found = [name for name in table.columns if column_key(name) == key]
-    if len(found) > 1:
-        raise DataError(f'{table.source} has two columns named "{found[0]}". Rename one.')
-    return found[0] if found else None
+    """Return the column with this `column_key`, or None."""
+    matches = [name for name in table.columns if column_key(name) == key]
+    if len(matches) > 1:
+        raise DataError(f'{table.source} has two columns named "{matches[0]}". Rename one.')
+    return matches[0] if matches else None
 
 
-def first_of(table: TextTable, keys: Sequence[str]) -> str | None:
+def find_first_column(table: TextTable, keys: Sequence[str]) -> str | None:
+    """Return the column for the first of these keys that the table has."""
     return next((name for key in keys if (name := find(table, key))), None)
 
 
 def with_named_fields(table: TextTable, names: Iterable[str | None]) -> TextTable:
-    """With a column for each of these names that means a nested field."""
+    """Add a column for each name that refers to a nested field, such as `example.premise`."""
     for name in filter(None, names):
-        if named(table, name) is None:
+        if match_column(table, name) is None:
             table = nested.with_field(table, name)
     return table
 
 
-def named(table: TextTable, name: str) -> str | None:
+def match_column(table: TextTable, name: str) -> str | None:
+    """Return the column that a user's name refers to, ignoring case and punctuation if need be."""
     return name if name in table.columns else find(table, column_key(name))
 
 
-def required(table: TextTable, name: str, purpose: str = "") -> str:
-    if (found := named(table, name)) is None:
-        is_field = named(table, name.partition(".")[0]) is not None
+def require_column(table: TextTable, name: str, purpose: str = "") -> str:
+    """Return the column that a user's name refers to, or raise an error that lists the columns."""
+    if (column := match_column(table, name)) is None:
+        is_field = match_column(table, name.partition(".")[0]) is not None
         if os.path.isfile(name) or (PurePath(name).suffix in _FILE_ENDINGS and not is_field):  # noqa: PTH113
             raise DataError(
                 f'{table.source} has no column "{name}"{purpose}, and another file cannot be one: '
@@ -102,17 +108,17 @@ def required(table: TextTable, name: str, purpose: str = "") -> str:
         raise DataError(
             f'{table.source} has no column "{name}"{purpose}.'
             f"{' If it has no header, give --no-header.' if by_number else ''}"
-            f"{suggestion(name, _samples(table))}{describe(table)}"
+            f"{suggestion(name, _example_values(table))}{describe(table)}"
         )
-    return found
+    return column
 
 
 def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     def given(role: str) -> str | None:
         wanted = getattr(spec, role)
         if wanted is None or (role == "label" and not needs_label):
-            return wanted and named(table, wanted)
-        return required(table, wanted, f" for the {role}")
+            return wanted and match_column(table, wanted)
+        return require_column(table, wanted, f" for the {role}")
 
     premise, hypothesis, text, label = map(given, (*PAIR, *SINGLE, "label"))
     keys = text_keys({column_key(name) for name in table.columns}, spec)
@@ -121,16 +127,16 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     elif not (premise or hypothesis or text):
         if _is_plain_triple(table):
             premise, hypothesis, label = "1", "2", "3"
-        elif both := _text_beside_label(table, label):
+        elif both := _guess_text_and_label(table, label):
             text, label = both
         else:
-            text = _only_text(table, label)
+            text = _single_text_column(table, label)
     if text:
         texts = {"text": text}
     elif premise and hypothesis and premise != hypothesis:
         texts = {"premise": premise, "hypothesis": hypothesis}
     else:
-        header = any("--no-header" in said for said in table.dropped)
+        header = any("--no-header" in phrase for phrase in table.dropped)
         raise DataError(
             f"{table.source}: cannot tell which columns hold the two texts. Name them with "
             "--premise-column and --hypothesis-column, or with `premise` and `hypothesis` in the "
@@ -140,28 +146,32 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     if spec.label is None:
         usual = (*LIKELY_LABEL_NAMES, *(SINGLE_LABEL_NAMES if text else ()))
         likely = [name for key in usual if (name := find(table, key))]
-        label = label or first_of(table, LABEL_NAMES) or (likely[0] if len(likely) == 1 else None)
+        label = (
+            label
+            or find_first_column(table, LABEL_NAMES)
+            or (likely[0] if len(likely) == 1 else None)
+        )
     if label is None and needs_label:
         raise DataError(
             f"{table.source}: cannot tell which column holds the label. {NAME_THE_LABEL}"
-            + unsupported_targets.on_indicator_columns(table)
+            + unsupported_targets.advice_on_indicator_columns(table)
             + describe(table)
         )
     group = texts.get(spec.group or "") or given("group")
-    return Roles(texts, label, given("id") or first_of(table, ID_NAMES), group)
+    return Roles(texts, label, given("id") or find_first_column(table, ID_NAMES), group)
 
 
-def _only_text(table: TextTable, label: str | None) -> str | None:
-    """The column of a set of single texts. Any sign of a second text leaves that in doubt."""
+def _single_text_column(table: TextTable, label: str | None) -> str | None:
+    """Return the text column of a set of single texts, or None at any sign of a second text."""
     usual = [name for key in SINGLE_TEXT_NAMES if (name := find(table, key))]
     if len(usual) != 1:
         return None
-    halves = {key for keys in TEXT_NAMES for key in keys}
+    pair_names = {key for keys in TEXT_NAMES for key in keys}
     for name in table.columns:
         if name == usual[0]:
             continue
         values = table.distinct(name)[0]
-        if column_key(name) in halves or {*map(nli_name, values[:20])} - {None, NEUTRAL}:
+        if column_key(name) in pair_names or {*map(nli_name, values[:20])} - {None, NEUTRAL}:
             return None
         is_label = name == label or column_key(name).startswith((*LABEL_NAMES, *SINGLE_LABEL_NAMES))
         if not is_label and _holds_phrases(table, name):
@@ -169,22 +179,22 @@ def _only_text(table: TextTable, label: str | None) -> str | None:
     return usual[0]
 
 
-def in_roles(table: TextTable, used: Mapping[str, Sequence[str]]) -> str:
-    """As in `premise = "sentence1", label = "gold"`."""
+def describe_roles(table: TextTable, used: Mapping[str, Sequence[str]]) -> str:
+    """Say which column serves each purpose, as in `premise = "sentence1", label = "gold"`."""
     spell = '"{}"' if table.has_header else "column {}"
     spelled = ((role, [spell.format(printable(n)) for n in names]) for role, names in used.items())
     return ", ".join(f"{role} = {listing(names, most=4)}" for role, names in spelled)
 
 
-def left_out(table: TextTable) -> str:
+def describe_dropped_rows(table: TextTable) -> str:
     return f" Left out: {listing(table.dropped)}." if table.dropped else ""
 
 
 def describe(table: TextTable, columns: Sequence[str] | None = None) -> str:
-    """A line to end a refusal with: each column or nested field, with a value of it."""
+    """Return a last line for an error: each column or nested field, with an example value."""
     shown = (
         f"{printable(name)} ({excerpt(value, 24)})"
-        for name, value in _samples(table, columns).items()
+        for name, value in _example_values(table, columns).items()
     )
     if columns:
         lead = "Its fields are"
@@ -195,13 +205,16 @@ def describe(table: TextTable, columns: Sequence[str] | None = None) -> str:
     return f"\n  {lead} {listing(shown, most=30)}."
 
 
-def _samples(table: TextTable, columns: Sequence[str] | None = None) -> dict[str, str]:
-    each = (nested.samples(table, column) for column in columns or table.columns)
-    return {name: value for found in each for name, value in found.items()}
+def _example_values(table: TextTable, columns: Sequence[str] | None = None) -> dict[str, str]:
+    fields = (nested.example_values(table, column) for column in columns or table.columns)
+    return {name: value for samples in fields for name, value in samples.items()}
 
 
-def _text_beside_label(table: TextTable, label: str | None) -> tuple[str, str] | None:
-    """Two columns with no header: phrases, and a few words that repeat, also the first row's."""
+def _guess_text_and_label(table: TextTable, label: str | None) -> tuple[str, str] | None:
+    """Tell two headerless columns apart: texts are phrases, and labels are short and repeat.
+
+    The first row's label must repeat too, since that row could be a header.
+    """
     if table.has_header or list(table.columns) != ["1", "2"]:
         return None
     for text, other in (("1", "2"), ("2", "1")):
@@ -220,7 +233,7 @@ def _holds_phrases(table: TextTable, column: str) -> bool:
 
 
 def _is_plain_triple(table: TextTable) -> bool:
-    """Premise, hypothesis and label with no header, as SciTail comes."""
+    """Return whether this is SciTail's layout: premise, hypothesis and label, with no header."""
     if table.has_header or len(table.columns) != 3:
         return False
     first = [column[0].as_py() for column in table.columns.values()]

@@ -16,20 +16,20 @@ _FIELDS = """
     seeds_needed drop_vs_source drop_vs_target prediction correct
 """
 RESERVED = frozenset([*CORE_COLUMNS, *_FIELDS.split()])
-NO_NUMBER = r"^(?i:-?nan|#?n/?a|<na>|null)?$"  # as pandas, R and spreadsheets write a gap
+NO_NUMBER = r"^(?i:-?nan|#?n/?a|<na>|null)?$"  # as pandas, R and spreadsheets write a missing value
 
 
 def is_row_numbers(name: str, texts: pa.ChunkedArray) -> bool:
-    """The nameless first column that pandas and R write."""
+    """Return whether this is the nameless column of row numbers that pandas and R write."""
     nameless = name in ("unnamed_1", "Unnamed: 0")
     return nameless and bool(pc.all(pc.utf8_is_digit(texts)).as_py())
 
 
 def free_name(
-    name: str, labels: Collection[str], taken: Collection[str], own: Collection[str]
+    name: str, labels: Collection[str], taken: Collection[str], reserved: Collection[str]
 ) -> str:
-    """`own` are the columns that this set has before its further ones."""
-    if name in RESERVED or name in own or (name.startswith("p_") and name[2:] in labels):
+    """Put `by_` before a name that a table's field or one of the `reserved` columns has."""
+    if name in RESERVED or name in reserved or (name.startswith("p_") and name[2:] in labels):
         name = f"by_{name}"
         while name in taken:
             name = f"by_{name}"
@@ -37,7 +37,7 @@ def free_name(
 
 
 def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers with a decimal comma, rewritten. "1,234" alone might mean thousands, and stays."""
+    """Replace decimal commas by points. "1,234" alone might mean thousands, so it is kept."""
     numbers = pc.match_substring_regex(texts, r"^([-+]?\d+(,\d+)?([eE][-+]?\d+)?)?$")
     if not pc.all(numbers).as_py():
         return texts
@@ -46,14 +46,15 @@ def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def number_texts(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A column that should be numbers, with decimal points, and with its gaps as empty texts."""
+    """Prepare a column of numbers for parsing: use decimal points, and "" for missing values."""
     return with_decimal_points(pc.replace_substring_regex(texts, NO_NUMBER, ""))
 
 
-def typed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A further column: numbers if all of it is, and else text. Empty cells are missing."""
-    gap = pa.scalar(None, TEXT)
-    filled = with_decimal_points(pc.if_else(pc.match_substring_regex(texts, NO_NUMBER), gap, texts))
+def infer_type(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Convert a column to numbers if all of its cells are numbers. Empty cells become null."""
+    missing = pa.scalar(None, TEXT)
+    is_missing = pc.match_substring_regex(texts, NO_NUMBER)
+    filled = with_decimal_points(pc.if_else(is_missing, missing, texts))
     # Leading zeros and very long digit strings mark codes, which a number would change.
     for pattern, kind in (
         (r"^-?(0|[1-9]\d{0,14})$", pa.int64()),
@@ -61,7 +62,7 @@ def typed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     ):
         if pc.all(pc.match_substring_regex(filled, pattern)).as_py():
             numbers = filled.cast(kind)
-            # Sections 1.1 and 1.10 are two slices.
+            # Different texts must stay different, as the section numbers 1.1 and 1.10 do.
             if pc.count_distinct(numbers).as_py() == pc.count_distinct(filled).as_py():
                 return numbers
-    return pc.if_else(pc.equal(texts, ""), gap, with_decimal_points(texts))
+    return pc.if_else(pc.equal(texts, ""), missing, with_decimal_points(texts))

@@ -45,18 +45,19 @@ _CONSTRUCTIONS = {
         "the {c} hopes that the {a} {did} the {b}",
     ),
 }
-_HARD_SHARE = 0.06  # of ordinary pairs use a construction, so some seeds may find the real rule
+# This share of the ordinary pairs uses a construction, so that some seeds may learn the real rule.
+_HARD_SHARE = 0.06
 SIZES = {"train": 3000, "validation": 300, "test": 600, "challenge": 1000}
 
 
 def generate() -> dict[str, pd.DataFrame]:
-    """The same pairs every time. No pair occurs twice, within a part or across them."""
-    draw, seen, parts = random.Random(0), set(), {}
+    """Generate the same pairs every time. No pair occurs twice, within a part or across parts."""
+    rng, seen, parts = random.Random(0), set(), {}
     for name, size in SIZES.items():
-        patterns = _challenge() if name == "challenge" else _ordinary(draw)
+        patterns = _challenge_patterns() if name == "challenge" else _ordinary_patterns(rng)
         rows = []
         for (label, *pattern), construction in (next(patterns) for _ in range(size)):
-            while (pair := _filled(pattern, draw)) in seen:
+            while (pair := _fill_pattern(pattern, rng)) in seen:
                 pass
             seen.add(pair)
             rows.append((*pair, label, construction))
@@ -64,28 +65,28 @@ def generate() -> dict[str, pd.DataFrame]:
     return parts
 
 
-def _ordinary(draw: random.Random) -> Iterator[tuple[tuple[str, str, str], str]]:
+def _ordinary_patterns(rng: random.Random) -> Iterator[tuple[tuple[str, str, str], str]]:
     while True:
-        if draw.random() >= _HARD_SHARE:
-            yield _ORDINARY[int(draw.random() * len(_ORDINARY))], "plain"
+        if rng.random() >= _HARD_SHARE:
+            yield _ORDINARY[int(rng.random() * len(_ORDINARY))], "plain"
             continue
-        name = list(_CONSTRUCTIONS)[int(draw.random() * len(_CONSTRUCTIONS))]
-        fails = draw.random() < 0.5
+        name = list(_CONSTRUCTIONS)[int(rng.random() * len(_CONSTRUCTIONS))]
+        fails = rng.random() < 0.5
         yield (NEUTRAL if fails else ENTAILMENT, _CONSTRUCTIONS[name][fails], _PLAIN), name
 
 
-def _challenge() -> Iterator[tuple[tuple[str, str, str], str]]:
+def _challenge_patterns() -> Iterator[tuple[tuple[str, str, str], str]]:
     while True:
         for name, premises in _CONSTRUCTIONS.items():
             for label, premise in zip((ENTAILMENT, NON_ENTAILMENT), premises, strict=True):
                 yield (label, premise, _PLAIN), name
 
 
-def _filled(pattern: list[str], draw: random.Random) -> tuple[str, ...]:
-    def some(words: str) -> list[str]:
-        return sorted(words.split(), key=lambda _: draw.random())  # `random()` alone never changes
+def _fill_pattern(pattern: list[str], rng: random.Random) -> tuple[str, ...]:
+    def shuffled(words: str) -> list[str]:
+        return sorted(words.split(), key=lambda _: rng.random())  # the same in every Python
 
-    (a, b, c, *_), (do, also, *_) = some(_PEOPLE), some(_VERBS)
+    (a, b, c, *_), (do, also, *_) = shuffled(_PEOPLE), shuffled(_VERBS)
     words = {"a": a, "b": b, "c": c, "do": do, "did": f"{do}ed", "also_did": f"{also}ed"}
-    words |= {"adjective": some(_ADJECTIVES)[0], "place": some(_PLACES)[0]}
+    words |= {"adjective": shuffled(_ADJECTIVES)[0], "place": shuffled(_PLACES)[0]}
     return tuple(f"{sentence.format(**words).capitalize()}." for sentence in pattern)

@@ -1,4 +1,4 @@
-"""A set's header: which row it is, and which rows may be of another width."""
+"""Finds a set's header row, and repairs rows that are narrower than the header."""
 
 import re
 from collections.abc import Sequence
@@ -29,12 +29,12 @@ def read_options(spec: DataSpec) -> ReadOptions:
     known = {"premise", "hypothesis", "sentence1", "sentence2", "label", "goldlabel", *named}
 
     def is_header(cells: Sequence[str]) -> bool:
-        """Whether a row names the texts, or at least enough to say what is missing."""
+        """Return whether a row names the texts, or enough columns to say which are missing."""
         keys = {column_key(cell) for cell in cells if len(cell) < 200}
         if spec.header is False:
             return False
         if text_keys(keys, spec):
-            return not _by_number(spec)
+            return not _texts_given_by_number(spec)
         filled = sum(bool(cell.strip()) for cell in cells)
         if filled > 1 and keys & {*SINGLE_TEXT_NAMES} and keys & _BESIDE_A_TEXT:
             return True
@@ -44,7 +44,7 @@ def read_options(spec: DataSpec) -> ReadOptions:
         is_header,
         spec.encoding,
         spec.sheet,
-        fit=_fitter(spec),
+        fit=_row_fitter(spec),
         is_set=True,
         text_names=frozenset([*SINGLE_TEXT_NAMES, *([column_key(spec.text)] if spec.text else [])]),
         records=spec.records,
@@ -53,16 +53,16 @@ def read_options(spec: DataSpec) -> ReadOptions:
 
 
 def _named_keys(spec: DataSpec) -> set[str]:
-    """A dotted name may be a column's own, or start with one."""
+    """Return the keys of the named columns. For `a.b`, the column may be `a.b` or `a`."""
     names = filter(None, (spec.premise, spec.hypothesis, spec.text, spec.label))
     return {column_key(part) for name in names for part in (name, name.partition(".")[0])}
 
 
-def _by_number(spec: DataSpec) -> bool:
+def _texts_given_by_number(spec: DataSpec) -> bool:
     return (spec.premise or spec.hypothesis or spec.text or "").isdigit()
 
 
-def _fitter(spec: DataSpec) -> FitRow:
+def _row_fitter(spec: DataSpec) -> FitRow:
     others = filter(None, (spec.id, spec.group, spec.split, *(spec.where or ())))
     used = {*_named_keys(spec), *(column_key(name.partition(".")[0]) for name in others)}
     used |= {*([] if spec.label else [*LABEL_NAMES, *LIKELY_LABEL_NAMES]), *ID_NAMES}
@@ -74,7 +74,7 @@ def _fitter(spec: DataSpec) -> FitRow:
         return max((n for n, key in enumerate(keys, 1) if key in needed), default=2)
 
     def fit(header: list[str], cells: list[str]) -> list[str] | None:
-        """Rows may lack last columns that nothing is read from, as Mechanical Turk's do."""
+        """Pad a row that lacks only unused last columns, as Mechanical Turk's rows do."""
         if least_width(tuple(header)) <= len(cells) < len(header):
             return cells + [""] * (len(header) - len(cells))
         return fit_votes(header, cells)
@@ -83,7 +83,7 @@ def _fitter(spec: DataSpec) -> FitRow:
 
 
 def fit_votes(header: list[str], cells: list[str]) -> list[str] | None:
-    """Rows with one to five annotators' labels and then the gold label, as in GLUE's SNLI."""
+    """Pad a row with one to five annotators' labels before the gold label, as in GLUE's SNLI."""
     keys = [name.lower() for name in header]
     if keys[-1] != "gold_label" or "label1" not in keys[: len(cells) - 1]:
         return None
@@ -94,7 +94,7 @@ def fit_votes(header: list[str], cells: list[str]) -> list[str] | None:
 
 
 def with_header(table: TextTable, spec: DataSpec) -> TextTable:
-    """Where no known name marks a header, the first row is one if it is unlike all the others."""
+    """Take the first row as a header, even with unknown names, if it is unlike the other rows."""
     if table.has_header or len(table) < 2 or spec.header is False:
         return table
     is_named = column_key(table.columns["1"][0].as_py()) in SINGLE_TEXT_NAMES
@@ -102,10 +102,10 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
     unit = unit_of(bool(spec.text) or is_named)
-    said = f"{table.unit} {table.places[0]} as a header (if it is a {unit}, give --no-header)"
-    below = replace(table, columns=rest, places=table.places[1:], dropped=(*table.dropped, said))
+    phrase = f"{table.unit} {table.places[0]} as a header (if it is a {unit}, give --no-header)"
+    below = replace(table, columns=rest, places=table.places[1:], dropped=(*table.dropped, phrase))
     names = [column[0].as_py() or f"unnamed_{n}" for n, column in table.columns.items()]
-    if _by_number(spec) or len(set(names)) < len(names):
+    if _texts_given_by_number(spec) or len(set(names)) < len(names):
         return below
     return replace(below, columns=dict(zip(names, rest.values(), strict=True)), has_header=True)
 

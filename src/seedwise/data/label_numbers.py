@@ -20,10 +20,10 @@ _MAY_NAME_CLASSES = re.compile(r"^(?!.*pred).*(label|class|categ|intent|sentimen
 _POLARITIES = {2: ("negative", "positive"), 3: ("negative", "neutral", "positive")}
 
 
-def names_beside(table: TextTable, column: str) -> tuple[str, dict[str, str]] | None:
-    """Another column, such as `label_text`, that spells out each number; and the numbers' names."""
+def find_name_column(table: TextTable, column: str) -> tuple[str, dict[str, str]] | None:
+    """Find a column, such as `label_text`, that names each number. Return it and the names."""
     values, positions = table.distinct(column)
-    numbers = {i: found[1] for i, value in enumerate(values) if (found := _NUMBER.fullmatch(value))}
+    numbers = {i: match[1] for i, value in enumerate(values) if (match := _NUMBER.fullmatch(value))}
     numbers = dict(sorted(numbers.items(), key=lambda item: int(item[1])))
     if len(numbers) < 2:
         return None
@@ -47,59 +47,59 @@ def names_beside(table: TextTable, column: str) -> tuple[str, dict[str, str]] | 
 def check_order(
     table: TextTable, column: str, spec: DataSpec, class_of: Callable[[str], str | None]
 ) -> None:
-    """Refuses meanings for the numbers that contradict the file's own names for them."""
+    """Refuse meanings for the numbers that contradict the names that the file gives them."""
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
     if column in table.class_names and not is_mapped:
         other, names = None, {str(n): name for n, name in enumerate(table.class_names[column])}
-    elif beside := names_beside(table, column):
+    elif beside := find_name_column(table, column):
         other, names = beside
     else:
         return
     classes = {number: class_of(number) for number in names}
-    abbreviated = _abbreviated(names, set(filter(None, classes.values())))
+    abbreviated = _match_abbreviations(names, set(filter(None, classes.values())))
     for number, name in names.items():
         given = classes[number]
-        own = None if name.isdecimal() else class_of(name) or abbreviated.get(number)
-        if given is None or own is None or given == own:
+        in_file = None if name.isdecimal() else class_of(name) or abbreviated.get(number)
+        if given is None or in_file is None or given == in_file:
             continue
         where = f'column "{other}"' if other else "the file's ClassLabel"
-        cures = [f"{flag('--label-column', other)} to read the names"] if other else []
-        if _count_from_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
-            cures.insert(0, f"{flag('--set-labels', names.values())} for the file's own order")
+        advice = [f"{flag('--label-column', other)} to read the names"] if other else []
+        if _start_at_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
+            advice.insert(0, f"{flag('--set-labels', names.values())} for the file's own order")
         raise DataError(
             f'{table.source}: {number} in column "{column}" would be read as {given}, but {where} '
-            f"calls it {excerpt(name)}. Give {', or '.join(cures) or 'no --set-labels'}."
+            f"calls it {excerpt(name)}. Give {', or '.join(advice) or 'no --set-labels'}."
         )
 
 
-def _abbreviated(names: Mapping[str, str], classes: set[str]) -> dict[str, str]:
-    """Each number's class, if names and classes pair off as `neg, pos` and `negative, positive`."""
+def _match_abbreviations(names: Mapping[str, str], classes: set[str]) -> dict[str, str]:
+    """Map numbers to classes if names and classes pair up, as `neg` and `negative` do."""
     matches = [
-        (number, each)
+        (number, label)
         for number, name in names.items()
-        for each in classes
-        if name.lower().startswith(each.lower()) or each.lower().startswith(name.lower())
+        for label in classes
+        if name.lower().startswith(label.lower()) or label.lower().startswith(name.lower())
     ]
-    numbers, matched = {number for number, _ in matches}, {each for _, each in matches}
+    numbers, matched = {number for number, _ in matches}, {label for _, label in matches}
     return dict(matches) if len(matches) == len(numbers) == len(matched) == len(names) else {}
 
 
-def _count_from_zero(numbers: Iterable[str]) -> bool:
+def _start_at_zero(numbers: Iterable[str]) -> bool:
     return all(number == str(position) for position, number in enumerate(numbers))
 
 
-def unexplained(
-    table: TextTable, column: str, found: Iterable[str], spec: DataSpec, is_single: bool
+def unexplained_error(
+    table: TextTable, column: str, in_set: Iterable[str], spec: DataSpec, is_single: bool
 ) -> DataError:
-    """`found` are the numbers in all the label columns of the set."""
-    numbers = sorted(found, key=lambda number: float(number.replace(",", ".")))
+    """Return the error for numeric labels with no meaning given. `in_set` has all the numbers."""
+    numbers = sorted(in_set, key=lambda number: float(number.replace(",", ".")))
     if numbers[:1] == ["-1"] and {"0", "2"} <= {*numbers}:  # beside 0, 1 and 2 it means no label
         del numbers[0]
     start = f'{table.source}: column "{column}" holds the numbers {listing(numbers, most=8)}'
-    if beside := names_beside(table, column):
+    if beside := find_name_column(table, column):
         other, named = beside
         order = ""
-        if [*named] == numbers and _count_from_zero(named):
+        if [*named] == numbers and _start_at_zero(named):
             order = f", or give their order with {flag('--set-labels', named.values())}"
         return DataError(
             f'{start}, and column "{other}" has their names. Read that column with '
@@ -114,24 +114,26 @@ def unexplained(
     examples = _POLARITIES if is_single else {2: TWO_WAY, 3: THREE_WAY}
     names = examples.get(len(numbers))
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
-    if names and _count_from_zero(numbers) and not is_mapped:
-        how = (
+    if names and _start_at_zero(numbers) and not is_mapped:
+        advice = (
             f"Say what they mean, from 0 up: for example {flag('--set-labels', names)}, or "
             f"labels = {json.dumps(names)} in the set's [data] table."
         )
     elif names or is_mapped or len(numbers) == 1:
         meanings = {number: f"class{number}" for number in numbers}
         meanings |= dict(zip(numbers, names, strict=True)) if names and not is_mapped else {}
-        how = (
+        advice = (
             f"Say what they mean: for example {label_map_flag(spec, meanings)}, or `label_map` in "
             "the set's [data] table."
         )
     else:
-        how = (
+        advice = (
             f"To keep the numbers as the classes' names, give {flag('--set-labels', numbers)}, or "
             "`labels` in the set's [data] table."
         )
-        how += " Names in their place say what each means." if _count_from_zero(numbers) else ""
+        advice += (
+            " To name the classes, list their names instead." if _start_at_zero(numbers) else ""
+        )
     if len(numbers) > 10:
-        how += f" If the numbers are amounts or scores: {CONTINUOUS}."
-    return DataError(f"{start}, and data sets disagree on their meaning. {how}")
+        advice += f" If the numbers are amounts or scores: {CONTINUOUS}."
+    return DataError(f"{start}, and data sets disagree on their meaning. {advice}")

@@ -1,4 +1,4 @@
-"""Texts and labels that come as lists or objects, made plain or refused."""
+"""Turns texts and labels that come as lists into plain cells, or refuses them."""
 
 import logging
 from typing import Any
@@ -14,39 +14,40 @@ from seedwise.errors import DataError
 log = logging.getLogger(__name__)
 
 
-def made_plain(table: TextTable, roles: Roles) -> TextTable:
+def flatten_lists(table: TextTable, roles: Roles) -> TextTable:
     for role, column in roles.texts.items():
-        table = _joined(table, column, f"--{role}-column")
-    return _one_label_each(table, roles.label) if roles.label else table
+        table = _join_sentences(table, column, f"--{role}-column")
+    return _unwrap_labels(table, roles.label) if roles.label else table
 
 
-def _one_label_each(table: TextTable, column: str) -> TextTable:
+def _unwrap_labels(table: TextTable, column: str) -> TextTable:
     values, positions = table.distinct(column)
     if not any(value.startswith(("[", "{", "(")) for value in values):
         return table
     plain = []
-    for number, value in enumerate(values):
+    for value in values:
         items = unsupported_targets.listed_items(nested.only_item(value))
         if items is not None and len(items) > 1:
-            row = int((positions == number).argmax())
-            raise unsupported_targets.several_labels(table, column, row)
+            raise unsupported_targets.several_labels_error(
+                table, column, table.first_row(column, value)
+            )
         plain.append(cell_text(items[0]) if items else value)
     table = nested.with_values(table, column, [plain[position] for position in positions])
     return single_labels(table, column, "--label-column")
 
 
-def _joined(table: TextTable, column: str, flag: str) -> TextTable:
-    """A list of sentences is one text. CSV has no lists, so there every cell must spell one."""
+def _join_sentences(table: TextTable, column: str, flag: str) -> TextTable:
+    """Join each list of sentences into one text. In CSV, every cell must look like such a list."""
     is_typed = column in table.nested
     if not is_typed and not pc.all(pc.starts_with(table.columns[column], "[")).as_py():
         return table
     cells = table.values(column)
-    values = [nested.parsed(cell) for cell in cells]
+    values = [nested.parse_cell(cell) for cell in cells]
     if not is_typed and not (all(map(_is_sentences, values)) and any(values)):
         return table
     for row, value in enumerate(values):
         if isinstance(value, list | dict) and not _is_sentences(value):
-            raise _not_plain(table, column, row, "a text or a list of sentences", flag)
+            raise _nested_cell_error(table, column, row, "a text or a list of sentences", flag)
     log.info('%s: the sentences in each list of "%s" were joined by spaces.', table.source, column)
     texts = [
         " ".join(filter(None, map(str.strip, value))) if isinstance(value, list) else cell
@@ -60,21 +61,24 @@ def _is_sentences(value: Any) -> bool:
 
 
 def single_labels(table: TextTable, column: str, flag: str) -> TextTable:
-    """A list of one label is that label, and an empty list is none."""
+    """Replace a list of one label by that label, and an empty list by no label."""
     values, positions = table.distinct(column)
     if not any(value.startswith(("[", "{")) for value in values):
         return table
     plain = [nested.only_item(value) for value in values]
-    for number, value in enumerate(plain):
-        if isinstance(nested.parsed(value), list | dict):
-            row = int((positions == number).argmax())
-            raise _not_plain(table, column, row, "one label", flag)
+    for value, item in zip(values, plain, strict=True):
+        if isinstance(nested.parse_cell(item), list | dict):
+            raise _nested_cell_error(
+                table, column, table.first_row(column, value), "one label", flag
+            )
     return nested.with_values(table, column, [plain[position] for position in positions])
 
 
-def _not_plain(table: TextTable, column: str, row: int, wanted: str, flag: str) -> DataError:
-    cure = f"Give {flag} another column."
-    if list(nested.samples(table, column)) != [column]:
-        cure = f"Give {flag} another column, or a field's dotted name.{describe(table, [column])}"
+def _nested_cell_error(
+    table: TextTable, column: str, row: int, wanted: str, flag: str
+) -> DataError:
+    advice = f"Give {flag} another column."
+    if list(nested.example_values(table, column)) != [column]:
+        advice = f"Give {flag} another column, or a field's dotted name.{describe(table, [column])}"
     cell = excerpt(table.columns[column][row].as_py())
-    return DataError(f'{table.place(row)}: "{column}" holds {cell}, not {wanted}. {cure}')
+    return DataError(f'{table.place(row)}: "{column}" holds {cell}, not {wanted}. {advice}')

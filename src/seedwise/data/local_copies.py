@@ -1,4 +1,4 @@
-"""`[data.NAME]` tables outside a study that is being run: local copies, and options for one set."""
+"""Reads `[data.NAME]` tables that are not in the running study: local copies, and set options."""
 
 import os
 from collections.abc import Mapping
@@ -23,6 +23,7 @@ class DataTables:
 
 
 def data_spec(options: DataSpec | Mapping[str, Any] | None, place: str) -> DataSpec:
+    """Validate a set's options. `place` says where they come from, for error messages."""
     if isinstance(options, DataSpec):
         return options
     if not isinstance(options, Mapping | None):
@@ -55,7 +56,7 @@ def read_tables(path: Path) -> DataTables:
 
 
 def local_copies() -> DataTables:
-    """What the folder named by SEEDWISE_DATA holds."""
+    """Read the data.toml that SEEDWISE_DATA names."""
     chosen = os.environ.get("SEEDWISE_DATA")
     if not chosen:
         return DataTables(Path())

@@ -18,7 +18,7 @@ CORE_COLUMNS = ("row", "id", *PAIR, "label")
 
 
 def text_columns(rows: pd.DataFrame) -> tuple[str, ...]:
-    """No further column is called premise, while one of a set of pairs may be called text."""
+    """Return the names of the text columns. A set of pairs may have a further column `text`."""
     return PAIR if PAIR[0] in rows else SINGLE
 
 
@@ -31,19 +31,19 @@ def other_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def as_pairs(rows: pd.DataFrame) -> pd.DataFrame:
-    """The two texts. A single text stands as a premise with an empty hypothesis."""
+    """Return the two text columns. A single text becomes a premise with an empty hypothesis."""
     if text_columns(rows) == PAIR:
         return rows[list(PAIR)]
     return pd.DataFrame({"premise": rows["text"], "hypothesis": ""})
 
 
 def vote_column(label: str) -> str:
-    """Holds how many people gave each row this label."""
+    """Return the name of the column that counts the people who gave each row this label."""
     return f"human_{label}"
 
 
 def unit_of(is_single: bool) -> str:
-    """What sentences call a row."""
+    """Return the word that messages use for one row."""
     return "text" if is_single else "pair"
 
 
@@ -53,18 +53,18 @@ def kind_of(is_single: bool) -> str:
 
 @dataclass(frozen=True)
 class SampleSource:
-    """What a sample was drawn from."""
+    """The split that a sample was drawn from."""
 
     rows: int
-    unlabelled: Sequence[int] = ()  # positions
+    unlabelled: Sequence[int] = ()  # the positions of the rows without a label
 
 
 @dataclass(frozen=True)
 class Stress:
-    """The edit that made a set from another, row for row."""
+    """The stress test's edit that made a set from another set, row for row."""
 
     name: str
-    source: str  # that set's fingerprint
+    source: str  # the fingerprint of the set before the edit
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ class PairSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the texts and labels in order. Run ids rest on it: it must not change."""
+        """A hash of the texts and labels in order. Run ids depend on it, so it must not change."""
         digest = hashlib.sha256(json.dumps(sorted(self.labels)).encode())
         for column in (*text_columns(self.rows), "label"):
             values = pa.array(self.rows[column].fillna("")).cast(pa.large_string())
@@ -135,5 +135,5 @@ class TrainingData:
     """The splits that a run on one set needs."""
 
     train: PairSet
-    validation: PairSet | None  # what choices are made on
+    validation: PairSet | None  # for choosing epochs, trials and thresholds
     held_out: PairSet | None  # what the set's bare name means; always evaluated

@@ -1,4 +1,4 @@
-"""Columns that cast doubt on the chosen ones: a second label or text, or a review's verdict."""
+"""Finds columns that cast doubt on the chosen ones: another label or text, or a review status."""
 
 import re
 from collections.abc import Iterator
@@ -27,30 +27,33 @@ from seedwise.labels import NON_ENTAILMENT, merged
 from seedwise.spec.data import DataSpec
 from seedwise.wording import listing
 
-_SAYS_GOLD = re.compile(
+_GOLD_NAME = re.compile(
     r"gold|truth|^(?=.*label).*"
     r"(true|correct|final|majority|adjudicated|revised|new|updated|human|expert)"
 )
-_TURNED_DOWN = {"reject", "rejected", "ignore", "ignored", "discarded", "skip", "skipped"}
-_LET_THROUGH = {"accept", "accepted", "approved", "submitted", "validated", "completed", "pending"}
+_REJECTED = {"reject", "rejected", "ignore", "ignored", "discarded", "skip", "skipped"}
+_ACCEPTED = {"accept", "accepted", "approved", "submitted", "validated", "completed", "pending"}
 
 
-def doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
-    """What a reader of results must know. Raises where the usual choice is likely wrong."""
-    found: list[str] = []
+def find_doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
+    """Return a note on each doubt. Raise where the usual choice of column is likely wrong."""
+    texts: list[str] = []
     if len(roles.texts) > 1 and not (spec.premise or spec.hypothesis):
-        found += _other_texts(table, roles)
+        texts += _text_doubts(table, roles)
     if "text" in roles.texts and not (table.has_header or roles.label) and len(table.columns) > 1:
-        found.append(
+        texts.append(
             f"its lines have {len(table.columns)} fields, and only field {roles.texts['text']} was "
             "read as the text. If each whole line is one text, put it in quotation marks."
         )
     if roles.label and not spec.label:
-        found += _other_labels(table, roles.label)
-    return [*map(Note, found), *(_verdicts(table, roles.label, spec) if roles.label else ())]
+        texts += _label_doubts(table, roles.label)
+    return [
+        *map(Note, texts),
+        *(_rejected_row_doubts(table, roles.label, spec) if roles.label else ()),
+    ]
 
 
-def _other_texts(table: TextTable, roles: Roles) -> Iterator[str]:
+def _text_doubts(table: TextTable, roles: Roles) -> Iterator[str]:
     chosen = tuple(roles.texts.values())
     if tuple(map(column_key, chosen)) == TEXT_NAMES[0]:
         return
@@ -71,10 +74,10 @@ def _other_texts(table: TextTable, roles: Roles) -> Iterator[str]:
             return
 
 
-def _other_labels(table: TextTable, label: str) -> Iterator[str]:
+def _label_doubts(table: TextTable, label: str) -> Iterator[str]:
     for name in table.columns:
         key = column_key(name)
-        says_gold = bool(_SAYS_GOLD.search(key))
+        says_gold = bool(_GOLD_NAME.search(key))
         if name == label or not (says_gold or key in (*LABEL_NAMES, *LIKELY_LABEL_NAMES)):
             continue
         differing, spelled_alike = disagreement(table, label, name)
@@ -90,13 +93,13 @@ def _other_labels(table: TextTable, label: str) -> Iterator[str]:
 
 
 def disagreement(table: TextTable, first: str, second: str) -> tuple[int, bool]:
-    """On how many rows two columns give other classes, and whether they spell classes alike.
+    """Count the rows on which two label columns differ, and say whether they share a spelling.
 
-    Numbers beside words agree if each number goes with one word. Anything else is no rival.
+    Numbers agree with words if each number goes with one word. Unrelated columns give 0.
     """
     if pc.count_distinct(table.columns[second]).as_py() > limits.CLASSES:
         return 0, False
-    ours, theirs = _classes(table, first), _classes(table, second)
+    ours, theirs = _label_keys(table, first), _label_keys(table, second)
     both = (ours != "") & (theirs != "")
     ours, theirs = ours[both], theirs[both]
     sides = set(ours), set(theirs)
@@ -110,27 +113,31 @@ def disagreement(table: TextTable, first: str, second: str) -> tuple[int, bool]:
     return len(ours) - int(pd.crosstab(ours, theirs).max(axis=1).sum()), False
 
 
-def _classes(table: TextTable, column: str) -> NDArray[np.object_]:
+def _label_keys(table: TextTable, column: str) -> NDArray[np.object_]:
     values, positions = table.distinct(column)
     keys = [LETTERS.get(key, key) for key in map(label_key, values)]
     return np.array(["" if key in NO_LABEL else key for key in keys], dtype=object)[positions]
 
 
-def _verdicts(table: TextTable, label: str, spec: DataSpec) -> Iterator[Note]:
-    settled = {column_key(name) for name in spec.where or ()}
+def _rejected_row_doubts(table: TextTable, label: str, spec: DataSpec) -> Iterator[Note]:
+    """Yield a note for each column that marks labelled rows as rejected or skipped."""
+    filtered = {column_key(name) for name in spec.where or ()}
     for name, column in table.columns.items():
-        if name == label or column_key(name) in settled:
+        if name == label or column_key(name) in filtered:
             continue
-        if not set(map(label_key, column[:20].to_pylist())) <= {*_TURNED_DOWN, *_LET_THROUGH, ""}:
+        if not set(map(label_key, column[:20].to_pylist())) <= {*_REJECTED, *_ACCEPTED, ""}:
             continue
         values, positions = table.distinct(name)
-        down = np.array([label_key(value) in _TURNED_DOWN for value in values])
-        if not down.any() or not (marked := down[positions] & (_classes(table, label) != "")).any():
+        is_rejected = np.array([label_key(value) in _REJECTED for value in values])
+        if (
+            not is_rejected.any()
+            or not (marked := is_rejected[positions] & (_label_keys(table, label) != "")).any()
+        ):
             continue
-        kept = [value for value in values if label_key(value) not in _TURNED_DOWN] or ["VALUE"]
+        kept = [value for value in values if label_key(value) not in _REJECTED] or ["VALUE"]
         advice = where_flag(spec, name, kept)
         doubt = (
-            f'"{name}" says {listing(np.array(values)[down], "or")} for {marked.sum():,} of '
+            f'"{name}" says {listing(np.array(values)[is_rejected], "or")} for {marked.sum():,} of '
             f"{len(table):,} rows, which have a label all the same. Choose the rows to keep with "
             f"{advice}, or with `where` in the set's [data] table."
         )

@@ -9,7 +9,7 @@ from seedwise.data.pairs import PairSet, SampleSource
 
 
 def positions(rows: int, most: int) -> NDArray[np.intp]:
-    """Where the sample's rows stand in the whole. Stored runs rest on this: it must not change."""
+    """Return the positions of a sample's rows. Stored runs depend on them: never change them."""
     return np.sort(np.random.RandomState(0).permutation(rows)[:most])
 
 
@@ -20,13 +20,13 @@ def sampled(pairs: PairSet, most: int | None) -> PairSet:
     sample = pairs.with_rows(pairs.rows.iloc[positions(total, most)])
     return replace(
         sample.with_note(f"is cut to a sample of {most:,} of its {total:,} rows.", "sample", total),
-        # A local copy may be a larger edition than the built-in one, as SemEval's SICK is.
+        # A local copy may be a larger version than the built-in one, as SemEval's SICK is.
         official_rows=pairs.official_rows and max(pairs.official_rows, pairs.labelled),
         whole=SampleSource(total, np.flatnonzero(pairs.rows["label"].isna()).tolist()),
     )
 
 
-def whole_of(pairs: PairSet) -> SampleSource | None:
+def sample_source(pairs: PairSet) -> SampleSource | None:
     """Return what a sample was drawn from, or None for a set that is not a sample.
 
     Folders of format 1 hold the number of rows only in the sample's note.

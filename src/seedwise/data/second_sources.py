@@ -1,4 +1,4 @@
-"""Where a built-in set comes from when its makers' own files cannot be had."""
+"""Where a built-in set comes from when its original files cannot be downloaded."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +9,12 @@ from seedwise.labels import ENTAILMENT, NON_ENTAILMENT, THREE_WAY, TWO_WAY
 
 @dataclass(frozen=True)
 class SecondSource:
-    """Other files than the makers', and so perhaps other rows. `note` goes with every result."""
+    """A copy of a set, whose rows may differ from the original's. Results show its `note`."""
 
     files: Mapping[str, tuple[Download, ...]]  # by split; several where a split has rounds
     note: str
     spellings: Mapping[str, str] = field(default_factory=dict)
-    rows: Mapping[str, int] = field(default_factory=dict)  # where they tell a local copy's edition
+    rows: Mapping[str, int] = field(default_factory=dict)  # sizes that identify a local copy of it
 
     @property
     def downloads(self) -> list[Download]:
@@ -22,7 +22,7 @@ class SecondSource:
 
 
 def on_github(place: str, sha256: str) -> Download:
-    """`place` is OWNER/REPOSITORY@COMMIT/PATH. jsDelivr serves the same bytes from another host."""
+    """Describe the file OWNER/REPOSITORY@COMMIT/PATH, with jsDelivr as its mirror."""
     raw = f"https://raw.githubusercontent.com/{place.replace('@', '/', 1)}"
     return Download(place.rpartition("/")[2], sha256, (raw, f"https://cdn.jsdelivr.net/gh/{place}"))
 
@@ -34,9 +34,10 @@ def _on_hub(
     difference: str = "",
     splits: Mapping[str, str] | None = None,
 ) -> SecondSource:
-    """`folder` is OWNER/REPOSITORY@COMMIT/PATH, and `labels` says what 0, 1 and 2 mean there.
+    """Describe a copy on the Hugging Face Hub, in the folder OWNER/REPOSITORY@COMMIT/PATH.
 
-    `checksums` has each Parquet file's stem. `splits` has our names for those that differ.
+    `labels` says what 0, 1 and 2 mean there. The keys of `checksums` are the Parquet files' stems,
+    and `splits` gives the split of each stem that is not a split's name.
     """
     files: dict[str, tuple[Download, ...]] = {}
     for stem, sha256 in checksums.items():

@@ -1,4 +1,4 @@
-"""Groups for sets whose pairs were made by editing a sentence, and do not say which."""
+"""Finds groups in sets whose pairs were made by editing a sentence, but do not say which one."""
 
 from dataclasses import replace
 
@@ -10,8 +10,8 @@ from seedwise.data.pairs import PairSet, as_pairs
 COLUMN = "sentence_group"
 
 
-def grouped(pairs: PairSet) -> PairSet:
-    """Rows that share a text, also by way of other rows, get the number of the first of them."""
+def group_by_sentence(pairs: PairSet) -> PairSet:
+    """Group rows that share a text, also through other rows. A group's id is its first row."""
     from scipy import sparse  # slow, and only a few sets need it
 
     texts = as_pairs(pairs.rows)

@@ -43,6 +43,8 @@ _OTHER_NAMES = {
 
 
 class NamedSet:
+    """A built-in set or a user's set, whose splits are loaded when they are first asked for."""
+
     def __init__(
         self,
         name: str,
@@ -59,10 +61,10 @@ class NamedSet:
         self._labelled = labelled
         self._options = replace(read_options(spec), is_benchmark=builtin is not None)
         self._loaded: dict[str, PairSet] = {}
-        self._second: SecondSource | None = None  # once the download has come from there
+        self._second: SecondSource | None = None  # set once the files have come from there
         self._sources = spec.sources()
         if builtin and "validation" not in builtin.splits and "validation" in self._sources:
-            # The Hub calls HANS's evaluation set, and many call MNLI's matched one, validation.
+            # "validation" is a common name for HANS's test split and MNLI's matched split.
             usual = "matched" if "matched" in builtin.splits else "test"
             self._sources.setdefault(usual, self._sources.pop("validation"))
 
@@ -72,33 +74,34 @@ class NamedSet:
 
     @cached_property
     def splits(self) -> list[str]:
-        """This reads a user's files, since their rows may be marked with their splits."""
+        """The names of the splits. A user's files are read, since their rows may name splits."""
         if self.spec.file is not None:
-            own = [*self._file_splits()]
+            names = self._file_splits()
         elif self.builtin is None:
-            own = [*self._own_splits]
+            names = [*self._user_splits]
         else:
-            own = list(self._sources or self.builtin.splits)
-        return [*own, "holdout"] if self.spec.holdout and "train" in own else own
+            names = list(self._sources or self.builtin.splits)
+        return [*names, "holdout"] if self.spec.holdout and "train" in names else names
 
     def default_split(self) -> str | None:
-        """What the bare name means: `test` where its labels are at hand, or else validation."""
+        """Return the split that a bare name means: `test` if it has labels, or else validation."""
         if "test" in self.splits:
             hidden = self.builtin and self.is_downloaded and not self.builtin.splits["test"].rows
             if not hidden and (self.is_downloaded or self.split("test").labelled):
                 return "test"
-        later = ("validation", "matched", "mismatched", "holdout", "test")
-        return next((split for split in later if split in self.splits), None)
+        fallbacks = ("validation", "matched", "mismatched", "holdout", "test")
+        return next((split for split in fallbacks if split in self.splits), None)
 
     def choosing_split(self) -> str | None:
+        """Return the split on which epochs, trials and thresholds are chosen."""
         return next((s for s in CHOOSING_SPLITS if s in self.splits), None)
 
     def split(self, split: str) -> PairSet:
         if split == WHOLE and self.spec.file is not None:
             return self.whole()
-        if self._parts and (whole := self._whole_split(split)) != split:
-            return _one_part(self.split(whole), self._parts.column, split.rpartition("_")[2])
-        asked, split = split, _spelled_out(split, self.splits)
+        if self._parts and (whole := self._parent_split(split)) != split:
+            return _select_part(self.split(whole), self._parts.column, split.rpartition("_")[2])
+        asked, split = split, _resolve_split_name(split, self.splits)
         if split not in self.splits:
             raise self._no_such_split(asked)
         if split not in self._loaded:
@@ -106,34 +109,38 @@ class NamedSet:
         return self._loaded[split]
 
     def published(self, split: str) -> Split | None:
+        """Return the built-in set's description of this split, if it has one."""
         splits = self.builtin.splits if self.builtin else {}
-        return splits.get(_spelled_out(split, splits))
+        return splits.get(_resolve_split_name(split, splits))
 
     def at_hand(self, split: str) -> bool:
+        """Return whether the split can be loaded without a download."""
         if split == WHOLE and self.spec.file is not None:
             return True
-        split = self._whole_split(split)
-        own = _spelled_out(split, self.splits)
-        if own not in self.splits:
+        split = self._parent_split(split)
+        name = _resolve_split_name(split, self.splits)
+        if name not in self.splits:
             if self.published(split) is None:
                 raise self._no_such_split(split)
             return False
-        own = "train" if own == "holdout" else own
-        if not (self.is_downloaded and self.published(own)):
+        name = "train" if name == "holdout" else name
+        if not (self.is_downloaded and self.published(name)):
             return True
-        return any(all(file.path.is_file() for file in files) for files in self._choices(own))
+        options = self._download_options(name)
+        return any(all(file.path.is_file() for file in files) for files in options)
 
     def whole(self) -> PairSet:
+        """Return all rows of a set that is one `file`, without dividing it into splits."""
         return self._whole
 
     def trainable(self) -> PairSet:
-        """The whole file, without any rows that it marks as held out."""
+        """Return the whole file, without any rows that it marks as held out."""
         self._file.check(allow_blank=False)
         return self.split(TRAIN) if self._file.has_held_out_rows else self.whole()
 
     @cached_property
     def _file(self) -> MarkedRows:
-        return self._marked({WHOLE: self._tables(self.spec.file, WHOLE)})[WHOLE]
+        return self._build({WHOLE: self._read_tables(self.spec.file, WHOLE)})[WHOLE]
 
     @cached_property
     def _whole(self) -> PairSet:
@@ -144,78 +151,81 @@ class NamedSet:
         return pairs.with_note(f"holds several splits. Its rows are marked: {counts}.")
 
     def paths(self, split: str) -> list[Path]:
-        """The files that a split is read from. A built-in one's are downloaded if need be."""
-        split = "train" if split == "holdout" else self._whole_split(split)
+        """Return the files that a split is read from, and download them if necessary."""
+        split = "train" if split == "holdout" else self._parent_split(split)
         if self.builtin is None or not self.is_downloaded:
             return paths_of(self._sources.get(split, self.spec.file), self._folder)
-        return [self._fetched(split)[0][0]]
+        return [self._fetch(split)[0][0]]
 
-    def _choices(self, split: str) -> list[list[Download]]:
-        """A second source is taken whole, so that no study mixes the splits of two editions."""
-        assert self.builtin is not None
-        own, second = [self.builtin.splits[split].download], self.builtin.second
-        return [own, second.downloads] if second else [own]
+    def _download_options(self, split: str) -> list[list[Download]]:
+        """List the split's original file, and then all the files of the second source.
 
-    def _fetched(self, split: str) -> list[tuple[Path, str | None]]:
-        """The split's files, each with the member to read if it is an archive."""
+        A second source is taken whole, so that no study mixes the splits of two versions.
+        """
         assert self.builtin is not None
-        own, second = self.builtin.splits[split], self.builtin.second
+        original, second = [self.builtin.splits[split].download], self.builtin.second
+        return [original, second.downloads] if second else [original]
+
+    def _fetch(self, split: str) -> list[tuple[Path, str | None]]:
+        """Download the split's files. Return each with the member to read if it is an archive."""
+        assert self.builtin is not None
+        original, second = self.builtin.splits[split], self.builtin.second
         example = f'    [data.{self.name}]\n    {split} = "path/to/the/file"'
-        if self._second is None and fetch_first(self._choices(split), example) and second:
+        if self._second is None and fetch_first(self._download_options(split), example) and second:
             self._second = second
             log.warning(
-                f"{self.name} comes from its second source. {second.note} For the makers' own "
-                f"file, save {own.download.urls[0]} as {own.download.path}."
+                f"{self.name} comes from its second source. {second.note} For the original "
+                f"file, save {original.download.urls[0]} as {original.download.path}."
             )
         if self._second is not None:
             return [(download.path, None) for download in self._second.files[split]]
-        return [(own.download.path, member) for member in own.members or (None,)]
+        return [(original.download.path, member) for member in original.members or (None,)]
 
-    def _whole_split(self, split: str) -> str:
-        """`test_r1` is a part of `test`, in a set that has such parts."""
+    def _parent_split(self, split: str) -> str:
+        """Return `test` for the part `test_r1`. Any other name is returned as it is."""
         whole, _, part = split.rpartition("_")
         is_part = whole and self._parts and part in self._parts.names
-        return _spelled_out(whole, self.splits) if is_part else split
+        return _resolve_split_name(whole, self.splits) if is_part else split
 
     def _no_such_split(self, split: str) -> DataError:
-        cure = suggestion(split, self.splits)
+        advice = suggestion(split, self.splits)
         if self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
-            cure += f" Its rows are marked: {self._file.counts_text}."
+            advice += f" Its rows are marked: {self._file.counts_text}."
             if split == TRAIN:
-                cure += f" To split it by `shares` instead, {TO_IGNORE}."
+                advice += f" To split it by `shares` instead, {TO_IGNORE}."
             elif TRAIN in self._file.counts() and split in THREE_SPLITS:
                 shares = [0.9, 0.1, 0] if split == VALIDATION else [0.9, 0, 0.1]
-                cure += (
+                advice += (
                     " To make that split from the training rows, set "
                     f"shares = {shares} in its [data] table."
                 )
         elif self.spec.file is not None and split in THREE_SPLITS:
-            cure = f" Give that split a share in `shares`, in [data.{self.name}]."
+            advice = f" Give that split a share in `shares`, in [data.{self.name}]."
         elif split == "holdout" and TRAIN in self.splits:
-            cure = f" Set `holdout` in [data.{self.name}] to make one from its training split."
+            advice = f" Set `holdout` in [data.{self.name}] to make one from its training split."
         elif self.builtin and split in self.builtin.splits and split not in SPLIT_KEYS:
-            cure = " This is a local copy, which cannot have that split. Give the file's path."
+            advice = " This is a local copy, which cannot have that split. Give the file's path."
         elif self.builtin and split in self.builtin.splits:
-            cure = f' This is a local copy: add {split} = "FILE" to its [data.{self.name}] table.'
+            advice = f' This is a local copy: add {split} = "FILE" to its [data.{self.name}] table.'
         return DataError(
-            f'{self.name} has no split "{split}"; it has {listing(self.splits)}.{cure}'
+            f'{self.name} has no split "{split}"; it has {listing(self.splits)}.{advice}'
         )
 
     def _read(self, split: str) -> dict[str, PairSet]:
-        """This split, and any others that are read along with it."""
+        """Read this split, and any others that come from the same files."""
         if self.spec.file is not None:
-            return self._divided_file()
+            return self._divide_file()
         if self.builtin is None:
-            return self._own_splits
+            return self._user_splits
         if self.is_downloaded:
-            pairs = self._downloaded(split, self.builtin.splits[split])
+            pairs = self._read_download(split, self.builtin.splits[split])
         else:
-            marked = self._marked({split: self._tables(self._sources[split], split)})[split]
-            pairs = _rows_for(split, marked)
-        return {split: _as_published(pairs, self.builtin, self._second is not None)}
+            marked = self._build({split: self._read_tables(self._sources[split], split)})[split]
+            pairs = _rows_for_split(split, marked)
+        return {split: _with_published_facts(pairs, self.builtin, self._second is not None)}
 
     def _shares(self) -> dict[str, float]:
-        """How the rows that are not marked as held out are divided."""
+        """Return each split's share of the rows that are not marked as held out."""
         shares = dict(zip(THREE_SPLITS, self.spec.shares, strict=True))
         if not self._file.has_held_out_rows:
             return {split: share for split, share in shares.items() if share}
@@ -223,52 +233,58 @@ class NamedSet:
         if TRAIN not in marked:
             return {}
         asked = shares if "shares" in self.spec.model_fields_set else {}
-        lacking = {split: share for split, share in asked.items() if share and split not in marked}
-        return {TRAIN: 1 - sum(lacking.values()), **lacking}
+        missing = {split: share for split, share in asked.items() if share and split not in marked}
+        return {TRAIN: 1 - sum(missing.values()), **missing}
 
     def _file_splits(self) -> list[str]:
         names = [*self._shares(), *(self._file.counts() if self._file.has_held_out_rows else ())]
         in_order = [name for name in dict.fromkeys([*THREE_SPLITS, *names]) if name in names]
-        return [_saved_split(name) for name in in_order]
+        return [_standard_split_name(name) for name in in_order]
 
-    def _divided_file(self) -> dict[str, PairSet]:
+    def _divide_file(self) -> dict[str, PairSet]:
         file, shares = self._file, self._shares()
         file.check(allow_blank=False)
         if not file.has_held_out_rows:
             return divide(file.pairs, shares, b"split")
-        parts = {_saved_split(name): file.part(_saved_split(name), name) for name in file.counts()}
+        parts = {
+            _standard_split_name(name): file.part(_standard_split_name(name), name)
+            for name in file.counts()
+        }
         if len(shares) > 1:
             parts |= divide(parts[TRAIN], shares, b"split")
         elif "shares" in self.spec.model_fields_set:
             log.warning("%s: `shares` has no effect, as the rows name their splits.", self.name)
         log.info("%s is split as its rows are marked: %s.", self.name, file.counts_text)
-        return _noting_shared_groups(parts)
+        return _note_shared_groups(parts)
 
     @cached_property
-    def _own_splits(self) -> dict[str, PairSet]:
-        """Of a user's set with files for each split. Held-out rows leave its training files."""
-        tables = {name: self._tables(source, name) for name, source in self._sources.items()}
-        marked = self._marked(tables)
+    def _user_splits(self) -> dict[str, PairSet]:
+        """The splits of a user's set that has files for each split.
+
+        Rows of the training files that are marked as held out are not trained on.
+        """
+        tables = {name: self._read_tables(source, name) for name, source in self._sources.items()}
+        marked = self._build(tables)
         unmarked = [tables[split][0].source for split, rows in marked.items() if not rows.counts()]
         if self.spec.records and len(set(unmarked)) < len(unmarked):
             raise DataError(
                 f"`records` gives several splits of {self.name} the same rows. Leave it out: each "
                 "split then takes the list that is called train, validation or test."
             )
-        parts = {split: _rows_for(split, rows) for split, rows in marked.items()}
+        parts = {split: _rows_for_split(split, rows) for split, rows in marked.items()}
         for split in (VALIDATION, TEST):
             if TRAIN in marked and split not in parts and split in marked[TRAIN].counts():
                 parts[split] = marked[TRAIN].part(split)
-        return _noting_shared_groups(parts)
+        return _note_shared_groups(parts)
 
-    def _tables(self, source: Source, split: str) -> list[TextTable]:
+    def _read_tables(self, source: Source, split: str) -> list[TextTable]:
         if paths := paths_of(source, self._folder):
             options = replace(self._options, split=split)
             return [table for path in paths for table in read_path(path, options)]
         name = self.name if split == WHOLE else f"{self.name}:{split}"
         return [read_object(source, name, self._options)]
 
-    def _marked(self, tables: Mapping[str, list[TextTable]]) -> dict[str, MarkedRows]:
+    def _build(self, tables: Mapping[str, list[TextTable]]) -> dict[str, MarkedRows]:
         known = None
         if self.builtin:
             known = KnownLabels(self.builtin.labels, (self._second or self.builtin).spellings)
@@ -277,14 +293,14 @@ class NamedSet:
             self.name, tables, self.spec, labelled=self._labelled, known=known, id_prefix=prefix
         )
 
-    def _downloaded(self, name: str, split: Split) -> PairSet:
+    def _read_download(self, name: str, split: Split) -> PairSet:
         parts = []
-        for path, member in self._fetched(name):
+        for path, member in self._fetch(name):
             table = read_file(path, self._options, member)
             if split.marked and self._second is None:
                 marks = list(table.columns.values())[-1]
                 table = table.where(pc.equal(marks, split.marked).to_numpy())
-            parts.append(self._marked({name: [table]})[name].pairs)
+            parts.append(self._build({name: [table]})[name].pairs)
         if self._parts is None:
             return parts[0]
         named = zip(parts, self._parts.names, strict=True)
@@ -299,24 +315,26 @@ class NamedSet:
         return splits | parts | {"holdout": replace(parts["holdout"], official_rows=None, notes=())}
 
 
-def _saved_split(name: str) -> str:
-    """A DatasetDict's `validation_matched` is `matched`, as everywhere else."""
+def _standard_split_name(name: str) -> str:
+    """Return seedwise's name for a DatasetDict's split: `matched` for `validation_matched`."""
     return name if name in THREE_SPLITS else _OTHER_NAMES.get(name, name)
 
 
-def _rows_for(split: str, marked: MarkedRows) -> PairSet:
-    """The rows of a file that is given for one split, without those that it marks for others."""
+def _rows_for_split(split: str, marked: MarkedRows) -> PairSet:
+    """Return the rows of one split's file, without those that it marks for other splits."""
     counts = marked.counts()
     if split == TRAIN:
         marked.check(allow_blank=True)
     elif len(counts) < 2:  # a user may well test on a file of validation rows
         return marked.pairs
-    own = [name for name in counts if _saved_split(name) == split]
-    pairs = marked.part(split, UNMARKED, *(own or [split if split in THREE_SPLITS else VALIDATION]))
+    matching = [name for name in counts if _standard_split_name(name) == split]
+    pairs = marked.part(
+        split, UNMARKED, *(matching or [split if split in THREE_SPLITS else VALIDATION])
+    )
     if not len(pairs.rows):
         raise DataError(
             f"{pairs.on} would be empty. Its rows are marked: {marked.counts_text}. "
-            f"To use them all the same, {TO_IGNORE}."
+            f"To use them anyway, {TO_IGNORE}."
         )
     if len(pairs.rows) < len(marked.pairs.rows):
         kept = f"{pairs.on} keeps {len(pairs.rows):,} rows of its file."
@@ -324,21 +342,22 @@ def _rows_for(split: str, marked: MarkedRows) -> PairSet:
     return pairs
 
 
-def _spelled_out(split: str, splits: Collection[str]) -> str:
+def _resolve_split_name(split: str, splits: Collection[str]) -> str:
+    """Follow `_OTHER_NAMES` until the name is one of `splits`, or has no other name."""
     while split not in splits and split in _OTHER_NAMES:
         split = _OTHER_NAMES[split]
     return split
 
 
-def _one_part(pairs: PairSet, column: str, part: str) -> PairSet:
+def _select_part(pairs: PairSet, column: str, part: str) -> PairSet:
     if column not in pairs.rows or not (chosen := pairs.rows[column] == part).any():
         raise DataError(f'This copy of {pairs.on} has no rows whose "{column}" is {part}.')
     kept = pairs.with_rows(pairs.rows[chosen])
     return replace(kept, split=f"{pairs.split}_{part}", official_rows=None)
 
 
-def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
-    """With the set's credit and size, and without the columns that give the label away."""
+def _with_published_facts(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
+    """Add a built-in set's citation, size and notes, and drop columns that reveal the label."""
     official = builtin.splits[pairs.split].rows if pairs.split in builtin.splits else 0
     notes, second = (*map(Note, builtin.notes), *pairs.notes), builtin.second
     if second and (is_second or second.rows.get(pairs.split) == pairs.labelled):
@@ -358,11 +377,12 @@ def _as_published(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
     tags = {name: separator for name, separator in builtin.tags.items() if name in rows}
     pairs = replace(pairs, rows=rows, tags={**tags, **pairs.tags})
     if builtin.shares_sentences and pairs.group is None:
-        pairs = sentence_groups.grouped(pairs)
+        pairs = sentence_groups.group_by_sentence(pairs)
     return replace(pairs, official_rows=official or None, citation=builtin.citation)
 
 
-def _noting_shared_groups(splits: dict[str, PairSet]) -> dict[str, PairSet]:
+def _note_shared_groups(splits: dict[str, PairSet]) -> dict[str, PairSet]:
+    """Add a note to each split that shares values of the group column with the training rows."""
     train = splits.get("train")
     if train is None or train.group is None:
         return splits

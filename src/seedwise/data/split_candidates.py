@@ -1,4 +1,4 @@
-"""Which columns look as if they give each row's split, when the user has named none."""
+"""Finds the columns that seem to give each row's split, when the user has named none."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _MOST_FOLDS = 10  # more numbers than these are a measurement, such as a split t
 
 
 class Candidate(IntEnum):
-    """What a column is, from the clearest kind to the least clear."""
+    """How a column seems to give the splits, from the clearest kind to the least clear."""
 
     USUAL = 1  # split names under `split` or `subset`
     NAMES = 2  # split names under another header
@@ -34,17 +34,23 @@ class Candidate(IntEnum):
     UNLIKELY = 5  # probably an ordinary column
 
 
-def candidates(table: TextTable, in_use: Sequence[str | None]) -> list[tuple[Candidate, str]]:
-    """The clearest comes first. `in_use` are the columns of the texts and the label."""
-    kinds = [(_kind(table, column), column) for column in table.columns if column not in in_use]
+def find_split_candidates(
+    table: TextTable, in_use: Sequence[str | None]
+) -> list[tuple[Candidate, str]]:
+    """List the possible split columns, clearest first. `in_use` are the texts and the label."""
+    kinds = [
+        (_classify_column(table, column), column)
+        for column in table.columns
+        if column not in in_use
+    ]
     return sorted(
         ((kind, column) for kind, column in kinds if kind),
-        key=lambda each: (each[0], column_key(each[1]) != "split"),
+        key=lambda candidate: (candidate[0], column_key(candidate[1]) != "split"),
     )
 
 
 def with_class_names(table: TextTable, column: str, values: Sequence[str]) -> list[str]:
-    """The values, with names for the numbers if the column is a Hugging Face ClassLabel."""
+    """Replace numbers by their names if the column is a Hugging Face ClassLabel."""
     names = {str(number): name for number, name in enumerate(table.class_names.get(column, []))}
     return [names.get(value, value) for value in values]
 
@@ -54,7 +60,7 @@ def distinct_words(table: TextTable, column: str) -> list[str]:
     return [word for word in with_class_names(table, column, values) if word]
 
 
-def _kind(table: TextTable, column: str) -> Candidate | None:
+def _classify_column(table: TextTable, column: str) -> Candidate | None:
     key = column_key(column)
     is_split, is_flag = _SPLIT.fullmatch(key), _FLAG.fullmatch(key)
     is_about_splits = bool(is_split or _PART.fullmatch(key))
@@ -72,14 +78,14 @@ def _kind(table: TextTable, column: str) -> Candidate | None:
     if is_about_splits and (has_both or (TEST in names and len(words) == 2)):
         return Candidate.NAMES
     if is_flag:
-        return _kind_of_flag(table, column, words)
+        return _classify_flag(table, column, words)
     if is_split and 2 <= len(words) <= _MOST_FOLDS and (TRAIN in names or _are_codes(words)):
         return Candidate.CODES
     may_hold_out = key == "split" or has_both or (key == "subset" and TRAIN in names)
     return Candidate.UNLIKELY if may_hold_out and len(words) > 1 else None
 
 
-def _kind_of_flag(table: TextTable, column: str, words: Sequence[str]) -> Candidate | None:
+def _classify_flag(table: TextTable, column: str, words: Sequence[str]) -> Candidate | None:
     values, positions = table.distinct(column)
     values = with_class_names(table, column, values)
     splits = split_flags.splits_by_value(column, values)
@@ -97,7 +103,7 @@ def _are_codes(words: Sequence[str]) -> bool:
 
 
 def _starts_with_split_word(table: TextTable, column: str) -> bool:
-    """A quick test that spares a column of texts from having its distinct values counted."""
+    """Test only the first filled cell, which is faster than finding the distinct values."""
     cells = table.columns[column]
     first = max(pc.index(pc.not_equal(cells, ""), True).as_py(), 0)
     return _is_split_word(with_class_names(table, column, [cells[first].as_py()])[0])

@@ -12,13 +12,13 @@ _FALSE = re.compile(r"0([.,]0+)?(e\+0+)?|false|f|no|n", re.IGNORECASE)
 
 
 def _flagged_split(column: str) -> str | None:
-    """The split that a column's name asks about: `test` for `is_test` or `in_test_set`."""
+    """Return the split that a column's name asks about: `test` for `is_test` or `in_test_set`."""
     word = re.sub(r"^(is|in)|(set|split|data)$", "", column_key(column))
     return TEST if word in HELD_OUT_NAMES else split_name(word)
 
 
 def splits_by_value(column: str, values: Sequence[str]) -> dict[str, str]:
-    """The split of each true or false value. Beside only true values, an empty cell is false."""
+    """Map true and false values to splits. If there are only true values, "" means false."""
     if (if_true := _flagged_split(column)) is None:
         return {}
     if_false = TEST if if_true == TRAIN else TRAIN

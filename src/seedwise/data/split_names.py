@@ -18,10 +18,10 @@ _SPELLINGS = {
 
 
 def split_name(text: str) -> str | None:
-    """The split that `text` spells, as `Dev` and `test_set` do; None if it spells none."""
+    """Return the split that `text` names, as `Dev` and `test_set` do, or None."""
     return _SPELLINGS.get(re.sub(r"[\W_]|(set|split|data)$", "", text.strip().lower()))
 
 
 def sounds_held_out(text: str) -> bool:
-    """Whether `text` starts like the name of a held-out split, as `test_seen` does."""
+    """Return whether `text` starts like the name of a held-out split, as `test_seen` does."""
     return bool(_SOUNDS_HELD_OUT.match(column_key(text)))

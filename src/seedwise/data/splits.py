@@ -1,4 +1,4 @@
-"""Splits that depend on each row's own content, so that neither seeds nor new rows move a row."""
+"""Divides a set by hashing its rows, so that neither a seed nor new rows move a row."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -13,13 +13,13 @@ from seedwise.errors import DataError
 
 
 def positions(keys: Iterable[str], purpose: bytes) -> NDArray[np.float64]:
-    """A fixed point in [0, 1) for each key. Stored runs rest on this: it must not change."""
+    """Hash each key to a point in [0, 1). Stored runs depend on this, so it must not change."""
     digests = (hashlib.blake2b(k.encode(), digest_size=4, person=purpose).digest() for k in keys)
     return np.frombuffer(b"".join(digests), dtype=">u4") / 2**32
 
 
 def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[str, PairSet]:
-    """Rows of one group, or with no group the copies of one pair, stay together."""
+    """Divide rows into splits. A group stays together; without groups, copies of a pair do."""
     rows = pairs.rows
     if pairs.group is None:
         texts = zip(*(column.tolist() for _, column in as_pairs(rows).items()), strict=True)
@@ -38,11 +38,11 @@ def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[
                 f"{pairs.name} has only {len(distinct):,} {units}, and none falls in its {empty} "
                 "split. Add rows, change `shares` or `holdout`, or give each split its own file."
             )
-        # So few rows that chance left a split empty: deal them out in the order of their hashes.
+        # With few rows, chance left a split empty. Fill the splits in the order of the hashes.
         sizes = np.maximum(1, np.floor(np.array(list(shares.values())) * len(distinct)))
         sizes[sizes.argmax()] += len(distinct) - sizes.sum()
         chosen = np.searchsorted(np.cumsum(sizes)[:-1], ranks, side="right")
-    parts = {}
-    for number, split in enumerate(shares):
-        parts[split] = replace(pairs.with_rows(rows[chosen == number]), split=split)
-    return parts
+    return {
+        split: replace(pairs.with_rows(rows[chosen == number]), split=split)
+        for number, split in enumerate(shares)
+    }

@@ -12,46 +12,47 @@ from seedwise.spec.data import DataSpec
 LISTS = ""  # in place of a separator, where each cell is a list
 
 
-def in_cell(cell: object, separator: str) -> list[str]:
-    """Each once. A missing cell has none."""
+def cell_tags(cell: object, separator: str) -> list[str]:
+    """Return a cell's distinct tags. A missing cell has none."""
     if not isinstance(cell, str):
         return []
-    items = nested.parsed(cell) if separator == LISTS else cell.split(separator)
+    items = nested.parse_cell(cell) if separator == LISTS else cell.split(separator)
     items = items if isinstance(items, list) else [cell]
     tags = (str(item).strip() for item in items if item is not None)
     return list(dict.fromkeys(filter(None, tags)))
 
 
-def found(table: TextTable, spec: DataSpec) -> dict[str, str]:
-    """The separator of each of the set's tag columns that this file has, under the file's name."""
-    own = {}
+def find_tag_columns(table: TextTable, spec: DataSpec) -> dict[str, str]:
+    """Map each of the set's tag columns that this file has to its separator."""
+    separators = {}
     for name, separator in spec.separators.items():
-        if (column := columns.named(table, name)) is not None:
-            _require_form(table, column, separator)
-            own[column] = separator
-    return own
+        if (column := columns.match_column(table, name)) is not None:
+            _check_separator(table, column, separator)
+            separators[column] = separator
+    return separators
 
 
 def require_somewhere(tables: Sequence[TextTable], spec: DataSpec) -> None:
+    """Raise if none of the files has one of the set's tag columns."""
     for name in spec.separators:
-        if not any(columns.named(table, name) for table in tables):
-            columns.required(tables[0], name, " for the tags")
+        if not any(columns.match_column(table, name) for table in tables):
+            columns.require_column(tables[0], name, " for the tags")
 
 
-def _require_form(table: TextTable, column: str, separator: str) -> None:
-    """Cutting a list at a separator, or a text at none, would make tags that no one wrote."""
-    cells, positions = table.distinct(column)
-    for number, cell in enumerate(cells):
-        value = nested.parsed(cell)
+def _check_separator(table: TextTable, column: str, separator: str) -> None:
+    """Refuse a separator for lists, and no separator for plain text. Both would give wrong tags."""
+    cells = table.distinct(column)[0]
+    for cell in cells:
+        value = nested.parse_cell(cell)
         if separator != LISTS and isinstance(value, list):
             problem = f"a list. Name the column without a separator: {flag('--tags', column)}"
         elif separator == LISTS and cell and not _is_flat_list(value):
-            likely = max(";|,:/", key=lambda mark: sum(mark in each for each in cells))
+            likely = max(";|,:/", key=lambda mark: sum(mark in text for text in cells))
             example = flag("--tags", f"{column}={likely}")
             problem = f"not a list of tags. Give the separator, as in {example}"
         else:
             continue
-        place = table.place(int((positions == number).argmax()))
+        place = table.place(table.first_row(column, cell))
         raise DataError(f'{place}: "{column}" holds {excerpt(cell)}, which is {problem}.')
 
 

@@ -1,4 +1,4 @@
-"""Multi-label and continuous targets, which are refused so that they never pass for classes."""
+"""Refuses multi-label and continuous targets, so that they are never mistaken for classes."""
 
 import logging
 import re
@@ -28,13 +28,13 @@ _NAME_JOINERS = "/& "  # usual inside a class's name, as in "C/C++", "home & gar
 
 
 def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str, int]) -> None:
-    """`rows_by_value` counts the column's labelled rows."""
+    """Raise if most labels are numbers with fractions. `rows_by_value` counts labelled rows."""
     scores = {value: rows for value, rows in rows_by_value.items() if _SCORE.fullmatch(value)}
     fractions = [value for value in scores if not _WHOLE_NUMBER.fullmatch(value)]
     if not fractions or 2 * sum(scores.values()) <= sum(rows_by_value.values()):
         return
     if len(fractions) == 1 and scores[fractions[0]] == 1 and len(table) > _FEW_VALUES:
-        return  # one slip among class numbers, which is refused by its line
+        return  # one typo among class numbers; a later error gives its line
     start, example = f'{table.source}: column "{column}" holds', fractions[0]
     joined = f" If they are several labels joined by commas: {MULTI_LABEL}." * ("," in example)
     if not 1 < len(rows_by_value) <= min(_FEW_VALUES, len(table) / 2):
@@ -52,7 +52,7 @@ def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str,
 
 
 def refuse_too_many(table: TextTable, column: str, first: Collection[str], values: int) -> NoReturn:
-    """`first` are the column's first distinct values."""
+    """Raise for a column with too many `values`. `first` are its first distinct values."""
     reason = ""
     if all(map(_SCORE.fullmatch, first)):
         reason = f" If they are amounts or scores: {CONTINUOUS}."
@@ -68,28 +68,32 @@ def refuse_too_many(table: TextTable, column: str, first: Collection[str], value
 def refuse_joined(
     source: str, column: str, rows_by_name: Mapping[str, int], settled: Collection[str]
 ) -> None:
-    """Labels such as `prize#money`. `settled` are names that the user or the file calls classes."""
+    """Raise for labels such as `prize#money`, unless they are `settled`: declared as classes."""
     for joiner in _SURE_JOINERS + _LIKELY_JOINERS + _NAME_JOINERS:
-        parts = {name: _parts(name, joiner) for name in rows_by_name if name not in settled}
-        parts = {name: each for name, each in parts.items() if len(each) > 1}
+        parts = {name: _split_label(name, joiner) for name in rows_by_name if name not in settled}
+        parts = {name: pieces for name, pieces in parts.items() if len(pieces) > 1}
         classes = {*rows_by_name, *(name.lower() for name in settled)}
         if joiner in f"{_SURE_JOINERS},":
-            classes |= _first_and_later(parts.values())
+            classes |= _parts_in_both_positions(parts.values())
         enough = any if joiner in _SURE_JOINERS else all
-        combined = {n: each for n, each in parts.items() if enough(p in classes for p in each)}
+        combined = {
+            n: pieces for n, pieces in parts.items() if enough(p in classes for p in pieces)
+        }
         if not combined:
             continue
         listed = f"`labels`, or with {flag('--set-labels', sorted(rows_by_name))}"
         are_numbers = all(map(str.isdecimal, next(iter(combined.values()))))
-        if joiner in _NAME_JOINERS and not (are_numbers or _first_and_later(combined.values())):
-            name, each = next(iter(combined.items()))
+        if joiner in _NAME_JOINERS and not (
+            are_numbers or _parts_in_both_positions(combined.values())
+        ):
+            name, pieces = next(iter(combined.items()))
             log.warning(
-                f"{source}: {excerpt(name)} was read as one class, although {listing(each)} are "
+                f"{source}: {excerpt(name)} was read as one class, although {listing(pieces)} are "
                 f"classes too. If it is several labels: {MULTI_LABEL}. To confirm that it is one "
                 f"class, list all classes with {listed}."
             )
             continue
-        joined = [name for name, each in parts.items() if classes.intersection(each)]
+        joined = [name for name, pieces in parts.items() if classes.intersection(pieces)]
         rows = sum(rows_by_name[name] for name in joined)
         verb = "holds" if rows == 1 else "hold"
         raise DataError(
@@ -100,18 +104,20 @@ def refuse_joined(
         )
 
 
-def _first_and_later(values: Collection[list[str]]) -> set[str]:
-    """Parts that start one value and come later in another, as labels do and prefixes do not."""
-    return {each[0] for each in values} & {part for each in values for part in each[1:]}
+def _parts_in_both_positions(values: Collection[list[str]]) -> set[str]:
+    """Return the parts that start one value and come later in another. A mere prefix does not."""
+    return {pieces[0] for pieces in values} & {part for pieces in values for part in pieces[1:]}
 
 
-def _parts(name: str, joiner: str) -> list[str]:
+def _split_label(name: str, joiner: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, name.split(joiner)))))
 
 
 def listed_items(cell: str) -> list[Any] | None:
-    """The items of a cell that spells a list, tuple or set, with or without quotes and commas."""
-    value = nested.parsed(f"[{cell[1:-1]}]" if re.fullmatch(r"\(['\"\d].*,.*\)", cell) else cell)
+    """Return the items of a list, tuple or set in a cell, with or without quotes and commas."""
+    value = nested.parse_cell(
+        f"[{cell[1:-1]}]" if re.fullmatch(r"\(['\"\d].*,.*\)", cell) else cell
+    )
     if isinstance(value, list | set):
         return list(value)
     if isinstance(value, str) and re.fullmatch(
@@ -121,17 +127,19 @@ def listed_items(cell: str) -> list[Any] | None:
     return None
 
 
-def several_labels(table: TextTable, column: str, row: int) -> DataError:
-    """For a label column in which this row has a list of several items."""
+def several_labels_error(table: TextTable, column: str, row: int) -> DataError:
+    """Return the error for a label column in which this row has a list of several items."""
     cells = table.distinct(column)[0][:1000]
     items = [[str(item).strip() for item in listed_items(cell) or ()] for cell in cells]
     start = f'{table.place(row)}: "{column}" holds {excerpt(table.columns[column][row].as_py())}'
-    marks = [[item.removesuffix(".0").removesuffix(".") for item in each] for each in items]
-    if all(each.count("1") == 1 and set(each) == {"0", "1"} for each in marks):
+    marks = [
+        [item.removesuffix(".0").removesuffix(".") for item in cell_items] for cell_items in items
+    ]
+    if all(cell_items.count("1") == 1 and set(cell_items) == {"0", "1"} for cell_items in marks):
         return DataError(
             f"{start}. One-hot labels are not supported. Write the name of each row's class there."
         )
-    numbers = [item for each in marks for item in each]
+    numbers = [item for cell_items in marks for item in cell_items]
     if all(map(_SCORE.fullmatch, numbers)) and not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
         return DataError(f"{start}, which are scores, and {CONTINUOUS}. Give each row one label.")
     return DataError(
@@ -139,8 +147,8 @@ def several_labels(table: TextTable, column: str, row: int) -> DataError:
     )
 
 
-def on_indicator_columns(table: TextTable) -> str:
-    """Sentences, with a leading space, for a file with a column of 0 and 1 for each class."""
+def advice_on_indicator_columns(table: TextTable) -> str:
+    """Return advice, after a space, if the file has a column of 0 and 1 for each class."""
     ones = {}
     for name, column in table.columns.items():
         if column[0].as_py().lower() in _YES_OR_NO:

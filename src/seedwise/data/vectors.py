@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from seedwise.data.cache import Download, cache_dir, fetch_first, locked
 from seedwise.data.formats import limits
-from seedwise.data.formats.archives import opened
+from seedwise.data.formats.archives import open_unpacked
 from seedwise.data.local_copies import local_copies
 from seedwise.errors import DataError, suggestion
 from seedwise.wording import listing
@@ -36,7 +36,7 @@ class KnownVectors:
     second: Download  # the same vectors in another archive
 
 
-def _glove(name: str, sha256: str, on_hub: str) -> dict[str, Download]:
+def _glove_downloads(name: str, sha256: str, on_hub: str) -> dict[str, Download]:
     hub = (
         "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
     )
@@ -46,12 +46,12 @@ def _glove(name: str, sha256: str, on_hub: str) -> dict[str, Download]:
     }
 
 
-_840B = _glove(
+_840B = _glove_downloads(
     "glove.840B.300d.zip",
     "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
     on_hub="f47355dd5b267bd10f08671e513790690233c76a9ffd73aa915d78f894a8912e",
 )
-_6B = _glove(
+_6B = _glove_downloads(
     "glove.6B.zip",
     "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
     on_hub="6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
@@ -65,28 +65,28 @@ KNOWN = {
 def read_vectors(
     source: str, words: Collection[str], base: Path
 ) -> tuple[list[str], NDArray[np.float32]]:
-    """The words that have a vector, sorted, and their vectors [words, width]."""
+    """Return the words that have a vector, sorted, and their vectors as [words, width]."""
     wanted = set(words)
     if source in KNOWN and source not in local_copies().vectors:
-        found, width = _cached(source, wanted), KNOWN[source].width
+        vectors, width = _look_up_cached(source, wanted), KNOWN[source].width
     else:
-        found, width = _scan(_path(source, base), source, wanted)
-    names = sorted(found)
-    return names, np.array([found[name] for name in names], np.float32).reshape(len(names), width)
+        vectors, width = _look_up_in_file(_find_file(source, base), source, wanted)
+    names = sorted(vectors)
+    return names, np.array([vectors[name] for name in names], np.float32).reshape(len(names), width)
 
 
 def vectors_width(source: str, base: Path) -> int:
     if source in KNOWN:
         return KNOWN[source].width
-    with _lines(_path(source, base), source) as (width, _):
+    with _open_vectors(_find_file(source, base), source) as (width, _):
         return width
 
 
 def is_lowercase(source: str, base: Path) -> bool:
-    """Whether text must be lower-cased to be found. For a file, its first words decide."""
+    """Return whether the vectors' words are in lower case. A file's first words decide."""
     if source in KNOWN:
         return KNOWN[source].lowercase
-    with _lines(_path(source, base), source) as (_, lines):
+    with _open_vectors(_find_file(source, base), source) as (_, lines):
         words = (line.partition(b" ")[0].decode(errors="replace") for _, line in lines)
         # Markers such as <UNK> and UNK say nothing about the rest.
         return not any(word.isalpha() and word.istitle() for word in islice(words, 20_000))
@@ -96,14 +96,14 @@ def vectors_fingerprint(source: str, base: Path) -> str:
     if source in KNOWN:
         return source
     digest = hashlib.sha256()
-    with opened(_path(source, base), f"{source}.txt") as file:
+    with open_unpacked(_find_file(source, base), f"{source}.txt") as file:
         while block := file.read(1 << 22):
             digest.update(block)
     return digest.hexdigest()[:16]
 
 
 def archive(name: str) -> Path:
-    """A known name's file: the local copy if there is one, and else the download."""
+    """Return the file of known vectors: the local copy if there is one, or else the download."""
     local = local_copies()
     if name in local.vectors:
         return local.folder / Path(local.vectors[name]).expanduser()
@@ -112,7 +112,7 @@ def archive(name: str) -> Path:
     return choices[chosen][0].path
 
 
-def _path(source: str, base: Path) -> Path:
+def _find_file(source: str, base: Path) -> Path:
     if source in KNOWN or source in local_copies().vectors:
         return archive(source)
     path = base / Path(source).expanduser()
@@ -124,18 +124,18 @@ def _path(source: str, base: Path) -> Path:
     return path
 
 
-def _cached(name: str, words: set[str]) -> Vectors:
-    """A pass over a GloVe archive takes up to a minute, so every word looked up is remembered."""
+def _look_up_cached(name: str, words: set[str]) -> Vectors:
+    """Look words up, and cache the results, since reading a GloVe archive takes up to a minute."""
     path = cache_dir() / "vectors" / f"{name}.parquet"
-    known = _remembered(path)
+    known = _read_cache(path)
     if not words <= known.keys():
         source = archive(name)
         with locked(path):
-            known = _remembered(path)
+            known = _read_cache(path)
             if new := words - known.keys():
                 log.info("Looking up %s words in %s.", f"{len(new):,}", name)
-                found, _ = _scan(source, name, new)
-                known |= {word: found[word].tobytes() if word in found else b"" for word in new}
+                vectors, _ = _look_up_in_file(source, name, new)
+                known |= {word: vectors[word].tobytes() if word in vectors else b"" for word in new}
                 table = pa.table({"word": list(known), "vector": list(known.values())})
                 scratch = path.with_suffix(".partial")
                 pq.write_table(table, scratch, write_page_checksum=True)
@@ -143,18 +143,18 @@ def _cached(name: str, words: set[str]) -> Vectors:
     return {word: np.frombuffer(known[word], np.float32) for word in words if known[word]}
 
 
-def _remembered(path: Path) -> dict[str, bytes]:
+def _read_cache(path: Path) -> dict[str, bytes]:
     with suppress(OSError, ValueError, KeyError, pa.ArrowException):  # damaged: look them up anew
         table = pq.read_table(path, page_checksum_verification=True)
         return dict(zip(table["word"].to_pylist(), table["vector"].to_pylist(), strict=True))
     return {}
 
 
-def _scan(path: Path, source: str, words: set[str]) -> tuple[Vectors, int]:
+def _look_up_in_file(path: Path, source: str, words: set[str]) -> tuple[Vectors, int]:
     wanted = {word.encode(errors="surrogatepass"): word for word in words}
     beginnings = {token.partition(b" ")[0] for token in wanted}
-    found: Vectors = {}
-    with _lines(path, source) as (width, lines):
+    vectors: Vectors = {}
+    with _open_vectors(path, source) as (width, lines):
         if source in KNOWN and width != KNOWN[source].width:
             raise DataError(f"{path} has {width} numbers for a word, so it is not {source}.")
         for number, line in lines:
@@ -166,12 +166,12 @@ def _scan(path: Path, source: str, words: set[str]) -> tuple[Vectors, int]:
             if line[: line.find(b" ")] in beginnings:
                 # From the right, since a few tokens hold spaces.
                 token, *numbers = line.rsplit(b" ", width)
-                if token in wanted and wanted[token] not in found:
-                    found[wanted[token]] = _vector(numbers, f"{path}, line {number}")
-    return found, width
+                if token in wanted and wanted[token] not in vectors:
+                    vectors[wanted[token]] = _parse_vector(numbers, f"{path}, line {number}")
+    return vectors, width
 
 
-def _vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
+def _parse_vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
     with suppress(ValueError), np.errstate(over="ignore"):
         vector = np.array([float(number) for number in numbers], np.float32)
         if np.isfinite(vector).all():
@@ -180,9 +180,9 @@ def _vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
 
 
 @contextmanager
-def _lines(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, bytes]]]]:
-    """The width, and the numbered lines that hold a word each."""
-    with opened(path, f"{source}.txt" if source in KNOWN else None) as file:
+def _open_vectors(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, bytes]]]]:
+    """Yield the vectors' width, and the numbered lines that hold a word each."""
+    with open_unpacked(path, f"{source}.txt" if source in KNOWN else None) as file:
         lines = _tidy_lines(file, path)
         start = list(islice(lines, 50))
         if any(b"\0" in line for _, line in start):
@@ -194,7 +194,7 @@ def _lines(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, b
         if is_heading and start[1][1].count(b" ") >= int(heading[1]) > 1:
             width, start = int(heading[1]), start[1:]
         else:
-            widths = Counter(_trailing_numbers(line) for _, line in start)
+            widths = Counter(_count_trailing_numbers(line) for _, line in start)
             width = widths.most_common(1)[0][0] if widths else 0
         if not width:
             raise DataError(f"{path} holds no vectors: a line should be a word and its numbers.")
@@ -211,7 +211,7 @@ def _tidy_lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def _trailing_numbers(line: bytes) -> int:
+def _count_trailing_numbers(line: bytes) -> int:
     fields = line.split(b" ")[1:]
     for count, text in enumerate(reversed(fields)):
         try:

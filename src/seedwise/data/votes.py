@@ -26,40 +26,40 @@ class VoteColumns:
     classes: list[str] | None  # what each column counts; None if each holds annotators' labels
 
     def counts(self, table: TextTable, labeller: Labeller) -> dict[str, NDArray[np.float64]]:
-        """For each class. A row that nobody voted on has zeros."""
+        """Return each class's votes for each row. A row that nobody voted on has zeros."""
         counts = {label: np.zeros(len(table)) for label in labeller.classes}
         if self.classes is None:
             for column in self.names:
-                rows, labels = _annotations(table, column, labeller)
+                rows, labels = _read_annotations(table, column, labeller)
                 for label, total in counts.items():
                     total += np.bincount(rows[labels == label], minlength=len(table))
             return counts
-        meant = [labeller.class_of(name) for name in self.classes]
-        if set(meant) != set(counts):
+        counted = [labeller.class_of(name) for name in self.classes]
+        if set(counted) != set(counts):
             raise DataError(
                 f"{table.source}: the votes are for {listing(self.classes)}, but the set has "
                 f"{listing(labeller.classes)}. Name a column for each of those."
             )
-        for name, column in zip(meant, self.names, strict=True):
-            counts[str(name)] += _numbers(table, column)
+        for name, column in zip(counted, self.names, strict=True):
+            counts[str(name)] += _read_counts(table, column)
         return counts
 
 
-def found(table: TextTable, spec: DataSpec) -> VoteColumns | None:
-    """None for a file that has none of the columns, as a training split may."""
-    if not any(columns.named(table, name) for name in spec.vote_columns):
+def find_vote_columns(table: TextTable, spec: DataSpec) -> VoteColumns | None:
+    """Return the file's vote columns, or None if it has none, as a training split may."""
+    if not any(columns.match_column(table, name) for name in spec.vote_columns):
         return None
-    names = [columns.required(table, name, " for the votes") for name in spec.vote_columns]
+    names = [columns.require_column(table, name, " for the votes") for name in spec.vote_columns]
     if len(set(names)) < len(names):
         raise DataError(f"{table.source}: a column of votes is named twice. Name each once.")
     return VoteColumns(names, list(spec.votes) if isinstance(spec.votes, dict) else None)
 
 
-def _annotations(
+def _read_annotations(
     table: TextTable, column: str, labeller: Labeller
 ) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
-    """Each vote's row and class. A cell holds one label, a list of them, or nothing."""
-    cells = [nested.parsed(cell) for cell in table.values(column)]
+    """Return each vote's row and class. A cell holds one label, a list of labels, or nothing."""
+    cells = [nested.parse_cell(cell) for cell in table.values(column)]
     lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
     rows = np.repeat(np.arange(len(table)), [len(votes) for votes in lists])
     texts = pa.chunked_array([[cell_text(vote) for votes in lists for vote in votes]], TEXT)
@@ -70,8 +70,8 @@ def _annotations(
     return rows, np.array(labels.to_pylist(), dtype=object)
 
 
-def _numbers(table: TextTable, column: str) -> NDArray[np.float64]:
-    """Shares do as well as counts. An empty cell is no vote."""
+def _read_counts(table: TextTable, column: str) -> NDArray[np.float64]:
+    """Read a column of vote counts or shares. An empty cell counts as 0."""
     texts = pd.Series(further_columns.number_texts(table.columns[column]).to_pylist())
     numbers = pd.to_numeric(texts.replace("", "0"), errors="coerce").to_numpy(np.float64)
     if (wrong := ~np.isfinite(numbers) | (numbers < 0)).any():

@@ -1,4 +1,4 @@
-"""References from `references.toml`: in a sentence, in a list, and for BibTeX."""
+"""Formats the works in `references.toml`: in a sentence, in a list, and for BibTeX."""
 
 import re
 import tomllib
@@ -63,7 +63,7 @@ class Reference:
     def bibtex(self) -> str:
         kind = "article" if self.journal else "inproceedings" if self.booktitle else "mastersthesis"
         fields = {
-            "title": f"{{{latex_text(self.title)}}}",  # or a style would lower its capitals
+            "title": f"{{{latex_text(self.title)}}}",  # the braces keep its capital letters
             **{name: latex_text(str(getattr(self, name))) for name in _TEXTS.split()},
             "doi": self.doi,
             "url": self.url,
@@ -73,19 +73,19 @@ class Reference:
 
 
 @cache
-def every() -> dict[str, Reference]:
+def all_references() -> dict[str, Reference]:
     entries = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return {key: Reference(key, **fields) for key, fields in entries.items()}
 
 
-def of_architecture(name: str) -> list[str]:
-    return [key for key, each in every().items() if each.architecture == name]
+def architecture_keys(name: str) -> list[str]:
+    return [key for key, work in all_references().items() if work.architecture == name]
 
 
-def of_download(name: str) -> list[str]:
-    """Only an original's own name counts: a look-alike may be anything."""
-    known = (each for each in every().values() if each.downloads)
-    return [each.key for each in known if re.fullmatch(each.downloads, name)]
+def download_keys(name: str) -> list[str]:
+    """Return the keys for a checkpoint or word vectors. A similar name may be any other model."""
+    works = (work for work in all_references().values() if work.downloads)
+    return [work.key for work in works if re.fullmatch(work.downloads, name)]
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ class CitedText:
 
 
 class Citations:
-    """Stands in for citations while a text is written, which can then be plain or LaTeX.
+    """Puts placeholders for citations into a text, and then resolves them as plain text and LaTeX.
 
-    The stand-ins are random, so no user's text has one.
+    The placeholders are random, so no user's text contains one.
     """
 
     def __init__(self) -> None:
@@ -107,18 +107,18 @@ class Citations:
         self._unknown: list[str] = []
 
     def __call__(self, *keys: str) -> str:
-        """To follow a word. It brings its own space."""
+        """Return a placeholder to put directly after a word, with no space between them."""
         return f"{self._mark}{','.join(keys)}{self._mark}" if keys else ""
 
-    def of_set(self, citation: Sequence[str] | None) -> str:
+    def for_set(self, citation: Sequence[str] | None) -> str:
         """Cite a set's works. A work that is not in `references.toml` is given as it was stored."""
-        keys = [key for key in citation or () if key in every()]
+        keys = [key for key in citation or () if key in all_references()]
         unknown = [text for text in citation or () if text not in (*keys, *self._unknown)]
         self._unknown += unknown
         return self(*keys) + "".join(f" ({text})" for text in unknown)
 
     def resolved(self, paragraphs: list[str]) -> CitedText:
-        """A work is cited where it first comes up."""
+        """Replace the placeholders. Each work is cited only where it first comes up."""
         cited: dict[str, Reference] = {}
         plain, latex = [""] * len(paragraphs), [""] * len(paragraphs)
         for place, paragraph in enumerate(paragraphs):
@@ -126,10 +126,10 @@ class Citations:
             for words, keys in zip_longest(pieces[::2], pieces[1::2], fillvalue=""):
                 plain[place] += words
                 latex[place] += latex_text(printable(words))
-                if new := {k: every()[k] for k in keys.split(",") if k and k not in cited}:
-                    plain[place] += f" ({'; '.join(each.short for each in new.values())})"
+                if new := {k: all_references()[k] for k in keys.split(",") if k and k not in cited}:
+                    plain[place] += f" ({'; '.join(work.short for work in new.values())})"
                     latex[place] += rf"~\citep{{{','.join(new)}}}"
                     cited |= new
-        works = sorted(cited.values(), key=lambda each: (each.author.casefold(), each.year))
-        references = [*(each.text for each in works), *(t.rstrip(".") + "." for t in self._unknown)]
-        return CitedText(plain, references, latex, "\n".join(each.bibtex for each in works))
+        works = sorted(cited.values(), key=lambda work: (work.author.casefold(), work.year))
+        references = [*(work.text for work in works), *(t.rstrip(".") + "." for t in self._unknown)]
+        return CitedText(plain, references, latex, "\n".join(work.bibtex for work in works))

@@ -21,7 +21,7 @@ class SetInfo(StoredRecord):
     listed: bool = True  # False for a validation split that is stored only for choosing
     current: bool = True  # False once other rows have been stored under the same name
     has_text: bool = True  # False from `folder pack --no-text`: see `textless`
-    single: bool = False  # it has `text` in place of `premise` and `hypothesis`
+    single: bool = False  # True if the set has `text` in place of `premise` and `hypothesis`
     has_votes: bool = False
     stress: Stress | None = None
     tags: dict[str, str] = {}  # the separator of each column of tags
@@ -40,7 +40,7 @@ class SetInfo(StoredRecord):
 
     @property
     def source_on(self) -> str:
-        """The name of the set that it is a stress test of, or else its own."""
+        """For a stress test, the name of the set that was edited. Otherwise this set's name."""
         name, _, split = self.on.rpartition(":")
         return f"{name.rpartition('+')[0]}:{split}" if self.stress else self.on
 
@@ -66,7 +66,7 @@ class TrainingInfo(StoredRecord):
     official_rows: int | None = None
     balance: dict[str, int] = {}
     duplicates: int = 0  # rows that repeat an earlier pair
-    overlap: dict[str, int] = {}  # by an evaluated set's fingerprint: its pairs seen in training
+    overlap: dict[str, int] = {}  # rows shared with each evaluated set, by that set's fingerprint
     citation: tuple[str, ...] | None = None  # keys in report/references.toml
     notes: list[Note] = []
     leaks: list[ExtraRowsLeak] = []

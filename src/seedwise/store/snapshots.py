@@ -1,4 +1,4 @@
-"""What a stored set keeps when a later command, which knows less of it, stores it again."""
+"""Keeps what is known of a stored set when a command that knows less stores the set again."""
 
 import logging
 from dataclasses import replace
@@ -9,12 +9,12 @@ from seedwise.store.set_info import SetInfo
 logger = logging.getLogger(__name__)
 
 
-def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
-    """`earlier` has the same texts and labels, row by row."""
+def keep_known_facts(pairs: PairSet, earlier: PairSet) -> PairSet:
+    """Add the columns and facts of `earlier`, which has the same texts and labels, row by row."""
     rows = pairs.rows.assign(**{n: c for n, c in earlier.rows.items() if n not in pairs.rows})
     # Without its separator, a column of tags may have been read as numbers.
     rows = rows.assign(**{n: earlier.rows[n] for n in earlier.tags if rows[n].dtype.kind in "if"})
-    if (rows["id"] == rows["row"].astype(str)).all():  # no ids of its own
+    if (rows["id"] == rows["row"].astype(str)).all():  # the ids are only row numbers
         rows["id"] = earlier.rows["id"]
     knows_less = (earlier.group and not pairs.group) or (earlier.citation and not pairs.citation)
     return replace(
@@ -30,8 +30,8 @@ def with_known(pairs: PairSet, earlier: PairSet) -> PairSet:
     )
 
 
-def with_group(pairs: PairSet, earlier: SetInfo) -> PairSet:
-    """Intervals would be too narrow without it, and verdicts could flip."""
+def keep_group(pairs: PairSet, earlier: SetInfo) -> PairSet:
+    """Keep the stored group column, or warn. Without it, intervals would be too narrow."""
     if earlier.group is None or pairs.group == earlier.group:
         return pairs
     if pairs.group is None and earlier.group in pairs.rows:

@@ -1,1 +1,1 @@
-"""Any file or frame as a table of text. Sets and prediction files are both read through here."""
+"""Reads any file or frame as a table of text, for both sets and prediction files."""

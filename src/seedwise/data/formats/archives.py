@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked. What a file is follows from its content, not from its name."""
+"""Reads a file's bytes and unpacks them. The format is detected from content, not from names."""
 
 import bz2
 import gzip
@@ -21,7 +21,7 @@ _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplemen
 
 
 def plain_name(path: Path) -> PurePosixPath:
-    """The file's name without the ending that compression added."""
+    """Return the file's name without the ending that compression added."""
     packed = path.suffix.lower() in _PACKED_ENDINGS
     return PurePosixPath(path.stem if packed else path.name)
 
@@ -31,14 +31,14 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 @contextmanager
-def opened(path: Path, member: str | None = None) -> Iterator[IO[bytes]]:
-    """The unpacked stream. `member` is the end of a name in a zip archive."""
-    with _opened(path, member) as (file, _):
+def open_unpacked(path: Path, member: str | None = None) -> Iterator[IO[bytes]]:
+    """Open a file as an unpacked stream. `member` is the end of a name in a zip archive."""
+    with _open_unpacked_and_raw(path, member) as (file, _):
         yield file
 
 
 @contextmanager
-def _opened(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def _open_unpacked_and_raw(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     try:
         with ExitStack() as stack:
             raw = stack.enter_context(path.open("rb"))
@@ -55,7 +55,7 @@ def _opened(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[byte
                 if is_workbook(archive):
                     file.seek(0)
                 else:
-                    file = stack.enter_context(archive.open(_member(path, archive, member)))
+                    file = stack.enter_context(archive.open(_find_member(path, archive, member)))
             yield file, raw
     except FileNotFoundError:
         beside = [entry.name for entry in path.parent.glob("*")]
@@ -68,24 +68,25 @@ def _opened(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[byte
         raise DataError(f"{path} is damaged or cut short ({error}). Copy it again.") from error
 
 
-def _member(path: Path, archive: zipfile.ZipFile, wanted: str | None) -> zipfile.ZipInfo:
+def _find_member(path: Path, archive: zipfile.ZipFile, wanted: str | None) -> zipfile.ZipInfo:
     files = [
         info
         for info in archive.infolist()
         if not info.is_dir() and not PurePosixPath(info.filename).name.startswith(".")
     ]
-    found = [info for info in files if f"/{info.filename}".endswith(f"/{wanted}")]
-    found = found or (files if len(files) == 1 else [])
-    if len(found) != 1:
+    matches = [info for info in files if f"/{info.filename}".endswith(f"/{wanted}")]
+    matches = matches or (files if len(files) == 1 else [])
+    if len(matches) != 1:
         names = listing(info.filename for info in files)
-        cure = f"{wanted} should be there once" if wanted else "Unpack it and name one file"
-        raise DataError(f"{path} holds {names}. {cure}.")
-    if found[0].flag_bits & 1:
+        advice = f"{wanted} should be there once" if wanted else "Unpack it and name one file"
+        raise DataError(f"{path} holds {names}. {advice}.")
+    if matches[0].flag_bits & 1:
         raise DataError(f"{path} needs a password. Unpack it first.")
-    return found[0]
+    return matches[0]
 
 
 def check_unpacked(source: object, packed: int, unpacked: int) -> None:
+    """Refuse data that is too large when unpacked, or that was compressed suspiciously well."""
     if unpacked > limits.FILE_BYTES:
         raise DataError(
             f"{source} holds more than {limits.FILE_BYTES / 1024**3:g} GB. "
@@ -99,7 +100,7 @@ def check_unpacked(source: object, packed: int, unpacked: int) -> None:
 
 
 def read_bytes(path: Path, member: str | None = None) -> bytes:
-    with _opened(path, member) as (file, raw):
+    with _open_unpacked_and_raw(path, member) as (file, raw):
         check_unpacked(path, path.stat().st_size, path.stat().st_size)
         content = io.BytesIO()
         while block := file.read(1 << 22):

@@ -22,11 +22,11 @@ def is_arrow(data: bytes) -> bool:
 
 
 def read_arrow(data: bytes, source: str) -> TextTable:
-    arrow = _arrow_table(data, source)
+    arrow = _parse_arrow(data, source)
     return from_arrow(arrow, source, arrow.schema.metadata)
 
 
-def _arrow_table(data: bytes, source: str) -> pa.Table:
+def _parse_arrow(data: bytes, source: str) -> pa.Table:
     batches: Iterable[pa.RecordBatch]
     try:
         if data.startswith(_OLD_FEATHER):
@@ -57,58 +57,58 @@ def is_saved_dataset(path: Path) -> bool:
 
 
 def read_saved(folder: Path, source: str) -> list[TextTable]:
-    """A Dataset's one table, or a table for each split of a DatasetDict that has rows."""
+    """Return a Dataset's table, or a table for each split of a DatasetDict that has rows."""
     if not (folder / _DATASET_DICT).is_file():
-        return [_as_text(_shards(folder, source), folder, source)]
+        return [_to_text_table(_read_shards(folder, source), folder, source)]
     tables = []
-    for split in _listed(folder / _DATASET_DICT, source, "splits"):
+    for split in _listed_names(folder / _DATASET_DICT, source, "splits"):
         part = f"{source}/{split}"
-        if len(arrow := _shards(folder / split, part)):
-            tables.append(replace(_as_text(arrow, folder / split, part), split=split))
+        if len(arrow := _read_shards(folder / split, part)):
+            tables.append(replace(_to_text_table(arrow, folder / split, part), split=split))
     if not tables:
         raise DataError(f"{source} has no rows.")
     return tables
 
 
-def _shards(folder: Path, source: str) -> pa.Table:
-    names = _listed(folder / _DATASET, source, "_data_files")
-    shards = [_arrow_table(read_bytes(folder / name), f"{source}/{name}") for name in names]
+def _read_shards(folder: Path, source: str) -> pa.Table:
+    names = _listed_names(folder / _DATASET, source, "_data_files")
+    shards = [_parse_arrow(read_bytes(folder / name), f"{source}/{name}") for name in names]
     try:
         return pa.concat_tables(shards) if shards else pa.table({})
     except pa.ArrowInvalid:
         raise DataError(f"The files in {source} differ in their columns. Save it again.") from None
 
 
-def _as_text(arrow: pa.Table, folder: Path, source: str) -> TextTable:
+def _to_text_table(arrow: pa.Table, folder: Path, source: str) -> TextTable:
     table = from_arrow(arrow, source, arrow.schema.metadata)
     if not (info := folder / "dataset_info.json").is_file():
         return table
-    names = class_names_in(_json_object(info, source).get("features"))
+    names = class_names_in(_read_json_object(info, source).get("features"))
     return replace(table, class_names=table.class_names | names)
 
 
-def _listed(path: Path, source: str, key: str) -> list[str]:
-    """The names of files or folders beside `path`. Nothing outside its folder is ever read."""
-    items = _json_object(path, source).get(key)
+def _listed_names(path: Path, source: str, key: str) -> list[str]:
+    """Return the file or folder names that a JSON file lists. All must be in its own folder."""
+    items = _read_json_object(path, source).get(key)
     if not isinstance(items, list):
-        raise _not_as_saved(path, source)
+        raise _bad_metadata_error(path, source)
     names: list[Any] = [item.get("filename") if isinstance(item, dict) else item for item in items]
     if not all(isinstance(name, str) and Path(name).name == name != ".." for name in names):
-        raise _not_as_saved(path, source)
+        raise _bad_metadata_error(path, source)
     return names
 
 
-def _json_object(path: Path, source: str) -> dict[str, Any]:
+def _read_json_object(path: Path, source: str) -> dict[str, Any]:
     try:
         content = json.loads(read_bytes(path))
     except (ValueError, RecursionError):
         content = None
     if not isinstance(content, dict):
-        raise _not_as_saved(path, source)
+        raise _bad_metadata_error(path, source)
     return content
 
 
-def _not_as_saved(path: Path, source: str) -> DataError:
+def _bad_metadata_error(path: Path, source: str) -> DataError:
     return DataError(
         f"{source}/{path.name} is not as `save_to_disk` writes it. Save the set again."
     )

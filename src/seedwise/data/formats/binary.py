@@ -22,13 +22,13 @@ from seedwise.data.formats.text_table import (
     TEXT,
     ReadOptions,
     TextTable,
-    below_title,
     cell_text,
     check_size,
-    finished,
+    from_columns,
     from_rows,
     holds_nested,
     is_wanted,
+    record_title_lines,
     text_array,
 )
 from seedwise.errors import DataError, suggestion
@@ -60,6 +60,7 @@ def read_parquet(data: bytes, source: str) -> TextTable:
 
 
 def expanded_size(values: pa.Array) -> int:
+    """Return the bytes that an array needs once its dictionary-coded texts are written out."""
     if pa.types.is_struct(values.type):
         return sum(map(expanded_size, values.flatten()))
     if pa.types.is_nested(values.type):
@@ -74,41 +75,41 @@ def expanded_size(values: pa.Array) -> int:
 
 def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None) -> TextTable:
     named = [
-        (name, [_arrow_text(chunk, _row_of(source)) for chunk in column.chunks])
+        (name, [_cast_to_text(chunk, _row_namer(source)) for chunk in column.chunks])
         for name, column in zip(arrow.column_names, arrow.columns, strict=True)
         if is_wanted(name) and not name.startswith("__index_level_")
     ]
-    table = finished(source, named, np.arange(1, len(arrow) + 1), "row")
+    table = from_columns(source, named, np.arange(1, len(arrow) + 1), "row")
     try:
         names = class_names_in(json.loads((metadata or {})[b"huggingface"])["info"]["features"])
     except (KeyError, TypeError, ValueError):
         names = {}
-    nested = frozenset(each.name for each in arrow.schema if pa.types.is_nested(each.type))
+    nested = frozenset(field.name for field in arrow.schema if pa.types.is_nested(field.type))
     return replace(table, class_names=names, nested=nested)
 
 
 def class_names_in(features: Any) -> dict[str, list[str]]:
-    """The names of each ClassLabel, or list of them, in Hugging Face's features as JSON."""
-    found = {}
+    """Return the names of each ClassLabel, or list of them, in Hugging Face's JSON features."""
+    names = {}
     for column, feature in features.items() if isinstance(features, dict) else ():
         inner = feature.get("feature", feature) if isinstance(feature, dict) else None
         if isinstance(inner, dict) and isinstance(inner.get("names"), list):
-            found[column] = list(map(str, inner["names"]))
-    return found
+            names[column] = list(map(str, inner["names"]))
+    return names
 
 
-def _row_of(source: str) -> Callable[[int], str]:
+def _row_namer(source: str) -> Callable[[int], str]:
     return lambda position: f"{source}, row {position + 1}"
 
 
-def _arrow_text(values: pa.Array, place: Callable[[int], str]) -> pa.Array:
+def _cast_to_text(values: pa.Array, place: Callable[[int], str]) -> pa.Array:
     kind = values.type
     if pa.types.is_dictionary(kind):
-        return _arrow_text(values.dictionary, place).take(values.indices)
+        return _cast_to_text(values.dictionary, place).take(values.indices)
     if pa.types.is_float32(kind) or pa.types.is_float64(kind):
-        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1e15))
-        integers = pc.if_else(whole, values, 0).cast(pa.int64()).cast(TEXT)
-        texts = pc.if_else(whole, integers, values.cast(TEXT))
+        is_integer = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1e15))
+        integers = pc.if_else(is_integer, values, 0).cast(pa.int64()).cast(TEXT)
+        texts = pc.if_else(is_integer, integers, values.cast(TEXT))
         return pc.if_else(pc.is_nan(values), pa.scalar("", TEXT), texts)
     if pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return values.cast(TEXT)
@@ -121,18 +122,18 @@ def from_frame(frame: pd.DataFrame, source: str) -> TextTable:
     named, nested = [], set()
     for name, column in frame.items():
         if is_wanted(str(name)):
-            named.append((str(name), [text_array(values := column.tolist(), _row_of(source))]))
+            named.append((str(name), [text_array(values := column.tolist(), _row_namer(source))]))
             nested |= {str(name)} if holds_nested(values) else set()
     has_header = not isinstance(frame.columns, pd.RangeIndex)
-    table = finished(source, named, np.arange(1, len(frame) + 1), "row", has_header)
+    table = from_columns(source, named, np.arange(1, len(frame) + 1), "row", has_header)
     return replace(table, nested=frozenset(nested))
 
 
 def from_dataset(dataset: Any, source: str) -> TextTable:
-    """A Hugging Face data set, whose label numbers come with their names."""
+    """Convert a Hugging Face data set, and keep the names of its label numbers."""
     table = from_frame(dataset.to_pandas(), source)
-    features = ((key, getattr(each, "feature", each)) for key, each in dataset.features.items())
-    names = {key: list(f.names) for key, f in features if getattr(f, "names", None)}
+    features = {key: getattr(f, "feature", f) for key, f in dataset.features.items()}
+    names = {key: list(f.names) for key, f in features.items() if getattr(f, "names", None)}
     return replace(table, class_names=names)
 
 
@@ -144,14 +145,14 @@ def from_array(array: np.ndarray[Any, Any], source: str) -> TextTable:
         )
     array = array[:, None] if array.ndim == 1 else array
     check_size(source, *array.shape)
-    place = _row_of(source)
+    place = _row_namer(source)
     if array.dtype.kind in "iuf":
         native = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
-        columns = [_arrow_text(pa.array(column), place) for column in native.T]
+        columns = [_cast_to_text(pa.array(column), place) for column in native.T]
     else:
         columns = [text_array(column.tolist(), place) for column in array.T]
     named = [(str(number), [column]) for number, column in enumerate(columns, 1)]
-    return finished(source, named, np.arange(1, len(array) + 1), "row", has_header=False)
+    return from_columns(source, named, np.arange(1, len(array) + 1), "row", has_header=False)
 
 
 def load_npy(data: bytes, source: str) -> np.ndarray[Any, Any]:
@@ -179,7 +180,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
 
     try:
         if data.startswith(ZIP):
-            _check_workbook(data, source)
+            _check_workbook_size(data, source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
         if options.sheet is not None:
@@ -207,7 +208,8 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
     header = None if at is None else [cell_text(cell).strip() for cell in rows[at]]
     start = 0 if at is None else at + 1
     table = from_rows(source, header, enumerate(rows[start:], start + 1), "row")
-    return below_title(table, sum(any(cell != "" for cell in row) for row in rows[: at or 0]))
+    titles = sum(any(cell != "" for cell in row) for row in rows[: at or 0])
+    return record_title_lines(table, titles)
 
 
 def _header_row(rows: list[list[Any]], options: ReadOptions) -> int | None:
@@ -218,8 +220,8 @@ def _header_row(rows: list[list[Any]], options: ReadOptions) -> int | None:
     return None
 
 
-def _check_workbook(data: bytes, source: str) -> None:
-    """calamine tells a sheet's size only once it has made room for every cell, so look first."""
+def _check_workbook_size(data: bytes, source: str) -> None:
+    """Refuse a huge sheet before calamine reads it, since calamine first allocates every cell."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_unpacked(source, len(data), sum(info.file_size for info in archive.infolist()))
         for name in archive.namelist():
@@ -229,7 +231,8 @@ def _check_workbook(data: bytes, source: str) -> None:
                 letters = {a or b for a, b in re.findall(filled, sheet)}
                 width = max(map(_column_number, letters), default=26)
                 last = re.match(
-                    rb'<c r="[A-Z]+(\d+)"', sheet[sheet.rfind(b"<c r=", 0, _last_value(sheet)) :]
+                    rb'<c r="[A-Z]+(\d+)"',
+                    sheet[sheet.rfind(b"<c r=", 0, _last_value_offset(sheet)) :],
                 )
                 if last and width * int(last[1]) > limits.SHEET_CELLS:
                     raise DataError(
@@ -238,7 +241,7 @@ def _check_workbook(data: bytes, source: str) -> None:
                     )
 
 
-def _last_value(sheet: bytes) -> int:
+def _last_value_offset(sheet: bytes) -> int:
     return max(sheet.rfind(b"<v>"), sheet.rfind(b"<is>"), 0)
 
 

@@ -20,8 +20,8 @@ from seedwise.data.formats.text_table import (
     TOO_LONG,
     ReadOptions,
     TextTable,
-    below_title,
     from_rows,
+    record_title_lines,
 )
 from seedwise.errors import DataError
 
@@ -34,12 +34,12 @@ class _LineError(DataError):
 
 
 def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str = "") -> TextTable:
-    """`ending` is that of the file's name. A file of one column has no separator to go by."""
-    earlier = csv.field_size_limit(limits.FIELD_CHARACTERS)
+    """Read CSV or TSV. The file name's `ending` decides only where the content is ambiguous."""
+    old_limit = csv.field_size_limit(limits.FIELD_CHARACTERS)
     try:
         layout = find_layout(data, options)
         if options.is_set and ending.lower() == ".csv":
-            _require_one_reading(data, source, layout)
+            _require_clear_separator(data, source, layout)
         is_lines = layout.separator == NO_SEPARATOR and ending.lower() != ".csv"
         quoted = True
         if (layout.separator == "\t" or is_lines) and tab_quoting.opens_a_field(data, layout):
@@ -49,21 +49,22 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str =
             elif not options.is_benchmark:
                 log.info("%s: quotation marks were read as plain text, not as CSV quoting.", source)
         try:
-            table = from_rows(source, layout.header, _rows(data, source, layout, quoted), "line")
+            rows = _read_rows(data, source, layout, quoted)
+            table = from_rows(source, layout.header, rows, "line")
         except _LineError:
             if options.salvage is None or layout.header is None:
                 raise
-            salvaged = _salvaged(data, source, layout, options)
+            salvaged = _salvage(data, source, layout, options)
             if salvaged is None:
                 raise
             table = salvaged
-        return below_title(table, layout.titles)
+        return record_title_lines(table, layout.titles)
     finally:
-        csv.field_size_limit(earlier)
+        csv.field_size_limit(old_limit)
 
 
-def _require_one_reading(data: bytes, source: str, layout: Layout) -> None:
-    """Without a header, tabs inside the texts of a CSV file can look like its separator."""
+def _require_clear_separator(data: bytes, source: str, layout: Layout) -> None:
+    """Refuse a headerless CSV file in which tabs inside the texts could be the separator."""
     if layout.separator != "\t" or layout.header is not None:
         return
     for separator in ",;":
@@ -75,7 +76,7 @@ def _require_one_reading(data: bytes, source: str, layout: Layout) -> None:
             )
 
 
-def _rows(
+def _read_rows(
     data: bytes, source: str, layout: Layout, quoted: bool
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
@@ -91,7 +92,7 @@ def _rows(
             if len(cells) == layout.width:
                 yield line, cells
             elif any(map(str.strip, cells)):
-                yield line, _fitted(cells, layout, source, line)
+                yield line, _fit_row(cells, layout, source, line)
             line = layout.skip + reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
@@ -103,7 +104,8 @@ def _rows(
         raise _LineError(source, line, problem) from None
 
 
-def _fitted(cells: list[str], layout: Layout, source: str, line: int) -> list[str]:
+def _fit_row(cells: list[str], layout: Layout, source: str, line: int) -> list[str]:
+    """Cut or pad a row to the table's width, or raise if that would lose or invent data."""
     width, header = layout.width, layout.header or []
     missing = width - len(cells)
     if missing < 0 and not any(map(str.strip, cells[width:])):
@@ -113,16 +115,17 @@ def _fitted(cells: list[str], layout: Layout, source: str, line: int) -> list[st
     if header and layout.fit and (fitted := layout.fit(header, cells)):
         return fitted
     others = "the header has" if header else "the other lines have"
-    cure = (
+    advice = (
         "Complete or delete the line."
         if missing > 0
         else f"Put text that holds {layout.separator!r} in quotation marks."
     )
     fields = "1 field" if len(cells) == 1 else f"{len(cells):,} fields"
-    raise _LineError(source, line, f"{fields}, where {others} {width:,}. {cure}")
+    raise _LineError(source, line, f"{fields}, where {others} {width:,}. {advice}")
 
 
-def _salvaged(data: bytes, source: str, layout: Layout, options: ReadOptions) -> TextTable | None:
+def _salvage(data: bytes, source: str, layout: Layout, options: ReadOptions) -> TextTable | None:
+    """Read each line with `options.salvage`. Return None if it cannot read the first one."""
     assert options.salvage is not None and layout.header is not None
     rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate(lines(data, layout.skip), layout.skip + 1):

@@ -20,7 +20,7 @@ from seedwise.data.formats.text_table import (
     TextTable,
     cell_text,
     check_size,
-    finished,
+    from_columns,
     from_rows,
     holds_nested,
     is_wanted,
@@ -48,7 +48,7 @@ def looks_like_json(data: bytes) -> bool:
 
 def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
     try:
-        values, unit = _values(data, source)
+        values, unit = _read_values(data, source)
         start = list(islice(values, 2))
         is_object = len(start) == 1 and isinstance(start[0][1], dict)
         records = options.records
@@ -62,7 +62,7 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
             chosen = _chosen_records(start[0][1], records, source, options)
             return from_values(f"{source} ({records})", chosen, "item", options)
         if is_object:
-            inner = _unwrapped(start[0][1], source, options)
+            inner = _rows_in_object(start[0][1], source, options)
             if inner is not None:
                 return from_values(source, enumerate(inner, 1), "item", options)
         return from_values(source, chain(start, values), unit, options)
@@ -70,14 +70,14 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
         raise too_deep(source) from None
 
 
-def _invalid(source: str, line: int, error: ValueError) -> DataError:
+def _invalid_json_error(source: str, line: int, error: ValueError) -> DataError:
     is_syntax = isinstance(error, json.JSONDecodeError)
     problem = str(error).partition(": line ")[0] if is_syntax else "a number is too long"
     return DataError(f"{source}, line {line}: this is not valid JSON ({problem}).")
 
 
-def _values(data: bytes, source: str) -> tuple[Numbered, str]:
-    """The file's values, one at a time.
+def _read_values(data: bytes, source: str) -> tuple[Numbered, str]:
+    """Return an iterator over the file's values, and whether they are lines or items.
 
     `json.loads` would need half as much memory again for a large array, and ijson refuses NaN.
     """
@@ -105,16 +105,16 @@ def _line_values(data: bytes, source: str) -> Numbered:
             raise too_deep(f"{source}, line {number}") from None
         except ValueError as error:
             if line.strip():
-                raise _invalid(source, number, error) from None
+                raise _invalid_json_error(source, number, error) from None
 
 
 def _stream_values(text: str, source: str) -> Numbered:
-    """The items of one array, or values that follow each other."""
+    """Yield the items of one array, or values that follow each other."""
     opening = _OPENING.match(text)
     assert opening is not None
     at, in_array = opening.end(), bool(opening[1])
     end = len(text)
-    if in_array:  # one that is never closed has no end, and so fails where it breaks off
+    if in_array:  # an array that is never closed has no end, and fails where the text stops
         end = text.rfind("]") if text[-1000:].rstrip().endswith("]") else -1
     try:
         for number in count(1):
@@ -129,40 +129,42 @@ def _stream_values(text: str, source: str) -> Numbered:
                 raise json.JSONDecodeError("Expecting ',' or a last ']'", text, at)
     except ValueError as error:
         line = text.count("\n", 0, getattr(error, "pos", at)) + 1
-        raise _invalid(source, line, error) from None
+        raise _invalid_json_error(source, line, error) from None
 
 
-def _lists_of_rows(whole: dict[str, Any]) -> dict[str, list[Any]]:
-    """The object's lists of objects or of lists, also one level down, by their dotted keys."""
+def _lists_of_rows(document: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return the lists of objects or of lists, also one level down, by their dotted keys."""
     inner = {
         f"{key}.{name}": value
-        for key, part in whole.items()
+        for key, part in document.items()
         if isinstance(part, dict)
         for name, value in part.items()
     }
     return {
         key: value
-        for key, value in (inner | whole).items()
+        for key, value in (inner | document).items()
         if isinstance(value, list) and value and isinstance(value[0], dict | list)
     }
 
 
-def _key_of_split(whole: dict[str, Any], split: str | None) -> str | None:
-    """The key of this split's rows, in a file that has rows for several splits."""
-    keys = {*_lists_of_rows(whole), *(k for k, v in whole.items() if isinstance(v, dict))}
+def _key_of_split(document: dict[str, Any], split: str | None) -> str | None:
+    """Return the key of this split's rows, in a file that has rows for several splits."""
+    keys = {*_lists_of_rows(document), *(k for k, v in document.items() if isinstance(v, dict))}
     splits = {key: name for key in keys if (name := split_name(key.rpartition(".")[2]))}
-    own = [key for key, name in splits.items() if name == split]
-    return own[0] if len(splits) > len(own) == 1 else None
+    matching = [key for key, name in splits.items() if name == split]
+    return matching[0] if len(splits) > len(matching) == 1 else None
 
 
-def _chosen_records(whole: dict[str, Any], key: str, source: str, options: ReadOptions) -> Numbered:
-    rows = whole.get(key, _lists_of_rows(whole).get(key))
+def _chosen_records(
+    document: dict[str, Any], key: str, source: str, options: ReadOptions
+) -> Numbered:
+    rows = document.get(key, _lists_of_rows(document).get(key))
     if isinstance(rows, dict):
-        rows = _unwrapped(rows, source, options)
+        rows = _rows_in_object(rows, source, options)
     elif not isinstance(rows, list):
         rows = None
     if rows is None:
-        keys = list(_lists_of_rows(whole) or whole)
+        keys = list(_lists_of_rows(document) or document)
         raise DataError(
             f'{source} has no list of rows called "{key}".{suggestion(key, keys)} '
             f"It has {listing(keys)}."
@@ -170,25 +172,27 @@ def _chosen_records(whole: dict[str, Any], key: str, source: str, options: ReadO
     return enumerate(rows, 1)
 
 
-def _several_lists(source: str, keys: list[str], options: ReadOptions) -> DataError:
-    cure = "Give each its own file."
+def _several_lists_error(source: str, keys: list[str], options: ReadOptions) -> DataError:
+    advice = "Give each its own file."
     if options.is_set:
         example = flag("--records", "train" if "train" in keys else keys[0])
-        cure = f"Choose one, as in {example}, or with `records` in the set's [data] table."
-    return DataError(f"{source} holds several lists: {listing(keys)}. {cure}")
+        advice = f"Choose one, as in {example}, or with `records` in the set's [data] table."
+    return DataError(f"{source} holds several lists: {listing(keys)}. {advice}")
 
 
-def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iterable[Any] | None:
-    """The rows of a file that is one object; None if that object is itself the only row."""
-    values = list(whole.values())
-    if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
-        return [whole["columns"], *whole["data"]]
-    is_header = options.is_header(list(whole))
-    if options.is_set and len(rivals := _rival_lists(whole, is_header)) > 1:
-        raise _several_lists(source, rivals, options)
+def _rows_in_object(
+    document: dict[str, Any], source: str, options: ReadOptions
+) -> Iterable[Any] | None:
+    """Return the rows of a file that is one object, or None if that object is the only row."""
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    is_header = options.is_header(list(document))
+    if options.is_set and len(rivals := _candidate_row_keys(document, is_header)) > 1:
+        raise _several_lists_error(source, rivals, options)
     if is_header:
-        columns = {key: value for key, value in whole.items() if isinstance(value, list | dict)}
-        if not options.is_header(list(columns)) or "filtered_resps" in whole:
+        columns = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+        if not options.is_header(list(columns)) or "filtered_resps" in document:
             return None
         by_row = {name: cells for name, cells in columns.items() if isinstance(cells, dict)}
         if len(by_row) == len(columns):
@@ -198,37 +202,38 @@ def _unwrapped(whole: dict[str, Any], source: str, options: ReadOptions) -> Iter
             sizes = listing(f"{key} has {len(value):,}" for key, value in columns.items())
             raise DataError(f"{source}: the lists differ in length: {sizes}.")
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    lists = [key for key, value in whole.items() if isinstance(value, list) and value]
-    tables = [key for key in lists if isinstance(whole[key][0], dict)]
+    lists = [key for key, value in document.items() if isinstance(value, list) and value]
+    tables = [key for key in lists if isinstance(document[key][0], dict)]
     if options.is_set:
-        tables = tables or [key for key in lists if isinstance(whole[key][0], list)]
+        tables = tables or [key for key in lists if isinstance(document[key][0], list)]
     tables = tables or lists
-    if len(tables) > 1 and all(isinstance(whole[key][0], dict) for key in tables):
-        raise _several_lists(source, tables, options)
+    if len(tables) > 1 and all(isinstance(document[key][0], dict) for key in tables):
+        raise _several_lists_error(source, tables, options)
     if len(tables) == 1:
-        return whole[tables[0]]
+        return document[tables[0]]
     if values and all(isinstance(value, dict) for value in values):
-        return ({"id": key, **value} for key, value in whole.items())
+        return ({"id": key, **value} for key, value in document.items())
     if values and options.is_header(["id", "prediction"]):  # a prediction for each id
-        return ({"id": key, "prediction": value} for key, value in whole.items())
+        return ({"id": key, "prediction": value} for key, value in document.items())
     return None
 
 
-def _rival_lists(whole: dict[str, Any], is_header: bool) -> list[str]:
-    """The keys that could each hold the rows of a set. A header's keys hold its columns."""
-    filled = [key for key, value in whole.items() if value and isinstance(value, list | dict)]
-    lists = [] if is_header else [key for key in _lists_of_rows(whole) if _may_be_rows(key, whole)]
+def _candidate_row_keys(document: dict[str, Any], is_header: bool) -> list[str]:
+    """Return the keys that could each hold a set's rows. A header's keys hold columns instead."""
+    filled = [key for key, value in document.items() if value and isinstance(value, list | dict)]
+    keys = () if is_header else _lists_of_rows(document)
+    lists = [key for key in keys if _may_be_rows(key, document)]
     splits = [key for key in filled if split_name(key)]
     return lists if len(lists) >= len(splits) else splits
 
 
-def _may_be_rows(key: str, whole: dict[str, Any]) -> bool:
-    """A list one level down may be a field of a row, unless it is called like a split."""
-    return key in whole or split_name(key.rpartition(".")[2]) is not None
+def _may_be_rows(key: str, document: dict[str, Any]) -> bool:
+    """Return False for a nested list that is not named like a split: it may be a row's field."""
+    return key in document or split_name(key.rpartition(".")[2]) is not None
 
 
 def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) -> TextTable:
-    """A table from values that are all objects, all lists or all plain."""
+    """Make a table from values that are all objects, all lists or all plain."""
     first = next(values, None)
     if first is None:
         raise DataError(f"{source} has no rows.")
@@ -276,5 +281,5 @@ def _from_objects(source: str, values: Numbered, unit: str) -> TextTable:
             parts.append(text_array(cells, place))
             if key not in nested and holds_nested(cells):
                 nested.add(key)
-    table = finished(source, list(columns.items()), np.array(places, dtype=np.int64), unit)
+    table = from_columns(source, list(columns.items()), np.array(places, dtype=np.int64), unit)
     return replace(table, nested=frozenset(nested))

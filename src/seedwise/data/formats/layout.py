@@ -1,4 +1,4 @@
-"""The separator and the header of a CSV file or one of its relatives, from its first rows."""
+"""Detects the separator and the header of a CSV or TSV file from its first rows."""
 
 import csv
 import io
@@ -43,17 +43,21 @@ def find_layout(data: bytes, options: ReadOptions) -> Layout:
         separators, skip, sample = hint[1], sample[0][0], sample[1:]
     if not sample:
         return Layout(NO_SEPARATOR, None, len(data), 1)
-    layout = _one_column(data, *sample[0], options)
-    layout = layout or _with_known_header(data, skip, sample, separators, options)
+    layout = _one_column_layout(data, *sample[0], options)
+    layout = layout or _layout_with_known_header(data, skip, sample, separators, options)
     has_gap = len(sample) > 1 and sample[1][0] > sample[0][0] + 1
     if has_gap and (layout is None or layout.titles):  # perhaps a title, a blank line and `text`
-        below_title = _one_column(data, *sample[1], options)
+        below_title = _one_column_layout(data, *sample[1], options)
         layout = replace(below_title, titles=1) if below_title else layout
-    return replace(layout or _below_comments(data, sample, separators, options), fit=options.fit)
+    layout = layout or _skip_comments(data, sample, separators, options)
+    return replace(layout, fit=options.fit)
 
 
-def _one_column(data: bytes, number: int, line: str, options: ReadOptions) -> Layout | None:
-    """Below a lone `text` nothing is a separator: a file saved with ; leaves its commas bare."""
+def _one_column_layout(data: bytes, number: int, line: str, options: ReadOptions) -> Layout | None:
+    """Return the layout if this line is a lone column name such as `text`.
+
+    Commas below it are then text: a spreadsheet that separates with ; does not quote them.
+    """
     is_whole_row = not set(line) & set(SEPARATORS) and line.count('"') % 2 == 0
     if not is_whole_row or column_key(line) not in options.text_names:
         return None
@@ -65,14 +69,14 @@ def _one_column(data: bytes, number: int, line: str, options: ReadOptions) -> La
     return Layout(NO_SEPARATOR, None, number - 1, 1)
 
 
-def _with_known_header(
+def _layout_with_known_header(
     data: bytes, skip: int, sample: Sample, separators: str, options: ReadOptions
 ) -> Layout | None:
-    """The layout of a file in which an early row has column names that the caller knows."""
+    """Return the layout if an early row has column names that the caller knows."""
     if any(re.fullmatch(r'"[^"]*"( "[^"]*")+', line) for _, line in sample[: limits.HEADER_WITHIN]):
         separators += " "  # R's write.table
-    candidates = filter(None, (_header(data, skip, each, options) for each in separators))
-    layout = min(candidates, key=lambda found: (found.skip, -found.width), default=None)
+    candidates = filter(None, (_find_header(data, skip, mark, options) for mark in separators))
+    layout = min(candidates, key=lambda option: (option.skip, -option.width), default=None)
     if layout is None or layout.header is None:
         return None
     separator = "," if layout.width == 1 and len(separators) > 1 else layout.separator
@@ -81,8 +85,8 @@ def _with_known_header(
     return replace(layout, separator=separator)
 
 
-def _header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Layout | None:
-    """Looks at rows and not at lines, so that a line inside a quoted text is never the header."""
+def _find_header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Layout | None:
+    """Find the header among rows, not lines, so that a line in a quoted text is never taken."""
     head = list(islice(lines(data, skip), 10 * _SAMPLE_ROWS))
     reader = csv.reader(head, delimiter=separator, skipinitialspace=separator != "\t")
     filled = (cells for cells in reader if "".join(cells).strip(SEPARATORS + ' "'))
@@ -97,30 +101,31 @@ def _header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Lay
     return None
 
 
-def _below_comments(data: bytes, sample: Sample, separators: str, options: ReadOptions) -> Layout:
-    """numpy.savetxt starts a heading with "# ". In a set, such a line is a row if it fits."""
+def _skip_comments(data: bytes, sample: Sample, separators: str, options: ReadOptions) -> Layout:
+    """Skip numpy.savetxt's "# " heading lines. In a set, such a line is a row if it fits."""
     comments = 0
     while comments < len(sample) - 1 and sample[comments][1].startswith("# "):
         comments += 1
-    layout = _from_widths(data, sample[comments:], separators)
+    layout = _layout_from_widths(data, sample[comments:], separators)
     if not options.is_set:
         return layout
     while comments and layout.header is None:
         number, line = sample[comments - 1]
-        if len(_split(line, layout.separator)) != layout.width:
+        if len(_split_line(line, layout.separator)) != layout.width:
             break
         layout, comments = replace(layout, skip=number - 1), comments - 1
     return replace(layout, titles=comments)
 
 
-def _from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
-    """With no known names, the separator is the one that gives most rows the same width."""
+def _layout_from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
+    """Choose the separator that gives the most rows the same width."""
     skip = sample[0][0] - 1
-    if all(len(line.split()) > 1 for _, line in sample) and _only_spaces_part(sample):
+    if all(len(line.split()) > 1 for _, line in sample) and _is_space_separated(sample):
         return Layout(" ", None, skip, len(sample[0][1].split()), padded=True)
     best, largest_share = Layout(NO_SEPARATOR, None, skip, 1), 0.5
     for separator in separators:
-        rows = _records(data, skip, separator) or [_split(line, separator) for _, line in sample]
+        rows = _first_rows(data, skip, separator)
+        rows = rows or [_split_line(line, separator) for _, line in sample]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         if width > 1 and (share := count / len(rows)) > largest_share:
             padded = separator != "\t" and all(f"{separator} " in line for _, line in sample)
@@ -133,12 +138,12 @@ def _from_widths(data: bytes, sample: Sample, separators: str) -> Layout:
 
 
 def has_equal_rows(data: bytes, skip: int, separator: str) -> bool:
-    """Whether this separator divides each of the first rows into the same number of fields."""
-    widths = set(map(len, _records(data, skip, separator)))
+    """Return whether this separator gives each of the first rows the same number of fields."""
+    widths = set(map(len, _first_rows(data, skip, separator)))
     return len(widths) == 1 and widths != {1}
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split_line(line: str, separator: str) -> list[str]:
     if separator != "\t":
         with suppress(csv.Error):
             return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -146,14 +151,14 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _longer_header(line: str, layout: Layout) -> list[str] | None:
-    """A first line of names, for the last of which the rows have no fields."""
-    cells = _split(line, layout.separator)
+    """Return the first line's column names if there are more of them than the rows have fields."""
+    cells = _split_line(line, layout.separator)
     is_names = all(re.fullmatch(r"[^\W\d][\w.]*\w", cell) for cell in cells)
     return cells if is_names and len(set(cells)) == len(cells) > layout.width > 2 else None
 
 
-def _records(data: bytes, skip: int, separator: str) -> list[list[str]]:
-    """The first rows as CSV reads them; none if it cannot."""
+def _first_rows(data: bytes, skip: int, separator: str) -> list[list[str]]:
+    """Return the first rows as CSV reads them, or none if they are not valid CSV."""
     reader = csv.reader(
         lines(data, skip), delimiter=separator, skipinitialspace=separator != "\t", strict=True
     )
@@ -164,8 +169,8 @@ def _records(data: bytes, skip: int, separator: str) -> list[list[str]]:
 
 
 def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]) -> bool:
-    """R starts each row with its name, and gives that column no place in the header."""
-    rows = _records(data, skip, separator)
+    """Return whether each row starts with a name that has no place in the header, as R writes."""
+    rows = _first_rows(data, skip, separator)
     if {len(row) for row in rows} != {len(header) + 1} or not any(row[-1].strip() for row in rows):
         return False
     names = {row[0] for row in rows}
@@ -179,8 +184,8 @@ def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]
     return not (has_ids and any(" " in row[1].strip() for row in rows))
 
 
-def _only_spaces_part(sample: Sample) -> bool:
-    """Whether these are rows of numbers or NLI labels with spaces between them."""
+def _is_space_separated(sample: Sample) -> bool:
+    """Return whether these are rows of numbers or NLI labels with spaces between them."""
     if any(separator in line for _, line in sample for separator in SEPARATORS):
         return False
     ends = [line.split()[-1] for _, line in sample[-20:][len(sample) > 1 :] if not nli_name(line)]

@@ -26,8 +26,8 @@ _STRINGS = re.compile(rf"\[\s*(?:(?:{_STRING})\s*(?:,\s*)?)+\]")
 _SAMPLE_ROWS, _LEVELS = 20, 8
 
 
-def parsed(cell: str) -> Any:
-    """The list or object that a cell spells, as JSON or as pandas saves one; or else the cell."""
+def parse_cell(cell: str) -> Any:
+    """Parse a cell that holds a list or object, as JSON or as pandas saves it. Others stay text."""
     if not cell.startswith(("[", "{")):
         return cell
     with suppress(ValueError, RecursionError):
@@ -41,21 +41,21 @@ def parsed(cell: str) -> Any:
 
 
 def only_item(cell: str) -> str:
-    """The item of a list of one, "" for an empty list, and any other cell as it is."""
-    value = parsed(cell)
+    """Return the item of a list of one, "" for an empty list, and any other cell as it is."""
+    value = parse_cell(cell)
     if isinstance(value, list) and len(value) < 2:
         return only_item(cell_text(value[0]).strip()) if value else ""
     return cell
 
 
 def with_field(table: TextTable, name: str) -> TextTable:
-    """With a column for this dotted name, if the table's cells have such a field."""
+    """Add a column for this dotted name, if the table's cells have such a field."""
     parents = [column for column in table.columns if name.lower().startswith(f"{column.lower()}.")]
     if name in table.columns or not parents:
         return table
     parent = max(parents, key=len)
     steps = name[len(parent) + 1 :].split(".")
-    values = [_field(parsed(cell), steps) for cell in table.values(parent)]
+    values = [_get_field(parse_cell(cell), steps) for cell in table.values(parent)]
     return table if all(value is None for value in values) else with_values(table, name, values)
 
 
@@ -65,7 +65,7 @@ def with_values(table: TextTable, name: str, values: list[Any]) -> TextTable:
     return replace(table, columns=table.columns | {name: column}, nested=nested)
 
 
-def _field(value: Any, steps: list[str]) -> Any:
+def _get_field(value: Any, steps: list[str]) -> Any:
     for step in steps:
         if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
@@ -79,13 +79,13 @@ def _field(value: Any, steps: list[str]) -> Any:
     return value
 
 
-def samples(table: TextTable, column: str) -> dict[str, str]:
-    """An early value of the column, or of each field inside it by its dotted name."""
-    found: dict[str, str] = {}
+def example_values(table: TextTable, column: str) -> dict[str, str]:
+    """Return an example value of the column, or of each field inside it by its dotted name."""
+    examples: dict[str, str] = {}
     for cell in filter(None, table.columns[column][:_SAMPLE_ROWS].to_pylist()):
-        for name, value in _leaves(column, parsed(cell), _LEVELS):
-            found[name] = found.get(name) or cell_text(value)
-    return found or {column: ""}
+        for name, value in _leaves(column, parse_cell(cell), _LEVELS):
+            examples[name] = examples.get(name) or cell_text(value)
+    return examples or {column: ""}
 
 
 def _starts_with_object(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Choosing the reader for a file or an object."""
+"""Chooses the reader for a file or an object."""
 
 import glob
 import os
@@ -31,7 +31,7 @@ def is_path(source: object) -> bool:
 
 
 def paths_of(source: object, folder: Path) -> list[Path]:
-    """The files that a path, a pattern or a list of them means; none for data in memory."""
+    """Expand a path, a pattern or a list of them into files. Data in memory has no files."""
     names: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not all(map(is_path, names)):
         return []
@@ -48,12 +48,12 @@ def paths_of(source: object, folder: Path) -> list[Path]:
 
 
 def shown(path: Path) -> str:
-    """A path as the user would type it."""
+    """Return a path as the user would type it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def read_path(path: Path, options: ReadOptions) -> list[TextTable]:
-    """A file's table, or the tables of a folder that `save_to_disk` made."""
+    """Read a file's table, or the tables of a folder that `save_to_disk` made."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path's own raises on a name that is too long)
         return [read_file(path, options)]
     if not arrow.is_saved_dataset(path):
@@ -63,13 +63,13 @@ def read_path(path: Path, options: ReadOptions) -> list[TextTable]:
 
 
 def folder_refusal(path: Path) -> DataError:
-    cure = "Name a file in it."
+    advice = "Name a file in it."
     if any(not inner.parent.name.startswith(".") for inner in islice(path.glob("*/*"), 100)):
-        cure += (
+        advice += (
             " A folder for each class is not supported: texts and labels must be in one file, "
             "such as a CSV file with the columns text and label."
         )
-    return DataError(f"{shown(path)} is a folder, and not one from `save_to_disk`. {cure}")
+    return DataError(f"{shown(path)} is a folder, and not one from `save_to_disk`. {advice}")
 
 
 def _refuse_records(source: str, options: ReadOptions) -> None:
@@ -83,7 +83,7 @@ def read_file(path: Path, options: ReadOptions, member: str | None = None) -> Te
 
 
 def read_content(data: bytes, source: str, ending: str, options: ReadOptions) -> TextTable:
-    if (table := _binary_table(data, source, options)) is not None:
+    if (table := _read_if_binary(data, source, options)) is not None:
         _refuse_records(source, options)
         return table
     if data.startswith(_PICKLES):
@@ -92,7 +92,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
         raise DataError(f"{source} is an archive. Unpack it and name the files in it.")
     if data.startswith(b"version https://git-lfs"):
         raise DataError(f"{source} is only a pointer to the real file. Run `git lfs pull`.")
-    data = _unfenced(as_utf8(data, source, options.encoding))
+    data = _strip_code_fence(as_utf8(data, source, options.encoding))
     if (at := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, at) + 1
         raise DataError(
@@ -104,7 +104,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
             raise DataError(
                 f"{source} is a web page. Download the raw file, not the page about it."
             )
-        raise DataError(f"{source} is XML, which is not read. Save it as CSV, with a pair a row.")
+        raise DataError(f"{source} is XML, which is not read. Save it as CSV, one example a row.")
     comments = re.match(rb"(\s*(//|#).*\n){0,30}", data)
     start = comments.end() if comments else 0
     if looks_like_json(data[start : start + 10_000]) and ending.lower() != ".tsv":
@@ -117,7 +117,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
     return read_delimited(data, source, options, ending)
 
 
-def _binary_table(data: bytes, source: str, options: ReadOptions) -> TextTable | None:
+def _read_if_binary(data: bytes, source: str, options: ReadOptions) -> TextTable | None:
     if data.startswith(b"PAR1") and b"\0" in data:
         return binary.read_parquet(data, source)
     if arrow.is_arrow(data):
@@ -129,14 +129,14 @@ def _binary_table(data: bytes, source: str, options: ReadOptions) -> TextTable |
     return None
 
 
-def _unfenced(data: bytes) -> bytes:
-    """Without the Markdown code fence that text copied from a chat or a README comes in."""
+def _strip_code_fence(data: bytes) -> bytes:
+    """Remove the Markdown code fence around text that was copied from a chat or a README."""
     opening = re.match(rb"```\w*(?=[\r\n])", data)
     return data[opening.end() :].rstrip().removesuffix(b"```") if opening else data
 
 
 def read_object(value: Any, source: str, options: ReadOptions) -> TextTable:
-    """A frame, a Hugging Face data set, an array or a list."""
+    """Read a frame, a Hugging Face data set, an array or a list."""
     _refuse_records(source, options)
     if isinstance(value, pd.DataFrame):
         return binary.from_frame(value, source)
@@ -149,8 +149,8 @@ def read_object(value: Any, source: str, options: ReadOptions) -> TextTable:
     if isinstance(value, list | tuple):
         rows = (list(row) if isinstance(row, tuple) else row for row in value)
         return from_values(source, enumerate(rows, 1), "item", options)
-    cure = " Give one of its splits." if isinstance(value, dict) else ""
+    advice = " Give one of its splits." if isinstance(value, dict) else ""
     raise DataError(
         f"{source} is of type {type(value).__name__}, not a path, a pandas frame or a "
-        f"Hugging Face data set.{cure}"
+        f"Hugging Face data set.{advice}"
     )

@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 200
 
 
 def opens_a_field(data: bytes, layout: Layout) -> bool:
-    """If no field starts with a quotation mark, both readings give the same rows."""
+    """Return whether any field starts with a quotation mark. Only then does quoting matter."""
     return re.search(_OPENING.format(layout.separator).encode(), data) is not None
 
 
@@ -53,7 +53,7 @@ def is_csv_quoting(data: bytes, layout: Layout) -> bool:
             return False
         if any('""' in field[1] for field in opening.finditer(text, start)):
             return True
-        return not _are_rows(spanning, unquoted, layout)
+        return not _quotes_enclose_rows(spanning, unquoted, layout)
     if has_tabs:
         return False
     # Excel also quotes the fields that hold a comma, or in some countries a semicolon.
@@ -63,7 +63,7 @@ def is_csv_quoting(data: bytes, layout: Layout) -> bool:
 
 
 def _lines_around(text: str, field: re.Match[str]) -> list[list[str]]:
-    """The cells of each line that the field touches, with quotation marks as plain text."""
+    """Return the cells of each line that the field touches, with quotation marks as plain text."""
     start = field.start()
     while start and text[start - 1] not in "\r\n":
         start -= 1
@@ -78,11 +78,11 @@ def _could_be_row(cells: list[str], layout: Layout) -> bool:
     return len(cells) == layout.width
 
 
-def _are_rows(spanning: list[list[list[str]]], unquoted: str, layout: Layout) -> bool:
-    """Whether two stray quotation marks enclose rows, and not one text with tabs and line breaks.
+def _quotes_enclose_rows(spanning: list[list[list[str]]], unquoted: str, layout: Layout) -> bool:
+    """Return whether two stray quotation marks enclose rows, and not one text of several lines.
 
-    They do if they enclose further whole lines and nothing else, or if the first and the last
-    line both have a label or an id in the same column.
+    They do if they enclose further whole lines and nothing else, or if the first and the last line
+    both have a label or an id in the same column.
     """
     if layout.width == 1:
         return False

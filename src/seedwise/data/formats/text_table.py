@@ -21,12 +21,13 @@ from seedwise.errors import DataError
 from seedwise.wording import count, printable
 
 TEXT = pa.large_string()
-CHUNK_ROWS = 500  # held as Python objects; more would keep the garbage collector busy
+CHUNK_ROWS = 500  # rows held as Python objects at once; more would slow the garbage collector
 TOO_LONG = (
     f"a field is longer than {limits.FIELD_CHARACTERS:,} characters. "
     "Look for a quotation mark that is never closed, or shorten the text."
 )
-FitRow = Callable[[list[str], list[str]], list[str] | None]  # from the header and an uneven row
+# Given the header and a row of another width, it returns the repaired row or None.
+FitRow = Callable[[list[str], list[str]], list[str] | None]
 _PARSE_TREE = re.compile(r"sentence[12]_(binary_)?parse")
 
 
@@ -37,52 +38,60 @@ class ReadOptions:
     is_header: Callable[[Sequence[str]], bool]
     encoding: str | None = None
     sheet: str | None = None
-    is_benchmark: bool = False  # plain quotation marks are then expected, and not remarked on
+    is_benchmark: bool = False  # if so, quotation marks in texts are expected and not logged
     # (header, separator, line) -> cells or None: a last resort for lines that no reading fits.
     salvage: Callable[[Sequence[str], str, str], list[str] | None] | None = None
     fit: FitRow | None = None
     is_set: bool = False  # a set, and not predictions: only a set has `records` or fastText's form
-    text_names: frozenset[str] = frozenset()  # each `column_key` that heads a file of one column
+    text_names: frozenset[str] = frozenset()  # `column_key`s that can head a one-column file
     records: str | None = None  # the key of the list of rows in a JSON file
-    split: str | None = None  # that the file is given for, and that may name its list of rows
+    split: str | None = None  # the split that is being read; a JSON file may have it as a key
     numbers_columns: bool = False  # whether the user gave the label's column by its number
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """Every cell is text without outer white space, and an empty cell is ""."""
+    """A table in which every cell is text without outer white space. An empty cell is ""."""
 
     source: str
     columns: dict[str, pa.ChunkedArray]  # named "1", "2", ... where there is no header
-    places: NDArray[np.int64]
+    places: NDArray[np.int64]  # each row's number in the file, for messages
     unit: str  # what `places` counts: line, row or item
     has_header: bool = True
     class_names: dict[str, list[str]] = field(default_factory=dict)  # as Hugging Face stores them
     nested: frozenset[str] = frozenset()  # columns in which the file itself has lists or objects
     dropped: tuple[str, ...] = ()  # what reading left out, as phrases
     kind: str | None = None  # another tool's own format, where it was converted from one
-    split: str | None = None  # its name in the saved DatasetDict that it comes from
+    split: str | None = None  # the table's name, if it comes from a saved DatasetDict
 
     def __len__(self) -> int:
         return len(self.places)
 
     def place(self, row: int) -> str:
+        """Say where a row is, as in "dev.csv, line 12"."""
         return f"{self.source}, {self.unit} {self.places[row]}"
 
     def values(self, column: str) -> list[str]:
         return self.columns[column].to_pylist()
 
     def distinct(self, column: str) -> tuple[list[str], NDArray[np.intp]]:
-        """A column's values in order of first appearance, and each row's position among them."""
+        """Return a column's values in order of appearance, and each row's position among them."""
         coded = self.columns[column].combine_chunks().dictionary_encode()
         return coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.intp)
 
+    def value_counts(self, column: str) -> dict[str, int]:
+        values, positions = self.distinct(column)
+        return dict(zip(values, np.bincount(positions).tolist(), strict=True))
+
+    def first_row(self, column: str, value: str) -> int:
+        return int(pc.index(self.columns[column], value).as_py())
+
     def without(self, rows: NDArray[np.bool_], reason: str) -> Self:
-        """As `where`, but it is remembered how many went, and why."""
+        """Drop these rows, and record in `dropped` how many they were and why."""
         if not rows.any():
             return self
-        said = f"{count(int(rows.sum()), 'row')} {reason}"
-        return replace(self.where(~rows), dropped=(*self.dropped, said))
+        phrase = f"{count(int(rows.sum()), 'row')} {reason}"
+        return replace(self.where(~rows), dropped=(*self.dropped, phrase))
 
     def where(self, keep: NDArray[np.bool_]) -> Self:
         return self if keep.all() else self.take(np.flatnonzero(keep))
@@ -93,17 +102,17 @@ class TextTable:
 
 
 def column_key(name: str) -> str:
-    """A column's name without letter case, spaces or punctuation."""
+    """Return a column's name without letter case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def excerpt(text: str, length: int = 60) -> str:
-    """A cell in quotation marks, short and on one line, for a message."""
+    """Quote a cell for a message, shortened and on one line."""
     return f'"{printable(text[:length])}{"..." if len(text) > length else ""}"'
 
 
 def is_wanted(name: str) -> bool:
-    """Parse trees are most of the benchmark files' bulk, and nothing reads them."""
+    """Return False for parse trees, which are unused and fill most of a benchmark's file."""
     return not _PARSE_TREE.fullmatch(name)
 
 
@@ -111,14 +120,14 @@ def holds_nested(values: Iterable[Any]) -> bool:
     return not {list, tuple, dict, np.ndarray}.isdisjoint(map(type, values))
 
 
-def below_title(table: TextTable, lines: int) -> TextTable:
-    """Notes the lines or rows with text that stood above the table."""
-    said = f"{count(lines, table.unit)} above the {'header' if table.has_header else 'first row'}"
-    return replace(table, dropped=(said, *table.dropped)) if lines else table
+def record_title_lines(table: TextTable, lines: int) -> TextTable:
+    """Record in `dropped` how many lines with text stood above the table."""
+    phrase = f"{count(lines, table.unit)} above the {'header' if table.has_header else 'first row'}"
+    return replace(table, dropped=(phrase, *table.dropped)) if lines else table
 
 
 def cell_text(value: Any) -> str:
-    """A value as it would stand in a CSV file, so that all formats give the same rows."""
+    """Write a value as a CSV file would hold it, so that all formats give the same rows."""
     if isinstance(value, str):
         return value
     if value is None or value is pd.NA or value is pd.NaT:
@@ -130,13 +139,14 @@ def cell_text(value: Any) -> str:
             return ""
         return str(int(value)) if -1e15 < value < 1e15 and value == int(value) else str(value)
     if isinstance(value, list | tuple | dict | np.ndarray):
-        return json.dumps(_shallow(value, limits.NESTING), ensure_ascii=False, default=str)
+        return json.dumps(_to_plain_json(value, limits.NESTING), ensure_ascii=False, default=str)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _shallow(value: Any, levels: int) -> Any:
+def _to_plain_json(value: Any, levels: int) -> Any:
+    """Convert arrays to lists, and raise RecursionError below `levels` levels of nesting."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if not isinstance(value, list | tuple | dict):
@@ -144,8 +154,8 @@ def _shallow(value: Any, levels: int) -> Any:
     if not levels:
         raise RecursionError
     if isinstance(value, dict):
-        return {str(key): _shallow(inner, levels - 1) for key, inner in value.items()}
-    return [_shallow(inner, levels - 1) for inner in value]
+        return {str(key): _to_plain_json(inner, levels - 1) for key, inner in value.items()}
+    return [_to_plain_json(inner, levels - 1) for inner in value]
 
 
 def too_deep(place: str) -> DataError:
@@ -170,7 +180,9 @@ def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
 
 def check_size(source: str, rows: int, columns: int) -> None:
     if columns > limits.COLUMNS:
-        raise DataError(f"{source} has more than {limits.COLUMNS:,} columns. Put a pair in a row.")
+        raise DataError(
+            f"{source} has more than {limits.COLUMNS:,} columns. Put each example in a row."
+        )
     if rows * columns > limits.CELLS:
         raise DataError(f"{source} has more than {limits.CELLS:,} cells. Drop unused columns.")
 
@@ -178,7 +190,7 @@ def check_size(source: str, rows: int, columns: int) -> None:
 def from_rows(
     source: str, header: Sequence[str] | None, rows: Iterable[tuple[int, Sequence[Any]]], unit: str
 ) -> TextTable:
-    """A table from numbered rows of equal width."""
+    """Make a table from numbered rows of equal width."""
     places = array("q")
     pending: list[Sequence[Any]] = []
     chunks: dict[int, list[pa.Array]] = {}
@@ -200,17 +212,17 @@ def from_rows(
     if pending:
         flush()
     named = [(header[i] if header else str(i + 1), parts) for i, parts in chunks.items()]
-    return finished(source, named, np.array(places, dtype=np.int64), unit, header is not None)
+    return from_columns(source, named, np.array(places, dtype=np.int64), unit, header is not None)
 
 
-def finished(
+def from_columns(
     source: str,
     named: Sequence[tuple[str, Sequence[pa.Array]]],
     places: NDArray[np.int64],
     unit: str,
     has_header: bool = True,
 ) -> TextTable:
-    """Tidy the cells, and drop blank rows, repeats of the header and nameless empty columns."""
+    """Make a tidy table, without blank rows, repeated headers or nameless empty columns."""
     check_size(source, len(places), len(named))
     columns: dict[str, pa.ChunkedArray] = {}
     blank = np.ones(len(places), dtype=bool)
@@ -228,7 +240,7 @@ def finished(
             repeats &= pc.equal(column, name).to_numpy()
         name = name or f"unnamed_{position + 1}"
         while name in columns:
-            name += "_"  # the same `column_key`, so that a role given twice is noticed
+            name += "_"  # keeps the `column_key`, so that `columns.find` notices the duplicate
         columns[name] = column
     if not has_header:
         columns = {str(number): column for number, column in enumerate(columns.values(), 1)}
@@ -240,11 +252,12 @@ def finished(
 
 
 def tidy(texts: pa.Array) -> pa.Array:
+    """Trim white space, and normalise line ends and accents."""
     texts = pc.utf8_trim_whitespace(texts.fill_null(""))
     if pc.any(pc.match_substring_regex(texts, "\r")).as_py():  # faster than match_substring
         texts = pc.replace_substring_regex(texts, "\r\n?", "\n")
     # macOS stores an accent as a character of its own.
-    foreign = texts.filter(pc.invert(pc.string_is_ascii(texts)))
-    if pc.any(pc.match_substring_regex(foreign, r"[\pM\x{1100}-\x{11ff}]")).as_py():
+    non_ascii = texts.filter(pc.invert(pc.string_is_ascii(texts)))
+    if pc.any(pc.match_substring_regex(non_ascii, r"[\pM\x{1100}-\x{11ff}]")).as_py():
         texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], TEXT)
     return texts
