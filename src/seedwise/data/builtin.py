@@ -14,18 +14,18 @@ from seedwise.spec.data import DataSpec
 @dataclass(frozen=True)
 class Split:
     download: Download
-    members: tuple[str, ...]  # ends of names in the archive; none if the download is the file
+    members: tuple[str, ...]  # the archive's files, by the ends of their paths; none if no archive
     rows: int  # rows with a label; 0 where the labels are hidden
     marked: str | None = None  # where splits share a file: the value of its last column
 
 
 @dataclass(frozen=True)
 class Parts:
-    """Each split comes in these parts, a file for each, and `test_PART` names one of them."""
+    """The parts of each split, such as ANLI's rounds. Each is a file, and is named `test_PART`."""
 
-    column: str  # gets each row's part
+    column: str  # the new column that says which part each row is in
     names: tuple[str, ...]
-    in_copies: str  # a column that starts with the part's name, in copies that are one file
+    in_copies: str  # for a copy in one file: the column whose values start with the part's name
 
 
 @dataclass(frozen=True)
@@ -34,30 +34,32 @@ class BuiltIn:
     labels: tuple[str, ...]
     splits: Mapping[str, Split]
     licence: str
-    citation: str
+    citation: tuple[str, ...]  # keys in report/references.toml
+    credit: str  # the same works in a short form, for `seedwise data list`
     slices: tuple[str, ...] = ()
     spellings: Mapping[str, str] = field(default_factory=dict)
-    id_prefix: str = ""  # before the row's number, in copies that have no ids
+    id_prefix: str = ""  # in a copy without ids, a row's id is this and the row's number
     notes: tuple[str, ...] = ()
-    second: SecondSource | None = None  # for when the makers' own files cannot be had
+    second: SecondSource | None = None  # used if the original files cannot be downloaded
     parts: Parts | None = None
-    hint: str | None = None  # to print under its total score
-    columns: DataSpec = field(default_factory=DataSpec)  # where their names are not usual ones
-    kept: tuple[str, ...] | None = None  # its only further columns, if most give the label away
+    hint: str | None = None  # printed under the set's total score
+    columns: DataSpec = field(default_factory=DataSpec)  # for unusual column names
+    kept: tuple[str, ...] | None = None  # if given, all other further columns are dropped
     tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags
-    shares_sentences: bool = False  # pairs that were made from one sentence are then a group
+    shares_sentences: bool = False  # if so, pairs that share a sentence form a group
 
 
-# The makers' columns that give the label away, or are too bulky to keep.
+_Splits = dict[str, Split]
+# Columns of the published files that reveal the label, or are too large to keep.
 DROPPED_COLUMNS = r"^(label\d|annotator_labels|original_label|reason|SemEval_set|\w+_parse)$"
 
 
-def _at(url: str, sha256: str, *mirrors: str) -> Download:
+def _download(url: str, sha256: str, *mirrors: str) -> Download:
     return Download(url.rpartition("/")[2].partition("?")[0], sha256, (url, *mirrors))
 
 
-def _glue(task: str, archive: str, sha256: str, train: int, validation: int) -> dict[str, Split]:
-    download = _at(f"https://dl.fbaipublicfiles.com/glue/data/{archive}", sha256)
+def _glue_splits(task: str, file: str, sha256: str, train: int, validation: int) -> _Splits:
+    download = _download(f"https://dl.fbaipublicfiles.com/glue/data/{file}", sha256)
     return {
         "train": Split(download, (f"{task}/train.tsv",), train),
         "validation": Split(download, (f"{task}/dev.tsv",), validation),
@@ -65,7 +67,8 @@ def _glue(task: str, archive: str, sha256: str, train: int, validation: int) -> 
     }
 
 
-def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dict[str, Split]:
+def _splits(download: Download, *members: str, rows: tuple[int, int, int]) -> _Splits:
+    """Describe an archive's three splits. In `members`, {} stands for train, dev or test."""
     names = {"train": "train", "validation": "dev", "test": "test"}
     return {
         split: Split(download, tuple(member.format(name) for member in members), count)
@@ -73,14 +76,15 @@ def _three(download: Download, *members: str, rows: tuple[int, int, int]) -> dic
     }
 
 
-def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
-    """The makers keep it on Dropbox. This is Baan et al.'s copy, at a fixed commit."""
+def _chaos_nli(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
+    """Describe a part of ChaosNLI, from Baan et al.'s copy. The original is only on Dropbox."""
     copy = "jsbaan/calibration-on-disagreement-data@990e81cacadac5d0268160d1c02bad19d4ddb9a3"
     return BuiltIn(
         f"ChaosNLI, the {title} part",
         THREE_WAY,
         {"test": Split(on_github(f"{copy}/data/chaosNLI_v1.0/{file}", sha256), (), rows)},
         "CC BY-NC 4.0",
+        ("nie2020chaos",),
         "Nie, Zhou and Bansal 2020, "
         "What Can We Learn from Collective Human Opinions on Natural Language Inference Data?",
         spellings=LETTERS,
@@ -95,8 +99,8 @@ def _chaos(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
     )
 
 
-def _counterfactual(side: str, *sha256: str) -> BuiltIn:
-    """The checksums are those of the training, validation and test files."""
+def _counterfactual_snli(side: str, *sha256: str) -> BuiltIn:
+    """Describe the set, given the checksums of its training, validation and test files."""
     place = "acmi-lab/counterfactually-augmented-data@6f232a1d2a11462a30ce08fb4825b734ab30828e"
     files = {"train": ("train", 3_332), "validation": ("dev", 400), "test": ("test", 800)}
     return BuiltIn(
@@ -107,31 +111,32 @@ def _counterfactual(side: str, *sha256: str) -> BuiltIn:
             for (split, (file, rows)), checksum in zip(files.items(), sha256, strict=True)
         },
         "Apache 2.0; its texts derive from SNLI, CC BY-SA 4.0",
+        ("kaushik2020",),
         "Kaushik, Hovy and Lipton 2020, "
         "Learning the Difference that Makes a Difference with Counterfactually-Augmented Data",
         shares_sentences=True,
     )
 
 
-def _monli(file: str, sha256: str, rows: int) -> Split:
+def _monli_split(file: str, sha256: str, rows: int) -> Split:
     place = f"atticusg/MoNLI@5bf388ad669a28500c1d46dba3b7d665d62b0536/{file}"
     return Split(on_github(place, sha256), (), rows)
 
 
-_SNLI = _at(
+_SNLI = _download(
     "https://nlp.stanford.edu/projects/snli/snli_1.0.zip",
     "afb3d70a5af5d8de0d9d81e2637e0fb8c22d1235c2749d83125ca43dab0dbd3e",
     "https://archive.nyu.edu/bitstream/2451/41728/2/snli_1.0.zip",
 )
-_MNLI = _at(
+_MNLI = _download(
     "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip",
     "049f507b9e36b1fcb756cfd5aeb3b7a0cfcb84bf023793652987f7e7e0957822",
 )
-_SICK = _at(
+_SICK = _download(
     "https://zenodo.org/record/2787612/files/SICK.zip?download=1",
     "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912",
 )
-_SCITAIL = _at(
+_SCITAIL = _download(
     "http://data.allenai.org.s3.amazonaws.com/downloads/SciTailV1.1.zip",
     "3fccd37350a94ca280b75998568df85fc2fc62843a3198d644fcbf858e6943d5",
     "https://ai2-public-datasets.s3.amazonaws.com/scitail/SciTailV1.1.zip",
@@ -157,7 +162,7 @@ _BREAKING = on_github(
     "BIU-NLP/Breaking_NLI@8a7658c1ce6b732f4e8af3b06560f1a13b8b18b0/breaking_nli_dataset.zip",
     "b209e8d4ab15bcd8a5fc76be1c70452e4e253a92eaccb1c66c0b1b973e445371",
 )
-_ANLI = _at(
+_ANLI = _download(
     "https://dl.fbaipublicfiles.com/anli/anli_v0.1.zip",
     "16ac929a7e90ecf9093deaec89cc81fe86a379265a5320a150028efe50c5cde8",
 )
@@ -179,8 +184,9 @@ BUILT_IN: dict[str, BuiltIn] = {
     "snli": BuiltIn(
         "SNLI",
         THREE_WAY,
-        _three(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
+        _splits(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
         "CC BY-SA 4.0",
+        ("bowman2015",),
         "Bowman, Angeli, Potts and Manning 2015, "
         "A large annotated corpus for learning natural language inference",
         second=second_sources.SNLI,
@@ -194,6 +200,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             "mismatched": Split(_MNLI, ("multinli_1.0_dev_mismatched.jsonl",), 9_832),
         },
         "mostly the OANC licence; some fiction CC BY 3.0 or CC BY-SA 3.0",
+        ("williams2018",),
         "Williams, Nangia and Bowman 2018, "
         "A Broad-Coverage Challenge Corpus for Sentence Understanding through Inference",
         slices=("genre",),
@@ -208,6 +215,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             "test": Split(_SICK, ("SICK.txt",), 4_906, "TEST"),
         },
         "CC BY-NC-SA 3.0",
+        ("marelli2014",),
         "Marelli et al. 2014, "
         "A SICK cure for the evaluation of compositional distributional semantic models",
         second=second_sources.SICK,
@@ -216,8 +224,9 @@ BUILT_IN: dict[str, BuiltIn] = {
         "SciTail",
         TWO_WAY,
         # The archive's TSV files lose rows to quoting; these are JSON Lines despite their names.
-        _three(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
+        _splits(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
         "commonly cited as Apache 2.0",
+        ("khot2018",),
         "Khot, Sabharwal and Clark 2018, "
         "SciTail: A Textual Entailment Dataset from Science Question Answering",
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -225,9 +234,10 @@ BUILT_IN: dict[str, BuiltIn] = {
     "dnli": BuiltIn(
         "Dialogue NLI",
         THREE_WAY,
-        _three(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
+        _splits(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
         | {"verified": Split(_DNLI, ("dialogue_nli/dialogue_nli_verified_test.jsonl",), 12_376)},
         _UNSTATED,
+        ("welleck2019",),
         "Welleck, Weston, Szlam and Cho 2019, Dialogue Natural Language Inference",
         slices=("dtype",),
         spellings=POLARITIES,
@@ -236,7 +246,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "rte": BuiltIn(
         "RTE",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "RTE",
             "RTE.zip",
             "6bf86de103ecd335f3441bd43574d23fef87ecc695977a63b82d5efb206556ee",
@@ -244,6 +254,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=277,
         ),
         _UNSTATED,
+        ("dagan2006", "barhaim2006", "giampiccolo2007", "bentivogli2009", "wang2019"),
         "Dagan et al. 2006, Bar-Haim et al. 2006, Giampiccolo et al. 2007 and Bentivogli et al. "
         f"2009, the Recognising Textual Entailment challenges; {_GLUE}",
         second=second_sources.RTE,
@@ -251,7 +262,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "qnli": BuiltIn(
         "QNLI",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "QNLI",
             "QNLIv2.zip",
             "e634e78627a29adaecd4f955359b22bf5e70f2cbd93b493f2d624138a0c0e5f5",
@@ -259,6 +270,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=5_463,
         ),
         "commonly cited as CC BY-SA 4.0, through SQuAD",
+        ("rajpurkar2016", "wang2019"),
         f"Rajpurkar et al. 2016, SQuAD; {_GLUE}",
         notes=("In QNLI the question is the first text and the sentence the second, as in GLUE.",),
         second=second_sources.QNLI,
@@ -266,7 +278,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "wnli": BuiltIn(
         "WNLI",
         TWO_WAY,
-        _glue(
+        _glue_splits(
             "WNLI",
             "WNLI.zip",
             "ae0e8e4d16f4d46d4a0a566ec7ecceccfd3fbfaa4a7a4b4e02848c0f2561ac46",
@@ -274,6 +286,7 @@ BUILT_IN: dict[str, BuiltIn] = {
             validation=71,
         ),
         _UNSTATED,
+        ("levesque2012", "wang2019"),
         f"Levesque, Davis and Morgenstern 2012, The Winograd Schema Challenge; {_GLUE}",
         spellings={"0": NON_ENTAILMENT, "1": ENTAILMENT},
         second=second_sources.WNLI,
@@ -283,6 +296,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         TWO_WAY,
         {"train": Split(_HANS_TRAIN, (), 30_000), "test": Split(_HANS_TEST, (), 30_000)},
         "MIT",
+        ("mccoy2019",),
         "McCoy, Pavlick and Linzen 2019, Right for the Wrong Reasons",
         slices=("heuristic", "subcase", "template"),
         id_prefix="ex",
@@ -293,6 +307,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         THREE_WAY,
         {"test": Split(_BREAKING, ("data/dataset.jsonl",), 8_193)},
         "CC BY-SA 4.0",
+        ("glockner2018",),
         "Glockner, Shwartz and Goldberg 2018, "
         "Breaking NLI Systems with Sentences that Require Simple Lexical Inferences",
         slices=("category",),
@@ -300,21 +315,22 @@ BUILT_IN: dict[str, BuiltIn] = {
     "anli": BuiltIn(
         "Adversarial NLI",
         THREE_WAY,
-        _three(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
+        _splits(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
         "CC BY-NC 4.0",
+        ("nie2020",),
         "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",
         slices=("round",),
         spellings=LETTERS,
         parts=Parts("round", ("r1", "r2", "r3"), in_copies="tag"),
         second=second_sources.ANLI,
     ),
-    "chaosnli-snli": _chaos(
+    "chaosnli-snli": _chaos_nli(
         "SNLI",
         "chaosNLI_snli.jsonl",
         "99f9015ddda7d85f66a087452bc30d53974314fe27e7d589e2f41ad44bd509c1",
         rows=1_514,
     ),
-    "chaosnli-mnli": _chaos(
+    "chaosnli-mnli": _chaos_nli(
         "MultiNLI",
         "chaosNLI_mnli_m.jsonl",
         "8eb49b589488e7b1a9ec95fb8a864bd50f0509b4f808eed0aed3f8167617664d",
@@ -325,6 +341,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         TWO_WAY,
         {"test": Split(_MED, (), 5_382)},
         "CC BY-SA 4.0",
+        ("yanaka2019",),
         "Yanaka et al. 2019, Can Neural Networks Understand Monotonicity Reasoning?",
         slices=("genre",),
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -337,23 +354,24 @@ BUILT_IN: dict[str, BuiltIn] = {
         "MoNLI",
         TWO_WAY,
         {
-            "train": _monli(
+            "train": _monli_split(
                 "nmonli_train.jsonl",
                 "c6fd6766fd21d6fb89337ddd821bd39f0c7a6004b141f89aca4f8c2bf9d27fe5",
                 rows=1_002,
             ),
-            "test": _monli(
+            "test": _monli_split(
                 "nmonli_test.jsonl",
                 "f7bdb98d2e16b19aaa436b4d2165afab2420a776ed6f19f6ed12f14448be8ff3",
                 rows=200,
             ),
-            "positive": _monli(
+            "positive": _monli_split(
                 "pmonli.jsonl",
                 "a5b5d8e1c683c874ed3d68c0fffb74ba37010db4f2bcf0983f0d1a60e2faf72f",
                 rows=1_476,
             ),
         },
         _UNSTATED,
+        ("geiger2020",),
         "Geiger, Richardson and Potts 2020, Neural Natural Language Inference Models Partially "
         "Embed Theories of Lexical Entailment and Negation",
         spellings={NEUTRAL: NON_ENTAILMENT},
@@ -362,13 +380,13 @@ BUILT_IN: dict[str, BuiltIn] = {
         kept=(),  # the sign of `depth` is the label
         shares_sentences=True,
     ),
-    "counterfactual-premise": _counterfactual(
+    "counterfactual-premise": _counterfactual_snli(
         "premise",
         "8d5875ce955c7f0f6a6e631c19feb2ca2cfdeb73042c8f507debcf0eb4e5947d",
         "71574ca354961e571c6d7008cbe1eabcc1c1e955a926db6d11a1cb9657cf5033",
         "808f4689dcfe71da62bc9395260fe45dd6f3771f0d867783dff913cb8d2fe7aa",
     ),
-    "counterfactual-hypothesis": _counterfactual(
+    "counterfactual-hypothesis": _counterfactual_snli(
         "hypothesis",
         "f2ce2d504263308d316b8c7cc17a101291f2aba11fcd55cf402299172508821b",
         "9111cba776aa125900e8c2bae73db86540398d735cfcf7f9f15d49bb5ec20d31",
@@ -379,6 +397,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         banking77.INTENTS,
         {"train": Split(_BANKING_TRAIN, (), 10_003), "test": Split(_BANKING_TEST, (), 3_080)},
         "CC BY 4.0",
+        ("casanueva2020",),
         "Casanueva et al. 2020, Efficient Intent Detection with Dual Sentence Encoders",
     ),
 }

@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seedwise.data.notes import Note, NoteKind
+
 PAIR, SINGLE = ("premise", "hypothesis"), ("text",)
 CORE_COLUMNS = ("row", "id", *PAIR, "label")
-# Study folders hold notes as sentences, and these words mark the two on a set's size.
-PARTIAL_COPY, SAMPLE = "is a partial copy", "is cut to a sample"
 
 
 def text_columns(rows: pd.DataFrame) -> tuple[str, ...]:
-    """No further column is called premise, while one of a set of pairs may be called text."""
+    """Return the names of the text columns. A set of pairs may have a further column `text`."""
     return PAIR if PAIR[0] in rows else SINGLE
 
 
@@ -31,19 +31,19 @@ def other_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def as_pairs(rows: pd.DataFrame) -> pd.DataFrame:
-    """The two texts. A single text stands as a premise with an empty hypothesis."""
+    """Return the two text columns. A single text becomes a premise with an empty hypothesis."""
     if text_columns(rows) == PAIR:
         return rows[list(PAIR)]
     return pd.DataFrame({"premise": rows["text"], "hypothesis": ""})
 
 
 def vote_column(label: str) -> str:
-    """Holds how many people gave each row this label."""
+    """Return the name of the column that counts the people who gave each row this label."""
     return f"human_{label}"
 
 
 def unit_of(is_single: bool) -> str:
-    """What sentences call a row."""
+    """Return the word that messages use for one row."""
     return "text" if is_single else "pair"
 
 
@@ -53,18 +53,18 @@ def kind_of(is_single: bool) -> str:
 
 @dataclass(frozen=True)
 class SampleSource:
-    """What a sample was drawn from."""
+    """The split that a sample was drawn from."""
 
     rows: int
-    unlabelled: Sequence[int] = ()  # positions
+    unlabelled: Sequence[int] = ()  # the positions of the rows without a label
 
 
 @dataclass(frozen=True)
 class Stress:
-    """The edit that made a set from another, row for row."""
+    """The stress test's edit that made a set from another set, row for row."""
 
     name: str
-    source: str  # that set's fingerprint
+    source: str  # the fingerprint of the set before the edit
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +81,8 @@ class PairSet:
     labels: tuple[str, ...]  # the classes, the same for every split of the set
     official_rows: int | None = None  # labelled rows in the published split
     group: str | None = None  # the column that intervals cluster on
-    citation: str | None = None
-    notes: tuple[str, ...] = ()  # what a reader of results must know, as whole sentences
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: tuple[Note, ...] = ()
     whole: SampleSource | None = None  # if this is a sample
     has_votes: bool = False  # whether it has a `vote_column` for each class
     stress: Stress | None = None
@@ -90,6 +90,13 @@ class PairSet:
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))
+
+    def with_note(
+        self, fact: str, kind: NoteKind = "plain", source_rows: int | None = None
+    ) -> "PairSet":
+        """Add the note "NAME:SPLIT fact"."""
+        note = Note(f"{self.on} {fact}", kind, self.name, source_rows)
+        return replace(self, notes=(*self.notes, note))
 
     @property
     def on(self) -> str:
@@ -109,7 +116,7 @@ class PairSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the texts and labels in order. Run ids rest on it: it must not change."""
+        """A hash of the texts and labels in order. Run ids depend on it, so it must not change."""
         digest = hashlib.sha256(json.dumps(sorted(self.labels)).encode())
         for column in (*text_columns(self.rows), "label"):
             values = pa.array(self.rows[column].fillna("")).cast(pa.large_string())
@@ -128,5 +135,5 @@ class TrainingData:
     """The splits that a run on one set needs."""
 
     train: PairSet
-    validation: PairSet | None  # what choices are made on
+    validation: PairSet | None  # for choosing epochs, trials and thresholds
     held_out: PairSet | None  # what the set's bare name means; always evaluated

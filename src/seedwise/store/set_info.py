@@ -1,7 +1,8 @@
 """What the catalog says of evaluated sets and of training sets."""
 
+from seedwise.data.notes import Note
 from seedwise.data.pairs import Stress, unit_of
-from seedwise.store.base import Hash, StoredRecord
+from seedwise.store.base import Hash, ModelName, StoredRecord
 
 
 class SetInfo(StoredRecord):
@@ -15,12 +16,12 @@ class SetInfo(StoredRecord):
     labelled: int
     official_rows: int | None = None
     group: str | None = None
-    citation: str | None = None
-    notes: list[str] = []
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: list[Note] = []
     listed: bool = True  # False for a validation split that is stored only for choosing
     current: bool = True  # False once other rows have been stored under the same name
     has_text: bool = True  # False from `folder pack --no-text`: see `textless`
-    single: bool = False  # it has `text` in place of `premise` and `hypothesis`
+    single: bool = False  # True if the set has `text` in place of `premise` and `hypothesis`
     has_votes: bool = False
     stress: Stress | None = None
     tags: dict[str, str] = {}  # the separator of each column of tags
@@ -39,9 +40,22 @@ class SetInfo(StoredRecord):
 
     @property
     def source_on(self) -> str:
-        """The name of the set that it is a stress test of, or else its own."""
+        """For a stress test, the name of the set that was edited. Otherwise this set's name."""
         name, _, split = self.on.rpartition(":")
         return f"{name.rpartition('+')[0]}:{split}" if self.stress else self.on
+
+
+class ExtraRowsLeak(StoredRecord):
+    """Rows of an evaluated set that a model sees in training only through `extra_train`."""
+
+    model: ModelName
+    on: str
+    rows: int
+    unit: str  # pair or text
+
+    @property
+    def text(self) -> str:
+        return f"{self.rows:,} {self.unit}s of {self.on} occur in {self.model}'s extra_train rows."
 
 
 class TrainingInfo(StoredRecord):
@@ -52,7 +66,8 @@ class TrainingInfo(StoredRecord):
     official_rows: int | None = None
     balance: dict[str, int] = {}
     duplicates: int = 0  # rows that repeat an earlier pair
-    overlap: dict[str, int] = {}  # by an evaluated set's fingerprint: its pairs seen in training
-    citation: str | None = None
-    notes: list[str] = []
+    overlap: dict[str, int] = {}  # rows shared with each evaluated set, by that set's fingerprint
+    citation: tuple[str, ...] | None = None  # keys in report/references.toml
+    notes: list[Note] = []
+    leaks: list[ExtraRowsLeak] = []
     single: bool = False
