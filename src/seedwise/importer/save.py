@@ -1,22 +1,21 @@
-"""Checked runs into the study folder. Every refusal comes before the first write."""
+"""Stores checked runs in the study folder. Every refusal comes before the first write."""
 
 import hashlib
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from itertools import count
 from typing import Literal
-
-import numpy as np
 
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, StoreError
 from seedwise.importer.check import Imported
 from seedwise.store.catalog import Catalog, Condition, Factor, Run
-from seedwise.store.folder import Folder, short_hash
+from seedwise.store.folder import Folder, short_hash, unused_hash
 from seedwise.store.records import RunRecord
-from seedwise.store.run_folder import Predictions
+from seedwise.store.run_folder import Predictions, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -25,217 +24,208 @@ Status = Literal["added", "unchanged", "replaced"]
 
 @dataclass(frozen=True)
 class Target:
+    """The model and training set that some runs are imported as."""
+
     model: str
     train: str | None
     held_out: str | None  # fingerprint of the training set's held-out split
     train_file: str | None = None  # a hash of the training set's file, if it was given as one
     fixed: bool = False
 
-    @property
-    def cell(self) -> str:
-        return short_hash(["imported", self.model, self.train])
-
 
 def store_runs(
     folder: Folder, batches: Mapping[Target, Sequence[Imported]], pairs: PairSet, replace: bool
 ) -> dict[Target, list[Status]]:
     with folder.editing() as catalog:
-        places, superseded = {}, set()
-        for target, runs in batches.items():
-            _require_alike(mine := _entries(catalog, target), runs, target)
-            plan = _ImportPlan(folder, mine, pairs, target)
-            places[target] = [plan.place(run, replace) for run in runs]
+        placements, superseded = {}, set()
+        for target, batch in batches.items():
+            earlier = _earlier_runs(catalog, target)
+            _require_same_kind(earlier, batch[0].factor, target)
+            plan = _ImportPlan(folder, catalog, earlier, pairs, _condition(catalog, earlier, target))
+            placements[target] = [plan.place(imported, replace) for imported in batch]
             superseded |= plan.superseded
-            if plan.has_copies() and len(pairs.rows) >= 100:
+            if plan.has_identical_runs() and len(pairs.rows) >= 100:
                 log.warning(
                     f"Some runs of {target.model} give the very same answers on {pairs.on}. If one "
                     "was imported twice, intervals will be too narrow."
                 )
         _add_set(folder, catalog, pairs)
-        for target, runs in batches.items():
-            mine = _entries(catalog, target)
-            known = {entry.id for entry in mine}
-            for run, (name, status) in zip(runs, places[target], strict=True):
+        for target, batch in batches.items():
+            for imported, (run_id, status) in zip(batch, placements[target], strict=True):
+                run = folder.run(run_id)
                 if status != "unchanged":
-                    folder.run(name).write_predictions(pairs.fingerprint, run.predictions)
-                if status != "unchanged" or not _is_committed(folder, name):
-                    folder.run(name).commit(_record(run))
-                if name not in known:
-                    catalog.runs.append(_entry(name, run, target))
-            for entry in mine:
-                entry.condition = entry.condition.replace(
-                    held_out=target.held_out or entry.condition.held_out
-                )
-        catalog.runs = [entry for entry in catalog.runs if entry.id not in superseded]
-    return {target: [status for _, status in own] for target, own in places.items()}
+                    run.write_predictions(pairs.fingerprint, imported.predictions)
+                if status != "unchanged" or not _is_committed(run):
+                    run.commit(_record(imported))
+        catalog.runs = [run for run in catalog.runs if run.id not in superseded]
+    return {target: [status for _, status in placed] for target, placed in placements.items()}
 
 
-def _entries(catalog: Catalog, target: Target) -> list[Run]:
-    named = [
-        e
-        for e in catalog.runs
-        if (e.condition.model, e.condition.train) == (target.model, target.train)
-    ]
-    if any(entry.condition.origin != "imported" for entry in named):
+def _earlier_runs(catalog: Catalog, target: Target) -> list[Run]:
+    """Return the runs that the new ones will join, or raise if they must not be pooled."""
+    name = target.model, target.train
+    runs = [run for run in catalog.runs if (run.condition.model, run.condition.train) == name]
+    if not all(run.condition.is_imported for run in runs):
         raise SpecError(
             f'The study already has its own runs of "{target.model}", and imported ones would be '
             "pooled with them. Choose another --model name."
         )
-    if target.train_file and {e.condition.train_file for e in named} - {None, target.train_file}:
+    if target.train_file and {r.condition.train_file for r in runs} - {None, target.train_file}:
         raise SpecError(
             f'{target.model} already has runs from another training file called "{target.train}", '
             "and these would be pooled with them. Give --train a name of its own in place of the "
             f'path, or --train "{target.train}" if it is the same data.'
         )
-    return named
+    return runs
 
 
-def _kind(fixed: bool, factor: Factor | None) -> str:
+def _condition(catalog: Catalog, earlier: Sequence[Run], target: Target) -> Condition:
+    """Return the target's condition. One that exists keeps its hashes, also after a rename."""
+    if earlier:
+        known = earlier[0].condition
+        return known.replace(
+            held_out=target.held_out or known.held_out,
+            train_file=target.train_file or known.train_file,
+        )
+    recipes = {c.model: c.recipe for c in catalog.conditions if c.is_imported}
+    new_recipe = unused_hash(["imported", target.model], recipes.values(), length=8)
+    return Condition(
+        **asdict(target),
+        recipe=recipes.get(target.model, new_recipe),
+        hash=short_hash(["imported", target.model, target.train]),
+        origin="imported",
+    )
+
+
+def _describe_kind(fixed: bool, factor: Factor | None) -> str:
     if factor:
         return f"with --{'crossed' if factor.crossed else 'nested'} {factor.name}=..."
     return "with --fixed" if fixed else "as independent runs"
 
 
-def _require_alike(earlier: Sequence[Run], runs: Sequence[Imported], target: Target) -> None:
-    """A model's runs get one interval, so they must all be of one kind."""
-    new = _kind(target.fixed, runs[0].factor)
-    if earlier and (old := _kind(earlier[0].condition.fixed, earlier[0].factor)) != new:
+def _require_same_kind(earlier: Sequence[Run], factor: Factor | None, target: Target) -> None:
+    """Raise unless the earlier and the new runs are of one kind, since they get one interval."""
+    new = _describe_kind(target.fixed, factor)
+    if earlier and (old := _describe_kind(earlier[0].condition.fixed, earlier[0].factor)) != new:
         raise SpecError(
             f"{target.model} was imported {old}, and cannot go on {new.removesuffix('=...')}. "
             "Import these in the same way, or under another --model."
         )
 
 
-def _content(predictions: Predictions) -> str:
-    """A hash of the answers themselves, whatever the file's layout and the order of classes."""
-    names = np.array([*predictions.facts.labels, ""])[predictions.codes]
-    return hashlib.sha256("\n".join(names.tolist()).encode()).hexdigest()[:16]
+def _hash_answers(predictions: Predictions) -> str:
+    """Hash the answers alone, whatever the file's layout and the order of classes."""
+    return hashlib.sha256("\n".join(predictions.answers.tolist()).encode()).hexdigest()[:16]
 
 
-def _stored(folder: Folder, run: str, pairs: PairSet) -> Predictions | None:
+def _is_committed(run: RunFolder) -> bool:
     try:
-        return folder.run(run).predictions(pairs.fingerprint)
-    except StoreError:  # missing, or damaged and so written anew
-        return None
-
-
-def _is_committed(folder: Folder, run: str) -> bool:
-    try:
-        return folder.run(run).record() is not None
+        return run.record() is not None
     except StoreError:
         return False
 
 
 class _ImportPlan:
-    """Each run's id and fate, given what the model already has on the set."""
+    """Matches one model's imported runs with its earlier ones, and adds new ones to the catalog."""
 
     def __init__(
-        self, folder: Folder, entries: Sequence[Run], pairs: PairSet, target: Target
+        self, folder: Folder, catalog: Catalog, earlier: Sequence[Run], pairs: PairSet, condition: Condition
     ) -> None:
-        self._pairs, self._target = pairs, target
-        found = {entry.id: _stored(folder, entry.id, pairs) for entry in entries}
-        self._stored = {run: stored for run, stored in found.items() if stored is not None}
-        self._contents = {run: _content(stored) for run, stored in self._stored.items()}
-        self._unclaimed = set(self._stored)
-        self._seedless = [
-            e.id
-            for e in entries
-            if e.seed is None and not (e.factor or e.condition.fixed) and e.id in self._stored
-        ]
+        self._catalog, self._pairs, self._condition = catalog, pairs, condition
+        self._stored: dict[str, Predictions] = {}  # by run id, as are the other collections
+        for run in earlier:
+            run.condition = condition
+            with suppress(StoreError):  # missing predictions, or damaged ones that are rewritten
+                self._stored[run.id] = folder.run(run.id).predictions(pairs.fingerprint)
+        self._answers = {run_id: _hash_answers(stored) for run_id, stored in self._stored.items()}
+        self._unmatched = set(self._stored)
+        self._seedless = [run.id for run in earlier if run.is_seedless and run.id in self._stored]
+        self._ids_by_seed = {(run.seed, run.level): run.id for run in earlier}
+        self._taken_ids = {run.id for run in catalog.runs}
+        self._other_ids = self._taken_ids - {run.id for run in earlier}
         self.superseded: set[str] = set()
 
-    def place(self, run: Imported, replace: bool) -> tuple[str, Status]:
-        content = _content(run.predictions)
-        if run.seed is None and run.factor is None and not self._target.fixed:
-            name, status = self._without_seed(run, content, replace)
+    def place(self, imported: Imported, replace: bool) -> tuple[str, Status]:
+        """Return the id that the run is stored under, and what the import does to that run."""
+        answers = _hash_answers(imported.predictions)
+        if imported.seed is None and imported.factor is None and not self._condition.fixed:
+            run_id, status = self._place_by_answers(imported, answers, replace)
         else:
-            name, status = self._with_seed(run, content, replace)
-        self._unclaimed.discard(name)
-        self._contents[name] = content
+            run_id, status = self._place_by_seed(imported, answers, replace)
+        self._unmatched.discard(run_id)
+        self._answers[run_id] = answers
+        if run_id not in self._taken_ids:
+            self._taken_ids.add(run_id)
+            seed, factor = imported.seed, imported.factor
+            self._catalog.runs.append(Run(id=run_id, condition=self._condition, seed=seed, factor=factor))
         # The same answers may come with other probabilities or classes.
-        return name, "replaced" if replace and status == "unchanged" else status
+        return run_id, "replaced" if replace and status == "unchanged" else status
 
-    def _same(self, content: str, among: Iterable[str]) -> str | None:
-        return next(
-            (r for r in among if r in self._unclaimed and self._contents[r] == content), None
-        )
+    def has_identical_runs(self) -> bool:
+        kept = [answers for run_id, answers in self._answers.items() if run_id not in self.superseded]
+        return len(set(kept)) < len(kept)
 
-    def _supersede(self, run: str) -> None:
-        self.superseded.add(run)
-        self._unclaimed.remove(run)
+    def _find_unmatched(self, answers: str, among: Iterable[str]) -> str | None:
+        return next((i for i in among if i in self._unmatched and self._answers[i] == answers), None)
 
-    def _with_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
-        """Or with whatever else makes it one run across sets: a level, or being fixed."""
-        name = short_hash(
-            [self._target.cell, run.seed, *([run.factor.level] if run.factor else [])]
-        )
-        if name in self._contents:
-            if self._contents[name] != content and not replace:
-                whose = f"{run.name} of " if run.name else ""
-                seeds = "" if self._target.fixed else "other --seeds or "
+    def _supersede(self, run_id: str) -> None:
+        self.superseded.add(run_id)
+        self._unmatched.remove(run_id)
+
+    def _place_by_seed(self, imported: Imported, answers: str, replace: bool) -> tuple[str, Status]:
+        """Place a run that is the same on every set: it has a seed or a level, or is fixed."""
+        level = imported.factor.level if imported.factor else None
+        key = [self._condition.hash, imported.seed, *([] if level is None else [level])]
+        # After a rename, the plain hash of the key may be the id of another model's run.
+        new_id = unused_hash(key, self._taken_ids)
+        run_id = self._ids_by_seed.setdefault((imported.seed, level), new_id)
+        if run_id in self._answers:
+            if self._answers[run_id] != answers and not replace:
+                whose = f"{imported.name} of " if imported.name else ""
+                seeds = "" if self._condition.fixed else "other --seeds or "
                 raise SpecError(
-                    f"{run.source} differs from what {whose}{self._target.model} already has on "
-                    f"{self._pairs.on}. Add --replace, or give {seeds}another --model."
+                    f"{imported.source} differs from what {whose}{self._condition.model} already "
+                    f"has on {self._pairs.on}. Add --replace, or give {seeds}another --model."
                 )
-            return name, "unchanged" if self._contents[name] == content else "replaced"
-        if twin := self._same(content, self._seedless):  # imported before, without its seed
-            self._supersede(twin)
-            return name, "replaced"
-        return name, "added"
+            return run_id, "unchanged" if self._answers[run_id] == answers else "replaced"
+        if seedless := self._find_unmatched(answers, self._seedless):  # the same run, without seed
+            self._supersede(seedless)
+            return run_id, "replaced"
+        return run_id, "added"
 
-    def _without_seed(self, run: Imported, content: str, replace: bool) -> tuple[str, Status]:
-        if same := self._same(content, self._stored):
+    def _place_by_answers(self, imported: Imported, answers: str, replace: bool) -> tuple[str, Status]:
+        if same := self._find_unmatched(answers, self._stored):
             return same, "unchanged"
-        key = [self._target.cell, self._pairs.fingerprint, content]
-        name = next(n for copy in count() if (n := short_hash([*key, copy])) not in self._contents)
+        key = [self._condition.hash, self._pairs.fingerprint, answers]
+        ids = (short_hash([*key, copy]) for copy in count())
+        run_id = next(i for i in ids if i not in self._answers and i not in self._other_ids)
         # Once --column has chosen it, a run's source is "FILE (COLUMN)" in place of "FILE".
-        source = run.predictions.facts.source or ""
-        sources = source, source.removesuffix(f" ({run.column})")
+        source = imported.predictions.facts.source or ""
+        sources = source, source.removesuffix(f" ({imported.column})")
         for other in self._seedless:
-            if other in self._unclaimed and self._stored[other].facts.source in sources:
+            if other in self._unmatched and self._stored[other].facts.source in sources:
                 if replace:
                     self._supersede(other)
-                    return name, "replaced"
+                    return run_id, "replaced"
                 log.warning(
-                    "%s was added beside an earlier run from a file of that name. To overwrite a "
-                    "run instead, use --replace.",
-                    run.source,
+                    f"{imported.source} was added beside an earlier run from a file of that name. "
+                    "To overwrite a run instead, use --replace."
                 )
                 break
-        return name, "added"
-
-    def has_copies(self) -> bool:
-        kept = [content for run, content in self._contents.items() if run not in self.superseded]
-        return len(set(kept)) < len(kept)
+        return run_id, "added"
 
 
 def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:
-    if any(
-        s.on == pairs.on and s.current and s.fingerprint != pairs.fingerprint for s in catalog.sets
-    ):
+    current = (info for info in catalog.sets if info.on == pairs.on and info.current)
+    if any(info.fingerprint != pairs.fingerprint for info in current):
         log.warning(
-            "The study held other rows under the name %s. Results on those are kept, but tables "
-            "now show the new rows.",
-            pairs.on,
+            f"The study held other rows under the name {pairs.on}. Results on those are kept, but "
+            "tables now show the new rows."
         )
     folder.add_set(catalog, pairs)
 
 
-def _record(run: Imported) -> RunRecord:
-    facts = run.predictions.facts
+def _record(imported: Imported) -> RunRecord:
+    facts = imported.predictions.facts
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)
-
-
-def _entry(name: str, run: Imported, target: Target) -> Run:
-    condition = Condition(
-        model=target.model,
-        train=target.train,
-        recipe=short_hash(["imported", target.model], 8),
-        origin="imported",
-        hash=target.cell,
-        held_out=target.held_out,
-        train_file=target.train_file,
-        fixed=target.fixed,
-    )
-    return Run(id=name, condition=condition, seed=run.seed, factor=run.factor)

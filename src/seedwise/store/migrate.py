@@ -1,10 +1,11 @@
-"""Lifts what earlier releases stored to today's form, as it is read. Nothing is written.
+"""Converts what earlier releases stored to today's form, as it is read. Nothing is written.
 
 This is the only module that knows the earlier formats. It works on plain JSON values.
 """
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,36 +17,37 @@ Json = dict[str, Any]
 
 # Formats 1 and 2 had one flat entry for each run. These of its fields belong to the run itself.
 _RUN_FIELDS = ("run", "seed", "streams", "factor", "tensors", "expected")
-_DROPPED_FIELDS = ("cell", "twin_of", "derived_from")
-_EXPORT_NAME = re.compile(r"(.+)-onnx(-int8)?", re.DOTALL)
+_CONVERTED_FIELDS = ("cell", "twin_of", "derived_from")
+_EXPORT_SUFFIX = re.compile(r"-onnx(-int8)?$")
 
 
 def catalog(stored: Json, root: Path) -> Json:
-    """The contents of `study.json` in the current format. `root` is the study folder."""
+    """Return the contents of `study.json` in the current format. `root` is the study folder."""
+    # If one of these were read as empty, `folder clean` would delete the files that it lists.
+    for field, kind in {"entries": list, "sets": list, "training": dict}.items():
+        if not isinstance(stored[field], kind):
+            raise TypeError(f"{field} is not a {kind.__name__}")
     if stored["format"] == FORMAT:
         return stored
+    if stored["format"] not in (1, 2):
+        raise ValueError("unknown format")
     model_ids: dict[str, str] = {}
 
     def model_id(name: str) -> str:
         return model_ids.setdefault(name, f"m{len(model_ids)}")
 
-    groups: dict[str, list[Json]] = {}
+    runs, groups = [], dict[object, tuple[str, list[Json]]]()
     for entry in stored["entries"]:
-        groups.setdefault(_condition_key(entry), []).append(entry)
-    conditions = {}
-    for key, entries in groups.items():
-        # Seeds that the study file has dropped keep outdated facts, and expect no set.
-        entry = min(entries, key=lambda e: (not e.get("chosen"), not e.get("expected")))
-        facts = {k: v for k, v in entry.items() if k not in (*_RUN_FIELDS, *_DROPPED_FIELDS)}
-        facts |= {"model": model_id(entry["model"]), "hash": entry.get("cell", "")}
-        if source := _derivation(entry, root):
-            facts["derived_from"] = source | {"model": model_id(source["model"])}
-        conditions[key] = facts
-    runs = [
-        {key: entry[key] for key in _RUN_FIELDS if key in entry}
-        | {"condition": _condition_key(entry)}
-        for entry in stored["entries"]
-    ]
+        condition_id, entries = groups.setdefault(_identity(entry), (f"c{len(groups)}", []))
+        entries.append(entry)
+        run = {field: entry[field] for field in _RUN_FIELDS if field in entry}
+        runs.append(run | {"condition": condition_id})
+    conditions, models = {}, {entries[0]["model"] for _, entries in groups.values()}
+    for condition_id, entries in groups.values():
+        condition = _shared_fields(entries) | {"model": model_id(entries[0]["model"])}
+        if source := _derivation(entries, models, root):
+            condition["derived_from"] = source | {"model": model_id(source["model"])}
+        conditions[condition_id] = condition
     for design in stored.get("ladders", []):
         for arm in (row[side] for row in design["rows"] for side in "ab"):
             arm["model"] = model_id(arm["model"])
@@ -53,36 +55,51 @@ def catalog(stored: Json, root: Path) -> Json:
     return stored | {"format": FORMAT, "names": names, "conditions": conditions, "entries": runs}
 
 
-def _condition_key(entry: Json) -> str:
-    """Equal for the entries that differ only in their seeds."""
-    role, names = entry.get("role", "main"), ("model", "train", "train_rows", "recipe", "cell")
+def _identity(entry: Json) -> tuple[object, ...]:
+    """Return a key that is equal for the entries of one condition, like `Condition.identity`."""
+    role = entry.get("role", "main")
     trial = entry.get("trial") if role == "trial" else None
-    return json.dumps([*map(entry.get, names), role, entry.get("current", True), trial])
+    names = entry["model"], entry["train"], entry.get("train_rows")
+    return names, entry["recipe"], entry.get("cell", ""), role, entry.get("current", True), trial
 
 
-def _derivation(entry: Json, root: Path) -> Json | None:
-    """The source of a windowed variant or an export, which was stored in names and sentences."""
-    model = entry.get("derived_from")
+def _shared_fields(entries: list[Json]) -> Json:
+    """Return the fields of a condition, which every one of its entries repeated."""
+    # Seeds that the study file has dropped keep outdated facts, and expect no set.
+    latest = min(entries, key=lambda entry: (not entry.get("chosen"), not entry.get("expected")))
+    fields = {k: v for k, v in latest.items() if k not in (*_RUN_FIELDS, *_CONVERTED_FIELDS)}
+    if latest.get("origin") == "imported":  # only some of its imports may have given these
+        for field in ("held_out", "train_file"):
+            fields[field] = next((entry[field] for entry in entries if entry.get(field)), None)
+    return fields | {"hash": latest.get("cell", "")}
+
+
+def _derivation(entries: list[Json], models: Collection[str], root: Path) -> Json | None:
+    """Find the source of a windowed variant or an export, which only names and sentences held."""
+    entry = entries[0]
+    model = next((entry["derived_from"] for entry in entries if entry.get("derived_from")), None)
     if entry.get("twin_of"):
         model = model or entry["model"].rpartition("-")[0]
         return {"kind": "long", "model": model, "condition": entry["twin_of"]}
-    if entry.get("origin") != "checkpoint" or not (run_name := _exported_run(entry, root)):
+    if entry.get("origin") != "checkpoint":
         return None
-    named = _EXPORT_NAME.fullmatch(entry["model"])
-    if not model and named and re.match(rf"{re.escape(named[1])}( on |, |$)", run_name):
-        model = named[1]
+    run_name = _exported_run_name(entry, root)
+    # The sentence may hold a path, so it only chooses among names that the catalog has.
+    default_source = _EXPORT_SUFFIX.sub("", entry["model"])
+    for name in (default_source, *sorted(models, key=len, reverse=True)):
+        if name != entry["model"] and re.match(rf"{re.escape(name)}( on |, |$)", run_name):
+            model = model or name
     seed = re.search(r", seed (\d+)$", run_name)
-    model = model or re.split(" on |, ", run_name)[0]
-    return {"kind": "onnx", "model": model, "seed": int(seed[1]) if seed else None}
+    return {"kind": "onnx", "model": model, "seed": seed and int(seed[1])} if model else None
 
 
-def _exported_run(entry: Json, root: Path) -> str | None:
-    """The name of the run that an export was made from, such as "bert on sick, seed 3"."""
-    if re.fullmatch(HASH, entry["run"]):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            record = json.loads((root / "runs" / entry["run"] / "run.json").read_bytes())
-            return str(record["export"]["source"])
-    return None
+def _exported_run_name(entry: Json, root: Path) -> str:
+    """Return the run that an export was made from, such as "bert on sick, seed 3", or else ""."""
+    path = root / "runs" / entry["run"] / "run.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if re.fullmatch(HASH, entry["run"]) and path.is_file():
+            return str(json.loads(path.read_bytes())["export"]["source"])
+    return ""
 
 
 def run_record(stored: Any) -> Any:
@@ -96,10 +113,10 @@ def reply(stored: Any) -> Any:
     """Turn a reply's `first_tokens` into `tokens`. The likeliest token was the one written."""
     if not isinstance(stored, dict) or "first_tokens" not in stored:
         return stored
-    lifted = dict(stored)
-    likeliest, text = lifted.pop("first_tokens"), str(lifted.get("text"))
+    converted = dict(stored)
+    likeliest, text = converted.pop("first_tokens"), str(converted.get("text"))
     for token, logprob in sorted(likeliest, key=lambda pair: -pair[1])[:1]:
         if token.strip() and text.lstrip().startswith(token.strip()):
-            lifted["tokens"] = [{"text": token, "logprob": logprob, "alternatives": likeliest}]
-            lifted["tokens_start"] = text.index(token.strip()) - token.index(token.strip())
-    return lifted
+            converted["tokens"] = [{"text": token, "logprob": logprob, "alternatives": likeliest}]
+            converted["tokens_start"] = text.index(token.strip()) - token.index(token.strip())
+    return converted

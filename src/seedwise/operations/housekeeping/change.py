@@ -1,24 +1,24 @@
-"""Changing a folder while nothing else works in it, whole or not at all."""
+"""Changes a study folder while no other command works in it, either completely or not at all."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from seedwise.errors import StoreError
+from seedwise.errors import SpecError, StoreError, unknown
 from seedwise.operations.housekeeping.queued import require_none_queued
 from seedwise.store import files, usage
-from seedwise.store.catalog import Catalog
+from seedwise.store.catalog import Catalog, Condition
 from seedwise.store.folder import Folder
 
 
 @contextmanager
-def alone_in(folder: Folder) -> Iterator[Catalog]:
-    """Yield the catalog. A command that starts meanwhile waits, and reads it afterwards."""
-    folder.catalog()  # so that no folder is made
+def exclusive_access(folder: Folder) -> Iterator[Catalog]:
+    """Lock an idle folder and yield its catalog. A command that starts meanwhile waits."""
+    folder.catalog()  # raises if this is no study folder, before locking would create one
     with folder.locked() as catalog:
         if folder.has_work():
             raise StoreError(
                 f"Nothing was changed, since a study is running in {folder.path}. Let it end, or "
-                "stop it with Ctrl-C: it can go on later."
+                "stop it with Ctrl-C and resume it later."
             )
         require_none_queued(folder)
         yield catalog
@@ -28,19 +28,24 @@ def alone_in(folder: Folder) -> Iterator[Catalog]:
 def committing(
     folder: Folder, catalog: Catalog, command: list[str], paths: Iterable[str]
 ) -> Iterator[None]:
-    """Within `alone_in`. `paths` are all that the block adds, and all that `catalog` drops."""
+    """Write a journal, run the block and commit `catalog`. Use it within `exclusive_access`.
+
+    `paths` are all the files that the block adds, and all that `catalog` no longer uses.
+    """
     journal = usage.Journal(command=command, paths=sorted(paths))
     files.write_record(folder.path / usage.JOURNAL, journal)
     try:
         yield
         folder.commit(catalog)
     finally:
-        usage.conclude(folder.path, folder.catalog())
+        usage.apply_journal(folder.path, folder.catalog())
 
 
-def was_begun(folder: Folder, command: list[str]) -> bool:
-    """Whether this very command was killed here. To be asked before `alone_in` concludes it."""
-    folder.catalog()
-    folder.require_inside()
-    journal = usage.journal_in(folder.path)
-    return journal is not None and journal.command == command
+def conditions_of_model(catalog: Catalog, model: str) -> list[Condition]:
+    """Return the conditions of the model that the user named, or raise if there are none."""
+    conditions = catalog.conditions
+    if named := [condition for condition in conditions if condition.model == model]:
+        return named
+    if sized := next((c for c in conditions if c.sized_model == model), None):
+        raise SpecError(f"This takes a whole model, with all its sizes. Give {sized.model}.")
+    raise unknown("model", model, (condition.model for condition in conditions))

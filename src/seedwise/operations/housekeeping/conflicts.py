@@ -1,22 +1,23 @@
-"""The ways in which one name may mean two things in two folders, each with its cure."""
+"""Finds the names that mean different things in the two folders of a merge."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
+from typing import TypeVar
 
 from seedwise.store import derived_models
-from seedwise.store.catalog import Catalog, Run
+from seedwise.store.catalog import PREPARING, Catalog, Condition, Run
 from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
-from seedwise.store.run_folder import Predictions
 from seedwise.store.shareable import ShareableFolder
 from seedwise.wording import listing
 
+Compared = TypeVar("Compared", Condition, Run)
+ModelConflict = tuple[str, str]  # a model's name, and the rest of a sentence about it
+
 
 @dataclass(frozen=True)
-class Party:
+class MergeSide:
     """One of the two folders of a merge."""
 
     folder: Folder
@@ -25,294 +26,248 @@ class Party:
     def __str__(self) -> str:
         return str(self.folder.path)
 
-    def source_of(self, entry: Run) -> str | None:
-        return derived_models.source_model(entry.condition)
-
     @cached_property
-    def current(self) -> list[Run]:
-        """Not those that only serve others, as first stages do: the others stand for them."""
-        roles = ("main", "trial", "varied")
-        return [
-            entry
-            for entry in self.catalog.runs
-            if entry.condition.current and entry.condition.role in roles
-        ]
+    def conditions(self) -> list[Condition]:
+        return self.catalog.conditions
 
     @property
-    def has_metric(self) -> bool:
-        """Only a study file chooses one."""
-        is_planned = any(e.condition.origin in ("trained", "prompted") for e in self.catalog.runs)
-        return is_planned or self.catalog.metric != "accuracy"
+    def has_chosen_metric(self) -> bool:
+        """Whether a study file has set the metric. An import sets none."""
+        return any(c.is_planned for c in self.conditions) or self.catalog.metric != "accuracy"
 
 
-def between(ours: Party, theirs: Party) -> Iterator[str]:
-    yield from _of_metric(ours, theirs)
-    yield from _of_data(ours, theirs)
-    causes: dict[str, str] = {}
-    for model, cause in [
-        *_of_derived(ours, theirs),
-        *_of_models(ours, theirs),
-        *_of_runs(ours, theirs),
-    ]:
-        causes.setdefault(model, cause)
-    for model, cause in causes.items():
-        rename = derived_models.rename_command(ours.folder.path, _to_rename(ours, model))
+def find_conflicts(ours: MergeSide, theirs: MergeSide) -> Iterator[str]:
+    """Yield a message for each conflict, with what to do about it."""
+    yield from _metric_conflicts(ours, theirs)
+    yield from _data_conflicts(ours, theirs)
+    first_causes: dict[str, str] = {}
+    for model, cause in _ModelComparison(ours, theirs).conflicts():
+        first_causes.setdefault(model, cause)
+    for model, cause in first_causes.items():
+        rename = derived_models.rename_command(ours.folder.path, _model_to_rename(ours, model))
         yield f'"{model}" {cause}. Give one of the two another name: {rename} NEW'
-    yield from _of_ladders(ours, theirs)
-    yield from _of_ladders(theirs, ours)
+    yield from _design_conflicts(ours, theirs)
+    yield from _design_conflicts(theirs, ours)
 
 
-def _to_rename(party: Party, model: str) -> str:
-    """A windowed variant gets another name only through its source."""
-    named = [entry for entry in party.catalog.runs if entry.condition.model == model]
-    if named and all(entry.condition.is_windowed_variant for entry in named):
-        return _to_rename(party, str(party.source_of(named[0])))
+def matching_imports(ours: MergeSide, theirs: MergeSide) -> Iterator[tuple[Run, Run]]:
+    """Yield the imported runs that both folders have, as pairs of our run and theirs."""
+    our_runs = {run.import_key: run for run in ours.catalog.runs if run.condition.is_imported}
+    for run in theirs.catalog.runs:
+        if run.condition.is_imported and run.import_key in our_runs:
+            yield our_runs[run.import_key], run
+
+
+def _model_to_rename(side: MergeSide, model: str) -> str:
+    """Return the model itself or, for a windowed variant, the source whose name it follows."""
+    named = [condition for condition in side.conditions if condition.model == model]
+    if named and all(condition.is_windowed_variant for condition in named):
+        return _model_to_rename(side, str(named[0].source_model))
     return model
 
 
-def _of_derived(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
-    def sources(party: Party) -> dict[str, set[str | None]]:
-        found: dict[str, set[str | None]] = {}
-        for entry in party.catalog.runs:
-            found.setdefault(entry.condition.model, set()).add(party.source_of(entry))
-        return found
-
-    def described(found: set[str | None]) -> str:
-        kinds = (f'derived from "{name}"' if name else "a separate model" for name in found)
-        return listing(sorted(kinds))
-
-    one, other = sources(ours), sources(theirs)
-    for model in (model for model in other if model in one and one[model] != other[model]):
-        yield (
-            model,
-            f"is {described(one[model])} in {ours}, and {described(other[model])} in {theirs}",
-        )
-
-
-def _of_metric(ours: Party, theirs: Party) -> Iterator[str]:
-    one, other = (party.catalog.chosen_metric for party in (ours, theirs))
-    if one.key != other.key and theirs.has_metric and ours.catalog.runs:
+def _metric_conflicts(ours: MergeSide, theirs: MergeSide) -> Iterator[str]:
+    our_metric, their_metric = (side.catalog.chosen_metric.key for side in (ours, theirs))
+    if our_metric != their_metric and theirs.has_chosen_metric and ours.catalog.runs:
         cure = "Run one of the studies again with the other's `metric` and `positive`."
-        if not ours.has_metric:
+        if not ours.has_chosen_metric:
             cure = f"To take that metric, merge {ours} into {theirs}."
-        yield f"The metric is {one.key} in {ours}, and {other.key} in {theirs}. {cure}"
+        yield f"The metric is {our_metric} in {ours}, and {their_metric} in {theirs}. {cure}"
 
 
-def _of_data(ours: Party, theirs: Party) -> Iterator[str]:
+def _data_conflicts(ours: MergeSide, theirs: MergeSide) -> Iterator[str]:
     cure = "Run or import both on the same rows, or give one its own name in a new folder."
-    sets = {info.on: info for info in ours.catalog.sets if info.current}
+    our_sets = {info.on: info for info in ours.catalog.sets if info.current}
     for info in theirs.catalog.sets:
-        if info.current and (own := sets.get(info.on, info)).fingerprint != info.fingerprint:
-            sizes = f"{own.rows:,} in {ours}, and {info.rows:,} in {theirs}"
+        if info.current and (known := our_sets.get(info.on, info)).fingerprint != info.fingerprint:
+            sizes = f"{known.rows:,} in {ours}, and {info.rows:,} in {theirs}"
             yield f"{info.on} has other rows or labels: {sizes}. {cure}"
-    for name, trained in theirs.catalog.training.items():
-        if (known := ours.catalog.training.get(name, trained)).fingerprint != trained.fingerprint:
-            sizes = f"{known.rows:,} in {ours}, and {trained.rows:,} in {theirs}"
+    for name, train in theirs.catalog.training.items():
+        if (our_train := ours.catalog.training.get(name, train)).fingerprint != train.fingerprint:
+            sizes = f"{our_train.rows:,} in {ours}, and {train.rows:,} in {theirs}"
             yield f'The training set "{name}" has other rows or labels: {sizes}. {cure}'
-    one, other = (
-        [e for e in party.catalog.runs if e.condition.train_file] for party in (ours, theirs)
-    )
-    files = {(entry.condition.train, entry.condition.train_file) for entry in one}
-    for entry, _ in _differing(
-        one,
-        other,
-        lambda e: e.condition.train,
-        lambda e: (e.condition.train, e.condition.train_file) in files,
-    ):
-        yield (
-            f'The training set "{entry.condition.train}" is another file in each folder. Remove its models '
-            "from one, and import them again with a name for --train: the same name only if it "
-            "is the same data."
-        )
-
-
-def _meanings(
-    entries: Iterable[Run],
-    name: Callable[[Run], Hashable],
-    meaning: Callable[[Run], Hashable],
-) -> dict[Hashable, dict[Hashable, Run]]:
-    found: dict[Hashable, dict[Hashable, Run]] = {}
-    for entry in entries:
-        found.setdefault(name(entry), {}).setdefault(meaning(entry), entry)
-    return found
-
-
-def _differing(
-    ours: Iterable[Run],
-    theirs: Iterable[Run],
-    name: Callable[[Run], Hashable],
-    meaning: Callable[[Run], Hashable],
-) -> Iterator[tuple[Run, Run]]:
-    """An entry of each side, for every name that both have with other meanings."""
-    one, other = _meanings(ours, name, meaning), _meanings(theirs, name, meaning)
-    for key, meanings in other.items():
-        if key in one and one[key].keys() != meanings.keys():
-            yield next(iter(one[key].values())), next(iter(meanings.values()))
-
-
-def _kind(entry: Run) -> str:
-    if entry.condition.origin != "imported":
-        return "a checkpoint" if entry.condition.origin == "checkpoint" else "a study file's model"
-    if entry.factor:
-        return (
-            f"imported with --{'crossed' if entry.factor.crossed else 'nested'} {entry.factor.name}"
-        )
-    return "imported with --fixed" if entry.condition.fixed else "imported"
-
-
-def _unsized(entry: Run) -> Hashable:
-    return entry.condition.model, entry.condition.train
-
-
-def _of_models(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
-    every = [party.catalog.runs for party in (ours, theirs)]
-    fixed = {
-        entry.condition.model
-        for party in (ours, theirs)
-        for entry in party.catalog.runs
-        if entry.condition.origin == "checkpoint" and party.source_of(entry) is None
-    }
-
-    def name(entry: Run) -> Hashable:
-        """A checkpoint's name is its own, whatever it was trained on."""
-        return entry.condition.model if entry.condition.model in fixed else entry.condition.key
-
-    def having(*roles: str) -> tuple[list[Run], list[Run]]:
-        one, other = (
-            [e for e in party.current if e.condition.role in roles] for party in (ours, theirs)
-        )
-        return one, other
-
-    for a, b in _differing(every[0], every[1], name, _kind):
-        yield a.condition.model, f"is {_kind(a)} in {ours}, and {_kind(b)} in {theirs}"
-    for a, b in [
-        *_differing(
-            *having("main", "varied"),
-            name,
-            lambda e: (e.condition.recipe, e.condition.hash, e.condition.train),
-        ),
-        *_differing(
-            *having("trial"),
-            lambda e: (name(e), e.condition.trial),
-            lambda e: (e.condition.recipe, e.condition.hash),
-        ),
-    ]:
-        yield a.condition.model, _difference(ours, theirs, a, b)
-    for a, _ in _differing(*having("main"), _unsized, lambda e: e.condition.train_rows is None):
-        yield a.condition.model, "has `train_rows` in only one of the folders"
-    # A search has a winner for each size, and its trials tell whether it is the same search.
-    # An export's recipe is its file, which differs from size to size.
-    one, other = (
-        [
-            e
-            for e in own
-            if e.condition.train_rows
-            and e.condition.trial is None
-            and e.condition.origin != "checkpoint"
-        ]
-        for own in having("main")
-    )
-    for a, b in [
-        *_differing(one, other, _unsized, lambda e: (e.condition.recipe, e.condition.sampled_from)),
-        *_differing(
-            *having("trial"),
-            lambda e: (_unsized(e), e.condition.trial),
-            lambda e: e.condition.recipe,
-        ),
-    ]:
-        yield a.condition.model, _difference(ours, theirs, a, b)
-    one, other = ([e for e in entries if e.condition.train_file] for entries in every)
-    for a, _ in _differing(one, other, name, lambda e: e.condition.train_file):
-        yield a.condition.model, "has another training file in each folder"
-    for a, _ in _differing(*having("main", "trial"), _unsized, lambda e: e.condition.trial is None):
-        yield a.condition.model, "has a search in only one of the folders"
-    for a, _ in _differing(*having("varied"), name, lambda e: repr(e.streams)):
-        yield a.condition.model, "has another [vary] in each folder"
-
-    def seed(entry: Run) -> Hashable:
-        return (
-            name(entry),
-            entry.condition.role,
-            entry.condition.trial,
-            entry.seed,
-            entry.factor and entry.factor.level,
-        )
-
-    one, other = ([e for e in party.current if e.seed is not None] for party in (ours, theirs))
-    for a, _ in _differing(one, other, seed, lambda e: e.id):
-        yield a.condition.model, f"has another run as seed {a.seed} in each folder"
-    for a, b in _differing(
-        one, other, lambda e: (name(e), e.condition.role, e.tensors or e.id), lambda e: e.seed
-    ):
-        yield (
-            a.condition.model,
-            f"has one run as seed {a.seed} in {ours}, and as seed {b.seed} in {theirs}",
-        )
-
-
-def _difference(ours: Party, theirs: Party, a: Run, b: Run) -> str:
-    if a.condition.recipe == b.condition.recipe:
-        return "has other training or validation rows in each folder"
-    one = ShareableFolder(ours.folder.path).run(a.id).record()  # since theirs may be a pack
-    other = ShareableFolder(theirs.folder.path).run(b.id).record()
-    changed = [
-        f"{key} ({value} and {other.settings[key]})"
-        for key, value in (one.settings.items() if one else ())
-        if other and other.settings.get(key, value) != value
-    ]
-    how = (
-        f"they differ in {listing(changed, most=4)}"
-        if changed
-        else f"{a.condition.recipe} and {b.condition.recipe}"
-    )
-    return f"has one recipe in {ours} and another in {theirs}: {how}"
-
-
-def _of_runs(ours: Party, theirs: Party) -> Iterator[tuple[str, str]]:
-    """An imported run is known by its model and seed, and not by its content."""
-    known = {entry.id for entry in ours.catalog.runs}
-    names = {info.fingerprint: info.on for info in theirs.catalog.sets}
-    for entry in theirs.catalog.runs:
-        if entry.condition.origin == "imported" and entry.id in known:
-            runs = [party.folder.run(entry.id) for party in (ours, theirs)]
-            for on in sorted(runs[0].evaluated() & runs[1].evaluated() & names.keys()):
-                if not are_same(*(run.predictions(on, probabilities=True) for run in runs)):
-                    seed = "" if entry.seed is None else f" for seed {entry.seed}"
-                    yield (
-                        entry.condition.model,
-                        f"has other predictions{seed} on {names[on]} in each folder",
-                    )
-
-
-def are_same(one: Predictions, other: Predictions) -> bool:
-    """In their answers, and in their probabilities if both have them."""
-    answers = [np.array([*each.facts.labels, ""])[each.codes] for each in (one, other)]
-    if not np.array_equal(answers[0], answers[1]):
-        return False
-    if one.probabilities is None or other.probabilities is None:
-        return True
-    if sorted(one.facts.labels) != sorted(other.facts.labels):
-        return False
-    in_order = other.probabilities[:, list(map(other.facts.labels.index, one.facts.labels))]
-    return np.allclose(one.probabilities, in_order, rtol=0, atol=1e-6, equal_nan=True)
-
-
-def _of_ladders(one: Party, other: Party) -> Iterator[str]:
-    """A ladder sets the level of its two models' comparisons, wherever both are."""
-    names = {(entry.condition.model, entry.condition.train) for entry in other.current}
-    for ladder in one.catalog.designs:
-        if any(each.terms == ladder.terms for each in other.catalog.designs):
-            continue
-        is_rivalled = any(_pairs(ladder) & _pairs(each) for each in other.catalog.designs)
-        if is_rivalled or any(pair <= names for pair in _pairs(ladder)):
-            where = f"a [settle] in {one}, and none in {other}"
+    for imported in (c for c in theirs.conditions if c.train_file):
+        our_files = {c.train_file for c in ours.conditions if c.train == imported.train} - {None}
+        if our_files and imported.train_file not in our_files:
             yield (
-                f"{ladder.title} has {'another [settle] in each folder' if is_rivalled else where}"
-                ". Give both study files the same [settle] and `seeds`, and run them again."
+                f'The training set "{imported.train}" is another file in each folder. Remove its '
+                "models from one folder, and import them again with a name for --train. Give the "
+                "same name only if it is the same data."
             )
 
 
-def _pairs(ladder: SequentialDesign) -> set[frozenset[tuple[str, str | None]]]:
-    return {
-        frozenset([(row.a.model, row.a.train), (row.b.model, row.b.train)]) for row in ladder.rows
-    }
+class _ModelComparison:
+    """Compares the models that have the same name in both folders."""
+
+    def __init__(self, ours: MergeSide, theirs: MergeSide) -> None:
+        self._ours, self._theirs = ours, theirs
+        both = [*ours.conditions, *theirs.conditions]
+        separate = [condition for condition in both if not condition.derived_from]
+        self._checkpoints = {c.model for c in separate if c.origin == "checkpoint"}
+
+    def conflicts(self) -> Iterator[ModelConflict]:
+        """Yield the most basic differences first."""
+        yield from self._kind_conflicts()
+        yield from self._recipe_conflicts()
+        yield from self._seed_conflicts()
+        yield from self._prediction_conflicts()
+
+    def _name(self, condition: Condition) -> Hashable:
+        """Return the key, or only the model for a checkpoint, whose name covers all sets."""
+        return condition.model if condition.model in self._checkpoints else condition.key
+
+    def _conditions(
+        self, is_compared: Callable[[Condition], object]
+    ) -> tuple[list[Condition], list[Condition]]:
+        ours, theirs = self._ours.conditions, self._theirs.conditions
+        return list(filter(is_compared, ours)), list(filter(is_compared, theirs))
+
+    def _runs(self, is_compared: Callable[[Run], object]) -> tuple[list[Run], list[Run]]:
+        ours, theirs = self._ours.catalog.runs, self._theirs.catalog.runs
+        return list(filter(is_compared, ours)), list(filter(is_compared, theirs))
+
+    def _kind_conflicts(self) -> Iterator[ModelConflict]:
+        ours, theirs = self._ours, self._theirs
+        our_sources = derived_models.sources_by_model(ours.conditions)
+        for model, sources in derived_models.sources_by_model(theirs.conditions).items():
+            if our_sources.get(model, sources) != sources:
+                here, there = _describe_sources(our_sources[model]), _describe_sources(sources)
+                yield model, f"is {here} in {ours}, and {there} in {theirs}"
+        runs = ours.catalog.runs, theirs.catalog.runs
+        for a, b in _differing(runs, lambda run: self._name(run.condition), _describe_kind):
+            here, there = _describe_kind(a), _describe_kind(b)
+            yield a.condition.model, f"is {here} in {ours}, and {there} in {theirs}"
+
+    def _recipe_conflicts(self) -> Iterator[ModelConflict]:
+        name = self._name
+        main = self._conditions(lambda c: _is_current(c, "main"))
+        trials = self._conditions(lambda c: _is_current(c, "trial"))
+        # An import's recipe only hashes the name that the model was first imported under.
+        seeded = self._conditions(lambda c: _is_current(c, "main", "varied") and not c.is_imported)
+        for a, b in [
+            *_differing(seeded, name, lambda c: (c.recipe, c.hash, c.train)),
+            *_differing(trials, lambda c: (name(c), c.trial), lambda c: (c.recipe, c.hash)),
+        ]:
+            yield a.model, self._describe_recipes(a, b)
+        for a, _ in _differing(main, _without_size, lambda c: c.train_rows is None):
+            yield a.model, "has `train_rows` in only one of the folders"
+        # All sizes share a recipe, with two exceptions. A search has a winner for each size, so
+        # its trials are compared instead. An export's recipe is its file, which differs by size.
+        sized = self._conditions(
+            lambda c: _is_current(c, "main") and c.train_rows and c.trial is None and c.is_planned
+        )
+        for a, b in [
+            *_differing(sized, _without_size, lambda c: (c.recipe, c.sampled_from)),
+            *_differing(trials, lambda c: (_without_size(c), c.trial), lambda c: c.recipe),
+        ]:
+            yield a.model, self._describe_recipes(a, b)
+        from_files = self._conditions(lambda c: c.train_file)
+        for a, _ in _differing(from_files, name, lambda c: c.train_file):
+            yield a.model, "has another training file in each folder"
+        searchable = self._conditions(lambda c: _is_current(c, "main", "trial"))
+        for a, _ in _differing(searchable, _without_size, lambda c: c.trial is None):
+            yield a.model, "has a search in only one of the folders"
+
+    def _describe_recipes(self, a: Condition, b: Condition) -> str:
+        if a.recipe == b.recipe:
+            return "has other training or validation rows in each folder"
+        our_settings, their_settings = _settings(self._ours, a), _settings(self._theirs, b)
+        changed = [
+            f"{key} ({value} and {their_settings[key]})"
+            for key, value in our_settings.items()
+            if their_settings.get(key, value) != value
+        ]
+        recipes = f"{a.recipe} and {b.recipe}"
+        how = f"they differ in {listing(changed, most=4)}" if changed else recipes
+        return f"has one recipe in {self._ours} and another in {self._theirs}: {how}"
+
+    def _seed_conflicts(self) -> Iterator[ModelConflict]:
+        def group(run: Run) -> Hashable:
+            return self._name(run.condition), run.condition.role
+
+        varied = self._runs(lambda run: _is_current(run.condition, "varied"))
+        for a, _ in _differing(varied, group, lambda run: repr(run.streams)):
+            yield a.condition.model, "has another [vary] in each folder"
+        # An imported run's id says nothing about its content.
+        seeded = self._runs(
+            lambda run: run.seed is not None
+            and _is_current(run.condition, "main", "trial", "varied")
+            and not run.condition.is_imported
+        )
+        for a, _ in _differing(
+            seeded, lambda r: (group(r), r.condition.trial, r.seed, r.level), lambda r: r.id
+        ):
+            yield a.condition.model, f"has another run as seed {a.seed} in each folder"
+        for a, b in _differing(seeded, lambda r: (group(r), r.tensors or r.id), lambda r: r.seed):
+            seeds = f"as seed {a.seed} in {self._ours}, and as seed {b.seed} in {self._theirs}"
+            yield a.condition.model, f"has one run {seeds}"
+
+    def _prediction_conflicts(self) -> Iterator[ModelConflict]:
+        set_names = {info.fingerprint: info.on for info in self._theirs.catalog.sets}
+        for our_run, run in matching_imports(self._ours, self._theirs):
+            here, there = self._ours.folder.run(our_run.id), self._theirs.folder.run(run.id)
+            for fingerprint in sorted(here.evaluated() & there.evaluated() & set_names.keys()):
+                a, b = (f.predictions(fingerprint, probabilities=True) for f in (here, there))
+                if not a.agree_with(b):
+                    seed = "" if run.seed is None else f" for seed {run.seed}"
+                    where = f"{seed} on {set_names[fingerprint]}"
+                    yield run.condition.model, f"has other predictions{where} in each folder"
+
+
+def _differing(
+    sides: tuple[list[Compared], list[Compared]],
+    name: Callable[[Compared], Hashable],
+    meaning: Callable[[Compared], Hashable],
+) -> Iterator[tuple[Compared, Compared]]:
+    """For each name that has different meanings on the two sides, yield each side's first item."""
+    by_name: dict[Hashable, tuple[list[Compared], list[Compared]]] = {}
+    for side in (1, 0):  # so that the names are in the order of the other folder
+        for item in sides[side]:
+            by_name.setdefault(name(item), ([], []))[side].append(item)
+    for ours, theirs in by_name.values():
+        if ours and theirs and set(map(meaning, ours)) != set(map(meaning, theirs)):
+            yield ours[0], theirs[0]
+
+
+def _is_current(condition: Condition, *roles: str) -> bool:
+    return condition.current and condition.role in roles
+
+
+def _without_size(condition: Condition) -> tuple[str, str | None]:
+    return condition.model, condition.train
+
+
+def _describe_sources(sources: Iterable[str | None]) -> str:
+    return listing(sorted(f'derived from "{s}"' if s else "a separate model" for s in sources))
+
+
+def _describe_kind(run: Run) -> str:
+    if not run.condition.is_imported:
+        return "a checkpoint" if run.condition.origin == "checkpoint" else "a study file's model"
+    if run.factor:
+        return f"imported with --{'crossed' if run.factor.crossed else 'nested'} {run.factor.name}"
+    return "imported with --fixed" if run.condition.fixed else "imported"
+
+
+def _settings(side: MergeSide, condition: Condition) -> dict[str, object]:
+    """Return the recipe's settings without paths, since the other folder may be a pack."""
+    run = next(run for run in side.catalog.runs if run.condition.identity == condition.identity)
+    record = ShareableFolder(side.folder.path).run(run.id).record()
+    return record.settings if record else {}
+
+
+def _design_conflicts(side: MergeSide, other: MergeSide) -> Iterator[str]:
+    """Find the designs of `side` that would change the significance level in `other`."""
+    arms = {_without_size(c) for c in other.conditions if c.current and c.role not in PREPARING}
+    for design in side.catalog.designs:
+        if any(rival.terms == design.terms for rival in other.catalog.designs):
+            continue
+        cure = "Give both study files the same [settle] and `seeds`, and run them again."
+        if any(_arm_pairs(design) & _arm_pairs(rival) for rival in other.catalog.designs):
+            yield f"{design.title} has another [settle] in each folder. {cure}"
+        elif any(pair <= arms for pair in _arm_pairs(design)):
+            yield f"{design.title} has a [settle] in {side}, and none in {other}. {cure}"
+
+
+def _arm_pairs(design: SequentialDesign) -> set[frozenset[tuple[str, str | None]]]:
+    return {frozenset((arm.model, arm.train) for arm in (row.a, row.b)) for row in design.rows}

@@ -1,58 +1,64 @@
 """`folder merge`. Every refusal comes before the first write, and the other folder is only read."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
 from seedwise.errors import SpecError
-from seedwise.operations.housekeeping import clean, conflicts, results
-from seedwise.operations.housekeeping.change import alone_in, committing
-from seedwise.operations.housekeeping.conflicts import Party
-from seedwise.operations.housekeeping.merge_runs import MergedRuns, merged_runs
-from seedwise.operations.housekeeping.merge_sets import merged_sets
+from seedwise.operations.housekeeping import clean, result_files
+from seedwise.operations.housekeeping.change import committing, exclusive_access
+from seedwise.operations.housekeeping.conflicts import MergeSide, find_conflicts
+from seedwise.operations.housekeeping.merge_runs import MergedRuns, merge_runs
+from seedwise.operations.housekeeping.merge_sets import merge_sets
 from seedwise.results.caveats import Caveat, warning
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, shareable
-from seedwise.store.catalog import Catalog, Run
+from seedwise.store.catalog import Catalog
 from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
 from seedwise.wording import count, listing
 
-_MOST_CONFLICTS = 10
+_MAX_CONFLICTS = 10
 
 
 def merge(folder: Folder, other: Folder) -> Table:
-    with files.touching_nothing():
-        other.require_inside(is_ours=False)
-        theirs = Party(other, clean.without_unused(other, other.catalog()))
+    with files.without_touching():
+        other.require_inside(is_trusted=False)
+        their_catalog = clean.without_unused_sets(other, other.catalog())
         if folder.exists() and folder.path.samefile(other.path):
-            raise SpecError(f"{folder.path} and {other.path} are one folder. Give two.")
-        with alone_in(folder) as catalog:
-            shareable.match_names(theirs.catalog, catalog)
-            runs, merged = _merged(Party(folder, catalog), theirs)
-    table = _described(catalog, theirs.catalog, merged)
-    table.caveats += [*_left_out(folder, other, runs), *_doubts(catalog, merged)]
-    table.caveats += _gaps(StudyView(folder))
+            raise SpecError(f"{folder.path} and {other.path} are one folder. Give two folders.")
+        with exclusive_access(folder) as catalog:
+            shareable.match_names(their_catalog, catalog)
+            runs, merged = _merge_into(MergeSide(folder, catalog), MergeSide(other, their_catalog))
+    before, after = _count_runs(catalog), _count_runs(merged)
+    rows = [
+        (*name, after[name] - before[name], after[name])
+        for name in _count_runs(their_catalog)
+        if name in after
+    ]
+    table = Table(pd.DataFrame(rows, columns=["model", "train", "added", "runs"]))
+    table.caveats += [*_warn_of_left_out(folder, other, runs), *_warn_of_recipes(catalog, merged)]
+    table.caveats += _warn_of_missing_predictions(StudyView(folder))
     return table
 
 
-def _merged(ours: Party, theirs: Party) -> tuple[MergedRuns, Catalog]:
-    folder, sets = ours.folder, merged_sets(ours, theirs)
-    if found := list(dict.fromkeys([*conflicts.between(ours, theirs), *sets.conflicts])):
-        more = (
-            [f"There are {len(found) - _MOST_CONFLICTS:,} more."] if found[_MOST_CONFLICTS:] else []
-        )
+def _merge_into(ours: MergeSide, theirs: MergeSide) -> tuple[MergedRuns, Catalog]:
+    folder, sets = ours.folder, merge_sets(ours, theirs)
+    if conflicts := list(dict.fromkeys([*find_conflicts(ours, theirs), *sets.conflicts])):
+        if len(conflicts) > _MAX_CONFLICTS:
+            conflicts[_MAX_CONFLICTS:] = [f"There are {len(conflicts) - _MAX_CONFLICTS:,} more."]
         lead = "Nothing was merged, since a name would have two meanings."
-        raise SpecError("\n  ".join([lead, *found[:_MOST_CONFLICTS], *more]))
-    runs = merged_runs(ours, theirs)
-    training = results.of_training(theirs.folder, theirs.catalog)
+        raise SpecError("\n  ".join([lead, *conflicts]))
+    runs = merge_runs(ours, theirs)
+    training = result_files.training_files(theirs.folder, theirs.catalog)
     training = [name for name in training if not (folder.path / name).exists()]
     for name in training:
-        results.require_sound(theirs.folder.path / name)
+        result_files.require_undamaged(theirs.folder.path / name)
     merged = ours.catalog.model_copy(deep=True)
-    merged.runs, merged.sets, merged.training = runs.entries, sets.sets, sets.training
-    merged.designs = _ladders([*merged.designs, *theirs.catalog.designs])
+    merged.runs, merged.sets, merged.training = runs.runs, sets.sets, sets.training
+    merged.designs = _join_equal_designs([*merged.designs, *theirs.catalog.designs])
     merged.title = merged.title or theirs.catalog.title
     if not ours.catalog.runs:
         merged.metric, merged.positive = theirs.catalog.metric, theirs.catalog.positive
@@ -63,107 +69,76 @@ def _merged(ours: Party, theirs: Party) -> tuple[MergedRuns, Catalog]:
             files.copy(theirs.folder.path / name, folder.path / name)
         for copy in runs.copies:
             copy.perform()
-        results.require_still_there(theirs.folder, theirs.catalog)
+        result_files.require_no_run_removed(theirs.folder, theirs.catalog)
         for info, (table, facts) in sets.snapshots:
             files.write_parquet(folder.snapshot(info), table, facts)
     return runs, merged
 
 
-def _ladders(ladders: list[SequentialDesign]) -> list[SequentialDesign]:
-    """A run that either author had seen could have swayed the terms."""
-    found: list[SequentialDesign] = []
-    for ladder in ladders:
-        if same := next((each for each in found if each.terms == ladder.terms), None):
-            same.seen = list(dict.fromkeys([*same.seen, *ladder.seen]))
+def _join_equal_designs(designs: list[SequentialDesign]) -> list[SequentialDesign]:
+    """Keep each design once. A run that either author had seen could have influenced it."""
+    joined: list[SequentialDesign] = []
+    for design in designs:
+        if same := next((known for known in joined if known.terms == design.terms), None):
+            same.seen = list(dict.fromkeys([*same.seen, *design.seen]))
         else:
-            found.append(ladder)
-    return found
+            joined.append(design)
+    return joined
 
 
-def _runs_by_name(catalog: Catalog) -> dict[tuple[str, str | None], set[str]]:
-    found: dict[tuple[str, str | None], set[str]] = {}
-    for entry in catalog.runs:
-        found.setdefault((entry.condition.model, entry.condition.train), set()).add(entry.id)
-    return found
+def _count_runs(catalog: Catalog) -> Counter[tuple[str, str | None]]:
+    """Count the distinct runs of each model on each training set."""
+    runs = dict.fromkeys((r.condition.model, r.condition.train, r.id) for r in catalog.runs)
+    return Counter((model, train) for model, train, _ in runs)
 
 
-def _described(ours: Catalog, theirs: Catalog, merged: Catalog) -> Table:
-    before, after = _runs_by_name(ours), _runs_by_name(merged)
-    rows = [
-        (*name, len(after[name]) - len(before.get(name, ())), len(after[name]))
-        for name in _runs_by_name(theirs)
-        if name in after
-    ]
-    return Table(pd.DataFrame(rows, columns=["model", "train", "added", "runs"]))
-
-
-def _left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterator[Caveat]:
-    if runs.apart:
+def _warn_of_left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterator[Caveat]:
+    if runs.mismatched:
         yield warning(
-            f"{count(len(runs.apart), 'run')} came out otherwise in {other.path}, as on another "
-            f"machine. A seed counts once, so {folder.path} keeps its own, and takes no "
-            "predictions or twins of the other weights."
+            f"{count(len(runs.mismatched), 'run')} had different results in {other.path}, as "
+            f"happens on another machine. A seed counts once, so {folder.path} keeps its results, "
+            "and takes no predictions or windowed variants of the other weights."
         )
-    if runs.without_weights:
+    if unusable := sum(copy.has_unusable_weights for copy in runs.copies):
         yield warning(
-            f"The weights of {count(len(runs.without_weights), 'run')} were left out, since they "
-            f"are damaged or lie outside {other.path}."
+            f"The weights of {count(unusable, 'run')} were left out, since they are damaged or "
+            f"lie outside {other.path}."
         )
 
 
-def _doubts(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
-    """What may be meant, and so is not refused."""
-
-    def conditions(catalog: Catalog) -> dict[tuple[str, str | None, str], Run]:
-        planned = (
-            e
-            for e in catalog.runs
-            if e.condition.origin in ("trained", "prompted") and e.condition.hash
-        )
-        return {
-            (e.condition.model, e.condition.train, e.condition.hash): e
-            for e in planned
-            if e.condition.current and e.condition.role == "main"
-        }
-
-    own = conditions(ours)
-    for new in (entry for key, entry in conditions(merged).items() if key not in own):
-        alike = [
-            e.condition.model
-            for e in own.values()
-            if e.condition.hash == new.condition.hash and e.condition.model != new.condition.model
-        ]
-        if alike and all(e.condition.model != new.condition.model for e in own.values()):
+def _warn_of_recipes(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
+    """Warn of one recipe under two names, or two recipes under one. Either may be intended."""
+    before, after = (
+        [c for c in catalog.conditions if c.is_planned and c.hash and c.current and c.role == "main"]
+        for catalog in (ours, merged)
+    )
+    known = {(c.model, c.train, c.hash) for c in before}
+    for new in (c for c in after if (c.model, c.train, c.hash) not in known):
+        namesakes = [c for c in before if c.model == new.model]
+        if not namesakes and (same := next((c for c in before if c.hash == new.hash), None)):
             yield warning(
-                f'"{new.condition.model}" has the recipe and data of "{alike[0]}", and a study file that '
+                f'"{new.model}" has the recipe and data of "{same.model}", and a study file that '
                 "names only one of them will set the other aside. To pool their seeds, remove "
-                f'"{new.condition.model}", and merge a copy in which it is renamed.'
+                f'"{new.model}", and merge a copy in which it is renamed.'
             )
-        namesakes = (e for e in own.values() if e.condition.model == new.condition.model)
-        recipes = {
-            e.condition.recipe
-            for e in namesakes
-            if e.condition.train_rows == new.condition.train_rows
-        }
-        if recipes and new.condition.recipe not in recipes:
-            yield warning(
-                f'"{new.condition.model}" has another recipe on {new.condition.train} than elsewhere.'
-            )
+        recipes = {c.recipe for c in namesakes if c.train_rows == new.train_rows}
+        if recipes and new.recipe not in recipes:
+            yield warning(f'"{new.model}" has another recipe on {new.train} than elsewhere.')
 
 
-def _gaps(view: StudyView) -> Iterator[Caveat]:
-    """Tables give the number of seeds, but would not say why it differs from set to set."""
+def _warn_of_missing_predictions(view: StudyView) -> Iterator[Caveat]:
+    """Explain why a model's number of seeds now differs from set to set."""
     for group in (group for group in view.groups() if group.condition.current):
-        linked = [e for e in group.runs if e.seed is not None and view.evaluated(e)]
-        lacking = [
+        scored = [run for run in group.runs if run.seed is not None and view.evaluated(run)]
+        incomplete = [
             on_name(info)
             for info in view.catalog.sets
             if info.listed
-            and 0 < sum(info.fingerprint in view.evaluated(e) for e in linked) < len(linked)
+            and 0 < sum(info.fingerprint in view.evaluated(run) for run in scored) < len(scored)
         ]
-        if lacking:
-            cure = "import" if group.condition.origin == "imported" else "evaluate"
+        if incomplete:
+            command = "import" if group.condition.is_imported else "evaluate"
             yield warning(
-                f"Only some runs of {group.name} have predictions on {listing(lacking)}. "
-                f"`seedwise {cure}` adds the others."
+                f"Only some runs of {group.name} have predictions on {listing(incomplete)}. "
+                f"`seedwise {command}` adds the others."
             )

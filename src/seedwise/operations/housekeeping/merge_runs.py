@@ -1,4 +1,4 @@
-"""The runs of a merge: which entries and files come over, and which must not."""
+"""Decides which runs and files a merge takes from the other folder."""
 
 import shutil
 from contextlib import suppress
@@ -6,28 +6,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seedwise.errors import StoreError
-from seedwise.operations.housekeeping import results
-from seedwise.operations.housekeeping.conflicts import Party, are_same
+from seedwise.operations.housekeeping import result_files
+from seedwise.operations.housekeeping.conflicts import MergeSide, matching_imports
 from seedwise.store import files, outside, replies, shareable, textless, usage
-from seedwise.store.catalog import Run
+from seedwise.store.catalog import Condition, Run
+from seedwise.store.folder import unused_hash
 from seedwise.store.records import RunRecord
-from seedwise.store.run_folder import REDO, RunFolder
+from seedwise.store.run_folder import FAILURE, RECORD, REDO, RunFolder
 
 
 @dataclass
 class RunCopy:
-    """What one run gets from the other folder."""
+    """The files that one run gets from the other folder."""
 
     source: RunFolder
     target: RunFolder
     paths: list[Path]
-    weights: list[Path]
-    is_anew: bool  # the target has no result yet, so whatever it has is not of this training
+    clears_target: bool  # the target has no record, so its files are from another attempt
+    weights: list[Path] = field(default_factory=list)
+    has_unusable_weights: bool = False  # the source's are damaged, or outside its study folder
 
     def perform(self) -> None:
-        """In a worker's order, so that a kill leaves a run that either of them can finish."""
-        if self.is_anew:
-            for name in (results.RECORD, results.FAILURE, "predictions", self.target.weights.name):
+        """Copy in a worker's order, so that after a kill a merge or a worker can finish the run."""
+        if self.clears_target:
+            for name in (RECORD, FAILURE, "predictions", self.target.weights.name):
                 files.discard(self.target.path / name)
         if self.weights:
             with files.replacing(self.target.weights) as scratch:
@@ -37,144 +39,159 @@ class RunCopy:
         for path in self.paths:
             if path != self.source.replies:
                 files.copy(path, self.target.path / path.relative_to(self.source.path))
-        # Those that are here were paid for too.
-        own = {reply.request: reply for reply in replies.stored(self.target.replies)}
-        if new := [r for r in replies.stored(self.source.replies) if r.request not in own]:
-            results.write_replies(self.target, [*own.values(), *new])
+        # The target's replies stay, since they were paid for too.
+        known = {reply.request: reply for reply in replies.stored(self.target.replies)}
+        if new := [r for r in replies.stored(self.source.replies) if r.request not in known]:
+            result_files.write_replies(self.target, [*known.values(), *new])
 
 
 @dataclass
 class MergedRuns:
-    entries: list[Run] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     copies: list[RunCopy] = field(default_factory=list)
-    apart: set[str] = field(default_factory=set)  # trained in both folders, with other results
-    without_weights: set[str] = field(default_factory=set)  # damaged, or outside their folder
+    mismatched: set[str] = field(default_factory=set)  # trained in both, with different results
 
 
-def merged_runs(ours: Party, theirs: Party) -> MergedRuns:
-    merged, (repeated, superseded) = MergedRuns(), _imported_twice(ours, theirs)
-    coming = [entry for entry in theirs.catalog.runs if entry.id not in repeated]
-    records = usage.records_in_use(theirs.folder.path, coming)
-    named = {entry.id for entry in ours.catalog.runs}
-    twins = {
-        entry.id: _source_of(entry, coming)
-        for entry in coming
-        if entry.condition.is_windowed_variant
+def merge_runs(ours: MergeSide, theirs: MergeSide) -> MergedRuns:
+    merged, our_ids = MergedRuns(), {run.id for run in ours.catalog.runs}
+    not_imported = [run for run in theirs.catalog.runs if not run.condition.is_imported]
+    source_ids = {
+        run.id: _source_run_id(run, not_imported)
+        for run in not_imported
+        if run.condition.is_windowed_variant
     }
-    for run in sorted(records, key=twins.__contains__):
-        source, target = theirs.folder.run(run), ours.folder.run(run)
-        record, own = source.record(), target.record()
-        if record and record.origin == "imported" and run not in named:
-            own = None  # the rest of an earlier import
-        if twins.get(run) in merged.apart or (record and own and not _is_same(own, record)):
-            merged.apart.add(run)
-        elif record or not own:
-            merged.copies.append(_copy(theirs, source, target, record, own, merged))
-    entries = {_key(e): e.model_copy() for e in ours.catalog.runs if e.id not in superseded}
-    left_out = merged.apart & (twins.keys() - named)
-    for entry in coming:
-        known = entries.get(_key(entry))
-        if entry.id not in left_out and (
-            not known or (entry.condition.current and not known.condition.current)
-        ):
-            entries[_key(entry)] = entry.model_copy()
-    merged.entries, merged.apart = list(entries.values()), merged.apart - left_out
-    main = [entry for entry in merged.entries if entry.condition.role == "main"]
-    current = {
-        (entry.condition.key, entry.condition.recipe, entry.condition.hash)
-        for entry in main
-        if entry.condition.current
-    }
-    for entry in main:  # or one recipe would be two groups
-        entry.set_current(
-            (entry.condition.key, entry.condition.recipe, entry.condition.hash) in current
-        )
+    # Windowed variants come last, since one is left out if its source is mismatched.
+    records = usage.records_in_use(theirs.folder.path, not_imported)
+    for run_id in sorted(records, key=source_ids.__contains__):
+        source, target = theirs.folder.run(run_id), ours.folder.run(run_id)
+        their_record, our_record = source.record(), target.record()
+        differs = their_record and our_record and not _is_same_result(our_record, their_record)
+        if differs or source_ids.get(run_id) in merged.mismatched:
+            merged.mismatched.add(run_id)
+        elif their_record or not our_record:
+            merged.copies.append(_plan_copy(theirs, source, target, their_record, our_record))
+    left_out = merged.mismatched & (source_ids.keys() - our_ids)
+    merged.mismatched -= left_out
+
+    imports, superseded = _place_imports(ours, theirs)
+    incoming = []
+    for run in theirs.catalog.runs:
+        if not run.condition.is_imported:
+            incoming += [] if run.id in left_out else [run]
+        elif placed := imports.get(run.import_key):
+            source, target = theirs.folder.run(run.id), ours.folder.run(placed.id)
+            # A run folder that our catalog does not list is left from an earlier import.
+            our_record = target.record() if placed.id in our_ids else None
+            merged.copies.append(_plan_copy(theirs, source, target, source.record(), our_record))
+            incoming.append(placed)
+    merged.runs = _join([run for run in ours.catalog.runs if run.id not in superseded], incoming)
     return merged
 
 
-def _key(entry: Run) -> object:
-    """One checkpoint may have had several roles under one name."""
-    return entry.slot, entry.condition.origin == "checkpoint" and (entry.condition.hash, entry.seed)
+def _join(ours: list[Run], incoming: list[Run]) -> list[Run]:
+    """List each run once. A main condition is current if it is current in either folder."""
+    runs: dict[object, Run] = {}
+    for run in (*ours, *incoming):
+        # One checkpoint may have had several seeds or conditions under one name.
+        key = run.slot, run.condition.origin == "checkpoint" and (run.condition.hash, run.seed)
+        if key not in runs or (run.condition.current and not runs[key].condition.current):
+            runs[key] = run.model_copy()
+    main = [run for run in runs.values() if run.condition.role == "main"]
+    current: dict[object, Condition] = {}
+    for condition in (run.condition for run in main if run.condition.current):
+        known = current.get(condition.identity, condition)
+        current[condition.identity] = known.replace(
+            held_out=known.held_out or condition.held_out,
+            train_file=known.train_file or condition.train_file,
+        )
+    for run in main:
+        run.condition = current.get(run.condition.replace(current=True).identity, run.condition)
+    return list(runs.values())
 
 
-def _source_of(twin: Run, entries: list[Run]) -> str | None:
-    assert twin.condition.derived_from
-    wanted = twin.condition.derived_from.condition, twin.seed, twin.streams
-    return next((e.id for e in entries if (e.condition.hash, e.seed, e.streams) == wanted), None)
+def _place_imports(ours: MergeSide, theirs: MergeSide) -> tuple[dict[object, Run], set[str]]:
+    """Give each of their imported runs its id and condition in our folder.
+
+    Returns those runs by `import_key`, and the ids of our runs that they supersede. A run without
+    a seed is recognised by its answers, and gives way to the same run with a seed.
+    """
+    placed = {run.import_key: our_run for our_run, run in matching_imports(ours, theirs)}
+    our_imports = [run for run in ours.catalog.runs if run.condition.is_imported]
+    unmatched = [run for run in our_imports if run.import_key not in placed]
+    conditions = {run.condition.key: run.condition for run in our_imports}
+    taken_ids, superseded = {run.id for run in ours.catalog.runs}, set()
+    for run in theirs.catalog.runs:
+        if not run.condition.is_imported or run.import_key in placed:
+            continue
+        if same := next((r for r in unmatched if _is_same_import(ours, r, theirs, run)), None):
+            unmatched.remove(same)
+            if run.is_seedless:
+                continue
+            superseded.add(same.id)
+        # After a rename, the id may belong to another model here.
+        run_id = unused_hash(run.id, taken_ids) if run.id in taken_ids else run.id
+        taken_ids.add(run_id)
+        known = conditions.get(run.condition.key, run.condition)
+        condition = run.condition.replace(recipe=known.recipe, hash=known.hash)
+        placed[run.import_key] = run.model_copy(update={"id": run_id, "condition": condition})
+    return placed, superseded
 
 
-def _is_same(own: RunRecord, other: RunRecord) -> bool:
-    """Another machine trains a run to other weights, and their results must not be mixed."""
-    own, other = shareable.record(own), shareable.record(other)  # either may be a pack's
-    if own.origin != "trained":
-        return own.identity == other.identity
-    return own == other or (bool(own.weights) and own.weights == other.weights)
+def _is_same_import(ours: MergeSide, our_run: Run, theirs: MergeSide, run: Run) -> bool:
+    """Whether two runs of one model, of which at least one has no seed, give the same answers."""
+    if our_run.condition.key != run.condition.key or not (our_run.is_seedless or run.is_seedless):
+        return False
+    here, there = ours.folder.run(our_run.id), theirs.folder.run(run.id)
+    return any(
+        here.predictions(fingerprint).agree_with(there.predictions(fingerprint))
+        for fingerprint in here.evaluated() & there.evaluated()
+    )
 
 
-def _restores(record: RunRecord, own: RunRecord) -> bool:
-    """Whether `own` came from a pack, and `record` has the examples or paths that it lacks."""
-    if own.prompting != record.prompting:
-        return textless.is_whole(record)
-    return own != record and own == shareable.record(record)
+def _source_run_id(variant: Run, runs: list[Run]) -> str | None:
+    assert variant.condition.derived_from
+    wanted = variant.condition.derived_from.condition, variant.seed, variant.streams
+    return next((r.id for r in runs if (r.condition.hash, r.seed, r.streams) == wanted), None)
 
 
-def _copy(
-    theirs: Party,
-    source: RunFolder,
-    target: RunFolder,
-    record: RunRecord | None,
-    own: RunRecord | None,
-    merged: MergedRuns,
+def _is_same_result(ours: RunRecord, theirs: RunRecord) -> bool:
+    """Whether two records of one run go together. Another machine trains other weights."""
+    ours, theirs = shareable.record(ours), shareable.record(theirs)  # either may be from a pack
+    if ours.origin != "trained":
+        return ours.identity == theirs.identity
+    return ours == theirs or (bool(ours.weights) and ours.weights == theirs.weights)
+
+
+def _is_more_complete(theirs: RunRecord, ours: RunRecord) -> bool:
+    """Whether our record came from a pack, and theirs has the examples or paths that it lacks."""
+    if ours.prompting != theirs.prompting:
+        return textless.has_whole_prompt(theirs)
+    return ours != theirs and ours == shareable.record(theirs)
+
+
+def _plan_copy(
+    theirs: MergeSide, source: RunFolder, target: RunFolder, record: RunRecord | None, our_record: RunRecord | None
 ) -> RunCopy:
-    paths = results.of_run(source)
-    if record is None:  # it may have finished since
-        paths = [path for path in paths if path.name == results.FAILURE]
-    is_anew = record is not None and own is None
-    if not is_anew:
-        kept = {source.path / p.relative_to(target.path) for p in results.of_run(target)}
-        if record and own and _restores(record, own):
-            kept.remove(source.path / results.RECORD)
+    """Choose and check the files that the target lacks. `record` is the source's."""
+    paths = result_files.run_files(source)
+    if record is None:  # the run may have finished just now, so its results are left for later
+        paths = [path for path in paths if path.name == FAILURE and not our_record]
+    clears_target = record is not None and our_record is None
+    if not clears_target:
+        kept = {source.path / p.relative_to(target.path) for p in result_files.run_files(target)}
+        if record and our_record and _is_more_complete(record, our_record):
+            kept.remove(source.path / RECORD)
         paths = [path for path in paths if path not in kept]
     rows = {info.fingerprint: info.rows for info in theirs.catalog.sets}
     for path in paths:
-        results.require_sound(path)
+        result_files.require_undamaged(path)
         if path.stem in rows and len(source.predictions(path.stem).codes) != rows[path.stem]:
             raise files.DamagedFileError(path, REDO)
-    weights = []
-    if record and source.weights.is_dir() and (is_anew or not target.weights.is_dir()):
+    copy = RunCopy(source, target, paths, clears_target)
+    if record and source.weights.is_dir() and (clears_target or not target.weights.is_dir()):
         with suppress(StoreError, OSError):
-            outside.require_inside(theirs.folder.path, [source.weights], is_ours=False)
-            weights = [p for p in source.checked_weights().iterdir() if p.name in record.weights]
-        if not weights:
-            merged.without_weights.add(source.path.name)
-    return RunCopy(source, target, paths, weights, is_anew)
-
-
-def _imported_twice(ours: Party, theirs: Party) -> tuple[set[str], set[str]]:
-    """A run without a seed is known by its answers. Returns theirs and ours to leave out."""
-    one, other = (
-        {e.id: e for e in party.catalog.runs if e.condition.origin == "imported"}
-        for party in (ours, theirs)
-    )
-    free = [entry for run, entry in one.items() if run not in other]
-    repeated, superseded = set(), set()
-    for entry in (entry for run, entry in other.items() if run not in one):
-        for own in free:
-            if own.condition.key != entry.condition.key or not (
-                _is_seedless(own) or _is_seedless(entry)
-            ):
-                continue
-            runs = ours.folder.run(own.id), theirs.folder.run(entry.id)
-            shared = runs[0].evaluated() & runs[1].evaluated()
-            if any(are_same(*(run.predictions(on) for run in runs)) for on in shared):
-                if _is_seedless(entry):
-                    repeated.add(entry.id)
-                else:
-                    superseded.add(own.id)
-                free.remove(own)
-                break
-    return repeated, superseded
-
-
-def _is_seedless(entry: Run) -> bool:
-    return entry.seed is None and entry.factor is None and not entry.condition.fixed
+            outside.require_inside(theirs.folder.path, [source.weights], is_trusted=False)
+            stored = source.checked_weights().iterdir()
+            copy.weights = [path for path in stored if path.name in record.weights]
+        copy.has_unusable_weights = not copy.weights
+    return copy

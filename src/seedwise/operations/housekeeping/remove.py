@@ -1,51 +1,59 @@
-"""`folder remove`: a model's names, and the files that nothing else needs."""
+"""`folder remove`: takes a model out of the catalog, and deletes the files that only it needs."""
 
 from contextlib import nullcontext
 
 from seedwise.errors import SpecError
-from seedwise.operations.housekeeping import clean, derived, results
-from seedwise.operations.housekeeping.change import alone_in, committing, was_begun
+from seedwise.keys import ConditionKey
+from seedwise.operations.housekeeping import clean, result_files
+from seedwise.operations.housekeeping.change import (
+    committing,
+    conditions_of_model,
+    exclusive_access,
+)
 from seedwise.results.caveats import warning
 from seedwise.results.table import Table
 from seedwise.store import usage
 from seedwise.store.catalog import Catalog, Run
-from seedwise.store.derived_models import rename_command, shared_names, source_model
+from seedwise.store.derived_models import rename_command, shared_names, with_derived
 from seedwise.store.folder import Folder
 from seedwise.wording import count, listing
 
 
 def remove(folder: Folder, model: str, yes: bool) -> Table:
     command = ["remove", model]
-    is_repeated = was_begun(folder, command)
-    with alone_in(folder) if yes else nullcontext(folder.catalog()) as catalog:
-        if yes and is_repeated and all(entry.condition.model != model for entry in catalog.runs):
-            return clean.listed([], f"Finished removing {model}.")
-        derived.require_model(catalog, model)
+    is_repeated = _was_interrupted(folder, command)
+    with exclusive_access(folder) if yes else nullcontext(folder.catalog()) as catalog:
+        if yes and is_repeated and all(c.model != model for c in catalog.conditions):
+            return clean.deletion_table([], f"Finished removing {model}.")
         _require_one_meaning(folder, catalog, model)
-        named = [entry for entry in catalog.runs if entry.condition.model == model]
-        gone = derived.with_derived(folder, catalog, named, exports=False)
-        rest = _without(folder, catalog, gone)
-        removed = {entry.condition.model for entry in gone} - {
-            entry.condition.model for entry in rest.runs
-        }
-        exports = [e.condition.model for e in rest.runs if source_model(e.condition) in removed]
+        removed = with_derived(catalog, conditions_of_model(catalog, model), exports=False)
+        identities = {condition.identity for condition in removed}
+        removed_runs = [run for run in catalog.runs if run.condition.identity in identities]
+        rest = catalog.model_copy()
+        rest.runs = [run for run in catalog.runs if run.condition.identity not in identities]
+        removed_models = {c.model for c in removed} - {c.model for c in rest.conditions}
+        rest.designs = [d for d in catalog.designs if d.models.isdisjoint(removed_models)]
+        rest = clean.without_unused_sets(folder, rest)
         paths = usage.paths_in_use(folder.path, catalog) - usage.paths_in_use(folder.path, rest)
-        table = _described(folder, catalog, gone, paths, yes)
+        table = _describe_removal(folder, catalog, removed_runs, paths, yes)
         if yes:
             with committing(folder, rest, command, paths):
-                pass
-    table.caveats += [
-        f"{ladder.title} goes too." for ladder in catalog.designs if ladder not in rest.designs
-    ]
-    if exports:
+                pass  # the journal deletes the files
+    table.caveats += [f"{d.title} goes too." for d in catalog.designs if d not in rest.designs]
+    if exports := [c.model for c in rest.conditions if c.source_model in removed_models]:
         table.caveats.append(f"Kept as a model of its own: {listing(dict.fromkeys(exports))}.")
-    if yes and any(
-        e.condition.origin in ("trained", "prompted") and not e.condition.is_windowed_variant
-        for e in gone
-    ):
+    if yes and any(c.is_planned and not c.is_windowed_variant for c in removed):
         text = f'Take "{model}" out of the study file too, or its next run brings it back.'
         table.caveats.append(warning(text))
     return table
+
+
+def _was_interrupted(folder: Folder, command: list[str]) -> bool:
+    """Whether the same command left its journal here. Locking the folder deletes the journal."""
+    folder.catalog()
+    folder.require_inside()
+    journal = usage.read_journal(folder.path)
+    return journal is not None and journal.command == command
 
 
 def _require_one_meaning(folder: Folder, catalog: Catalog, model: str) -> None:
@@ -57,28 +65,22 @@ def _require_one_meaning(folder: Folder, catalog: Catalog, model: str) -> None:
         )
 
 
-def _without(folder: Folder, catalog: Catalog, gone: list[Run]) -> Catalog:
-    rest, gone_ids = catalog.model_copy(deep=True), set(map(id, gone))
-    rest.runs = [entry.model_copy() for entry in catalog.runs if id(entry) not in gone_ids]
-    removed = {entry.condition.model for entry in gone} - {
-        entry.condition.model for entry in rest.runs
-    }
-    rest.designs = [ladder for ladder in rest.designs if ladder.models.isdisjoint(removed)]
-    return clean.without_unused(folder, rest)
-
-
-def _described(
-    folder: Folder, catalog: Catalog, gone: list[Run], paths: set[str], yes: bool
+def _describe_removal(
+    folder: Folder, catalog: Catalog, runs: list[Run], paths: set[str], yes: bool
 ) -> Table:
-    runs: dict[str, set[str]] = {}
-    for entry in gone:
-        name = "@".join(filter(None, [entry.condition.model, entry.condition.train]))
-        runs.setdefault(name, set()).add(f"runs/{entry.id}")
-    items, left = [], set(paths)
-    for name, own in runs.items():
-        kept = f"; the files of {len(own - paths):,} stay for other models" if own - paths else ""
-        size = sum(results.size_of(folder.path / path) for path in own & left)
-        items.append(clean.Item(name, count(len(own), "run") + kept, size))
-        left -= own
-    items += [clean.unused(folder, catalog, p) for p in sorted(left) if (folder.path / p).exists()]
-    return clean.listed(items, clean.outcome(items, yes))
+    """List the runs by model and training set, and then the other `paths` that are deleted."""
+    paths_by_name: dict[str, set[str]] = {}
+    for run in runs:
+        name = str(ConditionKey(run.condition.model, run.condition.train))
+        paths_by_name.setdefault(name, set()).add(f"runs/{run.id}")
+    deletions, unlisted = [], set(paths)
+    for name, run_paths in paths_by_name.items():
+        detail = count(len(run_paths), "run")
+        if shared := run_paths - paths:
+            detail += f"; the files of {len(shared):,} stay for other models"
+        size = sum(result_files.size_in_bytes(folder.path / path) for path in run_paths & unlisted)
+        deletions.append(clean.Deletion(name, detail, size))
+        unlisted -= run_paths
+    existing = [path for path in sorted(unlisted) if (folder.path / path).exists()]
+    deletions += [clean.describe_unused(folder, catalog, path) for path in existing]
+    return clean.deletion_table(deletions, clean.describe_outcome(deletions, yes))
