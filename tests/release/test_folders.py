@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import small_studies
+from support import folders, small_studies, surface
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.store.folder import Folder
 
 FIXTURE = Path(__file__).with_name("format-1")
 
@@ -41,6 +42,26 @@ def test_every_run_is_found_and_scores_as_the_plain_files_say(copy):
         assert row.accuracy == pytest.approx((stored["prediction"] == gold).mean())
     assert len(results.trials()) == 2
     assert "bert" in results.report().read_text(encoding="utf-8")
+
+
+@pytest.mark.long
+def test_every_table_is_the_same_when_read_only_and_after_a_write_in_format_3(copy):
+    folder = copy / "results"
+    modes = {path: path.stat().st_mode for path in [folder, *folder.rglob("*")]}
+    times = {path: path.stat().st_mtime_ns for path in modes}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    try:
+        before = folders.tables(folder, surface.ON_FORMAT_1)
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)
+    assert {path: path.stat().st_mtime_ns for path in modes} == times
+
+    with Folder(folder).editing():
+        pass
+    assert json.loads((folder / "study.json").read_bytes())["format"] == 3
+    assert folders.tables(folder, before) == before
 
 
 @pytest.mark.parametrize("model", ["bert", "dam"])

@@ -27,6 +27,7 @@ import pytest
 from support import small_studies, surface
 
 import seedwise
+from seedwise.store.folder import Folder
 
 FIXTURE = Path(__file__).with_name("format-2")
 PINS = json.loads(gzip.decompress(Path(__file__).with_name("tables-format-2.json.gz").read_bytes()))
@@ -80,6 +81,16 @@ def assert_as_pinned(home, folder, command):
 )
 def test_a_read_only_folder_gives_the_released_numbers(folder, command, read_only):
     assert_as_pinned(read_only, folder, command)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("folder", RELEASED)
+def test_after_a_write_in_format_3_every_table_is_the_same(folder, tmp_path):
+    with Folder(shutil.copytree(FIXTURE / folder, tmp_path / folder)).editing():
+        pass
+    assert json.loads((tmp_path / folder / "study.json").read_bytes())["format"] == 3
+    for command in RELEASED[folder]:
+        assert_as_pinned(tmp_path, folder, command)
 
 
 @pytest.mark.parametrize("folder", RELEASED)

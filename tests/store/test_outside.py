@@ -128,7 +128,7 @@ def test_vectors_that_name_a_pipe_are_refused_and_not_waited_for(results, tmp_pa
     path = dam.weights / "vocabulary.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"vectors": str(tmp_path / "pipe")}))
     dam.commit(dam.record().model_copy(update={"weights": files.checksums(dam.weights)}))
-    assert "no file or folder" in refusal(results.predict, PAIR, model="dam")
+    assert "not a file or folder" in refusal(results.predict, PAIR, model="dam")
 
 
 def test_someone_elses_folder_cannot_ship_a_checkpoint_of_ours(tmp_path, monkeypatch):

@@ -53,14 +53,14 @@ def test_an_export_replaces_its_own_files_until_one_is_edited(tmp_path):
     assert methods.read_text() == edited
 
 
-def test_an_export_of_the_first_release_is_renewed_and_nothing_of_it_is_lost(tmp_path, caplog):
+def test_an_export_without_its_manifest_is_left_as_it_is(tmp_path):
     paper = tmp_path / "paper"
     with_run(tmp_path / "s", 0).report(export=paper)
     (paper / MANIFEST).unlink()
     write(paper / "methods.tex", "edited")
-    with_run(tmp_path / "s", 1).report(export=paper)
-    assert "2 runs" in (paper / "methods.tex").read_text()
-    assert (paper / "methods.tex.old").read_text() == "edited" and ".old" in caplog.text
+    results = with_run(tmp_path / "s", 1)
+    assert "Nothing was written" in refusal(results.report, export=paper)
+    assert (paper / "methods.tex").read_text() == "edited"
 
 
 def test_a_run_into_a_used_folder_leaves_its_page_and_its_log(tmp_path, caplog):

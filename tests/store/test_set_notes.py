@@ -16,7 +16,7 @@ from seedwise.store.catalog import Catalog
 def lifted(**training):
     """Return the catalog of a format-2 folder whose only content is the training set `own`."""
     info = {"fingerprint": "a" * 16, "rows": 9, **training}
-    stored = {"format": 2, "entries": [], "training": {"own": info}}
+    stored = {"format": 2, "entries": [], "sets": [], "training": {"own": info}}
     return Catalog.from_json(migrate.catalog(stored, Path()))
 
 

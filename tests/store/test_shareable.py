@@ -73,11 +73,3 @@ def test_a_cut_message_keeps_the_kind_of_error(message, kind):
 def test_a_message_without_one_is_whole():
     text = "The loss is NaN at step 3: 0.5 was the last."
     assert shareable.message(text) == text
-
-
-def test_a_note_keeps_its_slashes_and_loses_the_values_in_its_advice():
-    text = 'This is the copy stanfordnlp/snli. "yes / no" and "a/b/c" differ on 3 and/or 4 rows.'
-    assert shareable.note(text) == text
-    advice = "Choose the rows to keep with --where{}, or with `where` in the set's [data] table."
-    for values in (" state=ok", " 'site=/private/x,state=a\nb'", "=-x=1"):
-        assert shareable.note(advice.format(values)) == advice.format("")

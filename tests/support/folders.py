@@ -103,7 +103,7 @@ def _app():
     return typer.main.get_command(app)
 
 
-def tables(folder, commands, names=None, but=()):
+def tables(folder, commands, names=None):
     """Every field, with the caveats. `names` has the name that each model has now."""
     found, names = {}, names or {}
     for command in commands:
@@ -115,12 +115,12 @@ def tables(folder, commands, names=None, but=()):
             text = re.sub(rf"\b{new}\b", old, text)
         rows = json.loads(text)
         assert rows, command
-        found[command] = {name: [row[name] for row in rows] for name in rows[0] if name not in but}
+        found[command] = {name: [row[name] for row in rows] for name in rows[0]}
     return found
 
 
 def keeping(folder, keep):
-    """Strikes out the other entries, and deletes their files."""
+    """Takes the other runs out of the catalog, and deletes their files."""
     with Folder(folder).editing() as catalog:
         catalog.runs = list(filter(keep, catalog.runs))
     seedwise.folder_clean(folder, yes=True)

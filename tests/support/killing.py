@@ -44,10 +44,11 @@ def _child(number, verb, arguments, keywords):
 if __name__ == "__main__":  # forks, since loading the libraries takes longer than any verb
     sys.path.pop(0)
     sys.dont_write_bytecode = True
-    from seedwise.api import folder
+    import seedwise
 
     for line in sys.stdin:
         number, verb, *rest = json.loads(line)
+        function = getattr(seedwise, verb)
         if not (pid := os.fork()):
-            _child(number, getattr(folder, verb), *rest)
+            _child(number, function, *rest)
         print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)

@@ -41,7 +41,9 @@ def store_runs(
         for target, batch in batches.items():
             earlier = _earlier_runs(catalog, target)
             _require_same_kind(earlier, batch[0].factor, target)
-            plan = _ImportPlan(folder, catalog, earlier, pairs, _condition(catalog, earlier, target))
+            plan = _ImportPlan(
+                folder, catalog, earlier, pairs, _condition(catalog, earlier, target)
+            )
             placements[target] = [plan.place(imported, replace) for imported in batch]
             superseded |= plan.superseded
             if plan.has_identical_runs() and len(pairs.rows) >= 100:
@@ -129,7 +131,12 @@ class _ImportPlan:
     """Matches one model's imported runs with its earlier ones, and adds new ones to the catalog."""
 
     def __init__(
-        self, folder: Folder, catalog: Catalog, earlier: Sequence[Run], pairs: PairSet, condition: Condition
+        self,
+        folder: Folder,
+        catalog: Catalog,
+        earlier: Sequence[Run],
+        pairs: PairSet,
+        condition: Condition,
     ) -> None:
         self._catalog, self._pairs, self._condition = catalog, pairs, condition
         self._stored: dict[str, Predictions] = {}  # by run id, as are the other collections
@@ -157,16 +164,22 @@ class _ImportPlan:
         if run_id not in self._taken_ids:
             self._taken_ids.add(run_id)
             seed, factor = imported.seed, imported.factor
-            self._catalog.runs.append(Run(id=run_id, condition=self._condition, seed=seed, factor=factor))
+            self._catalog.runs.append(
+                Run(id=run_id, condition=self._condition, seed=seed, factor=factor)
+            )
         # The same answers may come with other probabilities or classes.
         return run_id, "replaced" if replace and status == "unchanged" else status
 
     def has_identical_runs(self) -> bool:
-        kept = [answers for run_id, answers in self._answers.items() if run_id not in self.superseded]
+        kept = [
+            answers for run_id, answers in self._answers.items() if run_id not in self.superseded
+        ]
         return len(set(kept)) < len(kept)
 
     def _find_unmatched(self, answers: str, among: Iterable[str]) -> str | None:
-        return next((i for i in among if i in self._unmatched and self._answers[i] == answers), None)
+        return next(
+            (i for i in among if i in self._unmatched and self._answers[i] == answers), None
+        )
 
     def _supersede(self, run_id: str) -> None:
         self.superseded.add(run_id)
@@ -193,7 +206,9 @@ class _ImportPlan:
             return run_id, "replaced"
         return run_id, "added"
 
-    def _place_by_answers(self, imported: Imported, answers: str, replace: bool) -> tuple[str, Status]:
+    def _place_by_answers(
+        self, imported: Imported, answers: str, replace: bool
+    ) -> tuple[str, Status]:
         if same := self._find_unmatched(answers, self._stored):
             return same, "unchanged"
         key = [self._condition.hash, self._pairs.fingerprint, answers]

@@ -23,9 +23,9 @@ class StoredRecord(BaseModel):
     model_config = ConfigDict(extra="allow", populate_by_name=True)
 
 
-def _name_for_id(value: str, info: ValidationInfo) -> str:
+def _name_for_id(value: str, info: ValidationInfo) -> object:
     """Look up a model's name when `study.json` is read. The context maps ids to names."""
-    return value if info.context is None else str(info.context[value])
+    return value if info.context is None else info.context[value]
 
 
 def _id_for_name(name: str, info: SerializationInfo) -> str:

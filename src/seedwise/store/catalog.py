@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from seedwise.keys import ConditionKey
 from seedwise.metrics import METRICS
@@ -57,7 +57,9 @@ class Condition(StoredRecord):
     train: str | None  # the training set's name; None with no shots, or where none is named
     train_rows: int | None = None  # the size of the sample, where the model sets one
     recipe: Hash
-    hash: str = ""  # of the recipe and the data. Equal for the same experiment under another name
+    # Of the recipe and the data, so it is equal for the same experiment under another name. For an
+    # import, `recipe` and `hash` only hash the name that the model was first imported under.
+    hash: str = ""
     origin: Origin = "trained"
     role: Role = "main"
     current: bool = True  # False once the model's recipe or training data has been edited
@@ -80,12 +82,12 @@ class Condition(StoredRecord):
 
     @property
     def key(self) -> ConditionKey:
-        """What tells this condition from the study's other current ones."""
+        """The name of this condition, which no other current main condition has."""
         return ConditionKey(self.model, self.train, self.train_rows)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """What tells this condition from all others in the catalog."""
+        """A value that no other condition in the catalog has."""
         trial = self.trial if self.role == "trial" else None
         return self.key, self.recipe, self.hash, self.role, self.current, trial
 
@@ -99,12 +101,20 @@ class Condition(StoredRecord):
         return self.origin in ("trained", "prompted")
 
     @property
+    def is_imported(self) -> bool:
+        return self.origin == "imported"
+
+    @property
+    def source_model(self) -> str | None:
+        return self.derived_from.model if self.derived_from else None
+
+    @property
     def is_windowed_variant(self) -> bool:
         return self.derived_from is not None and self.derived_from.kind == "long"
 
     @property
     def name(self) -> str:
-        """For people, as in "tiny on sick, 500 rows"."""
+        """The name in messages, as in "tiny on sick, 500 rows"."""
         name = self.model + (f" on {self.train}" if self.train else "")
         return name if self.train_rows is None else f"{name}, {self.train_rows:,} rows"
 
@@ -128,15 +138,39 @@ class Run(StoredRecord):
     tensors: Hash | None = None  # a hash of a checkpoint's weights, if it is one of several seeds
     expected: list[Hash] = []  # the sets that the study file asks this run to be scored on
 
+    @model_validator(mode="after")
+    def _require_prompt_number(self) -> Self:
+        if (
+            self.factor
+            and self.condition.origin == "prompted"
+            and not self.factor.level.isdecimal()
+        ):
+            raise ValueError("a prompted run's level must be the number of its prompt")
+        return self
+
     def set_current(self, current: bool) -> None:
         self.condition = self.condition.replace(current=current)
 
     @property
     def slot(self) -> tuple[object, ...]:
-        """Equal for two listings of one run in the same role, of which a catalog keeps one."""
+        """A key that is equal for two listings of one run in one role. A catalog keeps only one."""
         condition = self.condition
         trial = condition.trial if condition.role == "trial" else None
         return condition.model, condition.train, condition.role, self.id, trial
+
+    @property
+    def level(self) -> str | None:
+        return self.factor.level if self.factor else None
+
+    @property
+    def is_seedless(self) -> bool:
+        """For an imported run, whether only its answers tell it from the model's other runs."""
+        return self.seed is None and self.factor is None and not self.condition.fixed
+
+    @property
+    def import_key(self) -> tuple[object, ...]:
+        """A key that is equal for one imported run in two folders, where its ids may differ."""
+        return self.condition.key, self.id if self.is_seedless else (self.seed, self.level)
 
     @property
     def prompt(self) -> int | None:
@@ -146,7 +180,7 @@ class Run(StoredRecord):
 
     @property
     def name(self) -> str:
-        """For people, as in "tiny on sick, seed 3"."""
+        """The name in messages, as in "tiny on sick, seed 3"."""
         parts = [self.condition.name]
         parts += [] if self.prompt is None else [f"prompt {self.prompt}"]
         return ", ".join(parts if self.seed is None else [*parts, f"seed {self.seed}"])
@@ -168,7 +202,7 @@ class Catalog(StoredRecord):
         """Read the current format, in which runs and models are referred to by id."""
         fields = dict(stored)
         del fields["format"]
-        names = fields.pop("names")
+        names = dict(fields.pop("names"))
         conditions = {
             key: Condition.model_validate(condition, context=names)
             for key, condition in fields.pop("conditions").items()
@@ -196,14 +230,17 @@ class Catalog(StoredRecord):
         return {"format": FORMAT, "names": names, "conditions": conditions, **fields}
 
     def with_model_names(self, new_name: Callable[[str], str]) -> Self:
-        """A copy in which every reference to a model has that model's new name."""
+        """Return a copy in which every reference to a model has that model's new name."""
         stored = self.to_json()
         stored["names"] = {model_id: new_name(name) for model_id, name in stored["names"].items()}
         return self.from_json(stored)
 
     @property
     def conditions(self) -> list[Condition]:
-        """In the order of their first runs. The run that was added last has the latest facts."""
+        """The distinct conditions, in the order of their first runs.
+
+        If the runs of one condition disagree on a field, the run that was added last is right.
+        """
         return list({run.condition.identity: run.condition for run in self.runs}.values())
 
     @property
@@ -216,9 +253,9 @@ class Catalog(StoredRecord):
         return {info.single for info in self.sets} | {i.single for i in self.training.values()}
 
     def validation_splits(self, condition: Condition, scored: Container[str]) -> list[SetInfo]:
-        """The splits that could choose among a condition's runs. More than one is ambiguous.
+        """Return the splits that could choose among a condition's runs. Several are ambiguous.
 
-        A model from elsewhere has no split recorded. Its training set's split comes first, and
+        An import or a checkpoint has no split recorded. Its training set's split comes first, and
         then that of any set. `scored` has the fingerprints of the sets that have predictions.
         """
         if condition.validation or condition.origin == "trained":

@@ -29,11 +29,11 @@ class SequentialDesign(StoredRecord):
     rows: list[PlannedComparison] = Field(min_length=1)
     metric: str  # a `Metric.key`
     margin: float
-    seen: list[Hash] = []  # runs that were scored already, and so could have swayed the design
+    seen: list[Hash] = []  # runs that were scored already, and so could have influenced the design
 
     @property
     def terms(self) -> object:
-        """Equal for two designs that plan the same test."""
+        """A value that is equal for two designs that plan the same test."""
         return self.rows, self.metric, self.margin
 
     @property

@@ -6,7 +6,7 @@ from seedwise.store.records import RunRecord
 
 
 def fp16_advice(records: Iterable[RunRecord | None]) -> list[str]:
-    """One sentence if any of the runs diverged in fp16, as large T5 models do at any rate."""
+    """Advise float32 if a run diverged in fp16, as large T5 models do at any learning rate."""
     diverged = [record for record in records if record and record.state == "diverged"]
     if any(machine.precision == "fp16" for record in diverged for machine in record.machines):
         return ['Training used fp16, in which some models overflow. Set precision = "float32".']

@@ -1,4 +1,4 @@
-"""Writes that land whole or not at all, and reads that notice damage."""
+"""Atomic writes, and reads that notice damage. A `cure` tells the user what to do about damage."""
 
 import errno
 import json
@@ -29,14 +29,15 @@ _MAY_TOUCH = ContextVar("may_touch", default=True)
 class DamagedFileError(StoreError):
     def __init__(self, path: Path, cure: str) -> None:
         super().__init__(f"{path} is damaged. {cure}")
-        with suppress(OSError):  # `run` checks only the files that have changed since it last did
+        # `run` checks only the files that have changed since its last check.
+        with suppress(OSError):
             if _MAY_TOUCH.get():
                 os.utime(path)
 
 
 @contextmanager
-def touching_nothing() -> Iterator[None]:
-    """For reading someone else's folder, where not even a damaged file is marked."""
+def without_touching() -> Iterator[None]:
+    """Leave even a damaged file's modification time alone, as in someone else's folder."""
     token = _MAY_TOUCH.set(False)
     try:
         yield
@@ -45,7 +46,10 @@ def touching_nothing() -> Iterator[None]:
 
 
 def read_error(path: Path, error: Exception, cure: str) -> StoreError:
-    """Damaged files are deleted and redone, so nothing else may be taken for damage."""
+    """Return the error for a failed read.
+
+    Damaged files are deleted and redone, so no other cause may be reported as damage.
+    """
     if isinstance(error, OSError) and error.errno:
         return StoreError(f"Cannot read {path}: {os.strerror(error.errno)}. Put that right.")
     problems = error.errors() if isinstance(error, ValidationError) else []
@@ -76,7 +80,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         if durable:
-            mode = _usual_mode(scratch)
+            mode = _default_mode(scratch)
             for written in scratch.iterdir() if scratch.is_dir() else [scratch]:
                 with suppress(OSError):  # some file systems have no modes
                     written.chmod(mode)
@@ -93,8 +97,8 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         remove(scratch)
 
 
-def _usual_mode(scratch: Path) -> int:
-    """What the umask gives a new file. safetensors makes its own private."""
+def _default_mode(scratch: Path) -> int:
+    """Return the permissions that the umask gives a new file. safetensors ignores the umask."""
     probe = scratch.with_name(f".mode{scratch.name}")
     probe.touch()
     try:
@@ -104,7 +108,7 @@ def _usual_mode(scratch: Path) -> int:
 
 
 def move(scratch: Path, path: Path) -> None:
-    """Replaces `path`. Windows refuses while a reader or a scanner has it open, which passes."""
+    """Replace `path`, and retry while Windows refuses because another program has it open."""
     for pause in _PAUSES:
         with suppress(PermissionError):
             scratch.replace(path)
@@ -114,7 +118,7 @@ def move(scratch: Path, path: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """A link is removed, and never what it leads to."""
+    """Delete a file or a folder. Of a link, only the link is deleted."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     elif os.path.lexists(path):
@@ -122,10 +126,10 @@ def remove(path: Path) -> None:
 
 
 def discard(path: Path) -> None:
-    """As `remove`, but a kill leaves no part of a folder under its name."""
+    """Delete like `remove`, but rename a folder first, so that a kill leaves no partial one."""
     aside = path.with_name(f".{path.name}.00000000{PARTIAL}")
     try:
-        remove(aside)  # an earlier try's
+        remove(aside)  # left by an earlier attempt
         if path.is_dir():
             move(path, aside)
             path = aside
@@ -134,8 +138,8 @@ def discard(path: Path) -> None:
         raise WriteError(path, error) from error
 
 
-def share(folder: Path, path: Path) -> None:
-    """A second copy of files that never change, which takes no room where hard links exist."""
+def link_or_copy(folder: Path, path: Path) -> None:
+    """Copy a folder of files that never change, by hard links where those are possible."""
     with replacing(path) as scratch:
         scratch.mkdir()
         for file in filter(Path.is_file, folder.iterdir()):
@@ -151,7 +155,7 @@ def copy(file: Path, path: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """For what a command can make again, so it is not flushed."""
+    """Write a file without flushing it to disk, which suits what a command can make again."""
     with replacing(path, durable=False) as scratch:
         scratch.write_bytes(content)
 
@@ -162,7 +166,7 @@ def write_record(path: Path, record: BaseModel, durable: bool = True) -> None:
 
 
 def read_record(path: Path, kind: type[Record], cure: str) -> Record | None:
-    """The record in a JSON file; None if there is no such file."""
+    """Read the record in a JSON file, or return None if there is no such file."""
     try:
         return kind.model_validate_json(path.read_bytes())
     except FileNotFoundError:
@@ -172,7 +176,7 @@ def read_record(path: Path, kind: type[Record], cure: str) -> Record | None:
 
 
 def write_parquet(path: Path, table: pa.Table, facts: dict[str, Any] | None = None) -> None:
-    """`facts` travel in the file's own metadata, so that they commit with the rows."""
+    """Write a table, with `facts` in the file's metadata so that both are committed together."""
     table = table.replace_schema_metadata({"seedwise": json.dumps(facts or {})})
     with replacing(path) as scratch:
         pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
@@ -181,7 +185,7 @@ def write_parquet(path: Path, table: pa.Table, facts: dict[str, Any] | None = No
 def read_parquet(
     path: Path, cure: str, columns: Sequence[str] | None = None, coded: Sequence[str] = ()
 ) -> tuple[pa.Table, dict[str, Any]]:
-    """The rows and facts of a file. Columns in `coded` are read as dictionary arrays."""
+    """Read a file's rows and facts. The columns in `coded` are read as dictionary arrays."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True, read_dictionary=coded) as file:
             table = file.read(columns, use_threads=False)
@@ -193,12 +197,12 @@ def read_parquet(
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """The CRC-32 of each file in a folder."""
-    found = {}
+    """Return the CRC-32 of each file in a folder."""
+    by_name = {}
     for path in sorted(filter(Path.is_file, folder.iterdir())):
         crc = 0
         with path.open("rb") as file:
             while block := file.read(2**24):
                 crc = zlib.crc32(block, crc)
-        found[path.name] = f"{crc:08x}"
-    return found
+        by_name[path.name] = f"{crc:08x}"
+    return by_name

@@ -1,12 +1,13 @@
-"""The study folder: its catalog, its snapshots of sets, and the way to each run's files."""
+"""The study folder: its catalog, its snapshots of sets, and the path of each run's files."""
 
 import hashlib
 import json
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -35,21 +36,27 @@ from seedwise.store.set_info import SetInfo
 _CATALOG_CURE = (
     "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
 )
-_SNAPSHOT_CURE = "Run the study or the import again, and it is written anew."
-_LOGS = ("log.txt", "seedwise-log.txt")  # the second, where the first is someone else's
+_SNAPSHOT_CURE = "Run the study or the import again, which rewrites it."
+_LOGS = ("log.txt", "seedwise-log.txt")
 _LOG_START = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ([\d,]+ to train|Every run is up)|$")
 _RESULTS = ("study.json", "study.lock", usage.JOURNAL, "sets", "training", "runs")
-_AT_WORK = ".seedwise-{}.lock"  # one for each command that is `working`
+_WORK_MARKER = ".seedwise-{}.lock"  # one for each command that is `working`
 
 
 def short_hash(value: object, length: int = 16) -> str:
-    """A hash of plain JSON data that is the same on every machine and in every release."""
+    """Hash plain JSON data, with the same result on every machine and in every release."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
+def unused_hash(value: object, taken: Container[str], length: int = 16) -> str:
+    """Return `short_hash(value)`, or another hash of the value if that one is taken."""
+    candidates = chain([value], ([value, attempt] for attempt in count(1)))
+    return next(digest for c in candidates if (digest := short_hash(c, length)) not in taken)
+
+
 class Folder:
-    """Creating one touches nothing; `editing` makes the folder if there is none."""
+    """A study folder. The constructor writes nothing; `editing` creates the folder if needed."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
@@ -60,13 +67,15 @@ class Folder:
     def exists(self) -> bool:
         return self._catalog.is_file()
 
-    def require_inside(self, working: bool = False, is_ours: bool = True) -> None:
-        """Raises if a link leads out. Only a command that is `working` needs weights and cache."""
+    def require_inside(self, working: bool = False, is_trusted: bool = True) -> None:
+        """Raise if a link leaves the folder. Weights and the cache count only if `working`."""
         names = [*_RESULTS, self.cache.name, *_LOGS] if working else _RESULTS
-        unused = () if working else ("weights", "checkpoint.safetensors")
-        outside.require_inside(self.path, [self.path / name for name in names], unused, is_ours)
+        skipped = () if working else ("weights", "checkpoint.safetensors")
+        paths = [self.path / name for name in names]
+        outside.require_inside(self.path, paths, skipped, is_trusted)
 
     def log(self) -> Path:
+        """Return the path of the log: log.txt, unless another program has written that file."""
         usual, other = (self.path / name for name in _LOGS)
         with suppress(FileNotFoundError), usual.open("rb") as file:
             return usual if _LOG_START.match(file.read(100)) else other
@@ -90,7 +99,7 @@ class Folder:
                     f"{migrate.FORMAT}. Upgrade seedwise."
                 )
             return Catalog.from_json(migrate.catalog(stored, self.path))
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             if isinstance(error, OSError) or self._has_results():
                 raise files.read_error(self._catalog, error, _CATALOG_CURE) from error
             raise StoreError(
@@ -99,8 +108,8 @@ class Folder:
             ) from error
 
     def _has_results(self) -> bool:
-        found = [*self.path.glob("sets/*.parquet"), *self.path.glob("runs/*")]
-        return any(re.fullmatch(outside.HASH, path.stem) for path in found)
+        paths = [*self.path.glob("sets/*.parquet"), *self.path.glob("runs/*")]
+        return any(re.fullmatch(outside.HASH, path.stem) for path in paths)
 
     def catalog_or_empty(self) -> Catalog:
         return self.catalog() if self.exists() else Catalog()
@@ -116,45 +125,47 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[Catalog]:
-        """Yield the catalog, which no other command changes meanwhile."""
+        """Lock the folder and yield its catalog, which no other command can change meanwhile."""
         self.require_inside()
-        self.catalog_or_empty()  # before the lock's file is made in another tool's folder
-        with locks.held(self.path / "study.lock", seconds=600) as mine:
-            if not mine:
-                raise StoreError(f"Another command has held {self.path} for ten minutes. End it.")
+        self.catalog_or_empty()  # raises before a lock file is made in another tool's folder
+        with locks.held(self.path / "study.lock", seconds=600) as is_acquired:
+            if not is_acquired:
+                raise StoreError(
+                    f"Another command has locked {self.path} for ten minutes. Stop that command."
+                )
             catalog = self.catalog_or_empty()
             if self.exists():
-                usage.conclude(self.path, catalog)
+                usage.apply_journal(self.path, catalog)
             if (work := self._unannounced) is not None:
-                self._unannounced, sign = None, self.path / _AT_WORK.format(uuid.uuid4().hex)
-                work.callback(_unlink, sign)
-                work.enter_context(locks.held(sign, seconds=0))
+                self._unannounced, marker = None, self.path / _WORK_MARKER.format(uuid.uuid4().hex)
+                work.callback(_unlink, marker)
+                work.enter_context(locks.held(marker, seconds=0))
             yield catalog
 
     def commit(self, catalog: Catalog) -> None:
-        """For whoever has the lock."""
+        """Write the catalog in the current format. The caller must hold the lock."""
         catalog.follow_sources()
         files.write_record(self._catalog, RootModel(catalog.to_json()))
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Around a command that goes by what it has read. `has_work` tells others of it."""
+        """Mark a command that relies on the catalog that it has read. `has_work` sees the mark."""
         with ExitStack() as self._unannounced:
             try:
-                # A folder that is still to be made gets the sign with its first entry.
+                # A folder that does not exist yet gets the marker when it is first locked.
                 if self.exists():
-                    with suppress(files.WriteError), self.locked():  # it may be only read
+                    with suppress(files.WriteError), self.locked():  # it may be read-only
                         pass
                 yield
             finally:
                 self._unannounced = None
 
     def has_work(self) -> bool:
-        """Whether a command is `working` here, or a worker has a run. It needs the lock."""
-        for sign in self.path.glob(_AT_WORK.format("*")):
-            if not sign.is_symlink() and locks.is_held(sign):
+        """Whether a command is `working` here, or a worker has a run. Hold the lock to ask."""
+        for marker in self.path.glob(_WORK_MARKER.format("*")):
+            if not marker.is_symlink() and locks.is_held(marker):
                 return True
-            _unlink(sign)  # its command was killed
+            _unlink(marker)  # its command was killed
         claims = self.path.glob("runs/*/lock")
         return any(re.fullmatch(outside.HASH, c.parent.name) and locks.is_held(c) for c in claims)
 
@@ -163,7 +174,7 @@ class Folder:
         same_name = [known for known in catalog.sets if known.on == pairs.on]
         earlier = next((s for s in same_name if s.fingerprint == pairs.fingerprint), None)
         if earlier is not None:
-            with suppress(StoreError):  # a damaged snapshot is written anew
+            with suppress(StoreError):  # a damaged snapshot is rewritten
                 pairs = snapshots.with_known(pairs, self.stored(earlier))
         if latest := earlier or next((known for known in same_name if known.current), None):
             pairs = snapshots.with_group(pairs, latest)
@@ -196,29 +207,30 @@ class Folder:
         return info
 
     def rows(self, info: SetInfo, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """A stored set's rows, as `PairSet.rows` held them. Text that was left out raises."""
+        """Read a stored set's rows. In a pack without text, taking a text column raises."""
         table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE, columns)
-        return textless.rows_of(table, facts, info.on)
+        return textless.to_rows(table, facts, info.on)
 
     def derived(self, info: SetInfo, name: str) -> pd.Series:
-        """What a set without text keeps in its place: see `textless`."""
+        """Read a column that a pack without text derived from the text. See `textless`."""
         table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE)
-        return textless.derived(table, facts, name, info.on)
+        return textless.derived_column(table, facts, name, info.on)
 
     def pairs(self, info: SetInfo) -> PairSet:
+        """Read a stored set, and raise if its text was left out."""
         pairs = self.stored(info)
         if isinstance(pairs.rows, textless.TextlessRows):
             raise textless.NoTextError(info.on)
         return pairs
 
     def stored(self, info: SetInfo) -> PairSet:
-        """With or without its text."""
+        """Read a stored set, with or without its text."""
         name, _, split = info.on.rpartition(":")
         table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE)
         return PairSet(
             name,
             split,
-            textless.rows_of(table, facts, info.on),
+            textless.to_rows(table, facts, info.on),
             tuple(info.labels),
             info.official_rows,
             info.group,
@@ -231,13 +243,13 @@ class Folder:
         )
 
     def add_training_rows(self, pairs: PairSet) -> None:
-        """Keeps a hash of each pair, by which sets that come later are checked for overlap."""
+        """Store a hash of each training row, so that later sets can be checked for overlap."""
         if self.training_rows(pairs.fingerprint) is None:
             table = pa.table({"hash": np.unique(checks.hashes(pairs.rows))})
             files.write_parquet(self.path / "training" / f"{pairs.fingerprint}.parquet", table)
 
     def training_rows(self, fingerprint: str) -> NDArray[np.uint64] | None:
-        """None where no sound hashes are kept, as in a folder of the first release."""
+        """Read the hashes of a training set's rows. None if they are missing or damaged."""
         if re.fullmatch(outside.HASH, fingerprint):
             with suppress(StoreError, KeyError):
                 path = self.path / "training" / f"{fingerprint}.parquet"
@@ -249,5 +261,5 @@ class Folder:
 
 
 def _unlink(path: Path) -> None:
-    with suppress(OSError):  # without its lock it means nothing
+    with suppress(OSError):  # a marker that is not locked is ignored anyway
         path.unlink()

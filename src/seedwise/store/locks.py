@@ -11,7 +11,7 @@ from seedwise.store.files import WriteError
 
 @contextmanager
 def held(path: Path, seconds: float) -> Iterator[bool]:
-    """Wait up to `seconds` for the lock, and yield whether it was got."""
+    """Wait up to `seconds` for the lock, and yield whether it was acquired."""
     # A soft lock would outlive a killed worker, so a file system without real ones is an error.
     lock = FileLock(path, fallback_to_soft=False)
     try:
@@ -29,7 +29,7 @@ def held(path: Path, seconds: float) -> Iterator[bool]:
 
 def is_held(path: Path) -> bool:
     try:
-        with held(path, seconds=0) as mine:
-            return not mine
+        with held(path, seconds=0) as is_acquired:
+            return not is_acquired
     except WriteError:  # a read-only folder cannot be asked
         return False

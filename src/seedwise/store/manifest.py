@@ -27,7 +27,7 @@ class ExportManifest(BaseModel):
     two_way: bool | None = None  # for a coverage: neutral and contradiction are one answer
 
 
-def manifest_in(folder: Path) -> ExportManifest | None:
+def read_manifest(folder: Path) -> ExportManifest | None:
     return files.read_record(
         folder / MANIFEST, ExportManifest, "Export the model again, or delete it."
     )

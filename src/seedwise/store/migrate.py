@@ -5,7 +5,7 @@ This is the only module that knows the earlier formats. It works on plain JSON v
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,34 @@ Json = dict[str, Any]
 _RUN_FIELDS = ("run", "seed", "streams", "factor", "tensors", "expected")
 _CONVERTED_FIELDS = ("cell", "twin_of", "derived_from")
 _EXPORT_SUFFIX = re.compile(r"-onnx(-int8)?$")
+# Notes and citations were stored as sentences.
+_SAMPLE_NOTE = re.compile(r"is cut to a sample of [\d,]+ of its ([\d,]+) rows")
+_NOTE_KINDS = {
+    "is cut to a sample": "sample",
+    "is a partial copy": "partial_copy",
+    "for which a prediction was blank": "blank_rows",
+}
+_LEAK_NOTE = re.compile(r"([\d,]+) (pair|text)s of (.+) occur in (.+)'s extra_train rows\.")
+_WHERE_VALUES = re.compile(r"(?<=--where)[ =].*(?=, or with `where`)", re.DOTALL)
+_CITATION_KEYS = {
+    "Bowman, Angeli, Potts and Manning 2015": "bowman2015",
+    "Casanueva et al. 2020": "casanueva2020",
+    "Dagan et al. 2006, Bar-Haim": "dagan2006 barhaim2006 giampiccolo2007 bentivogli2009",
+    "Geiger, Richardson and Potts 2020": "geiger2020",
+    "Glockner, Shwartz and Goldberg 2018": "glockner2018",
+    "Kaushik, Hovy and Lipton 2020": "kaushik2020",
+    "Khot, Sabharwal and Clark 2018": "khot2018",
+    "Levesque, Davis and Morgenstern 2012": "levesque2012",
+    "Marelli et al. 2014": "marelli2014",
+    "McCoy, Pavlick and Linzen 2019": "mccoy2019",
+    "Nie et al. 2020, Adversarial NLI": "nie2020",
+    "Nie, Zhou and Bansal 2020": "nie2020chaos",
+    "Rajpurkar et al. 2016": "rajpurkar2016",
+    "Wang et al. 2019, GLUE": "wang2019",
+    "Welleck, Weston, Szlam and Cho 2019": "welleck2019",
+    "Williams, Nangia and Bowman 2018": "williams2018",
+    "Yanaka et al. 2019": "yanaka2019",
+}
 
 
 def catalog(stored: Json, root: Path) -> Json:
@@ -51,6 +79,10 @@ def catalog(stored: Json, root: Path) -> Json:
     for design in stored.get("ladders", []):
         for arm in (row[side] for row in design["rows"] for side in "ab"):
             arm["model"] = model_id(arm["model"])
+    for info in stored["sets"]:
+        _convert_sentences(info, info["on"].rpartition(":")[0], model_id)
+    for name, info in stored["training"].items():
+        _convert_sentences(info, name, model_id)
     names = {model_id: name for name, model_id in model_ids.items()}
     return stored | {"format": FORMAT, "names": names, "conditions": conditions, "entries": runs}
 
@@ -100,6 +132,37 @@ def _exported_run_name(entry: Json, root: Path) -> str:
         if re.fullmatch(HASH, entry["run"]) and path.is_file():
             return str(json.loads(path.read_bytes())["export"]["source"])
     return ""
+
+
+def _convert_sentences(info: Json, set_name: str, model_id: Callable[[str], str]) -> None:
+    """Turn a set's citation into keys and its notes into records, in place."""
+    if citation := info.get("citation"):
+        info["citation"] = [key for part in citation.split("; ") for key in _citation_keys(part)]
+    sentences, info["notes"] = info.get("notes", []), []
+    for text in sentences:
+        if leak := _LEAK_NOTE.fullmatch(text):
+            rows, unit, on, model = leak.groups()
+            facts = {"rows": int(rows.replace(",", "")), "unit": unit, "on": on}
+            info.setdefault("leaks", []).append(facts | {"model": model_id(model)})
+        else:
+            info["notes"].append(_note(text, set_name))
+
+
+def _citation_keys(sentence: str) -> list[str]:
+    """Return the keys of the works that a sentence cites. An unknown sentence is kept as it is."""
+    matches = (keys.split() for start, keys in _CITATION_KEYS.items() if sentence.startswith(start))
+    return next(matches, [sentence])
+
+
+def _note(text: str, set_name: str) -> Json:
+    sample, private = _SAMPLE_NOTE.search(text), _WHERE_VALUES.search(text)
+    return {
+        "text": text,
+        "kind": next((kind for words, kind in _NOTE_KINDS.items() if words in text), "plain"),
+        "about": set_name if text.startswith(f"{set_name}:") else None,
+        "source_rows": int(sample[1].replace(",", "")) if sample else None,
+        "private": private[0] if private else "",
+    }
 
 
 def run_record(stored: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A study folder may come from anyone, so it leads to no place that the user has not chosen."""
+"""Keeps a study folder, which may come from anyone, from leading to files outside itself."""
 
 import hashlib
 import os
@@ -12,16 +12,16 @@ from seedwise.errors import StoreError
 
 ALLOW = "SEEDWISE_ALLOW_PATHS"
 HASH = r"[0-9a-f]{8,64}"
-_OF_OURS = re.compile(rf"{HASH}(\.parquet)?|text")
+_SEEDWISE_NAME = re.compile(rf"{HASH}(\.parquet)?|text")
 _SHARED = ("runs", "sets", "training")  # names that other tools' folders have too
 
 
 def require_inside(
-    root: Path, paths: Iterable[Path], but: Collection[str] = (), is_ours: bool = True
+    root: Path, paths: Iterable[Path], skipped: Collection[str] = (), is_trusted: bool = True
 ) -> None:
-    """Raises if a link at or below `paths` leaves `root`. Names in `but` are not looked into.
+    """Raise if a link at or below `paths` leaves `root`. Names in `skipped` are not checked.
 
-    What the user has allowed holds only for a folder that `is_ours`.
+    The places that the user has allowed count only if the folder `is_trusted`.
     """
     home, followed = _resolved(root), set()
     waiting = [(path, path.is_symlink()) for path in paths]
@@ -29,9 +29,9 @@ def require_inside(
         path, is_link = waiting.pop()
         if is_link:
             target = _resolved(path)
-            if not (target.is_relative_to(home) or (is_ours and _is_allowed(target))):
+            if not (target.is_relative_to(home) or (is_trusted and _is_allowed(target))):
                 cure = "Whoever made it can send a `seedwise folder pack`, which has no links."
-                if is_ours:
+                if is_trusted:
                     cure = (
                         "If you made it, allow that place or a folder above it: "
                         f"{ALLOW}={target}. If not, remove it."
@@ -41,41 +41,39 @@ def require_inside(
                 continue
             followed.add(target)
         is_shared = path.name in _SHARED and path.parent == root
-        with (
-            suppress(OSError),
-            os.scandir(path) as found,
-        ):  # whoever needs it will say what is wrong
+        # If the path cannot be read, the code that needs it reports that.
+        with suppress(OSError), os.scandir(path) as children:
             waiting += [
-                (Path(each.path), each.is_symlink())
-                for each in found
-                if (each.is_symlink() or each.is_dir())
-                and each.name not in but
-                and (not is_shared or _OF_OURS.fullmatch(each.name))
+                (Path(child.path), child.is_symlink())
+                for child in children
+                if (child.is_symlink() or child.is_dir())
+                and child.name not in skipped
+                and (not is_shared or _SEEDWISE_NAME.fullmatch(child.name))
             ]
 
 
 def remember(path: Path) -> None:
-    """Notes that the user has named this file or folder, so that their studies may lead to it."""
+    """Record that the user has named this file or folder, so that their studies may refer to it."""
     with suppress(OSError):
-        _mark(path).parent.mkdir(parents=True, exist_ok=True)
-        _mark(path).touch()
+        _marker_file(path).parent.mkdir(parents=True, exist_ok=True)
+        _marker_file(path).touch()
 
 
 def require_named(source: str, stored_in: Path) -> None:
-    """For a stored name that may be a path. Its content is checked too, by whoever reads it."""
+    """Raise if a stored name is a path that the user has not chosen. The reader checks its hash."""
     if not os.path.lexists(given := os.path.expanduser(source)):  # noqa: PTH111
         return
     path = _resolved(Path(given))
     if path.exists() and not (path.is_file() or path.is_dir()):
-        raise StoreError(f"{stored_in} names {path}, which is no file or folder. Do not use it.")
-    if not (_mark(path).exists() or _is_allowed(path) or path.is_relative_to(Path.cwd())):
+        raise StoreError(f"{stored_in} names {path}, which is not a file or folder. Do not use it.")
+    if not (_marker_file(path).exists() or _is_allowed(path) or path.is_relative_to(Path.cwd())):
         raise StoreError(
             f"{stored_in} names {path}, outside the study folder. If that is yours, allow it or a "
             f"folder above it: {ALLOW}={path}."
         )
 
 
-def _mark(path: Path) -> Path:
+def _marker_file(path: Path) -> Path:
     return cache_dir() / "named" / hashlib.sha256(os.fsencode(_resolved(path))).hexdigest()[:32]
 
 
@@ -85,4 +83,4 @@ def _is_allowed(target: Path) -> bool:
 
 
 def _resolved(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # unlike `Path.resolve`, it takes a loop of links
+    return Path(os.path.realpath(path))  # `Path.resolve` would raise on a loop of links

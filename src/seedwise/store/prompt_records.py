@@ -15,7 +15,7 @@ LOW_ANSWER_MASS = 0.01  # below this, the model was about to write something oth
 
 
 class Example(StoredRecord):
-    """A single text is the premise, beside an empty hypothesis."""
+    """A few-shot example. A single text is stored as the premise, with an empty hypothesis."""
 
     premise: str
     hypothesis: str
@@ -30,7 +30,7 @@ class Prompting(StoredRecord):
     chat: bool
 
     def form_for(self, classes: Sequence[str]) -> Prompt:
-        """The form with exactly these classes, or else the first that can score them."""
+        """Return the form with exactly these classes, or else the first that can score them."""
         exact = (form for form in self.forms if set(form.answers) == set(classes))
         whole = (form for form in self.forms if not form.unanswered(classes))
         merging = (form for form in self.forms if form.can_score(classes))
@@ -61,7 +61,7 @@ class Reply(StoredRecord):
 
 
 class EndpointUsage(StoredRecord):
-    """What came of asking an endpoint for one set."""
+    """Counts of an endpoint's replies and tokens for one set."""
 
     unanswered: int  # rows whose reply stated no answer. They count as wrong
     from_text: int  # answered rows that have no probabilities

@@ -25,13 +25,13 @@ class ReadingOptions(BaseModel):
     is_split: bool  # whether the splits were made from one `file`
 
     @classmethod
-    def of(cls, spec: DataSpec, paths: list[Path]) -> "ReadingOptions":
+    def from_spec(cls, spec: DataSpec, paths: list[Path]) -> "ReadingOptions":
         options = spec.model_dump(exclude=_SOURCES, exclude_defaults=True)
         names = [path.name for path in paths]
         return cls(options=options, file_names=names, is_split=spec.file is not None)
 
     def with_flags(self, flags: Mapping[str, Any]) -> dict[str, Any]:
-        """A flag takes the place of its key. Naming one text replaces a pair, and the reverse."""
+        """Return the options overridden by flags. `text` replaces a pair, and the reverse."""
         dropped = {*_SOURCES, *(["premise", "hypothesis"] if "text" in flags else [])}
         dropped |= {"text"} if flags.keys() & {"premise", "hypothesis"} else set()
         return {key: value for key, value in self.options.items() if key not in dropped} | {**flags}
@@ -48,7 +48,7 @@ def _path(folder: Folder) -> Path:
 
 
 def stored(folder: Folder) -> dict[str, ReadingOptions]:
-    """By the set's name. Empty for a pack, and for a folder that an earlier release wrote."""
+    """Read the options by the set's name. A pack or an earlier release's folder has none."""
     path = _path(folder)
     with suppress(StoreError):  # the next `run` writes a damaged file again
         if record := files.read_record(path, _OptionsBySet, ""):
@@ -57,7 +57,7 @@ def stored(folder: Folder) -> dict[str, ReadingOptions]:
 
 
 def remember(folder: Folder, by_set: Mapping[str, ReadingOptions]) -> None:
-    """The caller has the folder's lock."""
+    """Store the options of these sets. The caller must hold the folder's lock."""
     earlier = stored(folder)
     if (updated := earlier | dict(by_set)) != earlier:
         files.write_record(_path(folder), _OptionsBySet(updated))

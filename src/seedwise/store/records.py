@@ -21,14 +21,14 @@ class Machine(StoredRecord):
     precision: str
     threads: int
     triton: bool | None = None  # on a GPU, whether the optimiser was the Triton kernel
-    reason: str | None = None  # on a GPU or for a language model, why it was this path
+    reason: str | None = None  # on a GPU or for a language model, why this path was chosen
 
 
 class Export(StoredRecord):
     """How an ONNX file was made. Times are for one row at a time on the CPU."""
 
     precision: str
-    temperature: float | None = None  # that its last layer was divided by
+    temperature: float | None = None  # the last layer was divided by this
     milliseconds: float = 0.0
     source_milliseconds: float = 0.0  # in transformers
     threads: int = 0
@@ -71,7 +71,10 @@ class RunRecord(StoredRecord):
         return bool(is_affected) and not SCORING.keys() <= self.identity.get("settings", {}).keys()
 
     def reads(self, single: bool) -> bool:
-        """Whether it takes single texts, or pairs. Only its labels say so of a checkpoint."""
+        """Whether the model reads single texts if `single`, or else pairs.
+
+        For a checkpoint, only its labels show this.
+        """
         if self.prompting:
             return self.prompting.forms[0].is_single == single
         if "data" in self.identity:
@@ -88,7 +91,7 @@ class Blanks(StoredRecord):
 
 
 class EvaluationFacts(StoredRecord):
-    """Stored inside a prediction file."""
+    """How one set was scored. This is stored in the prediction file's metadata."""
 
     labels: list[str]  # the classes that the model could answer
     truncated: int | None = None  # pairs cut to the length limit

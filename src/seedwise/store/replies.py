@@ -1,4 +1,4 @@
-"""An endpoint's replies for one run, a line each, kept as they arrive since each was paid for."""
+"""A run's replies from an endpoint. Each is stored as it arrives, since it was paid for."""
 
 import os
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from seedwise.store.run_folder import REDO
 
 
 def request_id(filled_prompt: str) -> str:
-    """All else in a request is the same throughout a run."""
+    """Hash the prompt, which is the only part of a request that varies within a run."""
     return short_hash(filled_prompt)
 
 
 def stored(path: Path) -> Iterator[Reply]:
-    """A line that a crash has torn is left out, and so asked again."""
+    """Yield the stored replies. A line that a crash cut short is skipped, and so asked again."""
     try:
         with path.open("rb") as file:
             for line in file:
@@ -32,7 +32,7 @@ def stored(path: Path) -> Iterator[Reply]:
 
 
 def add(path: Path, *new: Reply) -> None:
-    """For one writer at a time."""
+    """Append replies to the file. Only one process may write to it at a time."""
     try:
         with path.open("ab+") as file:
             file.seek(max(0, file.tell() - 1))

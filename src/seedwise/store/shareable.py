@@ -9,7 +9,7 @@ Hugging Face Hub, so a pack cannot lead to another model of the same name.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from seedwise.store.folder import Folder, short_hash
 from seedwise.store.prompt_records import Reply
 from seedwise.store.records import EvaluationFacts, Failure, Machine, RunRecord
 from seedwise.store.run_folder import Predictions, RunFolder
+from seedwise.store.set_info import SetInfo, TrainingInfo
 
 WITHHELD = "(withheld)"
 _CUT = "[cut before what may be a path or an address; the original study folder has the whole text]"
@@ -27,7 +28,6 @@ _ROOTED_PATH = re.compile(r"([a-z]:|~[^/\\]*|\.\.?)?[/\\]", re.IGNORECASE)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WORD_WITH_SLASH = re.compile(r"\S*[/\\]\S*")
 _KIND_OF_ERROR = re.compile(r"(?<= )([A-Z][A-Za-z]+Error|HTTP \d{3})(?=: )")
-_WHERE_FLAG = re.compile(r"--where[ =].*(?=, or with `where`)", re.DOTALL)
 _NEVER_PATHS = ("revision", "row_weights", "bias")  # a branch, a column and a model of the study
 # In `request`, text is shared only for these options. Any other text could name a person or a
 # project, or quote the data.
@@ -46,7 +46,7 @@ def is_location(text: str) -> bool:
 
 
 def short_path(path: str, content_hash: object = None) -> str:
-    """The hash is that of the file's content if it is known, and otherwise that of the path."""
+    """Shorten a path to its last part and a hash: of its content if known, else of the path."""
     if not re.search(r"[/\\]", path):
         return path
     digest = content_hash if isinstance(content_hash, str) else short_hash(path)
@@ -56,7 +56,7 @@ def short_path(path: str, content_hash: object = None) -> str:
 
 
 def as_folder(path: str) -> str:
-    """A local checkpoint's path, spelled so that it is not taken for a name on the Hub."""
+    """Spell a local checkpoint's path so that it is not taken for a name on the Hub."""
     return f"./{path}" if _HUB_NAME.fullmatch(path) else path
 
 
@@ -65,41 +65,32 @@ def is_shortened(text: str) -> bool:
 
 
 def name(text: str) -> str:
-    """For a name that a user chose. It may contain a slash, as `org/model` does."""
+    """Shorten a name that a user chose, if it is a path. A name such as `org/model` stays."""
     return short_path(text) if is_location(text) else text
 
 
 def served_name(text: str) -> str:
-    """Local servers call a model by the path of its file."""
+    """Shorten an endpoint's name for a model. Local servers use the path of its file."""
     return short_path(text) if text.endswith(".gguf") else name(text)
 
 
 def message(text: str) -> str:
-    """An error's text, cut before its first path or address, whose end cannot be recognised."""
-    return _cut(text, _WORD_WITH_SLASH.finditer(text))
-
-
-def _sentence(text: str) -> str:
-    """As `message`, for text in which `org/model` or "and/or" is more likely than a path."""
-    words = _WORD_WITH_SLASH.finditer(text)
-    return _cut(text, (w for w in words if not _HUB_NAME.fullmatch(w[0].strip("\"'(),:;"))))
-
-
-def _cut(text: str, paths: Iterable[re.Match[str]]) -> str:
-    starts = [found.start() for found in (*paths, *_HOST.finditer(text))]
+    """Cut an error's text before its first path or address, whose end cannot be recognised."""
+    starts = [m.start() for pattern in (_WORD_WITH_SLASH, _HOST) if (m := pattern.search(text))]
     if not starts:
         return text
     kind = _KIND_OF_ERROR.search(text, min(starts))  # many errors start with their file or address
     return f"{text[: min(starts)]}{_CUT}{f' {kind[0]}.' if kind else ''}"
 
 
-def note(text: str) -> str:
-    """A set's note has no path, but its advice may list the values of columns."""
-    return _WHERE_FLAG.sub("--where", text)
+def _quotes_location(text: str) -> bool:
+    """Whether prose has a path or an address. `org/model` and "and/or" do not count."""
+    words = (word.strip("\"'(),:;") for word in _WORD_WITH_SLASH.findall(text))
+    return bool(_HOST.search(text)) or not all(map(_HUB_NAME.fullmatch, words))
 
 
 def _request_field(key: str, value: Any) -> Any:
-    """A withheld value gets no hash, since a name or an email address could be guessed from it."""
+    """Withhold a private value, with no hash: a name or an email address could be guessed."""
     if _REQUEST_IDENTIFIERS.fullmatch(key):
         return WITHHELD
     if isinstance(value, dict):
@@ -136,7 +127,7 @@ def _settings(settings: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[st
 
 
 def _content_hashes(stored: RunRecord | None) -> dict[str, Any]:
-    """By setting. A run's identity has a hash in place of each file that the recipe names."""
+    """Map each setting that names a file to the file's hash, which is in the run's identity."""
     identity = stored.identity if stored and not stored.export else {}
     return {"pretrained": identity.get("checkpoint"), **identity.get("settings", {})}
 
@@ -169,47 +160,44 @@ def evaluation_facts(stored: EvaluationFacts) -> EvaluationFacts:
 
 
 def reply(stored: Reply) -> Reply | None:
-    """None for a reply that quotes a path or an address. An edited one could be misread."""
+    """Return None if the reply quotes a path or an address. An edited reply could be misread."""
     texts = [stored.text, "".join(token.text for token in stored.tokens)]
     texts += [text for token in stored.tokens for text, _ in token.alternatives]
-    if any(_sentence(text) != text for text in texts):
+    if any(map(_quotes_location, texts)):
         return None
     served_as = stored.served_as and served_name(stored.served_as)
     return stored.model_copy(update={"served_as": served_as})
 
 
-def replace_notes(catalog: Catalog, new_note: Callable[[str], str]) -> None:
-    """In place, for the evaluated sets and the training sets."""
-    notes = [info.notes for info in catalog.sets] + [i.notes for i in catalog.training.values()]
-    for of_one_set in notes:
-        of_one_set[:] = map(new_note, of_one_set)
+def replace_notes(catalog: Catalog, censor: Callable[[str], str] = str) -> None:
+    """Take the private part out of every set's notes, in place. `censor` may take out more."""
+    infos: list[SetInfo | TrainingInfo] = [*catalog.sets, *catalog.training.values()]
+    for info in infos:
+        info.notes = [note.shared(censor) for note in info.notes]
 
 
 def replace_names(catalog: Catalog, new_name: Callable[[str], str] = name) -> None:
-    """In place. Imports and checkpoints can have a path as a model, training set or level."""
-    catalog.runs[:] = [renamed(entry, new_name) for entry in catalog.runs]
+    """Shorten names in place. An import or a checkpoint can have a path as a name or a level."""
+    catalog.runs[:] = [renamed(run, new_name) for run in catalog.runs]
 
 
-def renamed(entry: Run, new_name: Callable[[str], str] = name) -> Run:
-    condition, source = entry.condition, entry.condition.derived_from
+def renamed(run: Run, new_name: Callable[[str], str] = name) -> Run:
+    """Return a copy of the run with its model, training set, source and level renamed."""
+    condition, source = run.condition, run.condition.derived_from
     condition = condition.replace(
         model=new_name(condition.model),
         train=condition.train and new_name(condition.train),
         derived_from=source and source.model_copy(update={"model": new_name(source.model)}),
     )
-    shared = entry.model_copy(update={"condition": condition})
-    if entry.factor:
-        shared.factor = entry.factor.model_copy(update={"level": new_name(entry.factor.level)})
+    shared = run.model_copy(update={"condition": condition})
+    if run.factor:
+        shared.factor = run.factor.model_copy(update={"level": new_name(run.factor.level)})
     return shared
 
 
 def match_names(catalog: Catalog, other: Catalog) -> None:
-    """Spells the names in `catalog` as `other` does, where a pack has shortened one of the two."""
-    levels = (entry.factor.level for entry in other.runs if entry.factor)
-    known = {
-        *levels,
-        *(text for entry in other.runs for text in (entry.condition.model, entry.condition.train)),
-    }
+    """Spell the names in `catalog` as `other` does, where a pack has shortened one of the two."""
+    known = {text for r in other.runs for text in (r.condition.model, r.condition.train, r.level)}
     by_short_form = {name(text): text for text in known if text}
     replace_names(
         catalog, lambda text: text if text in known else by_short_form.get(name(text), text)
@@ -226,26 +214,26 @@ class ShareableRunFolder(RunFolder):
         return replace(stored, facts=evaluation_facts(stored.facts))
 
     def failure(self) -> Failure | None:
-        """Only the first line. Further lines may be a cluster's log, and a traceback has paths."""
+        """Read only the failure's first line. A cluster's log or a traceback may follow it."""
         stored = super().failure()
         return stored and Failure(message=message(stored.message.strip().partition("\n")[0]))
 
 
 class ShareableFolder(Folder):
-    """For reading only. Names are left to `replace_names`, since commands select by them."""
+    """A folder that is read without paths. Names stay whole, since commands select by them."""
 
     def run(self, run: str) -> RunFolder:
         return ShareableRunFolder(super().run(run).path)
 
     def catalog(self) -> Catalog:
         catalog = super().catalog()
-        for entry in catalog.runs:
-            searched = dict(entry.condition.searched)
+        for run in catalog.runs:
+            searched = dict(run.condition.searched)
             if "pretrained" in searched or _settings(searched, {}) != searched:
-                stored = super().run(entry.id).record()
+                stored = super().run(run.id).record()
                 if stored and "pretrained" in searched:  # the record marks a local folder
                     searched["pretrained"] = stored.settings["pretrained"]
                 searched = _settings(searched, _content_hashes(stored))
-                entry.condition = entry.condition.replace(searched=searched)
-        replace_notes(catalog, note)
+                run.condition = run.condition.replace(searched=searched)
+        replace_notes(catalog)
         return catalog

@@ -1,7 +1,8 @@
 """A snapshot without its text, as `folder pack --no-text` writes it.
 
 Equal values have become equal stand-ins, so slices and clusters are the same.
-What tables derive from the text was derived beforehand. Whatever else asks for the text raises.
+The columns that tables derive from the text were computed beforehand. Any other use of the text
+raises an error.
 """
 
 import re
@@ -18,8 +19,8 @@ from seedwise.store.records import RunRecord
 STAND_IN = "(withheld {})"
 FRACTION_STAND_IN = "(withheld number {})"  # the report makes no slices of such a column
 _FIRST_STAND_IN = re.compile(r'(\[")?\(withheld ?(number )?\d')  # in a list of tags too
-HASHES, TOKENS = "text hashes", "text tokens"  # derived, besides the slices
-WITHHELD = "text_withheld"  # a further field of a run's record, if its prompting is not whole
+HASHES, TOKENS = "text hashes", "text tokens"  # the derived columns, besides the slices
+WITHHELD = "text_withheld"  # a further field of a run's record, if its prompt has lost text
 _DERIVED = "derived"  # among the file's facts: the names of those columns
 
 
@@ -32,7 +33,7 @@ class NoTextError(StoreError):
 
 
 class TextlessRows(pd.DataFrame):
-    """Its columns of text raise when they are taken by name, so that none is measured."""
+    """Rows whose text columns raise when taken by name, so that no stand-in is measured as text."""
 
     _metadata = ["on"]
     on = "this set"
@@ -48,13 +49,13 @@ class TextlessRows(pd.DataFrame):
         return super().__getitem__(key)
 
 
-def is_whole(record: RunRecord) -> bool:
-    """Without its examples, a prompted run would answer as another run."""
+def has_whole_prompt(record: RunRecord) -> bool:
+    """Whether the run still has its prompt and examples, on which its answers depend."""
     return WITHHELD not in (record.model_extra or {})
 
 
 def is_withheld(column: pd.Series) -> bool:
-    """Whether it holds stand-ins."""
+    """Whether the column holds stand-ins."""
     return bool(_FIRST_STAND_IN.match(_first_value(column)))
 
 
@@ -70,11 +71,11 @@ def _first_value(column: pd.Series) -> str:
     return next((text for text in map(str, column.dropna()) if text.strip("[] ")), "")
 
 
-def snapshot_of(
+def to_snapshot(
     rows: pd.DataFrame, facts: Mapping[str, Any], derived: Mapping[str, Any]
 ) -> tuple[pa.Table, dict[str, Any]]:
-    """`rows` have their stand-ins already."""
-    columns = {_stored(name): values for name, values in derived.items()}
+    """Join rows that have their stand-ins with the derived columns, as a table and its facts."""
+    columns = {_stored_name(name): values for name, values in derived.items()}
     table = pa.Table.from_pandas(rows.assign(**columns), preserve_index=False)
     return table, {**facts, _DERIVED: list(derived)}
 
@@ -87,26 +88,23 @@ def derived_names(facts: Mapping[str, Any]) -> list[str]:
     return list(facts.get(_DERIVED, ()))
 
 
-def own_columns(table: pa.Table, facts: Mapping[str, Any]) -> list[str]:
-    derived = set(map(_stored, facts.get(_DERIVED, ())))
-    return [name for name in table.column_names if name not in derived]
-
-
-def rows_of(table: pa.Table, facts: Mapping[str, Any], on: str) -> pd.DataFrame:
+def to_rows(table: pa.Table, facts: Mapping[str, Any], on: str) -> pd.DataFrame:
     if has_text(facts):
         return table.to_pandas()
-    rows = TextlessRows(table.select(own_columns(table, facts)).to_pandas())
+    derived = set(map(_stored_name, derived_names(facts)))
+    columns = [name for name in table.column_names if name not in derived]
+    rows = TextlessRows(table.select(columns).to_pandas())
     rows.on = on
     return rows
 
 
-def derived(table: pa.Table, facts: Mapping[str, Any], name: str, on: str) -> pd.Series:
-    """A derived column, or the stand-ins of a text."""
-    stored = _stored(name) if name in facts.get(_DERIVED, ()) else name
+def derived_column(table: pa.Table, facts: Mapping[str, Any], name: str, on: str) -> pd.Series:
+    """Return a derived column, or the stand-ins of a text."""
+    stored = _stored_name(name) if name in facts.get(_DERIVED, ()) else name
     if stored not in table.column_names:
         raise NoTextError(on)
     return table[stored].to_pandas().rename(name)
 
 
-def _stored(name: str) -> str:
+def _stored_name(name: str) -> str:
     return f"({name})"

@@ -12,11 +12,11 @@ from seedwise.errors import StoreError
 from seedwise.store import files, outside
 from seedwise.store.folder import Folder
 
-_CURE = "Run the study again, and it is written anew."
+_CURE = "Run the study again, which rewrites it."
 
 
 def add(folder: Folder, pairs: PairSet) -> bool:
-    """Returns whether the folder lacked it."""
+    """Store the rows' text, and return whether the folder lacked it."""
     with suppress(StoreError):
         if rows(folder, pairs.fingerprint) is not None:
             return False
@@ -26,7 +26,7 @@ def add(folder: Folder, pairs: PairSet) -> bool:
 
 
 def rows(folder: Folder, fingerprint: str) -> pd.DataFrame | None:
-    """None if it is not here, as in a pack without text."""
+    """Read the training rows, or return None if the folder lacks them."""
     path = _path(folder, fingerprint)
     if not re.fullmatch(outside.HASH, fingerprint) or not path.exists():
         return None

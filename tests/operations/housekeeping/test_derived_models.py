@@ -1,5 +1,6 @@
 """Only a model that was made from another follows it, and a name never means two models."""
 
+import json
 import re
 import shlex
 import shutil
@@ -13,31 +14,33 @@ from support.studies import Maker, answers
 import seedwise
 from seedwise import SeedwiseError
 from seedwise.store.folder import Folder
-from seedwise.store.records import Export
 
 OWN, SAID = own_set(), answers(GOLD, 0.7, 2)
 
 
-def add(folder, model, cell, train="own", **entry):
-    """As an earlier release did, which let two models have one name."""
+def add(folder, model, cell, train="own", origin="trained", **fields):
+    """Write runs in format 2, as the earlier releases did that let two models have one name."""
     scratch = Maker(folder.with_name(f"{folder.name}-{cell}"))
-    scratch.runs(model, {OWN: SAID}, train=train, cell=cell, recipe=cell * 8, **entry)
+    scratch.runs(model, {OWN: SAID}, train=train, recipe=cell * 8, origin=origin)
     shutil.copytree(scratch.path, folder, dirs_exist_ok=True, ignore=lambda *_: ["study.json"])
-    catalog, added = Folder(folder).catalog_or_empty(), scratch.folder.catalog()
-    catalog.runs, catalog.sets = catalog.runs + added.runs, added.sets
-    Folder(folder).commit(catalog)
-    return added.runs
+    path, added = folder / "study.json", json.loads((scratch.path / "study.json").read_bytes())
+    fields |= {"model": model, "train": train, "cell": cell, "recipe": cell * 8, "origin": origin}
+    entries = [{"run": run["run"], "seed": run["seed"], **fields} for run in added["entries"]]
+    earlier = json.loads(path.read_bytes())["entries"] if path.exists() else []
+    stored = {"format": 2, "entries": earlier + entries, "sets": added["sets"], "training": {}}
+    path.write_text(json.dumps(stored))
+    return [entry["run"] for entry in entries]
 
 
-def add_export(folder, model, cell, source, **entry):
-    for each in add(folder, model, cell, origin="checkpoint", **entry):
-        stored = Folder(folder).run(each.run)
-        made = Export(source=f"{source} on own, seed 0", precision="float32")
-        stored.commit(stored.record().model_copy(update={"export": made}))
+def add_export(folder, model, cell, source, **fields):
+    for run_id in add(folder, model, cell, origin="checkpoint", **fields):
+        path = folder / "runs" / run_id / "run.json"
+        export = {"source": f"{source} on own, seed 0", "precision": "float32"}
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"export": export}))
 
 
 def models(folder):
-    return {(entry.model, entry.cell) for entry in Folder(folder).catalog().runs}
+    return {(c.model, c.hash) for c in Folder(folder).catalog().conditions}
 
 
 def rename_as_advised(error, new):
@@ -45,7 +48,7 @@ def rename_as_advised(error, new):
     seedwise.folder_rename(folder, old, new)
 
 
-@pytest.fixture(params=[{}, {"derived_from": "m"}], ids=["earlier release", "this release"])
+@pytest.fixture(params=[{}, {"derived_from": "m"}], ids=["source in name", "source stored"])
 def derived(request):
     return request.param
 

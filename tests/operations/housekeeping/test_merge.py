@@ -10,7 +10,7 @@ from support.studies import Maker, answers, only
 
 import seedwise
 from seedwise import SeedwiseError
-from seedwise.store.catalog import Streams
+from seedwise.store.catalog import Derivation, Streams
 from seedwise.store.folder import Folder
 from seedwise.store.set_info import TrainingInfo
 
@@ -29,10 +29,14 @@ def trained(path, model="a", pairs=OWN, **entry):
     Maker(path).runs(model, {pairs: SAID}, **{"train": "own", "expected": []} | entry)
 
 
+def run_ids(path):
+    return {run.id for run in Folder(path).catalog().runs}
+
+
 def both_models(path, margin):
     for model in "ab":
         trained(path, model)
-    edited(path, ladders=[] if margin is None else [ladder(OWN, margin)])
+    edited(path, designs=[] if margin is None else [ladder(OWN, margin)])
 
 
 def with_file(path, n):
@@ -52,7 +56,7 @@ CONFLICTS = {
     r"differ in epochs \(0 and 1\).*folder rename \S+ a NEW": lambda path, n: trained(
         path, recipe=f"0000000{n}", settings={"epochs": n}
     ),
-    "other training or validation rows": lambda path, n: trained(path, cell=str(n)),
+    "other training or validation rows": lambda path, n: trained(path, hash=str(n)),
     "own:test has other rows or labels: 60 in .*, and 60": lambda path, n: trained(
         path, f"m{n}", own_set(hypothesis=folders.sentences(60, n))
     ),
@@ -81,11 +85,11 @@ CONFLICTS = {
     "and imported with --fixed": lambda path, n: imported(path, "a", SAID[:1], fixed=bool(n)),
     "one run as seed 0 in .*, and as seed 1": lambda path, n: (
         trained(path, origin="checkpoint"),
-        edited(path, entries=[Folder(path).catalog().runs[0].model_copy(update={"seed": n})]),
+        edited(path, runs=[Folder(path).catalog().runs[0].model_copy(update={"seed": n})]),
     ),
     "another run as seed 0": lambda path, n: (
         trained(path),
-        edited(path, entries=[Folder(path).catalog().runs[n].model_copy(update={"seed": 0})]),
+        edited(path, runs=[Folder(path).catalog().runs[n].model_copy(update={"seed": 0})]),
     ),
     "has a search in only one": lambda path, n: trained(path, trial=n or None),
     r"another \[vary\]": lambda path, n: trained(
@@ -136,6 +140,54 @@ def test_runs_without_seeds_never_count_twice(seeds, tmp_path):
     assert len(runs) == 3 and runs["seed"].count() == (2 if any(seeds) else 0)
 
 
+@pytest.mark.parametrize(
+    "kind", [{"seeds": [1, 2]}, {"nested": {"start": [0, 1]}, "seeds": [1, 1]}, {}]
+)
+def test_imported_runs_are_matched_by_name_and_never_by_id(kind, tmp_path):
+    """The same ids mean "b" in our folder and "a" in theirs."""
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    imported(ours, "a", (SAID + 1) % 3 if kind else SAID, **kind)  # a seedless id hashes answers
+    seedwise.folder_rename(ours, "a", "b")
+    imported(theirs, "a", SAID, **kind)
+    assert run_ids(ours) == run_ids(theirs)
+    before = seedwise.open(ours).scores(per_seed=True)
+
+    assert only(seedwise.folder_merge(ours, theirs))["added"] == 2
+    assert len(run_ids(ours)) == 4
+    assert seedwise.open(ours).scores(model="b", per_seed=True).equals(before)
+    merged, wanted = (seedwise.open(f).scores(model="a", per_seed=True) for f in (ours, theirs))
+    assert list(merged["accuracy"]) == list(wanted["accuracy"])
+
+    assert only(seedwise.folder_merge(ours, theirs))["added"] == 0
+    assert list(seedwise.folder_merge(theirs, ours)["added"]) == [2, 0]
+    assert set(imported(ours, "a", SAID, **kind)["status"]) == {"unchanged"}
+
+
+def test_seeds_that_were_imported_under_two_names_become_one_model(tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    imported(ours, "a", SAID, seeds=[1, 2])
+    imported(theirs, "typo", SAID[::-1], seeds=[2, 3])
+    imported(theirs, "typo", SAID[:1], on=OWN.rows.assign(premise="New."), seeds=[2])
+    seedwise.folder_rename(theirs, "typo", "a")
+    assert only(seedwise.folder_merge(ours, theirs))["added"] == 1
+    assert list(seedwise.open(ours).scores()["seeds"]) == [3, 1]
+    folder = Folder(ours)
+    assert [len(folder.run(run.id).evaluated()) for run in folder.catalog().runs] == [1, 2, 1]
+
+    imported(theirs, "a", SAID[1:], seeds=[1])
+    with pytest.raises(SeedwiseError, match="other predictions for seed 1"):
+        seedwise.folder_merge(ours, theirs)
+
+
+def test_a_merged_import_keeps_the_hash_of_its_training_file(tmp_path):
+    with_file(ours := tmp_path / "ours", 0)
+    imported(theirs := tmp_path / "theirs", "m0", (SAID + 1) % 3, train="train")
+    (before,) = Folder(ours).catalog().conditions
+    seedwise.folder_merge(ours, theirs)
+    imported(ours, "m0", (SAID + 2) % 3, train="train")
+    assert Folder(ours).catalog().conditions == [before] and before.train_file
+
+
 @pytest.mark.parametrize("weights_are_the_same", [True, False])
 def test_a_run_from_two_machines_counts_once_and_is_never_mixed(weights_are_the_same, tmp_path):
     ours, theirs = (folders.released(tmp_path / name) for name in ("ours", "theirs"))
@@ -145,10 +197,13 @@ def test_a_run_from_two_machines_counts_once_and_is_never_mixed(weights_are_the_
     record.weights |= {} if weights_are_the_same else {"model.safetensors": "00000000"}
     run.commit(record)
     with Folder(theirs).editing() as catalog:
-        source = next(entry for entry in catalog.runs if entry.run == RUN)
-        twin = {"model": "bert-windows", "run": "1" * 16, "cell": "2" * 16, "twin_of": source.cell}
-        catalog.runs.append(source.model_copy(update=twin))
-        shutil.copytree(run.path, theirs / "runs" / twin["run"])
+        source = next(entry for entry in catalog.runs if entry.id == RUN)
+        derivation = Derivation(kind="long", model="bert", condition=source.condition.hash)
+        variant = source.condition.replace(
+            model="bert-windows", hash="2" * 16, derived_from=derivation
+        )
+        catalog.runs.append(source.model_copy(update={"id": "1" * 16, "condition": variant}))
+        shutil.copytree(run.path, theirs / "runs" / ("1" * 16))
     before = tree(ours)
     said = " ".join(seedwise.folder_merge(ours, theirs).attrs["warnings"])
     assert {
@@ -156,7 +211,7 @@ def test_a_run_from_two_machines_counts_once_and_is_never_mixed(weights_are_the_
     }.items() <= before.items()
     models = set(seedwise.open(ours).status()["model"])
     assert lacking.exists() == ("bert-windows" in models) == weights_are_the_same
-    assert ("1 run came out otherwise" in said) != weights_are_the_same
+    assert ("1 run had different results" in said) != weights_are_the_same
     assert ("runs of bert@pairs have predictions on challenge" in said) != weights_are_the_same
 
 
@@ -175,13 +230,13 @@ def test_a_recipe_is_current_in_all_its_runs_or_in_none(tmp_path):
 def test_each_folder_adds_what_it_knows(tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     for path, seen in [(ours, "00000001"), (theirs, "00000002")]:
-        trained(path, path.name, own_set(**{f"of_{path.name}": GOLD}), cell="same")
-        edited(path, ladders=[ladder(OWN).model_copy(update={"seen": [seen]})], metric="mcc")
+        trained(path, path.name, own_set(**{f"of_{path.name}": GOLD}), hash="same")
+        edited(path, designs=[ladder(OWN).model_copy(update={"seen": [seen]})], metric="mcc")
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
     assert '"theirs" has the recipe and data of "ours"' in said[0]
     assert len(seedwise.open(ours).scores(by="of_ours,of_theirs")) == 6
     assert [each.seen for each in Folder(ours).catalog().designs] == [["00000001", "00000002"]]
-    trained(theirs, "ours", train="more", recipe="00000003", cell="other")
+    trained(theirs, "ours", train="more", recipe="00000003", hash="other")
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
     assert said == ['"ours" has another recipe on more than elsewhere.']
     imported(tmp_path / "imports", "t5", SAID)  # which have chosen no metric
@@ -191,7 +246,7 @@ def test_each_folder_adds_what_it_knows(tmp_path):
 
 @pytest.fixture
 def without_bert(tmp_path):
-    ours = keeping(folders.released(tmp_path / "ours"), lambda entry: entry.model != "bert")
+    ours = keeping(folders.released(tmp_path / "ours"), lambda run: run.condition.model != "bert")
     return ours, folders.released(tmp_path / "theirs")
 
 
@@ -209,7 +264,7 @@ def test_no_link_leads_out_of_the_other_folder(name, without_bert, tmp_path, mon
 
 def test_weights_come_unless_they_are_linked_or_damaged(without_bert, tmp_path):
     ours, theirs = without_bert
-    weights = sorted({Folder(theirs).run(e.run).weights for e in Folder(theirs).catalog().runs[:3]})
+    weights = sorted({Folder(theirs).run(r.id).weights for r in Folder(theirs).catalog().runs[:3]})
     weights[0].rename(tmp_path / "outside")
     weights[0].symlink_to(tmp_path / "outside")
     (weights[1] / "config.json").write_text("{}")

@@ -24,28 +24,22 @@ def original(request, tmp_path_factory):
     return folder, tables(folder, commands)
 
 
-def without(found, *fields):
-    return {c: {k: v for k, v in table.items() if k not in fields} for c, table in found.items()}
-
-
 def test_renaming_every_model(original, tmp_path):
     folder, before = shutil.copytree(original[0], tmp_path / "copy"), original[1]
     names = {model: f"x{model}x" for model in seedwise.open(folder).status()["model"]}
     for old, new in names.items():
         seedwise.folder_rename(folder, old, new)
     assert set(seedwise.open(folder).status(old=True)["model"]) == set(names.values())
-    ids = ("run", "recipe", "run_a", "run_b", "recipe_a", "recipe_b")  # an import's hash its name
-    assert tables(folder, before, names, but=ids) == without(before, *ids)
+    assert tables(folder, before, names) == before
+    changed = folders.tree(folder).items() ^ folders.tree(original[0]).items()
+    assert {name for name, _ in changed} == {"study.json"}
 
 
 def test_packing(original, tmp_path):
     folder, before = original
     seedwise.folder_pack(folder, tmp_path / "pack")
     assert tables(tmp_path / "pack", before) == before
-    stored = [
-        json.loads((each / "study.json").read_bytes()) for each in (folder, tmp_path / "pack")
-    ]
-    assert stored[0]["format"] == stored[1]["format"]
+    assert json.loads((tmp_path / "pack/study.json").read_bytes())["format"] == 3
 
 
 def test_packing_without_text(original, tmp_path):
@@ -57,7 +51,7 @@ def test_packing_without_text(original, tmp_path):
     for command, table in before.items():
         assert records_in_any_order(found[command], hidden) == records_in_any_order(table, hidden)
     assert found["scores"]["note"] == before["scores"]["note"]
-    assert json.loads((tmp_path / "pack/study.json").read_bytes())["format"] == 2
+    assert json.loads((tmp_path / "pack/study.json").read_bytes())["format"] == 3
 
 
 def test_merging_two_parts(original, tmp_path):
@@ -65,8 +59,8 @@ def test_merging_two_parts(original, tmp_path):
     ours, theirs = (shutil.copytree(folder, tmp_path / name) for name in ("ours", "theirs"))
     entries = json.loads((folder / "study.json").read_bytes())["entries"]
     half = {entry["run"] for entry in entries[: len(entries) // 2]}
-    keeping(ours, lambda entry: entry.run in half)
-    keeping(theirs, lambda entry: entry.run not in half or entry.seed == 1)
+    keeping(ours, lambda run: run.id in half)
+    keeping(theirs, lambda run: run.id not in half or run.seed == 1)
     assert tables(ours, ["scores"]) != {"scores": before["scores"]}
     assert seedwise.folder_merge(ours, theirs)["added"].sum() > 0
     assert tables(ours, before) == before

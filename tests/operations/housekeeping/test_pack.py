@@ -18,6 +18,7 @@ from support.studies import Maker, answers, pair_set
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.data.notes import Note
 from seedwise.data.stress import stressed
 from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.store import files
@@ -85,9 +86,9 @@ def test_no_sentence_remains_in_any_kind_of_column(tmp_path, caplog):
     make = Maker(tmp_path / "study")
     make.runs("a", dict.fromkeys([own_set(**columns), single], answers(GOLD, 0.7, 2)))
     with make.folder.editing() as catalog:
-        catalog.sets[0].notes = [f'It has "{others[0][:-3]}" in "genre".']
+        catalog.sets[0].notes = [Note(f'It has "{others[0][:-3]}" in "genre".')]
     failure = Failure(message=others[1], traceback=rows["premise"][0])
-    make.folder.run(catalog.runs[0].run).set_failure(failure)
+    make.folder.run(catalog.runs[0].id).set_failure(failure)
     texts = [*rows["premise"], *rows["hypothesis"], *rows["document"], *others, others[0][:-3]]
     texts += [*single.rows["text"], *columns["short"], *columns["chinese"]]
     whole = readable(make.path)
@@ -118,7 +119,7 @@ def test_no_sentence_remains_in_prompts_or_replies(tmp_path):
     bare = Folder(tmp_path / "bare")
     entry, pairs = bare.catalog().runs[0], own_set()
     with pytest.raises(SeedwiseError, match="needs the text of the prompt and examples of lm"):
-        ScoringJobs(bare, bare).job(entry, bare.run(entry.run).record(), [pairs])
+        ScoringJobs(bare, bare).job(entry, bare.run(entry.id).record(), [pairs])
     seedwise.folder_merge(tmp_path / "bare", folder)
     for name in ("run.json", "replies.jsonl"):
         (restored,), (original,) = (

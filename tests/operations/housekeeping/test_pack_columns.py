@@ -13,6 +13,7 @@ from support.studies import Maker, answers, pair_set
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.data.notes import Note
 from seedwise.data.stress import stressed
 from seedwise.store.folder import Folder
 
@@ -141,9 +142,11 @@ def test_a_folder_of_the_first_release_loses_its_paths_and_columns(tmp_path):
 def test_a_note_quotes_only_columns_and_is_not_repeated_by_a_merge(private, tmp_path):
     note = 'The column "patient" has "Okafor" on 20 rows.'
     with Folder(private).editing() as catalog:
-        catalog.sets[0].notes = [note]
+        catalog.sets[0].notes = [Note(note)]
     packed_rows(private, pack := tmp_path / "pack")
-    assert Folder(pack).catalog().sets[0].notes == [note.replace('"Okafor"', "(withheld text)")]
+    assert Folder(pack).catalog().sets[0].notes == [
+        Note(note.replace('"Okafor"', "(withheld text)"))
+    ]
     for ours, theirs in [(private, pack), (pack, private)]:
         seedwise.folder_merge(ours, theirs)
-        assert Folder(ours).catalog().sets[0].notes == [note]
+        assert Folder(ours).catalog().sets[0].notes == [Note(note)]

@@ -35,6 +35,9 @@ def test_later_imports_join_the_new_name_and_leave_it_alone_under_the_old(kind, 
         folders.tables(tmp_path / name, ["scores", "correlations"])
         for name in ("renamed", "direct")
     )
+    assert len(set(found["scores"]["recipe"])) == 2
+    for table in (*found.values(), *wanted.values()):
+        del table["recipe"]  # it hashes the name that the model was first imported under
     assert found == wanted and len(seeds(tmp_path / "renamed")) == 3
 
 
@@ -86,13 +89,15 @@ def test_removing_lists_first_and_then_leaves_the_others_as_they_were(tmp_path):
 def test_a_run_stays_while_another_model_needs_it(stage_has_a_name, tmp_path):
     before = tree(folder := folders.released(tmp_path))
     with Folder(folder).editing() as catalog:
-        needed = [e for e in catalog.runs if e.model == "dam" and e.seed == 0]
-        named = [e for e in needed if stage_has_a_name or e.role == "main"]
-        catalog.runs += [entry.model_copy(update={"model": "same"}) for entry in named]
+        needed = [r for r in catalog.runs if r.condition.model == "dam" and r.seed == 0]
+        for run in needed:
+            if stage_has_a_name or run.condition.role == "main":
+                same = run.condition.replace(model="same")
+                catalog.runs.append(run.model_copy(update={"condition": same}))
     assert "stay for other models" in seedwise.folder_remove(folder, "dam", yes=True)["detail"][0]
     seedwise.folder_clean(folder, yes=True)
-    assert {entry.role for entry in needed} == {"stage", "main"}
-    kept = tuple(f"runs/{entry.run}/" for entry in needed)
+    assert {run.condition.role for run in needed} == {"stage", "main"}
+    kept = tuple(f"runs/{run.id}/" for run in needed)
     assert {name for name in before if name.startswith(kept)} <= tree(folder).keys()
     assert len(list(folder.glob("runs/*"))) == 11 - 3
 
@@ -102,9 +107,9 @@ def test_cleaning_takes_only_what_is_ours_and_unused(tmp_path):
     shutil.copytree(folders.surface.FORMAT_1 / "stopped/runs", folder / "runs", dirs_exist_ok=True)
     with Folder(folder).editing() as catalog:
         done = catalog.runs[1]
-        catalog.runs.append(done.model_copy(update={"seed": 9, "run": "c3663306c54be6ae"}))
+        catalog.runs.append(done.model_copy(update={"seed": 9, "id": "c3663306c54be6ae"}))
     Maker(folder).set(own_set())
-    run = f"runs/{done.run}"
+    run = f"runs/{done.id}"
     spare = [f"cache/{unused}-{rows}.npz", f"cache/{unused}/tokenizer.json", "cache/slurm/1/0.json"]
     spare += [f"cache/{unused}-windows-{rows}.npz"]
     spare += [f"{run}/checkpoint.safetensors", f"{run}/.run.json.0a1b2c3d.partial"]

@@ -18,8 +18,8 @@ from support.studies import answers
 
 import seedwise
 from seedwise import SeedwiseError
-from seedwise.operations.housekeeping import results
-from seedwise.operations.housekeeping.change import alone_in
+from seedwise.operations.housekeeping import result_files
+from seedwise.operations.housekeeping.change import exclusive_access
 from seedwise.store import usage
 from seedwise.store.folder import Folder
 
@@ -57,7 +57,7 @@ def test_a_command_that_starts_meanwhile_waits(tmp_path):
         with Folder(path).working():
             started.set()
 
-    with alone_in(Folder(path)):
+    with exclusive_access(Folder(path)):
         (thread := threading.Thread(target=work)).start()
         assert not started.wait(0.3)
     thread.join()
@@ -68,15 +68,15 @@ def test_a_command_that_starts_meanwhile_waits(tmp_path):
 def test_a_folder_that_loses_runs_while_it_is_read_is_not_copied(verb, tmp_path, monkeypatch):
     source, target = folders.released(tmp_path), tmp_path / "target"
     if verb == "merge":
-        keeping(shutil.copytree(source, target), lambda entry: entry.model == "wild")
-    before, of_run = tree(target), results.of_run
+        keeping(shutil.copytree(source, target), lambda run: run.condition.model == "wild")
+    before, run_files = tree(target), result_files.run_files
 
     def meanwhile(run):
         monkeypatch.undo()
         seedwise.folder_remove(source, "other", yes=True)
-        return of_run(run)
+        return run_files(run)
 
-    monkeypatch.setattr(results, "of_run", meanwhile)
+    monkeypatch.setattr(result_files, "run_files", meanwhile)
     with pytest.raises(SeedwiseError, match="removed meanwhile"):
         seedwise.folder_merge(target, source) if before else seedwise.folder_pack(source, target)
     assert tree(target) == before and target.exists() == bool(before)
@@ -85,7 +85,7 @@ def test_a_folder_that_loses_runs_while_it_is_read_is_not_copied(verb, tmp_path,
 def test_the_next_import_meets_nothing_of_a_removal_that_was_cut_short(tmp_path, monkeypatch):
     imported(tmp_path, "t5", answers(GOLD, 0.7, 1), seeds=[1])
     with monkeypatch.context() as patch:
-        patch.setattr(usage, "conclude", lambda *_: None)
+        patch.setattr(usage, "apply_journal", lambda *_: None)
         seedwise.folder_remove(tmp_path, "t5", yes=True)
     assert list(tmp_path.glob("runs/*"))
     assert imported(tmp_path, "x", answers(GOLD, 0.2, 1))["status"][0] == "added"
@@ -121,7 +121,7 @@ def test_after_a_kill_at_any_point_it_is_done_or_not_and_can_be_repeated(
     verb, stride, kill, tmp_path
 ):
     source = folders.released(tmp_path)
-    keeping(source, lambda e: e.model == "other" or e.run == "098a1c8a747e12fe")
+    keeping(source, lambda run: run.condition.model == "other" or run.id == "098a1c8a747e12fe")
     start, work = shutil.copytree(source, tmp_path / "start"), tmp_path / "work"
     if verb in ("merge", "clean"):
         with Folder(start).editing() as catalog:
@@ -146,7 +146,7 @@ def test_after_a_kill_at_any_point_it_is_done_or_not_and_can_be_repeated(
     before = scores(afresh())
     perform()
     after, wanted = scores(work), tree(work)
-    for point in count(0, stride):
+    for point in count(0, 1 if verb == "rename" else stride):  # a rename writes only one file
         afresh()
         if not kill(point, f"folder_{verb}", *arguments, **keywords):
             break
@@ -159,7 +159,7 @@ def test_after_a_kill_at_any_point_it_is_done_or_not_and_can_be_repeated(
         if tree(work) != wanted:
             assert list(seedwise.folder_clean(work, yes=True)["name"]) == ["scratch files"]
         assert tree(work) == wanted, point
-    assert point > 10 and tree(work) == wanted
+    assert point > (5 if verb == "rename" else 10) and tree(work) == wanted
 
 
 @pytest.mark.long
@@ -200,7 +200,8 @@ def test_two_authors_train_seeds_of_one_study_and_go_on_with_them(tmp_path):
     assert list(renamed["new"]) == ["mini", "mini-windows", "mini-onnx"]
     with pytest.raises(SeedwiseError, match="follows its name"):
         seedwise.folder_rename(ours.path, "mini-windows", "x")
-    assert "export of mini on pairs, seed 1" in "".join(p.read_text() for p in written(ours.path))
+    (export,) = [c for c in Folder(ours.path).catalog().conditions if c.model == "mini-onnx"]
+    assert export.source_run_name == "mini on pairs, seed 1"
     seedwise.folder_clean(ours.path, yes=True)
     records = written(ours.path)
     run(spec | {"models": {"mini": model}}, ours.path)

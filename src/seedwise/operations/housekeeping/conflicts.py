@@ -190,9 +190,11 @@ class _ModelComparison:
             yield a.condition.model, "has another [vary] in each folder"
         # An imported run's id says nothing about its content.
         seeded = self._runs(
-            lambda run: run.seed is not None
-            and _is_current(run.condition, "main", "trial", "varied")
-            and not run.condition.is_imported
+            lambda run: (
+                run.seed is not None
+                and _is_current(run.condition, "main", "trial", "varied")
+                and not run.condition.is_imported
+            )
         )
         for a, _ in _differing(
             seeded, lambda r: (group(r), r.condition.trial, r.seed, r.level), lambda r: r.id

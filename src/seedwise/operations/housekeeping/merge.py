@@ -109,7 +109,11 @@ def _warn_of_left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterat
 def _warn_of_recipes(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
     """Warn of one recipe under two names, or two recipes under one. Either may be intended."""
     before, after = (
-        [c for c in catalog.conditions if c.is_planned and c.hash and c.current and c.role == "main"]
+        [
+            c
+            for c in catalog.conditions
+            if c.is_planned and c.hash and c.current and c.role == "main"
+        ]
         for catalog in (ours, merged)
     )
     known = {(c.model, c.train, c.hash) for c in before}

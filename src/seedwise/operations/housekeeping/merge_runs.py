@@ -115,7 +115,9 @@ def _place_imports(ours: MergeSide, theirs: MergeSide) -> tuple[dict[object, Run
     Returns those runs by `import_key`, and the ids of our runs that they supersede. A run without
     a seed is recognised by its answers, and gives way to the same run with a seed.
     """
-    placed = {run.import_key: our_run for our_run, run in matching_imports(ours, theirs)}
+    placed: dict[object, Run] = {
+        run.import_key: our_run for our_run, run in matching_imports(ours, theirs)
+    }
     our_imports = [run for run in ours.catalog.runs if run.condition.is_imported]
     unmatched = [run for run in our_imports if run.import_key not in placed]
     conditions = {run.condition.key: run.condition for run in our_imports}
@@ -170,7 +172,11 @@ def _is_more_complete(theirs: RunRecord, ours: RunRecord) -> bool:
 
 
 def _plan_copy(
-    theirs: MergeSide, source: RunFolder, target: RunFolder, record: RunRecord | None, our_record: RunRecord | None
+    theirs: MergeSide,
+    source: RunFolder,
+    target: RunFolder,
+    record: RunRecord | None,
+    our_record: RunRecord | None,
 ) -> RunCopy:
     """Choose and check the files that the target lacks. `record` is the source's."""
     paths = result_files.run_files(source)

@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 import pandas as pd
 import pyarrow as pa
 
+from seedwise.data.notes import Note
 from seedwise.data.pairs import core_columns, text_columns
 from seedwise.operations.housekeeping import withhold
-from seedwise.operations.housekeeping.conflicts import Party
-from seedwise.store import files, shareable, textless
+from seedwise.operations.housekeeping.conflicts import MergeSide
+from seedwise.store import files, textless
 from seedwise.store.folder import short_hash
 from seedwise.store.run_folder import REDO
 from seedwise.store.set_info import SetInfo, TrainingInfo
 
-Known = TypeVar("Known", SetInfo, TrainingInfo)
+Info = TypeVar("Info", SetInfo, TrainingInfo)
 Snapshot = tuple[pa.Table, dict[str, Any]]
 
 
@@ -27,94 +28,100 @@ class MergedSets:
     conflicts: list[str] = field(default_factory=list)
 
 
-def merged_sets(ours: Party, theirs: Party) -> MergedSets:
+def merge_sets(ours: MergeSide, theirs: MergeSide) -> MergedSets:
     sets = {(info.on, info.fingerprint): info for info in ours.catalog.sets}
     merged = MergedSets([], dict(ours.catalog.training))
     for info in theirs.catalog.sets:
-        snapshot, key = _checked(theirs, info), (info.on, info.fingerprint)
-        if (own := sets.get(key)) is None:
+        snapshot, key = _read_checked(theirs, info), (info.on, info.fingerprint)
+        if (known := sets.get(key)) is None:
             sets[key] = info.model_copy(update={"snapshot": short_hash(list(key))})
             merged.snapshots.append((sets[key], snapshot))
             continue
-        stored = files.read_parquet(ours.folder.snapshot(own), REDO)
-        merged.conflicts += _conflicts(own, info, stored, snapshot)
-        sets[key] = _joined(own, info).model_copy(update={"tags": info.tags | own.tags})
-        if not (whole := _joined_columns(stored, snapshot, info.on))[0].equals(stored[0]):
+        stored = files.read_parquet(ours.folder.snapshot(known), REDO)
+        merged.conflicts += _conflicts(known, info, stored, snapshot)
+        sets[key] = _join_info(known, info).model_copy(update={"tags": info.tags | known.tags})
+        if not (whole := _join_columns(stored, snapshot, info.on))[0].equals(stored[0]):
             merged.snapshots.append((sets[key], whole))
     merged.sets = list(sets.values())
     for name, trained in theirs.catalog.training.items():
-        known = merged.training.get(name, trained)
-        overlap = trained.overlap | known.overlap
-        merged.training[name] = _joined(known, trained).model_copy(update={"overlap": overlap})
+        earlier = merged.training.get(name, trained)
+        overlap = trained.overlap | earlier.overlap
+        merged.training[name] = _join_info(earlier, trained).model_copy(update={"overlap": overlap})
     return merged
 
 
-def _checked(party: Party, info: SetInfo) -> Snapshot:
-    """Predictions meet rows by the fingerprint, so it must be that of the rows."""
-    path, pairs = party.folder.snapshot(info), party.folder.stored(info)
+def _read_checked(side: MergeSide, info: SetInfo) -> Snapshot:
+    """Read a snapshot and check its fingerprint, by which predictions are matched to its rows."""
+    path, pairs = side.folder.snapshot(info), side.folder.stored(info)
     has_text = not isinstance(pairs.rows, textless.TextlessRows)
-    is_whole = len(pairs.rows) == info.rows and set(core_columns(pairs.rows)) <= set(pairs.rows)
-    if not is_whole or (has_text and pairs.fingerprint != info.fingerprint):
+    is_complete = len(pairs.rows) == info.rows and set(core_columns(pairs.rows)) <= set(pairs.rows)
+    if not is_complete or (has_text and pairs.fingerprint != info.fingerprint):
         raise files.DamagedFileError(path, REDO)
     return files.read_parquet(path, REDO)
 
 
-def _joined(own: Known, other: Known) -> Known:
-    lacking = {name: value for name, value in other if not getattr(own, name, None)}
-    every = list(dict.fromkeys([*own.notes, *other.notes]))
+def _join_info(known: Info, other: Info) -> Info:
+    """Fill the empty fields of our record from the other one, and keep the notes of both."""
+    lacking = {name: value for name, value in other if not getattr(known, name, None)}
+    both = list(dict.fromkeys([*known.notes, *other.notes]))
     notes = [
         note
-        for note in every
-        if not any(note != whole and _is_shared_form(note, whole) for whole in every)
+        for note in both
+        if not any(note != whole and _is_shared_form(note, whole) for whole in both)
     ]
-    return own.model_copy(update=lacking | {"notes": notes})
+    if isinstance(known, TrainingInfo):
+        lacking["leaks"] = known.leaks + [leak for leak in other.leaks if leak not in known.leaks]
+    return known.model_copy(update=lacking | {"notes": notes})
 
 
-def _is_shared_form(note: str, whole: str) -> bool:
+def _is_shared_form(note: Note, whole: Note) -> bool:
     """Whether `note` is what a pack has in place of the note `whole`."""
-    return withhold.is_withheld_form(note, shareable.note(whole))
+    return withhold.is_withheld_form(note.text, whole.shared().text)
 
 
-def _conflicts(own: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -> Iterator[str]:
-    if own.group != other.group:
-        a, b = (f'"{info.group}"' if info.group else "none" for info in (own, other))
+def _conflicts(known: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -> Iterator[str]:
+    if known.group != other.group:
+        a, b = (f'"{info.group}"' if info.group else "none" for info in (known, other))
         yield (
-            f"{own.on} has the group {a} in one folder and {b} in the other, and so other "
+            f"{known.on} has the group {a} in one folder and {b} in the other, and so other "
             "intervals. Run or import it again in one, with the other's `group`."
         )
-    one, two = (textless.rows_of(*snapshot, own.on) for snapshot in (ours, theirs))
-    for name in (name for name in one if name in two and name not in core_columns(one)):
-        if own.tags.get(name) != other.tags.get(name) or not _are_alike(one[name], two[name]):
+    our_rows, their_rows = (textless.to_rows(*snapshot, known.on) for snapshot in (ours, theirs))
+    further = [name for name in our_rows if name not in core_columns(our_rows)]
+    for name in (name for name in further if name in their_rows):
+        has_same_tags = known.tags.get(name) == other.tags.get(name)
+        if not has_same_tags or not _are_alike(our_rows[name], their_rows[name]):
             yield (
-                f'The column "{name}" of {own.on} has other values or tags in each folder. Run '
+                f'The column "{name}" of {known.on} has other values or tags in each folder. Run '
                 "or import it again in one, as the other does."
             )
 
 
 def _are_alike(one: pd.Series, other: pd.Series) -> bool:
-    """Stand-ins say only which rows are equal."""
+    """Whether two columns have the same values or, with stand-ins, the same equal rows."""
     cells = [pa.array(column, from_pandas=True).to_pylist() for column in (one, other)]
     if textless.is_withheld(one) or textless.is_withheld(other):
-        cells = [pd.factorize(pd.Series(map(repr, each)))[0].tolist() for each in cells]
+        cells = [pd.factorize(pd.Series(map(repr, values)))[0].tolist() for values in cells]
     return bool(cells[0] == cells[1])
 
 
-def _joined_columns(ours: Snapshot, theirs: Snapshot, on: str) -> Snapshot:
+def _join_columns(ours: Snapshot, theirs: Snapshot, on: str) -> Snapshot:
+    """Return a snapshot with the columns of both, with real values wherever one has them."""
     if textless.has_text(theirs[1]) and not textless.has_text(ours[1]):
         ours, theirs = theirs, ours
     table, facts = ours
-    one, other = textless.rows_of(*ours, on), textless.rows_of(*theirs, on)
-    for name, column in other.items():
-        if name not in one:
+    rows = textless.to_rows(*ours, on)
+    for name, column in textless.to_rows(*theirs, on).items():
+        if name not in rows:
             table = table.append_column(name, theirs[0][name])
-        elif name not in ("row", "label") and _says_more(column, one, str(name)):
+        elif name not in ("row", "label") and _is_more_informative(column, rows, str(name)):
             table = table.set_column(table.column_names.index(name), name, theirs[0][name])
     return table, facts | {"whole": facts.get("whole") or theirs[1].get("whole")}
 
 
-def _says_more(column: pd.Series, rows: pd.DataFrame, name: str) -> bool:
+def _is_more_informative(column: pd.Series, rows: pd.DataFrame, name: str) -> bool:
     if textless.is_withheld(column):
         return False
-    if name == "id" and not withhold.has_own_ids(rows):
+    if name == "id" and not withhold.has_id_column(rows):
         return True
     return name not in text_columns(rows) and textless.is_withheld(rows[name])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError, unknown
-from seedwise.operations.housekeeping import results, withhold
+from seedwise.operations.housekeeping import result_files, withhold
 from seedwise.operations.housekeeping.stand_ins import StandIns
 from seedwise.results import find_caveats
 from seedwise.results.table import Table
@@ -18,7 +18,7 @@ from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, locks, replies, shareable, textless, usage
 from seedwise.store.folder import Folder
 from seedwise.store.records import EvaluationFacts, Failure
-from seedwise.store.run_folder import REDO, RunFolder
+from seedwise.store.run_folder import FAILURE, RECORD, REDO, RunFolder
 from seedwise.wording import count, listing, size_text, split_names
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> T
     view = StudyView(folder)
     catalog, notes = view.catalog, dict[str, list[str]]()
     kept, stand_ins = _columns_to_keep(view, keep), StandIns()
-    with _filling(folder, out):
+    with _claiming(folder, out):
         censor = None if text else withhold.Censor(_sentences(view), _public_names(view))
         for info in catalog.sets:
             table, facts = files.read_parquet(folder.snapshot(info), REDO)
@@ -42,45 +42,47 @@ def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> T
                 table, facts = withhold.snapshot(view, info, facts, kept, stand_ins)
             files.write_parquet(out.snapshot(info), table, facts)
             if not textless.has_text(facts):
-                rows = textless.rows_of(table, facts, info.on)
-                note = "has no text in this folder either" if text else _kept_note(rows)
+                rows = textless.to_rows(table, facts, info.on)
+                note = "has no text in this folder either" if text else _describe_columns(rows)
                 notes.setdefault(note, []).append(on_name(info))
-        for run in usage.records_in_use(folder.path, catalog.runs):
-            _copy_run(folder.run(run), out.run(run), censor)
-        for name in results.of_training(folder, catalog):
+        for run_id in usage.records_in_use(folder.path, catalog.runs):
+            _copy_run(folder.run(run_id), out.run(run_id), censor)
+        for name in result_files.training_files(folder, catalog):
             if text or not name.startswith("training/text/"):
-                results.require_sound(folder.path / name)
+                result_files.require_undamaged(folder.path / name)
                 files.copy(folder.path / name, out.path / name)
         if censor:
             catalog = censor.catalog(catalog)
-        results.require_still_there(folder, catalog)
+        result_files.require_no_run_removed(folder, catalog)
         shareable.replace_names(catalog)
         out.commit(catalog)
-    runs = Counter(
-        model for model, _ in dict.fromkeys((e.condition.model, e.id) for e in catalog.runs)
-    )
-    size = size_text(results.size_of(out.path.resolve()))
-    held = f"{count(len(catalog.sets), 'set')} with{'' if text else 'out'} their text"
+    distinct = dict.fromkeys((run.condition.model, run.id) for run in catalog.runs)
+    runs = Counter(model for model, _ in distinct)
+    size = size_text(result_files.size_in_bytes(out.path.resolve()))
+    contents = f"{count(len(catalog.sets), 'set')} with{'' if text else 'out'} their text"
     for note, sets in notes.items():  # not as caveats, of which a terminal shows only a few
         if note:
             subject = f"{'Each of ' if sets[1:] else ''}{listing(sets, most=len(sets))}"
             logger.warning(f"{subject} {note}.")
-    caveats = [f"Wrote {out.path}: {size}, with no weights, and {held}."]
+    caveats = [f"Wrote {out.path}: {size}, with no weights, and {contents}."]
     frame = pd.DataFrame(runs.items(), columns=["model", "runs"])
     return Table(frame, [*caveats, *find_caveats.in_progress(StudyView(out))])
 
 
 @contextmanager
-def _filling(folder: Folder, out: Folder) -> Iterator[None]:
-    """It is no study folder until its catalog is written. Until then, a pack may start anew."""
+def _claiming(folder: Folder, out: Folder) -> Iterator[None]:
+    """Claim `out` for the block, and empty it again after an error.
+
+    `out` is no study folder until its catalog is written, so a killed pack can start again there.
+    """
     if out.path.resolve().is_relative_to(folder.path.resolve()):
         raise SpecError(f"{out.path} is within {folder.path}. Give another place with --out.")
-    sign, is_new = out.path / _UNDER_WAY, not out.path.exists()
+    marker, is_new = out.path / _UNDER_WAY, not out.path.exists()
     taken = SpecError(f"{out.path} exists already. Give a new or empty folder with --out.")
-    if not (is_new or sign.is_file() or (out.path.is_dir() and not any(out.path.iterdir()))):
+    if not (is_new or marker.is_file() or (out.path.is_dir() and not any(out.path.iterdir()))):
         raise taken
-    with locks.held(sign, seconds=0) as mine:
-        if not mine:
+    with locks.held(marker, seconds=0) as is_acquired:
+        if not is_acquired:
             raise taken
         if is_free := not out.exists():
             try:
@@ -89,11 +91,11 @@ def _filling(folder: Folder, out: Folder) -> Iterator[None]:
             except BaseException:
                 _empty(out)
                 with suppress(OSError):
-                    sign.unlink()
+                    marker.unlink()
                     if is_new:
                         out.path.rmdir()
                 raise
-    sign.unlink(missing_ok=True)
+    marker.unlink(missing_ok=True)
     if not is_free:
         raise taken
 
@@ -106,15 +108,15 @@ def _empty(out: Folder) -> None:
 
 
 def _sentences(view: StudyView) -> set[str]:
-    """The sets' texts, and the training rows that prompts show."""
-    found: set[str] = set()
+    """Return the sets' texts, and the training rows that prompts show."""
+    sentences: set[str] = set()
     for rows in map(view.rows, view.catalog.sets):
         with suppress(textless.NoTextError):
-            found.update(*(rows[name].dropna() for name in text_columns(rows)))
+            sentences.update(*(rows[name].dropna() for name in text_columns(rows)))
     for record in map(view.record, view.catalog.runs):
         for example in record.prompting.examples if record and record.prompting else ():
-            found |= {example.premise, example.hypothesis}
-    return found
+            sentences |= {example.premise, example.hypothesis}
+    return sentences
 
 
 def _public_names(view: StudyView) -> set[str]:
@@ -127,7 +129,7 @@ def _public_names(view: StudyView) -> set[str]:
 
 
 def _columns_to_keep(view: StudyView, asked: Sequence[str]) -> set[str]:
-    """By their stored names. A column that was named like a field is stored as by_<name>."""
+    """Return the stored names for `--keep`. A column named like a field is stored as by_<name>."""
     if not asked:
         return set()
     sets = [view.rows(info) for info in view.catalog.sets]
@@ -143,37 +145,33 @@ def _columns_to_keep(view: StudyView, asked: Sequence[str]) -> set[str]:
     return kept
 
 
-def _kept_note(rows: pd.DataFrame) -> str:
-    """Lists every column besides the texts and the label, so that the sender can check them."""
-    unlisted = {
-        "row",
-        "label",
-        *text_columns(rows),
-        *([] if withhold.has_own_ids(rows) else ["id"]),
-    }
+def _describe_columns(rows: pd.DataFrame) -> str:
+    """List every column besides the texts and the label, so that the sender can check them."""
+    unlisted = {"row", "label", *text_columns(rows)}
+    unlisted |= set() if withhold.has_id_column(rows) else {"id"}
     further = [name for name in rows.columns if name not in unlisted]
     hidden = [name for name in further if textless.is_withheld(rows[name])]
     kept = [name for name in further if name not in hidden and rows[name].notna().any()]
-    said = [f"keeps the values of {listing(kept, most=len(kept))}"] if kept else []
-    said += [f"has stand-ins for {listing(hidden, most=len(hidden))}"] if hidden else []
-    return ", and ".join(said)
+    parts = [f"keeps the values of {listing(kept, most=len(kept))}"] if kept else []
+    parts += [f"has stand-ins for {listing(hidden, most=len(hidden))}"] if hidden else []
+    return ", and ".join(parts)
 
 
 def _copy_run(source: RunFolder, target: RunFolder, censor: withhold.Censor | None) -> None:
-    """`source` gives its record and its failure in their shareable forms."""
-    for path in results.of_run(source):
-        results.require_sound(path)
-        if path.name == results.RECORD:
+    """Copy a run's results. `source` must be a `ShareableRunFolder`."""
+    for path in result_files.run_files(source):
+        result_files.require_undamaged(path)
+        if path.name == RECORD:
             record = source.record()
             assert record is not None
             target.commit(censor.record(record) if censor else record)
-        elif path.name == results.FAILURE:  # which a worker may delete at any moment
+        elif path.name == FAILURE:  # which a worker may delete at any moment
             failure = source.failure()
             target.set_failure(_FAILURE if failure and censor else failure)
         elif path == source.replies:
             if not censor:
                 shared = map(shareable.reply, replies.stored(path))
-                results.write_replies(target, [reply for reply in shared if reply])
+                result_files.write_replies(target, [reply for reply in shared if reply])
         elif path.parent.name == "predictions":
             _copy_predictions(path, target.predictions_file(path.stem))
         else:  # curves and dynamics, which hold only numbers and the names of sets

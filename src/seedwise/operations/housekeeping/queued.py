@@ -15,7 +15,7 @@ from seedwise.wording import listing
 
 
 def require_none_queued(folder: Folder) -> None:
-    """Slurm is asked only of tasks that have not told how they ended."""
+    """Raise if Slurm has jobs for the folder. It is asked only about tasks with no known end."""
     home, arrays = (folder.cache / "slurm").resolve(), []
     if home.is_dir():
         outside.require_inside(folder.path, [folder.cache])
@@ -48,9 +48,9 @@ def _has_ended(submission: Submission, index: int) -> bool:
 
 
 def _cluster(submission: Submission) -> SlurmSpec:
-    """The one that the jobs were sent to, which only their script says."""
+    """Return the cluster that the jobs were sent to, which only their script names."""
     for script in submission.path.glob("*_submission.sh"):
         with suppress(OSError, ValueError):
-            if found := re.search(r"^#SBATCH --clusters=(\S+)", script.read_text("utf-8"), re.M):
-                return SlurmSpec(options={"clusters": found[1]})
+            if match := re.search(r"^#SBATCH --clusters=(\S+)", script.read_text("utf-8"), re.M):
+                return SlurmSpec(options={"clusters": match[1]})
     return SlurmSpec()

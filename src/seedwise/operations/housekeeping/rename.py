@@ -81,5 +81,6 @@ def _restore_namesakes(
     for run, original_run in zip(renamed.runs, original.runs, strict=True):
         if original_run.condition.identity not in members:
             run.condition = original_run.condition
-    # A design never refers to a derived model.
-    renamed.designs = original.with_model_names(lambda name: new if name == old else name).designs
+    # Designs and training sets never refer to a derived model.
+    only_old = original.with_model_names(lambda name: new if name == old else name)
+    renamed.designs, renamed.training = only_old.designs, only_old.training

@@ -21,13 +21,13 @@ class StandIns:
         self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
 
     def for_column(self, name: str, column: pd.Series) -> pd.Series:
-        """A missing or empty cell stays as it is, since such a row is in no cluster."""
+        """Replace a column's values. An empty cell stays empty, since its row is in no cluster."""
         form = textless.FRACTION_STAND_IN if textless.is_fractional(column) else textless.STAND_IN
         cells = [text and form.format(self._number(name, text)) for text in _as_texts(column)]
         return pd.Series(cells, index=column.index)
 
     def for_tags(self, name: str, column: pd.Series, separator: str) -> pd.Series:
-        """Each tag gets a stand-in, so that every row stays in the same slices."""
+        """Replace each tag in a column, so that every row stays in the same slices."""
         cells, spellings = _as_texts(column), Counter({"": 1})
         replaced: dict[str | None, str | None] = {None: None, "": ""}
         for cell in filter(None, dict.fromkeys(cells)):
@@ -53,7 +53,7 @@ def _as_texts(column: pd.Series) -> list[str | None]:
 
 
 def _as_text(cell: Any) -> str:
-    """Whole numbers are floats in a set with a missing value, and 7.0 must equal another's 7."""
+    """Spell a cell as text. 7.0 becomes "7", since a missing value turns integers into floats."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell.tolist() if hasattr(cell, "tolist") else cell)

@@ -42,24 +42,28 @@ _GAP = textless.STAND_IN.format("text")
 
 
 def snapshot(
-    view: StudyView, info: SetInfo, facts: dict[str, Any], keep: Collection[str], new: StandIns
+    view: StudyView,
+    info: SetInfo,
+    facts: dict[str, Any],
+    keep: Collection[str],
+    stand_ins: StandIns,
 ) -> tuple[pa.Table, dict[str, Any]]:
-    """The set may be without text already: earlier releases kept some private columns."""
+    """Return a set's snapshot without text. A pack can be packed again, to keep fewer columns."""
     rows, kept = pd.DataFrame(view.rows(info)), _kept_columns(view, info, keep)
     if textless.has_text(facts):
         derived = _derived_columns(view, info)
     else:
         derived = {name: view.derived(info, name) for name in textless.derived_names(facts)}
     if "deciding_word" in derived and not _is_published_hans(info):  # a word of the premise
-        derived["deciding_word"] = new.for_column("deciding_word", derived["deciding_word"])
+        derived["deciding_word"] = stand_ins.for_column("deciding_word", derived["deciding_word"])
     replaced = {
-        name: new.for_tags(name, rows[name], info.tags[name])
+        name: stand_ins.for_tags(name, rows[name], info.tags[name])
         if name in info.tags
-        else new.for_column(name, rows[name])
+        else stand_ins.for_column(name, rows[name])
         for name in rows.columns
         if name not in kept
     }
-    return textless.snapshot_of(rows.assign(**replaced), facts, derived)
+    return textless.to_snapshot(rows.assign(**replaced), facts, derived)
 
 
 def _derived_columns(view: StudyView, info: SetInfo) -> dict[str, Any]:
@@ -78,19 +82,19 @@ def _derived_columns(view: StudyView, info: SetInfo) -> dict[str, Any]:
 
 
 def label_columns(info: SetInfo) -> list[str]:
-    """The gold label, and the counts of votes for each label, which `calibration` scores on."""
+    """Return the columns of the gold label and of the votes, which `calibration` scores on."""
     return ["label", *(map(vote_column, info.labels) if info.has_votes else ())]
 
 
-def has_own_ids(rows: pd.DataFrame) -> bool:
-    """A set without a column of ids has its row numbers as ids."""
+def has_id_column(rows: pd.DataFrame) -> bool:
+    """Whether the set came with ids. Without them, its ids are its row numbers."""
     return not (rows["id"] == rows["row"].astype(str)).all()
 
 
 def _kept_columns(view: StudyView, info: SetInfo, keep: Collection[str]) -> set[str]:
     rows = view.rows(info)
     kept = {"row", *label_columns(info), *keep, *_built_in_columns(info)}
-    if not has_own_ids(rows):
+    if not has_id_column(rows):
         kept.add("id")
     if slices.is_hans(view, info):
         kept.add("subcase")
@@ -101,7 +105,7 @@ def _kept_columns(view: StudyView, info: SetInfo, keep: Collection[str]) -> set[
 
 
 def _built_in_columns(info: SetInfo) -> list[str]:
-    """Only those of the published set: a user's copy of it may have more."""
+    """Return the columns that a built-in set was published with. A user's copy may have more."""
     for name, known in BUILT_IN.items():
         if info.citation == known.citation:  # no other set has a citation
             named = [*known.slices, *(known.kept or ()), *_MAKERS_COLUMNS.get(name, ())]
@@ -135,8 +139,8 @@ class Censor:
         return text
 
     def _note(self, note: str) -> str:
-        def quotation(found: re.Match[str]) -> str:
-            return found[0] if found[1] in self._public_names else _GAP
+        def quotation(match: re.Match[str]) -> str:
+            return match[0] if match[1] in self._public_names else _GAP
 
         return re.sub(r'"([^"]*)"', quotation, self.text(note))
 
