@@ -81,8 +81,8 @@ def test_a_new_folder_merges_into_an_old_one(case, tmp_path):
     study = json.loads((folder / "study.json").read_bytes())
     study["entries"] = [e for e in study["entries"] if not e["model"].startswith(model)]
     (folder / "study.json").write_text(json.dumps(study))
-    for run in Folder(new).catalog().runs:
-        shutil.rmtree(folder / "runs" / run.id)
+    for run_id in {run.id for run in Folder(new).catalog().runs}:
+        shutil.rmtree(folder / "runs" / run_id)
     untouched = tree(new, times=True)
     seedwise.folder_merge(folder, new)
     assert sorted_rows(tables(folder, before)) == sorted_rows(before)

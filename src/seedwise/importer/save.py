@@ -41,9 +41,8 @@ def store_runs(
         for target, batch in batches.items():
             earlier = _earlier_runs(catalog, target)
             _require_same_kind(earlier, batch[0].factor, target)
-            plan = _ImportPlan(
-                folder, catalog, earlier, pairs, _condition(catalog, earlier, target)
-            )
+            condition = _condition(catalog, earlier, target)
+            plan = _ImportPlan(folder, catalog, earlier, pairs, condition)
             placements[target] = [plan.place(imported, replace) for imported in batch]
             superseded |= plan.superseded
             if plan.has_identical_runs() and len(pairs.rows) >= 100:
@@ -164,22 +163,18 @@ class _ImportPlan:
         if run_id not in self._taken_ids:
             self._taken_ids.add(run_id)
             seed, factor = imported.seed, imported.factor
-            self._catalog.runs.append(
-                Run(id=run_id, condition=self._condition, seed=seed, factor=factor)
-            )
+            new = Run(id=run_id, condition=self._condition, seed=seed, factor=factor)
+            self._catalog.runs.append(new)
         # The same answers may come with other probabilities or classes.
         return run_id, "replaced" if replace and status == "unchanged" else status
 
     def has_identical_runs(self) -> bool:
-        kept = [
-            answers for run_id, answers in self._answers.items() if run_id not in self.superseded
-        ]
+        kept = [self._answers[run_id] for run_id in self._answers.keys() - self.superseded]
         return len(set(kept)) < len(kept)
 
     def _find_unmatched(self, answers: str, among: Iterable[str]) -> str | None:
-        return next(
-            (i for i in among if i in self._unmatched and self._answers[i] == answers), None
-        )
+        unmatched = (run_id for run_id in among if run_id in self._unmatched)
+        return next((run_id for run_id in unmatched if self._answers[run_id] == answers), None)
 
     def _supersede(self, run_id: str) -> None:
         self.superseded.add(run_id)
@@ -212,8 +207,9 @@ class _ImportPlan:
         if same := self._find_unmatched(answers, self._stored):
             return same, "unchanged"
         key = [self._condition.hash, self._pairs.fingerprint, answers]
-        ids = (short_hash([*key, copy]) for copy in count())
-        run_id = next(i for i in ids if i not in self._answers and i not in self._other_ids)
+        # An earlier run of this model whose predictions are damaged gets its id again.
+        taken = self._other_ids.union(self._answers)
+        run_id = next(h for copy in count() if (h := short_hash([*key, copy])) not in taken)
         # Once --column has chosen it, a run's source is "FILE (COLUMN)" in place of "FILE".
         source = imported.predictions.facts.source or ""
         sources = source, source.removesuffix(f" ({imported.column})")

@@ -168,7 +168,7 @@ class Run(StoredRecord):
         return self.seed is None and self.factor is None and not self.condition.fixed
 
     @property
-    def import_key(self) -> tuple[object, ...]:
+    def import_key(self) -> object:
         """A key that is equal for one imported run in two folders, where its ids may differ."""
         return self.condition.key, self.id if self.is_seedless else (self.seed, self.level)
 

@@ -81,8 +81,8 @@ class Folder:
             return usual if _LOG_START.match(file.read(100)) else other
         return usual
 
-    def run(self, run: str) -> RunFolder:
-        return RunFolder(self.path / "runs" / run)
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.path / "runs" / run_id)
 
     def catalog(self) -> Catalog:
         if not self.exists():
@@ -225,11 +225,10 @@ class Folder:
 
     def stored(self, info: SetInfo) -> PairSet:
         """Read a stored set, with or without its text."""
-        name, _, split = info.on.rpartition(":")
         table, facts = files.read_parquet(self.snapshot(info), _SNAPSHOT_CURE)
         return PairSet(
-            name,
-            split,
+            info.name,
+            info.split,
             textless.to_rows(table, facts, info.on),
             tuple(info.labels),
             info.official_rows,

@@ -222,8 +222,8 @@ class ShareableRunFolder(RunFolder):
 class ShareableFolder(Folder):
     """A folder that is read without paths. Names stay whole, since commands select by them."""
 
-    def run(self, run: str) -> RunFolder:
-        return ShareableRunFolder(super().run(run).path)
+    def run(self, run_id: str) -> RunFolder:
+        return ShareableRunFolder(super().run(run_id).path)
 
     def catalog(self) -> Catalog:
         catalog = super().catalog()

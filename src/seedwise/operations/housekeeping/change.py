@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from seedwise.errors import SpecError, StoreError, unknown
+from seedwise.errors import StoreError, unknown
 from seedwise.operations.housekeeping.queued import require_none_queued
 from seedwise.store import files, usage
 from seedwise.store.catalog import Catalog, Condition
@@ -46,6 +46,4 @@ def conditions_of_model(catalog: Catalog, model: str) -> list[Condition]:
     conditions = catalog.conditions
     if named := [condition for condition in conditions if condition.model == model]:
         return named
-    if sized := next((c for c in conditions if c.sized_model == model), None):
-        raise SpecError(f"This takes a whole model, with all its sizes. Give {sized.model}.")
     raise unknown("model", model, (condition.model for condition in conditions))

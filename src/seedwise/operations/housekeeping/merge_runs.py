@@ -54,25 +54,8 @@ class MergedRuns:
 
 def merge_runs(ours: MergeSide, theirs: MergeSide) -> MergedRuns:
     merged, our_ids = MergedRuns(), {run.id for run in ours.catalog.runs}
-    not_imported = [run for run in theirs.catalog.runs if not run.condition.is_imported]
-    source_ids = {
-        run.id: _source_run_id(run, not_imported)
-        for run in not_imported
-        if run.condition.is_windowed_variant
-    }
-    # Windowed variants come last, since one is left out if its source is mismatched.
-    records = usage.records_in_use(theirs.folder.path, not_imported)
-    for run_id in sorted(records, key=source_ids.__contains__):
-        source, target = theirs.folder.run(run_id), ours.folder.run(run_id)
-        their_record, our_record = source.record(), target.record()
-        differs = their_record and our_record and not _is_same_result(our_record, their_record)
-        if differs or source_ids.get(run_id) in merged.mismatched:
-            merged.mismatched.add(run_id)
-        elif their_record or not our_record:
-            merged.copies.append(_plan_copy(theirs, source, target, their_record, our_record))
-    left_out = merged.mismatched & (source_ids.keys() - our_ids)
+    left_out = _plan_runs_by_id(ours, theirs, merged) - our_ids
     merged.mismatched -= left_out
-
     imports, superseded = _place_imports(ours, theirs)
     incoming = []
     for run in theirs.catalog.runs:
@@ -86,6 +69,23 @@ def merge_runs(ours: MergeSide, theirs: MergeSide) -> MergedRuns:
             incoming.append(placed)
     merged.runs = _join([run for run in ours.catalog.runs if run.id not in superseded], incoming)
     return merged
+
+
+def _plan_runs_by_id(ours: MergeSide, theirs: MergeSide, merged: MergedRuns) -> set[str]:
+    """Plan all runs but the imported ones, and return the ids of mismatched windowed variants."""
+    runs = [run for run in theirs.catalog.runs if not run.condition.is_imported]
+    source_ids = {r.id: _source_run_id(r, runs) for r in runs if r.condition.is_windowed_variant}
+    # Windowed variants come last, since a variant is mismatched if its source is.
+    records = usage.records_in_use(theirs.folder.path, runs)
+    for run_id in sorted(records, key=source_ids.__contains__):
+        source, target = theirs.folder.run(run_id), ours.folder.run(run_id)
+        their_record, our_record = source.record(), target.record()
+        differs = their_record and our_record and not _is_same_result(our_record, their_record)
+        if differs or source_ids.get(run_id) in merged.mismatched:
+            merged.mismatched.add(run_id)
+        elif their_record or not our_record:
+            merged.copies.append(_plan_copy(theirs, source, target, their_record, our_record))
+    return merged.mismatched & source_ids.keys()
 
 
 def _join(ours: list[Run], incoming: list[Run]) -> list[Run]:
@@ -115,9 +115,7 @@ def _place_imports(ours: MergeSide, theirs: MergeSide) -> tuple[dict[object, Run
     Returns those runs by `import_key`, and the ids of our runs that they supersede. A run without
     a seed is recognised by its answers, and gives way to the same run with a seed.
     """
-    placed: dict[object, Run] = {
-        run.import_key: our_run for our_run, run in matching_imports(ours, theirs)
-    }
+    placed = {run.import_key: our_run for our_run, run in matching_imports(ours, theirs)}
     our_imports = [run for run in ours.catalog.runs if run.condition.is_imported]
     unmatched = [run for run in our_imports if run.import_key not in placed]
     conditions = {run.condition.key: run.condition for run in our_imports}
