@@ -58,7 +58,7 @@ def test_a_seed_is_one_run_across_sets_whatever_the_order_of_files(bring):
         and len({(e.condition.hash, e.condition.recipe) for e in entries()}) == 1
     )
     assert {e.seed: names(p) for e, p in stored("study", "second:all")} == {1: RUNS[2], 2: RUNS[0]}
-    assert Folder("study").run(entries()[0].run).record().origin == "imported"
+    assert Folder("study").run(entries()[0].id).record().origin == "imported"
 
 
 def test_runs_without_seeds_are_not_linked_across_sets(bring):
@@ -118,7 +118,7 @@ def test_imported_runs_are_never_pooled_with_trained_ones(bring):
 
 def test_the_training_set_is_remembered_and_its_held_out_split_is_found(bring, monkeypatch):
     bring({"seed1.txt": 0}, train="mnli")
-    assert entries()[0].held_out is None
+    assert entries()[0].condition.held_out is None
     write(Path("data.toml"), '[data.mnli]\nmatched = "second.csv"')
     monkeypatch.setenv("SEEDWISE_DATA", ".")
     assert bring({"seed1.txt": 1}, on="mnli")["train"].tolist() == ["mnli"]
@@ -160,7 +160,7 @@ def test_importing_again_mends_damaged_files(bring):
         path.write_bytes(b"damaged")
     bring({"seed1.txt": 0})
     folder = Folder("study")
-    assert names(stored("study")[0][1]) == RUNS[0] and folder.run(entries()[0].run).record()
+    assert names(stored("study")[0][1]) == RUNS[0] and folder.run(entries()[0].id).record()
     assert len(folder.rows(folder.catalog().sets[0])) == 120
 
 

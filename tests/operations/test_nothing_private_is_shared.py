@@ -179,7 +179,7 @@ def test_a_pack_has_the_same_numbers_and_merges_both_ways(text, planted, tmp_pat
     ] == []
 
     merged = seedwise.folder_merge(pack, planted.folder)
-    assert not any("came out otherwise" in warning for warning in merged.attrs["warnings"])
+    assert not any("had different results" in warning for warning in merged.attrs["warnings"])
     assert merged["added"].sum() == 0
     for path in planted.folder.glob("runs/*/run.json"):
         assert (pack / path.relative_to(planted.folder)).read_bytes() == path.read_bytes()
