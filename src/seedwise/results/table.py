@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seedwise.results.caveats import WARNING, Caveat, merged
+from seedwise.results.fields import Field
 
 Record = dict[str, Any]
 
@@ -19,6 +20,7 @@ class Table:
     caveats: list[Caveat | str] = field(default_factory=list)  # of the whole; a string is a remark
     shown: Sequence[str] | None = None  # the fields worth a reader's time, if not all
     noted: bool = False  # whether `frame["note"]` holds each record's own caveats, as a tuple
+    fields: Sequence[Field] = ()  # in the frame's order. A column needs no declaration
     verbatim: Sequence[str] = ()  # numbers that are settings, not results, and so are not rounded
     numeric: Sequence[str] = ()  # text to align as numbers
     spare: Sequence[str] = ()  # shown fields that a narrow terminal does without

@@ -1,0 +1,200 @@
+"""The type that describes a table's field, and the fields that several commands share.
+
+A field that only one command has is declared in that command's file. docs/fields.md is generated
+from these declarations.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Self
+
+
+class FieldKind(Enum):
+    """What a field's values are. The kind decides how a value is printed."""
+
+    TEXT = auto()
+    FLAG = auto()  # true or false
+    COUNT = auto()  # a whole number
+    SCORE = auto()  # on the scale of the query's metric
+    DIFFERENCE = auto()  # of two scores. The report prints its sign
+    SHARE = auto()  # from 0 to 1, whatever the metric. The report prints it in percent
+    NUMBER = auto()  # any other result, such as a correlation
+    P_VALUE = auto()
+    SETTING = auto()  # a value that the user chose. It is never rounded
+    SET_COLUMN = auto()  # a column of the user's set, as from `--by`. It is never rounded
+    FORMATTED = auto()  # a number that is text already, such as "86.5 ± 0.4"
+
+    @property
+    def is_float(self) -> bool:
+        return self in (SCORE, DIFFERENCE, SHARE, NUMBER, P_VALUE)
+
+
+TEXT, FLAG, COUNT = FieldKind.TEXT, FieldKind.FLAG, FieldKind.COUNT
+SCORE, DIFFERENCE, SHARE = FieldKind.SCORE, FieldKind.DIFFERENCE, FieldKind.SHARE
+NUMBER, P_VALUE, SETTING = FieldKind.NUMBER, FieldKind.P_VALUE, FieldKind.SETTING
+SET_COLUMN, FORMATTED = FieldKind.SET_COLUMN, FieldKind.FORMATTED
+
+
+class Visibility(Enum):
+    """When a terminal, Markdown and LaTeX show a field. JSON, CSV and frames have every field."""
+
+    ALWAYS = auto()
+    IF_ANY = auto()  # if some record has a value other than null, zero or false
+    NEVER = auto()
+
+
+class Axis(Enum):
+    """A way in which runs can differ. Only a study that has the axis gets the axis's fields."""
+
+    SIZE = "a study with several training sizes"
+    FACTOR = "a study with prompted runs, or with an imported factor"
+    PROMPT = "a study with prompted runs"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # in JSON, CSV, frames and a terminal
+    heading: str  # in the report
+    kind: FieldKind
+    meaning: str = ""  # for docs/fields.md
+    visibility: Visibility = Visibility.ALWAYS
+    axis: Axis | None = None
+    is_spare: bool = False  # a narrow terminal leaves the field out
+    is_key: bool = False  # a narrow terminal keeps the field as a column, in every part
+    is_answer: bool = False  # a terminal keeps the field as a column, even if all rows agree
+    low_end: str | None = None  # for the upper end of a range: the name of the lower end
+    interval_of: str | None = None  # for a named interval's upper end: what the interval is of
+
+    @property
+    def hidden(self) -> Self:
+        return self.shown_if(False)
+
+    @property
+    def if_any(self) -> Self:
+        return replace(self, visibility=Visibility.IF_ANY)
+
+    @property
+    def spare(self) -> Self:
+        return replace(self, is_spare=True)
+
+    def shown_if(self, is_shown: bool) -> Self:
+        return replace(self, visibility=Visibility.ALWAYS if is_shown else Visibility.NEVER)
+
+    def meaning_here(self, meaning: str) -> Self:
+        """Returns a shared field with the meaning that it has in one table."""
+        return replace(self, meaning=meaning)
+
+
+def hidden(*fields: Field) -> list[Field]:
+    return [field.hidden for field in fields]
+
+
+def interval(
+    meaning: str, kind: FieldKind = SCORE, of: str | None = None, heading: str = "95% interval"
+) -> tuple[Field, Field]:
+    """Returns the fields `ci_low` and `ci_high`, or `<of>_ci_low` and `<of>_ci_high`."""
+    prefix = f"{of}_" if of else ""
+    low = Field(f"{prefix}ci_low", heading, kind, meaning, is_answer=of is None)
+    return low, replace(low, name=f"{prefix}ci_high", low_end=low.name, interval_of=of)
+
+
+def sd_of(field: Field) -> Field:
+    return Field(f"{field.name}_sd", "SD", field.kind, f"The sd of `{field.name}` over runs")
+
+
+def a_and_b(field: Field) -> list[Field]:
+    """Returns the field once for each side of a pair, as `<name>_a` and `<name>_b`."""
+    meaning = f"{field.meaning}, for A and for B"
+    return [replace(field, name=f"{field.name}_{side}", meaning=meaning) for side in "ab"]
+
+
+# Which runs a record is about.
+MODEL = Field("model", "Model", TEXT, "The model's name")
+RECIPE = Field("recipe", "Recipe", TEXT, "A hash of the model's settings").hidden
+TRAIN = Field("train", "Trained on", TEXT, "The training set").if_any
+TRAIN_ROWS = Field(
+    "train_rows", "Training rows", COUNT, "The size of the training sample", axis=Axis.SIZE
+).if_any
+CONDITION = (MODEL, RECIPE, TRAIN, TRAIN_ROWS)
+
+ON = Field("on", "Set", TEXT, "The evaluated set")
+SCORING = Field(
+    "scoring", "Scoring", TEXT, "`exact`, or `two-way` where neutral and contradiction are merged"
+).hidden
+RESULT = (*CONDITION, ON, SCORING)
+
+RUN = Field("run", "Run", TEXT, "The run's id").hidden
+SEED = Field("seed", "Seed", COUNT, "The run's seed")
+FACTOR = Field(
+    "factor", "Factor", TEXT, "What the runs vary besides the seed", axis=Axis.FACTOR
+).if_any
+LEVEL = Field("level", "Level", TEXT, "The run's value of that factor", axis=Axis.FACTOR).if_any
+PROMPT = Field("prompt", "Prompt", COUNT, "The number of the run's prompt", axis=Axis.PROMPT).if_any
+ONE_RUN = (RUN, SEED, FACTOR, LEVEL, PROMPT)
+HARDWARE = Field("hardware", "Hardware", TEXT, "The GPU or processor of the run").hidden
+
+# What was measured, and on how much.
+METRIC = Field("metric", "Metric", TEXT, "The metric's name").hidden
+POSITIVE = Field("positive", "Class", TEXT, "With `--positive`: the class that the metric is of")
+SEEDS = Field("seeds", "Runs", COUNT, "The number of runs that have predictions")
+EXAMPLES = Field("examples", "Examples", COUNT, "The number of labelled rows").hidden
+CLUSTER = Field("cluster", "Cluster", TEXT, "The column that intervals are clustered on").hidden
+
+# A score over runs.
+MEAN = Field("mean", "Mean", SCORE, "The metric's mean over runs", is_answer=True)
+SD = Field("sd", "SD", SCORE, "The metric's standard deviation over runs")
+MIN = Field("min", "Min", SCORE, "The lowest score of a run")
+MAX = Field("max", "Max", SCORE, "The highest score of a run")
+MEAN_INTERVAL = interval("The 95% interval of `mean`, over seeds and examples")
+ACCURACY = Field("accuracy", "Accuracy", SHARE, "The share of right answers")
+MACRO_F1 = Field("macro_f1", "Macro-F1", SHARE, "The mean of the classes' F1")
+ECE_FLOOR = Field(
+    "ece_floor", "Floor", SHARE, "The ECE that a perfectly calibrated run shows on as many rows"
+)
+PUBLISHED = Field(
+    "published", "Published", SHARE, "A published accuracy for the same model and sets"
+)
+USED_FOR_CHOOSING = Field(
+    "used_for_choosing",
+    "Used for choosing",
+    FLAG,
+    "Whether early stopping or a search chose on this set, which makes the score optimistic",
+).hidden
+MISSING_RUNS = (
+    Field("diverged", "Diverged", COUNT, "Runs that diverged, and so have no predictions").if_any,
+    Field("failed", "Failed", COUNT, "Runs that failed, and so have no predictions").if_any,
+    Field("pending", "Pending", COUNT, "Runs whose predictions are still to come").hidden,
+)
+
+# A comparison.
+A_MINUS_B = Field("difference", "A − B", DIFFERENCE, "A minus B", is_answer=True)
+DIFFERENCE_INTERVAL = interval("The unadjusted 95% interval of `difference`", DIFFERENCE)
+P_UNADJUSTED = Field("p_value", "p", P_VALUE, "The unadjusted p-value").hidden
+P_ADJUSTED = Field("p_adjusted", "Adjusted p", P_VALUE, "Holm's p-value over all records")
+VERDICT = Field(
+    "verdict",
+    "A is",
+    TEXT,
+    "What `p_adjusted` says of A: `better`, `worse` or `inconclusive`. Only `[settle]` can give "
+    "`equivalent`",
+    is_answer=True,
+)
+
+# One row of a set.
+ROW = Field("row", "Row", COUNT, "The row's position in the set, from 0")
+ID = Field("id", "Id", TEXT, "The row's id")
+PAIR_TEXTS = (
+    Field("premise", "Premise", TEXT, "In a set of pairs: the first text"),
+    Field("hypothesis", "Hypothesis", TEXT, "In a set of pairs: the second text"),
+)
+SINGLE_TEXT = Field("text", "Text", TEXT, "In a set of single texts: the text")
+TEXTS = (*PAIR_TEXTS, SINGLE_TEXT)
+LABEL = Field("label", "Label", TEXT, "The gold label")
+PREDICTION = Field("prediction", "Prediction", TEXT, "The answer")
+
+# A temperature or a threshold.
+TEMPERATURE = Field("temperature", "Temperature", NUMBER, "The mean of the runs' temperatures")
+CHOSEN_ON = Field("chosen_on", "Chosen on", TEXT, "The rows that chose the value")
+
+TRIAL = Field("trial", "Trial", COUNT, "The number of the search trial")
+NOTE = Field("note", "Note", TEXT, "The record's caveats, and why any of its values is undefined")
