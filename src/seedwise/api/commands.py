@@ -1,4 +1,4 @@
-"""How a function that makes a `Table` becomes a public verb, and a method of `Study` a command."""
+"""Turns functions that make a `Table` into public functions, and into commands."""
 
 import inspect
 import logging
@@ -35,18 +35,13 @@ TABLE_COMMANDS: dict[str, Question] = {}  # by the name of a method of `Study`
 
 
 def returns_frame(make: Callable[P, "Table"]) -> Callable[P, "pd.DataFrame"]:
-    """Callers get a frame, with the caveats as sentences in `note` and `attrs`."""
+    """Makes a function return a frame, with the caveats as sentences in `note` and `attrs`."""
 
     @wraps(make)
     def verb(*arguments: P.args, **keywords: P.kwargs) -> "pd.DataFrame":
         table = make(*arguments, **keywords)
         frame = table.flat()
-        frame.attrs = {
-            "notes": table.notes,
-            "warnings": table.warnings,
-            "shown": list(frame.columns if table.shown is None else table.shown),
-            **{name: list(getattr(table, name)) for name in ("verbatim", "spare", "keys")},
-        }
+        frame.attrs = {"notes": table.notes, "warnings": table.warnings}
         for warning in frame.attrs["warnings"]:
             logger.warning(warning)
         return frame
@@ -58,7 +53,7 @@ def returns_frame(make: Callable[P, "Table"]) -> Callable[P, "pd.DataFrame"]:
 
 
 def table_of(verb: Callable[P, "pd.DataFrame"]) -> Callable[P, "Table"]:
-    """A verb as the command line calls it, before its table becomes a frame."""
+    """Undoes `returns_frame`, so that the command line gets the function's `Table`."""
     make: Callable[P, Table] = inspect.unwrap(verb)
     return make
 
@@ -74,8 +69,10 @@ def command(question: Question) -> Callable[[Callable[P, "Table"]], Callable[P, 
 
 
 def documented(owner: Any) -> tuple[str, dict[str, str]]:
-    """A docstring's first paragraph, and what it says of each argument under `Args:`."""
+    """Returns a docstring's first paragraph, and the text of each argument under `Args:`."""
     text = inspect.getdoc(owner) or ""
     section = text.partition("Args:\n")[2].partition("\n\n")[0]
-    found = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
-    return text.partition("\n\n")[0], {name: " ".join(said.split()) for name, said in found}
+    arguments = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
+    return text.partition("\n\n")[0], {
+        name: " ".join(meaning.split()) for name, meaning in arguments
+    }

@@ -16,16 +16,16 @@ from seedwise.render import footnotes
 from seedwise.render.alignment import Piece, aligned
 from seedwise.render.numbers import UNDEFINED
 from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.fields import FORMATTED, NOTE, P_VALUE, SET_COLUMN, SETTING, Field, FieldKind
 from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import printable
 
 _CHUNK = 20_000  # rows turned into text at a time
-_P_VALUES = ("p_value", "p_adjusted")
 _BOLD = "Bold: the best mean on a set in its column, and any tie. It does not imply significance."
 
 
 def as_json(table: Table) -> Iterator[str]:
-    """A list of records, one to a line."""
+    """Yields a list of records, with one record on each line."""
     frame = table.flat()
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
     yield "["
@@ -39,11 +39,9 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?")  # a number, or a lone sign
 
 
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
-    if isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
-        return "'" + value
-    return value
+def _escape_formula(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def as_csv(table: Table) -> Iterator[str]:
@@ -56,7 +54,9 @@ def as_csv(table: Table) -> Iterator[str]:
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
 
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # spreadsheets also split on semicolons and tabs
+# Spreadsheets also split on semicolons and tabs, after which a formula could start. The `csv`
+# module cannot be told to quote those.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def _csv_field(value: Any) -> str:
@@ -64,20 +64,23 @@ def _csv_field(value: Any) -> str:
         return ""
     if isinstance(value, int | float):
         return str(value)
-    text = _inert(str(value))
+    text = _escape_formula(str(value))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 @dataclass
 class TextColumn:
-    name: str
+    """A field's values as people see them."""
+
+    field: Field
+    name: str  # as it is printed
     cells: list[str]
     numeric: bool
     best: Container[int] = ()  # the positions of the cells whose first number is set in bold
 
     @cached_property
     def width(self) -> int:
-        """In a terminal's columns."""
+        """The width in a terminal, in characters."""
         return max(map(cell_len, [self.name, *self.cells]))
 
     @cached_property
@@ -85,64 +88,65 @@ class TextColumn:
         return not self.numeric and any(" " in cell for cell in self.cells)
 
 
-def _cell(value: Any, name: str, verbatim: bool) -> str:
+def _format_value(value: Any, kind: FieldKind) -> str:
     if value is None:
         return UNDEFINED
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, float) and not verbatim:
-        if name in _P_VALUES and value < 0.0001:
-            return "<0.0001"
-        return f"{value:z.4f}"
-    return printable(str(value))
+    if not isinstance(value, float) or kind in (SETTING, SET_COLUMN):
+        return printable(str(value))
+    return "<0.0001" if kind is P_VALUE and value < 0.0001 else f"{value:z.4f}"
 
 
 def text_columns(table: Table) -> list[TextColumn]:
-    """The fields that people are shown, as text."""
+    """Returns the fields that people are shown, as text, without the records' notes."""
     frame = table.frame
-    names = frame.columns if table.shown is None else table.shown
     columns: list[TextColumn] = []
-    for name in (name for name in names if name in frame.columns):
-        if name == "note" and table.noted:
+    for name in frame.columns if table.shown is None else table.shown:
+        if name not in frame.columns or (name == NOTE.name and table.noted):
             continue
-        values, verbatim = plain_values(frame[name]), name in table.verbatim
-        numeric = name in table.numeric or all(type(v) in (int, float, type(None)) for v in values)
-        cells = [_cell(value, name, verbatim) for value in values]
+        field, values = table.field(name), plain_values(frame[name])
+        numeric = field.kind is FORMATTED or all(
+            type(v) in (int, float, type(None)) for v in values
+        )
+        cells = [_format_value(value, field.kind) for value in values]
         best = {n for n, label in enumerate(frame.index) if label in table.best.get(name, ())}
-        if name.endswith("_ci_high") and columns and columns[-1].name == f"{name[:-4]}low":
-            # Two such long names would take more room than the numbers under them.
+        if field.interval_of and columns and columns[-1].field.name == field.low_end:
+            # The two ends share a column, as their long names would be wider than the numbers.
             ends = zip(columns.pop().cells, cells, strict=True)
-            cells = [UNDEFINED if a == UNDEFINED else f"{a} to {b}" for a, b in ends]
-            owner = name.removesuffix("_ci_high")
-            name = "95% interval" if columns and columns[-1].name == owner else f"{owner} interval"
-        columns.append(TextColumn(printable(str(name)), cells, numeric, best))
+            cells = [UNDEFINED if low == UNDEFINED else f"{low} to {high}" for low, high in ends]
+            follows_value = columns and columns[-1].field.name == field.interval_of
+            name = "95% interval" if follows_value else f"{field.interval_of} interval"
+        columns.append(TextColumn(field, printable(str(name)), cells, numeric, best))
     return columns
 
 
 def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
-    return [TextColumn("note", [",".join(own) for own in marks], False)] if any(marks) else []
+    """Returns the column with each row's footnote marks, if any row has one."""
+    cells = [",".join(row_marks) for row_marks in marks]
+    return [TextColumn(NOTE, NOTE.name, cells, numeric=False)] if any(marks) else []
 
 
 def layout(
-    table: Table, said: Mapping[Caveat, str] | None = None
+    table: Table, elsewhere: Mapping[Caveat, str] | None = None
 ) -> tuple[list[TextColumn], list[str]]:
-    """The columns that people are shown, and all the sentences under them.
+    """Returns the columns that people are shown, and all the sentences under them.
 
-    `said` has the caveats that the reader gets elsewhere, each with a mark that refers to it.
+    `elsewhere` has the caveats that the reader finds in another place, with the marks for them.
     """
-    said, own = said or {}, footnotes.of_rows(table)
-    numbers = footnotes.numbered(footnotes.footnotes(table, said))
-    everywhere = {c for c in own[0] if all(c in each for each in own)} if own else set()
-    marks = [
-        [*dict.fromkeys(said[c] for c in caveats if said.get(c) and c not in everywhere), *numbered]
-        for caveats, numbered in zip(own, footnotes.marks(numbers, len(own)), strict=True)
-    ]
-    under = [note.line(mark) for note, mark in numbers.items()]
-    return [*text_columns(table), *note_column(marks)], under
+    elsewhere, by_row = elsewhere or {}, footnotes.row_caveats(table)
+    numbers = footnotes.numbered(footnotes.footnotes(table, elsewhere))
+    in_all_rows = set(by_row[0]).intersection(*by_row) if by_row else set()
+    marks = footnotes.marks(numbers, len(by_row))
+    for row_marks, caveats in zip(marks, by_row, strict=True):
+        cited = (elsewhere.get(caveat) for caveat in caveats if caveat not in in_all_rows)
+        row_marks[:0] = dict.fromkeys(filter(None, cited))
+    sentences = [note.line(mark) for note, mark in numbers.items()]
+    return [*text_columns(table), *note_column(marks)], sentences
 
 
-def _for_print(table: Table) -> tuple[list[TextColumn], list[str]]:
-    """Its layout where there is bold type."""
+def _layout_with_bold(table: Table) -> tuple[list[TextColumn], list[str]]:
+    """Returns the `layout`, with a sentence that explains any bold type."""
     if any(table.best.values()):
         table = replace(table, caveats=[*table.caveats, Kind.LEGEND.about(legend=_BOLD)])
     return layout(table)
@@ -160,19 +164,21 @@ def _markdown_cells(column: TextColumn) -> Iterator[str]:
 
 
 def as_markdown(table: Table) -> str:
-    columns, under = _for_print(table)
+    columns, sentences = _layout_with_bold(table)
     rows = [
         [markdown_text(column.name) for column in columns],
         ["---:" if column.numeric else ":---" for column in columns],
         *zip(*map(_markdown_cells, columns), strict=True),
     ]
     grid = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return grid + "".join(f"\n{markdown_text(line)}\n" for line in under)
+    return grid + "".join(f"\n{markdown_text(line)}\n" for line in sentences)
 
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: "{" + character + "}" for character in "[]*"},  # `\\` would take them as its own
+    **{
+        character: "{" + character + "}" for character in "[]*"
+    },  # `\\` would read them as its arguments
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -204,7 +210,7 @@ def latex_text(text: str) -> str:
 
 
 def _latex_cells(column: TextColumn) -> Iterator[str]:
-    """Blank room lines the numbers up, so that the table needs no package for that."""
+    """Yields a column's cells. Invisible text lines the numbers up, so no package is needed."""
     if not column.numeric:
         yield from map(latex_text, column.cells)
         return
@@ -221,8 +227,8 @@ def _latex_number(piece: Piece) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package. The notes follow as comments, for the caption."""
-    columns, under = _for_print(table)
+    """Returns a `tabular` for booktabs. The notes follow as comments, for the caption."""
+    columns, sentences = _layout_with_bold(table)
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
         r"\toprule",
@@ -231,6 +237,6 @@ def as_latex(table: Table) -> str:
         *(" & ".join(row) + r" \\" for row in zip(*map(_latex_cells, columns), strict=True)),
         r"\bottomrule",
         r"\end{tabular}",
-        *(f"% {latex_text(line)}" for line in under),
+        *(f"% {latex_text(line)}" for line in sentences),
     ]
     return "\n".join(lines) + "\n"

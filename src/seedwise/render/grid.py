@@ -1,13 +1,19 @@
-"""Columns as aligned lines that fit a width. Nothing is cut short, and a heading stays whole.
+"""Lays columns out as aligned lines that fit a width. No cell or heading is cut short.
 
-While a table is too wide it gives way in this order: what all rows share goes above it; spare
-columns go; sentences wrap; a name that many rows share becomes a line over them; and last the
-columns come in parts, each with those that tell the rows apart.
+While a table is too wide, these steps are taken in order:
+
+1. A value that all rows share moves to a line above the table.
+2. Spare columns are left out.
+3. Sentences wrap.
+4. A name that many rows share becomes a line over those rows.
+5. The table is split into parts, each with the key columns, which tell the rows apart.
+
+`rich.Table` can take only the third step, and after that it folds or cuts names and numbers.
 """
 
 import io
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -17,12 +23,11 @@ from rich.text import Text
 
 from seedwise.render.alignment import aligned
 from seedwise.render.formats import TextColumn
+from seedwise.results.fields import NOTE
 
 Columns = list[TextColumn]
 _CONSOLE = Console(file=io.StringIO())  # only to wrap text with
 _PROSE_WIDTH = 24  # sentences wrap, but to no less than this
-_ANSWERS = ("verdict", "met", "mean", "difference", "ci_low", "ci_high", "note")  # stay columns
-_ATTACHED = (" interval", "_high", "note")
 _GAP = 2
 
 
@@ -32,33 +37,31 @@ def wrapped(text: str, width: int) -> list[str]:
     return [line.plain.rstrip() for line in Text(text).wrap(_CONSOLE, width, overflow="fold")]
 
 
-def grid(
-    columns: Columns,
-    width: int,
-    spare: Container[str] = (),
-    keys: Sequence[str] = (),
-    facts: Sequence[str] = (),
-) -> list[str]:
-    """`keys` stay columns if they can. `facts` join the line of what all rows share."""
-    columns = [_padded(column) for column in columns]
-    shared: Columns = []
-    if not keys:
-        shared, rest = _constant(columns, width)
-        if _total(map(_span, rest)) > width:
-            shared, rest = _constant([c for c in columns if c.name not in spare], width)
-        columns = rest
-    leading = [column for column in columns if column.name in keys] or _identifying(columns)
-    over = [] if keys else _shared_names(columns, leading, width)
-    if not over and _total(map(_least, columns)) > width:
-        over = _long_names(columns, leading, width)
-    over = _among(columns, over)
-    lines = _packed([*_facts(shared, 0), *facts], width)
-    for number, part in enumerate(_parts(_but(columns, over), _but(leading, over), width)):
-        lines += ["", *_lines(part, over, width)] if number else _lines(part, over, width)
+def grid(columns: Columns, width: int, facts: Sequence[str] = ()) -> list[str]:
+    """Returns the table's lines. `facts` join the line of the values that all rows share."""
+    columns = [_align_numbers(column) for column in columns]
+    constant: Columns = []
+    over: Columns = []  # the columns that become lines over their rows
+    if not (keys := [column for column in columns if column.field.is_key]):
+        constant, rest = _split_off_constant(columns, width)
+        if _full_width(rest) > width:
+            constant, rest = _split_off_constant(
+                [c for c in columns if not c.field.is_spare], width
+            )
+        columns, keys = rest, _infer_keys(rest)
+        over = _keys_shared_by_many(columns, keys, width)
+    if not over and _narrowest_width(columns) > width:
+        over = _keys_too_wide(columns, keys, width)
+    over = _in_order(over, columns)
+    lines = _pack_facts([*_facts(constant, 0), *facts], width)
+    for number, part in enumerate(
+        _split_into_parts(_without(columns, over), _without(keys, over), width)
+    ):
+        lines += ["", *_draw(part, over, width)] if number else _draw(part, over, width)
     return lines
 
 
-def _padded(column: TextColumn) -> TextColumn:
+def _align_numbers(column: TextColumn) -> TextColumn:
     if not column.numeric:
         return column
     cells = (
@@ -68,21 +71,17 @@ def _padded(column: TextColumn) -> TextColumn:
     return replace(column, cells=list(cells))
 
 
-def _but(columns: Columns, others: Columns) -> Columns:
+def _without(columns: Columns, others: Columns) -> Columns:
     return [column for column in columns if all(column is not other for other in others)]
 
 
-def _among(columns: Columns, some: Columns) -> Columns:
-    """`some`, in the order of `columns`."""
-    return _but(columns, _but(columns, some))
+def _in_order(some: Columns, columns: Columns) -> Columns:
+    """Sorts `some` into the order of `columns`."""
+    return _without(columns, _without(columns, some))
 
 
-def _span(column: TextColumn) -> int:
-    return column.width
-
-
-def _least(column: TextColumn) -> int:
-    """Sentences wrap between words, and one of their words may be folded. Names do not wrap."""
+def _least_width(column: TextColumn) -> int:
+    """Returns the least width that a column can take. Sentences wrap, and names do not."""
     if column.is_prose:
         return min(column.width, max(_PROSE_WIDTH, cell_len(column.name)))
     return column.width
@@ -92,97 +91,107 @@ def _total(widths: Iterable[int]) -> int:
     return sum(width + _GAP for width in widths) - _GAP
 
 
-def _constant(columns: Columns, width: int) -> tuple[Columns, Columns]:
-    """When space is short, what is the same in every row is said once: names, then numbers."""
+def _full_width(columns: Columns) -> int:
+    return _total(column.width for column in columns)
+
+
+def _narrowest_width(columns: Columns) -> int:
+    return _total(map(_least_width, columns))
+
+
+def _split_off_constant(columns: Columns, width: int) -> tuple[Columns, Columns]:
+    """Returns the constant columns to move above a wide table, names first, and the others."""
     shared: Columns = []
     for numeric in (False, True):
-        constant = [c for c in columns if len(set(c.cells)) == 1 and c.name not in _ANSWERS]
+        constant = [c for c in columns if len(set(c.cells)) == 1 and not c.field.is_answer]
         for column in (column for column in constant if column.numeric == numeric):
-            fits = _total(map(_span, columns)) <= width
+            fits = _full_width(columns) <= width
             if len(columns) > 1 and (not fits or (shared and not numeric)):
-                shared, columns = [*shared, column], _but(columns, [column])
+                shared, columns = [*shared, column], _without(columns, [column])
     return shared, columns
 
 
-def _identifying(columns: Columns) -> Columns:
-    """The first columns, as many as it takes to tell the rows apart, but no result."""
-    found: Columns = []
+def _infer_keys(columns: Columns) -> Columns:
+    """Returns as many of the first columns as it takes to tell the rows apart, but no result."""
+    keys: Columns = []
     for column in columns[:-1]:
         is_result = column.numeric and any("." in cell for cell in column.cells)
-        if is_result or _distinct(found) == len(column.cells):
+        if is_result or _count_distinct_rows(keys) == len(column.cells):
             break
-        found.append(column)
-    return found
+        keys.append(column)
+    return keys
 
 
 def _rows(columns: Columns) -> Iterator[tuple[str, ...]]:
     return zip(*(column.cells for column in columns), strict=True)
 
 
-def _distinct(columns: Columns) -> int:
+def _count_distinct_rows(columns: Columns) -> int:
     return len(set(_rows(columns)))
 
 
-def _sections(columns: Columns) -> int:
+def _count_sections(columns: Columns) -> int:
     return sum(1 for _ in groupby(_rows(columns)))
 
 
-def _shared_names(columns: Columns, leading: Columns, width: int) -> Columns:
-    """Those of `leading` that many rows share, if the rest then fit beside each other."""
+def _keys_shared_by_many(columns: Columns, keys: Columns, width: int) -> Columns:
+    """Returns the keys to print over their rows, if that makes the other columns fit."""
     over: Columns = []
-    while _total(map(_least, _but(columns, over))) > width:
-        left = (c for c in _but(leading, over) if 2 * _sections([*over, c]) <= len(c.cells))
-        if (widest := max(left, key=_least, default=None)) is None:
+    while _narrowest_width(_without(columns, over)) > width:
+        left = (c for c in _without(keys, over) if 2 * _count_sections([*over, c]) <= len(c.cells))
+        if (widest := max(left, key=_least_width, default=None)) is None:
             return []
         over.append(widest)
     return over
 
 
-def _long_names(columns: Columns, leading: Columns, width: int) -> Columns:
-    """Those of `leading` that would leave a part no room for its results."""
-    room = width - max((_total(map(_least, unit)) for unit in _units(columns, leading)), default=0)
-    kept = sorted(leading, key=_least)
-    while kept and _total(map(_least, kept)) + _GAP > room:
+def _keys_too_wide(columns: Columns, keys: Columns, width: int) -> Columns:
+    """Returns the keys that would leave a part no room for its results."""
+    room = width - max(
+        (_narrowest_width(block) for block in _result_blocks(columns, keys)), default=0
+    )
+    kept = sorted(keys, key=_least_width)
+    while kept and _narrowest_width(kept) + _GAP > room:
         kept.pop()
-    return _but(leading, kept)
+    return _without(keys, kept)
 
 
-def _units(columns: Columns, leading: Columns) -> list[Columns]:
-    """The results, with an interval and the marks beside what they are of."""
-    units: list[Columns] = []
-    for column in _but(columns, leading):
-        if units and column.name.endswith(_ATTACHED):
-            units[-1].append(column)
+def _result_blocks(columns: Columns, keys: Columns) -> list[Columns]:
+    """Groups the results into blocks that stay together: a value, its interval and the marks."""
+    blocks: list[Columns] = []
+    for column in _without(columns, keys):
+        if blocks and (column.field.low_end or column.field is NOTE):
+            blocks[-1].append(column)
         else:
-            units.append([column])
-    return units
+            blocks.append([column])
+    return blocks
 
 
-def _parts(columns: Columns, leading: Columns, width: int) -> list[Columns]:
-    """As few as fit, and as even in width as they can be."""
+def _split_into_parts(columns: Columns, keys: Columns, width: int) -> list[Columns]:
+    """Returns the fewest parts that fit, as even in width as they can be."""
 
     def within(room: int) -> list[Columns]:
-        parts = [list(leading)]
-        for unit in _units(columns, leading):
-            if len(parts[-1]) > len(leading) and _total(map(_least, [*parts[-1], *unit])) > room:
-                parts.append(list(leading))
-            parts[-1] += unit
+        parts = [list(keys)]
+        for block in _result_blocks(columns, keys):
+            if len(parts[-1]) > len(keys) and _narrowest_width([*parts[-1], *block]) > room:
+                parts.append(list(keys))
+            parts[-1] += block
         return parts
 
     fewest = len(within(width))
     room = bisect_left(range(width), True, key=lambda room: len(within(room)) <= fewest)
-    return [_among(columns, part) for part in within(room)]
+    return [_in_order(part, columns) for part in within(room)]
 
 
-def _widths(columns: Columns, width: int) -> list[int]:
-    """The widest sentences give way first. Only a name that is wider than all is folded."""
-    widths = [min(_span(column), width) for column in columns]
-    least = [_least(column) for column in columns]
+def _fit_widths(columns: Columns, width: int) -> list[int]:
+    """Narrows the widest sentences first. A name is folded only if it alone is too wide."""
+    widths = [min(column.width, width) for column in columns]
+    least = [_least_width(column) for column in columns]
     while _total(widths) > width:
-        loose = [n for n, each in enumerate(widths) if each > least[n]]
-        if not loose:
+        shrinkable = [n for n, current in enumerate(widths) if current > least[n]]
+        if not shrinkable:
             break
-        widths[max(loose, key=widths.__getitem__)] -= 1
+        widths[max(shrinkable, key=widths.__getitem__)] -= 1
     return widths
 
 
@@ -190,8 +199,8 @@ def _facts(columns: Columns, row: int) -> list[str]:
     return [f"{column.name}: {column.cells[row].strip()}" for column in columns]
 
 
-def _packed(facts: Sequence[str], width: int) -> list[str]:
-    """On as few lines as keep each fact together."""
+def _pack_facts(facts: Sequence[str], width: int) -> list[str]:
+    """Puts facts on as few lines as possible, and splits only a fact that is too long."""
     lines: list[str] = []
     for fact in facts:
         if lines and cell_len(joined := f"{lines[-1]}   {fact}") <= width:
@@ -201,8 +210,8 @@ def _packed(facts: Sequence[str], width: int) -> list[str]:
     return lines
 
 
-def _lines(columns: Columns, over: Columns, width: int) -> Iterator[str]:
-    widths = _widths(columns, width)
+def _draw(columns: Columns, over: Columns, width: int) -> Iterator[str]:
+    widths = _fit_widths(columns, width)
 
     def row(cells: Sequence[str]) -> Iterator[str]:
         stacks = [wrapped(cell, room) for cell, room in zip(cells, widths, strict=True)]
@@ -219,5 +228,5 @@ def _lines(columns: Columns, over: Columns, width: int) -> Iterator[str]:
     for place, cells in enumerate(_rows(columns)):
         if over and (place == 0 or _facts(over, place) != _facts(over, place - 1)):
             yield from [""] if place else []
-            yield from _packed(_facts(over, place), width)
+            yield from _pack_facts(_facts(over, place), width)
         yield from row(cells)

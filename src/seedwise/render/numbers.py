@@ -8,7 +8,7 @@ UNDEFINED = "–"
 
 
 def hundredths(value: float | None, signed: bool = False) -> str:
-    """For tables: the same digits as the commands' four decimals of a fraction."""
+    """Formats a share in percent for a table, with the digits that the commands print."""
     if value is None:
         return UNDEFINED
     return f"{round(value, 4) * 100:{'+' if signed else ''}z.2f}".replace("-", "−")
@@ -23,7 +23,7 @@ def p_value(value: float | None) -> str:
 
 
 def points(value: float) -> str:
-    """For sentences: one decimal, or two where one would make it look like 0 or 100."""
+    """Formats a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
     short = f"{value * 100:z.1f}"
     hides = short in ("0.0", "100.0") and value not in (0, 1)
     return hundredths(value) if hides else short.replace("-", "−")
@@ -45,12 +45,12 @@ class Scale:
 
     @property
     def unit(self) -> str:
-        """To follow the name of a score."""
+        """The unit that follows the name of a score."""
         return " (%)" if self.is_share else ""
 
     @property
     def points(self) -> str:
-        """To follow a difference."""
+        """The unit that follows a difference."""
         return " points" if self.is_share else ""
 
     def cell(self, value: float | None, signed: bool = False) -> str:
@@ -64,7 +64,7 @@ class Scale:
         return f"{self.cell(low, signed)} to {self.cell(high, signed)}"
 
     def number(self, value: float) -> str:
-        """For sentences."""
+        """Formats a value for a sentence, without its unit."""
         if self.is_share:
             return points(value)
         return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
@@ -78,7 +78,7 @@ span = PERCENT.span
 
 
 def plain(value: object) -> str:
-    """A name, a count or a setting."""
+    """Formats a name, a count or a setting."""
     if value is None:
         return UNDEFINED
     if isinstance(value, bool):

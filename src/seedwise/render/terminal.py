@@ -1,4 +1,4 @@
-"""A table as plain text for a terminal: its grid, and the gravest of its notes."""
+"""A table as plain text for a terminal: its grid, and its most important notes."""
 
 from dataclasses import replace
 
@@ -19,40 +19,44 @@ def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
         caveats = [*table.caveats, Kind.LEGEND.about(legend=part)]
         table = replace(table, frame=table.frame[:_FIRST_ROWS], caveats=caveats)
     notes = footnotes.footnotes(table)
-    texts, above = terminal_notes.in_full(notes), []
+    texts, above = terminal_notes.full_texts(notes), []
     if not all_notes and terminal_notes.height(texts) > MOST_LINES:
         # The numbers cannot be read without their legend, so it moves and is never left out.
         above = [note for note in notes if note.caveat.kind is Kind.LEGEND and not note.rows]
         notes = [note for note in notes if note not in above]
-        texts = terminal_notes.in_full(notes)
+        texts = terminal_notes.full_texts(notes)
     is_cut = not all_notes and terminal_notes.height(texts) > MOST_LINES
     if is_cut:
-        texts = terminal_notes.gravest(notes, MOST_LINES - 1)
+        texts = terminal_notes.most_important(notes, MOST_LINES - 1)
     hidden = [note for note in notes if note not in texts]
     marks = footnotes.marks(
         footnotes.numbered([*texts]) | dict.fromkeys(hidden, HIDDEN), len(table.frame)
     )
-    is_grave = any(note.rows and note.caveat.severity is WARNING for note in hidden)
-    if not is_grave and all(HIDDEN in own for own in marks):  # it would tell no row from another
-        marks = [own[:-1] for own in marks]
+    hides_row_warning = any(note.rows and note.caveat.severity is WARNING for note in hidden)
+    if not hides_row_warning and all(
+        HIDDEN in row_marks for row_marks in marks
+    ):  # the mark would say nothing
+        marks = [row_marks[:-1] for row_marks in marks]
     under = terminal_notes.lines(texts)
     if is_cut:
-        under.append(terminal_notes.rest(hidden, any(HIDDEN in own for own in marks)))
+        under.append(
+            terminal_notes.describe_hidden(hidden, any(HIDDEN in row_marks for row_marks in marks))
+        )
 
     lines = [line for note in above for line in wrapped(note.line(""), width)]
     if table.frame.empty:
         lines.append("No rows.")
     else:
         columns = [*text_columns(table), *note_column(marks)]
-        facts = _metric(table) if hidden else []
-        lines += grid(columns, width, table.spare, table.keys, facts)
+        facts = _hidden_metric(table) if hidden else []
+        lines += grid(columns, width, facts)
     if under:
         lines += ["", *(line for sentence in under for line in wrapped(sentence, width))]
     return "\n".join(lines) + "\n"
 
 
-def _metric(table: Table) -> list[str]:
-    """What the numbers are, for when the note that says so may be out of sight."""
-    is_unshown = "metric" in table.frame and "metric" not in (table.shown or table.frame)
-    names = table.frame["metric"].dropna().unique() if is_unshown else []
+def _hidden_metric(table: Table) -> list[str]:
+    """Names the metric if no column does, since the note that names it may be left out."""
+    is_hidden = "metric" in table.frame and "metric" not in (table.shown or table.frame)
+    names = table.frame["metric"].dropna().unique() if is_hidden else []
     return [f"metric: {printable(str(names[0]))}"] if len(names) == 1 else []

@@ -1,7 +1,7 @@
 """What a terminal prints under a table: five lines, unless all are asked for.
 
-Which notes those are does not depend on the terminal's width. Each kind of caveat gets a line
-before any gets a second, and nothing is shown while something of a graver severity is not.
+The choice of notes does not depend on the terminal's width. Each kind of caveat gets a line
+before any gets a second, and no note is shown while a more severe one is hidden.
 """
 
 from collections import Counter
@@ -20,8 +20,8 @@ _FLAG = "--all-notes"
 Texts = dict[Footnote, str]
 
 
-def in_full(notes: Sequence[Footnote]) -> Texts:
-    return {note: _lead(note) + note.caveat.text for note in notes}
+def full_texts(notes: Sequence[Footnote]) -> Texts:
+    return {note: _prefix(note) + note.caveat.text for note in notes}
 
 
 def height(texts: Texts) -> int:
@@ -32,41 +32,44 @@ def lines(texts: Texts) -> list[str]:
     return [note.line(mark, texts[note]) for note, mark in footnotes.numbered([*texts]).items()]
 
 
-def gravest(notes: Sequence[Footnote], room: int) -> Texts:
-    """Those that fit so many lines, in their order. Advice stays where it takes no further line."""
+def most_important(notes: Sequence[Footnote], room: int) -> Texts:
+    """Returns the notes that fit in `room` lines, in their order.
+
+    A note keeps its advice only if the advice takes no further line.
+    """
     brief = {}
-    for note, text in in_full(notes).items():
-        statement = _lead(note) + note.caveat.statement
-        brief[note] = min(text, statement, key=lambda each: height({note: each}))
-    turns, seen = {}, Counter[object]()
+    for note, text in full_texts(notes).items():
+        statement = _prefix(note) + note.caveat.statement
+        brief[note] = min(text, statement, key=lambda version: height({note: version}))
+    priority, seen = {}, Counter[object]()
     for note in notes:
-        turns[note] = note.caveat.severity, seen[note.caveat.topic or note]
+        priority[note] = note.caveat.severity, seen[note.caveat.topic or note]
         seen[note.caveat.topic or note] += 1
     kept: Texts = {}
-    least = max(note.caveat.severity for note in notes)
-    for note in sorted(notes, key=turns.__getitem__):
-        if note.caveat.severity > least:
+    mildest_shown = max(note.caveat.severity for note in notes)
+    for note in sorted(notes, key=priority.__getitem__):
+        if note.caveat.severity > mildest_shown:
             break
         if height(kept | {note: brief[note]}) <= room:
             kept[note] = brief[note]
         elif not kept:
-            return {note: _opening(brief[note], room)}
+            return {note: _truncate(brief[note], room)}
         else:
-            least = note.caveat.severity
+            mildest_shown = note.caveat.severity
     return {note: kept[note] for note in notes if note in kept}
 
 
-def _opening(text: str, room: int) -> str:
-    """Of a note that is too long by itself. It leaves room for a mark and the dots."""
+def _truncate(text: str, room: int) -> str:
+    """Cuts a long note to `room` lines, and leaves space for a mark and the dots."""
     return " ".join(wrapped(text, _WIDTH - 8)[:room]) + " ..."
 
 
-def _lead(note: Footnote) -> str:
+def _prefix(note: Footnote) -> str:
     return "Warning: " if note.caveat.severity is WARNING else ""
 
 
-def rest(hidden: Sequence[Footnote], is_marked: bool) -> str:
-    """One line for the notes that are not shown, which names the gravest of them."""
+def describe_hidden(hidden: Sequence[Footnote], is_marked: bool) -> str:
+    """Returns one line that counts the hidden notes, and names the most severe of them."""
     if not hidden:
         return f"{_FLAG} shows these notes in full."
     start = (f"({HIDDEN}) " if is_marked else "") + count(len(hidden), "more note")
@@ -74,9 +77,9 @@ def rest(hidden: Sequence[Footnote], is_marked: bool) -> str:
     severity = min(note.caveat.severity for note in hidden)
     if severity > CAUTION:
         return start + end
-    grave = [note.caveat for note in hidden if note.caveat.severity is severity]
-    start += f", with {count(len(grave), severity.name.lower())}"
-    topics = list(dict.fromkeys(filter(None, (caveat.topic for caveat in grave))))
+    most_severe = [note.caveat for note in hidden if note.caveat.severity is severity]
+    start += f", with {count(len(most_severe), severity.name.lower())}"
+    topics = list(dict.fromkeys(filter(None, (caveat.topic for caveat in most_severe))))
     for named in range(len(topics), 0, -1):
         more = ", ..." if named < len(topics) else ""
         if len(line := f"{start} ({', '.join(topics[:named])}{more}){end}") <= _WIDTH:

@@ -1,7 +1,6 @@
 """Goes through the results that a query selects, and collects a table's records and caveats."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +10,25 @@ from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import CORE_COLUMNS
 from seedwise.errors import SpecError, suggestion
 from seedwise.results import find_caveats, select, slices
+from seedwise.results.axes import fields_for_study, result_axes
 from seedwise.results.caveats import WARNING, Caveat, Kind, gravest_first, warning
+from seedwise.results.fields import (
+    METRIC,
+    NOTE,
+    POSITIVE,
+    Field,
+    names_of,
+    set_column,
+    undefined_values,
+)
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table, series
-from seedwise.results.view import Group, Result, StudyView, on_name
-from seedwise.store.catalog import Run
+from seedwise.results.table import Notes, Record, Table, series
+from seedwise.results.view import Result, on_name
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import listing
 
-NAMES = "model recipe train on scoring"
-# These stand under a table, and not in its records.
-_OF_THE_WHOLE = {
+# These caveats stand under a table, and not in its records.
+_TABLE_CAVEATS = {
     Kind.IN_PROGRESS,
     Kind.ONE_ANSWER,
     Kind.ONE_REPLY,
@@ -37,155 +44,132 @@ _OF_THE_WHOLE = {
 }
 
 
-def names(result: Result) -> Record:
-    """The fields in `NAMES`."""
-    own = {"on": on_name(result.info), "scoring": result.scoring}
-    return group_names(result.view, result.group) | own
-
-
-def group_names(view: StudyView, group: Group) -> Record:
-    fields = with_sizes(view, "model recipe train").split()
-    return {name: getattr(group.condition, name) for name in fields}
-
-
-def with_sizes(view: StudyView, fields: str) -> str:
-    """In a study with several sizes, `train_rows` follows `train`, and likewise for A and B."""
-    return re.sub(r"\btrain(_[ab])?\b", r"\g<0> train_rows\1", fields) if view.has_sizes else fields
-
-
-def factor_names(view: StudyView) -> str:
-    """Only a study that needs these fields has them, since a set's column may be named alike."""
-    entries = view.catalog.runs
-    if any(entry.condition.origin == "prompted" for entry in entries):
-        return "factor level prompt"
-    return "factor level" if any(entry.factor for entry in entries) else ""
-
-
-def shown_factors(view: StudyView) -> str:
-    """Of `factor_names`. For a prompted run, `prompt` says all that the other two do."""
-    is_needed = any(entry.factor and entry.prompt is None for entry in view.catalog.runs)
-    return factor_names(view).removeprefix("" if is_needed else "factor level")
-
-
-def factor_fields(entry: Run) -> Record:
-    """With the seed, these tell apart runs that are nested or crossed."""
-    if entry.factor is None:
-        return {}
-    fields: Record = {"factor": entry.factor.name, "level": entry.factor.level}
-    return fields if entry.prompt is None else fields | {"prompt": entry.prompt}
-
-
 class TableBuilder:
-    """`fields` are the table's own, separated by spaces. The query's `by` columns follow `on`.
+    """Collects the records of a table with the given fields.
 
-    Every record also gets `note`: its caveats, and why any of its values is undefined.
+    The builder adds three things to those: the query's `by` columns after `on`, `positive` after
+    `metric` if the metric is of one class, and `note` at the end.
     """
 
-    def __init__(self, query: Query, fields: str) -> None:
+    def __init__(self, query: Query, fields: Sequence[Field]) -> None:
         self.query, self.view, self.by = query, query.view, list(dict.fromkeys(query.by))
         self.records: list[Record] = []
-        self.caveats: list[Caveat | str] = []
-        self._of_wholes: dict[object, list[Caveat]] = {}
-        own = [*with_sizes(self.view, fields).split(), "note"]
-        if query.metric.positive is not None and "metric" in own:
-            own.insert(own.index("metric") + 1, "positive")
-        taken = [*own, *(set(RESERVED) - set(CORE_COLUMNS))]
-        self.renamed = {name: free_name(name, taken, self.by) for name in self.by}
-        place = own.index("on") + 1 if "on" in own else 0
-        self._fields = [*own[:place], *self.renamed.values(), *own[place:]]
+        self.caveats: Notes = []
+        self._caveats_by_result: dict[object, list[Caveat]] = {}
+        self.fields = [*fields_for_study(self.view, fields), NOTE]
+        if query.metric.positive is not None and METRIC.name in names_of(self.fields):
+            place = names_of(self.fields).index(METRIC.name)
+            visibility = self.fields[place].visibility
+            self.fields.insert(place + 1, replace(POSITIVE, visibility=visibility))
+        names = names_of(self.fields)
+        taken = [*names, *(set(RESERVED) - set(CORE_COLUMNS))]
+        self.by_names = {column: free_name(column, taken, self.by) for column in self.by}
+        place = names.index("on") + 1 if "on" in names else 0
+        self.fields[place:place] = map(set_column, self.by_names.values())
+        metric = {"metric": query.metric.name, "positive": query.metric.positive}
+        self._defaults = undefined_values(self.fields) | metric
 
     def selected(self) -> list[select.Scored]:
-        """The query's groups and sets, less the sets that lack one of its columns."""
-        found = select.scored(self.query)
-        kept = self.usable([info for _, info in found])
+        """Returns the query's groups and sets, without the sets that lack a `by` column."""
+        scored = select.scored(self.query)
+        usable = self.usable_snapshots([info for _, info in scored])
         self.note(*find_caveats.open_searches(self.query))
-        if not found:
+        if not scored:
             self.note(warning("No run has predictions that fit. `seedwise status` lists the runs."))
-        return [(group, info) for group, info in found if info.snapshot in kept]
+        return [(group, info) for group, info in scored if info.snapshot in usable]
 
     def parts(self) -> Iterator[tuple[slices.Keys, Result, list[Caveat]]]:
-        """Every selected result, cut by the query's columns, with the caveats for its records."""
+        """Yields each slice of each selected result: its `by` values, its part and its caveats."""
         for group, info in self.selected():
             whole = self.view.result(group, info)
-            notes = self.caveats_of(whole)
+            notes = self.collect_caveats(whole)
             for keys, part in slices.parts(whole, self.by):
                 yield keys, part, [*find_caveats.undefined(part), *notes]
 
-    def usable(self, infos: Sequence[SetInfo]) -> set[str]:
-        """The snapshots that have the `by` columns.
-
-        A column that no set has, or that a set named by the user lacks, is an error.
-        """
+    def usable_snapshots(self, infos: Sequence[SetInfo]) -> set[str]:
+        """Returns the snapshots of the sets that have all `by` columns, and notes the others."""
         view, cluster = self.view, self.query.cluster
-        distinct = {info.snapshot: info for info in infos}
-        kept = set(distinct)
-        for name in [*self.by, *([cluster] if cluster and cluster != slices.UNCLUSTERED else [])]:
-            lacking = [i for i in distinct.values() if not slices.has(view, i, name, self.by)]
-            sets = listing(map(on_name, lacking))
-            if lacking and (self.query.on or len(lacking) == len(distinct)):
-                known = dict.fromkeys(c for i in lacking for c in slices.columns(view, i))
-                known.pop(name, None)
-                raise SpecError(
-                    f'There is no column "{name}" in {sets}.{suggestion(name, known)} '
-                    f"The columns are {listing(known, most=40)}."
+        sets = [*{info.snapshot: info for info in infos}.values()]
+        usable = {info.snapshot for info in sets}
+        for column in self.by:
+            if lacking := self._sets_lacking(column, sets):
+                usable -= {info.snapshot for info in lacking}
+                names = listing(map(on_name, lacking))
+                self.note(f'These sets have no column "{column}", and are left out: {names}.')
+        is_clustered = cluster not in (None, "", slices.UNCLUSTERED, *self.by)
+        if is_clustered and (lacking := self._sets_lacking(str(cluster), sets)):
+            names = listing(map(on_name, lacking))
+            self.note(f'These sets have no column "{cluster}" to cluster on: {names}.')
+        for column in self.by:
+            if any(slices.has_tags(view, info, column) for info in sets):
+                self.note(f"A row counts under each of its tags in {column}, so slices overlap.")
+        if slices.PROMPT in self.by:
+            both = [slices.PROMPT, slices.WORDING]
+            if hiding := [i for i in sets if slices.cuts_runs(view, i, both) == slices.WORDING]:
+                self.note(
+                    f"In {listing(map(on_name, hiding))}, `prompt` is the set's own column. For "
+                    "the models' prompts, use --by wording."
                 )
-            if lacking and name in self.by:
-                kept -= {info.snapshot for info in lacking}
-                self.note(f'Left out for want of a column "{name}": {sets}.')
-            elif lacking:
-                self.note(f'Not clustered on "{name}", for want of that column: {sets}.')
-        for name in self.by:
-            if any(slices.has_tags(view, info, name) for info in distinct.values()):
-                self.note(f"A row counts under each of its tags in {name}, so slices overlap.")
-        asked = distinct.values() if slices.PROMPT in self.by else ()
-        both = [slices.PROMPT, slices.WORDING]
-        if hidden := [i for i in asked if slices.cuts_runs(view, i, both) == slices.WORDING]:
-            self.note(
-                f"In {listing(map(on_name, hidden))}, `prompt` is the set's own column. For the "
-                "models' prompts, use --by wording."
-            )
-        if distinct and not kept:
+        if sets and not usable:
             raise SpecError(f"No one set has all of the columns {listing(self.by)}. Use fewer.")
-        return kept
+        return usable
 
-    def caveats_of(self, result: Result, named: bool = False, data: bool = True) -> list[Caveat]:
-        """Takes on a whole result's caveats, and returns those that belong in its records.
-
-        `named` is for records that rest on more than one result.
-        """
-        own, lacking = [], find_caveats.no_probabilities(result, self.query.metric)
-        if lacking and self.query.metric_is_named:
-            number = dict(lacking[0].values)["number"]
-            some = "" if number == result.seeds else f" for {number} of its runs"
-            cure = (
-                "Some replies had no answer or no log-probabilities, so"
-                if result.asked
-                else "Import them, or"
-            )
+    def _sets_lacking(self, column: str, sets: Sequence[SetInfo]) -> list[SetInfo]:
+        """Returns the sets without a column. Raises if that is all of them, or a named one."""
+        lacking = [info for info in sets if not slices.has(self.view, info, column, self.by)]
+        if lacking and (self.query.on or len(lacking) == len(sets)):
+            known = dict.fromkeys(c for info in lacking for c in slices.columns(self.view, info))
+            known.pop(column, None)
             raise SpecError(
-                f"{self.query.metric.name} needs probabilities, and {result.group.name} has none "
-                f"on {result.info.on}{some}. {cure} leave that model out."
+                f'There is no column "{column}" in {listing(map(on_name, lacking))}.'
+                f"{suggestion(column, known)} The columns are {listing(known, most=40)}."
             )
-        for caveat in [
-            *lacking,
+        return lacking
+
+    def collect_caveats(
+        self, result: Result, named: bool = False, data: bool = True
+    ) -> list[Caveat]:
+        """Notes an unsliced result's caveats under the table, and returns those for its records.
+
+        `named` keeps the model's name in them, for a record that rests on several results.
+        `data` includes the caveats about the set's rows.
+        """
+        caveats = [
+            *self._missing_probabilities(result),
             *find_caveats.of_runs(result),
             *(find_caveats.of_data(result) if data else ()),
-        ]:
-            if caveat.severity is WARNING or caveat.kind in _OF_THE_WHOLE:
-                self.note(caveat)
-            elif not named:
-                caveat = replace(caveat, subject=None)
-            if caveat.kind not in _OF_THE_WHOLE:
-                own.append(caveat)
-        return own
+        ]
+        self.note(*(c for c in caveats if c.severity is WARNING or c.kind in _TABLE_CAVEATS))
+        return [
+            caveat if named or caveat.severity is WARNING else replace(caveat, subject=None)
+            for caveat in caveats
+            if caveat.kind not in _TABLE_CAVEATS
+        ]
 
-    def caveats_of_whole(self, part: Result, named: bool = True) -> list[Caveat]:
-        """`caveats_of` the result that this is a part of."""
+    def _missing_probabilities(self, result: Result) -> list[Caveat]:
+        """Returns a caveat if the metric lacks probabilities. Raises if the user named it."""
+        caveats = find_caveats.no_probabilities(result, self.query.metric)
+        if not caveats or not self.query.metric_is_named:
+            return caveats
+        number = dict(caveats[0].values)["number"]
+        which_runs = "" if number == result.seeds else f" for {number} of its runs"
+        advice = (
+            "Some replies had no answer or no log-probabilities, so"
+            if result.asked
+            else "Import them, or"
+        )
+        raise SpecError(
+            f"{self.query.metric.name} needs probabilities, and {result.group.name} has none "
+            f"on {result.info.on}{which_runs}. {advice} leave that model out."
+        )
+
+    def collect_caveats_of_whole(self, part: Result, named: bool = True) -> list[Caveat]:
+        """Calls `collect_caveats`, once, for the unsliced result that `part` was cut from."""
         key = part.group, part.info.snapshot, part.scoring, named
-        if key not in self._of_wholes:
+        if key not in self._caveats_by_result:
             whole = self.view.result(part.group, part.info, part.scoring == "two-way")
-            self._of_wholes[key] = self.caveats_of(whole, named)
-        return self._of_wholes[key]
+            self._caveats_by_result[key] = self.collect_caveats(whole, named)
+        return self._caveats_by_result[key]
 
     def add(
         self,
@@ -193,61 +177,70 @@ class TableBuilder:
         keys: Mapping[str, Any] | None = None,
         notes: Iterable[Caveat | str] = (),
     ) -> None:
-        sliced = {self.renamed[name]: value for name, value in (keys or {}).items()}
-        record = {"positive": self.query.metric.positive, **record, **sliced}
-        self.records.append({**record, "note": tuple(gravest_first(notes))})
+        """Adds a record, with its slice's `by` values. A field that it lacks is undefined."""
+        by_values = {self.by_names[column]: value for column, value in (keys or {}).items()}
+        note = tuple(gravest_first(notes))
+        self.records.append({**self._defaults, **record, **by_values, "note": note})
+
+    def add_result(
+        self,
+        part: Result,
+        values: Mapping[str, Any],
+        keys: Mapping[str, Any] | None = None,
+        notes: Iterable[Caveat | str] = (),
+    ) -> None:
+        """Adds a record about one result, which gives the model, the set and the sample sizes."""
+        sizes = {"seeds": part.seeds, "examples": part.examples}
+        self.add({**result_axes(part), **sizes, **values}, keys, notes)
 
     def note(self, *caveats: Caveat | str) -> None:
+        """Adds caveats about the whole table."""
         self.caveats += caveats
 
     def note_clusters(self, templates: bool = True) -> None:
-        """Say what the intervals are clustered on, and where if not everywhere.
+        """Notes what the intervals are clustered on, and on which sets if not on all.
 
-        `templates` is false for a table that gives HANS's intervals by template too.
+        `templates` is false for a table that needs no reminder about HANS's templates.
         """
-        every = {record["on"] for record in self.records}
-        for name in dict.fromkeys(r["cluster"] for r in self.records if r["cluster"]):
-            sets = dict.fromkeys(r["on"] for r in self.records if r["cluster"] == name)
-            rows = "Rows" if len(sets) == len(every) else f"In {listing(sets)}, rows"
-            self.note(f"{rows} that share a value of {name} count as one draw.")
-        by_row = {record["on"] for record in self.records if not record["cluster"]}
+        all_sets = {record["on"] for record in self.records}
+        for column in dict.fromkeys(r["cluster"] for r in self.records if r["cluster"]):
+            sets = dict.fromkeys(r["on"] for r in self.records if r["cluster"] == column)
+            rows = "Rows" if len(sets) == len(all_sets) else f"In {listing(sets)}, rows"
+            self.note(f"{rows} that share a value of {column} count as one draw.")
+        unclustered = {record["on"] for record in self.records if not record["cluster"]}
         for info in self.view.catalog.sets if templates and not self.query.cluster else ():
-            if on_name(info) in by_row and slices.is_hans(self.view, info):
+            if on_name(info) in unclustered and slices.is_hans(self.view, info):
                 self.note(Kind.BY_ROW.about(on=on_name(info)))
 
     def note_direction(self) -> None:
         if self.records and not self.query.metric.higher_is_better:
             self.note(f"A lower {self.query.metric.title} is better.")
 
-    def build(self, shown: str, if_any: str = "train") -> Table:
-        """People see `shown`, the `by` columns, and those of `if_any` that say something."""
-        values = {name: [record.get(name) for record in self.records] for name in self._fields}
-        frame = pd.DataFrame({name: series(column) for name, column in values.items()})
-        wanted = {*shown.split(), *self.renamed.values()}
-        sizes = "train_rows train_rows_a train_rows_b"
-        optional = (name for name in f"{if_any} {sizes}".split() if name in values)
-        wanted |= {name for name in optional if frame[name].dropna().astype(bool).any()}
-        if "model" in values and "recipe" in values:
-            names = [name for name in ("model", "train", "train_rows") if name in values]
-            if len(frame[[*names, "recipe"]].drop_duplicates()) > len(
-                frame[names].drop_duplicates()
-            ):
-                wanted.add("recipe")
-        if "two-way" in values.get("scoring", ()):
-            wanted.add("scoring")
-        visible = [name for name in self._fields if name in wanted]
-        return Table(frame, self.caveats, visible, noted=True, verbatim=[*self.renamed.values()])
+    def build(self, show: Collection[str] = (), hide: Collection[str] = ()) -> Table:
+        """Returns the table. `show` and `hide` override the visibility of the fields so named."""
+        names = names_of(self.fields)
+        frame = pd.DataFrame({n: series([record[n] for record in self.records]) for n in names})
+        overrides = dict.fromkeys([*show, *self._distinguishing_fields(frame)], True)
+        overrides |= dict.fromkeys(hide, False)
+        fields = [f.shown_if(overrides[f.name]) if f.name in overrides else f for f in self.fields]
+        return Table.from_fields(frame, fields, self.caveats, noted=True)
+
+    def _distinguishing_fields(self, frame: pd.DataFrame) -> Iterator[str]:
+        """Yields the hidden fields without which a reader could confuse records."""
+        if "model" in frame and "recipe" in frame:
+            key = [name for name in ("model", "train", "train_rows") if name in frame]
+            if len(frame[[*key, "recipe"]].drop_duplicates()) > len(frame[key].drop_duplicates()):
+                yield "recipe"
+        if "scoring" in frame and (frame["scoring"] == "two-way").any():
+            yield "scoring"
+        unnumbered = (r["seed"] is None and r.get("prompt") is None for r in self.records)
+        if "seed" in frame and any(unnumbered):
+            yield "run"
 
 
-def shown_runs(table: TableBuilder) -> str:
-    """The fields that tell its records' runs apart: `run` only where seed and prompt do not."""
-    nameless = (r.get("seed", 0) is None and "prompt" not in r for r in table.records)
-    return "seed seeds run" if any(nameless) else "seed seeds"
-
-
-def free_name(name: str, fields: Sequence[str], others: Sequence[str] = ()) -> str:
-    """A user's column keeps its name unless a field has it."""
+def free_name(name: str, taken: Collection[str], other_columns: Collection[str] = ()) -> str:
+    """Returns the name of a user's column, with the prefix `by_` if a field has that name."""
     free = name
-    while free in fields or (free != name and free in others):
+    while free in taken or (free != name and free in other_columns):
         free = f"by_{free}"
     return free

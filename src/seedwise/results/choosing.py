@@ -22,40 +22,49 @@ BY_FOLDS, FOLDS = "folds", 5
 
 
 @dataclass(frozen=True)
-class Judged:
-    """A result's rows, each under a rule that other rows chose."""
+class Tuned:
+    """A result's outputs under a temperature and a threshold that were chosen on other rows."""
 
     chosen_on: str
-    rules: list[Rule]  # each run's, from all the rows that choose: the one to ship
-    outputs: list[Outputs]  # each run's, after its temperature
-    passes: Flags  # [seeds, examples]
+    rules: list[Rule]  # for each run, fitted on all of the choosing rows: the rule to ship
+    outputs: list[Outputs]  # for each run, after its temperature
+    passes: Flags  # [seeds, examples], whether a row reaches the run's threshold
     remarks: Sequence[str] = ()
     is_by_folds: bool = False
 
 
-def outputs_of(result: Result) -> list[Outputs]:
-    """Each run's, on the result's rows, with its own labels unmerged."""
+def run_outputs(result: Result) -> list[Outputs]:
+    """Returns each run's outputs on the result's rows, with the model's labels unmerged."""
     stored = result.view.probabilities(result.group, result.info.snapshot)
-    found, two_way = [], result.scoring == "two-way"
-    for each in (stored[entry.id] for entry in result.runs):
-        if each.probabilities is None or np.isnan(each.probabilities[result.rows]).any():
+    outputs, two_way = [], result.scoring == "two-way"
+    for predictions in (stored[run.id] for run in result.runs):
+        if (
+            predictions.probabilities is None
+            or np.isnan(predictions.probabilities[result.rows]).any()
+        ):
             raise UnfitError(f"a run has no probabilities on {on_name(result.info)}")
-        probabilities = each.probabilities[result.rows].astype(np.float64)
-        found.append(Outputs(each.facts.labels, probabilities, each.codes[result.rows], two_way))
-    return found
+        probabilities = predictions.probabilities[result.rows].astype(np.float64)
+        outputs.append(
+            Outputs(
+                predictions.facts.labels, probabilities, predictions.codes[result.rows], two_way
+            )
+        )
+    return outputs
 
 
-def gold_of(result: Result) -> Codes:
-    """[examples], positions in the set's own labels."""
+def gold_codes(result: Result) -> Codes:
+    """Returns each example's gold label, as a position in the set's unmerged labels."""
     return result.view.gold(result.info)[result.rows]
 
 
-def _has_all(view: StudyView, group: Group, info: SetInfo) -> bool:
-    return bool(info.labelled) and all(info.fingerprint in view.evaluated(e) for e in group.runs)
+def _is_scored_by_all(view: StudyView, group: Group, info: SetInfo) -> bool:
+    return bool(info.labelled) and all(
+        info.fingerprint in view.evaluated(run) for run in group.runs
+    )
 
 
-def _named(view: StudyView, group: Group, name: str) -> SetInfo:
-    scored = [info for info in select.editions(view, name) if _has_all(view, group, info)]
+def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
+    scored = [info for info in select.editions(view, name) if _is_scored_by_all(view, group, info)]
     if not scored:
         raise UnfitError(
             f"its runs do not all have predictions on labelled rows of {name}. Evaluate it there, "
@@ -64,43 +73,52 @@ def _named(view: StudyView, group: Group, name: str) -> SetInfo:
     return max(scored, key=lambda info: info.current)
 
 
-def _validation(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
-    """The validation split of the set of this name, or else of the group's training set."""
-    scored = [info for info in view.catalog.sets if _has_all(view, group, info)]
+def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
+    """Returns the validation split of the named set, or else of the group's training set."""
+    scored = [info for info in view.catalog.sets if _is_scored_by_all(view, group, info)]
     current = {(info.name, info.split): info for info in scored if info.current}
-    own = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
+    named = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
     trained = [info for info in scored if info.fingerprint == group.condition.validation]
-    return next(filter(None, [*own, *trained]), None)
+    return next(filter(None, [*named, *trained]), None)
 
 
-def judged(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | None) -> Judged:
-    """Without `choose_on`, by validation rows; a threshold by folds if there are none."""
-    view, info, outputs = result.view, result.info, outputs_of(result)
+def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | None) -> Tuned:
+    """Chooses each run's rule on other rows, and applies it to the result.
+
+    Without `choose_on`, the validation split chooses. If there is none, folds choose a threshold.
+    """
+    view, info, outputs = result.view, result.info, run_outputs(result)
     runs = Group(result.runs)
     if choose_on is None:
-        source = _validation(view, runs, set_name(info))
+        source = _validation_split(view, runs, set_name(info))
         if source is None and tuning.goal is None:
             raise UnfitError(
                 "its runs have no predictions on a validation split. Name other rows with "
                 f"--choose-on SET, or give --choose-on {BY_FOLDS}"
             )
     else:
-        source = None if choose_on == BY_FOLDS else _named(view, runs, choose_on)
+        source = None if choose_on == BY_FOLDS else _named_source(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
-        return _by_folds(result, outputs, tuning, cluster)
-    chooser, remarks = _apart(view.result(result.group, source).of_runs(result.run_ids), result)
+        return _tune_by_folds(result, outputs, tuning, cluster)
+    chooser, remarks = _without_judged_rows(
+        view.result(result.group, source).of_runs(result.run_ids), result
+    )
     two_way = outputs[0].two_way
 
     def choose() -> list[Rule]:
-        return _rules(chooser, [replace(e, two_way=two_way) for e in outputs_of(chooser)], tuning)
+        return _fit_rules(
+            chooser, [replace(output, two_way=two_way) for output in run_outputs(chooser)], tuning
+        )
 
     rows = source.fingerprint, info.fingerprint if remarks else None
-    rules = view.memoize(("rules", *rows, tuning, two_way, *(e.id for e in result.runs)), choose)
-    scaled = [each.scaled(rule.temperature) for each, rule in zip(outputs, rules, strict=True)]
-    passes = np.array(
-        [_passes(each, tuning, rule) for each, rule in zip(scaled, rules, strict=True)]
+    rules = view.memoize(
+        ("rules", *rows, tuning, two_way, *(run.id for run in result.runs)), choose
     )
-    return Judged(on_name(source), rules, scaled, passes, remarks)
+    scaled = [output.scaled(rule.temperature) for output, rule in zip(outputs, rules, strict=True)]
+    passes = np.array(
+        [_passes(output, tuning, rule) for output, rule in zip(scaled, rules, strict=True)]
+    )
+    return Tuned(on_name(source), rules, scaled, passes, remarks)
 
 
 def _passes(scaled: Outputs, tuning: Tuning, rule: Rule) -> Flags:
@@ -109,86 +127,92 @@ def _passes(scaled: Outputs, tuning: Tuning, rule: Rule) -> Flags:
     return scaled.scores(tuning.goal.positive) >= rule.threshold
 
 
-def _rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[Rule]:
-    gold, classes = gold_of(chooser), chooser.info.labels
+def _fit_rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[Rule]:
+    gold, classes = gold_codes(chooser), chooser.info.labels
     try:
         if not labels.is_same_task(outputs[0].labels, classes):
             raise UnfitError("the model cannot give the set's labels")
-        return [tuning.rule(each, gold, classes) for each in outputs]
+        return [tuning.rule(output, gold, classes) for output in outputs]
     except UnfitError as error:
         raise UnfitError(f"on {on_name(chooser.info)}, {error}") from None
 
 
-def _apart(chooser: Result, judge: Result) -> tuple[Result, list[str]]:
-    """Without the rows that are judged. A few strays stay, so that a rule is the same for all."""
-    ours, theirs = chooser.hashes, judge.hashes
-    if np.isin(theirs, ours).mean() <= STRAY_SHARE:
+def _without_judged_rows(chooser: Result, judge: Result) -> tuple[Result, list[str]]:
+    """Removes the judged rows from the choosing rows, and returns a remark if it does.
+
+    If only a few rows are shared they stay, so that a run has the same rule on every set.
+    """
+    chooser_hashes, judge_hashes = chooser.hashes, judge.hashes
+    if np.isin(judge_hashes, chooser_hashes).mean() <= STRAY_SHARE:
         return chooser, []
-    is_shared = np.isin(ours, theirs)
+    is_shared = np.isin(chooser_hashes, judge_hashes)
     rows = f"{count(int(is_shared.sum()), chooser.info.unit)} of {on_name(chooser.info)}"
     remark = f"The choice leaves out {rows} that {on_name(judge.info)} has too."
     return chooser.of_examples(np.flatnonzero(~is_shared)), [remark]
 
 
-def _by_folds(
+def _tune_by_folds(
     result: Result, outputs: list[Outputs], tuning: Tuning, cluster: str | None
-) -> Judged:
-    """A group stays whole, and so do the copies of one row."""
-    info, rules, gold = result.info, _rules(result, outputs, tuning), gold_of(result)
+) -> Tuned:
+    """Judges each fold by a rule that the other folds choose.
+
+    The rows of a group stay in one fold, and so do the copies of a row.
+    """
+    info, rules, gold = result.info, _fit_rules(result, outputs, tuning), gold_codes(result)
     units = slices.clusters(result, info.group or cluster)
     if units is None:
         units = np.unique(result.hashes, return_inverse=True)[1]
     if units.max() + 1 < FOLDS:
         raise UnfitError(f"{on_name(info)} has too few groups for {FOLDS} folds")
     fold_of = operating_point.folds(units, FOLDS)
-    scaled = [each.of_rows(np.arange(len(gold))) for each in outputs]  # copies, to fill in
+    scaled = [output.of_rows(np.arange(len(gold))) for output in outputs]  # copies, to fill in
     passes = np.empty((len(outputs), len(gold)), dtype=bool)
-    for held in (fold_of == fold for fold in range(FOLDS)):
-        for run, each in enumerate(outputs):
+    for is_held_out in (fold_of == fold for fold in range(FOLDS)):
+        for run, output in enumerate(outputs):
             try:
-                rest, fewest = each.of_rows(~held), operating_point.FEWEST // 2
-                rule = tuning.rule(rest, gold[~held], info.labels, fewest)
+                rest, fewest = output.of_rows(~is_held_out), operating_point.FEWEST // 2
+                rule = tuning.rule(rest, gold[~is_held_out], info.labels, fewest)
             except UnfitError as error:
                 raise UnfitError(f"without one fold of {on_name(info)}, {error}") from None
-            part = each.of_rows(held).scaled(rule.temperature)
-            scaled[run].probabilities[held] = part.probabilities
-            passes[run, held] = _passes(part, tuning, rule)
-    return Judged(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)
+            part = output.of_rows(is_held_out).scaled(rule.temperature)
+            scaled[run].probabilities[is_held_out] = part.probabilities
+            passes[run, is_held_out] = _passes(part, tuning, rule)
+    return Tuned(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)
 
 
-def to_ship(
+def rule_to_ship(
     view: StudyView, runs: Group, tuning: Tuning, choose_on: str | None
 ) -> tuple[Rule, SetInfo]:
-    """The rule for one run, or for the mean of several runs' probabilities, and what chose it."""
+    """Returns the rule for the runs' mean probabilities, and the set that chose it."""
     wanted = "threshold" if tuning.goal else "temperature"
     if choose_on == BY_FOLDS:
         raise SpecError(f"Folds only judge a {wanted}. Give --choose-on the set that chooses it.")
     try:
-        source = _named(view, runs, choose_on) if choose_on else _usual_source(view, runs)
+        source = _named_source(view, runs, choose_on) if choose_on else _default_source(view, runs)
         chooser = view.result(runs, source)
-        each = outputs_of(chooser)
-        mean = np.mean([outputs.probabilities for outputs in each], axis=0)
-        together = replace(each[0], probabilities=mean, answers=mean.argmax(1))
-        return _rules(chooser, [together], tuning)[0], source
+        per_run = run_outputs(chooser)
+        mean = np.mean([outputs.probabilities for outputs in per_run], axis=0)
+        together = replace(per_run[0], probabilities=mean, answers=mean.argmax(1))
+        return _fit_rules(chooser, [together], tuning)[0], source
     except UnfitError as error:
         raise SpecError(f"{runs.condition.model} gets no {wanted}, since {error}.") from None
 
 
-def described(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
+def describe_rule(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
     parts = [f"a temperature of {rule.temperature:.3f}"] if tuning.calibrate else []
     parts += [f"a threshold of {rule.threshold:.4g} for {tuning.goal}"] if tuning.goal else []
     return f"Chosen on {chosen_on}: {', then '.join(parts)}."
 
 
-def _usual_source(view: StudyView, runs: Group) -> SetInfo:
-    scored = [info for info in view.catalog.sets if _has_all(view, runs, info)]
+def _default_source(view: StudyView, runs: Group) -> SetInfo:
+    scored = [info for info in view.catalog.sets if _is_scored_by_all(view, runs, info)]
     splits = view.catalog.validation_splits(runs.condition, {info.fingerprint for info in scored})
     names = [runs.condition.train] if runs.condition.validation else [*map(set_name, splits)]
-    found = {info.on: info for name in names if (info := _validation(view, runs, name))}
-    if len(found) != 1:
-        choices = listing(found or [on_name(info) for info in scored], "or")
+    candidates = {info.on: info for name in names if (info := _validation_split(view, runs, name))}
+    if len(candidates) != 1:
+        choices = listing(candidates or [on_name(info) for info in scored], "or")
         raise UnfitError(
             "it has predictions on no validation split, or on several. Evaluate it on one, or "
             f"name the rows that choose with --choose-on {choices}"
         )
-    return found.popitem()[1]
+    return candidates.popitem()[1]

@@ -19,47 +19,52 @@ from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
 
-def overlapping(
-    view: StudyView, of_a: Sequence[SetInfo], of_b: Sequence[SetInfo]
+def overlapping_sets(
+    view: StudyView, sets_a: Sequence[SetInfo], sets_b: Sequence[SetInfo]
 ) -> list[tuple[SetInfo, SetInfo]]:
-    """Pairs of labelled sets that share rows. A set that has a namesake meets only that."""
-    pairs = [(one, other) for one in of_a for other in of_b if one.labelled and other.labelled]
-    namesakes = {one.on for one, other in pairs if one.on == other.on}
+    """Returns the pairs of labelled sets that share rows.
+
+    Sets are matched by name. If no name matches, any set with shared rows is used.
+    """
+    pairs = [(one, other) for one in sets_a for other in sets_b if one.labelled and other.labelled]
+    shared_names = {one.on for one, other in pairs if one.on == other.on}
     return [
         (one, other)
         for one, other in pairs
-        if (one.on == other.on or not {one.on, other.on} & namesakes)
+        if (one.on == other.on or not {one.on, other.on} & shared_names)
         and np.isin(view.hashes(one), view.hashes(other)).any()
     ]
 
 
-def _keys(result: Result) -> pd.MultiIndex:
+def _row_keys(result: Result) -> pd.MultiIndex:
     labels = np.array(result.classes, dtype=object)[result.gold]
     rows = pd.DataFrame({"texts": result.view.hashes(result.info)[result.rows], "label": labels})
     return pd.MultiIndex.from_frame(rows.assign(repeat=rows.groupby(["texts", "label"]).cumcount()))
 
 
-def parts(
+def paired_parts(
     table: TableBuilder, whole_a: Result, whole_b: Result, by: Sequence[str]
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
-    """A's slices, each with B's answers on the same rows in the same order."""
+    """Yields A's slices, each with B's answers on the same rows in the same order."""
     view = table.view
     slices.require_all_runs(view, whole_a.info, by, "--common-rows takes all of a model's runs.")
-    twin = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
-    twin[whole_a.rows] = _keys(whole_b).get_indexer(_keys(whole_a))
-    _note(table, whole_a, whole_b, twin >= 0)
+    place_in_b = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
+    place_in_b[whole_a.rows] = _row_keys(whole_b).get_indexer(_row_keys(whole_a))
+    _note_row_counts(table, whole_a, whole_b, place_in_b >= 0)
     for keys, part in slices.parts(whole_a, by):
-        a = part.of_examples(np.flatnonzero(twin[part.rows] >= 0))
-        b = whole_b.of_examples(twin[a.rows])
+        a = part.of_examples(np.flatnonzero(place_in_b[part.rows] >= 0))
+        b = whole_b.of_examples(place_in_b[a.rows])
         # Both sides need the same clusters: those of A's set, or else those of B's.
-        lead = a if slices.cluster_column(view, a.info, table.query.cluster) else b
-        yield keys, replace(a, clustered_as=lead), replace(b, clustered_as=lead)
+        clustered = a if slices.cluster_column(view, a.info, table.query.cluster) else b
+        yield keys, replace(a, clustered_as=clustered), replace(b, clustered_as=clustered)
 
 
-def _note(table: TableBuilder, a: Result, b: Result, is_common: NDArray[np.bool_]) -> None:
-    of_a, of_b = (f"{r.examples:,} of {on_name(r.info)} for {r.group.name}" for r in (a, b))
+def _note_row_counts(
+    table: TableBuilder, a: Result, b: Result, is_common: NDArray[np.bool_]
+) -> None:
+    size_a, size_b = (f"{r.examples:,} of {on_name(r.info)} for {r.group.name}" for r in (a, b))
     rows = count(int(is_common.sum()), "row")
-    text = f"Compared on the {rows} that both have. There are {of_a}, and {of_b}."
+    text = f"Compared on the {rows} that both have. There are {size_a}, and {size_b}."
     texts_a, texts_b = (table.view.hashes(result.info) for result in (a, b))
     same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
     if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):

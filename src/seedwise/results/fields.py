@@ -4,9 +4,11 @@ A field that only one command has is declared in that command's file. docs/field
 from these declarations.
 """
 
+import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Self
+from typing import Any, Self
 
 
 class FieldKind(Enum):
@@ -80,13 +82,38 @@ class Field:
     def shown_if(self, is_shown: bool) -> Self:
         return replace(self, visibility=Visibility.ALWAYS if is_shown else Visibility.NEVER)
 
+    def named(self, name: str) -> Self:
+        return replace(self, name=name)
+
     def meaning_here(self, meaning: str) -> Self:
         """Returns a shared field with the meaning that it has in one table."""
         return replace(self, meaning=meaning)
 
 
+def shown(*fields: Field) -> list[Field]:
+    return [field.shown_if(True) for field in fields]
+
+
 def hidden(*fields: Field) -> list[Field]:
     return [field.hidden for field in fields]
+
+
+def names_of(fields: Iterable[Field]) -> list[str]:
+    return [field.name for field in fields]
+
+
+def undefined_values(fields: Iterable[Field]) -> dict[str, Any]:
+    """Returns a record in which each field is undefined: NaN for a float, and else None."""
+    return {field.name: math.nan if field.kind.is_float else None for field in fields}
+
+
+def with_texts(fields: Iterable[Field], texts: Collection[str]) -> list[Field]:
+    """Leaves out the fields of `TEXTS` that are not named in `texts`."""
+    return [field for field in fields if field not in TEXTS or field.name in texts]
+
+
+def set_column(name: str) -> Field:
+    return Field(name, name, SET_COLUMN)
 
 
 def interval(
@@ -98,14 +125,23 @@ def interval(
     return low, replace(low, name=f"{prefix}ci_high", low_end=low.name, interval_of=of)
 
 
+def value_range(low: Field, high_name: str) -> tuple[Field, Field]:
+    """Returns the two ends of a range that is no confidence interval."""
+    return low, replace(low, name=high_name, low_end=low.name)
+
+
 def sd_of(field: Field) -> Field:
-    return Field(f"{field.name}_sd", "SD", field.kind, f"The sd of `{field.name}` over runs")
+    meaning = f"The standard deviation of `{field.name}` over runs"
+    return Field(f"{field.name}_sd", "SD", field.kind, meaning).hidden
 
 
-def a_and_b(field: Field) -> list[Field]:
-    """Returns the field once for each side of a pair, as `<name>_a` and `<name>_b`."""
-    meaning = f"{field.meaning}, for A and for B"
-    return [replace(field, name=f"{field.name}_{side}", meaning=meaning) for side in "ab"]
+def a_and_b(*fields: Field) -> list[Field]:
+    """Returns the fields for side A of a pair, as `<name>_a`, and then for side B."""
+    return [
+        replace(field, name=f"{field.name}_{side}", meaning=f"{field.meaning}, for A and for B")
+        for side in "ab"
+        for field in fields
+    ]
 
 
 # Which runs a record is about.
@@ -129,8 +165,11 @@ FACTOR = Field(
     "factor", "Factor", TEXT, "What the runs vary besides the seed", axis=Axis.FACTOR
 ).if_any
 LEVEL = Field("level", "Level", TEXT, "The run's value of that factor", axis=Axis.FACTOR).if_any
-PROMPT = Field("prompt", "Prompt", COUNT, "The number of the run's prompt", axis=Axis.PROMPT).if_any
-ONE_RUN = (RUN, SEED, FACTOR, LEVEL, PROMPT)
+PROMPT = Field(
+    "prompt", "Prompt", COUNT, "The number of the run's prompt, from 0", axis=Axis.PROMPT
+).if_any
+FACTORS = (FACTOR, LEVEL, PROMPT)
+ONE_RUN = (RUN, SEED, *FACTORS)
 HARDWARE = Field("hardware", "Hardware", TEXT, "The GPU or processor of the run").hidden
 
 # What was measured, and on how much.
@@ -166,6 +205,24 @@ MISSING_RUNS = (
     Field("pending", "Pending", COUNT, "Runs whose predictions are still to come").hidden,
 )
 
+# How far runs agree. docs/statistics.md has the definitions.
+RAW_AGREEMENT = Field(
+    "raw_agreement", "Same answer (%)", SHARE, "The share of examples with the same prediction"
+)
+ERROR_OVERLAP = Field(
+    "error_overlap", "Error overlap (%)", SHARE, "Errors of both runs over errors of either run"
+)
+ERROR_CONSISTENCY = Field(
+    "error_consistency", "Error consistency", NUMBER, "Cohen's kappa on right or wrong"
+)
+AGREEMENT = (
+    RAW_AGREEMENT,
+    Field("kappa_labels", "Kappa, answers", NUMBER, "Fleiss' kappa on the predicted labels"),
+    Field("kappa_correct", "Kappa, right or wrong", NUMBER, "Fleiss' kappa on right or wrong"),
+    ERROR_OVERLAP,
+    ERROR_CONSISTENCY,
+)
+
 # A comparison.
 A_MINUS_B = Field("difference", "A − B", DIFFERENCE, "A minus B", is_answer=True)
 DIFFERENCE_INTERVAL = interval("The unadjusted 95% interval of `difference`", DIFFERENCE)
@@ -182,7 +239,7 @@ VERDICT = Field(
 
 # One row of a set.
 ROW = Field("row", "Row", COUNT, "The row's position in the set, from 0")
-ID = Field("id", "Id", TEXT, "The row's id")
+ID = Field("id", "Id", TEXT, "The set's own id, or else the row's position in its file, from 0")
 PAIR_TEXTS = (
     Field("premise", "Premise", TEXT, "In a set of pairs: the first text"),
     Field("hypothesis", "Hypothesis", TEXT, "In a set of pairs: the second text"),
@@ -190,11 +247,19 @@ PAIR_TEXTS = (
 SINGLE_TEXT = Field("text", "Text", TEXT, "In a set of single texts: the text")
 TEXTS = (*PAIR_TEXTS, SINGLE_TEXT)
 LABEL = Field("label", "Label", TEXT, "The gold label")
-PREDICTION = Field("prediction", "Prediction", TEXT, "The answer")
+PREDICTION = Field("prediction", "Prediction", TEXT, "The predicted class")
 
 # A temperature or a threshold.
-TEMPERATURE = Field("temperature", "Temperature", NUMBER, "The mean of the runs' temperatures")
-CHOSEN_ON = Field("chosen_on", "Chosen on", TEXT, "The rows that chose the value")
+TEMPERATURE = Field(
+    "temperature",
+    "Temperature",
+    NUMBER,
+    "The number that, dividing the logits, gives the least log loss (Guo et al. 2017). Above 1, "
+    "the run is overconfident. It changes no answer",
+)
+CHOSEN_ON = Field("chosen_on", "Chosen on", TEXT, "The rows on which the value was chosen").hidden
 
-TRIAL = Field("trial", "Trial", COUNT, "The number of the search trial")
-NOTE = Field("note", "Note", TEXT, "The record's caveats, and why any of its values is undefined")
+TRIAL = Field("trial", "Trial", COUNT, "The number of the search trial, from 0")
+NOTE = Field(
+    "note", "Note", TEXT, "The record's caveats, and why any value is undefined", is_answer=True
+).hidden

@@ -19,7 +19,7 @@ class PublishedScore:
     on: str
     accuracy: float
     source: str
-    is_quoted: bool  # the paper has it from another
+    is_quoted: bool  # whether the paper quotes the score from another paper
     notes: tuple[str, ...]
 
 
@@ -33,8 +33,8 @@ def explanation() -> str:
 
 
 @cache
-def every() -> list[PublishedScore]:
-    found = []
+def all_scores() -> list[PublishedScore]:
+    scores = []
     for table in _paper()["tables"]:
         source = f"{_paper()['name']}, Table {table['number']}"
         for model, row in table["percent"].items():
@@ -46,25 +46,25 @@ def every() -> list[PublishedScore]:
                 )
                 if not math.isnan(percent):
                     facts = (round(percent / 100, 4), source, table.get("quoted", False), notes)
-                    found.append(PublishedScore(table["number"], model, train, on, *facts))
-    return found
+                    scores.append(PublishedScore(table["number"], model, train, on, *facts))
+    return scores
 
 
 def _model_name(settings: dict[str, Any]) -> str | None:
-    """What the paper calls a model with these settings; None if it has no such model."""
+    """Returns the paper's name for a model with these settings, or None if it has none."""
     if settings.get("hypothesis_only"):
         return None
-    own = {"intra_attention": False, "hidden_size": math.inf} | settings
+    with_defaults = {"intra_attention": False, "hidden_size": math.inf} | settings
     for model in _paper()["word_models"]:
-        is_alike = all(own.get(key) == value for key, value in model["settings"].items())
-        if is_alike and own["hidden_size"] >= _paper()["least_hidden_size"]:
+        is_alike = all(with_defaults.get(key) == value for key, value in model["settings"].items())
+        if is_alike and with_defaults["hidden_size"] >= _paper()["least_hidden_size"]:
             return str(model["name"])
     checkpoint = str(settings.get("pretrained")).lower()
-    return next((name for name, all in _paper()["checkpoints"].items() if checkpoint in all), None)
+    return next((name for name, ids in _paper()["checkpoints"].items() if checkpoint in ids), None)
 
 
-def matching(result: Result) -> list[PublishedScore]:
-    """Those for the same model, training set and set. Names in the study play no part."""
+def matching_scores(result: Result) -> list[PublishedScore]:
+    """Returns the scores for the same model and sets. A model is matched by its settings."""
     record = result.view.record(result.runs[0]) if result.runs else None
     merged_for_the_model = result.scoring == "two-way" and len(result.info.labels) > 2
     if record is None or record.origin != "trained" or merged_for_the_model:
@@ -74,9 +74,9 @@ def matching(result: Result) -> list[PublishedScore]:
     stored = display_names.of(result.view).stored
     sets = stored("set", result.group.condition.train), stored("split", result.info.on)
     wanted = (_model_name(record.settings), *sets)
-    return [score for score in every() if (score.model, score.train, score.on) == wanted]
+    return [score for score in all_scores() if (score.model, score.train, score.on) == wanted]
 
 
-def beside(result: Result) -> PublishedScore | None:
-    """The paper's own figure for a result."""
-    return next((score for score in matching(result) if not score.is_quoted), None)
+def measured_score(result: Result) -> PublishedScore | None:
+    """Returns the matching score that the paper measured itself, and did not quote."""
+    return next((score for score in matching_scores(result) if not score.is_quoted), None)

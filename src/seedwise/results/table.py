@@ -1,33 +1,47 @@
 """A command's result, before it becomes a frame, text or part of a report."""
 
+import dataclasses
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from seedwise.results.caveats import WARNING, Caveat, merged
-from seedwise.results.fields import Field
+from seedwise.results.fields import NUMBER, TEXT, Field, FieldKind, Visibility
 
 Record = dict[str, Any]
+Notes = list[Caveat | str]  # a string is a remark
 
 
 @dataclass
 class Table:
-    frame: pd.DataFrame = field(default_factory=pd.DataFrame)  # every field, unrounded
-    caveats: list[Caveat | str] = field(default_factory=list)  # of the whole; a string is a remark
-    shown: Sequence[str] | None = None  # the fields worth a reader's time, if not all
-    noted: bool = False  # whether `frame["note"]` holds each record's own caveats, as a tuple
-    fields: Sequence[Field] = ()  # in the frame's order. A column needs no declaration
-    verbatim: Sequence[str] = ()  # numbers that are settings, not results, and so are not rounded
-    numeric: Sequence[str] = ()  # text to align as numbers
-    spare: Sequence[str] = ()  # shown fields that a narrow terminal does without
-    keys: Sequence[str] = ()  # fields to repeat if a terminal needs the table in several parts
-    best: Mapping[str, Collection[int]] = field(
-        default_factory=dict
-    )  # by field: rows for bold type
+    frame: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)  # every field, unrounded
+    caveats: Notes = dataclasses.field(default_factory=list)  # about the whole table
+    shown: Sequence[str] | None = None  # the names of the fields that people see; None for all
+    noted: bool = False  # whether `frame["note"]` holds a tuple of caveats for each record
+    fields: Sequence[Field] = ()  # a column of plain text or plain numbers needs no declaration
+    # For each field, the rows to set in bold type.
+    best: Mapping[str, Collection[int]] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def from_fields(
+        cls, frame: pd.DataFrame, fields: Sequence[Field], caveats: Notes, noted: bool = False
+    ) -> "Table":
+        """Makes a table that shows each column as its field's visibility says."""
+        declared = {field.name: field for field in fields}
+        fields = [declared.get(name) or _plain_field(frame[name]) for name in frame.columns]
+        shown = [field.name for field in fields if _is_shown(field, frame[field.name])]
+        return cls(frame, caveats, shown, noted, fields)
+
+    def field(self, name: str) -> Field:
+        declared = (field for field in self.fields if field.name == name)
+        return next(declared, None) or _plain_field(self.frame[name])
+
+    def names_of(self, kind: FieldKind) -> list[str]:
+        return [field.name for field in self.fields if field.kind is kind]
 
     @property
     def warnings(self) -> list[str]:
@@ -38,13 +52,15 @@ class Table:
         return [caveat.text for caveat in merged(self.caveats) if caveat.severity is not WARNING]
 
     def flat(self) -> pd.DataFrame:
-        """As programs get it, with each record's caveats as one text."""
+        """Returns the frame that programs get, in which each record's caveats are one text."""
         if not self.noted:
             return self.frame
         notes = self.frame["note"].tolist()  # many records may share one tuple
-        shared = {id(own): own for own in notes}
-        texts = {key: " ".join(each.text for each in own) or None for key, own in shared.items()}
-        return self.frame.assign(note=series([texts[id(own)] for own in notes]).array)
+        texts = {
+            key: " ".join(caveat.text for caveat in caveats) or None
+            for key, caveats in {id(caveats): caveats for caveats in notes}.items()
+        }
+        return self.frame.assign(note=series([texts[id(caveats)] for caveats in notes]).array)
 
     def records(self) -> list[Record]:
         return records(self.frame)
@@ -53,19 +69,34 @@ class Table:
         return replace(self, frame=self.frame[self.frame[name] == value])
 
 
+def _plain_field(column: pd.Series) -> Field:
+    name = str(column.name)
+    return Field(name, name, NUMBER if column.dtype.kind in "fiu" else TEXT)
+
+
+def _is_shown(field: Field, column: pd.Series) -> bool:
+    if field.visibility is Visibility.IF_ANY:
+        return bool(column.dropna().astype(bool).any())
+    return field.visibility is Visibility.ALWAYS
+
+
 def stacked(tables: Sequence[Table]) -> Table:
-    """One below the other, with every field that any of them shows."""
+    """Puts tables one below the other, and shows every field that any of them shows."""
     tables = [table for table in tables if len(table.frame.columns)] or tables
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
-    wanted = {name for table in tables for name in table.shown or table.frame.columns}
-    caveats = [caveat for table in tables for caveat in table.caveats]
+    shown = {name for table in tables for name in table.shown or table.frame.columns}
+    fields = {field.name: field for table in tables for field in table.fields}
     return replace(
-        tables[0], frame=frame, caveats=caveats, shown=[*filter(wanted.__contains__, frame)]
+        tables[0],
+        frame=frame,
+        caveats=[caveat for table in tables for caveat in table.caveats],
+        shown=[name for name in frame.columns if name in shown],
+        fields=[*fields.values()],
     )
 
 
 def series(values: list[Any]) -> pd.Series:
-    """A missing value does not turn counts into floats."""
+    """Makes a column in which a missing value does not turn counts into floats."""
     kinds = {type(value) for value in values}
     if kinds == {int, type(None)}:
         return pd.Series(values, dtype="Int64")
@@ -75,7 +106,7 @@ def series(values: list[Any]) -> pd.Series:
 
 
 def records(frame: pd.DataFrame) -> list[Record]:
-    """Flat records of plain Python values, with None for whatever is undefined."""
+    """Returns records of plain Python values, with None for whatever is undefined."""
     names = [str(name) for name in frame.columns]
     columns = [plain_values(column) for _, column in frame.items()]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -8,63 +8,60 @@ import numpy as np
 from seedwise.analysis.operating_point import Tuning
 from seedwise.analysis.temperature import UnfitError
 from seedwise.results import choosing, find_caveats, select, slices
-from seedwise.results.builder import TableBuilder, factor_fields, factor_names
-from seedwise.results.caveats import Caveat
-from seedwise.results.choosing import Judged
+from seedwise.results.axes import run_axes
+from seedwise.results.builder import TableBuilder
+from seedwise.results.choosing import Tuned
 from seedwise.results.select import Query
-from seedwise.results.table import Record
+from seedwise.results.table import Notes, Record
 from seedwise.results.view import Result
 
-TunedPart = tuple[slices.Keys, Result, Judged | UnfitError, list[Caveat | str]]
+TunedPart = tuple[slices.Keys, Result, Tuned | UnfitError, Notes]
 
 
-def run_fields(query: Query, per_seed: bool) -> str:
-    return f"run seed {factor_names(query.view)}" if per_seed else "seeds"
+def shared_values(part: Result, query: Query, per_seed: bool) -> Record:
+    """Returns the fields that `calibration` and `threshold` both fill in the same way."""
+    run = run_axes(part.runs[0]) if per_seed else {}
+    return run | {"cluster": slices.cluster_column(query.view, part.info, query.cluster)}
 
 
-def run_names(part: Result, per_seed: bool) -> Record:
-    """The fields in `run_fields`."""
-    if not per_seed:
-        return {"seeds": part.seeds}
-    (entry,) = part.runs
-    return {"run": entry.id, "seed": entry.seed, **factor_fields(entry)}
-
-
-def sources_of(table: TableBuilder) -> list[str]:
-    """The rows that chose for its records."""
-    return list(dict.fromkeys(filter(None, (each.get("chosen_on") for each in table.records))))
+def tuning_sources(table: TableBuilder) -> list[str]:
+    """Names the rows on which the records' temperatures or thresholds were chosen."""
+    return list(dict.fromkeys(r["chosen_on"] for r in table.records if r["chosen_on"]))
 
 
 def tuned_parts(
     table: TableBuilder, tuning: Tuning, choose_on: str | None, per_seed: bool
 ) -> Iterator[TunedPart]:
-    """A slice is judged by the rule of its whole set."""
+    """Yields each slice with its tuned outputs, or with the reason why it has none.
+
+    A slice takes the rule that was chosen for its whole set.
+    """
     if choose_on not in (None, choosing.BY_FOLDS):
-        select.editions(table.view, str(choose_on))
+        select.editions(table.view, str(choose_on))  # raises if there is no such set
     for group, info in table.selected():
         whole = table.view.result(group, info)
-        notes = table.caveats_of(whole)
-        for runs in [whole.of_runs({e.id}) for e in whole.runs] if per_seed else [whole]:
-            found: Judged | UnfitError = UnfitError("there are no labelled predictions")
+        caveats = table.collect_caveats(whole)
+        for runs in [whole.of_runs({run.id}) for run in whole.runs] if per_seed else [whole]:
+            tuned: Tuned | UnfitError = UnfitError("there are no labelled predictions")
             try:
                 if not runs.empty:
-                    found = choosing.judged(runs, tuning, choose_on, table.query.cluster)
+                    tuned = choosing.tune(runs, tuning, choose_on, table.query.cluster)
             except UnfitError as error:
-                found = error
+                tuned = error
             for keys, part in slices.parts(runs, table.by):
-                own: list[Caveat | str] = [*find_caveats.undefined(part), *notes]
-                if isinstance(found, UnfitError):
-                    yield keys, part, found, own
+                part_notes: Notes = [*find_caveats.undefined(part), *caveats]
+                if isinstance(tuned, UnfitError):
+                    yield keys, part, tuned, part_notes
                 elif part.seeds:
-                    yield keys, part, _of_part(found, runs, part), [*own, *found.remarks]
+                    yield keys, part, _cut_to_part(tuned, runs, part), [*part_notes, *tuned.remarks]
 
 
-def _of_part(found: Judged, whole: Result, part: Result) -> Judged:
-    runs = [whole.runs.index(entry) for entry in part.runs]
+def _cut_to_part(tuned: Tuned, whole: Result, part: Result) -> Tuned:
+    runs = [whole.runs.index(run) for run in part.runs]
     rows = np.searchsorted(whole.rows, part.rows)
     return replace(
-        found,
-        rules=[found.rules[run] for run in runs],
-        outputs=[found.outputs[run].of_rows(rows) for run in runs],
-        passes=found.passes[runs][:, rows],
+        tuned,
+        rules=[tuned.rules[run] for run in runs],
+        outputs=[tuned.outputs[run].of_rows(rows) for run in runs],
+        passes=tuned.passes[runs][:, rows],
     )

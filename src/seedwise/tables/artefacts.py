@@ -8,15 +8,35 @@ from seedwise.analysis.intervals import ALPHA
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.metrics.counts import Codes
+from seedwise.results import fields
+from seedwise.results.fields import COUNT, NUMBER, SHARE, TEXT, Field
 from seedwise.results.slices import UNCLUSTERED
 from seedwise.results.table import Table
 from seedwise.wording import count, listing
 
-_SHOWN = ["side", "word", "label", "count", "share", "z"]
+FIELDS = [
+    Field("side", "Side", TEXT, "`premise`, `hypothesis` or `text`"),
+    Field("word", "Word", TEXT, "The word, in lower case and without punctuation"),
+    fields.LABEL.meaning_here("The label that the word gives away"),
+    Field("count", "Rows", COUNT, "The labelled rows that have the word on that side"),
+    Field("share", "Share (%)", SHARE, "The share of those rows that have the label"),
+    Field("z", "z", NUMBER, "`(share − prior) / sqrt(prior (1 − prior) / count)`"),
+    Field("prior", "Prior", SHARE, "The label's share of all labelled rows").hidden,
+    Field(
+        "z_uniform",
+        "z, uniform",
+        NUMBER,
+        "`z` if all classes were equally likely, as in Gardner et al. 2021, *Competency Problems*",
+    ).hidden,
+    fields.P_ADJUSTED.hidden.meaning_here(
+        "The chance of so high a share, times the number of words on both sides and of classes "
+        "(Bonferroni)"
+    ),
+]
 
 
 def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None) -> Table:
-    """Every word that passes, strongest first. `z_uniform` takes all classes as equally likely."""
+    """Lists each word whose link to a label is significant, the strongest first."""
     rows = pairs.rows[pairs.rows["label"].notna()]
     gold, classes = pd.factorize(rows["label"])
     if len(classes) < 2:
@@ -28,44 +48,44 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     clusters = None if column is None else _clusters(rows, column, pairs.on)
     sides = {side: count_words(rows[side].tolist(), gold, clusters) for side in text_columns(rows)}
     prior = np.bincount(gold) / len(gold)
-    tests, pieces = sum(each.p_values.size for each in sides.values()), []
-    for side, each in sides.items():
-        word, label = passed = np.nonzero(each.p_values * tests < ALPHA)
-        fields = {
+    tests, frames = sum(counts.p_values.size for counts in sides.values()), []
+    for side, counts in sides.items():
+        word, label = passed = np.nonzero(counts.p_values * tests < ALPHA)
+        columns = {
             "side": side,
-            "word": np.array(each.words, dtype=object)[word],
+            "word": np.array(counts.words, dtype=object)[word],
             "label": classes[label],
-            "count": each.counts[word].astype(int),
-            "share": each.shares[passed],
-            "z": each.z(prior)[passed],
+            "count": counts.counts[word].astype(int),
+            "share": counts.shares[passed],
+            "z": counts.z(prior)[passed],
             "prior": prior[label],
-            "z_uniform": each.z(np.full(len(classes), 1 / len(classes)))[passed],
-            "p_adjusted": each.p_values[passed] * tests,
+            "z_uniform": counts.z(np.full(len(classes), 1 / len(classes)))[passed],
+            "p_adjusted": counts.p_values[passed] * tests,
         }
-        pieces.append(pd.DataFrame(fields))
-    frame = pd.concat(pieces).sort_values(["z", "word"], ascending=[False, True], ignore_index=True)
+        frames.append(pd.DataFrame(columns))
+    frame = pd.concat(frames).sort_values(["z", "word"], ascending=[False, True], ignore_index=True)
     shares = listing((f"{name} {p:.1%}" for name, p in zip(classes, prior, strict=True)), most=6)
     notes = [
         _summary(pairs, len(frame), top, tests),
-        f"share: of the {pairs.unit}s with the word (count), those with the label. z sets it "
-        f"against the label's share of all: {shares}.",
+        f"count: the {pairs.unit}s with the word. share: how many of them have the label. z "
+        f"compares that with the label's share of all {pairs.unit}s: {shares}.",
         f"In the test, copies of a text{f', or rows with one {column},' if column else ''} count "
         "as one draw.",
     ]
-    return Table(frame.iloc[:top], [*notes, *pairs.notes], _SHOWN)
+    return Table.from_fields(frame.iloc[:top], FIELDS, [*notes, *pairs.notes])
 
 
-def _summary(pairs: PairSet, found: int, top: int | None, tests: int) -> str:
+def _summary(pairs: PairSet, links: int, top: int | None, tests: int) -> str:
     where = f"the {count(pairs.labelled, 'labelled ' + pairs.unit)} of {pairs.on}"
     level = f"p < {ALPHA} after Bonferroni over {count(tests, 'test')}"
-    if not found:
+    if not links:
         return f"No word is shown to give a label away in {where} ({level})."
-    shown = f" These are the first {top:,}." if top is not None and top < found else ""
-    return f"{count(found, 'link')} from a word to a label in {where} ({level}).{shown}"
+    shown = f" These are the first {top:,}." if top is not None and top < links else ""
+    return f"{count(links, 'link')} from a word to a label in {where} ({level}).{shown}"
 
 
 def _clusters(rows: pd.DataFrame, column: str, on: str) -> Codes:
-    """A row with no value is a cluster of its own."""
+    """Returns the cluster of each row. A row with no value is a cluster by itself."""
     if column not in rows:
         raise SpecError(
             f'There is no column "{column}" in {on}.{suggestion(column, rows.columns)} '

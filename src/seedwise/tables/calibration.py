@@ -11,54 +11,71 @@ from seedwise.analysis.temperature import UnfitError
 from seedwise.data.pairs import vote_column
 from seedwise.metrics import ACCURACY, BRIER, ECE, LOG_LOSS
 from seedwise.metrics.metric import Answers
-from seedwise.results import find_caveats, slices
-from seedwise.results.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
-from seedwise.results.caveats import Caveat
-from seedwise.results.choosing import Judged
+from seedwise.results import fields, find_caveats, slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.choosing import Tuned
+from seedwise.results.fields import NUMBER, SHARE, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
-from seedwise.results.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.results.table import Notes, Record, Table
+from seedwise.results.tuned_parts import shared_values, tuned_parts, tuning_sources
 from seedwise.results.view import Result
 from seedwise.wording import count, listing
 
 _METRICS = (ECE, BRIER, LOG_LOSS)
 _HARD = "Its probabilities are all 0 or 1, so it states no confidence, and log loss is clipped."
-_NUMBERS = (
-    "accuracy confidence ece ece_floor ece_ci_low ece_ci_high brier log_loss temperature "
-    "temperature_sd ece_scaled brier_scaled log_loss_scaled jsd tvd"
-)
+_ECE = Field("ece", "Error", SHARE, "The expected calibration error (ECE)")
+_BRIER = Field("brier", "Brier", NUMBER, "The Brier score").spare
+_LOG_LOSS = Field("log_loss", "Log loss", NUMBER, "The log loss")
+_SCALED = "The same measures with each run's temperature applied"
+_MEASURES = [
+    fields.EXAMPLES,
+    fields.ACCURACY.hidden,
+    Field("confidence", "Confidence", SHARE, "The mean probability of the predicted class").hidden,
+    _ECE,
+    fields.ECE_FLOOR,
+    *fields.hidden(*fields.interval("The 95% interval of `ece`", SHARE, of="ece")),
+    _BRIER,
+    _LOG_LOSS,
+    fields.TEMPERATURE,
+    fields.sd_of(fields.TEMPERATURE),
+    Field("ece_scaled", "Error, scaled", SHARE, _SCALED).hidden,
+    Field("brier_scaled", "Brier, scaled", NUMBER, _SCALED).hidden,
+    Field("log_loss_scaled", "Log loss, scaled", NUMBER, _SCALED).hidden,
+    Field(
+        "jsd",
+        "JSD",
+        NUMBER,
+        "Where the set has [human votes](data.md#human-votes): the Jensen–Shannon distance, with "
+        "natural logarithms, between the run's probabilities and the votes' shares. It is over "
+        "the labelled rows that have votes, without the temperature",
+    ).hidden,
+    Field("tvd", "TVD", NUMBER, "Likewise, the total variation distance").hidden,
+    fields.CHOSEN_ON.spare,
+    fields.CLUSTER,
+]
+FIELDS = [*fields.RESULT, fields.SEEDS, *_MEASURES]
+PER_SEED_FIELDS = [*fields.RESULT, *fields.ONE_RUN, *_MEASURES]
 
 
 def calibration(query: Query, choose_on: str | None = None, per_seed: bool = False) -> Table:
-    runs = run_fields(query, per_seed)
-    table = TableBuilder(query, f"{NAMES} {runs} examples {_NUMBERS} chosen_on cluster")
-    for keys, part, found, notes in tuned_parts(table, Tuning(True), choose_on, per_seed):
-        record = names(part) | run_names(part, per_seed) | dict.fromkeys(_NUMBERS.split(), math.nan)
-        record |= {"examples": part.examples}
-        record |= {"cluster": slices.cluster_column(query.view, part.info, query.cluster)}
+    table = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS)
+    for keys, part, tuned, notes in tuned_parts(table, Tuning(True), choose_on, per_seed):
+        record = shared_values(part, query, per_seed)
         if not part.empty and not ECE.lacks(answers := part.answers(ECE)):
-            record |= _as_it_is(part, answers, query) | _against_votes(part, answers, notes)
+            record |= _unscaled(part, answers, query) | _distances_to_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
             notes += [_HARD] if is_hard else find_caveats.of_value(part, LOG_LOSS)
-            if isinstance(found, UnfitError):
-                notes.append(f"No temperature, since {found}.")
+            if isinstance(tuned, UnfitError):
+                notes.append(f"No temperature, since {tuned}.")
             else:
-                record |= _scaled(part, answers, found)
+                record |= _scaled(part, answers, tuned)
         else:
             notes += find_caveats.no_value(part, ECE)
-        table.add(record, keys, notes)
-    has_votes = any(not math.isnan(record["tvd"]) for record in table.records)
-    _explain(table, has_votes)
-    fitted = ["ece_scaled", "chosen_on"][: len(sources_of(table))]
-    built = table.build(
-        f"model on {shown_runs(table)} ece ece_floor brier log_loss temperature "
-        f"{' '.join(fitted)} {'jsd tvd' if has_votes else ''}",
-        if_any=f"train {shown_factors(query.view)}",
-    )
-    return replace(built, spare=["brier", "chosen_on"])
+        table.add_result(part, record, keys, notes)
+    return _build_with_legend(table)
 
 
-def _as_it_is(part: Result, answers: Answers, query: Query) -> Record:
+def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
     estimate = intervals.estimate(ECE, answers, slices.clusters(part, query.cluster), part.factors)
     low, high = intervals.interval(estimate)
     return {
@@ -70,19 +87,21 @@ def _as_it_is(part: Result, answers: Answers, query: Query) -> Record:
     }
 
 
-def _scaled(part: Result, answers: Answers, found: Judged) -> Record:
-    merged = [part.merged(run.probabilities, run.labels) for run in found.outputs]
+def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
+    """Returns the temperature, and the metrics after it is applied."""
+    merged = [part.merged(run.probabilities, run.labels) for run in tuned.outputs]
     answers = replace(answers, probabilities=np.array(merged))
-    temperatures = np.array([rule.temperature for rule in found.rules])
+    temperatures = np.array([rule.temperature for rule in tuned.rules])
     return {
         **{f"{metric.name}_scaled": part.mean_of(metric.of_runs(answers)) for metric in _METRICS},
         "temperature": part.mean_of(temperatures),
         "temperature_sd": stability.sd(temperatures),
-        "chosen_on": found.chosen_on,
+        "chosen_on": tuned.chosen_on,
     }
 
 
-def _against_votes(part: Result, answers: Answers, notes: list[Caveat | str]) -> Record:
+def _distances_to_votes(part: Result, answers: Answers, notes: Notes) -> Record:
+    """Returns `jsd` and `tvd`, and adds to `notes` if some rows have no votes."""
     info = part.info
     if not info.has_votes:
         return {}
@@ -94,25 +113,28 @@ def _against_votes(part: Result, answers: Answers, notes: list[Caveat | str]) ->
         notes.append(f"jsd and tvd leave out {count(lacking, info.unit)} without votes.")
     if not has_votes.any():
         return {}
-    people = counts[has_votes] / counts[has_votes].sum(1, keepdims=True)
+    vote_shares = counts[has_votes] / counts[has_votes].sum(1, keepdims=True)
     model = answers.known_probabilities[:, has_votes]
     return {
-        "jsd": part.mean_of(votes.jensen_shannon(model, people).mean(1)),
-        "tvd": part.mean_of(votes.total_variation(model, people).mean(1)),
+        "jsd": part.mean_of(votes.jensen_shannon(model, vote_shares).mean(1)),
+        "tvd": part.mean_of(votes.total_variation(model, vote_shares).mean(1)),
     }
 
 
-def _explain(table: TableBuilder, has_votes: bool) -> None:
-    if not table.records:
-        return
-    table.note(
-        "ece is the gap between confidence and accuracy, and ece_floor what a calibrated run would "
-        "show on as many rows. Lower is better throughout."
-    )
-    if sources := sources_of(table):
+def _build_with_legend(table: TableBuilder) -> Table:
+    show = []
+    if table.records:
+        table.note(
+            "ece is the gap between confidence and accuracy, and ece_floor what a calibrated run "
+            "would show on as many rows. Lower is better throughout."
+        )
+    if sources := tuning_sources(table):
+        show += ["ece_scaled", "chosen_on"] if len(sources) > 1 else ["ece_scaled"]
         table.note(
             f"Each run's temperature is fitted on {listing(sources, 'or')}. Above 1, the run is "
             "overconfident. ece_scaled is the error with it applied."
         )
-    if has_votes:
+    if any(not math.isnan(record["tvd"]) for record in table.records):
+        show += ["jsd", "tvd"]
         table.note("jsd and tvd are distances to the human votes, without the temperature.")
+    return table.build(show)

@@ -4,17 +4,29 @@ import numpy as np
 
 from seedwise.analysis import agreement, stability
 from seedwise.metrics.counts import f1, ratio
-from seedwise.results import find_caveats
-from seedwise.results.builder import NAMES, TableBuilder, names
-from seedwise.results.caveats import Caveat
+from seedwise.results import fields, find_caveats
+from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import SHARE, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Table
+from seedwise.results.table import Notes, Record, Table
 from seedwise.results.view import NO_ANSWER
+
+_MEASURES = [
+    Field("precision", "Precision", SHARE, "The class's precision, as the mean over runs"),
+    Field("recall", "Recall", SHARE, "The class's recall, as the mean over runs"),
+    Field("f1", "F1", SHARE, "The class's F1, as the mean over runs"),
+]
+FIELDS = [
+    *fields.RESULT,
+    fields.LABEL.meaning_here("The class"),
+    fields.SEEDS.hidden,
+    fields.EXAMPLES.shown_if(True).meaning_here("The number of rows with this gold label"),
+    *(field for measure in _MEASURES for field in (measure, fields.sd_of(measure))),
+]
 
 
 def classes(query: Query) -> Table:
-    fields = "label seeds examples precision precision_sd recall recall_sd f1 f1_sd"
-    table = TableBuilder(query, f"{NAMES} {fields}")
+    table = TableBuilder(query, FIELDS)
     for keys, part, notes in table.parts():
         counts = part.confusion()
         hits = np.diagonal(counts, axis1=1, axis2=2)
@@ -27,15 +39,15 @@ def classes(query: Query) -> Table:
             if label == NO_ANSWER:
                 continue
             support = int((part.gold == code).sum())
-            record = {**names(part), "label": label, "seeds": part.seeds, "examples": support}
+            record: Record = {"label": label, "examples": support}
             for name, values in measures.items():
                 defined = values[np.isfinite(values[:, code]), code]
                 record[name] = agreement.defined_mean(defined)
                 record[f"{name}_sd"] = stability.sd(defined)
-            own: list[Caveat | str] = [*find_caveats.one_run(part)]
+            reasons: Notes = [*find_caveats.one_run(part)]
             if not part.empty and not support:
-                own.append("No row has this label, so recall and F1 are undefined.")
+                reasons.append("No row has this label, so recall and F1 are undefined.")
             if not part.empty and np.isnan(measures["precision"][:, code]).any():
-                own.append("Precision leaves out the runs that never gave this answer.")
-            table.add(record, keys, [*own, *notes])
-    return table.build("model on label examples precision recall f1 f1_sd")
+                reasons.append("Precision leaves out the runs that never gave this answer.")
+            table.add_result(part, record, keys, [*reasons, *notes])
+    return table.build(show=["f1_sd"])

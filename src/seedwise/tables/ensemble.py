@@ -1,6 +1,5 @@
 """The score of all seeds together: by vote, and by mean probability."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,54 +7,65 @@ import numpy as np
 from seedwise.analysis import agreement
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
-from seedwise.results import find_caveats
-from seedwise.results.builder import NAMES, TableBuilder, names
-from seedwise.results.caveats import Caveat
+from seedwise.results import fields, find_caveats
+from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import SCORE, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Table
+from seedwise.results.table import Notes, Record, Table
 from seedwise.results.view import Result
+
+FIELDS = [
+    *fields.RESULT,
+    fields.METRIC.shown_if(True),
+    fields.SEEDS,
+    fields.EXAMPLES,
+    fields.MEAN,
+    fields.MIN.hidden,
+    fields.MAX.hidden,
+    Field(
+        "vote",
+        "Vote",
+        SCORE,
+        "The score of the runs' commonest answer. The earliest seed breaks ties",
+    ),
+    Field(
+        "mean_probability", "Mean probability", SCORE, "The score of the runs' mean probabilities"
+    ),
+]
 
 
 def ensemble(query: Query) -> Table:
-    metric = query.metric
-    table = TableBuilder(query, f"{NAMES} metric seeds examples mean min max vote mean_probability")
-    for keys, part, notes in table.parts():
-        record = {
-            **names(part),
-            "metric": metric.name,
-            "seeds": part.seeds,
-            "examples": part.examples,
-        }
-        record |= dict.fromkeys(["mean", "min", "max", "vote", "mean_probability"], math.nan)
-        own: list[Caveat | str] = [*find_caveats.no_value(part, metric)]
+    metric, table = query.metric, TableBuilder(query, FIELDS)
+    for keys, part, caveats in table.parts():
+        record: Record = {}
+        notes: Notes = [*caveats, *find_caveats.no_value(part, metric)]
         if not part.empty:
-            runs = part.run_scores(metric)
-            record |= {
+            scores = part.run_scores(metric)
+            record = {
                 "mean": part.mean(metric),
-                "min": float(runs.min()),
-                "max": float(runs.max()),
+                "min": float(scores.min()),
+                "max": float(scores.max()),
             }
             if metric.needs_probabilities:
-                own.append(f"A vote has no probabilities, and so no {metric.title}.")
+                notes.append(f"A vote has no probabilities, and so no {metric.title}.")
             else:
                 vote = agreement.plurality(part.predicted, len(part.classes))
                 answers = replace(part.labels_only(metric), predicted=vote[None])
                 record["vote"] = float(metric.of_runs(answers)[0])
             if (mean := _mean_probabilities(part)) is None:
-                own.append("No mean_probability without every run's probabilities.")
+                notes.append("No mean_probability without every run's probabilities.")
             else:
-                record["mean_probability"] = _of_mean(part, metric, *mean)
-        table.add(record, keys, [*notes, *own])
+                record["mean_probability"] = _score_probabilities(part, metric, *mean)
+        table.add_result(part, record, keys, notes)
     table.note("vote: the seeds' commonest answer. mean_probability: their likeliest on average.")
     table.note_direction()
-    best = "max" if metric.higher_is_better else "min"
-    return table.build(f"model on metric positive seeds mean {best} vote mean_probability")
+    return table.build(show=["max" if metric.higher_is_better else "min"])
 
 
-def _of_mean(part: Result, metric: Metric, mean: Floats, order: list[str]) -> float:
-    """The likeliest class is chosen first, and merged afterwards."""
-    codes, mean = np.array(part.codes_of(order)), mean[part.rows]
-    merged = part.merged(mean, order) if metric.needs_probabilities else mean
+def _score_probabilities(part: Result, metric: Metric, mean: Floats, labels: list[str]) -> float:
+    """Scores mean probabilities. The top class is picked before two-way scoring merges any."""
+    codes, mean = np.array(part.codes_of(labels)), mean[part.rows]
+    merged = part.merged(mean, labels) if metric.needs_probabilities else mean
     predicted = codes[np.nan_to_num(mean).argmax(1)]
     answers = replace(
         part.labels_only(metric), predicted=predicted[None], probabilities=merged[None]
@@ -64,17 +74,17 @@ def _of_mean(part: Result, metric: Metric, mean: Floats, order: list[str]) -> fl
 
 
 def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
-    """[rows of the set, the model's labels], and those labels."""
+    """Returns the runs' mean probabilities as [rows of the set, labels], and those labels."""
     view = result.view
 
     def load() -> tuple[Floats, list[str]] | None:
-        total, order = np.zeros(1), view.predictions(result.runs[0], result.info).facts.labels
-        for entry in result.runs:
-            stored = view.predictions(entry, result.info, probabilities=True)
-            if stored.probabilities is None or set(stored.facts.labels) != set(order):
+        total, labels = np.zeros(1), view.predictions(result.runs[0], result.info).facts.labels
+        for run in result.runs:
+            stored = view.predictions(run, result.info, probabilities=True)
+            if stored.probabilities is None or set(stored.facts.labels) != set(labels):
                 return None
-            total = total + stored.probabilities[:, [stored.facts.labels.index(n) for n in order]]
-        is_whole = np.isfinite(total[view.gold(result.info) >= 0]).all()
-        return (total / result.seeds, order) if is_whole else None
+            total = total + stored.probabilities[:, [stored.facts.labels.index(n) for n in labels]]
+        is_complete = np.isfinite(total[view.gold(result.info) >= 0]).all()
+        return (total / result.seeds, labels) if is_complete else None
 
     return view.memoize(("mean probabilities", result.info.snapshot, *sorted(result.run_ids)), load)

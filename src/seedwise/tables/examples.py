@@ -7,34 +7,49 @@ import pandas as pd
 
 from seedwise.analysis import agreement
 from seedwise.data.pairs import PAIR, SINGLE, core_columns
-from seedwise.results import find_caveats, select, slices
-from seedwise.results.builder import TableBuilder, names, with_sizes
+from seedwise.results import fields, find_caveats, select, slices
+from seedwise.results.axes import fields_for_study, result_axes
+from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import COUNT, SHARE, Field
+from seedwise.results.row_tables import by_field, label_fields, row_table
 from seedwise.results.select import Query
 from seedwise.results.table import Table
-from seedwise.results.view import Positions, Result, StudyView
-from seedwise.tables.predictions import apart, joined
+from seedwise.results.view import Positions, Result
 
-_EXAMPLES = (
-    "model recipe train on scoring row id {} label seeds right share_right disagreement prediction"
-)
+_LEADING = [
+    *fields.RESULT,
+    fields.ROW,
+    fields.ID.hidden,
+    *fields.TEXTS,
+    fields.LABEL,
+    fields.SEEDS,
+    Field("right", "Right", COUNT, "The number of runs that are right"),
+    Field("share_right", "Right (%)", SHARE, "The share of runs that are right").hidden,
+    Field(
+        "disagreement", "Disagreement", SHARE, "The share of pairs of runs whose answers differ"
+    ).hidden,
+    fields.PREDICTION.meaning_here("The runs' commonest answer"),
+]
+_VOTES = Field("votes_<label>", "Votes", COUNT, "The number of runs that give this answer").hidden
+FIELDS = [*_LEADING, _VOTES]
 
 
 def examples(query: Query, always_wrong: bool = False, top: int | None = None) -> Table:
-    """Labelled examples with `votes_<label>`, the most disputed first. `by` adds columns.
+    """Lists labelled examples with the seeds' votes, the most disputed first. `by` adds columns.
 
     `always_wrong` keeps those that no seed gets right, the most unanimous first. `top` counts
     within each model and set.
     """
     kinds = {info.single for _, info in select.scored(query)} or {False}
-    texts = [name for single in sorted(kinds) for name in (SINGLE if single else PAIR)]
-    fields = _EXAMPLES.format(" ".join(texts))
+    texts = [name for single in kinds for name in (SINGLE if single else PAIR)]
     view, by = query.view, [name for name in query.by if name not in ("row", "id", *texts, "label")]
-    table = TableBuilder(replace(query, by=by), fields)
-    pieces = []
+    leading = fields_for_study(view, fields.with_texts(_LEADING, texts))
+    table = TableBuilder(replace(query, by=by), leading)
+    frames, others = [], []
     for group, info in table.selected():
         slices.require_all_runs(view, info, by, "An example's votes come from all runs.")
         result = view.result(group, info)
-        table.note(*table.caveats_of(result, named=True))
+        table.note(*table.collect_caveats(result, named=True))
         if result.empty:
             table.note(f"{group.name} on {info.on}: {find_caveats.undefined(result)[0].text}")
             continue
@@ -43,30 +58,29 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
         kept = _ranked(result, always_wrong)
         if top is not None and top < len(kept):
             table.note(f"{group.name} on {info.on}: the first {top:,} of {len(kept):,} examples.")
-        pieces.append(_votes(view, table, result.of_examples(kept[:top])))
-    frame = joined(pieces, with_sizes(view, fields))
-    counts = [name for name in frame.columns if name.startswith("votes_") and name not in by]
-    frame = frame.astype(dict.fromkeys(counts, "Int64"))
-    shown = {"model", "train_rows", "on", "row", *texts, "label", "seeds", "right", "prediction"}
-    shown |= {*table.renamed.values(), *(["train"] if frame["train"].notna().any() else [])}
-    visible = [name for name in frame.columns if name in shown]
-    return Table(frame, table.caveats, visible, verbatim=[*table.renamed.values()])
+        part = result.of_examples(kept[:top])
+        vote_fields = label_fields(_VOTES, part.classes)
+        by_fields = {column: by_field(table, column, vote_fields) for column in table.by}
+        frames.append(_frame(part, vote_fields, by_fields))
+        others += [*vote_fields, *by_fields.values()]
+    return row_table(frames, leading, others, table.caveats)
 
 
 def _ranked(result: Result, always_wrong: bool) -> Positions:
+    """Returns the positions of the examples to list, in their order."""
     right = result.correct.sum(0)
     votes = agreement.votes(result.predicted, len(result.classes))
-    accord = np.nan_to_num(agreement.agreement_by_example(votes))
-    order = np.lexsort((right, -accord if always_wrong else accord))
+    unanimity = np.nan_to_num(agreement.agreement_by_example(votes))
+    order = np.lexsort((right, -unanimity if always_wrong else unanimity))
     return order[right[order] == 0] if always_wrong else order
 
 
-def _votes(view: StudyView, table: TableBuilder, part: Result) -> pd.DataFrame:
+def _frame(part: Result, vote_fields: list[Field], by_fields: dict[str, Field]) -> pd.DataFrame:
     votes = agreement.votes(part.predicted, len(part.classes))
-    right = part.correct.sum(0)
+    view, right = part.view, part.correct.sum(0)
     rows = view.rows(part.info).iloc[part.rows]
     columns = {
-        **names(part),
+        **result_axes(part),
         **{n: slices.column(view, part.info, n).iloc[part.rows] for n in core_columns(rows)},
         "seeds": part.seeds,
         "right": right,
@@ -75,9 +89,8 @@ def _votes(view: StudyView, table: TableBuilder, part: Result) -> pd.DataFrame:
         "prediction": np.array(part.classes)[
             agreement.plurality(part.predicted, len(part.classes))
         ],
-        **{f"votes_{label}": each for label, each in zip(part.classes, votes.T, strict=True)},
+        **dict(zip(fields.names_of(vote_fields), votes.T, strict=True)),
     }
-    for name in table.by:
-        values = slices.column(view, part.info, name).iloc[part.rows]
-        columns[apart(table, name, "votes_", part.classes)] = values
+    for column, field in by_fields.items():
+        columns[field.name] = slices.column(view, part.info, column).iloc[part.rows]
     return pd.DataFrame(columns)

@@ -1,10 +1,11 @@
-"""An exported file against the very run that it was made from."""
+"""How an exported file differs from the run that it was made from."""
 
 import numpy as np
 
-from seedwise.results import choosing, comparisons
-from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results import choosing, comparisons, fields
+from seedwise.results.builder import TableBuilder
 from seedwise.results.comparisons import Side
+from seedwise.results.fields import COUNT, NUMBER, SCORE, SHARE, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Group
@@ -13,58 +14,73 @@ from seedwise.store.records import Export
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
-_FIELDS = (
-    "metric examples changed changed_share largest_gap source exported difference ci_low ci_high "
-    "p_adjusted verdict cluster milliseconds source_milliseconds speedup"
+_TIME = (
+    "The time for one row in ONNX Runtime and in transformers, measured in turns on this "
+    "machine's CPU"
 )
+FIELDS = [
+    *fields.hidden(fields.MODEL, fields.RECIPE, fields.TRAIN),
+    fields.TRAIN_ROWS,
+    fields.ON,
+    fields.SCORING,
+    fields.METRIC,
+    fields.EXAMPLES.shown_if(True),
+    Field("changed", "Changed", COUNT, "The number of answers that differ"),
+    Field("changed_share", "Changed (%)", SHARE, "The share of answers that differ").hidden,
+    Field("largest_gap", "Largest gap", NUMBER, "The largest change in any probability"),
+    Field("source", "Source", SCORE, "The study's metric for the run that was exported"),
+    Field("exported", "Exported", SCORE, "The study's metric for the file"),
+    fields.A_MINUS_B.meaning_here("`exported` minus `source`"),
+    *fields.DIFFERENCE_INTERVAL,
+    fields.P_ADJUSTED.hidden,
+    fields.VERDICT.meaning_here("The verdict on the file, as `compare` judges two fixed models"),
+    fields.CLUSTER,
+    Field("milliseconds", "Time (ms)", NUMBER, _TIME).hidden,
+    Field("source_milliseconds", "Source's time (ms)", NUMBER, _TIME).hidden,
+    Field("speedup", "Speed-up", NUMBER, "`source_milliseconds` over `milliseconds`").hidden,
+]
 
 
-def against_source(query: Query, exported: Run, source: Run, made: Export) -> Table:
-    view, table = query.view, TableBuilder(query, f"{NAMES} {_FIELDS}")
-    sets = [info for info in view.catalog.sets if info.labelled]
+def against_source(query: Query, exported: Run, source: Run, export: Export) -> Table:
+    """Compares an exported file with its source run, on each labelled set that both have."""
+    view, table = query.view, TableBuilder(query, FIELDS)
 
-    def side(entry: Run, info: SetInfo) -> Side:
-        return Side(query, [view.result(Group((entry,)), info)])
+    def side(run: Run, info: SetInfo) -> Side:
+        return Side(query, [view.result(Group((run,)), info)])
 
-    found = [
-        comparisons.compared(side(exported, info), side(source, info))
-        for info in sets
-        if all(info.fingerprint in view.evaluated(entry) for entry in (exported, source))
-    ]
-    comparisons.decide(found)
-    speedup = made.source_milliseconds / made.milliseconds
-    for each in found:
-        (new,), (old,) = (choosing.outputs_of(one.first) for one in (each.a, each.b))
+    shared = view.evaluated(exported) & view.evaluated(source)
+    sets = [info for info in view.catalog.sets if info.labelled and info.fingerprint in shared]
+    pairs = [comparisons.compared(side(exported, info), side(source, info)) for info in sets]
+    comparisons.decide(pairs)
+    speedup = export.source_milliseconds / export.milliseconds
+    for pair in pairs:
+        (new,), (old,) = choosing.run_outputs(pair.a.first), choosing.run_outputs(pair.b.first)
         changed = int((new.answers != old.answers).sum())
-        gaps = np.abs(new.probabilities - old.scaled(made.temperature).probabilities)
-        record = {
-            **names(each.a.first),
-            **each.a.names(),
-            "metric": query.metric.name,
+        gaps = np.abs(new.probabilities - old.scaled(export.temperature).probabilities)
+        values = {
+            **pair.a.names(),
             "changed": changed,
             "changed_share": changed / len(new.answers),
             "largest_gap": float(gaps.max()),
-            "source": each.b.value,
-            "exported": each.a.value,
-            "difference": each.found.value,
-            "ci_low": each.found.low,
-            "ci_high": each.found.high,
-            "p_adjusted": each.p_adjusted,
-            "verdict": each.verdict,
-            **made.model_dump(include={"milliseconds", "source_milliseconds"}),
+            "source": pair.b.value,
+            "exported": pair.a.value,
+            "difference": pair.found.value,
+            "ci_low": pair.found.low,
+            "ci_high": pair.found.high,
+            "p_adjusted": pair.p_adjusted,
+            "verdict": pair.verdict,
+            **export.model_dump(include={"milliseconds", "source_milliseconds"}),
             "speedup": speedup,
         }
-        table.add(record)
+        table.add_result(pair.a.first, values)
     table.note(
-        f"{exported.condition.model} against {source.name}, by {query.metric.title}. changed counts the "
-        "answers that differ, and largest_gap is that of any probability. Inconclusive does not "
-        "mean equal: the interval says how much may have been lost.",
-        f"One row at a time on {count(made.threads, 'CPU thread')}, the file takes "
-        f"{made.milliseconds:.3g} ms and transformers {made.source_milliseconds:.3g} ms: "
+        f"{exported.condition.model} against {source.name}, by {query.metric.title}. changed "
+        "counts the answers that differ, and largest_gap is the largest change in a probability. "
+        "Inconclusive does not mean equal: the interval says how much may have been lost.",
+        f"One row at a time on {count(export.threads, 'CPU thread')}, the file takes "
+        f"{export.milliseconds:.3g} ms and transformers {export.source_milliseconds:.3g} ms: "
         f"{speedup:.1f} times the speed.",
     )
     table.note_direction()
     table.note_clusters(templates=False)
-    return table.build(
-        "on examples changed largest_gap source exported ci_low ci_high difference verdict", ""
-    )
+    return table.build()

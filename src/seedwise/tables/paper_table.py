@@ -1,67 +1,90 @@
 """Models by sets, as a paper prints them."""
 
 import math
+from dataclasses import replace
 from typing import Any, Literal
 
 import pandas as pd
 
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
-from seedwise.results import select, slices
+from seedwise.results import fields, select, slices
+from seedwise.results.axes import fields_for_study
 from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Kind
 from seedwise.results.comparisons import Side
+from seedwise.results.fields import FORMATTED, Field
 from seedwise.results.find_caveats import no_value, one_run
+from seedwise.results.pairwise import CompareOptions, compare_matches
+from seedwise.results.rankings import rank_groups
+from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query, Scored
+from seedwise.results.set_matching import match_groups
 from seedwise.results.table import Record, Table, series
 from seedwise.results.verdicts import note_ladders
 from seedwise.results.view import Group, on_name
-from seedwise.tables import compare, rank, scores
+from seedwise.tables import compare
 from seedwise.wording import capital
 
 Across = Literal["on", "train", "held-out"]
 ACROSS: tuple[Across, ...] = ("on", "train", "held-out")
+_CELL = Field("<column>", "Score", FORMATTED, "Mean ± sd as printed, with its marks")
+_PARTS = {  # of a cell
+    "mean": fields.MEAN,
+    "sd": fields.SD,
+    "seeds": fields.SEEDS,
+    "verdict": fields.VERDICT.meaning_here("With `--baseline`: the verdict against the baseline"),
+}
+FIELDS = [
+    fields.MODEL,
+    fields.TRAIN_ROWS,
+    fields.TRAIN.meaning_here("With `--across on`: the training set"),
+    fields.ON.meaning_here("With `--across train`: the evaluated set"),
+    _CELL,
+    *(field.named(f"<column> {part}") for part, field in _PARTS.items()),
+]
 _MARKS = {"better": " ↑", "worse": " ↓"}
 
 
 def paper_table(
     query: Query, baseline: str | None = None, across: Across = "on", against_best: bool = False
 ) -> Table:
-    """Each column C holds text; "C mean", "C sd", "C seeds" and "C verdict" hold its parts.
+    """Returns a row for each model, and a column of formatted scores for each set.
 
     `across` is what the columns are: evaluated sets, training sets, or each training set's own
     held-out split. Without a baseline, `against_best` marks what is worse than a set's best.
     """
-    view, by, table = query.view, query.by, TableBuilder(query, "on")
-    selected = [cell for cell in table.selected() if cell[1].labelled]
+    view, by, table = query.view, query.by, TableBuilder(query, [fields.ON])
+    selected = [(group, info) for group, info in table.selected() if info.labelled]
     if across == "held-out":
         selected = [(group, info) for group, info in selected if view.held_out(group) is info]
     # Down one column, every number is on the same scale.
-    bases = compare.side(view, baseline) if baseline else []
+    baselines = compare.side(view, baseline) if baseline else []
     infos = {info.snapshot: info for _, info in selected}.values()
-    scored = [*selected, *((base, info) for base in bases for info in infos)]
+    scored = [*selected, *((base, info) for base in baselines for info in infos)]
     two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
-    options = compare.CompareOptions(two_way=frozenset(two_way))
+    options = CompareOptions(two_way=frozenset(two_way))
     verdicts, marks = {}, None
     if baseline:
-        verdicts = _verdicts(table, selected, bases, options)
+        verdicts = _verdicts_against_baseline(table, selected, baselines, options)
         marks = f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells."
-    elif against_best and (verdicts := _against_best(table, selected)):
+    elif against_best and (verdicts := _verdicts_against_best(table, selected)):
         marks = "↓ worse than the best of its column: p < 0.05 after Holm over all pairs of models."
-    who = ["model", "train_rows"] if view.has_sizes else ["model"]
-    leading = [*who, *{"on": ["train"], "train": ["on"], "held-out": []}[across]]
+    other_axis = {"on": [fields.TRAIN], "train": [fields.ON], "held-out": []}[across]
+    key_fields = fields_for_study(view, [fields.MODEL, fields.TRAIN_ROWS, *other_axis])
+    leading = fields.names_of(key_fields)
     rows: dict[tuple[Any, ...], Record] = {}
     headings: dict[str, None] = {}
-    for group, info in sorted(selected, key=lambda cell: view.catalog.sets.index(cell[1])):
+    for group, info in sorted(selected, key=lambda scored: view.catalog.sets.index(scored[1])):
         whole = view.result(group, info, info.snapshot in two_way)
-        table.note(*table.caveats_of(whole, named=True), *one_run(whole, named=True))
+        table.note(*table.collect_caveats(whole, named=True), *one_run(whole, named=True))
         if baseline and not query.cluster and slices.is_hans(view, info) and not info.group:
             table.note(Kind.BY_ROW.about(on=on_name(info)))
         if whole.scoring == "two-way" and len(info.labels) > 2:
             scale = f"{on_name(info)} is scored two-way, as one of the models is two-way."
             table.note(Kind.LEGEND.about(legend=scale))
         for keys, part in slices.parts(whole, by):
-            record, _ = scores.summary(part, query)
+            record, _ = summarise_score(part, query)
             table.note(*no_value(part, query.metric))
             start = (record["train"] or "no training set") if across == "train" else record["on"]
             heading = " ".join([start, *(f"{name}={value}" for name, value in keys.items())])
@@ -76,44 +99,41 @@ def paper_table(
                     f"{group.name} has two current recipes, which one row cannot show. "
                     "`seedwise scores` lists both."
                 )
-            row[heading] = _text(record, verdict, query.metric)
-            row |= {f"{heading} {field}": record[field] for field in ("mean", "sd", "seeds")}
-            row[f"{heading} verdict"] = verdict
+            row[heading] = _format_cell(record, verdict, query.metric)
+            record["verdict"] = verdict
+            row |= {f"{heading} {name}": record[name] for name in _PARTS}
 
-    parts = ("mean", "sd", "seeds", *(["verdict"] if marks else []))
-    fields = [*leading, *headings, *(f"{heading} {part}" for heading in headings for part in parts)]
+    parts = {name: field for name, field in _PARTS.items() if marks or name != "verdict"}
+    declared = [
+        *(replace(field.if_any, is_key=True) for field in key_fields),
+        *(Field(heading, heading, FORMATTED) for heading in headings),
+        *(parts[name].named(f"{heading} {name}").hidden for heading in headings for name in parts),
+    ]
     models = list(dict.fromkeys(group.condition.model for group, _ in selected))
     ordered = sorted(rows.values(), key=lambda row: models.index(row["model"]))
-    frame = pd.DataFrame({name: series([row.get(name) for row in ordered]) for name in fields})
-    keys_shown = [name for name in leading if frame[name].notna().any()]
+    frame = pd.DataFrame({f.name: series([row.get(f.name) for row in ordered]) for f in declared})
     legend = [Kind.LEGEND.about(legend=t) for t in _legend(frame, [*headings], query, marks)]
-    return Table(
-        frame,
-        [*legend, *table.caveats],
-        [*keys_shown, *headings],
-        numeric=[*headings],
-        keys=keys_shown,
-        best={heading: _best(frame, heading, across, query.metric) for heading in headings},
-    )
+    best = {heading: _best_rows(frame, heading, across, query.metric) for heading in headings}
+    return replace(Table.from_fields(frame, declared, [*legend, *table.caveats]), best=best)
 
 
-def _best(frame: pd.DataFrame, heading: str, across: Across, metric: Metric) -> list[int]:
-    """The rows whose mean, as printed, is the best of those on the same set. One alone is not."""
+def _best_rows(frame: pd.DataFrame, heading: str, across: Across, metric: Metric) -> list[int]:
+    """Returns the rows with the best printed mean on their set. A row with no rival is left out."""
     means = frame[f"{heading} mean"].dropna()
-    printed = means.map(lambda mean: metric.sign * float(_number(mean, metric)))
+    printed = means.map(lambda mean: metric.sign * float(_format_score(mean, metric)))
     sets = frame["on"] if across == "train" else pd.Series(0, frame.index)
-    rivals = (own for _, own in printed.groupby(sets) if len(own) > 1)
-    return [row for own in rivals for row in own.index[own == own.max()]]
+    rivals = (on_set for _, on_set in printed.groupby(sets) if len(on_set) > 1)
+    return [row for on_set in rivals for row in on_set.index[on_set == on_set.max()]]
 
 
-def _number(value: float, metric: Metric) -> str:
+def _format_score(value: float, metric: Metric) -> str:
     return f"{100 * value:.1f}" if metric.is_share else f"{value:z.3f}"
 
 
-def _text(record: Record, verdict: str | None, metric: Metric) -> str | None:
+def _format_cell(record: Record, verdict: str | None, metric: Metric) -> str | None:
     if math.isnan(record["mean"]):
         return None
-    mean, sd = _number(record["mean"], metric), _number(record["sd"], metric)
+    mean, sd = _format_score(record["mean"], metric), _format_score(record["sd"], metric)
     spread = "" if math.isnan(record["sd"]) else f" ± {sd}"
     marks = _MARKS.get(verdict or "", "")
     if record["used_for_choosing"]:
@@ -128,7 +148,7 @@ def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str |
         return []
     metric = query.metric
     seeds = frame[[f"{heading} seeds" for heading in headings]].astype(float)
-    counts = [int(each) for each in seeds.to_numpy().ravel() if each > 0] or [0]
+    counts = [int(number) for number in seeds.to_numpy().ravel() if number > 0] or [0]
     fewest, most = min(counts), max(counts)
     runs = f"{most}" if fewest == most else f"{fewest} to {most}"
     unit = " in percent" if metric.is_share else ""
@@ -145,34 +165,46 @@ def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str |
     return legend
 
 
-def _verdicts(
-    table: TableBuilder, selected: list[Scored], bases: list[Group], options: compare.CompareOptions
+def _verdicts_against_baseline(
+    table: TableBuilder, selected: list[Scored], baselines: list[Group], options: CompareOptions
 ) -> dict[tuple[Any, ...], str]:
-    """By group's name, set and slice. Each group meets the baseline that was trained like it."""
+    """Compares each group with the baseline that was trained on the same data."""
     matches = []
-    for group, info in (cell for cell in selected if cell[0] not in bases):
-        rivals = [base for _, base in compare.matched([group], bases)]
+    for group, info in ((group, info) for group, info in selected if group not in baselines):
+        rivals = [base for _, base in match_groups([group], baselines)]
         if len(rivals) == 1 and table.view.concerns(rivals[0], info):
             matches.append(((group, info), (rivals[0], info)))
         else:
-            table.note(f"No mark for {group.name} on {info.on}: the baseline has no like result.")
-    found = compare.judged(table, matches, options)
-    note_ladders(table, found)
-    return {_cell(table, each.a, each.keys): each.verdict for each in found}
+            table.note(
+                f"No mark for {group.name} on {info.on}: the baseline has no matching result."
+            )
+    compared = compare_matches(table, matches, options)
+    note_ladders(table, compared)
+    return {
+        _cell_key(table, comparison.a, comparison.keys): comparison.verdict
+        for comparison in compared
+    }
 
 
-def _against_best(table: TableBuilder, selected: list[Scored]) -> dict[tuple[Any, ...], str]:
-    """The best is picked by these very scores, so every pair that might have met counts."""
-    verdicts, rankings = {}, rank.rankings(table, [selected])
-    for each in (each for each in rankings if each.pairs):
-        best = max(each.ranked, key=lambda side: table.query.metric.sign * side.value).group
-        for pair in (pair for pair in each.pairs if best in (pair.a.group, pair.b.group)):
+def _verdicts_against_best(
+    table: TableBuilder, selected: list[Scored]
+) -> dict[tuple[Any, ...], str]:
+    """Compares each group with the best one on each set.
+
+    The same scores pick the best, so the adjustment is over all pairs of groups.
+    """
+    verdicts, rankings = {}, rank_groups(table, [selected])
+    for ranking in (ranking for ranking in rankings if ranking.pairs):
+        best = max(ranking.ranked, key=lambda side: table.query.metric.sign * side.value).group
+        for pair in (pair for pair in ranking.pairs if best in (pair.a.group, pair.b.group)):
             other = pair.b if pair.a.group is best else pair.a
-            is_shown = pair.verdict in _MARKS
-            verdicts[_cell(table, other, each.keys)] = "worse" if is_shown else "inconclusive"
-    note_ladders(table, [pair for each in rankings for pair in each.pairs])
+            is_significant = pair.verdict in _MARKS
+            verdicts[_cell_key(table, other, ranking.keys)] = (
+                "worse" if is_significant else "inconclusive"
+            )
+    note_ladders(table, [pair for ranking in rankings for pair in ranking.pairs])
     return verdicts
 
 
-def _cell(table: TableBuilder, side: Side, keys: slices.Keys) -> tuple[Any, ...]:
+def _cell_key(table: TableBuilder, side: Side, keys: slices.Keys) -> tuple[Any, ...]:
     return side.group.name, side.names()["on"], *(keys[name] for name in table.by)

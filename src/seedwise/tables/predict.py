@@ -1,6 +1,6 @@
 """Labels for new pairs, with how far the seeds disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,18 +9,47 @@ from numpy.typing import NDArray
 from seedwise.analysis import temperature
 from seedwise.analysis.operating_point import Goal, Outputs, Rule, count_as
 from seedwise.data.pairs import PairSet, text_columns
-from seedwise.results import scoring_checks
-from seedwise.results.table import Table
+from seedwise.results import fields, scoring_checks
+from seedwise.results.fields import COUNT, FLAG, NUMBER, SHARE, TEXT, Field
+from seedwise.results.table import Notes, Table
 from seedwise.results.view import StudyView
 from seedwise.store.catalog import Run
 from seedwise.store.records import RunRecord
+
+_PASSES = (
+    "With a threshold: whether the row reaches it. `flagged` is for a goal of recall or "
+    "precision, and `answered` for a coverage"
+)
+_WINDOW = "With windows: the deciding window's start and end in the premise, in characters"
+_PROBABILITY = Field(
+    "p_<label>", "Probability", NUMBER, "The label's probability, as the mean over seeds"
+)
+FIELDS = [
+    fields.ROW,
+    fields.ID.hidden,
+    *fields.TEXTS,
+    fields.PREDICTION,
+    Field("flagged", "Flagged", FLAG, _PASSES),
+    Field("answered", "Answered", FLAG, _PASSES),
+    fields.SEEDS.meaning_here("The number of runs whose probabilities are averaged"),
+    Field("agreement", "Agreement", SHARE, "The share of seeds whose own answer is `prediction`"),
+    Field(
+        "p_sd", "SD", NUMBER, "The standard deviation of that class's probability over seeds"
+    ).hidden,
+    _PROBABILITY,
+    fields.LABEL.meaning_here("The gold label, if the input has labels"),
+    Field("windows", "Windows", COUNT, "With windows: their number"),
+    Field("window_start", "Start", COUNT, _WINDOW).hidden,
+    Field("window_end", "End", COUNT, _WINDOW).hidden,
+    Field("window", "Window", TEXT, "With windows: the deciding window's text"),
+]
 
 
 @dataclass(frozen=True)
 class Predicted:
     probabilities: NDArray[np.float32]  # [seeds, pairs, classes]
     unknown_words: float | None = None
-    # [pairs, 3]: how many windows each has, and the deciding one's start and end in the premise
+    # [pairs, 3]: the number of windows, and the deciding window's start and end in the premise
     windows: NDArray[np.int64] | None = None
 
 
@@ -32,42 +61,51 @@ def prediction_table(
     goal: Goal | None,
     rule: Rule,
 ) -> Table:
-    """`run` is one of the seeds. The rule is for the mean of their probabilities."""
-    entry, classes, found = run[0], run[1].labels, predicted.probabilities
-    mean = temperature.scaled(found.mean(0, dtype=np.float64), rule.temperature)
-    likeliest = best = mean.argmax(1)
+    """Labels each row by the seeds' mean probabilities, to which `rule` applies.
+
+    `run` is any one of the seeds.
+    """
+    (first_run, record), probabilities = run, predicted.probabilities
+    classes = record.labels
+    mean = temperature.scaled(probabilities.mean(0, dtype=np.float64), rule.temperature)
+    likeliest = answers = mean.argmax(1)
     decided: dict[str, NDArray[np.bool_]] = {}
     if goal and rule.threshold is not None:
-        passes = Outputs(classes, mean, best, rule.two_way).scores(goal.positive) >= rule.threshold
+        passes = (
+            Outputs(classes, mean, answers, rule.two_way).scores(goal.positive) >= rule.threshold
+        )
         decided = {"flagged" if goal.positive else "answered": passes}
         if goal.positive:  # the likeliest class on its side of the threshold
-            best = np.where(count_as(goal.positive, classes) == passes[:, None], mean, -1).argmax(1)
-    each = temperature.scaled(found.astype(np.float64), rule.temperature)
-    chosen = each[:, np.arange(len(best)), best]  # [seeds, pairs]
+            answers = np.where(
+                count_as(goal.positive, classes) == passes[:, None], mean, -1
+            ).argmax(1)
+    scaled = temperature.scaled(probabilities.astype(np.float64), rule.temperature)
+    answer_probabilities = scaled[:, np.arange(len(answers)), answers]  # [seeds, pairs]
     frame = pairs.rows[["row", "id", *text_columns(pairs.rows)]].assign(
-        prediction=np.where(decided.get("answered", True), np.array(classes, object)[best], None),
+        prediction=np.where(
+            decided.get("answered", True), np.array(classes, object)[answers], None
+        ),
         **decided,
-        seeds=len(found),
-        agreement=(found.argmax(2) == best).mean(0),
-        p_sd=chosen.std(0, ddof=1) if len(found) > 1 else np.nan,
+        seeds=len(probabilities),
+        agreement=(probabilities.argmax(2) == answers).mean(0),
+        p_sd=answer_probabilities.std(0, ddof=1) if len(probabilities) > 1 else np.nan,
         **{f"p_{name}": mean[:, i] for i, name in enumerate(classes)},
     )
     shown = [name for name in frame.columns if name not in ("id", "p_sd")]
-    table = Table(frame)
+    caveats: Notes = []
     if pairs.labelled:
         frame["label"] = pairs.rows["label"]
         shown.insert(shown.index("prediction"), "label")
         gold = pd.Index(pairs.labels).get_indexer(pairs.rows["label"])
-        table.caveats += scoring_checks.label_order(
-            entry, pairs.on, [likeliest], classes, gold, pairs.labels
+        caveats += scoring_checks.label_order(
+            first_run, pairs.on, [likeliest], classes, gold, pairs.labels
         )
     if predicted.windows is not None:
         frame[["windows", "window_start", "window_end"]] = predicted.windows
         spans = zip(frame["premise"], predicted.windows[:, 1:].tolist(), strict=True)
         frame["window"] = [premise[start:end] for premise, (start, end) in spans]
         shown[1:2] = ["windows", "window"]
-        table.caveats.append("window is the part of the premise that most supports the hypothesis.")
-    table.shown = shown
-    table.caveats += scoring_checks.unknown_tokens(view, entry, pairs.on, predicted.unknown_words)
-    table.caveats += scoring_checks.overlap(view, entry, pairs.on, pairs.fingerprint, pairs.rows)
-    return table
+        caveats.append("window is the part of the premise that most supports the hypothesis.")
+    caveats += scoring_checks.unknown_tokens(view, first_run, pairs.on, predicted.unknown_words)
+    caveats += scoring_checks.overlap(view, first_run, pairs.on, pairs.fingerprint, pairs.rows)
+    return replace(Table.from_fields(frame, FIELDS, caveats), shown=shown)

@@ -7,76 +7,73 @@ import numpy as np
 import pandas as pd
 
 from seedwise.errors import SpecError
-from seedwise.results import slices
-from seedwise.results.builder import (
-    TableBuilder,
-    factor_fields,
-    factor_names,
-    free_name,
-    names,
-    shown_factors,
-    with_sizes,
-)
+from seedwise.results import fields, slices
+from seedwise.results.axes import fields_for_study, result_axes, run_axes
+from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import FLAG, NUMBER, Field
+from seedwise.results.row_tables import by_field, label_fields, row_table
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
 
-_PREDICTIONS = "model recipe run train on scoring seed row id label prediction correct"
+_LEADING = [
+    fields.MODEL,
+    fields.RECIPE,
+    fields.RUN,
+    *fields.shown(fields.TRAIN, fields.TRAIN_ROWS),
+    fields.ON,
+    fields.SCORING,
+    fields.SEED,
+    fields.ROW,
+    fields.ID,
+    fields.LABEL,
+    fields.PREDICTION.meaning_here("The predicted class. Two-way scoring never merges it"),
+    Field(
+        "correct",
+        "Correct",
+        FLAG,
+        "Whether it is right under `scoring`; null for an unlabelled row",
+    ),
+]
+_FACTORS = fields.shown(*fields.FACTORS)
+_PROBABILITY = Field("p_<label>", "Probability", NUMBER, "The label's probability, where known")
+FIELDS = [*_LEADING, *_FACTORS, _PROBABILITY]
 
 
 def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
-    """Every row, labelled or not, with labels and answers as stored. `by` adds columns."""
+    """Lists every row, labelled or not, with labels and answers as stored. `by` adds columns."""
     view, by = query.view, [name for name in query.by if name not in ("row", "id", "label")]
-    table = TableBuilder(replace(query, by=by), _PREDICTIONS)
-    pieces, seen = [], set()
+    table = TableBuilder(replace(query, by=by), _LEADING)
+    frames, seen_seeds, others = [], set(), fields_for_study(view, _FACTORS)
     for group, info in table.selected():
         result = view.result(group, info)
-        table.note(*table.caveats_of(result, named=True))
-        rows = view.rows(info)
-        unlabelled = view.gold(info) < 0
-        for entry, correct in zip(result.runs, result.correct, strict=True):
-            seen.add(entry.seed)
-            if seeds and entry.seed not in seeds:
+        table.note(*table.collect_caveats(result, named=True))
+        rows, is_unlabelled = view.rows(info), view.gold(info) < 0
+        for run, correct in zip(result.runs, result.correct, strict=True):
+            seen_seeds.add(run.seed)
+            if seeds and run.seed not in seeds:
                 continue
-            stored = view.predictions(entry, info, probabilities=True)
-            right = np.zeros(info.rows, dtype=bool)
-            right[result.rows] = correct
+            stored = view.predictions(run, info, probabilities=True)
+            is_right = np.zeros(info.rows, dtype=bool)
+            is_right[result.rows] = correct
             columns: Record = {
-                **names(result),
-                "run": entry.id,
-                "seed": pd.array([entry.seed], dtype="Int64").repeat(info.rows),
-                **factor_fields(entry),
+                **result_axes(result),
+                **run_axes(run),
+                "seed": pd.array([run.seed], dtype="Int64").repeat(info.rows),
                 **{name: rows[name] for name in ("row", "id", "label")},
                 "prediction": pd.Series([*stored.facts.labels, None]).array.take(stored.codes),
-                "correct": pd.arrays.BooleanArray(right, unlabelled),
+                "correct": pd.arrays.BooleanArray(is_right, is_unlabelled),
             }
+            per_label = label_fields(_PROBABILITY, stored.facts.labels)
             if stored.probabilities is not None:
-                for label, column in zip(stored.facts.labels, stored.probabilities.T, strict=True):
-                    columns[f"p_{label}"] = column
-            for name in table.by:
-                on_runs = slices.cuts_runs(view, info, [name])
-                value = (
-                    slices.of_run(view, entry, name) if on_runs else slices.column(view, info, name)
-                )
-                columns[apart(table, name, "p_", stored.facts.labels)] = value
-            pieces.append(pd.DataFrame(columns))
-    if absent := [seed for seed in seeds if seed not in seen]:
+                columns |= zip(fields.names_of(per_label), stored.probabilities.T, strict=True)
+            for column in table.by:
+                others.append(field := by_field(table, column, per_label))
+                if slices.cuts_runs(view, info, [column]):
+                    columns[field.name] = slices.of_run(view, run, column)
+                else:
+                    columns[field.name] = slices.column(view, info, column)
+            others += per_label
+            frames.append(pd.DataFrame(columns))
+    if absent := [seed for seed in seeds if seed not in seen_seeds]:
         raise SpecError(f"No selected run has seed {absent[0]}. `scores --per-seed` lists them.")
-    frame = joined(pieces, with_sizes(view, _PREDICTIONS))
-    hidden = ["recipe", "run", "scoring"]
-    if "prompt" in factor_names(view):
-        frame = frame.astype({"prompt": "Int64"} if "prompt" in frame else {})
-        hidden += [name for name in ("factor", "level") if name not in shown_factors(view)]
-    shown = [name for name in frame.columns if name not in hidden]
-    return Table(frame, table.caveats, shown, verbatim=[*table.renamed.values()])
-
-
-def apart(table: TableBuilder, name: str, prefix: str, labels: Sequence[str]) -> str:
-    """A user's column, kept apart from the fields that are named after labels."""
-    taken = factor_names(table.view).split()
-    return free_name(table.renamed[name], [*taken, *(prefix + label for label in labels)])
-
-
-def joined(pieces: list[pd.DataFrame], fields: str) -> pd.DataFrame:
-    frame = pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame(columns=fields.split())
-    frame = frame.astype({"train_rows": "Int64"} if "train_rows" in fields.split() else {})
-    return frame[list(dict.fromkeys([*fields.split(), *frame.columns]))]
+    return row_table(frames, fields_for_study(view, _LEADING), others, table.caveats)

@@ -1,48 +1,62 @@
-"""The article's figures, each with the study's like results beside it."""
+"""The article's scores, each beside the study's results for the same model and sets."""
 
-import math
+from dataclasses import replace
 
-from seedwise.results import display_names, published_scores, select
+from seedwise.results import display_names, fields, published_scores, select
 from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import COUNT, TEXT, Field
 from seedwise.results.published_scores import PublishedScore
+from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query
 from seedwise.results.table import Table
 from seedwise.results.view import Result
-from seedwise.tables import scores
+
+FIELDS = [
+    Field("table", "Table", COUNT, "The number of the article's table"),
+    Field("published_model", "Published model", TEXT, "The model's name in the article"),
+    fields.TRAIN.shown_if(True),
+    fields.TRAIN_ROWS,
+    fields.ON,
+    fields.PUBLISHED.meaning_here("The article's accuracy"),
+    Field("source", "Source", TEXT, "The article and its table").hidden,
+    Field(
+        "model", "Our model", TEXT, "The study's model with the same settings, if it has one"
+    ).if_any,
+    fields.SEEDS.hidden,
+    *(field.if_any for field in (replace(fields.MEAN, heading="Our mean"), *fields.MEAN_INTERVAL)),
+]
 
 
 def published(query: Query, every: bool = False) -> Table:
-    """The figures for a training set and set that the study has too; or `every` one."""
-    table = TableBuilder(
-        query, "table published_model train on published source model seeds mean ci_low ci_high"
-    )
-    ours: dict[PublishedScore, list[Result]] = {}
+    """Lists the published scores for the study's training sets and sets, or `every` one."""
+    table = TableBuilder(query, FIELDS)
+    results_by_score: dict[PublishedScore, list[Result]] = {}
     scored = select.scored(query)
     for group, info in scored:
         result = query.view.result(group, info)
-        for score in published_scores.matching(result):
-            ours.setdefault(score, []).append(result)
-    named = display_names.of(query.view)
+        for score in published_scores.matching_scores(result):
+            results_by_score.setdefault(score, []).append(result)
+    renaming = display_names.of(query.view)
     studied = {
-        (named.stored("set", g.condition.train), named.stored("split", i.on)) for g, i in scored
+        (renaming.stored("set", g.condition.train), renaming.stored("split", i.on))
+        for g, i in scored
     }
-    for score in published_scores.every():
+    for score in published_scores.all_scores():
         record = {
             "table": score.table,
             "published_model": score.model,
-            "train": named.shown("set", score.train),
-            "on": named.shown("split", score.on),
+            "train": renaming.shown("set", score.train),
+            "on": renaming.shown("split", score.on),
             "published": score.accuracy,
             "source": score.source,
-            **dict.fromkeys(["mean", "ci_low", "ci_high"], math.nan),
         }
-        for result in ours.get(score, ()):
-            summary, notes = scores.summary(result, query)
-            notes += table.caveats_of(result)
+        for result in results_by_score.get(score, ()):
+            summary, notes = summarise_score(result, query)
+            notes += table.collect_caveats(result)
             table.add({**record, **summary}, notes=[*score.notes, *notes])
-        if score not in ours and (every or (score.train, score.on) in studied):
+        if score not in results_by_score and (every or (score.train, score.on) in studied):
             table.add(record, notes=score.notes)
     table.note(
         published_scores.explanation() if table.records else "None fit this study. --all lists all."
     )
-    return table.build("table published_model train on published", "model mean ci_low ci_high")
+    return table.build()

@@ -1,4 +1,4 @@
-"""What edits that keep the meaning cost. Each run is set against itself, row by row."""
+"""What edits that keep the meaning cost. Each run is compared with itself, row by row."""
 
 import math
 from collections.abc import Iterator
@@ -9,37 +9,55 @@ import numpy as np
 
 from seedwise.analysis import paired
 from seedwise.analysis.intervals import Estimate
-from seedwise.data.stress import STRESSES, described
+from seedwise.data.stress import STRESSES
 from seedwise.errors import SpecError
-from seedwise.results import comparisons, find_caveats, select, slices
-from seedwise.results.builder import NAMES, TableBuilder, names
+from seedwise.results import comparisons, fields, find_caveats, select, slices
+from seedwise.results.axes import result_axes
+from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Caveat, Kind, remark, warning
 from seedwise.results.comparisons import Side
+from seedwise.results.fields import SCORE, SHARE, TEXT, Field
+from seedwise.results.score_summary import drop_values, interval_sources
 from seedwise.results.select import Query
+from seedwise.results.stress_tests import StressTest, describe_edits, select_stress_tests
 from seedwise.results.table import Record, Table
-from seedwise.results.view import Group, Result
-from seedwise.store.set_info import SetInfo
-from seedwise.tables import scores
+from seedwise.results.view import Result
 from seedwise.wording import capital, count, listing
 
-_VALUES = "base mean drop drop_ci_low drop_ci_high flipped"
-_FIELDS = f"{NAMES} stress metric seeds examples {_VALUES} cluster"
+FIELDS = [
+    *fields.RESULT,
+    Field("stress", "Stress test", TEXT, "The name of the edit"),
+    fields.METRIC,
+    fields.SEEDS.hidden,
+    fields.EXAMPLES,
+    Field("base", "Plain", SCORE, "The score on the plain rows"),
+    Field("mean", "Edited", SCORE, "The score on the edited rows", is_answer=True),
+    Field(
+        "drop",
+        "Drop",
+        SCORE,
+        "How much worse `mean` is. For a metric where lower is better, how much higher",
+    ),
+    *fields.interval(
+        "The 95% interval of `drop`, which is not adjusted for the number of drops", of="drop"
+    ),
+    Field(
+        "flipped",
+        "Answers changed (%)",
+        SHARE,
+        "The share of answers on labelled rows that change, for better or worse. On a two-way "
+        "set, after merging",
+    ),
+    fields.CLUSTER,
+]
 _HOW = "`seedwise evaluate DIR --on SET --stress NAME,NAME`, or `stress` in the study file"
 _MANY_CUT = 0.01  # of a set's rows. Fewer can move a drop by less than a point
 
 
-@dataclass(frozen=True)
-class StressTest:
-    """One group on an edit of one set."""
-
-    group: Group
-    source: SetInfo
-    edited: SetInfo
-    name: str
-
-
 @dataclass(frozen=True, eq=False)
 class _PairedSide(Side):
+    """A side with an estimate that was made together with the other side's."""
+
     estimate: Estimate | None = None
 
     @cached_property
@@ -48,58 +66,46 @@ class _PairedSide(Side):
 
 
 def stress(query: Query) -> Table:
-    table, found = TableBuilder(query, _FIELDS), selected(query)
-    if not found:
+    table, tests = TableBuilder(query, FIELDS), select_stress_tests(query)
+    if not tests:
         where = " on the selected sets" if query.on else ""
         raise SpecError(f"No run has a stress test{where}. Add one with {_HOW}.")
-    kept = table.usable([test.source for test in found])
-    for test in (test for test in found if test.source.snapshot in kept):
+    usable = table.usable_snapshots([test.source for test in tests])
+    for test in (test for test in tests if test.source.snapshot in usable):
         plain, edited = query.view.alike((test.group, test.source), (test.group, test.edited))
-        notes = [*table.caveats_of_whole(plain, named=False), *_of_edit(table, test, edited)]
+        notes = [
+            *table.collect_caveats_of_whole(plain, named=False),
+            *_collect_edit_caveats(table, test, edited),
+        ]
         runs = plain.run_ids & edited.run_ids
         if plain.seeds and edited.seeds and plain.run_ids != edited.run_ids:
-            notes.append(_of_unshared_runs(len(runs)))
+            notes.append(_unshared_runs_note(len(runs)))
         # Slices and clusters are those of the plain texts, so that both sides have the same rows.
         for keys, part in slices.parts(plain.of_runs(runs), table.by):
-            record, reasons = _record(query, part, edited)
+            record, reasons = _drop_record(query, part, edited)
             table.add({**record, "stress": test.name}, keys, [*reasons, *notes])
-    _explain(table, found)
-    return table.build(f"model on stress {_VALUES} {'examples' if query.by else ''}")
+    _note_legend(table, tests)
+    return table.build(show=["examples"] if query.by else [])
 
 
-def selected(query: Query) -> list[StressTest]:
-    """`on` names a set for all its stress tests, or SET+NAME for one."""
-    view = query.view
-    named = [info for name in query.on for info in select.editions(view, name)]
-    found: dict[object, StressTest] = {}
-    for group in select.groups(query):
-        own = (info for info in view.catalog.sets if view.concerns(group, info))
-        for info in sorted(own, key=lambda info: (view.unstressed(info).current, info.current)):
-            source = view.unstressed(info)
-            is_wanted = not named or info in named or source in named
-            if info.stress and source is not info and is_wanted:
-                test = StressTest(group, source, info, info.stress.name)
-                # Of several editions, the last is the current one, or else the latest.
-                found[group, source.on, test.name] = test
-    sets, groups = [info.on for info in view.catalog.sets], select.groups(query)
-    return sorted(found.values(), key=lambda t: (groups.index(t.group), sets.index(t.source.on)))
-
-
-def _of_unshared_runs(shared: int) -> Caveat:
+def _unshared_runs_note(shared: int) -> Caveat:
     if shared:
         return remark(f"This is over the {count(shared, 'run')} with both versions of the set.")
     return remark("No run has both versions of the set. Import both with --seeds, or with --fixed.")
 
 
-def _record(query: Query, plain: Result, whole: Result) -> tuple[Record, list[Caveat]]:
-    """`whole` is on the edited set, where an import may have taken some rows' labels away."""
+def _drop_record(query: Query, plain: Result, whole_edited: Result) -> tuple[Record, list[Caveat]]:
+    """Compares a part of the plain set with the same rows of the edited set.
+
+    An import may have left some edited rows without a label, and those rows are left out.
+    """
     metric = query.metric
-    plain = plain.of_examples(np.flatnonzero(np.isin(plain.rows, whole.rows)))
-    edited = whole.of_runs(plain.run_ids).of_examples(np.searchsorted(whole.rows, plain.rows))
+    plain = plain.of_examples(np.flatnonzero(np.isin(plain.rows, whole_edited.rows)))
+    edited = whole_edited.of_runs(plain.run_ids).of_examples(
+        np.searchsorted(whole_edited.rows, plain.rows)
+    )
     record = {
-        **names(plain),
-        **dict.fromkeys(_VALUES.split(), math.nan),
-        "metric": metric.name,
+        **result_axes(plain),
         "seeds": plain.seeds,
         "examples": plain.examples,
         "cluster": slices.cluster_column(query.view, plain.info, query.cluster),
@@ -109,36 +115,33 @@ def _record(query: Query, plain: Result, whole: Result) -> tuple[Record, list[Ca
     clusters = slices.clusters(plain, query.cluster)
     answers = plain.answers(metric), edited.answers(metric)
     before, after = paired.estimates(metric, *answers, clusters, plain.factors)
-    found = comparisons.difference(
+    difference = comparisons.difference(
         _PairedSide(query, [plain], estimate=before), _PairedSide(query, [edited], estimate=after)
     )
-    ends = (found.value, found.low, found.high)
-    if not metric.higher_is_better:
-        ends = (0.0 - found.value, 0.0 - found.high, 0.0 - found.low)
-    record |= zip(("drop", "drop_ci_low", "drop_ci_high"), ends, strict=True)
+    record |= drop_values("drop", difference, metric)
     flips = np.not_equal(plain.answer_names, edited.answer_names).mean(1)
     record |= {"base": before.value, "mean": after.value, "flipped": plain.mean_of(flips)}
     notes = [*find_caveats.one_run(plain), *find_caveats.of_value(plain, metric)]
-    if math.isnan(found.low):
+    if math.isnan(difference.low):
         result, estimate = (edited, after) if before.has_interval else (plain, before)
         notes.append(find_caveats.no_interval(result, metric, estimate))
     return record, notes
 
 
-def _of_edit(table: TableBuilder, test: StressTest, edited: Result) -> list[Caveat]:
-    """Takes on what must be known of the edited side, and returns what belongs in its records."""
-    own = table.caveats_of(edited, data=False)
+def _collect_edit_caveats(table: TableBuilder, test: StressTest, edited: Result) -> list[Caveat]:
+    """Notes the edited side's caveats under the table, and returns those for its records."""
+    caveats = table.collect_caveats(edited, data=False)
     notes = (note for note in test.edited.notes if note not in test.source.notes)
     table.note(*(Kind.SET_NOTE.about(note=note) for note in notes))
-    for caveat in _limits(test, edited):
-        own.append(caveat)
+    for caveat in _drop_caveats(test, edited):
+        caveats.append(caveat)
         if caveat.kind is Kind.OTHER_WARNING:
             table.note(caveat)
-    return own
+    return caveats
 
 
-def _limits(test: StressTest, edited: Result) -> Iterator[Caveat]:
-    """Why a drop may not be what the edit costs."""
+def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
+    """Yields the reasons why a drop may not be what the edit costs."""
     view, edit, info = edited.view, STRESSES.get(test.name), test.edited
     record = view.record(edited.runs[0]) if edited.runs else None
     if not test.source.current:
@@ -147,7 +150,7 @@ def _limits(test: StressTest, edited: Result) -> Iterator[Caveat]:
     if record and record.settings.get("hypothesis_only") and edit and edit.side == "premise":
         yield remark(f"{test.group.name} does not read the premise, which {test.name} edits.")
         return
-    stored = (view.predictions(entry, info).facts for entry in edited.runs)
+    stored = (view.predictions(run, info).facts for run in edited.runs)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
         text = (
             f"The length limit of {test.group.condition.model} cut {cut:,} of the "
@@ -157,22 +160,16 @@ def _limits(test: StressTest, edited: Result) -> Iterator[Caveat]:
         yield warning(text) if cut >= _MANY_CUT * info.rows else Kind.OTHER_CAUTION.about(text=text)
 
 
-def edits(tests: list[StressTest]) -> str:
-    """What each does, as one sentence."""
-    is_single = all(test.source.single for test in tests)
-    return "; ".join(dict.fromkeys(described(test.name, is_single) for test in tests)) + "."
-
-
-def _explain(table: TableBuilder, found: list[StressTest]) -> None:
+def _note_legend(table: TableBuilder, tests: list[StressTest]) -> None:
     query = table.query
     table.note(
         f"{capital(query.metric.title)} before (base) and after the edit (mean). drop: how much "
-        f"worse it is, with a paired 95% interval over {scores.sources(query)}. flipped: the "
+        f"worse it is, with a paired 95% interval over {interval_sources(query)}. flipped: the "
         "share of answers that change."
     )
-    table.note(edits(found))
+    table.note(describe_edits(tests))
     table.note_clusters()
-    tested, sets = {test.group for test in found}, {test.source.snapshot for test in found}
+    tested, sets = {test.group for test in tests}, {test.source.snapshot for test in tests}
     others = (g for g, info in select.scored(replace(query, on=())) if info.snapshot in sets)
     if lacking := dict.fromkeys(group.name for group in others if group not in tested):
         table.note(f"No stress test yet: {listing(lacking)}.")

@@ -9,139 +9,190 @@ from seedwise.analysis import intervals, stability
 from seedwise.analysis.operating_point import Flags, Goal, Tuning, count_as
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
-from seedwise.metrics.share import SHARE, tallied
-from seedwise.results import choosing, find_caveats, slices
-from seedwise.results.builder import NAMES, TableBuilder, names, shown_factors, shown_runs
-from seedwise.results.caveats import Caveat, Kind
-from seedwise.results.choosing import Judged
+from seedwise.metrics.share import SHARE as SHARE_METRIC
+from seedwise.metrics.share import tallied
+from seedwise.results import choosing, fields, find_caveats, slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Kind
+from seedwise.results.choosing import Tuned
+from seedwise.results.fields import NUMBER, SETTING, SHARE, TEXT, Field
+from seedwise.results.score_summary import interval_sources
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
-from seedwise.results.tuned_parts import run_fields, run_names, sources_of, tuned_parts
+from seedwise.results.table import Notes, Record, Table
+from seedwise.results.tuned_parts import shared_values, tuned_parts, tuning_sources
 from seedwise.results.view import Result, on_name
-from seedwise.tables import scores
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
 # its recall is covered in only 91% of simulated trials with 30 positives.
 _FOLDS_VARIANCE = 1.5
-_MEASURES = ("precision", "recall", "flagged", "coverage", "accuracy")
-_NUMBERS = [
-    *("threshold", "threshold_sd", "temperature", "base_rate"),
-    *(f"{name}{end}" for name in _MEASURES for end in ("", "_sd", "_ci_low", "_ci_high")),
+_SHARES = [
+    Field(
+        "precision",
+        "Precision",
+        SHARE,
+        "With `--positive`: the share of flagged rows that have the class",
+    ),
+    Field(
+        "recall",
+        "Recall",
+        SHARE,
+        "With `--positive`: the share of the class's rows that are flagged",
+    ),
+    Field("flagged", "Flagged", SHARE, "With `--positive`: the share of rows that are flagged"),
+    Field(
+        "coverage",
+        "Coverage",
+        SHARE,
+        "The share of rows that are answered. With `--positive`, it is 1",
+    ),
+    fields.ACCURACY.meaning_here(
+        "With `--positive`: the accuracy of flagging. With `--coverage`: the accuracy among the "
+        "answered rows"
+    ),
 ]
+_THRESHOLD = Field("threshold", "Threshold", NUMBER, "The threshold, as the mean over runs")
+_MEASURES = [
+    fields.EXAMPLES,
+    Field("goal", "Goal", TEXT, "`recall`, `precision` or `coverage`").hidden,
+    Field("required", "Required", SETTING, "The value that the goal asks for").hidden,
+    fields.POSITIVE.hidden.meaning_here("The class to flag"),
+    fields.CHOSEN_ON,
+    _THRESHOLD,
+    fields.sd_of(_THRESHOLD),
+    fields.TEMPERATURE.hidden.meaning_here(
+        "With `--calibrate`: the temperature that is applied first"
+    ),
+    Field(
+        "base_rate", "Base rate", SHARE, "With `--positive`: the precision of flagging every row"
+    ).hidden.spare,
+    *(
+        field.hidden
+        for share in _SHARES
+        for field in (
+            share,
+            fields.sd_of(share).spare,
+            *fields.interval(f"The 95% interval of `{share.name}`", SHARE, of=share.name),
+        )
+    ),
+    fields.CLUSTER,
+]
+FIELDS = [*fields.RESULT, fields.SEEDS, *_MEASURES]
+PER_SEED_FIELDS = [*fields.RESULT, *fields.ONE_RUN, *_MEASURES]
 
 
 def threshold(
     query: Query, tuning: Tuning, choose_on: str | None = None, per_seed: bool = False
 ) -> Table:
-    goal, runs = tuning.goal, run_fields(query, per_seed)
+    goal = tuning.goal
     assert goal is not None
-    fields = (
-        f"{NAMES} {runs} examples goal required positive chosen_on {' '.join(_NUMBERS)} cluster"
-    )
-    table, reasons = TableBuilder(query, fields), []
-    for keys, part, found, notes in tuned_parts(table, tuning, choose_on, per_seed):
-        record = names(part) | run_names(part, per_seed) | dict.fromkeys(_NUMBERS, math.nan)
-        record |= {"examples": part.examples, "goal": goal.measure, "required": goal.least}
-        record["positive"] = goal.positive
-        record["cluster"] = slices.cluster_column(query.view, part.info, query.cluster)
-        if isinstance(found, UnfitError):
-            notes.append(f"No threshold, since {found}.")
-            reasons.append(f"{part.group.name} gets no threshold, since {found}.")
+    table, reasons = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS), []
+    for keys, part, tuned, notes in tuned_parts(table, tuning, choose_on, per_seed):
+        record = shared_values(part, query, per_seed)
+        record |= {"goal": goal.measure, "required": goal.least, "positive": goal.positive}
+        if isinstance(tuned, UnfitError):
+            notes.append(f"No threshold, since {tuned}.")
+            reasons.append(f"{part.group.name} gets no threshold, since {tuned}.")
         elif goal.positive and not count_as(goal.positive, part.info.labels).any():
             notes.append(f"No threshold, since the set has no label {goal.positive}.")
             reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
         elif not part.empty:
-            record |= _judged(part, found, goal, query)
-            notes += [*_remarks(record, goal), *([] if per_seed else find_caveats.one_run(part))]
-        table.add(record, keys, notes)
+            record |= _measure_threshold(part, tuned, goal, query)
+            notes += [
+                *_share_notes(record, goal),
+                *([] if per_seed else find_caveats.one_run(part)),
+            ]
+        table.add_result(part, record, keys, notes)
     if reasons and len(reasons) == len(table.records):
         raise SpecError("\n".join(list(dict.fromkeys(reasons))[:5]))
-    _explain(table, goal)
-    shown = ["coverage", "accuracy"] if goal.positive is None else ["recall", "precision"]
-    spans = [f"{name}{end}" for name in shown for end in ("_ci_low", "_ci_high")]
-    spread = [] if per_seed else ["threshold_sd", f"{shown[goal.measure != 'precision']}_sd"]
-    spans += ["chosen_on"] if len(sources_of(table)) > 1 else []
-    built = table.build(
-        f"model on {shown_runs(table)} threshold {' '.join([*shown, *spans])} "
-        f"{'base_rate' if goal.positive else ''} {'temperature' if tuning.calibrate else ''}",
-        if_any=f"train {' '.join(spread)} {shown_factors(query.view)}",
-    )
-    is_extreme = any(0 < min(r["threshold"], 1 - r["threshold"]) < 0.001 for r in table.records)
-    verbatim = [*built.verbatim, *(["threshold"] if is_extreme else [])]  # or it rounds to 0 or 1
-    return replace(built, spare=["base_rate", *spread[1:]], verbatim=verbatim)
+    _note_legend(table, goal)
+    if any(0 < min(r["threshold"], 1 - r["threshold"]) < 0.001 for r in table.records):
+        # Four decimals would print such a threshold as 0 or 1.
+        table.fields[table.fields.index(_THRESHOLD)] = replace(_THRESHOLD, kind=SETTING)
+    return table.build(_fields_to_show(table, goal, tuning.calibrate))
 
 
-def _judged(part: Result, found: Judged, goal: Goal, query: Query) -> Record:
-    passes, every = found.passes, np.full(found.passes.shape, True)
-    thresholds = np.array([rule.threshold for rule in found.rules])
+def _fields_to_show(table: TableBuilder, goal: Goal, is_calibrated: bool) -> list[str]:
+    shares = ["coverage", "accuracy"] if goal.positive is None else ["recall", "precision"]
+    show = [share + end for share in shares for end in ("", "_ci_low", "_ci_high")]
+    # The goal fixes one of the two shares, so the other one shows how the runs differ.
+    spreads = ["threshold_sd", f"{shares[goal.measure != 'precision']}_sd"]
+    show += [name for name in spreads if any(record[name] > 0 for record in table.records)]
+    show += ["chosen_on"] if len(tuning_sources(table)) > 1 else []
+    show += ["base_rate"] if goal.positive else []
+    return [*show, "temperature"] if is_calibrated else show
+
+
+def _measure_threshold(part: Result, tuned: Tuned, goal: Goal, query: Query) -> Record:
+    passes, every = tuned.passes, np.full(tuned.passes.shape, True)
+    thresholds = np.array([rule.threshold for rule in tuned.rules])
     record: Record = {
-        "chosen_on": found.chosen_on,
+        "chosen_on": tuned.chosen_on,
         "threshold": part.mean_of(thresholds),
         "threshold_sd": stability.sd(thresholds),
-        "temperature": part.mean_of(np.array([rule.temperature for rule in found.rules], float)),
+        "temperature": part.mean_of(np.array([rule.temperature for rule in tuned.rules], float)),
     }
+    # For each share: the rows that count, and the rows that are hits.
     shares = {"coverage": (every, passes), "accuracy": (passes, part.correct)}
     if goal.positive:
-        wanted = every & count_as(goal.positive, part.info.labels)[choosing.gold_of(part)]
-        record |= {"base_rate": float(wanted.mean()), "coverage": 1.0}
-        shares = {"recall": (wanted, passes), "precision": (passes, wanted)}
-        shares |= {"flagged": (every, passes), "accuracy": (every, passes == wanted)}
-    for name, (counts, is_hit) in shares.items():
-        record |= _share(name, part, counts, is_hit, query, found.is_by_folds)
+        is_positive = every & count_as(goal.positive, part.info.labels)[choosing.gold_codes(part)]
+        record |= {"base_rate": float(is_positive.mean()), "coverage": 1.0}
+        shares = {"recall": (is_positive, passes), "precision": (passes, is_positive)}
+        shares |= {"flagged": (every, passes), "accuracy": (every, passes == is_positive)}
+    for name, (is_counted, is_hit) in shares.items():
+        record |= _share_values(name, part, is_counted, is_hit, query, tuned.is_by_folds)
     return record
 
 
-def _share(
-    name: str, part: Result, counts: Flags, is_hit: Flags, query: Query, is_by_folds: bool
+def _share_values(
+    name: str, part: Result, is_counted: Flags, is_hit: Flags, query: Query, is_by_folds: bool
 ) -> Record:
-    """Only the rows that count are a sample of it, and only their clusters."""
-    if not (rows := np.flatnonzero(counts.any(0))).size:
-        return {}
+    """Returns the share of hits among the rows that count, with its sd and interval.
+
+    Only those rows, and only their clusters, are a sample of the share.
+    """
+    names = [name + end for end in ("", "_sd", "_ci_low", "_ci_high")]
+    if not (rows := np.flatnonzero(is_counted.any(0))).size:
+        return dict.fromkeys(names, math.nan)
     clusters = slices.clusters(part.of_examples(rows), query.cluster)
-    answers = tallied(counts[:, rows], is_hit[:, rows])
-    estimate = intervals.estimate(SHARE, answers, clusters, part.factors)
+    answers = tallied(is_counted[:, rows], is_hit[:, rows])
+    estimate = intervals.estimate(SHARE_METRIC, answers, clusters, part.factors)
     if is_by_folds:
         wider = estimate.influence * math.sqrt(_FOLDS_VARIANCE)
         estimate = replace(estimate, influence=wider, examples=estimate.examples / _FOLDS_VARIANCE)
     low, high = intervals.interval(estimate)
-    ends = {
-        "": estimate.value,
-        "_sd": stability.sd(estimate.runs),
-        "_ci_low": low,
-        "_ci_high": high,
-    }
-    return {name + end: value for end, value in ends.items()}
+    return dict(zip(names, (estimate.value, stability.sd(estimate.runs), low, high), strict=True))
 
 
-def _remarks(record: Record, goal: Goal) -> list[Caveat | str]:
-    found: list[Caveat | str] = []
+def _share_notes(record: Record, goal: Goal) -> Notes:
+    notes: Notes = []
     if record[f"{goal.measure}_ci_high"] < goal.least:
         text = f"On these rows the {goal.measure} is clearly below {goal.least:g}."
-        found.append(Kind.OTHER_CAUTION.about(text=text))
-    if record["flagged"] == 1:
-        found.append("It flags every row.")
+        notes.append(Kind.OTHER_CAUTION.about(text=text))
+    if record.get("flagged") == 1:
+        notes.append("It flags every row.")
     needs = {"recall": f"a row of {goal.positive}", "precision": "a flagged row for each run"}
     for name, need in needs.items() if goal.positive else [("accuracy", "an answer from each run")]:
         if math.isnan(record[name]):
-            found.append(f"Undefined: {name} needs {need}.")
+            notes.append(f"Undefined: {name} needs {need}.")
         elif math.isnan(record[f"{name}_ci_low"]):
-            found.append(f"No interval for {name} from so few rows or clusters.")
-    return found
+            notes.append(f"No interval for {name} from so few rows or clusters.")
+    return notes
 
 
-def _explain(table: TableBuilder, goal: Goal) -> None:
-    sources = sources_of(table)
+def _note_legend(table: TableBuilder, goal: Goal) -> None:
+    sources = tuning_sources(table)
     if not sources:
         return
-    rule = "A row is answered if its answer's probability reaches the threshold."
+    rule = "A row is answered if the top class's probability reaches the threshold."
     if goal.positive:
         rule = f"A row is flagged if its probability of {goal.positive} reaches the threshold."
         rule += " base_rate is the precision of flagging every row."
-    several = any(record.get("seeds", 1) > 1 for record in table.records)
+    has_several_runs = any(record["seeds"] > 1 for record in table.records)
     table.note(
         f"Chosen for {goal} on {' or '.join(sources)}, and judged on other rows, with 95% "
-        f"intervals over {scores.sources(table.query)}. New rows may fall short of that goal, so "
+        f"intervals over {interval_sources(table.query)}. New rows may fall short of that goal, so "
         "ask for more than you need.",
-        rule + (" Each run has a threshold of its own: see --per-seed." if several else ""),
+        rule
+        + (" Each run has a threshold of its own: see --per-seed." if has_several_runs else ""),
     )
     table.note_clusters(templates=False)

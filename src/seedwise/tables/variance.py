@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,17 +11,34 @@ from seedwise.analysis import variance as shares
 from seedwise.analysis.variance import Share
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
-from seedwise.results import find_caveats, select, slices
-from seedwise.results.builder import NAMES, TableBuilder, names
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results import fields, find_caveats, select, slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Kind
+from seedwise.results.fields import COUNT, SHARE, TEXT, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Table
+from seedwise.results.table import Notes, Record, Table
 from seedwise.results.view import Group, Result, StudyView
 from seedwise.store.catalog import Run
 from seedwise.wording import count
 
+FIELDS = [
+    *fields.RESULT,
+    fields.METRIC,
+    Field(
+        "source",
+        "Source",
+        TEXT,
+        "A random stream (`head`, `order` or `dropout`), a prompted model's `prompt` or `draw` of "
+        "examples, or `interactions`",
+    ),
+    Field("levels", "Levels", COUNT, "The number of values that the source takes"),
+    Field("runs", "Runs", COUNT, "The number of runs in the full cross that was used").hidden,
+    fields.SD.meaning_here("The standard deviation of the score that is due to the source"),
+    Field("share", "Share (%)", SHARE, "The source's share of the variance"),
+    *fields.interval("The 95% interval of `share`", SHARE),
+]
 STREAMS = ("head", "order", "dropout")
-_OF_PROMPTS = ("prompt", "draw")
+_PROMPT_SOURCES = ("prompt", "draw")
 _NORMAL = (
     "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
     "with a collapsed run, it is far too narrow."
@@ -30,27 +48,31 @@ _UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
 
 def variance(query: Query) -> Table:
     view, by, metric = query.view, query.by, query.metric
-    table = TableBuilder(query, f"{NAMES} metric source levels runs sd share ci_low ci_high")
+    table = TableBuilder(query, FIELDS)
     prompted = [(group, info) for group, info in select.scored(query) if group.is_prompted]
-    crossed = [each for each in (*select.scored(query, "varied"), *prompted) if each[1].labelled]
-    usable = table.usable([info for _, info in crossed])
-    for group, info in (each for each in crossed if each[1].snapshot in usable):
+    crossed = [
+        (g, info) for g, info in (*select.scored(query, "varied"), *prompted) if info.labelled
+    ]
+    usable = table.usable_snapshots([info for _, info in crossed])
+    for group, info in ((group, info) for group, info in crossed if info.snapshot in usable):
         slices.require_all_runs(view, info, by, "Variance shares take all crossed runs.")
         whole = view.result(group, info)
-        notes = table.caveats_of(whole)
+        notes = table.collect_caveats(whole)
         for (keys, part), ordinary in zip(
-            slices.parts(whole, by), _ordinary(view, whole, by, metric), strict=True
+            slices.parts(whole, by), _ordinary_scores(view, whole, by, metric), strict=True
         ):
-            grid = shares.complete_part(_grid(part, metric))
-            reasons: list[Caveat | str] = [*find_caveats.undefined(part)]
+            grid = shares.complete_part(_score_grid(part, metric))
+            reasons: Notes = [*find_caveats.undefined(part)]
             reasons += find_caveats.no_value(part, metric)
             if grid.size and grid.size < len(group.runs):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
-            for source, levels, share in _shares(grid, _sources(group), ordinary, reasons):
-                record = {**names(part), "metric": metric.name, "source": source, "levels": levels}
-                record |= {"runs": grid.size, "sd": math.sqrt(share.variance), "share": share.share}
-                record |= {"ci_low": share.low, "ci_high": share.high}
-                table.add(record, keys, [*reasons, *notes])
+            for source, levels, share in _shares_by_source(
+                grid, _sources(group), ordinary, reasons
+            ):
+                values: Record = {"source": source, "levels": levels, "runs": grid.size}
+                values |= {"sd": math.sqrt(share.variance), "share": share.share}
+                values |= {"ci_low": share.low, "ci_high": share.high}
+                table.add_result(part, values, keys, [*reasons, *notes])
     if crossed:
         table.note(
             "Shares of the variance of a run's score on these rows, with 95% intervals. "
@@ -60,50 +82,50 @@ def variance(query: Query) -> Table:
         table.note(
             "No runs vary one random stream at a time. The study file's [vary] table asks for them."
         )
-    return table.build("model on source levels sd share ci_low ci_high")
+    return table.build()
 
 
 def _sources(group: Group) -> tuple[str, ...]:
-    return _OF_PROMPTS if group.is_prompted else STREAMS
+    return _PROMPT_SOURCES if group.is_prompted else STREAMS
 
 
-def _levels(entry: Run) -> list[int]:
-    if entry.prompt is not None:
-        return [entry.prompt, entry.seed or 0]
-    return [getattr(entry.streams, name) for name in STREAMS]
+def _levels(run: Run) -> list[int]:
+    """Returns the run's value of each source."""
+    if run.prompt is not None:
+        return [run.prompt, run.seed or 0]
+    return [getattr(run.streams, name) for name in STREAMS]
 
 
-def _grid(result: Result, metric: Metric) -> Floats:
-    """Scores with an axis for each source; NaN where a run has none."""
-    levels = [sorted(set(each)) for each in zip(*map(_levels, result.group.runs), strict=True)]
-    grid = np.full([len(each) for each in levels], np.nan)
-    for entry, score in zip(result.runs, result.run_scores(metric), strict=True):
-        grid[tuple(each.index(own) for each, own in zip(levels, _levels(entry), strict=True))] = (
-            score
-        )
+def _score_grid(result: Result, metric: Metric) -> Floats:
+    """Returns the scores with an axis for each source, and NaN where a run has no score."""
+    axes = [sorted(set(levels)) for levels in zip(*map(_levels, result.group.runs), strict=True)]
+    grid = np.full([len(axis) for axis in axes], np.nan)
+    for run, score in zip(result.runs, result.run_scores(metric), strict=True):
+        grid[tuple(map(list.index, axes, _levels(run)))] = score
     return grid
 
 
-def _ordinary(view: StudyView, whole: Result, by: Sequence[str], metric: Metric) -> list[Floats]:
-    """For each slice, the scores of the same recipe's ordinary seeds, where all streams vary."""
-    entry = whole.group.runs[0]
-    wanted = (entry.condition.key, entry.condition.recipe, entry.condition.current)
+def _ordinary_scores(
+    view: StudyView, whole: Result, by: Sequence[str], metric: Metric
+) -> list[Floats]:
+    """Returns for each slice the scores of the recipe's ordinary seeds, where all streams vary."""
+    identify = attrgetter("key", "recipe", "current")
     result = whole.of_runs(set())
     for group in view.groups():
-        first = group.runs[0]
-        if (first.condition.key, first.condition.recipe, first.condition.current) == wanted:
+        if identify(group.condition) == identify(whole.group.condition):
             result = view.result(group, whole.info)
     return [part.run_scores(metric) for _, part in slices.parts(result, by)]
 
 
-def _shares(
-    grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: list[Caveat | str]
+def _shares_by_source(
+    grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: Notes
 ) -> list[tuple[str | None, int | None, Share]]:
+    """Returns each source with its number of levels and its share, and adds to `reasons`."""
     varied = [(name, size) for name, size in zip(sources, grid.shape, strict=True) if size > 1]
     if not grid.size or not varied:
         reasons.append("Undefined: no source has two finished runs.")
         return [(None, None, _UNDEFINED)]
-    if len(varied) == 1 and sources is _OF_PROMPTS:
+    if len(varied) == 1 and sources is _PROMPT_SOURCES:
         reasons.append(f"No share, as only the {varied[0][0]} varies.")
         return [(*varied[0], replace(_UNDEFINED, variance=float(grid.var(ddof=1))))]
     if len(varied) == 1:
@@ -114,8 +136,8 @@ def _shares(
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
             reasons.append(Kind.OTHER_CAUTION.about(text=_NORMAL))
         return [(*varied[0], share)]
-    found = shares.shares(grid.squeeze())
-    if math.isnan(found[0].share):
+    by_source = shares.shares(grid.squeeze())
+    if math.isnan(by_source[0].share):
         reasons.append("Undefined: every run has the same score.")
     named: list[tuple[str, int | None]] = [*varied, ("interactions", None)]
-    return [(*source, share) for source, share in zip(named, found, strict=True)]
+    return [(*source, share) for source, share in zip(named, by_source, strict=True)]

@@ -1,0 +1,95 @@
+"""Ranks several groups by comparing every pair of them, under one guarantee."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from seedwise.analysis.ranking import rank_ranges
+from seedwise.errors import SpecError
+from seedwise.results import comparisons, slices
+from seedwise.results.builder import TableBuilder
+from seedwise.results.comparisons import Comparison, Side
+from seedwise.results.select import Scored
+from seedwise.results.view import Group, Result, on_name
+from seedwise.wording import listing
+
+
+@dataclass(eq=False)
+class Ranking:
+    """The groups that are ranked on one set or slice, or by the mean over sets."""
+
+    sides: list[Side]
+    keys: slices.Keys = field(default_factory=dict)
+    pairs: list[Comparison] = field(default_factory=list)  # of the sides that have a value
+
+    @property
+    def ranked(self) -> list[Side]:
+        return [side for side in self.sides if not math.isnan(side.value)]
+
+    def ranges(self) -> dict[Group, tuple[int, int]]:
+        """Returns the best and the worst rank that each group may have."""
+        groups = [side.group for side in self.ranked]
+        places, beats = {g: n for n, g in enumerate(groups)}, np.zeros((len(groups),) * 2, bool)
+        for pair in self.pairs:
+            a, b = places[pair.a.group], places[pair.b.group]
+            beats[a, b], beats[b, a] = pair.verdict == "better", pair.verdict == "worse"
+        return dict(zip(groups, zip(*rank_ranges(beats), strict=True), strict=True))
+
+
+def rank_groups(
+    table: TableBuilder, contests: Sequence[Sequence[Scored]], overall: bool = False
+) -> list[Ranking]:
+    """Ranks the groups within each contest, on each set. One guarantee covers all contests."""
+    rankings: list[Ranking] = []
+    for scored in contests:
+        wholes = _results_by_set(table, scored)
+        rankings += [
+            ranking for results in wholes for ranking in _rankings_by_slice(table, results)
+        ]
+        if overall and wholes:
+            rankings.append(_overall_ranking(table, wholes))
+    known: dict[object, Comparison] = {}  # a pair that meets in two contests is one test
+    for ranking in rankings:
+        rows = (*ranking.sides[0].names().items(), *ranking.keys.items())
+        for a, b in combinations(ranking.ranked, 2):
+            if (key := (a.group, b.group, rows)) not in known:
+                known[key] = comparisons.compared(a, b, ranking.keys)
+            ranking.pairs.append(known[key])
+    comparisons.decide(list(known.values()))
+    return rankings
+
+
+def _results_by_set(table: TableBuilder, scored: Sequence[Scored]) -> list[list[Result]]:
+    """Returns the results on each set that several groups have, scored in the same way."""
+    by_set = ([pair for pair in scored if pair[1] is info] for info in table.view.catalog.sets)
+    return [table.view.alike(*pairs) for pairs in by_set if len(pairs) > 1]
+
+
+def _rankings_by_slice(table: TableBuilder, wholes: Sequence[Result]) -> Iterator[Ranking]:
+    slices.require_all_runs(
+        table.view, wholes[0].info, table.by, "A ranking takes all of a model's runs."
+    )
+    for parts in zip(*(slices.parts(whole, table.by) for whole in wholes), strict=True):
+        yield Ranking([Side(table.query, [part]) for _, part in parts], parts[0][0])
+
+
+def _overall_ranking(table: TableBuilder, wholes: Sequence[Sequence[Result]]) -> Ranking:
+    """Ranks by the mean over the sets that every model has."""
+    groups = list(dict.fromkeys(result.group for results in wholes for result in results))
+    shared = [results for results in wholes if len(results) == len(groups)]
+    infos = [results[0].info for results in shared]
+    named = [info for _, info in table.selected() if info.labelled]
+    if lacking := dict.fromkeys(on_name(info) for info in named if info not in infos):
+        if table.query.on or not shared:
+            raise SpecError(
+                f"--overall needs sets that every model has, and some lack {listing(lacking)}. "
+                "Name other sets with --on, or fewer models with --model."
+            )
+        table.note(f"Not in the mean over sets, as some models lack them: {listing(lacking)}.")
+    comparisons.require_apart([results[0] for results in shared])
+    return Ranking(
+        [comparisons.over_sets(table.query, results) for results in zip(*shared, strict=True)]
+    )

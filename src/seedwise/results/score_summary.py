@@ -1,0 +1,162 @@
+"""What several tables say of one result: its score over runs, its agreement, and its drops."""
+
+import math
+
+import numpy as np
+
+from seedwise.analysis import agreement, intervals, stability
+from seedwise.analysis.intervals import Difference
+from seedwise.metrics.macro_f1 import MACRO_F1
+from seedwise.metrics.metric import Metric
+from seedwise.results import fields, find_caveats, select, slices
+from seedwise.results.axes import result_axes
+from seedwise.results.builder import TableBuilder
+from seedwise.results.fields import COUNT, SCORE, Field
+from seedwise.results.select import Query
+from seedwise.results.table import Notes, Record
+from seedwise.results.view import Result
+from seedwise.wording import capital
+
+SCORE_FIELDS = [
+    fields.METRIC,
+    fields.SEEDS,
+    fields.EXAMPLES,
+    fields.MEAN,
+    fields.SD,
+    fields.MIN,
+    fields.MAX,
+    *fields.MEAN_INTERVAL,
+    fields.CLUSTER,
+    fields.MACRO_F1.hidden.spare,
+    Field(
+        "majority",
+        "Majority",
+        SCORE,
+        "The metric for always giving the commonest gold label, with the class shares as "
+        "probabilities",
+    ).hidden.spare,
+    Field(
+        "collapsed",
+        "Collapsed",
+        COUNT,
+        "Runs that give nearly only one class on their held-out split; null without such a split. "
+        "They stay in `mean`",
+    ).if_any,
+    Field(
+        "below_majority",
+        "Below majority",
+        COUNT,
+        "Likewise, runs that do not beat the majority baseline by the study's metric",
+    ).hidden,
+    Field(
+        "mean_uncollapsed",
+        "Mean, not collapsed",
+        SCORE,
+        "The mean without the collapsed runs, if there are any",
+    ).hidden,
+    *fields.MISSING_RUNS,
+    fields.USED_FOR_CHOOSING,
+]
+
+
+def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
+    """Returns the values of `fields.RESULT` and `SCORE_FIELDS`, and notes on them."""
+    view, metric, missing = query.view, query.metric, result.missing
+    health = find_caveats.health(view, result.group)
+    record = {
+        **fields.undefined_values(SCORE_FIELDS),
+        **result_axes(result),
+        "metric": metric.name,
+        "seeds": result.seeds,
+        "examples": result.examples,
+        "cluster": slices.cluster_column(view, result.info, query.cluster),
+        "diverged": missing.diverged,
+        "failed": len(missing.failures),
+        "pending": missing.pending,
+        "used_for_choosing": result.used_for_choosing,
+    }
+    if health.judged & result.run_ids:
+        record["collapsed"] = len(health.collapsed & result.run_ids)
+        record["below_majority"] = len(health.below_majority & result.run_ids)
+    if result.examples:
+        record["majority"] = metric.of_majority(result.labels_only(metric))
+    if result.empty:
+        return record, []
+    estimate = slices.estimate(result, query)
+    low, high = intervals.interval(estimate)
+    record |= {
+        "mean": estimate.value,
+        "sd": stability.sd(estimate.runs),
+        "min": float(estimate.runs.min()),
+        "max": float(estimate.runs.max()),
+        "ci_low": low,
+        "ci_high": high,
+        "macro_f1": float(result.run_scores(MACRO_F1).mean()),
+        "ece_floor": estimate.floor,
+    }
+    if record["collapsed"]:
+        is_sound = [run.id not in health.collapsed for run in result.runs]
+        record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[is_sound])
+    notes: Notes = [*find_caveats.one_run(result), *find_caveats.of_value(result, metric)]
+    if math.isnan(low):
+        notes.append(find_caveats.no_interval(result, metric, estimate))
+    return record, notes
+
+
+def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
+    """Returns the values of `fields.AGREEMENT`, and why any of them is undefined."""
+    if result.empty or result.seeds < 2:
+        notes = [] if result.empty else ["Undefined: agreement needs two runs."]
+        return fields.undefined_values(fields.AGREEMENT), notes
+    correct = result.correct
+    votes = agreement.votes(result.predicted, len(result.classes))
+    shared_errors = agreement.both(~correct)
+    overlaps = agreement.pairs(agreement.error_overlap(shared_errors))
+    consistencies = agreement.pairs(agreement.error_consistency(shared_errors, result.examples))
+    values = {
+        "raw_agreement": float(agreement.agreement_by_example(votes).mean()),
+        "kappa_labels": agreement.fleiss_kappa(votes),
+        "kappa_correct": agreement.kappa_correct(correct),
+        "error_overlap": agreement.defined_mean(overlaps),
+        "error_consistency": agreement.defined_mean(consistencies),
+    }
+    notes = []
+    if math.isnan(values["kappa_labels"]):
+        notes.append("Every answer is the same class, so kappa on answers is undefined.")
+    if correct.all():
+        notes.append(
+            "No run errs, so kappa on right or wrong, error overlap and error consistency are "
+            "undefined."
+        )
+    elif not correct.any():
+        notes.append(
+            "Every answer is wrong, so kappa on right or wrong and error consistency are undefined."
+        )
+    elif np.isnan(consistencies).any():
+        notes.append("Means over pairs of runs leave out the pairs for which they are undefined.")
+    return values, notes
+
+
+def drop_values(name: str, difference: Difference, metric: Metric) -> Record:
+    """Returns a drop and its interval, from baseline minus score. A drop above 0 is a loss."""
+    value, low, high = difference.value, difference.low, difference.high
+    if not metric.higher_is_better:
+        value, low, high = 0.0 - value, 0.0 - high, 0.0 - low  # so that 0.0 does not become -0.0
+    return {name: value, f"{name}_ci_low": low, f"{name}_ci_high": high}
+
+
+def interval_sources(query: Query) -> str:
+    """Names the sources of variation that the query's intervals allow for."""
+    has_prompts = any(group.is_prompted for group in select.groups(query))
+    if has_prompts and not {slices.PROMPT, slices.WORDING} & set(query.by):
+        return "seeds, prompts and examples"
+    return "seeds and examples"
+
+
+def note_intervals(table: TableBuilder, templates: bool = True) -> None:
+    """Notes what a table's scores and intervals are. `templates` is for `note_clusters`."""
+    if table.records:
+        title = capital(table.query.metric.title)
+        table.note(f"{title}, with 95% intervals over {interval_sources(table.query)}.")
+    table.note_direction()
+    table.note_clusters(templates)
