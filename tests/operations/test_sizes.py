@@ -8,7 +8,7 @@ from support.cli import records
 from support.small_studies import DAM, frames, run, study, written
 
 import seedwise
-from seedwise.api.commands import TABLE_COMMANDS
+from seedwise.api.commands import TABLE_COMMANDS, table_of
 from seedwise.api.study import Study
 from seedwise.errors import SpecError
 from seedwise.store.folder import Folder
@@ -47,8 +47,9 @@ def test_a_table_tells_the_sizes_apart(name, sized, alone):
         getattr(Study, name)(each, model=model, **FLAGS.get(name, {}))
         for each, model in ((sized, "dam"), (sized, "dam@100"), (alone, "dam"))
     )
+    shown = table_of(getattr(Study, name))(sized, model="dam", **FLAGS.get(name, {})).shown
     assert list(found["train_rows"].unique()) == SIZES and set(found["model"]) == {"dam"}
-    assert "train_rows" in found.attrs["shown"] and "train_rows" not in expected
+    assert "train_rows" in shown and "train_rows" not in expected
     same = [column for column in expected if column not in ("recipe", "note")]
     for part in (found[found["train_rows"] == 100].reset_index(drop=True), own):
         pd.testing.assert_frame_equal(part[same], expected[same], check_dtype=False)

@@ -126,7 +126,7 @@ def test_a_frame_has_its_notes_and_warnings_as_sentences(folders):
     frame = seedwise.open(folders["awkward"]).scores()
     for sentences in (frame.attrs["notes"], frame.attrs["warnings"], [*frame["note"].dropna()]):
         assert type(sentences) is list and {type(each) for each in sentences} == {str}
-    assert {"model", "mean"} <= set(frame.attrs["shown"])
+    assert set(frame.attrs) == {"notes", "warnings"}
     assert json.loads(json.dumps(frame.attrs)) == frame.attrs  # or `to_parquet` would fail
 
 

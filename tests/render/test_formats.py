@@ -12,6 +12,7 @@ from support import latex
 from seedwise.render import formats
 from seedwise.render.terminal import as_terminal
 from seedwise.results.caveats import remark, warning
+from seedwise.results.fields import FORMATTED, Field
 from seedwise.results.table import Table
 
 TEXTS = [
@@ -55,6 +56,11 @@ def test_csv_keeps_text_and_numbers_but_lets_no_formula_run():
     assert rows == [[text, "-0.5"] for text in [*kept, *(f"'{text}" for text in formulas)]]
 
 
+def test_csv_quotes_a_semicolon_or_a_tab_after_which_a_formula_could_start():
+    frame = pd.DataFrame({"text": ["a;=1+1", "a\t=1+1", "plain"]})
+    assert "".join(formats.as_csv(Table(frame))) == 'text\n"a;=1+1"\n"a\t=1+1"\nplain\n'
+
+
 def test_markdown_renders_as_the_users_own_text():
     text = formats.as_markdown(Table(pd.DataFrame({"ci_low": TEXTS})))
     cells = [t.children for t in MarkdownIt().enable("table").parse(text) if t.type == "inline"]
@@ -90,7 +96,7 @@ def test_notes_become_footnotes_and_warnings_travel_with_a_pasted_table():
     ],
 )
 def test_latex_sets_each_decimal_point_under_the_one_above(cells, tmp_path):
-    table = Table(pd.DataFrame({"x": cells}), numeric=["x"], best={"x": [0]})
+    table = Table(pd.DataFrame({"x": cells}), fields=[Field("x", "x", FORMATTED)], best={"x": [0]})
     head, body = formats.as_latex(table).split(r"\midrule")
     spot = r"\\pdfsavepos\\write-1{AT \\the\\pdflastxpos}"
     rows = [

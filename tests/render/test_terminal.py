@@ -1,5 +1,6 @@
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from support import terminal
 
 from seedwise.render.terminal import as_terminal
 from seedwise.results.caveats import Kind, remark, warning
+from seedwise.results.fields import MODEL, interval
 from seedwise.results.table import Table
 
 
@@ -34,7 +36,7 @@ def test_a_narrow_terminal_moves_constants_up_and_wraps_sentences_but_cuts_nothi
 
 def test_a_wide_table_comes_in_parts_that_repeat_its_keys():
     frame = pd.DataFrame({"model": ["a", "b"], **{f"set-{n}:test": [0.5, 0.25] for n in range(12)}})
-    text = as_terminal(Table(frame, keys=["model"]), 80)
+    text = as_terminal(Table(frame, fields=[replace(MODEL, is_key=True)]), 80)
     assert max(map(len, text.splitlines())) <= 80
     assert (text.count("model"), text.count("0.2500")) == (2, 12)
 
@@ -51,7 +53,9 @@ def test_a_long_name_that_rows_share_stands_over_them_and_the_numbers_stay_on_on
 def test_parts_repeat_whatever_tells_the_rows_apart_and_keep_an_interval_with_its_value():
     names = {"model": ["a", "b", "a"], "train_rows": [500, 500, 2000]}
     ends = [f"drop_number_{n}{end}" for n in range(5) for end in ("", "_ci_low", "_ci_high")]
-    text = as_terminal(Table(pd.DataFrame(names | {end: [0.1, 0.2, 0.3] for end in ends})))
+    frame = pd.DataFrame(names | {end: [0.1, 0.2, 0.3] for end in ends})
+    intervals = [end for n in range(5) for end in interval("", of=f"drop_number_{n}")]
+    text = as_terminal(Table(frame, fields=intervals))
     heads = [part.splitlines()[0] for part in text.split("\n\n")]
     assert len(heads) == 3
     assert all(

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import tomllib
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -12,11 +13,40 @@ from pydantic import BaseModel
 
 import seedwise
 from seedwise.api.commands import documented
+from seedwise.results.fields import NOTE, POSITIVE
+from seedwise.results.run_states import RUN_STATE_FIELDS
 from seedwise.spec import study
 from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.data import DataSpec
 from seedwise.spec.recipe import Recipe, defaults_of, keys_of
 from seedwise.spec.search import SearchSpec
+from seedwise.tables import (
+    agreement,
+    artefacts,
+    best_of,
+    calibration,
+    classes,
+    compare,
+    confusion,
+    correlations,
+    datamap,
+    difficulty,
+    ensemble,
+    examples,
+    exported,
+    hans,
+    paper_table,
+    predict,
+    predictions,
+    published,
+    rank,
+    scores,
+    stress,
+    threshold,
+    transfer,
+    trials,
+    variance,
+)
 from seedwise.wording import listing
 
 TABLES = {
@@ -123,7 +153,79 @@ def file_map():
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"study-keys.md": study_keys, "python-reference.md": python_reference, "files.md": file_map}
+COMMAND_FIELDS = {
+    "agreement": agreement.FIELDS,
+    "agreement --per-pair": agreement.PER_PAIR_FIELDS,
+    "best-of": best_of.FIELDS,
+    "calibration": calibration.FIELDS,
+    "calibration --per-seed": calibration.PER_SEED_FIELDS,
+    "classes": classes.FIELDS,
+    "compare": compare.FIELDS,
+    "confusion": confusion.FIELDS,
+    "correlations": correlations.FIELDS,
+    "data artefacts": artefacts.FIELDS,
+    "datamap": datamap.FIELDS,
+    "difficulty": difficulty.FIELDS,
+    "ensemble": ensemble.FIELDS,
+    "examples": examples.FIELDS,
+    "export": exported.FIELDS,
+    "hans": hans.FIELDS,
+    "hans --level subcases": hans.SUBCASE_FIELDS,
+    "predict": predict.FIELDS,
+    "predictions": predictions.FIELDS,
+    "published": published.FIELDS,
+    "rank": rank.FIELDS,
+    "scores": scores.FIELDS,
+    "scores --per-seed": scores.PER_SEED_FIELDS,
+    "status": RUN_STATE_FIELDS,
+    "stress": stress.FIELDS,
+    "table": paper_table.FIELDS,
+    "threshold": threshold.FIELDS,
+    "threshold --per-seed": threshold.PER_SEED_FIELDS,
+    "transfer": transfer.FIELDS,
+    "transfer --extremes": transfer.EXTREMES_FIELDS,
+    "trials": trials.FIELDS,
+    "trials --expected-best": trials.EXPECTED_BEST_FIELDS,
+    "variance": variance.FIELDS,
+}
+_FIELDS_OF_MOST_TABLES = {
+    "A column of `--by`": "The slice's value. It follows `on`; in `examples` and `predictions` it "
+    "comes last",
+    "`positive`": f"{POSITIVE.meaning}. It follows `metric`",
+    "`note`": f"{NOTE.meaning}. It comes last",
+}
+
+
+def _meaning(field):
+    return field.meaning + (f". Only in {field.axis.value}" if field.axis else "")
+
+
+def table_fields():
+    head = ["", "| Field | Meaning |", "|---|---|"]
+    lines = [
+        "# Fields of the tables",
+        "",
+        "`make docs` writes this page from the tables' declarations. It lists each command's",
+        "fields in the order of JSON, CSV and frames. The [other formats](analyses.md#formats)",
+        "show only the main ones. [Statistics](statistics.md) has the definitions.",
+        "",
+        "Most tables can also have these fields:",
+        *head,
+        *(f"| {name} | {meaning} |" for name, meaning in _FIELDS_OF_MOST_TABLES.items()),
+    ]
+    for command, fields in COMMAND_FIELDS.items():
+        lines += ["", f"## {command}", *head]
+        for meaning, alike in groupby(fields, _meaning):
+            lines.append(f"| {' '.join(f'`{field.name}`' for field in alike)} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {
+    "study-keys.md": study_keys,
+    "python-reference.md": python_reference,
+    "files.md": file_map,
+    "fields.md": table_fields,
+}
 
 if __name__ == "__main__":
     for page, text in PAGES.items():

@@ -9,6 +9,7 @@ from support.studies import Maker, answers, only, pair_set
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.api.commands import table_of
 from seedwise.labels import THREE_WAY, TWO_WAY
 from seedwise.store.set_info import TrainingInfo
 
@@ -196,7 +197,7 @@ def test_only_current_ordinary_seeds_enter_a_score(make):
     assert only(make.study.scores())[["seeds", "mean"]].tolist() == [2, 1]
     listed = make.study.scores(old=True)
     assert listed["mean"].tolist() == [1, 0]
-    assert "recipe" in listed.attrs["shown"]
+    assert "recipe" in table_of(type(make.study).scores)(make.study, old=True).shown
 
 
 def test_editions_of_a_set_are_never_pooled(make):

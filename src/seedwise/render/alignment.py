@@ -26,16 +26,13 @@ def aligned(cells: Sequence[str]) -> list[list[Piece]]:
     def pieces(match: re.Match[str]) -> list[Piece]:
         first, cell_joiner, second, *cell_marks = match.groups("")
         if second:
-            padding = ("" if second[0] in _SIGNS else sign) + "0" * (
-                _digits(widest) - _digits(second)
-            )
+            padding = "" if second[0] in _SIGNS else sign
+            padding += "0" * (_digits(widest) - _digits(second))
             rest = [Piece(f" {cell_joiner} "), Piece(padding, True), Piece(second)]
         else:
             rest = [Piece(f" {joiner} {sign}{widest.lstrip(_SIGNS)}" if joiner else "", True)]
-        rest += [
-            Piece(cell_mark or mark, not cell_mark)
-            for cell_mark, mark in zip(cell_marks, marks, strict=True)
-        ]
+        for cell_mark, mark in zip(cell_marks, marks, strict=True):
+            rest.append(Piece(cell_mark or mark, is_blank=not cell_mark))
         return [Piece(first), *(piece for piece in rest if piece.text)]
 
     return [pieces(m) if m else [Piece(cell)] for m, cell in zip(matches, cells, strict=True)]

@@ -45,18 +45,16 @@ def grid(columns: Columns, width: int, facts: Sequence[str] = ()) -> list[str]:
     if not (keys := [column for column in columns if column.field.is_key]):
         constant, rest = _split_off_constant(columns, width)
         if _full_width(rest) > width:
-            constant, rest = _split_off_constant(
-                [c for c in columns if not c.field.is_spare], width
-            )
+            needed = [column for column in columns if not column.field.is_spare]
+            constant, rest = _split_off_constant(needed, width)
         columns, keys = rest, _infer_keys(rest)
         over = _keys_shared_by_many(columns, keys, width)
     if not over and _narrowest_width(columns) > width:
         over = _keys_too_wide(columns, keys, width)
     over = _in_order(over, columns)
     lines = _pack_facts([*_facts(constant, 0), *facts], width)
-    for number, part in enumerate(
-        _split_into_parts(_without(columns, over), _without(keys, over), width)
-    ):
+    parts = _split_into_parts(_without(columns, over), _without(keys, over), width)
+    for number, part in enumerate(parts):
         lines += ["", *_draw(part, over, width)] if number else _draw(part, over, width)
     return lines
 
@@ -147,9 +145,7 @@ def _keys_shared_by_many(columns: Columns, keys: Columns, width: int) -> Columns
 
 def _keys_too_wide(columns: Columns, keys: Columns, width: int) -> Columns:
     """Returns the keys that would leave a part no room for its results."""
-    room = width - max(
-        (_narrowest_width(block) for block in _result_blocks(columns, keys)), default=0
-    )
+    room = width - max(map(_narrowest_width, _result_blocks(columns, keys)), default=0)
     kept = sorted(keys, key=_least_width)
     while kept and _narrowest_width(kept) + _GAP > room:
         kept.pop()

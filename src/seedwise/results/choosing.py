@@ -35,20 +35,13 @@ class Tuned:
 
 def run_outputs(result: Result) -> list[Outputs]:
     """Returns each run's outputs on the result's rows, with the model's labels unmerged."""
-    stored = result.view.probabilities(result.group, result.info.snapshot)
-    outputs, two_way = [], result.scoring == "two-way"
-    for predictions in (stored[run.id] for run in result.runs):
-        if (
-            predictions.probabilities is None
-            or np.isnan(predictions.probabilities[result.rows]).any()
-        ):
+    by_run = result.view.probabilities(result.group, result.info.snapshot)
+    outputs, two_way, rows = [], result.scoring == "two-way", result.rows
+    for stored in (by_run[run.id] for run in result.runs):
+        if stored.probabilities is None or np.isnan(stored.probabilities[rows]).any():
             raise UnfitError(f"a run has no probabilities on {on_name(result.info)}")
-        probabilities = predictions.probabilities[result.rows].astype(np.float64)
-        outputs.append(
-            Outputs(
-                predictions.facts.labels, probabilities, predictions.codes[result.rows], two_way
-            )
-        )
+        probabilities = stored.probabilities[rows].astype(np.float64)
+        outputs.append(Outputs(stored.facts.labels, probabilities, stored.codes[rows], two_way))
     return outputs
 
 
@@ -58,9 +51,8 @@ def gold_codes(result: Result) -> Codes:
 
 
 def _is_scored_by_all(view: StudyView, group: Group, info: SetInfo) -> bool:
-    return bool(info.labelled) and all(
-        info.fingerprint in view.evaluated(run) for run in group.runs
-    )
+    is_scored = (info.fingerprint in view.evaluated(run) for run in group.runs)
+    return bool(info.labelled) and all(is_scored)
 
 
 def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
@@ -100,20 +92,17 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
         source = None if choose_on == BY_FOLDS else _named_source(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
         return _tune_by_folds(result, outputs, tuning, cluster)
-    chooser, remarks = _without_judged_rows(
-        view.result(result.group, source).of_runs(result.run_ids), result
-    )
+    on_source = view.result(result.group, source).of_runs(result.run_ids)
+    chooser, remarks = _without_judged_rows(on_source, result)
     two_way = outputs[0].two_way
 
     def choose() -> list[Rule]:
-        return _fit_rules(
-            chooser, [replace(output, two_way=two_way) for output in run_outputs(chooser)], tuning
-        )
+        choosing_outputs = [replace(output, two_way=two_way) for output in run_outputs(chooser)]
+        return _fit_rules(chooser, choosing_outputs, tuning)
 
     rows = source.fingerprint, info.fingerprint if remarks else None
-    rules = view.memoize(
-        ("rules", *rows, tuning, two_way, *(run.id for run in result.runs)), choose
-    )
+    key = "rules", *rows, tuning, two_way, *(run.id for run in result.runs)
+    rules = view.memoize(key, choose)
     scaled = [output.scaled(rule.temperature) for output, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(output, tuning, rule) for output, rule in zip(scaled, rules, strict=True)]

@@ -138,7 +138,7 @@ def sd_of(field: Field) -> Field:
 def a_and_b(*fields: Field) -> list[Field]:
     """Returns the fields for side A of a pair, as `<name>_a`, and then for side B."""
     return [
-        replace(field, name=f"{field.name}_{side}", meaning=f"{field.meaning}, for A and for B")
+        replace(field, name=f"{field.name}_{side}", meaning=f"{field.meaning}, for {side.upper()}")
         for side in "ab"
         for field in fields
     ]

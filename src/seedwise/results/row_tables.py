@@ -19,9 +19,9 @@ def row_table(
     frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
     frame = frame[list(dict.fromkeys([*names, *frame.columns]))]
     # A count that some frames lack would otherwise become a float.
-    counts = [f for f in (fields.TRAIN_ROWS, *others) if f.kind is fields.COUNT]
-    nullable = [f.name for f in counts if f in (*first, *others) and f.name in frame]
-    frame = frame.astype(dict.fromkeys(nullable, "Int64"))
+    counts = [field.name for field in first if field.axis is fields.Axis.SIZE]
+    counts += [field.name for field in others if field.kind is fields.COUNT and field.name in frame]
+    frame = frame.astype(dict.fromkeys(counts, "Int64"))
     return Table.from_fields(frame, [*first, *others], caveats)
 
 

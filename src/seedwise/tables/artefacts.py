@@ -48,19 +48,19 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     clusters = None if column is None else _clusters(rows, column, pairs.on)
     sides = {side: count_words(rows[side].tolist(), gold, clusters) for side in text_columns(rows)}
     prior = np.bincount(gold) / len(gold)
-    tests, frames = sum(counts.p_values.size for counts in sides.values()), []
-    for side, counts in sides.items():
-        word, label = passed = np.nonzero(counts.p_values * tests < ALPHA)
+    tests, frames = sum(stats.p_values.size for stats in sides.values()), []
+    for side, stats in sides.items():
+        word, label = passed = np.nonzero(stats.p_values * tests < ALPHA)
         columns = {
             "side": side,
-            "word": np.array(counts.words, dtype=object)[word],
+            "word": np.array(stats.words, dtype=object)[word],
             "label": classes[label],
-            "count": counts.counts[word].astype(int),
-            "share": counts.shares[passed],
-            "z": counts.z(prior)[passed],
+            "count": stats.counts[word].astype(int),
+            "share": stats.shares[passed],
+            "z": stats.z(prior)[passed],
             "prior": prior[label],
-            "z_uniform": counts.z(np.full(len(classes), 1 / len(classes)))[passed],
-            "p_adjusted": counts.p_values[passed] * tests,
+            "z_uniform": stats.z(np.full(len(classes), 1 / len(classes)))[passed],
+            "p_adjusted": stats.p_values[passed] * tests,
         }
         frames.append(pd.DataFrame(columns))
     frame = pd.concat(frames).sort_values(["z", "word"], ascending=[False, True], ignore_index=True)

@@ -17,7 +17,7 @@ from seedwise.results.fields import (
     COUNT,
     DIFFERENCE,
     FLAG,
-    NUMBER,
+    P_VALUE,
     SCORE,
     SETTING,
     SHARE,
@@ -51,7 +51,7 @@ _BOOTSTRAP = [
     Field(
         "bootstrap_p_value",
         "Bootstrap p",
-        NUMBER,
+        P_VALUE,
         "With `--bootstrap`: the Multi-Bootstrap's p-value",
     ),
 ]
@@ -179,9 +179,8 @@ def add_records(
             table.note(*settle.caveats(table.view, comparison.look))
         if not options.stability:
             notes += (gap := verdicts.unanswered_gap(comparison))
-            table.note(
-                *(gap if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES else ())
-            )
+            if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
+                table.note(*gap)
         if options.require:
             obstacles = verdicts.obstacles(comparison, sets)
             least = comparison.found if options.stability else verdicts.gate_interval(comparison)
@@ -225,14 +224,13 @@ def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple
 def _fill_means(record: Record, comparison: Comparison, options: CompareOptions) -> Notes:
     """Fills in the fields for a comparison of mean scores, and returns notes on them."""
     a, b, metric = comparison.a, comparison.b, comparison.a.query.metric
+    sign = comparison.sign
     record["value_a"], record["value_b"] = a.value, b.value
     notes: Notes = [
         note for side in (a, b) for note in find_caveats.one_run(side.first, named=True)
     ]
     if not math.isnan(comparison.found.value):
-        wins, ties, _ = counts = intervals.pairings(
-            comparison.sign * a.runs, comparison.sign * b.runs
-        )
+        wins, ties, _ = counts = intervals.pairings(sign * a.runs, sign * b.runs)
         record |= zip(fields.names_of(_PAIRINGS), counts, strict=True)
         record["win_probability"] = (wins + ties / 2) / sum(counts)
         notes += verdicts.below_majority([a, b])
@@ -255,12 +253,8 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
     elif options.bootstrap:
         clusters = slices.clusters(a.first, a.query.cluster)
         answers = a.first.answers(metric), b.first.answers(metric)
-        bootstrapped = bootstrap.multi_bootstrap(metric, *answers, clusters)
-        record |= zip(
-            fields.names_of(_BOOTSTRAP),
-            (bootstrapped.low, bootstrapped.high, bootstrapped.p_value),
-            strict=True,
-        )
+        test = bootstrap.multi_bootstrap(metric, *answers, clusters)
+        record |= zip(fields.names_of(_BOOTSTRAP), (test.low, test.high, test.p_value), strict=True)
     return notes
 
 
@@ -279,7 +273,7 @@ def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> l
     elif constant := [side.group.name for side in sides if _gives_one_answer(side)]:
         reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
     else:
-        # Holm's method asks this much of the first verdict in a family.
+        # Holm's method tests the smallest p of a family at this level.
         alpha = comparison.level.alpha / comparison.tests
         needed = power.seeds_needed(comparison.a.estimates, comparison.b.estimates, size, alpha)
         record |= zip(fields.names_of(_NEEDED), needed, strict=True)
@@ -313,8 +307,5 @@ def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> N
 
 
 def _dependence_caveats(comparison: Comparison, what: str) -> list[Caveat]:
-    return [
-        n
-        for side in (comparison.a, comparison.b)
-        for n in find_caveats.not_independent(side.first, what)
-    ]
+    results = comparison.a.first, comparison.b.first
+    return [note for result in results for note in find_caveats.not_independent(result, what)]

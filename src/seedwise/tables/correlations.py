@@ -126,11 +126,8 @@ def _outlier_caveats(
     if abs(r.value - rest) <= _OUTLIER_EFFECT:
         return []
     printed = "undefined" if np.isnan(rest) else f"{rest:.2f}"
-    return [
-        Kind.OTHER_CAUTION.about(
-            text=f"This rests on {outliers}: among the others, r is {printed}."
-        )
-    ]
+    text = f"This rests on {outliers}: among the others, r is {printed}."
+    return [Kind.OTHER_CAUTION.about(text=text)]
 
 
 def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None:

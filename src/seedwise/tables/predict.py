@@ -71,20 +71,17 @@ def prediction_table(
     likeliest = answers = mean.argmax(1)
     decided: dict[str, NDArray[np.bool_]] = {}
     if goal and rule.threshold is not None:
-        passes = (
-            Outputs(classes, mean, answers, rule.two_way).scores(goal.positive) >= rule.threshold
-        )
+        scores = Outputs(classes, mean, likeliest, rule.two_way).scores(goal.positive)
+        passes = scores >= rule.threshold
         decided = {"flagged" if goal.positive else "answered": passes}
-        if goal.positive:  # the likeliest class on its side of the threshold
-            answers = np.where(
-                count_as(goal.positive, classes) == passes[:, None], mean, -1
-            ).argmax(1)
+        if goal.positive:  # the likeliest class on the row's side of the threshold
+            is_on_side = count_as(goal.positive, classes) == passes[:, None]
+            answers = np.where(is_on_side, mean, -1).argmax(1)
     scaled = temperature.scaled(probabilities.astype(np.float64), rule.temperature)
     answer_probabilities = scaled[:, np.arange(len(answers)), answers]  # [seeds, pairs]
+    labels = np.array(classes, object)[answers]
     frame = pairs.rows[["row", "id", *text_columns(pairs.rows)]].assign(
-        prediction=np.where(
-            decided.get("answered", True), np.array(classes, object)[answers], None
-        ),
+        prediction=np.where(decided.get("answered", True), labels, None),
         **decided,
         seeds=len(probabilities),
         agreement=(probabilities.argmax(2) == answers).mean(0),

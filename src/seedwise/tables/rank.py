@@ -43,12 +43,8 @@ def rank(query: Query, overall: bool = False) -> Table:
         )
     for ranking in rankings:
         add_records(table, ranking)
-    ranked_sets = {
-        result.info.snapshot for ranking in rankings for result in ranking.sides[0].results
-    }
-    if alone := dict.fromkeys(
-        on_name(info) for _, info in scored if info.snapshot not in ranked_sets
-    ):
+    ranked = {result.info.snapshot for ranking in rankings for result in ranking.sides[0].results}
+    if alone := dict.fromkeys(on_name(info) for _, info in scored if info.snapshot not in ranked):
         table.note(f"Not ranked, as only one model has them: {listing(alone)}.")
     _note_rankings(table, rankings)
     built = table.build()
@@ -74,10 +70,8 @@ def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
         }
         notes: list[Caveat] = [*weak, *find_caveats.one_run(side.first)]
         for result in side.results:
-            notes += [
-                *find_caveats.undefined(result),
-                *table.collect_caveats_of_whole(result, named=False),
-            ]
+            notes += find_caveats.undefined(result)
+            notes += table.collect_caveats_of_whole(result, named=False)
         if not side.empty and not all(estimate.has_interval for estimate in side.estimates):
             notes += verdicts.no_interval([side])
         table.add_result(side.first, record, ranking.keys, notes)
@@ -101,12 +95,10 @@ def _describe_best(ranking: Ranking) -> str:
 
 
 def _note_rankings(table: TableBuilder, rankings: Sequence[Ranking]) -> None:
-    described = [
-        ranking
-        for ranking in rankings
-        if len(rankings) <= verdicts.MOST_SENTENCES or ranking.sides[0].overall
-    ]
-    table.note(*(_describe_best(ranking) for ranking in described if ranking.pairs))
+    are_few = len(rankings) <= verdicts.MOST_SENTENCES
+    for ranking in rankings:
+        if ranking.pairs and (are_few or ranking.sides[0].overall):
+            table.note(_describe_best(ranking))
     pairs = sum(len(ranking.pairs) for ranking in rankings if not ranking.sides[0].overall)
     apart = " The mean over sets is ranked by itself." if rankings[-1].sides[0].overall else ""
     table.note(
