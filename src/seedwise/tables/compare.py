@@ -179,8 +179,9 @@ def add_records(
             table.note(*settle.caveats(table.view, comparison.look))
         if not options.stability:
             notes += (gap := verdicts.unanswered_gap(comparison))
-            if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
-                table.note(*gap)
+            table.note(
+                *(gap if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES else ())
+            )
         if options.require:
             obstacles = verdicts.obstacles(comparison, sets)
             least = comparison.found if options.stability else verdicts.gate_interval(comparison)
@@ -224,13 +225,14 @@ def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple
 def _fill_means(record: Record, comparison: Comparison, options: CompareOptions) -> Notes:
     """Fills in the fields for a comparison of mean scores, and returns notes on them."""
     a, b, metric = comparison.a, comparison.b, comparison.a.query.metric
-    sign = comparison.sign
     record["value_a"], record["value_b"] = a.value, b.value
     notes: Notes = [
         note for side in (a, b) for note in find_caveats.one_run(side.first, named=True)
     ]
     if not math.isnan(comparison.found.value):
-        wins, ties, _ = counts = intervals.pairings(sign * a.runs, sign * b.runs)
+        wins, ties, _ = counts = intervals.pairings(
+            comparison.sign * a.runs, comparison.sign * b.runs
+        )
         record |= zip(fields.names_of(_PAIRINGS), counts, strict=True)
         record["win_probability"] = (wins + ties / 2) / sum(counts)
         notes += verdicts.below_majority([a, b])
