@@ -153,17 +153,17 @@ def _tune_by_folds(
         units = np.unique(result.hashes, return_inverse=True)[1]
     if units.max() + 1 < FOLDS:
         raise UnfitError(f"{on_name(info)} has too few groups for {FOLDS} folds")
-    fold_of = operating_point.folds(units, FOLDS)
-    scaled = [output.of_rows(np.arange(len(gold))) for output in outputs]  # copies, to fill in
+    fold_of = operating_point.assign_folds(units, FOLDS)
+    scaled = [output.take_rows(np.arange(len(gold))) for output in outputs]  # copies, to fill in
     passes = np.empty((len(outputs), len(gold)), dtype=bool)
     for is_held_out in (fold_of == fold for fold in range(FOLDS)):
         for run, output in enumerate(outputs):
             try:
-                rest, fewest = output.of_rows(~is_held_out), operating_point.FEWEST // 2
+                rest, fewest = output.take_rows(~is_held_out), operating_point.FEWEST_ROWS // 2
                 rule = tuning.rule(rest, gold[~is_held_out], info.labels, fewest)
             except UnfitError as error:
                 raise UnfitError(f"without one fold of {on_name(info)}, {error}") from None
-            part = output.of_rows(is_held_out).scaled(rule.temperature)
+            part = output.take_rows(is_held_out).scaled(rule.temperature)
             scaled[run].probabilities[is_held_out] = part.probabilities
             passes[run, is_held_out] = _passes(part, tuning, rule)
     return Tuned(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)

@@ -62,6 +62,6 @@ def _cut_to_part(tuned: Tuned, whole: Result, part: Result) -> Tuned:
     return replace(
         tuned,
         rules=[tuned.rules[run] for run in runs],
-        outputs=[tuned.outputs[run].of_rows(rows) for run in runs],
+        outputs=[tuned.outputs[run].take_rows(rows) for run in runs],
         passes=tuned.passes[runs][:, rows],
     )

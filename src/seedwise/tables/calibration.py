@@ -61,7 +61,7 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
     table = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS)
     for keys, part, tuned, notes in tuned_parts(table, Tuning(True), choose_on, per_seed):
         record = shared_values(part, query, per_seed)
-        if not part.empty and not ECE.lacks(answers := part.answers(ECE)):
+        if not part.empty and not ECE.missing_input(answers := part.answers(ECE)):
             record |= _unscaled(part, answers, query) | _distances_to_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
             notes += [_HARD] if is_hard else find_caveats.of_value(part, LOG_LOSS)
@@ -79,7 +79,10 @@ def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
     estimate = intervals.estimate(ECE, answers, slices.clusters(part, query.cluster), part.factors)
     low, high = intervals.interval(estimate)
     return {
-        **{metric.name: part.mean_of(metric.of_runs(answers)) for metric in (ACCURACY, *_METRICS)},
+        **{
+            metric.name: part.mean_of(metric.run_scores(answers))
+            for metric in (ACCURACY, *_METRICS)
+        },
         "confidence": part.mean_of(answers.probability_of(answers.predicted).mean(1)),
         "ece_floor": estimate.floor,
         "ece_ci_low": low,
@@ -93,7 +96,9 @@ def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
     answers = replace(answers, probabilities=np.array(merged))
     temperatures = np.array([rule.temperature for rule in tuned.rules])
     return {
-        **{f"{metric.name}_scaled": part.mean_of(metric.of_runs(answers)) for metric in _METRICS},
+        **{
+            f"{metric.name}_scaled": part.mean_of(metric.run_scores(answers)) for metric in _METRICS
+        },
         "temperature": part.mean_of(temperatures),
         "temperature_sd": stability.sd(temperatures),
         "chosen_on": tuned.chosen_on,

@@ -230,7 +230,7 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
         note for side in (a, b) for note in find_caveats.one_run(side.first, named=True)
     ]
     if not math.isnan(comparison.found.value):
-        wins, ties, _ = counts = intervals.pairings(
+        wins, ties, _ = counts = intervals.count_wins_ties_losses(
             comparison.sign * a.runs, comparison.sign * b.runs
         )
         record |= zip(fields.names_of(_PAIRINGS), counts, strict=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seedwise.analysis.data_map import REGIONS, DataMap, data_map
+from seedwise.analysis.data_map import REGIONS, DataMap, build_data_map
 from seedwise.data.pairs import core_columns
 from seedwise.errors import SpecError, StoreError
 from seedwise.labels import counts_as
@@ -116,7 +116,7 @@ def _load_map(view: StudyView, runs: list[Run]) -> tuple[pd.DataFrame, list[str]
         codes
     ]
     dynamics = (view.folder.run(run.id).dynamics(record.labels, len(rows)) for run in runs)
-    return rows, record.labels, data_map(dynamics, is_right)
+    return rows, record.labels, build_data_map(dynamics, is_right)
 
 
 def _caveats(view: StudyView, group: Group, runs: list[Run], dynamics_map: DataMap) -> list[Caveat]:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedwise.analysis import temperature
-from seedwise.analysis.operating_point import Goal, Outputs, Rule, count_as
+from seedwise.analysis.operating_point import Goal, Outputs, Rule, positive_mask
 from seedwise.data.pairs import PairSet, text_columns
 from seedwise.results import fields, scoring_checks
 from seedwise.results.fields import COUNT, FLAG, NUMBER, SHARE, TEXT, Field
@@ -75,7 +75,7 @@ def prediction_table(
         passes = scores >= rule.threshold
         decided = {"flagged" if goal.positive else "answered": passes}
         if goal.positive:  # the likeliest class on the row's side of the threshold
-            is_on_side = count_as(goal.positive, classes) == passes[:, None]
+            is_on_side = positive_mask(goal.positive, classes) == passes[:, None]
             answers = np.where(is_on_side, mean, -1).argmax(1)
     scaled = temperature.scaled(probabilities.astype(np.float64), rule.temperature)
     answer_probabilities = scaled[:, np.arange(len(answers)), answers]  # [seeds, pairs]

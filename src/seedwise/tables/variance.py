@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from seedwise.analysis import variance as shares
-from seedwise.analysis.variance import Share
+from seedwise.analysis.variance import VarianceShare
 from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
@@ -43,7 +43,7 @@ _NORMAL = (
     "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
     "with a collapsed run, it is far too narrow."
 )
-_UNDEFINED = Share(math.nan, math.nan, math.nan, math.nan)
+_UNDEFINED = VarianceShare(math.nan, math.nan, math.nan, math.nan)
 
 
 def variance(query: Query) -> Table:
@@ -61,7 +61,7 @@ def variance(query: Query) -> Table:
         for (keys, part), ordinary in zip(
             slices.parts(whole, by), _ordinary_scores(view, whole, by, metric), strict=True
         ):
-            grid = shares.complete_part(_score_grid(part, metric))
+            grid = shares.drop_incomplete_levels(_score_grid(part, metric))
             reasons: Notes = [*find_caveats.undefined(part)]
             reasons += find_caveats.no_value(part, metric)
             if grid.size and grid.size < len(group.runs):
@@ -119,7 +119,7 @@ def _ordinary_scores(
 
 def _shares_by_source(
     grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: Notes
-) -> list[tuple[str | None, int | None, Share]]:
+) -> list[tuple[str | None, int | None, VarianceShare]]:
     """Returns each source with its number of levels and its share, and adds to `reasons`."""
     varied = [(name, size) for name, size in zip(sources, grid.shape, strict=True) if size > 1]
     if not grid.size or not varied:
@@ -129,14 +129,14 @@ def _shares_by_source(
         reasons.append(f"No share, as only the {varied[0][0]} varies.")
         return [(*varied[0], replace(_UNDEFINED, variance=float(grid.var(ddof=1))))]
     if len(varied) == 1:
-        share = shares.share_of_whole(grid.ravel(), ordinary)
+        share = shares.one_stream_share(grid.ravel(), ordinary)
         if math.isnan(share.share):
             reasons.append("No share without two ordinary seeds that differ.")
         else:
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
             reasons.append(Kind.OTHER_CAUTION.about(text=_NORMAL))
         return [(*varied[0], share)]
-    by_source = shares.shares(grid.squeeze())
+    by_source = shares.variance_shares(grid.squeeze())
     if math.isnan(by_source[0].share):
         reasons.append("Undefined: every run has the same score.")
     named: list[tuple[str, int | None]] = [*varied, ("interactions", None)]
