@@ -14,12 +14,12 @@ def table(report, name):
     return next(each for each in report.tables if each.name == name).table.frame
 
 
-def test_a_model_behind_the_baseline_is_said_to_be_behind_it(two_models):
+def test_a_model_behind_the_baseline_is_said_to_be_worse(two_models):
     report = built(two_models.path, baseline="good", examples=False)
     own = only(two_models.compare("poor", "good", on="own"))
     text = said(report, "comparisons")
-    assert "On own:test, poor is behind good, with" in text
-    assert f"95% interval {-own['ci_high'] * 100:.1f}" in text and "is beyond noise." in text
+    assert "On own:test, poor is worse than good: " in text
+    assert f"95% interval −{-own['ci_low'] * 100:.1f} to −{-own['ci_high'] * 100:.1f}" in text
     fields = ["a", "b", "on", "difference", "ci_low", "ci_high", "p_adjusted", "verdict"]
     assert table(report, "comparisons")[fields].equals(two_models.compare("poor", "good")[fields])
 
@@ -76,7 +76,7 @@ def test_the_command_takes_a_baseline_and_names_to_the_page_and_every_exported_f
     names = ["--name", "oldnet=Old & 50%", "--name", "newnet==New", "--name", "mine=Our set"]
     command("report", maker.path, "--baseline", "oldnet", "--export", paper, *names)
     page = Page(maker.path / "report.html")
-    assert "On Our set, =New is ahead of Old & 50%" in page.text
+    assert "On Our set, =New is better than Old & 50%" in page.text
     texts = {
         path.name: path.read_text("utf-8")
         for path in paper.rglob("*.*")

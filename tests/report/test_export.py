@@ -90,7 +90,7 @@ def test_a_notebook_shows_the_study_and_its_figures_by_themselves(odd_export, tm
     (tmp_path / "cell.html").write_text(study._repr_html_(), encoding="utf-8")
     cell = Page(tmp_path / "cell.html")
     assert "table" in cell.tags and "script" not in cell.tags
-    assert "is ahead of" in cell.text and f"{study.scores()['mean'][0] * 100:.2f}" in cell.text
+    assert "a difference of" in cell.text and f"{study.scores()['mean'][0] * 100:.2f}" in cell.text
     figure = study.figures()["seeds"]
     assert figure._repr_svg_() == figure.save(tmp_path / "a.svg").read_text(encoding="utf-8")
     assert seedwise.Study(tmp_path / "not yet")._repr_html_() is None

@@ -16,22 +16,21 @@ def test_the_leader_its_gap_and_the_verdict_are_those_of_compare(two_models):
     own = only(two_models.compare("good", "poor", on="own"))
     assert own["verdict"] == "better"
     assert (
-        f"On own:test, good is ahead of poor, with {own['value_a']:.1%} accuracy against "
-        f"{own['value_b']:.1%}. The gap of {own['difference'] * 100:.1f} points (95% interval "
-        f"{own['ci_low'] * 100:.1f} to {own['ci_high'] * 100:.1f}) is beyond noise."
+        f"On own:test, good is better than poor: {own['value_a']:.1%} accuracy against "
+        f"{own['value_b']:.1%}, a difference of {own['difference'] * 100:+.1f} points (95% "
+        f"interval {own['ci_low'] * 100:+.1f} to {own['ci_high'] * 100:+.1f})."
     ) in text
     assert only(two_models.compare("good", "poor", on="hans"))["verdict"] == "inconclusive"
-    assert text.partition("On hans:test")[2].endswith("may be noise.")
+    assert "On hans:test, it is not shown that" in text
 
 
-def test_a_lead_over_one_run_is_not_called_beyond_noise(tmp_path):
+def test_a_lead_over_one_run_is_followed_by_that_caution(tmp_path):
     own = own_set()
     Maker(tmp_path).runs("a", {own: answers(GOLD, 0.9, 5)}).runs("b", {own: answers(GOLD, 0.5, 1)})
     report = built(tmp_path)
-    assert said(report, "comparisons").endswith(
-        "may be the seed, since there is only one run of b."
-    )
-    assert any(caveat.text.startswith("b: with only one run") for caveat in report.caveats)
+    caution = next(c.text for c in report.caveats if c.text.startswith("b: with only one run"))
+    assert said(report, "comparisons").endswith(caution)
+    assert caution in only(seedwise.open(tmp_path).compare("a", "b"))["note"]
 
 
 def test_a_lead_on_hans_that_rests_on_a_few_templates_says_so(tmp_path):
@@ -39,7 +38,8 @@ def test_a_lead_on_hans_that_rests_on_a_few_templates_says_so(tmp_path):
     favoured = np.arange(len(gold)) % 40 < 20  # every other template
     maker = Maker(tmp_path).runs("a", {hans: answers(gold, np.where(favoured, 1, 0.3), 5, 2)})
     maker.runs("b", {hans: answers(gold, 0.6, 5, 2, seed=1)})
-    assert only(maker.study.compare("a", "b"))["verdict"] == "better"
+    row = only(maker.study.compare("a", "b"))
+    assert row["verdict"] == "better" and "but may not hold on others" in row["note"]
     assert "but may not hold on others" in said(built(tmp_path), "comparisons")
 
 
@@ -50,12 +50,13 @@ def test_a_two_way_model_is_ranked_on_the_same_scale_as_the_others(tmp_path):
     maker.runs("two", {own: binary}, labels=studies.TWO_WAY)
     means = maker.study.scores().set_index("model")["mean"]
     assert means["two"] > means["three"]
-    assert "own:test, scored two-way, three is ahead of two" in said(built(tmp_path), "comparisons")
+    text = said(built(tmp_path), "comparisons")
+    assert "three is better than two" in text and "(scored two-way)" in text
 
 
 def test_one_model_is_compared_across_its_training_sets(tmp_path):
     studies.one_model_two_trainings(tmp_path)
-    assert "a@augmented is ahead of a@plain" in said(built(tmp_path), "comparisons")
+    assert "a@augmented is better than a@plain" in said(built(tmp_path), "comparisons")
 
 
 def test_a_checkpoint_that_beats_every_trained_model_leads_on_every_set(tmp_path):
@@ -135,12 +136,16 @@ def test_rounding_never_makes_a_value_look_like_nothing_or_everything(value, tex
 @pytest.mark.parametrize(
     ("rows", "right", "text"),
     [
-        (1_000, (684, 623), "68.4% accuracy against 62.3%. The gap of 6.1 points (95%"),
-        (2_500, (1_709, 1_558), "68.36% accuracy against 62.32%. The gap of 6.04 points (95%"),
+        (1_000, (684, 623), "68.4% accuracy against 62.3%, a difference of +6.1 points (95%"),
+        (
+            2_500,
+            (1_709, 1_558),
+            "68.36% accuracy against 62.32%, a difference of +6.04 points (95%",
+        ),
         (
             3_000,
             (2_051, 1_870),
-            "68.4% accuracy against 62.3%. The gap of 6.0 points (from unrounded",
+            "68.4% accuracy against 62.3%, a difference of +6.0 points (from unrounded",
         ),
     ],
 )

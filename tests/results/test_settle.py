@@ -1,4 +1,4 @@
-"""What the tables and the report make of a ladder's runs."""
+"""What the tables and the report make of the runs of a sequential design."""
 
 import numpy as np
 import pytest
@@ -19,10 +19,10 @@ def runs(accuracy, seeds, seed):
 
 @pytest.fixture
 def make(tmp_path):
-    """Two models' runs; and a study with the same runs that had no ladder."""
+    """Two models' runs; and a study with the same runs that had no design."""
 
     def study(a, b, on=(X,), margin=0.0, most=30, fates=()):
-        makers = [Maker(tmp_path / name) for name in ("ladder", "plain")]
+        makers = [Maker(tmp_path / name) for name in ("designed", "plain")]
         for maker in makers:
             maker.runs("a", a, train="t", fates=fates).runs("b", b, train="t")
         one, other = (Arm(model=name, train="t", seeds=list(range(most))) for name in "ab")
@@ -61,11 +61,11 @@ def notes(frame):
         (30, {3: 0.005, 5: 0.005, 10: 0.005, 20: 0.005, 30: 0.03}),
     ],
 )
-def test_the_looks_share_five_percent(most, levels):
+def test_the_analyses_share_five_percent(most, levels):
     assert {n: each.alpha for n, each in ladder.levels(most).items()} == pytest.approx(levels)
 
 
-def test_a_named_row_has_the_looks_interval_and_says_what_was_saved(make):
+def test_a_named_row_has_the_interim_interval_and_says_what_was_saved(make):
     study, plain = make(runs(0.87, 3, 0) | {Y: runs(0.8, 3, 0)[Y]}, runs(0.8, 3, 1), on=(X, Y))
     found, usual = (only(each.compare("a", "b", on="x")) for each in (study, plain))
     assert (found.ci_low, found.ci_high) == at_level(usual, 0.005 / 2, 4)
@@ -77,7 +77,7 @@ def test_a_named_row_has_the_looks_interval_and_says_what_was_saved(make):
     assert found.seeds_saved is None and "Run the study again" in notes(study.compare("a", "b"))
 
 
-def test_what_an_ordinary_test_would_call_better_waits_for_a_later_look(make):
+def test_what_an_ordinary_test_would_call_better_waits_for_a_later_analysis(make):
     study, plain = make(runs(0.82, 3, 0), runs(0.8, 3, 1))
     assert only(plain.compare("a", "b", on="x")).verdict == "better"
     assert only(plain.compare("a", "b", on="x", require="no-worse")).met
@@ -108,13 +108,13 @@ def test_only_a_named_row_can_be_equivalent(make):
     assert table.table.frame[fields].equals(frame[fields][:2])
     assert list(table.shown().frame["Level"]) == ["99.5%"] * 2
     text = said(report, "comparisons")
-    assert "saved 25 seeds" in text and "differ by less than 5.0 points" in text
+    assert "saved 25 seeds" in text and "equivalent to within 5.0 points" in text
     assert "95% interval" not in text
     methods = next(s for s in report.sections if s.name == "methods").blocks[1].values
     assert "planned at 3, 5, 10, 20 and 30 seeds a side" in " ".join(methods["paragraphs"])
 
 
-def test_a_look_takes_the_first_seeds_whichever_others_have_finished(make):
+def test_an_analysis_takes_the_first_seeds_whichever_others_have_finished(make):
     a, b = runs(0.9, 4, 0), runs(0.8, 5, 1)
     study, _ = make(a, b, fates=["pending"])
     found = only(study.compare("a", "b", on="x"))
@@ -124,13 +124,13 @@ def test_a_look_takes_the_first_seeds_whichever_others_have_finished(make):
 
 
 @pytest.mark.parametrize(("done", "fates"), [(2, ["failed"]), (1, ["diverged", "diverged"])])
-def test_there_is_no_verdict_before_the_first_look_or_from_one_surviving_run(make, done, fates):
+def test_there_is_no_verdict_before_the_first_analysis_or_from_one_surviving_run(make, done, fates):
     study, _ = make(runs(0.95, done, 0), runs(0.5, 3, 1), fates=fates)
     frame = study.compare("a", "b", on="x")
     assert only(frame).verdict == "inconclusive" and "still needs more seeds" in notes(frame)
 
 
-def test_the_last_look_has_most_of_the_level_and_may_end_inconclusive(make):
+def test_the_final_analysis_has_most_of_the_level_and_may_end_inconclusive(make):
     study, plain = make(runs(0.8, 4, 0), runs(0.8, 4, 1), most=4)
     frame = study.compare("a", "b", on="x")
     found = only(frame)

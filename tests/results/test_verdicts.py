@@ -45,7 +45,8 @@ def test_five_rows_give_no_verdict_by_any_metric_of_the_answers(make):
 def test_agreeing_on_every_row_does_not_rule_out_a_loss_of_two_rows(make):
     study = make.runs("a", {X: [GOLD]}, **FIXED).runs("b", {X: [GOLD]}, **FIXED).study
     found = only(study.compare("a", "b", require="no-worse", margin=2 / 600))
-    assert found.ci_low > -2 / 600 and not found.met and "leaves more room" in found.note
+    assert found.ci_low > -2 / 600 and not found.met and "wider interval" in found.note
+    assert f"a could be up to {-found.least_gain:.4f} worse" in found.note
     assert found.least_gain == pytest.approx(-stats.t.ppf(0.975, 599) * 2 / 600)
     met = study.compare("a", "b", require="no-worse", margin=4 / 600)
     assert only(met).met and "failure" not in notes(met)
@@ -64,8 +65,8 @@ def test_uneven_clusters_follow_their_definition_and_two_give_no_interval(make):
     a, b = answers(GOLD, 0.9 - group / 10, 1), answers(GOLD, 0.7, 1, seed=1)
     study = make.runs("a", {pairs: a}, **FIXED).runs("b", {pairs: b}, **FIXED).study
     gaps, shares = (a[0] == GOLD) * 1.0 - (b[0] == GOLD), np.bincount(group) / 600
-    pulls = np.bincount(group, gaps - gaps.mean()) / 600
-    error = np.sqrt(np.sum(pulls**2 / (1 - shares)) + 600**-2)
+    influence_values = np.bincount(group, gaps - gaps.mean()) / 600
+    error = np.sqrt(np.sum(influence_values**2 / (1 - shares)) + 600**-2)
     expected = stats.t(1 / np.sum(shares**2) - 1, gaps.mean(), error).interval(0.95)
     found = only(study.compare("a", "b"))
     assert (found.ci_low, found.ci_high) == pytest.approx(expected)

@@ -158,9 +158,9 @@ def test_the_report_gives_a_loss_as_it_is_and_the_lowest_leads(tmp_path):
     row = only(made(tmp_path, "log_loss").study.compare("sure", "unsure", on="own"))
     report = built(tmp_path)
     assert (
-        f"sure is ahead of unsure, with {row.value_a:.3f} log loss against {row.value_b:.3f}. "
-        f"The gap of {-row.difference:.3f} (from unrounded scores; 95% interval "
-        f"{-row.ci_high:.3f} to {-row.ci_low:.3f}) is beyond noise."
+        f"sure is better than unsure: {row.value_a:.3f} log loss against {row.value_b:.3f}, "
+        f"a difference of −{-row.difference:.3f} (from unrounded scores; 95% interval "
+        f"−{-row.ci_low:.3f} to −{-row.ci_high:.3f})."
     ) in said(report, "comparisons")
     results = next(table for table in report.tables if table.name == "results")
     assert results.shown().frame["Mean"][0] == f"{row.value_a:.4f}"

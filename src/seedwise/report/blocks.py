@@ -1,83 +1,105 @@
-"""What a report is made of, whether it becomes a page, files for a paper or a notebook's cell."""
+"""The parts of a report, whether it becomes a page, files for a paper or a notebook's cell."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from types import MappingProxyType
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from seedwise.render import formats, numbers
+from seedwise.render import footnotes, formats, numbers
 from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report import table_parts
 from seedwise.report.figures import Figure
-from seedwise.results.caveats import Caveat, gravest_first, merged
+from seedwise.results.caveats import WARNING, Caveat, gravest_first, merged
+from seedwise.results.fields import FORMATTED, TEXT, Field, FieldKind
 from seedwise.results.table import Record, Table
+from seedwise.wording import count
 
 _MOST_OPEN_ROWS = 24
-_MOST_PRINTED_ROWS = 60  # of a table that repeats a figure. Any other is printed whole
+_MOST_PRINTED_ROWS = 60  # for a table that repeats a figure. Other tables are printed whole
 
 
 class Column(NamedTuple):
-    """A heading, and how a record gives its cell. The constructors take a field's name."""
+    """A heading, and the function that writes a record's cell."""
 
     heading: str
     cell: Callable[[Record], str]
     numeric: bool = True
-    link: Callable[[Record], str | None] | None = None  # the address that a cell leads to
+    link: Callable[[Record], str | None] | None = None  # gives the address that a cell links to
 
     @classmethod
-    def text(cls, heading: str, name: str) -> Self:
-        return cls(heading, lambda row: numbers.plain(row[name]), numeric=False)
+    def from_field(cls, source: Field, scale: Scale = PERCENT) -> Self:
+        """Returns a field's column. The upper end of an interval shows both ends."""
+        scale, is_signed = PERCENT if source.kind is FieldKind.SHARE else scale, False
+        write: Callable[[Any], str] = numbers.plain
+        match source.kind:
+            case FieldKind.SCORE | FieldKind.SHARE | FieldKind.DIFFERENCE:
+                is_signed = source.kind is FieldKind.DIFFERENCE
+                write = partial(scale.cell, signed=is_signed)
+            case FieldKind.NUMBER:
+                write = numbers.decimal
+            case FieldKind.P_VALUE:
+                write = numbers.p_value
+
+        def cell(row: Record) -> str:
+            if source.low_end:
+                return scale.span(row[source.low_end], row[source.name], is_signed)
+            return write(row[source.name])
+
+        return cls(source.heading, cell, source.kind not in (TEXT, FieldKind.FLAG))
 
     @classmethod
-    def whole(cls, heading: str, name: str) -> Self:
-        return cls(heading, lambda row: numbers.plain(row[name]))
-
-    @classmethod
-    def percent(cls, heading: str, name: str) -> Self:
-        return cls.score(heading, name, PERCENT)
-
-    @classmethod
-    def score(cls, heading: str, name: str, scale: Scale, signed: bool = False) -> Self:
-        return cls(heading, lambda row: scale.cell(row[name], signed))
-
-    @classmethod
-    def decimal(cls, heading: str, name: str) -> Self:
-        return cls(heading, lambda row: numbers.decimal(row[name]))
-
-    @classmethod
-    def interval(
-        cls,
-        heading: str = "95% interval",
-        prefix: str = "",
-        signed: bool = False,
-        scale: Scale = PERCENT,
-    ) -> Self:
-        low, high = f"{prefix}ci_low", f"{prefix}ci_high"
-        return cls(heading, lambda row: scale.span(row[low], row[high], signed))
-
-    @classmethod
-    def range(cls, scale: Scale = PERCENT) -> Self:
+    def range_of_runs(cls, scale: Scale = PERCENT) -> Self:
         return cls("Range", lambda r: scale.span(r["min"], r["max"] if r["seeds"] > 1 else None))
 
+    @classmethod
+    def only_yes(cls, flag: Field) -> Self:
+        """Returns a column that marks the rows where a flag is true."""
+        return cls(flag.heading, lambda r: "yes" if r[flag.name] else numbers.UNDEFINED, False)
 
-def mean_and_sd(scale: Scale = PERCENT) -> list[Column]:
-    return [Column.score("Mean", "mean", scale), Column.score("SD", "sd", scale)]
+
+# A name stands for the table's field of that name.
+Columns = list[Column | Field | str]
+
+
+def retitled(table: Table, name: str, heading: str) -> Field:
+    """Returns a table's field under a heading that suits one section better."""
+    return replace(table.field(name), heading=heading)
 
 
 @dataclass
 class ReportTable:
-    name: str  # of its files, and its anchor in the page
+    name: str  # for its files, and its anchor in the page
     caption: str
     table: Table  # every field, unrounded: this is the CSV file
-    columns: Sequence[Column]  # what people see; a column with nothing to say is dropped
-    rows: Sequence[Record] | None = None  # for the columns, if not the table's own
-    folded: bool = False  # a figure says the same, so the page shows it on request
+    wanted: Sequence[Column | Field | str]  # what people see, less any column that is empty
+    rows: Sequence[Record] | None = None  # the rows to show, if not all of the table's
+    scale: Scale = PERCENT  # of the table's metric
+    folded: bool = False  # True if a figure says the same, so the page shows it on request
     paged: bool = True  # False for a table that is only exported
-    central: bool = False  # the page shows more rows of it before folding it
+    central: bool = False  # True if the page shows more rows before folding the table
+
+    @classmethod
+    def from_rows(
+        cls, name: str, caption: str, rows: list[Record], columns: Columns, folded: bool = False
+    ) -> Self:
+        """Returns a table that no command has. Whole numbers stay whole beside missing values."""
+        frame = pd.DataFrame(rows, dtype=object)
+        return cls(name, caption, Table(frame, noted="note" in frame), columns, folded=folded)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        wanted = [self.table.field(item) if isinstance(item, str) else item for item in self.wanted]
+        low_ends = {item.low_end for item in wanted if isinstance(item, Field)}
+        return [
+            item if isinstance(item, Column) else Column.from_field(item, self.scale)
+            for item in wanted
+            if isinstance(item, Column) or item.name not in low_ends
+        ]
 
     @cached_property
     def records(self) -> Sequence[Record]:
@@ -85,43 +107,50 @@ class ReportTable:
 
     @property
     def notes(self) -> Counter[Caveat]:
-        """With the number of rows that have each."""
+        """The caveats of the shown rows, each with the number of rows that have it."""
         return Counter(note for row in self.records for note in row.get("note") or ())
 
-    def shown(self) -> Table:
-        """As text, for `formats` to lay out."""
-        rows = self.records
-        cells = {column.heading: [column.cell(row) for row in rows] for column in self.columns}
-        cells = {name: each for name, each in cells.items() if set(each) - {numbers.UNDEFINED}}
-        notes = [tuple(row.get("note") or ()) for row in rows]
-        frame = pd.DataFrame(cells | {"note": pd.Series(notes, dtype=object)}, dtype=object)
-        numeric = [column.heading for column in self.columns if column.numeric]
-        caveats, best = self.table.caveats, self.table.best
-        return Table(frame, caveats, list(cells), noted=True, numeric=numeric, best=best)
+    @property
+    def warnings(self) -> list[Caveat]:
+        """All warnings of the command's table, including those of rows that are not shown."""
+        caveats = gravest_first(chain(self.table.caveats, *footnotes.of_rows(self.table)))
+        return [caveat for caveat in caveats if caveat.severity is WARNING]
 
-    def laid_out(self, said: Mapping[Caveat, str]) -> Record:
-        """For the page, which has `said` elsewhere and explanations in its captions."""
+    def shown(self) -> Table:
+        """Returns the table with every cell as text, for `formats` to lay out."""
+        cells, fields = {}, []
+        for column in self.columns:
+            if set(texts := [column.cell(row) for row in self.records]) - {numbers.UNDEFINED}:
+                cells[column.heading] = texts
+                kind = FORMATTED if column.numeric else TEXT
+                fields.append(Field(column.heading, column.heading, kind))
+        notes = pd.Series([tuple(row.get("note") or ()) for row in self.records], dtype=object)
+        frame = pd.DataFrame(cells | {"note": notes}, dtype=object)
+        return replace(self.table, frame=frame, shown=list(cells), noted=True, fields=fields)
+
+    def laid_out(self, marks: Mapping[Caveat, str]) -> Record:
+        """Returns what the page's template needs. `marks` has the caveats listed elsewhere."""
         table = replace(self.shown(), caveats=[])
-        columns, under = formats.layout(table, said)
+        columns, under = formats.layout(table, marks)
         names, size = [column.name for column in columns], len(table.frame)
         links = {
             names.index(c.heading): c.link for c in self.columns if c.link and c.heading in names
         }
-        cited = {said[note]: rows == size for note, rows in self.notes.items() if note in said}
+        cited = {marks[note]: rows == size for note, rows in self.notes.items() if note in marks}
         is_printed = not self.folded or size <= _MOST_PRINTED_ROWS
         return {
             "headings": ["Note" if column.name == "note" else column.name for column in columns],
-            "numeric": [column.name in table.numeric for column in columns],
+            "numeric": [column.name in table.names_of(FORMATTED) for column in columns],
             "rows": list(zip(*(column.cells for column in columns), strict=True)),
             "under": under,
             "links": [{place: link(row) for place, link in links.items()} for row in self.records],
             "note_column": names.index("note") if "note" in names else None,
-            # Each mark, and whether it is for every row and so stands in none.
+            # Each mark, and whether it applies to every row. Such a mark is not put in the rows.
             "cited": {
                 mark: cited[mark] for mark in sorted(cited, key=lambda m: (m[0], int(m[1:])))
             },
-            "key_count": table_parts.keys(columns),
-            "parts": table_parts.printed(columns),
+            "key_count": table_parts.key_count(columns),
+            "parts": table_parts.split_for_print(columns),
             "folded": self.folded or size > _MOST_OPEN_ROWS * (4 if self.central else 1),
             "is_printed": is_printed,
         }
@@ -129,7 +158,7 @@ class ReportTable:
 
 @dataclass
 class Special:
-    """A block with a template of its own in `assets`."""
+    """A block that is drawn by a template in `assets`."""
 
     template: str
     values: Record
@@ -139,13 +168,14 @@ Block = str | Figure | ReportTable | Special
 
 
 class Finding(NamedTuple):
-    lead: str  # the question that it answers, in a few words
+    question: str
     sentences: Sequence[str]
-    examples: Mapping[str, str | None] = MappingProxyType({})  # by sentence, from `links.examples`
+    examples: Mapping[str, str | None] = MappingProxyType({})  # a link for each sentence
 
     @classmethod
-    def linked(cls, lead: str, sentences: Mapping[str, str | None]) -> Self:
-        return cls(lead, list(sentences), sentences)
+    def linked(cls, question: str, sentences: Mapping[str, str | None]) -> Self:
+        """Makes a finding from sentences, each with its link to examples."""
+        return cls(question, list(sentences), sentences)
 
 
 @dataclass
@@ -155,29 +185,53 @@ class Section:
     blocks: list[Block]
     findings: list[Finding] = field(default_factory=list)
 
+    @cached_property
+    def unmerged_warnings(self) -> list[Caveat]:
+        """The warnings of all its tables. The page lists them, so no section can leave one out."""
+        tables = (block for block in self.blocks if isinstance(block, ReportTable))
+        return gravest_first(warning for table in tables for warning in table.warnings)
+
+    @property
+    def warnings(self) -> list[Caveat]:
+        return merged(self.unmerged_warnings)
+
+    @property
+    def warnings_heading(self) -> str:
+        topics = ", ".join(dict.fromkeys(filter(None, (w.topic for w in self.warnings))))
+        heading = f"{count(len(self.warnings), 'warning')} in this section"
+        return f"{heading}: {topics}" if topics else heading
+
 
 @dataclass
 class Report:
     title: str
     scope: str
-    found: list[Caveat]  # the study's warnings and cautions
+    unmerged: list[Caveat]  # the study's warnings and cautions
     overview: Figure | None
     sections: list[Section]
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        return merged(self.found)
+        return merged(self.unmerged)
+
+    def has_caveats(self, caveats: Iterable[Caveat]) -> bool:
+        """Returns whether the first screen lists all of these."""
+        return all(caveat in self.marks for caveat in caveats)
 
     @cached_property
     def marks(self) -> dict[Caveat, str]:
-        """What a table's rows have in place of a caveat that stands at the top."""
+        """The number, such as "C1", by which rows refer to a caveat of the first screen."""
         by_fact = {caveat.fact: f"C{number}" for number, caveat in enumerate(self.caveats, 1)}
-        every = [*self.found, *self.caveats, *(replace(c, subject=None) for c in self.found)]
-        return {caveat: by_fact[caveat.fact] for caveat in every}
+        spellings = [
+            *self.unmerged,
+            *self.caveats,
+            *(replace(c, subject=None) for c in self.unmerged),
+        ]
+        return {caveat: by_fact[caveat.fact] for caveat in spellings}
 
     @cached_property
     def notes(self) -> list[Caveat]:
-        """What would otherwise stand under several tables. The page gives it once, at its end."""
+        """The caveats that several tables share. The page gives each once, at its end."""
         tables = Counter(note for table in self.tables if table.paged for note in table.notes)
         return gravest_first(
             n for n, number in tables.items() if number > 1 and n not in self.marks

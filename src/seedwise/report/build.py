@@ -1,4 +1,4 @@
-"""A study folder to a report. A new section is one module, and one line here."""
+"""Builds the report of a study folder. A new section is one module, and one line here."""
 
 from os import PathLike, fspath
 
@@ -52,7 +52,7 @@ _SECTIONS = (
 
 
 def brief(folder: Folder) -> Report:
-    """The results and the comparisons alone, which are quick to work out."""
+    """Builds only the results and the comparisons, which are quick to work out."""
     study = Context(folder)
     return _report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
 
@@ -66,10 +66,10 @@ def build(
 ) -> Report:
     study = Context(folder, None if vectors is None else fspath(vectors), examples, baseline, names)
     sections = [section for make in _SECTIONS if (section := make(study))]
-    named = {section.name: section for section in sections}
-    _add(named.get("seeds"), findings.seed(study))
-    _add(named.get("hans") or named.get("slices"), findings.below_chance(study))
-    sections += filter(None, [methods.section(study, set(named)), record.section(study)])
+    by_name = {section.name: section for section in sections}
+    _add_finding(by_name.get("seeds"), findings.seed_spread(study))
+    _add_finding(by_name.get("hans") or by_name.get("slices"), findings.below_chance(study))
+    sections += filter(None, [methods.section(study, set(by_name)), record.section(study)])
     return _report(study, sections)
 
 
@@ -80,12 +80,13 @@ def _report(study: Context, sections: list[Section]) -> Report:
     return Report(title, _scope(study), study.caveats, results.overview(study), sections)
 
 
-def _add(section: Section | None, finding: Finding | None) -> None:
+def _add_finding(section: Section | None, finding: Finding | None) -> None:
     if section and finding:
         section.findings.append(finding)
 
 
 def _scope(study: Context) -> str:
+    """Returns the line under the title, which counts the runs, models and sets."""
     if not study.scores:
         return ""
     models = dict.fromkeys(row["model"] for row in study.scores)
@@ -97,4 +98,6 @@ def _scope(study: Context) -> str:
         trained = ""
     names = listing(models) if len(models) <= _MOST_NAMED else count(len(models), "model")
     scope = f"{count(len(runs), 'run')} of {names}{trained}, scored on {count(len(sets), 'set')}."
-    return scope + (" A name like a@b means model a, trained on b." if not study.one_each else "")
+    return scope + (
+        " A name like a@b means model a, trained on b." if not study.has_one_train_each else ""
+    )

@@ -62,20 +62,26 @@ class Tile(NamedTuple):
     outlined: bool = False
 
 
+def first_of(most: int, total: int, things: str = "") -> str:
+    """Returns the sentence with which a caption says that only the first few are drawn."""
+    return f" The first {most} of {total}{things and ' ' + things}." if total > most else ""
+
+
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Long names lose their middle, since variants of a recipe mostly differ at the end."""
+    """Shortens a long name in the middle, since variants of a recipe mostly differ at the end."""
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no place for these
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def _pixels(name: str, length: float) -> Spec:
-    """A channel whose values are pixels, from the top or the left."""
+def _pixel_channel(name: str, length: float) -> Spec:
+    """Returns an encoding channel whose values are pixels from the top or the left."""
     scale = {"domain": [0, length], "nice": False, "reverse": name.startswith("y")}
     return {"field": name, "type": "quantitative", "scale": scale, "axis": None}
 
 
 def _layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> list[Spec]:
+    """Returns a list with one Vega-Lite layer, or an empty list if there are no values."""
     mark = mark | {"aria": "description" in encoding}
     layer = {"data": {"values": list(values)}, "mark": mark, "encoding": encoding}
     return [layer] if values else []
@@ -92,9 +98,11 @@ def _panel(
     across: str = "",
     upright: str = "",
 ) -> Spec:
-    """Vega measures text in a font that the reader may lack, so an unseen box keeps more room.
+    """Combines layers into a panel, with room for its labels.
 
-    `left` and `below` are what labels need. `across` and `upright` are the axes' centred titles.
+    Vega measures text in a font that the reader may lack, so an invisible box keeps more room.
+    `left` and `below` are the pixels that labels need. `across` and `upright` are the axes' centred
+    titles.
     """
     title = label(title, 52)
     sides, ends = (max(0, (pixels(t) - n) / 2) for t, n in [(across, width), (upright, height)])
@@ -102,8 +110,8 @@ def _panel(
     box = {"x": -max(left, sides), "x2": right, "y": -ends, "y2": height + max(below, ends)}
     corners = {name: {"value": round(value)} for name, value in box.items()}
     room = _layer([{}], {"type": "rect", "opacity": 0}, **corners)
-    named = {"title": title} if title else {}
-    return {**named, "width": width, "height": height, "layer": [*room, *layers]}
+    titled = {"title": title} if title else {}
+    return {**titled, "width": width, "height": height, "layer": [*room, *layers]}
 
 
 def _widest(names: Iterable[str]) -> float:
@@ -111,9 +119,9 @@ def _widest(names: Iterable[str]) -> float:
 
 
 def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
-    """Room around the values, but none beyond what is possible."""
-    found = list(values)
-    low, high = min(found), max(found)
+    """Returns an axis range with a margin around the values, but within `bounds`."""
+    numbers = list(values)
+    low, high = min(numbers), max(numbers)
     room = max((high - low) * 0.06, (least - high + low) / 2)
     return [min(low, max(low - room, bounds[0])), max(high, min(high + room, bounds[1]))]
 
@@ -129,39 +137,41 @@ def dots(
     signed: bool = False,
     scale: Scale = PERCENT,
 ) -> Spec:
-    """A row for each label, with a lane for each of its marks. `whole` shows 0 to 100."""
+    """Draws a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
     rows: dict[str, list[Mark]] = {}
     for mark in marks:
         rows.setdefault(mark.row, []).append(mark)
-    seen = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
-    seen += [rule, *([0, 1] if whole else [])]
+    values = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
+    values += [rule, *([0, 1] if whole else [])]
     bounds = (-np.inf, np.inf) if signed or not scale.is_share else (0, 100)
     times = scale.factor
-    domain = _domain([v * times for v in seen if v is not None] or [0, times], bounds, times / 100)
+    domain = _domain(
+        [v * times for v in values if v is not None] or [0, times], bounds, times / 100
+    )
 
     names, bands, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
     for number, (name, lanes) in enumerate(rows.items()):
         start, top = top, top + 6
         for mark in lanes:
-            own: Spec = {"colour": mark.style.colour, "tip": label(mark.tip, _LONGEST_TIP)}
+            datum: Spec = {"colour": mark.style.colour, "tip": label(mark.tip, _LONGEST_TIP)}
             room = min(28, 1.5 * len(mark.dots))  # the same in every panel, so that they line up
-            stacked = _stacked(
+            stacked = _lifts(
                 [x * times for x, _ in mark.dots], (domain[1] - domain[0]) / width, room
             )
             top += room + 6 * bool(mark.dots)
             runs += [
-                own | {"x": x * times, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
+                datum | {"x": x * times, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
                 for (x, tip), lift in zip(mark.dots, stacked, strict=True)
             ]
-            own["y"], top = top + 7, top + 14
+            datum["y"], top = top + 7, top + 14
             if mark.box:
-                boxes.append(own | {"x": mark.box[0] * times, "x2": mark.box[1] * times})
+                boxes.append(datum | {"x": mark.box[0] * times, "x2": mark.box[1] * times})
             if mark.low is not None and mark.high is not None:
-                bars.append(own | {"x": mark.low * times, "x2": mark.high * times})
+                bars.append(datum | {"x": mark.low * times, "x2": mark.high * times})
             if mark.value is not None:
                 fill = "white" if mark.hollow else mark.style.colour
                 means.append(
-                    own | {"x": mark.value * times, "shape": mark.style.shape, "fill": fill}
+                    datum | {"x": mark.value * times, "shape": mark.style.shape, "fill": fill}
                 )
         top += 6
         names.append({"y": (start + top) / 2, "text": label(name)})
@@ -169,7 +179,7 @@ def dots(
 
     reach = {"domain": domain, "nice": False, "zero": False}
     x = _X | {"scale": reach, "axis": {"title": axis, "tickCount": width // 55}}
-    y, x2 = _pixels("y", top), {"field": "x2"}
+    y, x2 = _pixel_channel("y", top), {"field": "x2"}
     ruled = [] if rule is None else [{"x": rule * times}]
     point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
     fill_ = {"field": "fill", "type": "nominal", "scale": None}
@@ -187,8 +197,8 @@ def dots(
     return _panel(title, width, top, layers, left=_widest(rows) + 10, across=axis)
 
 
-def _stacked(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
-    """How far to lift each dot, in pixels, so that dots which would touch make a pile."""
+def _lifts(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
+    """Returns how many pixels to lift each dot, so that dots which would touch form a pile."""
     tops: list[float] = []  # the rightmost dot at each height
     places = [0] * len(values)
     for n in sorted(range(len(values)), key=values.__getitem__):
@@ -208,7 +218,10 @@ def lines(
     counted: bool = False,
     diagonal: bool = False,
 ) -> Spec:
-    """`counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point."""
+    """Draws a line chart.
+
+    `counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point.
+    """
     values = [
         {"line": number, "x": round(x, 5), "y": round(y, 5), "colour": line.style.colour}
         | ({"faint": True} if line.faint else {})
@@ -257,7 +270,7 @@ def lines(
 def over_sizes(
     title: str, curves: Sequence[Sequence[tuple[int, Mark]]], x_axis: str, y_axis: str, scale: Scale
 ) -> Spec:
-    """Each curve's results with their intervals, on a logarithmic x."""
+    """Draws each curve's results with their intervals, on a logarithmic x axis."""
     points = [
         {"line": number, "x": size, "tip": label(mark.tip, _LONGEST_TIP), **mark.style._asdict()}
         | {name: value * scale.factor for name, value in ends.items() if value is not None}
@@ -288,7 +301,7 @@ def over_sizes(
 def scatter(
     title: str, points: Sequence[tuple[float, float, Style]], *axes: tuple[str, float]
 ) -> Spec:
-    """Each of the two `axes` has its title, and runs from 0 to its end."""
+    """Draws a scatter plot. Each of the two `axes` is a title and an upper end; both start at 0."""
     values = [{"x": round(x, 3), "y": round(y, 3), **style._asdict()} for x, y, style in points]
     x, y = (
         _X
@@ -303,7 +316,7 @@ def scatter(
 def heat(
     title: str, cells: Sequence[Tile], row_axis: str, column_axis: str, scale: Scale = PERCENT
 ) -> Spec:
-    """In slate grey, since colour means a model. Each cell has its number, so there is no key."""
+    """Draws a heat map with a number in each cell. It is grey, since colour stands for a model."""
     rows = list(dict.fromkeys(cell.row for cell in cells))
     columns = list(dict.fromkeys(cell.column for cell in cells))
     across, down = 48, 26
@@ -321,9 +334,9 @@ def heat(
         )
     row_names = [{"y": (n + 0.5) * down, "text": label(name)} for n, name in enumerate(rows)]
     heads = [{"x": (n + 0.5) * across, "text": label(name)} for n, name in enumerate(columns)]
-    x, y = _pixels("x", width), _pixels("y", height)
+    x, y = _pixel_channel("x", width), _pixel_channel("y", height)
     corners = {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}}
-    middle = {"x": _pixels("x_mid", width), "y": _pixels("y_mid", height)}
+    middle = {"x": _pixel_channel("x_mid", width), "y": _pixel_channel("y_mid", height)}
     outline = {"type": "rect", "filled": False, "stroke": "black", "strokeWidth": 2.5}
     slanted = {"type": "text", "align": "right", "angle": 360 - math.degrees(_SLANT)}
     left_of, below = _widest(rows) + 20, _widest(columns) * math.sin(_SLANT) + 28
@@ -367,7 +380,7 @@ def legend(styles: Mapping[str, Style], width: float) -> Spec:
             left, top = 0, top + 18
         entries.append({"x": left, "y": top, "text": label(name), **style._asdict()})
         left += room
-    x, y = _pixels("x", width), _pixels("y", top + 8)
+    x, y = _pixel_channel("x", width), _pixel_channel("y", top + 8)
     point = {"type": "point", "filled": True, "size": 70, "opacity": 1, "shape": CIRCLE}
     layers = [
         *_layer(entries, point, x=x, y=y, color=_COLOUR, shape=_SHAPE),

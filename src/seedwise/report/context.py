@@ -1,17 +1,19 @@
 """What the sections share: the study's runs and sets, their names and styles, and the scores."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
 from seedwise.data.pairs import core_columns, unit_of
+from seedwise.keys import ConditionKey
 from seedwise.render import numbers
 from seedwise.report import style
-from seedwise.report.blocks import Column
+from seedwise.report.blocks import Column, Columns, ReportTable
 from seedwise.report.charts import Mark
 from seedwise.report.style import Style
-from seedwise.results import display_names, find_caveats, looks, select, settle, slices
+from seedwise.results import display_names, find_caveats, interim, select, settle, slices
 from seedwise.results.caveats import Caveat
+from seedwise.results.fields import MODEL, ON, TRAIN, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group, on_name
@@ -46,29 +48,30 @@ class Context:
         self.measure = self.metric.title
         self.query = Query(self.view, metric=self.metric)
         self.axis = capital(self.measure) + self.scale.unit
-        self.runs = [entry for entry in self.catalog.runs if entry.condition.current]
+        self.runs = [run for run in self.catalog.runs if run.condition.current]
         self.groups = select.groups(self.query)
         self.has_prompts = any(group.is_prompted for group in self.groups)
-        self._groups = {
-            (g.condition.model, g.condition.train, g.condition.recipe): g for g in self.groups
-        }
+        conditions = {group: group.condition for group in self.groups}
+        self._groups = {(c.model, c.train, c.recipe): group for group, c in conditions.items()}
         used = {info.snapshot for _, info in select.scored(self.query)}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
         kinds = self.catalog.kinds
         self.has_pairs = kinds != {True}
         self.unit = "row" if len(kinds) > 1 else unit_of(not self.has_pairs)
-        named = [entry for entry in self.runs if entry.condition.role not in PREPARING]
-        self._styles = {
-            m: style.style(n) for n, m in enumerate(dict.fromkeys(e.condition.model for e in named))
-        }
-        self.trains = list(
-            dict.fromkeys(entry.condition.train for entry in named if entry.condition.train)
+        scored = [run.condition for run in self.runs if run.condition.role not in PREPARING]
+        models = dict.fromkeys(condition.model for condition in scored)
+        self._styles = {model: style.style(place) for place, model in enumerate(models)}
+        self.trains = [*dict.fromkeys(condition.train for condition in scored if condition.train)]
+        # If so, a model's name alone says which runs are meant.
+        self.has_one_train_each = len({(c.model, c.train) for c in scored}) == len(models)
+        has_several_trains = len({condition.train for condition in scored}) > 1
+        self.model_columns: list[Field] = [MODEL, TRAIN] if has_several_trains else [MODEL]
+        self.set_column = Column(
+            ON.heading, lambda row: numbers.plain(row["on"]) + self.star(row), numeric=False
         )
-        # Whether a model's name alone says which runs are meant.
-        self.one_each = len(
-            {(entry.condition.model, entry.condition.train) for entry in named}
-        ) == len(self._styles)
-        self.bases = [] if self.baseline is None else compare.side(self.view, self.baseline)
+        self.baseline_groups = (
+            [] if self.baseline is None else compare.side(self.view, self.baseline)
+        )
 
     @cached_property
     def score_table(self) -> Table:
@@ -76,17 +79,31 @@ class Context:
 
     @cached_property
     def scores(self) -> list[Record]:
-        """The results that have a value, set by set."""
-        return self.by_set(defined(self.score_table, "mean"))
+        """The records of `scores` that have a mean, in the order of the sets."""
+        return self.by_set(records_with(self.score_table, "mean"))
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        of_ladders = (settle.caveats(self.view, look) for look in looks.every(self.view))
-        return [*find_caveats.of_study(self.view), *(c for each in of_ladders for c in each)]
+        caveats = find_caveats.check_study(self.view)
+        for analysis in interim.latest_analyses(self.view):
+            caveats += settle.check_design(self.view, analysis)
+        return caveats
+
+    def set_order(self, on: str) -> int:
+        return (*self.sets, on).index(on)
 
     def by_set(self, rows: Iterable[Record]) -> list[Record]:
-        order = list(self.sets)
-        return sorted(rows, key=lambda row: (*order, row["on"]).index(row["on"]))
+        return sorted(rows, key=lambda row: self.set_order(row["on"]))
+
+    def table(
+        self, name: str, caption: str, table: Table, columns: Columns,
+        rows: Sequence[Record] | None = None, scale: numbers.Scale | None = None,
+        folded: bool = False,
+    ) -> ReportTable:  # fmt: skip
+        """Returns a table on the scale of the study's metric. Its caption explains any star."""
+        if self.set_column in columns:
+            caption += self.star_note(table.records() if rows is None else rows)
+        return ReportTable(name, caption, table, columns, rows, scale or self.scale, folded)
 
     def style(self, model: str) -> Style:
         return self._styles[model]
@@ -95,45 +112,36 @@ class Context:
         models = {row["model"] for row in rows}
         return {model: style for model, style in self._styles.items() if model in models}
 
-    def named(self, model: str, train: str | None) -> str:
-        return model if self.one_each or train is None else f"{model}@{train}"
+    def condition_name(self, model: str, train: str | None) -> str:
+        return str(ConditionKey(model, None if self.has_one_train_each else train))
 
-    def name(self, row: Record) -> str:
-        return self.named(row["model"], row["train"])
+    def row_name(self, row: Record) -> str:
+        return self.condition_name(row["model"], row["train"])
 
-    def name_of(self, group: Group) -> str:
-        return self.named(group.condition.model, group.condition.train)
+    def group_name(self, group: Group) -> str:
+        return self.condition_name(group.condition.model, group.condition.train)
 
-    def who(self) -> list[Column]:
-        """The columns that say whose row it is."""
-        several = (
-            len({e.condition.train for e in self.runs if e.condition.role not in PREPARING}) > 1
-        )
-        trained = [Column.text("Trained on", "train")] if several else []
-        return [Column.text("Model", "model"), *trained]
-
-    def where(self) -> Column:
-        def cell(row: Record) -> str:
-            return numbers.plain(row["on"]) + self.star(row)
-
-        return Column("Set", cell, numeric=False)
-
-    def merged(self, row: Record) -> bool:
-        """Whether a three-way set was scored two-way, so that its usual figures do not compare."""
+    def is_merged(self, row: Record) -> bool:
+        """Returns whether a three-way set was scored two-way, which gives other figures."""
         info = self.sets.get(row["on"])
         return row.get("scoring") == "two-way" and info is not None and len(info.labels) > 2
 
-    def place(self, row: Record) -> str:
-        """A row's set, for a sentence that gives a score on it."""
-        return f"{row['on']}{' (scored two-way)' if self.merged(row) else ''}"
+    def set_in_words(self, row: Record) -> str:
+        """Names a row's set in a sentence that gives a score."""
+        return f"{row['on']}{' (scored two-way)' if self.is_merged(row) else ''}"
 
     def star(self, row: Record) -> str:
-        return "*" if self.merged(row) else ""
+        return "*" if self.is_merged(row) else ""
+
+    def star_note(self, rows: Iterable[Record]) -> str:
+        """Returns the sentence that explains `star` in a caption, if any row has one."""
+        note = " * Scored two-way: neutral and contradiction count as one answer."
+        return note if any(map(self.is_merged, rows)) else ""
 
     def mark(self, place: str, row: Record) -> Mark:
-        """A score with its interval."""
+        """Returns the chart mark for a score and its interval, in the chart's row `place`."""
         scale = self.scale if row["metric"] == self.metric.name else numbers.PERCENT
-        tip = f"{self.name(row)}: {scale.cell(row['mean'])}"
+        tip = f"{self.row_name(row)}: {scale.cell(row['mean'])}"
         tip += f" ({scale.span(row['ci_low'], row['ci_high'])})"
         return Mark(
             place, self.style(row["model"]), tip, row["mean"], row["ci_low"], row["ci_high"]
@@ -143,17 +151,17 @@ class Context:
         return self._groups[row["model"], row["train"], row["recipe"]]
 
     def records(self, group: Group) -> list[RunRecord]:
-        return [record for entry in group.runs if (record := self.view.record(entry))]
+        return [record for run in group.runs if (record := self.view.record(run))]
 
-    def at_home(self, row: Record) -> bool:
-        """Whether the row's set is a split of what its model was trained on."""
+    def is_own_set(self, row: Record) -> bool:
+        """Returns whether a row's set is a split of its model's training set."""
         return select.is_own_set(self.group(row), self.sets[row["on"]])
 
     def slice_columns(self, info: SetInfo) -> list[str]:
-        """The set's own columns that sort its rows into a few kinds."""
+        """Returns the columns of a set that have few enough values to slice by."""
 
         def find() -> list[str]:
-            rows, found = self.view.rows(info), []
+            rows, names = self.view.rows(info), []
             for name, column in rows.items():
                 if name in (*core_columns(rows), info.group) or textless.is_fractional(column):
                     continue
@@ -162,8 +170,8 @@ class Context:
                 except (TypeError, NotImplementedError):  # lists
                     continue
                 if 2 <= kinds <= min(_MOST_SLICE_VALUES, max(2, len(rows) / 2)):
-                    found.append(str(name))
-            return found
+                    names.append(str(name))
+            return names
 
         return self.view.memoize(("slice columns", info.snapshot), find)
 
@@ -171,18 +179,13 @@ class Context:
         return self.view.memoize(("hans", info.snapshot), lambda: slices.is_hans(self.view, info))
 
 
-def defined(table: Table, name: str) -> list[Record]:
+def records_with(table: Table, name: str) -> list[Record]:
+    """Returns the records in which the field `name` is defined."""
     return [row for row in table.records() if row[name] is not None]
 
 
 def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    found: dict[Key, list[Row]] = {}
+    groups: dict[Key, list[Row]] = {}
     for row in rows:
-        found.setdefault(key(row), []).append(row)
-    return found
-
-
-def merged_note(study: Context, rows: Iterable[Record]) -> str:
-    """For the caption of whatever shows `Context.where`."""
-    starred = any(study.merged(row) for row in rows)
-    return " * Scored two-way: neutral and contradiction count as one answer." if starred else ""
+        groups.setdefault(key(row), []).append(row)
+    return groups

@@ -12,7 +12,7 @@ _MOST_ROWS = {"CSV": 50_000, "LaTeX": 2_000}
 
 
 def packed(text: str) -> str:
-    """As `unpack` in `assets/scripts/shared.js` takes it."""
+    """Compresses text for `unpack` in `assets/scripts/shared.js`."""
     return base64.b64encode(gzip.compress(text.encode(errors="replace"), 6, mtime=0)).decode()
 
 
@@ -24,8 +24,8 @@ def latex(table: ReportTable) -> str:
     return f"% {formats.latex_text(printable(table.caption))}\n{formats.as_latex(table.shown())}"
 
 
-def of_table(table: ReportTable) -> dict[str, tuple[str, str]]:
-    """By format, the file's name and its packed content."""
+def files(table: ReportTable) -> dict[str, tuple[str, str]]:
+    """Returns the name and the packed content of a table's file in each format."""
     return {
         title: (table.name + suffix, packed(write(table)))
         for title, suffix, write in [("CSV", ".csv", csv), ("LaTeX", ".tex", latex)]

@@ -18,10 +18,10 @@ _CITEP = r"\providecommand{\citep}{\cite}"
 
 
 def write_for_paper(report: Report, folder: Path) -> None:
-    """Files of other names in the folder are left alone."""
+    """Writes the files into `folder`, and leaves files of other names alone."""
     contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
     contents |= _figures(report)
-    cure = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
+    advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
     # The first release wrote these, and no manifest.
     usual = [
         "methods.txt",
@@ -31,11 +31,11 @@ def write_for_paper(report: Report, folder: Path) -> None:
     is_unlisted = (
         all((folder / name).is_file() for name in usual) and not (folder / MANIFEST).exists()
     )
-    write_all(folder, contents, cure, is_unlisted)
+    write_all(folder, contents, advice, is_unlisted)
 
 
-def _bibliography(folder: Path) -> str:
-    """Many papers have a references.bib of their own."""
+def _bibliography_name(folder: Path) -> str:
+    """Returns the name for the references, avoiding a references.bib that the author wrote."""
     path = folder / _BIBLIOGRAPHY
     if not path.is_file() or path.read_bytes().startswith(_OURS.encode()):
         return path.name
@@ -54,7 +54,7 @@ def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
         if isinstance(block, Special) and block.template == "methods":
             parts = [*block.values["paragraphs"], "References", *block.values["references"]]
             yield "methods.txt", "\n\n".join(map(printable, parts)) + "\n"
-            name = _bibliography(folder)
+            name = _bibliography_name(folder)
             head = f"% The keys are in {name}. The next line is for papers without natbib.\n"
             yield "methods.tex", "\n\n".join([head + _CITEP, *block.values["latex"]]) + "\n"
             yield name, _OURS + block.values["bibtex"]

@@ -1,4 +1,4 @@
-"""Figures, and their way to SVG, PDF and PNG."""
+"""Figures, and drawing them as SVG, PDF and PNG."""
 
 import base64
 import json
@@ -23,7 +23,7 @@ class DrawingError(SeedwiseError):
 
 
 def draw(specs: Sequence[Spec], suffixes: Sequence[str] = (".svg",)) -> list[dict[str, bytes]]:
-    """Each chart's files by ending, from a child process: vl-convert may abort its process."""
+    """Returns each chart's files by suffix. A child process draws them, as vl-convert may abort."""
     if not specs:
         return []
     request = json.dumps([[spec | {"config": charts.CONFIG} for spec in specs], suffixes])
@@ -37,12 +37,12 @@ def draw(specs: Sequence[Spec], suffixes: Sequence[str] = (".svg",)) -> list[dic
     except OSError as error:
         raise DrawingError(f"The process that draws charts cannot start: {error}.") from error
     if status:
-        raise DrawingError(_why(status, errors))
+        raise DrawingError(_explain_failure(status, errors))
     drawn = json.loads(reply.splitlines()[-1])
-    return [{suffix: base64.b64decode(text) for suffix, text in each.items()} for each in drawn]
+    return [{suffix: base64.b64decode(text) for suffix, text in files.items()} for files in drawn]
 
 
-def _why(status: int, errors: bytes) -> str:
+def _explain_failure(status: int, errors: bytes) -> str:
     if b"No module named 'vl_convert'" in errors:
         return (
             "vl-convert, which draws the charts, is not installed: pip install vl-convert-python."
@@ -106,5 +106,5 @@ class Figure:
 
 
 def parts_of(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
-    """The panels, the legend and the number of columns apart, so that a page can wrap them."""
+    """Returns a figure's panels, legend and number of columns, so that a page can wrap them."""
     return figure._panels, figure._legend, figure._columns

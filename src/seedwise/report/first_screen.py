@@ -1,4 +1,4 @@
-"""What the page opens with, however many sections it has: the answer, and the gravest warnings."""
+"""Chooses what the page opens with: the main finding, and the gravest warnings."""
 
 from typing import NamedTuple
 
@@ -17,13 +17,13 @@ class FirstScreen(NamedTuple):
 
 
 def first_screen(report: Report) -> FirstScreen:
-    """The first finding is the answer. Others follow it, in order, while there is room."""
+    """Takes the first finding, and then further ones in order while there is room."""
     caveats = report.caveats[:_MOST_CAVEATS]
-    every = [(section, finding) for section in report.sections for finding in section.findings]
+    findings = [(section, finding) for section in report.sections for finding in section.findings]
     used, shown = sum(len(caveat.text) for caveat in caveats), 0
-    for _, finding in every:
-        used += len(finding.lead) + sum(map(len, finding.sentences))
+    for _, finding in findings:
+        used += len(finding.question) + sum(map(len, finding.sentences))
         if shown and used > _ROOM:
             break
         shown += 1
-    return FirstScreen(caveats, report.caveats[_MOST_CAVEATS:], every[:shown], every[shown:])
+    return FirstScreen(caveats, report.caveats[_MOST_CAVEATS:], findings[:shown], findings[shown:])

@@ -27,39 +27,38 @@ These describe this one checkpoint. The 95% intervals allow for the sample of ex
 
 @dataclass(frozen=True)
 class Shipment:
-    entry: Run  # the run that it was made from
+    """What a model card describes."""
+
+    entry: Run  # the exported run
     record: RunRecord
     reason: str
     scores: Table
     is_single: bool = False
-    export: Export | None = None  # if it is ONNX
+    export: Export | None = None  # for an ONNX file
     comparison: Table | None = None
     tuning: Tuning = field(default_factory=Tuning)
     rule: Rule = field(default_factory=Rule)
     chosen_on: str | None = None
-    judged: Table | None = None  # the threshold, on other rows
+    judged: Table | None = None  # the threshold's results on rows that did not choose it
 
 
 def model_card(shipment: Shipment) -> str:
-    entry, record, scores = shipment.entry, shipment.record, shipment.scores
+    run, record, scores = shipment.entry, shipment.record, shipment.scores
+    condition = run.condition
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
     about = pd.DataFrame(
         [
-            ("name", entry.condition.model),
-            ("trained on", entry.condition.train or "not stated"),
-            *(
-                [("train_rows", str(entry.condition.train_rows))]
-                if entry.condition.train_rows
-                else []
-            ),
+            ("name", condition.model),
+            ("trained on", condition.train or "not stated"),
+            *([("train_rows", str(condition.train_rows))] if condition.train_rows else []),
             ("labels", ", ".join(record.labels)),
-            ("run", entry.id),
+            ("run", run.id),
             *((key, json.dumps(value, ensure_ascii=False)) for key, value in settings.items()),
             *record.versions.items(),
         ],
         columns=["key", "value"],
     )
-    checked, is_fixed = "", entry.condition.origin == "checkpoint" and entry.seed is None
+    checked, is_fixed = "", condition.origin == "checkpoint" and run.seed is None
     if shipment.comparison:
         checked = f"## This file against its source\n\n{as_markdown(shipment.comparison)}\n"
     return f"""---
@@ -73,9 +72,9 @@ pipeline_tag: text-classification
 
 ## Use
 
-{_use(shipment)}
+{_usage_section(shipment)}
 
-{_decision(shipment)}{checked}{_OF_FIXED_MODEL if is_fixed else _OF_RECIPE}
+{_decision_section(shipment)}{checked}{_OF_FIXED_MODEL if is_fixed else _OF_RECIPE}
 
 {as_markdown(replace(scores, shown=[name for name in _SCORES.split() if name in scores.frame]))}
 ## Recipe
@@ -83,7 +82,7 @@ pipeline_tag: text-classification
 {as_markdown(Table(about))}"""
 
 
-def _use(shipment: Shipment) -> str:
+def _usage_section(shipment: Shipment) -> str:
     recipe = recipe_of(shipment.record.settings)
     premise = "" if recipe.hypothesis_only else "The baker sold every loaf."
     texts = {"text": premise, "text_pair": "Some bread was sold."}
@@ -105,8 +104,8 @@ folder = "PATH_TO_THIS_FOLDER"
 tokenizer, session = AutoTokenizer.from_pretrained(folder), InferenceSession(folder + "/model.onnx")
 tokens = tokenizer({batch}, truncation="{strategy}")
 logits = session.run(None, {{each.name: tokens[each.name] for each in session.get_inputs()}})[0][0]
-labels, odds = AutoConfig.from_pretrained(folder).id2label, np.exp(logits - logits.max())
-probabilities = {{labels[place]: float(p) for place, p in enumerate(odds / odds.sum())}}"""
+labels, exps = AutoConfig.from_pretrained(folder).id2label, np.exp(logits - logits.max())
+probabilities = {{labels[place]: float(p) for place, p in enumerate(exps / exps.sum())}}"""
     notes = f"Pass `truncation` as shown, and the tokenizer cuts to {recipe.max_length} tokens"
     if recipe.has_windows:
         notes += (
@@ -117,16 +116,19 @@ probabilities = {{labels[place]: float(p) for place, p in enumerate(odds / odds.
         notes += ", as the study did."
     if shipment.export and shipment.export.precision == "int8":
         notes += (
-            " The file was scored one row at a time. In a batch, rows sway each other a little."
+            " The file was scored one row at a time. In a batch, rows affect each other a little."
         )
     return f"```python\n{code}\n```\n\n{order}{notes}"
 
 
-def _decision(shipment: Shipment) -> str:
+def _decision_section(shipment: Shipment) -> str:
     if shipment.chosen_on is None:
         return ""
-    goal, said = shipment.tuning.goal, described(shipment.tuning, shipment.rule, shipment.chosen_on)
-    text = f"## Decision\n\n{markdown_text(printable(said))}"
+    goal, description = (
+        shipment.tuning.goal,
+        described(shipment.tuning, shipment.rule, shipment.chosen_on),
+    )
+    text = f"## Decision\n\n{markdown_text(printable(description))}"
     if shipment.tuning.calibrate:
         text += " The temperature is in the weights already: do not apply it again."
     if goal is None:

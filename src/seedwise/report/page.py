@@ -30,7 +30,7 @@ _SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page
 
 
 def _prose(text: str) -> Markup:
-    """Text, with the commands that it quotes set as code."""
+    """Escapes text, and sets the commands that it quotes as code."""
     safe = str(escape(printable(text)))
     return Markup(re.sub(r"`((?:seedwise|scores) [^`]*)`", r"<code>\1</code>", safe))
 
@@ -51,7 +51,7 @@ def _templates() -> jinja2.Environment:
         "legend_room": charts.legend_room,
     }
     environment.globals |= {
-        "files": downloads.of_table,
+        "files": downloads.files,
         "font": charts.CONFIG["font"],
         "long_cell": table_parts.LONG,
     }
@@ -67,7 +67,7 @@ def _asset(name: str) -> str:
     return (resources.files("seedwise.report") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _drawn(figures: list[Figure]) -> dict[str, Record]:
+def _draw_figures(figures: list[Figure]) -> dict[str, Record]:
     parts = {figure.name: parts_of(figure) for figure in figures}
     files = iter(draw([panel for panels, _, _ in parts.values() for panel in panels]))
     return {
@@ -93,7 +93,7 @@ def _image(panel: Spec, content: bytes) -> Record:
 def html(report: Report) -> str:
     drawn, no_charts = {}, None
     try:
-        drawn = _drawn(report.figures)
+        drawn = _draw_figures(report.figures)
     except DrawingError as error:
         logger.warning(f"The report has no charts. {error}")
         reason = shareable.message(str(error))
@@ -121,13 +121,13 @@ def html(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
-    """The findings and the results table as a fragment, in a notebook's own style."""
+    """Returns the findings and the results table as an HTML fragment for a notebook."""
     results = next((table for table in report.tables if table.name == "results"), None)
     return _templates().get_template("summary.html").render(report=report, results=results)
 
 
 def path_in(folder: Path) -> Path:
-    """`report.html`, unless the folder has someone else's."""
+    """Returns the folder's `report.html`, or another name if that file is not seedwise's."""
     if _is_free(usual := folder / "report.html"):
         return usual
     other = checked_path(folder / "seedwise-report.html")
@@ -136,6 +136,7 @@ def path_in(folder: Path) -> Path:
 
 
 def checked_path(out: Path) -> Path:
+    """Returns the path for `--out`, or raises if writing there would lose a file."""
     if (out := out.expanduser()).is_dir():
         return path_in(out)
     if out.suffix.lower() not in (".html", ".htm"):
@@ -151,7 +152,7 @@ def checked_path(out: Path) -> Path:
 
 
 def _is_free(path: Path) -> bool:
-    """Whether nothing would be lost. Every release's report has this footer."""
+    """Returns whether a path is unused, empty or a report. Every release writes this footer."""
     with suppress(OSError):
         if path.is_file() and not path.is_symlink():
             content = path.read_bytes()

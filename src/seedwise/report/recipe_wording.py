@@ -15,9 +15,9 @@ Phrases = dict[str, str]  # by key
 
 
 class Phrase(NamedTuple):
-    """It completes "we used ...". A key that is unset, false or 0 says nothing."""
+    """Words that complete "we used ...". A key that is unset, false or 0 gets no phrase."""
 
-    words: str | Callable[[Settings], str]  # a format for the key's value, or else made from all
+    words: str | Callable[[Settings], str]  # a format for the key's value, or a function of all
     cites: Sequence[str] = ()
     unless: object = None  # one more value that says nothing
 
@@ -100,25 +100,26 @@ PHRASES = {
     "keep_best": Phrase("the weights that were best on validation"),
     "patience": Phrase("the weights that were best on validation, stopping at a patience of {}"),
 }
-_SAID_AT_ZERO = ("dropout", "train_embeddings")  # unset, they are something else
+_STATED_AT_ZERO = ("dropout", "train_embeddings")  # 0 or false differs from leaving them unset
 
 
 def phrases(record: RunRecord, cite: Citations) -> Phrases:
+    """Returns a phrase for each setting of a run that is worth stating."""
     settings = {**record.settings, "unit": _unit(record)}
     if record.reads(single=True):
         settings.pop("truncate", None)
-    found = {}
+    by_key = {}
     for key, (words, cites, unless) in PHRASES.items():
         value: Any = settings.get(key)
         is_unused = value is None or settings.get(OVERRIDDEN.get(key, "")) is not None
-        if is_unused or value == unless or not (value or key in _SAID_AT_ZERO):
+        if is_unused or value == unless or not (value or key in _STATED_AT_ZERO):
             continue
         if key == "optimizer":
             cites = _OPTIMIZERS.get(value, ())[1:]
         elif key == "vectors":
             cites = references.of_download(value)
-        found[key] = (words(settings) if callable(words) else words.format(value)) + cite(*cites)
-    return found
+        by_key[key] = (words(settings) if callable(words) else words.format(value)) + cite(*cites)
+    return by_key
 
 
 def _unit(record: RunRecord) -> str:
@@ -128,11 +129,11 @@ def _unit(record: RunRecord) -> str:
     return "tokens a pair" if is_pretrained else "words a sentence"
 
 
-def usual(recipes: Sequence[Phrases]) -> Phrases:
-    """For each key that all of them have, the phrase that most have, if several do."""
-    found = {}
+def shared_phrases(recipes: Sequence[Phrases]) -> Phrases:
+    """Returns the commonest phrase of each key that all recipes have, if several use it."""
+    shared = {}
     for key in (key for key in PHRASES if all(key in recipe for recipe in recipes)):
         phrase, number = Counter(recipe[key] for recipe in recipes).most_common(1)[0]
         if number > 1:
-            found[key] = phrase
-    return found
+            shared[key] = phrase
+    return shared

@@ -1,4 +1,4 @@
-"""A table's cells on a narrow screen and on paper, where its rows must keep their names."""
+"""Fits a table to a narrow screen or to paper, so that each row keeps its name."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,8 +17,8 @@ class PrintedPart(NamedTuple):
     is_tight: bool = False  # too wide even so, and its words must break
 
 
-def keys(columns: Sequence[TextColumn]) -> int:
-    """How many of the first columns it takes to tell the rows apart."""
+def key_count(columns: Sequence[TextColumn]) -> int:
+    """Returns how many of the first columns are needed to tell the rows apart."""
     most = min(_MOST_KEYS, len(columns) - 1)
     for number in range(1, most + 1):
         if number > 1 and any(len(cell) > _LONGEST_KEY for cell in columns[number - 1].cells):
@@ -29,12 +29,15 @@ def keys(columns: Sequence[TextColumn]) -> int:
     return 1
 
 
-def printed(columns: Sequence[TextColumn]) -> list[PrintedPart]:
-    """Parts that fit the page, each with the key columns; none if the whole table fits."""
+def split_for_print(columns: Sequence[TextColumn]) -> list[PrintedPart]:
+    """Splits a table into parts that fit the page, each with the key columns.
+
+    Returns no parts if the whole table fits.
+    """
     widths = list(map(_least_width, columns))
     if sum(widths) <= _PAGE:
         return []
-    first = list(range(keys(columns)))
+    first = list(range(key_count(columns)))
     parts = [first.copy()]
     for place in range(len(first), len(columns)):
         if parts[-1] != first and sum(widths[n] for n in [*parts[-1], place]) > _PAGE:

@@ -1,4 +1,4 @@
-"""How much room text may need. The reader's font is unknown, so this allows for a wide one."""
+"""Estimates the width of text. The reader's font is unknown, so this allows for a wide one."""
 
 import unicodedata
 

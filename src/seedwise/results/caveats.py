@@ -1,4 +1,4 @@
-"""What a reader of a result must know. A caveat that several outputs give is worded here."""
+"""The kinds of caveat, which are facts that a reader of a result must know, and their wording."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ from seedwise.wording import listing
 
 
 class Severity(IntEnum):
-    WARNING = 0  # a number may not be what it seems. It is also logged
-    CAUTION = 1  # it limits what a number shows. The report's first screen lists both of these
+    WARNING = 0  # a number may be misleading. A warning is also logged
+    CAUTION = 1  # a limit on what a number shows. The report opens with warnings and cautions
     REMARK = 2  # how to read a table, or why a value is undefined
 
 
@@ -18,13 +18,13 @@ WARNING, CAUTION, REMARK = Severity
 
 @unique
 class Kind(Enum):
-    """The gravest first. Each has a severity, a sentence, and perhaps advice to follow it."""
+    """The kinds, gravest first. Each has a severity, a sentence, and optional advice."""
 
     SEEN_IN_TRAINING = (
         WARNING,
         "Training on {train} saw {pairs} of {on}, which can flatter a score.",
     )
-    OTHER_WARNING = WARNING, "{text}"  # of what one command was asked, so no other will say it
+    OTHER_WARNING = WARNING, "{text}"  # a warning that only one command gives
     IN_PROGRESS = (
         WARNING,
         "This study is in progress, with {number} of {runs} to come.",
@@ -58,7 +58,7 @@ class Kind(Enum):
     ONE_ANSWER = (
         WARNING,
         "{number} of {runs} gave one answer to every row of {on}.",
-        "Check the order of the labels, and that it learned.",
+        "Check the order of the labels, and that the model learned.",
     )
     ONE_REPLY = (
         WARNING,
@@ -84,8 +84,8 @@ class Kind(Enum):
     UNANSWERED_GAP = (
         WARNING,
         "{where}, the rows that {model} left unanswered could explain {part} of the gap of "
-        "{gap:.4f} between {a} and {b}. Had they all been right, the difference would be "
-        "{difference:+.4f}.",
+        "{gap} between {a} and {b}. Had they all been right, the difference would be "
+        "{difference}.",
     )
     LOW_ANSWER_MASS = (
         WARNING,
@@ -114,7 +114,7 @@ class Kind(Enum):
         "The seeds mix training paths ({used}), which adds to their spread.",
         "`seedwise status --runs` shows each.",
     )
-    NO_WINNER = WARNING, "Its search has no winner yet.", "See `seedwise trials`."
+    NO_WINNER = WARNING, "The search has no winner yet.", "See `seedwise trials`."
     UNSETTLED = WARNING, "{title} still needs more seeds.", "Run the study again."
 
     ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
@@ -139,10 +139,15 @@ class Kind(Enum):
         "{title} got its rule for stopping when {seeds} a side had been scored. Its error rate "
         "holds only if those scores did not sway the rule.",
     )
-    BEYOND_LOOK = CAUTION, "The settled verdict leaves out {seeds}, beyond those of its look."
+    LATER_SEEDS = CAUTION, "The settled verdict leaves out {seeds}, beyond its interim analysis."
     NONE_BEATS_MAJORITY = (
         CAUTION,
-        "None of these models beats the majority baseline, which scores {score:.4f} here.",
+        "None of these models beats the majority baseline, which scores {score} here.",
+    )
+    FEW_TEMPLATES = (
+        CAUTION,
+        "The verdict holds on these templates, but may not hold on others: with each template as "
+        "one draw, the interval is {low} to {high}.",
     )
     BLANKS = CAUTION, "On {on}, {cells} counted as a certain {label}."
     CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
@@ -154,7 +159,7 @@ class Kind(Enum):
     TRAINED_ON_PART = CAUTION, "Trained on {rows:,} of {whole:,} rows of {train}."
     ONE_SAMPLE = CAUTION, "All seeds of a size share one sample, whose luck no interval allows for."
     SCORED_ON_PART = CAUTION, "Scored on {rows:,} of {whole:,} rows of {on}."
-    EARLIER_EDITION = CAUTION, "{edition} is an earlier edition of {on}, with other rows."
+    EARLIER_VERSION = CAUTION, "{version} is an earlier version of {on}, with other rows."
     SET_NOTE = CAUTION, "{note}"  # a sentence that the study folder holds
     OTHER_CAUTION = CAUTION, "{text}"
 
@@ -209,30 +214,30 @@ _ORDER = {kind: place for place, kind in enumerate(Kind)}
 @dataclass(frozen=True)
 class Caveat:
     kind: Kind
-    subject: str | None  # the model or set, unless its place in a table says which
+    subject: str | None  # the model or set; None where the table's row already names it
     values: tuple[tuple[str, object], ...]
     severity: Severity
-    detail: str = ""  # more that only the report has room for
+    detail: str = ""  # further text, which only the report shows
 
     @property
     def fact(self) -> object:
-        """Equal for the caveats that say the same, of whatever subject."""
+        """A key that is equal for caveats which differ only in their subject."""
         return self.kind, self.values, self.severity, self.detail
 
     @property
     def sentence(self) -> object:
-        """Equal for the caveats that one sentence can say."""
+        """A key that is equal for caveats which can be merged into one sentence."""
         return self.fact, self.subject is None
 
     @property
     def topic(self) -> str | None:
-        """Its kind in a word or three, unless that is only a sentence of any sort."""
+        """The kind in a few words, or None for a kind whose text is free."""
         is_free = self.kind.wording.endswith("}")
         return None if is_free else self.kind.name.lower().replace("_", " ")
 
     @property
     def statement(self) -> str:
-        """Without advice, as a paper would have it."""
+        """The sentence without its advice, as a paper would print it."""
         wording, values = self.kind.wording, dict(self.values)
         if self.subject is None:
             return wording.format(**values)
@@ -244,8 +249,12 @@ class Caveat:
 
 
 def remark(text: str) -> Caveat:
-    """For a sentence that only one table has."""
+    """Returns a remark whose sentence only one table needs."""
     return Kind.OTHER_REMARK.about(text=text)
+
+
+def caution(text: str) -> Caveat:
+    return Kind.OTHER_CAUTION.about(text=text)
 
 
 def warning(text: str) -> Caveat:
@@ -253,19 +262,19 @@ def warning(text: str) -> Caveat:
 
 
 def gravest_first(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Each once. A bare sentence is a remark."""
-    typed = dict.fromkeys(remark(each) if isinstance(each, str) else each for each in caveats)
+    """Sorts caveats and drops repeats. A string becomes a remark."""
+    typed = dict.fromkeys(remark(item) if isinstance(item, str) else item for item in caveats)
     return sorted(typed, key=lambda caveat: (caveat.severity, _ORDER[caveat.kind]))
 
 
 def merged(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Gravest first, with one caveat for all the subjects that a fact holds of."""
-    alike: dict[object, list[Caveat]] = {}
+    """Sorts caveats, and joins those that differ only in their subject."""
+    by_sentence: dict[object, list[Caveat]] = {}
     for caveat in gravest_first(caveats):
-        alike.setdefault(caveat.sentence, []).append(caveat)
-    found = []
-    for same in alike.values():
+        by_sentence.setdefault(caveat.sentence, []).append(caveat)
+    combined = []
+    for same in by_sentence.values():
         subjects = [caveat.subject for caveat in same if caveat.subject]
         several = f"Each of {listing(subjects)}" if len(subjects) > 1 else None
-        found.append(replace(same[0], subject=several or next(iter(subjects), None)))
-    return found
+        combined.append(replace(same[0], subject=several or next(iter(subjects), None)))
+    return combined

@@ -11,7 +11,7 @@ import numpy as np
 
 from seedwise import labels
 from seedwise.data.pairs import SAMPLE
-from seedwise.results.caveats import Caveat, Kind, warning
+from seedwise.results.caveats import Caveat, caution, warning
 from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
@@ -21,26 +21,26 @@ LEAST_RECALL = 0.1  # below this, a run has failed on a class: a few lucky rows 
 
 
 def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]:
-    """Why A cannot meet a requirement on these rows. `compared` has all of the command's sets."""
+    """Returns why A cannot meet a requirement. `compared` has all the sets of the command."""
     if a.empty or b.empty:
         return []
-    found = [*_lacking_rows(a, b, compared), *_failed_classes(a, b)]
-    return [warning(f"Not met: {reason}") for reason in found]
+    reasons = [*_lacking_rows(a, b, compared), *_failed_classes(a, b)]
+    return [warning(f"Not met: {reason}") for reason in reasons]
 
 
 def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
-    """What a requirement that is met does not show."""
+    """Returns what a requirement does not show, even though it is met."""
     if a.empty or b.empty:
         return []
     texts = []
     gained = [name for name in a.outputs if name not in b.outputs]
     expected = _scored_as(a, [*a.info.labels, *gained])
-    if absent := [name for name in expected if name not in _present(a)]:
+    if absent := [name for name in expected if name not in _present_classes(a)]:
         texts.append(
             f"The requirement on {on_name(a.info)} says nothing of {listing(absent)}: no row has "
             "that label."
         )
-    new = [name for name in _present(a) if name in _new_classes(a, b)]
+    new = [name for name in _present_classes(a) if name in _new_classes(a, b)]
     for name in new:
         right = a.correct[:, a.gold == a.classes.index(name)]
         texts.append(
@@ -49,31 +49,33 @@ def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
         )
     return [
         *_loss_on_old_classes(a, b, new, margin),
-        *(Kind.OTHER_CAUTION.about(text=text) for text in texts),
+        *map(caution, texts),
     ]
 
 
 def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float) -> list[Caveat]:
-    """B loses every row of a new class, which can hide that A has become worse on the others."""
-    if not new or len(new) == len(_present(a)):
+    """Warns if A is worse on the old classes. B loses every row of a new class, which hides it."""
+    if not new or len(new) == len(_present_classes(a)):
         return []
-    of_a, of_b = (r.correct[:, ~np.isin(r.classes, new)[r.gold]].mean() for r in (a, b))
-    if of_b - of_a <= margin:
+    accuracy_a, accuracy_b = (r.correct[:, ~np.isin(r.classes, new)[r.gold]].mean() for r in (a, b))
+    if accuracy_b - accuracy_a <= margin:
         return []
     return [
         warning(
             f"The requirement is met with the help of the new class {listing(new)}. On the other "
-            f"classes, {a.group.name} is right on {of_a:.1%} of the rows, and {b.group.name} on "
-            f"{of_b:.1%}. To require each class by itself, add --by label."
+            f"classes, {a.group.name} is right on {accuracy_a:.1%} of the rows, and "
+            f"{b.group.name} on {accuracy_b:.1%}. To require each class by itself, add "
+            "--by label."
         )
     ]
 
 
 def with_renamed_classes(b: Result) -> Result | None:
-    """B as if each class that the set has lost were renamed to one that B cannot give.
+    """Returns B's result as if each class that the set has lost were only renamed.
 
-    Names cannot tell a renamed or divided class from one that was removed while another was added.
-    Counting such answers as wrong would let a worse model pass. None if B gave no such answer.
+    The new name is one that B cannot give. Names cannot tell a renamed or divided class from one
+    that was removed while another was added, and counting such answers as wrong would let a worse
+    model pass. Returns None if B gave no such answer.
     """
     if b.empty:
         return None
@@ -89,22 +91,24 @@ def classes_with_rows(view: StudyView, info: SetInfo) -> list[str]:
     return [info.labels[code] for code in np.unique(gold[gold >= 0])]
 
 
-def _present(result: Result) -> list[str]:
+def _present_classes(result: Result) -> list[str]:
     return [result.classes[code] for code in np.unique(result.gold)]
 
 
 def _scored_as(result: Result, names: Sequence[str]) -> list[str]:
+    """Returns class names as the result scores them, which merges them if scoring is two-way."""
     return list(dict.fromkeys(map(labels.merged, names) if result.scoring == "two-way" else names))
 
 
 def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[str]:
-    view, covered = a.view, set(_present(a))
+    """Yields a reason for each class that should be among the compared rows, and is not."""
+    view, covered = a.view, set(_present_classes(a))
 
     def lacking(names: Sequence[str]) -> list[str]:
-        """Each class is reported once."""
-        found = [name for name in _scored_as(a, names) if name not in covered]
-        covered.update(found)
-        return found
+        """Returns the classes that have no compared row and have not been reported yet."""
+        unreported = [name for name in _scored_as(a, names) if name not in covered]
+        covered.update(unreported)
+        return unreported
 
     for info in _fuller_sets(a, b, compared):
         names = classes_with_rows(view, info)
@@ -129,9 +133,9 @@ def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator
 
 
 def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[SetInfo]:
-    """The stored sets that the compared rows are a part or a version of, the current ones first."""
-    view, own = a.view, [a.view.unstressed(result.info) for result in (a, b)]
-    names = {info.on for info in own}
+    """Yields the stored sets that the compared rows are a part or a version of, current first."""
+    view, plain_sets = a.view, [a.view.unstressed(result.info) for result in (a, b)]
+    names = {info.on for info in plain_sets}
     for info in sorted(view.catalog.sets, key=lambda info: not info.current):
         if info.stress:
             continue
@@ -148,24 +152,27 @@ def _is_part(info: SetInfo) -> bool:
 
 
 def _new_classes(a: Result, b: Result) -> set[str]:
-    """Those that B cannot give or had no training row of, or that an earlier version lacked."""
-    view, own = a.view, set(_scored_as(a, a.info.labels))
+    """Returns the classes that B cannot give or never trained on, or that an older set lacked."""
+    view, classes = a.view, set(_scored_as(a, a.info.labels))
     known = set(b.outputs) - set(b.group.condition.untrained_classes)
     for info in view.catalog.sets:
         if info.on == b.info.on and view.concerns(b.group, info):
             known &= set(_scored_as(b, info.labels))
-    return own - known
+    return classes - known
 
 
 def _failed_classes(a: Result, b: Result) -> Iterator[str]:
-    """A class that both models have always missed is no regression, so it bars nothing."""
+    """Yields a reason for each class on which at least half of A's runs fail.
+
+    A class that both models have always missed is not a regression, and gives no reason.
+    """
     new = _new_classes(a, b)
-    for name in _present(a):
+    for name in _present_classes(a):
         right = a.correct[:, a.gold == a.classes.index(name)]  # [seeds, rows]
         failed, rows = right[right.mean(1) < LEAST_RECALL], right.shape[1]
         if 2 * len(failed) < a.seeds:
             continue
-        if name in new or (rows >= ENOUGH_ROWS and (_knows(b, name) or _may_lack(b, name))):
+        if name in new or (rows >= ENOUGH_ROWS and (_is_half_right(b, name) or _may_lack(b, name))):
             runs = f" in {len(failed)} of its {a.seeds} runs" if len(failed) < a.seeds else ""
             wrong = f"{1 - failed.mean():.1%} of the rows" if failed.any() else "every row"
             yield (
@@ -174,12 +181,12 @@ def _failed_classes(a: Result, b: Result) -> Iterator[str]:
             )
 
 
-def _knows(result: Result, name: str) -> bool:
-    """Whether the model is right on at least half of the class's rows."""
+def _is_half_right(result: Result, name: str) -> bool:
+    """Returns whether the model is right on at least half of the class's rows."""
     return bool(result.correct[:, result.gold == result.classes.index(name)].mean() >= 0.5)
 
 
 def _may_lack(result: Result, name: str) -> bool:
-    """Imported answers do not list a model's classes, so one that it never gives may be new."""
+    """Returns whether an imported model never gives a class, and so may not have it."""
     is_imported = result.group.condition.origin == "imported"
     return is_imported and not (result.predicted == result.classes.index(name)).any()

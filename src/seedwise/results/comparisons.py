@@ -1,13 +1,14 @@
-"""One group against another: the difference, and the verdict that a family of them allows.
+"""Compares two groups of runs, and gives the verdicts of a family of such comparisons.
 
 `compare`, `rank`, `table --baseline` and the report all get their verdicts here.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
@@ -16,14 +17,15 @@ from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Leve
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
-from seedwise.results import looks, slices
-from seedwise.results.looks import Look
+from seedwise.results import interim, slices
+from seedwise.results.interim import InterimAnalysis
 from seedwise.results.select import Query
 from seedwise.results.view import Group, Result, on_name
 from seedwise.wording import count
 
 OVERALL = "overall"
-STRAY_SHARE = 0.01  # of rows that two sets may share, which hides as much of the variance
+STRAY_SHARE = 0.01  # two sets may share this part of their rows, which hides as much variance
+_OPPOSITE = {"better": "worse", "worse": "better"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +64,12 @@ class Side:
 
     @property
     def majority(self) -> float:
-        """What the majority baseline scores."""
+        """The score of the majority baseline."""
         metric = self.query.metric
         return float(np.mean([metric.of_majority(r.labels_only(metric)) for r in self.results]))
 
     def names(self) -> dict[str, object]:
-        """The fields that say which rows these are."""
+        """Returns the record fields that say which rows these are."""
         scorings = {result.scoring for result in self.results}
         infos = ((result.clustered_as or result).info for result in self.results)
         columns = {slices.cluster_column(self.query.view, i, self.query.cluster) for i in infos}
@@ -79,8 +81,8 @@ class Side:
         }
 
 
-def over_sets(query: Query, results: Sequence[Result]) -> Side:
-    """With only the runs that have every set."""
+def mean_over_sets(query: Query, results: Sequence[Result]) -> Side:
+    """Returns the side for a mean over sets, with only the runs that have every set."""
     runs = set.intersection(*(result.run_ids for result in results))
     first = results[0]
     if not runs and all(result.seeds for result in results):
@@ -91,8 +93,8 @@ def over_sets(query: Query, results: Sequence[Result]) -> Side:
     return Side(query, [result.of_runs(runs) for result in results], overall=True)
 
 
-def require_apart(results: Sequence[Result]) -> None:
-    """A mean over sets takes each to be a sample of its own."""
+def require_disjoint(results: Sequence[Result]) -> None:
+    """Raises if two sets share rows, since a mean over sets treats them as independent samples."""
     for one, other in combinations(sorted(results, key=lambda result: result.examples), 2):
         shared = int(np.isin(one.hashes, other.hashes).sum())
         if shared > STRAY_SHARE * one.examples:
@@ -105,63 +107,109 @@ def require_apart(results: Sequence[Result]) -> None:
 
 @dataclass(eq=False)
 class Comparison:
-    """A minus B. `decide` fills in the last three fields."""
+    """A minus B. `assign_verdicts` fills in the last three fields."""
 
     a: Side
     b: Side
-    found: Difference
-    sign: int  # times this, a positive difference is in A's favour
+    difference: Difference
+    sign: int  # 1 if a positive difference favours A, and -1 if it favours B
     keys: slices.Keys = field(default_factory=dict)
-    # A's and B's results on all compared rows of each set, of which the sides may be slices.
-    wholes: Sequence[tuple[Result, Result]] = ()
-    level: Level = USUAL  # stricter where a ladder set the number of seeds
-    look: Look | None = None  # if this is a row that a ladder names, and so judges by itself
+    # A's and B's results on all compared rows of each set. The sides may be slices of these.
+    whole_results: Sequence[tuple[Result, Result]] = ()
+    level: Level = USUAL  # stricter where a sequential design decided the number of seeds
+    interim: InterimAnalysis | None = None  # set if a design plans and judges this comparison
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
-    tests: int = 1  # in its family
+    tests: int = 1  # the size of its family, for Holm's method
+
+    @property
+    def empty(self) -> bool:
+        return self.a.empty or self.b.empty
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether A is shown to be better or worse."""
+        return self.verdict in _OPPOSITE
+
+    @property
+    def lead(self) -> float:
+        """How far A is ahead, whichever direction of the metric is better."""
+        return self.sign * self.difference.value
+
+    @property
+    def lead_interval(self) -> tuple[float, float]:
+        low, high = self.difference.low, self.difference.high
+        return (low, high) if self.sign > 0 else (-high, -low)
+
+    @cached_property
+    def by_template(self) -> Difference | None:
+        """The difference with each template as one draw; None unless this is all of HANS."""
+        query, result = self.a.query, self.a.first
+        if self.keys or self.a.overall or not slices.is_hans(query.view, result.info):
+            return None
+        query = replace(query, cluster="template")
+        return difference(replace(self.a, query=query), replace(self.b, query=query), self.level)
+
+    def swapped(self) -> Self:
+        """Returns the same comparison as B minus A."""
+        old = self.difference
+        return replace(
+            self,
+            a=self.b,
+            b=self.a,
+            difference=Difference(-old.value, -old.high, -old.low, old.p_value),
+            whole_results=[(b, a) for a, b in self.whole_results],
+            verdict=_OPPOSITE.get(self.verdict, self.verdict),
+        )
 
 
-def place(each: Comparison) -> str:
-    """A record's `on`."""
-    if each.a.overall:
+def set_label(comparison: Comparison) -> str:
+    """Returns a comparison's value for the field `on`."""
+    if comparison.a.overall:
         return OVERALL
-    one, other = each.a.first.info, each.b.first.info
+    one, other = comparison.a.first.info, comparison.b.first.info
     return on_name(one) if one is other else " & ".join(dict.fromkeys([one.on, other.on]))
 
 
-def compared(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
-    level = looks.level(a.query.view, a.group, b.group)
+def compare_sides(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
+    """Returns A minus B, without a verdict yet."""
+    level = interim.level_for_pair(a.query.view, a.group, b.group)
     return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level=level)
 
 
 def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Difference:
+    """Returns A minus B with its interval. Two single runs get an exact p-value where possible."""
     if a.empty or b.empty:
         return Difference(math.nan)
-    found = intervals.mean_difference(a.estimates, b.estimates, level, steps)
+    result = intervals.mean_difference(a.estimates, b.estimates, level, steps)
     by_row = all(estimate.shares is None for estimate in a.estimates)
-    if a.first.seeds > 1 or b.first.seeds > 1 or not by_row or math.isnan(found.p_value):
-        return found
+    if a.first.seeds > 1 or b.first.seeds > 1 or not by_row or math.isnan(result.p_value):
+        return result
     metric, pairs = a.query.metric, list(zip(a.results, b.results, strict=True))
     if metric is ACCURACY and len(pairs) == 1:
         one, other = a.first.correct, b.first.correct
         exact = intervals.mcnemar(int((one > other).sum()), int((one < other).sum()))
-        return intervals.with_p(found, exact, level.alpha)
+        return intervals.with_p(result, exact, level.alpha)
     if metric.needs_probabilities:
-        return found
+        return result
     # No exact test could give less than if every row on which the two differ favoured one side.
     differing = sum(int((one.answer_names != other.answer_names).sum()) for one, other in pairs)
-    return intervals.with_p(found, max(found.p_value, intervals.mcnemar(differing, 0)), level.alpha)
+    return intervals.with_p(
+        result, max(result.p_value, intervals.mcnemar(differing, 0)), level.alpha
+    )
 
 
-def decide(comparisons: Sequence[Comparison]) -> None:
-    """By Holm's method. Means over sets are a family of their own."""
+def assign_verdicts(comparisons: Sequence[Comparison]) -> None:
+    """Sets the verdicts by Holm's method. Means over sets are a separate family."""
     for overall in (False, True):
-        family = [each for each in comparisons if each.a.overall == overall]
+        family = [comparison for comparison in comparisons if comparison.a.overall == overall]
         adjusted = intervals.holm(
-            [each.found.p_value * (ALPHA / each.level.alpha) for each in family]
+            [comparison.found.p_value * (ALPHA / comparison.level.alpha) for comparison in family]
         )
         tests = max(1, int(np.isfinite(adjusted).sum()))
-        for each, p_adjusted in zip(family, adjusted.tolist(), strict=True):
-            each.p_adjusted, each.tests = p_adjusted, tests
+        for comparison, p_adjusted in zip(family, adjusted.tolist(), strict=True):
+            comparison.p_adjusted, comparison.tests = p_adjusted, tests
             if p_adjusted < ALPHA:
-                each.verdict = "better" if each.sign * each.found.value > 0 else "worse"
+                comparison.verdict = (
+                    "better" if comparison.sign * comparison.found.value > 0 else "worse"
+                )

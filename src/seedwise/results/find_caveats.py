@@ -10,10 +10,11 @@ import pandas as pd
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import Estimate
 from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
+from seedwise.keys import ConditionKey
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.results import prompt_checks, scoring_checks, select
-from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, remark, warning
+from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, caution, remark, warning
 from seedwise.results.select import Query
 from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
 from seedwise.store.catalog import Catalog, Run
@@ -30,22 +31,24 @@ _MOST_NAMED = 6  # runs without a seed of their own
 
 
 @dataclass(frozen=True)
-class Health:
-    """Run ids, judged on the training set's own held-out split."""
+class RunHealth:
+    """The ids of a group's runs, by how they did on the training set's held-out split."""
 
     judged: set[str]
     collapsed: set[str]
     below_majority: set[str]
-    metric: Metric = ACCURACY  # what the baseline is beaten by: the study's, where that can tell
+    metric: Metric = ACCURACY  # for `below_majority`: the study's metric, where that can tell
 
 
-def health(view: StudyView, group: Group) -> Health:
-    def judge() -> Health:
+def run_health(view: StudyView, group: Group) -> RunHealth:
+    """Finds the runs of a group that collapsed, or that did not beat the majority baseline."""
+
+    def judge() -> RunHealth:
         info = view.held_out(group)
         result = view.result(group, info) if info else None
         if result is None or result.empty:
-            return Health(set(), set(), set())
-        commonest = np.array([np.bincount(run).max() for run in result.predicted])
+            return RunHealth(set(), set(), set())
+        commonest = np.array([np.bincount(codes).max() for codes in result.predicted])
         commonest_answer = commonest / result.examples
         majority = np.bincount(result.gold).max() / result.examples
         # Where nearly all gold labels are one class, a good run's answers are too.
@@ -55,34 +58,35 @@ def health(view: StudyView, group: Group) -> Health:
             metric = ACCURACY
         lead = metric.sign * (metric.of_runs(answers) - metric.of_majority(answers))
         weak = (lead <= 1e-9) & (majority < 1)
-        runs = np.array([entry.id for entry in result.runs])
-        return Health(
+        runs = np.array([run.id for run in result.runs])
+        return RunHealth(
             result.run_ids, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric
         )
 
     return view.memoize(("health", group), judge)
 
 
-def undefined(result: Result) -> list[Caveat]:
-    """Why a result has no numbers at all."""
+def why_empty(result: Result) -> list[Caveat]:
+    """Says why a result has no numbers at all, if it has none."""
     if result.seeds == 0:
         return [remark("Undefined: no run has predictions.")]
     return [remark("Undefined: no labelled rows.")] if result.examples == 0 else []
 
 
-def no_value(result: Result, metric: Metric) -> list[Caveat]:
+def why_no_value(result: Result, metric: Metric) -> list[Caveat]:
+    """Says what the metric needs and the result lacks, if anything."""
     lacking = None if result.empty else metric.lacks(result.answers(metric))
     return [remark(f"Undefined: {metric.title} needs {lacking}.")] if lacking else []
 
 
-def no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
+def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
     if np.isnan(estimate.value):
-        return [*no_value(result, metric), remark("Undefined for some run.")][0]
+        return [*why_no_value(result, metric), remark("Undefined for some run.")][0]
     if result.examples == 1:
         return remark("No interval from one example.")
     if not intervals.is_full(result.factors):
         return remark(
-            f"No interval: some levels of {_factor(result)} lack a seed that others have."
+            f"No interval: some levels of {_factor_name(result)} lack a seed that others have."
         )
     if estimate.barred:
         return remark(f"No interval: {metric.title} needs two rows or more of each class.")
@@ -91,30 +95,28 @@ def no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
     return remark("No interval from values that never vary.")
 
 
-def no_probabilities(result: Result, metric: Metric) -> list[Caveat]:
+def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
+    """Warns if the metric needs probabilities and some runs have none."""
     if not metric.needs_probabilities or result.empty:
         return []
     number = int(np.isnan(result.answers(metric).known_probabilities).any((1, 2)).sum())
-    values = {
-        "runs": count(result.seeds, "run"),
-        "on": on_name(result.info),
-        "metric": metric.title,
-    }
-    return (
-        [Kind.NO_PROBABILITIES.about(result.group.name, number=number, **values)] if number else []
-    )
+    if not number:
+        return []
+    values = {"number": number, "runs": count(result.seeds, "run"), "on": on_name(result.info)}
+    return [Kind.NO_PROBABILITIES.about(result.group.name, metric=metric.title, **values)]
 
 
-def of_value(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
-    """What the metric says of its value on these rows."""
+def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
+    """Returns any remark that the metric makes about its value on these rows."""
     classes = len(result.classes) - (NO_ANSWER in result.classes)
     if not (text := metric.remark(replace(result.answers(metric), classes=classes))):
         return []
-    by_model = named and metric.needs_probabilities  # the others' remarks are of the rows
+    by_model = named and metric.needs_probabilities  # other remarks are about the rows
     return [Kind.OTHER_REMARK.about(result.group.name if by_model else None, text=text)]
 
 
 def unseen_failures(result: Result) -> Caveat:
+    """Says how common a failure could be that none of the runs showed."""
     share = intervals.unseen_failures(result.draws)
     runs = "independent draws" if result.factors else "runs"
     return Kind.UNSEEN_FAILURES.about(
@@ -122,26 +124,25 @@ def unseen_failures(result: Result) -> Caveat:
     )
 
 
-def _factor(result: Result) -> str:
-    return next((entry.factor.name for entry in result.runs if entry.factor), "")
+def _factor_name(result: Result) -> str:
+    return next((run.factor.name for run in result.runs if run.factor), "")
 
 
-def not_independent(result: Result, what: str) -> list[Caveat]:
-    """For what is worked out only for independent runs."""
-    text = (
-        f"No {what}, as the runs of {result.group.name} that share a {_factor(result)} are alike."
-    )
-    return [remark(text)] if result.factors else []
+def check_independence(result: Result, what: str) -> list[Caveat]:
+    """Says that `what` is not worked out, if the result's runs are not independent."""
+    runs = f"the runs of {result.group.name} that share a {_factor_name(result)}"
+    return [remark(f"No {what}, as {runs} are alike.")] if result.factors else []
 
 
 def _subject(result: Result) -> str:
-    """A prompted run can end between two sets, so a partial result is of its set alone."""
+    """Names a result's group. A prompted run can end between two sets, so name the set too then."""
     is_partial = result.group.is_prompted and result.seeds < len(result.group.runs)
     return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
 
 
-def _of_factor(result: Result) -> Iterator[Caveat]:
-    if not (factor := _factor(result)) or (result.group.is_prompted and result.seeds == 1):
+def _check_factor(result: Result) -> Iterator[Caveat]:
+    """Yields the caveats on runs that share a prompt or another factor."""
+    if not (factor := _factor_name(result)) or (result.group.is_prompted and result.seeds == 1):
         return
     name, sizes = _subject(result), [int(levels.max()) + 1 for levels in result.factors]
     if not sizes:
@@ -164,7 +165,8 @@ def _of_factor(result: Result) -> Iterator[Caveat]:
         yield Kind.FEW_LEVELS.about(name, levels=levels)
 
 
-def one_run(result: Result, named: bool = False) -> list[Caveat]:
+def check_single_run(result: Result, named: bool = False) -> list[Caveat]:
+    """Says that a result rests on one run, if it does. `named` adds the group's name."""
     if result.seeds != 1:
         return []
     if result.group.fixed:
@@ -177,144 +179,134 @@ def one_run(result: Result, named: bool = False) -> list[Caveat]:
     return [replace(caveat, detail="Another seed may differ by more than the intervals show.")]
 
 
-def of_runs(result: Result) -> Iterator[Caveat]:
-    """Which runs a result rests on."""
+def check_runs(result: Result) -> Iterator[Caveat]:
+    """Yields the caveats on a result's runs: missing, collapsed, on mixed hardware and so on."""
     view, group = result.view, result.group
-    missing, state = view.missing(group, result.info), health(view, group)
+    missing, health = view.missing(group, result.info), run_health(view, group)
     constant = 0
     if result.examples >= _ENOUGH_ROWS and np.ptp(result.gold) and not view.is_baseline(group):
-        same = zip(result.runs, np.ptp(result.predicted, axis=1) == 0, strict=True)
-        constant = sum(bool(each) and entry.id not in state.collapsed for entry, each in same)
+        constant_runs = zip(result.runs, np.ptp(result.predicted, axis=1) == 0, strict=True)
+        constant = sum(
+            bool(is_constant) and run.id not in health.collapsed
+            for run, is_constant in constant_runs
+        )
 
     def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
         runs = count(len(group.runs), "run")
-        if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and state.judged - result.run_ids:
+        if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and health.judged - result.run_ids:
             runs = f"the {count(result.seeds, 'run')} scored on {on_name(result.info)}"
         subject = _subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
     yield from counted(Kind.PENDING, missing.pending)
-    diverged = _diverged(result) if missing.diverged else set()
-    yield from counted(Kind.DIVERGED, missing.diverged, which=_which(group.runs, diverged))
+    diverged = _diverged_ids(result) if missing.diverged else set()
+    yield from counted(Kind.DIVERGED, missing.diverged, which=_name_runs(group.runs, diverged))
     for advice in fp16_advice(map(view.record, group.runs)) if diverged else ():
         yield Kind.OTHER_REMARK.about(group.name, text=advice)
     for caveat in counted(Kind.FAILED, len(missing.failures)):
-        yield replace(caveat, detail=_causes(missing.failures))
+        yield replace(caveat, detail=_describe_failures(missing.failures))
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
     yield from counted(one_answer, constant, on=on_name(result.info))
-    collapsed = state.collapsed & result.run_ids
-    weak = state.below_majority & result.run_ids
+    collapsed = health.collapsed & result.run_ids
+    weak = health.below_majority & result.run_ids
     weak = set() if weak <= collapsed else weak  # the warning of a collapse names them all
-    by = "" if state.metric is ACCURACY else f", by {state.metric.title}"
+    by = "" if health.metric is ACCURACY else f", by {health.metric.title}"
     for caveat in [
-        *counted(Kind.COLLAPSED, len(collapsed), which=_which(group.runs, collapsed)),
-        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_which(group.runs, weak)),
+        *counted(Kind.COLLAPSED, len(collapsed), which=_name_runs(group.runs, collapsed)),
+        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_name_runs(group.runs, weak)),
     ]:
         yield replace(caveat, severity=REMARK) if view.is_baseline(group) else caveat
     if missing.pending:
-        yield from in_progress(view)
+        yield from check_progress(view)
 
     machines = Counter(filter(None, map(view.hardware, result.runs)))
     if len(machines) > 1 or (result.seeds > 1 and any(" + " in name for name in machines)):
         yield Kind.MIXED_HARDWARE.about(group.name, used=_tally(machines))
     elif len(paths := Counter(filter(None, map(view.paths, result.runs)))) > 1:
         yield Kind.MIXED_PATHS.about(group.name, used=_tally(paths))
-    yield from _of_factor(result)
-    yield from prompt_checks.of_result(result)
+    yield from _check_factor(result)
+    yield from prompt_checks.check_replies(result)
     if result.used_for_choosing:
         yield Kind.CHOSEN_ON.about(group.name, on=result.info.on)
     if not group.condition.current:
         yield Kind.EARLIER_RECIPE.about(group.name)
 
 
-def _diverged(result: Result) -> set[str]:
-    records = {entry.id: result.view.record(entry) for entry in result.group.runs}
-    return {run for run, record in records.items() if record and record.state == "diverged"}
+def _diverged_ids(result: Result) -> set[str]:
+    records = {run.id: result.view.record(run) for run in result.group.runs}
+    return {run_id for run_id, record in records.items() if record and record.state == "diverged"}
 
 
-def _which(entries: Sequence[Run], runs: Container[str]) -> str:
-    """These of a group's runs by name, to end a sentence. All of them need no names."""
-    named = [entry for entry in entries if entry.id in runs]
-    if len(named) == len(entries):
+def _name_runs(runs: Sequence[Run], ids: Container[str]) -> str:
+    """Returns the end of a sentence that names the runs with these ids, unless that is all runs."""
+    named = [run for run in runs if run.id in ids]
+    if len(named) == len(runs):
         return ""
-    seeds = [entry.seed for entry in named if entry.seed is not None and entry.factor is None]
+    seeds = [run.seed for run in named if run.seed is not None and run.factor is None]
     if len(seeds) == len(named):
         return f": seed{'s' if len(seeds) > 1 else ''} {ranges(seeds)}"
     return f": {listing(map(_run_name, named), most=_MOST_NAMED)}"
 
 
-def _run_name(entry: Run) -> str:
-    level = f"{entry.factor.name} {entry.factor.level}" if entry.factor else ""
-    if entry.seed is None:
-        return level if entry.prompt is not None else f"run {entry.id}"
-    return f"seed {entry.seed}" + (f" of {level}" if level else "")
+def _run_name(run: Run) -> str:
+    level = f"{run.factor.name} {run.factor.level}" if run.factor else ""
+    if run.seed is None:
+        return level if run.prompt is not None else f"run {run.id}"
+    return f"seed {run.seed}" + (f" of {level}" if level else "")
 
 
 def _tally(used: Counter[str]) -> str:
     return listing(f"{number} on {name}" for name, number in used.items())
 
 
-def _causes(messages: Sequence[str]) -> str:
+def _describe_failures(messages: Sequence[str]) -> str:
     lines = dict.fromkeys(message.strip().partition("\n")[0][:300] for message in messages)
     return f"Why: {' | '.join(list(lines)[:3])}"
 
 
-def of_data(result: Result) -> Iterator[Caveat]:
-    """What a result was trained and scored on."""
-    info = result.info
-    for caveat in _of_sets(result):
-        if caveat.kind is Kind.SEEN_IN_TRAINING and 0 < info.labelled < info.rows:
-            # Overlap counts every row, and all else only those with a label.
-            values = dict(caveat.values)
-            values["pairs"] = f"{values['pairs']} ({info.labelled:,} labelled)"
-            caveat = replace(caveat, values=tuple(values.items()))
-        yield caveat
-
-
-def _of_sets(result: Result) -> Iterator[Caveat]:
-    view, entry, info = result.view, result.group.runs[0], result.info
-    train = entry.condition.train or ""
-    training = view.catalog.training.get(train) if entry.condition.origin == "trained" else None
-    is_whole = entry.condition.current and entry.condition.train_rows in (
-        None,
-        training and training.rows,
-    )
-    if training and entry.condition.train_rows and not is_whole:
+def check_data(result: Result) -> Iterator[Caveat]:
+    """Yields the caveats on the data that a result was trained and scored on."""
+    view, condition, info = result.view, result.group.condition, result.info
+    train = condition.train or ""
+    training = view.catalog.training.get(train) if condition.origin == "trained" else None
+    is_whole = condition.current and condition.train_rows in (None, training and training.rows)
+    if training and condition.train_rows and not is_whole:
         yield Kind.ONE_SAMPLE.about()
     if training and is_whole and training.rows < (whole := training.official_rows or 0):
         yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
     plain = view.unstressed(info)  # an edit does not make a training row new
+    size = count(info.rows, info.unit)
+    # Overlap counts every row, while scores count only the rows with a label.
+    size += f" ({info.labelled:,} labelled)" if 0 < info.labelled < info.rows else ""
     if training and is_whole and plain.fingerprint in training.overlap:
         seen = training.overlap[plain.fingerprint]
-        yield from scoring_checks.seen_in_training(
-            entry, plain.on, seen, count(info.rows, info.unit)
-        )
-    elif result.runs and entry.condition.origin != "imported":
-        first, rows = result.runs[0], view.rows(plain)
-        yield from scoring_checks.overlap(view, first, plain.on, plain.fingerprint, rows)
+        yield from scoring_checks.seen_in_training(condition, plain.on, seen, size)
+    elif result.runs and condition.origin != "imported":
+        run, rows = result.runs[0], view.rows(plain)
+        yield from scoring_checks.check_overlap(view, run, plain.on, plain.fingerprint, rows, size)
     yield from set_notes(view.catalog, set_name(plain), plain)
     yield from (Kind.SET_NOTE.about(note=note) for note in info.notes if note not in plain.notes)
     if training:
         yield from set_notes(view.catalog, train, training)
     if not info.current:
-        yield Kind.EARLIER_EDITION.about(edition=on_name(info), on=info.on)
+        yield Kind.EARLIER_VERSION.about(version=on_name(info), on=info.on)
     if 0 < info.labelled < (whole := info.official_rows or 0):
         yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
-    yield from _of_classes(result)
-    stored = [view.predictions(each, info).facts for each in result.runs]
+    yield from _check_missing_classes(result)
+    stored = [view.predictions(run, info).facts for run in result.runs]
     share = max((facts.unknown_words or 0 for facts in stored), default=0)
     if share and not info.stress:  # a typo is meant to be unknown
-        yield from scoring_checks.unknown_tokens(view, result.runs[0], info.on, share)
+        yield from scoring_checks.check_unknown_tokens(view, result.runs[0], info.on, share)
     if cut := max((facts.truncated or 0 for facts in stored), default=0):
-        yield Kind.TRUNCATED.about(entry.condition.model, pairs=count(cut, info.unit), on=info.on)
-    yield from scoring_checks.untrained_classes(view, result.group, info)
-    yield from of_blanks(entry.condition.model, info.on, stored)
+        yield Kind.TRUNCATED.about(condition.model, pairs=count(cut, info.unit), on=info.on)
+    yield from scoring_checks.check_untrained_classes(view, result.group, info)
+    yield from check_blanks(condition.model, info.on, stored)
     if windowed := max((facts.windowed or 0 for facts in stored), default=0):
-        yield Kind.WINDOWED.about(entry.condition.model, pairs=count(windowed, "pair"), on=info.on)
+        yield Kind.WINDOWED.about(condition.model, pairs=count(windowed, "pair"), on=info.on)
 
 
-def _of_classes(result: Result) -> Iterator[Caveat]:
-    """For a model that was trained before the set gained a class."""
+def _check_missing_classes(result: Result) -> Iterator[Caveat]:
+    """Warns if the set has a class that the model cannot give, such as one added after training."""
     outputs, name, on = result.outputs, result.group.name, on_name(result.info)
     is_missing = ~np.isin(result.classes, outputs)[result.gold]
     if result.empty or not is_missing.any():
@@ -326,10 +318,11 @@ def _of_classes(result: Result) -> Iterator[Caveat]:
         yield Kind.MAY_BE_RENAMED.about(name, lost=listing(lost), classes=missing, on=on)
 
 
-def of_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Iterator[Caveat]:
+def check_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Iterator[Caveat]:
+    """Says how many blank cells of an import were given each label."""
     blanks = [facts.blanks for facts in stored if facts.blanks]
-    for label in dict.fromkeys(each.label for each in blanks):
-        cells = count(sum(each.rows for each in blanks if each.label == label), "blank cell")
+    for label in dict.fromkeys(blank.label for blank in blanks):
+        cells = count(sum(blank.rows for blank in blanks if blank.label == label), "blank cell")
         yield Kind.BLANKS.about(name, on=on, cells=cells, label=label)
 
 
@@ -351,58 +344,65 @@ def _distinct_runs(view: StudyView) -> pd.DataFrame:
     return view.memoize("runs", lambda: status.of_current_runs(view).frame.drop_duplicates("run"))
 
 
-def in_progress(view: StudyView) -> list[Caveat]:
+def check_progress(view: StudyView) -> list[Caveat]:
+    """Warns if the study has runs that are still to come."""
     runs = _distinct_runs(view)
     number = int(runs["state"].isin(status.OPEN).sum())
     return [Kind.IN_PROGRESS.about(number=number, runs=count(len(runs), "run"))] if number else []
 
 
-def open_searches(query: Query) -> Iterator[Caveat]:
+def check_searches(query: Query) -> Iterator[Caveat]:
+    """Warns of each search that has no winner yet."""
     for group in select.groups(query, "trial"):
         if group.condition.current and not query.view.winning_trials(group):
             yield Kind.NO_WINNER.about(group.name)
 
 
-def of_study(view: StudyView) -> list[Caveat]:
-    """All warnings and cautions, of the ordinary seeds' results and of the other runs."""
-    found = [*in_progress(view), *open_searches(Query(view)), *_of_other_runs(view)]
+def check_study(view: StudyView) -> list[Caveat]:
+    """Returns all of a study's warnings and cautions."""
+    caveats = [*check_progress(view), *check_searches(Query(view)), *_check_other_runs(view)]
     results = [view.result(group, info) for group, info in select.scored(Query(view))]
     for result in results:
-        found += [*no_probabilities(result, view.metric), *of_runs(result), *of_data(result)]
+        caveats += [
+            *check_probabilities(result, view.metric),
+            *check_runs(result),
+            *check_data(result),
+        ]
     scored = [result for result in results if not result.empty]
     for group in dict.fromkeys(result.group for result in scored):
         least = min((r for r in scored if r.group is group), key=lambda result: result.seeds)
-        found += one_run(least, named=True)
+        caveats += check_single_run(least, named=True)
         if 1 < least.seeds < _ENOUGH_SEEDS and not least.factors and not view.is_baseline(group):
-            found.append(Kind.FEW_SEEDS.about(group.name, number=least.seeds))
-
-    def caution(text: str) -> None:
-        found.append(Kind.OTHER_CAUTION.about(text=text))
+            caveats.append(Kind.FEW_SEEDS.about(group.name, number=least.seeds))
 
     if scored:
         for result in (result for result in results if not result.info.labelled):
-            caution(f"{on_name(result.info)} has no labels, and so no scores.")
+            caveats.append(caution(f"{on_name(result.info)} has no labels, and so no scores."))
     elif results and not any(result.info.labelled for result in results):
-        cure = "`seedwise predictions` lists the answers."
-        found.append(warning(f"There are no scores, since no evaluated set has labels. {cure}"))
+        advice = "`seedwise predictions` lists the answers."
+        caveats.append(warning(f"There are no scores, since no evaluated set has labels. {advice}"))
     else:
         reason = "no ordinary run has predictions on a labelled set"
-        found.append(warning(f"There are no scores, since {reason}."))
+        caveats.append(warning(f"There are no scores, since {reason}."))
     if withheld := dict.fromkeys(on_name(r.info) for r in results if not r.info.has_text):
-        caution(f"This copy has no text of {listing(withheld, most=6)}, and so shows no examples.")
+        names = listing(withheld, most=6)
+        caveats.append(caution(f"This copy has no text of {names}, and so shows no examples."))
     if old := dict.fromkeys(g.condition.model for g in view.groups() if not g.condition.current):
-        names = listing(old, most=6)
-        caution(f"Earlier recipes of {names} are left out. `seedwise scores --old` lists them.")
-    return [caveat for caveat in found if caveat.severity <= CAUTION]
+        text = f"Earlier recipes of {listing(old, most=6)} are left out."
+        caveats.append(caution(f"{text} `seedwise scores --old` lists them."))
+    return [caveat for caveat in caveats if caveat.severity <= CAUTION]
 
 
-def _of_other_runs(view: StudyView) -> Iterator[Caveat]:
+def _check_other_runs(view: StudyView) -> Iterator[Caveat]:
+    """Warns of failed and diverged runs that are not ordinary seeds, such as search trials."""
     runs = _distinct_runs(view)
-    for (model, train, role), own in runs.groupby(["model", "train", "role"], sort=False):
+    for (model, train, role), same_role in runs.groupby(["model", "train", "role"], sort=False):
         for kind, state in [(Kind.FAILED, "failed"), (Kind.DIVERGED, "diverged")]:
-            if role != "main" and len(lost := own[own["state"] == state]):
-                subject = f"{model}@{train} ({status.PURPOSES[role]})"
+            if role != "main" and len(lost := same_role[same_role["state"] == state]):
+                subject = f"{ConditionKey(model, train)} ({status.PURPOSES[role]})"
                 caveat = kind.about(
-                    subject, number=len(lost), runs=count(len(own), "run"), which=""
+                    subject, number=len(lost), runs=count(len(same_role), "run"), which=""
                 )
-                yield replace(caveat, detail=_causes(lost["message"]) if state == "failed" else "")
+                yield replace(
+                    caveat, detail=_describe_failures(lost["message"]) if state == "failed" else ""
+                )

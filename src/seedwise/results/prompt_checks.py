@@ -15,49 +15,50 @@ from seedwise.store.shareable import served_name
 from seedwise.wording import listing, ranges
 
 
-def of_result(result: Result) -> Iterator[Caveat]:
+def check_replies(result: Result) -> Iterator[Caveat]:
+    """Yields the caveats on a prompted model's replies, and none for another model."""
     if not result.group.is_prompted:
         return
     records = map(result.view.record, result.runs)
     if any(record and record.has_earlier_scoring for record in records):
         yield Kind.EARLIER_SCORING.about(result.group.name)
-    yield from _of_replies(result)
-    yield from _of_answer_mass(result)
+    yield from _check_reply_counts(result)
+    yield from _check_answer_mass(result)
     if result.asked:
         view, group = result.view, result.group
-        yield from view.memoize(("served models", group), lambda: _of_served_models(view, group))
+        yield from view.memoize(("served models", group), lambda: _check_served_models(view, group))
 
 
-def _of_replies(result: Result) -> Iterator[Caveat]:
-    asked = result.asked
-    filtered = sum(each.filtered for each in asked)
-    values = {"replies": len(asked) * result.info.rows, "on": on_name(result.info)}
-    if unanswered := sum(each.unanswered for each in asked):
+def _check_reply_counts(result: Result) -> Iterator[Caveat]:
+    usages = result.asked
+    filtered = sum(usage.filtered for usage in usages)
+    values = {"replies": len(usages) * result.info.rows, "on": on_name(result.info)}
+    if unanswered := sum(usage.unanswered for usage in usages):
         causes = f"; a content filter blocked {filtered:,} of them" if filtered else ""
         yield Kind.UNANSWERED.about(result.group.name, number=unanswered, causes=causes, **values)
     for kind, number in [
-        (Kind.CUT_REPLIES, sum(each.cut for each in asked)),
-        (Kind.FROM_TEXT, sum(each.from_text for each in asked)),
-        (Kind.UNLISTED, sum(each.unlisted for each in asked)),
+        (Kind.CUT_REPLIES, sum(usage.cut for usage in usages)),
+        (Kind.FROM_TEXT, sum(usage.from_text for usage in usages)),
+        (Kind.UNLISTED, sum(usage.unlisted for usage in usages)),
     ]:
         if number:
             yield kind.about(result.group.name, number=number, **values)
 
 
 def answer_mass(result: Result) -> float:
-    """A local model's total probability on the answers: each run's median, averaged over runs."""
-    facts = (result.view.predictions(entry, result.info).facts for entry in result.runs)
-    medians = [each.answer_mass.median for each in facts if each.answer_mass]
+    """Returns a local model's total probability on the answers: the mean of the runs' medians."""
+    facts = (result.view.predictions(run, result.info).facts for run in result.runs)
+    medians = [fact.answer_mass.median for fact in facts if fact.answer_mass]
     return sum(medians) / len(medians) if medians else math.nan
 
 
-def _of_answer_mass(result: Result) -> Iterator[Caveat]:
-    """A prompt is named if this holds of any of its draws of examples."""
+def _check_answer_mass(result: Result) -> Iterator[Caveat]:
+    """Warns of the prompts for which, in any draw, most rows put little probability on answers."""
     prompts = set()
-    for entry in result.runs:
-        mass = result.view.predictions(entry, result.info).facts.answer_mass
+    for run in result.runs:
+        mass = result.view.predictions(run, result.info).facts.answer_mass
         if mass and 2 * mass.low_rows > result.info.rows:
-            prompts.add(entry.prompt or 0)
+            prompts.add(run.prompt or 0)
     if prompts:
         named = (
             f"prompts {ranges(prompts)} were" if len(prompts) > 1 else f"prompt {min(prompts)} was"
@@ -66,14 +67,17 @@ def _of_answer_mass(result: Result) -> Iterator[Caveat]:
         yield Kind.LOW_ANSWER_MASS.about(result.group.name, **values)
 
 
-def _of_served_models(view: StudyView, group: Group) -> list[Caveat]:
-    """Over all of the group's runs and sets, since a change of model could pass for an effect."""
+def _check_served_models(view: StudyView, group: Group) -> list[Caveat]:
+    """Warns if an endpoint answered as several models, over all of a group's runs and sets.
+
+    A change of model could be mistaken for an effect.
+    """
     sets_by_model: dict[str, dict[str, None]] = defaultdict(dict)
     for info in view.catalog.sets:
-        for entry in (e for e in group.runs if info.fingerprint in view.evaluated(e)):
-            asked = view.predictions(entry, info).facts.asked
-            for model in asked.served_as if asked else ():
-                # In the form that a pack has, since some of the runs may have come from one.
+        for run in (run for run in group.runs if info.fingerprint in view.evaluated(run)):
+            usage = view.predictions(run, info).facts.asked
+            for model in usage.served_as if usage else ():
+                # Use the name that a pack stores, since some runs may have come from a pack.
                 sets_by_model[served_name(model)][on_name(info)] = None
     if len(sets_by_model) < 2:
         return []
@@ -83,36 +87,12 @@ def _of_served_models(view: StudyView, group: Group) -> list[Caveat]:
     return [Kind.MIXED_MODELS.about(group.name, names=listing(models, most=4))]
 
 
-def unanswered_gap(
-    of_a: Sequence[Result], of_b: Sequence[Result], metric: Metric, where: str
-) -> list[Caveat]:
-    """How much of the gap between A and B the trailing side's unanswered rows could explain.
-
-    Each side has one result, or several for a mean over sets.
-    """
-    if metric.needs_probabilities or not any(NO_ANSWER in r.classes for r in (*of_a, *of_b)):
-        return []
-
-    def score(results: Sequence[Result]) -> float:
-        return float(np.mean([result.mean(metric) for result in results]))
-
-    difference = score(of_a) - score(of_b)
-    is_a_behind = metric.sign * difference < 0
-    behind = of_a if is_a_behind else of_b
-    gain = score([_with_unanswered_right(result) for result in behind]) - score(behind)
-    if not (difference and metric.sign * gain > 0):
-        return []
-    return [
-        Kind.UNANSWERED_GAP.about(
-            where=where,
-            model=behind[0].group.name,
-            part="all" if abs(gain) >= abs(difference) - 1e-12 else f"up to {abs(gain):.4f}",
-            gap=abs(difference),
-            a=of_a[0].group.name,
-            b=of_b[0].group.name,
-            difference=difference + (gain if is_a_behind else -gain),
-        )
-    ]
+def gain_if_answered(results: Sequence[Result], metric: Metric) -> float:
+    """Returns how the mean score would change if every unanswered row had been right."""
+    if metric.needs_probabilities or not any(NO_ANSWER in result.classes for result in results):
+        return 0.0
+    gains = [_with_unanswered_right(r).mean(metric) - r.mean(metric) for r in results]
+    return float(np.mean(gains))
 
 
 def _with_unanswered_right(result: Result) -> Result:

@@ -15,69 +15,72 @@ from seedwise.results import select
 from seedwise.results.caveats import Caveat, Kind, warning
 from seedwise.results.select import Query
 from seedwise.results.view import Group, StudyView
-from seedwise.store.catalog import Run
+from seedwise.store.catalog import Condition, Run
 from seedwise.store.outside import HASH
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
 
 
-def seen_in_training(entry: Run, on: str, seen: int, rows: str) -> list[Caveat]:
+def seen_in_training(condition: Condition, on: str, seen: int, rows: str) -> list[Caveat]:
+    """Returns a warning if `seen` is not 0. `rows` is the set's size in words."""
     pairs = f"{seen:,} of the {rows}"
-    return (
-        [Kind.SEEN_IN_TRAINING.about(train=entry.condition.train, pairs=pairs, on=on)]
-        if seen
-        else []
-    )
+    return [Kind.SEEN_IN_TRAINING.about(train=condition.train, pairs=pairs, on=on)] if seen else []
 
 
-def overlap(
-    view: StudyView, entry: Run, on: str, fingerprint: str, rows: pd.DataFrame
+def check_overlap(
+    view: StudyView, run: Run, on: str, fingerprint: str, rows: pd.DataFrame, size: str = ""
 ) -> list[Caveat]:
-    """By the hashes of every stage's training rows. The catalog has only `run`'s own sets."""
-    trained_on = _trained_on(view, entry)
+    """Warns if any stage of a run's training saw some of these rows.
+
+    This compares hashes, since the catalog counts overlap only for the sets of a study file. `size`
+    replaces the number of rows in the warning.
+    """
+    trained_on = _training_fingerprints(view, run)
     if not trained_on:
         return []
-    found = view.memoize(
+    by_stage = view.memoize(
         ("training", *trained_on), lambda: [*map(view.folder.training_rows, trained_on)]
     )
-    kept = [hashes for hashes in found if hashes is not None]
-    if len(kept) < len(found):
-        return [Kind.OVERLAP_UNKNOWN.about(train=entry.condition.train, on=on)]
+    kept = [hashes for hashes in by_stage if hashes is not None]
+    if len(kept) < len(by_stage):
+        return [Kind.OVERLAP_UNKNOWN.about(train=run.condition.train, on=on)]
     stored = view.with_fingerprint(fingerprint, None)
-    own = view.hashes(stored) if stored else checks.hashes(rows)
+    set_hashes = view.hashes(stored) if stored else checks.hashes(rows)
     seen = view.memoize(
-        ("seen", fingerprint, *trained_on), lambda: int(np.isin(own, np.concatenate(kept)).sum())
+        ("seen", fingerprint, *trained_on),
+        lambda: int(np.isin(set_hashes, np.concatenate(kept)).sum()),
     )
-    return seen_in_training(
-        entry, on, seen, count(len(rows), unit_of(text_columns(rows) == SINGLE))
-    )
+    size = size or count(len(rows), unit_of(text_columns(rows) == SINGLE))
+    return seen_in_training(run.condition, on, seen, size)
 
 
-def _trained_on(view: StudyView, entry: Run) -> list[str]:
-    """The fingerprints of a run's training rows, and of its earlier stages'."""
-    if entry.condition.origin != "trained" and not entry.condition.train_rows:
-        named = view.catalog.training.get(entry.condition.train or "")
-        return [named.fingerprint] if named and entry.condition.origin == "checkpoint" else []
-    found: dict[str, str] = {}
-    run = entry.id
-    while re.fullmatch(HASH, run) and run not in found:
-        record = view.folder.run(run).record()
+def _training_fingerprints(view: StudyView, run: Run) -> list[str]:
+    """Returns the fingerprints of a run's training rows, and of those of its earlier stages."""
+    if run.condition.origin != "trained" and not run.condition.train_rows:
+        named = view.catalog.training.get(run.condition.train or "")
+        return [named.fingerprint] if named and run.condition.origin == "checkpoint" else []
+    by_run: dict[str, str] = {}
+    run_id = run.id
+    while re.fullmatch(HASH, run_id) and run_id not in by_run:
+        record = view.folder.run(run_id).record()
         if record is None or "data" not in record.identity:
             break
-        found[run] = str(record.identity["data"].get("train"))
-        run = str(record.identity.get("parent"))
-    return list(found.values())
+        by_run[run_id] = str(record.identity["data"].get("train"))
+        run_id = str(record.identity.get("parent"))
+    return list(by_run.values())
 
 
-def unknown_tokens(view: StudyView, entry: Run, on: str, share: float | None) -> list[Caveat]:
-    record = view.record(entry)
+def check_unknown_tokens(view: StudyView, run: Run, on: str, share: float | None) -> list[Caveat]:
+    """Warns if the `share` of unknown tokens is higher than is usual for the model."""
+    record = view.record(run)
     kind = record.architecture if record else None
     if share is None or kind is None or share <= kind.usual_unknown:
         return []
-    return [Kind.UNKNOWN_TOKENS.about(entry.condition.model, share=share, on=on)]
+    return [Kind.UNKNOWN_TOKENS.about(run.condition.model, share=share, on=on)]
 
 
-def untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
+def check_untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
+    """Warns if the set has rows of a class that had no training row."""
     if not (untrained := group.condition.untrained_classes) or info.stress:
         return []
     gold = view.gold(info)
@@ -88,42 +91,49 @@ def untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Cave
     return [Kind.UNTRAINED_CLASSES.about(group.name, classes=classes, **values)] if lost else []
 
 
-def label_order(
-    entry: Run,
+def check_label_order(
+    run: Run,
     on: str,
     answers: Sequence[Codes],
     classes: Sequence[str],
     gold: Codes,
     known: Sequence[str],
 ) -> list[Caveat]:
-    """`answers` has each run's positions in `classes`, and `gold` has positions in `known`."""
+    """Warns if the model would score much better with its outputs in another order.
+
+    `answers` has each run's positions in `classes`, and `gold` has positions in `known`.
+    """
     if not labels.is_same_task(classes, known):
         return []
-    each = (label_orders.confusion(run, len(classes), gold, len(known)) for run in answers)
-    counts = np.rint(sum(each) / len(answers)).astype(np.intp)  # seeds are no further evidence
+    tables = (label_orders.confusion(codes, len(classes), gold, len(known)) for codes in answers)
+    counts = np.rint(sum(tables) / len(answers)).astype(np.intp)  # seeds are no further evidence
     if (likelier := label_orders.likelier_order(counts, classes, known)) is None:
         return []
-    own, other = likelier
-    cure = "If the set's is wrong, correct --set-labels or --label-map."
-    if entry.condition.origin == "checkpoint":
-        cure = "If the checkpoint's is wrong, evaluate it again with --labels."
+    actual, other = likelier
+    advice = "If the set's is wrong, correct --set-labels or --label-map."
+    if run.condition.origin == "checkpoint":
+        advice = "If the checkpoint's is wrong, evaluate it again with --labels."
     return [
         warning(
-            f"{entry.condition.model} scores {own.accuracy:.1%} on {on}, but would score "
+            f"{run.condition.model} scores {actual.accuracy:.1%} on {on}, but would score "
             f"{other.accuracy:.1%} if its outputs were in the order {','.join(other.order)}. "
-            f"{label_orders.CAUTION} {cure}"
+            f"{label_orders.CAUTION} {advice}"
         )
     ]
 
 
-def of_evaluated(query: Query) -> Iterator[Caveat]:
-    """Said once, when a set is scored, since an adversarial set draws it for ever."""
+def check_label_orders(query: Query) -> Iterator[Caveat]:
+    """Checks the label order of every selected result.
+
+    Only the command that scores a set calls this. An adversarial set would otherwise give the
+    warning in every later table.
+    """
     view = query.view
     for group, info in select.scored(query):
-        scored = [entry for entry in group.runs if info.fingerprint in view.evaluated(entry)]
-        stored = [view.predictions(entry, info) for entry in scored]
+        scored = [run for run in group.runs if info.fingerprint in view.evaluated(run)]
+        stored = [view.predictions(run, info) for run in scored]
         if stored and group.condition.origin in ("trained", "checkpoint"):
-            answers, classes = [each.codes for each in stored], stored[0].facts.labels
-            yield from label_order(
+            answers, classes = [predictions.codes for predictions in stored], stored[0].facts.labels
+            yield from check_label_order(
                 group.runs[0], info.on, answers, classes, view.gold(info), info.labels
             )

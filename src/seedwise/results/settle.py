@@ -1,4 +1,4 @@
-"""The verdicts of a `[settle]` ladder, and whether it needs more seeds."""
+"""The verdicts of a `[settle]` design, and whether the design needs more seeds."""
 
 import math
 from dataclasses import replace
@@ -6,104 +6,106 @@ from dataclasses import replace
 from seedwise.analysis import ladder as rule
 from seedwise.analysis.intervals import ALPHA
 from seedwise.metrics import by_key
-from seedwise.results import comparisons, find_caveats, looks
+from seedwise.results import comparisons, find_caveats, interim
 from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.comparisons import Comparison, Side
-from seedwise.results.looks import Look
+from seedwise.results.interim import InterimAnalysis
 from seedwise.results.select import Query
 from seedwise.results.view import StudyView
 from seedwise.wording import count
 
 
-def judged(view: StudyView, look: Look) -> list[Comparison]:
-    """The rows that the ladder names."""
+def planned_comparisons(view: StudyView, analysis: InterimAnalysis) -> list[Comparison]:
+    """Returns the comparisons that the design names, with their verdicts at this analysis."""
 
-    def judge() -> list[Comparison]:
-        query = Query(view, metric=by_key(look.ladder.metric))
-        wholes = (view.alike((a, info), (b, info)) for a, b, info in look.rows)
-        return [_at(look, Side(query, [a]), Side(query, [b])) for a, b in wholes]
+    def compare() -> list[Comparison]:
+        query = Query(view, metric=by_key(analysis.design.metric))
+        pairs = (view.alike((a, info), (b, info)) for a, b, info in analysis.rows)
+        return [_compare_at(analysis, Side(query, [a]), Side(query, [b])) for a, b in pairs]
 
-    return view.memoize(("judged", look), judge)
-
-
-def _at(look: Look, a: Side, b: Side) -> Comparison:
-    if look.seeds:
-        a, b = (replace(side, results=[side.first.of_runs(look.runs)]) for side in (a, b))
-    level = look.level._replace(alpha=look.level.alpha / len(look.ladder.rows))
-    found, sign = comparisons.difference(a, b, level), a.query.metric.sign
-    each = Comparison(a, b, found, sign, level=level, look=look)
-    if look.seeds and min(a.first.seeds, b.first.seeds) > 1:  # or the others have diverged
-        each.p_adjusted = min(found.p_value * ALPHA / level.alpha, 1.0)
-        each.verdict = rule.verdict(found, sign, look.ladder.margin)
-    return each
+    return view.memoize(("planned comparisons", analysis), compare)
 
 
-def by_ladder(each: Comparison) -> Comparison:
-    """With the ladder's verdict, if it is a row that a ladder names, in either order."""
-    a, b, view = each.a, each.b, each.a.query.view
-    look = looks.of_pair(view, a.group, b.group)
-    if look is None or each.keys or a.overall or a.query.metric.key != look.ladder.metric:
-        return each
-    for own in judged(view, look):
-        is_pair = {own.a.group, own.b.group} == {a.group, b.group}
-        if is_pair and own.a.names() == a.names() == b.names():
-            return replace(_at(look, a, b), wholes=each.wholes)
-    return each
+def _compare_at(analysis: InterimAnalysis, a: Side, b: Side) -> Comparison:
+    if analysis.seeds:
+        a, b = (replace(side, results=[side.first.of_runs(analysis.runs)]) for side in (a, b))
+    level = analysis.level._replace(alpha=analysis.level.alpha / len(analysis.design.rows))
+    difference, sign = comparisons.difference(a, b, level), a.query.metric.sign
+    comparison = Comparison(a, b, difference, sign, level=level, interim=analysis)
+    if analysis.seeds and min(a.first.seeds, b.first.seeds) > 1:  # runs may have diverged
+        comparison.p_adjusted = min(difference.p_value * ALPHA / level.alpha, 1.0)
+        comparison.verdict = rule.verdict(difference, sign, analysis.design.margin)
+    return comparison
 
 
-def is_over(view: StudyView, look: Look) -> bool:
-    """Rows that are too few for an interval do not hold it up: more seeds would give none."""
-    return look.seeds == look.ladder.max_seeds or (
-        look.seeds > 0
-        and all(
-            each.verdict != "inconclusive"
-            or (math.isnan(each.found.low) and not (each.a.empty or each.b.empty))
-            for each in judged(view, look)
-        )
-    )
+def apply_design(comparison: Comparison) -> Comparison:
+    """Gives a comparison its design's verdict, if a design plans it with A and B in any order."""
+    a, b, query = comparison.a, comparison.b, comparison.a.query
+    analysis = interim.analysis_for_pair(query.view, a.group, b.group)
+    if not analysis or comparison.keys or a.overall or query.metric.key != analysis.design.metric:
+        return comparison
+    for planned in planned_comparisons(query.view, analysis):
+        is_same_pair = {planned.a.group, planned.b.group} == {a.group, b.group}
+        if is_same_pair and planned.a.names() == a.names() == b.names():
+            return replace(_compare_at(analysis, a, b), whole_results=comparison.whole_results)
+    return comparison
 
 
-def seeds_wanted(view: StudyView, look: Look) -> int:
-    """A side, by the end of the next look if there is to be one."""
-    return look.seeds if is_over(view, look) else min(n for n in look.levels if n > look.seeds)
+def has_stopped(view: StudyView, analysis: InterimAnalysis) -> bool:
+    """Returns whether the design has used all its seeds, or no comparison needs more."""
+    if analysis.seeds == analysis.design.max_seeds:
+        return True
+    return analysis.seeds > 0 and not any(map(_needs_seeds, planned_comparisons(view, analysis)))
 
 
-def seeds_saved(view: StudyView, look: Look) -> int | None:
-    """A side; None until the ladder stops."""
-    if not is_over(view, look):
+def _needs_seeds(comparison: Comparison) -> bool:
+    # If a set has too few rows for an interval, more seeds would not give it one.
+    lacks_rows = math.isnan(comparison.difference.low) and not comparison.empty
+    return comparison.verdict == "inconclusive" and not lacks_rows
+
+
+def seeds_wanted(view: StudyView, analysis: InterimAnalysis) -> int:
+    """Returns the seeds per arm at the next analysis, or at this one if the design has stopped."""
+    if has_stopped(view, analysis):
+        return analysis.seeds
+    return min(seeds for seeds in analysis.levels if seeds > analysis.seeds)
+
+
+def seeds_saved(view: StudyView, analysis: InterimAnalysis) -> int | None:
+    """Returns the seeds per arm that were not needed, or None until the design has stopped."""
+    if not has_stopped(view, analysis):
         return None
-    return max(0, look.ladder.max_seeds - max(len(group.runs) for group in look.groups))
+    return max(0, analysis.design.max_seeds - max(len(group.runs) for group in analysis.groups))
 
 
-def summary(view: StudyView, look: Look) -> str:
-    ladder = look.ladder
-    if (saved := seeds_saved(view, look)) is None:
-        done = (
-            f" at {look.seeds} of at most {ladder.max_seeds} seeds a side" if look.seeds else " yet"
-        )
-        return f"{ladder.title} is not settled{done}."
-    is_settled = all(each.verdict != "inconclusive" for each in judged(view, look))
-    how = "was settled at" if is_settled else "stopped unsettled at"
+def describe_progress(view: StudyView, analysis: InterimAnalysis) -> str:
+    title = analysis.design.title
+    seeds = f"at {analysis.seeds} of at most {analysis.design.max_seeds} seeds a side"
+    if (saved := seeds_saved(view, analysis)) is None:
+        return f"{title} is not settled {seeds if analysis.seeds else 'yet'}."
+    verdicts = [comparison.verdict for comparison in planned_comparisons(view, analysis)]
+    outcome = "stopped unsettled" if "inconclusive" in verdicts else "was settled"
     savings = f", which saved {count(saved, 'seed')} a side" if saved else ""
-    return f"{ladder.title} {how} {look.seeds} of at most {ladder.max_seeds} seeds a side{savings}."
+    return f"{title} {outcome} {seeds}{savings}."
 
 
-def caveats(view: StudyView, look: Look) -> list[Caveat]:
-    ladder, found = look.ladder, []
-    if not look.rows:
+def check_design(view: StudyView, analysis: InterimAnalysis) -> list[Caveat]:
+    """Returns caveats if the design was set late, is unsettled, or leaves out some seeds."""
+    design, caveats = analysis.design, []
+    if not analysis.rows:
         return []
     seen = max(
-        min(sum(entry.id in ladder.seen for entry in group.runs) for group in row[:2])
-        for row in look.rows
+        min(sum(run.id in design.seen for run in group.runs) for group in (a, b))
+        for a, b, _ in analysis.rows
     )
     if seen:
-        found.append(Kind.SET_LATE.about(title=ladder.title, seeds=count(seen, "seed")))
-    if not is_over(view, look):
-        return [Kind.UNSETTLED.about(title=ladder.title), *found]
-    sides = {side.group: side.first for each in judged(view, look) for side in (each.a, each.b)}
-    for group, result in sides.items():
-        if later := len(group.runs) - look.seeds:
-            found.append(Kind.BEYOND_LOOK.about(group.name, seeds=count(later, "other seed")))
-        if look.seeds < ladder.max_seeds:
-            found.append(find_caveats.unseen_failures(result))
-    return found
+        caveats.append(Kind.SET_LATE.about(title=design.title, seeds=count(seen, "seed")))
+    if not has_stopped(view, analysis):
+        return [Kind.UNSETTLED.about(title=design.title), *caveats]
+    sides = (side for pair in planned_comparisons(view, analysis) for side in (pair.a, pair.b))
+    for group, result in {side.group: side.first for side in sides}.items():
+        if later := len(group.runs) - analysis.seeds:
+            caveats.append(Kind.LATER_SEEDS.about(group.name, seeds=count(later, "other seed")))
+        if analysis.seeds < design.max_seeds:
+            caveats.append(find_caveats.unseen_failures(result))
+    return caveats

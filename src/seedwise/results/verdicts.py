@@ -1,150 +1,182 @@
-"""A comparison in words, and whether it meets a requirement."""
+"""A comparison in words. The terminal and the report both get their conclusions from `describe`."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
-from seedwise.analysis import intervals
-from seedwise.analysis.intervals import ALPHA, Difference
-from seedwise.results import class_checks, comparisons, find_caveats, looks, prompt_checks, settle
+from seedwise.analysis.intervals import ALPHA
+from seedwise.results import comparisons, find_caveats, interim, prompt_checks, settle
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Caveat, Kind, warning
+from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.comparisons import Comparison, Side
 from seedwise.results.table import Record
-from seedwise.store.set_info import SetInfo
+from seedwise.results.view import Group
 from seedwise.wording import count
 
-Requirement = Literal["better", "no-worse"]
-REQUIREMENTS: tuple[Requirement, ...] = ("better", "no-worse")
 MOST_SENTENCES = 8
+NOT_EQUAL = "Inconclusive does not mean equal."
 
 
-def gate_interval(each: Comparison) -> Difference:
-    return comparisons.difference(each.a, each.b, each.level, intervals.GATE_STEPS)
+class Notation:
+    """How a finding writes names and numbers. This is the terminal's; the report has a subclass."""
+
+    def name(self, group: Group) -> str:
+        return group.name
+
+    def score(self, value: float) -> str:
+        return f"{value:.4f}"
+
+    def gap(self, value: float) -> str:
+        """Writes the size of a difference, or a margin."""
+        return f"{value:.4f}"
+
+    def signed(self, value: float) -> str:
+        return f"{value:+.4f}"
+
+    def evidence(self, comparison: Comparison, measure: str) -> str:
+        """Writes the numbers that follow a verdict."""
+        difference = comparison.difference
+        return (
+            f"{measure} {self.signed(difference.value)} ({confidence(comparison)} interval "
+            f"{self.signed(difference.low)} to {self.signed(difference.high)})"
+        )
 
 
-def meets(record: Record, least: float | None = None) -> bool:
-    least = record["least_gain"] if least is None else least
-    if record["require"] == "better":
-        return bool(record["verdict"] == "better" and least > record["margin"])
-    return bool(least > -record["margin"])
+FRACTIONS = Notation()
 
 
-def near_miss(each: Comparison, record: Record) -> list[Caveat]:
-    """Where the printed interval clears the margin, and the gate's does not."""
-    if record["met"] or not meets(record, each.found.low if each.sign > 0 else -each.found.high):
+@dataclass(frozen=True)
+class Conclusion:
+    claim: str  # the verdict as a sentence, without its numbers
+    sentence: str  # the same, with its numbers
+    caveats: list[Caveat]  # what limits the claim
+
+
+def describe(
+    comparison: Comparison,
+    notation: Notation = FRACTIONS,
+    stability: str | None = None,
+    role_of_b: str | None = None,
+) -> Conclusion:
+    """Words a comparison's verdict, and finds the caveats that limit it.
+
+    `stability` names the measure, if stability was compared. `role_of_b` follows B's name.
+    """
+    where, a, b = _place_and_names(comparison, notation)
+    b += f" ({role_of_b})" if role_of_b else ""
+    caveats = [] if stability or comparison.empty else _limits(comparison, notation)
+    if math.isnan(comparison.difference.low):
+        claim = f"{where}, {a} cannot be compared with {b}."
+        return Conclusion(claim, claim, caveats)
+    better, worse = ("more stable", "less stable") if stability else ("better", "worse")
+    evidence = notation.evidence(comparison, stability or comparison.a.query.metric.title)
+    if comparison.is_decided:
+        claim = f"{a} is {better if comparison.verdict == 'better' else worse} than {b}"
+    elif comparison.interim and comparison.verdict == "equivalent":
+        margin = notation.gap(comparison.interim.design.margin)
+        claim = f"{a} and {b} are equivalent to within {margin}"
+    else:
+        claim = f"it is not shown that {a} is {better} or {worse} than {b}"
+        if comparison.difference.p_value < comparison.level.alpha and not comparison.interim:
+            evidence += ", which among so many comparisons may be chance"
+    return Conclusion(f"{where}, {claim}.", f"{where}, {claim}: {evidence}.", caveats)
+
+
+def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, str, str]:
+    """Returns a sentence's opening and the names of A and B. A shared training set is said once."""
+    a, b = comparison.a.group, comparison.b.group
+    where = describe_rows(comparison.a, comparisons.set_label(comparison), comparison.keys)
+    if a.condition.train != b.condition.train or not (a.condition.current and b.condition.current):
+        return where, notation.name(a), notation.name(b)
+    if a.condition.train and notation.name(a) != a.model:
+        how = "with data from" if a.is_prompted or b.is_prompted else "after training on"
+        where += f" {how} {a.condition.train}"
+    return where, a.model, b.model
+
+
+def _limits(comparison: Comparison, notation: Notation) -> list[Caveat]:
+    sides = comparison.a, comparison.b
+    caveats = [c for side in sides for c in find_caveats.check_single_run(side.first, named=True)]
+    if not math.isnan(comparison.difference.value):
+        caveats += check_majority(sides, notation)
+    return [
+        *caveats,
+        *_check_unanswered_rows(comparison, notation),
+        *_check_other_templates(comparison, notation),
+    ]
+
+
+def is_below_majority(side: Side) -> bool:
+    """Returns whether a side fails to beat the majority baseline, where that can be beaten."""
+    metric = side.query.metric
+    if not metric.rewards_skill or not all(np.ptp(result.gold) for result in side.results):
+        return False
+    return not metric.sign * (side.value - side.majority) > 1e-9
+
+
+def check_majority(sides: Sequence[Side], notation: Notation = FRACTIONS) -> list[Caveat]:
+    """Returns a caution if none of the sides beats the majority baseline."""
+    if not all(map(is_below_majority, sides)):
         return []
-    text = (
-        "Not met: a requirement leaves more room for the few rows on which models differ, and so "
-        f"counts on a gain of only {record['least_gain']:+.4f}."
+    return [Kind.NONE_BEATS_MAJORITY.about(score=notation.score(sides[0].majority))]
+
+
+def _check_unanswered_rows(comparison: Comparison, notation: Notation) -> list[Caveat]:
+    """Says how much of the gap the unanswered rows of the trailing side could explain."""
+    behind = comparison.a if comparison.lead < 0 else comparison.b
+    gain = prompt_checks.gain_if_answered(behind.results, behind.query.metric)
+    difference = comparison.difference.value
+    if not (abs(difference) > 0 and comparison.sign * gain > 0):
+        return []
+    explains_all = abs(gain) >= abs(difference) - 1e-12
+    caveat = Kind.UNANSWERED_GAP.about(
+        where=describe_rows(comparison.a, comparisons.set_label(comparison), comparison.keys),
+        model=notation.name(behind.group),
+        part="all" if explains_all else f"up to {notation.gap(abs(gain))}",
+        gap=notation.gap(abs(difference)),
+        a=notation.name(comparison.a.group),
+        b=notation.name(comparison.b.group),
+        difference=notation.signed(difference + (gain if behind is comparison.a else -gain)),
     )
-    return [Kind.OTHER_CAUTION.about(text=text)]
+    return [caveat]
 
 
-def against_renamed(each: Comparison, record: Record, stability: str | None) -> list[Caveat]:
-    """A requirement must also hold if B's answers are right under a class's earlier name."""
-    renamed = [class_checks.with_renamed_classes(result) for result in each.b.results]
-    if not any(renamed):
+def _check_other_templates(comparison: Comparison, notation: Notation) -> list[Caveat]:
+    """Returns a caution if a verdict on HANS fails once each template counts as one draw."""
+    wider = comparison.by_template if comparison.is_decided else None
+    if wider is None or not wider.low <= 0 <= wider.high:
         return []
-    if not (stability or each.b.query.metric.needs_probabilities):
-        results = [new or old for new, old in zip(renamed, each.b.results, strict=True)]
-        found = gate_interval(replace(each, b=replace(each.b, results=results)))
-        if meets(record, found.low if each.sign > 0 else -found.high):
-            return []
-    name = each.b.group.name
-    return [warning(f"Not met: {name} may be scored too low, because a class may be renamed.")]
+    ends = {"low": notation.signed(wider.low), "high": notation.signed(wider.high)}
+    return [Kind.FEW_TEMPLATES.about(**ends)]
 
 
-def obstacles(each: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
-    """Why no requirement can be met, whatever the numbers say."""
-    found = []
-    for side in (each.a, each.b):
-        name = side.group.name
-        if side.first.seeds == 1 and not side.group.fixed:
-            found.append(f"Not met: one run says nothing of the recipe {name}.")
-        for missing in (result.view.missing(side.group, result.info) for result in side.results):
-            if missing.pending or missing.failures:
-                found.append(f"Not met while {name} has unfinished runs.")
-            if missing.diverged and side is each.a:
-                found.append(f"Not met: runs of {name} diverged, and the rest flatter it.")
-    caveats = [Kind.OTHER_CAUTION.about(text=text) for text in found]
-    for a, b in each.wholes:
-        key = "class obstacles", a, b  # the same for every slice
-        caveats += a.view.memoize(key, partial(class_checks.obstacles, a, b, compared))
-    return caveats
+def why_no_difference_interval(sides: Sequence[Side]) -> list[Caveat]:
+    pairs = [pair for side in sides for pair in zip(side.results, side.estimates, strict=True)]
+    lacking = [(result, estimate) for result, estimate in pairs if not estimate.has_interval]
+    metric = sides[0].query.metric
+    return [find_caveats.why_no_interval(result, metric, e) for result, e in lacking or pairs]
 
 
-def no_interval(sides: Sequence[Side]) -> list[Caveat]:
-    """Why a difference between these has none."""
-    every = [(r, e) for side in sides for r, e in zip(side.results, side.estimates, strict=True)]
-    lacking = [pair for pair in every if not pair[1].has_interval] or every
-    return [find_caveats.no_interval(r, sides[0].query.metric, e) for r, e in lacking]
-
-
-def below_majority(sides: Sequence[Side]) -> list[Caveat]:
-    """If not even the best of them beats it. On rows of one class, nothing can."""
-    first, metric = sides[0], sides[0].query.metric
-    if not metric.rewards_skill or not all(np.ptp(result.gold) for result in first.results):
-        return []
-    if any(metric.sign * (side.value - first.majority) > 1e-9 for side in sides):
-        return []
-    return [Kind.NONE_BEATS_MAJORITY.about(score=first.majority)]
-
-
-def unanswered_gap(each: Comparison) -> list[Caveat]:
-    if each.a.empty or each.b.empty:
-        return []
-    where = place(each.a, comparisons.place(each), each.keys)
-    return prompt_checks.unanswered_gap(each.a.results, each.b.results, each.a.query.metric, where)
-
-
-def place(side: Side, on: str, keys: dict[str, object]) -> str:
-    """As a sentence starts."""
+def describe_rows(side: Side, on: str, keys: dict[str, object]) -> str:
+    """Returns the opening of a sentence about a set or a slice, as in "On sick:test"."""
     if side.overall:
         return f"In the mean over {count(len(side.results), 'set')}"
     values = ", ".join(f"{name} = {value}" for name, value in keys.items())
     return f"On {on}" + (f" ({values})" if keys else "")
 
 
-def confidence(level: float) -> str:
-    return f"{100 * level:.5g}%"
+def confidence(comparison: Comparison) -> str:
+    return f"{100 * (1 - comparison.level.alpha):.5g}%"
 
 
-def sentence(each: Comparison, stability: str | None = None) -> str:
-    one, other, found = each.a.group, each.b.group, each.found
-    a, b, where = one.name, other.name, place(each.a, comparisons.place(each), each.keys)
-    if (
-        one.condition.train == other.condition.train
-        and one.condition.current
-        and other.condition.current
-    ):
-        a, b = one.model, other.model
-        how = "with data from" if one.is_prompted or other.is_prompted else "after training on"
-        where += f" {how} {one.condition.train}" if one.condition.train else ""
-    if math.isnan(found.low):
-        return f"{where}, {a} cannot be compared with {b}."
-    metric, more, less = each.a.query.metric.title, "better", "worse"
-    if stability:
-        metric, more, less = stability, "more stable", "less stable"
-    numbers = (
-        f"{metric} {found.value:+.4f} "
-        f"({confidence(1 - each.level.alpha)} interval {found.low:+.4f} to {found.high:+.4f})"
-    )
-    if each.look and each.verdict == "equivalent":
-        margin = each.look.ladder.margin
-        return f"{where}, {a} and {b} are equivalent to within {margin:g}: {numbers}."
-    if each.verdict != "inconclusive":
-        return f"{where}, {a} is {more if each.verdict == 'better' else less} than {b}: {numbers}."
-    is_near = found.p_value < each.level.alpha and not each.look
-    chance = ", which among so many rows may be chance" if is_near else ""
-    return f"{where}, it is not shown that {a} is {more} or {less} than {b}: {numbers}{chance}."
+def seeds_needed_range(record: Record) -> str:
+    low, high = record["seeds_needed_low"], record["seeds_needed_high"]
+    return f"{low:,} to {high:,}" if high else f"{low:,} or more"
 
 
-def _in_full(record: Record, difference: float) -> str:
+def _summary_with_details(record: Record, difference: float) -> str:
     parts = [record["summary"]]
     if record["wins"] is not None and (pairs := record["seeds_a"] * record["seeds_b"]) > 1:
         ties = f", ties {record['ties']:,} and loses {record['losses']:,}" if record["ties"] else ""
@@ -152,69 +184,44 @@ def _in_full(record: Record, difference: float) -> str:
             f"Run against run, the first wins {record['wins']:,} of {pairs:,} pairings{ties}."
         )
     if record["verdict"] == "inconclusive" and record["seeds_needed"]:
-        low, high = record["seeds_needed_low"], record["seeds_needed_high"]
-        likely = f"{low:,} to {high:,}" if high else f"{low:,} or more"
+        is_exact = record["seeds_needed_low"] == record["seeds_needed_high"]
         parts.append(
             f"Finding a true difference of {difference:g} takes about {record['seeds_needed']:,} "
-            "seeds a side" + ("." if low == high else f" (likely {likely}).")
+            "seeds a side" + ("." if is_exact else f" (likely {seeds_needed_range(record)}).")
         )
     return " ".join(parts)
 
 
-def explain(
-    table: TableBuilder, found: Sequence[Comparison], require: Requirement | None, difference: float
-) -> None:
-    """The sentences under a comparison."""
-    records = table.records
-    rows = [record for each, record in zip(found, records, strict=True) if not each.a.overall]
-    means = records[len(rows) :]
-    verdicts = [record["verdict"] for record in rows]
-    if len(rows) > MOST_SENTENCES:
+def note_verdicts(table: TableBuilder, compared: Sequence[Comparison], difference: float) -> None:
+    """Adds the sentences under a table of comparisons, whose means over sets come last."""
+    verdicts = [comparison.verdict for comparison in compared if not comparison.a.overall]
+    in_words = table.records
+    if len(verdicts) > MOST_SENTENCES:
         words = dict.fromkeys(["better", "worse", "inconclusive", *verdicts])
-        tally = (f"{word} in {verdicts.count(word)}" for word in words)
-        table.note(f"Of {len(rows):,} rows, {rows[0]['a']} is {', '.join(tally)}.")
-    table.note(
-        *(_in_full(r, difference) for r in (means if len(rows) > MOST_SENTENCES else records))
-    )
-    if any(record["verdict"] == "inconclusive" for record in records):
-        table.note("Inconclusive does not mean equal.")
-    note_ladders(table, found)
-    if len(rows) > 1 and not all(each.look or each.a.overall for each in found):
-        apart = " The mean over sets is judged by itself." if means else ""
-        table.note(
-            "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
-            + apart
-        )
+        tally = ", ".join(f"{word} in {verdicts.count(word)}" for word in words)
+        table.note(f"Of {len(verdicts):,} rows, {table.records[0]['a']} is {tally}.")
+        in_words = table.records[len(verdicts) :]
+    table.note(*(_summary_with_details(record, difference) for record in in_words))
+    if any(comparison.verdict == "inconclusive" for comparison in compared):
+        table.note(NOT_EQUAL)
+    note_sequential_designs(table, compared)
+    if len(verdicts) > 1 and not all(row.interim or row.a.overall for row in compared):
+        text = "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
+        has_means = len(verdicts) < len(compared)
+        table.note(text + (" The mean over sets is judged by itself." if has_means else ""))
     table.note_direction()
     table.note_clusters()
-    if require:
-        _explain_requirement(table, found, require)
 
 
-def note_ladders(table: TableBuilder, found: Sequence[Comparison]) -> None:
-    """Why some comparisons are stricter than usual."""
-    strict = (each for each in found if each.level.alpha < ALPHA or each.look)
-    for look in dict.fromkeys(looks.of_pair(table.view, e.a.group, e.b.group) for e in strict):
-        if look is None:
-            continue
-        text = settle.summary(table.view, look)
-        if len(look.levels) > 1:
-            text += f" Verdicts on these two allow for its {len(look.levels)} looks."
-        if any(each.look is look for each in found) and not all(each.look for each in found):
+def note_sequential_designs(table: TableBuilder, compared: Sequence[Comparison]) -> None:
+    """Says why the comparisons that a `[settle]` design affects are stricter than usual."""
+    strict = (row for row in compared if row.level.alpha < ALPHA or row.interim)
+    analyses = (interim.analysis_for_pair(table.view, row.a.group, row.b.group) for row in strict)
+    planned = {comparison.interim for comparison in compared}
+    for analysis in dict.fromkeys(filter(None, analyses)):
+        text = settle.describe_progress(table.view, analysis)
+        if len(analysis.levels) > 1:
+            text += f" Verdicts on these two allow for {len(analysis.levels)} planned analyses."
+        if analysis in planned and None in planned:
             text += " The rows that [settle] names are judged by themselves."
         table.note(text)
-
-
-def _explain_requirement(
-    table: TableBuilder, found: Sequence[Comparison], require: Requirement
-) -> None:
-    records = table.records
-    asked = f"--require {require}, with a margin of {records[0]['margin']:g},"
-    if unmet := sum(not record["met"] for record in records):
-        table.note(warning(f"{asked} is not met in {unmet} of {count(len(records), 'row')}."))
-        return
-    table.note(f"{asked} is met.")
-    for a, b in dict.fromkeys(pair for each in found for pair in each.wholes):
-        table.note(*class_checks.cautions(a, b, records[0]["margin"]))
-    if recipes := [each.a for each in found if not each.a.group.fixed]:
-        table.note(find_caveats.unseen_failures(min(recipes, key=lambda a: a.first.draws).first))

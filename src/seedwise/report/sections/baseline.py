@@ -1,15 +1,16 @@
 """`--baseline`: every model against one, with the verdicts of `seedwise table --baseline`."""
 
 import math
+from statistics import fmean
 
 from seedwise.errors import SpecError
 from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, grouped
+from seedwise.report.notation import ReportNotation
 from seedwise.report.sections import contests
 from seedwise.report.sections.contests import MOST_SENTENCES, Contest
 from seedwise.results import select
-from seedwise.results.comparisons import Comparison
-from seedwise.results.table import Record
+from seedwise.results.comparisons import Comparison, set_label
 from seedwise.tables import compare
 from seedwise.wording import count, listing
 
@@ -17,75 +18,74 @@ _MOST_NAMED = 3  # sets or models in a list
 
 
 def pairs(study: Context) -> list[Comparison]:
-    """Each group as A, and the baseline that was trained like it as B."""
+    """Compares each group, as A, with the baseline that has the same training set, as B."""
     view = study.view
     scored = [(group, info) for group, info in select.scored(study.query) if info.labelled]
     matches: list[compare.Match] = []
-    for group, info in (each for each in scored if each[0] not in study.bases):
-        rivals = [base for _, base in compare.matched([group], study.bases)]
+    for group, info in (item for item in scored if item[0] not in study.baseline_groups):
+        rivals = [base for _, base in compare.matched([group], study.baseline_groups)]
         if len(rivals) == 1 and view.concerns(rivals[0], info):
             matches.append(((group, info), (rivals[0], info)))
     two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
     options = compare.CompareOptions(two_way=frozenset(two_way))
-    found = compare.judged(compare.builder(study.query, options), matches, options)
-    if all(math.isnan(each.found.value) for each in found):
-        cure = "Name another, or leave --baseline out."
-        if len(study.bases) > 1:
-            cure = f"Name one of {listing(group.name for group in study.bases)}."
+    compared = compare.judged(compare.builder(study.query, options), matches, options)
+    if all(math.isnan(pair.difference.value) for pair in compared):
+        advice = "Name another, or leave --baseline out."
+        if len(study.baseline_groups) > 1:
+            advice = f"Name one of {listing(group.name for group in study.baseline_groups)}."
         raise SpecError(
-            f"--baseline {study.baseline}: no other model has a result to set against it. {cure}"
+            f"--baseline {study.baseline}: no other model has a result to set against it. {advice}"
         )
-    return found
+    return compared
 
 
-def every(study: Context, rows: list[Record]) -> list[Contest]:
-    """One for each set and each of the baseline's training sets. The baseline is `a`."""
-    found = grouped(study.by_set(rows), lambda row: (row["on"], row["train_b"]))
+def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
+    """Returns a contest for each set and each of the baseline's training sets."""
+    has_several = len(study.baseline_groups) > 1
+    by_place = grouped(
+        contests.by_set(study, compared), lambda p: (set_label(p), p.b.group.condition.train)
+    )
     return [
-        Contest(on, train if len(study.bases) > 1 else None, True, [*map(contests.turned, own)])
-        for (on, train), own in found.items()
+        Contest(on, train if has_several else None, True, [pair.swapped() for pair in pairs])
+        for (on, train), pairs in by_place.items()
     ]
 
 
-def finding(study: Context, every: list[Contest]) -> Finding:
+def finding(study: Context, by_place: list[Contest]) -> Finding:
     question = f"What beats {study.baseline}?"
-    rows = [contests.turned(row) | {"place": each.place} for each in every for row in each.rows]
-    if len(rows) <= MOST_SENTENCES:
-        told = {
-            contests.sentence(study, row, row["place"], contests.name(study, row, "b")): row
-            for row in rows
-        }
-        return Finding.linked(question, {s: contests.address(study, r) for s, r in told.items()})
-    models = grouped(rows, lambda row: contests.name(study, row, "a"))
-    gains = {
-        name: sum(contests.lead(study, r) for r in own) / len(own) for name, own in models.items()
-    }
-    best = sorted(models, key=lambda name: -gains[name])
-    clear = [name for name in best if any(r["verdict"] != "inconclusive" for r in models[name])]
-    sentences = [_tally(study, name, models[name]) for name in clear[:MOST_SENTENCES]]
-    if rest := len(clear) - len(sentences):
-        sentences.append(f"The table has verdicts for {count(rest, 'more model')}.")
-    if unclear := [name for name in best if name not in clear]:
-        names = listing(unclear, most=_MOST_NAMED)
-        sentences.append(f"For {names}, every gap may be noise.")
-    if all(row["verdict"] != "better" for row in rows):
-        sentences.insert(0, "No model is shown to.")
-    if any(contests.single(study, row) for row in rows):
-        sentences.append(contests.ONE_RUN)
-    return Finding(question, sentences)
+    places = {pair.swapped(): contest.place for contest in by_place for pair in contest.comparisons}
+    if len(places) <= MOST_SENTENCES:
+        linked = {contests.describe(study, p): contests.examples_link(study, p) for p in places}
+        return Finding.linked(question, linked)
+    models = grouped(places, lambda pair: contests.name_of_a(study, pair))
+    ranked = sorted(models, key=lambda name: -fmean(pair.lead for pair in models[name]))
+    clear = [name for name in ranked if any(p.verdict != "inconclusive" for p in models[name])]
+    sentences = (
+        [] if any(pair.verdict == "better" for pair in places) else ["No model is shown to."]
+    )
+    sentences += [_list_verdicts(study, n, models[n], places) for n in clear[:MOST_SENTENCES]]
+    if rest := clear[MOST_SENTENCES:]:
+        sentences.append(f"The table has verdicts for {count(len(rest), 'more model')}.")
+    if unclear := [name for name in ranked if name not in clear]:
+        sentences.append(f"For {listing(unclear, most=_MOST_NAMED)}, every gap may be noise.")
+    return Finding(question, [*sentences, *contests.single_run_cautions(places)])
 
 
-def _tally(study: Context, name: str, rows: list[Record]) -> str:
-    def where(row: Record) -> str:
-        gap = study.scale.number(abs(row["difference"])) + study.scale.points
-        return f"{row['place']} (by {gap}{', two-way' if study.merged(row) else ''})"
+def _list_verdicts(
+    study: Context, name: str, compared: list[Comparison], places: dict[Comparison, str]
+) -> str:
+    """Says on which sets one model is better than the baseline, and on which it is worse."""
 
-    verdicts = grouped(rows, lambda row: str(row["verdict"]))
+    def with_gap(pair: Comparison) -> str:
+        two_way = ", two-way" if study.is_merged(pair.a.names()) else ""
+        return f"{places[pair]} (by {ReportNotation(study).gap(abs(pair.lead))}{two_way})"
+
+    by_verdict = grouped(compared, lambda pair: pair.verdict)
+    unclear = [places[pair] for pair in by_verdict.get("inconclusive", ())]
     parts = [
-        f"{verdict} on {listing(map(where, verdicts[verdict]), most=_MOST_NAMED)}"
+        f"{verdict} on {listing(map(with_gap, by_verdict[verdict]), most=_MOST_NAMED)}"
         for verdict in ("better", "worse", "equivalent")
-        if verdict in verdicts
+        if verdict in by_verdict
     ]
-    unclear = [row["place"] for row in verdicts.get("inconclusive", ())]
     rest = f" On {listing(unclear, most=_MOST_NAMED)}, the gap may be noise." if unclear else ""
     return f"{name} is {', and '.join(parts)}.{rest}"

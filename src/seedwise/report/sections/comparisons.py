@@ -1,26 +1,28 @@
 """Which model is ahead, and whether that is beyond noise.
 
 The verdicts are those of `seedwise rank`, so Holm's family is every pair on every set. With a
-baseline, they are those of `seedwise table --baseline`. A row that `[settle]` names has the
-ladder's verdict.
+baseline, they are those of `seedwise table --baseline`. A comparison that `[settle]` plans
+has the verdict of its sequential design.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 
-from seedwise.analysis.intervals import ALPHA
+from seedwise.analysis.intervals import ALPHA, Difference
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
+from seedwise.report.notation import ReportNotation
 from seedwise.report.sections import baseline, contests, ranks
 from seedwise.report.sections.contests import Contest
-from seedwise.results import comparisons, looks, settle
+from seedwise.results import fields, interim, settle, verdicts
 from seedwise.results.caveats import CAUTION, gravest_first
 from seedwise.results.comparisons import Comparison
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record
 from seedwise.results.view import Group
 from seedwise.tables import compare
 from seedwise.tables.rank import Ranking
@@ -29,187 +31,176 @@ from seedwise.wording import capital, count, listing
 _MOST_MODELS = 12
 _MOST_IN_ONE_PANEL = 18
 _MOST_PANELS = 12
+_BY_TEMPLATE = fields.interval("", fields.DIFFERENCE, "template", "By template")
 
 
 def section(study: Context) -> Section | None:
     rankings = ranks.rankings(study)
-    found, left_out = (baseline.pairs(study), []) if study.bases else _pairs(study, rankings)
-    if not found:
+    has_baseline = bool(study.baseline_groups)
+    every, left_out = (baseline.pairs(study), []) if has_baseline else _pairs(study, rankings)
+    if not every:
         return None
-    table = _records(study, found)
-    rows = defined(table, "difference")
-    told = baseline if study.bases else contests
-    every = told.every(study, rows)
+    compared = [pair for pair in every if not math.isnan(pair.difference.value)]
     intro = (
         "A difference is beyond noise if other seeds and other examples would be unlikely to undo "
-        "it. Inconclusive does not mean equal. Verdicts allow for the number of pairs and sets "
-        "that are compared (Holm's method); the intervals do not."
+        f"it. Only then is a model called better or worse. {verdicts.NOT_EQUAL} Verdicts allow for "
+        "the number of pairs and sets that are compared (Holm's method); the intervals do not."
     )
-    if study.bases:
+    if has_baseline:
         intro += f" Each model is compared only with the baseline, {study.baseline}."
-    blocks: list[Block] = [intro, _figure(study, rows, every), *ranks.table(study, rankings)]
-    blocks.append(_table(study, table, rows))
+        by_place = baseline.find_contests(study, compared)
+    else:
+        by_place = contests.find(study, compared)
+    blocks: list[Block] = [intro, _figure(study, compared, by_place), *ranks.table(study, rankings)]
+    blocks.append(_table(study, every))
     if left_out:
         blocks.append(
             f"Only the {_MOST_MODELS} with the best mean scores are shown pair by pair. "
             f"The others are ranked too: {listing(left_out)}."
         )
-    findings = [told.finding(study, every), *_settled(study)]
-    return Section("comparisons", "Comparisons", blocks, findings)
+    answer = (baseline if has_baseline else contests).finding(study, by_place)
+    return Section("comparisons", "Comparisons", blocks, [answer, *_design_findings(study)])
 
 
 def _pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], list[str]]:
-    """Those of the best models, and the other models' names."""
-    shown, left_out = _shown(study)
-    pairs = dict.fromkeys(pair for each in rankings for pair in each.pairs)
-    found = [settle.by_ladder(p) for p in pairs if p.a.group in shown and p.b.group in shown]
-    found.sort(key=lambda pair: [shown.index(side.group) for side in (pair.a, pair.b)])
-    return found, left_out
+    """Returns the comparisons among the best models, and the names of the other models."""
+    shown, left_out = _best_groups(study)
+    pairs = dict.fromkeys(pair for ranking in rankings for pair in ranking.pairs)
+    compared = [settle.apply_design(p) for p in pairs if p.a.group in shown and p.b.group in shown]
+    compared.sort(key=lambda pair: [shown.index(side.group) for side in (pair.a, pair.b)])
+    return compared, left_out
 
 
-def _settled(study: Context) -> list[Finding]:
-    found = []
-    for look in (look for look in looks.every(study.view) if look.rows):
-        own = settle.judged(study.view, look) if look.seeds else []
-        told = [
-            _outcome(study, each, look.ladder.margin) for each in own[: contests.MOST_SENTENCES]
-        ]
-        if len(own) > contests.MOST_SENTENCES:
-            told.append(f"The table has the other {count(len(own) - len(told), 'verdict')}.")
-        found.append(Finding("Were the seeds enough?", [settle.summary(study.view, look), *told]))
-    return found
+def _design_findings(study: Context) -> list[Finding]:
+    """Says how far each `[settle]` design has come, and what its verdicts are."""
+    findings, most = [], contests.MOST_SENTENCES
+    for analysis in (item for item in interim.latest_analyses(study.view) if item.rows):
+        planned = settle.planned_comparisons(study.view, analysis) if analysis.seeds else []
+        sentences = [settle.describe_progress(study.view, analysis)]
+        sentences += [verdicts.describe(p, ReportNotation(study)).claim for p in planned[:most]]
+        if rest := planned[most:]:
+            sentences.append(f"The table has the other {count(len(rest), 'verdict')}.")
+        findings.append(Finding("Were the seeds enough?", sentences))
+    return findings
 
 
-def _outcome(study: Context, each: Comparison, margin: float) -> str:
-    a, b = study.name_of(each.a.group), study.name_of(each.b.group)
-    words = {
-        "inconclusive": "neither is shown to be better",
-        "equivalent": f"they differ by less than {study.scale.number(margin)}{study.scale.points}",
-    }.get(each.verdict, f"{a} is {each.verdict} than {b}")
-    return f"On {comparisons.place(each)}, {words}."
+def _best_groups(study: Context) -> tuple[list[Group], list[str]]:
+    """Returns the groups of the best models, and the names of the others.
 
-
-def _records(study: Context, found: list[Comparison]) -> Table:
-    options = compare.CompareOptions()
-    builder = compare.builder(study.query, options)
-    compare.fill(builder, found, options)
-    table = builder.build("")
-    caveats = [caveat for caveat in gravest_first(table.caveats) if caveat.severity <= CAUTION]
-    table.caveats = ["Inconclusive does not mean equal.", *caveats]
-    wider = [_by_template(study, pair) for pair in found]
-    table.frame["template_ci_low"], table.frame["template_ci_high"] = zip(*wider, strict=True)
-    return replace(table, shown=None)
-
-
-def _by_template(study: Context, pair: Comparison) -> tuple[float | None, float | None]:
-    """HANS's rows are made from few templates, so its differences get an interval for those too."""
-    if not study.is_hans(pair.a.first.info):
-        return None, None
-    query = replace(study.query, cluster="template")
-    sides = replace(pair.a, query=query), replace(pair.b, query=query)
-    found = comparisons.difference(*sides, pair.level)
-    return found.low, found.high
-
-
-def _shown(study: Context) -> tuple[list[Group], list[str]]:
-    """The best models' groups, and the others' names. One model counts as its training sets."""
-    found = grouped(study.scores, lambda row: str(row["model"]))
-    if len(found) == 1:
-        found = grouped(study.scores, study.name)
-    means = {name: sum(row["mean"] for row in rows) / len(rows) for name, rows in found.items()}
-    ranked = sorted(found, key=lambda name: -study.metric.sign * means[name])
-    kept = {study.group(row) for name in ranked[:_MOST_MODELS] for row in found[name]}
+    If the study has one model, its training sets are ranked instead.
+    """
+    by_name = grouped(study.scores, lambda row: str(row["model"]))
+    if len(by_name) == 1:
+        by_name = grouped(study.scores, study.row_name)
+    means = {name: sum(row["mean"] for row in rows) / len(rows) for name, rows in by_name.items()}
+    ranked = sorted(by_name, key=lambda name: -study.metric.sign * means[name])
+    kept = {study.group(row) for name in ranked[:_MOST_MODELS] for row in by_name[name]}
     return [group for group in study.groups if group in kept], ranked[_MOST_MODELS:]
 
 
-def _are_usual(rows: list[Record]) -> bool:
-    """Whether every interval is at 95%."""
-    return all(row.get("confidence", 1 - ALPHA) == 1 - ALPHA for row in rows)
+def _are_at_95(compared: list[Comparison]) -> bool:
+    return all(comparison.level.alpha == ALPHA for comparison in compared)
 
 
-def _mark(study: Context, place: str, row: Record, model: str) -> Mark:
-    tip = f"{study.scale.cell(row['difference'], signed=True)} "
-    tip += f"({study.scale.span(row['ci_low'], row['ci_high'], signed=True)}): {row['verdict']}"
-    ends, hollow = (row["ci_low"], row["ci_high"]), row["verdict"] not in contests.OPPOSITE
-    return Mark(place, study.style(model), tip, row["difference"], *ends, hollow=hollow)
+def _mark(study: Context, place: str, comparison: Comparison, coloured_as: Group) -> Mark:
+    value, low, high = comparison.difference.value, *_interval(comparison.difference)
+    tip = f"{study.scale.cell(value, signed=True)} "
+    tip += f"({study.scale.span(low, high, signed=True)}): {comparison.verdict}"
+    style = study.style(coloured_as.condition.model)
+    return Mark(place, style, tip, value, low, high, hollow=not comparison.is_decided)
 
 
-def _figure(study: Context, rows: list[Record], every: list[Contest]) -> Figure:
-    intervals = "95% intervals" if _are_usual(rows) else "intervals at the table's levels"
-    hollow = "is not" if any(row["verdict"] == "equivalent" for row in rows) else "is inconclusive"
+def _interval(difference: Difference | None) -> tuple[float | None, float | None]:
+    if difference is None or math.isnan(difference.low):
+        return None, None
+    return difference.low, difference.high
+
+
+def _figure(study: Context, compared: list[Comparison], by_place: list[Contest]) -> Figure:
+    """Draws a panel for each pair of models if there are few, and otherwise for each contest."""
+    intervals = "95% intervals" if _are_at_95(compared) else "intervals at the table's levels"
+    has_equivalent = any(pair.verdict == "equivalent" for pair in compared)
     caption = (
         f"Differences in {study.measure}, with {intervals}. A filled mark is beyond noise; a "
-        f"hollow one {hollow}."
+        f"hollow one {'is not' if has_equivalent else 'is inconclusive'}."
     )
-    axis = f"Difference in {study.measure}{' (points)' if study.scale.is_share else ''}"
+    star_note = study.star_note(pair.a.names() for pair in compared)
     dots = partial(charts.dots, rule=0, signed=True, scale=study.scale)
-    pairs = grouped(
-        rows, lambda row: (contests.name(study, row, "a"), contests.name(study, row, "b"))
-    )
-    if len(pairs) <= 3 and all(len(pair) <= _MOST_IN_ONE_PANEL for pair in pairs.values()):
-        panels, width = [], charts.WIDE if len(pairs) == 1 else charts.NARROW
-        for (a, b), pair in pairs.items():
+    name = partial(contests.name_of_a, study)
+    by_names = grouped(compared, lambda pair: (name(pair), name(pair.swapped())))
+    panels = []
+    if len(by_names) <= 3 and all(len(pairs) <= _MOST_IN_ONE_PANEL for pairs in by_names.values()):
+        axis = f"Difference in {study.measure}{' (points)' if study.scale.is_share else ''}"
+        width = charts.WIDE if len(by_names) == 1 else charts.NARROW
+        for (a, b), pairs in by_names.items():
             marks = []
-            for row in pair:
-                place = study.where().cell(row)
-                if not study.one_each and row["train_a"] == row["train_b"]:
-                    place = f"{row['train_a']} → {place}"
-                marks.append(
-                    _mark(study, place, row, row["a" if contests.lead(study, row) >= 0 else "b"])
-                )
+            for pair in pairs:
+                place = study.set_column.cell(pair.a.names())
+                if not study.has_one_train_each and len(contests.trains(pair)) == 1:
+                    place = f"{pair.a.group.condition.train} → {place}"
+                ahead = pair.a if pair.lead >= 0 else pair.b
+                marks.append(_mark(study, place, pair, ahead.group))
             title = f"{charts.label(a, 22)} minus {charts.label(b, 22)}"
             panels.append(dots(title, marks, axis, width=width))
-        caption += " The colour is that of the model ahead." + merged_note(study, rows)
-        legend = study.legend({"model": row[side]} for row in rows for side in "ab")
-        return Figure("comparisons", caption, panels, legend)
-    panels, drawn = [], contests.chosen(every, _MOST_PANELS)[:_MOST_PANELS]
-    for contest in drawn:
-        marks = [
-            _mark(study, contests.name(study, row, "a") + study.star(row), row, row["a"])
-            for row in map(contests.turned, contest.rows)
-        ]
+        caption += " The colour is that of the model ahead." + star_note
+        models = (side.group.condition.model for pair in compared for side in (pair.a, pair.b))
+        return Figure("comparisons", caption, panels, study.legend({"model": m} for m in models))
+    for contest in contests.main_if_many(by_place, _MOST_PANELS)[:_MOST_PANELS]:
+        rivals = [pair.swapped() for pair in contest.comparisons]
+        marks = [_mark(study, name(p) + study.star(p.a.names()), p, p.a.group) for p in rivals]
         title = f"{contest.train} → {contest.on}" if contest.train else contest.on
         unit = capital(study.scale.points.strip() or "difference")
-        leader = f"{unit} from {charts.label(contests.name(study, contest.rows[0], 'a'))}"
-        panels.append(dots(title, marks, leader, width=charts.NARROW))
-    against = "the baseline" if study.bases else "the one with the best mean"
+        axis = f"{unit} from {charts.label(name(contest.closest))}"
+        panels.append(dots(title, marks, axis, width=charts.NARROW))
+    against = "the baseline" if study.baseline_groups else "the one with the best mean"
     caption += f" Each model is set against {against}."
-    if len(drawn) < len(every):
-        caption += f" These are {len(drawn)} of {count(len(every), 'panel')}; the table has all."
-    return Figure("comparisons", caption + merged_note(study, rows), panels)
+    if len(panels) < len(by_place):
+        total = count(len(by_place), "panel")
+        caption += f" These are {len(panels)} of {total}; the table has all."
+    return Figure("comparisons", caption + star_note, panels)
 
 
 def _seeds_needed(row: Record) -> str:
     if row["verdict"] != "inconclusive" or row["seeds_needed"] is None:
         return numbers.UNDEFINED
-    high = f"to {row['seeds_needed_high']:,}" if row["seeds_needed_high"] else "or more"
-    return f"{row['seeds_needed']:,} ({row['seeds_needed_low']:,} {high})"
+    return f"{row['seeds_needed']:,} ({verdicts.seeds_needed_range(row)})"
 
 
-def _table(study: Context, table: Table, rows: list[Record]) -> ReportTable:
-    usual = _are_usual(rows)
-    columns = [
-        Column("A", lambda row: study.named(*contests.side(row, "a")), numeric=False),
-        Column("B", lambda row: study.named(*contests.side(row, "b")), numeric=False),
-        study.where(),
-        Column.score("A − B", "difference", study.scale, signed=True),
-        Column.interval("95% interval" if usual else "Interval", signed=True, scale=study.scale),
-        *([] if usual else [Column("Level", contests.confidence)]),
-        Column.interval("By template", "template_", signed=True, scale=study.scale),
-        Column("Adjusted p", lambda row: numbers.p_value(row["p_adjusted"])),
-        Column.text("A is", "verdict"),
+def _table(study: Context, compared: list[Comparison]) -> ReportTable:
+    options = compare.CompareOptions()
+    builder = compare.builder(study.query, options)
+    compare.fill(builder, compared, options)
+    table = replace(builder.build(), shown=None)
+    caveats = [caveat for caveat in gravest_first(table.caveats) if caveat.severity <= CAUTION]
+    table.caveats = [verdicts.NOT_EQUAL, *caveats]
+    ends = zip(*(_interval(comparison.by_template) for comparison in compared), strict=True)
+    for end, values in zip(_BY_TEMPLATE, ends, strict=True):
+        table.frame[end.name] = values
+    rows = records_with(table, "difference")
+    interval: Columns = ["ci_low", "ci_high"]
+    units, size = (", in points", "1 point") if study.scale.is_share else ("", "0.01")
+    caption = f"Differences in {study.measure}{units}. "
+    caption += "B is the baseline. " if study.baseline_groups else ""
+    caption += (
+        "Each run of A is set against each run of B. Seeds needed is the number on each side that "
+        f"gives an 80% chance of finding a true difference of {size}, with its likely range."
+    )
+    if not _are_at_95(compared):
+        level = Column("Level", lambda row: f"{100 * row['confidence']:.5g}%")
+        interval = [retitled(table, "ci_high", "Interval"), level]
+        caption += " A level above 95% allows for the interim analyses of a sequential design."
+    if any(row["template_ci_low"] is not None for row in rows):
+        caption += " The interval by template is for other templates like those of HANS."
+    columns: Columns = [
+        Column("A", lambda row: study.condition_name(row["a"], row["train_a"]), numeric=False),
+        Column("B", lambda row: study.condition_name(row["b"], row["train_b"]), numeric=False),
+        study.set_column,
+        "difference",
+        *interval,
+        *_BY_TEMPLATE,
+        "p_adjusted",
+        "verdict",
         Column("Runs won–tied–lost", lambda row: f"{row['wins']}–{row['ties']}–{row['losses']}"),
         Column("Seeds needed", _seeds_needed),
     ]
-    units, size = (", in points", "1 point") if study.scale.is_share else ("", "0.01")
-    caption = (
-        f"Differences in {study.measure}{units}. {'B is the baseline. ' if study.bases else ''}"
-        "Each run of A is set against each run of B. Seeds "
-        "needed is the number on each side that gives an 80% chance of finding a true difference "
-        f"of {size}, with its likely range."
-    )
-    if not usual:
-        caption += " A level above 95% allows for the looks taken while seeds were being added."
-    if any(row["template_ci_low"] is not None for row in rows):
-        caption += " The interval by template is for other templates like those of HANS."
-    return ReportTable("comparisons", caption + merged_note(study, rows), table, columns, rows)
+    return study.table("comparisons", caption, table, columns, rows)

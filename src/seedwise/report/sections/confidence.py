@@ -14,9 +14,9 @@ from seedwise.metrics.calibration_error import reliability as binned
 from seedwise.metrics.counts import Floats
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Columns, Section
 from seedwise.report.charts import Line
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.results import choosing
 from seedwise.results.select import Query
@@ -33,21 +33,13 @@ Points = tuple[Floats, Floats]
 
 def section(study: Context) -> Section | None:
     table = calibration.calibration(Query(study.view))
-    rows = [row for row in defined(table, "ece") if not study.view.is_baseline(study.group(row))]
+    rows = [
+        row for row in records_with(table, "ece") if not study.view.is_baseline(study.group(row))
+    ]
     if not (rows := study.by_set(rows)):
         return None
-    columns = [
-        study.where(),
-        *study.who(),
-        Column.percent("Error", "ece"),
-        Column.percent("Floor", "ece_floor"),
-        Column.decimal("Brier", "brier"),
-        Column.decimal("Log loss", "log_loss"),
-        Column.decimal("Temperature", "temperature"),
-        Column.percent("Error, scaled", "ece_scaled"),
-        Column.decimal("JSD", "jsd"),
-        Column.decimal("TVD", "tvd"),
-    ]
+    columns: Columns = [study.set_column, *study.model_columns, "ece", "ece_floor", "brier"]
+    columns += ["log_loss", "temperature", "ece_scaled", "jsd", "tvd"]
     caption = (
         "Calibration error in points, beside what a calibrated run would show on as many rows, and "
         "after each run's temperature."
@@ -62,20 +54,20 @@ def section(study: Context) -> Section | None:
     ]
     blocks: list[Block] = [
         "A calibrated model is right on 80% of the rows where it is 80% sure. The curves use all "
-        "of a set's rows, so a point picked from them is flattered: `seedwise threshold` chooses "
-        "one on other rows than it is judged on.",
+        "of a set's rows, so a point picked from them looks better than it is. `seedwise "
+        "threshold` chooses a point on some rows and judges it on others.",
         *filter(None, figures),
-        ReportTable("calibration", caption + merged_note(study, rows), table, columns, rows),
+        study.table("calibration", caption, table, columns, rows),
     ]
     return Section("confidence", "Confidence", blocks)
 
 
 def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> None:
-    """That of a table of `calibration`, or with its `goal`, of `threshold`."""
+    """Saves the figure for a table of `calibration`, or of `threshold` if `goal` is given."""
     study = Context(folder)
     # A validation split is in the report only where the study lists it.
     study.sets = {on_name(info): info for info in study.catalog.sets}
-    rows = study.by_set(defined(table, "threshold" if goal else "ece"))
+    rows = study.by_set(records_with(table, "threshold" if goal else "ece"))
     if goal is None:
         figure = reliability(study, rows)
     elif goal.positive:
@@ -102,7 +94,7 @@ def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
 
 
 def precision_recall(study: Context, rows: Sequence[Record], positive: str | None) -> Figure | None:
-    """Without `positive`, of each set's rarest label."""
+    """Draws precision against recall for `positive`, or else for each set's rarest label."""
 
     def class_of(on: str) -> str:
         info = study.sets[on]
@@ -150,16 +142,18 @@ def _figure(
     title: Callable[[str], str] = str,
     diagonal: bool = False,
 ) -> Figure | None:
-    """A panel for each set, and a line for each model that has such `points`."""
+    """Draws a panel for each set, with a line for each model that has such `points`."""
     panels, drawn = [], []
     rows = list({(study.group(row), row["on"]): row for row in rows}.values())
-    by_panel = grouped(rows, lambda row: (row["on"], None if study.one_each else row["train"]))
-    for (on, train), own in list(by_panel.items())[:_MOST_PANELS]:
+    by_panel = grouped(
+        rows, lambda row: (row["on"], None if study.has_one_train_each else row["train"])
+    )
+    for (on, train), results in list(by_panel.items())[:_MOST_PANELS]:
         series = []
-        for row in own[:_MOST_LINES]:
+        for row in results[:_MOST_LINES]:
             with suppress(UnfitError):
                 x, y = points(study.view.result(study.group(row), study.sets[on]))
-                style, tip = study.style(row["model"]), study.name(row)
+                style, tip = study.style(row["model"]), study.row_name(row)
                 series.append(Line(style, tip, (100 * x).tolist(), (100 * y).tolist()))
                 drawn.append(row)
         if series:

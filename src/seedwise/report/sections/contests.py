@@ -1,228 +1,139 @@
-"""Who leads on each set, and the sentences that say so. A row is a record of `compare`."""
+"""Finds the leading model on each set, and chooses the comparisons that the findings state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from seedwise.analysis.intervals import ALPHA
-from seedwise.render.numbers import Scale
 from seedwise.report import links
 from seedwise.report.blocks import Finding
 from seedwise.report.context import Context, grouped
-from seedwise.results import verdicts
-from seedwise.results.caveats import Kind
-from seedwise.results.table import Record
+from seedwise.report.notation import ReportNotation
+from seedwise.results import find_caveats, select, verdicts
+from seedwise.results.caveats import CAUTION, Caveat, merged
+from seedwise.results.comparisons import Comparison, set_label
 from seedwise.wording import listing
 
 MOST_SENTENCES = 4
-ONE_RUN = "Where a model has one run, this concerns that run, not its recipe."
-OPPOSITE = {"better": "worse", "worse": "better"}
-
-Side = tuple[str, str | None]  # model, train
 
 
 @dataclass(frozen=True)
 class Contest:
-    """One set's leader against each rival, the closest first."""
+    """One model against each of its rivals on one set."""
 
     on: str
-    train: str | None  # where the study has several, and these share one
-    home: bool  # the set's main contest: of all its models, or of those trained on it
-    rows: list[Record]  # the leader is `a`
+    train: str | None  # the training set that these models share, if the study has several
+    is_main: bool  # whether it has all the set's models, or all that were trained on the set
+    comparisons: list[Comparison]  # A is the leader or the baseline. The closest rival is first
 
     @property
     def place(self) -> str:
         return f"{self.on} after training on {self.train}" if self.train else self.on
 
     @property
-    def clear(self) -> bool:
-        return all(row["verdict"] == "better" for row in self.rows)
+    def closest(self) -> Comparison:
+        return self.comparisons[0]
 
 
-def side(row: Record, letter: str) -> Side:
-    return row[letter], row[f"train_{letter}"]
+def trains(comparison: Comparison) -> set[str | None]:
+    return {side.group.condition.train for side in (comparison.a, comparison.b)}
 
 
-def name(study: Context, row: Record, letter: str) -> str:
-    return row[letter] if row["train_a"] == row["train_b"] else study.named(*side(row, letter))
+def name_of_a(study: Context, comparison: Comparison) -> str:
+    """Names A, without a training set that B shares."""
+    group = comparison.a.group
+    return group.model if len(trains(comparison)) == 1 else study.group_name(group)
 
 
-def lead(study: Context, row: Record) -> float:
-    """How far A is ahead."""
-    return study.metric.sign * float(row["difference"])
+def by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
+    return sorted(compared, key=lambda comparison: study.set_order(set_label(comparison)))
 
 
-def turned(row: Record) -> Record:
-    """The same comparison, said of B."""
-    turned = dict(row)
-    for a, b in [("a", "b"), *((f"{n}_a", f"{n}_b") for n in ("train", "value", "seeds"))]:
-        turned[a], turned[b] = row[b], row[a]
-    turned["difference"] = -row["difference"]
-    turned["verdict"] = OPPOSITE.get(row["verdict"], row["verdict"])
-    for low, high in [("ci_low", "ci_high"), ("template_ci_low", "template_ci_high")]:
-        if row[low] is not None:
-            turned[low], turned[high] = -row[high], -row[low]
-    return turned
+def find(study: Context, compared: list[Comparison]) -> list[Contest]:
+    """Returns a contest for each set, or for each set and training set, the main contests first.
 
-
-def every(study: Context, rows: list[Record]) -> list[Contest]:
-    """One for each set, or for each set and training set where models have several.
-
-    A model with no training set, such as a checkpoint, then takes part in each of a set's.
+    A model with no training set, such as a checkpoint, takes part in every contest of a set.
     """
-    alike = {(r["on"], r["train_a"]) for r in rows if r["train_a"] == r["train_b"] is not None}
-    pairs: dict[tuple[str, str | None], list[Record]] = {}
-    for row in study.by_set(rows):
-        trains = {row["train_a"], row["train_b"]} - {None}
-        train = trains.pop() if len(trains) == 1 and not study.one_each else None
-        pairs.setdefault((row["on"], train if (row["on"], train) in alike else None), []).append(
-            row
-        )
-    found = []
-    for (on, train), own in pairs.items():
-        views = grouped([*own, *map(turned, own)], lambda row: side(row, "a"))
-        best = max(views.values(), key=lambda view: min(lead(study, row) for row in view))
-        if train is None:  # where the set has other contests, this one lacks some of its models
-            home = not any(other for where, other in pairs if where == on)
+    shared = {(set_label(pair), *trains(pair)) for pair in compared if len(trains(pair)) == 1}
+
+    def set_and_train(comparison: Comparison) -> tuple[str, str | None]:
+        key = set_label(comparison), *(trains(comparison) - {None})
+        is_apart = not study.has_one_train_each and len(key) == 2 and key in shared
+        return set_label(comparison), key[1] if is_apart else None
+
+    contests, by_place = [], grouped(by_set(study, compared), set_and_train)
+    for (on, train), pairs in by_place.items():
+        by_model = grouped([*pairs, *(pair.swapped() for pair in pairs)], lambda p: p.a.group)
+        leaders = max(by_model.values(), key=lambda rivals: min(pair.lead for pair in rivals))
+        if train is None:  # if the set has other contests, this one lacks some of the models
+            is_main = not any(other for other_on, other in by_place if other_on == on)
         else:
-            home = any(
-                study.at_home(r) for r in study.scores if (r["on"], r["train"]) == (on, train)
-            )
-        found.append(Contest(on, train, home, sorted(best, key=lambda row: lead(study, row))))
-    return sorted(found, key=lambda contest: not contest.home)
+            groups = (group for group in by_model if group.condition.train == train)
+            is_main = any(select.is_own_set(group, study.sets[on]) for group in groups)
+        contests.append(Contest(on, train, is_main, sorted(leaders, key=lambda pair: pair.lead)))
+    return sorted(contests, key=lambda contest: not contest.is_main)
 
 
-def chosen(contests: list[Contest], most: int) -> list[Contest]:
-    home = [contest for contest in contests if contest.home]
-    return home if home and len(contests) > most else contests
+def main_if_many(contests: list[Contest], most: int) -> list[Contest]:
+    main = [contest for contest in contests if contest.is_main]
+    return main if main and len(contests) > most else contests
 
 
 def finding(study: Context, contests: list[Contest]) -> Finding:
-    question, told = "Which model is ahead?", chosen(contests, MOST_SENTENCES)
-    if len(told) > MOST_SENTENCES:
-        return Finding(question, _tallies(study, told))
-    sentences = {_of_leader(study, each): address(study, each.rows[0]) for each in told}
-    return Finding.linked(question, sentences)
+    question, contests = "Which model is ahead?", main_if_many(contests, MOST_SENTENCES)
+    if len(contests) > MOST_SENTENCES:
+        return Finding(question, _count_leads(study, contests))
+    linked = {_describe_leader(study, c): examples_link(study, c.closest) for c in contests}
+    return Finding.linked(question, linked)
 
 
-def address(study: Context, row: Record) -> str | None:
-    """Of the examples that the side which is ahead gets right, and the other wrong."""
-    ahead, behind = (study.named(*side(row, s)) for s in ("ab" if lead(study, row) >= 0 else "ba"))
-    return links.examples(study, row["on"], {ahead: "most-right", behind: "most-wrong"})
+def describe(study: Context, comparison: Comparison, role_of_b: str | None = None) -> str:
+    """Returns the conclusion that `compare` gives. A verdict is followed by its caveats."""
+    conclusion = verdicts.describe(comparison, ReportNotation(study), role_of_b=role_of_b)
+    limits = _statements(conclusion.caveats) if comparison.is_decided else []
+    return " ".join([conclusion.sentence, *limits])
 
 
-def _tallies(study: Context, told: list[Contest]) -> list[str]:
-    leads: dict[str, list[Contest]] = {}
-    for contest in told:
-        if lead(study, contest.rows[0]) > 0:
-            leads.setdefault(name(study, contest.rows[0], "a"), []).append(contest)
+def single_run_cautions(compared: Iterable[Comparison]) -> list[str]:
+    results = (side.first for comparison in compared for side in (comparison.a, comparison.b))
+    return _statements(c for r in results for c in find_caveats.check_single_run(r, named=True))
+
+
+def _statements(caveats: Iterable[Caveat]) -> list[str]:
+    return [caveat.statement for caveat in merged(caveats) if caveat.severity <= CAUTION]
+
+
+def examples_link(study: Context, comparison: Comparison) -> str | None:
+    """Links to the examples that the side which is ahead gets right, and the other gets wrong."""
+    leading = comparison if comparison.lead >= 0 else comparison.swapped()
+    ahead, behind = study.group_name(leading.a.group), study.group_name(leading.b.group)
+    return links.examples(study, set_label(leading), {ahead: "most-right", behind: "most-wrong"})
+
+
+def _describe_leader(study: Context, contest: Contest) -> str:
+    closest, *others = contest.comparisons
+    text = describe(study, closest, "the next best" if others else None)
+    unclear = [name_of_a(study, pair.swapped()) for pair in others if not pair.is_decided]
+    if closest.is_decided and unclear:
+        text += f" The lead over {listing(unclear, most=3)} may be noise."
+    return text
+
+
+def _count_leads(study: Context, contests: list[Contest]) -> list[str]:
+    """Says on how many sets each model leads, where a sentence for each set would be too many."""
+    with_leader = (contest for contest in contests if contest.closest.lead > 0)
+    leads = grouped(with_leader, lambda contest: name_of_a(study, contest.closest))
+    best = "highest" if study.metric.higher_is_better else "lowest"
+    places = "sets" if contests[0].is_main else "pairs of training set and test set"
+    places += " after training on each" if contests[0].is_main and contests[0].train else ""
     sentences = []
-    for who, led in sorted(leads.items(), key=lambda each: -len(each[1]))[:MOST_SENTENCES]:
-        gaps = [*map(study.scale.number, sorted(lead(study, c.rows[0]) for c in led))]
-        by = gaps[0] if gaps[0] == gaps[-1] else f"{gaps[0]} to {gaps[-1]}"
-        clear = [contest.on if contest.home else contest.place for contest in led if contest.clear]
-        verdict = (
-            f"That is beyond noise on {listing(clear, most=4)}." if clear else "That may be noise."
-        )
-        if len(clear) == len(led):
-            verdict = "That is beyond noise."
-        kind = "sets" if told[0].home else "pairs of training set and test set"
-        own = " after training on each" if told[0].home and told[0].train else ""
-        best = "highest" if study.metric.higher_is_better else "lowest"
+    for leader, led in sorted(leads.items(), key=lambda item: -len(item[1]))[:MOST_SENTENCES]:
+        gaps = sorted(contest.closest.lead for contest in led)
+        span = " to ".join(dict.fromkeys(map(study.scale.number, (gaps[0], gaps[-1]))))
+        clear = [c for c in led if all(pair.verdict == "better" for pair in c.comparisons)]
+        names = listing((c.on if c.is_main else c.place for c in clear), most=4)
+        verdict = "is beyond noise" + ("" if len(clear) == len(led) else f" on {names}")
         sentences.append(
-            f"{who} has the {best} {study.measure} on {len(led)} of {len(told)} {kind}{own}, "
-            f"by {by}{study.scale.points}. {verdict}"
+            f"{leader} has the {best} {study.measure} on {len(led)} of {len(contests)} {places}, "
+            f"by {span}{study.scale.points}. That {verdict if clear else 'may be noise'}."
         )
-    if any(single(study, row) for contest in told for row in contest.rows):
-        sentences.append(ONE_RUN)
-    return sentences or [f"On each of the {len(told)} sets, the best models tie."]
-
-
-def single(study: Context, row: Record) -> list[str]:
-    """The sides that are one run of a recipe."""
-    fixed = {
-        (group.condition.model, group.condition.train) for group in study.groups if group.fixed
-    }
-    lone = [s for s in "ab" if row[f"seeds_{s}"] == 1 and side(row, s) not in fixed]
-    return [name(study, row, letter) for letter in lone]
-
-
-def _of_leader(study: Context, contest: Contest) -> str:
-    row = contest.rows[0]
-    b = name(study, row, "b")
-    rival = f"the next best, {b}" if len(contest.rows) > 1 else b
-    unclear = [name(study, r, "b") for r in contest.rows if r["verdict"] != "better"]
-    return sentence(study, row, contest.place, rival, unclear)
-
-
-def _wording(scale: Scale, row: Record) -> tuple[Callable[[float], str], bool]:
-    """The fewest digits with which the gap is the difference of the two scores, if any will do."""
-    for words in (scale.number, scale.cell):
-        a, b, gap = (
-            float(words(row[f]).replace("−", "-")) for f in ("value_a", "value_b", "difference")
-        )
-        if abs(a - b - gap) < 1e-9:
-            return words, True
-    return scale.number, False
-
-
-def sentence(
-    study: Context, row: Record, place: str, rival: str, unclear: Sequence[str] = ()
-) -> str:
-    """A against B, who is called `rival`. A's lead over those in `unclear` may be noise."""
-    a, scale, is_ahead = name(study, row, "a"), study.scale, lead(study, row) >= 0
-    start = f"On {place}" + (", scored two-way" if study.merged(row) else "")
-    if abs(row["difference"]) < 1e-12:
-        score = scale.score(row["value_a"])
-        return f"{start}, {a} and {name(study, row, 'b')} tie at {score} {study.measure}."
-    (words, adds_up), unit = _wording(scale, row), "%" if scale.is_share else ""
-    text = (
-        f"{start}, {a} is {'ahead of' if is_ahead else 'behind'} {rival}, with "
-        f"{words(row['value_a'])}{unit} {study.measure} against {words(row['value_b'])}{unit}. "
-        f"The gap of {words(abs(row['difference']))}{scale.points}"
-    )
-    asides = [] if adds_up else ["from unrounded scores"]
-    row = row if is_ahead else turned(row)
-    if row["ci_low"] is not None:
-        asides.append(f"{confidence(row)} interval {_span(study, row, '', words)}")
-    text += f" ({'; '.join(asides)})" if asides else ""
-    return _judged(study, row, text, words, unclear)
-
-
-def _judged(
-    study: Context, row: Record, text: str, words: Callable[[float], str], unclear: Sequence[str]
-) -> str:
-    """`text` ends with the gap by which A is ahead."""
-    if row["ci_low"] is None:
-        return f"{text} rests on too few examples to judge."
-    if row["verdict"] == "equivalent":
-        return f"{text} is within the margin that the study set, so the two are equivalent."
-    if row["verdict"] != "better":
-        why = ", given the number of comparisons" if _ends(study, row, "")[0] > 0 else ""
-        return f"{text} may be noise{why}."
-    if lone := single(study, row):
-        return f"{text} may be the seed, since there is only one run of {listing(lone)}."
-    if any(note.kind is Kind.NONE_BEATS_MAJORITY for note in row["note"]):
-        return f"{text} is beyond noise, but neither beats the majority baseline."
-    for gap in (dict(note.values) for note in row["note"] if note.kind is Kind.UNANSWERED_GAP):
-        cause = f"the rows that {gap['model']} left unanswered"
-        part = "all" if gap["part"] == "all" else "part"
-        return f"{text} is beyond noise, but {cause} could explain {part} of it."
-    if unclear:
-        return f"{text} is beyond noise, but the lead over {listing(unclear, most=3)} is not."
-    if row["template_ci_low"] is not None and _ends(study, row, "template_")[0] <= 0:
-        wider = _span(study, row, "template_", words)
-        return f"{text} is beyond noise on these templates, but may not hold on others ({wider})."
-    return f"{text} is beyond noise."
-
-
-def confidence(row: Record) -> str:
-    return verdicts.confidence(row.get("confidence", 1 - ALPHA))
-
-
-def _ends(study: Context, row: Record, prefix: str) -> list[float]:
-    """Of the interval for A's lead."""
-    return sorted(study.metric.sign * row[prefix + end] for end in ("ci_low", "ci_high"))
-
-
-def _span(study: Context, row: Record, prefix: str, words: Callable[[float], str]) -> str:
-    return " to ".join(map(words, _ends(study, row, prefix)))
+    sentences = sentences or [f"On each of the {len(contests)} sets, the best models tie."]
+    return [*sentences, *single_run_cautions(pair for c in contests for pair in c.comparisons)]

@@ -8,73 +8,86 @@ import pandas as pd
 
 from seedwise.analysis import learning_curves
 from seedwise.analysis.learning_curves import CHANGE, STATES
+from seedwise.keys import SetKey
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section
 from seedwise.report.charts import Line
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
+from seedwise.results.fields import COUNT, NUMBER, SEED, TEXT, Field
 from seedwise.results.table import Record, Table
 from seedwise.results.view import Group
 from seedwise.store.catalog import Run
 from seedwise.store.files import DamagedFileError
 from seedwise.wording import count, listing
 
-_MOST_RUNS = 10  # drawn, of each model and training set
+_MOST_RUNS = 10  # drawn for each model and training set
 _MOST_POINTS = 25  # of a line
-_FEWEST_LOGGED = 5  # training losses, to judge a run
+_FEWEST_LOGGED = 5  # a run with fewer logged training losses is not judged
 _MOST_NAMED = 4
 _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
+_POINT = (
+    SEED,
+    Field("step", "Step", COUNT),
+    Field("on", "On", TEXT),
+    Field("measure", "Measure", TEXT),
+    Field("value", "Value", NUMBER),
+)
 Curves = list[tuple[Run, pd.DataFrame]]
 
 
 def section(study: Context) -> Section | None:
-    found: dict[Group, Curves] = {}
+    by_group: dict[Group, Curves] = {}
     notes = []
     for group in (group for group in study.groups if group.condition.origin == "trained"):
-        for entry in group.runs:
+        for run in group.runs:
             try:
-                if len(curve := study.view.folder.run(entry.id).curve()):
-                    found.setdefault(group, []).append((entry, curve))
+                if len(curve := study.view.folder.run(run.id).curve()):
+                    by_group.setdefault(group, []).append((run, curve))
             except DamagedFileError as error:
                 notes.append(str(error))
-    if not (panels := _panels(study, found)):
+    if not (panels := _panels(study, by_group)):
         return None
     caption = (
         "Learning curves: each run (faint), and the mean for as long as all of a model's runs "
         f"last. Training loss is averaged over at most {_MOST_POINTS} stretches of steps."
     )
-    if max(map(len, found.values())) > _MOST_RUNS:
+    if max(map(len, by_group.values())) > _MOST_RUNS:
         caption += f" The first {_MOST_RUNS} seeds of each model are drawn; the mean has all."
-    legend = study.legend({"model": group.condition.model} for group in found)
+    legend = study.legend({"model": group.condition.model} for group in by_group)
     level = study.measure if study.metric.higher_is_better else "accuracy"
-    rows = [row for group, curves in found.items() if (row := _ending(study, group, curves))]
+    rows = [
+        row
+        for group, curves in by_group.items()
+        if (row := _judge_convergence(study, group, curves))
+    ]
     blocks: list[Block] = [
         "Falling training loss shows that a model learns its training data. Where validation loss "
         f"rises while {level} stays level, it is growing overconfident.",
         Figure("learning-curves", caption, panels, legend),
-        _points(study, found),
-        *([_convergence(rows)] if rows else []),
+        _points_table(study, by_group),
+        *([_convergence_table(rows)] if rows else []),
         *notes,
     ]
     return Section("curves", "Learning curves", blocks, [_finding(rows)] if rows else [])
 
 
-def _finished(study: Context, entry: Run) -> bool:
-    return (record := study.view.record(entry)) is not None and record.state == "done"
+def _is_finished(study: Context, run: Run) -> bool:
+    return (record := study.view.record(run)) is not None and record.state == "done"
 
 
-def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
+def _panels(study: Context, by_group: dict[Group, Curves]) -> list[charts.Spec]:
     series: dict[tuple[str | None, str, str], list[Line]] = {}
-    for group, curves in found.items():
-        runs: dict[tuple[str, str], list[tuple[Run, pd.DataFrame]]] = {}
-        for entry, curve in curves:
+    for group, curves in by_group.items():
+        runs: dict[tuple[str, str], Curves] = {}
+        for run, curve in curves:
             is_drawn = curve["measure"].isin(["loss", study.metric.name])
             finite = curve[is_drawn & (curve["value"].abs() < math.inf)]
-            finite = finite.drop_duplicates(["step", "on", "measure"])  # tracked and validated on
+            finite = finite.drop_duplicates(["step", "on", "measure"])  # a set can be logged twice
             for key, points in finite.groupby(["on", "measure"], sort=False):
-                runs.setdefault(key, []).append((entry, points))
-        for (on, measure), own in runs.items():
-            lines = _lines(study, group, own, 1 if measure == "loss" else study.scale.factor)
+                runs.setdefault(key, []).append((run, points))
+        for (on, measure), logged in runs.items():
+            lines = _lines(study, group, logged, 1 if measure == "loss" else study.scale.factor)
             series.setdefault((group.condition.train, on, measure), []).extend(lines)
     panels = []
     for train, on, measure in sorted(
@@ -88,10 +101,10 @@ def _panels(study: Context, found: dict[Group, Curves]) -> list[charts.Spec]:
 
 
 def _title(study: Context, train: str | None, on: str) -> str:
-    """A curve has the name that its set had in training."""
+    """Titles a panel. A stored curve has the name that its set had during training."""
     if on == "train":
         return f"Training on {train}"
-    is_own = study.renaming.shown("set", on.rpartition(":")[0]) == train
+    is_own = study.renaming.shown("set", SetKey.parse(on).name) == train
     on = study.renaming.shown("split", on)
     return on if is_own or len(study.trains) < 2 else f"{train} → {on}"
 
@@ -99,12 +112,12 @@ def _title(study: Context, train: str | None, on: str) -> str:
 def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line]:
     longest = max((points for _, points in runs), key=len)
     drawn = [_smoothed(points, longest) * factor for _, points in runs]
-    style, name = study.style(group.condition.model), study.name_of(group)
+    style, name = study.style(group.condition.model), study.group_name(group)
     lines = [
-        Line(style, f"{name}, seed {entry.seed}", line.index.tolist(), line.tolist(), faint=True)
-        for (entry, _), line in zip(runs[:_MOST_RUNS], drawn, strict=False)
+        Line(style, f"{name}, seed {run.seed}", line.index.tolist(), line.tolist(), faint=True)
+        for (run, _), line in zip(runs[:_MOST_RUNS], drawn, strict=False)
     ]
-    whole = [line for (entry, _), line in zip(runs, drawn, strict=True) if _finished(study, entry)]
+    whole = [line for (run, _), line in zip(runs, drawn, strict=True) if _is_finished(study, run)]
     if whole and len(mean := pd.concat(whole, axis=1, join="inner").mean(axis=1)):
         tip = f"{name}, mean of {count(len(whole), 'run')}"
         lines.append(Line(style, tip, mean.index.tolist(), mean.tolist()))
@@ -112,7 +125,7 @@ def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line
 
 
 def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
-    """Values by epoch. All of a model's runs are cut at the `longest` one's steps."""
+    """Returns values by epoch. All runs of a model are averaged over the `longest` run's steps."""
     steps, values = points["step"].to_numpy(float), points["value"].to_numpy(float)
     epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
     if points["on"].iloc[0] == "train":
@@ -122,47 +135,46 @@ def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
         edges = np.array([0, *edges[1:][edges[1:] <= steps[-1] - edges[1] / 2], steps[-1]])
         steps, values = edges[1:], learning_curves.mean_between(steps, values, edges)
     elif len(longest) > 4 * _MOST_POINTS:
-        every = math.ceil(len(longest) / (4 * _MOST_POINTS))
-        kept = sorted({*range(0, len(steps), every), len(steps) - 1})
+        stride = math.ceil(len(longest) / (4 * _MOST_POINTS))
+        kept = sorted({*range(0, len(steps), stride), len(steps) - 1})
         steps, values = steps[kept], values[kept]
     return pd.Series(values, np.round(steps * epochs_a_step, 6))
 
 
-def _points(study: Context, found: dict[Group, Curves]) -> ReportTable:
+def _points_table(study: Context, by_group: dict[Group, Curves]) -> ReportTable:
     frame = pd.concat(
-        curve.assign(model=entry.condition.model, train=entry.condition.train, seed=entry.seed)
-        for curves in found.values()
-        for entry, curve in curves
+        curve.assign(model=run.condition.model, train=run.condition.train, seed=run.seed)
+        for curves in by_group.values()
+        for run, curve in curves
     ).reset_index(drop=True)
     frame["on"] = frame["on"].map(lambda on: study.renaming.shown("split", on))
-    columns = [
-        *study.who(),
-        Column.whole("Seed", "seed"),
-        Column.whole("Step", "step"),
-        Column.text("On", "on"),
-        Column.text("Measure", "measure"),
-        Column.decimal("Value", "value"),
-    ]
+    columns: Columns = [*study.model_columns, *_POINT]
     caption = "Every logged point."
     return ReportTable("learning-curves", caption, Table(frame[_FIELDS]), columns, paged=False)
 
 
-def _ending(study: Context, group: Group, curves: Curves) -> Record | None:
-    """How a group's finished runs ended, by their losses."""
+def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record | None:
+    """Counts how a group's finished runs ended, judging by their losses."""
     fingerprint = group.condition.validation
     watched = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
     training, validation, states = [], [], Counter[str]()
-    for curve in (curve for entry, curve in curves if _finished(study, entry)):
+    for curve in (curve for run, curve in curves if _is_finished(study, run)):
         losses = curve[curve["measure"] == "loss"]
         on = losses["on"].map(lambda on: study.renaming.shown("split", on))
-        own = losses[losses["on"] == "train"]
-        held = losses[on.isin(watched)].drop_duplicates("step")
-        if len(own) < _FEWEST_LOGGED:
+        on_training = losses[losses["on"] == "train"]
+        on_validation = losses[on.isin(watched)].drop_duplicates("step")
+        if len(on_training) < _FEWEST_LOGGED:
             continue
-        training.append(learning_curves.stretches(own["step"].to_numpy(), own["value"].to_numpy()))
+        training.append(
+            learning_curves.stretches(
+                on_training["step"].to_numpy(), on_training["value"].to_numpy()
+            )
+        )
         checks = None
-        if len(held):
-            checks = learning_curves.checks(held["step"].to_numpy(), held["value"].to_numpy())
+        if len(on_validation):
+            checks = learning_curves.checks(
+                on_validation["step"].to_numpy(), on_validation["value"].to_numpy()
+            )
         validation += [checks] if checks else []
         states[learning_curves.state(training[-1], checks)] += 1
     if not training:
@@ -173,20 +185,20 @@ def _ending(study: Context, group: Group, curves: Curves) -> Record | None:
     ]
     fields = "loss_first loss_before loss_last validation_before validation_last validation_least"
     return {
-        "name": study.name_of(group),
+        "name": study.group_name(group),
         "runs": len(training),
         **dict(zip(fields.split(), means, strict=True)),
         **{state: states[state] for state in STATES},
     }
 
 
-def _convergence(rows: list[Record]) -> ReportTable:
-    columns = [
-        Column.text("Model", "name"),
-        Column.decimal("Training, before", "loss_before"),
-        Column.decimal("Training, end", "loss_last"),
-        Column.decimal("Validation, before", "validation_before"),
-        Column.decimal("Validation, end", "validation_last"),
+def _convergence_table(rows: list[Record]) -> ReportTable:
+    columns: Columns = [
+        Field("name", "Model", TEXT),
+        Field("loss_before", "Training, before", NUMBER),
+        Field("loss_last", "Training, end", NUMBER),
+        Field("validation_before", "Validation, before", NUMBER),
+        Field("validation_last", "Validation, end", NUMBER),
         Column("Runs", _tally, numeric=False),
     ]
     caption = (

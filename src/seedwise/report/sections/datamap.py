@@ -8,10 +8,11 @@ import pandas as pd
 from seedwise.analysis.data_map import REGIONS
 from seedwise.errors import StoreError
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section
+from seedwise.report.blocks import Block, Columns, Finding, ReportTable, Section
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.report.style import REGION_STYLES
+from seedwise.results.fields import COUNT, TEXT, TEXTS, Field
 from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import datamap
 from seedwise.wording import capital, count
@@ -25,13 +26,14 @@ def section(study: Context) -> Section | None:
     for group in groups[:_MOST_MAPS]:
         try:
             table = datamap.of_groups(study.view, [group])
-        except StoreError:  # the error names the folder's path
+        except StoreError:  # its message is not shown, since it has the folder's path
             problems.append(
-                f"The data map of {study.name_of(group)} is not shown, since this folder lacks the "
-                "text of the training rows or a run's probabilities. `seedwise datamap` says which."
+                f"The data map of {study.group_name(group)} is not shown, since this folder lacks "
+                "the text of the training rows or a run's probabilities. `seedwise datamap` says "
+                "which."
             )
             continue
-        frame, name = table.frame.dropna(subset="confidence"), study.name_of(group)
+        frame, name = table.frame.dropna(subset="confidence"), study.group_name(group)
         panels.append(_panel(name, frame))
         sizes = frame["region"].value_counts()
         counts.append({"name": name, "rows": len(frame)} | {r: sizes.get(r, 0) for r in REGIONS})
@@ -42,16 +44,16 @@ def section(study: Context) -> Section | None:
         "Training rows by the probability of their label, over epochs and seeds. At most "
         f"{_MOST_DOTS:,} are drawn, at even steps through their order by confidence."
     )
-    caption += f" The first {_MOST_MAPS} of {len(groups)} maps." if groups[_MOST_MAPS:] else ""
-    columns = [Column.text("Model", "name"), *(Column.whole(capital(r), r) for r in REGIONS)]
+    caption += charts.first_of(_MOST_MAPS, len(groups), "maps")
+    most_suspect = stacked(suspects)
+    regions = Table(pd.DataFrame(counts), [*most_suspect.caveats])
+    columns = [Field("name", "Model", TEXT), *(Field(r, capital(r), COUNT) for r in REGIONS)]
     blocks: list[Block] = [
         "A training row is easy if at least three quarters of the answers to it were right, and "
         f"suspect if at most a quarter were. {datamap.SUSPECT}",
         Figure("datamap", caption, panels, REGION_STYLES),
-        ReportTable(
-            "regions", "Training rows in each region.", Table(pd.DataFrame(counts)), columns
-        ),
-        *([_suspects(study, stacked(suspects))] if study.has_examples else []),
+        ReportTable("regions", "Training rows in each region.", regions, columns),
+        *([_suspects(study, most_suspect)] if study.has_examples else []),
         *problems,
     ]
     finding = Finding("Can the training labels be trusted?", [*map(_sentence, counts[:1])])
@@ -66,12 +68,8 @@ def _panel(name: str, frame: pd.DataFrame) -> charts.Spec:
 
 
 def _suspects(study: Context, table: Table) -> ReportTable:
-    texts = [name for name in ("premise", "hypothesis", "text") if name in table.frame]
-    columns = [
-        *study.who(),
-        *(Column.text(capital(name), name) for name in ("id", *texts, "label", "suggested")),
-        Column.decimal("Confidence", "confidence"),
-    ]
+    texts = [text for text in TEXTS if text.name in table.frame]
+    columns: Columns = [*study.model_columns, "id", *texts, "label", "suggested", "confidence"]
     caption = "The most suspect rows. `seedwise datamap` lists all."
     return ReportTable("suspect-rows", caption, table, columns)
 

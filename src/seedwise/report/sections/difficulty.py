@@ -4,11 +4,12 @@ from pathlib import Path
 
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Columns, Section
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.results.select import Query
+from seedwise.results.table import Record
 from seedwise.tables import difficulty
 from seedwise.wording import capital
 
@@ -20,7 +21,7 @@ def section(study: Context) -> Section | None:
         return None
     vectors = study.vectors if study.has_pairs else None
     table = difficulty.difficulty(Query(study.view), vectors=vectors)
-    rows = study.by_set(defined(table, "r"))
+    rows = study.by_set(records_with(table, "r"))
     if not rows:
         return None
     intro = (
@@ -38,33 +39,22 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [intro]
     whole = [row for row in rows if row["subset"] == "all"]
     features = grouped(whole, lambda row: str(row["feature"]))
-    drawn = study.one_each and 0 < len(whole) <= _MOST_LANES * len(features)
+    drawn = study.has_one_train_each and 0 < len(whole) <= _MOST_LANES * len(features)
     if drawn:
-        panels = []
-        for feature, own in features.items():
-            marks = [
-                Mark(
-                    r["on"],
-                    study.style(r["model"]),
-                    f"r = {numbers.decimal(r['r'])}",
-                    r["r_squared"],
-                )
-                for r in own
-            ]
-            axis = "Variation explained, R² (%)"
-            panels.append(charts.dots(capital(feature), marks, axis, whole=True))
+        axis = "Variation explained, R² (%)"
+        panels = [
+            charts.dots(capital(feature), [_mark(study, row) for row in results], axis, whole=True)
+            for feature, results in features.items()
+        ]
         caption = "How much of the examples' difficulty each feature explains."
         blocks.append(Figure("difficulty", caption, panels, study.legend(whole)))
-    columns = [
-        study.where(),
-        *study.who(),
-        Column.text("Feature", "feature"),
-        Column("Among", lambda row: str(row["subset"]), numeric=False),
-        Column.whole("Examples", "examples"),
-        Column.decimal("r", "r"),
-        Column.percent("R² (%)", "r_squared"),
-    ]
+    columns: Columns = [study.set_column, *study.model_columns, "feature", "subset", "examples"]
+    columns += ["r", "r_squared"]
     caption = "Correlation between a feature and the share of runs that get an example right."
-    caption += merged_note(study, rows)
-    blocks.append(ReportTable("difficulty", caption, table, columns, rows, folded=drawn))
+    blocks.append(study.table("difficulty", caption, table, columns, rows, folded=drawn))
     return Section("difficulty", "Length and similarity" if vectors else "Length", blocks)
+
+
+def _mark(study: Context, row: Record) -> Mark:
+    tip = f"r = {numbers.decimal(row['r'])}"
+    return Mark(row["on"], study.style(row["model"]), tip, row["r_squared"])

@@ -29,7 +29,7 @@ def section(study: Context) -> Section | None:
     sets, room = {}, MOST_BYTES
     # Small sets first, so that what they do not need goes to the large ones.
     for left, on in enumerate(sorted(results, key=lambda on: study.sets[on].labelled)):
-        sets[on] = _packed(study, on, results[on], room // (len(results) - left))
+        sets[on] = _pack_set(study, on, results[on], room // (len(results) - left))
         room -= len(sets[on]["data"])
     blocks: list[Block] = [
         f"Labelled {study.unit}s{', with the hypothesis in italics' if study.has_pairs else ''}, "
@@ -42,28 +42,29 @@ def section(study: Context) -> Section | None:
     return Section("examples", "Examples", blocks)
 
 
-def _packed(study: Context, on: str, results: list[Record], room: int) -> Record:
+def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Record:
+    """Compresses a set's rows and votes into `room` bytes, leaving out rows if need be."""
     info, notes = study.sets[on], []
     if len(results) > _MOST_MODELS:
         notes.append(f"For {on}, the votes of {_MOST_MODELS} of {len(results)} models are here.")
-        results = sorted(results, key=lambda row: not study.at_home(row))[:_MOST_MODELS]
+        results = sorted(results, key=lambda row: not study.is_own_set(row))[:_MOST_MODELS]
     votes = [_votes(study, row) for row in results]
     rows = study.view.rows(info).iloc[votes[0].index]
     if any(rows[name].str.len().max() > _LONGEST_TEXT for name in text_columns(rows)):
         notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
-    between_seeds = np.mean([each["disagreement"].fillna(0) for each in votes], axis=0)
-    between_models = np.ptp([each["share_right"] for each in votes], axis=0)
+    between_seeds = np.mean([frame["disagreement"].fillna(0) for frame in votes], axis=0)
+    between_models = np.ptp([frame["share_right"] for frame in votes], axis=0)
     order = _by_priority(between_seeds, between_models if len(votes) > 1 else between_seeds)
-    cuts = [_cut(study, results[0], name) for name in study.slice_columns(info)]
+    cuts = [_slice_codes(study, results[0], name) for name in study.slice_columns(info)]
     size = min(len(rows), MOST_ROWS)
     while True:
         kept = np.sort(order[:size])
-        whole = _columns(study, on, rows.iloc[kept]) | {"on": on, "of": len(rows)}
-        whole["slices"] = [cut | {"codes": cut["codes"][kept].tolist()} for cut in cuts]
-        whole["models"] = [
-            _model(study, row, each.iloc[kept]) for row, each in zip(results, votes, strict=True)
+        payload = _columns(study, on, rows.iloc[kept]) | {"on": on, "of": len(rows)}
+        payload["slices"] = [cut | {"codes": cut["codes"][kept].tolist()} for cut in cuts]
+        payload["models"] = [
+            _model(study, row, frame.iloc[kept]) for row, frame in zip(results, votes, strict=True)
         ]
-        data = downloads.packed(json.dumps(whole, separators=(",", ":")))
+        data = downloads.packed(json.dumps(payload, separators=(",", ":")))
         if len(data) <= room or size == 1:
             break
         size = max(1, int(size * room / len(data) * 0.95))
@@ -78,11 +79,11 @@ def _packed(study: Context, on: str, results: list[Record], room: int) -> Record
 
 
 def _votes(study: Context, row: Record) -> pd.DataFrame:
-    """In the set's order, indexed by position in it."""
+    """Returns a result's votes for each row, indexed by the row's position in the set."""
     train = [row["train"]] if row["train"] else []
     frame = examples.examples(Query(study.view, [row["on"]], [row["model"]], train)).frame
-    own = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
-    frame = frame[own & (frame["train"].notna() == bool(train))]
+    is_result = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
+    frame = frame[is_result & (frame["train"].notna() == bool(train))]
     wanted = [
         "disagreement",
         "share_right",
@@ -93,9 +94,9 @@ def _votes(study: Context, row: Record) -> pd.DataFrame:
 
 
 def _by_priority(*disagreements: np.ndarray) -> np.ndarray:
-    """Disputed rows and random ones in turn, so that any first part is half of each."""
+    """Orders rows as disputed and random in turn, so that any first part has half of each."""
     shuffled = np.random.default_rng(0).permutation(len(disagreements[0]))
-    disputed = [shuffled[np.argsort(-each[shuffled], kind="stable")] for each in disagreements]
+    disputed = [shuffled[np.argsort(-values[shuffled], kind="stable")] for values in disagreements]
     return _in_turn(_in_turn(*disputed), shuffled)
 
 
@@ -103,8 +104,8 @@ def _in_turn(*orders: np.ndarray) -> np.ndarray:
     return np.asarray(pd.unique(np.stack(orders, axis=1).ravel()))
 
 
-def _cut(study: Context, row: Record, column: str) -> Record:
-    """The tables' own slices. Tags overlap, so a row's code stands for a list of values."""
+def _slice_codes(study: Context, row: Record, column: str) -> Record:
+    """Encodes each row's slices in one column. Tags overlap, so a code means a list of values."""
     whole = study.view.result(study.group(row), study.sets[row["on"]])
     values: dict[str, int] = {}
     lists: list[tuple[int, ...]] = [()] * whole.examples
@@ -113,8 +114,8 @@ def _cut(study: Context, row: Record, column: str) -> Record:
         for place in np.searchsorted(whole.rows, part.rows).tolist():
             lists[place] += (value,)
     codes, distinct = pd.factorize(pd.Series(lists))
-    named = {"name": column, "values": list(values), "blank": links.NO_VALUE}
-    return named | {"lists": list(distinct), "codes": codes}
+    header = {"name": column, "values": list(values), "blank": links.NO_VALUE}
+    return header | {"lists": list(distinct), "codes": codes}
 
 
 def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
@@ -141,8 +142,8 @@ def _model(study: Context, row: Record, votes: pd.DataFrame) -> Record:
     gold = study.sets[row["on"]].labels
     gold = list(map(labels.merged, gold)) if row["scoring"] == "two-way" else gold
     return {
-        "name": study.name(row),
-        "title": study.name(row) + (" (two-way)" if study.merged(row) else ""),
+        "name": study.row_name(row),
+        "title": study.row_name(row) + (" (two-way)" if study.is_merged(row) else ""),
         "colour": study.style(row["model"]).colour,
         "runs": row["seeds"],
         "answers": list(counts),

@@ -2,8 +2,8 @@
 
 from seedwise.render import numbers
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, ReportTable, Section, Special, mean_and_sd
-from seedwise.report.context import Context, defined, grouped
+from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, Special
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds, slices
 from seedwise.results.select import Query
@@ -29,7 +29,7 @@ def section(study: Context) -> Section | None:
     for number, on in enumerate(names, 1):
         prefix = "hans" if number == 1 else f"hans-{number}"
         blocks += [f"On {on}:"] if len(names) > 1 else []
-        blocks += [*_cells(study, prefix, on), *_subcases(study, prefix, on)]
+        blocks += [*_group_blocks(study, prefix, on), *_subcase_blocks(study, prefix, on)]
     return Section("hans", "HANS", [_INTRO, *blocks]) if blocks else None
 
 
@@ -44,48 +44,46 @@ def _level(study: Context, on: str, level: hans.Level) -> Table:
     return table.where("on", on)
 
 
-def _group(row: Record) -> str:
+def _group_name(row: Record) -> str:
     if "heuristic" not in row:
         return "All"
     return f"{capital(str(row['heuristic']).replace('_', ' '))}, {row['label']}"
 
 
 def _key(row: Record) -> tuple[str, ...]:
-    return row["model"], row["train"], row["recipe"], _group(row)
+    return row["model"], row["train"], row["recipe"], _group_name(row)
 
 
-def _cells(study: Context, prefix: str, on: str) -> list[Block]:
+def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
+    """Returns the figures and tables for the six groups: three heuristics by two labels."""
     table, chosen = _level(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
-    rows = defined(table, "mean")
-    names = list(grouped(rows, study.name))
-    note = f" The first {_MOST_ROWS} of {len(names)} models." if len(names) > _MOST_ROWS else ""
-    cells = grouped((row for row in rows if study.name(row) in names[:_MOST_ROWS]), _group)
+    rows = records_with(table, "mean")
+    names = list(grouped(rows, study.row_name))
+    note = charts.first_of(_MOST_ROWS, len(names), "models")
+    cells = grouped((row for row in rows if study.row_name(row) in names[:_MOST_ROWS]), _group_name)
     # Entailed groups on the first line, as in the papers.
     cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
     runs = scores.run_scores(chosen)
-    of_runs = grouped(defined(runs.where("on", on), "accuracy"), _key)
+    runs_by_key = grouped(records_with(runs.where("on", on), "accuracy"), _key)
     pairs = agreement.seed_pairs(chosen)
-    of_pairs = grouped(defined(pairs.where("on", on), "error_overlap"), _key)
+    pairs_by_key = grouped(records_with(pairs.where("on", on), "error_overlap"), _key)
     spreads, overlaps, width = [], [], charts.NARROW
     for title, cell in cells.items():
-        marks = [seeds.with_runs(study, row, of_runs[_key(row)], "accuracy") for row in cell]
+        marks = [
+            seeds.mark_with_runs(study, row, runs_by_key[_key(row)], "accuracy") for row in cell
+        ]
         spreads.append(charts.dots(title, marks, "Accuracy (%)", width=width, rule=0.5, whole=True))
         if marks := [
-            seeds.overlap_box(study, of_pairs[k]) for k in map(_key, cell) if k in of_pairs
+            seeds.overlap_box(study, pairs_by_key[k]) for k in map(_key, cell) if k in pairs_by_key
         ]:
             overlaps.append(charts.dots(title, marks, "Error overlap (%)", width=width, whole=True))
 
-    part = Column("Group", _group, numeric=False)
-    ordered = [row for cell in grouped(rows, _group).values() for row in cell]
+    part = Column("Group", _group_name, numeric=False)
+    ordered = [row for cell in grouped(rows, _group_name).values() for row in cell]
     total = _level(study, on, "total")
     both = stacked([table, total])
-    columns = [
-        part,
-        *study.who(),
-        *mean_and_sd(),
-        Column.interval(),
-        Column.interval("By template", "template_"),
-    ]
+    columns: Columns = [part, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
+    columns += ["template_ci_low", "template_ci_high"]
     caption = (
         "Accuracy (%) on HANS. Its rows are made from few templates: the first interval is for "
         "more rows from these templates, the second for other templates like them."
@@ -98,7 +96,7 @@ def _cells(study: Context, prefix: str, on: str) -> list[Block]:
             spreads,
         ),
         ReportTable(
-            f"{prefix}-groups", caption, both, columns, [*defined(total, "mean"), *ordered]
+            f"{prefix}-groups", caption, both, columns, [*records_with(total, "mean"), *ordered]
         ),
     ]
     if overlaps:
@@ -109,20 +107,22 @@ def _cells(study: Context, prefix: str, on: str) -> list[Block]:
     return blocks
 
 
-def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
+def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     table, templates = subcases(study, on), _level(study, on, "templates")
-    rows = defined(table, "mean")
-    names = list(grouped(rows, study.name))
+    rows = records_with(table, "mean")
+    names = list(grouped(rows, study.row_name))
     shown = names[:_MOST_COLUMNS]
 
     def line(results: list[Record]) -> Record:
-        found = {study.name(row): row for row in results}
-        return {**results[0], "scores": [_score(study, found.get(name)) for name in shown]}
+        by_name = {study.row_name(row): row for row in results}
+        return {**results[0], "scores": [_score(study, by_name.get(name)) for name in shown]}
 
-    of_subcase = grouped(defined(templates, "mean"), lambda row: row["subcase"])
+    templates_by_subcase = grouped(records_with(templates, "mean"), lambda row: row["subcase"])
 
     def templates_of(subcase: str) -> list[Record]:
-        return [*map(line, grouped(of_subcase[subcase], lambda row: row["template"]).values())]
+        return [
+            *map(line, grouped(templates_by_subcase[subcase], lambda row: row["template"]).values())
+        ]
 
     groups = {
         title: [
@@ -131,7 +131,7 @@ def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
             | {"templates": templates_of(name)}
             for name, results in grouped(members, lambda row: row["subcase"]).items()
         ]
-        for title, members in grouped(rows, _group).items()
+        for title, members in grouped(rows, _group_name).items()
     }
     caption = (
         "Mean accuracy (%) ± SD over seeds on each subcase, with an example (premise / hypothesis) "
@@ -140,21 +140,12 @@ def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
     )
     if len(names) > len(shown):
         caption += f" The first {len(shown)} of {len(names)} models; `seedwise hans` has all."
-    ending = [
-        *study.who(),
-        *mean_and_sd(),
-        Column.percent("Min", "min"),
-        Column.percent("Max", "max"),
-        Column.interval(),
-    ]
     blocks: list[Block] = [Special("hans", {"caption": caption, "names": shown, "groups": groups})]
-    for level, whole, own in [
-        ("subcases", table, Column.text("Meaning", "name")),
-        ("templates", templates, Column.text("Template", "template")),
-    ]:
-        columns = [Column.text("Subcase", "subcase"), own, *ending]
+    for level, whole, detail in [("subcases", table, "name"), ("templates", templates, "template")]:
+        columns: Columns = ["subcase", detail, *study.model_columns, "mean", "sd", "min", "max"]
+        columns += ["ci_low", "ci_high"]
         by_subcase = grouped(whole.records(), lambda row: row["subcase"])
-        ordered = [row for each in by_subcase.values() for row in each]
+        ordered = [row for results in by_subcase.values() for row in results]
         caption = f"Accuracy (%) on the {level} of HANS."
         blocks.append(
             ReportTable(f"{prefix}-{level}", caption, whole, columns, ordered, paged=False)
@@ -163,6 +154,7 @@ def _subcases(study: Context, prefix: str, on: str) -> list[Block]:
 
 
 def _score(study: Context, row: Record | None) -> Record | None:
+    """Returns one cell of the table of subcases, for the template `hans.html`."""
     if row is None:
         return None
     spread = "" if row["sd"] is None else f" ± {numbers.hundredths(row['sd'])}"
@@ -170,5 +162,5 @@ def _score(study: Context, row: Record | None) -> Record | None:
         "text": numbers.hundredths(row["mean"]) + spread,
         "share": round(row["mean"] * 100, 1),
         "colour": study.style(row["model"]).colour,
-        "below": slices.below_chance(study, row),
+        "below": slices.is_below_chance(study, row),
     }

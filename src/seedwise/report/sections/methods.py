@@ -8,20 +8,20 @@ from seedwise.report.blocks import Section, Special
 from seedwise.report.context import Context
 from seedwise.report.references import Citations
 from seedwise.report.sections import methods_models
-from seedwise.results import looks, settle
+from seedwise.results import interim, settle
 from seedwise.results.caveats import Kind, merged
-from seedwise.results.looks import Look
+from seedwise.results.interim import InterimAnalysis
 from seedwise.results.view import Group
 from seedwise.store.set_info import SetInfo, TrainingInfo
 from seedwise.tables import stress
 from seedwise.wording import count, listing
 
-# `_data` gives these sizes beside each set, and the other cautions concern only the report.
-_TOLD = (Kind.TRAINED_ON_PART, Kind.SCORED_ON_PART, Kind.OTHER_CAUTION)
+# The paragraph on data gives the sizes, and the other cautions concern only the report.
+_NOT_LIMITS = (Kind.TRAINED_ON_PART, Kind.SCORED_ON_PART, Kind.OTHER_CAUTION)
 
 
 def section(study: Context, shown: set[str]) -> Section | None:
-    """`shown` names the other sections, whose methods are the only ones described."""
+    """Writes the methods of only the sections that are named in `shown`."""
     if not study.scores:
         return None
     cite = Citations()
@@ -30,7 +30,7 @@ def section(study: Context, shown: set[str]) -> Section | None:
         _data(study, cite),
         _statistics(study, shown, cite),
     ]
-    if limits := [c.statement for c in merged(study.caveats) if c.kind not in _TOLD]:
+    if limits := [c.statement for c in merged(study.caveats) if c.kind not in _NOT_LIMITS]:
         paragraphs.append(" ".join(["These results have limits.", *limits]))
     intro = "Written from the study's records. Add your own references for models that have none."
     return Section(
@@ -64,8 +64,8 @@ def _data(study: Context, cite: Citations) -> str:
     return " ".join(sentences)
 
 
-def _dependence(group: Group) -> str | None:
-    factors = [entry.factor for entry in group.runs if entry.factor]
+def _describe_factor(group: Group) -> str | None:
+    factors = [run.factor for run in group.runs if run.factor]
     if len({factor.level for factor in factors}) < 2:
         return None
     if group.is_prompted and factors[0].crossed:
@@ -77,18 +77,20 @@ def _dependence(group: Group) -> str | None:
     return f"For {group.name}, runs that share a {factors[0].name} are one draw."
 
 
-def _ladder(study: Context, look: Look) -> str:
-    ladder, levels = look.ladder, listing(f"{level.alpha:.3g}" for level in look.levels.values())
-    margin = f", or lay within a margin of {ladder.margin:g}" if ladder.margin else ""
-    shared = f", each shared among {len(ladder.rows)} comparisons" if len(ladder.rows) > 1 else ""
-    sides, sets = listing(g.name for g in look.groups), dict.fromkeys(r.on for r in ladder.rows)
+def _sequential_design(study: Context, analysis: InterimAnalysis) -> str:
+    design = analysis.design
+    levels = listing(f"{level.alpha:.3g}" for level in analysis.levels.values())
+    margin = f", or lay within a margin of {design.margin:g}" if design.margin else ""
+    shared = f", each shared among {len(design.rows)} comparisons" if len(design.rows) > 1 else ""
+    arms = listing(group.name for group in analysis.groups)
+    sets = listing(dict.fromkeys(row.on for row in design.rows))
     return (
-        f"We added seeds until the interval for the difference between {sides} on {listing(sets)} "
-        f"excluded zero{margin}, or the last look was reached. Looks were planned at "
-        f"{listing(look.levels)} seeds a side, with two-sided levels of {levels}{shared}. Before "
-        "the last look, t had at most the seeds' own degrees of freedom. "
-        f"{settle.summary(study.view, look)} This test is judged by itself; in the others between "
-        "these models, p is scaled to the look's level before it is adjusted."
+        f"In a sequential design, we added seeds until the interval for the difference between "
+        f"{arms} on {sets} excluded zero{margin}, or the final analysis was reached. Analyses were "
+        f"planned at {listing(analysis.levels)} seeds a side, with two-sided levels of {levels}"
+        f"{shared}. At an interim analysis, t had at most the seeds' own degrees of freedom. "
+        f"{settle.describe_progress(study.view, analysis)} This test is judged by itself; in other "
+        "tests between these models, p is scaled to the level of the analysis before adjustment."
     )
 
 
@@ -107,13 +109,17 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
         sentences = [f"We report {study.measure} with a 95% interval{form and ' that ' + form}."]
     if any(row["seeds"] == 1 for row in study.scores):
         sentences.append("For a single run, the interval covers the sample of examples only.")
-    sentences += filter(None, map(_dependence, study.groups))
+    sentences += filter(None, map(_describe_factor, study.groups))
     if study.metric.method:
         sentences.append(study.metric.method)
     if clusters := dict.fromkeys(row["cluster"] for row in study.scores if row["cluster"]):
         sentences.append(f"Examples that share a value of {listing(clusters, 'or')} are one draw.")
     if "comparisons" in shown:
-        family = f"the comparisons with {study.baseline}" if study.bases else "all pairs of models"
+        family = (
+            f"the comparisons with {study.baseline}"
+            if study.baseline_groups
+            else "all pairs of models"
+        )
         sentences.append(
             "Models are compared by a t test on the same sources of variance, with examples paired "
             f"and seeds unpaired. We adjusted p over {family} on all sets together"
@@ -123,7 +129,8 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
             exact = f"get McNemar's exact test{cite('mcnemar1947')}"
             exact = exact if study.metric is ACCURACY else "have no seed term"
             sentences.append(f"Two single runs {exact}.")
-    sentences += [_ladder(study, look) for look in looks.every(study.view) if look.rows]
+    analyses = interim.latest_analyses(study.view)
+    sentences += [_sequential_design(study, analysis) for analysis in analyses if analysis.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "stress" in shown:
@@ -133,7 +140,7 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
             "row and by seed, and is not adjusted for the number of drops."
         )
     if "sizes" in shown:
-        sentences.append("Each training sample is random, and holds the smaller ones.")
+        sentences.append("Each training sample is random, and contains the smaller ones.")
     if "datamap" in shown:
         sentences.append(
             f"Data maps{cite('swayamdipta2020')} take each training row's probabilities from the "

@@ -18,7 +18,7 @@ _MOST_RECIPES = 12
 
 @dataclass
 class Trained:
-    """A model's groups that have one recipe and as many seeds, on whatever training sets."""
+    """A model's groups that share a recipe and a number of seeds, on any training sets."""
 
     groups: list[Group]
     record: RunRecord
@@ -34,21 +34,23 @@ def paragraph(study: Context, cite: Citations) -> str:
     recipes = _recipes(study, groups, cite)
     others = [group for group in groups if not _is_trained(study, group)]
     if len(recipes) + len(others) <= _MOST_RECIPES:
-        sentences = [*_of_trained(study, recipes, cite)]
-        sentences += dict.fromkeys(_model(study, group) for group in others)
-        sentences += filter(None, (_with_results(study, g) for g in groups if _has_plan(g)))
+        sentences = [*_describe_trained(study, recipes, cite)]
+        sentences += dict.fromkeys(_describe_untrained(study, group) for group in others)
+        sentences += filter(
+            None, (_describe_missing_runs(study, g) for g in groups if _has_plan(g))
+        )
     else:
         runs = sorted({row["seeds"] for row in study.scores})
-        each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
+        runs_each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
         models = listing(dict.fromkeys(group.condition.model for group in groups), most=100)
-        known = (key for recipe in recipes for key in _sources(recipe.record))
+        known = (key for recipe in recipes for key in _citation_keys(recipe.record))
         sentences = [
-            f"We studied {models}{cite(*dict.fromkeys(known))}, with {each} behind each result. "
-            "The table of recipes gives each one's origin and settings."
+            f"We studied {models}{cite(*dict.fromkeys(known))}, with {runs_each} behind each "
+            "result. The table of recipes gives each one's origin and settings."
         ]
         if any(group.condition.chosen for group in groups):
             sentences.append("Searches and early stopping chose on validation data.")
-    sentences += _of_bias_models(study, cite)
+    sentences += _describe_bias_models(study, cite)
     trained = [r for g in groups if g.condition.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
@@ -64,12 +66,14 @@ def paragraph(study: Context, cite: Citations) -> str:
             "by sentence and in windows that overlap by about half, each with the hypothesis. The "
             "one with the highest probability of entailment gave the answer."
         )
-    sentences += _scoring([r for g in groups if g.is_prompted for r in study.records(g)])
+    sentences += _describe_answer_reading(
+        [r for g in groups if g.is_prompted for r in study.records(g)]
+    )
     return " ".join(sentences)
 
 
 def _has_plan(group: Group) -> bool:
-    """Imported runs are only those that have results, and may be other runs on each set."""
+    """Returns whether the intended runs are known. An import lists only runs with results."""
     return group.condition.origin != "imported"
 
 
@@ -80,22 +84,22 @@ def _is_trained(study: Context, group: Group) -> bool:
 
 
 def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
-    found: dict[object, Trained] = {}
+    recipes: dict[object, Trained] = {}
     for group in (group for group in groups if _is_trained(study, group)):
-        entry, record = group.runs[0], study.records(group)[0]
+        record = study.records(group)[0]
         phrases = recipe_wording.phrases(record, cite)
-        alike = entry.condition.model, len(group.runs), _trials(study, group), *phrases.values()
-        found.setdefault(alike, Trained([], record, phrases)).groups.append(group)
-    return list(found.values())
+        key = group.condition.model, len(group.runs), _trials(study, group), *phrases.values()
+        recipes.setdefault(key, Trained([], record, phrases)).groups.append(group)
+    return list(recipes.values())
 
 
-def _of_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> Iterator[str]:
-    """For each architecture, what its recipes share is said once, after what sets each apart."""
+def _describe_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> Iterator[str]:
+    """Describes the recipes of each architecture: first how they differ, then what they share."""
     for kind in dict.fromkeys(recipe.kind for recipe in recipes):
         alike = [recipe for recipe in recipes if recipe.kind == kind]
-        usual = recipe_wording.usual([recipe.phrases for recipe in alike])
-        for start, same in grouped(alike, lambda r: _trained(study, r, cite)).items():
-            yield from _of_one_start(study, start, same, usual)
+        usual = recipe_wording.shared_phrases([recipe.phrases for recipe in alike])
+        for start, same in grouped(alike, lambda r: _describe_training(study, r, cite)).items():
+            yield from _describe_same_network(study, start, same, usual)
         if usual:
             models = listing(dict.fromkeys(recipe.groups[0].condition.model for recipe in alike))
             has_exceptions = any(not usual.items() <= recipe.phrases.items() for recipe in alike)
@@ -103,7 +107,7 @@ def _of_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> 
             yield f"{start} runs of {models} used {listing(usual.values(), most=100)}."
 
 
-def _sources(record: RunRecord) -> list[str]:
+def _citation_keys(record: RunRecord) -> list[str]:
     settings = record.settings
     return [
         *references.of_architecture(str(settings.get("architecture"))),
@@ -111,19 +115,21 @@ def _sources(record: RunRecord) -> list[str]:
     ]
 
 
-def _of_one_start(
+def _describe_same_network(
     study: Context, start: str, recipes: Sequence[Trained], usual: Phrases
 ) -> Iterator[str]:
-    """Models that share their network, data and number of seeds are told of together."""
+    """Describes together the models that share their network, data and number of seeds."""
     models = [recipe.groups[0].condition.model for recipe in recipes]
     if is_shared := len(recipes) > 1:
         yield f"For each of {listing(models, most=100)}, we {start}."
     for model, recipe in zip(models, recipes, strict=True):
-        own = listing((p for key, p in recipe.phrases.items() if usual.get(key) != p), most=100)
+        specific = listing(
+            (p for key, p in recipe.phrases.items() if usual.get(key) != p), most=100
+        )
         if not is_shared:
-            yield f"For {model}, we {start}" + (f", using {own}." if own else ".")
-        elif own:
-            yield f"For {model}, we used {own}."
+            yield f"For {model}, we {start}" + (f", using {specific}." if specific else ".")
+        elif specific:
+            yield f"For {model}, we used {specific}."
         if searched := (group := recipe.groups[0]).condition.searched:
             yield (
                 f"A search of {count(_trials(study, group), 'trial')} on validation data chose the "
@@ -132,32 +138,32 @@ def _of_one_start(
             )
 
 
-def _trained(study: Context, recipe: Trained, cite: Citations) -> str:
+def _describe_training(study: Context, recipe: Trained, cite: Citations) -> str:
     group, record = recipe.groups[0], recipe.record
     kind = record.architecture
     what = f"trained {kind.description if kind else 'a model'}"
     if pretrained := record.settings.get("pretrained"):
         what = f"fine-tuned {pretrained}"
-    what += cite(*_sources(record))
+    what += cite(*_citation_keys(record))
     if pretrained and record.settings.get("revision"):
         what += f" at revision {record.settings['revision']}"
-    sizes = sorted({study.records(each)[0].parameters or 0 for each in recipe.groups})
-    if sizes[0]:  # a vocabulary is its training set's
+    sizes = sorted({study.records(member)[0].parameters or 0 for member in recipe.groups})
+    if sizes[0]:  # the vocabulary, and so the size, depends on the training set
         span = " to ".join(dict.fromkeys(map(numbers.size, (sizes[0], sizes[-1]))))
         what += f", which has {span} parameters,"
-    trains = [_training_set(each) for each in recipe.groups if each.condition.train]
+    trains = [_training_set(member) for member in recipe.groups if member.condition.train]
     where = f" on {'each of ' if len(trains) > 1 else ''}{listing(trains)}" if trains else ""
     return f"{what}{where} with {count(len(group.runs), 'seed')}"
 
 
-def _of_bias_models(study: Context, cite: Citations) -> Iterator[str]:
+def _describe_bias_models(study: Context, cite: Citations) -> Iterator[str]:
     users: dict[tuple[str, str], dict[str, None]] = {}
     sizes: dict[tuple[str, str], list[int]] = {}
     for group in (group for group in study.view.groups("bias") if group.condition.current):
         for record in study.records(group)[:1]:
             kind, phrases = record.architecture, recipe_wording.phrases(record, cite)
             what = record.settings.get("pretrained") or (kind.description if kind else "a model")
-            what += cite(*_sources(record))
+            what += cite(*_citation_keys(record))
             how = f", using {listing(phrases.values(), most=100)}" if phrases else ""
             key = what, how
             users.setdefault(key, {})[group.condition.model] = None
@@ -177,33 +183,25 @@ def _training_set(group: Group) -> str:
 
 
 def _trials(study: Context, group: Group) -> int:
-    return len(
-        {
-            e.condition.trial
-            for e in study.runs
-            if (e.condition.role, e.condition.key) == ("trial", group.condition.key)
-        }
-    )
+    trials = (run.condition for run in study.runs if run.condition.role == "trial")
+    return len({trial.trial for trial in trials if trial.key == group.condition.key})
 
 
 def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
-    """For each number of runs with results, the sets that have so many."""
-    found: dict[int, list[str]] = {}
+    """Groups the sets by the number of the group's runs that have results on them."""
+    sets: dict[int, list[str]] = {}
     for row in (row for row in study.scores if study.group(row) is group):
-        found.setdefault(row["seeds"], []).append(row["on"])
-    return found
+        sets.setdefault(row["seeds"], []).append(row["on"])
+    return sets
 
 
 def _by_set(sets: dict[int, list[str]]) -> str:
     return listing((f"{number:,} on {listing(names)}" for number, names in sets.items()))
 
 
-def _with_results(study: Context, group: Group) -> str | None:
-    """Where that is not every run."""
-    sets, name = (
-        _runs_by_set(study, group),
-        study.named(group.condition.model, group.condition.train),
-    )
+def _describe_missing_runs(study: Context, group: Group) -> str | None:
+    """Says how many runs the results rest on, unless that is all of them."""
+    sets, name = _runs_by_set(study, group), study.group_name(group)
     if set(sets) == {len(group.runs)}:
         return None
     runs = f"Of the {count(len(group.runs), 'run')} of {name}"
@@ -214,54 +212,57 @@ def _with_results(study: Context, group: Group) -> str | None:
     )
 
 
-def _model(study: Context, group: Group) -> str:
-    """One that the study did not train."""
-    entry, record = group.runs[0], study.records(group)[0]
-    if entry.condition.origin == "imported":
+def _describe_untrained(study: Context, group: Group) -> str:
+    """Describes a model that the study did not train."""
+    condition, record = group.condition, study.records(group)[0]
+    if condition.origin == "imported":
         sets = _runs_by_set(study, group)
         runs = count(next(iter(sets), len(group.runs)), "run") if len(sets) < 2 else "runs"
         source = "a fixed model" if group.fixed else runs
-        source += f" trained on {entry.condition.train}" if entry.condition.train else ""
+        source += f" trained on {condition.train}" if condition.train else ""
         source += f": {_by_set(sets)}" if len(sets) > 1 else ""
-        return f"For {entry.condition.model}, we used the stored predictions of {source}."
+        return f"For {condition.model}, we used the stored predictions of {source}."
     if record.export:
         source = f" of {group.condition.source_run_name}" if group.condition.derived_from else ""
         export = f"the {record.export.precision} ONNX export{source}"
+        return f"For {condition.model}, we scored {export} in ONNX Runtime, one row at a time."
+    if condition.origin == "checkpoint" and not group.fixed:
+        sources = listing((stored.source for stored in study.records(group)), most=3)
         return (
-            f"For {entry.condition.model}, we scored {export} in ONNX Runtime, one row at a time."
+            f"For {condition.model}, we evaluated a checkpoint for each seed, as it is: {sources}."
         )
-    if entry.condition.origin == "checkpoint" and not group.fixed:
-        sources = listing((each.source for each in study.records(group)), most=3)
-        return f"For {entry.condition.model}, we evaluated a checkpoint for each seed, as it is: {sources}."
-    if entry.condition.origin == "checkpoint":
-        source = record.source or entry.condition.model
-        return f"For {entry.condition.model}, we evaluated the checkpoint {source} as it is."
+    if condition.origin == "checkpoint":
+        source = record.source or condition.model
+        return f"For {condition.model}, we evaluated the checkpoint {source} as it is."
     if group.is_prompted:
-        return _prompted(group, record) + _request_settings(study, group, record)
+        return _describe_prompted(group, record) + _request_settings(study, group, record)
     what = record.architecture.description if record.architecture else "a model"
-    trains = (_training_set(g) for g in study.groups if g.condition.model == entry.condition.model)
-    return f"For {entry.condition.model}, we used {what} in {listing(trains, 'or')}."
+    trains = (_training_set(g) for g in study.groups if g.condition.model == condition.model)
+    return f"For {condition.model}, we used {what} in {listing(trains, 'or')}."
 
 
-def _prompted(group: Group, record: RunRecord) -> str:
-    entry, settings = group.runs[0], record.settings
+def _describe_prompted(group: Group, record: RunRecord) -> str:
+    condition, settings = group.condition, record.settings
     size = f" ({numbers.size(record.parameters)} parameters)" if record.parameters else ""
-    prompts = count(len({each.prompt for each in group.runs}), "prompt")
+    prompts = count(len({run.prompt for run in group.runs}), "prompt")
     shots = "no examples"
     if settings.get("shots"):
-        draws = count(len({each.seed for each in group.runs}), "draw")
-        shots = f"{draws} of {count(settings['shots'], 'example')} from {entry.condition.train}"
+        draws = count(len({run.seed for run in group.runs}), "draw")
+        shots = f"{draws} of {count(settings['shots'], 'example')} from {condition.train}"
         shots += ", spread as evenly as possible over the classes, and the same for every row"
     how = "in chat turns" if settings.get("chat") else "as plain text"
-    return f"For {entry.condition.model}, we prompted {record.source}{size} {how}, with {prompts} and {shots}."
+    model = f"{record.source}{size}"
+    return f"For {condition.model}, we prompted {model} {how}, with {prompts} and {shots}."
 
 
 def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
-    """A further sentence, for a model behind an endpoint."""
+    """Describes the requests to a model behind an endpoint."""
     if not record.settings.get("endpoint"):
         return ""
     results = [study.view.result(group, info) for info in study.sets.values()]
-    dropped = ["temperature" in each.dropped_fields for result in results for each in result.asked]
+    dropped = [
+        "temperature" in usage.dropped_fields for result in results for usage in result.asked
+    ]
     request = {"temperature": 0, "max_tokens": record.settings["max_tokens"]}
     request |= record.settings.get("request", {})
     refusal = ""
@@ -270,11 +271,11 @@ def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
         refusal += "." if all(dropped) else " to some replies."
         request = {k: v for k, v in request.items() if k != "temperature" or not all(dropped)}
     fields = listing(f"{key} = {json.dumps(value)}" for key, value in request.items())
-    return f" Its requests had {fields}.{refusal}"
+    return f" The requests had {fields}.{refusal}"
 
 
-def _scoring(records: list[RunRecord]) -> Iterator[str]:
-    """How prompted models' answers were read."""
+def _describe_answer_reading(records: list[RunRecord]) -> Iterator[str]:
+    """Describes how the answers of prompted models were read."""
     if local := [record for record in records if record.machines]:
         machines = (f"{m.hardware} ({m.precision})" for record in local for m in record.machines)
         yield (
@@ -308,7 +309,7 @@ def _scoring(records: list[RunRecord]) -> Iterator[str]:
 
 def _versions(records: list[RunRecord]) -> str:
     return listing(
-        f"{name} {listing(found, 'or')}"
+        f"{name} {listing(versions, 'or')}"
         for name in ("seedwise", "torch", "transformers")
-        if (found := sorted({r.versions[name] for r in records if name in r.versions}))
+        if (versions := sorted({r.versions[name] for r in records if name in r.versions}))
     )

@@ -9,13 +9,14 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.render import numbers
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section, mean_and_sd
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
 from seedwise.report.charts import Tile
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds
-from seedwise.results import published_scores
+from seedwise.results import published_scores, verdicts
 from seedwise.results.caveats import Kind, gravest_first
+from seedwise.results.comparisons import Side
 from seedwise.results.select import Query
 from seedwise.results.table import Record
 from seedwise.tables import published, scores
@@ -35,50 +36,45 @@ def section(study: Context) -> Section | None:
         "sample of examples gives another score. Each interval allows for both."
         + (" For a prompted model, it allows for other prompts too." if study.has_prompts else "")
     ]
-    tables = [*_summary(study), _table(study, "results", study.metric)]
+    tables = [*_summary_table(study), _table(study, "results", study.metric)]
     blocks += sorted(tables, key=lambda table: not table.paged)
     if study.metric is not ACCURACY:
         blocks.append(_table(study, "results-accuracy", ACCURACY))
     table = published.published(Query(study.view))
-    if defined(table, "mean"):
-        columns = [
-            Column.text("Published model", "published_model"),
-            Column.text("Trained on", "train"),
-            Column.text("Set", "on"),
-            Column.percent("Published", "published"),
-            Column.text("Source", "source"),
-            Column.text("Our model", "model"),
-            Column.percent("Our mean", "mean"),
-            Column.interval(),
-        ]
-        caption = "Published accuracies (%) for the same training and test sets. " + _published()
+    if records_with(table, "mean"):
+        columns: Columns = ["published_model", "train", "on", "published", "source"]
+        columns += [retitled(table, "model", "Our model"), retitled(table, "mean", "Our mean")]
+        columns += ["ci_low", "ci_high"]
+        caption = (
+            "Published accuracies (%) for the same training and test sets. " + _published_note()
+        )
         blocks.append(ReportTable("published", caption, table, columns, folded=True))
     return Section("results", "Results", blocks)
 
 
-def _summary(study: Context) -> list[ReportTable]:
-    """Models by sets, as a paper prints them. A small study's page does without it."""
-    home = not study.one_each and len(grouped(study.scores, study.name)) > _MOST_GROUPS
-    home = home and any(map(study.at_home, study.scores))
+def _summary_table(study: Context) -> list[ReportTable]:
+    """Returns models by sets, as a paper prints them. A small study only exports this table."""
+    is_held_out = (
+        not study.has_one_train_each and len(grouped(study.scores, study.row_name)) > _MOST_GROUPS
+    )
+    is_held_out = is_held_out and any(map(study.is_own_set, study.scores))
     try:
-        across: Across = "held-out" if home else "on"
+        across: Across = "held-out" if is_held_out else "on"
         table = paper_table(study.query, study.baseline, across, against_best=True)
     except SpecError:  # two recipes under one name
         return []
     legend = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
     table.caveats = [caveat for caveat in table.caveats if caveat not in legend]
-    keys, (caption, *marks) = table.keys, (caveat.text for caveat in legend)
-    headings = {"model": "Model", "train": "Trained on"}
-    columns = [Column.text(headings[key], key) for key in keys if key in headings]
-    columns += [Column.whole(name, name) for name in table.shown or () if name not in keys]
+    caption, *marks = (caveat.text for caveat in legend)
+    columns = [name for name in table.shown or () if name != "train_rows"]  # a name has its size
     caption = " ".join(
-        [caption, *(["Each set's models were trained on it."] if home else []), *marks]
+        [caption, *(["Each set's models were trained on it."] if is_held_out else []), *marks]
     )
     paged = len(study.scores) > _MOST_LANES or study.baseline is not None
     return [ReportTable("summary", caption, table, columns, paged=paged)]
 
 
-def _published() -> str:
+def _published_note() -> str:
     return capital(published_scores.explanation())
 
 
@@ -90,79 +86,80 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         sizes.append(next(filter(None, known), None))
     table = replace(table, frame=table.frame.assign(parameters=pd.array(sizes, dtype="Int64")))
     rows, scale = study.by_set(table.records()), numbers.Scale(metric.is_share)
-    columns = [
-        study.where(),
-        *study.who(),
-        *mean_and_sd(scale),
-        Column.interval(scale=scale),
-        Column.range(scale),
-        Column.whole("Runs", "seeds"),
-        Column("Parameters", lambda row: numbers.size(row["parameters"])),
-    ]
+    columns: Columns = [study.set_column, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
+    parameters = Column("Parameters", lambda row: numbers.size(row["parameters"]))
+    columns += [Column.range_of_runs(scale), "seeds", parameters]
     caption = (
         f"{capital(metric.title)}{scale.unit} over {'runs' if study.has_prompts else 'seeds'}."
     )
     caption += "" if metric.higher_is_better else " Lower is better."
     if metric is ACCURACY:
-        columns.append(Column.percent("Macro-F1", "macro_f1"))
+        columns.append("macro_f1")
     if metric.rewards_skill:
-        columns.append(Column.score("Majority", "majority", scale))
-        caption += f" Majority is the {metric.title} of {_baseline(metric)}."
+        columns.append("majority")
+        caption += f" Majority is the {metric.title} of {_describe_majority(metric)}."
     if "ece_floor" in table.frame:
-        columns.append(Column.score("Floor", "ece_floor", scale))
+        columns.append("ece_floor")
         caption += " The floor is what a perfectly calibrated run would show on as many rows."
     if any(row["published"] for row in rows):
-        columns.append(Column.percent("Published", "published"))
-        caption += " " + _published()
+        columns.append("published")
+        caption += " " + _published_note()
     if clusters := dict.fromkeys(row["cluster"] for row in rows if row["cluster"]):
         caption += f" Rows that share a value of {' or '.join(clusters)} count as one draw."
-    return ReportTable(name, caption + merged_note(study, rows), table, columns, rows, central=True)
+    return replace(study.table(name, caption, table, columns, rows, scale), central=True)
 
 
-def _baseline(metric: Metric) -> str:
+def _describe_majority(metric: Metric) -> str:
     given = "class shares" if metric.needs_probabilities else "commonest label"
     return f"always giving the set's {given}"
 
 
 def finding(study: Context) -> Finding:
-    """For a study with no models to rank."""
+    """States each result, for a study that has no models to compare."""
     sentences: dict[str, str | None] = {}
     for row in study.scores[:_MOST_SENTENCES]:
-        name, score = study.name(row), study.scale.score(row["mean"])
-        text = f"{name} has {score} {study.measure} on {study.place(row)}{_qualified(study, row)}"
+        name, score = study.row_name(row), study.scale.score(row["mean"])
+        text = f"{name} has {score} {study.measure} on {study.set_in_words(row)}"
+        text += _interval_and_baseline(study, row)
         sentences[text] = links.examples(study, row["on"], {name: "most-wrong"})
     if len(study.scores) > _MOST_SENTENCES:
         sentences[f"The table has {len(study.scores) - _MOST_SENTENCES} more."] = None
     return Finding.linked("How good is it?", sentences)
 
 
-def _qualified(study: Context, row: Record) -> str:
+def _interval_and_baseline(study: Context, row: Record) -> str:
+    """Ends a sentence with a score's interval, and with the majority baseline if unbeaten."""
     text, scale, metric = "", study.scale, study.metric
     if row["ci_low"] is not None:
         text = f" (95% interval {scale.number(row['ci_low'])} to {scale.number(row['ci_high'])})"
-    can_be_beaten = metric.rewards_skill and row["majority"] != metric.bounds[metric.sign > 0]
-    if can_be_beaten and metric.sign * (row["mean"] - row["majority"]) <= 1e-9:
-        text += f"; {_baseline(metric)} scores {scale.score(row['majority'])}"
+    result = study.view.result(study.group(row), study.sets[row["on"]])
+    if verdicts.is_below_majority(Side(study.query, [result])):
+        text += f"; {_describe_majority(metric)} scores {scale.score(row['majority'])}"
     return text + "."
 
 
 def overview(study: Context) -> Figure | None:
+    """Draws the first screen's figure: a dot plot for few results, and a heat map for many."""
     rows = study.scores
     if not rows:
         return None
-    note = merged_note(study, rows)
-    if study.one_each and len(rows) <= _MOST_LANES:
+    note = study.star_note(rows)
+    if study.has_one_train_each and len(rows) <= _MOST_LANES:
         dotted = len(rows) <= _MOST_LANES / 2 and any(row["seeds"] > 1 for row in rows)
-        marks = [seeds.of_set(study, row) if dotted else study.mark("", row) for row in rows]
-        marks = [replace(m, row=study.where().cell(r)) for m, r in zip(marks, rows, strict=True)]
+        marks = [seeds.mark_for_set(study, row) if dotted else study.mark("", row) for row in rows]
+        marks = [replace(m, row=study.set_column.cell(r)) for m, r in zip(marks, rows, strict=True)]
         panel = charts.dots("", marks, study.axis, width=300, scale=study.scale)
         caption = f"Mean {study.measure} on each set, with 95% intervals."
         caption += (" Small dots are single runs." if dotted else "") + note
         return Figure("overview", caption, [panel], study.legend(rows))
-    caption, cell = f"Mean {study.measure}{study.scale.unit} on each set.", study.name
-    home = [row for row in rows if study.at_home(row)]
-    if not study.one_each and len(grouped(rows, study.name)) > _MOST_GROUPS and home:
-        rows, cell = home, lambda row: str(row["model"])
+    caption, cell = f"Mean {study.measure}{study.scale.unit} on each set.", study.row_name
+    own_set_rows = [row for row in rows if study.is_own_set(row)]
+    if (
+        not study.has_one_train_each
+        and len(grouped(rows, study.row_name)) > _MOST_GROUPS
+        and own_set_rows
+    ):
+        rows, cell = own_set_rows, lambda row: str(row["model"])
         caption = f"Mean {study.measure}{study.scale.unit} on each set, after training on that set."
     cells = [Tile(cell(row), row["on"], row["mean"], study.star(row)) for row in rows]
     return Figure(

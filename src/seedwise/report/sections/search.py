@@ -2,10 +2,11 @@
 
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and_sd
+from seedwise.report.blocks import Block, Column, Columns, Section
 from seedwise.report.charts import Line, Mark
-from seedwise.report.context import Context, defined, grouped
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
+from seedwise.results.fields import SETTING
 from seedwise.results.table import Record
 from seedwise.tables import trials
 
@@ -14,16 +15,16 @@ _MOST_PANELS = 12
 
 
 def section(study: Context) -> Section | None:
-    if not any(entry.condition.role == "trial" for entry in study.runs):
+    if not any(run.condition.role == "trial" for run in study.runs):
         return None
     table = trials.trials(study.query)
-    keys = list(table.verbatim)
+    keys = table.names_of(SETTING)
     blocks: list[Block] = [
         "Settings were chosen on validation data. The winner's validation score is optimistic, "
         "since it is the best of several; the results above come from fresh seeds."
     ]
     axis, sign = f"Validation {study.measure}{study.scale.unit}", study.metric.sign
-    searches = grouped(defined(table, "mean"), study.name)
+    searches = grouped(records_with(table, "mean"), study.row_name)
     panels = []
     for name, rows in list(searches.items())[:_MOST_PANELS]:
         best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MOST_TRIALS]
@@ -39,17 +40,11 @@ def section(study: Context) -> Section | None:
                 "the table has all."
             )
         blocks.append(Figure("search-trials", caption, panels, columns=2))
-    columns = [
-        *study.who(),
-        Column.whole("Trial", "trial"),
-        *(Column.whole(key, key) for key in keys),
-        Column.whole("Runs", "seeds"),
-        *mean_and_sd(study.scale),
-        Column("Winner", lambda row: "yes" if row["winner"] else numbers.UNDEFINED, numeric=False),
-    ]
+    winner = Column.only_yes(table.field("winner"))
+    columns: Columns = [*study.model_columns, "trial", *keys, "seeds", "mean", "sd", winner]
     caption = f"Every trial's validation {study.measure}{study.scale.unit}."
-    blocks.append(ReportTable("search-trials", caption, table, columns))
-    return Section("search", "Search", [*blocks, *_expected(study, axis)])
+    blocks.append(study.table("search-trials", caption, table, columns))
+    return Section("search", "Search", [*blocks, *_expected_best(study, axis)])
 
 
 def _mark(study: Context, row: Record, keys: list[str]) -> Mark:
@@ -58,13 +53,13 @@ def _mark(study: Context, row: Record, keys: list[str]) -> Mark:
     return Mark(name, study.style(row["model"]), tip, row["mean"], hollow=not row["winner"])
 
 
-def _expected(study: Context, axis: str) -> list[Block]:
+def _expected_best(study: Context, axis: str) -> list[Block]:
     table = trials.expected_best(study.query)
-    rows = defined(table, "expected_best")
+    rows = records_with(table, "expected_best")
     if not any(row["trials"] > 1 for row in rows):
         return []
     panels = []
-    for on, own in grouped(rows, lambda row: row["on"]).items():
+    for on, results in grouped(rows, lambda row: row["on"]).items():
         series = [
             Line(
                 study.style(points[0]["model"]),
@@ -72,17 +67,13 @@ def _expected(study: Context, axis: str) -> list[Block]:
                 [point["trials"] for point in points],
                 [point["expected_best"] * study.scale.factor for point in points],
             )
-            for name, points in grouped(own, study.name).items()
+            for name, points in grouped(results, study.row_name).items()
         ]
         panels.append(charts.lines(on, series, "Trials", axis, counted=True))
-    columns = [
-        *study.who(),
-        Column.whole("Trials", "trials"),
-        Column.score("Expected best", "expected_best", study.scale),
-    ]
+    columns: Columns = [*study.model_columns, "trials", "expected_best"]
     best = f"The best validation {study.measure}{study.scale.unit}"
     caption = f"{best} to expect from a number of these trials."
     return [
         Figure("search-expected-best", caption, panels, study.legend(rows)),
-        ReportTable("search-expected-best", caption, table, columns, folded=True),
+        study.table("search-expected-best", caption, table, columns, folded=True),
     ]

@@ -7,9 +7,9 @@ import numpy as np
 from seedwise.metrics import ACCURACY, MACRO_F1
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
@@ -17,33 +17,34 @@ from seedwise.tables import agreement, scores
 from seedwise.wording import count
 
 _MOST_ROWS = 14  # in a panel
+BOXES = "over all pairs of runs: the median, the middle half (box) and the range (line)."
 
 
 def run_name(row: Record) -> str:
-    own = f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
+    name = f"run {row['run'][:8]}" if row["seed"] is None else f"seed {row['seed']}"
     if row.get("prompt") is not None and row["seed"] is None:
         return f"prompt {row['prompt']}"
-    return f"{row['factor']} {row['level']}, {own}" if row.get("factor") else own
+    return f"{row['factor']} {row['level']}, {name}" if row.get("factor") else name
 
 
-def with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> Mark:
-    """A score and its interval, under a dot for each run."""
+def mark_with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> Mark:
+    """Returns the mark for a score and its interval, with a dot for each run."""
     scale = study.scale if metric == study.metric.name else numbers.PERCENT
     dots = [(run[metric], f"{run_name(run)}: {scale.cell(run[metric])}") for run in runs]
-    name = study.name(row) + study.star(row)
+    name = study.row_name(row) + study.star(row)
     return replace(study.mark(name, row), dots=dots if len(dots) > 1 else ())
 
 
-def _runs(study: Context) -> Table:
+def _run_scores(study: Context) -> Table:
     return study.view.memoize("report runs", lambda: scores.run_scores(study.query))
 
 
-def of_set(study: Context, row: Record) -> Mark:
-    """`with_runs` for a whole set, by the study's metric."""
+def mark_for_set(study: Context, row: Record) -> Mark:
+    """Returns `mark_with_runs` for a whole set, by the study's metric."""
     runs = study.view.memoize(
-        "report dots", lambda: grouped(defined(_runs(study), "accuracy"), _key)
+        "report dots", lambda: grouped(records_with(_run_scores(study), "accuracy"), _key)
     )
-    return with_runs(study, row, runs[_key(row)], study.metric.name)
+    return mark_with_runs(study, row, runs[_key(row)], study.metric.name)
 
 
 def overlap_box(study: Context, pairs: list[Record]) -> Mark:
@@ -51,16 +52,19 @@ def overlap_box(study: Context, pairs: list[Record]) -> Mark:
     low, first, median, third, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
     tip = f"median {numbers.hundredths(median)} over {count(len(values), 'pair')} of runs"
     style = study.style(pairs[0]["model"])
-    return Mark(study.name(pairs[0]), style, tip, median, low, high, box=(first, third))
+    return Mark(study.row_name(pairs[0]), style, tip, median, low, high, box=(first, third))
 
 
-def _drawn(study: Context, rows: list[Record]) -> tuple[dict[str, list[Record]], str]:
-    """The rows of each set's panel. A crowded one keeps the runs that were trained on its set."""
+def _rows_by_panel(study: Context, rows: list[Record]) -> tuple[dict[str, list[Record]], str]:
+    """Returns the rows to draw for each set, and a note for the caption.
+
+    A crowded panel keeps only the models that were trained on its set.
+    """
     panels, note = grouped(rows, lambda row: str(row["on"])), ""
-    for on, every in panels.items():
-        home = [row for row in every if study.at_home(row)]
-        if len(every) > _MOST_ROWS and 0 < len(home) < len(every):
-            panels[on] = home
+    for on, results in panels.items():
+        on_own_set = [row for row in results if study.is_own_set(row)]
+        if len(results) > _MOST_ROWS and 0 < len(on_own_set) < len(results):
+            panels[on] = on_own_set
             note = " Crowded panels show only runs trained on that set; the table has all."
     return panels, note
 
@@ -76,50 +80,37 @@ def _width(panels: int) -> int:
 def section(study: Context) -> Section | None:
     if not any(row["seeds"] > 1 for row in study.scores):
         return None
-    table = _runs(study)
-    drawn, note = _drawn(study, study.scores)
+    table = _run_scores(study)
+    drawn, note = _rows_by_panel(study, study.scores)
     panels = []
     for on, rows in drawn.items():
-        marks = [of_set(study, row) for row in rows]
+        marks = [mark_for_set(study, row) for row in rows]
         panels.append(
             charts.dots(on, marks, study.axis, width=_width(len(drawn)), scale=study.scale)
         )
     caption = (
         f"Each run's {study.measure} (small dots), above the mean and its 95% interval. "
-        f"Each panel has its own scale.{note}{merged_note(study, study.scores)}"
+        f"Each panel has its own scale.{note}{study.star_note(study.scores)}"
     )
-    own = study.metric not in (ACCURACY, MACRO_F1)
-    columns = [
-        study.where(),
-        *study.who(),
-        Column("Run", run_name, numeric=False),
-        *([Column.score(study.axis, study.metric.name, study.scale)] if own else []),
-        Column.percent("Accuracy", "accuracy"),
-        Column.percent("Macro-F1", "macro_f1"),
-        Column("Collapsed", lambda row: "yes" if row["collapsed"] else numbers.UNDEFINED, False),
-    ]
+    is_other_metric = study.metric not in (ACCURACY, MACRO_F1)
+    columns: Columns = [study.set_column, *study.model_columns, Column("Run", run_name, False)]
+    columns += [retitled(table, study.metric.name, study.axis)] if is_other_metric else []
+    columns += ["accuracy", "macro_f1", Column.only_yes(table.field("collapsed"))]
+    title = f"Each run's {'accuracy and macro-F1' if is_other_metric else 'scores'} (%)."
     rows = study.by_set(table.records())
     blocks: list[Block] = [
         "The seed sets a model's new random weights, the order of its training data and its "
         "dropout. Runs that differ in nothing else show how much of a score is luck."
         + (" A prompted model's runs differ in prompt and examples." if study.has_prompts else ""),
         Figure("seeds", caption, panels),
-        ReportTable(
-            "seeds",
-            f"Each run's {'accuracy and macro-F1' if own else 'scores'} (%)."
-            + merged_note(study, rows),
-            table,
-            columns,
-            rows,
-            folded=True,
-        ),
+        study.table("seeds", title, table, columns, rows, folded=True),
     ]
     return Section("seeds", "Seeds", blocks)
 
 
 def agreement_section(study: Context) -> Section | None:
     table = agreement.agreement(Query(study.view))
-    rows = study.by_set(defined(table, "raw_agreement"))
+    rows = study.by_set(records_with(table, "raw_agreement"))
     if not rows:
         return None
     blocks: list[Block] = [
@@ -127,8 +118,8 @@ def agreement_section(study: Context) -> Section | None:
         "share of their errors that both make. Kappa is 1 where runs always agree and 0 where they "
         "agree no more than by chance; near 100% accuracy it can be low though they rarely differ."
     ]
-    pairs = grouped(defined(agreement.seed_pairs(Query(study.view)), "error_overlap"), _key)
-    drawn, note = _drawn(study, [row for row in rows if _key(row) in pairs])
+    pairs = grouped(records_with(agreement.seed_pairs(Query(study.view)), "error_overlap"), _key)
+    drawn, note = _rows_by_panel(study, [row for row in rows if _key(row) in pairs])
     panels = []
     for on, shown in drawn.items():
         marks = [overlap_box(study, pairs[_key(row)]) for row in shown]
@@ -141,27 +132,15 @@ def agreement_section(study: Context) -> Section | None:
     return Section("agreement", "Agreement between seeds", blocks)
 
 
-BOXES = "over all pairs of runs: the median, the middle half (box) and the range (line)."
-
-
 def agreement_table(
     study: Context, name: str, table: Table, rows: list[Record], parts: list[Column]
 ) -> ReportTable:
-    columns = [
-        *(parts or [study.where()]),
-        *study.who(),
-        Column.whole("Runs", "seeds"),
-        Column.percent("Same answer (%)", "raw_agreement"),
-        Column.percent("Error overlap (%)", "error_overlap"),
-        Column.decimal("Kappa, answers", "kappa_labels"),
-        Column.decimal("Kappa, right or wrong", "kappa_correct"),
-        Column.decimal("Error consistency", "error_consistency"),
-    ]
+    columns: Columns = [*(parts or [study.set_column]), *study.model_columns, "seeds"]
+    columns += ["raw_agreement", "error_overlap", "kappa_labels", "kappa_correct"]
+    columns += ["error_consistency"]
     caption = (
         f"Agreement between runs{' within each group' if parts else ''}. The kappas are Fleiss', "
         "with runs as raters. Error consistency is the mean of Cohen's kappa on right or wrong "
         "over pairs of runs."
     )
-    return ReportTable(
-        name, caption + merged_note(study, rows), table, columns, rows, folded=bool(parts)
-    )
+    return study.table(name, caption, table, columns, rows, folded=bool(parts))

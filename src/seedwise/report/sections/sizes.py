@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, Finding, ReportTable, Section, mean_and_sd
-from seedwise.report.context import Context, grouped, merged_note
+from seedwise.report.blocks import Block, Column, Columns, Finding, Section
+from seedwise.report.context import Context, grouped
 from seedwise.report.figures import Figure
 from seedwise.results.display_names import ShownSize
 from seedwise.results.table import Record
@@ -13,44 +13,44 @@ _MOST_PANELS, _MOST_NAMED = 12, 2
 
 
 def section(study: Context) -> Section | None:
-    def whose(row: Record) -> str:
-        entry = study.group(row).runs[0]
-        assert isinstance(entry, ShownSize)
-        return study.named(entry.unsized, row["train"])
+    def model_name(row: Record) -> str:
+        run = study.group(row).runs[0]
+        assert isinstance(run, ShownSize)
+        return study.condition_name(run.unsized, row["train"])
 
     rows = [row for row in study.scores if row.get("train_rows")]
-    curves_in_order = list(grouped(rows, lambda row: (row["on"], whose(row))).values())
-    rows = [row for own in curves_in_order for row in sorted(own, key=lambda r: r["train_rows"])]
+    curves_in_order = list(grouped(rows, lambda row: (row["on"], model_name(row))).values())
+    rows = [
+        row for results in curves_in_order for row in sorted(results, key=lambda r: r["train_rows"])
+    ]
     if len({row["train_rows"] for row in rows}) < 2:
         return None
-    styles = {whose(row): study.style(row["model"]) for row in rows}  # that of its largest size
+    styles = {
+        model_name(row): study.style(row["model"]) for row in rows
+    }  # the largest size's style
     sets, panels = grouped(rows, lambda row: row["on"] + study.star(row)), []
-    for on, own in list(sets.items())[:_MOST_PANELS]:
+    for on, results in list(sets.items())[:_MOST_PANELS]:
         curves = [
             [(row["train_rows"], replace(study.mark("", row), style=styles[name])) for row in curve]
-            for name, curve in grouped(own, whose).items()
+            for name, curve in grouped(results, model_name).items()
         ]
         panels.append(charts.over_sizes(on, curves, "Training rows", study.axis, study.scale))
     caption = f"{study.axis} by the size of the training sample, with 95% intervals."
-    caption += merged_note(study, rows)
-    note = f" The first {_MOST_PANELS} of {len(sets)} sets." if len(sets) > len(panels) else ""
-    columns = [
-        study.where(),
-        Column("Model", whose, numeric=False),
-        Column.whole("Training rows", "train_rows"),
-        *mean_and_sd(study.scale),
-        Column.interval(scale=study.scale),
-    ]
+    note = study.star_note(rows) + charts.first_of(_MOST_PANELS, len(sets), "sets")
+    model = Column("Model", model_name, numeric=False)
+    columns: Columns = [study.set_column, model, "train_rows", "mean", "sd", "ci_low", "ci_high"]
     frame = study.score_table.frame
     table = replace(study.score_table, frame=frame[frame["train_rows"].notna()])
     blocks: list[Block] = [
-        "Each sample holds the smaller ones, and every seed gets the same. So the intervals do not "
-        "allow for which rows were drawn, and that matters most at the smallest sizes.",
+        "Larger samples contain the smaller ones, and every seed gets the same sample. So the "
+        "intervals do not allow for which rows were drawn, which matters most at small sizes.",
         Figure("sizes", caption + note, panels, styles),
-        ReportTable("sizes", caption, table, columns, rows, folded=True),
+        study.table("sizes", caption, table, columns, rows, folded=True),
     ]
-    at_home = grouped((row for row in rows if study.at_home(row)), lambda r: (whose(r), r["on"]))
-    sentences = [_sentence(study, name, c) for (name, _), c in at_home.items() if len(c) > 1]
+    on_own_set = grouped(
+        (row for row in rows if study.is_own_set(row)), lambda r: (model_name(r), r["on"])
+    )
+    sentences = [_sentence(study, name, c) for (name, _), c in on_own_set.items() if len(c) > 1]
     findings = [Finding("What does more data buy?", sentences[:_MOST_NAMED])] if sentences else []
     return Section("sizes", "Training size", blocks, findings)
 
@@ -60,4 +60,4 @@ def _sentence(study: Context, name: str, curve: list[Record]) -> str:
         f"{study.scale.score(row['mean'])} with {row['train_rows']:,}"
         for row in (curve[0], curve[-1])
     )
-    return f"On {study.place(curve[0])}, {name} scores {least} training rows and {most}."
+    return f"On {study.set_in_words(curve[0])}, {name} scores {least} training rows and {most}."

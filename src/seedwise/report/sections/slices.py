@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from seedwise.render.numbers import PERCENT
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, ReportTable, Section, mean_and_sd
+from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section
 from seedwise.report.charts import Spec, Tile
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
+from seedwise.results.fields import EXAMPLES, SET_COLUMN, TEXT, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import scores
@@ -23,35 +25,35 @@ class SlicedScores:
     on: str
     column: str
     table: Table
-    rows: list[Record]  # with a mean; "column" is its name, and "slice" its value as text
+    rows: list[Record]  # those with a mean. Each gains "column", and "slice": its value as text
 
 
 def chance(study: Context, row: Record) -> float:
-    """The accuracy of guessing evenly among the labels."""
+    """Returns the accuracy of guessing evenly among the labels."""
     return 0.5 if row["scoring"] == "two-way" else 1 / len(study.sets[row["on"]].labels)
 
 
-def below_chance(study: Context, row: Record) -> bool:
+def is_below_chance(study: Context, row: Record) -> bool:
     known = row["ci_high"] is not None and len(study.sets[row["on"]].labels) > 1
     return known and row["ci_high"] < chance(study, row)
 
 
-def address(study: Context, row: Record, outcome: links.Outcome | None = None) -> str | None:
-    """Of a slice's examples; or of those on which the row's model has this outcome."""
-    models = {study.name(row): outcome} if outcome else {}
+def examples_link(study: Context, row: Record, outcome: links.Outcome | None = None) -> str | None:
+    """Links to a slice's examples, or to those on which the row's model has this outcome."""
+    models = {study.row_name(row): outcome} if outcome else {}
     return links.examples(study, row["on"], models, (row["column"], row["slice"]))
 
 
 def every(study: Context) -> list[SlicedScores]:
-    """HANS is left to its own section."""
+    """Scores every set by its slice columns and by label. HANS has a separate section."""
 
     def cut(on: str, column: str) -> SlicedScores:
-        # A set's name also selects its earlier editions, which are other sets.
+        # A set's name also selects its earlier versions, which are other sets.
         table = scores.scores(Query(study.view, on=[on], by=[column])).where("on", on)
-        rows = defined(table, "mean")
+        rows = records_with(table, "mean")
+        (name,) = table.names_of(SET_COLUMN)  # the user's name, which a field may have too
         for row in rows:
-            value = row.pop(table.verbatim[0])  # under the user's name, which may be any
-            row["slice"] = links.slice_name(value)
+            row["slice"] = links.slice_name(row.pop(name))
             row["column"] = column
         return SlicedScores(on, column, table, rows)
 
@@ -67,8 +69,8 @@ def every(study: Context) -> list[SlicedScores]:
 
 
 def section(study: Context) -> Section | None:
-    found = every(study)
-    if not found:
+    all_sliced = every(study)
+    if not all_sliced:
         return None
     blocks: list[Block] = [
         "A set's total can hide kinds of example on which a model fails. Small slices have wide "
@@ -76,23 +78,23 @@ def section(study: Context) -> Section | None:
         + (" In the tables, the number of examples leads to them." if study.has_examples else "")
     ]
     taken: set[str] = set()
-    for sliced in (each for each in found if each.column != "label"):
+    for sliced in (part for part in all_sliced if part.column != "label"):
         name = _file_name(f"slices-{sliced.on}-{sliced.column}", taken)
         what = f"on {sliced.on} by {sliced.column}"
         panel, note, dotted = _panel(study, sliced, "", charts.WIDE)
         legend = study.legend(sliced.rows) if dotted else None
-        if _overlaps(study, sliced):
+        if _has_overlapping_slices(study, sliced):
             what += ", where an example counts under each of its tags"
         blocks.append(Figure(name, f"Mean accuracy {what}. {note}", [panel], legend))
         blocks.append(_table(study, name, f"Accuracy (%) {what}.", [sliced]))
-    by_label = [each for each in found if each.column == "label"]
+    by_label = [part for part in all_sliced if part.column == "label"]
     width = charts.WIDE if len(by_label) == 1 else charts.NARROW
     panels, notes, dots = zip(*(_panel(study, s, s.on, width) for s in by_label), strict=True)
     caption = "Mean accuracy on each gold label. " + max(notes, key=len)
-    legend = study.legend(row for each in by_label for row in each.rows) if any(dots) else None
+    legend = study.legend(row for part in by_label for row in part.rows) if any(dots) else None
     blocks.append(Figure("labels", caption, panels, legend, 3 if all(dots) else 2))
     blocks.append(_table(study, "labels", "Accuracy (%) on each gold label.", by_label))
-    for on in dict.fromkeys(sliced.on for sliced in found):
+    for on in dict.fromkeys(sliced.on for sliced in all_sliced):
         if others := study.slice_columns(study.sets[on])[_MOST_COLUMNS:]:
             blocks.append(
                 f"Not shown for {on}: {listing(others)}. `seedwise scores --by` has them."
@@ -100,7 +102,7 @@ def section(study: Context) -> Section | None:
     return Section("slices", "Slices", blocks)
 
 
-def _overlaps(study: Context, sliced: SlicedScores) -> bool:
+def _has_overlapping_slices(study: Context, sliced: SlicedScores) -> bool:
     sizes = {row["slice"]: row["examples"] for row in sliced.rows}
     return bool(sum(sizes.values()) > study.sets[sliced.on].labelled)
 
@@ -114,11 +116,11 @@ def _file_name(text: str, taken: set[str]) -> str:
 
 
 def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tuple[Spec, str, bool]:
-    """The panel, what its caption must say, and whether it needs the legend."""
+    """Returns a panel, a note for its caption, and whether it needs the legend."""
     rows, note = sliced.rows, "Brackets hold the number of examples."
-    if len(names := list(grouped(rows, study.name))) > _MOST_GROUPS:
-        names = list(grouped(filter(study.at_home, rows), study.name)) or names
-        rows = [row for row in rows if study.name(row) in names[:_MOST_GROUPS]]
+    if len(names := list(grouped(rows, study.row_name))) > _MOST_GROUPS:
+        names = list(grouped(filter(study.is_own_set, rows), study.row_name)) or names
+        rows = [row for row in rows if study.row_name(row) in names[:_MOST_GROUPS]]
         note += " Crowded panels leave some models to the table."
     kinds = grouped(rows, lambda row: f"{charts.label(row['slice'], 27)} ({row['examples']:,})")
     if len(kinds) < len({row["slice"] for row in rows}):  # long values that shorten alike
@@ -127,10 +129,10 @@ def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tupl
     if sliced.column != "label":
         order.sort(key=lambda kind: sum(row["mean"] for row in kinds[kind]) / len(kinds[kind]))
     placed = [(kind, row) for kind in order for row in kinds[kind]]
-    if not study.one_each or len(names) > _MOST_LANES or any(map(study.merged, rows)):
-        cells = [Tile(k, study.name(r), r["mean"], study.star(r)) for k, r in placed]
+    if not study.has_one_train_each or len(names) > _MOST_LANES or any(map(study.is_merged, rows)):
+        cells = [Tile(k, study.row_name(r), r["mean"], study.star(r)) for k, r in placed]
         panel = charts.heat(title, cells, charts.label(sliced.column), "Model")
-        return panel, note + merged_note(study, rows), False
+        return panel, note + study.star_note(rows), False
     marks = [study.mark(kind, row) for kind, row in placed]
     rule = chance(study, rows[0]) if len(study.sets[sliced.on].labels) > 1 else None
     panel = charts.dots(title, marks, "Accuracy (%)", width=width, rule=rule, whole=True)
@@ -140,14 +142,8 @@ def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tupl
 def _table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -> ReportTable:
     table = stacked([part.table for part in parts])
     by_slice = grouped((r for part in parts for r in part.rows), lambda r: (r["on"], r["slice"]))
-    rows = [row for each in by_slice.values() for row in each]
-    columns = [
-        study.where(),
-        Column.text("Slice", "slice"),
-        *study.who(),
-        Column.whole("Examples", "examples")._replace(link=lambda row: address(study, row)),
-        *mean_and_sd(),
-        Column.range(),
-        Column.interval(),
-    ]
-    return ReportTable(name, caption + merged_note(study, rows), table, columns, rows, folded=True)
+    rows = [row for results in by_slice.values() for row in results]
+    examples = Column.from_field(EXAMPLES)._replace(link=lambda row: examples_link(study, row))
+    columns: Columns = [study.set_column, Field("slice", "Slice", TEXT), *study.model_columns]
+    columns += [examples, "mean", "sd", Column.range_of_runs(), "ci_low", "ci_high"]
+    return study.table(name, caption, table, columns, rows, PERCENT, folded=True)

@@ -2,9 +2,9 @@
 
 from seedwise.render import numbers
 from seedwise.report import charts
-from seedwise.report.blocks import Block, Column, ReportTable, Section
+from seedwise.report.blocks import Block, Column, Columns, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, defined, grouped, merged_note
+from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
 from seedwise.results.table import Record
 from seedwise.tables import variance
@@ -25,12 +25,12 @@ def _source(row: Record) -> str:
 
 
 def section(study: Context) -> Section | None:
-    has_streams = any(entry.condition.role == "varied" for entry in study.runs)
+    has_streams = any(run.condition.role == "varied" for run in study.runs)
     has_draws = any(group.is_prompted and group.condition.train for group in study.groups)
     if not (has_streams or has_draws):
         return None
     table = variance.variance(study.query)
-    if not defined(table, "sd"):
+    if not records_with(table, "sd"):
         return None
     crossed = (
         ["separate seeds for the new weights, the data order and dropout"] if has_streams else []
@@ -40,7 +40,9 @@ def section(study: Context) -> Section | None:
         f"These runs cross {', or '.join(crossed)}, to show which of them moves the score. "
         "Interactions are what they do only together. With few of each kind, the shares are rough."
     ]
-    results = grouped(defined(table, "share"), lambda row: f"{study.name(row)} on {row['on']}")
+    results = grouped(
+        records_with(table, "share"), lambda row: f"{study.row_name(row)} on {row['on']}"
+    )
     panels = []
     for title, rows in list(results.items())[:_MOST_PANELS]:
         marks = [_mark(study, row) for row in rows]
@@ -48,19 +50,19 @@ def section(study: Context) -> Section | None:
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW, whole=True))
     caption = f"Shares of the variance of a run's {study.measure}, with 95% intervals."
     if panels:
-        cut = f" The first {_MOST_PANELS} of {len(results)}." if len(results) > _MOST_PANELS else ""
+        cut = charts.first_of(_MOST_PANELS, len(results))
         blocks.append(Figure("variance", caption + cut, panels))
-    columns = [
-        study.where(),
-        *study.who(),
+    columns: Columns = [
+        study.set_column,
+        *study.model_columns,
         Column("Source", _source, numeric=False),
-        Column.whole("Levels" if has_draws else "Seeds", "levels"),
-        Column.score("SD (points)" if study.scale.is_share else "SD", "sd", study.scale),
-        Column.percent("Share (%)", "share"),
-        Column.interval(),
+        retitled(table, "levels", "Levels" if has_draws else "Seeds"),
+        retitled(table, "sd", "SD (points)" if study.scale.is_share else "SD"),
+        "share",
+        "ci_low",
+        "ci_high",
     ]
-    caption += merged_note(study, table.records())
-    blocks.append(ReportTable("variance", caption, table, columns, folded=bool(panels)))
+    blocks.append(study.table("variance", caption, table, columns, folded=bool(panels)))
     return Section("variance", "Sources of variance", blocks)
 
 

@@ -1,0 +1,95 @@
+"""Finds the latest interim analysis of each `[settle]` design, from the stored predictions."""
+
+from dataclasses import dataclass
+
+from seedwise.analysis import ladder as rule
+from seedwise.analysis.intervals import USUAL, Level
+from seedwise.keys import ConditionKey
+from seedwise.results.view import Group, StudyView
+from seedwise.store.designs import SequentialDesign
+from seedwise.store.set_info import SetInfo
+
+
+@dataclass(frozen=True, eq=False)
+class InterimAnalysis:
+    """The latest analysis of a sequential design for which all runs have ended."""
+
+    design: SequentialDesign
+    rows: list[tuple[Group, Group, SetInfo]]  # the planned comparisons whose models have runs
+    seeds: int  # for each arm; 0 before the first analysis
+    runs: set[str]  # the ids of those seeds' runs
+
+    @property
+    def levels(self) -> dict[int, Level]:
+        """The significance level of every planned analysis, by its number of seeds."""
+        return rule.levels(self.design.max_seeds)
+
+    @property
+    def level(self) -> Level:
+        return self.levels.get(self.seeds, min(self.levels.values()))
+
+    @property
+    def groups(self) -> list[Group]:
+        return list(dict.fromkeys(group for a, b, _ in self.rows for group in (a, b)))
+
+
+def latest_analyses(view: StudyView) -> list[InterimAnalysis]:
+    designs = view.catalog.designs
+    return view.memoize("interim analyses", lambda: [_latest(view, design) for design in designs])
+
+
+def analysis_for_pair(view: StudyView, a: Group, b: Group) -> InterimAnalysis | None:
+    """Returns the latest analysis of the design that decides how many seeds A and B get."""
+    keys = {_arm_key(a), _arm_key(b)}
+    for analysis in latest_analyses(view):
+        if any(keys == {row.a.key, row.b.key} for row in analysis.design.rows):
+            return analysis
+    return None
+
+
+def level_for_pair(view: StudyView, a: Group, b: Group) -> Level:
+    """Returns the significance level for any comparison of A with B.
+
+    Where a design stops depends on the luck of its runs, and that luck also shows on other sets
+    and by other metrics. So those comparisons get the level of the interim analysis too.
+    """
+    if (analysis := analysis_for_pair(view, a, b)) is None:
+        return USUAL
+    are_current = a.condition.current and b.condition.current
+    return analysis.level if are_current else min(analysis.levels.values())
+
+
+def _arm_key(group: Group) -> ConditionKey:
+    return ConditionKey(group.condition.model, group.condition.train)
+
+
+def _latest(view: StudyView, design: SequentialDesign) -> InterimAnalysis:
+    groups = {_arm_key(group): group for group in view.groups() if group.condition.current}
+    infos = {(info.on, info.fingerprint): info for info in view.catalog.sets}
+    rows = [
+        (groups[row.a.key], groups[row.b.key], infos[row.on, row.fingerprint])
+        for row in design.rows
+        if row.a.key in groups and row.b.key in groups and (row.on, row.fingerprint) in infos
+    ]
+    if len(rows) < len(design.rows):
+        return InterimAnalysis(design, rows, 0, set())
+    arms = [
+        _ended_runs(view, groups[arm.key], arm.seeds, row.fingerprint)
+        for row in design.rows
+        for arm in (row.a, row.b)
+    ]
+    fewest = min(map(len, arms))
+    seeds = max((n for n in rule.levels(design.max_seeds) if n <= fewest), default=0)
+    return InterimAnalysis(design, rows, seeds, {run for runs in arms for run in runs[:seeds]})
+
+
+def _ended_runs(view: StudyView, group: Group, seeds: list[int], fingerprint: str) -> list[str]:
+    """Returns run ids in the order of `seeds`, up to the first run that is still to come."""
+    by_seed, ended = {run.seed: run for run in group.runs}, []
+    for run in map(by_seed.get, seeds):
+        if run is None or (record := view.record(run)) is None:
+            break
+        if record.state != "diverged" and fingerprint not in view.evaluated(run):
+            break
+        ended.append(run.id)
+    return ended

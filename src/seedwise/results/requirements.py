@@ -1,0 +1,111 @@
+"""`compare --require`: whether a comparison meets a requirement, and why not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from seedwise.analysis import intervals
+from seedwise.results import class_checks, comparisons, find_caveats
+from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import Caveat, caution, warning
+from seedwise.results.comparisons import Comparison
+from seedwise.results.table import Record
+from seedwise.store.set_info import SetInfo
+from seedwise.wording import count
+
+Requirement = Literal["better", "no-worse"]
+REQUIREMENTS: tuple[Requirement, ...] = ("better", "no-worse")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A requirement with its margin."""
+
+    require: Requirement
+    margin: float
+    is_stability: bool  # whether the comparisons are of stability, and not of a score
+
+    def check(
+        self, comparison: Comparison, compared: Sequence[SetInfo]
+    ) -> tuple[Record, list[Caveat]]:
+        """Returns a record's fields for the requirement, and any reasons why it is not met.
+
+        `compared` has all the sets of the command.
+        """
+        gain, reasons = self._least_gain(comparison), _obstacles(comparison, compared)
+        if not reasons and self._accepts(comparison, gain):
+            reasons = self._check_renamed_classes(comparison)
+        elif not reasons and self._accepts(comparison, comparison.lead_interval[0]):
+            reasons = [self._explain_near_miss(comparison, gain)]
+        met = not reasons and self._accepts(comparison, gain)
+        record = {"require": self.require, "margin": self.margin, "least_gain": gain, "met": met}
+        return record, reasons
+
+    def note_outcome(self, table: TableBuilder, compared: Sequence[Comparison]) -> None:
+        """Says under the table whether all rows meet the requirement, and with what limits."""
+        flags = f"--require {self.require}, with a margin of {self.margin:g},"
+        if unmet := sum(not record["met"] for record in table.records):
+            rows = count(len(table.records), "row")
+            table.note(warning(f"{flags} is not met in {unmet} of {rows}."))
+            return
+        table.note(f"{flags} is met.")
+        for a, b in dict.fromkeys(pair for row in compared for pair in row.whole_results):
+            table.note(*class_checks.cautions(a, b, self.margin))
+        if seeded := [row.a.first for row in compared if not row.a.group.fixed]:
+            table.note(find_caveats.unseen_failures(min(seeded, key=lambda result: result.draws)))
+
+    def _accepts(self, comparison: Comparison, gain: float) -> bool:
+        if self.require == "better":
+            return comparison.verdict == "better" and bool(gain > self.margin)
+        return bool(gain > -self.margin)
+
+    def _least_gain(self, comparison: Comparison) -> float:
+        """Returns the lower bound on A's lead. For a score, it comes from a wider interval."""
+        if not self.is_stability:
+            a, b, level = comparison.a, comparison.b, comparison.level
+            wider = comparisons.difference(a, b, level, intervals.GATE_STEPS)
+            comparison = replace(comparison, difference=wider)
+        return comparison.lead_interval[0]
+
+    def _explain_near_miss(self, comparison: Comparison, gain: float) -> Caveat:
+        """Explains why the printed interval clears the margin, and yet the requirement fails."""
+        bound = f"up to {-gain:.4f} worse" if gain < 0 else f"only {gain:.4f} better"
+        return caution(
+            f"Not met: {comparison.a.group.name} could be {bound}, and the margin is "
+            f"{self.margin:g}. A requirement uses a slightly wider interval than the one shown. "
+            "More test rows would narrow it."
+        )
+
+    def _check_renamed_classes(self, comparison: Comparison) -> list[Caveat]:
+        """Checks that A also passes if B's answers are right under a class's earlier name."""
+        b = comparison.b
+        renamed = [class_checks.with_renamed_classes(result) for result in b.results]
+        if not any(renamed):
+            return []
+        if not (self.is_stability or b.query.metric.needs_probabilities):
+            results = [new or old for new, old in zip(renamed, b.results, strict=True)]
+            harder = replace(comparison, b=replace(b, results=results))
+            if self._accepts(comparison, self._least_gain(harder)):
+                return []
+        text = f"Not met: {b.group.name} may be scored too low, because a class may be renamed."
+        return [warning(text)]
+
+
+def _obstacles(comparison: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
+    """Returns the reasons why no requirement can be met, whatever the numbers say."""
+    reasons = []
+    for side in (comparison.a, comparison.b):
+        name = side.group.name
+        if side.first.seeds == 1 and not side.group.fixed:
+            reasons.append(f"Not met: {name} has only one run, which cannot show its recipe.")
+        for missing in (result.view.missing(side.group, result.info) for result in side.results):
+            if missing.pending or missing.failures:
+                reasons.append(f"Not met while {name} has unfinished runs.")
+            if missing.diverged and side is comparison.a:
+                reasons.append(f"Not met: runs of {name} diverged, so its score is optimistic.")
+    caveats = list(map(caution, reasons))
+    for a, b in comparison.whole_results:
+        key = "class obstacles", a, b  # the same for every slice
+        caveats += a.view.memoize(key, partial(class_checks.obstacles, a, b, compared))
+    return caveats
