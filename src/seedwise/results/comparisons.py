@@ -204,12 +204,15 @@ def assign_verdicts(comparisons: Sequence[Comparison]) -> None:
     for overall in (False, True):
         family = [comparison for comparison in comparisons if comparison.a.overall == overall]
         adjusted = intervals.holm(
-            [comparison.found.p_value * (ALPHA / comparison.level.alpha) for comparison in family]
+            [
+                comparison.difference.p_value * (ALPHA / comparison.level.alpha)
+                for comparison in family
+            ]
         )
         tests = max(1, int(np.isfinite(adjusted).sum()))
         for comparison, p_adjusted in zip(family, adjusted.tolist(), strict=True):
             comparison.p_adjusted, comparison.tests = p_adjusted, tests
             if p_adjusted < ALPHA:
                 comparison.verdict = (
-                    "better" if comparison.sign * comparison.found.value > 0 else "worse"
+                    "better" if comparison.sign * comparison.difference.value > 0 else "worse"
                 )

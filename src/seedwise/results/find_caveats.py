@@ -27,7 +27,7 @@ from seedwise.wording import count, listing, ranges
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20  # fewer can all get one answer by chance
 _ENOUGH_SEEDS = 5
-_MOST_NAMED = 6  # runs without a seed of their own
+_MOST_NAMED = 6  # in a list of runs that a seed alone does not identify
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,8 @@ def unseen_failures(result: Result) -> Caveat:
     """Says how common a failure could be that none of the runs showed."""
     share = intervals.unseen_failures(result.draws)
     runs = "independent draws" if result.factors else "runs"
-    return Kind.UNSEEN_FAILURES.about(
-        result.group.name, number=result.draws, runs=runs, share=share
-    )
+    name = result.group.name
+    return Kind.UNSEEN_FAILURES.about(name, number=result.draws, runs=runs, share=share)
 
 
 def _factor_name(result: Result) -> str:
@@ -135,7 +134,7 @@ def check_independence(result: Result, what: str) -> list[Caveat]:
 
 
 def _subject(result: Result) -> str:
-    """Names a result's group. A prompted run can end between two sets, so name the set too then."""
+    """Names a result's group, and also its set if a prompted run ended between two sets."""
     is_partial = result.group.is_prompted and result.seeds < len(result.group.runs)
     return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
 
@@ -185,11 +184,8 @@ def check_runs(result: Result) -> Iterator[Caveat]:
     missing, health = view.missing(group, result.info), run_health(view, group)
     constant = 0
     if result.examples >= _ENOUGH_ROWS and np.ptp(result.gold) and not view.is_baseline(group):
-        constant_runs = zip(result.runs, np.ptp(result.predicted, axis=1) == 0, strict=True)
-        constant = sum(
-            bool(is_constant) and run.id not in health.collapsed
-            for run, is_constant in constant_runs
-        )
+        is_uncollapsed = [run.id not in health.collapsed for run in result.runs]
+        constant = int((np.ptp(result.predicted[is_uncollapsed], axis=1) == 0).sum())
 
     def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
         runs = count(len(group.runs), "run")
@@ -363,11 +359,8 @@ def check_study(view: StudyView) -> list[Caveat]:
     caveats = [*check_progress(view), *check_searches(Query(view)), *_check_other_runs(view)]
     results = [view.result(group, info) for group, info in select.scored(Query(view))]
     for result in results:
-        caveats += [
-            *check_probabilities(result, view.metric),
-            *check_runs(result),
-            *check_data(result),
-        ]
+        caveats += check_probabilities(result, view.metric)
+        caveats += [*check_runs(result), *check_data(result)]
     scored = [result for result in results if not result.empty]
     for group in dict.fromkeys(result.group for result in scored):
         least = min((r for r in scored if r.group is group), key=lambda result: result.seeds)
@@ -400,9 +393,7 @@ def _check_other_runs(view: StudyView) -> Iterator[Caveat]:
         for kind, state in [(Kind.FAILED, "failed"), (Kind.DIVERGED, "diverged")]:
             if role != "main" and len(lost := same_role[same_role["state"] == state]):
                 subject = f"{ConditionKey(model, train)} ({status.PURPOSES[role]})"
-                caveat = kind.about(
-                    subject, number=len(lost), runs=count(len(same_role), "run"), which=""
-                )
-                yield replace(
-                    caveat, detail=_describe_failures(lost["message"]) if state == "failed" else ""
-                )
+                total = count(len(same_role), "run")
+                caveat = kind.about(subject, number=len(lost), runs=total, which="")
+                detail = _describe_failures(lost["message"]) if state == "failed" else ""
+                yield replace(caveat, detail=detail)
