@@ -113,7 +113,7 @@ class ReportTable:
     @property
     def warnings(self) -> list[Caveat]:
         """All warnings of the command's table, including those of rows that are not shown."""
-        caveats = gravest_first(chain(self.table.caveats, *footnotes.of_rows(self.table)))
+        caveats = gravest_first(chain(self.table.caveats, *footnotes.row_caveats(self.table)))
         return [caveat for caveat in caveats if caveat.severity is WARNING]
 
     def shown(self) -> Table:

@@ -189,3 +189,8 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
+
+
+def regrouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> list[Row]:
+    """Returns the rows with those of equal key together, in the order of each key's first row."""
+    return [row for group in grouped(rows, key).values() for row in group]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.render.formats import as_markdown, markdown_text
-from seedwise.results.choosing import described
+from seedwise.results.choosing import describe_rule
 from seedwise.results.table import Table
 from seedwise.spec.recipe import STRATEGIES, recipe_of
 from seedwise.store.catalog import Run
@@ -29,7 +29,7 @@ These describe this one checkpoint. The 95% intervals allow for the sample of ex
 class Shipment:
     """What a model card describes."""
 
-    entry: Run  # the exported run
+    run: Run  # the exported run
     record: RunRecord
     reason: str
     scores: Table
@@ -43,7 +43,7 @@ class Shipment:
 
 
 def model_card(shipment: Shipment) -> str:
-    run, record, scores = shipment.entry, shipment.record, shipment.scores
+    run, record, scores = shipment.run, shipment.record, shipment.scores
     condition = run.condition
     settings = {key: value for key, value in record.settings.items() if value not in (None, [])}
     about = pd.DataFrame(
@@ -126,7 +126,7 @@ def _decision_section(shipment: Shipment) -> str:
         return ""
     goal, description = (
         shipment.tuning.goal,
-        described(shipment.tuning, shipment.rule, shipment.chosen_on),
+        describe_rule(shipment.tuning, shipment.rule, shipment.chosen_on),
     )
     text = f"## Decision\n\n{markdown_text(printable(description))}"
     if shipment.tuning.calibrate:

@@ -15,13 +15,13 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.results import prompt_checks, scoring_checks, select
 from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, caution, remark, warning
+from seedwise.results.run_states import PURPOSES, UNFINISHED, current_run_states
 from seedwise.results.select import Query
 from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
 from seedwise.store.catalog import Catalog, Run
 from seedwise.store.divergence import fp16_advice
 from seedwise.store.records import EvaluationFacts
 from seedwise.store.set_info import SetInfo, TrainingInfo
-from seedwise.tables import status
 from seedwise.wording import count, listing, ranges
 
 _NEARLY_ALL = 0.95
@@ -337,13 +337,13 @@ def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iter
 
 
 def _distinct_runs(view: StudyView) -> pd.DataFrame:
-    return view.memoize("runs", lambda: status.of_current_runs(view).frame.drop_duplicates("run"))
+    return view.memoize("runs", lambda: current_run_states(view).frame.drop_duplicates("run"))
 
 
 def check_progress(view: StudyView) -> list[Caveat]:
     """Warns if the study has runs that are still to come."""
     runs = _distinct_runs(view)
-    number = int(runs["state"].isin(status.OPEN).sum())
+    number = int(runs["state"].isin(UNFINISHED).sum())
     return [Kind.IN_PROGRESS.about(number=number, runs=count(len(runs), "run"))] if number else []
 
 
@@ -392,7 +392,7 @@ def _check_other_runs(view: StudyView) -> Iterator[Caveat]:
     for (model, train, role), same_role in runs.groupby(["model", "train", "role"], sort=False):
         for kind, state in [(Kind.FAILED, "failed"), (Kind.DIVERGED, "diverged")]:
             if role != "main" and len(lost := same_role[same_role["state"] == state]):
-                subject = f"{ConditionKey(model, train)} ({status.PURPOSES[role]})"
+                subject = f"{ConditionKey(model, train)} ({PURPOSES[role]})"
                 total = count(len(same_role), "run")
                 caveat = kind.about(subject, number=len(lost), runs=total, which="")
                 detail = _describe_failures(lost["message"]) if state == "failed" else ""

@@ -11,6 +11,8 @@ from seedwise.report.sections import contests
 from seedwise.report.sections.contests import MOST_SENTENCES, Contest
 from seedwise.results import select
 from seedwise.results.comparisons import Comparison, set_label
+from seedwise.results.pairwise import CompareOptions, compare_matches
+from seedwise.results.set_matching import Match, match_groups
 from seedwise.tables import compare
 from seedwise.wording import count, listing
 
@@ -21,14 +23,14 @@ def pairs(study: Context) -> list[Comparison]:
     """Compares each group, as A, with the baseline that has the same training set, as B."""
     view = study.view
     scored = [(group, info) for group, info in select.scored(study.query) if info.labelled]
-    matches: list[compare.Match] = []
+    matches: list[Match] = []
     for group, info in (item for item in scored if item[0] not in study.baseline_groups):
-        rivals = [base for _, base in compare.matched([group], study.baseline_groups)]
+        rivals = [base for _, base in match_groups([group], study.baseline_groups)]
         if len(rivals) == 1 and view.concerns(rivals[0], info):
             matches.append(((group, info), (rivals[0], info)))
     two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
-    options = compare.CompareOptions(two_way=frozenset(two_way))
-    compared = compare.judged(compare.builder(study.query, options), matches, options)
+    options = CompareOptions(two_way=frozenset(two_way))
+    compared = compare_matches(compare.new_table(study.query, options), matches, options)
     if all(math.isnan(pair.difference.value) for pair in compared):
         advice = "Name another, or leave --baseline out."
         if len(study.baseline_groups) > 1:

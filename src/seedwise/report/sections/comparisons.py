@@ -22,10 +22,11 @@ from seedwise.report.sections.contests import Contest
 from seedwise.results import fields, interim, settle, verdicts
 from seedwise.results.caveats import CAUTION, gravest_first
 from seedwise.results.comparisons import Comparison
+from seedwise.results.pairwise import CompareOptions
+from seedwise.results.rankings import Ranking
 from seedwise.results.table import Record
 from seedwise.results.view import Group
 from seedwise.tables import compare
-from seedwise.tables.rank import Ranking
 from seedwise.wording import capital, count, listing
 
 _MOST_MODELS = 12
@@ -167,9 +168,9 @@ def _seeds_needed(row: Record) -> str:
 
 
 def _table(study: Context, compared: list[Comparison]) -> ReportTable:
-    options = compare.CompareOptions()
-    builder = compare.builder(study.query, options)
-    compare.fill(builder, compared, options)
+    options = CompareOptions()
+    builder = compare.new_table(study.query, options)
+    compare.add_records(builder, compared, options)
     table = replace(builder.build(), shown=None)
     caveats = [caveat for caveat in gravest_first(table.caveats) if caveat.severity <= CAUTION]
     table.caveats = [verdicts.NOT_EQUAL, *caveats]

@@ -104,11 +104,11 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
 
     def points(result: Result) -> Points:
         label = class_of(on_name(result.info))
-        wanted = operating_point.count_as(label, result.info.labels)[choosing.gold_of(result)]
+        wanted = operating_point.count_as(label, result.info.labels)[choosing.gold_codes(result)]
         if wanted.all() or not wanted.any():
             raise UnfitError
         precisions = []
-        for run in choosing.outputs_of(result):
+        for run in choosing.run_outputs(result):
             _, passed, hits = operating_point.curve(run.scores(label), wanted)
             precisions.append((hits / passed)[np.searchsorted(hits / hits[-1], _SHARES)])
         return _SHARES, np.mean(precisions, axis=0)
@@ -123,7 +123,7 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
 def risk_coverage(study: Context, rows: Sequence[Record]) -> Figure | None:
     def points(result: Result) -> Points:
         risks = []
-        for run, correct in zip(choosing.outputs_of(result), result.correct, strict=True):
+        for run, correct in zip(choosing.run_outputs(result), result.correct, strict=True):
             _, passed, errors = operating_point.curve(run.scores(None), ~correct)
             risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _SHARES)])
         return _SHARES, np.mean(risks, axis=0)

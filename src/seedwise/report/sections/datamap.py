@@ -21,11 +21,11 @@ _MOST_MAPS, _MOST_DOTS, _MOST_LISTED = 6, 1000, 10
 
 
 def section(study: Context) -> Section | None:
-    groups = [group for group in study.groups if datamap.mapped(study.view, group)]
+    groups = [group for group in study.groups if datamap.runs_with_dynamics(study.view, group)]
     panels, counts, suspects, problems = [], [], [], []
     for group in groups[:_MOST_MAPS]:
         try:
-            table = datamap.of_groups(study.view, [group])
+            table = datamap.datamap_for_groups(study.view, [group])
         except StoreError:  # its message is not shown, since it has the folder's path
             problems.append(
                 f"The data map of {study.group_name(group)} is not shown, since this folder lacks "

@@ -3,15 +3,17 @@
 from seedwise.render import numbers
 from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, Special
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context, grouped, records_with, regrouped
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds, slices
+from seedwise.results.fields import TEXT, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import agreement, hans, scores
 from seedwise.wording import capital
 
 _GROUP = ("heuristic", "label")
+_SUBCASE, _TEMPLATE = Field("subcase", "Subcase", TEXT), Field("template", "Template", TEXT)
 _MOST_COLUMNS = 8
 _MOST_ROWS = 20
 _INTRO = (
@@ -69,17 +71,14 @@ def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     pairs_by_key = grouped(records_with(pairs.where("on", on), "error_overlap"), _key)
     spreads, overlaps, width = [], [], charts.NARROW
     for title, cell in cells.items():
-        marks = [
-            seeds.mark_with_runs(study, row, runs_by_key[_key(row)], "accuracy") for row in cell
-        ]
+        marks = [seeds.mark_with_runs(study, r, runs_by_key[_key(r)], "accuracy") for r in cell]
         spreads.append(charts.dots(title, marks, "Accuracy (%)", width=width, rule=0.5, whole=True))
-        if marks := [
-            seeds.overlap_box(study, pairs_by_key[k]) for k in map(_key, cell) if k in pairs_by_key
-        ]:
+        with_pairs = (pairs_by_key[key] for key in map(_key, cell) if key in pairs_by_key)
+        if marks := [seeds.overlap_box(study, run_pairs) for run_pairs in with_pairs]:
             overlaps.append(charts.dots(title, marks, "Error overlap (%)", width=width, whole=True))
 
     part = Column("Group", _group_name, numeric=False)
-    ordered = [row for cell in grouped(rows, _group_name).values() for row in cell]
+    ordered = regrouped(rows, _group_name)
     total = _level(study, on, "total")
     both = stacked([table, total])
     columns: Columns = [part, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
@@ -117,18 +116,16 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
         by_name = {study.row_name(row): row for row in results}
         return {**results[0], "scores": [_score(study, by_name.get(name)) for name in shown]}
 
-    templates_by_subcase = grouped(records_with(templates, "mean"), lambda row: row["subcase"])
+    by_subcase = grouped(records_with(templates, "mean"), lambda row: row["subcase"])
 
-    def templates_of(subcase: str) -> list[Record]:
-        return [
-            *map(line, grouped(templates_by_subcase[subcase], lambda row: row["template"]).values())
-        ]
+    def template_lines(subcase: str) -> list[Record]:
+        return [*map(line, grouped(by_subcase[subcase], lambda row: row["template"]).values())]
 
     groups = {
         title: [
             line(results)
             | {"address": links.examples(study, on, within=("subcase", name))}
-            | {"templates": templates_of(name)}
+            | {"templates": template_lines(name)}
             for name, results in grouped(members, lambda row: row["subcase"]).items()
         ]
         for title, members in grouped(rows, _group_name).items()
@@ -141,11 +138,11 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     if len(names) > len(shown):
         caption += f" The first {len(shown)} of {len(names)} models; `seedwise hans` has all."
     blocks: list[Block] = [Special("hans", {"caption": caption, "names": shown, "groups": groups})]
-    for level, whole, detail in [("subcases", table, "name"), ("templates", templates, "template")]:
-        columns: Columns = ["subcase", detail, *study.model_columns, "mean", "sd", "min", "max"]
+    levels = [("subcases", table, table.field("name")), ("templates", templates, _TEMPLATE)]
+    for level, whole, part in levels:
+        columns: Columns = [_SUBCASE, part, *study.model_columns, "mean", "sd", "min", "max"]
         columns += ["ci_low", "ci_high"]
-        by_subcase = grouped(whole.records(), lambda row: row["subcase"])
-        ordered = [row for results in by_subcase.values() for row in results]
+        ordered = regrouped(whole.records(), lambda row: row["subcase"])
         caption = f"Accuracy (%) on the {level} of HANS."
         blocks.append(
             ReportTable(f"{prefix}-{level}", caption, whole, columns, ordered, paged=False)

@@ -11,9 +11,9 @@ from seedwise.report.sections import methods_models
 from seedwise.results import interim, settle
 from seedwise.results.caveats import Kind, merged
 from seedwise.results.interim import InterimAnalysis
+from seedwise.results.stress_tests import describe_edits, select_stress_tests
 from seedwise.results.view import Group
 from seedwise.store.set_info import SetInfo, TrainingInfo
-from seedwise.tables import stress
 from seedwise.wording import count, listing
 
 # The paragraph on data gives the sizes, and the other cautions concern only the report.
@@ -136,8 +136,8 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
     if "stress" in shown:
         sentences.append(
             f"We scored the same runs under stress tests{cite('naik2018')}: "
-            f"{stress.edits(stress.selected(study.query))} The interval for each drop is paired by "
-            "row and by seed, and is not adjusted for the number of drops."
+            f"{describe_edits(select_stress_tests(study.query))} The interval for each drop is "
+            "paired by row and by seed, and is not adjusted for the number of drops."
         )
     if "sizes" in shown:
         sentences.append("Each training sample is random, and contains the smaller ones.")

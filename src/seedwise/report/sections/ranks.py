@@ -6,10 +6,10 @@ from seedwise.report.context import Context
 from seedwise.results import find_caveats, select
 from seedwise.results.builder import TableBuilder
 from seedwise.results.fields import TEXT, Field
+from seedwise.results.rankings import Ranking, rank_groups
 from seedwise.results.table import Record
 from seedwise.results.view import Group
 from seedwise.tables import rank
-from seedwise.tables.rank import Ranking
 
 _AMONG = Field("among", "Among those trained on", TEXT)
 
@@ -17,7 +17,7 @@ _AMONG = Field("among", "Among those trained on", TEXT)
 def rankings(study: Context) -> list[Ranking]:
     scored = [(group, info) for group, info in select.scored(study.query) if info.labelled]
     pools = [[pair for pair in scored if pair[0] in groups] for groups in _competing_groups(study)]
-    return rank.rankings(TableBuilder(study.query, rank.FIELDS), pools)
+    return rank_groups(TableBuilder(study.query, rank.FIELDS), pools)
 
 
 def _competing_groups(study: Context) -> list[list[Group]]:
@@ -42,7 +42,7 @@ def table(study: Context, ranked: list[Ranking]) -> list[ReportTable]:
     builder.note(*find_caveats.check_searches(study.query))
     several = len(_competing_groups(study)) > 1
     for contest in (ranking for ranking in ranked if len(ranking.ranked) > 2):
-        for record in rank.fill(builder, contest):
+        for record in rank.add_records(builder, contest):
             record["among"] = contest.sides[0].group.condition.train if several else None
     if not builder.records:
         return []

@@ -10,11 +10,11 @@ from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section
 from seedwise.report.context import Context, grouped
 from seedwise.results.fields import COUNT, MODEL, TEXT, TRAIN, Field
 from seedwise.results.find_caveats import set_notes
+from seedwise.results.run_states import PURPOSES, current_run_states
 from seedwise.results.table import Record, Table
 from seedwise.results.view import set_name
 from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
 from seedwise.store import shareable
-from seedwise.tables import status
 from seedwise.wording import duration, listing, ranges
 
 _MOST_SIDE_BY_SIDE = 4
@@ -111,7 +111,7 @@ def _balance(counts: dict[str, int]) -> str | None:
 
 def _runs(study: Context) -> ReportTable:
     rows = []
-    listed = zip(study.runs, status.of_current_runs(study.view).records(), strict=True)
+    listed = zip(study.runs, current_run_states(study.view).records(), strict=True)
     by_purpose = grouped(listed, lambda pair: (pair[1]["model"], pair[1]["train"], pair[1]["role"]))
     for (model, train, role), pairs in by_purpose.items():
         runs, statuses = zip(*pairs, strict=True)
@@ -123,7 +123,7 @@ def _runs(study: Context) -> ReportTable:
             for machine in record.machines
         )
         rows.append(
-            {"model": model, "train": train, "purpose": status.PURPOSES[role]}
+            {"model": model, "train": train, "purpose": PURPOSES[role]}
             | {"runs": ", ".join(f"{number} {state}" for state, number in states.items())}
             | {"seeds": ranges(e.seed for e in runs if e.seed is not None) or None}
             | {"truncated": max((row["truncated"] or 0 for row in statuses), default=0) or None}

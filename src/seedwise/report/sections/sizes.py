@@ -14,20 +14,16 @@ _MOST_PANELS, _MOST_NAMED = 12, 2
 
 def section(study: Context) -> Section | None:
     def model_name(row: Record) -> str:
-        run = study.group(row).runs[0]
-        assert isinstance(run, ShownSize)
-        return study.condition_name(run.unsized, row["train"])
+        condition = study.group(row).condition
+        assert isinstance(condition, ShownSize)
+        return study.condition_name(condition.unsized, row["train"])
 
     rows = [row for row in study.scores if row.get("train_rows")]
-    curves_in_order = list(grouped(rows, lambda row: (row["on"], model_name(row))).values())
-    rows = [
-        row for results in curves_in_order for row in sorted(results, key=lambda r: r["train_rows"])
-    ]
+    by_curve = grouped(rows, lambda row: (row["on"], model_name(row))).values()
+    rows = [row for curve in by_curve for row in sorted(curve, key=lambda r: r["train_rows"])]
     if len({row["train_rows"] for row in rows}) < 2:
         return None
-    styles = {
-        model_name(row): study.style(row["model"]) for row in rows
-    }  # the largest size's style
+    styles = {model_name(row): study.style(row["model"]) for row in rows}  # of the largest size
     sets, panels = grouped(rows, lambda row: row["on"] + study.star(row)), []
     for on, results in list(sets.items())[:_MOST_PANELS]:
         curves = [
@@ -47,9 +43,7 @@ def section(study: Context) -> Section | None:
         Figure("sizes", caption + note, panels, styles),
         study.table("sizes", caption, table, columns, rows, folded=True),
     ]
-    on_own_set = grouped(
-        (row for row in rows if study.is_own_set(row)), lambda r: (model_name(r), r["on"])
-    )
+    on_own_set = grouped(filter(study.is_own_set, rows), lambda r: (model_name(r), r["on"]))
     sentences = [_sentence(study, name, c) for (name, _), c in on_own_set.items() if len(c) > 1]
     findings = [Finding("What does more data buy?", sentences[:_MOST_NAMED])] if sentences else []
     return Section("sizes", "Training size", blocks, findings)

@@ -7,7 +7,7 @@ from seedwise.render.numbers import PERCENT
 from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section
 from seedwise.report.charts import Spec, Tile
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context, grouped, records_with, regrouped
 from seedwise.report.figures import Figure
 from seedwise.results.fields import EXAMPLES, SET_COLUMN, TEXT, Field
 from seedwise.results.select import Query
@@ -141,8 +141,7 @@ def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tupl
 
 def _table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -> ReportTable:
     table = stacked([part.table for part in parts])
-    by_slice = grouped((r for part in parts for r in part.rows), lambda r: (r["on"], r["slice"]))
-    rows = [row for results in by_slice.values() for row in results]
+    rows = regrouped((r for part in parts for r in part.rows), lambda r: (r["on"], r["slice"]))
     examples = Column.from_field(EXAMPLES)._replace(link=lambda row: examples_link(study, row))
     columns: Columns = [study.set_column, Field("slice", "Slice", TEXT), *study.model_columns]
     columns += [examples, "mean", "sd", Column.range_of_runs(), "ci_low", "ci_high"]

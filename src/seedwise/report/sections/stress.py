@@ -5,6 +5,7 @@ from seedwise.report.blocks import Block, Columns, Finding, Section
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context, grouped, records_with
 from seedwise.report.figures import Figure
+from seedwise.results.stress_tests import describe_edits, select_stress_tests
 from seedwise.results.table import Record
 from seedwise.tables import stress
 
@@ -12,7 +13,7 @@ _MOST_PANELS = 12
 
 
 def section(study: Context) -> Section | None:
-    if not (tests := stress.selected(study.query)):
+    if not (tests := select_stress_tests(study.query)):
         return None
     table = stress.stress(study.query)
     if not (rows := study.by_set(records_with(table, "drop"))):
@@ -22,7 +23,7 @@ def section(study: Context) -> Section | None:
     caption = f"{study.axis} before and after each edit, and how much worse the second is."
     blocks: list[Block] = [
         "A stress test edits each row in a way that keeps its label, so an answer should not "
-        f"change. Here {stress.edits(tests)} Each run is set against itself on the same rows.",
+        f"change. Here {describe_edits(tests)} Each run is set against itself on the same rows.",
         _figure(study, rows),
         study.table("stress", caption, table, columns, rows),
     ]
