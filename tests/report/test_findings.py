@@ -51,7 +51,7 @@ def test_a_two_way_model_is_ranked_on_the_same_scale_as_the_others(tmp_path):
     means = maker.study.scores().set_index("model")["mean"]
     assert means["two"] > means["three"]
     text = said(built(tmp_path), "comparisons")
-    assert "three is better than two" in text and "(scored two-way)" in text
+    assert "that three is better" in text and "(scored two-way), a difference of +" in text
 
 
 def test_one_model_is_compared_across_its_training_sets(tmp_path):

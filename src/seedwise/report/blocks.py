@@ -34,11 +34,11 @@ class Column(NamedTuple):
     @classmethod
     def from_field(cls, source: Field, scale: Scale = PERCENT) -> Self:
         """Returns a field's column. The upper end of an interval shows both ends."""
-        scale, is_signed = PERCENT if source.kind is FieldKind.SHARE else scale, False
+        scale = PERCENT if source.kind is FieldKind.SHARE else scale
+        is_signed = source.kind is FieldKind.DIFFERENCE
         write: Callable[[Any], str] = numbers.plain
         match source.kind:
             case FieldKind.SCORE | FieldKind.SHARE | FieldKind.DIFFERENCE:
-                is_signed = source.kind is FieldKind.DIFFERENCE
                 write = partial(scale.cell, signed=is_signed)
             case FieldKind.NUMBER:
                 write = numbers.decimal

@@ -203,16 +203,10 @@ def assign_verdicts(comparisons: Sequence[Comparison]) -> None:
     """Sets the verdicts by Holm's method. Means over sets are a separate family."""
     for overall in (False, True):
         family = [comparison for comparison in comparisons if comparison.a.overall == overall]
-        adjusted = intervals.holm(
-            [
-                comparison.difference.p_value * (ALPHA / comparison.level.alpha)
-                for comparison in family
-            ]
-        )
+        scaled = [test.difference.p_value * (ALPHA / test.level.alpha) for test in family]
+        adjusted = intervals.holm(scaled)
         tests = max(1, int(np.isfinite(adjusted).sum()))
         for comparison, p_adjusted in zip(family, adjusted.tolist(), strict=True):
             comparison.p_adjusted, comparison.tests = p_adjusted, tests
             if p_adjusted < ALPHA:
-                comparison.verdict = (
-                    "better" if comparison.sign * comparison.difference.value > 0 else "worse"
-                )
+                comparison.verdict = "better" if comparison.lead > 0 else "worse"

@@ -187,7 +187,9 @@ def _table(study: Context, compared: list[Comparison]) -> ReportTable:
         f"gives an 80% chance of finding a true difference of {size}, with its likely range."
     )
     if not _are_at_95(compared):
-        level = Column("Level", lambda row: f"{100 * row['confidence']:.5g}%")
+        level = Column(
+            table.field("confidence").heading, lambda row: f"{100 * row['confidence']:.5g}%"
+        )
         interval = [retitled(table, "ci_high", "Interval"), level]
         caption += " A level above 95% allows for the interim analyses of a sequential design."
     if any(row["template_ci_low"] is not None for row in rows):

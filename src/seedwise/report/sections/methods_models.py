@@ -53,10 +53,9 @@ def paragraph(study: Context, cite: Citations) -> str:
     sentences += _describe_bias_models(study, cite)
     trained = [r for g in groups if g.condition.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
-        machines = (f"{m.hardware} ({m.precision})" for record in trained for m in record.machines)
         sentences.append(
             "A seed fixes the new weights, the data order and dropout. Training ran on "
-            f"{listing(dict.fromkeys(machines))}, with {_versions(trained)}."
+            f"{_hardware_and_versions(trained)}."
         )
     if windowed := dict.fromkeys(
         group.condition.model for group in groups if group.condition.windows
@@ -277,10 +276,9 @@ def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
 def _describe_answer_reading(records: list[RunRecord]) -> Iterator[str]:
     """Describes how the answers of prompted models were read."""
     if local := [record for record in records if record.machines]:
-        machines = (f"{m.hardware} ({m.precision})" for record in local for m in record.machines)
         yield (
             "A local language model's answer is the one with the highest probability, "
-            f"computed on {listing(dict.fromkeys(machines))}, with {_versions(local)}."
+            f"computed on {_hardware_and_versions(local)}."
         )
     prompted = [(record, record.prompting) for record in local if record.prompting]
     if any(prompting.chat and not record.has_earlier_scoring for record, prompting in prompted):
@@ -307,9 +305,11 @@ def _describe_answer_reading(records: list[RunRecord]) -> Iterator[str]:
         yield "A language model may have seen the evaluated sets in its training."
 
 
-def _versions(records: list[RunRecord]) -> str:
-    return listing(
+def _hardware_and_versions(records: list[RunRecord]) -> str:
+    machines = (f"{m.hardware} ({m.precision})" for record in records for m in record.machines)
+    software = listing(
         f"{name} {listing(versions, 'or')}"
         for name in ("seedwise", "torch", "transformers")
         if (versions := sorted({r.versions[name] for r in records if name in r.versions}))
     )
+    return f"{listing(dict.fromkeys(machines))}, with {software}"

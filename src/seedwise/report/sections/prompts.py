@@ -119,9 +119,8 @@ def _usage(study: Context, row: Record) -> Record | None:
     if not (by_run := study.view.result(study.group(row), study.sets[row["on"]]).asked):
         return None
     usage = {name: row[name] for name in ("model", "train", "on", "scoring")}
-    usage["served_as"] = ", ".join(
-        sorted({name for replies in by_run for name in replies.served_as})
-    )
+    models = {name for replies in by_run for name in replies.served_as}
+    usage["served_as"] = ", ".join(sorted(models))
     for field in _USAGE:
         counts = [getattr(replies, field.name) for replies in by_run]
         usage[field.name] = None if None in counts else sum(counts)

@@ -44,10 +44,8 @@ def _recipes(study: Context) -> ReportTable:
         used = {k: v for k, v in settings.items() if k not in unused and v not in (None, [])}
         used |= {k: json.dumps(v, ensure_ascii=False) for k, v in used.items() if k == "request"}
         row = {"model": condition.model, "train": condition.train, "origin": condition.origin}
-        row |= {
-            "checkpoint": records[0].source if group.fixed else None,
-            "recipe": condition.recipe,
-        }
+        checkpoint = records[0].source if group.fixed else None
+        row |= {"checkpoint": checkpoint, "recipe": condition.recipe}
         rows.append(row | {k: listing(v) if isinstance(v, list) else v for k, v in used.items()})
     table = Table(pd.DataFrame(rows, dtype=object))
     frame, rows = table.frame, table.records()
@@ -100,9 +98,8 @@ def _data(study: Context) -> ReportTable:
         Field("seen", "Seen in training", TEXT),
         Field("fingerprint", "Fingerprint", TEXT),
     ]
-    return ReportTable.from_rows(
-        "data", "Data. The fingerprint identifies the rows.", rows, columns
-    )
+    caption = "Data. The fingerprint identifies the rows."
+    return ReportTable.from_rows("data", caption, rows, columns)
 
 
 def _balance(counts: dict[str, int]) -> str | None:
@@ -125,7 +122,7 @@ def _runs(study: Context) -> ReportTable:
         rows.append(
             {"model": model, "train": train, "purpose": PURPOSES[role]}
             | {"runs": ", ".join(f"{number} {state}" for state, number in states.items())}
-            | {"seeds": ranges(e.seed for e in runs if e.seed is not None) or None}
+            | {"seeds": ranges(run.seed for run in runs if run.seed is not None) or None}
             | {"truncated": max((row["truncated"] or 0 for row in statuses), default=0) or None}
             | {"hardware": "; ".join(dict.fromkeys(machines)) or None}
             | {"seconds": sum(seconds) if seconds else None}
