@@ -35,20 +35,13 @@ class Tuned:
 
 def run_outputs(result: Result) -> list[Outputs]:
     """Returns each run's outputs on the result's rows, with the model's labels unmerged."""
-    stored = result.view.probabilities(result.group, result.info.snapshot)
-    outputs, two_way = [], result.scoring == "two-way"
-    for predictions in (stored[run.id] for run in result.runs):
-        if (
-            predictions.probabilities is None
-            or np.isnan(predictions.probabilities[result.rows]).any()
-        ):
+    by_run = result.view.probabilities(result.group, result.info.snapshot)
+    outputs, two_way, rows = [], result.scoring == "two-way", result.rows
+    for stored in (by_run[run.id] for run in result.runs):
+        if stored.probabilities is None or np.isnan(stored.probabilities[rows]).any():
             raise UnfitError(f"a run has no probabilities on {on_name(result.info)}")
-        probabilities = predictions.probabilities[result.rows].astype(np.float64)
-        outputs.append(
-            Outputs(
-                predictions.facts.labels, probabilities, predictions.codes[result.rows], two_way
-            )
-        )
+        probabilities = stored.probabilities[rows].astype(np.float64)
+        outputs.append(Outputs(stored.facts.labels, probabilities, stored.codes[rows], two_way))
     return outputs
 
 
@@ -58,9 +51,8 @@ def gold_codes(result: Result) -> Codes:
 
 
 def _is_scored_by_all(view: StudyView, group: Group, info: SetInfo) -> bool:
-    return bool(info.labelled) and all(
-        info.fingerprint in view.evaluated(run) for run in group.runs
-    )
+    is_scored = (info.fingerprint in view.evaluated(run) for run in group.runs)
+    return bool(info.labelled) and all(is_scored)
 
 
 def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
@@ -100,20 +92,17 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
         source = None if choose_on == BY_FOLDS else _named_source(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
         return _tune_by_folds(result, outputs, tuning, cluster)
-    chooser, remarks = _without_judged_rows(
-        view.result(result.group, source).of_runs(result.run_ids), result
-    )
+    on_source = view.result(result.group, source).of_runs(result.run_ids)
+    chooser, remarks = _without_judged_rows(on_source, result)
     two_way = outputs[0].two_way
 
     def choose() -> list[Rule]:
-        return _fit_rules(
-            chooser, [replace(output, two_way=two_way) for output in run_outputs(chooser)], tuning
-        )
+        choosing_outputs = [replace(output, two_way=two_way) for output in run_outputs(chooser)]
+        return _fit_rules(chooser, choosing_outputs, tuning)
 
     rows = source.fingerprint, info.fingerprint if remarks else None
-    rules = view.memoize(
-        ("rules", *rows, tuning, two_way, *(run.id for run in result.runs)), choose
-    )
+    key = "rules", *rows, tuning, two_way, *(run.id for run in result.runs)
+    rules = view.memoize(key, choose)
     scaled = [output.scaled(rule.temperature) for output, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(output, tuning, rule) for output, rule in zip(scaled, rules, strict=True)]
@@ -164,17 +153,17 @@ def _tune_by_folds(
         units = np.unique(result.hashes, return_inverse=True)[1]
     if units.max() + 1 < FOLDS:
         raise UnfitError(f"{on_name(info)} has too few groups for {FOLDS} folds")
-    fold_of = operating_point.folds(units, FOLDS)
-    scaled = [output.of_rows(np.arange(len(gold))) for output in outputs]  # copies, to fill in
+    fold_of = operating_point.assign_folds(units, FOLDS)
+    scaled = [output.take_rows(np.arange(len(gold))) for output in outputs]  # copies, to fill in
     passes = np.empty((len(outputs), len(gold)), dtype=bool)
     for is_held_out in (fold_of == fold for fold in range(FOLDS)):
         for run, output in enumerate(outputs):
             try:
-                rest, fewest = output.of_rows(~is_held_out), operating_point.FEWEST // 2
+                rest, fewest = output.take_rows(~is_held_out), operating_point.FEWEST_ROWS // 2
                 rule = tuning.rule(rest, gold[~is_held_out], info.labels, fewest)
             except UnfitError as error:
                 raise UnfitError(f"without one fold of {on_name(info)}, {error}") from None
-            part = output.of_rows(is_held_out).scaled(rule.temperature)
+            part = output.take_rows(is_held_out).scaled(rule.temperature)
             scaled[run].probabilities[is_held_out] = part.probabilities
             passes[run, is_held_out] = _passes(part, tuning, rule)
     return Tuned(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, is_by_folds=True)

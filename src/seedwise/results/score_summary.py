@@ -79,7 +79,7 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
         record["collapsed"] = len(health.collapsed & result.run_ids)
         record["below_majority"] = len(health.below_majority & result.run_ids)
     if result.examples:
-        record["majority"] = metric.of_majority(result.labels_only(metric))
+        record["majority"] = metric.majority_score(result.labels_only(metric))
     if result.empty:
         return record, []
     estimate = slices.estimate(result, query)
@@ -110,9 +110,11 @@ def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
         return fields.undefined_values(fields.AGREEMENT), notes
     correct = result.correct
     votes = agreement.votes(result.predicted, len(result.classes))
-    shared_errors = agreement.both(~correct)
-    overlaps = agreement.pairs(agreement.error_overlap(shared_errors))
-    consistencies = agreement.pairs(agreement.error_consistency(shared_errors, result.examples))
+    shared_errors = agreement.joint_counts(~correct)
+    overlaps = agreement.pair_values(agreement.error_overlap(shared_errors))
+    consistencies = agreement.pair_values(
+        agreement.error_consistency(shared_errors, result.examples)
+    )
     values = {
         "raw_agreement": float(agreement.agreement_by_example(votes).mean()),
         "kappa_labels": agreement.fleiss_kappa(votes),

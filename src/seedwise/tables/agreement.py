@@ -39,13 +39,15 @@ def seed_pairs(query: Query) -> Table:
         if part.empty or part.seeds < 2:
             table.note(f"No pairs for {part.group.name}: that needs two runs and labelled rows.")
             continue
-        shared_errors = measures.both(~part.correct)
-        same = sum(measures.both(part.predicted == code) for code in range(len(part.classes)))
+        shared_errors = measures.joint_counts(~part.correct)
+        same = sum(
+            measures.joint_counts(part.predicted == code) for code in range(len(part.classes))
+        )
         for (a, b), raw, overlap, consistency in zip(
             itertools.combinations(part.runs, 2),
-            measures.pairs(np.asarray(same) / part.examples).tolist(),
-            measures.pairs(measures.error_overlap(shared_errors)).tolist(),
-            measures.pairs(measures.error_consistency(shared_errors, part.examples)).tolist(),
+            measures.pair_values(np.asarray(same) / part.examples).tolist(),
+            measures.pair_values(measures.error_overlap(shared_errors)).tolist(),
+            measures.pair_values(measures.error_consistency(shared_errors, part.examples)).tolist(),
             strict=True,
         ):
             runs = {"run_a": a.id, "run_b": b.id, "seed_a": a.seed, "seed_b": b.seed}

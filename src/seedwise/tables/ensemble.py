@@ -51,7 +51,7 @@ def ensemble(query: Query) -> Table:
             else:
                 vote = agreement.plurality(part.predicted, len(part.classes))
                 answers = replace(part.labels_only(metric), predicted=vote[None])
-                record["vote"] = float(metric.of_runs(answers)[0])
+                record["vote"] = float(metric.run_scores(answers)[0])
             if (mean := _mean_probabilities(part)) is None:
                 notes.append("No mean_probability without every run's probabilities.")
             else:
@@ -70,7 +70,7 @@ def _score_probabilities(part: Result, metric: Metric, mean: Floats, labels: lis
     answers = replace(
         part.labels_only(metric), predicted=predicted[None], probabilities=merged[None]
     )
-    return float(metric.of_runs(answers)[0])
+    return float(metric.run_scores(answers)[0])
 
 
 def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:

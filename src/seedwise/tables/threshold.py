@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from seedwise.analysis import intervals, stability
-from seedwise.analysis.operating_point import Flags, Goal, Tuning, count_as
+from seedwise.analysis.operating_point import Flags, Goal, Tuning, positive_mask
 from seedwise.analysis.temperature import UnfitError
 from seedwise.errors import SpecError
 from seedwise.metrics.share import SHARE as SHARE_METRIC
-from seedwise.metrics.share import tallied
+from seedwise.metrics.share import encode_hits
 from seedwise.results import choosing, fields, find_caveats, slices
 from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Kind
@@ -92,7 +92,7 @@ def threshold(
         if isinstance(tuned, UnfitError):
             notes.append(f"No threshold, since {tuned}.")
             reasons.append(f"{part.group.name} gets no threshold, since {tuned}.")
-        elif goal.positive and not count_as(goal.positive, part.info.labels).any():
+        elif goal.positive and not positive_mask(goal.positive, part.info.labels).any():
             notes.append(f"No threshold, since the set has no label {goal.positive}.")
             reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
         elif not part.empty:
@@ -134,7 +134,9 @@ def _measure_threshold(part: Result, tuned: Tuned, goal: Goal, query: Query) -> 
     # For each share: the rows that count, and the rows that are hits.
     shares = {"coverage": (every, passes), "accuracy": (passes, part.correct)}
     if goal.positive:
-        is_positive = every & count_as(goal.positive, part.info.labels)[choosing.gold_codes(part)]
+        is_positive = (
+            every & positive_mask(goal.positive, part.info.labels)[choosing.gold_codes(part)]
+        )
         record |= {"base_rate": float(is_positive.mean()), "coverage": 1.0}
         shares = {"recall": (is_positive, passes), "precision": (passes, is_positive)}
         shares |= {"flagged": (every, passes), "accuracy": (every, passes == is_positive)}
@@ -154,7 +156,7 @@ def _share_values(
     if not (rows := np.flatnonzero(is_counted.any(0))).size:
         return dict.fromkeys(names, math.nan)
     clusters = slices.clusters(part.of_examples(rows), query.cluster)
-    answers = tallied(is_counted[:, rows], is_hit[:, rows])
+    answers = encode_hits(is_counted[:, rows], is_hit[:, rows])
     estimate = intervals.estimate(SHARE_METRIC, answers, clusters, part.factors)
     if is_by_folds:
         wider = estimate.influence * math.sqrt(_FOLDS_VARIANCE)

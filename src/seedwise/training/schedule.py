@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from seedwise.spec.recipe import Recipe
+from seedwise.spec.network_recipes import NetworkRecipe
 
 
 @dataclass(frozen=True)
 class Schedule:
-    recipe: Recipe
+    recipe: NetworkRecipe
     rows: int
 
     @property
@@ -17,14 +17,12 @@ class Schedule:
 
     @property
     def steps_per_epoch(self) -> int:
-        """The last, short batch is kept."""
+        """The steps in one pass over the rows. The last, short batch is kept."""
         return math.ceil(self.rows / self.rows_per_step)
 
     @property
     def steps(self) -> int:
-        if not self.recipe.kind.trains:
-            return 0
-        return self.recipe.steps or math.ceil(self.recipe.epochs * self.steps_per_epoch)
+        return self.recipe.step_count(self.rows)
 
     @property
     def averaged_steps(self) -> int:
@@ -32,7 +30,7 @@ class Schedule:
         return math.ceil(round(self.recipe.average_weights * self.steps, 6))
 
     def rate(self, step: int) -> float:
-        """The rate after `step` steps, as transformers' schedulers give it."""
+        """Return the learning rate after `step` steps, as transformers' schedulers compute it."""
         recipe, warmup = self.recipe, self.recipe.warmup_steps
         if warmup is None:
             warmup = math.ceil(recipe.warmup * self.steps)
