@@ -6,7 +6,7 @@ from scipy import optimize, stats
 from support.report import built, said
 from support.studies import Maker, answers, only, pair_set
 
-from seedwise.analysis import ladder
+from seedwise.analysis import sequential_testing
 from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
 
 GOLD = np.arange(3_000) % 3
@@ -62,7 +62,9 @@ def notes(frame):
     ],
 )
 def test_the_analyses_share_five_percent(most, levels):
-    assert {n: each.alpha for n, each in ladder.levels(most).items()} == pytest.approx(levels)
+    assert {
+        n: each.alpha for n, each in sequential_testing.significance_levels(most).items()
+    } == pytest.approx(levels)
 
 
 def test_a_named_row_has_the_interim_interval_and_says_what_was_saved(make):

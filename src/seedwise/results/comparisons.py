@@ -13,7 +13,13 @@ from typing import Self
 import numpy as np
 
 from seedwise.analysis import intervals
-from seedwise.analysis.intervals import ALPHA, USUAL, Difference, Estimate, Level
+from seedwise.analysis.intervals import (
+    ALPHA,
+    DEFAULT_LEVEL,
+    Difference,
+    Estimate,
+    SignificanceLevel,
+)
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.counts import Floats
@@ -66,7 +72,7 @@ class Side:
     def majority(self) -> float:
         """The score of the majority baseline."""
         metric = self.query.metric
-        return float(np.mean([metric.of_majority(r.labels_only(metric)) for r in self.results]))
+        return float(np.mean([metric.majority_score(r.labels_only(metric)) for r in self.results]))
 
     def names(self) -> dict[str, object]:
         """Returns the record fields that say which rows these are."""
@@ -116,7 +122,9 @@ class Comparison:
     keys: slices.Keys = field(default_factory=dict)
     # A's and B's results on all compared rows of each set. The sides may be slices of these.
     whole_results: Sequence[tuple[Result, Result]] = ()
-    level: Level = USUAL  # stricter where a sequential design decided the number of seeds
+    level: SignificanceLevel = (
+        DEFAULT_LEVEL  # stricter where a sequential design decided the number of seeds
+    )
     interim: InterimAnalysis | None = None  # set if a design plans and judges this comparison
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
@@ -177,7 +185,9 @@ def compare_sides(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparis
     return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level=level)
 
 
-def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Difference:
+def difference(
+    a: Side, b: Side, level: SignificanceLevel = DEFAULT_LEVEL, steps: int = 1
+) -> Difference:
     """Returns A minus B with its interval. Two single runs get an exact p-value where possible."""
     if a.empty or b.empty:
         return Difference(math.nan)
@@ -189,12 +199,12 @@ def difference(a: Side, b: Side, level: Level = USUAL, steps: int = 1) -> Differ
     if metric is ACCURACY and len(pairs) == 1:
         one, other = a.first.correct, b.first.correct
         exact = intervals.mcnemar(int((one > other).sum()), int((one < other).sum()))
-        return intervals.with_p(result, exact, level.alpha)
+        return intervals.with_p_value(result, exact, level.alpha)
     if metric.needs_probabilities:
         return result
     # No exact test could give less than if every row on which the two differ favoured one side.
     differing = sum(int((one.answer_names != other.answer_names).sum()) for one, other in pairs)
-    return intervals.with_p(
+    return intervals.with_p_value(
         result, max(result.p_value, intervals.mcnemar(differing, 0)), level.alpha
     )
 

@@ -54,9 +54,9 @@ def run_health(view: StudyView, group: Group) -> RunHealth:
         # Where nearly all gold labels are one class, a good run's answers are too.
         collapsed = (commonest_answer >= _NEARLY_ALL) & (1 - commonest_answer < (1 - majority) / 2)
         metric, answers = view.metric, result.answers(view.metric)
-        if not metric.rewards_skill or metric.lacks(answers):
+        if not metric.rewards_skill or metric.missing_input(answers):
             metric = ACCURACY
-        lead = metric.sign * (metric.of_runs(answers) - metric.of_majority(answers))
+        lead = metric.sign * (metric.run_scores(answers) - metric.majority_score(answers))
         weak = (lead <= 1e-9) & (majority < 1)
         runs = np.array([run.id for run in result.runs])
         return RunHealth(
@@ -75,7 +75,7 @@ def why_empty(result: Result) -> list[Caveat]:
 
 def why_no_value(result: Result, metric: Metric) -> list[Caveat]:
     """Says what the metric needs and the result lacks, if anything."""
-    lacking = None if result.empty else metric.lacks(result.answers(metric))
+    lacking = None if result.empty else metric.missing_input(result.answers(metric))
     return [remark(f"Undefined: {metric.title} needs {lacking}.")] if lacking else []
 
 
@@ -84,11 +84,11 @@ def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Cavea
         return [*why_no_value(result, metric), remark("Undefined for some run.")][0]
     if result.examples == 1:
         return remark("No interval from one example.")
-    if not intervals.is_full(result.factors):
+    if not intervals.is_fully_crossed(result.factors):
         return remark(
             f"No interval: some levels of {_factor_name(result)} lack a seed that others have."
         )
-    if estimate.barred:
+    if estimate.has_too_little_data:
         return remark(f"No interval: {metric.title} needs two rows or more of each class.")
     if not estimate.has_interval:
         return remark(f"No interval from fewer than {intervals.FEWEST_CLUSTERS} clusters.")
@@ -117,7 +117,7 @@ def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[
 
 def unseen_failures(result: Result) -> Caveat:
     """Says how common a failure could be that none of the runs showed."""
-    share = intervals.unseen_failures(result.draws)
+    share = intervals.max_failure_rate(result.draws)
     runs = "independent draws" if result.factors else "runs"
     name = result.group.name
     return Kind.UNSEEN_FAILURES.about(name, number=result.draws, runs=runs, share=share)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from seedwise.analysis import ladder as rule
-from seedwise.analysis.intervals import USUAL, Level
+from seedwise.analysis import sequential_testing as rule
+from seedwise.analysis.intervals import DEFAULT_LEVEL, SignificanceLevel
 from seedwise.keys import ConditionKey
 from seedwise.results.view import Group, StudyView
 from seedwise.store.designs import SequentialDesign
@@ -20,12 +20,12 @@ class InterimAnalysis:
     runs: set[str]  # the ids of those seeds' runs
 
     @property
-    def levels(self) -> dict[int, Level]:
+    def levels(self) -> dict[int, SignificanceLevel]:
         """The significance level of every planned analysis, by its number of seeds."""
-        return rule.levels(self.design.max_seeds)
+        return rule.significance_levels(self.design.max_seeds)
 
     @property
-    def level(self) -> Level:
+    def level(self) -> SignificanceLevel:
         return self.levels.get(self.seeds, min(self.levels.values()))
 
     @property
@@ -47,14 +47,14 @@ def analysis_for_pair(view: StudyView, a: Group, b: Group) -> InterimAnalysis | 
     return None
 
 
-def level_for_pair(view: StudyView, a: Group, b: Group) -> Level:
+def level_for_pair(view: StudyView, a: Group, b: Group) -> SignificanceLevel:
     """Returns the significance level for any comparison of A with B.
 
     Where a design stops depends on the luck of its runs, and that luck also shows on other sets
     and by other metrics. So those comparisons get the level of the interim analysis too.
     """
     if (analysis := analysis_for_pair(view, a, b)) is None:
-        return USUAL
+        return DEFAULT_LEVEL
     are_current = a.condition.current and b.condition.current
     return analysis.level if are_current else min(analysis.levels.values())
 
@@ -79,7 +79,7 @@ def _latest(view: StudyView, design: SequentialDesign) -> InterimAnalysis:
         for arm in (row.a, row.b)
     ]
     fewest = min(map(len, arms))
-    seeds = max((n for n in rule.levels(design.max_seeds) if n <= fewest), default=0)
+    seeds = max((n for n in rule.significance_levels(design.max_seeds) if n <= fewest), default=0)
     return InterimAnalysis(design, rows, seeds, {run for runs in arms for run in runs[:seeds]})
 
 

@@ -104,12 +104,14 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
 
     def points(result: Result) -> Points:
         label = class_of(on_name(result.info))
-        wanted = operating_point.count_as(label, result.info.labels)[choosing.gold_codes(result)]
+        wanted = operating_point.positive_mask(label, result.info.labels)[
+            choosing.gold_codes(result)
+        ]
         if wanted.all() or not wanted.any():
             raise UnfitError
         precisions = []
         for run in choosing.run_outputs(result):
-            _, passed, hits = operating_point.curve(run.scores(label), wanted)
+            _, passed, hits = operating_point.threshold_curve(run.scores(label), wanted)
             precisions.append((hits / passed)[np.searchsorted(hits / hits[-1], _SHARES)])
         return _SHARES, np.mean(precisions, axis=0)
 
@@ -124,7 +126,7 @@ def risk_coverage(study: Context, rows: Sequence[Record]) -> Figure | None:
     def points(result: Result) -> Points:
         risks = []
         for run, correct in zip(choosing.run_outputs(result), result.correct, strict=True):
-            _, passed, errors = operating_point.curve(run.scores(None), ~correct)
+            _, passed, errors = operating_point.threshold_curve(run.scores(None), ~correct)
             risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _SHARES)])
         return _SHARES, np.mean(risks, axis=0)
 

@@ -166,17 +166,17 @@ def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record |
         if len(on_training) < _FEWEST_LOGGED:
             continue
         training.append(
-            learning_curves.stretches(
+            learning_curves.training_summary(
                 on_training["step"].to_numpy(), on_training["value"].to_numpy()
             )
         )
         checks = None
         if len(on_validation):
-            checks = learning_curves.checks(
+            checks = learning_curves.validation_summary(
                 on_validation["step"].to_numpy(), on_validation["value"].to_numpy()
             )
         validation += [checks] if checks else []
-        states[learning_curves.state(training[-1], checks)] += 1
+        states[learning_curves.convergence_state(training[-1], checks)] += 1
     if not training:
         return None
     means = [
