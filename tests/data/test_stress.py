@@ -31,7 +31,7 @@ from seedwise.data.stress import STRESSES, stressed
     ],
 )
 def test_a_tautology_goes_before_the_last_stop(text, edited):
-    assert STRESSES["overlap"].of_text(text) == edited
+    assert STRESSES["overlap"].apply(text) == edited
 
 
 def test_each_edit_changes_its_own_side_and_nothing_else():
@@ -64,7 +64,7 @@ def test_a_typo_is_one_swap_inside_a_word_that_only_the_text_decides():
     assert places == {"la", "ai", "ol", "lo", "ow"}
     backwards = stressed(pairs.with_rows(pairs.rows[::-1]), "typos")
     assert backwards.rows["hypothesis"].tolist() == typed[::-1]
-    assert STRESSES["typos"].of_text("Go 42") == "oG 42"
+    assert STRESSES["typos"].apply("Go 42") == "oG 42"
 
 
 def test_the_edits_stay_as_stored_predictions_know_them():

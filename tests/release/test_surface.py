@@ -1,4 +1,4 @@
-"""What commit 6ed4370 released keeps working. The two recorded files come from that commit.
+"""What commit 6ed4370 documented keeps working. The two recorded files come from that commit.
 
 Names, flags, keys and fields may be added, and what was required may become optional. Sentences
 may be reworded.
@@ -126,7 +126,6 @@ def test_a_frame_has_its_notes_and_warnings_as_sentences(folders):
     frame = seedwise.open(folders["awkward"]).scores()
     for sentences in (frame.attrs["notes"], frame.attrs["warnings"], [*frame["note"].dropna()]):
         assert type(sentences) is list and {type(each) for each in sentences} == {str}
-    assert set(frame.attrs) == {"notes", "warnings"}
     assert json.loads(json.dumps(frame.attrs)) == frame.attrs  # or `to_parquet` would fail
 
 
@@ -134,7 +133,3 @@ def test_a_frame_has_its_notes_and_warnings_as_sentences(folders):
 def test_seeds_are_spelled_as_before(text, seeds, tmp_path):
     flags = ["--out", tmp_path, "--dry-run", "--model", "bert", "--seeds", text]
     assert surface.printed("run", surface.FORMAT_1 / "study.toml", *flags)["seed"] == seeds
-
-
-def test_a_cluster_is_not_looked_for_where_there_is_no_interval(folders):
-    assert len(seedwise.open(folders["format-1"]).scores(per_seed=True, cluster="absent"))

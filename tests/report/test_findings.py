@@ -7,6 +7,7 @@ from support.report import GOLD, built, own_set, said
 from support.studies import Maker, answers, only, pair_set
 
 import seedwise
+from seedwise.data.notes import Note
 from seedwise.render import numbers
 from seedwise.store.set_info import TrainingInfo
 
@@ -94,7 +95,7 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
     studies.troubled(tmp_path)
     with Maker(tmp_path).folder.editing() as catalog:
         info = catalog.sets[0]
-        info.notes.append("These pairs are generated.")
+        info.notes.append(Note("These pairs are generated."))
         seen = {info.fingerprint: 12}
         catalog.training["own"] = TrainingInfo(
             fingerprint="a" * 16, rows=900, official_rows=9_000, overlap=seen

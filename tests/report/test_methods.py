@@ -49,7 +49,9 @@ def test_every_recipe_key_has_a_phrase_or_a_reason_for_none():
     within_others = {"gradient_accumulation", "validate_every", "validation_rows", "debias"}
     keys = {key for name, kind in ARCHITECTURES.items() if kind.trains for key in keys_of(name)}
     assert keys - elsewhere - within_others == set(recipe_wording.PHRASES)
-    assert {k for p in recipe_wording.PHRASES.values() for k in p.cites} <= set(references.every())
+    assert {k for p in recipe_wording.PHRASES.values() for k in p.cites} <= set(
+        references.all_references()
+    )
 
 
 def test_runs_are_counted_on_each_set_and_the_lost_ones_are_named(tmp_path):
@@ -68,15 +70,13 @@ def test_runs_are_counted_on_each_set_and_the_lost_ones_are_named(tmp_path):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_set_has_a_whole_reference_for_every_work_that_it_cites(name):
-    citation = BUILT_IN[name].citation
-    keys = [key for part in citation.split("; ") for key in references.of_citation(part)]
-    assert [references.every()[key].year for key in keys] == [
-        int(year) for year in re.findall(r" (\d{4})\b", citation)
-    ]
+    works = [references.all_references()[key] for key in BUILT_IN[name].citation]
+    assert [str(work.year) for work in works] == re.findall(r" (\d{4})\b", BUILT_IN[name].credit)
+    assert all(work.names[0][0] in BUILT_IN[name].credit for work in works)
 
 
 def test_a_namesakes_work_and_a_users_own_citation_stay_text(tmp_path):
-    theirs = r"Clark et al. 2019, BoolQ; Smith & Co \cite{x}"
+    theirs = ("Clark et al. 2019, BoolQ", r"Smith & Co \cite{x}")
     known = BUILT_IN["chaosnli-snli"].citation
     sets = [replace(own_set(f"s{n}:test"), citation=c) for n, c in enumerate([theirs, known])]
     values = written(Maker(tmp_path).runs("a", dict.fromkeys(sets, answers(GOLD, 0.8, 2))))
@@ -90,7 +90,7 @@ def test_a_namesakes_work_and_a_users_own_citation_stay_text(tmp_path):
 
 @latex.needed
 def test_bibtex_takes_every_reference_without_a_warning(tmp_path):
-    every = references.every()
+    every = references.all_references()
     (tmp_path / "references.bib").write_text("".join(e.bibtex for e in every.values()), "utf-8")
     body = " ".join(rf"\citep{{{key}}}" for key in every)
     assert "undefined" not in latex.compiled(tmp_path, body, "natbib", "plainnat")

@@ -10,6 +10,7 @@ from support.studies import Maker, answers, pair_set
 
 from seedwise import Study
 from seedwise.api.commands import table_of
+from seedwise.data.notes import Note
 from seedwise.render.terminal import as_terminal
 from seedwise.report.model_card import Shipment, model_card
 from seedwise.store.catalog import Condition, Run
@@ -89,15 +90,13 @@ def test_a_fact_about_several_models_is_one_warning(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    "stored", ["is a partial copy: 900 of", "is cut to a sample of 900 of its"]
-)
+@pytest.mark.parametrize("kind", ["partial_copy", "sample"])
 @pytest.mark.parametrize("official_rows", [None, 9_000])
-def test_a_size_that_the_folder_holds_as_a_sentence_is_said_once(stored, official_rows, tmp_path):
+def test_a_size_that_the_folder_holds_as_a_sentence_is_said_once(kind, official_rows, tmp_path):
     maker = Maker(tmp_path).runs("a", {own_set(): answers(GOLD, 0.8, 2)}, train="own")
     with maker.folder.editing() as catalog:
         sizes = {"rows": 900, "official_rows": official_rows}
-        notes = [f"own:train {stored} 9,000 rows."]
+        notes = [Note("own:train has 900 of its 9,000 rows.", kind, "own")]
         catalog.training["own"] = TrainingInfo(fingerprint="a" * 16, notes=notes, **sizes)
     frame = maker.study.scores()
     assert " ".join([frame["note"][0] or "", *frame.attrs["notes"]]).count("9,000 rows") == 1

@@ -4,6 +4,7 @@ import pytest
 from support.report import GOLD, own_set
 from support.studies import Maker, answers, pair_set
 
+from seedwise.data.notes import Note
 from seedwise.errors import SpecError
 from seedwise.results.display_names import named_view
 from seedwise.results.select import Query
@@ -21,7 +22,7 @@ def folder(tmp_path_factory):
     for model in ("lr", "lr=1", "hard"):
         maker.runs(model, scored, train="sick", origin="imported")
     with maker.folder.editing() as catalog:
-        catalog.sets[2].notes.append("bert wrote the hard rows.")
+        catalog.sets[2].notes.append(Note("bert wrote the hard rows."))
     return maker.folder
 
 

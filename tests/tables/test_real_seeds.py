@@ -76,7 +76,7 @@ def study(real_data, tmp_path_factory):
 
 def results(study, on):
     view = StudyView(Folder(study.path))
-    both = view.alike(*select.scored(select.Query(view, on=[on])))
+    both = view.comparable_results(*select.scored(select.Query(view, on=[on])))
     return *both, view.rows(both[0].info)
 
 

@@ -10,6 +10,7 @@ from support.studies import Maker, answers, only, pair_set
 import seedwise
 from seedwise import SeedwiseError
 from seedwise.api.commands import table_of
+from seedwise.data.notes import Note
 from seedwise.labels import THREE_WAY, TWO_WAY
 from seedwise.store.set_info import TrainingInfo
 
@@ -324,10 +325,12 @@ def test_a_partial_copy_is_said_once_even_of_a_part_with_no_published_size(
 
 
 def test_a_note_on_a_sets_training_and_test_rows_alike_is_said_once(make):
-    own = replace(pair_set("own:test", GOLD), notes=("Another edition.", "Rows were dropped."))
+    own = replace(
+        pair_set("own:test", GOLD), notes=(Note("Another edition."), Note("Rows were dropped."))
+    )
     scored = {own: answers(GOLD, 0.8, 2), pair_set("other:test", GOLD): answers(GOLD, 0.7, 2)}
     with make.runs("m", scored, train="own").folder.editing() as catalog:
-        notes = ["Another edition.", "A sample."]
+        notes = [Note("Another edition."), Note("A sample.")]
         catalog.training["own"] = TrainingInfo(fingerprint="0" * 16, rows=9, notes=notes)
     assert make.study.scores().attrs["notes"][:3] == [
         "own: Another edition.",

@@ -17,9 +17,10 @@ from seedwise.data.local_copies import read_tables
 from seedwise.data.pairs import PairSet
 from seedwise.data.sets import NamedSet
 from seedwise.data.stress import stressed
-from seedwise.data.unsupported_targets import on_indicator_columns
+from seedwise.data.unsupported_targets import advice_on_indicator_columns
 from seedwise.errors import DataError, SpecError
 from seedwise.keys import SetKey
+from seedwise.results.fields import set_column
 from seedwise.results.table import Table
 from seedwise.wording import capital, count, listing
 
@@ -62,7 +63,7 @@ def data_show(
             seen = checks.overlap(named.split("train"), pairs)
             train = SetKey(pairs.name, "train")
             notes.append(f"{capital(pairs.unit)}s that also occur in {train}: {seen:,}.")
-    return Table(shown.rows.copy(), [*notes], verbatim=list(shown.rows.columns))
+    return Table(shown.rows.copy(), [*notes], fields=[*map(set_column, shown.rows.columns)])
 
 
 @returns_frame
@@ -153,7 +154,7 @@ def _describe_set(named: NamedSet) -> dict[str, Any]:
         "slices": ", ".join(builtin.slices if builtin else ()) or None,
         "source": source,
         "licence": builtin.licence if builtin else None,
-        "citation": builtin.citation if builtin else None,
+        "citation": builtin.credit if builtin else None,
     }
 
 
@@ -165,7 +166,9 @@ def _summary_lines(pairs: PairSet) -> list[str]:
     if not pairs.labels:
         lines.append(
             "No labels were found. If a column holds them, name it with --label-column."
-            + on_indicator_columns(from_frame(pairs.rows[:1000].drop(columns=["row", "id"]), ""))
+            + advice_on_indicator_columns(
+                from_frame(pairs.rows[:1000].drop(columns=["row", "id"]), "")
+            )
         )
     elif unlabelled := len(pairs.rows) - pairs.labelled:
         lines.append(f"{units} with no label, which get predictions but no score: {unlabelled:,}.")

@@ -24,13 +24,14 @@ from seedwise.data.local_copies import local_copies
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources
 from seedwise.keys import SetKey
-from seedwise.models.encoders.families import CHECKED_APART
+from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
 from seedwise.models.hub import download
 from seedwise.report import figures
 from seedwise.results.table import Table
-from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.load import read_study
-from seedwise.training.paths import kind_checked
+from seedwise.spec.network_recipes import NetworkRecipe
+from seedwise.spec.recipe import every_kind
+from seedwise.training.paths import is_transformer
 from seedwise.version import __version__
 from seedwise.wording import listing, size_text
 from seedwise.worker import gpu_check
@@ -100,7 +101,9 @@ def _check_devices() -> Iterator[_Row]:
         yield _Row(None, "torch", False, f"it did not list the devices in {_TORCH_SECONDS} s")
         return
     if status:
-        yield _Row(None, "torch", False, f"it ended with {processes.described(status, errors)}")
+        yield _Row(
+            None, "torch", False, f"it ended with {processes.describe_failure(status, errors)}"
+        )
         return
     inventory = json.loads(output.splitlines()[-1])
     devices = inventory["devices"]
@@ -127,14 +130,17 @@ def _check_cuda(built_for: str | None, driver: str | None, has_card: bool) -> _R
 
 def _architectures() -> list[str]:
     """Every architecture that trains, and every transformer family that is checked separately."""
-    return [*(name for name, kind in ARCHITECTURES.items() if kind.trains), *CHECKED_APART]
+    return [
+        *(name for kind, name in every_kind().items() if issubclass(kind, NetworkRecipe)),
+        *SELF_CHECK_FAMILIES,
+    ]
 
 
 def _check_device(device: str, facts: dict[str, Any]) -> list[_Row]:
     wanted = gpu_check.checks_for(device, _architectures())
     results = gpu_check.run(device, wanted, Event())
     if "identity" in facts:
-        gpu_check.remember(facts["identity"], results)
+        gpu_check.save_results(facts["identity"], results)
     rows = [_Row(device, "hardware", True, facts["about"])]
     if not (kernel := results[gpu_check.KERNEL]).ok:
         return [*rows, _Row(device, "kernel", False, f"{kernel.detail}. It gets no runs")]
@@ -152,12 +158,12 @@ def _describe_paths(device: str, results: gpu_check.Results) -> tuple[bool, str]
     if device == "cpu" and has_failed:
         return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
-        packed = [name for name in _architectures() if kind_checked(name).is_pretrained]
+        packed = [name for name in _architectures() if is_transformer(name)]
         eager = [name for name in _architectures() if name not in packed]
         return True, f"packed-cpu for {listing(packed)}; eager for {listing(eager)}; {others}"
     if device == "mps":
         return not has_failed, "plain"
-    if flaw := gpu_check.unusable(results):
+    if flaw := gpu_check.why_unusable(results):
         return False, f"it gets no runs, since {flaw}"
     by_path: dict[str, list[str]] = {}
     for architecture in _architectures():
@@ -220,7 +226,7 @@ def _check_network() -> Iterator[_Row]:
 
 def _check_hub(name: str) -> _Row:
     try:
-        download.ask(name, None)
+        download.fetch_model_info(name, None)
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
         return _Row(None, "Hub", False, gist(error))
     return _Row(None, "Hub", True, f"it has {name}")

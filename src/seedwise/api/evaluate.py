@@ -8,12 +8,16 @@ from typing import Any
 
 from seedwise.api import arguments
 from seedwise.api.arguments import Names
+from seedwise.api.install import require_torch
 from seedwise.api.sets import is_list_of_sets, set_for
 from seedwise.data.pairs import PairSet
 from seedwise.data.stress import STRESSES
 from seedwise.errors import SpecError
 from seedwise.importer.seeds import given_seeds
 from seedwise.operations.published_checkpoint import CheckpointOptions
+from seedwise.operations.stored_runs import RecordedRun, needs_torch, usable
+from seedwise.results import select
+from seedwise.results.select import Query
 from seedwise.store.folder import Folder
 
 
@@ -41,6 +45,14 @@ def with_checkpoints(
     if seeds is not None:
         raise SpecError("--seeds gives each --checkpoint its seed. The study's runs have theirs.")
     return None
+
+
+def study_runs(query: Query) -> list[RecordedRun]:
+    """The selected runs that can be scored on further sets."""
+    runs = usable(query.view.folder, select.runs(query, ("main", "varied")))
+    if any(needs_torch(record) for _, record in runs):
+        require_torch("evaluate")
+    return runs
 
 
 def sets_to_score(on: Any, options: Mapping[str, Any] | None, folder: Folder) -> Iterator[PairSet]:

@@ -23,13 +23,13 @@ from seedwise.data.sets import WHOLE
 from seedwise.errors import DataError, SpecError, suggestion
 from seedwise.importer import blanks
 from seedwise.importer.blank_rows import is_missing
-from seedwise.importer.check import Imported, read_runs, without_blanks
 from seedwise.importer.labels import LabelDecoder, Labels
-from seedwise.importer.naming import Levels, by_column, named
+from seedwise.importer.naming import Levels, assign_seeds_and_factors, group_by_column
+from seedwise.importer.runs import CheckedRun, drop_blank_rows, read_runs
 from seedwise.importer.save import Target, store_runs
 from seedwise.importer.seeds import given_seeds
 from seedwise.labels import nli_name
-from seedwise.results.find_caveats import of_blanks
+from seedwise.results.find_caveats import check_blanks
 from seedwise.results.table import Table
 from seedwise.spec.validate import name_problem
 from seedwise.store.catalog import Catalog
@@ -84,7 +84,7 @@ def import_predictions(
     label_map = data_spec(options, "options").label_map or {}
     is_new_file = _is_text_file(on) and all(info.on != pairs.on for info in catalog.sets)
     decoder = LabelDecoder(pairs, labels, label_map, positive, is_new_file and not label_map)
-    rule = blanks.rule_of(blank, decoder)
+    rule = blanks.parse_rule(blank, decoder)
     try:
         runs = read_runs(
             sources,
@@ -99,20 +99,20 @@ def import_predictions(
         if not pairs.notes:
             raise
         # A partial copy, or a study cut down with `evaluate_rows`, is the likely cause.
-        raise DataError("\n  ".join([str(error), *pairs.notes])) from None
+        raise DataError("\n  ".join([str(error), *(n.text for n in pairs.notes)])) from None
     if rule is blanks.DROP:
-        whole, (pairs, runs) = pairs, without_blanks(pairs, runs)
+        whole, (pairs, runs) = pairs, drop_blank_rows(pairs, runs)
         if pairs is not whole and any(info.on == pairs.on for info in catalog.sets):
             log.warning(
                 f"The study's other models keep the rows of {pairs.on} that are now left out. To "
                 "compare them, import all columns together, or use `compare --common-rows`."
             )
     batches, numbers = {}, None if seeds is None else given_seeds(seeds)
-    for name, batch in ({model: runs} if model else by_column(runs)).items():
+    for name, batch in ({model: runs} if model else group_by_column(runs)).items():
         source = train or _trained_on(name, batch, catalog)
         held_out = _held_out(source, pairs, catalog, library)
         target = Target(name, source, held_out, train_file, fixed)
-        batches[target] = named(batch, numbers, fixed, nested, crossed)
+        batches[target] = assign_seeds_and_factors(batch, numbers, fixed, nested, crossed)
     statuses = store_runs(folder, batches, pairs, replace)
 
     runs = [run for batch in batches.values() for run in batch]
@@ -134,9 +134,11 @@ def import_predictions(
     if factor := runs[0].factor:
         frame.insert(3, "factor", factor.name)
         frame.insert(4, "level", [run.factor and run.factor.level for run in runs])
-    table = Table(frame, [*pairs.notes])
+    table = Table(frame, [note.text for note in pairs.notes])
     for target, batch in batches.items():
-        table.caveats += of_blanks(target.model, pairs.on, [run.predictions.facts for run in batch])
+        table.caveats += check_blanks(
+            target.model, pairs.on, [run.predictions.facts for run in batch]
+        )
     if model is None and not fixed:
         table.caveats.append(
             "If each column is one artefact with no seed to vary, import the columns with --fixed "
@@ -155,7 +157,7 @@ def _is_text_file(on: Any) -> bool:
     return is_path(on) and plain_name(Path(on)).suffix in _TEXT_SUFFIXES
 
 
-def _trained_on(model: str, runs: Sequence[Imported], catalog: Catalog) -> str | None:
+def _trained_on(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str | None:
     """The training set that the files name, or else that of the model's earlier imports."""
     earlier = {c.train for c in catalog.conditions if c.model == model and c.origin == "imported"}
     trains = {run.train for run in runs} - {None} or earlier

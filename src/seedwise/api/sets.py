@@ -80,7 +80,7 @@ def set_for(
     info = snapshot_of(pairs.on, catalog, library)
     if info and info.fingerprint == pairs.fingerprint:
         with suppress(StoreError):
-            return snapshots.with_known(pairs, folder.pairs(info))
+            return snapshots.keep_known_facts(pairs, folder.pairs(info))
     return pairs
 
 

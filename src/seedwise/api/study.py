@@ -239,7 +239,8 @@ class Study:
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
-        from seedwise.results import caveats, verdicts
+        from seedwise.results import caveats, requirements
+        from seedwise.results.pairwise import CompareOptions
         from seedwise.tables import compare
 
         name = (
@@ -249,13 +250,13 @@ class Study:
         for flag, given in (("bootstrap", bootstrap), ("overall", overall)):
             if given and stability:
                 raise SpecError(f"--{flag} is for {listing(METRICS)}, not for {stability}.")
-        options = compare.CompareOptions(
+        options = CompareOptions(
             stability,
             arguments.fraction("difference", difference, zero=False),
             bootstrap,
             None
             if require is None
-            else arguments.choice("require", require, verdicts.REQUIREMENTS),
+            else arguments.choice("require", require, requirements.REQUIREMENTS),
             arguments.fraction("margin", margin or 0.0, zero=True),
             arguments.overall(overall, by),
             common_rows,
@@ -674,15 +675,36 @@ class Study:
 
         >>> study.evaluate("challenge", model="bert")
         """
-        require_torch("evaluate")
-        from seedwise.api.evaluate import evaluate
+        from seedwise.api import evaluate as given
+        from seedwise.operations import published_checkpoint as published
+        from seedwise.operations.evaluate import EvaluateOptions, evaluate
+        from seedwise.results.table import stacked
+        from seedwise.spec.study import ComputeSpec
 
-        with self._folder.working():
-            return evaluate(
-                self, on, model=model, train=train, checkpoint=checkpoint, labels=labels,
-                max_length=max_length, revision=revision, options=options, device=device,
-                engine=engine, progress=progress, long=long, seeds=seeds, stress=stress,
-            )  # fmt: skip
+        folder, compute, long = (
+            self._folder,
+            ComputeSpec.from_flags(device, engine),
+            arguments.long(long),
+        )
+        described = published.CheckpointOptions(model, train, revision, labels, max_length, long)
+        checkpoints = given.with_checkpoints(described, checkpoint, seeds)
+        how = EvaluateOptions(
+            compute, progress, given.stress_edits(stress), None if checkpoints else long
+        )
+        with folder.working():
+            folder.require_inside(working=True)
+            if checkpoints:
+                require_torch("evaluate")
+                runs = published.checkpoint_runs(folder, checkpoints)
+            else:
+                runs = given.study_runs(self._query(None, model, train))
+            tables, self.problems = [], []
+            for pairs in given.sets_to_score(on, options, folder):
+                spelled = published.with_label_case(runs, pairs.labels) if checkpoints else runs
+                table, problems = evaluate(folder, spelled, pairs, how)
+                tables, self.problems = [*tables, table], [*self.problems, *problems]
+        self._warn_of_problems()
+        return stacked(tables)
 
     @returns_frame
     def predict(
@@ -712,16 +734,21 @@ class Study:
 
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
-        require_torch("predict")
-        from seedwise.api.predict import predict
+        from seedwise.api.sets import new_pairs
         from seedwise.api.tuning import require_use, tuning_of
+        from seedwise.operations.predict import PredictOptions, predict
+        from seedwise.operations.stored_runs import needs_torch, usable
+        from seedwise.results.select import one_condition
         from seedwise.spec.study import ComputeSpec
 
-        query, compute = self._query(None, model, train), ComputeSpec.of_flags(device, engine)
+        query, compute = self._query(None, model, train), ComputeSpec.from_flags(device, engine)
         tuning = tuning_of(query.view, calibrate, positive, recall, precision, coverage)
         require_use(tuning, choose_on)
-        long = arguments.long(long)
-        return predict(query, pairs, options, seed, compute, long, tuning, choose_on)
+        how = PredictOptions(compute, arguments.long(long), tuning, choose_on)
+        runs = usable(self._folder, one_condition(query, seed))
+        if needs_torch(runs[0][1]):
+            require_torch("predict")
+        return predict(query.view, runs, new_pairs(pairs, options, self._folder), how)
 
     def export(
         self, out: str | Path, *, model: str | None = None, train: str | None = None,
@@ -758,10 +785,10 @@ class Study:
     ) -> "Table | None":  # fmt: skip
         """Export a run. For ONNX, return the comparison that the command prints."""
         require_torch("export")
-        from seedwise.api.export import KINDS, ship
         from seedwise.api.tuning import require_use, tuning_of
+        from seedwise.operations.ship import FORMATS, ExportOptions, ship
 
         with self._folder.working():
-            query, kind = self._query(on, model, train), arguments.choice("as", as_, KINDS)
+            query, kind = self._query(on, model, train), arguments.choice("as", as_, FORMATS)
             require_use(tuning := tuning_of(query.view, **goal), choose_on)
-            return ship(query, Path(out).expanduser(), seed, kind, tuning, choose_on)
+            return ship(query, ExportOptions(Path(out).expanduser(), seed, kind, tuning, choose_on))

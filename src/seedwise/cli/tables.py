@@ -72,10 +72,10 @@ def _status(
     runs: Annotated[bool, typer.Option("--runs", help="List every run in the table.")] = False,
     **flags: Any,
 ) -> "Table":
-    from seedwise.tables.status import summarised
+    from seedwise.tables.status import summarise_states
 
     table = make_table(**flags)
-    return summarised(table) if format is OutputFormat.table and not runs else table
+    return summarise_states(table) if format is OutputFormat.table and not runs else table
 
 
 # Commands that do more than call their method. A wrapper may declare further flags.

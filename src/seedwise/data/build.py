@@ -27,6 +27,7 @@ from seedwise.data.pairs import PairSet, unit_of, vote_column
 from seedwise.data.split_column import FileMarks, MarkedRows
 from seedwise.data.split_names import TRAIN, split_name
 from seedwise.errors import DataError
+from seedwise.keys import SetKey
 from seedwise.spec.data import DataSpec
 from seedwise.wording import count, listing
 
@@ -163,7 +164,8 @@ def _join_files(
     built = dict(zip(joined.column_names, joined.columns, strict=True))
     further = joined.column_names[joined.column_names.index("label") + 1 :]
     if taken := [column for column in separators if column not in further]:
-        raise DataError(f"{name}:{split}: the {taken[0]} cannot hold tags. Name another column.")
+        on = SetKey(name, split)
+        raise DataError(f"{on}: the {taken[0]} cannot hold tags. Name another column.")
     for column in further:
         if column in separators:  # "1,2" is two tags, and no number
             built[column] = pc.if_else(pc.equal(built[column], ""), None, built[column])
@@ -171,12 +173,14 @@ def _join_files(
         elif column != group and built[column].type == TEXT:
             built[column] = further_columns.infer_type(built[column].fill_null(""))
     if len(groups) > 1:
-        raise DataError(f"The files of {name}:{split} spell the group's column differently.")
+        on = SetKey(name, split)
+        raise DataError(f"The files of {on} spell the group's column differently.")
     notes = []
     for file in files:
         for doubt in file.doubts:
             log.warning("%s: %s", file.table.source, doubt.text)
-            notes.append(replace(doubt, text=f"{name}:{split}: {doubt.text}", about=name))
+            on = SetKey(name, split)
+            notes.append(replace(doubt, text=f"{on}: {doubt.text}", about=name))
     rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
     pairs = PairSet(name, split, rows, labeller.classes, group=group, has_votes=has_votes)
     return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=separators)

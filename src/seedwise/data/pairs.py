@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seedwise.data.notes import Note, NoteKind
+from seedwise.keys import SetKey
 
 PAIR, SINGLE = ("premise", "hypothesis"), ("text",)
 CORE_COLUMNS = ("row", "id", *PAIR, "label")
@@ -100,7 +101,7 @@ class PairSet:
 
     @property
     def on(self) -> str:
-        return f"{self.name}:{self.split}"
+        return str(SetKey(self.name, self.split))
 
     @property
     def is_single(self) -> bool:

@@ -24,6 +24,7 @@ from seedwise.data.split_column import TO_IGNORE, UNMARKED, MarkedRows
 from seedwise.data.split_names import TEST, THREE_SPLITS, TRAIN, VALIDATION
 from seedwise.data.splits import divide
 from seedwise.errors import DataError, suggestion
+from seedwise.keys import SetKey
 from seedwise.spec.data import CHOOSING_SPLITS, SPLIT_KEYS, DataSpec, Source
 from seedwise.wording import listing
 
@@ -281,7 +282,7 @@ class NamedSet:
         if paths := paths_of(source, self._folder):
             options = replace(self._options, split=split)
             return [table for path in paths for table in read_path(path, options)]
-        name = self.name if split == WHOLE else f"{self.name}:{split}"
+        name = self.name if split == WHOLE else str(SetKey(self.name, split))
         return [read_object(source, name, self._options)]
 
     def _build(self, tables: Mapping[str, list[TextTable]]) -> dict[str, MarkedRows]:

@@ -82,6 +82,7 @@ def describe_edit(name: str, is_single: bool) -> str:
 
 def stressed(pairs: "PairSet", name: str) -> "PairSet":
     """The same rows, edited, as the set SET+NAME. Take any sample first."""
+    from seedwise.data.notes import Note
     from seedwise.data.pairs import Stress
 
     if name not in STRESSES:
@@ -104,6 +105,9 @@ def stressed(pairs: "PairSet", name: str) -> "PairSet":
         pairs,
         name=str(SetKey(pairs.name, stress=name)),
         rows=pairs.rows.assign(**{column: after}),
-        notes=(*pairs.notes, *notes),
+        notes=(
+            *pairs.notes,
+            *(Note(text, about=str(SetKey(pairs.name, stress=name))) for text in notes),
+        ),
         stress=Stress(name, pairs.fingerprint),
     )

@@ -49,7 +49,7 @@ def select_named(
     table: TextTable, names: Sequence[str], decoder: LabelDecoder
 ) -> list[AnswerColumns]:
     """Read the columns given with --column: one run each, unless they are one run's scores."""
-    chosen = [columns.required(table, name) for name in names]
+    chosen = [columns.require_column(table, name) for name in names]
     if len(chosen) > 1 and not decoder.positive and scores.are_scores(table, chosen):
         by_class = scores.columns_by_class(chosen, decoder.is_class)
         classes = list(by_class) if len(by_class) == len(chosen) else None

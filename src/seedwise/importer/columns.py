@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.data import columns
-from seedwise.data.columns import LABEL_NAMES, SINGLE_TEXT_NAMES, TEXT_NAMES, find, first_of
+from seedwise.data.columns import (
+    LABEL_NAMES,
+    SINGLE_TEXT_NAMES,
+    TEXT_NAMES,
+    find,
+    find_first_column,
+)
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.label_column import label_key
@@ -63,10 +69,13 @@ class AnswerBlock:
         scored = [name for run in self.runs if run.scores for name in run.scores.columns]
         used = {"predictions": labels, "scores": scored}
         used |= {role: [name] for role, name in self.key_columns.items()}
-        text = columns.in_roles(table, {role: names for role, names in used.items() if names}) + "."
+        text = (
+            columns.describe_roles(table, {role: names for role, names in used.items() if names})
+            + "."
+        )
         if self.unused:
             text += f" Not used: {listing(map(printable, self.unused), most=6)}."
-        return text + columns.left_out(table)
+        return text + columns.describe_dropped_rows(table)
 
 
 def split_into_blocks(
@@ -81,7 +90,7 @@ def split_into_blocks(
     named = [
         part
         for name in named
-        for part in ([name] if columns.named(table, name) else split_names(name))
+        for part in ([name] if columns.match_column(table, name) else split_names(name))
     ]
     table = _flatten(table, named)
     seed, run = find(table, "seed"), find(table, "run")
@@ -127,9 +136,9 @@ def _make_block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -
     block = AnswerBlock(
         table,
         [],
-        row=first_of(table, ROW_NAMES),
-        id=first_of(table, ID_NAMES),
-        index=first_of(table, INDEX_NAMES),
+        row=find_first_column(table, ROW_NAMES),
+        id=find_first_column(table, ID_NAMES),
+        index=find_first_column(table, INDEX_NAMES),
         texts=_text_columns(table, decoder.is_single),
     )
     if not table.has_header and _starts_with_ids(table):
@@ -159,7 +168,7 @@ def _flatten(table: TextTable, named: Sequence[str]) -> TextTable:
 
 def _text_columns(table: TextTable, is_single: bool) -> dict[str, str]:
     if is_single:
-        return {"text": name} if (name := first_of(table, SINGLE_TEXT_NAMES)) else {}
+        return {"text": name} if (name := find_first_column(table, SINGLE_TEXT_NAMES)) else {}
     for premise, hypothesis in TEXT_NAMES:
         first, second = find(table, premise), find(table, hypothesis)
         if first and second:

@@ -15,7 +15,7 @@ from seedwise.importer.ids import SetIds
 
 def drop_extra_rows(block: AnswerBlock, pairs: PairSet, set_ids: SetIds) -> AnswerBlock:
     """Drop the rows for examples that the set lacks, if it is certain which rows those are."""
-    whole = samples.whole_of(pairs)
+    whole = samples.sample_source(pairs)
     if whole is None or len(block.table) not in (whole.rows, whole.rows - len(whole.unlabelled)):
         return _select_by_id(block, pairs, set_ids) or block
     positions = samples.positions(whole.rows, len(pairs.rows))

@@ -215,9 +215,9 @@ def drop_blank_rows(pairs: PairSet, runs: Sequence[CheckedRun]) -> tuple[PairSet
         return pairs, list(runs)
     if dropped == pairs.labelled:
         raise DataError("Every row is blank for some run, so --blank drop would leave none.")
-    note = f"{pairs.on} leaves out {count(dropped, pairs.unit)} for which a prediction was blank."
+    fact = f"leaves out {count(dropped, pairs.unit)} for which a prediction was blank."
     rows = pairs.rows.assign(label=pairs.rows["label"].mask(is_blank))
-    kept = replace(pairs, rows=rows, notes=(*pairs.notes, note))
+    kept = replace(pairs, rows=rows).with_note(fact, "blank_rows")
     gold = pd.Index(kept.labels).get_indexer(rows["label"])
 
     def accuracy(predictions: Predictions) -> float:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError, StoreError
-from seedwise.importer.check import Imported
+from seedwise.importer.runs import CheckedRun
 from seedwise.store.catalog import Catalog, Condition, Factor, Run
 from seedwise.store.folder import Folder, short_hash, unused_hash
 from seedwise.store.records import RunRecord
@@ -34,7 +34,7 @@ class Target:
 
 
 def store_runs(
-    folder: Folder, batches: Mapping[Target, Sequence[Imported]], pairs: PairSet, replace: bool
+    folder: Folder, batches: Mapping[Target, Sequence[CheckedRun]], pairs: PairSet, replace: bool
 ) -> dict[Target, list[Status]]:
     with folder.editing() as catalog:
         placements, superseded = {}, set()
@@ -151,7 +151,7 @@ class _ImportPlan:
         self._other_ids = self._taken_ids - {run.id for run in earlier}
         self.superseded: set[str] = set()
 
-    def place(self, imported: Imported, replace: bool) -> tuple[str, Status]:
+    def place(self, imported: CheckedRun, replace: bool) -> tuple[str, Status]:
         """Return the id that the run is stored under, and what the import does to that run."""
         answers = _hash_answers(imported.predictions)
         if imported.seed is None and imported.factor is None and not self._condition.fixed:
@@ -180,7 +180,9 @@ class _ImportPlan:
         self.superseded.add(run_id)
         self._unmatched.remove(run_id)
 
-    def _place_by_seed(self, imported: Imported, answers: str, replace: bool) -> tuple[str, Status]:
+    def _place_by_seed(
+        self, imported: CheckedRun, answers: str, replace: bool
+    ) -> tuple[str, Status]:
         """Place a run that is the same on every set: it has a seed or a level, or is fixed."""
         level = imported.factor.level if imported.factor else None
         key = [self._condition.hash, imported.seed, *([] if level is None else [level])]
@@ -202,7 +204,7 @@ class _ImportPlan:
         return run_id, "added"
 
     def _place_by_answers(
-        self, imported: Imported, answers: str, replace: bool
+        self, imported: CheckedRun, answers: str, replace: bool
     ) -> tuple[str, Status]:
         if same := self._find_unmatched(answers, self._stored):
             return same, "unchanged"
@@ -236,7 +238,7 @@ def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:
     folder.add_set(catalog, pairs)
 
 
-def _record(imported: Imported) -> RunRecord:
+def _record(imported: CheckedRun) -> RunRecord:
     facts = imported.predictions.facts
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)

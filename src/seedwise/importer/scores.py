@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from seedwise.data.columns import first_of
+from seedwise.data.columns import find_first_column
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TEXT, TextTable, column_key, excerpt
 from seedwise.data.further_columns import NO_NUMBER, number_texts
@@ -174,7 +174,7 @@ def _parse_list(text: str) -> list[float] | dict[str, float]:
     if "{" not in text and (inside := _LIST.fullmatch(text)):
         numbers = inside[1].rstrip(")").replace(",", " ").split()
         return [np.nan if number in ("null", "None") else float(number) for number in numbers]
-    value = nested.parsed(text)
+    value = nested.parse_cell(text)
     if isinstance(value, dict):
         return {str(name): float(score) for name, score in value.items()}
     return {str(entry["label"]): float(entry["score"]) for entry in value}
@@ -184,7 +184,7 @@ def find_candidates(
     table: TextTable, free_columns: Sequence[str], is_class: Callable[[str], bool]
 ) -> Iterator[Scores]:
     """Yield each column, or family of columns, that may give a score for each class."""
-    usual = first_of(table, LIST_NAMES)
+    usual = find_first_column(table, LIST_NAMES)
     if usual and first_filled(table, usual).startswith(("[", "{")):
         yield read_lists(table, usual)
     # In a table of several models, one that lacks a class has an empty column for it.

@@ -55,5 +55,5 @@ def evaluate(
     table = scores(Query(view, [scored.on for scored in sets], models, metric=view.metric))
     if options.stress or pairs.stress:
         table.caveats.append("`seedwise stress` gives each drop, with an interval that is paired.")
-    table.caveats += scoring_checks.of_evaluated(Query(view, [pairs.on], models))
+    table.caveats += scoring_checks.check_label_orders(Query(view, [pairs.on], models))
     return table, problems

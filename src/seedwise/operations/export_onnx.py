@@ -64,7 +64,7 @@ def store_onnx(
             ),
         )
         stored = folder.run(run.id)
-        files.share(scratch, stored.weights)
+        files.link_or_copy(scratch, stored.weights)
     # Nothing reads the starting checkpoint again, so the export needs no path of it.
     pretrained = shareable.record(source.record).settings["pretrained"]
     settings = {key: getattr(recipe, key) for key in ("architecture", *READING)}
@@ -88,7 +88,7 @@ def store_onnx(
 
 def _require_free(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
     named = (run for run in catalog.runs if run.condition.model == name)
-    if any(derived_models.source_model(run.condition) != source for run in named):
+    if any(run.condition.source_model != source for run in named):
         raise derived_models.name_taken(folder.path, name)
 
 

@@ -60,9 +60,9 @@ def predict(
     rule = Rule()
     if tuning != Tuning():
         group = Group(tuple(run for run, _ in runs))
-        rule, chosen_on = choosing.to_ship(view, group, tuning, options.choose_on)
+        rule, chosen_on = choosing.rule_to_ship(view, group, tuning, options.choose_on)
         mean = f" That is for the mean of {len(runs)} runs." if len(runs) > 1 else ""
-        caveats.append(choosing.described(tuning, rule, on_name(chosen_on)) + mean)
+        caveats.append(choosing.describe_rule(tuning, rule, on_name(chosen_on)) + mean)
     predictions = _answer(view.folder, runs, pairs, options.compute)
     table = prediction_table(view, runs[0], pairs, predictions, tuning.goal, rule)
     table.caveats += caveats

@@ -20,7 +20,7 @@ from seedwise.spec.validate import name_problem
 from seedwise.store import outside
 from seedwise.store.catalog import Condition, Run
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.manifest import READING, manifest_in
+from seedwise.store.manifest import READING, read_manifest
 from seedwise.store.records import RunRecord
 from seedwise.wording import listing
 
@@ -107,7 +107,9 @@ def _checkpoint_run(checkpoint: Checkpoint, model: str, options: CheckpointOptio
     if checkpoint.is_local and options.revision is not None:
         raise SpecError(f"--revision is for a model on the Hub, and {checkpoint.name} is a folder.")
     outputs = _output_names(checkpoint, options.labels)
-    manifest = manifest_in(checkpoint.folder)  # seedwise's own export is read as its study read it
+    manifest = read_manifest(
+        checkpoint.folder
+    )  # seedwise's own export is read as its study read it
     reading = manifest.model_dump(include=set(READING)) if manifest else {}
     limit = (
         options.max_length or reading.get("max_length") or min(checkpoint.longest_input or 512, 512)
@@ -115,7 +117,7 @@ def _checkpoint_run(checkpoint: Checkpoint, model: str, options: CheckpointOptio
     reading |= {"long": options.long} if options.long else {}
     reading = {k: v for k, v in reading.items() if v != TransformerRecipe.default_of(k)}
     reading["max_length"] = limit
-    checkpoint.require_room(limit)
+    checkpoint.require_max_length(limit)
     # A folder is stored by its whole path, so that later commands find it from anywhere.
     source = str(checkpoint.folder) if checkpoint.is_local else checkpoint.name
     if checkpoint.is_local:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from seedwise.analysis.sequential_testing import significance_levels
 from seedwise.planning.designs import stored_design
-from seedwise.results import looks, settle, verdicts
-from seedwise.results.looks import Look
+from seedwise.results import interim, settle, verdicts
+from seedwise.results.interim import InterimAnalysis
 from seedwise.results.view import StudyView
 from seedwise.spec.study import StudySpec
 from seedwise.store.designs import SequentialDesign
@@ -22,11 +22,13 @@ class Settler:
         most = min((len(spec.seeds_of(m)) for m in self._models & set(spec.models)), default=None)
         self.seeds = min(significance_levels(most or len(spec.seeds))) if spec.settle else None
 
-    def _look(self) -> tuple[StudyView, Look] | None:
+    def _look(self) -> tuple[StudyView, InterimAnalysis] | None:
         if not self._models:
             return None
         view = StudyView(self._folder)
-        found = (look for look in looks.every(view) if look.ladder.models == self._models)
+        found = (
+            look for look in interim.latest_analyses(view) if look.design.models == self._models
+        )
         return next(((view, look) for look in found), None)
 
     def advance(self, say: Callable[[str], None]) -> bool:
@@ -34,17 +36,19 @@ class Settler:
         if self.seeds is None:
             return False
         found, absent = self._look(), sorted(self._models - set(self._spec.models))
-        if absent and not (found and settle.is_over(*found)):
+        if absent and not (found and settle.has_stopped(*found)):
             say(f"[settle] takes no further look while the flags leave out {listing(absent)}.")
         if found is None:
             return False
         view, look = found
         if look.seeds:
-            said = [verdicts.sentence(each) for each in settle.judged(view, look)]
-            if settle.is_over(view, look):
-                say("\n".join([*said, settle.summary(view, look)]))
+            said = [
+                verdicts.describe(each).sentence for each in settle.planned_comparisons(view, look)
+            ]
+            if settle.has_stopped(view, look):
+                say("\n".join([*said, settle.describe_progress(view, look)]))
             else:
-                say(settle.summary(view, look))
+                say(settle.describe_progress(view, look))
         before, self.seeds = self.seeds, max(self.seeds, settle.seeds_wanted(view, look))
         return self.seeds > before
 
@@ -53,9 +57,11 @@ class Settler:
         if (found := self._look()) is None or not self._models <= set(self._spec.models):
             return []
         view, look = found
-        if settle.is_over(view, look):
+        if settle.has_stopped(view, look):
             return []
-        return [f"{settle.summary(view, look)} Its next look needs runs that have no predictions."]
+        return [
+            f"{settle.describe_progress(view, look)} Its next look needs runs that have no predictions."
+        ]
 
 
 def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) -> int | None:
@@ -63,5 +69,5 @@ def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) 
     if ladder is None or not stored_design(folder.catalog_or_empty(), ladder):
         return None
     view = StudyView(folder)
-    look = next(look for look in looks.every(view) if look.ladder.terms == ladder.terms)
-    return look.seeds if look.runs <= runs and settle.is_over(view, look) else None
+    look = next(look for look in interim.latest_analyses(view) if look.design.terms == ladder.terms)
+    return look.seeds if look.runs <= runs and settle.has_stopped(view, look) else None

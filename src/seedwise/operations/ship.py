@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
-from seedwise.analysis.operating_point import Rule, Tuning, count_as
+from seedwise.analysis.operating_point import Rule, Tuning, positive_mask
 from seedwise.errors import SpecError
 from seedwise.metrics import ACCURACY
 from seedwise.models.exported import onnx_file
@@ -46,7 +46,7 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
     view, run = _shareable_view(folder), shareable.renamed(source.run)
     rule, chooser = Rule(), None
     if tuning != Tuning():
-        rule, chooser = choosing.to_ship(view, Group((run,)), tuning, options.choose_on)
+        rule, chooser = choosing.rule_to_ship(view, Group((run,)), tuning, options.choose_on)
     chosen_on = on_name(chooser) if chooser else None
     shipped, shipped_run, comparison, still_to_tune = source, run, None, tuning
     if options.format in onnx_file.PRECISIONS:
@@ -60,7 +60,9 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
         every_set = Query(view, metric=view.metric)
         comparison = exported.against_source(every_set, shipped_run, run, shipped.record.export)
         if tuning.goal:  # by the file's own probabilities, which int8 moves
-            of_file, _ = choosing.to_ship(view, Group((shipped_run,)), still_to_tune, chosen_on)
+            of_file, _ = choosing.rule_to_ship(
+                view, Group((shipped_run,)), still_to_tune, chosen_on
+            )
             rule = replace(rule, threshold=of_file.threshold)
     elif query.on:
         raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
@@ -90,7 +92,7 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
         )
     logger.info(f"Exported {model} to {out}. {source.reason}")
     if chosen_on:
-        logger.info(f"{choosing.described(tuning, rule, chosen_on)} See {out / MANIFEST}.")
+        logger.info(f"{choosing.describe_rule(tuning, rule, chosen_on)} See {out / MANIFEST}.")
     return comparison
 
 
@@ -142,5 +144,5 @@ def _manifest(shipment: Shipment) -> ExportManifest:
         facts |= {"threshold": rule.threshold, "goal": goal.measure, "required": goal.least}
         facts |= {"positive": goal.positive, "two_way": rule.two_way or None}
     if goal and goal.positive:
-        facts["positive_labels"] = list(compress(labels, count_as(goal.positive, labels)))
+        facts["positive_labels"] = list(compress(labels, positive_mask(goal.positive, labels)))
     return ExportManifest(**facts)

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from seedwise.errors import SpecError
-from seedwise.models.tokenize.windows import require_support
+from seedwise.models.tokenize.windows import require_windows_apply
 from seedwise.operations.stored_runs import RecordedRun, supporting
 from seedwise.spec.recipe import Feature, recipe_of
 from seedwise.store import files
@@ -26,7 +26,7 @@ def with_long(recorded: RecordedRun, long: str) -> RecordedRun:
     record = record.model_copy(update={"settings": record.settings | {"long": long}})
     if recipe_of(record.settings).has_windows:
         try:
-            require_support(record.labels, not recorded[1].reads(single=False))
+            require_windows_apply(record.labels, not recorded[1].reads(single=False))
         except SpecError as error:
             raise SpecError(f"{run.condition.model}, --long: {error}") from None
     return run, record
@@ -47,7 +47,7 @@ def enter_variants(folder: Folder, runs: Sequence[RecordedRun], long: str) -> li
         for (source, _), (variant, record) in zip(sources, variants, strict=True):
             stored = folder.run(variant.id)
             if record.weights and not stored.weights.is_dir():
-                files.share(folder.run(source.id).checked_weights(), stored.weights)
+                files.link_or_copy(folder.run(source.id).checked_weights(), stored.weights)
             stored.commit(record)
             if variant.slot not in listed:
                 catalog.runs.append(variant)

@@ -18,7 +18,7 @@ from seedwise.store import reading_options, training_text
 from seedwise.store.catalog import PREPARING, Catalog, Condition, Run
 from seedwise.store.folder import Folder
 from seedwise.store.reading_options import ReadingOptions
-from seedwise.store.set_info import TrainingInfo
+from seedwise.store.set_info import ExtraRowsLeak, TrainingInfo
 from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
             sources = [named.spec.file] if named.spec.file is not None else []
             sources += named.spec.sources().values()
             paths = [path for source in sources for path in paths_of(source, resolver.study.base)]
-            options[named.name] = ReadingOptions.of(named.spec, paths)
+            options[named.name] = ReadingOptions.from_spec(named.spec, paths)
     return options
 
 
@@ -213,7 +213,6 @@ def _note_leaks(condition: TrainedCondition, info: TrainingInfo) -> None:
     for pairs in {pairs.on: pairs for pairs in condition.reported_sets}.values():
         leaked = checks.overlap(condition.rows, pairs) - checks.overlap(condition.train, pairs)
         if leaked > 0:
-            rows = f"{leaked:,} {pairs.unit}s of {pairs.on}"
-            note = f"{rows} occur in {condition.model}'s extra_train rows."
-            info.notes.append(note)
-            logger.warning(note)
+            leak = ExtraRowsLeak(model=condition.model, on=pairs.on, rows=leaked, unit=pairs.unit)
+            info.leaks.append(leak)
+            logger.warning(leak.text)

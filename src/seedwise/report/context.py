@@ -22,7 +22,7 @@ from seedwise.store.catalog import PREPARING
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord
 from seedwise.store.set_info import SetInfo
-from seedwise.tables import compare, scores
+from seedwise.tables import scores
 from seedwise.wording import capital
 
 Key = TypeVar("Key", bound=Hashable)
@@ -36,9 +36,9 @@ class Context:
         baseline: str | None = None, names: display_names.Given = None,
     ) -> None:  # fmt: skip
         self.view = display_names.named_view(shareable.ShareableFolder(folder.path), names)
-        self.renaming = display_names.of(self.view)
+        self.renaming = display_names.renaming(self.view)
         # As `compare` takes it in this view.
-        side = None if baseline is None else display_names.of_side(self.view, baseline)
+        side = None if baseline is None else display_names.shown_condition(self.view, baseline)
         shareable.replace_names(self.view.catalog)
         self.baseline = display_names.name_sizes(self.view, side and shareable.name(side))
         self.vectors, self.has_examples = vectors, examples
@@ -70,7 +70,7 @@ class Context:
             ON.heading, lambda row: numbers.plain(row["on"]) + self.star(row), numeric=False
         )
         self.baseline_groups = (
-            [] if self.baseline is None else compare.side(self.view, self.baseline)
+            [] if self.baseline is None else select.named_groups(self.view, self.baseline)
         )
 
     @cached_property

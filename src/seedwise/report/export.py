@@ -8,7 +8,7 @@ from seedwise.render import formats
 from seedwise.report import downloads, figures
 from seedwise.report.blocks import Report, Special
 from seedwise.results.caveats import Kind
-from seedwise.store.own_files import MANIFEST, write_all
+from seedwise.store.own_files import write_all
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
@@ -22,16 +22,7 @@ def write_for_paper(report: Report, folder: Path) -> None:
     contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
     contents |= _figures(report)
     advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
-    # The first release wrote these, and no manifest.
-    usual = [
-        "methods.txt",
-        "methods.tex",
-        *(f"tables/results.{end}" for end in ("tex", "md", "csv")),
-    ]
-    is_unlisted = (
-        all((folder / name).is_file() for name in usual) and not (folder / MANIFEST).exists()
-    )
-    write_all(folder, contents, advice, is_unlisted)
+    write_all(folder, contents, advice)
 
 
 def _bibliography_name(folder: Path) -> str:

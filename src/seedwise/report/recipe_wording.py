@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from seedwise.report import references
 from seedwise.report.references import Citations
-from seedwise.spec.recipe import OVERLAP, OVERRIDDEN
+from seedwise.spec.network_recipes import OVERLAP, OVERRIDDEN
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, listing
 
@@ -117,7 +117,7 @@ def phrases(record: RunRecord, cite: Citations) -> Phrases:
         if key == "optimizer":
             cites = _OPTIMIZERS.get(value, ())[1:]
         elif key == "vectors":
-            cites = references.of_download(value)
+            cites = references.download_keys(value)
         by_key[key] = (words(settings) if callable(words) else words.format(value)) + cite(*cites)
     return by_key
 

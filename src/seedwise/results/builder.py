@@ -73,7 +73,7 @@ class TableBuilder:
         """Returns the query's groups and sets, without the sets that lack a `by` column."""
         scored = select.scored(self.query)
         usable = self.usable_snapshots([info for _, info in scored])
-        self.note(*find_caveats.open_searches(self.query))
+        self.note(*find_caveats.check_searches(self.query))
         if not scored:
             self.note(warning("No run has predictions that fit. `seedwise status` lists the runs."))
         return [(group, info) for group, info in scored if info.snapshot in usable]
@@ -84,7 +84,7 @@ class TableBuilder:
             whole = self.view.result(group, info)
             notes = self.collect_caveats(whole)
             for keys, part in slices.parts(whole, self.by):
-                yield keys, part, [*find_caveats.undefined(part), *notes]
+                yield keys, part, [*find_caveats.why_empty(part), *notes]
 
     def usable_snapshots(self, infos: Sequence[SetInfo]) -> set[str]:
         """Returns the snapshots of the sets that have all `by` columns, and notes the others."""
@@ -105,7 +105,9 @@ class TableBuilder:
                 self.note(f"A row counts under each of its tags in {column}, so slices overlap.")
         if slices.PROMPT in self.by:
             both = [slices.PROMPT, slices.WORDING]
-            if hiding := [i for i in sets if slices.cuts_runs(view, i, both) == slices.WORDING]:
+            if hiding := [
+                i for i in sets if slices.first_run_column(view, i, both) == slices.WORDING
+            ]:
                 self.note(
                     f"In {listing(map(on_name, hiding))}, `prompt` is the set's own column. For "
                     "the models' prompts, use --by wording."
@@ -116,7 +118,7 @@ class TableBuilder:
 
     def _sets_lacking(self, column: str, sets: Sequence[SetInfo]) -> list[SetInfo]:
         """Returns the sets without a column. Raises if that is all of them, or a named one."""
-        lacking = [info for info in sets if not slices.has(self.view, info, column, self.by)]
+        lacking = [info for info in sets if not slices.has_column(self.view, info, column, self.by)]
         if lacking and (self.query.on or len(lacking) == len(sets)):
             known = dict.fromkeys(c for info in lacking for c in slices.columns(self.view, info))
             known.pop(column, None)
@@ -136,8 +138,8 @@ class TableBuilder:
         """
         caveats = [
             *self._missing_probabilities(result),
-            *find_caveats.of_runs(result),
-            *(find_caveats.of_data(result) if data else ()),
+            *find_caveats.check_runs(result),
+            *(find_caveats.check_data(result) if data else ()),
         ]
         self.note(*(c for c in caveats if c.severity is WARNING or c.kind in _TABLE_CAVEATS))
         return [
@@ -148,14 +150,14 @@ class TableBuilder:
 
     def _missing_probabilities(self, result: Result) -> list[Caveat]:
         """Returns a caveat if the metric lacks probabilities. Raises if the user named it."""
-        caveats = find_caveats.no_probabilities(result, self.query.metric)
+        caveats = find_caveats.check_probabilities(result, self.query.metric)
         if not caveats or not self.query.metric_is_named:
             return caveats
         number = dict(caveats[0].values)["number"]
         which_runs = "" if number == result.seeds else f" for {number} of its runs"
         advice = (
             "Some replies had no answer or no log-probabilities, so"
-            if result.asked
+            if result.endpoint_usage
             else "Import them, or"
         )
         raise SpecError(

@@ -13,7 +13,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.results import select, slices
 from seedwise.results.comparisons import STRAY_SHARE
-from seedwise.results.view import Group, Result, StudyView, on_name, set_name
+from seedwise.results.view import Group, Result, StudyView, on_name
 from seedwise.spec.data import CHOOSING_SPLITS
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count, listing
@@ -56,7 +56,9 @@ def _is_scored_by_all(view: StudyView, group: Group, info: SetInfo) -> bool:
 
 
 def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
-    scored = [info for info in select.editions(view, name) if _is_scored_by_all(view, group, info)]
+    scored = [
+        info for info in select.set_versions(view, name) if _is_scored_by_all(view, group, info)
+    ]
     if not scored:
         raise UnfitError(
             f"its runs do not all have predictions on labelled rows of {name}. Evaluate it there, "
@@ -82,7 +84,7 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
     view, info, outputs = result.view, result.info, run_outputs(result)
     runs = Group(result.runs)
     if choose_on is None:
-        source = _validation_split(view, runs, set_name(info))
+        source = _validation_split(view, runs, info.name)
         if source is None and tuning.goal is None:
             raise UnfitError(
                 "its runs have no predictions on a validation split. Name other rows with "
@@ -92,7 +94,7 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
         source = None if choose_on == BY_FOLDS else _named_source(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
         return _tune_by_folds(result, outputs, tuning, cluster)
-    on_source = view.result(result.group, source).of_runs(result.run_ids)
+    on_source = view.result(result.group, source).take_runs(result.run_ids)
     chooser, remarks = _without_judged_rows(on_source, result)
     two_way = outputs[0].two_way
 
@@ -137,7 +139,7 @@ def _without_judged_rows(chooser: Result, judge: Result) -> tuple[Result, list[s
     is_shared = np.isin(chooser_hashes, judge_hashes)
     rows = f"{count(int(is_shared.sum()), chooser.info.unit)} of {on_name(chooser.info)}"
     remark = f"The choice leaves out {rows} that {on_name(judge.info)} has too."
-    return chooser.of_examples(np.flatnonzero(~is_shared)), [remark]
+    return chooser.take_examples(np.flatnonzero(~is_shared)), [remark]
 
 
 def _tune_by_folds(
@@ -196,7 +198,9 @@ def describe_rule(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
 def _default_source(view: StudyView, runs: Group) -> SetInfo:
     scored = [info for info in view.catalog.sets if _is_scored_by_all(view, runs, info)]
     splits = view.catalog.validation_splits(runs.condition, {info.fingerprint for info in scored})
-    names = [runs.condition.train] if runs.condition.validation else [*map(set_name, splits)]
+    names = (
+        [runs.condition.train] if runs.condition.validation else [*(info.name for info in splits)]
+    )
     candidates = {info.on: info for name in names if (info := _validation_split(view, runs, name))}
     if len(candidates) != 1:
         choices = listing(candidates or [on_name(info) for info in scored], "or")

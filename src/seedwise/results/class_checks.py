@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from seedwise import labels
-from seedwise.data.pairs import SAMPLE
 from seedwise.results.caveats import Caveat, caution, warning
 from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.set_info import SetInfo
@@ -146,9 +145,9 @@ def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[
 
 def _is_part(info: SetInfo) -> bool:
     """Whether it is a sample or a partial copy, or `import --blank drop` left rows out."""
-    notes = " ".join(info.notes)
-    has_dropped_rows = info.labelled < info.rows and "blank" in notes
-    return SAMPLE in notes or has_dropped_rows or info.labelled < (info.official_rows or 0)
+    kinds = {note.kind for note in info.notes}
+    has_dropped_rows = info.labelled < info.rows and "blank_rows" in kinds
+    return "sample" in kinds or has_dropped_rows or info.labelled < (info.official_rows or 0)
 
 
 def _new_classes(a: Result, b: Result) -> set[str]:

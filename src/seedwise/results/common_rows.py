@@ -52,8 +52,8 @@ def paired_parts(
     place_in_b[whole_a.rows] = _row_keys(whole_b).get_indexer(_row_keys(whole_a))
     _note_row_counts(table, whole_a, whole_b, place_in_b >= 0)
     for keys, part in slices.parts(whole_a, by):
-        a = part.of_examples(np.flatnonzero(place_in_b[part.rows] >= 0))
-        b = whole_b.of_examples(place_in_b[a.rows])
+        a = part.take_examples(np.flatnonzero(place_in_b[part.rows] >= 0))
+        b = whole_b.take_examples(place_in_b[a.rows])
         # Both sides need the same clusters: those of A's set, or else those of B's.
         clustered = a if slices.cluster_column(view, a.info, table.query.cluster) else b
         yield keys, replace(a, clustered_as=clustered), replace(b, clustered_as=clustered)

@@ -96,7 +96,7 @@ def mean_over_sets(query: Query, results: Sequence[Result]) -> Side:
             f"--overall needs runs that have every set, and no run of {first.group.name} does. "
             "Import its files with --seeds, or with --fixed, so that they are linked across sets."
         )
-    return Side(query, [result.of_runs(runs) for result in results], overall=True)
+    return Side(query, [result.take_runs(runs) for result in results], overall=True)
 
 
 def require_disjoint(results: Sequence[Result]) -> None:

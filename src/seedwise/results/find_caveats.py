@@ -9,7 +9,6 @@ import pandas as pd
 
 from seedwise.analysis import intervals
 from seedwise.analysis.intervals import Estimate
-from seedwise.data.pairs import PARTIAL_COPY, SAMPLE
 from seedwise.keys import ConditionKey
 from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
@@ -17,7 +16,7 @@ from seedwise.results import prompt_checks, scoring_checks, select
 from seedwise.results.caveats import CAUTION, REMARK, Caveat, Kind, caution, remark, warning
 from seedwise.results.run_states import PURPOSES, UNFINISHED, current_run_states
 from seedwise.results.select import Query
-from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name, set_name
+from seedwise.results.view import NO_ANSWER, Group, Result, StudyView, on_name
 from seedwise.store.catalog import Catalog, Run
 from seedwise.store.divergence import fp16_advice
 from seedwise.store.records import EvaluationFacts
@@ -280,8 +279,8 @@ def check_data(result: Result) -> Iterator[Caveat]:
     elif result.runs and condition.origin != "imported":
         run, rows = result.runs[0], view.rows(plain)
         yield from scoring_checks.check_overlap(view, run, plain.on, plain.fingerprint, rows, size)
-    yield from set_notes(view.catalog, set_name(plain), plain)
-    yield from (Kind.SET_NOTE.about(note=note) for note in info.notes if note not in plain.notes)
+    yield from set_notes(view.catalog, plain.name, plain)
+    yield from (Kind.SET_NOTE.about(note=n.text) for n in info.notes if n not in plain.notes)
     if training:
         yield from set_notes(view.catalog, train, training)
     if not info.current:
@@ -323,17 +322,19 @@ def check_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Itera
 
 
 def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iterator[Caveat]:
-    """The folder holds these as sentences. Those on size give way to a caveat of their own."""
+    """Yield a set's notes, except those on its size where another caveat gives the size."""
     rows = info.labelled if isinstance(info, SetInfo) else info.rows
     part = on_name(info) if isinstance(info, SetInfo) else f"Training on {name}"
-    splits = [split for split in catalog.sets if split.current and set_name(split) == name]
+    splits = [split for split in catalog.sets if split.current and split.name == name]
     whole = [catalog.training.get(name), *splits]
     for note in info.notes:
-        if 0 < rows < (info.official_rows or 0) and (PARTIAL_COPY in note or SAMPLE in note):
+        if 0 < rows < (info.official_rows or 0) and note.kind in ("partial_copy", "sample"):
             continue
         is_of_all = len(whole) > 1 and all(each and note in each.notes for each in whole)
         subject = name if is_of_all else part
-        yield Kind.SET_NOTE.about(None if note.startswith(f"{name}:") else subject, note=note)
+        yield Kind.SET_NOTE.about(None if note.about == name else subject, note=note.text)
+    if isinstance(info, TrainingInfo):
+        yield from (Kind.SET_NOTE.about(part, note=leak.text) for leak in info.leaks)
 
 
 def _distinct_runs(view: StudyView) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from functools import partial
 from seedwise.analysis import intervals, stability
 from seedwise.analysis.intervals import Difference
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.results import common_rows, comparisons, settle, slices, verdicts
+from seedwise.results import common_rows, comparisons, requirements, settle, slices
 from seedwise.results.builder import TableBuilder
 from seedwise.results.comparisons import Comparison, Side
 from seedwise.results.set_matching import GroupPair, Match
@@ -22,7 +22,7 @@ class CompareOptions:
     stability: str | None = None  # a measure of stability, in place of the query's metric
     difference: float = 0.01  # the true difference that `seeds_needed` is for
     bootstrap: bool = False
-    require: verdicts.Requirement | None = None
+    require: requirements.Requirement | None = None
     margin: float = 0.0
     overall: bool = False
     common_rows: bool = False
@@ -37,7 +37,9 @@ def compare_matches(
     results_by_pair: dict[GroupPair, list[tuple[Result, Result]]] = {}
     for (group_a, set_a), (group_b, set_b) in matches:
         two_way = set_a.snapshot in options.two_way
-        whole_a, whole_b = table.view.alike((group_a, set_a), (group_b, set_b), two_way=two_way)
+        whole_a, whole_b = table.view.comparable_results(
+            (group_a, set_a), (group_b, set_b), two_way=two_way
+        )
         paired_parts = _paired_parts if set_a is set_b else partial(common_rows.paired_parts, table)
         _, unsliced_a, unsliced_b = next(paired_parts(whole_a, whole_b, ()))
         for keys, a, b in paired_parts(whole_a, whole_b, table.by):
@@ -45,17 +47,20 @@ def compare_matches(
             if options.stability:
                 compared.append(_compare_stability(*sides, keys, options.stability))
             else:
-                compared.append(comparisons.compared(*sides, keys))
-            compared[-1].wholes = [(unsliced_a, unsliced_b)]
+                compared.append(comparisons.compare_sides(*sides, keys))
+            compared[-1].whole_results = [(unsliced_a, unsliced_b)]
             results_by_pair.setdefault((group_a, group_b), []).append((a, b))
     for results in results_by_pair.values() if options.overall else ():
         results_a, results_b = zip(*results, strict=True)
-        comparisons.require_apart(results_a)
-        sides = comparisons.over_sets(query, results_a), comparisons.over_sets(query, results_b)
-        compared.append(comparisons.compared(*sides))
-        compared[-1].wholes = results
-    comparisons.decide(compared)
-    return compared if options.stability else [*map(settle.by_ladder, compared)]
+        comparisons.require_disjoint(results_a)
+        sides = (
+            comparisons.mean_over_sets(query, results_a),
+            comparisons.mean_over_sets(query, results_b),
+        )
+        compared.append(comparisons.compare_sides(*sides))
+        compared[-1].whole_results = results
+    comparisons.assign_verdicts(compared)
+    return compared if options.stability else [*map(settle.apply_design, compared)]
 
 
 def _paired_parts(
@@ -72,15 +77,15 @@ def _paired_parts(
     )
     for key in {**parts_a, **parts_b}:
         # Only a column that cuts runs can give one side a slice that the other lacks.
-        a = parts_a.get(key) or replace(parts_b[key].of_runs(set()), group=whole_a.group)
-        b = parts_b.get(key) or replace(parts_a[key].of_runs(set()), group=whole_b.group)
+        a = parts_a.get(key) or replace(parts_b[key].take_runs(set()), group=whole_a.group)
+        b = parts_b.get(key) or replace(parts_a[key].take_runs(set()), group=whole_b.group)
         yield dict(key), a, b
 
 
 def _repeat_for_levels(parts: Parts, other: Parts, whole: Result) -> Parts:
     """Repeats the parts of a model without a factor, such as prompts, for each level in `other`."""
     names = [name for name, _ in next(iter(parts), ()) if name != slices.HARDWARE]
-    factor = slices.cuts_runs(whole.view, whole.info, names)
+    factor = slices.first_run_column(whole.view, whole.info, names)
     if factor is None or any(dict(key)[factor] is not None for key in parts):
         return parts
     without_level = {key: tuple((dict(key) | {factor: None}).items()) for key in other}

@@ -24,13 +24,13 @@ def check_replies(result: Result) -> Iterator[Caveat]:
         yield Kind.EARLIER_SCORING.about(result.group.name)
     yield from _check_reply_counts(result)
     yield from _check_answer_mass(result)
-    if result.asked:
+    if result.endpoint_usage:
         view, group = result.view, result.group
         yield from view.memoize(("served models", group), lambda: _check_served_models(view, group))
 
 
 def _check_reply_counts(result: Result) -> Iterator[Caveat]:
-    usages = result.asked
+    usages = result.endpoint_usage
     filtered = sum(usage.filtered for usage in usages)
     values = {"replies": len(usages) * result.info.rows, "on": on_name(result.info)}
     if unanswered := sum(usage.unanswered for usage in usages):

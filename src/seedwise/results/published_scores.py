@@ -71,7 +71,7 @@ def matching_scores(result: Result) -> list[PublishedScore]:
         return []
     if result.group.condition.train_rows or result.group.condition.has_remedy:
         return []
-    stored = display_names.of(result.view).stored
+    stored = display_names.renaming(result.view).stored
     sets = stored("set", result.group.condition.train), stored("split", result.info.on)
     wanted = (_model_name(record.settings), *sets)
     return [score for score in all_scores() if (score.model, score.train, score.on) == wanted]

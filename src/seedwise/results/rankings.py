@@ -56,16 +56,16 @@ def rank_groups(
         rows = (*ranking.sides[0].names().items(), *ranking.keys.items())
         for a, b in combinations(ranking.ranked, 2):
             if (key := (a.group, b.group, rows)) not in known:
-                known[key] = comparisons.compared(a, b, ranking.keys)
+                known[key] = comparisons.compare_sides(a, b, ranking.keys)
             ranking.pairs.append(known[key])
-    comparisons.decide(list(known.values()))
+    comparisons.assign_verdicts(list(known.values()))
     return rankings
 
 
 def _results_by_set(table: TableBuilder, scored: Sequence[Scored]) -> list[list[Result]]:
     """Returns the results on each set that several groups have, scored in the same way."""
     by_set = ([pair for pair in scored if pair[1] is info] for info in table.view.catalog.sets)
-    return [table.view.alike(*pairs) for pairs in by_set if len(pairs) > 1]
+    return [table.view.comparable_results(*pairs) for pairs in by_set if len(pairs) > 1]
 
 
 def _rankings_by_slice(table: TableBuilder, wholes: Sequence[Result]) -> Iterator[Ranking]:
@@ -89,7 +89,7 @@ def _overall_ranking(table: TableBuilder, wholes: Sequence[Sequence[Result]]) ->
                 "Name other sets with --on, or fewer models with --model."
             )
         table.note(f"Not in the mean over sets, as some models lack them: {listing(lacking)}.")
-    comparisons.require_apart([results[0] for results in shared])
+    comparisons.require_disjoint([results[0] for results in shared])
     return Ranking(
-        [comparisons.over_sets(table.query, results) for results in zip(*shared, strict=True)]
+        [comparisons.mean_over_sets(table.query, results) for results in zip(*shared, strict=True)]
     )

@@ -53,7 +53,7 @@ def current_run_states(view: StudyView) -> Table:
 
 
 def read_run_states(query: Query) -> Table:
-    runs = select.entries(query)
+    runs = select.runs(query)
     records = [_read_state(query.view, run) for run in runs]
     _add_seconds_left(runs, records)
     declared = fields_for_study(query.view, RUN_STATE_FIELDS)

@@ -62,7 +62,7 @@ SCORE_FIELDS = [
 def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
     """Returns the values of `fields.RESULT` and `SCORE_FIELDS`, and notes on them."""
     view, metric, missing = query.view, query.metric, result.missing
-    health = find_caveats.health(view, result.group)
+    health = find_caveats.run_health(view, result.group)
     record = {
         **fields.undefined_values(SCORE_FIELDS),
         **result_axes(result),
@@ -97,9 +97,12 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
     if record["collapsed"]:
         is_sound = [run.id not in health.collapsed for run in result.runs]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[is_sound])
-    notes: Notes = [*find_caveats.one_run(result), *find_caveats.of_value(result, metric)]
+    notes: Notes = [
+        *find_caveats.check_single_run(result),
+        *find_caveats.metric_remarks(result, metric),
+    ]
     if math.isnan(low):
-        notes.append(find_caveats.no_interval(result, metric, estimate))
+        notes.append(find_caveats.why_no_interval(result, metric, estimate))
     return record, notes
 
 

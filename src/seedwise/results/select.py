@@ -324,4 +324,4 @@ def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metr
     if metric.takes_positive == "never":
         logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
         return metric
-    return metric.of_class(label)
+    return metric.for_class(label)

@@ -43,7 +43,7 @@ def match_sets(
             _require_same_version(view, (a, b), unshared, by_rows)
         shared_names = {info.on for infos in set_pairs for info in infos}
         for name in query.on:
-            if select.editions(view, name)[0].on not in shared_names:
+            if select.set_versions(view, name)[0].on not in shared_names:
                 raise SpecError(
                     f"{a.name} and {b.name} do not both have predictions on the same rows of "
                     f"{name}. {_how_to_share_rows(query, a, b, by_rows)}"
@@ -121,6 +121,6 @@ def _how_to_score(view: StudyView, group: Group, info: SetInfo) -> str:
     has_weights = any(view.folder.run(run.id).weights.is_dir() for run in group.runs)
     if entry.condition.origin == "trained" and not has_weights:
         return "It has no weights here. Run its study file again on the current data."
-    model = group.model if entry.condition.current else f"{group.model}@{entry.condition.recipe}"
+    model = group.name
     words = ["seedwise", "evaluate", str(view.folder.path), "--on", info.on, "--model", model]
     return f"Score it on the current rows: `{shlex.join(words)}`."

@@ -20,7 +20,7 @@ def planned_comparisons(view: StudyView, analysis: InterimAnalysis) -> list[Comp
 
     def compare() -> list[Comparison]:
         query = Query(view, metric=by_key(analysis.design.metric))
-        pairs = (view.alike((a, info), (b, info)) for a, b, info in analysis.rows)
+        pairs = (view.comparable_results((a, info), (b, info)) for a, b, info in analysis.rows)
         return [_compare_at(analysis, Side(query, [a]), Side(query, [b])) for a, b in pairs]
 
     return view.memoize(("planned comparisons", analysis), compare)
@@ -28,7 +28,7 @@ def planned_comparisons(view: StudyView, analysis: InterimAnalysis) -> list[Comp
 
 def _compare_at(analysis: InterimAnalysis, a: Side, b: Side) -> Comparison:
     if analysis.seeds:
-        a, b = (replace(side, results=[side.first.of_runs(analysis.runs)]) for side in (a, b))
+        a, b = (replace(side, results=[side.first.take_runs(analysis.runs)]) for side in (a, b))
     level = analysis.level._replace(alpha=analysis.level.alpha / len(analysis.design.rows))
     difference, sign = comparisons.difference(a, b, level), a.query.metric.sign
     comparison = Comparison(a, b, difference, sign, level=level, interim=analysis)

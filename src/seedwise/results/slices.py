@@ -95,7 +95,7 @@ def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
     if not has_tags(view, info, name):
         return cells
     separator = info.tags[_stored_name(view, info, name)]
-    tags_by_cell = {cell: tags.in_cell(cell, separator) for cell in cells.dropna().unique()}
+    tags_by_cell = {cell: tags.cell_tags(cell, separator) for cell in cells.dropna().unique()}
     return pd.Series([tags_by_cell.get(cell, []) for cell in cells], dtype=object).explode()
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seedwise.data.stress import described
+from seedwise.data.stress import describe_edit
 from seedwise.results import select
 from seedwise.results.select import Query
 from seedwise.results.view import Group
@@ -22,7 +22,7 @@ class StressTest:
 def select_stress_tests(query: Query) -> list[StressTest]:
     """Returns the query's tests. `on` names a set for all of its tests, or SET+NAME for one."""
     view = query.view
-    named = [info for name in query.on for info in select.editions(view, name)]
+    named = [info for name in query.on for info in select.set_versions(view, name)]
     tests: dict[object, StressTest] = {}
     for group in select.groups(query):
         evaluated = (info for info in view.catalog.sets if view.concerns(group, info))
@@ -42,4 +42,4 @@ def select_stress_tests(query: Query) -> list[StressTest]:
 def describe_edits(tests: list[StressTest]) -> str:
     """Says in one sentence what each edit does."""
     is_single = all(test.source.single for test in tests)
-    return "; ".join(dict.fromkeys(described(test.name, is_single) for test in tests)) + "."
+    return "; ".join(dict.fromkeys(describe_edit(test.name, is_single) for test in tests)) + "."

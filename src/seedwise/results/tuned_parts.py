@@ -37,11 +37,11 @@ def tuned_parts(
     A slice takes the rule that was chosen for its whole set.
     """
     if choose_on not in (None, choosing.BY_FOLDS):
-        select.editions(table.view, str(choose_on))  # raises if there is no such set
+        select.set_versions(table.view, str(choose_on))  # raises if there is no such set
     for group, info in table.selected():
         whole = table.view.result(group, info)
         caveats = table.collect_caveats(whole)
-        for runs in [whole.of_runs({run.id}) for run in whole.runs] if per_seed else [whole]:
+        for runs in [whole.take_runs({run.id}) for run in whole.runs] if per_seed else [whole]:
             tuned: Tuned | UnfitError = UnfitError("there are no labelled predictions")
             try:
                 if not runs.empty:
@@ -49,7 +49,7 @@ def tuned_parts(
             except UnfitError as error:
                 tuned = error
             for keys, part in slices.parts(runs, table.by):
-                part_notes: Notes = [*find_caveats.undefined(part), *caveats]
+                part_notes: Notes = [*find_caveats.why_empty(part), *caveats]
                 if isinstance(tuned, UnfitError):
                     yield keys, part, tuned, part_notes
                 elif part.seeds:

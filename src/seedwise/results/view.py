@@ -253,7 +253,7 @@ class StudyView:
         """Whether the group's runs learn nothing, so that nothing is expected of them."""
         record = next(filter(None, map(self.record, group.runs)), None)
         kind = record and record.architecture
-        return bool(kind and not kind.trains and not kind.is_prompted)
+        return bool(kind and kind.is_baseline)
 
     def evaluated(self, run: Run) -> set[str]:
         """The fingerprints of the sets that the run has predictions on."""

@@ -175,9 +175,9 @@ class Folder:
         earlier = next((s for s in same_name if s.fingerprint == pairs.fingerprint), None)
         if earlier is not None:
             with suppress(StoreError):  # a damaged snapshot is rewritten
-                pairs = snapshots.with_known(pairs, self.stored(earlier))
+                pairs = snapshots.keep_known_facts(pairs, self.stored(earlier))
         if latest := earlier or next((known for known in same_name if known.current), None):
-            pairs = snapshots.with_group(pairs, latest)
+            pairs = snapshots.keep_group(pairs, latest)
         info = SetInfo(
             on=pairs.on,
             fingerprint=pairs.fingerprint,

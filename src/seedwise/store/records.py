@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from seedwise import labels
-from seedwise.spec.architectures import ARCHITECTURES, Architecture
+from seedwise.spec.architectures import ARCHITECTURES
+from seedwise.spec.recipe import Recipe, kind_of
 from seedwise.store import migrate
 from seedwise.store.base import StoredRecord
 from seedwise.store.catalog import Origin
@@ -60,9 +61,11 @@ class RunRecord(StoredRecord):
     _migrate = model_validator(mode="before")(migrate.run_record)
 
     @property
-    def architecture(self) -> Architecture | None:
+    def architecture(self) -> type[Recipe] | None:
         """None for an imported run, and for a kind that only a later release knows."""
-        return ARCHITECTURES.get(str(self.settings.get("architecture")))
+        return (
+            kind_of(self.settings) if self.settings.get("architecture") in ARCHITECTURES else None
+        )
 
     @property
     def has_earlier_scoring(self) -> bool:

@@ -47,6 +47,17 @@ class Predictions:
         return np.allclose(self.probabilities, in_order, rtol=0, atol=1e-6, equal_nan=True)
 
 
+@dataclass(frozen=True)
+class NewPredictions:
+    """Several runs' answers for rows that are not stored."""
+
+    probabilities: NDArray[np.float32]  # [runs, rows, classes]
+    truncated: int | None = None  # rows that were cut to the length limit
+    unknown_words: float | None = None
+    # [rows, 3]: how many windows each row has, and the deciding one's start and end in the premise
+    windows: NDArray[np.int64] | None = None
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -2,6 +2,7 @@
 
 from seedwise.data.notes import Note
 from seedwise.data.pairs import Stress, unit_of
+from seedwise.keys import SetKey
 from seedwise.store.base import Hash, ModelName, StoredRecord
 
 
@@ -26,13 +27,19 @@ class SetInfo(StoredRecord):
     stress: Stress | None = None
     tags: dict[str, str] = {}  # the separator of each column of tags
 
+    _shown_key: SetKey | None = None  # set where `on` is a display name, and so has no parts
+
+    def show_as(self, on: str, name: str) -> None:
+        """Give the split and its set display names. Only for a catalog that is never written."""
+        self._shown_key, self.on = SetKey(name, self.split), on
+
     @property
     def name(self) -> str:
-        return self.on.rpartition(":")[0]
+        return (self._shown_key or SetKey.parse(self.on)).name
 
     @property
     def split(self) -> str:
-        return self.on.rpartition(":")[2]
+        return (self._shown_key or SetKey.parse(self.on)).split or ""
 
     @property
     def unit(self) -> str:
@@ -41,8 +48,10 @@ class SetInfo(StoredRecord):
     @property
     def source_on(self) -> str:
         """For a stress test, the name of the set that was edited. Otherwise this set's name."""
-        name, _, split = self.on.rpartition(":")
-        return f"{name.rpartition('+')[0]}:{split}" if self.stress else self.on
+        if not self.stress:
+            return self.on
+        key = SetKey.parse(self.on, stresses=[self.stress.name])
+        return str(SetKey(key.name, key.split))
 
 
 class ExtraRowsLeak(StoredRecord):

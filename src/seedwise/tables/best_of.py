@@ -32,7 +32,7 @@ FIELDS = [
 def best_of(query: Query) -> Table:
     metric, table = query.metric, TableBuilder(query, FIELDS)
     for _, result, caveats in table.parts():
-        no_value = find_caveats.no_value(result, metric)
+        no_value = find_caveats.why_no_value(result, metric)
         notes: Notes = [*no_value, *caveats]
         if result.empty or no_value:
             table.add_result(result, {}, notes=notes)
@@ -66,7 +66,7 @@ def _validation_split(result: Result) -> SetInfo | None:
 
 
 def _validation_scores(result: Result, split: SetInfo, metric: Metric) -> Floats | None:
-    scored = result.view.result(result.group, split).of_runs(result.run_ids)
+    scored = result.view.result(result.group, split).take_runs(result.run_ids)
     if scored.empty or scored.run_ids != result.run_ids:
         return None
     scores = scored.run_scores(metric)

@@ -64,13 +64,13 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
         if not part.empty and not ECE.missing_input(answers := part.answers(ECE)):
             record |= _unscaled(part, answers, query) | _distances_to_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
-            notes += [_HARD] if is_hard else find_caveats.of_value(part, LOG_LOSS)
+            notes += [_HARD] if is_hard else find_caveats.metric_remarks(part, LOG_LOSS)
             if isinstance(tuned, UnfitError):
                 notes.append(f"No temperature, since {tuned}.")
             else:
                 record |= _scaled(part, answers, tuned)
         else:
-            notes += find_caveats.no_value(part, ECE)
+            notes += find_caveats.why_no_value(part, ECE)
         table.add_result(part, record, keys, notes)
     return _build_with_legend(table)
 
@@ -80,10 +80,10 @@ def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
     low, high = intervals.interval(estimate)
     return {
         **{
-            metric.name: part.mean_of(metric.run_scores(answers))
+            metric.name: part.mean_over_runs(metric.run_scores(answers))
             for metric in (ACCURACY, *_METRICS)
         },
-        "confidence": part.mean_of(answers.probability_of(answers.predicted).mean(1)),
+        "confidence": part.mean_over_runs(answers.probability_of(answers.predicted).mean(1)),
         "ece_floor": estimate.floor,
         "ece_ci_low": low,
         "ece_ci_high": high,
@@ -97,9 +97,10 @@ def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
     temperatures = np.array([rule.temperature for rule in tuned.rules])
     return {
         **{
-            f"{metric.name}_scaled": part.mean_of(metric.run_scores(answers)) for metric in _METRICS
+            f"{metric.name}_scaled": part.mean_over_runs(metric.run_scores(answers))
+            for metric in _METRICS
         },
-        "temperature": part.mean_of(temperatures),
+        "temperature": part.mean_over_runs(temperatures),
         "temperature_sd": stability.sd(temperatures),
         "chosen_on": tuned.chosen_on,
     }
@@ -121,8 +122,8 @@ def _distances_to_votes(part: Result, answers: Answers, notes: Notes) -> Record:
     vote_shares = counts[has_votes] / counts[has_votes].sum(1, keepdims=True)
     model = answers.known_probabilities[:, has_votes]
     return {
-        "jsd": part.mean_of(votes.jensen_shannon(model, vote_shares).mean(1)),
-        "tvd": part.mean_of(votes.total_variation(model, vote_shares).mean(1)),
+        "jsd": part.mean_over_runs(votes.jensen_shannon(model, vote_shares).mean(1)),
+        "tvd": part.mean_over_runs(votes.total_variation(model, vote_shares).mean(1)),
     }
 
 

@@ -44,7 +44,7 @@ def classes(query: Query) -> Table:
                 defined = values[np.isfinite(values[:, code]), code]
                 record[name] = agreement.defined_mean(defined)
                 record[f"{name}_sd"] = stability.sd(defined)
-            reasons: Notes = [*find_caveats.one_run(part)]
+            reasons: Notes = [*find_caveats.check_single_run(part)]
             if not part.empty and not support:
                 reasons.append("No row has this label, so recall and F1 are undefined.")
             if not part.empty and np.isnan(measures["precision"][:, code]).any():

@@ -25,10 +25,11 @@ from seedwise.results.fields import (
     Field,
 )
 from seedwise.results.pairwise import CompareOptions, compare_matches, stability_estimate
+from seedwise.results.requirements import Gate
 from seedwise.results.select import Query
 from seedwise.results.set_matching import match_groups, match_sets
 from seedwise.results.table import Notes, Record, Table
-from seedwise.results.view import Group, StudyView, on_name
+from seedwise.results.view import on_name
 from seedwise.wording import count, listing
 
 STABILITIES = ("sd", *stability.ESTIMATES)
@@ -121,7 +122,10 @@ FIELDS = [
 def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     """Compares two models on each set that both have. `a` and `b` are MODEL or MODEL@TRAIN."""
     table = new_table(query, options)
-    pairs = match_groups(side(query.view, a, query.train), side(query.view, b, query.train))
+    pairs = match_groups(
+        select.named_groups(query.view, a, query.train),
+        select.named_groups(query.view, b, query.train),
+    )
     if not pairs:
         raise SpecError(
             f'"{a}" and "{b}" are the same runs. Name two models, or MODEL@TRAIN twice.'
@@ -129,7 +133,9 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     matches = match_sets(table, pairs, options.common_rows, options.require is not None)
     compared = compare_matches(table, matches, options)
     add_records(table, compared, options)
-    verdicts.explain(table, compared, options.require, options.difference)
+    verdicts.note_verdicts(table, compared, options.difference)
+    if gate := _gate(options):
+        gate.note_outcome(table, compared)
     show = ["examples"] if options.common_rows else []
     if len({record[name] for record in table.records for name in ("train_a", "train_b")}) > 1:
         show += ["train_a", "train_b"]
@@ -148,60 +154,40 @@ def new_table(query: Query, options: CompareOptions) -> TableBuilder:
     return TableBuilder(query, [field for field in FIELDS if field not in unused])
 
 
-def side(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
-    """The groups that MODEL, MODEL@TRAIN or a recipe's hash means. `trains` narrows them."""
-    if (found := select.by_recipe(view, name, trains)) is not None:
-        return found
-    model, train = select.model_and_train(view, name)
-    every = select.groups(Query(view, model=[model]))
-    if not every:
-        raise SpecError(f'"{model}" has no ordinary seeds yet, only search trials or crossed runs.')
-    if train is None and (not trains or not any(group.condition.train for group in every)):
-        return every
-    wanted = Query(view, model=[model], train=trains if train is None else [train])
-    if found := select.groups(wanted):
-        return found
-    raise SpecError(
-        f'"{model}" was not trained on {listing(wanted.train, "or")}. '
-        f"The study has {listing(group.name for group in every)}."
-    )
+def _gate(options: CompareOptions) -> Gate | None:
+    is_stability = options.stability is not None
+    return Gate(options.require, options.margin, is_stability) if options.require else None
 
 
 def add_records(
     table: TableBuilder, compared: Sequence[Comparison], options: CompareOptions
 ) -> None:
-    sets = [a.info for comparison in compared for a, _ in comparison.wholes]
+    sets = [a.info for comparison in compared for a, _ in comparison.whole_results]
     for comparison in compared:
         record, notes = _comparison_record(comparison, options)
-        record["summary"] = verdicts.sentence(comparison, options.stability)
-        if comparison.look:
-            record["seeds_saved"] = settle.seeds_saved(table.view, comparison.look)
-            table.note(*settle.caveats(table.view, comparison.look))
-        if not options.stability:
-            notes += (gap := verdicts.unanswered_gap(comparison))
-            table.note(
-                *(gap if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES else ())
-            )
-        if options.require:
-            obstacles = verdicts.obstacles(comparison, sets)
-            least = comparison.found if options.stability else verdicts.gate_interval(comparison)
-            record |= {"require": options.require, "margin": options.margin}
-            record["least_gain"] = least.low if comparison.sign > 0 else -least.high
-            if not obstacles and verdicts.meets(record):
-                obstacles = verdicts.against_renamed(comparison, record, options.stability)
-            record["met"] = not obstacles and verdicts.meets(record)
-            notes += obstacles or verdicts.near_miss(comparison, record)
-            table.note(*(caveat for caveat in obstacles if caveat.severity is WARNING))
+        conclusion = verdicts.describe(comparison, stability=options.stability)
+        record["summary"] = conclusion.sentence
+        notes += conclusion.caveats
+        if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
+            table.note(*(caveat for caveat in conclusion.caveats if caveat.severity is WARNING))
+        if comparison.interim:
+            record["seeds_saved"] = settle.seeds_saved(table.view, comparison.interim)
+            table.note(*settle.check_design(table.view, comparison.interim))
+        if gate := _gate(options):
+            values, reasons = gate.check(comparison, sets)
+            record |= values
+            notes += reasons
+            table.note(*(caveat for caveat in reasons if caveat.severity is WARNING))
         for result in (*comparison.a.results, *comparison.b.results):
             notes += table.collect_caveats_of_whole(result)
         table.add(record, comparison.keys, notes)
 
 
 def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
-    a, b, difference = comparison.a, comparison.b, comparison.found
+    a, b, difference = comparison.a, comparison.b, comparison.difference
     record: Record = {
         **a.names(),
-        "on": comparisons.place(comparison),
+        "on": comparisons.set_label(comparison),
         "metric": options.stability or a.query.metric.name,
         "difference": difference.value,
         "ci_low": difference.low,
@@ -215,7 +201,7 @@ def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple
         values = condition_axes(a.query.view, side.group.condition) | {"seeds": side.first.seeds}
         record[letter] = values.pop("model")
         record |= {f"{name}_{letter}": value for name, value in values.items()}
-    if notes := [n for result in (*a.results, *b.results) for n in find_caveats.undefined(result)]:
+    if notes := [n for result in (*a.results, *b.results) for n in find_caveats.why_empty(result)]:
         return record, [*notes]
     if options.stability:
         return record, _fill_stabilities(record, comparison, options.stability)
@@ -226,23 +212,22 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
     """Fills in the fields for a comparison of mean scores, and returns notes on them."""
     a, b, metric = comparison.a, comparison.b, comparison.a.query.metric
     record["value_a"], record["value_b"] = a.value, b.value
-    notes: Notes = [
-        note for side in (a, b) for note in find_caveats.one_run(side.first, named=True)
-    ]
-    if not math.isnan(comparison.found.value):
+    if not math.isnan(comparison.difference.value):
         wins, ties, _ = counts = intervals.count_wins_ties_losses(
             comparison.sign * a.runs, comparison.sign * b.runs
         )
         record |= zip(fields.names_of(_PAIRINGS), counts, strict=True)
         record["win_probability"] = (wins + ties / 2) / sum(counts)
-        notes += verdicts.below_majority([a, b])
-    if math.isnan(comparison.found.low):
-        return [*notes, *verdicts.no_interval([a, b])]
+    if math.isnan(comparison.difference.low):
+        return [*verdicts.why_no_difference_interval([a, b])]
+    notes: Notes = []
     if a.overall:
         sets = listing(on_name(result.info) for result in a.results)
         notes.append(f"The mean over {sets}, which weigh the same.")
     for side in (a, b):
-        notes += [note for r in side.results for note in find_caveats.of_value(r, metric, True)]
+        notes += [
+            note for r in side.results for note in find_caveats.metric_remarks(r, metric, True)
+        ]
         if a.overall and (left_out := len(side.group.runs) - side.first.seeds):
             notes.append(
                 f"It leaves out {count(left_out, 'run')} of {side.group.name}, lacking a set."
@@ -303,11 +288,11 @@ def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> N
     record["value_a"], record["value_b"] = values
     if min(side.first.seeds for side in sides) < stability.FEWEST_SEEDS:
         reason = f"No interval: comparing stability needs {stability.FEWEST_SEEDS} seeds a side."
-    if not math.isnan(comparison.found.low):
+    if not math.isnan(comparison.difference.low):
         reason = "The seeds needed are not worked out for this metric."
     return [*_dependence_caveats(comparison, "interval for stability")] or [reason]
 
 
 def _dependence_caveats(comparison: Comparison, what: str) -> list[Caveat]:
     results = comparison.a.first, comparison.b.first
-    return [note for result in results for note in find_caveats.not_independent(result, what)]
+    return [note for result in results for note in find_caveats.check_independence(result, what)]

@@ -44,7 +44,7 @@ def confusion(query: Query, top: int | None = None) -> Table:
         if is_cut:
             table.note(f"Only {top:,} cells of a matrix are listed. --top sets how many.")
         matrices.append(cells.iloc[:top])
-        one_run = find_caveats.one_run(part) if part.examples else []
+        one_run = find_caveats.check_single_run(part) if part.examples else []
         table.add_result(part, {}, keys, [*one_run, *notes])
     built = table.build()
     if not matrices:

@@ -95,8 +95,8 @@ def _strongest_first(record: Record) -> float:
 def _series(result: Result, name: str | None, metric: Metric) -> _Series:
     runs = (run.id for run in result.runs)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
-    undefined = tuple(find_caveats.no_value(result, metric))
-    dependent = tuple(find_caveats.not_independent(result, "interval or p"))
+    undefined = tuple(find_caveats.why_no_value(result, metric))
+    dependent = tuple(find_caveats.check_independence(result, "interval or p"))
     return _Series(on_name(result.info), name, result.scoring, scores, undefined, dependent)
 
 
@@ -116,7 +116,7 @@ def _outlier_caveats(
     """Warns if r rests on outliers, since one run far from the rest can cause a correlation."""
     if not r.p_value < ALPHA:
         return []
-    is_outlier = np.isin(runs, list(find_caveats.health(view, group).collapsed))
+    is_outlier = np.isin(runs, list(find_caveats.run_health(view, group).collapsed))
     outliers = count(int(is_outlier.sum()), "collapsed run")
     if not is_outlier.any():
         is_outlier[np.argmax((x - x.mean()) * (y - y.mean()) * r.value)] = True

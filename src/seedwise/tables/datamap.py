@@ -121,7 +121,7 @@ def _load_map(view: StudyView, runs: list[Run]) -> tuple[pd.DataFrame, list[str]
 
 def _caveats(view: StudyView, group: Group, runs: list[Run], dynamics_map: DataMap) -> list[Caveat]:
     texts = []
-    if weak := find_caveats.health(view, group).below_majority & {run.id for run in runs}:
+    if weak := find_caveats.run_health(view, group).below_majority & {run.id for run in runs}:
         texts.append(
             f"{count(len(weak), 'run')} did not beat the majority baseline, so the map may show "
             "little but the rarer classes."

@@ -38,7 +38,7 @@ def ensemble(query: Query) -> Table:
     metric, table = query.metric, TableBuilder(query, FIELDS)
     for keys, part, caveats in table.parts():
         record: Record = {}
-        notes: Notes = [*caveats, *find_caveats.no_value(part, metric)]
+        notes: Notes = [*caveats, *find_caveats.why_no_value(part, metric)]
         if not part.empty:
             scores = part.run_scores(metric)
             record = {
@@ -64,7 +64,7 @@ def ensemble(query: Query) -> Table:
 
 def _score_probabilities(part: Result, metric: Metric, mean: Floats, labels: list[str]) -> float:
     """Scores mean probabilities. The top class is picked before two-way scoring merges any."""
-    codes, mean = np.array(part.codes_of(labels)), mean[part.rows]
+    codes, mean = np.array(part.class_codes(labels)), mean[part.rows]
     merged = part.merged(mean, labels) if metric.needs_probabilities else mean
     predicted = codes[np.nan_to_num(mean).argmax(1)]
     answers = replace(

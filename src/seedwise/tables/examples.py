@@ -51,14 +51,14 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
         result = view.result(group, info)
         table.note(*table.collect_caveats(result, named=True))
         if result.empty:
-            table.note(f"{group.name} on {info.on}: {find_caveats.undefined(result)[0].text}")
+            table.note(f"{group.name} on {info.on}: {find_caveats.why_empty(result)[0].text}")
             continue
         if result.seeds == 1:
             table.note(f"{group.name} has one run, so disagreement is undefined.")
         kept = _ranked(result, always_wrong)
         if top is not None and top < len(kept):
             table.note(f"{group.name} on {info.on}: the first {top:,} of {len(kept):,} examples.")
-        part = result.of_examples(kept[:top])
+        part = result.take_examples(kept[:top])
         vote_fields = label_fields(_VOTES, part.classes)
         by_fields = {column: by_field(table, column, vote_fields) for column in table.by}
         frames.append(_frame(part, vote_fields, by_fields))

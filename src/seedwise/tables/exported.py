@@ -50,8 +50,8 @@ def against_source(query: Query, exported: Run, source: Run, export: Export) -> 
 
     shared = view.evaluated(exported) & view.evaluated(source)
     sets = [info for info in view.catalog.sets if info.labelled and info.fingerprint in shared]
-    pairs = [comparisons.compared(side(exported, info), side(source, info)) for info in sets]
-    comparisons.decide(pairs)
+    pairs = [comparisons.compare_sides(side(exported, info), side(source, info)) for info in sets]
+    comparisons.assign_verdicts(pairs)
     speedup = export.source_milliseconds / export.milliseconds
     for pair in pairs:
         (new,), (old,) = choosing.run_outputs(pair.a.first), choosing.run_outputs(pair.b.first)
@@ -64,9 +64,9 @@ def against_source(query: Query, exported: Run, source: Run, export: Export) -> 
             "largest_gap": float(gaps.max()),
             "source": pair.b.value,
             "exported": pair.a.value,
-            "difference": pair.found.value,
-            "ci_low": pair.found.low,
-            "ci_high": pair.found.high,
+            "difference": pair.difference.value,
+            "ci_low": pair.difference.low,
+            "ci_high": pair.difference.high,
             "p_adjusted": pair.p_adjusted,
             "verdict": pair.verdict,
             **export.model_dump(include={"milliseconds", "source_milliseconds"}),

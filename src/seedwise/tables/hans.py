@@ -73,7 +73,7 @@ def hans(query: Query, level: Level = "cells") -> Table:
             if has_subcases and undefined:  # common near the ceiling, and not shown to people
                 table.note("Where agreement is undefined, `seedwise agreement --by` says why.")
             undefined = [] if has_subcases or part.seeds == 1 else undefined
-            table.add(record, keys, [*find_caveats.undefined(part), *reasons, *undefined, *notes])
+            table.add(record, keys, [*find_caveats.why_empty(part), *reasons, *undefined, *notes])
     note_intervals(table, templates=False)
     if not has_subcases:
         table.note("The template interval counts the rows of one template as one draw.")

@@ -14,16 +14,15 @@ from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Kind
 from seedwise.results.comparisons import Side
 from seedwise.results.fields import FORMATTED, Field
-from seedwise.results.find_caveats import no_value, one_run
+from seedwise.results.find_caveats import check_single_run, why_no_value
 from seedwise.results.pairwise import CompareOptions, compare_matches
 from seedwise.results.rankings import rank_groups
 from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query, Scored
 from seedwise.results.set_matching import match_groups
 from seedwise.results.table import Record, Table, series
-from seedwise.results.verdicts import note_ladders
+from seedwise.results.verdicts import note_sequential_designs
 from seedwise.results.view import Group, on_name
-from seedwise.tables import compare
 from seedwise.wording import capital
 
 Across = Literal["on", "train", "held-out"]
@@ -59,7 +58,7 @@ def paper_table(
     if across == "held-out":
         selected = [(group, info) for group, info in selected if view.held_out(group) is info]
     # Down one column, every number is on the same scale.
-    baselines = compare.side(view, baseline) if baseline else []
+    baselines = select.named_groups(view, baseline) if baseline else []
     infos = {info.snapshot: info for _, info in selected}.values()
     scored = [*selected, *((base, info) for base in baselines for info in infos)]
     two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
@@ -77,7 +76,7 @@ def paper_table(
     headings: dict[str, None] = {}
     for group, info in sorted(selected, key=lambda scored: view.catalog.sets.index(scored[1])):
         whole = view.result(group, info, info.snapshot in two_way)
-        table.note(*table.collect_caveats(whole, named=True), *one_run(whole, named=True))
+        table.note(*table.collect_caveats(whole, named=True), *check_single_run(whole, named=True))
         if baseline and not query.cluster and slices.is_hans(view, info) and not info.group:
             table.note(Kind.BY_ROW.about(on=on_name(info)))
         if whole.scoring == "two-way" and len(info.labels) > 2:
@@ -85,7 +84,7 @@ def paper_table(
             table.note(Kind.LEGEND.about(legend=scale))
         for keys, part in slices.parts(whole, by):
             record, _ = summarise_score(part, query)
-            table.note(*no_value(part, query.metric))
+            table.note(*why_no_value(part, query.metric))
             start = (record["train"] or "no training set") if across == "train" else record["on"]
             heading = " ".join([start, *(f"{name}={value}" for name, value in keys.items())])
             if heading in (*leading, "recipe"):
@@ -96,8 +95,8 @@ def paper_table(
             row = rows.setdefault(tuple(names.values()), names)
             if heading in row:
                 raise SpecError(
-                    f"{group.name} has two current recipes, which one row cannot show. "
-                    "`seedwise scores` lists both."
+                    f"{group.condition.key} has two recipes, which one row cannot show. "
+                    "`seedwise scores` lists both. Give --model with one recipe's hash."
                 )
             row[heading] = _format_cell(record, verdict, query.metric)
             record["verdict"] = verdict
@@ -179,7 +178,7 @@ def _verdicts_against_baseline(
                 f"No mark for {group.name} on {info.on}: the baseline has no matching result."
             )
     compared = compare_matches(table, matches, options)
-    note_ladders(table, compared)
+    note_sequential_designs(table, compared)
     return {
         _cell_key(table, comparison.a, comparison.keys): comparison.verdict
         for comparison in compared
@@ -202,7 +201,7 @@ def _verdicts_against_best(
             verdicts[_cell_key(table, other, ranking.keys)] = (
                 "worse" if is_significant else "inconclusive"
             )
-    note_ladders(table, [pair for ranking in rankings for pair in ranking.pairs])
+    note_sequential_designs(table, [pair for ranking in rankings for pair in ranking.pairs])
     return verdicts
 
 

@@ -1,6 +1,6 @@
 """Labels for new pairs, with how far the seeds disagree."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from seedwise.results.table import Notes, Table
 from seedwise.results.view import StudyView
 from seedwise.store.catalog import Run
 from seedwise.store.records import RunRecord
+from seedwise.store.run_folder import NewPredictions
 
 _PASSES = (
     "With a threshold: whether the row reaches it. `flagged` is for a goal of recall or "
@@ -45,19 +46,11 @@ FIELDS = [
 ]
 
 
-@dataclass(frozen=True)
-class Predicted:
-    probabilities: NDArray[np.float32]  # [seeds, pairs, classes]
-    unknown_words: float | None = None
-    # [pairs, 3]: the number of windows, and the deciding window's start and end in the premise
-    windows: NDArray[np.int64] | None = None
-
-
 def prediction_table(
     view: StudyView,
     run: tuple[Run, RunRecord],
     pairs: PairSet,
-    predicted: Predicted,
+    predicted: NewPredictions,
     goal: Goal | None,
     rule: Rule,
 ) -> Table:
@@ -94,7 +87,7 @@ def prediction_table(
         frame["label"] = pairs.rows["label"]
         shown.insert(shown.index("prediction"), "label")
         gold = pd.Index(pairs.labels).get_indexer(pairs.rows["label"])
-        caveats += scoring_checks.label_order(
+        caveats += scoring_checks.check_label_order(
             first_run, pairs.on, [likeliest], classes, gold, pairs.labels
         )
     if predicted.windows is not None:
@@ -103,6 +96,10 @@ def prediction_table(
         frame["window"] = [premise[start:end] for premise, (start, end) in spans]
         shown[1:2] = ["windows", "window"]
         caveats.append("window is the part of the premise that most supports the hypothesis.")
-    caveats += scoring_checks.unknown_tokens(view, first_run, pairs.on, predicted.unknown_words)
-    caveats += scoring_checks.overlap(view, first_run, pairs.on, pairs.fingerprint, pairs.rows)
+    caveats += scoring_checks.check_unknown_tokens(
+        view, first_run, pairs.on, predicted.unknown_words
+    )
+    caveats += scoring_checks.check_overlap(
+        view, first_run, pairs.on, pairs.fingerprint, pairs.rows
+    )
     return replace(Table.from_fields(frame, FIELDS, caveats), shown=shown)

@@ -68,8 +68,8 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
                 columns |= zip(fields.names_of(per_label), stored.probabilities.T, strict=True)
             for column in table.by:
                 others.append(field := by_field(table, column, per_label))
-                if slices.cuts_runs(view, info, [column]):
-                    columns[field.name] = slices.of_run(view, run, column)
+                if slices.first_run_column(view, info, [column]):
+                    columns[field.name] = slices.run_value(view, run, column)
                 else:
                     columns[field.name] = slices.column(view, info, column)
             others += per_label

@@ -36,7 +36,7 @@ def published(query: Query, every: bool = False) -> Table:
         result = query.view.result(group, info)
         for score in published_scores.matching_scores(result):
             results_by_score.setdefault(score, []).append(result)
-    renaming = display_names.of(query.view)
+    renaming = display_names.renaming(query.view)
     studied = {
         (renaming.stored("set", g.condition.train), renaming.stored("split", i.on))
         for g, i in scored

@@ -55,7 +55,7 @@ def rank(query: Query, overall: bool = False) -> Table:
 def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
     """Adds a record for each side, the best first, and returns them."""
     metric, ranges, start = table.query.metric, ranking.ranges(), len(table.records)
-    weak = verdicts.below_majority(ranking.ranked) if ranking.ranked else []
+    weak = verdicts.check_majority(ranking.ranked) if ranking.ranked else []
     for side in sorted(
         ranking.sides, key=lambda s: np.nan_to_num(-metric.sign * s.value, nan=np.inf)
     ):
@@ -68,12 +68,12 @@ def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
             "rank_high": high,
             "may_be_best": None if low is None else low == 1,
         }
-        notes: list[Caveat] = [*weak, *find_caveats.one_run(side.first)]
+        notes: list[Caveat] = [*weak, *find_caveats.check_single_run(side.first)]
         for result in side.results:
-            notes += find_caveats.undefined(result)
+            notes += find_caveats.why_empty(result)
             notes += table.collect_caveats_of_whole(result, named=False)
         if not side.empty and not all(estimate.has_interval for estimate in side.estimates):
-            notes += verdicts.no_interval([side])
+            notes += verdicts.why_no_difference_interval([side])
         table.add_result(side.first, record, ranking.keys, notes)
     return table.records[start:]
 
@@ -86,7 +86,9 @@ def _describe_best(ranking: Ranking) -> str:
         for side in sorted(ranking.ranked, key=lambda side: -metric.sign * side.value)
         if ranges[side.group][0] == 1
     ]
-    where = verdicts.place(ranking.sides[0], str(ranking.sides[0].names()["on"]), ranking.keys)
+    where = verdicts.describe_rows(
+        ranking.sides[0], str(ranking.sides[0].names()["on"]), ranking.keys
+    )
     if len(best) == len(ranges):
         return f"{where}, no model is shown to beat another."
     if len(best) == 1:
@@ -106,6 +108,8 @@ def _note_rankings(table: TableBuilder, rankings: Sequence[Ranking]) -> None:
         f"confidence, by Holm's method over {count(pairs, 'comparison')}.{apart} may_be_best means "
         "that no model is shown to be better, not that it is as good as the best."
     )
-    verdicts.note_ladders(table, [pair for ranking in rankings for pair in ranking.pairs])
+    verdicts.note_sequential_designs(
+        table, [pair for ranking in rankings for pair in ranking.pairs]
+    )
     table.note_direction()
     table.note_clusters()

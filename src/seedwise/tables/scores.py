@@ -11,7 +11,6 @@ from seedwise.results.fields import FLAG, SCORE, SHARE, TEXT, Field
 from seedwise.results.score_summary import SCORE_FIELDS, note_intervals, summarise_score
 from seedwise.results.select import Query
 from seedwise.results.table import Table
-from seedwise.results.view import set_name
 
 _FLOOR = fields.ECE_FLOOR.meaning_here(
     "With `--metric ece`: what a perfectly calibrated run would show on as many rows"
@@ -62,7 +61,7 @@ def scores(query: Query) -> Table:
             record |= {"published": published.accuracy, "published_source": published.source}
             table.note(published_scores.explanation())
             notes += published.notes
-        if not query.by and (builtin := BUILT_IN.get(set_name(part.info))) and builtin.hint:
+        if not query.by and (builtin := BUILT_IN.get(part.info.name)) and builtin.hint:
             table.note(builtin.hint)
         table.add(record, keys, [*notes, *caveats])
     note_intervals(table)
@@ -87,8 +86,8 @@ def run_scores(query: Query) -> Table:
     declared[place : place + 1] = map(_CHOSEN_METRIC.named, list(metrics)[2:])
     table = TableBuilder(query, declared)
     for keys, part, notes in table.parts():
-        health = find_caveats.health(query.view, part.group)
-        notes = [*find_caveats.no_value(part, query.metric), *notes]
+        health = find_caveats.run_health(query.view, part.group)
+        notes = [*find_caveats.why_no_value(part, query.metric), *notes]
         by_metric = {name: part.run_scores(metric) for name, metric in metrics.items()}
         for place, run in enumerate(part.runs):
             values = {

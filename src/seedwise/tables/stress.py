@@ -72,7 +72,9 @@ def stress(query: Query) -> Table:
         raise SpecError(f"No run has a stress test{where}. Add one with {_HOW}.")
     usable = table.usable_snapshots([test.source for test in tests])
     for test in (test for test in tests if test.source.snapshot in usable):
-        plain, edited = query.view.alike((test.group, test.source), (test.group, test.edited))
+        plain, edited = query.view.comparable_results(
+            (test.group, test.source), (test.group, test.edited)
+        )
         notes = [
             *table.collect_caveats_of_whole(plain, named=False),
             *_collect_edit_caveats(table, test, edited),
@@ -81,7 +83,7 @@ def stress(query: Query) -> Table:
         if plain.seeds and edited.seeds and plain.run_ids != edited.run_ids:
             notes.append(_unshared_runs_note(len(runs)))
         # Slices and clusters are those of the plain texts, so that both sides have the same rows.
-        for keys, part in slices.parts(plain.of_runs(runs), table.by):
+        for keys, part in slices.parts(plain.take_runs(runs), table.by):
             record, reasons = _drop_record(query, part, edited)
             table.add({**record, "stress": test.name}, keys, [*reasons, *notes])
     _note_legend(table, tests)
@@ -100,8 +102,8 @@ def _drop_record(query: Query, plain: Result, whole_edited: Result) -> tuple[Rec
     An import may have left some edited rows without a label, and those rows are left out.
     """
     metric = query.metric
-    plain = plain.of_examples(np.flatnonzero(np.isin(plain.rows, whole_edited.rows)))
-    edited = whole_edited.of_runs(plain.run_ids).of_examples(
+    plain = plain.take_examples(np.flatnonzero(np.isin(plain.rows, whole_edited.rows)))
+    edited = whole_edited.take_runs(plain.run_ids).take_examples(
         np.searchsorted(whole_edited.rows, plain.rows)
     )
     record = {
@@ -111,7 +113,7 @@ def _drop_record(query: Query, plain: Result, whole_edited: Result) -> tuple[Rec
         "cluster": slices.cluster_column(query.view, plain.info, query.cluster),
     }
     if plain.empty:
-        return record, find_caveats.undefined(plain)
+        return record, find_caveats.why_empty(plain)
     clusters = slices.clusters(plain, query.cluster)
     answers = plain.answers(metric), edited.answers(metric)
     before, after = paired.estimates(metric, *answers, clusters, plain.factors)
@@ -120,11 +122,11 @@ def _drop_record(query: Query, plain: Result, whole_edited: Result) -> tuple[Rec
     )
     record |= drop_values("drop", difference, metric)
     flips = np.not_equal(plain.answer_names, edited.answer_names).mean(1)
-    record |= {"base": before.value, "mean": after.value, "flipped": plain.mean_of(flips)}
-    notes = [*find_caveats.one_run(plain), *find_caveats.of_value(plain, metric)]
+    record |= {"base": before.value, "mean": after.value, "flipped": plain.mean_over_runs(flips)}
+    notes = [*find_caveats.check_single_run(plain), *find_caveats.metric_remarks(plain, metric)]
     if math.isnan(difference.low):
         result, estimate = (edited, after) if before.has_interval else (plain, before)
-        notes.append(find_caveats.no_interval(result, metric, estimate))
+        notes.append(find_caveats.why_no_interval(result, metric, estimate))
     return record, notes
 
 
@@ -132,7 +134,7 @@ def _collect_edit_caveats(table: TableBuilder, test: StressTest, edited: Result)
     """Notes the edited side's caveats under the table, and returns those for its records."""
     caveats = table.collect_caveats(edited, data=False)
     notes = (note for note in test.edited.notes if note not in test.source.notes)
-    table.note(*(Kind.SET_NOTE.about(note=note) for note in notes))
+    table.note(*(Kind.SET_NOTE.about(note=note.text) for note in notes))
     for caveat in _drop_caveats(test, edited):
         caveats.append(caveat)
         if caveat.kind is Kind.OTHER_WARNING:

@@ -99,7 +99,7 @@ def threshold(
             record |= _measure_threshold(part, tuned, goal, query)
             notes += [
                 *_share_notes(record, goal),
-                *([] if per_seed else find_caveats.one_run(part)),
+                *([] if per_seed else find_caveats.check_single_run(part)),
             ]
         table.add_result(part, record, keys, notes)
     if reasons and len(reasons) == len(table.records):
@@ -127,9 +127,11 @@ def _measure_threshold(part: Result, tuned: Tuned, goal: Goal, query: Query) -> 
     thresholds = np.array([rule.threshold for rule in tuned.rules])
     record: Record = {
         "chosen_on": tuned.chosen_on,
-        "threshold": part.mean_of(thresholds),
+        "threshold": part.mean_over_runs(thresholds),
         "threshold_sd": stability.sd(thresholds),
-        "temperature": part.mean_of(np.array([rule.temperature for rule in tuned.rules], float)),
+        "temperature": part.mean_over_runs(
+            np.array([rule.temperature for rule in tuned.rules], float)
+        ),
     }
     # For each share: the rows that count, and the rows that are hits.
     shares = {"coverage": (every, passes), "accuracy": (passes, part.correct)}
@@ -155,7 +157,7 @@ def _share_values(
     names = [name + end for end in ("", "_sd", "_ci_low", "_ci_high")]
     if not (rows := np.flatnonzero(is_counted.any(0))).size:
         return dict.fromkeys(names, math.nan)
-    clusters = slices.clusters(part.of_examples(rows), query.cluster)
+    clusters = slices.clusters(part.take_examples(rows), query.cluster)
     answers = encode_hits(is_counted[:, rows], is_hit[:, rows])
     estimate = intervals.estimate(SHARE_METRIC, answers, clusters, part.factors)
     if is_by_folds:

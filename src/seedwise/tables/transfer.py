@@ -116,7 +116,7 @@ def _collect_records(query: Query) -> TableBuilder:
             raise SpecError(f"{info.on} is an edit of {info.source_on}. Use `seedwise stress`.")
         held_out, rival = view.held_out(group), _group_trained_on(view, group, info)
         wanted = [(group, info), (group, held_out or info), (rival or group, info)]
-        whole, source, whole_target = view.alike(*wanted)
+        whole, source, whole_target = view.comparable_results(*wanted)
         notes = table.collect_caveats(whole)
         if rival and rival is not group:
             notes += table.collect_caveats(whole_target, named=True, data=False)
@@ -134,7 +134,7 @@ def _collect_records(query: Query) -> TableBuilder:
                 record |= _drop_from_source(source if held_out else None, part, query, reasons)
                 drop = _drop_from_target(target if rival else None, part, query, reasons)
                 record |= drop_values("drop_vs_target", drop, metric)
-            table.add(record, keys, [*find_caveats.undefined(part), *reasons, *notes])
+            table.add(record, keys, [*find_caveats.why_empty(part), *reasons, *notes])
     return table
 
 
@@ -166,7 +166,7 @@ def _drop_from_source(source: Result | None, part: Result, query: Query, reasons
         reasons.append(
             f"The drop from the source is over the {count(len(common), 'run')} with both sets."
         )
-        source, part = source.of_runs(common), part.of_runs(common)
+        source, part = source.take_runs(common), part.take_runs(common)
     drop = _difference_across_sets(source, part, paired, query, reasons)
     means = {"paired_source": source.mean(query.metric), "paired_mean": part.mean(query.metric)}
     return means | drop_values("drop_vs_source", drop, query.metric)
@@ -184,7 +184,7 @@ def _difference_across_sets(
         reasons.append("The runs are not linked across sets, so their drop is unpaired.")
     a, b = slices.estimate(source, query), slices.estimate(part, query)
     if not a.has_interval:
-        reasons.append(find_caveats.no_interval(source, query.metric, a))
+        reasons.append(find_caveats.why_no_interval(source, query.metric, a))
     return intervals.difference_across_sets(a, b, paired)
 
 
@@ -196,7 +196,7 @@ def _drop_from_target(
         return _UNDEFINED
     if target.group is part.group:
         return _difference_from_itself(part, query.metric)
-    reasons += find_caveats.one_run(target, named=True)
+    reasons += find_caveats.check_single_run(target, named=True)
     return intervals.difference(slices.estimate(target, query), slices.estimate(part, query))
 
 

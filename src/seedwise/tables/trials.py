@@ -91,7 +91,7 @@ def _note_search_state(table: TableBuilder, searches: list[Search]) -> None:
     if not searches:
         table.note(_NO_SEARCH)
     if any(record["pending"] for search in searches for _, record in search):
-        table.note(*find_caveats.in_progress(table.view))
+        table.note(*find_caveats.check_progress(table.view))
 
 
 def trials(query: Query) -> Table:

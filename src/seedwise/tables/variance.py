@@ -62,8 +62,8 @@ def variance(query: Query) -> Table:
             slices.parts(whole, by), _ordinary_scores(view, whole, by, metric), strict=True
         ):
             grid = shares.drop_incomplete_levels(_score_grid(part, metric))
-            reasons: Notes = [*find_caveats.undefined(part)]
-            reasons += find_caveats.no_value(part, metric)
+            reasons: Notes = [*find_caveats.why_empty(part)]
+            reasons += find_caveats.why_no_value(part, metric)
             if grid.size and grid.size < len(group.runs):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
             for source, levels, share in _shares_by_source(
@@ -110,7 +110,7 @@ def _ordinary_scores(
 ) -> list[Floats]:
     """Returns for each slice the scores of the recipe's ordinary seeds, where all streams vary."""
     identify = attrgetter("key", "recipe", "current")
-    result = whole.of_runs(set())
+    result = whole.take_runs(set())
     for group in view.groups():
         if identify(group.condition) == identify(whole.group.condition):
             result = view.result(group, whole.info)

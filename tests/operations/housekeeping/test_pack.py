@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from seedwise.operations.scoring_jobs import ScoringJobs
 from support import folders
 from support.endpoints import completion, endpoint, served
 from support.folders import GOLD, imported, own_set, tree
@@ -20,7 +21,6 @@ import seedwise
 from seedwise import SeedwiseError
 from seedwise.data.notes import Note
 from seedwise.data.stress import stressed
-from seedwise.operations.scoring_jobs import ScoringJobs
 from seedwise.store import files
 from seedwise.store.folder import Folder
 from seedwise.store.records import Failure

@@ -56,7 +56,7 @@ class LocalPromptedBackend(PromptedBackend):
         texts, checkpoints, jobs = TextCache(cache), dict[str, Checkpoint](), []
         for scoring in scorings:
             condition = scoring.run.condition
-            if not textless.is_whole(scoring.record):
+            if not textless.has_whole_prompt(scoring.record):
                 raise textless.NoTextError(f"the prompt and examples of {scoring.run.name}")
             if scoring.record.has_earlier_scoring:
                 raise ModelError(

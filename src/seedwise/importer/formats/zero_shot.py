@@ -14,7 +14,7 @@ KIND = "a zero-shot pipeline's output"
 def recognises(table: TextTable) -> bool:
     if not {"labels", "scores"} <= table.columns.keys():
         return False
-    labels = nested.parsed(table.columns["labels"][0].as_py())
+    labels = nested.parse_cell(table.columns["labels"][0].as_py())
     is_named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
     return is_named and scores.has_lists(table, "scores")
 
@@ -22,7 +22,7 @@ def recognises(table: TextTable) -> bool:
 def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     by_label = []
     ranked = scores.read_lists(table, "scores").values.tolist()
-    for row, labels in enumerate(map(nested.parsed, table.values("labels"))):
+    for row, labels in enumerate(map(nested.parse_cell, table.values("labels"))):
         if not isinstance(labels, list) or len(labels) != len(ranked[row]):
             raise DataError(f"{table.place(row)}: each label needs one score.")
         by_label.append(dict(zip(labels, ranked[row], strict=True)))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from seedwise.operations.housekeeping.change import exclusive_access
 from seedwise.operations.housekeeping.result_files import size_in_bytes
+from seedwise.results.fields import FORMATTED, Field
 from seedwise.results.table import Table
 from seedwise.results.view import on_name
 from seedwise.store import files, usage
@@ -106,4 +107,6 @@ def describe_outcome(deletions: list[Deletion], yes: bool) -> str:
 def deletion_table(deletions: list[Deletion], note: str) -> Table:
     frame = pd.DataFrame(deletions, columns=Deletion._fields)
     frame["size"] = [size_text(deletion.bytes) for deletion in deletions]
-    return Table(frame, [note], shown=["name", "detail", "size"], numeric=["size"])
+    return Table(
+        frame, [note], shown=["name", "detail", "size"], fields=[Field("size", "size", FORMATTED)]
+    )

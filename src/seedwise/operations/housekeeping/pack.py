@@ -66,7 +66,7 @@ def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> T
             logger.warning(f"{subject} {note}.")
     caveats = [f"Wrote {out.path}: {size}, with no weights, and {contents}."]
     frame = pd.DataFrame(runs.items(), columns=["model", "runs"])
-    return Table(frame, [*caveats, *find_caveats.in_progress(StudyView(out))])
+    return Table(frame, [*caveats, *find_caveats.check_progress(StudyView(out))])
 
 
 @contextmanager

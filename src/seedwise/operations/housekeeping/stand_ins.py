@@ -31,7 +31,7 @@ class StandIns:
         cells, spellings = _as_texts(column), Counter({"": 1})
         replaced: dict[str | None, str | None] = {None: None, "": ""}
         for cell in filter(None, dict.fromkeys(cells)):
-            numbers = (self._number(name, tag) for tag in tags.in_cell(cell, separator))
+            numbers = (self._number(name, tag) for tag in tags.cell_tags(cell, separator))
             items = [textless.STAND_IN.format(number) for number in numbers]
             if separator == tags.LISTS:
                 joined = json.dumps(items)

@@ -73,7 +73,7 @@ def _derived_columns(view: StudyView, info: SetInfo) -> dict[str, Any]:
         for name in slices.columns(view, info)
         if name not in rows
         and f"by_{name}" not in rows
-        and not slices.cuts_runs(view, info, [name])
+        and not slices.first_run_column(view, info, [name])
     }
     texts = [column.fillna("").tolist() for _, column in as_pairs(rows).items()]
     derived[textless.HASHES] = view.hashes(info)

@@ -46,12 +46,12 @@ def _data(study: Context, cite: Citations) -> str:
     used = {group.condition.train for group in study.groups if group.condition.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     trained = [
-        f"{size(info.rows, info)} of {name}{cite.of_set(info.citation)}"
+        f"{size(info.rows, info)} of {name}{cite.for_set(info.citation)}"
         for name, info in training.items()
     ]
     scored = {row["on"]: study.sets[row["on"]] for row in study.scores}
     tested = [
-        f"{size(info.labelled, info)} of {on}{cite.of_set(info.citation)}"
+        f"{size(info.labelled, info)} of {on}{cite.for_set(info.citation)}"
         for on, info in scored.items()
     ]
     sentences = [f"The training data were {listing(trained, most=100)}."] if trained else []

@@ -79,7 +79,11 @@ def _has_plan(group: Group) -> bool:
 def _is_trained(study: Context, group: Group) -> bool:
     record = study.records(group)[0]
     kind = record.architecture
-    return group.condition.origin == "trained" and not record.export and (not kind or kind.trains)
+    return (
+        group.condition.origin == "trained"
+        and not record.export
+        and (not (kind and kind.is_baseline))
+    )
 
 
 def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
@@ -109,8 +113,8 @@ def _describe_trained(study: Context, recipes: Sequence[Trained], cite: Citation
 def _citation_keys(record: RunRecord) -> list[str]:
     settings = record.settings
     return [
-        *references.of_architecture(str(settings.get("architecture"))),
-        *references.of_download(settings.get("pretrained") or ""),
+        *references.architecture_keys(str(settings.get("architecture"))),
+        *references.download_keys(settings.get("pretrained") or ""),
     ]
 
 
@@ -260,7 +264,9 @@ def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
         return ""
     results = [study.view.result(group, info) for info in study.sets.values()]
     dropped = [
-        "temperature" in usage.dropped_fields for result in results for usage in result.asked
+        "temperature" in usage.dropped_fields
+        for result in results
+        for usage in result.endpoint_usage
     ]
     request = {"temperature": 0, "max_tokens": record.settings["max_tokens"]}
     request |= record.settings.get("request", {})

@@ -116,7 +116,7 @@ def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
 
 def _usage(study: Context, row: Record) -> Record | None:
     """Sums an endpoint's usage over a result's runs. Returns None for a local model."""
-    if not (by_run := study.view.result(study.group(row), study.sets[row["on"]]).asked):
+    if not (by_run := study.view.result(study.group(row), study.sets[row["on"]]).endpoint_usage):
         return None
     usage = {name: row[name] for name in ("model", "train", "on", "scoring")}
     models = {name for replies in by_run for name in replies.served_as}

@@ -12,8 +12,7 @@ from seedwise.results.fields import COUNT, MODEL, TEXT, TRAIN, Field
 from seedwise.results.find_caveats import set_notes
 from seedwise.results.run_states import PURPOSES, current_run_states
 from seedwise.results.table import Record, Table
-from seedwise.results.view import set_name
-from seedwise.spec.recipe import OVERRIDDEN, REMEDIES, Recipe
+from seedwise.spec.network_recipes import OVERRIDDEN, REMEDIES, TransformerRecipe
 from seedwise.store import shareable
 from seedwise.wording import duration, listing, ranges
 
@@ -27,7 +26,7 @@ def section(study: Context) -> Section | None:
 
 
 def _is_set(key: str, settings: Record) -> bool:
-    return settings.get(key) not in (None, Recipe.model_fields[key].default)
+    return settings.get(key) not in (None, TransformerRecipe.model_fields[key].default)
 
 
 def _recipes(study: Context) -> ReportTable:
@@ -80,7 +79,7 @@ def _data(study: Context) -> ReportTable:
         notes = tuple(set_notes(study.catalog, name, known))
         rows.append(row | {"fingerprint": known.fingerprint, "note": notes})
     for on, info in study.sets.items():
-        notes = tuple(set_notes(study.catalog, set_name(info), info))
+        notes = tuple(set_notes(study.catalog, info.name, info))
         counts = Counter(view.gold(info).tolist())
         seen = {name: known.overlap.get(info.fingerprint) for name, known in training.items()}
         row = {"set": on, "use": "evaluation", "rows": info.rows, "labelled": info.labelled}

@@ -6,7 +6,6 @@ from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Finding, Section
 from seedwise.report.context import Context, grouped
 from seedwise.report.figures import Figure
-from seedwise.results.display_names import ShownSize
 from seedwise.results.table import Record
 
 _MOST_PANELS, _MOST_NAMED = 12, 2
@@ -15,8 +14,7 @@ _MOST_PANELS, _MOST_NAMED = 12, 2
 def section(study: Context) -> Section | None:
     def model_name(row: Record) -> str:
         condition = study.group(row).condition
-        assert isinstance(condition, ShownSize)
-        return study.condition_name(condition.unsized, row["train"])
+        return study.condition_name(condition.key.model_without_size, row["train"])
 
     rows = [row for row in study.scores if row.get("train_rows")]
     by_curve = grouped(rows, lambda row: (row["on"], model_name(row))).values()
