@@ -14,11 +14,12 @@ from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, now, serve
 from seedwise.data.library import Library
 from seedwise.data.samples import sampled
 from seedwise.executors.in_process import work_through
-from seedwise.operations.published_checkpoint import as_runs
-from seedwise.operations.scoring_jobs import ScoringJobs
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.make_jobs import JobMaker, needs_of
+from seedwise.operations.published_checkpoint import CheckpointOptions, checkpoint_runs
+from seedwise.operations.stored_runs import scoring_jobs
+from seedwise.planning.conditions import Scoring
+from seedwise.planning.make_jobs import find_needs, make_jobs
 from seedwise.planning.plan import Planner
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -34,12 +35,11 @@ def _worked(task: Task, folder: Folder, steps: int) -> Generator[Any, None, None
             "compute": {"side_by_side": task.seeds},
         }
     )
-    resolver = Resolver(study)
-    plan = Planner(resolver, folder).plan()
-    jobs = JobMaker(folder, resolver).jobs(needs_of(folder, plan, keep_weights=True))
+    resolver = Resolver(study, folder)
+    plan = Planner(resolver).plan()
+    jobs = make_jobs(resolver, list(find_needs(resolver, plan).values()))
     for job in jobs:
-        assert job.setup
-        job.evaluate, job.setup.validation = [], None
+        job.evaluate, job.inputs["training"]["validation"] = [], None
     return work_through(folder, jobs, study.spec.compute, Event(), print)
 
 
@@ -82,14 +82,16 @@ def dynamics(task: Task) -> dict[str, Any]:
 
 def score(task: Task) -> dict[str, Any]:
     """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
-    described = None, "model", None, None, SCORED_LENGTH, None
+    options = CheckpointOptions(
+        "model", max_length=SCORED_LENGTH, names=[task.recipe["pretrained"]]
+    )
     pairs = sampled(Library().load(task.evaluate[0]), task.rows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
-        ((entry, record),) = as_runs(folder, [task.recipe["pretrained"]], None, *described)
+        ((entry, record),) = checkpoint_runs(folder, options)
         folder.run(entry.id).commit(record)
-        maker = ScoringJobs(folder, folder)
-        job = maker.job(entry, record, [sampled(pairs, WARMUP_ROWS), pairs])
+        sets = [sampled(pairs, WARMUP_ROWS), pairs]
+        (job,) = scoring_jobs(folder, folder.cache, [Scoring(entry, record, sets)])
         work = work_through(folder, [job], ComputeSpec(), Event(), print)
         (outcome,) = [outcome for ended in work for outcome in ended]
         assert outcome.state == "done", outcome

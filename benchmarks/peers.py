@@ -64,7 +64,7 @@ class _Trainers:
             return_token_type_ids=self._has_segments,
         )
         if labelled:
-            found["label"] = self.outputs[training_rows.classes_of(pairs)].tolist()
+            found["label"] = self.outputs[training_rows.class_codes(pairs)].tolist()
         return [
             dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)
         ]
@@ -142,15 +142,14 @@ def study(task: Task) -> dict[str, Any]:
         training += now() - began
         logits = [trainer.predict(data).predictions for data in inputs]
         answers = logits[0][:, trainers.outputs].argmax(1)
-        right = np.array(own)[answers] == np.array(given)[training_rows.classes_of(sets[0])]
+        right = np.array(own)[answers] == np.array(given)[training_rows.class_codes(sets[0])]
         accuracies.append(float(right.mean()))
     return {"training_s": training, "accuracies": accuracies}
 
 
 def _eager_step(task: Task) -> dict[str, Any]:
     """seedwise's plain network: torch's own layers on padded batches."""
-    from seedwise.planning.token_cache import LazyTokenizer
-
+    from seedwise.backends.network.token_cache import LazyTokenizer
     from seedwise.models import registry
     from seedwise.models.network import Blueprint
     from seedwise.models.tokenize.words import Vocabulary
@@ -170,7 +169,7 @@ def _eager_step(task: Task) -> dict[str, Any]:
     network.to(device)
     torch.set_num_threads(1)  # as seedwise gives a small model, to train one run on each core
     optimizer = torch.optim.Adam(network.trainable().values(), recipe.learning_rate)
-    gold = torch.from_numpy(training_rows.classes_of(pairs))
+    gold = torch.from_numpy(training_rows.class_codes(pairs))
     for batch in np.arange(len(data)).reshape(-1, recipe.batch_size):
         arrays = network.collate(data, batch, "exact")
         logits = network({name: torch.from_numpy(a).to(device) for name, a in arrays.items()})

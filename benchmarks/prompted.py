@@ -12,9 +12,10 @@ from seedwise.data.samples import sampled
 from seedwise.executors.in_process import work_through
 from seedwise.jobs import resources
 from seedwise.models.prompted import layout
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.prompted import PromptedRun, prompted_condition, prompted_pairs
-from seedwise.planning.prompted_jobs import PromptedJobs
+from seedwise.planning.conditions import Need
+from seedwise.planning.make_jobs import make_jobs
+from seedwise.planning.plan import Planner
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -25,24 +26,23 @@ ANSWERS = {"entailment": "True", "non-entailment": "False"}
 TEXTS = ["{hypothesis} {premise}", "{premise}\nQuestion: {hypothesis} True or False?\nAnswer:"]
 
 
-def _runs(task: Task) -> list[PromptedRun]:
+def _resolver(task: Task, folder: Folder) -> Resolver:
     prompts = [{"text": text, "answers": ANSWERS} for text in TEXTS]
     model = task.recipe | {"architecture": "prompted", "chat": False, "prompts": prompts}
     study = {"train": [task.train], "evaluate": task.evaluate, "evaluate_rows": task.rows}
-    resolver = Resolver(read_study(study | {"models": {"model": model}}))
-    return prompted_condition(resolver, *prompted_pairs(resolver)[0]).runs([0])
+    return Resolver(read_study(study | {"models": {"model": model}}), folder)
 
 
 def ours(task: Task) -> dict[str, Any]:
-    warming, timed = _runs(task)
-    pairs = timed.condition.sets[-1]
     with tempfile.TemporaryDirectory() as scratch:
-        folder, sets = Folder(scratch), {warming: [sampled(pairs, WARMUP_ROWS)], timed: [pairs]}
-        work = work_through(
-            folder, PromptedJobs(folder).of_planned(sets), ComputeSpec(), Event(), print
-        )
+        resolver = _resolver(task, folder := Folder(scratch))
+        warming, timed = Planner(resolver).plan().runs
+        pairs = timed.condition.evaluate[-1]
+        sets = {warming: sampled(pairs, WARMUP_ROWS), timed: pairs}
+        needs = [Need(run, False, {rows.fingerprint: rows}) for run, rows in sets.items()]
+        work = work_through(folder, make_jobs(resolver, needs), ComputeSpec(), Event(), print)
         assert [outcome.state for ended in work for outcome in ended] == ["done", "done"]
-        scored = folder.run(timed.entry.id).predictions(pairs.fingerprint)
+        scored = folder.run(timed.run.id).predictions(pairs.fingerprint)
     found = {"ms": 1e3 * scored.facts.seconds / len(pairs.rows), "answers": scored.codes.tolist()}
     return found | {"path": scored.facts.machine.path}
 
@@ -53,7 +53,10 @@ def harness(task: Task) -> dict[str, Any]:
     from lm_eval.models.huggingface import HFLM
     from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-    run, is_gpu = _runs(task)[1], torch.cuda.is_available()
+    run, is_gpu = (
+        Planner(_resolver(task, Folder("nowhere"))).plan().runs[1],
+        torch.cuda.is_available(),
+    )
     torch.set_num_threads(min(8, resources.cores()))
     checkpoint = run.condition.checkpoint
     is_pair = checkpoint.config.get("is_encoder_decoder")
@@ -62,9 +65,10 @@ def harness(task: Task) -> dict[str, Any]:
     network.config.tie_word_embeddings = False  # or the harness overwrites Flan-T5's output layer
     network.to("cuda" if is_gpu else "cpu")
     model = HFLM(network, tokenizer=str(checkpoint.folder), batch_size=int(task.variant))
-    rows, form = run.condition.sets[-1].rows, run.prompting.forms[0]
+    prompting = run.condition.record(run.run).prompting
+    rows, form = run.condition.evaluate[-1].rows, prompting.forms[0]
     pairs = zip(rows["premise"], rows["hypothesis"], strict=True)
-    texts = [layout.as_text(form, run.prompting.examples, pair) for pair in pairs]
+    texts = [layout.as_text(form, prompting.examples, pair) for pair in pairs]
     requests = [
         Instance("loglikelihood", {}, (text, f" {answer}"), 0)
         for text in texts

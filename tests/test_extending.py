@@ -20,6 +20,13 @@ BLOCKS = {
     section.partition("\n")[0]: re.findall(r'```(\w+) title="(.+?)"\n(.*?)```', section, re.S)
     for section in PAGE.split("\n## ")[1:]
 }
+WORDS = {"architecture": "hashed-words"}
+WORDS_ON_PAIRS = ["--on", "pairs", "--model", "words"]
+MODELS = {
+    "words": WORDS,
+    "sized": WORDS | {"train_rows": [20, 200]},
+    "searched": WORDS | {"search": {"space": {"step_size": [1e-9, 0.5], "passes": [3]}}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +45,10 @@ def extended(tmp_path_factory):
                 text = text.replace(before, after)
             body = text
         (home / name).write_text(body, encoding="utf-8")
-    bag = {"architecture": "bag", "embedding_size": 12, "epochs": 8, "learning_rate": 0.02}
-    spec = small_studies.study({"bag": bag | {"keep_best": True}}, metric="kappa")
+    spec = small_studies.study(MODELS, metric="kappa", stress=["negation"])
     small_studies.write_study(home, spec)
+    for package in ("torch", "transformers"):  # the new kind of model must not need them
+        (home / "src" / f"{package}.py").write_text("raise ImportError\n")
     options = {"cwd": home, "env": os.environ | {"PYTHONPATH": str(home / "src")}}
     cli.seedwise("run", "study.toml", "--out", "out", **options)
     return options
@@ -57,29 +65,63 @@ def test_the_examples_pass_the_linter(extended):
     assert done.returncode == 0, done.stdout
 
 
-def test_the_architecture_learns_and_reaches_the_methods_text(extended):
-    (score,) = cli.records("scores", "out", "--on", "pairs", **extended)
+def test_the_model_learns_with_each_seed_and_reaches_the_methods_text(extended):
+    (score,) = cli.records("scores", "out", "--on", "pairs", "--model", "words", **extended)
     assert score["seeds"] == 2 and score["mean"] > score["majority"] + 0.1
-    assert "we trained a bag-of-words model" in (extended["cwd"] / "out/report.html").read_text()
+    report = (extended["cwd"] / "out/report.html").read_text()
+    assert "we trained a logistic regression on hashed words" in report
+    assert "step_size = 0.5" in report and "the data order and dropout" not in report
+
+
+def test_the_model_has_sizes_and_a_search(extended):
+    sizes = cli.records("scores", "out", "--on", "pairs", "--model", "sized", **extended)
+    assert [row["train_rows"] for row in sizes] == [20, 200] and sizes[0]["mean"] < sizes[1]["mean"]
+    trials = cli.records("trials", "out", **extended)
+    assert len(trials) == 2 and all(row["seeds"] == 1 for row in trials)
+
+
+def test_the_model_evaluates_and_predicts_as_it_was_scored(extended):
+    home, selected = extended["cwd"], ["--model", "words"]
+    shutil.copytree(home / "out", home / "copy")
+    rows = small_studies.frames()["test"][::-1]
+    rows.to_csv(home / "reversed.csv", index=False)
+    (stored,) = cli.records("scores", "copy", "--on", "pairs", *selected, **extended)
+    (again,) = cli.records("evaluate", "copy", "--on", "reversed.csv", *selected, **extended)
+    assert again["mean"] == pytest.approx(stored["mean"])
+    answers = cli.records("predictions", "copy", "--on", "pairs", *selected, **extended)
+    by_seed = np.reshape([row["p_neutral"] for row in answers], (2, -1))
+    assert not np.array_equal(*by_seed)
+    labelled = cli.records("predict", "copy", "reversed.csv", *selected, **extended)
+    assert [row["p_neutral"] for row in labelled] == pytest.approx(by_seed.mean(0)[::-1], abs=1e-6)
+
+
+def test_the_model_stops_once_settled(extended):
+    models = {"words": WORDS, "guess": {"architecture": "majority"}}
+    settle = {"compare": ["words", "guess"], "on": ["pairs"]}
+    spec = small_studies.study(models, seeds=30, settle=settle)
+    study = small_studies.write_study(extended["cwd"] / "settled", spec)
+    cli.seedwise("run", study, "--out", "settled/out", "--no-report", **extended)
+    (row,) = cli.records("compare", "settled/out", "words", "guess", "--on", "pairs", **extended)
+    assert row["verdict"] == "better" and row["seeds_a"] < 30
 
 
 def test_the_metric_is_scikit_learns_and_reaches_the_report(extended):
-    answers = cli.records("predictions", "out", "--on", "pairs", **extended)
+    answers = cli.records("predictions", "out", *WORDS_ON_PAIRS, **extended)
     expected = [
         cohen_kappa_score(*zip(*((r["label"], r["prediction"]) for r in rows), strict=True))
         for rows in ([row for row in answers if row["seed"] == seed] for seed in (0, 1))
     ]
-    (score,) = cli.records("scores", "out", "--on", "pairs", "--metric", "kappa", **extended)
+    (score,) = cli.records("scores", "out", *WORDS_ON_PAIRS, "--metric", "kappa", **extended)
     assert score["mean"] == pytest.approx(np.mean(expected))
     assert score["ci_low"] < score["mean"] < score["ci_high"]
     assert "We report kappa" in (extended["cwd"] / "out/report.html").read_text()
 
 
 def test_the_table_is_a_command_with_the_shared_flags_and_its_own(extended):
-    flags = ["--on", "pairs", "--by", "label", "--level", "0.9"]
+    flags = [*WORDS_ON_PAIRS, "--by", "label", "--level", "0.9"]
     rows = cli.records("unanimous", "out", *flags, **extended)
     assert [row["label"] for row in rows] == ["entailment", "neutral", "contradiction"]
-    answers = cli.records("examples", "out", "--on", "pairs", **extended)
+    answers = cli.records("examples", "out", *WORDS_ON_PAIRS, **extended)
     expected = sum(row["disagreement"] == 0 for row in answers)
     assert sum(row["share"] * row["examples"] for row in rows) == pytest.approx(expected)
     assert "The share of seeds that" in cli.seedwise("unanimous", "--help", **extended).stdout

@@ -1,7 +1,6 @@
 """What needs no engine. Slurm's commands are scripts here, and Ray is never loaded."""
 
 import sys
-from pathlib import Path
 from threading import Event
 
 import pytest
@@ -10,9 +9,9 @@ import seedwise
 from seedwise.executors import ray, sbatch
 from seedwise.executors.bundles import Submission, bundled
 from seedwise.jobs.job import Job
-from seedwise.spec.recipe import complete
 from seedwise.spec.study import ComputeSpec, RaySpec, SlurmSpec
 from seedwise.store.folder import Folder
+from seedwise.store.records import RunRecord
 
 _SCRIPTS = {
     "sbatch": 'n=$(($(/bin/ls "$HERE" | /bin/grep -c submitted) + 1))\n'
@@ -57,10 +56,7 @@ def run(study, executor="slurm", **options):
 
 
 def job(run="a", **fields):
-    recipe = complete({"architecture": "dam"})
-    return Job(
-        run=run, name=run, recipe=recipe, labels=[], tokenizer_folder=Path("/tokenizer"), **fields
-    )
+    return Job(run=run, name=run, record=RunRecord(settings={"architecture": "dam"}), **fields)
 
 
 @pytest.mark.parametrize(("executor", "package"), [("slurm", "submitit"), ("ray", "ray")])
@@ -243,8 +239,7 @@ def test_runs_that_an_earlier_release_queued_are_queued_anew(new_study, commands
     study = new_study(seeds=2)
     run(study)
     for bundle in study.out.glob("cache/slurm/*/[0-9].json"):
-        text = bundle.read_text().replace('"tokenizer_folder"', '"kit"')
-        bundle.write_text(text.replace('"setup"', '"lesson"'))
+        bundle.write_text(bundle.read_text().replace('"record"', '"recipe"'))
     commands.show("1_0|PENDING|Priority\n1_1|PENDING|Priority")
     run(study)
     assert "#SBATCH --array=0-1%2" in commands.submitted()[1]

@@ -210,14 +210,16 @@ def test_a_poisoned_callers_process_is_told_how_to_go_on(tiny_bert, tmp_path):
 IN_TASK = """
 import threading
 from seedwise.executors import bundles
-from seedwise.planning import catalog, conditions, make_jobs, plan
+from seedwise.planning import catalog, make_jobs, plan
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import read_study
 from seedwise.store.folder import Folder
 
-folder, resolver = Folder("out"), conditions.Resolver(read_study("study.toml"))
-planned = plan.Planner(resolver, folder).plan()
-catalog.enter_runs(folder, resolver, planned)
-jobs = make_jobs.JobMaker(folder, resolver).jobs(make_jobs.needs_of(folder, planned, True))
+folder = Folder("out")
+resolver = Resolver(read_study("study.toml"), folder)
+planned = plan.Planner(resolver).plan()
+catalog.enter_runs(resolver, planned)
+jobs = make_jobs.make_jobs(resolver, [*make_jobs.find_needs(resolver, planned).values()])
 bundled = bundles.bundled(folder, jobs, resolver.study.spec.compute, 9, lambda job: 1)
 bundles.Submission.write(folder.cache, bundled).perform(0, threading.Event())
 """

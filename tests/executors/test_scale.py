@@ -6,12 +6,11 @@ import psutil
 import pytest
 from support.cli import records
 from support.costs import measured, ordinary
+from support.planning import resolver_for
 from support.small_studies import DAM, run, study, write_study
 
 from seedwise.planning import catalog
-from seedwise.planning.conditions import Resolver
 from seedwise.planning.plan import Planner
-from seedwise.spec.load import read_study
 from seedwise.store.folder import Folder
 
 
@@ -21,11 +20,11 @@ def test_five_thousand_runs_plan_and_show_their_status_in_five_seconds(tmp_path)
     file, out = write_study(tmp_path, study(models, seeds=100)), tmp_path / "out"
     run(file, out, seeds=1, models=["dam0"])
     (done,) = out.glob("runs/*")
-    resolver, folder = Resolver(read_study(file)), Folder(out)
-    plan = Planner(resolver, folder).plan()
-    catalog.enter_runs(folder, resolver, plan)
+    resolver, folder = resolver_for(file, out), Folder(out)
+    plan = Planner(resolver).plan()
+    catalog.enter_runs(resolver, plan)
     for planned in plan.runs[1:4000]:  # most are finished, which is the slower case
-        target = folder.run(planned.entry.id).path
+        target = folder.run(planned.run.id).path
         shutil.copytree(done, target, copy_function=os.link, ignore=lambda *_: ["weights"])
 
     assert ordinary(measured("run", file, "--out", out, "--dry-run")[0]) < 5

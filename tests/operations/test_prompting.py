@@ -20,6 +20,7 @@ from support.language_models import (
     prompted,
     tiny_language_model,
 )
+from support.planning import planned_jobs
 from support.report import built
 from support.small_studies import DAM, frames, run, study, written
 from typer.testing import CliRunner
@@ -29,10 +30,6 @@ from seedwise.cli import app
 from seedwise.executors.in_process import work_through
 from seedwise.jobs import prompted as prompted_jobs
 from seedwise.models.prompted import language_model
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.prompted import prompted_condition
-from seedwise.planning.prompted_jobs import PromptedJobs, lacking
-from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
@@ -189,9 +186,7 @@ def test_a_set_that_holds_an_example_and_an_export_are_refused(copy):
 
 
 def jobs_of(spec, folder):
-    resolver = Resolver(read_study(spec))
-    runs = prompted_condition(resolver, "lm", None).runs([0])
-    return PromptedJobs(folder).of_planned(lacking(folder, runs))
+    return planned_jobs(spec, folder.path)
 
 
 def test_a_model_is_loaded_once_and_a_stopped_run_goes_on_to_the_same_bits(

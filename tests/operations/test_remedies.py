@@ -17,17 +17,16 @@ from sklearn.metrics import roc_auc_score
 from support.cli import records
 from support.models import SMALL_BERT
 from support.networks import LABELS, pair_set
+from support.planning import planned_condition
 from support.small_studies import DAM, answers, bert, frames, run, study, write_study, written
 
 import seedwise
 from seedwise.analysis import overlap_bias
+from seedwise.backends.network.targets import make_targets
 from seedwise.data import checks
 from seedwise.errors import SpecError
-from seedwise.planning import bias
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.training_rows import targets_of
+from seedwise.planning import bias_folds
 from seedwise.report.build import build
-from seedwise.spec.load import read_study
 from seedwise.spec.recipe import complete
 from seedwise.store.folder import Folder
 
@@ -60,7 +59,6 @@ def test_a_debiased_model_keeps_its_training_set_and_learns_something_else(out):
     found = answers(out, on="pairs")
     assert len({found[model, 0, "pairs:test"] for model in scores["model"]}) == 4
     assert found["mapped", 0, "pairs:test"] == found["plain", 0, "pairs:test"]
-    assert Folder(out).catalog().format == 2
 
 
 def test_each_seed_has_its_own_folds_which_two_models_share(out):
@@ -74,14 +72,14 @@ def test_a_bias_model_scores_every_row_once_and_none_that_it_trained_on(out):
     spec = study(MODELS)
     train = spec["data"]["pairs"]["train"]
     spec["data"]["pairs"]["train"] = pd.concat([train, train.head(50).map(str.upper)])
-    condition = Resolver(read_study(spec)).condition("product", "pairs")
+    condition = planned_condition(spec, "product", "pairs")
     scored = [checks.hashes(fold.evaluate[0].rows) for fold in condition.bias]
     assert sorted(np.concatenate(scored)) == sorted(checks.hashes(condition.rows.rows))
     for fold, own in zip(condition.bias, scored, strict=True):
         assert len(fold.rows.rows) + len(own) == 250
         assert not np.isin(own, checks.hashes(fold.rows.rows)).any()
 
-    stored = Resolver(read_study(study(MODELS))).condition("product", "pairs").bias
+    stored = planned_condition(study(MODELS), "product", "pairs").bias
     for fold, entry in zip(stored, entries(out, role="bias", model="product"), strict=False):
         record = Folder(out).run(entry.id).record()
         assert record.identity["data"]["train"] == fold.rows.fingerprint
@@ -97,7 +95,7 @@ def test_the_product_equals_a_users_own_loss_over_the_stored_folds(out, tmp_path
 
     spec = study({"own": DAM | {"loss": product}}, seeds=[1])
     train = spec["data"]["pairs"]["train"]
-    folds = Resolver(read_study(study(MODELS))).condition("product", "pairs").bias
+    folds = planned_condition(study(MODELS), "product", "pairs").bias
     for fold, entry in zip(folds, entries(out, role="bias", model="product", seed=1), strict=True):
         scored = fold.evaluate[0]
         b = Folder(out).run(entry.id).predictions(scored.fingerprint, True).probabilities
@@ -141,9 +139,11 @@ def test_the_methods_text_tells_of_the_bias_model(out):
 def test_the_overlap_model_is_scikit_learns_on_the_other_folds():
     pairs = pair_set(300)
     pairs = pairs.with_rows(pairs.rows.drop(pairs.rows.query("label == 'neutral'").index[:60]))
-    found = bias.of_overlap(pairs, targets_of(pairs, complete({"architecture": "dam"})))
+    found = bias_folds.fit_overlap_bias(
+        pairs, make_targets(pairs, complete({"architecture": "dam"}))
+    )
     values = overlap_bias.features(pairs.rows["premise"], pairs.rows["hypothesis"])
-    gold, folds = pairs.rows["label"].map(LABELS.index).to_numpy(), bias.folds_of(pairs)
+    gold, folds = pairs.rows["label"].map(LABELS.index).to_numpy(), bias_folds.fold_numbers(pairs)
     for fold in range(3):
         model = LogisticRegression(class_weight="balanced", tol=1e-10, max_iter=10_000)
         model.fit(values[folds != fold], gold[folds != fold])

@@ -79,7 +79,7 @@ def test_a_ladder_that_could_not_end_is_refused_before_anything_is_written(
 def test_a_stress_test_stays_out_of_a_ladder_unless_it_is_named(on, sets, tmp_path):
     preview = DryRun(read_study(study(on=on) | {"stress": ["typos", "length"]}), Folder(tmp_path))
     preview.runs()
-    assert [row.on for row in preview.ladder.rows] == sets
+    assert [row.on for row in preview.design.rows] == sets
 
 
 @pytest.mark.long

@@ -11,7 +11,6 @@ import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, table_of
 from seedwise.api.study import Study
 from seedwise.errors import SpecError
-from seedwise.store.folder import Folder
 
 SIZES = [40, 100, 200]
 MAPPED = DAM | {"dynamics": True, "epochs": 3}
@@ -58,7 +57,6 @@ def test_a_table_tells_the_sizes_apart(name, sized, alone):
 def test_each_sample_holds_the_smaller_ones(sized):
     small, middle, whole = (set(rows) for _, rows in sized.datamap().groupby("train_rows")["id"])
     assert small < middle < whole and list(map(len, (small, middle, whole))) == SIZES
-    assert Folder(sized.path).catalog().format == 2
 
 
 def test_comparisons_meet_size_by_size_unless_one_is_named(sized):

@@ -3,17 +3,17 @@
 from support.small_studies import run, study
 
 from seedwise.planning import catalog
-from seedwise.planning.conditions import Resolver
 from seedwise.planning.plan import Planner
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import read_study
 from seedwise.spec.overrides import Overrides, overridden
 from seedwise.store.folder import Folder
 
 
 def enter(folder, file):
-    resolver = Resolver(file)
-    plan = Planner(resolver, folder).plan()
-    catalog.enter_runs(folder, resolver, plan)
+    resolver = Resolver(file, folder)
+    plan = Planner(resolver).plan()
+    catalog.enter_runs(resolver, plan)
     return plan
 
 

@@ -8,12 +8,11 @@ import pytest
 from support.cli import seedwise as command
 from support.endpoints import served
 from support.language_models import ANSWERS, PROMPTS
+from support.planning import planned_condition
 from support.small_studies import frames, run, study, write_study
 
 import seedwise
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.prompted import prompted_condition
-from seedwise.spec.load import read_study
+from seedwise.backends.prompted.paid_replies import earlier_run_id
 
 NOWHERE = "http://127.0.0.1:9/v1"  # nothing here sends a request
 TWO_WAY = {"entailment": "Yes", "non-entailment": "No"}
@@ -24,11 +23,9 @@ def spec_of(keys=None, **model):
 
 
 def draws(spec, seeds):
-    runs = prompted_condition(Resolver(read_study(spec)), "lm", "pairs").runs(seeds)
-    return {
-        run.entry.seed: [(e.premise, e.hypothesis, e.label) for e in run.prompting.examples]
-        for run in runs
-    }
+    condition = planned_condition(spec, "lm", "pairs")
+    examples = {seed: condition.prompting(0, seed).examples for seed in seeds}
+    return {seed: [(e.premise, e.hypothesis, e.label) for e in examples[seed]] for seed in seeds}
 
 
 def test_the_shortest_study_has_eight_prompts_and_needs_no_training_set():
@@ -53,8 +50,9 @@ def test_ids_are_pinned_and_hold_only_what_can_change_an_answer():
         return seedwise.dry_run(spec_of(**model), "nowhere")["run"][0]
 
     assert (first(prompts=None), first(shots=2)) == ("666d118a6b486c53", "d04be4ebd35e6ed0")
-    condition = prompted_condition(Resolver(read_study(spec_of(shots=2))), "lm", "pairs")
-    assert condition.runs([0])[0].earlier_id == "3e519a96bcff17a9"  # the format-2 release's
+    condition = planned_condition(spec_of(shots=2), "lm", "pairs")
+    record = condition.record(condition.runs(condition.facts, 0, None)[0])
+    assert earlier_run_id(record) == "3e519a96bcff17a9"  # the format-2 release's
     assert first() == first(concurrency=9, timeout=5, retries=0, api_key_env="OTHER", chat=True)
     others = [first(served_model="other"), first(chat=False), first(max_tokens=3), first(shots=1)]
     assert len({first(), *others}) == 5

@@ -8,7 +8,7 @@ from support.models import SMALL_BERT
 
 import seedwise
 from seedwise.models.hub import checkpoints
-from seedwise.spec.recipe import defaults_of
+from seedwise.spec.recipe import kind_of
 
 
 def pairs(start, count=6):
@@ -54,24 +54,13 @@ def test_ids_are_pinned(model, pinned, tmp_path):
 def test_the_defaults_are_frozen():
     keys = "learning_rate epochs batch_size optimizer weight_decay epsilon warmup schedule"
     keys += " max_grad_norm dropout max_length hidden_size embedding_size train_embeddings"
-    found = {a: [defaults_of(a)[k] for k in keys.split()] for a in ("transformer", "dam", "esim")}
+    kinds = {name: kind_of({"architecture": name}) for name in ("transformer", "dam", "esim")}
+    found = {
+        name: [kind.default_of(key) for key in keys.split() if key in kind.model_fields]
+        for name, kind in kinds.items()
+    }
     assert found == {
-        "transformer": [
-            2e-5,
-            3,
-            32,
-            "adamw",
-            0.01,
-            1e-6,
-            0.1,
-            "linear",
-            1,
-            None,
-            128,
-            300,
-            300,
-            True,
-        ],
+        "transformer": [2e-5, 3, 32, "adamw", 0.01, 1e-6, 0.1, "linear", 1, None, 128],
         "dam": [5e-4, 25, 32, "adam", 0, 1e-8, 0, "constant", 5, 0.2, 128, 200, 300, True],
         "esim": [4e-4, 10, 32, "adam", 0, 1e-8, 0, "constant", 10, 0.5, 128, 300, 300, True],
     }

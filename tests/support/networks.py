@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from seedwise.planning.token_cache import LazyTokenizer
 from support.models import generated
 
+from seedwise.backends.network.targets import make_targets
+from seedwise.backends.network.token_cache import LazyTokenizer
 from seedwise.data.pairs import PairSet
 from seedwise.labels import THREE_WAY
 from seedwise.models import registry
 from seedwise.models.hub import checkpoints
 from seedwise.models.network import Blueprint
 from seedwise.models.tokenize.words import Vocabulary
-from seedwise.planning.training_rows import targets_of
 from seedwise.spec.recipe import complete
 from seedwise.store.catalog import Streams
 from seedwise.training.engine import Engine
@@ -59,7 +59,7 @@ class Bench:
         self.tokenizer_folder = self.folder / "tokenizer"
         self.tokenizer_folder.mkdir(parents=True, exist_ok=True)
         self.tokenizer.save(self.tokenizer_folder)
-        self.targets = targets_of(self.pairs, recipe)
+        self.targets = make_targets(self.pairs, recipe)
 
     def network(self, plain=False, seed=0):
         start = self.checkpoint.folder if self.checkpoint else None

@@ -16,9 +16,8 @@ from seedwise.api.commands import documented
 from seedwise.results.fields import NOTE, POSITIVE
 from seedwise.results.run_states import RUN_STATE_FIELDS
 from seedwise.spec import study
-from seedwise.spec.architectures import ARCHITECTURES
 from seedwise.spec.data import DataSpec
-from seedwise.spec.recipe import Recipe, defaults_of, keys_of
+from seedwise.spec.recipe import Feature, every_key, every_kind
 from seedwise.spec.search import SearchSpec
 from seedwise.tables import (
     agreement,
@@ -51,7 +50,7 @@ from seedwise.wording import listing
 
 TABLES = {
     "The top of the file": [study.StudySpec],
-    "`[models.NAME]`": [Recipe, study.ModelSpec],
+    "`[models.NAME]`": [study.ModelSpec],
     "`[models.NAME.search]`": [SearchSpec],
     "`[data.NAME]`": [DataSpec],
     "`[vary]`": [study.VarySpec],
@@ -67,32 +66,44 @@ def _shown(value):
     return "" if is_empty else f"`{json.dumps(value)}`"
 
 
-def _row(schema, key, field):
-    default, text = "" if field.is_required() else _shown(field.default), field.description
+def _row(key, field, default=None, remark=""):
+    default = default or ("" if field.is_required() else _shown(field.default))
+    text = field.description
     if get_origin(field.annotation) is Literal:
         text += f" One of {', '.join(f'`{value}`' for value in get_args(field.annotation))}."
-    if schema is Recipe and key != "architecture":
-        trained = [kind.name for kind in ARCHITECTURES.values() if kind.trains]
-        is_local, is_served = (key in keys_of("prompted", each) for each in (None, "endpoint"))
-        users = [name for name in trained if key in keys_of(name)]
-        users += ["prompted"] if is_local or is_served else []
-        values = {name: _shown(defaults_of(name)[key]) for name in users}
-        default = values[users[0]]
-        if len(set(values.values())) > 1:
-            default = "; ".join(f"{name} {value}" for name, value in values.items() if value)
-        if is_served and not is_local and key != "endpoint":
-            text += " Only with an `endpoint`."
-        elif users[: len(trained)] != trained:
-            text += f" Only for {listing(users)}."
-    return f"| `{key}` | {default} | {' '.join(text.split())} |"
+    return f"| `{key}` | {default} | {' '.join(f'{text} {remark}'.split())} |"
+
+
+def _recipe_row(key):
+    kinds = {kind: name for kind, name in every_kind().items() if key in kind.model_fields}
+    values = {name: _shown(kind.default_of(key)) for kind, name in kinds.items()}
+    default = "; ".join(f"{name} {value}" for name, value in values.items() if value)
+    remark = "" if kinds == every_kind() else f"For {listing(values)}."
+    if all(kind.is_remote for kind in kinds) and key != "endpoint":
+        remark = "Only with an `endpoint`."
+    field = next(iter(kinds)).model_fields[key]
+    alike = len(set(values.values())) == 1
+    return _row(key, field, next(iter(values.values())) if alike else default, remark)
+
+
+def features():
+    """Which kind of model supports which feature."""
+    kinds = every_kind()
+    names = [f"`{name}`" + " with an `endpoint`" * kind.is_remote for kind, name in kinds.items()]
+    lines = ["| A model can | " + " | ".join(names) + " |", "|---" * (len(kinds) + 1) + "|"]
+    for feature in Feature:
+        cells = ["no" if feature in kind.unsupported else "yes" for kind in kinds]
+        lines.append(f"| {feature} | {' | '.join(cells)} |")
+    return lines
 
 
 def study_keys():
     lines = ["# Keys of a study file", "", "`make docs` writes this page from the schema."]
-    lines[-1] += " A prompted model takes only [its own keys](prompting.md#keys)."
     for title, schemas in TABLES.items():
         lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        lines += [_row(s, key, field) for s in schemas for key, field in s.model_fields.items()]
+        lines += map(_recipe_row, every_key() if study.ModelSpec in schemas else ())
+        lines += [_row(key, field) for s in schemas for key, field in s.model_fields.items()]
+    lines += ["", "## What each kind of model supports", "", *features()]
     return "\n".join(lines) + "\n"
 
 

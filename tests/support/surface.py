@@ -36,7 +36,7 @@ ON_FORMAT_1 = [
 ]
 _SCHEMAS = [
     *[study.StudySpec, study.ModelSpec, study.VarySpec, study.ComputeSpec, study.SlurmSpec],
-    *[study.RaySpec, recipe.Recipe, search.SearchSpec, search.Range, data.DataSpec],
+    *[study.RaySpec, search.SearchSpec, search.Range, data.DataSpec],
 ]
 
 
@@ -87,6 +87,12 @@ def commands(command=None, name="seedwise"):
     return found
 
 
+def recipe_fields():
+    """The keys of `[models.NAME]`, whichever kinds of model have them."""
+    by_kind = fields(reversed(recipe.every_kind()))
+    return {f"Recipe.{name.partition('.')[2]}": facts for name, facts in by_kind.items()}
+
+
 def fields(schemas):
     found = {}
     for schema in schemas:
@@ -104,7 +110,7 @@ def declared():
     return {
         "python": python_names(),
         "commands": commands(),
-        "study keys": fields(_SCHEMAS),
+        "study keys": fields(_SCHEMAS) | recipe_fields(),
     }
 
 

@@ -5,16 +5,13 @@ from threading import Event
 import numpy as np
 import pytest
 from support.language_models import prompted, summed_scores, tiny_language_model
+from support.planning import planned_jobs
 from support.small_studies import frames, study
 
+from seedwise.backends.prompted import local_runner
 from seedwise.executors.in_process import work_through
-from seedwise.planning.conditions import Resolver
-from seedwise.planning.prompted import prompted_condition
-from seedwise.planning.prompted_jobs import PromptedJobs, lacking
-from seedwise.spec.load import read_study
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
-from seedwise.worker import prompt_job
 
 ANSWERS = {"entailment": "Yes", "neutral": "Hm", "contradiction": "No"}
 
@@ -27,17 +24,14 @@ def test_each_rows_total_is_stored_with_the_median_and_the_low_rows(tmp_path, mo
     ]
     answers = np.exp(summed_scores(model, chats, ANSWERS.values()))
     totals = answers.sum(1)
-    monkeypatch.setattr(prompt_job, "LOW_ANSWER_MASS", np.sort(totals)[1:3].mean())
+    monkeypatch.setattr(local_runner, "LOW_ANSWER_MASS", np.sort(totals)[1:3].mean())
 
     prompts = [{"text": "{premise} {hypothesis}", "answers": ANSWERS}]
     spec = study(
         {"lm": prompted(model, prompts=prompts)}, train=[], data={"challenge": {"test": rows}}
     )
-    folder, condition = (
-        Folder(tmp_path / "out"),
-        prompted_condition(Resolver(read_study(spec)), "lm", None),
-    )
-    (job,) = PromptedJobs(folder).of_planned(lacking(folder, condition.runs([0])))
+    folder = Folder(tmp_path / "out")
+    (job,) = planned_jobs(spec, folder.path)
     list(work_through(folder, [job], ComputeSpec(device="cpu"), Event(), print))
     stored = folder.run(job.run).predictions(job.evaluate[0].fingerprint, probabilities=True)
     assert stored.answer_mass == pytest.approx(totals, rel=1e-3)

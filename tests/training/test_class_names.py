@@ -6,8 +6,6 @@ import pytest
 import torch
 import transformers
 from scipy.special import logsumexp, softmax
-from seedwise.planning.prompted import prompted_condition
-from seedwise.planning.prompted_jobs import require_askable
 from support.language_models import (
     loaded,
     prompting_of,
@@ -15,6 +13,7 @@ from support.language_models import (
     tuned_scores,
 )
 from support.models import FLAN
+from support.planning import resolver_for
 
 from seedwise.errors import ModelError, SeedwiseError
 from seedwise.models.hub import checkpoints
@@ -22,8 +21,8 @@ from seedwise.models.prompted import language_model
 from seedwise.models.prompted.answer_tree import AnswerTree
 from seedwise.models.prompted.language_model import LanguageModel
 from seedwise.models.prompted.questions import PromptTokenizer
-from seedwise.planning.conditions import Resolver
-from seedwise.spec.load import read_study
+from seedwise.planning.make_jobs import check_conditions
+from seedwise.planning.plan import condition_for
 
 NAMES = ["1", "10", "card", "card fee", "credit limit", "credit limit change", "credit score"]
 TEXT, DESCRIPTIONS = "{classes}\nText: {text}\nClass:", {"card": "credit card"}
@@ -166,8 +165,8 @@ def test_planning_refuses_an_unknown_class_name_until_the_set_has_the_advised_ke
     def plan(**keys):
         model = {"architecture": "prompted", "pretrained": FLAN}
         study = {"evaluate": ["t"], "data": {"t": {"test": rows, **keys}}, "models": {"m": model}}
-        resolver = Resolver(read_study(study))
-        require_askable(resolver, prompted_condition(resolver, "m", None).runs([0]))
+        resolver = resolver_for(study)
+        check_conditions(resolver, [condition_for(resolver, "m", None)])
 
     with pytest.raises(SeedwiseError, match=rf"体育.*\[data\.NAME\].*`{key}`"):
         plan()

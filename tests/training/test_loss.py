@@ -5,10 +5,11 @@ import torch.nn.functional as F
 from sklearn.utils.class_weight import compute_sample_weight
 from support.networks import CPU, LABELS, pair_set
 
+from seedwise.backends.network.targets import make_targets
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError
 from seedwise.labels import TWO_WAY
-from seedwise.planning.training_rows import joined, targets_of
+from seedwise.planning.training_rows import joined
 from seedwise.spec.recipe import complete
 from seedwise.training.loss import Loss
 
@@ -20,7 +21,7 @@ def dam(**settings):
 
 
 def make_loss(pairs, recipe, user_loss=None):
-    loss = Loss(targets_of(pairs, recipe), LABELS, recipe, CPU.device, user_loss)
+    loss = Loss(make_targets(pairs, recipe), LABELS, recipe, CPU.device, user_loss)
     return loss(LOGITS[: len(pairs.rows)], torch.arange(len(pairs.rows))).item()
 
 
@@ -52,9 +53,9 @@ def test_a_weight_that_is_no_number_is_refused_by_pair():
     pairs = pair_set(3)
     pairs.rows["trust"] = ["1", "high", "1"]
     with pytest.raises(DataError, match='pair 1: the weight "high"'):
-        targets_of(pairs, dam(row_weights="trust"))
+        make_targets(pairs, dam(row_weights="trust"))
     with pytest.raises(SpecError, match='Did you mean "trust"'):
-        targets_of(pairs, dam(row_weights="trsut"))
+        make_targets(pairs, dam(row_weights="trsut"))
 
 
 def test_a_non_entailment_row_rewards_neutral_and_contradiction_together():

@@ -56,7 +56,7 @@ def data_show(
     set = _absolute_if_file(set)
     pairs = load_source(set, options, labelled=False, library=library)
     shown = stressed(pairs, edit) if edit else pairs
-    notes = [*_summary_lines(shown), *shown.notes]
+    notes = [*_summary_lines(shown), *(note.text for note in shown.notes)]
     if is_path(set) and pairs.split not in ("train", "all"):
         named = library.find(str(set), labelled=False, options=options)[0]
         if "train" in named.splits and named.at_hand("train"):

@@ -698,7 +698,8 @@ class Study:
                 runs = published.checkpoint_runs(folder, checkpoints)
             else:
                 runs = given.study_runs(self._query(None, model, train))
-            tables, self.problems = [], []
+            tables: list[Table] = []
+            self.problems = []
             for pairs in given.sets_to_score(on, options, folder):
                 spelled = published.with_label_case(runs, pairs.labels) if checkpoints else runs
                 table, problems = evaluate(folder, spelled, pairs, how)

@@ -144,8 +144,9 @@ def known_seed(checkpoint: Checkpoint, earlier: Sequence[Run]) -> int:
     seed = next((run.seed for run in earlier if run.tensors == tensors), None)
     if seed is None:
         raise SpecError(
-            f'"{earlier[0].condition.model}" has the seeds {_seed_ranges(earlier)}. To add {checkpoint.name} to '
-            "them, give its seed with --seeds. If it is another model, give another --model."
+            f'"{earlier[0].condition.model}" has the seeds {_seed_ranges(earlier)}. To add '
+            f"{checkpoint.name} to them, give its seed with --seeds. If it is another model, give "
+            "another --model."
         )
     return seed
 
@@ -179,8 +180,8 @@ def _require_compatible(earlier: Sequence[Run], runs: Sequence[Run]) -> None:
     else:
         return
     raise SpecError(
-        f'This differs from "{model}" (seeds {_seed_ranges(left)}) in its {differs}. Give the same, or '
-        "all of the model's checkpoints again, or another --model."
+        f'This differs from "{model}" (seeds {_seed_ranges(left)}) in its {differs}. Give the '
+        "same, or all of the model's checkpoints again, or another --model."
     )
 
 

@@ -32,7 +32,7 @@ _TIMED_ROWS = 64
 def store_onnx(
     folder: Folder, source: ChosenRun, kind: str, temperature: float | None, sets: Sequence[PairSet]
 ) -> ChosenRun:
-    """Convert a run, and keep the file in the study, so that any set is scored with what shipped."""
+    """Convert a run and keep the file in the study, so that sets are scored with what shipped."""
     from seedwise.models.exported.to_onnx import convert  # it loads transformers
 
     name, recipe = f"{source.run.condition.model}-{kind}", recipe_of(source.record.settings)
@@ -104,7 +104,7 @@ def _enter(folder: Folder, new: Run, source: str) -> None:
             catalog.runs.append(new)
     for run in replaced:
         logger.warning(
-            f'"{run.condition.sized_model}" was an earlier export, of {run.condition.source_run_name}, '
-            "and this one replaces it in the tables. `seedwise compare` takes the earlier one as "
+            f'"{run.condition.sized_model}" was an earlier export, and this one replaces it in the '
+            "tables. `seedwise compare` takes the earlier one as "
             f"{Group((run,)).name}."
         )

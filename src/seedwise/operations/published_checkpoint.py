@@ -88,7 +88,7 @@ def _require_no_description(model: str, options: CheckpointOptions) -> None:
 
 
 def with_label_case(runs: Sequence[RecordedRun], set_labels: Sequence[str]) -> list[RecordedRun]:
-    """Give checkpoints' outputs, which are read in lower case, the letter case of a set's labels."""
+    """Respell checkpoints' outputs, which are read in lower case, as a set spells its labels."""
     spellings, respelled = {label.lower(): label for label in set_labels}, []
     for run, record in runs:
         names = [n if n in set_labels else spellings.get(n.lower(), n) for n in record.labels]

@@ -59,9 +59,8 @@ class Settler:
         view, look = found
         if settle.has_stopped(view, look):
             return []
-        return [
-            f"{settle.describe_progress(view, look)} Its next look needs runs that have no predictions."
-        ]
+        progress = settle.describe_progress(view, look)
+        return [f"{progress} Its next interim analysis needs runs that have no predictions."]
 
 
 def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) -> int | None:

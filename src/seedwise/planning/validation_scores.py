@@ -30,7 +30,7 @@ def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: 
 
 
 def validation_score(run: RunFolder, validation: PairSet, metric: Metric) -> float | None:
-    """The run's stored score. NaN for a run that diverged, and None for one that has not been scored yet."""
+    """The run's stored score. NaN if the run diverged, and None if it is not scored yet."""
     if validation.fingerprint not in run.evaluated():
         record = run.record()
         return math.nan if record and record.state == "diverged" else None

@@ -9,7 +9,8 @@ from seedwise.analysis.operating_point import Rule, Tuning
 from seedwise.render.formats import as_markdown, markdown_text
 from seedwise.results.choosing import describe_rule
 from seedwise.results.table import Table
-from seedwise.spec.recipe import STRATEGIES, recipe_of
+from seedwise.spec.network_recipes import STRATEGIES, TransformerRecipe
+from seedwise.spec.recipe import recipe_of
 from seedwise.store.catalog import Run
 from seedwise.store.manifest import MANIFEST
 from seedwise.store.records import Export, RunRecord
@@ -84,6 +85,7 @@ pipeline_tag: text-classification
 
 def _usage_section(shipment: Shipment) -> str:
     recipe = recipe_of(shipment.record.settings)
+    assert isinstance(recipe, TransformerRecipe)
     premise = "" if recipe.hypothesis_only else "The baker sold every loaf."
     texts = {"text": premise, "text_pair": "Some bread was sold."}
     strategy, order = STRATEGIES[recipe.truncate], "The premise comes first, then the hypothesis. "

@@ -1,12 +1,14 @@
 """A recipe's settings as phrases for the methods text. A new key needs a line in `PHRASES`."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from seedwise.report import references
 from seedwise.report.references import Citations
-from seedwise.spec.network_recipes import OVERLAP, OVERRIDDEN
+from seedwise.spec.network_recipes import OVERLAP, OVERRIDDEN, NetworkRecipe
+from seedwise.spec.recipe import TrainedRecipe
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, listing
 
@@ -108,7 +110,12 @@ def phrases(record: RunRecord, cite: Citations) -> Phrases:
     settings = {**record.settings, "unit": _unit(record)}
     if record.reads(single=True):
         settings.pop("truncate", None)
-    by_key = {}
+    by_key, kind = {}, record.architecture
+    if kind and not issubclass(kind, NetworkRecipe):  # its keys may mean something else
+        for key in kind.model_fields.keys() - TrainedRecipe.model_fields.keys():
+            settings.pop(key, None)
+        specific = (key for key in record.settings if key not in settings)
+        by_key = {key: f"{key} = {json.dumps(record.settings[key])}" for key in specific}
     for key, (words, cites, unless) in PHRASES.items():
         value: Any = settings.get(key)
         is_unused = value is None or settings.get(OVERRIDDEN.get(key, "")) is not None
@@ -132,7 +139,7 @@ def _unit(record: RunRecord) -> str:
 def shared_phrases(recipes: Sequence[Phrases]) -> Phrases:
     """Returns the commonest phrase of each key that all recipes have, if several use it."""
     shared = {}
-    for key in (key for key in PHRASES if all(key in recipe for recipe in recipes)):
+    for key in (key for key in recipes[0] if all(key in recipe for recipe in recipes)):
         phrase, number = Counter(recipe[key] for recipe in recipes).most_common(1)[0]
         if number > 1:
             shared[key] = phrase

@@ -24,7 +24,7 @@ OVERRIDDEN = {
 
 class NetworkRecipe(TrainedRecipe):
     backend = "seedwise.backends.network.backend:NetworkBackend"
-    unhashed = ("extra_train", "pretrained", "revision", "vectors", "after", "loss")
+    unhashed = {"extra_train", "pretrained", "revision", "vectors", "after", "loss"}
     needs_torch = True
     memory_advice = "half the batch_size with twice the gradient_accumulation"
     network: ClassVar[str]  # what builds the `Network`, as "module:name". Only a worker imports it

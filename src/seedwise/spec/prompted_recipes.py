@@ -31,7 +31,7 @@ class PromptedRecipe(Recipe):
         ),
     }
     # A run's id holds that run's one prompt, and whether it is a chat, in place of these two keys.
-    unhashed = ("prompts", "chat")
+    unhashed = {"prompts", "chat"}
 
     shots: int = Field(default=0, ge=0)
     """Examples before each question. The seed draws them from the training set; 0 needs none."""
@@ -69,7 +69,7 @@ class PromptedRecipe(Recipe):
 
 class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
     backend = "seedwise.backends.prompted.local:LocalPromptedBackend"
-    unhashed = (*PromptedRecipe.unhashed, "pretrained", "revision")
+    unhashed = {*PromptedRecipe.unhashed, "pretrained", "revision"}
     needs_torch = True
     memory_advice = 'a smaller model, fewer shots or precision = "bf16"'
 
@@ -87,7 +87,7 @@ class ServedRecipe(PromptedRecipe):
             "set to the study file's `evaluate`, and run the study."
         ),
     }
-    unhashed = (*PromptedRecipe.unhashed, "api_key_env", "concurrency", "timeout", "retries")
+    unhashed = {*PromptedRecipe.unhashed, "api_key_env", "concurrency", "timeout", "retries"}
     is_remote = True
 
     endpoint: str | None = None

@@ -5,7 +5,7 @@ its class variables declare what the kind can do. Run ids leave out the settings
 defaults, so a released default must never change. Nothing here needs torch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from functools import cache
 from pkgutil import resolve_name
@@ -44,7 +44,7 @@ class Recipe(TomlTable):
     defaults: ClassVar[Mapping[str, Any]] = {}  # those that differ from an inherited field's
     # Keys that are not part of a run's id as they are written. For a name or a path, the backend
     # puts a hash of the content there.
-    unhashed: ClassVar[tuple[str, ...]] = ()
+    unhashed: ClassVar[Collection[str]] = ()
     is_trained: ClassVar[bool] = False  # whether a run is fitted first, and so has weights
     is_baseline: ClassVar[bool] = False  # whether it ignores the text, so that nothing is expected
     needs_torch: ClassVar[bool] = False
@@ -125,7 +125,7 @@ class TrainedRecipe(Recipe):
     """For a model that is fitted to the rows of a training set."""
 
     is_trained = True
-    unhashed = ("extra_train",)
+    unhashed = {"extra_train"}
 
     extra_train: list[str] = []
     """Sets or files whose rows join the training set."""

@@ -72,7 +72,9 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
         f"In the test, copies of a text{f', or rows with one {column},' if column else ''} count "
         "as one draw.",
     ]
-    return Table.from_fields(frame.iloc[:top], FIELDS, [*notes, *pairs.notes])
+    return Table.from_fields(
+        frame.iloc[:top], FIELDS, [*notes, *(note.text for note in pairs.notes)]
+    )
 
 
 def _summary(pairs: PairSet, links: int, top: int | None, tests: int) -> str:

@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from seedwise.operations.scoring_jobs import ScoringJobs
 from support import folders
 from support.endpoints import completion, endpoint, served
 from support.folders import GOLD, imported, own_set, tree
@@ -21,6 +20,8 @@ import seedwise
 from seedwise import SeedwiseError
 from seedwise.data.notes import Note
 from seedwise.data.stress import stressed
+from seedwise.operations.stored_runs import scoring_jobs
+from seedwise.planning.conditions import Scoring
 from seedwise.store import files
 from seedwise.store.folder import Folder
 from seedwise.store.records import Failure
@@ -119,7 +120,7 @@ def test_no_sentence_remains_in_prompts_or_replies(tmp_path):
     bare = Folder(tmp_path / "bare")
     entry, pairs = bare.catalog().runs[0], own_set()
     with pytest.raises(SeedwiseError, match="needs the text of the prompt and examples of lm"):
-        ScoringJobs(bare, bare).job(entry, bare.run(entry.id).record(), [pairs])
+        scoring_jobs(bare, bare.cache, [Scoring(entry, bare.run(entry.id).record(), [pairs])])
     seedwise.folder_merge(tmp_path / "bare", folder)
     for name in ("run.json", "replies.jsonl"):
         (restored,), (original,) = (

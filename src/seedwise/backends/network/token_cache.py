@@ -20,7 +20,7 @@ from seedwise.models.tokenize.tokenizer import Tokenizer
 from seedwise.models.tokenize.windows import SpanTokenizer, WindowTokenizer
 from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
 from seedwise.planning import training_rows
-from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe, WordRecipe
 from seedwise.store import files
 from seedwise.store.folder import short_hash
 from seedwise.training.targets import Targets
@@ -59,7 +59,7 @@ class LazyTokenizer:
         if isinstance(self._recipe, TransformerRecipe):
             assert self._checkpoint is not None
             return SubwordTokenizer(self._checkpoint, self._recipe, self._separator)
-        assert self._vocabulary is not None
+        assert self._vocabulary is not None and isinstance(self._recipe, WordRecipe)
         return WordTokenizer(self._vocabulary, self._recipe)
 
 

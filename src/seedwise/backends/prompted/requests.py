@@ -41,7 +41,7 @@ def count_cost(paid: PaidReplies, planned: PlannedRun, sets: Sequence[PairSet]) 
 def guess_cost(
     recipe: PromptedRecipe, number: int, sets: Sequence[tuple[int, Sequence[str]]]
 ) -> Cost:
-    """The cost of prompt `number` before a download. `sets` has each set's row count and classes."""
+    """The cost of prompt `number` before a download. `sets` has row counts and classes."""
     prompt, tokens = recipe.prompts[number] if recipe.prompts else NLI_PROMPTS[number][0], 0
     for rows, classes in sets:
         is_listed = CLASSES in prompt.text if recipe.prompts else not labels.is_nli(classes)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seedwise.models.encoders.depths import weight_depths
 from seedwise.models.network import Blueprint, Network
-from seedwise.spec.network_recipes import TransformerRecipe
+from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
 
 
 class LayeredNetwork(Network):
@@ -38,7 +38,8 @@ class LayeredNetwork(Network):
                 for stored, part in self.with_transformers_names({name: weight.data}).items():
                     _reinitialize(stored, part, blueprint.seed, std)
 
-    def rate_shares(self, recipe: TransformerRecipe) -> dict[str, float]:
+    def rate_shares(self, recipe: NetworkRecipe) -> dict[str, float]:
+        assert isinstance(recipe, TransformerRecipe)
         depths = self.depths()
         top = max(depths.values())
         return {name: recipe.layer_decay ** (top - depths[name]) for name in self.trainable()}

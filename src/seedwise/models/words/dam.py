@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Blueprint
 from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
-from seedwise.spec.network_recipes import WordRecipe
+from seedwise.spec.network_recipes import DamRecipe, WordRecipe
 
 MAX_DISTANCE = 10  # words that are further apart than this share one distance bias
 
 
 class DecomposableAttention(WordNetwork):
     def build(self, width: int, blueprint: Blueprint[WordRecipe]) -> None:
+        assert isinstance(blueprint.recipe, DamRecipe)
         hidden, self._intra = blueprint.recipe.hidden_size, blueprint.recipe.intra_attention
         word = 2 * hidden if self._intra else hidden
         self.project = nn.Linear(width, hidden, bias=False)

@@ -10,6 +10,7 @@ from seedwise.report.context import Context, grouped
 from seedwise.report.recipe_wording import Phrases
 from seedwise.report.references import Citations
 from seedwise.results.view import Group
+from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, listing
 
@@ -53,10 +54,11 @@ def paragraph(study: Context, cite: Citations) -> str:
     sentences += _describe_bias_models(study, cite)
     trained = [r for g in groups if g.condition.origin == "trained" for r in study.records(g)]
     if trained := [record for record in trained if record.machines]:
-        sentences.append(
-            "A seed fixes the new weights, the data order and dropout. Training ran on "
-            f"{_hardware_and_versions(trained)}."
-        )
+        kinds = {record.architecture for record in trained}
+        if networks := {kind for kind in kinds if not kind or issubclass(kind, NetworkRecipe)}:
+            scope = "A" if networks == kinds else "For a neural network, a"
+            sentences.append(f"{scope} seed fixes the new weights, the data order and dropout.")
+        sentences.append(f"Training ran on {_hardware_and_versions(trained)}.")
     if windowed := dict.fromkeys(
         group.condition.model for group in groups if group.condition.windows
     ):
@@ -79,11 +81,7 @@ def _has_plan(group: Group) -> bool:
 def _is_trained(study: Context, group: Group) -> bool:
     record = study.records(group)[0]
     kind = record.architecture
-    return (
-        group.condition.origin == "trained"
-        and not record.export
-        and (not (kind and kind.is_baseline))
-    )
+    return group.condition.origin == "trained" and not (kind and kind.is_baseline)
 
 
 def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:

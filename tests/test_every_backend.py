@@ -1,0 +1,223 @@
+"""Every kind of model with every feature of a study, and every table command on each result.
+
+The cases come from the registries, so a new kind, feature, key or command is tried as soon as it
+exists, or else fails a test here until it has its line.
+"""
+
+import inspect
+import re
+import shutil
+
+import numpy as np
+import pytest
+from support import small_studies
+from support.endpoints import endpoint, served
+from support.language_models import PROMPTS, prompted, tiny_language_model
+from support.small_studies import DAM, bert, frames, run, study
+
+import seedwise
+from seedwise.api.commands import TABLE_COMMANDS
+from seedwise.errors import SpecError
+from seedwise.spec.recipe import Feature, every_kind, kind_of
+from seedwise.spec.study import ModelSpec, StudySpec
+
+pytestmark = pytest.mark.long
+KINDS = {kind.__name__: kind for kind in every_kind()}
+RIVAL = {"architecture": "majority"}
+FEW_STEPS = {"steps": 6}
+
+
+@pytest.fixture(scope="module")
+def recipes(tiny_bert, tmp_path_factory):
+    """A small recipe for each kind of model, by the name of its class."""
+    language_model = tiny_language_model(tmp_path_factory.mktemp("language-model"))
+    with endpoint() as server:
+        tables = [
+            bert(tiny_bert, **FEW_STEPS),
+            DAM | FEW_STEPS,
+            DAM | FEW_STEPS | {"architecture": "esim"},
+            {"architecture": "majority"},
+            prompted(language_model, prompts=PROMPTS[:2], shots=3),
+            served(server.url, prompts=PROMPTS[:2], shots=3),
+        ]
+        yield {kind_of(table).__name__: table for table in tables}
+
+
+def small_study(models, **keys):
+    return study({**models, "rival": RIVAL}, **{"evaluate_rows": 24, "train_rows": 48} | keys)
+
+
+def with_keys(recipes, **keys):
+    return small_study({name: recipe | keys for name, recipe in recipes.items()})
+
+
+def with_search(recipes):
+    search = {"space": {"non_entailment": ["either", "drop"]}}  # a key of every trained kind
+    return with_keys(recipes, search=search)
+
+
+def as_bias_models(recipes):
+    users = {f"against-{name}": DAM | FEW_STEPS | {"bias": name} for name in recipes}
+    return small_study(recipes | users, seeds=1)
+
+
+def with_single_texts(recipes):
+    texts = {name: rows.rename(columns={"hypothesis": "text"}) for name, rows in frames().items()}
+    texts = {name: rows[["text", "label"]] for name, rows in texts.items() if name != "challenge"}
+    names = {"entailment": "yes", "neutral": "maybe", "contradiction": "no"}
+    splits = {name: rows.assign(label=rows["label"].map(names)) for name, rows in texts.items()}
+    prompts = [{"text": f"{{text}} {words}: {{classes}}"} for words in ("Choose", "Pick")]
+    models = {n: r | ({"prompts": prompts} if "prompts" in r else {}) for n, r in recipes.items()}
+    return small_study(models, train=["texts"], evaluate=[], data={"texts": splits})
+
+
+# By the key that it tries: the feature that a kind may refuse, and the study for some recipes.
+STUDIES = {
+    "evaluate": (None, lambda r: small_study(r, stress=["negation"], track=["challenge"])),
+    "data": (None, with_single_texts),
+    "metric": (
+        None,
+        lambda r: small_study(r, metric="f1", positive="neutral", keep_weights="best"),
+    ),
+    "train_rows": (Feature.SIZES, lambda r: with_keys(r, train_rows=[16, 32])),
+    "search": (Feature.SEARCH, with_search),
+    "vary": (Feature.VARY, lambda r: small_study(r, vary={"head": 2, "order": 2})),
+    "bias": (Feature.BIAS_MODEL, as_bias_models),
+}
+TRIED_WITH_OTHERS = {
+    "stress",
+    "track",
+    "positive",
+    "keep_weights",
+    "evaluate_rows",
+    "seeds",
+    "train",
+}
+# These do not depend on the kind of model. tests/executors has the clusters.
+NOT_FEATURES = {"title", "models", "per_set", "compute", "slurm", "ray"}
+# By feature: a command that uses the model of this name in a finished study.
+COMMANDS = {
+    Feature.NEW_ROWS: lambda s, name: s.evaluate(NEW_ROWS, model=name, progress=False),
+    Feature.WINDOWS: lambda s, name: s.evaluate(
+        "challenge", model=name, long="windows", progress=False
+    ),
+    Feature.EXPORT: lambda s, name: [*s.export(s.path.parent / name, model=name).iterdir()],
+}
+NEW_ROWS = small_studies.generated()["test"].tail(12)
+ARGUMENTS = {"threshold": {"coverage": 0.8}}
+# What a table may say instead of giving rows, because of the study and not of the kind of model.
+LACKS = {}
+
+
+def supporting(recipes, feature):
+    return {name: r for name, r in recipes.items() if feature not in KINDS[name].unsupported}
+
+
+@pytest.fixture(scope="module")
+def finished(recipes, tmp_path_factory):
+    """Runs the study for a key once, with every kind that supports its feature."""
+    done = {}
+
+    def finished_study(key):
+        if key not in done:
+            feature, make = STUDIES[key]
+            models = recipes if feature is Feature.VARY else supporting(recipes, feature)
+            done[key] = run(make(models), tmp_path_factory.mktemp(key) / "out")
+        return done[key]
+
+    return finished_study
+
+
+def test_every_kind_feature_and_key_has_a_case(recipes):
+    assert recipes.keys() == KINDS.keys()
+    tried = {feature for feature, _ in STUDIES.values()} | COMMANDS.keys() | {Feature.SETTLE}
+    assert tried - {None} == set(Feature)
+    keys = {*StudySpec.model_fields, *ModelSpec.model_fields}
+    assert keys - NOT_FEATURES - TRIED_WITH_OTHERS - {"settle"} <= STUDIES.keys()
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("key", STUDIES)
+def test_a_study_works_or_gives_the_declared_refusal(
+    key, name, recipes, finished, tmp_path, caplog
+):
+    feature, make = STUDIES[key]
+    refusal = feature and KINDS[name].refusal(feature, name)
+    if refusal and feature is Feature.VARY:  # a key of the whole study, so the others go on
+        roles = seedwise.dry_run(make({name: recipes[name]}), tmp_path).groupby("model")["role"]
+        assert set(roles.get_group(name)) == {"main"} and refusal in caplog.text
+    elif refusal:
+        with pytest.raises(SpecError, match=re.escape(refusal)):
+            run(make({name: recipes[name]}), tmp_path)
+    else:
+        result, model = finished(key), f"against-{name}" if feature is Feature.BIAS_MODEL else name
+        runs, scores = result.status(model=model), result.scores(model=model)
+        assert not result.problems and set(runs["state"]) == {"done"}
+        assert len(scores) and scores["mean"].between(0, 1).all()
+        role = {"search": "trial", "vary": "varied", "bias": "bias"}.get(key, "main")
+        assert role in set(runs["role"])
+        assert key != "train_rows" or set(scores["train_rows"]) == {16, 32}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_settle_works_or_gives_the_declared_refusal(name, recipes, tmp_path):
+    spec = small_study({name: recipes[name]}, settle={"compare": [name, "rival"]})
+    if refusal := KINDS[name].refusal(Feature.SETTLE, name):
+        with pytest.raises(SpecError, match=re.escape(refusal)):
+            run(spec, tmp_path)
+    else:
+        result = run(spec, tmp_path)
+        assert not result.problems and "confidence" in result.compare(name, "rival")
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("feature", COMMANDS, ids=lambda feature: feature.name)
+def test_a_command_works_or_gives_the_declared_refusal(feature, name, finished, tmp_path):
+    result = seedwise.open(shutil.copytree(finished("evaluate").path, tmp_path / "out"))
+    features = [Feature.NEW_ROWS, feature] if feature is Feature.WINDOWS else [feature]
+    if refusals := [text for each in features if (text := KINDS[name].refusal(each, name))]:
+        with pytest.raises(SpecError, match=re.escape(refusals[0])):
+            COMMANDS[feature](result, name)
+    else:
+        assert len(COMMANDS[feature](result, name)) and not result.problems
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_predict_gives_the_stored_probabilities_or_the_declared_refusal(name, finished):
+    result = finished("evaluate")
+    if refusal := KINDS[name].refusal(Feature.NEW_ROWS, name):
+        with pytest.raises(SpecError, match=re.escape(refusal)):
+            result.predict("challenge", model=name)
+    else:
+        before = small_studies.written(result.path, "**/*")
+        stored = result.predictions(model=name, on="challenge").groupby("row")["p_neutral"].mean()
+        predicted = result.predict("challenge", model=name)["p_neutral"]
+        np.testing.assert_allclose(predicted, stored, atol=1e-5)
+        assert small_studies.written(result.path, "**/*") == before
+
+
+@pytest.mark.parametrize("command", TABLE_COMMANDS)
+@pytest.mark.parametrize("key", STUDIES)
+def test_a_table_works_for_every_kind(key, command, finished):
+    result = finished(key)
+    method = getattr(result, command)
+    for name in (name for name in KINDS if name in set(result.status()["model"])):
+        arguments = {"a": name, "b": "rival"} if command == "compare" else {}
+        if "model" in inspect.signature(method).parameters:
+            arguments["model"] = [name, "rival"] if command == "rank" else name
+        try:
+            table = method(**arguments | ARGUMENTS.get(command, {}))
+            said = None if len(table) else " ".join(table.attrs["notes"] + table.attrs["warnings"])
+        except SpecError as error:
+            said = str(error)
+        assert said is None or re.search(LACKS.get(command, "$^"), said or "nothing"), (name, said)
+
+
+@pytest.mark.parametrize("key", STUDIES)
+def test_the_report_and_a_pack_hold_every_kind(key, finished, tmp_path):
+    result = finished(key)
+    result.report(out=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(name in page for name in result.status()["model"])
+    seedwise.folder_pack(result.path, out=tmp_path / "pack")
+    assert seedwise.open(tmp_path / "pack").scores()["mean"].equals(result.scores()["mean"])
