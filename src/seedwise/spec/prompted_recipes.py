@@ -41,13 +41,6 @@ class PromptedRecipe(Recipe):
     """A list of `{ text = "...", answers = { CLASS = "..." } }`. Without `answers`, the class
     names are the answers. Unset, there are eight default prompts, for any labels."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _require_one_source(cls, given: Any) -> Any:
-        if isinstance(given, dict) and bool(given.get("pretrained")) == bool(given.get("endpoint")):
-            raise ValueError('it needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`')
-        return given
-
     @field_validator("prompts")
     @classmethod
     def _require_alike(cls, prompts: list[Prompt] | None) -> list[Prompt] | None:
@@ -75,6 +68,12 @@ class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
 
     max_length: int = Field(default=2048, gt=0)
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+
+    @model_validator(mode="after")
+    def _require_checkpoint(self) -> Self:
+        if not self.pretrained:
+            raise ValueError('it needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`')
+        return self
 
 
 class ServedRecipe(PromptedRecipe):

@@ -238,11 +238,8 @@ def _recipe_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str
         return _explained(error.errors(), place)
     if "debias" in given and "debias" not in misplaced and not given.get("bias"):
         return [f'{where}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".']
-    return [
-        f"{where}: `{key}` does not apply to {kind.description} (architecture "
-        f'"{recipe.architecture}"). Remove it.'
-        for key in misplaced
-    ]
+    what = f'architecture "{recipe.architecture}"' + (" with an `endpoint`" * kind.is_remote)
+    return [f"{where}: `{key}` does not apply to {what}. Remove it." for key in misplaced]
 
 
 def _explained(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[str]:
