@@ -48,8 +48,8 @@ def extended(tmp_path_factory):
     spec = small_studies.study(MODELS, metric="kappa", stress=["negation"])
     small_studies.write_study(home, spec)
     for package in ("torch", "transformers"):  # the new kind of model must not need them
-        (home / "src" / f"{package}.py").write_text("raise ImportError\n")
-    options = {"cwd": home, "env": os.environ | {"PYTHONPATH": str(home / "src")}}
+        (home / f"{package}.py").write_text("raise ImportError\n")
+    options = {"cwd": home, "env": os.environ | {"PYTHONPATH": f"{home / 'src'}{os.pathsep}{home}"}}
     cli.seedwise("run", "study.toml", "--out", "out", **options)
     return options
 

@@ -89,7 +89,7 @@ def test_no_other_module_formats_or_parses_a_name():
         f"{file}:{number}: {line.strip()}"
         for path in SOURCE.rglob("*.py")
         if (file := path.relative_to(SOURCE).as_posix())
-        not in {"keys.py", "store/migrate.py", *NOT_A_NAME}
+        not in {"keys.py", "store/migrate/__init__.py", *NOT_A_NAME}
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1)
         if NAME_HANDLING.search(line)
     ]

@@ -26,9 +26,9 @@ from support.small_studies import DAM, frames, run, study, written
 from typer.testing import CliRunner
 
 import seedwise
+from seedwise.backends.prompted import local_runner, runner
 from seedwise.cli import app
 from seedwise.executors.in_process import work_through
-from seedwise.jobs import prompted as prompted_jobs
 from seedwise.models.prompted import language_model
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
@@ -192,7 +192,8 @@ def jobs_of(spec, folder):
 def test_a_model_is_loaded_once_and_a_stopped_run_goes_on_to_the_same_bits(
     models, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(prompted_jobs, "CHUNK", 16)
+    for module in (runner, local_runner):
+        monkeypatch.setattr(module, "CHUNK", 16)
     loads, rows = [], []
     load, batched = language_model._loaded, language_model.LanguageModel.batched
     monkeypatch.setattr(language_model, "_loaded", lambda *given: loads.append(1) or load(*given))

@@ -49,7 +49,7 @@ def out(tmp_path_factory):
 
 def entries(out, **wanted):
     every = Folder(out).catalog().runs
-    return [e for e in every if all(getattr(e, key) == value for key, value in wanted.items())]
+    return [e for e in every if wanted.items() <= (dict(e.condition) | dict(e)).items()]
 
 
 def test_a_debiased_model_keeps_its_training_set_and_learns_something_else(out):

@@ -12,7 +12,7 @@ from support.planning import planned_condition
 from support.small_studies import frames, run, study, write_study
 
 import seedwise
-from seedwise.backends.prompted.paid_replies import earlier_run_id
+from seedwise.store.migrate.prompted import earlier_run_id
 
 NOWHERE = "http://127.0.0.1:9/v1"  # nothing here sends a request
 TWO_WAY = {"entailment": "Yes", "non-entailment": "No"}

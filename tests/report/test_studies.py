@@ -101,7 +101,8 @@ def test_a_trained_study_shows_its_curves_search_variance_and_record(trained):
     path = trained.report(vectors=studies.INPUTS / "vectors.txt")
     assert {"curves", "search", "variance", "transfer", "difficulty"} <= sections(path)
     text, status = Page(path).text, trained.status()
-    record = json.loads(next(trained.path.glob("runs/*/run.json")).read_text())
+    run = trained.status(model="dam")["run"][0]
+    record = json.loads((trained.path / "runs" / run / "run.json").read_text())
     for phrase in [
         "Length and similarity",
         "on each of pairs and few with 2 seeds",

@@ -141,7 +141,7 @@ def test_a_version_selects_its_rows(study):
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_reports_baseline_takes_every_spelling(study, kind):
-    bases = [Context(Folder(study.path), baseline=name).bases for name in MODELS[kind]]
+    bases = [Context(Folder(study.path), baseline=name).baseline_groups for name in MODELS[kind]]
     assert len({tuple(run.id for group in groups for run in group.runs) for groups in bases}) == 1
     assert len(bases[0]) == 1
 

@@ -50,7 +50,7 @@ class Bench:
     def __post_init__(self):
         self.recipe = recipe = complete(self.settings)
         self.checkpoint = vocabulary = None
-        if recipe.pretrained:
+        if "pretrained" in self.settings:
             self.checkpoint = checkpoints.find(recipe.pretrained, None, Path())
         else:
             vocabulary = Vocabulary.from_training_sets([self.pairs], recipe, Path())

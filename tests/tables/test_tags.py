@@ -99,7 +99,7 @@ def test_a_column_that_cannot_hold_tags_is_refused():
     assert "Give the separator" in refusal(load_source, ROWS, {"tags": ["kinds"]})
     assert load_source(ROWS, {"tags": {"kinds": ";"}}).tags == {"kinds": ";"}
     assert 'Did you mean "kinds"' in refusal(load_source, ROWS, {"tags": {"kind": ";"}})
-    assert "not the premise" in refusal(load_source, ROWS, {"tags": {"premise": " "}})
+    assert "premise cannot hold tags" in refusal(load_source, ROWS, {"tags": {"premise": " "}})
 
 
 def test_med_is_sliced_by_each_tag_in_tables_and_in_the_report(local_sets, tmp_path):

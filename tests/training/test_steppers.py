@@ -140,7 +140,7 @@ def test_each_stream_changes_only_its_own_part(models, tmp_path):
     ],
 )
 def test_the_path_follows_the_device(settings, device, expected):
-    recipe = complete({"pretrained": "any"} | settings)
+    recipe = complete(settings if "architecture" in settings else {"pretrained": "any"} | settings)
     assert path_and_precision(recipe, device, tuned=True) == expected
     assert path_and_precision(recipe, device, tuned=False)[0] == "plain"
 

@@ -1,4 +1,4 @@
-"""`[settle]`: how many seeds to plan, look by look. It asks the folder, so any `run` can go on."""
+"""`[settle]`: how many seeds to plan. It asks the folder each time, so any `run` can go on."""
 
 from collections.abc import Callable
 
@@ -14,59 +14,50 @@ from seedwise.wording import listing
 
 
 class Settler:
-    """For a study without a `[settle]`, it sets no limit and has nothing to say."""
+    """Raises `seeds` until the comparison is decided. Without a `[settle]`, `seeds` is None."""
 
     def __init__(self, spec: StudySpec, folder: Folder) -> None:
-        self._folder, self._spec = folder, spec
-        self._models = set(spec.settle.models if spec.settle else ())
+        self._folder, self._models = folder, set(spec.settle.models if spec.settle else ())
+        self._absent = sorted(self._models - set(spec.models))  # cut out by flags
         most = min((len(spec.seeds_of(m)) for m in self._models & set(spec.models)), default=None)
         self.seeds = min(significance_levels(most or len(spec.seeds))) if spec.settle else None
 
-    def _look(self) -> tuple[StudyView, InterimAnalysis] | None:
+    def _latest(self) -> tuple[StudyView, InterimAnalysis] | None:
+        """The latest interim analysis of the study's design, if the folder has that design."""
         if not self._models:
             return None
         view = StudyView(self._folder)
-        found = (
-            look for look in interim.latest_analyses(view) if look.design.models == self._models
-        )
-        return next(((view, look) for look in found), None)
+        analyses = interim.latest_analyses(view)
+        return next(((view, a) for a in analyses if a.design.models == self._models), None)
 
     def advance(self, say: Callable[[str], None]) -> bool:
-        """Takes the latest look, and returns whether there are more seeds to plan."""
-        if self.seeds is None:
+        """Report the latest interim analysis, and return whether there are more seeds to plan."""
+        latest = self._latest()
+        has_stopped = latest is not None and settle.has_stopped(*latest)
+        if self._absent and not has_stopped:
+            absent = listing(self._absent)
+            say(f"[settle] makes no further interim analysis while the flags leave out {absent}.")
+        if latest is None or self.seeds is None:
             return False
-        found, absent = self._look(), sorted(self._models - set(self._spec.models))
-        if absent and not (found and settle.has_stopped(*found)):
-            say(f"[settle] takes no further look while the flags leave out {listing(absent)}.")
-        if found is None:
-            return False
-        view, look = found
-        if look.seeds:
-            said = [
-                verdicts.describe(each).sentence for each in settle.planned_comparisons(view, look)
-            ]
-            if settle.has_stopped(view, look):
-                say("\n".join([*said, settle.describe_progress(view, look)]))
-            else:
-                say(settle.describe_progress(view, look))
-        before, self.seeds = self.seeds, max(self.seeds, settle.seeds_wanted(view, look))
+        if latest[1].seeds:
+            decided = settle.planned_comparisons(*latest) if has_stopped else []
+            lines = [verdicts.describe(comparison).sentence for comparison in decided]
+            say("\n".join([*lines, settle.describe_progress(*latest)]))
+        before, self.seeds = self.seeds, max(self.seeds, settle.seeds_wanted(*latest))
         return self.seeds > before
 
     def problems(self) -> list[str]:
-        """Once nothing is left to train."""
-        if (found := self._look()) is None or not self._models <= set(self._spec.models):
+        """Why the design has not stopped, although nothing is left to train."""
+        if self._absent or (latest := self._latest()) is None or settle.has_stopped(*latest):
             return []
-        view, look = found
-        if settle.has_stopped(view, look):
-            return []
-        progress = settle.describe_progress(view, look)
+        progress = settle.describe_progress(*latest)
         return [f"{progress} Its next interim analysis needs runs that have no predictions."]
 
 
-def stopped_at(folder: Folder, ladder: SequentialDesign | None, runs: set[str]) -> int | None:
-    """The seeds a side at which this ladder has stopped, if it did so on some of these runs."""
-    if ladder is None or not stored_design(folder.catalog_or_empty(), ladder):
+def stopped_at(folder: Folder, design: SequentialDesign | None, runs: set[str]) -> int | None:
+    """The number of seeds at which the design has stopped, if it did so on these runs."""
+    if design is None or not stored_design(folder.catalog_or_empty(), design):
         return None
     view = StudyView(folder)
-    look = next(look for look in interim.latest_analyses(view) if look.design.terms == ladder.terms)
-    return look.seeds if look.runs <= runs and settle.has_stopped(view, look) else None
+    latest = next(a for a in interim.latest_analyses(view) if a.design.terms == design.terms)
+    return latest.seeds if latest.runs <= runs and settle.has_stopped(view, latest) else None

@@ -8,7 +8,7 @@ from seedwise.errors import SpecError, StoreError
 from seedwise.jobs.job import Job
 from seedwise.planning.backend import by_backend
 from seedwise.planning.conditions import Scoring
-from seedwise.spec.recipe import Feature, recipe_of
+from seedwise.spec.recipe import Feature, kind_of, recipe_of
 from seedwise.store import outside
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
@@ -20,7 +20,7 @@ RecordedRun = tuple[Run, RunRecord]
 
 
 def needs_torch(record: RunRecord) -> bool:
-    return recipe_of(record.settings).needs_torch
+    return kind_of(record.settings).needs_torch
 
 
 def refusal(run: Run, record: RunRecord, feature: Feature) -> str | None:

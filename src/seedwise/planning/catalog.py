@@ -12,11 +12,10 @@ from seedwise.planning.conditions import PlannedCondition
 from seedwise.planning.plan import Plan
 from seedwise.planning.resolver import Resolver
 from seedwise.planning.trained import TrainedCondition
-from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
-from seedwise.spec.prompts import Prompt
 from seedwise.store import reading_options, training_text
 from seedwise.store.catalog import PREPARING, Catalog, Condition, Run
 from seedwise.store.folder import Folder
+from seedwise.store.migrate.prompted import is_earlier_default
 from seedwise.store.reading_options import ReadingOptions
 from seedwise.store.set_info import ExtraRowsLeak, TrainingInfo
 from seedwise.wording import count
@@ -148,7 +147,7 @@ def _announce_set_aside(folder: Folder, runs: Sequence[Run]) -> None:
         change = f"{model}'s prompts, settings or examples have changed"
         if record and record.has_earlier_scoring:
             change = f"This release reads the answers of {model} by a corrected rule"
-        elif record and record.prompting and _is_earlier_default(record.prompting.forms[0]):
+        elif record and record.prompting and is_earlier_default(record.prompting.forms[0]):
             change = (
                 f"{model} had an earlier release's default prompts, and now has other `prompts`"
             )
@@ -156,10 +155,6 @@ def _announce_set_aside(folder: Folder, runs: Sequence[Run]) -> None:
             f"{change}, which sets aside {count(number, 'finished run')}. "
             "See `seedwise scores --old`."
         )
-
-
-def _is_earlier_default(form: Prompt) -> bool:
-    return any(form in forms for forms in EARLIER_NLI_PROMPTS)
 
 
 def enter_again(folder: Folder, plan: Plan) -> None:

@@ -68,6 +68,11 @@ class RunRecord(StoredRecord):
         )
 
     @property
+    def request_settings(self) -> dict[str, Any]:
+        """The part of a prompted run's identity that decides what an endpoint is sent."""
+        return {k: v for k, v in self.identity.get("settings", {}).items() if k not in SCORING}
+
+    @property
     def has_earlier_scoring(self) -> bool:
         """Whether an earlier release scored this prompted run by a rule that has been corrected."""
         is_affected = self.prompting and (self.prompting.chat or self.settings.get("endpoint"))

@@ -5,8 +5,8 @@ import pytest
 from seedwise.data.banking77 import INTENTS
 from seedwise.models.prompted.stated_answer import stated_answer
 from seedwise.spec.default_prompts import NLI_PROMPTS
-from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
 from seedwise.spec.prompts import ClassNamePrompt, Prompt
+from seedwise.store.migrate.prompted import EARLIER_NLI_PROMPTS
 
 
 def stated(text, answers, is_cut=False):

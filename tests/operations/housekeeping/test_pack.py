@@ -18,9 +18,9 @@ from support.studies import Maker, answers, pair_set
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.backends.prompted.local import LocalPromptedBackend
 from seedwise.data.notes import Note
 from seedwise.data.stress import stressed
-from seedwise.operations.stored_runs import scoring_jobs
 from seedwise.planning.conditions import Scoring
 from seedwise.store import files
 from seedwise.store.folder import Folder
@@ -120,7 +120,9 @@ def test_no_sentence_remains_in_prompts_or_replies(tmp_path):
     bare = Folder(tmp_path / "bare")
     entry, pairs = bare.catalog().runs[0], own_set()
     with pytest.raises(SeedwiseError, match="needs the text of the prompt and examples of lm"):
-        scoring_jobs(bare, bare.cache, [Scoring(entry, bare.run(entry.id).record(), [pairs])])
+        LocalPromptedBackend().prepare_scoring(
+            bare, bare.cache, [Scoring(entry, bare.run(entry.id).record(), [pairs])]
+        )
     seedwise.folder_merge(tmp_path / "bare", folder)
     for name in ("run.json", "replies.jsonl"):
         (restored,), (original,) = (

@@ -7,16 +7,14 @@ the study. Its requests are still the same.
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from seedwise.backends.prompted.conditions import PromptedCondition
 from seedwise.planning.conditions import PlannedRun
 from seedwise.planning.resolver import Resolver
-from seedwise.spec.default_prompts import NLI_PROMPTS
-from seedwise.spec.earlier_prompts import EARLIER_NLI_PROMPTS
 from seedwise.store import replies
 from seedwise.store.folder import Folder, short_hash
-from seedwise.store.prompt_records import SCORING, Reply
+from seedwise.store.migrate.prompted import earlier_defaults, earlier_run_id, may_be_outage
+from seedwise.store.prompt_records import Reply
 from seedwise.store.records import RunRecord
 
 
@@ -35,8 +33,7 @@ class PaidReplies:
         new: dict[str, Reply] = {}
         for other in (other for other in dict.fromkeys(others) if other != planned.run.id):
             for reply in replies.stored(self._folder.run(other).replies):
-                # Earlier releases stored a provider's outage as an empty reply.
-                if reply.text.strip() or reply.is_cut or reply.is_filtered:
+                if not may_be_outage(reply):
                     new.setdefault(reply.request, reply)
         for reply in self.stored(planned) if new else ():
             new.pop(reply.request, None)
@@ -62,37 +59,19 @@ class PaidReplies:
         return runs
 
 
-def _request_settings(record: RunRecord) -> dict[str, Any]:
-    """The part of a run's identity that decides what an endpoint is sent."""
-    return {k: v for k, v in record.identity.get("settings", {}).items() if k not in SCORING}
-
-
 def _request_keys(record: RunRecord) -> list[str]:
     """One key for each form of the run's prompt. Runs that share a key send the same requests."""
     if (prompting := record.prompting) is None:
         return []
-    shared = [_request_settings(record), prompting.model_dump(exclude={"forms"})]
+    shared = [record.request_settings, prompting.model_dump(exclude={"forms"})]
     return [short_hash([*shared, form.model_dump()]) for form in prompting.forms]
-
-
-def earlier_run_id(record: RunRecord) -> str:
-    """The run's id in the releases before `SCORING`, which had no class-name prompts."""
-    assert record.prompting is not None
-    forms = [form for form in record.prompting.forms if not form.names_classes]
-    prompting = short_hash(record.prompting.model_copy(update={"forms": forms}).model_dump())
-    return short_hash(
-        record.identity | {"settings": _request_settings(record), "prompting": prompting}
-    )
 
 
 def with_paid_prompts(resolver: Resolver, condition: PromptedCondition) -> PromptedCondition:
     """The condition under the earlier default prompts, if the folder has replies to those."""
     if condition.recipe.prompts:
         return condition
-    prompts = [
-        [old[new.index(form)] if form in new else form for form in forms]
-        for forms, new, old in zip(condition.prompts, NLI_PROMPTS, EARLIER_NLI_PROMPTS, strict=True)
-    ]
+    prompts = earlier_defaults(condition.prompts)
     if prompts == condition.prompts:
         return condition
     earlier = replace(condition, prompts=prompts, has_earlier_prompts=True)

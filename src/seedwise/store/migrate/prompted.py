@@ -1,6 +1,10 @@
-"""The default prompts of earlier releases, by which their stored endpoint replies are found."""
+"""Recognises the prompted runs of earlier releases, so that their paid replies are used again."""
 
-from seedwise.spec.default_prompts import nli_forms
+from seedwise.spec.default_prompts import NLI_PROMPTS, nli_forms
+from seedwise.spec.prompts import Prompt
+from seedwise.store.folder import short_hash
+from seedwise.store.prompt_records import Reply
+from seedwise.store.records import RunRecord
 
 EARLIER_NLI_PROMPTS = (
     nli_forms(
@@ -51,3 +55,30 @@ EARLIER_NLI_PROMPTS = (
         "yes no",
     ),
 )
+
+
+def is_earlier_default(form: Prompt) -> bool:
+    return any(form in forms for forms in EARLIER_NLI_PROMPTS)
+
+
+def earlier_defaults(prompts: list[list[Prompt]]) -> list[list[Prompt]]:
+    """The default prompts, with each form for NLI as earlier releases worded it."""
+    return [
+        [old[new.index(form)] if form in new else form for form in forms]
+        for forms, new, old in zip(prompts, NLI_PROMPTS, EARLIER_NLI_PROMPTS, strict=True)
+    ]
+
+
+def earlier_run_id(record: RunRecord) -> str:
+    """The run's id in the releases before `SCORING`, which had no class-name prompts."""
+    assert record.prompting is not None
+    forms = [form for form in record.prompting.forms if not form.names_classes]
+    prompting = short_hash(record.prompting.model_copy(update={"forms": forms}).model_dump())
+    return short_hash(
+        record.identity | {"settings": record.request_settings, "prompting": prompting}
+    )
+
+
+def may_be_outage(reply: Reply) -> bool:
+    """Whether the reply is empty for no stated reason. An outage used to be stored like that."""
+    return not (reply.text.strip() or reply.is_cut or reply.is_filtered)

@@ -1,6 +1,6 @@
 """Converts what earlier releases stored to today's form, as it is read. Nothing is written.
 
-This is the only module that knows the earlier formats. It works on plain JSON values.
+Only this package knows the earlier formats. This file works on plain JSON values.
 """
 
 import json
