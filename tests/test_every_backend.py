@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 from support import small_studies
 from support.endpoints import endpoint, served
-from support.language_models import PROMPTS, prompted, tiny_language_model
+from support.language_models import ANSWERS, PROMPTS, prompted, tiny_language_model
 from support.small_studies import DAM, bert, frames, run, study
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS
+from seedwise.api.study import Study
 from seedwise.errors import SpecError
 from seedwise.spec.recipe import Feature, every_kind, kind_of
 from seedwise.spec.study import ModelSpec, StudySpec
@@ -64,7 +65,7 @@ def as_bias_models(recipes):
 def with_single_texts(recipes):
     texts = {name: rows.rename(columns={"hypothesis": "text"}) for name, rows in frames().items()}
     texts = {name: rows[["text", "label"]] for name, rows in texts.items() if name != "challenge"}
-    names = {"entailment": "yes", "neutral": "maybe", "contradiction": "no"}
+    names = {label: answer.lower() for label, answer in ANSWERS.items()}  # as the endpoint replies
     splits = {name: rows.assign(label=rows["label"].map(names)) for name, rows in texts.items()}
     prompts = [{"text": f"{{text}} {words}: {{classes}}"} for words in ("Choose", "Pick")]
     models = {n: r | ({"prompts": prompts} if "prompts" in r else {}) for n, r in recipes.items()}
@@ -77,7 +78,7 @@ STUDIES = {
     "data": (None, with_single_texts),
     "metric": (
         None,
-        lambda r: small_study(r, metric="f1", positive="neutral", keep_weights="best"),
+        lambda r: small_study(r, metric="f1", positive="entailment", keep_weights="best"),
     ),
     "train_rows": (Feature.SIZES, lambda r: with_keys(r, train_rows=[16, 32])),
     "search": (Feature.SEARCH, with_search),
@@ -129,7 +130,7 @@ def finished(recipes, tmp_path_factory):
 
 
 def test_every_kind_feature_and_key_has_a_case(recipes):
-    assert recipes.keys() == KINDS.keys()
+    assert recipes.keys() == KINDS.keys() and Study.scores.__name__ in TABLE_COMMANDS
     tried = {feature for feature, _ in STUDIES.values()} | COMMANDS.keys() | {Feature.SETTLE}
     assert tried - {None} == set(Feature)
     keys = {*StudySpec.model_fields, *ModelSpec.model_fields}
