@@ -61,11 +61,11 @@ class BorrowingSet(NamedSet):
         if split not in self._lenders:
             return self._base, split
         lender, named_split = self._lenders[split]
-        usual = {
-            "test": lender.default_split,
-            **dict.fromkeys(CHOOSING_SPLITS, lender.choosing_split),
-        }
-        return lender, named_split or (usual[split]() if split in usual else None) or split
+        if not named_split and split == "test":
+            named_split = lender.default_split()
+        elif not named_split and split in CHOOSING_SPLITS:
+            named_split = lender.choosing_split()
+        return lender, named_split or split
 
     def _read(self, split: str) -> dict[str, PairSet]:
         source, name = self._find_source(split)

@@ -1,7 +1,7 @@
 """Builds sets of pairs, or of single texts, from tables of text."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,7 +41,7 @@ class _ParsedFile:
     table: TextTable
     roles: Roles
     doubts: list[Note]
-    votes: votes.VoteColumns | None
+    vote_columns: list[str]
     tags: dict[str, str]  # each column's separator
     marks: FileMarks
 
@@ -71,28 +71,28 @@ def build(
         columns.require_column(files[0].table, spec.label, " for the label")
     first_by_text_count = {len(file.roles.texts): file.table.source for file in reversed(files)}
     if len(first_by_text_count) > 1:
-        singles, pairs = first_by_text_count[1], first_by_text_count[2]
         raise DataError(
-            f"{pairs} has pairs, but {singles} has single texts. Name the "
-            "columns with `premise` and `hypothesis`, or with `text`."
+            f"{first_by_text_count[2]} has pairs, but {first_by_text_count[1]} has single texts. "
+            "Name the columns with `premise` and `hypothesis`, or with `text`."
         )
-    if spec.votes and not any(file.votes for file in files):
+    if spec.votes and not any(file.vote_columns for file in files):
         columns.require_column(files[0].table, spec.vote_columns[0], " for the votes")
     is_split_named = spec.split not in (None, split_column.NO_COLUMN)
     if is_split_named and known is None and not any(file.marks.column for file in files):
         columns.require_column(files[0].table, spec.split or "", " for the split")
-    tags.require_somewhere([file.table for file in files], spec)
+    for column in spec.separators:
+        if not any(columns.match_column(file.table, column) for file in files):
+            columns.require_column(files[0].table, column, " for the tags")
     premise_keys = {column_key(file.roles.texts.get("premise", "")) for file in files}
     has_usual_texts = premise_keys <= {"premise", "sentence1"}
     labeller = Labeller(label_columns, spec, known, has_usual_texts, "text" in files[0].roles.texts)
     if labelled and not labeller.classes:
         raise DataError(f"{files[0].table.source}: no row has a label.")
-    return {
-        split: MarkedRows(
-            _join_files(name, split, parts, labeller, id_prefix), [file.marks for file in parts]
-        )
-        for split, parts in splits.items()
-    }
+    built = {}
+    for split, parts in splits.items():
+        pairs = _join_files(name, split, parts, spec, labeller, id_prefix)
+        built[split] = MarkedRows(pairs, [file.marks for file in parts])
+    return built
 
 
 def _parse_file(table: TextTable, spec: DataSpec, needs_label: bool) -> _ParsedFile:
@@ -130,15 +130,13 @@ def _keep_rows_where(table: TextTable, name: str, wanted: Sequence[str]) -> Text
 
 def _drop_summary_rows(table: TextTable, roles: Roles) -> TextTable:
     """Drop rows that are not examples, such as a spreadsheet's row of units or totals."""
-    dropped = np.zeros(len(table), dtype=bool)
     first, *second = roles.texts.values()
-    dropped[_empty_rows(table, second or [first])] = True
+    dropped = _has_empty_cell(table, second or [first])
     if not dropped.any():
         return table
-    no_text = r"^((grand )?totals?|sum)?:?$"
-    dropped &= pc.match_substring_regex(table.columns[first], no_text, ignore_case=True).to_numpy()
+    dropped &= table.matches(first, r"(?i)^((grand )?totals?|sum)?:?$")
     if roles.label:
-        dropped &= pc.match_substring_regex(table.columns[roles.label], "^-?$").to_numpy()
+        dropped &= table.matches(roles.label, "^-?$")
     if dropped.all():
         raise DataError(f"{table.source} has no rows with texts.")
     start = f"{table.unit} {table.places[dropped.argmax()]}"
@@ -146,14 +144,19 @@ def _drop_summary_rows(table: TextTable, roles: Roles) -> TextTable:
 
 
 def _join_files(
-    name: str, split: str, files: Sequence[_ParsedFile], labeller: Labeller, id_prefix: str
+    name: str,
+    split: str,
+    files: list[_ParsedFile],
+    spec: DataSpec,
+    labeller: Labeller,
+    id_prefix: str,
 ) -> PairSet:
     """Join the files of one split, and give the further columns their types."""
+    on = SetKey(name, split)
     parts, groups, start = [], set(), 0
     separators: dict[str, str] = {}
     for file in files:
-        row_numbers = np.arange(start, start + len(file.table))
-        part, renamed = _standard_columns(file, labeller, row_numbers, id_prefix)
+        part, renamed = _standard_columns(file, spec, labeller, start, id_prefix)
         group = renamed[file.roles.group] if file.roles.group else None
         separators |= {renamed.get(column, column): sep for column, sep in file.tags.items()}
         log.info(_reading_summary(file, part["label"], labeller))
@@ -164,7 +167,6 @@ def _join_files(
     built = dict(zip(joined.column_names, joined.columns, strict=True))
     further = joined.column_names[joined.column_names.index("label") + 1 :]
     if taken := [column for column in separators if column not in further]:
-        on = SetKey(name, split)
         raise DataError(f"{on}: the {taken[0]} cannot hold tags. Name another column.")
     for column in further:
         if column in separators:  # "1,2" is two tags, and no number
@@ -173,24 +175,23 @@ def _join_files(
         elif column != group and built[column].type == TEXT:
             built[column] = further_columns.infer_type(built[column].fill_null(""))
     if len(groups) > 1:
-        on = SetKey(name, split)
         raise DataError(f"The files of {on} spell the group's column differently.")
     notes = []
     for file in files:
         for doubt in file.doubts:
             log.warning("%s: %s", file.table.source, doubt.text)
-            on = SetKey(name, split)
             notes.append(replace(doubt, text=f"{on}: {doubt.text}", about=name))
-    rows, has_votes = pa.table(built).to_pandas(), any(file.votes for file in files)
+    rows, has_votes = pa.table(built).to_pandas(), any(file.vote_columns for file in files)
     pairs = PairSet(name, split, rows, labeller.classes, group=group, has_votes=has_votes)
     return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=separators)
 
 
 def _standard_columns(
-    file: _ParsedFile, labeller: Labeller, rows: np.typing.NDArray[np.intp], id_prefix: str
+    file: _ParsedFile, spec: DataSpec, labeller: Labeller, first_row: int, id_prefix: str
 ) -> tuple[pa.Table, dict[str | None, str]]:
     """Return the file's rows under the set's column names, and each column's new name."""
     table, roles = file.table, file.roles
+    rows = np.arange(first_row, first_row + len(table))
     numbers = pc.binary_join_element_wise(id_prefix, pa.array(rows).cast(pa.string()), "")
     built = {
         "row": rows,
@@ -200,10 +201,10 @@ def _standard_columns(
     }
     renamed = {roles.id: "id", roles.label: "label"}
     renamed |= {column: role for role, column in roles.texts.items()}
-    if file.votes:
-        counts = file.votes.counts(table, labeller)
+    if file.vote_columns:
+        counts = votes.count_votes(table, file.vote_columns, spec, labeller)
         built |= {vote_column(label): total for label, total in counts.items()}
-        renamed = {column: column for column in file.votes.names} | renamed
+        renamed = {column: column for column in file.vote_columns} | renamed
     reserved = list(built)
     for column, texts in table.columns.items():
         if column not in renamed and not further_columns.is_row_numbers(column, texts):
@@ -220,8 +221,7 @@ def _reading_summary(file: _ParsedFile, labels: pa.ChunkedArray, labeller: Label
     named = {**roles.texts, "label": roles.label, "id": roles.id, "group": roles.group}
     named["split"] = file.marks.column
     used = {role: [column] for role, column in named.items() if column}
-    used |= {"votes": file.votes.names} if file.votes else {}
-    used |= {"tags": list(file.tags)} if file.tags else {}
+    used |= {"votes": file.vote_columns, "tags": list(file.tags)}
     rows = count(len(table), unit_of(len(roles.texts) == 1))
     summary = f"Read {rows} from {table.source}: {columns.describe_roles(table, used)}."
     if roles.label is None:
@@ -233,17 +233,15 @@ def _reading_summary(file: _ParsedFile, labels: pa.ChunkedArray, labeller: Label
     return summary + columns.describe_dropped_rows(table)
 
 
-def _empty_rows(table: TextTable, names: Sequence[str]) -> np.typing.NDArray[np.intp]:
-    empty = [pc.equal(table.columns[name], "").to_numpy() for name in names]
-    return np.flatnonzero(np.any(empty, axis=0))
+def _has_empty_cell(table: TextTable, names: Iterable[str]) -> np.typing.NDArray[np.bool_]:
+    return np.any([pc.equal(table.columns[name], "").to_numpy() for name in names], axis=0)
 
 
 def _check_empty_cells(table: TextTable, roles: Roles) -> None:
     """Refuse an empty group, and warn of an empty text."""
-    if roles.group and len(empty := _empty_rows(table, [roles.group])):
-        raise DataError(
-            f'{table.place(empty[0])}: the group "{roles.group}" is empty. Give every row one.'
-        )
-    if len(empty := _empty_rows(table, list(roles.texts.values()))):
+    if roles.group and (is_empty := _has_empty_cell(table, [roles.group])).any():
+        place = table.place(int(is_empty.argmax()))
+        raise DataError(f'{place}: the group "{roles.group}" is empty. Give every row one.')
+    if len(empty := np.flatnonzero(_has_empty_cell(table, roles.texts.values()))):
         more = f", as in {len(empty) - 1:,} more rows" if len(empty) > 1 else ""
         log.warning("%s: a text is empty%s.", table.place(empty[0]), more)

@@ -20,15 +20,6 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Parts:
-    """The parts of each split, such as ANLI's rounds. Each is a file, and is named `test_PART`."""
-
-    column: str  # the new column that says which part each row is in
-    names: tuple[str, ...]
-    in_copies: str  # for a copy in one file: the column whose values start with the part's name
-
-
-@dataclass(frozen=True)
 class BuiltIn:
     title: str
     labels: tuple[str, ...]
@@ -41,7 +32,7 @@ class BuiltIn:
     id_prefix: str = ""  # in a copy without ids, a row's id is this and the row's number
     notes: tuple[str, ...] = ()
     second: SecondSource | None = None  # used if the original files cannot be downloaded
-    parts: Parts | None = None
+    rounds: tuple[str, ...] = ()  # each round of a split is a file, and is named `test_ROUND`
     hint: str | None = None  # printed under the set's total score
     columns: DataSpec = field(default_factory=DataSpec)  # for unusual column names
     kept: tuple[str, ...] | None = None  # if given, all other further columns are dropped
@@ -321,7 +312,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",
         slices=("round",),
         spellings=LETTERS,
-        parts=Parts("round", ("r1", "r2", "r3"), in_copies="tag"),
+        rounds=("r1", "r2", "r3"),
         second=second_sources.ANLI,
     ),
     "chaosnli-snli": _chaos_nli(

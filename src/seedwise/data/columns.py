@@ -1,11 +1,9 @@
 """Finds the columns of the texts, the label and the id: as named, or the one clear candidate."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-
-import pyarrow.compute as pc
 
 from seedwise.data import unsupported_targets
 from seedwise.data.formats import nested
@@ -39,9 +37,8 @@ LABEL_NAMES = (
 LIKELY_LABEL_NAMES = ("class", "relation", "verdict", "judgment", "judgement", "target")
 SINGLE_LABEL_NAMES = ("intent", "sentiment", "category", "topic")  # likely too, for single texts
 ID_NAMES = ("pairid", "id", "uid", "guid", "exampleid", "idx", "index")
-_PHRASE = (
-    r"\pL\S*\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Thai}]{4}"  # two words, or a script without spaces
-)
+# Two words, or a script without spaces.
+_PHRASE = r"\pL\S*\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Thai}]{4}"
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".npy", ".labels", ".label", ".gz")
 NAME_THE_LABEL = "Name it with --label-column, or with `label` in the set's [data] table."
 
@@ -81,6 +78,14 @@ def find_first_column(table: TextTable, keys: Sequence[str]) -> str | None:
     return next((name for key in keys if (name := find(table, key))), None)
 
 
+def find_text_pairs(table: TextTable) -> Iterator[tuple[str, str]]:
+    """Yield each two columns that are named like a pair's texts, in order of preference."""
+    for keys in TEXT_NAMES:
+        first, second = (find(table, key) for key in keys)
+        if first and second:
+            yield first, second
+
+
 def with_named_fields(table: TextTable, names: Iterable[str | None]) -> TextTable:
     """Add a column for each name that refers to a nested field, such as `example.premise`."""
     for name in filter(None, names):
@@ -114,6 +119,8 @@ def require_column(table: TextTable, name: str, purpose: str = "") -> str:
 
 
 def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
+    """Find the columns of the texts, label, id and group, or raise if that is unclear."""
+
     def given(role: str) -> str | None:
         wanted = getattr(spec, role)
         if wanted is None or (role == "label" and not needs_label):
@@ -146,11 +153,8 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     if spec.label is None:
         usual = (*LIKELY_LABEL_NAMES, *(SINGLE_LABEL_NAMES if text else ()))
         likely = [name for key in usual if (name := find(table, key))]
-        label = (
-            label
-            or find_first_column(table, LABEL_NAMES)
-            or (likely[0] if len(likely) == 1 else None)
-        )
+        only_likely = likely[0] if len(likely) == 1 else None
+        label = label or find_first_column(table, LABEL_NAMES) or only_likely
     if label is None and needs_label:
         raise DataError(
             f"{table.source}: cannot tell which column holds the label. {NAME_THE_LABEL}"
@@ -183,7 +187,7 @@ def describe_roles(table: TextTable, used: Mapping[str, Sequence[str]]) -> str:
     """Say which column serves each purpose, as in `premise = "sentence1", label = "gold"`."""
     spell = '"{}"' if table.has_header else "column {}"
     spelled = ((role, [spell.format(printable(n)) for n in names]) for role, names in used.items())
-    return ", ".join(f"{role} = {listing(names, most=4)}" for role, names in spelled)
+    return ", ".join(f"{role} = {listing(names, most=4)}" for role, names in spelled if names)
 
 
 def describe_dropped_rows(table: TextTable) -> str:
@@ -229,12 +233,12 @@ def _guess_text_and_label(table: TextTable, label: str | None) -> tuple[str, str
 
 
 def _holds_phrases(table: TextTable, column: str) -> bool:
-    return bool(pc.match_substring_regex(table.columns[column], _PHRASE).to_numpy().mean() > 0.5)
+    return bool(table.matches(column, _PHRASE).mean() > 0.5)
 
 
 def _is_plain_triple(table: TextTable) -> bool:
     """Return whether this is SciTail's layout: premise, hypothesis and label, with no header."""
     if table.has_header or len(table.columns) != 3:
         return False
-    first = [column[0].as_py() for column in table.columns.values()]
+    first = table.row(0)
     return nli_name(first[2]) is not None and not first[0].isdigit()

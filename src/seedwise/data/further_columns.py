@@ -36,7 +36,7 @@ def free_name(
     return name
 
 
-def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+def _with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Replace decimal commas by points. "1,234" alone might mean thousands, so it is kept."""
     numbers = pc.match_substring_regex(texts, r"^([-+]?\d+(,\d+)?([eE][-+]?\d+)?)?$")
     if not pc.all(numbers).as_py():
@@ -47,14 +47,14 @@ def with_decimal_points(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def number_texts(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Prepare a column of numbers for parsing: use decimal points, and "" for missing values."""
-    return with_decimal_points(pc.replace_substring_regex(texts, NO_NUMBER, ""))
+    return _with_decimal_points(pc.replace_substring_regex(texts, NO_NUMBER, ""))
 
 
 def infer_type(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Convert a column to numbers if all of its cells are numbers. Empty cells become null."""
     missing = pa.scalar(None, TEXT)
     is_missing = pc.match_substring_regex(texts, NO_NUMBER)
-    filled = with_decimal_points(pc.if_else(is_missing, missing, texts))
+    filled = _with_decimal_points(pc.if_else(is_missing, missing, texts))
     # Leading zeros and very long digit strings mark codes, which a number would change.
     for pattern, kind in (
         (r"^-?(0|[1-9]\d{0,14})$", pa.int64()),
@@ -65,4 +65,4 @@ def infer_type(texts: pa.ChunkedArray) -> pa.ChunkedArray:
             # Different texts must stay different, as the section numbers 1.1 and 1.10 do.
             if pc.count_distinct(numbers).as_py() == pc.count_distinct(filled).as_py():
                 return numbers
-    return pc.if_else(pc.equal(texts, ""), missing, with_decimal_points(texts))
+    return pc.if_else(pc.equal(texts, ""), missing, _with_decimal_points(texts))

@@ -97,7 +97,7 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
     """Take the first row as a header, even with unknown names, if it is unlike the other rows."""
     if table.has_header or len(table) < 2 or spec.header is False:
         return table
-    is_named = column_key(table.columns["1"][0].as_py()) in SINGLE_TEXT_NAMES
+    is_named = column_key(table.cell("1", 0)) in SINGLE_TEXT_NAMES
     if not (spec.header or is_named or _starts_with_names(table)):
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}

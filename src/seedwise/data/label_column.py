@@ -83,9 +83,9 @@ class Labeller:
         self,
         columns: Sequence[tuple[TextTable, str]],
         spec: DataSpec,
-        known: KnownLabels | None = None,
-        has_usual_texts: bool = True,
-        is_single: bool = False,
+        known: KnownLabels | None,
+        has_usual_texts: bool,
+        is_single: bool,
     ) -> None:
         self._columns, self._spec, self._is_single = columns, spec, is_single
         self._source = columns[0][0].source if columns else ""

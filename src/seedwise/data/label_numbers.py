@@ -20,7 +20,7 @@ _MAY_NAME_CLASSES = re.compile(r"^(?!.*pred).*(label|class|categ|intent|sentimen
 _POLARITIES = {2: ("negative", "positive"), 3: ("negative", "neutral", "positive")}
 
 
-def find_name_column(table: TextTable, column: str) -> tuple[str, dict[str, str]] | None:
+def _find_name_column(table: TextTable, column: str) -> tuple[str, dict[str, str]] | None:
     """Find a column, such as `label_text`, that names each number. Return it and the names."""
     values, positions = table.distinct(column)
     numbers = {i: match[1] for i, value in enumerate(values) if (match := _NUMBER.fullmatch(value))}
@@ -51,7 +51,7 @@ def check_order(
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
     if column in table.class_names and not is_mapped:
         other, names = None, {str(n): name for n, name in enumerate(table.class_names[column])}
-    elif beside := find_name_column(table, column):
+    elif beside := _find_name_column(table, column):
         other, names = beside
     else:
         return
@@ -96,7 +96,7 @@ def unexplained_error(
     if numbers[:1] == ["-1"] and {"0", "2"} <= {*numbers}:  # beside 0, 1 and 2 it means no label
         del numbers[0]
     start = f'{table.source}: column "{column}" holds the numbers {listing(numbers, most=8)}'
-    if beside := find_name_column(table, column):
+    if beside := _find_name_column(table, column):
         other, named = beside
         order = ""
         if [*named] == numbers and _start_at_zero(named):
@@ -131,9 +131,8 @@ def unexplained_error(
             f"To keep the numbers as the classes' names, give {flag('--set-labels', numbers)}, or "
             "`labels` in the set's [data] table."
         )
-        advice += (
-            " To name the classes, list their names instead." if _start_at_zero(numbers) else ""
-        )
+        if _start_at_zero(numbers):
+            advice += " To name the classes, list their names instead."
     if len(numbers) > 10:
         advice += f" If the numbers are amounts or scores: {CONTINUOUS}."
     return DataError(f"{start}, and data sets disagree on their meaning. {advice}")

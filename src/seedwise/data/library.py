@@ -76,7 +76,7 @@ class Library:
         )
 
     def extra_training(self, ref: str) -> PairSet:
-        """Further rows to train on: a set's training split, or a file without held-out rows."""
+        """Read further training rows: a set's training split, or a file without held-out rows."""
         named, split = self.find(ref)
         if split == WHOLE and named.spec.file is not None:
             return named.trainable()
@@ -86,18 +86,18 @@ class Library:
         return self.find(ref)[0].name
 
     def at_hand(self, ref: str) -> bool:
-        """Whether `load(ref)` would succeed in finding its split without a download."""
+        """Return whether `load(ref)` would succeed in finding its split without a download."""
         named, split = self.find(ref)
         return named.at_hand(split or named.default_split() or "train")
 
     def training_at_hand(self, ref: str) -> bool:
-        """Whether `training(ref)` needs no download."""
+        """Return whether `training(ref)` needs no download."""
         named, split = self.find(ref)
         needed = (split or "train", named.choosing_split(), named.default_split())
         return all(named.at_hand(name) for name in needed if name)
 
     def official_rows(self, ref: str) -> int | None:
-        """The number of labelled rows in the published split."""
+        """Return the number of labelled rows in the published split."""
         named, split = self.find(ref)
         published = named.published(split or named.default_split() or "train")
         return (published.rows or None) if published else None
@@ -105,7 +105,7 @@ class Library:
     def find(
         self, ref: str, *, labelled: bool = True, options: Options = None
     ) -> tuple[NamedSet, str | None]:
-        """The set that `ref` names, and the split if it says which. Nothing is read yet."""
+        """Return the set that `ref` names, and the split if it says which. Nothing is read yet."""
         spec = data_spec(options, f"Options for {ref}")
         key = SetKey.parse(ref, self._is_name)
         if not self._is_name(key.name):
@@ -119,11 +119,11 @@ class Library:
             name = key.name if key.name in self.names() else normalized_name(key.name)
             return self._named_set(name, spec, labelled), key.split
         if self._is_file(key.name):
-            path = self._base / Path(key.name).expanduser()
+            path = self._path(key.name)
             return self._file_set(path, spec, labelled), WHOLE if key.name == ref else key.split
-        path = self._base / Path(ref).expanduser()
+        path = self._path(ref)
         for name in filter(None, (ref, key.name)):
-            if os.path.isdir(folder := self._base / Path(name).expanduser()):  # noqa: PTH112
+            if os.path.isdir(folder := self._path(name)):  # noqa: PTH112
                 raise folder_refusal(folder)
         if path.suffix or "/" in ref:
             beside = [file.name for file in path.parent.glob("*")]
@@ -134,20 +134,23 @@ class Library:
         )
 
     def parse(self, ref: str) -> SetKey:
-        """The parts of `ref`. A set or a file whose name holds ":" or "+" stays whole."""
+        """Split `ref` into its parts. A set or a file whose name holds ":" or "+" stays whole."""
         return SetKey.parse(ref, lambda name: self._is_name(name) or self._is_file(name), STRESSES)
 
     def without_stress(self, ref: str) -> tuple[str, str | None]:
-        """The set and the edit that SET+EDIT names. Any other name has no edit."""
+        """Return the set and the edit that SET+EDIT names. Any other name has no edit."""
         key = self.parse(ref)
         return (str(replace(key, stress=None)), key.stress) if key.stress else (ref, None)
+
+    def _path(self, name: str) -> Path:
+        return self._base / Path(name).expanduser()
 
     def _is_name(self, name: str) -> bool:
         return not {name, normalized_name(name)}.isdisjoint(self.names())
 
     def _is_file(self, name: str) -> bool:
         try:
-            path = self._base / Path(name).expanduser()
+            path = self._path(name)
             return is_saved_dataset(path) if path.is_dir() else path.exists()  # a pipe will do
         except OSError:
             return False
@@ -158,24 +161,21 @@ class Library:
 
     def _named_set(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
         key = (name, labelled, _cache_key(options))
-        if key not in self._sets:
-            spec = self._specs.get(name, DataSpec())
-            lenders = self._lenders(name, spec)
-            if not lenders:
-                self._sets[key] = self._set_from_files(name, spec, options, labelled)
-                return self._sets[key]
+        if key in self._sets:
+            return self._sets[key]
+        spec = self._specs.get(name, DataSpec())
+        if lenders := self._lenders(name, spec):
             unborrowed = spec.model_copy(update=dict.fromkeys([*lenders, "holdout"]))
             has_files = _has_files(unborrowed) or name in BUILT_IN or name in self._local.sets
-            from_files = (
-                self._set_from_files(name, unborrowed, options, labelled) if has_files else None
-            )
-            full_spec = from_files.spec if from_files else unborrowed
-            full_spec = full_spec.model_copy(update={"holdout": spec.holdout})
-            self._sets[key] = BorrowingSet(name, full_spec, from_files, lenders)
+            base = self._set_from_files(name, unborrowed, options, labelled) if has_files else None
+            spec = (base.spec if base else unborrowed).model_copy(update={"holdout": spec.holdout})
+            self._sets[key] = BorrowingSet(name, spec, base, lenders)
+        else:
+            self._sets[key] = self._set_from_files(name, spec, options, labelled)
         return self._sets[key]
 
     def _lenders(self, name: str, spec: DataSpec) -> dict[str, tuple[NamedSet, str | None]]:
-        """The other set and split behind each borrowed split. A file of that name comes first."""
+        """Return the set and split behind each borrowed split. A file of that name comes first."""
         refs = {
             split: source
             for split, source in spec.sources().items()
@@ -248,7 +248,7 @@ def load_source(
 
 
 def longer_names(path: Path) -> list[str]:
-    """Other names for a file whose name is taken: `b-test`, then `a-b-test`."""
+    """List other names for a file whose name is taken: `b-test`, then `a-b-test`."""
     folders = path.expanduser().parent.resolve().parts[1:]
     stem = plain_name(path).stem
     names = ("-".join([*folders[-depth:], stem]) for depth in range(1, len(folders) + 1))

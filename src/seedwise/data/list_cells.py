@@ -21,6 +21,7 @@ def flatten_lists(table: TextTable, roles: Roles) -> TextTable:
 
 
 def _unwrap_labels(table: TextTable, column: str) -> TextTable:
+    """Replace a list of one label by that label, and an empty list by no label."""
     values, positions = table.distinct(column)
     if not any(value.startswith(("[", "{", "(")) for value in values):
         return table
@@ -28,12 +29,21 @@ def _unwrap_labels(table: TextTable, column: str) -> TextTable:
     for value in values:
         items = unsupported_targets.listed_items(nested.only_item(value))
         if items is not None and len(items) > 1:
-            raise unsupported_targets.several_labels_error(
-                table, column, table.first_row(column, value)
-            )
+            raise unsupported_targets.several_labels_error(table, column, value)
         plain.append(cell_text(items[0]) if items else value)
     table = nested.with_values(table, column, [plain[position] for position in positions])
-    return single_labels(table, column, "--label-column")
+    return _unwrap_inner_lists(table, column)
+
+
+def _unwrap_inner_lists(table: TextTable, column: str) -> TextTable:
+    """Unwrap any further lists of one label, and refuse a list or object that remains."""
+    values, positions = table.distinct(column)
+    plain = [nested.only_item(value) for value in values]
+    for value, item in zip(values, plain, strict=True):
+        if isinstance(nested.parse_cell(item), list | dict):
+            row = table.first_row(column, value)
+            raise _nested_cell_error(table, column, row, "one label", "--label-column")
+    return nested.with_values(table, column, [plain[position] for position in positions])
 
 
 def _join_sentences(table: TextTable, column: str, flag: str) -> TextTable:
@@ -60,25 +70,11 @@ def _is_sentences(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def single_labels(table: TextTable, column: str, flag: str) -> TextTable:
-    """Replace a list of one label by that label, and an empty list by no label."""
-    values, positions = table.distinct(column)
-    if not any(value.startswith(("[", "{")) for value in values):
-        return table
-    plain = [nested.only_item(value) for value in values]
-    for value, item in zip(values, plain, strict=True):
-        if isinstance(nested.parse_cell(item), list | dict):
-            raise _nested_cell_error(
-                table, column, table.first_row(column, value), "one label", flag
-            )
-    return nested.with_values(table, column, [plain[position] for position in positions])
-
-
 def _nested_cell_error(
     table: TextTable, column: str, row: int, wanted: str, flag: str
 ) -> DataError:
     advice = f"Give {flag} another column."
     if list(nested.example_values(table, column)) != [column]:
         advice = f"Give {flag} another column, or a field's dotted name.{describe(table, [column])}"
-    cell = excerpt(table.columns[column][row].as_py())
+    cell = excerpt(table.cell(column, row))
     return DataError(f'{table.place(row)}: "{column}" holds {cell}, not {wanted}. {advice}')

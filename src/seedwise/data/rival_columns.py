@@ -8,16 +8,9 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from seedwise.data import columns
 from seedwise.data.advice import where_flag
-from seedwise.data.columns import (
-    LABEL_NAMES,
-    LIKELY_LABEL_NAMES,
-    NAME_THE_LABEL,
-    TEXT_NAMES,
-    Roles,
-    describe,
-    find,
-)
+from seedwise.data.columns import LABEL_NAMES, LIKELY_LABEL_NAMES, NAME_THE_LABEL, Roles
 from seedwise.data.formats import limits
 from seedwise.data.formats.text_table import TextTable, column_key
 from seedwise.data.label_column import LETTERS, NO_LABEL, label_key
@@ -47,26 +40,17 @@ def find_doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
         )
     if roles.label and not spec.label:
         texts += _label_doubts(table, roles.label)
-    return [
-        *map(Note, texts),
-        *(_rejected_row_doubts(table, roles.label, spec) if roles.label else ()),
-    ]
+    rejected = _rejected_row_doubts(table, roles.label, spec) if roles.label else ()
+    return [*map(Note, texts), *rejected]
 
 
 def _text_doubts(table: TextTable, roles: Roles) -> Iterator[str]:
     chosen = tuple(roles.texts.values())
-    if tuple(map(column_key, chosen)) == TEXT_NAMES[0]:
+    if tuple(map(column_key, chosen)) == columns.TEXT_NAMES[0]:
         return
-    for keys in TEXT_NAMES:
-        first, second = (find(table, key) for key in keys)
-        if (
-            first
-            and second
-            and not all(
-                table.columns[ours].equals(table.columns[theirs])
-                for ours, theirs in zip(chosen, (first, second), strict=True)
-            )
-        ):
+    for first, second in columns.find_text_pairs(table):
+        compared = zip(chosen, (first, second), strict=True)
+        if not all(table.columns[used].equals(table.columns[rival]) for used, rival in compared):
             yield (
                 f'the texts are "{chosen[0]}" and "{chosen[1]}", but could be "{first}" and '
                 f'"{second}". Say which with --premise-column and --hypothesis-column.'
@@ -87,7 +71,7 @@ def _label_doubts(table: TextTable, label: str) -> Iterator[str]:
         if spelled_alike and key in ("gold", "truelabel") and column_key(label).startswith("label"):
             raise DataError(
                 f"{table.source}: cannot tell which column holds the label: {doubt} "
-                f"{NAME_THE_LABEL}{describe(table)}"
+                f"{NAME_THE_LABEL}{columns.describe(table)}"
             )
         yield f'{doubt} The label was read from "{label}". Say which is right with --label-column.'
 
@@ -99,18 +83,18 @@ def disagreement(table: TextTable, first: str, second: str) -> tuple[int, bool]:
     """
     if pc.count_distinct(table.columns[second]).as_py() > limits.CLASSES:
         return 0, False
-    ours, theirs = _label_keys(table, first), _label_keys(table, second)
-    both = (ours != "") & (theirs != "")
-    ours, theirs = ours[both], theirs[both]
-    sides = set(ours), set(theirs)
+    left, right = _label_keys(table, first), _label_keys(table, second)
+    both = (left != "") & (right != "")
+    left, right = left[both], right[both]
+    sides = set(left), set(right)
     if sides[0] & sides[1]:
         if NON_ENTAILMENT in sides[0] ^ sides[1]:  # one is the other, made two-way
-            ours, theirs = (np.array([*map(merged, side)]) for side in (ours, theirs))
-        return int((ours != theirs).sum()), True
+            left, right = (np.array([*map(merged, side)]) for side in (left, right))
+        return int((left != right).sum()), True
     is_numbered = any(side and all(map(str.isdecimal, side)) for side in sides)
     if not is_numbered or len(sides[0]) != len(sides[1]):
         return 0, False
-    return len(ours) - int(pd.crosstab(ours, theirs).max(axis=1).sum()), False
+    return len(left) - int(pd.crosstab(left, right).max(axis=1).sum()), False
 
 
 def _label_keys(table: TextTable, column: str) -> NDArray[np.object_]:
@@ -129,10 +113,9 @@ def _rejected_row_doubts(table: TextTable, label: str, spec: DataSpec) -> Iterat
             continue
         values, positions = table.distinct(name)
         is_rejected = np.array([label_key(value) in _REJECTED for value in values])
-        if (
-            not is_rejected.any()
-            or not (marked := is_rejected[positions] & (_label_keys(table, label) != "")).any()
-        ):
+        if not is_rejected.any():
+            continue
+        if not (marked := is_rejected[positions] & (_label_keys(table, label) != "")).any():
             continue
         kept = [value for value in values if label_key(value) not in _REJECTED] or ["VALUE"]
         advice = where_flag(spec, name, kept)

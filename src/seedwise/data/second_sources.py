@@ -1,10 +1,18 @@
 """Where a built-in set comes from when its original files cannot be downloaded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from seedwise.data.cache import Download
 from seedwise.labels import ENTAILMENT, NON_ENTAILMENT, THREE_WAY, TWO_WAY
+
+_SPLIT_NAMES = {  # the Hub's name for a split, and seedwise's
+    "dev": "validation",
+    "validation_matched": "matched",
+    "validation_mismatched": "mismatched",
+    "verified_test": "verified",
+}
 
 
 @dataclass(frozen=True)
@@ -28,22 +36,18 @@ def on_github(place: str, sha256: str) -> Download:
 
 
 def _on_hub(
-    folder: str,
-    labels: Sequence[str],
-    checksums: Mapping[str, str],
-    difference: str = "",
-    splits: Mapping[str, str] | None = None,
+    folder: str, labels: Sequence[str], checksums: Mapping[str, str], difference: str = ""
 ) -> SecondSource:
     """Describe a copy on the Hugging Face Hub, in the folder OWNER/REPOSITORY@COMMIT/PATH.
 
-    `labels` says what 0, 1 and 2 mean there. The keys of `checksums` are the Parquet files' stems,
-    and `splits` gives the split of each stem that is not a split's name.
+    `labels` says what 0, 1 and 2 mean there. The keys of `checksums` are the Parquet files' stems.
     """
     files: dict[str, tuple[Download, ...]] = {}
     for stem, sha256 in checksums.items():
         name = f"{stem}-00000-of-00001.parquet"
         url = f"https://huggingface.co/datasets/{folder.replace('@', '/resolve/', 1)}/{name}"
-        split = (splits or {}).get(stem, stem)
+        hub_split = re.sub(r"_r\d$", "", stem)  # without ANLI's round
+        split = _SPLIT_NAMES.get(hub_split, hub_split)
         files[split] = (*files.get(split, ()), Download(name, sha256, (url,)))
     note = f"This is the Hugging Face copy {folder.partition('@')[0]}{difference}."
     return SecondSource(files, note, {str(number): name for number, name in enumerate(labels)})
@@ -51,27 +55,18 @@ def _on_hub(
 
 _SEMEVAL = "brmson/dataset-sts@11bb9cf92419821f3bf907e9bd22291bed84d990/data/sts/sick2014"
 _SEMEVAL_TEST = "brmson/dataset-sts@79df0eda2e65a7e65751527cf7c938d7a5983a79/sick2014"
+_SICK_TRAIN = on_github(
+    f"{_SEMEVAL}/SICK_train.txt", "266cf8047149bd1d68138dd30439f3122bff30069740ac6705bb6197d9f1b48e"
+)
+_SICK_TRIAL = on_github(
+    f"{_SEMEVAL}/SICK_trial.txt", "5a88cfb62f8c6bd2a3cce0f2421ba2cb8c2be5ab4a800f6f01e2c64aafb7db56"
+)
+_SICK_TEST = on_github(
+    f"{_SEMEVAL_TEST}/SICK_test_annotated.txt",
+    "2b8aa806658d6fc23c6824c83776c2d4fee7556000817b5ec0f982861413b7d0",
+)
 SICK = SecondSource(
-    {
-        "train": (
-            on_github(
-                f"{_SEMEVAL}/SICK_train.txt",
-                "266cf8047149bd1d68138dd30439f3122bff30069740ac6705bb6197d9f1b48e",
-            ),
-        ),
-        "validation": (
-            on_github(
-                f"{_SEMEVAL}/SICK_trial.txt",
-                "5a88cfb62f8c6bd2a3cce0f2421ba2cb8c2be5ab4a800f6f01e2c64aafb7db56",
-            ),
-        ),
-        "test": (
-            on_github(
-                f"{_SEMEVAL_TEST}/SICK_test_annotated.txt",
-                "2b8aa806658d6fc23c6824c83776c2d4fee7556000817b5ec0f982861413b7d0",
-            ),
-        ),
-    },
+    {"train": (_SICK_TRAIN,), "validation": (_SICK_TRIAL,), "test": (_SICK_TEST,)},
     "This is SICK's SemEval-2014 edition, with 9,927 pairs where the original has 9,840.",
     rows={"train": 4_500, "validation": 500, "test": 4_927},
 )
@@ -94,7 +89,6 @@ MNLI = _on_hub(
         "validation_mismatched": "6b0e1231cebedd255000a7d1732af37ad0500902239db625e231ed77c0c8f2f8",
     },
     ", which drops the pairs with no label, so that its row numbers differ from the original's",
-    {"validation_matched": "matched", "validation_mismatched": "mismatched"},
 )
 DNLI = _on_hub(
     "pietrolesci/dialogue_nli@dc239de1a2558ff4909ebacb98ed0c0dd4238066/data",
@@ -106,7 +100,6 @@ DNLI = _on_hub(
         "verified_test": "053d5fb62f1c9856c256d20f974cde1c9530dde990d8f7e62833fb7d70ae0c9e",
     },
     ", which a third party made",
-    {"dev": "validation", "verified_test": "verified"},
 )
 ANLI = _on_hub(
     "facebook/anli@8e4813d81f46d313dac7892e1c28076917cfcdf9/plain_text",
@@ -121,11 +114,6 @@ ANLI = _on_hub(
         "test_r1": "c4a3d304c4671941d6bad5a07632a79713c5a1be485ccf75b81b6df93f61045e",
         "test_r2": "df5daccdd5623cfcaa34be0100721783485f4181a42796b1d0ac0cd7601e7acb",
         "test_r3": "3232c4217979da00b2cd6ed97d099a8a8edf04530193ea52e3c8d69190de92a2",
-    },
-    splits={
-        f"{theirs}_r{number}": ours
-        for theirs, ours in (("train", "train"), ("dev", "validation"), ("test", "test"))
-        for number in (1, 2, 3)
     },
 )
 _GLUE = "nyu-mll/glue@bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from seedwise.data import sentence_groups
 from seedwise.data.build import build
-from seedwise.data.builtin import DROPPED_COLUMNS, BuiltIn, Parts, Split
+from seedwise.data.builtin import DROPPED_COLUMNS, BuiltIn, Split
 from seedwise.data.cache import Download, fetch_first
 from seedwise.data.formats.read import paths_of, read_file, read_object, read_path
 from seedwise.data.formats.text_table import TextTable
@@ -57,7 +57,7 @@ class NamedSet:
         self.name = name
         self.spec = spec
         self.builtin = builtin
-        self._parts: Parts | None = builtin.parts if builtin else None
+        self._rounds = builtin.rounds if builtin else ()
         self._folder = folder
         self._labelled = labelled
         self._options = replace(read_options(spec), is_benchmark=builtin is not None)
@@ -100,8 +100,8 @@ class NamedSet:
     def split(self, split: str) -> PairSet:
         if split == WHOLE and self.spec.file is not None:
             return self.whole()
-        if self._parts and (whole := self._parent_split(split)) != split:
-            return _select_part(self.split(whole), self._parts.column, split.rpartition("_")[2])
+        if (whole := self._parent_split(split)) != split:
+            return _select_round(self.split(whole), split.rpartition("_")[2])
         asked, split = split, _resolve_split_name(split, self.splits)
         if split not in self.splits:
             raise self._no_such_split(asked)
@@ -183,10 +183,10 @@ class NamedSet:
         return [(original.download.path, member) for member in original.members or (None,)]
 
     def _parent_split(self, split: str) -> str:
-        """Return `test` for the part `test_r1`. Any other name is returned as it is."""
-        whole, _, part = split.rpartition("_")
-        is_part = whole and self._parts and part in self._parts.names
-        return _resolve_split_name(whole, self.splits) if is_part else split
+        """Return `test` for the round `test_r1`. Any other name is returned as it is."""
+        whole, _, ending = split.rpartition("_")
+        is_round = whole and ending in self._rounds
+        return _resolve_split_name(whole, self.splits) if is_round else split
 
     def _no_such_split(self, split: str) -> DataError:
         advice = suggestion(split, self.splits)
@@ -247,10 +247,8 @@ class NamedSet:
         file.check(allow_blank=False)
         if not file.has_held_out_rows:
             return divide(file.pairs, shares, b"split")
-        parts = {
-            _standard_split_name(name): file.part(_standard_split_name(name), name)
-            for name in file.counts()
-        }
+        marks = {_standard_split_name(mark): mark for mark in file.counts()}
+        parts = {split: file.part(split, mark) for split, mark in marks.items()}
         if len(shares) > 1:
             parts |= divide(parts[TRAIN], shares, b"split")
         elif "shares" in self.spec.model_fields_set:
@@ -302,10 +300,10 @@ class NamedSet:
                 marks = list(table.columns.values())[-1]
                 table = table.where(pc.equal(marks, split.marked).to_numpy())
             parts.append(self._build({name: [table]})[name].pairs)
-        if self._parts is None:
+        if not self._rounds:
             return parts[0]
-        named = zip(parts, self._parts.names, strict=True)
-        marked = [part.rows.assign(**{self._parts.column: name}) for part, name in named]
+        named = zip(parts, self._rounds, strict=True)
+        marked = [part.rows.assign(round=name) for part, name in named]
         return parts[0].with_rows(pd.concat(marked))
 
     def _with_holdout(self, splits: dict[str, PairSet]) -> dict[str, PairSet]:
@@ -328,10 +326,9 @@ def _rows_for_split(split: str, marked: MarkedRows) -> PairSet:
         marked.check(allow_blank=True)
     elif len(counts) < 2:  # a user may well test on a file of validation rows
         return marked.pairs
-    matching = [name for name in counts if _standard_split_name(name) == split]
-    pairs = marked.part(
-        split, UNMARKED, *(matching or [split if split in THREE_SPLITS else VALIDATION])
-    )
+    marks = [mark for mark in counts if _standard_split_name(mark) == split]
+    marks = marks or [split if split in THREE_SPLITS else VALIDATION]
+    pairs = marked.part(split, UNMARKED, *marks)
     if not len(pairs.rows):
         raise DataError(
             f"{pairs.on} would be empty. Its rows are marked: {marked.counts_text}. "
@@ -350,11 +347,11 @@ def _resolve_split_name(split: str, splits: Collection[str]) -> str:
     return split
 
 
-def _select_part(pairs: PairSet, column: str, part: str) -> PairSet:
-    if column not in pairs.rows or not (chosen := pairs.rows[column] == part).any():
-        raise DataError(f'This copy of {pairs.on} has no rows whose "{column}" is {part}.')
+def _select_round(pairs: PairSet, name: str) -> PairSet:
+    if "round" not in pairs.rows or not (chosen := pairs.rows["round"] == name).any():
+        raise DataError(f'This copy of {pairs.on} has no rows whose "round" is {name}.')
     kept = pairs.with_rows(pairs.rows[chosen])
-    return replace(kept, split=f"{pairs.split}_{part}", official_rows=None)
+    return replace(kept, split=f"{pairs.split}_{name}", official_rows=None)
 
 
 def _with_published_facts(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> PairSet:
@@ -372,9 +369,9 @@ def _with_published_facts(pairs: PairSet, builtin: BuiltIn, is_second: bool) -> 
         kept = {*builtin.kept, *pairs.tags, *map(vote_column, pairs.labels)}
         unused = [name for name in other_columns(pairs.rows) if name not in kept]
     rows = pairs.rows.drop(columns=[name for name in unused if name != pairs.group])
-    if (parts := builtin.parts) and parts.column not in rows and parts.in_copies in rows:
-        start = f"^({'|'.join(parts.names)})"
-        rows[parts.column] = rows[parts.in_copies].astype(str).str.extract(start, expand=False)
+    if builtin.rounds and "round" not in rows and "tag" in rows:  # a copy with one file for all
+        start = f"^({'|'.join(builtin.rounds)})"
+        rows["round"] = rows["tag"].astype(str).str.extract(start, expand=False)
     tags = {name: separator for name, separator in builtin.tags.items() if name in rows}
     pairs = replace(pairs, rows=rows, tags={**tags, **pairs.tags})
     if builtin.shares_sentences and pairs.group is None:

@@ -7,10 +7,9 @@ from enum import IntEnum
 import numpy as np
 import pyarrow.compute as pc
 
-from seedwise.data import split_flags
 from seedwise.data.formats import limits
 from seedwise.data.formats.text_table import TextTable, column_key
-from seedwise.data.split_names import TEST, TRAIN, sounds_held_out, split_name
+from seedwise.data.split_names import HELD_OUT_NAMES, TEST, TRAIN, sounds_held_out, split_name
 
 # These match a `column_key`.
 _SPLIT = re.compile(r"(data|dataset|traintest)?split(set)?(name|label|type)?|traintest")
@@ -21,6 +20,9 @@ _FLAG = re.compile(
     r"|is(training|testing|validation|valid|val|dev|eval)(set|split|data)?"
     r"|(in)?(training|testing|validation|val|dev|eval)(set|split)"
 )
+# Spreadsheets may write a number as 1.00, 1,0 or 1E+00.
+_TRUE = re.compile(r"1([.,]0+)?(e\+0+)?|true|t|yes|y|x", re.IGNORECASE)
+_FALSE = re.compile(r"0([.,]0+)?(e\+0+)?|false|f|no|n", re.IGNORECASE)
 _MOST_FOLDS = 10  # more numbers than these are a measurement, such as a split time
 
 
@@ -38,15 +40,9 @@ def find_split_candidates(
     table: TextTable, in_use: Sequence[str | None]
 ) -> list[tuple[Candidate, str]]:
     """List the possible split columns, clearest first. `in_use` are the texts and the label."""
-    kinds = [
-        (_classify_column(table, column), column)
-        for column in table.columns
-        if column not in in_use
-    ]
-    return sorted(
-        ((kind, column) for kind, column in kinds if kind),
-        key=lambda candidate: (candidate[0], column_key(candidate[1]) != "split"),
-    )
+    unused = (column for column in table.columns if column not in in_use)
+    candidates = [(kind, column) for column in unused if (kind := _classify_column(table, column))]
+    return sorted(candidates, key=lambda pair: (pair[0], column_key(pair[1]) != "split"))
 
 
 def with_class_names(table: TextTable, column: str, values: Sequence[str]) -> list[str]:
@@ -58,6 +54,20 @@ def with_class_names(table: TextTable, column: str, values: Sequence[str]) -> li
 def distinct_words(table: TextTable, column: str) -> list[str]:
     values = table.distinct(column)[0][: limits.CLASSES]
     return [word for word in with_class_names(table, column, values) if word]
+
+
+def splits_by_flag(column: str, values: Sequence[str]) -> dict[str, str]:
+    """Map the true and false values of a column such as `is_test` or `in_test_set` to splits."""
+    word = re.sub(r"^(is|in)|(set|split|data)$", "", column_key(column))
+    if_true = TEST if word in HELD_OUT_NAMES else split_name(word)
+    if if_true is None:
+        return {}
+    if_false = TEST if if_true == TRAIN else TRAIN
+    true = list(filter(_TRUE.fullmatch, values))
+    false = list(filter(_FALSE.fullmatch, values))
+    if true and not false:  # then an empty cell means false
+        false = [""]
+    return dict.fromkeys(true, if_true) | dict.fromkeys(false, if_false)
 
 
 def _classify_column(table: TextTable, column: str) -> Candidate | None:
@@ -88,7 +98,7 @@ def _classify_column(table: TextTable, column: str) -> Candidate | None:
 def _classify_flag(table: TextTable, column: str, words: Sequence[str]) -> Candidate | None:
     values, positions = table.distinct(column)
     values = with_class_names(table, column, values)
-    splits = split_flags.splits_by_value(column, values)
+    splits = splits_by_flag(column, values)
     if not any(word in splits for word in words):  # true and false in another language, perhaps
         return Candidate.CODES if len(words) == 2 and column_key(column).startswith("is") else None
     is_held_out = np.array([splits.get(value, TRAIN) != TRAIN for value in values])[positions]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from seedwise.data import columns, split_flags
+from seedwise.data import columns
 from seedwise.data.advice import flag, where_flag
 from seedwise.data.formats.text_table import TextTable, column_key, excerpt
 from seedwise.data.pairs import PairSet
@@ -18,6 +18,7 @@ from seedwise.data.split_candidates import (
     Candidate,
     distinct_words,
     find_split_candidates,
+    splits_by_flag,
     with_class_names,
 )
 from seedwise.data.split_names import (
@@ -159,7 +160,7 @@ def _same_split(split: str, rows: int) -> pd.Series:
 def _read_split_column(table: TextTable, column: str, spec: DataSpec) -> FileMarks:
     values, positions = table.distinct(column)
     words = with_class_names(table, column, values)
-    flagged = split_flags.splits_by_value(column, words)
+    flagged = splits_by_flag(column, words)
     names = [split_name(word) for word in words]
     unused_split = next((split for split in (TEST, VALIDATION) if split not in names), None)
     names = [
@@ -172,16 +173,15 @@ def _read_split_column(table: TextTable, column: str, spec: DataSpec) -> FileMar
         advice += f" To leave such rows out, use `where` or {where_flag(spec, column, known)}."
     advice += f" To ignore the column, {TO_IGNORE}."
 
-    def refusal(value: str | None, problem: str) -> str | None:
-        if value is None or value not in values or value in known:
-            return None
+    def refusal(value: str, problem: str) -> str:
         place = table.place(table.first_row(column, value))
         return f'{place}: column "{column}" {problem}. {advice}'
 
-    stray = next((v for v, name in zip(values, names, strict=True) if v and not name), None)
+    unknown = [value for value, name in zip(values, names, strict=True) if not name]
+    stray = next(filter(None, unknown), None)
     return FileMarks(
         pd.Series(pd.Categorical([name or UNMARKED for name in names])[positions]),
         column,
-        refusal(stray, f"holds {excerpt(stray or '')}, which is not the name of a split"),
-        refusal("", "is empty, so this row is in no split"),
+        stray and refusal(stray, f"holds {excerpt(stray)}, which is not the name of a split"),
+        refusal("", "is empty, so this row is in no split") if "" in unknown else None,
     )

@@ -12,7 +12,7 @@ from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
 
 
-def positions(keys: Iterable[str], purpose: bytes) -> NDArray[np.float64]:
+def _hash_to_points(keys: Iterable[str], purpose: bytes) -> NDArray[np.float64]:
     """Hash each key to a point in [0, 1). Stored runs depend on this, so it must not change."""
     digests = (hashlib.blake2b(k.encode(), digest_size=4, person=purpose).digest() for k in keys)
     return np.frombuffer(b"".join(digests), dtype=">u4") / 2**32
@@ -23,9 +23,10 @@ def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[
     rows = pairs.rows
     if pairs.group is None:
         texts = zip(*(column.tolist() for _, column in as_pairs(rows).items()), strict=True)
-        points = positions((f"{premise}\t{hypothesis}" for premise, hypothesis in texts), purpose)
+        keys = (f"{premise}\t{hypothesis}" for premise, hypothesis in texts)
     else:
-        points = positions(map(cell_text, rows[pairs.group].tolist()), purpose)
+        keys = (cell_text(group) for group in rows[pairs.group].tolist())
+    points = _hash_to_points(keys, purpose)
     shares = {split: share for split, share in shares.items() if share > 0}
     edges = np.cumsum(list(shares.values()))[:-1]
     chosen = np.searchsorted(edges, points, side="right")

@@ -81,7 +81,7 @@ def describe_edit(name: str, is_single: bool) -> str:
 
 
 def stressed(pairs: "PairSet", name: str) -> "PairSet":
-    """The same rows, edited, as the set SET+NAME. Take any sample first."""
+    """Return the same rows, edited, as the set SET+NAME. Take any sample first."""
     from seedwise.data.notes import Note
     from seedwise.data.pairs import Stress
 
@@ -99,15 +99,10 @@ def stressed(pairs: "PairSet", name: str) -> "PairSet":
         raise DataError(
             f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave it out."
         )
-    on = SetKey(pairs.name, pairs.split, stress=name)
-    notes = [f"{on}: {same:,} of {len(before):,} rows had nothing to edit."] if same else []
-    return replace(
-        pairs,
-        name=str(SetKey(pairs.name, stress=name)),
-        rows=pairs.rows.assign(**{column: after}),
-        notes=(
-            *pairs.notes,
-            *(Note(text, about=str(SetKey(pairs.name, stress=name))) for text in notes),
-        ),
-        stress=Stress(name, pairs.fingerprint),
-    )
+    new_name, notes = str(SetKey(pairs.name, stress=name)), pairs.notes
+    if same:
+        on = SetKey(pairs.name, pairs.split, stress=name)
+        fact = f"{same:,} of {len(before):,} rows had nothing to edit."
+        notes += (Note(f"{on}: {fact}", about=new_name),)
+    rows, stress = pairs.rows.assign(**{column: after}), Stress(name, pairs.fingerprint)
+    return replace(pairs, name=new_name, rows=rows, notes=notes, stress=stress)

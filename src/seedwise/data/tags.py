@@ -1,7 +1,5 @@
 """Columns whose cells hold several tags, so that a row is in several slices."""
 
-from collections.abc import Sequence
-
 from seedwise.data import columns
 from seedwise.data.advice import flag
 from seedwise.data.formats import nested
@@ -30,13 +28,6 @@ def find_tag_columns(table: TextTable, spec: DataSpec) -> dict[str, str]:
             _check_separator(table, column, separator)
             separators[column] = separator
     return separators
-
-
-def require_somewhere(tables: Sequence[TextTable], spec: DataSpec) -> None:
-    """Raise if none of the files has one of the set's tag columns."""
-    for name in spec.separators:
-        if not any(columns.match_column(table, name) for table in tables):
-            columns.require_column(tables[0], name, " for the tags")
 
 
 def _check_separator(table: TextTable, column: str, separator: str) -> None:

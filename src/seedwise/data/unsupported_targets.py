@@ -20,6 +20,7 @@ MULTI_LABEL = "multi-label sets are not supported"
 CONTINUOUS = "continuous targets are not supported"
 _SCORE = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)? ?%?")
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+")
+_UNQUOTED_LIST = re.compile(r"\[([^][]+,[^][]+|[-\d.e]*\d\.?\s[-\d.e\s]+)\]")
 _FEW_VALUES = 20
 _YES_OR_NO = frozenset(["0", "1", "0.0", "1.0", "true", "false"])
 _SURE_JOINERS = "#|;"  # rare inside a class's name
@@ -115,25 +116,21 @@ def _split_label(name: str, joiner: str) -> list[str]:
 
 def listed_items(cell: str) -> list[Any] | None:
     """Return the items of a list, tuple or set in a cell, with or without quotes and commas."""
-    value = nested.parse_cell(
-        f"[{cell[1:-1]}]" if re.fullmatch(r"\(['\"\d].*,.*\)", cell) else cell
-    )
+    is_tuple = re.fullmatch(r"\(['\"\d].*,.*\)", cell)
+    value = nested.parse_cell(f"[{cell[1:-1]}]" if is_tuple else cell)
     if isinstance(value, list | set):
         return list(value)
-    if isinstance(value, str) and re.fullmatch(
-        r"\[([^][]+,[^][]+|[-\d.e]*\d\.?\s[-\d.e\s]+)\]", cell
-    ):
+    if isinstance(value, str) and _UNQUOTED_LIST.fullmatch(cell):
         return cell[1:-1].split("," if "," in cell else None)
     return None
 
 
-def several_labels_error(table: TextTable, column: str, row: int) -> DataError:
-    """Return the error for a label column in which this row has a list of several items."""
-    cells = table.distinct(column)[0][:1000]
-    items = [[str(item).strip() for item in listed_items(cell) or ()] for cell in cells]
-    start = f'{table.place(row)}: "{column}" holds {excerpt(table.columns[column][row].as_py())}'
+def several_labels_error(table: TextTable, column: str, value: str) -> DataError:
+    """Return the error for a label column whose cell `value` is a list of several items."""
+    start = f'{table.place(table.first_row(column, value))}: "{column}" holds {excerpt(value)}'
     marks = [
-        [item.removesuffix(".0").removesuffix(".") for item in cell_items] for cell_items in items
+        [str(item).strip().removesuffix(".0").removesuffix(".") for item in items or ()]
+        for items in map(listed_items, table.distinct(column)[0][:1000])
     ]
     if all(cell_items.count("1") == 1 and set(cell_items) == {"0", "1"} for cell_items in marks):
         return DataError(
@@ -161,7 +158,7 @@ def advice_on_indicator_columns(table: TextTable) -> str:
     if (np.sum(list(ones.values()), axis=0) == 1).all():
         kind = "one-hot labels, which are not supported: write each row's class in one column"
     first = next(iter(ones))
-    names = " --set-labels no,yes" if table.columns[first][0].as_py()[0].isdigit() else ""
+    names = " --set-labels no,yes" if table.cell(first, 0)[0].isdigit() else ""
     return (
         f" The columns {listing(ones, most=6)} look like {kind}. To take one of them as a label of "
         f"yes or no, give {flag('--label-column', first)}{names}."

@@ -26,24 +26,20 @@ from seedwise.wording import listing
 log = logging.getLogger(__name__)
 
 Vectors = dict[str, NDArray[np.float32]]
+_HUB = "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
 
 
 @dataclass(frozen=True)
 class KnownVectors:
     download: Download
+    second: Download  # the same vectors in another archive
     width: int
     lowercase: bool
-    second: Download  # the same vectors in another archive
 
 
-def _glove_downloads(name: str, sha256: str, on_hub: str) -> dict[str, Download]:
-    hub = (
-        "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
-    )
-    return {
-        "download": Download(name, sha256, (f"https://nlp.stanford.edu/data/{name}",)),
-        "second": Download(name, on_hub, (f"{hub}/{name}",)),
-    }
+def _glove_downloads(name: str, sha256: str, on_hub: str) -> tuple[Download, Download]:
+    original = Download(name, sha256, (f"https://nlp.stanford.edu/data/{name}",))
+    return original, Download(name, on_hub, (f"{_HUB}/{name}",))
 
 
 _840B = _glove_downloads(
@@ -57,8 +53,8 @@ _6B = _glove_downloads(
     on_hub="6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
 )
 KNOWN = {
-    "glove.840B.300d": KnownVectors(width=300, lowercase=False, **_840B),
-    **{f"glove.6B.{n}d": KnownVectors(width=n, lowercase=True, **_6B) for n in (50, 100, 200, 300)},
+    "glove.840B.300d": KnownVectors(*_840B, width=300, lowercase=False),
+    **{f"glove.6B.{n}d": KnownVectors(*_6B, width=n, lowercase=True) for n in (50, 100, 200, 300)},
 }
 
 
@@ -96,7 +92,7 @@ def vectors_fingerprint(source: str, base: Path) -> str:
     if source in KNOWN:
         return source
     digest = hashlib.sha256()
-    with open_unpacked(_find_file(source, base), f"{source}.txt") as file:
+    with open_unpacked(_find_file(source, base), f"{source}.txt") as (file, _):
         while block := file.read(1 << 22):
             digest.update(block)
     return digest.hexdigest()[:16]
@@ -182,7 +178,7 @@ def _parse_vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
 @contextmanager
 def _open_vectors(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, bytes]]]]:
     """Yield the vectors' width, and the numbered lines that hold a word each."""
-    with open_unpacked(path, f"{source}.txt" if source in KNOWN else None) as file:
+    with open_unpacked(path, f"{source}.txt" if source in KNOWN else None) as (file, _):
         lines = _tidy_lines(file, path)
         start = list(islice(lines, 50))
         if any(b"\0" in line for _, line in start):

@@ -1,6 +1,6 @@
 """Human votes: how many people gave each row each label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,39 +20,36 @@ _HOW = (
 )
 
 
-@dataclass(frozen=True)
-class VoteColumns:
-    names: list[str]
-    classes: list[str] | None  # what each column counts; None if each holds annotators' labels
-
-    def counts(self, table: TextTable, labeller: Labeller) -> dict[str, NDArray[np.float64]]:
-        """Return each class's votes for each row. A row that nobody voted on has zeros."""
-        counts = {label: np.zeros(len(table)) for label in labeller.classes}
-        if self.classes is None:
-            for column in self.names:
-                rows, labels = _read_annotations(table, column, labeller)
-                for label, total in counts.items():
-                    total += np.bincount(rows[labels == label], minlength=len(table))
-            return counts
-        counted = [labeller.class_of(name) for name in self.classes]
-        if set(counted) != set(counts):
-            raise DataError(
-                f"{table.source}: the votes are for {listing(self.classes)}, but the set has "
-                f"{listing(labeller.classes)}. Name a column for each of those."
-            )
-        for name, column in zip(counted, self.names, strict=True):
-            counts[str(name)] += _read_counts(table, column)
-        return counts
-
-
-def find_vote_columns(table: TextTable, spec: DataSpec) -> VoteColumns | None:
-    """Return the file's vote columns, or None if it has none, as a training split may."""
+def find_vote_columns(table: TextTable, spec: DataSpec) -> list[str]:
+    """Return the file's vote columns. Some files, such as a training split's, have none."""
     if not any(columns.match_column(table, name) for name in spec.vote_columns):
-        return None
+        return []
     names = [columns.require_column(table, name, " for the votes") for name in spec.vote_columns]
     if len(set(names)) < len(names):
         raise DataError(f"{table.source}: a column of votes is named twice. Name each once.")
-    return VoteColumns(names, list(spec.votes) if isinstance(spec.votes, dict) else None)
+    return names
+
+
+def count_votes(
+    table: TextTable, names: list[str], spec: DataSpec, labeller: Labeller
+) -> dict[str, NDArray[np.float64]]:
+    """Return each class's votes for each row. A row that nobody voted on has zeros."""
+    counts = {label: np.zeros(len(table)) for label in labeller.classes}
+    if not isinstance(spec.votes, dict):  # the columns hold annotators' labels, and not counts
+        for column in names:
+            rows, labels = _read_annotations(table, column, labeller)
+            for label, total in counts.items():
+                total += np.bincount(rows[labels == label], minlength=len(table))
+        return counts
+    counted = [labeller.class_of(name) for name in spec.votes]
+    if set(counted) != set(counts):
+        raise DataError(
+            f"{table.source}: the votes are for {listing(spec.votes)}, but the set has "
+            f"{listing(labeller.classes)}. Name a column for each of those."
+        )
+    for name, column in zip(counted, names, strict=True):
+        counts[str(name)] += _read_counts(table, column)
+    return counts
 
 
 def _read_annotations(

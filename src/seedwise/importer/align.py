@@ -15,7 +15,14 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError
 from seedwise.importer.columns import AnswerBlock
 from seedwise.importer.extra_rows import drop_extra_rows
-from seedwise.importer.ids import Rows, SetIds, counts_rows, holds_numbers, numbers_in
+from seedwise.importer.ids import (
+    Rows,
+    counts_rows,
+    equal_numbers,
+    holds_numbers,
+    numbers_in,
+    read_ids,
+)
 from seedwise.importer.labels import LabelDecoder
 from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 
@@ -30,22 +37,23 @@ class Alignment:
 
 
 class Aligner:
+    """Matches the rows of prediction files to the rows of one set."""
+
     def __init__(self, pairs: PairSet, decoder: LabelDecoder) -> None:
         self.pairs = pairs
         self._decoder = decoder
         self.gold = pd.Categorical(pairs.rows["label"], pairs.labels).codes.astype(np.intp)
         self._labelled = np.flatnonzero(self.gold >= 0)
-        self._set_ids = SetIds(pairs)
-        self._ids = self._set_ids.index
+        self._ids = pd.Index(pa.array(pairs.rows["id"]).cast(TEXT).to_pylist(), dtype=object)
         self._valid_lengths = (len(self._ids), len(self._labelled))  # of a file for this set
-        self._has_real_ids = not self._set_ids.equal_numbers(np.arange(len(self._ids)))
+        self._has_real_ids = not equal_numbers(self._ids, np.arange(len(self._ids)))
 
     def align(self, block: AnswerBlock) -> Alignment:
         """Match rows by id if the set's ids are unique, or else by row number, or by order."""
-        block = drop_extra_rows(block, self.pairs, self._set_ids)
+        block = drop_extra_rows(block, self.pairs, self._ids)
         table = block.table
         may_be_ids = [name for name in (block.id, block.index) if name]
-        ids = {name: self._set_ids.read_ids(table, name) for name in may_be_ids}
+        ids = {name: read_ids(table, name, self._ids) for name in may_be_ids}
         matching = (name for name in ids if self._holds_set_ids(block, name, ids[name]))
         id_column = next(matching, None)
         # Some tools number the rows and call that an id.
@@ -85,14 +93,14 @@ class Aligner:
         return alignments[0]
 
     def _is_leftover_index(self, block: AnswerBlock, column: str) -> bool:
-        """Whether a column is a pandas index left from shuffling or splitting, not row numbers."""
+        """Return whether a column is a pandas index that is left from shuffling or splitting."""
         if not column_key(column).startswith("unnamed"):
             return False
         exceeds_set = numbers_in(block.table, column).max() >= len(self._ids)
         return bool(block.texts or block.gold or exceeds_set)
 
     def _holds_set_ids(self, block: AnswerBlock, column: str, ids: pd.Index) -> bool:
-        """Whether a column holds the set's ids, rather than row numbers."""
+        """Return whether a column holds the set's ids, rather than row numbers."""
         if not self._has_real_ids:
             return False
         is_known = ids.isin(self._ids)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from seedwise.data import columns
 from seedwise.data.advice import flag
@@ -155,7 +154,7 @@ def _single_score_columns(
 
 
 def _are_model_scores(candidate: Scores, free: Sequence[str], decoder: LabelDecoder) -> bool:
-    """Whether these numbers are a model's scores, and not votes or features.
+    """Return whether these numbers are a model's scores, and not votes or features.
 
     Either their name must suggest scores, or they must fill all the `free` columns.
     """
@@ -213,7 +212,7 @@ def _runs_side_by_side(
 
 
 def _matches_top_scores(table: TextTable, column: str, candidate: Scores) -> bool:
-    """Whether a column of labels always picks the top score, under some order of classes."""
+    """Return whether a column of labels always picks the top score, under some order of classes."""
     values, positions = table.distinct(column)
     top = candidate.top_classes()
     pairs = np.unique(np.stack([positions, top]), axis=1).shape[1]
@@ -226,6 +225,5 @@ def _holds_labels(table: TextTable, column: str, decoder: LabelDecoder) -> bool:
 
 
 def _holds_sentences(table: TextTable, column: str, decoder: LabelDecoder) -> bool:
-    spaced = pc.match_substring_regex(table.columns[column], r"^[^\[{(].*\s").to_numpy().mean()
-    first = table.columns[column][0].as_py()
-    return bool(spaced > 0.5) and not decoder.could_mean_class(first)
+    spaced = table.matches(column, r"^[^\[{(].*\s").mean()
+    return bool(spaced > 0.5) and not decoder.could_mean_class(table.cell(column, 0))

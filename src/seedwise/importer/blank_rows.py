@@ -18,7 +18,7 @@ from seedwise.data.pairs import PairSet
 
 
 def is_missing(item: Any) -> bool:
-    """Whether an item is None, NaN or pandas' NA."""
+    """Return whether an item is None, NaN or pandas' NA."""
     return item is None or (pd.api.types.is_scalar(item) and bool(pd.isna(item)))
 
 

@@ -7,13 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedwise.data import columns
-from seedwise.data.columns import (
-    LABEL_NAMES,
-    SINGLE_TEXT_NAMES,
-    TEXT_NAMES,
-    find,
-    find_first_column,
-)
+from seedwise.data.columns import LABEL_NAMES, SINGLE_TEXT_NAMES, find, find_first_column
 from seedwise.data.formats import nested
 from seedwise.data.formats.text_table import TextTable
 from seedwise.data.label_column import label_key
@@ -69,10 +63,7 @@ class AnswerBlock:
         scored = [name for run in self.runs if run.scores for name in run.scores.columns]
         used = {"predictions": labels, "scores": scored}
         used |= {role: [name] for role, name in self.key_columns.items()}
-        text = (
-            columns.describe_roles(table, {role: names for role, names in used.items() if names})
-            + "."
-        )
+        text = f"{columns.describe_roles(table, used)}."
         if self.unused:
             text += f" Not used: {listing(map(printable, self.unused), most=6)}."
         return text + columns.describe_dropped_rows(table)
@@ -101,14 +92,14 @@ def split_into_blocks(
     table = _keep_one_value(table, "model", model, "--model must name one of them")
     table = _keep_one_value(table, "train", train, "choose one with --train")
     table = _keep_one_value(table, "recipe", None, "export one of them")
-    trained_on = table.columns["train"][0].as_py() if "train" in table.columns else None
+    trained_on = table.cell("train", 0) if "train" in table.columns else None
     names = [name for name in (seed, run) if name]
     codes = np.stack([table.distinct(name)[1] for name in names])
     groups = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
     blocks = []
     for number in range(groups.max() + 1):
         part = table.where(groups == number)
-        value = label_key(part.columns[names[0]][0].as_py())
+        value = label_key(part.cell(names[0], 0))
         if seed and value and not value.isdecimal():
             raise DataError(f'{part.place(0)}: the seed "{value}" is not a whole number.')
         block = _make_block(part, decoder, named)
@@ -153,7 +144,7 @@ def _make_block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -
     used = {name for run in runs for name in run.names}
     # Annotators' votes, or an object with the answer in it, cannot be checked as gold labels.
     unused = (name for name in gold_names if name not in used)
-    plain = (name for name in unused if not table.columns[name][0].as_py().startswith(("[", "{")))
+    plain = (name for name in unused if not table.cell(name, 0).startswith(("[", "{")))
     return replace(block, runs=runs, gold=next(plain, None))
 
 
@@ -169,15 +160,13 @@ def _flatten(table: TextTable, named: Sequence[str]) -> TextTable:
 def _text_columns(table: TextTable, is_single: bool) -> dict[str, str]:
     if is_single:
         return {"text": name} if (name := find_first_column(table, SINGLE_TEXT_NAMES)) else {}
-    for premise, hypothesis in TEXT_NAMES:
-        first, second = find(table, premise), find(table, hypothesis)
-        if first and second:
-            return {"premise": first, "hypothesis": second}
+    if pair := next(columns.find_text_pairs(table), None):
+        return {"premise": pair[0], "hypothesis": pair[1]}
     return {role: name for role in ("premise", "hypothesis") if (name := find(table, role))}
 
 
 def _starts_with_ids(table: TextTable) -> bool:
-    """Whether the first column of a table without a header looks like ids."""
+    """Return whether the first column of a table without a header looks like ids."""
     if len(table.columns) < 2 or len(table) < 4 or has_fractions(table, "1"):
         return False
     return len(table.distinct("1")[0]) > max(3, len(table) * 0.9)

@@ -4,46 +4,46 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from seedwise.data import samples
 from seedwise.data.pairs import PairSet, SampleSource
 from seedwise.errors import DataError
 from seedwise.importer import ids
 from seedwise.importer.columns import AnswerBlock
-from seedwise.importer.ids import SetIds
 
 
-def drop_extra_rows(block: AnswerBlock, pairs: PairSet, set_ids: SetIds) -> AnswerBlock:
+def drop_extra_rows(block: AnswerBlock, pairs: PairSet, set_ids: pd.Index) -> AnswerBlock:
     """Drop the rows for examples that the set lacks, if it is certain which rows those are."""
     whole = samples.sample_source(pairs)
     if whole is None or len(block.table) not in (whole.rows, whole.rows - len(whole.unlabelled)):
         return _select_by_id(block, pairs, set_ids) or block
     positions = samples.positions(whole.rows, len(pairs.rows))
-    has_real_ids = not set_ids.equal_numbers(positions)
+    has_real_ids = not ids.equal_numbers(set_ids, positions)
     if has_real_ids and (selected := _select_by_id(block, pairs, set_ids, is_whole=True)):
         return selected
     return _select_by_position(block, whole, positions)
 
 
 def _select_by_id(
-    block: AnswerBlock, pairs: PairSet, set_ids: SetIds, is_whole: bool = False
+    block: AnswerBlock, pairs: PairSet, set_ids: pd.Index, is_whole: bool = False
 ) -> AnswerBlock | None:
     """Keep the rows whose ids the set has. Return None if no column can select them.
 
     `is_whole` means that the file is as long as the full set from which this set was sampled.
     """
-    if not set_ids.index.is_unique:
+    if not set_ids.is_unique:
         return None
-    table, size, needed = block.table, len(pairs.rows), set_ids.index
+    table, size, needed = block.table, len(pairs.rows), set_ids
     if pairs.labelled:
         needed = needed[pairs.rows["label"].notna().to_numpy()]
     for column in filter(None, (block.id, block.index, block.row)):
-        file_ids = set_ids.read_ids(table, column)
-        is_known = file_ids.isin(set_ids.index)
+        file_ids = ids.read_ids(table, column, set_ids)
+        is_known = file_ids.isin(set_ids)
         if is_known.all() or not is_known.any() or (is_whole and file_ids[is_known].has_duplicates):
             continue
         # Numbers from 0 or 1 up match any other such numbers, so they need confirmation.
-        are_row_numbers = any(set_ids.equal_numbers(np.arange(size) + start) for start in (0, 1))
+        are_row_numbers = any(ids.equal_numbers(set_ids, np.arange(size) + n) for n in (0, 1))
         are_row_numbers |= column != block.id and ids.holds_numbers(table, column)
         if are_row_numbers and (is_whole or len(table) <= size or not (block.texts or block.gold)):
             continue

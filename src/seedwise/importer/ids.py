@@ -7,40 +7,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedwise.data.formats.text_table import TEXT, TextTable
-from seedwise.data.pairs import PairSet
 
 Rows = NDArray[np.intp]
 
 
-class SetIds:
-    """A set's ids, for matching with those in a file."""
+def read_ids(table: TextTable, column: str, set_ids: pd.Index) -> pd.Index:
+    """Read a column of ids, spelled as in the set.
 
-    def __init__(self, pairs: PairSet) -> None:
-        ids = pa.array(pairs.rows["id"]).cast(TEXT)
-        self.index = _index(ids)
-        self._as_numbers = _index(_without_padding(ids))
-
-    def read_ids(self, table: TextTable, column: str) -> pd.Index:
-        """Read a column of ids, spelled as in the set.
-
-        pandas and spreadsheets turn the id 415 into 415.0, and 007 into 7.
-        """
-        ids = _index(table.columns[column])
-        if not self._as_numbers.is_unique or ids.isin(self.index).all():
-            return ids
-        matches = self._as_numbers.get_indexer(_index(_without_padding(table.columns[column])))
-        return ids.where(matches < 0, self.index[matches])
-
-    def equal_numbers(self, numbers: Rows) -> bool:
-        return self.index.equals(pd.Index(map(str, numbers), dtype=object))
+    pandas and spreadsheets turn the id 415 into 415.0, and 007 into 7.
+    """
+    ids = pd.Index(table.values(column), dtype=object)
+    if ids.isin(set_ids).all() or not (as_numbers := _without_padding(set_ids)).is_unique:
+        return ids
+    matches = as_numbers.get_indexer(_without_padding(ids))
+    return ids.where(matches < 0, set_ids[matches])
 
 
-def _index(texts: pa.ChunkedArray) -> pd.Index:
+def _without_padding(ids: pd.Index) -> pd.Index:
+    texts = pc.replace_substring_regex(pa.array(ids, TEXT), r"^0*(\d+)(?:[.,]0+)?$", r"\1")
     return pd.Index(texts.to_pylist(), dtype=object)
 
 
-def _without_padding(ids: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(ids, r"^0*(\d+)(?:[.,]0+)?$", r"\1")
+def equal_numbers(ids: pd.Index, numbers: Rows) -> bool:
+    return ids.equals(pd.Index(map(str, numbers), dtype=object))
 
 
 def numbers_in(table: TextTable, column: str) -> Rows:
@@ -51,11 +40,11 @@ def numbers_in(table: TextTable, column: str) -> Rows:
 
 
 def holds_numbers(table: TextTable, column: str) -> bool:
-    """Whether most cells of a column are whole numbers."""
+    """Return whether most cells of a column are whole numbers."""
     return bool((numbers_in(table, column) >= 0).mean() > 0.5)
 
 
 def counts_rows(table: TextTable, column: str) -> bool:
-    """Whether a column counts the file's rows, from 0 or 1 and in any order."""
+    """Return whether a column counts the file's rows, from 0 or 1 and in any order."""
     ordered = np.sort(numbers_in(table, column))
     return ordered[0] in (0, 1) and np.array_equal(ordered - ordered[0], np.arange(len(ordered)))

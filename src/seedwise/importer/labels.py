@@ -15,7 +15,6 @@ from seedwise.data.formats.text_table import TextTable, excerpt
 from seedwise.data.label_column import LETTERS, NO_LABEL, POLARITIES, label_key
 from seedwise.data.pairs import PairSet
 from seedwise.errors import DataError, SpecError, suggestion
-from seedwise.importer.advice import labels_flag
 from seedwise.importer.numbering import NUMBER, Numbering, answer_key, detect_numbering
 from seedwise.importer.probabilities import ScoreScale, as_probabilities, detect_scale, upper_limit
 from seedwise.importer.scores import Scores, columns_by_class
@@ -90,8 +89,7 @@ class LabelDecoder:
         self._classes |= {label_key(name): name for name in self.given.values()}
         self.positive = None
         if positive is not None:
-            name = self._flag_value(positive)
-            self.positive = self._resolve_class(name, self.is_nli, "--positive")
+            self.positive = self.class_of_flag(positive, "--positive", must_exist=self.is_nli)
 
     def _read_labels_flag(self, labels: Labels) -> dict[str, str]:
         """Check --labels, and return the class for each of the file's words or numbers."""
@@ -120,20 +118,17 @@ class LabelDecoder:
             )
         return given
 
-    def class_of_flag(self, name: str, option: str) -> str:
-        """Return the class that a flag's value names. The set or --labels must have it."""
-        return self._resolve_class(self._flag_value(name), True, option)
-
-    def _flag_value(self, name: str) -> str:
-        """Translate a flag's value through --labels, unless it is already a class's name."""
-        key = label_key(name)
-        return name if key in map(label_key, self._labels) else self.given.get(key, name)
+    def class_of_flag(self, name: str, option: str, must_exist: bool = True) -> str:
+        """Return the class that a flag's value names, directly or through --labels."""
+        if (key := label_key(name)) not in map(label_key, self._labels):
+            name = self.given.get(key, name)
+        return self._resolve_class(name, must_exist, option)
 
     def means_positive(self, text: str) -> bool:
         return (self.given.get(key := answer_key(text)) or self._classes.get(key)) == self.positive
 
     def is_class(self, key: str) -> bool:
-        """Whether a `label_key` is the name of a class, and not a letter or number for one."""
+        """Return whether a `label_key` is a class's name, and not a letter or number for one."""
         is_name = key in self._classes and label_key(self._classes[key]) == key
         return is_name or bool(nli_name(key)) or (key in self.given and not key.isdecimal())
 
@@ -145,7 +140,7 @@ class LabelDecoder:
         return self.knows(key) or bool(nli_name(key) or re.fullmatch(r"\d|label_\d+", key))
 
     def could_score(self, width: int) -> bool:
-        """Whether the model could have `width` classes, and so that many scores in a row."""
+        """Return whether the model could have `width` classes, and so that many scores in a row."""
         return width in (len(self._labels), len(self.given)) or (self.is_nli and width in (2, 3))
 
     def _resolve_class(self, name: str, must_exist: bool, option: str = "--labels") -> str:
@@ -188,7 +183,7 @@ class LabelDecoder:
     def _decode_value(self, text: str, numbering: Numbering) -> str | int | None:
         """Return an answer's class, its number if the class is unknown, or None if it is blank.
 
-        Raises KeyError for a word that is not a label.
+        Raise KeyError for a word that is not a label.
         """
         if text in self._case_sensitive:
             return text
@@ -291,7 +286,7 @@ class LabelDecoder:
             names, probabilities = [], None
         return Decoded(meanings, scores.top_classes(), probabilities, names, scale, spellings)
 
-    def binary_classes(self) -> list[str] | None:
+    def _binary_classes(self) -> list[str] | None:
         """Return the class whose probability a single score gives, and then the other class."""
         listed = [self.given[key] for key in ("1", "0") if key in self.given]
         if self.positive is None:  # --labels says what 0 and 1 mean, at the ends of the scale
@@ -307,7 +302,7 @@ class LabelDecoder:
 
     def _expand_single_score(self, table: TextTable, score: Scores) -> tuple[Scores, ScoreScale]:
         """Turn one score per row into a score for both classes. The positive class wins a tie."""
-        if (classes := self.binary_classes()) is None:
+        if (classes := self._binary_classes()) is None:
             raise DataError(
                 f"{table.source} has one score for each {self.unit}. Say which class it is "
                 "the probability of with --positive, or give a score for each class."
@@ -373,13 +368,24 @@ class LabelDecoder:
         )
 
 
+def labels_flag(meanings: Mapping[str, str]) -> str:
+    """Write the `--labels` flag for these meanings, as a plain list where that is unambiguous."""
+    positions = [str(number) for number in range(len(meanings))]
+    names = list(meanings.values())
+    # In a list, "=" would be taken for a pair, and a number could be a position or a class.
+    is_unambiguous = not any("=" in name or name.isdecimal() for name in names)
+    if set(meanings) == set(positions) and len(set(names)) == len(names) > 1 and is_unambiguous:
+        return flag("--labels", (meanings[position] for position in positions))
+    return flag("--labels", (f"{key}={name}" for key, name in meanings.items()))
+
+
 def _spellings(texts: Sequence[str], meanings: Sequence[str | int | None]) -> dict[str, str]:
     pairs = zip(texts, meanings, strict=False)
     return {answer_key(text): meaning for text, meaning in pairs if isinstance(meaning, str)}
 
 
 def _are_top_classes(values: Sequence[str], positions: NDArray[np.intp], scored: Decoded) -> bool:
-    """Whether answers that are numbers name the same classes as the top scores beside them."""
+    """Return whether numeric answers name the same classes as the top scores beside them."""
     if not all(value.isdecimal() and value in scored.scored for value in filter(None, values)):
         return False
     chosen = np.array([*scored.scored, ""])[scored.codes]

@@ -127,11 +127,11 @@ def _normalise(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> TextT
 
 
 def _starts_with_header(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> bool:
-    """Whether the rows below show the first row to be a header.
+    """Return whether the rows below show the first row to be a header.
 
     Such a header holds the names of classes, the numbers of seeds, or the name of a model.
     """
-    first = [column[0].as_py() for column in table.columns.values()]
+    first = table.row(0)
     second = [first_filled(table, name, start=1) for name in table.columns]
     class_keys = {label_key(label) for label in pairs.labels}
     is_label = [bool(nli_name(cell)) or label_key(cell) in class_keys for cell in first]

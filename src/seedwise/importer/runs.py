@@ -84,7 +84,7 @@ def read_runs(
             raise
 
     paths = list(dict.fromkeys(Path(s).expanduser().resolve() for s in sources if is_path(s)))
-    path_seeds = dict(zip(paths, seeds_of_paths(paths), strict=True)) if paths else {}
+    path_seeds = dict(zip(paths, seeds_of_paths(paths), strict=True))
     runs: list[DecodedRun] = []
     for number, source in enumerate(sources, 1):
         path = Path(source).expanduser().resolve() if is_path(source) else None
@@ -126,7 +126,7 @@ def _decode_run(
     if is_missing.any() and (blank is None or (decoded.codes < 0).all()):
         advice = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.ADVICE}"
         row = int(is_missing.argmax())
-        cell = table.columns[answers.column][row].as_py() if answers.column else ""
+        cell = table.cell(answers.column, row) if answers.column else ""
         if cell:
             advice += f" If {excerpt(cell)} is an answer, map it with --labels WORD=CLASS,..."
         quoted = f", only {excerpt(cell)}" if cell else ""
@@ -221,13 +221,7 @@ def drop_blank_rows(pairs: PairSet, runs: Sequence[CheckedRun]) -> tuple[PairSet
     gold = pd.Index(kept.labels).get_indexer(rows["label"])
 
     def accuracy(predictions: Predictions) -> float:
-        outputs = (
-            predictions.codes[gold >= 0],
-            None,
-            predictions.facts.labels,
-            gold[gold >= 0],
-            kept.labels,
-        )
-        return ACCURACY.score_outputs(*outputs)
+        codes, classes = predictions.codes[gold >= 0], predictions.facts.labels
+        return ACCURACY.score_outputs(codes, None, classes, gold[gold >= 0], kept.labels)
 
     return kept, [replace(run, accuracy=accuracy(run.predictions)) for run in runs]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seedwise.analysis import label_orders
 from seedwise.analysis.label_orders import Codes
@@ -12,14 +13,13 @@ from seedwise.data.advice import flag
 from seedwise.data.columns import describe
 from seedwise.data.label_column import in_order
 from seedwise.errors import DataError
-from seedwise.importer.advice import labels_flag, suggest_order
 from seedwise.importer.align import Aligner, Alignment
 from seedwise.importer.answers import AnswerColumns
 from seedwise.importer.ids import holds_numbers
-from seedwise.importer.labels import Decoded, LabelDecoder
+from seedwise.importer.labels import Decoded, LabelDecoder, labels_flag
 from seedwise.importer.numbering import answer_key
 from seedwise.importer.probabilities import ScoreScale
-from seedwise.labels import NON_ENTAILMENT, is_nli, merged
+from seedwise.labels import NON_ENTAILMENT, THREE_WAY, TWO_WAY, is_nli, merged
 from seedwise.store.records import Blanks
 from seedwise.wording import count, listing
 
@@ -45,7 +45,7 @@ class DecodedRun:
     def names(self) -> list[str]:
         return [str(meaning) for meaning in self.decoded.meanings]
 
-    def counts(self, aligner: Aligner, rows: Codes | None = None) -> np.typing.NDArray[np.intp]:
+    def counts(self, aligner: Aligner, rows: Codes | None = None) -> NDArray[np.intp]:
         """Count [answers, gold labels], with the run's own alignment or with `rows`."""
         gold = aligner.gold[self.alignment.rows if rows is None else rows]
         classes = len(aligner.pairs.labels)
@@ -94,11 +94,40 @@ def refuse_unnamed_classes(runs: Sequence[DecodedRun], aligner: Aligner) -> None
     for scores in all_scores:
         unanswered = max(0, scores.values.shape[1] - len(counts))
         counts = np.pad(counts, [(0, unanswered), (0, 0)])
-    advice = suggest_order(counts, first, labels, bool(all_scores))
+    advice = _suggest_order(counts, first, labels, bool(all_scores))
     raise DataError(
         f"{numbered[0].source} gives classes as the numbers {listing(numbers, most=8)}, and tools "
         f"disagree on their meaning. Add --labels.\n  {advice}"
     )
+
+
+def _suggest_order(
+    counts: NDArray[np.intp], first: int, labels: Sequence[str], has_all_classes: bool
+) -> str:
+    """Write a sentence that suggests the `--labels` which fits the gold labels best.
+
+    Row i of `counts` is the file's number `first + i`. `has_all_classes` means that the model has
+    no other classes, which is known if the file has a score for each class.
+    """
+    if not counts.sum():
+        return "The set has no labels by which to suggest an order."
+    classes = {2: TWO_WAY, 3: THREE_WAY}.get(max(len(counts), 2)) if is_nli(labels) else labels
+    if classes is None or len(classes) < len(counts):
+        return f"There are more numbers than the set's {len(labels)} classes."
+    ranked = label_orders.rank_orders(counts, classes, labels)
+    # In a tie, offer the alphabetically first order, because label encoders sort their classes.
+    best = min(fit for fit in ranked if fit.balanced == ranked[0].balanced)
+    order = best.order[: len(counts)] if has_all_classes else best.order
+    advised = labels_flag({str(number): name for number, name in enumerate(order, first)})
+    text = f"The best fit is {advised} ({best.accuracy:.1%}"
+    is_tied = len(classes) == 3 and tuple(labels) == TWO_WAY
+    runners_up = ranked[2 if is_tied else 1 :]
+    text += f"; the next best order gives {runners_up[0].accuracy:.1%})." if runners_up else ")."
+    if is_tied:
+        text += " A two-way set cannot tell neutral from contradiction."
+    if runners_up and not best.is_far_above(runners_up[0]):
+        return f"{text} That is too close to rely on: look up the model's own order."
+    return f"{text} Check that against the model's own order."
 
 
 def check_runs(runs: Sequence[DecodedRun], decoder: LabelDecoder, aligner: Aligner) -> None:

@@ -36,6 +36,7 @@ class Target:
 def store_runs(
     folder: Folder, batches: Mapping[Target, Sequence[CheckedRun]], pairs: PairSet, replace: bool
 ) -> dict[Target, list[Status]]:
+    """Store each target's runs, and return what the import did to each run."""
     with folder.editing() as catalog:
         placements, superseded = {}, set()
         for target, batch in batches.items():
@@ -120,10 +121,9 @@ def _hash_answers(predictions: Predictions) -> str:
 
 
 def _is_committed(run: RunFolder) -> bool:
-    try:
+    with suppress(StoreError):
         return run.record() is not None
-    except StoreError:
-        return False
+    return False
 
 
 class _ImportPlan:

@@ -58,14 +58,14 @@ class Scores:
 
 
 def has_fractions(table: TextTable, column: str) -> bool:
-    """Whether more than 2% of a column's cells are fractions or percentages."""
+    """Return whether more than 2% of a column's cells are fractions or percentages."""
     pattern = r"^[-+]?(\d*[.,]\d*[1-9]|[\d.,]+[eE]-\d*[1-9])[\deE+-]*$|^[\d.,]+\s*%$"
     # numpy.savetxt writes the number 2 as 2.000000000000000000e+00, which is not a fraction.
-    return bool(pc.match_substring_regex(table.columns[column], pattern).to_numpy().mean() > 0.02)
+    return bool(table.matches(column, pattern).mean() > 0.02)
 
 
 def are_scores(table: TextTable, columns: Sequence[str]) -> bool:
-    """Whether these columns hold fractions or percentages, and so cannot be class numbers."""
+    """Return whether these columns hold fractions or percentages, and so no class numbers."""
     if any(has_fractions(table, name) for name in columns):
         return True
     with suppress(DataError):
@@ -86,7 +86,7 @@ def first_filled(table: TextTable, column: str, start: int = 0) -> str:
 
 
 def is_score_name(column: str) -> bool:
-    """Whether a column has a name that only a model's scores have, such as logits or prob_2."""
+    """Return whether only a model's scores have such a name, as with logits or prob_2."""
     is_numbered = re.fullmatch(rf"{_WORD}[\W_]*\d+", column, re.I)
     return column_key(column) in LIST_NAMES or bool(is_numbered)
 
@@ -98,7 +98,7 @@ def has_lists(table: TextTable, column: str) -> bool:
 
 
 def are_of_one_run(table: TextTable, columns: Sequence[str]) -> bool:
-    """Whether nameless columns are a score for each class, or one-hot answers."""
+    """Return whether nameless columns are a score for each class, or one-hot answers."""
     if len(columns) < 2:
         return False
     if are_scores(table, columns):
@@ -112,9 +112,8 @@ def are_of_one_run(table: TextTable, columns: Sequence[str]) -> bool:
 def read_columns(
     table: TextTable, columns: Sequence[str], names: list[str] | None = None
 ) -> Scores:
-    return Scores(
-        columns, np.stack([_parse_numbers(table, name) for name in columns], axis=1), names
-    )
+    values = np.stack([_parse_numbers(table, name) for name in columns], axis=1)
+    return Scores(columns, values, names)
 
 
 def read_numbered_columns(
@@ -274,12 +273,12 @@ def _numbered_families(columns: Sequence[str]) -> dict[str, list[str]]:
 
 
 def could_be_runs(scores: Scores) -> bool:
-    """Whether each column could as well be one run's probability of the same class."""
+    """Return whether each column could as well be one run's probability of the same class."""
     return upper_limit(scores.values) is not None and summing_scale(scores.values) is None
 
 
 def is_confidence(table: TextTable, column: str, classes: int) -> bool:
-    """Whether a column holds the probability of each row's answer, like a pipeline's `score`.
+    """Return whether a column holds each answer's probability, like a pipeline's `score`.
 
     The top class's probability is never below 1 / classes, whereas a fixed class's often is.
     """

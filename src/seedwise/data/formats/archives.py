@@ -26,19 +26,9 @@ def plain_name(path: Path) -> PurePosixPath:
     return PurePosixPath(path.stem if packed else path.name)
 
 
-def is_workbook(archive: zipfile.ZipFile) -> bool:
-    return any(name.startswith("xl/") or name == "mimetype" for name in archive.namelist())
-
-
 @contextmanager
-def open_unpacked(path: Path, member: str | None = None) -> Iterator[IO[bytes]]:
-    """Open a file as an unpacked stream. `member` is the end of a name in a zip archive."""
-    with _open_unpacked_and_raw(path, member) as (file, _):
-        yield file
-
-
-@contextmanager
-def _open_unpacked_and_raw(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def open_unpacked(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Yield a file's unpacked stream and its raw one. `member` ends a name in a zip archive."""
     try:
         with ExitStack() as stack:
             raw = stack.enter_context(path.open("rb"))
@@ -52,8 +42,8 @@ def _open_unpacked_and_raw(path: Path, member: str | None) -> Iterator[tuple[IO[
                 file = stack.enter_context(lzma.open(file))
             elif magic.startswith(ZIP):
                 archive = stack.enter_context(zipfile.ZipFile(file))
-                if is_workbook(archive):
-                    file.seek(0)
+                if any(name.startswith("xl/") or name == "mimetype" for name in archive.namelist()):
+                    file.seek(0)  # a workbook is read as it is
                 else:
                     file = stack.enter_context(archive.open(_find_member(path, archive, member)))
             yield file, raw
@@ -100,7 +90,7 @@ def check_unpacked(source: object, packed: int, unpacked: int) -> None:
 
 
 def read_bytes(path: Path, member: str | None = None) -> bytes:
-    with _open_unpacked_and_raw(path, member) as (file, raw):
+    with open_unpacked(path, member) as (file, raw):
         check_unpacked(path, path.stat().st_size, path.stat().st_size)
         content = io.BytesIO()
         while block := file.read(1 << 22):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,11 @@ from seedwise.data.formats.binary import class_names_in, expanded_size, from_arr
 from seedwise.data.formats.text_table import TextTable, check_size
 from seedwise.errors import DataError
 
-_STREAM, _FILE, _OLD_FEATHER = b"\xff\xff\xff\xff", b"ARROW1\0\0", b"FEA1\0\0\0\0"
+SIGNATURES = _STREAM, _FILE, _OLD_FEATHER = b"\xff\xff\xff\xff", b"ARROW1\0\0", b"FEA1\0\0\0\0"
 _DATASET, _DATASET_DICT = "state.json", "dataset_dict.json"
 
 
-def is_arrow(data: bytes) -> bool:
-    return data.startswith((_STREAM, _FILE, _OLD_FEATHER))
-
-
-def read_arrow(data: bytes, source: str) -> TextTable:
-    arrow = _parse_arrow(data, source)
-    return from_arrow(arrow, source, arrow.schema.metadata)
-
-
-def _parse_arrow(data: bytes, source: str) -> pa.Table:
+def parse_arrow(data: bytes, source: str) -> pa.Table:
     batches: Iterable[pa.RecordBatch]
     try:
         if data.startswith(_OLD_FEATHER):
@@ -72,7 +64,7 @@ def read_saved(folder: Path, source: str) -> list[TextTable]:
 
 def _read_shards(folder: Path, source: str) -> pa.Table:
     names = _listed_names(folder / _DATASET, source, "_data_files")
-    shards = [_parse_arrow(read_bytes(folder / name), f"{source}/{name}") for name in names]
+    shards = [parse_arrow(read_bytes(folder / name), f"{source}/{name}") for name in names]
     try:
         return pa.concat_tables(shards) if shards else pa.table({})
     except pa.ArrowInvalid:
@@ -80,7 +72,7 @@ def _read_shards(folder: Path, source: str) -> pa.Table:
 
 
 def _to_text_table(arrow: pa.Table, folder: Path, source: str) -> TextTable:
-    table = from_arrow(arrow, source, arrow.schema.metadata)
+    table = from_arrow(arrow, source)
     if not (info := folder / "dataset_info.json").is_file():
         return table
     names = class_names_in(_read_json_object(info, source).get("features"))
@@ -88,7 +80,7 @@ def _to_text_table(arrow: pa.Table, folder: Path, source: str) -> TextTable:
 
 
 def _listed_names(path: Path, source: str, key: str) -> list[str]:
-    """Return the file or folder names that a JSON file lists. All must be in its own folder."""
+    """Return the file or folder names that a JSON file lists. None may lead out of its folder."""
     items = _read_json_object(path, source).get(key)
     if not isinstance(items, list):
         raise _bad_metadata_error(path, source)
@@ -99,13 +91,10 @@ def _listed_names(path: Path, source: str, key: str) -> list[str]:
 
 
 def _read_json_object(path: Path, source: str) -> dict[str, Any]:
-    try:
-        content = json.loads(read_bytes(path))
-    except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
-        raise _bad_metadata_error(path, source)
-    return content
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(read_bytes(path)), dict):
+            return content
+    raise _bad_metadata_error(path, source)
 
 
 def _bad_metadata_error(path: Path, source: str) -> DataError:

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def read_parquet(data: bytes, source: str) -> TextTable:
         arrow.validate(full=True)
         size = sum(expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
         check_unpacked(source, size, size)
-        return from_arrow(arrow, source, facts.metadata)
+        return from_arrow(arrow.replace_schema_metadata(facts.metadata), source)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise DataError(f"{source} is a damaged Parquet file ({error}). Copy it again.") from error
 
@@ -73,7 +74,7 @@ def expanded_size(values: pa.Array) -> int:
     return pc.sum(pc.binary_length(words).take(values.indices)).as_py() or 0
 
 
-def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None) -> TextTable:
+def from_arrow(arrow: pa.Table, source: str) -> TextTable:
     named = [
         (name, [_cast_to_text(chunk, _row_namer(source)) for chunk in column.chunks])
         for name, column in zip(arrow.column_names, arrow.columns, strict=True)
@@ -81,7 +82,8 @@ def from_arrow(arrow: pa.Table, source: str, metadata: dict[bytes, bytes] | None
     ]
     table = from_columns(source, named, np.arange(1, len(arrow) + 1), "row")
     try:
-        names = class_names_in(json.loads((metadata or {})[b"huggingface"])["info"]["features"])
+        info = json.loads(arrow.schema.metadata[b"huggingface"])["info"]
+        names = class_names_in(info["features"])
     except (KeyError, TypeError, ValueError):
         names = {}
     nested = frozenset(field.name for field in arrow.schema if pa.types.is_nested(field.type))
@@ -214,7 +216,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
 
 def _header_row(rows: list[list[Any]], options: ReadOptions) -> int | None:
     filled = (number for number, row in enumerate(rows) if any(cell != "" for cell in row))
-    for _, number in zip(range(limits.HEADER_WITHIN + 1), filled, strict=False):
+    for number in islice(filled, limits.HEADER_WITHIN + 1):
         if options.is_header([cell_text(cell) for cell in rows[number]]):
             return number
     return None
@@ -230,19 +232,14 @@ def _check_workbook_size(data: bytes, source: str) -> None:
                 filled = rb'<c r="([A-Z]{2,3})\d+"[^>]*[^/>]>|<c r="([A-Z]{2,3})\d+">'
                 letters = {a or b for a, b in re.findall(filled, sheet)}
                 width = max(map(_column_number, letters), default=26)
-                last = re.match(
-                    rb'<c r="[A-Z]+(\d+)"',
-                    sheet[sheet.rfind(b"<c r=", 0, _last_value_offset(sheet)) :],
-                )
-                if last and width * int(last[1]) > limits.SHEET_CELLS:
+                last_value = max(sheet.rfind(b"<v>"), sheet.rfind(b"<is>"), 0)
+                last_cell = sheet[sheet.rfind(b"<c r=", 0, last_value) :]
+                last_row = re.match(rb'<c r="[A-Z]+(\d+)"', last_cell)
+                if last_row and width * int(last_row[1]) > limits.SHEET_CELLS:
                     raise DataError(
                         f"{source} has a sheet that spans more than {limits.SHEET_CELLS:,} cells. "
                         "Delete stray cells far from the table, or save it as CSV."
                     )
-
-
-def _last_value_offset(sheet: bytes) -> int:
-    return max(sheet.rfind(b"<v>"), sheet.rfind(b"<is>"), 0)
 
 
 def _column_number(letters: bytes) -> int:

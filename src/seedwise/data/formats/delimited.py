@@ -24,6 +24,7 @@ from seedwise.data.formats.text_table import (
     record_title_lines,
 )
 from seedwise.errors import DataError
+from seedwise.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +53,7 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str =
             rows = _read_rows(data, source, layout, quoted)
             table = from_rows(source, layout.header, rows, "line")
         except _LineError:
-            if options.salvage is None or layout.header is None:
-                raise
-            salvaged = _salvage(data, source, layout, options)
-            if salvaged is None:
+            if (salvaged := _salvage(data, source, layout, options)) is None:
                 raise
             table = salvaged
         return record_title_lines(table, layout.titles)
@@ -120,13 +118,14 @@ def _fit_row(cells: list[str], layout: Layout, source: str, line: int) -> list[s
         if missing > 0
         else f"Put text that holds {layout.separator!r} in quotation marks."
     )
-    fields = "1 field" if len(cells) == 1 else f"{len(cells):,} fields"
+    fields = count(len(cells), "field")
     raise _LineError(source, line, f"{fields}, where {others} {width:,}. {advice}")
 
 
 def _salvage(data: bytes, source: str, layout: Layout, options: ReadOptions) -> TextTable | None:
     """Read each line with `options.salvage`. Return None if it cannot read the first one."""
-    assert options.salvage is not None and layout.header is not None
+    if options.salvage is None or layout.header is None:
+        return None
     rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate(lines(data, layout.skip), layout.skip + 1):
         if line.strip(SEPARATORS + " \r\n"):

@@ -1,10 +1,10 @@
 """JSON Lines, a JSON array, and the shapes that pandas writes."""
 
-import io
 import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from seedwise.data.advice import flag
+from seedwise.data.formats.layout import lines
 from seedwise.data.formats.text_table import (
     CHUNK_ROWS,
     TEXT,
@@ -25,7 +26,7 @@ from seedwise.data.formats.text_table import (
     holds_nested,
     is_wanted,
     text_array,
-    too_deep,
+    too_deep_error,
 )
 from seedwise.data.split_names import split_name
 from seedwise.errors import DataError, suggestion
@@ -38,12 +39,8 @@ Numbered = Iterator[tuple[int, Any]]
 
 
 def looks_like_json(data: bytes) -> bool:
-    return bool(
-        re.match(
-            rb'\s*(\{\s*["}\']|\[\s*([\[\]{"]|([-+\d.eE]+|null|true|false|NaN|-?Infinity)\s*[,\]]))',
-            data,
-        )
-    )
+    start = rb'\s*(\{\s*["}\']|\[\s*([\[\]{"]|([-+\d.eE]+|null|true|false|NaN|-?Infinity)\s*[,\]]))'
+    return bool(re.match(start, data))
 
 
 def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
@@ -54,20 +51,18 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
         records = options.records
         if records is None and is_object:
             records = _key_of_split(start[0][1], options.split)
+        if records is not None and not is_object:
+            raise DataError(
+                f"{source} is one list of rows. Leave out --records, or the key `records`."
+            )
         if records is not None:
-            if not is_object:
-                raise DataError(
-                    f"{source} is one list of rows. Leave out --records, or the key `records`."
-                )
             chosen = _chosen_records(start[0][1], records, source, options)
             return from_values(f"{source} ({records})", chosen, "item", options)
-        if is_object:
-            inner = _rows_in_object(start[0][1], source, options)
-            if inner is not None:
-                return from_values(source, enumerate(inner, 1), "item", options)
+        if is_object and (inner := _rows_in_object(start[0][1], source, options)) is not None:
+            return from_values(source, enumerate(inner, 1), "item", options)
         return from_values(source, chain(start, values), unit, options)
     except RecursionError:
-        raise too_deep(source) from None
+        raise too_deep_error(source) from None
 
 
 def _invalid_json_error(source: str, line: int, error: ValueError) -> DataError:
@@ -81,28 +76,22 @@ def _read_values(data: bytes, source: str) -> tuple[Numbered, str]:
 
     `json.loads` would need half as much memory again for a large array, and ijson refuses NaN.
     """
-    lines = (line for line in _lines(data) if line.strip())
-    first, second = next(lines, ""), next(lines, "")
-    try:
+    filled = filter(str.strip, lines(data))
+    first, second = next(filled, ""), next(filled, "")
+    with suppress(ValueError):
         if second:
             _DECODER.decode(first)
             return _line_values(data, source), "line"
-    except ValueError:
-        pass
     del first  # in an array on one line, this is a whole copy of the file
     return _stream_values(data.decode(), source), "item"
 
 
-def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
-
-
 def _line_values(data: bytes, source: str) -> Numbered:
-    for number, line in enumerate(_lines(data), 1):
+    for number, line in enumerate(lines(data), 1):
         try:
             yield number, _DECODER.decode(line)
         except RecursionError:
-            raise too_deep(f"{source}, line {number}") from None
+            raise too_deep_error(f"{source}, line {number}") from None
         except ValueError as error:
             if line.strip():
                 raise _invalid_json_error(source, number, error) from None
@@ -222,14 +211,10 @@ def _candidate_row_keys(document: dict[str, Any], is_header: bool) -> list[str]:
     """Return the keys that could each hold a set's rows. A header's keys hold columns instead."""
     filled = [key for key, value in document.items() if value and isinstance(value, list | dict)]
     keys = () if is_header else _lists_of_rows(document)
-    lists = [key for key in keys if _may_be_rows(key, document)]
+    # A nested list that is not named like a split may be a row's field.
+    lists = [key for key in keys if key in document or split_name(key.rpartition(".")[2])]
     splits = [key for key in filled if split_name(key)]
     return lists if len(lists) >= len(splits) else splits
-
-
-def _may_be_rows(key: str, document: dict[str, Any]) -> bool:
-    """Return False for a nested list that is not named like a split: it may be a row's field."""
-    return key in document or split_name(key.rpartition(".")[2]) is not None
 
 
 def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) -> TextTable:
@@ -260,7 +245,6 @@ def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) 
 def _from_objects(source: str, values: Numbered, unit: str) -> TextTable:
     places = array("q")
     columns: dict[str, list[pa.Array]] = {}
-    batch: list[tuple[int, Any]] = []
     nested: set[str] = set()
 
     def place(position: int) -> str:

@@ -174,10 +174,8 @@ def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]
     if {len(row) for row in rows} != {len(header) + 1} or not any(row[-1].strip() for row in rows):
         return False
     names = {row[0] for row in rows}
-    quoted = next(lines(data, skip)).startswith('"')
-    if len(names) < len(rows) or not all(
-        re.fullmatch(r"\S+" if quoted else r"\d+", n) for n in names
-    ):
+    name_pattern = r"\S+" if next(lines(data, skip)).startswith('"') else r"\d+"
+    if len(names) < len(rows) or not all(re.fullmatch(name_pattern, name) for name in names):
         return False
     # Otherwise these are the ids, and each row has a bare separator in its text.
     has_ids = column_key(header[0]).endswith(("id", "idx", "index", "row"))

@@ -70,10 +70,8 @@ def _get_field(value: Any, steps: list[str]) -> Any:
         if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         elif isinstance(value, dict):
-            alike = (
-                inner for key, inner in value.items() if column_key(str(key)) == column_key(step)
-            )
-            value = value[step] if step in value else next(alike, None)
+            alike = (key for key in value if column_key(str(key)) == column_key(step))
+            value = value.get(step if step in value else next(alike, step))
         else:
             return None
     return value

@@ -120,8 +120,8 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
 def _read_if_binary(data: bytes, source: str, options: ReadOptions) -> TextTable | None:
     if data.startswith(b"PAR1") and b"\0" in data:
         return binary.read_parquet(data, source)
-    if arrow.is_arrow(data):
-        return arrow.read_arrow(data, source)
+    if data.startswith(arrow.SIGNATURES):
+        return binary.from_arrow(arrow.parse_arrow(data, source), source)
     if data.startswith((ZIP, _OLD_EXCEL)):
         return binary.read_workbook(data, source, options)
     if data.startswith(binary.NUMPY):
@@ -141,7 +141,7 @@ def read_object(value: Any, source: str, options: ReadOptions) -> TextTable:
     if isinstance(value, pd.DataFrame):
         return binary.from_frame(value, source)
     if isinstance(value, pa.Table):
-        return binary.from_arrow(value, source, value.schema.metadata)
+        return binary.from_arrow(value, source)
     if hasattr(value, "features") and hasattr(value, "to_pandas"):
         return binary.from_dataset(value, source)
     if isinstance(value, np.ndarray | pd.Series):

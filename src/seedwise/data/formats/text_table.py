@@ -8,6 +8,7 @@ import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -73,6 +74,16 @@ class TextTable:
 
     def values(self, column: str) -> list[str]:
         return self.columns[column].to_pylist()
+
+    def cell(self, column: str, row: int) -> str:
+        return str(self.columns[column][row].as_py())
+
+    def row(self, row: int) -> list[str]:
+        return [self.cell(column, row) for column in self.columns]
+
+    def matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
+        """Mark the rows whose cell contains a match of this regular expression (RE2)."""
+        return pc.match_substring_regex(self.columns[column], pattern).to_numpy()
 
     def distinct(self, column: str) -> tuple[list[str], NDArray[np.intp]]:
         """Return a column's values in order of appearance, and each row's position among them."""
@@ -158,7 +169,7 @@ def _to_plain_json(value: Any, levels: int) -> Any:
     return [_to_plain_json(inner, levels - 1) for inner in value]
 
 
-def too_deep(place: str) -> DataError:
+def too_deep_error(place: str) -> DataError:
     return DataError(f"{place}: values are nested more than {limits.NESTING} levels deep.")
 
 
@@ -172,7 +183,7 @@ def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
         try:
             texts.append(cell_text(value).encode())
         except RecursionError:
-            raise too_deep(place(position)) from None
+            raise too_deep_error(place(position)) from None
         except UnicodeError:
             raise DataError(f"{place(position)}: the text holds a broken character.") from None
     return pa.array(texts, TEXT)
@@ -192,25 +203,19 @@ def from_rows(
 ) -> TextTable:
     """Make a table from numbered rows of equal width."""
     places = array("q")
-    pending: list[Sequence[Any]] = []
     chunks: dict[int, list[pa.Array]] = {}
 
-    def flush() -> None:
-        start = len(places) - len(pending)
-        check_size(source, len(places), len(pending[0]))
-        for position, values in enumerate(zip(*pending, strict=True)):
-            if header is None or is_wanted(header[position]):
-                texts = text_array(values, lambda i: f"{source}, {unit} {places[start + i]}")
-                chunks.setdefault(position, []).append(texts)
-        pending.clear()
+    def place(position: int) -> str:
+        return f"{source}, {unit} {batch[position][0]}"
 
-    for place, cells in rows:
-        places.append(place)
-        pending.append(cells)
-        if len(pending) == CHUNK_ROWS:
-            flush()
-    if pending:
-        flush()
+    rows = iter(rows)
+    while batch := list(islice(rows, CHUNK_ROWS)):
+        numbers, cells = zip(*batch, strict=True)
+        places.extend(numbers)
+        check_size(source, len(places), len(cells[0]))
+        for position, values in enumerate(zip(*cells, strict=True)):
+            if header is None or is_wanted(header[position]):
+                chunks.setdefault(position, []).append(text_array(values, place))
     named = [(header[i] if header else str(i + 1), parts) for i, parts in chunks.items()]
     return from_columns(source, named, np.array(places, dtype=np.int64), unit, header is not None)
 

@@ -14,7 +14,7 @@ _LINE = re.compile(rf"{_ENTRY}(?: {_ENTRY})*")
 
 
 def recognises(table: TextTable) -> bool:
-    cells = [column[0].as_py() for column in table.columns.values()]
+    cells = table.row(0)
     # Several columns of labels with no scores could be several runs.
     is_one_run = len(cells) == 1 or not cells[-1].startswith(_PREFIX)
     return not table.has_header and is_one_run and bool(_LINE.fullmatch(" ".join(cells)))
@@ -31,5 +31,5 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
             raise DataError(f"{table.place(row)}: each answer should start with {_PREFIX}.")
         entries = re.findall(_ENTRY, line)
         entries = entries if entries[0][1] else [(entries[0][0], 1)]  # the likeliest comes first
-        rows.append((int(table.places[row]), {class_name(name): float(p) for name, p in entries}))
+        rows.append({class_name(name): float(p) for name, p in entries})
     return table_from_label_scores(table, rows)

@@ -36,17 +36,17 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     samples = [{name: cells[name][row] for name in cells} for row in range(len(table))]
     default_choices = _choices_of_task(table.source) or _infer_choices(samples)
     rows = []
-    for row, place in enumerate(table.places):
+    for row, sample in enumerate(samples):
         try:
-            rows.append((int(place), _convert_sample(samples[row], default_choices, decoder)))
+            rows.append(_convert_sample(sample, default_choices, decoder))
         except _MALFORMED:
             raise DataError(
                 f"{table.place(row)}: this is not a whole lm-evaluation-harness sample, with "
                 f"doc_id and a log-likelihood for each choice in {_RESPONSES}."
             ) from None
-    header = list(rows[0][1])
-    ordered = [(place, [sample.get(name) for name in header]) for place, sample in rows]
-    return from_rows(table.source, header, ordered, table.unit)
+    header = list(rows[0])
+    ordered = ([converted.get(name) for name in header] for converted in rows)
+    return from_rows(table.source, header, zip(table.places, ordered, strict=True), table.unit)
 
 
 def _convert_sample(

@@ -10,9 +10,8 @@ KIND = "a text-classification pipeline's output"
 
 
 def recognises(table: TextTable) -> bool:
-    first = (column[0].as_py() for column in table.columns.values())
     return not table.has_header and all(
-        cell.startswith("{") and '"label"' in cell and '"score"' in cell for cell in first
+        cell.startswith("{") and '"label"' in cell and '"score"' in cell for cell in table.row(0)
     )
 
 
@@ -20,22 +19,17 @@ def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
     rows = []
     for row, cells in enumerate(zip(*map(table.values, table.columns), strict=True)):
         try:
-            scores = {str(item["label"]): float(item["score"]) for item in map(json.loads, cells)}
+            entries = map(json.loads, cells)
+            rows.append({str(entry["label"]): float(entry["score"]) for entry in entries})
         except (ValueError, KeyError, TypeError):
             raise DataError(f"{table.place(row)}: each entry needs a label and a score.") from None
-        rows.append((int(table.places[row]), scores))
     return table_from_label_scores(table, rows)
 
 
-def table_from_label_scores(
-    table: TextTable, rows: list[tuple[int, dict[str, float]]]
-) -> TextTable:
-    """Build a table from each row's place and scores.
-
-    If any row lacks a score for some class, only the top labels are kept.
-    """
-    classes = sorted({name for _, scores in rows for name in scores})
-    if len(classes) > 1 and all(len(scores) == len(classes) for _, scores in rows):
-        return from_rows(table.source, ["scores"], [(at, [row]) for at, row in rows], table.unit)
-    best = [(place, [max(scores, key=scores.__getitem__)]) for place, scores in rows]
-    return from_rows(table.source, ["prediction"], best, table.unit)
+def table_from_label_scores(table: TextTable, rows: list[dict[str, float]]) -> TextTable:
+    """Build a table of each row's scores, or of its top label if any row lacks a class's score."""
+    classes = {name for scores in rows for name in scores}
+    has_all = len(classes) > 1 and all(len(scores) == len(classes) for scores in rows)
+    cells = ([scores if has_all else max(scores, key=scores.__getitem__)] for scores in rows)
+    header = ["scores" if has_all else "prediction"]
+    return from_rows(table.source, header, zip(table.places, cells, strict=True), table.unit)

@@ -14,7 +14,7 @@ KIND = "a zero-shot pipeline's output"
 def recognises(table: TextTable) -> bool:
     if not {"labels", "scores"} <= table.columns.keys():
         return False
-    labels = nested.parse_cell(table.columns["labels"][0].as_py())
+    labels = nested.parse_cell(table.cell("labels", 0))
     is_named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
     return is_named and scores.has_lists(table, "scores")
 
