@@ -29,7 +29,7 @@ class ConditionKey:
         return "@".join(str(part) for part in (self.model, self.train, size, self.recipe) if part)
 
     def with_size_in_model(self) -> "ConditionKey":
-        """The key as the report shows it, where a model is called "bert (500 rows)"."""
+        """Return the key as the report shows it, where a model is called "bert (500 rows)"."""
         return replace(self, model=self.model_without_size + self._size_label)
 
     @property
@@ -119,5 +119,5 @@ class SetKey:
 
 
 def normalized_name(name: str) -> str:
-    """A set's name in the style of the built-in names: "ANLI_r1" becomes "anli-r1"."""
+    """Spell a set's name in the style of the built-in names: "ANLI_r1" becomes "anli-r1"."""
     return name.lower().replace("_", "-")

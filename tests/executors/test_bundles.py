@@ -7,7 +7,7 @@ import pytest
 
 import seedwise
 from seedwise.executors import ray, sbatch
-from seedwise.executors.bundles import Submission, bundled
+from seedwise.executors.bundles import Submission, make_bundles
 from seedwise.jobs.job import Job
 from seedwise.spec.study import ComputeSpec, RaySpec, SlurmSpec
 from seedwise.store.folder import Folder
@@ -195,17 +195,17 @@ def test_ray_tasks_use_only_what_they_book_and_book_only_what_a_node_has(monkeyp
     monkeypatch.setattr("seedwise.jobs.resources.cores", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     cpu, gpu, auto = {"CPU": 4.0, "memory": 1e9}, {"CPU": 2.0, "GPU": 1.0}, ComputeSpec()
-    assert ray.devices([cpu, gpu], auto, RaySpec()) == (1, auto)
-    assert ray.devices([gpu], auto, RaySpec(gpus=0)) == (0, ComputeSpec(device="cpu"))
-    assert ray.devices([gpu], ComputeSpec(device="cpu"), RaySpec())[0] == 0
+    assert ray.choose_devices([cpu, gpu], auto, RaySpec()) == (1, auto)
+    assert ray.choose_devices([gpu], auto, RaySpec(gpus=0)) == (0, ComputeSpec(device="cpu"))
+    assert ray.choose_devices([gpu], ComputeSpec(device="cpu"), RaySpec())[0] == 0
 
     def threads_for(each):
         return ray.threads_for(each, auto, [cpu, gpu], 0)
 
     large = job(is_small=False, memory=8_000_000_000)
-    (bundle,) = bundled(Folder(tmp_path), [large], auto, 1, threads_for)
+    (bundle,) = make_bundles(Folder(tmp_path), [large], auto, 1, threads_for)
     assert bundle.compute.threads == 4
-    booked = ray.request(bundle, [cpu, gpu], 0)
+    booked = ray.resources_for(bundle, [cpu, gpu], 0)
     assert booked == {"num_cpus": 4, "num_gpus": 0, "memory": 1e9}
 
 
@@ -213,7 +213,9 @@ def test_bundles_hold_jobs_of_one_stage_and_thread_count(tmp_path):
     first = job("first")
     jobs = [first, job("second", parent=first), job("large", is_small=False), job("b"), job("c")]
     jobs.append(job("ready", parent=job("trained")))
-    bundles = bundled(Folder(tmp_path), jobs, ComputeSpec(), 3, lambda j: 1 if j.is_small else 4)
+    bundles = make_bundles(
+        Folder(tmp_path), jobs, ComputeSpec(), 3, lambda j: 1 if j.is_small else 4
+    )
     assert [([j.run for j in b.jobs], b.threads, b.after) for b in bundles] == [
         (["first", "b", "c"], 1, set()),
         (["ready"], 1, set()),
@@ -223,16 +225,16 @@ def test_bundles_hold_jobs_of_one_stage_and_thread_count(tmp_path):
 
 
 def test_a_node_with_another_release_trains_nothing(tmp_path):
-    (bundle,) = bundled(Folder(tmp_path), [job()], ComputeSpec(), 1, lambda _: 1)
+    (bundle,) = make_bundles(Folder(tmp_path), [job()], ComputeSpec(), 1, lambda _: 1)
     submission = Submission.write(tmp_path, [bundle.model_copy(update={"seedwise": "0.0.1"})])
-    submission.perform(0, Event())
+    submission.run_bundle(0, Event())
     assert "planned by seedwise 0.0.1" in Folder(tmp_path).run("a").failure().message
     assert Submission(submission.path).outcome("a").state == "failed"
 
 
 def test_a_node_that_cannot_see_the_folder_says_so(tmp_path):
     with pytest.raises(seedwise.SeedwiseError, match="every node mounts at the same path"):
-        Submission(tmp_path / "absent").perform(0, Event())
+        Submission(tmp_path / "absent").run_bundle(0, Event())
 
 
 def test_runs_that_an_earlier_release_queued_are_queued_anew(new_study, commands):

@@ -220,8 +220,8 @@ resolver = Resolver(read_study("study.toml"), folder)
 planned = plan.Planner(resolver).plan()
 catalog.enter_runs(resolver, planned)
 jobs = make_jobs.make_jobs(resolver, [*make_jobs.find_needs(resolver, planned).values()])
-bundled = bundles.bundled(folder, jobs, resolver.study.spec.compute, 9, lambda job: 1)
-bundles.Submission.write(folder.cache, bundled).perform(0, threading.Event())
+bundled = bundles.make_bundles(folder, jobs, resolver.study.spec.compute, 9, lambda job: 1)
+bundles.Submission.write(folder.cache, bundled).run_bundle(0, threading.Event())
 """
 
 

@@ -150,12 +150,12 @@ def test_a_run_that_would_train_last_and_alone_takes_turns(seeds, at_once, tmp_p
     monkeypatch.setattr(resources, "cores", lambda: 2)
     most, processes = [], []
 
-    def look_at(_, jobs):
+    def refresh(_, jobs):
         most.append(len(jobs))
         processes.append(len(set(psutil.Process().children()) - before))
 
     before = set(psutil.Process().children())
-    monkeypatch.setattr("seedwise.executors.progress.Monitor.look_at", look_at)
+    monkeypatch.setattr("seedwise.executors.progress.Monitor.refresh", refresh)
     assert not run(study(seeds=seeds, compute={"device": "cpu"}), tmp_path).problems
     assert max(most) == max(processes) == at_once
 

@@ -42,7 +42,7 @@ def is_set(text: str, known: Collection[str], base: Path = Path()) -> bool:
 
 
 def choice(option: str, given: str, known: Sequence[Word]) -> Word:
-    """The known word that `given` spells, in any case and with "-" or "_"."""
+    """Return the known word that `given` spells, in any case and with "-" or "_"."""
     for name in known:
         if normalized_name(name) == normalized_name(given):
             return name

@@ -35,7 +35,7 @@ TABLE_COMMANDS: dict[str, Question] = {}  # by the name of a method of `Study`
 
 
 def returns_frame(make: Callable[P, "Table"]) -> Callable[P, "pd.DataFrame"]:
-    """Makes a function return a frame, with the caveats as sentences in `note` and `attrs`."""
+    """Make a function return a frame, with the caveats as sentences in `note` and `attrs`."""
 
     @wraps(make)
     def verb(*arguments: P.args, **keywords: P.kwargs) -> "pd.DataFrame":
@@ -53,13 +53,13 @@ def returns_frame(make: Callable[P, "Table"]) -> Callable[P, "pd.DataFrame"]:
 
 
 def table_of(verb: Callable[P, "pd.DataFrame"]) -> Callable[P, "Table"]:
-    """Undoes `returns_frame`, so that the command line gets the function's `Table`."""
+    """Undo `returns_frame`, so that the command line gets the function's `Table`."""
     make: Callable[P, Table] = inspect.unwrap(verb)
     return make
 
 
 def command(question: Question) -> Callable[[Callable[P, "Table"]], Callable[P, "pd.DataFrame"]]:
-    """Makes a method of `Study` a table command too. Its arguments become the flags."""
+    """Make a method of `Study` a table command too. Its arguments become the flags."""
 
     def register(make: Callable[P, "Table"]) -> Callable[P, "pd.DataFrame"]:
         TABLE_COMMANDS[make.__name__] = question
@@ -69,7 +69,7 @@ def command(question: Question) -> Callable[[Callable[P, "Table"]], Callable[P, 
 
 
 def documented(owner: Any) -> tuple[str, dict[str, str]]:
-    """Returns a docstring's first paragraph, and the text of each argument under `Args:`."""
+    """Return a docstring's first paragraph, and the text of each argument under `Args:`."""
     text = inspect.getdoc(owner) or ""
     section = text.partition("Args:\n")[2].partition("\n\n")[0]
     arguments = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)

@@ -26,6 +26,7 @@ from seedwise.jobs import resources
 from seedwise.keys import SetKey
 from seedwise.models.encoders.families import SELF_CHECK_FAMILIES
 from seedwise.models.hub import download
+from seedwise.operations.housekeeping.result_files import size_in_bytes
 from seedwise.report import figures
 from seedwise.results.table import Table
 from seedwise.spec.load import read_study
@@ -101,9 +102,8 @@ def _check_devices() -> Iterator[_Row]:
         yield _Row(None, "torch", False, f"it did not list the devices in {_TORCH_SECONDS} s")
         return
     if status:
-        yield _Row(
-            None, "torch", False, f"it ended with {processes.describe_failure(status, errors)}"
-        )
+        failure = processes.describe_failure(status, errors)
+        yield _Row(None, "torch", False, f"it ended with {failure}")
         return
     inventory = json.loads(output.splitlines()[-1])
     devices = inventory["devices"]
@@ -129,7 +129,7 @@ def _check_cuda(built_for: str | None, driver: str | None, has_card: bool) -> _R
 
 
 def _architectures() -> list[str]:
-    """Every architecture that trains, and every transformer family that is checked separately."""
+    """List the network architectures, and the transformer families with a separate check."""
     return [
         *(name for kind, name in every_kind().items() if issubclass(kind, NetworkRecipe)),
         *SELF_CHECK_FAMILIES,
@@ -138,7 +138,7 @@ def _architectures() -> list[str]:
 
 def _check_device(device: str, facts: dict[str, Any]) -> list[_Row]:
     wanted = gpu_check.checks_for(device, _architectures())
-    results = gpu_check.run(device, wanted, Event())
+    results = gpu_check.run_checks(device, wanted, Event())
     if "identity" in facts:
         gpu_check.save_results(facts["identity"], results)
     rows = [_Row(device, "hardware", True, facts["about"])]
@@ -192,10 +192,7 @@ def _check_folder(check: str, path: Path, is_cache: bool) -> _Row:
     try:
         nearest = next(folder for folder in (path, *path.parents) if folder.exists())
         free, is_writable = free_disk(path), nearest.is_dir() and os.access(nearest, os.W_OK)
-        files = path.rglob("*") if is_cache else ()
-        used = sum(
-            file.stat().st_size for file in files if file.is_file() and not file.is_symlink()
-        )
+        used = size_in_bytes(path.resolve()) if is_cache else 0
     except OSError as error:
         return _Row(None, check, False, f"{path}: {gist(error)}")
     facts = [f"{size_text(used)} used"] if is_cache else []

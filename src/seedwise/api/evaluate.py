@@ -48,7 +48,7 @@ def with_checkpoints(
 
 
 def study_runs(query: Query) -> list[RecordedRun]:
-    """The selected runs that can be scored on further sets."""
+    """Return the selected runs that can be scored on further sets."""
     runs = usable(query.view.folder, select.runs(query, ("main", "varied")))
     if any(needs_torch(record) for _, record in runs):
         require_torch("evaluate")

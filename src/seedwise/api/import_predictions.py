@@ -116,29 +116,19 @@ def import_predictions(
     statuses = store_runs(folder, batches, pairs, replace)
 
     runs = [run for batch in batches.values() for run in batch]
-    rows = [
-        (
-            target.model,
-            target.train,
-            pairs.on,
-            run.seed,
-            run.source,
-            run.joined_by,
-            run.accuracy,
-            status,
-        )
-        for target, batch in batches.items()
-        for run, status in zip(batch, statuses[target], strict=True)
-    ]
+    rows = []
+    for target, batch in batches.items():
+        where = target.model, target.train, pairs.on
+        for run, status in zip(batch, statuses[target], strict=True):
+            rows.append((*where, run.seed, run.source, run.joined_by, run.accuracy, status))
     frame = pd.DataFrame(rows, columns=_FIELDS).astype({"seed": "Int64", "accuracy": float})
     if factor := runs[0].factor:
         frame.insert(3, "factor", factor.name)
         frame.insert(4, "level", [run.factor and run.factor.level for run in runs])
     table = Table(frame, [note.text for note in pairs.notes])
     for target, batch in batches.items():
-        table.caveats += check_blanks(
-            target.model, pairs.on, [run.predictions.facts for run in batch]
-        )
+        facts = [run.predictions.facts for run in batch]
+        table.caveats += check_blanks(target.model, pairs.on, facts)
     if model is None and not fixed:
         table.caveats.append(
             "If each column is one artefact with no seed to vary, import the columns with --fixed "
@@ -158,8 +148,8 @@ def _is_text_file(on: Any) -> bool:
 
 
 def _trained_on(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str | None:
-    """The training set that the files name, or else that of the model's earlier imports."""
-    earlier = {c.train for c in catalog.conditions if c.model == model and c.origin == "imported"}
+    """Return the training set that the files name, or else that of earlier imports."""
+    earlier = {c.train for c in catalog.conditions if c.model == model and c.is_imported}
     trains = {run.train for run in runs} - {None} or earlier
     if len(trains) > 1 and None not in trains:
         raise SpecError(f"{model} has runs from several training sets. Say which with --train.")
@@ -215,7 +205,7 @@ def _is_one_run(items: list[Any], pairs: PairSet) -> bool:
 
 
 def _file_hash(train: str, library: Library) -> str | None:
-    """A hash of the training file, if it is one, since many files are called train.csv."""
+    """Hash `train` if it is a file, since many files are called train.csv."""
     with suppress(OSError):
         if train not in library.names() and (path := Path(train).expanduser()).is_file():
             with path.open("rb") as file:
@@ -224,7 +214,7 @@ def _file_hash(train: str, library: Library) -> str | None:
 
 
 def _training_name(train: str, catalog: Catalog, library: Library) -> str:
-    """The name to store for --train. An unknown name is kept, as its data may be elsewhere."""
+    """Return the name to store for --train. An unknown one is kept: its data may be elsewhere."""
     if any(condition.train == train for condition in catalog.conditions):
         return train
     try:
@@ -236,7 +226,7 @@ def _training_name(train: str, catalog: Catalog, library: Library) -> str:
 
 
 def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Library) -> str | None:
-    """The fingerprint of the training set's held-out split, if that is known."""
+    """Return the fingerprint of the training set's held-out split, if that is known."""
     if train is None:
         return None
     for c in catalog.conditions:

@@ -10,7 +10,7 @@ CURE = "Install the whole of seedwise with `pip install .` in its source folder"
 
 
 def lacking() -> list[str]:
-    """Which of torch and transformers are not installed."""
+    """List those of torch and transformers that are not installed."""
     return [name for name in FOR_MODELS[:2] if find_spec(name) is None]
 
 

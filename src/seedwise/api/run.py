@@ -70,7 +70,7 @@ def run(
     from seedwise.jobs.signals import raise_if_signalled
     from seedwise.operations.run import run_study
 
-    file, folder = _opened(study, out, cut)
+    file, folder = _load_study(study, out, cut)
     with folder.working():
         summary = run_study(file, folder, executor, wait, progress)
     raise_if_signalled(summary.signal)
@@ -95,7 +95,7 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     from seedwise.planning.backend import Cost, describe_costs
     from seedwise.planning.dry_run import DryRun
 
-    file, folder = _opened(study, out, cut)
+    file, folder = _load_study(study, out, cut)
     preview = DryRun(file, folder)
     frame = preview.runs()
     if settled := stopped_at(folder, preview.design, set(frame["run"])):
@@ -111,9 +111,9 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
         f"They add about {size_text(frame['bytes'].sum())} of disk in {folder.path}, where "
         f"{size_text(free)} is free.{checkpoints if counts.get('train') else ''}",
     ]
-    for model, own in frame[frame["requests"] > 0].groupby("model", sort=False):
-        costs = map(Cost, own["requests"], own["tokens"])
-        most = "at most " if own["run"].isna().any() else ""
+    for model, runs in frame[frame["requests"] > 0].groupby("model", sort=False):
+        costs = map(Cost, runs["requests"], runs["tokens"])
+        most = "at most " if runs["run"].isna().any() else ""
         table.caveats.append(f"{model} sends {most}{describe_costs(costs)} to its endpoint.")
     if file.spec.settle and not settled:
         table.caveats.append("That is the most: [settle] stops once its comparison is decided.")
@@ -127,14 +127,15 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
 
 
 def free_disk(path: Path) -> int:
-    """Bytes free where `path` is, or would be made."""
+    """Return the bytes that are free where `path` is, or would be made."""
     whole = path.absolute()
     return shutil.disk_usage(next(p for p in (whole, *whole.parents) if p.exists())).free
 
 
-def _opened(
+def _load_study(
     study: StudySource, out: str | Path | None, cut: dict[str, Any]
 ) -> tuple[StudyFile, Folder]:
+    """Read the study file with the overrides in `cut`, and return it with its folder."""
     known = [field.name for field in fields(Overrides)]
     for key in sorted(cut.keys() - known):
         raise SpecError(
@@ -143,13 +144,12 @@ def _opened(
         )
     file = read_study(study)
     spec = file.spec
-    own = {*spec.models, *spec.data, *spec.evaluate}
-    own |= {train for model in spec.models for train in spec.train_of(model)}
+    names = {*spec.models, *spec.data, *spec.evaluate}
+    names |= {train for model in spec.models for train in spec.train_of(model)}
+    is_known = partial(arguments.is_set, known=names, base=file.base)
     for key in ("models", "train", "evaluate"):
         if cut.get(key) is not None:
-            cut[key] = arguments.names(
-                cut[key], partial(arguments.is_set, known=own, base=file.base)
-            )
+            cut[key] = arguments.names(cut[key], is_known)
     if (wanted := Overrides(**cut)) != Overrides():
         file = overridden(file, wanted)
     if any(kind.needs_torch for model in file.spec.models.values() for kind in model.kinds):

@@ -94,7 +94,7 @@ def is_list_of_sets(on: Any, folder: Folder) -> bool:
 
 
 def _stored_spelling(ref: str, catalog: Catalog, library: Library) -> tuple[str, SetInfo | None]:
-    """`ref` with the set's name in its stored case and no @VERSION, and any version it named."""
+    """Return `ref` in its stored case and without @VERSION, and the version that it named."""
     known = {*library.names(), *(info.name for info in catalog.sets)}
     if ref in known:
         return ref, None
@@ -113,7 +113,7 @@ def _stored_spelling(ref: str, catalog: Catalog, library: Library) -> tuple[str,
 
 
 def _stored_set(ref: Any, keys: Sequence[str], folder: Folder, library: Library) -> PairSet | None:
-    """The snapshot that a name means. None where the set is to be read with these options."""
+    """Load the snapshot that a name means. None if the set must be read from its source."""
     if not isinstance(ref, str):
         return None
     catalog = folder.catalog_or_empty()
@@ -204,7 +204,7 @@ def _is_version_of(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
 
 
 def snapshot_of(ref: str, catalog: Catalog, library: Library) -> SetInfo | None:
-    """The study's current copy of the set that `ref` names."""
+    """Find the study's current copy of the set that `ref` names."""
     current = {info.on: info for info in catalog.sets if info.current}
     splits = ["test", "validation", "matched", "holdout", "all"]
     if ref in BUILT_IN:

@@ -239,13 +239,13 @@ class Study:
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
-        from seedwise.results import caveats, requirements
+        from seedwise.results import caveats
         from seedwise.results.pairwise import CompareOptions
+        from seedwise.results.requirements import REQUIREMENTS
         from seedwise.tables import compare
 
-        name = (
-            arguments.choice("metric", metric, [*METRICS, *compare.STABILITIES]) if metric else None
-        )
+        known = [*METRICS, *compare.STABILITIES]
+        name = arguments.choice("metric", metric, known) if metric else None
         stability = name if name in compare.STABILITIES else None
         for flag, given in (("bootstrap", bootstrap), ("overall", overall)):
             if given and stability:
@@ -254,9 +254,7 @@ class Study:
             stability,
             arguments.fraction("difference", difference, zero=False),
             bootstrap,
-            None
-            if require is None
-            else arguments.choice("require", require, requirements.REQUIREMENTS),
+            None if require is None else arguments.choice("require", require, REQUIREMENTS),
             arguments.fraction("margin", margin or 0.0, zero=True),
             arguments.overall(overall, by),
             common_rows,
@@ -385,9 +383,8 @@ class Study:
         """
         from seedwise.tables.difficulty import difficulty
 
-        return difficulty(
-            self._query(on, model, train, by), None if vectors is None else fspath(vectors)
-        )
+        query = self._query(on, model, train, by)
+        return difficulty(query, None if vectors is None else fspath(vectors))
 
     @command(Question.SENTENCES)
     def predictions(
@@ -495,11 +492,11 @@ class Study:
 
         >>> study.threshold(model="bert", coverage=0.8)
         """
-        from seedwise.api.tuning import ONE_GOAL, tuning_of
+        from seedwise.api.tuning import ONE_GOAL, read_tuning
         from seedwise.tables.threshold import threshold
 
         query = self._query(on, model, train, by, cluster=cluster)
-        tuning = tuning_of(query.view, calibrate, positive, recall, precision, coverage)
+        tuning = read_tuning(query.view, calibrate, positive, recall, precision, coverage)
         if tuning.goal is None:
             raise SpecError(f"{ONE_GOAL}, as in --positive LABEL --recall 0.9.")
         table = threshold(query, tuning, choose_on, per_seed)
@@ -681,16 +678,12 @@ class Study:
         from seedwise.results.table import stacked
         from seedwise.spec.study import ComputeSpec
 
-        folder, compute, long = (
-            self._folder,
-            ComputeSpec.from_flags(device, engine),
-            arguments.long(long),
-        )
+        folder, compute = self._folder, ComputeSpec.from_flags(device, engine)
+        long = arguments.long(long)
         described = published.CheckpointOptions(model, train, revision, labels, max_length, long)
         checkpoints = given.with_checkpoints(described, checkpoint, seeds)
-        how = EvaluateOptions(
-            compute, progress, given.stress_edits(stress), None if checkpoints else long
-        )
+        edits = given.stress_edits(stress)
+        how = EvaluateOptions(compute, progress, edits, None if checkpoints else long)
         with folder.working():
             folder.require_inside(working=True)
             if checkpoints:
@@ -703,7 +696,8 @@ class Study:
             for pairs in given.sets_to_score(on, options, folder):
                 spelled = published.with_label_case(runs, pairs.labels) if checkpoints else runs
                 table, problems = evaluate(folder, spelled, pairs, how)
-                tables, self.problems = [*tables, table], [*self.problems, *problems]
+                tables.append(table)
+                self.problems += problems
         self._warn_of_problems()
         return stacked(tables)
 
@@ -736,14 +730,14 @@ class Study:
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
         from seedwise.api.sets import new_pairs
-        from seedwise.api.tuning import require_use, tuning_of
+        from seedwise.api.tuning import read_tuning, require_use
         from seedwise.operations.predict import PredictOptions, predict
         from seedwise.operations.stored_runs import needs_torch, usable
         from seedwise.results.select import one_condition
         from seedwise.spec.study import ComputeSpec
 
         query, compute = self._query(None, model, train), ComputeSpec.from_flags(device, engine)
-        tuning = tuning_of(query.view, calibrate, positive, recall, precision, coverage)
+        tuning = read_tuning(query.view, calibrate, positive, recall, precision, coverage)
         require_use(tuning, choose_on)
         how = PredictOptions(compute, arguments.long(long), tuning, choose_on)
         runs = usable(self._folder, one_condition(query, seed))
@@ -786,10 +780,10 @@ class Study:
     ) -> "Table | None":  # fmt: skip
         """Export a run. For ONNX, return the comparison that the command prints."""
         require_torch("export")
-        from seedwise.api.tuning import require_use, tuning_of
+        from seedwise.api.tuning import read_tuning, require_use
         from seedwise.operations.ship import FORMATS, ExportOptions, ship
 
         with self._folder.working():
             query, kind = self._query(on, model, train), arguments.choice("as", as_, FORMATS)
-            require_use(tuning := tuning_of(query.view, **goal), choose_on)
+            require_use(tuning := read_tuning(query.view, **goal), choose_on)
             return ship(query, ExportOptions(Path(out).expanduser(), seed, kind, tuning, choose_on))

@@ -27,7 +27,7 @@ _UNSPLIT_KEYS = ("where", "shares", "holdout")  # a file without `:split` keeps 
 def options_for(
     source: Any, flags: Mapping[str, Any], folder: Folder, library: Library
 ) -> Mapping[str, Any] | None:
-    """The study's reading options with `flags` on top, or None if `source` is not its file.
+    """Return the study's reading options with `flags` on top. None if `source` is another file.
 
     Many files have the same name, and a file may be renamed, so the rows decide.
     """
@@ -69,16 +69,14 @@ def _is_other_file(source: Any, flags: Mapping[str, Any], name: str, folder: Fol
 def _shares_rows(whole: PairSet, name: str, folder: Folder, catalog: Catalog) -> bool:
     """Whether the file and one of the set's splits share at least half of the smaller's rows."""
     hashes = np.unique(checks.hashes(whole.rows))
-    splits = [
-        *_stored_hashes(name, folder, catalog).values(),
-        _training_hashes(name, folder, catalog),
-    ]
+    evaluated = _stored_hashes(name, folder, catalog).values()
+    splits = [*evaluated, _training_hashes(name, folder, catalog)]
     known = (np.unique(split) for split in splits if split is not None and len(split))
     return any(2 * np.isin(split, hashes).sum() >= min(len(split), len(hashes)) for split in known)
 
 
 def _stored_hashes(name: str, folder: Folder, catalog: Catalog) -> dict[str, NDArray[np.uint64]]:
-    """The hashes of the stored rows of each of a set's splits."""
+    """Hash the stored rows of each of a set's splits."""
     by_split = {}
     for info in (info for info in catalog.sets if info.name == name and info.current):
         with suppress(StoreError):
@@ -92,7 +90,7 @@ def _training_hashes(name: str, folder: Folder, catalog: Catalog) -> NDArray[np.
 
 
 def require_same_split(pairs: PairSet, whole: PairSet, folder: Folder, has_flags: bool) -> None:
-    """Raises if `pairs` is a split of a stored set, but was divided from `whole` in another way.
+    """Raise if `pairs` is a split of a stored set, but was divided from `whole` in another way.
 
     This can happen if the folder does not know the file's options, or if flags changed them.
     """

@@ -11,7 +11,7 @@ from seedwise.results.view import StudyView
 ONE_GOAL = "Give one of --recall, --precision and --coverage"
 
 
-def tuning_of(
+def read_tuning(
     view: StudyView,
     calibrate: bool,
     positive: str | None,

@@ -2,10 +2,10 @@
 
 import atexit
 import gc
+import inspect
 import logging
 import os
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, Question
 from seedwise.cli import data, demo, doctor, folder, import_predictions, models, report, run, tables
-from seedwise.cli.options import OffersAllNotes
+from seedwise.cli.options import Command, with_all_notes
 from seedwise.cli.output import BAD_INPUT, say
 from seedwise.errors import SeedwiseError
 from seedwise.wording import printable
@@ -31,7 +31,7 @@ class _BareSwitches:
         return flags
 
 
-class _Command(_BareSwitches, OffersAllNotes, TyperCommand):
+class _Command(_BareSwitches, TyperCommand):
     pass
 
 
@@ -49,7 +49,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[Question, dict[str, Callable[..., None]]] = {  # besides the table commands
+_COMMANDS: dict[Question, dict[str, Command]] = {  # besides the table commands
     Question.START: {"demo": demo.demo, "init": run.init, "run": run.run, "doctor": doctor.doctor},
     Question.PAPER: {"report": report.report},
     Question.MODELS: {
@@ -57,18 +57,26 @@ _COMMANDS: dict[Question, dict[str, Callable[..., None]]] = {  # besides the tab
         **{"evaluate": models.evaluate, "predict": models.predict, "export": models.export},
     },
 }
+
+
+def _register(group: typer.Typer, commands: dict[str, Command], panel: str | None = None) -> None:
+    for name, command in commands.items():
+        # The demo prints tables too, but has no --format.
+        if name == "demo" or "format" in inspect.signature(command).parameters:
+            command = with_all_notes(command)
+        group.command(name.replace("_", "-"), cls=_Command, rich_help_panel=panel)(command)
+
+
 for _question in Question:
     _tables = {n: tables.command_for(n) for n, q in TABLE_COMMANDS.items() if q is _question}
-    for _name, _command in (_COMMANDS.get(_question, {}) | _tables).items():
-        app.command(_name.replace("_", "-"), cls=_Command, rich_help_panel=_question)(_command)
-for _word, _commands, _help, _question in [
-    ("data", data.COMMANDS, "The sets at hand, and how they are read.", Question.START),
-    ("folder", folder.COMMANDS, "Tidy a study folder, join two, or pack one.", Question.START),
+    _register(app, _COMMANDS.get(_question, {}) | _tables, _question)
+for _name, _commands, _help in [
+    ("data", data.COMMANDS, "The sets at hand, and how they are read."),
+    ("folder", folder.COMMANDS, "Tidy a study folder, join two, or pack one."),
 ]:
     _group = typer.Typer(cls=_CommandGroup, help=_help, no_args_is_help=True)
-    for _name, _command in _commands.items():
-        _group.command(_name, cls=_Command)(_command)
-    app.add_typer(_group, name=_word, rich_help_panel=_question)
+    _register(_group, _commands)
+    app.add_typer(_group, name=_name, rich_help_panel=Question.START)
 
 
 def _show_version(requested: bool) -> None:

@@ -1,6 +1,5 @@
 """`seedwise data list`, `show`, `artefacts` and `fetch`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 import seedwise
 from seedwise.api.commands import table_of
-from seedwise.cli.options import Format, OutputFormat
+from seedwise.cli.options import Command, Format, OutputFormat
 from seedwise.cli.output import emit
 from seedwise.cli.set_options import Options, reads_a_set
 
@@ -68,7 +67,7 @@ def fetch_command(
     emit(table_of(seedwise.data_fetch)(set), format)
 
 
-COMMANDS: dict[str, Callable[..., None]] = {
+COMMANDS: dict[str, Command] = {
     "list": list_command,
     "show": show_command,
     "artefacts": artefacts_command,

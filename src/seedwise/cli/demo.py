@@ -15,12 +15,10 @@ from seedwise.cli.output import FAILED, emit, say
 if TYPE_CHECKING:
     from seedwise.results.table import Table
 
+_Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
 
-def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path(
-        "results/demo"
-    ),
-) -> None:
+
+def demo(out: _Out = Path("results/demo")) -> None:
     """Run a small whole study on generated pairs, ending in a report."""
     study = seedwise.demo(out)
     for part in [] if study.problems else _narration(study):
@@ -29,7 +27,7 @@ def demo(
 
 
 def _narration(study: Study) -> Iterator["str | Table"]:
-    """What the demo found, as sentences and tables in turn. Every number is computed."""
+    """Yield the demo's findings, as sentences and tables in turn. Every number is computed."""
     table = table_of(Study.scores)(study)
     scores = table.frame
     bert = scores[scores["model"] == "bert"].set_index("on")

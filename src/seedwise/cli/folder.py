@@ -1,6 +1,5 @@
 """`seedwise folder rename`, `remove`, `merge`, `clean` and `pack`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 import seedwise
 from seedwise.api.commands import table_of
-from seedwise.cli.options import Directory, Format, OutputFormat
+from seedwise.cli.options import Command, Directory, Format, OutputFormat
 from seedwise.cli.output import emit
 
 Yes = Annotated[bool, typer.Option("--yes", help="Delete what is listed.")]
@@ -66,7 +65,7 @@ def pack_command(
     emit(table_of(seedwise.folder_pack)(directory, out, text=text, keep=keep), format)
 
 
-COMMANDS: dict[str, Callable[..., None]] = {
+COMMANDS: dict[str, Command] = {
     "rename": rename_command,
     "remove": remove_command,
     "merge": merge_command,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from enum import StrEnum
-from functools import cache
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +16,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics import METRICS
 from seedwise.wording import listing, split_names
 
-_MOST_SEEDS = 100_000
+_MAX_SEEDS = 100_000
 # How a verb's argument is given on the command line, where that is not as in Python.
 _TYPES: dict[object, object] = {
     Names: list[str] | None,
@@ -32,14 +31,11 @@ _PLACEHOLDERS: dict[object, str] = {  # by an argument's name, or else by its ty
     **dict.fromkeys(["on", "train", "against", "choose_on"], "SET"),
     **dict.fromkeys([int, int | None, list[int] | None], "N"),
     **dict.fromkeys([float, float | None], "X"),
-    **{
-        "by": "COLUMN,...",
-        "cluster": "COLUMN",
-        "baseline": "MODEL",
-        "figure": "PATH",
-        "positive": "LABEL",
-        Path | None: "PATH",
-    },
+    **dict.fromkeys(["figure", Path | None], "PATH"),
+    "by": "COLUMN,...",
+    "cluster": "COLUMN",
+    "baseline": "MODEL",
+    "positive": "LABEL",
 }
 Command = Callable[..., None]
 
@@ -56,43 +52,30 @@ Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder."
 Format = Annotated[
     OutputFormat, typer.Option("--format", help="JSON and CSV hold every field, unrounded.")
 ]
+_AllNotes = Annotated[
+    bool,
+    typer.Option(
+        "--all-notes",
+        help="Print every note under a table, and not only the five most important lines.",
+    ),
+]
 ALL_NOTES = ContextVar("all_notes", default=False)
 
 
-@cache
-def _all_notes_flag() -> Any:
-    def remember(requested: bool) -> None:
-        ALL_NOTES.set(requested)
+def with_all_notes(command: Command) -> Command:
+    """Give a command that prints tables the flag `--all-notes`, which `emit` reads."""
 
-    help = "Print every note under a table, and not only the five most important lines."
-    flag = typer.Option("--all-notes", help=help, callback=remember, expose_value=False)
-    holder = typer.Typer(add_completion=False)
+    def with_flag(all_notes: _AllNotes = False, **flags: Any) -> None:
+        ALL_NOTES.set(all_notes)
+        command(**flags)
 
-    @holder.command()
-    def command(all_notes: Annotated[bool, flag] = False) -> None:
-        pass
-
-    return typer.main.get_command(holder).params[0]
+    with_flag.__doc__ = command.__doc__
+    flag = signature(with_flag).parameters["all_notes"]
+    return with_flags(with_flag, [*signature(command).parameters.values(), flag])
 
 
-class OffersAllNotes:
-    """A mixin that adds `--all-notes` to each command that prints a table. `emit` reads it."""
-
-    name: str | None
-
-    def get_params(self, ctx: Any) -> list[Any]:
-        flags: list[Any] = super().get_params(ctx)  # type: ignore[misc]
-        names = [flag.name for flag in flags]
-        if (
-            "format" not in names and self.name != "demo"
-        ):  # the demo prints tables, but has no --format
-            return flags
-        place = names.index("format") + 1 if "format" in names else -1
-        return [*flags[:place], _all_notes_flag(), *flags[place:]]
-
-
-def flags_of(verb: Callable[..., Any], shared: object = None) -> dict[str, Parameter]:
-    """A flag for each argument, with help from `Args:` in the docstring of `verb` or `shared`."""
+def make_flags(verb: Callable[..., Any], shared: object = None) -> dict[str, Parameter]:
+    """Make a flag for each argument. Its help is in the docstring of `verb` or of `shared`."""
     helps, flags = documented(shared)[1] | documented(verb)[1], {}
     for name, argument in signature(verb).parameters.items():
         if name in ("self", "options", "progress"):
@@ -122,7 +105,7 @@ def passes_to(
     def add(command: Command) -> Command:
         *declared, _ = signature(command).parameters.values()
         taken = {*but, *(flag.name for flag in declared)}
-        passed = [flag for name, flag in flags_of(verb, shared).items() if name not in taken]
+        passed = [flag for name, flag in make_flags(verb, shared).items() if name not in taken]
         return with_flags(command, [*declared, *passed])
 
     return add
@@ -131,7 +114,7 @@ def passes_to(
 def with_flags(command: Command, flags: Iterable[Parameter]) -> Command:
     """Set the signature that typer sees, on a function that takes any keywords."""
     keywords = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
-    keywords.sort(key=lambda flag: flag.name == "format")
+    keywords.sort(key=lambda flag: flag.name in ("format", "all_notes"))
     command.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
     command.__annotations__ = {flag.name: flag.annotation for flag in keywords}
     return command
@@ -147,7 +130,7 @@ def seed_list(text: str, or_else: str = "") -> list[int]:
     for part in [item for item in text.split(",") if item.strip()] or [""]:  # "3," is one seed
         match = re.fullmatch(r"\s*(\d{1,10})(?:\s*(?:-|\.\.)\s*(\d{1,10}))?\s*", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not 0 < len(span) <= _MOST_SEEDS:
+        if not 0 < len(span) <= _MAX_SEEDS:
             raise SpecError(f'--seeds is "{text}". Give {or_else}a list or ranges: 1,2,3 or 0-99.')
         seeds += span
     return seeds

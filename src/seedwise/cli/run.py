@@ -30,7 +30,7 @@ class Executor(StrEnum):
 
 
 def _cut_option(*names: str, metavar: str, help: str) -> Any:
-    """An option that makes a study smaller. These have a panel in the help."""
+    """Declare an option that makes a study smaller. These have a panel in the help."""
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Cutting a study down")
 
 

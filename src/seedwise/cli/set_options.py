@@ -1,13 +1,12 @@
 """The flags that say how to read a SET, shared by every command that takes one."""
 
 import inspect
-from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
 import typer
 
-from seedwise.cli.options import comma_list, with_flags
+from seedwise.cli.options import Command, comma_list, with_flags
 from seedwise.errors import SpecError
 
 _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
@@ -32,7 +31,7 @@ _TYPES = {"header": bool | None, "tags": list[str] | None}
 Options = dict[str, Any]
 
 
-def reads_a_set(command: Callable[..., None]) -> Callable[..., None]:
+def reads_a_set(command: Command) -> Command:
     """Give a command the flags above. It receives them as its argument `options`."""
 
     def with_options(**given: Any) -> None:
@@ -80,6 +79,5 @@ def _parse_tags(given: list[str] | None) -> dict[str, str] | None:
 def _parse_where(text: str | None) -> dict[str, list[str]] | None:
     """Read --where. A column that is named twice may have either value."""
     pairs = _parse_assignments(text, "--where", "answer=accept")
-    return {
-        column: [value for name, value in pairs if name == column] for column, _ in pairs
-    } or None
+    values = {column: [value for name, value in pairs if name == column] for column, _ in pairs}
+    return values or None

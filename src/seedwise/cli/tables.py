@@ -10,7 +10,7 @@ import typer
 
 from seedwise.api.commands import documented, table_of
 from seedwise.api.study import Study
-from seedwise.cli.options import Directory, Format, OutputFormat, flags_of, with_flags
+from seedwise.cli.options import Directory, Format, OutputFormat, make_flags, with_flags
 from seedwise.cli.output import NOT_MET, emit
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def command_for(name: str) -> Callable[..., None]:
     command.__doc__ = documented(method)[0]
     directory, format, _ = inspect.signature(command).parameters.values()
     declared = list(inspect.signature(wrapper).parameters.values())[2:-1] if wrapper else []
-    flags = flags_of(method, shared=Study) | {flag.name: flag for flag in declared}
+    flags = make_flags(method, shared=Study) | {flag.name: flag for flag in declared}
     return with_flags(command, [directory, format, *flags.values()])
 
 
@@ -56,7 +56,7 @@ def _hans(
 
 
 def _with_default_top(rows: int) -> MakeTable:
-    """A wrapper that makes `rows` the default of --top. JSON and CSV still get all rows."""
+    """Make a wrapper whose default for --top is `rows`. JSON and CSV still get all rows."""
 
     def wrapper(make_table: MakeTable, format: OutputFormat, **flags: Any) -> "Table":
         if flags["top"] is None and format not in (OutputFormat.json, OutputFormat.csv):

@@ -1,6 +1,7 @@
-"""Jobs for a cluster, in bundles of one task each. Orders and answers go through the study folder.
+"""Groups jobs into bundles, and runs one bundle in each task of a cluster.
 
-A submission's folder holds `N.json` for each bundle, and under `news/` whatever tasks have to tell.
+The command and its tasks communicate through a submission's folder, inside the study folder. It
+holds `N.json` for each bundle, and a file under `news/` for each message, such as a run's outcome.
 """
 
 import os
@@ -9,6 +10,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from threading import Event
@@ -25,13 +27,12 @@ from seedwise.store import files
 from seedwise.store.folder import Folder
 from seedwise.version import __version__
 
-# All is downloaded by now, and compute nodes are often offline.
+# Everything is downloaded by now, and compute nodes are often offline.
 ENVIRONMENT = {"HF_HUB_OFFLINE": "1"}
-_CURE = "Run the study again."
 
 
 class Bundle(BaseModel):
-    """One task's work. Its thread count is fixed here, so the node that it gets changes nothing."""
+    """One task's work. The thread count is fixed here, so results do not depend on the node."""
 
     seedwise: str
     folder: Path
@@ -45,30 +46,29 @@ class Bundle(BaseModel):
         return self.compute.threads
 
 
-def bundled(
+def make_bundles(
     folder: Folder,
     jobs: Sequence[Job],
     compute: ComputeSpec,
     size: int,
     threads_for: Callable[[Job], int],
 ) -> list[Bundle]:
-    """Jobs share a bundle only if they take as many threads and can start at the same time."""
+    """Group jobs that take the same number of threads and can start at the same time."""
     runs = {job.run for job in jobs}
 
-    def after(some: Iterable[Job]) -> set[str]:
-        return {first.run for job in some for first in job.prerequisites} & runs
+    def prerequisites(group: Iterable[Job]) -> set[str]:
+        return {first.run for job in group for first in job.prerequisites} & runs
 
     groups: dict[tuple[bool, int], list[Job]] = defaultdict(list)
     for job in jobs:
-        groups[bool(after([job])), threads_for(job)].append(job)
-    path = folder.path.resolve()
+        groups[bool(prerequisites([job])), threads_for(job)].append(job)
     return [
         Bundle(
             seedwise=__version__,
-            folder=path,
+            folder=folder.path.resolve(),
             compute=compute.model_copy(update={"threads": threads}),
             jobs=group[start : start + size],
-            after=after(group[start : start + size]),
+            after=prerequisites(group[start : start + size]),
         )
         for (_, threads), group in sorted(groups.items())
         for start in range(0, len(group), size)
@@ -76,9 +76,11 @@ def bundled(
 
 
 class Submission:
+    """The folder of the bundles that were submitted together, and of their tasks' messages."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self._news = path, path / "news"
-        self.ended: dict[str, Outcome] = {}  # those that this process knows at first hand
+        self.path, self._messages = path, path / "news"
+        self.outcomes: dict[str, Outcome] = {}  # known to this process without reading a message
 
     @classmethod
     def write(cls, home: Path, bundles: Sequence[Bundle]) -> Self:
@@ -88,7 +90,7 @@ class Submission:
         return submission
 
     def bundle(self, index: int) -> Bundle:
-        bundle = files.read_record(self.path / f"{index}.json", Bundle, _CURE)
+        bundle = files.read_record(self.path / f"{index}.json", Bundle, "Run the study again.")
         if bundle is None:
             raise StoreError(
                 f"{self.path} cannot be seen on {os.uname().nodename}. The study folder must be "
@@ -96,64 +98,64 @@ class Submission:
             )
         return bundle
 
-    def tell(self, name: str, text: str = "") -> None:
-        # On a full disk the news is lost, and whoever waits falls back on the runs' own files.
-        with suppress(StoreError), files.replacing(self._news / name, durable=False) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+    def write_message(self, name: str, text: str = "") -> None:
+        # On a full disk the message is lost, and the waiting command reads the runs' files instead.
+        with suppress(StoreError):
+            files.write_bytes(self._messages / name, text.encode())
 
-    def news(self) -> set[str]:
+    def message_names(self) -> set[str]:
         try:
-            return {path.name for path in self._news.iterdir()}
+            return {path.name for path in self._messages.iterdir()}
         except FileNotFoundError:
             return set()
 
-    def told(self, name: str) -> str:
+    def read_message(self, name: str) -> str:
         try:
-            return (self._news / name).read_text(encoding="utf-8")
+            return (self._messages / name).read_text(encoding="utf-8")
         except (OSError, ValueError):
             return ""
 
     def outcome(self, run: str) -> Outcome | None:
         try:
-            return self.ended.get(run) or Outcome.model_validate_json(self.told(run))
+            return self.outcomes.get(run) or Outcome.model_validate_json(self.read_message(run))
         except ValueError:
             return None
 
-    def perform(self, index: int, stop: Event, watch: Callable[[], None] = lambda: None) -> None:
-        """In the task: does the bundle's jobs that have no outcome yet, until `stop` is set."""
+    def run_bundle(self, index: int, stop: Event, poll: Callable[[], None] = lambda: None) -> None:
+        """Do a bundle's unfinished jobs until `stop` is set. A task calls this on its node."""
         bundle = self.bundle(index)
-        self.tell(f"started-{index}")
+        self.write_message(f"started-{index}")
         try:
             if bundle.seedwise != __version__:
                 raise SeedwiseError(
                     f"It was planned by seedwise {bundle.seedwise}, but {os.uname().nodename} has "
                     f"{__version__}. Install one release everywhere and run it again."
                 )
-            for outcomes in _work_through(bundle, self.left(index), stop):
+            for outcomes in _work_through(bundle, self.unfinished_jobs(index), stop):
                 for outcome in outcomes:
                     print(f"Run {outcome.run}: {outcome.state}.", outcome.message, *outcome.notes)
                     if outcome.state != "interrupted":
-                        self._end(outcome)
-                watch()
+                        self._add_outcome(outcome)
+                poll()
         except SeedwiseError as error:
-            self.give_up(index, str(error), traceback.format_exc())
+            self.fail_unfinished_jobs(index, str(error), traceback.format_exc())
 
-    def left(self, index: int) -> list[Job]:
+    def unfinished_jobs(self, index: int) -> list[Job]:
         return [job for job in self.bundle(index).jobs if self.outcome(job.run) is None]
 
-    def give_up(self, index: int, message: str, trace: str = "") -> None:
+    def fail_unfinished_jobs(self, index: int, message: str, trace: str = "") -> None:
         print(message)
         folder = Folder(self.bundle(index).folder)
-        for job in self.left(index):
-            self._end(record_failure(folder, job, message, trace))
+        for job in self.unfinished_jobs(index):
+            self._add_outcome(record_failure(folder, job, message, trace))
 
-    def _end(self, outcome: Outcome) -> None:
-        self.ended[outcome.run] = outcome
-        self.tell(outcome.run, outcome.model_dump_json())
+    def _add_outcome(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.run] = outcome
+        self.write_message(outcome.run, outcome.model_dump_json())
 
 
 def _work_through(bundle: Bundle, jobs: list[Job], stop: Event) -> Iterator[list[Outcome]]:
-    """A GPU is driven from a child process, which can be replaced after a CUDA error."""
+    """Do the jobs. A GPU gets a child process, which can be replaced after a CUDA error."""
     from seedwise.executors import in_process
     from seedwise.worker.device_setup import visible_devices
 
@@ -163,37 +165,39 @@ def _work_through(bundle: Bundle, jobs: list[Job], stop: Event) -> Iterator[list
     return in_process.work_through(folder, jobs, compute, stop, print)
 
 
+@dataclass(eq=False)
 class Task:
-    """A bundle that is with the scheduler, as the command that waits for it sees it."""
+    """A submitted bundle, as the waiting command sees it."""
 
-    def __init__(self, submission: Submission, index: int, jobs: Sequence[Job]) -> None:
-        self.submission, self.index = submission, index
-        self.jobs = list(jobs)  # those that the monitor has no outcome for yet
+    submission: Submission
+    index: int
+    jobs: list[Job]  # those that the monitor has no outcome for yet
 
-    def conclude(self, folder: Folder, monitor: Monitor, death: str | None) -> None:
-        """The task is over. `death` says how it died; None if it was asked to stop."""
+    def finish(self, folder: Folder, monitor: Monitor, failure: str | None) -> None:
+        """Give each job of an ended task an outcome. `failure` is None if the task was stopped."""
         for job in self.jobs:
-            outcome = self.submission.outcome(job.run) or result_of(folder, job)
-            if outcome is None and death is not None:
-                outcome = record_failure(folder, job, death)
-            monitor.ended(outcome or Outcome(run=job.run, state="interrupted"))
+            outcome = self.submission.outcome(job.run) or _stored_outcome(folder, job)
+            if outcome is None and failure is not None:
+                outcome = record_failure(folder, job, failure)
+            monitor.add_outcome(outcome or Outcome(run=job.run, state="interrupted"))
         self.jobs = []
 
 
-def report(tasks: Sequence[Task], monitor: Monitor) -> None:
-    """Passes on outcomes and progress, with one look at each submission and none at queued runs."""
-    news = {submission: submission.news() for submission in {task.submission for task in tasks}}
-    started = [task for task in tasks if f"started-{task.index}" in news[task.submission]]
+def update_monitor(tasks: Sequence[Task], monitor: Monitor) -> None:
+    """Pass new outcomes and progress to the monitor, without reading any queued run's files."""
+    submissions = {task.submission for task in tasks}
+    messages = {submission: submission.message_names() for submission in submissions}
+    started = [task for task in tasks if f"started-{task.index}" in messages[task.submission]]
     for task in started:
-        for job in list(task.jobs):
-            if job.run in news[task.submission] and (outcome := task.submission.outcome(job.run)):
+        for job in [job for job in task.jobs if job.run in messages[task.submission]]:
+            if outcome := task.submission.outcome(job.run):
                 task.jobs.remove(job)
-                monitor.ended(outcome)
-    monitor.look_at(job for task in started for job in task.jobs)
+                monitor.add_outcome(outcome)
+    monitor.refresh(job for task in started for job in task.jobs)
 
 
-def result_of(folder: Folder, job: Job) -> Outcome | None:
-    """What the run's own files say, if they leave nothing for the job to do."""
+def _stored_outcome(folder: Folder, job: Job) -> Outcome | None:
+    """Read the outcome from the run's files. None if the job still has work to do."""
     run = folder.run(job.run)
     with suppress(files.DamagedFileError):
         if (record := run.record()) is not None:

@@ -1,4 +1,4 @@
-"""The devices of one pool: which are still in use, and how far each has stepped down."""
+"""Tracks a pool's devices: which are still in use, and which paths have failed on each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -8,13 +8,14 @@ from seedwise.jobs.job import Job
 from seedwise.training.paths import PathLimit, step_down
 from seedwise.wording import listing
 
-_FAULTS = 3  # runs in a row that fail on a card and not on another, before it is retired
+_MAX_FAULTS = 3  # runs in a row that fail on a card and not on another, before it is retired
 
 
 class Devices:
     def __init__(self, devices: list[str], say: Callable[[str], None]) -> None:
         self.in_use, self._say = list(devices), say
-        self.lowered: dict[str, dict[str, PathLimit]] = defaultdict(dict)  # then by architecture
+        # The limits that faults have imposed, by device and then by architecture.
+        self.lowered: dict[str, dict[str, PathLimit]] = defaultdict(dict)
         self.last_fault: str | None = None
         self._retired: dict[str, str] = {}
         self._faults: Counter[str] = Counter()
@@ -22,40 +23,43 @@ class Devices:
         self._errors: dict[str, dict[str, str]] = defaultdict(dict)  # by run, then by card
 
     def untried(self, run: str) -> list[str]:
-        """A card that fails fast is always the least loaded, so a run goes to the others first."""
+        """Return the devices on which the run has not failed.
+
+        A run goes to these first, since a card that fails fast is always the least loaded.
+        """
         return [device for device in self.in_use if device not in self._failed_on[run]]
 
-    def failed(self, device: str, run: str, cuda_error: str | None) -> None:
+    def add_failure(self, device: str, run: str, cuda_error: str | None) -> None:
         self._failed_on[run].add(device)
         if cuda_error is not None:
             self._errors[run][device] = cuda_error
 
-    def succeeded(self, device: str, run: str) -> None:
-        """Only now is it known that the run's errors on other cards were those cards' own."""
+    def add_success(self, device: str, run: str) -> None:
+        """Blame other cards for this run's errors on them, now that the run is known to work."""
         for other, error in self._errors.pop(run, {}).items():
             self._faults[other] += 1
-            if other != device and self._faults[other] >= _FAULTS and len(self.in_use) > 1:
-                self.retire(other, f"{_FAULTS} runs failed on it alone, the last with {error}")
+            if other != device and self._faults[other] >= _MAX_FAULTS and len(self.in_use) > 1:
+                self.retire(other, f"{_MAX_FAULTS} runs failed on it alone, the last with {error}")
         self._faults[device] = 0
 
     def step_down(self, device: str, paths: Iterable[tuple[Job, str]], error: str) -> bool:
-        """After a fault with these jobs under way on these paths. False if all were plain.
+        """Move the jobs' architectures to slower paths after a fault. False if all were plain.
 
-        A GPU reports an error late, so it may have come from any of them.
+        A GPU reports an error late, so any of the running jobs may have caused it.
         """
-        lower: dict[str, PathLimit] = {
-            str(job.self_check): to for job, path in paths if (to := step_down(path, error))
+        new_limits: dict[str, PathLimit] = {
+            str(job.self_check): limit for job, path in paths if (limit := step_down(path, error))
         }
-        self.lowered[device] |= lower
+        self.lowered[device] |= new_limits
         self.last_fault = error
-        for name, path_limit in lower.items():
+        for name, path_limit in new_limits.items():
             self._say(
                 f"{device}: {name} steps down to {path_limit.path}, since {path_limit.reason}."
             )
-        return bool(lower)
+        return bool(new_limits)
 
     def retire(self, device: str, reason: str) -> None:
-        """Raises DeviceError if it was the last."""
+        """Stop using a device. Raise DeviceError if it was the last."""
         if device not in self.in_use:
             return
         self.in_use.remove(device)

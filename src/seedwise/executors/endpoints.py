@@ -1,4 +1,4 @@
-"""Does the jobs that an endpoint answers. They stay in this process, and so does the key."""
+"""Does the jobs that an endpoint answers. They run in this process, which keeps the API key."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from seedwise.spec.prompted_recipes import ServedRecipe
 
 
 def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> None:
-    """Do one run at a time, so that `concurrency` bounds all that an endpoint gets."""
+    """Do one run at a time, so that `concurrency` limits all requests to an endpoint."""
     folder, failed_runs = context.folder, dict[object, str]()  # by endpoint
     with ExitStack() as stack:
         _connect(jobs, context, monitor, stack)
@@ -27,12 +27,12 @@ def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> No
             model, recipe = context.loaded[job.run], _recipe(job)
             endpoint = recipe.endpoint, recipe.served_model, recipe.api_key_env
             if failed := failed_runs.get(endpoint) or model.failed_run:
-                monitor.ended(
+                monitor.add_outcome(
                     record_failure(folder, job, f"It was not asked, since {failed} failed.")
                 )
                 continue
             try:
-                outcome = _do(job, context, monitor)
+                outcome = _run_job(job, context, monitor)
             except StoppedError:
                 outcome = Outcome(run=job.run, state="interrupted")
             except SeedwiseError as error:
@@ -46,7 +46,7 @@ def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> No
                 has_replies = folder.run(job.run).replies.exists()
                 kept = " Its replies so far are kept." if has_replies else ""
                 outcome = record_failure(folder, job, f"{error}{kept}")
-            monitor.ended(outcome)
+            monitor.add_outcome(outcome)
 
 
 def _recipe(job: Job) -> ServedRecipe:
@@ -73,11 +73,11 @@ def _connect(
         context.loaded[job.run] = models[key]
 
 
-def _do(job: Job, context: WorkerContext, monitor: Monitor) -> Outcome:
+def _run_job(job: Job, context: WorkerContext, monitor: Monitor) -> Outcome:
     """Bring the run up to date, after waiting for any other process that has it."""
     while True:
         steps = runner_for(job, context).steps(runner_for)
-        outcome = finish(steps, after_each=lambda: monitor.look_at([job]))
+        outcome = finish(steps, after_each=lambda: monitor.refresh([job]))
         if outcome.state != "busy":
             return outcome
         monitor.say_once(f"{job.name}: another process has this run; waiting for it.")

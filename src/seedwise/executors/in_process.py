@@ -1,7 +1,8 @@
-"""Work in the caller's own process, on one device.
+"""Does jobs in the calling process, on one device.
 
-It serves what cannot leave that process, or gains nothing by it. A CUDA error steps down a path
-here too, but one that poisons the process ends the work, since nothing can replace the process.
+This is for jobs that cannot be sent to a worker, or gain nothing from one. After a CUDA error a
+slower path is tried here too. An error that leaves the process unable to use the GPU ends the
+work, since this process cannot be replaced.
 """
 
 import time
@@ -31,7 +32,7 @@ def first_working(
     stop: Event,
     say: Callable[[str], None],
 ) -> Iterator[tuple[str, dict[str, PathLimit]]]:
-    """Yields the first device that can be used, set up for work, and its path limits."""
+    """Yield the first device that can be used, set up for work, and its path limits."""
     with ExitStack() as stack:
         while True:
             device = devices.in_use[0]
@@ -53,18 +54,18 @@ def work_through(
     say: Callable[[str], None],
     callables: dict[str, Callable[..., Any]] | None = None,
 ) -> Generator[list[Outcome], None, None]:
-    """Does `jobs`, waiting for runs that others hold.
+    """Do the jobs, and wait for any run that another process holds.
 
-    Yields often, with the outcomes of the jobs that have ended since. Once `stop` is set, the
-    runs are checkpointed and the rest end as interrupted.
+    Yields often, with the outcomes that are new since the last yield. Once `stop` is set, the
+    active runs are checkpointed, and all remaining jobs end as interrupted.
     """
-    self_checks, left = self_checks_for(jobs), {job.run: job for job in jobs}
+    self_checks, remaining = self_checks_for(jobs), {job.run: job for job in jobs}
     devices = Devices(visible_devices(compute, self_checks), say)
     try:
-        while left:  # more than once only after a fault
+        while remaining:  # more than once only after a fault
             with first_working(devices, compute, self_checks, stop, say) as (device, limits):
                 context = WorkerContext(folder, compute, device, stop, callables or {}, limits)
-                yield from _until_fault(context, left, devices)
+                yield from _work_until_fault(context, remaining, devices)
     except StoppedError:
         return
     except DeviceError as error:
@@ -77,18 +78,19 @@ def work_through(
         ) from error
 
 
-def _until_fault(
-    context: WorkerContext, left: dict[str, Job], devices: Devices
+def _work_until_fault(
+    context: WorkerContext, remaining: dict[str, Job], devices: Devices
 ) -> Iterator[list[Outcome]]:
+    """Do jobs and take them out of `remaining`, until none is left or the GPU has a fault."""
     paths: dict[str, str] = {}
     worker = Worker(context, lambda job, path: paths.update({job.run: path}))
-    for job in left.values():
+    for job in remaining.values():
         worker.add(job)
     ended: list[Outcome] = []
     try:
         while not worker.idle:
             for outcome in worker.advance():
-                job = left[outcome.run]
+                job = remaining[outcome.run]
                 paths.pop(job.run, None)
                 if outcome.state == "busy":
                     time.sleep(0.5)
@@ -98,14 +100,14 @@ def _until_fault(
                     message = out_of_memory_message(job, outcome.message)
                     outcome = record_failure(context.folder, job, message)
                 ended.append(outcome)
-                del left[job.run]
+                del remaining[job.run]
             yield ended
             ended = []
     except DeviceFault as fault:
         worker.abandon()
-        under_way = [(left[run], path) for run, path in paths.items()]
-        if not devices.step_down(context.device, under_way, str(fault)):
+        running = [(remaining[run], path) for run, path in paths.items()]
+        if not devices.step_down(context.device, running, str(fault)):
             trace = "".join(traceback.format_exception(fault))
-            for run in paths or list(left):
-                ended.append(record_failure(context.folder, left.pop(run), f"{fault}.", trace))
+            for run in paths or list(remaining):
+                ended.append(record_failure(context.folder, remaining.pop(run), f"{fault}.", trace))
         yield ended

@@ -22,17 +22,19 @@ def execute(
     callables: dict[str, Callable[..., Any]] | None = None,
     early: list[WorkerProcess] | None = None,
 ) -> None:
-    if sent := [job for job in jobs if not job.needs_caller]:
+    if for_workers := [job for job in jobs if not job.needs_caller]:
         pool = Pool(folder, compute, monitor.say_once, early=early)
-        with closing(pool.work_through(sent, stop)) as work:
+        with closing(pool.work_through(for_workers, stop)) as work:
             for outcomes in work:
                 for outcome in outcomes:
-                    monitor.ended(outcome)
-                monitor.look_at(pool.active())
-    if kept := [job for job in jobs if job.needs_caller]:
+                    monitor.add_outcome(outcome)
+                monitor.refresh(pool.active())
+    if for_caller := [job for job in jobs if job.needs_caller]:
         from seedwise.executors.in_process import work_through
 
-        for outcomes in work_through(folder, kept, compute, stop, monitor.say_once, callables):
+        for outcomes in work_through(
+            folder, for_caller, compute, stop, monitor.say_once, callables
+        ):
             for outcome in outcomes:
-                monitor.ended(outcome)
-            monitor.look_at(kept)
+                monitor.add_outcome(outcome)
+            monitor.refresh(for_caller)

@@ -13,20 +13,20 @@ from typing import Any
 from seedwise import processes
 from seedwise.errors import SpecError
 from seedwise.executors.devices import Devices
-from seedwise.executors.worker_process import Message, WorkerProcess, dismiss
+from seedwise.executors.worker_process import Message, WorkerProcess, kill_unused
 from seedwise.jobs import resources
 from seedwise.jobs.job import Job, Outcome, out_of_memory_message, record_failure, self_checks_for
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
-_ATTEMPTS = 3  # for a job that keeps failing through no fault of its own
+_ATTEMPTS = 3  # for a job whose worker dies, or runs out of memory
 _BUSY_SECONDS = 1.0  # before asking again for a run that another command has
 
 
 class Pool:
-    """Hands jobs to workers on `devices`, or else on all that a worker finds.
+    """Hands jobs to workers on `devices`, or else on all devices that a worker finds.
 
-    `early` are workers that have been started already.
+    `early` lists workers that have been started already.
     """
 
     def __init__(
@@ -44,34 +44,34 @@ class Pool:
         self._early = early or []
         self._self_checks: list[str] | None = None
         self._waiting: dict[str, Job] = {}
-        self._ended: list[Outcome] = []
+        self._new_outcomes: list[Outcome] = []
         self._not_before: dict[str, float] = {}
         self._attempts: Counter[str] = Counter()
         self._cores, self._memory = resources.cores(), resources.free_memory()
-        self._most = compute.side_by_side or self._cores  # processes on the CPU
-        self._left_over = 0  # jobs that would make a last round on at most half of the cores
+        self._max_cpu_workers = compute.side_by_side or self._cores
+        self._last_round = 0  # the size of a last round that would use at most half of the cores
 
     def work_through(
         self, jobs: Sequence[Job], stop: Event
     ) -> Generator[list[Outcome], None, None]:
-        """Yields often, with the outcomes of the jobs that have ended since."""
+        """Do the jobs. Yields often, with the outcomes that are new since the last yield."""
         self._waiting, self._self_checks = {job.run: job for job in jobs}, self_checks_for(jobs)
         if self._compute.side_by_side is None and len(jobs) % self._cores <= self._cores // 2:
-            self._left_over = len(jobs) % self._cores
+            self._last_round = len(jobs) % self._cores
         try:
             if not self._devices.in_use:
-                self._find_devices(stop, spare=len(jobs) > 1 and self._most > 1)
+                self._find_devices(stop, with_spare=len(jobs) > 1 and self._max_cpu_workers > 1)
             while self.active() or (self._waiting and not stop.is_set()):
                 for process in self._processes:
                     if stop.is_set() or process.device not in (None, *self._devices.in_use):
                         process.ask_to_stop()
                 if not stop.is_set():
-                    self._hand_out()
-                dismiss(self._early, keep=self._left_over if self._is_cpu else 0)
+                    self._assign_jobs()
+                kill_unused(self._early, keep=self._last_round if self._is_cpu else 0)
                 with suppress(queue.Empty):
                     self._receive(*self._inbox.get(timeout=0.2), stop.is_set())
-                ended, self._ended = self._ended, []
-                yield ended
+                outcomes, self._new_outcomes = self._new_outcomes, []
+                yield outcomes
         finally:
             for process in self._processes:  # idle by now, unless the user insists on ending
                 process.kill()
@@ -85,22 +85,22 @@ class Pool:
 
     def _spawn(self) -> WorkerProcess:
         process = self._early.pop() if self._early else WorkerProcess(self._self_checks is not None)
-        process.report_to(self._inbox)
+        process.start_listening(self._inbox)
         directory = str(self._folder.path.resolve())
         process.send(json.dumps([directory, self._compute.model_dump(), self._self_checks]))
         self._processes.append(process)
         return process
 
-    def _find_devices(self, stop: Event, spare: bool) -> None:
+    def _find_devices(self, stop: Event, with_spare: bool) -> None:
         """Ask a worker which devices there are, since only workers load torch."""
-        for _ in range(1 + spare):
+        for _ in range(1 + with_spare):
             self._spawn()
-        deaths = 0
+        crashes = 0
         while not self._devices.in_use and not stop.is_set():
             process, message = self._inbox.get()
             if message is None:
                 self._processes.remove(process)
-                if (deaths := deaths + 1) >= _ATTEMPTS:
+                if (crashes := crashes + 1) >= _ATTEMPTS:
                     raise SpecError(
                         "Workers cannot start; the reason is above. Check the installation."
                     )
@@ -110,7 +110,7 @@ class Pool:
             else:
                 self._devices.in_use = message["devices"]
 
-    def _hand_out(self) -> None:
+    def _assign_jobs(self) -> None:
         now, active = time.monotonic(), {job.run for job in self.active()}
         for job in list(self._waiting.values()):
             waits = any(
@@ -119,7 +119,7 @@ class Pool:
             if waits or self._not_before.get(job.run, 0) > now:
                 continue
             cards = self._devices.untried(job.run) or self._devices.in_use
-            process = self._on_cpu(job) if self._is_cpu else self._on_gpu(job, cards)
+            process = self._worker_on_cpu(job) if self._is_cpu else self._worker_on_gpu(job, cards)
             if process is not None:
                 process.jobs[job.run] = self._waiting.pop(job.run)
                 process.send(job.model_dump_json())
@@ -127,33 +127,35 @@ class Pool:
             elif cards == self._devices.in_use:  # there is no room anywhere
                 return
 
-    def _on_cpu(self, job: Job) -> WorkerProcess | None:
+    def _worker_on_cpu(self, job: Job) -> WorkerProcess | None:
+        """Return a worker for the job, or None if it lacks cores or memory now."""
         together = [*self.active(), job]
         threads = sum(resources.threads_for(other, self._compute) for other in together)
         fits = threads <= self._cores or self._compute.side_by_side is not None
-        fits &= len(together) <= self._most
-        # The last runs take turns on the cores, which changes no bits, and none stands idle.
-        if len(self._waiting) <= self._left_over and threads == len(together):
-            fits |= len(together) <= self._cores + self._left_over
+        fits &= len(together) <= self._max_cpu_workers
+        # The last jobs share the cores, so that no core is idle. That changes no result.
+        if len(self._waiting) <= self._last_round and threads == len(together):
+            fits |= len(together) <= self._cores + self._last_round
         fits &= sum(other.memory for other in together) <= self._memory
         if len(together) > 1 and not fits:
             return None
         idle = (process for process in self._processes if not process.jobs)
-        return self._placed(next(idle, None), "cpu")
+        return self._assign_device(next(idle, None), "cpu")
 
-    def _on_gpu(self, job: Job, cards: list[str]) -> WorkerProcess | None:
+    def _worker_on_gpu(self, job: Job, cards: list[str]) -> WorkerProcess | None:
         owners = {process.device: process for process in self._processes}
         loads = {card: len(owners[card].jobs) if card in owners else 0 for card in cards}
         device = min(loads, key=lambda name: loads[name])
         if loads[device] >= resources.side_by_side_on_gpu(job, self._compute):
             return None
-        return self._placed(owners.get(device) or owners.get(None), device)
+        return self._assign_device(owners.get(device) or owners.get(None), device)
 
-    def _placed(self, process: WorkerProcess | None, device: str) -> WorkerProcess:
+    def _assign_device(self, process: WorkerProcess | None, device: str) -> WorkerProcess:
+        """Return the worker, or a new one, after giving it the device if it has none yet."""
         process = process or self._spawn()
         if process.device is None:
             process.device = device
-            lowered = {name: asdict(to) for name, to in self._devices.lowered[device].items()}
+            lowered = {name: asdict(limit) for name, limit in self._devices.lowered[device].items()}
             process.send(json.dumps([device, lowered]))
         return process
 
@@ -163,17 +165,17 @@ class Pool:
         if message is None:
             self._processes.remove(process)
             if process.device and not stopping:
-                self._after_death(process, process.device)
+                self._handle_exit(process, process.device)
         elif "say" in message:
             self._say(message["say"])
         elif "started" in message:
             process.paths[message["started"]] = message["path"]
         elif "fault" in message or "unusable" in message:
-            process.last_words = message
+            process.exit_message = message
         elif "run" in message and process.device:
-            self._after_outcome(process, process.device, Outcome(**message), stopping)
+            self._handle_outcome(process, process.device, Outcome(**message), stopping)
 
-    def _after_outcome(
+    def _handle_outcome(
         self, process: WorkerProcess, device: str, outcome: Outcome, stopping: bool
     ) -> None:
         job = process.jobs.pop(outcome.run)
@@ -184,56 +186,57 @@ class Pool:
             self._not_before[job.run] = time.monotonic() + _BUSY_SECONDS
             self._waiting[job.run] = job
         elif outcome.state == "out-of-memory":
-            self._devices.failed(device, job.run, None)
-            self._retry(job, out_of_memory_message(job, outcome.message), fewer=True)
+            self._devices.add_failure(device, job.run, None)
+            self._retry(job, out_of_memory_message(job, outcome.message), lacked_memory=True)
             if outcome.message and len(self._devices.in_use) > 1:
                 self._devices.retire(device, outcome.message)
         elif outcome.state == "interrupted" and not stopping:
-            self._put_back(job)
+            self._requeue(job)
         else:
             if outcome.state == "done":
-                self._devices.succeeded(device, job.run)
-            self._ended.append(outcome)
+                self._devices.add_success(device, job.run)
+            self._new_outcomes.append(outcome)
 
-    def _after_death(self, process: WorkerProcess, device: str) -> None:
-        status, words = process.process.returncode, dict(process.last_words)
+    def _handle_exit(self, process: WorkerProcess, device: str) -> None:
+        """Queue an ended worker's jobs again. Those that may be the cause use up an attempt."""
+        status, reason = process.process.returncode, dict(process.exit_message)
         ending = processes.describe_exit(status)
-        if device.startswith("cuda") and not words and processes.crashed(status):
-            words["fault"] = f"a crash ({ending})"
+        if device.startswith("cuda") and not reason and processes.crashed(status):
+            reason["fault"] = f"a crash ({ending})"
         blamed: list[Job] = []
-        if "unusable" in words:
-            self._devices.retire(device, words["unusable"])
-        elif "fault" in words:
+        if "unusable" in reason:
+            self._devices.retire(device, reason["unusable"])
+        elif "fault" in reason:
             paths = [(process.jobs[run], path) for run, path in process.paths.items()]
-            if not self._devices.step_down(device, paths, words["fault"]):
+            if not self._devices.step_down(device, paths, reason["fault"]):
                 blamed = [process.jobs[run] for run in process.paths or process.jobs]
-                self._say(f"{device} failed with {words['fault']}. Its worker starts again.")
-            verdict = f"The GPU failed {_ATTEMPTS} times on it, the last with {words['fault']}."
+                self._say(f"{device} failed with {reason['fault']}. Its worker starts again.")
+            message = f"The GPU failed {_ATTEMPTS} times on it, the last with {reason['fault']}."
         elif device in self._devices.in_use:
             blamed = list(process.jobs.values())
-            verdict = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
+            message = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
             advice = blamed[0].recipe.memory_advice if blamed else "a smaller model"
-            verdict += f" If memory ran out, use {advice}."
+            message += f" If memory ran out, use {advice}."
         for job in reversed(process.jobs.values()):
             if job in blamed:
-                self._devices.failed(device, job.run, words.get("fault"))
-                # A kill out of the blue is most often the system's answer to a lack of memory.
-                self._retry(job, verdict, ending == "SIGKILL", words.get("trace", ""))
+                self._devices.add_failure(device, job.run, reason.get("fault"))
+                # An unexplained SIGKILL most often means that the system ran out of memory.
+                self._retry(job, message, ending == "SIGKILL", reason.get("trace", ""))
             else:
-                self._put_back(job)
+                self._requeue(job)
 
-    def _retry(self, job: Job, verdict: str, fewer: bool, trace: str = "") -> None:
+    def _retry(self, job: Job, message: str, lacked_memory: bool, trace: str = "") -> None:
         """Start the job again, from its checkpoint. The recipe is never changed to make it fit."""
-        beside = len(self.active())
-        if fewer and beside and self._is_cpu:
-            self._most, self._left_over = min(self._most, beside), 0
-            self._say(f"{job.name} may have lacked memory; now {self._most} at a time.")
+        other_jobs = len(self.active())
+        if lacked_memory and other_jobs and self._is_cpu:
+            self._max_cpu_workers, self._last_round = min(self._max_cpu_workers, other_jobs), 0
+            self._say(f"{job.name} may have lacked memory; now {self._max_cpu_workers} at a time.")
         else:
             self._attempts[job.run] += 1
         if self._attempts[job.run] >= _ATTEMPTS and not self._devices.untried(job.run):
-            self._ended.append(record_failure(self._folder, job, verdict, trace))
+            self._new_outcomes.append(record_failure(self._folder, job, message, trace))
         else:
-            self._put_back(job)
+            self._requeue(job)
 
-    def _put_back(self, job: Job) -> None:
+    def _requeue(self, job: Job) -> None:
         self._waiting = {job.run: job} | self._waiting

@@ -1,4 +1,4 @@
-"""Shows how jobs are getting on: bars on a terminal, plain lines elsewhere and in the log."""
+"""Shows the jobs' progress: bars on a terminal, plain lines elsewhere and in the log."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,8 +15,8 @@ from seedwise.store import records
 from seedwise.store.folder import Folder
 from seedwise.wording import duration, printable
 
-_LOOK_SECONDS, _LINE_SECONDS = 0.25, 30.0
-_PATHS = {
+_REFRESH_SECONDS, _LINE_SECONDS = 0.25, 30.0
+_PATH_DESCRIPTIONS = {
     "packed-cpu": "packed tokens",
     "cuda-graphs": "CUDA graphs and a flat optimiser",
     "eager": "a flat optimiser, no graphs",
@@ -27,7 +27,7 @@ _PATHS = {
 
 
 class Monitor:
-    """Reads what workers write into the study folder, so it serves every executor alike."""
+    """Collects outcomes and shows progress, which it reads from the study folder."""
 
     def __init__(self, folder: Folder, shown: bool = True) -> None:
         self._folder = folder
@@ -42,12 +42,12 @@ class Monitor:
             redirect_stdout=False,
             disable=not (shown and self._console.is_terminal),
         )
-        self._whole = self._bars.add_task("All runs", total=1, left="", visible=False)
+        self._total = self._bars.add_task("All runs", total=1, left="", visible=False)
         self._jobs: dict[str, Job] = {}
         self._tasks: dict[str, TaskID] = {}
-        self._said: set[str] = set()
-        self._lined: dict[str, float] = {}
-        self._looked = self._began = self._work = self._work_done = 0.0
+        self._printed: set[str] = set()
+        self._last_line: dict[str, float] = {}  # when each run last got a line of progress
+        self._last_refresh = self._began = self._work = self._work_done = 0.0
         self.outcomes: dict[str, Outcome] = {}
         self.after_each: Callable[[str], None] = lambda run: None
 
@@ -59,8 +59,9 @@ class Monitor:
         self._bars.__exit__(None, None, None)
 
     def expect(self, jobs: Sequence[Job]) -> None:
+        """Add jobs to the total, and announce them."""
         self._jobs |= {job.run: job for job in jobs}
-        self._work += sum(_work(job) for job in jobs)
+        self._work += sum(_weight(job) for job in jobs)
         self._began = self._began or time.monotonic()
         training = sum(job.trains for job in jobs)
         prompting = sum(job.record.origin == "prompted" for job in jobs)
@@ -69,36 +70,36 @@ class Monitor:
             f"{training:,} to train, {prompts}{len(jobs) - training - prompting:,} only to score."
         )
 
-    def say(self, text: str, aloud: bool = True) -> None:
+    def say(self, text: str, on_console: bool = True) -> None:
         text = printable(text, lines=True)
-        if aloud:
+        if on_console:
             self._console.print(text, soft_wrap=True, emoji=False)
-        # The log is a courtesy: a full disk is reported by the write that matters.
+        # The log is not essential. A full disk is reported when a result is written.
         with suppress(OSError), self._folder.log().open("a", encoding="utf-8") as log:
             log.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text}\n")
 
-    def look_at(self, jobs: Iterable[Job]) -> None:
+    def refresh(self, jobs: Iterable[Job]) -> None:
         """Update the display for jobs that may be running. Cheap to call often."""
         now = time.monotonic()
-        if now - self._looked < _LOOK_SECONDS:
+        if now - self._last_refresh < _REFRESH_SECONDS:
             return
-        self._looked, done = now, self._work_done
+        self._last_refresh, done = now, self._work_done
         for job in jobs:
             progress = None if job.run in self.outcomes else self._folder.run(job.run).progress()
             if progress is not None:
                 trained = progress.step / max(1, progress.steps)
                 is_under_way = progress.doing == "training" or not job.trains
-                done += _work(job) * (trained if is_under_way else 1) * 0.9
-                self._show(job, progress, now)
+                done += _weight(job) * (trained if is_under_way else 1) * 0.9
+                self._show_job(job, progress, now)
         share = done / self._work if self._work else 0.0
         left = f"{duration((now - self._began) * (1 / share - 1))} left" if share > 0.01 else ""
         name = f"{len(self.outcomes):,} of {len(self._jobs):,} runs"
-        self._bars.update(self._whole, completed=share, description=name, left=left, visible=True)
+        self._bars.update(self._total, completed=share, description=name, left=left, visible=True)
 
-    def ended(self, outcome: Outcome) -> None:
+    def add_outcome(self, outcome: Outcome) -> None:
         job = self._jobs[outcome.run]
         self.outcomes[job.run] = outcome
-        self._work_done += _work(job)
+        self._work_done += _weight(job)
         if job.run in self._tasks:
             self._bars.remove_task(self._tasks.pop(job.run))
         record = self._folder.run(job.run).record() if outcome.state == "done" else None
@@ -108,7 +109,7 @@ class Monitor:
             "interrupted": "stopped; it goes on from here next time.",
         }.get(outcome.state, f"failed. {outcome.message}")
         if record and record.machines and (job.trains or job.steps):
-            self._name_path(record.machines[-1])
+            self._announce_engine(record.machines[-1])
         if record and job.trains:
             text = f"trained in {duration(record.seconds or 0)}."
             if record.truncated:
@@ -121,36 +122,36 @@ class Monitor:
         self.say(" ".join([count, f"{job.name}: {text}", *outcome.notes]))
         self.after_each(job.run)
 
-    def _show(self, job: Job, progress: records.Progress, now: float) -> None:
+    def _show_job(self, job: Job, progress: records.Progress, now: float) -> None:
         if progress.machine:
-            self._name_path(progress.machine)
+            self._announce_engine(progress.machine)
         left = ""
         if progress.seconds_per_step:
             left = f"{duration((progress.steps - progress.step) * progress.seconds_per_step)} left"
         name = f"{job.name}: {progress.doing}"
         if job.run not in self._tasks:
-            self._tasks[job.run], self._lined[job.run] = self._bars.add_task(name, left=""), now
+            self._tasks[job.run], self._last_line[job.run] = self._bars.add_task(name, left=""), now
         task, step, steps = self._tasks[job.run], progress.step, progress.steps
         self._bars.update(task, description=name, completed=step, total=steps, left=left)
-        if now - self._lined[job.run] >= _LINE_SECONDS:
+        if now - self._last_line[job.run] >= _LINE_SECONDS:
             loss = "" if progress.loss is None else f"loss {progress.loss:.3f}"
             parts = [name, f"{step:,} of {steps:,}", loss, left]
-            self.say(", ".join(filter(None, parts)), aloud=self._bars.disable)
-            self._lined[job.run] = now
+            self.say(", ".join(filter(None, parts)), on_console=self._bars.disable)
+            self._last_line[job.run] = now
 
-    def _name_path(self, machine: records.Machine) -> None:
+    def _announce_engine(self, machine: records.Machine) -> None:
         threads = f", {machine.threads} thread(s) a run" if machine.device == "cpu" else ""
         reason = f", since {machine.reason}" if machine.reason else ""
         self.say_once(
-            f"Engine: {machine.path} ({_PATHS[machine.path]}), {machine.precision}, "
+            f"Engine: {machine.path} ({_PATH_DESCRIPTIONS[machine.path]}), {machine.precision}, "
             f"on {machine.hardware}{threads}{reason}."
         )
 
     def say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+        if text not in self._printed:
+            self._printed.add(text)
             self.say(text)
 
 
-def _work(job: Job) -> int:
+def _weight(job: Job) -> int:
     return max(1, job.steps)

@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from seedwise.errors import SpecError
-from seedwise.executors.bundles import ENVIRONMENT, Bundle, Submission, Task, bundled, report
+from seedwise.executors.bundles import (
+    ENVIRONMENT,
+    Bundle,
+    Submission,
+    Task,
+    make_bundles,
+    update_monitor,
+)
 from seedwise.executors.progress import Monitor
 from seedwise.jobs import resources
 from seedwise.jobs.job import Job, Outcome
@@ -26,7 +33,7 @@ from seedwise.store.folder import Folder
 
 _CONNECT_SECONDS = 60.0  # Ray itself would keep trying for a quarter of an hour
 _STOP_SECONDS = 120.0  # for tasks to checkpoint
-_WATCH_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 
 def execute(
@@ -48,28 +55,28 @@ def execute(
         if stop.is_set():
             return
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        gpus, compute = devices(nodes, compute, spec)
-        bundles = bundled(
+        gpus, compute = choose_devices(nodes, compute, spec)
+        bundles = make_bundles(
             folder, jobs, compute, spec.runs_per_job, lambda j: threads_for(j, compute, nodes, gpus)
         )
-        wants = [request(bundle, nodes, gpus) for bundle in bundles]
+        requests = [resources_for(bundle, nodes, gpus) for bundle in bundles]
         monitor.say(f"Ray: {len(bundles):,} task(s) for {len(nodes):,} node(s), {gpus:g} GPU each.")
-        for cpus in sorted({want["num_cpus"] for want in wants}):
-            if not _fitting(nodes, cpus, gpus):
+        for cpus in sorted({request["num_cpus"] for request in requests}):
+            if not _fitting_nodes(nodes, cpus, gpus):
                 monitor.say(
                     f"No node has {cpus:g} CPU(s) and {gpus:g} GPU; waiting for one to join. If "
                     "none will, press Ctrl-C and change compute.threads or ray.gpus."
                 )
         submission = Submission.write(folder.cache / "ray", bundles)
-        _Driver(ray, folder, submission, bundles, wants, spec.retries, monitor).run(stop)
+        _Driver(ray, folder, submission, bundles, requests, spec.retries, monitor).run(stop)
         with suppress(OSError):  # a cancelled task may still be writing
             files.remove(submission.path)
 
 
-def devices(
+def choose_devices(
     nodes: Sequence[dict[str, float]], compute: ComputeSpec, spec: RaySpec
 ) -> tuple[float, ComputeSpec]:
-    """GPUs for each task, and settings under which a task never takes one that it did not book."""
+    """Return the GPUs for each task, and settings under which it uses no unreserved GPU."""
     gpus = spec.gpus
     if gpus is None:
         offered = compute.device == "auto" and any(node.get("GPU") for node in nodes)
@@ -89,20 +96,27 @@ def threads_for(
     return min(usual, largest or usual)
 
 
-def request(bundle: Bundle, nodes: Sequence[dict[str, float]], gpus: float) -> dict[str, float]:
-    want = {"num_cpus": bundle.threads, "num_gpus": gpus}
-    offered = max((n.get("memory", 0) for n in _fitting(nodes, bundle.threads, gpus)), default=0)
-    if offered and not gpus:  # only an estimate, so it spaces tasks out but never bars one
-        want["memory"] = int(min(offered, max(job.memory for job in bundle.jobs)))
-    return want
+def resources_for(
+    bundle: Bundle, nodes: Sequence[dict[str, float]], gpus: float
+) -> dict[str, float]:
+    """Return the CPUs, GPUs and memory to reserve for a bundle's task."""
+    request = {"num_cpus": bundle.threads, "num_gpus": gpus}
+    offered = max(
+        (n.get("memory", 0) for n in _fitting_nodes(nodes, bundle.threads, gpus)), default=0
+    )
+    if offered and not gpus:  # an estimate must never exceed what the largest node has
+        request["memory"] = int(min(offered, max(job.memory for job in bundle.jobs)))
+    return request
 
 
-def _fitting(nodes: Sequence[dict[str, float]], cpus: float, gpus: float) -> list[dict[str, float]]:
+def _fitting_nodes(
+    nodes: Sequence[dict[str, float]], cpus: float, gpus: float
+) -> list[dict[str, float]]:
     return [node for node in nodes if node.get("CPU", 0) >= cpus and node.get("GPU", 0) >= gpus]
 
 
 class _Driver:
-    """Retries are ours and not Ray's, so that the user hears of them."""
+    """Submits the tasks and follows them. Ray's retries are off, since they would be silent."""
 
     def __init__(
         self,
@@ -110,105 +124,109 @@ class _Driver:
         folder: Folder,
         submission: Submission,
         bundles: list[Bundle],
-        wants: list[dict[str, float]],
+        requests: list[dict[str, float]],
         retries: int,
         monitor: Monitor,
     ) -> None:
         self._ray, self._folder, self._submission, self._monitor = ray, folder, submission, monitor
-        self._bundles, self._wants, self._retries = bundles, wants, retries
-        self._waiting = [
-            Task(submission, index, bundle.jobs) for index, bundle in enumerate(bundles)
-        ]
-        self._sent: dict[Any, Task] = {}
-        self._deaths: Counter[Task] = Counter()
+        self._bundles, self._requests, self._retries = bundles, requests, retries
+        self._waiting = [Task(submission, i, bundle.jobs) for i, bundle in enumerate(bundles)]
+        self._submitted: dict[Any, Task] = {}
+        self._failures: Counter[Task] = Counter()
         self._remote = ray.remote(max_retries=0, runtime_env={"env_vars": ENVIRONMENT})(_in_task)
 
     def run(self, stop: Stop) -> None:
         try:
-            while (self._waiting or self._sent) and not stop.is_set():
-                self._send()
+            while (self._waiting or self._submitted) and not stop.is_set():
+                self._submit_ready()
                 self._collect(stop)
-            if self._sent:
-                self._wind_down(stop)
+            if self._submitted:
+                self._stop_tasks(stop)
         finally:
-            for reference in self._sent:  # the user insists on ending, or a task does not answer
+            for (
+                reference
+            ) in self._submitted:  # the user insists on ending, or a task does not answer
                 self._ray.cancel(reference, force=True)
-        for task in self._sent.values():
-            task.conclude(self._folder, self._monitor, None)
+        for task in self._submitted.values():
+            task.finish(self._folder, self._monitor, None)
 
-    def _send(self) -> None:
-        held = []
+    def _submit_ready(self) -> None:
+        """Submit the waiting tasks whose prerequisites have ended."""
+        blocked = []
         for task in self._waiting:
             if self._bundles[task.index].after <= self._monitor.outcomes.keys():
-                remote = self._remote.options(name="seedwise", **self._wants[task.index])
-                self._sent[remote.remote(str(self._submission.path), task.index)] = task
+                remote = self._remote.options(name="seedwise", **self._requests[task.index])
+                self._submitted[remote.remote(str(self._submission.path), task.index)] = task
             else:
-                held.append(task)
-        self._waiting = held
+                blocked.append(task)
+        self._waiting = blocked
 
     def _collect(self, stop: Stop) -> None:
-        references = list(self._sent)
-        over, _ = self._ray.wait(references, num_returns=len(references), timeout=0.5)
-        report(list(self._sent.values()), self._monitor)
-        for reference in over:
-            task = self._sent.pop(reference)
-            death, again = self._end_of(reference)
-            self._deaths[task] += death is not None
-            report([task], self._monitor)
+        """Wait briefly for tasks to end, and finish or retry those that have."""
+        references = list(self._submitted)
+        ready, _ = self._ray.wait(references, num_returns=len(references), timeout=0.5)
+        update_monitor(list(self._submitted.values()), self._monitor)
+        for reference in ready:
+            task = self._submitted.pop(reference)
+            failure, can_retry = self._read_result(reference)
+            self._failures[task] += failure is not None
+            update_monitor([task], self._monitor)
             unfinished = [job for job in task.jobs if self._submission.outcome(job.run) is None]
             if stop.is_set() or not unfinished:
-                task.conclude(self._folder, self._monitor, None)
-            elif again and self._deaths[task] <= self._retries:
-                why = death or "Its Ray worker was told to end."
+                task.finish(self._folder, self._monitor, None)
+            elif can_retry and self._failures[task] <= self._retries:
+                why = failure or "Its Ray worker was told to end."
                 self._monitor.say(f"{unfinished[0].name}: starting again. {why}")
                 self._waiting.insert(0, task)
             else:
-                spent = f" That was try {self._deaths[task]}; see ray.retries." if again else ""
-                task.conclude(self._folder, self._monitor, f"{death}{spent}")
+                tries = (
+                    f" That was try {self._failures[task]}; see ray.retries." if can_retry else ""
+                )
+                task.finish(self._folder, self._monitor, f"{failure}{tries}")
 
-    def _end_of(self, reference: Any) -> tuple[str | None, bool]:
-        """How a task died, if it did, and whether trying again could help."""
+    def _read_result(self, reference: Any) -> tuple[str | None, bool]:
+        """Read a task's outcomes. Return its failure, if any, and whether a retry could help."""
         try:
             for outcome in map(Outcome.model_validate_json, self._ray.get(reference)):
-                self._submission.ended[outcome.run] = outcome
+                self._submission.outcomes[outcome.run] = outcome
         except self._ray.exceptions.RayTaskError as error:
-            return f"Its Ray task could not work. {_gist(error.cause)}", False
+            return f"Its Ray task could not work. {_first_paragraph(error.cause)}", False
         except self._ray.exceptions.RayError as error:
             return f"Its Ray task died ({type(error).__name__}).", True
         return None, True
 
-    def _wind_down(self, stop: Stop) -> None:
+    def _stop_tasks(self, stop: Stop) -> None:
         self._monitor.say("Waiting for the tasks to checkpoint. Ctrl-C again ends them at once.")
-        self._submission.tell("stop", "now")
-        news = self._submission.news()
-        for reference, task in list(self._sent.items()):
-            if f"started-{task.index}" not in news:
+        self._submission.write_message("stop", "now")
+        message_names = self._submission.message_names()
+        for reference, task in list(self._submitted.items()):
+            if f"started-{task.index}" not in message_names:
                 self._ray.cancel(reference, force=True)
-                del self._sent[reference]
+                del self._submitted[reference]
         deadline = time.monotonic() + _STOP_SECONDS
-        while self._sent and time.monotonic() < deadline:
+        while self._submitted and time.monotonic() < deadline:
             self._collect(stop)
 
 
 def _in_task(directory: str, index: int) -> list[str]:
-    """What a task runs. It also returns its outcomes, which a full disk would lose."""
-    submission, looked = Submission(Path(directory)), 0.0
+    """Run one bundle inside a Ray task. Also return the outcomes, which a full disk would lose."""
+    submission, last_poll = Submission(Path(directory)), 0.0
     with stop_on_signals() as stop:
 
-        def watch() -> None:
-            nonlocal looked
-            if time.monotonic() - looked >= _WATCH_SECONDS:
-                looked = time.monotonic()
-                if submission.told("stop"):
+        def poll_for_stop() -> None:
+            nonlocal last_poll
+            if time.monotonic() - last_poll >= _POLL_SECONDS:
+                last_poll = time.monotonic()
+                if submission.read_message("stop"):
                     stop.set()
 
-        submission.perform(index, stop, watch)
-    return [outcome.model_dump_json() for outcome in submission.ended.values()]
+        submission.run_bundle(index, stop, poll_for_stop)
+    return [outcome.model_dump_json() for outcome in submission.outcomes.values()]
 
 
 @contextmanager
 def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
-    if ray.is_initialized():  # the caller's own connection, with whatever settings it needed
+    if ray.is_initialized():  # keep the caller's connection and its settings
         yield
         return
     if address == "auto":
@@ -217,26 +235,28 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
 
     def connect() -> None:
         try:
-            if found := re.fullmatch(r"(?:\w+://)?\[?(.+?)]?:(\d+)/?", address):
-                socket.create_connection((found[1], int(found[2])), timeout=10).close()
+            if match := re.fullmatch(r"(?:\w+://)?\[?(.+?)]?:(\d+)/?", address):
+                socket.create_connection((match[1], int(match[2])), timeout=10).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except Exception as error:
             problems.append(error)
 
-    # Off the main thread it can be given up on.
+    # Connect in another thread, so that an attempt that hangs can be abandoned.
     thread = threading.Thread(target=connect, daemon=True)
     thread.start()
     deadline = time.monotonic() + _CONNECT_SECONDS
     while thread.is_alive() and not stop.is_set() and time.monotonic() < deadline:
         thread.join(0.1)
     if (problems or thread.is_alive()) and not stop.is_set():
-        reason = _gist(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
+        reason = (
+            _first_paragraph(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
+        )
         raise SpecError(
             f'Cannot reach a Ray cluster at "{address}". {reason}\nStart one with `ray start '
             "--head`, or set `address` under [ray] to its head's HOST:PORT."
         )
     if threading.current_thread() is threading.main_thread():
-        # Behind Python's back, Ray has put in a handler of its own that ends the process.
+        # Restore our handler. Ray's native code has replaced it with one that ends the process.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
     try:
         yield
@@ -245,7 +265,7 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
             ray.shutdown()
 
 
-def _gist(error: BaseException) -> str:
-    """Its first paragraph, on one line: Ray's errors go on for pages."""
+def _first_paragraph(error: BaseException) -> str:
+    """Return an error's first paragraph on one line. Ray's errors can be pages long."""
     text = " ".join(str(error).strip().partition("\n\n")[0].split())
     return (text[:500].rstrip(".") or type(error).__name__) + "."

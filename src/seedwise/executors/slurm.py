@@ -1,4 +1,4 @@
-"""The Slurm executor: job arrays of bundles, which go on whether or not a command follows them."""
+"""The Slurm executor. It submits bundles as job arrays, which continue if the command ends."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from seedwise.errors import StoreError
 from seedwise.executors import sbatch
-from seedwise.executors.bundles import Bundle, Submission, Task, bundled, report
+from seedwise.executors.bundles import Bundle, Submission, Task, make_bundles, update_monitor
 from seedwise.executors.progress import Monitor
 from seedwise.executors.sbatch import QueueState, SlurmError
 from seedwise.jobs.job import Job
@@ -26,7 +26,7 @@ from seedwise.store import files, locks
 from seedwise.store.folder import Folder
 
 RECEIPT = "submitted.json"
-_ASK_SECONDS = 30.0  # the longest pause between questions to Slurm; young jobs get shorter ones
+_QUERY_SECONDS = 30.0  # the longest pause between queries of the queue; it is shorter at first
 _ORDINARY_WAITS = {"None", "Priority", "Resources", "Dependency", "BeginTime", "JobArrayTaskLimit"}
 _CURES = {
     "OUT_OF_MEMORY": " Ask for more `mem` in slurm.options.",
@@ -35,14 +35,15 @@ _CURES = {
 
 
 class Receipt(BaseModel):
-    batch: Path  # its folder, so that a copy of a study does not take the original's jobs
+    """The ids that Slurm gave to a submission's tasks."""
+
+    batch: Path  # the submission's folder, so that a copied study does not take the original's jobs
     user: int
     ids: list[str]  # by bundle
 
 
 @dataclass(eq=False)
-class _Queued:
-    task: Task
+class _SlurmTask(Task):
     id: str
     user: int
 
@@ -52,7 +53,7 @@ class _Queued:
 
     @property
     def log(self) -> Path:
-        return self.task.submission.path / f"{self.id}_0_log.out"
+        return self.submission.path / f"{self.id}_0_log.out"
 
 
 def execute(
@@ -68,27 +69,26 @@ def execute(
     sbatch.require(slurm, home)
     threads_for = partial(sbatch.threads_for, compute=compute, slurm=slurm)
     with locks.held(home / "lock", seconds=-1):
-        queued = _adopt(home, jobs, slurm)
-        taken = {job.run for each in queued for job in each.task.jobs}
+        tasks = _adopt_queued_tasks(home, jobs, slurm)
+        taken = {job.run for task in tasks for job in task.jobs}
         if taken:
             monitor.say(f"{len(taken):,} run(s) are with Slurm already, and stay as submitted.")
         new = [job for job in jobs if job.run not in taken]
-        bundles = bundled(folder, new, compute, slurm.runs_per_job, threads_for)
-        if bundles:
-            _submit(home, bundles, slurm, queued, monitor, stop)
+        if bundles := make_bundles(folder, new, compute, slurm.runs_per_job, threads_for):
+            _submit(home, bundles, slurm, tasks, monitor, stop)
     if wait:
-        _follow(folder, queued, slurm, monitor, stop)
-    if queued := [each for each in queued if each.task.jobs]:
+        _wait_for(folder, tasks, slurm, monitor, stop)
+    if arrays := dict.fromkeys(task.array for task in tasks if task.jobs):
         monitor.say(
             "The jobs go on without this command.\n"
             f"  To look:   seedwise status {shlex.quote(str(folder.path))}\n"
-            f"  To cancel: scancel {' '.join(dict.fromkeys(each.array for each in queued))}\n"
+            f"  To cancel: scancel {' '.join(arrays)}\n"
             "  To follow them, or to get the report when they are done, run the study again."
         )
 
 
-def _adopt(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_Queued]:
-    """Tasks that an earlier command queued, and that will do all that some of `jobs` ask."""
+def _adopt_queued_tasks(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_SlurmTask]:
+    """Find the tasks that an earlier command queued, and that will do some of `jobs` in full."""
     receipts = []
     for path in sorted(home.glob(f"*/{RECEIPT}"), reverse=True):
         with suppress(StoreError):  # at worst a run is queued twice, and trained once
@@ -97,25 +97,26 @@ def _adopt(home: Path, jobs: Sequence[Job], slurm: SlurmSpec) -> list[_Queued]:
                 receipts.append(receipt)
     if not receipts:
         return []
-    standings = sbatch.queue({receipt.user for receipt in receipts}, slurm)
+    statuses = sbatch.read_queue({receipt.user for receipt in receipts}, slurm)
     wanted, adopted = {job.run: job for job in jobs}, []
     for receipt in receipts:
         submission = Submission(receipt.batch)
-        alive = [name for name in receipt.ids if name in standings and not standings[name].is_over]
+        alive = [name for name in receipt.ids if name in statuses and not statuses[name].is_over]
         if not alive and receipt.user == os.getuid():
             files.remove(submission.path / RECEIPT)  # Slurm may give these ids to other jobs
         # A task that was cancelled a moment ago is COMPLETING.
-        for name in (name for name in alive if standings[name].state != "COMPLETING"):
+        for name in (name for name in alive if statuses[name].state != "COMPLETING"):
             index = receipt.ids.index(name)
             with suppress(StoreError):
-                same = [job for job in submission.left(index) if _covers(job, wanted.get(job.run))]
-                if same:
-                    task = Task(submission, index, [wanted.pop(job.run) for job in same])
-                    adopted.append(_Queued(task, name, receipt.user))
+                unfinished = submission.unfinished_jobs(index)
+                if covered := [job.run for job in unfinished if _covers(job, wanted.get(job.run))]:
+                    taken = [wanted.pop(run) for run in covered]
+                    adopted.append(_SlurmTask(submission, index, taken, name, receipt.user))
     return adopted
 
 
 def _covers(earlier: Job, job: Job | None) -> bool:
+    """Whether the earlier job trains and scores everything that `job` would."""
     if job is None or (job.trains and not earlier.trains):
         return False
     return {s.fingerprint for s in job.evaluate} <= {s.fingerprint for s in earlier.evaluate}
@@ -125,113 +126,122 @@ def _submit(
     home: Path,
     bundles: list[Bundle],
     slurm: SlurmSpec,
-    queued: list[_Queued],
+    tasks: list[_SlurmTask],
     monitor: Monitor,
     stop: Stop,
 ) -> None:
-    """One array for each stage and thread count, cut to the largest that the cluster takes."""
-    most, name = sbatch.largest_array(slurm), f"seedwise-{bundles[0].folder.name}"
+    """Submit an array for each stage and thread count, and add the new tasks to `tasks`.
+
+    An array that is larger than the cluster allows is split.
+    """
+    max_size, name = sbatch.max_array_size(slurm), f"seedwise-{bundles[0].folder.name}"
     stages = Counter(bool(bundle.after) for bundle in bundles)
-    for (stage, threads), alike in groupby(bundles, lambda b: (bool(b.after), b.threads)):
-        group = list(alike)
-        for part in (group[start : start + most] for start in range(0, len(group), most)):
+    for (stage, threads), same_kind in groupby(bundles, lambda b: (bool(b.after), b.threads)):
+        group = list(same_kind)
+        for part in (group[start : start + max_size] for start in range(0, len(group), max_size)):
             if stop.is_set():
                 return
             first_stages = set().union(*(bundle.after for bundle in part))
-            after = {q.array for q in queued if any(j.run in first_stages for j in q.task.jobs)}
+            after = {t.array for t in tasks if any(job.run in first_stages for job in t.jobs)}
             parallel = max(1, slurm.parallel * len(part) // stages[stage])
-            settings = sbatch.parameters(slurm, name, threads, parallel, sorted(after))
+            settings = sbatch.submitit_parameters(slurm, name, threads, parallel, sorted(after))
             submission = Submission.write(home, part)
-            task = partial(_in_job, requeues=slurm.requeues)
+            function = partial(_in_job, requeues=slurm.requeues)
             try:
-                ids = sbatch.submit(submission.path, settings, task, len(part))
+                ids = sbatch.submit(submission.path, settings, function, len(part))
             except SlurmError as error:
                 files.remove(submission.path)
                 kept = " Jobs that are queued already stay, and are not queued twice."
                 raise SlurmError(
                     f"{error}\nCheck slurm.options. If there are too many jobs, raise "
-                    f"slurm.runs_per_job.{kept if queued else ''}"
+                    f"slurm.runs_per_job.{kept if tasks else ''}"
                 ) from error
             receipt = Receipt(batch=submission.path, user=os.getuid(), ids=ids)
             files.write_record(submission.path / RECEIPT, receipt)
             for index, bundle in enumerate(part):
-                queued.append(
-                    _Queued(Task(submission, index, bundle.jobs), ids[index], receipt.user)
-                )
+                tasks.append(_SlurmTask(submission, index, bundle.jobs, ids[index], receipt.user))
             monitor.say(
-                f"Slurm job {queued[-1].array}: {len(part):,} task(s), {threads} thread(s) a run. "
+                f"Slurm job {tasks[-1].array}: {len(part):,} task(s), {threads} thread(s) a run. "
                 f"Logs: {submission.path}"
             )
 
 
-def _follow(
-    folder: Folder, queued: list[_Queued], slurm: SlurmSpec, monitor: Monitor, stop: Stop
+def _wait_for(
+    folder: Folder, tasks: list[_SlurmTask], slurm: SlurmSpec, monitor: Monitor, stop: Stop
 ) -> None:
-    began = ask_at = time.monotonic()
-    said: set[str] = set()
-    while (queued := [each for each in queued if each.task.jobs]) and not stop.is_set():
-        report([each.task for each in queued], monitor)
-        if (now := time.monotonic()) >= ask_at:
-            ask_at = now + min(_ASK_SECONDS, 2 + (now - began) / 20)
-            for text in _ask(folder, queued, slurm, monitor):
-                if text not in said and not stop.is_set():
-                    said.add(text)
-                    monitor.say(text)
+    began = next_query = time.monotonic()
+    while (tasks := [task for task in tasks if task.jobs]) and not stop.is_set():
+        update_monitor(tasks, monitor)
+        if (now := time.monotonic()) >= next_query:
+            next_query = now + min(_QUERY_SECONDS, 2 + (now - began) / 20)
+            for notice in _check_queue(folder, tasks, slurm, monitor):
+                if not stop.is_set():
+                    monitor.say_once(notice)
         stop.wait(1)
 
 
-def _ask(folder: Folder, queued: list[_Queued], slurm: SlurmSpec, monitor: Monitor) -> list[str]:
-    """Concludes the tasks that are over. Returns what the user should know about the others."""
+def _check_queue(
+    folder: Folder, tasks: list[_SlurmTask], slurm: SlurmSpec, monitor: Monitor
+) -> list[str]:
+    """Finish the tasks that have ended, and return notices for the user about the others."""
     try:
-        standings = sbatch.queue({each.user for each in queued}, slurm)
+        statuses = sbatch.read_queue({task.user for task in tasks}, slurm)
     except SlurmError as error:  # controllers restart, and jobs outlive that
         return [f"Slurm does not answer; still waiting. {error}"]
-    remarks = []
-    for each in queued:
-        standing = standings.get(each.id)
-        if standing is None or standing.is_over:
-            if each.task.jobs:
-                each.task.conclude(folder, monitor, _death(each, standing))
-        elif standing.state == "PENDING" and standing.reason not in _ORDINARY_WAITS:
-            remarks.append(f"Slurm job {each.array} is pending: {standing.reason}.")
-    return remarks
+    notices = []
+    for task in tasks:
+        status = statuses.get(task.id)
+        if status is None or status.is_over:
+            if task.jobs:
+                task.finish(folder, monitor, _describe_failure(task, status))
+        elif status.state == "PENDING" and status.reason not in _ORDINARY_WAITS:
+            notices.append(f"Slurm job {task.array} is pending: {status.reason}.")
+    return notices
 
 
-def _death(each: _Queued, standing: QueueState | None) -> str | None:
-    if standing is not None and standing.state in ("CANCELLED", "PREEMPTED"):
+def _describe_failure(task: _SlurmTask, status: QueueState | None) -> str | None:
+    """Say why a task ended without a result. None if it was cancelled or preempted."""
+    if status is not None and status.state in ("CANCELLED", "PREEMPTED"):
         return None
-    how = f"ended as {standing.state}" if standing else "left the queue"
-    text = f"Slurm job {each.id} {how} without a result."
-    text += _CURES.get(standing.state, "") if standing else ""
+    how = f"ended as {status.state}" if status else "left the queue"
+    text = f"Slurm job {task.id} {how} without a result."
+    text += _CURES.get(status.state, "") if status else ""
     try:
-        with each.log.open("rb") as log:
+        with task.log.open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 1000))
             lines = log.read().decode(errors="replace").splitlines()[-5:]
     except OSError:
-        if standing is None:  # Slurm forgets at once an array's tasks that are cancelled unstarted
+        if status is None:  # Slurm at once forgets an array's task that is cancelled in the queue
             return None
-        return f"{text} It wrote no log. Do the nodes see {each.log.parent}?"
-    return "\n  ".join([f"{text} The end of {each.log}:", *lines])
+        return f"{text} It wrote no log. Do the nodes see {task.log.parent}?"
+    return "\n  ".join([f"{text} The end of {task.log}:", *lines])
 
 
 def _in_job(directory: str, index: int, requeues: int) -> None:
-    """What a task runs. submitit's own handlers would requeue without waiting for a checkpoint."""
+    """Run one bundle inside a Slurm job, and requeue the job before its time limit.
+
+    submitit's signal handlers are not used, since they requeue without waiting for a checkpoint.
+    """
     import submitit
 
     submission = Submission(Path(directory))
     with stop_on_signals() as stop:
-        submission.perform(index, stop)
-        if stop.signal in (signal.SIGUSR1, signal.SIGUSR2) and submission.left(index):
-            times = int(submission.told(f"requeued-{index}") or 0)
+        submission.run_bundle(index, stop)
+        if stop.signal in (signal.SIGUSR1, signal.SIGUSR2) and submission.unfinished_jobs(index):
+            requeue_count = int(submission.read_message(f"requeued-{index}") or 0)
             try:
-                if times >= requeues:
-                    raise SlurmError(f"It was requeued {times} time(s), as slurm.requeues allows.")
-                submission.tell(f"requeued-{index}", str(times + 1))
+                if requeue_count >= requeues:
+                    raise SlurmError(
+                        f"It was requeued {requeue_count} time(s), as slurm.requeues allows."
+                    )
+                submission.write_message(f"requeued-{index}", str(requeue_count + 1))
                 print("Checkpointed on Slurm's warning signal; requeueing.")
-                sbatch.command("scontrol", "requeue", submitit.JobEnvironment().job_id)
+                sbatch.run_command("scontrol", "requeue", submitit.JobEnvironment().job_id)
             except SlurmError as error:
                 cure = "Run the study again, and it goes on from its checkpoint."
-                submission.give_up(index, f"Its job reached the time limit. {cure} {error}")
+                submission.fail_unfinished_jobs(
+                    index, f"Its job reached the time limit. {cure} {error}"
+                )
     outcomes = [submission.outcome(job.run) for job in submission.bundle(index).jobs]
     if any(outcome is None or outcome.state == "failed" for outcome in outcomes):
         raise SystemExit(1)  # for sacct, and for mail on failure

@@ -1,4 +1,4 @@
-"""A worker process as its owner sees it. `worker/__main__.py` is the other end."""
+"""Starts a worker process and talks to it. `worker/__main__.py` is the other end."""
 
 import json
 import queue
@@ -13,26 +13,26 @@ from seedwise.jobs.job import Job
 from seedwise.worker import WITHOUT_TORCH
 
 Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has ended
-_MOST_EARLY = 3  # enough for two cores and a run that takes turns
+_MAX_EARLY = 3  # enough for two cores, and a last job that shares them
 
 
 class WorkerProcess:
     def __init__(self, with_torch: bool = True) -> None:
         self.device: str | None = None
         self.jobs: dict[str, Job] = {}  # handed to it, with no outcome yet
-        self.paths: dict[str, str] = {}  # of those jobs that it has started
-        self.last_words: dict[str, str] = {}  # the message that tells why it is about to end
+        self.paths: dict[str, str] = {}  # the engine path of each job that it has started
+        self.exit_message: dict[str, str] = {}  # says why the process is about to end
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = processes.start(
             "seedwise.worker", *([] if with_torch else [WITHOUT_TORCH]), **pipes
         )
 
-    def report_to(self, inbox: queue.Queue[Message]) -> None:
+    def start_listening(self, inbox: queue.Queue[Message]) -> None:
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
     def send(self, line: str) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # its death is reported by `_listen`
+        with suppress(OSError):  # `_listen` reports that the process has ended
             self.process.stdin.write(f"{line}\n".encode())
             self.process.stdin.flush()
 
@@ -58,16 +58,16 @@ class WorkerProcess:
 
 @contextmanager
 def started_early(jobs: int) -> Iterator[list[WorkerProcess]]:
-    """Workers that import torch while their owner tokenises. A pool takes them from the list."""
-    waiting = [WorkerProcess() for _ in range(min(jobs, _MOST_EARLY))]
+    """Start workers, which import torch while the caller tokenises. A pool takes them over."""
+    waiting = [WorkerProcess() for _ in range(min(jobs, _MAX_EARLY))]
     try:
         yield waiting
     finally:
-        dismiss(waiting)
+        kill_unused(waiting)
 
 
-def dismiss(waiting: list[WorkerProcess], keep: int = 0) -> None:
-    """Ends workers that were started early and are not needed."""
+def kill_unused(waiting: list[WorkerProcess], keep: int = 0) -> None:
+    """End the workers that were started early, except for `keep` of them."""
     while len(waiting) > keep:
         worker = waiting.pop()
         with worker.process:  # which closes its pipes

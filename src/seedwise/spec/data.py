@@ -13,7 +13,8 @@ from seedwise.spec.base import TomlTable
 Source = Any
 
 SPLIT_KEYS = ("train", "validation", "test", "matched", "mismatched")
-CHOOSING_SPLITS = ("holdout", "validation", "matched")  # the first that a set has chooses
+# Early stopping, search and export use the first of these splits that a set has.
+CHOOSING_SPLITS = ("holdout", "validation", "matched")
 
 
 class DataSpec(TomlTable):
@@ -71,7 +72,7 @@ class DataSpec(TomlTable):
     """Keep only the rows with these values in these columns, such as `{ answer = "accept" }`."""
 
     def sources(self) -> dict[str, Source]:
-        """The splits that have a file of their own."""
+        """Return the source of each split that the table gives separately."""
         return {key: getattr(self, key) for key in SPLIT_KEYS if getattr(self, key) is not None}
 
     @property
@@ -80,26 +81,26 @@ class DataSpec(TomlTable):
 
     @property
     def separators(self) -> dict[str, str]:
-        """For each column of tags; empty where its cells are lists."""
+        """The separator of each column of tags. It is empty where the cells are lists."""
         return self.tags if isinstance(self.tags, dict) else dict.fromkeys(self.tags or (), "")
 
     @field_validator("shares")
     @classmethod
-    def _shares_make_a_whole(cls, shares: list[float]) -> list[float]:
+    def _require_sum_of_one(cls, shares: list[float]) -> list[float]:
         if min(shares) < 0 or not math.isclose(sum(shares), 1, abs_tol=1e-6):
             raise ValueError("give three shares that add up to 1, such as [0.8, 0.1, 0.1]")
         return shares
 
     @field_validator("labels")
     @classmethod
-    def _labels_are_several(cls, labels: list[str] | None) -> list[str] | None:
+    def _require_two_labels(cls, labels: list[str] | None) -> list[str] | None:
         if labels is not None and (len(labels) < 2 or not all(map(str.strip, labels))):
             raise ValueError("name at least two classes, none of them empty")
         return labels
 
     @field_validator("encoding")
     @classmethod
-    def _encoding_exists(cls, encoding: str | None) -> str | None:
+    def _require_known_encoding(cls, encoding: str | None) -> str | None:
         if encoding is not None:
             try:
                 "".encode(codecs.lookup(encoding).name)
@@ -108,13 +109,13 @@ class DataSpec(TomlTable):
         return encoding
 
     @model_validator(mode="after")
-    def _one_file_or_several(self) -> Self:
+    def _require_file_or_splits(self) -> Self:
         if self.file is not None and self.sources():
             raise ValueError("give either `file`, which is split, or a file for each split")
         return self
 
     @model_validator(mode="after")
-    def _one_text_or_two(self) -> Self:
+    def _require_text_or_pair(self) -> Self:
         if self.text and (self.premise or self.hypothesis):
             raise ValueError("name either one `text`, or a `premise` and a `hypothesis`")
         return self

@@ -1,4 +1,6 @@
-"""The prompts of a model that names none. Run ids hold their texts: a change would ask anew.
+"""The default prompts, for a model that names none.
+
+A run's id hashes its prompt's text, so any change here makes users repeat their runs.
 
 Each list has eight prompts that differ in wording and layout. All ask for the answer alone, and all
 end with a cue, so that they suit both a chat model and a model that continues a text.
@@ -9,7 +11,10 @@ from seedwise.spec.prompts import Prompt
 
 
 def nli_forms(text: str, three: str, two: str) -> tuple[Prompt, Prompt]:
-    """`three` and `two` are the answers, in the classes' order. `text` offers them at CHOICES."""
+    """Make a prompt's three-way and two-way forms.
+
+    `three` and `two` are the answers in the classes' order. They replace CHOICES in `text`.
+    """
 
     def form(classes: tuple[str, ...], words: list[str]) -> Prompt:
         choices = f"{', '.join(words[:-1])} or {words[-1]}"
@@ -19,7 +24,6 @@ def nli_forms(text: str, three: str, two: str) -> tuple[Prompt, Prompt]:
     return form(labels.THREE_WAY, three.split()), form(labels.TWO_WAY, two.split())
 
 
-# Each in a three-way and a two-way form.
 NLI_PROMPTS = (
     nli_forms(
         "Text: {premise}\nStatement: {hypothesis}\n"
@@ -95,7 +99,7 @@ _ANY_LABELS = (
 
 
 def class_name_prompts(is_single: bool) -> list[str]:
-    """The texts of the prompts that list a set's classes."""
+    """Return the texts of the prompts that list a set's classes."""
     unit, item = "text", "Text: {text}"
     if not is_single:
         unit, item = "pair of texts", "First text: {premise}\nSecond text: {hypothesis}"

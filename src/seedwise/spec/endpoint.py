@@ -30,10 +30,10 @@ _SECRET_FIELD = re.compile(
 def checked_address(address: str) -> str:
     try:
         parts = urlsplit(address)
-        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_complete = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        is_whole = False
-    if not is_whole or re.search(r"\s", address):
+        is_complete = False
+    if not is_complete or re.search(r"\s", address):
         raise ValueError('give the API\'s whole address, such as "http://127.0.0.1:8080/v1"')
     if parts.username is not None or parts.query or parts.fragment:
         raise ValueError(
@@ -53,7 +53,7 @@ def checked_variable(name: object) -> object:
 
 
 def checked_request(given: object) -> dict[str, Any]:
-    """As the endpoint will get it: tuples become lists, and numbers as keys become text."""
+    """Check `request`, and return it as it is sent: tuples become lists, and keys become text."""
     try:
         fields = json.loads(json.dumps({} if given is None else given, allow_nan=False))
     except (TypeError, ValueError):
@@ -66,7 +66,7 @@ def checked_request(given: object) -> dict[str, Any]:
     for names, reason in _RESERVED_FIELDS.items():
         for name in (name for name in names if name in fields):
             raise ValueError(f"`{name}` cannot be set here, since {reason}. Remove it")
-    for name in filter(_SECRET_FIELD.search, _names_of_texts(fields)):
+    for name in filter(_SECRET_FIELD.search, _text_field_names(fields)):
         raise ValueError(
             f"`{name}` looks like a secret, and `request` is stored with the results. Put the "
             "endpoint's key in a variable, and name that in `api_key_env`"
@@ -81,13 +81,13 @@ def checked_request(given: object) -> dict[str, Any]:
     return fields
 
 
-def _names_of_texts(value: object, name: str = "") -> Iterator[str]:
-    """The name of each field that holds text, at any depth."""
+def _text_field_names(value: object, name: str = "") -> Iterator[str]:
+    """Yield the name of each field that holds text, at any depth."""
     if isinstance(value, str):
         yield name
     elif isinstance(value, list):
         for item in value:
-            yield from _names_of_texts(item, name)
+            yield from _text_field_names(item, name)
     elif isinstance(value, dict):
         for inner_name, item in value.items():
-            yield from _names_of_texts(item, inner_name)
+            yield from _text_field_names(item, inner_name)

@@ -24,6 +24,7 @@ class Overrides:
 
 
 def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
+    """Return the study with the flags applied, and check it again."""
     spec = study.spec
     _require_known("model", overrides.models or [], list(spec.models))
     names = [name for name in spec.models if overrides.models is None or name in overrides.models]
@@ -37,13 +38,13 @@ def overridden(study: StudyFile, overrides: Overrides) -> StudyFile:
             raw[key] = list(value) if isinstance(value, tuple) else value
     raw["models"] = {name: _model_table(spec.models[name], overrides) for name in names}
     biases = {bias for name in names for bias in spec.models[name].bias_models}
-    for name in sorted(biases - set(names)):  # needed for its folds alone
+    for name in sorted(biases - set(names)):  # only a bias model's folds are needed
         raw["models"][name] = _model_table(spec.models[name], overrides) | {"train": []}
     for key, value in (overrides.settings or {}).items():
         _override(raw, key, value)
     spec = checked(raw, f"{study.where} with your flags", cut=study.all_models)
 
-    if overrides.train is not None:  # after checking, since it leaves `per_set` tables unused
+    if overrides.train is not None:  # after the check, which would refuse unused `per_set` tables
         kept = {n: [t for t in spec.train_of(n) if t in overrides.train] for n in spec.models}
         models = {
             name: spec.models[name].model_copy(update={"train": trains})
@@ -61,6 +62,8 @@ def _require_known(kind: str, names: Sequence[str], known: list[str]) -> None:
 
 
 def _model_table(model: ModelSpec, overrides: Overrides) -> dict[str, Any]:
+    """Turn a model back into its table in the study file, with `trials` and `seeds` applied."""
+
     def table(settings: Settings) -> dict[str, Any]:
         search = settings.search.model_dump() if settings.search else None
         if search and overrides.trials is not None:
@@ -108,7 +111,7 @@ def _override(raw: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _with_field(table: object, path: Sequence[str], value: Any) -> dict[str, Any]:
-    """A copy of the table with one nested field set, or removed if the value is None."""
+    """Copy the table with one nested field set, or removed if the value is None."""
     fields = dict(table) if isinstance(table, dict) else {}
     name, *rest = path
     fields[name] = _with_field(fields.get(name), rest, value) if rest else value

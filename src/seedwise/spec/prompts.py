@@ -10,7 +10,7 @@ from seedwise import labels
 from seedwise.spec.base import TomlTable
 from seedwise.wording import listing
 
-_PLACEHOLDERS, _SINGLE = ("{premise}", "{hypothesis}"), "{text}"
+_PAIR, _TEXT = ("{premise}", "{hypothesis}"), "{text}"
 CLASSES = "{classes}"
 BULLET = "- "  # starts each line of the list of classes
 
@@ -23,42 +23,41 @@ class Prompt(TomlTable):
 
     @field_validator("answers")
     @classmethod
-    def _as_sets_spell_them(cls, given: dict[str, str]) -> dict[str, str]:
+    def _normalize_class_names(cls, given: dict[str, str]) -> dict[str, str]:
         answers = {labels.class_name(label): answer.strip() for label, answer in given.items()}
         if len(answers) < len(given):
             raise ValueError("a class is given twice, in two spellings. Remove one")
         return answers
 
     @model_validator(mode="after")
-    def _can_be_asked(self) -> Self:
-        which = f"the prompt {self.text!r:.50}"
-        lacking = [name for name in _PLACEHOLDERS if name not in self.text]
+    def _check_text_and_answers(self) -> Self:
+        subject = f"the prompt {self.text!r:.50}"
+        lacking = [name for name in _PAIR if name not in self.text]
         if lacking and not self.is_single:
             raise ValueError(
-                f"{which} lacks {listing(lacking)}. Put in both placeholders, or for single texts "
-                f"only {_SINGLE}"
+                f"{subject} lacks {listing(lacking)}. Put in both placeholders, or for single "
+                f"texts only {_TEXT}"
             )
         if not self.answers:  # planning makes a `ClassNamePrompt` of it for each task
             return self
         distinct = {answer.casefold() for answer in self.answers.values()} - {""}
         if len(distinct) < max(2, len(self.answers)):
-            raise ValueError(f"{which} needs two or more classes, each with an answer of its own")
-        if {labels.NON_ENTAILMENT, labels.NEUTRAL} <= set(self.answers) or (
-            {labels.NON_ENTAILMENT, labels.CONTRADICTION} <= set(self.answers)
-        ):
+            raise ValueError(f"{subject} needs two or more classes, each with an answer of its own")
+        three_way_only = {labels.NEUTRAL, labels.CONTRADICTION}
+        if labels.NON_ENTAILMENT in self.answers and three_way_only & set(self.answers):
             raise ValueError(
-                f"{which} mixes two-way and three-way classes. Answer entailment and "
+                f"{subject} mixes two-way and three-way classes. Answer entailment and "
                 "non-entailment, or entailment, neutral and contradiction"
             )
         return self
 
     @property
     def is_single(self) -> bool:
-        return _SINGLE in self.text and not any(name in self.text for name in _PLACEHOLDERS)
+        return _TEXT in self.text and not any(name in self.text for name in _PAIR)
 
     @property
     def classes(self) -> list[str]:
-        """In one order however the answers were written, as is a run's id."""
+        """The classes in a fixed order, so that the order of `answers` cannot change a run's id."""
         usual = [
             name for name in (*labels.THREE_WAY, labels.NON_ENTAILMENT) if name in self.answers
         ]
@@ -75,33 +74,33 @@ class Prompt(TomlTable):
         return False
 
     def wordings(self, label: str) -> list[str]:
-        """What counts as this class's answer. The first is the one that the prompt asks for."""
+        """Return the texts that count as a class's answer. The prompt asks for the first."""
         return [self.answers[label]]
 
     def filled(self, premise: str, hypothesis: str) -> str:
-        """In one pass, so that a placeholder inside a text stays text."""
+        """Fill in the placeholders in one pass, so that one inside a row's text is left alone."""
         texts = self._replacements(premise, hypothesis)
         return re.sub("|".join(map(re.escape, texts)), lambda match: texts[match[0]], self.text)
 
     def _replacements(self, premise: str, hypothesis: str) -> dict[str, str]:
         if self.is_single:
-            return {_SINGLE: premise}
-        return dict(zip(_PLACEHOLDERS, (premise, hypothesis), strict=True))
+            return {_TEXT: premise}
+        return dict(zip(_PAIR, (premise, hypothesis), strict=True))
 
     def answer_to(self, label: str) -> str:
-        """A two-way prompt answers a three-way example by its merged class."""
+        """Return a label's answer. A two-way prompt merges a three-way label first."""
         return self.answers.get(label) or self.answers[labels.merged(label)]
 
     def unanswered(self, classes: Sequence[str]) -> list[str]:
-        """The classes of a set that are left without an answer."""
+        """Return the classes of a set for which the prompt has no answer."""
         if set(self.answers) == set(labels.TWO_WAY) and labels.is_nli(classes):
             return []
         return [label for label in classes if label not in self.answers]
 
     def can_score(self, classes: Sequence[str]) -> bool:
-        """As for trained models, three answers are merged for a two-way set."""
-        is_whole = set(self.answers) == set(labels.THREE_WAY) and labels.is_nli(classes)
-        return is_whole or not self.unanswered(classes)
+        """Whether the prompt suits these classes. Three answers are merged for a two-way set."""
+        is_three_way = set(self.answers) == set(labels.THREE_WAY) and labels.is_nli(classes)
+        return is_three_way or not self.unanswered(classes)
 
 
 class ClassNamePrompt(Prompt):
@@ -122,7 +121,7 @@ class ClassNamePrompt(Prompt):
 
 
 def require_alike(prompts: Sequence[Prompt]) -> None:
-    """Prompts are rewordings of one question, and each counts once."""
+    """Raise unless the prompts are distinct wordings of one question."""
     for number, prompt in enumerate(prompts):
         if prompt in prompts[:number]:
             raise ValueError(

@@ -18,14 +18,15 @@ class Range(TomlTable):
     log: bool = False
 
     def draw(self, share: float) -> int | float:
-        whole = isinstance(self.low, int) and isinstance(self.high, int)
-        low, high = self.low, self.high + whole
+        """Return the value that lies this share of the way from `low` to `high`."""
+        is_integer = isinstance(self.low, int) and isinstance(self.high, int)
+        low, high = self.low, self.high + is_integer
         value = low * (high / low) ** share if self.log else low + (high - low) * share
         # Rounded, so that the last bits of a machine's `pow` cannot change a run's identity.
-        return math.floor(value) if whole else float(f"{value:.4g}")
+        return math.floor(value) if is_integer else float(f"{value:.4g}")
 
     @model_validator(mode="after")
-    def _is_ordered(self) -> Self:
+    def _require_valid_bounds(self) -> Self:
         if self.low >= self.high or (self.log and self.low <= 0):
             raise ValueError("`low` must be below `high`, and above 0 where `log` is true")
         return self
@@ -42,7 +43,7 @@ class SearchSpec(TomlTable):
     """For each recipe key, a list of values, or `{ low = 1e-5, high = 1e-3, log = true }`."""
 
     @model_validator(mode="after")
-    def _can_be_drawn(self) -> Self:
+    def _require_values(self) -> Self:
         for key, values in self.space.items():
             if values == []:
                 raise ValueError(f"`{key}` has no values. List some")
@@ -51,19 +52,19 @@ class SearchSpec(TomlTable):
         return self
 
     def draws(self) -> list[dict[str, Any]]:
-        """Each trial's values. Asking for more trials leaves the earlier ones as they were."""
+        """Return each trial's values. Asking for more trials does not change the earlier ones."""
         lists = [values for values in self.space.values() if isinstance(values, list)]
         if self.method == "grid":
             grid = itertools.islice(itertools.product(*lists), self.trials)
             return [dict(zip(self.space, values, strict=True)) for values in grid]
         wanted = self.trials or 10
-        found: dict[str, dict[str, Any]] = {}
+        distinct: dict[str, dict[str, Any]] = {}
         for attempt in range(100 * wanted):  # a small space runs out before `wanted`
             values = {key: self._draw(key, attempt) for key in self.space}
-            found.setdefault(repr(values), values)
-            if len(found) == wanted:
+            distinct.setdefault(repr(values), values)
+            if len(distinct) == wanted:
                 break
-        return list(found.values())
+        return list(distinct.values())
 
     def _draw(self, key: str, attempt: int) -> Any:
         share = random.Random(f"{key}:{attempt}").random()  # Python keeps this stream stable

@@ -140,11 +140,8 @@ class Run(StoredRecord):
 
     @model_validator(mode="after")
     def _require_prompt_number(self) -> Self:
-        if (
-            self.factor
-            and self.condition.origin == "prompted"
-            and not self.factor.level.isdecimal()
-        ):
+        is_prompted = self.condition.origin == "prompted"
+        if is_prompted and self.factor and not self.factor.level.isdecimal():
             raise ValueError("a prompted run's level must be the number of its prompt")
         return self
 

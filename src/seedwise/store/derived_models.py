@@ -45,12 +45,12 @@ def shared_names(conditions: Iterable[Condition]) -> dict[str, str]:
 
 
 def rename_command(root: Path, model: str) -> str:
-    """The command that renames a model, for a message. The user adds the new name."""
+    """Spell the command that renames a model, for a message. The user adds the new name."""
     return shlex.join(["seedwise", "folder", "rename", str(root), model])
 
 
 def name_taken(root: Path, name: str) -> SpecError:
-    """The error for a new derived model whose name belongs to a separate model."""
+    """Make the error for a new derived model whose name belongs to a separate model."""
     rename = rename_command(root, name)
     return SpecError(
         f'The study already has a "{name}", which is a separate model. Give that model another '

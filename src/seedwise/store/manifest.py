@@ -28,6 +28,5 @@ class ExportManifest(BaseModel):
 
 
 def read_manifest(folder: Path) -> ExportManifest | None:
-    return files.read_record(
-        folder / MANIFEST, ExportManifest, "Export the model again, or delete it."
-    )
+    cure = "Export the model again, or delete it."
+    return files.read_record(folder / MANIFEST, ExportManifest, cure)

@@ -13,10 +13,7 @@ from seedwise.store import files
 from seedwise.wording import listing
 
 MANIFEST = ".seedwise-files.json"
-
-
-class _Manifest(RootModel[dict[str, list[str]]]):
-    """Maps a file's name to the hashes of what seedwise wrote there."""
+_Manifest = RootModel[dict[str, list[str]]]  # by file name, the hashes of what seedwise wrote there
 
 
 def write_all(folder: Path, contents: Mapping[str, bytes], cure: str) -> None:

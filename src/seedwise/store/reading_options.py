@@ -37,8 +37,7 @@ class ReadingOptions(BaseModel):
         return {key: value for key, value in self.options.items() if key not in dropped} | {**flags}
 
 
-class _OptionsBySet(RootModel[dict[str, ReadingOptions]]):
-    pass
+_OptionsBySet = RootModel[dict[str, ReadingOptions]]
 
 
 def _path(folder: Folder) -> Path:

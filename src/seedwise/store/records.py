@@ -62,10 +62,9 @@ class RunRecord(StoredRecord):
 
     @property
     def architecture(self) -> type[Recipe] | None:
-        """None for an imported run, and for a kind that only a later release knows."""
-        return (
-            kind_of(self.settings) if self.settings.get("architecture") in ARCHITECTURES else None
-        )
+        """The recipe's class. None for an import, and for a kind from a later release."""
+        is_known = self.settings.get("architecture") in ARCHITECTURES
+        return kind_of(self.settings) if is_known else None
 
     @property
     def request_settings(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ STAND_IN = "(withheld {})"
 FRACTION_STAND_IN = "(withheld number {})"  # the report makes no slices of such a column
 _FIRST_STAND_IN = re.compile(r'(\[")?\(withheld ?(number )?\d')  # in a list of tags too
 HASHES, TOKENS = "text hashes", "text tokens"  # the derived columns, besides the slices
-WITHHELD = "text_withheld"  # a further field of a run's record, if its prompt has lost text
+LOST_TEXT_FIELD = "text_withheld"  # added to a run's record if its prompt has lost text
 _DERIVED = "derived"  # among the file's facts: the names of those columns
 
 
@@ -51,7 +51,7 @@ class TextlessRows(pd.DataFrame):
 
 def has_whole_prompt(record: RunRecord) -> bool:
     """Whether the run still has its prompt and examples, on which its answers depend."""
-    return WITHHELD not in (record.model_extra or {})
+    return LOST_TEXT_FIELD not in (record.model_extra or {})
 
 
 def is_withheld(column: pd.Series) -> bool:

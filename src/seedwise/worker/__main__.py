@@ -1,8 +1,8 @@
 """The program that a local worker process runs: jobs in on standard input, outcomes out.
 
-It reads its settings, answers with the devices that it sees, reads the device to use, and then
-takes one job a line. It checkpoints and ends when its input closes, so it cannot outlive its owner.
-It also ends after it has reported a `fault` of its GPU, or found the card `unusable`.
+The worker reads its settings, replies with the devices that it sees, reads the device to use, and
+then reads one job per line. It checkpoints and ends when its input closes, so it cannot outlive its
+parent. It also ends after it has reported a `fault` of its GPU, or found the card `unusable`.
 """
 
 import gc
@@ -41,8 +41,8 @@ def main() -> None:
                     return lines.get(timeout=0.1)
             return None
 
-        # Only now, since a Ctrl-C during these slow imports would end in a traceback. On Windows,
-        # SciPy's libraries cannot load while a thread reads standard input, so they load first.
+        # Import only after the signal handlers are set, or Ctrl-C would end in a traceback. On
+        # Windows, SciPy cannot load while a thread reads standard input, so it loads first.
         gc.disable()  # the imports make no garbage, and looking for it takes a fifth of their time
         if WITHOUT_TORCH not in sys.argv:
             import scipy.linalg
@@ -64,16 +64,16 @@ def main() -> None:
         threading.Thread(target=listen, daemon=True).start()
         if (settings := next_line()) is None:
             return
-        directory, given, self_checks = json.loads(settings)
-        compute = ComputeSpec(**given)
+        directory, compute_keys, self_checks = json.loads(settings)
+        compute = ComputeSpec(**compute_keys)
         try:
             reply(devices=visible_devices(compute, self_checks))
         except SeedwiseError as error:
             reply(error=str(error))
         if (placement := next_line()) is None:
             return
-        device, stored = json.loads(placement)
-        lowered = {name: PathLimit(**path_limit) for name, path_limit in stored.items()}
+        device, limits = json.loads(placement)
+        lowered = {name: PathLimit(**path_limit) for name, path_limit in limits.items()}
         try:
             with set_up_device(
                 device, compute, self_checks, stop, lambda text: reply(say=text), lowered
@@ -90,19 +90,19 @@ def main() -> None:
                             reply(**outcome.model_dump())
                 except DeviceFault as fault:
                     reply(fault=str(fault), trace="".join(traceback.format_exception(fault)))
-                    _end()
+                    _exit_now()
         except DeviceError as error:
             reply(unusable=str(error))
         except StoppedError:
             return
 
 
-def _end() -> None:
-    """The listening thread may hold standard input, and torch is slow, or unable, to unload."""
+def _exit_now() -> None:
+    """Exit without cleanup: a thread may hold standard input, and unloading torch can hang."""
     sys.stdout.flush()
     os._exit(0)
 
 
 if __name__ == "__main__":
     main()
-    _end()
+    _exit_now()

@@ -1,4 +1,4 @@
-"""Readies a process for work on one device.
+"""Prepares a process for work on one device.
 
 `self_checks` is what `jobs.job.self_checks_for` gives. Where it is None, no job needs torch, and
 torch is not loaded.
@@ -30,7 +30,7 @@ def set_up_device(
     self_checks: Sequence[str] | None,
     stop: Event,
     say: Callable[[str], None],
-    lowered: Mapping[str, PathLimit] | None = None,
+    lowered: Mapping[str, PathLimit],
 ) -> Iterator[dict[str, PathLimit]]:
     """Set this process up on a device, and yield each architecture's path limit there.
 
@@ -54,7 +54,7 @@ def set_up_device(
             raise DeviceError(gpus.why_unusable(device, error)) from error
         if is_cuda:
             gpus.require_working(device)
-        for name, lower in (lowered or {}).items():
+        for name, lower in lowered.items():
             if name in path_limits:
                 path_limit = path_limits[name].at_most(lower.path, lower.reason)
                 # The Triton kernel may have caused the failure.

@@ -45,7 +45,7 @@ def path_limits(
     wanted, results = checks_for(device, architectures), _load_results(card)
     if not results.keys() >= set(wanted):
         say("Checking once which paths the GPU supports. `seedwise doctor` repeats the check.")
-        results = run(device, wanted, stop, results)
+        results = run_checks(device, wanted, stop, results)
         save_results(card, results)
     if reason := why_unusable(results):
         raise DeviceError(reason)
@@ -81,7 +81,9 @@ def _describe_failure(check: Check, result: CheckResult) -> str:
     return f"{check.part} failed the self-check for {check.architecture} ({result.detail})"
 
 
-def run(device: str, wanted: list[Check], stop: Event, known: Results | None = None) -> Results:
+def run_checks(
+    device: str, wanted: list[Check], stop: Event, known: Results | None = None
+) -> Results:
     """Run the checks that are not `known`. A failure ends its process, and a new one continues."""
     results = dict(known or {})
     while True:
@@ -136,10 +138,6 @@ def _run_in_child(request: str, stop: Event) -> list[CheckResult]:
         return results
 
 
-def results_folder() -> Path:
-    return cache_dir() / "self-checks"
-
-
 def save_results(card: Mapping[str, str], results: Results) -> None:
     """Cache the results, except for architectures with a transient or fixable failure."""
     to_repeat = {
@@ -170,4 +168,4 @@ def _results_file(card: Mapping[str, str]) -> Path:
     package, code = Path(__file__).parents[1], hashlib.sha256()
     for source in sorted([*package.glob("training/**/*.py"), *package.glob("models/**/*.py")]):
         code.update(source.read_bytes())
-    return results_folder() / f"{short_hash([card, code.hexdigest()])}.json"
+    return cache_dir() / "self-checks" / f"{short_hash([card, code.hexdigest()])}.json"

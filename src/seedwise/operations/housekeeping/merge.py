@@ -15,7 +15,7 @@ from seedwise.results.caveats import Caveat, warning
 from seedwise.results.table import Table
 from seedwise.results.view import StudyView, on_name
 from seedwise.store import files, shareable
-from seedwise.store.catalog import Catalog
+from seedwise.store.catalog import Catalog, Condition
 from seedwise.store.designs import SequentialDesign
 from seedwise.store.folder import Folder
 from seedwise.wording import count, listing
@@ -106,16 +106,14 @@ def _warn_of_left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterat
         )
 
 
+def _planned_conditions(catalog: Catalog) -> list[Condition]:
+    main = [c for c in catalog.conditions if c.current and c.role == "main"]
+    return [condition for condition in main if condition.is_planned and condition.hash]
+
+
 def _warn_of_recipes(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
     """Warn of one recipe under two names, or two recipes under one. Either may be intended."""
-    before, after = (
-        [
-            c
-            for c in catalog.conditions
-            if c.is_planned and c.hash and c.current and c.role == "main"
-        ]
-        for catalog in (ours, merged)
-    )
+    before, after = _planned_conditions(ours), _planned_conditions(merged)
     known = {(c.model, c.train, c.hash) for c in before}
     for new in (c for c in after if (c.model, c.train, c.hash) not in known):
         namesakes = [c for c in before if c.model == new.model]

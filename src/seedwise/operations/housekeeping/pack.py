@@ -27,7 +27,7 @@ _PARTS = ("runs", "sets", "training")
 _FAILURE = Failure(message="The reason may quote the data, and so is not in this pack.")
 
 
-def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str] = ()) -> Table:
+def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str]) -> Table:
     if keep and text:
         raise SpecError("--keep is for a pack without text. Add --no-text, or leave --keep out.")
     folder = shareable.ShareableFolder(source.path)

@@ -27,7 +27,7 @@ def require_none_queued(folder: Folder) -> None:
         if not (unended := [n for i, n in enumerate(receipt.ids) if not _has_ended(submission, i)]):
             continue
         try:
-            states = sbatch.queue([receipt.user], _cluster(submission))
+            states = sbatch.read_queue([receipt.user], _cluster(submission))
         except sbatch.SlurmError as error:
             raise StoreError(
                 f"Nothing was changed, since {folder.path} may have jobs in Slurm's queue. Try "
@@ -43,7 +43,7 @@ def require_none_queued(folder: Folder) -> None:
 
 def _has_ended(submission: Submission, index: int) -> bool:
     with suppress(StoreError):  # another release's bundle cannot be read
-        return not submission.left(index)
+        return not submission.unfinished_jobs(index)
     return False
 
 

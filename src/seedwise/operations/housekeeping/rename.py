@@ -31,12 +31,8 @@ def rename(folder: Folder, old: str, new: str) -> Table:
     ]
     table = Table(pd.DataFrame(rows, columns=["old", "new", "runs"]))
     if any(condition.is_planned for condition in family if condition.model in names):
-        table.caveats.append(
-            warning(
-                f'Write "{new}" for "{old}" in the study file too, or its next run brings the old '
-                "name back."
-            )
-        )
+        advice = f'Write "{new}" for "{old}" in the study file too'
+        table.caveats.append(warning(f"{advice}, or its next run brings the old name back."))
     return table
 
 

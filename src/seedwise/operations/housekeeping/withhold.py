@@ -164,4 +164,4 @@ class Censor:
         prompting = record.prompting.model_copy(update={"forms": forms, "examples": []})
         if prompting == record.prompting:
             return record
-        return record.model_copy(update={"prompting": prompting, textless.WITHHELD: True})
+        return record.model_copy(update={"prompting": prompting, textless.LOST_TEXT_FIELD: True})
