@@ -52,8 +52,7 @@ def data_show(
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
     library = _library(study)
-    set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
-    set = _absolute_if_file(set)
+    set, edit = _source_and_stress(set, library)
     pairs = load_source(set, options, labelled=False, library=library)
     shown = stressed(pairs, edit) if edit else pairs
     notes = [*_summary_lines(shown), *(note.text for note in shown.notes)]
@@ -86,8 +85,7 @@ def data_artefacts(
     from seedwise.tables.artefacts import artefacts
 
     library, top = _library(study), arguments.positive("top", top)
-    set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
-    set = _absolute_if_file(set)
+    set, edit = _source_and_stress(set, library)
     if is_path(set):
         named, split = library.find(str(set), options=options)
         if split is None and "train" in named.splits:
@@ -118,10 +116,11 @@ def data_fetch(set: str) -> Table:
     return Table(pd.DataFrame(rows).astype({"official_rows": "Int64"}))
 
 
-def _absolute_if_file(set: Any) -> Any:
-    """Make a file's path absolute, from the working folder and not from the study file's."""
+def _source_and_stress(set: Any, library: Library) -> tuple[Any, str | None]:
+    """Split off any stress edit. A path starts at the working folder, not at the study file's."""
+    set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
     is_here = is_path(set) and (Path(set).is_file() or "/" in str(set))
-    return Path(set).absolute() if is_here and Path(set).exists() else set
+    return Path(set).absolute() if is_here and Path(set).exists() else set, edit
 
 
 def _library(study: str | Path | None) -> Library:

@@ -128,7 +128,7 @@ class Pool:
                 return
 
     def _worker_on_cpu(self, job: Job) -> WorkerProcess | None:
-        """Return a worker for the job, or None if it lacks cores or memory now."""
+        """Return a worker for the job, or None if too few cores or too little memory are free."""
         together = [*self.active(), job]
         threads = sum(resources.threads_for(other, self._compute) for other in together)
         fits = threads <= self._cores or self._compute.side_by_side is not None

@@ -34,6 +34,7 @@ from seedwise.store.folder import Folder
 _CONNECT_SECONDS = 60.0  # Ray itself would keep trying for a quarter of an hour
 _STOP_SECONDS = 120.0  # for tasks to checkpoint
 _POLL_SECONDS = 1.0
+Resources = dict[str, float]  # what a node offers, or what a task requests
 
 
 def execute(
@@ -74,7 +75,7 @@ def execute(
 
 
 def choose_devices(
-    nodes: Sequence[dict[str, float]], compute: ComputeSpec, spec: RaySpec
+    nodes: Sequence[Resources], compute: ComputeSpec, spec: RaySpec
 ) -> tuple[float, ComputeSpec]:
     """Return the GPUs for each task, and settings under which it uses no unreserved GPU."""
     gpus = spec.gpus
@@ -86,9 +87,7 @@ def choose_devices(
     return gpus, compute
 
 
-def threads_for(
-    job: Job, compute: ComputeSpec, nodes: Sequence[dict[str, float]], gpus: float
-) -> int:
+def threads_for(job: Job, compute: ComputeSpec, nodes: Sequence[Resources], gpus: float) -> int:
     if compute.threads or gpus:
         return compute.threads or 1
     largest = int(max((node.get("CPU", 0) for node in nodes), default=0))
@@ -96,22 +95,17 @@ def threads_for(
     return min(usual, largest or usual)
 
 
-def resources_for(
-    bundle: Bundle, nodes: Sequence[dict[str, float]], gpus: float
-) -> dict[str, float]:
+def resources_for(bundle: Bundle, nodes: Sequence[Resources], gpus: float) -> Resources:
     """Return the CPUs, GPUs and memory to reserve for a bundle's task."""
     request = {"num_cpus": bundle.threads, "num_gpus": gpus}
-    offered = max(
-        (n.get("memory", 0) for n in _fitting_nodes(nodes, bundle.threads, gpus)), default=0
-    )
+    fitting = _fitting_nodes(nodes, bundle.threads, gpus)
+    offered = max((node.get("memory", 0) for node in fitting), default=0)
     if offered and not gpus:  # an estimate must never exceed what the largest node has
         request["memory"] = int(min(offered, max(job.memory for job in bundle.jobs)))
     return request
 
 
-def _fitting_nodes(
-    nodes: Sequence[dict[str, float]], cpus: float, gpus: float
-) -> list[dict[str, float]]:
+def _fitting_nodes(nodes: Sequence[Resources], cpus: float, gpus: float) -> list[Resources]:
     return [node for node in nodes if node.get("CPU", 0) >= cpus and node.get("GPU", 0) >= gpus]
 
 
@@ -124,7 +118,7 @@ class _Driver:
         folder: Folder,
         submission: Submission,
         bundles: list[Bundle],
-        requests: list[dict[str, float]],
+        requests: list[Resources],
         retries: int,
         monitor: Monitor,
     ) -> None:
@@ -143,9 +137,8 @@ class _Driver:
             if self._submitted:
                 self._stop_tasks(stop)
         finally:
-            for (
-                reference
-            ) in self._submitted:  # the user insists on ending, or a task does not answer
+            # Tasks are left if the user insists on ending, or if they do not answer.
+            for reference in self._submitted:
                 self._ray.cancel(reference, force=True)
         for task in self._submitted.values():
             task.finish(self._folder, self._monitor, None)
@@ -179,10 +172,8 @@ class _Driver:
                 self._monitor.say(f"{unfinished[0].name}: starting again. {why}")
                 self._waiting.insert(0, task)
             else:
-                tries = (
-                    f" That was try {self._failures[task]}; see ray.retries." if can_retry else ""
-                )
-                task.finish(self._folder, self._monitor, f"{failure}{tries}")
+                tries = f" That was try {self._failures[task]}; see ray.retries."
+                task.finish(self._folder, self._monitor, f"{failure}{tries if can_retry else ''}")
 
     def _read_result(self, reference: Any) -> tuple[str | None, bool]:
         """Read a task's outcomes. Return its failure, if any, and whether a retry could help."""
@@ -190,7 +181,7 @@ class _Driver:
             for outcome in map(Outcome.model_validate_json, self._ray.get(reference)):
                 self._submission.outcomes[outcome.run] = outcome
         except self._ray.exceptions.RayTaskError as error:
-            return f"Its Ray task could not work. {_first_paragraph(error.cause)}", False
+            return f"Its Ray task could not work. {_summarize(error.cause)}", False
         except self._ray.exceptions.RayError as error:
             return f"Its Ray task died ({type(error).__name__}).", True
         return None, True
@@ -198,9 +189,9 @@ class _Driver:
     def _stop_tasks(self, stop: Stop) -> None:
         self._monitor.say("Waiting for the tasks to checkpoint. Ctrl-C again ends them at once.")
         self._submission.write_message("stop", "now")
-        message_names = self._submission.message_names()
+        messages = self._submission.message_names()
         for reference, task in list(self._submitted.items()):
-            if f"started-{task.index}" not in message_names:
+            if f"started-{task.index}" not in messages:
                 self._ray.cancel(reference, force=True)
                 del self._submitted[reference]
         deadline = time.monotonic() + _STOP_SECONDS
@@ -248,9 +239,7 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
     while thread.is_alive() and not stop.is_set() and time.monotonic() < deadline:
         thread.join(0.1)
     if (problems or thread.is_alive()) and not stop.is_set():
-        reason = (
-            _first_paragraph(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
-        )
+        reason = _summarize(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
         raise SpecError(
             f'Cannot reach a Ray cluster at "{address}". {reason}\nStart one with `ray start '
             "--head`, or set `address` under [ray] to its head's HOST:PORT."
@@ -265,7 +254,7 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
             ray.shutdown()
 
 
-def _first_paragraph(error: BaseException) -> str:
+def _summarize(error: BaseException) -> str:
     """Return an error's first paragraph on one line. Ray's errors can be pages long."""
     text = " ".join(str(error).strip().partition("\n\n")[0].split())
     return (text[:500].rstrip(".") or type(error).__name__) + "."

@@ -228,20 +228,17 @@ def _in_job(directory: str, index: int, requeues: int) -> None:
     with stop_on_signals() as stop:
         submission.run_bundle(index, stop)
         if stop.signal in (signal.SIGUSR1, signal.SIGUSR2) and submission.unfinished_jobs(index):
-            requeue_count = int(submission.read_message(f"requeued-{index}") or 0)
+            count = int(submission.read_message(f"requeued-{index}") or 0)
             try:
-                if requeue_count >= requeues:
-                    raise SlurmError(
-                        f"It was requeued {requeue_count} time(s), as slurm.requeues allows."
-                    )
-                submission.write_message(f"requeued-{index}", str(requeue_count + 1))
+                if count >= requeues:
+                    raise SlurmError(f"It was requeued {count} time(s), as slurm.requeues allows.")
+                submission.write_message(f"requeued-{index}", str(count + 1))
                 print("Checkpointed on Slurm's warning signal; requeueing.")
                 sbatch.run_command("scontrol", "requeue", submitit.JobEnvironment().job_id)
             except SlurmError as error:
                 cure = "Run the study again, and it goes on from its checkpoint."
-                submission.fail_unfinished_jobs(
-                    index, f"Its job reached the time limit. {cure} {error}"
-                )
+                message = f"Its job reached the time limit. {cure} {error}"
+                submission.fail_unfinished_jobs(index, message)
     outcomes = [submission.outcome(job.run) for job in submission.bundle(index).jobs]
     if any(outcome is None or outcome.state == "failed" for outcome in outcomes):
         raise SystemExit(1)  # for sacct, and for mail on failure
