@@ -32,9 +32,8 @@ def execute(
     if for_caller := [job for job in jobs if job.needs_caller]:
         from seedwise.executors.in_process import work_through
 
-        for outcomes in work_through(
-            folder, for_caller, compute, stop, monitor.say_once, callables
-        ):
+        work = work_through(folder, for_caller, compute, stop, monitor.say_once, callables)
+        for outcomes in work:
             for outcome in outcomes:
                 monitor.add_outcome(outcome)
             monitor.refresh(for_caller)

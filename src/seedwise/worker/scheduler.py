@@ -103,15 +103,11 @@ class Worker:
     def _has_room(self, job: Job) -> bool:
         if not self._active:
             return True
-        max_active = min(
-            self._max_active, resources.side_by_side_on_gpu(job, self._context.compute)
-        )
-        if len(self._active) >= max_active or any(a.path != "cuda-graphs" for a in self._active):
+        limit = min(self._max_active, resources.side_by_side_on_gpu(job, self._context.compute))
+        if len(self._active) >= limit or any(a.path != "cuda-graphs" for a in self._active):
             return False
-        return (
-            job.memory + sum(active.job.memory for active in self._active)
-            < 0.9 * self._available_memory
-        )
+        needed = job.memory + sum(active.job.memory for active in self._active)
+        return needed < 0.9 * self._available_memory
 
     def _describe_crowding(self) -> str:
         """Say how much of the card's memory other programs hold, if that is more than half."""
