@@ -16,9 +16,11 @@ from support.language_models import ANSWERS, PROMPTS, prompted, tiny_language_mo
 from support.small_studies import DAM, bert, frames, run, study
 
 import seedwise
+from seedwise.analysis.hans import SUBCASES
 from seedwise.api.commands import TABLE_COMMANDS
 from seedwise.api.study import Study
 from seedwise.errors import SpecError
+from seedwise.labels import TWO_WAY
 from seedwise.spec.recipe import Feature, every_kind, kind_of
 from seedwise.spec.study import ModelSpec, StudySpec
 
@@ -52,6 +54,22 @@ def with_keys(recipes, **keys):
     return small_study({name: recipe | keys for name, recipe in recipes.items()})
 
 
+def with_further_sets(recipes):
+    """With a stress test, rows like those of HANS, and dynamics for each kind that has the key."""
+    subcases = list(SUBCASES)[::3]
+    hans = frames()["test"].head(len(subcases))
+    hans = hans.assign(subcase=subcases, template=subcases, heuristic="lexical_overlap")
+    hans["label"] = [TWO_WAY[name[1] == "n"] for name in subcases]
+    keeps = {name: {"dynamics": True} for name in recipes if "dynamics" in KINDS[name].model_fields}
+    return small_study(
+        {name: recipe | keeps.get(name, {}) for name, recipe in recipes.items()},
+        evaluate=["challenge", "like-hans"],
+        data={"like-hans": {"test": hans}},
+        stress=["negation"],
+        track=["challenge"],
+    )
+
+
 def with_search(recipes):
     search = {"space": {"non_entailment": ["either", "drop"]}}  # a key of every trained kind
     return with_keys(recipes, search=search)
@@ -69,12 +87,14 @@ def with_single_texts(recipes):
     splits = {name: rows.assign(label=rows["label"].map(names)) for name, rows in texts.items()}
     prompts = [{"text": f"{{text}} {words}: {{classes}}"} for words in ("Choose", "Pick")]
     models = {n: r | ({"prompts": prompts} if "prompts" in r else {}) for n, r in recipes.items()}
-    return small_study(models, train=["texts"], evaluate=[], data={"texts": splits})
+    return small_study(
+        models, train=["texts"], evaluate=["texts:validation"], data={"texts": splits}
+    )
 
 
 # By the key that it tries: the feature that a kind may refuse, and the study for some recipes.
 STUDIES = {
-    "evaluate": (None, lambda r: small_study(r, stress=["negation"], track=["challenge"])),
+    "evaluate": (None, with_further_sets),
     "data": (None, with_single_texts),
     "metric": (
         None,
@@ -106,8 +126,16 @@ COMMANDS = {
 }
 NEW_ROWS = small_studies.generated()["test"].tail(12)
 ARGUMENTS = {"threshold": {"coverage": 0.8}}
-# What a table may say instead of giving rows, because of the study and not of the kind of model.
-LACKS = {}
+# The commands that need more than scores: the study that gives them that, and what they say in
+# any other study.
+NEEDS = {
+    "variance": ("vary", r"\[vary\] table asks"),
+    "trials": ("search", "`search` table"),
+    "hans": ("evaluate", "--on hans"),
+    "stress": ("evaluate", "No run has a stress test"),
+    "datamap": ("evaluate", "dynamics = true"),
+    "published": (None, "None fit this study"),
+}
 
 
 def supporting(recipes, feature):
@@ -208,10 +236,16 @@ def test_a_table_works_for_every_kind(key, command, finished):
             arguments["model"] = [name, "rival"] if command == "rank" else name
         try:
             table = method(**arguments | ARGUMENTS.get(command, {}))
-            said = None if len(table) else " ".join(table.attrs["notes"] + table.attrs["warnings"])
+            message = (
+                None if len(table) else " ".join(table.attrs["notes"] + table.attrs["warnings"])
+            )
         except SpecError as error:
-            said = str(error)
-        assert said is None or re.search(LACKS.get(command, "$^"), said or "nothing"), (name, said)
+            message = str(error)
+        study_key, lack = NEEDS.get(command, (key, None))
+        if key == study_key and (command != "datamap" or "dynamics" in KINDS[name].model_fields):
+            assert message is None, name
+        elif message is not None:
+            assert re.search(lack, message), name
 
 
 @pytest.mark.parametrize("key", STUDIES)

@@ -280,7 +280,7 @@ def test_damaged_files_are_named_and_redone(file, undisturbed, tmp_path, caplog)
     cut, flipped = (store.run(e.id).predictions_file(e.condition.held_out) for e in entries[:2])
     cut.write_bytes(cut.read_bytes()[:300])
     flip(flipped, 900)
-    (store.run(entries[2].run).path / "run.json").write_text('{"state": "do')
+    (store.run(entries[2].id).path / "run.json").write_text('{"state": "do')
     for cached in out.glob("cache/*.npz"):
         flip(cached, 200)
     with pytest.raises(SeedwiseError, match=f"{cut} is damaged"):
@@ -290,7 +290,7 @@ def test_damaged_files_are_named_and_redone(file, undisturbed, tmp_path, caplog)
     assert all(str(path) in caplog.text for path in (cut, flipped))
     assert len(before.items() - written(out).items()) == 1  # the others needed only scoring
 
-    weights = store.run(entries[0].run).weights / "model.safetensors"
+    weights = store.run(entries[0].id).weights / "model.safetensors"
     flip(weights, -100)
     with pytest.raises(SeedwiseError, match=f"{weights} is damaged"):
         seedwise.open(out).predict(("a", "b"), model="bert")

@@ -195,8 +195,10 @@ def test_a_model_is_loaded_once_and_a_stopped_run_goes_on_to_the_same_bits(
     for module in (runner, local_runner):
         monkeypatch.setattr(module, "CHUNK", 16)
     loads, rows = [], []
-    load, batched = language_model._loaded, language_model.LanguageModel.batched
-    monkeypatch.setattr(language_model, "_loaded", lambda *given: loads.append(1) or load(*given))
+    load, batched = language_model._load_model, language_model.LanguageModel.score_batch
+    monkeypatch.setattr(
+        language_model, "_load_model", lambda *given: loads.append(1) or load(*given)
+    )
 
     def counted(self, stems, answers, prefix):
         if stems is not language_model._PROBE_STEMS:
@@ -217,7 +219,7 @@ def test_a_model_is_loaded_once_and_a_stopped_run_goes_on_to_the_same_bits(
         runs = [folder.run(job.run) for job in jobs]
         return [run.predictions(on, True) for run in runs for on in run.evaluated()]
 
-    monkeypatch.setattr(language_model.LanguageModel, "batched", counted)
+    monkeypatch.setattr(language_model.LanguageModel, "score_batch", counted)
     whole = worked(Folder(tmp_path / "a"))
     assert (len(whole), len(loads), sum(rows)) == (2, 1, 100)
     assert worked(Folder(tmp_path / "b"), most=31) == []

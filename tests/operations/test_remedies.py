@@ -107,7 +107,7 @@ def test_the_product_equals_a_users_own_loss_over_the_stored_folds(out, tmp_path
 
 def test_only_what_is_missing_is_redone_and_flags_keep_the_bias_model(out, tmp_path):
     copy = shutil.copytree(out, tmp_path / "copy")
-    lost = [entries(copy, model="product", role=role, seed=1)[0].run for role in ("bias", "main")]
+    lost = [entries(copy, model="product", role=role, seed=1)[0].id for role in ("bias", "main")]
     for each in lost:
         shutil.rmtree(copy / "runs" / each)
     before = written(copy)
@@ -255,7 +255,7 @@ def _is_past(out, step):
     from safetensors import safe_open
 
     (main,) = entries(out, role="main")
-    if not (path := Folder(out).run(main.run).checkpoint).exists():
+    if not (path := Folder(out).run(main.id).checkpoint).exists():
         return False
     with safe_open(path, "np") as file:
         return json.loads(file.metadata()["state"])[1]["step"] >= step

@@ -49,8 +49,8 @@ def test_the_winner_of_a_search_is_trained_on_fresh_seeds(chosen):
     assert len(trials) == 6 and {e.seed for e in trials}.isdisjoint(e.seed for e in mains)
     assert [e.condition.searched for e in mains] == [{"learning_rate": 0.01}] * 2
     for trial in trials:
-        stored = Folder(chosen.path).run(trial.run)
-        assert stored.evaluated() <= {trial.validation} and not stored.weights.exists()
+        stored = Folder(chosen.path).run(trial.id)
+        assert stored.evaluated() <= {trial.condition.validation} and not stored.weights.exists()
     assert set(chosen.scores()["seeds"]) == {2}
     assert list(chosen.trials()["winner"]) == [False, True, False]
     assert not chosen.problems  # a trial may diverge
