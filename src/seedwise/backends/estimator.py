@@ -16,6 +16,7 @@ class Estimator(TrainedRecipe):
     """A subclass's fields are its keys in a study file. It needs neither torch nor other code."""
 
     backend = "seedwise.backends.estimator_backend:EstimatorBackend"
+    runner = "seedwise.backends.estimator_runner:EstimatorRunner"
     unsupported = {
         Feature.VARY: "it has one seed, and not one each for new weights, data order and dropout.",
         Feature.WINDOWS: "it has no length limit, and reads every text whole.",

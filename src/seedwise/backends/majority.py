@@ -1,7 +1,7 @@
 """The baseline that gives every row the training set's class shares."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ class Majority(Estimator):
     is_baseline = True
     # No stream changes its answers, so crossed seeds truly show that.
     unsupported = {f: why for f, why in Estimator.unsupported.items() if f is not Feature.VARY}
+    non_entailment: ClassVar[Literal["either"]] = "either"  # type: ignore[misc]  # and not a key
 
     def fit(
         self,

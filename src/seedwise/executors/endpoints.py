@@ -9,10 +9,9 @@ from seedwise.backends.prompted.served_runner import NoAnswerError, ServedModel
 from seedwise.errors import SeedwiseError
 from seedwise.executors.progress import Monitor
 from seedwise.jobs.job import Job, Outcome, record_failure
-from seedwise.jobs.runner import WorkerContext, finish
+from seedwise.jobs.runner import WorkerContext, finish, runner_for
 from seedwise.jobs.signals import StoppedError
 from seedwise.models.prompted.client import Client, EndpointError, RecipeError
-from seedwise.planning.backend import runner_for
 from seedwise.spec.prompted_recipes import ServedRecipe
 
 
@@ -76,7 +75,7 @@ def _connect(
 def _do(job: Job, context: WorkerContext, monitor: Monitor) -> Outcome:
     """Bring the run up to date, after waiting for any other process that has it."""
     while True:
-        steps = runner_for(job, context).steps(runner_for)
+        steps = runner_for(job, context).steps()
         outcome = finish(steps, after_each=lambda: monitor.look_at([job]))
         if outcome.state != "busy":
             return outcome

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from threading import Event
 from typing import Any, TypeVar
 
@@ -75,12 +76,12 @@ class Runner(ABC):
     def store(self, prepared: PreparedSet, predictions: Predictions) -> None:
         self.run.write_predictions(prepared.fingerprint, predictions)
 
-    def steps(self, runner_for: Callable[[Job, WorkerContext], "Runner"]) -> Steps[Outcome]:
+    def steps(self) -> Steps[Outcome]:
         """Train the run if need be, and then score it on the sets that it lacks."""
         job, run, busy = self.job, self.run, Outcome(run=self.job.run, state="busy")
         for first in job.prerequisites if run.record() is None else ():
             if self._awaits(first):
-                outcome = yield from runner_for(first, self.context).steps(runner_for)
+                outcome = yield from runner_for(first, self.context).steps()
                 if outcome.state == "busy":
                     return busy
         with run.claimed() as is_claimed:
@@ -110,12 +111,13 @@ class Runner(ABC):
         if failure := run.failure():
             role = "first stage" if is_stage else "bias model"
             raise ModelError(f"Its {role} failed: {failure.message}")
+        if run.record() is None:
+            _require_inputs(first, run)
         return True
 
     def _train(self) -> Steps[RunRecord]:
         """Fit the model and commit the run. A run diverges if a prerequisite has."""
-        if not self.job.trains:
-            raise StoreError(f"{self.run.path} was deleted meanwhile. Run the study again.")
+        _require_inputs(self.job, self.run)
         self.report(Progress(doing="training", step=0, steps=self.job.steps))
         record = self.job.record.model_copy(update={"steps": 0, "seconds": 0.0})
         if any(_has_diverged(self.context.folder.run(job.run)) for job in self.job.prerequisites):
@@ -146,6 +148,11 @@ class Runner(ABC):
             raise StoppedError
 
 
+def runner_for(job: Job, context: WorkerContext) -> Runner:
+    runner: Runner = resolve_name(job.recipe.runner)(job, context)
+    return runner
+
+
 def finish(steps: Steps[T], after_each: Callable[[], None] = lambda: None) -> T:
     """Take all the steps, and return the result."""
     while True:
@@ -165,6 +172,12 @@ def versions(*packages: str) -> dict[str, str]:
     """The versions of Python, seedwise and these packages, for a run's record."""
     known = {"python": platform.python_version(), "seedwise": __version__}
     return known | {name: version(name) for name in packages}
+
+
+def _require_inputs(job: Job, run: RunFolder) -> None:
+    """Raise if a run needs training, but was finished when its job was made."""
+    if not job.trains:
+        raise StoreError(f"{run.path} was deleted meanwhile. Run the study again.")
 
 
 def _has_diverged(run: RunFolder) -> bool:

@@ -23,6 +23,7 @@ from seedwise.planning.conditions import Need, PlannedCondition
 from seedwise.planning.plan import Plan, Planner, every_condition, every_pairing
 from seedwise.planning.resolver import Resolver
 from seedwise.spec.load import StudyFile
+from seedwise.spec.network_recipes import WordRecipe
 from seedwise.store import locks, outside
 from seedwise.store.divergence import fp16_advice
 from seedwise.store.folder import Folder
@@ -110,7 +111,9 @@ def run_study(
 
 def _remember_paths(study: StudyFile, conditions: Sequence[PlannedCondition]) -> None:
     """Let later commands read the files outside the folder that these runs' records will name."""
-    for vectors in {dict(condition.recipe).get("vectors") for condition in conditions} - {None}:
+    for vectors in {c.recipe.vectors for c in conditions if isinstance(c.recipe, WordRecipe)} - {
+        None
+    }:
         outside.remember(study.base / Path(str(vectors)).expanduser())
     for checkpoint in (c.checkpoint for c in conditions if not c.recipe.is_trained):
         if checkpoint and checkpoint.is_local:

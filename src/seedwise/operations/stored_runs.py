@@ -25,9 +25,9 @@ def needs_torch(record: RunRecord) -> bool:
 
 def refusal(run: Run, record: RunRecord, feature: Feature) -> str | None:
     """The message that refuses a feature for this run's kind of model, if it is unsupported."""
-    return (
-        record.architecture.refusal(feature, run.condition.model) if record.architecture else None
-    )
+    if record.architecture is None:
+        return f"{run.condition.model} is a kind of model from a later release. Upgrade seedwise."
+    return record.architecture.refusal(feature, run.condition.model)
 
 
 def supporting(runs: Sequence[RecordedRun], feature: Feature) -> list[RecordedRun]:

@@ -1,6 +1,6 @@
 """The interface that every kind of model implements. A `Recipe` class names its backend.
 
-A backend has no state. It is imported by planning, so its module must not import torch.
+A backend has no state. Its module must not import torch, which only the `Runner` may need.
 """
 
 from abc import ABC, abstractmethod
@@ -8,29 +8,27 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from seedwise.data.pairs import PairSet
 from seedwise.jobs.job import Job
-from seedwise.jobs.runner import Runner, WorkerContext, finish
+from seedwise.jobs.runner import WorkerContext, finish, runner_for
+from seedwise.planning.conditions import (
+    ConditionRequest,
+    Need,
+    PlannedCondition,
+    PlannedRun,
+    Scoring,
+)
+from seedwise.planning.resolver import Resolver
 from seedwise.spec.recipe import Recipe
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import NewPredictions
 from seedwise.wording import count
-
-if TYPE_CHECKING:  # a worker needs none of these
-    from seedwise.data.pairs import PairSet
-    from seedwise.planning.conditions import (
-        ConditionRequest,
-        Need,
-        PlannedCondition,
-        PlannedRun,
-        Scoring,
-    )
-    from seedwise.planning.resolver import Resolver
 
 T = TypeVar("T")
 
@@ -49,41 +47,37 @@ def describe_costs(costs: Iterable[Cost]) -> str:
 
 class Backend(ABC):
     @abstractmethod
-    def condition(self, resolver: "Resolver", request: "ConditionRequest") -> "PlannedCondition":
+    def condition(self, resolver: Resolver, request: ConditionRequest) -> PlannedCondition:
         """Load and check what the recipe names, and hash it for the runs' ids."""
 
-    def check(self, resolver: "Resolver", condition: "PlannedCondition") -> None:  # noqa: B027
+    def check(self, resolver: Resolver, condition: PlannedCondition) -> None:  # noqa: B027
         """Raise if new runs of the condition could not work. This may be slow."""
 
     def warnings(
-        self, resolver: "Resolver", conditions: Sequence["PlannedCondition"], is_dry_run: bool
+        self, resolver: Resolver, conditions: Sequence[PlannedCondition], is_dry_run: bool
     ) -> list[str]:
         """What the user should know before new runs of these conditions start."""
         return []
 
     @abstractmethod
-    def prepare(self, resolver: "Resolver", needs: Sequence["Need"]) -> list[Job]:
+    def prepare(self, resolver: Resolver, needs: Sequence[Need]) -> list[Job]:
         """Make a job for each need. Its inputs go into the folder's cache, so that a worker needs
         neither the original data nor the network."""
 
     def before_jobs(  # noqa: B027
-        self, resolver: "Resolver", needs: Sequence["Need"], say: Callable[[str], None]
+        self, resolver: Resolver, needs: Sequence[Need], say: Callable[[str], None]
     ) -> None:
         """Take a last step before the prepared jobs start, such as saying what they will cost."""
 
     def prepare_scoring(
-        self, folder: Folder, cache: Path, scorings: Sequence["Scoring"]
+        self, folder: Folder, cache: Path, scorings: Sequence[Scoring]
     ) -> list[Job]:
         """Make jobs that only score. They must use no code or server that `folder` names."""
         raise NotImplementedError("The recipe must declare `Feature.NEW_ROWS` unsupported.")
 
-    @abstractmethod
-    def runner(self, job: Job, context: WorkerContext) -> Runner:
-        """The object that fits the job's model and predicts with it."""
-
     def predict(self, jobs: Sequence[Job], context: WorkerContext) -> NewPredictions:
         """Answer the one set of these scoring jobs in this process, and store nothing."""
-        results = [finish(self.runner(job, context).predict(job.evaluate[0])) for job in jobs]
+        results = [finish(runner_for(job, context).predict(job.evaluate[0])) for job in jobs]
         return NewPredictions(
             np.stack([np.asarray(result.probabilities) for result in results]),
             max(result.facts.truncated or 0 for result in results),
@@ -98,17 +92,15 @@ class Backend(ABC):
 
     # A dry run asks the rest, and may not download anything.
 
-    def further_downloads(self, resolver: "Resolver", recipe: Recipe) -> list[str]:
+    def further_downloads(self, resolver: Resolver, recipe: Recipe) -> list[str]:
         """What the recipe may download besides sets and its checkpoint. Checks its own files."""
         return []
 
-    def guess_parameters(self, resolver: "Resolver", recipe: Recipe, rows: int) -> int:
+    def guess_parameters(self, resolver: Resolver, recipe: Recipe, rows: int) -> int:
         """About how many weights a model without a checkpoint stores."""
         return 0
 
-    def cost(
-        self, resolver: "Resolver", planned: "PlannedRun", sets: Sequence["PairSet"]
-    ) -> Cost | None:
+    def cost(self, resolver: Resolver, planned: PlannedRun, sets: Sequence[PairSet]) -> Cost | None:
         """What the run would send to score these sets. None for a model on this machine."""
         return None
 
@@ -125,10 +117,6 @@ def _backend_named(name: str) -> Backend:
 
 def backend_for(recipe: Recipe) -> Backend:
     return _backend_named(recipe.backend)
-
-
-def runner_for(job: Job, context: WorkerContext) -> Runner:
-    return backend_for(job.recipe).runner(job, context)
 
 
 def by_backend(items: Sequence[T], recipe_of: Callable[[T], Recipe]) -> dict[Backend, list[T]]:

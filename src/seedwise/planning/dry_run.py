@@ -69,7 +69,9 @@ class DryRun:
         require_free_names(resolver, resolver.folder.catalog_or_empty(), conditions)
         if ready == pairings:
             require_answerable(resolver, conditions)
-            self.design = None if self._absent else plan_design(resolver, conditions)
+        compared = self._spec.settle.models if self._spec.settle else []
+        if not self._absent and all(p in ready for p in pairings if p[0] in compared):
+            self.design = plan_design(resolver, conditions)
         plan = Planner(resolver, seeds).plan(ready)
         needs = find_needs(resolver, plan)
         pending = pending_conditions(resolver, plan, needs)

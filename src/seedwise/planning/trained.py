@@ -188,7 +188,6 @@ def _unscored(
         whole=rows,
         data=data,
         validation=validation,
-        checkpoint=resolver.checkpoint(model, recipe),
     )
 
 

@@ -24,6 +24,7 @@ OVERRIDDEN = {
 
 class NetworkRecipe(TrainedRecipe):
     backend = "seedwise.backends.network.backend:NetworkBackend"
+    runner = "seedwise.backends.network.runner:NetworkRunner"
     unhashed = {"extra_train", "pretrained", "revision", "vectors", "after", "loss"}
     needs_torch = True
     memory_advice = "half the batch_size with twice the gradient_accumulation"

@@ -62,6 +62,7 @@ class PromptedRecipe(Recipe):
 
 class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
     backend = "seedwise.backends.prompted.local:LocalPromptedBackend"
+    runner = "seedwise.backends.prompted.local_runner:LocalPromptedRunner"
     unhashed = {*PromptedRecipe.unhashed, "pretrained", "revision"}
     needs_torch = True
     memory_advice = 'a smaller model, fewer shots or precision = "bf16"'
@@ -79,6 +80,7 @@ class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
 class ServedRecipe(PromptedRecipe):
     description = "a prompted language model behind an endpoint"
     backend = "seedwise.backends.prompted.served:ServedBackend"
+    runner = "seedwise.backends.prompted.served_runner:ServedRunner"
     unsupported = {
         **PromptedRecipe.unsupported,
         Feature.NEW_ROWS: (

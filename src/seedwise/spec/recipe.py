@@ -39,7 +39,8 @@ class Feature(StrEnum):
 
 class Recipe(TomlTable):
     description: ClassVar[str]  # a noun phrase, such as "an ESIM"
-    backend: ClassVar[str]  # the `Backend` class, as "module:name"
+    backend: ClassVar[str]  # the `Backend` class, as "module:name". Planning imports it
+    runner: ClassVar[str]  # likewise the `Runner` class, which is all that a worker imports
     unsupported: ClassVar[Mapping[Feature, str]] = {}  # each with its reason, and what to do
     defaults: ClassVar[Mapping[str, Any]] = {}  # those that differ from an inherited field's
     # Keys that are not part of a run's id as they are written. For a name or a path, the backend
@@ -170,5 +171,6 @@ def complete(given: Mapping[str, Any]) -> Recipe:
 
 def recipe_of(settings: Mapping[str, Any]) -> Recipe:
     """The recipe in a run's record. A later release may have stored further keys there."""
-    keys = kind_of(settings).model_fields
-    return complete({key: value for key, value in settings.items() if key in keys})
+    kind = kind_of(settings)
+    known = {key: value for key, value in settings.items() if key in kind.model_fields}
+    return kind.model_validate(known, strict=False)  # JSON has turned any tuple into a list

@@ -89,13 +89,10 @@ class ModelSpec(Settings):
         return kind_of(self.given)
 
     @property
-    def kinds(self) -> set[type[Recipe]]:
+    def kinds(self) -> list[type[Recipe]]:
         """The classes of all the model's recipes, on any training set and in any trial."""
-        return {
-            kind_of(self.given_for(train, searched))
-            for train in (None, *self.per_set)
-            for searched in self.trials_for(train)
-        }
+        tables = (self.given_for(t, v) for t in (None, *self.per_set) for v in self.trials_for(t))
+        return list(dict.fromkeys(map(kind_of, tables)))
 
     def is_first_stage(self, train: str) -> bool:
         return any(table.given.get("after") == train for table in (self, *self.per_set.values()))

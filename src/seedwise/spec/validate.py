@@ -9,9 +9,10 @@ from pydantic_core import ErrorDetails
 
 from seedwise.errors import SpecError, suggestion, unknown
 from seedwise.spec.data import DataSpec
-from seedwise.spec.network_recipes import OVERLAP
+from seedwise.spec.network_recipes import OVERLAP, NetworkRecipe
+from seedwise.spec.prompted_recipes import PromptedRecipe
 from seedwise.spec.prompts import Prompt
-from seedwise.spec.recipe import Feature, Recipe, complete, every_key, every_kind, kind_of
+from seedwise.spec.recipe import Feature, Recipe, complete, every_key, kind_of
 from seedwise.spec.search import Range, SearchSpec
 from seedwise.spec.study import (
     ComputeSpec,
@@ -120,9 +121,11 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
     if not trains and model.kind.is_trained:
         return [f'{place}: nothing to train on. Put a line like train = ["sick"] at the top.']
     is_complete = not (model.per_set and model.kind.is_trained)
-    problems = (_recipe_problems if is_complete else _key_problems)(model.given, (place,))
+    problems = _recipe_problems(model.given, (place,)) if is_complete else []
+    problems += _key_problems(model.kind, model.given, (place,))
     for train, table in model.per_set.items():
-        problems += _key_problems(table.given, (place, "per_set", train))
+        kind = kind_of(model.given_for(train))
+        problems += _key_problems(kind, table.given, (place, "per_set", train))
     if problems := problems or _untrained_problems(study, name):
         return problems
     reached = set()
@@ -149,15 +152,13 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
 def _unsupported_keys(name: str, model: ModelSpec) -> list[str]:
     """Refusals of the keys around a recipe that its kind of model does not support."""
     place, problems = f"models.{name}", []
-    for train in (None, *model.per_set):
-        kind = kind_of(model.given_for(train))
+    has_search = any(table.search for table in (model, *model.per_set.values()))
+    for kind in model.kinds:
         if kind.is_trained != model.kind.is_trained:
-            return [
-                f"{place}.per_set.{train}: {kind.description} needs a [models] table of its own."
-            ]
+            return [f"{place}: {kind.description} needs a [models] table of its own."]
         if model.train_rows and (refusal := kind.refusal(Feature.SIZES, name)):
             problems.append(f"{place}.train_rows: {refusal}")
-        if model.search_for(train) and (refusal := kind.refusal(Feature.SEARCH, name)):
+        if has_search and (refusal := kind.refusal(Feature.SEARCH, name)):
             problems.append(f"{place}.search: {refusal}")
     return problems
 
@@ -178,7 +179,8 @@ def _untrained_problems(study: StudySpec, name: str) -> list[str]:
 
 
 def _bias_problems(study: StudySpec, name: str, train: str) -> list[str]:
-    place, bias = f"models.{name}.bias", study.models[name].given_for(train).get("bias")
+    recipe = study.models[name].recipe(train)
+    place, bias = f"models.{name}.bias", recipe.bias if isinstance(recipe, NetworkRecipe) else None
     if bias == OVERLAP and OVERLAP in study.models:
         return [f'{place}: "{OVERLAP}" is both built in and a model here. Rename the model.']
     if bias is None or bias == OVERLAP:
@@ -217,28 +219,32 @@ def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
     return problems
 
 
-def _key_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
-    """The problems of each key alone, in a table that other tables complete."""
-    errors = []
-    for key, value in given.items():
-        kind = next((kind for kind in every_kind() if key in kind.model_fields), Recipe)
-        try:
-            kind.model_validate({key: value})
-        except ValidationError as error:
-            errors += [problem for problem in error.errors() if problem["loc"]]
-    return _explained(errors, place)
+def _key_problems(kind: type[Recipe], given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
+    """The wrong values and unknown keys in a table that other tables complete."""
+    try:
+        kind.model_validate({k: v for k, v in given.items() if not _is_misplaced(kind, k)})
+    except ValidationError as error:
+        return _explained([e for e in error.errors() if e["loc"] and e["loc"][0] in given], place)
+    return []
+
+
+def _is_misplaced(kind: type[Recipe], key: str) -> bool:
+    """Whether only other kinds of model have this key."""
+    return key not in kind.model_fields and key in every_key()
 
 
 def _recipe_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
     where, kind = ".".join(place), kind_of(given)
-    misplaced = [key for key in given if key not in kind.model_fields and key in every_key()]
+    misplaced = [key for key in given if _is_misplaced(kind, key)]
     try:
         recipe = complete({key: value for key, value in given.items() if key not in misplaced})
     except ValidationError as error:
         return _explained(error.errors(), place)
     if "debias" in given and "debias" not in misplaced and not given.get("bias"):
         return [f'{where}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".']
-    what = f'architecture "{recipe.architecture}"' + (" with an `endpoint`" * kind.is_remote)
+    what = f'architecture "{recipe.architecture}"'
+    if isinstance(recipe, PromptedRecipe):
+        what += " with an `endpoint`" if recipe.is_remote else " with `pretrained`"
     return [f"{where}: `{key}` does not apply to {what}. Remove it." for key in misplaced]
 
 

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING
 from seedwise.errors import SeedwiseError, gist
 from seedwise.jobs import resources, user_loss
 from seedwise.jobs.job import Job, Outcome, record_failure
-from seedwise.jobs.runner import Steps, WorkerContext
+from seedwise.jobs.runner import Steps, WorkerContext, runner_for
 from seedwise.jobs.signals import StoppedError
-from seedwise.planning.backend import runner_for
 from seedwise.training.device_errors import first_error, is_cuda_error, is_out_of_memory
 
 if TYPE_CHECKING:
@@ -135,7 +134,7 @@ class Worker:
 
             self._room = gpus.available_memory(self._context.device)[0]
             stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
-        self._active.append(_Active(job, runner.steps(runner_for), stream, runner.path))
+        self._active.append(_Active(job, runner.steps(), stream, runner.path))
 
     def _step(self, active: _Active) -> Outcome | None:
         try:

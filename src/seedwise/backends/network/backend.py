@@ -17,7 +17,7 @@ from seedwise.data.pairs import PairSet
 from seedwise.errors import SpecError
 from seedwise.jobs import user_loss
 from seedwise.jobs.job import Job
-from seedwise.jobs.runner import Runner, WorkerContext
+from seedwise.jobs.runner import WorkerContext
 from seedwise.models.tokenize.words import Vocabulary, WordTokenizer
 from seedwise.planning.conditions import Need, PlannedCondition, Scoring
 from seedwise.planning.resolver import Resolver
@@ -64,11 +64,6 @@ class NetworkBackend(TrainedBackend):
         self, folder: Folder, cache: Path, scorings: Sequence[Scoring]
     ) -> list[Job]:
         return list(scoring_jobs(folder, TokenCache(cache), scorings))
-
-    def runner(self, job: Job, context: WorkerContext) -> Runner:
-        from seedwise.backends.network.runner import NetworkRunner  # it loads torch
-
-        return NetworkRunner(job, context)
 
     def predict(self, jobs: Sequence[Job], context: WorkerContext) -> NewPredictions:
         from seedwise.backends.network.predict import predict_in_process  # it loads torch

@@ -41,10 +41,11 @@ def resolve_network(resolver: Resolver, trained: TrainedCondition) -> NetworkCon
     targets = resolver.memoize(key, lambda: make_targets(rows, recipe))
     _require_suitable_rows(recipe, trained)
     hashes: dict[str, Any] = {}
-    if isinstance(recipe, TransformerRecipe) and trained.checkpoint:
-        hashes["pretrained"] = trained.checkpoint.fingerprint
-        trained.checkpoint.require_max_length(recipe.max_length)
-        depths.require_layers(trained.checkpoint, recipe)
+    checkpoint = resolver.checkpoint(trained.model, recipe)  # after the checks that cost nothing
+    if isinstance(recipe, TransformerRecipe) and checkpoint:
+        hashes["pretrained"] = checkpoint.fingerprint
+        checkpoint.require_max_length(recipe.max_length)
+        depths.require_layers(checkpoint, recipe)
     if isinstance(recipe, WordRecipe) and (source := recipe.vectors):
         with resolver.error_context(f"models.{trained.model}.vectors"):
             hashes["vectors"] = resolver.memoize(
@@ -61,7 +62,7 @@ def resolve_network(resolver: Resolver, trained: TrainedCondition) -> NetworkCon
         resolver.callables[hashes["loss"]] = loss
     numbers = resolver.memoize((*key, "hash"), lambda: numbers_fingerprint(targets))
     values = {field.name: getattr(trained, field.name) for field in fields(trained)}
-    values["settings"] = trained.settings | hashes
+    values |= {"settings": trained.settings | hashes, "checkpoint": checkpoint}
     values["data"] = trained.data | ({"numbers": numbers} if numbers else {})
     return _with_separator(
         resolver, NetworkCondition(**values, targets=targets, loss_file=loss_file)

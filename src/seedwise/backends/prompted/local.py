@@ -11,7 +11,6 @@ from seedwise.backends.text_cache import TextCache
 from seedwise.backends.unknown_tokens import share_for_checkpoint, unknown_token_warnings
 from seedwise.errors import ModelError
 from seedwise.jobs.job import Job
-from seedwise.jobs.runner import Runner, WorkerContext
 from seedwise.models.hub.checkpoints import Checkpoint
 from seedwise.models.prompted.questions import PromptTokenizer
 from seedwise.planning.conditions import Need, PlannedCondition, Scoring
@@ -69,11 +68,6 @@ class LocalPromptedBackend(PromptedBackend):
             fields = text_fields(texts, scoring.sets) | _model_fields(checkpoints[condition.hash])
             jobs.append(scoring.job(**fields))
         return jobs
-
-    def runner(self, job: Job, context: WorkerContext) -> Runner:
-        from seedwise.backends.prompted.local_runner import LocalPromptedRunner  # it loads torch
-
-        return LocalPromptedRunner(job, context)
 
 
 def _checkpoint(condition: PlannedCondition) -> Checkpoint:

@@ -7,11 +7,9 @@ from seedwise.backends.prompted.backend import PromptedBackend, text_fields
 from seedwise.backends.prompted.conditions import PromptedCondition
 from seedwise.backends.prompted.paid_replies import PaidReplies, with_paid_prompts
 from seedwise.backends.prompted.requests import count_cost
-from seedwise.backends.prompted.served_runner import ServedRunner
 from seedwise.backends.text_cache import TextCache
 from seedwise.data.pairs import PairSet
 from seedwise.jobs.job import Job
-from seedwise.jobs.runner import Runner, WorkerContext
 from seedwise.models.prompted import client
 from seedwise.planning.backend import Cost, describe_costs
 from seedwise.planning.conditions import ConditionRequest, Need, PlannedCondition, PlannedRun
@@ -51,9 +49,6 @@ class ServedBackend(PromptedBackend):
         for endpoint, run_costs in costs.items():
             if any(cost.requests for cost in run_costs):
                 say(f"Sending {describe_costs(run_costs)} to {endpoint}.")
-
-    def runner(self, job: Job, context: WorkerContext) -> Runner:
-        return ServedRunner(job, context)
 
     def cost(self, resolver: Resolver, planned: PlannedRun, sets: Sequence[PairSet]) -> Cost:
         paid = resolver.memoize(("paid replies",), lambda: PaidReplies(resolver.folder))

@@ -1,0 +1,86 @@
+"""Calls an `Estimator`'s `fit` and `predict` in a worker, and checks what they return."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save_file
+from threadpoolctl import threadpool_limits
+
+from seedwise.backends.estimator import Estimator
+from seedwise.backends.text_cache import read_rows
+from seedwise.errors import ModelError
+from seedwise.jobs import resources
+from seedwise.jobs.job import Job, PreparedSet
+from seedwise.jobs.runner import Runner, Steps, WorkerContext, versions
+from seedwise.processor import processor_name
+from seedwise.store.records import EvaluationFacts, Machine, Progress, RunRecord
+from seedwise.store.run_folder import Predictions
+from seedwise.wording import listing
+
+_WEIGHTS = "model.safetensors"
+_CHUNK = 8192  # rows that are predicted at once
+
+
+class FitInputs(BaseModel):
+    train: Path
+    validation: Path | None
+    seed: int
+
+
+class EstimatorRunner(Runner):
+    def __init__(self, job: Job, context: WorkerContext) -> None:
+        super().__init__(job, context)
+        assert isinstance(job.recipe, Estimator)
+        self._estimator, self._threads = job.recipe, resources.threads_for(job, context.compute)
+
+    def fit(self, record: RunRecord) -> Iterator[None]:
+        inputs, began = FitInputs.model_validate(self.job.inputs), time.monotonic()
+        train = read_rows(inputs.train)
+        validation = read_rows(inputs.validation) if inputs.validation else None
+        with threadpool_limits(self._threads):
+            fitted = self._estimator.fit(train, validation, record.labels, inputs.seed)
+        # safetensors would store a transposed array's memory as if it were not transposed.
+        weights = {name: np.array(array, order="C") for name, array in fitted.items()}
+        if others := [name for name, array in weights.items() if array.dtype.kind not in "biuf"]:
+            raise ModelError(
+                f"{type(self._estimator).__name__}.fit returned {listing(others)} with values that "
+                "are not numbers. Store text as an array of its UTF-8 bytes."
+            )
+        record.seconds, record.versions = time.monotonic() - began, versions("numpy")
+        record.parameters, record.embedding_parameters = 0, 0
+        if not self._estimator.is_baseline:
+            record.parameters = sum(array.size for array in weights.values())
+            precision = str(np.result_type(np.float32, *weights.values()))
+            facts = {"hardware": processor_name(), "device": "cpu", "path": "estimator"}
+            record.machines = [Machine(**facts, precision=precision, threads=self._threads)]
+        self.save_weights(record, lambda folder: save_file(weights, folder / _WEIGHTS))
+        yield
+
+    def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
+        weights = load_file(self.run.checked_weights() / _WEIGHTS)
+        rows, began, parts = read_rows(prepared.path), time.monotonic(), []
+        for start in range(0, len(rows), _CHUNK):
+            self.raise_if_stopped()
+            self.report(Progress(doing=f"scoring {prepared.on}", step=start, steps=len(rows)))
+            chunk = rows.iloc[start : start + _CHUNK].reset_index(drop=True)
+            with threadpool_limits(self._threads):
+                part = np.asarray(self._estimator.predict(weights, chunk), np.float32)
+            self._require_probabilities(part, len(chunk), prepared)
+            parts.append(part)
+            yield
+        probabilities = np.concatenate(parts)
+        facts = EvaluationFacts(labels=self.job.record.labels, seconds=time.monotonic() - began)
+        return Predictions(probabilities.argmax(1).astype(np.int16), probabilities, facts)
+
+    def _require_probabilities(
+        self, output: NDArray[np.float32], rows: int, prepared: PreparedSet
+    ) -> None:
+        subject = f"On {prepared.on}, {type(self._estimator).__name__}.predict returned"
+        if output.shape != (shape := (rows, len(self.job.record.labels))):
+            raise ModelError(f"{subject} the shape {output.shape}, and not {shape}.")
+        if not ((output >= 0).all() and np.allclose(output.sum(1), 1, atol=1e-3)):
+            raise ModelError(f"{subject} rows that are not probabilities with a sum of 1.")
