@@ -1,6 +1,7 @@
 """What an `Estimator` gets, and what happens when it returns the wrong thing."""
 
 import re
+from pathlib import Path
 from threading import Event
 from typing import ClassVar
 
@@ -56,6 +57,7 @@ def outcome_of(monkeypatch, tmp_path):
     registered = recipe._registered
     monkeypatch.setattr(recipe, "_registered", lambda n: Spy if n == "majority" else registered(n))
     monkeypatch.setattr(Spy, "calls", [])
+    monkeypatch.setattr("seedwise.worker.scheduler._PACKAGE", Path(__file__).parents[2])
 
     def outcome(data=None, **keys):
         spec = study({"spy": {"architecture": "majority", **keys}}, seeds=[7], data=data or {})

@@ -44,11 +44,10 @@ def main() -> None:
         # Import only after the signal handlers are set, or Ctrl-C would end in a traceback. On
         # Windows, SciPy cannot load while a thread reads standard input, so it loads first.
         gc.disable()  # the imports make no garbage, and looking for it takes a fifth of their time
-        if WITHOUT_TORCH not in sys.argv:
-            import scipy.linalg
-            import scipy.special  # noqa: F401
+        import scipy.linalg
+        import scipy.special  # noqa: F401
 
-            import seedwise.backends.network.backend
+        if WITHOUT_TORCH not in sys.argv:
             import seedwise.backends.network.runner  # noqa: F401
 
         from seedwise.jobs.job import Job

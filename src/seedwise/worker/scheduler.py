@@ -1,6 +1,7 @@
 """The worker that every executor runs: it takes jobs and advances them, side by side on a GPU."""
 
 import gc
+import inspect
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -158,7 +159,7 @@ class Worker:
         if self._is_cuda and (is_cuda_error(error) or (path != "plain" and not is_explained)):
             raise DeviceFault(gist(first_error(error))) from error
         trace = "".join(traceback.format_exception(error))
-        return record_failure(self._context.folder, job, _describe_error(error), trace)
+        return record_failure(self._context.folder, job, _describe_error(error, job), trace)
 
     def _release(self, active: _ActiveJob) -> None:
         self._active.remove(active)
@@ -174,11 +175,13 @@ class Worker:
             self._free_streams.append(active.stream)
 
 
-def _describe_error(error: BaseException) -> str:
+def _describe_error(error: BaseException, job: Job) -> str:
     """Word a failure. An unexpected error also gets the last line of the user's code."""
     if isinstance(error, SeedwiseError):
         return str(error)
-    return ": ".join(filter(None, [_last_user_line(error), f"{type(error).__name__}: {error}"]))
+    return ": ".join(
+        filter(None, [_last_user_line(error, job), f"{type(error).__name__}: {error}"])
+    )
 
 
 def _is_from_the_loss(error: BaseException) -> bool:
@@ -186,15 +189,15 @@ def _is_from_the_loss(error: BaseException) -> bool:
     return any(Path(frame.filename) in _LOSS_FILES for frame in frames)
 
 
-def _last_user_line(error: BaseException) -> str | None:
-    """Quote the last line of the traceback that is neither in seedwise nor in a library."""
-    user_frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not any(map(Path(frame.filename).is_relative_to, (_PACKAGE, _STANDARD_LIBRARY)))
-        and not frame.filename.startswith("<frozen")
-        and "-packages" not in frame.filename
-    ]
-    if not user_frames:
+def _last_user_line(error: BaseException, job: Job) -> str | None:
+    """Quote the traceback's last line that is in the user's code, or in an estimator's file."""
+
+    def is_the_users(file: str) -> bool:
+        is_installed = "-packages" in file or file.startswith("<frozen")
+        is_ours = any(map(Path(file).is_relative_to, (_PACKAGE, _STANDARD_LIBRARY)))
+        return file == inspect.getfile(type(job.recipe)) or not (is_installed or is_ours)
+
+    frames = traceback.extract_tb(error.__traceback__)
+    if not (user_frames := [frame for frame in frames if is_the_users(frame.filename)]):
         return None
     return f"{user_frames[-1].filename}, line {user_frames[-1].lineno}, `{user_frames[-1].line}`"
