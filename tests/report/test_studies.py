@@ -13,7 +13,6 @@ from support.report import Page, built
 
 import seedwise
 from seedwise.report import style
-from seedwise.report.figures import svg_of
 from seedwise.report.sections import examples
 
 SCORED = "results slices examples methods record"
@@ -89,7 +88,7 @@ def test_nine_models_on_eight_sets_get_a_matrix_and_a_short_first_screen(tmp_pat
     assert summary.paged and summary.shown().frame.shape == (9, 1 + 8 + 1)
     assert sum(len(f.sentences) for s in report.sections for f in s.findings) <= 10
     assert len({style.style(n).colour for n in range(9)}) == 9
-    assert svg_of(report.overview.spec).count("model-") == 9
+    assert report.overview._repr_svg_().count("model-") == 9
 
 
 @pytest.fixture(scope="module")

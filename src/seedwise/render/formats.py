@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from seedwise.render import footnotes
 from seedwise.render.alignment import Piece, aligned
 from seedwise.render.numbers import UNDEFINED
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.caveats import Caveat, legend
 from seedwise.results.fields import FORMATTED, NOTE, P_VALUE, SET_COLUMN, SETTING, Field, FieldKind
 from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import printable
@@ -46,11 +46,10 @@ def _escape_formula(text: str) -> str:
 
 def as_csv(table: Table) -> Iterator[str]:
     frame = table.flat()
-    for start in range(0, max(len(frame), 1), _CHUNK):
+    yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
+    for start in range(0, len(frame), _CHUNK):
         chunk = frame.iloc[start : start + _CHUNK]
         columns = [map(_csv_field, plain_values(column)) for _, column in chunk.items()]
-        if start == 0:
-            yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
 
@@ -148,7 +147,7 @@ def layout(
 def _layout_with_bold(table: Table) -> tuple[list[TextColumn], list[str]]:
     """Returns the `layout`, with a sentence that explains any bold type."""
     if any(table.best.values()):
-        table = replace(table, caveats=[*table.caveats, Kind.LEGEND.about(legend=_BOLD)])
+        table = replace(table, caveats=[*table.caveats, legend(_BOLD)])
     return layout(table)
 
 
@@ -176,9 +175,8 @@ def as_markdown(table: Table) -> str:
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
-    **{
-        character: "{" + character + "}" for character in "[]*"
-    },  # `\\` would read them as its arguments
+    # Without braces, `\\` would read these as its arguments.
+    **{character: "{" + character + "}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",

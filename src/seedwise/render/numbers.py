@@ -14,8 +14,8 @@ def hundredths(value: float | None, signed: bool = False) -> str:
     return f"{round(value, 4) * 100:{'+' if signed else ''}z.2f}".replace("-", "−")
 
 
-def decimal(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:z.4f}".replace("-", "−")
+def decimal(value: float | None, signed: bool = False) -> str:
+    return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.4f}".replace("-", "−")
 
 
 def p_value(value: float | None) -> str:
@@ -27,10 +27,6 @@ def points(value: float) -> str:
     short = f"{value * 100:z.1f}"
     hides = short in ("0.0", "100.0") and value not in (0, 1)
     return hundredths(value) if hides else short.replace("-", "−")
-
-
-def percent(value: float) -> str:
-    return points(value) + "%"
 
 
 @dataclass(frozen=True)
@@ -54,9 +50,7 @@ class Scale:
         return " points" if self.is_share else ""
 
     def cell(self, value: float | None, signed: bool = False) -> str:
-        if self.is_share or value is None:
-            return hundredths(value, signed)
-        return f"{value:{'+' if signed else ''}z.4f}".replace("-", "−")
+        return hundredths(value, signed) if self.is_share else decimal(value, signed)
 
     def span(self, low: float | None, high: float | None, signed: bool = False) -> str:
         if low is None or high is None:
@@ -70,11 +64,10 @@ class Scale:
         return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
 
     def score(self, value: float) -> str:
-        return percent(value) if self.is_share else self.number(value)
+        return points(value) + "%" if self.is_share else self.number(value)
 
 
 PERCENT = Scale()
-span = PERCENT.span
 
 
 def plain(value: object) -> str:

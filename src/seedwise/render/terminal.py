@@ -6,7 +6,7 @@ from seedwise.render import footnotes, terminal_notes
 from seedwise.render.formats import note_column, text_columns
 from seedwise.render.grid import grid, wrapped
 from seedwise.render.terminal_notes import HIDDEN, MOST_LINES
-from seedwise.results.caveats import WARNING, Kind
+from seedwise.results.caveats import WARNING, Kind, legend
 from seedwise.results.table import Table
 from seedwise.wording import printable
 
@@ -16,7 +16,7 @@ _MOST_ROWS, _FIRST_ROWS = 2_000, 40  # a longer table shows only its first rows
 def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
     if (rows := len(table.frame)) > _MOST_ROWS:
         part = f"The first {_FIRST_ROWS} of {rows:,} rows. --format csv gives all."
-        caveats = [*table.caveats, Kind.LEGEND.about(legend=part)]
+        caveats = [*table.caveats, legend(part)]
         table = replace(table, frame=table.frame[:_FIRST_ROWS], caveats=caveats)
     notes = footnotes.footnotes(table)
     texts, above = terminal_notes.full_texts(notes), []
@@ -33,15 +33,13 @@ def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
         footnotes.numbered([*texts]) | dict.fromkeys(hidden, HIDDEN), len(table.frame)
     )
     hides_row_warning = any(note.rows and note.caveat.severity is WARNING for note in hidden)
-    if not hides_row_warning and all(
-        HIDDEN in row_marks for row_marks in marks
-    ):  # the mark would say nothing
+    is_in_all_rows = all(HIDDEN in row_marks for row_marks in marks)
+    if is_in_all_rows and not hides_row_warning:  # the mark would say nothing
         marks = [row_marks[:-1] for row_marks in marks]
     under = terminal_notes.lines(texts)
     if is_cut:
-        under.append(
-            terminal_notes.describe_hidden(hidden, any(HIDDEN in row_marks for row_marks in marks))
-        )
+        is_marked = any(HIDDEN in row_marks for row_marks in marks)
+        under.append(terminal_notes.describe_hidden(hidden, is_marked))
 
     lines = [line for note in above for line in wrapped(note.line(""), width)]
     if table.frame.empty:

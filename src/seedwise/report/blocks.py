@@ -137,7 +137,6 @@ class ReportTable:
             names.index(c.heading): c.link for c in self.columns if c.link and c.heading in names
         }
         cited = {marks[note]: rows == size for note, rows in self.notes.items() if note in marks}
-        is_printed = not self.folded or size <= _MOST_PRINTED_ROWS
         return {
             "headings": ["Note" if column.name == "note" else column.name for column in columns],
             "numeric": [column.name in table.names_of(FORMATTED) for column in columns],
@@ -152,7 +151,7 @@ class ReportTable:
             "key_count": table_parts.key_count(columns),
             "parts": table_parts.split_for_print(columns),
             "folded": self.folded or size > _MOST_OPEN_ROWS * (4 if self.central else 1),
-            "is_printed": is_printed,
+            "is_printed": not self.folded or size <= _MOST_PRINTED_ROWS,
         }
 
 

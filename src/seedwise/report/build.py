@@ -3,7 +3,7 @@
 from os import PathLike, fspath
 
 from seedwise.report import findings
-from seedwise.report.blocks import Finding, Report, Section
+from seedwise.report.blocks import Report, Section
 from seedwise.report.context import Context
 from seedwise.report.sections import (
     comparisons,
@@ -67,8 +67,10 @@ def build(
     study = Context(folder, None if vectors is None else fspath(vectors), examples, baseline, names)
     sections = [section for make in _SECTIONS if (section := make(study))]
     by_name = {section.name: section for section in sections}
-    _add_finding(by_name.get("seeds"), findings.seed_spread(study))
-    _add_finding(by_name.get("hans") or by_name.get("slices"), findings.below_chance(study))
+    if "seeds" in by_name:
+        by_name["seeds"].findings.append(findings.seed_spread(study))
+    if sliced := by_name.get("hans") or by_name.get("slices"):
+        sliced.findings += findings.below_chance(study)
     sections += filter(None, [methods.section(study, set(by_name)), record.section(study)])
     return _report(study, sections)
 
@@ -78,11 +80,6 @@ def _report(study: Context, sections: list[Section]) -> Report:
         sections[0].findings.append(results.finding(study))
     title = study.catalog.title or study.view.folder.path.resolve().name
     return Report(title, _scope(study), study.caveats, results.overview(study), sections)
-
-
-def _add_finding(section: Section | None, finding: Finding | None) -> None:
-    if section and finding:
-        section.findings.append(finding)
 
 
 def _scope(study: Context) -> str:

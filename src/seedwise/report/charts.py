@@ -15,6 +15,7 @@ import numpy as np
 from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Style
 from seedwise.report.text_width import pixels
+from seedwise.results.table import grouped
 from seedwise.wording import printable
 
 Spec = dict[str, Any]
@@ -25,8 +26,11 @@ _DOT = 4.5  # pixels across
 _PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
 _X = {"field": "x", "type": "quantitative"}
+_Y = {"field": "y", "type": "quantitative"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+_FILL = {"field": "fill", "type": "nominal", "scale": None}
 _SHAPE = {"field": "shape", "type": "nominal", "scale": None}
+_LINE = {"field": "line", "type": "nominal"}
 _TEXT = {"field": "text"}
 _TIP = {"description": {"field": "tip"}}
 
@@ -138,9 +142,7 @@ def dots(
     scale: Scale = PERCENT,
 ) -> Spec:
     """Draws a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
-    rows: dict[str, list[Mark]] = {}
-    for mark in marks:
-        rows.setdefault(mark.row, []).append(mark)
+    rows = grouped(marks, lambda mark: mark.row)
     values = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
     values += [rule, *([0, 1] if whole else [])]
     bounds = (-np.inf, np.inf) if signed or not scale.is_share else (0, 100)
@@ -182,7 +184,6 @@ def dots(
     y, x2 = _pixel_channel("y", top), {"field": "x2"}
     ruled = [] if rule is None else [{"x": rule * times}]
     point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
-    fill_ = {"field": "fill", "type": "nominal", "scale": None}
     box = {"type": "rule", "strokeWidth": 14, "opacity": 0.3}
     run = {"type": "circle", "size": 20, "opacity": 0.6}
     layers = [
@@ -192,7 +193,7 @@ def dots(
         *_layer(boxes, box, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(bars, {"type": "rule", "strokeWidth": 2}, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(runs, run, x=x, y=y, color=_COLOUR, **_TIP),
-        *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=fill_, shape=_SHAPE, **_TIP),
+        *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=_FILL, shape=_SHAPE, **_TIP),
     ]
     return _panel(title, width, top, layers, left=_widest(rows) + 10, across=axis)
 
@@ -248,8 +249,7 @@ def lines(
         "scale": {"zero": not (counted or diagonal)},
         "axis": {"title": x_axis, "tickCount": 5, **ticks},
     }
-    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
-    y["axis"] = {"title": y_axis, "tickCount": 5}
+    y: Spec = _Y | {"scale": {"zero": False}, "axis": {"title": y_axis, "tickCount": 5}}
     low, high = (pick(value for line in series for value in line.y) for pick in (min, max))
     if high - low < 1e-9 and not diagonal:
         y["scale"]["domain"] = [low * 0.99, high * 1.01 + 0.01]
@@ -257,7 +257,7 @@ def lines(
     faint = [value for value in values if "faint" in value]
     stroke |= {"strokeWidth": 2.2, "opacity": 1} if faint else {}
     point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
-    drawn = {"x": x, "y": y, "color": _COLOUR, "detail": {"field": "line", "type": "nominal"}}
+    drawn = {"x": x, "y": y, "color": _COLOUR, "detail": _LINE}
     layers = [
         *_layer(even, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
         *_layer(faint, stroke | {"strokeWidth": 1, "opacity": 0.25}, **drawn),
@@ -281,18 +281,15 @@ def over_sizes(
     sizes = sorted({point["x"] for point in points})
     reach = {"type": "log", "domain": [sizes[0] / 1.3, sizes[-1] * 1.3], "nice": False}
     x = _X | {"scale": reach, "axis": {"title": x_axis, "values": sizes, "format": ",d"}}
-    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
-    y["axis"] = {"title": y_axis, "tickCount": 5}
-    bars, detail = [p for p in points if "low" in p], {"field": "line", "type": "nominal"}
+    y: Spec = _Y | {"scale": {"zero": False}, "axis": {"title": y_axis, "tickCount": 5}}
+    bars = [point for point in points if "low" in point]
     ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
     point = {"type": "point", "filled": True, "size": 48, "opacity": 1}
+    bar = {"type": "rule", "strokeWidth": 2, "opacity": 0.5}
+    line = {"type": "line", "strokeWidth": 1.5}
     layers = [
-        *_layer(
-            bars, {"type": "rule", "strokeWidth": 2, "opacity": 0.5}, x=x, **ends, color=_COLOUR
-        ),
-        *_layer(
-            points, {"type": "line", "strokeWidth": 1.5}, x=x, y=y, color=_COLOUR, detail=detail
-        ),
+        *_layer(bars, bar, x=x, **ends, color=_COLOUR),
+        *_layer(points, line, x=x, y=y, color=_COLOUR, detail=_LINE),
         *_layer(points, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]
     return _panel(title, NARROW + 30, 170, layers, across=x_axis, upright=y_axis)
@@ -346,7 +343,7 @@ def heat(
     )
     axis = {"type": "text", "color": MUTED}
     layers = [
-        *_layer(tiles, {"type": "rect"}, **corners, fill=_COLOUR | {"field": "fill"}),
+        *_layer(tiles, {"type": "rect"}, **corners, fill=_FILL),
         *_layer([tile for tile in tiles if tile["outlined"]], outline, **corners),
         *_layer(tiles, {"type": "text"}, **middle, text=_TEXT, color=_COLOUR),
         *_layer(row_names, {"type": "text", "align": "right"}, x={"value": -8}, y=y, text=_TEXT),
@@ -354,17 +351,8 @@ def heat(
         *_layer([{"text": row_axis}], axis | {"angle": 270}, x={"value": -left_of}, text=_TEXT),
         *_layer([{"text": column_axis}], axis, y={"value": height + below}, text=_TEXT),
     ]
-    left_most, lowest = max(left_of + 8, *leaning), below + 8
-    return _panel(
-        title,
-        width,
-        height,
-        layers,
-        left=left_most,
-        below=lowest,
-        across=column_axis,
-        upright=row_axis,
-    )
+    margins = {"left": max(left_of + 8, *leaning), "below": below + 8}
+    return _panel(title, width, height, layers, **margins, across=column_axis, upright=row_axis)
 
 
 def legend_room(name: str) -> int:

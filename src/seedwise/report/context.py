@@ -1,8 +1,7 @@
 """What the sections share: the study's runs and sets, their names and styles, and the scores."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from seedwise.data.pairs import core_columns, unit_of
 from seedwise.keys import ConditionKey
@@ -16,7 +15,7 @@ from seedwise.results.caveats import Caveat
 from seedwise.results.fields import MODEL, ON, TRAIN, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
-from seedwise.results.view import Group, on_name
+from seedwise.results.view import Group, Result, on_name
 from seedwise.store import shareable, textless
 from seedwise.store.catalog import PREPARING
 from seedwise.store.folder import Folder
@@ -25,8 +24,6 @@ from seedwise.store.set_info import SetInfo
 from seedwise.tables import scores
 from seedwise.wording import capital
 
-Key = TypeVar("Key", bound=Hashable)
-Row = TypeVar("Row")
 _MOST_SLICE_VALUES = 60
 
 
@@ -53,7 +50,9 @@ class Context:
         self.has_prompts = any(group.is_prompted for group in self.groups)
         conditions = {group: group.condition for group in self.groups}
         self._groups = {(c.model, c.train, c.recipe): group for group, c in conditions.items()}
-        used = {info.snapshot for _, info in select.scored(self.query)}
+        selected = select.scored(self.query)
+        self.labelled = [(group, info) for group, info in selected if info.labelled]
+        used = {info.snapshot for _, info in selected}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
         kinds = self.catalog.kinds
         self.has_pairs = kinds != {True}
@@ -69,6 +68,7 @@ class Context:
         self.set_column = Column(
             ON.heading, lambda row: numbers.plain(row["on"]) + self.star(row), numeric=False
         )
+        self.result_columns: Columns = [self.set_column, *self.model_columns]
         self.baseline_groups = (
             [] if self.baseline is None else select.named_groups(self.view, self.baseline)
         )
@@ -80,7 +80,7 @@ class Context:
     @cached_property
     def scores(self) -> list[Record]:
         """The records of `scores` that have a mean, in the order of the sets."""
-        return self.by_set(records_with(self.score_table, "mean"))
+        return self.by_set(self.score_table.records_with("mean"))
 
     @cached_property
     def caveats(self) -> list[Caveat]:
@@ -150,6 +150,9 @@ class Context:
     def group(self, row: Record) -> Group:
         return self._groups[row["model"], row["train"], row["recipe"]]
 
+    def result(self, row: Record) -> Result:
+        return self.view.result(self.group(row), self.sets[row["on"]])
+
     def records(self, group: Group) -> list[RunRecord]:
         return [record for run in group.runs if (record := self.view.record(run))]
 
@@ -174,23 +177,3 @@ class Context:
             return names
 
         return self.view.memoize(("slice columns", info.snapshot), find)
-
-    def is_hans(self, info: SetInfo) -> bool:
-        return self.view.memoize(("hans", info.snapshot), lambda: slices.is_hans(self.view, info))
-
-
-def records_with(table: Table, name: str) -> list[Record]:
-    """Returns the records in which the field `name` is defined."""
-    return [row for row in table.records() if row[name] is not None]
-
-
-def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    groups: dict[Key, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
-
-
-def regrouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> list[Row]:
-    """Returns the rows with those of equal key together, in the order of each key's first row."""
-    return [row for group in grouped(rows, key).values() for row in group]

@@ -7,7 +7,7 @@ from pathlib import Path
 from seedwise.render import formats
 from seedwise.report import downloads, figures
 from seedwise.report.blocks import Report, Special
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import legend
 from seedwise.store.own_files import write_all
 from seedwise.wording import printable
 
@@ -38,7 +38,7 @@ def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     for table in report.tables:
         shown, stem = table.shown(), f"tables/{table.name}"
         yield f"{stem}.tex", downloads.latex(table)
-        shown.caveats = [Kind.LEGEND.about(legend=table.caption), *shown.caveats]
+        shown.caveats = [legend(table.caption), *shown.caveats]
         yield f"{stem}.md", formats.as_markdown(shown)
         yield f"{stem}.csv", downloads.csv(table)
     for block in report.blocks:

@@ -56,10 +56,6 @@ def _explain_failure(status: int, errors: bytes) -> str:
     return f"vl-convert, which draws the charts, ended with {failure}."
 
 
-def svg_of(spec: Spec) -> str:
-    return draw([spec])[0][".svg"].decode()
-
-
 class Figure:
     """One of the report's charts. A notebook displays it."""
 
@@ -100,7 +96,7 @@ class Figure:
         return target
 
     def _repr_svg_(self) -> str:
-        return svg_of(self.spec)
+        return draw([self.spec])[0][".svg"].decode()
 
     def __repr__(self) -> str:
         return f"<Figure {self.name}: {self.caption}>"

@@ -3,9 +3,10 @@
 from seedwise.render import numbers
 from seedwise.report import links
 from seedwise.report.blocks import Finding
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.sections import hans, slices
-from seedwise.results.table import Record
+from seedwise.results.slices import is_hans
+from seedwise.results.table import Record, grouped
 from seedwise.wording import count, listing
 
 _FEWEST_EXAMPLES = 30  # in a smaller slice, a few answers make a wide range
@@ -16,8 +17,8 @@ def _slice_records(study: Context) -> list[Record]:
     """Returns every slice that the report shows, with the added fields `column` and `slice`."""
     rows = [row for sliced in slices.every(study) for row in sliced.rows]
     for on in dict.fromkeys(row["on"] for row in study.scores):
-        if study.is_hans(study.sets[on]):
-            subcases = records_with(hans.subcases(study, on), "mean")
+        if is_hans(study.view, study.sets[on]):
+            subcases = hans.scores_at(study, on, "subcases").records_with("mean")
             rows += [row | {"column": "subcase", "slice": row["subcase"]} for row in subcases]
     return rows
 
@@ -32,11 +33,9 @@ def _range(row: Record, scale: numbers.Scale = numbers.PERCENT) -> str:
     return f"from {scale.score(row['min'])} to {scale.score(row['max'])}"
 
 
-def seed_spread(study: Context) -> Finding | None:
-    """Names the set and the slice on which runs differ most."""
+def seed_spread(study: Context) -> Finding:
+    """Name the set and the slice on which runs differ most. Some result has several runs."""
     several = [row for row in study.scores if row["seeds"] > 1]
-    if not several:
-        return None
     question = f"Where does the seed{' or the prompt' if study.has_prompts else ''} matter?"
     whole = max(several, key=lambda row: row["sd"])
     if whole["min"] == whole["max"]:
@@ -61,20 +60,17 @@ def seed_spread(study: Context) -> Finding | None:
     return Finding.linked(question, sentences)
 
 
-def below_chance(study: Context) -> Finding | None:
+def below_chance(study: Context) -> list[Finding]:
     """Names the slices whose whole interval is below the accuracy of guessing."""
     rows = [row for row in _slice_records(study) if len(study.sets[row["on"]].labels) > 1]
     rows = [row for row in rows if not study.view.is_baseline(study.group(row))]
     if not rows:
-        return None
+        return []
     # Only a set's first failing column is reported, so its labels do not repeat its slices.
     cuts = grouped(rows, lambda row: (row["on"], row["column"]))
-    failing = {
-        key: [r for r in cut if slices.is_below_chance(study, r)] for key, cut in cuts.items()
-    }
     by_set: dict[str, tuple[str, list[Record]]] = {}
-    for (on, column), below in failing.items():
-        if below:
+    for (on, column), cut in cuts.items():
+        if below := [row for row in cut if slices.is_below_chance(study, row)]:
             by_set.setdefault(on, (column, below))
     sentences: dict[str, str | None] = {}
     for on, (column, below) in list(by_set.items())[:_MOST_NAMED]:
@@ -84,13 +80,17 @@ def below_chance(study: Context) -> Finding | None:
     if rest := list(by_set)[_MOST_NAMED:]:
         sentences[f"There are more in {listing(rest, most=_MOST_NAMED)}."] = None
     none = "No slice shown here has an interval wholly below the accuracy of guessing."
-    return Finding.linked("What is below chance?", sentences or {none: None})
+    return [Finding.linked("What is below chance?", sentences or {none: None})]
 
 
 def _describe_below_chance(
     study: Context, cut: list[Record], below: list[Record], worst: Record
 ) -> str:
-    on, column, score = study.set_in_words(worst), worst["column"], numbers.percent(worst["mean"])
+    on, column, score = (
+        study.set_in_words(worst),
+        worst["column"],
+        numbers.PERCENT.score(worst["mean"]),
+    )
     guess = f"guessing gets {slices.chance(study, worst):.0%}"
     if len(below) == 1:
         place = f"{column} {_slice_name(worst)} of {on}"

@@ -19,13 +19,13 @@ from seedwise.report import charts, downloads, table_parts
 from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
 from seedwise.report.figures import DrawingError, Figure, draw, parts_of
-from seedwise.report.first_screen import first_screen
 from seedwise.results.table import Record
 from seedwise.store import shareable
 from seedwise.version import __version__
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
+_FIRST_CAVEATS, _FIRST_CHARACTERS = 3, 950  # the room on the first screen
 _SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page")
 
 
@@ -90,6 +90,24 @@ def _image(panel: Spec, content: bytes) -> Record:
     }
 
 
+def _first_screen(report: Report) -> Record:
+    """Choose the gravest caveats, the first finding, and further findings while there is room."""
+    caveats = report.caveats[:_FIRST_CAVEATS]
+    findings = [(section, finding) for section in report.sections for finding in section.findings]
+    used, shown = sum(len(caveat.text) for caveat in caveats), 0
+    for _, finding in findings:
+        used += len(finding.question) + sum(map(len, finding.sentences))
+        if shown and used > _FIRST_CHARACTERS:
+            break
+        shown += 1
+    return {
+        "caveats": caveats,
+        "folded": report.caveats[_FIRST_CAVEATS:],
+        "findings": findings[:shown],
+        "later": findings[shown:],  # these stand at the head of their sections
+    }
+
+
 def html(report: Report) -> str:
     drawn, no_charts = {}, None
     try:
@@ -105,7 +123,7 @@ def html(report: Report) -> str:
         .get_template("page.html")
         .render(
             report=report,
-            first=first_screen(report),
+            first=_first_screen(report),
             marks=report.marks | {note: f"N{n}" for n, note in enumerate(report.notes, 1)},
             no_charts=no_charts,
             drawn=drawn,

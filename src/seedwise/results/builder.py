@@ -1,5 +1,6 @@
 """Goes through the results that a query selects, and collects a table's records and caveats."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,15 +13,7 @@ from seedwise.errors import SpecError, suggestion
 from seedwise.results import find_caveats, select, slices
 from seedwise.results.axes import fields_for_study, result_axes
 from seedwise.results.caveats import WARNING, Caveat, Kind, gravest_first, warning
-from seedwise.results.fields import (
-    METRIC,
-    NOTE,
-    POSITIVE,
-    Field,
-    names_of,
-    set_column,
-    undefined_values,
-)
+from seedwise.results.fields import METRIC, NOTE, POSITIVE, Field, names_of, set_column
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table, series
 from seedwise.results.view import Result, on_name
@@ -66,8 +59,10 @@ class TableBuilder:
         self.by_names = {column: free_name(column, taken, self.by) for column in self.by}
         place = names.index("on") + 1 if "on" in names else 0
         self.fields[place:place] = map(set_column, self.by_names.values())
-        metric = {"metric": query.metric.name, "positive": query.metric.positive}
-        self._defaults = undefined_values(self.fields) | metric
+        self._defaults: Record = {
+            f.name: math.nan if f.kind.is_float else None for f in self.fields
+        }
+        self._defaults |= {"metric": query.metric.name, "positive": query.metric.positive}
 
     def selected(self) -> list[select.Scored]:
         """Returns the query's groups and sets, without the sets that lack a `by` column."""
@@ -191,13 +186,17 @@ class TableBuilder:
         keys: Mapping[str, Any] | None = None,
         notes: Iterable[Caveat | str] = (),
     ) -> None:
-        """Adds a record about one result, which gives the model, the set and the sample sizes."""
-        sizes = {"seeds": part.seeds, "examples": part.examples}
-        self.add({**result_axes(part), **sizes, **values}, keys, notes)
+        """Adds a record about one result, which gives the model, set, sizes and cluster."""
+        cluster = slices.cluster_column(self.view, part.info, self.query.cluster)
+        sample = {"seeds": part.seeds, "examples": part.examples, "cluster": cluster}
+        self.add({**result_axes(part), **sample, **values}, keys, notes)
 
     def note(self, *caveats: Caveat | str) -> None:
         """Adds caveats about the whole table."""
         self.caveats += caveats
+
+    def note_warnings(self, caveats: Iterable[Caveat]) -> None:
+        self.note(*(caveat for caveat in caveats if caveat.severity is WARNING))
 
     def note_clusters(self, templates: bool = True) -> None:
         """Notes what the intervals are clustered on, and on which sets if not on all.

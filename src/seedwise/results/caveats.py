@@ -166,10 +166,7 @@ class Kind(Enum):
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
     WINDOWED = REMARK, "In {pairs} of {on}, the premise was read in windows."
-    NESTED = (
-        REMARK,
-        "The runs are nested in {levels}, and each level counts as one draw.",
-    )
+    NESTED = REMARK, "The runs are nested in {levels}, and each level counts as one draw."
     CROSSED = (
         REMARK,
         "The runs cross {levels} with {seeds}. Intervals allow for both, and do not hold if a "
@@ -248,13 +245,16 @@ class Caveat:
         return f"{self.statement} {self.kind.advice}".rstrip()
 
 
-def remark(text: str) -> Caveat:
-    """Returns a remark whose sentence only one table needs."""
-    return Kind.OTHER_REMARK.about(text=text)
+def remark(text: str, subject: str | None = None) -> Caveat:
+    return Kind.OTHER_REMARK.about(subject, text=text)
 
 
-def caution(text: str) -> Caveat:
-    return Kind.OTHER_CAUTION.about(text=text)
+def legend(text: str) -> Caveat:
+    return Kind.LEGEND.about(legend=text)
+
+
+def caution(text: str, subject: str | None = None) -> Caveat:
+    return Kind.OTHER_CAUTION.about(subject, text=text)
 
 
 def warning(text: str) -> Caveat:

@@ -50,15 +50,14 @@ def gold_codes(result: Result) -> Codes:
     return result.view.gold(result.info)[result.rows]
 
 
-def _is_scored_by_all(view: StudyView, group: Group, info: SetInfo) -> bool:
-    is_scored = (info.fingerprint in view.evaluated(run) for run in group.runs)
-    return bool(info.labelled) and all(is_scored)
+def _complete_sets(view: StudyView, group: Group) -> list[SetInfo]:
+    """Return the labelled sets on which all of the group's runs have predictions."""
+    labelled = (info for info in view.catalog.sets if info.labelled)
+    return [info for info in labelled if view.scored_runs(group, info) == group.runs]
 
 
 def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
-    scored = [
-        info for info in select.set_versions(view, name) if _is_scored_by_all(view, group, info)
-    ]
+    scored = [i for i in select.set_versions(view, name) if i in _complete_sets(view, group)]
     if not scored:
         raise UnfitError(
             f"its runs do not all have predictions on labelled rows of {name}. Evaluate it there, "
@@ -69,7 +68,7 @@ def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
 
 def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
     """Returns the validation split of the named set, or else of the group's training set."""
-    scored = [info for info in view.catalog.sets if _is_scored_by_all(view, group, info)]
+    scored = _complete_sets(view, group)
     current = {(info.name, info.split): info for info in scored if info.current}
     named = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
     trained = [info for info in scored if info.fingerprint == group.condition.validation]
@@ -196,11 +195,9 @@ def describe_rule(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
 
 
 def _default_source(view: StudyView, runs: Group) -> SetInfo:
-    scored = [info for info in view.catalog.sets if _is_scored_by_all(view, runs, info)]
+    scored = _complete_sets(view, runs)
     splits = view.catalog.validation_splits(runs.condition, {info.fingerprint for info in scored})
-    names = (
-        [runs.condition.train] if runs.condition.validation else [*(info.name for info in splits)]
-    )
+    names = [runs.condition.train] if runs.condition.validation else [i.name for i in splits]
     candidates = {info.on: info for name in names if (info := _validation_split(view, runs, name))}
     if len(candidates) != 1:
         choices = listing(candidates or [on_name(info) for info in scored], "or")

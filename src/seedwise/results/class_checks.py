@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seedwise import labels
 from seedwise.results.caveats import Caveat, caution, warning
@@ -41,15 +42,12 @@ def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
         )
     new = [name for name in _present_classes(a) if name in _new_classes(a, b)]
     for name in new:
-        right = a.correct[:, a.gold == a.classes.index(name)]
+        right = _correct_on_class(a, name)
         texts.append(
             f"The class {name} is new. {a.group.name} is right on {right.mean():.1%} of its "
             f"{count(right.shape[1], 'row')}."
         )
-    return [
-        *_loss_on_old_classes(a, b, new, margin),
-        *map(caution, texts),
-    ]
+    return [*_loss_on_old_classes(a, b, new, margin), *map(caution, texts)]
 
 
 def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float) -> list[Caveat]:
@@ -167,11 +165,11 @@ def _failed_classes(a: Result, b: Result) -> Iterator[str]:
     """
     new = _new_classes(a, b)
     for name in _present_classes(a):
-        right = a.correct[:, a.gold == a.classes.index(name)]  # [seeds, rows]
+        right = _correct_on_class(a, name)
         failed, rows = right[right.mean(1) < LEAST_RECALL], right.shape[1]
         if 2 * len(failed) < a.seeds:
             continue
-        if name in new or (rows >= ENOUGH_ROWS and (_is_half_right(b, name) or _may_lack(b, name))):
+        if name in new or (rows >= ENOUGH_ROWS and _is_expected(b, name)):
             runs = f" in {len(failed)} of its {a.seeds} runs" if len(failed) < a.seeds else ""
             wrong = f"{1 - failed.mean():.1%} of the rows" if failed.any() else "every row"
             yield (
@@ -180,12 +178,14 @@ def _failed_classes(a: Result, b: Result) -> Iterator[str]:
             )
 
 
-def _is_half_right(result: Result, name: str) -> bool:
-    """Returns whether the model is right on at least half of the class's rows."""
-    return bool(result.correct[:, result.gold == result.classes.index(name)].mean() >= 0.5)
+def _correct_on_class(result: Result, name: str) -> NDArray[np.bool_]:
+    """Return whether each run is right on each of a class's rows, as [seeds, rows]."""
+    return result.correct[:, result.gold == result.classes.index(name)]
 
 
-def _may_lack(result: Result, name: str) -> bool:
-    """Returns whether an imported model never gives a class, and so may not have it."""
-    is_imported = result.group.condition.origin == "imported"
-    return is_imported and not (result.predicted == result.classes.index(name)).any()
+def _is_expected(old: Result, name: str) -> bool:
+    """Return whether the old model gets half of a class right, or is an import that may lack it."""
+    if _correct_on_class(old, name).mean() >= 0.5:
+        return True
+    is_imported = old.group.condition.origin == "imported"
+    return is_imported and not (old.predicted == old.classes.index(name)).any()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from seedwise.results import slices
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import caution
 from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
@@ -69,4 +69,4 @@ def _note_row_counts(
     same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
     if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):
         text += f" Left out for a gold label that differs: {count(other, 'row')}."
-    table.note(Kind.OTHER_CAUTION.about(text=text))
+    table.note(caution(text))

@@ -122,9 +122,7 @@ class Comparison:
     keys: slices.Keys = field(default_factory=dict)
     # A's and B's results on all compared rows of each set. The sides may be slices of these.
     whole_results: Sequence[tuple[Result, Result]] = ()
-    level: SignificanceLevel = (
-        DEFAULT_LEVEL  # stricter where a sequential design decided the number of seeds
-    )
+    level: SignificanceLevel = DEFAULT_LEVEL  # stricter if a sequential design chose the seeds
     interim: InterimAnalysis | None = None  # set if a design plans and judges this comparison
     p_adjusted: float = math.nan
     verdict: str = "inconclusive"
@@ -133,6 +131,14 @@ class Comparison:
     @property
     def empty(self) -> bool:
         return self.a.empty or self.b.empty
+
+    @property
+    def on(self) -> str:
+        """The name of the compared rows, for the field `on`."""
+        if self.a.overall:
+            return OVERALL
+        one, other = self.a.first.info, self.b.first.info
+        return on_name(one) if one is other else " & ".join(dict.fromkeys([one.on, other.on]))
 
     @property
     def is_decided(self) -> bool:
@@ -158,6 +164,20 @@ class Comparison:
         query = replace(query, cluster="template")
         return difference(replace(self.a, query=query), replace(self.b, query=query), self.level)
 
+    def values(self) -> dict[str, object]:
+        """Return the fields that a table of comparisons has for the rows and the verdict."""
+        return {
+            **self.a.names(),
+            "on": self.on,
+            "difference": self.difference.value,
+            "ci_low": self.difference.low,
+            "ci_high": self.difference.high,
+            "p_value": self.difference.p_value,
+            "p_adjusted": self.p_adjusted,
+            "verdict": self.verdict,
+            "confidence": 1 - self.level.alpha,
+        }
+
     def swapped(self) -> Self:
         """Returns the same comparison as B minus A."""
         old = self.difference
@@ -169,14 +189,6 @@ class Comparison:
             whole_results=[(b, a) for a, b in self.whole_results],
             verdict=_OPPOSITE.get(self.verdict, self.verdict),
         )
-
-
-def set_label(comparison: Comparison) -> str:
-    """Returns a comparison's value for the field `on`."""
-    if comparison.a.overall:
-        return OVERALL
-    one, other = comparison.a.first.info, comparison.b.first.info
-    return on_name(one) if one is other else " & ".join(dict.fromkeys([one.on, other.on]))
 
 
 def compare_sides(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:

@@ -4,11 +4,10 @@ A field that only one command has is declared in that command's file. docs/field
 from these declarations.
 """
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Self
 
 
 class FieldKind(Enum):
@@ -102,11 +101,6 @@ def names_of(fields: Iterable[Field]) -> list[str]:
     return [field.name for field in fields]
 
 
-def undefined_values(fields: Iterable[Field]) -> dict[str, Any]:
-    """Returns a record in which each field is undefined: NaN for a float, and else None."""
-    return {field.name: math.nan if field.kind.is_float else None for field in fields}
-
-
 def with_texts(fields: Iterable[Field], texts: Collection[str]) -> list[Field]:
     """Leaves out the fields of `TEXTS` that are not named in `texts`."""
     return [field for field in fields if field not in TEXTS or field.name in texts]
@@ -123,11 +117,6 @@ def interval(
     prefix = f"{of}_" if of else ""
     low = Field(f"{prefix}ci_low", heading, kind, meaning, is_answer=of is None)
     return low, replace(low, name=f"{prefix}ci_high", low_end=low.name, interval_of=of)
-
-
-def value_range(low: Field, high_name: str) -> tuple[Field, Field]:
-    """Returns the two ends of a range that is no confidence interval."""
-    return low, replace(low, name=high_name, low_end=low.name)
 
 
 def sd_of(field: Field) -> Field:

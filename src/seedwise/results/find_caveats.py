@@ -111,7 +111,7 @@ def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[
     if not (text := metric.remark(replace(result.answers(metric), classes=classes))):
         return []
     by_model = named and metric.needs_probabilities  # other remarks are about the rows
-    return [Kind.OTHER_REMARK.about(result.group.name if by_model else None, text=text)]
+    return [remark(text, result.group.name if by_model else None)]
 
 
 def unseen_failures(result: Result) -> Caveat:
@@ -197,7 +197,7 @@ def check_runs(result: Result) -> Iterator[Caveat]:
     diverged = _diverged_ids(result) if missing.diverged else set()
     yield from counted(Kind.DIVERGED, missing.diverged, which=_name_runs(group.runs, diverged))
     for advice in fp16_advice(map(view.record, group.runs)) if diverged else ():
-        yield Kind.OTHER_REMARK.about(group.name, text=advice)
+        yield remark(advice, group.name)
     for caveat in counted(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_describe_failures(missing.failures))
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
@@ -288,7 +288,7 @@ def check_data(result: Result) -> Iterator[Caveat]:
     if 0 < info.labelled < (whole := info.official_rows or 0):
         yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
     yield from _check_missing_classes(result)
-    stored = [view.predictions(run, info).facts for run in result.runs]
+    stored = result.facts
     share = max((facts.unknown_words or 0 for facts in stored), default=0)
     if share and not info.stress:  # a typo is meant to be unknown
         yield from scoring_checks.check_unknown_tokens(view, result.runs[0], info.on, share)

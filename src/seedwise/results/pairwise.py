@@ -1,9 +1,10 @@
 """Compares two groups on each of their matched sets and slices, and gives the verdicts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 from seedwise.analysis import intervals, stability
 from seedwise.analysis.intervals import Difference
@@ -11,8 +12,9 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.results import common_rows, comparisons, requirements, settle, slices
 from seedwise.results.builder import TableBuilder
 from seedwise.results.comparisons import Comparison, Side
-from seedwise.results.set_matching import GroupPair, Match
-from seedwise.results.view import Result
+from seedwise.results.select import Scored
+from seedwise.results.set_matching import GroupPair, Match, match_groups
+from seedwise.results.view import Group, Result, StudyView
 
 Parts = dict[tuple[tuple[str, object], ...], Result]  # by their slices' keys
 
@@ -26,19 +28,28 @@ class CompareOptions:
     margin: float = 0.0
     overall: bool = False
     common_rows: bool = False
-    two_way: frozenset[str] = frozenset()  # snapshots to score two-way, even if A and B are not
+
+    @property
+    def gate(self) -> requirements.Gate | None:
+        is_stability = self.stability is not None
+        return requirements.Gate(self.require, self.margin, is_stability) if self.require else None
 
 
 def compare_matches(
-    table: TableBuilder, matches: Sequence[Match], options: CompareOptions
+    table: TableBuilder,
+    matches: Sequence[Match],
+    options: CompareOptions,
+    two_way: Container[str] = (),
 ) -> list[Comparison]:
-    """Returns a comparison for each match and slice, then any means over sets, with verdicts."""
+    """Return a comparison for each match and slice, then any means over sets, with verdicts.
+
+    `two_way` has the snapshots of sets to score two-way, even if A and B are not.
+    """
     query, compared = table.query, []
     results_by_pair: dict[GroupPair, list[tuple[Result, Result]]] = {}
     for (group_a, set_a), (group_b, set_b) in matches:
-        two_way = set_a.snapshot in options.two_way
         whole_a, whole_b = table.view.comparable_results(
-            (group_a, set_a), (group_b, set_b), two_way=two_way
+            (group_a, set_a), (group_b, set_b), two_way=set_a.snapshot in two_way
         )
         paired_parts = _paired_parts if set_a is set_b else partial(common_rows.paired_parts, table)
         _, unsliced_a, unsliced_b = next(paired_parts(whole_a, whole_b, ()))
@@ -61,6 +72,34 @@ def compare_matches(
         compared[-1].whole_results = results
     comparisons.assign_verdicts(compared)
     return compared if options.stability else [*map(settle.apply_design, compared)]
+
+
+def compare_with_baseline(
+    table: TableBuilder, selected: Sequence[Scored], baselines: Sequence[Group]
+) -> list[Comparison]:
+    """Compare each other group, as A, with the baseline that was trained on the same data."""
+    matches = []
+    for group, info in ((group, info) for group, info in selected if group not in baselines):
+        rivals = [base for _, base in match_groups([group], baselines)]
+        if len(rivals) == 1 and table.view.concerns(rivals[0], info):
+            matches.append(((group, info), (rivals[0], info)))
+        else:
+            table.note(
+                f"No mark for {group.name} on {info.on}: the baseline has no matching result."
+            )
+    two_way = two_way_snapshots(table.view, selected, baselines)
+    return compare_matches(table, matches, CompareOptions(), two_way)
+
+
+def two_way_snapshots(
+    view: StudyView, selected: Sequence[Scored], baselines: Sequence[Group]
+) -> set[str]:
+    """Return the snapshots of the sets on which some group or baseline is scored two-way."""
+    infos = {info.snapshot: info for _, info in selected}.values()
+    scored = [*selected, *product(baselines, infos)]
+    return {
+        info.snapshot for group, info in scored if view.result(group, info).scoring == "two-way"
+    }
 
 
 def _paired_parts(

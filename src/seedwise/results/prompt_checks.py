@@ -47,17 +47,15 @@ def _check_reply_counts(result: Result) -> Iterator[Caveat]:
 
 def answer_mass(result: Result) -> float:
     """Returns a local model's total probability on the answers: the mean of the runs' medians."""
-    facts = (result.view.predictions(run, result.info).facts for run in result.runs)
-    medians = [fact.answer_mass.median for fact in facts if fact.answer_mass]
+    medians = [facts.answer_mass.median for facts in result.facts if facts.answer_mass]
     return sum(medians) / len(medians) if medians else math.nan
 
 
 def _check_answer_mass(result: Result) -> Iterator[Caveat]:
     """Warns of the prompts for which, in any draw, most rows put little probability on answers."""
     prompts = set()
-    for run in result.runs:
-        mass = result.view.predictions(run, result.info).facts.answer_mass
-        if mass and 2 * mass.low_rows > result.info.rows:
+    for run, facts in zip(result.runs, result.facts, strict=True):
+        if facts.answer_mass and 2 * facts.answer_mass.low_rows > result.info.rows:
             prompts.add(run.prompt or 0)
     if prompts:
         named = (
@@ -74,7 +72,7 @@ def _check_served_models(view: StudyView, group: Group) -> list[Caveat]:
     """
     sets_by_model: dict[str, dict[str, None]] = defaultdict(dict)
     for info in view.catalog.sets:
-        for run in (run for run in group.runs if info.fingerprint in view.evaluated(run)):
+        for run in view.scored_runs(group, info):
             usage = view.predictions(run, info).facts.asked
             for model in usage.served_as if usage else ():
                 # Use the name that a pack stores, since some runs may have come from a pack.

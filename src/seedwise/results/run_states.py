@@ -76,10 +76,8 @@ def _read_state(view: StudyView, run: Run) -> Record:
     machine = record.machines[-1] if record and record.machines else None
     if record is not None:
         values |= {"step": record.steps, "seconds": record.seconds, "truncated": record.truncated}
-        values |= {
-            "is_trained": True,
-            "seconds_per_step": (record.seconds or 0) / (record.steps or 1),
-        }
+        pace = (record.seconds or 0) / (record.steps or 1)
+        values |= {"is_trained": True, "seconds_per_step": pace}
     if record and (record.state == "diverged" or set(run.expected) <= folder.evaluated()):
         values["state"] = record.state
     elif progress := folder.progress():
@@ -105,7 +103,5 @@ def _add_seconds_left(runs: Sequence[Run], records: Sequence[Record]) -> None:
     for run, record in zip(runs, records, strict=True):
         if record["state"] in UNFINISHED:
             pace = record.get("seconds_per_step") or mean_paces.get(run.condition.hash)
-            steps = (
-                0 if record.get("is_trained") else (record["steps"] or 0) - record.get("step", 0)
-            )
-            record["seconds_left"] = steps * pace if pace else None
+            left = 0 if record.get("is_trained") else (record["steps"] or 0) - record.get("step", 0)
+            record["seconds_left"] = left * pace if pace else None

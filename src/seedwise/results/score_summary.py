@@ -9,7 +9,6 @@ from seedwise.analysis.intervals import Difference
 from seedwise.metrics.macro_f1 import MACRO_F1
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
-from seedwise.results.axes import result_axes
 from seedwise.results.builder import TableBuilder
 from seedwise.results.fields import COUNT, SCORE, Field
 from seedwise.results.select import Query
@@ -60,16 +59,10 @@ SCORE_FIELDS = [
 
 
 def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
-    """Returns the values of `fields.RESULT` and `SCORE_FIELDS`, and notes on them."""
-    view, metric, missing = query.view, query.metric, result.missing
-    health = find_caveats.run_health(view, result.group)
-    record = {
-        **fields.undefined_values(SCORE_FIELDS),
-        **result_axes(result),
-        "metric": metric.name,
-        "seeds": result.seeds,
-        "examples": result.examples,
-        "cluster": slices.cluster_column(view, result.info, query.cluster),
+    """Returns the values of `SCORE_FIELDS` that `add_result` lacks, and notes on them."""
+    metric, missing = query.metric, result.missing
+    health = find_caveats.run_health(query.view, result.group)
+    record: Record = {
         "diverged": missing.diverged,
         "failed": len(missing.failures),
         "pending": missing.pending,
@@ -94,7 +87,7 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
         "macro_f1": float(result.run_scores(MACRO_F1).mean()),
         "ece_floor": estimate.floor,
     }
-    if record["collapsed"]:
+    if record.get("collapsed"):
         is_sound = [run.id not in health.collapsed for run in result.runs]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[is_sound])
     notes: Notes = [
@@ -109,8 +102,7 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
 def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
     """Returns the values of `fields.AGREEMENT`, and why any of them is undefined."""
     if result.empty or result.seeds < 2:
-        notes = [] if result.empty else ["Undefined: agreement needs two runs."]
-        return fields.undefined_values(fields.AGREEMENT), notes
+        return {}, [] if result.empty else ["Undefined: agreement needs two runs."]
     correct = result.correct
     votes = agreement.votes(result.predicted, len(result.classes))
     shared_errors = agreement.joint_counts(~correct)

@@ -130,8 +130,7 @@ def check_label_orders(query: Query) -> Iterator[Caveat]:
     """
     view = query.view
     for group, info in select.scored(query):
-        scored = [run for run in group.runs if info.fingerprint in view.evaluated(run)]
-        stored = [view.predictions(run, info) for run in scored]
+        stored = [view.predictions(run, info) for run in view.scored_runs(group, info)]
         if stored and group.condition.origin in ("trained", "checkpoint"):
             answers, classes = [predictions.codes for predictions in stored], stored[0].facts.labels
             yield from check_label_order(

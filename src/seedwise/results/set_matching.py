@@ -113,14 +113,12 @@ def _require_same_version(
 
 def _how_to_score(view: StudyView, group: Group, info: SetInfo) -> str:
     """Says how to get a group's predictions on the current version of a set."""
-    entry = group.runs[0]
-    if entry.condition.origin == "imported":
+    if group.condition.origin == "imported":
         return f"Add its predictions on the current rows with `seedwise import --on {info.on}`."
     if group.is_prompted:
         return "Run its study file again, which scores it on the current rows."
     has_weights = any(view.folder.run(run.id).weights.is_dir() for run in group.runs)
-    if entry.condition.origin == "trained" and not has_weights:
+    if group.condition.origin == "trained" and not has_weights:
         return "It has no weights here. Run its study file again on the current data."
-    model = group.name
-    words = ["seedwise", "evaluate", str(view.folder.path), "--on", info.on, "--model", model]
-    return f"Score it on the current rows: `{shlex.join(words)}`."
+    words = [str(view.folder.path), "--on", info.on, "--model", group.name]
+    return f"Score it on the current rows: `seedwise evaluate {shlex.join(words)}`."

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from seedwise.analysis import hans, intervals, text_properties
+from seedwise.analysis.text_properties import PAIR_PROPERTIES, SINGLE_TEXT_PROPERTIES
 from seedwise.data import tags
 from seedwise.data.further_columns import RESERVED
 from seedwise.data.pairs import text_columns
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.results.select import Query
+from seedwise.results.table import grouped
 from seedwise.results.view import Group, Positions, Result, StudyView
 from seedwise.store.catalog import Run
 from seedwise.store.set_info import SetInfo
@@ -37,9 +39,7 @@ def columns(view: StudyView, info: SetInfo) -> list[str]:
 
 
 def _properties(info: SetInfo) -> text_properties.Properties:
-    return (
-        text_properties.SINGLE_TEXT_PROPERTIES if info.single else text_properties.PAIR_PROPERTIES
-    )
+    return SINGLE_TEXT_PROPERTIES if info.single else PAIR_PROPERTIES
 
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
@@ -75,9 +75,9 @@ def _stored_columns(view: StudyView, info: SetInfo) -> list[str]:
 def is_hans(view: StudyView, info: SetInfo) -> bool:
     """Whether the rows are from HANS. A copy or a part under another name counts too."""
     rows = view.rows(info)
-    return {"heuristic", "subcase", "template"} <= set(rows.columns) and bool(
-        rows["subcase"].isin(list(hans.SUBCASES)).all()
-    )
+    if not {"heuristic", "subcase", "template"} <= set(rows.columns):
+        return False
+    return view.memoize(("hans", info.snapshot), lambda: set(rows["subcase"]) <= set(hans.SUBCASES))
 
 
 def _stored_name(view: StudyView, info: SetInfo, name: str) -> str:
@@ -185,9 +185,8 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
     view, info = result.view, result.info
     if run_column := first_run_column(view, info, by):
         # A run's level is known before it has finished, and its hardware is not.
-        runs: dict[str | int | None, list[Run]] = {}
-        for run in result.runs if run_column == HARDWARE else result.group.runs:
-            runs.setdefault(run_value(view, run, run_column), []).append(run)
+        known = result.runs if run_column == HARDWARE else result.group.runs
+        runs = grouped(known, lambda run: run_value(view, run, run_column))
         others = [name for name in by if name != run_column]
         for value in sorted(runs, key=natural_order) or [None]:
             subset = result.take_runs({run.id for run in runs.get(value, ())})

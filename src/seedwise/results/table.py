@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ import pandas as pd
 from seedwise.results.caveats import WARNING, Caveat, merged
 from seedwise.results.fields import NUMBER, TEXT, Field, FieldKind, Visibility
 
+Key = TypeVar("Key", bound=Hashable)
+Row = TypeVar("Row")
 Record = dict[str, Any]
 Notes = list[Caveat | str]  # a string is a remark
 
@@ -64,6 +66,10 @@ class Table:
 
     def records(self) -> list[Record]:
         return records(self.frame)
+
+    def records_with(self, name: str) -> list[Record]:
+        """Return the records in which the field `name` is defined."""
+        return [row for row in self.records() if row[name] is not None]
 
     def where(self, name: str, value: object) -> "Table":
         return replace(self, frame=self.frame[self.frame[name] == value])
@@ -127,3 +133,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    groups: dict[Key, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def regrouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> list[Row]:
+    """Returns the rows with those of equal key together, in the order of each key's first row."""
+    return [row for group in grouped(rows, key).values() for row in group]

@@ -8,20 +8,12 @@ import numpy as np
 from seedwise.analysis.operating_point import Tuning
 from seedwise.analysis.temperature import UnfitError
 from seedwise.results import choosing, find_caveats, select, slices
-from seedwise.results.axes import run_axes
 from seedwise.results.builder import TableBuilder
 from seedwise.results.choosing import Tuned
-from seedwise.results.select import Query
-from seedwise.results.table import Notes, Record
+from seedwise.results.table import Notes
 from seedwise.results.view import Result
 
 TunedPart = tuple[slices.Keys, Result, Tuned | UnfitError, Notes]
-
-
-def shared_values(part: Result, query: Query, per_seed: bool) -> Record:
-    """Returns the fields that `calibration` and `threshold` both fill in the same way."""
-    run = run_axes(part.runs[0]) if per_seed else {}
-    return run | {"cluster": slices.cluster_column(query.view, part.info, query.cluster)}
 
 
 def tuning_sources(table: TableBuilder) -> list[str]:

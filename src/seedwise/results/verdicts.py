@@ -1,13 +1,13 @@
 """A comparison in words. The terminal and the report both get their conclusions from `describe`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from seedwise.analysis.intervals import ALPHA
-from seedwise.results import comparisons, find_caveats, interim, prompt_checks, settle
+from seedwise.results import find_caveats, interim, prompt_checks, settle
 from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Caveat, Kind
 from seedwise.results.comparisons import Comparison, Side
@@ -66,7 +66,7 @@ def describe(
     """
     where, a, b = _place_and_names(comparison, notation)
     b += f" ({role_of_b})" if role_of_b else ""
-    caveats = [] if stability or comparison.empty else _limits(comparison, notation)
+    caveats = [] if stability or comparison.empty else [*_limits(comparison, notation)]
     if math.isnan(comparison.difference.low):
         claim = f"{where}, {a} cannot be compared with {b}."
         return Conclusion(claim, claim, caveats)
@@ -87,7 +87,7 @@ def describe(
 def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, str, str]:
     """Returns a sentence's opening and the names of A and B. A shared training set is said once."""
     a, b = comparison.a.group, comparison.b.group
-    where = describe_rows(comparison.a, comparisons.set_label(comparison), comparison.keys)
+    where = describe_rows(comparison.a, comparison.on, comparison.keys)
     if a.condition.train != b.condition.train or not (a.condition.current and b.condition.current):
         return where, notation.name(a), notation.name(b)
     if a.condition.train and notation.name(a) != a.model:
@@ -96,16 +96,18 @@ def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, s
     return where, a.model, b.model
 
 
-def _limits(comparison: Comparison, notation: Notation) -> list[Caveat]:
+def _limits(comparison: Comparison, notation: Notation) -> Iterator[Caveat]:
     sides = comparison.a, comparison.b
-    caveats = [c for side in sides for c in find_caveats.check_single_run(side.first, named=True)]
+    for side in sides:
+        yield from find_caveats.check_single_run(side.first, named=True)
     if not math.isnan(comparison.difference.value):
-        caveats += check_majority(sides, notation)
-    return [
-        *caveats,
-        *_check_unanswered_rows(comparison, notation),
-        *_check_other_templates(comparison, notation),
-    ]
+        yield from check_majority(sides, notation)
+    yield from _check_unanswered_rows(comparison, notation)
+    # A verdict on HANS may fail once each template counts as one draw.
+    wider = comparison.by_template if comparison.is_decided else None
+    if wider and wider.low <= 0 <= wider.high:
+        low, high = notation.signed(wider.low), notation.signed(wider.high)
+        yield Kind.FEW_TEMPLATES.about(low=low, high=high)
 
 
 def is_below_majority(side: Side) -> bool:
@@ -132,7 +134,7 @@ def _check_unanswered_rows(comparison: Comparison, notation: Notation) -> list[C
         return []
     explains_all = abs(gain) >= abs(difference) - 1e-12
     caveat = Kind.UNANSWERED_GAP.about(
-        where=describe_rows(comparison.a, comparisons.set_label(comparison), comparison.keys),
+        where=describe_rows(comparison.a, comparison.on, comparison.keys),
         model=notation.name(behind.group),
         part="all" if explains_all else f"up to {notation.gap(abs(gain))}",
         gap=notation.gap(abs(difference)),
@@ -141,15 +143,6 @@ def _check_unanswered_rows(comparison: Comparison, notation: Notation) -> list[C
         difference=notation.signed(difference + (gain if behind is comparison.a else -gain)),
     )
     return [caveat]
-
-
-def _check_other_templates(comparison: Comparison, notation: Notation) -> list[Caveat]:
-    """Returns a caution if a verdict on HANS fails once each template counts as one draw."""
-    wider = comparison.by_template if comparison.is_decided else None
-    if wider is None or not wider.low <= 0 <= wider.high:
-        return []
-    ends = {"low": notation.signed(wider.low), "high": notation.signed(wider.high)}
-    return [Kind.FEW_TEMPLATES.about(**ends)]
 
 
 def why_no_difference_interval(sides: Sequence[Side]) -> list[Caveat]:

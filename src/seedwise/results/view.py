@@ -14,14 +14,14 @@ from seedwise import labels
 from seedwise.analysis.intervals import level_means
 from seedwise.data import checks
 from seedwise.keys import SetKey
-from seedwise.metrics.counts import Codes, Floats, confusion
+from seedwise.metrics.counts import Codes, Floats
 from seedwise.metrics.metric import Answers, Metric
 from seedwise.store import textless
 from seedwise.store.catalog import Condition, Role, Run
 from seedwise.store.files import DamagedFileError
 from seedwise.store.folder import Folder
 from seedwise.store.prompt_records import EndpointUsage
-from seedwise.store.records import RunRecord
+from seedwise.store.records import EvaluationFacts, Machine, RunRecord
 from seedwise.store.run_folder import NO_PREDICTION, REDO, Predictions
 from seedwise.store.set_info import SetInfo
 
@@ -124,16 +124,15 @@ class Result:
         return self.view.hashes(self.view.unstressed(self.info))[self.rows]
 
     @property
+    def facts(self) -> list[EvaluationFacts]:
+        """What each run stored beside its predictions on the set."""
+        return [self.view.predictions(run, self.info).facts for run in self.runs]
+
+    @property
     def outputs(self) -> list[str]:
         """The classes that the runs can predict."""
-        stored = (self.view.predictions(run, self.info) for run in self.runs)
-        codes = {
-            code for predictions in stored for code in self.class_codes(predictions.facts.labels)
-        }
+        codes = {code for facts in self.facts for code in self.class_codes(facts.labels)}
         return [self.classes[code] for code in sorted(codes)]
-
-    def confusion(self) -> NDArray[np.int64]:
-        return confusion(self.predicted, self.gold, len(self.classes))
 
     @property
     def missing(self) -> "Missing":
@@ -142,8 +141,7 @@ class Result:
     @property
     def endpoint_usage(self) -> list[EndpointUsage]:
         """The requests and tokens of each run that an endpoint answered."""
-        evaluations = (self.view.predictions(run, self.info).facts for run in self.runs)
-        return [facts.asked for facts in evaluations if facts.asked]
+        return [facts.asked for facts in self.facts if facts.asked]
 
     @property
     def used_for_choosing(self) -> bool:
@@ -259,6 +257,9 @@ class StudyView:
         """The fingerprints of the sets that the run has predictions on."""
         return self.memoize(("evaluated", run.id), self.folder.run(run.id).evaluated)
 
+    def scored_runs(self, group: Group, info: SetInfo) -> tuple[Run, ...]:
+        return tuple(run for run in group.runs if info.fingerprint in self.evaluated(run))
+
     def predictions(self, run: Run, info: SetInfo, probabilities: bool = False) -> Predictions:
         def load() -> Predictions:
             files = self.folder.run(run.id)
@@ -277,8 +278,8 @@ class StudyView:
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
         """Each run's probabilities. They are large, so only the latest are kept, for slices."""
         info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
-        scored = (run for run in group.runs if info.fingerprint in self.evaluated(run))
-        return {run.id: self.predictions(run, info, probabilities=True) for run in scored}
+        runs = self.scored_runs(group, info)
+        return {run.id: self.predictions(run, info, probabilities=True) for run in runs}
 
     def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
         """A hash of each row's texts."""
@@ -299,24 +300,20 @@ class StudyView:
         """Each row's label as a position in `info.labels`, or -1 where it has none."""
 
         def load() -> Codes:
-            codes: Codes = pd.Index(info.labels).get_indexer(
-                self.folder.rows(info, ["label"])["label"]
-            )
-            return codes
+            return pd.Index(info.labels).get_indexer(self.folder.rows(info, ["label"])["label"])
 
         return self.memoize(("gold", info.snapshot), load)
 
-    def hardware(self, run: Run) -> str | None:
+    def machines(self, run: Run) -> list[Machine]:
         record = self.record(run)
-        names = dict.fromkeys(machine.hardware for machine in record.machines) if record else ()
-        return " + ".join(names) or None
+        return record.machines if record else []
+
+    def hardware(self, run: Run) -> str | None:
+        return " + ".join(dict.fromkeys(m.hardware for m in self.machines(run))) or None
 
     def paths(self, run: Run) -> str | None:
-        record = self.record(run)
-        names = (
-            dict.fromkeys(f"{m.path} in {m.precision}" for m in record.machines) if record else ()
-        )
-        return " + ".join(names) or None
+        names = (f"{machine.path} in {machine.precision}" for machine in self.machines(run))
+        return " + ".join(dict.fromkeys(names)) or None
 
     def concerns(self, group: Group, info: SetInfo) -> bool:
         """Whether the group has predictions on the set, or is meant to get them."""
@@ -346,7 +343,7 @@ class StudyView:
 
     def result(self, group: Group, info: SetInfo, two_way: bool = False) -> Result:
         """The group's answers on a set. `two_way` merges NLI classes even if none is lacking."""
-        runs = tuple(run for run in group.runs if info.fingerprint in self.evaluated(run))
+        runs = self.scored_runs(group, info)
         stored = [self.predictions(run, info) for run in runs]
         if labels.is_nli(info.labels):
             answers = [saved.facts.labels for saved in stored] or [info.labels]

@@ -12,12 +12,13 @@ from seedwise.data.pairs import vote_column
 from seedwise.metrics import ACCURACY, BRIER, ECE, LOG_LOSS
 from seedwise.metrics.metric import Answers
 from seedwise.results import fields, find_caveats, slices
+from seedwise.results.axes import run_axes
 from seedwise.results.builder import TableBuilder
 from seedwise.results.choosing import Tuned
 from seedwise.results.fields import NUMBER, SHARE, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table
-from seedwise.results.tuned_parts import shared_values, tuned_parts, tuning_sources
+from seedwise.results.tuned_parts import tuned_parts, tuning_sources
 from seedwise.results.view import Result
 from seedwise.wording import count, listing
 
@@ -60,7 +61,7 @@ PER_SEED_FIELDS = [*fields.RESULT, *fields.ONE_RUN, *_MEASURES]
 def calibration(query: Query, choose_on: str | None = None, per_seed: bool = False) -> Table:
     table = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS)
     for keys, part, tuned, notes in tuned_parts(table, Tuning(True), choose_on, per_seed):
-        record = shared_values(part, query, per_seed)
+        record = run_axes(part.runs[0]) if per_seed else {}
         if not part.empty and not ECE.missing_input(answers := part.answers(ECE)):
             record |= _unscaled(part, answers, query) | _distances_to_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
@@ -75,14 +76,16 @@ def calibration(query: Query, choose_on: str | None = None, per_seed: bool = Fal
     return _build_with_legend(table)
 
 
+def _mean_scores(part: Result, answers: Answers, suffix: str = "") -> Record:
+    return {m.name + suffix: part.mean_over_runs(m.run_scores(answers)) for m in _METRICS}
+
+
 def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
     estimate = intervals.estimate(ECE, answers, slices.clusters(part, query.cluster), part.factors)
     low, high = intervals.interval(estimate)
     return {
-        **{
-            metric.name: part.mean_over_runs(metric.run_scores(answers))
-            for metric in (ACCURACY, *_METRICS)
-        },
+        **_mean_scores(part, answers),
+        "accuracy": part.mean(ACCURACY),
         "confidence": part.mean_over_runs(answers.probability_of(answers.predicted).mean(1)),
         "ece_floor": estimate.floor,
         "ece_ci_low": low,
@@ -91,15 +94,11 @@ def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
 
 
 def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
-    """Returns the temperature, and the metrics after it is applied."""
+    """Return the temperature, and the metrics after it is applied."""
     merged = [part.merged(run.probabilities, run.labels) for run in tuned.outputs]
-    answers = replace(answers, probabilities=np.array(merged))
     temperatures = np.array([rule.temperature for rule in tuned.rules])
     return {
-        **{
-            f"{metric.name}_scaled": part.mean_over_runs(metric.run_scores(answers))
-            for metric in _METRICS
-        },
+        **_mean_scores(part, replace(answers, probabilities=np.array(merged)), "_scaled"),
         "temperature": part.mean_over_runs(temperatures),
         "temperature_sd": stability.sd(temperatures),
         "chosen_on": tuned.chosen_on,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seedwise.analysis import agreement, stability
-from seedwise.metrics.counts import f1, ratio
+from seedwise.metrics.counts import confusion, f1, ratio
 from seedwise.results import fields, find_caveats
 from seedwise.results.builder import TableBuilder
 from seedwise.results.fields import SHARE, Field
@@ -28,7 +28,7 @@ FIELDS = [
 def classes(query: Query) -> Table:
     table = TableBuilder(query, FIELDS)
     for keys, part, notes in table.parts():
-        counts = part.confusion()
+        counts = confusion(part.predicted, part.gold, len(part.classes))
         hits = np.diagonal(counts, axis1=1, axis2=2)
         measures = {
             "precision": ratio(hits, counts.sum(1)),

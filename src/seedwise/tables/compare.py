@@ -8,24 +8,13 @@ import numpy as np
 from seedwise.analysis import bootstrap, intervals, power, stability
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.results import comparisons, fields, find_caveats, select, settle, slices, verdicts
+from seedwise.results import fields, find_caveats, select, settle, slices, verdicts
 from seedwise.results.axes import condition_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import WARNING, Caveat
+from seedwise.results.caveats import Caveat
 from seedwise.results.comparisons import Comparison, Side
-from seedwise.results.fields import (
-    COUNT,
-    DIFFERENCE,
-    FLAG,
-    P_VALUE,
-    SCORE,
-    SETTING,
-    SHARE,
-    TEXT,
-    Field,
-)
+from seedwise.results.fields import COUNT, DIFFERENCE, FLAG, P_VALUE, SCORE, SHARE, TEXT, Field
 from seedwise.results.pairwise import CompareOptions, compare_matches, stability_estimate
-from seedwise.results.requirements import Gate
 from seedwise.results.select import Query
 from seedwise.results.set_matching import match_groups, match_sets
 from seedwise.results.table import Notes, Record, Table
@@ -58,7 +47,7 @@ _BOOTSTRAP = [
 ]
 _REQUIREMENT = [
     Field("require", "Requirement", TEXT, "With `--require`: the requirement").hidden,
-    Field("margin", "Margin", SETTING, "With `--require`: the margin").hidden,
+    Field("margin", "Margin", fields.SETTING, "With `--require`: the margin").hidden,
     Field(
         "least_gain",
         "Least gain",
@@ -134,7 +123,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     compared = compare_matches(table, matches, options)
     add_records(table, compared, options)
     verdicts.note_verdicts(table, compared, options.difference)
-    if gate := _gate(options):
+    if gate := options.gate:
         gate.note_outcome(table, compared)
     show = ["examples"] if options.common_rows else []
     if len({record[name] for record in table.records for name in ("train_a", "train_b")}) > 1:
@@ -154,11 +143,6 @@ def new_table(query: Query, options: CompareOptions) -> TableBuilder:
     return TableBuilder(query, [field for field in FIELDS if field not in unused])
 
 
-def _gate(options: CompareOptions) -> Gate | None:
-    is_stability = options.stability is not None
-    return Gate(options.require, options.margin, is_stability) if options.require else None
-
-
 def add_records(
     table: TableBuilder, compared: Sequence[Comparison], options: CompareOptions
 ) -> None:
@@ -169,34 +153,23 @@ def add_records(
         record["summary"] = conclusion.sentence
         notes += conclusion.caveats
         if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
-            table.note(*(caveat for caveat in conclusion.caveats if caveat.severity is WARNING))
+            table.note_warnings(conclusion.caveats)
         if comparison.interim:
             record["seeds_saved"] = settle.seeds_saved(table.view, comparison.interim)
             table.note(*settle.check_design(table.view, comparison.interim))
-        if gate := _gate(options):
+        if gate := options.gate:
             values, reasons = gate.check(comparison, sets)
             record |= values
             notes += reasons
-            table.note(*(caveat for caveat in reasons if caveat.severity is WARNING))
+            table.note_warnings(reasons)
         for result in (*comparison.a.results, *comparison.b.results):
             notes += table.collect_caveats_of_whole(result)
         table.add(record, comparison.keys, notes)
 
 
 def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
-    a, b, difference = comparison.a, comparison.b, comparison.difference
-    record: Record = {
-        **a.names(),
-        "on": comparisons.set_label(comparison),
-        "metric": options.stability or a.query.metric.name,
-        "difference": difference.value,
-        "ci_low": difference.low,
-        "ci_high": difference.high,
-        "p_value": difference.p_value,
-        "p_adjusted": comparison.p_adjusted,
-        "verdict": comparison.verdict,
-        "confidence": 1 - comparison.level.alpha,
-    }
+    a, b = comparison.a, comparison.b
+    record: Record = {**comparison.values(), "metric": options.stability or a.query.metric.name}
     for letter, side in (("a", a), ("b", b)):
         values = condition_axes(a.query.view, side.group.condition) | {"seeds": side.first.seeds}
         record[letter] = values.pop("model")

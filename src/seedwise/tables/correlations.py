@@ -13,7 +13,7 @@ from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
 from seedwise.results.axes import condition_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.caveats import Caveat, caution
 from seedwise.results.fields import NUMBER, TEXT, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table
@@ -127,7 +127,7 @@ def _outlier_caveats(
         return []
     printed = "undefined" if np.isnan(rest) else f"{rest:.2f}"
     text = f"This rests on {outliers}: among the others, r is {printed}."
-    return [Kind.OTHER_CAUTION.about(text=text)]
+    return [caution(text)]
 
 
 def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None:
@@ -151,7 +151,7 @@ def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None
         r, notes = Difference(r.value), [*notes, *a.dependent, *b.dependent]
     if a.on == b.on and (a.slice is None) != (b.slice is None) and not np.isnan(r.value):
         text = "A set moves with its own slices by construction, so this r has no interval or p."
-        r, notes = Difference(r.value), [Kind.OTHER_CAUTION.about(text=text)]
+        r, notes = Difference(r.value), [caution(text)]
     record = {
         **condition_axes(table.view, group.condition),
         **{

@@ -9,7 +9,7 @@ from seedwise.errors import SpecError, StoreError
 from seedwise.labels import counts_as
 from seedwise.results import fields, find_caveats, select
 from seedwise.results.axes import condition_axes, fields_for_study
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.caveats import Caveat, caution
 from seedwise.results.fields import NUMBER, SHARE, TEXT, Field
 from seedwise.results.row_tables import row_table
 from seedwise.results.select import Query
@@ -81,17 +81,15 @@ def datamap_for_groups(
         first = f" Showing {top:,}." if top is not None and top < len(order) else ""
         caveats += [f"{group.name}, over {count(len(runs), 'seed')}: {tally} rows.{first}"]
         caveats += _caveats(view, group, runs, dynamics_map)
+        likeliest = pd.Series(np.array(classes)[dynamics_map.likeliest])
         columns = {
             **condition_axes(view, group.condition),
             **{name: rows[name] for name in core_columns(rows)},
             "seeds": len(runs),
-            **{
-                name: getattr(dynamics_map, name)
-                for name in ("confidence", "variability", "correctness")
-            },
-            "suggested": pd.Series(np.array(classes)[dynamics_map.likeliest]).where(
-                dynamics_map.answers > 0
-            ),
+            "confidence": dynamics_map.confidence,
+            "variability": dynamics_map.variability,
+            "correctness": dynamics_map.correctness,
+            "suggested": likeliest.where(dynamics_map.answers > 0),
             "region": dynamics_map.regions,
         }
         frames.append(pd.DataFrame(columns).iloc[order[:top]])
@@ -112,11 +110,9 @@ def _load_map(view: StudyView, runs: list[Run]) -> tuple[pd.DataFrame, list[str]
             "needs. Unless it is a pack without text, run the study again, which retrains nothing."
         )
     codes, gold = rows["label"].factorize()
-    is_right = np.array([[counts_as(answer, label) for answer in record.labels] for label in gold])[
-        codes
-    ]
+    is_right = np.array([[counts_as(answer, label) for answer in record.labels] for label in gold])
     dynamics = (view.folder.run(run.id).dynamics(record.labels, len(rows)) for run in runs)
-    return rows, record.labels, build_data_map(dynamics, is_right)
+    return rows, record.labels, build_data_map(dynamics, is_right[codes])
 
 
 def _caveats(view: StudyView, group: Group, runs: list[Run], dynamics_map: DataMap) -> list[Caveat]:
@@ -132,4 +128,4 @@ def _caveats(view: StudyView, group: Group, runs: list[Run], dynamics_map: DataM
         texts.append(f"Training ended before it reached {count(unseen, 'row')}.")
     if dynamics_map.answers.max() <= len(runs):
         texts.append("With one epoch, the map also shows how early each row came. Train longer.")
-    return [Kind.OTHER_CAUTION.about(group.name, text=text) for text in texts]
+    return [caution(text, group.name) for text in texts]

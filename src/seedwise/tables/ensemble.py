@@ -78,7 +78,7 @@ def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
     view = result.view
 
     def load() -> tuple[Floats, list[str]] | None:
-        total, labels = np.zeros(1), view.predictions(result.runs[0], result.info).facts.labels
+        total, labels = np.zeros(1), result.facts[0].labels
         for run in result.runs:
             stored = view.predictions(run, result.info, probabilities=True)
             if stored.probabilities is None or set(stored.facts.labels) != set(labels):

@@ -58,17 +58,12 @@ def against_source(query: Query, exported: Run, source: Run, export: Export) -> 
         changed = int((new.answers != old.answers).sum())
         gaps = np.abs(new.probabilities - old.scaled(export.temperature).probabilities)
         values = {
-            **pair.a.names(),
+            **pair.values(),
             "changed": changed,
             "changed_share": changed / len(new.answers),
             "largest_gap": float(gaps.max()),
             "source": pair.b.value,
             "exported": pair.a.value,
-            "difference": pair.difference.value,
-            "ci_low": pair.difference.low,
-            "ci_high": pair.difference.high,
-            "p_adjusted": pair.p_adjusted,
-            "verdict": pair.verdict,
             **export.model_dump(include={"milliseconds", "source_milliseconds"}),
             "speedup": speedup,
         }

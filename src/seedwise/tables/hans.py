@@ -1,6 +1,5 @@
 """HANS at each of its levels, with what the subcases mean."""
 
-import math
 from dataclasses import replace
 from typing import Literal
 
@@ -73,7 +72,8 @@ def hans(query: Query, level: Level = "cells") -> Table:
             if has_subcases and undefined:  # common near the ceiling, and not shown to people
                 table.note("Where agreement is undefined, `seedwise agreement --by` says why.")
             undefined = [] if has_subcases or part.seeds == 1 else undefined
-            table.add(record, keys, [*find_caveats.why_empty(part), *reasons, *undefined, *notes])
+            reasons = [*find_caveats.why_empty(part), *reasons, *undefined, *notes]
+            table.add_result(part, record, keys, reasons)
     note_intervals(table, templates=False)
     if not has_subcases:
         table.note("The template interval counts the rows of one template as one draw.")
@@ -97,7 +97,7 @@ def _describe_subcase(part: Result, keys: Record) -> Record:
 
 
 def _template_interval(part: Result) -> dict[str, float]:
-    low = high = math.nan
-    if not part.empty:
-        low, high = intervals.interval(slices.estimate(part, Query(part.view, cluster="template")))
+    if part.empty:
+        return {}
+    low, high = intervals.interval(slices.estimate(part, Query(part.view, cluster="template")))
     return {"template_ci_low": low, "template_ci_high": high}

@@ -9,20 +9,22 @@ import pandas as pd
 from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, select, slices
-from seedwise.results.axes import fields_for_study
+from seedwise.results.axes import fields_for_study, result_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import Kind, legend
 from seedwise.results.comparisons import Side
 from seedwise.results.fields import FORMATTED, Field
 from seedwise.results.find_caveats import check_single_run, why_no_value
-from seedwise.results.pairwise import CompareOptions, compare_matches
+from seedwise.results.pairwise import (
+    compare_with_baseline,
+    two_way_snapshots,
+)
 from seedwise.results.rankings import rank_groups
 from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query, Scored
-from seedwise.results.set_matching import match_groups
 from seedwise.results.table import Record, Table, series
 from seedwise.results.verdicts import note_sequential_designs
-from seedwise.results.view import Group, on_name
+from seedwise.results.view import on_name
 from seedwise.wording import capital
 
 Across = Literal["on", "train", "held-out"]
@@ -59,13 +61,12 @@ def paper_table(
         selected = [(group, info) for group, info in selected if view.held_out(group) is info]
     # Down one column, every number is on the same scale.
     baselines = select.named_groups(view, baseline) if baseline else []
-    infos = {info.snapshot: info for _, info in selected}.values()
-    scored = [*selected, *((base, info) for base in baselines for info in infos)]
-    two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
-    options = CompareOptions(two_way=frozenset(two_way))
+    two_way = two_way_snapshots(view, selected, baselines)
     verdicts, marks = {}, None
     if baseline:
-        verdicts = _verdicts_against_baseline(table, selected, baselines, options)
+        compared = compare_with_baseline(table, selected, baselines)
+        note_sequential_designs(table, compared)
+        verdicts = {_cell_key(table, pair.a, pair.keys): pair.verdict for pair in compared}
         marks = f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells."
     elif against_best and (verdicts := _verdicts_against_best(table, selected)):
         marks = "↓ worse than the best of its column: p < 0.05 after Holm over all pairs of models."
@@ -81,9 +82,10 @@ def paper_table(
             table.note(Kind.BY_ROW.about(on=on_name(info)))
         if whole.scoring == "two-way" and len(info.labels) > 2:
             scale = f"{on_name(info)} is scored two-way, as one of the models is two-way."
-            table.note(Kind.LEGEND.about(legend=scale))
+            table.note(legend(scale))
         for keys, part in slices.parts(whole, by):
-            record, _ = summarise_score(part, query)
+            record = {**result_axes(part), "seeds": part.seeds, "mean": math.nan, "sd": math.nan}
+            record |= summarise_score(part, query)[0]
             table.note(*why_no_value(part, query.metric))
             start = (record["train"] or "no training set") if across == "train" else record["on"]
             heading = " ".join([start, *(f"{name}={value}" for name, value in keys.items())])
@@ -111,9 +113,9 @@ def paper_table(
     models = list(dict.fromkeys(group.condition.model for group, _ in selected))
     ordered = sorted(rows.values(), key=lambda row: models.index(row["model"]))
     frame = pd.DataFrame({f.name: series([row.get(f.name) for row in ordered]) for f in declared})
-    legend = [Kind.LEGEND.about(legend=t) for t in _legend(frame, [*headings], query, marks)]
+    caveats = [*map(legend, _legend(frame, [*headings], query, marks)), *table.caveats]
     best = {heading: _best_rows(frame, heading, across, query.metric) for heading in headings}
-    return replace(Table.from_fields(frame, declared, [*legend, *table.caveats]), best=best)
+    return replace(Table.from_fields(frame, declared, [*caveats]), best=best)
 
 
 def _best_rows(frame: pd.DataFrame, heading: str, across: Across, metric: Metric) -> list[int]:
@@ -137,7 +139,7 @@ def _format_cell(record: Record, verdict: str | None, metric: Metric) -> str | N
     marks = _MARKS.get(verdict or "", "")
     if record["used_for_choosing"]:
         marks += " *"
-    if any(record[name] for name in ("collapsed", "diverged", "failed", "pending")):
+    if any(record.get(name) for name in ("collapsed", "diverged", "failed", "pending")):
         marks += " †"
     return f"{mean}{spread}{marks}"
 
@@ -153,36 +155,15 @@ def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str |
     unit = " in percent" if metric.is_share else ""
     unit += "" if metric.higher_is_better else " (lower is better)"
     over = "runs" if any(group.is_prompted for group in select.groups(query)) else "seeds"
-    legend = [f"{capital(metric.title)}{unit}: mean ± sd over {over} ({runs} a cell)."]
+    lines = [f"{capital(metric.title)}{unit}: mean ± sd over {over} ({runs} a cell)."]
     if marks:
-        legend.append(marks)
+        lines.append(marks)
     text = " ".join(cell for name in headings for cell in frame[name].dropna())
     if "*" in text:
-        legend.append("* Early stopping or a search chose on this set.")
+        lines.append("* Early stopping or a search chose on this set.")
     if "†" in text:
-        legend.append("† Some runs collapsed, diverged, failed or are still to come.")
-    return legend
-
-
-def _verdicts_against_baseline(
-    table: TableBuilder, selected: list[Scored], baselines: list[Group], options: CompareOptions
-) -> dict[tuple[Any, ...], str]:
-    """Compares each group with the baseline that was trained on the same data."""
-    matches = []
-    for group, info in ((group, info) for group, info in selected if group not in baselines):
-        rivals = [base for _, base in match_groups([group], baselines)]
-        if len(rivals) == 1 and table.view.concerns(rivals[0], info):
-            matches.append(((group, info), (rivals[0], info)))
-        else:
-            table.note(
-                f"No mark for {group.name} on {info.on}: the baseline has no matching result."
-            )
-    compared = compare_matches(table, matches, options)
-    note_sequential_designs(table, compared)
-    return {
-        _cell_key(table, comparison.a, comparison.keys): comparison.verdict
-        for comparison in compared
-    }
+        lines.append("† Some runs collapsed, diverged, failed or are still to come.")
+    return lines
 
 
 def _verdicts_against_best(
@@ -197,10 +178,8 @@ def _verdicts_against_best(
         best = max(ranking.ranked, key=lambda side: table.query.metric.sign * side.value).group
         for pair in (pair for pair in ranking.pairs if best in (pair.a.group, pair.b.group)):
             other = pair.b if pair.a.group is best else pair.a
-            is_significant = pair.verdict in _MARKS
-            verdicts[_cell_key(table, other, ranking.keys)] = (
-                "worse" if is_significant else "inconclusive"
-            )
+            verdict = "worse" if pair.is_decided else "inconclusive"
+            verdicts[_cell_key(table, other, ranking.keys)] = verdict
     note_sequential_designs(table, [pair for ranking in rankings for pair in ranking.pairs])
     return verdicts
 

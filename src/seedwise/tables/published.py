@@ -8,7 +8,7 @@ from seedwise.results.fields import COUNT, TEXT, Field
 from seedwise.results.published_scores import PublishedScore
 from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query
-from seedwise.results.table import Table
+from seedwise.results.table import Record, Table
 from seedwise.results.view import Result
 
 FIELDS = [
@@ -42,7 +42,7 @@ def published(query: Query, every: bool = False) -> Table:
         for g, i in scored
     }
     for score in published_scores.all_scores():
-        record = {
+        record: Record = {
             "table": score.table,
             "published_model": score.model,
             "train": renaming.shown("set", score.train),
@@ -53,7 +53,7 @@ def published(query: Query, every: bool = False) -> Table:
         for result in results_by_score.get(score, ()):
             summary, notes = summarise_score(result, query)
             notes += table.collect_caveats(result)
-            table.add({**record, **summary}, notes=[*score.notes, *notes])
+            table.add_result(result, record | summary, notes=[*score.notes, *notes])
         if score not in results_by_score and (every or (score.train, score.on) in studied):
             table.add(record, notes=score.notes)
     table.note(

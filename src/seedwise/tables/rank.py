@@ -27,7 +27,8 @@ FIELDS = [
     fields.MEAN,
     fields.SD,
     fields.CLUSTER,
-    *fields.value_range(Field("rank_low", "Rank", COUNT, _RANKS), "rank_high"),
+    Field("rank_low", "Rank", COUNT, _RANKS),
+    Field("rank_high", "Rank", COUNT, _RANKS, low_end="rank_low"),
     Field("may_be_best", "May be the best", FLAG, "Whether no model is shown to be better"),
 ]
 
@@ -86,9 +87,8 @@ def _describe_best(ranking: Ranking) -> str:
         for side in sorted(ranking.ranked, key=lambda side: -metric.sign * side.value)
         if ranges[side.group][0] == 1
     ]
-    where = verdicts.describe_rows(
-        ranking.sides[0], str(ranking.sides[0].names()["on"]), ranking.keys
-    )
+    side = ranking.sides[0]
+    where = verdicts.describe_rows(side, on_name(side.first.info), ranking.keys)
     if len(best) == len(ranges):
         return f"{where}, no model is shown to beat another."
     if len(best) == 1:

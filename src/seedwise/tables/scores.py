@@ -63,7 +63,7 @@ def scores(query: Query) -> Table:
             notes += published.notes
         if not query.by and (builtin := BUILT_IN.get(part.info.name)) and builtin.hint:
             table.note(builtin.hint)
-        table.add(record, keys, [*notes, *caveats])
+        table.add_result(part, record, keys, [*notes, *caveats])
     note_intervals(table)
     if is_by_prompt and any(record["answer_mass"] > 0 for record in table.records):
         table.note(

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import caution
 from seedwise.results.run_states import STATES, UNFINISHED, read_run_states
 from seedwise.results.select import Query
 from seedwise.results.table import Table
@@ -58,7 +58,7 @@ def summarise_states(runs: Table) -> Table:
     for message, rows in list(failed.groupby("message", sort=False))[:20]:
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         text = f"{_run_name(next(rows.itertuples()))}{others} failed: {message}"
-        notes.append(Kind.OTHER_CAUTION.about(text=text))
+        notes.append(caution(text))
     return Table(summary, notes)
 
 

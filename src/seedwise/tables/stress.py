@@ -9,19 +9,18 @@ import numpy as np
 
 from seedwise.analysis import paired
 from seedwise.analysis.intervals import Estimate
-from seedwise.data.stress import STRESSES
+from seedwise.data.stress import STRESSES, describe_edit
 from seedwise.errors import SpecError
 from seedwise.results import comparisons, fields, find_caveats, select, slices
-from seedwise.results.axes import result_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Caveat, Kind, remark, warning
+from seedwise.results.caveats import Caveat, Kind, caution, remark, warning
 from seedwise.results.comparisons import Side
 from seedwise.results.fields import SCORE, SHARE, TEXT, Field
 from seedwise.results.score_summary import drop_values, interval_sources
 from seedwise.results.select import Query
-from seedwise.results.stress_tests import StressTest, describe_edits, select_stress_tests
 from seedwise.results.table import Record, Table
-from seedwise.results.view import Result
+from seedwise.results.view import Group, Result
+from seedwise.store.set_info import SetInfo
 from seedwise.wording import capital, count, listing
 
 FIELDS = [
@@ -65,6 +64,42 @@ class _PairedSide(Side):
         return [self.estimate] if self.estimate else []
 
 
+@dataclass(frozen=True)
+class StressTest:
+    """One group on an edit of one set."""
+
+    group: Group
+    source: SetInfo
+    edited: SetInfo
+    name: str
+
+
+def select_stress_tests(query: Query) -> list[StressTest]:
+    """Returns the query's tests. `on` names a set for all of its tests, or SET+NAME for one."""
+    view = query.view
+    named = [info for name in query.on for info in select.set_versions(view, name)]
+    tests: dict[object, StressTest] = {}
+    for group in select.groups(query):
+        evaluated = (info for info in view.catalog.sets if view.concerns(group, info))
+        for info in sorted(
+            evaluated, key=lambda info: (view.unstressed(info).current, info.current)
+        ):
+            source = view.unstressed(info)
+            is_wanted = not named or info in named or source in named
+            if info.stress and source is not info and is_wanted:
+                test = StressTest(group, source, info, info.stress.name)
+                # Of several versions, the last is the current one, or else the latest.
+                tests[group, source.on, test.name] = test
+    sets, groups = [info.on for info in view.catalog.sets], select.groups(query)
+    return sorted(tests.values(), key=lambda t: (groups.index(t.group), sets.index(t.source.on)))
+
+
+def describe_edits(tests: list[StressTest]) -> str:
+    """Says in one sentence what each edit does."""
+    is_single = all(test.source.single for test in tests)
+    return "; ".join(dict.fromkeys(describe_edit(test.name, is_single) for test in tests)) + "."
+
+
 def stress(query: Query) -> Table:
     table, tests = TableBuilder(query, FIELDS), select_stress_tests(query)
     if not tests:
@@ -84,8 +119,10 @@ def stress(query: Query) -> Table:
             notes.append(_unshared_runs_note(len(runs)))
         # Slices and clusters are those of the plain texts, so that both sides have the same rows.
         for keys, part in slices.parts(plain.take_runs(runs), table.by):
-            record, reasons = _drop_record(query, part, edited)
-            table.add({**record, "stress": test.name}, keys, [*reasons, *notes])
+            # An import may have left some edited rows without a label. Those rows are left out.
+            kept = part.take_examples(np.flatnonzero(np.isin(part.rows, edited.rows)))
+            record, reasons = _measure_drop(query, kept, edited)
+            table.add_result(kept, {**record, "stress": test.name}, keys, [*reasons, *notes])
     _note_legend(table, tests)
     return table.build(show=["examples"] if query.by else [])
 
@@ -96,31 +133,19 @@ def _unshared_runs_note(shared: int) -> Caveat:
     return remark("No run has both versions of the set. Import both with --seeds, or with --fixed.")
 
 
-def _drop_record(query: Query, plain: Result, whole_edited: Result) -> tuple[Record, list[Caveat]]:
-    """Compares a part of the plain set with the same rows of the edited set.
-
-    An import may have left some edited rows without a label, and those rows are left out.
-    """
-    metric = query.metric
-    plain = plain.take_examples(np.flatnonzero(np.isin(plain.rows, whole_edited.rows)))
-    edited = whole_edited.take_runs(plain.run_ids).take_examples(
-        np.searchsorted(whole_edited.rows, plain.rows)
-    )
-    record = {
-        **result_axes(plain),
-        "seeds": plain.seeds,
-        "examples": plain.examples,
-        "cluster": slices.cluster_column(query.view, plain.info, query.cluster),
-    }
+def _measure_drop(query: Query, plain: Result, whole_edited: Result) -> tuple[Record, list[Caveat]]:
+    """Compare a part of the plain set with the same rows of the edited set."""
     if plain.empty:
-        return record, find_caveats.why_empty(plain)
+        return {}, find_caveats.why_empty(plain)
+    metric, rows = query.metric, np.searchsorted(whole_edited.rows, plain.rows)
+    edited = whole_edited.take_runs(plain.run_ids).take_examples(rows)
     clusters = slices.clusters(plain, query.cluster)
     answers = plain.answers(metric), edited.answers(metric)
     before, after = paired.estimates(metric, *answers, clusters, plain.factors)
     difference = comparisons.difference(
         _PairedSide(query, [plain], estimate=before), _PairedSide(query, [edited], estimate=after)
     )
-    record |= drop_values("drop", difference, metric)
+    record = drop_values("drop", difference, metric)
     flips = np.not_equal(plain.answer_names, edited.answer_names).mean(1)
     record |= {"base": before.value, "mean": after.value, "flipped": plain.mean_over_runs(flips)}
     notes = [*find_caveats.check_single_run(plain), *find_caveats.metric_remarks(plain, metric)]
@@ -135,11 +160,9 @@ def _collect_edit_caveats(table: TableBuilder, test: StressTest, edited: Result)
     caveats = table.collect_caveats(edited, data=False)
     notes = (note for note in test.edited.notes if note not in test.source.notes)
     table.note(*(Kind.SET_NOTE.about(note=note.text) for note in notes))
-    for caveat in _drop_caveats(test, edited):
-        caveats.append(caveat)
-        if caveat.kind is Kind.OTHER_WARNING:
-            table.note(caveat)
-    return caveats
+    on_drop = list(_drop_caveats(test, edited))
+    table.note_warnings(on_drop)
+    return [*caveats, *on_drop]
 
 
 def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
@@ -152,14 +175,13 @@ def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
     if record and record.settings.get("hypothesis_only") and edit and edit.side == "premise":
         yield remark(f"{test.group.name} does not read the premise, which {test.name} edits.")
         return
-    stored = (view.predictions(run, info).facts for run in edited.runs)
-    if cut := max((facts.truncated or 0 for facts in stored), default=0):
+    if cut := max((facts.truncated or 0 for facts in edited.facts), default=0):
         text = (
             f"The length limit of {test.group.condition.model} cut {cut:,} of the "
             f"{count(info.rows, info.unit)} of {info.on}. There the edit may be lost or push out "
             "other words, so the drop is not the edit's alone. Raise max_length."
         )
-        yield warning(text) if cut >= _MANY_CUT * info.rows else Kind.OTHER_CAUTION.about(text=text)
+        yield warning(text) if cut >= _MANY_CUT * info.rows else caution(text)
 
 
 def _note_legend(table: TableBuilder, tests: list[StressTest]) -> None:

@@ -12,14 +12,15 @@ from seedwise.errors import SpecError
 from seedwise.metrics.share import SHARE as SHARE_METRIC
 from seedwise.metrics.share import encode_hits
 from seedwise.results import choosing, fields, find_caveats, slices
+from seedwise.results.axes import run_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import caution
 from seedwise.results.choosing import Tuned
 from seedwise.results.fields import NUMBER, SETTING, SHARE, TEXT, Field
 from seedwise.results.score_summary import interval_sources
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table
-from seedwise.results.tuned_parts import shared_values, tuned_parts, tuning_sources
+from seedwise.results.tuned_parts import tuned_parts, tuning_sources
 from seedwise.results.view import Result, on_name
 
 # The folds' thresholds are not quite the one that is reported. Without this factor on the variance,
@@ -87,7 +88,7 @@ def threshold(
     assert goal is not None
     table, reasons = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS), []
     for keys, part, tuned, notes in tuned_parts(table, tuning, choose_on, per_seed):
-        record = shared_values(part, query, per_seed)
+        record = run_axes(part.runs[0]) if per_seed else {}
         record |= {"goal": goal.measure, "required": goal.least, "positive": goal.positive}
         if isinstance(tuned, UnfitError):
             notes.append(f"No threshold, since {tuned}.")
@@ -97,10 +98,8 @@ def threshold(
             reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
         elif not part.empty:
             record |= _measure_threshold(part, tuned, goal, query)
-            notes += [
-                *_share_notes(record, goal),
-                *([] if per_seed else find_caveats.check_single_run(part)),
-            ]
+            notes += _share_notes(record, goal)
+            notes += [] if per_seed else find_caveats.check_single_run(part)
         table.add_result(part, record, keys, notes)
     if reasons and len(reasons) == len(table.records):
         raise SpecError("\n".join(list(dict.fromkeys(reasons))[:5]))
@@ -125,13 +124,12 @@ def _fields_to_show(table: TableBuilder, goal: Goal, is_calibrated: bool) -> lis
 def _measure_threshold(part: Result, tuned: Tuned, goal: Goal, query: Query) -> Record:
     passes, every = tuned.passes, np.full(tuned.passes.shape, True)
     thresholds = np.array([rule.threshold for rule in tuned.rules])
+    temperatures = np.array([rule.temperature for rule in tuned.rules], float)
     record: Record = {
         "chosen_on": tuned.chosen_on,
         "threshold": part.mean_over_runs(thresholds),
         "threshold_sd": stability.sd(thresholds),
-        "temperature": part.mean_over_runs(
-            np.array([rule.temperature for rule in tuned.rules], float)
-        ),
+        "temperature": part.mean_over_runs(temperatures),
     }
     # For each share: the rows that count, and the rows that are hits.
     shares = {"coverage": (every, passes), "accuracy": (passes, part.correct)}
@@ -171,7 +169,7 @@ def _share_notes(record: Record, goal: Goal) -> Notes:
     notes: Notes = []
     if record[f"{goal.measure}_ci_high"] < goal.least:
         text = f"On these rows the {goal.measure} is clearly below {goal.least:g}."
-        notes.append(Kind.OTHER_CAUTION.about(text=text))
+        notes.append(caution(text))
     if record.get("flagged") == 1:
         notes.append("It flags every row.")
     needs = {"recall": f"a row of {goal.positive}", "precision": "a flagged row for each run"}
@@ -191,12 +189,12 @@ def _note_legend(table: TableBuilder, goal: Goal) -> None:
     if goal.positive:
         rule = f"A row is flagged if its probability of {goal.positive} reaches the threshold."
         rule += " base_rate is the precision of flagging every row."
-    has_several_runs = any(record["seeds"] > 1 for record in table.records)
+    if any(record["seeds"] > 1 for record in table.records):
+        rule += " Each run has a threshold of its own: see --per-seed."
     table.note(
         f"Chosen for {goal} on {' or '.join(sources)}, and judged on other rows, with 95% "
         f"intervals over {interval_sources(table.query)}. New rows may fall short of that goal, so "
         "ask for more than you need.",
-        rule
-        + (" Each run has a threshold of its own: see --per-seed." if has_several_runs else ""),
+        rule,
     )
     table.note_clusters(templates=False)

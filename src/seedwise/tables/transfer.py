@@ -10,7 +10,7 @@ from seedwise.errors import SpecError
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import Kind, legend
 from seedwise.results.fields import COUNT, SCORE, TEXT, Field
 from seedwise.results.score_summary import drop_values, note_intervals, summarise_score
 from seedwise.results.select import Query
@@ -93,7 +93,7 @@ _TARGET = "target: the same model trained on this set."
 def transfer(query: Query) -> Table:
     table = _collect_records(query)
     note_intervals(table)
-    records, legend = table.records, [_SOURCE]
+    records, terms = table.records, [_SOURCE]
     # Each drop stands after the numbers that it is the difference of.
     from_source, from_target = ([drop + end for end in _ENDS] for drop in DROPS)
     shown = ["source", "mean", *from_source]
@@ -101,8 +101,8 @@ def transfer(query: Query) -> Table:
         shown = ["mean", "paired_source", "paired_mean", *from_source]
     if any(r["drop_vs_target"] for r in records if not math.isnan(r["target"])):
         shown += ["target", *from_target]
-        legend.append(_TARGET)
-    table.note(Kind.LEGEND.about(legend=" ".join(legend)))
+        terms.append(_TARGET)
+    table.note(legend(" ".join(terms)))
     built = table.build()
     return replace(built, shown=[*(built.shown or ()), *shown])
 
@@ -134,7 +134,7 @@ def _collect_records(query: Query) -> TableBuilder:
                 record |= _drop_from_source(source if held_out else None, part, query, reasons)
                 drop = _drop_from_target(target if rival else None, part, query, reasons)
                 record |= drop_values("drop_vs_target", drop, metric)
-            table.add(record, keys, [*find_caveats.why_empty(part), *reasons, *notes])
+            table.add_result(part, record, keys, [*find_caveats.why_empty(part), *reasons, *notes])
     return table
 
 
@@ -221,7 +221,7 @@ def extremes(query: Query) -> Table:
             values |= {name + end: picked[drop + end] for end in _ENDS}
         keys = {column: records[0][name] for column, name in full.by_names.items()}
         table.add({**values, "drop": drop, "models": len(records)}, keys)
-    table.note(Kind.LEGEND.about(legend=f"{_SOURCE} {_TARGET}"))
+    table.note(legend(f"{_SOURCE} {_TARGET}"))
     table.note("Extremes are picked after the fact, and their intervals do not allow for that.")
     table.note(*full.caveats)
     return table.build()

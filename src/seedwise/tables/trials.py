@@ -1,7 +1,6 @@
 """A search's trials, scored on the validation split as the search scored them."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from seedwise.results.axes import condition_axes, fields_for_study
 from seedwise.results.builder import TableBuilder, free_name
 from seedwise.results.fields import COUNT, FLAG, SCORE, SETTING, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record, Table, grouped
 from seedwise.results.view import Group, Missing, StudyView, on_name
 from seedwise.wording import count
 
@@ -48,14 +47,11 @@ _NO_SEARCH = "No search trials. A model's `search` table in the study file asks 
 Search = list[tuple[Group, Record]]  # its trials, in order of drawing
 
 
-def _searches(query: Query) -> Iterator[Search]:
-    """Returns the search of each model and training set."""
-    searches: dict[object, Search] = {}
-    for group in select.groups(query, "trial"):
-        searches.setdefault(group.condition.key, []).append(
-            (group, _trial_record(query.view, group))
-        )
-    return (sorted(search, key=lambda trial: trial[1]["trial"]) for search in searches.values())
+def _searches(query: Query) -> list[Search]:
+    """Return the search of each model and training set."""
+    in_any_search = [(g, _trial_record(query.view, g)) for g in select.groups(query, "trial")]
+    searches = grouped(in_any_search, lambda trial: trial[0].condition.key).values()
+    return [sorted(search, key=lambda trial: trial[1]["trial"]) for search in searches]
 
 
 def _trial_record(view: StudyView, group: Group) -> Record:
@@ -95,7 +91,7 @@ def _note_search_state(table: TableBuilder, searches: list[Search]) -> None:
 
 
 def trials(query: Query) -> Table:
-    searches = list(_searches(query))
+    searches = _searches(query)
     taken = fields.names_of([*fields_for_study(query.view, FIELDS), fields.NOTE])
     keys = (key for search in searches for group, _ in search for key in group.condition.searched)
     columns = {key: free_name(key, taken) for key in keys}
@@ -118,7 +114,7 @@ def _list_as_text(value: Any) -> Any:
 
 def expected_best(query: Query) -> Table:
     """Returns the best validation score to expect from n of the trials, for each n."""
-    searches = list(_searches(query))
+    searches = _searches(query)
     table = TableBuilder(query, EXPECTED_BEST_FIELDS)
     for search in searches:
         records = [record for _, record in search]

@@ -13,7 +13,7 @@ from seedwise.metrics.counts import Floats
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import caution
 from seedwise.results.fields import COUNT, SHARE, TEXT, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table
@@ -134,7 +134,7 @@ def _shares_by_source(
             reasons.append("No share without two ordinary seeds that differ.")
         else:
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
-            reasons.append(Kind.OTHER_CAUTION.about(text=_NORMAL))
+            reasons.append(caution(_NORMAL))
         return [(*varied[0], share)]
     by_source = shares.variance_shares(grid.squeeze())
     if math.isnan(by_source[0].share):

@@ -5,15 +5,14 @@ from statistics import fmean
 
 from seedwise.errors import SpecError
 from seedwise.report.blocks import Finding
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.report.notation import ReportNotation
 from seedwise.report.sections import contests
 from seedwise.report.sections.contests import MOST_SENTENCES, Contest
-from seedwise.results import select
-from seedwise.results.comparisons import Comparison, set_label
-from seedwise.results.pairwise import CompareOptions, compare_matches
-from seedwise.results.set_matching import Match, match_groups
-from seedwise.tables import compare
+from seedwise.results.builder import TableBuilder
+from seedwise.results.comparisons import Comparison
+from seedwise.results.pairwise import compare_with_baseline
+from seedwise.results.table import grouped
 from seedwise.wording import count, listing
 
 _MOST_NAMED = 3  # sets or models in a list
@@ -21,16 +20,8 @@ _MOST_NAMED = 3  # sets or models in a list
 
 def pairs(study: Context) -> list[Comparison]:
     """Compares each group, as A, with the baseline that has the same training set, as B."""
-    view = study.view
-    scored = [(group, info) for group, info in select.scored(study.query) if info.labelled]
-    matches: list[Match] = []
-    for group, info in (item for item in scored if item[0] not in study.baseline_groups):
-        rivals = [base for _, base in match_groups([group], study.baseline_groups)]
-        if len(rivals) == 1 and view.concerns(rivals[0], info):
-            matches.append(((group, info), (rivals[0], info)))
-    two_way = {i.snapshot for g, i in scored if view.result(g, i).scoring == "two-way"}
-    options = CompareOptions(two_way=frozenset(two_way))
-    compared = compare_matches(compare.new_table(study.query, options), matches, options)
+    table = TableBuilder(study.query, [])
+    compared = compare_with_baseline(table, study.labelled, study.baseline_groups)
     if all(math.isnan(pair.difference.value) for pair in compared):
         advice = "Name another, or leave --baseline out."
         if len(study.baseline_groups) > 1:
@@ -45,7 +36,7 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
     """Returns a contest for each set and each of the baseline's training sets."""
     has_several = len(study.baseline_groups) > 1
     by_place = grouped(
-        contests.by_set(study, compared), lambda p: (set_label(p), p.b.group.condition.train)
+        contests.by_set(study, compared), lambda p: (p.on, p.b.group.condition.train)
     )
     return [
         Contest(on, train if has_several else None, True, [pair.swapped() for pair in pairs])

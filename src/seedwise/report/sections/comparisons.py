@@ -14,7 +14,7 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.report.notation import ReportNotation
 from seedwise.report.sections import baseline, contests, ranks
@@ -24,7 +24,7 @@ from seedwise.results.caveats import CAUTION, gravest_first
 from seedwise.results.comparisons import Comparison
 from seedwise.results.pairwise import CompareOptions
 from seedwise.results.rankings import Ranking
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.results.view import Group
 from seedwise.tables import compare
 from seedwise.wording import capital, count, listing
@@ -177,7 +177,7 @@ def _table(study: Context, compared: list[Comparison]) -> ReportTable:
     ends = zip(*(_interval(comparison.by_template) for comparison in compared), strict=True)
     for end, values in zip(_BY_TEMPLATE, ends, strict=True):
         table.frame[end.name] = values
-    rows = records_with(table, "difference")
+    rows = table.records_with("difference")
     interval: Columns = ["ci_low", "ci_high"]
     units, size = (", in points", "1 point") if study.scale.is_share else ("", "0.01")
     caption = f"Differences in {study.measure}{units}. "
@@ -187,9 +187,7 @@ def _table(study: Context, compared: list[Comparison]) -> ReportTable:
         f"gives an 80% chance of finding a true difference of {size}, with its likely range."
     )
     if not _are_at_95(compared):
-        level = Column(
-            table.field("confidence").heading, lambda row: f"{100 * row['confidence']:.5g}%"
-        )
+        level = Column("Level", lambda row: f"{100 * row['confidence']:.5g}%")
         interval = [retitled(table, "ci_high", "Interval"), level]
         caption += " A level above 95% allows for the interim analyses of a sequential design."
     if any(row["template_ci_low"] is not None for row in rows):

@@ -16,11 +16,11 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Columns, Section
 from seedwise.report.charts import Line
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results import choosing
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record, Table, grouped
 from seedwise.results.view import Result, on_name
 from seedwise.store.folder import Folder
 from seedwise.tables import calibration
@@ -34,11 +34,11 @@ Points = tuple[Floats, Floats]
 def section(study: Context) -> Section | None:
     table = calibration.calibration(Query(study.view))
     rows = [
-        row for row in records_with(table, "ece") if not study.view.is_baseline(study.group(row))
+        row for row in table.records_with("ece") if not study.view.is_baseline(study.group(row))
     ]
     if not (rows := study.by_set(rows)):
         return None
-    columns: Columns = [study.set_column, *study.model_columns, "ece", "ece_floor", "brier"]
+    columns: Columns = [*study.result_columns, "ece", "ece_floor", "brier"]
     columns += ["log_loss", "temperature", "ece_scaled", "jsd", "tvd"]
     caption = (
         "Calibration error in points, beside what a calibrated run would show on as many rows, and "
@@ -67,7 +67,7 @@ def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> N
     study = Context(folder)
     # A validation split is in the report only where the study lists it.
     study.sets = {on_name(info): info for info in study.catalog.sets}
-    rows = study.by_set(records_with(table, "threshold" if goal else "ece"))
+    rows = study.by_set(table.records_with("threshold" if goal else "ece"))
     if goal is None:
         figure = reliability(study, rows)
     elif goal.positive:
@@ -104,9 +104,8 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
 
     def points(result: Result) -> Points:
         label = class_of(on_name(result.info))
-        wanted = operating_point.positive_mask(label, result.info.labels)[
-            choosing.gold_codes(result)
-        ]
+        is_positive = operating_point.positive_mask(label, result.info.labels)
+        wanted = is_positive[choosing.gold_codes(result)]
         if wanted.all() or not wanted.any():
             raise UnfitError
         precisions = []
@@ -154,7 +153,7 @@ def _figure(
         series = []
         for row in results[:_MOST_LINES]:
             with suppress(UnfitError):
-                x, y = points(study.view.result(study.group(row), study.sets[on]))
+                x, y = points(study.result(row))
                 style, tip = study.style(row["model"]), study.row_name(row)
                 series.append(Line(style, tip, (100 * x).tolist(), (100 * y).tolist()))
                 drawn.append(row)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from seedwise.report import links
 from seedwise.report.blocks import Finding
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.report.notation import ReportNotation
 from seedwise.results import find_caveats, select, verdicts
 from seedwise.results.caveats import CAUTION, Caveat, merged
-from seedwise.results.comparisons import Comparison, set_label
+from seedwise.results.comparisons import Comparison
+from seedwise.results.table import grouped
 from seedwise.wording import listing
 
 MOST_SENTENCES = 4
@@ -44,7 +45,7 @@ def name_of_a(study: Context, comparison: Comparison) -> str:
 
 
 def by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
-    return sorted(compared, key=lambda comparison: study.set_order(set_label(comparison)))
+    return sorted(compared, key=lambda comparison: study.set_order(comparison.on))
 
 
 def find(study: Context, compared: list[Comparison]) -> list[Contest]:
@@ -52,12 +53,12 @@ def find(study: Context, compared: list[Comparison]) -> list[Contest]:
 
     A model with no training set, such as a checkpoint, takes part in every contest of a set.
     """
-    shared = {(set_label(pair), *trains(pair)) for pair in compared if len(trains(pair)) == 1}
+    shared = {(pair.on, *trains(pair)) for pair in compared if len(trains(pair)) == 1}
 
     def set_and_train(comparison: Comparison) -> tuple[str, str | None]:
-        key = set_label(comparison), *(trains(comparison) - {None})
+        key = comparison.on, *(trains(comparison) - {None})
         is_apart = not study.has_one_train_each and len(key) == 2 and key in shared
-        return set_label(comparison), key[1] if is_apart else None
+        return comparison.on, key[1] if is_apart else None
 
     contests, by_place = [], grouped(by_set(study, compared), set_and_train)
     for (on, train), pairs in by_place.items():
@@ -105,7 +106,7 @@ def examples_link(study: Context, comparison: Comparison) -> str | None:
     """Links to the examples that the side which is ahead gets right, and the other gets wrong."""
     leading = comparison if comparison.lead >= 0 else comparison.swapped()
     ahead, behind = study.group_name(leading.a.group), study.group_name(leading.b.group)
-    return links.examples(study, set_label(leading), {ahead: "most-right", behind: "most-wrong"})
+    return links.examples(study, leading.on, {ahead: "most-right", behind: "most-wrong"})
 
 
 def _describe_leader(study: Context, contest: Contest) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from seedwise.analysis import learning_curves
 from seedwise.analysis.learning_curves import CHANGE, STATES
 from seedwise.keys import SetKey
+from seedwise.metrics.counts import Floats
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section
 from seedwise.report.charts import Line
@@ -56,11 +57,8 @@ def section(study: Context) -> Section | None:
         caption += f" The first {_MOST_RUNS} seeds of each model are drawn; the mean has all."
     legend = study.legend({"model": group.condition.model} for group in by_group)
     level = study.measure if study.metric.higher_is_better else "accuracy"
-    rows = [
-        row
-        for group, curves in by_group.items()
-        if (row := _judge_convergence(study, group, curves))
-    ]
+    judged = (_judge_convergence(study, group, curves) for group, curves in by_group.items())
+    rows = list(filter(None, judged))
     blocks: list[Block] = [
         "Falling training loss shows that a model learns its training data. Where validation loss "
         f"rises while {level} stays level, it is growing overconfident.",
@@ -124,9 +122,13 @@ def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line
     return lines
 
 
+def _steps_and_values(points: pd.DataFrame) -> tuple[Floats, Floats]:
+    return points["step"].to_numpy(float), points["value"].to_numpy(float)
+
+
 def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
     """Returns values by epoch. All runs of a model are averaged over the `longest` run's steps."""
-    steps, values = points["step"].to_numpy(float), points["value"].to_numpy(float)
+    steps, values = _steps_and_values(points)
     epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
     if points["on"].iloc[0] == "train":
         pieces = min(_MOST_POINTS, math.ceil(len(longest) / 2))
@@ -165,16 +167,10 @@ def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record |
         on_validation = losses[on.isin(watched)].drop_duplicates("step")
         if len(on_training) < _FEWEST_LOGGED:
             continue
-        training.append(
-            learning_curves.training_summary(
-                on_training["step"].to_numpy(), on_training["value"].to_numpy()
-            )
-        )
+        training.append(learning_curves.training_summary(*_steps_and_values(on_training)))
         checks = None
         if len(on_validation):
-            checks = learning_curves.validation_summary(
-                on_validation["step"].to_numpy(), on_validation["value"].to_numpy()
-            )
+            checks = learning_curves.validation_summary(*_steps_and_values(on_validation))
         validation += [checks] if checks else []
         states[learning_curves.convergence_state(training[-1], checks)] += 1
     if not training:

@@ -6,10 +6,10 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Columns, Section
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.select import Query
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import difficulty
 from seedwise.wording import capital
 
@@ -21,7 +21,7 @@ def section(study: Context) -> Section | None:
         return None
     vectors = study.vectors if study.has_pairs else None
     table = difficulty.difficulty(Query(study.view), vectors=vectors)
-    rows = study.by_set(records_with(table, "r"))
+    rows = study.by_set(table.records_with("r"))
     if not rows:
         return None
     intro = (
@@ -48,7 +48,7 @@ def section(study: Context) -> Section | None:
         ]
         caption = "How much of the examples' difficulty each feature explains."
         blocks.append(Figure("difficulty", caption, panels, study.legend(whole)))
-    columns: Columns = [study.set_column, *study.model_columns, "feature", "subset", "examples"]
+    columns: Columns = [*study.result_columns, "feature", "subset", "examples"]
     columns += ["r", "r_squared"]
     caption = "Correlation between a feature and the share of runs that get an example right."
     blocks.append(study.table("difficulty", caption, table, columns, rows, folded=drawn))

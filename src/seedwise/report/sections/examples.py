@@ -9,10 +9,10 @@ from seedwise import labels
 from seedwise.data.pairs import as_pairs, text_columns
 from seedwise.report import downloads, links
 from seedwise.report.blocks import Block, Section, Special
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.results import slices
 from seedwise.results.select import Query
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import examples
 
 MOST_ROWS = 40_000  # of one set
@@ -84,13 +84,9 @@ def _votes(study: Context, row: Record) -> pd.DataFrame:
     frame = examples.examples(Query(study.view, [row["on"]], [row["model"]], train)).frame
     is_result = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
     frame = frame[is_result & (frame["train"].notna() == bool(train))]
-    wanted = [
-        "disagreement",
-        "share_right",
-        *(name for name in frame.columns if name.startswith("votes_")),
-    ]
+    counts = [name for name in frame.columns if name.startswith("votes_")]
     positions = pd.Index(study.view.rows(study.sets[row["on"]])["row"]).get_indexer(frame["row"])
-    return frame[wanted].set_axis(positions).sort_index()
+    return frame[["disagreement", "share_right", *counts]].set_axis(positions).sort_index()
 
 
 def _by_priority(*disagreements: np.ndarray) -> np.ndarray:
@@ -106,7 +102,7 @@ def _in_turn(*orders: np.ndarray) -> np.ndarray:
 
 def _slice_codes(study: Context, row: Record, column: str) -> Record:
     """Encodes each row's slices in one column. Tags overlap, so a code means a list of values."""
-    whole = study.view.result(study.group(row), study.sets[row["on"]])
+    whole = study.result(row)
     values: dict[str, int] = {}
     lists: list[tuple[int, ...]] = [()] * whole.examples
     for keys, part in slices.parts(whole, [column]):

@@ -3,12 +3,13 @@
 from seedwise.render import numbers
 from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, Special
-from seedwise.report.context import Context, grouped, records_with, regrouped
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds, slices
 from seedwise.results.fields import TEXT, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table, stacked
+from seedwise.results.slices import is_hans
+from seedwise.results.table import Record, Table, grouped, regrouped, stacked
 from seedwise.tables import agreement, hans, scores
 from seedwise.wording import capital
 
@@ -26,7 +27,7 @@ _INTRO = (
 
 def section(study: Context) -> Section | None:
     scored = {row["on"] for row in study.scores}
-    names = [on for on, info in study.sets.items() if on in scored and study.is_hans(info)]
+    names = [on for on, info in study.sets.items() if on in scored and is_hans(study.view, info)]
     blocks: list[Block] = []
     for number, on in enumerate(names, 1):
         prefix = "hans" if number == 1 else f"hans-{number}"
@@ -35,11 +36,7 @@ def section(study: Context) -> Section | None:
     return Section("hans", "HANS", [_INTRO, *blocks]) if blocks else None
 
 
-def subcases(study: Context, on: str) -> Table:
-    return _level(study, on, "subcases")
-
-
-def _level(study: Context, on: str, level: hans.Level) -> Table:
+def scores_at(study: Context, on: str, level: hans.Level) -> Table:
     table = study.view.memoize(
         ("hans", on, level), lambda: hans.hans(Query(study.view, on=[on]), level=level)
     )
@@ -58,17 +55,17 @@ def _key(row: Record) -> tuple[str, ...]:
 
 def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     """Returns the figures and tables for the six groups: three heuristics by two labels."""
-    table, chosen = _level(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
-    rows = records_with(table, "mean")
+    table, chosen = scores_at(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
+    rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
     note = charts.first_of(_MOST_ROWS, len(names), "models")
     cells = grouped((row for row in rows if study.row_name(row) in names[:_MOST_ROWS]), _group_name)
     # Entailed groups on the first line, as in the papers.
     cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
     runs = scores.run_scores(chosen)
-    runs_by_key = grouped(records_with(runs.where("on", on), "accuracy"), _key)
+    runs_by_key = grouped(runs.where("on", on).records_with("accuracy"), _key)
     pairs = agreement.seed_pairs(chosen)
-    pairs_by_key = grouped(records_with(pairs.where("on", on), "error_overlap"), _key)
+    pairs_by_key = grouped(pairs.where("on", on).records_with("error_overlap"), _key)
     spreads, overlaps, width = [], [], charts.NARROW
     for title, cell in cells.items():
         marks = [seeds.mark_with_runs(study, r, runs_by_key[_key(r)], "accuracy") for r in cell]
@@ -79,7 +76,7 @@ def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
 
     part = Column("Group", _group_name, numeric=False)
     ordered = regrouped(rows, _group_name)
-    total = _level(study, on, "total")
+    total = scores_at(study, on, "total")
     both = stacked([table, total])
     columns: Columns = [part, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
     columns += ["template_ci_low", "template_ci_high"]
@@ -95,7 +92,7 @@ def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
             spreads,
         ),
         ReportTable(
-            f"{prefix}-groups", caption, both, columns, [*records_with(total, "mean"), *ordered]
+            f"{prefix}-groups", caption, both, columns, [*total.records_with("mean"), *ordered]
         ),
     ]
     if overlaps:
@@ -107,8 +104,8 @@ def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
 
 
 def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
-    table, templates = subcases(study, on), _level(study, on, "templates")
-    rows = records_with(table, "mean")
+    table, templates = scores_at(study, on, "subcases"), scores_at(study, on, "templates")
+    rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
     shown = names[:_MOST_COLUMNS]
 
@@ -116,7 +113,7 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
         by_name = {study.row_name(row): row for row in results}
         return {**results[0], "scores": [_score(study, by_name.get(name)) for name in shown]}
 
-    by_subcase = grouped(records_with(templates, "mean"), lambda row: row["subcase"])
+    by_subcase = grouped(templates.records_with("mean"), lambda row: row["subcase"])
 
     def template_lines(subcase: str) -> list[Record]:
         return [*map(line, grouped(by_subcase[subcase], lambda row: row["template"]).values())]

@@ -11,9 +11,9 @@ from seedwise.report.sections import methods_models
 from seedwise.results import interim, settle
 from seedwise.results.caveats import Kind, merged
 from seedwise.results.interim import InterimAnalysis
-from seedwise.results.stress_tests import describe_edits, select_stress_tests
 from seedwise.results.view import Group
 from seedwise.store.set_info import SetInfo, TrainingInfo
+from seedwise.tables.stress import describe_edits, select_stress_tests
 from seedwise.wording import count, listing
 
 # The paragraph on data gives the sizes, and the other cautions concern only the report.

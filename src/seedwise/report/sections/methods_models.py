@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from seedwise.render import numbers
 from seedwise.report import recipe_wording, references
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.report.recipe_wording import Phrases
 from seedwise.report.references import Citations
+from seedwise.results.table import grouped
 from seedwise.results.view import Group
 from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.store.records import RunRecord
@@ -18,16 +19,12 @@ _MOST_RECIPES = 12
 
 
 @dataclass
-class Trained:
+class SharedRecipe:
     """A model's groups that share a recipe and a number of seeds, on any training sets."""
 
     groups: list[Group]
     record: RunRecord
     phrases: Phrases
-
-    @property
-    def kind(self) -> object:
-        return self.record.settings.get("architecture")
 
 
 def paragraph(study: Context, cite: Citations) -> str:
@@ -37,9 +34,9 @@ def paragraph(study: Context, cite: Citations) -> str:
     if len(recipes) + len(others) <= _MOST_RECIPES:
         sentences = [*_describe_trained(study, recipes, cite)]
         sentences += dict.fromkeys(_describe_untrained(study, group) for group in others)
-        sentences += filter(
-            None, (_describe_missing_runs(study, g) for g in groups if _has_plan(g))
-        )
+        # An import lists only the runs that have results, so none can be missing.
+        planned = (group for group in groups if group.condition.origin != "imported")
+        sentences += filter(None, (_describe_missing_runs(study, group) for group in planned))
     else:
         runs = sorted({row["seeds"] for row in study.scores})
         runs_each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
@@ -73,31 +70,27 @@ def paragraph(study: Context, cite: Citations) -> str:
     return " ".join(sentences)
 
 
-def _has_plan(group: Group) -> bool:
-    """Returns whether the intended runs are known. An import lists only runs with results."""
-    return group.condition.origin != "imported"
-
-
 def _is_trained(study: Context, group: Group) -> bool:
     record = study.records(group)[0]
     kind = record.architecture
     return group.condition.origin == "trained" and not (kind and kind.is_baseline)
 
 
-def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
-    recipes: dict[object, Trained] = {}
+def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[SharedRecipe]:
+    recipes: dict[object, SharedRecipe] = {}
     for group in (group for group in groups if _is_trained(study, group)):
         record = study.records(group)[0]
         phrases = recipe_wording.phrases(record, cite)
         key = group.condition.model, len(group.runs), _trials(study, group), *phrases.values()
-        recipes.setdefault(key, Trained([], record, phrases)).groups.append(group)
+        recipes.setdefault(key, SharedRecipe([], record, phrases)).groups.append(group)
     return list(recipes.values())
 
 
-def _describe_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> Iterator[str]:
+def _describe_trained(
+    study: Context, recipes: Sequence[SharedRecipe], cite: Citations
+) -> Iterator[str]:
     """Describes the recipes of each architecture: first how they differ, then what they share."""
-    for kind in dict.fromkeys(recipe.kind for recipe in recipes):
-        alike = [recipe for recipe in recipes if recipe.kind == kind]
+    for alike in grouped(recipes, lambda r: r.record.settings.get("architecture")).values():
         usual = recipe_wording.shared_phrases([recipe.phrases for recipe in alike])
         for start, same in grouped(alike, lambda r: _describe_training(study, r, cite)).items():
             yield from _describe_same_network(study, start, same, usual)
@@ -117,7 +110,7 @@ def _citation_keys(record: RunRecord) -> list[str]:
 
 
 def _describe_same_network(
-    study: Context, start: str, recipes: Sequence[Trained], usual: Phrases
+    study: Context, start: str, recipes: Sequence[SharedRecipe], usual: Phrases
 ) -> Iterator[str]:
     """Describes together the models that share their network, data and number of seeds."""
     models = [recipe.groups[0].condition.model for recipe in recipes]
@@ -139,7 +132,7 @@ def _describe_same_network(
             )
 
 
-def _describe_training(study: Context, recipe: Trained, cite: Citations) -> str:
+def _describe_training(study: Context, recipe: SharedRecipe, cite: Citations) -> str:
     group, record = recipe.groups[0], recipe.record
     kind = record.architecture
     what = f"trained {kind.description if kind else 'a model'}"

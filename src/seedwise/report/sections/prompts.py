@@ -3,12 +3,12 @@
 from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, retitled
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results import slices
 from seedwise.results.fields import COUNT, PROMPT, SET_COLUMN, TEXT, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Record, stacked
+from seedwise.results.table import Record, grouped, stacked
 from seedwise.spec.prompts import Prompt
 from seedwise.tables import scores
 
@@ -37,7 +37,7 @@ def section(study: Context) -> Section | None:
     blocks += [_wording(study, rows), *_class_lists(study, rows)]
     if served := [usage for row in rows if (usage := _usage(study, row))]:
         served_as = Field("served_as", "Served as", TEXT)
-        columns: Columns = [study.set_column, *study.model_columns, served_as, *_USAGE]
+        columns: Columns = [*study.result_columns, served_as, *_USAGE]
         caption = "Endpoints' replies, summed over runs. One with no answer counts as wrong."
         blocks.append(ReportTable.from_rows("replies", caption, served, columns))
     return Section("prompts", "Prompts", blocks)
@@ -51,7 +51,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         query = Query(study.view, [on], models, by=[by], metric=study.metric)
         tables.append(table := scores.scores(query).where("on", on))
         (number,) = table.names_of(SET_COLUMN)
-        records += [row | {"number": row[number]} for row in records_with(table, "mean")]
+        records += [row | {"number": row[number]} for row in table.records_with("mean")]
     by_result = grouped(records, lambda row: f"{study.row_name(row)} on {row['on']}")
     panels = []
     for title, results in list(by_result.items())[:_MOST_PANELS]:
@@ -61,7 +61,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
     note = study.star_note(records) + (" Each panel has its own scale." if panels[1:] else "")
     note += charts.first_of(_MOST_PANELS, len(by_result))
     table = stacked(tables)
-    columns: Columns = [study.set_column, *study.model_columns, Field("number", "Prompt", COUNT)]
+    columns: Columns = [*study.result_columns, Field("number", "Prompt", COUNT)]
     columns += ["seeds", retitled(table, "mean", study.axis), "ci_low", "ci_high", "answer_mass"]
     return [
         Figure("prompts", caption + note, panels),
@@ -116,7 +116,7 @@ def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
 
 def _usage(study: Context, row: Record) -> Record | None:
     """Sums an endpoint's usage over a result's runs. Returns None for a local model."""
-    if not (by_run := study.view.result(study.group(row), study.sets[row["on"]]).endpoint_usage):
+    if not (by_run := study.result(row).endpoint_usage):
         return None
     usage = {name: row[name] for name in ("model", "train", "on", "scoring")}
     models = {name for replies in by_run for name in replies.served_as}

@@ -3,7 +3,7 @@
 from seedwise.render import numbers
 from seedwise.report.blocks import Column, Columns, ReportTable
 from seedwise.report.context import Context
-from seedwise.results import find_caveats, select
+from seedwise.results import find_caveats
 from seedwise.results.builder import TableBuilder
 from seedwise.results.fields import TEXT, Field
 from seedwise.results.rankings import Ranking, rank_groups
@@ -15,8 +15,8 @@ _AMONG = Field("among", "Among those trained on", TEXT)
 
 
 def rankings(study: Context) -> list[Ranking]:
-    scored = [(group, info) for group, info in select.scored(study.query) if info.labelled]
-    pools = [[pair for pair in scored if pair[0] in groups] for groups in _competing_groups(study)]
+    competing = _competing_groups(study)
+    pools = [[pair for pair in study.labelled if pair[0] in groups] for groups in competing]
     return rank_groups(TableBuilder(study.query, rank.FIELDS), pools)
 
 
@@ -46,15 +46,8 @@ def table(study: Context, ranked: list[Ranking]) -> list[ReportTable]:
             record["among"] = contest.sides[0].group.condition.train if several else None
     if not builder.records:
         return []
-    model = Column("Model", study.row_name, numeric=False)
-    columns: Columns = [
-        study.set_column,
-        _AMONG,
-        model,
-        "mean",
-        Column("Rank", _range),
-        "may_be_best",
-    ]
+    model, ranks = Column("Model", study.row_name, numeric=False), Column("Rank", _range)
+    columns: Columns = [study.set_column, _AMONG, model, "mean", ranks, "may_be_best"]
     caption = (
         f"Ranks by {study.measure}{study.scale.unit}. The ranges hold together with 95% "
         "confidence. A model may be the best if no other is shown to beat it."

@@ -7,11 +7,11 @@ import pandas as pd
 
 from seedwise.render import numbers
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.results.fields import COUNT, MODEL, TEXT, TRAIN, Field
 from seedwise.results.find_caveats import set_notes
 from seedwise.results.run_states import PURPOSES, current_run_states
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record, Table, grouped
 from seedwise.spec.network_recipes import OVERRIDDEN, REMEDIES, TransformerRecipe
 from seedwise.store import shareable
 from seedwise.wording import duration, listing, ranges
@@ -115,8 +115,8 @@ def _runs(study: Context) -> ReportTable:
         seconds = [row["seconds"] for row in statuses if row["seconds"] is not None]
         machines = (
             f"{machine.hardware}, {machine.precision}, {machine.path}"
-            for record in filter(None, map(study.view.record, runs))
-            for machine in record.machines
+            for run in runs
+            for machine in study.view.machines(run)
         )
         rows.append(
             {"model": model, "train": train, "purpose": PURPOSES[role]}

@@ -9,16 +9,16 @@ from seedwise.metrics.accuracy import ACCURACY
 from seedwise.metrics.metric import Metric
 from seedwise.render import numbers
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.report.sections import seeds
 from seedwise.results import published_scores, verdicts
 from seedwise.results.caveats import Kind, gravest_first
 from seedwise.results.comparisons import Side
 from seedwise.results.select import Query
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import published, scores
 from seedwise.tables.paper_table import Across, paper_table
 from seedwise.wording import capital
@@ -41,41 +41,39 @@ def section(study: Context) -> Section | None:
     if study.metric is not ACCURACY:
         blocks.append(_table(study, "results-accuracy", ACCURACY))
     table = published.published(Query(study.view))
-    if records_with(table, "mean"):
+    if table.records_with("mean"):
         columns: Columns = ["published_model", "train", "on", "published", "source"]
-        columns += [retitled(table, "model", "Our model"), retitled(table, "mean", "Our mean")]
-        columns += ["ci_low", "ci_high"]
-        caption = (
-            "Published accuracies (%) for the same training and test sets. " + _published_note()
-        )
+        columns += ["model", "mean", "ci_low", "ci_high"]
+        caption = "Published accuracies (%) for the same training and test sets. "
+        caption += capital(published_scores.explanation())
         blocks.append(ReportTable("published", caption, table, columns, folded=True))
     return Section("results", "Results", blocks)
 
 
+def _is_crowded(study: Context) -> bool:
+    """Return whether a summary should show only the results on each model's training set."""
+    if study.has_one_train_each or len(grouped(study.scores, study.row_name)) <= _MOST_GROUPS:
+        return False
+    return any(map(study.is_own_set, study.scores))
+
+
 def _summary_table(study: Context) -> list[ReportTable]:
     """Returns models by sets, as a paper prints them. A small study only exports this table."""
-    is_held_out = (
-        not study.has_one_train_each and len(grouped(study.scores, study.row_name)) > _MOST_GROUPS
-    )
-    is_held_out = is_held_out and any(map(study.is_own_set, study.scores))
+    is_held_out = _is_crowded(study)
     try:
         across: Across = "held-out" if is_held_out else "on"
         table = paper_table(study.query, study.baseline, across, against_best=True)
     except SpecError:  # two recipes under one name
         return []
-    legend = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
-    table.caveats = [caveat for caveat in table.caveats if caveat not in legend]
-    caption, *marks = (caveat.text for caveat in legend)
+    legends = [caveat for caveat in gravest_first(table.caveats) if caveat.kind is Kind.LEGEND]
+    table.caveats = [caveat for caveat in table.caveats if caveat not in legends]
+    caption, *marks = (caveat.text for caveat in legends)
     columns = [name for name in table.shown or () if name != "train_rows"]  # a name has its size
     caption = " ".join(
         [caption, *(["Each set's models were trained on it."] if is_held_out else []), *marks]
     )
     paged = len(study.scores) > _MOST_LANES or study.baseline is not None
     return [ReportTable("summary", caption, table, columns, paged=paged)]
-
-
-def _published_note() -> str:
-    return capital(published_scores.explanation())
 
 
 def _table(study: Context, name: str, metric: Metric) -> ReportTable:
@@ -86,7 +84,7 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         sizes.append(next(filter(None, known), None))
     table = replace(table, frame=table.frame.assign(parameters=pd.array(sizes, dtype="Int64")))
     rows, scale = study.by_set(table.records()), numbers.Scale(metric.is_share)
-    columns: Columns = [study.set_column, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
+    columns: Columns = [*study.result_columns, "mean", "sd", "ci_low", "ci_high"]
     parameters = Column("Parameters", lambda row: numbers.size(row["parameters"]))
     columns += [Column.range_of_runs(scale), "seeds", parameters]
     caption = (
@@ -103,7 +101,7 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         caption += " The floor is what a perfectly calibrated run would show on as many rows."
     if any(row["published"] for row in rows):
         columns.append("published")
-        caption += " " + _published_note()
+        caption += " " + capital(published_scores.explanation())
     if clusters := dict.fromkeys(row["cluster"] for row in rows if row["cluster"]):
         caption += f" Rows that share a value of {' or '.join(clusters)} count as one draw."
     return replace(study.table(name, caption, table, columns, rows, scale), central=True)
@@ -132,8 +130,7 @@ def _interval_and_baseline(study: Context, row: Record) -> str:
     text, scale, metric = "", study.scale, study.metric
     if row["ci_low"] is not None:
         text = f" (95% interval {scale.number(row['ci_low'])} to {scale.number(row['ci_high'])})"
-    result = study.view.result(study.group(row), study.sets[row["on"]])
-    if verdicts.is_below_majority(Side(study.query, [result])):
+    if verdicts.is_below_majority(Side(study.query, [study.result(row)])):
         text += f"; {_describe_majority(metric)} scores {scale.score(row['majority'])}"
     return text + "."
 
@@ -153,13 +150,8 @@ def overview(study: Context) -> Figure | None:
         caption += (" Small dots are single runs." if dotted else "") + note
         return Figure("overview", caption, [panel], study.legend(rows))
     caption, cell = f"Mean {study.measure}{study.scale.unit} on each set.", study.row_name
-    own_set_rows = [row for row in rows if study.is_own_set(row)]
-    if (
-        not study.has_one_train_each
-        and len(grouped(rows, study.row_name)) > _MOST_GROUPS
-        and own_set_rows
-    ):
-        rows, cell = own_set_rows, lambda row: str(row["model"])
+    if _is_crowded(study):
+        rows, cell = list(filter(study.is_own_set, rows)), lambda row: str(row["model"])
         caption = f"Mean {study.measure}{study.scale.unit} on each set, after training on that set."
     cells = [Tile(cell(row), row["on"], row["mean"], study.star(row)) for row in rows]
     return Figure(

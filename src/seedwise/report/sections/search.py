@@ -4,10 +4,10 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Section
 from seedwise.report.charts import Line, Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.fields import SETTING
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import trials
 
 _MOST_TRIALS = 12  # in a panel
@@ -24,7 +24,7 @@ def section(study: Context) -> Section | None:
         "since it is the best of several; the results above come from fresh seeds."
     ]
     axis, sign = f"Validation {study.measure}{study.scale.unit}", study.metric.sign
-    searches = grouped(records_with(table, "mean"), study.row_name)
+    searches = grouped(table.records_with("mean"), study.row_name)
     panels = []
     for name, rows in list(searches.items())[:_MOST_PANELS]:
         best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MOST_TRIALS]
@@ -55,7 +55,7 @@ def _mark(study: Context, row: Record, keys: list[str]) -> Mark:
 
 def _expected_best(study: Context, axis: str) -> list[Block]:
     table = trials.expected_best(study.query)
-    rows = records_with(table, "expected_best")
+    rows = table.records_with("expected_best")
     if not any(row["trials"] > 1 for row in rows):
         return []
     panels = []

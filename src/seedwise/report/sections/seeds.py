@@ -9,10 +9,10 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record, Table, grouped
 from seedwise.tables import agreement, scores
 from seedwise.wording import count
 
@@ -42,7 +42,7 @@ def _run_scores(study: Context) -> Table:
 def mark_for_set(study: Context, row: Record) -> Mark:
     """Returns `mark_with_runs` for a whole set, by the study's metric."""
     runs = study.view.memoize(
-        "report dots", lambda: grouped(records_with(_run_scores(study), "accuracy"), _key)
+        "report dots", lambda: grouped(_run_scores(study).records_with("accuracy"), _key)
     )
     return mark_with_runs(study, row, runs[_key(row)], study.metric.name)
 
@@ -93,7 +93,7 @@ def section(study: Context) -> Section | None:
         f"Each panel has its own scale.{note}{study.star_note(study.scores)}"
     )
     is_other_metric = study.metric not in (ACCURACY, MACRO_F1)
-    columns: Columns = [study.set_column, *study.model_columns, Column("Run", run_name, False)]
+    columns: Columns = [*study.result_columns, Column("Run", run_name, False)]
     columns += [retitled(table, study.metric.name, study.axis)] if is_other_metric else []
     columns += ["accuracy", "macro_f1", Column.only_yes(table.field("collapsed"))]
     title = f"Each run's {'accuracy and macro-F1' if is_other_metric else 'scores'} (%)."
@@ -110,7 +110,7 @@ def section(study: Context) -> Section | None:
 
 def agreement_section(study: Context) -> Section | None:
     table = agreement.agreement(Query(study.view))
-    rows = study.by_set(records_with(table, "raw_agreement"))
+    rows = study.by_set(table.records_with("raw_agreement"))
     if not rows:
         return None
     blocks: list[Block] = [
@@ -118,7 +118,7 @@ def agreement_section(study: Context) -> Section | None:
         "share of their errors that both make. Kappa is 1 where runs always agree and 0 where they "
         "agree no more than by chance; near 100% accuracy it can be low though they rarely differ."
     ]
-    pairs = grouped(records_with(agreement.seed_pairs(Query(study.view)), "error_overlap"), _key)
+    pairs = grouped(agreement.seed_pairs(Query(study.view)).records_with("error_overlap"), _key)
     drawn, note = _rows_by_panel(study, [row for row in rows if _key(row) in pairs])
     panels = []
     for on, shown in drawn.items():

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Finding, Section
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 
 _MOST_PANELS, _MOST_NAMED = 12, 2
 

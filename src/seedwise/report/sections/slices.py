@@ -7,11 +7,12 @@ from seedwise.render.numbers import PERCENT
 from seedwise.report import charts, links
 from seedwise.report.blocks import Block, Column, Columns, ReportTable, Section
 from seedwise.report.charts import Spec, Tile
-from seedwise.report.context import Context, grouped, records_with, regrouped
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.fields import EXAMPLES, SET_COLUMN, TEXT, Field
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table, stacked
+from seedwise.results.slices import is_hans
+from seedwise.results.table import Record, Table, grouped, regrouped, stacked
 from seedwise.tables import scores
 from seedwise.wording import listing
 
@@ -50,7 +51,7 @@ def every(study: Context) -> list[SlicedScores]:
     def cut(on: str, column: str) -> SlicedScores:
         # A set's name also selects its earlier versions, which are other sets.
         table = scores.scores(Query(study.view, on=[on], by=[column])).where("on", on)
-        rows = records_with(table, "mean")
+        rows = table.records_with("mean")
         (name,) = table.names_of(SET_COLUMN)  # the user's name, which a field may have too
         for row in rows:
             row["slice"] = links.slice_name(row.pop(name))
@@ -61,7 +62,7 @@ def every(study: Context) -> list[SlicedScores]:
         return [
             cut(on, column)
             for on in dict.fromkeys(row["on"] for row in study.scores)
-            if not study.is_hans(info := study.sets[on])
+            if not is_hans(study.view, info := study.sets[on])
             for column in [*study.slice_columns(info)[:_MOST_COLUMNS], "label"]
         ]
 

@@ -3,11 +3,11 @@
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Columns, Finding, Section
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
-from seedwise.results.stress_tests import describe_edits, select_stress_tests
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import stress
+from seedwise.tables.stress import describe_edits, select_stress_tests
 
 _MOST_PANELS = 12
 
@@ -16,9 +16,9 @@ def section(study: Context) -> Section | None:
     if not (tests := select_stress_tests(study.query)):
         return None
     table = stress.stress(study.query)
-    if not (rows := study.by_set(records_with(table, "drop"))):
+    if not (rows := study.by_set(table.records_with("drop"))):
         return None
-    columns: Columns = [study.set_column, *study.model_columns, "stress", "base", "mean", "drop"]
+    columns: Columns = [*study.result_columns, "stress", "base", "mean", "drop"]
     columns += ["drop_ci_low", "drop_ci_high", "flipped"]
     caption = f"{study.axis} before and after each edit, and how much worse the second is."
     blocks: list[Block] = [

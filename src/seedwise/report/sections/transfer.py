@@ -2,12 +2,12 @@
 
 from seedwise.keys import ConditionKey
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.caveats import Kind
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import transfer
 
 
@@ -15,7 +15,7 @@ def section(study: Context) -> Section | None:
     if not any(row["train"] and not study.is_own_set(row) for row in study.scores):
         return None
     table = transfer.transfer(study.query)
-    rows = [row for row in records_with(table, "mean") if row["train"]]
+    rows = [row for row in table.records_with("mean") if row["train"]]
     away = [row for row in rows if not study.is_own_set(row)]
     dropping = [row for row in away if row["drop_vs_source"] is not None]
     if not dropping and len(study.trains) < 2:
@@ -26,7 +26,7 @@ def section(study: Context) -> Section | None:
     columns: Columns = ["model", "train", study.set_column, "mean"]
     columns += [Column(table.field("source").heading, lambda row: _source_cell(study, row))]
     columns += ["drop_vs_source", "drop_vs_source_ci_high", "drop_vs_target"]
-    columns += [retitled(table, "drop_vs_target_ci_high", "Its 95% interval")]
+    columns += ["drop_vs_target_ci_high"]
     drop = "its drop" if study.metric.higher_is_better else "how much worse that is"
     caption = (
         f"{study.axis} on other sets, and {drop}{' in points' if study.scale.is_share else ''}. "

@@ -4,9 +4,9 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Column, Columns, Section, retitled
 from seedwise.report.charts import Mark
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import variance
 
 _SOURCES = {
@@ -30,7 +30,7 @@ def section(study: Context) -> Section | None:
     if not (has_streams or has_draws):
         return None
     table = variance.variance(study.query)
-    if not records_with(table, "sd"):
+    if not table.records_with("sd"):
         return None
     crossed = (
         ["separate seeds for the new weights, the data order and dropout"] if has_streams else []
@@ -41,7 +41,7 @@ def section(study: Context) -> Section | None:
         "Interactions are what they do only together. With few of each kind, the shares are rough."
     ]
     results = grouped(
-        records_with(table, "share"), lambda row: f"{study.row_name(row)} on {row['on']}"
+        table.records_with("share"), lambda row: f"{study.row_name(row)} on {row['on']}"
     )
     panels = []
     for title, rows in list(results.items())[:_MOST_PANELS]:
@@ -53,8 +53,7 @@ def section(study: Context) -> Section | None:
         cut = charts.first_of(_MOST_PANELS, len(results))
         blocks.append(Figure("variance", caption + cut, panels))
     columns: Columns = [
-        study.set_column,
-        *study.model_columns,
+        *study.result_columns,
         Column("Source", _source, numeric=False),
         retitled(table, "levels", "Levels" if has_draws else "Seeds"),
         retitled(table, "sd", "SD (points)" if study.scale.is_share else "SD"),
@@ -67,6 +66,6 @@ def section(study: Context) -> Section | None:
 
 
 def _mark(study: Context, row: Record) -> Mark:
-    tip = f"{numbers.hundredths(row['share'])} ({numbers.span(row['ci_low'], row['ci_high'])})"
+    tip = f"{numbers.hundredths(row['share'])} ({numbers.PERCENT.span(row['ci_low'], row['ci_high'])})"
     style = study.style(row["model"])
     return Mark(_source(row), style, tip, row["share"], row["ci_low"], row["ci_high"])
