@@ -15,7 +15,7 @@ class Piece(NamedTuple):
 
 
 def aligned(cells: Sequence[str]) -> list[list[Piece]]:
-    """Splits each cell into its first number and the rest, and pads the rest to one width."""
+    """Split each cell into its first number and the rest, and pad the rest to one width."""
     matches = [_CELL.fullmatch(cell) for cell in cells]
     parts = [match.groups("") for match in matches if match]
     joiner = next((part[1] for part in parts if part[1]), "")

@@ -24,7 +24,7 @@ def row_caveats(table: Table) -> list[tuple[Caveat, ...]]:
 
 
 def footnotes(table: Table, elsewhere: Container[Caveat] = ()) -> list[Footnote]:
-    """Returns a footnote for each fact that is not stated `elsewhere`, the most severe first."""
+    """Return a footnote for each fact that is not stated `elsewhere`, the most severe first."""
     by_row, rows = row_caveats(table), dict[object, set[int]]()
     for place, caveats in enumerate(by_row):
         for caveat in (caveat for caveat in caveats if caveat not in elsewhere):
@@ -38,13 +38,13 @@ def footnotes(table: Table, elsewhere: Container[Caveat] = ()) -> list[Footnote]
 
 
 def numbered(notes: Sequence[Footnote]) -> dict[Footnote, str]:
-    """Returns each footnote's number. A footnote about all rows has none."""
+    """Return each footnote's number. A footnote about all rows has none."""
     marked = [note for note in notes if note.rows]
     return dict.fromkeys(notes, "") | {note: str(n) for n, note in enumerate(marked, 1)}
 
 
 def marks(numbers: Mapping[Footnote, str], rows: int) -> list[list[str]]:
-    """Returns each row's marks, without repeats."""
+    """Return each row's marks, without repeats."""
     by_row: list[dict[str, None]] = [{} for _ in range(rows)]
     for note, mark in numbers.items():
         for place in note.rows:

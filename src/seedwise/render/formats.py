@@ -25,7 +25,7 @@ _BOLD = "Bold: the best mean on a set in its column, and any tie. It does not im
 
 
 def as_json(table: Table) -> Iterator[str]:
-    """Yields a list of records, with one record on each line."""
+    """Yield a list of records, with one record on each line."""
     frame = table.flat()
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
     yield "["
@@ -40,7 +40,7 @@ _HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?")  # a number, o
 
 
 def _escape_formula(text: str) -> str:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
@@ -98,7 +98,7 @@ def _format_value(value: Any, kind: FieldKind) -> str:
 
 
 def text_columns(table: Table) -> list[TextColumn]:
-    """Returns the fields that people are shown, as text, without the records' notes."""
+    """Return the fields that people are shown, as text, without the records' notes."""
     frame = table.frame
     columns: list[TextColumn] = []
     for name in frame.columns if table.shown is None else table.shown:
@@ -121,7 +121,7 @@ def text_columns(table: Table) -> list[TextColumn]:
 
 
 def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
-    """Returns the column with each row's footnote marks, if any row has one."""
+    """Return the column with each row's footnote marks, if any row has one."""
     cells = [",".join(row_marks) for row_marks in marks]
     return [TextColumn(NOTE, NOTE.name, cells, numeric=False)] if any(marks) else []
 
@@ -129,7 +129,7 @@ def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
 def layout(
     table: Table, elsewhere: Mapping[Caveat, str] | None = None
 ) -> tuple[list[TextColumn], list[str]]:
-    """Returns the columns that people are shown, and all the sentences under them.
+    """Return the columns that people are shown, and all the sentences under them.
 
     `elsewhere` has the caveats that the reader finds in another place, with the marks for them.
     """
@@ -145,7 +145,7 @@ def layout(
 
 
 def _layout_with_bold(table: Table) -> tuple[list[TextColumn], list[str]]:
-    """Returns the `layout`, with a sentence that explains any bold type."""
+    """Return the `layout`, with a sentence that explains any bold type."""
     if any(table.best.values()):
         table = replace(table, caveats=[*table.caveats, legend(_BOLD)])
     return layout(table)
@@ -208,7 +208,7 @@ def latex_text(text: str) -> str:
 
 
 def _latex_cells(column: TextColumn) -> Iterator[str]:
-    """Yields a column's cells. Invisible text lines the numbers up, so no package is needed."""
+    """Yield a column's cells. Invisible text lines the numbers up, so no package is needed."""
     if not column.numeric:
         yield from map(latex_text, column.cells)
         return
@@ -225,7 +225,7 @@ def _latex_number(piece: Piece) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Returns a `tabular` for booktabs. The notes follow as comments, for the caption."""
+    """Return a `tabular` for booktabs. The notes follow as comments, for the caption."""
     columns, sentences = _layout_with_bold(table)
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",

@@ -38,7 +38,7 @@ def wrapped(text: str, width: int) -> list[str]:
 
 
 def grid(columns: Columns, width: int, facts: Sequence[str] = ()) -> list[str]:
-    """Returns the table's lines. `facts` join the line of the values that all rows share."""
+    """Return the table's lines. `facts` join the line of the values that all rows share."""
     columns = [_align_numbers(column) for column in columns]
     constant: Columns = []
     over: Columns = []  # the columns that become lines over their rows
@@ -74,12 +74,12 @@ def _without(columns: Columns, others: Columns) -> Columns:
 
 
 def _in_order(some: Columns, columns: Columns) -> Columns:
-    """Sorts `some` into the order of `columns`."""
+    """Sort `some` into the order of `columns`."""
     return _without(columns, _without(columns, some))
 
 
 def _least_width(column: TextColumn) -> int:
-    """Returns the least width that a column can take. Sentences wrap, and names do not."""
+    """Return the least width that a column can take. Sentences wrap, and names do not."""
     if column.is_prose:
         return min(column.width, max(_PROSE_WIDTH, cell_len(column.name)))
     return column.width
@@ -98,7 +98,7 @@ def _narrowest_width(columns: Columns) -> int:
 
 
 def _split_off_constant(columns: Columns, width: int) -> tuple[Columns, Columns]:
-    """Returns the constant columns to move above a wide table, names first, and the others."""
+    """Return the constant columns to move above a wide table, names first, and the others."""
     shared: Columns = []
     for numeric in (False, True):
         constant = [c for c in columns if len(set(c.cells)) == 1 and not c.field.is_answer]
@@ -110,7 +110,7 @@ def _split_off_constant(columns: Columns, width: int) -> tuple[Columns, Columns]
 
 
 def _infer_keys(columns: Columns) -> Columns:
-    """Returns as many of the first columns as it takes to tell the rows apart, but no result."""
+    """Return as many of the first columns as it takes to tell the rows apart, but no result."""
     keys: Columns = []
     for column in columns[:-1]:
         is_result = column.numeric and any("." in cell for cell in column.cells)
@@ -133,7 +133,7 @@ def _count_sections(columns: Columns) -> int:
 
 
 def _keys_shared_by_many(columns: Columns, keys: Columns, width: int) -> Columns:
-    """Returns the keys to print over their rows, if that makes the other columns fit."""
+    """Return the keys to print over their rows, if that makes the other columns fit."""
     over: Columns = []
     while _narrowest_width(_without(columns, over)) > width:
         left = (c for c in _without(keys, over) if 2 * _count_sections([*over, c]) <= len(c.cells))
@@ -144,7 +144,7 @@ def _keys_shared_by_many(columns: Columns, keys: Columns, width: int) -> Columns
 
 
 def _keys_too_wide(columns: Columns, keys: Columns, width: int) -> Columns:
-    """Returns the keys that would leave a part no room for its results."""
+    """Return the keys that would leave a part no room for its results."""
     room = width - max(map(_narrowest_width, _result_blocks(columns, keys)), default=0)
     kept = sorted(keys, key=_least_width)
     while kept and _narrowest_width(kept) + _GAP > room:
@@ -153,7 +153,7 @@ def _keys_too_wide(columns: Columns, keys: Columns, width: int) -> Columns:
 
 
 def _result_blocks(columns: Columns, keys: Columns) -> list[Columns]:
-    """Groups the results into blocks that stay together: a value, its interval and the marks."""
+    """Group the results into blocks that stay together: a value, its interval and the marks."""
     blocks: list[Columns] = []
     for column in _without(columns, keys):
         if blocks and (column.field.low_end or column.field is NOTE):
@@ -164,7 +164,7 @@ def _result_blocks(columns: Columns, keys: Columns) -> list[Columns]:
 
 
 def _split_into_parts(columns: Columns, keys: Columns, width: int) -> list[Columns]:
-    """Returns the fewest parts that fit, as even in width as they can be."""
+    """Return the fewest parts that fit, as even in width as they can be."""
 
     def within(room: int) -> list[Columns]:
         parts = [list(keys)]
@@ -180,7 +180,7 @@ def _split_into_parts(columns: Columns, keys: Columns, width: int) -> list[Colum
 
 
 def _fit_widths(columns: Columns, width: int) -> list[int]:
-    """Narrows the widest sentences first. A name is folded only if it alone is too wide."""
+    """Narrow the widest sentences first. A name is folded only if it alone is too wide."""
     widths = [min(column.width, width) for column in columns]
     least = [_least_width(column) for column in columns]
     while _total(widths) > width:
@@ -196,7 +196,7 @@ def _facts(columns: Columns, row: int) -> list[str]:
 
 
 def _pack_facts(facts: Sequence[str], width: int) -> list[str]:
-    """Puts facts on as few lines as possible, and splits only a fact that is too long."""
+    """Put facts on as few lines as possible, and split only a fact that is too long."""
     lines: list[str] = []
     for fact in facts:
         if lines and cell_len(joined := f"{lines[-1]}   {fact}") <= width:

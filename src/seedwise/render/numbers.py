@@ -8,7 +8,7 @@ UNDEFINED = "–"
 
 
 def hundredths(value: float | None, signed: bool = False) -> str:
-    """Formats a share in percent for a table, with the digits that the commands print."""
+    """Format a share in percent for a table, with the digits that the commands print."""
     if value is None:
         return UNDEFINED
     return f"{round(value, 4) * 100:{'+' if signed else ''}z.2f}".replace("-", "−")
@@ -23,7 +23,7 @@ def p_value(value: float | None) -> str:
 
 
 def points(value: float) -> str:
-    """Formats a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
+    """Format a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
     short = f"{value * 100:z.1f}"
     hides = short in ("0.0", "100.0") and value not in (0, 1)
     return hundredths(value) if hides else short.replace("-", "−")
@@ -58,7 +58,7 @@ class Scale:
         return f"{self.cell(low, signed)} to {self.cell(high, signed)}"
 
     def number(self, value: float) -> str:
-        """Formats a value for a sentence, without its unit."""
+        """Format a value for a sentence, without its unit."""
         if self.is_share:
             return points(value)
         return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
@@ -71,7 +71,7 @@ PERCENT = Scale()
 
 
 def plain(value: object) -> str:
-    """Formats a name, a count or a setting."""
+    """Format a name, a count or a setting."""
     if value is None:
         return UNDEFINED
     if isinstance(value, bool):

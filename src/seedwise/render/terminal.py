@@ -54,7 +54,7 @@ def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
 
 
 def _hidden_metric(table: Table) -> list[str]:
-    """Names the metric if no column does, since the note that names it may be left out."""
+    """Name the metric if no column does, since the note that names it may be left out."""
     is_hidden = "metric" in table.frame and "metric" not in (table.shown or table.frame)
     names = table.frame["metric"].dropna().unique() if is_hidden else []
     return [f"metric: {printable(str(names[0]))}"] if len(names) == 1 else []

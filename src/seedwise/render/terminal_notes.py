@@ -33,7 +33,7 @@ def lines(texts: Texts) -> list[str]:
 
 
 def most_important(notes: Sequence[Footnote], room: int) -> Texts:
-    """Returns the notes that fit in `room` lines, in their order.
+    """Return the notes that fit in `room` lines, in their order.
 
     A note keeps its advice only if the advice takes no further line.
     """
@@ -60,7 +60,7 @@ def most_important(notes: Sequence[Footnote], room: int) -> Texts:
 
 
 def _truncate(text: str, room: int) -> str:
-    """Cuts a long note to `room` lines, and leaves space for a mark and the dots."""
+    """Cut a long note to `room` lines, and leave space for a mark and the dots."""
     return " ".join(wrapped(text, _WIDTH - 8)[:room]) + " ..."
 
 
@@ -69,7 +69,7 @@ def _prefix(note: Footnote) -> str:
 
 
 def describe_hidden(hidden: Sequence[Footnote], is_marked: bool) -> str:
-    """Returns one line that counts the hidden notes, and names the most severe of them."""
+    """Return one line that counts the hidden notes, and names the most severe of them."""
     if not hidden:
         return f"{_FLAG} shows these notes in full."
     start = (f"({HIDDEN}) " if is_marked else "") + count(len(hidden), "more note")

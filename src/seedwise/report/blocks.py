@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
     @classmethod
     def from_field(cls, source: Field, scale: Scale = PERCENT) -> Self:
-        """Returns a field's column. The upper end of an interval shows both ends."""
+        """Return a field's column. The upper end of an interval shows both ends."""
         scale = PERCENT if source.kind is FieldKind.SHARE else scale
         is_signed = source.kind is FieldKind.DIFFERENCE
         write: Callable[[Any], str] = numbers.plain
@@ -58,7 +58,7 @@ class Column(NamedTuple):
 
     @classmethod
     def only_yes(cls, flag: Field) -> Self:
-        """Returns a column that marks the rows where a flag is true."""
+        """Return a column that marks the rows where a flag is true."""
         return cls(flag.heading, lambda r: "yes" if r[flag.name] else numbers.UNDEFINED, False)
 
 
@@ -67,7 +67,7 @@ Columns = list[Column | Field | str]
 
 
 def retitled(table: Table, name: str, heading: str) -> Field:
-    """Returns a table's field under a heading that suits one section better."""
+    """Return a table's field under a heading that suits one section better."""
     return replace(table.field(name), heading=heading)
 
 
@@ -87,7 +87,7 @@ class ReportTable:
     def from_rows(
         cls, name: str, caption: str, rows: list[Record], columns: Columns, folded: bool = False
     ) -> Self:
-        """Returns a table that no command has. Whole numbers stay whole beside missing values."""
+        """Return a table that no command has. Whole numbers stay whole beside missing values."""
         frame = pd.DataFrame(rows, dtype=object)
         return cls(name, caption, Table(frame, noted="note" in frame), columns, folded=folded)
 
@@ -117,7 +117,7 @@ class ReportTable:
         return [caveat for caveat in caveats if caveat.severity is WARNING]
 
     def shown(self) -> Table:
-        """Returns the table with every cell as text, for `formats` to lay out."""
+        """Return the table with every cell as text, for `formats` to lay out."""
         cells, fields = {}, []
         for column in self.columns:
             if set(texts := [column.cell(row) for row in self.records]) - {numbers.UNDEFINED}:
@@ -129,7 +129,7 @@ class ReportTable:
         return replace(self.table, frame=frame, shown=list(cells), noted=True, fields=fields)
 
     def laid_out(self, marks: Mapping[Caveat, str]) -> Record:
-        """Returns what the page's template needs. `marks` has the caveats listed elsewhere."""
+        """Return what the page's template needs. `marks` has the caveats listed elsewhere."""
         table = replace(self.shown(), caveats=[])
         columns, under = formats.layout(table, marks)
         names, size = [column.name for column in columns], len(table.frame)
@@ -139,7 +139,7 @@ class ReportTable:
         cited = {marks[note]: rows == size for note, rows in self.notes.items() if note in marks}
         return {
             "headings": ["Note" if column.name == "note" else column.name for column in columns],
-            "numeric": [column.name in table.names_of(FORMATTED) for column in columns],
+            "numeric": [column.name in table.names_with_kind(FORMATTED) for column in columns],
             "rows": list(zip(*(column.cells for column in columns), strict=True)),
             "under": under,
             "links": [{place: link(row) for place, link in links.items()} for row in self.records],
@@ -173,7 +173,7 @@ class Finding(NamedTuple):
 
     @classmethod
     def linked(cls, question: str, sentences: Mapping[str, str | None]) -> Self:
-        """Makes a finding from sentences, each with its link to examples."""
+        """Make a finding from sentences, each with its link to examples."""
         return cls(question, list(sentences), sentences)
 
 
@@ -214,7 +214,7 @@ class Report:
         return merged(self.unmerged)
 
     def has_caveats(self, caveats: Iterable[Caveat]) -> bool:
-        """Returns whether the first screen lists all of these."""
+        """Return whether the first screen lists all of these."""
         return all(caveat in self.marks for caveat in caveats)
 
     @cached_property

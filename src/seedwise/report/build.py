@@ -52,7 +52,7 @@ _SECTIONS = (
 
 
 def brief(folder: Folder) -> Report:
-    """Builds only the results and the comparisons, which are quick to work out."""
+    """Build only the results and the comparisons, which are quick to work out."""
     study = Context(folder)
     return _report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
 
@@ -83,7 +83,7 @@ def _report(study: Context, sections: list[Section]) -> Report:
 
 
 def _scope(study: Context) -> str:
-    """Returns the line under the title, which counts the runs, models and sets."""
+    """Return the line under the title, which counts the runs, models and sets."""
     if not study.scores:
         return ""
     models = dict.fromkeys(row["model"] for row in study.scores)

@@ -66,26 +66,26 @@ class Tile(NamedTuple):
     outlined: bool = False
 
 
-def first_of(most: int, total: int, things: str = "") -> str:
-    """Returns the sentence with which a caption says that only the first few are drawn."""
+def note_if_cut(most: int, total: int, things: str = "") -> str:
+    """Return the sentence with which a caption says that only the first few are drawn."""
     return f" The first {most} of {total}{things and ' ' + things}." if total > most else ""
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Shortens a long name in the middle, since variants of a recipe mostly differ at the end."""
+    """Shorten a long name in the middle, since variants of a recipe mostly differ at the end."""
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no place for these
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _pixel_channel(name: str, length: float) -> Spec:
-    """Returns an encoding channel whose values are pixels from the top or the left."""
+    """Return an encoding channel whose values are pixels from the top or the left."""
     scale = {"domain": [0, length], "nice": False, "reverse": name.startswith("y")}
     return {"field": name, "type": "quantitative", "scale": scale, "axis": None}
 
 
 def _layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> list[Spec]:
-    """Returns a list with one Vega-Lite layer, or an empty list if there are no values."""
+    """Return a list with one Vega-Lite layer, or an empty list if there are no values."""
     mark = mark | {"aria": "description" in encoding}
     layer = {"data": {"values": list(values)}, "mark": mark, "encoding": encoding}
     return [layer] if values else []
@@ -102,7 +102,7 @@ def _panel(
     across: str = "",
     upright: str = "",
 ) -> Spec:
-    """Combines layers into a panel, with room for its labels.
+    """Combine layers into a panel, with room for its labels.
 
     Vega measures text in a font that the reader may lack, so an invisible box keeps more room.
     `left` and `below` are the pixels that labels need. `across` and `upright` are the axes' centred
@@ -123,7 +123,7 @@ def _widest(names: Iterable[str]) -> float:
 
 
 def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
-    """Returns an axis range with a margin around the values, but within `bounds`."""
+    """Return an axis range with a margin around the values, but within `bounds`."""
     numbers = list(values)
     low, high = min(numbers), max(numbers)
     room = max((high - low) * 0.06, (least - high + low) / 2)
@@ -141,7 +141,7 @@ def dots(
     signed: bool = False,
     scale: Scale = PERCENT,
 ) -> Spec:
-    """Draws a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
+    """Draw a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
     rows = grouped(marks, lambda mark: mark.row)
     values = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
     values += [rule, *([0, 1] if whole else [])]
@@ -199,7 +199,7 @@ def dots(
 
 
 def _lifts(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
-    """Returns how many pixels to lift each dot, so that dots which would touch form a pile."""
+    """Return how many pixels to lift each dot, so that dots which would touch form a pile."""
     tops: list[float] = []  # the rightmost dot at each height
     places = [0] * len(values)
     for n in sorted(range(len(values)), key=values.__getitem__):
@@ -219,7 +219,7 @@ def lines(
     counted: bool = False,
     diagonal: bool = False,
 ) -> Spec:
-    """Draws a line chart.
+    """Draw a line chart.
 
     `counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point.
     """
@@ -270,7 +270,7 @@ def lines(
 def over_sizes(
     title: str, curves: Sequence[Sequence[tuple[int, Mark]]], x_axis: str, y_axis: str, scale: Scale
 ) -> Spec:
-    """Draws each curve's results with their intervals, on a logarithmic x axis."""
+    """Draw each curve's results with their intervals, on a logarithmic x axis."""
     points = [
         {"line": number, "x": size, "tip": label(mark.tip, _LONGEST_TIP), **mark.style._asdict()}
         | {name: value * scale.factor for name, value in ends.items() if value is not None}
@@ -298,7 +298,7 @@ def over_sizes(
 def scatter(
     title: str, points: Sequence[tuple[float, float, Style]], *axes: tuple[str, float]
 ) -> Spec:
-    """Draws a scatter plot. Each of the two `axes` is a title and an upper end; both start at 0."""
+    """Draw a scatter plot. Each of the two `axes` is a title and an upper end; both start at 0."""
     values = [{"x": round(x, 3), "y": round(y, 3), **style._asdict()} for x, y, style in points]
     x, y = (
         _X
@@ -313,7 +313,7 @@ def scatter(
 def heat(
     title: str, cells: Sequence[Tile], row_axis: str, column_axis: str, scale: Scale = PERCENT
 ) -> Spec:
-    """Draws a heat map with a number in each cell. It is grey, since colour stands for a model."""
+    """Draw a heat map with a number in each cell. It is grey, since colour stands for a model."""
     rows = list(dict.fromkeys(cell.row for cell in cells))
     columns = list(dict.fromkeys(cell.column for cell in cells))
     across, down = 48, 26

@@ -100,7 +100,7 @@ class Context:
         rows: Sequence[Record] | None = None, scale: numbers.Scale | None = None,
         folded: bool = False,
     ) -> ReportTable:  # fmt: skip
-        """Returns a table on the scale of the study's metric. Its caption explains any star."""
+        """Return a table on the scale of the study's metric. Its caption explains any star."""
         if self.set_column in columns:
             caption += self.star_note(table.records() if rows is None else rows)
         return ReportTable(name, caption, table, columns, rows, scale or self.scale, folded)
@@ -122,24 +122,24 @@ class Context:
         return self.condition_name(group.condition.model, group.condition.train)
 
     def is_merged(self, row: Record) -> bool:
-        """Returns whether a three-way set was scored two-way, which gives other figures."""
+        """Return whether a three-way set was scored two-way, which gives other figures."""
         info = self.sets.get(row["on"])
         return row.get("scoring") == "two-way" and info is not None and len(info.labels) > 2
 
     def set_in_words(self, row: Record) -> str:
-        """Names a row's set in a sentence that gives a score."""
+        """Name a row's set in a sentence that gives a score."""
         return f"{row['on']}{' (scored two-way)' if self.is_merged(row) else ''}"
 
     def star(self, row: Record) -> str:
         return "*" if self.is_merged(row) else ""
 
     def star_note(self, rows: Iterable[Record]) -> str:
-        """Returns the sentence that explains `star` in a caption, if any row has one."""
+        """Return the sentence that explains `star` in a caption, if any row has one."""
         note = " * Scored two-way: neutral and contradiction count as one answer."
         return note if any(map(self.is_merged, rows)) else ""
 
     def mark(self, place: str, row: Record) -> Mark:
-        """Returns the chart mark for a score and its interval, in the chart's row `place`."""
+        """Return the chart mark for a score and its interval, in the chart's row `place`."""
         scale = self.scale if row["metric"] == self.metric.name else numbers.PERCENT
         tip = f"{self.row_name(row)}: {scale.cell(row['mean'])}"
         tip += f" ({scale.span(row['ci_low'], row['ci_high'])})"
@@ -157,11 +157,11 @@ class Context:
         return [record for run in group.runs if (record := self.view.record(run))]
 
     def is_own_set(self, row: Record) -> bool:
-        """Returns whether a row's set is a split of its model's training set."""
+        """Return whether a row's set is a split of its model's training set."""
         return select.is_own_set(self.group(row), self.sets[row["on"]])
 
     def slice_columns(self, info: SetInfo) -> list[str]:
-        """Returns the columns of a set that have few enough values to slice by."""
+        """Return the columns of a set that have few enough values to slice by."""
 
         def find() -> list[str]:
             rows, names = self.view.rows(info), []
@@ -169,7 +169,7 @@ class Context:
                 if name in (*core_columns(rows), info.group) or textless.is_fractional(column):
                     continue
                 try:
-                    kinds = slices.values_of(self.view, info, str(name)).nunique()
+                    kinds = slices.column_by_tag(self.view, info, str(name)).nunique()
                 except (TypeError, NotImplementedError):  # lists
                     continue
                 if 2 <= kinds <= min(_MOST_SLICE_VALUES, max(2, len(rows) / 2)):

@@ -12,7 +12,7 @@ _MOST_ROWS = {"CSV": 50_000, "LaTeX": 2_000}
 
 
 def packed(text: str) -> str:
-    """Compresses text for `unpack` in `assets/scripts/shared.js`."""
+    """Compress text for `unpack` in `assets/scripts/shared.js`."""
     return base64.b64encode(gzip.compress(text.encode(errors="replace"), 6, mtime=0)).decode()
 
 
@@ -25,7 +25,7 @@ def latex(table: ReportTable) -> str:
 
 
 def files(table: ReportTable) -> dict[str, tuple[str, str]]:
-    """Returns the name and the packed content of a table's file in each format."""
+    """Return the name and the packed content of a table's file in each format."""
     return {
         title: (table.name + suffix, packed(write(table)))
         for title, suffix, write in [("CSV", ".csv", csv), ("LaTeX", ".tex", latex)]

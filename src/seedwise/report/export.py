@@ -18,7 +18,7 @@ _CITEP = r"\providecommand{\citep}{\cite}"
 
 
 def write_for_paper(report: Report, folder: Path) -> None:
-    """Writes the files into `folder`, and leaves files of other names alone."""
+    """Write the files into `folder`, and leave files of other names alone."""
     contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
     contents |= _figures(report)
     advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
@@ -26,7 +26,7 @@ def write_for_paper(report: Report, folder: Path) -> None:
 
 
 def _bibliography_name(folder: Path) -> str:
-    """Returns the name for the references, avoiding a references.bib that the author wrote."""
+    """Return the name for the references, avoiding a references.bib that the author wrote."""
     path = folder / _BIBLIOGRAPHY
     if not path.is_file() or path.read_bytes().startswith(_OURS.encode()):
         return path.name

@@ -23,7 +23,7 @@ class DrawingError(SeedwiseError):
 
 
 def draw(specs: Sequence[Spec], suffixes: Sequence[str] = (".svg",)) -> list[dict[str, bytes]]:
-    """Returns each chart's files by suffix. A child process draws them, as vl-convert may abort."""
+    """Return each chart's files by suffix. A child process draws them, as vl-convert may abort."""
     if not specs:
         return []
     request = json.dumps([[spec | {"config": charts.CONFIG} for spec in specs], suffixes])
@@ -102,6 +102,6 @@ class Figure:
         return f"<Figure {self.name}: {self.caption}>"
 
 
-def parts_of(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
-    """Returns a figure's panels, legend and number of columns, so that a page can wrap them."""
+def figure_parts(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
+    """Return a figure's panels, legend and number of columns, so that a page can wrap them."""
     return figure._panels, figure._legend, figure._columns

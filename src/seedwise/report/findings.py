@@ -14,8 +14,8 @@ _MOST_NAMED = 3
 
 
 def _slice_records(study: Context) -> list[Record]:
-    """Returns every slice that the report shows, with the added fields `column` and `slice`."""
-    rows = [row for sliced in slices.every(study) for row in sliced.rows]
+    """Return every slice that the report shows, with the added fields `column` and `slice`."""
+    rows = [row for sliced in slices.score_slices(study) for row in sliced.rows]
     for on in dict.fromkeys(row["on"] for row in study.scores):
         if is_hans(study.view, study.sets[on]):
             subcases = hans.scores_at(study, on, "subcases").records_with("mean")
@@ -61,7 +61,7 @@ def seed_spread(study: Context) -> Finding:
 
 
 def below_chance(study: Context) -> list[Finding]:
-    """Names the slices whose whole interval is below the accuracy of guessing."""
+    """Name the slices whose whole interval is below the accuracy of guessing."""
     rows = [row for row in _slice_records(study) if len(study.sets[row["on"]].labels) > 1]
     rows = [row for row in rows if not study.view.is_baseline(study.group(row))]
     if not rows:

@@ -11,7 +11,7 @@ NO_VALUE = "(none)"
 
 
 def slice_name(value: object) -> str:
-    """Spells a slice's value in the same way for tables, links and the browser."""
+    """Spell a slice's value in the same way for tables, links and the browser."""
     return NO_VALUE if value in (None, "") else str(value)
 
 
@@ -21,7 +21,7 @@ def examples(
     models: Mapping[str, Outcome] | None = None,
     within: tuple[str, str] | None = None,
 ) -> str | None:
-    """Returns a link to the example browser, or None if the report has no browser.
+    """Return a link to the example browser, or None if the report has no browser.
 
     The keys of `models` come from `Context.row_name`. `within` is a column and a `slice_name`.
     """

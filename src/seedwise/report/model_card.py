@@ -16,12 +16,12 @@ from seedwise.store.manifest import MANIFEST
 from seedwise.store.records import Export, RunRecord
 from seedwise.wording import printable
 
-_SCORES = "on scoring metric positive seeds examples mean sd ci_low ci_high"
-_OF_RECIPE = """## Scores over all seeds
+_SCORE_FIELDS = "on scoring metric positive seeds examples mean sd ci_low ci_high"
+_RECIPE_SCORES = """## Scores over all seeds
 
 These describe the recipe, with 95% intervals for both seed and example noise. Report them, not this
 one seed's score."""
-_OF_FIXED_MODEL = """## Scores
+_CHECKPOINT_SCORES = """## Scores
 
 These describe this one checkpoint. The 95% intervals allow for the sample of examples only."""
 
@@ -75,9 +75,9 @@ pipeline_tag: text-classification
 
 {_usage_section(shipment)}
 
-{_decision_section(shipment)}{checked}{_OF_FIXED_MODEL if is_fixed else _OF_RECIPE}
+{_decision_section(shipment)}{checked}{_CHECKPOINT_SCORES if is_fixed else _RECIPE_SCORES}
 
-{as_markdown(replace(scores, shown=[name for name in _SCORES.split() if name in scores.frame]))}
+{as_markdown(replace(scores, shown=_SCORE_FIELDS.split()))}
 ## Recipe
 
 {as_markdown(Table(about))}"""

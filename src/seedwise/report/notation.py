@@ -28,7 +28,7 @@ class ReportNotation(verdicts.Notation):
         return _plus(value) + self.gap(value)
 
     def evidence(self, comparison: Comparison, measure: str) -> str:
-        """Gives both scores too, since no table stands beside the sentence."""
+        """Give both scores too, since no table stands beside the sentence."""
         scale, difference = self.study.scale, comparison.difference
         scores = comparison.a.value, comparison.b.value
         fitting = [write for write in (scale.number, scale.cell) if _adds_up(write, comparison)]
@@ -38,7 +38,7 @@ class ReportNotation(verdicts.Notation):
             _plus(value) + write(value)
             for value in (difference.value, difference.low, difference.high)
         )
-        two_way = " (scored two-way)" if self.study.is_merged(comparison.a.names()) else ""
+        two_way = " (scored two-way)" if self.study.is_merged(comparison.a.row_fields()) else ""
         return (
             f"{a} {measure} against {b}{two_way}, a difference of {gap}{scale.points} "
             f"({'' if fitting else 'from unrounded scores; '}{verdicts.confidence(comparison)} "
@@ -51,7 +51,7 @@ def _plus(value: float) -> str:
 
 
 def _adds_up(write: Writer, comparison: Comparison) -> bool:
-    """Returns whether the difference, as written, is the difference of the two written scores."""
+    """Return whether the difference, as written, is the difference of the two written scores."""
     values = comparison.a.value, comparison.b.value, comparison.difference.value
     a, b, difference = (float(write(value).replace("−", "-")) for value in values)
     return abs(a - b - difference) < 1e-9

@@ -18,7 +18,7 @@ from seedwise.errors import SpecError
 from seedwise.report import charts, downloads, table_parts
 from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
-from seedwise.report.figures import DrawingError, Figure, draw, parts_of
+from seedwise.report.figures import DrawingError, Figure, draw, figure_parts
 from seedwise.results.table import Record
 from seedwise.store import shareable
 from seedwise.version import __version__
@@ -30,7 +30,7 @@ _SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page
 
 
 def _prose(text: str) -> Markup:
-    """Escapes text, and sets the commands that it quotes as code."""
+    """Escape text, and set the commands that it quotes as code."""
     safe = str(escape(printable(text)))
     return Markup(re.sub(r"`((?:seedwise|scores) [^`]*)`", r"<code>\1</code>", safe))
 
@@ -68,7 +68,7 @@ def _asset(name: str) -> str:
 
 
 def _draw_figures(figures: list[Figure]) -> dict[str, Record]:
-    parts = {figure.name: parts_of(figure) for figure in figures}
+    parts = {figure.name: figure_parts(figure) for figure in figures}
     files = iter(draw([panel for panels, _, _ in parts.values() for panel in panels]))
     return {
         name: {
@@ -139,13 +139,13 @@ def html(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
-    """Returns the findings and the results table as an HTML fragment for a notebook."""
+    """Return the findings and the results table as an HTML fragment for a notebook."""
     results = next((table for table in report.tables if table.name == "results"), None)
     return _templates().get_template("summary.html").render(report=report, results=results)
 
 
 def path_in(folder: Path) -> Path:
-    """Returns the folder's `report.html`, or another name if that file is not seedwise's."""
+    """Return the folder's `report.html`, or another name if that file is not seedwise's."""
     if _is_free(usual := folder / "report.html"):
         return usual
     other = checked_path(folder / "seedwise-report.html")
@@ -154,7 +154,7 @@ def path_in(folder: Path) -> Path:
 
 
 def checked_path(out: Path) -> Path:
-    """Returns the path for `--out`, or raises if writing there would lose a file."""
+    """Return the path for `--out`, or raise if writing there would lose a file."""
     if (out := out.expanduser()).is_dir():
         return path_in(out)
     if out.suffix.lower() not in (".html", ".htm"):
@@ -170,7 +170,7 @@ def checked_path(out: Path) -> Path:
 
 
 def _is_free(path: Path) -> bool:
-    """Returns whether a path is unused, empty or a report. Every release writes this footer."""
+    """Return whether a path is unused, empty or a report. Every release writes this footer."""
     with suppress(OSError):
         if path.is_file() and not path.is_symlink():
             content = path.read_bytes()

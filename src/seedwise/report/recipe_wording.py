@@ -106,7 +106,7 @@ _STATED_AT_ZERO = ("dropout", "train_embeddings")  # 0 or false differs from lea
 
 
 def phrases(record: RunRecord, cite: Citations) -> Phrases:
-    """Returns a phrase for each setting of a run that is worth stating."""
+    """Return a phrase for each setting of a run that is worth stating."""
     settings = {**record.settings, "unit": _unit(record)}
     if record.reads(single=True):
         settings.pop("truncate", None)
@@ -137,7 +137,7 @@ def _unit(record: RunRecord) -> str:
 
 
 def shared_phrases(recipes: Sequence[Phrases]) -> Phrases:
-    """Returns the commonest phrase of each key that all recipes have, if several use it."""
+    """Return the commonest phrase of each key that all recipes have, if several use it."""
     shared = {}
     for key in (key for key in recipes[0] if all(key in recipe for recipe in recipes)):
         phrase, number = Counter(recipe[key] for recipe in recipes).most_common(1)[0]

@@ -18,7 +18,7 @@ class PrintedPart(NamedTuple):
 
 
 def key_count(columns: Sequence[TextColumn]) -> int:
-    """Returns how many of the first columns are needed to tell the rows apart."""
+    """Return how many of the first columns are needed to tell the rows apart."""
     most = min(_MOST_KEYS, len(columns) - 1)
     for number in range(1, most + 1):
         if number > 1 and any(len(cell) > _LONGEST_KEY for cell in columns[number - 1].cells):
@@ -30,9 +30,9 @@ def key_count(columns: Sequence[TextColumn]) -> int:
 
 
 def split_for_print(columns: Sequence[TextColumn]) -> list[PrintedPart]:
-    """Splits a table into parts that fit the page, each with the key columns.
+    """Split a table into parts that fit the page, each with the key columns.
 
-    Returns no parts if the whole table fits.
+    Return no parts if the whole table fits.
     """
     widths = list(map(_least_width, columns))
     if sum(widths) <= _PAGE:

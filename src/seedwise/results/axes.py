@@ -9,7 +9,7 @@ from seedwise.store.catalog import Condition, Run
 
 
 def fields_for_study(view: StudyView, fields: Iterable[Field]) -> list[Field]:
-    """Leaves out the fields of the axes that the study does not have.
+    """Leave out the fields of the axes that the study does not have.
 
     A set's own column can then have such a field's name, as in `--by level`.
     """
@@ -31,20 +31,20 @@ def fields_for_study(view: StudyView, fields: Iterable[Field]) -> list[Field]:
 
 
 def condition_axes(view: StudyView, condition: Condition) -> Record:
-    """Returns the values of `fields.CONDITION`."""
+    """Return the values of `fields.CONDITION`."""
     key = condition.key
     size = {"train_rows": key.train_rows} if view.has_sizes else {}
     return {"model": key.model, "recipe": condition.recipe, "train": key.train, **size}
 
 
 def result_axes(result: Result) -> Record:
-    """Returns the values of `fields.RESULT`."""
+    """Return the values of `fields.RESULT`."""
     evaluated = {"on": on_name(result.info), "scoring": result.scoring}
     return condition_axes(result.view, result.group.condition) | evaluated
 
 
 def run_axes(run: Run) -> Record:
-    """Returns the values of `fields.ONE_RUN` that the run has."""
+    """Return the values of `fields.ONE_RUN` that the run has."""
     values: Record = {"run": run.id, "seed": run.seed}
     if run.factor is not None:
         values |= {"factor": run.factor.name, "level": run.factor.level}

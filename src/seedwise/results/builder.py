@@ -65,7 +65,7 @@ class TableBuilder:
         self._defaults |= {"metric": query.metric.name, "positive": query.metric.positive}
 
     def selected(self) -> list[select.Scored]:
-        """Returns the query's groups and sets, without the sets that lack a `by` column."""
+        """Return the query's groups and sets, without the sets that lack a `by` column."""
         scored = select.scored(self.query)
         usable = self.usable_snapshots([info for _, info in scored])
         self.note(*find_caveats.check_searches(self.query))
@@ -74,7 +74,7 @@ class TableBuilder:
         return [(group, info) for group, info in scored if info.snapshot in usable]
 
     def parts(self) -> Iterator[tuple[slices.Keys, Result, list[Caveat]]]:
-        """Yields each slice of each selected result: its `by` values, its part and its caveats."""
+        """Yield each slice of each selected result: its `by` values, its part and its caveats."""
         for group, info in self.selected():
             whole = self.view.result(group, info)
             notes = self.collect_caveats(whole)
@@ -82,7 +82,7 @@ class TableBuilder:
                 yield keys, part, [*find_caveats.why_empty(part), *notes]
 
     def usable_snapshots(self, infos: Sequence[SetInfo]) -> set[str]:
-        """Returns the snapshots of the sets that have all `by` columns, and notes the others."""
+        """Return the snapshots of the sets that have all `by` columns, and note the others."""
         view, cluster = self.view, self.query.cluster
         sets = [*{info.snapshot: info for info in infos}.values()]
         usable = {info.snapshot for info in sets}
@@ -112,7 +112,7 @@ class TableBuilder:
         return usable
 
     def _sets_lacking(self, column: str, sets: Sequence[SetInfo]) -> list[SetInfo]:
-        """Returns the sets without a column. Raises if that is all of them, or a named one."""
+        """Return the sets without a column. Raise if that is all of them, or a named one."""
         lacking = [info for info in sets if not slices.has_column(self.view, info, column, self.by)]
         if lacking and (self.query.on or len(lacking) == len(sets)):
             known = dict.fromkeys(c for info in lacking for c in slices.columns(self.view, info))
@@ -126,7 +126,7 @@ class TableBuilder:
     def collect_caveats(
         self, result: Result, named: bool = False, data: bool = True
     ) -> list[Caveat]:
-        """Notes an unsliced result's caveats under the table, and returns those for its records.
+        """Note an unsliced result's caveats under the table, and return those for its records.
 
         `named` keeps the model's name in them, for a record that rests on several results.
         `data` includes the caveats about the set's rows.
@@ -144,7 +144,7 @@ class TableBuilder:
         ]
 
     def _missing_probabilities(self, result: Result) -> list[Caveat]:
-        """Returns a caveat if the metric lacks probabilities. Raises if the user named it."""
+        """Return a caveat if the metric lacks probabilities. Raise if the user named it."""
         caveats = find_caveats.check_probabilities(result, self.query.metric)
         if not caveats or not self.query.metric_is_named:
             return caveats
@@ -161,7 +161,7 @@ class TableBuilder:
         )
 
     def collect_caveats_of_whole(self, part: Result, named: bool = True) -> list[Caveat]:
-        """Calls `collect_caveats`, once, for the unsliced result that `part` was cut from."""
+        """Call `collect_caveats`, once, for the unsliced result that `part` was cut from."""
         key = part.group, part.info.snapshot, part.scoring, named
         if key not in self._caveats_by_result:
             whole = self.view.result(part.group, part.info, part.scoring == "two-way")
@@ -174,7 +174,7 @@ class TableBuilder:
         keys: Mapping[str, Any] | None = None,
         notes: Iterable[Caveat | str] = (),
     ) -> None:
-        """Adds a record, with its slice's `by` values. A field that it lacks is undefined."""
+        """Add a record, with its slice's `by` values. A field that it lacks is undefined."""
         by_values = {self.by_names[column]: value for column, value in (keys or {}).items()}
         note = tuple(gravest_first(notes))
         self.records.append({**self._defaults, **record, **by_values, "note": note})
@@ -186,20 +186,20 @@ class TableBuilder:
         keys: Mapping[str, Any] | None = None,
         notes: Iterable[Caveat | str] = (),
     ) -> None:
-        """Adds a record about one result, which gives the model, set, sizes and cluster."""
+        """Add a record about one result, which gives the model, set, sizes and cluster."""
         cluster = slices.cluster_column(self.view, part.info, self.query.cluster)
         sample = {"seeds": part.seeds, "examples": part.examples, "cluster": cluster}
         self.add({**result_axes(part), **sample, **values}, keys, notes)
 
     def note(self, *caveats: Caveat | str) -> None:
-        """Adds caveats about the whole table."""
+        """Add caveats about the whole table."""
         self.caveats += caveats
 
     def note_warnings(self, caveats: Iterable[Caveat]) -> None:
         self.note(*(caveat for caveat in caveats if caveat.severity is WARNING))
 
     def note_clusters(self, templates: bool = True) -> None:
-        """Notes what the intervals are clustered on, and on which sets if not on all.
+        """Note what the intervals are clustered on, and on which sets if not on all.
 
         `templates` is false for a table that needs no reminder about HANS's templates.
         """
@@ -218,7 +218,7 @@ class TableBuilder:
             self.note(f"A lower {self.query.metric.title} is better.")
 
     def build(self, show: Collection[str] = (), hide: Collection[str] = ()) -> Table:
-        """Returns the table. `show` and `hide` override the visibility of the fields so named."""
+        """Return the table. `show` and `hide` override the visibility of the fields so named."""
         names = names_of(self.fields)
         frame = pd.DataFrame({n: series([record[n] for record in self.records]) for n in names})
         overrides = dict.fromkeys([*show, *self._distinguishing_fields(frame)], True)
@@ -227,7 +227,7 @@ class TableBuilder:
         return Table.from_fields(frame, fields, self.caveats, noted=True)
 
     def _distinguishing_fields(self, frame: pd.DataFrame) -> Iterator[str]:
-        """Yields the hidden fields without which a reader could confuse records."""
+        """Yield the hidden fields without which a reader could confuse records."""
         if "model" in frame and "recipe" in frame:
             key = [name for name in ("model", "train", "train_rows") if name in frame]
             if len(frame[[*key, "recipe"]].drop_duplicates()) > len(frame[key].drop_duplicates()):
@@ -240,7 +240,7 @@ class TableBuilder:
 
 
 def free_name(name: str, taken: Collection[str], other_columns: Collection[str] = ()) -> str:
-    """Returns the name of a user's column, with the prefix `by_` if a field has that name."""
+    """Return the name of a user's column, with the prefix `by_` if a field has that name."""
     free = name
     while free in taken or (free != name and free in other_columns):
         free = f"by_{free}"

@@ -262,13 +262,13 @@ def warning(text: str) -> Caveat:
 
 
 def gravest_first(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Sorts caveats and drops repeats. A string becomes a remark."""
+    """Sort caveats and drop repeats. A string becomes a remark."""
     typed = dict.fromkeys(remark(item) if isinstance(item, str) else item for item in caveats)
     return sorted(typed, key=lambda caveat: (caveat.severity, _ORDER[caveat.kind]))
 
 
 def merged(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Sorts caveats, and joins those that differ only in their subject."""
+    """Sort caveats, and join those that differ only in their subject."""
     by_sentence: dict[object, list[Caveat]] = {}
     for caveat in gravest_first(caveats):
         by_sentence.setdefault(caveat.sentence, []).append(caveat)

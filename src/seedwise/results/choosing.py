@@ -34,7 +34,7 @@ class Tuned:
 
 
 def run_outputs(result: Result) -> list[Outputs]:
-    """Returns each run's outputs on the result's rows, with the model's labels unmerged."""
+    """Return each run's outputs on the result's rows, with the model's labels unmerged."""
     by_run = result.view.probabilities(result.group, result.info.snapshot)
     outputs, two_way, rows = [], result.scoring == "two-way", result.rows
     for stored in (by_run[run.id] for run in result.runs):
@@ -46,7 +46,7 @@ def run_outputs(result: Result) -> list[Outputs]:
 
 
 def gold_codes(result: Result) -> Codes:
-    """Returns each example's gold label, as a position in the set's unmerged labels."""
+    """Return each example's gold label, as a position in the set's unmerged labels."""
     return result.view.gold(result.info)[result.rows]
 
 
@@ -67,7 +67,7 @@ def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
 
 
 def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
-    """Returns the validation split of the named set, or else of the group's training set."""
+    """Return the validation split of the named set, or else of the group's training set."""
     scored = _complete_sets(view, group)
     current = {(info.name, info.split): info for info in scored if info.current}
     named = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
@@ -76,7 +76,7 @@ def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInf
 
 
 def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | None) -> Tuned:
-    """Chooses each run's rule on other rows, and applies it to the result.
+    """Choose each run's rule on other rows, and apply it to the result.
 
     Without `choose_on`, the validation split chooses. If there is none, folds choose a threshold.
     """
@@ -128,7 +128,7 @@ def _fit_rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> l
 
 
 def _without_judged_rows(chooser: Result, judge: Result) -> tuple[Result, list[str]]:
-    """Removes the judged rows from the choosing rows, and returns a remark if it does.
+    """Remove the judged rows from the choosing rows, and return a remark if it does.
 
     If only a few rows are shared they stay, so that a run has the same rule on every set.
     """
@@ -144,7 +144,7 @@ def _without_judged_rows(chooser: Result, judge: Result) -> tuple[Result, list[s
 def _tune_by_folds(
     result: Result, outputs: list[Outputs], tuning: Tuning, cluster: str | None
 ) -> Tuned:
-    """Judges each fold by a rule that the other folds choose.
+    """Judge each fold by a rule that the other folds choose.
 
     The rows of a group stay in one fold, and so do the copies of a row.
     """
@@ -173,7 +173,7 @@ def _tune_by_folds(
 def rule_to_ship(
     view: StudyView, runs: Group, tuning: Tuning, choose_on: str | None
 ) -> tuple[Rule, SetInfo]:
-    """Returns the rule for the runs' mean probabilities, and the set that chose it."""
+    """Return the rule for the runs' mean probabilities, and the set that chose it."""
     wanted = "threshold" if tuning.goal else "temperature"
     if choose_on == BY_FOLDS:
         raise SpecError(f"Folds only judge a {wanted}. Give --choose-on the set that chooses it.")

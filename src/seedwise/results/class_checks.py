@@ -21,7 +21,7 @@ LEAST_RECALL = 0.1  # below this, a run has failed on a class: a few lucky rows 
 
 
 def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]:
-    """Returns why A cannot meet a requirement. `compared` has all the sets of the command."""
+    """Return why A cannot meet a requirement. `compared` has all the sets of the command."""
     if a.empty or b.empty:
         return []
     reasons = [*_lacking_rows(a, b, compared), *_failed_classes(a, b)]
@@ -29,7 +29,7 @@ def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]
 
 
 def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
-    """Returns what a requirement does not show, even though it is met."""
+    """Return what a requirement does not show, even though it is met."""
     if a.empty or b.empty:
         return []
     texts = []
@@ -51,7 +51,7 @@ def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
 
 
 def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float) -> list[Caveat]:
-    """Warns if A is worse on the old classes. B loses every row of a new class, which hides it."""
+    """Warn if A is worse on the old classes. B loses every row of a new class, which hides it."""
     if not new or len(new) == len(_present_classes(a)):
         return []
     accuracy_a, accuracy_b = (r.correct[:, ~np.isin(r.classes, new)[r.gold]].mean() for r in (a, b))
@@ -68,11 +68,11 @@ def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float
 
 
 def with_renamed_classes(b: Result) -> Result | None:
-    """Returns B's result as if each class that the set has lost were only renamed.
+    """Return B's result as if each class that the set has lost were only renamed.
 
     The new name is one that B cannot give. Names cannot tell a renamed or divided class from one
     that was removed while another was added, and counting such answers as wrong would let a worse
-    model pass. Returns None if B gave no such answer.
+    model pass. Return None if B gave no such answer.
     """
     if b.empty:
         return None
@@ -93,16 +93,16 @@ def _present_classes(result: Result) -> list[str]:
 
 
 def _scored_as(result: Result, names: Sequence[str]) -> list[str]:
-    """Returns class names as the result scores them, which merges them if scoring is two-way."""
+    """Return class names as the result scores them, which merges them if scoring is two-way."""
     return list(dict.fromkeys(map(labels.merged, names) if result.scoring == "two-way" else names))
 
 
 def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[str]:
-    """Yields a reason for each class that should be among the compared rows, and is not."""
+    """Yield a reason for each class that should be among the compared rows, and is not."""
     view, covered = a.view, set(_present_classes(a))
 
     def lacking(names: Sequence[str]) -> list[str]:
-        """Returns the classes that have no compared row and have not been reported yet."""
+        """Return the classes that have no compared row and have not been reported yet."""
         unreported = [name for name in _scored_as(a, names) if name not in covered]
         covered.update(unreported)
         return unreported
@@ -130,7 +130,7 @@ def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator
 
 
 def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[SetInfo]:
-    """Yields the stored sets that the compared rows are a part or a version of, current first."""
+    """Yield the stored sets that the compared rows are a part or a version of, current first."""
     view, plain_sets = a.view, [a.view.unstressed(result.info) for result in (a, b)]
     names = {info.on for info in plain_sets}
     for info in sorted(view.catalog.sets, key=lambda info: not info.current):
@@ -142,14 +142,14 @@ def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[
 
 
 def _is_part(info: SetInfo) -> bool:
-    """Whether it is a sample or a partial copy, or `import --blank drop` left rows out."""
+    """Return whether it is a sample or a partial copy, or `import --blank drop` left rows out."""
     kinds = {note.kind for note in info.notes}
     has_dropped_rows = info.labelled < info.rows and "blank_rows" in kinds
     return "sample" in kinds or has_dropped_rows or info.labelled < (info.official_rows or 0)
 
 
 def _new_classes(a: Result, b: Result) -> set[str]:
-    """Returns the classes that B cannot give or never trained on, or that an older set lacked."""
+    """Return the classes that B cannot give or never trained on, or that an older set lacked."""
     view, classes = a.view, set(_scored_as(a, a.info.labels))
     known = set(b.outputs) - set(b.group.condition.untrained_classes)
     for info in view.catalog.sets:
@@ -159,7 +159,7 @@ def _new_classes(a: Result, b: Result) -> set[str]:
 
 
 def _failed_classes(a: Result, b: Result) -> Iterator[str]:
-    """Yields a reason for each class on which at least half of A's runs fail.
+    """Yield a reason for each class on which at least half of A's runs fail.
 
     A class that both models have always missed is not a regression, and gives no reason.
     """

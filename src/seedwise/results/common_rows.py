@@ -22,7 +22,7 @@ from seedwise.wording import count
 def overlapping_sets(
     view: StudyView, sets_a: Sequence[SetInfo], sets_b: Sequence[SetInfo]
 ) -> list[tuple[SetInfo, SetInfo]]:
-    """Returns the pairs of labelled sets that share rows.
+    """Return the pairs of labelled sets that share rows.
 
     Sets are matched by name. If no name matches, any set with shared rows is used.
     """
@@ -45,7 +45,7 @@ def _row_keys(result: Result) -> pd.MultiIndex:
 def paired_parts(
     table: TableBuilder, whole_a: Result, whole_b: Result, by: Sequence[str]
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
-    """Yields A's slices, each with B's answers on the same rows in the same order."""
+    """Yield A's slices, each with B's answers on the same rows in the same order."""
     view = table.view
     slices.require_all_runs(view, whole_a.info, by, "--common-rows takes all of a model's runs.")
     place_in_b = np.full(whole_a.info.rows, -1)  # each row's place among B's examples

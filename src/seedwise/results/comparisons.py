@@ -74,8 +74,8 @@ class Side:
         metric = self.query.metric
         return float(np.mean([metric.majority_score(r.labels_only(metric)) for r in self.results]))
 
-    def names(self) -> dict[str, object]:
-        """Returns the record fields that say which rows these are."""
+    def row_fields(self) -> dict[str, object]:
+        """Return the record fields that say which rows these are."""
         scorings = {result.scoring for result in self.results}
         infos = ((result.clustered_as or result).info for result in self.results)
         columns = {slices.cluster_column(self.query.view, i, self.query.cluster) for i in infos}
@@ -88,7 +88,7 @@ class Side:
 
 
 def mean_over_sets(query: Query, results: Sequence[Result]) -> Side:
-    """Returns the side for a mean over sets, with only the runs that have every set."""
+    """Return the side for a mean over sets, with only the runs that have every set."""
     runs = set.intersection(*(result.run_ids for result in results))
     first = results[0]
     if not runs and all(result.seeds for result in results):
@@ -100,7 +100,7 @@ def mean_over_sets(query: Query, results: Sequence[Result]) -> Side:
 
 
 def require_disjoint(results: Sequence[Result]) -> None:
-    """Raises if two sets share rows, since a mean over sets treats them as independent samples."""
+    """Raise if two sets share rows, since a mean over sets treats them as independent samples."""
     for one, other in combinations(sorted(results, key=lambda result: result.examples), 2):
         shared = int(np.isin(one.hashes, other.hashes).sum())
         if shared > STRAY_SHARE * one.examples:
@@ -167,7 +167,7 @@ class Comparison:
     def values(self) -> dict[str, object]:
         """Return the fields that a table of comparisons has for the rows and the verdict."""
         return {
-            **self.a.names(),
+            **self.a.row_fields(),
             "on": self.on,
             "difference": self.difference.value,
             "ci_low": self.difference.low,
@@ -179,7 +179,7 @@ class Comparison:
         }
 
     def swapped(self) -> Self:
-        """Returns the same comparison as B minus A."""
+        """Return the same comparison as B minus A."""
         old = self.difference
         return replace(
             self,
@@ -192,7 +192,7 @@ class Comparison:
 
 
 def compare_sides(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparison:
-    """Returns A minus B, without a verdict yet."""
+    """Return A minus B, without a verdict yet."""
     level = interim.level_for_pair(a.query.view, a.group, b.group)
     return Comparison(a, b, difference(a, b, level), a.query.metric.sign, keys or {}, level=level)
 
@@ -200,7 +200,7 @@ def compare_sides(a: Side, b: Side, keys: slices.Keys | None = None) -> Comparis
 def difference(
     a: Side, b: Side, level: SignificanceLevel = DEFAULT_LEVEL, steps: int = 1
 ) -> Difference:
-    """Returns A minus B with its interval. Two single runs get an exact p-value where possible."""
+    """Return A minus B with its interval. Two single runs get an exact p-value where possible."""
     if a.empty or b.empty:
         return Difference(math.nan)
     result = intervals.mean_difference(a.estimates, b.estimates, level, steps)
@@ -222,7 +222,7 @@ def difference(
 
 
 def assign_verdicts(comparisons: Sequence[Comparison]) -> None:
-    """Sets the verdicts by Holm's method. Means over sets are a separate family."""
+    """Set the verdicts by Holm's method. Means over sets are a separate family."""
     for overall in (False, True):
         family = [comparison for comparison in comparisons if comparison.a.overall == overall]
         scaled = [test.difference.p_value * (ALPHA / test.level.alpha) for test in family]

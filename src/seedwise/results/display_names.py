@@ -35,7 +35,7 @@ class Renaming:
 
 
 def named_view(folder: Folder, given: Given) -> StudyView:
-    """A view with display names: one or more STORED=SHOWN, or a mapping. No file changes."""
+    """Return a view with display names: one or more STORED=SHOWN, or a mapping. No file changes."""
     view = StudyView(folder)
     if (names := view.memoize("display names", lambda: _parse(view.catalog, given))).changed:
         view.catalog = _renamed_catalog(view.catalog, names)
@@ -43,7 +43,7 @@ def named_view(folder: Folder, given: Given) -> StudyView:
 
 
 def renaming(view: StudyView) -> Renaming:
-    """The view's display names, for what goes by stored names, such as published figures."""
+    """Return the view's display names, for what goes by stored names, such as published figures."""
     return view.memoize("display names", Renaming)
 
 
@@ -56,7 +56,7 @@ def shown_condition(view: StudyView, name: str) -> str:
 
 
 def rename_query(query: select.Query, view: StudyView) -> select.Query:
-    """The same selection in a view with display names, which the query may use too."""
+    """Return the same selection in a view with display names, which the query may use too."""
     stored, shown = query.view, renaming(view).shown
     trains = [*_training_sets(stored.catalog), *_training_sets(view.catalog)]
 
@@ -79,7 +79,7 @@ def rename_query(query: select.Query, view: StudyView) -> select.Query:
 def name_sizes(view: StudyView, baseline: str | None) -> str | None:
     """Make each size of a model a model, so that it gets a name and a colour in the report.
 
-    Call this before anything is read from the view. Returns the new name of `baseline`.
+    Call this before anything is read from the view. Return the new name of `baseline`.
     """
     if baseline is not None:
         key = select.parse_condition(view.catalog.conditions, baseline)
@@ -110,13 +110,13 @@ def _named_items(catalog: Catalog) -> list[NamedItem]:
 
 
 def _meanings(items: list[NamedItem], name: str) -> list[NamedItem]:
-    """The items that a name can mean. `model:NAME` and `set:NAME` say which kind is meant."""
+    """Return the items that a name can mean. `model:NAME` and `set:NAME` say which kind."""
     plain = [item for item in items if item[1] == name]
     return plain or [item for item in items if ":".join(item) == name]
 
 
 def _split_assignment(items: list[NamedItem], text: str) -> tuple[str, str]:
-    """The two names in STORED=SHOWN. Either name may hold an equals sign."""
+    """Return the two names in STORED=SHOWN. Either name may hold an equals sign."""
     readings = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
     if not readings:
         raise SpecError(f'--name is "{text}". Give two names, as in --name bert=BERT-base.')

@@ -85,7 +85,7 @@ class Field:
         return replace(self, name=name)
 
     def meaning_here(self, meaning: str) -> Self:
-        """Returns a shared field with the meaning that it has in one table."""
+        """Return a shared field with the meaning that it has in one table."""
         return replace(self, meaning=meaning)
 
 
@@ -102,7 +102,7 @@ def names_of(fields: Iterable[Field]) -> list[str]:
 
 
 def with_texts(fields: Iterable[Field], texts: Collection[str]) -> list[Field]:
-    """Leaves out the fields of `TEXTS` that are not named in `texts`."""
+    """Leave out the fields of `TEXTS` that are not named in `texts`."""
     return [field for field in fields if field not in TEXTS or field.name in texts]
 
 
@@ -113,7 +113,7 @@ def set_column(name: str) -> Field:
 def interval(
     meaning: str, kind: FieldKind = SCORE, of: str | None = None, heading: str = "95% interval"
 ) -> tuple[Field, Field]:
-    """Returns the fields `ci_low` and `ci_high`, or `<of>_ci_low` and `<of>_ci_high`."""
+    """Return the fields `ci_low` and `ci_high`, or `<of>_ci_low` and `<of>_ci_high`."""
     prefix = f"{of}_" if of else ""
     low = Field(f"{prefix}ci_low", heading, kind, meaning, is_answer=of is None)
     return low, replace(low, name=f"{prefix}ci_high", low_end=low.name, interval_of=of)
@@ -125,7 +125,7 @@ def sd_of(field: Field) -> Field:
 
 
 def a_and_b(*fields: Field) -> list[Field]:
-    """Returns the fields for side A of a pair, as `<name>_a`, and then for side B."""
+    """Return the fields for side A of a pair, as `<name>_a`, and then for side B."""
     return [
         replace(field, name=f"{field.name}_{side}", meaning=f"{field.meaning}, for {side.upper()}")
         for side in "ab"

@@ -40,7 +40,7 @@ class RunHealth:
 
 
 def run_health(view: StudyView, group: Group) -> RunHealth:
-    """Finds the runs of a group that collapsed, or that did not beat the majority baseline."""
+    """Find the runs of a group that collapsed, or that did not beat the majority baseline."""
 
     def judge() -> RunHealth:
         info = view.held_out(group)
@@ -66,14 +66,14 @@ def run_health(view: StudyView, group: Group) -> RunHealth:
 
 
 def why_empty(result: Result) -> list[Caveat]:
-    """Says why a result has no numbers at all, if it has none."""
+    """Say why a result has no numbers at all, if it has none."""
     if result.seeds == 0:
         return [remark("Undefined: no run has predictions.")]
     return [remark("Undefined: no labelled rows.")] if result.examples == 0 else []
 
 
 def why_no_value(result: Result, metric: Metric) -> list[Caveat]:
-    """Says what the metric needs and the result lacks, if anything."""
+    """Say what the metric needs and the result lacks, if anything."""
     lacking = None if result.empty else metric.missing_input(result.answers(metric))
     return [remark(f"Undefined: {metric.title} needs {lacking}.")] if lacking else []
 
@@ -95,7 +95,6 @@ def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Cavea
 
 
 def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
-    """Warns if the metric needs probabilities and some runs have none."""
     if not metric.needs_probabilities or result.empty:
         return []
     number = int(np.isnan(result.answers(metric).known_probabilities).any((1, 2)).sum())
@@ -106,7 +105,6 @@ def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
 
 
 def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
-    """Returns any remark that the metric makes about its value on these rows."""
     classes = len(result.classes) - (NO_ANSWER in result.classes)
     if not (text := metric.remark(replace(result.answers(metric), classes=classes))):
         return []
@@ -115,7 +113,7 @@ def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[
 
 
 def unseen_failures(result: Result) -> Caveat:
-    """Says how common a failure could be that none of the runs showed."""
+    """Say how common a failure could be that none of the runs showed."""
     share = intervals.max_failure_rate(result.draws)
     runs = "independent draws" if result.factors else "runs"
     name = result.group.name
@@ -127,19 +125,19 @@ def _factor_name(result: Result) -> str:
 
 
 def check_independence(result: Result, what: str) -> list[Caveat]:
-    """Says that `what` is not worked out, if the result's runs are not independent."""
+    """Say that `what` is not worked out, if the result's runs are not independent."""
     runs = f"the runs of {result.group.name} that share a {_factor_name(result)}"
     return [remark(f"No {what}, as {runs} are alike.")] if result.factors else []
 
 
 def _subject(result: Result) -> str:
-    """Names a result's group, and also its set if a prompted run ended between two sets."""
+    """Name a result's group, and also its set if a prompted run ended between two sets."""
     is_partial = result.group.is_prompted and result.seeds < len(result.group.runs)
     return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
 
 
 def _check_factor(result: Result) -> Iterator[Caveat]:
-    """Yields the caveats on runs that share a prompt or another factor."""
+    """Yield the caveats on runs that share a prompt or another factor."""
     if not (factor := _factor_name(result)) or (result.group.is_prompted and result.seeds == 1):
         return
     name, sizes = _subject(result), [int(levels.max()) + 1 for levels in result.factors]
@@ -164,7 +162,7 @@ def _check_factor(result: Result) -> Iterator[Caveat]:
 
 
 def check_single_run(result: Result, named: bool = False) -> list[Caveat]:
-    """Says that a result rests on one run, if it does. `named` adds the group's name."""
+    """Say that a result rests on one run, if it does. `named` adds the group's name."""
     if result.seeds != 1:
         return []
     if result.group.fixed:
@@ -178,7 +176,7 @@ def check_single_run(result: Result, named: bool = False) -> list[Caveat]:
 
 
 def check_runs(result: Result) -> Iterator[Caveat]:
-    """Yields the caveats on a result's runs: missing, collapsed, on mixed hardware and so on."""
+    """Yield the caveats on a result's runs: missing, collapsed, on mixed hardware and so on."""
     view, group = result.view, result.group
     missing, health = view.missing(group, result.info), run_health(view, group)
     constant = 0
@@ -194,8 +192,8 @@ def check_runs(result: Result) -> Iterator[Caveat]:
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
     yield from counted(Kind.PENDING, missing.pending)
-    diverged = _diverged_ids(result) if missing.diverged else set()
-    yield from counted(Kind.DIVERGED, missing.diverged, which=_name_runs(group.runs, diverged))
+    diverged = missing.diverged
+    yield from counted(Kind.DIVERGED, len(diverged), which=_name_runs(group.runs, diverged))
     for advice in fp16_advice(map(view.record, group.runs)) if diverged else ():
         yield remark(advice, group.name)
     for caveat in counted(Kind.FAILED, len(missing.failures)):
@@ -227,13 +225,8 @@ def check_runs(result: Result) -> Iterator[Caveat]:
         yield Kind.EARLIER_RECIPE.about(group.name)
 
 
-def _diverged_ids(result: Result) -> set[str]:
-    records = {run.id: result.view.record(run) for run in result.group.runs}
-    return {run_id for run_id, record in records.items() if record and record.state == "diverged"}
-
-
 def _name_runs(runs: Sequence[Run], ids: Container[str]) -> str:
-    """Returns the end of a sentence that names the runs with these ids, unless that is all runs."""
+    """Return the end of a sentence that names the runs with these ids, unless that is all runs."""
     named = [run for run in runs if run.id in ids]
     if len(named) == len(runs):
         return ""
@@ -260,7 +253,7 @@ def _describe_failures(messages: Sequence[str]) -> str:
 
 
 def check_data(result: Result) -> Iterator[Caveat]:
-    """Yields the caveats on the data that a result was trained and scored on."""
+    """Yield the caveats on the data that a result was trained and scored on."""
     view, condition, info = result.view, result.group.condition, result.info
     train = condition.train or ""
     training = view.catalog.training.get(train) if condition.origin == "trained" else None
@@ -301,7 +294,7 @@ def check_data(result: Result) -> Iterator[Caveat]:
 
 
 def _check_missing_classes(result: Result) -> Iterator[Caveat]:
-    """Warns if the set has a class that the model cannot give, such as one added after training."""
+    """Warn if the set has a class that the model cannot give, such as one added after training."""
     outputs, name, on = result.outputs, result.group.name, on_name(result.info)
     is_missing = ~np.isin(result.classes, outputs)[result.gold]
     if result.empty or not is_missing.any():
@@ -314,7 +307,7 @@ def _check_missing_classes(result: Result) -> Iterator[Caveat]:
 
 
 def check_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Iterator[Caveat]:
-    """Says how many blank cells of an import were given each label."""
+    """Say how many blank cells of an import were given each label."""
     blanks = [facts.blanks for facts in stored if facts.blanks]
     for label in dict.fromkeys(blank.label for blank in blanks):
         cells = count(sum(blank.rows for blank in blanks if blank.label == label), "blank cell")
@@ -330,7 +323,7 @@ def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iter
     for note in info.notes:
         if 0 < rows < (info.official_rows or 0) and note.kind in ("partial_copy", "sample"):
             continue
-        is_of_all = len(whole) > 1 and all(each and note in each.notes for each in whole)
+        is_of_all = len(whole) > 1 and all(split and note in split.notes for split in whole)
         subject = name if is_of_all else part
         yield Kind.SET_NOTE.about(None if note.about == name else subject, note=note.text)
     if isinstance(info, TrainingInfo):
@@ -342,21 +335,21 @@ def _distinct_runs(view: StudyView) -> pd.DataFrame:
 
 
 def check_progress(view: StudyView) -> list[Caveat]:
-    """Warns if the study has runs that are still to come."""
+    """Warn if the study has runs that are still to come."""
     runs = _distinct_runs(view)
     number = int(runs["state"].isin(UNFINISHED).sum())
     return [Kind.IN_PROGRESS.about(number=number, runs=count(len(runs), "run"))] if number else []
 
 
 def check_searches(query: Query) -> Iterator[Caveat]:
-    """Warns of each search that has no winner yet."""
+    """Warn of each search that has no winner yet."""
     for group in select.groups(query, "trial"):
         if group.condition.current and not query.view.winning_trials(group):
             yield Kind.NO_WINNER.about(group.name)
 
 
 def check_study(view: StudyView) -> list[Caveat]:
-    """Returns all of a study's warnings and cautions."""
+    """Return all of a study's warnings and cautions."""
     caveats = [*check_progress(view), *check_searches(Query(view)), *_check_other_runs(view)]
     results = [view.result(group, info) for group, info in select.scored(Query(view))]
     for result in results:
@@ -388,7 +381,7 @@ def check_study(view: StudyView) -> list[Caveat]:
 
 
 def _check_other_runs(view: StudyView) -> Iterator[Caveat]:
-    """Warns of failed and diverged runs that are not ordinary seeds, such as search trials."""
+    """Warn of failed and diverged runs that are not ordinary seeds, such as search trials."""
     runs = _distinct_runs(view)
     for (model, train, role), same_role in runs.groupby(["model", "train", "role"], sort=False):
         for kind, state in [(Kind.FAILED, "failed"), (Kind.DIVERGED, "diverged")]:

@@ -39,7 +39,7 @@ def latest_analyses(view: StudyView) -> list[InterimAnalysis]:
 
 
 def analysis_for_pair(view: StudyView, a: Group, b: Group) -> InterimAnalysis | None:
-    """Returns the latest analysis of the design that decides how many seeds A and B get."""
+    """Return the latest analysis of the design that decides how many seeds A and B get."""
     keys = {_arm_key(a), _arm_key(b)}
     for analysis in latest_analyses(view):
         if any(keys == {row.a.key, row.b.key} for row in analysis.design.rows):
@@ -48,7 +48,7 @@ def analysis_for_pair(view: StudyView, a: Group, b: Group) -> InterimAnalysis | 
 
 
 def level_for_pair(view: StudyView, a: Group, b: Group) -> SignificanceLevel:
-    """Returns the significance level for any comparison of A with B.
+    """Return the significance level for any comparison of A with B.
 
     Where a design stops depends on the luck of its runs, and that luck also shows on other sets
     and by other metrics. So those comparisons get the level of the interim analysis too.
@@ -84,7 +84,7 @@ def _latest(view: StudyView, design: SequentialDesign) -> InterimAnalysis:
 
 
 def _ended_runs(view: StudyView, group: Group, seeds: list[int], fingerprint: str) -> list[str]:
-    """Returns run ids in the order of `seeds`, up to the first run that is still to come."""
+    """Return run ids in the order of `seeds`, up to the first run that is still to come."""
     by_seed, ended = {run.seed: run for run in group.runs}, []
     for run in map(by_seed.get, seeds):
         if run is None or (record := view.record(run)) is None:

@@ -105,7 +105,7 @@ def two_way_snapshots(
 def _paired_parts(
     whole_a: Result, whole_b: Result, by: Sequence[str]
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
-    """Yields each slice of one set, with A's part and B's part."""
+    """Yield each slice of one set, with A's part and B's part."""
     parts_a, parts_b = (
         {tuple(keys.items()): part for keys, part in slices.parts(whole, by)}
         for whole in (whole_a, whole_b)
@@ -122,7 +122,7 @@ def _paired_parts(
 
 
 def _repeat_for_levels(parts: Parts, other: Parts, whole: Result) -> Parts:
-    """Repeats the parts of a model without a factor, such as prompts, for each level in `other`."""
+    """Repeat the parts of a model without a factor, such as prompts, for each level in `other`."""
     names = [name for name, _ in next(iter(parts), ()) if name != slices.HARDWARE]
     factor = slices.first_run_column(whole.view, whole.info, names)
     if factor is None or any(dict(key)[factor] is not None for key in parts):

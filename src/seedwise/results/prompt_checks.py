@@ -16,7 +16,6 @@ from seedwise.wording import listing, ranges
 
 
 def check_replies(result: Result) -> Iterator[Caveat]:
-    """Yields the caveats on a prompted model's replies, and none for another model."""
     if not result.group.is_prompted:
         return
     records = map(result.view.record, result.runs)
@@ -46,13 +45,13 @@ def _check_reply_counts(result: Result) -> Iterator[Caveat]:
 
 
 def answer_mass(result: Result) -> float:
-    """Returns a local model's total probability on the answers: the mean of the runs' medians."""
+    """Return a local model's total probability on the answers: the mean of the runs' medians."""
     medians = [facts.answer_mass.median for facts in result.facts if facts.answer_mass]
     return sum(medians) / len(medians) if medians else math.nan
 
 
 def _check_answer_mass(result: Result) -> Iterator[Caveat]:
-    """Warns of the prompts for which, in any draw, most rows put little probability on answers."""
+    """Warn of the prompts for which, in any draw, most rows put little probability on answers."""
     prompts = set()
     for run, facts in zip(result.runs, result.facts, strict=True):
         if facts.answer_mass and 2 * facts.answer_mass.low_rows > result.info.rows:
@@ -66,7 +65,7 @@ def _check_answer_mass(result: Result) -> Iterator[Caveat]:
 
 
 def _check_served_models(view: StudyView, group: Group) -> list[Caveat]:
-    """Warns if an endpoint answered as several models, over all of a group's runs and sets.
+    """Warn if an endpoint answered as several models, over all of a group's runs and sets.
 
     A change of model could be mistaken for an effect.
     """
@@ -86,7 +85,7 @@ def _check_served_models(view: StudyView, group: Group) -> list[Caveat]:
 
 
 def gain_if_answered(results: Sequence[Result], metric: Metric) -> float:
-    """Returns how the mean score would change if every unanswered row had been right."""
+    """Return how the mean score would change if every unanswered row had been right."""
     if metric.needs_probabilities or not any(NO_ANSWER in result.classes for result in results):
         return 0.0
     gains = [_with_unanswered_right(r).mean(metric) - r.mean(metric) for r in results]

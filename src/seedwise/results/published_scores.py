@@ -51,7 +51,7 @@ def all_scores() -> list[PublishedScore]:
 
 
 def _model_name(settings: dict[str, Any]) -> str | None:
-    """Returns the paper's name for a model with these settings, or None if it has none."""
+    """Return the paper's name for a model with these settings, or None if it has none."""
     if settings.get("hypothesis_only"):
         return None
     with_defaults = {"intra_attention": False, "hidden_size": math.inf} | settings
@@ -64,7 +64,7 @@ def _model_name(settings: dict[str, Any]) -> str | None:
 
 
 def matching_scores(result: Result) -> list[PublishedScore]:
-    """Returns the scores for the same model and sets. A model is matched by its settings."""
+    """Return the scores for the same model and sets. A model is matched by its settings."""
     record = result.view.record(result.runs[0]) if result.runs else None
     merged_for_the_model = result.scoring == "two-way" and len(result.info.labels) > 2
     if record is None or record.origin != "trained" or merged_for_the_model:
@@ -78,5 +78,5 @@ def matching_scores(result: Result) -> list[PublishedScore]:
 
 
 def measured_score(result: Result) -> PublishedScore | None:
-    """Returns the matching score that the paper measured itself, and did not quote."""
+    """Return the matching score that the paper measured itself, and did not quote."""
     return next((score for score in matching_scores(result) if not score.is_quoted), None)

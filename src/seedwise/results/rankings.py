@@ -30,7 +30,7 @@ class Ranking:
         return [side for side in self.sides if not math.isnan(side.value)]
 
     def ranges(self) -> dict[Group, tuple[int, int]]:
-        """Returns the best and the worst rank that each group may have."""
+        """Return the best and the worst rank that each group may have."""
         groups = [side.group for side in self.ranked]
         places, beats = {g: n for n, g in enumerate(groups)}, np.zeros((len(groups),) * 2, bool)
         for pair in self.pairs:
@@ -42,7 +42,7 @@ class Ranking:
 def rank_groups(
     table: TableBuilder, contests: Sequence[Sequence[Scored]], overall: bool = False
 ) -> list[Ranking]:
-    """Ranks the groups within each contest, on each set. One guarantee covers all contests."""
+    """Rank the groups within each contest, on each set. One guarantee covers all contests."""
     rankings: list[Ranking] = []
     for scored in contests:
         wholes = _results_by_set(table, scored)
@@ -53,7 +53,7 @@ def rank_groups(
             rankings.append(_overall_ranking(table, wholes))
     known: dict[object, Comparison] = {}  # a pair that meets in two contests is one test
     for ranking in rankings:
-        rows = (*ranking.sides[0].names().items(), *ranking.keys.items())
+        rows = (*ranking.sides[0].row_fields().items(), *ranking.keys.items())
         for a, b in combinations(ranking.ranked, 2):
             if (key := (a.group, b.group, rows)) not in known:
                 known[key] = comparisons.compare_sides(a, b, ranking.keys)
@@ -63,7 +63,7 @@ def rank_groups(
 
 
 def _results_by_set(table: TableBuilder, scored: Sequence[Scored]) -> list[list[Result]]:
-    """Returns the results on each set that several groups have, scored in the same way."""
+    """Return the results on each set that several groups have, scored in the same way."""
     by_set = ([pair for pair in scored if pair[1] is info] for info in table.view.catalog.sets)
     return [table.view.comparable_results(*pairs) for pairs in by_set if len(pairs) > 1]
 
@@ -77,7 +77,7 @@ def _rankings_by_slice(table: TableBuilder, wholes: Sequence[Result]) -> Iterato
 
 
 def _overall_ranking(table: TableBuilder, wholes: Sequence[Sequence[Result]]) -> Ranking:
-    """Ranks by the mean over the sets that every model has."""
+    """Rank by the mean over the sets that every model has."""
     groups = list(dict.fromkeys(result.group for results in wholes for result in results))
     shared = [results for results in wholes if len(results) == len(groups)]
     infos = [results[0].info for results in shared]

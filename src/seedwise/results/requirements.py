@@ -29,7 +29,7 @@ class Gate:
     def check(
         self, comparison: Comparison, compared: Sequence[SetInfo]
     ) -> tuple[Record, list[Caveat]]:
-        """Returns a record's fields for the requirement, and any reasons why it is not met.
+        """Return a record's fields for the requirement, and any reasons why it is not met.
 
         `compared` has all the sets of the command.
         """
@@ -43,7 +43,7 @@ class Gate:
         return record, reasons
 
     def note_outcome(self, table: TableBuilder, compared: Sequence[Comparison]) -> None:
-        """Says under the table whether all rows meet the requirement, and with what limits."""
+        """Say under the table whether all rows meet the requirement, and with what limits."""
         flags = f"--require {self.require}, with a margin of {self.margin:g},"
         if unmet := sum(not record["met"] for record in table.records):
             rows = count(len(table.records), "row")
@@ -61,7 +61,7 @@ class Gate:
         return bool(gain > -self.margin)
 
     def _least_gain(self, comparison: Comparison) -> float:
-        """Returns the lower bound on A's lead. For a score, it comes from a wider interval."""
+        """Return the lower bound on A's lead. For a score, it comes from a wider interval."""
         if not self.is_stability:
             a, b, level = comparison.a, comparison.b, comparison.level
             wider = comparisons.difference(a, b, level, intervals.GATE_STEPS)
@@ -69,7 +69,7 @@ class Gate:
         return comparison.lead_interval[0]
 
     def _explain_near_miss(self, comparison: Comparison, gain: float) -> Caveat:
-        """Explains why the printed interval clears the margin, and yet the requirement fails."""
+        """Explain why the printed interval clears the margin, and yet the requirement fails."""
         bound = f"up to {-gain:.4f} worse" if gain < 0 else f"only {gain:.4f} better"
         return caution(
             f"Not met: {comparison.a.group.name} could be {bound}, and the margin is "
@@ -78,7 +78,7 @@ class Gate:
         )
 
     def _check_renamed_classes(self, comparison: Comparison) -> list[Caveat]:
-        """Checks that A also passes if B's answers are right under a class's earlier name."""
+        """Check that A also passes if B's answers are right under a class's earlier name."""
         b = comparison.b
         renamed = [class_checks.with_renamed_classes(result) for result in b.results]
         if not any(renamed):
@@ -93,7 +93,7 @@ class Gate:
 
 
 def _obstacles(comparison: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
-    """Returns the reasons why no requirement can be met, whatever the numbers say."""
+    """Return the reasons why no requirement can be met, whatever the numbers say."""
     reasons = []
     for side in (comparison.a, comparison.b):
         name = side.group.name

@@ -14,7 +14,7 @@ from seedwise.results.table import Notes, Table
 def row_table(
     frames: Sequence[pd.DataFrame], first: Sequence[Field], others: Sequence[Field], caveats: Notes
 ) -> Table:
-    """Stacks frames. The fields in `first` lead, and the `others` keep the frames' order."""
+    """Stack frames. The fields in `first` lead, and the `others` keep the frames' order."""
     names = fields.names_of(first)
     frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
     frame = frame[list(dict.fromkeys([*names, *frame.columns]))]
@@ -26,12 +26,12 @@ def row_table(
 
 
 def label_fields(template: Field, labels: Sequence[str]) -> list[Field]:
-    """Returns a field for each label, from one that has a name such as `p_<label>`."""
+    """Return a field for each label, from one that has a name such as `p_<label>`."""
     return [template.named(template.name.replace("<label>", label)) for label in labels]
 
 
 def by_field(table: TableBuilder, column: str, per_label: Sequence[Field]) -> Field:
-    """Returns the field for a `by` column, with a name that no factor's or label's field has."""
+    """Return the field for a `by` column, with a name that no factor's or label's field has."""
     factors = fields_for_study(table.view, fields.FACTORS)
     taken = fields.names_of([*factors, *per_label])
     return fields.set_column(free_name(table.by_names[column], taken))

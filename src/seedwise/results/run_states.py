@@ -65,7 +65,7 @@ def read_run_states(query: Query) -> Table:
 
 
 def _read_state(view: StudyView, run: Run) -> Record:
-    """Returns a run's fields, with `is_trained` and `seconds_per_step` where they are known."""
+    """Return a run's fields, with `is_trained` and `seconds_per_step` where they are known."""
     condition, folder = run.condition, view.folder.run(run.id)
     values = {**condition_axes(view, condition), **run_axes(run)}
     values |= {"role": condition.role, "trial": condition.trial, "steps": condition.steps}
@@ -94,7 +94,7 @@ def _read_state(view: StudyView, run: Run) -> Record:
 
 
 def _add_seconds_left(runs: Sequence[Run], records: Sequence[Record]) -> None:
-    """Estimates each unfinished run's time from its speed, or else from its condition's mean."""
+    """Estimate each unfinished run's time from its speed, or else from its condition's mean."""
     paces: dict[str, list[float]] = defaultdict(list)
     for run, record in zip(runs, records, strict=True):
         if pace := record.get("seconds_per_step"):

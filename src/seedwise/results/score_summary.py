@@ -59,11 +59,11 @@ SCORE_FIELDS = [
 
 
 def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
-    """Returns the values of `SCORE_FIELDS` that `add_result` lacks, and notes on them."""
+    """Return the values of `SCORE_FIELDS` that `add_result` lacks, and notes on them."""
     metric, missing = query.metric, result.missing
     health = find_caveats.run_health(query.view, result.group)
     record: Record = {
-        "diverged": missing.diverged,
+        "diverged": len(missing.diverged),
         "failed": len(missing.failures),
         "pending": missing.pending,
         "used_for_choosing": result.used_for_choosing,
@@ -100,7 +100,7 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
 
 
 def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
-    """Returns the values of `fields.AGREEMENT`, and why any of them is undefined."""
+    """Return the values of `fields.AGREEMENT`, and why any of them is undefined."""
     if result.empty or result.seeds < 2:
         return {}, [] if result.empty else ["Undefined: agreement needs two runs."]
     correct = result.correct
@@ -135,7 +135,7 @@ def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
 
 
 def drop_values(name: str, difference: Difference, metric: Metric) -> Record:
-    """Returns a drop and its interval, from baseline minus score. A drop above 0 is a loss."""
+    """Return a drop and its interval, from baseline minus score. A drop above 0 is a loss."""
     value, low, high = difference.value, difference.low, difference.high
     if not metric.higher_is_better:
         value, low, high = 0.0 - value, 0.0 - high, 0.0 - low  # so that 0.0 does not become -0.0
@@ -143,7 +143,7 @@ def drop_values(name: str, difference: Difference, metric: Metric) -> Record:
 
 
 def interval_sources(query: Query) -> str:
-    """Names the sources of variation that the query's intervals allow for."""
+    """Name the sources of variation that the query's intervals allow for."""
     has_prompts = any(group.is_prompted for group in select.groups(query))
     if has_prompts and not {slices.PROMPT, slices.WORDING} & set(query.by):
         return "seeds, prompts and examples"
@@ -151,7 +151,7 @@ def interval_sources(query: Query) -> str:
 
 
 def note_intervals(table: TableBuilder, templates: bool = True) -> None:
-    """Notes what a table's scores and intervals are. `templates` is for `note_clusters`."""
+    """Note what a table's scores and intervals are. `templates` is for `note_clusters`."""
     if table.records:
         title = capital(table.query.metric.title)
         table.note(f"{title}, with 95% intervals over {interval_sources(table.query)}.")

@@ -22,7 +22,7 @@ from seedwise.wording import count, listing
 
 
 def seen_in_training(condition: Condition, on: str, seen: int, rows: str) -> list[Caveat]:
-    """Returns a warning if `seen` is not 0. `rows` is the set's size in words."""
+    """Return a warning if `seen` is not 0. `rows` is the set's size in words."""
     pairs = f"{seen:,} of the {rows}"
     return [Kind.SEEN_IN_TRAINING.about(train=condition.train, pairs=pairs, on=on)] if seen else []
 
@@ -30,7 +30,7 @@ def seen_in_training(condition: Condition, on: str, seen: int, rows: str) -> lis
 def check_overlap(
     view: StudyView, run: Run, on: str, fingerprint: str, rows: pd.DataFrame, size: str = ""
 ) -> list[Caveat]:
-    """Warns if any stage of a run's training saw some of these rows.
+    """Warn if any stage of a run's training saw some of these rows.
 
     This compares hashes, since the catalog counts overlap only for the sets of a study file. `size`
     replaces the number of rows in the warning.
@@ -55,7 +55,7 @@ def check_overlap(
 
 
 def _training_fingerprints(view: StudyView, run: Run) -> list[str]:
-    """Returns the fingerprints of a run's training rows, and of those of its earlier stages."""
+    """Return the fingerprints of a run's training rows, and of those of its earlier stages."""
     if run.condition.origin != "trained" and not run.condition.train_rows:
         named = view.catalog.training.get(run.condition.train or "")
         return [named.fingerprint] if named and run.condition.origin == "checkpoint" else []
@@ -71,7 +71,7 @@ def _training_fingerprints(view: StudyView, run: Run) -> list[str]:
 
 
 def check_unknown_tokens(view: StudyView, run: Run, on: str, share: float | None) -> list[Caveat]:
-    """Warns if the `share` of unknown tokens is higher than is usual for the model."""
+    """Warn if the `share` of unknown tokens is higher than is usual for the model."""
     record = view.record(run)
     kind = record.architecture if record else None
     if share is None or kind is None or share <= kind.usual_unknown:
@@ -80,7 +80,6 @@ def check_unknown_tokens(view: StudyView, run: Run, on: str, share: float | None
 
 
 def check_untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
-    """Warns if the set has rows of a class that had no training row."""
     if not (untrained := group.condition.untrained_classes) or info.stress:
         return []
     gold = view.gold(info)
@@ -99,7 +98,7 @@ def check_label_order(
     gold: Codes,
     known: Sequence[str],
 ) -> list[Caveat]:
-    """Warns if the model would score much better with its outputs in another order.
+    """Warn if the model would score much better with its outputs in another order.
 
     `answers` has each run's positions in `classes`, and `gold` has positions in `known`.
     """
@@ -123,7 +122,7 @@ def check_label_order(
 
 
 def check_label_orders(query: Query) -> Iterator[Caveat]:
-    """Checks the label order of every selected result.
+    """Check the label order of every selected result.
 
     Only the command that scores a set calls this. An adversarial set would otherwise give the
     warning in every later table.

@@ -53,7 +53,7 @@ def parse_condition(conditions: Sequence[Condition], name: str) -> ConditionKey:
 
 
 def matching(conditions: Sequence[Condition], key: ConditionKey) -> list[Condition]:
-    """The conditions, current or not, that have every part of `key`."""
+    """Return the conditions, current or not, that have every part of `key`."""
     return [condition for condition in conditions if key.selects(_full_key(condition))]
 
 
@@ -64,7 +64,7 @@ def _full_key(condition: Condition) -> ConditionKey:
 def _named_conditions(
     conditions: Sequence[Condition], key: ConditionKey, old: bool
 ) -> list[Condition]:
-    """As `matching`, but no match is an error. An earlier recipe needs its hash, or `old`."""
+    """Return the `matching` conditions, or raise. An earlier recipe needs its hash, or `old`."""
     matches = matching(conditions, key)
     visible = [condition for condition in conditions if condition.current or old or key.recipe]
     if named := matching(visible, key):
@@ -91,7 +91,7 @@ def _named_conditions(
 
 
 def _require_one_meaning(conditions: Sequence[Condition], recipe: str) -> None:
-    """A recipe's hash covers neither the model's name nor the training data."""
+    """Refuse an ambiguous recipe. Its hash covers neither the model's name nor the data."""
     ordinary = [condition for condition in conditions if condition.role == "main"]
     keys = dict.fromkeys(ConditionKey(condition.model, recipe=recipe) for condition in ordinary)
     if len(keys) > 1:
@@ -105,7 +105,7 @@ def _require_one_meaning(conditions: Sequence[Condition], recipe: str) -> None:
 
 
 def runs(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
-    """The selected runs of these roles. A name that matches none of them is an error.
+    """Return the selected runs of these roles. A name that matches none of them is an error.
 
     `query.train` applies to each model whose name does not give a training set.
     """
@@ -126,7 +126,7 @@ def runs(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
 
 
 def groups(query: Query, role: Role = "main") -> list[Group]:
-    """The selected groups, by model in the study's order."""
+    """Return the selected groups, by model in the study's order."""
     selected = runs(query, _SCORED_ROLES)
     conditions = [c for c in query.view.catalog.conditions if c.role in _SCORED_ROLES]
     models = [c.model for c in sorted(conditions, key=lambda c: not (c.current or query.old))]
@@ -141,7 +141,7 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
 
 
 def named_groups(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
-    """The groups on one side of a comparison. `trains` narrows a model that has training sets."""
+    """Return one side of a comparison. `trains` narrows a model that has training sets."""
     candidates = groups(Query(view, model=[name], old=True))
     has_training_set = any(group.condition.train for group in candidates)
     if named := groups(Query(view, model=[name], train=trains if has_training_set else ())):
@@ -155,7 +155,7 @@ def named_groups(view: StudyView, name: str, trains: Sequence[str] = ()) -> list
 
 
 def one_condition(query: Query, seed: int | None) -> list[Run]:
-    """The ordinary seeds of the only selected condition, or only `seed`."""
+    """Return the ordinary seeds of the only selected condition, or only `seed`."""
     selected = runs(query, ["main"])
     conditions = {run.condition.identity: run.condition for run in selected}.values()
     if len(conditions) > 1:
@@ -168,7 +168,7 @@ def one_condition(query: Query, seed: int | None) -> list[Run]:
 
 
 def _shortest_name(view: StudyView, condition: Condition) -> str:
-    """The condition's name, with only the parts that tell it from the model's other conditions."""
+    """Name a condition with only the parts that tell it from the model's other conditions."""
     if not condition.current:
         return str(_full_key(condition))
     ordinary = [group.condition for group in view.groups() if group.condition.current]
@@ -189,7 +189,7 @@ def require_whole_model(conditions: Sequence[Condition], name: str) -> None:
 
 
 def training_name(name: str, known: Sequence[str]) -> str:
-    """As `find_training_set`, but an unknown name is an error."""
+    """Return the stored name of a training set, or raise if there is none."""
     if stored := find_training_set(name, known):
         return stored
     if stored := find_training_set(SetKey.parse(name).name, known):
@@ -198,7 +198,7 @@ def training_name(name: str, known: Sequence[str]) -> str:
 
 
 def find_training_set(name: str, known: Sequence[str]) -> str | None:
-    """The stored name of the training set that a name or a file's path means."""
+    """Return the stored name of the training set that a name or a file's path means."""
     key = SetKey.parse(name)
     is_training_split = key.split in ("train", WHOLE) and not key.version
     spellings = [*_stored_names(name), *(_stored_names(key.name) if is_training_split else ())]
@@ -206,7 +206,7 @@ def find_training_set(name: str, known: Sequence[str]) -> str | None:
 
 
 def _stored_names(name: str) -> list[str]:
-    """The names that a set may be stored under, if `name` is in another case or is a path."""
+    """Return the names that a set may be stored under, if `name` is a path or in another case."""
     path, names = Path(name), [name, normalized_name(name)]
     if _is_path(name):
         stem = plain_name(path).stem
@@ -219,14 +219,14 @@ def _is_path(name: str) -> bool:
 
 
 def set_versions(view: StudyView, name: str) -> list[SetInfo]:
-    """As `find_set_versions`, but an unknown name is an error."""
+    """Return the stored versions of an evaluated set, or raise if there are none."""
     if versions := find_set_versions(view, name):
         return versions
     raise unknown("evaluated set", name, map(on_name, view.catalog.sets))
 
 
 def find_set_versions(view: StudyView, name: str) -> list[SetInfo]:
-    """The stored versions of the split that a name or a file's path means, or the one named."""
+    """Return the versions of the split that a name or a file's path means, or the one named."""
     stored = view.catalog.sets
     names = {info.name for info in stored}
     key = SetKey.parse(name, names.__contains__, STRESSES)
@@ -241,7 +241,7 @@ def find_set_versions(view: StudyView, name: str) -> list[SetInfo]:
 
 
 def _name_of_file(view: StudyView, key: SetKey, on: str) -> str:
-    """A file whose name was taken is stored under a longer one. Its rows then tell which."""
+    """Return a file's stored name, judging by its rows if its first name was taken."""
     from seedwise.data.library import load_source, longer_names  # slow, and rarely needed
 
     path, split = key.name, SetKey.parse(on).split
@@ -260,7 +260,7 @@ def _name_of_file(view: StudyView, key: SetKey, on: str) -> str:
 
 
 def sets(query: Query, group: Group) -> list[SetInfo]:
-    """The selected sets that the group has, or will have, predictions on."""
+    """Return the selected sets that the group has, or will have, predictions on."""
     view = query.view
     named = [i for i in view.catalog.sets if i.listed and (query.stressed or not i.stress)]
     if query.on:
@@ -277,14 +277,14 @@ def sets(query: Query, group: Group) -> list[SetInfo]:
 
 
 def scored(query: Query, role: Role = "main") -> list[Scored]:
-    """Each selected group with each of its selected sets."""
+    """Return each selected group with each of its selected sets."""
     for name in query.on:
         set_versions(query.view, name)  # an unknown set is an error even if no group is selected
     return [(group, info) for group in groups(query, role) for info in sets(query, group)]
 
 
 def is_own_set(group: Group, info: SetInfo) -> bool:
-    """Whether the set is a split of the one that the group was trained on."""
+    """Return whether the set is a split of the one that the group was trained on."""
     return group.condition.train == info.name or group.condition.held_out == info.fingerprint
 
 
@@ -293,7 +293,7 @@ def _labels(view: StudyView) -> list[str]:
 
 
 def known_label(view: StudyView, name: str) -> str:
-    """The study's spelling of a label that the user gave."""
+    """Return the study's spelling of a label that the user gave."""
     known = _labels(view)
     known += [labels.NON_ENTAILMENT] if labels.CONTRADICTION in known else []
     label = name if name in known else labels.nli_name(name) or name.lower()
@@ -303,7 +303,6 @@ def known_label(view: StudyView, name: str) -> str:
 
 
 def no_positive(view: StudyView, measure: str) -> SpecError:
-    """The error for a measure that needs --positive."""
     choices = listing(_labels(view), "or")
     return SpecError(f"{measure} is of one class. Name it with --positive: {choices}.")
 

@@ -19,7 +19,7 @@ GroupPair = tuple[Group, Group]
 
 
 def match_groups(a: Sequence[Group], b: Sequence[Group]) -> list[GroupPair]:
-    """Pairs groups with the same training set, then size. If none match, all pairs are kept."""
+    """Pair groups with the same training set, then size. If none match, all pairs are kept."""
     pairs = [(one, other) for one in a for other in b if one is not other]
     for key in map(attrgetter, ("condition.train", "condition.train_rows")):
         pairs = [(one, other) for one, other in pairs if key(one) == key(other)] or pairs
@@ -29,7 +29,7 @@ def match_groups(a: Sequence[Group], b: Sequence[Group]) -> list[GroupPair]:
 def match_sets(
     table: TableBuilder, pairs: Sequence[GroupPair], by_rows: bool, is_required: bool
 ) -> list[Match]:
-    """Returns the sets on which each pair is compared, and notes the sets that are left out.
+    """Return the sets on which each pair is compared, and note the sets that are left out.
 
     `by_rows` also matches different sets that share rows. `is_required` is for `--require`.
     """
@@ -65,7 +65,7 @@ def match_sets(
 def _pair_sets(
     query: Query, a: Group, b: Group, by_rows: bool
 ) -> tuple[list[tuple[SetInfo, SetInfo]], list[SetInfo]]:
-    """Returns the pairs of sets on which A and B can be compared, and their other sets."""
+    """Return the pairs of sets on which A and B can be compared, and their other sets."""
     with_old = replace(query, old=True)  # an earlier version may be all that the two share
     sets_a, sets_b = select.sets(with_old, a), select.sets(with_old, b)
     shared = [info for info in sets_a if info in sets_b]
@@ -91,7 +91,7 @@ def _how_to_share_rows(query: Query, a: Group, b: Group, by_rows: bool) -> str:
 def _require_same_version(
     view: StudyView, pair: GroupPair, unshared: Sequence[SetInfo], by_rows: bool
 ) -> None:
-    """Raises if one side has a set's current version, and the other only an earlier one."""
+    """Raise if one side has a set's current version, and the other only an earlier one."""
     for current, earlier in product(unshared, repeat=2):
         if current.on != earlier.on or not current.current or earlier.current:
             continue
@@ -112,7 +112,7 @@ def _require_same_version(
 
 
 def _how_to_score(view: StudyView, group: Group, info: SetInfo) -> str:
-    """Says how to get a group's predictions on the current version of a set."""
+    """Say how to get a group's predictions on the current version of a set."""
     if group.condition.origin == "imported":
         return f"Add its predictions on the current rows with `seedwise import --on {info.on}`."
     if group.is_prompted:

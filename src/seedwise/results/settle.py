@@ -16,7 +16,7 @@ from seedwise.wording import count
 
 
 def planned_comparisons(view: StudyView, analysis: InterimAnalysis) -> list[Comparison]:
-    """Returns the comparisons that the design names, with their verdicts at this analysis."""
+    """Return the comparisons that the design names, with their verdicts at this analysis."""
 
     def compare() -> list[Comparison]:
         query = Query(view, metric=by_key(analysis.design.metric))
@@ -39,20 +39,20 @@ def _compare_at(analysis: InterimAnalysis, a: Side, b: Side) -> Comparison:
 
 
 def apply_design(comparison: Comparison) -> Comparison:
-    """Gives a comparison its design's verdict, if a design plans it with A and B in any order."""
+    """Give a comparison its design's verdict, if a design plans it with A and B in any order."""
     a, b, query = comparison.a, comparison.b, comparison.a.query
     analysis = interim.analysis_for_pair(query.view, a.group, b.group)
     if not analysis or comparison.keys or a.overall or query.metric.key != analysis.design.metric:
         return comparison
     for planned in planned_comparisons(query.view, analysis):
         is_same_pair = {planned.a.group, planned.b.group} == {a.group, b.group}
-        if is_same_pair and planned.a.names() == a.names() == b.names():
+        if is_same_pair and planned.a.row_fields() == a.row_fields() == b.row_fields():
             return replace(_compare_at(analysis, a, b), whole_results=comparison.whole_results)
     return comparison
 
 
 def has_stopped(view: StudyView, analysis: InterimAnalysis) -> bool:
-    """Returns whether the design has used all its seeds, or no comparison needs more."""
+    """Return whether the design has used all its seeds, or no comparison needs more."""
     if analysis.seeds == analysis.design.max_seeds:
         return True
     return analysis.seeds > 0 and not any(map(_needs_seeds, planned_comparisons(view, analysis)))
@@ -65,14 +65,14 @@ def _needs_seeds(comparison: Comparison) -> bool:
 
 
 def seeds_wanted(view: StudyView, analysis: InterimAnalysis) -> int:
-    """Returns the seeds per arm at the next analysis, or at this one if the design has stopped."""
+    """Return the seeds per arm at the next analysis, or at this one if the design has stopped."""
     if has_stopped(view, analysis):
         return analysis.seeds
     return min(seeds for seeds in analysis.levels if seeds > analysis.seeds)
 
 
 def seeds_saved(view: StudyView, analysis: InterimAnalysis) -> int | None:
-    """Returns the seeds per arm that were not needed, or None until the design has stopped."""
+    """Return the seeds per arm that were not needed, or None until the design has stopped."""
     if not has_stopped(view, analysis):
         return None
     return max(0, analysis.design.max_seeds - max(len(group.runs) for group in analysis.groups))
@@ -90,7 +90,7 @@ def describe_progress(view: StudyView, analysis: InterimAnalysis) -> str:
 
 
 def check_design(view: StudyView, analysis: InterimAnalysis) -> list[Caveat]:
-    """Returns caveats if the design was set late, is unsettled, or leaves out some seeds."""
+    """Return caveats if the design was set late, is unsettled, or leaves out some seeds."""
     design, caveats = analysis.design, []
     if not analysis.rows:
         return []

@@ -28,7 +28,7 @@ Keys = dict[str, Any]
 
 
 def columns(view: StudyView, info: SetInfo) -> list[str]:
-    """The columns that a set can be sliced by. A stored column hides a derived one."""
+    """Return the columns that a set can be sliced by. A stored column hides a derived one."""
     stored = _stored_columns(view, info)
     derived = [
         *_properties(info),
@@ -43,7 +43,7 @@ def _properties(info: SetInfo) -> text_properties.Properties:
 
 
 def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
-    """The columns that divide the runs. Every other column divides the rows."""
+    """Return the columns that divide the runs. Every other column divides the rows."""
     factors = view.memoize(
         "factors", lambda: {run.factor.name for run in view.catalog.runs if run.factor}
     )
@@ -57,7 +57,7 @@ def prompt_column(view: StudyView, info: SetInfo) -> str:
 
 
 def run_value(view: StudyView, run: Run, name: str) -> str | int | None:
-    """A run's value in a column that divides runs."""
+    """Return a run's value in a column that divides runs."""
     if name == HARDWARE:
         return view.hardware(run)
     factor = run.factor
@@ -67,17 +67,18 @@ def run_value(view: StudyView, run: Run, name: str) -> str | int | None:
 
 
 def _stored_columns(view: StudyView, info: SetInfo) -> list[str]:
-    """The set's columns. One named like a table's field is stored as by_<name>, and has both."""
+    """List the set's columns. One with a field's name is stored as by_<name>, and has both."""
     stored = list(view.rows(info).columns)
     return [*stored, *(name for name in sorted(RESERVED) if f"by_{name}" in stored)]
 
 
 def is_hans(view: StudyView, info: SetInfo) -> bool:
-    """Whether the rows are from HANS. A copy or a part under another name counts too."""
+    """Return whether the rows are from HANS. A copy or a part under another name counts too."""
     rows = view.rows(info)
     if not {"heuristic", "subcase", "template"} <= set(rows.columns):
         return False
-    return view.memoize(("hans", info.snapshot), lambda: set(rows["subcase"]) <= set(hans.SUBCASES))
+    subcases = list(hans.SUBCASES)
+    return view.memoize(("hans", info.snapshot), lambda: bool(rows["subcase"].isin(subcases).all()))
 
 
 def _stored_name(view: StudyView, info: SetInfo, name: str) -> str:
@@ -85,12 +86,12 @@ def _stored_name(view: StudyView, info: SetInfo, name: str) -> str:
 
 
 def has_tags(view: StudyView, info: SetInfo, name: str) -> bool:
-    """Whether the column's slices overlap."""
+    """Return whether the column's slices overlap."""
     return _stored_name(view, info, name) in info.tags
 
 
-def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
-    """As `column`, but with an item for each of a row's tags. The index is the row's position."""
+def column_by_tag(view: StudyView, info: SetInfo, name: str) -> pd.Series:
+    """Return a column with an item for each of a row's tags, indexed by the row's position."""
     cells = column(view, info, name).reset_index(drop=True)
     if not has_tags(view, info, name):
         return cells
@@ -100,7 +101,7 @@ def values_of(view: StudyView, info: SetInfo, name: str) -> pd.Series:
 
 
 def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
-    """Each row's value in a stored or derived column."""
+    """Return each row's value in a stored or derived column."""
     if not info.has_text and (
         name in text_columns(view.rows(info)) or name not in _stored_columns(view, info)
     ):
@@ -121,7 +122,7 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
 
 
 def natural_order(value: Any) -> tuple[Any, ...]:
-    """Sorts temp2 before temp10, and a missing value last."""
+    """Sort temp2 before temp10, and a missing value last."""
     if value is None or isinstance(value, int | float):
         return (2, 0) if value is None else (0, value)
     parts = re.split(r"([0-9]{1,18})", str(value))
@@ -131,7 +132,7 @@ def natural_order(value: Any) -> tuple[Any, ...]:
 def _encode_column(
     view: StudyView, info: SetInfo, name: str, cells: pd.Series
 ) -> tuple[Codes, list[Any]]:
-    """The position of each of a column's cells among its sorted values, and those values."""
+    """Return the position of each of a column's cells among its sorted values, and those values."""
     if name == "label":
         return view.gold(info) % (len(info.labels) + 1), [*info.labels, None]
     try:
@@ -146,10 +147,10 @@ def _encode_column(
 
 
 def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple[Keys, Positions]]:
-    """Each slice's values, and its positions among the labelled rows, which may be none."""
+    """Return each slice's values, and its positions among the labelled rows, which may be none."""
     members, column_values = pd.DataFrame(index=pd.RangeIndex(info.rows)), []
     for number, name in enumerate(by):
-        cells = values_of(view, info, name)
+        cells = column_by_tag(view, info, name)
         cell_codes, values = _encode_column(view, info, name, cells)
         members = members.join(pd.Series(cell_codes, cells.index, name=number))
         column_values.append(values)
@@ -170,7 +171,7 @@ def _row_slices(view: StudyView, info: SetInfo, by: Sequence[str]) -> list[tuple
 
 
 def first_run_column(view: StudyView, info: SetInfo, by: Sequence[str]) -> str | None:
-    """The first column of `by` that divides the runs, and not the rows."""
+    """Return the first column of `by` that divides the runs, and not the rows."""
     return next((name for name in by if name in _run_columns(view, info)), None)
 
 
@@ -181,7 +182,7 @@ def require_all_runs(view: StudyView, info: SetInfo, by: Sequence[str], reason: 
 
 
 def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
-    """The slices of a whole result; the result itself if `by` is empty."""
+    """Return the slices of a whole result; the result itself if `by` is empty."""
     view, info = result.view, result.info
     if run_column := first_run_column(view, info, by):
         # A run's level is known before it has finished, and its hardware is not.
@@ -205,7 +206,7 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
 
 
 def has_column(view: StudyView, info: SetInfo, name: str, by: Sequence[str]) -> bool:
-    """Whether the set has the column. A column that divides runs counts only if it is in `by`."""
+    """Return whether the set has the column. One that divides runs counts only if in `by`."""
     return name in columns(view, info) and (name in by or name not in _run_columns(view, info))
 
 
@@ -216,7 +217,7 @@ def cluster_column(view: StudyView, info: SetInfo, requested: str | None) -> str
 
 
 def clusters(result: Result, requested: str | None) -> Codes | None:
-    """The cluster of each of a result's examples. A row with no value is a cluster by itself."""
+    """Return each example's cluster. A row with no value is a cluster by itself."""
     result = result.clustered_as or result
     view, info = result.view, result.info
     name = cluster_column(view, info, requested)
@@ -234,6 +235,5 @@ def clusters(result: Result, requested: str | None) -> Codes | None:
 
 
 def estimate(result: Result, query: Query) -> intervals.Estimate:
-    """Estimate the result's score, with the query's metric and clusters."""
     units = clusters(result, query.cluster)
     return intervals.estimate(query.metric, result.answers(query.metric), units, result.factors)

@@ -32,7 +32,7 @@ class Table:
     def from_fields(
         cls, frame: pd.DataFrame, fields: Sequence[Field], caveats: Notes, noted: bool = False
     ) -> "Table":
-        """Makes a table that shows each column as its field's visibility says."""
+        """Make a table that shows each column as its field's visibility says."""
         declared = {field.name: field for field in fields}
         fields = [declared.get(name) or _plain_field(frame[name]) for name in frame.columns]
         shown = [field.name for field in fields if _is_shown(field, frame[field.name])]
@@ -42,7 +42,7 @@ class Table:
         declared = (field for field in self.fields if field.name == name)
         return next(declared, None) or _plain_field(self.frame[name])
 
-    def names_of(self, kind: FieldKind) -> list[str]:
+    def names_with_kind(self, kind: FieldKind) -> list[str]:
         return [field.name for field in self.fields if field.kind is kind]
 
     @property
@@ -54,7 +54,7 @@ class Table:
         return [caveat.text for caveat in merged(self.caveats) if caveat.severity is not WARNING]
 
     def flat(self) -> pd.DataFrame:
-        """Returns the frame that programs get, in which each record's caveats are one text."""
+        """Return the frame that programs get, in which each record's caveats are one text."""
         if not self.noted:
             return self.frame
         notes = self.frame["note"].tolist()  # many records may share one tuple
@@ -87,7 +87,7 @@ def _is_shown(field: Field, column: pd.Series) -> bool:
 
 
 def stacked(tables: Sequence[Table]) -> Table:
-    """Puts tables one below the other, and shows every field that any of them shows."""
+    """Put tables one below the other, and show every field that any of them shows."""
     tables = [table for table in tables if len(table.frame.columns)] or tables
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
     shown = {name for table in tables for name in table.shown or table.frame.columns}
@@ -102,7 +102,7 @@ def stacked(tables: Sequence[Table]) -> Table:
 
 
 def series(values: list[Any]) -> pd.Series:
-    """Makes a column in which a missing value does not turn counts into floats."""
+    """Make a column in which a missing value does not turn counts into floats."""
     kinds = {type(value) for value in values}
     if kinds == {int, type(None)}:
         return pd.Series(values, dtype="Int64")
@@ -112,7 +112,7 @@ def series(values: list[Any]) -> pd.Series:
 
 
 def records(frame: pd.DataFrame) -> list[Record]:
-    """Returns records of plain Python values, with None for whatever is undefined."""
+    """Return records of plain Python values, with None for whatever is undefined."""
     names = [str(name) for name in frame.columns]
     columns = [plain_values(column) for _, column in frame.items()]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
@@ -143,5 +143,5 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
 
 
 def regrouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> list[Row]:
-    """Returns the rows with those of equal key together, in the order of each key's first row."""
+    """Return the rows with those of equal key together, in the order of each key's first row."""
     return [row for group in grouped(rows, key).values() for row in group]

@@ -17,14 +17,14 @@ TunedPart = tuple[slices.Keys, Result, Tuned | UnfitError, Notes]
 
 
 def tuning_sources(table: TableBuilder) -> list[str]:
-    """Names the rows on which the records' temperatures or thresholds were chosen."""
+    """Name the rows on which the records' temperatures or thresholds were chosen."""
     return list(dict.fromkeys(r["chosen_on"] for r in table.records if r["chosen_on"]))
 
 
 def tuned_parts(
     table: TableBuilder, tuning: Tuning, choose_on: str | None, per_seed: bool
 ) -> Iterator[TunedPart]:
-    """Yields each slice with its tuned outputs, or with the reason why it has none.
+    """Yield each slice with its tuned outputs, or with the reason why it has none.
 
     A slice takes the rule that was chosen for its whole set.
     """

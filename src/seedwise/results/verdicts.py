@@ -29,14 +29,14 @@ class Notation:
         return f"{value:.4f}"
 
     def gap(self, value: float) -> str:
-        """Writes the size of a difference, or a margin."""
+        """Write the size of a difference, or a margin."""
         return f"{value:.4f}"
 
     def signed(self, value: float) -> str:
         return f"{value:+.4f}"
 
     def evidence(self, comparison: Comparison, measure: str) -> str:
-        """Writes the numbers that follow a verdict."""
+        """Write the numbers that follow a verdict."""
         difference = comparison.difference
         return (
             f"{measure} {self.signed(difference.value)} ({confidence(comparison)} interval "
@@ -60,7 +60,7 @@ def describe(
     stability: str | None = None,
     role_of_b: str | None = None,
 ) -> Conclusion:
-    """Words a comparison's verdict, and finds the caveats that limit it.
+    """Word a comparison's verdict, and find the caveats that limit it.
 
     `stability` names the measure, if stability was compared. `role_of_b` follows B's name.
     """
@@ -85,7 +85,7 @@ def describe(
 
 
 def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, str, str]:
-    """Returns a sentence's opening and the names of A and B. A shared training set is said once."""
+    """Return a sentence's opening and the names of A and B. A shared training set is said once."""
     a, b = comparison.a.group, comparison.b.group
     where = describe_rows(comparison.a, comparison.on, comparison.keys)
     if a.condition.train != b.condition.train or not (a.condition.current and b.condition.current):
@@ -111,7 +111,7 @@ def _limits(comparison: Comparison, notation: Notation) -> Iterator[Caveat]:
 
 
 def is_below_majority(side: Side) -> bool:
-    """Returns whether a side fails to beat the majority baseline, where that can be beaten."""
+    """Return whether a side fails to beat the majority baseline, where that can be beaten."""
     metric = side.query.metric
     if not metric.rewards_skill or not all(np.ptp(result.gold) for result in side.results):
         return False
@@ -119,14 +119,14 @@ def is_below_majority(side: Side) -> bool:
 
 
 def check_majority(sides: Sequence[Side], notation: Notation = FRACTIONS) -> list[Caveat]:
-    """Returns a caution if none of the sides beats the majority baseline."""
+    """Return a caution if none of the sides beats the majority baseline."""
     if not all(map(is_below_majority, sides)):
         return []
     return [Kind.NONE_BEATS_MAJORITY.about(score=notation.score(sides[0].majority))]
 
 
 def _check_unanswered_rows(comparison: Comparison, notation: Notation) -> list[Caveat]:
-    """Says how much of the gap the unanswered rows of the trailing side could explain."""
+    """Say how much of the gap the unanswered rows of the trailing side could explain."""
     behind = comparison.a if comparison.lead < 0 else comparison.b
     gain = prompt_checks.gain_if_answered(behind.results, behind.query.metric)
     difference = comparison.difference.value
@@ -153,7 +153,7 @@ def why_no_difference_interval(sides: Sequence[Side]) -> list[Caveat]:
 
 
 def describe_rows(side: Side, on: str, keys: dict[str, object]) -> str:
-    """Returns the opening of a sentence about a set or a slice, as in "On sick:test"."""
+    """Return the opening of a sentence about a set or a slice, as in "On sick:test"."""
     if side.overall:
         return f"In the mean over {count(len(side.results), 'set')}"
     values = ", ".join(f"{name} = {value}" for name, value in keys.items())
@@ -186,7 +186,7 @@ def _summary_with_details(record: Record, difference: float) -> str:
 
 
 def note_verdicts(table: TableBuilder, compared: Sequence[Comparison], difference: float) -> None:
-    """Adds the sentences under a table of comparisons, whose means over sets come last."""
+    """Add the sentences under a table of comparisons, whose means over sets come last."""
     verdicts = [comparison.verdict for comparison in compared if not comparison.a.overall]
     in_words = table.records
     if len(verdicts) > MOST_SENTENCES:
@@ -207,7 +207,7 @@ def note_verdicts(table: TableBuilder, compared: Sequence[Comparison], differenc
 
 
 def note_sequential_designs(table: TableBuilder, compared: Sequence[Comparison]) -> None:
-    """Says why the comparisons that a `[settle]` design affects are stricter than usual."""
+    """Say why the comparisons that a `[settle]` design affects are stricter than usual."""
     strict = (row for row in compared if row.level.alpha < ALPHA or row.interim)
     analyses = (interim.analysis_for_pair(table.view, row.a.group, row.b.group) for row in strict)
     planned = {comparison.interim for comparison in compared}

@@ -150,12 +150,12 @@ class Result:
         return any(r.condition.chosen and r.condition.validation == rows for r in self.group.runs)
 
     def labels_only(self, metric: Metric) -> Answers:
-        """The answers without their probabilities."""
+        """Return the answers without their probabilities."""
         positive = metric.positive_among(self.classes)
         return Answers(self.predicted, self.gold, len(self.classes), None, positive)
 
     def answers(self, metric: Metric) -> Answers:
-        """The answers, with probabilities if the metric needs them. NaN for a run without any."""
+        """Return the answers, with probabilities if the metric needs them (NaN if unknown)."""
         if not metric.needs_probabilities:
             return self.labels_only(metric)
         probabilities = np.full((self.seeds, self.examples, len(self.classes)), np.nan)
@@ -166,7 +166,7 @@ class Result:
         return replace(self.labels_only(metric), probabilities=probabilities)
 
     def class_codes(self, names: Sequence[str]) -> list[int]:
-        """The position of each of a model's labels among `classes`."""
+        """Return the position of each of a model's labels among `classes`."""
         scored = map(labels.merged, names) if self.scoring == "two-way" else names
         return [self.classes.index(name) for name in scored]
 
@@ -181,7 +181,7 @@ class Result:
         return math.nan if self.empty else self.mean_over_runs(self.run_scores(metric))
 
     def mean_over_runs(self, values: Floats) -> float:
-        """The mean of one value per run. Each level of a factor has the same weight."""
+        """Return the mean of one value per run. Each level of a factor has the same weight."""
         return float((level_means(values, self.factors[0]) if self.factors else values).mean())
 
     def take_examples(self, kept: Positions) -> "Result":
@@ -202,7 +202,7 @@ class Result:
 class Missing:
     """A group's runs that have no predictions on a set, by reason."""
 
-    diverged: int
+    diverged: frozenset[str]  # their ids
     failures: tuple[str, ...]  # their messages
     pending: int
 
@@ -226,11 +226,11 @@ class StudyView:
         return loaded
 
     def groups(self, role: Role = "main") -> list[Group]:
-        """The groups of a role in the catalog's order, earlier recipes included."""
+        """Return the groups of a role in the catalog's order, earlier recipes included."""
         return [group for group in self._groups if group.condition.role == role]
 
     def winning_trials(self, trial: Group) -> set[int | None]:
-        """The trials that won this trial's search, and so have ordinary seeds or a first stage."""
+        """Return the winners of this trial's search: those with ordinary seeds or a first stage."""
         trained = (group.condition for role in ("main", "stage") for group in self.groups(role))
         return {c.trial for c in trained if c.current and c.key == trial.condition.key}
 
@@ -248,13 +248,13 @@ class StudyView:
         return self.memoize(("record", run.id), self.folder.run(run.id).record)
 
     def is_baseline(self, group: Group) -> bool:
-        """Whether the group's runs learn nothing, so that nothing is expected of them."""
+        """Return whether the group's runs learn nothing, so that nothing is expected of them."""
         record = next(filter(None, map(self.record, group.runs)), None)
         kind = record and record.architecture
         return bool(kind and kind.is_baseline)
 
     def evaluated(self, run: Run) -> set[str]:
-        """The fingerprints of the sets that the run has predictions on."""
+        """Return the fingerprints of the sets that the run has predictions on."""
         return self.memoize(("evaluated", run.id), self.folder.run(run.id).evaluated)
 
     def scored_runs(self, group: Group, info: SetInfo) -> tuple[Run, ...]:
@@ -276,19 +276,19 @@ class StudyView:
         return self.memoize(("predictions", run.id, info.fingerprint), load)
 
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
-        """Each run's probabilities. They are large, so only the latest are kept, for slices."""
+        """Load each run's probabilities. They are large, so only the latest are kept."""
         info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
         runs = self.scored_runs(group, info)
         return {run.id: self.predictions(run, info, probabilities=True) for run in runs}
 
     def hashes(self, info: SetInfo) -> NDArray[np.uint64]:
-        """A hash of each row's texts."""
+        """Return a hash of each row's texts."""
         if not info.has_text:
             return np.asarray(self.derived(info, textless.HASHES))
         return self.memoize(("hashes", info.fingerprint), lambda: checks.hashes(self.rows(info)))
 
     def derived(self, info: SetInfo, name: str) -> pd.Series:
-        """A column that was computed from the texts before a pack left them out."""
+        """Return a column that was computed from the texts before a pack left them out."""
         return self.memoize(
             ("derived", info.snapshot, name), lambda: self.folder.derived(info, name)
         )
@@ -297,7 +297,7 @@ class StudyView:
         return self.memoize(("rows", info.snapshot), lambda: self.folder.rows(info))
 
     def gold(self, info: SetInfo) -> Codes:
-        """Each row's label as a position in `info.labels`, or -1 where it has none."""
+        """Return each row's label as a position in `info.labels`, or -1 where it has none."""
 
         def load() -> Codes:
             return pd.Index(info.labels).get_indexer(self.folder.rows(info, ["label"])["label"])
@@ -316,7 +316,7 @@ class StudyView:
         return " + ".join(dict.fromkeys(names)) or None
 
     def concerns(self, group: Group, info: SetInfo) -> bool:
-        """Whether the group has predictions on the set, or is meant to get them."""
+        """Return whether the group has predictions on the set, or is meant to get them."""
         return any(
             info.fingerprint in self.evaluated(run)
             or (run.condition.current and info.fingerprint in run.expected)
@@ -325,24 +325,24 @@ class StudyView:
 
     def missing(self, group: Group, info: SetInfo) -> Missing:
         def count() -> Missing:
-            diverged, failures, pending = 0, [], 0
+            diverged, failures, pending = set(), [], 0
             for run in group.runs:
                 if info.fingerprint in self.evaluated(run):
                     continue
                 record = self.record(run)
                 wanted = record is None or info.fingerprint in run.expected
                 if record and record.state == "diverged":
-                    diverged += 1
+                    diverged.add(run.id)
                 elif wanted and (failure := self.folder.run(run.id).failure()):
                     failures.append(failure.message)
                 elif info.fingerprint in run.expected and run.condition.current:
                     pending += 1
-            return Missing(diverged, tuple(failures), pending)
+            return Missing(frozenset(diverged), tuple(failures), pending)
 
         return self.memoize(("missing", group, info.fingerprint), count)
 
     def result(self, group: Group, info: SetInfo, two_way: bool = False) -> Result:
-        """The group's answers on a set. `two_way` merges NLI classes even if none is lacking."""
+        """Return a group's answers on a set. `two_way` merges NLI classes even if all exist."""
         runs = self.scored_runs(group, info)
         stored = [self.predictions(run, info) for run in runs]
         if labels.is_nli(info.labels):
@@ -374,24 +374,24 @@ class StudyView:
     def comparable_results(
         self, *wanted: tuple[Group, SetInfo], two_way: bool = False
     ) -> list[Result]:
-        """Results that can be subtracted: if one is scored two-way, all are."""
+        """Return results that can be subtracted: if one is scored two-way, all are."""
         results = [self.result(group, info, two_way) for group, info in wanted]
         if len({result.scoring for result in results}) > 1:
             return [self.result(group, info, two_way=True) for group, info in wanted]
         return results
 
     def with_fingerprint(self, fingerprint: str | None, name: str | None) -> SetInfo | None:
-        """The stored set with these rows, under `name` if it has several names."""
+        """Return the stored set with these rows, under `name` if it has several names."""
         same_rows = [info for info in self.catalog.sets if info.fingerprint == fingerprint]
         return min(same_rows, key=lambda info: info.name != name, default=None)
 
     def unstressed(self, info: SetInfo) -> SetInfo:
-        """The set that a stress test was made from. Any other set is itself."""
+        """Return the set that a stress test was made from. Any other set is itself."""
         name = SetKey.parse(info.source_on).name
         return (info.stress and self.with_fingerprint(info.stress.source, name)) or info
 
     def default_split_name(self, name: str) -> str | None:
-        """The NAME:SPLIT that a set's name alone means in this folder."""
+        """Return the NAME:SPLIT that a set's name alone means in this folder."""
         held_out = {c.held_out for c in self.catalog.conditions if c.train == name and c.current}
 
         def rank(info: SetInfo) -> tuple[bool, bool, int]:
@@ -402,7 +402,7 @@ class StudyView:
         return min(splits, key=rank).on if splits else None
 
     def held_out(self, group: Group) -> SetInfo | None:
-        """The training set's own held-out split, if the folder has it."""
+        """Return the training set's own held-out split, if the folder has it."""
         train = group.condition.train
         if group.condition.held_out or not train or group.condition.origin == "trained":
             return self.with_fingerprint(group.condition.held_out, train)
@@ -412,5 +412,5 @@ class StudyView:
 
 
 def on_name(info: SetInfo) -> str:
-    """A set as the field `on` spells it. An earlier version has the start of its fingerprint."""
+    """Name a set for the field `on`. An earlier version has the start of its fingerprint."""
     return str(SetKey(info.on, version=None if info.current else info.fingerprint[:8]))

@@ -33,7 +33,6 @@ def agreement(query: Query) -> Table:
 
 
 def seed_pairs(query: Query) -> Table:
-    """Returns a record for each pair of runs."""
     table = TableBuilder(query, PER_PAIR_FIELDS)
     for keys, part, notes in table.parts():
         if part.empty or part.seeds < 2:

@@ -36,7 +36,7 @@ FIELDS = [
 
 
 def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None) -> Table:
-    """Lists each word whose link to a label is significant, the strongest first."""
+    """List each word whose link to a label is significant, the strongest first."""
     rows = pairs.rows[pairs.rows["label"].notna()]
     gold, classes = pd.factorize(rows["label"])
     if len(classes) < 2:
@@ -87,7 +87,7 @@ def _summary(pairs: PairSet, links: int, top: int | None, tests: int) -> str:
 
 
 def _clusters(rows: pd.DataFrame, column: str, on: str) -> Codes:
-    """Returns the cluster of each row. A row with no value is a cluster by itself."""
+    """Return the cluster of each row. A row with no value is a cluster by itself."""
     if column not in rows:
         raise SpecError(
             f'There is no column "{column}" in {on}.{suggestion(column, rows.columns)} '

@@ -59,7 +59,7 @@ def best_of(query: Query) -> Table:
 
 
 def _validation_split(result: Result) -> SetInfo | None:
-    """Returns the runs' validation split; of several, the one from the result's set."""
+    """Return the runs' validation split; of several, the one from the result's set."""
     scored = set.intersection(*map(result.view.evaluated, result.runs))
     splits = result.view.catalog.validation_splits(result.group.condition, scored)
     return next((i for i in splits if len(splits) == 1 or i.name == result.info.name), None)

@@ -106,7 +106,7 @@ def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
 
 
 def _distances_to_votes(part: Result, answers: Answers, notes: Notes) -> Record:
-    """Returns `jsd` and `tvd`, and adds to `notes` if some rows have no votes."""
+    """Return `jsd` and `tvd`, and add to `notes` if some rows have no votes."""
     info = part.info
     if not info.has_votes:
         return {}

@@ -109,7 +109,7 @@ FIELDS = [
 
 
 def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
-    """Compares two models on each set that both have. `a` and `b` are MODEL or MODEL@TRAIN."""
+    """Compare two models on each set that both have. `a` and `b` are MODEL or MODEL@TRAIN."""
     table = new_table(query, options)
     pairs = match_groups(
         select.named_groups(query.view, a, query.train),
@@ -134,7 +134,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
 
 
 def new_table(query: Query, options: CompareOptions) -> TableBuilder:
-    """Returns an empty table with the fields that the options and the study call for."""
+    """Return an empty table with the fields that the options and the study call for."""
     unused = [
         *([] if options.bootstrap else _BOOTSTRAP),
         *([] if options.require else _REQUIREMENT),
@@ -182,7 +182,7 @@ def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple
 
 
 def _fill_means(record: Record, comparison: Comparison, options: CompareOptions) -> Notes:
-    """Fills in the fields for a comparison of mean scores, and returns notes on them."""
+    """Fill in the fields for a comparison of mean scores, and return notes on them."""
     a, b, metric = comparison.a, comparison.b, comparison.a.query.metric
     record["value_a"], record["value_b"] = a.value, b.value
     if not math.isnan(comparison.difference.value):
@@ -219,7 +219,7 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
 
 
 def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> list[str]:
-    """Fills in the seeds needed. If it cannot and the verdict is inconclusive, it returns why."""
+    """Fill in the seeds needed. If it cannot and the verdict is inconclusive, it returns why."""
     sides = comparison.a, comparison.b
     with_seeds = [side for side in sides if not side.group.fixed]
     if not with_seeds:
@@ -244,12 +244,12 @@ def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> l
 
 
 def _gives_one_answer(side: Side) -> bool:
-    """Whether each run gives one answer to all rows, although the rows have several classes."""
+    """Return whether each run gives one answer to all rows, although their labels differ."""
     return all(np.ptp(r.gold) and not np.ptp(r.predicted, axis=1).any() for r in side.results)
 
 
 def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> Notes:
-    """Fills in the fields for a comparison of stability, and returns notes on them."""
+    """Fill in the fields for a comparison of stability, and return notes on them."""
     sides = comparison.a, comparison.b
     if measure == "sd":
         values = [stability.sd(side.first.run_scores(ACCURACY)) for side in sides]

@@ -29,7 +29,7 @@ _MOST_IN_FULL = 10  # with more classes than this, a matrix leaves out its cells
 
 
 def confusion(query: Query, top: int | None = None) -> Table:
-    """Returns a record for each gold label and prediction. `top` limits each matrix."""
+    """Return a record for each gold label and prediction. `top` limits each matrix."""
     table = TableBuilder(query, FIELDS)
     matrices = []
     for keys, part, notes in table.parts():
@@ -55,7 +55,7 @@ def confusion(query: Query, top: int | None = None) -> Table:
 
 
 def _cells(part: Result) -> pd.DataFrame:
-    """Counts the matrix's cells.
+    """Count the matrix's cells.
 
     This makes no array of [seeds, classes, classes], which at 1,000 classes is mostly zeros.
     """

@@ -49,7 +49,7 @@ class _Series:
 
 
 def correlations(query: Query, against: str | None = None) -> Table:
-    """Correlates every pair of sets or slices, or each of them `against` one whole set."""
+    """Correlate every pair of sets or slices, or each of them `against` one whole set."""
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(Query(view, metric=metric), FIELDS)
     selection = TableBuilder(query, [fields.ON])  # only to select, as `by` adds no columns here
@@ -85,7 +85,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
 
 
 def _strongest_first(record: Record) -> float:
-    """Returns a sort key that puts the strongest correlation first.
+    """Return a sort key that puts the strongest correlation first.
 
     The key is rounded, since processors differ in the last digits and would order ties differently.
     """
@@ -113,7 +113,7 @@ def _series_against(view: StudyView, group: Group, against: str, metric: Metric)
 def _outlier_caveats(
     view: StudyView, group: Group, runs: list[str], x: Floats, y: Floats, r: Difference
 ) -> list[Caveat]:
-    """Warns if r rests on outliers, since one run far from the rest can cause a correlation."""
+    """Warn if r rests on outliers, since one run far from the rest can cause a correlation."""
     if not r.p_value < ALPHA:
         return []
     is_outlier = np.isin(runs, list(find_caveats.run_health(view, group).collapsed))

@@ -50,7 +50,7 @@ SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before 
 
 
 def runs_with_dynamics(view: StudyView, group: Group) -> list[Run]:
-    """Returns the group's finished runs that kept their training rows' probabilities."""
+    """Return the group's finished runs that kept their training rows' probabilities."""
     if group.condition.is_windowed_variant:
         return []
     records = ((run, view.record(run)) for run in group.runs)
@@ -58,7 +58,7 @@ def runs_with_dynamics(view: StudyView, group: Group) -> list[Run]:
 
 
 def datamap(query: Query, region: str | None = None, top: int | None = None) -> Table:
-    """Lists training rows with their dynamics. `top` counts within each model and training set."""
+    """List training rows with their dynamics. `top` counts within each model and training set."""
     view = query.view
     if not (groups := [group for group in select.groups(query) if runs_with_dynamics(view, group)]):
         raise SpecError(
@@ -100,7 +100,7 @@ def datamap_for_groups(
 
 
 def _load_map(view: StudyView, runs: list[Run]) -> tuple[pd.DataFrame, list[str], DataMap]:
-    """Returns the training rows, the model's labels, and the map over the given runs."""
+    """Return the training rows, the model's labels, and the map over the given runs."""
     record = view.record(runs[0])
     assert record is not None
     rows = training_text.rows(view.folder, record.identity["data"]["train"])

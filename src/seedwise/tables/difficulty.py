@@ -35,7 +35,7 @@ FIELDS = [
 
 
 def difficulty(query: Query, vectors: str | None = None) -> Table:
-    """Correlates each feature of an example with the share of seeds that get it right."""
+    """Correlate each feature of an example with the share of seeds that get it right."""
     table = TableBuilder(query, FIELDS)
     has_pairs = False
     for keys, part, notes in table.parts():

@@ -63,7 +63,7 @@ def ensemble(query: Query) -> Table:
 
 
 def _score_probabilities(part: Result, metric: Metric, mean: Floats, labels: list[str]) -> float:
-    """Scores mean probabilities. The top class is picked before two-way scoring merges any."""
+    """Score mean probabilities. The top class is picked before two-way scoring merges any."""
     codes, mean = np.array(part.class_codes(labels)), mean[part.rows]
     merged = part.merged(mean, labels) if metric.needs_probabilities else mean
     predicted = codes[np.nan_to_num(mean).argmax(1)]
@@ -74,7 +74,7 @@ def _score_probabilities(part: Result, metric: Metric, mean: Floats, labels: lis
 
 
 def _mean_probabilities(result: Result) -> tuple[Floats, list[str]] | None:
-    """Returns the runs' mean probabilities as [rows of the set, labels], and those labels."""
+    """Return the runs' mean probabilities as [rows of the set, labels], and those labels."""
     view = result.view
 
     def load() -> tuple[Floats, list[str]] | None:

@@ -35,7 +35,7 @@ FIELDS = [*_LEADING, _VOTES]
 
 
 def examples(query: Query, always_wrong: bool = False, top: int | None = None) -> Table:
-    """Lists labelled examples with the seeds' votes, the most disputed first. `by` adds columns.
+    """List labelled examples with the seeds' votes, the most disputed first. `by` adds columns.
 
     `always_wrong` keeps those that no seed gets right, the most unanimous first. `top` counts
     within each model and set.
@@ -67,7 +67,7 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
 
 
 def _ranked(result: Result, always_wrong: bool) -> Positions:
-    """Returns the positions of the examples to list, in their order."""
+    """Return the positions of the examples to list, in their order."""
     right = result.correct.sum(0)
     votes = agreement.votes(result.predicted, len(result.classes))
     unanimity = np.nan_to_num(agreement.agreement_by_example(votes))

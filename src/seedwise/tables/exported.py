@@ -42,7 +42,7 @@ FIELDS = [
 
 
 def against_source(query: Query, exported: Run, source: Run, export: Export) -> Table:
-    """Compares an exported file with its source run, on each labelled set that both have."""
+    """Compare an exported file with its source run, on each labelled set that both have."""
     view, table = query.view, TableBuilder(query, FIELDS)
 
     def side(run: Run, info: SetInfo) -> Side:

@@ -82,7 +82,6 @@ def hans(query: Query, level: Level = "cells") -> Table:
 
 
 def _paper_order(keys: Record) -> tuple[int, int]:
-    """Returns a sort key for the order of the HANS paper's tables."""
     heuristic = keys.get("heuristic")
     return (*_HEURISTICS, heuristic).index(heuristic), _ORDER.get(keys.get("subcase", ""), 0)
 

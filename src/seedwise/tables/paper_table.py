@@ -22,7 +22,7 @@ from seedwise.results.pairwise import (
 from seedwise.results.rankings import rank_groups
 from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query, Scored
-from seedwise.results.table import Record, Table, series
+from seedwise.results.table import Notes, Record, Table, series
 from seedwise.results.verdicts import note_sequential_designs
 from seedwise.results.view import on_name
 from seedwise.wording import capital
@@ -50,7 +50,7 @@ _MARKS = {"better": " ↑", "worse": " ↓"}
 def paper_table(
     query: Query, baseline: str | None = None, across: Across = "on", against_best: bool = False
 ) -> Table:
-    """Returns a row for each model, and a column of formatted scores for each set.
+    """Return a row for each model, and a column of formatted scores for each set.
 
     `across` is what the columns are: evaluated sets, training sets, or each training set's own
     held-out split. Without a baseline, `against_best` marks what is worse than a set's best.
@@ -113,13 +113,13 @@ def paper_table(
     models = list(dict.fromkeys(group.condition.model for group, _ in selected))
     ordered = sorted(rows.values(), key=lambda row: models.index(row["model"]))
     frame = pd.DataFrame({f.name: series([row.get(f.name) for row in ordered]) for f in declared})
-    caveats = [*map(legend, _legend(frame, [*headings], query, marks)), *table.caveats]
+    caveats: Notes = [*map(legend, _legend(frame, [*headings], query, marks)), *table.caveats]
     best = {heading: _best_rows(frame, heading, across, query.metric) for heading in headings}
-    return replace(Table.from_fields(frame, declared, [*caveats]), best=best)
+    return replace(Table.from_fields(frame, declared, caveats), best=best)
 
 
 def _best_rows(frame: pd.DataFrame, heading: str, across: Across, metric: Metric) -> list[int]:
-    """Returns the rows with the best printed mean on their set. A row with no rival is left out."""
+    """Return the rows with the best printed mean on their set. A row with no rival is left out."""
     means = frame[f"{heading} mean"].dropna()
     printed = means.map(lambda mean: metric.sign * float(_format_score(mean, metric)))
     sets = frame["on"] if across == "train" else pd.Series(0, frame.index)
@@ -169,7 +169,7 @@ def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str |
 def _verdicts_against_best(
     table: TableBuilder, selected: list[Scored]
 ) -> dict[tuple[Any, ...], str]:
-    """Compares each group with the best one on each set.
+    """Compare each group with the best one on each set.
 
     The same scores pick the best, so the adjustment is over all pairs of groups.
     """
@@ -185,4 +185,4 @@ def _verdicts_against_best(
 
 
 def _cell_key(table: TableBuilder, side: Side, keys: slices.Keys) -> tuple[Any, ...]:
-    return side.group.name, side.names()["on"], *(keys[name] for name in table.by)
+    return side.group.name, side.row_fields()["on"], *(keys[name] for name in table.by)

@@ -54,7 +54,7 @@ def prediction_table(
     goal: Goal | None,
     rule: Rule,
 ) -> Table:
-    """Labels each row by the seeds' mean probabilities, to which `rule` applies.
+    """Label each row by the seeds' mean probabilities, to which `rule` applies.
 
     `run` is any one of the seeds.
     """

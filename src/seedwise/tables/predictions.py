@@ -40,7 +40,7 @@ FIELDS = [*_LEADING, *_FACTORS, _PROBABILITY]
 
 
 def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
-    """Lists every row, labelled or not, with labels and answers as stored. `by` adds columns."""
+    """List every row, labelled or not, with labels and answers as stored. `by` adds columns."""
     view, by = query.view, [name for name in query.by if name not in ("row", "id", "label")]
     table = TableBuilder(replace(query, by=by), _LEADING)
     frames, seen_seeds, others = [], set(), fields_for_study(view, _FACTORS)

@@ -8,7 +8,7 @@ from seedwise.results.fields import COUNT, TEXT, Field
 from seedwise.results.published_scores import PublishedScore
 from seedwise.results.score_summary import summarise_score
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Table
 from seedwise.results.view import Result
 
 FIELDS = [
@@ -28,7 +28,7 @@ FIELDS = [
 
 
 def published(query: Query, every: bool = False) -> Table:
-    """Lists the published scores for the study's training sets and sets, or `every` one."""
+    """List the published scores for the study's training sets and sets, or `every` one."""
     table = TableBuilder(query, FIELDS)
     results_by_score: dict[PublishedScore, list[Result]] = {}
     scored = select.scored(query)
@@ -42,11 +42,9 @@ def published(query: Query, every: bool = False) -> Table:
         for g, i in scored
     }
     for score in published_scores.all_scores():
-        record: Record = {
+        record = {
             "table": score.table,
             "published_model": score.model,
-            "train": renaming.shown("set", score.train),
-            "on": renaming.shown("split", score.on),
             "published": score.accuracy,
             "source": score.source,
         }
@@ -55,7 +53,8 @@ def published(query: Query, every: bool = False) -> Table:
             notes += table.collect_caveats(result)
             table.add_result(result, record | summary, notes=[*score.notes, *notes])
         if score not in results_by_score and (every or (score.train, score.on) in studied):
-            table.add(record, notes=score.notes)
+            train, on = renaming.shown("set", score.train), renaming.shown("split", score.on)
+            table.add({**record, "train": train, "on": on}, notes=score.notes)
     table.note(
         published_scores.explanation() if table.records else "None fit this study. --all lists all."
     )

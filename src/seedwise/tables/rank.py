@@ -54,7 +54,7 @@ def rank(query: Query, overall: bool = False) -> Table:
 
 
 def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
-    """Adds a record for each side, the best first, and returns them."""
+    """Add a record for each side, the best first, and return them."""
     metric, ranges, start = table.query.metric, ranking.ranges(), len(table.records)
     weak = verdicts.check_majority(ranking.ranked) if ranking.ranked else []
     for side in sorted(
@@ -62,7 +62,7 @@ def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
     ):
         low, high = ranges.get(side.group, (None, None))
         record = {
-            **side.names(),
+            **side.row_fields(),
             "mean": side.value,
             "sd": math.nan if low is None else stability.sd(side.runs),
             "rank_low": low,

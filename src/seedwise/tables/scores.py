@@ -79,7 +79,6 @@ def scores(query: Query) -> Table:
 
 
 def run_scores(query: Query) -> Table:
-    """Returns a record for each run that has predictions."""
     metrics = {metric.name: metric for metric in (ACCURACY, MACRO_F1, query.metric)}
     declared = PER_SEED_FIELDS.copy()
     place = declared.index(_CHOSEN_METRIC)

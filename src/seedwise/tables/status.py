@@ -43,7 +43,7 @@ def _progress_notes(frame: pd.DataFrame) -> list[str]:
 
 
 def summarise_states(runs: Table) -> Table:
-    """Counts each model's runs by state. Running and failed runs also get a note."""
+    """Count each model's runs by state. Running and failed runs also get a note."""
     frame = runs.frame
     keys = [name for name in ("model", "train", "train_rows", "role") if name in frame]
     counts = pd.get_dummies(frame["state"], dtype=int)

@@ -75,7 +75,7 @@ class StressTest:
 
 
 def select_stress_tests(query: Query) -> list[StressTest]:
-    """Returns the query's tests. `on` names a set for all of its tests, or SET+NAME for one."""
+    """Return the query's tests. `on` names a set for all of its tests, or SET+NAME for one."""
     view = query.view
     named = [info for name in query.on for info in select.set_versions(view, name)]
     tests: dict[object, StressTest] = {}
@@ -95,7 +95,6 @@ def select_stress_tests(query: Query) -> list[StressTest]:
 
 
 def describe_edits(tests: list[StressTest]) -> str:
-    """Says in one sentence what each edit does."""
     is_single = all(test.source.single for test in tests)
     return "; ".join(dict.fromkeys(describe_edit(test.name, is_single) for test in tests)) + "."
 
@@ -156,7 +155,7 @@ def _measure_drop(query: Query, plain: Result, whole_edited: Result) -> tuple[Re
 
 
 def _collect_edit_caveats(table: TableBuilder, test: StressTest, edited: Result) -> list[Caveat]:
-    """Notes the edited side's caveats under the table, and returns those for its records."""
+    """Note the edited side's caveats under the table, and return those for its records."""
     caveats = table.collect_caveats(edited, data=False)
     notes = (note for note in test.edited.notes if note not in test.source.notes)
     table.note(*(Kind.SET_NOTE.about(note=note.text) for note in notes))
@@ -166,7 +165,7 @@ def _collect_edit_caveats(table: TableBuilder, test: StressTest, edited: Result)
 
 
 def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
-    """Yields the reasons why a drop may not be what the edit costs."""
+    """Yield the reasons why a drop may not be what the edit costs."""
     view, edit, info = edited.view, STRESSES.get(test.name), test.edited
     record = view.record(edited.runs[0]) if edited.runs else None
     if not test.source.current:

@@ -148,7 +148,7 @@ def _measure_threshold(part: Result, tuned: Tuned, goal: Goal, query: Query) -> 
 def _share_values(
     name: str, part: Result, is_counted: Flags, is_hit: Flags, query: Query, is_by_folds: bool
 ) -> Record:
-    """Returns the share of hits among the rows that count, with its sd and interval.
+    """Return the share of hits among the rows that count, with its sd and interval.
 
     Only those rows, and only their clusters, are a sample of the share.
     """

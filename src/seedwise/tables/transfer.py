@@ -143,7 +143,7 @@ def _difference_from_itself(result: Result, metric: Metric) -> Difference:
 
 
 def _group_trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | None:
-    """Returns the group of the same model that was trained on the set that `info` is a split of."""
+    """Return the group of the same model that was trained on the set that `info` is a split of."""
     if select.is_own_set(group, info):
         return group
     for other in view.groups() if group.condition.current else ():
@@ -154,7 +154,7 @@ def _group_trained_on(view: StudyView, group: Group, info: SetInfo) -> Group | N
 
 
 def _drop_from_source(source: Result | None, part: Result, query: Query, reasons: Notes) -> Record:
-    """Returns the drop and its two means, over the runs that have both sets if there are enough."""
+    """Return the drop and its two means, over the runs that have both sets if there are enough."""
     if source is None or source.empty:
         reasons.append(
             "No drop from the source without predictions on the training set's held-out split."
@@ -201,7 +201,7 @@ def _drop_from_target(
 
 
 def extremes(query: Query) -> Table:
-    """Names the models that drop most and least, for each pair of sets and kind of drop."""
+    """Name the models that drop most and least, for each pair of sets and kind of drop."""
     full = _collect_records(query)
     table = TableBuilder(query, EXTREMES_FIELDS)
     rivals: dict[tuple[Any, ...], list[Record]] = {}

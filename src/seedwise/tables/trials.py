@@ -48,7 +48,6 @@ Search = list[tuple[Group, Record]]  # its trials, in order of drawing
 
 
 def _searches(query: Query) -> list[Search]:
-    """Return the search of each model and training set."""
     in_any_search = [(g, _trial_record(query.view, g)) for g in select.groups(query, "trial")]
     searches = grouped(in_any_search, lambda trial: trial[0].condition.key).values()
     return [sorted(search, key=lambda trial: trial[1]["trial"]) for search in searches]
@@ -58,7 +57,7 @@ def _trial_record(view: StudyView, group: Group) -> Record:
     condition, metric = group.condition, view.metric
     info = view.with_fingerprint(condition.validation, condition.train)
     scores = view.result(group, info).run_scores(metric) if info else np.empty(0)
-    missing = view.missing(group, info) if info else Missing(0, (), 0)
+    missing = view.missing(group, info) if info else Missing(frozenset(), (), 0)
     return {
         **condition_axes(view, condition),
         "on": on_name(info) if info else None,
@@ -67,9 +66,9 @@ def _trial_record(view: StudyView, group: Group) -> Record:
         "seeds": len(scores),
         "mean": agreement.defined_mean(scores),
         "sd": stability.sd(scores),
-        "diverged": missing.diverged,
+        "diverged": len(missing.diverged),
         "failed": len(missing.failures),
-        "pending": len(group.runs) - len(scores) - missing.diverged - len(missing.failures),
+        "pending": len(group.runs) - len(scores) - len(missing.diverged) - len(missing.failures),
         "winner": condition.trial in view.winning_trials(group),
     }
 
@@ -113,7 +112,7 @@ def _list_as_text(value: Any) -> Any:
 
 
 def expected_best(query: Query) -> Table:
-    """Returns the best validation score to expect from n of the trials, for each n."""
+    """Return the best validation score to expect from n of the trials, for each n."""
     searches = _searches(query)
     table = TableBuilder(query, EXPECTED_BEST_FIELDS)
     for search in searches:

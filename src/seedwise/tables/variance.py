@@ -90,14 +90,14 @@ def _sources(group: Group) -> tuple[str, ...]:
 
 
 def _levels(run: Run) -> list[int]:
-    """Returns the run's value of each source."""
+    """Return the run's value of each source."""
     if run.prompt is not None:
         return [run.prompt, run.seed or 0]
     return [getattr(run.streams, name) for name in STREAMS]
 
 
 def _score_grid(result: Result, metric: Metric) -> Floats:
-    """Returns the scores with an axis for each source, and NaN where a run has no score."""
+    """Return the scores with an axis for each source, and NaN where a run has no score."""
     axes = [sorted(set(levels)) for levels in zip(*map(_levels, result.group.runs), strict=True)]
     grid = np.full([len(axis) for axis in axes], np.nan)
     for run, score in zip(result.runs, result.run_scores(metric), strict=True):
@@ -108,7 +108,7 @@ def _score_grid(result: Result, metric: Metric) -> Floats:
 def _ordinary_scores(
     view: StudyView, whole: Result, by: Sequence[str], metric: Metric
 ) -> list[Floats]:
-    """Returns for each slice the scores of the recipe's ordinary seeds, where all streams vary."""
+    """Return for each slice the scores of the recipe's ordinary seeds, where all streams vary."""
     identify = attrgetter("key", "recipe", "current")
     result = whole.take_runs(set())
     for group in view.groups():
@@ -120,7 +120,7 @@ def _ordinary_scores(
 def _shares_by_source(
     grid: Floats, sources: Sequence[str], ordinary: Floats, reasons: Notes
 ) -> list[tuple[str | None, int | None, VarianceShare]]:
-    """Returns each source with its number of levels and its share, and adds to `reasons`."""
+    """Return each source with its number of levels and its share, and add to `reasons`."""
     varied = [(name, size) for name, size in zip(sources, grid.shape, strict=True) if size > 1]
     if not grid.size or not varied:
         reasons.append("Undefined: no source has two finished runs.")

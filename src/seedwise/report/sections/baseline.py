@@ -19,7 +19,7 @@ _MOST_NAMED = 3  # sets or models in a list
 
 
 def pairs(study: Context) -> list[Comparison]:
-    """Compares each group, as A, with the baseline that has the same training set, as B."""
+    """Compare each group, as A, with the baseline that has the same training set, as B."""
     table = TableBuilder(study.query, [])
     compared = compare_with_baseline(table, study.labelled, study.baseline_groups)
     if all(math.isnan(pair.difference.value) for pair in compared):
@@ -33,7 +33,7 @@ def pairs(study: Context) -> list[Comparison]:
 
 
 def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
-    """Returns a contest for each set and each of the baseline's training sets."""
+    """Return a contest for each set and each of the baseline's training sets."""
     has_several = len(study.baseline_groups) > 1
     by_place = grouped(
         contests.by_set(study, compared), lambda p: (p.on, p.b.group.condition.train)
@@ -67,10 +67,10 @@ def finding(study: Context, by_place: list[Contest]) -> Finding:
 def _list_verdicts(
     study: Context, name: str, compared: list[Comparison], places: dict[Comparison, str]
 ) -> str:
-    """Says on which sets one model is better than the baseline, and on which it is worse."""
+    """Say on which sets one model is better than the baseline, and on which it is worse."""
 
     def with_gap(pair: Comparison) -> str:
-        two_way = ", two-way" if study.is_merged(pair.a.names()) else ""
+        two_way = ", two-way" if study.is_merged(pair.a.row_fields()) else ""
         return f"{places[pair]} (by {ReportNotation(study).gap(abs(pair.lead))}{two_way})"
 
     by_verdict = grouped(compared, lambda pair: pair.verdict)

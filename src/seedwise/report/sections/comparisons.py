@@ -51,7 +51,7 @@ def section(study: Context) -> Section | None:
         intro += f" Each model is compared only with the baseline, {study.baseline}."
         by_place = baseline.find_contests(study, compared)
     else:
-        by_place = contests.find(study, compared)
+        by_place = contests.find_contests(study, compared)
     blocks: list[Block] = [intro, _figure(study, compared, by_place), *ranks.table(study, rankings)]
     blocks.append(_table(study, every))
     if left_out:
@@ -64,7 +64,7 @@ def section(study: Context) -> Section | None:
 
 
 def _pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], list[str]]:
-    """Returns the comparisons among the best models, and the names of the other models."""
+    """Return the comparisons among the best models, and the names of the other models."""
     shown, left_out = _best_groups(study)
     pairs = dict.fromkeys(pair for ranking in rankings for pair in ranking.pairs)
     compared = [settle.apply_design(p) for p in pairs if p.a.group in shown and p.b.group in shown]
@@ -73,7 +73,7 @@ def _pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], l
 
 
 def _design_findings(study: Context) -> list[Finding]:
-    """Says how far each `[settle]` design has come, and what its verdicts are."""
+    """Say how far each `[settle]` design has come, and what its verdicts are."""
     findings, most = [], contests.MOST_SENTENCES
     for analysis in (item for item in interim.latest_analyses(study.view) if item.rows):
         planned = settle.planned_comparisons(study.view, analysis) if analysis.seeds else []
@@ -86,7 +86,7 @@ def _design_findings(study: Context) -> list[Finding]:
 
 
 def _best_groups(study: Context) -> tuple[list[Group], list[str]]:
-    """Returns the groups of the best models, and the names of the others.
+    """Return the groups of the best models, and the names of the others.
 
     If the study has one model, its training sets are ranked instead.
     """
@@ -118,14 +118,14 @@ def _interval(difference: Difference | None) -> tuple[float | None, float | None
 
 
 def _figure(study: Context, compared: list[Comparison], by_place: list[Contest]) -> Figure:
-    """Draws a panel for each pair of models if there are few, and otherwise for each contest."""
+    """Draw a panel for each pair of models if there are few, and otherwise for each contest."""
     intervals = "95% intervals" if _are_at_95(compared) else "intervals at the table's levels"
     has_equivalent = any(pair.verdict == "equivalent" for pair in compared)
     caption = (
         f"Differences in {study.measure}, with {intervals}. A filled mark is beyond noise; a "
         f"hollow one {'is not' if has_equivalent else 'is inconclusive'}."
     )
-    star_note = study.star_note(pair.a.names() for pair in compared)
+    star_note = study.star_note(pair.a.row_fields() for pair in compared)
     dots = partial(charts.dots, rule=0, signed=True, scale=study.scale)
     name = partial(contests.name_of_a, study)
     by_names = grouped(compared, lambda pair: (name(pair), name(pair.swapped())))
@@ -136,7 +136,7 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
         for (a, b), pairs in by_names.items():
             marks = []
             for pair in pairs:
-                place = study.set_column.cell(pair.a.names())
+                place = study.set_column.cell(pair.a.row_fields())
                 if not study.has_one_train_each and len(contests.trains(pair)) == 1:
                     place = f"{pair.a.group.condition.train} → {place}"
                 ahead = pair.a if pair.lead >= 0 else pair.b
@@ -148,7 +148,7 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
         return Figure("comparisons", caption, panels, study.legend({"model": m} for m in models))
     for contest in contests.main_if_many(by_place, _MOST_PANELS)[:_MOST_PANELS]:
         rivals = [pair.swapped() for pair in contest.comparisons]
-        marks = [_mark(study, name(p) + study.star(p.a.names()), p, p.a.group) for p in rivals]
+        marks = [_mark(study, name(p) + study.star(p.a.row_fields()), p, p.a.group) for p in rivals]
         title = f"{contest.train} → {contest.on}" if contest.train else contest.on
         unit = capital(study.scale.points.strip() or "difference")
         axis = f"{unit} from {charts.label(name(contest.closest))}"

@@ -63,7 +63,7 @@ def section(study: Context) -> Section | None:
 
 
 def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> None:
-    """Saves the figure for a table of `calibration`, or of `threshold` if `goal` is given."""
+    """Save the figure for a table of `calibration`, or of `threshold` if `goal` is given."""
     study = Context(folder)
     # A validation split is in the report only where the study lists it.
     study.sets = {on_name(info): info for info in study.catalog.sets}
@@ -94,16 +94,16 @@ def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
 
 
 def precision_recall(study: Context, rows: Sequence[Record], positive: str | None) -> Figure | None:
-    """Draws precision against recall for `positive`, or else for each set's rarest label."""
+    """Draw precision against recall for `positive`, or else for each set's rarest label."""
 
-    def class_of(on: str) -> str:
+    def positive_class(on: str) -> str:
         info = study.sets[on]
         gold = study.view.gold(info)
         present, sizes = np.unique(gold[gold >= 0], return_counts=True)
         return positive or info.labels[present[sizes.argmin()]]
 
     def points(result: Result) -> Points:
-        label = class_of(on_name(result.info))
+        label = positive_class(on_name(result.info))
         is_positive = operating_point.positive_mask(label, result.info.labels)
         wanted = is_positive[choosing.gold_codes(result)]
         if wanted.all() or not wanted.any():
@@ -117,7 +117,13 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
     caption = "The precision at each required recall of one class, as the mean over runs."
     axes = "Recall", "Precision"
     return _figure(
-        study, rows, "precision-recall", caption, axes, points, lambda on: f"{on}, {class_of(on)}"
+        study,
+        rows,
+        "precision-recall",
+        caption,
+        axes,
+        points,
+        lambda on: f"{on}, {positive_class(on)}",
     )
 
 
@@ -143,7 +149,7 @@ def _figure(
     title: Callable[[str], str] = str,
     diagonal: bool = False,
 ) -> Figure | None:
-    """Draws a panel for each set, with a line for each model that has such `points`."""
+    """Draw a panel for each set, with a line for each model that has such `points`."""
     panels, drawn = [], []
     rows = list({(study.group(row), row["on"]): row for row in rows}.values())
     by_panel = grouped(

@@ -39,7 +39,7 @@ def trains(comparison: Comparison) -> set[str | None]:
 
 
 def name_of_a(study: Context, comparison: Comparison) -> str:
-    """Names A, without a training set that B shares."""
+    """Name A, without a training set that B shares."""
     group = comparison.a.group
     return group.model if len(trains(comparison)) == 1 else study.group_name(group)
 
@@ -48,8 +48,8 @@ def by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
     return sorted(compared, key=lambda comparison: study.set_order(comparison.on))
 
 
-def find(study: Context, compared: list[Comparison]) -> list[Contest]:
-    """Returns a contest for each set, or for each set and training set, the main contests first.
+def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
+    """Return a contest for each set, or for each set and training set, the main contests first.
 
     A model with no training set, such as a checkpoint, takes part in every contest of a set.
     """
@@ -87,7 +87,7 @@ def finding(study: Context, contests: list[Contest]) -> Finding:
 
 
 def describe(study: Context, comparison: Comparison, role_of_b: str | None = None) -> str:
-    """Returns the conclusion that `compare` gives. A verdict is followed by its caveats."""
+    """Return the conclusion that `compare` gives. A verdict is followed by its caveats."""
     conclusion = verdicts.describe(comparison, ReportNotation(study), role_of_b=role_of_b)
     limits = _statements(conclusion.caveats) if comparison.is_decided else []
     return " ".join([conclusion.sentence, *limits])
@@ -103,7 +103,7 @@ def _statements(caveats: Iterable[Caveat]) -> list[str]:
 
 
 def examples_link(study: Context, comparison: Comparison) -> str | None:
-    """Links to the examples that the side which is ahead gets right, and the other gets wrong."""
+    """Link to the examples that the side which is ahead gets right, and the other gets wrong."""
     leading = comparison if comparison.lead >= 0 else comparison.swapped()
     ahead, behind = study.group_name(leading.a.group), study.group_name(leading.b.group)
     return links.examples(study, leading.on, {ahead: "most-right", behind: "most-wrong"})
@@ -119,7 +119,7 @@ def _describe_leader(study: Context, contest: Contest) -> str:
 
 
 def _count_leads(study: Context, contests: list[Contest]) -> list[str]:
-    """Says on how many sets each model leads, where a sentence for each set would be too many."""
+    """Say on how many sets each model leads, where a sentence for each set would be too many."""
     with_leader = (contest for contest in contests if contest.closest.lead > 0)
     leads = grouped(with_leader, lambda contest: name_of_a(study, contest.closest))
     best = "highest" if study.metric.higher_is_better else "lowest"

@@ -99,7 +99,7 @@ def _panels(study: Context, by_group: dict[Group, Curves]) -> list[charts.Spec]:
 
 
 def _title(study: Context, train: str | None, on: str) -> str:
-    """Titles a panel. A stored curve has the name that its set had during training."""
+    """Title a panel. A stored curve has the name that its set had during training."""
     if on == "train":
         return f"Training on {train}"
     is_own = study.renaming.shown("set", SetKey.parse(on).name) == train
@@ -127,7 +127,7 @@ def _steps_and_values(points: pd.DataFrame) -> tuple[Floats, Floats]:
 
 
 def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
-    """Returns values by epoch. All runs of a model are averaged over the `longest` run's steps."""
+    """Return values by epoch. All runs of a model are averaged over the `longest` run's steps."""
     steps, values = _steps_and_values(points)
     epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
     if points["on"].iloc[0] == "train":
@@ -156,7 +156,7 @@ def _points_table(study: Context, by_group: dict[Group, Curves]) -> ReportTable:
 
 
 def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record | None:
-    """Counts how a group's finished runs ended, judging by their losses."""
+    """Count how a group's finished runs ended, judging by their losses."""
     fingerprint = group.condition.validation
     watched = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
     training, validation, states = [], [], Counter[str]()

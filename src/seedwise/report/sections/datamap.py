@@ -44,7 +44,7 @@ def section(study: Context) -> Section | None:
         "Training rows by the probability of their label, over epochs and seeds. At most "
         f"{_MOST_DOTS:,} are drawn, at even steps through their order by confidence."
     )
-    caption += charts.first_of(_MOST_MAPS, len(groups), "maps")
+    caption += charts.note_if_cut(_MOST_MAPS, len(groups), "maps")
     most_suspect = stacked(suspects)
     regions = Table(pd.DataFrame(counts), [*most_suspect.caveats])
     columns = [Field("name", "Model", TEXT), *(Field(r, capital(r), COUNT) for r in REGIONS)]

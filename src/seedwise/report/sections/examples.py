@@ -4,16 +4,17 @@ import json
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from seedwise import labels
+from seedwise.analysis import agreement
 from seedwise.data.pairs import as_pairs, text_columns
 from seedwise.report import downloads, links
 from seedwise.report.blocks import Block, Section, Special
 from seedwise.report.context import Context
 from seedwise.results import slices
-from seedwise.results.select import Query
 from seedwise.results.table import Record, grouped
-from seedwise.tables import examples
+from seedwise.results.view import Result
+from seedwise.store.set_info import SetInfo
 
 MOST_ROWS = 40_000  # of one set
 MOST_BYTES = 6_000_000  # of the page, for all sets
@@ -43,26 +44,29 @@ def section(study: Context) -> Section | None:
 
 
 def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Record:
-    """Compresses a set's rows and votes into `room` bytes, leaving out rows if need be."""
+    """Compress a set's rows and votes into `room` bytes, leaving out rows if need be."""
     info, notes = study.sets[on], []
     if len(results) > _MOST_MODELS:
         notes.append(f"For {on}, the votes of {_MOST_MODELS} of {len(results)} models are here.")
         results = sorted(results, key=lambda row: not study.is_own_set(row))[:_MOST_MODELS]
-    votes = [_votes(study, row) for row in results]
-    rows = study.view.rows(info).iloc[votes[0].index]
+    wholes = [study.result(row) for row in results]
+    votes = [agreement.votes(whole.predicted, len(whole.classes)) for whole in wholes]
+    rows = study.view.rows(info).iloc[wholes[0].rows]
     if any(rows[name].str.len().max() > _LONGEST_TEXT for name in text_columns(rows)):
         notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
-    between_seeds = np.mean([frame["disagreement"].fillna(0) for frame in votes], axis=0)
-    between_models = np.ptp([frame["share_right"] for frame in votes], axis=0)
+    disagreements = [np.nan_to_num(1 - agreement.agreement_by_example(v)) for v in votes]
+    between_seeds = np.mean(disagreements, axis=0)
+    between_models = np.ptp([whole.correct.mean(0) for whole in wholes], axis=0)
     order = _by_priority(between_seeds, between_models if len(votes) > 1 else between_seeds)
-    cuts = [_slice_codes(study, results[0], name) for name in study.slice_columns(info)]
+    cuts = [_slice_codes(wholes[0], name) for name in study.slice_columns(info)]
     size = min(len(rows), MOST_ROWS)
     while True:
         kept = np.sort(order[:size])
-        payload = _columns(study, on, rows.iloc[kept]) | {"on": on, "of": len(rows)}
+        payload = _columns(info, rows.iloc[kept]) | {"on": on, "of": len(rows)}
         payload["slices"] = [cut | {"codes": cut["codes"][kept].tolist()} for cut in cuts]
         payload["models"] = [
-            _model(study, row, frame.iloc[kept]) for row, frame in zip(results, votes, strict=True)
+            _model(study, row, whole, counts[kept])
+            for row, whole, counts in zip(results, wholes, votes, strict=True)
         ]
         data = downloads.packed(json.dumps(payload, separators=(",", ":")))
         if len(data) <= room or size == 1:
@@ -78,19 +82,8 @@ def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Reco
     return {"on": on, "data": data, "notes": notes}
 
 
-def _votes(study: Context, row: Record) -> pd.DataFrame:
-    """Returns a result's votes for each row, indexed by the row's position in the set."""
-    train = [row["train"]] if row["train"] else []
-    frame = examples.examples(Query(study.view, [row["on"]], [row["model"]], train)).frame
-    is_result = (frame["on"] == row["on"]) & (frame["recipe"] == row["recipe"])
-    frame = frame[is_result & (frame["train"].notna() == bool(train))]
-    counts = [name for name in frame.columns if name.startswith("votes_")]
-    positions = pd.Index(study.view.rows(study.sets[row["on"]])["row"]).get_indexer(frame["row"])
-    return frame[["disagreement", "share_right", *counts]].set_axis(positions).sort_index()
-
-
 def _by_priority(*disagreements: np.ndarray) -> np.ndarray:
-    """Orders rows as disputed and random in turn, so that any first part has half of each."""
+    """Order rows as disputed and random in turn, so that any first part has half of each."""
     shuffled = np.random.default_rng(0).permutation(len(disagreements[0]))
     disputed = [shuffled[np.argsort(-values[shuffled], kind="stable")] for values in disagreements]
     return _in_turn(_in_turn(*disputed), shuffled)
@@ -100,9 +93,8 @@ def _in_turn(*orders: np.ndarray) -> np.ndarray:
     return np.asarray(pd.unique(np.stack(orders, axis=1).ravel()))
 
 
-def _slice_codes(study: Context, row: Record, column: str) -> Record:
-    """Encodes each row's slices in one column. Tags overlap, so a code means a list of values."""
-    whole = study.result(row)
+def _slice_codes(whole: Result, column: str) -> Record:
+    """Encode each row's slices in one column. Tags overlap, so a code means a list of values."""
     values: dict[str, int] = {}
     lists: list[tuple[int, ...]] = [()] * whole.examples
     for keys, part in slices.parts(whole, [column]):
@@ -114,8 +106,7 @@ def _slice_codes(study: Context, row: Record, column: str) -> Record:
     return header | {"lists": list(distinct), "codes": codes}
 
 
-def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
-    info = study.sets[on]
+def _columns(info: SetInfo, rows: pd.DataFrame) -> Record:
     return {
         "row": rows["row"].tolist(),
         "id": rows["id"].astype(str).tolist(),
@@ -129,20 +120,13 @@ def _columns(study: Context, on: str, rows: pd.DataFrame) -> Record:
     }
 
 
-def _model(study: Context, row: Record, votes: pd.DataFrame) -> Record:
-    counts = {
-        name.removeprefix("votes_"): column.astype(int).tolist()
-        for name, column in votes.items()
-        if name.startswith("votes_") and column.notna().all()
-    }
-    gold = study.sets[row["on"]].labels
-    gold = list(map(labels.merged, gold)) if row["scoring"] == "two-way" else gold
+def _model(study: Context, row: Record, result: Result, votes: NDArray[np.int64]) -> Record:
     return {
         "name": study.row_name(row),
         "title": study.row_name(row) + (" (two-way)" if study.is_merged(row) else ""),
         "colour": study.style(row["model"]).colour,
         "runs": row["seeds"],
-        "answers": list(counts),
-        "votes": list(counts.values()),  # [answers, rows]
-        "right": [list(counts).index(label) for label in gold],  # by the set's label
+        "answers": result.classes,
+        "votes": votes.T.tolist(),  # [answers, rows]
+        "right": result.class_codes(result.info.labels),  # by the set's label
     }

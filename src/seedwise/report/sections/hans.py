@@ -54,11 +54,11 @@ def _key(row: Record) -> tuple[str, ...]:
 
 
 def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
-    """Returns the figures and tables for the six groups: three heuristics by two labels."""
+    """Return the figures and tables for the six groups: three heuristics by two labels."""
     table, chosen = scores_at(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
     rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
-    note = charts.first_of(_MOST_ROWS, len(names), "models")
+    note = charts.note_if_cut(_MOST_ROWS, len(names), "models")
     cells = grouped((row for row in rows if study.row_name(row) in names[:_MOST_ROWS]), _group_name)
     # Entailed groups on the first line, as in the papers.
     cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
@@ -148,7 +148,7 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
 
 
 def _score(study: Context, row: Record | None) -> Record | None:
-    """Returns one cell of the table of subcases, for the template `hans.html`."""
+    """Return one cell of the table of subcases, for the template `hans.html`."""
     if row is None:
         return None
     spread = "" if row["sd"] is None else f" ± {numbers.hundredths(row['sd'])}"

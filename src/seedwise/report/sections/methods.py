@@ -21,7 +21,7 @@ _NOT_LIMITS = (Kind.TRAINED_ON_PART, Kind.SCORED_ON_PART, Kind.OTHER_CAUTION)
 
 
 def section(study: Context, shown: set[str]) -> Section | None:
-    """Writes the methods of only the sections that are named in `shown`."""
+    """Write the methods of only the sections that are named in `shown`."""
     if not study.scores:
         return None
     cite = Citations()

@@ -89,7 +89,7 @@ def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[S
 def _describe_trained(
     study: Context, recipes: Sequence[SharedRecipe], cite: Citations
 ) -> Iterator[str]:
-    """Describes the recipes of each architecture: first how they differ, then what they share."""
+    """Describe the recipes of each architecture: first how they differ, then what they share."""
     for alike in grouped(recipes, lambda r: r.record.settings.get("architecture")).values():
         usual = recipe_wording.shared_phrases([recipe.phrases for recipe in alike])
         for start, same in grouped(alike, lambda r: _describe_training(study, r, cite)).items():
@@ -112,7 +112,7 @@ def _citation_keys(record: RunRecord) -> list[str]:
 def _describe_same_network(
     study: Context, start: str, recipes: Sequence[SharedRecipe], usual: Phrases
 ) -> Iterator[str]:
-    """Describes together the models that share their network, data and number of seeds."""
+    """Describe together the models that share their network, data and number of seeds."""
     models = [recipe.groups[0].condition.model for recipe in recipes]
     if is_shared := len(recipes) > 1:
         yield f"For each of {listing(models, most=100)}, we {start}."
@@ -182,7 +182,7 @@ def _trials(study: Context, group: Group) -> int:
 
 
 def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
-    """Groups the sets by the number of the group's runs that have results on them."""
+    """Group the sets by the number of the group's runs that have results on them."""
     sets: dict[int, list[str]] = {}
     for row in (row for row in study.scores if study.group(row) is group):
         sets.setdefault(row["seeds"], []).append(row["on"])
@@ -194,7 +194,7 @@ def _by_set(sets: dict[int, list[str]]) -> str:
 
 
 def _describe_missing_runs(study: Context, group: Group) -> str | None:
-    """Says how many runs the results rest on, unless that is all of them."""
+    """Say how many runs the results rest on, unless that is all of them."""
     sets, name = _runs_by_set(study, group), study.group_name(group)
     if set(sets) == {len(group.runs)}:
         return None
@@ -207,7 +207,6 @@ def _describe_missing_runs(study: Context, group: Group) -> str | None:
 
 
 def _describe_untrained(study: Context, group: Group) -> str:
-    """Describes a model that the study did not train."""
     condition, record = group.condition, study.records(group)[0]
     if condition.origin == "imported":
         sets = _runs_by_set(study, group)
@@ -229,7 +228,7 @@ def _describe_untrained(study: Context, group: Group) -> str:
         source = record.source or condition.model
         return f"For {condition.model}, we evaluated the checkpoint {source} as it is."
     if group.is_prompted:
-        return _describe_prompted(group, record) + _request_settings(study, group, record)
+        return _describe_prompted(group, record) + _describe_requests(study, group, record)
     what = record.architecture.description if record.architecture else "a model"
     trains = (_training_set(g) for g in study.groups if g.condition.model == condition.model)
     return f"For {condition.model}, we used {what} in {listing(trains, 'or')}."
@@ -249,8 +248,7 @@ def _describe_prompted(group: Group, record: RunRecord) -> str:
     return f"For {condition.model}, we prompted {model} {how}, with {prompts} and {shots}."
 
 
-def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
-    """Describes the requests to a model behind an endpoint."""
+def _describe_requests(study: Context, group: Group, record: RunRecord) -> str:
     if not record.settings.get("endpoint"):
         return ""
     results = [study.view.result(group, info) for info in study.sets.values()]
@@ -271,7 +269,6 @@ def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
 
 
 def _describe_answer_reading(records: list[RunRecord]) -> Iterator[str]:
-    """Describes how the answers of prompted models were read."""
     if local := [record for record in records if record.machines]:
         yield (
             "A local language model's answer is the one with the highest probability, "

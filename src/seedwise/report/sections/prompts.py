@@ -50,7 +50,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         by = slices.prompt_column(study.view, study.sets[on])
         query = Query(study.view, [on], models, by=[by], metric=study.metric)
         tables.append(table := scores.scores(query).where("on", on))
-        (number,) = table.names_of(SET_COLUMN)
+        (number,) = table.names_with_kind(SET_COLUMN)
         records += [row | {"number": row[number]} for row in table.records_with("mean")]
     by_result = grouped(records, lambda row: f"{study.row_name(row)} on {row['on']}")
     panels = []
@@ -59,7 +59,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         panels.append(charts.dots(title, marks, study.axis, width=charts.NARROW, scale=study.scale))
     caption = f"Each prompt's {study.measure}, with 95% intervals."
     note = study.star_note(records) + (" Each panel has its own scale." if panels[1:] else "")
-    note += charts.first_of(_MOST_PANELS, len(by_result))
+    note += charts.note_if_cut(_MOST_PANELS, len(by_result))
     table = stacked(tables)
     columns: Columns = [*study.result_columns, Field("number", "Prompt", COUNT)]
     columns += ["seeds", retitled(table, "mean", study.axis), "ci_low", "ci_high", "answer_mass"]
@@ -70,7 +70,7 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
 
 
 def _wording(study: Context, rows: list[Record]) -> ReportTable:
-    """Returns the table of prompts. Models that got the same prompt share a row."""
+    """Return the table of prompts. Models that got the same prompt share a row."""
     askers: dict[tuple[int | None, str, str], dict[str, None]] = {}
     for row in rows:
         for run in study.group(row).runs:
@@ -98,7 +98,7 @@ def _answers(form: Prompt) -> str:
 
 
 def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
-    """Returns the table of the lines that replaced {classes} in the prompts, if any did."""
+    """Return the table of the lines that replaced {classes} in the prompts, if any did."""
     lines: dict[tuple[str, ...], None] = {}
     for row in rows:
         for record in study.records(study.group(row))[:1]:
@@ -115,7 +115,7 @@ def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
 
 
 def _usage(study: Context, row: Record) -> Record | None:
-    """Sums an endpoint's usage over a result's runs. Returns None for a local model."""
+    """Sum an endpoint's usage over a result's runs. Return None for a local model."""
     if not (by_run := study.result(row).endpoint_usage):
         return None
     usage = {name: row[name] for name in ("model", "train", "on", "scoring")}

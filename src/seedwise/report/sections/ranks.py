@@ -21,7 +21,7 @@ def rankings(study: Context) -> list[Ranking]:
 
 
 def _competing_groups(study: Context) -> list[list[Group]]:
-    """Returns the lists of groups that compete. Groups compete if they share a training set.
+    """Return the lists of groups that compete. Groups compete if they share a training set.
 
     If no model has several training sets, all groups compete. A model that shares no training set
     with another, such as a checkpoint, is in every list.
@@ -37,7 +37,7 @@ def _competing_groups(study: Context) -> list[list[Group]]:
 
 
 def table(study: Context, ranked: list[Ranking]) -> list[ReportTable]:
-    """Returns the table of ranks, or nothing if no set has more than two models."""
+    """Return the table of ranks, or nothing if no set has more than two models."""
     builder = TableBuilder(study.query, [*rank.FIELDS, _AMONG])
     builder.note(*find_caveats.check_searches(study.query))
     several = len(_competing_groups(study)) > 1

@@ -58,7 +58,7 @@ def _is_crowded(study: Context) -> bool:
 
 
 def _summary_table(study: Context) -> list[ReportTable]:
-    """Returns models by sets, as a paper prints them. A small study only exports this table."""
+    """Return models by sets, as a paper prints them. A small study only exports this table."""
     is_held_out = _is_crowded(study)
     try:
         across: Across = "held-out" if is_held_out else "on"
@@ -113,7 +113,7 @@ def _describe_majority(metric: Metric) -> str:
 
 
 def finding(study: Context) -> Finding:
-    """States each result, for a study that has no models to compare."""
+    """State each result, for a study that has no models to compare."""
     sentences: dict[str, str | None] = {}
     for row in study.scores[:_MOST_SENTENCES]:
         name, score = study.row_name(row), study.scale.score(row["mean"])
@@ -126,7 +126,7 @@ def finding(study: Context) -> Finding:
 
 
 def _interval_and_baseline(study: Context, row: Record) -> str:
-    """Ends a sentence with a score's interval, and with the majority baseline if unbeaten."""
+    """End a sentence with a score's interval, and with the majority baseline if unbeaten."""
     text, scale, metric = "", study.scale, study.metric
     if row["ci_low"] is not None:
         text = f" (95% interval {scale.number(row['ci_low'])} to {scale.number(row['ci_high'])})"
@@ -136,7 +136,7 @@ def _interval_and_baseline(study: Context, row: Record) -> str:
 
 
 def overview(study: Context) -> Figure | None:
-    """Draws the first screen's figure: a dot plot for few results, and a heat map for many."""
+    """Draw the first screen's figure: a dot plot for few results, and a heat map for many."""
     rows = study.scores
     if not rows:
         return None

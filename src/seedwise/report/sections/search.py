@@ -18,7 +18,7 @@ def section(study: Context) -> Section | None:
     if not any(run.condition.role == "trial" for run in study.runs):
         return None
     table = trials.trials(study.query)
-    keys = table.names_of(SETTING)
+    keys = table.names_with_kind(SETTING)
     blocks: list[Block] = [
         "Settings were chosen on validation data. The winner's validation score is optimistic, "
         "since it is the best of several; the results above come from fresh seeds."

@@ -28,7 +28,7 @@ def run_name(row: Record) -> str:
 
 
 def mark_with_runs(study: Context, row: Record, runs: list[Record], metric: str) -> Mark:
-    """Returns the mark for a score and its interval, with a dot for each run."""
+    """Return the mark for a score and its interval, with a dot for each run."""
     scale = study.scale if metric == study.metric.name else numbers.PERCENT
     dots = [(run[metric], f"{run_name(run)}: {scale.cell(run[metric])}") for run in runs]
     name = study.row_name(row) + study.star(row)
@@ -40,7 +40,7 @@ def _run_scores(study: Context) -> Table:
 
 
 def mark_for_set(study: Context, row: Record) -> Mark:
-    """Returns `mark_with_runs` for a whole set, by the study's metric."""
+    """Return `mark_with_runs` for a whole set, by the study's metric."""
     runs = study.view.memoize(
         "report dots", lambda: grouped(_run_scores(study).records_with("accuracy"), _key)
     )
@@ -56,7 +56,7 @@ def overlap_box(study: Context, pairs: list[Record]) -> Mark:
 
 
 def _rows_by_panel(study: Context, rows: list[Record]) -> tuple[dict[str, list[Record]], str]:
-    """Returns the rows to draw for each set, and a note for the caption.
+    """Return the rows to draw for each set, and a note for the caption.
 
     A crowded panel keeps only the models that were trained on its set.
     """

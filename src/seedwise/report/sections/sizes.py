@@ -30,7 +30,7 @@ def section(study: Context) -> Section | None:
         ]
         panels.append(charts.over_sizes(on, curves, "Training rows", study.axis, study.scale))
     caption = f"{study.axis} by the size of the training sample, with 95% intervals."
-    note = study.star_note(rows) + charts.first_of(_MOST_PANELS, len(sets), "sets")
+    note = study.star_note(rows) + charts.note_if_cut(_MOST_PANELS, len(sets), "sets")
     model = Column("Model", model_name, numeric=False)
     columns: Columns = [study.set_column, model, "train_rows", "mean", "sd", "ci_low", "ci_high"]
     frame = study.score_table.frame

@@ -30,7 +30,7 @@ class SlicedScores:
 
 
 def chance(study: Context, row: Record) -> float:
-    """Returns the accuracy of guessing evenly among the labels."""
+    """Return the accuracy of guessing evenly among the labels."""
     return 0.5 if row["scoring"] == "two-way" else 1 / len(study.sets[row["on"]].labels)
 
 
@@ -40,19 +40,19 @@ def is_below_chance(study: Context, row: Record) -> bool:
 
 
 def examples_link(study: Context, row: Record, outcome: links.Outcome | None = None) -> str | None:
-    """Links to a slice's examples, or to those on which the row's model has this outcome."""
+    """Link to a slice's examples, or to those on which the row's model has this outcome."""
     models = {study.row_name(row): outcome} if outcome else {}
     return links.examples(study, row["on"], models, (row["column"], row["slice"]))
 
 
-def every(study: Context) -> list[SlicedScores]:
-    """Scores every set by its slice columns and by label. HANS has a separate section."""
+def score_slices(study: Context) -> list[SlicedScores]:
+    """Score every set by its slice columns and by label. HANS has a separate section."""
 
     def cut(on: str, column: str) -> SlicedScores:
         # A set's name also selects its earlier versions, which are other sets.
         table = scores.scores(Query(study.view, on=[on], by=[column])).where("on", on)
         rows = table.records_with("mean")
-        (name,) = table.names_of(SET_COLUMN)  # the user's name, which a field may have too
+        (name,) = table.names_with_kind(SET_COLUMN)  # the user's name, which a field may have too
         for row in rows:
             row["slice"] = links.slice_name(row.pop(name))
             row["column"] = column
@@ -70,7 +70,7 @@ def every(study: Context) -> list[SlicedScores]:
 
 
 def section(study: Context) -> Section | None:
-    all_sliced = every(study)
+    all_sliced = score_slices(study)
     if not all_sliced:
         return None
     blocks: list[Block] = [
@@ -117,7 +117,7 @@ def _file_name(text: str, taken: set[str]) -> str:
 
 
 def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tuple[Spec, str, bool]:
-    """Returns a panel, a note for its caption, and whether it needs the legend."""
+    """Return a panel, a note for its caption, and whether it needs the legend."""
     rows, note = sliced.rows, "Brackets hold the number of examples."
     if len(names := list(grouped(rows, study.row_name))) > _MOST_GROUPS:
         names = list(grouped(filter(study.is_own_set, rows), study.row_name)) or names

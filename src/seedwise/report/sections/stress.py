@@ -50,7 +50,7 @@ def _figure(study: Context, rows: list[Record]) -> Figure:
     ]
     caption = "What each edit costs, with 95% intervals. The dashed line is no change."
     caption += " Each panel has its own scale." if len(panels) > 1 else ""
-    caption += charts.first_of(_MOST_PANELS, len(sets), "sets")
+    caption += charts.note_if_cut(_MOST_PANELS, len(sets), "sets")
     return Figure("stress", caption + study.star_note(rows), panels, study.legend(rows), 2)
 
 

@@ -48,7 +48,7 @@ def section(study: Context) -> Section | None:
 
 
 def _is_source_merged(study: Context, row: Record) -> bool:
-    """Returns whether the model's held-out split is three-way and was scored two-way here."""
+    """Return whether the model's held-out split is three-way and was scored two-way here."""
     source = study.view.held_out(study.group(row))
     return row["scoring"] == "two-way" and source is not None and len(source.labels) > 2
 
@@ -59,7 +59,7 @@ def _source_cell(study: Context, row: Record) -> str:
 
 
 def _figure(study: Context) -> Figure:
-    """Draws the results of `scores`, which merge classes only if the model or set is two-way."""
+    """Draw the results of `scores`, which merge classes only if the model or set is two-way."""
     rows = [row for row in study.scores if row["train"]]
 
     def cell(name: str, row: Record) -> Tile:
@@ -100,7 +100,7 @@ def _finding(study: Context, rows: list[Record]) -> Finding:
 
 
 def _three_way_note(study: Context, row: Record) -> str:
-    """Gives the three-way score on the held-out split, if that differs from the two-way one."""
+    """Give the three-way score on the held-out split, if that differs from the two-way one."""
     group = study.group(row)
     source = study.view.held_out(group)
     if source is None:

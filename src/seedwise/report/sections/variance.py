@@ -32,9 +32,8 @@ def section(study: Context) -> Section | None:
     table = variance.variance(study.query)
     if not table.records_with("sd"):
         return None
-    crossed = (
-        ["separate seeds for the new weights, the data order and dropout"] if has_streams else []
-    )
+    streams = "separate seeds for the new weights, the data order and dropout"
+    crossed = [streams] if has_streams else []
     crossed += ["prompts with draws of examples"] if has_draws else []
     blocks: list[Block] = [
         f"These runs cross {', or '.join(crossed)}, to show which of them moves the score. "
@@ -50,7 +49,7 @@ def section(study: Context) -> Section | None:
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW, whole=True))
     caption = f"Shares of the variance of a run's {study.measure}, with 95% intervals."
     if panels:
-        cut = charts.first_of(_MOST_PANELS, len(results))
+        cut = charts.note_if_cut(_MOST_PANELS, len(results))
         blocks.append(Figure("variance", caption + cut, panels))
     columns: Columns = [
         *study.result_columns,
@@ -66,6 +65,7 @@ def section(study: Context) -> Section | None:
 
 
 def _mark(study: Context, row: Record) -> Mark:
-    tip = f"{numbers.hundredths(row['share'])} ({numbers.PERCENT.span(row['ci_low'], row['ci_high'])})"
+    interval = numbers.PERCENT.span(row["ci_low"], row["ci_high"])
+    tip = f"{numbers.hundredths(row['share'])} ({interval})"
     style = study.style(row["model"])
     return Mark(_source(row), style, tip, row["share"], row["ci_low"], row["ci_high"])
