@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from seedwise.render import footnotes
 from seedwise.render.alignment import Piece, aligned
 from seedwise.render.numbers import UNDEFINED
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.caveats import Caveat, legend
 from seedwise.results.fields import FORMATTED, NOTE, P_VALUE, SET_COLUMN, SETTING, Field, FieldKind
 from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import printable
@@ -25,7 +25,7 @@ _BOLD = "Bold: the best mean on a set in its column, and any tie. It does not im
 
 
 def as_json(table: Table) -> Iterator[str]:
-    """Yields a list of records, with one record on each line."""
+    """Yield a list of records, with one record on each line."""
     frame = table.flat()
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
     yield "["
@@ -40,17 +40,16 @@ _HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?")  # a number, o
 
 
 def _escape_formula(text: str) -> str:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def as_csv(table: Table) -> Iterator[str]:
     frame = table.flat()
-    for start in range(0, max(len(frame), 1), _CHUNK):
+    yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
+    for start in range(0, len(frame), _CHUNK):
         chunk = frame.iloc[start : start + _CHUNK]
         columns = [map(_csv_field, plain_values(column)) for _, column in chunk.items()]
-        if start == 0:
-            yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
 
@@ -99,7 +98,7 @@ def _format_value(value: Any, kind: FieldKind) -> str:
 
 
 def text_columns(table: Table) -> list[TextColumn]:
-    """Returns the fields that people are shown, as text, without the records' notes."""
+    """Return the fields that people are shown, as text, without the records' notes."""
     frame = table.frame
     columns: list[TextColumn] = []
     for name in frame.columns if table.shown is None else table.shown:
@@ -122,7 +121,7 @@ def text_columns(table: Table) -> list[TextColumn]:
 
 
 def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
-    """Returns the column with each row's footnote marks, if any row has one."""
+    """Return the column with each row's footnote marks, if any row has one."""
     cells = [",".join(row_marks) for row_marks in marks]
     return [TextColumn(NOTE, NOTE.name, cells, numeric=False)] if any(marks) else []
 
@@ -130,7 +129,7 @@ def note_column(marks: Sequence[Sequence[str]]) -> list[TextColumn]:
 def layout(
     table: Table, elsewhere: Mapping[Caveat, str] | None = None
 ) -> tuple[list[TextColumn], list[str]]:
-    """Returns the columns that people are shown, and all the sentences under them.
+    """Return the columns that people are shown, and all the sentences under them.
 
     `elsewhere` has the caveats that the reader finds in another place, with the marks for them.
     """
@@ -146,9 +145,9 @@ def layout(
 
 
 def _layout_with_bold(table: Table) -> tuple[list[TextColumn], list[str]]:
-    """Returns the `layout`, with a sentence that explains any bold type."""
+    """Return the `layout`, with a sentence that explains any bold type."""
     if any(table.best.values()):
-        table = replace(table, caveats=[*table.caveats, Kind.LEGEND.about(legend=_BOLD)])
+        table = replace(table, caveats=[*table.caveats, legend(_BOLD)])
     return layout(table)
 
 
@@ -176,9 +175,8 @@ def as_markdown(table: Table) -> str:
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
-    **{
-        character: "{" + character + "}" for character in "[]*"
-    },  # `\\` would read them as its arguments
+    # Without braces, `\\` would read these as its arguments.
+    **{character: "{" + character + "}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -210,7 +208,7 @@ def latex_text(text: str) -> str:
 
 
 def _latex_cells(column: TextColumn) -> Iterator[str]:
-    """Yields a column's cells. Invisible text lines the numbers up, so no package is needed."""
+    """Yield a column's cells. Invisible text lines the numbers up, so no package is needed."""
     if not column.numeric:
         yield from map(latex_text, column.cells)
         return
@@ -227,7 +225,7 @@ def _latex_number(piece: Piece) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Returns a `tabular` for booktabs. The notes follow as comments, for the caption."""
+    """Return a `tabular` for booktabs. The notes follow as comments, for the caption."""
     columns, sentences = _layout_with_bold(table)
     lines = [
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",

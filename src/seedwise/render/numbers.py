@@ -8,14 +8,14 @@ UNDEFINED = "–"
 
 
 def hundredths(value: float | None, signed: bool = False) -> str:
-    """Formats a share in percent for a table, with the digits that the commands print."""
+    """Format a share in percent for a table, with the digits that the commands print."""
     if value is None:
         return UNDEFINED
     return f"{round(value, 4) * 100:{'+' if signed else ''}z.2f}".replace("-", "−")
 
 
-def decimal(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:z.4f}".replace("-", "−")
+def decimal(value: float | None, signed: bool = False) -> str:
+    return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.4f}".replace("-", "−")
 
 
 def p_value(value: float | None) -> str:
@@ -23,14 +23,10 @@ def p_value(value: float | None) -> str:
 
 
 def points(value: float) -> str:
-    """Formats a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
+    """Format a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
     short = f"{value * 100:z.1f}"
     hides = short in ("0.0", "100.0") and value not in (0, 1)
     return hundredths(value) if hides else short.replace("-", "−")
-
-
-def percent(value: float) -> str:
-    return points(value) + "%"
 
 
 @dataclass(frozen=True)
@@ -54,9 +50,7 @@ class Scale:
         return " points" if self.is_share else ""
 
     def cell(self, value: float | None, signed: bool = False) -> str:
-        if self.is_share or value is None:
-            return hundredths(value, signed)
-        return f"{value:{'+' if signed else ''}z.4f}".replace("-", "−")
+        return hundredths(value, signed) if self.is_share else decimal(value, signed)
 
     def span(self, low: float | None, high: float | None, signed: bool = False) -> str:
         if low is None or high is None:
@@ -64,21 +58,20 @@ class Scale:
         return f"{self.cell(low, signed)} to {self.cell(high, signed)}"
 
     def number(self, value: float) -> str:
-        """Formats a value for a sentence, without its unit."""
+        """Format a value for a sentence, without its unit."""
         if self.is_share:
             return points(value)
         return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
 
     def score(self, value: float) -> str:
-        return percent(value) if self.is_share else self.number(value)
+        return points(value) + "%" if self.is_share else self.number(value)
 
 
 PERCENT = Scale()
-span = PERCENT.span
 
 
 def plain(value: object) -> str:
-    """Formats a name, a count or a setting."""
+    """Format a name, a count or a setting."""
     if value is None:
         return UNDEFINED
     if isinstance(value, bool):

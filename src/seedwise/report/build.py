@@ -3,7 +3,7 @@
 from os import PathLike, fspath
 
 from seedwise.report import findings
-from seedwise.report.blocks import Finding, Report, Section
+from seedwise.report.blocks import Report, Section
 from seedwise.report.context import Context
 from seedwise.report.sections import (
     comparisons,
@@ -52,7 +52,7 @@ _SECTIONS = (
 
 
 def brief(folder: Folder) -> Report:
-    """Builds only the results and the comparisons, which are quick to work out."""
+    """Build only the results and the comparisons, which are quick to work out."""
     study = Context(folder)
     return _report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
 
@@ -67,8 +67,10 @@ def build(
     study = Context(folder, None if vectors is None else fspath(vectors), examples, baseline, names)
     sections = [section for make in _SECTIONS if (section := make(study))]
     by_name = {section.name: section for section in sections}
-    _add_finding(by_name.get("seeds"), findings.seed_spread(study))
-    _add_finding(by_name.get("hans") or by_name.get("slices"), findings.below_chance(study))
+    if "seeds" in by_name:
+        by_name["seeds"].findings.append(findings.seed_spread(study))
+    if sliced := by_name.get("hans") or by_name.get("slices"):
+        sliced.findings += findings.below_chance(study)
     sections += filter(None, [methods.section(study, set(by_name)), record.section(study)])
     return _report(study, sections)
 
@@ -80,13 +82,8 @@ def _report(study: Context, sections: list[Section]) -> Report:
     return Report(title, _scope(study), study.caveats, results.overview(study), sections)
 
 
-def _add_finding(section: Section | None, finding: Finding | None) -> None:
-    if section and finding:
-        section.findings.append(finding)
-
-
 def _scope(study: Context) -> str:
-    """Returns the line under the title, which counts the runs, models and sets."""
+    """Return the line under the title, which counts the runs, models and sets."""
     if not study.scores:
         return ""
     models = dict.fromkeys(row["model"] for row in study.scores)

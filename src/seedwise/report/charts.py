@@ -15,6 +15,7 @@ import numpy as np
 from seedwise.render.numbers import PERCENT, Scale
 from seedwise.report.style import CIRCLE, FAINT, INK, MUTED, Style
 from seedwise.report.text_width import pixels
+from seedwise.results.table import grouped
 from seedwise.wording import printable
 
 Spec = dict[str, Any]
@@ -25,8 +26,11 @@ _DOT = 4.5  # pixels across
 _PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
 _X = {"field": "x", "type": "quantitative"}
+_Y = {"field": "y", "type": "quantitative"}
 _COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+_FILL = {"field": "fill", "type": "nominal", "scale": None}
 _SHAPE = {"field": "shape", "type": "nominal", "scale": None}
+_LINE = {"field": "line", "type": "nominal"}
 _TEXT = {"field": "text"}
 _TIP = {"description": {"field": "tip"}}
 
@@ -62,26 +66,26 @@ class Tile(NamedTuple):
     outlined: bool = False
 
 
-def first_of(most: int, total: int, things: str = "") -> str:
-    """Returns the sentence with which a caption says that only the first few are drawn."""
+def note_if_cut(most: int, total: int, things: str = "") -> str:
+    """Return the sentence with which a caption says that only the first few are drawn."""
     return f" The first {most} of {total}{things and ' ' + things}." if total > most else ""
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Shortens a long name in the middle, since variants of a recipe mostly differ at the end."""
+    """Shorten a long name in the middle, since variants of a recipe mostly differ at the end."""
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no place for these
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _pixel_channel(name: str, length: float) -> Spec:
-    """Returns an encoding channel whose values are pixels from the top or the left."""
+    """Return an encoding channel whose values are pixels from the top or the left."""
     scale = {"domain": [0, length], "nice": False, "reverse": name.startswith("y")}
     return {"field": name, "type": "quantitative", "scale": scale, "axis": None}
 
 
 def _layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> list[Spec]:
-    """Returns a list with one Vega-Lite layer, or an empty list if there are no values."""
+    """Return a list with one Vega-Lite layer, or an empty list if there are no values."""
     mark = mark | {"aria": "description" in encoding}
     layer = {"data": {"values": list(values)}, "mark": mark, "encoding": encoding}
     return [layer] if values else []
@@ -98,7 +102,7 @@ def _panel(
     across: str = "",
     upright: str = "",
 ) -> Spec:
-    """Combines layers into a panel, with room for its labels.
+    """Combine layers into a panel, with room for its labels.
 
     Vega measures text in a font that the reader may lack, so an invisible box keeps more room.
     `left` and `below` are the pixels that labels need. `across` and `upright` are the axes' centred
@@ -119,7 +123,7 @@ def _widest(names: Iterable[str]) -> float:
 
 
 def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
-    """Returns an axis range with a margin around the values, but within `bounds`."""
+    """Return an axis range with a margin around the values, but within `bounds`."""
     numbers = list(values)
     low, high = min(numbers), max(numbers)
     room = max((high - low) * 0.06, (least - high + low) / 2)
@@ -137,10 +141,8 @@ def dots(
     signed: bool = False,
     scale: Scale = PERCENT,
 ) -> Spec:
-    """Draws a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
-    rows: dict[str, list[Mark]] = {}
-    for mark in marks:
-        rows.setdefault(mark.row, []).append(mark)
+    """Draw a dot plot with a row for each label. `whole` makes the axis run from 0 to 100."""
+    rows = grouped(marks, lambda mark: mark.row)
     values = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
     values += [rule, *([0, 1] if whole else [])]
     bounds = (-np.inf, np.inf) if signed or not scale.is_share else (0, 100)
@@ -182,7 +184,6 @@ def dots(
     y, x2 = _pixel_channel("y", top), {"field": "x2"}
     ruled = [] if rule is None else [{"x": rule * times}]
     point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
-    fill_ = {"field": "fill", "type": "nominal", "scale": None}
     box = {"type": "rule", "strokeWidth": 14, "opacity": 0.3}
     run = {"type": "circle", "size": 20, "opacity": 0.6}
     layers = [
@@ -192,13 +193,13 @@ def dots(
         *_layer(boxes, box, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(bars, {"type": "rule", "strokeWidth": 2}, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(runs, run, x=x, y=y, color=_COLOUR, **_TIP),
-        *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=fill_, shape=_SHAPE, **_TIP),
+        *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=_FILL, shape=_SHAPE, **_TIP),
     ]
     return _panel(title, width, top, layers, left=_widest(rows) + 10, across=axis)
 
 
 def _lifts(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
-    """Returns how many pixels to lift each dot, so that dots which would touch form a pile."""
+    """Return how many pixels to lift each dot, so that dots which would touch form a pile."""
     tops: list[float] = []  # the rightmost dot at each height
     places = [0] * len(values)
     for n in sorted(range(len(values)), key=values.__getitem__):
@@ -218,7 +219,7 @@ def lines(
     counted: bool = False,
     diagonal: bool = False,
 ) -> Spec:
-    """Draws a line chart.
+    """Draw a line chart.
 
     `counted` is for an x of whole numbers. `diagonal` draws y = x up to 100, and every point.
     """
@@ -248,8 +249,7 @@ def lines(
         "scale": {"zero": not (counted or diagonal)},
         "axis": {"title": x_axis, "tickCount": 5, **ticks},
     }
-    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
-    y["axis"] = {"title": y_axis, "tickCount": 5}
+    y: Spec = _Y | {"scale": {"zero": False}, "axis": {"title": y_axis, "tickCount": 5}}
     low, high = (pick(value for line in series for value in line.y) for pick in (min, max))
     if high - low < 1e-9 and not diagonal:
         y["scale"]["domain"] = [low * 0.99, high * 1.01 + 0.01]
@@ -257,7 +257,7 @@ def lines(
     faint = [value for value in values if "faint" in value]
     stroke |= {"strokeWidth": 2.2, "opacity": 1} if faint else {}
     point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
-    drawn = {"x": x, "y": y, "color": _COLOUR, "detail": {"field": "line", "type": "nominal"}}
+    drawn = {"x": x, "y": y, "color": _COLOUR, "detail": _LINE}
     layers = [
         *_layer(even, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
         *_layer(faint, stroke | {"strokeWidth": 1, "opacity": 0.25}, **drawn),
@@ -270,7 +270,7 @@ def lines(
 def over_sizes(
     title: str, curves: Sequence[Sequence[tuple[int, Mark]]], x_axis: str, y_axis: str, scale: Scale
 ) -> Spec:
-    """Draws each curve's results with their intervals, on a logarithmic x axis."""
+    """Draw each curve's results with their intervals, on a logarithmic x axis."""
     points = [
         {"line": number, "x": size, "tip": label(mark.tip, _LONGEST_TIP), **mark.style._asdict()}
         | {name: value * scale.factor for name, value in ends.items() if value is not None}
@@ -281,18 +281,15 @@ def over_sizes(
     sizes = sorted({point["x"] for point in points})
     reach = {"type": "log", "domain": [sizes[0] / 1.3, sizes[-1] * 1.3], "nice": False}
     x = _X | {"scale": reach, "axis": {"title": x_axis, "values": sizes, "format": ",d"}}
-    y: Spec = {"field": "y", "type": "quantitative", "scale": {"zero": False}}
-    y["axis"] = {"title": y_axis, "tickCount": 5}
-    bars, detail = [p for p in points if "low" in p], {"field": "line", "type": "nominal"}
+    y: Spec = _Y | {"scale": {"zero": False}, "axis": {"title": y_axis, "tickCount": 5}}
+    bars = [point for point in points if "low" in point]
     ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
     point = {"type": "point", "filled": True, "size": 48, "opacity": 1}
+    bar = {"type": "rule", "strokeWidth": 2, "opacity": 0.5}
+    line = {"type": "line", "strokeWidth": 1.5}
     layers = [
-        *_layer(
-            bars, {"type": "rule", "strokeWidth": 2, "opacity": 0.5}, x=x, **ends, color=_COLOUR
-        ),
-        *_layer(
-            points, {"type": "line", "strokeWidth": 1.5}, x=x, y=y, color=_COLOUR, detail=detail
-        ),
+        *_layer(bars, bar, x=x, **ends, color=_COLOUR),
+        *_layer(points, line, x=x, y=y, color=_COLOUR, detail=_LINE),
         *_layer(points, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
     ]
     return _panel(title, NARROW + 30, 170, layers, across=x_axis, upright=y_axis)
@@ -301,7 +298,7 @@ def over_sizes(
 def scatter(
     title: str, points: Sequence[tuple[float, float, Style]], *axes: tuple[str, float]
 ) -> Spec:
-    """Draws a scatter plot. Each of the two `axes` is a title and an upper end; both start at 0."""
+    """Draw a scatter plot. Each of the two `axes` is a title and an upper end; both start at 0."""
     values = [{"x": round(x, 3), "y": round(y, 3), **style._asdict()} for x, y, style in points]
     x, y = (
         _X
@@ -316,7 +313,7 @@ def scatter(
 def heat(
     title: str, cells: Sequence[Tile], row_axis: str, column_axis: str, scale: Scale = PERCENT
 ) -> Spec:
-    """Draws a heat map with a number in each cell. It is grey, since colour stands for a model."""
+    """Draw a heat map with a number in each cell. It is grey, since colour stands for a model."""
     rows = list(dict.fromkeys(cell.row for cell in cells))
     columns = list(dict.fromkeys(cell.column for cell in cells))
     across, down = 48, 26
@@ -346,7 +343,7 @@ def heat(
     )
     axis = {"type": "text", "color": MUTED}
     layers = [
-        *_layer(tiles, {"type": "rect"}, **corners, fill=_COLOUR | {"field": "fill"}),
+        *_layer(tiles, {"type": "rect"}, **corners, fill=_FILL),
         *_layer([tile for tile in tiles if tile["outlined"]], outline, **corners),
         *_layer(tiles, {"type": "text"}, **middle, text=_TEXT, color=_COLOUR),
         *_layer(row_names, {"type": "text", "align": "right"}, x={"value": -8}, y=y, text=_TEXT),
@@ -354,17 +351,8 @@ def heat(
         *_layer([{"text": row_axis}], axis | {"angle": 270}, x={"value": -left_of}, text=_TEXT),
         *_layer([{"text": column_axis}], axis, y={"value": height + below}, text=_TEXT),
     ]
-    left_most, lowest = max(left_of + 8, *leaning), below + 8
-    return _panel(
-        title,
-        width,
-        height,
-        layers,
-        left=left_most,
-        below=lowest,
-        across=column_axis,
-        upright=row_axis,
-    )
+    margins = {"left": max(left_of + 8, *leaning), "below": below + 8}
+    return _panel(title, width, height, layers, **margins, across=column_axis, upright=row_axis)
 
 
 def legend_room(name: str) -> int:

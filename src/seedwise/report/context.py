@@ -1,8 +1,7 @@
 """What the sections share: the study's runs and sets, their names and styles, and the scores."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from seedwise.data.pairs import core_columns, unit_of
 from seedwise.keys import ConditionKey
@@ -16,7 +15,7 @@ from seedwise.results.caveats import Caveat
 from seedwise.results.fields import MODEL, ON, TRAIN, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table
-from seedwise.results.view import Group, on_name
+from seedwise.results.view import Group, Result, on_name
 from seedwise.store import shareable, textless
 from seedwise.store.catalog import PREPARING
 from seedwise.store.folder import Folder
@@ -25,8 +24,6 @@ from seedwise.store.set_info import SetInfo
 from seedwise.tables import scores
 from seedwise.wording import capital
 
-Key = TypeVar("Key", bound=Hashable)
-Row = TypeVar("Row")
 _MOST_SLICE_VALUES = 60
 
 
@@ -53,7 +50,9 @@ class Context:
         self.has_prompts = any(group.is_prompted for group in self.groups)
         conditions = {group: group.condition for group in self.groups}
         self._groups = {(c.model, c.train, c.recipe): group for group, c in conditions.items()}
-        used = {info.snapshot for _, info in select.scored(self.query)}
+        selected = select.scored(self.query)
+        self.labelled = [(group, info) for group, info in selected if info.labelled]
+        used = {info.snapshot for _, info in selected}
         self.sets = {on_name(info): info for info in self.catalog.sets if info.snapshot in used}
         kinds = self.catalog.kinds
         self.has_pairs = kinds != {True}
@@ -69,6 +68,7 @@ class Context:
         self.set_column = Column(
             ON.heading, lambda row: numbers.plain(row["on"]) + self.star(row), numeric=False
         )
+        self.result_columns: Columns = [self.set_column, *self.model_columns]
         self.baseline_groups = (
             [] if self.baseline is None else select.named_groups(self.view, self.baseline)
         )
@@ -80,7 +80,7 @@ class Context:
     @cached_property
     def scores(self) -> list[Record]:
         """The records of `scores` that have a mean, in the order of the sets."""
-        return self.by_set(records_with(self.score_table, "mean"))
+        return self.by_set(self.score_table.records_with("mean"))
 
     @cached_property
     def caveats(self) -> list[Caveat]:
@@ -100,7 +100,7 @@ class Context:
         rows: Sequence[Record] | None = None, scale: numbers.Scale | None = None,
         folded: bool = False,
     ) -> ReportTable:  # fmt: skip
-        """Returns a table on the scale of the study's metric. Its caption explains any star."""
+        """Return a table on the scale of the study's metric. Its caption explains any star."""
         if self.set_column in columns:
             caption += self.star_note(table.records() if rows is None else rows)
         return ReportTable(name, caption, table, columns, rows, scale or self.scale, folded)
@@ -122,24 +122,24 @@ class Context:
         return self.condition_name(group.condition.model, group.condition.train)
 
     def is_merged(self, row: Record) -> bool:
-        """Returns whether a three-way set was scored two-way, which gives other figures."""
+        """Return whether a three-way set was scored two-way, which gives other figures."""
         info = self.sets.get(row["on"])
         return row.get("scoring") == "two-way" and info is not None and len(info.labels) > 2
 
     def set_in_words(self, row: Record) -> str:
-        """Names a row's set in a sentence that gives a score."""
+        """Name a row's set in a sentence that gives a score."""
         return f"{row['on']}{' (scored two-way)' if self.is_merged(row) else ''}"
 
     def star(self, row: Record) -> str:
         return "*" if self.is_merged(row) else ""
 
     def star_note(self, rows: Iterable[Record]) -> str:
-        """Returns the sentence that explains `star` in a caption, if any row has one."""
+        """Return the sentence that explains `star` in a caption, if any row has one."""
         note = " * Scored two-way: neutral and contradiction count as one answer."
         return note if any(map(self.is_merged, rows)) else ""
 
     def mark(self, place: str, row: Record) -> Mark:
-        """Returns the chart mark for a score and its interval, in the chart's row `place`."""
+        """Return the chart mark for a score and its interval, in the chart's row `place`."""
         scale = self.scale if row["metric"] == self.metric.name else numbers.PERCENT
         tip = f"{self.row_name(row)}: {scale.cell(row['mean'])}"
         tip += f" ({scale.span(row['ci_low'], row['ci_high'])})"
@@ -150,15 +150,18 @@ class Context:
     def group(self, row: Record) -> Group:
         return self._groups[row["model"], row["train"], row["recipe"]]
 
+    def result(self, row: Record) -> Result:
+        return self.view.result(self.group(row), self.sets[row["on"]])
+
     def records(self, group: Group) -> list[RunRecord]:
         return [record for run in group.runs if (record := self.view.record(run))]
 
     def is_own_set(self, row: Record) -> bool:
-        """Returns whether a row's set is a split of its model's training set."""
+        """Return whether a row's set is a split of its model's training set."""
         return select.is_own_set(self.group(row), self.sets[row["on"]])
 
     def slice_columns(self, info: SetInfo) -> list[str]:
-        """Returns the columns of a set that have few enough values to slice by."""
+        """Return the columns of a set that have few enough values to slice by."""
 
         def find() -> list[str]:
             rows, names = self.view.rows(info), []
@@ -166,7 +169,7 @@ class Context:
                 if name in (*core_columns(rows), info.group) or textless.is_fractional(column):
                     continue
                 try:
-                    kinds = slices.values_of(self.view, info, str(name)).nunique()
+                    kinds = slices.column_by_tag(self.view, info, str(name)).nunique()
                 except (TypeError, NotImplementedError):  # lists
                     continue
                 if 2 <= kinds <= min(_MOST_SLICE_VALUES, max(2, len(rows) / 2)):
@@ -174,23 +177,3 @@ class Context:
             return names
 
         return self.view.memoize(("slice columns", info.snapshot), find)
-
-    def is_hans(self, info: SetInfo) -> bool:
-        return self.view.memoize(("hans", info.snapshot), lambda: slices.is_hans(self.view, info))
-
-
-def records_with(table: Table, name: str) -> list[Record]:
-    """Returns the records in which the field `name` is defined."""
-    return [row for row in table.records() if row[name] is not None]
-
-
-def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    groups: dict[Key, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
-
-
-def regrouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> list[Row]:
-    """Returns the rows with those of equal key together, in the order of each key's first row."""
-    return [row for group in grouped(rows, key).values() for row in group]

@@ -7,7 +7,7 @@ from pathlib import Path
 from seedwise.render import formats
 from seedwise.report import downloads, figures
 from seedwise.report.blocks import Report, Special
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import legend
 from seedwise.store.own_files import write_all
 from seedwise.wording import printable
 
@@ -18,7 +18,7 @@ _CITEP = r"\providecommand{\citep}{\cite}"
 
 
 def write_for_paper(report: Report, folder: Path) -> None:
-    """Writes the files into `folder`, and leaves files of other names alone."""
+    """Write the files into `folder`, and leave files of other names alone."""
     contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
     contents |= _figures(report)
     advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
@@ -26,7 +26,7 @@ def write_for_paper(report: Report, folder: Path) -> None:
 
 
 def _bibliography_name(folder: Path) -> str:
-    """Returns the name for the references, avoiding a references.bib that the author wrote."""
+    """Return the name for the references, avoiding a references.bib that the author wrote."""
     path = folder / _BIBLIOGRAPHY
     if not path.is_file() or path.read_bytes().startswith(_OURS.encode()):
         return path.name
@@ -38,7 +38,7 @@ def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     for table in report.tables:
         shown, stem = table.shown(), f"tables/{table.name}"
         yield f"{stem}.tex", downloads.latex(table)
-        shown.caveats = [Kind.LEGEND.about(legend=table.caption), *shown.caveats]
+        shown.caveats = [legend(table.caption), *shown.caveats]
         yield f"{stem}.md", formats.as_markdown(shown)
         yield f"{stem}.csv", downloads.csv(table)
     for block in report.blocks:

@@ -23,7 +23,7 @@ class DrawingError(SeedwiseError):
 
 
 def draw(specs: Sequence[Spec], suffixes: Sequence[str] = (".svg",)) -> list[dict[str, bytes]]:
-    """Returns each chart's files by suffix. A child process draws them, as vl-convert may abort."""
+    """Return each chart's files by suffix. A child process draws them, as vl-convert may abort."""
     if not specs:
         return []
     request = json.dumps([[spec | {"config": charts.CONFIG} for spec in specs], suffixes])
@@ -54,10 +54,6 @@ def _explain_failure(status: int, errors: bytes) -> str:
         )
     failure = processes.describe_failure(status, errors)
     return f"vl-convert, which draws the charts, ended with {failure}."
-
-
-def svg_of(spec: Spec) -> str:
-    return draw([spec])[0][".svg"].decode()
 
 
 class Figure:
@@ -100,12 +96,12 @@ class Figure:
         return target
 
     def _repr_svg_(self) -> str:
-        return svg_of(self.spec)
+        return draw([self.spec])[0][".svg"].decode()
 
     def __repr__(self) -> str:
         return f"<Figure {self.name}: {self.caption}>"
 
 
-def parts_of(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
-    """Returns a figure's panels, legend and number of columns, so that a page can wrap them."""
+def figure_parts(figure: Figure) -> tuple[list[Spec], dict[str, Style], int]:
+    """Return a figure's panels, legend and number of columns, so that a page can wrap them."""
     return figure._panels, figure._legend, figure._columns

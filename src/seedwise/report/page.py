@@ -18,19 +18,19 @@ from seedwise.errors import SpecError
 from seedwise.report import charts, downloads, table_parts
 from seedwise.report.blocks import Report, ReportTable, Special
 from seedwise.report.charts import Spec
-from seedwise.report.figures import DrawingError, Figure, draw, parts_of
-from seedwise.report.first_screen import first_screen
+from seedwise.report.figures import DrawingError, Figure, draw, figure_parts
 from seedwise.results.table import Record
 from seedwise.store import shareable
 from seedwise.version import __version__
 from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
+_FIRST_CAVEATS, _FIRST_CHARACTERS = 3, 950  # the room on the first screen
 _SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page")
 
 
 def _prose(text: str) -> Markup:
-    """Escapes text, and sets the commands that it quotes as code."""
+    """Escape text, and set the commands that it quotes as code."""
     safe = str(escape(printable(text)))
     return Markup(re.sub(r"`((?:seedwise|scores) [^`]*)`", r"<code>\1</code>", safe))
 
@@ -68,7 +68,7 @@ def _asset(name: str) -> str:
 
 
 def _draw_figures(figures: list[Figure]) -> dict[str, Record]:
-    parts = {figure.name: parts_of(figure) for figure in figures}
+    parts = {figure.name: figure_parts(figure) for figure in figures}
     files = iter(draw([panel for panels, _, _ in parts.values() for panel in panels]))
     return {
         name: {
@@ -90,6 +90,24 @@ def _image(panel: Spec, content: bytes) -> Record:
     }
 
 
+def _first_screen(report: Report) -> Record:
+    """Choose the gravest caveats, the first finding, and further findings while there is room."""
+    caveats = report.caveats[:_FIRST_CAVEATS]
+    findings = [(section, finding) for section in report.sections for finding in section.findings]
+    used, shown = sum(len(caveat.text) for caveat in caveats), 0
+    for _, finding in findings:
+        used += len(finding.question) + sum(map(len, finding.sentences))
+        if shown and used > _FIRST_CHARACTERS:
+            break
+        shown += 1
+    return {
+        "caveats": caveats,
+        "folded": report.caveats[_FIRST_CAVEATS:],
+        "findings": findings[:shown],
+        "later": findings[shown:],  # these stand at the head of their sections
+    }
+
+
 def html(report: Report) -> str:
     drawn, no_charts = {}, None
     try:
@@ -105,7 +123,7 @@ def html(report: Report) -> str:
         .get_template("page.html")
         .render(
             report=report,
-            first=first_screen(report),
+            first=_first_screen(report),
             marks=report.marks | {note: f"N{n}" for n, note in enumerate(report.notes, 1)},
             no_charts=no_charts,
             drawn=drawn,
@@ -121,13 +139,13 @@ def html(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
-    """Returns the findings and the results table as an HTML fragment for a notebook."""
+    """Return the findings and the results table as an HTML fragment for a notebook."""
     results = next((table for table in report.tables if table.name == "results"), None)
     return _templates().get_template("summary.html").render(report=report, results=results)
 
 
 def path_in(folder: Path) -> Path:
-    """Returns the folder's `report.html`, or another name if that file is not seedwise's."""
+    """Return the folder's `report.html`, or another name if that file is not seedwise's."""
     if _is_free(usual := folder / "report.html"):
         return usual
     other = checked_path(folder / "seedwise-report.html")
@@ -136,7 +154,7 @@ def path_in(folder: Path) -> Path:
 
 
 def checked_path(out: Path) -> Path:
-    """Returns the path for `--out`, or raises if writing there would lose a file."""
+    """Return the path for `--out`, or raise if writing there would lose a file."""
     if (out := out.expanduser()).is_dir():
         return path_in(out)
     if out.suffix.lower() not in (".html", ".htm"):
@@ -152,7 +170,7 @@ def checked_path(out: Path) -> Path:
 
 
 def _is_free(path: Path) -> bool:
-    """Returns whether a path is unused, empty or a report. Every release writes this footer."""
+    """Return whether a path is unused, empty or a report. Every release writes this footer."""
     with suppress(OSError):
         if path.is_file() and not path.is_symlink():
             content = path.read_bytes()

@@ -166,10 +166,7 @@ class Kind(Enum):
     PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
     TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
     WINDOWED = REMARK, "In {pairs} of {on}, the premise was read in windows."
-    NESTED = (
-        REMARK,
-        "The runs are nested in {levels}, and each level counts as one draw.",
-    )
+    NESTED = REMARK, "The runs are nested in {levels}, and each level counts as one draw."
     CROSSED = (
         REMARK,
         "The runs cross {levels} with {seeds}. Intervals allow for both, and do not hold if a "
@@ -248,13 +245,16 @@ class Caveat:
         return f"{self.statement} {self.kind.advice}".rstrip()
 
 
-def remark(text: str) -> Caveat:
-    """Returns a remark whose sentence only one table needs."""
-    return Kind.OTHER_REMARK.about(text=text)
+def remark(text: str, subject: str | None = None) -> Caveat:
+    return Kind.OTHER_REMARK.about(subject, text=text)
 
 
-def caution(text: str) -> Caveat:
-    return Kind.OTHER_CAUTION.about(text=text)
+def legend(text: str) -> Caveat:
+    return Kind.LEGEND.about(legend=text)
+
+
+def caution(text: str, subject: str | None = None) -> Caveat:
+    return Kind.OTHER_CAUTION.about(subject, text=text)
 
 
 def warning(text: str) -> Caveat:
@@ -262,13 +262,13 @@ def warning(text: str) -> Caveat:
 
 
 def gravest_first(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Sorts caveats and drops repeats. A string becomes a remark."""
+    """Sort caveats and drop repeats. A string becomes a remark."""
     typed = dict.fromkeys(remark(item) if isinstance(item, str) else item for item in caveats)
     return sorted(typed, key=lambda caveat: (caveat.severity, _ORDER[caveat.kind]))
 
 
 def merged(caveats: Iterable[Caveat | str]) -> list[Caveat]:
-    """Sorts caveats, and joins those that differ only in their subject."""
+    """Sort caveats, and join those that differ only in their subject."""
     by_sentence: dict[object, list[Caveat]] = {}
     for caveat in gravest_first(caveats):
         by_sentence.setdefault(caveat.sentence, []).append(caveat)

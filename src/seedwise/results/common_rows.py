@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from seedwise.results import slices
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Kind
+from seedwise.results.caveats import caution
 from seedwise.results.view import Result, StudyView, on_name
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
@@ -22,7 +22,7 @@ from seedwise.wording import count
 def overlapping_sets(
     view: StudyView, sets_a: Sequence[SetInfo], sets_b: Sequence[SetInfo]
 ) -> list[tuple[SetInfo, SetInfo]]:
-    """Returns the pairs of labelled sets that share rows.
+    """Return the pairs of labelled sets that share rows.
 
     Sets are matched by name. If no name matches, any set with shared rows is used.
     """
@@ -45,7 +45,7 @@ def _row_keys(result: Result) -> pd.MultiIndex:
 def paired_parts(
     table: TableBuilder, whole_a: Result, whole_b: Result, by: Sequence[str]
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
-    """Yields A's slices, each with B's answers on the same rows in the same order."""
+    """Yield A's slices, each with B's answers on the same rows in the same order."""
     view = table.view
     slices.require_all_runs(view, whole_a.info, by, "--common-rows takes all of a model's runs.")
     place_in_b = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
@@ -69,4 +69,4 @@ def _note_row_counts(
     same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
     if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):
         text += f" Left out for a gold label that differs: {count(other, 'row')}."
-    table.note(Kind.OTHER_CAUTION.about(text=text))
+    table.note(caution(text))

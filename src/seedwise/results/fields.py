@@ -4,11 +4,10 @@ A field that only one command has is declared in that command's file. docs/field
 from these declarations.
 """
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Self
 
 
 class FieldKind(Enum):
@@ -86,7 +85,7 @@ class Field:
         return replace(self, name=name)
 
     def meaning_here(self, meaning: str) -> Self:
-        """Returns a shared field with the meaning that it has in one table."""
+        """Return a shared field with the meaning that it has in one table."""
         return replace(self, meaning=meaning)
 
 
@@ -102,13 +101,8 @@ def names_of(fields: Iterable[Field]) -> list[str]:
     return [field.name for field in fields]
 
 
-def undefined_values(fields: Iterable[Field]) -> dict[str, Any]:
-    """Returns a record in which each field is undefined: NaN for a float, and else None."""
-    return {field.name: math.nan if field.kind.is_float else None for field in fields}
-
-
 def with_texts(fields: Iterable[Field], texts: Collection[str]) -> list[Field]:
-    """Leaves out the fields of `TEXTS` that are not named in `texts`."""
+    """Leave out the fields of `TEXTS` that are not named in `texts`."""
     return [field for field in fields if field not in TEXTS or field.name in texts]
 
 
@@ -119,15 +113,10 @@ def set_column(name: str) -> Field:
 def interval(
     meaning: str, kind: FieldKind = SCORE, of: str | None = None, heading: str = "95% interval"
 ) -> tuple[Field, Field]:
-    """Returns the fields `ci_low` and `ci_high`, or `<of>_ci_low` and `<of>_ci_high`."""
+    """Return the fields `ci_low` and `ci_high`, or `<of>_ci_low` and `<of>_ci_high`."""
     prefix = f"{of}_" if of else ""
     low = Field(f"{prefix}ci_low", heading, kind, meaning, is_answer=of is None)
     return low, replace(low, name=f"{prefix}ci_high", low_end=low.name, interval_of=of)
-
-
-def value_range(low: Field, high_name: str) -> tuple[Field, Field]:
-    """Returns the two ends of a range that is no confidence interval."""
-    return low, replace(low, name=high_name, low_end=low.name)
 
 
 def sd_of(field: Field) -> Field:
@@ -136,7 +125,7 @@ def sd_of(field: Field) -> Field:
 
 
 def a_and_b(*fields: Field) -> list[Field]:
-    """Returns the fields for side A of a pair, as `<name>_a`, and then for side B."""
+    """Return the fields for side A of a pair, as `<name>_a`, and then for side B."""
     return [
         replace(field, name=f"{field.name}_{side}", meaning=f"{field.meaning}, for {side.upper()}")
         for side in "ab"

@@ -9,7 +9,6 @@ from seedwise.analysis.intervals import Difference
 from seedwise.metrics.macro_f1 import MACRO_F1
 from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
-from seedwise.results.axes import result_axes
 from seedwise.results.builder import TableBuilder
 from seedwise.results.fields import COUNT, SCORE, Field
 from seedwise.results.select import Query
@@ -60,17 +59,11 @@ SCORE_FIELDS = [
 
 
 def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
-    """Returns the values of `fields.RESULT` and `SCORE_FIELDS`, and notes on them."""
-    view, metric, missing = query.view, query.metric, result.missing
-    health = find_caveats.run_health(view, result.group)
-    record = {
-        **fields.undefined_values(SCORE_FIELDS),
-        **result_axes(result),
-        "metric": metric.name,
-        "seeds": result.seeds,
-        "examples": result.examples,
-        "cluster": slices.cluster_column(view, result.info, query.cluster),
-        "diverged": missing.diverged,
+    """Return the values of `SCORE_FIELDS` that `add_result` lacks, and notes on them."""
+    metric, missing = query.metric, result.missing
+    health = find_caveats.run_health(query.view, result.group)
+    record: Record = {
+        "diverged": len(missing.diverged),
         "failed": len(missing.failures),
         "pending": missing.pending,
         "used_for_choosing": result.used_for_choosing,
@@ -94,7 +87,7 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
         "macro_f1": float(result.run_scores(MACRO_F1).mean()),
         "ece_floor": estimate.floor,
     }
-    if record["collapsed"]:
+    if record.get("collapsed"):
         is_sound = [run.id not in health.collapsed for run in result.runs]
         record["mean_uncollapsed"] = agreement.defined_mean(estimate.runs[is_sound])
     notes: Notes = [
@@ -107,10 +100,9 @@ def summarise_score(result: Result, query: Query) -> tuple[Record, Notes]:
 
 
 def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
-    """Returns the values of `fields.AGREEMENT`, and why any of them is undefined."""
+    """Return the values of `fields.AGREEMENT`, and why any of them is undefined."""
     if result.empty or result.seeds < 2:
-        notes = [] if result.empty else ["Undefined: agreement needs two runs."]
-        return fields.undefined_values(fields.AGREEMENT), notes
+        return {}, [] if result.empty else ["Undefined: agreement needs two runs."]
     correct = result.correct
     votes = agreement.votes(result.predicted, len(result.classes))
     shared_errors = agreement.joint_counts(~correct)
@@ -143,7 +135,7 @@ def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
 
 
 def drop_values(name: str, difference: Difference, metric: Metric) -> Record:
-    """Returns a drop and its interval, from baseline minus score. A drop above 0 is a loss."""
+    """Return a drop and its interval, from baseline minus score. A drop above 0 is a loss."""
     value, low, high = difference.value, difference.low, difference.high
     if not metric.higher_is_better:
         value, low, high = 0.0 - value, 0.0 - high, 0.0 - low  # so that 0.0 does not become -0.0
@@ -151,7 +143,7 @@ def drop_values(name: str, difference: Difference, metric: Metric) -> Record:
 
 
 def interval_sources(query: Query) -> str:
-    """Names the sources of variation that the query's intervals allow for."""
+    """Name the sources of variation that the query's intervals allow for."""
     has_prompts = any(group.is_prompted for group in select.groups(query))
     if has_prompts and not {slices.PROMPT, slices.WORDING} & set(query.by):
         return "seeds, prompts and examples"
@@ -159,7 +151,7 @@ def interval_sources(query: Query) -> str:
 
 
 def note_intervals(table: TableBuilder, templates: bool = True) -> None:
-    """Notes what a table's scores and intervals are. `templates` is for `note_clusters`."""
+    """Note what a table's scores and intervals are. `templates` is for `note_clusters`."""
     if table.records:
         title = capital(table.query.metric.title)
         table.note(f"{title}, with 95% intervals over {interval_sources(table.query)}.")

@@ -8,24 +8,13 @@ import numpy as np
 from seedwise.analysis import bootstrap, intervals, power, stability
 from seedwise.errors import SpecError
 from seedwise.metrics.accuracy import ACCURACY
-from seedwise.results import comparisons, fields, find_caveats, select, settle, slices, verdicts
+from seedwise.results import fields, find_caveats, select, settle, slices, verdicts
 from seedwise.results.axes import condition_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import WARNING, Caveat
+from seedwise.results.caveats import Caveat
 from seedwise.results.comparisons import Comparison, Side
-from seedwise.results.fields import (
-    COUNT,
-    DIFFERENCE,
-    FLAG,
-    P_VALUE,
-    SCORE,
-    SETTING,
-    SHARE,
-    TEXT,
-    Field,
-)
+from seedwise.results.fields import COUNT, DIFFERENCE, FLAG, P_VALUE, SCORE, SHARE, TEXT, Field
 from seedwise.results.pairwise import CompareOptions, compare_matches, stability_estimate
-from seedwise.results.requirements import Gate
 from seedwise.results.select import Query
 from seedwise.results.set_matching import match_groups, match_sets
 from seedwise.results.table import Notes, Record, Table
@@ -58,7 +47,7 @@ _BOOTSTRAP = [
 ]
 _REQUIREMENT = [
     Field("require", "Requirement", TEXT, "With `--require`: the requirement").hidden,
-    Field("margin", "Margin", SETTING, "With `--require`: the margin").hidden,
+    Field("margin", "Margin", fields.SETTING, "With `--require`: the margin").hidden,
     Field(
         "least_gain",
         "Least gain",
@@ -120,7 +109,7 @@ FIELDS = [
 
 
 def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
-    """Compares two models on each set that both have. `a` and `b` are MODEL or MODEL@TRAIN."""
+    """Compare two models on each set that both have. `a` and `b` are MODEL or MODEL@TRAIN."""
     table = new_table(query, options)
     pairs = match_groups(
         select.named_groups(query.view, a, query.train),
@@ -134,7 +123,7 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     compared = compare_matches(table, matches, options)
     add_records(table, compared, options)
     verdicts.note_verdicts(table, compared, options.difference)
-    if gate := _gate(options):
+    if gate := options.gate:
         gate.note_outcome(table, compared)
     show = ["examples"] if options.common_rows else []
     if len({record[name] for record in table.records for name in ("train_a", "train_b")}) > 1:
@@ -145,18 +134,13 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
 
 
 def new_table(query: Query, options: CompareOptions) -> TableBuilder:
-    """Returns an empty table with the fields that the options and the study call for."""
+    """Return an empty table with the fields that the options and the study call for."""
     unused = [
         *([] if options.bootstrap else _BOOTSTRAP),
         *([] if options.require else _REQUIREMENT),
         *([] if query.view.catalog.designs else _SETTLE),
     ]
     return TableBuilder(query, [field for field in FIELDS if field not in unused])
-
-
-def _gate(options: CompareOptions) -> Gate | None:
-    is_stability = options.stability is not None
-    return Gate(options.require, options.margin, is_stability) if options.require else None
 
 
 def add_records(
@@ -169,34 +153,23 @@ def add_records(
         record["summary"] = conclusion.sentence
         notes += conclusion.caveats
         if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
-            table.note(*(caveat for caveat in conclusion.caveats if caveat.severity is WARNING))
+            table.note_warnings(conclusion.caveats)
         if comparison.interim:
             record["seeds_saved"] = settle.seeds_saved(table.view, comparison.interim)
             table.note(*settle.check_design(table.view, comparison.interim))
-        if gate := _gate(options):
+        if gate := options.gate:
             values, reasons = gate.check(comparison, sets)
             record |= values
             notes += reasons
-            table.note(*(caveat for caveat in reasons if caveat.severity is WARNING))
+            table.note_warnings(reasons)
         for result in (*comparison.a.results, *comparison.b.results):
             notes += table.collect_caveats_of_whole(result)
         table.add(record, comparison.keys, notes)
 
 
 def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple[Record, Notes]:
-    a, b, difference = comparison.a, comparison.b, comparison.difference
-    record: Record = {
-        **a.names(),
-        "on": comparisons.set_label(comparison),
-        "metric": options.stability or a.query.metric.name,
-        "difference": difference.value,
-        "ci_low": difference.low,
-        "ci_high": difference.high,
-        "p_value": difference.p_value,
-        "p_adjusted": comparison.p_adjusted,
-        "verdict": comparison.verdict,
-        "confidence": 1 - comparison.level.alpha,
-    }
+    a, b = comparison.a, comparison.b
+    record: Record = {**comparison.values(), "metric": options.stability or a.query.metric.name}
     for letter, side in (("a", a), ("b", b)):
         values = condition_axes(a.query.view, side.group.condition) | {"seeds": side.first.seeds}
         record[letter] = values.pop("model")
@@ -209,7 +182,7 @@ def _comparison_record(comparison: Comparison, options: CompareOptions) -> tuple
 
 
 def _fill_means(record: Record, comparison: Comparison, options: CompareOptions) -> Notes:
-    """Fills in the fields for a comparison of mean scores, and returns notes on them."""
+    """Fill in the fields for a comparison of mean scores, and return notes on them."""
     a, b, metric = comparison.a, comparison.b, comparison.a.query.metric
     record["value_a"], record["value_b"] = a.value, b.value
     if not math.isnan(comparison.difference.value):
@@ -246,7 +219,7 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
 
 
 def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> list[str]:
-    """Fills in the seeds needed. If it cannot and the verdict is inconclusive, it returns why."""
+    """Fill in the seeds needed. If it cannot and the verdict is inconclusive, it returns why."""
     sides = comparison.a, comparison.b
     with_seeds = [side for side in sides if not side.group.fixed]
     if not with_seeds:
@@ -271,12 +244,12 @@ def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> l
 
 
 def _gives_one_answer(side: Side) -> bool:
-    """Whether each run gives one answer to all rows, although the rows have several classes."""
+    """Return whether each run gives one answer to all rows, although their labels differ."""
     return all(np.ptp(r.gold) and not np.ptp(r.predicted, axis=1).any() for r in side.results)
 
 
 def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> Notes:
-    """Fills in the fields for a comparison of stability, and returns notes on them."""
+    """Fill in the fields for a comparison of stability, and return notes on them."""
     sides = comparison.a, comparison.b
     if measure == "sd":
         values = [stability.sd(side.first.run_scores(ACCURACY)) for side in sides]

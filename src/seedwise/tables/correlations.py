@@ -13,7 +13,7 @@ from seedwise.metrics.metric import Metric
 from seedwise.results import fields, find_caveats, select, slices
 from seedwise.results.axes import condition_axes
 from seedwise.results.builder import TableBuilder
-from seedwise.results.caveats import Caveat, Kind
+from seedwise.results.caveats import Caveat, caution
 from seedwise.results.fields import NUMBER, TEXT, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Notes, Record, Table
@@ -49,7 +49,7 @@ class _Series:
 
 
 def correlations(query: Query, against: str | None = None) -> Table:
-    """Correlates every pair of sets or slices, or each of them `against` one whole set."""
+    """Correlate every pair of sets or slices, or each of them `against` one whole set."""
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(Query(view, metric=metric), FIELDS)
     selection = TableBuilder(query, [fields.ON])  # only to select, as `by` adds no columns here
@@ -85,7 +85,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
 
 
 def _strongest_first(record: Record) -> float:
-    """Returns a sort key that puts the strongest correlation first.
+    """Return a sort key that puts the strongest correlation first.
 
     The key is rounded, since processors differ in the last digits and would order ties differently.
     """
@@ -113,7 +113,7 @@ def _series_against(view: StudyView, group: Group, against: str, metric: Metric)
 def _outlier_caveats(
     view: StudyView, group: Group, runs: list[str], x: Floats, y: Floats, r: Difference
 ) -> list[Caveat]:
-    """Warns if r rests on outliers, since one run far from the rest can cause a correlation."""
+    """Warn if r rests on outliers, since one run far from the rest can cause a correlation."""
     if not r.p_value < ALPHA:
         return []
     is_outlier = np.isin(runs, list(find_caveats.run_health(view, group).collapsed))
@@ -127,7 +127,7 @@ def _outlier_caveats(
         return []
     printed = "undefined" if np.isnan(rest) else f"{rest:.2f}"
     text = f"This rests on {outliers}: among the others, r is {printed}."
-    return [Kind.OTHER_CAUTION.about(text=text)]
+    return [caution(text)]
 
 
 def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None:
@@ -151,7 +151,7 @@ def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None
         r, notes = Difference(r.value), [*notes, *a.dependent, *b.dependent]
     if a.on == b.on and (a.slice is None) != (b.slice is None) and not np.isnan(r.value):
         text = "A set moves with its own slices by construction, so this r has no interval or p."
-        r, notes = Difference(r.value), [Kind.OTHER_CAUTION.about(text=text)]
+        r, notes = Difference(r.value), [caution(text)]
     record = {
         **condition_axes(table.view, group.condition),
         **{

@@ -28,7 +28,7 @@ FIELDS = [
 
 
 def published(query: Query, every: bool = False) -> Table:
-    """Lists the published scores for the study's training sets and sets, or `every` one."""
+    """List the published scores for the study's training sets and sets, or `every` one."""
     table = TableBuilder(query, FIELDS)
     results_by_score: dict[PublishedScore, list[Result]] = {}
     scored = select.scored(query)
@@ -45,17 +45,16 @@ def published(query: Query, every: bool = False) -> Table:
         record = {
             "table": score.table,
             "published_model": score.model,
-            "train": renaming.shown("set", score.train),
-            "on": renaming.shown("split", score.on),
             "published": score.accuracy,
             "source": score.source,
         }
         for result in results_by_score.get(score, ()):
             summary, notes = summarise_score(result, query)
             notes += table.collect_caveats(result)
-            table.add({**record, **summary}, notes=[*score.notes, *notes])
+            table.add_result(result, record | summary, notes=[*score.notes, *notes])
         if score not in results_by_score and (every or (score.train, score.on) in studied):
-            table.add(record, notes=score.notes)
+            train, on = renaming.shown("set", score.train), renaming.shown("split", score.on)
+            table.add({**record, "train": train, "on": on}, notes=score.notes)
     table.note(
         published_scores.explanation() if table.records else "None fit this study. --all lists all."
     )

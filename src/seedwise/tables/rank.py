@@ -27,7 +27,8 @@ FIELDS = [
     fields.MEAN,
     fields.SD,
     fields.CLUSTER,
-    *fields.value_range(Field("rank_low", "Rank", COUNT, _RANKS), "rank_high"),
+    Field("rank_low", "Rank", COUNT, _RANKS),
+    Field("rank_high", "Rank", COUNT, _RANKS, low_end="rank_low"),
     Field("may_be_best", "May be the best", FLAG, "Whether no model is shown to be better"),
 ]
 
@@ -53,7 +54,7 @@ def rank(query: Query, overall: bool = False) -> Table:
 
 
 def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
-    """Adds a record for each side, the best first, and returns them."""
+    """Add a record for each side, the best first, and return them."""
     metric, ranges, start = table.query.metric, ranking.ranges(), len(table.records)
     weak = verdicts.check_majority(ranking.ranked) if ranking.ranked else []
     for side in sorted(
@@ -61,7 +62,7 @@ def add_records(table: TableBuilder, ranking: Ranking) -> list[Record]:
     ):
         low, high = ranges.get(side.group, (None, None))
         record = {
-            **side.names(),
+            **side.row_fields(),
             "mean": side.value,
             "sd": math.nan if low is None else stability.sd(side.runs),
             "rank_low": low,
@@ -86,9 +87,8 @@ def _describe_best(ranking: Ranking) -> str:
         for side in sorted(ranking.ranked, key=lambda side: -metric.sign * side.value)
         if ranges[side.group][0] == 1
     ]
-    where = verdicts.describe_rows(
-        ranking.sides[0], str(ranking.sides[0].names()["on"]), ranking.keys
-    )
+    side = ranking.sides[0]
+    where = verdicts.describe_rows(side, on_name(side.first.info), ranking.keys)
     if len(best) == len(ranges):
         return f"{where}, no model is shown to beat another."
     if len(best) == 1:

@@ -63,7 +63,7 @@ def scores(query: Query) -> Table:
             notes += published.notes
         if not query.by and (builtin := BUILT_IN.get(part.info.name)) and builtin.hint:
             table.note(builtin.hint)
-        table.add(record, keys, [*notes, *caveats])
+        table.add_result(part, record, keys, [*notes, *caveats])
     note_intervals(table)
     if is_by_prompt and any(record["answer_mass"] > 0 for record in table.records):
         table.note(
@@ -79,7 +79,6 @@ def scores(query: Query) -> Table:
 
 
 def run_scores(query: Query) -> Table:
-    """Returns a record for each run that has predictions."""
     metrics = {metric.name: metric for metric in (ACCURACY, MACRO_F1, query.metric)}
     declared = PER_SEED_FIELDS.copy()
     place = declared.index(_CHOSEN_METRIC)

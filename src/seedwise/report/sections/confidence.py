@@ -16,11 +16,11 @@ from seedwise.render import numbers
 from seedwise.report import charts
 from seedwise.report.blocks import Block, Columns, Section
 from seedwise.report.charts import Line
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results import choosing
 from seedwise.results.select import Query
-from seedwise.results.table import Record, Table
+from seedwise.results.table import Record, Table, grouped
 from seedwise.results.view import Result, on_name
 from seedwise.store.folder import Folder
 from seedwise.tables import calibration
@@ -34,11 +34,11 @@ Points = tuple[Floats, Floats]
 def section(study: Context) -> Section | None:
     table = calibration.calibration(Query(study.view))
     rows = [
-        row for row in records_with(table, "ece") if not study.view.is_baseline(study.group(row))
+        row for row in table.records_with("ece") if not study.view.is_baseline(study.group(row))
     ]
     if not (rows := study.by_set(rows)):
         return None
-    columns: Columns = [study.set_column, *study.model_columns, "ece", "ece_floor", "brier"]
+    columns: Columns = [*study.result_columns, "ece", "ece_floor", "brier"]
     columns += ["log_loss", "temperature", "ece_scaled", "jsd", "tvd"]
     caption = (
         "Calibration error in points, beside what a calibrated run would show on as many rows, and "
@@ -63,11 +63,11 @@ def section(study: Context) -> Section | None:
 
 
 def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> None:
-    """Saves the figure for a table of `calibration`, or of `threshold` if `goal` is given."""
+    """Save the figure for a table of `calibration`, or of `threshold` if `goal` is given."""
     study = Context(folder)
     # A validation split is in the report only where the study lists it.
     study.sets = {on_name(info): info for info in study.catalog.sets}
-    rows = study.by_set(records_with(table, "threshold" if goal else "ece"))
+    rows = study.by_set(table.records_with("threshold" if goal else "ece"))
     if goal is None:
         figure = reliability(study, rows)
     elif goal.positive:
@@ -94,19 +94,18 @@ def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
 
 
 def precision_recall(study: Context, rows: Sequence[Record], positive: str | None) -> Figure | None:
-    """Draws precision against recall for `positive`, or else for each set's rarest label."""
+    """Draw precision against recall for `positive`, or else for each set's rarest label."""
 
-    def class_of(on: str) -> str:
+    def positive_class(on: str) -> str:
         info = study.sets[on]
         gold = study.view.gold(info)
         present, sizes = np.unique(gold[gold >= 0], return_counts=True)
         return positive or info.labels[present[sizes.argmin()]]
 
     def points(result: Result) -> Points:
-        label = class_of(on_name(result.info))
-        wanted = operating_point.positive_mask(label, result.info.labels)[
-            choosing.gold_codes(result)
-        ]
+        label = positive_class(on_name(result.info))
+        is_positive = operating_point.positive_mask(label, result.info.labels)
+        wanted = is_positive[choosing.gold_codes(result)]
         if wanted.all() or not wanted.any():
             raise UnfitError
         precisions = []
@@ -118,7 +117,13 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
     caption = "The precision at each required recall of one class, as the mean over runs."
     axes = "Recall", "Precision"
     return _figure(
-        study, rows, "precision-recall", caption, axes, points, lambda on: f"{on}, {class_of(on)}"
+        study,
+        rows,
+        "precision-recall",
+        caption,
+        axes,
+        points,
+        lambda on: f"{on}, {positive_class(on)}",
     )
 
 
@@ -144,7 +149,7 @@ def _figure(
     title: Callable[[str], str] = str,
     diagonal: bool = False,
 ) -> Figure | None:
-    """Draws a panel for each set, with a line for each model that has such `points`."""
+    """Draw a panel for each set, with a line for each model that has such `points`."""
     panels, drawn = [], []
     rows = list({(study.group(row), row["on"]): row for row in rows}.values())
     by_panel = grouped(
@@ -154,7 +159,7 @@ def _figure(
         series = []
         for row in results[:_MOST_LINES]:
             with suppress(UnfitError):
-                x, y = points(study.view.result(study.group(row), study.sets[on]))
+                x, y = points(study.result(row))
                 style, tip = study.style(row["model"]), study.row_name(row)
                 series.append(Line(style, tip, (100 * x).tolist(), (100 * y).tolist()))
                 drawn.append(row)

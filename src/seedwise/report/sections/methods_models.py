@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from seedwise.render import numbers
 from seedwise.report import recipe_wording, references
-from seedwise.report.context import Context, grouped
+from seedwise.report.context import Context
 from seedwise.report.recipe_wording import Phrases
 from seedwise.report.references import Citations
+from seedwise.results.table import grouped
 from seedwise.results.view import Group
 from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.store.records import RunRecord
@@ -18,16 +19,12 @@ _MOST_RECIPES = 12
 
 
 @dataclass
-class Trained:
+class SharedRecipe:
     """A model's groups that share a recipe and a number of seeds, on any training sets."""
 
     groups: list[Group]
     record: RunRecord
     phrases: Phrases
-
-    @property
-    def kind(self) -> object:
-        return self.record.settings.get("architecture")
 
 
 def paragraph(study: Context, cite: Citations) -> str:
@@ -37,9 +34,9 @@ def paragraph(study: Context, cite: Citations) -> str:
     if len(recipes) + len(others) <= _MOST_RECIPES:
         sentences = [*_describe_trained(study, recipes, cite)]
         sentences += dict.fromkeys(_describe_untrained(study, group) for group in others)
-        sentences += filter(
-            None, (_describe_missing_runs(study, g) for g in groups if _has_plan(g))
-        )
+        # An import lists only the runs that have results, so none can be missing.
+        planned = (group for group in groups if group.condition.origin != "imported")
+        sentences += filter(None, (_describe_missing_runs(study, group) for group in planned))
     else:
         runs = sorted({row["seeds"] for row in study.scores})
         runs_each = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
@@ -73,31 +70,27 @@ def paragraph(study: Context, cite: Citations) -> str:
     return " ".join(sentences)
 
 
-def _has_plan(group: Group) -> bool:
-    """Returns whether the intended runs are known. An import lists only runs with results."""
-    return group.condition.origin != "imported"
-
-
 def _is_trained(study: Context, group: Group) -> bool:
     record = study.records(group)[0]
     kind = record.architecture
     return group.condition.origin == "trained" and not (kind and kind.is_baseline)
 
 
-def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[Trained]:
-    recipes: dict[object, Trained] = {}
+def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[SharedRecipe]:
+    recipes: dict[object, SharedRecipe] = {}
     for group in (group for group in groups if _is_trained(study, group)):
         record = study.records(group)[0]
         phrases = recipe_wording.phrases(record, cite)
         key = group.condition.model, len(group.runs), _trials(study, group), *phrases.values()
-        recipes.setdefault(key, Trained([], record, phrases)).groups.append(group)
+        recipes.setdefault(key, SharedRecipe([], record, phrases)).groups.append(group)
     return list(recipes.values())
 
 
-def _describe_trained(study: Context, recipes: Sequence[Trained], cite: Citations) -> Iterator[str]:
-    """Describes the recipes of each architecture: first how they differ, then what they share."""
-    for kind in dict.fromkeys(recipe.kind for recipe in recipes):
-        alike = [recipe for recipe in recipes if recipe.kind == kind]
+def _describe_trained(
+    study: Context, recipes: Sequence[SharedRecipe], cite: Citations
+) -> Iterator[str]:
+    """Describe the recipes of each architecture: first how they differ, then what they share."""
+    for alike in grouped(recipes, lambda r: r.record.settings.get("architecture")).values():
         usual = recipe_wording.shared_phrases([recipe.phrases for recipe in alike])
         for start, same in grouped(alike, lambda r: _describe_training(study, r, cite)).items():
             yield from _describe_same_network(study, start, same, usual)
@@ -117,9 +110,9 @@ def _citation_keys(record: RunRecord) -> list[str]:
 
 
 def _describe_same_network(
-    study: Context, start: str, recipes: Sequence[Trained], usual: Phrases
+    study: Context, start: str, recipes: Sequence[SharedRecipe], usual: Phrases
 ) -> Iterator[str]:
-    """Describes together the models that share their network, data and number of seeds."""
+    """Describe together the models that share their network, data and number of seeds."""
     models = [recipe.groups[0].condition.model for recipe in recipes]
     if is_shared := len(recipes) > 1:
         yield f"For each of {listing(models, most=100)}, we {start}."
@@ -139,7 +132,7 @@ def _describe_same_network(
             )
 
 
-def _describe_training(study: Context, recipe: Trained, cite: Citations) -> str:
+def _describe_training(study: Context, recipe: SharedRecipe, cite: Citations) -> str:
     group, record = recipe.groups[0], recipe.record
     kind = record.architecture
     what = f"trained {kind.description if kind else 'a model'}"
@@ -189,7 +182,7 @@ def _trials(study: Context, group: Group) -> int:
 
 
 def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
-    """Groups the sets by the number of the group's runs that have results on them."""
+    """Group the sets by the number of the group's runs that have results on them."""
     sets: dict[int, list[str]] = {}
     for row in (row for row in study.scores if study.group(row) is group):
         sets.setdefault(row["seeds"], []).append(row["on"])
@@ -201,7 +194,7 @@ def _by_set(sets: dict[int, list[str]]) -> str:
 
 
 def _describe_missing_runs(study: Context, group: Group) -> str | None:
-    """Says how many runs the results rest on, unless that is all of them."""
+    """Say how many runs the results rest on, unless that is all of them."""
     sets, name = _runs_by_set(study, group), study.group_name(group)
     if set(sets) == {len(group.runs)}:
         return None
@@ -214,7 +207,6 @@ def _describe_missing_runs(study: Context, group: Group) -> str | None:
 
 
 def _describe_untrained(study: Context, group: Group) -> str:
-    """Describes a model that the study did not train."""
     condition, record = group.condition, study.records(group)[0]
     if condition.origin == "imported":
         sets = _runs_by_set(study, group)
@@ -236,7 +228,7 @@ def _describe_untrained(study: Context, group: Group) -> str:
         source = record.source or condition.model
         return f"For {condition.model}, we evaluated the checkpoint {source} as it is."
     if group.is_prompted:
-        return _describe_prompted(group, record) + _request_settings(study, group, record)
+        return _describe_prompted(group, record) + _describe_requests(study, group, record)
     what = record.architecture.description if record.architecture else "a model"
     trains = (_training_set(g) for g in study.groups if g.condition.model == condition.model)
     return f"For {condition.model}, we used {what} in {listing(trains, 'or')}."
@@ -256,8 +248,7 @@ def _describe_prompted(group: Group, record: RunRecord) -> str:
     return f"For {condition.model}, we prompted {model} {how}, with {prompts} and {shots}."
 
 
-def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
-    """Describes the requests to a model behind an endpoint."""
+def _describe_requests(study: Context, group: Group, record: RunRecord) -> str:
     if not record.settings.get("endpoint"):
         return ""
     results = [study.view.result(group, info) for info in study.sets.values()]
@@ -278,7 +269,6 @@ def _request_settings(study: Context, group: Group, record: RunRecord) -> str:
 
 
 def _describe_answer_reading(records: list[RunRecord]) -> Iterator[str]:
-    """Describes how the answers of prompted models were read."""
     if local := [record for record in records if record.machines]:
         yield (
             "A local language model's answer is the one with the highest probability, "

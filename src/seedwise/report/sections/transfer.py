@@ -2,12 +2,12 @@
 
 from seedwise.keys import ConditionKey
 from seedwise.report import charts, links
-from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section, retitled
+from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable, Section
 from seedwise.report.charts import Tile
-from seedwise.report.context import Context, grouped, records_with
+from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.caveats import Kind
-from seedwise.results.table import Record
+from seedwise.results.table import Record, grouped
 from seedwise.tables import transfer
 
 
@@ -15,7 +15,7 @@ def section(study: Context) -> Section | None:
     if not any(row["train"] and not study.is_own_set(row) for row in study.scores):
         return None
     table = transfer.transfer(study.query)
-    rows = [row for row in records_with(table, "mean") if row["train"]]
+    rows = [row for row in table.records_with("mean") if row["train"]]
     away = [row for row in rows if not study.is_own_set(row)]
     dropping = [row for row in away if row["drop_vs_source"] is not None]
     if not dropping and len(study.trains) < 2:
@@ -26,7 +26,7 @@ def section(study: Context) -> Section | None:
     columns: Columns = ["model", "train", study.set_column, "mean"]
     columns += [Column(table.field("source").heading, lambda row: _source_cell(study, row))]
     columns += ["drop_vs_source", "drop_vs_source_ci_high", "drop_vs_target"]
-    columns += [retitled(table, "drop_vs_target_ci_high", "Its 95% interval")]
+    columns += ["drop_vs_target_ci_high"]
     drop = "its drop" if study.metric.higher_is_better else "how much worse that is"
     caption = (
         f"{study.axis} on other sets, and {drop}{' in points' if study.scale.is_share else ''}. "
@@ -48,7 +48,7 @@ def section(study: Context) -> Section | None:
 
 
 def _is_source_merged(study: Context, row: Record) -> bool:
-    """Returns whether the model's held-out split is three-way and was scored two-way here."""
+    """Return whether the model's held-out split is three-way and was scored two-way here."""
     source = study.view.held_out(study.group(row))
     return row["scoring"] == "two-way" and source is not None and len(source.labels) > 2
 
@@ -59,7 +59,7 @@ def _source_cell(study: Context, row: Record) -> str:
 
 
 def _figure(study: Context) -> Figure:
-    """Draws the results of `scores`, which merge classes only if the model or set is two-way."""
+    """Draw the results of `scores`, which merge classes only if the model or set is two-way."""
     rows = [row for row in study.scores if row["train"]]
 
     def cell(name: str, row: Record) -> Tile:
@@ -100,7 +100,7 @@ def _finding(study: Context, rows: list[Record]) -> Finding:
 
 
 def _three_way_note(study: Context, row: Record) -> str:
-    """Gives the three-way score on the held-out split, if that differs from the two-way one."""
+    """Give the three-way score on the held-out split, if that differs from the two-way one."""
     group = study.group(row)
     source = study.view.held_out(group)
     if source is None:
