@@ -47,9 +47,13 @@ def extended(tmp_path_factory):
         (home / name).write_text(body, encoding="utf-8")
     spec = small_studies.study(MODELS, metric="kappa", stress=["negation"])
     small_studies.write_study(home, spec)
+    (absent := home / "absent").mkdir()
     for package in ("torch", "transformers"):  # the new kind of model must not need them
-        (home / f"{package}.py").write_text("raise ImportError\n")
-    options = {"cwd": home, "env": os.environ | {"PYTHONPATH": f"{home / 'src'}{os.pathsep}{home}"}}
+        (absent / f"{package}.py").write_text("raise ImportError\n")
+    options = {
+        "cwd": home,
+        "env": os.environ | {"PYTHONPATH": f"{home / 'src'}{os.pathsep}{absent}"},
+    }
     cli.seedwise("run", "study.toml", "--out", "out", **options)
     return options
 
