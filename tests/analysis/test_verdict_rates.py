@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from support import calibration, simulation
-from support.simulation import LEAST_COVERED, MOST_FALSE, Sample, report
+from support.simulation import LEAST_COVERED, MAX_FALSE, Sample, report
 
 from seedwise.analysis import intervals, power, ranking, sequential_testing
 from seedwise.metrics import ACCURACY, BALANCED_ACCURACY, by_key
@@ -45,7 +45,7 @@ def test_a_metric(name, key, seeds):
         by_key(key), shares, seeds, rows, clusters
     )
     report(f"{name}, {key}, {seeds}", false=alarms, difference=covered, score=score_coverage)
-    assert alarms <= MOST_FALSE and min(covered, score_coverage) >= LEAST_COVERED
+    assert alarms <= MAX_FALSE and min(covered, score_coverage) >= LEAST_COVERED
 
 
 @each_size
@@ -59,7 +59,7 @@ def test_uneven_clusters(clusters, seeds):
         outcomes.append((intervals.difference(a, b).p_value < 0.05, low <= 0.8 <= high))
     alarms, score_coverage = np.mean(outcomes, axis=0)
     report(f"{clusters} uneven clusters, {seeds}", false=alarms, score=score_coverage)
-    assert alarms <= MOST_FALSE and score_coverage >= LEAST_COVERED
+    assert alarms <= MAX_FALSE and score_coverage >= LEAST_COVERED
 
 
 @each_size
@@ -90,7 +90,7 @@ def test_a_ranking(behind, metric, clusters, seeds):
         outcomes.append((is_false, ((low <= above + 1) & (high >= not_below)).all(), unadjusted))
     alarms, covered, without = np.mean(outcomes, axis=0)
     report(f"rank {behind}, {clusters}, {seeds}", false=alarms, ranks=covered, unadjusted=without)
-    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+    assert alarms <= MAX_FALSE and covered >= LEAST_COVERED
     assert without > 2 * alarms or any(behind)
 
 
@@ -117,7 +117,7 @@ def test_the_mean_over_sets(metric, clusters, seeds):
         outcomes.append((alarm, result.low <= 0.02 <= result.high))
     alarms, covered = np.mean(outcomes, axis=0)
     report(f"overall, {clusters}, {seeds}", false=alarms, difference=covered)
-    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+    assert alarms <= MAX_FALSE and covered >= LEAST_COVERED
 
 
 @pytest.mark.parametrize("rows", [100, 1_000])
@@ -216,7 +216,7 @@ def test_a_sequential_design(name, metric, clusters):
     for most, values in rates.iterrows():
         report(f"sequential to {most}, {name}, {clusters}", **values)
     assert rates["false"].max() <= 0.05 and rates["covered"].min() >= LEAST_COVERED
-    assert rates["third"].max() <= MOST_FALSE
+    assert rates["third"].max() <= MAX_FALSE
     assert rates["unadjusted"][30] > 2 * rates["false"][30]
 
 
@@ -277,5 +277,5 @@ def _dependent(metric, sample, factors, answers, rival):
 def _check_dependent(name, outcomes, it_matters):
     alarms, covered, as_seeds = np.mean(outcomes, axis=0)
     report(name, false=alarms, score=covered, as_seeds=as_seeds)
-    assert alarms <= MOST_FALSE and covered >= LEAST_COVERED
+    assert alarms <= MAX_FALSE and covered >= LEAST_COVERED
     assert as_seeds > alarms or not it_matters

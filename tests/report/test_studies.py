@@ -225,7 +225,7 @@ def test_the_browser_holds_every_row_with_the_votes_of_examples(two_models, two_
     assert good["votes"] == [listed[f"votes_{answer}"].tolist() for answer in good["answers"]]
 
 
-@pytest.mark.parametrize("limit", [("MOST_ROWS", 100), ("MOST_BYTES", 8_000)])
+@pytest.mark.parametrize("limit", [("MAX_ROWS", 100), ("MAX_BYTES", 8_000)])
 def test_a_browser_that_leaves_rows_out_says_so_and_keeps_the_most_disputed(
     two_models, tmp_path, monkeypatch, limit
 ):

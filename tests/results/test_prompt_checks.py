@@ -109,7 +109,7 @@ def test_a_prompt_that_never_gets_an_answer_stays_in_the_mean(ignored, tmp_path,
         row, mark = re.search(r"(\d+)(.)", request.question).groups()
         return with_choice("I pass." if mark == ignored else ROWS["label"][int(row)])
 
-    monkeypatch.setattr("seedwise.backends.prompted.served_runner._MOST_UNANSWERED", 5)
+    monkeypatch.setattr("seedwise.backends.prompted.served_runner._MAX_UNANSWERED", 5)
     with endpoint(answer) as server:
         spec = {"evaluate": ["own"], "data": {"own": {"test": ROWS.head(20)}}}
         done = run(spec | {"models": {"lm": served(server.url, prompts=PROMPTS)}}, tmp_path)

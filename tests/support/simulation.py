@@ -9,7 +9,7 @@ from scipy import special
 from seedwise.analysis import intervals
 from seedwise.metrics.metric import Answers
 
-MOST_FALSE, LEAST_COVERED = 0.065, 0.92
+MAX_FALSE, LEAST_COVERED = 0.065, 0.92
 _FAMILIES, _FAMILY_ROWS, _RUNS = 200, 40, 300
 _EASE, _NOISE = 2.5, 1.0  # standard deviations; two runs at 85% then differ on a tenth of the rows
 

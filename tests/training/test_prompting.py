@@ -46,7 +46,7 @@ def llama(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_answers_of_several_tokens_score_as_with_no_cache(kind, tmp_path, monkeypatch):
-    monkeypatch.setitem(prompting._MOST_PADDING, "cpu", 1)
+    monkeypatch.setitem(prompting._MAX_PADDING, "cpu", 1)
     folder, pairs = tiny_language_model(tmp_path, kind), some_pairs()
     expected = plain_scores(folder, texts(pairs), SPACED)
     actual, engine = tuned_scores(folder, prompting_of(examples=EXAMPLES), pairs)
@@ -110,7 +110,7 @@ def test_batches_shrink_when_memory_runs_out(llama, monkeypatch):
         return score_batch(self, stems, answers, prefix)
 
     monkeypatch.setattr(LanguageModel, "score_batch", cramped)
-    monkeypatch.setitem(prompting._MOST_PADDING, "cpu", 1)
+    monkeypatch.setitem(prompting._MAX_PADDING, "cpu", 1)
     assert tuned_scores(llama, prompting_of(), pairs)[0] == pytest.approx(expected, abs=1e-4)
 
 

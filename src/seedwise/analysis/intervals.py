@@ -16,7 +16,7 @@ from seedwise.metrics.counts import Codes, Floats
 from seedwise.metrics.metric import Answers, Metric
 
 ALPHA = 0.05
-FEWEST_CLUSTERS = 3  # with two, false positives are twice as common as alpha
+MIN_CLUSTERS = 3  # with two, false positives are twice as common as alpha
 # A gate (a required gain) counts the effect of one example twice. If it counted that once, it would
 # pass too often when two models nearly agree.
 GATE_STEPS = 2
@@ -80,7 +80,7 @@ class Estimate:
 
     @property
     def has_interval(self) -> bool:
-        fewest = 2 if self.shares is None else FEWEST_CLUSTERS
+        fewest = 2 if self.shares is None else MIN_CLUSTERS
         has_enough_data = not self.has_too_little_data and len(self.influence) >= fewest
         return has_enough_data and not math.isnan(self.value)
 

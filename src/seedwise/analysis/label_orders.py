@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from seedwise.labels import NON_ENTAILMENT, merged
 from seedwise.metrics.counts import Codes
 
-_MOST_PERMUTED = 6  # with more classes, there are too many orders to try them all
+_MAX_PERMUTED = 6  # with more classes, there are too many orders to try them all
 CAUTION = (
     "On an adversarial set a model can truly be that wrong, so look up its own order of labels, "
     "and the set's."
@@ -62,7 +62,7 @@ def rank_orders(
     counts: NDArray[np.intp], classes: Sequence[str], labels: Sequence[str]
 ) -> list[OrderFit]:
     """Score the orders of `classes`, best first. With many classes, return only the best."""
-    if len(classes) <= _MOST_PERMUTED:
+    if len(classes) <= _MAX_PERMUTED:
         orders = list(dict.fromkeys(permutations(classes)))
     else:
         from scipy.optimize import linear_sum_assignment

@@ -19,7 +19,7 @@ from seedwise.metrics.counts import Codes, Floats
 from seedwise.wording import listing
 
 Flags = NDArray[np.bool_]
-FEWEST_ROWS = 10  # that are needed to choose a threshold
+MIN_ROWS = 10  # that are needed to choose a threshold
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Tuning:
     goal: Goal | None = None
 
     def rule(
-        self, outputs: Outputs, gold: Codes, classes: Sequence[str], fewest: int = FEWEST_ROWS
+        self, outputs: Outputs, gold: Codes, classes: Sequence[str], fewest: int = MIN_ROWS
     ) -> Rule:
         """Fit the temperature and choose the threshold. `gold` indexes the set's `classes`."""
         fitted = None

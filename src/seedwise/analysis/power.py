@@ -10,7 +10,7 @@ from seedwise.analysis import intervals
 from seedwise.analysis.intervals import ALPHA, Estimate, t_quantile
 
 POWER = 0.8
-_MOST_SEEDS = 10_000
+_MAX_SEEDS = 10_000
 _TAILS = (0.1, 0.9)
 
 
@@ -39,9 +39,9 @@ def seeds_needed(
         return standard_errors * math.sqrt(variance) <= size
 
     def fewest_seeds(scale: float) -> int | None:
-        if not has_power(_MOST_SEEDS, scale):
+        if not has_power(_MAX_SEEDS, scale):
             return None
-        too_few, plenty = 1, _MOST_SEEDS
+        too_few, plenty = 1, _MAX_SEEDS
         while plenty - too_few > 1:
             middle = (too_few + plenty) // 2
             too_few, plenty = (too_few, middle) if has_power(middle, scale) else (middle, plenty)

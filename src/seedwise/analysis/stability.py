@@ -13,7 +13,7 @@ from seedwise.analysis import agreement, intervals
 from seedwise.analysis.intervals import ALPHA, Difference, Estimate, SeedTerm
 from seedwise.metrics.counts import Codes, Floats, ratio
 
-FEWEST_SEEDS = 3  # leaving one seed out must leave a pair
+MIN_SEEDS = 3  # leaving one seed out must leave a pair
 _SHUFFLES = 3_999
 
 
@@ -92,7 +92,7 @@ def difference(a: Estimate, b: Estimate) -> Difference:
     """Test A minus B. There is no interval if a leave-one-out value is undefined."""
     terms = [*a.seed_terms, *b.seed_terms]
     parts = [*(term.variance for term in terms), a.influence.sum(), b.influence.sum()]
-    if min(len(term.values) for term in terms) < FEWEST_SEEDS or not np.isfinite(parts).all():
+    if min(len(term.values) for term in terms) < MIN_SEEDS or not np.isfinite(parts).all():
         return Difference(a.value - b.value)
     return intervals.difference(a, b)
 
@@ -118,7 +118,7 @@ def sd_difference(a: Floats, b: Floats) -> Difference:
     permutation test allows that two collapses on one side and none on the other can be chance.
     """
     value = sd(a) - sd(b)
-    if min(len(a), len(b)) < FEWEST_SEEDS or sd(a) == sd(b) == 0:
+    if min(len(a), len(b)) < MIN_SEEDS or sd(a) == sd(b) == 0:
         return Difference(value)
     terms = []
     for runs in (a, b):

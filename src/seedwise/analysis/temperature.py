@@ -8,7 +8,7 @@ from scipy import special
 
 from seedwise.metrics.counts import Floats
 
-FEWEST_ROWS = 20
+MIN_ROWS = 20
 _LOG_LIMIT = math.log(100)  # temperatures from 0.01 to 100 are tried
 
 
@@ -41,8 +41,8 @@ def fit_temperature(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
     # No temperature changes a probability of 0, such as a blank answer's, so leave those rows out.
     movable = ((probabilities > 0) & is_gold).any(1) & ((probabilities > 0).sum(1) > 1)
     probabilities, is_gold = probabilities[movable], is_gold[movable]
-    if len(probabilities) < FEWEST_ROWS:
-        raise UnfitError(f"it takes {FEWEST_ROWS} labelled rows, and there are {len(is_gold)}")
+    if len(probabilities) < MIN_ROWS:
+        raise UnfitError(f"it takes {MIN_ROWS} labelled rows, and there are {len(is_gold)}")
     if (is_gold == is_gold[0]).all():
         raise UnfitError("every row has the same label")
     if np.take_along_axis(is_gold, probabilities.argmax(1)[:, None], axis=1).all():

@@ -13,7 +13,7 @@ from seedwise.api.sets import is_list_of_sets, set_for
 from seedwise.data.pairs import PairSet
 from seedwise.data.stress import STRESSES
 from seedwise.errors import SpecError
-from seedwise.importer.seeds import given_seeds
+from seedwise.importer.seeds import validate_seeds
 from seedwise.operations.published_checkpoint import CheckpointOptions
 from seedwise.operations.stored_runs import RecordedRun, needs_torch, usable
 from seedwise.results import select
@@ -34,7 +34,7 @@ def with_checkpoints(
         several = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
         if not (names := [fspath(name) for name in several]):
             raise SpecError("`checkpoint` is empty. Give one or more, or leave it out.")
-        return replace(options, names=names, seeds=None if seeds is None else given_seeds(seeds))
+        return replace(options, names=names, seeds=None if seeds is None else validate_seeds(seeds))
     if options.labels is not None or options.max_length is not None:
         raise SpecError(
             "--labels and --max-length describe a --checkpoint. For a set whose labels are "

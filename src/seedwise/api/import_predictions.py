@@ -27,7 +27,7 @@ from seedwise.importer.labels import LabelDecoder, Labels
 from seedwise.importer.naming import Levels, assign_seeds_and_factors, group_by_column
 from seedwise.importer.runs import CheckedRun, drop_blank_rows, read_runs
 from seedwise.importer.save import Target, store_runs
-from seedwise.importer.seeds import given_seeds
+from seedwise.importer.seeds import validate_seeds
 from seedwise.labels import nli_name
 from seedwise.results.find_caveats import check_blanks
 from seedwise.results.table import Table
@@ -107,7 +107,7 @@ def import_predictions(
                 f"The study's other models keep the rows of {pairs.on} that are now left out. To "
                 "compare them, import all columns together, or use `compare --common-rows`."
             )
-    batches, numbers = {}, None if seeds is None else given_seeds(seeds)
+    batches, numbers = {}, None if seeds is None else validate_seeds(seeds)
     for name, batch in ({model: runs} if model else group_by_column(runs)).items():
         source = train or _trained_on(name, batch, catalog)
         held_out = _held_out(source, pairs, catalog, library)

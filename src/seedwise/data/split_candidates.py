@@ -23,7 +23,7 @@ _FLAG = re.compile(
 # Spreadsheets may write a number as 1.00, 1,0 or 1E+00.
 _TRUE = re.compile(r"1([.,]0+)?(e\+0+)?|true|t|yes|y|x", re.IGNORECASE)
 _FALSE = re.compile(r"0([.,]0+)?(e\+0+)?|false|f|no|n", re.IGNORECASE)
-_MOST_FOLDS = 10  # more numbers than these are a measurement, such as a split time
+_MAX_FOLDS = 10  # more numbers than these are a measurement, such as a split time
 
 
 class Candidate(IntEnum):
@@ -89,7 +89,7 @@ def _classify_column(table: TextTable, column: str) -> Candidate | None:
         return Candidate.NAMES
     if is_flag:
         return _classify_flag(table, column, words)
-    if is_split and 2 <= len(words) <= _MOST_FOLDS and (TRAIN in names or _are_codes(words)):
+    if is_split and 2 <= len(words) <= _MAX_FOLDS and (TRAIN in names or _are_codes(words)):
         return Candidate.CODES
     may_hold_out = key == "split" or has_both or (key == "subset" and TRAIN in names)
     return Candidate.UNLIKELY if may_hold_out and len(words) > 1 else None

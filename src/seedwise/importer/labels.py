@@ -32,7 +32,7 @@ from seedwise.labels import (
 from seedwise.wording import listing
 
 Labels = Sequence[str] | Mapping[str, str] | Mapping[int, str] | None
-_MOST_SUGGESTED = 20  # the most classes that a suggested flag may list
+_MAX_SUGGESTED = 20  # the most classes that a suggested flag may list
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 
 
@@ -356,9 +356,9 @@ class LabelDecoder:
         known = THREE_WAY if self.is_nli else self._labels or [*self.given.values()]
         text += f" {self._set} has {listing(self._labels or known)}.{suggestion(value, known)}"
         new_classes = {label_key(word): label_key(word) for word in words}
-        if has_known and not self.is_nli and len(new_classes) <= _MOST_SUGGESTED:
+        if has_known and not self.is_nli and len(new_classes) <= _MAX_SUGGESTED:
             flags = [labels_flag(self.given | new_classes)]
-            if self._takes_set_labels and len(known) <= _MOST_SUGGESTED:
+            if self._takes_set_labels and len(known) <= _MAX_SUGGESTED:
                 flags.insert(0, flag("--set-labels", [*known, *new_classes]))
             further = "a class" if len(new_classes) == 1 else f"{len(new_classes)} classes"
             text += f" If the model has {further} that the set lacks, give {' or '.join(flags)}."

@@ -17,7 +17,7 @@ from seedwise.errors import DataError
 Values = NDArray[np.float64]  # [rows, classes]; NaN where a cell is empty
 _SUM_TOLERANCE = 0.021  # half precision and truncation make a row's sum miss 1
 _NEGATIVE_TOLERANCE = 0.001  # a rounded 1 - p can be slightly negative
-_MOST_ROWS = 0.8  # more than this share of the rows must add up
+_MAX_ROWS = 0.8  # more than this share of the rows must add up
 _LARGEST_LOGIT = 50  # among scores that are never negative, a larger one is a percentage
 _PROBABILITY_WORDS = re.compile(r"^p[\W_\d]|(?<!log)(?<!log[\W_])prob|percent|pct|%", re.IGNORECASE)
 
@@ -59,7 +59,7 @@ def summing_scale(values: Values) -> ScoreScale | None:
     """Return probabilities or percentages if most rows add up to 1 or 100, or else None."""
     filled = complete_rows(values)
     for scale, total in _TOTALS.items():
-        if adds_up(filled, total).sum() > _MOST_ROWS * len(filled):
+        if adds_up(filled, total).sum() > _MAX_ROWS * len(filled):
             return scale
     return None
 

@@ -19,7 +19,7 @@ _IN_FILE_NAME = re.compile(rf"(?<![a-z\d]){_WORD}(?![\d-]\d)(?!\d)", re.I)
 _FOLDERS_UP = 3
 
 
-def given_seeds(seeds: Any) -> list[int]:
+def validate_seeds(seeds: Any) -> list[int]:
     """Check the argument `seeds` of a command, and return it as a list."""
     seeds = [seeds] if isinstance(seeds, Integral) else seeds
     with suppress(TypeError):

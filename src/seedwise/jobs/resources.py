@@ -10,7 +10,7 @@ import psutil
 from seedwise.jobs.job import Job
 from seedwise.spec.study import ComputeSpec
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -50,7 +50,7 @@ def _cgroup_values(controller: str, name: str) -> list[str]:
 
 def threads_for(job: Job, compute: ComputeSpec) -> int:
     """A thread count can change a run's bits, so it never depends on how many runs there are."""
-    usual = 1 if job.is_small else min(cores(), _MOST_THREADS)
+    usual = 1 if job.is_small else min(cores(), _MAX_THREADS)
     return compute.threads or _omp_num_threads() or usual
 
 

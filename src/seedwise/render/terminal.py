@@ -5,29 +5,29 @@ from dataclasses import replace
 from seedwise.render import footnotes, terminal_notes
 from seedwise.render.formats import note_column, text_columns
 from seedwise.render.grid import grid, wrapped
-from seedwise.render.terminal_notes import HIDDEN, MOST_LINES
+from seedwise.render.terminal_notes import HIDDEN, MAX_LINES
 from seedwise.results.caveats import WARNING, Kind, legend
 from seedwise.results.table import Table
 from seedwise.wording import printable
 
-_MOST_ROWS, _FIRST_ROWS = 2_000, 40  # a longer table shows only its first rows
+_MAX_ROWS, _FIRST_ROWS = 2_000, 40  # a longer table shows only its first rows
 
 
 def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
-    if (rows := len(table.frame)) > _MOST_ROWS:
+    if (rows := len(table.frame)) > _MAX_ROWS:
         part = f"The first {_FIRST_ROWS} of {rows:,} rows. --format csv gives all."
         caveats = [*table.caveats, legend(part)]
         table = replace(table, frame=table.frame[:_FIRST_ROWS], caveats=caveats)
     notes = footnotes.footnotes(table)
     texts, above = terminal_notes.full_texts(notes), []
-    if not all_notes and terminal_notes.height(texts) > MOST_LINES:
+    if not all_notes and terminal_notes.height(texts) > MAX_LINES:
         # The numbers cannot be read without their legend, so it moves and is never left out.
         above = [note for note in notes if note.caveat.kind is Kind.LEGEND and not note.rows]
         notes = [note for note in notes if note not in above]
         texts = terminal_notes.full_texts(notes)
-    is_cut = not all_notes and terminal_notes.height(texts) > MOST_LINES
+    is_cut = not all_notes and terminal_notes.height(texts) > MAX_LINES
     if is_cut:
-        texts = terminal_notes.most_important(notes, MOST_LINES - 1)
+        texts = terminal_notes.most_important(notes, MAX_LINES - 1)
     hidden = [note for note in notes if note not in texts]
     marks = footnotes.marks(
         footnotes.numbered([*texts]) | dict.fromkeys(hidden, HIDDEN), len(table.frame)

@@ -13,7 +13,7 @@ from seedwise.render.grid import wrapped
 from seedwise.results.caveats import CAUTION, WARNING
 from seedwise.wording import count
 
-MOST_LINES, _WIDTH = 5, 100
+MAX_LINES, _WIDTH = 5, 100
 HIDDEN = "+"  # in a row's marks, for its notes that are not shown
 _FLAG = "--all-notes"
 

@@ -19,8 +19,8 @@ from seedwise.results.fields import FORMATTED, TEXT, Field, FieldKind
 from seedwise.results.table import Record, Table
 from seedwise.wording import count
 
-_MOST_OPEN_ROWS = 24
-_MOST_PRINTED_ROWS = 60  # for a table that repeats a figure. Other tables are printed whole
+_MAX_OPEN_ROWS = 24
+_MAX_PRINTED_ROWS = 60  # for a table that repeats a figure. Other tables are printed whole
 
 
 class Column(NamedTuple):
@@ -150,8 +150,8 @@ class ReportTable:
             },
             "key_count": table_parts.key_count(columns),
             "parts": table_parts.split_for_print(columns),
-            "folded": self.folded or size > _MOST_OPEN_ROWS * (4 if self.central else 1),
-            "is_printed": not self.folded or size <= _MOST_PRINTED_ROWS,
+            "folded": self.folded or size > _MAX_OPEN_ROWS * (4 if self.central else 1),
+            "is_printed": not self.folded or size <= _MAX_PRINTED_ROWS,
         }
 
 

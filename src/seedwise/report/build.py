@@ -29,7 +29,7 @@ from seedwise.results import display_names
 from seedwise.store.folder import Folder
 from seedwise.wording import count, listing
 
-_MOST_NAMED = 4
+_MAX_NAMED = 4
 _SECTIONS = (
     results.section,
     comparisons.section,
@@ -89,11 +89,11 @@ def _scope(study: Context) -> str:
     models = dict.fromkeys(row["model"] for row in study.scores)
     sets = dict.fromkeys(row["on"] for row in study.scores)
     runs = {e.id for group in study.groups for e in group.runs if study.view.evaluated(e)}
-    few = len(study.trains) <= _MOST_NAMED
+    few = len(study.trains) <= _MAX_NAMED
     trained = f", trained on {listing(study.trains) if few else count(len(study.trains), 'set')}"
     if study.has_prompts or any(row["train"] is None for row in study.scores):
         trained = ""
-    names = listing(models) if len(models) <= _MOST_NAMED else count(len(models), "model")
+    names = listing(models) if len(models) <= _MAX_NAMED else count(len(models), "model")
     scope = f"{count(len(runs), 'run')} of {names}{trained}, scored on {count(len(sets), 'set')}."
     return scope + (
         " A name like a@b means model a, trained on b." if not study.has_one_train_each else ""

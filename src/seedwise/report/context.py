@@ -24,7 +24,7 @@ from seedwise.store.set_info import SetInfo
 from seedwise.tables import scores
 from seedwise.wording import capital
 
-_MOST_SLICE_VALUES = 60
+_MAX_SLICE_VALUES = 60
 
 
 class Context:
@@ -172,7 +172,7 @@ class Context:
                     kinds = slices.column_by_tag(self.view, info, str(name)).nunique()
                 except (TypeError, NotImplementedError):  # lists
                     continue
-                if 2 <= kinds <= min(_MOST_SLICE_VALUES, max(2, len(rows) / 2)):
+                if 2 <= kinds <= min(_MAX_SLICE_VALUES, max(2, len(rows) / 2)):
                     names.append(str(name))
             return names
 

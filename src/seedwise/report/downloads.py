@@ -8,7 +8,7 @@ from seedwise.report.blocks import ReportTable
 from seedwise.wording import printable
 
 # For a table that the page does not show. `--export` has no limit.
-_MOST_ROWS = {"CSV": 50_000, "LaTeX": 2_000}
+_MAX_ROWS = {"CSV": 50_000, "LaTeX": 2_000}
 
 
 def packed(text: str) -> str:
@@ -29,5 +29,5 @@ def files(table: ReportTable) -> dict[str, tuple[str, str]]:
     return {
         title: (table.name + suffix, packed(write(table)))
         for title, suffix, write in [("CSV", ".csv", csv), ("LaTeX", ".tex", latex)]
-        if table.paged or len(table.table.frame) <= _MOST_ROWS[title]
+        if table.paged or len(table.table.frame) <= _MAX_ROWS[title]
     }

@@ -9,8 +9,8 @@ from seedwise.results.slices import is_hans
 from seedwise.results.table import Record, grouped
 from seedwise.wording import count, listing
 
-_FEWEST_EXAMPLES = 30  # in a smaller slice, a few answers make a wide range
-_MOST_NAMED = 3
+_MIN_EXAMPLES = 30  # in a smaller slice, a few answers make a wide range
+_MAX_NAMED = 3
 
 
 def _slice_records(study: Context) -> list[Record]:
@@ -47,9 +47,7 @@ def seed_spread(study: Context) -> Finding:
     on = study.set_in_words(whole)
     first = f"On {on}, {runs}." if alone else f"Most on {on}, where {runs}."
     sentences = {first: links.examples(study, whole["on"], {study.row_name(whole): "split"})}
-    parts = [
-        r for r in _slice_records(study) if r["seeds"] > 1 and r["examples"] >= _FEWEST_EXAMPLES
-    ]
+    parts = [r for r in _slice_records(study) if r["seeds"] > 1 and r["examples"] >= _MIN_EXAMPLES]
     part = max(parts, key=lambda row: row["sd"], default=None)
     if part and (part["sd"] > whole["sd"] or part["metric"] != whole["metric"]):
         second = (
@@ -73,12 +71,12 @@ def below_chance(study: Context) -> list[Finding]:
         if below := [row for row in cut if slices.is_below_chance(study, row)]:
             by_set.setdefault(on, (column, below))
     sentences: dict[str, str | None] = {}
-    for on, (column, below) in list(by_set.items())[:_MOST_NAMED]:
+    for on, (column, below) in list(by_set.items())[:_MAX_NAMED]:
         worst = min(below, key=lambda row: row["mean"])
         address = slices.examples_link(study, worst, "most-wrong")
         sentences[_describe_below_chance(study, cuts[on, column], below, worst)] = address
-    if rest := list(by_set)[_MOST_NAMED:]:
-        sentences[f"There are more in {listing(rest, most=_MOST_NAMED)}."] = None
+    if rest := list(by_set)[_MAX_NAMED:]:
+        sentences[f"There are more in {listing(rest, most=_MAX_NAMED)}."] = None
     none = "No slice shown here has an interval wholly below the accuracy of guessing."
     return [Finding.linked("What is below chance?", sentences or {none: None})]
 
@@ -100,7 +98,7 @@ def _describe_below_chance(
     (first, first_rows), *others = grouped(below, study.row_name).items()
     tally = [f"{first} is below chance on {len(first_rows)} of {total}"]
     tally += [f"{name} on {len(rows)}" for name, rows in others]
-    if len(tally) > _MOST_NAMED:
+    if len(tally) > _MAX_NAMED:
         kinds = len({row["slice"] for row in below})
         tally = [f"{len(tally)} models are below chance, on {kinds} of {total} between them"]
     who = f" for {study.row_name(worst)}" if others else ""

@@ -160,7 +160,7 @@ def _tune_by_folds(
     for is_held_out in (fold_of == fold for fold in range(FOLDS)):
         for run, output in enumerate(outputs):
             try:
-                rest, fewest = output.take_rows(~is_held_out), operating_point.FEWEST_ROWS // 2
+                rest, fewest = output.take_rows(~is_held_out), operating_point.MIN_ROWS // 2
                 rule = tuning.rule(rest, gold[~is_held_out], info.labels, fewest)
             except UnfitError as error:
                 raise UnfitError(f"without one fold of {on_name(info)}, {error}") from None

@@ -26,7 +26,7 @@ from seedwise.wording import count, listing, ranges
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20  # fewer can all get one answer by chance
 _ENOUGH_SEEDS = 5
-_MOST_NAMED = 6  # in a list of runs that a seed alone does not identify
+_MAX_NAMED = 6  # in a list of runs that a seed alone does not identify
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Cavea
     if estimate.has_too_little_data:
         return remark(f"No interval: {metric.title} needs two rows or more of each class.")
     if not estimate.has_interval:
-        return remark(f"No interval from fewer than {intervals.FEWEST_CLUSTERS} clusters.")
+        return remark(f"No interval from fewer than {intervals.MIN_CLUSTERS} clusters.")
     return remark("No interval from values that never vary.")
 
 
@@ -233,7 +233,7 @@ def _name_runs(runs: Sequence[Run], ids: Container[str]) -> str:
     seeds = [run.seed for run in named if run.seed is not None and run.factor is None]
     if len(seeds) == len(named):
         return f": seed{'s' if len(seeds) > 1 else ''} {ranges(seeds)}"
-    return f": {listing(map(_run_name, named), most=_MOST_NAMED)}"
+    return f": {listing(map(_run_name, named), most=_MAX_NAMED)}"
 
 
 def _run_name(run: Run) -> str:

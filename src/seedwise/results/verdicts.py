@@ -15,7 +15,7 @@ from seedwise.results.table import Record
 from seedwise.results.view import Group
 from seedwise.wording import count
 
-MOST_SENTENCES = 8
+MAX_SENTENCES = 8
 NOT_EQUAL = "Inconclusive does not mean equal."
 
 
@@ -189,7 +189,7 @@ def note_verdicts(table: TableBuilder, compared: Sequence[Comparison], differenc
     """Add the sentences under a table of comparisons, whose means over sets come last."""
     verdicts = [comparison.verdict for comparison in compared if not comparison.a.overall]
     in_words = table.records
-    if len(verdicts) > MOST_SENTENCES:
+    if len(verdicts) > MAX_SENTENCES:
         words = dict.fromkeys(["better", "worse", "inconclusive", *verdicts])
         tally = ", ".join(f"{word} in {verdicts.count(word)}" for word in words)
         table.note(f"Of {len(verdicts):,} rows, {table.records[0]['a']} is {tally}.")

@@ -152,7 +152,7 @@ def add_records(
         conclusion = verdicts.describe(comparison, stability=options.stability)
         record["summary"] = conclusion.sentence
         notes += conclusion.caveats
-        if not comparison.keys or len(compared) <= verdicts.MOST_SENTENCES:
+        if not comparison.keys or len(compared) <= verdicts.MAX_SENTENCES:
             table.note_warnings(conclusion.caveats)
         if comparison.interim:
             record["seeds_saved"] = settle.seeds_saved(table.view, comparison.interim)
@@ -259,8 +259,8 @@ def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> N
         values = [stability_estimate(side, measure).value for side in sides]
         reason = "No interval: there are too few errors, right answers or clusters."
     record["value_a"], record["value_b"] = values
-    if min(side.first.seeds for side in sides) < stability.FEWEST_SEEDS:
-        reason = f"No interval: comparing stability needs {stability.FEWEST_SEEDS} seeds a side."
+    if min(side.first.seeds for side in sides) < stability.MIN_SEEDS:
+        reason = f"No interval: comparing stability needs {stability.MIN_SEEDS} seeds a side."
     if not math.isnan(comparison.difference.low):
         reason = "The seeds needed are not worked out for this metric."
     return [*_dependence_caveats(comparison, "interval for stability")] or [reason]

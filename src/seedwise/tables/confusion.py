@@ -25,7 +25,7 @@ FIELDS = [
     fields.sd_of(_COUNT),
     Field("share", "Share (%)", SHARE, "`count` as a share of the rows with this label"),
 ]
-_MOST_IN_FULL = 10  # with more classes than this, a matrix leaves out its cells of 0
+_MAX_IN_FULL = 10  # with more classes than this, a matrix leaves out its cells of 0
 
 
 def confusion(query: Query, top: int | None = None) -> Table:
@@ -34,7 +34,7 @@ def confusion(query: Query, top: int | None = None) -> Table:
     matrices = []
     for keys, part, notes in table.parts():
         cells = _cells(part) if part.examples else pd.DataFrame(index=[0])
-        is_sparse = len(part.classes) > _MOST_IN_FULL
+        is_sparse = len(part.classes) > _MAX_IN_FULL
         is_cut = top is not None and len(cells) > top
         if is_sparse:
             table.note("The commonest confusions come first, and cells of 0 are left out.")
@@ -61,10 +61,10 @@ def _cells(part: Result) -> pd.DataFrame:
     """
     classes, seeds = len(part.classes), part.seeds
     row_start = part.gold.astype(np.int64) * classes  # each example's row of the matrix
-    if classes > _MOST_IN_FULL and seeds:
+    if classes > _MAX_IN_FULL and seeds:
         cells = np.unique(row_start + part.predicted)
     else:
-        answers = np.arange(classes) if classes <= _MOST_IN_FULL else np.unique(part.gold)[:, None]
+        answers = np.arange(classes) if classes <= _MAX_IN_FULL else np.unique(part.gold)[:, None]
         cells = (np.unique(row_start)[:, None] + answers).ravel()
     total, squares = np.zeros((2, len(cells)), np.int64)
     for run in part.predicted:

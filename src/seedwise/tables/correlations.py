@@ -32,7 +32,7 @@ FIELDS = [
     fields.P_UNADJUSTED,
     fields.P_ADJUSTED.meaning_here("Holm's p-value within each model"),
 ]
-_MOST_SLICES = 500
+_MAX_SLICES = 500
 _OUTLIER_EFFECT = 0.3  # r is said to rest on one run if r changes by more than this without it
 
 
@@ -63,7 +63,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
                 name = ", ".join(map(str, keys.values())) if by else None
                 by_group.setdefault(group, []).append(_series(part, name, metric))
     for group, all_series in by_group.items():
-        if against is None and len(all_series) > _MOST_SLICES:
+        if against is None and len(all_series) > _MAX_SLICES:
             raise SpecError(f"{len(all_series):,} slices make too many pairs. Use a coarser --by.")
         pairs = list(itertools.combinations(all_series, 2))
         if against is not None:

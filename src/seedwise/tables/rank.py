@@ -97,7 +97,7 @@ def _describe_best(ranking: Ranking) -> str:
 
 
 def _note_rankings(table: TableBuilder, rankings: Sequence[Ranking]) -> None:
-    are_few = len(rankings) <= verdicts.MOST_SENTENCES
+    are_few = len(rankings) <= verdicts.MAX_SENTENCES
     for ranking in rankings:
         if ranking.pairs and (are_few or ranking.sides[0].overall):
             table.note(_describe_best(ranking))

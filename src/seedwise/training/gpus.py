@@ -14,7 +14,7 @@ from seedwise.training.device_errors import is_out_of_memory
 _OLDEST_IN_CU126 = (5, 0)
 
 
-def identity(device: str) -> dict[str, str]:
+def environment_info(device: str) -> dict[str, str]:
     """Return all that a self-check depends on, besides our code. Creates no CUDA context."""
     card = torch.cuda.get_device_properties(device)
     facts = {"name": card.name, "uuid": str(card.uuid), "driver": driver_version() or "unknown"}

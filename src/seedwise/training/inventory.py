@@ -19,7 +19,7 @@ def inventory() -> dict[str, Any]:
             card = torch.cuda.get_device_properties(device)
             gb = card.total_memory / 1e9
             about = f"{card.name}, sm_{card.major}{card.minor}, {gb:.0f} GB"
-            devices[device] = {"about": about, "gb": gb, "identity": gpus.identity(device)}
+            devices[device] = {"about": about, "gb": gb, "identity": gpus.environment_info(device)}
         except RuntimeError as error:
             devices[device] = {"about": gist(error)}
     if torch.backends.mps.is_available():

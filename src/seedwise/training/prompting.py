@@ -19,7 +19,7 @@ from seedwise.training.engine import DTYPES, Engine, has_bf16
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # the most in one batch, with padding
 _CACHED_PER_COMPUTED = 8  # this many cached tokens take about the memory of one computed token
-_MOST_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheaper than a pass
+_MAX_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheaper than a pass
 
 
 class Prompter:
@@ -86,5 +86,5 @@ class Prompter:
         lengths = np.array([len(stem) - prefix_length + len(answers.edges) - 1 for stem in stems])
         tokens_per_row = lengths[0] + prefix_length // _CACHED_PER_COMPUTED
         padding = 1 - lengths.cumsum() / (lengths[0] * np.arange(1, len(lengths) + 1))
-        similar_rows = np.count_nonzero(padding <= _MOST_PADDING.get(self.engine.device.type, 1))
+        similar_rows = np.count_nonzero(padding <= _MAX_PADDING.get(self.engine.device.type, 1))
         return int(max(1, min(similar_rows, self._batch_tokens // tokens_per_row)))

@@ -47,7 +47,7 @@ def set_up_device(
         try:
             # Check before this process uses the card, since some cards serve one process at a time.
             if is_cuda and compute.engine == "auto":
-                card = gpus.identity(device)
+                card = gpus.environment_info(device)
                 path_limits = gpu_check.path_limits(device, card, self_checks, stop, say)
             stack.enter_context(engine.use_device(device, compute))
         except RuntimeError as error:

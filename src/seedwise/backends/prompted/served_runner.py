@@ -25,7 +25,7 @@ from seedwise.store.records import Progress
 from seedwise.store.run_folder import Predictions, RunFolder
 from seedwise.version import __version__
 
-_MOST_UNANSWERED = 100  # rows from the first on; if none is answered, no more are paid for
+_MAX_UNANSWERED = 100  # rows from the first on; if none is answered, no more are paid for
 _WITHOUT_FIELD = {
     "logprobs": "The endpoint refused `logprobs`, so its answers have no probabilities.",
     "temperature": (
@@ -117,7 +117,7 @@ class ServedRunner(PromptedRunner):
         waiting, under_way, failure = self._unasked(answers, prepared), 0, None
         may_give_up = not self._model.has_answered
         while True:
-            is_hopeless = may_give_up and answers.done >= _MOST_UNANSWERED and not answers.answered
+            is_hopeless = may_give_up and answers.done >= _MAX_UNANSWERED and not answers.answered
             is_over = failure is not None or self.context.stop.is_set() or is_hopeless
             has_room = under_way < self._recipe.concurrency
             if has_room and not is_over and (request := next(waiting, None)):

@@ -13,8 +13,8 @@ from seedwise.spec.prompts import CLASSES, ClassNamePrompt, Prompt
 from seedwise.spec.study import StudySpec
 from seedwise.wording import listing
 
-_FEWEST_TO_REASON = 256  # tokens of a reply
-_MOST_LISTED = 20  # the likeliest tokens that an endpoint lists
+_MIN_TO_REASON = 256  # tokens of a reply
+_MAX_LISTED = 20  # the likeliest tokens that an endpoint lists
 _OLLAMA_PORT, _OLLAMA_CONTEXT = 11434, 4096  # its defaults, the context on a card under 24 GB
 _REASONING_MODEL = re.compile(
     r"\b(o[134]|r1|qwq|magistral|gpt-oss|reasoner|reasoning|thinking)\b|gpt-5(?![.\d]|-chat)"
@@ -65,7 +65,7 @@ def _shows_answers(form: Prompt) -> bool:
 
 
 def _reply_length_warnings(recipe: ServedRecipe, prompts: list[list[Prompt]]) -> Iterator[str]:
-    if recipe.max_tokens < _FEWEST_TO_REASON and _seems_to_reason(recipe):
+    if recipe.max_tokens < _MIN_TO_REASON and _seems_to_reason(recipe):
         yield (
             f"{recipe.served_model} seems to reason before it answers, and max_tokens = "
             f"{recipe.max_tokens} would end its replies before any answer. Set max_tokens = 2000 "
@@ -103,9 +103,9 @@ def _probability_warnings(
             f"its `request` turns log-probabilities off, so it will have no {metric.title}. "
             "Remove `logprobs` from `request`, or choose another `metric`."
         )
-    elif classes > _MOST_LISTED:
+    elif classes > _MAX_LISTED:
         yield (
-            f"an endpoint lists only its {_MOST_LISTED} likeliest tokens, so many of the {classes} "
+            f"an endpoint lists only its {_MAX_LISTED} likeliest tokens, so many of the {classes} "
             f"classes will get a probability of 0, which distorts {metric.title}. "
             "Choose another `metric`."
         )

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from seedwise.models.kernels import Float32Linear
 from seedwise.models.network import Blueprint
-from seedwise.models.words.lstm import BiLstm, TunedBiLstm
+from seedwise.models.words.lstm import BiLstm, FastBiLstm
 from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
 from seedwise.spec.network_recipes import WordRecipe
 
@@ -48,7 +48,7 @@ class Esim(WordNetwork):
 
 
 class TunedEsim(Esim):
-    lstm = TunedBiLstm
+    lstm = FastBiLstm
 
 
 def _mean_and_max(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -42,7 +42,7 @@ class BiLstm(nn.Module):
         return self(a, a_mask), self(b, b_mask)
 
 
-class TunedBiLstm(BiLstm):
+class FastBiLstm(BiLstm):
     """The same weights and results, with both texts and both directions in one recurrence.
 
     Only the product with the hidden state is computed word by word. On a CPU, sentences that have

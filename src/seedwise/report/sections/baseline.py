@@ -8,14 +8,14 @@ from seedwise.report.blocks import Finding
 from seedwise.report.context import Context
 from seedwise.report.notation import ReportNotation
 from seedwise.report.sections import contests
-from seedwise.report.sections.contests import MOST_SENTENCES, Contest
+from seedwise.report.sections.contests import MAX_SENTENCES, Contest
 from seedwise.results.builder import TableBuilder
 from seedwise.results.comparisons import Comparison
 from seedwise.results.pairwise import compare_with_baseline
 from seedwise.results.table import grouped
 from seedwise.wording import count, listing
 
-_MOST_NAMED = 3  # sets or models in a list
+_MAX_NAMED = 3  # sets or models in a list
 
 
 def pairs(study: Context) -> list[Comparison]:
@@ -47,7 +47,7 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
 def finding(study: Context, by_place: list[Contest]) -> Finding:
     question = f"What beats {study.baseline}?"
     places = {pair.swapped(): contest.place for contest in by_place for pair in contest.comparisons}
-    if len(places) <= MOST_SENTENCES:
+    if len(places) <= MAX_SENTENCES:
         linked = {contests.describe(study, p): contests.examples_link(study, p) for p in places}
         return Finding.linked(question, linked)
     models = grouped(places, lambda pair: contests.name_of_a(study, pair))
@@ -56,11 +56,11 @@ def finding(study: Context, by_place: list[Contest]) -> Finding:
     sentences = (
         [] if any(pair.verdict == "better" for pair in places) else ["No model is shown to."]
     )
-    sentences += [_list_verdicts(study, n, models[n], places) for n in clear[:MOST_SENTENCES]]
-    if rest := clear[MOST_SENTENCES:]:
+    sentences += [_list_verdicts(study, n, models[n], places) for n in clear[:MAX_SENTENCES]]
+    if rest := clear[MAX_SENTENCES:]:
         sentences.append(f"The table has verdicts for {count(len(rest), 'more model')}.")
     if unclear := [name for name in ranked if name not in clear]:
-        sentences.append(f"For {listing(unclear, most=_MOST_NAMED)}, every gap may be noise.")
+        sentences.append(f"For {listing(unclear, most=_MAX_NAMED)}, every gap may be noise.")
     return Finding(question, [*sentences, *contests.single_run_cautions(places)])
 
 
@@ -76,9 +76,9 @@ def _list_verdicts(
     by_verdict = grouped(compared, lambda pair: pair.verdict)
     unclear = [places[pair] for pair in by_verdict.get("inconclusive", ())]
     parts = [
-        f"{verdict} on {listing(map(with_gap, by_verdict[verdict]), most=_MOST_NAMED)}"
+        f"{verdict} on {listing(map(with_gap, by_verdict[verdict]), most=_MAX_NAMED)}"
         for verdict in ("better", "worse", "equivalent")
         if verdict in by_verdict
     ]
-    rest = f" On {listing(unclear, most=_MOST_NAMED)}, the gap may be noise." if unclear else ""
+    rest = f" On {listing(unclear, most=_MAX_NAMED)}, the gap may be noise." if unclear else ""
     return f"{name} is {', and '.join(parts)}.{rest}"

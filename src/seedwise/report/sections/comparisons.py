@@ -29,9 +29,9 @@ from seedwise.results.view import Group
 from seedwise.tables import compare
 from seedwise.wording import capital, count, listing
 
-_MOST_MODELS = 12
-_MOST_IN_ONE_PANEL = 18
-_MOST_PANELS = 12
+_MAX_MODELS = 12
+_MAX_IN_ONE_PANEL = 18
+_MAX_PANELS = 12
 _BY_TEMPLATE = fields.interval("", fields.DIFFERENCE, "template", "By template")
 
 
@@ -56,7 +56,7 @@ def section(study: Context) -> Section | None:
     blocks.append(_table(study, every))
     if left_out:
         blocks.append(
-            f"Only the {_MOST_MODELS} with the best mean scores are shown pair by pair. "
+            f"Only the {_MAX_MODELS} with the best mean scores are shown pair by pair. "
             f"The others are ranked too: {listing(left_out)}."
         )
     answer = (baseline if has_baseline else contests).finding(study, by_place)
@@ -74,7 +74,7 @@ def _pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], l
 
 def _design_findings(study: Context) -> list[Finding]:
     """Say how far each `[settle]` design has come, and what its verdicts are."""
-    findings, most = [], contests.MOST_SENTENCES
+    findings, most = [], contests.MAX_SENTENCES
     for analysis in (item for item in interim.latest_analyses(study.view) if item.rows):
         planned = settle.planned_comparisons(study.view, analysis) if analysis.seeds else []
         sentences = [settle.describe_progress(study.view, analysis)]
@@ -95,8 +95,8 @@ def _best_groups(study: Context) -> tuple[list[Group], list[str]]:
         by_name = grouped(study.scores, study.row_name)
     means = {name: sum(row["mean"] for row in rows) / len(rows) for name, rows in by_name.items()}
     ranked = sorted(by_name, key=lambda name: -study.metric.sign * means[name])
-    kept = {study.group(row) for name in ranked[:_MOST_MODELS] for row in by_name[name]}
-    return [group for group in study.groups if group in kept], ranked[_MOST_MODELS:]
+    kept = {study.group(row) for name in ranked[:_MAX_MODELS] for row in by_name[name]}
+    return [group for group in study.groups if group in kept], ranked[_MAX_MODELS:]
 
 
 def _are_at_95(compared: list[Comparison]) -> bool:
@@ -130,7 +130,7 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
     name = partial(contests.name_of_a, study)
     by_names = grouped(compared, lambda pair: (name(pair), name(pair.swapped())))
     panels = []
-    if len(by_names) <= 3 and all(len(pairs) <= _MOST_IN_ONE_PANEL for pairs in by_names.values()):
+    if len(by_names) <= 3 and all(len(pairs) <= _MAX_IN_ONE_PANEL for pairs in by_names.values()):
         axis = f"Difference in {study.measure}{' (points)' if study.scale.is_share else ''}"
         width = charts.WIDE if len(by_names) == 1 else charts.NARROW
         for (a, b), pairs in by_names.items():
@@ -146,7 +146,7 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
         caption += " The colour is that of the model ahead." + star_note
         models = (side.group.condition.model for pair in compared for side in (pair.a, pair.b))
         return Figure("comparisons", caption, panels, study.legend({"model": m} for m in models))
-    for contest in contests.main_if_many(by_place, _MOST_PANELS)[:_MOST_PANELS]:
+    for contest in contests.prefer_main_contests(by_place, _MAX_PANELS)[:_MAX_PANELS]:
         rivals = [pair.swapped() for pair in contest.comparisons]
         marks = [_mark(study, name(p) + study.star(p.a.row_fields()), p, p.a.group) for p in rivals]
         title = f"{contest.train} → {contest.on}" if contest.train else contest.on

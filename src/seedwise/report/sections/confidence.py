@@ -25,8 +25,8 @@ from seedwise.results.view import Result, on_name
 from seedwise.store.folder import Folder
 from seedwise.tables import calibration
 
-_MOST_PANELS, _MOST_LINES = 9, 10
-_FEWEST_IN_BIN = 10  # rows for each run. Fewer are mostly noise
+_MAX_PANELS, _MAX_LINES = 9, 10
+_MIN_IN_BIN = 10  # rows for each run. Fewer are mostly noise
 _SHARES = np.arange(1, 51) / 50
 Points = tuple[Floats, Floats]
 
@@ -82,12 +82,12 @@ def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> N
 def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
     def points(result: Result) -> Points:
         confidence, accuracy, sizes = binned(result.answers(ECE))
-        kept = sizes >= min(_FEWEST_IN_BIN * result.seeds, sizes.max())
+        kept = sizes >= min(_MIN_IN_BIN * result.seeds, sizes.max())
         return confidence[kept], accuracy[kept]
 
     caption = (
         "Accuracy at each level of confidence, over all runs. Below the dashed line, a model is "
-        f"overconfident. Bins with fewer than {_FEWEST_IN_BIN} rows a run are left out."
+        f"overconfident. Bins with fewer than {_MIN_IN_BIN} rows a run are left out."
     )
     axes = "Confidence", "Accuracy"
     return _figure(study, rows, "reliability", caption, axes, points, diagonal=True)
@@ -155,9 +155,9 @@ def _figure(
     by_panel = grouped(
         rows, lambda row: (row["on"], None if study.has_one_train_each else row["train"])
     )
-    for (on, train), results in list(by_panel.items())[:_MOST_PANELS]:
+    for (on, train), results in list(by_panel.items())[:_MAX_PANELS]:
         series = []
-        for row in results[:_MOST_LINES]:
+        for row in results[:_MAX_LINES]:
             with suppress(UnfitError):
                 x, y = points(study.result(row))
                 style, tip = study.style(row["model"]), study.row_name(row)
@@ -167,6 +167,6 @@ def _figure(
             heading = f"{train} → {title(on)}" if train else title(on)
             x_axis, y_axis = (axis + numbers.PERCENT.unit for axis in axes)
             panels.append(charts.lines(heading, series, x_axis, y_axis, diagonal=diagonal))
-    if len(by_panel) > _MOST_PANELS or max(map(len, by_panel.values()), default=0) > _MOST_LINES:
-        caption += f" At most {_MOST_PANELS} sets and {_MOST_LINES} models are drawn."
+    if len(by_panel) > _MAX_PANELS or max(map(len, by_panel.values()), default=0) > _MAX_LINES:
+        caption += f" At most {_MAX_PANELS} sets and {_MAX_LINES} models are drawn."
     return Figure(name, caption, panels, study.legend(drawn)) if panels else None

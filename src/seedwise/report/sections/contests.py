@@ -13,7 +13,7 @@ from seedwise.results.comparisons import Comparison
 from seedwise.results.table import grouped
 from seedwise.wording import listing
 
-MOST_SENTENCES = 4
+MAX_SENTENCES = 4
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
     return sorted(contests, key=lambda contest: not contest.is_main)
 
 
-def main_if_many(contests: list[Contest], most: int) -> list[Contest]:
+def prefer_main_contests(contests: list[Contest], most: int) -> list[Contest]:
     main = [contest for contest in contests if contest.is_main]
     return main if main and len(contests) > most else contests
 
 
 def finding(study: Context, contests: list[Contest]) -> Finding:
-    question, contests = "Which model is ahead?", main_if_many(contests, MOST_SENTENCES)
-    if len(contests) > MOST_SENTENCES:
+    question, contests = "Which model is ahead?", prefer_main_contests(contests, MAX_SENTENCES)
+    if len(contests) > MAX_SENTENCES:
         return Finding(question, _count_leads(study, contests))
     linked = {_describe_leader(study, c): examples_link(study, c.closest) for c in contests}
     return Finding.linked(question, linked)
@@ -126,7 +126,7 @@ def _count_leads(study: Context, contests: list[Contest]) -> list[str]:
     places = "sets" if contests[0].is_main else "pairs of training set and test set"
     places += " after training on each" if contests[0].is_main and contests[0].train else ""
     sentences = []
-    for leader, led in sorted(leads.items(), key=lambda item: -len(item[1]))[:MOST_SENTENCES]:
+    for leader, led in sorted(leads.items(), key=lambda item: -len(item[1]))[:MAX_SENTENCES]:
         gaps = sorted(contest.closest.lead for contest in led)
         span = " to ".join(dict.fromkeys(map(study.scale.number, (gaps[0], gaps[-1]))))
         clear = [c for c in led if all(pair.verdict == "better" for pair in c.comparisons)]

@@ -22,10 +22,10 @@ from seedwise.store.catalog import Run
 from seedwise.store.files import DamagedFileError
 from seedwise.wording import count, listing
 
-_MOST_RUNS = 10  # drawn for each model and training set
-_MOST_POINTS = 25  # of a line
-_FEWEST_LOGGED = 5  # a run with fewer logged training losses is not judged
-_MOST_NAMED = 4
+_MAX_RUNS = 10  # drawn for each model and training set
+_MAX_POINTS = 25  # of a line
+_MIN_LOGGED = 5  # a run with fewer logged training losses is not judged
+_MAX_NAMED = 4
 _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
 _POINT = (
     SEED,
@@ -51,10 +51,10 @@ def section(study: Context) -> Section | None:
         return None
     caption = (
         "Learning curves: each run (faint), and the mean for as long as all of a model's runs "
-        f"last. Training loss is averaged over at most {_MOST_POINTS} stretches of steps."
+        f"last. Training loss is averaged over at most {_MAX_POINTS} stretches of steps."
     )
-    if max(map(len, by_group.values())) > _MOST_RUNS:
-        caption += f" The first {_MOST_RUNS} seeds of each model are drawn; the mean has all."
+    if max(map(len, by_group.values())) > _MAX_RUNS:
+        caption += f" The first {_MAX_RUNS} seeds of each model are drawn; the mean has all."
     legend = study.legend({"model": group.condition.model} for group in by_group)
     level = study.measure if study.metric.higher_is_better else "accuracy"
     judged = (_judge_convergence(study, group, curves) for group, curves in by_group.items())
@@ -113,7 +113,7 @@ def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line
     style, name = study.style(group.condition.model), study.group_name(group)
     lines = [
         Line(style, f"{name}, seed {run.seed}", line.index.tolist(), line.tolist(), faint=True)
-        for (run, _), line in zip(runs[:_MOST_RUNS], drawn, strict=False)
+        for (run, _), line in zip(runs[:_MAX_RUNS], drawn, strict=False)
     ]
     whole = [line for (run, _), line in zip(runs, drawn, strict=True) if _is_finished(study, run)]
     if whole and len(mean := pd.concat(whole, axis=1, join="inner").mean(axis=1)):
@@ -131,13 +131,13 @@ def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
     steps, values = _steps_and_values(points)
     epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
     if points["on"].iloc[0] == "train":
-        pieces = min(_MOST_POINTS, math.ceil(len(longest) / 2))
+        pieces = min(_MAX_POINTS, math.ceil(len(longest) / 2))
         edges = np.linspace(0, longest["step"].iloc[-1], pieces + 1)
         # A run that stopped early ends in a stretch of at least half the usual length.
         edges = np.array([0, *edges[1:][edges[1:] <= steps[-1] - edges[1] / 2], steps[-1]])
         steps, values = edges[1:], learning_curves.mean_between(steps, values, edges)
-    elif len(longest) > 4 * _MOST_POINTS:
-        stride = math.ceil(len(longest) / (4 * _MOST_POINTS))
+    elif len(longest) > 4 * _MAX_POINTS:
+        stride = math.ceil(len(longest) / (4 * _MAX_POINTS))
         kept = sorted({*range(0, len(steps), stride), len(steps) - 1})
         steps, values = steps[kept], values[kept]
     return pd.Series(values, np.round(steps * epochs_a_step, 6))
@@ -165,7 +165,7 @@ def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record |
         on = losses["on"].map(lambda on: study.renaming.shown("split", on))
         on_training = losses[losses["on"] == "train"]
         on_validation = losses[on.isin(watched)].drop_duplicates("step")
-        if len(on_training) < _FEWEST_LOGGED:
+        if len(on_training) < _MIN_LOGGED:
             continue
         training.append(learning_curves.training_summary(*_steps_and_values(on_training)))
         checks = None
@@ -219,5 +219,5 @@ def _finding(rows: list[Record]) -> Finding:
     sentences = []
     for state, wording in wordings.items():
         runs = [f"{r[state]} of {count(r['runs'], 'run')} of {r['name']}" for r in rows if r[state]]
-        sentences += [wording.format(listing(runs, most=_MOST_NAMED))] if runs else []
+        sentences += [wording.format(listing(runs, most=_MAX_NAMED))] if runs else []
     return Finding("Had training converged?", sentences or ["Every run's loss had levelled off."])

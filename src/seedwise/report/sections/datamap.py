@@ -17,13 +17,13 @@ from seedwise.results.table import Record, Table, stacked
 from seedwise.tables import datamap
 from seedwise.wording import capital, count
 
-_MOST_MAPS, _MOST_DOTS, _MOST_LISTED = 6, 1000, 10
+_MAX_MAPS, _MAX_DOTS, _MAX_LISTED = 6, 1000, 10
 
 
 def section(study: Context) -> Section | None:
     groups = [group for group in study.groups if datamap.runs_with_dynamics(study.view, group)]
     panels, counts, suspects, problems = [], [], [], []
-    for group in groups[:_MOST_MAPS]:
+    for group in groups[:_MAX_MAPS]:
         try:
             table = datamap.datamap_for_groups(study.view, [group])
         except StoreError:  # its message is not shown, since it has the folder's path
@@ -37,14 +37,14 @@ def section(study: Context) -> Section | None:
         panels.append(_panel(name, frame))
         sizes = frame["region"].value_counts()
         counts.append({"name": name, "rows": len(frame)} | {r: sizes.get(r, 0) for r in REGIONS})
-        suspects.append(replace(table, frame=frame[frame["region"] == "suspect"][:_MOST_LISTED]))
+        suspects.append(replace(table, frame=frame[frame["region"] == "suspect"][:_MAX_LISTED]))
     if not panels:
         return Section("datamap", "Data maps", [*problems]) if problems else None
     caption = (
         "Training rows by the probability of their label, over epochs and seeds. At most "
-        f"{_MOST_DOTS:,} are drawn, at even steps through their order by confidence."
+        f"{_MAX_DOTS:,} are drawn, at even steps through their order by confidence."
     )
-    caption += charts.note_if_cut(_MOST_MAPS, len(groups), "maps")
+    caption += charts.note_if_cut(_MAX_MAPS, len(groups), "maps")
     most_suspect = stacked(suspects)
     regions = Table(pd.DataFrame(counts), [*most_suspect.caveats])
     columns = [Field("name", "Model", TEXT), *(Field(r, capital(r), COUNT) for r in REGIONS)]
@@ -61,7 +61,7 @@ def section(study: Context) -> Section | None:
 
 
 def _panel(name: str, frame: pd.DataFrame) -> charts.Spec:
-    drawn = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, _MOST_DOTS).astype(int))]
+    drawn = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, _MAX_DOTS).astype(int))]
     styles = drawn["region"].map(REGION_STYLES)
     points = list(zip(drawn["variability"], drawn["confidence"], styles, strict=True))
     return charts.scatter(name, points, ("Variability", 0.5), ("Confidence", 1))

@@ -13,7 +13,7 @@ from seedwise.results.table import Record, grouped
 from seedwise.tables import difficulty
 from seedwise.wording import capital
 
-_MOST_LANES = 24
+_MAX_LANES = 24
 
 
 def section(study: Context) -> Section | None:
@@ -39,7 +39,7 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [intro]
     whole = [row for row in rows if row["subset"] == "all"]
     features = grouped(whole, lambda row: str(row["feature"]))
-    drawn = study.has_one_train_each and 0 < len(whole) <= _MOST_LANES * len(features)
+    drawn = study.has_one_train_each and 0 < len(whole) <= _MAX_LANES * len(features)
     if drawn:
         axis = "Variation explained, R² (%)"
         panels = [

@@ -16,9 +16,9 @@ from seedwise.results.table import Record, grouped
 from seedwise.results.view import Result
 from seedwise.store.set_info import SetInfo
 
-MOST_ROWS = 40_000  # of one set
-MOST_BYTES = 6_000_000  # of the page, for all sets
-_MOST_MODELS = 12
+MAX_ROWS = 40_000  # of one set
+MAX_BYTES = 6_000_000  # of the page, for all sets
+_MAX_MODELS = 12
 _LONGEST_TEXT = 2_000
 
 
@@ -27,7 +27,7 @@ def section(study: Context) -> Section | None:
     results = {on: rows for on, rows in results.items() if study.sets[on].has_text}
     if not results or not study.has_examples:
         return None
-    sets, room = {}, MOST_BYTES
+    sets, room = {}, MAX_BYTES
     # Small sets first, so that what they do not need goes to the large ones.
     for left, on in enumerate(sorted(results, key=lambda on: study.sets[on].labelled)):
         sets[on] = _pack_set(study, on, results[on], room // (len(results) - left))
@@ -46,9 +46,9 @@ def section(study: Context) -> Section | None:
 def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Record:
     """Compress a set's rows and votes into `room` bytes, leaving out rows if need be."""
     info, notes = study.sets[on], []
-    if len(results) > _MOST_MODELS:
-        notes.append(f"For {on}, the votes of {_MOST_MODELS} of {len(results)} models are here.")
-        results = sorted(results, key=lambda row: not study.is_own_set(row))[:_MOST_MODELS]
+    if len(results) > _MAX_MODELS:
+        notes.append(f"For {on}, the votes of {_MAX_MODELS} of {len(results)} models are here.")
+        results = sorted(results, key=lambda row: not study.is_own_set(row))[:_MAX_MODELS]
     wholes = [study.result(row) for row in results]
     votes = [agreement.votes(whole.predicted, len(whole.classes)) for whole in wholes]
     rows = study.view.rows(info).iloc[wholes[0].rows]
@@ -59,7 +59,7 @@ def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Reco
     between_models = np.ptp([whole.correct.mean(0) for whole in wholes], axis=0)
     order = _by_priority(between_seeds, between_models if len(votes) > 1 else between_seeds)
     cuts = [_slice_codes(wholes[0], name) for name in study.slice_columns(info)]
-    size = min(len(rows), MOST_ROWS)
+    size = min(len(rows), MAX_ROWS)
     while True:
         kept = np.sort(order[:size])
         payload = _columns(info, rows.iloc[kept]) | {"on": on, "of": len(rows)}

@@ -15,8 +15,8 @@ from seedwise.wording import capital
 
 _GROUP = ("heuristic", "label")
 _SUBCASE, _TEMPLATE = Field("subcase", "Subcase", TEXT), Field("template", "Template", TEXT)
-_MOST_COLUMNS = 8
-_MOST_ROWS = 20
+_MAX_COLUMNS = 8
+_MAX_ROWS = 20
 _INTRO = (
     "HANS (McCoy, Pavlick and Linzen 2019) tests three shortcuts: answering entailment because "
     "every word of the hypothesis is in the premise (lexical overlap), because they are there in "
@@ -58,8 +58,8 @@ def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     table, chosen = scores_at(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
     rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
-    note = charts.note_if_cut(_MOST_ROWS, len(names), "models")
-    cells = grouped((row for row in rows if study.row_name(row) in names[:_MOST_ROWS]), _group_name)
+    note = charts.note_if_cut(_MAX_ROWS, len(names), "models")
+    cells = grouped((row for row in rows if study.row_name(row) in names[:_MAX_ROWS]), _group_name)
     # Entailed groups on the first line, as in the papers.
     cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
     runs = scores.run_scores(chosen)
@@ -107,7 +107,7 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     table, templates = scores_at(study, on, "subcases"), scores_at(study, on, "templates")
     rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
-    shown = names[:_MOST_COLUMNS]
+    shown = names[:_MAX_COLUMNS]
 
     def line(results: list[Record]) -> Record:
         by_name = {study.row_name(row): row for row in results}

@@ -15,7 +15,7 @@ from seedwise.spec.network_recipes import NetworkRecipe
 from seedwise.store.records import RunRecord
 from seedwise.wording import count, listing
 
-_MOST_RECIPES = 12
+_MAX_RECIPES = 12
 
 
 @dataclass
@@ -31,7 +31,7 @@ def paragraph(study: Context, cite: Citations) -> str:
     groups = [group for group in study.groups if study.records(group)]
     recipes = _recipes(study, groups, cite)
     others = [group for group in groups if not _is_trained(study, group)]
-    if len(recipes) + len(others) <= _MOST_RECIPES:
+    if len(recipes) + len(others) <= _MAX_RECIPES:
         sentences = [*_describe_trained(study, recipes, cite)]
         sentences += dict.fromkeys(_describe_untrained(study, group) for group in others)
         # An import lists only the runs that have results, so none can be missing.

@@ -12,7 +12,7 @@ from seedwise.results.table import Record, grouped, stacked
 from seedwise.spec.prompts import Prompt
 from seedwise.tables import scores
 
-_MOST_PANELS = 12
+_MAX_PANELS = 12
 _USAGE = (
     Field("unanswered", "No answer", COUNT),
     Field("from_text", "No probabilities", COUNT),
@@ -54,12 +54,12 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
         records += [row | {"number": row[number]} for row in table.records_with("mean")]
     by_result = grouped(records, lambda row: f"{study.row_name(row)} on {row['on']}")
     panels = []
-    for title, results in list(by_result.items())[:_MOST_PANELS]:
+    for title, results in list(by_result.items())[:_MAX_PANELS]:
         marks = [study.mark(f"prompt {row['number']}", row) for row in results]
         panels.append(charts.dots(title, marks, study.axis, width=charts.NARROW, scale=study.scale))
     caption = f"Each prompt's {study.measure}, with 95% intervals."
     note = study.star_note(records) + (" Each panel has its own scale." if panels[1:] else "")
-    note += charts.note_if_cut(_MOST_PANELS, len(by_result))
+    note += charts.note_if_cut(_MAX_PANELS, len(by_result))
     table = stacked(tables)
     columns: Columns = [*study.result_columns, Field("number", "Prompt", COUNT)]
     columns += ["seeds", retitled(table, "mean", study.axis), "ci_low", "ci_high", "answer_mass"]

@@ -16,7 +16,7 @@ from seedwise.spec.network_recipes import OVERRIDDEN, REMEDIES, TransformerRecip
 from seedwise.store import shareable
 from seedwise.wording import duration, listing, ranges
 
-_MOST_SIDE_BY_SIDE = 4
+_MAX_SIDE_BY_SIDE = 4
 
 
 def section(study: Context) -> Section | None:
@@ -50,7 +50,7 @@ def _recipes(study: Context) -> ReportTable:
     frame, rows = table.frame, table.records()
     keys = [str(key) for key in frame.columns if frame[key].notna().any()]
     caption = "Recipes. The hash changes with any setting that can change a model."
-    if len(rows) <= _MOST_SIDE_BY_SIDE:
+    if len(rows) <= _MAX_SIDE_BY_SIDE:
         columns = [Field("key", "Setting", TEXT)]
         for number, row in enumerate(rows):
             name = study.row_name(row)

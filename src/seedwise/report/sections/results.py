@@ -23,9 +23,9 @@ from seedwise.tables import published, scores
 from seedwise.tables.paper_table import Across, paper_table
 from seedwise.wording import capital
 
-_MOST_LANES = 24
-_MOST_GROUPS = 12
-_MOST_SENTENCES = 4
+_MAX_LANES = 24
+_MAX_GROUPS = 12
+_MAX_SENTENCES = 4
 
 
 def section(study: Context) -> Section | None:
@@ -52,7 +52,7 @@ def section(study: Context) -> Section | None:
 
 def _is_crowded(study: Context) -> bool:
     """Return whether a summary should show only the results on each model's training set."""
-    if study.has_one_train_each or len(grouped(study.scores, study.row_name)) <= _MOST_GROUPS:
+    if study.has_one_train_each or len(grouped(study.scores, study.row_name)) <= _MAX_GROUPS:
         return False
     return any(map(study.is_own_set, study.scores))
 
@@ -72,7 +72,7 @@ def _summary_table(study: Context) -> list[ReportTable]:
     caption = " ".join(
         [caption, *(["Each set's models were trained on it."] if is_held_out else []), *marks]
     )
-    paged = len(study.scores) > _MOST_LANES or study.baseline is not None
+    paged = len(study.scores) > _MAX_LANES or study.baseline is not None
     return [ReportTable("summary", caption, table, columns, paged=paged)]
 
 
@@ -115,13 +115,13 @@ def _describe_majority(metric: Metric) -> str:
 def finding(study: Context) -> Finding:
     """State each result, for a study that has no models to compare."""
     sentences: dict[str, str | None] = {}
-    for row in study.scores[:_MOST_SENTENCES]:
+    for row in study.scores[:_MAX_SENTENCES]:
         name, score = study.row_name(row), study.scale.score(row["mean"])
         text = f"{name} has {score} {study.measure} on {study.set_in_words(row)}"
         text += _interval_and_baseline(study, row)
         sentences[text] = links.examples(study, row["on"], {name: "most-wrong"})
-    if len(study.scores) > _MOST_SENTENCES:
-        sentences[f"The table has {len(study.scores) - _MOST_SENTENCES} more."] = None
+    if len(study.scores) > _MAX_SENTENCES:
+        sentences[f"The table has {len(study.scores) - _MAX_SENTENCES} more."] = None
     return Finding.linked("How good is it?", sentences)
 
 
@@ -141,8 +141,8 @@ def overview(study: Context) -> Figure | None:
     if not rows:
         return None
     note = study.star_note(rows)
-    if study.has_one_train_each and len(rows) <= _MOST_LANES:
-        dotted = len(rows) <= _MOST_LANES / 2 and any(row["seeds"] > 1 for row in rows)
+    if study.has_one_train_each and len(rows) <= _MAX_LANES:
+        dotted = len(rows) <= _MAX_LANES / 2 and any(row["seeds"] > 1 for row in rows)
         marks = [seeds.mark_for_set(study, row) if dotted else study.mark("", row) for row in rows]
         marks = [replace(m, row=study.set_column.cell(r)) for m, r in zip(marks, rows, strict=True)]
         panel = charts.dots("", marks, study.axis, width=300, scale=study.scale)

@@ -10,8 +10,8 @@ from seedwise.results.fields import SETTING
 from seedwise.results.table import Record, grouped
 from seedwise.tables import trials
 
-_MOST_TRIALS = 12  # in a panel
-_MOST_PANELS = 12
+_MAX_TRIALS = 12  # in a panel
+_MAX_PANELS = 12
 
 
 def section(study: Context) -> Section | None:
@@ -26,17 +26,17 @@ def section(study: Context) -> Section | None:
     axis, sign = f"Validation {study.measure}{study.scale.unit}", study.metric.sign
     searches = grouped(table.records_with("mean"), study.row_name)
     panels = []
-    for name, rows in list(searches.items())[:_MOST_PANELS]:
-        best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MOST_TRIALS]
+    for name, rows in list(searches.items())[:_MAX_PANELS]:
+        best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MAX_TRIALS]
         marks = [_mark(study, row, keys) for row in best]
         used = [key for key in keys if any(row[key] is not None for row in rows)]
         title = f"{name}: {', '.join(used)}"
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW + 40, scale=study.scale))
     if panels:
         caption = "Each trial's validation score, by its number and settings. The winner is filled."
-        if len(searches) > _MOST_PANELS or max(map(len, searches.values())) > _MOST_TRIALS:
+        if len(searches) > _MAX_PANELS or max(map(len, searches.values())) > _MAX_TRIALS:
             caption += (
-                f" At most {_MOST_PANELS} searches and their best {_MOST_TRIALS} trials are drawn; "
+                f" At most {_MAX_PANELS} searches and their best {_MAX_TRIALS} trials are drawn; "
                 "the table has all."
             )
         blocks.append(Figure("search-trials", caption, panels, columns=2))

@@ -16,7 +16,7 @@ from seedwise.results.table import Record, Table, grouped
 from seedwise.tables import agreement, scores
 from seedwise.wording import count
 
-_MOST_ROWS = 14  # in a panel
+_MAX_ROWS = 14  # in a panel
 BOXES = "over all pairs of runs: the median, the middle half (box) and the range (line)."
 
 
@@ -63,7 +63,7 @@ def _rows_by_panel(study: Context, rows: list[Record]) -> tuple[dict[str, list[R
     panels, note = grouped(rows, lambda row: str(row["on"])), ""
     for on, results in panels.items():
         on_own_set = [row for row in results if study.is_own_set(row)]
-        if len(results) > _MOST_ROWS and 0 < len(on_own_set) < len(results):
+        if len(results) > _MAX_ROWS and 0 < len(on_own_set) < len(results):
             panels[on] = on_own_set
             note = " Crowded panels show only runs trained on that set; the table has all."
     return panels, note

@@ -8,7 +8,7 @@ from seedwise.report.context import Context
 from seedwise.report.figures import Figure
 from seedwise.results.table import Record, grouped
 
-_MOST_PANELS, _MOST_NAMED = 12, 2
+_MAX_PANELS, _MAX_NAMED = 12, 2
 
 
 def section(study: Context) -> Section | None:
@@ -23,14 +23,14 @@ def section(study: Context) -> Section | None:
         return None
     styles = {model_name(row): study.style(row["model"]) for row in rows}  # of the largest size
     sets, panels = grouped(rows, lambda row: row["on"] + study.star(row)), []
-    for on, results in list(sets.items())[:_MOST_PANELS]:
+    for on, results in list(sets.items())[:_MAX_PANELS]:
         curves = [
             [(row["train_rows"], replace(study.mark("", row), style=styles[name])) for row in curve]
             for name, curve in grouped(results, model_name).items()
         ]
         panels.append(charts.over_sizes(on, curves, "Training rows", study.axis, study.scale))
     caption = f"{study.axis} by the size of the training sample, with 95% intervals."
-    note = study.star_note(rows) + charts.note_if_cut(_MOST_PANELS, len(sets), "sets")
+    note = study.star_note(rows) + charts.note_if_cut(_MAX_PANELS, len(sets), "sets")
     model = Column("Model", model_name, numeric=False)
     columns: Columns = [study.set_column, model, "train_rows", "mean", "sd", "ci_low", "ci_high"]
     frame = study.score_table.frame
@@ -43,7 +43,7 @@ def section(study: Context) -> Section | None:
     ]
     on_own_set = grouped(filter(study.is_own_set, rows), lambda r: (model_name(r), r["on"]))
     sentences = [_sentence(study, name, c) for (name, _), c in on_own_set.items() if len(c) > 1]
-    findings = [Finding("What does more data buy?", sentences[:_MOST_NAMED])] if sentences else []
+    findings = [Finding("What does more data buy?", sentences[:_MAX_NAMED])] if sentences else []
     return Section("sizes", "Training size", blocks, findings)
 
 

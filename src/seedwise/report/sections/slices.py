@@ -16,9 +16,9 @@ from seedwise.results.table import Record, Table, grouped, regrouped, stacked
 from seedwise.tables import scores
 from seedwise.wording import listing
 
-_MOST_COLUMNS = 4  # for each set
-_MOST_LANES = 4
-_MOST_GROUPS = 16
+_MAX_COLUMNS = 4  # for each set
+_MAX_LANES = 4
+_MAX_GROUPS = 16
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def score_slices(study: Context) -> list[SlicedScores]:
             cut(on, column)
             for on in dict.fromkeys(row["on"] for row in study.scores)
             if not is_hans(study.view, info := study.sets[on])
-            for column in [*study.slice_columns(info)[:_MOST_COLUMNS], "label"]
+            for column in [*study.slice_columns(info)[:_MAX_COLUMNS], "label"]
         ]
 
     return study.view.memoize("report slices", cut_all)
@@ -96,7 +96,7 @@ def section(study: Context) -> Section | None:
     blocks.append(Figure("labels", caption, panels, legend, 3 if all(dots) else 2))
     blocks.append(_table(study, "labels", "Accuracy (%) on each gold label.", by_label))
     for on in dict.fromkeys(sliced.on for sliced in all_sliced):
-        if others := study.slice_columns(study.sets[on])[_MOST_COLUMNS:]:
+        if others := study.slice_columns(study.sets[on])[_MAX_COLUMNS:]:
             blocks.append(
                 f"Not shown for {on}: {listing(others)}. `seedwise scores --by` has them."
             )
@@ -119,9 +119,9 @@ def _file_name(text: str, taken: set[str]) -> str:
 def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tuple[Spec, str, bool]:
     """Return a panel, a note for its caption, and whether it needs the legend."""
     rows, note = sliced.rows, "Brackets hold the number of examples."
-    if len(names := list(grouped(rows, study.row_name))) > _MOST_GROUPS:
+    if len(names := list(grouped(rows, study.row_name))) > _MAX_GROUPS:
         names = list(grouped(filter(study.is_own_set, rows), study.row_name)) or names
-        rows = [row for row in rows if study.row_name(row) in names[:_MOST_GROUPS]]
+        rows = [row for row in rows if study.row_name(row) in names[:_MAX_GROUPS]]
         note += " Crowded panels leave some models to the table."
     kinds = grouped(rows, lambda row: f"{charts.label(row['slice'], 27)} ({row['examples']:,})")
     if len(kinds) < len({row["slice"] for row in rows}):  # long values that shorten alike
@@ -130,7 +130,7 @@ def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tupl
     if sliced.column != "label":
         order.sort(key=lambda kind: sum(row["mean"] for row in kinds[kind]) / len(kinds[kind]))
     placed = [(kind, row) for kind in order for row in kinds[kind]]
-    if not study.has_one_train_each or len(names) > _MOST_LANES or any(map(study.is_merged, rows)):
+    if not study.has_one_train_each or len(names) > _MAX_LANES or any(map(study.is_merged, rows)):
         cells = [Tile(k, study.row_name(r), r["mean"], study.star(r)) for k, r in placed]
         panel = charts.heat(title, cells, charts.label(sliced.column), "Model")
         return panel, note + study.star_note(rows), False

@@ -9,7 +9,7 @@ from seedwise.results.table import Record, grouped
 from seedwise.tables import stress
 from seedwise.tables.stress import describe_edits, select_stress_tests
 
-_MOST_PANELS = 12
+_MAX_PANELS = 12
 
 
 def section(study: Context) -> Section | None:
@@ -46,11 +46,11 @@ def _figure(study: Context, rows: list[Record]) -> Figure:
     width = charts.WIDE if len(sets) == 1 else charts.NARROW
     panels = [
         charts.dots(on, [*map(mark, results)], axis, width=width, rule=0, signed=True, scale=scale)
-        for on, results in list(sets.items())[:_MOST_PANELS]
+        for on, results in list(sets.items())[:_MAX_PANELS]
     ]
     caption = "What each edit costs, with 95% intervals. The dashed line is no change."
     caption += " Each panel has its own scale." if len(panels) > 1 else ""
-    caption += charts.note_if_cut(_MOST_PANELS, len(sets), "sets")
+    caption += charts.note_if_cut(_MAX_PANELS, len(sets), "sets")
     return Figure("stress", caption + study.star_note(rows), panels, study.legend(rows), 2)
 
 

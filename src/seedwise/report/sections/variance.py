@@ -17,7 +17,7 @@ _SOURCES = {
     "draw": "Draw of examples",
     "interactions": "Interactions",
 }
-_MOST_PANELS = 18
+_MAX_PANELS = 18
 
 
 def _source(row: Record) -> str:
@@ -43,13 +43,13 @@ def section(study: Context) -> Section | None:
         table.records_with("share"), lambda row: f"{study.row_name(row)} on {row['on']}"
     )
     panels = []
-    for title, rows in list(results.items())[:_MOST_PANELS]:
+    for title, rows in list(results.items())[:_MAX_PANELS]:
         marks = [_mark(study, row) for row in rows]
         axis = "Share of variance (%)"
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW, whole=True))
     caption = f"Shares of the variance of a run's {study.measure}, with 95% intervals."
     if panels:
-        cut = charts.note_if_cut(_MOST_PANELS, len(results))
+        cut = charts.note_if_cut(_MAX_PANELS, len(results))
         blocks.append(Figure("variance", caption + cut, panels))
     columns: Columns = [
         *study.result_columns,
