@@ -47,7 +47,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `seedwise --help` and the workers do not wait for pandas.
-_HOMES = {
+_API_MODULE_BY_NAME = {
     **dict.fromkeys(["data_artefacts", "data_fetch", "data_list", "data_show"], "data"),
     **dict.fromkeys(["dry_run", "init", "run"], "run"),
     **dict.fromkeys(["Study", "open"], "study"),
@@ -59,9 +59,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _API_MODULE_BY_NAME:
         raise AttributeError(f"module 'seedwise' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"seedwise.api.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"seedwise.api.{_API_MODULE_BY_NAME[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -42,8 +42,8 @@ def gist(error: BaseException) -> str:
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """Return ' Did you mean "NAME"?' for the closest known name, or "" if none is close."""
     names = {name.lower(): name for name in known}
-    swapped = [name for name in names if sorted(name) == sorted(wrong.lower())]  # "tset" is "test"
-    nearest = difflib.get_close_matches(wrong.lower(), swapped or names, n=1)
+    anagrams = [name for name in names if sorted(name) == sorted(wrong.lower())]  # "tset" is "test"
+    nearest = difflib.get_close_matches(wrong.lower(), anagrams or names, n=1)
     return f' Did you mean "{names[nearest[0]]}"?' if nearest else ""
 
 

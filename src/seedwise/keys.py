@@ -17,7 +17,7 @@ _SIZE = re.compile("[1-9][0-9]{0,17}")
 
 @dataclass(frozen=True)
 class ConditionKey:
-    """Written as MODEL@TRAIN@SIZE@RECIPE, without the parts that are None."""
+    """A condition's name: MODEL@TRAIN@SIZE@RECIPE, without the parts that are None."""
 
     model: str  # empty where a recipe's hash is given alone
     train: str | None = None
@@ -30,14 +30,14 @@ class ConditionKey:
 
     def with_size_in_model(self) -> "ConditionKey":
         """Return the key as the report shows it, where a model is called "bert (500 rows)"."""
-        return replace(self, model=self.model_without_size + self._size_label)
+        return replace(self, model=self.model_without_size + self._size_suffix)
 
     @property
     def model_without_size(self) -> str:
-        return self.model.removesuffix(self._size_label)
+        return self.model.removesuffix(self._size_suffix)
 
     @property
-    def _size_label(self) -> str:
+    def _size_suffix(self) -> str:
         return f" ({count(self.train_rows, 'row')})" if self.train_rows else ""
 
     @classmethod
@@ -79,7 +79,7 @@ class ConditionKey:
 
 @dataclass(frozen=True)
 class SetKey:
-    """Written as NAME+STRESS:SPLIT@VERSION, without the parts that are None."""
+    """A set's name: NAME+STRESS:SPLIT@VERSION, without the parts that are None."""
 
     name: str  # a set's name, or a file's path
     split: str | None = None

@@ -36,6 +36,7 @@ def class_name(text: str) -> str:
 
 
 def is_nli(labels: Collection[str]) -> bool:
+    """Whether there are labels, and all of them are NLI labels."""
     return bool(labels) and set(labels) <= {*THREE_WAY, NON_ENTAILMENT}
 
 
@@ -66,14 +67,14 @@ def is_same_task(model_labels: Collection[str], set_labels: Collection[str]) -> 
     if not (missing := missing_from(model_labels, set_labels)):
         return True
     # A class that is only spelled or merged differently is not new, so it must be matched first.
-    unmatched = {_normalised(label) for label in model_labels if label not in set_labels}
-    if unmatched & set(map(_normalised, missing)):
+    unmatched = {_loose_key(label) for label in model_labels if label not in set_labels}
+    if unmatched & set(map(_loose_key, missing)):
         return False
     shared = len(set_labels) - len(missing)
     return shared >= 2 and 2 * shared >= min(len(model_labels), len(set_labels))
 
 
-def _normalised(label: str) -> str:
+def _loose_key(label: str) -> str:
     return re.sub(r"[\s_-]", "", merged(label).casefold())
 
 
@@ -85,7 +86,7 @@ def counts_as(answer: str, label: str) -> bool:
 def shared_codes(
     model_labels: Collection[str], set_labels: Collection[str]
 ) -> tuple[list[int], list[int], list[str]]:
-    """Number the model's labels and the set's, so that a right answer has its label's code.
+    """Code the model's labels and the set's so that a right answer has the gold label's code.
 
     Returns the model's codes, the set's codes, and the class that each code stands for.
     """

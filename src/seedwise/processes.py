@@ -9,7 +9,7 @@ from typing import Any
 
 
 def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """Start a module with this process's import path, to which the working folder is not added."""
+    """Start a module in a child process with our import path, not adding the working folder."""
     paths = os.pathsep.join(filter(None, sys.path))
     command = [sys.executable, "-P", "-m", module, *arguments]
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": paths}, **options)

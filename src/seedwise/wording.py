@@ -26,20 +26,24 @@ def listing(names: Iterable[object], last: str = "and", most: int = 20) -> str:
 
 
 def count(number: int, thing: str) -> str:
+    """Write a number and a noun, as in "1 row" or "1,200 rows"."""
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
+    """Write a time in seconds, minutes or hours, as in "12 min"."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def size_text(size: float) -> str:
+    """Write a number of bytes in MB or GB."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
 def capital(text: str) -> str:
+    """Capitalise the first letter, and leave the others as they are."""
     return text[:1].upper() + text[1:]
 
 

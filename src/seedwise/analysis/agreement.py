@@ -13,11 +13,12 @@ _BLOCK = 8_192  # examples multiplied at a time; float32 counts this many exactl
 
 
 def example_blocks(examples: int) -> Iterator[slice]:
+    """Yield slices that cover the examples, a block at a time."""
     return (slice(start, start + _BLOCK) for start in range(0, examples, _BLOCK))
 
 
 def joint_counts(marked: NDArray[np.bool_]) -> Floats:
-    """Count the examples that are marked for both seeds of each pair, as [seeds, seeds]."""
+    """Count, for each pair of seeds, the examples that are True for both, as [seeds, seeds]."""
     counts = np.zeros((len(marked), len(marked)))
     for block in example_blocks(marked.shape[1]):
         chunk = marked[:, block].astype(np.float32)
@@ -74,6 +75,7 @@ def pair_values(matrix: Floats) -> Floats:
 
 
 def defined_mean(values: Floats) -> float:
+    """Average the finite values; NaN if there are none."""
     defined = values[np.isfinite(values)]
     return float(defined.mean()) if len(defined) else math.nan
 

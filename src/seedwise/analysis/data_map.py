@@ -24,6 +24,7 @@ class DataMap:
 
     @property
     def regions(self) -> NDArray[np.object_]:
+        """Each row's region: suspect, ambiguous or easy. None if training never reached the row."""
         regions = np.full(len(self.answers), None, dtype=object)
         regions[self.answers > 0] = "ambiguous"
         regions[self.correctness <= _REGION_CUTOFF] = "suspect"

@@ -8,6 +8,8 @@ from seedwise.analysis.text_properties import words
 
 
 class Subcase(NamedTuple):
+    """The plain-language description of one HANS subcase."""
+
     name: str
     failure: str  # the mistake of a model that fails this subcase
 

@@ -21,7 +21,7 @@ MIN_CLUSTERS = 3  # with two, false positives are twice as common as alpha
 # pass too often when two models nearly agree.
 GATE_STEPS = 2
 _MAX_WIDENING = 2
-_ROUNDING = 1e-24  # a variance below this is only rounding error
+_NEGLIGIBLE_VARIANCE = 1e-24  # a variance below this is only rounding error
 
 VarianceTerm = tuple[float, float]  # a variance and its degrees of freedom
 
@@ -51,6 +51,7 @@ class SeedTerm:
 
     @property
     def term(self) -> VarianceTerm:
+        """The variance and its degrees of freedom."""
         return self.variance, len(self.values) - 1
 
 
@@ -76,6 +77,7 @@ class Estimate:
 
     @property
     def residual(self) -> float:
+        """The run-by-example noise that the seed terms already include."""
         return sum(term.residual for term in self.seed_terms)
 
     @property
@@ -103,6 +105,7 @@ def unit_sums(values: NDArray[Any], clusters: Codes | None) -> Floats:
 
 
 def cluster_shares(clusters: Codes | None) -> Floats | None:
+    """Return the fraction of the rows that is in each cluster, or None without clusters."""
     return None if clusters is None else np.bincount(clusters) / len(clusters)
 
 
@@ -120,13 +123,13 @@ def estimate(
         by_run = np.array(list(influences), dtype=np.float64)  # [seeds, examples]
         for levels in reversed(factors):  # ends with the first factor, whose influence is kept
             by_level = level_means(by_run, levels)
-            residual, influence = _decompose(by_level, len(by_level), clusters)
+            residual, influence = _decompose_influence(by_level, len(by_level), clusters)
             terms.insert(0, SeedTerm.from_values(level_means(runs, levels), residual))
     else:
         if clusters is None and isinstance(influences, np.ndarray) and influences.dtype == bool:
             residual, influence = _decompose_binary(influences)
         else:
-            residual, influence = _decompose(influences, len(runs), clusters)
+            residual, influence = _decompose_influence(influences, len(runs), clusters)
         terms.append(SeedTerm.from_values(runs, residual))
     has_rare_class = metric.smallest_class_size(answers) < 2
     return Estimate(
@@ -157,7 +160,7 @@ def is_fully_crossed(factors: Sequence[Codes]) -> bool:
     return len(set(zip(*factors, strict=True))) == len(factors[0]) == combinations
 
 
-def _decompose(
+def _decompose_influence(
     influences: Iterable[NDArray[Any]], seeds: int, clusters: Codes | None
 ) -> tuple[float, Floats]:
     """Split the runs' influence values into a residual variance and each unit's mean influence."""
@@ -174,7 +177,7 @@ def _decompose(
 
 
 def _decompose_binary(ones: NDArray[np.bool_]) -> tuple[float, Floats]:
-    """Do what `_decompose` does, faster, for values of 0 and 1.
+    """Compute the residual variance and mean influences quickly, for values of 0 and 1.
 
     The residual sum of squares then follows from the row and column sums, in whole numbers.
     """
@@ -231,7 +234,7 @@ def difference_example_terms(
 
 def pool_terms(terms: Sequence[VarianceTerm]) -> VarianceTerm:
     """Add variances, and combine their degrees of freedom by Satterthwaite's formula."""
-    terms = [(variance, dof) for variance, dof in terms if variance > _ROUNDING]
+    terms = [(variance, dof) for variance, dof in terms if variance > _NEGLIGIBLE_VARIANCE]
     if not terms:
         return 0.0, math.inf
     total = sum(variance for variance, _ in terms)
@@ -295,10 +298,10 @@ def _wilson_interval(estimate: Estimate, terms: Sequence[VarianceTerm]) -> tuple
     """Compute Wilson's interval, at the effective sample size that the variance implies."""
     value, (lowest, highest) = estimate.value, estimate.bounds
     width, (variance, dof) = highest - lowest, pool_terms(terms)
-    share, size = (value - lowest) / width, estimate.examples
+    share, effective_size = (value - lowest) / width, estimate.examples
     if variance > 0 and 0 < share < 1:
-        size = min(size, share * (1 - share) * width**2 / variance)
-    spread = t_quantile(dof) ** 2 / size
+        effective_size = min(effective_size, share * (1 - share) * width**2 / variance)
+    spread = t_quantile(dof) ** 2 / effective_size
     centre = (share + spread / 2) / (1 + spread)
     half_width = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     low, high = (lowest + width * end for end in (centre - half_width, centre + half_width))
@@ -348,6 +351,7 @@ def _widen_for_skew(result: Difference, a: Sequence[Estimate], b: Sequence[Estim
 
 
 def difference_seed_terms(a: Sequence[Estimate], b: Sequence[Estimate]) -> list[VarianceTerm]:
+    """List the variances over seeds that enter the mean over sets of A minus B."""
     return [*_mean_seed_terms(a), *_mean_seed_terms(b)]
 
 
@@ -378,7 +382,7 @@ def mcnemar(gains: int, losses: int) -> float:
 
 
 def with_p_value(result: Difference, p_value: float, alpha: float = ALPHA) -> Difference:
-    """Substitute another test's p-value. If that is not significant, widen the interval to 0."""
+    """Use another test's p-value, and extend the interval to 0 if it is not significant."""
     if p_value < alpha:
         return replace(result, p_value=p_value)
     return Difference(result.value, min(result.low, 0.0), max(result.high, 0.0), p_value)
@@ -401,5 +405,6 @@ def holm(p_values: Sequence[float] | Floats) -> Floats:
 
 def count_wins_ties_losses(a: Floats, b: Floats) -> tuple[int, int, int]:
     """Count the pairs of a run of A and a run of B in which A is higher, equal and lower."""
-    gaps = (a[:, None] - b).round(12)  # so that a tie is not tipped by rounding
+    # Rounded, so that floating-point error does not turn a tie into a difference.
+    gaps = (a[:, None] - b).round(12)
     return int((gaps > 0).sum()), int((gaps == 0).sum()), int((gaps < 0).sum())

@@ -31,11 +31,12 @@ class OrderFit:
     examples: float  # the effective sample size of `balanced`
 
     def is_far_above(self, other: "OrderFit") -> bool:
+        """Whether this order's balanced accuracy is far higher than the other order's."""
         return is_far_higher(self.balanced, other.balanced, self.examples)
 
 
 def confusion(codes: Codes, answers: int, gold: Codes, labels: int) -> NDArray[np.intp]:
-    """Count [answers, labels] over the rows that have both an answer and a gold label."""
+    """Count the confusion matrix [answers, labels], over rows with an answer and a gold label."""
     is_known = (codes >= 0) & (gold >= 0)
     cells = codes[is_known].astype(np.intp) * labels + gold[is_known]
     return np.bincount(cells, minlength=answers * labels).reshape(answers, labels)
@@ -83,7 +84,7 @@ def is_far_higher(score: float, baseline: float, examples: float) -> bool:
 def likelier_order(
     counts: NDArray[np.intp], classes: Sequence[str], labels: Sequence[str]
 ) -> tuple[OrderFit, OrderFit] | None:
-    """Return the fits of the current order and the best one, if the best is far better."""
+    """Return how the current and the best class order score, if the best is far better."""
     current, best = score_order(counts, classes, labels), rank_orders(counts, classes, labels)[0]
     is_better = best.is_far_above(current) and best.accuracy > current.accuracy
     return (current, best) if is_better else None

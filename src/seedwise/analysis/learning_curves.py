@@ -25,14 +25,14 @@ def mean_between(steps: Floats, losses: Floats, edges: Floats) -> Floats:
 
 
 def training_summary(steps: Floats, losses: Floats) -> tuple[float, float, float]:
-    """Return the mean training loss at the start, just before the last steps, and over those."""
+    """Return the mean training loss over 0-5%, 60-80% and 80-100% of the steps."""
     edges = steps[-1] * np.array([0, _FIRST_SHARE, 1 - 2 * LAST_SHARE, 1 - LAST_SHARE, 1])
     first, _, before, last = mean_between(steps, losses, edges)
     return float(first), float(before), float(last)
 
 
 def validation_summary(steps: Floats, losses: Floats) -> tuple[float, float, float] | None:
-    """Return the validation loss before the last steps, at the end, and at its minimum."""
+    """Return the validation loss by 80% of the steps, at the end, and at its minimum."""
     earlier = losses[steps <= steps[-1] * (1 - LAST_SHARE)]
     return (float(earlier[-1]), float(losses[-1]), float(losses.min())) if len(earlier) else None
 
@@ -40,7 +40,7 @@ def validation_summary(steps: Floats, losses: Floats) -> tuple[float, float, flo
 def convergence_state(
     training: tuple[float, float, float], validation: tuple[float, float, float] | None
 ) -> State:
-    """Judge convergence from the two summaries. The validation loss decides, if there is one."""
+    """Judge convergence from the validation loss if there is one, or else the training loss."""
     first, before, last = training
 
     def has_fallen(start: float, end: float) -> bool:

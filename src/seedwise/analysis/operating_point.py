@@ -19,7 +19,7 @@ from seedwise.metrics.counts import Codes, Floats
 from seedwise.wording import listing
 
 Flags = NDArray[np.bool_]
-MIN_ROWS = 10  # that are needed to choose a threshold
+MIN_ROWS = 10  # the fewest rows on which a threshold is chosen
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Outputs:
         return replace(self, probabilities=self.probabilities[kept], answers=self.answers[kept])
 
     def scaled(self, by: float | None) -> "Outputs":
-        """Apply the temperature `by`."""
+        """Return these outputs after temperature scaling. `by` is the temperature."""
         return replace(self, probabilities=temperature.scaled(self.probabilities, by))
 
     def scores(self, positive: str | None) -> Floats:
@@ -57,6 +57,8 @@ def positive_mask(positive: str, names: Sequence[str]) -> Flags:
 
 @dataclass(frozen=True)
 class Goal:
+    """The recall, precision or coverage that a threshold must reach."""
+
     measure: Literal["recall", "precision", "coverage"]
     least: float
     positive: str | None = None  # None for coverage
@@ -125,5 +127,5 @@ def _choose_threshold(scores: Floats, is_positive: Flags, goal: Goal, fewest: in
 
 
 def assign_folds(units: Codes, fold_count: int) -> Codes:
-    """Give each row the fold of its unit, by a fixed shuffle. Unit codes run from 0."""
+    """Assign rows to folds by a fixed shuffle, keeping each unit (coded from 0) in one fold."""
     return np.random.RandomState(0).permutation(int(units.max()) + 1)[units] % fold_count

@@ -12,7 +12,7 @@ from seedwise.metrics.counts import Codes, Floats
 
 
 def features(premises: Iterable[str], hypotheses: Iterable[str]) -> Floats:
-    """Compute four features of each pair, as [pairs, 4].
+    """Compute four features of word overlap and length for each pair, as [pairs, 4].
 
     They are: whether the hypothesis is a subsequence of the premise, whether all its words are in
     the premise, the share of its words that are, and the relative difference in length.

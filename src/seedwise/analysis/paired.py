@@ -34,11 +34,11 @@ def estimates(
     clusters: Codes | None = None,
     factors: Sequence[Codes] = (),
 ) -> tuple[Estimate, Estimate]:
-    """Estimate both versions so that `intervals.difference` treats the runs as paired.
+    """Estimate a metric on two versions of the same examples, for a test with paired runs.
 
-    That function pairs the examples, but assumes independent runs. Here a run's effect on both
-    versions cancels, in its score and on each example. So A gets the seed terms of the difference,
-    and B gets none. Do not compute an interval from either estimate alone.
+    `intervals.difference` pairs the examples, but assumes independent runs. Here a run's effect on
+    both versions cancels, in its score and on each example. So A gets the seed terms of the
+    difference, and B gets none. Do not compute an interval from either estimate alone.
     """
     estimate_a = intervals.estimate(metric, a, clusters, factors)
     estimate_b = intervals.estimate(metric, b, clusters, factors)

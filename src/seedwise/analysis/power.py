@@ -41,11 +41,11 @@ def seeds_needed(
     def fewest_seeds(scale: float) -> int | None:
         if not has_power(_MAX_SEEDS, scale):
             return None
-        too_few, plenty = 1, _MAX_SEEDS
-        while plenty - too_few > 1:
-            middle = (too_few + plenty) // 2
-            too_few, plenty = (too_few, middle) if has_power(middle, scale) else (middle, plenty)
-        return plenty
+        too_few, enough = 1, _MAX_SEEDS
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            too_few, enough = (too_few, middle) if has_power(middle, scale) else (middle, enough)
+        return enough
 
     if (likeliest := fewest_seeds(1.0)) is None:
         return SeedsNeeded(None, None, None)

@@ -27,7 +27,7 @@ def significance_levels(max_seeds: int) -> dict[int, SignificanceLevel]:
 
 
 def verdict(difference: Difference, sign: int, margin: float) -> str:
-    """Judge A against B from an analysis's interval. `sign` is the metric's `Metric.sign`."""
+    """Call A better, worse, equivalent or inconclusive against B. `sign` is `Metric.sign`."""
     if difference.low > 0 or difference.high < 0:
         return "better" if sign * difference.value > 0 else "worse"
     return "equivalent" if -margin < difference.low and difference.high < margin else "inconclusive"

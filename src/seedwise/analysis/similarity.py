@@ -33,6 +33,8 @@ Encoder = Callable[[str], Encoded]
 
 @dataclass(frozen=True)
 class Features:
+    """Each pair's length and cosine similarity."""
+
     length: Floats  # [pairs], tokens in both texts, stop words and punctuation included
     similarity: Floats  # [pairs], NaN where a text has no word with a vector
 
@@ -56,6 +58,7 @@ def _cosine(a: NDArray[Any], b: NDArray[Any]) -> float:
 
 
 def _make_encoder(texts: Sequence[str], vectors: str | None) -> Encoder:
+    """Return a function that gives a text's number of tokens and its mean word vector."""
     if vectors is None:
         return lambda text: (len(_tokens(text)), None)
     path = Path(vectors).expanduser()

@@ -25,7 +25,8 @@ def _jackknife_variance(left_out: Floats) -> float:
 def _jackknife_estimate(
     value: float, left_out: Floats, influence: Floats, errors: float, clusters: Codes | None
 ) -> Estimate:
-    # Both statistics are computed from errors. If errors are few, one more moves them a long way.
+    """Build a statistic's `Estimate` from its values without each seed in turn."""
+    # Kappa and error overlap depend on errors. If errors are few, one more moves them a long way.
     step = 1 / max(errors, 1.0)
     seeds = SeedTerm(left_out, 0.0, _jackknife_variance(left_out))
     shares = intervals.cluster_shares(clusters)
@@ -89,7 +90,7 @@ ESTIMATES: dict[str, Callable[[NDArray[np.bool_], Codes | None], Estimate]] = {
 
 
 def difference(a: Estimate, b: Estimate) -> Difference:
-    """Test A minus B. There is no interval if a leave-one-out value is undefined."""
+    """Test A's jackknife estimate minus B's. An undefined leave-one-out value gives no interval."""
     terms = [*a.seed_terms, *b.seed_terms]
     parts = [*(term.variance for term in terms), a.influence.sum(), b.influence.sum()]
     if min(len(term.values) for term in terms) < MIN_SEEDS or not np.isfinite(parts).all():
@@ -155,13 +156,15 @@ def _normal_sd_difference(a: Floats, b: Floats) -> Difference:
 
 
 @functools.lru_cache(maxsize=4)
-def _shuffles(size: int) -> NDArray[np.intp]:
+def _fixed_permutations(size: int) -> NDArray[np.intp]:
     """Return fixed random permutations, as [shuffles, size]."""
     return np.random.default_rng(0).random((_SHUFFLES, size)).argsort(1)
 
 
 def _permutation_p_value(a: Floats, b: Floats) -> float:
-    """Run a permutation test on the standard deviations, after centring each side's median."""
-    shuffled = np.concatenate([a - np.median(a), b - np.median(b)])[_shuffles(len(a) + len(b))]
+    """Run a permutation test on the standard deviations, after subtracting each side's median."""
+    shuffled = np.concatenate([a - np.median(a), b - np.median(b)])[
+        _fixed_permutations(len(a) + len(b))
+    ]
     differences = shuffled[:, : len(a)].std(1, ddof=1) - shuffled[:, len(a) :].std(1, ddof=1)
     return intervals.resampling_p_value((differences - (sd(a) - sd(b))).round(12))

@@ -13,7 +13,7 @@ _LOG_LIMIT = math.log(100)  # temperatures from 0.01 to 100 are tried
 
 
 class UnfitError(Exception):
-    """No temperature or threshold can be fitted to these rows. The text follows "since"."""
+    """No temperature or threshold fits these rows. The message is a clause to put after "since"."""
 
 
 def _logits(probabilities: Floats) -> Floats:

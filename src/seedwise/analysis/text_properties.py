@@ -35,15 +35,15 @@ def subsequence(premise: Words, hypothesis: Words) -> bool:
 
 def negation(premise: Words, hypothesis: Words) -> str:
     """Say which of the texts has a negation."""
-    return _which_text(has_negation(premise), has_negation(hypothesis))
+    return _name_matching_texts(has_negation(premise), has_negation(hypothesis))
 
 
 def passive(premise: Words, hypothesis: Words) -> str:
     """Say which of the texts has a passive."""
-    return _which_text(has_passive(premise), has_passive(hypothesis))
+    return _name_matching_texts(has_passive(premise), has_passive(hypothesis))
 
 
-def _which_text(premise: bool, hypothesis: bool) -> str:
+def _name_matching_texts(premise: bool, hypothesis: bool) -> str:
     return ("neither", "premise", "hypothesis", "both")[premise + 2 * hypothesis]
 
 

@@ -15,6 +15,8 @@ _DRAWS = 20_000
 
 @dataclass(frozen=True)
 class VarianceShare:
+    """One source's variance, its share of the total, and the interval of that share."""
+
     variance: float
     share: float
     low: float
@@ -69,10 +71,11 @@ def variance_shares(scores: Floats) -> list[VarianceShare]:
 
 
 def one_stream_share(one_stream: Floats, all_streams: Floats) -> VarianceShare:
-    """Divide the variance when one stream varies by that when all do, with an F interval."""
+    """Divide the variance with one random stream varied by the variance with all of them varied."""
     variance = float(one_stream.var(ddof=1))
     if len(all_streams) < 2 or not np.ptp(all_streams):
         return VarianceShare(variance, math.nan, math.nan, math.nan)
     share = variance / float(all_streams.var(ddof=1))
+    # The interval comes from the F distribution.
     limits = special.fdtri(len(one_stream) - 1, len(all_streams) - 1, [1 - ALPHA / 2, ALPHA / 2])
     return VarianceShare(variance, share, share / float(limits[0]), share / float(limits[1]))

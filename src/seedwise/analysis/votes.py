@@ -7,6 +7,7 @@ from seedwise.metrics.counts import Floats
 
 
 def total_variation(model: Floats, people: Floats) -> Floats:
+    """Compute the total variation distance: half the sum of the absolute differences."""
     distance: Floats = np.abs(model - people).sum(-1) / 2
     return distance
 

@@ -18,7 +18,7 @@ def flag(name: str, value: str | Iterable[str]) -> str:
 
 
 def label_map_flag(spec: DataSpec, added: Mapping[str, str]) -> str:
-    """Write --label-map with the existing entries too, since a second flag replaces the first."""
+    """Write --label-map with the old and the added entries, as a new flag replaces the old."""
     mapping = {**(spec.label_map or {}), **added}
     return flag("--label-map", (f"{old}={new}" for old, new in mapping.items()))
 

@@ -15,7 +15,7 @@ from seedwise.wording import listing
 
 
 class BorrowingSet(NamedSet):
-    """Each borrowed split is read with the options of the set that it comes from."""
+    """A set that takes some splits from other sets, each read with its source set's options."""
 
     def __init__(
         self,
@@ -57,7 +57,10 @@ class BorrowingSet(NamedSet):
         return source.paths(name) if source else []
 
     def _find_source(self, split: str) -> tuple[NamedSet | None, str]:
-        """Return the set and split to read. A bare name lends the split of the same purpose."""
+        """Return the set and split to read `split` from.
+
+        A lender that is named without a split gives its split of the same purpose.
+        """
         if split not in self._lenders:
             return self._base, split
         lender, named_split = self._lenders[split]

@@ -152,22 +152,22 @@ def _join_files(
     id_prefix: str,
 ) -> PairSet:
     """Join the files of one split, and give the further columns their types."""
-    on = SetKey(name, split)
-    parts, groups, start = [], set(), 0
+    set_key = SetKey(name, split)
+    parts, groups, first_row = [], set(), 0
     separators: dict[str, str] = {}
     for file in files:
-        part, renamed = _standard_columns(file, spec, labeller, start, id_prefix)
+        part, renamed = _to_standard_columns(file, spec, labeller, first_row, id_prefix)
         group = renamed[file.roles.group] if file.roles.group else None
         separators |= {renamed.get(column, column): sep for column, sep in file.tags.items()}
         log.info(_reading_summary(file, part["label"], labeller))
         parts.append(part)
         groups.add(group)
-        start += len(file.table)
+        first_row += len(file.table)
     joined = pa.concat_tables(parts, promote_options="default")
     built = dict(zip(joined.column_names, joined.columns, strict=True))
     further = joined.column_names[joined.column_names.index("label") + 1 :]
-    if taken := [column for column in separators if column not in further]:
-        raise DataError(f"{on}: the {taken[0]} cannot hold tags. Name another column.")
+    if misnamed := [column for column in separators if column not in further]:
+        raise DataError(f"{set_key}: the {misnamed[0]} cannot hold tags. Name another column.")
     for column in further:
         if column in separators:  # "1,2" is two tags, and no number
             built[column] = pc.if_else(pc.equal(built[column], ""), None, built[column])
@@ -175,18 +175,18 @@ def _join_files(
         elif column != group and built[column].type == TEXT:
             built[column] = further_columns.infer_type(built[column].fill_null(""))
     if len(groups) > 1:
-        raise DataError(f"The files of {on} spell the group's column differently.")
+        raise DataError(f"The files of {set_key} spell the group's column differently.")
     notes = []
     for file in files:
         for doubt in file.doubts:
             log.warning("%s: %s", file.table.source, doubt.text)
-            notes.append(replace(doubt, text=f"{on}: {doubt.text}", about=name))
+            notes.append(replace(doubt, text=f"{set_key}: {doubt.text}", about=name))
     rows, has_votes = pa.table(built).to_pandas(), any(file.vote_columns for file in files)
     pairs = PairSet(name, split, rows, labeller.classes, group=group, has_votes=has_votes)
     return replace(pairs, notes=tuple(dict.fromkeys(notes)), tags=separators)
 
 
-def _standard_columns(
+def _to_standard_columns(
     file: _ParsedFile, spec: DataSpec, labeller: Labeller, first_row: int, id_prefix: str
 ) -> tuple[pa.Table, dict[str | None, str]]:
     """Return the file's rows under the set's column names, and each column's new name."""

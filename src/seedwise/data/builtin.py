@@ -13,6 +13,8 @@ from seedwise.spec.data import DataSpec
 
 @dataclass(frozen=True)
 class Split:
+    """One split of a built-in set: its download, and its published number of rows."""
+
     download: Download
     members: tuple[str, ...]  # the archive's files, by the ends of their paths; none if no archive
     rows: int  # rows with a label; 0 where the labels are hidden
@@ -21,6 +23,8 @@ class Split:
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A built-in set's description: its files, labels, licence and citation."""
+
     title: str
     labels: tuple[str, ...]
     splits: Mapping[str, Split]
@@ -45,12 +49,12 @@ _Splits = dict[str, Split]
 DROPPED_COLUMNS = r"^(label\d|annotator_labels|original_label|reason|SemEval_set|\w+_parse)$"
 
 
-def _download(url: str, sha256: str, *mirrors: str) -> Download:
+def _describe_download(url: str, sha256: str, *mirrors: str) -> Download:
     return Download(url.rpartition("/")[2].partition("?")[0], sha256, (url, *mirrors))
 
 
 def _glue_splits(task: str, file: str, sha256: str, train: int, validation: int) -> _Splits:
-    download = _download(f"https://dl.fbaipublicfiles.com/glue/data/{file}", sha256)
+    download = _describe_download(f"https://dl.fbaipublicfiles.com/glue/data/{file}", sha256)
     return {
         "train": Split(download, (f"{task}/train.tsv",), train),
         "validation": Split(download, (f"{task}/dev.tsv",), validation),
@@ -58,7 +62,7 @@ def _glue_splits(task: str, file: str, sha256: str, train: int, validation: int)
     }
 
 
-def _splits(download: Download, *members: str, rows: tuple[int, int, int]) -> _Splits:
+def _archive_splits(download: Download, *members: str, rows: tuple[int, int, int]) -> _Splits:
     """Describe an archive's three splits. In `members`, {} stands for train, dev or test."""
     names = {"train": "train", "validation": "dev", "test": "test"}
     return {
@@ -91,7 +95,7 @@ def _chaos_nli(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
 
 
 def _counterfactual_snli(side: str, *sha256: str) -> BuiltIn:
-    """Describe the set, given the checksums of its training, validation and test files."""
+    """Describe Counterfactual SNLI, given the checksums of its three splits' files."""
     place = "acmi-lab/counterfactually-augmented-data@6f232a1d2a11462a30ce08fb4825b734ab30828e"
     files = {"train": ("train", 3_332), "validation": ("dev", 400), "test": ("test", 800)}
     return BuiltIn(
@@ -114,20 +118,20 @@ def _monli_split(file: str, sha256: str, rows: int) -> Split:
     return Split(on_github(place, sha256), (), rows)
 
 
-_SNLI = _download(
+_SNLI = _describe_download(
     "https://nlp.stanford.edu/projects/snli/snli_1.0.zip",
     "afb3d70a5af5d8de0d9d81e2637e0fb8c22d1235c2749d83125ca43dab0dbd3e",
     "https://archive.nyu.edu/bitstream/2451/41728/2/snli_1.0.zip",
 )
-_MNLI = _download(
+_MNLI = _describe_download(
     "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip",
     "049f507b9e36b1fcb756cfd5aeb3b7a0cfcb84bf023793652987f7e7e0957822",
 )
-_SICK = _download(
+_SICK = _describe_download(
     "https://zenodo.org/record/2787612/files/SICK.zip?download=1",
     "da272af924399fc2de4889ed55383e38822c10d16c4a949a89d597d09a0b7912",
 )
-_SCITAIL = _download(
+_SCITAIL = _describe_download(
     "http://data.allenai.org.s3.amazonaws.com/downloads/SciTailV1.1.zip",
     "3fccd37350a94ca280b75998568df85fc2fc62843a3198d644fcbf858e6943d5",
     "https://ai2-public-datasets.s3.amazonaws.com/scitail/SciTailV1.1.zip",
@@ -153,7 +157,7 @@ _BREAKING = on_github(
     "BIU-NLP/Breaking_NLI@8a7658c1ce6b732f4e8af3b06560f1a13b8b18b0/breaking_nli_dataset.zip",
     "b209e8d4ab15bcd8a5fc76be1c70452e4e253a92eaccb1c66c0b1b973e445371",
 )
-_ANLI = _download(
+_ANLI = _describe_download(
     "https://dl.fbaipublicfiles.com/anli/anli_v0.1.zip",
     "16ac929a7e90ecf9093deaec89cc81fe86a379265a5320a150028efe50c5cde8",
 )
@@ -175,7 +179,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "snli": BuiltIn(
         "SNLI",
         THREE_WAY,
-        _splits(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
+        _archive_splits(_SNLI, "snli_1.0_{}.jsonl", rows=(549_367, 9_842, 9_824)),
         "CC BY-SA 4.0",
         ("bowman2015",),
         "Bowman, Angeli, Potts and Manning 2015, "
@@ -215,7 +219,7 @@ BUILT_IN: dict[str, BuiltIn] = {
         "SciTail",
         TWO_WAY,
         # The archive's TSV files lose rows to quoting; these are JSON Lines despite their names.
-        _splits(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
+        _archive_splits(_SCITAIL, "snli_format/scitail_1.0_{}.txt", rows=(23_596, 1_304, 2_126)),
         "commonly cited as Apache 2.0",
         ("khot2018",),
         "Khot, Sabharwal and Clark 2018, "
@@ -225,7 +229,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "dnli": BuiltIn(
         "Dialogue NLI",
         THREE_WAY,
-        _splits(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
+        _archive_splits(_DNLI, "dialogue_nli/dialogue_nli_{}.jsonl", rows=(310_110, 16_500, 16_500))
         | {"verified": Split(_DNLI, ("dialogue_nli/dialogue_nli_verified_test.jsonl",), 12_376)},
         _UNSTATED,
         ("welleck2019",),
@@ -306,7 +310,9 @@ BUILT_IN: dict[str, BuiltIn] = {
     "anli": BuiltIn(
         "Adversarial NLI",
         THREE_WAY,
-        _splits(_ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)),
+        _archive_splits(
+            _ANLI, "R1/{}.jsonl", "R2/{}.jsonl", "R3/{}.jsonl", rows=(162_865, 3_200, 3_200)
+        ),
         "CC BY-NC 4.0",
         ("nie2020",),
         "Nie et al. 2020, Adversarial NLI: A New Benchmark for Natural Language Understanding",

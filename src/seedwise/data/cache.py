@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 HEADERS = {"User-Agent": f"seedwise/{__version__}"}  # Zenodo may block the default agent
 TIMEOUT_SECONDS = 9  # of silence from a server; three times as long once it has sent something
 PAUSES = (1, 2)  # seconds before each further attempt
-_LARGE = 100e6  # bytes; a file this large is not fetched again for a wrong checksum
+_LARGE_FILE_BYTES = 100e6  # a file this large is not fetched again for a wrong checksum
 
 
 def cache_dir() -> Path:
@@ -100,7 +100,7 @@ def _is_cached(download: Download) -> bool:
 
 
 def _download_from_any_url(download: Download, problems: list[str]) -> bool:
-    """Return whether a download succeeded, and add each address's failure to `problems`."""
+    """Try each address until one works, and return whether one did. Failures go in `problems`."""
     with locked(download.path):
         for left_behind in download.path.parent.glob("tmp*"):  # by a process that was killed
             left_behind.unlink()
@@ -114,7 +114,7 @@ def _download_from_any_url(download: Download, problems: list[str]) -> bool:
 
 
 def _download_with_retries(download: Download, url: str) -> str | None:
-    """Return None once the file is in the cache, or else what went wrong."""
+    """Download a file into the cache. Return what went wrong, or None on success."""
     import requests
 
     progress = _DownloadLog(download.name)
@@ -127,7 +127,7 @@ def _download_with_retries(download: Download, url: str) -> str | None:
             problem, is_transient = _describe_failure(url, error)
         except ValueError:
             problem = f"the file at {url} does not have the expected checksum"
-            is_transient = progress.total < _LARGE
+            is_transient = progress.total < _LARGE_FILE_BYTES
         if not is_transient:
             break
     return problem
@@ -168,7 +168,7 @@ def _download_once(download: Download, url: str, progress: "_DownloadLog") -> No
     http = pooch.HTTPDownloader(progress, chunk_size=1 << 18, timeout=seconds, headers=HEADERS)
 
     def downloader(url: str, scratch: str, store: object) -> None:
-        Path(scratch).unlink()  # pooch made it private, and a new one follows the umask
+        Path(scratch).unlink()  # pooch's file is private, while a new file follows the umask
         http(url, scratch, store)
 
     checksum, folder = f"sha256:{download.sha256}", download.path.parent
@@ -191,8 +191,8 @@ class _DownloadLog:
         if time.monotonic() - self._reported > 5:
             self._reported = time.monotonic()
             done = min(self._done, self.total or self._done)
-            whole = f" of {self.total / 1e6:,.1f}" if self.total else ""
-            log.info("Downloading %s: %s%s MB", self._name, f"{done / 1e6:,.1f}", whole)
+            of_total = f" of {self.total / 1e6:,.1f}" if self.total else ""
+            log.info("Downloading %s: %s%s MB", self._name, f"{done / 1e6:,.1f}", of_total)
 
     def reset(self) -> None:
         self._done = 0

@@ -22,27 +22,27 @@ def balance(pairs: PairSet) -> dict[str, int]:
 
 def duplicates(pairs: PairSet) -> int:
     """Count the rows whose texts repeat an earlier row's, ignoring letter case."""
-    return len(pairs.rows) - pc.count_distinct(_text_keys(pairs.rows)).as_py()
+    return len(pairs.rows) - pc.count_distinct(_joined_lowercase_texts(pairs.rows)).as_py()
 
 
 def overlap(train: PairSet, other: PairSet) -> int:
     """Count the rows of `other` whose texts also occur in `train`, ignoring letter case."""
-    keys, seen = _text_keys(other.rows), _text_keys(train.rows)
+    keys, seen = _joined_lowercase_texts(other.rows), _joined_lowercase_texts(train.rows)
     if len(seen) > len(keys):  # hash the smaller side
         seen = seen.filter(pc.is_in(seen, keys))
     return int(np.sum(pc.is_in(keys, seen).to_numpy(zero_copy_only=False)))
 
 
 def hashes(rows: pd.DataFrame) -> NDArray[np.uint64]:
-    """Hash each row's texts, ignoring letter case. Folders store the hashes: never change them."""
-    keys, digests = _text_keys(rows).cast(pa.large_binary()), bytearray()
+    """Hash each row's texts, ignoring case. Study folders store these, so they must not change."""
+    keys, digests = _joined_lowercase_texts(rows).cast(pa.large_binary()), bytearray()
     for start in range(0, len(keys), _CHUNK):
         for key in keys.slice(start, _CHUNK).to_pylist():
             digests += hashlib.blake2b(key, digest_size=8).digest()
     return np.frombuffer(digests, dtype="<u8")
 
 
-def _text_keys(rows: pd.DataFrame) -> pa.Array:
+def _joined_lowercase_texts(rows: pd.DataFrame) -> pa.Array:
     texts = [pa.array(column).cast(TEXT) for _, column in as_pairs(rows).items()]
     keys = pc.utf8_lower(pc.binary_join_element_wise(*texts, pa.scalar("\0", TEXT)))
     return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys

@@ -54,7 +54,7 @@ class Roles:
 
 
 def text_keys(keys: Collection[str], spec: DataSpec) -> tuple[str, ...] | None:
-    """Return the keys of the text columns, if `keys` has the named ones or a usual pair."""
+    """Pick the text columns' keys from `keys`: those that `spec` names, or a usual pair."""
     if spec.text:
         return (column_key(spec.text),) if column_key(spec.text) in keys else None
     for usual in TEXT_NAMES:
@@ -79,7 +79,7 @@ def find_first_column(table: TextTable, keys: Sequence[str]) -> str | None:
 
 
 def find_text_pairs(table: TextTable) -> Iterator[tuple[str, str]]:
-    """Yield each two columns that are named like a pair's texts, in order of preference."""
+    """Yield pairs of columns named like a premise and a hypothesis, in order of preference."""
     for keys in TEXT_NAMES:
         first, second = (find(table, key) for key in keys)
         if first and second:
@@ -121,21 +121,21 @@ def require_column(table: TextTable, name: str, purpose: str = "") -> str:
 def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
     """Find the columns of the texts, label, id and group, or raise if that is unclear."""
 
-    def given(role: str) -> str | None:
+    def named_column(role: str) -> str | None:
         wanted = getattr(spec, role)
         if wanted is None or (role == "label" and not needs_label):
             return wanted and match_column(table, wanted)
         return require_column(table, wanted, f" for the {role}")
 
-    premise, hypothesis, text, label = map(given, (*PAIR, *SINGLE, "label"))
+    premise, hypothesis, text, label = map(named_column, (*PAIR, *SINGLE, "label"))
     keys = text_keys({column_key(name) for name in table.columns}, spec)
     if keys and not text:
         premise, hypothesis = premise or find(table, keys[0]), hypothesis or find(table, keys[1])
     elif not (premise or hypothesis or text):
-        if _is_plain_triple(table):
+        if _has_scitail_layout(table):
             premise, hypothesis, label = "1", "2", "3"
-        elif both := _guess_text_and_label(table, label):
-            text, label = both
+        elif text_and_label := _guess_text_and_label(table, label):
+            text, label = text_and_label
         else:
             text = _single_text_column(table, label)
     if text:
@@ -161,8 +161,8 @@ def find_roles(table: TextTable, spec: DataSpec, needs_label: bool) -> Roles:
             + unsupported_targets.advice_on_indicator_columns(table)
             + describe(table)
         )
-    group = texts.get(spec.group or "") or given("group")
-    return Roles(texts, label, given("id") or find_first_column(table, ID_NAMES), group)
+    group = texts.get(spec.group or "") or named_column("group")
+    return Roles(texts, label, named_column("id") or find_first_column(table, ID_NAMES), group)
 
 
 def _single_text_column(table: TextTable, label: str | None) -> str | None:
@@ -236,7 +236,7 @@ def _holds_phrases(table: TextTable, column: str) -> bool:
     return bool(table.matches(column, _PHRASE).mean() > 0.5)
 
 
-def _is_plain_triple(table: TextTable) -> bool:
+def _has_scitail_layout(table: TextTable) -> bool:
     """Return whether this is SciTail's layout: premise, hypothesis and label, with no header."""
     if table.has_header or len(table.columns) != 3:
         return False

@@ -28,7 +28,7 @@ def is_row_numbers(name: str, texts: pa.ChunkedArray) -> bool:
 def free_name(
     name: str, labels: Collection[str], taken: Collection[str], reserved: Collection[str]
 ) -> str:
-    """Put `by_` before a name that a table's field or one of the `reserved` columns has."""
+    """Prefix a column's name with `by_` if an output field or a `reserved` column has that name."""
     if name in RESERVED or name in reserved or (name.startswith("p_") and name[2:] in labels):
         name = f"by_{name}"
         while name in taken:

@@ -51,7 +51,7 @@ SIZES = {"train": 3000, "validation": 300, "test": 600, "challenge": 1000}
 
 
 def generate() -> dict[str, pd.DataFrame]:
-    """Generate the same pairs every time. No pair occurs twice, within a part or across parts."""
+    """Generate the demo's splits, the same every time. No pair occurs twice in all of them."""
     rng, seen, parts = random.Random(0), set(), {}
     for name, size in SIZES.items():
         patterns = _challenge_patterns() if name == "challenge" else _ordinary_patterns(rng)
@@ -71,8 +71,15 @@ def _ordinary_patterns(rng: random.Random) -> Iterator[tuple[tuple[str, str, str
             yield _ORDINARY[int(rng.random() * len(_ORDINARY))], "plain"
             continue
         name = list(_CONSTRUCTIONS)[int(rng.random() * len(_CONSTRUCTIONS))]
-        fails = rng.random() < 0.5
-        yield (NEUTRAL if fails else ENTAILMENT, _CONSTRUCTIONS[name][fails], _PLAIN), name
+        is_not_entailed = rng.random() < 0.5
+        yield (
+            (
+                NEUTRAL if is_not_entailed else ENTAILMENT,
+                _CONSTRUCTIONS[name][is_not_entailed],
+                _PLAIN,
+            ),
+            name,
+        )
 
 
 def _challenge_patterns() -> Iterator[tuple[tuple[str, str, str], str]]:

@@ -19,24 +19,27 @@ from seedwise.labels import nli_name
 from seedwise.spec.data import DataSpec
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_SAYS_TEXT = re.compile(r"text|sent|string|premise|hypoth|claim|question|[#_]|\b[ab12]$", re.I)
+_TEXT_COLUMN_NAME = re.compile(
+    r"text|sent|string|premise|hypoth|claim|question|[#_]|\b[ab12]$", re.I
+)
 _SAMPLE_ROWS = 200
-_BESIDE_A_TEXT = {*LABEL_NAMES, *LIKELY_LABEL_NAMES, *SINGLE_LABEL_NAMES, *ID_NAMES}
+_LABEL_AND_ID_NAMES = {*LABEL_NAMES, *LIKELY_LABEL_NAMES, *SINGLE_LABEL_NAMES, *ID_NAMES}
 
 
 def read_options(spec: DataSpec) -> ReadOptions:
+    """Return the options for reading a set's files, including how to recognise the header."""
     named = _named_keys(spec)
     known = {"premise", "hypothesis", "sentence1", "sentence2", "label", "goldlabel", *named}
 
     def is_header(cells: Sequence[str]) -> bool:
-        """Return whether a row names the texts, or enough columns to say which are missing."""
+        """Return whether a row has the text columns' names, or another known column name."""
         keys = {column_key(cell) for cell in cells if len(cell) < 200}
         if spec.header is False:
             return False
         if text_keys(keys, spec):
             return not _texts_given_by_number(spec)
         filled = sum(bool(cell.strip()) for cell in cells)
-        if filled > 1 and keys & {*SINGLE_TEXT_NAMES} and keys & _BESIDE_A_TEXT:
+        if filled > 1 and keys & {*SINGLE_TEXT_NAMES} and keys & _LABEL_AND_ID_NAMES:
             return True
         return filled > 1 and any(key in known and not key.isdigit() for key in keys)
 
@@ -44,7 +47,7 @@ def read_options(spec: DataSpec) -> ReadOptions:
         is_header,
         spec.encoding,
         spec.sheet,
-        fit=_row_fitter(spec),
+        fit=_make_row_padder(spec),
         is_set=True,
         text_names=frozenset([*SINGLE_TEXT_NAMES, *([column_key(spec.text)] if spec.text else [])]),
         records=spec.records,
@@ -62,7 +65,7 @@ def _texts_given_by_number(spec: DataSpec) -> bool:
     return (spec.premise or spec.hypothesis or spec.text or "").isdigit()
 
 
-def _row_fitter(spec: DataSpec) -> FitRow:
+def _make_row_padder(spec: DataSpec) -> FitRow:
     others = filter(None, (spec.id, spec.group, spec.split, *(spec.where or ())))
     used = {*_named_keys(spec), *(column_key(name.partition(".")[0]) for name in others)}
     used |= {*([] if spec.label else [*LABEL_NAMES, *LIKELY_LABEL_NAMES]), *ID_NAMES}
@@ -94,11 +97,11 @@ def fit_votes(header: list[str], cells: list[str]) -> list[str] | None:
 
 
 def with_header(table: TextTable, spec: DataSpec) -> TextTable:
-    """Take the first row as a header, even with unknown names, if it is unlike the other rows."""
+    """Take the first row as a header if the user says so, or if it looks like one."""
     if table.has_header or len(table) < 2 or spec.header is False:
         return table
     is_named = column_key(table.cell("1", 0)) in SINGLE_TEXT_NAMES
-    if not (spec.header or is_named or _starts_with_names(table)):
+    if not (spec.header or is_named or _first_row_looks_like_header(table)):
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
     unit = unit_of(bool(spec.text) or is_named)
@@ -110,7 +113,7 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
     return replace(below, columns=dict(zip(names, rest.values(), strict=True)), has_header=True)
 
 
-def _starts_with_names(table: TextTable) -> bool:
+def _first_row_looks_like_header(table: TextTable) -> bool:
     columns = [column[:_SAMPLE_ROWS].to_pylist() for column in table.columns.values()]
     if not all(_could_be_name(first) for first, *_ in columns):
         return False
@@ -120,7 +123,7 @@ def _starts_with_names(table: TextTable) -> bool:
             return True
         # A pair of single words is no header where other pairs are as short.
         if sum(" " in cell or len(cell) > 12 for cell in rest) > 0.9 * len(rest):
-            above_text.append(" " not in first or bool(_SAYS_TEXT.search(first)))
+            above_text.append(" " not in first or bool(_TEXT_COLUMN_NAME.search(first)))
         elif first not in rest and 2 * len(set(rest)) <= len(rest):
             above_classes = True
     return len(above_text) + above_classes > 1 and all(above_text)

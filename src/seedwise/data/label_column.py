@@ -64,7 +64,7 @@ def label_key(text: str) -> str:
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:
-    """Complete NLI classes and put them in their usual order. Other classes keep their order."""
+    """Put NLI classes in their usual order, adding any missing. Other classes keep their order."""
     classes = tuple(dict.fromkeys(classes))
     if not is_nli(classes):
         return classes
@@ -94,8 +94,10 @@ class Labeller:
         counts, marks = self._count_labels()
         self._counts = counts
         if columns and known is None:
-            sure = {*self._declared, *self._user_map.values(), *self._stored, *THREE_WAY}
-            unsupported_targets.refuse_joined(self._source, columns[0][1], counts, sure & {*counts})
+            settled = {*self._declared, *self._user_map.values(), *self._stored, *THREE_WAY}
+            unsupported_targets.refuse_joined(
+                self._source, columns[0][1], counts, settled & {*counts}
+            )
         self._check_minus_one(marks)
         self.classes = self._given_classes(known)
         self._nli_spellings: Mapping[str, str] = {}
@@ -112,15 +114,17 @@ class Labeller:
         labels, label_map = self._spec.labels or [], self._spec.label_map or {}
         stored = [n for table, column in self._columns for n in table.class_names.get(column, [])]
         # Labels are compared by key (see `label_key`), except for these look-alikes.
-        self._exact_names = _look_alikes(stored, labels, label_map.values())
+        self._exact_names = _find_look_alikes(stored, labels, label_map.values())
         self._user_map = {self._key(old): class_name(new) for old, new in label_map.items()}
         self._label_map = {**(known.spellings if known else {}), **self._user_map}
-        self._declared = [self._mapped(class_name(name)) for name in labels]
+        self._declared = [self._apply_label_map(class_name(name)) for name in labels]
         self._class_by_key = dict(zip(map(self._key, labels), self._declared, strict=True))
         # Whether the number N in a cell means the declared class at position N.
         self._by_position = bool(labels) and not any(map(str.isdecimal, self._class_by_key))
         # The names in a Hugging Face ClassLabel are classes, however they are spelled.
-        self._stored = set() if known else {self._mapped(self._key(name)) for name in stored}
+        self._stored = (
+            set() if known else {self._apply_label_map(self._key(name)) for name in stored}
+        )
         has_dash = "-" in self._stored and "-" not in self._user_map.values()
         self._dash_is_class = has_dash and not is_nli(self._stored - {"-"})
 
@@ -149,7 +153,7 @@ class Labeller:
         return pa.array(names, TEXT).take(positions)
 
     def advice_on(self, marks: Iterable[str]) -> str:
-        """Return advice, after a space, if one of these no-label marks could be a class's name."""
+        """Return a sentence to append if one of these no-label marks could be a class's name."""
         words = [
             mark
             for mark in marks
@@ -172,7 +176,7 @@ class Labeller:
         return None
 
     @cached_property
-    def _values(self) -> list[str]:
+    def _distinct_cells(self) -> list[str]:
         """The distinct cells of each label column, as they are written."""
         return [value for table, column in self._columns for value in table.distinct(column)[0]]
 
@@ -190,20 +194,21 @@ class Labeller:
                     marks[key] += count
         return counts, marks
 
-    def _mapped(self, name: str) -> str:
+    def _apply_label_map(self, name: str) -> str:
         return self._label_map.get(self._key(name), name)
 
     def _key(self, text: str) -> str:
+        """Return a text's `label_key`, or its exact spelling if another class has the same key."""
         return text.strip() if text.strip() in self._exact_names else label_key(text)
 
     def _class_key(self, name: str | None) -> str | None:
-        """Return the key of the class that a name finally means, or None for no label."""
+        """Return the key of a name's class after NLI spellings are mapped, or None for no label."""
         key = None if name is None else self._key(self._nli_spellings.get(name, name))
         return None if key in _NO_NLI_LABEL and is_nli(self.classes) else key
 
     def _classes_as_written(self) -> list[str]:
         """Return each class as it is first written in the files."""
-        spelled = {self._key(value): value for value in reversed(self._values)}
+        spelled = {self._key(value): value for value in reversed(self._distinct_cells)}
         return [spelled.get(name, name) for name in self.classes]
 
     def _refuse_unsupported_target(
@@ -226,7 +231,7 @@ class Labeller:
             return "Correct it."
         if self._by_position and any(map(str.isdecimal, unknown)):
             size, advice = len(self._declared), "Give a name for each number from 0 up."
-            if unknown == [str(size)] and "0" not in map(label_key, self._values):
+            if unknown == [str(size)] and "0" not in map(label_key, self._distinct_cells):
                 from_one = {str(number): name for number, name in enumerate(self._declared, 1)}
                 advice = f"If this file counts from 1, give {label_map_flag(self._spec, from_one)}."
             return f"--set-labels, or `labels`, names the numbers 0 to {size - 1}. {advice}"
@@ -260,7 +265,7 @@ class Labeller:
         if stored_key is not None and key not in self._label_map and not self._by_position:
             if stored_key == "-" and self._dash_is_class:
                 return stored_key
-            otherwise = key if key in self._class_by_key else self._mapped(stored_key)
+            otherwise = key if key in self._class_by_key else self._apply_label_map(stored_key)
             name = self._class_by_key.get(stored_key) or otherwise
         elif key in self._class_by_key:
             name = self._class_by_key[key]
@@ -279,7 +284,7 @@ class Labeller:
     def _unexplained_numbers_error(self, table: TextTable, column: str) -> DataError:
         rows = table.value_counts(column)
         unsupported_targets.refuse_joined(table.source, column, rows, ())
-        keys = set(map(label_key, [*rows, *self._values]))
+        keys = set(map(label_key, [*rows, *self._distinct_cells]))
         numbers = filter(_NUMBER.fullmatch, keys - self._user_map.keys())
         return label_numbers.unexplained_error(table, column, numbers, self._spec, self._is_single)
 
@@ -301,7 +306,7 @@ class Labeller:
             )
             return POLARITIES
         if present == {ENTAILMENT, NEUTRAL}:
-            if "entails" in map(str.lower, self._values):
+            if "entails" in map(str.lower, self._distinct_cells):
                 log.info("%s: neutral was read as non-entailment, as in SciTail.", self._source)
                 return {NEUTRAL: NON_ENTAILMENT}
             if sum(counts.values()) >= 50:
@@ -340,19 +345,25 @@ class Labeller:
             or name in self._stored
             or not _is_typo(name, [n for n in totals if totals[n] >= 2 * count])
         ]
-        once = [name for name in kept if totals[name] == 1 and name not in self._stored]
-        if once and totals.total() >= 20 * len(kept):
-            log.warning("%s: only one row has %s. Is it a class?", self._source, excerpt(once[0]))
+        single_row_classes = [
+            name for name in kept if totals[name] == 1 and name not in self._stored
+        ]
+        if single_row_classes and totals.total() >= 20 * len(kept):
+            log.warning(
+                "%s: only one row has %s. Is it a class?",
+                self._source,
+                excerpt(single_row_classes[0]),
+            )
         return tuple(sorted({self._key(name): name for name in kept}.values()))
 
     def _check_minus_one(self, marks: Mapping[str, int]) -> None:
         """Raise if -1, which usually means no label, could be one of the declared classes."""
         if "-1" not in marks or any(map(str.isdecimal, self._class_by_key)):
             return
-        numbers = {int(key) for key in map(label_key, self._values) if key.isdecimal()}
+        numbers = {int(key) for key in map(label_key, self._distinct_cells) if key.isdecimal()}
         last = len(self._declared) - 1
-        leaves_room = len(numbers) == last or max(numbers, default=0) == last - 1
-        if not numbers or {0, last} <= numbers or not leaves_room:
+        could_be_class = len(numbers) == last or max(numbers, default=0) == last - 1
+        if not numbers or {0, last} <= numbers or not could_be_class:
             return
         named = zip(map(str, [-1, *sorted(numbers)]), self._declared, strict=False)
         raise DataError(
@@ -392,7 +403,7 @@ class Labeller:
         )
 
 
-def _look_alikes(*lists: Iterable[str]) -> frozenset[str]:
+def _find_look_alikes(*lists: Iterable[str]) -> frozenset[str]:
     """Return the names that share a key with another name in the same list, as `IT` and `it` do."""
     look_alikes: set[str] = set()
     for names in lists:
@@ -407,7 +418,7 @@ def _is_rare(name: str, counts: Mapping[str, int]) -> bool:
 
 
 def _is_typo(name: str, names: Collection[str]) -> bool:
-    """Return whether `name` looks like a typo for one of `names`, unlike "irrelevant"."""
+    """Return whether `name` looks like a typo for one of `names`. An added prefix is no typo."""
     return any(
         abs(len(name) - len(near)) <= 1
         and min(len(name), len(near)) > 4

@@ -47,12 +47,12 @@ def _find_name_column(table: TextTable, column: str) -> tuple[str, dict[str, str
 def check_order(
     table: TextTable, column: str, spec: DataSpec, class_of: Callable[[str], str | None]
 ) -> None:
-    """Refuse meanings for the numbers that contradict the names that the file gives them."""
+    """Refuse `labels` or `label_map` if it contradicts the file's own names for its numbers."""
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
     if column in table.class_names and not is_mapped:
         other, names = None, {str(n): name for n, name in enumerate(table.class_names[column])}
-    elif beside := _find_name_column(table, column):
-        other, names = beside
+    elif name_column := _find_name_column(table, column):
+        other, names = name_column
     else:
         return
     classes = {number: class_of(number) for number in names}
@@ -64,7 +64,7 @@ def check_order(
             continue
         where = f'column "{other}"' if other else "the file's ClassLabel"
         advice = [f"{flag('--label-column', other)} to read the names"] if other else []
-        if _start_at_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
+        if _count_up_from_zero(names) and len(names) >= len(spec.labels or ()) and not is_mapped:
             advice.insert(0, f"{flag('--set-labels', names.values())} for the file's own order")
         raise DataError(
             f'{table.source}: {number} in column "{column}" would be read as {given}, but {where} '
@@ -84,7 +84,7 @@ def _match_abbreviations(names: Mapping[str, str], classes: set[str]) -> dict[st
     return dict(matches) if len(matches) == len(numbers) == len(matched) == len(names) else {}
 
 
-def _start_at_zero(numbers: Iterable[str]) -> bool:
+def _count_up_from_zero(numbers: Iterable[str]) -> bool:
     return all(number == str(position) for position, number in enumerate(numbers))
 
 
@@ -96,10 +96,10 @@ def unexplained_error(
     if numbers[:1] == ["-1"] and {"0", "2"} <= {*numbers}:  # beside 0, 1 and 2 it means no label
         del numbers[0]
     start = f'{table.source}: column "{column}" holds the numbers {listing(numbers, most=8)}'
-    if beside := _find_name_column(table, column):
-        other, named = beside
+    if name_column := _find_name_column(table, column):
+        other, named = name_column
         order = ""
-        if [*named] == numbers and _start_at_zero(named):
+        if [*named] == numbers and _count_up_from_zero(named):
             order = f", or give their order with {flag('--set-labels', named.values())}"
         return DataError(
             f'{start}, and column "{other}" has their names. Read that column with '
@@ -114,7 +114,7 @@ def unexplained_error(
     examples = _POLARITIES if is_single else {2: TWO_WAY, 3: THREE_WAY}
     names = examples.get(len(numbers))
     is_mapped = any(map(_NUMBER.fullmatch, spec.label_map or ()))
-    if names and _start_at_zero(numbers) and not is_mapped:
+    if names and _count_up_from_zero(numbers) and not is_mapped:
         advice = (
             f"Say what they mean, from 0 up: for example {flag('--set-labels', names)}, or "
             f"labels = {json.dumps(names)} in the set's [data] table."
@@ -131,7 +131,7 @@ def unexplained_error(
             f"To keep the numbers as the classes' names, give {flag('--set-labels', numbers)}, or "
             "`labels` in the set's [data] table."
         )
-        if _start_at_zero(numbers):
+        if _count_up_from_zero(numbers):
             advice += " To name the classes, list their names instead."
     if len(numbers) > 10:
         advice += f" If the numbers are amounts or scores: {CONTINUOUS}."

@@ -26,7 +26,7 @@ Options = DataSpec | Mapping[str, Any] | None
 
 
 class Library:
-    """Looks in the study's tables, SEEDWISE_DATA, the built-in sets and then the file system."""
+    """Finds sets in the study's tables, SEEDWISE_DATA, the built-in sets and then the files."""
 
     def __init__(
         self, specs: Mapping[str, DataSpec] | None = None, base: Path | None = None
@@ -38,7 +38,8 @@ class Library:
         self._borrowing: set[str] = set()  # the sets whose lenders are being looked up
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*BUILT_IN, *self._local.sets, *self._specs]))
+        """List the names of the built-in sets, the local copies and the study's sets."""
+        return list(dict.fromkeys([*BUILT_IN, *self._local_copies.sets, *self._specs]))
 
     def load(self, ref: str, *, labelled: bool = True, options: Options = None) -> PairSet:
         """Read one split of a named set or a file. A file without `:SPLIT` is read whole."""
@@ -83,10 +84,11 @@ class Library:
         return named.split(split or "train")
 
     def name_of(self, ref: str) -> str:
+        """Return the name of the set that `ref` refers to, without a split."""
         return self.find(ref)[0].name
 
     def at_hand(self, ref: str) -> bool:
-        """Return whether `load(ref)` would succeed in finding its split without a download."""
+        """Return whether `load(ref)` can find its split without a download."""
         named, split = self.find(ref)
         return named.at_hand(split or named.default_split() or "train")
 
@@ -107,27 +109,29 @@ class Library:
     ) -> tuple[NamedSet, str | None]:
         """Return the set that `ref` names, and the split if it says which. Nothing is read yet."""
         spec = data_spec(options, f"Options for {ref}")
-        key = SetKey.parse(ref, self._is_name)
-        if not self._is_name(key.name):
+        key = SetKey.parse(ref, self._is_set_name)
+        if not self._is_set_name(key.name):
             key = SetKey.parse(ref, self._is_file)
-        if key.version and (self._is_name(key.name) or self._is_file(key.name)):
+        if key.version and (self._is_set_name(key.name) or self._is_file(key.name)):
             raise DataError(
                 f'"{ref}" names a version of a set, and only a study folder keeps versions. '
                 f"Give {replace(key, version=None)}."
             )
-        if self._is_name(key.name):
+        if self._is_set_name(key.name):
             name = key.name if key.name in self.names() else normalized_name(key.name)
-            return self._named_set(name, spec, labelled), key.split
+            return self._get_set_by_name(name, spec, labelled), key.split
         if self._is_file(key.name):
-            path = self._path(key.name)
-            return self._file_set(path, spec, labelled), WHOLE if key.name == ref else key.split
-        path = self._path(ref)
+            path = self._resolve_path(key.name)
+            return self._get_set_by_path(
+                path, spec, labelled
+            ), WHOLE if key.name == ref else key.split
+        path = self._resolve_path(ref)
         for name in filter(None, (ref, key.name)):
-            if os.path.isdir(folder := self._path(name)):  # noqa: PTH112
+            if os.path.isdir(folder := self._resolve_path(name)):  # noqa: PTH112
                 raise folder_refusal(folder)
         if path.suffix or "/" in ref:
-            beside = [file.name for file in path.parent.glob("*")]
-            raise DataError(f"{shown(path)} does not exist.{suggestion(path.name, beside)}")
+            neighbours = [file.name for file in path.parent.glob("*")]
+            raise DataError(f"{shown(path)} does not exist.{suggestion(path.name, neighbours)}")
         raise DataError(
             f'There is no set or file "{key.name}".{suggestion(key.name, self.names())} '
             f"The sets are {listing(self.names())}."
@@ -135,52 +139,60 @@ class Library:
 
     def parse(self, ref: str) -> SetKey:
         """Split `ref` into its parts. A set or a file whose name holds ":" or "+" stays whole."""
-        return SetKey.parse(ref, lambda name: self._is_name(name) or self._is_file(name), STRESSES)
+        return SetKey.parse(
+            ref, lambda name: self._is_set_name(name) or self._is_file(name), STRESSES
+        )
 
     def without_stress(self, ref: str) -> tuple[str, str | None]:
-        """Return the set and the edit that SET+EDIT names. Any other name has no edit."""
+        """Split SET+EDIT into the set and the stress test's edit (None for any other name)."""
         key = self.parse(ref)
         return (str(replace(key, stress=None)), key.stress) if key.stress else (ref, None)
 
-    def _path(self, name: str) -> Path:
+    def _resolve_path(self, name: str) -> Path:
         return self._base / Path(name).expanduser()
 
-    def _is_name(self, name: str) -> bool:
+    def _is_set_name(self, name: str) -> bool:
         return not {name, normalized_name(name)}.isdisjoint(self.names())
 
     def _is_file(self, name: str) -> bool:
         try:
-            path = self._path(name)
+            path = self._resolve_path(name)
             return is_saved_dataset(path) if path.is_dir() else path.exists()  # a pipe will do
         except OSError:
             return False
 
     @cached_property
-    def _local(self) -> DataTables:
+    def _local_copies(self) -> DataTables:
         return local_copies()
 
-    def _named_set(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
+    def _get_set_by_name(self, name: str, options: DataSpec, labelled: bool) -> NamedSet:
         key = (name, labelled, _cache_key(options))
         if key in self._sets:
             return self._sets[key]
         spec = self._specs.get(name, DataSpec())
         if lenders := self._lenders(name, spec):
             unborrowed = spec.model_copy(update=dict.fromkeys([*lenders, "holdout"]))
-            has_files = _has_files(unborrowed) or name in BUILT_IN or name in self._local.sets
-            base = self._set_from_files(name, unborrowed, options, labelled) if has_files else None
+            has_files = (
+                _has_files(unborrowed) or name in BUILT_IN or name in self._local_copies.sets
+            )
+            base = (
+                self._make_set_without_borrowing(name, unborrowed, options, labelled)
+                if has_files
+                else None
+            )
             spec = (base.spec if base else unborrowed).model_copy(update={"holdout": spec.holdout})
             self._sets[key] = BorrowingSet(name, spec, base, lenders)
         else:
-            self._sets[key] = self._set_from_files(name, spec, options, labelled)
+            self._sets[key] = self._make_set_without_borrowing(name, spec, options, labelled)
         return self._sets[key]
 
     def _lenders(self, name: str, spec: DataSpec) -> dict[str, tuple[NamedSet, str | None]]:
-        """Return the set and split behind each borrowed split. A file of that name comes first."""
+        """Map each borrowed split to its source set and split, unless a file has that name."""
         refs = {
             split: source
             for split, source in spec.sources().items()
             if isinstance(source, str)
-            and SetKey.parse(source, self._is_name).name in self.names()
+            and SetKey.parse(source, self._is_set_name).name in self.names()
             and not os.path.lexists(self._base / source)
         }
         if refs and name in self._borrowing:
@@ -194,15 +206,18 @@ class Library:
         finally:
             self._borrowing.discard(name)
 
-    def _set_from_files(
+    def _make_set_without_borrowing(
         self, name: str, spec: DataSpec, options: DataSpec, labelled: bool
     ) -> NamedSet:
         builtin, folder = BUILT_IN.get(name), self._base
-        if not _has_files(spec) and name in self._local.sets:
-            spec, folder = _overlaid(self._local.sets[name], spec), self._local.folder
-        spec = _overlaid(spec, options)
+        if not _has_files(spec) and name in self._local_copies.sets:
+            spec, folder = (
+                _with_overrides(self._local_copies.sets[name], spec),
+                self._local_copies.folder,
+            )
+        spec = _with_overrides(spec, options)
         if builtin and not (spec.premise or spec.hypothesis or spec.text):
-            spec = _overlaid(builtin.columns, spec)
+            spec = _with_overrides(builtin.columns, spec)
         if not _has_files(spec) and builtin is None:
             raise SpecError(
                 f"[data.{name}] names no file, and there is no built-in set of that name."
@@ -210,7 +225,7 @@ class Library:
             )
         return NamedSet(name, spec, folder, builtin, labelled)
 
-    def _file_set(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
+    def _get_set_by_path(self, path: Path, options: DataSpec, labelled: bool) -> NamedSet:
         key = (path.resolve(), labelled, _cache_key(options))
         if key not in self._sets:
             name = path.resolve().name if path.is_dir() else plain_name(path).stem
@@ -268,5 +283,5 @@ def _given_options(spec: DataSpec) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _overlaid(spec: DataSpec, overrides: DataSpec) -> DataSpec:
+def _with_overrides(spec: DataSpec, overrides: DataSpec) -> DataSpec:
     return spec.model_copy(update=_given_options(overrides))

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def flatten_lists(table: TextTable, roles: Roles) -> TextTable:
+    """Join each list of sentences into one text, and unwrap each list of one label."""
     for role, column in roles.texts.items():
         table = _join_sentences(table, column, f"--{role}-column")
     return _unwrap_labels(table, roles.label) if roles.label else table
@@ -53,10 +54,10 @@ def _join_sentences(table: TextTable, column: str, flag: str) -> TextTable:
         return table
     cells = table.values(column)
     values = [nested.parse_cell(cell) for cell in cells]
-    if not is_typed and not (all(map(_is_sentences, values)) and any(values)):
+    if not is_typed and not (all(map(_is_list_of_strings, values)) and any(values)):
         return table
     for row, value in enumerate(values):
-        if isinstance(value, list | dict) and not _is_sentences(value):
+        if isinstance(value, list | dict) and not _is_list_of_strings(value):
             raise _nested_cell_error(table, column, row, "a text or a list of sentences", flag)
     log.info('%s: the sentences in each list of "%s" were joined by spaces.', table.source, column)
     texts = [
@@ -66,7 +67,7 @@ def _join_sentences(table: TextTable, column: str, flag: str) -> TextTable:
     return nested.with_values(table, column, texts)
 
 
-def _is_sentences(value: Any) -> bool:
+def _is_list_of_strings(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 

@@ -43,6 +43,7 @@ def data_spec(options: DataSpec | Mapping[str, Any] | None, place: str) -> DataS
 
 
 def read_tables(path: Path) -> DataTables:
+    """Read the [data.NAME] and [vectors] tables of a TOML file."""
     content = read_toml(path)
     sets, vectors = content.get("data", {}), content.get("vectors", {})
     if not isinstance(sets, dict):

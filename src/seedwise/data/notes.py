@@ -10,7 +10,7 @@ NoteKind = Literal["plain", "partial_copy", "sample", "blank_rows"]
 
 @dataclass(frozen=True)
 class Note:
-    """A sentence, with the facts that code needs from it. Notes with equal text are equal."""
+    """A sentence about a set, with facts for code to read. Notes with equal text are equal."""
 
     text: str
     kind: NoteKind = field(default="plain", compare=False)

@@ -24,6 +24,7 @@ def text_columns(rows: pd.DataFrame) -> tuple[str, ...]:
 
 
 def core_columns(rows: pd.DataFrame) -> list[str]:
+    """Return the columns that every set has: row, id, the texts and label."""
     return ["row", "id", *text_columns(rows), "label"]
 
 
@@ -49,6 +50,7 @@ def unit_of(is_single: bool) -> str:
 
 
 def kind_of(is_single: bool) -> str:
+    """Return the words that messages use for a set's kind: "single texts" or "pairs"."""
     return "single texts" if is_single else "pairs"
 
 
@@ -62,7 +64,7 @@ class SampleSource:
 
 @dataclass(frozen=True)
 class Stress:
-    """The stress test's edit that made a set from another set, row for row."""
+    """Records that a set is another set with a stress test's edit applied to each row."""
 
     name: str
     source: str  # the fingerprint of the set before the edit
@@ -90,6 +92,7 @@ class PairSet:
     tags: Mapping[str, str] = field(default_factory=dict)  # the separator of each column of tags
 
     def with_rows(self, rows: pd.DataFrame) -> "PairSet":
+        """Return the set with these rows, numbered again from 0."""
         return replace(self, rows=rows.reset_index(drop=True).assign(row=np.arange(len(rows))))
 
     def with_note(
@@ -101,6 +104,7 @@ class PairSet:
 
     @property
     def on(self) -> str:
+        """The split's full name, NAME:SPLIT, as --on takes it."""
         return str(SetKey(self.name, self.split))
 
     @property
@@ -109,10 +113,12 @@ class PairSet:
 
     @property
     def unit(self) -> str:
+        """The word that messages use for one row: "text" or "pair"."""
         return unit_of(self.is_single)
 
     @property
     def labelled(self) -> int:
+        """The number of rows that have a label."""
         return int(self.rows["label"].notna().sum())
 
     @cached_property

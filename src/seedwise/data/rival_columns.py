@@ -29,22 +29,25 @@ _ACCEPTED = {"accept", "accepted", "approved", "submitted", "validated", "comple
 
 
 def find_doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
-    """Return a note on each doubt. Raise where the usual choice of column is likely wrong."""
+    """Return notes on columns that may have been chosen wrongly, and on rejected rows.
+
+    Raise where the usual choice of column is likely wrong.
+    """
     texts: list[str] = []
     if len(roles.texts) > 1 and not (spec.premise or spec.hypothesis):
-        texts += _text_doubts(table, roles)
+        texts += _describe_rival_texts(table, roles)
     if "text" in roles.texts and not (table.has_header or roles.label) and len(table.columns) > 1:
         texts.append(
             f"its lines have {len(table.columns)} fields, and only field {roles.texts['text']} was "
             "read as the text. If each whole line is one text, put it in quotation marks."
         )
     if roles.label and not spec.label:
-        texts += _label_doubts(table, roles.label)
-    rejected = _rejected_row_doubts(table, roles.label, spec) if roles.label else ()
+        texts += _describe_rival_labels(table, roles.label)
+    rejected = _note_rejected_rows(table, roles.label, spec) if roles.label else ()
     return [*map(Note, texts), *rejected]
 
 
-def _text_doubts(table: TextTable, roles: Roles) -> Iterator[str]:
+def _describe_rival_texts(table: TextTable, roles: Roles) -> Iterator[str]:
     chosen = tuple(roles.texts.values())
     if tuple(map(column_key, chosen)) == columns.TEXT_NAMES[0]:
         return
@@ -58,7 +61,7 @@ def _text_doubts(table: TextTable, roles: Roles) -> Iterator[str]:
             return
 
 
-def _label_doubts(table: TextTable, label: str) -> Iterator[str]:
+def _describe_rival_labels(table: TextTable, label: str) -> Iterator[str]:
     for name in table.columns:
         key = column_key(name)
         says_gold = bool(_GOLD_NAME.search(key))
@@ -103,7 +106,7 @@ def _label_keys(table: TextTable, column: str) -> NDArray[np.object_]:
     return np.array(["" if key in NO_LABEL else key for key in keys], dtype=object)[positions]
 
 
-def _rejected_row_doubts(table: TextTable, label: str, spec: DataSpec) -> Iterator[Note]:
+def _note_rejected_rows(table: TextTable, label: str, spec: DataSpec) -> Iterator[Note]:
     """Yield a note for each column that marks labelled rows as rejected or skipped."""
     filtered = {column_key(name) for name in spec.where or ()}
     for name, column in table.columns.items():

@@ -14,6 +14,7 @@ def positions(rows: int, most: int) -> NDArray[np.intp]:
 
 
 def sampled(pairs: PairSet, most: int | None) -> PairSet:
+    """Return a fixed sample of `most` rows, or the whole set if it has no more than that."""
     if most is None or most >= len(pairs.rows):
         return pairs
     total = len(pairs.rows)

@@ -17,7 +17,7 @@ _SPLIT_NAMES = {  # the Hub's name for a split, and seedwise's
 
 @dataclass(frozen=True)
 class SecondSource:
-    """A copy of a set, whose rows may differ from the original's. Results show its `note`."""
+    """A fallback copy of a set, whose rows may differ from the original's. Results show `note`."""
 
     files: Mapping[str, tuple[Download, ...]]  # by split; several where a split has rounds
     note: str

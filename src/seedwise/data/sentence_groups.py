@@ -11,7 +11,7 @@ COLUMN = "sentence_group"
 
 
 def group_by_sentence(pairs: PairSet) -> PairSet:
-    """Group rows that share a text, also through other rows. A group's id is its first row."""
+    """Group rows that are linked by shared texts. A group's id is its first row's number."""
     from scipy import sparse  # slow, and only a few sets need it
 
     texts = as_pairs(pairs.rows)

@@ -31,7 +31,7 @@ from seedwise.wording import listing
 log = logging.getLogger(__name__)
 
 WHOLE = "all"  # the split of a file that is used as it is
-_OTHER_NAMES = {
+_SPLIT_ALIASES = {
     "dev": "validation",
     "val": "validation",
     "valid": "validation",
@@ -71,13 +71,14 @@ class NamedSet:
 
     @property
     def is_downloaded(self) -> bool:
+        """Whether the set's files come from a download, and not from the user."""
         return self.spec.file is None and not self._sources
 
     @cached_property
     def splits(self) -> list[str]:
         """The names of the splits. A user's files are read, since their rows may name splits."""
         if self.spec.file is not None:
-            names = self._file_splits()
+            names = self._file_split_names()
         elif self.builtin is None:
             names = [*self._user_splits]
         else:
@@ -87,8 +88,10 @@ class NamedSet:
     def default_split(self) -> str | None:
         """Return the split that a bare name means: `test` if it has labels, or else validation."""
         if "test" in self.splits:
-            hidden = self.builtin and self.is_downloaded and not self.builtin.splits["test"].rows
-            if not hidden and (self.is_downloaded or self.split("test").labelled):
+            has_hidden_labels = (
+                self.builtin and self.is_downloaded and not self.builtin.splits["test"].rows
+            )
+            if not has_hidden_labels and (self.is_downloaded or self.split("test").labelled):
                 return "test"
         fallbacks = ("validation", "matched", "mismatched", "holdout", "test")
         return next((split for split in fallbacks if split in self.splits), None)
@@ -98,10 +101,11 @@ class NamedSet:
         return next((s for s in CHOOSING_SPLITS if s in self.splits), None)
 
     def split(self, split: str) -> PairSet:
+        """Return one split, and load it on first use."""
         if split == WHOLE and self.spec.file is not None:
             return self.whole()
-        if (whole := self._parent_split(split)) != split:
-            return _select_round(self.split(whole), split.rpartition("_")[2])
+        if (parent := self._parent_split(split)) != split:
+            return _select_round(self.split(parent), split.rpartition("_")[2])
         asked, split = split, _resolve_split_name(split, self.splits)
         if split not in self.splits:
             raise self._no_such_split(asked)
@@ -141,10 +145,12 @@ class NamedSet:
 
     @cached_property
     def _file(self) -> MarkedRows:
+        """The rows of a set that is one `file`, each with the split that the file gives it."""
         return self._build({WHOLE: self._read_tables(self.spec.file, WHOLE)})[WHOLE]
 
     @cached_property
     def _whole(self) -> PairSet:
+        """All rows of the file, with a note if they are marked for several splits."""
         pairs = self._file.pairs
         if len(self._file.counts()) < 2:
             return pairs
@@ -184,9 +190,9 @@ class NamedSet:
 
     def _parent_split(self, split: str) -> str:
         """Return `test` for the round `test_r1`. Any other name is returned as it is."""
-        whole, _, ending = split.rpartition("_")
-        is_round = whole and ending in self._rounds
-        return _resolve_split_name(whole, self.splits) if is_round else split
+        parent, _, ending = split.rpartition("_")
+        is_round = parent and ending in self._rounds
+        return _resolve_split_name(parent, self.splits) if is_round else split
 
     def _no_such_split(self, split: str) -> DataError:
         advice = suggestion(split, self.splits)
@@ -225,7 +231,7 @@ class NamedSet:
             pairs = _rows_for_split(split, marked)
         return {split: _with_published_facts(pairs, self.builtin, self._second is not None)}
 
-    def _shares(self) -> dict[str, float]:
+    def _split_shares(self) -> dict[str, float]:
         """Return each split's share of the rows that are not marked as held out."""
         shares = dict(zip(THREE_SPLITS, self.spec.shares, strict=True))
         if not self._file.has_held_out_rows:
@@ -237,13 +243,16 @@ class NamedSet:
         missing = {split: share for split, share in asked.items() if share and split not in marked}
         return {TRAIN: 1 - sum(missing.values()), **missing}
 
-    def _file_splits(self) -> list[str]:
-        names = [*self._shares(), *(self._file.counts() if self._file.has_held_out_rows else ())]
+    def _file_split_names(self) -> list[str]:
+        names = [
+            *self._split_shares(),
+            *(self._file.counts() if self._file.has_held_out_rows else ()),
+        ]
         in_order = [name for name in dict.fromkeys([*THREE_SPLITS, *names]) if name in names]
         return [_standard_split_name(name) for name in in_order]
 
     def _divide_file(self) -> dict[str, PairSet]:
-        file, shares = self._file, self._shares()
+        file, shares = self._file, self._split_shares()
         file.check(allow_blank=False)
         if not file.has_held_out_rows:
             return divide(file.pairs, shares, b"split")
@@ -307,6 +316,7 @@ class NamedSet:
         return parts[0].with_rows(pd.concat(marked))
 
     def _with_holdout(self, splits: dict[str, PairSet]) -> dict[str, PairSet]:
+        """Move the `holdout` share of the training rows into a split of their own."""
         share = self.spec.holdout
         if share is None or "train" not in splits:
             return splits
@@ -316,7 +326,7 @@ class NamedSet:
 
 def _standard_split_name(name: str) -> str:
     """Return seedwise's name for a DatasetDict's split: `matched` for `validation_matched`."""
-    return name if name in THREE_SPLITS else _OTHER_NAMES.get(name, name)
+    return name if name in THREE_SPLITS else _SPLIT_ALIASES.get(name, name)
 
 
 def _rows_for_split(split: str, marked: MarkedRows) -> PairSet:
@@ -341,9 +351,9 @@ def _rows_for_split(split: str, marked: MarkedRows) -> PairSet:
 
 
 def _resolve_split_name(split: str, splits: Collection[str]) -> str:
-    """Follow `_OTHER_NAMES` until the name is one of `splits`, or has no other name."""
-    while split not in splits and split in _OTHER_NAMES:
-        split = _OTHER_NAMES[split]
+    """Follow a split name's aliases until one is in `splits`, or there are no more."""
+    while split not in splits and split in _SPLIT_ALIASES:
+        split = _SPLIT_ALIASES[split]
     return split
 
 

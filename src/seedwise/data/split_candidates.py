@@ -12,10 +12,10 @@ from seedwise.data.formats.text_table import TextTable, column_key
 from seedwise.data.split_names import HELD_OUT_NAMES, TEST, TRAIN, sounds_held_out, split_name
 
 # These match a `column_key`.
-_SPLIT = re.compile(r"(data|dataset|traintest)?split(set)?(name|label|type)?|traintest")
-_PART = re.compile(r"(data|dataset)?(set|subset|partition|part|fold)(name|type)?|usage")
+_SPLIT_HEADER = re.compile(r"(data|dataset|traintest)?split(set)?(name|label|type)?|traintest")
+_PARTITION_HEADER = re.compile(r"(data|dataset)?(set|subset|partition|part|fold)(name|type)?|usage")
 # A bare `valid`, `training` or `dev` is more often a check or a topic, and so is `is_trial`.
-_FLAG = re.compile(
+_BOOLEAN_SPLIT_HEADER = re.compile(
     r"(is|in)?(train|test|holdout|heldout)(set|split|data)?"
     r"|is(training|testing|validation|valid|val|dev|eval)(set|split|data)?"
     r"|(in)?(training|testing|validation|val|dev|eval)(set|split)"
@@ -52,6 +52,7 @@ def with_class_names(table: TextTable, column: str, values: Sequence[str]) -> li
 
 
 def distinct_words(table: TextTable, column: str) -> list[str]:
+    """List a column's distinct non-empty values, with ClassLabel numbers replaced by names."""
     values = table.distinct(column)[0][: limits.CLASSES]
     return [word for word in with_class_names(table, column, values) if word]
 
@@ -72,8 +73,8 @@ def splits_by_flag(column: str, values: Sequence[str]) -> dict[str, str]:
 
 def _classify_column(table: TextTable, column: str) -> Candidate | None:
     key = column_key(column)
-    is_split, is_flag = _SPLIT.fullmatch(key), _FLAG.fullmatch(key)
-    is_about_splits = bool(is_split or _PART.fullmatch(key))
+    is_split, is_flag = _SPLIT_HEADER.fullmatch(key), _BOOLEAN_SPLIT_HEADER.fullmatch(key)
+    is_about_splits = bool(is_split or _PARTITION_HEADER.fullmatch(key))
     if not (is_about_splits or is_flag or _starts_with_split_word(table, column)):
         return None
     words = distinct_words(table, column)
@@ -88,14 +89,16 @@ def _classify_column(table: TextTable, column: str) -> Candidate | None:
     if is_about_splits and (has_both or (TEST in names and len(words) == 2)):
         return Candidate.NAMES
     if is_flag:
-        return _classify_flag(table, column, words)
+        return _classify_boolean_column(table, column, words)
     if is_split and 2 <= len(words) <= _MAX_FOLDS and (TRAIN in names or _are_codes(words)):
         return Candidate.CODES
     may_hold_out = key == "split" or has_both or (key == "subset" and TRAIN in names)
     return Candidate.UNLIKELY if may_hold_out and len(words) > 1 else None
 
 
-def _classify_flag(table: TextTable, column: str, words: Sequence[str]) -> Candidate | None:
+def _classify_boolean_column(
+    table: TextTable, column: str, words: Sequence[str]
+) -> Candidate | None:
     values, positions = table.distinct(column)
     values = with_class_names(table, column, values)
     splits = splits_by_flag(column, values)
@@ -113,7 +116,7 @@ def _are_codes(words: Sequence[str]) -> bool:
 
 
 def _starts_with_split_word(table: TextTable, column: str) -> bool:
-    """Test only the first filled cell, which is faster than finding the distinct values."""
+    """Return whether the first filled cell is like a split's name. One cell is quick to test."""
     cells = table.columns[column]
     first = max(pc.index(pc.not_equal(cells, ""), True).as_py(), 0)
     return _is_split_word(with_class_names(table, column, [cells[first].as_py()])[0])

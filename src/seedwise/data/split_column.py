@@ -63,6 +63,7 @@ class MarkedRows:
     files: Sequence[FileMarks]
 
     def counts(self) -> dict[str, int]:
+        """Count the rows that are marked for each split."""
         rows = self._splits.value_counts(sort=False).to_dict()
         return {name: rows[name] for name in (*THREE_SPLITS, *rows) if name and name in rows}
 
@@ -91,7 +92,7 @@ class MarkedRows:
             )
 
     def part(self, split: str, *marks: str) -> PairSet:
-        """Return the rows with one of these marks, by default the split's name, as that split."""
+        """Return the rows that have one of `marks` (by default, `split`) as the split `split`."""
         chosen = self._splits.isin(marks or [split]).to_numpy()
         pairs = self.pairs if chosen.all() else self.pairs.with_rows(self.pairs.rows[chosen])
         return replace(pairs, split=split)
@@ -103,14 +104,14 @@ class MarkedRows:
 
 def find_split_marks(table: TextTable, spec: DataSpec, in_use: Sequence[str | None]) -> FileMarks:
     """Find the split of each row. `in_use` are the columns of the texts and the label."""
-    unmarked = FileMarks(_same_split(UNMARKED, len(table)))
+    unmarked = FileMarks(_repeat_split(UNMARKED, len(table)))
     if spec.split == NO_COLUMN:
         return unmarked
     if spec.split:
         column = columns.match_column(table, spec.split)
         return _read_split_column(table, column, spec) if column else unmarked
     if table.split is not None:
-        unmarked = FileMarks(_same_split(split_name(table.split) or table.split, len(table)))
+        unmarked = FileMarks(_repeat_split(split_name(table.split) or table.split, len(table)))
         if split_name(table.split) != TRAIN:  # `train` may still have a column of splits
             return unmarked
     if not (ranked := find_split_candidates(table, in_use)):
@@ -153,7 +154,7 @@ def _advice_on_using(
     return naming
 
 
-def _same_split(split: str, rows: int) -> pd.Series:
+def _repeat_split(split: str, rows: int) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(np.zeros(rows, np.int8), [split]))
 
 

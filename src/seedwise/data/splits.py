@@ -1,4 +1,7 @@
-"""Divides a set by hashing its rows, so that neither a seed nor new rows move a row."""
+"""Divides a set into splits by hashing its rows, so that no seed affects a row's split.
+
+New rows do not move old ones, except in a set so small that hashing leaves a split empty.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -12,14 +15,17 @@ from seedwise.data.pairs import PairSet, as_pairs
 from seedwise.errors import DataError
 
 
-def _hash_to_points(keys: Iterable[str], purpose: bytes) -> NDArray[np.float64]:
+def _hash_to_points(keys: Iterable[str], salt: bytes) -> NDArray[np.float64]:
     """Hash each key to a point in [0, 1). Stored runs depend on this, so it must not change."""
-    digests = (hashlib.blake2b(k.encode(), digest_size=4, person=purpose).digest() for k in keys)
+    digests = (hashlib.blake2b(k.encode(), digest_size=4, person=salt).digest() for k in keys)
     return np.frombuffer(b"".join(digests), dtype=">u4") / 2**32
 
 
 def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[str, PairSet]:
-    """Divide rows into splits. A group stays together; without groups, copies of a pair do."""
+    """Divide rows into splits, keeping each group, or else each pair's copies, in one split.
+
+    `purpose` is the hash's salt, so that divisions for different purposes are independent.
+    """
     rows = pairs.rows
     if pairs.group is None:
         texts = zip(*(column.tolist() for _, column in as_pairs(rows).items()), strict=True)

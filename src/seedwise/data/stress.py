@@ -25,6 +25,8 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 
 @dataclass(frozen=True)
 class Edit:
+    """A stress test's edit: which text it changes, how, and its description."""
+
     side: Literal["premise", "hypothesis"]  # in a set of single texts, the text is edited
     apply: Callable[[str], str]
     wording: str  # describes the edit; {} is replaced by the side
@@ -47,28 +49,30 @@ def _with_clause(clause: str, text: str) -> str:
 def _with_typo(text: str) -> str:
     """Swap two neighbouring letters, inside a word if possible: "no" must not become "on"."""
     for margin in (1, 0):
-        places = [
-            place
+        positions = [
+            position
             for word in _LETTERS.finditer(text)
-            for place in range(word.start() + margin, word.end() - margin - 1)
-            if text[place].lower() != text[place + 1].lower()
+            for position in range(word.start() + margin, word.end() - margin - 1)
+            if text[position].lower() != text[position + 1].lower()
         ]
-        if places:
+        if positions:
             digest = hashlib.blake2b(text.encode(), digest_size=8, person=b"typo").digest()
-            at = places[int.from_bytes(digest) % len(places)]
+            at = positions[int.from_bytes(digest) % len(positions)]
             return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
     return text
 
 
-def _tautology(side: Literal["premise", "hypothesis"], clause: str, times: int = 1) -> Edit:
+def _make_tautology_edit(
+    side: Literal["premise", "hypothesis"], clause: str, times: int = 1
+) -> Edit:
     wording = f'adds "{clause}"{f" {times} times" if times > 1 else ""} to the {{}}'
     return Edit(side, partial(_with_clause, " ".join([clause] * times)), wording)
 
 
 STRESSES: dict[str, Edit] = {
-    "overlap": _tautology("hypothesis", "and true is true"),
-    "negation": _tautology("hypothesis", "and false is not true"),
-    "length": _tautology("premise", "and true is true", times=5),
+    "overlap": _make_tautology_edit("hypothesis", "and true is true"),
+    "negation": _make_tautology_edit("hypothesis", "and false is not true"),
+    "length": _make_tautology_edit("premise", "and true is true", times=5),
     "typos": Edit("hypothesis", _with_typo, "swaps two neighbouring letters in the {}"),
 }
 
@@ -81,7 +85,7 @@ def describe_edit(name: str, is_single: bool) -> str:
 
 
 def stressed(pairs: "PairSet", name: str) -> "PairSet":
-    """Return the same rows, edited, as the set SET+NAME. Take any sample first."""
+    """Apply the edit `name` to every row, giving the set SET+NAME. Sample before this step."""
     from seedwise.data.notes import Note
     from seedwise.data.pairs import Stress
 
@@ -95,14 +99,14 @@ def stressed(pairs: "PairSet", name: str) -> "PairSet":
     column = "text" if pairs.is_single else STRESSES[name].side
     before = pairs.rows[column]
     after = before.map(STRESSES[name].apply).astype(before.dtype)
-    if (same := int((after == before).sum())) == len(before):
+    if (unchanged := int((after == before).sum())) == len(before):
         raise DataError(
             f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave it out."
         )
     new_name, notes = str(SetKey(pairs.name, stress=name)), pairs.notes
-    if same:
+    if unchanged:
         on = SetKey(pairs.name, pairs.split, stress=name)
-        fact = f"{same:,} of {len(before):,} rows had nothing to edit."
+        fact = f"{unchanged:,} of {len(before):,} rows had nothing to edit."
         notes += (Note(f"{on}: {fact}", about=new_name),)
     rows, stress = pairs.rows.assign(**{column: after}), Stress(name, pairs.fingerprint)
     return replace(pairs, name=new_name, rows=rows, notes=notes, stress=stress)

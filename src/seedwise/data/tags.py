@@ -31,7 +31,7 @@ def find_tag_columns(table: TextTable, spec: DataSpec) -> dict[str, str]:
 
 
 def _check_separator(table: TextTable, column: str, separator: str) -> None:
-    """Refuse a separator for lists, and no separator for plain text. Both would give wrong tags."""
+    """Refuse list cells with a separator, or plain cells without one: the tags would be wrong."""
     cells = table.distinct(column)[0]
     for cell in cells:
         value = nested.parse_cell(cell)

@@ -53,7 +53,7 @@ def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str,
 
 
 def refuse_too_many(table: TextTable, column: str, first: Collection[str], values: int) -> NoReturn:
-    """Raise for a column with too many `values`. `first` are its first distinct values."""
+    """Raise for a label column with too many distinct values. `first` are the first of them."""
     reason = ""
     if all(map(_SCORE.fullmatch, first)):
         reason = f" If they are amounts or scores: {CONTINUOUS}."
@@ -69,16 +69,16 @@ def refuse_too_many(table: TextTable, column: str, first: Collection[str], value
 def refuse_joined(
     source: str, column: str, rows_by_name: Mapping[str, int], settled: Collection[str]
 ) -> None:
-    """Raise for labels such as `prize#money`, unless they are `settled`: declared as classes."""
+    """Raise for joined labels such as `prize#money`, unless `settled` lists them as classes."""
     for joiner in _SURE_JOINERS + _LIKELY_JOINERS + _NAME_JOINERS:
         parts = {name: _split_label(name, joiner) for name in rows_by_name if name not in settled}
         parts = {name: pieces for name, pieces in parts.items() if len(pieces) > 1}
         classes = {*rows_by_name, *(name.lower() for name in settled)}
         if joiner in f"{_SURE_JOINERS},":
             classes |= _parts_in_both_positions(parts.values())
-        enough = any if joiner in _SURE_JOINERS else all
+        any_or_all = any if joiner in _SURE_JOINERS else all
         combined = {
-            n: pieces for n, pieces in parts.items() if enough(p in classes for p in pieces)
+            n: pieces for n, pieces in parts.items() if any_or_all(p in classes for p in pieces)
         }
         if not combined:
             continue
@@ -106,7 +106,7 @@ def refuse_joined(
 
 
 def _parts_in_both_positions(values: Collection[list[str]]) -> set[str]:
-    """Return the parts that start one value and come later in another. A mere prefix does not."""
+    """Return the parts that come first in one joined label and later in another."""
     return {pieces[0] for pieces in values} & {part for pieces in values for part in pieces[1:]}
 
 
@@ -128,15 +128,17 @@ def listed_items(cell: str) -> list[Any] | None:
 def several_labels_error(table: TextTable, column: str, value: str) -> DataError:
     """Return the error for a label column whose cell `value` is a list of several items."""
     start = f'{table.place(table.first_row(column, value))}: "{column}" holds {excerpt(value)}'
-    marks = [
+    item_lists = [
         [str(item).strip().removesuffix(".0").removesuffix(".") for item in items or ()]
         for items in map(listed_items, table.distinct(column)[0][:1000])
     ]
-    if all(cell_items.count("1") == 1 and set(cell_items) == {"0", "1"} for cell_items in marks):
+    if all(
+        cell_items.count("1") == 1 and set(cell_items) == {"0", "1"} for cell_items in item_lists
+    ):
         return DataError(
             f"{start}. One-hot labels are not supported. Write the name of each row's class there."
         )
-    numbers = [item for cell_items in marks for item in cell_items]
+    numbers = [item for cell_items in item_lists for item in cell_items]
     if all(map(_SCORE.fullmatch, numbers)) and not all(map(_WHOLE_NUMBER.fullmatch, numbers)):
         return DataError(f"{start}, which are scores, and {CONTINUOUS}. Give each row one label.")
     return DataError(

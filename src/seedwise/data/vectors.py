@@ -31,6 +31,8 @@ _HUB = "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386
 
 @dataclass(frozen=True)
 class KnownVectors:
+    """Published word vectors that can be downloaded by name."""
+
     download: Download
     second: Download  # the same vectors in another archive
     width: int
@@ -179,7 +181,7 @@ def _parse_vector(numbers: list[bytes], place: str) -> NDArray[np.float32]:
 def _open_vectors(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple[int, bytes]]]]:
     """Yield the vectors' width, and the numbered lines that hold a word each."""
     with open_unpacked(path, f"{source}.txt" if source in KNOWN else None) as (file, _):
-        lines = _tidy_lines(file, path)
+        lines = _numbered_clean_lines(file, path)
         start = list(islice(lines, 50))
         if any(b"\0" in line for _, line in start):
             raise DataError(f"{path} is not UTF-8 text. Save the vectors in GloVe's text format.")
@@ -197,7 +199,7 @@ def _open_vectors(path: Path, source: str) -> Iterator[tuple[int, Iterator[tuple
         yield width, chain(start, lines)
 
 
-def _tidy_lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
+def _numbered_clean_lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
     for number, line in enumerate(iter(lambda: file.readline(limits.FIELD_CHARACTERS), b""), 1):
         if len(line) == limits.FIELD_CHARACTERS:
             raise DataError(f"{path}, line {number} is too long to be a word and its numbers.")

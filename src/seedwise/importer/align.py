@@ -29,6 +29,8 @@ from seedwise.labels import NON_ENTAILMENT, is_nli, merged
 
 @dataclass(frozen=True)
 class Alignment:
+    """The row of the set that each row of a prediction file answers."""
+
     block: AnswerBlock  # without rows for examples that the set lacks
     rows: Rows  # for each row of the block, the set's row
     by: str  # id, row or order
@@ -77,13 +79,15 @@ class Aligner:
         for by, join in joins.items():
             ids_to_check = None if by == "row" and row_column == id_column else id_column
             try:
-                alignments.append(self._verify(block, join(), by, ids.get(ids_to_check or "")))
+                alignments.append(
+                    self._verify_match(block, join(), by, ids.get(ids_to_check or ""))
+                )
             except DataError as problem:
                 problems.append(problem)
         if not alignments:
             if row_column and not id_column and self._is_leftover_index(block, row_column):
                 with suppress(DataError):
-                    return self._verify(block, self._match_in_order(block), "order", None)
+                    return self._verify_match(block, self._match_in_order(block), "order", None)
             raise problems[0]
         if not np.array_equal(alignments[0].rows, alignments[-1].rows):
             raise DataError(
@@ -134,7 +138,7 @@ class Aligner:
             row = int(is_too_large.argmax())
             raise DataError(
                 f"{block.table.place(row)}: {column} is {numbers[row]:,}, but "
-                f"{self._describe_size()}. Is --on the set that was predicted?"
+                f"{self._describe_set_size()}. Is --on the set that was predicted?"
             )
         if numbers.max() < len(self._labelled):
             numbers = self._labelled[numbers]  # the file numbers only the labelled rows
@@ -152,11 +156,11 @@ class Aligner:
             hint = ' If its first line is a header, call the column "prediction".'
         raise DataError(
             f"{block.table.source} is too {kind}: it has {count:,} rows, but "
-            f"{self._describe_size()}. It must answer every labelled row of the set named by "
+            f"{self._describe_set_size()}. It must answer every labelled row of the set named by "
             f"--on; further rows need ids.{hint}"
         )
 
-    def _describe_size(self) -> str:
+    def _describe_set_size(self) -> str:
         rows, labelled = len(self._ids), len(self._labelled)
         with_labels = f", {labelled:,} of them with a label" if labelled < rows else ""
         return f"{self.pairs.on} has {rows:,} {self.pairs.unit}s{with_labels}"
@@ -173,22 +177,24 @@ class Aligner:
         if len(missing := self._labelled[counts[self._labelled] == 0]):
             raise DataError(
                 f"{block.table.source} is too short: it has {len(rows):,} rows, but "
-                f'{self._describe_size()}. The first one missing is "{self._ids[missing[0]]}".'
+                f'{self._describe_set_size()}. The first one missing is "{self._ids[missing[0]]}".'
             )
         return rows
 
-    def _verify(self, block: AnswerBlock, rows: Rows, by: str, ids: pd.Index | None) -> Alignment:
+    def _verify_match(
+        self, block: AnswerBlock, rows: Rows, by: str, ids: pd.Index | None
+    ) -> Alignment:
         """Check the match against the file's ids, texts and gold labels, where it has them."""
         is_checked = ids is not None or bool(block.texts or block.gold)
         if ids is not None and (differs := np.asarray(ids != self._ids[rows])).any():
             row = int(differs.argmax())
-            raise self._mismatch(block, row, rows, "id", ids[row], self._ids[rows[row]])
+            raise self._mismatch_error(block, row, rows, "id", ids[row], self._ids[rows[row]])
         if block.texts:
             self._check_texts(block, rows)
         gold_numbers = self._check_gold(block, rows) if block.gold else {}
         return Alignment(block, rows, by, is_checked, gold_numbers)
 
-    def _mismatch(
+    def _mismatch_error(
         self, block: AnswerBlock, row: int, rows: Rows, what: str, actual: str, expected: str
     ) -> DataError:
         return DataError(
@@ -211,7 +217,9 @@ class Aligner:
         for row in map(int, unequal[np.asarray(differs, dtype=bool)]):
             text, wanted = actual[row].as_py(), expected[row].as_py()
             if not _differs_only_in_encoding(text, wanted):
-                raise self._mismatch(block, row, rows, "text", *_trim_common_start(text, wanted))
+                raise self._mismatch_error(
+                    block, row, rows, "text", *_trim_common_start(text, wanted)
+                )
 
     def _check_gold(self, block: AnswerBlock, rows: Rows) -> dict[int, str]:
         """Check the file's gold labels against the set's, and return what its numbers mean."""
@@ -239,7 +247,7 @@ class Aligner:
         if (differs := ~agrees[positions, gold]).any():
             row = int(differs.argmax())
             actual, expected = values[positions[row]], labels[gold[row]]
-            error = self._mismatch(block, row, rows, "gold label", actual, expected)
+            error = self._mismatch_error(block, row, rows, "gold label", actual, expected)
             if list(block.table.columns) == ["label", "score"]:
                 error.args = (
                     f'{error} If it is a pipeline\'s output, where "label" is the prediction and '

@@ -97,7 +97,7 @@ def detect(
     # 1. A column that is named like a prediction.
     predictions = [name for key in PREDICTION_NAMES if (name := columns.find(table, key))]
     if predictions:
-        return [_pair_with_scores(table, predictions, scored, others, decoder)]
+        return [_read_predictions_and_scores(table, predictions, scored, others, decoder)]
     # 2. A column for each seed.
     in_scores = {name for option in candidates for name in option.columns}
     seeded = [name for name in others if seed_of_column(name, table) is not None]
@@ -167,14 +167,14 @@ def _are_model_scores(candidate: Scores, free: Sequence[str], decoder: LabelDeco
     return are_only_columns or (is_named and decoder.could_score(candidate.values.shape[1]))
 
 
-def _pair_with_scores(
+def _read_predictions_and_scores(
     table: TextTable,
     predictions: list[str],
     scored: list[Scores],
     others: list[str],
     decoder: LabelDecoder,
 ) -> AnswerColumns:
-    """Read the first column of predictions with any scores, and warn if another disagrees."""
+    """Read the first prediction column and any scores. Warn if another such column disagrees."""
     first, *rivals = predictions
     answers = replace(_read_column(table, first, decoder), seed=None)
     if answers.column is None:
@@ -195,7 +195,7 @@ def _pair_with_scores(
 def _runs_side_by_side(
     table: TextTable, others: list[str], seeded: list[str], decoder: LabelDecoder
 ) -> list[AnswerColumns]:
-    """Read a run from each column that is named after a seed, or else that has no name."""
+    """Read a run from each column named after a seed. Without any, use the nameless columns."""
     unnamed = bool(others) and all(name.isdecimal() for name in others)
     if unnamed and scores.are_of_one_run(table, others):
         together = scores.read_numbered_columns(table, others, decoder.is_class)

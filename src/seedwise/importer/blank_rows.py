@@ -23,7 +23,7 @@ def is_missing(item: Any) -> bool:
 
 
 def restore(table: TextTable, first: int, last: int) -> TextTable:
-    """Insert an empty row at each place from `first` to `last` that has no row."""
+    """Insert an empty row for each line or item number from `first` to `last` that is missing."""
     places = np.arange(first, last + 1)
     if len(places) == len(table):
         return table
@@ -49,7 +49,7 @@ def restore_in_file(table: TextTable, data: bytes, pairs: PairSet) -> TextTable:
 
 
 def _first_and_last_place(table: TextTable, data: bytes) -> tuple[int, int]:
-    """Find the first and last place at which the file has a row, counting empty rows."""
+    """Find the line or item numbers of the file's first and last rows, counting empty rows."""
     first, last = 1 + table.has_header, int(table.places[-1])
     if data.startswith(b"PAR1"):
         return 1, pq.read_metadata(pa.BufferReader(data)).num_rows
@@ -68,6 +68,6 @@ def _first_and_last_place(table: TextTable, data: bytes) -> tuple[int, int]:
 
 
 def first_answer_place(table: TextTable, items: Sequence[Any]) -> int:
-    """Return the place of a list's first answer: 2 if the first item is a header, or else 1."""
+    """Return the item number of a list's first answer: 2 after a header, or else 1."""
     are_records = table.kind or any(isinstance(item, dict) for item in items)
     return 2 if table.has_header and not are_records else 1

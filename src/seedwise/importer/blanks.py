@@ -21,6 +21,7 @@ ADVICE = (
 
 
 def parse_rule(given: str | None, decoder: LabelDecoder) -> BlankRule:
+    """Turn the value of --blank into `DROP`, a class's name, or None if it was not given."""
     if given is None:
         return None
     is_drop = given.lower() == "drop" and not decoder.knows(given)

@@ -53,6 +53,7 @@ class AnswerBlock:
 
     @property
     def unused(self) -> list[str]:
+        """The columns that hold neither answers nor anything to match rows by."""
         used = {*self.key_columns.values(), *(name for run in self.runs for name in run.names)}
         return [name for name in self.table.columns if name not in used]
 
@@ -83,7 +84,7 @@ def split_into_blocks(
         for name in named
         for part in ([name] if columns.match_column(table, name) else split_names(name))
     ]
-    table = _flatten(table, named)
+    table = _flatten_nested_cells(table, named)
     seed, run = find(table, "seed"), find(table, "run")
     if not seed and not run:
         return [_make_block(table, decoder, named)]
@@ -111,7 +112,7 @@ def split_into_blocks(
 
 
 def _keep_one_value(table: TextTable, column: str, wanted: str | None, advice: str) -> TextTable:
-    """If `column` has several values, keep the rows with `wanted`, or refuse if there are none."""
+    """Keep the rows with `wanted` if `column` has several values. Raise if no row has it."""
     if column not in table.columns:
         return table
     values, positions = table.distinct(column)
@@ -148,7 +149,7 @@ def _make_block(table: TextTable, decoder: LabelDecoder, named: Sequence[str]) -
     return replace(block, runs=runs, gold=next(plain, None))
 
 
-def _flatten(table: TextTable, named: Sequence[str]) -> TextTable:
+def _flatten_nested_cells(table: TextTable, named: Sequence[str]) -> TextTable:
     """Give each named nested field a column, and unwrap lists that have a single item."""
     table = columns.with_named_fields(table, named)
     for name, column in table.columns.items():

@@ -15,14 +15,17 @@ from seedwise.importer.columns import AnswerBlock
 
 def drop_extra_rows(block: AnswerBlock, pairs: PairSet, set_ids: pd.Index) -> AnswerBlock:
     """Drop the rows for examples that the set lacks, if it is certain which rows those are."""
-    whole = samples.sample_source(pairs)
-    if whole is None or len(block.table) not in (whole.rows, whole.rows - len(whole.unlabelled)):
+    full_set = samples.sample_source(pairs)
+    if full_set is None or len(block.table) not in (
+        full_set.rows,
+        full_set.rows - len(full_set.unlabelled),
+    ):
         return _select_by_id(block, pairs, set_ids) or block
-    positions = samples.positions(whole.rows, len(pairs.rows))
+    positions = samples.positions(full_set.rows, len(pairs.rows))
     has_real_ids = not ids.equal_numbers(set_ids, positions)
     if has_real_ids and (selected := _select_by_id(block, pairs, set_ids, is_whole=True)):
         return selected
-    return _select_by_position(block, whole, positions)
+    return _select_by_position(block, full_set, positions)
 
 
 def _select_by_id(
@@ -60,13 +63,13 @@ def _select_by_id(
 
 
 def _select_by_position(
-    block: AnswerBlock, whole: SampleSource, positions: ids.Rows
+    block: AnswerBlock, full_set: SampleSource, positions: ids.Rows
 ) -> AnswerBlock:
     """Keep the rows at the sample's `positions` in the full set."""
     table = block.table
-    if len(table) < whole.rows:  # the file leaves out the unlabelled rows
-        positions = positions[~np.isin(positions, whole.unlabelled)]
-        positions -= np.searchsorted(whole.unlabelled, positions)
+    if len(table) < full_set.rows:  # the file leaves out the unlabelled rows
+        positions = positions[~np.isin(positions, full_set.unlabelled)]
+        positions -= np.searchsorted(full_set.unlabelled, positions)
     by_role = {"row": block.row, "index": block.index, "id": block.id}
     counters = {role: n for role, n in by_role.items() if n and ids.counts_rows(table, n)}
     if first_counter := next(iter(counters.values()), None):

@@ -17,18 +17,19 @@ def read_ids(table: TextTable, column: str, set_ids: pd.Index) -> pd.Index:
     pandas and spreadsheets turn the id 415 into 415.0, and 007 into 7.
     """
     ids = pd.Index(table.values(column), dtype=object)
-    if ids.isin(set_ids).all() or not (as_numbers := _without_padding(set_ids)).is_unique:
+    if ids.isin(set_ids).all() or not (as_numbers := _strip_zero_padding(set_ids)).is_unique:
         return ids
-    matches = as_numbers.get_indexer(_without_padding(ids))
+    matches = as_numbers.get_indexer(_strip_zero_padding(ids))
     return ids.where(matches < 0, set_ids[matches])
 
 
-def _without_padding(ids: pd.Index) -> pd.Index:
+def _strip_zero_padding(ids: pd.Index) -> pd.Index:
     texts = pc.replace_substring_regex(pa.array(ids, TEXT), r"^0*(\d+)(?:[.,]0+)?$", r"\1")
     return pd.Index(texts.to_pylist(), dtype=object)
 
 
 def equal_numbers(ids: pd.Index, numbers: Rows) -> bool:
+    """Return whether the ids are exactly these numbers, in this order."""
     return ids.equals(pd.Index(map(str, numbers), dtype=object))
 
 

@@ -52,6 +52,7 @@ class Decoded:
 
     @property
     def numbers(self) -> list[int]:
+        """The file's class numbers whose classes are not known."""
         return [meaning for meaning in self.meanings if isinstance(meaning, int)]
 
 
@@ -125,6 +126,7 @@ class LabelDecoder:
         return self._resolve_class(name, must_exist, option)
 
     def means_positive(self, text: str) -> bool:
+        """Return whether an answer stands for the class given with --positive."""
         return (self.given.get(key := answer_key(text)) or self._classes.get(key)) == self.positive
 
     def is_class(self, key: str) -> bool:
@@ -133,14 +135,16 @@ class LabelDecoder:
         return is_name or bool(nli_name(key)) or (key in self.given and not key.isdecimal())
 
     def knows(self, word: str) -> bool:
+        """Return whether a word stands for a class, in the set or through --labels."""
         return label_key(word) in self.given or label_key(word) in self._classes
 
     def could_mean_class(self, text: str) -> bool:
+        """Return whether a text is a known word, an NLI label, a digit or like LABEL_2."""
         key = label_key(text)
         return self.knows(key) or bool(nli_name(key) or re.fullmatch(r"\d|label_\d+", key))
 
     def could_score(self, width: int) -> bool:
-        """Return whether the model could have `width` classes, and so that many scores in a row."""
+        """Return whether `width` scores in a row could be one for each of the model's classes."""
         return width in (len(self._labels), len(self.given)) or (self.is_nli and width in (2, 3))
 
     def _resolve_class(self, name: str, must_exist: bool, option: str = "--labels") -> str:
@@ -170,9 +174,9 @@ class LabelDecoder:
                 f"{listing(self._labels, most=8)}. Say what 0, 1 and so on mean, as in "
                 f"{flag('--labels', self._labels)}."
             )
-        return [self._gold_meaning(text, are_positions) for text in texts]
+        return [self._decode_gold_value(text, are_positions) for text in texts]
 
-    def _gold_meaning(self, text: str, is_position: bool) -> str | int | None:
+    def _decode_gold_value(self, text: str, is_position: bool) -> str | int | None:
         if text in self._case_sensitive:
             return text
         key = label_key(text)
@@ -266,7 +270,10 @@ class LabelDecoder:
             index = positions[is_number.argmax()]  # a stray number among words
             problem = self._explain_unknown([values[index]], has_known=False)
             raise DataError(f"{place(index)}: {problem}")
-        spellings = {**(decoded.spellings if decoded else {}), **_spellings(values, by_value)}
+        spellings = {
+            **(decoded.spellings if decoded else {}),
+            **_map_answers_to_classes(values, by_value),
+        }
         decoded = decoded or Decoded(meanings, codes)
         return replace(decoded, meanings=meanings, codes=codes[positions], spellings=spellings)
 
@@ -279,7 +286,7 @@ class LabelDecoder:
             scale = detect_scale(scores.values, scores.columns)
             meanings = self._score_meanings(table, scores)
             numbers = sorted(filter(str.isdecimal, self.given), key=int)
-            spellings = _spellings(scores.names or numbers, meanings)
+            spellings = _map_answers_to_classes(scores.names or numbers, meanings)
         probabilities = as_probabilities(table, scores.values, scale)
         names = [name for name in meanings if isinstance(name, str)]
         if len(names) < len(meanings):
@@ -379,7 +386,9 @@ def labels_flag(meanings: Mapping[str, str]) -> str:
     return flag("--labels", (f"{key}={name}" for key, name in meanings.items()))
 
 
-def _spellings(texts: Sequence[str], meanings: Sequence[str | int | None]) -> dict[str, str]:
+def _map_answers_to_classes(
+    texts: Sequence[str], meanings: Sequence[str | int | None]
+) -> dict[str, str]:
     pairs = zip(texts, meanings, strict=False)
     return {answer_key(text): meaning for text, meaning in pairs if isinstance(meaning, str)}
 

@@ -55,7 +55,7 @@ def assign_seeds_and_factors(
 
 
 def group_by_column(runs: Sequence[CheckedRun]) -> dict[str, list[CheckedRun]]:
-    """Make a model of each column. A number in a column's name is then a version, not a seed."""
+    """Group runs into one model per column. A number in a column's name is then not a seed."""
     models: dict[str, list[CheckedRun]] = {}
     for run in runs:
         if run.column is None:

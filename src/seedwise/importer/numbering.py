@@ -16,6 +16,8 @@ _SIGNED_OR_DECIMAL = re.compile(r"[-+]?[\d.]+")
 
 
 class Numbering(Enum):
+    """What a file's numbers stand for: positions among the classes, or the classes' names."""
+
     UNAMBIGUOUS = auto()  # --labels explains a number, or else it is the class of that name
     POSITIONS = auto()
     CLASSES = auto()

@@ -17,12 +17,14 @@ from seedwise.errors import DataError
 Values = NDArray[np.float64]  # [rows, classes]; NaN where a cell is empty
 _SUM_TOLERANCE = 0.021  # half precision and truncation make a row's sum miss 1
 _NEGATIVE_TOLERANCE = 0.001  # a rounded 1 - p can be slightly negative
-_MAX_ROWS = 0.8  # more than this share of the rows must add up
+_MIN_SUMMING_SHARE = 0.8  # more than this share of the rows must add up
 _LARGEST_LOGIT = 50  # among scores that are never negative, a larger one is a percentage
 _PROBABILITY_WORDS = re.compile(r"^p[\W_\d]|(?<!log)(?<!log[\W_])prob|percent|pct|%", re.IGNORECASE)
 
 
 class ScoreScale(StrEnum):
+    """What kind of numbers a run's scores are."""
+
     PROBABILITIES = "probabilities"
     PERCENTAGES = "percentages"
     LOGITS = "logits"
@@ -33,6 +35,7 @@ _TOTALS = {ScoreScale.PROBABILITIES: 1, ScoreScale.PERCENTAGES: 100}
 
 
 def complete_rows(values: Values) -> Values:
+    """Return the rows in which no score is missing."""
     return values[~np.isnan(values).any(axis=1)]
 
 
@@ -56,10 +59,10 @@ def _rounding_step(shares: NDArray[np.float64]) -> float:
 
 
 def summing_scale(values: Values) -> ScoreScale | None:
-    """Return probabilities or percentages if most rows add up to 1 or 100, or else None."""
+    """Return the scale whose total (1 or 100) most rows add up to, or None."""
     filled = complete_rows(values)
     for scale, total in _TOTALS.items():
-        if adds_up(filled, total).sum() > _MAX_ROWS * len(filled):
+        if adds_up(filled, total).sum() > _MIN_SUMMING_SHARE * len(filled):
             return scale
     return None
 

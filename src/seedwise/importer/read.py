@@ -33,7 +33,7 @@ from seedwise.wording import split_names
 
 _KEY_NAMES = (*ID_NAMES, *ROW_NAMES, *INDEX_NAMES, "premise", "text")
 _HEADINGS = frozenset([*PREDICTION_NAMES, *GOLD_NAMES, *LIST_NAMES, *_KEY_NAMES])
-_ANSWER = re.compile(r'"?[\w.-]*( [\w.-]+){0,3}"?')
+_ANSWER_CELL = re.compile(r'"?[\w.-]*( [\w.-]+){0,3}"?')
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+|\s*%)?", re.IGNORECASE)
 
 
@@ -71,17 +71,17 @@ def read_tables(
         name, data = shown(path), read_bytes(path)
         if not data.startswith(NUMPY):
             table = read_content(data, name, plain_name(path).suffix, options)
-            return [blank_rows.restore_in_file(_normalise(table, pairs, decoder), data, pairs)]
+            return [blank_rows.restore_in_file(_to_plain_table(table, pairs, decoder), data, pairs)]
         source = load_npy(data, name)
     if isinstance(source, list | tuple):
         return [_read_list(source, name, options, pairs, decoder)]
     if hasattr(source, "__array__") and not hasattr(source, "columns"):
         return _read_array(np.asarray(source), name, pairs)
     if not isinstance(source, pd.DataFrame):
-        return [_normalise(read_object(source, name, options), pairs, decoder)]
+        return [_to_plain_table(read_object(source, name, options), pairs, decoder)]
     if list(source.columns) != list(range(source.shape[1])):
         source = source.rename(columns=str)  # the columns 1, 0 are a header, even as a RangeIndex
-    table = _normalise(read_object(source, name, options), pairs, decoder)
+    table = _to_plain_table(read_object(source, name, options), pairs, decoder)
     if len(source) not in (len(pairs.rows), pairs.labelled) or table.dropped:
         return [table]
     return [blank_rows.restore(table, 1, len(source))]
@@ -94,7 +94,7 @@ def _read_list(
     places = np.flatnonzero([not blank_rows.is_missing(item) for item in items]) + 1
     table = read_object([items[place - 1] for place in places.tolist()], name, options)
     table = replace(table, places=places[table.places - 1])
-    table = _normalise(table, pairs, decoder)
+    table = _to_plain_table(table, pairs, decoder)
     return blank_rows.restore(table, blank_rows.first_answer_place(table, items), len(items))
 
 
@@ -107,7 +107,7 @@ def _read_array(array: NDArray[Any], name: str, pairs: PairSet) -> list[TextTabl
     return [blank_rows.restore(from_array(run, n), 1, len(run)) for n, run in runs.items()]
 
 
-def _normalise(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> TextTable:
+def _to_plain_table(table: TextTable, pairs: PairSet, decoder: LabelDecoder) -> TextTable:
     """Convert another tool's format, or else unescape the cells and look for a missed header."""
     for adapter in ADAPTERS:
         if adapter.recognises(table):
@@ -181,6 +181,6 @@ def _split_damaged_line(header: Sequence[str], separator: str, line: str) -> lis
         if end > start:
             cells = [*parts[:start], candidate.join(parts[start:end]), "", *parts[end:]]
             tokens = [cell for key, cell in zip(keys, cells, strict=True) if key in answers]
-            if all(map(_ANSWER.fullmatch, tokens)):
+            if all(map(_ANSWER_CELL.fullmatch, tokens)):
                 return [cell.strip('"') for cell in cells]
     return None

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CheckedRun:
+    """An imported run that is aligned with the set, and ready to store."""
+
     source: str  # the file, and which of its runs this is
     seed: int | None
     train: str | None  # the training set, if the file names it
@@ -103,7 +105,8 @@ def read_runs(
     answered = [name for run in runs for name in run.names]
     declared = list(decoder.given.values())
     checked = [
-        _finish_run(run, _model_classes(run, declared, answered, pairs), aligner) for run in runs
+        _to_checked_run(run, _model_classes(run, declared, answered, pairs), aligner)
+        for run in runs
     ]
     sanity_checks.check_runs(runs, decoder, aligner)
     return checked
@@ -189,7 +192,7 @@ def _model_classes(
     return pairs.labels
 
 
-def _finish_run(run: DecodedRun, classes: tuple[str, ...], aligner: Aligner) -> CheckedRun:
+def _to_checked_run(run: DecodedRun, classes: tuple[str, ...], aligner: Aligner) -> CheckedRun:
     """Put a run's answers and probabilities into the set's row order, coded as `classes`."""
     decoded, rows, size = run.decoded, run.alignment.rows, len(aligner.gold)
     lookup = np.array([*map(classes.index, run.names), NO_PREDICTION])

@@ -43,10 +43,11 @@ class DecodedRun:
 
     @property
     def names(self) -> list[str]:
+        """The distinct answers as text: class names, or numbers whose class is not known."""
         return [str(meaning) for meaning in self.decoded.meanings]
 
     def counts(self, aligner: Aligner, rows: Codes | None = None) -> NDArray[np.intp]:
-        """Count [answers, gold labels], with the run's own alignment or with `rows`."""
+        """Count the confusion matrix [answers, gold labels]. `rows` overrides the alignment."""
         gold = aligner.gold[self.alignment.rows if rows is None else rows]
         classes = len(aligner.pairs.labels)
         return label_orders.confusion(self.decoded.codes, len(self.names), gold, classes)

@@ -58,7 +58,7 @@ def store_runs(
                 if status != "unchanged":
                     run.write_predictions(pairs.fingerprint, imported.predictions)
                 if status != "unchanged" or not _is_committed(run):
-                    run.commit(_record(imported))
+                    run.commit(_make_run_record(imported))
         catalog.runs = [run for run in catalog.runs if run.id not in superseded]
     return {target: [status for _, status in placed] for target, placed in placements.items()}
 
@@ -82,8 +82,8 @@ def _earlier_runs(catalog: Catalog, target: Target) -> list[Run]:
 
 
 def _condition(catalog: Catalog, earlier: Sequence[Run], target: Target) -> Condition:
-    """Return the target's condition. One that exists keeps its hashes, also after a rename."""
-    if earlier:
+    """Return the condition to store a target's runs under. An existing one keeps its hashes."""
+    if earlier:  # the hashes stay the same even if the model was renamed
         known = earlier[0].condition
         return known.replace(
             held_out=target.held_out or known.held_out,
@@ -99,16 +99,19 @@ def _condition(catalog: Catalog, earlier: Sequence[Run], target: Target) -> Cond
     )
 
 
-def _describe_kind(fixed: bool, factor: Factor | None) -> str:
+def _describe_import_flags(fixed: bool, factor: Factor | None) -> str:
     if factor:
         return f"with --{'crossed' if factor.crossed else 'nested'} {factor.name}=..."
     return "with --fixed" if fixed else "as independent runs"
 
 
 def _require_same_kind(earlier: Sequence[Run], factor: Factor | None, target: Target) -> None:
-    """Raise unless the earlier and the new runs are of one kind, since they get one interval."""
-    new = _describe_kind(target.fixed, factor)
-    if earlier and (old := _describe_kind(earlier[0].condition.fixed, earlier[0].factor)) != new:
+    """Raise unless new and earlier runs agree in --fixed and factor, as they share an interval."""
+    new = _describe_import_flags(target.fixed, factor)
+    if (
+        earlier
+        and (old := _describe_import_flags(earlier[0].condition.fixed, earlier[0].factor)) != new
+    ):
         raise SpecError(
             f"{target.model} was imported {old}, and cannot go on {new.removesuffix('=...')}. "
             "Import these in the same way, or under another --model."
@@ -172,18 +175,19 @@ class _ImportPlan:
         kept = [self._answers[run_id] for run_id in self._answers.keys() - self.superseded]
         return len(set(kept)) < len(kept)
 
-    def _find_unmatched(self, answers: str, among: Iterable[str]) -> str | None:
+    def _find_unmatched_with_answers(self, answers: str, among: Iterable[str]) -> str | None:
         unmatched = (run_id for run_id in among if run_id in self._unmatched)
         return next((run_id for run_id in unmatched if self._answers[run_id] == answers), None)
 
     def _supersede(self, run_id: str) -> None:
+        """Mark an earlier run for removal from the catalog, since a new run replaces it."""
         self.superseded.add(run_id)
         self._unmatched.remove(run_id)
 
     def _place_by_seed(
         self, imported: CheckedRun, answers: str, replace: bool
     ) -> tuple[str, Status]:
-        """Place a run that is the same on every set: it has a seed or a level, or is fixed."""
+        """Choose the id and status of a run that has a seed or a factor's level, or is fixed."""
         level = imported.factor.level if imported.factor else None
         key = [self._condition.hash, imported.seed, *([] if level is None else [level])]
         # After a rename, the plain hash of the key may be the id of another model's run.
@@ -198,7 +202,9 @@ class _ImportPlan:
                     f"has on {self._pairs.on}. Add --replace, or give {seeds}another --model."
                 )
             return run_id, "unchanged" if self._answers[run_id] == answers else "replaced"
-        if seedless := self._find_unmatched(answers, self._seedless):  # the same run, without seed
+        if seedless := self._find_unmatched_with_answers(
+            answers, self._seedless
+        ):  # the same run, without seed
             self._supersede(seedless)
             return run_id, "replaced"
         return run_id, "added"
@@ -206,7 +212,8 @@ class _ImportPlan:
     def _place_by_answers(
         self, imported: CheckedRun, answers: str, replace: bool
     ) -> tuple[str, Status]:
-        if same := self._find_unmatched(answers, self._stored):
+        """Choose the id and status of a run without a seed, which only its answers identify."""
+        if same := self._find_unmatched_with_answers(answers, self._stored):
             return same, "unchanged"
         key = [self._condition.hash, self._pairs.fingerprint, answers]
         # An earlier run of this model whose predictions are damaged gets its id again.
@@ -238,7 +245,7 @@ def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:
     folder.add_set(catalog, pairs)
 
 
-def _record(imported: CheckedRun) -> RunRecord:
+def _make_run_record(imported: CheckedRun) -> RunRecord:
     facts = imported.predictions.facts
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return RunRecord(origin="imported", labels=facts.labels, source=facts.source, finished=now)

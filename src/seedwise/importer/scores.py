@@ -26,9 +26,9 @@ from seedwise.importer.probabilities import (
 
 LIST_NAMES = ("probabilities", "probs", "logits", "scores")
 SCORE_WORDS = re.compile(r"prob|logit|score|pred|output|softmax|conf", re.IGNORECASE)
-_WORD = r"(?:p|probs?|proba|probability|logits?|scores?)"
+_SCORE_WORD = r"(?:p|probs?|proba|probability|logits?|scores?)"
 _CLASS_SCORE_NAME = re.compile(
-    rf"(?:pred(?:icted)?[\s_.-])?{_WORD}[\s_.-]+(.+)|(.+?)[\s_.-]+{_WORD}|{_WORD}\((.+)\)"
+    rf"(?:pred(?:icted)?[\s_.-])?{_SCORE_WORD}[\s_.-]+(.+)|(.+?)[\s_.-]+{_SCORE_WORD}|{_SCORE_WORD}\((.+)\)"
 )
 _NUMBERED = re.compile(r"(.*?[^\W\d_])[\W_]*(\d{1,4})[\])]?")
 _NOT_A_POSITION = re.compile(r"-\d+(\.\d+)?|\d+\.\d*[1-9]")
@@ -39,6 +39,8 @@ _LIST = re.compile(r"(?:tensor\(|array\()?[\[(]+([^\[\]]*)[\])]+?(?:,[^\[\]]*)?\
 
 @dataclass(frozen=True)
 class Scores:
+    """One run's scores, and the columns that they were read from."""
+
     columns: Sequence[str]
     values: NDArray[np.float64]  # [rows, classes], or [rows, 1]; NaN where a cell is empty
     names: list[str] | None = None  # None if only their order tells the classes apart
@@ -74,6 +76,7 @@ def are_scores(table: TextTable, columns: Sequence[str]) -> bool:
 
 
 def is_percentage(table: TextTable, column: str) -> bool:
+    """Return whether a column's numbers look like percentages, from 0 to 100."""
     with suppress(DataError):
         return upper_limit(read_columns(table, [column]).values) == 100
     return False
@@ -86,12 +89,13 @@ def first_filled(table: TextTable, column: str, start: int = 0) -> str:
 
 
 def is_score_name(column: str) -> bool:
-    """Return whether only a model's scores have such a name, as with logits or prob_2."""
-    is_numbered = re.fullmatch(rf"{_WORD}[\W_]*\d+", column, re.I)
+    """Return whether a column's name can only mean a model's scores, as logits or prob_2 do."""
+    is_numbered = re.fullmatch(rf"{_SCORE_WORD}[\W_]*\d+", column, re.I)
     return column_key(column) in LIST_NAMES or bool(is_numbered)
 
 
 def has_lists(table: TextTable, column: str) -> bool:
+    """Return whether a column's first filled cell is a list or mapping of several scores."""
     with suppress(ValueError, KeyError, TypeError):
         return len(_parse_list(first_filled(table, column))) > 1
     return False
@@ -112,6 +116,7 @@ def are_of_one_run(table: TextTable, columns: Sequence[str]) -> bool:
 def read_columns(
     table: TextTable, columns: Sequence[str], names: list[str] | None = None
 ) -> Scores:
+    """Parse columns of numbers as one run's scores. `names` are their classes, if known."""
     values = np.stack([_parse_numbers(table, name) for name in columns], axis=1)
     return Scores(columns, values, names)
 
@@ -199,7 +204,7 @@ def find_candidates(
             if not could_be_runs(scores := read_numbered_columns(table, numbered, is_class)):
                 yield scores
     for stem, family in _numbered_families(remaining).items():
-        if re.fullmatch(_WORD, stem):
+        if re.fullmatch(_SCORE_WORD, stem):
             yield read_columns(table, family)
         elif are_scores(table, family):
             with suppress(DataError):

@@ -12,11 +12,13 @@ from typing import Any
 from seedwise.data.formats.text_table import TextTable
 from seedwise.errors import SpecError
 
-_WORD = r"(?:seed|run|s)[\s_=-]?(\d{1,10})"
-SEED_COLUMN = re.compile(rf"(?:.*[\s_.-])?{_WORD}|pred(?:iction)?s?[\s_-]?(\d{{1,10}})", re.I)
+_SEED_AND_NUMBER = r"(?:seed|run|s)[\s_=-]?(\d{1,10})"
+SEED_COLUMN = re.compile(
+    rf"(?:.*[\s_.-])?{_SEED_AND_NUMBER}|pred(?:iction)?s?[\s_-]?(\d{{1,10}})", re.I
+)
 _EXPLICIT_SEED = re.compile(r"(?<![a-z])seed[\s_=-]?(\d{1,10})(?!\d)", re.I)
-_IN_FILE_NAME = re.compile(rf"(?<![a-z\d]){_WORD}(?![\d-]\d)(?!\d)", re.I)
-_FOLDERS_UP = 3
+_IN_FILE_NAME = re.compile(rf"(?<![a-z\d]){_SEED_AND_NUMBER}(?![\d-]\d)(?!\d)", re.I)
+_PARENT_FOLDERS_SEARCHED = 3
 
 
 def validate_seeds(seeds: Any) -> list[int]:
@@ -30,6 +32,7 @@ def validate_seeds(seeds: Any) -> list[int]:
 
 
 def seed_of_column(name: str, table: TextTable) -> int | None:
+    """Read a seed from a column's name, such as seed_3, or return None."""
     if match := SEED_COLUMN.fullmatch(name):
         return int(match[1] or match[2])
     if not (table.has_header and name.isdecimal()):
@@ -43,7 +46,9 @@ def seeds_of_paths(paths: Sequence[Path]) -> list[int | None]:
     """Read a seed from each path, ignoring the folders that all the paths share."""
     absolute = [Path(os.path.normpath(path.absolute())) for path in paths]
     shared = len(Path(os.path.commonpath(absolute)).parts) if len(set(absolute)) > 1 else 0
-    return [_seed_in_path(path.parts[shared:][-1 - _FOLDERS_UP :]) for path in absolute]
+    return [
+        _seed_in_path(path.parts[shared:][-1 - _PARENT_FOLDERS_SEARCHED :]) for path in absolute
+    ]
 
 
 def _seed_in_path(parts: Sequence[str]) -> int | None:

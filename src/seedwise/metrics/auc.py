@@ -14,9 +14,9 @@ from seedwise.metrics.metric import Answers, Metric
 
 
 def _placements(scores: Floats, is_positive: NDArray[np.bool_]) -> Floats:
-    """Return each row's placement value, as [examples].
+    """Return each row's placement value: the share of its pairs that are ranked correctly.
 
-    That is the share of the rows on the other side against which this row is ranked correctly.
+    A positive row is paired with every negative row, and a negative row with every positive one.
     """
     rank = np.unique(scores, return_inverse=True)[1]
     positives, negatives = np.bincount(rank, is_positive), np.bincount(rank, ~is_positive)

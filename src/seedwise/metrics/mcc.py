@@ -13,7 +13,7 @@ from seedwise.metrics.counts import Floats, ratio
 from seedwise.metrics.metric import Answers, CountMetric, balanced_resolution
 
 
-def _correlation(
+def _mcc_from_sums(
     rows: Any, hits: Any, products: Any, gold_squares: Any, predicted_squares: Any
 ) -> Floats:
     """Compute MCC from the numbers of rows and of right answers, and three sums over classes.
@@ -28,7 +28,7 @@ class Mcc(CountMetric):
     def of_counts(self, counts: NDArray[Any]) -> Floats:
         gold, predicted = (counts.sum(axis, dtype=np.float64) for axis in (-1, -2))
         sums = ((gold * predicted).sum(-1), (gold**2).sum(-1), (predicted**2).sum(-1))
-        values = _correlation(gold.sum(-1), np.trace(counts, axis1=-2, axis2=-1), *sums)
+        values = _mcc_from_sums(gold.sum(-1), np.trace(counts, axis1=-2, axis2=-1), *sums)
         return np.where(np.count_nonzero(gold, axis=-1) > 1, values, np.nan)
 
     def influence_values(self, answers: Answers) -> Iterator[Floats]:
@@ -38,7 +38,7 @@ class Mcc(CountMetric):
             answers.predicted, answers.correct, self.run_scores(answers), strict=True
         ):
             predicted = np.bincount(run, minlength=answers.classes).astype(float)
-            without = _correlation(
+            without = _mcc_from_sums(
                 rows - 1,
                 right.sum() - right,
                 gold @ predicted - predicted[labels] - gold[run] + right,

@@ -32,6 +32,7 @@ class Answers:
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
+        """Each run's confusion matrix, as [seeds, gold class, predicted class]."""
         return confusion(self.predicted, self.gold, self.classes)
 
     @cached_property
@@ -41,6 +42,7 @@ class Answers:
 
     @property
     def known_probabilities(self) -> Floats:
+        """The probabilities, for a metric that needs them and so is always given them."""
         assert self.probabilities is not None, "the metric must say that it needs probabilities"
         return self.probabilities
 
@@ -64,6 +66,8 @@ def balanced_resolution(answers: Answers) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Metric(ABC):
+    """A way to score runs, with what is needed for the score's confidence interval."""
+
     name: str  # as stored in records; a flag may write - for _
     title: str  # as written in a sentence
     bounds: tuple[float, float] = (0.0, 1.0)
@@ -98,7 +102,7 @@ class Metric(ABC):
         return replace(self, positive=positive, title=f"{self.title} for {positive}")
 
     def positive_among(self, classes: Sequence[str]) -> int | None:
-        """Return the positive class's code in `classes`, or `ABSENT`; None if there is none."""
+        """Return the positive class's code: `ABSENT` if `classes` lacks it, None if none is set."""
         if self.positive is None:
             return None
         return classes.index(self.positive) if self.positive in classes else ABSENT
@@ -172,6 +176,8 @@ class Metric(ABC):
 
 
 class MeanMetric(Metric):
+    """A metric that is the mean of one value for each example."""
+
     @abstractmethod
     def example_values(self, answers: Answers) -> NDArray[Any]:
         """Compute the value for each run and example, as [seeds, examples]."""
@@ -188,6 +194,8 @@ class MeanMetric(Metric):
 
 
 class CountMetric(Metric):
+    """A metric that is computed from a confusion matrix."""
+
     @abstractmethod
     def of_counts(self, counts: NDArray[Any]) -> Floats:
         """Compute the metric, as [...], from counts of shape [..., gold class, predicted class]."""

@@ -18,6 +18,8 @@ def encode_hits(is_counted: NDArray[np.bool_], is_hit: NDArray[np.bool_]) -> Ans
 
 
 class HitShare(Metric):
+    """The number of hits divided by the number of counted rows."""
+
     def run_scores(self, answers: Answers) -> Floats:
         return ratio(answers.correct.sum(1), (answers.predicted > 0).sum(1))
 

@@ -28,7 +28,7 @@ def plain_name(path: Path) -> PurePosixPath:
 
 @contextmanager
 def open_unpacked(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """Yield a file's unpacked stream and its raw one. `member` ends a name in a zip archive."""
+    """Yield a file's unpacked and raw streams. `member` is the end of a path in a zip archive."""
     try:
         with ExitStack() as stack:
             raw = stack.enter_context(path.open("rb"))
@@ -48,8 +48,8 @@ def open_unpacked(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], I
                     file = stack.enter_context(archive.open(_find_member(path, archive, member)))
             yield file, raw
     except FileNotFoundError:
-        beside = [entry.name for entry in path.parent.glob("*")]
-        raise DataError(f"{path} does not exist.{suggestion(path.name, beside)}") from None
+        neighbours = [entry.name for entry in path.parent.glob("*")]
+        raise DataError(f"{path} does not exist.{suggestion(path.name, neighbours)}") from None
     except IsADirectoryError:
         raise DataError(f"{path} is a folder. Name the files in it.") from None
     except PermissionError:
@@ -90,6 +90,7 @@ def check_unpacked(source: object, packed: int, unpacked: int) -> None:
 
 
 def read_bytes(path: Path, member: str | None = None) -> bytes:
+    """Read a whole file, unpacking it if it is compressed."""
     with open_unpacked(path, member) as (file, raw):
         check_unpacked(path, path.stat().st_size, path.stat().st_size)
         content = io.BytesIO()

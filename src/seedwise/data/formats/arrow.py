@@ -80,7 +80,7 @@ def _to_text_table(arrow: pa.Table, folder: Path, source: str) -> TextTable:
 
 
 def _listed_names(path: Path, source: str, key: str) -> list[str]:
-    """Return the file or folder names that a JSON file lists. None may lead out of its folder."""
+    """Return the file or folder names in a JSON file. Refuse any that leads to another folder."""
     items = _read_json_object(path, source).get(key)
     if not isinstance(items, list):
         raise _bad_metadata_error(path, source)

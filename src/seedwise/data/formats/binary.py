@@ -40,14 +40,18 @@ NUMPY = b"\x93NUMPY"
 
 def read_parquet(data: bytes, source: str) -> TextTable:
     try:
-        facts = pq.read_metadata(pa.BufferReader(data))
-        check_size(source, facts.num_rows, facts.num_columns)
-        unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+        metadata = pq.read_metadata(pa.BufferReader(data))
+        check_size(source, metadata.num_rows, metadata.num_columns)
+        unpacked = sum(
+            metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)
+        )
         check_unpacked(source, len(data), unpacked)
         # The footer counts a repeated text once, so texts stay coded until their size is known.
-        schema = facts.schema.to_arrow_schema()
+        schema = metadata.schema.to_arrow_schema()
         wanted = [name for name in schema.names if is_wanted(name)]
-        leaves = list(range(facts.num_columns))  # by number, as a list's items have no plain name
+        leaves = list(
+            range(metadata.num_columns)
+        )  # by number, as a list's items have no plain name
         file = pq.ParquetFile(
             pa.BufferReader(data), read_dictionary=leaves, page_checksum_verification=True
         )
@@ -55,7 +59,7 @@ def read_parquet(data: bytes, source: str) -> TextTable:
         arrow.validate(full=True)
         size = sum(expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
         check_unpacked(source, size, size)
-        return from_arrow(arrow.replace_schema_metadata(facts.metadata), source)
+        return from_arrow(arrow.replace_schema_metadata(metadata.metadata), source)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise DataError(f"{source} is a damaged Parquet file ({error}). Copy it again.") from error
 
@@ -76,7 +80,7 @@ def expanded_size(values: pa.Array) -> int:
 
 def from_arrow(arrow: pa.Table, source: str) -> TextTable:
     named = [
-        (name, [_cast_to_text(chunk, _row_namer(source)) for chunk in column.chunks])
+        (name, [_cast_to_text(chunk, _make_row_locator(source)) for chunk in column.chunks])
         for name, column in zip(arrow.column_names, arrow.columns, strict=True)
         if is_wanted(name) and not name.startswith("__index_level_")
     ]
@@ -100,7 +104,7 @@ def class_names_in(features: Any) -> dict[str, list[str]]:
     return names
 
 
-def _row_namer(source: str) -> Callable[[int], str]:
+def _make_row_locator(source: str) -> Callable[[int], str]:
     return lambda position: f"{source}, row {position + 1}"
 
 
@@ -124,7 +128,9 @@ def from_frame(frame: pd.DataFrame, source: str) -> TextTable:
     named, nested = [], set()
     for name, column in frame.items():
         if is_wanted(str(name)):
-            named.append((str(name), [text_array(values := column.tolist(), _row_namer(source))]))
+            named.append(
+                (str(name), [text_array(values := column.tolist(), _make_row_locator(source))])
+            )
             nested |= {str(name)} if holds_nested(values) else set()
     has_header = not isinstance(frame.columns, pd.RangeIndex)
     table = from_columns(source, named, np.arange(1, len(frame) + 1), "row", has_header)
@@ -147,7 +153,7 @@ def from_array(array: np.ndarray[Any, Any], source: str) -> TextTable:
         )
     array = array[:, None] if array.ndim == 1 else array
     check_size(source, *array.shape)
-    place = _row_namer(source)
+    place = _make_row_locator(source)
     if array.dtype.kind in "iuf":
         native = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
         columns = [_cast_to_text(pa.array(column), place) for column in native.T]
@@ -160,8 +166,12 @@ def from_array(array: np.ndarray[Any, Any], source: str) -> TextTable:
 def load_npy(data: bytes, source: str) -> np.ndarray[Any, Any]:
     file = io.BytesIO(data)
     try:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        is_version_1 = np.lib.format.read_magic(file) == (1, 0)
+        read = (
+            np.lib.format.read_array_header_1_0
+            if is_version_1
+            else np.lib.format.read_array_header_2_0
+        )
         shape, _, kind = read(file)
         if kind.hasobject:
             raise DataError(
@@ -197,7 +207,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
         raise DataError(
             f"{source} is a damaged or locked workbook ({error}). Save it again, with no password."
         ) from error
-    headers = {name: _header_row(rows, options) for name, rows in sheets.items() if rows}
+    headers = {name: _find_header_row(rows, options) for name, rows in sheets.items() if rows}
     usable = [name for name, row in headers.items() if row is not None] or list(headers)[:1]
     if not usable:
         raise DataError(f"{source} has no rows.")
@@ -206,15 +216,15 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
             f"{source} has several sheets with such rows: {listing(usable)}. Choose one with "
             "`sheet` in its [data] table or --sheet, or save it as a file of its own."
         )
-    rows, at = sheets[usable[0]], headers[usable[0]]
-    header = None if at is None else [cell_text(cell).strip() for cell in rows[at]]
-    start = 0 if at is None else at + 1
+    rows, header_row = sheets[usable[0]], headers[usable[0]]
+    header = None if header_row is None else [cell_text(cell).strip() for cell in rows[header_row]]
+    start = 0 if header_row is None else header_row + 1
     table = from_rows(source, header, enumerate(rows[start:], start + 1), "row")
-    titles = sum(any(cell != "" for cell in row) for row in rows[: at or 0])
+    titles = sum(any(cell != "" for cell in row) for row in rows[: header_row or 0])
     return record_title_lines(table, titles)
 
 
-def _header_row(rows: list[list[Any]], options: ReadOptions) -> int | None:
+def _find_header_row(rows: list[list[Any]], options: ReadOptions) -> int | None:
     filled = (number for number, row in enumerate(rows) if any(cell != "" for cell in row))
     for number in islice(filled, limits.HEADER_WITHIN + 1):
         if options.is_header([cell_text(cell) for cell in rows[number]]):

@@ -53,7 +53,7 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, ending: str =
             rows = _read_rows(data, source, layout, quoted)
             table = from_rows(source, layout.header, rows, "line")
         except _LineError:
-            if (salvaged := _salvage(data, source, layout, options)) is None:
+            if (salvaged := _salvage_damaged_lines(data, source, layout, options)) is None:
                 raise
             table = salvaged
         return record_title_lines(table, layout.titles)
@@ -122,8 +122,10 @@ def _fit_row(cells: list[str], layout: Layout, source: str, line: int) -> list[s
     raise _LineError(source, line, f"{fields}, where {others} {width:,}. {advice}")
 
 
-def _salvage(data: bytes, source: str, layout: Layout, options: ReadOptions) -> TextTable | None:
-    """Read each line with `options.salvage`. Return None if it cannot read the first one."""
+def _salvage_damaged_lines(
+    data: bytes, source: str, layout: Layout, options: ReadOptions
+) -> TextTable | None:
+    """Read each line with `options.salvage`. Return None if the first line cannot be read."""
     if options.salvage is None or layout.header is None:
         return None
     rows: list[tuple[int, list[str]]] = []

@@ -56,7 +56,7 @@ def read_json(data: bytes, source: str, options: ReadOptions) -> TextTable:
                 f"{source} is one list of rows. Leave out --records, or the key `records`."
             )
         if records is not None:
-            chosen = _chosen_records(start[0][1], records, source, options)
+            chosen = _records_under_key(start[0][1], records, source, options)
             return from_values(f"{source} ({records})", chosen, "item", options)
         if is_object and (inner := _rows_in_object(start[0][1], source, options)) is not None:
             return from_values(source, enumerate(inner, 1), "item", options)
@@ -81,12 +81,12 @@ def _read_values(data: bytes, source: str) -> tuple[Numbered, str]:
     with suppress(ValueError):
         if second:
             _DECODER.decode(first)
-            return _line_values(data, source), "line"
+            return _parse_json_lines(data, source), "line"
     del first  # in an array on one line, this is a whole copy of the file
-    return _stream_values(data.decode(), source), "item"
+    return _parse_json_stream(data.decode(), source), "item"
 
 
-def _line_values(data: bytes, source: str) -> Numbered:
+def _parse_json_lines(data: bytes, source: str) -> Numbered:
     for number, line in enumerate(lines(data), 1):
         try:
             yield number, _DECODER.decode(line)
@@ -97,7 +97,7 @@ def _line_values(data: bytes, source: str) -> Numbered:
                 raise _invalid_json_error(source, number, error) from None
 
 
-def _stream_values(text: str, source: str) -> Numbered:
+def _parse_json_stream(text: str, source: str) -> Numbered:
     """Yield the items of one array, or values that follow each other."""
     opening = _OPENING.match(text)
     assert opening is not None
@@ -144,7 +144,7 @@ def _key_of_split(document: dict[str, Any], split: str | None) -> str | None:
     return matching[0] if len(splits) > len(matching) == 1 else None
 
 
-def _chosen_records(
+def _records_under_key(
     document: dict[str, Any], key: str, source: str, options: ReadOptions
 ) -> Numbered:
     rows = document.get(key, _lists_of_rows(document).get(key))
@@ -208,7 +208,7 @@ def _rows_in_object(
 
 
 def _candidate_row_keys(document: dict[str, Any], is_header: bool) -> list[str]:
-    """Return the keys that could each hold a set's rows. A header's keys hold columns instead."""
+    """Return the keys under which a set's rows could be. Keys of a header hold columns instead."""
     filled = [key for key, value in document.items() if value and isinstance(value, list | dict)]
     keys = () if is_header else _lists_of_rows(document)
     # A nested list that is not named like a split may be a row's field.
@@ -218,7 +218,7 @@ def _candidate_row_keys(document: dict[str, Any], is_header: bool) -> list[str]:
 
 
 def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) -> TextTable:
-    """Make a table from values that are all objects, all lists or all plain."""
+    """Make a table from JSON values that are all objects, all lists or all scalars."""
     first = next(values, None)
     if first is None:
         raise DataError(f"{source} has no rows.")

@@ -22,6 +22,8 @@ Sample = Sequence[tuple[int, str]]  # the first lines that are not blank, with t
 
 @dataclass(frozen=True)
 class Layout:
+    """How a delimited file is laid out: its separator, header and number of columns."""
+
     separator: str
     header: list[str] | None
     skip: int  # lines before the first row
@@ -32,6 +34,7 @@ class Layout:
 
 
 def lines(data: bytes, skip: int = 0) -> Iterator[str]:
+    """Iterate over the decoded lines, with their line ends, after the first `skip`."""
     return islice(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=""), skip, None)
 
 
@@ -49,7 +52,7 @@ def find_layout(data: bytes, options: ReadOptions) -> Layout:
     if has_gap and (layout is None or layout.titles):  # perhaps a title, a blank line and `text`
         below_title = _one_column_layout(data, *sample[1], options)
         layout = replace(below_title, titles=1) if below_title else layout
-    layout = layout or _skip_comments(data, sample, separators, options)
+    layout = layout or _layout_below_comments(data, sample, separators, options)
     return replace(layout, fit=options.fit)
 
 
@@ -86,7 +89,7 @@ def _layout_with_known_header(
 
 
 def _find_header(data: bytes, skip: int, separator: str, options: ReadOptions) -> Layout | None:
-    """Find the header among rows, not lines, so that a line in a quoted text is never taken."""
+    """Find a header row. Parsing as CSV keeps a line inside a quoted text from being chosen."""
     head = list(islice(lines(data, skip), 10 * _SAMPLE_ROWS))
     reader = csv.reader(head, delimiter=separator, skipinitialspace=separator != "\t")
     filled = (cells for cells in reader if "".join(cells).strip(SEPARATORS + ' "'))
@@ -101,8 +104,13 @@ def _find_header(data: bytes, skip: int, separator: str, options: ReadOptions) -
     return None
 
 
-def _skip_comments(data: bytes, sample: Sample, separators: str, options: ReadOptions) -> Layout:
-    """Skip numpy.savetxt's "# " heading lines. In a set, such a line is a row if it fits."""
+def _layout_below_comments(
+    data: bytes, sample: Sample, separators: str, options: ReadOptions
+) -> Layout:
+    """Find the layout below any "# " heading lines, such as numpy.savetxt writes.
+
+    In a set, such a line counts as a row if it has as many fields as the other rows.
+    """
     comments = 0
     while comments < len(sample) - 1 and sample[comments][1].startswith("# "):
         comments += 1
@@ -169,7 +177,7 @@ def _first_rows(data: bytes, skip: int, separator: str) -> list[list[str]]:
 
 
 def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]) -> bool:
-    """Return whether each row starts with a name that has no place in the header, as R writes."""
+    """Return whether each row starts with a row name that the header lacks, as in R's files."""
     rows = _first_rows(data, skip, separator)
     if {len(row) for row in rows} != {len(header) + 1} or not any(row[-1].strip() for row in rows):
         return False
@@ -177,7 +185,7 @@ def _has_row_names(data: bytes, skip: int, separator: str, header: Sequence[str]
     name_pattern = r"\S+" if next(lines(data, skip)).startswith('"') else r"\d+"
     if len(names) < len(rows) or not all(re.fullmatch(name_pattern, name) for name in names):
         return False
-    # Otherwise these are the ids, and each row has a bare separator in its text.
+    # The extra field may instead come from an unquoted separator in a text that follows an id.
     has_ids = column_key(header[0]).endswith(("id", "idx", "index", "row"))
     return not (has_ids and any(" " in row[1].strip() for row in rows))
 

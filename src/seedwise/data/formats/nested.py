@@ -60,6 +60,7 @@ def with_field(table: TextTable, name: str) -> TextTable:
 
 
 def with_values(table: TextTable, name: str, values: list[Any]) -> TextTable:
+    """Add or replace the column `name`, with these values written as text."""
     column = pa.chunked_array([tidy(text_array(values, table.place))])
     nested = (table.nested - {name}) | ({name} if holds_nested(values) else set())
     return replace(table, columns=table.columns | {name: column}, nested=nested)
@@ -81,7 +82,7 @@ def example_values(table: TextTable, column: str) -> dict[str, str]:
     """Return an example value of the column, or of each field inside it by its dotted name."""
     examples: dict[str, str] = {}
     for cell in filter(None, table.columns[column][:_SAMPLE_ROWS].to_pylist()):
-        for name, value in _leaves(column, parse_cell(cell), _LEVELS):
+        for name, value in _leaf_fields(column, parse_cell(cell), _LEVELS):
             examples[name] = examples.get(name) or cell_text(value)
     return examples or {column: ""}
 
@@ -92,13 +93,13 @@ def _starts_with_object(value: Any) -> bool:
     return isinstance(value, dict)
 
 
-def _leaves(name: str, value: Any, levels: int) -> Iterator[tuple[str, Any]]:
+def _leaf_fields(name: str, value: Any, levels: int) -> Iterator[tuple[str, Any]]:
     if not levels:
         return
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _leaves(f"{name}.{key}", inner, levels - 1)
+            yield from _leaf_fields(f"{name}.{key}", inner, levels - 1)
     elif _starts_with_object(value):
-        yield from _leaves(f"{name}.0", value[0], levels - 1)
+        yield from _leaf_fields(f"{name}.0", value[0], levels - 1)
     else:
         yield name, value

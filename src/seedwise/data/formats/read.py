@@ -58,11 +58,12 @@ def read_path(path: Path, options: ReadOptions) -> list[TextTable]:
         return [read_file(path, options)]
     if not arrow.is_saved_dataset(path):
         raise folder_refusal(path)
-    _refuse_records(shown(path), options)
+    _refuse_records_option(shown(path), options)
     return arrow.read_saved(path, shown(path))
 
 
 def folder_refusal(path: Path) -> DataError:
+    """Return the error for a folder that was given in place of a file."""
     advice = "Name a file in it."
     if any(not inner.parent.name.startswith(".") for inner in islice(path.glob("*/*"), 100)):
         advice += (
@@ -72,7 +73,7 @@ def folder_refusal(path: Path) -> DataError:
     return DataError(f"{shown(path)} is a folder, and not one from `save_to_disk`. {advice}")
 
 
-def _refuse_records(source: str, options: ReadOptions) -> None:
+def _refuse_records_option(source: str, options: ReadOptions) -> None:
     if options.records is not None:
         raise DataError(f"{source} is not a JSON file. Leave out --records, or the key `records`.")
 
@@ -83,8 +84,9 @@ def read_file(path: Path, options: ReadOptions, member: str | None = None) -> Te
 
 
 def read_content(data: bytes, source: str, ending: str, options: ReadOptions) -> TextTable:
+    """Detect the format of a file's bytes, and read them as a table."""
     if (table := _read_if_binary(data, source, options)) is not None:
-        _refuse_records(source, options)
+        _refuse_records_option(source, options)
         return table
     if data.startswith(_PICKLES):
         raise DataError(f"{source} is a pickle, which can run code when read. Save it as CSV.")
@@ -111,7 +113,7 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
         if start:
             data = b"\n" * data.count(b"\n", 0, start) + data[start:]
         return read_json(data, source, options)
-    _refuse_records(source, options)
+    _refuse_records_option(source, options)
     if fasttext.looks_like_fasttext(data, options):
         return fasttext.read_fasttext(data, source)
     return read_delimited(data, source, options, ending)
@@ -137,7 +139,7 @@ def _strip_code_fence(data: bytes) -> bytes:
 
 def read_object(value: Any, source: str, options: ReadOptions) -> TextTable:
     """Read a frame, a Hugging Face data set, an array or a list."""
-    _refuse_records(source, options)
+    _refuse_records_option(source, options)
     if isinstance(value, pd.DataFrame):
         return binary.from_frame(value, source)
     if isinstance(value, pa.Table):

@@ -23,14 +23,15 @@ def opens_a_field(data: bytes, layout: Layout) -> bool:
 
 
 def is_csv_quoting(data: bytes, layout: Layout) -> bool:
+    """Return whether the file's quotation marks are CSV quoting, and not part of its texts."""
     header = next(lines(data, layout.skip - 1)).rstrip() if layout.header else ""
     if header.startswith('"') and header.endswith('"'):  # only a program quotes columns' names
         return True
     text, opening = data.decode(), re.compile(_OPENING.format(layout.separator))
     start = sum(map(len, islice(lines(data), layout.skip)))
-    spanning = []  # quoted fields over several lines, whose first and last could be rows
+    spanning = []  # multi-line quoted fields whose first and last lines could each be a row
     has_tabs = False  # in a quoted field, on a line that could be a row without quoting
-    always_holds = {",", ";"}  # the characters that every quoted field has
+    in_every_field = {",", ";"}  # the characters that every quoted field has
     for field in opening.finditer(text, start):
         content = field[1]
         if content is None:
@@ -44,8 +45,8 @@ def is_csv_quoting(data: bytes, layout: Layout) -> bool:
             has_tabs |= not has_line_break
         elif '""' in content:
             return True
-        if always_holds:
-            always_holds = {character for character in always_holds if character in content}
+        if in_every_field:
+            in_every_field = {character for character in in_every_field if character in content}
     unquoted = opening.sub("", text[start:])
     if spanning:
         # A program quotes every field that holds a quotation mark, and doubles that mark.
@@ -57,7 +58,7 @@ def is_csv_quoting(data: bytes, layout: Layout) -> bool:
     if has_tabs:
         return False
     # Excel also quotes the fields that hold a comma, or in some countries a semicolon.
-    if '"' not in unquoted and any(character not in unquoted for character in always_holds):
+    if '"' not in unquoted and any(character not in unquoted for character in in_every_field):
         return True
     return _quotes_a_whole_column(data, layout)
 

@@ -95,6 +95,7 @@ class TextTable:
         return dict(zip(values, np.bincount(positions).tolist(), strict=True))
 
     def first_row(self, column: str, value: str) -> int:
+        """Return the position of the first row that has `value` in this column."""
         return int(pc.index(self.columns[column], value).as_py())
 
     def without(self, rows: NDArray[np.bool_], reason: str) -> Self:
@@ -105,6 +106,7 @@ class TextTable:
         return replace(self.where(~rows), dropped=(*self.dropped, phrase))
 
     def where(self, keep: NDArray[np.bool_]) -> Self:
+        """Keep the rows that `keep` marks, without recording the others in `dropped`."""
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def take(self, rows: NDArray[np.intp]) -> Self:
@@ -123,11 +125,12 @@ def excerpt(text: str, length: int = 60) -> str:
 
 
 def is_wanted(name: str) -> bool:
-    """Return False for parse trees, which are unused and fill most of a benchmark's file."""
+    """Return whether to read a column. Parse trees are unused, and fill most of a benchmark."""
     return not _PARSE_TREE.fullmatch(name)
 
 
 def holds_nested(values: Iterable[Any]) -> bool:
+    """Return whether any value is a list, tuple, dict or array."""
     return not {list, tuple, dict, np.ndarray}.isdisjoint(map(type, values))
 
 
@@ -157,7 +160,7 @@ def cell_text(value: Any) -> str:
 
 
 def _to_plain_json(value: Any, levels: int) -> Any:
-    """Convert arrays to lists, and raise RecursionError below `levels` levels of nesting."""
+    """Convert arrays to lists. Raise RecursionError if values nest more than `levels` deep."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if not isinstance(value, list | tuple | dict):
@@ -174,6 +177,7 @@ def too_deep_error(place: str) -> DataError:
 
 
 def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
+    """Convert values to an Arrow array of text. `place` locates a value for an error message."""
     try:
         return pa.array(values, TEXT)
     except (pa.ArrowException, UnicodeError, TypeError, OverflowError):
@@ -190,6 +194,7 @@ def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
+    """Refuse a table that has too many columns or cells."""
     if columns > limits.COLUMNS:
         raise DataError(
             f"{source} has more than {limits.COLUMNS:,} columns. Put each example in a row."

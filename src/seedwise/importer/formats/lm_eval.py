@@ -31,7 +31,7 @@ def recognises(table: TextTable) -> bool:
 
 
 def convert(table: TextTable, decoder: LabelDecoder) -> TextTable:
-    """Convert a log. It has no predictions, so the log-likelihoods are used as scores."""
+    """Convert a log to a table. A log has no predictions, so its log-likelihoods are the scores."""
     cells = {name: table.values(name) for name in table.columns}
     samples = [{name: cells[name][row] for name in cells} for row in range(len(table))]
     default_choices = _choices_of_task(table.source) or _infer_choices(samples)
