@@ -10,6 +10,8 @@ _SIGNS = "+-−"
 
 
 class Piece(NamedTuple):
+    """A part of a cell's text, or padding that lines the cell up with the others."""
+
     text: str
     is_blank: bool = False  # a blank piece is as wide as its text, and shows nothing
 
@@ -19,15 +21,15 @@ def aligned(cells: Sequence[str]) -> list[list[Piece]]:
     matches = [_CELL.fullmatch(cell) for cell in cells]
     parts = [match.groups("") for match in matches if match]
     joiner = next((part[1] for part in parts if part[1]), "")
-    widest = max((part[2] for part in parts), key=_digits, default="")
+    widest = max((part[2] for part in parts), key=_unsigned_length, default="")
     sign = "−" if any(part[2].startswith(tuple(_SIGNS)) for part in parts) else ""
     marks = [max(slot) for slot in zip(*(part[3:] for part in parts), strict=True)]
 
-    def pieces(match: re.Match[str]) -> list[Piece]:
+    def split_cell(match: re.Match[str]) -> list[Piece]:
         first, cell_joiner, second, *cell_marks = match.groups("")
         if second:
             padding = "" if second[0] in _SIGNS else sign
-            padding += "0" * (_digits(widest) - _digits(second))
+            padding += "0" * (_unsigned_length(widest) - _unsigned_length(second))
             rest = [Piece(f" {cell_joiner} "), Piece(padding, True), Piece(second)]
         else:
             rest = [Piece(f" {joiner} {sign}{widest.lstrip(_SIGNS)}" if joiner else "", True)]
@@ -35,8 +37,8 @@ def aligned(cells: Sequence[str]) -> list[list[Piece]]:
             rest.append(Piece(cell_mark or mark, is_blank=not cell_mark))
         return [Piece(first), *(piece for piece in rest if piece.text)]
 
-    return [pieces(m) if m else [Piece(cell)] for m, cell in zip(matches, cells, strict=True)]
+    return [split_cell(m) if m else [Piece(cell)] for m, cell in zip(matches, cells, strict=True)]
 
 
-def _digits(number: str) -> int:
+def _unsigned_length(number: str) -> int:
     return len(number.lstrip(_SIGNS))

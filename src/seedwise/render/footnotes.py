@@ -15,6 +15,7 @@ class Footnote:
     rows: frozenset[int] = frozenset()  # the rows to mark; empty if the caveat is about all rows
 
     def line(self, mark: str, text: str | None = None) -> str:
+        """Return the sentence, or `text` in its place, after the mark if some rows are marked."""
         text = printable(self.caveat.text if text is None else text)
         return f"({mark}) {text}" if self.rows else text
 
@@ -44,7 +45,7 @@ def numbered(notes: Sequence[Footnote]) -> dict[Footnote, str]:
 
 
 def marks(numbers: Mapping[Footnote, str], rows: int) -> list[list[str]]:
-    """Return each row's marks, without repeats."""
+    """Return the footnote marks of each row, without repeats."""
     by_row: list[dict[str, None]] = [{} for _ in range(rows)]
     for note, mark in numbers.items():
         for place in note.rows:

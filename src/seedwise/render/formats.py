@@ -20,7 +20,7 @@ from seedwise.results.fields import FORMATTED, NOTE, P_VALUE, SET_COLUMN, SETTIN
 from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import printable
 
-_CHUNK = 20_000  # rows turned into text at a time
+_CHUNK_ROWS = 20_000  # rows turned into text at a time
 _BOLD = "Bold: the best mean on a set in its column, and any tie. It does not imply significance."
 
 
@@ -29,8 +29,8 @@ def as_json(table: Table) -> Iterator[str]:
     frame = table.flat()
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
     yield "["
-    for start in range(0, len(frame), _CHUNK):
-        lines = map(encode, records(frame.iloc[start : start + _CHUNK]))
+    for start in range(0, len(frame), _CHUNK_ROWS):
+        lines = map(encode, records(frame.iloc[start : start + _CHUNK_ROWS]))
         yield ("," if start else "") + "\n" + ",\n".join(lines)
     yield "\n]\n" if len(frame) else "]\n"
 
@@ -47,8 +47,8 @@ def _escape_formula(text: str) -> str:
 def as_csv(table: Table) -> Iterator[str]:
     frame = table.flat()
     yield ",".join(_csv_field(str(name)) for name in frame.columns) + "\n"
-    for start in range(0, len(frame), _CHUNK):
-        chunk = frame.iloc[start : start + _CHUNK]
+    for start in range(0, len(frame), _CHUNK_ROWS):
+        chunk = frame.iloc[start : start + _CHUNK_ROWS]
         columns = [map(_csv_field, plain_values(column)) for _, column in chunk.items()]
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
@@ -152,6 +152,7 @@ def _layout_with_bold(table: Table) -> tuple[list[TextColumn], list[str]]:
 
 
 def markdown_text(text: str) -> str:
+    """Escape text for Markdown."""
     # An underscore inside a word starts no emphasis, and field names are full of them.
     return re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
@@ -195,11 +196,12 @@ _LATEX = {
     "–": "--",
     "—": "---",
 }
-# What pdflatex sets with no further package. Any other character would stop it.
+# Matches any character that pdflatex cannot print without a further package.
 _UNSETTABLE = re.compile("[^ -~¡-ªÀ-ÏÑ-Ýß-ïñ-ýÿ°ĆćČčĞğİıŁłŃńŐőŒœŘřŚśŞşŠšŹźŻżŽž\u2018’“”…€£]")
 
 
 def latex_text(text: str) -> str:
+    """Escape text for LaTeX. A character that pdflatex cannot print becomes its code point."""
     return "".join(
         _LATEX.get(character)
         or (f"{{[}}U+{ord(character):04X}{{]}}" if _UNSETTABLE.match(character) else character)

@@ -38,24 +38,28 @@ def wrapped(text: str, width: int) -> list[str]:
 
 
 def grid(columns: Columns, width: int, facts: Sequence[str] = ()) -> list[str]:
-    """Return the table's lines. `facts` join the line of the values that all rows share."""
+    """Return the table's lines. `facts` go above it, beside the values that all rows share."""
     columns = [_align_numbers(column) for column in columns]
     constant: Columns = []
-    over: Columns = []  # the columns that become lines over their rows
+    headings: Columns = []  # the columns that become headings above their rows
     if not (keys := [column for column in columns if column.field.is_key]):
         constant, rest = _split_off_constant(columns, width)
         if _full_width(rest) > width:
             needed = [column for column in columns if not column.field.is_spare]
             constant, rest = _split_off_constant(needed, width)
         columns, keys = rest, _infer_keys(rest)
-        over = _keys_shared_by_many(columns, keys, width)
-    if not over and _narrowest_width(columns) > width:
-        over = _keys_too_wide(columns, keys, width)
-    over = _in_order(over, columns)
-    lines = _pack_facts([*_facts(constant, 0), *facts], width)
-    parts = _split_into_parts(_without(columns, over), _without(keys, over), width)
+        headings = _keys_shared_by_many(columns, keys, width)
+    if not headings and _narrowest_width(columns) > width:
+        headings = _keys_too_wide(columns, keys, width)
+    headings = _in_column_order(headings, columns)
+    lines = _wrap_facts([*_named_cells(constant, 0), *facts], width)
+    parts = _split_into_parts(_without(columns, headings), _without(keys, headings), width)
     for number, part in enumerate(parts):
-        lines += ["", *_draw(part, over, width)] if number else _draw(part, over, width)
+        lines += (
+            ["", *_draw_part(part, headings, width)]
+            if number
+            else _draw_part(part, headings, width)
+        )
     return lines
 
 
@@ -73,7 +77,7 @@ def _without(columns: Columns, others: Columns) -> Columns:
     return [column for column in columns if all(column is not other for other in others)]
 
 
-def _in_order(some: Columns, columns: Columns) -> Columns:
+def _in_column_order(some: Columns, columns: Columns) -> Columns:
     """Sort `some` into the order of `columns`."""
     return _without(columns, _without(columns, some))
 
@@ -85,16 +89,16 @@ def _least_width(column: TextColumn) -> int:
     return column.width
 
 
-def _total(widths: Iterable[int]) -> int:
+def _width_with_gaps(widths: Iterable[int]) -> int:
     return sum(width + _GAP for width in widths) - _GAP
 
 
 def _full_width(columns: Columns) -> int:
-    return _total(column.width for column in columns)
+    return _width_with_gaps(column.width for column in columns)
 
 
 def _narrowest_width(columns: Columns) -> int:
-    return _total(map(_least_width, columns))
+    return _width_with_gaps(map(_least_width, columns))
 
 
 def _split_off_constant(columns: Columns, width: int) -> tuple[Columns, Columns]:
@@ -110,7 +114,7 @@ def _split_off_constant(columns: Columns, width: int) -> tuple[Columns, Columns]
 
 
 def _infer_keys(columns: Columns) -> Columns:
-    """Return as many of the first columns as it takes to tell the rows apart, but no result."""
+    """Return the fewest leading columns that tell the rows apart. A result is never a key."""
     keys: Columns = []
     for column in columns[:-1]:
         is_result = column.numeric and any("." in cell for cell in column.cells)
@@ -120,31 +124,36 @@ def _infer_keys(columns: Columns) -> Columns:
     return keys
 
 
-def _rows(columns: Columns) -> Iterator[tuple[str, ...]]:
+def _cells_by_row(columns: Columns) -> Iterator[tuple[str, ...]]:
     return zip(*(column.cells for column in columns), strict=True)
 
 
 def _count_distinct_rows(columns: Columns) -> int:
-    return len(set(_rows(columns)))
+    return len(set(_cells_by_row(columns)))
 
 
-def _count_sections(columns: Columns) -> int:
-    return sum(1 for _ in groupby(_rows(columns)))
+def _count_headings(columns: Columns) -> int:
+    """Count the stretches of consecutive rows that are equal in these columns."""
+    return sum(1 for _ in groupby(_cells_by_row(columns)))
 
 
 def _keys_shared_by_many(columns: Columns, keys: Columns, width: int) -> Columns:
-    """Return the keys to print over their rows, if that makes the other columns fit."""
-    over: Columns = []
-    while _narrowest_width(_without(columns, over)) > width:
-        left = (c for c in _without(keys, over) if 2 * _count_sections([*over, c]) <= len(c.cells))
-        if (widest := max(left, key=_least_width, default=None)) is None:
+    """Return the keys to print as headings above their rows, if the other columns then fit."""
+    headings: Columns = []
+    while _narrowest_width(_without(columns, headings)) > width:
+        candidates = (
+            c
+            for c in _without(keys, headings)
+            if 2 * _count_headings([*headings, c]) <= len(c.cells)
+        )
+        if (widest := max(candidates, key=_least_width, default=None)) is None:
             return []
-        over.append(widest)
-    return over
+        headings.append(widest)
+    return headings
 
 
 def _keys_too_wide(columns: Columns, keys: Columns, width: int) -> Columns:
-    """Return the keys that would leave a part no room for its results."""
+    """Return the key columns that are too wide to repeat beside the results in each part."""
     room = width - max(map(_narrowest_width, _result_blocks(columns, keys)), default=0)
     kept = sorted(keys, key=_least_width)
     while kept and _narrowest_width(kept) + _GAP > room:
@@ -166,24 +175,24 @@ def _result_blocks(columns: Columns, keys: Columns) -> list[Columns]:
 def _split_into_parts(columns: Columns, keys: Columns, width: int) -> list[Columns]:
     """Return the fewest parts that fit, as even in width as they can be."""
 
-    def within(room: int) -> list[Columns]:
+    def split_at(limit: int) -> list[Columns]:
         parts = [list(keys)]
         for block in _result_blocks(columns, keys):
-            if len(parts[-1]) > len(keys) and _narrowest_width([*parts[-1], *block]) > room:
+            if len(parts[-1]) > len(keys) and _narrowest_width([*parts[-1], *block]) > limit:
                 parts.append(list(keys))
             parts[-1] += block
         return parts
 
-    fewest = len(within(width))
-    room = bisect_left(range(width), True, key=lambda room: len(within(room)) <= fewest)
-    return [_in_order(part, columns) for part in within(room)]
+    fewest = len(split_at(width))
+    limit = bisect_left(range(width), True, key=lambda limit: len(split_at(limit)) <= fewest)
+    return [_in_column_order(part, columns) for part in split_at(limit)]
 
 
-def _fit_widths(columns: Columns, width: int) -> list[int]:
-    """Narrow the widest sentences first. A name is folded only if it alone is too wide."""
+def _column_widths(columns: Columns, width: int) -> list[int]:
+    """Return widths that fit, narrowing prose first. A name wraps only if it alone is too wide."""
     widths = [min(column.width, width) for column in columns]
     least = [_least_width(column) for column in columns]
-    while _total(widths) > width:
+    while _width_with_gaps(widths) > width:
         shrinkable = [n for n, current in enumerate(widths) if current > least[n]]
         if not shrinkable:
             break
@@ -191,11 +200,12 @@ def _fit_widths(columns: Columns, width: int) -> list[int]:
     return widths
 
 
-def _facts(columns: Columns, row: int) -> list[str]:
+def _named_cells(columns: Columns, row: int) -> list[str]:
+    """Return a row's cells, each as "column: value"."""
     return [f"{column.name}: {column.cells[row].strip()}" for column in columns]
 
 
-def _pack_facts(facts: Sequence[str], width: int) -> list[str]:
+def _wrap_facts(facts: Sequence[str], width: int) -> list[str]:
     """Put facts on as few lines as possible, and split only a fact that is too long."""
     lines: list[str] = []
     for fact in facts:
@@ -206,23 +216,26 @@ def _pack_facts(facts: Sequence[str], width: int) -> list[str]:
     return lines
 
 
-def _draw(columns: Columns, over: Columns, width: int) -> Iterator[str]:
-    widths = _fit_widths(columns, width)
+def _draw_part(columns: Columns, headings: Columns, width: int) -> Iterator[str]:
+    """Yield the lines of one part of a table: the column names, a rule and the rows."""
+    widths = _column_widths(columns, width)
 
-    def row(cells: Sequence[str]) -> Iterator[str]:
-        stacks = [wrapped(cell, room) for cell, room in zip(cells, widths, strict=True)]
-        for depth in range(max(map(len, stacks))):
+    def row_lines(cells: Sequence[str]) -> Iterator[str]:
+        stacks = [wrapped(cell, size) for cell, size in zip(cells, widths, strict=True)]
+        for line in range(max(map(len, stacks))):
             texts = []
-            for stack, room, column in zip(stacks, widths, columns, strict=True):
-                text = stack[depth] if depth < len(stack) else ""
-                blank = " " * (room - cell_len(text))
+            for stack, size, column in zip(stacks, widths, columns, strict=True):
+                text = stack[line] if line < len(stack) else ""
+                blank = " " * (size - cell_len(text))
                 texts.append(blank + text if column.numeric else text + blank)
             yield (" " * _GAP).join(texts).rstrip()
 
-    yield from row([column.name for column in columns])
-    yield from row(["-" * room for room in widths])
-    for place, cells in enumerate(_rows(columns)):
-        if over and (place == 0 or _facts(over, place) != _facts(over, place - 1)):
+    yield from row_lines([column.name for column in columns])
+    yield from row_lines(["-" * size for size in widths])
+    for place, cells in enumerate(_cells_by_row(columns)):
+        if headings and (
+            place == 0 or _named_cells(headings, place) != _named_cells(headings, place - 1)
+        ):
             yield from [""] if place else []
-            yield from _pack_facts(_facts(over, place), width)
-        yield from row(cells)
+            yield from _wrap_facts(_named_cells(headings, place), width)
+        yield from row_lines(cells)

@@ -1,4 +1,4 @@
-"""Numbers as the report words them. Shares are percentages, and their differences points."""
+"""Formats numbers for the report. Shares are percentages, and their differences are points."""
 
 from dataclasses import dataclass
 
@@ -25,13 +25,13 @@ def p_value(value: float | None) -> str:
 def points(value: float) -> str:
     """Format a share in points for a sentence: one decimal, or two if it would be 0 or 100."""
     short = f"{value * 100:z.1f}"
-    hides = short in ("0.0", "100.0") and value not in (0, 1)
-    return hundredths(value) if hides else short.replace("-", "−")
+    is_misleading = short in ("0.0", "100.0") and value not in (0, 1)
+    return hundredths(value) if is_misleading else short.replace("-", "−")
 
 
 @dataclass(frozen=True)
 class Scale:
-    """How a metric's values are worded: in percent if they are shares, and else as they are."""
+    """Formats a metric's values: in percent if they are shares, and otherwise as they are."""
 
     is_share: bool = True
 
@@ -50,9 +50,11 @@ class Scale:
         return " points" if self.is_share else ""
 
     def cell(self, value: float | None, signed: bool = False) -> str:
+        """Format a value for a table's cell."""
         return hundredths(value, signed) if self.is_share else decimal(value, signed)
 
     def span(self, low: float | None, high: float | None, signed: bool = False) -> str:
+        """Format an interval or a range for a table's cell, as "low to high"."""
         if low is None or high is None:
             return UNDEFINED
         return f"{self.cell(low, signed)} to {self.cell(high, signed)}"
@@ -64,6 +66,7 @@ class Scale:
         return decimal(value) if 0 < abs(value) < 0.001 else f"{value:z.3f}".replace("-", "−")
 
     def score(self, value: float) -> str:
+        """Format a score for a sentence, with a percent sign if it is a share."""
         return points(value) + "%" if self.is_share else self.number(value)
 
 
@@ -84,6 +87,7 @@ def plain(value: object) -> str:
 
 
 def size(parameters: int | None) -> str:
+    """Format a model's number of parameters, such as "109.5M"."""
     if parameters is None:
         return UNDEFINED
     return f"{parameters / 1e6:,.1f}M" if parameters >= 1e6 else f"{parameters:,}"

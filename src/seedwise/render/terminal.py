@@ -46,15 +46,15 @@ def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
         lines.append("No rows.")
     else:
         columns = [*text_columns(table), *note_column(marks)]
-        facts = _hidden_metric(table) if hidden else []
+        facts = _metric_fact(table) if hidden else []
         lines += grid(columns, width, facts)
     if under:
         lines += ["", *(line for sentence in under for line in wrapped(sentence, width))]
     return "\n".join(lines) + "\n"
 
 
-def _hidden_metric(table: Table) -> list[str]:
-    """Name the metric if no column does, since the note that names it may be left out."""
+def _metric_fact(table: Table) -> list[str]:
+    """Return "metric: NAME" if no column shows it, since the note with it may be left out."""
     is_hidden = "metric" in table.frame and "metric" not in (table.shown or table.frame)
     names = table.frame["metric"].dropna().unique() if is_hidden else []
     return [f"metric: {printable(str(names[0]))}"] if len(names) == 1 else []

@@ -21,14 +21,17 @@ Texts = dict[Footnote, str]
 
 
 def full_texts(notes: Sequence[Footnote]) -> Texts:
-    return {note: _prefix(note) + note.caveat.text for note in notes}
+    """Return each note's whole text, including its advice."""
+    return {note: _warning_prefix(note) + note.caveat.text for note in notes}
 
 
 def height(texts: Texts) -> int:
+    """Return the number of lines that the notes take at a fixed width."""
     return sum(len(wrapped(line, _WIDTH)) for line in lines(texts))
 
 
 def lines(texts: Texts) -> list[str]:
+    """Return each note's text, after its footnote number if it has one."""
     return [note.line(mark, texts[note]) for note, mark in footnotes.numbered([*texts]).items()]
 
 
@@ -39,7 +42,7 @@ def most_important(notes: Sequence[Footnote], room: int) -> Texts:
     """
     brief = {}
     for note, text in full_texts(notes).items():
-        statement = _prefix(note) + note.caveat.statement
+        statement = _warning_prefix(note) + note.caveat.statement
         brief[note] = min(text, statement, key=lambda version: height({note: version}))
     priority, seen = {}, Counter[object]()
     for note in notes:
@@ -64,7 +67,7 @@ def _truncate(text: str, room: int) -> str:
     return " ".join(wrapped(text, _WIDTH - 8)[:room]) + " ..."
 
 
-def _prefix(note: Footnote) -> str:
+def _warning_prefix(note: Footnote) -> str:
     return "Warning: " if note.caveat.severity is WARNING else ""
 
 

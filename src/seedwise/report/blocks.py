@@ -73,6 +73,8 @@ def retitled(table: Table, name: str, heading: str) -> Field:
 
 @dataclass
 class ReportTable:
+    """A command's table, with the caption and the columns that the report shows for it."""
+
     name: str  # for its files, and its anchor in the page
     caption: str
     table: Table  # every field, unrounded: this is the CSV file
@@ -87,7 +89,7 @@ class ReportTable:
     def from_rows(
         cls, name: str, caption: str, rows: list[Record], columns: Columns, folded: bool = False
     ) -> Self:
-        """Return a table that no command has. Whole numbers stay whole beside missing values."""
+        """Make a table from plain records. Whole numbers stay whole beside missing values."""
         frame = pd.DataFrame(rows, dtype=object)
         return cls(name, caption, Table(frame, noted="note" in frame), columns, folded=folded)
 
@@ -157,7 +159,7 @@ class ReportTable:
 
 @dataclass
 class Special:
-    """A block that is drawn by a template in `assets`."""
+    """A part of the page that has its own template in `assets`."""
 
     template: str
     values: Record
@@ -167,6 +169,8 @@ Block = str | Figure | ReportTable | Special
 
 
 class Finding(NamedTuple):
+    """A question about the study, with the sentences that answer it."""
+
     question: str
     sentences: Sequence[str]
     examples: Mapping[str, str | None] = MappingProxyType({})  # a link for each sentence
@@ -214,12 +218,12 @@ class Report:
         return merged(self.unmerged)
 
     def has_caveats(self, caveats: Iterable[Caveat]) -> bool:
-        """Return whether the first screen lists all of these."""
+        """Return whether the report's first screen lists all of these caveats."""
         return all(caveat in self.marks for caveat in caveats)
 
     @cached_property
     def marks(self) -> dict[Caveat, str]:
-        """The number, such as "C1", by which rows refer to a caveat of the first screen."""
+        """The number, such as "C1", by which rows refer to a caveat on the first screen."""
         by_fact = {caveat.fact: f"C{number}" for number, caveat in enumerate(self.caveats, 1)}
         spellings = [
             *self.unmerged,

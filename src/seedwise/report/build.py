@@ -54,7 +54,7 @@ _SECTIONS = (
 def brief(folder: Folder) -> Report:
     """Build only the results and the comparisons, which are quick to work out."""
     study = Context(folder)
-    return _report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
+    return _assemble_report(study, [section for make in _SECTIONS[:2] if (section := make(study))])
 
 
 def build(
@@ -72,17 +72,17 @@ def build(
     if sliced := by_name.get("hans") or by_name.get("slices"):
         sliced.findings += findings.below_chance(study)
     sections += filter(None, [methods.section(study, set(by_name)), record.section(study)])
-    return _report(study, sections)
+    return _assemble_report(study, sections)
 
 
-def _report(study: Context, sections: list[Section]) -> Report:
+def _assemble_report(study: Context, sections: list[Section]) -> Report:
     if study.scores and not any(section.name == "comparisons" for section in sections):
         sections[0].findings.append(results.finding(study))
     title = study.catalog.title or study.view.folder.path.resolve().name
-    return Report(title, _scope(study), study.caveats, results.overview(study), sections)
+    return Report(title, _subtitle(study), study.caveats, results.overview(study), sections)
 
 
-def _scope(study: Context) -> str:
+def _subtitle(study: Context) -> str:
     """Return the line under the title, which counts the runs, models and sets."""
     if not study.scores:
         return ""

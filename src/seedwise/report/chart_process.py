@@ -9,6 +9,7 @@ _PNG_SCALE = 3  # about 300 dots an inch at the size that a browser shows
 
 
 def render(spec: dict[str, Any], suffixes: list[str]) -> dict[str, str]:
+    """Draw one chart, and return its file in Base64 for each suffix."""
     import vl_convert
 
     # No address is allowed, so drawing can never reach the network.

@@ -20,9 +20,9 @@ from seedwise.wording import printable
 
 Spec = dict[str, Any]
 WIDE, NARROW = 330, 240  # the plotting area of a figure's only panel, and of one among several
-_LONGEST_LABEL, _LONGEST_TIP = 36, 200
+_MAX_LABEL_LENGTH, _MAX_TIP_LENGTH = 36, 200
 _SLANT = math.radians(40)
-_DOT = 4.5  # pixels across
+_DOT_DIAMETER = 4.5  # in pixels
 _PALE, _DEEP = (247, 249, 252), (38, 54, 82)
 
 _X = {"field": "x", "type": "quantitative"}
@@ -37,7 +37,7 @@ _TIP = {"description": {"field": "tip"}}
 
 @dataclass(frozen=True)
 class Mark:
-    """One model's result in one row. Values are as records have them."""
+    """One model's result in one row of a dot plot. Its values are not yet scaled to percent."""
 
     row: str
     style: Style
@@ -59,6 +59,8 @@ class Line(NamedTuple):
 
 
 class Tile(NamedTuple):
+    """One cell of a heat map."""
+
     row: str
     column: str
     value: float
@@ -71,7 +73,7 @@ def note_if_cut(most: int, total: int, things: str = "") -> str:
     return f" The first {most} of {total}{things and ' ' + things}." if total > most else ""
 
 
-def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+def label(text: str, longest: int = _MAX_LABEL_LENGTH) -> str:
     """Shorten a long name in the middle, since variants of a recipe mostly differ at the end."""
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no place for these
     half = longest // 2
@@ -118,16 +120,16 @@ def _panel(
     return {**titled, "width": width, "height": height, "layer": [*room, *layers]}
 
 
-def _widest(names: Iterable[str]) -> float:
+def _max_label_width(names: Iterable[str]) -> float:
     return max((pixels(label(name)) for name in names), default=0)
 
 
-def _domain(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
+def _axis_range(values: Iterable[float], bounds: tuple[float, float], least: float) -> list[float]:
     """Return an axis range with a margin around the values, but within `bounds`."""
     numbers = list(values)
     low, high = min(numbers), max(numbers)
-    room = max((high - low) * 0.06, (least - high + low) / 2)
-    return [min(low, max(low - room, bounds[0])), max(high, min(high + room, bounds[1]))]
+    margin = max((high - low) * 0.06, (least - high + low) / 2)
+    return [min(low, max(low - margin, bounds[0])), max(high, min(high + margin, bounds[1]))]
 
 
 def dots(
@@ -146,68 +148,68 @@ def dots(
     values = [v for m in marks for v in (m.value, m.low, m.high, *(x for x, _ in m.dots))]
     values += [rule, *([0, 1] if whole else [])]
     bounds = (-np.inf, np.inf) if signed or not scale.is_share else (0, 100)
-    times = scale.factor
-    domain = _domain(
-        [v * times for v in values if v is not None] or [0, times], bounds, times / 100
+    factor = scale.factor
+    domain = _axis_range(
+        [v * factor for v in values if v is not None] or [0, factor], bounds, factor / 100
     )
 
-    names, bands, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
-    for number, (name, lanes) in enumerate(rows.items()):
+    names, separators, means, bars, boxes, runs, top = [], [], [], [], [], [], 0.0
+    for number, (name, row_marks) in enumerate(rows.items()):
         start, top = top, top + 6
-        for mark in lanes:
-            datum: Spec = {"colour": mark.style.colour, "tip": label(mark.tip, _LONGEST_TIP)}
-            room = min(28, 1.5 * len(mark.dots))  # the same in every panel, so that they line up
-            stacked = _lifts(
-                [x * times for x, _ in mark.dots], (domain[1] - domain[0]) / width, room
+        for mark in row_marks:
+            datum: Spec = {"colour": mark.style.colour, "tip": label(mark.tip, _MAX_TIP_LENGTH)}
+            pile = min(28, 1.5 * len(mark.dots))  # the same in every panel, so that they line up
+            offsets = _dot_offsets(
+                [x * factor for x, _ in mark.dots], (domain[1] - domain[0]) / width, pile
             )
-            top += room + 6 * bool(mark.dots)
+            top += pile + 6 * bool(mark.dots)
             runs += [
-                datum | {"x": x * times, "y": top - 3 - lift, "tip": label(tip, _LONGEST_TIP)}
-                for (x, tip), lift in zip(mark.dots, stacked, strict=True)
+                datum | {"x": x * factor, "y": top - 3 - lift, "tip": label(tip, _MAX_TIP_LENGTH)}
+                for (x, tip), lift in zip(mark.dots, offsets, strict=True)
             ]
             datum["y"], top = top + 7, top + 14
             if mark.box:
-                boxes.append(datum | {"x": mark.box[0] * times, "x2": mark.box[1] * times})
+                boxes.append(datum | {"x": mark.box[0] * factor, "x2": mark.box[1] * factor})
             if mark.low is not None and mark.high is not None:
-                bars.append(datum | {"x": mark.low * times, "x2": mark.high * times})
+                bars.append(datum | {"x": mark.low * factor, "x2": mark.high * factor})
             if mark.value is not None:
                 fill = "white" if mark.hollow else mark.style.colour
                 means.append(
-                    datum | {"x": mark.value * times, "shape": mark.style.shape, "fill": fill}
+                    datum | {"x": mark.value * factor, "shape": mark.style.shape, "fill": fill}
                 )
         top += 6
         names.append({"y": (start + top) / 2, "text": label(name)})
-        bands += [{"y": top}] if number < len(rows) - 1 else []
+        separators += [{"y": top}] if number < len(rows) - 1 else []
 
-    reach = {"domain": domain, "nice": False, "zero": False}
-    x = _X | {"scale": reach, "axis": {"title": axis, "tickCount": width // 55}}
+    x_scale = {"domain": domain, "nice": False, "zero": False}
+    x = _X | {"scale": x_scale, "axis": {"title": axis, "tickCount": width // 55}}
     y, x2 = _pixel_channel("y", top), {"field": "x2"}
-    ruled = [] if rule is None else [{"x": rule * times}]
+    reference_line = [] if rule is None else [{"x": rule * factor}]
     point = {"type": "point", "size": 56, "opacity": 1, "strokeWidth": 1.5}
     box = {"type": "rule", "strokeWidth": 14, "opacity": 0.3}
     run = {"type": "circle", "size": 20, "opacity": 0.6}
     layers = [
-        *_layer(bands, {"type": "rule", "color": FAINT}, y=y),
+        *_layer(separators, {"type": "rule", "color": FAINT}, y=y),
         *_layer(names, {"type": "text", "align": "right"}, x={"value": -10}, y=y, text=_TEXT),
-        *_layer(ruled, {"type": "rule", "color": MUTED, "strokeDash": [4, 3]}, x=x),
+        *_layer(reference_line, {"type": "rule", "color": MUTED, "strokeDash": [4, 3]}, x=x),
         *_layer(boxes, box, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(bars, {"type": "rule", "strokeWidth": 2}, x=x, x2=x2, y=y, color=_COLOUR),
         *_layer(runs, run, x=x, y=y, color=_COLOUR, **_TIP),
         *_layer(means, point, x=x, y=y, stroke=_COLOUR, fill=_FILL, shape=_SHAPE, **_TIP),
     ]
-    return _panel(title, width, top, layers, left=_widest(rows) + 10, across=axis)
+    return _panel(title, width, top, layers, left=_max_label_width(rows) + 10, across=axis)
 
 
-def _lifts(values: Sequence[float], per_pixel: float, room: float) -> list[float]:
+def _dot_offsets(values: Sequence[float], per_pixel: float, max_offset: float) -> list[float]:
     """Return how many pixels to lift each dot, so that dots which would touch form a pile."""
     tops: list[float] = []  # the rightmost dot at each height
-    places = [0] * len(values)
+    levels = [0] * len(values)
     for n in sorted(range(len(values)), key=values.__getitem__):
         x = values[n] / per_pixel
-        places[n] = next((k for k, last in enumerate(tops) if x - last >= _DOT), len(tops))
-        tops[places[n] : places[n] + 1] = [x]
-    step = min(_DOT, room / max([1, *places]))
-    return [place * step for place in places]
+        levels[n] = next((k for k, last in enumerate(tops) if x - last >= _DOT_DIAMETER), len(tops))
+        tops[levels[n] : levels[n] + 1] = [x]
+    step = min(_DOT_DIAMETER, max_offset / max([1, *levels]))
+    return [level * step for level in levels]
 
 
 def lines(
@@ -234,7 +236,7 @@ def lines(
         {
             "x": line.x[place],
             "y": line.y[place],
-            "tip": label(line.tip, _LONGEST_TIP),
+            "tip": label(line.tip, _MAX_TIP_LENGTH),
             **line.style._asdict(),
         }
         for line in series
@@ -242,7 +244,7 @@ def lines(
         for place in (range(len(line.x)) if diagonal else [-1])
     ]
     start = min(min(line.x) for line in series) // 10 * 10
-    even = [{"x": end, "y": end} for end in (min(start, 90), 100)] if diagonal else []
+    diagonal_ends = [{"x": end, "y": end} for end in (min(start, 90), 100)] if diagonal else []
     last = max(line.x[-1] for line in series)
     ticks = {"tickCount": max(1, min(5, last - 1)), "format": "d"} if counted else {}
     x = _X | {
@@ -259,7 +261,7 @@ def lines(
     point = {"type": "point", "filled": True, "size": 36, "opacity": 0.9}
     drawn = {"x": x, "y": y, "color": _COLOUR, "detail": _LINE}
     layers = [
-        *_layer(even, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
+        *_layer(diagonal_ends, {"type": "line", "color": MUTED, "strokeDash": [4, 3]}, x=x, y=y),
         *_layer(faint, stroke | {"strokeWidth": 1, "opacity": 0.25}, **drawn),
         *_layer([value for value in values if "faint" not in value], stroke, **drawn),
         *_layer(ends, point, x=x, y=y, color=_COLOUR, shape=_SHAPE, **_TIP),
@@ -270,17 +272,17 @@ def lines(
 def over_sizes(
     title: str, curves: Sequence[Sequence[tuple[int, Mark]]], x_axis: str, y_axis: str, scale: Scale
 ) -> Spec:
-    """Draw each curve's results with their intervals, on a logarithmic x axis."""
+    """Draw scores and their intervals against the training size, on a logarithmic x axis."""
     points = [
-        {"line": number, "x": size, "tip": label(mark.tip, _LONGEST_TIP), **mark.style._asdict()}
+        {"line": number, "x": size, "tip": label(mark.tip, _MAX_TIP_LENGTH), **mark.style._asdict()}
         | {name: value * scale.factor for name, value in ends.items() if value is not None}
         for number, curve in enumerate(curves)
         for size, mark in curve
         for ends in [{"y": mark.value, "low": mark.low, "high": mark.high}]
     ]
     sizes = sorted({point["x"] for point in points})
-    reach = {"type": "log", "domain": [sizes[0] / 1.3, sizes[-1] * 1.3], "nice": False}
-    x = _X | {"scale": reach, "axis": {"title": x_axis, "values": sizes, "format": ",d"}}
+    x_scale = {"type": "log", "domain": [sizes[0] / 1.3, sizes[-1] * 1.3], "nice": False}
+    x = _X | {"scale": x_scale, "axis": {"title": x_axis, "values": sizes, "format": ",d"}}
     y: Spec = _Y | {"scale": {"zero": False}, "axis": {"title": y_axis, "tickCount": 5}}
     bars = [point for point in points if "low" in point]
     ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
@@ -336,9 +338,9 @@ def heat(
     middle = {"x": _pixel_channel("x_mid", width), "y": _pixel_channel("y_mid", height)}
     outline = {"type": "rect", "filled": False, "stroke": "black", "strokeWidth": 2.5}
     slanted = {"type": "text", "align": "right", "angle": 360 - math.degrees(_SLANT)}
-    left_of, below = _widest(rows) + 20, _widest(columns) * math.sin(_SLANT) + 28
-    leaning = (
-        _widest([name]) * math.cos(_SLANT) + 6 - (n + 0.5) * across
+    left_of, below = _max_label_width(rows) + 20, _max_label_width(columns) * math.sin(_SLANT) + 28
+    overhangs = (
+        _max_label_width([name]) * math.cos(_SLANT) + 6 - (n + 0.5) * across
         for n, name in enumerate(columns)
     )
     axis = {"type": "text", "color": MUTED}
@@ -351,12 +353,13 @@ def heat(
         *_layer([{"text": row_axis}], axis | {"angle": 270}, x={"value": -left_of}, text=_TEXT),
         *_layer([{"text": column_axis}], axis, y={"value": height + below}, text=_TEXT),
     ]
-    margins = {"left": max(left_of + 8, *leaning), "below": below + 8}
+    margins = {"left": max(left_of + 8, *overhangs), "below": below + 8}
     return _panel(title, width, height, layers, **margins, across=column_axis, upright=row_axis)
 
 
 def legend_room(name: str) -> int:
-    return round(_widest([name])) + 34
+    """Return the width of a legend's entry, in pixels."""
+    return round(_max_label_width([name])) + 34
 
 
 def legend(styles: Mapping[str, Style], width: float) -> Spec:

@@ -28,13 +28,15 @@ _MAX_SLICE_VALUES = 60
 
 
 class Context:
+    """The study as the report's sections see it. A `row` is a record of a command's table."""
+
     def __init__(
         self, folder: Folder, vectors: str | None = None, examples: bool = True,
         baseline: str | None = None, names: display_names.Given = None,
     ) -> None:  # fmt: skip
         self.view = display_names.named_view(shareable.ShareableFolder(folder.path), names)
         self.renaming = display_names.renaming(self.view)
-        # As `compare` takes it in this view.
+        # The baseline's name, with any display names in it.
         side = None if baseline is None else display_names.shown_condition(self.view, baseline)
         shareable.replace_names(self.view.catalog)
         self.baseline = display_names.name_sizes(self.view, side and shareable.name(side))
@@ -90,9 +92,11 @@ class Context:
         return caveats
 
     def set_order(self, on: str) -> int:
+        """Return a set's position in the study. An unknown set comes last."""
         return (*self.sets, on).index(on)
 
     def by_set(self, rows: Iterable[Record]) -> list[Record]:
+        """Sort rows into the study's order of sets."""
         return sorted(rows, key=lambda row: self.set_order(row["on"]))
 
     def table(
@@ -109,6 +113,7 @@ class Context:
         return self._styles[model]
 
     def legend(self, rows: Iterable[Record]) -> dict[str, Style]:
+        """Return the style of each model that the rows mention."""
         models = {row["model"] for row in rows}
         return {model: style for model, style in self._styles.items() if model in models}
 
@@ -122,7 +127,7 @@ class Context:
         return self.condition_name(group.condition.model, group.condition.train)
 
     def is_merged(self, row: Record) -> bool:
-        """Return whether a three-way set was scored two-way, which gives other figures."""
+        """Return whether the row's set has three labels, but was scored two-way."""
         info = self.sets.get(row["on"])
         return row.get("scoring") == "two-way" and info is not None and len(info.labels) > 2
 
@@ -131,6 +136,7 @@ class Context:
         return f"{row['on']}{' (scored two-way)' if self.is_merged(row) else ''}"
 
     def star(self, row: Record) -> str:
+        """Return the mark for a row whose three-way set was scored two-way."""
         return "*" if self.is_merged(row) else ""
 
     def star_note(self, rows: Iterable[Record]) -> str:
@@ -154,6 +160,7 @@ class Context:
         return self.view.result(self.group(row), self.sets[row["on"]])
 
     def records(self, group: Group) -> list[RunRecord]:
+        """Return the stored record of each of the group's runs that has one."""
         return [record for run in group.runs if (record := self.view.record(run))]
 
     def is_own_set(self, row: Record) -> bool:

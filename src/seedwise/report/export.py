@@ -13,13 +13,13 @@ from seedwise.wording import printable
 
 logger = logging.getLogger(__name__)
 _BIBLIOGRAPHY = "references.bib"
-_OURS = "% Written by seedwise, for methods.tex.\n\n"
+_BIBLIOGRAPHY_HEADER = "% Written by seedwise, for methods.tex.\n\n"
 _CITEP = r"\providecommand{\citep}{\cite}"
 
 
 def write_for_paper(report: Report, folder: Path) -> None:
     """Write the files into `folder`, and leave files of other names alone."""
-    contents = {name: text.encode(errors="replace") for name, text in _texts(report, folder)}
+    contents = {name: text.encode(errors="replace") for name, text in _text_files(report, folder)}
     contents |= _figures(report)
     advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
     write_all(folder, contents, advice)
@@ -28,13 +28,13 @@ def write_for_paper(report: Report, folder: Path) -> None:
 def _bibliography_name(folder: Path) -> str:
     """Return the name for the references, avoiding a references.bib that the author wrote."""
     path = folder / _BIBLIOGRAPHY
-    if not path.is_file() or path.read_bytes().startswith(_OURS.encode()):
+    if not path.is_file() or path.read_bytes().startswith(_BIBLIOGRAPHY_HEADER.encode()):
         return path.name
     logger.warning(f"{path} is not seedwise's, so the references are in seedwise.bib.")
     return "seedwise.bib"
 
 
-def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
+def _text_files(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     for table in report.tables:
         shown, stem = table.shown(), f"tables/{table.name}"
         yield f"{stem}.tex", downloads.latex(table)
@@ -48,10 +48,11 @@ def _texts(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
             name = _bibliography_name(folder)
             head = f"% The keys are in {name}. The next line is for papers without natbib.\n"
             yield "methods.tex", "\n\n".join([head + _CITEP, *block.values["latex"]]) + "\n"
-            yield name, _OURS + block.values["bibtex"]
+            yield name, _BIBLIOGRAPHY_HEADER + block.values["bibtex"]
 
 
 def _figures(report: Report) -> dict[str, bytes]:
+    """Return the content of each figure's files, by path. It is empty if none can be drawn."""
     if not report.figures:
         return {}
     try:

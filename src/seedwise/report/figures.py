@@ -15,7 +15,7 @@ from seedwise.store.own_files import write_all
 from seedwise.wording import listing
 
 SUFFIXES = (".pdf", ".svg", ".png")
-_SECONDS, _SECONDS_A_CHART = 60, 10
+_BASE_TIMEOUT, _TIMEOUT_PER_CHART = 60, 10  # in seconds
 
 
 class DrawingError(SeedwiseError):
@@ -27,7 +27,7 @@ def draw(specs: Sequence[Spec], suffixes: Sequence[str] = (".svg",)) -> list[dic
     if not specs:
         return []
     request = json.dumps([[spec | {"config": charts.CONFIG} for spec in specs], suffixes])
-    seconds = _SECONDS + _SECONDS_A_CHART * len(specs)
+    seconds = _BASE_TIMEOUT + _TIMEOUT_PER_CHART * len(specs)
     try:
         status, reply, errors = processes.run(
             "seedwise.report.chart_process", request.encode(), seconds

@@ -30,25 +30,28 @@ def _slice_name(row: Record) -> str:
 
 
 def _range(row: Record, scale: numbers.Scale = numbers.PERCENT) -> str:
+    """Describe the lowest and highest score of a run, as "from 80.1% to 82.3%"."""
     return f"from {scale.score(row['min'])} to {scale.score(row['max'])}"
 
 
 def seed_spread(study: Context) -> Finding:
-    """Name the set and the slice on which runs differ most. Some result has several runs."""
-    several = [row for row in study.scores if row["seeds"] > 1]
+    """Name the set and the slice on which runs differ most. Some result must have several runs."""
+    multi_run = [row for row in study.scores if row["seeds"] > 1]
     question = f"Where does the seed{' or the prompt' if study.has_prompts else ''} matter?"
-    whole = max(several, key=lambda row: row["sd"])
+    whole = max(multi_run, key=lambda row: row["sd"])
     if whole["min"] == whole["max"]:
         return Finding(question, [f"On each set, every seed has the same {study.measure}."])
     runs = (
         f"the {whole['seeds']} runs of {study.row_name(whole)} range {_range(whole, study.scale)}"
     )
-    alone = len({row["on"] for row in several}) == 1
+    one_set = len({row["on"] for row in multi_run}) == 1
     on = study.set_in_words(whole)
-    first = f"On {on}, {runs}." if alone else f"Most on {on}, where {runs}."
+    first = f"On {on}, {runs}." if one_set else f"Most on {on}, where {runs}."
     sentences = {first: links.examples(study, whole["on"], {study.row_name(whole): "split"})}
-    parts = [r for r in _slice_records(study) if r["seeds"] > 1 and r["examples"] >= _MIN_EXAMPLES]
-    part = max(parts, key=lambda row: row["sd"], default=None)
+    slice_rows = [
+        r for r in _slice_records(study) if r["seeds"] > 1 and r["examples"] >= _MIN_EXAMPLES
+    ]
+    part = max(slice_rows, key=lambda row: row["sd"], default=None)
     if part and (part["sd"] > whole["sd"] or part["metric"] != whole["metric"]):
         second = (
             f"Among slices, the widest spread is on {part['column']} {_slice_name(part)} of "
@@ -65,16 +68,16 @@ def below_chance(study: Context) -> list[Finding]:
     if not rows:
         return []
     # Only a set's first failing column is reported, so its labels do not repeat its slices.
-    cuts = grouped(rows, lambda row: (row["on"], row["column"]))
+    by_column = grouped(rows, lambda row: (row["on"], row["column"]))
     by_set: dict[str, tuple[str, list[Record]]] = {}
-    for (on, column), cut in cuts.items():
-        if below := [row for row in cut if slices.is_below_chance(study, row)]:
+    for (on, column), column_rows in by_column.items():
+        if below := [row for row in column_rows if slices.is_below_chance(study, row)]:
             by_set.setdefault(on, (column, below))
     sentences: dict[str, str | None] = {}
     for on, (column, below) in list(by_set.items())[:_MAX_NAMED]:
         worst = min(below, key=lambda row: row["mean"])
         address = slices.examples_link(study, worst, "most-wrong")
-        sentences[_describe_below_chance(study, cuts[on, column], below, worst)] = address
+        sentences[_describe_below_chance(study, by_column[on, column], below, worst)] = address
     if rest := list(by_set)[_MAX_NAMED:]:
         sentences[f"There are more in {listing(rest, most=_MAX_NAMED)}."] = None
     none = "No slice shown here has an interval wholly below the accuracy of guessing."
@@ -82,7 +85,7 @@ def below_chance(study: Context) -> list[Finding]:
 
 
 def _describe_below_chance(
-    study: Context, cut: list[Record], below: list[Record], worst: Record
+    study: Context, column_rows: list[Record], below: list[Record], worst: Record
 ) -> str:
     on, column, score = (
         study.set_in_words(worst),
@@ -94,12 +97,12 @@ def _describe_below_chance(
         place = f"{column} {_slice_name(worst)} of {on}"
         return f"On {place}, {study.row_name(worst)} gets {score}; {guess}."
     kind = column if column in ("label", "subcase") else f"{column} slice"
-    total = count(len({row["slice"] for row in cut}), kind)
+    total = count(len({row["slice"] for row in column_rows}), kind)
     (first, first_rows), *others = grouped(below, study.row_name).items()
     tally = [f"{first} is below chance on {len(first_rows)} of {total}"]
     tally += [f"{name} on {len(rows)}" for name, rows in others]
     if len(tally) > _MAX_NAMED:
-        kinds = len({row["slice"] for row in below})
-        tally = [f"{len(tally)} models are below chance, on {kinds} of {total} between them"]
+        slice_count = len({row["slice"] for row in below})
+        tally = [f"{len(tally)} models are below chance, on {slice_count} of {total} between them"]
     who = f" for {study.row_name(worst)}" if others else ""
     return f"On {on}, {listing(tally)}. Worst is {_slice_name(worst)}, at {score}{who}; {guess}."

@@ -25,7 +25,7 @@ class ReportNotation(verdicts.Notation):
         return self.study.scale.number(value) + self.study.scale.points
 
     def signed(self, value: float) -> str:
-        return _plus(value) + self.gap(value)
+        return _plus_sign(value) + self.gap(value)
 
     def evidence(self, comparison: Comparison, measure: str) -> str:
         """Give both scores too, since no table stands beside the sentence."""
@@ -35,7 +35,7 @@ class ReportNotation(verdicts.Notation):
         write = fitting[0] if fitting else scale.number
         a, b = (write(score) + ("%" if scale.is_share else "") for score in scores)
         gap, low, high = (
-            _plus(value) + write(value)
+            _plus_sign(value) + write(value)
             for value in (difference.value, difference.low, difference.high)
         )
         two_way = " (scored two-way)" if self.study.is_merged(comparison.a.row_fields()) else ""
@@ -46,7 +46,7 @@ class ReportNotation(verdicts.Notation):
         )
 
 
-def _plus(value: float) -> str:
+def _plus_sign(value: float) -> str:
     return "+" if value > 0 else ""
 
 

@@ -29,14 +29,14 @@ _FIRST_CAVEATS, _FIRST_CHARACTERS = 3, 950  # the room on the first screen
 _SCRIPTS = ("shared", "address", "search", "filters", "browser", "saving", "page")
 
 
-def _prose(text: str) -> Markup:
+def _escape_prose(text: str) -> Markup:
     """Escape text, and set the commands that it quotes as code."""
     safe = str(escape(printable(text)))
     return Markup(re.sub(r"`((?:seedwise|scores) [^`]*)`", r"<code>\1</code>", safe))
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _jinja_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("seedwise.report", "assets"),
         autoescape=True,
@@ -46,7 +46,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "prose": _prose,
+        "prose": _escape_prose,
         "label": charts.label,
         "legend_room": charts.legend_room,
     }
@@ -63,7 +63,7 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     return (resources.files("seedwise.report") / "assets" / name).read_text(encoding="utf-8")
 
 
@@ -72,7 +72,7 @@ def _draw_figures(figures: list[Figure]) -> dict[str, Record]:
     files = iter(draw([panel for panels, _, _ in parts.values() for panel in panels]))
     return {
         name: {
-            "panels": [_image(panel, next(files)[".svg"]) for panel in panels],
+            "panels": [_svg_record(panel, next(files)[".svg"]) for panel in panels],
             "legend": legend,
             "columns": columns,
         }
@@ -80,7 +80,7 @@ def _draw_figures(figures: list[Figure]) -> dict[str, Record]:
     }
 
 
-def _image(panel: Spec, content: bytes) -> Record:
+def _svg_record(panel: Spec, content: bytes) -> Record:
     svg = content.decode()
     width = re.search(r' width="(\d+)', svg)
     return {
@@ -91,7 +91,7 @@ def _image(panel: Spec, content: bytes) -> Record:
 
 
 def _first_screen(report: Report) -> Record:
-    """Choose the gravest caveats, the first finding, and further findings while there is room."""
+    """Choose the gravest caveats, the first finding, and further findings as long as they fit."""
     caveats = report.caveats[:_FIRST_CAVEATS]
     findings = [(section, finding) for section in report.sections for finding in section.findings]
     used, shown = sum(len(caveat.text) for caveat in caveats), 0
@@ -116,10 +116,10 @@ def html(report: Report) -> str:
         logger.warning(f"The report has no charts. {error}")
         reason = shareable.message(str(error))
         no_charts = f"This report has no charts. {reason} `seedwise report` writes it again."
-    script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_read_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     tables = [table.name for table in report.tables if table.paged]
     return (
-        _templates()
+        _jinja_environment()
         .get_template("page.html")
         .render(
             report=report,
@@ -129,7 +129,7 @@ def html(report: Report) -> str:
             drawn=drawn,
             figure_numbers={name: number for number, name in enumerate(drawn, 1)},
             table_numbers={name: number for number, name in enumerate(tables, 1)},
-            css=Markup(_asset("page.css")),
+            css=Markup(_read_asset("page.css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             version=__version__,
@@ -141,12 +141,12 @@ def html(report: Report) -> str:
 def summary(report: Report) -> str:
     """Return the findings and the results table as an HTML fragment for a notebook."""
     results = next((table for table in report.tables if table.name == "results"), None)
-    return _templates().get_template("summary.html").render(report=report, results=results)
+    return _jinja_environment().get_template("summary.html").render(report=report, results=results)
 
 
 def path_in(folder: Path) -> Path:
     """Return the folder's `report.html`, or another name if that file is not seedwise's."""
-    if _is_free(usual := folder / "report.html"):
+    if _may_overwrite(usual := folder / "report.html"):
         return usual
     other = checked_path(folder / "seedwise-report.html")
     logger.warning(f"{usual} is not seedwise's, so the report is {other.name}.")
@@ -162,17 +162,18 @@ def checked_path(out: Path) -> Path:
             f"--out is {out}, but the report is a web page. Give a name that ends in .html. "
             "For a PDF, print the page; for figures and tables, add --export FOLDER."
         )
-    if not _is_free(out):
+    if not _may_overwrite(out):
         raise SpecError(
             f"{out} exists, and is not seedwise's report. Move it, or give another --out."
         )
     return out
 
 
-def _is_free(path: Path) -> bool:
-    """Return whether a path is unused, empty or a report. Every release writes this footer."""
+def _may_overwrite(path: Path) -> bool:
+    """Return whether a path is unused, an empty file, or a report (known by its footer)."""
     with suppress(OSError):
         if path.is_file() and not path.is_symlink():
             content = path.read_bytes()
+            # Every release of seedwise writes this footer.
             return not content or b'<footer class="muted">Made by seedwise ' in content
     return not os.path.lexists(path)

@@ -19,9 +19,9 @@ Phrases = dict[str, str]  # by key
 class Phrase(NamedTuple):
     """Words that complete "we used ...". A key that is unset, false or 0 gets no phrase."""
 
-    words: str | Callable[[Settings], str]  # a format for the key's value, or a function of all
+    words: str | Callable[[Settings], str]  # a format for the value, or a function of all settings
     cites: Sequence[str] = ()
-    unless: object = None  # one more value that says nothing
+    unless: object = None  # a further value that gets no phrase
 
 
 _OPTIMIZERS: dict[str, tuple[str, ...]] = {  # each with its reference
@@ -31,15 +31,16 @@ _OPTIMIZERS: dict[str, tuple[str, ...]] = {  # each with its reference
 }
 
 
-def _length(settings: Settings, length: str) -> str:
+def _with_up_to(settings: Settings, length: str) -> str:
+    """Put "up to" before a length of training, if early stopping can shorten it."""
     return f"{'up to ' if settings.get('patience') else ''}{length}"
 
 
-def _layers(number: int) -> str:
+def _layer_count(number: int) -> str:
     return "layer" if number == 1 else f"{number} layers"
 
 
-def _debiasing(settings: Settings) -> str:
+def _describe_debiasing(settings: Settings) -> str:
     how = "a product of experts with" if settings["debias"] == "product" else "rows reweighted by"
     if settings["bias"] == OVERLAP:
         return f"{how} a class-balanced logistic regression on word overlap, fitted out of fold"
@@ -49,9 +50,9 @@ def _debiasing(settings: Settings) -> str:
 PHRASES = {
     "after": Phrase("a first stage of training on {}"),
     "epochs": Phrase(
-        lambda s: _length(s, f"{s['epochs']:g} epoch{'' if s['epochs'] == 1 else 's'}")
+        lambda s: _with_up_to(s, f"{s['epochs']:g} epoch{'' if s['epochs'] == 1 else 's'}")
     ),
-    "steps": Phrase(lambda s: _length(s, count(s["steps"], "step"))),
+    "steps": Phrase(lambda s: _with_up_to(s, count(s["steps"], "step"))),
     "optimizer": Phrase(lambda s: _OPTIMIZERS.get(s["optimizer"], [s["optimizer"]])[0]),
     "learning_rate": Phrase("a learning rate of {:g}"),
     "warmup": Phrase(lambda s: f"warm-up over {100 * s['warmup']:g}% of steps"),
@@ -75,19 +76,21 @@ PHRASES = {
     "row_weights": Phrase("rows weighted by {}"),
     "loss": Phrase("the loss {}"),
     "reinit_layers": Phrase(
-        lambda s: f"new weights for the pooler and the top {_layers(s['reinit_layers'])}",
+        lambda s: f"new weights for the pooler and the top {_layer_count(s['reinit_layers'])}",
         ["zhang2021"],
     ),
     "layer_decay": Phrase("a layer-wise decay of the rate by {:g}", ["zhang2021"], unless=1),
     "freeze_layers": Phrase(
-        lambda s: f"frozen weights in the embeddings and the lowest {_layers(s['freeze_layers'])}"
+        lambda s: (
+            f"frozen weights in the embeddings and the lowest {_layer_count(s['freeze_layers'])}"
+        )
     ),
     "lora_rank": Phrase("LoRA of rank {} on the layers' linear maps", ["hu2022"]),
     "average_weights": Phrase(
         lambda s: f"the mean of the weights over the last {100 * s['average_weights']:g}% of steps",
         ["izmailov2018"],
     ),
-    "bias": Phrase(_debiasing, ["clark2019"]),
+    "bias": Phrase(_describe_debiasing, ["clark2019"]),
     "extra_train": Phrase(lambda s: f"further rows from {listing(s['extra_train'])}"),
     "non_entailment": Phrase(
         lambda s: (
@@ -107,7 +110,7 @@ _STATED_AT_ZERO = ("dropout", "train_embeddings")  # 0 or false differs from lea
 
 def phrases(record: RunRecord, cite: Citations) -> Phrases:
     """Return a phrase for each setting of a run that is worth stating."""
-    settings = {**record.settings, "unit": _unit(record)}
+    settings = {**record.settings, "unit": _max_length_unit(record)}
     if record.reads(single=True):
         settings.pop("truncate", None)
     by_key, kind = {}, record.architecture
@@ -129,7 +132,7 @@ def phrases(record: RunRecord, cite: Citations) -> Phrases:
     return by_key
 
 
-def _unit(record: RunRecord) -> str:
+def _max_length_unit(record: RunRecord) -> str:
     is_pretrained = bool(record.settings.get("pretrained"))
     if record.reads(single=True):
         return "tokens a text" if is_pretrained else "words a text"
@@ -137,7 +140,7 @@ def _unit(record: RunRecord) -> str:
 
 
 def shared_phrases(recipes: Sequence[Phrases]) -> Phrases:
-    """Return the commonest phrase of each key that all recipes have, if several use it."""
+    """For each key that all recipes have, return its commonest phrase if several recipes use it."""
     shared = {}
     for key in (key for key in recipes[0] if all(key in recipe for recipe in recipes)):
         phrase, number = Counter(recipe[key] for recipe in recipes).most_common(1)[0]

@@ -41,11 +41,13 @@ class Reference:
 
     @property
     def short(self) -> str:
+        """The citation in a sentence, such as "Guo et al. 2017"."""
         families = [family for family, _ in self.names]
         return f"{listing(families) if len(families) < 4 else families[0] + ' et al.'} {self.year}"
 
     @property
     def text(self) -> str:
+        """The entry in a list of references."""
         venue = self.journal or (f"In {self.booktitle}" if self.booktitle else "")
         venue = venue or f"Master's thesis, {self.school}"
         venue += (self.volume and f" {self.volume}") + (self.number and f"({self.number})")
@@ -79,11 +81,13 @@ def all_references() -> dict[str, Reference]:
 
 
 def architecture_keys(name: str) -> list[str]:
+    """Return the keys of the works to cite for an architecture."""
     return [key for key, work in all_references().items() if work.architecture == name]
 
 
 def download_keys(name: str) -> list[str]:
-    """Return the keys for a checkpoint or word vectors. A similar name may be any other model."""
+    """Return the keys of the works to cite for a checkpoint or word vectors, by its whole name."""
+    # A name that is merely similar may belong to any other model.
     works = (work for work in all_references().values() if work.downloads)
     return [work.key for work in works if re.fullmatch(work.downloads, name)]
 

@@ -1,4 +1,4 @@
-"""One colour and one shape for each model, so that neither colour alone nor print loses them."""
+"""Gives each model a colour and a shape, so that models can be told apart without colour too."""
 
 from typing import NamedTuple
 

@@ -7,21 +7,23 @@ from seedwise.render.formats import TextColumn
 from seedwise.report.text_width import pixels
 
 LONG = 28  # characters. A longer cell is prose, and wraps
-_MAX_KEYS, _LONGEST_KEY = 4, 60
+_MAX_KEYS, _MAX_KEY_LENGTH = 4, 60
 # In pixels, as the print rules of page.css have them. The page is A4 less its margins.
 _PAGE, _FONT, _PADDING, _LONG_CELL = 680, 10, 8, 130
 
 
 class PrintedPart(NamedTuple):
+    """The columns of a wide table that are printed together."""
+
     columns: list[int]
-    is_tight: bool = False  # too wide even so, and its words must break
+    is_tight: bool = False  # the part is still too wide, so its words must break
 
 
 def key_count(columns: Sequence[TextColumn]) -> int:
     """Return how many of the first columns are needed to tell the rows apart."""
     most = min(_MAX_KEYS, len(columns) - 1)
     for number in range(1, most + 1):
-        if number > 1 and any(len(cell) > _LONGEST_KEY for cell in columns[number - 1].cells):
+        if number > 1 and any(len(cell) > _MAX_KEY_LENGTH for cell in columns[number - 1].cells):
             return number - 1
         names = list(zip(*(column.cells for column in columns[:number]), strict=True))
         if len(set(names)) == len(names):

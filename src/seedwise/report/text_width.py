@@ -2,7 +2,7 @@
 
 import unicodedata
 
-_BOLD = 1.16
+_BOLD_FACTOR = 1.16
 # In ems: at least those of DejaVu Sans and Verdana, the widest fonts that stand in for Arial.
 _WIDTHS = {
     **dict.fromkeys("ilj.,' ", 0.36),
@@ -13,10 +13,11 @@ _WIDTHS = {
 
 
 def pixels(text: str, size: float = 12, bold: bool = False) -> float:
-    return sum(map(_ems, text)) * size * (_BOLD if bold else 1)
+    """Return the estimated width of text at a font size, in pixels."""
+    return sum(map(_width_in_ems, text)) * size * (_BOLD_FACTOR if bold else 1)
 
 
-def _ems(character: str) -> float:
+def _width_in_ems(character: str) -> float:
     if character in _WIDTHS:
         return _WIDTHS[character]
     if character.isascii():

@@ -31,20 +31,20 @@ def fields_for_study(view: StudyView, fields: Iterable[Field]) -> list[Field]:
 
 
 def condition_axes(view: StudyView, condition: Condition) -> Record:
-    """Return the values of `fields.CONDITION`."""
+    """Return the fields that name a condition: its model, recipe, training set and size."""
     key = condition.key
     size = {"train_rows": key.train_rows} if view.has_sizes else {}
     return {"model": key.model, "recipe": condition.recipe, "train": key.train, **size}
 
 
 def result_axes(result: Result) -> Record:
-    """Return the values of `fields.RESULT`."""
+    """Return the fields that name a result: its condition, its set and its scoring."""
     evaluated = {"on": on_name(result.info), "scoring": result.scoring}
     return condition_axes(result.view, result.group.condition) | evaluated
 
 
 def run_axes(run: Run) -> Record:
-    """Return the values of `fields.ONE_RUN` that the run has."""
+    """Return the fields that name a run: its id and seed, and any factor or prompt."""
     values: Record = {"run": run.id, "seed": run.seed}
     if run.factor is not None:
         values |= {"factor": run.factor.name, "level": run.factor.level}

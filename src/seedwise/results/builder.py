@@ -112,7 +112,7 @@ class TableBuilder:
         return usable
 
     def _sets_lacking(self, column: str, sets: Sequence[SetInfo]) -> list[SetInfo]:
-        """Return the sets without a column. Raise if that is all of them, or a named one."""
+        """Return the sets without a column. Raise if all lack it, or if the user named the sets."""
         lacking = [info for info in sets if not slices.has_column(self.view, info, column, self.by)]
         if lacking and (self.query.on or len(lacking) == len(sets)):
             known = dict.fromkeys(c for info in lacking for c in slices.columns(self.view, info))
@@ -186,7 +186,7 @@ class TableBuilder:
         keys: Mapping[str, Any] | None = None,
         notes: Iterable[Caveat | str] = (),
     ) -> None:
-        """Add a record about one result, which gives the model, set, sizes and cluster."""
+        """Add a record, and fill in its model, set, sizes and cluster from the result `part`."""
         cluster = slices.cluster_column(self.view, part.info, self.query.cluster)
         sample = {"seeds": part.seeds, "examples": part.examples, "cluster": cluster}
         self.add({**result_axes(part), **sample, **values}, keys, notes)
@@ -214,6 +214,7 @@ class TableBuilder:
                 self.note(Kind.BY_ROW.about(on=on_name(info)))
 
     def note_direction(self) -> None:
+        """Note that a lower score is better, if that holds for the metric."""
         if self.records and not self.query.metric.higher_is_better:
             self.note(f"A lower {self.query.metric.title} is better.")
 

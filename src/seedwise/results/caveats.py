@@ -18,7 +18,7 @@ WARNING, CAUTION, REMARK = Severity
 
 @unique
 class Kind(Enum):
-    """The kinds, gravest first. Each has a severity, a sentence, and optional advice."""
+    """The kinds of caveat, most severe first. Each has a severity, a sentence and any advice."""
 
     SEEN_IN_TRAINING = (
         WARNING,
@@ -202,6 +202,7 @@ class Kind(Enum):
         self.severity, self.wording, self.advice = severity, wording, advice
 
     def about(self, subject: str | None = None, **values: object) -> "Caveat":
+        """Make a caveat of this kind. `values` fill the placeholders of its sentence."""
         return Caveat(self, subject, tuple(values.items()), self.severity)
 
 
@@ -242,6 +243,7 @@ class Caveat:
 
     @property
     def text(self) -> str:
+        """The sentence with its advice."""
         return f"{self.statement} {self.kind.advice}".rstrip()
 
 
@@ -250,6 +252,7 @@ def remark(text: str, subject: str | None = None) -> Caveat:
 
 
 def legend(text: str) -> Caveat:
+    """Make a remark that explains a table's numbers or marks."""
     return Kind.LEGEND.about(legend=text)
 
 

@@ -1,4 +1,4 @@
-"""Which rows choose a temperature or a threshold, so that other rows can judge it."""
+"""Chooses a temperature or a threshold on some rows, so that other rows can evaluate it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Tuned:
     """A result's outputs under a temperature and a threshold that were chosen on other rows."""
 
     chosen_on: str
-    rules: list[Rule]  # for each run, fitted on all of the choosing rows: the rule to ship
+    rules: list[Rule]  # for each run, fitted on all of the tuning rows: the rule to ship
     outputs: list[Outputs]  # for each run, after its temperature
     passes: Flags  # [seeds, examples], whether a row reaches the run's threshold
     remarks: Sequence[str] = ()
@@ -50,14 +50,14 @@ def gold_codes(result: Result) -> Codes:
     return result.view.gold(result.info)[result.rows]
 
 
-def _complete_sets(view: StudyView, group: Group) -> list[SetInfo]:
+def _fully_scored_sets(view: StudyView, group: Group) -> list[SetInfo]:
     """Return the labelled sets on which all of the group's runs have predictions."""
     labelled = (info for info in view.catalog.sets if info.labelled)
     return [info for info in labelled if view.scored_runs(group, info) == group.runs]
 
 
-def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
-    scored = [i for i in select.set_versions(view, name) if i in _complete_sets(view, group)]
+def _named_set(view: StudyView, group: Group, name: str) -> SetInfo:
+    scored = [i for i in select.set_versions(view, name) if i in _fully_scored_sets(view, group)]
     if not scored:
         raise UnfitError(
             f"its runs do not all have predictions on labelled rows of {name}. Evaluate it there, "
@@ -68,7 +68,7 @@ def _named_source(view: StudyView, group: Group, name: str) -> SetInfo:
 
 def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInfo | None:
     """Return the validation split of the named set, or else of the group's training set."""
-    scored = _complete_sets(view, group)
+    scored = _fully_scored_sets(view, group)
     current = {(info.name, info.split): info for info in scored if info.current}
     named = [current.get((name or "", split)) for split in CHOOSING_SPLITS]
     trained = [info for info in scored if info.fingerprint == group.condition.validation]
@@ -76,9 +76,9 @@ def _validation_split(view: StudyView, group: Group, name: str | None) -> SetInf
 
 
 def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | None) -> Tuned:
-    """Choose each run's rule on other rows, and apply it to the result.
+    """Fit each run's temperature or threshold on other rows, and apply it to the result.
 
-    Without `choose_on`, the validation split chooses. If there is none, folds choose a threshold.
+    The default rows are the validation split. Without one, a threshold is cross-validated.
     """
     view, info, outputs = result.view, result.info, run_outputs(result)
     runs = Group(result.runs)
@@ -90,20 +90,20 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
                 f"--choose-on SET, or give --choose-on {BY_FOLDS}"
             )
     else:
-        source = None if choose_on == BY_FOLDS else _named_source(view, runs, choose_on)
+        source = None if choose_on == BY_FOLDS else _named_set(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
         return _tune_by_folds(result, outputs, tuning, cluster)
     on_source = view.result(result.group, source).take_runs(result.run_ids)
-    chooser, remarks = _without_judged_rows(on_source, result)
+    tuning_set, remarks = _without_test_rows(on_source, result)
     two_way = outputs[0].two_way
 
-    def choose() -> list[Rule]:
-        choosing_outputs = [replace(output, two_way=two_way) for output in run_outputs(chooser)]
-        return _fit_rules(chooser, choosing_outputs, tuning)
+    def fit_rules() -> list[Rule]:
+        choosing_outputs = [replace(output, two_way=two_way) for output in run_outputs(tuning_set)]
+        return _fit_rules(tuning_set, choosing_outputs, tuning)
 
     rows = source.fingerprint, info.fingerprint if remarks else None
     key = "rules", *rows, tuning, two_way, *(run.id for run in result.runs)
-    rules = view.memoize(key, choose)
+    rules = view.memoize(key, fit_rules)
     scaled = [output.scaled(rule.temperature) for output, rule in zip(outputs, rules, strict=True)]
     passes = np.array(
         [_passes(output, tuning, rule) for output, rule in zip(scaled, rules, strict=True)]
@@ -112,39 +112,40 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
 
 
 def _passes(scaled: Outputs, tuning: Tuning, rule: Rule) -> Flags:
+    """Return whether each row reaches the threshold. Without a threshold, all rows do."""
     if tuning.goal is None or rule.threshold is None:
         return np.full(len(scaled.answers), True)
     return scaled.scores(tuning.goal.positive) >= rule.threshold
 
 
-def _fit_rules(chooser: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[Rule]:
-    gold, classes = gold_codes(chooser), chooser.info.labels
+def _fit_rules(tuning_set: Result, outputs: Sequence[Outputs], tuning: Tuning) -> list[Rule]:
+    gold, classes = gold_codes(tuning_set), tuning_set.info.labels
     try:
         if not labels.is_same_task(outputs[0].labels, classes):
             raise UnfitError("the model cannot give the set's labels")
         return [tuning.rule(output, gold, classes) for output in outputs]
     except UnfitError as error:
-        raise UnfitError(f"on {on_name(chooser.info)}, {error}") from None
+        raise UnfitError(f"on {on_name(tuning_set.info)}, {error}") from None
 
 
-def _without_judged_rows(chooser: Result, judge: Result) -> tuple[Result, list[str]]:
-    """Remove the judged rows from the choosing rows, and return a remark if it does.
+def _without_test_rows(tuning_set: Result, test_set: Result) -> tuple[Result, list[str]]:
+    """Remove from the tuning rows those that the test set has too, and return a remark on any.
 
     If only a few rows are shared they stay, so that a run has the same rule on every set.
     """
-    chooser_hashes, judge_hashes = chooser.hashes, judge.hashes
-    if np.isin(judge_hashes, chooser_hashes).mean() <= STRAY_SHARE:
-        return chooser, []
-    is_shared = np.isin(chooser_hashes, judge_hashes)
-    rows = f"{count(int(is_shared.sum()), chooser.info.unit)} of {on_name(chooser.info)}"
-    remark = f"The choice leaves out {rows} that {on_name(judge.info)} has too."
-    return chooser.take_examples(np.flatnonzero(~is_shared)), [remark]
+    tuning_hashes, test_hashes = tuning_set.hashes, test_set.hashes
+    if np.isin(test_hashes, tuning_hashes).mean() <= STRAY_SHARE:
+        return tuning_set, []
+    is_shared = np.isin(tuning_hashes, test_hashes)
+    rows = f"{count(int(is_shared.sum()), tuning_set.info.unit)} of {on_name(tuning_set.info)}"
+    remark = f"The choice leaves out {rows} that {on_name(test_set.info)} has too."
+    return tuning_set.take_examples(np.flatnonzero(~is_shared)), [remark]
 
 
 def _tune_by_folds(
     result: Result, outputs: list[Outputs], tuning: Tuning, cluster: str | None
 ) -> Tuned:
-    """Judge each fold by a rule that the other folds choose.
+    """Cross-validate: apply to each fold a rule that is fitted on the other folds.
 
     The rows of a group stay in one fold, and so do the copies of a row.
     """
@@ -173,17 +174,17 @@ def _tune_by_folds(
 def rule_to_ship(
     view: StudyView, runs: Group, tuning: Tuning, choose_on: str | None
 ) -> tuple[Rule, SetInfo]:
-    """Return the rule for the runs' mean probabilities, and the set that chose it."""
+    """Fit a rule to the runs' mean probabilities. Return it with the set that it was fitted on."""
     wanted = "threshold" if tuning.goal else "temperature"
     if choose_on == BY_FOLDS:
         raise SpecError(f"Folds only judge a {wanted}. Give --choose-on the set that chooses it.")
     try:
-        source = _named_source(view, runs, choose_on) if choose_on else _default_source(view, runs)
-        chooser = view.result(runs, source)
-        per_run = run_outputs(chooser)
+        source = _named_set(view, runs, choose_on) if choose_on else _default_set(view, runs)
+        tuning_set = view.result(runs, source)
+        per_run = run_outputs(tuning_set)
         mean = np.mean([outputs.probabilities for outputs in per_run], axis=0)
         together = replace(per_run[0], probabilities=mean, answers=mean.argmax(1))
-        return _fit_rules(chooser, [together], tuning)[0], source
+        return _fit_rules(tuning_set, [together], tuning)[0], source
     except UnfitError as error:
         raise SpecError(f"{runs.condition.model} gets no {wanted}, since {error}.") from None
 
@@ -194,8 +195,9 @@ def describe_rule(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
     return f"Chosen on {chosen_on}: {', then '.join(parts)}."
 
 
-def _default_source(view: StudyView, runs: Group) -> SetInfo:
-    scored = _complete_sets(view, runs)
+def _default_set(view: StudyView, runs: Group) -> SetInfo:
+    """Return the validation split to tune on, or raise unless there is exactly one."""
+    scored = _fully_scored_sets(view, runs)
     splits = view.catalog.validation_splits(runs.condition, {info.fingerprint for info in scored})
     names = [runs.condition.train] if runs.condition.validation else [i.name for i in splits]
     candidates = {info.on: info for name in names if (info := _validation_split(view, runs, name))}

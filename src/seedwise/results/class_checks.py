@@ -21,15 +21,15 @@ LEAST_RECALL = 0.1  # below this, a run has failed on a class: a few lucky rows 
 
 
 def obstacles(a: Result, b: Result, compared: Sequence[SetInfo]) -> list[Caveat]:
-    """Return why A cannot meet a requirement. `compared` has all the sets of the command."""
+    """Return the class failures that bar A from a requirement. `compared` has all compared sets."""
     if a.empty or b.empty:
         return []
-    reasons = [*_lacking_rows(a, b, compared), *_failed_classes(a, b)]
+    reasons = [*_describe_absent_classes(a, b, compared), *_describe_failed_classes(a, b)]
     return [warning(f"Not met: {reason}") for reason in reasons]
 
 
 def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
-    """Return what a requirement does not show, even though it is met."""
+    """Return caveats on absent and new classes, for a requirement that is met."""
     if a.empty or b.empty:
         return []
     texts = []
@@ -97,11 +97,11 @@ def _scored_as(result: Result, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(labels.merged, names) if result.scoring == "two-way" else names))
 
 
-def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[str]:
+def _describe_absent_classes(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[str]:
     """Yield a reason for each class that should be among the compared rows, and is not."""
     view, covered = a.view, set(_present_classes(a))
 
-    def lacking(names: Sequence[str]) -> list[str]:
+    def newly_absent(names: Sequence[str]) -> list[str]:
         """Return the classes that have no compared row and have not been reported yet."""
         unreported = [name for name in _scored_as(a, names) if name not in covered]
         covered.update(unreported)
@@ -111,18 +111,18 @@ def _lacking_rows(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator
         names = classes_with_rows(view, info)
         if not info.current:  # a class that was removed from the data is not one of A's either
             names = [name for name in names if name in a.outputs]
-        if absent := lacking(names):
+        if absent := newly_absent(names):
             yield (
                 f"the compared rows lack {listing(absent)}, which {on_name(info)} has. Score both "
                 "models on all of that set with `seedwise evaluate` or `seedwise import`, and "
                 "compare them there."
             )
-    if _is_part(a.info) and (absent := lacking(a.info.labels)):
+    if _is_partial_set(a.info) and (absent := newly_absent(a.info.labels)):
         yield (
             f"only a part of {on_name(a.info)} was scored, and that part lacks {listing(absent)}. "
             "Score both models on the whole set."
         )
-    if absent := lacking([name for name in a.info.labels if name in _new_classes(a, b)]):
+    if absent := newly_absent([name for name in a.info.labels if name in _new_classes(a, b)]):
         yield (
             f"the class {listing(absent)} is new, and no row of {on_name(a.info)} has it. Add "
             "such rows to the set, and score both models again."
@@ -141,8 +141,8 @@ def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[
             yield info
 
 
-def _is_part(info: SetInfo) -> bool:
-    """Return whether it is a sample or a partial copy, or `import --blank drop` left rows out."""
+def _is_partial_set(info: SetInfo) -> bool:
+    """Return whether a set is a sample or a partial copy, or lost rows to `--blank drop`."""
     kinds = {note.kind for note in info.notes}
     has_dropped_rows = info.labelled < info.rows and "blank_rows" in kinds
     return "sample" in kinds or has_dropped_rows or info.labelled < (info.official_rows or 0)
@@ -158,7 +158,7 @@ def _new_classes(a: Result, b: Result) -> set[str]:
     return classes - known
 
 
-def _failed_classes(a: Result, b: Result) -> Iterator[str]:
+def _describe_failed_classes(a: Result, b: Result) -> Iterator[str]:
     """Yield a reason for each class on which at least half of A's runs fail.
 
     A class that both models have always missed is not a regression, and gives no reason.
@@ -169,7 +169,7 @@ def _failed_classes(a: Result, b: Result) -> Iterator[str]:
         failed, rows = right[right.mean(1) < LEAST_RECALL], right.shape[1]
         if 2 * len(failed) < a.seeds:
             continue
-        if name in new or (rows >= ENOUGH_ROWS and _is_expected(b, name)):
+        if name in new or (rows >= ENOUGH_ROWS and _should_know_class(b, name)):
             runs = f" in {len(failed)} of its {a.seeds} runs" if len(failed) < a.seeds else ""
             wrong = f"{1 - failed.mean():.1%} of the rows" if failed.any() else "every row"
             yield (
@@ -183,8 +183,11 @@ def _correct_on_class(result: Result, name: str) -> NDArray[np.bool_]:
     return result.correct[:, result.gold == result.classes.index(name)]
 
 
-def _is_expected(old: Result, name: str) -> bool:
-    """Return whether the old model gets half of a class right, or is an import that may lack it."""
+def _should_know_class(old: Result, name: str) -> bool:
+    """Return whether the old model's results require the new model to get this class right.
+
+    They do if it gets half of the class right, or is an import that may lack the class.
+    """
     if _correct_on_class(old, name).mean() >= 0.5:
         return True
     is_imported = old.group.condition.origin == "imported"

@@ -1,4 +1,4 @@
-"""Two results on different sets, cut to the rows that both have.
+"""Restricts two results on different sets to the rows that both have.
 
 Rows are the same if their texts are, letter case aside, and so is their gold label. A pair that is
 repeated counts as often as both sets have it.
@@ -37,6 +37,7 @@ def overlapping_sets(
 
 
 def _row_keys(result: Result) -> pd.MultiIndex:
+    """Identify each example by its texts, its label and which repeat of those it is."""
     labels = np.array(result.classes, dtype=object)[result.gold]
     rows = pd.DataFrame({"texts": result.view.hashes(result.info)[result.rows], "label": labels})
     return pd.MultiIndex.from_frame(rows.assign(repeat=rows.groupby(["texts", "label"]).cumcount()))

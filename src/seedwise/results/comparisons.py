@@ -30,13 +30,13 @@ from seedwise.results.view import Group, Result, on_name
 from seedwise.wording import count
 
 OVERALL = "overall"
-STRAY_SHARE = 0.01  # two sets may share this part of their rows, which hides as much variance
+STRAY_SHARE = 0.01  # two sets may share 1% of their rows; that hides about 1% of the variance
 _OPPOSITE = {"better": "worse", "worse": "better"}
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """A group's runs on one set; or on several, for the mean over them."""
+    """One side of a comparison: a group's runs on one set, or on several for a mean over sets."""
 
     query: Query
     results: Sequence[Result]
@@ -60,12 +60,14 @@ class Side:
 
     @property
     def value(self) -> float:
+        """The score, averaged over runs and sets."""
         if self.empty:
             return math.nan
         return sum(estimate.value for estimate in self.estimates) / len(self.results)
 
     @property
     def runs(self) -> Floats:
+        """Each run's score, averaged over the side's sets."""
         return np.array([estimate.runs for estimate in self.estimates]).mean(0)
 
     @property
@@ -152,6 +154,7 @@ class Comparison:
 
     @property
     def lead_interval(self) -> tuple[float, float]:
+        """The interval of `lead`."""
         low, high = self.difference.low, self.difference.high
         return (low, high) if self.sign > 0 else (-high, -low)
 

@@ -37,18 +37,18 @@ class Renaming:
 def named_view(folder: Folder, given: Given) -> StudyView:
     """Return a view with display names: one or more STORED=SHOWN, or a mapping. No file changes."""
     view = StudyView(folder)
-    if (names := view.memoize("display names", lambda: _parse(view.catalog, given))).changed:
+    if (names := view.memoize("display names", lambda: _parse_names(view.catalog, given))).changed:
         view.catalog = _renamed_catalog(view.catalog, names)
     return view
 
 
 def renaming(view: StudyView) -> Renaming:
-    """Return the view's display names, for what goes by stored names, such as published figures."""
+    """Return the view's `Renaming`, for data that uses stored names, such as published scores."""
     return view.memoize("display names", Renaming)
 
 
 def shown_condition(view: StudyView, name: str) -> str:
-    """Respell a model's name for this view. Each part may be a stored name or a display name."""
+    """Return a model's name with display names in it. Each given part may be stored or shown."""
     conditions = [*view.folder.catalog().conditions, *view.catalog.conditions]
     key, shown = select.parse_condition(conditions, name), renaming(view).shown
     train = key.train and shown("set", key.train)
@@ -77,7 +77,7 @@ def rename_query(query: select.Query, view: StudyView) -> select.Query:
 
 
 def name_sizes(view: StudyView, baseline: str | None) -> str | None:
-    """Make each size of a model a model, so that it gets a name and a colour in the report.
+    """Treat each training size as a separate model, with its own name and colour in the report.
 
     Call this before anything is read from the view. Return the new name of `baseline`.
     """
@@ -109,7 +109,7 @@ def _named_items(catalog: Catalog) -> list[NamedItem]:
     return list(dict.fromkeys([*items, *(("split", info.on) for info in catalog.sets)]))
 
 
-def _meanings(items: list[NamedItem], name: str) -> list[NamedItem]:
+def _items_called(items: list[NamedItem], name: str) -> list[NamedItem]:
     """Return the items that a name can mean. `model:NAME` and `set:NAME` say which kind."""
     plain = [item for item in items if item[1] == name]
     return plain or [item for item in items if ":".join(item) == name]
@@ -120,7 +120,7 @@ def _split_assignment(items: list[NamedItem], text: str) -> tuple[str, str]:
     readings = [(text[:n], text[n + 1 :]) for n, sign in enumerate(text) if sign == "="]
     if not readings:
         raise SpecError(f'--name is "{text}". Give two names, as in --name bert=BERT-base.')
-    known = [reading for reading in readings if _meanings(items, reading[0].strip())]
+    known = [reading for reading in readings if _items_called(items, reading[0].strip())]
     known = [reading for reading in known if reading[0].endswith(" ")] or known
     if len(known) > 1:
         choices = listing([f'"{stored} = {shown}"' for stored, shown in known], "or")
@@ -128,7 +128,7 @@ def _split_assignment(items: list[NamedItem], text: str) -> tuple[str, str]:
     return (known or readings)[0]
 
 
-def _parse(catalog: Catalog, given: Given) -> Renaming:
+def _parse_names(catalog: Catalog, given: Given) -> Renaming:
     items, changed = _named_items(catalog), dict[NamedItem, str]()
     if isinstance(given, Mapping):
         pairs = list(given.items())
@@ -136,7 +136,7 @@ def _parse(catalog: Catalog, given: Given) -> Renaming:
         texts = [given] if isinstance(given, str) else given or ()
         pairs = [_split_assignment(items, str(text)) for text in texts]
     for stored, shown in pairs:
-        item, shown = _only_meaning(items, str(stored).strip()), _checked_name(stored, shown)
+        item, shown = _only_item_called(items, str(stored).strip()), _checked_name(stored, shown)
         if changed.setdefault(item, shown) != shown:
             raise SpecError(f'--name gives {stored} two names, "{changed[item]}" and "{shown}".')
     names = Renaming(changed | _default_split_names(catalog, changed))
@@ -144,8 +144,8 @@ def _parse(catalog: Catalog, given: Given) -> Renaming:
     return names
 
 
-def _only_meaning(items: list[NamedItem], name: str) -> NamedItem:
-    meanings = _meanings(items, name)
+def _only_item_called(items: list[NamedItem], name: str) -> NamedItem:
+    meanings = _items_called(items, name)
     if not meanings:
         raise unknown("model or set", name, [stored for _, stored in items])
     if len(meanings) > 1:

@@ -72,10 +72,12 @@ class Field:
 
     @property
     def if_any(self) -> Self:
+        """The same field, shown only if some record has a value in it."""
         return replace(self, visibility=Visibility.IF_ANY)
 
     @property
     def spare(self) -> Self:
+        """The same field, which a narrow terminal may leave out."""
         return replace(self, is_spare=True)
 
     def shown_if(self, is_shown: bool) -> Self:
@@ -107,6 +109,7 @@ def with_texts(fields: Iterable[Field], texts: Collection[str]) -> list[Field]:
 
 
 def set_column(name: str) -> Field:
+    """Return the field for one of a set's own columns, as from `--by`."""
     return Field(name, name, SET_COLUMN)
 
 

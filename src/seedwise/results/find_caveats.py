@@ -42,7 +42,7 @@ class RunHealth:
 def run_health(view: StudyView, group: Group) -> RunHealth:
     """Find the runs of a group that collapsed, or that did not beat the majority baseline."""
 
-    def judge() -> RunHealth:
+    def assess_runs() -> RunHealth:
         info = view.held_out(group)
         result = view.result(group, info) if info else None
         if result is None or result.empty:
@@ -62,7 +62,7 @@ def run_health(view: StudyView, group: Group) -> RunHealth:
             result.run_ids, set(runs[collapsed].tolist()), set(runs[weak].tolist()), metric
         )
 
-    return view.memoize(("health", group), judge)
+    return view.memoize(("health", group), assess_runs)
 
 
 def why_empty(result: Result) -> list[Caveat]:
@@ -95,6 +95,7 @@ def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Cavea
 
 
 def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
+    """Warn if the metric needs probabilities and some runs lack them."""
     if not metric.needs_probabilities or result.empty:
         return []
     number = int(np.isnan(result.answers(metric).known_probabilities).any((1, 2)).sum())
@@ -105,6 +106,7 @@ def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
 
 
 def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[Caveat]:
+    """Return the metric's own remark on these answers, if it has one."""
     classes = len(result.classes) - (NO_ANSWER in result.classes)
     if not (text := metric.remark(replace(result.answers(metric), classes=classes))):
         return []
@@ -113,7 +115,7 @@ def metric_remarks(result: Result, metric: Metric, named: bool = False) -> list[
 
 
 def unseen_failures(result: Result) -> Caveat:
-    """Say how common a failure could be that none of the runs showed."""
+    """Say how common a failure could be, given that none of the runs showed one."""
     share = intervals.max_failure_rate(result.draws)
     runs = "independent draws" if result.factors else "runs"
     name = result.group.name
@@ -130,7 +132,7 @@ def check_independence(result: Result, what: str) -> list[Caveat]:
     return [remark(f"No {what}, as {runs} are alike.")] if result.factors else []
 
 
-def _subject(result: Result) -> str:
+def _caveat_subject(result: Result) -> str:
     """Name a result's group, and also its set if a prompted run ended between two sets."""
     is_partial = result.group.is_prompted and result.seeds < len(result.group.runs)
     return f"{result.group.name} on {on_name(result.info)}" if is_partial else result.group.name
@@ -140,7 +142,7 @@ def _check_factor(result: Result) -> Iterator[Caveat]:
     """Yield the caveats on runs that share a prompt or another factor."""
     if not (factor := _factor_name(result)) or (result.group.is_prompted and result.seeds == 1):
         return
-    name, sizes = _subject(result), [int(levels.max()) + 1 for levels in result.factors]
+    name, sizes = _caveat_subject(result), [int(levels.max()) + 1 for levels in result.factors]
     if not sizes:
         yield Kind.ONE_LEVEL.about(name, factor=factor)
         return
@@ -184,29 +186,29 @@ def check_runs(result: Result) -> Iterator[Caveat]:
         is_uncollapsed = [run.id not in health.collapsed for run in result.runs]
         constant = int((np.ptp(result.predicted[is_uncollapsed], axis=1) == 0).sum())
 
-    def counted(kind: Kind, number: int, **values: str) -> list[Caveat]:
+    def if_any(kind: Kind, number: int, **values: str) -> list[Caveat]:
         runs = count(len(group.runs), "run")
         if kind in (Kind.COLLAPSED, Kind.BELOW_MAJORITY) and health.judged - result.run_ids:
             runs = f"the {count(result.seeds, 'run')} scored on {on_name(result.info)}"
-        subject = _subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
+        subject = _caveat_subject(result) if kind in (Kind.PENDING, Kind.FAILED) else group.name
         return [kind.about(subject, number=number, runs=runs, **values)] if number else []
 
-    yield from counted(Kind.PENDING, missing.pending)
+    yield from if_any(Kind.PENDING, missing.pending)
     diverged = missing.diverged
-    yield from counted(Kind.DIVERGED, len(diverged), which=_name_runs(group.runs, diverged))
+    yield from if_any(Kind.DIVERGED, len(diverged), which=_name_runs(group.runs, diverged))
     for advice in fp16_advice(map(view.record, group.runs)) if diverged else ():
         yield remark(advice, group.name)
-    for caveat in counted(Kind.FAILED, len(missing.failures)):
+    for caveat in if_any(Kind.FAILED, len(missing.failures)):
         yield replace(caveat, detail=_describe_failures(missing.failures))
     one_answer = Kind.ONE_REPLY if group.is_prompted else Kind.ONE_ANSWER
-    yield from counted(one_answer, constant, on=on_name(result.info))
+    yield from if_any(one_answer, constant, on=on_name(result.info))
     collapsed = health.collapsed & result.run_ids
     weak = health.below_majority & result.run_ids
     weak = set() if weak <= collapsed else weak  # the warning of a collapse names them all
     by = "" if health.metric is ACCURACY else f", by {health.metric.title}"
     for caveat in [
-        *counted(Kind.COLLAPSED, len(collapsed), which=_name_runs(group.runs, collapsed)),
-        *counted(Kind.BELOW_MAJORITY, len(weak), by=by, which=_name_runs(group.runs, weak)),
+        *if_any(Kind.COLLAPSED, len(collapsed), which=_name_runs(group.runs, collapsed)),
+        *if_any(Kind.BELOW_MAJORITY, len(weak), by=by, which=_name_runs(group.runs, weak)),
     ]:
         yield replace(caveat, severity=REMARK) if view.is_baseline(group) else caveat
     if missing.pending:
@@ -214,9 +216,9 @@ def check_runs(result: Result) -> Iterator[Caveat]:
 
     machines = Counter(filter(None, map(view.hardware, result.runs)))
     if len(machines) > 1 or (result.seeds > 1 and any(" + " in name for name in machines)):
-        yield Kind.MIXED_HARDWARE.about(group.name, used=_tally(machines))
+        yield Kind.MIXED_HARDWARE.about(group.name, used=_describe_run_counts(machines))
     elif len(paths := Counter(filter(None, map(view.paths, result.runs)))) > 1:
-        yield Kind.MIXED_PATHS.about(group.name, used=_tally(paths))
+        yield Kind.MIXED_PATHS.about(group.name, used=_describe_run_counts(paths))
     yield from _check_factor(result)
     yield from prompt_checks.check_replies(result)
     if result.used_for_choosing:
@@ -243,7 +245,7 @@ def _run_name(run: Run) -> str:
     return f"seed {run.seed}" + (f" of {level}" if level else "")
 
 
-def _tally(used: Counter[str]) -> str:
+def _describe_run_counts(used: Counter[str]) -> str:
     return listing(f"{number} on {name}" for name, number in used.items())
 
 
@@ -257,16 +259,16 @@ def check_data(result: Result) -> Iterator[Caveat]:
     view, condition, info = result.view, result.group.condition, result.info
     train = condition.train or ""
     training = view.catalog.training.get(train) if condition.origin == "trained" else None
-    is_whole = condition.current and condition.train_rows in (None, training and training.rows)
-    if training and condition.train_rows and not is_whole:
+    uses_all = condition.current and condition.train_rows in (None, training and training.rows)
+    if training and condition.train_rows and not uses_all:
         yield Kind.ONE_SAMPLE.about()
-    if training and is_whole and training.rows < (whole := training.official_rows or 0):
-        yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=whole, train=train)
+    if training and uses_all and training.rows < (official := training.official_rows or 0):
+        yield Kind.TRAINED_ON_PART.about(rows=training.rows, whole=official, train=train)
     plain = view.unstressed(info)  # an edit does not make a training row new
     size = count(info.rows, info.unit)
     # Overlap counts every row, while scores count only the rows with a label.
     size += f" ({info.labelled:,} labelled)" if 0 < info.labelled < info.rows else ""
-    if training and is_whole and plain.fingerprint in training.overlap:
+    if training and uses_all and plain.fingerprint in training.overlap:
         seen = training.overlap[plain.fingerprint]
         yield from scoring_checks.seen_in_training(condition, plain.on, seen, size)
     elif result.runs and condition.origin != "imported":
@@ -278,8 +280,8 @@ def check_data(result: Result) -> Iterator[Caveat]:
         yield from set_notes(view.catalog, train, training)
     if not info.current:
         yield Kind.EARLIER_VERSION.about(version=on_name(info), on=info.on)
-    if 0 < info.labelled < (whole := info.official_rows or 0):
-        yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=whole, on=plain.on)
+    if 0 < info.labelled < (official := info.official_rows or 0):
+        yield Kind.SCORED_ON_PART.about(rows=info.labelled, whole=official, on=plain.on)
     yield from _check_missing_classes(result)
     stored = result.facts
     share = max((facts.unknown_words or 0 for facts in stored), default=0)
@@ -317,17 +319,17 @@ def check_blanks(name: str, on: str, stored: Sequence[EvaluationFacts]) -> Itera
 def set_notes(catalog: Catalog, name: str, info: SetInfo | TrainingInfo) -> Iterator[Caveat]:
     """Yield a set's notes, except those on its size where another caveat gives the size."""
     rows = info.labelled if isinstance(info, SetInfo) else info.rows
-    part = on_name(info) if isinstance(info, SetInfo) else f"Training on {name}"
+    split_name = on_name(info) if isinstance(info, SetInfo) else f"Training on {name}"
     splits = [split for split in catalog.sets if split.current and split.name == name]
-    whole = [catalog.training.get(name), *splits]
+    members = [catalog.training.get(name), *splits]
     for note in info.notes:
         if 0 < rows < (info.official_rows or 0) and note.kind in ("partial_copy", "sample"):
             continue
-        is_of_all = len(whole) > 1 and all(split and note in split.notes for split in whole)
-        subject = name if is_of_all else part
+        is_of_all = len(members) > 1 and all(split and note in split.notes for split in members)
+        subject = name if is_of_all else split_name
         yield Kind.SET_NOTE.about(None if note.about == name else subject, note=note.text)
     if isinstance(info, TrainingInfo):
-        yield from (Kind.SET_NOTE.about(part, note=leak.text) for leak in info.leaks)
+        yield from (Kind.SET_NOTE.about(split_name, note=leak.text) for leak in info.leaks)
 
 
 def _distinct_runs(view: StudyView) -> pd.DataFrame:
@@ -357,10 +359,10 @@ def check_study(view: StudyView) -> list[Caveat]:
         caveats += [*check_runs(result), *check_data(result)]
     scored = [result for result in results if not result.empty]
     for group in dict.fromkeys(result.group for result in scored):
-        least = min((r for r in scored if r.group is group), key=lambda result: result.seeds)
-        caveats += check_single_run(least, named=True)
-        if 1 < least.seeds < _ENOUGH_SEEDS and not least.factors and not view.is_baseline(group):
-            caveats.append(Kind.FEW_SEEDS.about(group.name, number=least.seeds))
+        fewest = min((r for r in scored if r.group is group), key=lambda result: result.seeds)
+        caveats += check_single_run(fewest, named=True)
+        if 1 < fewest.seeds < _ENOUGH_SEEDS and not fewest.factors and not view.is_baseline(group):
+            caveats.append(Kind.FEW_SEEDS.about(group.name, number=fewest.seeds))
 
     if scored:
         for result in (result for result in results if not result.info.labelled):

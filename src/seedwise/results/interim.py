@@ -26,6 +26,7 @@ class InterimAnalysis:
 
     @property
     def level(self) -> SignificanceLevel:
+        """The significance level of this analysis. Before the first one, it is the strictest."""
         return self.levels.get(self.seeds, min(self.levels.values()))
 
     @property
@@ -64,6 +65,7 @@ def _arm_key(group: Group) -> ConditionKey:
 
 
 def _latest(view: StudyView, design: SequentialDesign) -> InterimAnalysis:
+    """Return the design's last interim analysis for which all runs have ended."""
     groups = {_arm_key(group): group for group in view.groups() if group.condition.current}
     infos = {(info.on, info.fingerprint): info for info in view.catalog.sets}
     rows = [

@@ -31,6 +31,7 @@ class CompareOptions:
 
     @property
     def gate(self) -> requirements.Gate | None:
+        """The requirement to check, or None without `--require`."""
         is_stability = self.stability is not None
         return requirements.Gate(self.require, self.margin, is_stability) if self.require else None
 

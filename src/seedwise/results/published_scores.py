@@ -24,19 +24,20 @@ class PublishedScore:
 
 
 @cache
-def _paper() -> dict[str, Any]:
+def _load_paper() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
 
 
 def explanation() -> str:
-    return str(_paper()["explanation"])
+    """Return the sentence that tells readers what the published scores are."""
+    return str(_load_paper()["explanation"])
 
 
 @cache
 def all_scores() -> list[PublishedScore]:
     scores = []
-    for table in _paper()["tables"]:
-        source = f"{_paper()['name']}, Table {table['number']}"
+    for table in _load_paper()["tables"]:
+        source = f"{_load_paper()['name']}, Table {table['number']}"
         for model, row in table["percent"].items():
             for train, on, percent in zip(table["train"], table["on"], row, strict=True):
                 notes = tuple(
@@ -55,16 +56,18 @@ def _model_name(settings: dict[str, Any]) -> str | None:
     if settings.get("hypothesis_only"):
         return None
     with_defaults = {"intra_attention": False, "hidden_size": math.inf} | settings
-    for model in _paper()["word_models"]:
+    for model in _load_paper()["word_models"]:
         is_alike = all(with_defaults.get(key) == value for key, value in model["settings"].items())
-        if is_alike and with_defaults["hidden_size"] >= _paper()["least_hidden_size"]:
+        if is_alike and with_defaults["hidden_size"] >= _load_paper()["least_hidden_size"]:
             return str(model["name"])
     checkpoint = str(settings.get("pretrained")).lower()
-    return next((name for name, ids in _paper()["checkpoints"].items() if checkpoint in ids), None)
+    return next(
+        (name for name, ids in _load_paper()["checkpoints"].items() if checkpoint in ids), None
+    )
 
 
 def matching_scores(result: Result) -> list[PublishedScore]:
-    """Return the scores for the same model and sets. A model is matched by its settings."""
+    """Return the published scores for the same sets and a model with the same settings."""
     record = result.view.record(result.runs[0]) if result.runs else None
     merged_for_the_model = result.scoring == "two-way" and len(result.info.labels) > 2
     if record is None or record.origin != "trained" or merged_for_the_model:

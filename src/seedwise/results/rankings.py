@@ -1,4 +1,4 @@
-"""Ranks several groups by comparing every pair of them, under one guarantee."""
+"""Ranks several groups by comparing every pair, with one Holm adjustment over all pairs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,6 +27,7 @@ class Ranking:
 
     @property
     def ranked(self) -> list[Side]:
+        """The sides that have a score."""
         return [side for side in self.sides if not math.isnan(side.value)]
 
     def ranges(self) -> dict[Group, tuple[int, int]]:
@@ -42,15 +43,15 @@ class Ranking:
 def rank_groups(
     table: TableBuilder, contests: Sequence[Sequence[Scored]], overall: bool = False
 ) -> list[Ranking]:
-    """Rank the groups within each contest, on each set. One guarantee covers all contests."""
+    """Rank the groups within each contest, on each set. One Holm adjustment covers all contests."""
     rankings: list[Ranking] = []
     for scored in contests:
-        wholes = _results_by_set(table, scored)
+        results_by_set = _results_by_set(table, scored)
         rankings += [
-            ranking for results in wholes for ranking in _rankings_by_slice(table, results)
+            ranking for results in results_by_set for ranking in _rankings_by_slice(table, results)
         ]
-        if overall and wholes:
-            rankings.append(_overall_ranking(table, wholes))
+        if overall and results_by_set:
+            rankings.append(_overall_ranking(table, results_by_set))
     known: dict[object, Comparison] = {}  # a pair that meets in two contests is one test
     for ranking in rankings:
         rows = (*ranking.sides[0].row_fields().items(), *ranking.keys.items())
@@ -68,18 +69,18 @@ def _results_by_set(table: TableBuilder, scored: Sequence[Scored]) -> list[list[
     return [table.view.comparable_results(*pairs) for pairs in by_set if len(pairs) > 1]
 
 
-def _rankings_by_slice(table: TableBuilder, wholes: Sequence[Result]) -> Iterator[Ranking]:
+def _rankings_by_slice(table: TableBuilder, results: Sequence[Result]) -> Iterator[Ranking]:
     slices.require_all_runs(
-        table.view, wholes[0].info, table.by, "A ranking takes all of a model's runs."
+        table.view, results[0].info, table.by, "A ranking takes all of a model's runs."
     )
-    for parts in zip(*(slices.parts(whole, table.by) for whole in wholes), strict=True):
+    for parts in zip(*(slices.parts(result, table.by) for result in results), strict=True):
         yield Ranking([Side(table.query, [part]) for _, part in parts], parts[0][0])
 
 
-def _overall_ranking(table: TableBuilder, wholes: Sequence[Sequence[Result]]) -> Ranking:
+def _overall_ranking(table: TableBuilder, results_by_set: Sequence[Sequence[Result]]) -> Ranking:
     """Rank by the mean over the sets that every model has."""
-    groups = list(dict.fromkeys(result.group for results in wholes for result in results))
-    shared = [results for results in wholes if len(results) == len(groups)]
+    groups = list(dict.fromkeys(result.group for results in results_by_set for result in results))
+    shared = [results for results in results_by_set if len(results) == len(groups)]
     infos = [results[0].info for results in shared]
     named = [info for _, info in table.selected() if info.labelled]
     if lacking := dict.fromkeys(on_name(info) for info in named if info not in infos):

@@ -20,7 +20,7 @@ REQUIREMENTS: tuple[Requirement, ...] = ("better", "no-worse")
 
 @dataclass(frozen=True)
 class Gate:
-    """A requirement with its margin."""
+    """Checks comparisons against `--require` and its margin."""
 
     require: Requirement
     margin: float
@@ -56,6 +56,7 @@ class Gate:
             table.note(find_caveats.unseen_failures(min(seeded, key=lambda result: result.draws)))
 
     def _accepts(self, comparison: Comparison, gain: float) -> bool:
+        """Return whether `gain`, a lower bound on A's lead, meets the requirement."""
         if self.require == "better":
             return comparison.verdict == "better" and bool(gain > self.margin)
         return bool(gain > -self.margin)

@@ -26,7 +26,7 @@ def row_table(
 
 
 def label_fields(template: Field, labels: Sequence[str]) -> list[Field]:
-    """Return a field for each label, from one that has a name such as `p_<label>`."""
+    """Return a copy of `template` for each label, with the label in the place of `<label>`."""
     return [template.named(template.name.replace("<label>", label)) for label in labels]
 
 

@@ -49,6 +49,7 @@ RUN_STATE_FIELDS = [
 
 
 def current_run_states(view: StudyView) -> Table:
+    """Return the states of all current runs, memoized."""
     return view.memoize("run states", lambda: read_run_states(Query(view)))
 
 

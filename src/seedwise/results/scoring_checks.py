@@ -22,7 +22,7 @@ from seedwise.wording import count, listing
 
 
 def seen_in_training(condition: Condition, on: str, seen: int, rows: str) -> list[Caveat]:
-    """Return a warning if `seen` is not 0. `rows` is the set's size in words."""
+    """Warn that training saw `seen` of the set's rows, if any. `rows` is its size in words."""
     pairs = f"{seen:,} of the {rows}"
     return [Kind.SEEN_IN_TRAINING.about(train=condition.train, pairs=pairs, on=on)] if seen else []
 
@@ -80,6 +80,7 @@ def check_unknown_tokens(view: StudyView, run: Run, on: str, share: float | None
 
 
 def check_untrained_classes(view: StudyView, group: Group, info: SetInfo) -> list[Caveat]:
+    """Warn if the set has rows of a class that had no training rows."""
     if not (untrained := group.condition.untrained_classes) or info.stress:
         return []
     gold = view.gold(info)

@@ -44,7 +44,7 @@ class Query:
 
 
 def parse_condition(conditions: Sequence[Condition], name: str) -> ConditionKey:
-    """Read any spelling of a model, with its training set spelled as it is stored."""
+    """Parse a model's name in any spelling. The key has the training set's stored name."""
     key = ConditionKey.parse(name, map(_full_key, conditions))
     if not matching(conditions, key):  # messages say "bert on sick, 500 rows"
         key = next((condition.key for condition in conditions if condition.name == name), key)
@@ -90,7 +90,7 @@ def _named_conditions(
     )
 
 
-def _require_one_meaning(conditions: Sequence[Condition], recipe: str) -> None:
+def _require_unambiguous_recipe(conditions: Sequence[Condition], recipe: str) -> None:
     """Refuse an ambiguous recipe. Its hash covers neither the model's name nor the data."""
     ordinary = [condition for condition in conditions if condition.role == "main"]
     keys = dict.fromkeys(ConditionKey(condition.model, recipe=recipe) for condition in ordinary)
@@ -120,7 +120,7 @@ def runs(query: Query, roles: Collection[Role] = get_args(Role)) -> list[Run]:
     for key, matches in (named or {ConditionKey(""): selected}).items():
         kept = [c for c in matches if key.train or not trains or c.train in trains]
         if key.recipe and not query.old:
-            _require_one_meaning(kept, key.recipe)
+            _require_unambiguous_recipe(kept, key.recipe)
         identities |= {condition.identity for condition in kept}
     return [run for run in catalog.runs if run.condition.identity in identities]
 
@@ -132,16 +132,16 @@ def groups(query: Query, role: Role = "main") -> list[Group]:
     models = [c.model for c in sorted(conditions, key=lambda c: not (c.current or query.old))]
     identities = {run.condition.identity for run in selected}
 
-    def position(group: Group) -> tuple[int, bool, int]:
+    def sort_key(group: Group) -> tuple[int, bool, int]:
         condition = group.condition
         return models.index(condition.model), not condition.current, condition.train_rows or 0
 
     kept = (group for group in query.view.groups(role) if group.condition.identity in identities)
-    return sorted(kept, key=position)
+    return sorted(kept, key=sort_key)
 
 
 def named_groups(view: StudyView, name: str, trains: Sequence[str] = ()) -> list[Group]:
-    """Return one side of a comparison. `trains` narrows a model that has training sets."""
+    """Return the groups that a name means, or raise. `trains` keeps only those training sets."""
     candidates = groups(Query(view, model=[name], old=True))
     has_training_set = any(group.condition.train for group in candidates)
     if named := groups(Query(view, model=[name], train=trains if has_training_set else ())):
@@ -155,7 +155,7 @@ def named_groups(view: StudyView, name: str, trains: Sequence[str] = ()) -> list
 
 
 def one_condition(query: Query, seed: int | None) -> list[Run]:
-    """Return the ordinary seeds of the only selected condition, or only `seed`."""
+    """Return the ordinary runs, or the one with `seed`. Raise for several conditions."""
     selected = runs(query, ["main"])
     conditions = {run.condition.identity: run.condition for run in selected}.values()
     if len(conditions) > 1:
@@ -234,14 +234,14 @@ def find_set_versions(view: StudyView, name: str) -> list[SetInfo]:
     for spelling in (name, *spellings):  # a display name may hold any punctuation
         is_split = any(info.on == spelling for info in stored)
         if on := spelling if is_split else view.default_split_name(spelling):
-            on = _name_of_file(view, key, on) if _is_path(key.name) else on
+            on = _stored_name_for_file(view, key, on) if _is_path(key.name) else on
             version = "" if spelling == name else key.version or ""
             return [i for i in stored if i.on == on and i.fingerprint.startswith(version)]
     return []
 
 
-def _name_of_file(view: StudyView, key: SetKey, on: str) -> str:
-    """Return a file's stored name, judging by its rows if its first name was taken."""
+def _stored_name_for_file(view: StudyView, key: SetKey, on: str) -> str:
+    """Return the name under which a file is stored. If several may be it, shared rows decide."""
     from seedwise.data.library import load_source, longer_names  # slow, and rarely needed
 
     path, split = key.name, SetKey.parse(on).split
@@ -288,13 +288,13 @@ def is_own_set(group: Group, info: SetInfo) -> bool:
     return group.condition.train == info.name or group.condition.held_out == info.fingerprint
 
 
-def _labels(view: StudyView) -> list[str]:
+def _all_labels(view: StudyView) -> list[str]:
     return list(dict.fromkeys(label for info in view.catalog.sets for label in info.labels))
 
 
 def known_label(view: StudyView, name: str) -> str:
     """Return the study's spelling of a label that the user gave."""
-    known = _labels(view)
+    known = _all_labels(view)
     known += [labels.NON_ENTAILMENT] if labels.CONTRADICTION in known else []
     label = name if name in known else labels.nli_name(name) or name.lower()
     if label not in known:
@@ -303,12 +303,13 @@ def known_label(view: StudyView, name: str) -> str:
 
 
 def no_positive(view: StudyView, measure: str) -> SpecError:
-    choices = listing(_labels(view), "or")
+    """Return the error for a measure that needs `--positive` and did not get it."""
+    choices = listing(_all_labels(view), "or")
     return SpecError(f"{measure} is of one class. Name it with --positive: {choices}.")
 
 
 def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metric:
-    """`metric` for the class `positive`. The study's metric defaults to the study's class."""
+    """Return `metric` for the class `positive`. The study's metric defaults to its own class."""
     if positive is None:
         if metric.name == view.metric.name:
             return view.metric

@@ -46,7 +46,7 @@ def match_sets(
             if select.set_versions(view, name)[0].on not in shared_names:
                 raise SpecError(
                     f"{a.name} and {b.name} do not both have predictions on the same rows of "
-                    f"{name}. {_how_to_share_rows(query, a, b, by_rows)}"
+                    f"{name}. {_advise_on_shared_rows(query, a, b, by_rows)}"
                 )
         if unshared:
             names = listing(dict.fromkeys(info.on for info in unshared))
@@ -56,7 +56,7 @@ def match_sets(
     if not matches:
         a, b = pairs[0]
         _require_same_version(view, (a, b), _pair_sets(query, a, b, by_rows)[1], by_rows)
-        advice = _how_to_share_rows(query, a, b, by_rows)
+        advice = _advise_on_shared_rows(query, a, b, by_rows)
         raise SpecError(f"{a.name} and {b.name} have no labelled set in common. {advice}")
     usable = table.usable_snapshots([info for (_, info), _ in matches])
     return [match for match in matches if match[0][1].snapshot in usable]
@@ -79,7 +79,7 @@ def _pair_sets(
     return pairs, [info for info in [*sets_a, *sets_b] if info.on not in names]
 
 
-def _how_to_share_rows(query: Query, a: Group, b: Group, by_rows: bool) -> str:
+def _advise_on_shared_rows(query: Query, a: Group, b: Group, by_rows: bool) -> str:
     advice = "Add predictions with `seedwise evaluate` or `seedwise import`."
     sets_a, sets_b = select.sets(query, a), select.sets(query, b)
     unshared = [i for i in sets_a if i not in sets_b], [i for i in sets_b if i not in sets_a]

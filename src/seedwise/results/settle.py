@@ -27,6 +27,7 @@ def planned_comparisons(view: StudyView, analysis: InterimAnalysis) -> list[Comp
 
 
 def _compare_at(analysis: InterimAnalysis, a: Side, b: Side) -> Comparison:
+    """Compare A with B at an interim analysis, with its seeds and its significance level."""
     if analysis.seeds:
         a, b = (replace(side, results=[side.first.take_runs(analysis.runs)]) for side in (a, b))
     level = analysis.level._replace(alpha=analysis.level.alpha / len(analysis.design.rows))
@@ -39,7 +40,7 @@ def _compare_at(analysis: InterimAnalysis, a: Side, b: Side) -> Comparison:
 
 
 def apply_design(comparison: Comparison) -> Comparison:
-    """Give a comparison its design's verdict, if a design plans it with A and B in any order."""
+    """Apply a sequential design's verdict, if the design plans A against B or B against A."""
     a, b, query = comparison.a, comparison.b, comparison.a.query
     analysis = interim.analysis_for_pair(query.view, a.group, b.group)
     if not analysis or comparison.keys or a.overall or query.metric.key != analysis.design.metric:

@@ -31,14 +31,14 @@ def columns(view: StudyView, info: SetInfo) -> list[str]:
     """Return the columns that a set can be sliced by. A stored column hides a derived one."""
     stored = _stored_columns(view, info)
     derived = [
-        *_properties(info),
+        *_derived_properties(info),
         *(["deciding_word"] if is_hans(view, info) else []),
         *_run_columns(view, info),
     ]
     return list(dict.fromkeys([*stored, *derived]))
 
 
-def _properties(info: SetInfo) -> text_properties.Properties:
+def _derived_properties(info: SetInfo) -> text_properties.Properties:
     return SINGLE_TEXT_PROPERTIES if info.single else PAIR_PROPERTIES
 
 
@@ -48,11 +48,12 @@ def _run_columns(view: StudyView, info: SetInfo) -> list[str]:
         "factors", lambda: {run.factor.name for run in view.catalog.runs if run.factor}
     )
     names = [HARDWARE, *sorted(factors), *([WORDING] if PROMPT in factors else [])]
-    hiding = {*_stored_columns(view, info), *_properties(info)}
+    hiding = {*_stored_columns(view, info), *_derived_properties(info)}
     return [name for name in names if name not in hiding]
 
 
 def prompt_column(view: StudyView, info: SetInfo) -> str:
+    """Return the name by which `--by` means the model's prompt on this set."""
     return WORDING if PROMPT in _stored_columns(view, info) else PROMPT
 
 
@@ -67,7 +68,7 @@ def run_value(view: StudyView, run: Run, name: str) -> str | int | None:
 
 
 def _stored_columns(view: StudyView, info: SetInfo) -> list[str]:
-    """List the set's columns. One with a field's name is stored as by_<name>, and has both."""
+    """List the set's columns. A reserved name is stored as `by_<name>`, and both are listed."""
     stored = list(view.rows(info).columns)
     return [*stored, *(name for name in sorted(RESERVED) if f"by_{name}" in stored)]
 
@@ -86,7 +87,7 @@ def _stored_name(view: StudyView, info: SetInfo, name: str) -> str:
 
 
 def has_tags(view: StudyView, info: SetInfo, name: str) -> bool:
-    """Return whether the column's slices overlap."""
+    """Return whether the column holds tags, so that a row can be in several slices."""
     return _stored_name(view, info, name) in info.tags
 
 
@@ -116,13 +117,13 @@ def column(view: StudyView, info: SetInfo, name: str) -> pd.Series:
             deciding_words = map(hans.deciding_word, rows["subcase"].tolist(), texts[0])
             return pd.Series(list(deciding_words), dtype=object)
         words = (map(text_properties.words, column) for column in texts)
-        return pd.Series(list(map(_properties(info)[name], *words)))
+        return pd.Series(list(map(_derived_properties(info)[name], *words)))
 
     return view.memoize(("column", info.snapshot, name), derive)
 
 
 def natural_order(value: Any) -> tuple[Any, ...]:
-    """Sort temp2 before temp10, and a missing value last."""
+    """Return a sort key that puts temp2 before temp10, and a missing value last."""
     if value is None or isinstance(value, int | float):
         return (2, 0) if value is None else (0, value)
     parts = re.split(r"([0-9]{1,18})", str(value))
@@ -182,7 +183,7 @@ def require_all_runs(view: StudyView, info: SetInfo, by: Sequence[str], reason: 
 
 
 def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
-    """Return the slices of a whole result; the result itself if `by` is empty."""
+    """Yield each slice's `by` values and result. If `by` is empty, yield the result itself."""
     view, info = result.view, result.info
     if run_column := first_run_column(view, info, by):
         # A run's level is known before it has finished, and its hardware is not.
@@ -211,6 +212,7 @@ def has_column(view: StudyView, info: SetInfo, name: str, by: Sequence[str]) -> 
 
 
 def cluster_column(view: StudyView, info: SetInfo, requested: str | None) -> str | None:
+    """Return the column to cluster on: the requested one if the set has it, or else its group."""
     if requested == UNCLUSTERED:
         return None
     return requested if requested and has_column(view, info, requested, ()) else info.group
@@ -235,5 +237,6 @@ def clusters(result: Result, requested: str | None) -> Codes | None:
 
 
 def estimate(result: Result, query: Query) -> intervals.Estimate:
+    """Estimate the query's metric on a result, with what its interval needs."""
     units = clusters(result, query.cluster)
     return intervals.estimate(query.metric, result.answers(query.metric), units, result.factors)

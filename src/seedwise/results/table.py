@@ -34,13 +34,13 @@ class Table:
     ) -> "Table":
         """Make a table that shows each column as its field's visibility says."""
         declared = {field.name: field for field in fields}
-        fields = [declared.get(name) or _plain_field(frame[name]) for name in frame.columns]
+        fields = [declared.get(name) or _inferred_field(frame[name]) for name in frame.columns]
         shown = [field.name for field in fields if _is_shown(field, frame[field.name])]
         return cls(frame, caveats, shown, noted, fields)
 
     def field(self, name: str) -> Field:
         declared = (field for field in self.fields if field.name == name)
-        return next(declared, None) or _plain_field(self.frame[name])
+        return next(declared, None) or _inferred_field(self.frame[name])
 
     def names_with_kind(self, kind: FieldKind) -> list[str]:
         return [field.name for field in self.fields if field.kind is kind]
@@ -51,6 +51,7 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
+        """The texts of the table's caveats that are not warnings."""
         return [caveat.text for caveat in merged(self.caveats) if caveat.severity is not WARNING]
 
     def flat(self) -> pd.DataFrame:
@@ -75,7 +76,7 @@ class Table:
         return replace(self, frame=self.frame[self.frame[name] == value])
 
 
-def _plain_field(column: pd.Series) -> Field:
+def _inferred_field(column: pd.Series) -> Field:
     name = str(column.name)
     return Field(name, name, NUMBER if column.dtype.kind in "fiu" else TEXT)
 
@@ -119,19 +120,20 @@ def records(frame: pd.DataFrame) -> list[Record]:
 
 
 def plain_values(column: pd.Series) -> list[Any]:
+    """Return a column as plain Python values, with None for whatever is undefined."""
     values: list[Any] = column.astype(object).where(column.notna(), None).tolist()
     if column.dtype == object or (column.dtype.kind == "f" and np.isinf(column).any()):
-        return [_plain(value) for value in values]
+        return [_as_python_value(value) for value in values]
     return values
 
 
-def _plain(value: Any) -> Any:
+def _as_python_value(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_as_python_value(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_python_value(item) for key, item in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -45,10 +45,10 @@ def tuned_parts(
                 if isinstance(tuned, UnfitError):
                     yield keys, part, tuned, part_notes
                 elif part.seeds:
-                    yield keys, part, _cut_to_part(tuned, runs, part), [*part_notes, *tuned.remarks]
+                    yield keys, part, _take_slice(tuned, runs, part), [*part_notes, *tuned.remarks]
 
 
-def _cut_to_part(tuned: Tuned, whole: Result, part: Result) -> Tuned:
+def _take_slice(tuned: Tuned, whole: Result, part: Result) -> Tuned:
     runs = [whole.runs.index(run) for run in part.runs]
     rows = np.searchsorted(whole.rows, part.rows)
     return replace(

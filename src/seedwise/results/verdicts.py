@@ -20,7 +20,7 @@ NOT_EQUAL = "Inconclusive does not mean equal."
 
 
 class Notation:
-    """How a finding writes names and numbers. This is the terminal's; the report has a subclass."""
+    """Formats the names and numbers in a verdict for a terminal. The report has a subclass."""
 
     def name(self, group: Group) -> str:
         return group.name
@@ -60,13 +60,13 @@ def describe(
     stability: str | None = None,
     role_of_b: str | None = None,
 ) -> Conclusion:
-    """Word a comparison's verdict, and find the caveats that limit it.
+    """Put a comparison's verdict into words, and find the caveats that limit it.
 
     `stability` names the measure, if stability was compared. `role_of_b` follows B's name.
     """
-    where, a, b = _place_and_names(comparison, notation)
+    where, a, b = _opening_and_names(comparison, notation)
     b += f" ({role_of_b})" if role_of_b else ""
-    caveats = [] if stability or comparison.empty else [*_limits(comparison, notation)]
+    caveats = [] if stability or comparison.empty else [*_verdict_caveats(comparison, notation)]
     if math.isnan(comparison.difference.low):
         claim = f"{where}, {a} cannot be compared with {b}."
         return Conclusion(claim, claim, caveats)
@@ -84,7 +84,7 @@ def describe(
     return Conclusion(f"{where}, {claim}.", f"{where}, {claim}: {evidence}.", caveats)
 
 
-def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, str, str]:
+def _opening_and_names(comparison: Comparison, notation: Notation) -> tuple[str, str, str]:
     """Return a sentence's opening and the names of A and B. A shared training set is said once."""
     a, b = comparison.a.group, comparison.b.group
     where = describe_rows(comparison.a, comparison.on, comparison.keys)
@@ -96,7 +96,7 @@ def _place_and_names(comparison: Comparison, notation: Notation) -> tuple[str, s
     return where, a.model, b.model
 
 
-def _limits(comparison: Comparison, notation: Notation) -> Iterator[Caveat]:
+def _verdict_caveats(comparison: Comparison, notation: Notation) -> Iterator[Caveat]:
     sides = comparison.a, comparison.b
     for side in sides:
         yield from find_caveats.check_single_run(side.first, named=True)
@@ -161,6 +161,7 @@ def describe_rows(side: Side, on: str, keys: dict[str, object]) -> str:
 
 
 def confidence(comparison: Comparison) -> str:
+    """Format the confidence level of a comparison's interval, such as "95%"."""
     return f"{100 * (1 - comparison.level.alpha):.5g}%"
 
 

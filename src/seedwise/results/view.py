@@ -59,7 +59,7 @@ class Group:
 
     @property
     def fixed(self) -> bool:
-        """Whether the model is one artefact, with no seed to vary."""
+        """Whether the model is one fixed model, such as a checkpoint, with no seed to vary."""
         if self.condition.origin == "checkpoint":
             return self.runs[0].seed is None
         return self.condition.fixed and len(self.runs) == 1
@@ -136,6 +136,7 @@ class Result:
 
     @property
     def missing(self) -> "Missing":
+        """The group's runs that have no predictions on the set."""
         return self.view.missing(self.level or self.group, self.info)
 
     @property
@@ -145,7 +146,7 @@ class Result:
 
     @property
     def used_for_choosing(self) -> bool:
-        """Whether early stopping or a search chose on these rows."""
+        """Whether early stopping or a search used these rows as its validation data."""
         rows = self.view.unstressed(self.info).fingerprint
         return any(r.condition.chosen and r.condition.validation == rows for r in self.group.runs)
 
@@ -230,7 +231,7 @@ class StudyView:
         return [group for group in self._groups if group.condition.role == role]
 
     def winning_trials(self, trial: Group) -> set[int | None]:
-        """Return the winners of this trial's search: those with ordinary seeds or a first stage."""
+        """Return the trials that won this search: they have ordinary seeds or a first stage."""
         trained = (group.condition for role in ("main", "stage") for group in self.groups(role))
         return {c.trial for c in trained if c.current and c.key == trial.condition.key}
 
@@ -276,7 +277,7 @@ class StudyView:
         return self.memoize(("predictions", run.id, info.fingerprint), load)
 
     def _probabilities(self, group: Group, snapshot: str) -> dict[str, Predictions]:
-        """Load each run's probabilities. They are large, so only the latest are kept."""
+        """Load each run's probabilities. They are large, so only the latest groups are cached."""
         info = next(info for info in self.catalog.sets if info.snapshot == snapshot)
         runs = self.scored_runs(group, info)
         return {run.id: self.predictions(run, info, probabilities=True) for run in runs}
@@ -312,6 +313,7 @@ class StudyView:
         return " + ".join(dict.fromkeys(m.hardware for m in self.machines(run))) or None
 
     def paths(self, run: Run) -> str | None:
+        """Name the code paths and precisions that ran a run, such as "packed-cpu in fp32"."""
         names = (f"{machine.path} in {machine.precision}" for machine in self.machines(run))
         return " + ".join(dict.fromkeys(names)) or None
 

@@ -25,6 +25,7 @@ _NO_CONSISTENCY = "Undefined: both are always right, or always wrong."
 
 
 def agreement(query: Query) -> Table:
+    """Return the agreement among all seeds, for each result and slice."""
     table = TableBuilder(query, FIELDS)
     for keys, part, notes in table.parts():
         values, reasons = summarise_agreement(part)
@@ -33,6 +34,7 @@ def agreement(query: Query) -> Table:
 
 
 def seed_pairs(query: Query) -> Table:
+    """Return the agreement of each pair of seeds, for each result and slice."""
     table = TableBuilder(query, PER_PAIR_FIELDS)
     for keys, part, notes in table.parts():
         if part.empty or part.seeds < 2:

@@ -66,7 +66,7 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     frame = pd.concat(frames).sort_values(["z", "word"], ascending=[False, True], ignore_index=True)
     shares = listing((f"{name} {p:.1%}" for name, p in zip(classes, prior, strict=True)), most=6)
     notes = [
-        _summary(pairs, len(frame), top, tests),
+        _describe_link_count(pairs, len(frame), top, tests),
         f"count: the {pairs.unit}s with the word. share: how many of them have the label. z "
         f"compares that with the label's share of all {pairs.unit}s: {shares}.",
         f"In the test, copies of a text{f', or rows with one {column},' if column else ''} count "
@@ -77,7 +77,7 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     )
 
 
-def _summary(pairs: PairSet, links: int, top: int | None, tests: int) -> str:
+def _describe_link_count(pairs: PairSet, links: int, top: int | None, tests: int) -> str:
     where = f"the {count(pairs.labelled, 'labelled ' + pairs.unit)} of {pairs.on}"
     level = f"p < {ALPHA} after Bonferroni over {count(tests, 'test')}"
     if not links:

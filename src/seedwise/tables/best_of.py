@@ -30,6 +30,7 @@ FIELDS = [
 
 
 def best_of(query: Query) -> Table:
+    """Return the score to expect from the best of n seeds, for each n."""
     metric, table = query.metric, TableBuilder(query, FIELDS)
     for _, result, caveats in table.parts():
         no_value = find_caveats.why_no_value(result, metric)

@@ -23,7 +23,9 @@ from seedwise.results.view import Result
 from seedwise.wording import count, listing
 
 _METRICS = (ECE, BRIER, LOG_LOSS)
-_HARD = "Its probabilities are all 0 or 1, so it states no confidence, and log loss is clipped."
+_ALL_0_OR_1 = (
+    "Its probabilities are all 0 or 1, so it states no confidence, and log loss is clipped."
+)
 _ECE = Field("ece", "Error", SHARE, "The expected calibration error (ECE)")
 _BRIER = Field("brier", "Brier", NUMBER, "The Brier score").spare
 _LOG_LOSS = Field("log_loss", "Log loss", NUMBER, "The log loss")
@@ -59,17 +61,18 @@ PER_SEED_FIELDS = [*fields.RESULT, *fields.ONE_RUN, *_MEASURES]
 
 
 def calibration(query: Query, choose_on: str | None = None, per_seed: bool = False) -> Table:
+    """Return each result's calibration measures, before and after temperature scaling."""
     table = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS)
     for keys, part, tuned, notes in tuned_parts(table, Tuning(True), choose_on, per_seed):
         record = run_axes(part.runs[0]) if per_seed else {}
         if not part.empty and not ECE.missing_input(answers := part.answers(ECE)):
-            record |= _unscaled(part, answers, query) | _distances_to_votes(part, answers, notes)
+            record |= _raw_scores(part, answers, query) | _distances_to_votes(part, answers, notes)
             is_hard = np.isin(answers.known_probabilities, (0, 1)).all()
-            notes += [_HARD] if is_hard else find_caveats.metric_remarks(part, LOG_LOSS)
+            notes += [_ALL_0_OR_1] if is_hard else find_caveats.metric_remarks(part, LOG_LOSS)
             if isinstance(tuned, UnfitError):
                 notes.append(f"No temperature, since {tuned}.")
             else:
-                record |= _scaled(part, answers, tuned)
+                record |= _scaled_scores(part, answers, tuned)
         else:
             notes += find_caveats.why_no_value(part, ECE)
         table.add_result(part, record, keys, notes)
@@ -80,7 +83,8 @@ def _mean_scores(part: Result, answers: Answers, suffix: str = "") -> Record:
     return {m.name + suffix: part.mean_over_runs(m.run_scores(answers)) for m in _METRICS}
 
 
-def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
+def _raw_scores(part: Result, answers: Answers, query: Query) -> Record:
+    """Return the calibration measures before any temperature is applied."""
     estimate = intervals.estimate(ECE, answers, slices.clusters(part, query.cluster), part.factors)
     low, high = intervals.interval(estimate)
     return {
@@ -93,7 +97,7 @@ def _unscaled(part: Result, answers: Answers, query: Query) -> Record:
     }
 
 
-def _scaled(part: Result, answers: Answers, tuned: Tuned) -> Record:
+def _scaled_scores(part: Result, answers: Answers, tuned: Tuned) -> Record:
     """Return the temperature, and the metrics after it is applied."""
     merged = [part.merged(run.probabilities, run.labels) for run in tuned.outputs]
     temperatures = np.array([rule.temperature for rule in tuned.rules])

@@ -26,6 +26,7 @@ FIELDS = [
 
 
 def classes(query: Query) -> Table:
+    """Return the precision, recall and F1 of each class, over seeds."""
     table = TableBuilder(query, FIELDS)
     for keys, part, notes in table.parts():
         counts = confusion(part.predicted, part.gold, len(part.classes))

@@ -146,6 +146,7 @@ def new_table(query: Query, options: CompareOptions) -> TableBuilder:
 def add_records(
     table: TableBuilder, compared: Sequence[Comparison], options: CompareOptions
 ) -> None:
+    """Add a record for each comparison, with its caveats and the outcome of any requirement."""
     sets = [a.info for comparison in compared for a, _ in comparison.whole_results]
     for comparison in compared:
         record, notes = _comparison_record(comparison, options)
@@ -219,7 +220,7 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
 
 
 def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> list[str]:
-    """Fill in the seeds needed. If it cannot and the verdict is inconclusive, it returns why."""
+    """Fill in the seeds needed. If they are unknown for an inconclusive verdict, return why."""
     sides = comparison.a, comparison.b
     with_seeds = [side for side in sides if not side.group.fixed]
     if not with_seeds:

@@ -33,7 +33,7 @@ def confusion(query: Query, top: int | None = None) -> Table:
     table = TableBuilder(query, FIELDS)
     matrices = []
     for keys, part, notes in table.parts():
-        cells = _cells(part) if part.examples else pd.DataFrame(index=[0])
+        cells = _count_cells(part) if part.examples else pd.DataFrame(index=[0])
         is_sparse = len(part.classes) > _MAX_IN_FULL
         is_cut = top is not None and len(cells) > top
         if is_sparse:
@@ -54,8 +54,8 @@ def confusion(query: Query, top: int | None = None) -> Table:
     return replace(built, frame=frame.assign(**pd.concat(matrices, ignore_index=True)))
 
 
-def _cells(part: Result) -> pd.DataFrame:
-    """Count the matrix's cells.
+def _count_cells(part: Result) -> pd.DataFrame:
+    """Return the mean and sd over runs of the count in each cell of the confusion matrix.
 
     This makes no array of [seeds, classes, classes], which at 1,000 classes is mostly zeros.
     """

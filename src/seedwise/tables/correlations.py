@@ -61,7 +61,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
         for keys, part in slices.parts(whole, by):
             if not part.empty:
                 name = ", ".join(map(str, keys.values())) if by else None
-                by_group.setdefault(group, []).append(_series(part, name, metric))
+                by_group.setdefault(group, []).append(_score_series(part, name, metric))
     for group, all_series in by_group.items():
         if against is None and len(all_series) > _MAX_SLICES:
             raise SpecError(f"{len(all_series):,} slices make too many pairs. Use a coarser --by.")
@@ -73,7 +73,7 @@ def correlations(query: Query, against: str | None = None) -> Table:
             selection.note(f"{group.name} has no two sets or slices to correlate.")
         first = len(table.records)
         for a, b in pairs:
-            _add_pair(table, group, a, b)
+            _add_correlation(table, group, a, b)
         records = table.records[first:]
         adjusted = intervals.holm([record["p_value"] for record in records])
         for record, p_adjusted in zip(records, adjusted.tolist(), strict=True):
@@ -92,7 +92,7 @@ def _strongest_first(record: Record) -> float:
     return -round(float(np.nan_to_num(abs(record["r"]), nan=-1)), 12)
 
 
-def _series(result: Result, name: str | None, metric: Metric) -> _Series:
+def _score_series(result: Result, name: str | None, metric: Metric) -> _Series:
     runs = (run.id for run in result.runs)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
     undefined = tuple(find_caveats.why_no_value(result, metric))
@@ -101,13 +101,14 @@ def _series(result: Result, name: str | None, metric: Metric) -> _Series:
 
 
 def _series_against(view: StudyView, group: Group, against: str, metric: Metric) -> _Series | None:
+    """Return the runs' scores on the set that `--against` names, or None if they have none."""
     if against == HELD_OUT:
         info = view.held_out(group)
     else:
         stored = select.sets(Query(view, on=[against]), group)
         info = max(stored, key=lambda info: info.current, default=None)
     result = view.result(group, info) if info else None
-    return None if result is None or result.empty else _series(result, None, metric)
+    return None if result is None or result.empty else _score_series(result, None, metric)
 
 
 def _outlier_caveats(
@@ -130,7 +131,7 @@ def _outlier_caveats(
     return [caution(text)]
 
 
-def _add_pair(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None:
+def _add_correlation(table: TableBuilder, group: Group, a: _Series, b: _Series) -> None:
     runs = [run for run in a.scores if run in b.scores]
     x, y = (np.array([side.scores[run] for run in runs]) for side in (a, b))
     r = correlation.pearson(x, y)

@@ -80,7 +80,7 @@ def datamap_for_groups(
         tally = listing(f"{sizes.get(name, 0):,} {name}" for name in REGIONS)
         first = f" Showing {top:,}." if top is not None and top < len(order) else ""
         caveats += [f"{group.name}, over {count(len(runs), 'seed')}: {tally} rows.{first}"]
-        caveats += _caveats(view, group, runs, dynamics_map)
+        caveats += _cautions(view, group, runs, dynamics_map)
         likeliest = pd.Series(np.array(classes)[dynamics_map.likeliest])
         columns = {
             **condition_axes(view, group.condition),
@@ -115,7 +115,9 @@ def _load_map(view: StudyView, runs: list[Run]) -> tuple[pd.DataFrame, list[str]
     return rows, record.labels, build_data_map(dynamics, is_right[codes])
 
 
-def _caveats(view: StudyView, group: Group, runs: list[Run], dynamics_map: DataMap) -> list[Caveat]:
+def _cautions(
+    view: StudyView, group: Group, runs: list[Run], dynamics_map: DataMap
+) -> list[Caveat]:
     texts = []
     if weak := find_caveats.run_health(view, group).below_majority & {run.id for run in runs}:
         texts.append(

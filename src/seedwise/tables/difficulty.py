@@ -39,7 +39,7 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
     table = TableBuilder(query, FIELDS)
     has_pairs = False
     for keys, part, notes in table.parts():
-        load = partial(_features, query.view, part.info, vectors)
+        load = partial(_text_features, query.view, part.info, vectors)
         features = query.view.memoize(("features", part.info.snapshot, vectors), load)
         right = part.correct.sum(0).astype(np.float64)
         subsets = {"all": np.ones(part.examples, bool), "not always right": right < part.seeds}
@@ -64,7 +64,7 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
     return table.build()
 
 
-def _features(view: StudyView, info: SetInfo, vectors: str | None) -> similarity.Features:
+def _text_features(view: StudyView, info: SetInfo, vectors: str | None) -> similarity.Features:
     if not (info.has_text or vectors):
         return similarity.Features(np.asarray(view.derived(info, TOKENS)), np.empty(0))
     texts = as_pairs(view.rows(info)).fillna("")

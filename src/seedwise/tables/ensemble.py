@@ -35,6 +35,7 @@ FIELDS = [
 
 
 def ensemble(query: Query) -> Table:
+    """Score all seeds as one ensemble, by vote and by mean probability."""
     metric, table = query.metric, TableBuilder(query, FIELDS)
     for keys, part, caveats in table.parts():
         record: Record = {}

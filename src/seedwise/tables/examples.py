@@ -55,7 +55,7 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
             continue
         if result.seeds == 1:
             table.note(f"{group.name} has one run, so disagreement is undefined.")
-        kept = _ranked(result, always_wrong)
+        kept = _positions_to_list(result, always_wrong)
         if top is not None and top < len(kept):
             table.note(f"{group.name} on {info.on}: the first {top:,} of {len(kept):,} examples.")
         part = result.take_examples(kept[:top])
@@ -66,7 +66,7 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
     return row_table(frames, leading, others, table.caveats)
 
 
-def _ranked(result: Result, always_wrong: bool) -> Positions:
+def _positions_to_list(result: Result, always_wrong: bool) -> Positions:
     """Return the positions of the examples to list, in their order."""
     right = result.correct.sum(0)
     votes = agreement.votes(result.predicted, len(result.classes))
@@ -76,6 +76,7 @@ def _ranked(result: Result, always_wrong: bool) -> Positions:
 
 
 def _frame(part: Result, vote_fields: list[Field], by_fields: dict[str, Field]) -> pd.DataFrame:
+    """Return a row for each example, with its texts, label and votes."""
     votes = agreement.votes(part.predicted, len(part.classes))
     view, right = part.view, part.correct.sum(0)
     rows = view.rows(part.info).iloc[part.rows]

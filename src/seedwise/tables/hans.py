@@ -51,6 +51,7 @@ _HEURISTICS = ("lexical_overlap", "subsequence", "constituent")
 
 
 def hans(query: Query, level: Level = "cells") -> Table:
+    """Return the scores on HANS at one level of detail."""
     view, by = query.view, LEVELS[level]
     has_subcases = "subcase" in by
     table = TableBuilder(replace(query, by=by), SUBCASE_FIELDS if has_subcases else FIELDS)
@@ -62,7 +63,7 @@ def hans(query: Query, level: Level = "cells") -> Table:
     for group, info in scored:
         whole = view.result(group, info)
         notes = table.collect_caveats(whole)
-        for keys, part in sorted(slices.parts(whole, by), key=lambda cut: _paper_order(cut[0])):
+        for keys, part in sorted(slices.parts(whole, by), key=lambda item: _hans_sort_key(item[0])):
             if level == "words" and keys["deciding_word"] is None:
                 continue
             record, reasons = summarise_score(part, query)
@@ -81,7 +82,8 @@ def hans(query: Query, level: Level = "cells") -> Table:
     return table.build(shown, hide={*by, "scoring"} - set(shown))
 
 
-def _paper_order(keys: Record) -> tuple[int, int]:
+def _hans_sort_key(keys: Record) -> tuple[int, int]:
+    """Return a sort key that orders heuristics and subcases as the HANS paper does."""
     heuristic = keys.get("heuristic")
     return (*_HEURISTICS, heuristic).index(heuristic), _ORDER.get(keys.get("subcase", ""), 0)
 

@@ -145,6 +145,7 @@ def _format_cell(record: Record, verdict: str | None, metric: Metric) -> str | N
 
 
 def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str | None) -> list[str]:
+    """Return the sentences that explain the table's numbers and marks."""
     if frame.empty:
         return []
     metric = query.metric

@@ -48,6 +48,7 @@ PER_SEED_FIELDS = [
 
 
 def scores(query: Query) -> Table:
+    """Return each result's score over seeds, with its interval."""
     is_ece, is_plain_accuracy = query.metric is ECE, query.metric is ACCURACY and not query.by
     is_by_prompt = set(query.by) in ({slices.PROMPT}, {slices.WORDING})
     is_by_prompt &= any(group.is_prompted for group in select.groups(query))

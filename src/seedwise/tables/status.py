@@ -13,6 +13,7 @@ from seedwise.wording import duration
 
 
 def status(query: Query) -> Table:
+    """Return each run's state, with notes on the study's progress."""
     table = read_run_states(query)
     return replace(table, caveats=[*_progress_notes(table.frame)])
 

@@ -49,13 +49,13 @@ FIELDS = [
     ),
     fields.CLUSTER,
 ]
-_HOW = "`seedwise evaluate DIR --on SET --stress NAME,NAME`, or `stress` in the study file"
-_MANY_CUT = 0.01  # of a set's rows. Fewer can move a drop by less than a point
+_HOW_TO_ADD = "`seedwise evaluate DIR --on SET --stress NAME,NAME`, or `stress` in the study file"
+_MIN_TRUNCATED_TO_WARN = 0.01  # share of rows. Fewer move a drop by less than a point
 
 
 @dataclass(frozen=True, eq=False)
 class _PairedSide(Side):
-    """A side with an estimate that was made together with the other side's."""
+    """A side whose estimate is given, since it was computed jointly with the other side's."""
 
     estimate: Estimate | None = None
 
@@ -66,7 +66,7 @@ class _PairedSide(Side):
 
 @dataclass(frozen=True)
 class StressTest:
-    """One group on an edit of one set."""
+    """One group of runs, with a set and the edited copy of that set."""
 
     group: Group
     source: SetInfo
@@ -100,10 +100,11 @@ def describe_edits(tests: list[StressTest]) -> str:
 
 
 def stress(query: Query) -> Table:
+    """Return the drop in score under each stress test, with its paired interval."""
     table, tests = TableBuilder(query, FIELDS), select_stress_tests(query)
     if not tests:
         where = " on the selected sets" if query.on else ""
-        raise SpecError(f"No run has a stress test{where}. Add one with {_HOW}.")
+        raise SpecError(f"No run has a stress test{where}. Add one with {_HOW_TO_ADD}.")
     usable = table.usable_snapshots([test.source for test in tests])
     for test in (test for test in tests if test.source.snapshot in usable):
         plain, edited = query.view.comparable_results(
@@ -180,7 +181,7 @@ def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
             f"{count(info.rows, info.unit)} of {info.on}. There the edit may be lost or push out "
             "other words, so the drop is not the edit's alone. Raise max_length."
         )
-        yield warning(text) if cut >= _MANY_CUT * info.rows else caution(text)
+        yield warning(text) if cut >= _MIN_TRUNCATED_TO_WARN * info.rows else caution(text)
 
 
 def _note_legend(table: TableBuilder, tests: list[StressTest]) -> None:

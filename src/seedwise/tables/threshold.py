@@ -84,6 +84,7 @@ PER_SEED_FIELDS = [*fields.RESULT, *fields.ONE_RUN, *_MEASURES]
 def threshold(
     query: Query, tuning: Tuning, choose_on: str | None = None, per_seed: bool = False
 ) -> Table:
+    """Choose a threshold for the goal on some rows, and report how it does on other rows."""
     goal = tuning.goal
     assert goal is not None
     table, reasons = TableBuilder(query, PER_SEED_FIELDS if per_seed else FIELDS), []
@@ -98,7 +99,7 @@ def threshold(
             reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
         elif not part.empty:
             record |= _measure_threshold(part, tuned, goal, query)
-            notes += _share_notes(record, goal)
+            notes += _notes_on_measures(record, goal)
             notes += [] if per_seed else find_caveats.check_single_run(part)
         table.add_result(part, record, keys, notes)
     if reasons and len(reasons) == len(table.records):
@@ -165,7 +166,7 @@ def _share_values(
     return dict(zip(names, (estimate.value, stability.sd(estimate.runs), low, high), strict=True))
 
 
-def _share_notes(record: Record, goal: Goal) -> Notes:
+def _notes_on_measures(record: Record, goal: Goal) -> Notes:
     notes: Notes = []
     if record[f"{goal.measure}_ci_high"] < goal.least:
         text = f"On these rows the {goal.measure} is clearly below {goal.least:g}."

@@ -91,6 +91,7 @@ _TARGET = "target: the same model trained on this set."
 
 
 def transfer(query: Query) -> Table:
+    """Return each model's score on each set, with its drops from the source and the target."""
     table = _collect_records(query)
     note_intervals(table)
     records, terms = table.records, [_SOURCE]
@@ -139,6 +140,7 @@ def _collect_records(query: Query) -> TableBuilder:
 
 
 def _difference_from_itself(result: Result, metric: Metric) -> Difference:
+    """Return a difference of exactly zero, or an undefined one if the result has no score."""
     return _UNDEFINED if math.isnan(result.mean(metric)) else Difference(0.0, 0.0, 0.0)
 
 

@@ -47,7 +47,7 @@ _NO_SEARCH = "No search trials. A model's `search` table in the study file asks 
 Search = list[tuple[Group, Record]]  # its trials, in order of drawing
 
 
-def _searches(query: Query) -> list[Search]:
+def _trials_by_search(query: Query) -> list[Search]:
     in_any_search = [(g, _trial_record(query.view, g)) for g in select.groups(query, "trial")]
     searches = grouped(in_any_search, lambda trial: trial[0].condition.key).values()
     return [sorted(search, key=lambda trial: trial[1]["trial"]) for search in searches]
@@ -90,7 +90,8 @@ def _note_search_state(table: TableBuilder, searches: list[Search]) -> None:
 
 
 def trials(query: Query) -> Table:
-    searches = _searches(query)
+    """List each search trial with its settings and its validation score."""
+    searches = _trials_by_search(query)
     taken = fields.names_of([*fields_for_study(query.view, FIELDS), fields.NOTE])
     keys = (key for search in searches for group, _ in search for key in group.condition.searched)
     columns = {key: free_name(key, taken) for key in keys}
@@ -113,7 +114,7 @@ def _list_as_text(value: Any) -> Any:
 
 def expected_best(query: Query) -> Table:
     """Return the best validation score to expect from n of the trials, for each n."""
-    searches = _searches(query)
+    searches = _trials_by_search(query)
     table = TableBuilder(query, EXPECTED_BEST_FIELDS)
     for search in searches:
         records = [record for _, record in search]

@@ -39,7 +39,7 @@ FIELDS = [
 ]
 STREAMS = ("head", "order", "dropout")
 _PROMPT_SOURCES = ("prompt", "draw")
-_NORMAL = (
+_ASSUMES_NORMAL = (
     "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
     "with a collapsed run, it is far too narrow."
 )
@@ -47,6 +47,7 @@ _UNDEFINED = VarianceShare(math.nan, math.nan, math.nan, math.nan)
 
 
 def variance(query: Query) -> Table:
+    """Split the variance of the runs' scores among its sources."""
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(query, FIELDS)
     prompted = [(group, info) for group, info in select.scored(query) if group.is_prompted]
@@ -67,7 +68,7 @@ def variance(query: Query) -> Table:
             if grid.size and grid.size < len(group.runs):
                 reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
             for source, levels, share in _shares_by_source(
-                grid, _sources(group), ordinary, reasons
+                grid, _variance_sources(group), ordinary, reasons
             ):
                 values: Record = {"source": source, "levels": levels, "runs": grid.size}
                 values |= {"sd": math.sqrt(share.variance), "share": share.share}
@@ -85,7 +86,7 @@ def variance(query: Query) -> Table:
     return table.build()
 
 
-def _sources(group: Group) -> tuple[str, ...]:
+def _variance_sources(group: Group) -> tuple[str, ...]:
     return _PROMPT_SOURCES if group.is_prompted else STREAMS
 
 
@@ -134,7 +135,7 @@ def _shares_by_source(
             reasons.append("No share without two ordinary seeds that differ.")
         else:
             reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
-            reasons.append(caution(_NORMAL))
+            reasons.append(caution(_ASSUMES_NORMAL))
         return [(*varied[0], share)]
     by_source = shares.variance_shares(grid.squeeze())
     if math.isnan(by_source[0].share):

@@ -35,16 +35,17 @@ def pairs(study: Context) -> list[Comparison]:
 def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
     """Return a contest for each set and each of the baseline's training sets."""
     has_several = len(study.baseline_groups) > 1
-    by_place = grouped(
+    by_set_and_train = grouped(
         contests.by_set(study, compared), lambda p: (p.on, p.b.group.condition.train)
     )
     return [
         Contest(on, train if has_several else None, True, [pair.swapped() for pair in pairs])
-        for (on, train), pairs in by_place.items()
+        for (on, train), pairs in by_set_and_train.items()
     ]
 
 
 def finding(study: Context, by_place: list[Contest]) -> Finding:
+    """Say which models beat the baseline, and on which sets."""
     question = f"What beats {study.baseline}?"
     places = {pair.swapped(): contest.place for contest in by_place for pair in contest.comparisons}
     if len(places) <= MAX_SENTENCES:
@@ -52,15 +53,15 @@ def finding(study: Context, by_place: list[Contest]) -> Finding:
         return Finding.linked(question, linked)
     models = grouped(places, lambda pair: contests.name_of_a(study, pair))
     ranked = sorted(models, key=lambda name: -fmean(pair.lead for pair in models[name]))
-    clear = [name for name in ranked if any(p.verdict != "inconclusive" for p in models[name])]
+    decided = [name for name in ranked if any(p.verdict != "inconclusive" for p in models[name])]
     sentences = (
         [] if any(pair.verdict == "better" for pair in places) else ["No model is shown to."]
     )
-    sentences += [_list_verdicts(study, n, models[n], places) for n in clear[:MAX_SENTENCES]]
-    if rest := clear[MAX_SENTENCES:]:
+    sentences += [_list_verdicts(study, n, models[n], places) for n in decided[:MAX_SENTENCES]]
+    if rest := decided[MAX_SENTENCES:]:
         sentences.append(f"The table has verdicts for {count(len(rest), 'more model')}.")
-    if unclear := [name for name in ranked if name not in clear]:
-        sentences.append(f"For {listing(unclear, most=_MAX_NAMED)}, every gap may be noise.")
+    if undecided := [name for name in ranked if name not in decided]:
+        sentences.append(f"For {listing(undecided, most=_MAX_NAMED)}, every gap may be noise.")
     return Finding(question, [*sentences, *contests.single_run_cautions(places)])
 
 
@@ -69,14 +70,14 @@ def _list_verdicts(
 ) -> str:
     """Say on which sets one model is better than the baseline, and on which it is worse."""
 
-    def with_gap(pair: Comparison) -> str:
+    def describe_set_and_gap(pair: Comparison) -> str:
         two_way = ", two-way" if study.is_merged(pair.a.row_fields()) else ""
         return f"{places[pair]} (by {ReportNotation(study).gap(abs(pair.lead))}{two_way})"
 
     by_verdict = grouped(compared, lambda pair: pair.verdict)
     unclear = [places[pair] for pair in by_verdict.get("inconclusive", ())]
     parts = [
-        f"{verdict} on {listing(map(with_gap, by_verdict[verdict]), most=_MAX_NAMED)}"
+        f"{verdict} on {listing(map(describe_set_and_gap, by_verdict[verdict]), most=_MAX_NAMED)}"
         for verdict in ("better", "worse", "equivalent")
         if verdict in by_verdict
     ]

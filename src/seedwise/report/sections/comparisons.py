@@ -38,7 +38,7 @@ _BY_TEMPLATE = fields.interval("", fields.DIFFERENCE, "template", "By template")
 def section(study: Context) -> Section | None:
     rankings = ranks.rankings(study)
     has_baseline = bool(study.baseline_groups)
-    every, left_out = (baseline.pairs(study), []) if has_baseline else _pairs(study, rankings)
+    every, left_out = (baseline.pairs(study), []) if has_baseline else _best_pairs(study, rankings)
     if not every:
         return None
     compared = [pair for pair in every if not math.isnan(pair.difference.value)]
@@ -53,7 +53,7 @@ def section(study: Context) -> Section | None:
     else:
         by_place = contests.find_contests(study, compared)
     blocks: list[Block] = [intro, _figure(study, compared, by_place), *ranks.table(study, rankings)]
-    blocks.append(_table(study, every))
+    blocks.append(_comparisons_table(study, every))
     if left_out:
         blocks.append(
             f"Only the {_MAX_MODELS} with the best mean scores are shown pair by pair. "
@@ -63,7 +63,7 @@ def section(study: Context) -> Section | None:
     return Section("comparisons", "Comparisons", blocks, [answer, *_design_findings(study)])
 
 
-def _pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], list[str]]:
+def _best_pairs(study: Context, rankings: list[Ranking]) -> tuple[list[Comparison], list[str]]:
     """Return the comparisons among the best models, and the names of the other models."""
     shown, left_out = _best_groups(study)
     pairs = dict.fromkeys(pair for ranking in rankings for pair in ranking.pairs)
@@ -100,18 +100,20 @@ def _best_groups(study: Context) -> tuple[list[Group], list[str]]:
 
 
 def _are_at_95(compared: list[Comparison]) -> bool:
+    """Return whether all intervals are at the usual level of 95%."""
     return all(comparison.level.alpha == ALPHA for comparison in compared)
 
 
-def _mark(study: Context, place: str, comparison: Comparison, coloured_as: Group) -> Mark:
-    value, low, high = comparison.difference.value, *_interval(comparison.difference)
+def _mark(study: Context, label: str, comparison: Comparison, coloured_as: Group) -> Mark:
+    """Return the chart mark for a difference. It is filled if one side is shown to be better."""
+    value, low, high = comparison.difference.value, *_interval_ends(comparison.difference)
     tip = f"{study.scale.cell(value, signed=True)} "
     tip += f"({study.scale.span(low, high, signed=True)}): {comparison.verdict}"
     style = study.style(coloured_as.condition.model)
-    return Mark(place, style, tip, value, low, high, hollow=not comparison.is_decided)
+    return Mark(label, style, tip, value, low, high, hollow=not comparison.is_decided)
 
 
-def _interval(difference: Difference | None) -> tuple[float | None, float | None]:
+def _interval_ends(difference: Difference | None) -> tuple[float | None, float | None]:
     if difference is None or math.isnan(difference.low):
         return None, None
     return difference.low, difference.high
@@ -136,11 +138,11 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
         for (a, b), pairs in by_names.items():
             marks = []
             for pair in pairs:
-                place = study.set_column.cell(pair.a.row_fields())
+                label = study.set_column.cell(pair.a.row_fields())
                 if not study.has_one_train_each and len(contests.trains(pair)) == 1:
-                    place = f"{pair.a.group.condition.train} → {place}"
+                    label = f"{pair.a.group.condition.train} → {label}"
                 ahead = pair.a if pair.lead >= 0 else pair.b
-                marks.append(_mark(study, place, pair, ahead.group))
+                marks.append(_mark(study, label, pair, ahead.group))
             title = f"{charts.label(a, 22)} minus {charts.label(b, 22)}"
             panels.append(dots(title, marks, axis, width=width))
         caption += " The colour is that of the model ahead." + star_note
@@ -161,20 +163,20 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
     return Figure("comparisons", caption + star_note, panels)
 
 
-def _seeds_needed(row: Record) -> str:
+def _format_seeds_needed(row: Record) -> str:
     if row["verdict"] != "inconclusive" or row["seeds_needed"] is None:
         return numbers.UNDEFINED
     return f"{row['seeds_needed']:,} ({verdicts.seeds_needed_range(row)})"
 
 
-def _table(study: Context, compared: list[Comparison]) -> ReportTable:
+def _comparisons_table(study: Context, compared: list[Comparison]) -> ReportTable:
     options = CompareOptions()
     builder = compare.new_table(study.query, options)
     compare.add_records(builder, compared, options)
     table = replace(builder.build(), shown=None)
     caveats = [caveat for caveat in gravest_first(table.caveats) if caveat.severity <= CAUTION]
     table.caveats = [verdicts.NOT_EQUAL, *caveats]
-    ends = zip(*(_interval(comparison.by_template) for comparison in compared), strict=True)
+    ends = zip(*(_interval_ends(comparison.by_template) for comparison in compared), strict=True)
     for end, values in zip(_BY_TEMPLATE, ends, strict=True):
         table.frame[end.name] = values
     rows = table.records_with("difference")
@@ -202,6 +204,6 @@ def _table(study: Context, compared: list[Comparison]) -> ReportTable:
         "p_adjusted",
         "verdict",
         Column("Runs won–tied–lost", lambda row: f"{row['wins']}–{row['ties']}–{row['losses']}"),
-        Column("Seeds needed", _seeds_needed),
+        Column("Seeds needed", _format_seeds_needed),
     ]
     return study.table("comparisons", caption, table, columns, rows)

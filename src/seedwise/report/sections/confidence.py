@@ -27,7 +27,7 @@ from seedwise.tables import calibration
 
 _MAX_PANELS, _MAX_LINES = 9, 10
 _MIN_IN_BIN = 10  # rows for each run. Fewer are mostly noise
-_SHARES = np.arange(1, 51) / 50
+_CURVE_GRID = np.arange(1, 51) / 50
 Points = tuple[Floats, Floats]
 
 
@@ -80,6 +80,8 @@ def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> N
 
 
 def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
+    """Draw the reliability diagram: accuracy against confidence."""
+
     def points(result: Result) -> Points:
         confidence, accuracy, sizes = binned(result.answers(ECE))
         kept = sizes >= min(_MIN_IN_BIN * result.seeds, sizes.max())
@@ -105,14 +107,14 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
     def points(result: Result) -> Points:
         label = positive_class(on_name(result.info))
         is_positive = operating_point.positive_mask(label, result.info.labels)
-        wanted = is_positive[choosing.gold_codes(result)]
-        if wanted.all() or not wanted.any():
+        has_label = is_positive[choosing.gold_codes(result)]
+        if has_label.all() or not has_label.any():
             raise UnfitError
         precisions = []
         for run in choosing.run_outputs(result):
-            _, passed, hits = operating_point.threshold_curve(run.scores(label), wanted)
-            precisions.append((hits / passed)[np.searchsorted(hits / hits[-1], _SHARES)])
-        return _SHARES, np.mean(precisions, axis=0)
+            _, passed, hits = operating_point.threshold_curve(run.scores(label), has_label)
+            precisions.append((hits / passed)[np.searchsorted(hits / hits[-1], _CURVE_GRID)])
+        return _CURVE_GRID, np.mean(precisions, axis=0)
 
     caption = "The precision at each required recall of one class, as the mean over runs."
     axes = "Recall", "Precision"
@@ -128,12 +130,14 @@ def precision_recall(study: Context, rows: Sequence[Record], positive: str | Non
 
 
 def risk_coverage(study: Context, rows: Sequence[Record]) -> Figure | None:
+    """Draw the error rate against the share of rows answered, the most confident rows first."""
+
     def points(result: Result) -> Points:
         risks = []
         for run, correct in zip(choosing.run_outputs(result), result.correct, strict=True):
             _, passed, errors = operating_point.threshold_curve(run.scores(None), ~correct)
-            risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _SHARES)])
-        return _SHARES, np.mean(risks, axis=0)
+            risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _CURVE_GRID)])
+        return _CURVE_GRID, np.mean(risks, axis=0)
 
     caption = "Errors among the rows that a model is surest of, as the mean over runs."
     return _figure(study, rows, "risk-coverage", caption, ("Rows answered", "Errors"), points)
@@ -149,7 +153,7 @@ def _figure(
     title: Callable[[str], str] = str,
     diagonal: bool = False,
 ) -> Figure | None:
-    """Draw a panel for each set, with a line for each model that has such `points`."""
+    """Draw a panel for each set, with a line for each model for which `points` gives a curve."""
     panels, drawn = [], []
     rows = list({(study.group(row), row["on"]): row for row in rows}.values())
     by_panel = grouped(

@@ -22,29 +22,33 @@ class Contest:
 
     on: str
     train: str | None  # the training set that these models share, if the study has several
-    is_main: bool  # whether it has all the set's models, or all that were trained on the set
+    is_main: bool  # the contest has all models on the set, or those trained on that same set
     comparisons: list[Comparison]  # A is the leader or the baseline. The closest rival is first
 
     @property
     def place(self) -> str:
+        """The set's name for a sentence, with the training set if the contest has one."""
         return f"{self.on} after training on {self.train}" if self.train else self.on
 
     @property
     def closest(self) -> Comparison:
+        """The comparison with the closest rival."""
         return self.comparisons[0]
 
 
 def trains(comparison: Comparison) -> set[str | None]:
+    """Return the training sets of A and B: one item if they have the same one."""
     return {side.group.condition.train for side in (comparison.a, comparison.b)}
 
 
 def name_of_a(study: Context, comparison: Comparison) -> str:
-    """Name A, without a training set that B shares."""
+    """Return A's name. It leaves out the training set if B has the same one."""
     group = comparison.a.group
     return group.model if len(trains(comparison)) == 1 else study.group_name(group)
 
 
 def by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
+    """Sort comparisons into the study's order of sets."""
     return sorted(compared, key=lambda comparison: study.set_order(comparison.on))
 
 
@@ -57,28 +61,30 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
 
     def set_and_train(comparison: Comparison) -> tuple[str, str | None]:
         key = comparison.on, *(trains(comparison) - {None})
-        is_apart = not study.has_one_train_each and len(key) == 2 and key in shared
-        return comparison.on, key[1] if is_apart else None
+        per_train = not study.has_one_train_each and len(key) == 2 and key in shared
+        return comparison.on, key[1] if per_train else None
 
-    contests, by_place = [], grouped(by_set(study, compared), set_and_train)
-    for (on, train), pairs in by_place.items():
+    contests, by_set_and_train = [], grouped(by_set(study, compared), set_and_train)
+    for (on, train), pairs in by_set_and_train.items():
         by_model = grouped([*pairs, *(pair.swapped() for pair in pairs)], lambda p: p.a.group)
-        leaders = max(by_model.values(), key=lambda rivals: min(pair.lead for pair in rivals))
+        best_pairs = max(by_model.values(), key=lambda rivals: min(pair.lead for pair in rivals))
         if train is None:  # if the set has other contests, this one lacks some of the models
-            is_main = not any(other for other_on, other in by_place if other_on == on)
+            is_main = not any(other for other_on, other in by_set_and_train if other_on == on)
         else:
             groups = (group for group in by_model if group.condition.train == train)
             is_main = any(select.is_own_set(group, study.sets[on]) for group in groups)
-        contests.append(Contest(on, train, is_main, sorted(leaders, key=lambda pair: pair.lead)))
+        contests.append(Contest(on, train, is_main, sorted(best_pairs, key=lambda pair: pair.lead)))
     return sorted(contests, key=lambda contest: not contest.is_main)
 
 
 def prefer_main_contests(contests: list[Contest], most: int) -> list[Contest]:
+    """Return only the main contests, if there are any and the total exceeds `most`."""
     main = [contest for contest in contests if contest.is_main]
     return main if main and len(contests) > most else contests
 
 
 def finding(study: Context, contests: list[Contest]) -> Finding:
+    """Say which model is ahead on each set."""
     question, contests = "Which model is ahead?", prefer_main_contests(contests, MAX_SENTENCES)
     if len(contests) > MAX_SENTENCES:
         return Finding(question, _count_leads(study, contests))
@@ -89,16 +95,17 @@ def finding(study: Context, contests: list[Contest]) -> Finding:
 def describe(study: Context, comparison: Comparison, role_of_b: str | None = None) -> str:
     """Return the conclusion that `compare` gives. A verdict is followed by its caveats."""
     conclusion = verdicts.describe(comparison, ReportNotation(study), role_of_b=role_of_b)
-    limits = _statements(conclusion.caveats) if comparison.is_decided else []
-    return " ".join([conclusion.sentence, *limits])
+    caveat_sentences = _cautions(conclusion.caveats) if comparison.is_decided else []
+    return " ".join([conclusion.sentence, *caveat_sentences])
 
 
 def single_run_cautions(compared: Iterable[Comparison]) -> list[str]:
     results = (side.first for comparison in compared for side in (comparison.a, comparison.b))
-    return _statements(c for r in results for c in find_caveats.check_single_run(r, named=True))
+    return _cautions(c for r in results for c in find_caveats.check_single_run(r, named=True))
 
 
-def _statements(caveats: Iterable[Caveat]) -> list[str]:
+def _cautions(caveats: Iterable[Caveat]) -> list[str]:
+    """Return the warnings and cautions as sentences, without their advice."""
     return [caveat.statement for caveat in merged(caveats) if caveat.severity <= CAUTION]
 
 
@@ -123,18 +130,18 @@ def _count_leads(study: Context, contests: list[Contest]) -> list[str]:
     with_leader = (contest for contest in contests if contest.closest.lead > 0)
     leads = grouped(with_leader, lambda contest: name_of_a(study, contest.closest))
     best = "highest" if study.metric.higher_is_better else "lowest"
-    places = "sets" if contests[0].is_main else "pairs of training set and test set"
-    places += " after training on each" if contests[0].is_main and contests[0].train else ""
+    noun = "sets" if contests[0].is_main else "pairs of training set and test set"
+    noun += " after training on each" if contests[0].is_main and contests[0].train else ""
     sentences = []
     for leader, led in sorted(leads.items(), key=lambda item: -len(item[1]))[:MAX_SENTENCES]:
         gaps = sorted(contest.closest.lead for contest in led)
         span = " to ".join(dict.fromkeys(map(study.scale.number, (gaps[0], gaps[-1]))))
-        clear = [c for c in led if all(pair.verdict == "better" for pair in c.comparisons)]
-        names = listing((c.on if c.is_main else c.place for c in clear), most=4)
-        verdict = "is beyond noise" + ("" if len(clear) == len(led) else f" on {names}")
+        significant = [c for c in led if all(pair.verdict == "better" for pair in c.comparisons)]
+        names = listing((c.on if c.is_main else c.place for c in significant), most=4)
+        verdict = "is beyond noise" + ("" if len(significant) == len(led) else f" on {names}")
         sentences.append(
-            f"{leader} has the {best} {study.measure} on {len(led)} of {len(contests)} {places}, "
-            f"by {span}{study.scale.points}. That {verdict if clear else 'may be noise'}."
+            f"{leader} has the {best} {study.measure} on {len(led)} of {len(contests)} {noun}, "
+            f"by {span}{study.scale.points}. That {verdict if significant else 'may be noise'}."
         )
     sentences = sentences or [f"On each of the {len(contests)} sets, the best models tie."]
     return [*sentences, *single_run_cautions(pair for c in contests for pair in c.comparisons)]

@@ -27,7 +27,7 @@ _MAX_POINTS = 25  # of a line
 _MIN_LOGGED = 5  # a run with fewer logged training losses is not judged
 _MAX_NAMED = 4
 _FIELDS = ["model", "train", "seed", "step", "epoch", "on", "measure", "value"]
-_POINT = (
+_POINT_FIELDS = (
     SEED,
     Field("step", "Step", COUNT),
     Field("on", "On", TEXT),
@@ -56,18 +56,20 @@ def section(study: Context) -> Section | None:
     if max(map(len, by_group.values())) > _MAX_RUNS:
         caption += f" The first {_MAX_RUNS} seeds of each model are drawn; the mean has all."
     legend = study.legend({"model": group.condition.model} for group in by_group)
-    level = study.measure if study.metric.higher_is_better else "accuracy"
+    score_name = study.measure if study.metric.higher_is_better else "accuracy"
     judged = (_judge_convergence(study, group, curves) for group, curves in by_group.items())
     rows = list(filter(None, judged))
     blocks: list[Block] = [
         "Falling training loss shows that a model learns its training data. Where validation loss "
-        f"rises while {level} stays level, it is growing overconfident.",
+        f"rises while {score_name} stays level, it is growing overconfident.",
         Figure("learning-curves", caption, panels, legend),
         _points_table(study, by_group),
         *([_convergence_table(rows)] if rows else []),
         *notes,
     ]
-    return Section("curves", "Learning curves", blocks, [_finding(rows)] if rows else [])
+    return Section(
+        "curves", "Learning curves", blocks, [_convergence_finding(rows)] if rows else []
+    )
 
 
 def _is_finished(study: Context, run: Run) -> bool:
@@ -93,12 +95,12 @@ def _panels(study: Context, by_group: dict[Group, Curves]) -> list[charts.Spec]:
     ):
         axis = "Loss" if measure == "loss" else study.axis
         panels.append(
-            charts.lines(_title(study, train, on), series[train, on, measure], "Epoch", axis)
+            charts.lines(_panel_title(study, train, on), series[train, on, measure], "Epoch", axis)
         )
     return panels
 
 
-def _title(study: Context, train: str | None, on: str) -> str:
+def _panel_title(study: Context, train: str | None, on: str) -> str:
     """Title a panel. A stored curve has the name that its set had during training."""
     if on == "train":
         return f"Training on {train}"
@@ -108,6 +110,7 @@ def _title(study: Context, train: str | None, on: str) -> str:
 
 
 def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line]:
+    """Return a faint line for each drawn run, and a line for the mean of the finished runs."""
     longest = max((points for _, points in runs), key=len)
     drawn = [_smoothed(points, longest) * factor for _, points in runs]
     style, name = study.style(group.condition.model), study.group_name(group)
@@ -115,9 +118,9 @@ def _lines(study: Context, group: Group, runs: Curves, factor: int) -> list[Line
         Line(style, f"{name}, seed {run.seed}", line.index.tolist(), line.tolist(), faint=True)
         for (run, _), line in zip(runs[:_MAX_RUNS], drawn, strict=False)
     ]
-    whole = [line for (run, _), line in zip(runs, drawn, strict=True) if _is_finished(study, run)]
-    if whole and len(mean := pd.concat(whole, axis=1, join="inner").mean(axis=1)):
-        tip = f"{name}, mean of {count(len(whole), 'run')}"
+    done = [line for (run, _), line in zip(runs, drawn, strict=True) if _is_finished(study, run)]
+    if done and len(mean := pd.concat(done, axis=1, join="inner").mean(axis=1)):
+        tip = f"{name}, mean of {count(len(done), 'run')}"
         lines.append(Line(style, tip, mean.index.tolist(), mean.tolist()))
     return lines
 
@@ -127,7 +130,7 @@ def _steps_and_values(points: pd.DataFrame) -> tuple[Floats, Floats]:
 
 
 def _smoothed(points: pd.DataFrame, longest: pd.DataFrame) -> pd.Series:
-    """Return values by epoch. All runs of a model are averaged over the `longest` run's steps."""
+    """Return a run's curve by epoch, with fewer points. `longest` sets the steps for all runs."""
     steps, values = _steps_and_values(points)
     epochs_a_step = points["epoch"].iloc[-1] / steps[-1]
     if points["on"].iloc[0] == "train":
@@ -150,7 +153,7 @@ def _points_table(study: Context, by_group: dict[Group, Curves]) -> ReportTable:
         for run, curve in curves
     ).reset_index(drop=True)
     frame["on"] = frame["on"].map(lambda on: study.renaming.shown("split", on))
-    columns: Columns = [*study.model_columns, *_POINT]
+    columns: Columns = [*study.model_columns, *_POINT_FIELDS]
     caption = "Every logged point."
     return ReportTable("learning-curves", caption, Table(frame[_FIELDS]), columns, paged=False)
 
@@ -158,13 +161,13 @@ def _points_table(study: Context, by_group: dict[Group, Curves]) -> ReportTable:
 def _judge_convergence(study: Context, group: Group, curves: Curves) -> Record | None:
     """Count how a group's finished runs ended, judging by their losses."""
     fingerprint = group.condition.validation
-    watched = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
+    validation_sets = {info.on for info in study.catalog.sets if info.fingerprint == fingerprint}
     training, validation, states = [], [], Counter[str]()
     for curve in (curve for run, curve in curves if _is_finished(study, run)):
         losses = curve[curve["measure"] == "loss"]
         on = losses["on"].map(lambda on: study.renaming.shown("split", on))
         on_training = losses[losses["on"] == "train"]
-        on_validation = losses[on.isin(watched)].drop_duplicates("step")
+        on_validation = losses[on.isin(validation_sets)].drop_duplicates("step")
         if len(on_training) < _MIN_LOGGED:
             continue
         training.append(learning_curves.training_summary(*_steps_and_values(on_training)))
@@ -195,7 +198,7 @@ def _convergence_table(rows: list[Record]) -> ReportTable:
         Field("loss_last", "Training, end", NUMBER),
         Field("validation_before", "Validation, before", NUMBER),
         Field("validation_last", "Validation, end", NUMBER),
-        Column("Runs", _tally, numeric=False),
+        Column("Runs", _describe_states, numeric=False),
     ]
     caption = (
         "Mean losses before the last fifth of training, and at the end. A run is still improving "
@@ -206,11 +209,11 @@ def _convergence_table(rows: list[Record]) -> ReportTable:
     return ReportTable("convergence", caption, Table(pd.DataFrame(rows)), columns)
 
 
-def _tally(row: Record) -> str:
+def _describe_states(row: Record) -> str:
     return ", ".join(f"{row[state]} {state}" for state in STATES if row[state])
 
 
-def _finding(rows: list[Record]) -> Finding:
+def _convergence_finding(rows: list[Record]) -> Finding:
     wordings = {
         "stalled": "The training loss hardly fell in {}.",
         "still improving": "Loss was still falling at the end in {}, so longer training may help.",

@@ -34,7 +34,7 @@ def section(study: Context) -> Section | None:
             )
             continue
         frame, name = table.frame.dropna(subset="confidence"), study.group_name(group)
-        panels.append(_panel(name, frame))
+        panels.append(_scatter_panel(name, frame))
         sizes = frame["region"].value_counts()
         counts.append({"name": name, "rows": len(frame)} | {r: sizes.get(r, 0) for r in REGIONS})
         suspects.append(replace(table, frame=frame[frame["region"] == "suspect"][:_MAX_LISTED]))
@@ -53,28 +53,29 @@ def section(study: Context) -> Section | None:
         f"suspect if at most a quarter were. {datamap.SUSPECT}",
         Figure("datamap", caption, panels, REGION_STYLES),
         ReportTable("regions", "Training rows in each region.", regions, columns),
-        *([_suspects(study, most_suspect)] if study.has_examples else []),
+        *([_suspect_rows_table(study, most_suspect)] if study.has_examples else []),
         *problems,
     ]
-    finding = Finding("Can the training labels be trusted?", [*map(_sentence, counts[:1])])
+    finding = Finding("Can the training labels be trusted?", [*map(_count_suspects, counts[:1])])
     return Section("datamap", "Data maps", blocks, [finding])
 
 
-def _panel(name: str, frame: pd.DataFrame) -> charts.Spec:
+def _scatter_panel(name: str, frame: pd.DataFrame) -> charts.Spec:
     drawn = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, _MAX_DOTS).astype(int))]
     styles = drawn["region"].map(REGION_STYLES)
     points = list(zip(drawn["variability"], drawn["confidence"], styles, strict=True))
     return charts.scatter(name, points, ("Variability", 0.5), ("Confidence", 1))
 
 
-def _suspects(study: Context, table: Table) -> ReportTable:
+def _suspect_rows_table(study: Context, table: Table) -> ReportTable:
     texts = [text for text in TEXTS if text.name in table.frame]
     columns: Columns = [*study.model_columns, "id", *texts, "label", "suggested", "confidence"]
     caption = "The most suspect rows. `seedwise datamap` lists all."
     return ReportTable("suspect-rows", caption, table, columns)
 
 
-def _sentence(row: Record) -> str:
+def _count_suspects(row: Record) -> str:
+    """Say how many of a model's training rows are suspect."""
     return (
         f"{row['name']} seldom got {row['suspect']:,} of its {count(row['rows'], 'training row')} "
         "right. Those are mislabelled or merely hard."

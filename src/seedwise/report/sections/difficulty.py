@@ -13,7 +13,7 @@ from seedwise.results.table import Record, grouped
 from seedwise.tables import difficulty
 from seedwise.wording import capital
 
-_MAX_LANES = 24
+_MAX_MARKS = 24
 
 
 def section(study: Context) -> Section | None:
@@ -37,24 +37,26 @@ def section(study: Context) -> Section | None:
             "For the similarity of premise and hypothesis too, use `seedwise report --vectors`."
         )
     blocks: list[Block] = [intro]
-    whole = [row for row in rows if row["subset"] == "all"]
-    features = grouped(whole, lambda row: str(row["feature"]))
-    drawn = study.has_one_train_each and 0 < len(whole) <= _MAX_LANES * len(features)
-    if drawn:
+    overall = [row for row in rows if row["subset"] == "all"]
+    features = grouped(overall, lambda row: str(row["feature"]))
+    has_figure = study.has_one_train_each and 0 < len(overall) <= _MAX_MARKS * len(features)
+    if has_figure:
         axis = "Variation explained, R² (%)"
         panels = [
-            charts.dots(capital(feature), [_mark(study, row) for row in results], axis, whole=True)
+            charts.dots(
+                capital(feature), [_r2_mark(study, row) for row in results], axis, whole=True
+            )
             for feature, results in features.items()
         ]
         caption = "How much of the examples' difficulty each feature explains."
-        blocks.append(Figure("difficulty", caption, panels, study.legend(whole)))
+        blocks.append(Figure("difficulty", caption, panels, study.legend(overall)))
     columns: Columns = [*study.result_columns, "feature", "subset", "examples"]
     columns += ["r", "r_squared"]
     caption = "Correlation between a feature and the share of runs that get an example right."
-    blocks.append(study.table("difficulty", caption, table, columns, rows, folded=drawn))
+    blocks.append(study.table("difficulty", caption, table, columns, rows, folded=has_figure))
     return Section("difficulty", "Length and similarity" if vectors else "Length", blocks)
 
 
-def _mark(study: Context, row: Record) -> Mark:
+def _r2_mark(study: Context, row: Record) -> Mark:
     tip = f"r = {numbers.decimal(row['r'])}"
     return Mark(row["on"], study.style(row["model"]), tip, row["r_squared"])

@@ -19,62 +19,66 @@ from seedwise.store.set_info import SetInfo
 MAX_ROWS = 40_000  # of one set
 MAX_BYTES = 6_000_000  # of the page, for all sets
 _MAX_MODELS = 12
-_LONGEST_TEXT = 2_000
+_MAX_TEXT_LENGTH = 2_000
 
 
 def section(study: Context) -> Section | None:
-    results = grouped(study.scores, lambda row: str(row["on"]))
-    results = {on: rows for on, rows in results.items() if study.sets[on].has_text}
-    if not results or not study.has_examples:
+    scores_by_set = grouped(study.scores, lambda row: str(row["on"]))
+    scores_by_set = {on: rows for on, rows in scores_by_set.items() if study.sets[on].has_text}
+    if not scores_by_set or not study.has_examples:
         return None
-    sets, room = {}, MAX_BYTES
-    # Small sets first, so that what they do not need goes to the large ones.
-    for left, on in enumerate(sorted(results, key=lambda on: study.sets[on].labelled)):
-        sets[on] = _pack_set(study, on, results[on], room // (len(results) - left))
-        room -= len(sets[on]["data"])
+    sets, bytes_left = {}, MAX_BYTES
+    # Small sets come first, so that the bytes which they do not need go to the large ones.
+    for sets_done, on in enumerate(sorted(scores_by_set, key=lambda on: study.sets[on].labelled)):
+        sets[on] = _compress_set(
+            study, on, scores_by_set[on], bytes_left // (len(scores_by_set) - sets_done)
+        )
+        bytes_left -= len(sets[on]["data"])
     blocks: list[Block] = [
         f"Labelled {study.unit}s{', with the hypothesis in italics' if study.has_pairs else ''}, "
         "and how many of each model's runs gave each answer. A tick marks the right one. "
         "Most runs means more than half. The page's address holds the filters, so a list can be "
         "sent as a link.",
-        *(note for on in results for note in sets[on]["notes"]),
-        Special("browser", {"sets": [sets[on] for on in results], "unit": study.unit}),
+        *(note for on in scores_by_set for note in sets[on]["notes"]),
+        Special("browser", {"sets": [sets[on] for on in scores_by_set], "unit": study.unit}),
     ]
     return Section("examples", "Examples", blocks)
 
 
-def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Record:
-    """Compress a set's rows and votes into `room` bytes, leaving out rows if need be."""
+def _compress_set(study: Context, on: str, scores: list[Record], max_bytes: int) -> Record:
+    """Compress a set's rows and votes into `max_bytes`, leaving out rows if need be."""
     info, notes = study.sets[on], []
-    if len(results) > _MAX_MODELS:
-        notes.append(f"For {on}, the votes of {_MAX_MODELS} of {len(results)} models are here.")
-        results = sorted(results, key=lambda row: not study.is_own_set(row))[:_MAX_MODELS]
-    wholes = [study.result(row) for row in results]
-    votes = [agreement.votes(whole.predicted, len(whole.classes)) for whole in wholes]
-    rows = study.view.rows(info).iloc[wholes[0].rows]
-    if any(rows[name].str.len().max() > _LONGEST_TEXT for name in text_columns(rows)):
-        notes.append(f"Texts of {on} are cut here to {_LONGEST_TEXT:,} characters.")
+    if len(scores) > _MAX_MODELS:
+        notes.append(f"For {on}, the votes of {_MAX_MODELS} of {len(scores)} models are here.")
+        scores = sorted(scores, key=lambda row: not study.is_own_set(row))[:_MAX_MODELS]
+    results = [study.result(row) for row in scores]
+    votes = [agreement.votes(result.predicted, len(result.classes)) for result in results]
+    rows = study.view.rows(info).iloc[results[0].rows]
+    if any(rows[name].str.len().max() > _MAX_TEXT_LENGTH for name in text_columns(rows)):
+        notes.append(f"Texts of {on} are cut here to {_MAX_TEXT_LENGTH:,} characters.")
     disagreements = [np.nan_to_num(1 - agreement.agreement_by_example(v)) for v in votes]
     between_seeds = np.mean(disagreements, axis=0)
-    between_models = np.ptp([whole.correct.mean(0) for whole in wholes], axis=0)
-    order = _by_priority(between_seeds, between_models if len(votes) > 1 else between_seeds)
-    cuts = [_slice_codes(wholes[0], name) for name in study.slice_columns(info)]
-    size = min(len(rows), MAX_ROWS)
+    between_models = np.ptp([result.correct.mean(0) for result in results], axis=0)
+    order = _order_rows_to_keep(between_seeds, between_models if len(votes) > 1 else between_seeds)
+    slice_columns = [_encode_slices(results[0], name) for name in study.slice_columns(info)]
+    row_count = min(len(rows), MAX_ROWS)
     while True:
-        kept = np.sort(order[:size])
-        payload = _columns(info, rows.iloc[kept]) | {"on": on, "of": len(rows)}
-        payload["slices"] = [cut | {"codes": cut["codes"][kept].tolist()} for cut in cuts]
+        kept = np.sort(order[:row_count])
+        payload = _encode_rows(info, rows.iloc[kept]) | {"on": on, "of": len(rows)}
+        payload["slices"] = [
+            column | {"codes": column["codes"][kept].tolist()} for column in slice_columns
+        ]
         payload["models"] = [
-            _model(study, row, whole, counts[kept])
-            for row, whole, counts in zip(results, wholes, votes, strict=True)
+            _encode_votes(study, row, result, counts[kept])
+            for row, result, counts in zip(scores, results, votes, strict=True)
         ]
         data = downloads.packed(json.dumps(payload, separators=(",", ":")))
-        if len(data) <= room or size == 1:
+        if len(data) <= max_bytes or row_count == 1:
             break
-        size = max(1, int(size * room / len(data) * 0.95))
-    if size < len(rows):
+        row_count = max(1, int(row_count * max_bytes / len(data) * 0.95))
+    if row_count < len(rows):
         notes.append(
-            f"To keep this file small, it holds {size:,} of the {len(rows):,} labelled "
+            f"To keep this file small, it holds {row_count:,} of the {len(rows):,} labelled "
             f"{info.unit}s of {on}: about half are those that runs or models disagree on most, and "
             "the rest are drawn at random. Every score uses all of them, and `seedwise examples` "
             "lists them all."
@@ -82,36 +86,41 @@ def _pack_set(study: Context, on: str, results: list[Record], room: int) -> Reco
     return {"on": on, "data": data, "notes": notes}
 
 
-def _by_priority(*disagreements: np.ndarray) -> np.ndarray:
-    """Order rows as disputed and random in turn, so that any first part has half of each."""
+def _order_rows_to_keep(*disagreements: np.ndarray) -> np.ndarray:
+    """Order rows by alternating between the most disputed ones and random ones.
+
+    However many of the first rows are kept, about half are of each kind.
+    """
     shuffled = np.random.default_rng(0).permutation(len(disagreements[0]))
     disputed = [shuffled[np.argsort(-values[shuffled], kind="stable")] for values in disagreements]
-    return _in_turn(_in_turn(*disputed), shuffled)
+    return _interleave(_interleave(*disputed), shuffled)
 
 
-def _in_turn(*orders: np.ndarray) -> np.ndarray:
+def _interleave(*orders: np.ndarray) -> np.ndarray:
+    """Take one item from each order in turn, and drop repeats."""
     return np.asarray(pd.unique(np.stack(orders, axis=1).ravel()))
 
 
-def _slice_codes(whole: Result, column: str) -> Record:
-    """Encode each row's slices in one column. Tags overlap, so a code means a list of values."""
+def _encode_slices(result: Result, column: str) -> Record:
+    """Encode a column as a code for each row. A code means a list of values, as tags overlap."""
     values: dict[str, int] = {}
-    lists: list[tuple[int, ...]] = [()] * whole.examples
-    for keys, part in slices.parts(whole, [column]):
+    lists: list[tuple[int, ...]] = [()] * result.examples
+    for keys, part in slices.parts(result, [column]):
         value = values.setdefault(links.slice_name(keys[column]), len(values))
-        for place in np.searchsorted(whole.rows, part.rows).tolist():
-            lists[place] += (value,)
+        for position in np.searchsorted(result.rows, part.rows).tolist():
+            lists[position] += (value,)
     codes, distinct = pd.factorize(pd.Series(lists))
     header = {"name": column, "values": list(values), "blank": links.NO_VALUE}
     return header | {"lists": list(distinct), "codes": codes}
 
 
-def _columns(info: SetInfo, rows: pd.DataFrame) -> Record:
+def _encode_rows(info: SetInfo, rows: pd.DataFrame) -> Record:
+    """Return the rows' ids, texts and labels as lists, for the browser's script."""
     return {
         "row": rows["row"].tolist(),
         "id": rows["id"].astype(str).tolist(),
         **{
-            name: texts.fillna("").str.slice(0, _LONGEST_TEXT).tolist()
+            name: texts.fillna("").str.slice(0, _MAX_TEXT_LENGTH).tolist()
             for name, texts in as_pairs(rows).items()
         },
         "unit": info.unit,
@@ -120,7 +129,8 @@ def _columns(info: SetInfo, rows: pd.DataFrame) -> Record:
     }
 
 
-def _model(study: Context, row: Record, result: Result, votes: NDArray[np.int64]) -> Record:
+def _encode_votes(study: Context, row: Record, result: Result, votes: NDArray[np.int64]) -> Record:
+    """Return a model's name, colour and votes on each row, for the browser's script."""
     return {
         "name": study.row_name(row),
         "title": study.row_name(row) + (" (two-way)" if study.is_merged(row) else ""),
@@ -128,5 +138,5 @@ def _model(study: Context, row: Record, result: Result, votes: NDArray[np.int64]
         "runs": row["seeds"],
         "answers": result.classes,
         "votes": votes.T.tolist(),  # [answers, rows]
-        "right": result.class_codes(result.info.labels),  # by the set's label
+        "right": result.class_codes(result.info.labels),  # each label's right answer
     }

@@ -37,45 +37,48 @@ def section(study: Context) -> Section | None:
 
 
 def scores_at(study: Context, on: str, level: hans.Level) -> Table:
+    """Return the table of `seedwise hans` for one set, at one level of detail."""
     table = study.view.memoize(
         ("hans", on, level), lambda: hans.hans(Query(study.view, on=[on]), level=level)
     )
     return table.where("on", on)
 
 
-def _group_name(row: Record) -> str:
+def _group_title(row: Record) -> str:
     if "heuristic" not in row:
         return "All"
     return f"{capital(str(row['heuristic']).replace('_', ' '))}, {row['label']}"
 
 
-def _key(row: Record) -> tuple[str, ...]:
-    return row["model"], row["train"], row["recipe"], _group_name(row)
+def _result_key(row: Record) -> tuple[str, ...]:
+    return row["model"], row["train"], row["recipe"], _group_title(row)
 
 
 def _group_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     """Return the figures and tables for the six groups: three heuristics by two labels."""
-    table, chosen = scores_at(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
+    table, query = scores_at(study, on, "cells"), Query(study.view, on=[on], by=_GROUP)
     rows = table.records_with("mean")
     names = list(grouped(rows, study.row_name))
     note = charts.note_if_cut(_MAX_ROWS, len(names), "models")
-    cells = grouped((row for row in rows if study.row_name(row) in names[:_MAX_ROWS]), _group_name)
+    cells = grouped((row for row in rows if study.row_name(row) in names[:_MAX_ROWS]), _group_title)
     # Entailed groups on the first line, as in the papers.
     cells = dict(sorted(cells.items(), key=lambda cell: cell[1][0]["label"]))
-    runs = scores.run_scores(chosen)
-    runs_by_key = grouped(runs.where("on", on).records_with("accuracy"), _key)
-    pairs = agreement.seed_pairs(chosen)
-    pairs_by_key = grouped(pairs.where("on", on).records_with("error_overlap"), _key)
+    runs = scores.run_scores(query)
+    runs_by_key = grouped(runs.where("on", on).records_with("accuracy"), _result_key)
+    pairs = agreement.seed_pairs(query)
+    pairs_by_key = grouped(pairs.where("on", on).records_with("error_overlap"), _result_key)
     spreads, overlaps, width = [], [], charts.NARROW
     for title, cell in cells.items():
-        marks = [seeds.mark_with_runs(study, r, runs_by_key[_key(r)], "accuracy") for r in cell]
+        marks = [
+            seeds.mark_with_runs(study, r, runs_by_key[_result_key(r)], "accuracy") for r in cell
+        ]
         spreads.append(charts.dots(title, marks, "Accuracy (%)", width=width, rule=0.5, whole=True))
-        with_pairs = (pairs_by_key[key] for key in map(_key, cell) if key in pairs_by_key)
+        with_pairs = (pairs_by_key[key] for key in map(_result_key, cell) if key in pairs_by_key)
         if marks := [seeds.overlap_box(study, run_pairs) for run_pairs in with_pairs]:
             overlaps.append(charts.dots(title, marks, "Error overlap (%)", width=width, whole=True))
 
-    part = Column("Group", _group_name, numeric=False)
-    ordered = regrouped(rows, _group_name)
+    part = Column("Group", _group_title, numeric=False)
+    ordered = regrouped(rows, _group_title)
     total = scores_at(study, on, "total")
     both = stacked([table, total])
     columns: Columns = [part, *study.model_columns, "mean", "sd", "ci_low", "ci_high"]
@@ -109,23 +112,23 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     names = list(grouped(rows, study.row_name))
     shown = names[:_MAX_COLUMNS]
 
-    def line(results: list[Record]) -> Record:
+    def table_row(results: list[Record]) -> Record:
         by_name = {study.row_name(row): row for row in results}
-        return {**results[0], "scores": [_score(study, by_name.get(name)) for name in shown]}
+        return {**results[0], "scores": [_subcase_cell(study, by_name.get(name)) for name in shown]}
 
     by_subcase = grouped(templates.records_with("mean"), lambda row: row["subcase"])
 
-    def template_lines(subcase: str) -> list[Record]:
-        return [*map(line, grouped(by_subcase[subcase], lambda row: row["template"]).values())]
+    def template_rows(subcase: str) -> list[Record]:
+        return [*map(table_row, grouped(by_subcase[subcase], lambda row: row["template"]).values())]
 
     groups = {
         title: [
-            line(results)
+            table_row(results)
             | {"address": links.examples(study, on, within=("subcase", name))}
-            | {"templates": template_lines(name)}
+            | {"templates": template_rows(name)}
             for name, results in grouped(members, lambda row: row["subcase"]).items()
         ]
-        for title, members in grouped(rows, _group_name).items()
+        for title, members in grouped(rows, _group_title).items()
     }
     caption = (
         "Mean accuracy (%) ± SD over seeds on each subcase, with an example (premise / hypothesis) "
@@ -136,18 +139,18 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
         caption += f" The first {len(shown)} of {len(names)} models; `seedwise hans` has all."
     blocks: list[Block] = [Special("hans", {"caption": caption, "names": shown, "groups": groups})]
     levels = [("subcases", table, table.field("name")), ("templates", templates, _TEMPLATE)]
-    for level, whole, part in levels:
-        columns: Columns = [_SUBCASE, part, *study.model_columns, "mean", "sd", "min", "max"]
+    for level, level_table, name_field in levels:
+        columns: Columns = [_SUBCASE, name_field, *study.model_columns, "mean", "sd", "min", "max"]
         columns += ["ci_low", "ci_high"]
-        ordered = regrouped(whole.records(), lambda row: row["subcase"])
+        ordered = regrouped(level_table.records(), lambda row: row["subcase"])
         caption = f"Accuracy (%) on the {level} of HANS."
         blocks.append(
-            ReportTable(f"{prefix}-{level}", caption, whole, columns, ordered, paged=False)
+            ReportTable(f"{prefix}-{level}", caption, level_table, columns, ordered, paged=False)
         )
     return blocks
 
 
-def _score(study: Context, row: Record | None) -> Record | None:
+def _subcase_cell(study: Context, row: Record | None) -> Record | None:
     """Return one cell of the table of subcases, for the template `hans.html`."""
     if row is None:
         return None

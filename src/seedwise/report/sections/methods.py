@@ -21,14 +21,14 @@ _NOT_LIMITS = (Kind.TRAINED_ON_PART, Kind.SCORED_ON_PART, Kind.OTHER_CAUTION)
 
 
 def section(study: Context, shown: set[str]) -> Section | None:
-    """Write the methods of only the sections that are named in `shown`."""
+    """Write the methods text. It covers only the report's sections that are named in `shown`."""
     if not study.scores:
         return None
     cite = Citations()
     paragraphs = [
         methods_models.paragraph(study, cite),
-        _data(study, cite),
-        _statistics(study, shown, cite),
+        _data_paragraph(study, cite),
+        _statistics_paragraph(study, shown, cite),
     ]
     if limits := [c.statement for c in merged(study.caveats) if c.kind not in _NOT_LIMITS]:
         paragraphs.append(" ".join(["These results have limits.", *limits]))
@@ -38,20 +38,20 @@ def section(study: Context, shown: set[str]) -> Section | None:
     )
 
 
-def _data(study: Context, cite: Citations) -> str:
-    def size(rows: int, info: SetInfo | TrainingInfo) -> str:
-        whole, unit = info.official_rows or 0, unit_of(info.single)
-        return f"{rows:,} of {count(whole, unit)}" if rows < whole else count(rows, unit)
+def _data_paragraph(study: Context, cite: Citations) -> str:
+    def describe_size(rows: int, info: SetInfo | TrainingInfo) -> str:
+        official, unit = info.official_rows or 0, unit_of(info.single)
+        return f"{rows:,} of {count(official, unit)}" if rows < official else count(rows, unit)
 
     used = {group.condition.train for group in study.groups if group.condition.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     trained = [
-        f"{size(info.rows, info)} of {name}{cite.for_set(info.citation)}"
+        f"{describe_size(info.rows, info)} of {name}{cite.for_set(info.citation)}"
         for name, info in training.items()
     ]
     scored = {row["on"]: study.sets[row["on"]] for row in study.scores}
     tested = [
-        f"{size(info.labelled, info)} of {on}{cite.for_set(info.citation)}"
+        f"{describe_size(info.labelled, info)} of {on}{cite.for_set(info.citation)}"
         for on, info in scored.items()
     ]
     sentences = [f"The training data were {listing(trained, most=100)}."] if trained else []
@@ -77,7 +77,7 @@ def _describe_factor(group: Group) -> str | None:
     return f"For {group.name}, runs that share a {factors[0].name} are one draw."
 
 
-def _sequential_design(study: Context, analysis: InterimAnalysis) -> str:
+def _describe_design(study: Context, analysis: InterimAnalysis) -> str:
     design = analysis.design
     levels = listing(f"{level.alpha:.3g}" for level in analysis.levels.values())
     margin = f", or lay within a margin of {design.margin:g}" if design.margin else ""
@@ -94,7 +94,7 @@ def _sequential_design(study: Context, analysis: InterimAnalysis) -> str:
     )
 
 
-def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
+def _statistics_paragraph(study: Context, shown: set[str], cite: Citations) -> str:
     form = "is symmetric on a logarithmic scale" if study.metric.interval == "log" else ""
     if study.metric.interval == "wilson":
         form = f"is a score interval{cite('wilson1927')}"
@@ -130,7 +130,7 @@ def _statistics(study: Context, shown: set[str], cite: Citations) -> str:
             exact = exact if study.metric is ACCURACY else "have no seed term"
             sentences.append(f"Two single runs {exact}.")
     analyses = interim.latest_analyses(study.view)
-    sentences += [_sequential_design(study, analysis) for analysis in analyses if analysis.rows]
+    sentences += [_describe_design(study, analysis) for analysis in analyses if analysis.rows]
     if "hans" in shown:
         sentences.append("For HANS we also give intervals that take each template as one draw.")
     if "stress" in shown:

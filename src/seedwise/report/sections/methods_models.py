@@ -29,7 +29,7 @@ class SharedRecipe:
 
 def paragraph(study: Context, cite: Citations) -> str:
     groups = [group for group in study.groups if study.records(group)]
-    recipes = _recipes(study, groups, cite)
+    recipes = _shared_recipes(study, groups, cite)
     others = [group for group in groups if not _is_trained(study, group)]
     if len(recipes) + len(others) <= _MAX_RECIPES:
         sentences = [*_describe_trained(study, recipes, cite)]
@@ -76,7 +76,7 @@ def _is_trained(study: Context, group: Group) -> bool:
     return group.condition.origin == "trained" and not (kind and kind.is_baseline)
 
 
-def _recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[SharedRecipe]:
+def _shared_recipes(study: Context, groups: Sequence[Group], cite: Citations) -> list[SharedRecipe]:
     recipes: dict[object, SharedRecipe] = {}
     for group in (group for group in groups if _is_trained(study, group)):
         record = study.records(group)[0]
@@ -110,18 +110,18 @@ def _citation_keys(record: RunRecord) -> list[str]:
 
 
 def _describe_same_network(
-    study: Context, start: str, recipes: Sequence[SharedRecipe], usual: Phrases
+    study: Context, training: str, recipes: Sequence[SharedRecipe], shared_phrases: Phrases
 ) -> Iterator[str]:
     """Describe together the models that share their network, data and number of seeds."""
     models = [recipe.groups[0].condition.model for recipe in recipes]
     if is_shared := len(recipes) > 1:
-        yield f"For each of {listing(models, most=100)}, we {start}."
+        yield f"For each of {listing(models, most=100)}, we {training}."
     for model, recipe in zip(models, recipes, strict=True):
         specific = listing(
-            (p for key, p in recipe.phrases.items() if usual.get(key) != p), most=100
+            (p for key, p in recipe.phrases.items() if shared_phrases.get(key) != p), most=100
         )
         if not is_shared:
-            yield f"For {model}, we {start}" + (f", using {specific}." if specific else ".")
+            yield f"For {model}, we {training}" + (f", using {specific}." if specific else ".")
         elif specific:
             yield f"For {model}, we used {specific}."
         if searched := (group := recipe.groups[0]).condition.searched:
@@ -145,13 +145,13 @@ def _describe_training(study: Context, recipe: SharedRecipe, cite: Citations) ->
     if sizes[0]:  # the vocabulary, and so the size, depends on the training set
         span = " to ".join(dict.fromkeys(map(numbers.size, (sizes[0], sizes[-1]))))
         what += f", which has {span} parameters,"
-    trains = [_training_set(member) for member in recipe.groups if member.condition.train]
+    trains = [_train_name(member) for member in recipe.groups if member.condition.train]
     where = f" on {'each of ' if len(trains) > 1 else ''}{listing(trains)}" if trains else ""
     return f"{what}{where} with {count(len(group.runs), 'seed')}"
 
 
 def _describe_bias_models(study: Context, cite: Citations) -> Iterator[str]:
-    users: dict[tuple[str, str], dict[str, None]] = {}
+    models_by_description: dict[tuple[str, str], dict[str, None]] = {}
     sizes: dict[tuple[str, str], list[int]] = {}
     for group in (group for group in study.view.groups("bias") if group.condition.current):
         for record in study.records(group)[:1]:
@@ -160,16 +160,16 @@ def _describe_bias_models(study: Context, cite: Citations) -> Iterator[str]:
             what += cite(*_citation_keys(record))
             how = f", using {listing(phrases.values(), most=100)}" if phrases else ""
             key = what, how
-            users.setdefault(key, {})[group.condition.model] = None
+            models_by_description.setdefault(key, {})[group.condition.model] = None
             sizes.setdefault(key, []).append(record.examples or 0)
-    for (what, how), models in users.items():
+    for (what, how), models in models_by_description.items():
         ends = dict.fromkeys(f"{pick(sizes[what, how]):,}" for pick in (min, max))
         yield f"The bias model of {listing(models)} was {what}, on {' to '.join(ends)} rows{how}."
-    if users:
+    if models_by_description:
         yield "Each seed had three bias models, each scoring the fold that it had not trained on."
 
 
-def _training_set(group: Group) -> str:
+def _train_name(group: Group) -> str:
     rows = group.condition.train_rows
     return (
         f"{count(rows, 'row')} of {group.condition.train}" if rows else str(group.condition.train)
@@ -177,11 +177,12 @@ def _training_set(group: Group) -> str:
 
 
 def _trials(study: Context, group: Group) -> int:
+    """Count the trials of the search that chose the group's settings."""
     trials = (run.condition for run in study.runs if run.condition.role == "trial")
     return len({trial.trial for trial in trials if trial.key == group.condition.key})
 
 
-def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
+def _sets_by_run_count(study: Context, group: Group) -> dict[int, list[str]]:
     """Group the sets by the number of the group's runs that have results on them."""
     sets: dict[int, list[str]] = {}
     for row in (row for row in study.scores if study.group(row) is group):
@@ -189,31 +190,32 @@ def _runs_by_set(study: Context, group: Group) -> dict[int, list[str]]:
     return sets
 
 
-def _by_set(sets: dict[int, list[str]]) -> str:
+def _describe_runs_by_set(sets: dict[int, list[str]]) -> str:
     return listing((f"{number:,} on {listing(names)}" for number, names in sets.items()))
 
 
 def _describe_missing_runs(study: Context, group: Group) -> str | None:
     """Say how many runs the results rest on, unless that is all of them."""
-    sets, name = _runs_by_set(study, group), study.group_name(group)
+    sets, name = _sets_by_run_count(study, group), study.group_name(group)
     if set(sets) == {len(group.runs)}:
         return None
     runs = f"Of the {count(len(group.runs), 'run')} of {name}"
     if len(sets) > 1:
-        return f"{runs}, the results rest on {_by_set(sets)}."
+        return f"{runs}, the results rest on {_describe_runs_by_set(sets)}."
     return (
         f"{runs}, the results rest on {next(iter(sets)):,}." if sets else f"{name} has no results."
     )
 
 
 def _describe_untrained(study: Context, group: Group) -> str:
+    """Describe a model that is imported, exported, a checkpoint, prompted or a trivial baseline."""
     condition, record = group.condition, study.records(group)[0]
     if condition.origin == "imported":
-        sets = _runs_by_set(study, group)
+        sets = _sets_by_run_count(study, group)
         runs = count(next(iter(sets), len(group.runs)), "run") if len(sets) < 2 else "runs"
         source = "a fixed model" if group.fixed else runs
         source += f" trained on {condition.train}" if condition.train else ""
-        source += f": {_by_set(sets)}" if len(sets) > 1 else ""
+        source += f": {_describe_runs_by_set(sets)}" if len(sets) > 1 else ""
         return f"For {condition.model}, we used the stored predictions of {source}."
     if record.export:
         source = f" of {group.condition.source_run_name}" if group.condition.derived_from else ""
@@ -230,7 +232,7 @@ def _describe_untrained(study: Context, group: Group) -> str:
     if group.is_prompted:
         return _describe_prompted(group, record) + _describe_requests(study, group, record)
     what = record.architecture.description if record.architecture else "a model"
-    trains = (_training_set(g) for g in study.groups if g.condition.model == condition.model)
+    trains = (_train_name(g) for g in study.groups if g.condition.model == condition.model)
     return f"For {condition.model}, we used {what} in {listing(trains, 'or')}."
 
 

@@ -33,9 +33,9 @@ def section(study: Context) -> Section | None:
     ]
     if any(row["train"] for row in rows):
         blocks.append("For a prompted model, “trained on” names the set that gave its examples.")
-    blocks += _scores(study, rows)
-    blocks += [_wording(study, rows), *_class_lists(study, rows)]
-    if served := [usage for row in rows if (usage := _usage(study, row))]:
+    blocks += _prompt_score_blocks(study, rows)
+    blocks += [_prompts_table(study, rows), *_class_lines_table(study, rows)]
+    if served := [usage for row in rows if (usage := _total_endpoint_usage(study, row))]:
         served_as = Field("served_as", "Served as", TEXT)
         columns: Columns = [*study.result_columns, served_as, *_USAGE]
         caption = "Endpoints' replies, summed over runs. One with no answer counts as wrong."
@@ -43,7 +43,7 @@ def section(study: Context) -> Section | None:
     return Section("prompts", "Prompts", blocks)
 
 
-def _scores(study: Context, rows: list[Record]) -> list[Block]:
+def _prompt_score_blocks(study: Context, rows: list[Record]) -> list[Block]:
     tables, records = [], []
     for on, results in grouped(rows, lambda row: str(row["on"])).items():
         models = list(dict.fromkeys(row["model"] for row in results))
@@ -69,18 +69,18 @@ def _scores(study: Context, rows: list[Record]) -> list[Block]:
     ]
 
 
-def _wording(study: Context, rows: list[Record]) -> ReportTable:
+def _prompts_table(study: Context, rows: list[Record]) -> ReportTable:
     """Return the table of prompts. Models that got the same prompt share a row."""
-    askers: dict[tuple[int | None, str, str], dict[str, None]] = {}
+    models_by_prompt: dict[tuple[int | None, str, str], dict[str, None]] = {}
     for row in rows:
         for run in study.group(row).runs:
             if (record := study.view.record(run)) and record.prompting:
                 form = record.prompting.form_for(study.sets[row["on"]].labels)
-                line = run.prompt, form.text, _answers(form)
-                askers.setdefault(line, {})[study.row_name(row)] = None
+                line = run.prompt, form.text, _describe_answers(form)
+                models_by_prompt.setdefault(line, {})[study.row_name(row)] = None
     lines = [
         {"models": ", ".join(names), "prompt": number, "text": text, "answers": answers}
-        for (number, text, answers), names in askers.items()
+        for (number, text, answers), names in models_by_prompt.items()
     ]
     columns: Columns = [
         Field("models", "Models", TEXT),
@@ -91,13 +91,13 @@ def _wording(study: Context, rows: list[Record]) -> ReportTable:
     return ReportTable.from_rows("wording", "The prompts. ¶ is a line break.", lines, columns)
 
 
-def _answers(form: Prompt) -> str:
+def _describe_answers(form: Prompt) -> str:
     if form.names_classes:
         return f"The names of the {len(form.classes):,} classes"
     return ", ".join(f"{form.answers[label]} ({label})" for label in form.classes)
 
 
-def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
+def _class_lines_table(study: Context, rows: list[Record]) -> list[Block]:
     """Return the table of the lines that replaced {classes} in the prompts, if any did."""
     lines: dict[tuple[str, ...], None] = {}
     for row in rows:
@@ -114,7 +114,7 @@ def _class_lists(study: Context, rows: list[Record]) -> list[Block]:
     return [ReportTable.from_rows("classes", caption, records, columns, True)] if lines else []
 
 
-def _usage(study: Context, row: Record) -> Record | None:
+def _total_endpoint_usage(study: Context, row: Record) -> Record | None:
     """Sum an endpoint's usage over a result's runs. Return None for a local model."""
     if not (by_run := study.result(row).endpoint_usage):
         return None

@@ -46,7 +46,7 @@ def table(study: Context, ranked: list[Ranking]) -> list[ReportTable]:
             record["among"] = contest.sides[0].group.condition.train if several else None
     if not builder.records:
         return []
-    model, ranks = Column("Model", study.row_name, numeric=False), Column("Rank", _range)
+    model, ranks = Column("Model", study.row_name, numeric=False), Column("Rank", _rank_range)
     columns: Columns = [study.set_column, _AMONG, model, "mean", ranks, "may_be_best"]
     caption = (
         f"Ranks by {study.measure}{study.scale.unit}. The ranges hold together with 95% "
@@ -57,6 +57,6 @@ def table(study: Context, ranked: list[Ranking]) -> list[ReportTable]:
     return [study.table("ranks", caption, builder.build(), columns)]
 
 
-def _range(row: Record) -> str:
+def _rank_range(row: Record) -> str:
     low, high = row["rank_low"], row["rank_high"]
     return numbers.plain(low) if low == high else f"{low} to {high}"

@@ -20,16 +20,23 @@ _MAX_SIDE_BY_SIDE = 4
 
 
 def section(study: Context) -> Section | None:
-    tables = [_recipes(study), _data(study), _runs(study), _versions(study), _names(study)]
+    tables = [
+        _recipes_table(study),
+        _data_table(study),
+        _runs_table(study),
+        _versions_table(study),
+        _display_names_table(study),
+    ]
     blocks: list[Block] = [table for table in tables if len(table.table.frame)]
     return Section("record", "Record", blocks) if blocks else None
 
 
-def _is_set(key: str, settings: Record) -> bool:
+def _is_changed(key: str, settings: Record) -> bool:
+    """Return whether a setting differs from its default."""
     return settings.get(key) not in (None, TransformerRecipe.model_fields[key].default)
 
 
-def _recipes(study: Context) -> ReportTable:
+def _recipes_table(study: Context) -> ReportTable:
     rows = []
     for group in study.groups:
         if not (records := study.records(group)):
@@ -38,7 +45,7 @@ def _recipes(study: Context) -> ReportTable:
         unused = {key for key, winner in OVERRIDDEN.items() if settings.get(winner) is not None}
         if records[0].reads(single=True) and condition.origin == "trained":
             unused |= {"hypothesis_only", "truncate", "long"}
-        unused |= {key for key in (*REMEDIES, "dynamics") if not _is_set(key, settings)}
+        unused |= {key for key in (*REMEDIES, "dynamics") if not _is_changed(key, settings)}
         unused |= {"debias"} if "bias" in unused else set()
         used = {k: v for k, v in settings.items() if k not in unused and v not in (None, [])}
         used |= {k: json.dumps(v, ensure_ascii=False) for k, v in used.items() if k == "request"}
@@ -69,13 +76,17 @@ def _recipes(study: Context) -> ReportTable:
     return ReportTable("recipes", caption, table, columns)
 
 
-def _data(study: Context) -> ReportTable:
+def _data_table(study: Context) -> ReportTable:
     rows, view = [], study.view
     used = {run.condition.train for run in study.runs if run.condition.origin == "trained"}
     training = {name: info for name, info in study.catalog.training.items() if name in used}
     for name, known in training.items():
         row = {"set": name, "use": "training", "rows": known.rows, "labelled": known.rows}
-        row |= {"labels": _balance(known.balance), "duplicates": known.duplicates, "seen": None}
+        row |= {
+            "labels": _label_counts(known.balance),
+            "duplicates": known.duplicates,
+            "seen": None,
+        }
         notes = tuple(set_notes(study.catalog, name, known))
         rows.append(row | {"fingerprint": known.fingerprint, "note": notes})
     for on, info in study.sets.items():
@@ -83,7 +94,7 @@ def _data(study: Context) -> ReportTable:
         counts = Counter(view.gold(info).tolist())
         seen = {name: known.overlap.get(info.fingerprint) for name, known in training.items()}
         row = {"set": on, "use": "evaluation", "rows": info.rows, "labelled": info.labelled}
-        row["labels"] = _balance({label: counts[n] for n, label in enumerate(info.labels)})
+        row["labels"] = _label_counts({label: counts[n] for n, label in enumerate(info.labels)})
         row["duplicates"] = None
         row["seen"] = ", ".join(f"{n:,} in {name}" for name, n in seen.items() if n) or None
         rows.append(row | {"fingerprint": info.fingerprint, "note": notes})
@@ -101,11 +112,11 @@ def _data(study: Context) -> ReportTable:
     return ReportTable.from_rows("data", caption, rows, columns)
 
 
-def _balance(counts: dict[str, int]) -> str | None:
+def _label_counts(counts: dict[str, int]) -> str | None:
     return ", ".join(f"{label} {number:,}" for label, number in counts.items()) or None
 
 
-def _runs(study: Context) -> ReportTable:
+def _runs_table(study: Context) -> ReportTable:
     rows = []
     listed = zip(study.runs, current_run_states(study.view).records(), strict=True)
     by_purpose = grouped(listed, lambda pair: (pair[1]["model"], pair[1]["train"], pair[1]["role"]))
@@ -144,7 +155,7 @@ def _runs(study: Context) -> ReportTable:
     return ReportTable.from_rows("runs", caption, rows, columns)
 
 
-def _names(study: Context) -> ReportTable:
+def _display_names_table(study: Context) -> ReportTable:
     changed = study.renaming.changed
     rows = [
         {"shown": new, "kind": kind, "stored": shareable.name(old)}
@@ -159,7 +170,7 @@ def _names(study: Context) -> ReportTable:
     return ReportTable.from_rows("names", caption, rows, columns, folded=True)
 
 
-def _versions(study: Context) -> ReportTable:
+def _versions_table(study: Context) -> ReportTable:
     by_software: dict[str, dict[str, None]] = {}
     for record in filter(None, map(study.view.record, study.runs)):
         for name, version in record.versions.items():

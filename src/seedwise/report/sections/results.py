@@ -23,7 +23,7 @@ from seedwise.tables import published, scores
 from seedwise.tables.paper_table import Across, paper_table
 from seedwise.wording import capital
 
-_MAX_LANES = 24
+_MAX_MARKS = 24
 _MAX_GROUPS = 12
 _MAX_SENTENCES = 4
 
@@ -51,7 +51,7 @@ def section(study: Context) -> Section | None:
 
 
 def _is_crowded(study: Context) -> bool:
-    """Return whether a summary should show only the results on each model's training set."""
+    """Return whether a summary has too many rows, and shows each model only on its own set."""
     if study.has_one_train_each or len(grouped(study.scores, study.row_name)) <= _MAX_GROUPS:
         return False
     return any(map(study.is_own_set, study.scores))
@@ -72,11 +72,12 @@ def _summary_table(study: Context) -> list[ReportTable]:
     caption = " ".join(
         [caption, *(["Each set's models were trained on it."] if is_held_out else []), *marks]
     )
-    paged = len(study.scores) > _MAX_LANES or study.baseline is not None
+    paged = len(study.scores) > _MAX_MARKS or study.baseline is not None
     return [ReportTable("summary", caption, table, columns, paged=paged)]
 
 
 def _table(study: Context, name: str, metric: Metric) -> ReportTable:
+    """Return the table of every result's score by one metric."""
     table = study.score_table if metric == study.metric else scores.scores(Query(study.view))
     sizes = []
     for row in table.records():
@@ -126,7 +127,7 @@ def finding(study: Context) -> Finding:
 
 
 def _interval_and_baseline(study: Context, row: Record) -> str:
-    """End a sentence with a score's interval, and with the majority baseline if unbeaten."""
+    """End a sentence with a score's interval, and any majority baseline that it fails to beat."""
     text, scale, metric = "", study.scale, study.metric
     if row["ci_low"] is not None:
         text = f" (95% interval {scale.number(row['ci_low'])} to {scale.number(row['ci_high'])})"
@@ -141,8 +142,8 @@ def overview(study: Context) -> Figure | None:
     if not rows:
         return None
     note = study.star_note(rows)
-    if study.has_one_train_each and len(rows) <= _MAX_LANES:
-        dotted = len(rows) <= _MAX_LANES / 2 and any(row["seeds"] > 1 for row in rows)
+    if study.has_one_train_each and len(rows) <= _MAX_MARKS:
+        dotted = len(rows) <= _MAX_MARKS / 2 and any(row["seeds"] > 1 for row in rows)
         marks = [seeds.mark_for_set(study, row) if dotted else study.mark("", row) for row in rows]
         marks = [replace(m, row=study.set_column.cell(r)) for m, r in zip(marks, rows, strict=True)]
         panel = charts.dots("", marks, study.axis, width=300, scale=study.scale)

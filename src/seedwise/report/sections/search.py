@@ -28,7 +28,7 @@ def section(study: Context) -> Section | None:
     panels = []
     for name, rows in list(searches.items())[:_MAX_PANELS]:
         best = sorted(rows, key=lambda row: (not row["winner"], -sign * row["mean"]))[:_MAX_TRIALS]
-        marks = [_mark(study, row, keys) for row in best]
+        marks = [_trial_mark(study, row, keys) for row in best]
         used = [key for key in keys if any(row[key] is not None for row in rows)]
         title = f"{name}: {', '.join(used)}"
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW + 40, scale=study.scale))
@@ -44,16 +44,16 @@ def section(study: Context) -> Section | None:
     columns: Columns = [*study.model_columns, "trial", *keys, "seeds", "mean", "sd", winner]
     caption = f"Every trial's validation {study.measure}{study.scale.unit}."
     blocks.append(study.table("search-trials", caption, table, columns))
-    return Section("search", "Search", [*blocks, *_expected_best(study, axis)])
+    return Section("search", "Search", [*blocks, *_expected_best_blocks(study, axis)])
 
 
-def _mark(study: Context, row: Record, keys: list[str]) -> Mark:
+def _trial_mark(study: Context, row: Record, keys: list[str]) -> Mark:
     values = ", ".join(numbers.plain(row[key]) for key in keys if row[key] is not None)
     name, tip = f"{row['trial']}: {values}", f"{values}: {study.scale.cell(row['mean'])}"
     return Mark(name, study.style(row["model"]), tip, row["mean"], hollow=not row["winner"])
 
 
-def _expected_best(study: Context, axis: str) -> list[Block]:
+def _expected_best_blocks(study: Context, axis: str) -> list[Block]:
     table = trials.expected_best(study.query)
     rows = table.records_with("expected_best")
     if not any(row["trials"] > 1 for row in rows):

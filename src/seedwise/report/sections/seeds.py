@@ -42,12 +42,13 @@ def _run_scores(study: Context) -> Table:
 def mark_for_set(study: Context, row: Record) -> Mark:
     """Return `mark_with_runs` for a whole set, by the study's metric."""
     runs = study.view.memoize(
-        "report dots", lambda: grouped(_run_scores(study).records_with("accuracy"), _key)
+        "report dots", lambda: grouped(_run_scores(study).records_with("accuracy"), _result_key)
     )
-    return mark_with_runs(study, row, runs[_key(row)], study.metric.name)
+    return mark_with_runs(study, row, runs[_result_key(row)], study.metric.name)
 
 
 def overlap_box(study: Context, pairs: list[Record]) -> Mark:
+    """Return a box plot's mark for the error overlap of these pairs of runs."""
     values = [pair["error_overlap"] for pair in pairs]
     low, first, median, third, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
     tip = f"median {numbers.hundredths(median)} over {count(len(values), 'pair')} of runs"
@@ -69,11 +70,11 @@ def _rows_by_panel(study: Context, rows: list[Record]) -> tuple[dict[str, list[R
     return panels, note
 
 
-def _key(row: Record) -> tuple[str, ...]:
+def _result_key(row: Record) -> tuple[str, ...]:
     return row["model"], row["train"], row["recipe"], row["on"]
 
 
-def _width(panels: int) -> int:
+def _panel_width(panels: int) -> int:
     return charts.WIDE if panels <= 2 else charts.NARROW
 
 
@@ -86,7 +87,7 @@ def section(study: Context) -> Section | None:
     for on, rows in drawn.items():
         marks = [mark_for_set(study, row) for row in rows]
         panels.append(
-            charts.dots(on, marks, study.axis, width=_width(len(drawn)), scale=study.scale)
+            charts.dots(on, marks, study.axis, width=_panel_width(len(drawn)), scale=study.scale)
         )
     caption = (
         f"Each run's {study.measure} (small dots), above the mean and its 95% interval. "
@@ -118,12 +119,14 @@ def agreement_section(study: Context) -> Section | None:
         "share of their errors that both make. Kappa is 1 where runs always agree and 0 where they "
         "agree no more than by chance; near 100% accuracy it can be low though they rarely differ."
     ]
-    pairs = grouped(agreement.seed_pairs(Query(study.view)).records_with("error_overlap"), _key)
-    drawn, note = _rows_by_panel(study, [row for row in rows if _key(row) in pairs])
+    pairs = grouped(
+        agreement.seed_pairs(Query(study.view)).records_with("error_overlap"), _result_key
+    )
+    drawn, note = _rows_by_panel(study, [row for row in rows if _result_key(row) in pairs])
     panels = []
     for on, shown in drawn.items():
-        marks = [overlap_box(study, pairs[_key(row)]) for row in shown]
-        width = _width(len(drawn))
+        marks = [overlap_box(study, pairs[_result_key(row)]) for row in shown]
+        width = _panel_width(len(drawn))
         panels.append(charts.dots(on, marks, "Error overlap (%)", width=width))
     if panels:
         caption = f"Error overlap {BOXES} Each panel has its own scale.{note}"

@@ -42,12 +42,14 @@ def section(study: Context) -> Section | None:
         study.table("sizes", caption, table, columns, rows, folded=True),
     ]
     on_own_set = grouped(filter(study.is_own_set, rows), lambda r: (model_name(r), r["on"]))
-    sentences = [_sentence(study, name, c) for (name, _), c in on_own_set.items() if len(c) > 1]
+    sentences = [
+        _describe_curve(study, name, c) for (name, _), c in on_own_set.items() if len(c) > 1
+    ]
     findings = [Finding("What does more data buy?", sentences[:_MAX_NAMED])] if sentences else []
     return Section("sizes", "Training size", blocks, findings)
 
 
-def _sentence(study: Context, name: str, curve: list[Record]) -> str:
+def _describe_curve(study: Context, name: str, curve: list[Record]) -> str:
     least, most = (
         f"{study.scale.score(row['mean'])} with {row['train_rows']:,}"
         for row in (curve[0], curve[-1])

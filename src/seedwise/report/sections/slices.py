@@ -17,12 +17,14 @@ from seedwise.tables import scores
 from seedwise.wording import listing
 
 _MAX_COLUMNS = 4  # for each set
-_MAX_LANES = 4
+_MAX_MARKS_PER_SLICE = 4
 _MAX_GROUPS = 16
 
 
 @dataclass(frozen=True)
 class SlicedScores:
+    """The scores on one set, for each value of one column."""
+
     on: str
     column: str
     table: Table
@@ -48,7 +50,7 @@ def examples_link(study: Context, row: Record, outcome: links.Outcome | None = N
 def score_slices(study: Context) -> list[SlicedScores]:
     """Score every set by its slice columns and by label. HANS has a separate section."""
 
-    def cut(on: str, column: str) -> SlicedScores:
+    def score_column(on: str, column: str) -> SlicedScores:
         # A set's name also selects its earlier versions, which are other sets.
         table = scores.scores(Query(study.view, on=[on], by=[column])).where("on", on)
         rows = table.records_with("mean")
@@ -58,15 +60,15 @@ def score_slices(study: Context) -> list[SlicedScores]:
             row["column"] = column
         return SlicedScores(on, column, table, rows)
 
-    def cut_all() -> list[SlicedScores]:
+    def score_all_columns() -> list[SlicedScores]:
         return [
-            cut(on, column)
+            score_column(on, column)
             for on in dict.fromkeys(row["on"] for row in study.scores)
             if not is_hans(study.view, info := study.sets[on])
             for column in [*study.slice_columns(info)[:_MAX_COLUMNS], "label"]
         ]
 
-    return study.view.memoize("report slices", cut_all)
+    return study.view.memoize("report slices", score_all_columns)
 
 
 def section(study: Context) -> Section | None:
@@ -80,21 +82,21 @@ def section(study: Context) -> Section | None:
     ]
     taken: set[str] = set()
     for sliced in (part for part in all_sliced if part.column != "label"):
-        name = _file_name(f"slices-{sliced.on}-{sliced.column}", taken)
+        name = _unique_file_name(f"slices-{sliced.on}-{sliced.column}", taken)
         what = f"on {sliced.on} by {sliced.column}"
         panel, note, dotted = _panel(study, sliced, "", charts.WIDE)
         legend = study.legend(sliced.rows) if dotted else None
         if _has_overlapping_slices(study, sliced):
             what += ", where an example counts under each of its tags"
         blocks.append(Figure(name, f"Mean accuracy {what}. {note}", [panel], legend))
-        blocks.append(_table(study, name, f"Accuracy (%) {what}.", [sliced]))
+        blocks.append(_slice_table(study, name, f"Accuracy (%) {what}.", [sliced]))
     by_label = [part for part in all_sliced if part.column == "label"]
     width = charts.WIDE if len(by_label) == 1 else charts.NARROW
     panels, notes, dots = zip(*(_panel(study, s, s.on, width) for s in by_label), strict=True)
     caption = "Mean accuracy on each gold label. " + max(notes, key=len)
     legend = study.legend(row for part in by_label for row in part.rows) if any(dots) else None
     blocks.append(Figure("labels", caption, panels, legend, 3 if all(dots) else 2))
-    blocks.append(_table(study, "labels", "Accuracy (%) on each gold label.", by_label))
+    blocks.append(_slice_table(study, "labels", "Accuracy (%) on each gold label.", by_label))
     for on in dict.fromkeys(sliced.on for sliced in all_sliced):
         if others := study.slice_columns(study.sets[on])[_MAX_COLUMNS:]:
             blocks.append(
@@ -108,7 +110,7 @@ def _has_overlapping_slices(study: Context, sliced: SlicedScores) -> bool:
     return bool(sum(sizes.values()) > study.sets[sliced.on].labelled)
 
 
-def _file_name(text: str, taken: set[str]) -> str:
+def _unique_file_name(text: str, taken: set[str]) -> str:
     name = plain = re.sub(r"[^a-z0-9]+", "-", text.lower())[:80].strip("-")
     while name in taken:
         name = f"{plain}-{len(taken) + len(name)}"
@@ -117,30 +119,34 @@ def _file_name(text: str, taken: set[str]) -> str:
 
 
 def _panel(study: Context, sliced: SlicedScores, title: str, width: int) -> tuple[Spec, str, bool]:
-    """Return a panel, a note for its caption, and whether it needs the legend."""
+    """Draw a dot plot or a heat map. Also return a caption's note, and whether it is a dot plot."""
     rows, note = sliced.rows, "Brackets hold the number of examples."
     if len(names := list(grouped(rows, study.row_name))) > _MAX_GROUPS:
         names = list(grouped(filter(study.is_own_set, rows), study.row_name)) or names
         rows = [row for row in rows if study.row_name(row) in names[:_MAX_GROUPS]]
         note += " Crowded panels leave some models to the table."
-    kinds = grouped(rows, lambda row: f"{charts.label(row['slice'], 27)} ({row['examples']:,})")
-    if len(kinds) < len({row["slice"] for row in rows}):  # long values that shorten alike
-        kinds = grouped(rows, lambda row: f"{row['slice']} ({row['examples']:,})")
-    order = list(kinds)
+    by_name = grouped(rows, lambda row: f"{charts.label(row['slice'], 27)} ({row['examples']:,})")
+    if len(by_name) < len({row["slice"] for row in rows}):  # long values that shorten alike
+        by_name = grouped(rows, lambda row: f"{row['slice']} ({row['examples']:,})")
+    order = list(by_name)
     if sliced.column != "label":
-        order.sort(key=lambda kind: sum(row["mean"] for row in kinds[kind]) / len(kinds[kind]))
-    placed = [(kind, row) for kind in order for row in kinds[kind]]
-    if not study.has_one_train_each or len(names) > _MAX_LANES or any(map(study.is_merged, rows)):
+        order.sort(key=lambda name: sum(row["mean"] for row in by_name[name]) / len(by_name[name]))
+    placed = [(name, row) for name in order for row in by_name[name]]
+    if (
+        not study.has_one_train_each
+        or len(names) > _MAX_MARKS_PER_SLICE
+        or any(map(study.is_merged, rows))
+    ):
         cells = [Tile(k, study.row_name(r), r["mean"], study.star(r)) for k, r in placed]
         panel = charts.heat(title, cells, charts.label(sliced.column), "Model")
         return panel, note + study.star_note(rows), False
-    marks = [study.mark(kind, row) for kind, row in placed]
+    marks = [study.mark(name, row) for name, row in placed]
     rule = chance(study, rows[0]) if len(study.sets[sliced.on].labels) > 1 else None
     panel = charts.dots(title, marks, "Accuracy (%)", width=width, rule=rule, whole=True)
     return panel, f"{note} Lines are 95% intervals, and the dashed line is chance.", True
 
 
-def _table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -> ReportTable:
+def _slice_table(study: Context, name: str, caption: str, parts: list[SlicedScores]) -> ReportTable:
     table = stacked([part.table for part in parts])
     rows = regrouped((r for part in parts for r in part.rows), lambda r: (r["on"], r["slice"]))
     examples = Column.from_field(EXAMPLES)._replace(link=lambda row: examples_link(study, row))

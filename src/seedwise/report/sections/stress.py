@@ -24,20 +24,20 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [
         "A stress test edits each row in a way that keeps its label, so an answer should not "
         f"change. Here {describe_edits(tests)} Each run is set against itself on the same rows.",
-        _figure(study, rows),
+        _drops_figure(study, rows),
         study.table("stress", caption, table, columns, rows),
     ]
     finding = Finding("Do harmless edits break it?", [_describe_largest_drop(study, rows)])
     return Section("stress", "Stress tests", blocks, [finding])
 
 
-def _figure(study: Context, rows: list[Record]) -> Figure:
+def _drops_figure(study: Context, rows: list[Record]) -> Figure:
     def mark(row: Record) -> Mark:
         ends = {"ci_low": row["drop_ci_low"], "ci_high": row["drop_ci_high"]}
-        place = (
+        row_label = (
             row["stress"] if study.has_one_train_each else f"{row['stress']}, {study.row_name(row)}"
         )
-        return study.mark(place + study.star(row), row | ends | {"mean": row["drop"]})
+        return study.mark(row_label + study.star(row), row | ends | {"mean": row["drop"]})
 
     sets, scale = grouped(rows, lambda row: str(row["on"])), study.scale
     axis = f"Drop in {study.measure}" + (" (points)" if scale.is_share else "")

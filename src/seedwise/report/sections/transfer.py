@@ -16,11 +16,11 @@ def section(study: Context) -> Section | None:
         return None
     table = transfer.transfer(study.query)
     rows = [row for row in table.records_with("mean") if row["train"]]
-    away = [row for row in rows if not study.is_own_set(row)]
-    dropping = [row for row in away if row["drop_vs_source"] is not None]
-    if not dropping and len(study.trains) < 2:
+    on_other_sets = [row for row in rows if not study.is_own_set(row)]
+    with_drop = [row for row in on_other_sets if row["drop_vs_source"] is not None]
+    if not with_drop and len(study.trains) < 2:
         return None
-    for row in away:
+    for row in on_other_sets:
         # The introduction says where there is no target.
         row["note"] = [note for note in row["note"] if note.kind is not Kind.NO_TARGET]
     columns: Columns = ["model", "train", study.set_column, "mean"]
@@ -32,7 +32,7 @@ def section(study: Context) -> Section | None:
         f"{study.axis} on other sets, and {drop}{' in points' if study.scale.is_share else ''}. "
         "Drops are worked out before rounding."
     )
-    if any(study.is_merged(row) or _is_source_merged(study, row) for row in away):
+    if any(study.is_merged(row) or _is_source_merged(study, row) for row in on_other_sets):
         caption += (
             " * Scored two-way, like the rest of its row: neutral and contradiction count as one "
             "answer."
@@ -41,10 +41,12 @@ def section(study: Context) -> Section | None:
         "The drop from source compares a score with the same runs' score on their own held-out "
         "data. The drop from target compares it with the same model trained on the other set, "
         "where the study has that. Sets differ in difficulty, so the first can be negative.",
-        _figure(study),
-        ReportTable("transfer", caption, table, columns, away, study.scale),
+        _heat_maps(study),
+        ReportTable("transfer", caption, table, columns, on_other_sets, study.scale),
     ]
-    return Section("transfer", "Transfer", blocks, [_finding(study, dropping)] if dropping else [])
+    return Section(
+        "transfer", "Transfer", blocks, [_finding(study, with_drop)] if with_drop else []
+    )
 
 
 def _is_source_merged(study: Context, row: Record) -> bool:
@@ -58,7 +60,7 @@ def _source_cell(study: Context, row: Record) -> str:
     return study.scale.cell(row["source"]) + ("*" if is_starred else "")
 
 
-def _figure(study: Context) -> Figure:
+def _heat_maps(study: Context) -> Figure:
     """Draw the results of `scores`, which merge classes only if the model or set is two-way."""
     rows = [row for row in study.scores if row["train"]]
 
@@ -81,6 +83,7 @@ def _figure(study: Context) -> Figure:
 
 
 def _finding(study: Context, rows: list[Record]) -> Finding:
+    """State the largest drop from held-out data to another set."""
     question, row = "Does it hold on other data?", max(rows, key=lambda row: row["drop_vs_source"])
     if row["drop_vs_source"] <= 0:
         same = "No score on another set is worse than the same runs' on their own held-out data."

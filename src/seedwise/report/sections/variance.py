@@ -20,7 +20,7 @@ _SOURCES = {
 _MAX_PANELS = 18
 
 
-def _source(row: Record) -> str:
+def _source_name(row: Record) -> str:
     return _SOURCES.get(row["source"], numbers.UNDEFINED)
 
 
@@ -44,16 +44,16 @@ def section(study: Context) -> Section | None:
     )
     panels = []
     for title, rows in list(results.items())[:_MAX_PANELS]:
-        marks = [_mark(study, row) for row in rows]
+        marks = [_share_mark(study, row) for row in rows]
         axis = "Share of variance (%)"
         panels.append(charts.dots(title, marks, axis, width=charts.NARROW, whole=True))
     caption = f"Shares of the variance of a run's {study.measure}, with 95% intervals."
     if panels:
-        cut = charts.note_if_cut(_MAX_PANELS, len(results))
-        blocks.append(Figure("variance", caption + cut, panels))
+        note = charts.note_if_cut(_MAX_PANELS, len(results))
+        blocks.append(Figure("variance", caption + note, panels))
     columns: Columns = [
         *study.result_columns,
-        Column("Source", _source, numeric=False),
+        Column("Source", _source_name, numeric=False),
         retitled(table, "levels", "Levels" if has_draws else "Seeds"),
         retitled(table, "sd", "SD (points)" if study.scale.is_share else "SD"),
         "share",
@@ -64,8 +64,8 @@ def section(study: Context) -> Section | None:
     return Section("variance", "Sources of variance", blocks)
 
 
-def _mark(study: Context, row: Record) -> Mark:
+def _share_mark(study: Context, row: Record) -> Mark:
     interval = numbers.PERCENT.span(row["ci_low"], row["ci_high"])
     tip = f"{numbers.hundredths(row['share'])} ({interval})"
     style = study.style(row["model"])
-    return Mark(_source(row), style, tip, row["share"], row["ci_low"], row["ci_high"])
+    return Mark(_source_name(row), style, tip, row["share"], row["ci_low"], row["ci_high"])
