@@ -57,7 +57,7 @@ def make_bundles(
     runs = {job.run for job in jobs}
 
     def prerequisites(group: Iterable[Job]) -> set[str]:
-        return {first.run for job in group for first in job.prerequisites} & runs
+        return {prerequisite.run for job in group for prerequisite in job.prerequisites} & runs
 
     groups: dict[tuple[bool, int], list[Job]] = defaultdict(list)
     for job in jobs:
@@ -84,6 +84,7 @@ class Submission:
 
     @classmethod
     def write(cls, home: Path, bundles: Sequence[Bundle]) -> Self:
+        """Create a new submission folder under `home`, with one file for each bundle."""
         submission = cls(home.resolve() / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}")
         for index, bundle in enumerate(bundles):
             files.write_record(submission.path / f"{index}.json", bundle, durable=False)

@@ -12,6 +12,8 @@ _MAX_FAULTS = 3  # runs in a row that fail on a card and not on another, before 
 
 
 class Devices:
+    """The devices that are still in use, with their failures and lowered path limits."""
+
     def __init__(self, devices: list[str], say: Callable[[str], None]) -> None:
         self.in_use, self._say = list(devices), say
         # The limits that faults have imposed, by device and then by architecture.
@@ -35,7 +37,7 @@ class Devices:
             self._errors[run][device] = cuda_error
 
     def add_success(self, device: str, run: str) -> None:
-        """Blame other cards for this run's errors on them, now that the run is known to work."""
+        """Record that the run works, so its earlier errors count against the cards they were on."""
         for other, error in self._errors.pop(run, {}).items():
             self._faults[other] += 1
             if other != device and self._faults[other] >= _MAX_FAULTS and len(self.in_use) > 1:
@@ -65,17 +67,17 @@ class Devices:
         self.in_use.remove(device)
         self._retired[device] = reason
         if not self.in_use:
-            raise _no_card_left(self._retired)
+            raise _no_usable_gpu_error(self._retired)
         self._say(f"{device} is retired, since {reason}. Its runs go to the other cards.")
 
 
-def _no_card_left(reasons: Mapping[str, str]) -> DeviceError:
+def _no_usable_gpu_error(reasons: Mapping[str, str]) -> DeviceError:
     cards: dict[str, list[str]] = {}
     for device, reason in reasons.items():
         cards.setdefault(reason, []).append(device)
     lines = [f"  {listing(sorted(devices))}: {reason}." for reason, devices in cards.items()]
-    cure = (
+    advice = (
         "  Put that right and run the same command again, or use the CPU: `--set device=cpu` with "
         "`run`, and else `--device cpu`. `seedwise doctor` tells more."
     )
-    return DeviceError("\n".join(["No GPU here can be used.", *lines, cure]))
+    return DeviceError("\n".join(["No GPU here can be used.", *lines, advice]))

@@ -16,7 +16,7 @@ from seedwise.spec.prompted_recipes import ServedRecipe
 
 
 def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> None:
-    """Do one run at a time, so that `concurrency` limits all requests to an endpoint."""
+    """Run the jobs one at a time, so that `concurrency` limits all requests to an endpoint."""
     folder, failed_runs = context.folder, dict[object, str]()  # by endpoint
     with ExitStack() as stack:
         _connect(jobs, context, monitor, stack)
@@ -56,7 +56,7 @@ def _recipe(job: Job) -> ServedRecipe:
 def _connect(
     jobs: Sequence[Job], context: WorkerContext, monitor: Monitor, stack: ExitStack
 ) -> None:
-    """Put each job's `ServedModel` into the context. A model's runs share one."""
+    """Create one `ServedModel`, with its client, for each model. Store it under each run's id."""
     folder, models = context.folder, dict[tuple[str, str], ServedModel]()
     listed = folder.catalog().runs
     keys = {(run.id, run.name): (run.condition.model, run.condition.recipe) for run in listed}
@@ -73,7 +73,7 @@ def _connect(
 
 
 def _run_job(job: Job, context: WorkerContext, monitor: Monitor) -> Outcome:
-    """Bring the run up to date, after waiting for any other process that has it."""
+    """Bring the run up to date, after waiting for any other process that has locked it."""
     while True:
         steps = runner_for(job, context).steps()
         outcome = finish(steps, after_each=lambda: monitor.refresh([job]))

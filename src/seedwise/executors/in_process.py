@@ -32,14 +32,14 @@ def first_working(
     stop: Event,
     say: Callable[[str], None],
 ) -> Iterator[tuple[str, dict[str, PathLimit]]]:
-    """Yield the first device that can be used, set up for work, and its path limits."""
+    """Set up the first usable device, and yield it with its path limits."""
     with ExitStack() as stack:
         while True:
             device = devices.in_use[0]
             lowered = devices.lowered[device]
-            work = set_up_device(device, compute, self_checks, stop, say, lowered)
+            device_setup = set_up_device(device, compute, self_checks, stop, say, lowered)
             try:
-                path_limits = stack.enter_context(work)
+                path_limits = stack.enter_context(device_setup)
                 break
             except DeviceError as error:
                 devices.retire(device, str(error))

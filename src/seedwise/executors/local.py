@@ -22,6 +22,7 @@ def execute(
     callables: dict[str, Callable[..., Any]] | None = None,
     early: list[WorkerProcess] | None = None,
 ) -> None:
+    """Run the jobs in worker processes, and then those that must run in this process."""
     if for_workers := [job for job in jobs if not job.needs_caller]:
         pool = Pool(folder, compute, monitor.say_once, early=early)
         with closing(pool.work_through(for_workers, stop)) as work:

@@ -20,7 +20,7 @@ from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
 _ATTEMPTS = 3  # for a job whose worker dies, or runs out of memory
-_BUSY_SECONDS = 1.0  # before asking again for a run that another command has
+_BUSY_SECONDS = 1.0  # before trying again a run that another command has locked
 
 
 class Pool:
@@ -49,7 +49,7 @@ class Pool:
         self._attempts: Counter[str] = Counter()
         self._cores, self._memory = resources.cores(), resources.free_memory()
         self._max_cpu_workers = compute.side_by_side or self._cores
-        self._last_round = 0  # the size of a last round that would use at most half of the cores
+        self._last_round_size = 0  # 0 unless the last round would use at most half of the cores
 
     def work_through(
         self, jobs: Sequence[Job], stop: Event
@@ -57,7 +57,7 @@ class Pool:
         """Do the jobs. Yields often, with the outcomes that are new since the last yield."""
         self._waiting, self._self_checks = {job.run: job for job in jobs}, self_checks_for(jobs)
         if self._compute.side_by_side is None and len(jobs) % self._cores <= self._cores // 2:
-            self._last_round = len(jobs) % self._cores
+            self._last_round_size = len(jobs) % self._cores
         try:
             if not self._devices.in_use:
                 self._find_devices(stop, with_spare=len(jobs) > 1 and self._max_cpu_workers > 1)
@@ -67,9 +67,9 @@ class Pool:
                         process.ask_to_stop()
                 if not stop.is_set():
                     self._assign_jobs()
-                kill_unused(self._early, keep=self._last_round if self._is_cpu else 0)
+                kill_unused(self._early, keep=self._last_round_size if self._is_cpu else 0)
                 with suppress(queue.Empty):
-                    self._receive(*self._inbox.get(timeout=0.2), stop.is_set())
+                    self._handle_message(*self._inbox.get(timeout=0.2), stop.is_set())
                 outcomes, self._new_outcomes = self._new_outcomes, []
                 yield outcomes
         finally:
@@ -77,6 +77,7 @@ class Pool:
                 process.kill()
 
     def active(self) -> list[Job]:
+        """Return the jobs that workers have received and not yet finished."""
         return [job for process in self._processes for job in process.jobs.values()]
 
     @property
@@ -113,10 +114,11 @@ class Pool:
     def _assign_jobs(self) -> None:
         now, active = time.monotonic(), {job.run for job in self.active()}
         for job in list(self._waiting.values()):
-            waits = any(
-                first.run in self._waiting or first.run in active for first in job.prerequisites
+            is_blocked = any(
+                prerequisite.run in self._waiting or prerequisite.run in active
+                for prerequisite in job.prerequisites
             )
-            if waits or self._not_before.get(job.run, 0) > now:
+            if is_blocked or self._not_before.get(job.run, 0) > now:
                 continue
             cards = self._devices.untried(job.run) or self._devices.in_use
             process = self._worker_on_cpu(job) if self._is_cpu else self._worker_on_gpu(job, cards)
@@ -129,26 +131,28 @@ class Pool:
 
     def _worker_on_cpu(self, job: Job) -> WorkerProcess | None:
         """Return a worker for the job, or None if too few cores or too little memory are free."""
-        together = [*self.active(), job]
-        threads = sum(resources.threads_for(other, self._compute) for other in together)
+        concurrent = [*self.active(), job]
+        threads = sum(resources.threads_for(other, self._compute) for other in concurrent)
         fits = threads <= self._cores or self._compute.side_by_side is not None
-        fits &= len(together) <= self._max_cpu_workers
+        fits &= len(concurrent) <= self._max_cpu_workers
         # The last jobs share the cores, so that no core is idle. That changes no result.
-        if len(self._waiting) <= self._last_round and threads == len(together):
-            fits |= len(together) <= self._cores + self._last_round
-        fits &= sum(other.memory for other in together) <= self._memory
-        if len(together) > 1 and not fits:
+        if len(self._waiting) <= self._last_round_size and threads == len(concurrent):
+            fits |= len(concurrent) <= self._cores + self._last_round_size
+        fits &= sum(other.memory for other in concurrent) <= self._memory
+        if len(concurrent) > 1 and not fits:
             return None
         idle = (process for process in self._processes if not process.jobs)
         return self._assign_device(next(idle, None), "cpu")
 
     def _worker_on_gpu(self, job: Job, cards: list[str]) -> WorkerProcess | None:
-        owners = {process.device: process for process in self._processes}
-        loads = {card: len(owners[card].jobs) if card in owners else 0 for card in cards}
+        worker_by_card = {process.device: process for process in self._processes}
+        loads = {
+            card: len(worker_by_card[card].jobs) if card in worker_by_card else 0 for card in cards
+        }
         device = min(loads, key=lambda name: loads[name])
         if loads[device] >= resources.side_by_side_on_gpu(job, self._compute):
             return None
-        return self._assign_device(owners.get(device) or owners.get(None), device)
+        return self._assign_device(worker_by_card.get(device) or worker_by_card.get(None), device)
 
     def _assign_device(self, process: WorkerProcess | None, device: str) -> WorkerProcess:
         """Return the worker, or a new one, after giving it the device if it has none yet."""
@@ -159,7 +163,7 @@ class Pool:
             process.send(json.dumps([device, lowered]))
         return process
 
-    def _receive(
+    def _handle_message(
         self, process: WorkerProcess, message: dict[str, Any] | None, stopping: bool
     ) -> None:
         if message is None:
@@ -198,7 +202,7 @@ class Pool:
             self._new_outcomes.append(outcome)
 
     def _handle_exit(self, process: WorkerProcess, device: str) -> None:
-        """Queue an ended worker's jobs again. Those that may be the cause use up an attempt."""
+        """Requeue the jobs of a worker that exited. Any that may be the cause lose an attempt."""
         status, reason = process.process.returncode, dict(process.exit_message)
         ending = processes.describe_exit(status)
         if device.startswith("cuda") and not reason and processes.crashed(status):
@@ -226,10 +230,13 @@ class Pool:
                 self._requeue(job)
 
     def _retry(self, job: Job, message: str, lacked_memory: bool, trace: str = "") -> None:
-        """Start the job again, from its checkpoint. The recipe is never changed to make it fit."""
+        """Requeue the job, or fail it after its last attempt.
+
+        The job resumes from its checkpoint. Its recipe is never changed to fit in memory.
+        """
         other_jobs = len(self.active())
         if lacked_memory and other_jobs and self._is_cpu:
-            self._max_cpu_workers, self._last_round = min(self._max_cpu_workers, other_jobs), 0
+            self._max_cpu_workers, self._last_round_size = min(self._max_cpu_workers, other_jobs), 0
             self._say(f"{job.name} may have lacked memory; now {self._max_cpu_workers} at a time.")
         else:
             self._attempts[job.run] += 1

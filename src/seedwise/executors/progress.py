@@ -61,7 +61,7 @@ class Monitor:
     def expect(self, jobs: Sequence[Job]) -> None:
         """Add jobs to the total, and announce them."""
         self._jobs |= {job.run: job for job in jobs}
-        self._work += sum(_weight(job) for job in jobs)
+        self._work += sum(_work_units(job) for job in jobs)
         self._began = self._began or time.monotonic()
         training = sum(job.trains for job in jobs)
         prompting = sum(job.record.origin == "prompted" for job in jobs)
@@ -71,6 +71,7 @@ class Monitor:
         )
 
     def say(self, text: str, on_console: bool = True) -> None:
+        """Write a line to the study's log and, with `on_console`, to the console."""
         text = printable(text, lines=True)
         if on_console:
             self._console.print(text, soft_wrap=True, emoji=False)
@@ -89,7 +90,7 @@ class Monitor:
             if progress is not None:
                 trained = progress.step / max(1, progress.steps)
                 is_under_way = progress.doing == "training" or not job.trains
-                done += _weight(job) * (trained if is_under_way else 1) * 0.9
+                done += _work_units(job) * (trained if is_under_way else 1) * 0.9
                 self._show_job(job, progress, now)
         share = done / self._work if self._work else 0.0
         left = f"{duration((now - self._began) * (1 / share - 1))} left" if share > 0.01 else ""
@@ -99,7 +100,7 @@ class Monitor:
     def add_outcome(self, outcome: Outcome) -> None:
         job = self._jobs[outcome.run]
         self.outcomes[job.run] = outcome
-        self._work_done += _weight(job)
+        self._work_done += _work_units(job)
         if job.run in self._tasks:
             self._bars.remove_task(self._tasks.pop(job.run))
         record = self._folder.run(job.run).record() if outcome.state == "done" else None
@@ -153,5 +154,5 @@ class Monitor:
             self.say(text)
 
 
-def _weight(job: Job) -> int:
+def _work_units(job: Job) -> int:
     return max(1, job.steps)

@@ -45,6 +45,7 @@ def execute(
     monitor: Monitor,
     stop: Stop,
 ) -> None:
+    """Run the jobs as tasks on a Ray cluster, and wait for them."""
     try:
         import ray
     except ImportError:
@@ -63,7 +64,7 @@ def execute(
         requests = [resources_for(bundle, nodes, gpus) for bundle in bundles]
         monitor.say(f"Ray: {len(bundles):,} task(s) for {len(nodes):,} node(s), {gpus:g} GPU each.")
         for cpus in sorted({request["num_cpus"] for request in requests}):
-            if not _fitting_nodes(nodes, cpus, gpus):
+            if not _nodes_with_capacity(nodes, cpus, gpus):
                 monitor.say(
                     f"No node has {cpus:g} CPU(s) and {gpus:g} GPU; waiting for one to join. If "
                     "none will, press Ctrl-C and change compute.threads or ray.gpus."
@@ -77,7 +78,7 @@ def execute(
 def choose_devices(
     nodes: Sequence[Resources], compute: ComputeSpec, spec: RaySpec
 ) -> tuple[float, ComputeSpec]:
-    """Return the GPUs for each task, and settings under which it uses no unreserved GPU."""
+    """Return how many GPUs each task reserves, and `compute`, set to the CPU if that is none."""
     gpus = spec.gpus
     if gpus is None:
         offered = compute.device == "auto" and any(node.get("GPU") for node in nodes)
@@ -90,22 +91,22 @@ def choose_devices(
 def threads_for(job: Job, compute: ComputeSpec, nodes: Sequence[Resources], gpus: float) -> int:
     if compute.threads or gpus:
         return compute.threads or 1
-    largest = int(max((node.get("CPU", 0) for node in nodes), default=0))
-    usual = resources.threads_for(job, compute)
-    return min(usual, largest or usual)
+    most_cpus = int(max((node.get("CPU", 0) for node in nodes), default=0))
+    default_threads = resources.threads_for(job, compute)
+    return min(default_threads, most_cpus or default_threads)
 
 
 def resources_for(bundle: Bundle, nodes: Sequence[Resources], gpus: float) -> Resources:
     """Return the CPUs, GPUs and memory to reserve for a bundle's task."""
     request = {"num_cpus": bundle.threads, "num_gpus": gpus}
-    fitting = _fitting_nodes(nodes, bundle.threads, gpus)
+    fitting = _nodes_with_capacity(nodes, bundle.threads, gpus)
     offered = max((node.get("memory", 0) for node in fitting), default=0)
     if offered and not gpus:  # an estimate must never exceed what the largest node has
         request["memory"] = int(min(offered, max(job.memory for job in bundle.jobs)))
     return request
 
 
-def _fitting_nodes(nodes: Sequence[Resources], cpus: float, gpus: float) -> list[Resources]:
+def _nodes_with_capacity(nodes: Sequence[Resources], cpus: float, gpus: float) -> list[Resources]:
     return [node for node in nodes if node.get("CPU", 0) >= cpus and node.get("GPU", 0) >= gpus]
 
 
@@ -127,7 +128,7 @@ class _Driver:
         self._waiting = [Task(submission, i, bundle.jobs) for i, bundle in enumerate(bundles)]
         self._submitted: dict[Any, Task] = {}
         self._failures: Counter[Task] = Counter()
-        self._remote = ray.remote(max_retries=0, runtime_env={"env_vars": ENVIRONMENT})(_in_task)
+        self._remote = ray.remote(max_retries=0, runtime_env={"env_vars": ENVIRONMENT})(_run_task)
 
     def run(self, stop: Stop) -> None:
         try:
@@ -181,7 +182,7 @@ class _Driver:
             for outcome in map(Outcome.model_validate_json, self._ray.get(reference)):
                 self._submission.outcomes[outcome.run] = outcome
         except self._ray.exceptions.RayTaskError as error:
-            return f"Its Ray task could not work. {_summarize(error.cause)}", False
+            return f"Its Ray task could not work. {_summarize_error(error.cause)}", False
         except self._ray.exceptions.RayError as error:
             return f"Its Ray task died ({type(error).__name__}).", True
         return None, True
@@ -199,7 +200,7 @@ class _Driver:
             self._collect(stop)
 
 
-def _in_task(directory: str, index: int) -> list[str]:
+def _run_task(directory: str, index: int) -> list[str]:
     """Run one bundle inside a Ray task. Also return the outcomes, which a full disk would lose."""
     submission, last_poll = Submission(Path(directory)), 0.0
     with stop_on_signals() as stop:
@@ -217,6 +218,7 @@ def _in_task(directory: str, index: int) -> list[str]:
 
 @contextmanager
 def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
+    """Connect to the Ray cluster for the duration of the block, unless already connected."""
     if ray.is_initialized():  # keep the caller's connection and its settings
         yield
         return
@@ -239,7 +241,9 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
     while thread.is_alive() and not stop.is_set() and time.monotonic() < deadline:
         thread.join(0.1)
     if (problems or thread.is_alive()) and not stop.is_set():
-        reason = _summarize(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
+        reason = (
+            _summarize_error(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
+        )
         raise SpecError(
             f'Cannot reach a Ray cluster at "{address}". {reason}\nStart one with `ray start '
             "--head`, or set `address` under [ray] to its head's HOST:PORT."
@@ -254,7 +258,7 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
             ray.shutdown()
 
 
-def _summarize(error: BaseException) -> str:
+def _summarize_error(error: BaseException) -> str:
     """Return an error's first paragraph on one line. Ray's errors can be pages long."""
     text = " ".join(str(error).strip().partition("\n\n")[0].split())
     return (text[:500].rstrip(".") or type(error).__name__) + "."

@@ -95,13 +95,13 @@ def submitit_parameters(
     options |= slurm.options
     if after := ":".join(after):  # those jobs already wait for any dependency of the user's
         options["dependency"] = f"afterany:{after}"
-    step = ["--nodes=1", "--ntasks=1", "--export=ALL"]
+    srun_args = ["--nodes=1", "--ntasks=1", "--export=ALL"]
     if options.get("cpus-per-task"):  # since Slurm 22.05 a step may not inherit it
-        step.append(f"--cpus-per-task={options['cpus-per-task']}")
+        srun_args.append(f"--cpus-per-task={options['cpus-per-task']}")
     return {
         "additional_parameters": {k: v for k, v in options.items() if v is not False},
         "setup": [*(f"export {key}={value}" for key, value in ENVIRONMENT.items()), *slurm.setup],
-        "srun_args": step,
+        "srun_args": srun_args,
         "signal_delay_s": slurm.warning_seconds,
         "array_parallelism": parallel,
         "stderr_to_stdout": True,

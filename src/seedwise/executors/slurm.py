@@ -28,7 +28,7 @@ from seedwise.store.folder import Folder
 RECEIPT = "submitted.json"
 _QUERY_SECONDS = 30.0  # the longest pause between queries of the queue; it is shorter at first
 _ORDINARY_WAITS = {"None", "Priority", "Resources", "Dependency", "BeginTime", "JobArrayTaskLimit"}
-_CURES = {
+_ADVICE_BY_STATE = {
     "OUT_OF_MEMORY": " Ask for more `mem` in slurm.options.",
     "TIMEOUT": " It could not checkpoint and requeue in time: raise slurm.warning_seconds.",
 }
@@ -49,6 +49,7 @@ class _SlurmTask(Task):
 
     @property
     def array(self) -> str:
+        """The id of the job array that this task belongs to."""
         return self.id.partition("_")[0]
 
     @property
@@ -65,6 +66,7 @@ def execute(
     stop: Stop,
     wait: bool,
 ) -> None:
+    """Submit the jobs that Slurm does not have yet. With `wait`, follow them until they end."""
     home = (folder.cache / "slurm").resolve()
     sbatch.require(slurm, home)
     threads_for = partial(sbatch.threads_for, compute=compute, slurm=slurm)
@@ -77,7 +79,7 @@ def execute(
         if bundles := make_bundles(folder, new, compute, slurm.runs_per_job, threads_for):
             _submit(home, bundles, slurm, tasks, monitor, stop)
     if wait:
-        _wait_for(folder, tasks, slurm, monitor, stop)
+        _wait_for_tasks(folder, tasks, slurm, monitor, stop)
     if arrays := dict.fromkeys(task.array for task in tasks if task.jobs):
         monitor.say(
             "The jobs go on without this command.\n"
@@ -166,7 +168,7 @@ def _submit(
             )
 
 
-def _wait_for(
+def _wait_for_tasks(
     folder: Folder, tasks: list[_SlurmTask], slurm: SlurmSpec, monitor: Monitor, stop: Stop
 ) -> None:
     began = next_query = time.monotonic()
@@ -205,7 +207,7 @@ def _describe_failure(task: _SlurmTask, status: QueueState | None) -> str | None
         return None
     how = f"ended as {status.state}" if status else "left the queue"
     text = f"Slurm job {task.id} {how} without a result."
-    text += _CURES.get(status.state, "") if status else ""
+    text += _ADVICE_BY_STATE.get(status.state, "") if status else ""
     try:
         with task.log.open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 1000))
@@ -236,8 +238,8 @@ def _in_job(directory: str, index: int, requeues: int) -> None:
                 print("Checkpointed on Slurm's warning signal; requeueing.")
                 sbatch.run_command("scontrol", "requeue", submitit.JobEnvironment().job_id)
             except SlurmError as error:
-                cure = "Run the study again, and it goes on from its checkpoint."
-                message = f"Its job reached the time limit. {cure} {error}"
+                advice = "Run the study again, and it goes on from its checkpoint."
+                message = f"Its job reached the time limit. {advice} {error}"
                 submission.fail_unfinished_jobs(index, message)
     outcomes = [submission.outcome(job.run) for job in submission.bundle(index).jobs]
     if any(outcome is None or outcome.state == "failed" for outcome in outcomes):

@@ -17,6 +17,8 @@ _MAX_EARLY = 3  # enough for two cores, and a last job that shares them
 
 
 class WorkerProcess:
+    """The parent's handle on one worker process, with the jobs that were sent to it."""
+
     def __init__(self, with_torch: bool = True) -> None:
         self.device: str | None = None
         self.jobs: dict[str, Job] = {}  # handed to it, with no outcome yet
@@ -28,11 +30,11 @@ class WorkerProcess:
         )
 
     def start_listening(self, inbox: queue.Queue[Message]) -> None:
-        threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
+        threading.Thread(target=self._forward_replies, args=(inbox,), daemon=True).start()
 
     def send(self, line: str) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # `_listen` reports that the process has ended
+        with suppress(OSError):  # `_forward_replies` reports that the process has ended
             self.process.stdin.write(f"{line}\n".encode())
             self.process.stdin.flush()
 
@@ -46,7 +48,7 @@ class WorkerProcess:
         self.process.kill()
         self.process.wait()
 
-    def _listen(self, inbox: queue.Queue[Message]) -> None:
+    def _forward_replies(self, inbox: queue.Queue[Message]) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:

@@ -1,1 +1,1 @@
-"""What planning, executors and workers share: the job itself, and the means to do it."""
+"""Jobs and the code that runs them, shared by planning, executors and workers."""

@@ -15,6 +15,8 @@ from seedwise.store.records import Failure, RunRecord
 
 
 class PreparedSet(BaseModel):
+    """A set to evaluate on, already converted to the form that the backend reads."""
+
     on: str
     fingerprint: str
     labels: list[str]
@@ -22,7 +24,7 @@ class PreparedSet(BaseModel):
 
 
 class Job(BaseModel):
-    """Brings one run up to date. Doing it twice does no more than doing it once."""
+    """The work that brings one run up to date. Repeating a finished job changes nothing."""
 
     run: str
     name: str  # for people, as in "tiny on sick, seed 3"
@@ -35,11 +37,9 @@ class Job(BaseModel):
     keep_weights: bool = True
     steps: int = 0  # the work, for progress bars: optimiser steps, or rows to prompt
     is_small: bool = True  # whether more than one thread would be wasted on the job
-    memory: int = 0  # a rough need, in bytes
+    memory: int = 0  # an estimate of the bytes that the job needs
     self_check: str | None = None  # the architecture or family whose GPU check decides the path
-    has_callable: bool = (
-        False  # whether it uses a function that exists only in the planning process
-    )
+    has_callable: bool = False  # whether it uses a function that only the planning process has
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -52,25 +52,26 @@ class Job(BaseModel):
 
     @property
     def needs_caller(self) -> bool:
+        """Whether the job must run in the calling process, which alone has its callable."""
         return self.has_callable or any(job.needs_caller for job in self.prerequisites)
 
 
 class Outcome(BaseModel):
     run: str
-    # busy: another process has the run. interrupted: it was checkpointed and can go on.
+    # busy: another process has locked the run. interrupted: it was checkpointed and can resume.
     state: Literal["done", "diverged", "failed", "busy", "interrupted", "out-of-memory"]
     message: str = ""  # why it failed; or, if memory ran out, what other programs hold of the GPU
     notes: list[str] = []
 
 
 def self_checks_for(jobs: Iterable[Job]) -> list[str] | None:
-    """The checks that a GPU must pass for these jobs. None if no job needs torch at all."""
+    """Return the self-checks that a GPU must pass for these jobs, or None if none needs torch."""
     with_torch = [job for job in jobs if job.recipe.needs_torch]
     return sorted({job.self_check for job in with_torch if job.self_check}) if with_torch else None
 
 
 def out_of_memory_message(job: Job, crowding: str) -> str:
-    """`crowding` is the message of the out-of-memory outcome."""
+    """Explain a lack of memory. `crowding` says what other programs hold of the GPU, if much."""
     if crowding:
         return f"It ran out of memory on the GPU, where {crowding}. Run it again when they end."
     advice = job.recipe.memory_advice

@@ -15,7 +15,7 @@ CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def cores() -> int:
-    """Physical cores that this process may use."""
+    """Return the number of physical cores that this process may use."""
     count = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         count = min(count, len(os.sched_getaffinity(0)))
@@ -32,33 +32,34 @@ def free_memory() -> int:
 
 
 def _cgroup_values(controller: str, name: str) -> list[str]:
-    """A setting of this process's cgroup and of each above it, as a cluster's job has several.
+    """Read a setting from this process's cgroup and its ancestors. A cluster's job has several.
 
     `controller` is empty for version 2 of cgroups.
     """
-    own, values = PurePosixPath(), []
+    process_group, values = PurePosixPath(), []
     with suppress(OSError, ValueError):
         for line in OWN_CGROUPS.read_text(encoding="utf-8").splitlines():
             _, controllers, path = line.split(":", 2)
             if controller in controllers.split(","):
-                own = PurePosixPath(path.lstrip("/"))
-    for group in (own, *own.parents):
+                process_group = PurePosixPath(path.lstrip("/"))
+    for group in (process_group, *process_group.parents):
         with suppress(OSError, ValueError):
             values.append((CGROUPS / controller / group / name).read_text("ascii").strip())
     return values
 
 
 def threads_for(job: Job, compute: ComputeSpec) -> int:
-    """A thread count can change a run's bits, so it never depends on how many runs there are."""
-    usual = 1 if job.is_small else min(cores(), _MAX_THREADS)
-    return compute.threads or _omp_num_threads() or usual
+    """Return the job's thread count. It can change results, so the number of runs is ignored."""
+    default_threads = 1 if job.is_small else min(cores(), _MAX_THREADS)
+    return compute.threads or _omp_num_threads() or default_threads
 
 
 def _omp_num_threads() -> int:
-    """The variable's value, up to the number of cores. 0 if it is unset or not a number."""
+    """Return OMP_NUM_THREADS, at most the number of cores, or 0 if it is unset or invalid."""
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(int(outermost), cores()) if outermost.isdecimal() else 0
 
 
 def side_by_side_on_gpu(job: Job, compute: ComputeSpec) -> int:
+    """Return how many jobs like this one may share a GPU."""
     return compute.side_by_side or (8 if job.is_small else 4)

@@ -47,7 +47,7 @@ class WorkerContext:
 class Runner(ABC):
     """Does one job in a worker. A backend's subclass supplies `fit` and `predict`."""
 
-    path = "plain"  # on a GPU, the way of computing. A plain job has the device to itself
+    path = "plain"  # the training path on a GPU. A job on the plain path never shares the GPU
 
     def __init__(self, job: Job, context: WorkerContext) -> None:
         self.job, self.context, self.run = job, context, context.folder.run(job.run)
@@ -63,14 +63,14 @@ class Runner(ABC):
         """Answer every row of one set. A trained model answers from its saved weights."""
 
     def set_up(self) -> None:  # noqa: B027
-        """Prepare the process for this job, once the job has its run."""
+        """Prepare the process for this job. Called once the job has locked its run."""
 
     def machine(self) -> Machine | None:
-        """Where and how the job runs, for the monitor."""
+        """Describe the hardware and engine that the job uses, for the monitor."""
         return None
 
     def closing_notes(self) -> list[str]:
-        """What to tell the user when the job has ended."""
+        """Return the notes to show the user when the job has ended."""
         return []
 
     def store(self, prepared: PreparedSet, predictions: Predictions) -> None:
@@ -79,9 +79,9 @@ class Runner(ABC):
     def steps(self) -> Steps[Outcome]:
         """Train the run if need be, and then score it on the sets that it lacks."""
         job, run, busy = self.job, self.run, Outcome(run=self.job.run, state="busy")
-        for first in job.prerequisites if run.record() is None else ():
-            if self._awaits(first):
-                outcome = yield from runner_for(first, self.context).steps()
+        for prerequisite in job.prerequisites if run.record() is None else ():
+            if self._is_pending(prerequisite):
+                outcome = yield from runner_for(prerequisite, self.context).steps()
                 if outcome.state == "busy":
                     return busy
         with run.claimed() as is_claimed:
@@ -103,21 +103,21 @@ class Runner(ABC):
             run=job.run, state=state, notes=[*self.closing_notes(), *fp16_advice([record])]
         )
 
-    def _awaits(self, first: Job) -> bool:
+    def _is_pending(self, prerequisite: Job) -> bool:
         """Whether a first stage or a bias model has yet to be done. Raises if it has failed."""
-        run, is_stage = self.context.folder.run(first.run), first is self.job.parent
+        run, is_stage = self.context.folder.run(prerequisite.run), prerequisite is self.job.parent
         if run.record() and (is_stage or _has_diverged(run) or run.evaluated()):
             return False
         if failure := run.failure():
             role = "first stage" if is_stage else "bias model"
             raise ModelError(f"Its {role} failed: {failure.message}")
         if run.record() is None:
-            _require_inputs(first, run)
+            _require_training_inputs(prerequisite, run)
         return True
 
     def _train(self) -> Steps[RunRecord]:
-        """Fit the model and commit the run. A run diverges if a prerequisite has."""
-        _require_inputs(self.job, self.run)
+        """Fit the model and commit the run. It counts as diverged if a prerequisite diverged."""
+        _require_training_inputs(self.job, self.run)
         self.report(Progress(doing="training", step=0, steps=self.job.steps))
         record = self.job.record.model_copy(update={"steps": 0, "seconds": 0.0})
         if any(_has_diverged(self.context.folder.run(job.run)) for job in self.job.prerequisites):
@@ -154,7 +154,7 @@ def runner_for(job: Job, context: WorkerContext) -> Runner:
 
 
 def finish(steps: Steps[T], after_each: Callable[[], None] = lambda: None) -> T:
-    """Take all the steps, and return the result."""
+    """Run a generator of steps to its end, and return its result."""
     while True:
         try:
             next(steps)
@@ -169,13 +169,13 @@ def now() -> str:
 
 
 def versions(*packages: str) -> dict[str, str]:
-    """The versions of Python, seedwise and these packages, for a run's record."""
+    """Return the versions of Python, seedwise and these packages, for a run's record."""
     known = {"python": platform.python_version(), "seedwise": __version__}
     return known | {name: version(name) for name in packages}
 
 
-def _require_inputs(job: Job, run: RunFolder) -> None:
-    """Raise if a run needs training, but was finished when its job was made."""
+def _require_training_inputs(job: Job, run: RunFolder) -> None:
+    """Raise if the job has no training inputs, since its run was deleted after planning."""
     if not job.trains:
         raise StoreError(f"{run.path} was deleted meanwhile. Run the study again.")
 

@@ -13,12 +13,14 @@ class StoppedError(Exception):
 
 
 class Stop(threading.Event):
+    """An event that asks the work to stop, and remembers which signal set it."""
+
     signal: int | None = None  # the first that arrived
 
 
 @contextmanager
 def stop_on_signals(impatient: bool = False) -> Iterator[Stop]:
-    """With `impatient`, a second Ctrl-C raises KeyboardInterrupt as usual."""
+    """Yield an event that signals set. With `impatient`, a second Ctrl-C interrupts as usual."""
     stop = Stop()
 
     def handle(number: int, _frame: object) -> None:
@@ -42,7 +44,7 @@ def stop_on_signals(impatient: bool = False) -> Iterator[Stop]:
 
 
 def raise_if_signalled(number: int | None) -> None:
-    """End the caller as the signal would have, now that the runs are checkpointed."""
+    """Raise KeyboardInterrupt or SystemExit for a signal that was held back to checkpoint."""
     if number == signal.SIGINT:
         raise KeyboardInterrupt
     if number is not None:

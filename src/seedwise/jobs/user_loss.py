@@ -42,13 +42,13 @@ def find(reference: str, base: Path) -> LossFile:
     }
     if function not in defined:
         functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
-        cure = suggestion(function, functions) or f" Its functions are: {listing(functions)}."
-        raise SpecError(f'{path} has no function "{function}".{cure}')
+        advice = suggestion(function, functions) or f" Its functions are: {listing(functions)}."
+        raise SpecError(f'{path} has no function "{function}".{advice}')
     return LossFile(path=path, function=function, fingerprint=_file_fingerprint(source, function))
 
 
 def load(file: LossFile) -> Callable[..., Any]:
-    """Runs the user's file, provided that it is still what the run's identity hashed."""
+    """Run the user's file and return its loss function. Raise if it changed since planning."""
     source = _source(file.path)
     if _file_fingerprint(source, file.function) != file.fingerprint:
         raise SpecError(f"{file.path} was edited after this run was planned. Run the study again.")
@@ -62,24 +62,24 @@ def load(file: LossFile) -> Callable[..., Any]:
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
-    """A hash of a callable's source and of the values and helper functions that it uses."""
-    return _digest(repr(_described(function, set())).encode())
+    """Hash a callable's code, with the values and helper functions that it uses."""
+    return _digest(repr(_as_plain_data(function, set())).encode())
 
 
-def _described(value: Any, seen: set[int]) -> object:
-    """Plain data that stands for a value in a hash, and is the same in every process."""
+def _as_plain_data(value: Any, seen: set[int]) -> object:
+    """Convert a value to plain data for hashing. The result is the same in every process."""
     if value is None or isinstance(value, str | bytes | int | float | Path | np.generic):
         return repr(value)
     if isinstance(value, list | tuple):
-        return [_described(item, seen) for item in value]
+        return [_as_plain_data(item, seen) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(repr(_described(item, seen)) for item in value)
+        return sorted(repr(_as_plain_data(item, seen)) for item in value)
     if isinstance(value, dict):
-        return [(repr(key), _described(item, seen)) for key, item in value.items()]
+        return [(repr(key), _as_plain_data(item, seen)) for key, item in value.items()]
     if isinstance(value, types.ModuleType):
         return value.__name__
     if hasattr(value, "detach") and hasattr(value, "dtype"):  # a tensor
-        return _described(value.detach().cpu().double().numpy(), seen)
+        return _as_plain_data(value.detach().cpu().double().numpy(), seen)
     if hasattr(value, "__array__") and not isinstance(value, type):
         array = np.asarray(value)
         return array.shape, _digest(repr(array.tolist()).encode())
@@ -87,39 +87,39 @@ def _described(value: Any, seen: set[int]) -> object:
         return "again"
     seen = seen | {id(value)}
     if isinstance(value, functools.partial):
-        return _described([value.func, value.args, value.keywords], seen)
+        return _as_plain_data([value.func, value.args, value.keywords], seen)
     if isinstance(value, types.MethodType):
-        return _described([value.__func__, value.__self__], seen)
+        return _as_plain_data([value.__func__, value.__self__], seen)
     if isinstance(value, types.FunctionType) and not _is_installed(value):
-        return _described_function(value, seen)
+        return _function_as_plain_data(value, seen)
     if isinstance(value, type) and not _is_installed(value):
         members = {k: v for k, v in vars(value).items() if not k.startswith("__") or callable(v)}
-        return _described([members, value.__bases__], seen)
+        return _as_plain_data([members, value.__bases__], seen)
     if hasattr(value, "__qualname__"):
         return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
     state = getattr(value, "__dict__", None)
     if state is None or (_is_installed(type(value)) and not callable(value)):
         text = repr(value)
         return type(value).__name__ if " at 0x" in text else text
-    return _described([type(value), state], seen)
+    return _as_plain_data([type(value), state], seen)
 
 
-def _described_function(function: types.FunctionType, seen: set[int]) -> object:
-    def parts(code: types.CodeType) -> list[Any]:
-        inner = [parts(c) if isinstance(c, types.CodeType) else c for c in code.co_consts]
+def _function_as_plain_data(function: types.FunctionType, seen: set[int]) -> object:
+    def code_parts(code: types.CodeType) -> list[Any]:
+        inner = [code_parts(c) if isinstance(c, types.CodeType) else c for c in code.co_consts]
         return [code.co_code, code.co_names, inner]
 
-    def names(code: types.CodeType) -> set[str]:
-        inner = [names(c) for c in code.co_consts if isinstance(c, types.CodeType)]
+    def used_names(code: types.CodeType) -> set[str]:
+        inner = [used_names(c) for c in code.co_consts if isinstance(c, types.CodeType)]
         return set(code.co_names).union(*inner)
 
     # The compiled code, not the file: a file may have been edited since it was imported, and two
     # lambdas on one line share their source.
     code, scope = function.__code__, function.__globals__
-    used = {name: scope[name] for name in sorted(names(code)) if name in scope}
+    used = {name: scope[name] for name in sorted(used_names(code)) if name in scope}
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    return _described(
-        [parts(code), function.__defaults__, function.__kwdefaults__, closure, used], seen
+    return _as_plain_data(
+        [code_parts(code), function.__defaults__, function.__kwdefaults__, closure, used], seen
     )
 
 

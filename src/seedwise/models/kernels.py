@@ -43,8 +43,8 @@ class Dense(nn.Module):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Compute `F.linear`, through oneDNN where that is faster."""
-    large = len(x) * weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
-    if large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
+    is_large = len(x) * weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
+    if is_large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
         return _OneDnnLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
@@ -85,6 +85,7 @@ class Rearrangement:
 
     @cached_property
     def is_selected(self) -> Tensor:
+        """Whether each input row appears in the output, [rows, 1]."""
         rows = torch.arange(len(self.inverse), device=self.inverse.device)
         return (self.index[self.inverse] == rows)[:, None]
 
@@ -93,6 +94,8 @@ class Rearrangement:
 
 
 class _Rearrange(torch.autograd.Function):
+    """The autograd function behind `Rearrangement`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, rearrangement: Rearrangement) -> Tensor:
         ctx.rearrangement = rearrangement

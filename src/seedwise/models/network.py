@@ -1,4 +1,4 @@
-"""The one interface that the training loop knows."""
+"""The interface through which the training loop uses every network."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -26,25 +26,27 @@ class Blueprint(Generic[R]):
     recipe: R
     labels: list[str]
     tokenizer_folder: Path  # what `Tokenizer.save` wrote; kept weights hold the same files
-    weights: Path | None  # a checkpoint, a first stage's weights, or none to start from nothing
+    weights: Path | None  # a checkpoint, a first stage's weights, or None for random weights
     seed: int = 0  # for the weights that are new
     training: Encoded | None = None
-    outputs: list[int] | None = None  # where `labels` are in a head whose own names say nothing
+    outputs: list[int] | None = None  # each label's index in a head without usable label names
     is_onnx: bool = False  # `weights` holds an exported file
 
 
 class Network(nn.Module, ABC):
+    """A classifier that can batch its inputs, compute logits and save its weights."""
+
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        """The arrays that `forward` takes for these pairs. In training all are whole numbers."""
+        """Return the arrays that `forward` takes for these rows. In training all are integers."""
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
-        """Its tokens in the bucketed layout, and any more that fixes a batch of so many rows."""
+        """Return the batch's padded token count, then any other sizes that determine its shape."""
         raise NotImplementedError(f"{type(self).__name__} has no bucketed layout")
 
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:
-        """Logits, [pairs, labels]."""
+        """Return the logits, [pairs, labels]."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -52,15 +54,15 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def size(self) -> tuple[int, int]:
-        """The number of weights, and how many of them are word embeddings."""
+        """Return the number of weights, and how many of them are word embeddings."""
 
     def adopt(self, weights: dict[str, Tensor]) -> None:
-        """Take these as the trained weights, in place of any half-precision copies."""
-        for name, leaf in self.trainable().items():
-            leaf.data = weights[name].to(leaf.device)
+        """Set the trainable parameters to `weights`, in place of any half-precision copies."""
+        for name, parameter in self.trainable().items():
+            parameter.data = weights[name].to(parameter.device)
 
     def rate_shares(self, recipe: NetworkRecipe) -> dict[str, float]:
-        """The share of the learning rate that each trainable weight gets."""
+        """Return each trainable weight's multiplier for the learning rate."""
         return dict.fromkeys(self.trainable(), 1.0)
 
     def trainable(self) -> dict[str, nn.Parameter]:
@@ -68,14 +70,15 @@ class Network(nn.Module, ABC):
 
 
 def decays(name: str, weight: Tensor) -> bool:
-    """Weight decay spares biases and norms."""
+    """Whether weight decay applies to this weight. It does not apply to biases and norms."""
     return weight.ndim > 1 and "bias" not in name and "norm" not in name.lower()
 
 
 def bucket_width(size: int, least: int) -> int:
-    """What `size` is padded to a multiple of: at most an eighth of it, so that shapes are few."""
+    """Return the step to round `size` up by: at most an eighth of `size`, but at least `least`."""
     return max(least, 2 ** (size - 1).bit_length() // 16)
 
 
 def bucketed(size: int, least: int) -> int:
+    """Round `size` up to a multiple of its `bucket_width`, so that batches have few shapes."""
     return size + -size % bucket_width(size, least)

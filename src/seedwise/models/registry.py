@@ -16,6 +16,7 @@ def has_own_network(recipe: NetworkRecipe, tokenizer_folder: Path) -> bool:
 
 
 def build(blueprint: Blueprint[NetworkRecipe], plain: bool) -> Network:
+    """Build the blueprint's network. With `plain`, use the plain path's implementation."""
     if blueprint.is_onnx:
         from seedwise.models.exported.onnx_network import OnnxNetwork  # it loads transformers
 

@@ -22,7 +22,7 @@ def adam(
     epsilon: float,
     optimizer: str,
 ) -> None:
-    """Update the buffers in place. `scalars` is from `FlatOptimizer.step_scalars`."""
+    """Apply one Adam or AdamW update in place. `scalars` is from `FlatOptimizer.step_scalars`."""
     size = weights.numel()
     _kernel[(triton.cdiv(size, _BLOCK),)](
         *(weights, grads, means, squares, copies, scalars, divisor, float(decay), epsilon, size),

@@ -38,7 +38,7 @@ def save(path: Path, training: Training, extras: dict[str, Any]) -> None:
 
 
 def restore(path: Path, training: Training) -> dict[str, Any]:
-    """Load the state into `training`, and return the extras. An error leaves it unchanged."""
+    """Load the state into `training`, and return the extras. An error changes nothing."""
     damaged = DamagedFileError(path, "The run starts again from its first step.")
     try:
         with safe_open(path, "pt") as file:

@@ -13,10 +13,11 @@ from seedwise.training.streams import data_order
 
 
 class Dynamics:
-    """Keeps the logits on the device in training order, so no step synchronises or scatters.
+    """Records the logits of every training batch. They stay on the device, so no step waits.
 
-    A CUDA graph can write only to a fixed address. So `stage` copies a batch's logits to `_latest`
-    within the step, and `commit` appends them to `_seen` after it.
+    They are kept in training order, so no step scatters them. A CUDA graph can write only to a
+    fixed address. So `stage` copies a batch's logits to `_latest` within the step, and `commit`
+    appends them to `_seen` after it.
     """
 
     def __init__(self, schedule: Schedule, classes: int, device: torch.device) -> None:
@@ -26,9 +27,11 @@ class Dynamics:
         self._latest = torch.empty_like(self._seen[: schedule.recipe.batch_size])
 
     def stage(self, logits: Tensor) -> None:
+        """Hold one batch's logits until `commit` records them."""
         self._latest[: len(logits)].copy_(logits.detach())
 
     def commit(self, rows: int) -> None:
+        """Append the staged logits of a batch of `rows` rows to the record."""
         self._seen[self._filled : self._filled + rows].copy_(self._latest[:rows])
         self._filled += rows
 

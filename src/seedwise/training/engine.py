@@ -64,12 +64,13 @@ class Engine:
         return cls(torch_device, path, precision, triton, reason)
 
     def autocast(self) -> AbstractContextManager[object]:
-        half = self.precision != "float32"
+        is_half = self.precision != "float32"
         # A cached cast would go stale inside a graph, where the weights change between replays.
-        dtype = DTYPES[self.precision] if half else None
-        return torch.autocast(self.device.type, dtype, enabled=half, cache_enabled=False)
+        dtype = DTYPES[self.precision] if is_half else None
+        return torch.autocast(self.device.type, dtype, enabled=is_half, cache_enabled=False)
 
     def batch(self, arrays: Arrays) -> Batch:
+        """Convert the arrays to tensors on the device."""
         return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
 
     def seed_dropout(self, seed: int) -> None:
@@ -80,6 +81,7 @@ class Engine:
         torch.default_generator.manual_seed(seed)
 
     def machine(self) -> Machine:
+        """Describe the hardware and this engine, for a run's record."""
         is_cuda = self.device.type == "cuda"
         return Machine(
             hardware=hardware(self.device),
@@ -123,8 +125,8 @@ def path_and_precision(recipe: NetworkRecipe, kind: str, tuned: bool) -> tuple[s
     is_transformer = isinstance(recipe, TransformerRecipe)
     precision: str = recipe.precision
     if precision == "auto":
-        half = {"ampere": "bf16", "rocm": "bf16", "cuda": "fp16"}
-        precision = half.get(kind, "float32") if is_transformer else "float32"
+        half_precisions = {"ampere": "bf16", "rocm": "bf16", "cuda": "fp16"}
+        precision = half_precisions.get(kind, "float32") if is_transformer else "float32"
     if not tuned or precision == "fp16" or kind not in ("cpu", "ampere"):
         return "plain", precision
     if kind == "cpu":
@@ -194,6 +196,7 @@ def _configure_cuda(undo: ExitStack, compute: ComputeSpec) -> None:
 
 
 def hardware(device: torch.device) -> str:
+    """Return the name of the CUDA card, or else of the processor."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     # Virtual machines give one name to processors whose kernels, and so results, differ.

@@ -31,6 +31,7 @@ class _ParameterGroup:
         self._grads = torch.empty_like(self.copies) if len(parameters) > 1 else None
 
     def views(self, flat: Tensor) -> dict[str, Tensor]:
+        """Split a flat buffer into one view for each parameter, in that parameter's shape."""
         parts = flat.split([weight.numel() for weight in self.parameters.values()])
         pairs = zip(self.parameters.items(), parts, strict=True)
         return {name: part.view(weight.shape) for (name, weight), part in pairs}
@@ -52,16 +53,16 @@ class FlatOptimizer:
             for weight in module.parameters()
         }
         by_group: dict[tuple[bool, bool, bool, float], dict[str, nn.Parameter]] = defaultdict(dict)
-        shares = network.rate_shares(recipe)
+        rate_shares = network.rate_shares(recipe)
         # Odd sizes go last, so that they leave the others aligned. The word table's gradient is
         # large and already flat, so the table has a separate group and is never copied.
         in_order = sorted(self.parameters.items(), key=lambda item: item[1].numel() % 8 != 0)
         for name, weight in in_order:
-            is_half, is_words = weight in bf16_weights, name.startswith("words")
-            by_group[decays(name, weight), is_half, is_words, shares[name]][name] = weight
+            is_bf16, is_words = weight in bf16_weights, name.startswith("words")
+            by_group[decays(name, weight), is_bf16, is_words, rate_shares[name]][name] = weight
         self._groups = [
-            _ParameterGroup(parameters, recipe.weight_decay * decayed, is_half, share)
-            for (decayed, is_half, _, share), parameters in by_group.items()
+            _ParameterGroup(parameters, recipe.weight_decay * decayed, is_bf16, rate_share)
+            for (decayed, is_bf16, _, rate_share), parameters in by_group.items()
         ]
         self._accumulates = recipe.gradient_accumulation > 1
         self._sums = [torch.zeros_like(g.weights) for g in self._groups if self._accumulates]
@@ -85,7 +86,7 @@ class FlatOptimizer:
             return
         divisor = torch.ones_like(scalars[0])
         if self._recipe.max_grad_norm:
-            divisor = ((_global_norm(flat) + 1e-6) / self._recipe.max_grad_norm).clamp(min=1)
+            divisor = ((_gradient_norm(flat) + 1e-6) / self._recipe.max_grad_norm).clamp(min=1)
         for group, grad in zip(self._groups, flat, strict=True):
             self._update(group, grad, scalars, divisor)
         for total in self._sums:
@@ -139,6 +140,7 @@ class FlatOptimizer:
         return {n: view for g in self._groups for n, view in g.views(g.weights).items()}
 
     def moments(self) -> dict[str, Tensor]:
+        """Return views of each parameter's first and second moments, for a checkpoint."""
         return {
             f"{kind}/{name}": view
             for group in self._groups
@@ -147,11 +149,12 @@ class FlatOptimizer:
         }
 
     def refresh_copies(self) -> None:
+        """Copy the float32 weights into the bf16 copies that the network reads."""
         for group in self._groups:
             group.copies.copy_(group.weights)
 
 
-def _global_norm(flat: list[Tensor]) -> Tensor:
+def _gradient_norm(flat: list[Tensor]) -> Tensor:
     if flat[0].is_cuda:
         return torch.stack([torch.linalg.vector_norm(g, dtype=torch.float32) for g in flat]).norm()
     # In pieces, since one float32 sum over a hundred million terms loses digits on the CPU.

@@ -1,4 +1,4 @@
-"""Asks a GPU what it is, whether it works, and how much memory it has left."""
+"""Reads a GPU's identity and free memory, and tests that the GPU works."""
 
 import re
 import shutil
@@ -15,7 +15,10 @@ _OLDEST_IN_CU126 = (5, 0)
 
 
 def environment_info(device: str) -> dict[str, str]:
-    """Return all that a self-check depends on, besides our code. Creates no CUDA context."""
+    """Return the card's name and id, and the driver's and libraries' versions.
+
+    A self-check's result depends only on these and on our code. No CUDA context is created.
+    """
     card = torch.cuda.get_device_properties(device)
     facts = {"name": card.name, "uuid": str(card.uuid), "driver": driver_version() or "unknown"}
     facts["torch"] = str(torch.__version__)
@@ -37,8 +40,8 @@ def driver_version() -> str | None:
 def require_working(device: str) -> None:
     """Raise unless the card computes correctly. torch only warns if it has no kernels for it.
 
-    The test needs the sum, which is a torch kernel: the product uses cuBLAS, which supports older
-    cards too.
+    The test includes an addition, which runs one of torch's kernels. A matrix product alone would
+    pass on a card that is too old for torch, since it runs in cuBLAS.
     """
     x = torch.arange(64.0 * 64).reshape(64, 64) % 7  # whole numbers, so the product is exact
     try:
@@ -64,6 +67,6 @@ def why_unusable(device: str, error: BaseException) -> str:
 
 
 def available_memory(device: str) -> tuple[int, int]:
-    """Return the bytes that other programs leave to this process, and the card's total."""
+    """Return the bytes that this process holds or can still allocate, and the card's total."""
     free, total = torch.cuda.mem_get_info(device)
     return free + torch.cuda.memory_reserved(device), total

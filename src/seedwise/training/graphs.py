@@ -9,12 +9,12 @@ from torch import Tensor
 from seedwise.models.network import Arrays, Batch
 from seedwise.training.steppers import FlatStepper, Rows
 
-_SCALARS = 5  # the optimiser's four, and the batch's share of its step
+_SCALARS = 5  # the optimiser's four, and the batch's weight in its step
 _HEADER = 4  # the int64 values that store those float32 scalars
 
 
 class GraphStepper(FlatStepper):
-    """Replays CUDA graphs on the current stream, which must be the run's, not the default.
+    """Trains by replaying CUDA graphs. The current stream must be the run's, not the default.
 
     The run also has a separate generator and memory pool, so it can replay beside other runs. All
     graphs are kept to the end, since dropping one would free the cuBLAS workspace that they share.
@@ -29,7 +29,7 @@ class GraphStepper(FlatStepper):
         self._generator = torch.Generator(self.engine.device)
 
     def prepare(self, steps: Iterable[Sequence[Rows]]) -> None:
-        """Capture every shape, the largest first, so that the others can reuse its memory."""
+        """Capture a graph for each batch shape, largest first, so the others reuse its memory."""
         shapes = {
             (self.network.bucket(self._data, rows), len(rows), i == len(batches) - 1): rows
             for batches in steps
@@ -50,12 +50,13 @@ class GraphStepper(FlatStepper):
         self._generator.manual_seed(seed)
 
     def _launch(self, arrays: Arrays, scalars: list[float], is_last: bool) -> None:
+        """Copy the batch into the inputs of the graph for its shape, and replay that graph."""
         graph, packed = self._graphs[_graph_key(arrays, is_last)]
         packed.copy_(_pack(arrays, scalars).pin_memory(), non_blocking=True)
         graph.replay()
 
     def _warm_up(self, batches: list[tuple[Batch, Tensor]]) -> None:
-        """Let libraries compile and allocate, which a capture forbids. No weight changes."""
+        """Run each batch with no update, as libraries cannot compile or allocate in a capture."""
         before = self.loss_sum.clone()
         for batch, scalars in batches:
             self._gradients(batch, scalars)

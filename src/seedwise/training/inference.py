@@ -26,16 +26,16 @@ def probabilities_by_batch(
 
     The longest rows go first, so that a lack of memory shows at once. The batch is then halved.
     """
-    remaining, tokens = np.argsort(-data.lengths, kind="stable"), _BATCH_TOKENS[engine.device.type]
+    remaining, budget = np.argsort(-data.lengths, kind="stable"), _BATCH_TOKENS[engine.device.type]
     while len(remaining):
         longest = max(1, int(data.lengths[remaining[0]]))
-        rows = remaining[: max(1, tokens // longest)]
+        rows = remaining[: max(1, budget // longest)]
         try:
             batch_probabilities = _score_batch(network, data, rows, engine)
         except (RuntimeError, MemoryError) as error:
             if len(rows) == 1 or not is_out_of_memory(error):
                 raise
-            tokens = len(rows) // 2 * longest
+            budget = len(rows) // 2 * longest
         else:
             remaining = remaining[len(rows) :]
             yield rows, batch_probabilities
@@ -62,7 +62,7 @@ def join_batches(parts: list[tuple[NDArray[np.int64], NDArray[np.float32]]]) -> 
 
 
 def probabilities(network: Network, data: Encoded, engine: Engine) -> NDArray[np.float32]:
-    """Return [rows, labels] in the set's order. A row is a pair, or one of its windows."""
+    """Return the network's probabilities, [rows, labels]. A row is a pair or one of its windows."""
     return join_batches(list(probabilities_by_batch(network, data, engine)))
 
 

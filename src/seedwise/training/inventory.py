@@ -13,6 +13,7 @@ from seedwise.training import engine, gpus
 
 
 def inventory() -> dict[str, Any]:
+    """Describe the devices that torch finds, with the CUDA and driver versions."""
     devices: dict[str, dict[str, Any]] = {}
     for device in (f"cuda:{i}" for i in range(torch.cuda.device_count())):
         try:

@@ -74,15 +74,15 @@ class Training:
         position.step += 1
         self._average_weights()
         interval = self._recipe.validate_every or schedule.steps_per_epoch
-        validates = position.step % interval == 0 or position.step == schedule.steps
+        is_validation_due = position.step % interval == 0 or position.step == schedule.steps
         # Reading the loss waits for the device, so it is done rarely.
-        if validates or position.step % min(200, math.ceil(schedule.steps / 100)) == 0:
+        if is_validation_due or position.step % min(200, math.ceil(schedule.steps / 100)) == 0:
             self._log_loss()
-        if validates and not position.diverged:
+        if is_validation_due and not position.diverged:
             self._validate()
 
     def conclude(self) -> None:
-        """Put the best weights, or else the last, into the network in float32."""
+        """Put the best weights, or else the last weights, into the network in float32."""
         kept = self.best_weights or self.stepper.weights()
         self.stepper.network.adopt(kept)
         if not all(torch.isfinite(weight).all() for weight in kept.values()):
@@ -106,10 +106,10 @@ class Training:
 
     def _batches_for_step(self, step: int) -> list[np.ndarray]:
         schedule, size = self.schedule, self._recipe.batch_size
-        epoch, within = divmod(step, schedule.steps_per_epoch)
+        epoch, step_in_epoch = divmod(step, schedule.steps_per_epoch)
         if self._order is None or self._order[0] != epoch:
             self._order = epoch, streams.data_order(self._seeds, epoch, schedule.rows)
-        rows = self._order[1][within * schedule.rows_per_step :][: schedule.rows_per_step]
+        rows = self._order[1][step_in_epoch * schedule.rows_per_step :][: schedule.rows_per_step]
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _log_loss(self) -> None:

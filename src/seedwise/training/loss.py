@@ -18,7 +18,7 @@ _MIN_PROBABILITY = np.float32(1e-8)  # avoids log(0) and 0 / 0 where a bias mode
 
 
 class Loss:
-    """Holds every row's targets on the device, so that a call needs only row numbers."""
+    """Computes a batch's loss from its logits and row numbers. All targets are on the device."""
 
     def __init__(
         self,

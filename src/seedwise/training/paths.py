@@ -9,11 +9,13 @@ GPU_PATHS = ("cuda-graphs", "eager", "plain")  # the fastest first
 
 
 def is_transformer(check: str) -> bool:
-    """Whether a check, named after an architecture or a family, is of a transformer."""
+    """Whether the self-check with this architecture or family name tests a transformer."""
     return check == "transformer" or check in SELF_CHECK_FAMILIES
 
 
 class Check(NamedTuple):
+    """One self-check: a kernel or a training path to test, for one architecture."""
+
     architecture: str | None  # None for the kernel check, which applies to all architectures
     part: str  # kernel, a path, or triton
 

@@ -50,9 +50,11 @@ _Trained = tuple[dict[str, Tensor], NDArray[np.float32]]  # each weight's update
 
 
 class Probe:
-    """Takes four steps that alternate between two shapes, each with other pairs and another rate.
+    """A small random network and data set, on which two engines can be trained and compared.
 
-    The long batches have over 3,072 tokens, where the embeddings' backward pass changes kernel.
+    Training takes four steps, each with different pairs and a different learning rate. Short and
+    long batches alternate. The long ones have over 3,072 tokens, where the embeddings' backward
+    pass changes kernel.
     """
 
     def __init__(self, architecture: str, folder: Path) -> None:
@@ -95,9 +97,10 @@ class Probe:
         return CheckResult(False, fault, wrong=True)
 
     def find_dropout_fault(self, engine: Engine) -> str | None:
-        stepper, losses = self._stepper(engine, dropout=0.3), []
-        for number, (step, seed) in enumerate([(1, 1), (0, 2), (0, 3), (1, 4), (0, 2)], 1):
-            stepper.step(self._steps[step], 0.0, number, seed)  # at rate 0, no weight moves
+        """Describe the fault if dropout does not follow its seed or the loss is not finite."""
+        stepper, losses = self._build_stepper(engine, dropout=0.3), []
+        for step_number, (step, seed) in enumerate([(1, 1), (0, 2), (0, 3), (1, 4), (0, 2)], 1):
+            stepper.step(self._steps[step], 0.0, step_number, seed)  # at rate 0, no weight moves
             losses.append(float(stepper.loss_sum))
             stepper.loss_sum.zero_()
         if not np.isfinite(losses).all():
@@ -108,10 +111,10 @@ class Probe:
 
     def _train(self, engine: Engine) -> _Trained:
         if engine not in self._trained:
-            before = self._saved_weights(self._network(engine, self._recipe(dropout=0.0)))
-            stepper = self._stepper(engine, dropout=0.0)
-            for number, (batches, rate) in enumerate(zip(self._steps, _RATES, strict=True), 1):
-                stepper.step(batches, rate, number, seed=0)
+            before = self._saved_weights(self._build_network(engine, self._recipe(dropout=0.0)))
+            stepper = self._build_stepper(engine, dropout=0.0)
+            for step_number, (batches, rate) in enumerate(zip(self._steps, _RATES, strict=True), 1):
+                stepper.step(batches, rate, step_number, seed=0)
             answers = inference.probabilities(stepper.network, self._data, engine)
             stepper.network.adopt(stepper.weights())
             after = self._saved_weights(stepper.network)
@@ -123,14 +126,14 @@ class Probe:
         assert isinstance(recipe, NetworkRecipe)
         return recipe
 
-    def _network(self, engine: Engine, recipe: NetworkRecipe) -> Network:
+    def _build_network(self, engine: Engine, recipe: NetworkRecipe) -> Network:
         start = self._folder if isinstance(recipe, TransformerRecipe) else None
         blueprint = Blueprint(recipe, list(THREE_WAY), self._folder, start, 0, self._data)
         return registry.build(blueprint, engine.path == "plain")
 
-    def _stepper(self, engine: Engine, dropout: float) -> Stepper:
+    def _build_stepper(self, engine: Engine, dropout: float) -> Stepper:
         recipe = self._recipe(dropout)
-        network = self._network(engine, recipe).to(engine.device).train()
+        network = self._build_network(engine, recipe).to(engine.device).train()
         loss = Loss(self._targets, list(THREE_WAY), recipe, engine.device)
         stepper = stepper_class_for(engine)(network, self._data, loss, recipe, engine)
         stepper.prepare(self._steps)
@@ -160,7 +163,7 @@ def update_error(actual: dict[str, Tensor], expected: dict[str, Tensor]) -> floa
 
 
 def _write_transformer(folder: Path, name: str) -> None:
-    """Save a tiny model with the usual head size of 64, since each size has its flash kernel."""
+    """Save a tiny transformer. Its head size is the usual 64, as flash kernels differ by size."""
     from transformers import AutoConfig, AutoModelForSequenceClassification
 
     config = AutoConfig.for_model(

@@ -19,10 +19,12 @@ from seedwise.training.engine import DTYPES, Engine, has_bf16
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}  # the most in one batch, with padding
 _CACHED_PER_COMPUTED = 8  # this many cached tokens take about the memory of one computed token
-_MAX_PADDING = {"cpu": 0.08}  # of a batch's tokens; elsewhere padding is cheaper than a pass
+_MAX_PADDING = {"cpu": 0.08}  # of a batch's tokens; on a GPU, more batches would cost more
 
 
 class Prompter:
+    """Loads a local language model, and scores the answers to questions in batches."""
+
     def __init__(
         self, weights: Path, recipe: LocalPromptedRecipe, compute: ComputeSpec, device: str
     ) -> None:
@@ -39,7 +41,7 @@ class Prompter:
     def probabilities_by_batch(
         self, questions: Sequence[EncodedQuestion]
     ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
-        """Yield row numbers, and each row's class probabilities followed by the answers' total."""
+        """Yield row numbers and class probabilities. A last column is the answers' total mass."""
         for rows, scores in self.log_likelihoods(questions):
             if not np.isfinite(scores).all():
                 raise ModelError(
@@ -51,7 +53,7 @@ class Prompter:
     def log_likelihoods(
         self, questions: Sequence[EncodedQuestion]
     ) -> Iterator[tuple[list[int], Floats]]:
-        """Yield row numbers and their scores by batch, so that a caller can stop in between.
+        """Yield row numbers and class scores by batch, so that a caller can stop in between.
 
         The longest rows go first, so that a lack of memory shows at once. The batch is then halved.
         """

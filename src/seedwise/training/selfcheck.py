@@ -34,7 +34,7 @@ def run_check(check: Check, device: str, triton: bool, scratch: Path) -> CheckRe
         return CheckResult(True, "a matrix product is right")
     if obstacle := _why_not_applicable(check, torch_device):
         return CheckResult(None, obstacle)
-    probe, is_cuda = _probe(check.architecture, scratch), torch_device.type == "cuda"
+    probe, is_cuda = _cached_probe(check.architecture, scratch), torch_device.type == "cuda"
     is_half = is_cuda and is_transformer(check.architecture)
     precision = "bf16" if is_half else "float32"
     eager = Engine(torch_device, "eager", precision, triton)
@@ -61,14 +61,15 @@ def _why_not_applicable(check: Check, device: torch.device) -> str | None:
 
 
 @cache
-def _probe(architecture: str, scratch: Path) -> Probe:
+def _cached_probe(architecture: str, scratch: Path) -> Probe:
     return Probe(architecture, scratch / architecture)
 
 
 def main(request: str, out: Path) -> None:
+    """Run the checks that the JSON `request` lists, and append each result to `out`."""
     device, names, with_triton = json.loads(request)
 
-    def report(result: CheckResult) -> None:
+    def append_result(result: CheckResult) -> None:
         with out.open("a", encoding="utf-8") as file:
             print(json.dumps(asdict(result)), file=file)
 
@@ -80,14 +81,14 @@ def main(request: str, out: Path) -> None:
                 result = run_check(check, device, check.architecture in with_triton, scratch)
                 if check.part == "triton" and result.ok:
                     with_triton.append(check.architecture)
-                report(result)
+                append_result(result)
                 if failed := result.ok is False:  # a failure changes what is left to check
                     break
     except Exception as error:
         detail = str(error) if isinstance(error, DeviceError) else gist(first_error(error))
         is_transient = is_out_of_memory(error) or isinstance(error, OSError)
         if not failed:
-            report(CheckResult(False, detail, lasting=not is_transient))
+            append_result(CheckResult(False, detail, lasting=not is_transient))
 
 
 if __name__ == "__main__":

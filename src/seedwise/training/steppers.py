@@ -1,4 +1,4 @@
-"""One optimiser step: the plain way with torch's optimisers, and the tuned way on flat buffers."""
+"""Steppers take one optimiser step at a time, with torch's optimisers or with `FlatOptimizer`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +21,8 @@ _DIVERGED_SCALE = 2.0**-8  # fp16's loss scale halves at each skipped step, from
 
 
 class Stepper(ABC):
+    """Owns a run's optimiser, and trains the network one step at a time."""
+
     layout: Layout = "exact"
 
     def __init__(
@@ -28,7 +30,7 @@ class Stepper(ABC):
     ) -> None:
         self.network, self.engine = network, engine
         self._data, self._loss, self._recipe = data, loss, recipe
-        self.loss_sum = torch.zeros((), device=engine.device)  # read only now and then
+        self.loss_sum = torch.zeros((), device=engine.device)  # read rarely, since a read waits
         self.dynamics: Dynamics | None = None  # set by `Training`; records each batch's logits
         self._set_up()
 
@@ -39,8 +41,8 @@ class Stepper(ABC):
         """Get ready for these steps' batches. Called once, before the first step."""
 
     @abstractmethod
-    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
-        """Take one optimiser step over `batches`. `number` counts from 1; `seed` is for dropout."""
+    def step(self, batches: Sequence[Rows], lr: float, step_number: int, seed: int) -> None:
+        """Take one optimiser step over `batches`. Steps count from 1; `seed` is for dropout."""
 
     @abstractmethod
     def weights(self) -> dict[str, Tensor]:
@@ -53,22 +55,22 @@ class Stepper(ABC):
     def restore(self, weights: dict[str, Tensor], optimizer: dict[str, Tensor]) -> None: ...
 
     def _weighted_batches(self, batches: Sequence[Rows]) -> Iterator[tuple[Rows, float]]:
-        """Yield each batch with its share of the step. Run each one before taking the next."""
-        for rows, share in zip(batches, self._loss.shares(batches), strict=True):
-            yield rows, share
+        """Yield each batch with its weight in the step. Run each batch before taking the next."""
+        for rows, batch_weight in zip(batches, self._loss.shares(batches), strict=True):
+            yield rows, batch_weight
             if self.dynamics:
                 self.dynamics.commit(len(rows))
 
     def _collate(self, rows: Rows) -> Arrays:
         return self.network.collate(self._data, rows, self.layout) | {"rows": rows}
 
-    def _compute_loss(self, batch: Batch, share: Tensor | float) -> Tensor:
+    def _compute_loss(self, batch: Batch, batch_weight: Tensor | float) -> Tensor:
         inputs = {name: value for name, value in batch.items() if name != "rows"}
         with self.engine.autocast():
             logits = self.network(inputs)
         if self.dynamics:
             self.dynamics.stage(logits)
-        loss = self._loss(logits, batch["rows"]) * share
+        loss = self._loss(logits, batch["rows"]) * batch_weight
         # In fp16 a batch may overflow and be skipped, which is no sign of divergence by itself.
         skippable = self.engine.precision == "fp16"
         self.loss_sum += loss.detach().nan_to_num(0, 0, 0) if skippable else loss.detach()
@@ -76,28 +78,33 @@ class Stepper(ABC):
 
 
 class FlatStepper(Stepper):
-    def _set_up(self) -> None:
-        half = self.engine.precision == "bf16"
-        self.optimizer = FlatOptimizer(self.network, self._recipe, half, self.engine.triton)
+    """The stepper of the tuned paths. It updates flat buffers with `FlatOptimizer`."""
 
-    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
+    def _set_up(self) -> None:
+        is_bf16 = self.engine.precision == "bf16"
+        self.optimizer = FlatOptimizer(self.network, self._recipe, is_bf16, self.engine.triton)
+
+    def step(self, batches: Sequence[Rows], lr: float, step_number: int, seed: int) -> None:
         self._seed(seed)
-        for rows, share in self._weighted_batches(batches):
-            scalars = [*FlatOptimizer.step_scalars(rate, number), share]
+        for rows, batch_weight in self._weighted_batches(batches):
+            scalars = [*FlatOptimizer.step_scalars(lr, step_number), batch_weight]
             self._launch(self._collate(rows), scalars, is_last=rows is batches[-1])
 
     def _seed(self, seed: int) -> None:
+        """Seed the generator that dropout draws from."""
         self.engine.seed_dropout(seed)
 
     def _launch(self, arrays: Arrays, scalars: list[float], is_last: bool) -> None:
+        """Copy one batch to the device and train on it. `GraphStepper` replays a graph instead."""
         on_device = torch.tensor(scalars).to(self.engine.device)
         self._run_batch(self.engine.batch(arrays), on_device, is_last)
 
     def _run_batch(self, batch: Batch, scalars: Tensor, is_last: bool) -> None:
+        """Add the batch's gradients, and update the weights if it is the step's last batch."""
         self.optimizer.add_gradients(self._gradients(batch, scalars), scalars if is_last else None)
 
     def _gradients(self, batch: Batch, scalars: Tensor) -> Sequence[Tensor]:
-        loss = self._compute_loss(batch, share=scalars[-1])
+        loss = self._compute_loss(batch, batch_weight=scalars[-1])
         return torch.autograd.grad(loss, list(self.optimizer.parameters.values()))
 
     def weights(self) -> dict[str, Tensor]:
@@ -114,17 +121,21 @@ class FlatStepper(Stepper):
 
 
 class PlainStepper(Stepper):
+    """The stepper of the plain path. It uses torch's optimisers, and scales the loss in fp16."""
+
     def _set_up(self) -> None:
         recipe, parameters = self._recipe, self.network.trainable()
-        shares = self.network.rate_shares(recipe)
-        keys = {name: (decays(name, weight), shares[name]) for name, weight in parameters.items()}
+        rate_shares = self.network.rate_shares(recipe)
+        keys = {
+            name: (decays(name, weight), rate_shares[name]) for name, weight in parameters.items()
+        }
         groups = [
             {
-                "params": [parameters[n] for n in parameters if keys[n] == (decayed, share)],
+                "params": [parameters[n] for n in parameters if keys[n] == (decayed, rate_share)],
                 "weight_decay": recipe.weight_decay * decayed,
-                "rate_share": share,
+                "rate_share": rate_share,
             }
-            for decayed, share in sorted(set(keys.values()), reverse=True)
+            for decayed, rate_share in sorted(set(keys.values()), reverse=True)
         ]
         self._optimizer: torch.optim.Optimizer
         if recipe.optimizer == "adagrad":
@@ -138,16 +149,16 @@ class PlainStepper(Stepper):
             self.engine.device.type, enabled=self.engine.precision == "fp16"
         )
 
-    def step(self, batches: Sequence[Rows], rate: float, number: int, seed: int) -> None:
+    def step(self, batches: Sequence[Rows], lr: float, step_number: int, seed: int) -> None:
         self.engine.seed_dropout(seed)
-        for rows, share in self._weighted_batches(batches):
-            loss = self._compute_loss(self.engine.batch(self._collate(rows)), share)
+        for rows, batch_weight in self._weighted_batches(batches):
+            loss = self._compute_loss(self.engine.batch(self._collate(rows)), batch_weight)
             self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
         if self._recipe.max_grad_norm:
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._recipe.max_grad_norm)
         for group in self._optimizer.param_groups:
-            group["lr"] = rate * group["rate_share"]
+            group["lr"] = lr * group["rate_share"]
         self._scaler.step(self._optimizer)
         self._scaler.update()
         if self._scaler.get_scale() < _DIVERGED_SCALE:

@@ -1,4 +1,4 @@
-"""A run's three random streams.
+"""A run's three random streams: for new weights, for the data order and for dropout.
 
 Each draw is a function of the stream's seed and a counter, never of earlier draws. So a run is the
 same alone or beside others, and a checkpoint needs only the step number to resume exactly.
@@ -27,4 +27,5 @@ def dropout_seed(streams: Streams, step: int) -> int:
 
 
 def _seed(stream: int, seed: int, counter: int) -> int:
+    """Derive the seed for one draw, such as one epoch's order, from the stream's seed."""
     return int(np.random.SeedSequence([stream, seed, counter]).generate_state(1, np.uint64)[0]) >> 1

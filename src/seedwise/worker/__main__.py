@@ -30,7 +30,7 @@ def main() -> None:
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with stop_on_signals() as stop:
 
-        def listen() -> None:
+        def read_input_lines() -> None:
             for line in sys.stdin.buffer:
                 lines.put(line)
             stop.set()
@@ -60,7 +60,7 @@ def main() -> None:
 
         gc.freeze()  # or the collection after each run would walk all of torch
         gc.enable()
-        threading.Thread(target=listen, daemon=True).start()
+        threading.Thread(target=read_input_lines, daemon=True).start()
         if (settings := next_line()) is None:
             return
         directory, compute_keys, self_checks = json.loads(settings)

@@ -1,6 +1,6 @@
 """Prepares a process for work on one device.
 
-`self_checks` is what `jobs.job.self_checks_for` gives. Where it is None, no job needs torch, and
+`self_checks` is the result of `jobs.job.self_checks_for`. If it is None, no job needs torch, and
 torch is not loaded.
 """
 

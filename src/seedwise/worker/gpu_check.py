@@ -53,7 +53,7 @@ def path_limits(
 
 
 def why_unusable(results: Results) -> str | None:
-    """Return why not even the plain path can be trusted, or None."""
+    """Return why the results rule the device out even for the plain path, or None."""
     for check, result in results.items():
         if check == KERNEL and not result.ok:
             return result.detail
@@ -84,7 +84,7 @@ def _describe_failure(check: Check, result: CheckResult) -> str:
 def run_checks(
     device: str, wanted: list[Check], stop: Event, known: Results | None = None
 ) -> Results:
-    """Run the checks that are not `known`. A failure ends its process, and a new one continues."""
+    """Run the checks that are not `known`. After a failure, a new child process runs the rest."""
     results = dict(known or {})
     while True:
         for check in wanted:

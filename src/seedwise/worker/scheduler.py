@@ -1,4 +1,4 @@
-"""The worker that every executor runs: it takes jobs and advances them, side by side on a GPU."""
+"""The worker, which advances jobs step by step. On a GPU, several jobs can run side by side."""
 
 import gc
 import inspect
@@ -72,7 +72,7 @@ class Worker:
         """Do one step of each active job, and yield the outcomes of the jobs that end."""
         while self._waiting and self._context.stop.is_set():
             yield Outcome(run=self._waiting.popleft().run, state="interrupted")
-        while self._waiting and self._has_room(self._waiting[0]):
+        while self._waiting and self._can_start(self._waiting[0]):
             job = self._waiting.popleft()
             try:
                 self._start(job)
@@ -80,7 +80,7 @@ class Worker:
                 yield self._handle_error(error, job, "plain")
         for active in list(self._active):
             active.shared_device |= len(self._active) > 1
-            if (outcome := self._step(active)) is None:
+            if (outcome := self._advance_job(active)) is None:
                 continue
             self._release(active)
             if outcome.state != "out-of-memory":
@@ -95,12 +95,12 @@ class Worker:
                 self._waiting.appendleft(active.job)
 
     def abandon(self) -> None:
-        """Release the runs after a fault. They keep their last checkpoints."""
+        """Close the active jobs after a GPU fault. Their runs keep their last checkpoints."""
         for active in self._active:
             with suppress(RuntimeError):
                 active.steps.close()
 
-    def _has_room(self, job: Job) -> bool:
+    def _can_start(self, job: Job) -> bool:
         if not self._active:
             return True
         limit = min(self._max_active, resources.side_by_side_on_gpu(job, self._context.compute))
@@ -138,7 +138,7 @@ class Worker:
             stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
         self._active.append(_ActiveJob(job, runner.steps(), stream, runner.path))
 
-    def _step(self, active: _ActiveJob) -> Outcome | None:
+    def _advance_job(self, active: _ActiveJob) -> Outcome | None:
         try:
             with active.on_stream():
                 next(active.steps)
@@ -176,7 +176,7 @@ class Worker:
 
 
 def _describe_error(error: BaseException, job: Job) -> str:
-    """Word a failure. An unexpected error also gets the last line of the user's code."""
+    """Return a failure's message. For an unexpected error, quote the user's last line of code."""
     if isinstance(error, SeedwiseError):
         return str(error)
     return ": ".join(
@@ -192,12 +192,12 @@ def _is_from_the_loss(error: BaseException) -> bool:
 def _last_user_line(error: BaseException, job: Job) -> str | None:
     """Quote the traceback's last line that is in the user's code, or in an estimator's file."""
 
-    def is_the_users(file: str) -> bool:
+    def is_user_file(file: str) -> bool:
         is_installed = "-packages" in file or file.startswith("<frozen")
         is_ours = any(map(Path(file).is_relative_to, (_PACKAGE, _STANDARD_LIBRARY)))
         return file == inspect.getfile(type(job.recipe)) or not (is_installed or is_ours)
 
     frames = traceback.extract_tb(error.__traceback__)
-    if not (user_frames := [frame for frame in frames if is_the_users(frame.filename)]):
+    if not (user_frames := [frame for frame in frames if is_user_file(frame.filename)]):
         return None
     return f"{user_frames[-1].filename}, line {user_frames[-1].lineno}, `{user_frames[-1].line}`"

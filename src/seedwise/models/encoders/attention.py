@@ -82,13 +82,13 @@ class _PaddedGroup:
         row = torch.bucketize(indices[:tokens], offsets[1:-1], right=True)
         slot = (row * longest + indices[:tokens] - offsets[row]).clamp(max=len(source) - 1)
 
-        def head_indices(slices: int) -> tuple[Tensor, Tensor]:
+        def padding_index_and_inverse(slices: int) -> tuple[Tensor, Tensor]:
             slice_indices = indices[:slices]
             to_padded = source * slices + slice_indices[:, None]
             return to_padded.flatten(), (slot[:, None] + slice_indices * len(source)).flatten()
 
-        self._pad = Rearrangement(*head_indices(3 * heads))
-        self._unpad = Rearrangement(*reversed(head_indices(heads)))
+        self._pad = Rearrangement(*padding_index_and_inverse(3 * heads))
+        self._unpad = Rearrangement(*reversed(padding_index_and_inverse(heads)))
 
     def __call__(
         self,
@@ -141,6 +141,7 @@ Attention = PaddedAttention | FlashAttention
 def flash(
     q: Tensor, k: Tensor, v: Tensor, offsets: Tensor, longest: int, rate: float, window: int | None
 ) -> Tensor:
+    """Run torch's flash attention kernel on packed sequences, which `offsets` bound."""
     # The public `varlen_attn` fixes dropout at 0, which would change BERT's recipe.
     return torch.ops.aten._flash_attention_forward(
         *(q, k, v, offsets, offsets, longest, longest, rate, False, False),
@@ -150,4 +151,5 @@ def flash(
 
 
 def flash_applies(x: Tensor) -> bool:
+    """Whether to use flash attention: `x` is on a CUDA device, and autocast is on."""
     return x.is_cuda and torch.is_autocast_enabled("cuda")

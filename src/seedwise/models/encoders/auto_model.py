@@ -25,6 +25,8 @@ from seedwise.wording import listing
 
 
 class GeneralTransformer(LayeredNetwork):
+    """Any sequence classifier of the transformers library, behind the `Network` interface."""
+
     def __init__(self, blueprint: Blueprint[TransformerRecipe]) -> None:
         super().__init__()
         assert blueprint.weights is not None
@@ -124,6 +126,7 @@ def last_layer(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
 
 
 def takes_segments(model: Any) -> bool:
+    """Whether the model uses `token_type_ids` to tell the two texts apart."""
     has_table = (getattr(model.config, "type_vocab_size", 0) or 0) >= 2
     return has_table and "token_type_ids" in inspect.signature(model.forward).parameters
 

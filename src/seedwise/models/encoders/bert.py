@@ -47,6 +47,7 @@ class Bert(PackedEncoder):
         return {name: config[key] for name, key in sizes.items() if config[key]}
 
     def projects_embeddings(self) -> bool:
+        """Whether a linear layer widens the embeddings to the hidden size."""
         return False
 
     def distinct_layer_count(self) -> int:
@@ -110,12 +111,12 @@ class Roberta(Bert):
         super().build(config)
         self.positions.padding_idx = config["pad_token_id"]
 
-    def position_ids(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
-        """RoBERTa counts positions from the padding id plus one, and skips padding tokens."""
+    def position_ids(self, ids: NDArray[np.int32], indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Count positions from the padding id plus one, and skip padding tokens."""
         padding = self.config["pad_token_id"]
         is_counted = ids != padding
         before = is_counted.cumsum() - is_counted
-        return (before - before[np.arange(len(ids)) - places] + 1) * is_counted + padding
+        return (before - before[np.arange(len(ids)) - indices] + 1) * is_counted + padding
 
     def apply_pooler(self, first_tokens: Tensor) -> Tensor:
         return super().apply_pooler(dropout(first_tokens, self.head_dropout(), self.training))

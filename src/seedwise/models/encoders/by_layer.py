@@ -13,6 +13,8 @@ from seedwise.spec.network_recipes import NetworkRecipe, TransformerRecipe
 
 
 class LayeredNetwork(Network):
+    """A transformer whose layers can be frozen, reinitialised or given lower learning rates."""
+
     @abstractmethod
     def with_transformers_names(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """Split and rename tensors, keyed by parameter name, as transformers stores them."""

@@ -82,7 +82,7 @@ class Deberta(Bert):
         yield from super().checkpoint_names()
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
-        """Add `distances`: each distance's row in the part of the table that this batch uses."""
+        """Pack the rows, and add `distances`: each relative distance's row in the batch's table."""
         exact = int(data.lengths[rows].max())
         longest = self.bucket(data, rows)[1] if layout == "bucketed" else exact
         table_rows = self._rows_for_length(longest)
@@ -142,8 +142,8 @@ def _distance_buckets(longest: int, config: Config) -> NDArray[np.int64]:
     buckets, farthest = config["position_buckets"], config["max_relative_positions"]
     farthest = farthest if farthest >= 1 else config["max_position_embeddings"]
     distances, near = torch.arange(longest, -longest, -1), buckets // 2
-    share = torch.log(distances.abs() / near) / torch.log(torch.tensor((farthest - 1) / near))
-    far = (torch.ceil(share * (near - 1)) + near) * distances.sign()
+    log_ratio = torch.log(distances.abs() / near) / torch.log(torch.tensor((farthest - 1) / near))
+    far = (torch.ceil(log_ratio * (near - 1)) + near) * distances.sign()
     rows = torch.where(distances.abs() <= near, distances, far).long() + buckets
     return rows.clamp(0, 2 * buckets - 1).numpy()
 
@@ -161,9 +161,10 @@ def _attention_scores(
 
 
 def _relative_products(x: Tensor, table: Tensor, zero: int) -> Tensor:
-    """Return, at [head, row, i, j], x[head, row, i] times the table's row `zero` + j − i.
+    """Multiply each token's vector by the embedding of its distance to every other token.
 
-    Each row of the full product is read from one column further left, which avoids a gather.
+    The result at [head, row, i, j] is x[head, row, i] times the table's row `zero` + j − i. Each
+    row of the full product is read from one column further left, which avoids a gather.
     """
     (heads, rows, length, _), columns = x.shape, table.shape[1]
     product = x.flatten(1, 2) @ table.mT  # [heads, rows × length, columns]

@@ -40,6 +40,7 @@ def find_encoder_family(config: dict[str, Any]) -> "type[PackedEncoder] | None":
 
 
 def build(blueprint: "Blueprint[TransformerRecipe]") -> "PackedEncoder":
+    """Build our packed encoder for the blueprint's model family."""
     family = find_encoder_family(stored_config(blueprint.tokenizer_folder))
     assert family is not None
     return family(blueprint)

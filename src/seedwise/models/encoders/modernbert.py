@@ -22,16 +22,16 @@ def _norm(config: Config) -> nn.LayerNorm:
 
 
 class _Block(nn.Module):
-    def __init__(self, config: Config, number: int) -> None:
+    def __init__(self, config: Config, layer_index: int) -> None:
         super().__init__()
         width, inner = config["hidden_size"], int(config["intermediate_size"])
-        self.mix_norm = _norm(config) if number else nn.Identity()
+        self.mix_norm = _norm(config) if layer_index else nn.Identity()
         self.qkv = Dense(width, 3 * width, config["attention_bias"])
         self.mix = Dense(width, width, config["attention_bias"])
         self.feed_norm = _norm(config)
         self.up = Dense(width, 2 * inner, config["mlp_bias"])
         self.down = Dense(inner, width, config["mlp_bias"])
-        self._config, is_local = config, config["layer_types"][number] == "sliding_attention"
+        self._config, is_local = config, config["layer_types"][layer_index] == "sliding_attention"
         self._window = config["local_attention"] // 2 if is_local else None
 
     def forward(
@@ -104,6 +104,7 @@ class ModernBert(PackedEncoder):
         return dropout(x, config["classifier_dropout"], self.training)
 
     def _rotation(self, positions: Tensor, kind: str) -> _Rotation:
+        """Return the cosines and signed sines of the rotary embedding, for one kind of layer."""
         head_size = self.config["hidden_size"] // self.config["num_attention_heads"]
         powers = torch.arange(0, head_size, 2, device=positions.device) / head_size
         frequencies = 1.0 / self.config["rope_parameters"][kind]["rope_theta"] ** powers

@@ -31,7 +31,10 @@ Names = Iterator[tuple[str, list[str]]]
 
 
 class PackedEncoder(LayeredNetwork):
-    """A subclass adds its layers in `build`, and maps them to a checkpoint's weights."""
+    """A transformer classifier that reads a batch's tokens end to end, without padding.
+
+    A subclass adds its layers in `build`, and maps them to a checkpoint's weights.
+    """
 
     prefix: ClassVar[str]  # starts the names of the encoder's weights in a checkpoint
     class_name: ClassVar[str]  # in transformers, without "ForSequenceClassification"
@@ -127,14 +130,15 @@ class PackedEncoder(LayeredNetwork):
         arrays = {name: row.astype(np.int64) for name, row in tokens.items()}
         return arrays | {"offsets": offsets, "firsts": firsts, "ranks": np.argsort(order)}
 
-    def position_ids(self, ids: NDArray[np.int32], places: NDArray[np.int64]) -> NDArray[np.int64]:
+    def position_ids(self, ids: NDArray[np.int32], indices: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return each token's position id, given its index within its pair."""
-        return places
+        return indices
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
         return (bucketed(int(data.lengths[rows].sum()), BUCKET),)
 
     def attention(self, batch: Batch) -> attention.Attention:
+        """Return the attention function for this batch: flash where it applies, else padded."""
         heads, offsets = self.config["num_attention_heads"], batch["offsets"]
         if attention.flash_applies(offsets):
             return attention.FlashAttention(offsets, self._longest, heads)
@@ -179,6 +183,7 @@ class _StoredWeights:
         }
 
     def _key(self, name: str) -> str:
+        """Normalise a weight's name: use LayerNorm's modern names, and drop the prefix."""
         name = name.replace("LayerNorm.gamma", "LayerNorm.weight")
         return name.replace("LayerNorm.beta", "LayerNorm.bias").removeprefix(self._prefix)
 
@@ -209,4 +214,5 @@ def _trainable_token_ids(blueprint: Blueprint[TransformerRecipe], vocabulary: in
 
 
 def empty_embedding(rows: int, width: int) -> nn.Embedding:
+    """Return a trainable embedding table that is not initialised. A checkpoint will fill it."""
     return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False)

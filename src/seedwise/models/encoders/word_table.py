@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class WordTable(nn.Module):
-    """Gives the weights that training the whole table would give, at a fraction of the cost.
+    """Word embeddings that train only the rows in use, with the result of training all rows.
 
     A row that gets no gradient is changed by AdamW's decay alone, and every such row by the same
     factor. So `weight` holds the trained rows and then one row of ones that is never looked up:

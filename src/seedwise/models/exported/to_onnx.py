@@ -23,7 +23,7 @@ from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.store.records import Export
 
 _MAX_BYTES = 2**31  # of one ONNX file
-_TOLERANCE = 1e-3  # for probabilities. Rounding errors are 1% of this; a wrong graph's far more
+_TOLERANCE = 1e-3  # for probabilities. Rounding gives 1% of this; a wrong graph gives far more
 _CHECKED_ROWS, _ROUNDS, _SECONDS = 8, 3, 1.0
 
 
@@ -73,7 +73,7 @@ def convert(folder: Path, export: Export, sample: Encoded) -> Export:
 
 @contextmanager
 def _conversion_step(action: str) -> Iterator[None]:
-    """Turn errors into ModelError. Hide warnings, since the file's outputs are checked anyway."""
+    """Turn errors into ModelError, and hide warnings. The file's outputs are checked anyway."""
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -88,6 +88,7 @@ def _conversion_step(action: str) -> Iterator[None]:
 
 
 def _trace(folder: Path, example: Arrays) -> None:
+    """Write the folder's model as an ONNX file, by tracing it on the `example` batch."""
     axes = {name: {0: "rows", 1: "tokens"} for name in example} | {"logits": {0: "rows"}}
     with _conversion_step("Writing this model as ONNX"):
         # Other kinds of attention leave out the mask where the example has no padding.
@@ -106,7 +107,7 @@ def _trace(folder: Path, example: Arrays) -> None:
 def _check_outputs(
     exported: Callable[[Arrays], Any], source: Callable[[Arrays], Any], batches: list[Arrays]
 ) -> None:
-    """Raise unless both give the same probabilities.
+    """Raise unless the ONNX file and the source model give the same probabilities.
 
     A trace can fix the shape of its example, so `batches` must have other shapes.
     """
@@ -131,7 +132,7 @@ def _quantise(path: Path) -> None:
 
 
 def _milliseconds_per_row(models: list[Callable[[Arrays], Any]], rows: list[Arrays]) -> list[float]:
-    """Return each model's time for one row: its best of a few rounds, in which models alternate."""
+    """Time each model on single rows. The models take turns, and each one's best round counts."""
     began, row_count = time.perf_counter(), 0
     while row_count < len(rows) and (row_count < 4 or time.perf_counter() - began < _SECONDS):
         for model in models:  # this also warms the models up

@@ -30,6 +30,8 @@ _ONNX_REFUSAL = (
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A pretrained model's folder, with its configuration, weight files and tokenizer files."""
+
     name: str
     folder: Path
     is_local: bool = False  # the user named a folder, and not a model on the Hub
@@ -48,6 +50,7 @@ class Checkpoint:
 
     @cached_property
     def _published_weights(self) -> list[Path]:
+        """The weight files as they are in the folder, before any conversion."""
         paths = [self.folder / name for name in download.weight_names(self.folder)]
         if missing := [path.name for path in paths if not path.exists()]:
             raise ModelError(
@@ -119,10 +122,12 @@ class Checkpoint:
 
     @property
     def parameters(self) -> int:
+        """The number of values in the stored weights."""
         return sum(math.prod(shape) for shape in self.shapes.values())
 
     @property
     def longest_input(self) -> int | None:
+        """The most tokens that the model accepts, or None if its configuration gives no limit."""
         positions = self.text_setting("max_position_embeddings", "n_positions")
         if positions and self.model_type in _OFFSET_POSITIONS:
             positions -= self.config.get("pad_token_id", 1) + 1
@@ -199,6 +204,7 @@ def is_available_locally(name: str, revision: str | None, base: Path) -> bool:
 
 
 def conversions_folder() -> Path:
+    """Return the cache folder for weights that were converted from pickles to safetensors."""
     return cache_dir().absolute() / "checkpoints"
 
 
@@ -226,6 +232,6 @@ def _is_valid_safetensors(path: Path) -> bool:
 def _sha256(path: Path) -> str:
     target = path.resolve()
     if target.parent.name == "blobs" and len(target.name) == 64:
-        return target.name  # the Hub's cache names large files by this very hash
+        return target.name  # the Hub's cache names large files by their SHA-256
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -58,7 +58,7 @@ def weight_names(folder: Path, files: list[str] | None = None) -> list[str]:
 
     Shards have no fixed names, so their names come from the folder's index. They may not exist.
     """
-    names = _preferred_form(files or sorted(path.name for path in folder.glob("*")))
+    names = _preferred_weight_files(files or sorted(path.name for path in folder.glob("*")))
     if names != [INDEX]:
         return names
     try:
@@ -110,7 +110,7 @@ def estimate_parameters(name: str, revision: str | None) -> int | None:
     except Exception as error:
         raise _explain_error(name, revision, error) from error
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
-    names = _preferred_form(list(sizes))
+    names = _preferred_weight_files(list(sizes))
     if names == [INDEX]:  # an estimate can do without downloading the index
         names = [file for file in sizes if fnmatchcase(file, "model*-of-*.safetensors")]
     return sum(sizes[file] for file in names) // 4 or None
@@ -127,7 +127,7 @@ def fetch_model_info(
 
     answer: Future[ModelInfo] = Future()
 
-    def call() -> None:
+    def request_info() -> None:
         try:
             api = HfApi(**_CLIENT)
             answer.set_result(
@@ -136,7 +136,7 @@ def fetch_model_info(
         except Exception as error:
             answer.set_exception(error)
 
-    thread = threading.Thread(target=call, daemon=True)
+    thread = threading.Thread(target=request_info, daemon=True)
     thread.start()
     thread.join(seconds)
     if thread.is_alive():
@@ -172,7 +172,7 @@ def _download(name: str, revision: str | None, info: "ModelInfo") -> Path:
     return folder
 
 
-def _preferred_form(files: list[str]) -> list[str]:
+def _preferred_weight_files(files: list[str]) -> list[str]:
     forms = ([file for file in files if fnmatchcase(file, pattern)] for pattern in _WEIGHTS)
     return next(filter(None, forms), [])
 

@@ -14,14 +14,14 @@ from seedwise.store.files import replacing
 
 def convert(files: list[Path], target: Path) -> None:
     """Write a folder with one `model.safetensors`, and the `config.json` from beside `files`."""
-    weights = {name: tensor for path in files for name, tensor in _load(path).items()}
+    weights = {name: tensor for path in files for name, tensor in _load_pickle(path).items()}
     with replacing(target) as scratch:
         scratch.mkdir()
         shutil.copyfile(files[0].with_name("config.json"), scratch / "config.json")
         save_file(weights, scratch / "model.safetensors", {"format": "pt"})
 
 
-def _load(path: Path) -> dict[str, torch.Tensor]:
+def _load_pickle(path: Path) -> dict[str, torch.Tensor]:
     try:
         with warnings.catch_warnings(action="ignore"):
             stored = torch.load(path, map_location="cpu", weights_only=True)

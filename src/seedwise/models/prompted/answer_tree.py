@@ -25,8 +25,10 @@ _MIN_REMAINDER = 1e-7  # float32 cannot tell a smaller difference from 1
 
 @dataclass(frozen=True)
 class AnswerTree:
+    """A prefix tree of the token sequences that spell each class's answer."""
+
     spellings: tuple[tuple[Tokens, ...], ...]  # for each class; no sequence appears twice
-    is_constrained: bool = False
+    is_constrained: bool = False  # whether to score as in constrained decoding
 
     @cached_property
     def endings(self) -> dict[Tokens, int]:
@@ -89,6 +91,7 @@ class AnswerTree:
         return self._sum_over_paths(edge_logprobs, renormalise=True) + total
 
     def _sum_over_paths(self, edge_logprobs: Floats, renormalise: bool) -> Floats:
+        """Return each class's log-probability, summed over the paths that spell its answer."""
         rows = len(edge_logprobs)
         node_logprobs: dict[Tokens, Floats] = {(): np.zeros(rows)}
         for node, edges in self.edges.items():
@@ -108,7 +111,7 @@ class AnswerTree:
 
 
 def path_to(node: Tokens) -> list[Tokens]:
-    """The nodes from the root to `node`, both included."""
+    """Return the nodes from the root to `node`, both included."""
     return [node[:length] for length in range(len(node) + 1)]
 
 

@@ -21,6 +21,8 @@ _AS_EARLIER_TURN = [*_AS_LAST_TURN, {"role": "user", "content": "?"}]
 
 
 class ChatTemplate:
+    """A model's chat template, which can render a chat up to where the answer starts."""
+
     def __init__(self, name: str, tokenizer: Any, source: str) -> None:
         self._name, self._tokenizer = name, tokenizer
         self.source = _TODAY.sub(lambda call: _FIXED_DAY.strftime(call[1]), source)
@@ -34,7 +36,7 @@ class ChatTemplate:
         self._marked_turns = self._choose_marked_turns()
 
     def before_answer(self, turns: Messages) -> tuple[str, str]:
-        """Return the chat's text, and the spaces that the template puts before the answer."""
+        """Return the chat's text up to the answer, and separately the spaces at its end."""
         text = self._render(turns, self._marked_turns)
         if self._marked_turns:
             text = text.rpartition(_MARKER)[0]
@@ -42,7 +44,7 @@ class ChatTemplate:
         return stem, text[len(stem) :]
 
     def _choose_marked_turns(self) -> Messages:
-        """Return the turns to append to a chat. If there are none, the generation prompt is used.
+        """Return the turns that mark the answer's place, or none to use the generation prompt.
 
         The last turn is tried first, since Qwen3 writes its empty reasoning block only there.
         Nemotron takes a last turn for the start of its reasoning.

@@ -36,11 +36,11 @@ _FINISH_REASONS = {Cause.FILTERED: "content_filter", Cause.REPLY_CUT: "length"}
 
 
 class EndpointError(ModelError):
-    """The endpoint would fail any other request too."""
+    """A failure of the endpoint itself. Any other request would fail too."""
 
 
 class RecipeError(ModelError):
-    """The model's other runs would fail too. Another model on the same endpoint may work."""
+    """A failure of all of one model's runs. Another model on the same endpoint may work."""
 
 
 class RequestError(ModelError):
@@ -111,6 +111,7 @@ class Client:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     def ask(self, request: str, messages: Messages) -> Reply:
+        """Send the messages, and return a reply that is safe to cache under the id `request`."""
         completion, refused = self._send_with_retries(messages)
         if completion.is_empty:
             completion, refused = self._rule_out_an_outage(messages)
@@ -122,7 +123,7 @@ class Client:
         return self._without_key(reply)
 
     def _send_with_retries(self, messages: Messages) -> tuple[Completion, Refused]:
-        """Send, with retries after transient failures and empty replies. May still be empty."""
+        """Send, and retry after transient failures and empty replies. The result may be empty."""
         for attempt in range(self._recipe.retries):
             try:
                 completion, refused = self._send(messages)
@@ -150,6 +151,7 @@ class Client:
         )
 
     def _count_tokens(self, messages: Messages) -> int | None:
+        """Send the messages only to learn how many prompt tokens the server reports."""
         try:
             return self._send_with_retries(messages)[0].prompt_tokens
         except RequestError:  # this server refuses a prompt that is too long
@@ -170,7 +172,7 @@ class Client:
             refused |= {field}
 
     def _post(self, body: dict[str, Any]) -> Completion | ErrorBody:
-        """Post once. The library's errors are not passed on, since a server may echo the key."""
+        """Post the body. The library's errors are replaced, since a server may echo the key."""
         import openai
 
         try:

@@ -60,6 +60,7 @@ class _Message(BaseModel):
 
     @property
     def has_other_output(self) -> bool:
+        """Whether the message has anything besides text, such as reasoning or tool calls."""
         fields = self.reasoning, self.reasoning_content, self.reasoning_details, self.tool_calls
         return any(fields) or any(part.type != "text" for part in self.parts)
 
@@ -71,6 +72,7 @@ class _ReplyChoice(BaseModel):
     error: Any = None
 
     def ended_by(self, reasons: re.Pattern[str]) -> bool:
+        """Whether `finish_reason` matches the pattern."""
         return bool(reasons.search((self.finish_reason or "").lower()))
 
 

@@ -33,6 +33,8 @@ _REPLY_CUT = re.compile(r"could not finish the message because max tokens")
 
 
 class Cause(Enum):
+    """Why an endpoint answered a request with an error."""
+
     BILLING = auto()
     FILTERED = auto()  # a content filter blocked this request or its reply
     REPLY_CUT = auto()  # the model used up `max_tokens` before it wrote any text

@@ -38,13 +38,15 @@ Stems = Sequence[list[int]]
 Place = tuple[int, int]  # a sequence of the batch, and a position in it
 
 _NODES = 384  # the most tree nodes in one pass, which bounds the size of the logits and mask
-_COPIED_TOKENS = 8192  # the most tokens in one pass over branches, over all copies of the text
+_MAX_COPIED_TOKENS = 8192  # the most tokens in one pass over branches, over all copies of the text
 _PROBE_PREFIX, _PROBE_STEMS = [5, 9, 6], [[5, 9, 6, 11, 7, 12], [5, 9, 6, 14]]
 _PROBE_CHAIN = AnswerTree((((8,),), ((10, 13),)))
 _PROBE_TREE = AnswerTree((((8, 15, 16, 17, 18),), ((10, 13, 19), (10, 20, 21))))
 
 
 class LanguageModel:
+    """A local causal or encoder-decoder model that scores the edges of an answer tree."""
+
     def __init__(self, weights: Path, device: torch.device, dtype: torch.dtype) -> None:
         self._model = _load_model(weights, dtype).to(device)
         self._device, self._dtype = device, dtype
@@ -80,11 +82,11 @@ class LanguageModel:
         return bias if self._depths is None else bias[self._depths][:, self._depths]
 
     def try_tuned_path(self, max_length: int) -> str | None:
-        """Prepare `score_batch`. Return the reason if it would differ from `score_plain`."""
+        """Set up and test the tuned path. Return why it cannot be used, or None if it can."""
         rope = getattr(self._model.config.get_text_config(), "rope_parameters", None) or {}
-        short = rope.get("original_max_position_embeddings", 0)
-        if rope.get("rope_type") == "longrope" and max_length > short:
-            return f"this model's positions change beyond {short:,} tokens"
+        original_length = rope.get("original_max_position_embeddings", 0)
+        if rope.get("rope_type") == "longrope" and max_length > original_length:
+            return f"this model's positions change beyond {original_length:,} tokens"
         for answers in (_PROBE_CHAIN, _PROBE_TREE):
             if obstacle := self._compare_with_plain(answers):
                 return obstacle
@@ -98,11 +100,11 @@ class LanguageModel:
         expected = np.concatenate([self.score_plain(stem, answers) for stem in _PROBE_STEMS])
         try:
             tuned = self.score_batch(_PROBE_STEMS, answers, _PROBE_PREFIX * self._is_causal)
-            forgets = self._is_causal and self._ignores_recurrent_state()
+            ignores_state = self._is_causal and self._ignores_recurrent_state()
         except (AttributeError, TypeError, ValueError, LookupError, RuntimeError) as error:
             return f"this model's cache fails with {gist(error)}"
         tolerance = 1e-3 if self._dtype == torch.float32 else 0.5
-        if forgets or not np.allclose(tuned, expected, rtol=0, atol=tolerance):
+        if ignores_state or not np.allclose(tuned, expected, rtol=0, atol=tolerance):
             return "this model's cache gives other results"
         return None
 
@@ -195,7 +197,7 @@ class LanguageModel:
         else:
             root, encoded = self._start_id, self._run_encoder([stem])
             states, mask = encoded["encoder_outputs"].last_hidden_state, encoded["attention_mask"]
-        size = max(1, min(_COPIED_TOKENS // len(stem), _NODES // answers.depth))
+        size = max(1, min(_MAX_COPIED_TOKENS // len(stem), _NODES // answers.depth))
         for start in range(0, len(answers.branches), size):
             branches = answers.branches[start : start + size]
             ids = self._pad([[root, *branch] for branch in branches])
@@ -215,6 +217,7 @@ class LanguageModel:
         return scores
 
     def _prefix_cache(self, prefix: list[int]) -> Any:
+        """Return the model's cache after reading `prefix`. The latest one is memoized."""
         if self._prefix[0] != prefix:
             self._prefix = prefix, self._extend_cache(None, prefix)
         return self._prefix[1]

@@ -15,6 +15,7 @@ def gap(form: Prompt) -> str:
 
 
 def as_text(form: Prompt, examples: Sequence[Example], pair: Pair) -> str:
+    """Return the answered examples and then the pair's question, as one text."""
     demonstrations = [
         form.filled(example.premise, example.hypothesis) + gap(form) + form.answer_to(example.label)
         for example in examples
@@ -23,6 +24,7 @@ def as_text(form: Prompt, examples: Sequence[Example], pair: Pair) -> str:
 
 
 def as_chat(form: Prompt, examples: Sequence[Example], pair: Pair) -> Messages:
+    """Return the answered examples and then the pair's question, as chat turns."""
     turns = []
     for example in examples:
         turns.append({"role": "user", "content": form.filled(example.premise, example.hypothesis)})

@@ -30,6 +30,8 @@ _CONTEXT = 48  # characters of a prompt's end that the answers are tokenised aft
 
 @dataclass(frozen=True)
 class EncodedQuestion:
+    """One row's prompt as tokens, with the tree of the answers that can follow it."""
+
     stem: list[int]  # the prompt's tokens, up to the answer
     answers: AnswerTree
     is_cut: bool = False
@@ -42,6 +44,8 @@ def common_prefix_size(sequences: Sequence[Sequence[int]]) -> int:
 
 
 class PromptTokenizer:
+    """Turns pairs into encoded questions that fit a local language model's length limit."""
+
     def __init__(self, name: str, folder: Path, max_length: int) -> None:
         config, self._tokenizer = config_and_tokenizer(name, folder)
         auto_class_name(name, config)  # raises unless the model writes text
@@ -161,7 +165,7 @@ class _Encoder:
 
     def for_encoder_decoder(self, pairs: Sequence[Pair]) -> list[EncodedQuestion]:
         texts, gaps = zip(*map(self._text_and_gap, pairs), strict=True)
-        _, _, answers = self._answers_after("", gaps[0])
+        _, _, answers = self._tokenize_answers_after("", gaps[0])
         stems = self._ids(list(texts), special=self._template is None)
         return [EncodedQuestion(stem, answers) for stem in stems]
 
@@ -170,13 +174,14 @@ class _Encoder:
         texts, gaps = zip(*map(self._text_and_gap, pairs), strict=True)
         opening, questions = [] if self._template else opening, []
         for text, gap, ids in zip(texts, gaps, self._ids(list(texts)), strict=True):
-            context, joined, answers = self._answers_after(text[-_CONTEXT:], gap)
+            context, joined, answers = self._tokenize_answers_after(text[-_CONTEXT:], gap)
             if context[-joined - 2 :] != ids[-joined - 2 :]:  # the end alone has other tokens
-                _, joined, answers = self._answers_after(text, gap)
+                _, joined, answers = self._tokenize_answers_after(text, gap)
             questions.append(EncodedQuestion(opening + ids[: len(ids) - joined], answers))
         return questions
 
     def _text_and_gap(self, pair: Pair) -> tuple[str, str]:
+        """Return the pair's full prompt, and the spaces that go between it and the answer."""
         if self._template:
             return self._template.before_answer(layout.as_chat(self.form, self.examples, pair))
         return layout.as_text(self.form, self.examples, pair), layout.gap(self.form)
@@ -185,7 +190,7 @@ class _Encoder:
         encoded = self._tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
         return list(encoded["input_ids"])
 
-    def _answers_after(self, text: str, gap: str) -> tuple[list[int], int, AnswerTree]:
+    def _tokenize_answers_after(self, text: str, gap: str) -> tuple[list[int], int, AnswerTree]:
         """Return the text's tokens, how many of its last tokens the answers take, and the tree.
 
         An answer may join the text's last token, which is then scored as part of every answer.
@@ -223,12 +228,12 @@ class _Encoder:
             if not spellings:
                 raise ModelError(
                     f'{self._name} gives the answer "{answer}" the same tokens as another answer, '
-                    f"so it cannot tell them apart. {self._advice}"
+                    f"so it cannot tell them apart. {self._advice_on_answers}"
                 )
         return AnswerTree(tuple(kept), is_constrained=self.form.names_classes)
 
     def _is_known(self, tokens: Sequence[int]) -> bool:
-        """Whether there are tokens, all known. Some tokenizers drop unknown characters."""
+        """Whether the tokens are non-empty and all known. Some tokenizers drop unknown text."""
         return bool(tokens) and self._tokenizer.unk_token_id not in tokens
 
     def _require_scorable(self, given: list[list[list[int]]]) -> None:
@@ -241,7 +246,7 @@ class _Encoder:
         if unknown:
             raise ModelError(
                 f"{self._name} cannot write {listing(unknown, most=3)}, since its tokenizer turns "
-                f"some of the characters into the unknown token. {self._advice}"
+                f"some of the characters into the unknown token. {self._advice_on_answers}"
             )
         if self.form.names_classes:
             return
@@ -249,11 +254,11 @@ class _Encoder:
             if long[: len(short)] == short:
                 raise ModelError(
                     f'to {self._name}, the answer "{other}" starts with all of "{one}", so it '
-                    f"could never be the likelier. {self._advice}"
+                    f"could never be the likelier. {self._advice_on_answers}"
                 )
 
     @property
-    def _advice(self) -> str:
+    def _advice_on_answers(self) -> str:
         if self.form.names_classes:
             return (
                 "In the set's [data.NAME] table, give each such class other words in "

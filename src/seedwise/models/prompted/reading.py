@@ -18,6 +18,8 @@ _MARKUP = " \n\t*_`\"'“”‘’([{.,;:!)]}"  # around an answer in a token  #
 
 @dataclass(frozen=True)
 class Reading:
+    """The class that one reply states, and the classes' probabilities if they are known."""
+
     code: int  # a position in the prompt's classes, or NO_PREDICTION
     probabilities: NDArray[np.float32] | None = None
     is_partial: bool = False  # some answer was not among the likeliest tokens
@@ -30,8 +32,8 @@ def read(reply: Reply, form: Prompt) -> Reading:
     tokens, following, _ = _answer_tokens(answer, reply.tokens, reply.tokens_start)
     wordings = [[*map(_normalize, form.wordings(label))] for label in form.classes]
     written = _normalize("".join(token.text for token in tokens))
-    is_whole = _normalize(reply.text[answer.start : answer.end]) in written
-    if not tokens or not (is_whole or _matching_classes(written, wordings) == [answer.code]):
+    is_spelled = _normalize(reply.text[answer.start : answer.end]) in written
+    if not tokens or not (is_spelled or _matching_classes(written, wordings) == [answer.code]):
         return Reading(answer.code)
     masses = _answer_masses(tokens, following, answer.code, wordings)
     if masses[answer.code] == 0:  # OpenAI gives -9999 for a token outside its likeliest

@@ -15,7 +15,7 @@ from seedwise.store.run_folder import NO_PREDICTION, Predictions
 
 NoAnswerCause = Literal["cut", "filtered", "other"]
 _TOKEN_FIELDS = ("prompt_tokens", "completion_tokens")
-_MANY_UNANSWERED = 0.05  # the share of a set's rows from which the user is told
+_MANY_UNANSWERED = 0.05  # from this share of unanswered rows on, the user gets a note
 _SHOWN_REPLIES, _SHOWN_CHARACTERS = 3, 160
 _ADVICE: dict[NoAnswerCause, str] = {
     "cut": (
@@ -31,6 +31,8 @@ _ADVICE: dict[NoAnswerCause, str] = {
 
 
 class ServedAnswers:
+    """Collects the replies for one set, and turns them into its predictions."""
+
     def __init__(self, form: Prompt, requests: Iterable[str]) -> None:
         """`requests` has each row's request id. Rows that repeat a pair share one reply."""
         self._form = form
@@ -50,9 +52,11 @@ class ServedAnswers:
 
     @property
     def lacks_any(self) -> bool:
+        """Whether any row is still waiting for its reply."""
         return bool(self._waiting)
 
     def lacks(self, request: str) -> bool:
+        """Whether some row is still waiting for the reply to this request."""
         return request in self._waiting
 
     def add(self, reply: Reply) -> None:

@@ -115,6 +115,8 @@ class _Explicitness(IntEnum):
 
 @dataclass(frozen=True)
 class StatedAnswer:
+    """A mention of an answer in a reply: its class, and where it is in the text."""
+
     code: int  # a position in the prompt's classes
     start: int  # in the reply's text
     end: int
@@ -130,6 +132,7 @@ def stated_answer(text: str, prompt: Prompt, is_cut: bool = False) -> StatedAnsw
 
 
 def _most_explicit(text: str, prompt: Prompt, is_cut: bool) -> StatedAnswer | None:
+    """Return the answer that is stated most explicitly. None if there is none, or a conflict."""
     by_kind: dict[_Explicitness, list[StatedAnswer]] = {}
     mentions = list(_find_mentions(text, prompt))
     listed = _mentions_in_lists(text, mentions) | _mentions_as_list_items(text, mentions)
@@ -172,6 +175,7 @@ def _answers_pattern(wordings: tuple[tuple[str, ...], ...]) -> tuple[re.Pattern[
 
 
 def _wording_pattern(wording: str) -> str:
+    """Return a pattern that matches one wording of an answer, but not its common other uses."""
     if wording.casefold() == "no":  # "no doubt" and "no evidence" are not the answer "no"
         return rf"no(?! +(?!(?:{_SUBJECT}|{_AFTER_ANSWER}|is)\b)\w)"
     if wording in ("A", "I"):  # nor is the article "a" the answer "A"
@@ -199,14 +203,14 @@ def _mentions_as_list_items(text: str, mentions: list[StatedAnswer]) -> set[Stat
     """Return the mentions that start the lines of a reply that discusses each option in turn."""
     openers = set()
     for mention in mentions:
-        before, after = _surroundings(text, mention)
+        before, after = _text_before_and_after(text, mention)
         is_discussed = re.match(r"[^\n]*\w", after) and not after.startswith(",")
         if is_discussed and _LIST_ITEM.fullmatch(before.rpartition("\n")[2]):
             openers.add(mention)
     return openers if len({mention.code for mention in openers}) > 1 else set()
 
 
-def _surroundings(text: str, mention: StatedAnswer) -> tuple[str, str]:
+def _text_before_and_after(text: str, mention: StatedAnswer) -> tuple[str, str]:
     before = text[max(0, mention.start - _CONTEXT) : mention.start]
     return before.lstrip(), text[mention.end : mention.end + _CONTEXT]
 
@@ -214,7 +218,7 @@ def _surroundings(text: str, mention: StatedAnswer) -> tuple[str, str]:
 def _explicitness(text: str, mention: StatedAnswer, is_cut: bool) -> _Explicitness | None:
     """Return how explicitly this mention states an answer, or None if it does not state one."""
     answer = text[mention.start : mention.end]
-    marked_before, marked_after = _surroundings(text, mention)
+    marked_before, marked_after = _text_before_and_after(text, mention)
     before, after = _strip_markup(_REPORTED.sub("it", marked_before)), _strip_markup(marked_after)
     sentence = _SENTENCE_START.sub("", before)
     clause = _CLAUSE_START.sub("", sentence)

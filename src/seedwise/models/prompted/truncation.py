@@ -27,7 +27,7 @@ def size_in_bytes(messages: Messages) -> int:
 
 
 class TruncationCheck:
-    """The check for one model. It remembers which prompts were read whole, to save requests."""
+    """Tests whether one model's server cuts prompts. It remembers results, to save requests."""
 
     def __init__(self, count_tokens: Callable[[Messages], int | None]) -> None:
         """`count_tokens` sends a request, and returns its `prompt_tokens`."""
@@ -39,7 +39,7 @@ class TruncationCheck:
     def is_truncated(self, messages: Messages, tokens: int | None, is_ollama: bool) -> bool:
         size = size_in_bytes(messages)
         with self._lock:
-            if not tokens or not self._is_suspicious(size, tokens, is_ollama):
+            if not tokens or not self._may_be_truncated(size, tokens, is_ollama):
                 return False
             # The line is new each time, so that no prompt cache can hold it.
             start = f"(Request {uuid.uuid4().hex[:12]}. Ignore this line.)\n"
@@ -52,7 +52,7 @@ class TruncationCheck:
             self._counts.add(tokens)
             return False
 
-    def _is_suspicious(self, size: int, tokens: int, is_ollama: bool) -> bool:
+    def _may_be_truncated(self, size: int, tokens: int, is_ollama: bool) -> bool:
         if self._count_is_constant or (tokens < _SMALLEST_CONTEXT and not is_ollama):
             return False
         margin = 1.0 if is_ollama else _MARGIN

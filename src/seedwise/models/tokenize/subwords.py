@@ -18,7 +18,7 @@ from seedwise.spec.network_recipes import STRATEGIES, TransformerRecipe
 NO_REMOTE_CODE = {"trust_remote_code": False, "local_files_only": True}
 _CHUNK = 8192
 # These model types always separate a pair's texts. Loading a tokenizer to check takes seconds.
-_SEPARATING = {
+_TYPES_WITH_SEPARATOR = {
     *["albert", "bart", "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra"],
     *["modernbert", "mpnet", "roberta", "t5", "xlm-roberta"],
 }
@@ -77,7 +77,7 @@ def tokenizer_lacking_separator(
     checkpoint: Checkpoint, recipe: TransformerRecipe
 ) -> "SubwordTokenizer | None":
     """Return the tokenizer if it puts no token between a pair's texts (as GPT-2's), else None."""
-    if checkpoint.model_type in _SEPARATING:
+    if checkpoint.model_type in _TYPES_WITH_SEPARATOR:
         return None
     tokenizer = SubwordTokenizer(checkpoint, recipe)
     return tokenizer if tokenizer.lacks_separator else None
@@ -88,7 +88,10 @@ def missing_separator_warning(name: str) -> str:
 
 
 class SubwordTokenizer:
-    """If the tokenizer lacks a separator, `separator` is added, also to the saved tokenizer."""
+    """A checkpoint's tokenizer, set up to encode pairs within the recipe's `max_length`.
+
+    If it puts nothing between two texts, `separator` is added, also to the saved tokenizer.
+    """
 
     def __init__(
         self, checkpoint: Checkpoint, recipe: TransformerRecipe, separator: str | None = None
@@ -96,7 +99,7 @@ class SubwordTokenizer:
         self._recipe = recipe
         self._config, self._tokenizer = config_and_tokenizer(checkpoint.name, checkpoint.folder)
         if separator is not None and self.lacks_separator:
-            self._separate_with(separator)
+            self._add_separator(separator)
         self._require_usable(checkpoint.name)
         # ALBERT's tokenizer leaves out the segment ids that its weights need, and RoBERTa has no
         # row for segment 1. Saved this way, the tokenizer is right in other people's code too.
@@ -131,7 +134,7 @@ class SubwordTokenizer:
         tokenizer = self._tokenizer
         return (tokenizer.sep_token or tokenizer.eos_token) if tokenizer.is_fast else None
 
-    def _separate_with(self, separator: str) -> None:
+    def _add_separator(self, separator: str) -> None:
         from tokenizers.processors import TemplateProcessing
 
         layout = self._special_token_layout()
@@ -178,7 +181,7 @@ class SubwordTokenizer:
         return [np.array(spans, np.int64).reshape(-1, 2) for spans in encoding["offset_mapping"]]
 
     def token_budget(self, premise: int, hypothesis: int) -> tuple[int, int]:
-        """Keep the hypothesis whole, unless that leaves the premise less than an eighth."""
+        """Divide a window's tokens. The hypothesis is cut only to leave the premise an eighth."""
         total = self._recipe.max_length - self._tokenizer.num_special_tokens_to_add(pair=True)
         for_premise = max(total - hypothesis, min(premise, total // 8), 1)
         return for_premise, total - for_premise

@@ -24,7 +24,7 @@ class Encoded:
     truncated: int = 0  # the number of pairs that were cut
     # Word models only: vectors of words that training never saw. Their ids follow the vocabulary.
     vectors: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    unknown_words: float | None = None  # the share of the texts' tokens that are the unknown one
+    unknown_words: float | None = None  # the share of the texts' tokens that are unknown
     # If the rows are windows, [rows, 3]: each row's pair, and its start and end in the premise.
     windows: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 3), np.int64))
 
@@ -43,8 +43,8 @@ class Encoded:
     @cached_property
     def segment_lengths(self) -> NDArray[np.int64]:
         """The lengths of the premises and of the hypotheses, [2, pairs]."""
-        second = np.add.reduceat(self.segments, self.offsets[:-1], dtype=np.int64)
-        return np.stack([self.lengths - second, second])
+        hypothesis_lengths = np.add.reduceat(self.segments, self.offsets[:-1], dtype=np.int64)
+        return np.stack([self.lengths - hypothesis_lengths, hypothesis_lengths])
 
     def locate(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
         """Return, for each token of `rows`: its index in `ids`, its pair, and its position there.
@@ -53,8 +53,8 @@ class Encoded:
         """
         lengths = self.lengths[rows]
         pair = np.repeat(np.arange(len(rows)), lengths)
-        place = np.arange(len(pair)) - (lengths.cumsum() - lengths)[pair]
-        return self.offsets[rows][pair] + place, pair, place
+        position = np.arange(len(pair)) - (lengths.cumsum() - lengths)[pair]
+        return self.offsets[rows][pair] + position, pair, position
 
     def save(self, path: Path) -> None:
         counts = np.array([self.truncated, self.unknown_words], dtype=np.float64)
@@ -67,8 +67,8 @@ class Encoded:
     def load(cls, path: Path) -> "Encoded":
         with np.load(path) as arrays:
             ids, segments, offsets, vectors, (truncated, unknown), windows = arrays.values()
-        share = None if np.isnan(unknown) else float(unknown)
-        return cls(ids, segments, offsets, int(truncated), vectors, share, windows)
+        unknown_share = None if np.isnan(unknown) else float(unknown)
+        return cls(ids, segments, offsets, int(truncated), vectors, unknown_share, windows)
 
 
 def lengths_to_offsets(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -76,7 +76,7 @@ def lengths_to_offsets(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np
 
 
 class Tokenizer(Protocol):
-    """The half of a model that turns text into ids. It runs once, before any worker starts."""
+    """Turns a model's texts into token ids. It runs once, before any worker starts."""
 
     def encode(self, sets: Sequence[PairSet]) -> list[Encoded]: ...
 

@@ -32,6 +32,8 @@ _SENTENCE_END = re.compile(
 
 
 class SpanTokenizer(Tokenizer, Protocol):
+    """A tokenizer that can say where each token is in its text, as windows require."""
+
     def spans(self, texts: Sequence[str]) -> list[Spans]:
         """Return where each text's tokens start and end."""
 
@@ -40,6 +42,7 @@ class SpanTokenizer(Tokenizer, Protocol):
 
 
 def require_windows_apply(labels: Sequence[str], is_single: bool) -> None:
+    """Raise unless windows can be used: they need pairs of texts and an entailment label."""
     if is_single:
         raise SpecError("windows split a premise, and single texts have none. Leave out `long`.")
     if ENTAILMENT not in labels:
@@ -123,18 +126,21 @@ class WindowTokenizer:
             for i, (premise_spans, hypothesis_spans) in enumerate(spans):
                 premise, hypothesis = premises[i], hypotheses[i]
                 lengths = len(premise_spans), len(hypothesis_spans)
-                limit, kept = self._tokenizer.token_budget(*lengths)
-                if is_cut := kept < len(hypothesis_spans):
-                    hypothesis = hypothesis[: hypothesis_spans[kept - 1, 1]]
+                premise_limit, hypothesis_limit = self._tokenizer.token_budget(*lengths)
+                if is_cut := hypothesis_limit < len(hypothesis_spans):
+                    hypothesis = hypothesis[: hypothesis_spans[hypothesis_limit - 1, 1]]
                 shared = {"pair": offset + i, "hypothesis": hypothesis, "is_cut": is_cut}
-                for start, end in window_spans(premise, premise_spans, limit):
+                for start, end in window_spans(premise, premise_spans, premise_limit):
                     yield shared | {"premise": premise[start:end], "start": start, "end": end}
 
 
 def deciding_windows(
     data: Encoded, probabilities: NDArray[Any], labels: Sequence[str]
 ) -> NDArray[np.intp]:
-    """Return each pair's first row with the highest probability of entailment."""
+    """Return the row of each pair's window with the highest probability of entailment.
+
+    The first wins a tie. Without windows, each pair has one row.
+    """
     if not len(data.windows):
         return np.arange(len(data))
     pairs = data.windows[:, 0]

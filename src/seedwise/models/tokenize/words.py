@@ -18,7 +18,7 @@ from seedwise.models.tokenize.tokenizer import Encoded, Spans, lengths_to_offset
 from seedwise.spec.network_recipes import WordRecipe
 
 PADDING, UNKNOWN, START = 0, 1, 2  # START opens every sentence, so that none is empty
-SPECIAL = 3
+SPECIAL = 3  # the number of these special ids
 # Splits as GloVe's own text was split: "didn't" is "did" and "n't", and "3.5" stays whole.
 _PATTERN = r"(?i)\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\d+(?:[.,:]\d+)+|\w+|\S"
 
@@ -30,7 +30,7 @@ class Vocabulary:
     words: list[str]  # the word at position i has id SPECIAL + i
     lowercase: bool
     pattern: str = _PATTERN
-    vectors: str | None = None  # a known name, or a file's whole path
+    vectors: str | None = None  # a known name, or a file's absolute path
     vectors_fingerprint: str | None = None
 
     @classmethod

@@ -18,14 +18,14 @@ class DecomposableAttention(WordNetwork):
     def build(self, width: int, blueprint: Blueprint[WordRecipe]) -> None:
         assert isinstance(blueprint.recipe, DamRecipe)
         hidden, self._intra = blueprint.recipe.hidden_size, blueprint.recipe.intra_attention
-        word = 2 * hidden if self._intra else hidden
+        word_width = 2 * hidden if self._intra else hidden
         self.project = nn.Linear(width, hidden, bias=False)
         if self._intra:
-            self.within = _two_layers(hidden, hidden)
+            self.within = _two_linear_layers(hidden, hidden)
             self.distance_bias = nn.Parameter(torch.zeros(MAX_DISTANCE + 2, 1))
-        self.align = _two_layers(word, hidden)  # the paper's F
-        self.compare = _two_layers(2 * word, hidden)  # G
-        self.aggregate = _two_layers(2 * hidden, hidden)  # H
+        self.align = _two_linear_layers(word_width, hidden)  # the paper's F
+        self.compare = _two_linear_layers(2 * word_width, hidden)  # G
+        self.aggregate = _two_linear_layers(2 * hidden, hidden)  # H
         self.head = Float32Linear(hidden, len(blueprint.labels))
         # The paper draws every weight with sd 0.01. Through seven layers so little signal is left
         # that small sets stay at the majority class, so we use Xavier initialisation instead.
@@ -56,8 +56,8 @@ class DecomposableAttention(WordNetwork):
         x = self.project(F.normalize(vectors, dim=-1, eps=1e-6))
         if not self._intra:
             return x
-        places = torch.arange(x.shape[1], device=x.device)
-        distances = (places[:, None] - places).abs().clamp(max=MAX_DISTANCE + 1)
+        positions = torch.arange(x.shape[1], device=x.device)
+        distances = (positions[:, None] - positions).abs().clamp(max=MAX_DISTANCE + 1)
         keys = apply_to_words(partial(self._feed_forward, self.within), x, mask)
         scores = keys @ keys.mT + F.embedding(distances, self.distance_bias)[..., 0]
         return torch.cat([x, attend(scores, x, mask)], -1)
@@ -68,5 +68,5 @@ class DecomposableAttention(WordNetwork):
         return x
 
 
-def _two_layers(inputs: int, hidden: int) -> nn.ModuleList:
+def _two_linear_layers(inputs: int, hidden: int) -> nn.ModuleList:
     return nn.ModuleList([nn.Linear(inputs, hidden), nn.Linear(hidden, hidden)])

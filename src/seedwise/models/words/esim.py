@@ -40,6 +40,8 @@ class Esim(WordNetwork):
         return self.head(self.drop(self.mix(self.drop(pooled)).tanh()))
 
     def _enhance(self, text: Tensor, aligned: Tensor, mask: Tensor) -> Tensor:
+        """Combine each word with its aligned vector, their difference and their product."""
+
         def combine_and_project(both: Tensor) -> Tensor:
             x, y = both.chunk(2, -1)
             return self.drop(self.project(torch.cat([x, y, x - y, x * y], -1)).relu())
@@ -48,6 +50,8 @@ class Esim(WordNetwork):
 
 
 class TunedEsim(Esim):
+    """ESIM with the faster LSTM. The weights and results are the same."""
+
     lstm = FastBiLstm
 
 

@@ -21,32 +21,34 @@ class BiLstm(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """Map [sentences, words, inputs] to [sentences, words, 2 × hidden], ignoring padding."""
-        # Under autocast, cuDNN's LSTM takes fp16 even for bf16, and then nothing scales its loss.
+        # Always run in float32. Under bf16 autocast cuDNN's LSTM would use fp16, which needs loss
+        # scaling, and a bf16 run has none.
         # oneDNN's LSTM has no half precision at all on a processor without AVX-512.
         with torch.autocast(x.device.type, enabled=False):
-            return self._run(x.float(), mask)
+            return self._run_both_directions(x.float(), mask)
 
-    def _run(self, x: Tensor, mask: Tensor) -> Tensor:
+    def _run_both_directions(self, x: Tensor, mask: Tensor) -> Tensor:
         reversal = _reversal_index(mask).flatten()
 
-        def flipped(rows: Tensor) -> Tensor:
+        def reverse(rows: Tensor) -> Tensor:
             return rows.flatten(0, 1).index_select(0, reversal).view(rows.shape)
 
-        return torch.cat([self.ahead(x)[0], flipped(self.back(flipped(x))[0])], -1)
+        return torch.cat([self.ahead(x)[0], reverse(self.back(reverse(x))[0])], -1)
 
     def encode_pair(
         self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor
     ) -> tuple[Tensor, ...]:
+        """Run the LSTM over premises `a` and hypotheses `b`, and return the states of both."""
         if a.shape == b.shape:
             return tuple(self(torch.cat([a, b]), torch.cat([a_mask, b_mask])).chunk(2))
         return self(a, a_mask), self(b, b_mask)
 
 
 class FastBiLstm(BiLstm):
-    """The same weights and results, with both texts and both directions in one recurrence.
+    """A faster `BiLstm` that runs both texts and both directions in one loop over the words.
 
-    Only the product with the hidden state is computed word by word. On a CPU, sentences that have
-    ended leave the batch.
+    Its weights and results are the same. Only the product with the hidden state is computed word
+    by word. On a CPU, sentences that have ended leave the batch.
     """
 
     def encode_pair(
@@ -61,28 +63,32 @@ class FastBiLstm(BiLstm):
         first, second = self(x, mask).chunk(2)
         return first[:, : a.shape[1]], second[:, : b.shape[1]]
 
-    def _run(self, x: Tensor, mask: Tensor) -> Tensor:
-        order, inverse, counts = _reading_order(mask)
-        lstms: tuple[Any, ...] = self.ahead, self.back  # their weights are named as they are built
+    def _run_both_directions(self, x: Tensor, mask: Tensor) -> Tensor:
+        order, inverse, step_sizes = _reading_order(mask)
+        lstms: tuple[Any, ...] = self.ahead, self.back  # Any: torch adds their weights dynamically
         words = x.flatten(0, 1)
         gates = [
-            linear(Rearrangement(index, back)(words), m.weight_ih_l0, m.bias_ih_l0 + m.bias_hh_l0)
-            for m, index, back in zip(lstms, order, inverse, strict=True)
+            linear(
+                Rearrangement(index, undo)(words),
+                layer.weight_ih_l0,
+                layer.bias_ih_l0 + layer.bias_hh_l0,
+            )
+            for layer, index, undo in zip(lstms, order, inverse, strict=True)
         ]
         weights = torch.stack([lstm.weight_hh_l0 for lstm in lstms])  # [2, 4 × hidden, hidden]
-        states = _run_recurrence(torch.stack(gates), weights, counts)
+        states = _run_recurrence(torch.stack(gates), weights, step_sizes)
         directions = [
-            Rearrangement(back, index)(direction_states)
-            for direction_states, index, back in zip(states, order, inverse, strict=True)
+            Rearrangement(undo, index)(direction_states)
+            for direction_states, index, undo in zip(states, order, inverse, strict=True)
         ]
         return torch.cat(directions, 1).view(*mask.shape, -1)
 
 
 def _reversal_index(mask: Tensor) -> Tensor:
     """Return the flat index, [sentences, words], that reverses each sentence."""
-    places = torch.arange(mask.shape[1], device=mask.device)
-    reversal = torch.where(mask, mask.sum(1, keepdim=True) - 1 - places, places)
-    return reversal + torch.arange(len(mask), device=mask.device)[:, None] * len(places)
+    positions = torch.arange(mask.shape[1], device=mask.device)
+    reversal = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
+    return reversal + torch.arange(len(mask), device=mask.device)[:, None] * len(positions)
 
 
 def _reading_order(mask: Tensor) -> tuple[Tensor, Tensor, list[int]]:
@@ -100,20 +106,20 @@ def _reading_order(mask: Tensor) -> tuple[Tensor, Tensor, list[int]]:
     return order, inverse, [count for count in mask.sum(0).tolist() if count]
 
 
-def _run_recurrence(gates: Tensor, weights: Tensor, counts: list[int]) -> Tensor:
+def _run_recurrence(gates: Tensor, weights: Tensor, step_sizes: list[int]) -> Tensor:
     """Compute the hidden states from the inputs' part of the gates, [2, words, 4 × hidden]."""
-    previous: list[Tensor] = []
-    gates, transposed = _WeightGradient.apply(gates, weights, previous), weights.detach().mT
-    if counts[0] == counts[-1]:  # then each step's gates can be made contiguous at once
-        steps = gates.unflatten(1, (len(counts), -1)).transpose(0, 1).contiguous().unbind()
+    previous_states: list[Tensor] = []
+    gates, transposed = _WeightGradient.apply(gates, weights, previous_states), weights.detach().mT
+    if step_sizes[0] == step_sizes[-1]:  # then one copy makes every step's gates contiguous
+        steps = gates.unflatten(1, (len(step_sizes), -1)).transpose(0, 1).contiguous().unbind()
     else:
-        steps = gates.split(counts, 1)
-    hidden = cell = gates.new_zeros(2, counts[0], weights.shape[2])
+        steps = gates.split(step_sizes, 1)
+    hidden = cell = gates.new_zeros(2, step_sizes[0], weights.shape[2])
     states = []
     for step_gates in steps:
         if step_gates.shape[1] < hidden.shape[1]:
             hidden, cell = hidden[:, : step_gates.shape[1]], cell[:, : step_gates.shape[1]]
-        previous.append(hidden.detach())
+        previous_states.append(hidden.detach())
         hidden, cell = _lstm_cell(step_gates, hidden @ transposed, cell)
         states.append(hidden)
     return torch.cat(states, 1)
@@ -130,7 +136,7 @@ def _lstm_cell(input_gates: Tensor, hidden_gates: Tensor, cell: Tensor) -> tuple
 
 
 class _WeightGradient(torch.autograd.Function):
-    """Returns the gates unchanged. Backward computes the recurrent weights' gradient at once."""
+    """Passes the gates through, and computes the recurrent weights' gradient in one product."""
 
     @staticmethod
     def forward(ctx: Any, gates: Tensor, weights: Tensor, previous: list[Tensor]) -> Tensor:

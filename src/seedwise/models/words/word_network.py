@@ -80,9 +80,9 @@ class WordNetwork(Network):
         widths = lengths.max(1).tolist()
         if layout == "bucketed":  # one width for both texts, so that there are few shapes
             widths = 2 * [bucketed(max(widths), _BUCKET)]
-        places = np.arange(max(widths))
-        index = np.array([starts, starts + lengths[0]])[..., None] + places  # [2, pairs, words]
-        ids = np.where(places < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
+        positions = np.arange(max(widths))
+        index = np.array([starts, starts + lengths[0]])[..., None] + positions  # [2, pairs, words]
+        ids = np.where(positions < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
         a, b = ids.astype(np.int64)
         arrays: Arrays = {"premise": a[:, : widths[0]], "hypothesis": b[:, : widths[1]]}
         if len(data.vectors):
@@ -107,6 +107,7 @@ class WordNetwork(Network):
         return torch.where(new_ids[..., None] < 0, known, unseen)
 
     def drop(self, x: Tensor) -> Tensor:
+        """Apply dropout."""
         return dropout(x, self._dropout, self.training)
 
     def save(self, folder: Path) -> None:
