@@ -53,6 +53,7 @@ def choice(option: str, given: str, known: Sequence[Word]) -> Word:
 
 
 def long(given: str | None) -> str | None:
+    """Check the value of --long, and return it in its standard spelling."""
     return None if given is None else choice("long", given, ("windows", "truncate"))
 
 
@@ -67,12 +68,14 @@ def fraction(option: str, given: float, zero: bool) -> float:
 
 
 def overall(given: bool, by: Names) -> bool:
+    """Return --overall, or raise if --by is given too."""
     if given and by:
         raise SpecError("--overall is the mean over whole sets. Leave out --by, or ask twice.")
     return given
 
 
 def positive(option: str, given: int | None) -> int | None:
+    """Return the option's value, or raise if it is below 1."""
     if given is not None and given < 1:
         raise SpecError(f"--{option} is {given}. Give 1 or more.")
     return given

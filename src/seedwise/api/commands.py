@@ -18,7 +18,7 @@ P = ParamSpec("P")
 
 
 class Question(StrEnum):
-    """The headings of `seedwise --help`."""
+    """The headings under which `seedwise --help` groups the commands."""
 
     START = "How do I run a study?"
     SEEDS = "How good is it, and how much of that is the seed?"

@@ -33,7 +33,7 @@ def data_list(*, study: str | Path | None = None) -> Table:
 
     >>> seedwise.data_list()[["name", "licence"]]
     """
-    library = _library(study)
+    library = _library_for_study(study)
     frame = pd.DataFrame([_describe_set(library.find(name)[0]) for name in library.names()])
     return Table(frame, shown=["name", "splits", "slices", "source", "licence", "citation"])
 
@@ -51,7 +51,7 @@ def data_show(
 
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
-    library = _library(study)
+    library = _library_for_study(study)
     set, edit = _source_and_stress(set, library)
     pairs = load_source(set, options, labelled=False, library=library)
     shown = stressed(pairs, edit) if edit else pairs
@@ -84,7 +84,7 @@ def data_artefacts(
     """
     from seedwise.tables.artefacts import artefacts
 
-    library, top = _library(study), arguments.positive("top", top)
+    library, top = _library_for_study(study), arguments.positive("top", top)
     set, edit = _source_and_stress(set, library)
     if is_path(set):
         named, split = library.find(str(set), options=options)
@@ -119,11 +119,11 @@ def data_fetch(set: str) -> Table:
 def _source_and_stress(set: Any, library: Library) -> tuple[Any, str | None]:
     """Split off any stress edit. A path starts at the working folder, not at the study file's."""
     set, edit = library.without_stress(set) if isinstance(set, str) else (set, None)
-    is_here = is_path(set) and (Path(set).is_file() or "/" in str(set))
-    return Path(set).absolute() if is_here and Path(set).exists() else set, edit
+    is_local_path = is_path(set) and (Path(set).is_file() or "/" in str(set))
+    return Path(set).absolute() if is_local_path and Path(set).exists() else set, edit
 
 
-def _library(study: str | Path | None) -> Library:
+def _library_for_study(study: str | Path | None) -> Library:
     if study is None:
         return Library()
     path = Path(study).expanduser().absolute()

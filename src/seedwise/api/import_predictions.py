@@ -78,7 +78,7 @@ def import_predictions(
     folder.require_inside()
     catalog, library = folder.catalog_or_empty(), Library()
     pairs = set_for(on, options, folder, library)
-    sources = _sources(files, pairs)
+    sources = _as_source_list(files, pairs)
     train_file = None if train is None else _file_hash(str(train), library)
     train = None if train is None else _training_name(str(train), catalog, library)
     label_map = data_spec(options, "options").label_map or {}
@@ -109,8 +109,8 @@ def import_predictions(
             )
     batches, numbers = {}, None if seeds is None else validate_seeds(seeds)
     for name, batch in ({model: runs} if model else group_by_column(runs)).items():
-        source = train or _trained_on(name, batch, catalog)
-        held_out = _held_out(source, pairs, catalog, library)
+        source = train or _infer_training_set(name, batch, catalog)
+        held_out = _held_out_fingerprint(source, pairs, catalog, library)
         target = Target(name, source, held_out, train_file, fixed)
         batches[target] = assign_seeds_and_factors(batch, numbers, fixed, nested, crossed)
     statuses = store_runs(folder, batches, pairs, replace)
@@ -143,11 +143,14 @@ def import_predictions(
 
 
 def _is_text_file(on: Any) -> bool:
-    """Other formats may number their classes themselves, which --set-labels would override."""
+    """Whether `on` is a CSV, TSV, text or JSON file.
+
+    Other formats may number their classes themselves, which --set-labels would override.
+    """
     return is_path(on) and plain_name(Path(on)).suffix in _TEXT_SUFFIXES
 
 
-def _trained_on(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str | None:
+def _infer_training_set(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str | None:
     """Return the training set that the files name, or else that of earlier imports."""
     earlier = {c.train for c in catalog.conditions if c.model == model and c.is_imported}
     trains = {run.train for run in runs} - {None} or earlier
@@ -156,7 +159,7 @@ def _trained_on(model: str, runs: Sequence[CheckedRun], catalog: Catalog) -> str
     return trains.pop() if len(trains) == 1 else None
 
 
-def _sources(files: Any, pairs: PairSet) -> list[Any]:
+def _as_source_list(files: Any, pairs: PairSet) -> list[Any]:
     """Turn whatever was given as `files` into a list of paths, frames or arrays."""
     if isinstance(files, tuple) and hasattr(files, "predictions"):  # from Trainer.predict
         files = files.predictions[0] if isinstance(files.predictions, tuple) else files.predictions
@@ -225,7 +228,9 @@ def _training_name(train: str, catalog: Catalog, library: Library) -> str:
         return train
 
 
-def _held_out(train: str | None, pairs: PairSet, catalog: Catalog, library: Library) -> str | None:
+def _held_out_fingerprint(
+    train: str | None, pairs: PairSet, catalog: Catalog, library: Library
+) -> str | None:
     """Return the fingerprint of the training set's held-out split, if that is known."""
     if train is None:
         return None

@@ -128,8 +128,8 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
 
 def free_disk(path: Path) -> int:
     """Return the bytes that are free where `path` is, or would be made."""
-    whole = path.absolute()
-    return shutil.disk_usage(next(p for p in (whole, *whole.parents) if p.exists())).free
+    absolute = path.absolute()
+    return shutil.disk_usage(next(p for p in (absolute, *absolute.parents) if p.exists())).free
 
 
 def _load_study(

@@ -162,6 +162,7 @@ def _read_source(
 
 
 def _may_hold_labels(rows: pd.DataFrame) -> bool:
+    """Whether a further column looks like labels, by its name or by its first values."""
     for name in other_columns(rows):
         values = [label_key(str(value)) for value in rows[name].head(20).dropna()]
         is_nli = all(nli_name(value) or value in LETTERS for value in values)
@@ -194,7 +195,7 @@ def _with_free_name(pairs: PairSet, on: Any, folder: Folder, catalog: Catalog) -
 
 
 def _is_version_of(pairs: PairSet, info: SetInfo, folder: Folder) -> bool:
-    """Whether the two share at least half of the smaller one's pairs."""
+    """Whether `pairs` and the stored set share at least half of the smaller one's rows."""
     if info.fingerprint == pairs.fingerprint:
         return True
     try:

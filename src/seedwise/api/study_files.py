@@ -60,6 +60,7 @@ def options_for(
 
 
 def _is_other_file(source: Any, flags: Mapping[str, Any], name: str, folder: Folder) -> bool:
+    """Whether the file, read with `flags` alone, has too few rows of the stored set to be it."""
     with suppress(SeedwiseError):
         whole = Library().find(str(source), labelled=False, options=flags)[0].whole()
         return not _shares_rows(whole, name, folder, folder.catalog_or_empty())

@@ -13,7 +13,10 @@ Weights = dict[str, NDArray[Any]]  # arrays of numbers. They are stored as safet
 
 
 class Estimator(TrainedRecipe):
-    """A subclass's fields are its keys in a study file. It needs neither torch nor other code."""
+    """A model with `fit` and `predict`. A subclass's fields are its keys in a study file.
+
+    A subclass needs no torch, and no backend or runner of its own.
+    """
 
     backend = "seedwise.backends.estimator_backend:EstimatorBackend"
     runner = "seedwise.backends.estimator_runner:EstimatorRunner"

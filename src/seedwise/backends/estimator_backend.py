@@ -15,7 +15,7 @@ from seedwise.spec.recipe import Recipe, recipe_of
 from seedwise.store.folder import Folder
 
 
-def _columns(recipe: Recipe, pairs: PairSet) -> tuple[str, ...]:
+def _input_columns(recipe: Recipe, pairs: PairSet) -> tuple[str, ...]:
     return () if recipe.is_baseline else text_columns(pairs.rows)
 
 
@@ -35,7 +35,7 @@ class EstimatorBackend(TrainedBackend):
         for need in needs:
             condition, streams = need.condition, need.planned.run.streams
             assert isinstance(condition, TrainedCondition) and streams is not None
-            columns = _columns(condition.recipe, condition.rows)
+            columns = _input_columns(condition.recipe, condition.rows)
             job = need.job(evaluate=[cache.prepare(pairs, columns) for pairs in need.sets.values()])
             if need.trains:
                 validation = condition.validation if condition.recipe.uses_validation else None
@@ -53,6 +53,6 @@ class EstimatorBackend(TrainedBackend):
         texts, jobs = TextCache(cache), []
         for scoring in scorings:
             recipe = recipe_of(scoring.record.settings)
-            sets = [texts.prepare(pairs, _columns(recipe, pairs)) for pairs in scoring.sets]
+            sets = [texts.prepare(pairs, _input_columns(recipe, pairs)) for pairs in scoring.sets]
             jobs.append(scoring.job(evaluate=sets))
         return jobs

@@ -14,7 +14,7 @@ from seedwise.spec.recipe import Feature
 class Majority(Estimator):
     description = "a baseline that always gives the commonest label"
     is_baseline = True
-    # No stream changes its answers, so crossed seeds truly show that.
+    # [vary] is allowed: no seed changes the answers, so a variance of zero is correct.
     unsupported = {f: why for f, why in Estimator.unsupported.items() if f is not Feature.VARY}
     non_entailment: ClassVar[Literal["either"]] = "either"  # type: ignore[misc]  # and not a key
 

@@ -12,7 +12,7 @@ from seedwise.store.records import RunRecord
 
 
 def find_again(folder: Folder, run: Run, record: RunRecord, advice: str) -> Checkpoint:
-    """Raises if the checkpoint has changed. `advice` says how to store it anew."""
+    """Find the checkpoint that a run's record names. Raise with `advice` if it has changed."""
     model, name = run.condition.model, record.settings["pretrained"]
     if shareable.is_shortened(name):
         raise ModelError(
@@ -30,4 +30,5 @@ def find_again(folder: Folder, run: Run, record: RunRecord, advice: str) -> Chec
 
 
 def changed(checkpoint: Checkpoint, model: str, advice: str) -> ModelError:
+    """Make the error for a checkpoint that has changed since it was stored."""
     return ModelError(f'{checkpoint.name} has changed since it was stored as "{model}". {advice}.')

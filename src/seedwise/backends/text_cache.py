@@ -13,7 +13,7 @@ from seedwise.store.folder import short_hash
 
 
 class TextCache:
-    """Each command writes its files anew, since a folder's cache may come from anyone."""
+    """Writes sets' texts for workers. It trusts no existing file, as a folder may be anyone's."""
 
     def __init__(self, cache: Path) -> None:
         self._folder, self._written = cache.resolve() / "texts", set[Path]()

@@ -19,6 +19,8 @@ UnknownShare = Callable[[PairSet], float]
 def share_for_checkpoint(
     resolver: Resolver, checkpoint: Checkpoint, hypothesis_only: bool = False
 ) -> UnknownShare:
+    """Return a function that gives the share of a set's tokens that the checkpoint lacks."""
+
     def make() -> UnknownShare:
         tokenizer = subwords.config_and_tokenizer(checkpoint.name, checkpoint.folder)[1]
         read = ["hypothesis"] if hypothesis_only else ["premise", "hypothesis"]
@@ -32,7 +34,10 @@ def share_for_checkpoint(
 def unknown_token_warnings(
     resolver: Resolver, condition: PlannedCondition, sets: Sequence[PairSet], measure: UnknownShare
 ) -> Iterator[str]:
-    """Stress tests are left out, since their typos are meant to be unknown."""
+    """Yield a warning for each set with an unusually large share of unknown tokens.
+
+    Stress tests are left out, since their typos are meant to be unknown.
+    """
 
     def share_in(pairs: PairSet) -> float:
         key = ("unknown share", id(measure), pairs.fingerprint)

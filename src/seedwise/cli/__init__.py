@@ -59,7 +59,9 @@ _COMMANDS: dict[Question, dict[str, Command]] = {  # besides the table commands
 }
 
 
-def _register(group: typer.Typer, commands: dict[str, Command], panel: str | None = None) -> None:
+def _register_commands(
+    group: typer.Typer, commands: dict[str, Command], panel: str | None = None
+) -> None:
     for name, command in commands.items():
         # The demo prints tables too, but has no --format.
         if name == "demo" or "format" in inspect.signature(command).parameters:
@@ -69,13 +71,13 @@ def _register(group: typer.Typer, commands: dict[str, Command], panel: str | Non
 
 for _question in Question:
     _tables = {n: tables.command_for(n) for n, q in TABLE_COMMANDS.items() if q is _question}
-    _register(app, _COMMANDS.get(_question, {}) | _tables, _question)
+    _register_commands(app, _COMMANDS.get(_question, {}) | _tables, _question)
 for _name, _commands, _help in [
     ("data", data.COMMANDS, "The sets at hand, and how they are read."),
     ("folder", folder.COMMANDS, "Tidy a study folder, join two, or pack one."),
 ]:
     _group = typer.Typer(cls=_CommandGroup, help=_help, no_args_is_help=True)
-    _register(_group, _commands)
+    _register_commands(_group, _commands)
     app.add_typer(_group, name=_name, rich_help_panel=Question.START)
 
 
@@ -86,7 +88,7 @@ def _show_version(requested: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,

@@ -33,6 +33,7 @@ def doctor(
 
 
 def show(table: "Table", format: OutputFormat = OutputFormat.table) -> None:
+    """Print the checks. In a terminal table, `ok` is shown as yes or NO."""
     if format is OutputFormat.table:
         device = table.frame["device"].fillna("")
         ok = table.frame["ok"].map({True: "yes", False: "NO"})

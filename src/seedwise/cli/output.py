@@ -23,7 +23,7 @@ def emit(table: "Table", format: OutputFormat = OutputFormat.table) -> None:
     """Print a table. Its warnings go to standard error too."""
     from seedwise.render import formats
 
-    if format is not OutputFormat.table or not _share_a_destination():
+    if format is not OutputFormat.table or not _stdout_is_stderr():
         for warning in table.warnings:
             logger.warning(warning)
     if format is OutputFormat.table:
@@ -42,10 +42,11 @@ def emit(table: "Table", format: OutputFormat = OutputFormat.table) -> None:
 
 
 def say(line: str) -> None:
+    """Print a line to standard output."""
     _write([line + "\n"], None)
 
 
-def _share_a_destination() -> bool:
+def _stdout_is_stderr() -> bool:
     """Whether the table's reader sees standard error too, and so would get a warning twice."""
     try:
         return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())

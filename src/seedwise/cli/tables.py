@@ -37,7 +37,7 @@ def command_for(name: str) -> Callable[..., None]:
     return with_flags(command, [directory, format, *flags.values()])
 
 
-def _hans(
+def _hans_table(
     make_table: MakeTable,
     format: OutputFormat,
     level: Annotated[
@@ -66,7 +66,7 @@ def _with_default_top(rows: int) -> MakeTable:
     return wrapper
 
 
-def _status(
+def _status_table(
     make_table: MakeTable,
     format: OutputFormat,
     runs: Annotated[bool, typer.Option("--runs", help="List every run in the table.")] = False,
@@ -80,9 +80,9 @@ def _status(
 
 # Commands that do more than call their method. A wrapper may declare further flags.
 _WRAPPERS: dict[str, MakeTable] = {
-    "hans": _hans,
+    "hans": _hans_table,
     "examples": _with_default_top(20),
     "datamap": _with_default_top(20),
     "confusion": _with_default_top(100),
-    "status": _status,
+    "status": _status_table,
 }

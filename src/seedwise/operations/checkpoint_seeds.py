@@ -19,7 +19,7 @@ from seedwise.store.records import RunRecord
 from seedwise.wording import count, ranges
 
 logger = logging.getLogger(__name__)
-_APART = "Give each its own --model."
+_SEPARATE_MODELS_ADVICE = "Give each its own --model."
 
 
 def seeds_for(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
@@ -30,19 +30,20 @@ def seeds_for(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
             f"--seeds gives {len(numbers):,} for {count(len(names), 'checkpoint')}. Give one seed "
             "for each, in order."
         )
-    first: dict[int, str] = {}
+    name_by_seed: dict[int, str] = {}
     for name, seed in zip(names, numbers, strict=True):
         if seed is None:
             raise SpecError(
                 f"The path {name} does not say its seed, as seed_1/ would. Give --seeds, with one "
                 "for each checkpoint in order. If they are different models, evaluate each."
             )
-        if seed in first:
+        if seed in name_by_seed:
             raise SpecError(
-                f"{first[seed]} and {name} would both be seed {seed}. Give each its own --seeds."
+                f"{name_by_seed[seed]} and {name} would both be seed {seed}. "
+                "Give each its own --seeds."
             )
-        first[seed] = name
-    return list(first)
+        name_by_seed[seed] = name
+    return list(name_by_seed)
 
 
 def _weights_hash(checkpoint: Checkpoint) -> str:
@@ -73,7 +74,7 @@ def _tokenizer_contents(checkpoint: Checkpoint) -> list[object]:
     return contents
 
 
-def _traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
+def _recipe_traits(checkpoint: Checkpoint, record: RunRecord) -> dict[str, object]:
     """What the seeds of one recipe have in common."""
     sizes = sorted(shape for name, shape in checkpoint.shapes.items() if "position_ids" not in name)
     return {
@@ -93,15 +94,15 @@ def as_seeds(
 ) -> list[RecordedRun]:
     """Make the runs seeds of one condition. Each keeps its id, and with that its predictions."""
     _require_separate_runs(checkpoints)
-    shared = _traits(checkpoints[0], runs[0][1])
+    shared = _recipe_traits(checkpoints[0], runs[0][1])
     digest, seeded = short_hash(shared), []
     owners: dict[str, Checkpoint] = {}
     for checkpoint, (run, record), seed in zip(checkpoints, runs, seeds, strict=True):
-        traits = _traits(checkpoint, record)
+        traits = _recipe_traits(checkpoint, record)
         if trait := next((name for name in traits if traits[name] != shared[name]), None):
             raise SpecError(
                 f"{checkpoints[0].name} and {checkpoint.name} differ in their {trait}, so they "
-                f"are not seeds of one model. {_APART}"
+                f"are not seeds of one model. {_SEPARATE_MODELS_ADVICE}"
             )
         tensors = _weights_hash(checkpoint)
         if tensors in owners:
@@ -117,15 +118,16 @@ def as_seeds(
 
 
 def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
+    """Raise if two checkpoints are Trainer's `checkpoint-N` folders of one training run."""
     saved = [
         c for c in checkpoints if c.is_local and re.fullmatch(r"checkpoint-\d+", c.folder.name)
     ]
-    first: dict[Path, Checkpoint] = {}
+    by_parent: dict[Path, Checkpoint] = {}
     for checkpoint in saved:
-        if (other := first.setdefault(checkpoint.folder.parent, checkpoint)) is not checkpoint:
+        if (other := by_parent.setdefault(checkpoint.folder.parent, checkpoint)) is not checkpoint:
             raise SpecError(
                 f"{other.name} and {checkpoint.name} are named as Trainer names the steps of one "
-                f"run, and steps are not seeds. {_APART}"
+                f"run, and steps are not seeds. {_SEPARATE_MODELS_ADVICE}"
             )
 
 
@@ -168,19 +170,19 @@ def _require_compatible(earlier: Sequence[Run], runs: Sequence[Run]) -> None:
                     f'The weights given as seed {run.seed} are seed {old.seed} of "{model}" '
                     "already. Leave them out, or give that seed."
                 )
-    left = [old for old in earlier if old.seed not in {run.seed for run in runs}]
-    if left and new.condition.hash != left[0].condition.hash:
+    remaining = [old for old in earlier if old.seed not in {run.seed for run in runs}]
+    if remaining and new.condition.hash != remaining[0].condition.hash:
         differs = "labels, architecture, tokenizer, --max-length or --long"
     elif (
-        left
-        and left[0].condition.train
-        and new.condition.train not in (None, left[0].condition.train)
+        remaining
+        and remaining[0].condition.train
+        and new.condition.train not in (None, remaining[0].condition.train)
     ):
-        differs = f"--train, which was {left[0].condition.train}"
+        differs = f"--train, which was {remaining[0].condition.train}"
     else:
         return
     raise SpecError(
-        f'This differs from "{model}" (seeds {_seed_ranges(left)}) in its {differs}. Give the '
+        f'This differs from "{model}" (seeds {_seed_ranges(remaining)}) in its {differs}. Give the '
         "same, or all of the model's checkpoints again, or another --model."
     )
 
@@ -190,7 +192,7 @@ def _seed_ranges(runs: Sequence[Run]) -> str:
 
 
 def enter_checkpoints(folder: Folder, catalog: Catalog, runs: Sequence[RecordedRun]) -> None:
-    """List the runs that are current checkpoints. `export_onnx` lists an export itself."""
+    """Add the current checkpoint runs to the catalog. `export_onnx` adds its exports itself."""
     by_model: dict[str, list[RecordedRun]] = {}
     for run, record in runs:
         if record.origin == "checkpoint" and run.condition.current and not record.export:
@@ -200,7 +202,7 @@ def enter_checkpoints(folder: Folder, catalog: Catalog, runs: Sequence[RecordedR
 
 
 def _enter_model(folder: Folder, catalog: Catalog, recorded: Sequence[RecordedRun]) -> None:
-    """One model's checkpoints join its other seeds, and replace anything else of that name."""
+    """Add one model's checkpoints to its seeds, and set aside the runs that they replace."""
     runs, condition = [run for run, _ in recorded], recorded[0][0].condition
     same_name = [run for run in catalog.runs if run.condition.model == condition.model]
     if any(run.condition.origin != "checkpoint" for run in same_name):

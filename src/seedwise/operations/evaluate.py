@@ -30,7 +30,7 @@ class EvaluateOptions:
 def evaluate(
     folder: Folder, runs: Sequence[RecordedRun], pairs: PairSet, options: EvaluateOptions
 ) -> tuple[Table, list[str]]:
-    """The scores on the set, and a sentence for each run that failed."""
+    """Score the runs on a set. Return the table of scores, and a sentence for each failed run."""
     sets = [pairs, *(stressed(pairs, edit) for edit in options.stress)]
     able = scoring.able_to_answer(runs, pairs)
     if options.long:

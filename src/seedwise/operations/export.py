@@ -41,17 +41,19 @@ def choose_run(folder: Folder, runs: list[Run], by_validation: bool) -> ChosenRu
         return ChosenRun(run, record, f"This is seed {run.seed}; no score chose it.")
     catalog, records = folder.catalog(), {run.id: record for run, record in exportable}
     ranking, split = rank_on_validation(folder, catalog, runs)
-    place = next((n for n, (run, _) in enumerate(ranking) if run.id in records), None)
-    if place is None or split is None:
+    position = next((n for n, (run, _) in enumerate(ranking) if run.id in records), None)
+    if position is None or split is None:
         raise SpecError(
             f"{model} has no predictions on a validation split to choose a seed on, and choosing "
             "on test data would flatter its score. Name one with --seed."
         )
-    best, score = ranking[place]
+    best, score = ranking[position]
     best = best.model_copy(
         update={"condition": best.condition.replace(validation=split.fingerprint)}
     )
-    rank = "the best" if place == 0 else f"the best whose weights were kept, number {place + 1}"
+    rank = (
+        "the best" if position == 0 else f"the best whose weights were kept, number {position + 1}"
+    )
     value = f"{catalog.chosen_metric.title} {score:.4f}"
     reason = f"This is seed {best.seed}, {rank} of {len(ranking)} on {split.on} ({value})."
     return ChosenRun(best, records[best.id], reason)
@@ -73,13 +75,13 @@ def write_export(
     require_empty(out)
     target = Path(os.path.realpath(out))
     # A folder that exists is filled, not replaced: a shell may stand in it, or a disk be mounted.
-    whole = target / ".export" if target.exists() else target
-    with files.replacing(whole) as scratch:
+    staging = target / ".export" if target.exists() else target
+    with files.replacing(staging) as scratch:
         scratch.mkdir()
         chosen.write_model(folder, temperature, scratch)
         for name, text in texts.items():
             (scratch / name).write_text(text, encoding="utf-8")
-    if whole != target:
-        for path in list(whole.iterdir()):
+    if staging != target:
+        for path in list(staging.iterdir()):
             files.move(path, target / path.name)
-        whole.rmdir()
+        staging.rmdir()

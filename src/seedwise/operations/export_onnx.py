@@ -1,4 +1,4 @@
-"""Keeps an ONNX export in the study as a fixed model, and scores that very file."""
+"""Keeps an ONNX export in the study as a fixed model, and scores the exported file itself."""
 
 import logging
 from collections.abc import Sequence
@@ -32,16 +32,16 @@ _TIMED_ROWS = 64
 def store_onnx(
     folder: Folder, source: ChosenRun, kind: str, temperature: float | None, sets: Sequence[PairSet]
 ) -> ChosenRun:
-    """Convert a run and keep the file in the study, so that sets are scored with what shipped."""
+    """Convert a run to ONNX, keep the file in the study, and score the sets with that file."""
     from seedwise.models.exported.to_onnx import convert  # it loads transformers
 
     name, recipe = f"{source.run.condition.model}-{kind}", recipe_of(source.record.settings)
     assert isinstance(recipe, TransformerRecipe)
-    _require_free(folder, folder.catalog(), name, source.run.condition.model)
+    _require_free_name(folder, folder.catalog(), name, source.run.condition.model)
     logger.info(f"Writing {source.run.name} as ONNX, in {PRECISIONS[kind]}.")
     folder.cache.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=folder.cache, prefix="export-") as place:
-        scratch = Path(place)
+    with TemporaryDirectory(dir=folder.cache, prefix="export-") as directory:
+        scratch = Path(directory)
         try:
             source.write_model(folder, temperature, scratch)
             tokenizer = LazyTokenizer(recipe, Checkpoint(name, scratch), None).for_scoring.loaded
@@ -79,23 +79,23 @@ def store_onnx(
         export=export,
     )
     stored.commit(record)
-    _enter(folder, run, source.run.condition.model)
+    _add_to_catalog(folder, run, source.run.condition.model)
     compute = ComputeSpec(device="cpu")
     if problems := scoring.score_runs(folder, [(run, record)], sets, compute):
         raise ModelError(problems[0])
     return ChosenRun(run, record, source.reason)
 
 
-def _require_free(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
+def _require_free_name(folder: Folder, catalog: Catalog, name: str, source: str) -> None:
     named = (run for run in catalog.runs if run.condition.model == name)
     if any(run.condition.source_model != source for run in named):
         raise derived_models.name_taken(folder.path, name)
 
 
-def _enter(folder: Folder, new: Run, source: str) -> None:
+def _add_to_catalog(folder: Folder, new: Run, source: str) -> None:
     """List the export. It replaces only an earlier one with the same training set and size."""
     with folder.editing() as catalog:
-        _require_free(folder, catalog, new.condition.model, source)
+        _require_free_name(folder, catalog, new.condition.model, source)
         earlier = [run for run in catalog.runs if run.condition.key == new.condition.key]
         replaced = [run for run in earlier if run.condition.current and run.id != new.id]
         for run in earlier:

@@ -56,30 +56,30 @@ def predict(
                 f"cannot choose for it. Run `seedwise evaluate --long {long}` on the rows that "
                 f"choose, and then give --model {model}-{long}."
             )
-    runs, caveats = _for_one_task(runs, pairs)
+    runs, caveats = _narrow_to_one_task(runs, pairs)
     rule = Rule()
     if tuning != Tuning():
         group = Group(tuple(run for run, _ in runs))
         rule, chosen_on = choosing.rule_to_ship(view, group, tuning, options.choose_on)
         mean = f" That is for the mean of {len(runs)} runs." if len(runs) > 1 else ""
         caveats.append(choosing.describe_rule(tuning, rule, on_name(chosen_on)) + mean)
-    predictions = _answer(view.folder, runs, pairs, options.compute)
+    predictions = _run_models(view.folder, runs, pairs, options.compute)
     table = prediction_table(view, runs[0], pairs, predictions, tuning.goal, rule)
     table.caveats += caveats
-    scored = {
+    scored_kinds = {
         info.single for info in view.catalog.sets if info.fingerprint in view.evaluated(first)
     }
-    if scored == {not pairs.is_single}:  # a checkpoint does not say which of the two it reads
+    if scored_kinds == {not pairs.is_single}:  # a checkpoint does not say which of the two it reads
         kinds = f"{kind_of(not pairs.is_single)}, and these are {kind_of(pairs.is_single)}"
         table.caveats.append(warning(f"{model} has been scored only on {kinds}."))
     return table
 
 
-def _answer(
+def _run_models(
     folder: Folder, runs: Sequence[RecordedRun], pairs: PairSet, compute: ComputeSpec
 ) -> NewPredictions:
-    with tempfile.TemporaryDirectory(prefix="seedwise-") as place:
-        scratch = Folder(place)
+    with tempfile.TemporaryDirectory(prefix="seedwise-") as directory:
+        scratch = Folder(directory)
         jobs = scoring_jobs(folder, scratch.cache, [Scoring(*run, [pairs]) for run in runs])
         for job in jobs:  # the answers are the model's classes, whatever labels the rows have
             job.evaluate[0].labels = job.record.labels
@@ -94,7 +94,7 @@ def _answer(
     return predictions
 
 
-def _for_one_task(
+def _narrow_to_one_task(
     runs: Sequence[RecordedRun], pairs: PairSet
 ) -> tuple[Sequence[RecordedRun], list[Caveat | str]]:
     """Keep one task of a model that was prompted for several. The rows' labels choose which."""

@@ -12,6 +12,8 @@ from seedwise.wording import count
 
 
 class Pruner:
+    """Deletes the weights of all but the best seed of each finished condition."""
+
     def __init__(self, folder: Folder, plan: Plan, say: Callable[[str], None]) -> None:
         self._folder, self._say = folder, say
         first_stages = {p.run.condition.hash for p in plan.runs if p.condition.is_first_stage}

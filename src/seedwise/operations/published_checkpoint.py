@@ -42,7 +42,7 @@ class CheckpointOptions:
 
 
 def checkpoint_runs(folder: Folder, options: CheckpointOptions) -> list[RecordedRun]:
-    """One checkpoint without a seed is a fixed model. Otherwise each is a seed of the model."""
+    """Make a run for each checkpoint: a fixed model if one has no seed, or else seeds of one."""
     names, seeds, catalog = options.names, options.seeds, folder.catalog_or_empty()
     if len(names) == 1 and (export := _stored_onnx_export(folder, Path(names[0]).expanduser())):
         _require_no_description(export[0].condition.model, options)
@@ -157,7 +157,7 @@ def fixed_run(model: str, train: str | None, identity: object, windows: bool) ->
 
 
 def _in_lower_case(names: Sequence[str]) -> list[str]:
-    """Lower the names, as a set's labels are. Names that differ only in letter case keep it."""
+    """Put names in lower case, as a set's labels are, unless two would then be equal."""
     lower = [name.lower() for name in names]
     is_unique = [lower.count(name) == 1 for name in lower]
     return [

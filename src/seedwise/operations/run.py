@@ -35,6 +35,8 @@ EXECUTORS = ("local", "slurm", "ray")
 
 @dataclass
 class Summary:
+    """How `run_study` ended."""
+
     problems: list[str] = field(default_factory=list)  # runs that failed or diverged
     signal: int | None = None  # what stopped the study early
     submitted: bool = False  # jobs are in a cluster's queue, and nobody waits for them
@@ -84,7 +86,7 @@ def run_study(
                 continue
             if not (untried := [n for run, n in needs.items() if run not in monitor.outcomes]):
                 break
-            jobs = _prepare(resolver, untried, monitor)
+            jobs = _prepare_jobs(resolver, untried, monitor)
             if study.spec.keep_weights == "best":
                 monitor.after_each = Pruner(folder, plan, monitor.say).prune_after
             with stop_on_signals(impatient=True) as stop:
@@ -120,7 +122,7 @@ def _remember_paths(study: StudyFile, conditions: Sequence[PlannedCondition]) ->
             outside.remember(checkpoint.folder)
 
 
-def _prepare(resolver: Resolver, needs: Sequence[Need], monitor: Monitor) -> list[Job]:
+def _prepare_jobs(resolver: Resolver, needs: Sequence[Need], monitor: Monitor) -> list[Job]:
     with locks.held(resolver.folder.cache / "lock", seconds=-1):
         jobs = make_jobs.make_jobs(resolver, needs)
     for job in jobs:
@@ -167,7 +169,7 @@ def _problems(folder: Folder, plan: Plan, monitor: Monitor) -> list[str]:
         run, outcome = planned.run.id, monitor.outcomes.get(planned.run.id)
         if outcome and outcome.state == "failed":
             problems[run] = f"{planned.name} failed. {outcome.message}"
-        elif planned.run.condition.role != "trial":  # for a trial, to diverge is an answer
+        elif planned.run.condition.role != "trial":  # a diverged trial is a valid search result
             record = folder.run(run).record()
             if record is None or record.state == "diverged":
                 fate = f"{planned.name} {'diverged' if record else 'did not finish'}."

@@ -14,7 +14,7 @@ from seedwise.wording import listing
 
 
 class Settler:
-    """Raises `seeds` until the comparison is decided. Without a `[settle]`, `seeds` is None."""
+    """Increases `seeds` until the comparison is decided. Without `[settle]`, `seeds` is None."""
 
     def __init__(self, spec: StudySpec, folder: Folder) -> None:
         self._folder, self._models = folder, set(spec.settle.models if spec.settle else ())
@@ -22,7 +22,7 @@ class Settler:
         most = min((len(spec.seeds_of(m)) for m in self._models & set(spec.models)), default=None)
         self.seeds = min(significance_levels(most or len(spec.seeds))) if spec.settle else None
 
-    def _latest(self) -> tuple[StudyView, InterimAnalysis] | None:
+    def _latest_analysis(self) -> tuple[StudyView, InterimAnalysis] | None:
         """The latest interim analysis of the study's design, if the folder has that design."""
         if not self._models:
             return None
@@ -32,7 +32,7 @@ class Settler:
 
     def advance(self, say: Callable[[str], None]) -> bool:
         """Report the latest interim analysis, and return whether there are more seeds to plan."""
-        latest = self._latest()
+        latest = self._latest_analysis()
         has_stopped = latest is not None and settle.has_stopped(*latest)
         if self._absent and not has_stopped:
             absent = listing(self._absent)
@@ -48,7 +48,11 @@ class Settler:
 
     def problems(self) -> list[str]:
         """Why the design has not stopped, although nothing is left to train."""
-        if self._absent or (latest := self._latest()) is None or settle.has_stopped(*latest):
+        if (
+            self._absent
+            or (latest := self._latest_analysis()) is None
+            or settle.has_stopped(*latest)
+        ):
             return []
         progress = settle.describe_progress(*latest)
         return [f"{progress} Its next interim analysis needs runs that have no predictions."]

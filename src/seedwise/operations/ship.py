@@ -1,4 +1,4 @@
-"""`export`: ships one run with its temperature and threshold, as files that have been scored."""
+"""`export`: writes one run's model, with its temperature, threshold, model card and manifest."""
 
 import logging
 from contextlib import suppress
@@ -38,38 +38,38 @@ class ExportOptions:
 
 
 def ship(query: Query, options: ExportOptions) -> Table | None:
-    """Write the export. For ONNX, return the file's comparison with its source."""
+    """Write the export. For ONNX, return a table that compares it with the original run."""
     folder, out, tuning = query.view.folder, options.out, options.tuning
     runs = select.one_condition(query, options.seed)
     source = export.choose_run(folder, runs, by_validation=options.seed is None)
     export.require_empty(out)
     view, run = _shareable_view(folder), shareable.renamed(source.run)
-    rule, chooser = Rule(), None
+    rule, tuning_set = Rule(), None
     if tuning != Tuning():
-        rule, chooser = choosing.rule_to_ship(view, Group((run,)), tuning, options.choose_on)
-    chosen_on = on_name(chooser) if chooser else None
+        rule, tuning_set = choosing.rule_to_ship(view, Group((run,)), tuning, options.choose_on)
+    chosen_on = on_name(tuning_set) if tuning_set else None
     shipped, shipped_run, comparison, still_to_tune = source, run, None, tuning
     if options.format in onnx_file.PRECISIONS:
         onnx_file.require_extra()
         folder.require_inside(working=True)
-        sets = [folder.pairs(info) for info in _scored_sets(query, source.run, chooser)]
+        sets = [folder.pairs(info) for info in _sets_to_score(query, source.run, tuning_set)]
         shipped = export_onnx.store_onnx(folder, source, options.format, rule.temperature, sets)
         view, shipped_run = _shareable_view(folder), shareable.renamed(shipped.run)
         still_to_tune = replace(tuning, calibrate=False)
         assert shipped.record.export is not None
         every_set = Query(view, metric=view.metric)
         comparison = exported.against_source(every_set, shipped_run, run, shipped.record.export)
-        if tuning.goal:  # by the file's own probabilities, which int8 moves
-            of_file, _ = choosing.rule_to_ship(
+        if tuning.goal:  # choose on the ONNX file's probabilities, since int8 changes them
+            onnx_rule, _ = choosing.rule_to_ship(
                 view, Group((shipped_run,)), still_to_tune, chosen_on
             )
-            rule = replace(rule, threshold=of_file.threshold)
+            rule = replace(rule, threshold=onnx_rule.threshold)
     elif query.on:
         raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
     shipment = Shipment(
         *(run, shareable.record(source.record), source.reason),
         export=shipped.record.export,
-        is_single=all(info.single for info in _scored_sets(replace(query, on=()), source.run)),
+        is_single=all(info.single for info in _sets_to_score(replace(query, on=()), source.run)),
         scores=scores.scores(_query_for(view, run)),
         comparison=comparison,
         tuning=tuning,
@@ -107,8 +107,8 @@ def _query_for(view: StudyView, run: Run) -> Query:
     return Query(view, model=[Group((run,)).name], metric=view.metric)
 
 
-def _scored_sets(query: Query, run: Run, chooser: SetInfo | None = None) -> list[SetInfo]:
-    """The run's sets, or those that the query names; and in any case the one that chooses."""
+def _sets_to_score(query: Query, run: Run, tuning_set: SetInfo | None = None) -> list[SetInfo]:
+    """Return the run's evaluated sets, or those that the query names, plus `tuning_set`."""
     view = query.view
     named = [info for name in query.on for info in select.set_versions(view, name)]
     scored = [
@@ -117,15 +117,15 @@ def _scored_sets(query: Query, run: Run, chooser: SetInfo | None = None) -> list
     if not scored:
         raise SpecError(f"{run.name} has no predictions there. Evaluate it first.")
     current = [info for info in scored if info.current] or scored
-    return list({info.snapshot: info for info in filter(None, [*current, chooser])}.values())
+    return list({info.snapshot: info for info in filter(None, [*current, tuning_set])}.values())
 
 
 def _threshold_table(
     view: StudyView, run: Run, tuning: Tuning, rule: Rule, chosen_on: str | None
 ) -> Table | None:
-    """How the run does at this very threshold, on the sets that can judge it."""
+    """Return the run's scores at `rule.threshold`, or None without a goal or a set to test on."""
     if tuning.goal:
-        with suppress(SpecError):  # no set can
+        with suppress(SpecError):  # raised if there is no set to test the threshold on
             query = replace(_query_for(view, run), metric=ACCURACY)
             table = threshold.threshold(query, tuning, chosen_on, per_seed=True)
             return table.where("run", run.id).where("threshold", rule.threshold)

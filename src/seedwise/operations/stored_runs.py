@@ -65,7 +65,7 @@ def usable(
 
 
 def scoring_jobs(folder: Folder, cache: Path, scorings: Sequence[Scoring]) -> list[Job]:
-    """`cache` is the folder in which the sets are prepared."""
+    """Have each backend make the jobs for its scorings, with the sets prepared in `cache`."""
     groups = by_backend(scorings, lambda scoring: recipe_of(scoring.record.settings)).items()
     return [
         job for backend, group in groups for job in backend.prepare_scoring(folder, cache, group)

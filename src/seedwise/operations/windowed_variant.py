@@ -33,7 +33,7 @@ def with_long(recorded: RecordedRun, long: str) -> RecordedRun:
 
 
 def enter_variants(folder: Folder, runs: Sequence[RecordedRun], long: str) -> list[RecordedRun]:
-    """Each run itself if it has this `long`, and else its variant, which is added to the folder."""
+    """Return the runs under this `long`, and store a variant of each that has another value."""
     able = supporting(runs, Feature.WINDOWS)
     unchanged = [run for run in able if run[1].settings.get("long", "truncate") == long]
     sources = [run for run in able if run not in unchanged]

@@ -29,14 +29,14 @@ def require_answerable(resolver: Resolver, conditions: Sequence[PlannedCondition
     with resolver.error_context("evaluate"):
         for pairs in resolver.listed("evaluate"):
             if all(pairs.on != answered.on for answered in evaluated):
-                raise _cannot_answer([*trained, *conditions], pairs)
+                raise _unanswerable_error([*trained, *conditions], pairs)
     with resolver.error_context("track"):
         for pairs in resolver.listed("track") if trained else ():
             if not any(can_be_scored(condition.rows, pairs) for condition in trained):
-                raise _cannot_answer(trained, pairs)
+                raise _unanswerable_error(trained, pairs)
 
 
-def _cannot_answer(conditions: Sequence[PlannedCondition], pairs: PairSet) -> SpecError:
+def _unanswerable_error(conditions: Sequence[PlannedCondition], pairs: PairSet) -> SpecError:
     if all(condition.is_single != pairs.is_single for condition in conditions):
         return SpecError(
             f"{pairs.on} has {kind_of(pairs.is_single)}, but the study's models read "

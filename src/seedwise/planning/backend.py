@@ -46,6 +46,8 @@ def describe_costs(costs: Iterable[Cost]) -> str:
 
 
 class Backend(ABC):
+    """Plans the runs of one kind of model, and prepares their jobs."""
+
     @abstractmethod
     def condition(self, resolver: Resolver, request: ConditionRequest) -> PlannedCondition:
         """Load and check what the recipe names, and hash it for the runs' ids."""
@@ -61,8 +63,10 @@ class Backend(ABC):
 
     @abstractmethod
     def prepare(self, resolver: Resolver, needs: Sequence[Need]) -> list[Job]:
-        """Make a job for each need. Its inputs go into the folder's cache, so that a worker needs
-        neither the original data nor the network."""
+        """Make a job for each need, and write its inputs into the folder's cache.
+
+        A worker then needs neither the original data nor the network.
+        """
 
     def before_jobs(  # noqa: B027
         self, resolver: Resolver, needs: Sequence[Need], say: Callable[[str], None]
@@ -90,10 +94,10 @@ class Backend(ABC):
         """Write the run's model into the empty folder `target`."""
         raise NotImplementedError("The recipe must declare `Feature.EXPORT` unsupported.")
 
-    # A dry run asks the rest, and may not download anything.
+    # The methods below serve a dry run, and must not download anything.
 
     def further_downloads(self, resolver: Resolver, recipe: Recipe) -> list[str]:
-        """What the recipe may download besides sets and its checkpoint. Checks its own files."""
+        """List downloads other than sets and the checkpoint. Raise for a missing local file."""
         return []
 
     def guess_parameters(self, resolver: Resolver, recipe: Recipe, rows: int) -> int:

@@ -10,17 +10,17 @@ from seedwise.errors import SpecError
 from seedwise.training.targets import Targets
 from seedwise.wording import count
 
-FOLDS = 3  # runs' ids rest on this, and on `fold_numbers`
+FOLDS = 3  # run ids depend on this, and on `fold_numbers`
 
 
 def fold_numbers(pairs: PairSet) -> NDArray[np.int64]:
     """Each row's fold. Rows with one premise share a fold, and so do repeated pairs."""
     premises = checks.hashes(as_pairs(pairs.rows).assign(hypothesis=""))
-    distinct, places = np.unique(premises, return_inverse=True)
+    distinct, premise_numbers = np.unique(premises, return_inverse=True)
     if len(distinct) < FOLDS:
         amount = count(len(distinct), "distinct text" if pairs.is_single else "distinct premise")
         raise SpecError(f"a bias model needs {FOLDS} folds, and {pairs.on} has only {amount}.")
-    return (places % FOLDS).astype(np.int64)
+    return (premise_numbers % FOLDS).astype(np.int64)
 
 
 def fit_overlap_bias(pairs: PairSet, targets: Targets) -> NDArray[np.float32]:

@@ -43,12 +43,14 @@ def enter_sets(resolver: Resolver, conditions: Sequence[PlannedCondition]) -> No
         trained_on = [pairs for c in trained for s in c.stages for pairs in (s.whole, s.rows)]
         for pairs in {pairs.fingerprint: pairs for pairs in trained_on}.values():
             folder.add_training_rows(pairs)
-        mapped = (condition.rows for condition in trained if condition.settings.get("dynamics"))
-        for pairs in {pairs.fingerprint: pairs for pairs in mapped}.values():
+        with_dynamics = (
+            condition.rows for condition in trained if condition.settings.get("dynamics")
+        )
+        for pairs in {pairs.fingerprint: pairs for pairs in with_dynamics}.values():
             if training_text.add(folder, pairs):
                 logger.info(f"As `dynamics` is on, {folder.path} holds the text of {pairs.on}.")
         for condition in {id(c.rows): c for c in trained if c.recipe.extra_train}.values():
-            _note_leaks(condition, catalog.training[condition.train.name])
+            _record_leaks(condition, catalog.training[condition.train.name])
 
 
 def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
@@ -69,19 +71,19 @@ def enter_runs(resolver: Resolver, plan: Plan) -> None:
     """List the plan's runs, and decide what becomes of the runs that the catalog lists already."""
     models = list(resolver.spec.models)  # tables take their order of models from the catalog
     runs = sorted((p.run for p in plan.runs), key=lambda run: models.index(run.condition.model))
-    planned, successor = {run.slot: run for run in runs}, _Succession(resolver, plan)
+    planned, succession = {run.slot: run for run in runs}, _Succession(resolver, plan)
     with resolver.folder.editing() as catalog:
         was_current = [r for r in catalog.runs if r.prompt is not None and r.condition.current]
-        kept = {r.slot: r for r in catalog.runs if r.slot in planned or successor.keeps(r)}
+        kept = {r.slot: r for r in catalog.runs if r.slot in planned or succession.keeps(r)}
         catalog.runs = list((kept | planned).values())
     set_aside = [
-        r for r in was_current if not r.condition.current and r.id not in successor.run_ids
+        r for r in was_current if not r.condition.current and r.id not in succession.run_ids
     ]
     _announce_set_aside(resolver.folder, set_aside)
 
 
 class _Succession:
-    """Decides the fate of the listed runs that a plan does not ask for."""
+    """Decides whether each listed run that a new plan lacks is kept, set aside or dropped."""
 
     def __init__(self, resolver: Resolver, plan: Plan) -> None:
         self._study, self._folder = resolver.study, resolver.folder
@@ -93,7 +95,7 @@ class _Succession:
         }
         self._main = {(c.model, c.train, c.hash): c for c in conditions if c.role == "main"}
         self._hashes = {condition.hash for condition in self._main.values()}
-        self._curves = {_size_curve(c) for c in self._main.values() if c.train_rows}
+        self._curves = {_size_curve_key(c) for c in self._main.values() if c.train_rows}
 
     def keeps(self, run: Run) -> bool:
         """Whether the run stays listed. A run that stays is made current or set aside.
@@ -104,19 +106,19 @@ class _Succession:
         if not old.is_planned:
             return True
         is_dropped = old.model not in self._study.all_models
-        # A prompted model that was edited too stays whole, and not as the prompts that it lost.
+        # A prompted model that was both renamed and edited keeps all its runs under the old name.
         if (
             is_dropped
             and run.id in self.run_ids
             and (run.prompt is None or old.hash in self._hashes)
         ):
             return False  # the model was renamed
-        if not (self._covers(old) or (is_dropped and old.hash in self._hashes)):
+        if not (self._plan_covers(old) or (is_dropped and old.hash in self._hashes)):
             return True
         same = self._main.get((old.model, old.train, old.hash)) if old.role == "main" else None
         # All of a set's rows give the same runs with `train_rows` and without.
         run.condition = same or old.replace(
-            current=old.role == "main" and _size_curve(old) in self._curves
+            current=old.role == "main" and _size_curve_key(old) in self._curves
         )
         stored = self._folder.run(run.id)
         if stored.record() is not None:
@@ -126,16 +128,19 @@ class _Succession:
             return same is not None and not self._study.has_own_seeds
         return True
 
-    def _covers(self, condition: Condition) -> bool:
-        """Whether the plan has this model on this set. Setting `shots` to or from 0 changes the
-        training set, and is an edit all the same."""
+    def _plan_covers(self, condition: Condition) -> bool:
+        """Whether the plan has this model on this training set.
+
+        A change of `shots` to or from 0 adds or drops the training set, but still counts as an
+        edit of the same condition.
+        """
         if condition.train is None:
             return any(model == condition.model for model, _ in self._names)
         return not self._names.isdisjoint((condition.model, t) for t in (condition.train, None))
 
 
-def _size_curve(condition: Condition) -> object:
-    """Equal for the conditions that differ only in their sizes."""
+def _size_curve_key(condition: Condition) -> object:
+    """Return a key that is equal for conditions that differ only in `train_rows`."""
     chosen_on = condition.chosen and condition.validation
     return condition.model, condition.train, condition.recipe, condition.sampled_from, chosen_on
 
@@ -203,8 +208,8 @@ def _training_info(train: PairSet, evaluated: list[PairSet], catalog: Catalog) -
     )
 
 
-def _note_leaks(condition: TrainedCondition, info: TrainingInfo) -> None:
-    """Note the evaluated rows that the model's `extra_train` holds."""
+def _record_leaks(condition: TrainedCondition, info: TrainingInfo) -> None:
+    """Record and warn of the evaluated rows that occur in the model's `extra_train`."""
     for pairs in {pairs.on: pairs for pairs in condition.reported_sets}.values():
         leaked = checks.overlap(condition.rows, pairs) - checks.overlap(condition.train, pairs)
         if leaked > 0:

@@ -66,6 +66,7 @@ class PlannedCondition(ABC):
 
     @property
     def reported_sets(self) -> list[PairSet]:
+        """The sets whose scores the tables show: the held-out split and `evaluate`."""
         return [pairs for pairs in (self.held_out, *self.evaluate) if pairs]
 
     def sets_for(self, role: Role) -> list[PairSet]:
@@ -77,6 +78,8 @@ class PlannedCondition(ABC):
 
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
+    """A run with the sets to score it on, and the runs that must finish before it."""
+
     condition: PlannedCondition
     run: Run
     sets: list[PairSet]

@@ -21,11 +21,13 @@ def plan_design(
     if spec.settle is None or not set(spec.settle.models) <= set(spec.models):
         return None
     with resolver.error_context("settle.compare"):
-        side_a, side_b = (_side(resolver, conditions, name) for name in spec.settle.compare)
-        crossed = [(a, b) for a in side_a for b in side_b if a is not b]
-        if not crossed:
+        side_a, side_b = (
+            _conditions_of_arm(resolver, conditions, name) for name in spec.settle.compare
+        )
+        all_pairs = [(a, b) for a in side_a for b in side_b if a is not b]
+        if not all_pairs:
             raise SpecError("both sides are the same runs. Name two models, or MODEL@TRAIN twice.")
-    matched = [(a, b) for a, b in crossed if a.facts.train == b.facts.train] or crossed
+    matched = [(a, b) for a, b in all_pairs if a.facts.train == b.facts.train] or all_pairs
 
     def arm(condition: PlannedCondition) -> Arm:
         model = condition.model
@@ -48,7 +50,7 @@ def plan_design(
     return SequentialDesign(rows=rows, metric=spec.chosen_metric.key, margin=spec.settle.margin)
 
 
-def _side(
+def _conditions_of_arm(
     resolver: Resolver, conditions: Sequence[PlannedCondition], name: str
 ) -> list[PlannedCondition]:
     """A condition for each training set that MODEL or MODEL@TRAIN means. Any trial's will do."""
@@ -67,14 +69,17 @@ def _side(
 
 
 def _deciding_sets(condition: PlannedCondition, named: Sequence[str]) -> dict[str, PairSet]:
-    """The labelled sets by name. A stress test or the validation split counts only if named."""
+    """Return the labelled sets on which the comparison is decided, by name.
+
+    A stress test or the validation split counts only if it is `named`.
+    """
     sets = [pairs for pairs in condition.reported_sets if named or not pairs.stress]
     sets += [condition.validation] if named and condition.validation else []
     return {p.on: p for p in sets if p.labelled and (p.on in named or not named)}
 
 
 def stored_design(catalog: Catalog, design: SequentialDesign) -> SequentialDesign | None:
-    """The folder's record of this very design."""
+    """Return the catalog's design that plans the same test as `design`, if there is one."""
     return next((stored for stored in catalog.designs if stored.terms == design.terms), None)
 
 
@@ -83,12 +88,14 @@ def enter_design(resolver: Resolver, design: SequentialDesign | None) -> None:
     models = set(resolver.spec.models)
     with resolver.folder.editing() as catalog:
         if design is not None:
-            design = stored_design(catalog, design) or _with_seen(resolver.folder, catalog, design)
+            design = stored_design(catalog, design) or _with_seen_runs(
+                resolver.folder, catalog, design
+            )
         others = [stored for stored in catalog.designs if not stored.models <= models]
         catalog.designs = [*others, design] if design else others
 
 
-def _with_seen(folder: Folder, catalog: Catalog, design: SequentialDesign) -> SequentialDesign:
+def _with_seen_runs(folder: Folder, catalog: Catalog, design: SequentialDesign) -> SequentialDesign:
     """The design with a list of its models' runs that have been scored already."""
     sets = {row.fingerprint for row in design.rows}
     runs = [run for run in catalog.runs if run.condition.model in design.models]

@@ -43,6 +43,8 @@ KNOWN_PARAMETERS = {
 
 
 class DryRun:
+    """Lists a study's runs with their costs, and estimates those that need a download."""
+
     def __init__(self, study: StudyFile, folder: Folder) -> None:
         self._resolver, self._spec = Resolver(study, folder), study.spec
         self._library = self._resolver.library
@@ -64,7 +66,7 @@ class DryRun:
     def runs(self, seeds: int | None = None) -> pd.DataFrame:
         """A row for each run. `run` is null where the id depends on a download or on a search."""
         resolver, pairings = self._resolver, every_pairing(self._spec)
-        ready = [pairing for pairing in pairings if self._is_at_hand(*pairing)]
+        ready = [pairing for pairing in pairings if self._needs_no_download(*pairing)]
         conditions = list(every_condition(resolver, ready))
         require_free_names(resolver, resolver.folder.catalog_or_empty(), conditions)
         if ready == pairings:
@@ -84,34 +86,37 @@ class DryRun:
             if (model, train) in ready and (model, train) not in plan.undecided:
                 continue
             if train and self._spec.models[model].kind.is_trained:
-                rows += self._guess_trainings(model, train, searching)
+                rows += self._guess_trained_rows(model, train, searching)
             else:
-                rows += self._guess_scorings(model, train)
+                rows += self._guess_untrained_rows(model, train)
         return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
 
     def _planned_rows(self, plan: Plan, needs: dict[str, Need]) -> Iterator[Row]:
-        """A run that several models share adds its bytes and requests only to its first row."""
+        """Yield a table row for each planned run.
+
+        A run that several models share adds its bytes and requests only to its first row.
+        """
         absent_rows, counted = sum(map(self._row_count, self._absent)), set()
         for planned in plan.runs:
             run, condition, need = planned.run, planned.condition, needs.get(planned.run.id)
             sets, is_first = list(need.sets.values()) if need else [], run.id not in counted
-            scored = sum(len(pairs.rows) for pairs in sets)
-            scored += absent_rows * (run.condition.role in ("main", "varied"))
-            size = _BYTES_PER_PREDICTION * scored
+            rows_to_score = sum(len(pairs.rows) for pairs in sets)
+            rows_to_score += absent_rows * (run.condition.role in ("main", "varied"))
+            size = _BYTES_PER_PREDICTION * rows_to_score
             is_spare = run.condition.hash in counted and not condition.is_first_stage
             is_pruned = self._spec.keep_weights == "best" and is_spare
             if need and need.trains and need.keeps_weights and not is_pruned:
                 assert isinstance(condition, TrainedCondition)
                 size += self._weight_bytes(condition.recipe, len(condition.rows.rows))
             row = dict(run.condition) | {"run": run.id, "seed": run.seed, "prompt": run.prompt}
-            row["state"] = "train" if need and need.trains else "score" if scored else "done"
+            row["state"] = "train" if need and need.trains else "score" if rows_to_score else "done"
             row["bytes"] = size * is_first
             cost = backend_for(condition.recipe).cost(self._resolver, planned, sets * is_first)
             yield _with_cost(row, cost)
             counted |= {run.id, run.condition.hash}
 
-    def _guess_scorings(self, model: str, train: str | None) -> Iterator[Row]:
-        """The runs of a model that is not trained, whose ids depend on a download."""
+    def _guess_untrained_rows(self, model: str, train: str | None) -> Iterator[Row]:
+        """Yield estimated rows for an untrained model whose run ids depend on a download."""
         recipe = self._spec.models[model].recipe(train)
         refs = [*([train] if train else self._spec.train_of(model)), *self._spec.evaluate]
         sets = [(self._row_count(ref), self._classes(ref)) for ref in dict.fromkeys(refs)]
@@ -122,22 +127,22 @@ class DryRun:
                 row["bytes"] = _BYTES_PER_PREDICTION * cost.requests
                 yield _with_cost(row, cost if recipe.is_remote else None)
 
-    def _guess_trainings(
+    def _guess_trained_rows(
         self, model: str, train: str, searching: set[tuple[str, str | None]]
     ) -> Iterator[Row]:
-        """The runs of a trained model, whose ids depend on a download or on a search's result."""
+        """Yield estimated rows for a trained model whose run ids await a download or a search."""
         spec, table, seeds = self._spec, self._spec.models[model], self._spec.seeds_of(model)
-        crossed = spec.vary.head * spec.vary.order * spec.vary.dropout if spec.vary else 0
-        crossed *= Feature.VARY not in table.kind.unsupported
-        for stage, rows, train_rows in self._stages(model, train):
+        varied_runs = spec.vary.head * spec.vary.order * spec.vary.dropout if spec.vary else 0
+        varied_runs *= Feature.VARY not in table.kind.unsupported
+        for stage, rows, train_rows in self._stage_sizes(model, train):
             name, recipe = self._library.name_of(stage), table.recipe(stage)
-            scored = sum(map(self._row_count, dict.fromkeys([stage, *spec.evaluate])))
-            kept = {"all": 1, "best": 1 / len(seeds), "none": 0}[spec.keep_weights]
+            rows_to_score = sum(map(self._row_count, dict.fromkeys([stage, *spec.evaluate])))
+            kept_share = {"all": 1, "best": 1 / len(seeds), "none": 0}[spec.keep_weights]
             weights = self._weight_bytes(recipe, rows) * (
-                1 if table.is_first_stage(stage) else kept
+                1 if table.is_first_stage(stage) else kept_share
             )
             row = {"model": model, "train": name, "state": "train", "train_rows": train_rows}
-            row["bytes"] = _BYTES_PER_PREDICTION * scored + int(weights)
+            row["bytes"] = _BYTES_PER_PREDICTION * rows_to_score + int(weights)
             search = table.search_for(stage)
             if search and (model, name) not in searching:
                 trials = itertools.product(enumerate(search.draws()), range(search.seeds))
@@ -147,7 +152,7 @@ class DryRun:
             row["steps"] = None if search else recipe.step_count(rows)
             role = "main" if stage == train else "stage"
             yield from (row | {"role": role, "seed": seed} for seed in seeds)
-            yield from [row | {"role": "varied" if stage == train else role}] * crossed
+            yield from [row | {"role": "varied" if stage == train else role}] * varied_runs
             if recipe.bias_model:
                 bias = spec.models[recipe.bias_model]
                 fold_rows = min([rows - rows // FOLDS, *(bias.train_rows or ())])
@@ -156,9 +161,11 @@ class DryRun:
                     "steps": bias.recipe(stage).step_count(fold_rows),
                     "bytes": 0,
                 }
-                yield from [row | {"seed": seed} for seed in [*seeds, *[None] * crossed]] * FOLDS
+                yield from [
+                    row | {"seed": seed} for seed in [*seeds, *[None] * varied_runs]
+                ] * FOLDS
 
-    def _stages(self, model: str, train: str) -> Iterator[tuple[str, int, int | None]]:
+    def _stage_sizes(self, model: str, train: str) -> Iterator[tuple[str, int, int | None]]:
         """Each stage's set, row count and `train_rows`, unless the stage is listed by itself."""
         sizes = self._spec.models[model].train_rows
         for stage in stages_of(self._spec, model, train):
@@ -168,21 +175,21 @@ class DryRun:
             elif stage == train or sizes or stage not in self._spec.train_of(model):
                 yield stage, rows, None
 
-    def _is_at_hand(self, model: str, train: str | None) -> bool:
-        """Whether the model's ids need no download. Notes every download that it does need."""
+    def _needs_no_download(self, model: str, train: str | None) -> bool:
+        """Whether the model's run ids need no download. Add what is absent to `downloads`."""
         spec, table = self._spec, self._spec.models[model]
         stages = stages_of(spec, model, train) if train else spec.train_of(model)
-        present, recipes = [self._has_training(stage) for stage in stages], []
+        present, recipes = [self._has_training_set(stage) for stage in stages], []
         for stage in stages if train else [None]:
             recipes += [table.recipe(stage, values) for values in table.trials_for(stage)]
             if bias := table.recipe(stage).bias_model:
                 recipes.append(spec.models[bias].recipe(stage))
         with self._resolver.error_context(f"models.{model}"):
-            present += [self._has_parts(recipe) for recipe in recipes]
+            present += [self._has_extras_and_checkpoint(recipe) for recipe in recipes]
         # The id of a run that is not trained depends on the classes of all the evaluated sets.
         return all(present) and (table.kind.is_trained or not self._absent)
 
-    def _has_training(self, ref: str) -> bool:
+    def _has_training_set(self, ref: str) -> bool:
         with self._resolver.error_context("train"):
             if self._library.training_at_hand(ref):
                 return True
@@ -190,8 +197,8 @@ class DryRun:
         self.downloads[self._library.name_of(ref)] = None
         return False
 
-    def _has_parts(self, recipe: Recipe) -> bool:
-        """Whether the recipe's further rows and its checkpoint are here."""
+    def _has_extras_and_checkpoint(self, recipe: Recipe) -> bool:
+        """Whether the recipe's `extra_train` sets and its checkpoint need no download."""
         extras = recipe.extra_train if isinstance(recipe, TrainedRecipe) else []
         for ref in extras:
             self._require_split(ref, "train")
@@ -223,14 +230,18 @@ class DryRun:
         self.downloads[self._library.name_of(ref)] = None
         return False
 
-    def _require_split(self, ref: str, usual: str | None) -> None:
+    def _require_split(self, ref: str, default_split: str | None) -> None:
         """Raise as `run` would for a split that a local copy lacks, since no download adds it."""
         named, split = self._library.find(ref)
-        if not named.is_downloaded and (split := split or usual) and split not in named.splits:
+        if (
+            not named.is_downloaded
+            and (split := split or default_split)
+            and split not in named.splits
+        ):
             named.split(split)
 
     def _row_count(self, ref: str, is_training: bool = False) -> int:
-        """The rows that the study uses of a set, or else of its training split."""
+        """Count the rows that the study uses of a set; if `is_training`, of its training split."""
         library, ref = self._library, self._library.without_stress(ref)[0]
         if is_training and SetKey.parse(ref).split is None:
             ref = str(SetKey(ref, "train"))

@@ -53,6 +53,7 @@ def pending_conditions(
 
 
 def check_conditions(resolver: Resolver, conditions: Iterable[PlannedCondition]) -> None:
+    """Raise if a backend finds that a condition, or its bias model, could not run."""
     for condition in conditions:
         with resolver.error_context(f"models.{condition.model}"):
             for checked in (*condition.bias[:1], condition):
@@ -73,7 +74,7 @@ def make_jobs(resolver: Resolver, needs: Sequence[Need]) -> list[Job]:
     jobs = {job.run: job for backend, group in groups for job in backend.prepare(resolver, group)}
 
     def job_of(planned: PlannedRun) -> Job:
-        """A prerequisite that is done already gets a job with nothing to do."""
+        """Return a prerequisite's job, which has nothing to do if that run is finished."""
         return jobs.get(planned.run.id) or Need(planned, trains=False).job()
 
     for need in (need for need in needs if need.trains):

@@ -37,6 +37,8 @@ class _Choice:
 
 
 class Planner:
+    """Makes a study's `Plan`, and chooses each search's winner from the stored trials."""
+
     def __init__(self, resolver: Resolver, seeds: int | None = None) -> None:
         """`seeds` is the number that `[settle]` wants by now."""
         self._resolver, self._spec, self._seeds = resolver, resolver.spec, seeds
@@ -48,28 +50,35 @@ class Planner:
         """The runs of these pairings, or of all that the study has."""
         for model, train in every_pairing(self._spec) if pairings is None else pairings:
             for size in self._resolver.sizes(model, train):
-                if choice := self._choice(model, train, size):
+                if choice := self._memoized_choice(model, train, size):
                     self._add_seeds(choice)
         # A first stage needs no listing of its own if the same run is an ordinary one too.
         runs = list(self._runs.values())
         stages = [planned for planned in runs if planned.run.condition.role == "stage"]
         ordinary = {(p.condition.model, p.run.id) for p in set(runs) - set(stages)}
         repeated = {p for p in stages if (p.condition.model, p.run.id) in ordinary}
-        return Plan(sorted((p for p in runs if p not in repeated), key=_depth), self._undecided)
+        return Plan(
+            sorted((p for p in runs if p not in repeated), key=_earlier_stage_count),
+            self._undecided,
+        )
 
     def _add_seeds(self, choice: _Choice) -> None:
         model, vary = choice.condition.model, self._spec.vary
         for seed in self._spec.seeds_of(model, self._seeds):
-            self._add(choice, "main", seed, Streams(head=seed, order=seed, dropout=seed))
+            self._add_runs(choice, "main", seed, Streams(head=seed, order=seed, dropout=seed))
         if vary and (refusal := choice.condition.recipe.refusal(Feature.VARY, model)):
             self._resolver.warn_once(f"{refusal} It gets only its ordinary runs.")
         elif vary:
             levels = (range(count) for count in (vary.head, vary.order, vary.dropout))
             for head, order, dropout in itertools.product(*levels):
-                self._add(choice, "varied", None, Streams(head=head, order=order, dropout=dropout))
+                self._add_runs(
+                    choice, "varied", None, Streams(head=head, order=order, dropout=dropout)
+                )
 
-    def _choice(self, model: str, train: str | None, size: int | None = None) -> _Choice | None:
-        """The model's condition on this set. None while that waits for a search."""
+    def _memoized_choice(
+        self, model: str, train: str | None, size: int | None = None
+    ) -> _Choice | None:
+        """Return the model's condition on this set, or None until a search has a winner."""
         if (model, train, size) not in self._choices:
             self._choices[model, train, size] = self._choose(model, train, size)
         return self._choices[model, train, size]
@@ -77,14 +86,14 @@ class Planner:
     def _choose(self, model: str, train: str | None, size: int | None) -> _Choice | None:
         table, parent = self._spec.models[model], None
         if first_stage := table.recipe(train).first_stage:
-            if (first := self._choice(model, first_stage)) is None:
+            if (first := self._memoized_choice(model, first_stage)) is None:
                 self._undecided[model, train] = f"it waits for the search on {first_stage}"
                 return None
             parent = first.condition
-        condition = partial(condition_for, self._resolver, model, train, size, parent)
+        make_condition = partial(condition_for, self._resolver, model, train, size, parent)
         if (search := table.search_for(train)) is None:
-            return _Choice(condition())
-        if (scores := self._trial_scores(model, search, condition)) is None:
+            return _Choice(make_condition())
+        if (scores := self._trial_scores(model, search, make_condition)) is None:
             self._undecided[model, train] = "its search has trials that are not done"
             return None
         if not (usable := [trial for trial, score in enumerate(scores) if not math.isnan(score)]):
@@ -94,10 +103,10 @@ class Planner:
             )
             return None
         best = max(usable, key=lambda trial: self._spec.chosen_metric.sign * scores[trial])
-        return _Choice(condition(search.draws()[best]), search.draws()[best], best)
+        return _Choice(make_condition(search.draws()[best]), search.draws()[best], best)
 
     def _trial_scores(
-        self, model: str, search: SearchSpec, condition: Callable[..., PlannedCondition]
+        self, model: str, search: SearchSpec, make_condition: Callable[..., PlannedCondition]
     ) -> list[float] | None:
         """Plan a search's trials, and return each one's mean on validation once all are done.
 
@@ -107,9 +116,11 @@ class Planner:
         unused = (seed for seed in itertools.count(FIRST_TRIAL_SEED) if seed not in study_seeds)
         seeds, trials = list(itertools.islice(unused, search.seeds)), []
         for number, values in enumerate(search.draws()):
-            trial = _Choice(condition(values, is_trial=True), values, number)
+            trial = _Choice(make_condition(values, is_trial=True), values, number)
             streams = {seed: Streams(head=seed, order=seed, dropout=seed) for seed in seeds}
-            trials.append([self._add(trial, "trial", seed, streams[seed])[0] for seed in seeds])
+            trials.append(
+                [self._add_runs(trial, "trial", seed, streams[seed])[0] for seed in seeds]
+            )
         means = []
         for runs in trials:
             total = 0.0
@@ -122,15 +133,15 @@ class Planner:
             means.append(total / len(runs))
         return means
 
-    def _add(
+    def _add_runs(
         self, choice: _Choice, role: Role, seed: int | None, streams: Streams
     ) -> list[PlannedRun]:
         """Plan one seed's runs of a condition, after its first stage and its bias model."""
         condition, parent = choice.condition, None
         if condition.parent is not None:
             first = next(c for c in self._choices.values() if c and c.condition is condition.parent)
-            (parent,) = self._add(first, "stage", seed, streams)
-        folds = [self._add(_Choice(fold), "bias", seed, streams)[0] for fold in condition.bias]
+            (parent,) = self._add_runs(first, "stage", seed, streams)
+        folds = [self._add_runs(_Choice(fold), "bias", seed, streams)[0] for fold in condition.bias]
         facts = condition.facts.replace(
             role=role,
             trial=choice.trial,
@@ -145,8 +156,8 @@ class Planner:
         return added
 
 
-def _depth(planned: PlannedRun) -> int:
-    return 1 + _depth(planned.parent) if planned.parent else 0
+def _earlier_stage_count(planned: PlannedRun) -> int:
+    return 1 + _earlier_stage_count(planned.parent) if planned.parent else 0
 
 
 def condition_for(
@@ -158,6 +169,8 @@ def condition_for(
     searched: dict[str, Any] | None = None,
     is_trial: bool = False,
 ) -> PlannedCondition:
+    """Have the model's backend resolve one condition, and memoize the result."""
+
     def resolve() -> PlannedCondition:
         recipe = resolver.spec.models[model].recipe(train, searched)
         request = ConditionRequest(model, recipe, train, size, parent, is_trial)
@@ -168,6 +181,7 @@ def condition_for(
 
 
 def every_pairing(spec: StudySpec) -> list[Pairing]:
+    """List each model with each of its training sets, or with None if it needs none."""
     return [
         (name, train)
         for name, model in spec.models.items()

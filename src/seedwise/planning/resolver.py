@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class Resolver:
+    """Loads the sets and checkpoints that a study file names, each only once."""
+
     def __init__(self, study: StudyFile, folder: Folder) -> None:
         self.study, self.spec, self.folder = study, study.spec, folder
         self.library = Library(study.spec.data, study.base)
@@ -70,7 +72,7 @@ class Resolver:
         return self.memoize(("training", ref, size), lambda: sampled(labelled(train), size))
 
     def extra_rows(self, ref: str) -> PairSet:
-        """The rows of one `extra_train`: a file but for its held-out rows, or a training split."""
+        """The rows of one `extra_train`: a file without its held-out rows, or a training split."""
 
         def load() -> PairSet:
             pairs = self.library.extra_training(ref)
@@ -84,10 +86,10 @@ class Resolver:
         """The model's `train_rows`, with all of the set's rows in place of any larger size."""
         if train is None or (sizes := self.spec.models[model].train_rows) is None:
             return [None]
-        whole = self.training_rows(train)
-        if sizes[-1] > (rows := len(whole.rows)) and rows != self.spec.train_rows:
+        all_rows = self.training_rows(train)
+        if sizes[-1] > (rows := len(all_rows.rows)) and rows != self.spec.train_rows:
             self.warn_once(
-                f"{whole.on} has {rows:,} labelled rows, so that is {model}'s largest size."
+                f"{all_rows.on} has {rows:,} labelled rows, so that is {model}'s largest size."
             )
         return list(dict.fromkeys(min(size, rows) for size in sizes))
 

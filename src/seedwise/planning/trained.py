@@ -66,7 +66,7 @@ class TrainedCondition(PlannedCondition):
         )
 
     def identity(self, streams: Streams) -> dict[str, Any]:
-        """What a run's id is the hash of."""
+        """Return the data that is hashed to give a run's id."""
         identity = {"settings": self.settings, "data": self.data, "streams": streams.model_dump()}
         if self.parent is None:
             return identity
@@ -90,7 +90,7 @@ class TrainedCondition(PlannedCondition):
 
 class TrainedBackend(Backend):
     def resolve(self, resolver: Resolver, condition: TrainedCondition) -> TrainedCondition:
-        """Add to a condition, whose rows are known, what only this kind of model needs."""
+        """Complete a condition whose rows are loaded with what only this kind of model needs."""
         return condition
 
     def condition(self, resolver: Resolver, request: ConditionRequest) -> TrainedCondition:
@@ -104,20 +104,22 @@ class TrainedBackend(Backend):
             extras = [resolver.extra_rows(extra) for extra in recipe.extra_train]
             key = ("rows", ref, size, recipe.extra_train, recipe.non_entailment)
             rows = resolver.memoize(key, lambda: training_rows.joined(train, extras, recipe))
-        bare = _unscored(resolver, model, recipe, rows, validation, request.is_trial)
+        base = _base_condition(resolver, model, recipe, rows, validation, request.is_trial)
         if extras:
-            bare.settings["extra_train"] = [extra.fingerprint for extra in extras]
+            base.settings["extra_train"] = [extra.fingerprint for extra in extras]
         folds: list[TrainedCondition] = []
         if bias := recipe.bias_model:
-            folds = resolver.memoize((*key, bias), lambda: _bias_folds(resolver, bias, ref, bare))
-            bare.settings["bias"] = [folds[0].settings, resolver.spec.models[bias].train_rows]
-            bare.data["bias"] = [fold.facts.hash for fold in folds]
+            folds = resolver.memoize(
+                (*key, bias), lambda: _bias_fold_conditions(resolver, bias, ref, base)
+            )
+            base.settings["bias"] = [folds[0].settings, resolver.spec.models[bias].train_rows]
+            base.data["bias"] = [fold.facts.hash for fold in folds]
 
         def answerable(key: str) -> list[PairSet]:
             return [p for p in resolver.listed(key) if training_rows.can_be_scored(rows, p)]
 
         condition = replace(
-            bare,
+            base,
             train=train,
             whole=resolver.training_rows(ref),
             train_rows=size,
@@ -135,23 +137,26 @@ class TrainedBackend(Backend):
         self, resolver: Resolver, conditions: Sequence[PlannedCondition], is_dry_run: bool
     ) -> list[str]:
         """Warn of evaluated rows whose class has no training row, as after a small `train_rows`."""
-        names: dict[str, dict[str, None]] = {}  # by the sentence that holds of them
+        conditions_by_warning: dict[str, dict[str, None]] = {}
         for condition in conditions:
             for pairs in (pairs for pairs in condition.reported_sets if not pairs.stress):
                 missing = labels.missing_from(condition.classes, pairs.labels)
                 gold = pairs.rows["label"]
-                lost = gold[gold.isin([*condition.facts.untrained_classes, *missing])]
-                if len(lost):
+                unlearnable = gold[gold.isin([*condition.facts.untrained_classes, *missing])]
+                if len(unlearnable):
                     sentence = (
-                        f"{len(lost):,} of {pairs.labelled:,} rows of {pairs.on} have a class with "
-                        f"no training row: {listing(sorted(set(lost)), most=8)}."
+                        f"{len(unlearnable):,} of {pairs.labelled:,} rows of {pairs.on} have a "
+                        f"class with no training row: {listing(sorted(set(unlearnable)), most=8)}."
                     )
-                    names.setdefault(sentence, {})[str(condition.facts.key)] = None
+                    conditions_by_warning.setdefault(sentence, {})[str(condition.facts.key)] = None
         advice = "Add training rows of each class, or raise any `train_rows`."
-        return [f"{listing(keys, most=6)}: {text} {advice}" for text, keys in names.items()]
+        return [
+            f"{listing(keys, most=6)}: {text} {advice}"
+            for text, keys in conditions_by_warning.items()
+        ]
 
 
-def _unscored(
+def _base_condition(
     resolver: Resolver,
     model: str,
     recipe: TrainedRecipe,
@@ -159,7 +164,7 @@ def _unscored(
     validation: PairSet | None,
     is_trial: bool = False,
 ) -> TrainedCondition:
-    """The condition of a recipe on these rows, as yet with no set to be scored on."""
+    """Make a recipe's condition on these rows, without held-out or evaluated sets."""
     spec, settings = resolver.spec, recipe.differences()
     data: dict[str, Any] = {"train": rows.fingerprint, "labels": list(rows.labels)}
     data |= {"single": True} if rows.is_single else {}
@@ -191,7 +196,7 @@ def _unscored(
     )
 
 
-def _bias_folds(
+def _bias_fold_conditions(
     resolver: Resolver, model: str, train: str, debiased: TrainedCondition
 ) -> list[TrainedCondition]:
     """The bias model once for each fold: trained on the other folds, and scored on that fold."""
@@ -206,7 +211,7 @@ def _bias_folds(
         others = sampled(others, table.train_rows[0] if table.train_rows else None)
         scored = replace(rows.with_rows(rows.rows[folds == fold]), split=f"fold-{fold}")
         validation = debiased.validation if recipe.uses_validation else None
-        condition = _unscored(resolver, model, recipe, others, validation)
+        condition = _base_condition(resolver, model, recipe, others, validation)
         with resolver.error_context(f"models.{model}"):
             conditions.append(backend.resolve(resolver, replace(condition, evaluate=[scored])))
     return conditions

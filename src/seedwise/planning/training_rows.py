@@ -15,12 +15,13 @@ from seedwise.wording import listing
 
 
 def labelled(pairs: PairSet) -> PairSet:
+    """Return the set without its unlabelled rows."""
     known = pairs.rows["label"].notna()
     return pairs if known.all() else pairs.with_rows(pairs.rows[known])
 
 
 def can_be_scored(trained: PairSet, pairs: PairSet) -> bool:
-    """Whether a model that is trained on the one set can answer the other, as in `evaluate`."""
+    """Whether a model that is trained on `trained` can be scored on `pairs`."""
     is_alike = trained.is_single == pairs.is_single
     return is_alike and labels.is_same_task(trained.labels, pairs.labels)
 
@@ -30,7 +31,7 @@ def untrained_classes(stages: Sequence[PairSet]) -> list[str]:
     seen = {label for rows in stages for label in rows.rows["label"].dropna().unique()}
     if not labels.is_nli(classes := stages[-1].labels):
         return [name for name in classes if name not in seen]
-    # A row of non-entailment counts for the two classes in it, and theirs count for it.
+    # A non-entailment row counts for neutral and for contradiction, and the reverse.
     classes = (*labels.THREE_WAY, labels.NON_ENTAILMENT)
     return [
         name
@@ -40,7 +41,7 @@ def untrained_classes(stages: Sequence[PairSet]) -> list[str]:
 
 
 def joined(train: PairSet, extras: Sequence[PairSet], recipe: TrainedRecipe) -> PairSet:
-    """The training rows and any further ones. Its `labels` are the classes that the model gets."""
+    """Join the training rows and the `extras`. The result's `labels` are the model's classes."""
     classes = train.labels
     is_three_way = labels.is_nli(classes) and labels.NEUTRAL in classes
     if is_three_way:

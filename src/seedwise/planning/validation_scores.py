@@ -18,10 +18,12 @@ from seedwise.wording import listing
 
 
 def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: int | None) -> None:
-    """Raises if no run could get a value on the rows that choices are made on."""
+    """Raise if the validation rows lack a class without which the metric is undefined."""
     gold = class_codes(sampled(labelled(validation), rows))
-    even = np.full((len(gold), len(train.labels)), 1 / len(train.labels))
-    value = metric.score_outputs(np.zeros_like(gold), even, train.labels, gold, validation.labels)
+    uniform = np.full((len(gold), len(train.labels)), 1 / len(train.labels))
+    value = metric.score_outputs(
+        np.zeros_like(gold), uniform, train.labels, gold, validation.labels
+    )
     if len(gold) and math.isnan(value):
         raise SpecError(
             f"early stopping and search choose by {metric.title}, but the {len(gold):,} rows of "

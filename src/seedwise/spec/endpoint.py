@@ -44,6 +44,7 @@ def checked_address(address: str) -> str:
 
 
 def checked_variable(name: object) -> object:
+    """Return `name`, or raise unless it is None or the name of an environment variable."""
     if name is not None and not (isinstance(name, str) and re.fullmatch("[A-Z_][A-Z0-9_]*", name)):
         raise ValueError(
             'give the name of an environment variable, in capitals, such as "MY_KEY". '

@@ -91,11 +91,13 @@ def _override(raw: dict[str, Any], key: str, value: Any) -> None:
     if key not in every_key():
         known = [*every_key(), *ComputeSpec.model_fields, *StudySpec.model_fields]
         raise SpecError(f'--set: unknown key "{key}".{suggestion(key, known)}')
-    models = [model for model in raw["models"].values() if key in kind_of(model).model_fields]
-    if not models:
+    applicable_models = [
+        model for model in raw["models"].values() if key in kind_of(model).model_fields
+    ]
+    if not applicable_models:
         raise SpecError(f"--set: `{key}` applies to none of the study's models. Leave it out.")
     replaced = {key, {"epochs": "steps", "warmup": "warmup_steps"}.get(key, key)}
-    for model in models:
+    for model in applicable_models:
         if path:
             for table in (model, *(t for t in model["per_set"].values() if key in t)):
                 table[key] = _with_field(table.get(key), path, value)

@@ -102,10 +102,12 @@ class Recipe(TomlTable):
 
     @property
     def has_windows(self) -> bool:
+        """Whether a long premise is scored in overlapping windows."""
         return False
 
     @property
     def has_remedy(self) -> bool:
+        """Whether a key in `REMEDIES`, such as `layer_decay` or `bias`, is not at its default."""
         return False
 
     def step_count(self, rows: int) -> int | None:
@@ -145,6 +147,7 @@ class PretrainedRecipe(Recipe):
 
 @cache
 def _registered(architecture: str) -> type[Recipe]:
+    """Import the recipe class that `ARCHITECTURES` names for this architecture."""
     kind: type[Recipe] = resolve_name(ARCHITECTURES[architecture])
     return kind
 

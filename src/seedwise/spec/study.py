@@ -16,7 +16,7 @@ from seedwise.spec.recipe import Recipe, complete, kind_of
 from seedwise.spec.search import SearchSpec
 
 
-def _seed_list(value: object) -> object:
+def _parse_seeds(value: object) -> object:
     if isinstance(value, range):
         value = list(value)
     elif type(value) is int:
@@ -30,15 +30,15 @@ def _seed_list(value: object) -> object:
     return value
 
 
-def _size_list(value: object) -> object:
+def _parse_sizes(value: object) -> object:
     sizes: list[Any] = value if isinstance(value, list) else [value]
     if not sizes or any(type(size) is not int or size < 1 for size in sizes):
         raise ValueError("give a number of rows, or a list such as [500, 2000, 8000]")
     return sorted(set(sizes))
 
 
-Sizes = Annotated[list[int], BeforeValidator(_size_list)]
-Seeds = Annotated[list[int], BeforeValidator(_seed_list)]
+Sizes = Annotated[list[int], BeforeValidator(_parse_sizes)]
+Seeds = Annotated[list[int], BeforeValidator(_parse_seeds)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -52,6 +52,7 @@ class Settings(TomlTable):
 
     @property
     def given(self) -> dict[str, Any]:
+        """The recipe keys that the user wrote in this table."""
         return dict(self.model_extra or {})
 
 
@@ -95,6 +96,7 @@ class ModelSpec(Settings):
         return list(dict.fromkeys(map(kind_of, tables)))
 
     def is_first_stage(self, train: str) -> bool:
+        """Whether any of the model's tables names this training set as `after`."""
         return any(table.given.get("after") == train for table in (self, *self.per_set.values()))
 
     @property
@@ -130,7 +132,7 @@ class SettleSpec(TomlTable):
 
     @field_validator("compare")
     @classmethod
-    def _has_two_sides(cls, names: list[str]) -> list[str]:
+    def _require_two_models(cls, names: list[str]) -> list[str]:
         if len(names) != 2:
             raise ValueError('name two models, as in compare = ["new", "old"]')
         return names
@@ -180,16 +182,16 @@ class SlurmSpec(TomlTable):
 
     @field_validator("options")
     @classmethod
-    def _as_sbatch_spells_them(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _normalize_sbatch_options(cls, given: dict[str, Any]) -> dict[str, Any]:
         options = {key.lstrip("-").replace("_", "-"): value for key, value in given.items()}
         if len(options) < len(given):
             raise ValueError("an option is given twice, in two spellings. Remove one")
-        ours = {"array": "`parallel` and `runs_per_job`", "signal": "`warning_seconds`"}
+        reserved = {"array": "`parallel` and `runs_per_job`", "signal": "`warning_seconds`"}
         for key, value in options.items():
             if len(key) < 2 or not (key.isascii() and key.replace("-", "").isalnum()):
                 raise ValueError(f'"{key}" is not a long option of sbatch, such as partition')
-            if key in ours:
-                raise ValueError(f"seedwise sets `{key}` itself. Use {ours[key]}")
+            if key in reserved:
+                raise ValueError(f"seedwise sets `{key}` itself. Use {reserved[key]}")
             if key in ("wrap", "wait", "parsable", "quiet", "test-only"):
                 raise ValueError(f"`{key}` would keep seedwise from following its jobs. Remove it")
             if not str(value).isprintable():
@@ -211,7 +213,7 @@ class RaySpec(TomlTable):
 
     @field_validator("address")
     @classmethod
-    def _names_a_running_cluster(cls, address: str) -> str:
+    def _require_cluster_address(cls, address: str) -> str:
         if address != "auto" and ":" not in address:  # for "local", Ray would start a new one
             raise ValueError('give "auto", or the head\'s address as "HOST:PORT"')
         return address
@@ -257,12 +259,12 @@ class StudySpec(TomlTable):
 
     @field_validator("metric", mode="before")
     @classmethod
-    def _either_spelling(cls, value: object) -> object:
+    def _normalize_metric_name(cls, value: object) -> object:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
 
     @field_validator("positive")
     @classmethod
-    def _as_sets_spell_it(cls, label: str | None) -> str | None:
+    def _normalize_label(cls, label: str | None) -> str | None:
         return label and (labels.nli_name(label) or label)
 
     @property
@@ -270,15 +272,15 @@ class StudySpec(TomlTable):
         return METRICS[self.metric].for_class(self.positive)
 
     def train_of(self, model: str) -> list[str]:
-        own = self.models[model].train
-        return list(dict.fromkeys(self.train if own is None else own))
+        model_trains = self.models[model].train
+        return list(dict.fromkeys(self.train if model_trains is None else model_trains))
 
     def seeds_of(self, model: str, most: int | None = None) -> list[int]:
         """The model's seeds. `most` is the number that `[settle]` wants by now.
 
         That limit does not hold for a model that has its own `seeds` and is not being compared.
         """
-        own = self.models[model].seeds
-        if own and not (self.settle and model in self.settle.models):
-            return own
-        return (own or self.seeds)[:most]
+        model_seeds = self.models[model].seeds
+        if model_seeds and not (self.settle and model in self.settle.models):
+            return model_seeds
+        return (model_seeds or self.seeds)[:most]

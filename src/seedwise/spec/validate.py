@@ -57,7 +57,7 @@ def checked(raw: Mapping[str, Any], where: str, cut: Collection[str] = ()) -> St
     try:
         study = StudySpec.model_validate(dict(raw))
     except ValidationError as error:
-        problems = _explained(error.errors(), ())
+        problems = _error_messages(error.errors(), ())
     else:
         problems = [problem for name in study.models for problem in _model_problems(study, name)]
         problems += [*_metric_problems(study), *_settle_problems(study, cut)]
@@ -150,7 +150,7 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
 
 
 def _unsupported_keys(name: str, model: ModelSpec) -> list[str]:
-    """Refusals of the keys around a recipe that its kind of model does not support."""
+    """List the uses of `train_rows`, `search` and `per_set` that the kind of model refuses."""
     place, problems = f"models.{name}", []
     has_search = any(table.search for table in (model, *model.per_set.values()))
     for kind in model.kinds:
@@ -220,11 +220,13 @@ def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
 
 
 def _key_problems(kind: type[Recipe], given: Mapping[str, Any], place: Sequence[str]) -> list[str]:
-    """The wrong values and unknown keys in a table that other tables complete."""
+    """List wrong values and unknown keys in a partial table. Missing keys are allowed."""
     try:
         kind.model_validate({k: v for k, v in given.items() if not _is_misplaced(kind, k)})
     except ValidationError as error:
-        return _explained([e for e in error.errors() if e["loc"] and e["loc"][0] in given], place)
+        return _error_messages(
+            [e for e in error.errors() if e["loc"] and e["loc"][0] in given], place
+        )
     return []
 
 
@@ -239,7 +241,7 @@ def _recipe_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str
     try:
         recipe = complete({key: value for key, value in given.items() if key not in misplaced})
     except ValidationError as error:
-        return _explained(error.errors(), place)
+        return _error_messages(error.errors(), place)
     if "debias" in given and "debias" not in misplaced and not given.get("bias"):
         return [f'{where}: `debias` needs a `bias`: a model of the study, or "{OVERLAP}".']
     what = f'architecture "{recipe.architecture}"'
@@ -248,7 +250,7 @@ def _recipe_problems(given: Mapping[str, Any], place: Sequence[str]) -> list[str
     return [f"{where}: `{key}` does not apply to {what}. Remove it." for key in misplaced]
 
 
-def _explained(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[str]:
+def _error_messages(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[str]:
     """pydantic's errors as messages, one for each key."""
     problems: dict[str, str] = {}
     # A value that fits no branch of a union is reported once, by the branch that got furthest.
@@ -259,7 +261,7 @@ def _explained(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[st
         if any(known.startswith(f"{place}.") for known in problems):
             continue
         if problem["type"] == "extra_forbidden":
-            text = _unknown_key(keys, in_recipe=bool(prefix))
+            text = _unknown_key_message(keys, in_recipe=bool(prefix))
         elif problem["type"] == "missing":
             text = "this is missing. Add it; `seedwise init` writes an example."
         elif problem["type"] == "value_error":
@@ -272,7 +274,7 @@ def _explained(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> list[st
     return [f"{place}: {text}" for place, text in problems.items()]
 
 
-def _unknown_key(keys: list[str], in_recipe: bool) -> str:
+def _unknown_key_message(keys: list[str], in_recipe: bool) -> str:
     key = keys[-1]
     if in_recipe and "prompts" in keys[:-1]:
         return f"unknown key. A prompt has {listing(Prompt.model_fields)}."

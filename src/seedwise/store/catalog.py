@@ -93,6 +93,7 @@ class Condition(StoredRecord):
 
     @property
     def sized_model(self) -> str:
+        """The model's name with its `train_rows`, if it has any."""
         return str(ConditionKey(self.model, train_rows=self.train_rows))
 
     @property
@@ -157,11 +158,12 @@ class Run(StoredRecord):
 
     @property
     def level(self) -> str | None:
+        """The run's value of its factor, such as its prompt's number."""
         return self.factor.level if self.factor else None
 
     @property
     def is_seedless(self) -> bool:
-        """For an imported run, whether only its answers tell it from the model's other runs."""
+        """Whether an imported run has no seed, level or `fixed`: only its answers identify it."""
         return self.seed is None and self.factor is None and not self.condition.fixed
 
     @property

@@ -62,7 +62,7 @@ class Folder:
         self.path = Path(path).expanduser()
         self.cache = self.path / "cache"
         self._catalog = self.path / "study.json"
-        self._unannounced: ExitStack | None = None  # work that other commands cannot see yet
+        self._unmarked_work: ExitStack | None = None  # work that other commands cannot see yet
 
     def exists(self) -> bool:
         return self._catalog.is_file()
@@ -136,8 +136,11 @@ class Folder:
             catalog = self.catalog_or_empty()
             if self.exists():
                 usage.apply_journal(self.path, catalog)
-            if (work := self._unannounced) is not None:
-                self._unannounced, marker = None, self.path / _WORK_MARKER.format(uuid.uuid4().hex)
+            if (work := self._unmarked_work) is not None:
+                self._unmarked_work, marker = (
+                    None,
+                    self.path / _WORK_MARKER.format(uuid.uuid4().hex),
+                )
                 work.callback(_unlink, marker)
                 work.enter_context(locks.held(marker, seconds=0))
             yield catalog
@@ -149,8 +152,8 @@ class Folder:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Mark a command that relies on the catalog that it has read. `has_work` sees the mark."""
-        with ExitStack() as self._unannounced:
+        """Mark the folder as in use during the block, so that `has_work` is true for others."""
+        with ExitStack() as self._unmarked_work:
             try:
                 # A folder that does not exist yet gets the marker when it is first locked.
                 if self.exists():
@@ -158,7 +161,7 @@ class Folder:
                         pass
                 yield
             finally:
-                self._unannounced = None
+                self._unmarked_work = None
 
     def has_work(self) -> bool:
         """Whether a command is `working` here, or a worker has a run. Hold the lock to ask."""
@@ -256,6 +259,7 @@ class Folder:
         return None
 
     def snapshot(self, info: SetInfo) -> Path:
+        """Return the path of the file that holds a stored set's rows."""
         return self.path / "sets" / f"{info.snapshot}.parquet"
 
 

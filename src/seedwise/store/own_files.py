@@ -22,7 +22,7 @@ def write_all(folder: Path, contents: Mapping[str, bytes], cure: str) -> None:
     with suppress(OSError, ValueError):  # then no file counts as ours
         written = _Manifest.model_validate_json((folder / MANIFEST).read_bytes()).root
     new = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    existing = {name: _hash(folder / name) for name in new if os.path.lexists(folder / name)}
+    existing = {name: _file_hash(folder / name) for name in new if os.path.lexists(folder / name)}
     accepted = {name: [new[name], *written.get(name, ())] for name in new}
     foreign = [name for name in existing if existing[name] not in accepted[name]]
     if foreign:
@@ -39,7 +39,7 @@ def write_all(folder: Path, contents: Mapping[str, bytes], cure: str) -> None:
     files.write_record(folder / MANIFEST, _Manifest(written | final), durable=False)
 
 
-def _hash(path: Path) -> str | None:
+def _file_hash(path: Path) -> str | None:
     with suppress(OSError):
         if path.is_file():
             return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -32,9 +32,9 @@ class Prompting(StoredRecord):
     def form_for(self, classes: Sequence[str]) -> Prompt:
         """Return the form with exactly these classes, or else the first that can score them."""
         exact = (form for form in self.forms if set(form.answers) == set(classes))
-        whole = (form for form in self.forms if not form.unanswered(classes))
+        covering = (form for form in self.forms if not form.unanswered(classes))
         merging = (form for form in self.forms if form.can_score(classes))
-        return next(chain(exact, whole, merging), self.forms[0])
+        return next(chain(exact, covering, merging), self.forms[0])
 
 
 class ReplyToken(StoredRecord):

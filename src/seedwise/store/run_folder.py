@@ -72,6 +72,7 @@ class RunFolder:
         return files.read_record(self.path / RECORD, RunRecord, REDO)
 
     def commit(self, record: RunRecord) -> None:
+        """Write `run.json`, which marks the run's training as finished."""
         files.write_record(self.path / RECORD, record)
 
     def checked_weights(self) -> Path:
@@ -118,7 +119,7 @@ class RunFolder:
         table, stored = files.read_parquet(path, REDO, wanted, coded=["prediction"])
         try:
             facts = EvaluationFacts.model_validate(stored)
-            codes = [_codes(chunk, facts.labels) for chunk in table["prediction"].chunks]
+            codes = [_label_codes(chunk, facts.labels) for chunk in table["prediction"].chunks]
             values = None
             if any(name.startswith("p_") for name in table.column_names):
                 values = np.stack([table[f"p_{name}"].to_numpy() for name in facts.labels], axis=1)
@@ -146,6 +147,7 @@ class RunFolder:
         files.write_parquet(self.dynamics_file, pa.table(columns))
 
     def dynamics(self, labels: Sequence[str], rows: int) -> NDArray[np.float32]:
+        """Read the training rows' probabilities, as [epochs, rows, labels]."""
         cure = f"Delete {self.path} and run the study again, which trains this run anew."
         table, _ = files.read_parquet(self.dynamics_file, cure)
         try:
@@ -193,7 +195,7 @@ class RunFolder:
             files.write_record(self.path / FAILURE, failure)
 
 
-def _codes(column: pa.DictionaryArray, labels: list[str]) -> NDArray[np.int16]:
+def _label_codes(column: pa.DictionaryArray, labels: list[str]) -> NDArray[np.int16]:
     positions = [labels.index(name) for name in column.dictionary.to_pylist()]
     lookup = np.array([*positions, NO_PREDICTION], dtype=np.int16)
     return lookup[column.indices.fill_null(len(positions)).to_numpy()]

@@ -89,28 +89,31 @@ def _quotes_location(text: str) -> bool:
     return bool(_HOST.search(text)) or not all(map(_HUB_NAME.fullmatch, words))
 
 
-def _request_field(key: str, value: Any) -> Any:
+def _shareable_request_field(key: str, value: Any) -> Any:
     """Withhold a private value, with no hash: a name or an email address could be guessed."""
     if _REQUEST_IDENTIFIERS.fullmatch(key):
         return WITHHELD
     if isinstance(value, dict):
-        return {inner: _request_field(inner, item) for inner, item in value.items()}
+        return {inner: _shareable_request_field(inner, item) for inner, item in value.items()}
     if isinstance(value, list):
-        return [_request_field(key, item) for item in value]
+        return [_shareable_request_field(key, item) for item in value]
     if isinstance(value, str) and not (key in _REQUEST_OPTIONS and re.fullmatch(r"[\w-]+", value)):
         return WITHHELD
     return value
 
 
-def _setting(key: str, value: Any, content_hash: object) -> Any:
+def _shareable_setting(key: str, value: Any, content_hash: object) -> Any:
     if key == "request":
-        return _request_field(key, value)
+        return _shareable_request_field(key, value)
     if isinstance(value, dict):
-        return _settings(value, {})
+        return _shareable_settings(value, {})
     if isinstance(value, list):
         hashes = content_hash if isinstance(content_hash, list) else []
         hashes = hashes if len(hashes) == len(value) else [None] * len(value)
-        return [_setting(key, item, digest) for item, digest in zip(value, hashes, strict=True)]
+        return [
+            _shareable_setting(key, item, digest)
+            for item, digest in zip(value, hashes, strict=True)
+        ]
     if not isinstance(value, str) or key in _NEVER_PATHS:
         return value
     if key == "endpoint":
@@ -122,8 +125,8 @@ def _setting(key: str, value: Any, content_hash: object) -> Any:
     return short_path(value, content_hash)
 
 
-def _settings(settings: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _setting(key, value, hashes.get(key)) for key, value in settings.items()}
+def _shareable_settings(settings: Mapping[str, Any], hashes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _shareable_setting(key, value, hashes.get(key)) for key, value in settings.items()}
 
 
 def _content_hashes(stored: RunRecord | None) -> dict[str, Any]:
@@ -132,18 +135,19 @@ def _content_hashes(stored: RunRecord | None) -> dict[str, Any]:
     return {"pretrained": identity.get("checkpoint"), **identity.get("settings", {})}
 
 
-def _machine(machine: Machine) -> Machine:
+def _shareable_machine(machine: Machine) -> Machine:
     return machine.model_copy(update={"reason": machine.reason and message(machine.reason)})
 
 
 def record(stored: RunRecord) -> RunRecord:
+    """Return a copy of a run's record without paths, addresses or private request fields."""
     shared = stored.model_copy(deep=True)
-    shared.settings = _settings(stored.settings, _content_hashes(stored))
-    shared.machines = [_machine(machine) for machine in stored.machines]
+    shared.settings = _shareable_settings(stored.settings, _content_hashes(stored))
+    shared.machines = [_shareable_machine(machine) for machine in stored.machines]
     # The rest of the identity is numbers, choices and hashes.
     identity_settings = shared.identity.get("settings", {})
     for key in {"endpoint", "served_model", "request"} & identity_settings.keys():
-        identity_settings[key] = _setting(key, identity_settings[key], None)
+        identity_settings[key] = _shareable_setting(key, identity_settings[key], None)
     if stored.source:
         origin = shared.settings.get("pretrained") or shared.settings.get("served_model")
         shared.source = origin or short_path(stored.source)
@@ -151,16 +155,20 @@ def record(stored: RunRecord) -> RunRecord:
 
 
 def evaluation_facts(stored: EvaluationFacts) -> EvaluationFacts:
+    """Return a copy of the facts without paths or addresses."""
     shared = stored.model_copy(deep=True)
     shared.source = stored.source and short_path(stored.source)
-    shared.machine = stored.machine and _machine(stored.machine)
+    shared.machine = stored.machine and _shareable_machine(stored.machine)
     if shared.asked:
         shared.asked.served_as = [served_name(model) for model in shared.asked.served_as]
     return shared
 
 
 def reply(stored: Reply) -> Reply | None:
-    """Return None if the reply quotes a path or an address. An edited reply could be misread."""
+    """Return the reply with its model's path shortened, or None if it quotes a path or address.
+
+    Such a reply is dropped, since an edited reply could be misread.
+    """
     texts = [stored.text, "".join(token.text for token in stored.tokens)]
     texts += [text for token in stored.tokens for text, _ in token.alternatives]
     if any(map(_quotes_location, texts)):
@@ -229,11 +237,11 @@ class ShareableFolder(Folder):
         catalog = super().catalog()
         for run in catalog.runs:
             searched = dict(run.condition.searched)
-            if "pretrained" in searched or _settings(searched, {}) != searched:
+            if "pretrained" in searched or _shareable_settings(searched, {}) != searched:
                 stored = super().run(run.id).record()
                 if stored and "pretrained" in searched:  # the record marks a local folder
                     searched["pretrained"] = stored.settings["pretrained"]
-                searched = _settings(searched, _content_hashes(stored))
+                searched = _shareable_settings(searched, _content_hashes(stored))
                 run.condition = run.condition.replace(searched=searched)
         replace_notes(catalog)
         return catalog

@@ -89,6 +89,7 @@ def derived_names(facts: Mapping[str, Any]) -> list[str]:
 
 
 def to_rows(table: pa.Table, facts: Mapping[str, Any], on: str) -> pd.DataFrame:
+    """Return a snapshot's rows without derived columns, as `TextlessRows` if it has no text."""
     if has_text(facts):
         return table.to_pandas()
     derived = set(map(_stored_name, derived_names(facts)))

@@ -48,11 +48,11 @@ class NetworkBackend(TrainedBackend):
     def warnings(
         self, resolver: Resolver, conditions: Sequence[PlannedCondition], is_dry_run: bool
     ) -> list[str]:
-        """A dry run also estimates the unknown tokens, which a real run counts as it tokenises."""
+        """Add warnings of unknown tokens in a dry run. A real run warns as it tokenises."""
         warnings = super().warnings(resolver, conditions, is_dry_run)
         for condition in conditions if is_dry_run else ():
             assert isinstance(condition, NetworkCondition)
-            if unknown_share := _unknown_share(resolver, condition):
+            if unknown_share := _unknown_share_function(resolver, condition):
                 sets = [condition.rows, *condition.reported_sets]
                 warnings += unknown_token_warnings(resolver, condition, sets, unknown_share)
         return list(dict.fromkeys(warnings))
@@ -92,10 +92,13 @@ class NetworkBackend(TrainedBackend):
         return sizes.word_model_parameters(recipe, rows, width)
 
 
-def _unknown_share(
+def _unknown_share_function(
     resolver: Resolver, condition: NetworkCondition
 ) -> Callable[[PairSet], float] | None:
-    """What measures a set's unknown tokens. None with word vectors, which are slow to read."""
+    """Return a function that gives a set's share of unknown tokens.
+
+    Return None for a model with word vectors, which are slow to read.
+    """
     recipe, stages = condition.recipe, [stage.rows for stage in condition.stages]
     if condition.checkpoint:
         return share_for_checkpoint(resolver, condition.checkpoint, recipe.hypothesis_only)

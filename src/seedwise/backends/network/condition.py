@@ -35,6 +35,7 @@ class NetworkCondition(TrainedCondition):
 
 
 def resolve_network(resolver: Resolver, trained: TrainedCondition) -> NetworkCondition:
+    """Check a network's recipe against its rows, and add its targets and its files' hashes."""
     recipe, rows, base = trained.recipe, trained.rows, resolver.study.base
     assert isinstance(recipe, NetworkRecipe)
     key = ("targets", id(rows), recipe.loss is None, recipe.class_weights, recipe.row_weights)
@@ -97,8 +98,8 @@ def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkC
     if tokenizer is None:
         return condition
     stored = resolver.memoize(("stored",), lambda: resolver.folder.catalog_or_empty().conditions)
-    is_begun = any(other.recipe == condition.facts.recipe for other in stored)
-    if tokenizer.usual_separator and not is_begun:
+    is_stored = any(other.recipe == condition.facts.recipe for other in stored)
+    if tokenizer.usual_separator and not is_stored:
         settings = condition.settings | {"separator": tokenizer.usual_separator}
         return replace(condition, settings=settings)
     warning = subwords.missing_separator_warning(condition.model)

@@ -20,7 +20,7 @@ def write_transformer(
     folder: Folder, run: Run, record: RunRecord, temperature: float | None, target: Path
 ) -> None:
     if run.condition.origin == "checkpoint" and not record.export:
-        _copy_published(folder, run, record, target)
+        _copy_published_checkpoint(folder, run, record, target)
     else:
         for path in filter(Path.is_file, folder.run(run.id).checked_weights().iterdir()):
             shutil.copyfile(path, target / path.name)
@@ -58,7 +58,7 @@ def _is_location(value: object) -> bool:
     return isinstance(value, str) and shareable.is_location(value)
 
 
-def _copy_published(folder: Folder, run: Run, record: RunRecord, target: Path) -> None:
+def _copy_published_checkpoint(folder: Folder, run: Run, record: RunRecord, target: Path) -> None:
     checkpoint = published_checkpoint(folder, run, record)
     labels = record.labels
     recipe = recipe_of(record.settings)

@@ -21,9 +21,11 @@ logger = logging.getLogger(__name__)
 
 
 def predict_in_process(jobs: Sequence[Job], context: WorkerContext) -> NewPredictions:
-    """The jobs' runs must all read text alike."""
+    """Predict one set with each job's network. All the jobs must tokenise it in the same way."""
     data, labels = Encoded.load(jobs[0].evaluate[0].path), jobs[0].record.labels
-    outputs = np.stack([_score(NetworkRunner(job, context), data) for job in jobs])
+    outputs = np.stack(
+        [_probabilities_with_fallback(NetworkRunner(job, context), data) for job in jobs]
+    )
     if not np.isfinite(outputs).all():
         raise ModelError("The model's outputs are not finite numbers. Train it again.")
     windows = None
@@ -34,7 +36,7 @@ def predict_in_process(jobs: Sequence[Job], context: WorkerContext) -> NewPredic
     return NewPredictions(by_row, data.truncated, data.unknown_words, windows)
 
 
-def _score(runner: NetworkRunner, data: Encoded) -> NDArray[np.float32]:
+def _probabilities_with_fallback(runner: NetworkRunner, data: Encoded) -> NDArray[np.float32]:
     """One run's outputs. If a tuned path fails on the GPU, the plain path is tried next."""
     engine = runner.engine
     try:
@@ -48,4 +50,4 @@ def _score(runner: NetworkRunner, data: Encoded) -> NDArray[np.float32]:
     name = runner.job.name
     logger.warning(f"{name} steps down to plain, since {engine.path} failed with {reason}.")
     runner.engine = Engine(engine.device, "plain", engine.precision)
-    return _score(runner, data)
+    return _probabilities_with_fallback(runner, data)

@@ -44,8 +44,8 @@ class NetworkRunner(Runner):
         assert isinstance(job.recipe, NetworkRecipe)
         self._recipe, self._inputs = job.recipe, NetworkInputs.model_validate(job.inputs)
         compute, path_limit = context.compute, context.path_limits.get(str(job.self_check))
-        # A run stays on a lower path that it began on, or it would lose its checkpoint.
-        earlier = self._checkpoint_path()
+        # A run that began on a slower engine path stays on it, or it would lose its checkpoint.
+        earlier = self._checkpoint_engine_path()
         if earlier and path_limit:
             path_limit = path_limit.at_most(earlier, "its checkpoint was made on that path")
         if self._inputs.is_plain or (earlier == "plain" and not path_limit):
@@ -57,13 +57,13 @@ class NetworkRunner(Runner):
         self.path = self.engine.path
         self._notes: list[str] = []
 
-    def _checkpoint_path(self) -> str | None:
-        """The path that the run's checkpoint was made on, if it has one from this hardware."""
+    def _checkpoint_engine_path(self) -> str | None:
+        """Return the engine path, such as "plain", of a checkpoint made on this hardware."""
         if machines := checkpoint.read_extras(self.run.checkpoint).get("machines"):
-            with suppress(ValueError, TypeError):  # `_resume` tells of a damaged checkpoint
-                last = Machine(**machines[-1])
-                if last.hardware == hardware(torch.device(self.context.device)):
-                    return last.path
+            with suppress(ValueError, TypeError):  # `_resume` reports a damaged checkpoint
+                last_machine = Machine(**machines[-1])
+                if last_machine.hardware == hardware(torch.device(self.context.device)):
+                    return last_machine.path
         return None
 
     def set_up(self) -> None:
@@ -88,14 +88,14 @@ class NetworkRunner(Runner):
         if job.parent:
             start = self.context.folder.run(job.parent.run).checked_weights()
         tokenizer = self._inputs.tokenizer_folder
-        network = self._build(
+        network = self._build_network(
             Blueprint(self._recipe, record.labels, tokenizer, start, head_seed(streams), data)
         )
         record.versions, record.truncated = torch_versions(), data.truncated
         record.parameters, record.embedding_parameters = network.size()
         record.machines = [self.machine()]
-        training = self._training(network, inputs, data, targets, streams)
-        yield from self._loop(training, record)
+        training = self._make_training(network, inputs, data, targets, streams)
+        yield from self._train(training, record)
         training.conclude()
         position = training.position
         record.steps, record.kept_step = position.step, position.best_step or position.step
@@ -121,10 +121,10 @@ class NetworkRunner(Runner):
             by_row[stored == fold] = run.predictions(rows, probabilities=True).probabilities
         return by_row
 
-    def _build(self, blueprint: Blueprint[NetworkRecipe]) -> Network:
+    def _build_network(self, blueprint: Blueprint[NetworkRecipe]) -> Network:
         return registry.build(blueprint, self.engine.path == "plain").to(self.engine.device)
 
-    def _training(
+    def _make_training(
         self,
         network: Network,
         inputs: TrainingInputs,
@@ -147,10 +147,10 @@ class NetworkRunner(Runner):
             inputs.metric,
         )
 
-    def _loop(self, training: Training, record: RunRecord) -> Iterator[None]:
+    def _train(self, training: Training, record: RunRecord) -> Iterator[None]:
         """Take the training's steps, and write a checkpoint when it is due or the worker stops."""
         earlier_seconds = self._resume(training, record)
-        began = saved = time.monotonic()
+        began = last_saved = time.monotonic()
         first_step = training.position.step
         while not training.finished:
             training.advance()
@@ -161,16 +161,16 @@ class NetworkRunner(Runner):
                 Progress(doing="training", step=step, steps=steps, seconds_per_step=pace, loss=loss)
             )
             is_stopping = self.context.stop.is_set()
-            if is_stopping or now - saved >= 60 * self.context.compute.checkpoint_minutes:
+            if is_stopping or now - last_saved >= 60 * self.context.compute.checkpoint_minutes:
                 extras = record.model_dump(mode="json", include={"seconds", "machines"})
                 checkpoint.save(self.run.checkpoint, training, extras)
-                saved = time.monotonic()
+                last_saved = time.monotonic()
             if is_stopping:
                 raise StoppedError
             yield
 
     def _resume(self, training: Training, record: RunRecord) -> float:
-        """Go on from a checkpoint if there is a sound one. Returns the seconds that it holds."""
+        """Restore an undamaged checkpoint, if any, and return the seconds trained before it."""
         if not self.run.checkpoint.exists():
             return 0.0
         try:
@@ -189,10 +189,10 @@ class NetworkRunner(Runner):
         record, inputs = self.job.record, self._inputs
         if record.origin == "trained":
             weights = self.run.checked_weights()
-            return self._build(Blueprint(self._recipe, record.labels, weights, weights))
+            return self._build_network(Blueprint(self._recipe, record.labels, weights, weights))
         blueprint = Blueprint(self._recipe, record.labels, inputs.tokenizer_folder, inputs.start)
         outputs = list(range(len(record.labels)))
-        return self._build(replace(blueprint, outputs=outputs, is_onnx=bool(record.export)))
+        return self._build_network(replace(blueprint, outputs=outputs, is_onnx=bool(record.export)))
 
     @cached_property
     def _saved_network(self) -> Network:

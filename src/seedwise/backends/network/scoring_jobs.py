@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 def published_checkpoint(folder: Folder, run: Run, record: RunRecord) -> Checkpoint:
-    """The files of a run whose origin is a checkpoint."""
+    """Find the checkpoint or the ONNX export that a run of origin "checkpoint" stands for."""
     if not record.export:
         return find_again(folder, run, record, "Evaluate it again with --checkpoint")
     require_extra()
@@ -67,6 +67,7 @@ def scoring_jobs(folder: Folder, cache: TokenCache, scorings: Sequence[Scoring])
 def _tokenizer(
     scoring: Scoring, recipe: NetworkRecipe, checkpoint: Checkpoint | None, weights: Path
 ) -> LazyTokenizer:
+    """Return the tokenizer of a stored run, from its checkpoint or its saved vocabulary."""
     if not (checkpoint and isinstance(recipe, TransformerRecipe)):
         vocabulary = Vocabulary.read(weights)
         if vocabulary.vectors:

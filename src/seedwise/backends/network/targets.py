@@ -22,14 +22,14 @@ def make_targets(pairs: PairSet, recipe: NetworkRecipe) -> Targets:
         )
     weights = np.ones(len(classes), np.float32)
     if recipe.class_weights == "balanced":
-        _, kind, counts = np.unique(classes, return_inverse=True, return_counts=True)
-        weights *= (len(classes) / (len(counts) * counts))[kind]
+        _, class_index, counts = np.unique(classes, return_inverse=True, return_counts=True)
+        weights *= (len(classes) / (len(counts) * counts))[class_index]
     if recipe.row_weights is not None:
         weights *= _row_weights(pairs, recipe.row_weights)
     columns = {}
     for name in other_columns(pairs.rows) if recipe.loss is not None else []:
-        numbers, wrong = _numbers(pairs.rows[name])
-        if not wrong.any() and not np.isnan(numbers).all():
+        numbers, is_invalid = _parse_numbers(pairs.rows[name])
+        if not is_invalid.any() and not np.isnan(numbers).all():
             columns[name] = numbers
     return Targets(classes, weights, columns)
 
@@ -50,10 +50,10 @@ def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
     if name is None:
         cure = suggestion(column, further) or f" Its further columns are: {listing(further)}."
         raise SpecError(f'row_weights: {pairs.on} has no column "{column}".{cure}')
-    numbers, wrong = _numbers(pairs.rows[name])
-    wrong |= (numbers < 0) | np.isinf(numbers)
-    if wrong.any():
-        row = pairs.rows.iloc[int(wrong.argmax())]
+    numbers, is_invalid = _parse_numbers(pairs.rows[name])
+    is_invalid |= (numbers < 0) | np.isinf(numbers)
+    if is_invalid.any():
+        row = pairs.rows.iloc[int(is_invalid.argmax())]
         raise DataError(
             f'{pairs.on}, {pairs.unit} {row["id"]}: the weight "{row[name]}" in column {name} '
             "is not a number of 0 or more. Correct it."
@@ -61,7 +61,7 @@ def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
     return np.nan_to_num(numbers, nan=1.0)  # a row without a weight counts as usual
 
 
-def _numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def _parse_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """A column as numbers, NaN where it is empty, and which of its values are not numbers."""
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float32, na_value=np.nan)
     is_empty = column.isna() | column.astype(str).str.strip().str.lower().isin(["", "nan"])

@@ -26,7 +26,7 @@ from seedwise.store.folder import short_hash
 from seedwise.training.targets import Targets
 from seedwise.version import __version__
 
-_LAYOUT = 3  # raise it when a cached file would hold something else
+_CACHE_VERSION = 3  # raise it when a cached file would hold something else
 
 
 class LazyTokenizer:
@@ -43,7 +43,9 @@ class LazyTokenizer:
         self._separator = separator
         source = checkpoint and [checkpoint.fingerprint, version("transformers"), separator]
         words = vars(vocabulary) if vocabulary else None
-        self.key = short_hash([__version__, _LAYOUT, tokenizing_rules(recipe), source, words])
+        self.key = short_hash(
+            [__version__, _CACHE_VERSION, tokenizing_rules(recipe), source, words]
+        )
 
     @cached_property
     def loaded(self) -> Tokenizer:
@@ -51,7 +53,7 @@ class LazyTokenizer:
 
     @cached_property
     def for_scoring(self) -> "LazyTokenizer":
-        """The tokenizer for scoring. Training never uses windows, where a label need not hold."""
+        """The tokenizer for scoring. Training uses no windows: a label may not hold for each."""
         return _LazyWindows(self) if self._recipe.has_windows else self
 
     @cached_property
@@ -64,6 +66,8 @@ class LazyTokenizer:
 
 
 class _LazyWindows(LazyTokenizer):
+    """A lazy tokenizer that splits long premises into windows."""
+
     def __init__(self, plain: LazyTokenizer) -> None:
         self._plain, self.key = plain, f"{plain.key}-windows"
 
@@ -79,15 +83,16 @@ def tokenizing_rules(recipe: NetworkRecipe) -> list[object]:
 
 
 class TokenCache:
-    """Files are named by what they were made from, and are checked before they are used again."""
+    """Stores token ids and targets under hashes of their inputs, and checks them before reuse."""
 
     def __init__(self, cache: Path) -> None:
         self._path = cache.resolve()
-        self._sound: set[Path] = set()
+        self._intact: set[Path] = set()
 
     def encode(self, tokenizer: LazyTokenizer, sets: Sequence[PairSet]) -> None:
+        """Tokenise and store those of the sets that the cache lacks."""
         missing = {self.encoded(tokenizer, pairs): pairs for pairs in sets}
-        missing = {path: pairs for path, pairs in missing.items() if not self._is_sound(path)}
+        missing = {path: pairs for path, pairs in missing.items() if not self._is_intact(path)}
         if missing:
             for path, data in zip(
                 missing, tokenizer.loaded.encode(list(missing.values())), strict=True
@@ -95,6 +100,7 @@ class TokenCache:
                 self._write(path, data.save)
 
     def encoded(self, tokenizer: LazyTokenizer, pairs: PairSet) -> Path:
+        """Return the path of a set's token ids."""
         return self._path / f"{tokenizer.key}-{pairs.fingerprint}.npz"
 
     def has_tokenizer(self, tokenizer: LazyTokenizer) -> bool:
@@ -102,58 +108,62 @@ class TokenCache:
         return path.is_dir() and sums.is_file() and sums.read_bytes() == _checksums(path)
 
     def tokenizer_folder(self, tokenizer: LazyTokenizer) -> Path:
+        """Save the tokenizer if the cache lacks it, and return its folder."""
         path, sums = self._path / tokenizer.key, self._path / f"{tokenizer.key}.crc"
-        if path not in self._sound and not self.has_tokenizer(tokenizer):
+        if path not in self._intact and not self.has_tokenizer(tokenizer):
             with files.replacing(path) as scratch:
                 scratch.mkdir()
                 tokenizer.loaded.save(scratch)
             self._write(sums, lambda scratch: scratch.write_bytes(_checksums(path)))
-        self._sound.add(path)
+        self._intact.add(path)
         return path
 
     def targets(self, targets: Targets, pairs: PairSet) -> Path:
+        """Save the targets if the cache lacks them, and return their path."""
         key = short_hash([pairs.fingerprint, pairs.labels, numbers_fingerprint(targets)])
         path = self._path / f"targets-{key}.npz"
-        if not self._is_sound(path):
+        if not self._is_intact(path):
             self._write(path, targets.save)
         return path
 
     def array(self, key: object, make: Callable[[], NDArray[Any]]) -> Path:
+        """Save `make()` under `key` if the cache lacks it, and return its path."""
+
         def save(path: Path) -> None:
             with path.open("wb") as file:
                 np.savez(file, make())
 
         path = self._path / f"array-{short_hash([__version__, key])}.npz"
-        if not self._is_sound(path):
+        if not self._is_intact(path):
             self._write(path, save)
         return path
 
     def prepared(self, tokenizer: LazyTokenizer, pairs: PairSet) -> PreparedSet:
-        """A set that `encode` has been given, as a job names it."""
+        """Describe a set for a job. `encode` must have stored the set."""
         path = self.encoded(tokenizer, pairs)
         return PreparedSet(
             on=pairs.on, fingerprint=pairs.fingerprint, labels=list(pairs.labels), path=path
         )
 
     def watched(self, tokenizer: LazyTokenizer, pairs: PairSet) -> WatchedSet:
-        """As `prepared`, with the labels too."""
+        """Describe a set that is scored during training, and store its gold labels."""
         gold = Targets(training_rows.class_codes(pairs), np.ones(len(pairs.rows), np.float32))
         return WatchedSet(**dict(self.prepared(tokenizer, pairs)), gold=self.targets(gold, pairs))
 
     def _write(self, path: Path, save: Callable[[Path], object]) -> None:
         with files.replacing(path) as scratch:
             save(scratch)
-        self._sound.add(path)
+        self._intact.add(path)
 
-    def _is_sound(self, path: Path) -> bool:
-        if path not in self._sound:
+    def _is_intact(self, path: Path) -> bool:
+        if path not in self._intact:
             try:
                 with zipfile.ZipFile(path) as archive:
                     if archive.testzip() is None:
-                        self._sound.add(path)
+                        self._intact.add(path)
             except (OSError, zipfile.BadZipFile, NotImplementedError, RuntimeError, EOFError):
                 return False
-        return path in self._sound
+        return path in self._intact
 
 
 def _checksums(folder: Path) -> bytes:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 def tokenizer_for(resolver: Resolver, condition: NetworkCondition) -> LazyTokenizer:
-    """Conditions that read text alike share one tokenizer."""
+    """Return the condition's tokenizer. Conditions that tokenise alike share one."""
     recipe, stages = condition.recipe, [stage.rows for stage in condition.stages]
 
     def make() -> LazyTokenizer:
@@ -51,6 +51,8 @@ def self_check_for(recipe: NetworkRecipe, checkpoint: Checkpoint | None) -> str:
 
 
 class TrainingJobs:
+    """Tokenises the sets that networks need, and makes their training and scoring jobs."""
+
     def __init__(self, resolver: Resolver) -> None:
         self._resolver, self._cache = resolver, TokenCache(resolver.folder.cache)
 
@@ -60,7 +62,7 @@ class TrainingJobs:
             assert isinstance(need.condition, NetworkCondition)
             by_condition[need.condition].append(need)
         trained = [c for c, group in by_condition.items() if any(need.trains for need in group)]
-        self._encode(by_condition, trained)
+        self._encode_sets(by_condition, trained)
         for condition in {(c.model, c.rows.on): c for c in trained}.values():
             self._warn_of_unknown_tokens(condition)
         jobs = {}
@@ -70,7 +72,7 @@ class TrainingJobs:
             inputs = NetworkInputs(
                 tokenizer_folder=self._cache.tokenizer_folder(tokenizer),
                 start=checkpoint.weights_folder if checkpoint else None,
-                training=self._training(condition) if condition in trained else None,
+                training=self._training_inputs(condition) if condition in trained else None,
             ).model_dump()
             for need in group:
                 jobs[id(need)] = need.job(
@@ -86,7 +88,7 @@ class TrainingJobs:
                 )
         return [jobs[id(need)] for need in needs]
 
-    def _encode(
+    def _encode_sets(
         self, needs: dict[NetworkCondition, list[Need]], trained: Sequence[NetworkCondition]
     ) -> None:
         """Give each tokenizer all its sets at once, so that word vectors are read only once."""
@@ -113,7 +115,7 @@ class TrainingJobs:
                 "tokens are unknown to it. Choose a checkpoint for this language and domain."
             )
 
-    def _training(self, condition: NetworkCondition) -> TrainingInputs:
+    def _training_inputs(self, condition: NetworkCondition) -> TrainingInputs:
         cache, tokenizer = self._cache, tokenizer_for(self._resolver, condition)
         validation, *tracked = (
             cache.watched(tokenizer.for_scoring, self._watched_rows(condition, p)) if p else None
@@ -132,6 +134,7 @@ class TrainingJobs:
         )
 
     def _bias_file(self, condition: NetworkCondition) -> Path | None:
+        """Cache each row's fold for a bias model, or its probabilities for the overlap bias."""
         rows, array = condition.rows, self._cache.array
         if condition.bias:
             return array(["folds", rows.fingerprint], lambda: bias_folds.fold_numbers(rows))

@@ -40,7 +40,7 @@ class PromptedCondition(PlannedCondition):
 
     @property
     def reported_sets(self) -> list[PairSet]:
-        """The held-out split is among `evaluate`, if the prompts can answer it."""
+        """The evaluated sets, which include the held-out split if the prompts can answer it."""
         return list(self.evaluate)
 
     @cached_property
@@ -67,12 +67,12 @@ class PromptedCondition(PlannedCondition):
         return Prompting(forms=self.prompts[prompt], examples=examples, chat=self.chat)
 
     def _identity(self, prompt: int, seed: int | None) -> dict[str, Any]:
-        """What a run's id is the hash of. A further prompt or seed leaves it as it is."""
+        """Return the data that is hashed for a run's id, which omits other prompts and seeds."""
         prompting = short_hash(self.prompting(prompt, seed).model_dump())
         return {"settings": self.settings, "seed": seed, "prompting": prompting}
 
     def runs(self, facts: Condition, seed: int | None, streams: Streams | None) -> list[Run]:
-        """With no shots there is nothing for a seed to draw, so every seed gives the same runs."""
+        """Make a run for each prompt. With no shots, every seed gives the same runs."""
         seed = seed if self.pool else None
         return [
             Run(
@@ -103,25 +103,30 @@ class PromptedCondition(PlannedCondition):
 
 
 def prompted_condition(resolver: Resolver, request: ConditionRequest) -> PromptedCondition:
-    """With no shots, a model is scored on the held-out splits of all that the study trains on."""
+    """Resolve a prompted model's prompts, example pool and evaluated sets.
+
+    With no shots, the model is scored on the held-out splits of all its training sets.
+    """
     spec, model, recipe, train = resolver.spec, request.model, request.recipe, request.train
     assert isinstance(recipe, PromptedRecipe)
     refs = [train] if train else spec.train_of(model)
     splits = [resolver.splits(ref) for ref in refs]
     held_out = [resolver.evaluated(data.held_out) for data in splits if data.held_out]
     stressed = [pairs for plain in held_out for pairs in resolver.stress_tests(plain)]
-    offered = list({p.on: p for p in (*held_out, *resolver.listed("evaluate"), *stressed)}.values())
+    candidate_sets = list(
+        {p.on: p for p in (*held_out, *resolver.listed("evaluate"), *stressed)}.values()
+    )
     with resolver.error_context(f"models.{model}.prompts"):
-        if not offered:
+        if not candidate_sets:
             raise SpecError(
                 'there is nothing to score them on. Put a line like evaluate = ["rte"] at the top.'
             )
         trained_on = [data.train for data in splits]
-        descriptions = _descriptions(resolver, [*refs, *spec.evaluate])
-        prompts = prompt_forms.prompts_for(recipe.prompts, trained_on, offered, descriptions)
+        descriptions = _class_descriptions(resolver, [*refs, *spec.evaluate])
+        prompts = prompt_forms.prompts_for(recipe.prompts, trained_on, candidate_sets, descriptions)
         if train:
             prompts = prompt_forms.with_examples_from(prompts, trained_on[0])
-        sets = prompt_forms.answerable(prompts[0], offered)
+        sets = prompt_forms.answerable(prompts[0], candidate_sets)
     pool = _example_pool(resolver, splits[0]) if train else None
     checkpoint, settings = resolver.checkpoint(model, recipe), recipe.differences()
     with resolver.error_context(f"models.{model}"):
@@ -140,18 +145,18 @@ def prompted_condition(resolver: Resolver, request: ConditionRequest) -> Prompte
             chat=chat,
             pool=pool,
         )
-        for seed in spec.seeds_of(model):  # so that too few examples show now
+        for seed in spec.seeds_of(model):  # raises now if there are too few examples
             condition.prompting(0, seed)
     return condition
 
 
 def checkpoint_hashes(checkpoint: Checkpoint, chat: bool) -> dict[str, str]:
-    """What stands for a local model in a run's identity."""
+    """Hash a local model's files and, for a chat, its template, for a run's identity."""
     template = {"template": short_hash(checkpoint.chat_template)} if chat else {}
     return {"pretrained": checkpoint.fingerprint, **template}
 
 
-def _descriptions(resolver: Resolver, refs: Sequence[str]) -> prompt_forms.Descriptions:
+def _class_descriptions(resolver: Resolver, refs: Sequence[str]) -> prompt_forms.Descriptions:
     sets = (resolver.library.find(resolver.library.without_stress(ref)[0])[0] for ref in refs)
     return {named.name: named.spec.descriptions for named in sets if named.spec.descriptions}
 

@@ -15,7 +15,7 @@ from seedwise.wording import count
 
 
 class ExamplePool:
-    """The labelled rows of `train`, but for repeats and any pair that `evaluated` has too."""
+    """The labelled rows of `train`, without duplicates and without rows of `evaluated`."""
 
     def __init__(self, train: PairSet, evaluated: Sequence[PairSet]) -> None:
         self.train, hashes = train, checks.hashes(train.rows)
@@ -27,25 +27,27 @@ class ExamplePool:
         )
 
     def draw(self, shots: int, seed: int, two_way: bool) -> list[Example]:
-        """The classes take turns, and the result is shuffled.
+        """Draw `shots` examples, balanced over the classes and in random order.
 
-        The whole split is shuffled first, so that barring one row changes no draw that lacks it.
+        The whole split is shuffled first, so that excluding a row changes only draws that had it.
         """
         rows, random = self.train.rows, np.random.RandomState(seed)
-        given = rows["label"].map(labels.merged, na_action="ignore") if two_way else rows["label"]
+        row_labels = (
+            rows["label"].map(labels.merged, na_action="ignore") if two_way else rows["label"]
+        )
         order = random.permutation(len(rows))
         order = order[self._is_usable[order]]
-        classes, taken = random.permutation(sorted(given.dropna().unique())), []
+        classes, taken = random.permutation(sorted(row_labels.dropna().unique())), []
         for turn, label in enumerate(classes):
             wanted = len(range(turn, shots, len(classes)))
-            own = order[given.eq(label).to_numpy(bool, na_value=False)[order]]
-            if len(own) < wanted:
+            class_rows = order[row_labels.eq(label).to_numpy(bool, na_value=False)[order]]
+            if len(class_rows) < wanted:
                 raise SpecError(
                     f"{shots} shots need {count(wanted, 'example')} of {label}, but "
-                    f"{self.train.on} has {len(own):,} that no evaluated split has too. Lower "
-                    "`shots`, or do not evaluate the rows that the examples come from."
+                    f"{self.train.on} has {len(class_rows):,} that no evaluated split has too. "
+                    "Lower `shots`, or do not evaluate the rows that the examples come from."
                 )
-            taken += own[:wanted].tolist()
+            taken += class_rows[:wanted].tolist()
         drawn = rows.iloc[random.permutation(taken)]
         drawn = as_pairs(drawn).assign(label=drawn["label"])
         return [Example.model_validate(row) for row in drawn.to_dict("records")]

@@ -36,12 +36,14 @@ class LocalPromptedBackend(PromptedBackend):
     ) -> list[str]:
         warnings: list[str] = []
         for condition in conditions:
-            share = share_for_checkpoint(resolver, _checkpoint(condition))
-            warnings += unknown_token_warnings(resolver, condition, condition.evaluate, share)
+            unknown_share = share_for_checkpoint(resolver, _checkpoint(condition))
+            warnings += unknown_token_warnings(
+                resolver, condition, condition.evaluate, unknown_share
+            )
         return [*dict.fromkeys(warnings), *super().warnings(resolver, conditions, is_dry_run)]
 
     def prepare(self, resolver: Resolver, needs: Sequence[Need]) -> list[Job]:
-        """Runs of one checkpoint come together, since a worker keeps only the last one loaded."""
+        """Make the jobs, grouped by checkpoint, since a worker keeps only one model loaded."""
         cache, jobs = TextCache(resolver.folder.cache), dict[Path, list[Job]]()
         for need in needs:
             checkpoint = _checkpoint(need.condition)

@@ -29,7 +29,7 @@ from seedwise.training.prompting import Prompter
 
 class LocalPromptedRunner(PromptedRunner):
     def _model(self) -> tuple[PromptTokenizer, Prompter]:
-        """The job's model, which takes the place of any other that the worker has loaded."""
+        """Return the job's tokenizer and model. Loading them unloads any earlier model."""
         recipe, context = self.job.recipe, self.context
         assert isinstance(recipe, LocalPromptedRecipe)
         folder, weights = (Path(self.job.inputs[name]) for name in ("folder", "weights"))
@@ -58,7 +58,7 @@ class LocalPromptedRunner(PromptedRunner):
         fresh = EvaluationFacts(labels=form.classes, machine=self.machine())
         chunks, facts = self._resume(prepared, fresh)
         earlier_seconds, began = facts.seconds or 0.0, time.monotonic()
-        saved = began
+        last_saved = began
         for number, pairs in enumerate(chunks_of(prepared)):
             if number == len(chunks):
                 questions = tokenizer.questions(self.prompting, form, pairs)
@@ -70,9 +70,9 @@ class LocalPromptedRunner(PromptedRunner):
                 facts.truncated = (facts.truncated or 0) + sum(q.is_cut for q in questions)
                 now = time.monotonic()
                 facts.seconds = earlier_seconds + now - began
-                if now - saved >= 60 * self.context.compute.checkpoint_minutes:
+                if now - last_saved >= 60 * self.context.compute.checkpoint_minutes:
                     self._save_chunks(prepared, chunks, facts)
-                    saved = now
+                    last_saved = now
             self.rows_done += len(pairs)
         facts.unknown_words = tokenizer.unknown_share(pairs_of(prepared))
         scored = np.concatenate(chunks)
@@ -101,25 +101,25 @@ class LocalPromptedRunner(PromptedRunner):
     def _save_chunks(
         self, prepared: PreparedSet, chunks: list[NDArray[np.float32]], facts: EvaluationFacts
     ) -> None:
-        """Save whole chunks only, so that a resumed run makes the same batches and bits."""
+        """Save whole chunks only, so that a resumed run has the same batches and results."""
         if chunks:
-            table = pa.table(list(np.concatenate(chunks).T), names=_columns(facts))
-            kept = {"set": prepared.fingerprint, "facts": facts.model_dump(mode="json")}
-            files.write_parquet(self.scratch.scored, table, kept)
+            table = pa.table(list(np.concatenate(chunks).T), names=_score_columns(facts))
+            metadata = {"set": prepared.fingerprint, "facts": facts.model_dump(mode="json")}
+            files.write_parquet(self.scratch.scored, table, metadata)
 
     def _resume(
         self, prepared: PreparedSet, fresh: EvaluationFacts
     ) -> tuple[list[NDArray[np.float32]], EvaluationFacts]:
-        """The chunks that this kind of machine has scored before, if they are sound."""
+        """The chunks that this kind of machine has scored before, if they are undamaged."""
         with suppress(StoreError, KeyError, ValueError):
-            table, kept = files.read_parquet(self.scratch.scored, "")
-            facts = EvaluationFacts.model_validate(kept["facts"])
-            if kept["set"] == prepared.fingerprint and facts.machine == fresh.machine:
-                rows = np.stack([table[name].to_numpy() for name in _columns(fresh)], axis=1)
+            table, metadata = files.read_parquet(self.scratch.scored, "")
+            facts = EvaluationFacts.model_validate(metadata["facts"])
+            if metadata["set"] == prepared.fingerprint and facts.machine == fresh.machine:
+                rows = np.stack([table[name].to_numpy() for name in _score_columns(fresh)], axis=1)
                 return np.split(rows, range(CHUNK, len(rows), CHUNK)), facts
         return [], fresh
 
 
-def _columns(facts: EvaluationFacts) -> list[str]:
+def _score_columns(facts: EvaluationFacts) -> list[str]:
     """The names for the columns that `Prompter.probabilities_by_batch` gives."""
     return [*(f"p_{label}" for label in facts.labels), "answer_mass"]

@@ -19,6 +19,8 @@ from seedwise.store.records import RunRecord
 
 
 class PaidReplies:
+    """Finds a run's stored replies, and those that it can reuse from other runs."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
 

@@ -28,23 +28,26 @@ def prompts_for(
     evaluated: Sequence[PairSet],
     descriptions: Descriptions,
 ) -> list[Forms]:
-    """`written` is the model's key `prompts`, and `trained_on` the training sets of its study."""
+    """Return the model's prompts, or the defaults, each in every form that the sets need.
+
+    `written` is the model's key `prompts`, and `trained_on` the training sets of its study.
+    """
     sets = [*trained_on, *evaluated]
     if written and written[0].answers:
         known = [label for pairs in sets for label in pairs.labels]
-        return [[_respelled(prompt, known)] for prompt in written]
+        return [[_with_set_spelling(prompt, known)] for prompt in written]
     if written:
         is_single, texts = written[0].is_single, [prompt.text for prompt in written]
     else:
         is_single = sets[0].is_single and not any(map(_is_nli, sets))
         texts = class_name_prompts(is_single)
-    alike = [pairs for pairs in sets if pairs.is_single == is_single]
-    if written and not alike:
-        raise _cannot_score(written[0], sets[0])
-    nli = [pairs for pairs in alike if _is_nli(pairs)]
+    same_kind = [pairs for pairs in sets if pairs.is_single == is_single]
+    if written and not same_kind:
+        raise _cannot_score_error(written[0], sets[0])
+    nli = [pairs for pairs in same_kind if _is_nli(pairs)]
     has_nli_forms = bool(nli) and not written and not any(p.name in descriptions for p in nli)
-    others = [pairs for pairs in alike if not (has_nli_forms and pairs in nli)]
-    tasks = _tasks(others, trained_on, descriptions)
+    others = [pairs for pairs in same_kind if not (has_nli_forms and pairs in nli)]
+    tasks = _class_lists(others, trained_on, descriptions)
     return [
         [
             *(NLI_PROMPTS[number] if has_nli_forms else ()),
@@ -58,21 +61,24 @@ def with_examples_from(prompts: Sequence[Forms], train: PairSet) -> list[Forms]:
     """Each prompt in the one form that answers every class of the examples' set."""
     fitting = [[form for form in forms if not form.unanswered(train.labels)] for forms in prompts]
     if not fitting[0] or fitting[0][0].is_single != train.is_single:
-        raise _cannot_score(prompts[0][0], train)
+        raise _cannot_score_error(prompts[0][0], train)
     return [forms[:1] for forms in fitting]
 
 
 def answerable(forms: Forms, sets: Sequence[PairSet]) -> list[PairSet]:
-    """A set of another task is skipped. A set of this task needs an answer for each class."""
-    alike = [pairs for pairs in sets if pairs.is_single == forms[0].is_single]
-    if not alike:
-        raise _cannot_score(forms[0], sets[0])
-    able = [pairs for pairs in alike if any(form.can_score(pairs.labels) for form in forms)]
-    for pairs in alike:
+    """Return the sets that the prompt can score, skipping sets of another task.
+
+    Raise if no set is left, or if a set of the prompt's task has a class with no answer.
+    """
+    same_kind = [pairs for pairs in sets if pairs.is_single == forms[0].is_single]
+    if not same_kind:
+        raise _cannot_score_error(forms[0], sets[0])
+    able = [pairs for pairs in same_kind if any(form.can_score(pairs.labels) for form in forms)]
+    for pairs in same_kind:
         is_same_task = len(set(forms[0].answers) & set(pairs.labels)) > 1
         is_same_task |= labels.is_nli(forms[0].answers) and labels.is_nli(pairs.labels)
         if pairs not in able and (is_same_task or not able):
-            raise _cannot_score(forms[0], pairs)
+            raise _cannot_score_error(forms[0], pairs)
     return able
 
 
@@ -80,11 +86,12 @@ def _is_nli(pairs: PairSet) -> bool:
     return labels.is_nli(pairs.labels) and not pairs.is_single
 
 
-def _tasks(
+def _class_lists(
     sets: Sequence[PairSet], trained_on: Sequence[PairSet], descriptions: Descriptions
 ) -> list[_ClassList]:
-    """A set that has only some of a training set's classes is asked with all of those classes.
+    """Return a list of classes for each task among the sets.
 
+    A set that has only some of a training set's classes is asked with all of those classes.
     A shorter list would make the task easier for a prompted model than for a trained one.
     """
     by_classes: dict[frozenset[str], list[PairSet]] = {}
@@ -92,13 +99,16 @@ def _tasks(
         classes = frozenset(pairs.labels)
         wider = (frozenset(train.labels) for train in trained_on if train in sets)
         if pairs not in trained_on and classes not in by_classes:
-            classes = next((each for each in wider if classes <= each), classes)
+            classes = next(
+                (training_classes for training_classes in wider if classes <= training_classes),
+                classes,
+            )
         by_classes.setdefault(classes, []).append(pairs)
-    return [_task(alike, descriptions) for alike in by_classes.values()]
+    return [_class_list(task_sets, descriptions) for task_sets in by_classes.values()]
 
 
-def _task(sets: Sequence[PairSet], descriptions: Descriptions) -> _ClassList:
-    """The first of `sets` has every class."""
+def _class_list(sets: Sequence[PairSet], descriptions: Descriptions) -> _ClassList:
+    """Collect the answers and descriptions of one task. The first of `sets` has every class."""
     name, classes = sets[0].name, sorted(sets[0].labels)
     if len(classes) < 2:
         raise SpecError(
@@ -107,7 +117,9 @@ def _task(sets: Sequence[PairSet], descriptions: Descriptions) -> _ClassList:
         )
     described: dict[str, str] = {}
     for other in dict.fromkeys(pairs.name for pairs in sets):
-        for label, text in _by_class(descriptions.get(other, {}), classes, other).items():
+        for label, text in _descriptions_by_class(
+            descriptions.get(other, {}), classes, other
+        ).items():
             if described.setdefault(label, text) != text:
                 raise SpecError(
                     f"[data.{other}] describes {label} differently from another set with the same "
@@ -125,11 +137,13 @@ def _task(sets: Sequence[PairSet], descriptions: Descriptions) -> _ClassList:
     return _ClassList(answers, described)
 
 
-def _by_class(written: Mapping[str, str], classes: Sequence[str], name: str) -> dict[str, str]:
+def _descriptions_by_class(
+    written: Mapping[str, str], classes: Sequence[str], name: str
+) -> dict[str, str]:
     """A set's `descriptions`, with the classes spelled as the set spells them."""
     described = {}
     for key, text in written.items():
-        if (label := _class_called(key, classes)) is None:
+        if (label := _find_class(key, classes)) is None:
             raise SpecError(
                 f'[data.{name}] has `descriptions` of "{key}", which is not one of its classes.'
                 f"{suggestion(key, classes)} The classes are {listing(classes)}."
@@ -139,21 +153,21 @@ def _by_class(written: Mapping[str, str], classes: Sequence[str], name: str) -> 
     return described
 
 
-def _class_called(name: str, classes: Sequence[str]) -> str | None:
+def _find_class(name: str, classes: Sequence[str]) -> str | None:
     """The class that a study file means by `name`, in any letter case."""
     spelling = {label_key(label): label for label in classes}
     spelling |= {label: label for label in classes}  # IT and it may be two classes
     return spelling.get(name) or spelling.get(label_key(name))
 
 
-def _respelled(prompt: Prompt, classes: Sequence[str]) -> Prompt:
-    answers = {_class_called(key, classes) or key: text for key, text in prompt.answers.items()}
+def _with_set_spelling(prompt: Prompt, classes: Sequence[str]) -> Prompt:
+    answers = {_find_class(key, classes) or key: text for key, text in prompt.answers.items()}
     if len(answers) < len(prompt.answers):
         raise SpecError("a class is given twice, in two spellings. Remove one.")
     return prompt.model_copy(update={"answers": answers})
 
 
-def _cannot_score(prompt: Prompt, pairs: PairSet) -> SpecError:
+def _cannot_score_error(prompt: Prompt, pairs: PairSet) -> SpecError:
     if prompt.is_single != pairs.is_single:
         wanted = "{text}" if pairs.is_single else "{premise} and {hypothesis}"
         return SpecError(

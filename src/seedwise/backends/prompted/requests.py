@@ -25,17 +25,20 @@ def count_cost(paid: PaidReplies, planned: PlannedRun, sets: Sequence[PairSet]) 
     seen = {reply.request for reply in (*paid.stored(planned), *paid.reusable(planned))}
     prompting = planned.condition.record(planned.run).prompting
     assert prompting is not None
-    requests = size = 0
+    requests = total_bytes = 0
     for pairs in sets:
         form = prompting.form_for(pairs.labels)
         turns = layout.as_request(prompting, form, ("", ""))
-        shared = sum(len(turn["content"].encode()) for turn in turns)
-        shared += BYTES_PER_TOKEN * _TOKENS_A_TURN * (len(turns) + 1)
+        overhead_bytes = sum(len(turn["content"].encode()) for turn in turns)
+        overhead_bytes += BYTES_PER_TOKEN * _TOKENS_A_TURN * (len(turns) + 1)
         for premise, hypothesis in as_pairs(pairs.rows).itertuples(index=False):
             if (request := replies.request_id(form.filled(premise, hypothesis))) not in seen:
                 seen.add(request)
-                requests, size = requests + 1, size + shared + len((premise + hypothesis).encode())
-    return Cost(requests, size // BYTES_PER_TOKEN)
+                requests, total_bytes = (
+                    requests + 1,
+                    total_bytes + overhead_bytes + len((premise + hypothesis).encode()),
+                )
+    return Cost(requests, total_bytes // BYTES_PER_TOKEN)
 
 
 def guess_cost(

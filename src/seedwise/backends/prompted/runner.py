@@ -16,7 +16,7 @@ CHUNK = 256  # rows that are in memory at once
 
 
 def chunks_of(prepared: PreparedSet) -> Iterator[list[Pair]]:
-    """The set's texts. A single text stands as a premise with an empty hypothesis."""
+    """Yield the set's texts in chunks. A single text becomes a premise with an empty hypothesis."""
     with pq.ParquetFile(prepared.path) as file:
         for batch in file.iter_batches(CHUNK, use_threads=False):
             rows = batch.to_pydict()

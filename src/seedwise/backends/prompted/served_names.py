@@ -27,6 +27,7 @@ class ServedNames:
             self.add_stored(run)
 
     def add_stored(self, run: RunFolder) -> None:
+        """Add the names by which a run's stored replies call the served model."""
         names = {reply.served_as for reply in replies.stored(run.replies)}
         for fingerprint in () if names else run.evaluated():  # a pack may have no replies
             if asked := run.predictions(fingerprint).facts.asked:
@@ -34,7 +35,7 @@ class ServedNames:
         self._names |= {served_name(name): name for name in names if name}
 
     def require_same(self, name: str | None) -> None:
-        """Call it before a reply is stored."""
+        """Raise if a new reply is from another model than the stored ones. Call before storing."""
         if name is None or served_name(name) in self._names:
             return
         if others := sorted(old for old in self._names.values() if not _is_alias(old, name)):

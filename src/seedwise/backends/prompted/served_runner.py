@@ -25,8 +25,8 @@ from seedwise.store.records import Progress
 from seedwise.store.run_folder import Predictions, RunFolder
 from seedwise.version import __version__
 
-_MAX_UNANSWERED = 100  # rows from the first on; if none is answered, no more are paid for
-_WITHOUT_FIELD = {
+_MAX_UNANSWERED = 100  # if this many rows get no answer at the start, no more are paid for
+_DROPPED_FIELD_NOTES = {
     "logprobs": "The endpoint refused `logprobs`, so its answers have no probabilities.",
     "temperature": (
         "The endpoint refused `temperature` 0 and used its default, so asking again may give "
@@ -52,8 +52,10 @@ class ServedModel:
 
     @property
     def has_answered(self) -> bool:
-        """Whether some run has answers. Then a prompt that gets none is scored too, since its
-        absence would raise the mean."""
+        """Whether any run of the model has stored answers.
+
+        If so, a prompt that gets no answer is scored too: leaving it out would raise the mean.
+        """
         return any(run.record() for run in self.runs)
 
 
@@ -79,13 +81,13 @@ class ServedRunner(PromptedRunner):
         answers = ServedAnswers(form, requests)
         for reply in replies.stored(self.run.replies):
             answers.add(reply)
-        yield from self._ask_for(answers, prepared)
+        yield from self._send_missing(answers, prepared)
         if not (answers.answered or self._model.has_answered):
             raise self._no_answer_error(answers, prepared)
         predictions = answers.predictions(time.monotonic() - began)
         self.rows_done += answers.done
         usage = predictions.facts.asked
-        for name, note in _WITHOUT_FIELD.items():
+        for name, note in _DROPPED_FIELD_NOTES.items():
             if usage and name in usage.dropped_fields:
                 self._notes_by_subject[name] = note
         if unanswered := answers.unanswered_note():
@@ -112,17 +114,17 @@ class ServedRunner(PromptedRunner):
             f"No reply for {prepared.on} names an answer. {answers.unanswered_note()}"
         )
 
-    def _ask_for(self, answers: ServedAnswers, prepared: PreparedSet) -> Iterator[None]:
+    def _send_missing(self, answers: ServedAnswers, prepared: PreparedSet) -> Iterator[None]:
         """Send the missing requests. After a failure or a stop, wait for those under way."""
-        waiting, under_way, failure = self._unasked(answers, prepared), 0, None
+        waiting, under_way, failure = self._unsent_requests(answers, prepared), 0, None
         may_give_up = not self._model.has_answered
         while True:
             is_hopeless = may_give_up and answers.done >= _MAX_UNANSWERED and not answers.answered
-            is_over = failure is not None or self.context.stop.is_set() or is_hopeless
-            has_room = under_way < self._recipe.concurrency
-            if has_room and not is_over and (request := next(waiting, None)):
+            must_stop = failure is not None or self.context.stop.is_set() or is_hopeless
+            can_send_more = under_way < self._recipe.concurrency
+            if can_send_more and not must_stop and (request := next(waiting, None)):
                 # A daemon, so that a second Ctrl-C need not wait for its reply.
-                threading.Thread(target=self._ask, args=request, daemon=True).start()
+                threading.Thread(target=self._send_and_store, args=request, daemon=True).start()
                 under_way += 1
                 continue
             if not under_way:
@@ -142,10 +144,10 @@ class ServedRunner(PromptedRunner):
             raise StoppedError
         if failure is not None:
             raise failure
-        if answers.lacks_any and answers.answered:  # a late reply has shown that there is hope
-            yield from self._ask_for(answers, prepared)
+        if answers.lacks_any and answers.answered:  # an answer arrived after giving up
+            yield from self._send_missing(answers, prepared)
 
-    def _unasked(
+    def _unsent_requests(
         self, answers: ServedAnswers, prepared: PreparedSet
     ) -> Iterator[tuple[str, layout.Messages, Prompt, str]]:
         form, sent = self.prompting.form_for(prepared.labels), set()
@@ -159,7 +161,9 @@ class ServedRunner(PromptedRunner):
                 )
                 yield request, layout.as_request(self.prompting, form, pair), form, subject
 
-    def _ask(self, request: str, messages: layout.Messages, form: Prompt, subject: str) -> None:
+    def _send_and_store(
+        self, request: str, messages: layout.Messages, form: Prompt, subject: str
+    ) -> None:
         try:
             reply = reading.with_answer_tokens_only(self._model.client.ask(request, messages), form)
             with self._writing:

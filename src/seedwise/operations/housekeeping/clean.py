@@ -36,11 +36,12 @@ class Deletion(NamedTuple):
 
 
 def clean(folder: Folder, yes: bool) -> Table:
+    """List the unused and temporary files, and delete them if `yes`."""
     folder.catalog()
     folder.require_inside(working=True)
     with exclusive_access(folder) if yes else nullcontext(folder.catalog()) as catalog:
-        rest = without_unused_sets(folder, catalog)
-        used = usage.paths_in_use(folder.path, rest)
+        cleaned = without_unused_sets(folder, catalog)
+        used = usage.paths_in_use(folder.path, cleaned)
         unused = [path for path in _stored_paths(folder) if path not in used]
         deletions = [describe_unused(folder, catalog, path) for path in unused]
         to_delete = [folder.path / path for path in unused]
@@ -49,8 +50,8 @@ def clean(folder: Folder, yes: bool) -> Table:
                 deletions.append(Deletion(name, detail, sum(map(size_in_bytes, paths))))
                 to_delete += paths
         if yes:
-            if rest != catalog:
-                folder.commit(rest)
+            if cleaned != catalog:
+                folder.commit(cleaned)
             for path in to_delete:
                 files.discard(path)
     note = describe_outcome(deletions, yes) if deletions else "There is nothing to delete."

@@ -113,16 +113,16 @@ class _ModelComparison:
         yield from self._prediction_conflicts()
 
     def _name(self, condition: Condition) -> Hashable:
-        """Return the key, or only the model for a checkpoint, whose name covers all sets."""
+        """Return the condition's key; for a checkpoint, the model's name alone."""
         return condition.model if condition.model in self._checkpoints else condition.key
 
-    def _conditions(
+    def _filter_conditions(
         self, is_compared: Callable[[Condition], object]
     ) -> tuple[list[Condition], list[Condition]]:
         ours, theirs = self._ours.conditions, self._theirs.conditions
         return list(filter(is_compared, ours)), list(filter(is_compared, theirs))
 
-    def _runs(self, is_compared: Callable[[Run], object]) -> tuple[list[Run], list[Run]]:
+    def _filter_runs(self, is_compared: Callable[[Run], object]) -> tuple[list[Run], list[Run]]:
         ours, theirs = self._ours.catalog.runs, self._theirs.catalog.runs
         return list(filter(is_compared, ours)), list(filter(is_compared, theirs))
 
@@ -140,10 +140,12 @@ class _ModelComparison:
 
     def _recipe_conflicts(self) -> Iterator[ModelConflict]:
         name = self._name
-        main = self._conditions(lambda c: _is_current(c, "main"))
-        trials = self._conditions(lambda c: _is_current(c, "trial"))
+        main = self._filter_conditions(lambda c: _is_current(c, "main"))
+        trials = self._filter_conditions(lambda c: _is_current(c, "trial"))
         # An import's recipe only hashes the name that the model was first imported under.
-        seeded = self._conditions(lambda c: _is_current(c, "main", "varied") and not c.is_imported)
+        seeded = self._filter_conditions(
+            lambda c: _is_current(c, "main", "varied") and not c.is_imported
+        )
         for a, b in [
             *_differing(seeded, name, lambda c: (c.recipe, c.hash, c.train)),
             *_differing(trials, lambda c: (name(c), c.trial), lambda c: (c.recipe, c.hash)),
@@ -153,7 +155,7 @@ class _ModelComparison:
             yield a.model, "has `train_rows` in only one of the folders"
         # All sizes share a recipe, with two exceptions. A search has a winner for each size, so
         # its trials are compared instead. An export's recipe is its file, which differs by size.
-        sized = self._conditions(
+        sized = self._filter_conditions(
             lambda c: _is_current(c, "main") and c.train_rows and c.trial is None and c.is_planned
         )
         for a, b in [
@@ -161,10 +163,10 @@ class _ModelComparison:
             *_differing(trials, lambda c: (_without_size(c), c.trial), lambda c: c.recipe),
         ]:
             yield a.model, self._describe_recipes(a, b)
-        from_files = self._conditions(lambda c: c.train_file)
+        from_files = self._filter_conditions(lambda c: c.train_file)
         for a, _ in _differing(from_files, name, lambda c: c.train_file):
             yield a.model, "has another training file in each folder"
-        searchable = self._conditions(lambda c: _is_current(c, "main", "trial"))
+        searchable = self._filter_conditions(lambda c: _is_current(c, "main", "trial"))
         for a, _ in _differing(searchable, _without_size, lambda c: c.trial is None):
             yield a.model, "has a search in only one of the folders"
 
@@ -185,11 +187,11 @@ class _ModelComparison:
         def group(run: Run) -> Hashable:
             return self._name(run.condition), run.condition.role
 
-        varied = self._runs(lambda run: _is_current(run.condition, "varied"))
+        varied = self._filter_runs(lambda run: _is_current(run.condition, "varied"))
         for a, _ in _differing(varied, group, lambda run: repr(run.streams)):
             yield a.condition.model, "has another [vary] in each folder"
         # An imported run's id says nothing about its content.
-        seeded = self._runs(
+        seeded = self._filter_runs(
             lambda run: (
                 run.seed is not None
                 and _is_current(run.condition, "main", "trial", "varied")

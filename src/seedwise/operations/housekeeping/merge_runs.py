@@ -56,7 +56,7 @@ def merge_runs(ours: MergeSide, theirs: MergeSide) -> MergedRuns:
     merged, our_ids = MergedRuns(), {run.id for run in ours.catalog.runs}
     left_out = _plan_runs_by_id(ours, theirs, merged) - our_ids
     merged.mismatched -= left_out
-    imports, superseded = _place_imports(ours, theirs)
+    imports, superseded = _map_imports(ours, theirs)
     incoming = []
     for run in theirs.catalog.runs:
         if not run.condition.is_imported:
@@ -67,7 +67,9 @@ def merge_runs(ours: MergeSide, theirs: MergeSide) -> MergedRuns:
             our_record = target.record() if placed.id in our_ids else None
             merged.copies.append(_plan_copy(theirs, source, target, source.record(), our_record))
             incoming.append(placed)
-    merged.runs = _join([run for run in ours.catalog.runs if run.id not in superseded], incoming)
+    merged.runs = _join_runs(
+        [run for run in ours.catalog.runs if run.id not in superseded], incoming
+    )
     return merged
 
 
@@ -88,7 +90,7 @@ def _plan_runs_by_id(ours: MergeSide, theirs: MergeSide, merged: MergedRuns) -> 
     return merged.mismatched & source_ids.keys()
 
 
-def _join(ours: list[Run], incoming: list[Run]) -> list[Run]:
+def _join_runs(ours: list[Run], incoming: list[Run]) -> list[Run]:
     """List each run once. A main condition is current if it is current in either folder."""
     runs: dict[object, Run] = {}
     for run in (*ours, *incoming):
@@ -109,7 +111,7 @@ def _join(ours: list[Run], incoming: list[Run]) -> list[Run]:
     return list(runs.values())
 
 
-def _place_imports(ours: MergeSide, theirs: MergeSide) -> tuple[dict[object, Run], set[str]]:
+def _map_imports(ours: MergeSide, theirs: MergeSide) -> tuple[dict[object, Run], set[str]]:
     """Give each of their imported runs its id and condition in our folder.
 
     Returns those runs by `import_key`, and the ids of our runs that they supersede. A run without
@@ -155,7 +157,10 @@ def _source_run_id(variant: Run, runs: list[Run]) -> str | None:
 
 
 def _is_same_result(ours: RunRecord, theirs: RunRecord) -> bool:
-    """Whether two records of one run go together. Another machine trains other weights."""
+    """Whether two records of one run describe the same result.
+
+    Training the same run on another machine gives other weights.
+    """
     ours, theirs = shareable.record(ours), shareable.record(theirs)  # either may be from a pack
     if ours.origin != "trained":
         return ours.identity == theirs.identity

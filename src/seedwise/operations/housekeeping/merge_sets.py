@@ -38,10 +38,10 @@ def merge_sets(ours: MergeSide, theirs: MergeSide) -> MergedSets:
             merged.snapshots.append((sets[key], snapshot))
             continue
         stored = files.read_parquet(ours.folder.snapshot(known), REDO)
-        merged.conflicts += _conflicts(known, info, stored, snapshot)
+        merged.conflicts += _column_conflicts(known, info, stored, snapshot)
         sets[key] = _join_info(known, info).model_copy(update={"tags": info.tags | known.tags})
-        if not (whole := _join_columns(stored, snapshot, info.on))[0].equals(stored[0]):
-            merged.snapshots.append((sets[key], whole))
+        if not (joined := _join_columns(stored, snapshot, info.on))[0].equals(stored[0]):
+            merged.snapshots.append((sets[key], joined))
     merged.sets = list(sets.values())
     for name, trained in theirs.catalog.training.items():
         earlier = merged.training.get(name, trained)
@@ -67,19 +67,21 @@ def _join_info(known: Info, other: Info) -> Info:
     notes = [
         note
         for note in both
-        if not any(note != whole and _is_shared_form(note, whole) for whole in both)
+        if not any(note != original and _is_shared_form(note, original) for original in both)
     ]
     if isinstance(known, TrainingInfo):
         lacking["leaks"] = known.leaks + [leak for leak in other.leaks if leak not in known.leaks]
     return known.model_copy(update=lacking | {"notes": notes})
 
 
-def _is_shared_form(note: Note, whole: Note) -> bool:
-    """Whether `note` is what a pack has in place of the note `whole`."""
-    return withhold.is_withheld_form(note.text, whole.shared().text)
+def _is_shared_form(note: Note, original: Note) -> bool:
+    """Whether `note` is what a pack has in place of the note `original`."""
+    return withhold.is_withheld_form(note.text, original.shared().text)
 
 
-def _conflicts(known: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot) -> Iterator[str]:
+def _column_conflicts(
+    known: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot
+) -> Iterator[str]:
     if known.group != other.group:
         a, b = (f'"{info.group}"' if info.group else "none" for info in (known, other))
         yield (
@@ -98,7 +100,7 @@ def _conflicts(known: SetInfo, other: SetInfo, ours: Snapshot, theirs: Snapshot)
 
 
 def _are_alike(one: pd.Series, other: pd.Series) -> bool:
-    """Whether two columns have the same values or, with stand-ins, the same equal rows."""
+    """Whether two columns are equal or, if one has stand-ins, group the rows in the same way."""
     cells = [pa.array(column, from_pandas=True).to_pylist() for column in (one, other)]
     if textless.is_withheld(one) or textless.is_withheld(other):
         cells = [pd.factorize(pd.Series(map(repr, values)))[0].tolist() for values in cells]
@@ -120,6 +122,7 @@ def _join_columns(ours: Snapshot, theirs: Snapshot, on: str) -> Snapshot:
 
 
 def _is_more_informative(column: pd.Series, rows: pd.DataFrame, name: str) -> bool:
+    """Whether `column` has real values where `rows[name]` has stand-ins or row numbers."""
     if textless.is_withheld(column):
         return False
     if name == "id" and not withhold.has_id_column(rows):

@@ -22,7 +22,7 @@ from seedwise.store.run_folder import FAILURE, RECORD, REDO, RunFolder
 from seedwise.wording import count, listing, size_text, split_names
 
 logger = logging.getLogger(__name__)
-_UNDER_WAY = ".seedwise-pack.lock"
+_PACK_LOCK = ".seedwise-pack.lock"
 _PARTS = ("runs", "sets", "training")
 _FAILURE = Failure(message="The reason may quote the data, and so is not in this pack.")
 
@@ -77,7 +77,7 @@ def _claiming(folder: Folder, out: Folder) -> Iterator[None]:
     """
     if out.path.resolve().is_relative_to(folder.path.resolve()):
         raise SpecError(f"{out.path} is within {folder.path}. Give another place with --out.")
-    marker, is_new = out.path / _UNDER_WAY, not out.path.exists()
+    marker, is_new = out.path / _PACK_LOCK, not out.path.exists()
     taken = SpecError(f"{out.path} exists already. Give a new or empty folder with --out.")
     if not (is_new or marker.is_file() or (out.path.is_dir() and not any(out.path.iterdir()))):
         raise taken
@@ -86,10 +86,10 @@ def _claiming(folder: Folder, out: Folder) -> Iterator[None]:
             raise taken
         if is_free := not out.exists():
             try:
-                _empty(out)
+                _delete_pack_files(out)
                 yield
             except BaseException:
-                _empty(out)
+                _delete_pack_files(out)
                 with suppress(OSError):
                     marker.unlink()
                     if is_new:
@@ -100,7 +100,7 @@ def _claiming(folder: Folder, out: Folder) -> Iterator[None]:
         raise taken
 
 
-def _empty(out: Folder) -> None:
+def _delete_pack_files(out: Folder) -> None:
     for path in [out.path / name for name in ("study.json", *_PARTS)]:
         files.remove(path)
     for path in list(out.path.glob(f".*study.json.*{files.PARTIAL}")):
@@ -120,6 +120,7 @@ def _sentences(view: StudyView) -> set[str]:
 
 
 def _public_names(view: StudyView) -> set[str]:
+    """Return the column names and labels, which a pack without text may still show."""
     return {
         name
         for info in view.catalog.sets

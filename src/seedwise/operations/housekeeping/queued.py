@@ -15,7 +15,7 @@ from seedwise.wording import listing
 
 
 def require_none_queued(folder: Folder) -> None:
-    """Raise if Slurm has jobs for the folder. It is asked only about tasks with no known end."""
+    """Raise if Slurm has jobs for the folder. Ask only if a task is not known to have ended."""
     home, arrays = (folder.cache / "slurm").resolve(), []
     if home.is_dir():
         outside.require_inside(folder.path, [folder.cache])
@@ -24,7 +24,9 @@ def require_none_queued(folder: Folder) -> None:
         if receipt is None or receipt.batch != path.parent:  # the folder is a copy
             continue
         submission = Submission(receipt.batch)
-        if not (unended := [n for i, n in enumerate(receipt.ids) if not _has_ended(submission, i)]):
+        if not (
+            unended := [n for i, n in enumerate(receipt.ids) if not _task_has_ended(submission, i)]
+        ):
             continue
         try:
             states = sbatch.read_queue([receipt.user], _cluster(submission))
@@ -41,7 +43,7 @@ def require_none_queued(folder: Folder) -> None:
         )
 
 
-def _has_ended(submission: Submission, index: int) -> bool:
+def _task_has_ended(submission: Submission, index: int) -> bool:
     with suppress(StoreError):  # another release's bundle cannot be read
         return not submission.unfinished_jobs(index)
     return False

@@ -25,22 +25,24 @@ def remove(folder: Folder, model: str, yes: bool) -> Table:
     with exclusive_access(folder) if yes else nullcontext(folder.catalog()) as catalog:
         if yes and is_repeated and all(c.model != model for c in catalog.conditions):
             return clean.deletion_table([], f"Finished removing {model}.")
-        _require_one_meaning(folder, catalog, model)
+        _require_unambiguous_name(folder, catalog, model)
         removed = with_derived(catalog, conditions_of_model(catalog, model), exports=False)
         identities = {condition.identity for condition in removed}
         removed_runs = [run for run in catalog.runs if run.condition.identity in identities]
-        rest = catalog.model_copy()
-        rest.runs = [run for run in catalog.runs if run.condition.identity not in identities]
-        removed_models = {c.model for c in removed} - {c.model for c in rest.conditions}
-        rest.designs = [d for d in catalog.designs if d.models.isdisjoint(removed_models)]
-        rest = clean.without_unused_sets(folder, rest)
-        paths = usage.paths_in_use(folder.path, catalog) - usage.paths_in_use(folder.path, rest)
+        remaining = catalog.model_copy()
+        remaining.runs = [run for run in catalog.runs if run.condition.identity not in identities]
+        removed_models = {c.model for c in removed} - {c.model for c in remaining.conditions}
+        remaining.designs = [d for d in catalog.designs if d.models.isdisjoint(removed_models)]
+        remaining = clean.without_unused_sets(folder, remaining)
+        paths = usage.paths_in_use(folder.path, catalog) - usage.paths_in_use(
+            folder.path, remaining
+        )
         table = _describe_removal(folder, catalog, removed_runs, paths, yes)
         if yes:
-            with committing(folder, rest, command, paths):
+            with committing(folder, remaining, command, paths):
                 pass  # the journal deletes the files
-    table.caveats += [f"{d.title} goes too." for d in catalog.designs if d not in rest.designs]
-    if exports := [c.model for c in rest.conditions if c.source_model in removed_models]:
+    table.caveats += [f"{d.title} goes too." for d in catalog.designs if d not in remaining.designs]
+    if exports := [c.model for c in remaining.conditions if c.source_model in removed_models]:
         table.caveats.append(f"Kept as a model of its own: {listing(dict.fromkeys(exports))}.")
     if yes and any(c.is_planned and not c.is_windowed_variant for c in removed):
         text = f'Take "{model}" out of the study file too, or its next run brings it back.'
@@ -56,7 +58,7 @@ def _was_interrupted(folder: Folder, command: list[str]) -> bool:
     return journal is not None and journal.command == command
 
 
-def _require_one_meaning(folder: Folder, catalog: Catalog, model: str) -> None:
+def _require_unambiguous_name(folder: Folder, catalog: Catalog, model: str) -> None:
     if source := shared_names(catalog.conditions).get(model):
         rename = rename_command(folder.path, model)
         raise SpecError(

@@ -130,37 +130,39 @@ class Censor:
         long = (text for text in sentences if len(text.encode()) >= _SHORTEST_SENTENCE)
         self._sentences = sorted(long, key=len, reverse=True)
         self._public_names = public_names
-        self.text = cache(self._text)
+        self.text = cache(self._censor_text)
 
-    def _text(self, text: str) -> str:
+    def _censor_text(self, text: str) -> str:
         for sentence in self._sentences:
             if sentence in text:
                 text = text.replace(sentence, _GAP)
         return text
 
-    def _note(self, note: str) -> str:
+    def _censor_note(self, note: str) -> str:
         def quotation(match: re.Match[str]) -> str:
             return match[0] if match[1] in self._public_names else _GAP
 
         return re.sub(r'"([^"]*)"', quotation, self.text(note))
 
     def catalog(self, catalog: Catalog) -> Catalog:
+        """Return a copy of the catalog with censored notes, and its sets marked as without text."""
         censored = catalog.model_copy(deep=True)
-        shareable.replace_notes(censored, self._note)
+        shareable.replace_notes(censored, self._censor_note)
         for info in censored.sets:
             info.has_text = False
         return censored
 
-    def _form(self, form: Prompt) -> Prompt:
+    def _censor_prompt(self, form: Prompt) -> Prompt:
         censored: dict[str, object] = {"text": self.text(form.text)}
         if isinstance(form, ClassNamePrompt):
             censored["descriptions"] = {k: self.text(v) for k, v in form.descriptions.items()}
         return form.model_copy(update=censored)
 
     def record(self, record: RunRecord) -> RunRecord:
+        """Return the record without its few-shot examples, and with censored prompts."""
         if record.prompting is None:
             return record
-        forms = [self._form(form) for form in record.prompting.forms]
+        forms = [self._censor_prompt(form) for form in record.prompting.forms]
         prompting = record.prompting.model_copy(update={"forms": forms, "examples": []})
         if prompting == record.prompting:
             return record

@@ -145,7 +145,7 @@ def _convert_sentences(info: Json, set_name: str, model_id: Callable[[str], str]
             facts = {"rows": int(rows.replace(",", "")), "unit": unit, "on": on}
             info.setdefault("leaks", []).append(facts | {"model": model_id(model)})
         else:
-            info["notes"].append(_note(text, set_name))
+            info["notes"].append(_note_from_sentence(text, set_name))
 
 
 def _citation_keys(sentence: str) -> list[str]:
@@ -154,7 +154,7 @@ def _citation_keys(sentence: str) -> list[str]:
     return next(matches, [sentence])
 
 
-def _note(text: str, set_name: str) -> Json:
+def _note_from_sentence(text: str, set_name: str) -> Json:
     sample, private = _SAMPLE_NOTE.search(text), _WHERE_VALUES.search(text)
     return {
         "text": text,
