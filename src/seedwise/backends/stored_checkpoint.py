@@ -25,10 +25,10 @@ def find_again(folder: Folder, run: Run, record: RunRecord, advice: str) -> Chec
     if checkpoint.fingerprint != identity.get(
         "checkpoint", identity.get("settings", {}).get("pretrained")
     ):
-        raise changed(checkpoint, model, advice)
+        raise changed_error(checkpoint, model, advice)
     return checkpoint
 
 
-def changed(checkpoint: Checkpoint, model: str, advice: str) -> ModelError:
+def changed_error(checkpoint: Checkpoint, model: str, advice: str) -> ModelError:
     """Make the error for a checkpoint that has changed since it was stored."""
     return ModelError(f'{checkpoint.name} has changed since it was stored as "{model}". {advice}.')

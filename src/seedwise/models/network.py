@@ -61,7 +61,7 @@ class Network(nn.Module, ABC):
         for name, parameter in self.trainable().items():
             parameter.data = weights[name].to(parameter.device)
 
-    def rate_shares(self, recipe: NetworkRecipe) -> dict[str, float]:
+    def learning_rate_factors(self, recipe: NetworkRecipe) -> dict[str, float]:
         """Return each trainable weight's multiplier for the learning rate."""
         return dict.fromkeys(self.trainable(), 1.0)
 

@@ -23,6 +23,7 @@ from seedwise.store.folder import Folder
 from seedwise.store.manifest import MANIFEST, READING, ExportManifest
 from seedwise.store.set_info import SetInfo
 from seedwise.tables import exported, scores, threshold
+from seedwise.wording import listing
 
 logger = logging.getLogger(__name__)
 FORMATS = ("transformers", *onnx_file.PRECISIONS)
@@ -65,7 +66,9 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
             )
             rule = replace(rule, threshold=onnx_rule.threshold)
     elif query.on:
-        raise SpecError("--on names the sets that an ONNX file is scored on. Add --as onnx.")
+        raise SpecError(
+            "--on selects the sets that an ONNX export is scored on. Add --as onnx, or remove --on."
+        )
     shipment = Shipment(
         *(run, shareable.record(source.record), source.reason),
         export=shipped.record.export,
@@ -87,8 +90,8 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
     model = source.run.condition.model
     if source.run.condition.windows:
         logger.warning(
-            f"{model} reads long premises in windows, and its files alone cut them. Its scores "
-            "and any threshold hold only if you make the windows, as `predict` does."
+            f"{model} reads long premises in windows, but the exported model truncates them. The "
+            "scores and any threshold hold only if you make the windows, as `predict` does."
         )
     logger.info(f"Exported {model} to {out}. {source.reason}")
     if chosen_on:
@@ -115,7 +118,8 @@ def _sets_to_score(query: Query, run: Run, tuning_set: SetInfo | None = None) ->
         info for info in named or view.catalog.sets if info.fingerprint in view.evaluated(run)
     ]
     if not scored:
-        raise SpecError(f"{run.name} has no predictions there. Evaluate it first.")
+        where = f" on {listing(query.on, 'or')}" if query.on else ""
+        raise SpecError(f"{run.name} has no predictions{where}. Evaluate it first.")
     current = [info for info in scored if info.current] or scored
     return list({info.snapshot: info for info in filter(None, [*current, tuning_set])}.values())
 

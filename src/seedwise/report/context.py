@@ -82,7 +82,7 @@ class Context:
     @cached_property
     def scores(self) -> list[Record]:
         """The records of `scores` that have a mean, in the order of the sets."""
-        return self.by_set(self.score_table.records_with("mean"))
+        return self.sorted_by_set(self.score_table.records_with("mean"))
 
     @cached_property
     def caveats(self) -> list[Caveat]:
@@ -95,7 +95,7 @@ class Context:
         """Return a set's position in the study. An unknown set comes last."""
         return (*self.sets, on).index(on)
 
-    def by_set(self, rows: Iterable[Record]) -> list[Record]:
+    def sorted_by_set(self, rows: Iterable[Record]) -> list[Record]:
         """Sort rows into the study's order of sets."""
         return sorted(rows, key=lambda row: self.set_order(row["on"]))
 

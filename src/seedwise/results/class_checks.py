@@ -136,7 +136,7 @@ def _fuller_sets(a: Result, b: Result, compared: Sequence[SetInfo]) -> Iterator[
     for info in sorted(view.catalog.sets, key=lambda info: not info.current):
         if info.stress:
             continue
-        is_left_out = info.current and info not in compared and view.concerns(a.group, info)
+        is_left_out = info.current and info not in compared and view.has_or_expects(a.group, info)
         if info.on in names or (is_left_out and np.isin(a.hashes, view.hashes(info)).mean() > 0.5):
             yield info
 
@@ -153,7 +153,7 @@ def _new_classes(a: Result, b: Result) -> set[str]:
     view, classes = a.view, set(_scored_as(a, a.info.labels))
     known = set(b.outputs) - set(b.group.condition.untrained_classes)
     for info in view.catalog.sets:
-        if info.on == b.info.on and view.concerns(b.group, info):
+        if info.on == b.info.on and view.has_or_expects(b.group, info):
             known &= set(_scored_as(b, info.labels))
     return classes - known
 

@@ -82,7 +82,7 @@ def compare_with_baseline(
     matches = []
     for group, info in ((group, info) for group, info in selected if group not in baselines):
         rivals = [base for _, base in match_groups([group], baselines)]
-        if len(rivals) == 1 and table.view.concerns(rivals[0], info):
+        if len(rivals) == 1 and table.view.has_or_expects(rivals[0], info):
             matches.append(((group, info), (rivals[0], info)))
         else:
             table.note(

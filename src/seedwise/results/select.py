@@ -267,7 +267,7 @@ def sets(query: Query, group: Group) -> list[SetInfo]:
         named = view.memoize(
             ("named", *query.on), lambda: [i for on in query.on for i in set_versions(view, on)]
         )
-    infos = {info.snapshot: info for info in named if view.concerns(group, info)}.values()
+    infos = {info.snapshot: info for info in named if view.has_or_expects(group, info)}.values()
     superseded = {info.on for info in infos if info.current and view.scored_runs(group, info)}
     return [
         info

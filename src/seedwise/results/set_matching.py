@@ -95,8 +95,8 @@ def _require_same_version(
     for current, earlier in product(unshared, repeat=2):
         if current.on != earlier.on or not current.current or earlier.current:
             continue
-        outdated = next((group for group in pair if not view.concerns(group, current)), None)
-        if outdated is None or not view.concerns(outdated, earlier) or not current.labelled:
+        outdated = next((group for group in pair if not view.has_or_expects(group, current)), None)
+        if outdated is None or not view.has_or_expects(outdated, earlier) or not current.labelled:
             continue
         known = class_checks.classes_with_rows(view, earlier)
         new = [name for name in class_checks.classes_with_rows(view, current) if name not in known]

@@ -317,7 +317,7 @@ class StudyView:
         names = (f"{machine.path} in {machine.precision}" for machine in self.machines(run))
         return " + ".join(dict.fromkeys(names)) or None
 
-    def concerns(self, group: Group, info: SetInfo) -> bool:
+    def has_or_expects(self, group: Group, info: SetInfo) -> bool:
         """Return whether the group has predictions on the set, or is meant to get them."""
         return any(
             info.fingerprint in self.evaluated(run)
@@ -409,7 +409,7 @@ class StudyView:
         if group.condition.held_out or not train or group.condition.origin == "trained":
             return self.with_fingerprint(group.condition.held_out, train)
         on = self.memoize(("default split", train), lambda: self.default_split_name(train))
-        versions = [i for i in self.catalog.sets if i.on == on and self.concerns(group, i)]
+        versions = [i for i in self.catalog.sets if i.on == on and self.has_or_expects(group, i)]
         return max(versions, key=lambda info: info.current, default=None)
 
 

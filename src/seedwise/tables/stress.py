@@ -80,7 +80,7 @@ def select_stress_tests(query: Query) -> list[StressTest]:
     named = [info for name in query.on for info in select.set_versions(view, name)]
     tests: dict[object, StressTest] = {}
     for group in select.groups(query):
-        evaluated = (info for info in view.catalog.sets if view.concerns(group, info))
+        evaluated = (info for info in view.catalog.sets if view.has_or_expects(group, info))
         for info in sorted(
             evaluated, key=lambda info: (view.unstressed(info).current, info.current)
         ):

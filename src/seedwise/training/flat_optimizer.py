@@ -53,13 +53,15 @@ class FlatOptimizer:
             for weight in module.parameters()
         }
         by_group: dict[tuple[bool, bool, bool, float], dict[str, nn.Parameter]] = defaultdict(dict)
-        rate_shares = network.rate_shares(recipe)
+        learning_rate_factors = network.learning_rate_factors(recipe)
         # Odd sizes go last, so that they leave the others aligned. The word table's gradient is
         # large and already flat, so the table has a separate group and is never copied.
         in_order = sorted(self.parameters.items(), key=lambda item: item[1].numel() % 8 != 0)
         for name, weight in in_order:
             is_bf16, is_words = weight in bf16_weights, name.startswith("words")
-            by_group[decays(name, weight), is_bf16, is_words, rate_shares[name]][name] = weight
+            by_group[decays(name, weight), is_bf16, is_words, learning_rate_factors[name]][name] = (
+                weight
+            )
         self._groups = [
             _ParameterGroup(parameters, recipe.weight_decay * decayed, is_bf16, rate_share)
             for (decayed, is_bf16, _, rate_share), parameters in by_group.items()

@@ -125,9 +125,10 @@ class PlainStepper(Stepper):
 
     def _set_up(self) -> None:
         recipe, parameters = self._recipe, self.network.trainable()
-        rate_shares = self.network.rate_shares(recipe)
+        learning_rate_factors = self.network.learning_rate_factors(recipe)
         keys = {
-            name: (decays(name, weight), rate_shares[name]) for name, weight in parameters.items()
+            name: (decays(name, weight), learning_rate_factors[name])
+            for name, weight in parameters.items()
         }
         groups = [
             {

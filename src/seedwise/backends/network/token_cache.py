@@ -91,7 +91,7 @@ class TokenCache:
 
     def encode(self, tokenizer: LazyTokenizer, sets: Sequence[PairSet]) -> None:
         """Tokenise and store those of the sets that the cache lacks."""
-        missing = {self.encoded(tokenizer, pairs): pairs for pairs in sets}
+        missing = {self.encoded_file(tokenizer, pairs): pairs for pairs in sets}
         missing = {path: pairs for path, pairs in missing.items() if not self._is_intact(path)}
         if missing:
             for path, data in zip(
@@ -99,7 +99,7 @@ class TokenCache:
             ):
                 self._write(path, data.save)
 
-    def encoded(self, tokenizer: LazyTokenizer, pairs: PairSet) -> Path:
+    def encoded_file(self, tokenizer: LazyTokenizer, pairs: PairSet) -> Path:
         """Return the path of a set's token ids."""
         return self._path / f"{tokenizer.key}-{pairs.fingerprint}.npz"
 
@@ -140,7 +140,7 @@ class TokenCache:
 
     def prepared(self, tokenizer: LazyTokenizer, pairs: PairSet) -> PreparedSet:
         """Describe a set for a job. `encode` must have stored the set."""
-        path = self.encoded(tokenizer, pairs)
+        path = self.encoded_file(tokenizer, pairs)
         return PreparedSet(
             on=pairs.on, fingerprint=pairs.fingerprint, labels=list(pairs.labels), path=path
         )

@@ -107,7 +107,7 @@ class TrainingJobs:
 
     def _warn_of_unknown_tokens(self, condition: NetworkCondition) -> None:
         """Warn before hours go into training on text that the model cannot read."""
-        path = self._cache.encoded(tokenizer_for(self._resolver, condition), condition.rows)
+        path = self._cache.encoded_file(tokenizer_for(self._resolver, condition), condition.rows)
         share = Encoded.load(path).unknown_words or 0.0
         if share > condition.recipe.usual_unknown:
             logger.warning(
@@ -122,7 +122,7 @@ class TrainingJobs:
             for p in (condition.validation, *condition.tracked)
         )
         return TrainingInputs(
-            encoded=cache.encoded(tokenizer, condition.rows),
+            encoded=cache.encoded_file(tokenizer, condition.rows),
             targets=cache.targets(condition.targets, condition.rows),
             validation=validation,
             tracked=[t for t in tracked if t and not (validation and t.on == validation.on)],

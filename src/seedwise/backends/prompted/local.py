@@ -93,5 +93,5 @@ def _stored_checkpoint(folder: Folder, scoring: Scoring) -> Checkpoint:
     checkpoint = stored_checkpoint.find_again(folder, run, record, advice)
     hashes = checkpoint_hashes(checkpoint, record.prompting.chat)
     if not hashes.items() <= record.identity["settings"].items():
-        raise stored_checkpoint.changed(checkpoint, run.condition.model, advice)
+        raise stored_checkpoint.changed_error(checkpoint, run.condition.model, advice)
     return checkpoint

@@ -40,7 +40,7 @@ class LayeredNetwork(Network):
                 for stored, part in self.with_transformers_names({name: weight.data}).items():
                     _reinitialize(stored, part, blueprint.seed, std)
 
-    def rate_shares(self, recipe: NetworkRecipe) -> dict[str, float]:
+    def learning_rate_factors(self, recipe: NetworkRecipe) -> dict[str, float]:
         assert isinstance(recipe, TransformerRecipe)
         depths = self.depths()
         top = max(depths.values())

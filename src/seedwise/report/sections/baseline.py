@@ -36,7 +36,7 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
     """Return a contest for each set and each of the baseline's training sets."""
     has_several = len(study.baseline_groups) > 1
     by_set_and_train = grouped(
-        contests.by_set(study, compared), lambda p: (p.on, p.b.group.condition.train)
+        contests.sorted_by_set(study, compared), lambda p: (p.on, p.b.group.condition.train)
     )
     return [
         Contest(on, train if has_several else None, True, [pair.swapped() for pair in pairs])

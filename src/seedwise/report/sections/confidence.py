@@ -36,7 +36,7 @@ def section(study: Context) -> Section | None:
     rows = [
         row for row in table.records_with("ece") if not study.view.is_baseline(study.group(row))
     ]
-    if not (rows := study.by_set(rows)):
+    if not (rows := study.sorted_by_set(rows)):
         return None
     columns: Columns = [*study.result_columns, "ece", "ece_floor", "brier"]
     columns += ["log_loss", "temperature", "ece_scaled", "jsd", "tvd"]
@@ -67,7 +67,7 @@ def save_figure(folder: Folder, table: Table, goal: Goal | None, path: str) -> N
     study = Context(folder)
     # A validation split is in the report only where the study lists it.
     study.sets = {on_name(info): info for info in study.catalog.sets}
-    rows = study.by_set(table.records_with("threshold" if goal else "ece"))
+    rows = study.sorted_by_set(table.records_with("threshold" if goal else "ece"))
     if goal is None:
         figure = reliability(study, rows)
     elif goal.positive:

@@ -47,7 +47,7 @@ def name_of_a(study: Context, comparison: Comparison) -> str:
     return group.model if len(trains(comparison)) == 1 else study.group_name(group)
 
 
-def by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
+def sorted_by_set(study: Context, compared: Iterable[Comparison]) -> list[Comparison]:
     """Sort comparisons into the study's order of sets."""
     return sorted(compared, key=lambda comparison: study.set_order(comparison.on))
 
@@ -64,7 +64,7 @@ def find_contests(study: Context, compared: list[Comparison]) -> list[Contest]:
         per_train = not study.has_one_train_each and len(key) == 2 and key in shared
         return comparison.on, key[1] if per_train else None
 
-    contests, by_set_and_train = [], grouped(by_set(study, compared), set_and_train)
+    contests, by_set_and_train = [], grouped(sorted_by_set(study, compared), set_and_train)
     for (on, train), pairs in by_set_and_train.items():
         by_model = grouped([*pairs, *(pair.swapped() for pair in pairs)], lambda p: p.a.group)
         best_pairs = max(by_model.values(), key=lambda rivals: min(pair.lead for pair in rivals))

@@ -21,7 +21,7 @@ def section(study: Context) -> Section | None:
         return None
     vectors = study.vectors if study.has_pairs else None
     table = difficulty.difficulty(Query(study.view), vectors=vectors)
-    rows = study.by_set(table.records_with("r"))
+    rows = study.sorted_by_set(table.records_with("r"))
     if not rows:
         return None
     intro = (

@@ -36,9 +36,9 @@ def section(study: Context) -> Section | None:
         bytes_left -= len(sets[on]["data"])
     blocks: list[Block] = [
         f"Labelled {study.unit}s{', with the hypothesis in italics' if study.has_pairs else ''}, "
-        "and how many of each model's runs gave each answer. A tick marks the right one. "
-        "Most runs means more than half. The page's address holds the filters, so a list can be "
-        "sent as a link.",
+        "and how many of each model's runs gave each answer. A check mark shows the correct "
+        "answer. “Most runs” means more than half of the runs. The page's address includes the "
+        "filters, so you can share a list as a link.",
         *(note for on in scores_by_set for note in sets[on]["notes"]),
         Special("browser", {"sets": [sets[on] for on in scores_by_set], "unit": study.unit}),
     ]
@@ -49,13 +49,13 @@ def _compress_set(study: Context, on: str, scores: list[Record], max_bytes: int)
     """Compress a set's rows and votes into `max_bytes`, leaving out rows if need be."""
     info, notes = study.sets[on], []
     if len(scores) > _MAX_MODELS:
-        notes.append(f"For {on}, the votes of {_MAX_MODELS} of {len(scores)} models are here.")
+        notes.append(f"For {on}, only {_MAX_MODELS} of the {len(scores)} models are shown here.")
         scores = sorted(scores, key=lambda row: not study.is_own_set(row))[:_MAX_MODELS]
     results = [study.result(row) for row in scores]
     votes = [agreement.votes(result.predicted, len(result.classes)) for result in results]
     rows = study.view.rows(info).iloc[results[0].rows]
     if any(rows[name].str.len().max() > _MAX_TEXT_LENGTH for name in text_columns(rows)):
-        notes.append(f"Texts of {on} are cut here to {_MAX_TEXT_LENGTH:,} characters.")
+        notes.append(f"Only the first {_MAX_TEXT_LENGTH:,} characters of {on}'s texts are shown.")
     disagreements = [np.nan_to_num(1 - agreement.agreement_by_example(v)) for v in votes]
     between_seeds = np.mean(disagreements, axis=0)
     between_models = np.ptp([result.correct.mean(0) for result in results], axis=0)
@@ -80,8 +80,8 @@ def _compress_set(study: Context, on: str, scores: list[Record], max_bytes: int)
         notes.append(
             f"To keep this file small, it holds {row_count:,} of the {len(rows):,} labelled "
             f"{info.unit}s of {on}: about half are those that runs or models disagree on most, and "
-            "the rest are drawn at random. Every score uses all of them, and `seedwise examples` "
-            "lists them all."
+            "the rest are drawn at random. The scores use the whole set, which "
+            "`seedwise examples` lists."
         )
     return {"on": on, "data": data, "notes": notes}
 

@@ -84,7 +84,7 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         known = [record.parameters for record in study.records(study.group(row))]
         sizes.append(next(filter(None, known), None))
     table = replace(table, frame=table.frame.assign(parameters=pd.array(sizes, dtype="Int64")))
-    rows, scale = study.by_set(table.records()), numbers.Scale(metric.is_share)
+    rows, scale = study.sorted_by_set(table.records()), numbers.Scale(metric.is_share)
     columns: Columns = [*study.result_columns, "mean", "sd", "ci_low", "ci_high"]
     parameters = Column("Parameters", lambda row: numbers.size(row["parameters"]))
     columns += [Column.range_of_runs(scale), "seeds", parameters]

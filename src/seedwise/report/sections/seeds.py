@@ -98,7 +98,7 @@ def section(study: Context) -> Section | None:
     columns += [retitled(table, study.metric.name, study.axis)] if is_other_metric else []
     columns += ["accuracy", "macro_f1", Column.only_yes(table.field("collapsed"))]
     title = f"Each run's {'accuracy and macro-F1' if is_other_metric else 'scores'} (%)."
-    rows = study.by_set(table.records())
+    rows = study.sorted_by_set(table.records())
     blocks: list[Block] = [
         "The seed sets a model's new random weights, the order of its training data and its "
         "dropout. Runs that differ in nothing else show how much of a score is luck."
@@ -111,7 +111,7 @@ def section(study: Context) -> Section | None:
 
 def agreement_section(study: Context) -> Section | None:
     table = agreement.agreement(Query(study.view))
-    rows = study.by_set(table.records_with("raw_agreement"))
+    rows = study.sorted_by_set(table.records_with("raw_agreement"))
     if not rows:
         return None
     blocks: list[Block] = [

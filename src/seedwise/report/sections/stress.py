@@ -16,7 +16,7 @@ def section(study: Context) -> Section | None:
     if not (tests := select_stress_tests(study.query)):
         return None
     table = stress.stress(study.query)
-    if not (rows := study.by_set(table.records_with("drop"))):
+    if not (rows := study.sorted_by_set(table.records_with("drop"))):
         return None
     columns: Columns = [*study.result_columns, "stress", "base", "mean", "drop"]
     columns += ["drop_ci_low", "drop_ci_high", "flipped"]
