@@ -95,7 +95,7 @@ class NetworkRunner(Runner):
         record.parameters, record.embedding_parameters = network.size()
         record.machines = [self.machine()]
         training = self._make_training(network, inputs, data, targets, streams)
-        yield from self._train(training, record)
+        yield from self._take_steps(training, record)
         training.conclude()
         position = training.position
         record.steps, record.kept_step = position.step, position.best_step or position.step
@@ -147,7 +147,7 @@ class NetworkRunner(Runner):
             inputs.metric,
         )
 
-    def _train(self, training: Training, record: RunRecord) -> Iterator[None]:
+    def _take_steps(self, training: Training, record: RunRecord) -> Iterator[None]:
         """Take the training's steps, and write a checkpoint when it is due or the worker stops."""
         earlier_seconds = self._resume(training, record)
         began = last_saved = time.monotonic()
