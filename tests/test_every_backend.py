@@ -71,7 +71,7 @@ def with_further_sets(recipes):
 
 
 def with_search(recipes):
-    search = {"space": {"non_entailment": ["either", "drop"]}}  # a key of every trained kind
+    search = {"space": {"extra_train": [[], ["pairs:train"]]}}  # a key of every trained kind
     return with_keys(recipes, search=search)
 
 

@@ -16,6 +16,7 @@ from seedwise.executors.devices import Devices
 from seedwise.executors.worker_process import Message, WorkerProcess, kill_unused
 from seedwise.jobs import resources
 from seedwise.jobs.job import Job, Outcome, out_of_memory_message, record_failure, self_checks_for
+from seedwise.spec.recipe import Recipe
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 
@@ -219,8 +220,8 @@ class Pool:
         elif device in self._devices.in_use:
             blamed = list(process.jobs.values())
             message = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
-            advice = blamed[0].recipe.memory_advice if blamed else "a smaller model"
-            message += f" If memory ran out, use {advice}."
+            advice = blamed[0].recipe.memory_advice if blamed else Recipe.memory_advice
+            message += f" If memory ran out, {advice}."
         for job in reversed(process.jobs.values()):
             if job in blamed:
                 self._devices.add_failure(device, job.run, reason.get("fault"))

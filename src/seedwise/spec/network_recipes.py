@@ -27,7 +27,7 @@ class NetworkRecipe(TrainedRecipe):
     runner = "seedwise.backends.network.runner:NetworkRunner"
     unhashed = {"extra_train", "pretrained", "revision", "vectors", "after", "loss"}
     needs_torch = True
-    memory_advice = "half the batch_size with twice the gradient_accumulation"
+    memory_advice = "halve batch_size and double gradient_accumulation"
     network: ClassVar[str]  # what builds the `Network`, as "module:name". Only a worker imports it
     plain_network: ClassVar[str | None] = None  # for the plain path, if that has another
 

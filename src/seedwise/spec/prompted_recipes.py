@@ -65,7 +65,7 @@ class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
     runner = "seedwise.backends.prompted.local_runner:LocalPromptedRunner"
     unhashed = {*PromptedRecipe.unhashed, "pretrained", "revision"}
     needs_torch = True
-    memory_advice = 'a smaller model, fewer shots or precision = "bf16"'
+    memory_advice = 'use a smaller model, fewer shots or precision = "bf16"'
 
     max_length: int = Field(default=2048, gt=0)
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"

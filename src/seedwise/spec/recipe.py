@@ -50,7 +50,7 @@ class Recipe(TomlTable):
     is_baseline: ClassVar[bool] = False  # whether it ignores the text, so that nothing is expected
     needs_torch: ClassVar[bool] = False
     is_remote: ClassVar[bool] = False  # whether a server answers, which the calling process asks
-    memory_advice: ClassVar[str] = "a smaller model"  # completes "use ..." when memory runs out
+    memory_advice: ClassVar[str] = "use a smaller model"  # what to do when memory runs out
     usual_unknown: ClassVar[float] = 0.05  # the share of unknown tokens that needs no warning
 
     architecture: ArchitectureName = DEFAULT_ARCHITECTURE
