@@ -14,6 +14,7 @@ from support import cli, small_studies
 
 import seedwise
 
+pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
 BLOCKS = {
