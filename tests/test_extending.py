@@ -13,6 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 from support import cli, small_studies
 
 import seedwise
+from seedwise.api.install import FOR_MODELS
 
 pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[1]
@@ -49,7 +50,7 @@ def extended(tmp_path_factory):
     spec = small_studies.study(MODELS, metric="kappa", stress=["negation"])
     small_studies.write_study(home, spec)
     (absent := home / "absent").mkdir()
-    for package in ("torch", "transformers"):  # the new kind of model must not need them
+    for package in FOR_MODELS:  # the new kind of model must not need them
         (absent / f"{package}.py").write_text("raise ImportError\n")
     options = {
         "cwd": home,
@@ -76,6 +77,7 @@ def test_the_model_learns_with_each_seed_and_reaches_the_methods_text(extended):
     report = (extended["cwd"] / "out/report.html").read_text()
     assert "we trained a logistic regression on hashed words" in report
     assert "step_size = 0.5" in report and "the data order and dropout" not in report
+    assert "using none" not in report and "used none" not in report
 
 
 def test_the_model_has_sizes_and_a_search(extended):

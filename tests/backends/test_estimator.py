@@ -24,6 +24,7 @@ OUTPUTS = {
     "logits": lambda rows: np.full((rows, 3), 2.0),
     "nan": lambda rows: np.full((rows, 3), np.nan),
 }
+BAD_WEIGHTS = {"text": np.array(["a"]), "overflow": np.array([np.nan])}
 
 
 class Spy(Estimator):
@@ -41,9 +42,7 @@ class Spy(Estimator):
 
     def fit(self, train, validation, classes, seed):
         self.calls.append((train, validation, seed))
-        return {
-            "matrix": np.arange(6).reshape(2, 3).T if self.output != "text" else np.array(["a"])
-        }
+        return {"matrix": BAD_WEIGHTS.get(self.output, np.arange(6).reshape(2, 3).T)}
 
     def predict(self, weights, rows):
         assert list(rows) == ["premise", "hypothesis"]
@@ -98,6 +97,10 @@ def test_a_wrong_result_fails_the_run_and_stores_no_predictions(
     outcome = outcome_of(output=output)
     assert outcome.state == "failed" and re.search(message, outcome.message)
     assert not Folder(tmp_path).run(outcome.run).evaluated()
+
+
+def test_weights_that_are_not_numbers_count_as_divergence(outcome_of):
+    assert outcome_of(output="overflow").state == "diverged"
 
 
 def test_rows_with_two_right_classes_are_refused(outcome_of):

@@ -1,4 +1,4 @@
-"""Detects the light install, which can analyse results but cannot run a model."""
+"""Detects the light install, which can analyse results but runs no model that needs torch."""
 
 from importlib.util import find_spec
 

@@ -57,7 +57,10 @@ class EstimatorRunner(Runner):
             precision = str(np.result_type(np.float32, *weights.values()))
             facts = {"hardware": processor_name(), "device": "cpu", "path": "estimator"}
             record.machines = [Machine(**facts, precision=precision, threads=self._threads)]
-        self.save_weights(record, lambda folder: save_file(weights, folder / _WEIGHTS))
+        if any(np.isnan(array).any() for array in weights.values()):
+            record.state = "diverged"
+        else:
+            self.save_weights(record, lambda folder: save_file(weights, folder / _WEIGHTS))
         yield
 
     def predict(self, prepared: PreparedSet) -> Steps[Predictions]:

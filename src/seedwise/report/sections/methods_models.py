@@ -117,9 +117,8 @@ def _describe_same_network(
     if is_shared := len(recipes) > 1:
         yield f"For each of {listing(models, most=100)}, we {training}."
     for model, recipe in zip(models, recipes, strict=True):
-        specific = listing(
-            (p for key, p in recipe.phrases.items() if shared_phrases.get(key) != p), most=100
-        )
+        differing = [p for key, p in recipe.phrases.items() if shared_phrases.get(key) != p]
+        specific = listing(differing, most=100) if differing else ""
         if not is_shared:
             yield f"For {model}, we {training}" + (f", using {specific}." if specific else ".")
         elif specific:
