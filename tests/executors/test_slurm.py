@@ -121,9 +121,9 @@ def test_a_debiased_run_waits_for_its_folds_and_gives_the_local_predictions(new_
     assert found[0] == found[1] and len(set(found[0].values())) == 4
 
 
-def test_a_ladder_takes_its_next_look_when_the_study_is_run_again(new_study):
+def test_settle_makes_its_next_interim_analysis_when_the_study_is_run_again(new_study):
     study = new_study(kind=TinyStudy.of_twins, slurm={"runs_per_job": 6})
-    assert "its next look" in seedwise(*study.arguments("slurm", "--no-wait")).stderr
+    assert "its next interim analysis" in seedwise(*study.arguments("slurm", "--no-wait")).stderr
     assert len(study.states()) == 6
     assert "stopped unsettled at 4" in seedwise(*study.arguments("slurm")).stderr
     assert study.states() == ["done"] * 8 and study.steps().total() == 8 * STEPS
