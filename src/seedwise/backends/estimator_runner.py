@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 from threadpoolctl import threadpool_limits
 
-from seedwise.backends.estimator import Estimator
+from seedwise.backends.estimator import Estimator, Weights
 from seedwise.backends.text_cache import read_rows
 from seedwise.errors import ModelError
 from seedwise.jobs import resources
@@ -63,8 +64,12 @@ class EstimatorRunner(Runner):
             self.save_weights(record, lambda folder: save_file(weights, folder / _WEIGHTS))
         yield
 
+    @cached_property
+    def _saved_weights(self) -> Weights:
+        return load_file(self.run.checked_weights() / _WEIGHTS)
+
     def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
-        weights = load_file(self.run.checked_weights() / _WEIGHTS)
+        weights = self._saved_weights
         rows, began, parts = read_rows(prepared.path), time.monotonic(), []
         for start in range(0, len(rows), _CHUNK):
             self.raise_if_stopped()

@@ -65,7 +65,7 @@ class Planner:
     def _add_seeds(self, choice: _Choice) -> None:
         model, vary = choice.condition.model, self._spec.vary
         for seed in self._spec.seeds_of(model, self._seeds):
-            self._add_runs(choice, "main", seed, Streams(head=seed, order=seed, dropout=seed))
+            self._add_runs(choice, "main", seed, _streams_for(seed))
         if vary and (refusal := choice.condition.recipe.refusal(Feature.VARY, model)):
             self._resolver.warn_once(f"{refusal} It gets only its ordinary runs.")
         elif vary:
@@ -103,7 +103,8 @@ class Planner:
             )
             return None
         best = max(usable, key=lambda trial: self._spec.chosen_metric.sign * scores[trial])
-        return _Choice(make_condition(search.draws()[best]), search.draws()[best], best)
+        values = search.draws()[best]
+        return _Choice(make_condition(values), values, best)
 
     def _trial_scores(
         self, model: str, search: SearchSpec, make_condition: Callable[..., PlannedCondition]
@@ -117,10 +118,7 @@ class Planner:
         seeds, trials = list(itertools.islice(unused, search.seeds)), []
         for number, values in enumerate(search.draws()):
             trial = _Choice(make_condition(values, is_trial=True), values, number)
-            streams = {seed: Streams(head=seed, order=seed, dropout=seed) for seed in seeds}
-            trials.append(
-                [self._add_runs(trial, "trial", seed, streams[seed])[0] for seed in seeds]
-            )
+            trials.append([self._add_runs(trial, "trial", s, _streams_for(s))[0] for s in seeds])
         means = []
         for runs in trials:
             total = 0.0
@@ -154,6 +152,11 @@ class Planner:
             planned = PlannedRun(condition, run, sets, parent, folds)
             added.append(self._runs.setdefault(run.slot, planned))
         return added
+
+
+def _streams_for(seed: int) -> Streams:
+    """An ordinary run uses its seed for all three random streams."""
+    return Streams(head=seed, order=seed, dropout=seed)
 
 
 def _earlier_stage_count(planned: PlannedRun) -> int:
