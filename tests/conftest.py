@@ -1,9 +1,11 @@
 import gc
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.testing
 from support.startup import warm_start
 
 # Read once, then removed, so that no test leans on real data without asking for it.
@@ -47,6 +49,16 @@ def _isolated(tmp_path_factory):
         patch.delenv("SEEDWISE_DATA", raising=False)
         patch.setenv("SEEDWISE_OFFLINE", "1")  # no test may fetch a real data set
         patch.setenv("SEEDWISE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _without_needless_work():
+    """In this process only. The commands and workers that the tests start still do both."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)  # which only a power cut could tell
+        # `CliRunner` would build every command at each call, which takes longer than most tables.
+        patch.setattr(typer.testing, "_get_command", cache(typer.main.get_command))
         yield
 
 

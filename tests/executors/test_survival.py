@@ -41,11 +41,13 @@ def as_at_a_terminal():
 
 
 @contextmanager
-def started(file, out, *flags):
+def started(file, out, *flags, as_fork=True):
+    """A fork starts sooner, but would get a catchable signal to its group twice."""
+    apart = {"process_group": 0} if as_fork else {"start_new_session": True}
     with (out.parent / f"{out.name}.log").open("a") as log:
         arguments = [*COMMAND, "run", file, "--out", out, "--no-report", *flags]
         process = subprocess.Popen(
-            arguments, stdout=log, stderr=log, start_new_session=True, preexec_fn=as_at_a_terminal
+            arguments, stdout=log, stderr=log, preexec_fn=as_at_a_terminal, **apart
         )
     try:
         yield process
@@ -55,14 +57,14 @@ def started(file, out, *flags):
         process.wait()
 
 
-def wait_for(process, condition):
+def wait_for(process, condition, pause=0.005):
     """False if the process ends first."""
     deadline = time.monotonic() + 240
     while not condition():
         if process.poll() is not None:
             return False
         assert time.monotonic() < deadline
-        time.sleep(0.0005)
+        time.sleep(pause)
     return True
 
 
@@ -110,7 +112,7 @@ def test_kills_at_any_moment_change_no_bit(kills, file, undisturbed, tmp_path):
         condition = appears(out, MOMENTS[moment])
         model = draw.choice(["bert", "dam"]) if kills > 4 else ["bert", "dam"][kill % 2]
         with started(file, out, "--seeds", str(seeds), "--model", model) as process:
-            assert wait_for(process, condition), f"the study ended before kill {kill}"
+            assert wait_for(process, condition, pause=0.0005), f"the study ended before kill {kill}"
             time.sleep(draw.uniform(0, 0.2) if moment == "any time" else 0)
         assert not {"failed", "diverged"} & set(seedwise.open(out).status()["state"])
     assert_finishes_undisturbed(file, out, undisturbed, seeds=seeds)
@@ -123,7 +125,9 @@ def test_every_family_gives_the_same_bits_alone_beside_others_and_after_a_kill(t
     models = {kind: bert(tiny_checkpoint(tmp_path / kind, kind), epochs=6) for kind in kinds}
     models["esim"] = DAM | {"architecture": "esim", "epochs": 6}
     file = write_study(tmp_path, study(models, seeds=1, compute={"checkpoint_minutes": 0.002}))
-    alone, out = run(file, tmp_path / "alone", settings={"side_by_side": 1}), tmp_path / "out"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONHASHSEED", "1")  # the forks below all share another hash seed
+        alone, out = run(file, tmp_path / "alone", settings={"side_by_side": 1}), tmp_path / "out"
     assert "plain" not in set(alone.status()["path"])
     for model in models:
         condition = appears(out, MOMENTS["any time"])
@@ -178,7 +182,7 @@ def test_a_signal_leaves_a_checkpoint_to_go_on_from(number, file, undisturbed, t
         time.sleep(0.02)
         return any(progress and progress.doing == "training" for progress in steps)
 
-    with started(file, out, "--set", "checkpoint_minutes=10") as process:
+    with started(file, out, "--set", "checkpoint_minutes=10", as_fork=False) as process:
         assert wait_for(process, is_training)
         # A terminal signals the whole group; `kill` only the command itself.
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
@@ -197,7 +201,7 @@ def test_a_signal_leaves_a_checkpoint_to_go_on_from(number, file, undisturbed, t
 @pytest.mark.long
 def test_a_dead_workers_run_is_taken_up_by_the_same_command(file, undisturbed, tmp_path):
     out = tmp_path / "out"
-    with started(file, out) as process:
+    with started(file, out, as_fork=False) as process:
         assert wait_for(process, appears(out, MOMENTS["any time"]))
         progress = seedwise.open(out).status()
         for worker in psutil.Process(process.pid).children():

@@ -233,7 +233,7 @@ def test_every_remedy_together_survives_a_kill_and_exports(tiny_bert, tmp_path):
     spec = study(models, seeds=1, compute={"side_by_side": 1, "checkpoint_minutes": 0})
     file, out = write_study(tmp_path, spec), tmp_path / "killed"
     command = [sys.executable, "-m", "seedwise", "run", file, "--out", out, "--no-report"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, process_group=0) as process:
         while len(written(out)) < 3 or not _is_past(out, step=20):
             assert process.poll() is None
             time.sleep(0.02)

@@ -12,7 +12,7 @@ from functools import singledispatch
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 
 from seedwise.metrics.counts import Codes
 from seedwise.results.health import Fault, TrainingLoss
@@ -53,7 +53,8 @@ class Symptoms:
             return False
         left = fmean(loss.last - loss.floor for loss in self.losses)
         has_fallen = fmean(loss.fall for loss in self.losses) > 0.5
-        return has_fallen and bool(left < entropy(np.bincount(self.gold)) / 2)
+        entropy = entr(np.bincount(self.gold) / len(self.gold)).sum()
+        return has_fallen and bool(left < entropy / 2)
 
     @property
     def is_lopsided(self) -> bool:

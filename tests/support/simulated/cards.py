@@ -34,6 +34,7 @@ import resource
 import sys
 import time
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -57,7 +58,16 @@ def has_in_earnest(*faults):
 
 def install():
     machine = json.loads(os.environ["SEEDWISE_TEST_CARDS"])
+    prepare(has_triton=machine["triton"])
     state.cards = machine["cards"]
+    torch.cuda.default_generators = torch.cuda.default_generators[:1] * len(state.cards)
+    _faults_of_the_whole_machine()
+
+
+@cache
+def prepare(*, has_triton):
+    """Install one sound card. A template does this once for all of its forks."""
+    state.cards = ["sound"]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     torch.set_num_threads(1)
     torch.backends.mkldnn.enabled = False
@@ -65,7 +75,7 @@ def install():
     _cards()
     _graphs()
     _kernels()
-    if machine["triton"]:
+    if has_triton:
         _triton()
     else:
         sys.modules["triton"] = None
@@ -97,15 +107,6 @@ def _on_cpu(function):
 def _tensors():
     torch.Tensor.to = _on_cpu(torch.Tensor.to)
     torch.zeros, torch.ones = _on_cpu(torch.zeros), _on_cpu(torch.ones)
-    add = torch.Tensor.__add__
-
-    def own_kernel(self, other):
-        if has("old"):  # copies and cuBLAS still work on such a card
-            raise torch.AcceleratorError("CUDA error: no kernel image is available for execution")
-        return add(self, other)
-
-    if "old" in state.cards:
-        torch.Tensor.__add__ = own_kernel
     torch.Tensor.pin_memory = lambda self: self
     # So that seedwise takes its GPU branches.
     torch.Tensor.is_cuda, torch.Tensor.is_cpu = True, False
@@ -230,7 +231,7 @@ def _graphs():
         target.inputs = [(t, t.clone()) for t in numbers if has("stale") and t.is_contiguous()]
 
     torch.Generator = Generator
-    torch.cuda.default_generators = [default] * len(state.cards)
+    torch.cuda.default_generators = [default]
     torch.cuda.CUDAGraph, torch.cuda.graph = _Graph, graph
     torch.cuda.graph_pool_handle = lambda: None
 
@@ -255,7 +256,7 @@ def _flash(q, k, v, offsets, longest, rate, window):
 
 def _kernels():
     from seedwise.models.encoders import attention
-    from seedwise.training import flat_optimizer, steppers
+    from seedwise.training import steppers
 
     def faulty(step):
         def maybe(self, *args, **kwargs):
@@ -275,14 +276,28 @@ def _kernels():
 
         return maybe
 
+    attention.flash = _flash
+    for kind in (steppers.FlatStepper, steppers.PlainStepper):
+        kind.step = faulty(kind.step)
+
+
+def _faults_of_the_whole_machine():
+    from seedwise.training import flat_optimizer
+
+    add = torch.Tensor.__add__
+
+    def own_kernel(self, other):
+        if has("old"):  # copies and cuBLAS still work on such a card
+            raise torch.AcceleratorError("CUDA error: no kernel image is available for execution")
+        return add(self, other)
+
     def no_lstm(*_):
         raise RuntimeError("cuDNN version incompatibility")
 
-    attention.flash = _flash
+    if "old" in state.cards:
+        torch.Tensor.__add__ = own_kernel
     if "no-lstm" in state.cards:
         torch.nn.LSTM.forward = no_lstm
-    for kind in (steppers.FlatStepper, steppers.PlainStepper):
-        kind.step = faulty(kind.step)
     if "no-update" in state.cards:
         flat_optimizer.FlatOptimizer._update = lambda *_: None
         torch.amp.GradScaler.step = lambda *_: None

@@ -2,8 +2,8 @@
 
 The tests start hundreds of commands and workers, and torch and transformers take seconds to import.
 With this folder on PYTHONPATH, such a process passes its streams, arguments and environment to a
-template, and then only waits for the fork, forwards its signals and repeats its exit status. No
-template imports seedwise, so all of our code still runs in each process.
+template, and then only waits for the fork, forwards its signals and repeats its exit status. The
+templates import much of seedwise too. A fork that has another copy on its path imports that copy.
 
 A process starts in the ordinary way where a fork would behave differently: at a terminal, with a
 library hidden, or with another session, interpreter, resource limit or library setting.
@@ -19,10 +19,23 @@ import sys
 SOCKETS = "SEEDWISE_TEST_TEMPLATES"  # names the folder with one socket for each template
 HERE = os.path.dirname(__file__)  # noqa: PTH120 (importing pathlib would slow every process)
 
-_FOR_TABLES = "import pandas, pyarrow.parquet, pydantic, rich.console, scipy.special, typer"
-_FOR_TOKENS = f"{_FOR_TABLES}, scipy.linalg, torch; from transformers import AutoTokenizer"
-_FOR_MODELS = f"{_FOR_TOKENS}, AutoModelForSequenceClassification, BertModel"
-IMPORTS = {"tables": _FOR_TABLES, "tokens": _FOR_TOKENS, "models": _FOR_MODELS}
+_WITHOUT_TORCH = """
+import seedwise.api.run, seedwise.api.study, seedwise.cli, seedwise.operations.run
+import seedwise.backends.linear.tfidf_runner, seedwise.report.build, seedwise.worker.scheduler
+"""
+_FOR_TOKENS = f"{_WITHOUT_TORCH}import torch; from transformers import AutoTokenizer\n"
+_FOR_MODELS = """
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, BertModel
+import seedwise.backends.network.runner
+"""
+# Simulated cards must be installed before transformers imports its models.
+_ANY_CARDS = "from support.simulated.cards import prepare; prepare(has_triton=False)"
+IMPORTS = {
+    "tables": _WITHOUT_TORCH,
+    "tokens": _FOR_TOKENS,
+    "models": f"{_FOR_TOKENS}{_FOR_MODELS}import sentence_transformers",
+    "cards": _FOR_TOKENS + _ANY_CARDS + _FOR_MODELS,
+}
 
 _COMMANDS_WITH_MODELS = {"demo", "run", "evaluate", "predict", "export"}
 # Prefixes of the variables that Python or those libraries read as they load, and some exceptions.
@@ -40,6 +53,7 @@ def hand_over():
         return
     request = {"circumstances": _circumstances(), "environment": dict(os.environ)}
     request |= {"path": sys.path, "argv": sys.orig_argv, "cwd": os.getcwd()}  # noqa: PTH109
+    request["group"] = os.getpgrp()
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
         connection.connect(f"{os.environ[SOCKETS]}/{template}")
         socket.send_fds(connection, [json.dumps(request).encode()], [0, 1, 2])
@@ -56,12 +70,15 @@ def hand_over():
 
 
 def _template_for_this_process():
-    if any(map(os.isatty, (0, 1, 2))):
+    if os.isatty(0) or os.isatty(1):  # Python buffers standard error alike everywhere
         return None
     match sys.orig_argv[1:]:
         case ["-P", "-m", "seedwise.worker"] | ["-P", "-m", "seedwise.training.selfcheck", *_]:
-            # Simulated cards must be installed before transformers imports its models.
-            return "tokens" if "SEEDWISE_TEST_CARDS" in os.environ else "models"
+            if machine := os.environ.get("SEEDWISE_TEST_CARDS"):
+                return "tokens" if json.loads(machine)["triton"] else "cards"
+            return "models"
+        case ["-P", "-m", "seedwise.worker", "--without-torch"]:
+            return "tables"
         case ["-m", "seedwise", command, *_]:
             return "tokens" if command in _COMMANDS_WITH_MODELS else "tables"
     return None
@@ -123,7 +140,7 @@ def serve(name, descriptor):
         message, streams, _, _ = socket.recv_fds(connection, 2**20, 3)
         request = json.loads(message or "null")
         fits = request and request["circumstances"] == circumstances
-        if fits and not _hides_a_library(request) and os.fork() == 0:
+        if fits and _hidden_modules(request) <= {"seedwise"} and os.fork() == 0:
             listener.close()
             _supervise_a_fork(connection, streams)
             return _run(request, streams)
@@ -133,11 +150,11 @@ def serve(name, descriptor):
     os._exit(0)
 
 
-def _hides_a_library(request):
-    """Whether a further folder on the process's path has a module that the template imported."""
+def _hidden_modules(request):
+    """Return the template's modules that a further folder on the process's path also has."""
     folders = filter(os.path.isdir, {request["cwd"], *request["path"]} - {*sys.path})
     names = {name.removesuffix(".py") for folder in folders for name in os.listdir(folder)}  # noqa: PTH208
-    return any(name in sys.modules for name in names - {"sitecustomize"})
+    return (names - {"sitecustomize"}) & sys.modules.keys()
 
 
 def _reap_children(*_):
@@ -182,6 +199,11 @@ def _run(request, streams):
 
     global _is_fork
     _is_fork = True
+    with contextlib.suppress(PermissionError):  # the group has been killed, and so will this be
+        os.setpgid(0, request["group"])  # so that a kill of the group reaches the fork at once
+    if _hidden_modules(request):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "seedwise"]:
+            del sys.modules[name]
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
