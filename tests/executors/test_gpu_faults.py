@@ -96,7 +96,7 @@ def test_a_run_that_has_stepped_down_stays_there_when_the_study_is_run_again(tmp
             time.sleep(0.01)
         process.terminate()
     said = command(*arguments[len(COMMAND) :], cwd=tmp_path, env=machine).stderr
-    assert "went on from a checkpoint" in said and "its checkpoint was made on that path" in said
+    assert "resumed from a checkpoint" in said and "its checkpoint was made on that path" in said
 
 
 def test_wrong_numbers_from_flash_attention_step_down_to_plain(tiny_bert, tmp_path):
@@ -127,7 +127,7 @@ def test_an_error_on_both_tuned_paths_steps_down_twice(tiny_bert, tmp_path):
 
 def test_from_graphs_to_eager_a_run_keeps_its_checkpoint(tmp_path):
     said, runs = trained(tmp_path, ["sticky"], DAM, seeds=1, checkpoint_minutes=0)
-    assert "went on from a checkpoint at step 14" in said
+    assert "resumed from a checkpoint at step 14" in said
     machines = Folder(tmp_path / "out").run(runs["run"][0]).record().machines
     assert [machine.path for machine in machines] == ["cuda-graphs", "eager"]
 

@@ -31,7 +31,7 @@ def test_a_node_killed_mid_study_changes_no_prediction(cluster, new_study, bert,
     output = command.finish()
 
     assert "for 2 node(s)" in output and output.count("starting again") == 1
-    assert output.count("went on from a checkpoint") == 1
+    assert output.count("resumed from a checkpoint") == 1
     assert 4 * STEPS <= study.steps().total() <= 4 * STEPS + 2  # at most the last steps, again
     assert study.states() == ["done"] * 4
     assert len(study.predictions()) == 4 and study.predictions().items() <= local.items()
@@ -48,7 +48,7 @@ def test_a_stopped_command_checkpoints_its_tasks_and_the_next_goes_on(cluster, n
         assert "stopped; it goes on from here" in command.finish(128 + number)
         assert set(study.states()) <= {"interrupted", "waiting"}
     study.release()
-    assert "went on from a checkpoint" in seedwise(*study.arguments("ray")).stderr
+    assert "resumed from a checkpoint" in seedwise(*study.arguments("ray")).stderr
     assert study.steps().total() == 2 * STEPS
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
 

@@ -46,7 +46,7 @@ def test_a_requeued_job_and_one_at_its_time_limit_give_the_local_predictions(
     slurm("scontrol", "release", requeued)
     output = command.finish()
 
-    assert output.count("went on from a checkpoint") == 2
+    assert output.count("resumed from a checkpoint") == 2
     steps = study.steps()
     assert (len(steps), steps.total()) == (4, 2 * STEPS)  # no step was lost or taken twice
     (log,) = study.out.glob(f"cache/slurm/*/{warned}_0_log.out")
@@ -99,7 +99,7 @@ def test_a_study_goes_on_after_a_cancel_and_after_its_requeues_are_spent(new_stu
     assert study.states() == ["failed"] * 2
 
     study.release()
-    assert "went on from a checkpoint" in seedwise(*study.arguments("slurm")).stderr
+    assert "resumed from a checkpoint" in seedwise(*study.arguments("slurm")).stderr
     assert study.steps().total() == 2 * STEPS
     assert len(study.predictions()) == 2 and study.predictions().items() <= local.items()
 

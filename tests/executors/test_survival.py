@@ -114,7 +114,7 @@ def test_kills_at_any_moment_change_no_bit(kills, file, undisturbed, tmp_path):
             time.sleep(draw.uniform(0, 0.2) if moment == "any time" else 0)
         assert not {"failed", "diverged"} & set(seedwise.open(out).status()["state"])
     assert_finishes_undisturbed(file, out, undisturbed, seeds=seeds)
-    assert "went on from a checkpoint" in (out / "log.txt").read_text()
+    assert "resumed from a checkpoint" in (out / "log.txt").read_text()
 
 
 @pytest.mark.long
@@ -130,7 +130,7 @@ def test_every_family_gives_the_same_bits_alone_beside_others_and_after_a_kill(t
         with started(file, out, "--model", model) as process:
             assert wait_for(process, condition)
     assert_finishes_undisturbed(file, out, alone.path, settings={"side_by_side": 3})
-    assert (out / "log.txt").read_text().count("went on from a checkpoint") == len(models)
+    assert (out / "log.txt").read_text().count("resumed from a checkpoint") == len(models)
 
 
 @pytest.mark.long
@@ -141,7 +141,7 @@ def test_a_run_that_began_on_the_plain_path_ends_there(file, tmp_path):
     with started(file, out, "--model", "bert", "--seeds", "1", "--set", "engine=plain") as process:
         assert wait_for(process, appears(out, MOMENTS["any time"]))
     assert_finishes_undisturbed(file, out, plain.path, **cut)
-    assert "went on from a checkpoint" in (out / "log.txt").read_text()
+    assert "resumed from a checkpoint" in (out / "log.txt").read_text()
 
 
 @pytest.mark.long
@@ -190,7 +190,7 @@ def test_a_signal_leaves_a_checkpoint_to_go_on_from(number, file, undisturbed, t
         checkpoint = next(out.glob("runs/*/checkpoint.safetensors"))
         flip(checkpoint, -100)
     assert_finishes_undisturbed(file, out, undisturbed)
-    said = "went on from" if number == signal.SIGINT else f"{checkpoint} is damaged"
+    said = "resumed from" if number == signal.SIGINT else f"{checkpoint} is damaged"
     assert said in (out / "log.txt").read_text()
 
 

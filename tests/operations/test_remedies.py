@@ -239,7 +239,7 @@ def test_every_remedy_together_survives_a_kill_and_exports(tiny_bert, tmp_path):
             time.sleep(0.02)
         os.killpg(process.pid, signal.SIGKILL)
     resumed, unbroken = run(file, out), run(file, tmp_path / "unbroken")
-    assert "went on from a checkpoint" in (out / "log.txt").read_text()
+    assert "resumed from a checkpoint" in (out / "log.txt").read_text()
     assert answers(out) == answers(unbroken.path)
     pd.testing.assert_frame_equal(resumed.datamap(), unbroken.datamap())
 

@@ -94,7 +94,7 @@ def test_a_stopped_study_goes_on_from_its_checkpoints_and_retrains_nothing(copy)
     assert states == {"early": "done", "bert": "interrupted", "dam": "interrupted"}
     finished = small_studies.written(folder)
     assert not small_studies.run(study, folder).problems
-    assert (folder / "log.txt").read_text().count("went on from a checkpoint at step") == 2
+    assert (folder / "log.txt").read_text().count("resumed from a checkpoint at step") == 2
     assert finished.items() <= small_studies.written(folder).items()
 
     # `stopped.csv` is what the release gave without a stop. Other processors round differently.

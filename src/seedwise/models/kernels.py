@@ -13,6 +13,9 @@ from torch import Tensor, nn
 _ONEDNN_PAYS = hasattr(torch.ops.mkldnn, "_linear_pointwise") and (
     torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
+# oneDNN compiles a kernel for each new shape, which takes milliseconds. A caller that pads its rows
+# to a multiple of this number has few shapes, so oneDNN pays for small products too.
+ROW_MULTIPLE = 32 if _ONEDNN_PAYS else 1
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
@@ -43,8 +46,9 @@ class Dense(nn.Module):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Compute `F.linear`, through oneDNN where that is faster."""
-    is_large = len(x) * weight.numel() >= 2**26  # enough work to repay oneDNN's set-up
-    if is_large and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
+    work = len(x) * weight.numel()
+    repays_set_up = work >= (2**26 if len(x) % ROW_MULTIPLE else 2**22)
+    if repays_set_up and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
         return _OneDnnLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
@@ -111,10 +115,19 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return _onednn_linear(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
-        to_input = torch.ops.mkldnn._linear_pointwise(grad, weight.T, None, "none", [], "")
-        return to_input, grad.T @ x, grad.sum(0) if ctx.needs_input_grad[2] else None
+        # oneDNN copies a transposed first argument, so the narrower matrix goes first.
+        if grad.shape[1] <= x.shape[1]:
+            to_weight = _onednn_linear(grad.T, x.T)
+        else:
+            to_weight = _onednn_linear(x.T, grad.T).T
+        to_bias = grad.sum(0) if ctx.needs_input_grad[2] else None
+        return _onednn_linear(grad, weight.T), to_weight, to_bias
+
+
+def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")

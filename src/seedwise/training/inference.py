@@ -1,6 +1,7 @@
 """Computes a network's probabilities for a whole set, and its validation scores."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,14 +54,11 @@ def logits_by_batch(
 def _score_batch(
     network: Network, data: Encoded, rows: NDArray[np.int64], engine: Engine
 ) -> torch.Tensor:
-    was_training = network.training
-    network.eval()
-    try:
-        with engine.autocast():
-            logits = network(engine.batch(network.collate(data, rows, "exact")))
-    finally:
-        network.train(was_training)
-    return logits.float()
+    with ExitStack() as undo, engine.autocast():
+        if network.training:  # a change of mode visits every module, which a small network notices
+            undo.callback(network.train)
+            network.eval()
+        return network(engine.batch(network.collate(data, rows, "exact"))).float()
 
 
 def join_batches(parts: list[tuple[NDArray[np.int64], NDArray[np.float32]]]) -> NDArray[np.float32]:

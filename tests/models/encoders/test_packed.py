@@ -208,10 +208,11 @@ def test_dropout_keeps_the_mean_and_follows_torchs_seed():
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs torch with oneDNN")
-def test_the_fast_linear_layer_equals_torchs(monkeypatch):
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(700, 512, 384), (96, 128, 512)])
+def test_the_fast_linear_layer_equals_torchs(rows, inputs, outputs, monkeypatch):
     monkeypatch.setattr(kernels, "_ONEDNN_PAYS", True)
     torch.manual_seed(0)
-    layer, x = kernels.Dense(512, 384), torch.randn(700, 512, requires_grad=True)
+    layer, x = kernels.Dense(inputs, outputs), torch.randn(rows, inputs, requires_grad=True)
     for weight in layer.parameters():
         torch.nn.init.normal_(weight, std=0.05)
     results = []
@@ -219,6 +220,42 @@ def test_the_fast_linear_layer_equals_torchs(monkeypatch):
         results.append([y, *torch.autograd.grad(y.sin().sum(), [x, layer.weight, layer.bias])])
     assert "OneDnn" in results[0][0].grad_fn.name()
     torch.testing.assert_close(results[0], results[1], atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rate", [0, 0.3])
+def test_attention_from_the_first_tokens_equals_whole_attention(rate):
+    """Both draw the same dropout masks, so they must agree with dropout too."""
+    torch.manual_seed(0)
+    offsets = torch.tensor([0, 200, 390, 402, 412, 416])  # two groups, and four filler tokens
+    batch = {"offsets": offsets, "firsts": offsets[:-2], "ids": torch.zeros(416)}
+    attend = attention.PaddedAttention(batch, heads=4)
+    assert len(attend._groups) == 2
+    qkv, x = kernels.Dense(32, 96), torch.randn(416, 32, requires_grad=True)
+    for weight in qkv.parameters():
+        torch.nn.init.normal_(weight, std=0.2)
+    results = []
+    for compute in (
+        lambda: attend.from_first_tokens(x, batch["firsts"], qkv, rate),
+        lambda: attend(qkv(x), rate, first_only=True),
+    ):
+        torch.manual_seed(1)
+        y = compute()
+        results.append([y, *torch.autograd.grad(y.sin().sum(), [x, *qkv.parameters()])])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["bert", "deberta-v2:conv", "modernbert:mean"])
+def test_rounding_up_the_number_of_tokens_changes_nothing(name, tmp_path, monkeypatch):
+    bench = bench_for(name, tmp_path, AWKWARD, dropout=0.2)
+    network, results, tokens = bench.network().train(), [], []
+    for multiple in (1, 32):
+        monkeypatch.setattr("seedwise.models.encoders.packed.ROW_MULTIPLE", multiple)
+        tokens.append(len(network.collate(bench.data, np.arange(4), "exact")["ids"]))
+        torch.manual_seed(0)
+        y = logits(network, bench.data)
+        results.append([y, *torch.autograd.grad(y.sum(), list(network.parameters()))])
+    assert tokens[0] < tokens[1] and tokens[1] % 32 == 0
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
 def plain_flash(q, k, v, offsets, longest, rate, window):

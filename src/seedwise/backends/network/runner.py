@@ -203,7 +203,7 @@ class NetworkRunner(Runner):
         except StoreError as error:
             self._notes.append(str(error))
             return 0.0
-        self._notes.append(f"It went on from a checkpoint at step {training.position.step:,}.")
+        self._notes.append(f"The run resumed from a checkpoint at step {training.position.step:,}.")
         earlier = [Machine(**machine) for machine in extras["machines"]]
         record.machines = earlier + [now for now in record.machines if now not in earlier]
         earlier_time = extras.get("training_time")  # an earlier release did not store it
@@ -223,7 +223,7 @@ class NetworkRunner(Runner):
 
     @cached_property
     def _saved_network(self) -> Network:
-        return self.load_network()
+        return self.load_network().eval()
 
     def predict(self, prepared: PreparedSet) -> Steps[Predictions]:
         network, record = self._saved_network, self.job.record
@@ -239,8 +239,8 @@ class NetworkRunner(Runner):
         probabilities = inference.join_batches(parts)
         if not np.isfinite(probabilities).all():
             raise ModelError(
-                f"Its outputs on {prepared.on} are not finite numbers. Lower the learning rate, or "
-                'set precision = "float32".'
+                f"The model's outputs on {prepared.on} are not finite numbers. Lower the learning "
+                'rate, or set precision = "float32".'
             )
         probabilities = probabilities[deciding_windows(data, probabilities, record.labels)]
         engine = replace(self.engine, triton=False)

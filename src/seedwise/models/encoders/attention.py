@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from seedwise.models.kernels import Rearrangement, dropout
+from seedwise.models.kernels import Dense, Rearrangement, dropout
 from seedwise.models.network import Batch
 
 # Maps queries and keys, each [heads, rows, length, head size], to attention scores and their scale.
@@ -25,6 +25,7 @@ class PaddedAttention:
 
     def __init__(self, batch: Batch, heads: int, longest: int | None = None) -> None:
         offsets, tokens = batch["offsets"][: len(batch["firsts"]) + 1], len(batch["ids"])
+        self._heads = heads
         if offsets.is_cpu:
             bounds, starts = _group_boundaries(offsets.diff().tolist(), heads), offsets.tolist()
             ends = [*starts[:-1], tokens]  # the last group takes any filler tokens
@@ -54,6 +55,28 @@ class PaddedAttention:
         parts = zip(self._groups, qkv.split([group.tokens for group in self._groups]), strict=True)
         return torch.cat([group(part, *options) for group, part in parts])
 
+    def from_first_tokens(self, x: Tensor, firsts: Tensor, qkv: Dense, rate: float) -> Tensor:
+        """Compute `self(qkv(x), rate, first_only=True)` without a key or a value for each token.
+
+        The key weights are applied to the one query, and the value weights to the weighted sum of
+        `x`. The key bias adds the same to each score, so the softmax ignores it.
+        """
+        assert qkv.bias is not None
+        to_query, to_key, to_value = qkv.weight.view(3, self._heads, -1, x.shape[1])
+        query_bias, _, value_bias = qkv.bias.view(3, self._heads, 1, -1)
+        query = F.embedding(firsts, x) @ to_query.mT + query_bias  # [heads, sequences, head size]
+        query = query * query.shape[2] ** -0.5 @ to_key  # [heads, sequences, width]
+        parts = zip(
+            self._groups,
+            query.split([group.rows for group in self._groups], dim=1),
+            x.split([group.tokens for group in self._groups]),
+            strict=True,
+        )
+        pooled = [group.weighted_sums(queries, tokens, rate) for group, queries, tokens in parts]
+        sums, total_weights = (torch.cat(column, dim=1) for column in zip(*pooled, strict=True))
+        attended = sums @ to_value.mT + total_weights * value_bias
+        return attended.transpose(0, 1).flatten(1)
+
 
 def _group_boundaries(lengths: list[int], heads: int) -> list[int]:
     """Split sequences, sorted longest first, into groups. Return the groups' boundaries."""
@@ -73,7 +96,7 @@ class _PaddedGroup:
         self, offsets: Tensor, tokens: int, heads: int, longest: int | None = None
     ) -> None:
         rows, longest = len(offsets) - 1, longest or int(offsets.diff().max())
-        self.tokens, self._shape = tokens, (heads, rows, longest)
+        self.rows, self.tokens, self._shape = rows, tokens, (heads, rows, longest)
         indices = torch.arange(max(tokens, longest, 3 * heads), device=offsets.device)
         self._positions = indices[:longest]
         source = offsets[:-1, None] + self._positions  # [rows, longest]
@@ -87,6 +110,7 @@ class _PaddedGroup:
             to_padded = source * slices + slice_indices[:, None]
             return to_padded.flatten(), (slot[:, None] + slice_indices * len(source)).flatten()
 
+        self._pad_whole_tokens = Rearrangement(source, slot)
         self._pad = Rearrangement(*padding_index_and_inverse(3 * heads))
         self._unpad = Rearrangement(*reversed(padding_index_and_inverse(heads)))
 
@@ -116,6 +140,16 @@ class _PaddedGroup:
         if first_only:
             return attended[:, :, 0].transpose(0, 1).flatten(1)
         return self._unpad(attended.reshape(-1, head_size)).view(self.tokens, -1)
+
+    def weighted_sums(self, query: Tensor, x: Tensor, rate: float) -> tuple[Tensor, Tensor]:
+        """Attend to `x` itself with one query for each head and sequence, [heads, rows, width].
+
+        Return the weighted sums in that shape, and their weights' totals, which dropout changes.
+        """
+        x = self._pad_whole_tokens(x).view(self.rows, -1, x.shape[1])
+        scores = query.transpose(0, 1) @ x.mT + self._is_padding[0] * _MASKED
+        weights = dropout(scores.softmax(-1).transpose(0, 1), rate, training=True)
+        return (weights.transpose(0, 1) @ x).transpose(0, 1), weights.sum(-1, keepdim=True)
 
 
 class FlashAttention:

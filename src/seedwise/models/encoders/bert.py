@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from seedwise.models.encoders.attention import PaddedAttention
 from seedwise.models.encoders.layers import ACTIVATIONS, Layer
 from seedwise.models.encoders.packed import Config, Names, PackedEncoder, empty_embedding
 from seedwise.models.kernels import Dense, dropout
@@ -84,9 +85,13 @@ class Bert(PackedEncoder):
     def encode(self, x: Tensor, batch: Batch) -> Tensor:
         """Run the layers, and return the last state of each pair's first token."""
         attend, depth = self.attention(batch), self.config["num_hidden_layers"]
+        rate = self.attention_dropout()
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
-            attended = attend(layer.qkv(x), self.attention_dropout(), is_last)
+            if is_last and isinstance(attend, PaddedAttention):
+                attended = attend.from_first_tokens(x, batch["firsts"], layer.qkv, rate)
+            else:
+                attended = attend(layer.qkv(x), rate, is_last)
             x = layer(x, attended, batch["firsts"] if is_last else None)
         return x
 

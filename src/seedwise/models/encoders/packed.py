@@ -20,7 +20,7 @@ from seedwise.models.encoders.by_layer import LayeredNetwork
 from seedwise.models.encoders.families import run_config
 from seedwise.models.encoders.word_table import WordTable
 from seedwise.models.hub.checkpoints import Checkpoint
-from seedwise.models.kernels import Float32Linear
+from seedwise.models.kernels import ROW_MULTIPLE, Float32Linear
 from seedwise.models.network import Arrays, Batch, Blueprint, Layout, bucket_width, bucketed
 from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 from seedwise.spec.network_recipes import TransformerRecipe
@@ -112,7 +112,8 @@ class PackedEncoder(LayeredNetwork):
         """Pack the rows' tokens end to end, with the longest pair first.
 
         `offsets` bound the sequences, `firsts` index each pair's first token, and `ranks` restore
-        the order of `rows`.
+        the order of `rows`. Filler sequences, whose outputs are never read, round the number of
+        tokens up, so that few different shapes occur.
         """
         order = np.argsort(-data.lengths[rows], kind="stable")  # similar lengths pad together
         index, _, positions = data.locate(rows[order])
@@ -120,14 +121,16 @@ class PackedEncoder(LayeredNetwork):
         tokens: Arrays = {"ids": data.ids[index], "segments": data.segments[index]}
         tokens["positions"] = self.position_ids(tokens["ids"], positions)
         firsts = offsets[:-1]
-        if layout == "bucketed":  # pad with filler sequences, whose outputs are never read
+        filler = -len(index) % ROW_MULTIPLE if self.head.weight.is_cpu else 0
+        if layout == "bucketed":
             filler = self.bucket(data, rows)[0] - len(index)
-            source_tokens = np.arange(len(index) + filler).clip(max=len(index) - 1)
-            tokens = {name: row[source_tokens] for name, row in tokens.items()}
             # Split the filler, since flash attention computes nothing beyond its maximum length.
             starts = np.arange(0, bucket_width(len(index), BUCKET), self._longest)
             offsets = np.append(offsets, len(index) + np.minimum(starts + self._longest, filler))
-        arrays = {name: row.astype(np.int64) for name, row in tokens.items()}
+        elif filler:
+            offsets = np.append(offsets, len(index) + filler)
+        source_tokens = np.arange(len(index) + filler).clip(max=len(index) - 1)
+        arrays = {name: row[source_tokens].astype(np.int64) for name, row in tokens.items()}
         return arrays | {"offsets": offsets, "firsts": firsts, "ranks": np.argsort(order)}
 
     def position_ids(self, ids: NDArray[np.int32], indices: NDArray[np.int64]) -> NDArray[np.int64]:

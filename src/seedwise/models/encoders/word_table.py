@@ -30,9 +30,10 @@ class WordTable(nn.Module):
         slots = self.slots[ids]
         if torch.is_grad_enabled():
             return F.embedding(slots, self.weight, self._padding)
-        return torch.where(
-            slots[:, None] < 0, self.pretrained[ids] * self.weight[-1], self.weight[slots]
-        )
+        decayed = F.embedding(ids, self.pretrained) * self.weight[-1]
+        if len(self.weight) == 1:  # no row is trained, as in a network that is loaded to predict
+            return decayed
+        return torch.where(slots[:, None] < 0, decayed, F.embedding(slots.clamp(0), self.weight))
 
     @torch.no_grad()
     def full_table(self) -> Tensor:
