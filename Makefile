@@ -3,12 +3,13 @@ EXTRAS := dev
 PIP_OPTIONS :=
 BIN := .venv/bin
 # One thread a process, or the two contend. The files keep the order that tests/conftest.py gives
-# them, with the slowest first.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# them, with the slowest first. Huge pages spare torch most of its page faults.
+PYTEST := OMP_NUM_THREADS=1 THP_MEM_ALLOC_ENABLE=1 \
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-slow lint docs benchmark harness install
+.PHONY: demo test test-long test-ci test-slow lint docs benchmark harness install
 
 demo: install
 	$(BIN)/seedwise demo
@@ -18,6 +19,10 @@ test: install
 
 test-long: install
 	$(PYTEST) -m "long and not slow"
+
+# Both of the above at once, so that they share their imports and fixtures.
+test-ci: install
+	$(PYTEST) -m "not slow" --durations=20
 
 test-slow: harness
 	SEEDWISE_TEST_COLD=1 $(BIN)/pytest -m slow

@@ -11,7 +11,7 @@ from support.startup import warm_start
 # Read once, then removed, so that no test leans on real data without asking for it.
 REAL_DATA = os.environ.get("SEEDWISE_DATA")
 # These files start first, so that neither core is idle while the other ends a slow file. CI runs
-# Slurm and Ray beside the first five, which therefore must have no limit on real time.
+# Slurm and Ray beside the first eight, which therefore must have no limit on real time.
 SLOWEST_FILES = [
     "test_guides.py",
     "executors/test_llama_server.py",
@@ -20,9 +20,9 @@ SLOWEST_FILES = [
     "cli/test_run.py",
     "test_installed.py",
     "operations/test_shipping.py",
+    "test_every_backend.py",
     "executors/test_survival.py",
     "executors/test_gpu_faults.py",
-    "test_every_backend.py",
     "test_extending.py",
     "report/test_in_chromium.py",
     "report/test_browser.py",
@@ -76,6 +76,19 @@ def _warm_starts():
             patch.setenv("PYTHONPATH", warm_start.HERE, prepend=os.pathsep)
             patch.setattr(sys, "path", [warm_start.HERE, *sys.path])  # which workers inherit
             yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Spare the collection after each run all that earlier files have imported and cached."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def without_charts(monkeypatch):
+    """Reports draw no charts during this test, which reads only their text."""
+    monkeypatch.setattr("seedwise.report.page._draw_figures", lambda _: {})
 
 
 @pytest.fixture

@@ -55,6 +55,24 @@ def test_a_signal_ends_the_fork(number, start):
         until(lambda: not psutil.pid_exists(pid))
 
 
+def test_a_fork_is_in_the_process_group_of_the_process_that_waits_for_it(start):
+    process, is_fork, pid = start(process_group=0)
+    group = os.getpgid(pid)
+    process.communicate("")
+    assert is_fork and group == process.pid
+
+
+def test_a_fork_imports_the_copy_of_seedwise_that_is_on_its_path(start, tmp_path):
+    process, is_fork, _ = start()
+    output, _ = process.communicate("print(__file__, 'seedwise.cli' in sys.modules)")
+    assert is_fork and output.split() == [str(tmp_path / "seedwise/__main__.py"), "False"]
+
+
+def test_the_template_for_tables_has_no_torch(start):
+    process, is_fork, _ = start()
+    assert is_fork and process.communicate("print('torch' in sys.modules)")[0] == "False\n"
+
+
 @pytest.mark.parametrize("difference", ["session", "hash seed", "hidden library"])
 def test_a_process_that_differs_from_the_template_is_no_fork(difference, start, tmp_path):
     if difference == "hidden library":

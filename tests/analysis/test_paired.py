@@ -44,6 +44,7 @@ def coverage(name, seeds, rows, clusters=None, harm=0.5, trials=2_000):
     return np.mean(covered)
 
 
+@pytest.mark.long
 def test_a_drop_in_accuracy_is_covered_and_not_by_an_interval_that_is_too_wide():
     assert LEAST_COVERED <= coverage("accuracy", 10, 1_000, trials=600) <= 0.98
 

@@ -39,6 +39,7 @@ def test_a_perfect_or_an_adjective_is_no_passive(text):
     assert not has_passive(words(text))
 
 
+@pytest.mark.long
 def test_in_hans_the_passives_are_exactly_the_premises_of_its_two_passive_subcases(
     local_sets, tmp_path
 ):

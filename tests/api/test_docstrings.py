@@ -5,6 +5,7 @@ import inspect
 import shutil
 
 import pytest
+from support.marks import long_except
 from support.reference import public_verbs
 from support.report import hans_like
 from support.studies import Maker, answers, pair_set
@@ -28,7 +29,9 @@ def home(tmp_path_factory):
     return home
 
 
-@pytest.mark.parametrize("name", public_verbs())
+@pytest.mark.parametrize(
+    "name", long_except(public_verbs().keys() - {"study.report", "study.figures"}, public_verbs())
+)
 def test_a_verb_has_an_example_that_runs(name, home, monkeypatch):
     monkeypatch.chdir(home)
     examples = doctest.DocTestParser().get_examples(inspect.getdoc(public_verbs()[name]))

@@ -109,6 +109,7 @@ def ordinary_costs(tmp_path_factory):
     return costs(tmp_path_factory.mktemp("large"), 30_000)
 
 
+@pytest.mark.long
 def test_100_seeds_by_30_000_examples_take_under_3_seconds_and_1_gb(ordinary_costs):
     assert all(ordinary(seconds) < 3 and size < 1_000 for seconds, size in ordinary_costs.values())
 

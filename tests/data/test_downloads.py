@@ -1,5 +1,6 @@
 """Downloads from a server on loopback, with files laid out as each source lays them out."""
 
+import functools
 import gzip
 import hashlib
 import io
@@ -156,6 +157,7 @@ def parquet(**columns):
     return content.getvalue()
 
 
+@functools.cache
 def second_file(name, split):
     """In the layout of each set's second source, with each of its label numbers in turn."""
     if name == "sick":
@@ -331,6 +333,7 @@ def test_a_second_source_stands_in_whole_and_is_named(server, name, caplog):
     assert data_list().set_index("name").loc[name, "source"] == "cache"
 
 
+@pytest.mark.long
 def test_a_silent_first_source_is_asked_once_and_left_within_seconds(server):
     server.first, began = "silent", time.monotonic()
     assert "SemEval" in Library().load("sick").notes[0].text

@@ -250,6 +250,7 @@ REAL = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ref", REAL)
 def test_real_files_have_their_published_row_and_label_counts(local_sets, ref):
     pairs = Library().load(ref)

@@ -51,6 +51,7 @@ def test_refused_replacements_as_on_windows_fail_no_run(tmp_path, monkeypatch):
     assert {"progress.json", "run.json", "study.json"} <= {path.name for path in refused}
 
 
+@pytest.mark.long
 def test_a_worker_loads_scipy_before_a_thread_reads_its_input():
     code = (
         "import sys, threading\n"

@@ -100,6 +100,7 @@ def test_a_refused_field_stops_its_model_and_not_another_on_the_same_endpoint(tm
     assert problem.startswith("lm") and "names `verbosity`" in problem
 
 
+@pytest.mark.long
 def test_reports_and_packs_keep_options_and_withhold_other_text(tmp_path):
     options = THINKING_OFF | {"reasoning_effort": "minimal", "seed": 7}
     private = {"user": "zqjane", "metadata": {"zqward": 73500001234}, "stop": ["zqpatient"]}

@@ -10,6 +10,7 @@ import pytest
 from scipy.special import softmax
 from support.cli import seedwise as command
 from support.data import MISREAD, NE, E, answers, made_up, names, refusal, stored, write
+from support.marks import long_except
 
 import seedwise
 from seedwise import SeedwiseError
@@ -149,7 +150,7 @@ def random_file(random, gold, predicted):
     return frame[random.permutation(frame.columns)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", long_except([0], range(4)))
 def test_whatever_stands_beside_the_gold_column_it_is_never_stored_as_predictions(seed, tmp_path):
     random, imported = np.random.default_rng(seed), 0
     for trial in range(60):

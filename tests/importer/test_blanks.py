@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support.data import names, refusal, stored, write
 from support.importing import INPUTS
+from support.marks import long_except
 
 import seedwise
 
@@ -53,7 +54,7 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize("row", [0, 4, 11])
+@pytest.mark.parametrize("row", long_except([4], [0, 4, 11]))
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_missing_answer_is_refused_at_its_row_until_blank_says_what_it_means(
     tmp_path, source, row

@@ -25,6 +25,7 @@ def imported(table, columns=("s1", "judge-4", "words"), **flags):
     )
 
 
+@pytest.mark.long
 def test_each_column_is_a_model_and_a_blank_counts_as_the_label_given(table):
     flags = ["--column", "s1,judge-4,words", "--positive", E, "--fixed", "--blank", E]
     result = records("import", table.parent / "out", table, "--on", table, *flags)

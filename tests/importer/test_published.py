@@ -9,6 +9,8 @@ from support.data import NE, C, E, N, names, refusal, stored
 from seedwise.api.import_predictions import import_predictions
 from seedwise.data.library import Library
 
+LONG = pytest.mark.long
+
 
 @pytest.fixture
 def published(local_sets):
@@ -39,9 +41,9 @@ def test_dienders_untidy_originals_equal_their_tidy_table(
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("decomp_attn_heur_preds", [0.99, 1.00, 0.97, 0.01, 0.02, 0.03]),
-        ("esim_heur_preds", [0.98, 1.00, 0.99, 0.01, 0.02, 0.01]),
-        ("spinn_preds_heur", [0.96, 0.96, 0.93, 0.02, 0.06, 0.11]),
+        pytest.param("decomp_attn_heur_preds", [0.99, 1.00, 0.97, 0.01, 0.02, 0.03], marks=LONG),
+        pytest.param("esim_heur_preds", [0.98, 1.00, 0.99, 0.01, 0.02, 0.01], marks=LONG),
+        pytest.param("spinn_preds_heur", [0.96, 0.96, 0.93, 0.02, 0.06, 0.11], marks=LONG),
         ("bert_preds", [0.95, 0.99, 0.98, 0.16, 0.04, 0.16]),
     ],
 )
@@ -58,6 +60,7 @@ def test_mccoys_four_models_give_their_six_cells(published, tmp_path, name, cell
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("folder", "on", "low", "high"),
     [

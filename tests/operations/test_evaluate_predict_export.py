@@ -186,6 +186,7 @@ def test_a_checkpoint_without_a_classifier_is_refused(tiny_bert, tmp_path):
         seedwise.Study(tmp_path).evaluate(frames()["test"], checkpoint=tiny_bert, labels=["a", "b"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "checkpoint",
     [

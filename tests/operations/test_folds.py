@@ -107,6 +107,7 @@ def test_predict_takes_its_threshold_from_the_folds(folded):
     assert 0.2 < answers["answered"].mean() < 0.8
 
 
+@pytest.mark.long
 def test_the_report_and_a_pack_hold_the_folds(folded, tmp_path):
     page = folded.report(tmp_path / "report.html").read_text()
     assert "3-fold cross-validation" in page and "133 to 134 rows" in page

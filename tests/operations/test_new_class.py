@@ -72,6 +72,7 @@ def test_the_shipped_model_is_wrong_on_the_new_class_and_gates_its_successor(
     assert found.least_gain > -0.1 and not found.met
 
 
+@pytest.mark.usefixtures("without_charts")
 def test_the_report_and_the_operating_point_take_the_old_model(study, tmp_path):
     study.evaluate(["tickets:test", "tickets:validation"], model="old", progress=False)
     assert "cannot give fraud" in study.report().read_text(encoding="utf-8")

@@ -132,6 +132,7 @@ def test_variance_gives_the_shares_of_wording_and_draw(folder):
     assert zero["sd"] == pytest.approx(correctness(folder, "zero").mean((1, 2)).std(ddof=1))
 
 
+@pytest.mark.long
 def test_every_table_takes_prompted_runs(folder):
     commands = [
         c for c in COMMANDS if not any(w in c for w in ("note", "lost", "fixed", "hans", "trials"))
@@ -143,6 +144,7 @@ def test_every_table_takes_prompted_runs(folder):
         assert done.exit_code == 0, (command, done.exception, done.output)
 
 
+@pytest.mark.long
 def test_the_report_gives_the_prompts_and_the_methods(folder):
     report = built(folder)
     tables = {table.name: table.table.frame for table in report.tables}

@@ -212,6 +212,8 @@ def test_onnx_without_its_extra_says_what_to_install(results, tmp_path, monkeypa
 @pytest.mark.long
 def test_the_real_debertas_file_gives_our_probabilities(local_sets, tmp_path, monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr(to_onnx, "_SECONDS", 0)
+    monkeypatch.setattr(to_onnx, "_ROUNDS", 1)
     rows = seedwise.data_show("rte:validation").head(12)[["premise", "hypothesis", "label"]]
     rows.loc[0, "premise"] = " ".join(rows["premise"])  # beyond DeBERTa's exact distances
     results = seedwise.Study(tmp_path / "study")

@@ -42,6 +42,7 @@ def test_77_classes_need_no_table_of_answers(spelling, tmp_path):
     assert results.scores()["mean"][0] == 1
 
 
+@pytest.mark.usefixtures("without_charts")
 @pytest.mark.parametrize("is_single", [True, False])
 def test_eight_default_prompts_list_the_classes_with_their_descriptions(is_single, tmp_path):
     rows = texts(CLASSES)

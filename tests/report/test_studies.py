@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import sys
 
 import pandas as pd
 import pytest
@@ -227,12 +226,12 @@ def test_the_browser_holds_every_row_with_the_votes_of_examples(two_models, two_
         assert votes == {a: row[f"votes_{a}"] for a in good["answers"] if row[f"votes_{a}"]}
 
 
+@pytest.mark.usefixtures("without_charts")
 @pytest.mark.parametrize("limit", [("MAX_ROWS", 100), ("MAX_BYTES", 8_000)])
 def test_a_browser_that_leaves_rows_out_says_so_and_keeps_the_most_disputed(
     two_models, tmp_path, monkeypatch, limit
 ):
     monkeypatch.setattr(examples, *limit)
-    monkeypatch.setitem(sys.modules, "vl_convert", None)  # quicker
     page = Page(two_models.report(tmp_path / "cut.html"))
     kept = page.sets[0]["row"]
     assert 20 < len(kept) < 600

@@ -11,6 +11,7 @@ from support.small_studies import study, write_study
 from support.studies import Maker, answers, pair_set
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
 def test_under_an_address_limit_run_prints_its_scores_and_the_report_says_why(tmp_path):
     write_study(tmp_path, study())

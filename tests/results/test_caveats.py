@@ -50,6 +50,7 @@ def test_in_a_table_that_is_saved_without_standard_error(study, format):
     check(cli.seedwise("scores", study.path, "--format", format, "--all-notes").stdout)
 
 
+@pytest.mark.usefixtures("without_charts")
 def test_in_the_report_and_its_methods_text(study):
     path = study.report()
     sections_warnings = r'(?s)<details class="cautions warnings.*?</details>'  # they are repeats

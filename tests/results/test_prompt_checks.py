@@ -68,6 +68,7 @@ def test_the_scores_count_unanswered_and_cut_replies(results):
     assert "40 of 200 replies" in note and re.search("30 of 200 replies [^.]* `max_tokens`", note)
 
 
+@pytest.mark.usefixtures("without_charts")
 def test_the_report_gives_the_gap_and_the_requests(results):
     page = html.unescape(seedwise.open(results.path).report().read_text(encoding="utf-8"))
     assert "left unanswered could explain" in page

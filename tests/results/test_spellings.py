@@ -149,6 +149,7 @@ def test_the_reports_baseline_takes_every_spelling(study, kind):
     assert len(bases[0]) == 1
 
 
+@pytest.mark.usefixtures("without_charts")
 def test_a_report_can_have_an_earlier_recipe_as_its_baseline(study, tmp_path):
     page = study.report(tmp_path / "report.html", baseline=OLD, examples=False)
     assert f"What beats dam@{OLD}" in page.read_text(encoding="utf-8")

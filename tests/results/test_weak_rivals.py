@@ -59,6 +59,7 @@ def test_rank_and_table_name_all_such_models_in_one_warning(study):
     assert study.scores()["not_learned"].tolist() == [0, 0, 3, 3, 0]
 
 
+@pytest.mark.usefixtures("without_charts")
 def test_the_report_says_it_with_its_verdicts_and_warnings(study):
     report = built(study.path, examples=False)
     ahead, _, settled = said(report, "comparisons").partition("was settled")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seedwise.models.hub import checkpoints
 
-MODELS = [  # in the order in which `make test-long` needs them
+MODELS = [  # in the order in which `make test-ci` needs them
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "google/bert_uncased_L-2_H-128_A-2",
     "cross-encoder/nli-MiniLM2-L6-H768",

@@ -64,6 +64,7 @@ def test_a_small_matrix_is_whole_and_its_note_is_about_models_that_learned(tmp_p
     assert len(re.findall(r" [abc] +[abc] ", seedwise("confusion", tmp_path).stdout)) == 18
 
 
+@pytest.mark.long
 def test_a_thousand_classes_take_under_10_seconds_and_1_gb(tmp_path):
     many_classes(tmp_path, 1000, 20_000, 10)
     for format in ("table", "json"):

@@ -21,6 +21,7 @@ from support.language_models import (
     tiny_language_model,
     tuned_scores,
 )
+from support.marks import long_except
 from support.small_studies import bert, frames, run, study
 
 from seedwise.errors import ModelError
@@ -35,7 +36,7 @@ SPACED = [f" {answer}" for answer in ANSWERS.values()]
 INDEX = "model.safetensors.index.json"
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", long_except(["qwen3_5", "gpt_neo", "llava"], FAMILIES))
 def test_each_family_scores_as_transformers_does_and_shares_its_prefix(family, tmp_path):
     folder = tiny_language_model(tmp_path, family)
     expected = plain_scores(folder, TEXTS, SPACED)

@@ -45,7 +45,12 @@ REMEDIES |= {"together": TOGETHER, "lora-together": TOGETHER | {"lora_rank": 2}}
 CASES = [(name, PLAIN) for name in REMEDIES]
 CASES += [(name, CPU) for name in REMEDIES if "lora" not in name]
 each_case = pytest.mark.parametrize(
-    ("remedy", "engine"), CASES, ids=[f"{name}-{engine.path}" for name, engine in CASES]
+    ("remedy", "engine"),
+    [
+        pytest.param(name, engine, marks=[] if "together" in name else pytest.mark.long)
+        for name, engine in CASES
+    ],
+    ids=[f"{name}-{engine.path}" for name, engine in CASES],
 )
 
 

@@ -182,6 +182,7 @@ def copy_of(results, name):
     return shutil.copytree(results.path, results.path.with_name(name))
 
 
+@pytest.mark.usefixtures("without_charts")
 @pytest.mark.long
 def test_each_size_is_recorded_and_described_with_its_own_length(sized, tmp_path):
     results = sized("both", [20, 40])

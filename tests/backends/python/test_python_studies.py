@@ -1,6 +1,5 @@
 """Studies of the kind `python`. A callable runs in this process, which makes them quick."""
 
-import gc
 import random
 import re
 import sys
@@ -23,14 +22,6 @@ from seedwise.store.folder import Folder
 # A module counts only by its name in a callable's hash, so the calls do not change any run's id.
 spy = types.ModuleType("spy")
 TEXTS = ["premise", "hypothesis"]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _quick_collections():
-    """Garbage is collected after each run, which is slow once other tests have loaded torch."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)
@@ -192,6 +183,7 @@ def test_a_function_without_a_training_set_is_scored_beside_trained_models(tmp_p
         run(study({"rule": own(by_rule, train_rows=10)}, train=[]), tmp_path / "none")
 
 
+@pytest.mark.long
 def test_a_search_ranges_over_one_keyword_and_keeps_the_others(tmp_path):
     search = {"space": {"params": {"alpha": [1000, 0.1]}}}
     model = {"params": {"alpha": 7, "name": "x", "api_key": "sk-1"}, "search": search}

@@ -7,6 +7,7 @@ import random
 import pandas as pd
 import pytest
 from support.data import write
+from support.marks import long_except
 
 from seedwise.data.library import load_source
 
@@ -87,7 +88,7 @@ def check_files(tmp_path, writer, separator, seeds):
                 assert found[column].tolist() == written, path.read_bytes()
 
 
-@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("separator", long_except(",", ",;\t"))
 @pytest.mark.parametrize("writer", [by_csv, by_csv_quoting_all, by_pandas, by_excel])
 def test_any_texts_come_back_as_they_were_written(tmp_path, writer, separator):
     check_files(tmp_path, writer, separator, range(45))

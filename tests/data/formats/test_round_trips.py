@@ -33,6 +33,7 @@ ANY_TEXT = rows_of(
 )
 
 
+@pytest.mark.long
 @seeded
 @given(
     ANY_TEXT,
@@ -47,6 +48,7 @@ def test_what_a_csv_writer_saves_is_read_back(tmp_path, rows, separator, quoting
     assert read(path) == rows
 
 
+@pytest.mark.long
 @seeded
 @given(ONE_LINE)
 def test_a_bare_tsv_never_loses_a_row_or_a_label(tmp_path, rows):
@@ -56,6 +58,7 @@ def test_a_bare_tsv_never_loses_a_row_or_a_label(tmp_path, rows):
         assert found == rows
 
 
+@pytest.mark.long
 @seeded
 @given(ANY_TEXT, st.sampled_from(["lines", "array", "parquet"]), st.booleans())
 def test_what_json_and_parquet_writers_save_is_read_back(tmp_path, rows, kind, escaped):

@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
+from support.marks import long_except
 from support.models import SMALL_BERT, VARIANTS, tiny_checkpoint
 from support.networks import CPU, LABELS, Bench, finish, logits, pair_set
 from transformers import (
@@ -82,8 +83,8 @@ def marked(mark, *names):
 @pytest.mark.parametrize(
     "name",
     [
-        *(*RANDOM, SMALL_BERT, ALBERT),
-        *marked("long", ROBERTA, DEBERTA, DISTILBERT, MODERNBERT),
+        *(*RANDOM, SMALL_BERT),
+        *marked("long", ALBERT, ROBERTA, DEBERTA, DISTILBERT, MODERNBERT),
         *marked("slow", *LARGER),
     ],
 )
@@ -97,17 +98,25 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path, monkeypatch):
     theirs, forward = reference(bench, network)
     gold = torch.from_numpy(bench.targets.classes)
 
-    actual, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
+    def their_logits():
+        if name not in (DEBERTA, MODERNBERT):
+            return forward(np.arange(len(pairs)))
+        # Padding the short pairs to the long one's length would take most of the test's time.
+        short, long = forward([0, 1, 3, 4]), forward([2])
+        return torch.cat([short[:2], long, short[2:]])
+
+    actual, expected = logits(network, bench.data), their_logits()
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
 
     if name == MODERNBERT:
         # In float32, rounding alone moves transformers' own gradients of this model by 1e-4.
         monkeypatch.setattr("seedwise.models.kernels._ONEDNN_PAYS", False)  # it has no float64
+        del actual, expected  # and their graphs, which hold gigabytes
         theirs.double()
         network.double()
         for always_float32 in (network.pool_norm, network.head):
             always_float32.float()
-        actual, expected = logits(network, bench.data), forward(np.arange(len(pairs)))
+        actual, expected = logits(network, bench.data), their_logits()
     F.cross_entropy(actual, gold).backward()
     F.cross_entropy(expected, gold).backward()
     grads = {name: weight.grad for name, weight in network.named_parameters()}
@@ -123,7 +132,11 @@ def test_logits_and_gradients_equal_transformers(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", [*RANDOM, SMALL_BERT, *marked("slow", ALBERT, ROBERTA, DEBERTA, DISTILBERT, MODERNBERT)]
+    "name",
+    [
+        *long_except(["bert", "deberta-v2", "modernbert"], [*RANDOM, SMALL_BERT]),
+        *marked("slow", ALBERT, ROBERTA, DEBERTA, DISTILBERT, MODERNBERT),
+    ],
 )
 def test_twenty_steps_equal_transformers_with_torch_adamw(name, tmp_path):
     # At 2e-5 ModernBERT so magnifies rounding that transformers' own two attentions part by 0.017.

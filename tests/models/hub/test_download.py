@@ -122,6 +122,7 @@ def test_an_encoders_modules_are_fetched_and_leave_the_fingerprint_alone(hub, tm
     assert fetched - usual == {"modules.json", *ENCODER_FILES} and found[0] == found[1]
 
 
+@pytest.mark.long
 def test_cached_models_work_offline_behind_a_refusing_proxy_and_with_a_silent_hub(hub, tmp_path):
     names = [f"we/model{number}" for number in range(7)]
     expected = found_names(find(tmp_path, hub.url, *names)[0])
@@ -151,6 +152,7 @@ def test_a_cached_model_is_used_when_one_files_download_fails(hub, tmp_path):
     assert found_names(find(tmp_path, hub.url)[0]) == expected
 
 
+@pytest.mark.long
 def test_a_failed_update_leaves_the_cached_model_in_use_until_the_new_one_is_whole(hub, tmp_path):
     older = found_names(find(tmp_path, hub.url)[0])
     hub.head, hub.failing = "next", {"model.safetensors"}
@@ -163,6 +165,7 @@ def test_a_failed_update_leaves_the_cached_model_in_use_until_the_new_one_is_who
     assert found_names(find(tmp_path, hub.url, HF_HUB_OFFLINE="1")[0]) == newer
 
 
+@pytest.mark.long
 def test_the_shards_that_the_index_lists_are_fetched_and_all_must_be_cached(hub, tmp_path):
     hub.head = "sharded"
     expected = found_names(find(tmp_path, hub.url)[0])

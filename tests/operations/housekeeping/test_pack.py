@@ -138,6 +138,7 @@ def packed(tmp_path_factory):
     return folder, folder.with_name("pack")
 
 
+@pytest.mark.long
 def test_its_report_lacks_only_the_examples_and_says_so(packed):
     whole, bare = map(built, packed)
     assert [s.name for s in bare.sections] == [
