@@ -29,6 +29,9 @@ class Task:
     warmup: int = 0  # steps that are not timed
     steps: int = 0  # steps that are
     seeds: int = 1
+    sizes: list[int] = field(default_factory=list)  # of the training samples; empty for all rows
+    threads: int | None = None  # None leaves the choice to each tool
+    batch_size: int = 8  # of a scoring peer; for DeBERTa the fastest of 4, 8, 16 and 32
     variant: str = ""  # of the peer
     waits_for_turn: bool = False  # halfway through the warm-up, prints READY and waits for a line
 

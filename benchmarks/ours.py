@@ -14,6 +14,7 @@ from common import SCORED_LENGTH, WARMUP_ROWS, StepClock, Task, now, serve
 from seedwise.data.library import Library
 from seedwise.data.samples import sampled
 from seedwise.executors.in_process import work_through
+from seedwise.models.tokenize.tokenizer import Encoded
 from seedwise.operations.published_checkpoint import CheckpointOptions, checkpoint_runs
 from seedwise.operations.stored_runs import scoring_jobs
 from seedwise.planning.conditions import Scoring
@@ -81,22 +82,26 @@ def dynamics(task: Task) -> dict[str, Any]:
 
 
 def score(task: Task) -> dict[str, Any]:
-    """As `evaluate --checkpoint` does. The second set is timed, as the peers' second call is."""
+    """Score as `evaluate --checkpoint` does. A few rows come first, untimed, as for the peers."""
     options = CheckpointOptions(
         "model", max_length=SCORED_LENGTH, names=[task.recipe["pretrained"]]
     )
-    pairs = sampled(Library().load(task.evaluate[0]), task.rows)
+    sets = [sampled(Library().load(name), task.rows) for name in task.evaluate]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Folder(scratch)
         ((entry, record),) = checkpoint_runs(folder, options)
         folder.run(entry.id).commit(record)
-        sets = [sampled(pairs, WARMUP_ROWS), pairs]
-        (job,) = scoring_jobs(folder, folder.cache, [Scoring(entry, record, sets)])
-        work = work_through(folder, [job], ComputeSpec(), Event(), print)
+        scoring = Scoring(entry, record, [sampled(sets[0], WARMUP_ROWS), *sets])
+        jobs = scoring_jobs(folder, folder.cache, [scoring])
+        work = work_through(folder, jobs, ComputeSpec(threads=task.threads), Event(), print)
         (outcome,) = [outcome for ended in work for outcome in ended]
         assert outcome.state == "done", outcome
-        scored = folder.run(entry.id).predictions(pairs.fingerprint)
-    return {"ms": 1e3 * scored.facts.seconds, "answers": scored.codes.tolist()}
+        scored = [folder.run(entry.id).predictions(pairs.fingerprint) for pairs in sets]
+        # The stored times include tokenising, which ONNX Runtime's time does not.
+        tokenising = sum(Encoded.load(prepared.path).seconds for prepared in jobs[0].evaluate[1:])
+    seconds = sum(predictions.facts.timing.seconds for predictions in scored) - tokenising
+    answers = [code for predictions in scored for code in predictions.codes.tolist()]
+    return {"ms": 1e3 * seconds, "answers": answers}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """The usual tools for training: transformers' Trainer, and an eager loop for DAM and ESIM."""
 
+import itertools
 import os
+import random
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -136,8 +138,9 @@ def study(task: Task) -> dict[str, Any]:
     inputs = [trainers.tokenised(pairs, labelled=False) for pairs in sets]
     own, given, _ = shared_codes(THREE_WAY, sets[0].labels)
     training, accuracies = 0.0, []
-    for seed in range(task.seeds):
-        trainer, began = trainers.make(seed, train), now()
+    for size, seed in itertools.product(task.sizes or [None], range(task.seeds)):
+        rows = random.Random(seed).sample(train, size) if size else train
+        trainer, began = trainers.make(seed, rows), now()
         trainer.train()
         training += now() - began
         logits = [trainer.predict(data).predictions for data in inputs]

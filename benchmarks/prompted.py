@@ -43,8 +43,8 @@ def ours(task: Task) -> dict[str, Any]:
         work = work_through(folder, make_jobs(resolver, needs), ComputeSpec(), Event(), print)
         assert [outcome.state for ended in work for outcome in ended] == ["done", "done"]
         scored = folder.run(timed.run.id).predictions(pairs.fingerprint)
-    found = {"ms": 1e3 * scored.facts.seconds / len(pairs.rows), "answers": scored.codes.tolist()}
-    return found | {"path": scored.facts.machine.path}
+    ms = 1e3 * scored.facts.timing.seconds / len(pairs.rows)
+    return {"ms": ms, "answers": scored.codes.tolist(), "path": scored.facts.machine.path}
 
 
 def harness(task: Task) -> dict[str, Any]:

@@ -6,157 +6,41 @@ Each measurement has a process of its own. Run it on an otherwise idle machine.
 import argparse
 import compileall
 import io
-import itertools
-import json
-import os
-import statistics
 import subprocess
 import sys
 import tarfile
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
+import whole_studies
 from common import PEERS, Task
+from measuring import GPU, HERE, USUAL_PEER, Way, compare, measure, row, table, timed, way
 
-import seedwise
-from seedwise.data.library import Library
 from seedwise.jobs import resources
-from seedwise.models.hub import checkpoints
 from seedwise.spec.load import read_study
 from seedwise.training.engine import Engine
 
-HERE = Path(__file__).parent
-GPU = torch.cuda.is_available()
 RELEASE = "6ed4370"
 DEBERTA = "cross-encoder/nli-deberta-v3-xsmall"
 SMOL, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MODELS = [
     "distilbert/distilbert-base-uncased",
     DEBERTA,
     "answerdotai/ModernBERT-base",
     "FacebookAI/roberta-base",
 ]
-USUAL_PEER = "bf16" if GPU else "dynamic"
-PARTS = ["step", "words", "score", "start-up", "study", "dynamics", "prompt", "embeddings"]
-Way = Callable[[], dict[str, Any]]  # makes one measurement
-
-
-def timed(command: list[str], **variables: str) -> dict[str, Any]:
-    """The command's own results, its wall time, and the peak memory of all its processes."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=output, stderr=errors, env=os.environ | variables)
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-                process.wait(0.1)
-            except (psutil.TimeoutExpired, psutil.NoSuchProcess, subprocess.TimeoutExpired):
-                continue
-        wall = time.perf_counter() - began
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{command} failed:\n{errors.read()[-3000:]}")
-        last = output.read().strip().rpartition("\n")[2]
-    return (json.loads(last) if last.startswith('{"') else {}) | {"wall_s": wall, "mb": peak / 1e6}
-
-
-def measure(side: str, task: Task) -> dict[str, Any]:
-    return timed([sys.executable, str(HERE / f"{side}.py"), task.as_argument()])
-
-
-def way(side: str, task: Task) -> Way:
-    return partial(measure, side, task)
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def table(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
-def compare(title: str, ways: dict[str, Way], rounds: int) -> None:
-    """The ways take turns and each keeps its best round, since a shared machine's speed drifts."""
-    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ways}
-    for _, name in itertools.product(range(rounds), ways):
-        results[name].append(ways[name]())
-    memory = "Peak GPU MB" if GPU else "Peak MB"
-    table(title, "Way", "ms", "Worst round", "÷ first row", "To first step, s", memory)
-    first = None
-    for name, found in results.items():
-        name += f" ({found[0]['path']})" if "path" in found[0] else ""
-        found.sort(key=lambda each: each["ms"])
-        best, worst = found[0], found[-1]
-        if first and "answers" in best and len(best["answers"]) == len(first["answers"]):
-            differing = sum(a != b for a, b in zip(best["answers"], first["answers"], strict=True))
-            name += f" ({differing} answers differ)"
-        first = first or best
-        start_up = f"{best['start_up_s']:.0f}" if "start_up_s" in best else ""
-        times = f"{best['ms']:,.2f}", f"{worst['ms']:,.2f}", f"{best['ms'] / first['ms']:.2f}"
-        row(name, *times, start_up, f"{best.get('gpu_mb', best['mb']):,.0f}")
-
-
-def spread(values: list[float]) -> str:
-    return f"{100 * statistics.mean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
-
-
-def learning(model: str) -> None:
-    """Not a timing: whether a path learns what Trainer does."""
-    recipe, rows = {"pretrained": model, "steps": 420 if GPU else 60}, None if GPU else 1500
-    study = {"seeds": 3, "train": ["sick"], "evaluate": ["sick:test"], "evaluate_rows": rows}
-    with tempfile.TemporaryDirectory() as scratch:
-        compute = {"threads": torch.get_num_threads(), "side_by_side": 1}
-        given = study | {"models": {"model": recipe}, "compute": compute}
-        done = seedwise.run(given, out=f"{scratch}/out", report=False, progress=False)
-        scores = done.scores(on="sick:test", per_seed=True)
-        ways = {f"seedwise ({done.status()['path'].iloc[0]})": list(scores["accuracy"])}
-    task = Task("study", recipe, "sick", ["sick:test"], rows, seeds=3, variant=USUAL_PEER)
-    ways[PEERS[USUAL_PEER]] = measure("peers", task)["accuracies"]
-    title = f"{Path(model).name}: {recipe['steps']} steps on SICK, {rows or 'all'} test rows"
-    table(title, "Way", "Accuracy, % ± sd", "Seeds")
-    for name, found in ways.items():
-        row(name, spread(found), ", ".join(f"{100 * each:.1f}" for each in found))
-
-
-def whole_study() -> None:
-    spec = read_study("quickstart").spec
-    recipe = spec.models["tiny"].given
-    command = [sys.executable, "-m", "seedwise", "run", "quickstart", "--model=tiny", "--out"]
-    with tempfile.TemporaryDirectory() as scratch:
-        training = timed([*command, f"{scratch}/a", "--on", "sick:validation", "--no-report"])
-        whole = timed([*command, f"{scratch}/b"])
-        accuracies = seedwise.open(f"{scratch}/b").scores(on="sick", per_seed=True)["accuracy"]
-    task = Task("study", recipe, "sick", spec.evaluate, seeds=5, variant=USUAL_PEER)
-    peer = measure("peers", task)
-
-    title = f"Five seeds of {recipe['pretrained']} on SICK"
-    table(title, "Way", "Training, s", "Whole study, s", "Peak MB", "SICK test, % ± sd")
-    for name, seconds, found, scores in (
-        ("seedwise", training["wall_s"], whole, list(accuracies)),
-        (PEERS[USUAL_PEER], peer["training_s"], peer, peer["accuracies"]),
-    ):
-        row(name, f"{seconds:.0f}", f"{found['wall_s']:.0f}", f"{found['mb']:,.0f}", spread(scores))
-    ratios = peer["training_s"] / training["wall_s"], peer["wall_s"] / whole["wall_s"]
-    row("Trainer ÷ seedwise", *(f"{ratio:.2f}" for ratio in ratios), "", "")
+PARTS = ["study", "small", "score", "start-up", "embeddings", "step", "words", "dynamics", "prompt"]
 
 
 def dynamics(rounds: int) -> None:
     recipe = read_study("quickstart").spec.models["tiny"].given
     table("The quickstart's 564 steps, with and without `dynamics`", "With, s", "Without, s", "÷")
-    for _ in range(2 * rounds):
+    for _ in range(rounds):
         found = measure("ours", Task("dynamics", recipe, "sick", steps=564))
         kept, plain = found["with_s"], found["without_s"]
         row(f"{kept:.2f}", f"{plain:.2f}", f"{kept / plain:.3f}")
@@ -186,54 +70,6 @@ def prompting(rounds: int) -> None:
     task = Task("ours", {"pretrained": SMOL}, "rte", ["rte:train"])
     ways = {f"{rows:,} rows": way("prompted", replace(task, rows=rows)) for rows in (512, 2048)}
     compare(f"{Path(SMOL).name}: memory, by the number of rows", ways, 1)
-
-
-def embeddings(scratch: str, sizes: list[int]) -> None:
-    """Whole processes: a curve of ten seeds on Banking77, with the encoder downloaded already."""
-    folder = checkpoints.find(ENCODER, None, Path()).folder
-    for split in ("train", "test"):
-        rows = Library().load(f"banking77:{split}").rows
-        rows[["text", "label"]].to_csv(f"{scratch}/{split}.csv", index=False)
-    study = _embeddings_study(scratch, "train.csv", 10, f"train_rows = {sizes}")
-    script = [sys.executable, str(HERE / "embed_once.py"), scratch, str(folder), *map(str, sizes)]
-    ours, peer = timed(study, HF_HUB_OFFLINE="1"), timed(script, HF_HUB_OFFLINE="1")
-    ours["accuracies"] = list(seedwise.open(f"{scratch}/train.csv-out").scores()["mean"])
-    title = f"{Path(ENCODER).name} on Banking77: ten seeds at {sizes} rows"
-    table(title, "Way", "Whole process, s", "÷ script", "Peak MB", "Accuracy by size, %")
-    for name, found in (("A script that embeds once, with C = 100", peer), ("seedwise", ours)):
-        seconds = f"{found['wall_s']:.0f}", f"{found['wall_s'] / peer['wall_s']:.2f}"
-        scores = ", ".join(f"{100 * each:.1f}" for each in found["accuracies"])
-        row(name, *seconds, f"{found['mb']:,.0f}", scores)
-
-
-def embeddings_at_scale(scratch: str, rows: int) -> None:
-    """One run on so many rows, and one on ten times as many. A number makes each text new."""
-    train, test = (Library().load(f"banking77:{split}").rows for split in ("train", "test"))
-    test[["text", "label"]].sample(100, random_state=0).to_csv(f"{scratch}/test.csv", index=False)
-    title = f"{Path(ENCODER).name}: one run, by the number of training rows"
-    table(title, "Rows", "Whole process, s", "Embedding, s", "Fitting, s", "Peak MB")
-    for size in (rows, 10 * rows):
-        sample = train.sample(size, replace=size > len(train), random_state=0)
-        texts = [f"{text} {number % 997}" for number, text in enumerate(sample["text"])]
-        sample[["label"]].assign(text=texts).to_csv(f"{scratch}/{size}.csv", index=False)
-        found = timed(_embeddings_study(scratch, f"{size}.csv", 1), HF_HUB_OFFLINE="1")
-        (path,) = Path(scratch).glob(f"{size}.csv-out/runs/*/run.json")
-        record = json.loads(path.read_bytes())
-        seconds = found["wall_s"], record["embedding"]["seconds"], record["seconds"]
-        row(f"{size:,}", *(f"{each:.1f}" for each in seconds), f"{found['mb']:,.0f}")
-
-
-def _embeddings_study(scratch: str, train: str, seeds: int, further_keys: str = "") -> list[str]:
-    """Write a study of one `embeddings` model, and return the command that runs it."""
-    path = Path(scratch) / "study.toml"
-    path.write_text(
-        f'seeds = {seeds}\ntrain = ["intents"]\n'
-        f'[data.intents]\ntrain = "{train}"\ntest = "test.csv"\n'
-        f'[models.vectors]\narchitecture = "embeddings"\npretrained = "{ENCODER}"\n{further_keys}',
-        encoding="utf-8",
-    )
-    command = [sys.executable, "-m", "seedwise", "run", str(path), "--no-report"]
-    return [*command, f"--out={scratch}/{train}-out"]
 
 
 def start_up(model: str, commit: str, rounds: int, scratch: str) -> None:
@@ -275,14 +111,26 @@ def main() -> None:
         "--sizes", nargs="+", type=int, default=sizes, help="of the embeddings' curve"
     )
     parser.add_argument(
-        "--rows", type=int, default=2000, help="to embed, and then ten times as many"
+        "--rows", type=int, default=1000, help="to embed, and then ten times as many"
     )
     options = parser.parse_args()
-    peers = options.peers or [*usual, "compiled" if GPU else "compiled-cpu"]
+    peers = options.peers or ([*usual, "compiled"] if GPU else usual)
 
     machine = Engine(torch.device("cuda:0" if GPU else "cpu"), "", "").machine()
     versions = (f"{name} {version(name)}" for name in ("torch", "transformers"))
     print(f"{machine.hardware}, {resources.cores()} cores, {', '.join(versions)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        if "study" in options.parts:
+            whole_studies.quickstart(options.rounds, scratch)
+        if "small" in options.parts:
+            whole_studies.small_runs()
+        if "score" in options.parts:
+            scoring(DEBERTA, "mnli", options.rounds, scratch)
+        if "start-up" in options.parts:
+            start_up(DEBERTA, options.against, 2 * options.rounds, scratch)
+        if "embeddings" in options.parts:
+            whole_studies.embeddings(scratch, options.sizes)
+            whole_studies.embeddings_at_scale(scratch, options.rows)
     steps = Task("step", {}, warmup=100 if GPU else 1, steps=options.steps)
     for i, model in enumerate(options.models if "step" in options.parts else ()):
         task = replace(steps, recipe={"pretrained": model})
@@ -303,22 +151,12 @@ def main() -> None:
             "Eager loop": way("peers", task),
         }
         compare(f"{name}: a step of one run on SNLI", ways, options.rounds)
-    with tempfile.TemporaryDirectory() as scratch:
-        if "score" in options.parts:
-            scoring(DEBERTA, "mnli", options.rounds, scratch)
-        if "start-up" in options.parts:
-            start_up(DEBERTA, options.against, 2 * options.rounds, scratch)
-        if "embeddings" in options.parts:
-            embeddings(scratch, options.sizes)
-            embeddings_at_scale(scratch, options.rows)
-    if "study" in options.parts:
-        whole_study()
     if "dynamics" in options.parts:
         dynamics(options.rounds)
     if "prompt" in options.parts:
         prompting(options.rounds)
     if "learning" in options.parts:
-        learning(options.learner)
+        whole_studies.learning(options.learner)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,6 @@ from seedwise.data.library import Library
 from seedwise.data.samples import sampled
 from seedwise.jobs import resources
 
-BATCH = 8  # the fastest of 4, 8, 16 and 32 for ONNX Runtime
-INPUTS = ["input_ids", "attention_mask"]
-
 
 def export(task: Task) -> dict[str, Any]:
     """Writes the file that `variant` names, in a process of its own so that no peak includes it."""
@@ -20,19 +17,20 @@ def export(task: Task) -> dict[str, Any]:
     from transformers import AutoModelForSequenceClassification
 
     model = AutoModelForSequenceClassification.from_pretrained(task.recipe["pretrained"])
-    if getattr(model.config, "type_vocab_size", 0) >= 2:
-        raise SystemExit("Score a model without segment ids, such as DeBERTa-v3 or RoBERTa.")
-    example = torch.ones(2, 9, dtype=torch.int64), torch.ones(2, 9, dtype=torch.int64)
-    axes = {name: {0: "pairs", 1: "tokens"} for name in INPUTS}
+    names = ["input_ids", "attention_mask"]
+    names += ["token_type_ids"] if getattr(model.config, "type_vocab_size", 0) >= 2 else []
+    example = tuple(torch.ones(2, 9, dtype=torch.int64) for _ in names)
+    example[1][0, -1] = 0  # some padding, so that the graph keeps the mask
+    axes = {name: {0: "pairs", 1: "tokens"} for name in names}
     torch.onnx.export(
-        model, example, task.variant, input_names=INPUTS, dynamic_axes=axes, dynamo=False
+        model, example, task.variant, input_names=names, dynamic_axes=axes, dynamo=False
     )
     return {}
 
 
 def _texts(task: Task) -> list[tuple[str, str]]:
-    rows = sampled(Library().load(task.evaluate[0]), task.rows).rows
-    return list(zip(rows["premise"], rows["hypothesis"], strict=True))
+    sets = [sampled(Library().load(name), task.rows).rows for name in task.evaluate]
+    return [pair for rows in sets for pair in zip(rows["premise"], rows["hypothesis"], strict=True)]
 
 
 def onnx(task: Task) -> dict[str, Any]:
@@ -40,20 +38,28 @@ def onnx(task: Task) -> dict[str, Any]:
     import onnxruntime
     from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(task.recipe["pretrained"])
-    ids = tokenizer(_texts(task), truncation=True, max_length=SCORED_LENGTH)["input_ids"]
-    order = np.argsort([-len(pair) for pair in ids], kind="stable")
-    batches = [
-        tokenizer.pad({"input_ids": [ids[i] for i in order[at : at + BATCH]]}, return_tensors="np")
-        for at in range(0, len(ids), BATCH)
-    ]
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = resources.cores()
+    options.intra_op_num_threads = task.threads or resources.cores()
     session = onnxruntime.InferenceSession(Path(task.variant), options, ["CPUExecutionProvider"])
-    for batch in batches[: WARMUP_ROWS // BATCH]:
-        session.run(None, dict(batch))
+    tokenizer = AutoTokenizer.from_pretrained(task.recipe["pretrained"])
+    encoded = tokenizer(
+        _texts(task),
+        truncation=True,
+        max_length=SCORED_LENGTH,
+        padding=True,
+        return_token_type_ids=True,
+        return_tensors="np",
+    )
+    lengths = encoded["attention_mask"].sum(1)
+    order = np.argsort(-lengths, kind="stable")
+    batches = [
+        {each.name: encoded[each.name][rows, : lengths[rows[0]]] for each in session.get_inputs()}
+        for rows in np.split(order, range(task.batch_size, len(order), task.batch_size))
+    ]
+    for batch in batches[: max(1, WARMUP_ROWS // task.batch_size)]:
+        session.run(None, batch)
     began = now()
-    logits = np.concatenate([session.run(None, dict(batch))[0] for batch in batches])
+    logits = np.concatenate([session.run(None, batch)[0] for batch in batches])
     return {"ms": 1e3 * (now() - began), "answers": logits[np.argsort(order)].argmax(1).tolist()}
 
 
@@ -62,9 +68,9 @@ def cross_encoder(task: Task) -> dict[str, Any]:
     from sentence_transformers import CrossEncoder
 
     model, texts = CrossEncoder(task.recipe["pretrained"], max_length=SCORED_LENGTH), _texts(task)
-    model.predict(texts[:WARMUP_ROWS], batch_size=BATCH)
+    model.predict(texts[:WARMUP_ROWS], batch_size=task.batch_size)
     began = now()
-    logits = model.predict(texts, batch_size=BATCH)
+    logits = model.predict(texts, batch_size=task.batch_size)
     return {"ms": 1e3 * (now() - began), "answers": logits.argmax(1).tolist()}
 
 
