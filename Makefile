@@ -29,7 +29,7 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/python tests/support/reference.py
+	PYTHONPATH=tests $(BIN)/python -m support.reference
 
 benchmark: harness
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmark]"

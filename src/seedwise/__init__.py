@@ -1,7 +1,22 @@
-"""Train NLI models over many seeds and data sets, and learn which differences are real.
+"""Train text classifiers over many seeds, and learn which differences are real.
 
-The names in `__all__`, and the methods of `Study`, are public and keep working in later releases.
-The subpackages are private.
+Every command is also a function of `seedwise` or a method of `Study`.
+
+```python
+import seedwise
+
+study = seedwise.run("study.toml")  # or seedwise.open("results/study")
+study.scores(on="hans", by="subcase")
+study.compare("roberta", "bert")
+study.predict([("A dog runs.", "An animal moves.")], model="roberta")
+```
+
+A table is a pandas frame with the fields of `--format json`. Its notes are in the column `note`,
+and in `frame.attrs["notes"]` and `frame.attrs["warnings"]`. Warnings also go to the `seedwise`
+logger. Bad input raises `seedwise.SeedwiseError`.
+
+The names in `seedwise.__all__`, the methods of `Study`, and the commands with their flags and
+fields keep working in later releases. The subpackages are private.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""Reads the arguments of the public verbs. It must load quickly, since `--help` needs it."""
+"""Reads the arguments of the public functions. It must load quickly, since `--help` needs it."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -70,7 +70,7 @@ def fraction(option: str, given: float, zero: bool) -> float:
 def overall(given: bool, by: Names) -> bool:
     """Return --overall, or raise if --by is given too."""
     if given and by:
-        raise SpecError("--overall is the mean over whole sets. Leave out --by, or ask twice.")
+        raise SpecError("--overall is the mean over whole sets. Leave out --by or --overall.")
     return given
 
 

@@ -18,17 +18,18 @@ P = ParamSpec("P")
 
 
 class Question(StrEnum):
-    """The headings under which `seedwise --help` groups the commands."""
+    """The kinds of question that commands answer. Each is a heading in `seedwise --help`."""
 
-    START = "How do I run a study?"
-    SEEDS = "How good is it, and how much of that is the seed?"
-    BETTER = "Is A better than B?"
-    OTHER_DATA = "Does it hold on other data?"
-    SENTENCES = "Which sentences break it?"
-    MORE = "What do more seeds or trials buy?"
-    CONFIDENCE = "Can I trust its confidence?"
-    PAPER = "What goes in the paper?"
-    MODELS = "How do I bring in models, or use mine?"
+    START = "Run a study"
+    SEEDS = "Measure scores and the effect of the seed"
+    BETTER = "Compare models"
+    OTHER_DATA = "Test on other data"
+    SENTENCES = "Look at single rows"
+    MORE = "See what more seeds or trials gain"
+    CONFIDENCE = "Check probabilities and choose thresholds"
+    PAPER = "Write a report or a paper"
+    MODELS = "Import, use and export models"
+    FILES = "Manage data sets and study folders"
 
 
 TABLE_COMMANDS: dict[str, Question] = {}  # by the name of a method of `Study`
@@ -69,10 +70,9 @@ def command(question: Question) -> Callable[[Callable[P, "Table"]], Callable[P, 
 
 
 def documented(owner: Any) -> tuple[str, dict[str, str]]:
-    """Return a docstring's first paragraph, and the text of each argument under `Args:`."""
+    """Return a docstring's text before `Args:` or an example, and each argument's description."""
     text = inspect.getdoc(owner) or ""
     section = text.partition("Args:\n")[2].partition("\n\n")[0]
     arguments = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
-    return text.partition("\n\n")[0], {
-        name: " ".join(meaning.split()) for name, meaning in arguments
-    }
+    prose = re.split(r"\n\n(?:Args:|>>>)", text)[0]
+    return prose, {name: " ".join(meaning.split()) for name, meaning in arguments}

@@ -1,4 +1,4 @@
-"""What sets there are, and their rows as they are read."""
+"""Lists, shows and downloads data sets."""
 
 import logging
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 @returns_frame
 def data_list(*, study: str | Path | None = None) -> Table:
-    """A row for each set: built in, under SEEDWISE_DATA, or in the `study` file.
+    """List the data sets that are built in, under SEEDWISE_DATA, or in the `study` file.
 
     >>> seedwise.data_list()[["name", "licence"]]
     """
@@ -42,12 +42,12 @@ def data_list(*, study: str | Path | None = None) -> Table:
 def data_show(
     set: Any, *, study: str | Path | None = None, options: Mapping[str, Any] | None = None
 ) -> Table:
-    """A set's rows as seedwise reads them. `attrs["notes"]` gives its balance and duplicates.
+    """Return a set's rows as seedwise reads them. The notes give class balance and duplicates.
 
     Args:
-        set: A name, a path, a pandas frame or a Hugging Face data set. SET+NAME is a stress test.
-        study: A study file whose `[data.NAME]` tables apply.
-        options: How to read it: the keys of a `[data.NAME]` table.
+        set: A name, a path, a frame or a Hugging Face data set.
+        study: Also use the `[data.NAME]` tables of this study file.
+        options: How to read `set`: the keys of a `[data.NAME]` table.
 
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
@@ -72,15 +72,15 @@ def data_artefacts(
     set: Any, *, study: str | Path | None = None, options: Mapping[str, Any] | None = None,
     cluster: str | None = None, top: int | None = None,
 ) -> Table:  # fmt: skip
-    """The words that give a label away, strongest first. A bare name means its training split.
+    """List the words that give a label away, strongest first. A name means the training split.
 
     Args:
-        set: A name, a path, a pandas frame or a Hugging Face data set.
-        study: A study file whose `[data.NAME]` tables apply.
-        options: How to read it: the keys of a `[data.NAME]` table.
-        cluster: Treat rows that share a value in this column as one draw. By default the set's
-            group column; `row` for none.
-        top: Only this many words. A table for people has 20 by default.
+        set: A name, a path, a frame or a Hugging Face data set.
+        study: Also use the `[data.NAME]` tables of this study file.
+        options: How to read `set`: the keys of a `[data.NAME]` table.
+        cluster: Cluster the test on this column, whose rows are not independent. Default: the set's
+            group column. `row` turns clustering off.
+        top: Only this many words. Default: 20, but all in JSON, CSV and Python.
 
     >>> seedwise.data_artefacts("test.csv")[["word", "label", "z"]]
     """
@@ -98,7 +98,7 @@ def data_artefacts(
 
 @returns_frame
 def data_fetch(set: str) -> Table:
-    """Download a built-in set, or known word vectors, for use offline. A row for each file.
+    """Download a built-in set or GloVe vectors for offline use. Return a row for each file.
 
     >>> seedwise.data_fetch("sick")  # doctest: +SKIP
     """

@@ -42,9 +42,13 @@ test = "challenge.csv"
 
 
 def demo(out: str | Path = "results/demo", *, progress: bool = True) -> Study:
-    """Fine-tune a small BERT and train a DAM, five seeds each, on generated pairs.
+    """Fine-tune a small BERT and train a DAM on generated pairs, with five seeds each.
 
-    The pairs and the study file are written to `out/demo`, as an example to copy.
+    Returns the `Study`.
+
+    Args:
+        out: The study folder. The pairs and the study file are written to its subfolder `demo`.
+        progress: Show progress bars.
 
     >>> seedwise.demo().scores()  # doctest: +SKIP
     """

@@ -57,10 +57,10 @@ class _Row(NamedTuple):
 
 @returns_frame
 def doctor(*, network: bool = False) -> Table:
-    """Check this machine: a row for each check, with `device`, `check`, `ok` and `detail`.
+    """Check that this machine can train and analyse, and repeat the self-check that runs rely on.
 
-    `ok` is missing where a check does not apply. The self-check runs again, and later runs use its
-    result. Nothing is contacted unless `network` asks to try the quickstart's downloads.
+    Each check is a row, with `device`, `check`, `ok` and `detail`. `ok` is missing where a check
+    does not apply.
 
     >>> seedwise.doctor()["ok"].all()  # doctest: +SKIP
     """
@@ -68,8 +68,10 @@ def doctor(*, network: bool = False) -> Table:
     rows += _check_network() if network else []
     frame = pd.DataFrame(rows).astype({"ok": "boolean"})
     failed = int((~frame["ok"]).sum())
-    verdict = f"{failed} of {frame['ok'].count()} checks failed." if failed else "All is well."
-    contacted = "" if network else " Nothing was contacted; --network tries the downloads too."
+    verdict = (
+        f"{failed} of {frame['ok'].count()} checks failed." if failed else "All checks passed."
+    )
+    contacted = "" if network else " Nothing was contacted; --network also tests the downloads."
     return Table(frame, [verdict + contacted])
 
 
@@ -100,11 +102,11 @@ def _check_devices() -> Iterator[_Row]:
     try:
         status, output, errors = processes.run("seedwise.training.inventory", b"", _TORCH_SECONDS)
     except subprocess.TimeoutExpired:
-        yield _Row(None, "torch", False, f"it did not list the devices in {_TORCH_SECONDS} s")
+        yield _Row(None, "torch", False, f"torch did not list the devices in {_TORCH_SECONDS} s")
         return
     if status:
         failure = processes.describe_failure(status, errors)
-        yield _Row(None, "torch", False, f"it ended with {failure}")
+        yield _Row(None, "torch", False, f"listing the devices ended with {failure}")
         return
     inventory = json.loads(output.splitlines()[-1])
     devices = inventory["devices"]
@@ -144,7 +146,7 @@ def _check_device(device: str, facts: dict[str, Any]) -> list[_Row]:
         gpu_check.save_results(facts["identity"], results)
     rows = [_Row(device, "hardware", True, facts["about"])]
     if not (kernel := results[gpu_check.KERNEL]).ok:
-        return [*rows, _Row(device, "kernel", False, f"{kernel.detail}. It gets no runs")]
+        return [*rows, _Row(device, "kernel", False, f"{kernel.detail}. No run will use it")]
     rows.append(_Row(device, "kernel", True, kernel.detail))
     for check in wanted[1:]:
         name = f"{check.architecture} tuned" if device == "cpu" else check.name
@@ -157,7 +159,7 @@ def _describe_paths(device: str, results: gpu_check.Results) -> tuple[bool, str]
     others = "plain for other kinds of transformer"
     has_failed = any(result.ok is False for result in results.values())
     if device == "cpu" and has_failed:
-        return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
+        return False, 'an optimised path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
         packed = [name for name in _architectures() if is_transformer(name)]
         eager = [name for name in _architectures() if name not in packed]
@@ -165,7 +167,7 @@ def _describe_paths(device: str, results: gpu_check.Results) -> tuple[bool, str]
     if device == "mps":
         return not has_failed, "plain"
     if flaw := gpu_check.why_unusable(results):
-        return False, f"it gets no runs, since {flaw}"
+        return False, f"no run will use it, since {flaw}"
     by_path: dict[str, list[str]] = {}
     for architecture in _architectures():
         path = gpu_check.path_limit(results, architecture).path
@@ -206,7 +208,7 @@ def _check_charts() -> _Row:
         figures.draw([{"data": {"values": [{}]}, "mark": "point"}], figures.SUFFIXES)
     except figures.DrawingError as error:
         return _Row(None, "charts", False, f"{error} Reports are written without them.")
-    return _Row(None, "charts", True, "they can be drawn as SVG, PDF and PNG")
+    return _Row(None, "charts", True, "charts can be drawn as SVG, PDF and PNG")
 
 
 def _check_network() -> Iterator[_Row]:
@@ -228,7 +230,7 @@ def _check_hub(name: str) -> _Row:
         download.fetch_model_info(name, None)
     except Exception as error:  # the Hub client's errors share no base with its HTTP client's
         return _Row(None, "Hub", False, gist(error))
-    return _Row(None, "Hub", True, f"it has {name}")
+    return _Row(None, "Hub", True, f"{name} is available")
 
 
 def _check_address(name: str, url: str) -> _Row:

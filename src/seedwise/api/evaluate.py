@@ -41,9 +41,9 @@ def with_checkpoints(
             "numbers, use --set-labels."
         )
     if options.revision is not None:
-        raise SpecError("--revision names a revision of a --checkpoint. Give both.")
+        raise SpecError("--revision applies only to a --checkpoint. Add one, or leave it out.")
     if seeds is not None:
-        raise SpecError("--seeds gives each --checkpoint its seed. The study's runs have theirs.")
+        raise SpecError("--seeds applies only to a --checkpoint. Add one, or leave it out.")
     return None
 
 

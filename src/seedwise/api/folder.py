@@ -13,7 +13,7 @@ from seedwise.store.folder import Folder
 
 @returns_frame
 def folder_rename(directory: str | Path, old: str, new: str) -> Table:
-    """Give a model another name. Its windowed variants, ONNX exports and `[settle]` follow.
+    """Rename a model, with its windowed variants, its ONNX exports and its `[settle]` design.
 
     >>> seedwise.folder_rename("results/study", "wild", "steep")
     """
@@ -22,7 +22,7 @@ def folder_rename(directory: str | Path, old: str, new: str) -> Table:
 
 @returns_frame
 def folder_remove(directory: str | Path, model: str, *, yes: bool = False) -> Table:
-    """List a model's runs and the sets that only it uses, and delete them if `yes`.
+    """List a model's runs and the sets that no other model uses. With `yes`, delete them.
 
     >>> seedwise.folder_remove("results/study", "dam")
     """
@@ -31,7 +31,7 @@ def folder_remove(directory: str | Path, model: str, *, yes: bool = False) -> Ta
 
 @returns_frame
 def folder_merge(directory: str | Path, other: str | Path) -> Table:
-    """Add the seeds, models and sets of `other`, unless a name would get two meanings.
+    """Add the seeds, models and sets of the folder `other`. Conflicting names are refused.
 
     >>> seedwise.folder_merge("results/study", "from-a-co-author")  # doctest: +SKIP
     """
@@ -40,7 +40,7 @@ def folder_merge(directory: str | Path, other: str | Path) -> Table:
 
 @returns_frame
 def folder_clean(directory: str | Path, *, yes: bool = False) -> Table:
-    """List the cache and whatever no model needs, and delete them if `yes`.
+    """List the cache and the files that no model needs. With `yes`, delete them.
 
     >>> seedwise.folder_clean("results/study")
     """
@@ -54,8 +54,8 @@ def folder_pack(
     """Copy the results to a new folder, without weights, cache, local paths or addresses.
 
     Args:
-        text: If false, texts, ids and further columns are replaced by stand-ins.
-        keep: With `text=False`, the columns that keep their values.
+        text: Include the sets' texts, ids and other columns. Otherwise they become placeholders.
+        keep: With `--no-text`: keep this column's values.
 
     >>> seedwise.folder_pack("results/study", "for-review", text=False)
     """

@@ -60,7 +60,9 @@ def import_predictions(
     crossed: Levels = None,
     blank: str | None = None,
 ) -> Table:
-    """`Study.import_predictions` into `directory`, which is made if there is none.
+    """Add other tools' predictions to the study folder `directory`, which is created if needed.
+
+    The other arguments are those of `Study.import_predictions`.
 
     >>> seedwise.import_predictions("theirs", "guesses.txt", model="t5", on="test.csv", seeds=[1])
     """
@@ -71,7 +73,7 @@ def import_predictions(
         )
     if model is None and not columns:
         raise SpecError(
-            "Name the model with --model; or a column for each model with --column A,B."
+            "Name the model with --model. If each column is a model, give --column A,B instead."
         )
     if model is not None and (problem := name_problem(model)):
         raise SpecError(f'--model "{model}": {problem}')
@@ -131,7 +133,7 @@ def import_predictions(
         table.caveats += check_blanks(target.model, pairs.on, facts)
     if model is None and not fixed:
         table.caveats.append(
-            "If each column is one artefact with no seed to vary, import the columns with --fixed "
+            "If these models have no seed to vary, import the columns again with --fixed, either "
             "into a new folder, or after `seedwise folder remove`."
         )
     elif frame["seed"].isna().any() and not (fixed or factor):

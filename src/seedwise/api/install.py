@@ -6,7 +6,7 @@ from seedwise.errors import SpecError
 from seedwise.wording import listing
 
 FOR_MODELS = ("torch", "transformers", "tokenizers", "sentencepiece")
-CURE = "Install the whole of seedwise with `pip install .` in its source folder"
+CURE = "Install the full version of seedwise with `pip install .` in its source folder"
 
 
 def lacking() -> list[str]:

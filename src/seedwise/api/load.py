@@ -8,11 +8,14 @@ if TYPE_CHECKING:
 
 
 def load(folder: str | Path) -> "ExportedModel":
-    """Load a folder that `export` wrote, to predict as the study did. No code in it is run.
+    """Load a folder that `export` wrote. No code in the folder is run.
 
-    The result's `predict(rows)` takes what `Study.predict` takes, and returns the same fields. It
-    applies the export's length limit, windows, temperature and threshold. Several threads may
-    call it at once. The result's `labels` lists the classes.
+    The result has `labels`, the classes, and `predict(rows)`, which takes the rows and returns the
+    fields of `Study.predict`. It applies the export's length limit, windows, temperature and
+    threshold, and is thread-safe.
+
+    Args:
+        folder: The exported folder.
 
     >>> model = seedwise.load(study.export("served", model="bert"))
     >>> model.predict([("A dog runs.", "An animal moves.")])

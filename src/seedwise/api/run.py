@@ -1,4 +1,4 @@
-"""The verbs that start from a study file."""
+"""The functions that start from a study file."""
 
 import logging
 import os
@@ -30,7 +30,9 @@ StudySource = str | Path | Mapping[str, Any]
 
 
 def init(preset: str = "quickstart", *, out: str | Path = "study.toml") -> Path:
-    """Write a preset's commented study file to edit. An existing file is never overwritten.
+    """Write a preset's study file, for you to edit. An existing file is never overwritten.
+
+    Returns the file's path.
 
     >>> seedwise.init("quickstart", out="mine.toml")
     """
@@ -61,15 +63,18 @@ def run(
     progress: bool = True,
     **cut: Any,
 ) -> Study:
-    """Train and score whatever the study's folder lacks, and write the report.
+    """Train and score the runs that the study folder lacks, and write the report.
 
-    `study` is a file, a preset's name, or a dictionary with a study file's keys. `out` is
-    `results/<its name>` by default. A run that fails does not raise: see `Study.problems`.
-    At the end, a warning names each model that did not learn, with the setting to try.
+    Returns the `Study`. A failed run raises no error: `study.problems` has a sentence for each run
+    that failed or diverged.
 
-    Further keywords cut the study down: `models` and `train` keep some of its own; `evaluate`,
-    `seeds`, `train_rows`, `evaluate_rows` and `trials` replace its values; and `settings` sets
-    any key, in every model that it applies to.
+    Args:
+        study: A file, a preset's name, or a dictionary with a study file's keys. In a dictionary, a
+            set's file can be a frame or a Hugging Face data set.
+        progress: Show progress bars.
+        cut: Keywords that make the study smaller: `models` (`--model`), `train`, `evaluate`
+            (`--on`), `seeds`, `train_rows`, `evaluate_rows`, `trials`, and the dictionary
+            `settings` (`--set`).
 
     >>> study = seedwise.run("study.toml", models="bert", report=False)
     """
@@ -114,11 +119,11 @@ def diagnose(study: Study) -> "Diagnosis":
 
 @returns_frame
 def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Table:
-    """What `run` would do: one row a run, with its `state` and the `bytes` that it will add.
+    """List what `run` would do, without writing to the folder or downloading weights or data.
 
-    A run that asks an endpoint also has its `requests`, and about how many `tokens` they hold.
-    A zero-shot run of an NLI checkpoint has the number of `pairs` that it scores.
-    The study folder is not written, and no weights or data are downloaded.
+    Each run is a row, with its `state` and the `bytes` that it will add. Endpoint runs also have
+    `requests` and estimated `tokens`, and zero-shot NLI runs have `pairs`. The arguments are those
+    of `run`.
 
     >>> seedwise.dry_run("study.toml", seeds=10)["state"].value_counts()
     """
@@ -135,7 +140,7 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     counts = distinct["state"].value_counts().to_dict()
     free = free_disk(folder.path)
     table = Table(frame, [*map(warning, preview.warnings), *preview.notes])
-    checkpoints = " While it trains, a run also holds a checkpoint of up to four times its weights."
+    checkpoints = " During training, a run's checkpoint also takes up to four times its weights."
     takes_steps = frame["steps"][frame["state"] == "train"].notna().any()
     table.caveats += [
         f"{count(counts.get('train', 0), 'run')} to train, {counts.get('score', 0):,} only to "
@@ -154,7 +159,9 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
             text += ", if it is an NLI checkpoint. A sentence encoder embeds each text only once"
         table.caveats.append(f"{text}.")
     if file.spec.settle and not settled:
-        table.caveats.append("That is the most: [settle] stops once its comparison is decided.")
+        table.caveats.append(
+            "These are upper limits: [settle] stops once its comparison is decided."
+        )
     if preview.downloads:
         table.caveats.append(f"To download first: {listing(preview.downloads, most=40)}.")
     if frame["bytes"].sum() > free:
@@ -177,7 +184,7 @@ def _load_study(
     known = [field.name for field in fields(Overrides)]
     for key in sorted(cut.keys() - known):
         raise SpecError(
-            f'Unknown keyword "{key}".{suggestion(key, known)} A study is cut down by '
+            f'Unknown keyword "{key}".{suggestion(key, known)} The other keywords are '
             f'{listing(known)}; any key of a study file goes in settings={{"{key}": ...}}.'
         )
     file = read_study(study)

@@ -52,7 +52,7 @@ def set_for(
     catalog, library = folder.catalog_or_empty(), library or Library()
     if is_list_of_sets(on, folder):
         if len(on) > 1:
-            raise SpecError(f"Predictions are for one set, and {listing(on)} are {len(on)}.")
+            raise SpecError(f"Predictions are for one set, but got {listing(on)}. Give only one.")
         (on,) = on
     if isinstance(on, str):
         on, version = _stored_spelling(on, catalog, library)
@@ -67,8 +67,8 @@ def set_for(
         plain = set_for(source, options, folder, library, maps_answers=maps_answers)
         if not any((s.on, s.fingerprint) == (plain.on, plain.fingerprint) for s in catalog.sets):
             raise SpecError(
-                f"{on} is judged against {plain.on}, which the study lacks. Import or evaluate on "
-                "that first."
+                f"{on} is compared with {plain.on}, which the study lacks. Import or evaluate on "
+                f"{plain.on} first."
             )
         return stress.stressed(plain, edit)
     keys = [key for key in options or () if key != "label_map" or not maps_answers]
@@ -251,7 +251,10 @@ def new_pairs(pairs: Any, options: Mapping[str, Any] | None, folder: Folder) -> 
         if version and not options:
             return folder.pairs(version)
         if version:
-            raise SpecError(f"{on_name(version)} is stored as it was read. Leave out the flags.")
+            raise SpecError(
+                f"{on_name(version)} is stored as it was read, so the reading flags cannot apply "
+                "to it. Leave out the flags."
+            )
     stored = _stored_set(pairs, list(options or ()), folder, library)
     if stored and not (stored.whole and stored.name in library.names()):
         return stored

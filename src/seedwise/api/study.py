@@ -12,7 +12,7 @@ from seedwise.errors import SeedwiseError
 
 
 def open(directory: str | Path) -> "Study":
-    """Open a study folder. This reads no weights and runs no code from it.
+    """Open a study folder, and return its `Study`. This loads no weights and runs no stored code.
 
     >>> study = seedwise.open("results/study")
     """
@@ -22,26 +22,29 @@ def open(directory: str | Path) -> "Study":
 
 
 class Study(ScoreTables, ComparisonTables, RowTables, ConfidenceTables, PaperMethods, ModelMethods):
-    """The results in one folder. Every table is read afresh from its stored predictions.
+    """The results in one study folder. Every table is computed from the stored predictions.
 
-    An undefined value is missing, and the record's `note` says why. `frame.attrs` holds a table's
-    "notes" and "warnings". The tables share the arguments below; the first four take one name or
-    several.
+    Unlike with `seedwise.open`, the folder need not exist: `evaluate` or `import_predictions`
+    creates it. The tables share the arguments below, of which the first four take one name or a
+    list.
 
     Args:
-        on: Only these evaluated sets.
-        model: Only these models: MODEL, then any of @TRAIN, @SIZE and @RECIPE in this order.
+        path: The study folder.
+        on: Only these evaluated sets, as NAME or NAME:SPLIT.
+        model: Only these models: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this
+            order.
         train: Only runs trained on these sets.
-        by: One row for each value: a column of the set, `label`, or one of word_overlap,
-            subsequence, negation, passive, length, deciding_word (HANS) and hardware.
-        metric: The study's by default.
-        positive: The class that f1 or auc is of. Without it, auc is the mean over classes.
-        cluster: Treat rows that share a value in this column as one draw. By default the set's
-            group column; `row` for none.
-        old: Also list earlier recipes of edited models, each apart.
-        per_seed: One row for each run.
+        by: Give a row for each value of these columns: any column of the set, or label,
+            word_overlap, subsequence, negation, passive, length, deciding_word (HANS), hardware or
+            prompt.
+        metric: Default: the study's metric.
+        positive: The positive class for f1 or auc. Without it, auc is the mean over classes.
+        cluster: Cluster the confidence intervals on this column, whose rows are not independent.
+            Default: the set's group column. `row` turns clustering off.
+        old: Also list earlier recipes of edited models, and earlier versions of sets.
+        per_seed: Give a row for each run.
 
-    >>> new = seedwise.Study("new")  # no folder yet: `evaluate` or `import_predictions` makes it
+    >>> new = seedwise.Study("new")
     """
 
     def __repr__(self) -> str:

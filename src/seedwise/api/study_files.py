@@ -119,7 +119,7 @@ def require_same_split(pairs: PairSet, whole: PairSet, folder: Folder, has_flags
     moved = int(lost.sum() + np.isin(added, np.concatenate([*stored.values()])).sum())
     is_held_out = name in catalog.training and pairs.split != "train"
     if is_held_out and trained is None and len(added):
-        problem = "this folder cannot tell whether its further rows were trained on"
+        problem = "this folder cannot tell whether its additional rows were trained on"
     elif is_held_out and trained is not None and (seen := int(np.isin(added, trained).sum())):
         problem = f"it would gain {count(seen, 'row')} that the models were trained on"
     elif moved and (is_held_out or not has_flags):

@@ -1,4 +1,4 @@
-"""The flags that ask for a temperature or a threshold, shared by three verbs."""
+"""The flags that ask for a temperature or a threshold, shared by three commands."""
 
 from numbers import Real
 
@@ -46,7 +46,7 @@ def read_tuning(
         )
     if measure in ("accuracy", "coverage"):
         if positive is not None:
-            raise SpecError(f"--{measure} is of all classes. Leave out --positive.")
+            raise SpecError(f"--{measure} applies to all classes. Leave out --positive.")
         return Tuning(calibrate, Goal(measure, float(least), None, confidence))
     if (positive := positive or view.catalog.positive) is None:
         raise select.no_positive(view, f"--{measure}")

@@ -41,8 +41,8 @@ class _CommandGroup(_BareSwitches, TyperGroup):
 
 app = typer.Typer(
     cls=_CommandGroup,
-    help="Train NLI models over many seeds and data sets, and learn which differences are real.\n\n"
-    "New here? Try `seedwise demo`.",
+    help="Train text classifiers over many seeds, and learn which differences are real.\n\n"
+    "To start, try `seedwise demo`. For a command's flags, run `seedwise COMMAND --help`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -73,12 +73,12 @@ for _question in Question:
     _tables = {n: tables.command_for(n) for n, q in TABLE_COMMANDS.items() if q is _question}
     _register_commands(app, _COMMANDS.get(_question, {}) | _tables, _question)
 for _name, _commands, _help in [
-    ("data", data.COMMANDS, "The sets at hand, and how they are read."),
-    ("folder", folder.COMMANDS, "Tidy a study folder, join two, or pack one."),
+    ("data", data.COMMANDS, "List, inspect and download data sets."),
+    ("folder", folder.COMMANDS, "Rename or remove a model; clean, merge or pack a study folder."),
 ]:
     _group = typer.Typer(cls=_CommandGroup, help=_help, no_args_is_help=True)
     _register_commands(_group, _commands)
-    app.add_typer(_group, name=_name, rich_help_panel=Question.START)
+    app.add_typer(_group, name=_name, rich_help_panel=Question.FILES)
 
 
 def _show_version(requested: bool) -> None:

@@ -6,30 +6,39 @@ from typing import Annotated
 import typer
 
 import seedwise
-from seedwise.api.commands import table_of
+from seedwise.api.commands import documented, table_of
+from seedwise.api.study import Study
 from seedwise.cli.options import Command, Format, OutputFormat
 from seedwise.cli.output import emit
 from seedwise.cli.set_options import Options, reads_a_set
 
 StudyFlag = Annotated[
     Path | None,
-    typer.Option("--study", metavar="FILE", help="Also use the data tables of this study file."),
+    typer.Option(
+        "--study", metavar="FILE", help="Also use the `[data.NAME]` tables of this study file."
+    ),
 ]
 
 
 def list_command(study: StudyFlag = None, format: Format = OutputFormat.table) -> None:
-    """The sets, with their splits, slice columns, licence and citation."""
+    """Which data sets are available?
+
+    Gives their splits, slice columns, licences and citations.
+    """
     emit(table_of(seedwise.data_list)(study=study), format)
 
 
 @reads_a_set
 def show_command(
     options: Options,
-    set: Annotated[str, typer.Argument(metavar="SET", help="A name, name:split or a file.")],
+    set: Annotated[str, typer.Argument(metavar="SET", help="NAME, NAME:SPLIT or a file.")],
     study: StudyFlag = None,
     format: Format = OutputFormat.table,
 ) -> None:
-    """A set's rows as they are read, with its class balance and duplicates."""
+    """How does seedwise read my data?
+
+    Gives the rows, the class balance and the number of duplicates.
+    """
     emit(table_of(seedwise.data_show)(set, study=study, options=options), format)
 
 
@@ -38,19 +47,25 @@ def artefacts_command(
     options: Options,
     set: Annotated[
         str,
-        typer.Argument(metavar="SET", help="A name for its training split, name:split or a file."),
+        typer.Argument(metavar="SET", help="NAME for its training split, NAME:SPLIT or a file."),
     ],
     study: StudyFlag = None,
     cluster: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="Rows that count as one draw; `row` for none."),
+        typer.Option(metavar="COLUMN", help=documented(Study)[1].get("cluster")),
     ] = None,
     top: Annotated[
-        int | None, typer.Option(metavar="N", help="Only this many. A table has 20 by default.")
+        int | None,
+        typer.Option(
+            metavar="N", help="Only this many words. Default: 20, but all in JSON and CSV."
+        ),
     ] = None,
     format: Format = OutputFormat.table,
 ) -> None:
-    """The words that give a label away, strongest first. Nothing is trained."""
+    """Which words give a label away?
+
+    This needs no trained model.
+    """
     if top is None and format not in (OutputFormat.json, OutputFormat.csv):
         top = 20
     make_table = table_of(seedwise.data_artefacts)
@@ -63,7 +78,7 @@ def fetch_command(
     ],
     format: Format = OutputFormat.table,
 ) -> None:
-    """Download a set now and check that it reads, so that later commands need no internet."""
+    """Download a data set for offline use."""
     emit(table_of(seedwise.data_fetch)(set), format)
 
 

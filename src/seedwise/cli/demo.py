@@ -15,11 +15,14 @@ from seedwise.cli.output import FAILED, emit, say
 if TYPE_CHECKING:
     from seedwise.results.table import Table
 
-_Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+_Out = Annotated[Path, typer.Option(metavar="DIR", help="The study folder.")]
 
 
 def demo(out: _Out = Path("results/demo")) -> None:
-    """Run a small whole study on generated pairs, ending in a report."""
+    """Try seedwise on generated data.
+
+    Trains two small models with five seeds each, compares them and writes a report.
+    """
     study = seedwise.demo(out)
     for part in [] if study.problems else _narration(study):
         say(f"\n{part}\n") if isinstance(part, str) else emit(part)
@@ -44,9 +47,9 @@ def _narration(study: Study) -> Iterator["str | Table"]:
     widest = slices.loc[(slices["max"] - slices["min"]).idxmax()]
     weakest = slices.loc[slices["mean"].idxmin()]
     yield (
-        f'2. Which sentences break it, and is that the seed? BERT is weakest on "'
+        f'2. Where does BERT fail, and does the seed matter? It is weakest on "'
         f'{weakest["construction"]}" ({weakest["mean"]:.1%}).\nOn "{widest["construction"]}", '
-        f"the seed alone moves it from {widest['min']:.1%} to {widest['max']:.1%}."
+        f"the seed alone moves its accuracy from {widest['min']:.1%} to {widest['max']:.1%}."
     )
     yield replace(table, shown=["construction", "mean", "sd", "min", "max"])
 

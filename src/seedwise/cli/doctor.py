@@ -20,11 +20,14 @@ logger = logging.getLogger(__name__)
 
 def doctor(
     network: Annotated[
-        bool, typer.Option("--network", help="Also try the Hub and the quickstart's data sources.")
+        bool, typer.Option("--network", help="Also test the Hub and the quickstart's downloads.")
     ] = False,
     format: Format = OutputFormat.table,
 ) -> None:
-    """Check this machine, and say which path each device gets and why. For bug reports, too."""
+    """Is this machine ready to train?
+
+    Checks the packages, devices and disk space. Include the output in a bug report.
+    """
     if not install.lacking():
         logger.info("Training small networks on each device, which takes up to a minute.")
     table = table_of(seedwise.doctor)(network=network)

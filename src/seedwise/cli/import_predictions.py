@@ -22,42 +22,53 @@ def import_command(
     directory: Directory,
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="One run in each, or one in each seed's column."),
+        typer.Argument(metavar="FILE...", help="Predictions: a file or a column for each run."),
     ],
     labels: Annotated[
         str | None,
-        typer.Option(metavar="A,B,C", help="What 0, 1, 2 mean; or pairs such as yes=entailment."),
+        typer.Option(
+            metavar="A,B,C",
+            help="The classes that 0, 1, 2 or the score columns mean, or pairs such as "
+            "yes=entailment.",
+        ),
     ] = None,
     seeds: Annotated[
         str | None,
-        typer.Option(metavar="N,N", help="One for each file or column, such as 1,2,3 or 0-99."),
+        typer.Option(
+            metavar="N,N",
+            help="A seed for each run, such as 1,2,3 or 0-99. Default: the seeds in the names of "
+            "files or columns.",
+        ),
     ] = None,
     column: Annotated[
         str | None,
         typer.Option(
             metavar="NAME,NAME",
-            help="The columns of predictions or scores. Without --model, a model each.",
+            help="The columns of predictions or scores, if their names are not recognised.",
         ),
     ] = None,
     nested: Annotated[
         str | None,
         typer.Option(
             metavar="NAME=A,A,B",
-            help="What groups of runs share, such as pretraining=0,0,1,1: each run's level, or "
-            "one for all.",
+            help="A factor that groups of runs share, as in pretraining=0,0,1,1. Give a level for "
+            "each run, or one for all.",
         ),
     ] = None,
     crossed: Annotated[
         str | None,
         typer.Option(
             metavar="NAME=A,A,B",
-            help="The same, where a seed means the same at every level, such as prompt=short.",
+            help="Like `--nested`, but every level has the same seeds, as in prompt=short.",
         ),
     ] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Add other tools' predictions to a study folder, which is made if there is none."""
+    """Add predictions from other tools to a study folder.
+
+    The folder is created if needed. A refused import changes nothing.
+    """
     flags["labels"] = list_or_mapping(labels, "--labels")
     flags |= {"seeds": None if seeds is None else seed_list(seeds), "columns": column}
     flags["nested"] = _parse_levels(nested, "--nested")

@@ -22,13 +22,13 @@ _HELP = documented(Study.evaluate)[1]
 def evaluate(
     options: Options,
     directory: Directory,
-    on: Annotated[list[str], typer.Option(metavar="SET", help="The set. May be repeated.")],
+    on: Annotated[list[str], typer.Option(metavar="SET", help="A set or file. Can be repeated.")],
     labels: Annotated[str | None, typer.Option(metavar="A,B,C", help=_HELP.get("labels"))] = None,
     seeds: Annotated[str | None, typer.Option(metavar="N,N", help=_HELP.get("seeds"))] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Run the kept weights, or published checkpoints, on one more set."""
+    """Score the study's models, or a published checkpoint, on another set."""
     from seedwise.results.table import stacked
 
     study, tables, failed = Study(directory), [], False
@@ -47,13 +47,22 @@ def predict(
     options: Options,
     directory: Directory,
     file: Annotated[str | None, typer.Argument(help="A file or set to label.")] = None,
-    premise: Annotated[str | None, typer.Option(metavar="TEXT", help="The first text.")] = None,
-    hypothesis: Annotated[str | None, typer.Option(metavar="TEXT", help="The second text.")] = None,
-    text: Annotated[str | None, typer.Option(metavar="TEXT", help="One single text.")] = None,
+    premise: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The first text of a pair to label.")
+    ] = None,
+    hypothesis: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The pair's second text.")
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A single text to label.")
+    ] = None,
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Label new pairs with all seeds averaged, showing how far the seeds disagree."""
+    """Label new texts with a trained model.
+
+    Averages the seeds' probabilities, and shows how much the seeds disagree.
+    """
     pair = tuple(side for side in (premise, hypothesis) if side is not None)
     given = [source for source in (file, pair, None if text is None else [text]) if source]
     if len(given) != 1 or len(pair) == 1:
@@ -68,6 +77,9 @@ def export(
     format: Format = OutputFormat.table,
     **flags: Any,
 ) -> None:
-    """Write the seed that is best on validation as a folder that `seedwise.load` serves."""
+    """Export one trained model for serving.
+
+    `seedwise.load` opens the folder, and applies any temperature and threshold.
+    """
     if comparison := Study(directory)._export(out, **flags):
         emit(comparison, format)

@@ -1,4 +1,4 @@
-"""Flags, made from the verbs' arguments and docstrings so that each is described once."""
+"""Flags, made from the functions' arguments and docstrings so that each is described once."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -34,6 +34,7 @@ _PLACEHOLDERS: dict[object, str] = {  # by an argument's name, or else by its ty
     **dict.fromkeys(["figure", Path | None], "PATH"),
     "by": "COLUMN,...",
     "cluster": "COLUMN",
+    "name": "OLD=NEW",
     "baseline": "MODEL",
     "positive": "LABEL",
     "confidence": "P",
@@ -51,13 +52,13 @@ class OutputFormat(StrEnum):
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
 Format = Annotated[
-    OutputFormat, typer.Option("--format", help="JSON and CSV hold every field, unrounded.")
+    OutputFormat, typer.Option("--format", help="JSON and CSV have every field, unrounded.")
 ]
 _AllNotes = Annotated[
     bool,
     typer.Option(
         "--all-notes",
-        help="Print every note under a table, and not only the five most important lines.",
+        help="Print all notes under the table, not only the five most important lines.",
     ),
 ]
 ALL_NOTES = ContextVar("all_notes", default=False)
@@ -85,7 +86,7 @@ def make_flags(verb: Callable[..., Any], shared: object = None) -> dict[str, Par
         if name == "metric":
             help = f"{listing(METRICS, 'or').replace('_', '-')}. {help}"
         if argument.annotation in (Names, Seeds, Files, DisplayNames):
-            help += " May be repeated."
+            help += " Can be repeated."
         kind = _TYPES.get(argument.annotation, argument.annotation)
         placeholder = _PLACEHOLDERS.get(name) or _PLACEHOLDERS.get(kind, "NAME")
         # Without an explicit name, typer would give a switch a --no- form too.

@@ -33,16 +33,21 @@ class Executor(StrEnum):
 
 def _cut_option(*names: str, metavar: str, help: str) -> Any:
     """Declare an option that makes a study smaller. These have a panel in the help."""
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Cutting a study down")
+    return typer.Option(
+        *names, metavar=metavar, help=help, rich_help_panel="Making a study smaller"
+    )
 
 
 def init(
-    preset: Annotated[str, typer.Argument(help="The preset to start from.")] = "quickstart",
+    preset: Annotated[
+        str,
+        typer.Argument(help="quickstart, remedies, seed-stability, benchmark, transfer or search."),
+    ] = "quickstart",
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path(
         "study.toml"
     ),
 ) -> None:
-    """Write a commented study file to edit."""
+    """Write a study file to edit, from a preset."""
     path = seedwise.init(preset, out=out)
     say(f"Wrote {path}. Edit it, then: seedwise run {path}")
 
@@ -50,13 +55,14 @@ def init(
 def run(
     study: Annotated[str, typer.Argument(help="A study file, or a preset such as quickstart.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder; `results/NAME` if unset.")
+        Path | None, typer.Option(metavar="DIR", help="The study folder. Default: `results/STUDY`.")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the runs and the disk that they need.")
+        bool,
+        typer.Option("--dry-run", help="Only list the runs, with their disk space and requests."),
     ] = False,
     executor: Annotated[Executor, typer.Option(help="Where to train.")] = Executor.local,
-    wait: Annotated[bool, typer.Option(help="With Slurm, stay until the jobs end.")] = True,
+    wait: Annotated[bool, typer.Option(help="With Slurm: wait until the jobs end.")] = True,
     report: Annotated[bool, typer.Option(help="Write report.html at the end.")] = True,
     format: Format = OutputFormat.table,
     models: Annotated[
@@ -66,11 +72,16 @@ def run(
         list[str] | None, _cut_option(metavar="SET,SET", help="Only these training sets.")
     ] = None,
     evaluate: Annotated[
-        list[str] | None, _cut_option("--on", metavar="SET,SET", help="In place of `evaluate`.")
+        list[str] | None,
+        _cut_option(
+            "--on", metavar="SET,SET", help="Score on these sets instead of those under `evaluate`."
+        ),
     ] = None,
     seeds: Annotated[
         str | None,
-        _cut_option(metavar="N", help="A count, a list such as 3,4 or a range such as 3-7."),
+        _cut_option(
+            metavar="N", help="A count, a list (`3,4`), a range (`3-7`) or one seed (`3,`)."
+        ),
     ] = None,
     train_rows: Annotated[
         int | None, _cut_option(metavar="N", help="Train on a sample of N rows.")
@@ -78,15 +89,23 @@ def run(
     evaluate_rows: Annotated[
         int | None, _cut_option(metavar="N", help="Score on a fixed sample of N rows of each set.")
     ] = None,
-    trials: Annotated[int | None, _cut_option(metavar="N", help="Trials in each search.")] = None,
+    trials: Annotated[
+        int | None, _cut_option(metavar="N", help="The number of trials in each search.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         _cut_option(
-            "--set", metavar="KEY=VALUE", help="Set a key wherever it applies: `epochs=1`."
+            "--set",
+            metavar="KEY=VALUE",
+            help="Set a top-level key, a `[compute]` key, or a key of every model that has it, as "
+            "in `epochs=1`. An empty value unsets the key. Can be repeated.",
         ),
     ] = None,
 ) -> None:
-    """Train and evaluate what is missing, print the scores and write the report."""
+    """Train and score the models of a study file.
+
+    Prints the scores and writes the report. Running it again does only the work that is missing.
+    """
     cut: dict[str, Any] = {
         "models": models or None,
         "train": train or None,
@@ -128,7 +147,7 @@ def _without_repeats(
     scores = replace(scores, caveats=[caveat for caveat in scores.caveats if caveat not in repeats])
     if format is not OutputFormat.table:
         return scores
-    pointer = warning("Runs went wrong. The last lines of `run` say how, and what to try.")
+    pointer = warning("Some runs went wrong. The warnings at the end say what to try.")
     notes = [
         tuple(dict.fromkeys(pointer if caveat in repeats else caveat for caveat in caveats))
         for caveats in scores.frame["note"]

@@ -9,23 +9,24 @@ import typer
 from seedwise.cli.options import Command, comma_list, with_flags
 from seedwise.errors import SpecError
 
+PANEL = "Reading a data file"  # the heading of these flags in the help
 _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
-    "premise": ("--premise-column", "COLUMN", "The column that holds the first text."),
-    "hypothesis": ("--hypothesis-column", "COLUMN", "The column that holds the second text."),
-    "text": ("--text-column", "COLUMN", "The column that holds the one text of each row."),
-    "label": ("--label-column", "COLUMN", "The column that holds the gold label."),
-    "id": ("--id-column", "COLUMN", "The column that holds each row's id."),
+    "premise": ("--premise-column", "COLUMN", "The column of the first text."),
+    "hypothesis": ("--hypothesis-column", "COLUMN", "The column of the second text."),
+    "text": ("--text-column", "COLUMN", "The text column, in a set of single texts."),
+    "label": ("--label-column", "COLUMN", "The column of the gold label."),
+    "id": ("--id-column", "COLUMN", "The column of the row ids."),
     "split": ("--split-column", "COLUMN", "The column that names each row's split, or `none`."),
-    "group": ("--group", "COLUMN", "The column of each row's group. Intervals cluster on it."),
-    "votes": ("--votes", "A,B", "Columns of annotators' labels; or of counts, as CLASS=COLUMN."),
-    "tags": ("--tags", "COLUMN=;", "A column of tags and their separator; lists need none."),
-    "labels": ("--set-labels", "A,B,C", "The set's classes in order: what 0, 1, 2 mean in it."),
-    "label_map": ("--label-map", "A=B,C=D", "New names for labels: supports=entailment."),
+    "group": ("--group", "COLUMN", "The column that groups related rows."),
+    "votes": ("--votes", "A,B", "Columns of annotators' labels, or CLASS=COLUMN for counts."),
+    "tags": ("--tags", "COLUMN=;", "A column of tags, with any separator. Can be repeated."),
+    "labels": ("--set-labels", "A,B,C", "The classes that 0, 1, 2 mean in the set."),
+    "label_map": ("--label-map", "A=B,C=D", "Rename labels, as in supports=entailment."),
     "out_of_scope": ("--out-of-scope", "LABEL", "The label of rows that no model should answer."),
     "encoding": ("--encoding", "NAME", "The text encoding, such as cp1250."),
-    "sheet": ("--sheet", "NAME", "The workbook's sheet."),
-    "records": ("--records", "KEY", "The list of rows, in a JSON file that has several."),
-    "where": ("--where", "COLUMN=VALUE,...", "Keep only such rows: answer=accept."),
+    "sheet": ("--sheet", "NAME", "The sheet of an Excel file."),
+    "records": ("--records", "KEY", "The list to read, if a JSON file has several."),
+    "where": ("--where", "COLUMN=VALUE,...", "Keep only the rows with these values."),
     "header": ("--header/--no-header", "", "Whether the first row names the columns."),
 }
 _TYPES = {"header": bool | None, "tags": list[str] | None}
@@ -49,7 +50,7 @@ def reads_a_set(command: Command) -> Command:
     for key, (name, metavar, help) in _FLAGS.items():
         # Where the set is all that a command is about, --labels can only mean the set's.
         names = [name, "--labels"] if key == "labels" and "set" in flags else [name]
-        flag = typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Reading a SET")
+        flag = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=PANEL)
         kind = Annotated[_TYPES.get(key, str | None), flag]  # type: ignore[valid-type]
         flags[name] = Parameter(f"set_{key}", Parameter.KEYWORD_ONLY, default=None, annotation=kind)
     with_options.__doc__ = command.__doc__

@@ -44,7 +44,7 @@ def _hans_table(
         str | None, typer.Option(metavar="NAME", help=documented(Study.hans)[1].get("level"))
     ] = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Show subcases with an example and their meaning.")
+        bool, typer.Option("--explain", help="Show each subcase with an example and its meaning.")
     ] = False,
     **flags: Any,
 ) -> "Table":
@@ -71,7 +71,9 @@ def _with_default_top(rows: int) -> MakeTable:
 def _status_table(
     make_table: MakeTable,
     format: OutputFormat,
-    runs: Annotated[bool, typer.Option("--runs", help="List every run in the table.")] = False,
+    runs: Annotated[
+        bool, typer.Option("--runs", help="List every run, as JSON and CSV do.")
+    ] = False,
     **flags: Any,
 ) -> "Table":
     from seedwise.tables.status import summarise_states

@@ -24,61 +24,66 @@ class DataSpec(TomlTable):
     """A user's own set, a local copy of a built-in one, or settings for a built-in one."""
 
     file: Source = None
-    """One file to split into train, validation and test, the same way for every seed."""
+    """One file, which is split in the same way for every seed. Any file can also be a list of
+    files, or a pattern such as `"shards/*.parquet"`. Paths are relative to the study file."""
     train: Source = None
-    """The training split's file, or a set's name such as `snli:train`."""
+    """The training split: a file, or a set such as `snli:train`."""
     validation: Source = None
-    """The validation split's file or set. Early stopping, search and export choose on it."""
+    """The validation split, for early stopping, search and export."""
     test: Source = None
-    """The test split's file, or a set's name."""
+    """The test split."""
     matched: Source = None
     """MNLI's matched validation split."""
     mismatched: Source = None
     """MNLI's mismatched validation split."""
     premise: str | None = None
-    """The column that holds the first text, if its name is not a usual one."""
+    """The column of the first text. Columns with common names are found automatically."""
     hypothesis: str | None = None
-    """The column that holds the second text, if its name is not a usual one."""
+    """The column of the second text."""
     text: str | None = None
-    """The column that holds the one text, in a set of single texts."""
+    """The text column, in a set of single texts."""
     label: str | None = None
-    """The column that holds the gold label, if its name is not a usual one."""
+    """The column of the gold label."""
     id: str | None = None
-    """The column that holds each pair's id, if its name is not a usual one."""
+    """The column of the row ids."""
     votes: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
-    """Human votes: columns of annotators' labels, or `{ CLASS = "COLUMN" }` for their counts."""
+    """Human votes: columns of annotators' labels, or `{ CLASS = "COLUMN" }` for counts."""
     tags: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
-    """Columns with several tags in a cell: `{ COLUMN = "SEPARATOR" }`, or names if it is a list."""
+    """Columns with several tags in a cell: `{ COLUMN = "SEPARATOR" }`, or a list of columns whose
+    cells are lists."""
     labels: list[str] | None = None
-    """The classes in order. Where the file holds numbers, what 0, 1, 2 mean."""
+    """The classes, in the order that 0, 1, 2 mean in the file."""
     label_map: dict[str, str] | None = None
-    """The file's label names mapped to others, such as `{ supports = "entailment" }`."""
+    """New names for labels, such as `{ supports = "entailment" }`. `"-"` means no label."""
     out_of_scope: str | None = Field(default=None, coerce_numbers_to_str=True, strict=False)
     """The label of rows that no model should answer. They are never trained on."""
     out_of_scope_file: Source = None
-    """A file of further out-of-scope rows, which the evaluated splits share by their sizes."""
+    """A file of more out-of-scope rows, which are divided between the evaluated splits."""
     descriptions: dict[str, str] | None = None
-    """What each class means, for prompts that list the classes: `{ CLASS = "DESCRIPTION" }`."""
+    """What each class means, for prompts and zero-shot models: `{ CLASS = "DESCRIPTION" }`."""
     group: str | None = None
-    """A column whose rows stay in one split, such as a document's id. Intervals cluster on it."""
+    """A column that groups related rows, such as a document's id. A group stays in one split, and
+    intervals are clustered on it."""
     split: str | None = None
-    """The column that names each row's split, if it is not `split` or `subset`; or `"none"`."""
+    """The column that names each row's split. Default: `split` or `subset`. `"none"` ignores such
+    columns."""
     shares: list[float] = Field(default=[0.8, 0.1, 0.1], min_length=3, max_length=3)
     """The shares of `file` for train, validation and test."""
     holdout: float | None = Field(default=None, gt=0, lt=1)
-    """Move this share of the training split to a new split, `holdout`, and choose on that."""
+    """Move this share of the training rows to a new split, `holdout`, which is then used for
+    validation."""
     folds: int | None = Field(default=None, ge=2, le=1000)
-    """Cross-validate with this many folds, in place of a split. Results are on `NAME:cv`."""
+    """Cross-validate with this many folds, instead of splitting. Results are on `NAME:cv`."""
     encoding: str | None = None
-    """The text files' encoding, such as `cp1250`, if it is not recognised."""
+    """The text encoding, such as `cp1250`. Default: detected."""
     sheet: str | None = None
-    """The sheet to read, in a workbook that has several with pairs."""
+    """The sheet to read, if an Excel file has several."""
     records: str | None = None
-    """The key of the list of rows, in a JSON file that has several lists."""
+    """The key of the list to read, if a JSON file has several."""
     header: bool | None = None
-    """Whether the first row names the columns, where that is in doubt."""
+    """Whether the first row names the columns. Default: detected."""
     where: dict[str, str | list[str]] | None = None
-    """Keep only the rows with these values in these columns, such as `{ answer = "accept" }`."""
+    """Keep only the rows with these values, such as `{ answer = "accept" }`."""
 
     def sources(self) -> dict[str, Source]:
         """Return the source of each split that the table gives separately."""
@@ -125,7 +130,9 @@ class DataSpec(TomlTable):
             try:
                 "".encode(codecs.lookup(encoding).name)
             except LookupError:
-                raise ValueError(f'there is no text encoding "{encoding}"') from None
+                raise ValueError(
+                    f'there is no text encoding "{encoding}". Give one such as "utf-8" or "cp1250"'
+                ) from None
         return encoding
 
     @model_validator(mode="before")
@@ -141,7 +148,7 @@ class DataSpec(TomlTable):
     @model_validator(mode="after")
     def _require_folds_or_shares(self) -> Self:
         if self.folds and "shares" in self.model_fields_set:
-            raise ValueError("`folds` takes the place of `shares`. Remove one of the two")
+            raise ValueError("`folds` cannot be combined with `shares`. Remove one of the two")
         return self
 
     @model_validator(mode="after")

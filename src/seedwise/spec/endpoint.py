@@ -17,7 +17,7 @@ _RESERVED_FIELDS = {
     ("stream", "stream_options"): "seedwise reads whole replies, not streams",
     ("n",): "only one reply is read for each row",
     ("echo",): "the prompt would be read as part of the reply",
-    ("truncate_prompt_tokens",): "the model would be scored on prompts that it has not seen whole",
+    ("truncate_prompt_tokens",): "the model would be scored on truncated prompts",
     ("headers", "extra_headers", "extra_query"): "`request` holds only fields of the JSON body",
     (
         *("max_tokens", "max_completion_tokens", "max_new_tokens", "max_output_tokens"),
@@ -62,8 +62,8 @@ def checked_address(address: str) -> str:
         raise ValueError('give the API\'s whole address, such as "http://127.0.0.1:8080/v1"')
     if parts.username is not None or parts.query or parts.fragment:
         raise ValueError(
-            "the address is stored with the results, so it can hold no login and nothing after "
-            "a ? or #. Put a key in a variable, and name that in `api_key_env`"
+            "the address is stored with the results, so it cannot contain a login, a ? or a #. "
+            "Put the API key in an environment variable, and name that in `api_key_env`"
         )
     return address.rstrip("/").removesuffix("/chat/completions")
 
@@ -95,7 +95,7 @@ def checked_request(given: object) -> dict[str, Any]:
     for name in filter(_SECRET_FIELD.search, _text_field_names(fields)):
         raise ValueError(
             f"`{name}` looks like a secret, and `request` is stored with the results. Put the "
-            "endpoint's key in a variable, and name that in `api_key_env`"
+            "API key in an environment variable, and name that in `api_key_env`"
         )
     for name in ("temperature", "logprobs", "top_logprobs"):
         # llama.cpp takes its default in place of such a value, and so samples without a warning.

@@ -13,11 +13,11 @@ class LinearRecipe(TrainedRecipe):
     unsupported = {Feature.WINDOWS: "it has no length limit, and reads every text whole."}
 
     hypothesis_only: bool = False
-    """Hide the premise, in training and in scoring: a baseline that exposes artefacts."""
+    """Hide the premise in training and scoring, as a baseline that reveals artefacts."""
     class_weights: Literal["none", "balanced"] = "none"
     """`balanced` gives every class the same total weight in the loss."""
     inverse_regularization: float | None = Field(default=None, ge=1e-6, le=1e6)
-    """The C of logistic regression. Unset, each run chooses it inside its training rows."""
+    """The C of logistic regression. By default, each run chooses C using its training rows."""
 
     def columns_read(self, text_columns: tuple[str, ...]) -> tuple[str, ...]:
         """Return those of a set's text columns that the model sees."""
@@ -43,14 +43,16 @@ class EmbeddingsRecipe(LinearRecipe, PretrainedRecipe):
     }
 
     max_length: int | None = Field(default=None, gt=2)
-    """Tokens in each text that is embedded. Unset, the encoder's own limit."""
+    """The most tokens in each text. Default: the encoder's limit."""
     prefix: str | None = None
-    """Put before each text that is embedded. Unset, the encoder's default prompt, if it has one."""
+    """Text to put before each input. Default: the encoder's default prompt, or `"query: "` for
+    E5."""
 
     @model_validator(mode="after")
     def _require_encoder(self) -> Self:
         if not self.pretrained:
             raise ValueError(
-                'it needs an encoder, as in `pretrained = "sentence-transformers/all-MiniLM-L6-v2"`'
+                "the model needs an encoder, as in "
+                '`pretrained = "sentence-transformers/all-MiniLM-L6-v2"`'
             )
         return self

@@ -60,5 +60,6 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SpecError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, as in "
-            "train = [\"sick\"], and a path with backslashes single ones, as in 'C:\\data\\a.csv'."
+            'train = ["sick"]. A path with backslashes needs single quotes, as in '
+            "'C:\\data\\a.csv'."
         ) from error

@@ -32,53 +32,56 @@ class NetworkRecipe(TrainedRecipe):
     plain_network: ClassVar[str | None] = None  # for the plain path, if that has another
 
     hypothesis_only: bool = False
-    """Hide the premise, in training and in scoring: a baseline that exposes artefacts."""
+    """Hide the premise in training and scoring, as a baseline that reveals artefacts."""
     after: str | None = None
-    """Train on this set first. Each seed has its own first stage."""
+    """Train on this set first (intermediate training), separately for each seed."""
     learning_rate: float = Field(default=2e-5, gt=0)
-    """The peak learning rate. Unset, chosen for a transformer's width."""
+    """The peak learning rate. A transformer's default depends on its width."""
     epochs: float = Field(default=3.0, gt=0)
-    """Passes over the training set. Unset, chosen for a transformer's width and the set."""
+    """Passes over the training set. A transformer's default depends on its width and the set."""
     steps: int | None = Field(default=None, gt=0)
-    """Optimiser steps to take, in place of `epochs`."""
+    """The number of optimiser steps, instead of `epochs`."""
     batch_size: int = Field(default=32, gt=0)
-    """Pairs in one forward pass."""
+    """Rows in one forward pass."""
     batch_groups: bool = False
-    """Keep the rows of each of the training set's groups in one batch."""
+    """Keep the rows of each `group` in one batch."""
     gradient_accumulation: int = Field(default=1, gt=0)
-    """Batches whose gradients make one step."""
+    """Batches in one optimiser step."""
     optimizer: Literal["adamw", "adam", "adagrad"] = "adamw"
-    """AdamW decays weights directly; Adam and AdaGrad add the decay to the gradient."""
+    """The optimiser."""
     weight_decay: float = Field(default=0.01, ge=0)
-    """Never applied to biases and norms."""
+    """Weight decay, except on biases and norms. Only AdamW decouples it from the gradient."""
     epsilon: float = Field(default=1e-6, gt=0)
     """Added to the optimiser's denominator."""
     warmup: float = Field(default=0.1, ge=0, le=1)
-    """The share of steps over which the rate rises from zero."""
+    """The share of steps over which the learning rate rises from zero."""
     warmup_steps: int | None = Field(default=None, ge=0)
-    """The number of such steps, in place of `warmup`."""
+    """The number of warm-up steps, instead of `warmup`."""
     schedule: Literal["linear", "cosine", "constant"] = "linear"
-    """After warm-up the rate falls to zero, in a line or along half a cosine; or it stays."""
+    """How the learning rate decays to zero after the warm-up."""
     max_grad_norm: float = Field(default=1.0, ge=0)
     """Gradients are clipped to this norm; 0 turns clipping off."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
-    """Every dropout rate in the network. Unset, a transformer keeps its checkpoint's rates."""
+    """Every dropout rate in the network. By default, a transformer keeps its checkpoint's rates."""
     max_length: int = Field(default=128, gt=0)
-    """Tokens in a pair or a prompt, special ones included. DAM, ESIM: words in each sentence."""
+    """The most tokens in a row, with special tokens. For DAM and ESIM: the most words in each
+    text."""
     long: Literal["truncate", "windows"] = "truncate"
-    """`windows` scores a long premise in overlapping parts, and the most supporting one decides."""
+    """`windows` scores a long premise in overlapping windows, and uses the one with the most
+    entailment. Training rows are still truncated."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
-    """`auto` is bf16 for transformers on GPUs that have it, fp16 on older GPUs, else float32."""
+    """`auto` is float32, except for transformers on a GPU: bf16, or fp16 on older GPUs."""
     validate_every: int | None = Field(default=None, gt=0)
-    """Steps between validations. Unset, each epoch; at most 20 times if `epochs` is chosen."""
+    """Steps between validations. Default: each epoch, but at most 20 times if `epochs` is
+    automatic."""
     validation_rows: int | None = Field(default=None, gt=0)
-    """Validate during training on a fixed sample of this size."""
+    """Validate during training on a fixed sample of this many rows."""
     keep_best: bool = False
-    """Keep the weights that were best on validation, not the last ones."""
+    """Keep the weights that were best on validation, instead of the last."""
     patience: int | None = Field(default=None, gt=0)
-    """Stop after this many validations with no gain. Implies `keep_best`."""
+    """Early stopping: stop after this many validations without improvement. Implies `keep_best`."""
     loss: str | Callable[..., Any] | None = None
-    """Your own loss, as `"file.py:function"`; from Python also a callable."""
+    """Your own loss function, as `"file.py:function"`, or from Python a callable."""
     class_weights: Literal["none", "balanced"] = "none"
     """`balanced` gives every class the same total weight in the loss."""
     row_weights: str | None = None
@@ -86,27 +89,30 @@ class NetworkRecipe(TrainedRecipe):
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """The share of each target that is spread over all classes."""
     average_weights: float = Field(default=0.0, ge=0, le=1)
-    """Keep the mean of the weights over this last share of the steps."""
+    """Average the weights over this final share of the steps."""
     bias: str | None = None
-    """A model of the study that knows a shortcut, or `overlap`. This one then learns the rest."""
+    """Debias against this model of the study, or against `overlap`, a built-in word-overlap
+    model."""
     debias: Literal["product", "reweight"] = "product"
-    """Train as a product with `bias`, or give less weight to the rows that it gets right."""
+    """How to use `bias`: as a product of experts, or by giving less weight to the rows that it gets
+    right."""
     dynamics: bool = False
-    """Keep each training row's probabilities, for `datamap`. The folder then holds their text."""
+    """Record each training row's probabilities, for `datamap`. This stores the training texts in
+    the study folder."""
 
     @model_validator(mode="after")
     def _require_compatible_keys(self) -> Self:
         weighted = self.class_weights != "none" or self.row_weights or self.label_smoothing
         if self.loss is not None and weighted:
             raise ValueError(
-                "`loss` takes the place of `class_weights`, `row_weights` and `label_smoothing`. "
-                "Remove those, and apply them in your function"
+                "`loss` cannot be combined with `class_weights`, `row_weights` or "
+                "`label_smoothing`. Remove those, and apply them in your function"
             )
         if self.loss is not None and self.bias is not None:
-            raise ValueError("`loss` takes the place of `debias`. Remove `loss` or `bias`")
+            raise ValueError("`loss` cannot be combined with `bias`. Remove one of the two")
         if self.average_weights and self.uses_validation:
             raise ValueError(
-                "`average_weights` and early stopping both say which weights to keep. Remove "
+                "`average_weights` and early stopping both decide which weights to keep. Remove "
                 "`average_weights`, or `keep_best` and `patience`"
             )
         return self
@@ -155,15 +161,15 @@ class TransformerRecipe(NetworkRecipe, PretrainedRecipe):
     chosen_keys = ("learning_rate", "epochs")
 
     truncate: Literal["longest", "premise", "hypothesis"] = "longest"
-    """Which text loses its end when a pair is too long."""
+    """Which text is truncated when a pair is too long."""
     reinit_layers: int = Field(default=0, ge=0)
-    """Draw this many of the top layers anew, with the pooler and the head above them."""
+    """Reinitialise this many top layers, with the pooler and the head."""
     layer_decay: float = Field(default=1.0, gt=0, le=1)
     """Multiply the learning rate by this for each layer below the head, such as 0.9."""
     freeze_layers: int = Field(default=0, ge=0)
-    """Train neither this many of the lowest layers nor the embeddings. With 0, train all."""
+    """Freeze this many bottom layers, and the embeddings. 0 freezes nothing."""
     lora_rank: int | None = Field(default=None, gt=0)
-    """Train adapters of this rank in place of the layers. Needs the extra `lora`."""
+    """Train LoRA adapters of this rank instead of the layers. Needs `seedwise[lora]`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -177,7 +183,8 @@ class TransformerRecipe(NetworkRecipe, PretrainedRecipe):
     def _require_checkpoint(self) -> Self:
         if not self.pretrained:
             raise ValueError(
-                'it needs `pretrained = "HUB_NAME_OR_FOLDER"`, or an `architecture` such as "dam"'
+                'the model needs `pretrained = "HUB_NAME_OR_FOLDER"`, or an `architecture` such '
+                'as "dam"'
             )
         return self
 
@@ -208,11 +215,11 @@ class WordRecipe(NetworkRecipe):
     size: ClassVar[int]  # roughly the weights besides the vectors, in units of hidden_size²
 
     vectors: str | None = None
-    """GloVe by name, such as `glove.840B.300d`, or a file. Unset, vectors are random."""
+    """Word vectors: a GloVe name such as `glove.840B.300d`, or a file. Default: random vectors."""
     embedding_size: int = Field(default=300, gt=0)
     """The width of random vectors."""
     train_embeddings: bool = True
-    """Whether word vectors are trained or frozen."""
+    """Train the word vectors too."""
     hidden_size: int = Field(default=300, gt=0)
     """The width of hidden layers."""
 
@@ -231,7 +238,7 @@ class DamRecipe(WordRecipe):
     size = 15
 
     intra_attention: bool = False
-    """DAM's attention within each sentence."""
+    """Add attention within each sentence."""
 
 
 class EsimRecipe(WordRecipe):

@@ -21,10 +21,10 @@ class PromptedRecipe(Recipe):
     unsupported = {
         Feature.SIZES: "it is not trained. Set `shots` for the number of examples.",
         Feature.SEARCH: (
-            "the spread over its prompts is part of its result, and a winner would hide that. "
-            "List every wording in `prompts`, or give each choice a model."
+            "picking the best prompt would hide how much the wording matters. List every wording "
+            "in `prompts`, or define a model for each setting."
         ),
-        Feature.VARY: "it has no new weights, data order or dropout. Its seed draws its examples.",
+        Feature.VARY: "it has no new weights, data order or dropout. Its seed only draws examples.",
         Feature.BIAS_MODEL: "it is not trained on folds of the rows. Name a model that is trained.",
         Feature.WINDOWS: "it reads each row in one prompt. Raise its length limit instead.",
         Feature.EXPORT: (
@@ -36,12 +36,14 @@ class PromptedRecipe(Recipe):
     unhashed = {"prompts", "chat"}
 
     shots: int = Field(default=0, ge=0)
-    """Examples before each question. The seed draws them from the training set; 0 needs none."""
+    """The number of few-shot examples, which each seed draws from the training set."""
     chat: bool | None = None
-    """Ask in user and assistant turns. Unset, true for an endpoint or with a chat template."""
+    """Use user and assistant turns. Default: true for an endpoint, or a model with a chat
+    template."""
     prompts: list[Prompt] | None = Field(default=None, min_length=1)
-    """A list of `{ text = "...", answers = { CLASS = "..." } }`. Without `answers`, the class
-    names are the answers. Unset, there are eight default prompts, for any labels."""
+    """A list of `{ text = "...", answers = { CLASS = "..." } }`. The text has `{premise}` and
+    `{hypothesis}`, or `{text}`. Without `answers`, the class names are the answers, and `{classes}`
+    lists them. Default: eight built-in prompts."""
 
     @field_validator("prompts")
     @classmethod
@@ -70,12 +72,16 @@ class LocalPromptedRecipe(PromptedRecipe, PretrainedRecipe):
     memory_advice = 'use a smaller model, fewer shots or precision = "bf16"'
 
     max_length: int = Field(default=2048, gt=0)
+    """The most tokens in a prompt. A longer prompt loses the end of its premise."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+    """`auto` is bf16 on GPUs that support it, and otherwise float32."""
 
     @model_validator(mode="after")
     def _require_checkpoint(self) -> Self:
         if not self.pretrained:
-            raise ValueError('it needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`')
+            raise ValueError(
+                'the model needs either `pretrained = "HUB_NAME_OR_FOLDER"` or an `endpoint`'
+            )
         return self
 
 
@@ -86,7 +92,7 @@ class ServedRecipe(PromptedRecipe):
     unsupported = {
         **PromptedRecipe.unsupported,
         Feature.NEW_ROWS: (
-            "only a study file sends requests, since a study folder may come from anyone. Add the "
+            "for safety, only a study file can send requests, and never a study folder. Add the "
             "set to the study file's `evaluate`, and run the study."
         ),
     }
@@ -94,24 +100,24 @@ class ServedRecipe(PromptedRecipe):
     is_remote = True
 
     endpoint: str | None = None
-    """An OpenAI-compatible API in place of `pretrained`, such as `http://127.0.0.1:8080/v1`."""
+    """The address of an OpenAI-compatible API, such as `http://127.0.0.1:8080/v1`. Needs
+    `seedwise[openai]`."""
     served_model: str | None = None
     """The endpoint's name for the model."""
     api_key_env: str | None = None
-    """The environment variable that holds the endpoint's key. Unset, no key is sent."""
+    """The environment variable that holds the API key. By default, no key is sent."""
     max_tokens: int = Field(default=16, gt=0)
-    """The longest reply. A model that reasons before it answers needs hundreds."""
+    """The most tokens in a reply. A reasoning model needs hundreds or more."""
     request: dict[str, JsonValue] = {}
-    """Further fields of each request, such as `{ reasoning_effort = "low" }`."""
+    """Extra fields for each request, such as `{ reasoning_effort = "low" }`."""
     concurrency: int = Field(default=4, gt=0, le=256)
-    """The most requests under way at once."""
+    """The most requests at once."""
     timeout: float = Field(default=120.0, gt=0)
     """Seconds to wait for each reply."""
     retries: int = Field(default=6, ge=0)
-    """How often a request is sent again after a transient failure."""
+    """Retries of a request after a transient failure."""
     price: Price | None = None
-    """For a million tokens, such as `{ input = 0.15, output = 0.60 }`. `seedwise cost` uses it.
-    Changing it sends no request again."""
+    """The price of a million tokens, for `seedwise cost`: `{ input = 0.15, output = 0.60 }`."""
 
     @field_validator("endpoint")
     @classmethod
@@ -136,7 +142,9 @@ class ServedRecipe(PromptedRecipe):
     @model_validator(mode="after")
     def _require_served_model(self) -> Self:
         if not self.served_model:
-            raise ValueError("an `endpoint` needs `served_model`, its name for the model")
+            raise ValueError(
+                "an `endpoint` needs `served_model`, the endpoint's name for the model"
+            )
         return self
 
     def settings(self) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Prompt(TomlTable):
             return self
         distinct = {answer.casefold() for answer in self.answers.values()} - {""}
         if len(distinct) < max(2, len(self.answers)):
-            raise ValueError(f"{subject} needs two or more classes, each with an answer of its own")
+            raise ValueError(f"{subject} needs two or more classes, each with a different answer")
         three_way_only = {labels.NEUTRAL, labels.CONTRADICTION}
         if labels.NON_ENTAILMENT in self.answers and three_way_only & set(self.answers):
             raise ValueError(
@@ -130,7 +130,8 @@ def require_alike(prompts: Sequence[Prompt]) -> None:
             )
         if prompt.is_single != prompts[0].is_single:
             raise ValueError(
-                f"of prompts 0 and {number}, one is for pairs and one for single texts"
+                f"of prompts 0 and {number}, one is for pairs and one for single texts. Use the "
+                "same placeholders in all prompts"
             )
         if bool(prompt.answers) != bool(prompts[0].answers):
             raise ValueError(

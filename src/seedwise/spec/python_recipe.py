@@ -8,7 +8,7 @@ from pydantic import JsonValue, field_validator, model_validator
 from seedwise.spec.recipe import Feature, TrainedRecipe
 
 _ONLY_FROM_A_STUDY = (
-    "only a study file can start your code, and the fitted model is not stored. Put the set under "
+    "only a study file can run your code, and the fitted model is not stored. Put the set under "
     "`evaluate` in the study file, run the study again, and see `seedwise predictions`."
 )
 
@@ -18,7 +18,7 @@ class PythonRecipe(TrainedRecipe):
     backend = "seedwise.backends.python.backend:PythonBackend"
     runner = "seedwise.backends.python.runner:PythonRunner"
     unsupported = {
-        Feature.VARY: "it has one seed, and not one each for new weights, data order and dropout.",
+        Feature.VARY: "it has no separate seeds for new weights, data order and dropout.",
         Feature.NEW_ROWS: _ONLY_FROM_A_STUDY,
         Feature.WINDOWS: "your function gets every text whole, and decides how to read it.",
         Feature.EXPORT: _ONLY_FROM_A_STUDY,
@@ -28,11 +28,13 @@ class PythonRecipe(TrainedRecipe):
     may_lack_training_set = True
 
     fit: str | Callable[..., Any] | None = None
-    """Your `fit(train, validation, seed)`, as `"file.py:function"`; from Python also a callable."""
+    """Your function `fit(train, validation, seed)`, as `"file.py:function"`, or from Python a
+    callable."""
     params: dict[str, JsonValue] = {}
-    """Further keywords of `fit`. A search, `per_set` and `--set` reach one as `params.NAME`."""
+    """Extra keyword arguments for `fit`. In a search or `--set`, write `params.NAME`."""
     columns: list[str] | None = None
-    """The further columns of the rows to predict. Unset, those that do not give the label away."""
+    """The columns, besides the texts, that your model gets when it predicts. Default: those that do
+    not reveal the label."""
 
     @field_validator("params", mode="before")
     @classmethod
@@ -50,7 +52,7 @@ class PythonRecipe(TrainedRecipe):
     @model_validator(mode="after")
     def _require_function(self) -> Self:
         if not self.fit:
-            raise ValueError('it needs your function, as in fit = "mine.py:fit"')
+            raise ValueError('the model needs your function, as in fit = "mine.py:fit"')
         return self
 
     @property

@@ -61,7 +61,7 @@ class Recipe(TomlTable):
     usual_unknown: ClassVar[float] = 0.05  # the share of unknown tokens that needs no warning
 
     architecture: ArchitectureName = DEFAULT_ARCHITECTURE
-    """`transformer` fine-tunes `pretrained`, `prompted` asks it; `majority` gives one label."""
+    """The kind of model."""
 
     @model_validator(mode="before")
     @classmethod
@@ -143,16 +143,17 @@ class TrainedRecipe(Recipe):
     unhashed = {"extra_train"}
 
     extra_train: list[str] = []
-    """Sets or files whose rows join the training set."""
+    """Sets or files to add to the training rows."""
     non_entailment: Literal["either", "neutral", "contradiction", "drop"] = "either"
-    """For `non-entailment` rows in three-way training; `either` rewards the sum of both classes."""
+    """How three-way training uses rows labelled `non-entailment`. `either` maximises the sum of
+    both classes' probabilities."""
 
 
 class PretrainedRecipe(Recipe):
     """For a model that starts from a checkpoint."""
 
     pretrained: str | None = None
-    """A Hugging Face Hub name, or a folder."""
+    """The checkpoint: a Hugging Face Hub name or a folder."""
     revision: str | None = None
     """The Hub branch, tag or commit of `pretrained`."""
 

@@ -35,13 +35,14 @@ class Range(TomlTable):
 
 class SearchSpec(TomlTable):
     method: Literal["grid", "random"] = "grid"
-    """Try every combination, or `trials` random ones."""
+    """`grid` tries every combination, and `random` draws some."""
     trials: int | None = Field(default=None, gt=0)
-    """How many combinations to try: 10 for a random search if unset, all for a grid."""
+    """The number of combinations to try. Default: all for `grid`, and 10 for `random`."""
     seeds: int = Field(default=1, gt=0)
-    """Seeds for each trial. They are never the study's own seeds."""
+    """The number of seeds for each trial. They differ from the study's seeds."""
     space: dict[str, list[Any] | Range] = Field(min_length=1)
-    """For each recipe key, a list of values, or `{ low = 1e-5, high = 1e-3, log = true }`."""
+    """For each key to search: a list of values, or for `random` a range such as `{ low = 1e-5, high
+    = 1e-3, log = true }`."""
 
     @field_validator("space", mode="before")
     @classmethod

@@ -49,7 +49,8 @@ class Settings(TomlTable):
     model_config = TomlTable.model_config | {"extra": "allow"}
 
     search: SearchSpec | None = None
-    """Search for settings on validation data, then train the winner on the study's seeds."""
+    """A hyperparameter search on validation rows. The winner is then trained with the study's
+    seeds."""
 
     @property
     def given(self) -> dict[str, Any]:
@@ -59,13 +60,13 @@ class Settings(TomlTable):
 
 class ModelSpec(Settings):
     train: Names | None = None
-    """This model's training sets, in place of the study's."""
+    """This model's training sets, instead of the study's."""
     seeds: Seeds | None = None
-    """This model's seeds, in place of the study's."""
+    """This model's seeds, instead of the study's."""
     train_rows: Sizes | None = None
     """Train once for each of these numbers of rows. Larger samples contain the smaller ones."""
     per_set: dict[str, Settings] = {}
-    """Recipe keys and a `search` for one training set only: `[models.NAME.per_set.rte]`."""
+    """Keys or a `search` for one training set only, as in `[models.NAME.per_set.rte]`."""
 
     def given_for(
         self, train: str | None, searched: dict[str, Any] | None = None
@@ -116,13 +117,13 @@ class ModelSpec(Settings):
 
 class VarySpec(TomlTable):
     head: int = Field(default=1, gt=0)
-    """How many seeds for the new weights to cross with the others."""
+    """The number of seeds for the newly initialised weights."""
     order: int = Field(default=1, gt=0)
-    """How many seeds for the data order."""
+    """The number of seeds for the data order."""
     dropout: int = Field(default=1, gt=0)
-    """How many seeds for dropout."""
+    """The number of seeds for dropout."""
     sample: int = Field(default=1, gt=0)
-    """How many seeds for the training sample of `train_rows`, and for the `folds`."""
+    """The number of seeds for the `train_rows` sample and the `folds`."""
 
     @property
     def runs(self) -> int:
@@ -131,11 +132,13 @@ class VarySpec(TomlTable):
 
 class SettleSpec(TomlTable):
     compare: list[str]
-    """The two sides, each as `MODEL` or `MODEL@TRAIN`."""
+    """The two models, each as `MODEL` or `MODEL@TRAIN`."""
     on: Names = []
-    """The sets that must all be decided. Unset, the labelled sets of both, but no stress test."""
+    """The sets that need a verdict. Default: all labelled sets of both models, except stress
+    tests."""
     margin: float = Field(default=0.0, ge=0)
-    """A difference too small to matter, such as 0.01. Within it, the two are `equivalent`."""
+    """A difference too small to matter, such as 0.01. If the whole interval is within it, the
+    verdict is `equivalent`."""
 
     @field_validator("compare")
     @classmethod
@@ -151,17 +154,18 @@ class SettleSpec(TomlTable):
 
 class ComputeSpec(TomlTable):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """`auto` takes every visible NVIDIA GPU, else Apple's GPU, else the CPU."""
+    """`auto` uses all visible NVIDIA GPUs, or else Apple's GPU, or else the CPU."""
     engine: Literal["auto", "plain"] = "auto"
     """`plain` trains with transformers' own modules and torch's optimisers."""
     threads: int | None = Field(default=None, gt=0)
-    """CPU threads for each run. Unset, OMP_NUM_THREADS; or else 1, and up to 8 for large models."""
+    """CPU threads for each run. Default: OMP_NUM_THREADS, or else 1, and up to 8 for large
+    models."""
     side_by_side: int | None = Field(default=None, gt=0)
-    """The most runs at once on one GPU, or on the CPU. Unset, as many as pay and fit."""
+    """The most runs at once on one GPU, or on the CPU. Default: as many as fit and save time."""
     checkpoint_minutes: float = Field(default=10.0, ge=0)
-    """Time between checkpoints within a run."""
+    """Minutes between a run's checkpoints."""
     deterministic: bool = True
-    """Use only GPU kernels that repeat exactly."""
+    """Use only deterministic GPU kernels."""
 
     @classmethod
     def from_flags(cls, device: str, engine: str) -> "ComputeSpec":
@@ -183,9 +187,9 @@ class SlurmSpec(TomlTable):
     parallel: int = Field(default=256, gt=0)
     """The most tasks of the array that run at once."""
     warning_seconds: int = Field(default=120, gt=0)
-    """How long before its time limit a job is told to checkpoint and requeue."""
+    """A job saves a checkpoint and requeues this long before its time limit."""
     requeues: int = Field(default=20, ge=0)
-    """How often a job that reaches its time limit is requeued."""
+    """The most times that a job is requeued at its time limit."""
 
     @field_validator("options")
     @classmethod
@@ -200,7 +204,7 @@ class SlurmSpec(TomlTable):
             if key in reserved:
                 raise ValueError(f"seedwise sets `{key}` itself. Use {reserved[key]}")
             if key in ("wrap", "wait", "parsable", "quiet", "test-only"):
-                raise ValueError(f"`{key}` would keep seedwise from following its jobs. Remove it")
+                raise ValueError(f"`{key}` would stop seedwise from tracking its jobs. Remove it")
             if not str(value).isprintable():
                 raise ValueError(f"`{key}` must be one line. Shell lines go in `setup`")
             if key == "cpus-per-task" and not (str(value).isdecimal() and int(value)):
@@ -210,61 +214,64 @@ class SlurmSpec(TomlTable):
 
 class RaySpec(TomlTable):
     address: str = "auto"
-    """The address of a running cluster; `auto` finds the one on this machine or in RAY_ADDRESS."""
+    """The address of a running cluster. `auto` uses RAY_ADDRESS or this machine's cluster."""
     gpus: float | None = Field(default=None, ge=0, le=1)
-    """GPUs for each task: 0, 1 or a share such as 0.5. Unset, 1 if the cluster has any."""
+    """GPUs for each task: 0, 1 or a share such as 0.5. Default: 1 if the cluster has any."""
     runs_per_job: int = Field(default=1, gt=0)
     """Runs in each task. On a GPU they train side by side."""
     retries: int = Field(default=3, ge=0)
-    """How often a task whose worker or node died is started again."""
+    """Retries of a task whose worker or node died."""
 
     @field_validator("address")
     @classmethod
     def _require_cluster_address(cls, address: str) -> str:
         if address != "auto" and ":" not in address:  # for "local", Ray would start a new one
-            raise ValueError('give "auto", or the head\'s address as "HOST:PORT"')
+            raise ValueError('give "auto", or the head node\'s address as "HOST:PORT"')
         return address
 
 
 class StudySpec(TomlTable):
     title: str = ""
-    """The report's heading. Unset, the study file's name."""
+    """The report's heading. Default: the study file's name."""
     seeds: Seeds = [0, 1, 2, 3, 4]
-    """A count (5 means 0 to 4) or a list. With `[settle]`, the most that will be trained."""
+    """A count (5 means seeds 0 to 4) or a list. With `[settle]`, this is the maximum."""
     train: Names = []
     """The training sets. Every model is trained on each."""
     evaluate: Names = []
-    """Sets to score every run on, besides its training set's own held-out split."""
+    """Sets to score every run on, besides its training set's held-out split."""
     track: Names = []
-    """Sets that are also scored at each validation, for the curves only."""
+    """Sets to score at each validation too, only for the learning curves."""
     stress: Names = []
-    """Edits of each held-out split (overlap, negation, length, typos), or of a set: `SET+EDIT`."""
+    """Stress tests: edits of each held-out split (`overlap`, `negation`, `length`, `typos`), or of
+    one set, as `SET+EDIT`."""
     metric: MetricName = "accuracy"
-    """What early stopping, search, `export`, the tables and the report go by."""
+    """The metric for early stopping, search, `export`, the tables and the report."""
     positive: str | None = None
-    """The class that `metric` is of: needed for `f1`, and optional for `auc`."""
+    """The positive class: required for `f1`, and optional for `auc`."""
     keep_weights: Literal["all", "best", "none"] = "all"
-    """Keep every run's weights, those of the seed that is best on validation, or none."""
+    """Which runs keep their weights. `best` is the best seed on validation. Scoring another set
+    later needs the weights."""
     train_rows: int | None = Field(default=None, gt=0)
-    """Train on a sample of this many rows of each set, for a trial run."""
+    """Train on a sample of this many rows of each set."""
     sample_seed: int | None = Field(default=None, ge=0, lt=2**32)
-    """Give every seed this one training sample. Unset, each seed draws its own sample."""
+    """Draw one `train_rows` sample with this seed, for all runs. By default, each seed draws its
+    own."""
     evaluate_rows: int | None = Field(default=None, gt=0)
-    """Validate and score on a fixed sample of this many rows of each set, for a trial run."""
+    """Validate and score on a fixed sample of this many rows of each set."""
     models: dict[str, ModelSpec] = Field(min_length=1)
-    """`[models.NAME]` tables."""
+    """A table for each model, under a name of your choice."""
     data: dict[str, DataSpec] = {}
-    """`[data.NAME]` tables."""
+    """A table for each of your own data sets, or for settings of a built-in set."""
     vary: VarySpec | None = None
-    """Further runs that cross seeds of the random streams, to split the variance."""
+    """Adds a run for every combination of these seeds, for `seedwise variance`."""
     settle: SettleSpec | None = None
-    """Add seeds only until one comparison is decided."""
+    """Adds seeds only until one comparison is decided (sequential testing)."""
     compute: ComputeSpec = ComputeSpec()
-    """How runs use the machine. Never part of a run's identity."""
+    """How runs use the machine. Changing these keys retrains nothing."""
     slurm: SlurmSpec = SlurmSpec()
-    """Settings for `--executor slurm`."""
+    """Settings for `run --executor slurm`."""
     ray: RaySpec = RaySpec()
-    """Settings for `--executor ray`."""
+    """Settings for `run --executor ray`."""
 
     @field_validator("metric", mode="before")
     @classmethod

@@ -73,16 +73,18 @@ def checked(raw: Mapping[str, Any], where: str, cut: Collection[str] = ()) -> St
 def name_problem(model: str) -> str | None:
     """Why a model cannot have this name, if so. MODEL@TRAIN needs the @."""
     if not model.strip() or "@" in model:
-        return "a model's name cannot be empty or hold @. Rename it."
+        return "a model's name cannot be empty or contain @. Rename it."
     return None
 
 
 def _metric_problems(study: StudySpec) -> list[str]:
     takes = study.chosen_metric.takes_positive
     if takes == "always" and study.positive is None:
-        return [f'metric: {study.metric} is of one class. Name it, as in positive = "entailment".']
+        return [f'metric: {study.metric} needs a positive class, as in positive = "entailment".']
     if takes == "never" and study.positive is not None:
-        return [f"positive: {study.metric} is not of one class. Remove it, or change `metric`."]
+        return [
+            f"positive: {study.metric} has no positive class. Remove the key, or change `metric`."
+        ]
     return []
 
 
@@ -108,8 +110,8 @@ def _settle_problems(study: StudySpec, cut: Collection[str]) -> list[str]:
     least, most = study.chosen_metric.bounds
     if settle.margin >= most - least:
         return [
-            f"settle.margin: {settle.margin:g} is as much as {study.metric} can differ by. "
-            "One point is 0.01."
+            f"settle.margin: {settle.margin:g} covers the whole range of {study.metric}. Give a "
+            "fraction: one percentage point is 0.01."
         ]
     return []
 
@@ -146,7 +148,9 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
         stage: str | None = train
         while stage is not None:
             if stage in chain:
-                return [f"{place}: `after` goes in a circle ({' after '.join([*chain, stage])})."]
+                return [
+                    f"{place}: `after` forms a cycle ({' after '.join([*chain, stage])}). Remove one."
+                ]
             chain.append(stage)
             problems = _stage_problems(model, place, stage) or _bias_problems(study, name, stage)
             if problems:
@@ -167,7 +171,7 @@ def _unsupported_keys(name: str, model: ModelSpec) -> list[str]:
     has_search = any(table.search for table in (model, *model.per_set.values()))
     for kind in model.kinds:
         if kind.is_trained != model.kind.is_trained:
-            return [f"{place}: {kind.description} needs a [models] table of its own."]
+            return [f"{place}: {kind.description} needs a separate [models.NAME] table."]
         if model.train_rows and (refusal := kind.refusal(Feature.SIZES, name)):
             problems.append(f"{place}.train_rows: {refusal}")
         if has_search and (refusal := kind.refusal(Feature.SEARCH, name)):
@@ -182,7 +186,7 @@ def _untrained_problems(study: StudySpec, name: str) -> list[str]:
         return []
     needs_set = [model.kind.needs_training_set(model.given_for(t)) for t in (None, *model.per_set)]
     if model.per_set and not all(needs_set):
-        return [f"{place}.per_set: with no shots a model has no training set. Set `shots`."]
+        return [f"{place}.per_set: without `shots`, this model has no training set. Set `shots`."]
     if not study.train_of(name) and needs_set[0]:
         return [f'{place}: shots are drawn from a training set. Add a line like train = ["rte"].']
     if not study.train_of(name) and not study.evaluated:
@@ -211,8 +215,8 @@ def _bias_problems(study: StudySpec, name: str, train: str) -> list[str]:
         **{f"`{key}`": given.get(key) for key in ("bias", "after", "extra_train")},
     }
     return [
-        f"{place}: a bias model is one recipe, trained on folds of {name}'s own rows, but {bias} "
-        f"has {obstacle}. Name a plainer model."
+        f"{place}: {bias} has {obstacle}, so it cannot be a bias model, which is one recipe "
+        f"trained on folds of {name}'s rows. Name a model without that key."
         for obstacle, applies in obstacles.items()
         if applies
     ]
@@ -225,7 +229,7 @@ def _stage_problems(model: ModelSpec, place: str, train: str) -> list[str]:
     search = model.search_for(train)
     if search and not problems:
         for key in {"after", "bias"} & set(search.space):
-            return [f"{place}.search: `{key}` cannot be searched. Give each choice a model."]
+            return [f"{place}.search: `{key}` cannot be searched. Define a model for each value."]
         for values in search.draws():
             problems += _recipe_problems(model.given_for(train, values), (*inner, "search.space"))
     return problems
@@ -281,7 +285,7 @@ def _error_messages(errors: Sequence[ErrorDetails], prefix: Sequence[str]) -> li
         else:
             wanted = re.sub(r"^Input should|^\w+ should", "it should", problem["msg"])
             wanted = re.sub(r"dictionary( or instance of \w+)?", "table", wanted)
-            text = f"{problem['input']!r:.60} will not do; {wanted}."
+            text = f"{problem['input']!r:.60} is not valid; {wanted}."
         problems.setdefault(place, text)
     return [f"{place}: {text}" for place, text in problems.items()]
 

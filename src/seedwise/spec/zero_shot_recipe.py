@@ -42,8 +42,8 @@ class ZeroShotRecipe(PretrainedRecipe):
     unsupported = {
         Feature.SIZES: "it is not trained. Remove the key; the other models keep their sizes.",
         Feature.SEARCH: (
-            "the spread over its templates is part of its result, and a winner would hide that. "
-            "List every wording in `templates`, or give each choice a model."
+            "picking the best template would hide how much the wording matters. List every "
+            "wording in `templates`, or define a model for each setting."
         ),
         Feature.VARY: "it is not trained, so no seed changes it.",
         Feature.BIAS_MODEL: "it is not trained on folds of the rows. Name a model that is trained.",
@@ -56,14 +56,17 @@ class ZeroShotRecipe(PretrainedRecipe):
     memory_advice = "use a smaller model or a lower max_length"
 
     templates: list[str] | None = Field(default=None, min_length=1)
-    """Wordings with `{label}`, for a class's description or name. Each is a run. Unset, five."""
+    """Sentences with `{label}`, which stands for a class's description or name. Each is one run.
+    Default: five built-in templates."""
     method: Method | None = None
-    """`nli` scores a hypothesis for each class, and `similarity` takes the nearest description.
-    Unset, the checkpoint's files decide."""
+    """`nli` scores a hypothesis for each class. `similarity` compares embeddings. Default: detected
+    from the checkpoint."""
     outputs: list[str] | None = None
-    """An NLI checkpoint's outputs in order, if it does not name them."""
+    """An NLI checkpoint's classes in output order, if it does not name them."""
     max_length: int | None = Field(default=None, gt=0)
+    """The most tokens in an input. Default: the checkpoint's limit."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+    """As for a transformer. `similarity` always uses float32."""
 
     @field_validator("templates")
     @classmethod
@@ -86,7 +89,7 @@ class ZeroShotRecipe(PretrainedRecipe):
     def _require_checkpoint(self) -> Self:
         if not self.pretrained:
             raise ValueError(
-                'it needs `pretrained = "HUB_NAME_OR_FOLDER"`: an NLI checkpoint such as '
+                'the model needs `pretrained = "HUB_NAME_OR_FOLDER"`: an NLI checkpoint such as '
                 "cross-encoder/nli-deberta-v3-xsmall, or a sentence encoder such as "
                 "sentence-transformers/all-MiniLM-L6-v2"
             )

@@ -22,20 +22,24 @@ class ComparisonTables(StudyBase):
         margin: float | None = None, require: str | None = None, difference: float = 0.01,
         bootstrap: bool = False, overall: bool = False, common_rows: bool = False,
     ) -> "Table":  # fmt: skip
-        """A against B on each set: better, worse or inconclusive.
+        """Is model A better than model B?
+
+        Gives the difference on each set, with a confidence interval and a verdict: better, worse or
+        inconclusive.
 
         Args:
-            a: A model: MODEL, then any of @TRAIN, @SIZE and @RECIPE in this order.
-            b: What A is compared with.
-            metric: The study's by default. `sd`, `kappa_correct` and `error_overlap` ask which
-                is more stable.
-            margin: The loss that no-worse allows, or the gain that better needs, such as 0.005.
-            require: `better` or `no-worse`. Adds the field `met`, and the command exits with 3
-                unless every row has it.
-            difference: The true difference that `seeds_needed` is for.
-            bootstrap: Add the Multi-Bootstrap's interval and p.
-            overall: Add one verdict for the mean over the sets.
-            common_rows: Where the two were scored on different rows, use those that both have.
+            a: A model: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this order.
+            b: The model that A is compared with.
+            metric: Default: the study's metric. `sd`, `kappa_correct` and `error_overlap` compare
+                stability instead.
+            margin: With `--require`: the loss that `no-worse` allows, or the gain that `better`
+                needs. 0.005 is half a point. Default: 0.
+            require: Check that A is `better` or `no-worse`. Adds the field `met`. The command exits
+                with status 3 unless every row meets the requirement.
+            difference: The true difference that `seeds_needed` is computed for.
+            bootstrap: Add the Multi-Bootstrap's interval and p-value.
+            overall: Add a verdict for the mean over the sets.
+            common_rows: If the models were scored on different rows, use the rows that both have.
 
         >>> study.compare("bert", "dam", margin=0.005, require="no-worse")["met"].all()
         """
@@ -49,7 +53,9 @@ class ComparisonTables(StudyBase):
         stability = name if name in compare.STABILITIES else None
         for flag, given in (("bootstrap", bootstrap), ("overall", overall)):
             if given and stability:
-                raise SpecError(f"--{flag} is for {listing(METRICS)}, not for {stability}.")
+                raise SpecError(
+                    f"--{flag} is for {listing(METRICS)}, not for {stability}. Leave out --{flag}."
+                )
         options = CompareOptions(
             stability,
             arguments.fraction("difference", difference, zero=False),
@@ -63,7 +69,11 @@ class ComparisonTables(StudyBase):
         query = self._query(on, None, train, by, metric, positive, cluster)
         table = compare.compare(query, a, b, options)
         if margin is not None and require is None:
-            table.caveats.append(caveats.warning("--margin checks nothing without --require."))
+            table.caveats.append(
+                caveats.warning(
+                    "--margin checks nothing without --require. Add --require no-worse or better."
+                )
+            )
         return table
 
     @command(Question.BETTER)
@@ -72,17 +82,18 @@ class ComparisonTables(StudyBase):
         new_seed: int | None = None, old_seed: int | None = None, per_class: bool = False,
         top: int | None = None, common_rows: bool = False,
     ) -> "Table":  # fmt: skip
-        """The rows that a new model gets wrong and the old one got right, and the reverse.
+        """Which rows did a new model break or fix, compared with the old model?
 
         Args:
-            new: A model: MODEL, then any of @TRAIN, @SIZE and @RECIPE in this order.
-            old: The model that it would replace.
-            by: Add these columns of the set.
-            new_seed: The new model's seed. Unset, the one that is best on validation.
-            old_seed: The same for the old model.
-            per_class: One row for each class, with its totals.
-            top: Only this many rows of each kind of change. A table for people has 10 by default.
-            common_rows: Where the two were scored on different rows, use those that both have.
+            new: A model: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this order.
+            old: The model that the new one would replace.
+            by: Also show these columns of the set.
+            new_seed: The new model's seed. Default: the best on validation, or else the first.
+            old_seed: The old model's seed, with the same default.
+            per_class: Give the totals for each class.
+            top: Only this many rows for each kind of change. Default: 10, but all in JSON, CSV and
+                Python.
+            common_rows: If the models were scored on different rows, use the rows that both have.
 
         >>> study.changes("bert", "dam").query("change == 'newly wrong'")
         """
@@ -105,10 +116,12 @@ class ComparisonTables(StudyBase):
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         overall: bool = False,
     ) -> "Table":  # fmt: skip
-        """All models on each set: ranges of ranks, and which cannot be told from the best.
+        """Which of several models is the best?
+
+        Gives each model's range of possible ranks on each set.
 
         Args:
-            overall: Also rank them by the mean over the sets.
+            overall: Also rank by the mean over the sets.
 
         >>> study.rank(on="pairs").query("may_be_best")["model"]
         """
@@ -122,7 +135,9 @@ class ComparisonTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
     ) -> "Table":  # fmt: skip
-        """Each model's time, size and price, and the cheapest that cannot be told from the best.
+        """Would a cheaper model be good enough?
+
+        Gives each model's time, size and price, and names the cheapest model that may be the best.
 
         >>> study.cost(on="pairs")[["model", "mean", "may_be_best", "ms_per_row"]]
         """
@@ -136,10 +151,10 @@ class ComparisonTables(StudyBase):
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         extremes: bool = False,
     ) -> "Table":  # fmt: skip
-        """Every training set against every test set, with how far the score drops.
+        """How far does the score drop on data that a model was not trained on?
 
         Args:
-            extremes: The largest and the smallest drop for each pair of sets.
+            extremes: Give only the largest and smallest drop for each pair of sets.
 
         >>> study.transfer(model="bert")
         """
@@ -152,10 +167,11 @@ class ComparisonTables(StudyBase):
     def hans(
         self, *, on: Names = None, model: Names = None, train: Names = None, level: str = "cells"
     ) -> "Table":
-        """HANS by heuristic, subcase, template or deciding word.
+        """Which of HANS's heuristics does a model rely on?
 
         Args:
-            level: `total`, `cells` (the default), `subcases`, `templates` or `words`.
+            level: The level of detail: `total`, `cells` (heuristic by label, the default),
+                `subcases`, `templates` or `words`.
 
         >>> study.hans(level="subcases")
         """
@@ -169,12 +185,14 @@ class ComparisonTables(StudyBase):
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         examples: bool = False, top: int | None = None,
     ) -> "Table":  # fmt: skip
-        """What edits that keep the meaning cost: the paired drop, and the answers that flip.
+        """Do edits that keep the meaning, such as typos, change the score?
+
+        Needs `stress` in the study file, or `evaluate --stress`.
 
         Args:
-            examples: List the rows whose answer flipped, with both texts. `by` then adds columns.
-            top: With `examples`, only this many for each model and edit. A table for people has
-                20 by default.
+            examples: List the rows whose answer changed. `--by` then adds columns.
+            top: With `--examples`: only this many rows for each model and edit. Default: 20, but
+                all in JSON, CSV and Python.
 
         >>> study.stress(by="label")
         """

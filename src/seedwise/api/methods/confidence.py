@@ -19,11 +19,15 @@ class ConfidenceTables(StudyBase):
         cluster: str | None = None, choose_on: str | None = None, per_seed: bool = False,
         figure: File = None,
     ) -> "Table":  # fmt: skip
-        """Calibration error, a temperature, and the distance to any human votes.
+        """Can I trust a model's probabilities?
+
+        Gives the calibration error before and after temperature scaling, and the distance to any
+        human votes.
 
         Args:
-            choose_on: Fit the temperature on this set, or by `folds`, and not on validation rows.
-            figure: Also draw the reliability figure, into a PDF, SVG or PNG file.
+            choose_on: Fit the temperature on this set, or by cross-validation with `folds`.
+                Default: a validation split.
+            figure: Also save the reliability diagram as this PDF, SVG or PNG file.
 
         >>> study.calibration(model="bert")
         """
@@ -45,20 +49,24 @@ class ConfidenceTables(StudyBase):
         confidence: float | None = None, calibrate: bool = False, choose_on: str | None = None,
         cluster: str | None = None, per_seed: bool = False, figure: File = None,
     ) -> "Table":  # fmt: skip
-        """The threshold for a recall, precision, accuracy or coverage, judged on other rows.
+        """Above what probability should a model answer, or flag a row?
+
+        Chooses the threshold for one goal, and tests it on other rows.
 
         Args:
-            positive: The class to flag, for `recall` or `precision`.
-            recall: Flag at least this share of the positive rows, such as 0.9.
-            precision: At least this share of the flagged rows is positive.
-            accuracy: Answer as many rows as possible, with at least this share of them right.
-            coverage: Answer this share of the rows, and abstain on the least confident.
-            confidence: How sure it must be that new rows meet the goal. Unset, 0.95, except for
-                a coverage. With 0, only the rows that choose the threshold must meet the goal.
-            calibrate: Apply a temperature first, fitted on the same rows.
-            choose_on: Choose on this set, or by `folds`. Unset, on a validation split if any.
-            figure: Also draw precision against recall, or errors against coverage, into a PDF,
-                SVG or PNG file.
+            positive: The class to flag, with `--recall` or `--precision`.
+            recall: Goal: flag at least this share of the positive rows, such as 0.9.
+            precision: Goal: at least this share of the flagged rows is positive.
+            accuracy: Goal: answer as many rows as possible at this accuracy, and abstain on the
+                rest.
+            coverage: Goal: answer this share of the rows, and abstain on the least confident.
+            confidence: The confidence that new rows meet the goal. 0 gives no guarantee. Default:
+                0.95, or 0 with `--coverage`.
+            calibrate: Apply temperature scaling first.
+            choose_on: Choose the threshold on this set, or by cross-validation with `folds`.
+                Default: a validation split, or else folds.
+            figure: Also save the precision-recall or error-coverage curve as this PDF, SVG or PNG
+                file.
 
         >>> study.threshold(model="bert", coverage=0.8)
         """

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 class ModelMethods(StudyBase):
     problems: Sequence[str] = ()
-    """One sentence for each run that failed or diverged in the last `run` or `evaluate`."""
+    """A sentence for each run that failed or diverged in the last `run` or `evaluate`."""
 
     def import_predictions(
         self, files: Any, *, model: str | None = None, on: Any, train: str | None = None,
@@ -32,29 +32,27 @@ class ModelMethods(StudyBase):
         options: Mapping[str, Any] | None = None, positive: str | None = None, fixed: bool = False,
         nested: "Levels" = None, crossed: "Levels" = None, blank: str | None = None,
     ) -> "pd.DataFrame":  # fmt: skip
-        """Add predictions as runs of `model`, and return a row for each run.
+        """Add other tools' predictions to the study, and return a row for each run.
 
-        Everything is checked first: a refused import leaves the folder as it was. `on` is a name, a
-        path, a frame or a Hugging Face data set.
+        `on` can also be a frame or a Hugging Face data set.
 
         Args:
-            files: A path, frame or array, or a list of them: a run each, or one per column.
-            model: The name that the runs get. Unset, each named column is a model of that name.
+            files: A path, frame or array, or a list of them.
+            model: The model's name. Without it, each column that `--column` names is a model.
             on: The set that was predicted.
-            train: What the model was trained on.
-            labels: What 0, 1, 2 mean; or a mapping from the files' numbers or words to labels.
-            seeds: One for each run, in place of those in the names of columns and files.
-            columns: The columns that hold predictions, if their names are not usual ones.
-            replace: Overwrite what these seeds already have on this set.
+            train: The set that the model was trained on. Any name is accepted.
+            labels: A list of classes, or a dictionary such as a checkpoint's `id2label`.
+            seeds: A list with a seed for each run.
+            columns: `--column`, as a list.
+            replace: Overwrite these seeds' stored predictions on this set.
             options: How to read `on`: the keys of a `[data.NAME]` table.
-            positive: Where a pair has one score, the class that it is the probability of.
-            fixed: The model is one artefact with no seed to vary, so one run can meet a
-                requirement.
-            nested: What groups of these runs share, and each run's level of it or one for all:
-                `{"pretraining": [0, 0, 1, 1]}`.
-            crossed: The same, where a seed means the same at every level: `{"prompt": "short"}`.
-            blank: What an empty cell means: the label that it counts as, or `drop` to leave its
-                row unscored for all. Unset, it is refused.
+            positive: If each row has one score: the class whose probability it is.
+            fixed: The model has no seed to vary, like a vendor's model. Its one run can then meet
+                `compare --require`.
+            nested: A dictionary, such as `{"pretraining": [0, 0, 1, 1]}`.
+            crossed: A dictionary, such as `{"prompt": "short"}`.
+            blank: The label that an empty cell counts as, or `drop` to leave its row unscored for
+                all imported models. By default, empty cells are refused.
 
         >>> study.import_predictions("guesses.txt", model="t5", on="pairs:test", seeds=[1])
         """
@@ -75,25 +73,28 @@ class ModelMethods(StudyBase):
         progress: bool = True, long: str | None = None, seeds: Iterable[int] | None = None,
         stress: Names = None,
     ) -> "Table":  # fmt: skip
-        """Score the study's models, or a published `checkpoint`, on one more set.
+        """Score the study's models, or a published checkpoint, on another set. Return the scores.
 
-        Returns the scores. `on` may also be a list of sets' names. `options` says how to read `on`,
-        with the keys of a `[data.NAME]` table.
+        `on` can also be a list of names, a frame or a Hugging Face data set.
 
         Args:
-            model: Only these models, spelled as for a table; or a checkpoint's name.
-            train: What the model was trained on.
-            checkpoint: A published model, on the Hub or in a folder; or several, as one model's
-                seeds.
-            labels: The checkpoint's outputs in order, if it does not name them.
-            max_length: The checkpoint's limit in tokens; if unset, an export's own, or at most 512.
+            model: Only these models. With `--checkpoint`: the name to give it.
+            train: Only runs trained on this set. With `--checkpoint`: the set that it was trained
+                on.
+            checkpoint: A published model: a Hub name or a folder. Several checkpoints count as
+                seeds of one model.
+            labels: The checkpoint's classes in output order, if it does not name them.
+            max_length: The checkpoint's length limit in tokens. Default: an export's limit, or else
+                at most 512.
             revision: The checkpoint's Hub branch, tag or commit.
+            options: How to read `on`: the keys of a `[data.NAME]` table.
             device: auto, cpu, cuda or mps.
-            engine: auto, or plain for transformers' own modules.
-            long: `windows` scores a premise that is too long in overlapping parts. For a model of
-                the study, the result is a model of its own, NAME-windows.
-            seeds: One for each checkpoint, in place of those in their paths.
-            stress: Also score the set under these edits: overlap, negation, length, typos.
+            engine: auto, or plain to use transformers' own modules.
+            progress: Show progress bars.
+            long: `windows` scores a long premise in overlapping windows. For a model of the study,
+                the results are stored as NAME-windows.
+            seeds: A seed for each checkpoint. Default: the seeds in their paths.
+            stress: Also score the set after these edits: overlap, negation, length or typos.
 
         >>> study.evaluate("challenge", model="bert")
         """
@@ -137,23 +138,23 @@ class ModelMethods(StudyBase):
         accuracy: float | None = None, coverage: float | None = None,
         confidence: float | None = None, choose_on: str | None = None,
     ) -> "Table":  # fmt: skip
-        """Label new pairs with one seed, or with the mean of all seeds' probabilities.
+        """Label new rows with the mean of all seeds' probabilities, or with one seed.
 
-        `pairs` is a file, a set's name, a frame, a `(premise, hypothesis)` tuple or a list of them;
-        or a list of single texts. The arguments from `calibrate` on are those of `threshold`.
-        `agreement` is the share of seeds whose own answer is `prediction`, and `p_sd` is the
-        standard deviation over seeds of its probability. Pairs with labels keep them, as `label`.
-        Nothing is stored.
+        Nothing is stored. The arguments from `calibrate` on are those of `threshold`.
 
         Args:
+            pairs: A file, a set's name, a frame, a `(premise, hypothesis)` tuple, or a list of such
+                tuples or of single texts.
             model: The model, if the study has several.
-            train: Its training set, if it has several.
-            seed: Use this seed alone.
+            train: The model's training set, if it has several.
+            seed: Use only this seed.
+            options: How to read `pairs`: the keys of a `[data.NAME]` table.
             device: auto, cpu, cuda or mps.
-            engine: auto, or plain for transformers' own modules.
-            long: `windows` scores a premise that is too long in overlapping parts, and shows the
-                one that decides.
-            choose_on: Choose the temperature and threshold on this set, not on validation rows.
+            engine: auto, or plain to use transformers' own modules.
+            long: `windows` scores a long premise in overlapping windows, and shows the deciding
+                window.
+            choose_on: Choose the temperature and threshold on this set. Default: the validation
+                split.
 
         >>> study.predict([("A dog runs.", "An animal moves.")], model="bert")
         """
@@ -185,20 +186,21 @@ class ModelMethods(StudyBase):
         coverage: float | None = None, confidence: float | None = None,
         choose_on: str | None = None,
     ) -> Path:  # fmt: skip
-        """Write the seed that is best on validation, or `seed`, as a folder for `seedwise.load`.
+        """Write one trained model as a folder that `seedwise.load` opens.
 
-        The arguments from `calibrate` on are those of `threshold`. The temperature goes into the
-        weights, and the threshold into `seedwise.json`.
+        Returns the folder's path. The arguments from `calibrate` on are those of `threshold`.
 
         Args:
+            out: The new folder to write.
             model: The model, if the study has several.
-            train: Its training set, if it has several.
-            seed: Use this seed alone.
-            as_: `transformers` keeps the model's own format. `onnx` and `onnx-int8` are served
-                without torch. An ONNX file is also scored, kept as the model NAME-onnx or
-                NAME-onnx-int8, and compared with its source in its README.
-            on: Score an ONNX file only on these of its source's sets.
-            choose_on: Choose the temperature and threshold on this set, not on validation rows.
+            train: The model's training set, if it has several.
+            seed: The seed to export. Default: the best on validation.
+            as_: `transformers` keeps the model's own format. `onnx` and `onnx-int8` run without
+                torch. An ONNX file is also scored, added to the study as NAME-onnx or
+                NAME-onnx-int8, and compared with the original.
+            on: Score the ONNX file only on these sets.
+            choose_on: Choose the temperature and threshold on this set. Default: the validation
+                split.
 
         >>> study.export("shipped", model="bert")
         """

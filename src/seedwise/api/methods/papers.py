@@ -22,13 +22,15 @@ class PaperMethods(StudyBase):
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         baseline: str | None = None, across: str = "on", name: DisplayNames = None,
     ) -> "Table":  # fmt: skip
-        """Models by sets as mean ± sd, for a paper.
+        """What goes in a paper's results table?
+
+        Gives mean ± standard deviation for each model and set.
 
         Args:
-            baseline: Mark what is better or worse than this model.
-            across: The columns: `on` for evaluated sets, `train` for training sets, or `held-out`
-                for each training set's own split.
-            name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
+            baseline: Mark the cells that are better or worse than this model.
+            across: What the columns are: `on` for evaluated sets, `train` for training sets, or
+                `held-out` for each training set's held-out split.
+            name: The name to show for a model or set, as in `bert=BERT-base`.
 
         >>> study.table(baseline="dam")
         """
@@ -47,10 +49,12 @@ class PaperMethods(StudyBase):
     def published(
         self, *, on: Names = None, model: Names = None, train: Names = None, all: bool = False
     ) -> "Table":
-        """Published accuracies beside this study's.
+        """How do this study's accuracies compare with published ones?
+
+        The source is Eleftheriadis, Perikos and Hatzilygeroudis (2023).
 
         Args:
-            all: Also for sets that the study lacks.
+            all: Also list the figures for sets that the study lacks.
 
         >>> study.published(all=True)
         """
@@ -63,18 +67,21 @@ class PaperMethods(StudyBase):
         vectors: File = None, examples: bool = True, baseline: str | None = None,
         name: DisplayNames = None, metric: str | None = None, positive: str | None = None,
     ) -> Path:  # fmt: skip
-        """Write one HTML file that works offline, and return its path.
+        """Write the findings, tables and charts as one HTML file that works offline.
+
+        Returns the file's path. Here and in `table`, `name` can be a dictionary.
 
         Args:
-            out: The file. By default `report.html` in the study folder.
-            export: A folder that also gets every figure as PDF, SVG and PNG, every table as
-                LaTeX, Markdown and CSV, and the methods text.
-            vectors: For similarity: a spaCy pipeline such as `en_core_web_lg`, or GloVe.
-            examples: Include the example browser, which holds the sets' sentences.
-            baseline: State differences against this model.
-            name: How to show a model or a set, as in `bert=BERT-base`. From Python also a mapping.
-            metric: Report by this metric, in place of the study's.
-            positive: The class that `f1`, `auc` and the figure of precision and recall are for.
+            out: The file to write. Default: `report.html` in the study folder.
+            export: Also write the figures (PDF, SVG, PNG), tables (LaTeX, Markdown, CSV) and
+                methods text to this folder.
+            vectors: Word vectors, to measure the similarity of the two texts: GloVe, or a spaCy
+                pipeline such as `en_core_web_lg`.
+            examples: Include the example browser, which contains the sets' texts.
+            baseline: Give differences from this model.
+            name: The name to show for a model or set, as in `bert=BERT-base`.
+            metric: Default: the study's metric.
+            positive: The positive class for f1, auc and the precision-recall figure.
 
         >>> study.report("for-review.html", examples=False)
         """
@@ -96,7 +103,7 @@ class PaperMethods(StudyBase):
     def figures(
         self, *, vectors: File = None, metric: str | None = None, positive: str | None = None
     ) -> dict[str, "Figure"]:
-        """The report's figures by name. Each displays in a notebook, and has `save(path)`.
+        """Return the report's figures by name. Each displays in a notebook, and has `save(path)`.
 
         The arguments are those of `report`.
 

@@ -20,12 +20,13 @@ class RowTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         always_wrong: bool = False, top: int | None = None,
     ) -> "Table":  # fmt: skip
-        """Examples with the seeds' votes, the most disputed first.
+        """On which examples do the seeds disagree most?
 
         Args:
-            by: Add these columns of the set.
-            always_wrong: Only those that no seed gets right, where label errors gather.
-            top: Only this many for each model and set. A table for people has 20 by default.
+            by: Also show these columns of the set.
+            always_wrong: Only the examples that no seed gets right. These often have wrong labels.
+            top: Only this many rows for each model and set. Default: 20, but all in JSON, CSV and
+                Python.
 
         >>> study.examples(model="bert", always_wrong=True, top=5)
         """
@@ -39,12 +40,14 @@ class RowTables(StudyBase):
         self, *, model: Names = None, train: Names = None, region: str | None = None,
         top: int | None = None,
     ) -> "Table":  # fmt: skip
-        """Training rows by how they were learnt, the most suspect first. Needs `dynamics = true`.
+        """Which training rows are hard to learn, and may be mislabelled?
+
+        Needs `dynamics = true` in the model's table.
 
         Args:
             region: Only `suspect`, `ambiguous` or `easy` rows, the most typical first.
-            top: Only this many for each model and training set. A table for people has 20 by
-                default.
+            top: Only this many rows for each model and training set. Default: 20, but all in JSON,
+                CSV and Python.
 
         >>> study.datamap(model="bert", region="ambiguous", top=5)
         """
@@ -59,10 +62,11 @@ class RowTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         vectors: File = None,
     ) -> "Table":  # fmt: skip
-        """Whether length and similarity explain which examples are hard.
+        """Do length and similarity explain which examples are hard?
 
         Args:
-            vectors: For similarity: a spaCy pipeline such as `en_core_web_lg`, or GloVe.
+            vectors: Word vectors, to measure the similarity of the two texts: GloVe, or a spaCy
+                pipeline such as `en_core_web_lg`.
 
         >>> study.difficulty(model="bert")
         """
@@ -76,10 +80,10 @@ class RowTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         seed: Seeds = None, old: bool = False,
     ) -> "Table":  # fmt: skip
-        """Every run's answer for every row.
+        """What did each run answer for each row?
 
         Args:
-            by: Add these columns of the set.
+            by: Also show these columns of the set.
             seed: Only these seeds.
 
         >>> study.predictions(model="bert", seed=0, by="premise,hypothesis")

@@ -1,4 +1,4 @@
-"""Tables of scores over seeds, and of what more seeds or trials buy."""
+"""Tables of scores over seeds, and of what more seeds or trials gain."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -19,7 +19,10 @@ class ScoreTables(StudyBase):
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
         per_seed: bool = False, old: bool = False,
     ) -> "Table":  # fmt: skip
-        """The score over seeds, with a 95% interval that allows for seeds and examples.
+        """How good is each model?
+
+        Gives the mean score over seeds, with a 95% confidence interval that covers both seeds and
+        examples.
 
         >>> study.scores(on="challenge", by="label")
         """
@@ -34,10 +37,10 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         per_pair: bool = False, old: bool = False,
     ) -> "Table":  # fmt: skip
-        """How far seeds agree, example by example.
+        """Do the seeds give the same answers and make the same mistakes?
 
         Args:
-            per_pair: One row for each pair of runs.
+            per_pair: Give a row for each pair of runs.
 
         >>> study.agreement(model="bert")
         """
@@ -50,7 +53,7 @@ class ScoreTables(StudyBase):
     def classes(
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None
     ) -> "Table":
-        """Precision, recall and F1 of each class, as the mean and sd over seeds.
+        """What are the precision, recall and F1 of each class?
 
         >>> study.classes(model="bert")
         """
@@ -63,13 +66,14 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         top: int | None = None,
     ) -> "Table":  # fmt: skip
-        """The confusion matrix, with counts averaged over seeds.
+        """Which classes does a model confuse?
 
-        With more than ten classes, cells of 0 are left out and the commonest confusions come first.
+        Gives the confusion matrix, averaged over seeds. With more than ten classes, empty cells are
+        left out.
 
         Args:
-            top: Only this many cells of each matrix, the commonest confusions first. With more
-                than ten classes, a table for people has 10 by default.
+            top: Only this many cells of each matrix, the commonest confusions first. With more than
+                ten classes, the default is 10, but all in JSON, CSV and Python.
 
         >>> study.confusion(model="bert")
         """
@@ -82,7 +86,10 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         metric: str | None = None, positive: str | None = None,
     ) -> "Table":  # fmt: skip
-        """How much of the spread comes from the head's weights, the data order and dropout.
+        """Where does the variance between runs come from?
+
+        Splits it between the new weights, data order, dropout and training sample, which needs
+        `[vary]` in the study file; or between prompts and their examples.
 
         >>> study.variance(model="bert")
         """
@@ -96,12 +103,12 @@ class ScoreTables(StudyBase):
         metric: str | None = None, positive: str | None = None, against: str | None = None,
         step: int | None = None,
     ) -> "Table":  # fmt: skip
-        """Which sets or slices rise and fall together from seed to seed.
+        """Do the seeds that score well on one set or slice also score well on another?
 
         Args:
-            against: Correlate each with this one set, or with `held-out`.
-            step: Whether the scores at this training step predict the final ones: on the same set,
-                or from the set `against`. That set must be the validation split or under `track`.
+            against: Correlate every set with this set, or with `held-out`, the held-out split.
+            step: Correlate the scores at this training step with the final scores. The early scores
+                come from the validation split or a set under `track`.
 
         >>> study.correlations(against="held-out")
         """
@@ -117,11 +124,13 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None,
         metric: str | None = None, positive: str | None = None, old: bool = False,
     ) -> "Table":  # fmt: skip
-        """Learning curves: training loss, and scores on the validation split and on tracked sets.
+        """How did the loss and the scores change during training?
+
+        Gives the learning curves on the validation split and on the sets under `track`.
 
         Args:
-            on: Only the curves on these sets; `train` for the training loss.
-            metric: Only this measure. Unset, every measure that training logged.
+            on: Only the curves on these sets. `train` selects the training loss.
+            metric: Default: all that training logged.
 
         >>> study.curves(model="bert", on="train")
         """
@@ -134,7 +143,7 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None, by: Names = None,
         metric: str | None = None, positive: str | None = None, cluster: str | None = None,
     ) -> "Table":  # fmt: skip
-        """The score of all seeds together, and whether that is better than a single seed's.
+        """Is the ensemble of all seeds better than a single seed?
 
         >>> study.ensemble(model="bert")
         """
@@ -147,7 +156,7 @@ class ScoreTables(StudyBase):
         self, *, on: Names = None, model: Names = None, train: Names = None,
         metric: str | None = None, positive: str | None = None,
     ) -> "Table":  # fmt: skip
-        """The score to expect from the best of n seeds, for each n.
+        """What score can I expect from the best of n seeds?
 
         >>> study.best_of(model="bert")
         """
@@ -159,10 +168,10 @@ class ScoreTables(StudyBase):
     def trials(
         self, *, model: Names = None, train: Names = None, expected_best: bool = False
     ) -> "Table":
-        """Every trial of a search, on the validation split.
+        """How did each trial of a hyperparameter search score on validation rows?
 
         Args:
-            expected_best: The best to expect from n trials, for each n.
+            expected_best: Give the best score to expect from n trials, for each n.
 
         >>> study.trials(model="dam")
         """
@@ -173,7 +182,7 @@ class ScoreTables(StudyBase):
 
     @command(Question.START)
     def status(self, *, model: Names = None, train: Names = None, old: bool = False) -> "Table":
-        """Runs done, running, waiting, interrupted, failed or diverged, and why; time left.
+        """Which runs are done, running or failed, and how much time is left?
 
         >>> study.status()["state"].value_counts()
         """
