@@ -1,5 +1,6 @@
 """From a study to the runs that it asks for. Planning writes nothing."""
 
+from seedwise.store.catalog import Condition
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -148,9 +148,8 @@ def _model_problems(study: StudySpec, name: str) -> list[str]:
         stage: str | None = train
         while stage is not None:
             if stage in chain:
-                return [
-                    f"{place}: `after` forms a cycle ({' after '.join([*chain, stage])}). Remove one."
-                ]
+                cycle = " after ".join([*chain, stage])
+                return [f"{place}: `after` forms a cycle ({cycle}). Remove one `after`."]
             chain.append(stage)
             problems = _stage_problems(model, place, stage) or _bias_problems(study, name, stage)
             if problems:

@@ -1,6 +1,7 @@
 """The page of commands and flags, from what `--help` shows."""
 
 from collections import Counter
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def _is_argument(parameter):
 
 
 def _flag(parameter):
-    meaning, default = parameter.help, getattr(parameter.default, "value", parameter.default)
+    meaning, default = parameter.help, parameter.default
     if _is_argument(parameter):
         name = usage = parameter.metavar or parameter.name.upper()
     else:
@@ -54,8 +55,9 @@ def _flag(parameter):
         usage = "/".join([name, *others])
         if parameter.is_flag:
             default = name if default else None
-        elif choices := getattr(parameter.type, "choices", None):
-            usage += " " + "|".join(getattr(choice, "value", choice) for choice in choices)
+        elif isinstance(default, Enum):
+            meaning += f" Values: {code(type(default), ', ')}."
+            usage += " NAME"
         else:
             usage += f" {parameter.metavar}"
     if default is not None:
