@@ -1,6 +1,5 @@
 """From a study to the runs that it asks for. Planning writes nothing."""
 
-from seedwise.store.catalog import Condition
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence

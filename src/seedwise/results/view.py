@@ -1,6 +1,5 @@
 """A study folder as arrays. A view loads each file once, and so shows one moment of a study."""
 
-from seedwise.store.catalog import Condition
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace

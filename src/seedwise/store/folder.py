@@ -1,7 +1,5 @@
 """The study folder: its catalog, its snapshots of sets, and the path of each run's files."""
 
-from pydantic import RootModel
-from seedwise.store import migrate
 import hashlib
 import json
 import re

@@ -57,7 +57,7 @@ def _merge_into(ours: MergeSide, theirs: MergeSide) -> tuple[MergedRuns, Catalog
     for name in training:
         result_files.require_undamaged(theirs.folder.path / name)
     merged = ours.catalog.model_copy(deep=True)
-    merged.runs, merged.sets, merged.training = runs.entries, sets.sets, sets.training
+    merged.runs, merged.sets, merged.training = runs.runs, sets.sets, sets.training
     merged.designs = _join_equal_designs([*merged.designs, *theirs.catalog.designs])
     merged.title = merged.title or theirs.catalog.title
     if not ours.catalog.runs:
