@@ -125,5 +125,5 @@ def test_a_key_for_other_models_leaves_the_majority_baselines_ids():
 
 def test_a_search_cannot_try_a_model_that_is_not_trained():
     search = {"space": {"architecture": ["transformer", "prompted"]}}
-    with pytest.raises(seedwise.SeedwiseError, match=r"needs a \[models\] table of its own"):
+    with pytest.raises(seedwise.SeedwiseError, match=r"needs a separate \[models.NAME\] table"):
         seedwise.dry_run(study({"m": {"pretrained": "a/b", "search": search}}), "nowhere")

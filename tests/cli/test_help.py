@@ -17,7 +17,7 @@ def help_of(command):
     return CliRunner().invoke(app, words, env={"COLUMNS": "200"}).stdout
 
 
-def test_every_command_stands_under_a_question():
+def test_the_commands_are_grouped_by_task():
     assert re.findall(r"╭─ (.+?) ─", help_of("seedwise")) == ["Options", *Question]
 
 

@@ -134,7 +134,7 @@ def test_a_waiting_command_outlasts_a_silent_controller(new_study, commands):
     [
         ({"slurm": {"options": {"array": "0-9"}}}, "sets `array` itself"),
         ({"slurm": {"options": {"p": "gpu"}}}, "not a long option"),
-        ({"slurm": {"options": {"wait": True}}}, "from following its jobs"),
+        ({"slurm": {"options": {"wait": True}}}, "from tracking its jobs"),
         ({"slurm": {"options": {"qos": "a\nb"}}}, "must be one line"),
         ({"slurm": {"options": {"mail-type": "A", "mail_type": "B"}}}, "given twice"),
         ({"slurm": {"options": {"cpus-per-task": "many"}}}, "whole number"),

@@ -394,7 +394,7 @@ def test_a_folder_never_decides_where_requests_go(tmp_path):
     with endpoint() as server:
         done = run(spec_for(server), tmp_path)
         for verb in (done.evaluate, done.predict):
-            with pytest.raises(seedwise.SeedwiseError, match="only a study file sends requests"):
+            with pytest.raises(seedwise.SeedwiseError, match="only a study file can send requests"):
                 verb(frames()["validation"])
     assert len(server.asked) == 12
 

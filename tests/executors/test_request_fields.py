@@ -67,7 +67,7 @@ def test_nested_tables_and_overrides_are_sent_and_give_new_runs(tmp_path):
         ({"n": 2}, "one reply"),
         ({"max_tokens": 9}, "outside `request`"),
         ({"max_completion_tokens": 9}, "`max_tokens`"),
-        ({"truncate_prompt_tokens": 9}, "not seen whole"),
+        ({"truncate_prompt_tokens": 9}, "on truncated prompts"),
         ({"logprobs": False, "top_logprobs": 5}, "needs `logprobs`"),
         ({"temperature": "0"}, "a number"),
         ({"seed": float("nan")}, "finite numbers"),

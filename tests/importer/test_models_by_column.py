@@ -53,7 +53,7 @@ def test_dropping_blanks_scores_every_model_on_the_same_rows(table):
         ({}, 'line 3: no prediction in column "judge-4". Say what a blank means: --blank'),
         ({"blank": "zero"}, '--blank: "zero" is not a label of t:all'),
         ({"blank": "neutral"}, "so a blank cannot count as neutral"),
-        ({"columns": None}, "Name the model with --model; or a column for each"),
+        ({"columns": None}, "Name the model with --model. If each column"),
         ({"columns": ["s1", "judge-4"], "positive": None}, "add --positive"),
     ],
 )

@@ -74,11 +74,11 @@ def test_an_unknown_name_is_an_error_and_never_a_default(tmp_path):
     with pytest.raises(SeedwiseError, match='Unknown metric "recall"'):
         study.scores(metric="recall")
     sound = {"train": ["sick"], "models": {"a": {"architecture": "dam"}}}
-    with pytest.raises(SeedwiseError, match="metric: 'recall' will not do"):
+    with pytest.raises(SeedwiseError, match="metric: 'recall' is not valid"):
         read_study(sound | {"metric": "recall"})
-    with pytest.raises(SeedwiseError, match="architecture: 'lstm' will not do"):
+    with pytest.raises(SeedwiseError, match="architecture: 'lstm' is not valid"):
         read_study(sound | {"models": {"a": {"architecture": "lstm"}}})
-    with pytest.raises(SeedwiseError, match="f1 is of one class"):
+    with pytest.raises(SeedwiseError, match="f1 needs a positive class"):
         read_study(sound | {"metric": "f1"})
-    with pytest.raises(SeedwiseError, match="mcc is not of one class"):
+    with pytest.raises(SeedwiseError, match="mcc has no positive class"):
         read_study(sound | {"metric": "mcc", "positive": "neutral"})

@@ -166,7 +166,7 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
         ("--max-length", three, {"seeds": [3], "max_length": 25}),
         ("is empty", [], {}),
         ('Did you mean "typos"', [one, two], {"stress": "typo"}),
-        ("each --checkpoint", None, {"seeds": [1], "max_length": None}),
+        ("--seeds applies only to a --checkpoint", None, {"seeds": [1], "max_length": None}),
     ]:
         assert cause in refusal(evaluate, study, given, **keywords)
     assert before == (contents(study.path / "runs"), (study.path / "study.json").read_bytes())

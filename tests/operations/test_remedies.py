@@ -163,8 +163,11 @@ def test_the_overlap_model_is_scikit_learns_on_the_other_folds():
         ({"a": DAM | {"bias": "overlap"}, "overlap": DAM}, "both built in and a model"),
         ({"a": DAM | {"debias": "reweight"}}, "`debias` needs a `bias`"),
         ({"a": DAM | {"debias": "product"}}, "`debias` needs a `bias`"),
-        ({"a": DAM | {"bias": "overlap", "loss": "a.py:b"}}, "Remove `loss` or `bias`"),
-        ({"a": DAM | {"average_weights": 0.5, "patience": 2}}, "both say which weights"),
+        (
+            {"a": DAM | {"bias": "overlap", "loss": "a.py:b"}},
+            "`loss` cannot be combined with `bias`",
+        ),
+        ({"a": DAM | {"average_weights": 0.5, "patience": 2}}, "both decide which weights"),
         ({"a": DAM | {"lora_rank": 4}}, "`lora_rank` does not apply"),
         ({"a": DAM | {"train_rows": [0.5]}}, "give a number of rows"),
         ({"a": DAM | {"train": []}}, "nothing to train on"),

@@ -102,8 +102,8 @@ def one(text="{premise} {hypothesis}", answers=ANSWERS, **more):
         (one("{hypothesis}"), "lacks {premise}"),
         (one(answers={"entailment": "a", "contradiction": "b"}), "no answer for neutral"),
         (one(answers={"good": "a", "bad": "b"}), "no answer for entailment"),
-        (one(answers=ANSWERS | {"neutral": "follows"}), "an answer of its own"),
-        (one(answers=ANSWERS | {"neutral": " "}), "an answer of its own"),
+        (one(answers=ANSWERS | {"neutral": "follows"}), "a different answer"),
+        (one(answers=ANSWERS | {"neutral": " "}), "a different answer"),
         (one(answers=ANSWERS | {"not_entailment": "x"}), "mixes two-way and three-way"),
         ({"prompts": [PROMPTS[0], {"text": "{premise} {hypothesis}"}]}, "to all or to none"),
         (one(system="x"), "A prompt has text and answers"),
@@ -120,8 +120,8 @@ def one(text="{premise} {hypothesis}", answers=ANSWERS, **more):
         ({"api_key_env": "sk-secret"}, "Never write the key"),
         ({"api_key": "sk-secret"}, "api_key_env"),
         ({"endpoint": "127.0.0.1:9/v1"}, "whole address"),
-        ({"endpoint": "http://me:sk-secret@127.0.0.1:9/v1"}, "can hold no login"),
-        ({"endpoint": "http://127.0.0.1:9/v1?key=sk-secret"}, "can hold no login"),
+        ({"endpoint": "http://me:sk-secret@127.0.0.1:9/v1"}, "cannot contain a login"),
+        ({"endpoint": "http://127.0.0.1:9/v1?key=sk-secret"}, "cannot contain a login"),
     ],
 )
 def test_a_bad_model_is_refused_before_any_work(model, said, tmp_path):

@@ -47,7 +47,7 @@ def data_show(
     Args:
         set: A name, a path, a frame or a Hugging Face data set.
         study: Also use the `[data.NAME]` tables of this study file.
-        options: How to read `set`: the keys of a `[data.NAME]` table.
+        options: How to read the set: the keys of a `[data.NAME]` table.
 
     >>> seedwise.data_show("test.csv", options={"label": "label"})
     """
@@ -77,9 +77,9 @@ def data_artefacts(
     Args:
         set: A name, a path, a frame or a Hugging Face data set.
         study: Also use the `[data.NAME]` tables of this study file.
-        options: How to read `set`: the keys of a `[data.NAME]` table.
-        cluster: Cluster the test on this column, whose rows are not independent. Default: the set's
-            group column. `row` turns clustering off.
+        options: How to read the set: the keys of a `[data.NAME]` table.
+        cluster: Cluster the confidence intervals and tests on this column, whose rows are not
+            independent. Default: the set's group column. `row` turns clustering off.
         top: Only this many words. Default: 20, but all in JSON, CSV and Python.
 
     >>> seedwise.data_artefacts("test.csv")[["word", "label", "z"]]

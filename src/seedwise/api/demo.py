@@ -44,10 +44,9 @@ test = "challenge.csv"
 def demo(out: str | Path = "results/demo", *, progress: bool = True) -> Study:
     """Fine-tune a small BERT and train a DAM on generated pairs, with five seeds each.
 
-    Returns the `Study`.
+    Returns the `Study`. The pairs and the study file are in `out/demo`.
 
     Args:
-        out: The study folder. The pairs and the study file are written to its subfolder `demo`.
         progress: Show progress bars.
 
     >>> seedwise.demo().scores()  # doctest: +SKIP

@@ -159,7 +159,7 @@ def _describe_paths(device: str, results: gpu_check.Results) -> tuple[bool, str]
     others = "plain for other kinds of transformer"
     has_failed = any(result.ok is False for result in results.values())
     if device == "cpu" and has_failed:
-        return False, 'an optimised path failed here. Set engine = "plain" under [compute]'
+        return False, 'a tuned path failed here. Set engine = "plain" under [compute]'
     if device == "cpu":
         packed = [name for name in _architectures() if is_transformer(name)]
         eager = [name for name in _architectures() if name not in packed]

@@ -54,8 +54,8 @@ def folder_pack(
     """Copy the results to a new folder, without weights, cache, local paths or addresses.
 
     Args:
-        text: Include the sets' texts, ids and other columns. Otherwise they become placeholders.
-        keep: With `--no-text`: keep this column's values.
+        text: Include the sets' texts, ids and other columns.
+        keep: With `--no-text`: keep this column.
 
     >>> seedwise.folder_pack("results/study", "for-review", text=False)
     """

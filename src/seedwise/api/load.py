@@ -8,14 +8,10 @@ if TYPE_CHECKING:
 
 
 def load(folder: str | Path) -> "ExportedModel":
-    """Load a folder that `export` wrote. No code in the folder is run.
+    """Load `folder`, which `export` wrote, without running any code from it.
 
-    The result has `labels`, the classes, and `predict(rows)`, which takes the rows and returns the
-    fields of `Study.predict`. It applies the export's length limit, windows, temperature and
-    threshold, and is thread-safe.
-
-    Args:
-        folder: The exported folder.
+    The result has `labels` and a thread-safe `predict(rows)`, which works like `Study.predict`. It
+    applies the export's length limit, windows, temperature and threshold.
 
     >>> model = seedwise.load(study.export("served", model="bert"))
     >>> model.predict([("A dog runs.", "An animal moves.")])

@@ -12,7 +12,7 @@ from seedwise.errors import SeedwiseError
 
 
 def open(directory: str | Path) -> "Study":
-    """Open a study folder, and return its `Study`. This loads no weights and runs no stored code.
+    """Return the `Study` in the folder `directory`, without loading weights or running code.
 
     >>> study = seedwise.open("results/study")
     """
@@ -24,23 +24,22 @@ def open(directory: str | Path) -> "Study":
 class Study(ScoreTables, ComparisonTables, RowTables, ConfidenceTables, PaperMethods, ModelMethods):
     """The results in one study folder. Every table is computed from the stored predictions.
 
-    Unlike with `seedwise.open`, the folder need not exist: `evaluate` or `import_predictions`
-    creates it. The tables share the arguments below, of which the first four take one name or a
-    list.
+    The folder `path` need not exist: `evaluate` or `import_predictions` creates it.
+
+    The methods share these arguments. The first four take one name or a list.
 
     Args:
-        path: The study folder.
         on: Only these evaluated sets, as NAME or NAME:SPLIT.
         model: Only these models: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this
-            order.
+            order, as in `bert@mnli`.
         train: Only runs trained on these sets.
         by: Give a row for each value of these columns: any column of the set, or label,
             word_overlap, subsequence, negation, passive, length, deciding_word (HANS), hardware or
             prompt.
         metric: Default: the study's metric.
         positive: The positive class for f1 or auc. Without it, auc is the mean over classes.
-        cluster: Cluster the confidence intervals on this column, whose rows are not independent.
-            Default: the set's group column. `row` turns clustering off.
+        cluster: Cluster the confidence intervals and tests on this column, whose rows are not
+            independent. Default: the set's group column. `row` turns clustering off.
         old: Also list earlier recipes of edited models, and earlier versions of sets.
         per_seed: Give a row for each run.
 

@@ -57,15 +57,12 @@ def artefacts_command(
     top: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Only this many words. Default: 20, but all in JSON and CSV."
+            metavar="N", help="Only this many words. Default: 20, but all in JSON, CSV and Python."
         ),
     ] = None,
     format: Format = OutputFormat.table,
 ) -> None:
-    """Which words give a label away?
-
-    This needs no trained model.
-    """
+    """Which words give a label away?"""
     if top is None and format not in (OutputFormat.json, OutputFormat.csv):
         top = 20
     make_table = table_of(seedwise.data_artefacts)

@@ -21,7 +21,7 @@ _Out = Annotated[Path, typer.Option(metavar="DIR", help="The study folder.")]
 def demo(out: _Out = Path("results/demo")) -> None:
     """Try seedwise on generated data.
 
-    Trains two small models with five seeds each, compares them and writes a report.
+    Trains two small models, compares them and writes a report.
     """
     study = seedwise.demo(out)
     for part in [] if study.problems else _narration(study):

@@ -12,7 +12,7 @@ from seedwise.cli.output import emit
 
 Yes = Annotated[
     bool,
-    typer.Option("--yes", help="Delete what is listed. Without this flag, nothing is deleted."),
+    typer.Option("--yes", help="Really delete. Otherwise, only list what would go."),
 ]
 
 

@@ -67,7 +67,7 @@ def import_command(
 ) -> None:
     """Add predictions from other tools to a study folder.
 
-    The folder is created if needed. A refused import changes nothing.
+    The folder is created if needed.
     """
     flags["labels"] = list_or_mapping(labels, "--labels")
     flags |= {"seeds": None if seeds is None else seed_list(seeds), "columns": column}

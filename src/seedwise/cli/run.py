@@ -55,7 +55,8 @@ def init(
 def run(
     study: Annotated[str, typer.Argument(help="A study file, or a preset such as quickstart.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder. Default: `results/STUDY`.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The study folder. Default: results/NAME for NAME.toml."),
     ] = None,
     dry_run: Annotated[
         bool,

@@ -10,7 +10,7 @@ from seedwise.cli.options import Command, comma_list, with_flags
 from seedwise.errors import SpecError
 
 PANEL = "Reading a data file"  # the heading of these flags in the help
-_FLAGS = {  # by the key of a `[data.NAME]` table that each sets
+FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "premise": ("--premise-column", "COLUMN", "The column of the first text."),
     "hypothesis": ("--hypothesis-column", "COLUMN", "The column of the second text."),
     "text": ("--text-column", "COLUMN", "The text column, in a set of single texts."),
@@ -18,8 +18,16 @@ _FLAGS = {  # by the key of a `[data.NAME]` table that each sets
     "id": ("--id-column", "COLUMN", "The column of the row ids."),
     "split": ("--split-column", "COLUMN", "The column that names each row's split, or `none`."),
     "group": ("--group", "COLUMN", "The column that groups related rows."),
-    "votes": ("--votes", "A,B", "Columns of annotators' labels, or CLASS=COLUMN for counts."),
-    "tags": ("--tags", "COLUMN=;", "A column of tags, with any separator. Can be repeated."),
+    "votes": (
+        "--votes",
+        "COLUMN,...",
+        "Columns of annotators' labels, or CLASS=COLUMN for counts.",
+    ),
+    "tags": (
+        "--tags",
+        "COLUMN=SEPARATOR",
+        "A column of tags, with any separator. Can be repeated.",
+    ),
     "labels": ("--set-labels", "A,B,C", "The classes that 0, 1, 2 mean in the set."),
     "label_map": ("--label-map", "A=B,C=D", "Rename labels, as in supports=entailment."),
     "out_of_scope": ("--out-of-scope", "LABEL", "The label of rows that no model should answer."),
@@ -37,7 +45,7 @@ def reads_a_set(command: Command) -> Command:
     """Give a command the flags above. It receives them as its argument `options`."""
 
     def with_options(**given: Any) -> None:
-        options = {key: given.pop(f"set_{key}") for key in _FLAGS}
+        options = {key: given.pop(f"set_{key}") for key in FLAGS}
         options["labels"] = comma_list(options["labels"])
         options["label_map"] = _parse_mapping(options["label_map"], "--label-map")
         options["votes"] = list_or_mapping(options["votes"], "--votes")
@@ -47,7 +55,7 @@ def reads_a_set(command: Command) -> Command:
 
     flags = dict(inspect.signature(command).parameters)
     del flags["options"]
-    for key, (name, metavar, help) in _FLAGS.items():
+    for key, (name, metavar, help) in FLAGS.items():
         # Where the set is all that a command is about, --labels can only mean the set's.
         names = [name, "--labels"] if key == "labels" and "set" in flags else [name]
         flag = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=PANEL)

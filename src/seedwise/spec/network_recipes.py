@@ -58,19 +58,18 @@ class NetworkRecipe(TrainedRecipe):
     warmup_steps: int | None = Field(default=None, ge=0)
     """The number of warm-up steps, instead of `warmup`."""
     schedule: Literal["linear", "cosine", "constant"] = "linear"
-    """How the learning rate decays to zero after the warm-up."""
+    """After the warm-up, the learning rate decays to zero or stays constant."""
     max_grad_norm: float = Field(default=1.0, ge=0)
     """Gradients are clipped to this norm; 0 turns clipping off."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """Every dropout rate in the network. By default, a transformer keeps its checkpoint's rates."""
     max_length: int = Field(default=128, gt=0)
-    """The most tokens in a row, with special tokens. For DAM and ESIM: the most words in each
-    text."""
+    """The most tokens in an input, with special tokens. For DAM and ESIM: words in each text."""
     long: Literal["truncate", "windows"] = "truncate"
     """`windows` scores a long premise in overlapping windows, and uses the one with the most
     entailment. Training rows are still truncated."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
-    """`auto` is float32, except for transformers on a GPU: bf16, or fp16 on older GPUs."""
+    """`auto` is bf16 for transformers on CUDA GPUs, fp16 on older ones, and otherwise float32."""
     validate_every: int | None = Field(default=None, gt=0)
     """Steps between validations. Default: each epoch, but at most 20 times if `epochs` is
     automatic."""

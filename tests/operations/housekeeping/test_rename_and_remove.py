@@ -46,7 +46,7 @@ def test_later_imports_join_the_new_name_and_leave_it_alone_under_the_old(kind, 
     [
         ("brt", "x", 'no model "brt". Did you mean "bert"'),
         ("bert", "dam", 'already has a "dam"'),
-        ("bert", "a@b", "cannot be empty or hold @"),
+        ("bert", "a@b", "cannot be empty or contain @"),
     ],
 )
 def test_a_refused_name_changes_nothing(old, new, said, tmp_path):

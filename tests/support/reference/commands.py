@@ -6,22 +6,23 @@ from functools import cache
 from typing import NamedTuple
 
 import typer.main
-from support.reference.markdown import GENERATED, code, document, link, table
+from support.reference.markdown import GENERATED, SHORT_MEANING, code, document, link, table
 
 from seedwise.api.commands import Question
 from seedwise.cli import app
-from seedwise.cli.set_options import PANEL
+from seedwise.cli.set_options import FLAGS, PANEL
+from seedwise.metrics import METRICS
 from seedwise.wording import listing
 
 _MIN_COMMANDS = 4  # that must have a flag for it to be in the table of shared flags
 _HEADINGS = ["Flag", "Meaning"]
 _INTRODUCTION = """\
-`seedwise COMMAND --help` prints the same descriptions, and `seedwise --version` the version.
-DIR is a study folder. Flags that select models or sets can be repeated, or given as `A,B`.
-[Fields](fields.md) describes what the commands print.
+Unless a section shows another form, run a command as `seedwise COMMAND DIR`, where DIR is a study
+folder. `--help` prints these descriptions, and [Fields](fields.md) describes the output.
 
-The exit status is 0 for success, 1 if a run or check failed, 2 for bad input, and 3 if
-`compare --require` was not met."""
+The exit status is 0 for success, 1 if a run or check failed, 2 for bad input, 3 if
+`compare --require` was not met, and 128 + n after signal n."""
+_OUTPUT_FLAGS = ("--format", "--all-notes")  # nearly every command has these
 
 
 class Flag(NamedTuple):
@@ -62,12 +63,7 @@ def _flag(parameter):
             usage += f" {parameter.metavar}"
     if default is not None:
         meaning += f" Default: `{default}`."
-    return Flag(name, usage, meaning.replace(" Can be repeated.", _repeats(name)))
-
-
-def _repeats(name):
-    """The introduction says which flags of the tables can be repeated."""
-    return "" if name in ("--on", "--model", "--train") else " Can be repeated."
+    return Flag(name, usage, meaning)
 
 
 def _reading_flags(command):
@@ -104,38 +100,53 @@ def _rows(flags):
     return [(f"`{flag.usage}`", flag.meaning) for flag in flags]
 
 
+def _without_metrics(meaning):
+    """The table of shared flags has the list of metrics."""
+    return meaning.replace(listing(METRICS, "or").replace("_", "-"), "Any metric")
+
+
 def _section(name, command, shared, described_in):
     """Describe a command. `described_in` has the command that first described each flag."""
     flags, rows, repeated = _other_flags(command), [], {}
     for flag in (flag for flag in flags if flag not in shared):
-        if flag.name.startswith("--") and described_in.setdefault(flag, name) != name:
+        is_long = flag.name.startswith("--") and len(flag.meaning.split()) > SHORT_MEANING
+        if is_long and described_in.setdefault(flag, name) != name:
             repeated.setdefault(described_in[flag], []).append(flag.name)
         else:
-            rows += _rows([flag])
+            rows += _rows([flag._replace(meaning=_without_metrics(flag.meaning))])
     rows += [(code(names), f"As in {link(other)}.") for other, names in repeated.items()]
-    others = [code(flag.name for flag in shared if flag in flags)]
-    others += [link(PANEL, text="the flags for data files")] * bool(_reading_flags(command))
+    others = [code(f.name for f in shared if f in flags and f.name not in _OUTPUT_FLAGS)]
+    others += [link(PANEL, text="the data file flags")] * bool(_reading_flags(command))
+    usage = _usage(name, command)
     return [
         f"## {name}",
         " ".join(command.help.split()),
-        f"```\n{_usage(name, command)}\n```",
+        usage != f"seedwise {name} DIR" and f"```\n{usage}\n```",
         table(_HEADINGS, rows),
         any(others) and f"Shared: {listing(filter(None, others))}.",
     ]
 
 
+def _who_takes(flag):
+    commands = every_command().items()
+    lacking = [f"`{name}`" for name, c in commands if flag not in (p.opts[0] for p in c.params)]
+    return f"All commands except {listing(lacking)} take `{flag}`."
+
+
 def page():
     commands, shared, described_in = every_command(), _shared_flags(), {}
+    reading = zip(FLAGS, _reading_flags(commands["data show"]), strict=True)
     return document(
         "# Commands",
         GENERATED,
         _INTRODUCTION,
         "## Shared flags",
-        "Each command lists the shared flags that it takes.",
+        " ".join([*map(_who_takes, _OUTPUT_FLAGS), "Each command lists the others that it takes."]),
         table(_HEADINGS, _rows(shared)),
         f"## {PANEL}",
-        "These flags do the same as [the keys of `[data.NAME]`](study-keys.md#dataname). Only the "
-        "`data` commands accept `--labels` for `--set-labels`.",
-        table(_HEADINGS, _rows(_reading_flags(commands["data show"]))),
+        "Each flag sets [a key of `[data.NAME]`](study-keys.md#dataname). Write a list as `A,B` "
+        "and a table as `A=B,C=D`, but repeat `--tags`. Only the `data` commands also accept "
+        "`--labels` for `--set-labels`.",
+        table(["Flag", "Key"], [(code([flag.usage]), code([key])) for key, flag in reading]),
         *(b for name in commands for b in _section(name, commands[name], shared, described_in)),
     )

@@ -1,12 +1,13 @@
 """The page of the tables' fields, from their declarations."""
 
 from collections import Counter
+from difflib import SequenceMatcher
 from itertools import groupby
 
 from support.reference.commands import every_command
-from support.reference.markdown import GENERATED, code, document, link, table
+from support.reference.markdown import GENERATED, SHORT_MEANING, code, document, link, table
 
-from seedwise.results.fields import NOTE, POSITIVE, a_and_b, sd_of
+from seedwise.results.fields import NOTE, POSITIVE, a_and_b, names_of, sd_of
 from seedwise.results.run_states import RUN_STATE_FIELDS
 from seedwise.tables import (
     agreement,
@@ -84,8 +85,7 @@ _MIN_COMMANDS = 4  # that must have a field for it to be in the table of shared 
 _HEADINGS = ["Field", "Meaning"]
 _INTRODUCTION = """\
 Each command lists its fields in the order of JSON, CSV and Python. The other formats show only
-the main fields. [Statistics](../statistics.md) has the definitions. A field that a command does
-not describe is a shared field."""
+the main fields. [Statistics](../statistics.md) has the definitions."""
 _UNLISTED = [
     ("`positive`", f"{POSITIVE.meaning}. It follows `metric`"),
     ("`note`", f"{NOTE.meaning}. It comes last"),
@@ -133,16 +133,30 @@ def _is_explained_by_suffix(field, siblings, shared):
     """Whether the rules in `_SUFFIXES` say all that the field's meaning says."""
     derived = [(f.name, f.meaning) for f in (*a_and_b(*shared), *map(sd_of, siblings))]
     derived += [
-        (f"{f.name}_ci_{end}", f"The 95% {words} of `{f.name}`")
+        (f"{f.name}_ci_{end}", f"The 95% interval of {subject}")
         for f in siblings
         for end in ("low", "high")
-        for words in ("interval", "confidence interval")
+        for subject in (f"`{f.name}`", "that drop")
     ]
     return (field.name, field.meaning) in derived
 
 
 def _rows(fields):
     return [(code(f.name for f in alike), meaning) for meaning, alike in groupby(fields, _meaning)]
+
+
+def _variant(flags, main, fields):
+    """List the fields that a flag gives, or say how they differ from the main table's."""
+    old, new, changes = names_of(main), names_of(fields), []
+    for kind, i, j, k, m in SequenceMatcher(a=old, b=new).get_opcodes():
+        if kind == "replace":
+            changes.append(f"{code(new[k:m])} instead of {code(old[i:j])}")
+        elif kind == "insert":
+            changes.append(f"{code(new[k:m])} " + (f"after `{old[i - 1]}`" if i else "first"))
+        elif kind == "delete":
+            changes.append(f"no {code(old[i:j])}")
+    shortest = min(code(new), f"the same, but {'; '.join(changes)}.", key=lambda s: len(s.split()))
+    return f"With `{flags}`: {shortest}"
 
 
 def _section(command, tables, shared, described_in):
@@ -158,13 +172,14 @@ def _section(command, tables, shared, described_in):
             if field.name not in explained and _is_explained_by_suffix(field, fields, shared):
                 continue
             explained[field.name] = meaning
-            if (first := described_in.setdefault((field.name, meaning), command)) == command:
+            first = described_in.setdefault((field.name, meaning), command)
+            if first == command or len(meaning.split()) <= SHORT_MEANING:
                 own.append(field)
             else:
                 repeated.setdefault(first, []).append(field.name)
         rows = _rows(own) + [(code(names), f"As in {link(c)}") for c, names in repeated.items()]
-        names = code(field.name for field in fields)
-        blocks += [f"With `{flags}`: {names}" if flags else names, table(_HEADINGS, rows)]
+        names = _variant(flags, tables[""], fields) if flags else code(names_of(fields))
+        blocks += [names, table(_HEADINGS, rows)]
     return blocks
 
 
@@ -176,6 +191,7 @@ def page():
         GENERATED,
         _INTRODUCTION,
         "## Shared fields",
+        "These meanings hold unless a command gives another.",
         table(_HEADINGS, [*_rows(shared), *_SUFFIXES]),
         "Most tables can also have these fields, which the lists below leave out:",
         table(_HEADINGS, _UNLISTED),

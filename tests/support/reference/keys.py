@@ -81,7 +81,7 @@ def _model_section(family, described_in):
             rows.append(row)
         else:
             repeated.setdefault(described_in[row], []).append(key)
-    rows += [(code(keys), "", f"As for {link(other)}.") for other, keys in repeated.items()]
+    rows[:0] = [(code(keys), "", f"As for {link(other)}.") for other, keys in repeated.items()]
     inherited = parent is not Recipe and f"Also takes the keys for {link(_title(parent))}."
     return [f"### {title}", inherited, table(_HEADINGS, rows)] if rows else []
 
@@ -105,7 +105,7 @@ def _features():
 
 
 def _table_section(title, owner, key, rows):
-    return [f"## `[{title}]`", owner.model_fields[key].description, table(_HEADINGS, rows)]
+    return [f"## `[{title}]`", _meaning(owner.model_fields[key]), table(_HEADINGS, rows)]
 
 
 def page():

@@ -1,9 +1,10 @@
 """The page of what is particular to Python, from signatures and docstrings."""
 
 import inspect
+from collections import Counter
 
 from support.reference.commands import every_command
-from support.reference.markdown import GENERATED, document, link, table
+from support.reference.markdown import GENERATED, document, link
 
 import seedwise
 from seedwise.api.commands import TABLE_COMMANDS, documented
@@ -28,47 +29,53 @@ def command_of(verb):
 
 
 def _signature(name, verb):
-    """Only the names, since the defaults are those of the command."""
+    """The name, linked to its command if it has one, and the arguments."""
     parameters = [p for p in inspect.signature(verb).parameters.values() if p.name != "self"]
-    bare = [p.replace(annotation=p.empty, default=p.empty) for p in parameters]
-    return f"`{name}{inspect.Signature(bare)}`"
+    text = f"`{name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters])}`"
+    return link(command, "commands.md", text) if (command := command_of(verb)) else text
 
 
-def _entry(name, verb):
-    """The signature, and whatever the docstring says that the command's help does not."""
+def _particulars(verb):
+    """The text and the arguments of a docstring, without what the command's help says too."""
     prose, arguments = documented(verb)
-    command, heading = command_of(verb), _signature(name, verb)
-    if command:
-        heading += f" is {link(command, 'commands.md')}."
-        prose = prose.partition("\n\n")[2]
+    if verb is seedwise.Study:  # its arguments are the shared flags
+        return prose.rpartition("\n\n")[0], {}
+    if command := command_of(verb):
         helps = " ".join(parameter.help for parameter in every_command()[command].params)
-        arguments = {key: text for key, text in arguments.items() if text not in helps}
-    if verb is seedwise.Study:  # the others are the shared flags
-        arguments = {"path": arguments["path"]}
-    lines = [f"- {heading}{'' if command else ':'} {' '.join(prose.split())}".rstrip()]
-    return "\n".join([*lines, *(f"  - `{key}`: {text}" for key, text in arguments.items())])
+        own = {key: text for key, text in arguments.items() if text not in helps}
+        return prose.partition("\n\n")[2], own
+    return prose, arguments
+
+
+def _entry(name, verb, shared):
+    prose, arguments = _particulars(verb)
+    lines = [": ".join(filter(None, [f"- {_signature(name, verb)}", " ".join(prose.split())]))]
+    lines += [f"  - `{k}`: {text}" for k, text in arguments.items() if (k, text) not in shared]
+    return "\n".join(lines)
 
 
 def page():
     verbs = public_verbs()
-    methods = {name: verb for name, verb in verbs.items() if name.startswith("study.")}
-    tables = {name: verb for name, verb in methods.items() if verb.__name__ in TABLE_COMMANDS}
-    order = list(every_command())
-    rows = [
-        (_signature(name, verb), link(command_of(verb), "commands.md"))
-        for name, verb in sorted(tables.items(), key=lambda item: order.index(command_of(item[1])))
-    ]
+    others = {name: verb for name, verb in verbs.items() if verb.__name__ not in TABLE_COMMANDS}
+    uses = Counter(item for verb in others.values() for item in _particulars(verb)[1].items())
+    shared = [item for item, times in uses.items() if times > 1]
+    entries = {name: _entry(name, verb, shared) for name, verb in others.items()}
+    tables = {command_of(verb): name for name, verb in verbs.items() if name not in others}
     return document(
         "# Python",
         GENERATED,
         inspect.getdoc(seedwise).partition("\n\n")[2],
-        "A keyword has the meaning and the default of [the flag](commands.md) with that name, with "
-        "`_` for `-`. This page gives only the differences. `help(study.scores)` shows a method's "
-        "full description, with an example.",
+        "An argument means the same as the flag with that name, with `_` for `-`. Each signature "
+        "links to its command, and `help(study.scores)` shows an example. These arguments differ:",
+        "\n".join(f"- `{key}`: {text}" for key, text in shared),
         "## Functions",
-        "\n".join(_entry(name, verb) for name, verb in verbs.items() if name not in methods),
+        "\n".join(text for name, text in entries.items() if name.startswith("seedwise.")),
         "## Methods that use models or write files",
-        "\n".join(_entry(name, verb) for name, verb in methods.items() if name not in tables),
+        "\n".join(text for name, text in entries.items() if name.startswith("study.")),
         "## Methods that return a table",
-        table(["Method", "Command"], rows),
+        "\n".join(
+            f"- {_signature(tables[command], verbs[tables[command]])}"
+            for command in every_command()
+            if command in tables
+        ),
     )

@@ -28,14 +28,14 @@ class ComparisonTables(StudyBase):
         inconclusive.
 
         Args:
-            a: A model: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this order.
+            a: A model, such as `bert`, `bert@mnli` or `bert@500`.
             b: The model that A is compared with.
             metric: Default: the study's metric. `sd`, `kappa_correct` and `error_overlap` compare
                 stability instead.
             margin: With `--require`: the loss that `no-worse` allows, or the gain that `better`
                 needs. 0.005 is half a point. Default: 0.
-            require: Check that A is `better` or `no-worse`. Adds the field `met`. The command exits
-                with status 3 unless every row meets the requirement.
+            require: Check that A is `better` or `no-worse`, in the field `met`. The exit status
+                is 3 unless every row meets the requirement.
             difference: The true difference that `seeds_needed` is computed for.
             bootstrap: Add the Multi-Bootstrap's interval and p-value.
             overall: Add a verdict for the mean over the sets.
@@ -85,7 +85,7 @@ class ComparisonTables(StudyBase):
         """Which rows did a new model break or fix, compared with the old model?
 
         Args:
-            new: A model: MODEL, optionally followed by @TRAIN, @SIZE and @RECIPE in this order.
+            new: The new model, such as `bert` or `bert@mnli`.
             old: The model that the new one would replace.
             by: Also show these columns of the set.
             new_seed: The new model's seed. Default: the best on validation, or else the first.

@@ -45,7 +45,7 @@ class ModelMethods(StudyBase):
             seeds: A list with a seed for each run.
             columns: `--column`, as a list.
             replace: Overwrite these seeds' stored predictions on this set.
-            options: How to read `on`: the keys of a `[data.NAME]` table.
+            options: How to read the set: the keys of a `[data.NAME]` table.
             positive: If each row has one score: the class whose probability it is.
             fixed: The model has no seed to vary, like a vendor's model. Its one run can then meet
                 `compare --require`.
@@ -87,7 +87,7 @@ class ModelMethods(StudyBase):
             max_length: The checkpoint's length limit in tokens. Default: an export's limit, or else
                 at most 512.
             revision: The checkpoint's Hub branch, tag or commit.
-            options: How to read `on`: the keys of a `[data.NAME]` table.
+            options: How to read the set: the keys of a `[data.NAME]` table.
             device: auto, cpu, cuda or mps.
             engine: auto, or plain to use transformers' own modules.
             progress: Show progress bars.
@@ -140,7 +140,7 @@ class ModelMethods(StudyBase):
     ) -> "Table":  # fmt: skip
         """Label new rows with the mean of all seeds' probabilities, or with one seed.
 
-        Nothing is stored. The arguments from `calibrate` on are those of `threshold`.
+        For `calibrate` and the goals, see `threshold`.
 
         Args:
             pairs: A file, a set's name, a frame, a `(premise, hypothesis)` tuple, or a list of such
@@ -148,7 +148,7 @@ class ModelMethods(StudyBase):
             model: The model, if the study has several.
             train: The model's training set, if it has several.
             seed: Use only this seed.
-            options: How to read `pairs`: the keys of a `[data.NAME]` table.
+            options: How to read the set: the keys of a `[data.NAME]` table.
             device: auto, cpu, cuda or mps.
             engine: auto, or plain to use transformers' own modules.
             long: `windows` scores a long premise in overlapping windows, and shows the deciding
@@ -188,7 +188,7 @@ class ModelMethods(StudyBase):
     ) -> Path:  # fmt: skip
         """Write one trained model as a folder that `seedwise.load` opens.
 
-        Returns the folder's path. The arguments from `calibrate` on are those of `threshold`.
+        Returns the folder's path. For `calibrate` and the goals, see `threshold`.
 
         Args:
             out: The new folder to write.

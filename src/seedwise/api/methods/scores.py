@@ -106,7 +106,7 @@ class ScoreTables(StudyBase):
         """Do the seeds that score well on one set or slice also score well on another?
 
         Args:
-            against: Correlate every set with this set, or with `held-out`, the held-out split.
+            against: Correlate every set with this set, or with the `held-out` split.
             step: Correlate the scores at this training step with the final scores. The early scores
                 come from the validation split or a set under `track`.
 
