@@ -52,7 +52,12 @@ class OutputFormat(StrEnum):
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
 Format = Annotated[
-    OutputFormat, typer.Option("--format", help="JSON and CSV have every field, unrounded.")
+    OutputFormat,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help=f"{listing(OutputFormat, 'or')}. JSON and CSV have every field, unrounded.",
+    ),
 ]
 _AllNotes = Annotated[
     bool,

@@ -16,7 +16,7 @@ from seedwise.api.study import Study
 from seedwise.cli.options import ALL_NOTES, Format, OutputFormat, seed_list
 from seedwise.cli.output import FAILED, emit, say
 from seedwise.errors import SpecError
-from seedwise.wording import ranges, size_text
+from seedwise.wording import listing, ranges, size_text
 
 if TYPE_CHECKING:
     from seedwise.results.caveats import Caveat
@@ -53,7 +53,9 @@ def init(
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="A study file, or a preset such as quickstart.")],
+    study: Annotated[
+        str, typer.Argument(metavar="STUDY", help="A study file, or a preset such as quickstart.")
+    ],
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The study folder. Default: results/NAME for NAME.toml."),
@@ -62,7 +64,9 @@ def run(
         bool,
         typer.Option("--dry-run", help="Only list the runs, with their disk space and requests."),
     ] = False,
-    executor: Annotated[Executor, typer.Option(help="Where to train.")] = Executor.local,
+    executor: Annotated[
+        Executor, typer.Option(metavar="NAME", help=f"Where to train: {listing(Executor, 'or')}.")
+    ] = Executor.local,
     wait: Annotated[bool, typer.Option(help="With Slurm: wait until the jobs end.")] = True,
     report: Annotated[bool, typer.Option(help="Write report.html at the end.")] = True,
     format: Format = OutputFormat.table,

@@ -1,7 +1,6 @@
 """The page of commands and flags, from what `--help` shows."""
 
 from collections import Counter
-from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
@@ -56,9 +55,6 @@ def _flag(parameter):
         usage = "/".join([name, *others])
         if parameter.is_flag:
             default = name if default else None
-        elif isinstance(default, Enum):
-            meaning += f" Values: {code(type(default), ', ')}."
-            usage += " NAME"
         else:
             usage += f" {parameter.metavar}"
     if default is not None:
@@ -141,8 +137,9 @@ def page():
         GENERATED,
         _INTRODUCTION,
         "## Shared flags",
-        " ".join([*map(_who_takes, _OUTPUT_FLAGS), "Each command lists the others that it takes."]),
+        " ".join([*map(_who_takes, _OUTPUT_FLAGS), "Each command lists its other shared flags."]),
         table(_HEADINGS, _rows(shared)),
+        "To give several names, you can also write `A,B`.",
         f"## {PANEL}",
         "Each flag sets [a key of `[data.NAME]`](study-keys.md#dataname). Write a list as `A,B` "
         "and a table as `A=B,C=D`, but repeat `--tags`. Only the `data` commands also accept "
