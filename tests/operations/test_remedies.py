@@ -157,7 +157,7 @@ def test_the_overlap_model_is_scikit_learns_on_the_other_folds():
     ("models", "message"),
     [
         ({"a": DAM | {"bias": "shalow"}, "shallow": DAM}, 'Did you mean "shallow"'),
-        ({"a": DAM | {"bias": "a"}}, "but a has `bias`"),
+        ({"a": DAM | {"bias": "a"}}, "a has `bias`, so it cannot"),
         ({"a": DAM | {"bias": "b"}, "b": DAM | {"train_rows": [5, 9]}}, "several `train_rows`"),
         ({"a": DAM | {"bias": "b"}, "b": DAM | {"train": [], "epoch": 1}}, "models.b.epoch"),
         ({"a": DAM | {"bias": "overlap"}, "overlap": DAM}, "both built in and a model"),
