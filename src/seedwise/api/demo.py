@@ -42,9 +42,12 @@ test = "challenge.csv"
 
 
 def demo(out: str | Path = "results/demo", *, progress: bool = True) -> Study:
-    """Fine-tune a small BERT and train a DAM, five seeds each, on generated pairs.
+    """Fine-tune a small BERT and train a DAM on generated pairs, with five seeds each.
 
-    The pairs and the study file are written to `out/demo`, as an example to copy.
+    Returns the `Study`. The pairs and the study file are in `out/demo`.
+
+    Args:
+        progress: Show progress bars.
 
     >>> seedwise.demo().scores()  # doctest: +SKIP
     """
