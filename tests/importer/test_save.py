@@ -47,7 +47,67 @@ def entries():
     ],
 )
 def test_a_seed_comes_only_from_a_name_that_says_so(paths, seeds):
-    assert seeds_of_paths([Path(path) for path in paths]) == seeds
+    assert [in_path.seed for in_path in seeds_of_paths([*map(Path, paths)])] == seeds
+
+
+@pytest.mark.parametrize("folder", ["s5", "run-5", "seed_5"])
+@pytest.mark.parametrize(
+    ("paths", "seeds"),
+    [
+        (["p.txt"], [None]),
+        (["../p.txt"], [None]),
+        (["{above}/work/p.txt"], [None]),
+        (["{above}/other/p.txt"], [None]),
+        (["p.txt", "../../elsewhere/p.txt"], [None, None]),
+        (["{above}/work/p.txt", "/elsewhere/p.txt"], [None, None]),
+        (["hans_s3.csv"], [3]),
+        (["run-3/p.txt"], [3]),
+        (["{above}/work/seed_3/hans/p.txt"], [3]),
+        (["{above}/p.txt", "{above}/../seed_6/p.txt"], [5, 6]),
+        (["../../{folder}/p.txt"], [5]),
+    ],
+)
+def test_a_folder_above_the_working_folder_gives_no_seed_unless_it_is_singled_out(
+    tmp_path, monkeypatch, folder, paths, seeds
+):
+    (tmp_path / folder / "work").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / folder / "work")
+    typed = [Path(path.format(above=tmp_path / folder, folder=folder)) for path in paths]
+    assert [in_path.seed for in_path in seeds_of_paths(typed)] == seeds
+
+
+def test_the_home_folder_gives_no_seed(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "s5"))
+    for path in (tmp_path / "s5" / "p.txt", Path("~/p.txt")):
+        assert seeds_of_paths([path])[0].seed is None
+
+
+def test_a_seed_comes_from_the_name_of_a_link_and_not_from_its_target(bring):
+    Path("a.txt").symlink_to(write(Path("seed_5/p.txt"), "\n".join(RUNS[0])))
+    Path("seed_2.txt").symlink_to(write(Path("seed_6/p.txt"), "\n".join(RUNS[1])))
+    assert import_predictions("study", "a.txt", model="m", on="first.csv")["seed"].isna().all()
+    assert import_predictions("study", "seed_2.txt", model="m", on="first.csv")["seed"][0] == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "keywords", "seeds", "doubtful"),
+    [
+        ({"s3/bucket/p.txt": 0}, {}, [3], "s3"),
+        ({"seed42-runs/hans_s3.txt": 0}, {}, [42], "seed42-runs"),
+        ({"s3/a.txt": 0, "seed_1/a.txt": 1, "b.txt": 2}, {}, [3, 1], "s3"),
+        ({"s3/bucket/p.txt": 0}, {"seeds": [1]}, [1], None),
+        ({"s3/bucket/p.txt": 0}, {"fixed": True}, [], None),
+        ({"seed_3/p.txt": 0}, {}, [3], None),
+        ({"s3/p.txt": 0, "s4/p.txt": 1}, {}, [3, 4], None),
+    ],
+)
+def test_a_seed_from_a_folder_that_may_mean_something_else_draws_a_warning(
+    bring, caplog, files, keywords, seeds, doubtful
+):
+    assert bring(files, **keywords)["seed"].dropna().tolist() == seeds
+    warnings = [text for text in caplog.messages if "folder name" in text]
+    assert len(warnings) == bool(doubtful)
+    assert all(f'"{doubtful}"' in text and "--seeds" in text for text in warnings)
 
 
 def test_a_seed_is_one_run_across_sets_whatever_the_order_of_files(bring):
@@ -86,7 +146,7 @@ def test_giving_seeds_later_does_not_count_runs_twice(bring):
 def test_identical_runs_under_two_seeds_draw_a_warning(bring, caplog):
     bring({"seed1.txt": 0})
     bring({"seed2.txt": 0})
-    assert "very same answers" in caplog.text
+    assert "exactly the same answers" in caplog.text
 
 
 def test_other_answers_for_a_seed_need_replace(bring):

@@ -1,5 +1,6 @@
 """Gives a model's imported runs what distinguishes them: their seeds, and a factor's levels."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,8 @@ from seedwise.importer.runs import CheckedRun
 from seedwise.spec.validate import name_problem
 from seedwise.store.catalog import Factor
 from seedwise.wording import count
+
+log = logging.getLogger(__name__)
 
 Levels = Mapping[str, Any] | None  # a factor's name, with a level for each run or one for all
 
@@ -28,15 +31,15 @@ def assign_seeds_and_factors(
             )
         if len(runs) > 1:
             raise SpecError(
-                f"A --fixed model is one run, but the files hold {len(runs):,}. Import each as a "
-                "model of its own, or all without --fixed."
+                f"A --fixed model is one run, but the files hold {len(runs):,}. Import each run as "
+                "a separate model, or leave out --fixed."
             )
         return [replace(runs[0], seed=None)]
     if seeds is not None:
         if len(seeds) != len(runs):
             raise SpecError(
-                f"--seeds gives {len(seeds):,}, but the files hold {count(len(runs), 'run')}. "
-                "Give one seed for each file or column, in order."
+                f"--seeds gives {count(len(seeds), 'seed')}, but the files hold "
+                f"{count(len(runs), 'run')}. Give one seed for each file or column, in order."
             )
         runs = [replace(run, seed=seed) for run, seed in zip(runs, seeds, strict=True)]
     if nested is not None and crossed is not None:
@@ -51,7 +54,20 @@ def assign_seeds_and_factors(
                 f"{by_name[run.name].source} and {run.source} would both be {run.name}. If they "
                 "are different models, import them one model at a time; if not, give --seeds."
             )
+    if seeds is None:
+        _warn_of_doubtful_seeds(runs)
     return runs
+
+
+def _warn_of_doubtful_seeds(runs: Sequence[CheckedRun]) -> None:
+    """Say which seeds come from a folder whose name may mean something else."""
+    for run in runs:
+        if run.doubtful_folder and run.seed is not None:
+            log.warning(
+                f"{run.source}: seed {run.seed} was read from the folder name "
+                f'"{run.doubtful_folder}". If that is not the seed of this run, remove the model '
+                "with `seedwise folder remove`, and import again with --seeds."
+            )
 
 
 def group_by_column(runs: Sequence[CheckedRun]) -> dict[str, list[CheckedRun]]:
@@ -60,8 +76,8 @@ def group_by_column(runs: Sequence[CheckedRun]) -> dict[str, list[CheckedRun]]:
     for run in runs:
         if run.column is None:
             raise SpecError(
-                f"{run.source}: the columns are one run's scores. Name it with --model; or if each "
-                "is a model's own score, give --positive."
+                f"{run.source}: the columns are one run's scores. Name the model with --model. If "
+                "each column is the score of a separate model, give --positive instead."
             )
         if problem := name_problem(run.column):
             raise SpecError(f'Column "{run.column}": {problem}')
@@ -85,7 +101,7 @@ def _parse_factor(given: Mapping[str, Any], runs: int, crossed: bool) -> list[Fa
     if len(levels) not in (1, runs):
         raise SpecError(
             f"{flag} gives {count(len(levels), 'level')}, but the files hold {count(runs, 'run')}. "
-            "Give one for each file or column, in order, or one for all."
+            "Give one level for each file or column, in order, or one level for all."
         )
     levels *= runs // len(levels)
     return [Factor(name=str(name), level=level, crossed=crossed) for level in levels]

@@ -23,7 +23,7 @@ from seedwise.importer.columns import split_into_blocks
 from seedwise.importer.labels import LabelDecoder
 from seedwise.importer.read import read_tables
 from seedwise.importer.sanity_checks import DecodedRun
-from seedwise.importer.seeds import seeds_of_paths
+from seedwise.importer.seeds import PathSeed, seeds_of_paths
 from seedwise.labels import ENTAILMENT, is_nli
 from seedwise.metrics import ACCURACY
 from seedwise.store.catalog import Factor
@@ -46,6 +46,7 @@ class CheckedRun:
     accuracy: float | None
     factor: Factor | None = None
     column: str | None = None  # the run's column, if it was read from exactly one
+    doubtful_folder: str | None = None  # the folder that gave the seed, if it may not mean one
 
     @property
     def name(self) -> str:
@@ -85,19 +86,23 @@ def read_runs(
                 raise DataError(f"{error}\n  It was read as {table.kind}.") from None
             raise
 
-    paths = list(dict.fromkeys(Path(s).expanduser().resolve() for s in sources if is_path(s)))
-    path_seeds = dict(zip(paths, seeds_of_paths(paths), strict=True))
+    as_typed: dict[Path, Path] = {}
+    for typed in map(Path, filter(is_path, sources)):
+        as_typed.setdefault(typed.expanduser().resolve(), typed)
+    path_seeds = dict(zip(as_typed, seeds_of_paths([*as_typed.values()]), strict=True))
     runs: list[DecodedRun] = []
+    doubtful_folders: dict[int, str | None] = {}  # by position in `runs`
     for number, source in enumerate(sources, 1):
         path = Path(source).expanduser().resolve() if is_path(source) else None
         if path is not None and path not in path_seeds:
             log.warning("%s is given twice, and is read once.", source)
             continue
-        path_seed = path_seeds.pop(path) if path else None
+        path_seed = path_seeds.pop(path) if path else PathSeed(None)
         tables = read_tables(source, f"input {number}", pairs, decoder, columns)
         source_runs = [run for table in tables for run in decode_runs(table)]
         if len(source_runs) == 1 and source_runs[0].seed is None:
-            source_runs = [replace(source_runs[0], seed=path_seed)]
+            source_runs = [replace(source_runs[0], seed=path_seed.seed)]
+            doubtful_folders[len(runs)] = path_seed.doubtful_folder
         runs += source_runs
     for reading, (first, *more) in readings.items():
         log.info("Read %s%s%s", first, f" and {len(more):,} more" if more else "", reading)
@@ -109,7 +114,7 @@ def read_runs(
         for run in runs
     ]
     sanity_checks.check_runs(runs, decoder, aligner)
-    return checked
+    return [replace(run, doubtful_folder=doubtful_folders.get(n)) for n, run in enumerate(checked)]
 
 
 def _decode_run(
@@ -127,7 +132,11 @@ def _decode_run(
     _refuse_partial_scores(table, answers, is_needed, blank)
     is_missing, blank_count = (decoded.codes < 0) & is_needed, None
     if is_missing.any() and (blank is None or (decoded.codes < 0).all()):
-        advice = " Nor has any other row." if (decoded.codes < 0).all() else f" {blanks.ADVICE}"
+        advice = (
+            " No other row has a prediction either."
+            if (decoded.codes < 0).all()
+            else f" {blanks.ADVICE}"
+        )
         row = int(is_missing.argmax())
         cell = table.cell(answers.column, row) if answers.column else ""
         if cell:
@@ -138,7 +147,7 @@ def _decode_run(
         if decoded.scored and blank not in decoded.scored:
             raise DataError(
                 f"{table.source}: the scores{column} are for {listing(decoded.scored)}, so a blank "
-                f"cannot count as {blank}. Give --blank one of those."
+                f"cannot count as {blank}. Give one of those classes as --blank."
             )
         decoded = blanks.fill(decoded, is_missing, blank)
         blank_count = Blanks(rows=int(is_missing.sum()), label=blank)
@@ -217,7 +226,10 @@ def drop_blank_rows(pairs: PairSet, runs: Sequence[CheckedRun]) -> tuple[PairSet
     if not (dropped := int((is_blank & pairs.is_judged).sum())):
         return pairs, list(runs)
     if not (pairs.rows["label"].notna() & ~is_blank).any():
-        raise DataError("Every row is blank for some run, so --blank drop would leave none.")
+        raise DataError(
+            "Every row is blank for some run, so --blank drop would leave no rows. Give --blank "
+            "LABEL, or import the runs separately."
+        )
     fact = f"leaves out {count(dropped, pairs.unit)} for which a prediction was blank."
     rows = pairs.rows.assign(label=pairs.rows["label"].mask(is_blank))
     if pairs.out_of_scope_rows:

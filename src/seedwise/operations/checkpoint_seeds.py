@@ -19,28 +19,30 @@ from seedwise.store.records import RunRecord
 from seedwise.wording import count, ranges
 
 logger = logging.getLogger(__name__)
-_SEPARATE_MODELS_ADVICE = "Give each its own --model."
+_SEPARATE_MODELS_ADVICE = "Evaluate each checkpoint under a separate --model."
 
 
 def seeds_for(names: Sequence[str], seeds: Sequence[int] | None) -> list[int]:
     """Each checkpoint's seed: as given, or else as its path says. Order alone gives no seed."""
-    numbers = seeds_of_paths([*map(Path, names)]) if seeds is None else seeds
+    paths = [*map(Path, names)]
+    numbers = [in_path.seed for in_path in seeds_of_paths(paths)] if seeds is None else seeds
     if len(numbers) != len(names):
         raise SpecError(
-            f"--seeds gives {len(numbers):,} for {count(len(names), 'checkpoint')}. Give one seed "
-            "for each, in order."
+            f"--seeds gives {count(len(numbers), 'seed')} for {count(len(names), 'checkpoint')}. "
+            "Give one seed for each, in order."
         )
     name_by_seed: dict[int, str] = {}
     for name, seed in zip(names, numbers, strict=True):
         if seed is None:
             raise SpecError(
-                f"The path {name} does not say its seed, as seed_1/ would. Give --seeds, with one "
-                "for each checkpoint in order. If they are different models, evaluate each."
+                f"The path {name} does not name a seed, as seed_1/ would. Give --seeds, with one "
+                "for each checkpoint in order. If they are different models, evaluate each one "
+                "separately."
             )
         if seed in name_by_seed:
             raise SpecError(
-                f"{name_by_seed[seed]} and {name} would both be seed {seed}. "
-                "Give each its own --seeds."
+                f"{name_by_seed[seed]} and {name} would both be seed {seed}. Give a different seed "
+                "for each with --seeds."
             )
         name_by_seed[seed] = name
     return list(name_by_seed)
@@ -126,8 +128,8 @@ def _require_separate_runs(checkpoints: Sequence[Checkpoint]) -> None:
     for checkpoint in saved:
         if (other := by_parent.setdefault(checkpoint.folder.parent, checkpoint)) is not checkpoint:
             raise SpecError(
-                f"{other.name} and {checkpoint.name} are named as Trainer names the steps of one "
-                f"run, and steps are not seeds. {_SEPARATE_MODELS_ADVICE}"
+                f"{other.name} and {checkpoint.name} look like Trainer's checkpoints from two "
+                f"steps of one run, and steps are not seeds. {_SEPARATE_MODELS_ADVICE}"
             )
 
 
@@ -182,8 +184,9 @@ def _require_compatible(earlier: Sequence[Run], runs: Sequence[Run]) -> None:
     else:
         return
     raise SpecError(
-        f'This differs from "{model}" (seeds {_seed_ranges(remaining)}) in its {differs}. Give the '
-        "same, or all of the model's checkpoints again, or another --model."
+        f'The new checkpoint differs from "{model}" (seeds {_seed_ranges(remaining)}) in its '
+        f"{differs}. Use the same settings, give all of the model's checkpoints again, or give "
+        "another --model."
     )
 
 
@@ -206,7 +209,9 @@ def _enter_model(folder: Folder, catalog: Catalog, recorded: Sequence[RecordedRu
     runs, condition = [run for run, _ in recorded], recorded[0][0].condition
     same_name = [run for run in catalog.runs if run.condition.model == condition.model]
     if any(run.condition.origin != "checkpoint" for run in same_name):
-        raise SpecError(f'The study already has a "{condition.model}". Give another --model.')
+        raise SpecError(
+            f'The study already has a model called "{condition.model}". Give another --model.'
+        )
     _require_compatible(stored_seeds(catalog, condition.model), runs)
     given, replaced = {run.seed: run.id for run in runs}, []
     for earlier in same_name:
@@ -231,7 +236,7 @@ def _replacement_warning(folder: Folder, old: Run, new: Run, record: RunRecord) 
     old_record, model = folder.run(old.id).record(), old.condition.model
     source = (old_record and old_record.source) or "another checkpoint"
     if new.seed is not None:
-        was = f"the fixed model {source}" if old.seed is None else "read or configured otherwise"
+        was = f"the fixed model {source}" if old.seed is None else "evaluated with other settings"
         return (
             f'"{model}" was {was}, and these seeds replace it in the tables. '
             "`seedwise scores --old` lists both."
@@ -239,7 +244,7 @@ def _replacement_warning(folder: Folder, old: Run, new: Run, record: RunRecord) 
     if source == record.source:
         source = f"{source} with other weights, labels, max_length or long"
     return (
-        f'"{model}" was {source}, and this checkpoint replaces it in the tables. '
-        "`seedwise scores --old` lists both. To compare them, give each its own --model. If they "
-        "are seeds of one model, give --checkpoint for each in one command."
+        f'"{model}" was {source}, and this checkpoint replaces it in the tables. `seedwise scores '
+        "--old` lists both. To compare them, give each a separate --model. If they are seeds of "
+        "one model, give --checkpoint for each in one command."
     )
