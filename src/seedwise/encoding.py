@@ -6,7 +6,7 @@ from seedwise.errors import DataError
 
 log = logging.getLogger(__name__)
 
-_ADVICE = "UTF-8, or name its encoding (`encoding` in its [data] table, or --encoding)."
+_ADVICE = "UTF-8, or name its encoding (`encoding` in the set's [data] table, or --encoding)."
 # These use only ASCII bytes, so any text with an escape character could be mistaken for them.
 _SEVEN_BIT = ("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 

@@ -64,4 +64,4 @@ def test_it_gives_each_cards_path_and_runs_then_go_by_it(tmp_path):
 
     write_study(tmp_path, study({"dam": DAM}, seeds=1))
     said = seedwise("run", "study.toml", "--no-report", cwd=tmp_path, env=machine).stderr
-    assert "Checking once" not in said and "dropout is the same at every step" in said
+    assert "Checking which" not in said and "dropout is the same at every step" in said

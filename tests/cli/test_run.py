@@ -21,6 +21,7 @@ def test_run_prints_scores_and_writes_the_report_and_a_log(tmp_path):
     assert scores == records("scores", out)
     assert "[red]dam" in (out / "report.html").read_text()
     log = (out / "log.txt").read_text()
+    assert log.splitlines()[0].endswith(" 2 runs to train.") and "(s)" not in log
     assert "Engine: " in log and "training pairs were cut to max_length 6" in log
     assert "[2/2] [red]dam on pairs, seed 1: trained in" in log
     assert "2 done." in seedwise("status", out).stdout

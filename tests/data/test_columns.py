@@ -64,7 +64,7 @@ def test_a_file_in_a_public_sets_shape_gives_its_six_pairs(code, options, labels
         ("J1", {}, ['example.premise ("The ferry', "example.hypothesis", "majority_label"]),
         ("J1", NESTED | {"premise": "example.premis"}, ['Did you mean "example.premise"']),
         ("N1", {}, ['source ("The ferry', 'summary ("A boat departed.") and rating ("ok")']),
-        ("N2", {}, ["is XML, which is not read"]),
+        ("N2", {}, ["is XML"]),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause_and_cure(code, options, causes):
@@ -163,7 +163,7 @@ def test_rows_are_chosen_by_a_column_and_the_read_says_what_it_used_and_dropped(
         'premise = "premise", hypothesis = "hypothesis", label = "label". '
         'Left out: 4 rows whose "answer" is not accept.'
     )
-    assert "It has" in refusal(read, sample("D2"), where={"answer": "yes"})
+    assert "That column has" in refusal(read, sample("D2"), where={"answer": "yes"})
 
 
 def test_a_rival_label_that_the_release_rightly_passed_over_draws_only_a_warning(caplog):

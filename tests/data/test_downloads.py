@@ -321,7 +321,7 @@ def test_a_second_source_stands_in_whole_and_is_named(server, name, caplog):
     server.first = "gone"
     pairs = Library().load(name)
     assert triples(pairs) == [(P, H, label) for label in SECOND.get(name, [E, N, C])]
-    assert Note(BUILT_IN[name].second.note) in pairs.notes and "second source" in caplog.text
+    assert Note(BUILT_IN[name].second.note) in pairs.notes and "another copy" in caplog.text
     assert set(BUILT_IN[name].slices) <= set(pairs.rows)
     assert pairs.rows.filter(regex="parse|reason|original").empty
 
@@ -338,7 +338,7 @@ def test_a_silent_first_source_is_asked_once_and_left_within_seconds(server):
 
 
 def test_a_local_copy_of_sicks_other_edition_is_named_too(local_sets):
-    assert "SemEval-2014 edition" in " ".join(note.text for note in Library().load("sick").notes)
+    assert "SemEval-2014 version" in " ".join(note.text for note in Library().load("sick").notes)
 
 
 def test_a_refusing_proxy_is_named_and_asked_once_for_each_address(server, monkeypatch):

@@ -75,7 +75,7 @@ def test_the_advice_on_a_missing_split_works():
 
 def test_a_local_copys_numbers_are_not_taken_for_the_published_order():
     library = Library({"sick": DataSpec(test="numbers.csv")}, INPUTS)
-    assert "disagree on their meaning" in refusal(library.load, "sick")
+    assert "what such numbers mean" in refusal(library.load, "sick")
     options = advised(refusal(library.load, "sick"), "--set-labels")
     assert triples(library.load("sick", options=options)) == SIX
 

@@ -34,7 +34,7 @@ def test_plain_texts_are_read_as_a_set_is(columns):
 )
 def test_every_plain_row_is_kept_in_its_place(rows, caplog):
     assert read_new_rows(rows).rows["row"].tolist() == [0, 1, 2]
-    assert "row 2: a text is empty, as in 1 more row." in caplog.text
+    assert "row 2: a text is empty, and also in 1 more row." in caplog.text
 
 
 def test_a_table_that_loses_a_blank_row_says_so(caplog):

@@ -198,7 +198,9 @@ def test_the_separate_file_works_with_folds_one_file_and_borrowed_splits():
 
 def test_a_separate_file_that_cannot_be_used_is_refused():
     assert '"others"?' in refusal(with_file, CHAT.assign(label="others"))
-    assert "Its header can name" in refusal(with_file, CHAT.rename(columns={"text": "question"}))
+    assert "use the same column names" in refusal(
+        with_file, CHAT.rename(columns={"text": "question"})
+    )
     assert "has pairs" in refusal(with_file, CHAT.assign(hypothesis="it is so"))
     assert "holdout = 0.1" in refusal(with_file, CHAT, validation=None, test=None)
     assert "out_of_scope =" in refusal(with_file, CHAT, out_of_scope=None)

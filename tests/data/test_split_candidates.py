@@ -29,7 +29,9 @@ def ids_by_split(**keys):
 
 def advised_keys(message):
     """Each `split = "..."` of a message, as a study file reads it."""
-    settings = [line.partition(", or ")[2].partition(" in its")[0] for line in message.splitlines()]
+    settings = [
+        line.partition(", or ")[2].partition(" in the set")[0] for line in message.splitlines()
+    ]
     return [tomllib.loads(setting) for setting in settings if setting.startswith("split =")]
 
 

@@ -79,7 +79,7 @@ def test_a_column_that_holds_no_rows_out_leaves_the_split_to_the_shares(frame):
 
 def test_a_column_in_which_train_is_one_word_among_others_is_only_warned_of(caplog):
     assert ids_by_split(file=marked("train", "bus", "device", "subset")) == ids_by_split(file=ROWS)
-    assert "does not decide the splits" in caplog.text
+    assert "was not used to split" in caplog.text
     assert '"test_seen"' in refusal(ids_by_split, file=marked("train", "train", "test_seen"))
 
 

@@ -12,4 +12,4 @@ def test_a_card_is_blamed_only_for_runs_that_another_card_finishes():
     assert said == []  # a run of its own broke the row
     devices.add_success("cuda:1", "d")
     devices.add_success("cuda:1", "e")
-    assert devices.in_use == ["cuda:1"] and "cuda:0 is retired" in said[0]
+    assert devices.in_use == ["cuda:1"] and "cuda:0 is no longer used" in said[0]

@@ -77,7 +77,7 @@ def test_requests_are_as_many_as_was_said_and_their_tokens_are_recorded(tmp_path
         *EXPECTED[[0, 0]],
     ]
     log = (tmp_path / "log.txt").read_text()
-    assert log.index("Sending 24 requests with about") < log.index("It used 384 tokens.")
+    assert log.index("Sending 24 requests with about") < log.index("used 384 tokens.")
     (replies,) = [table for table in built(tmp_path).tables if table.name == "replies"]
     (usage,) = replies.table.records()
     assert (usage["prompt_tokens"], usage["completion_tokens"]) == (24 * 30, 24 * 2)
@@ -120,7 +120,7 @@ SAID = dict(
             "HTTP 500",
             "no reply within 0.4 s",
             "cannot be reached",
-            "cut replies",
+            "incomplete replies",
             "no chat completions",
             'finish_reason is "error"',
         ],
@@ -147,7 +147,7 @@ def test_a_lasting_fault_is_a_clear_error_and_no_reply_is_paid_for_twice(name, t
         spec = spec_for(server, prompts=PROMPTS, retries=0, concurrency=1, timeout=limit)
         first, second = run(spec, tmp_path).problems
         assert SAID[name] in first and server.url in first and "replies so far are kept" in first
-        assert "not asked, since lm, prompt 0 failed" in second and len(server.asked) == 6
+        assert "sent for this run, since lm, prompt 0 failed" in second and len(server.asked) == 6
         assert list(seedwise.dry_run(spec, tmp_path)["requests"]) == [7, 12]
         server.fault = lambda request: None
         assert_right(run(spec_for(server), tmp_path))
@@ -274,9 +274,9 @@ def test_edits_leave_each_model_whole_and_say_what_they_set_aside(tmp_path, capl
         both, first = spec_for(server, prompts=PROMPTS), spec_for(server)
         assert runs(both) == {"lm": 2}
         assert runs(both | {"models": {"b": both["models"]["lm"]}}) == {"b": 2}
-        assert runs(first) == {"b": 2, "lm": 1} and "sets aside" not in caplog.text
+        assert runs(first) == {"b": 2, "lm": 1} and "no longer use" not in caplog.text
         assert runs(first | {"models": {"b": first["models"]["lm"]}}) == {"b": 1}
-    assert "sets aside 1 finished run" in caplog.text and len(server.asked) == 24
+    assert "no longer use 1 finished run" in caplog.text and len(server.asked) == 24
 
 
 def test_a_model_that_is_cut_on_every_row_is_paid_for_by_one_prompt_only(tmp_path):
@@ -287,7 +287,10 @@ def test_a_model_that_is_cut_on_every_row_is_paid_for_by_one_prompt_only(tmp_pat
 
     with endpoint(reasoning) as server:
         first, second = run(spec_for(server, prompts=PROMPTS), tmp_path).problems
-        assert "Raise `max_tokens`" in first and "not asked, since lm, prompt 0 failed" in second
+        assert (
+            "Raise `max_tokens`" in first
+            and "sent for this run, since lm, prompt 0 failed" in second
+        )
         assert len(server.asked) == 12
         assert_right(run(spec_for(server, max_tokens=2000), tmp_path))
 
@@ -375,7 +378,7 @@ def test_a_key_goes_to_its_endpoint_and_nowhere_else(tmp_path, monkeypatch, capl
             monkeypatch.setenv("MY_KEY", key)
             problems += (done := seedwise.run(spec, tmp_path, report=key == KEY)).problems
     assert "denies access (HTTP 401). Check the key in MY_KEY" in problems[0]
-    assert "turned the request down (HTTP 400" in problems[1] and len(problems) == 2
+    assert "rejected the request (HTTP 400" in problems[1] and len(problems) == 2
     assert repr(ROWS["hypothesis"].iloc[3]) in problems[1]
     assert_right(done)
     assert not any("ambient" in str(request.headers) for request in server.asked)
@@ -420,7 +423,7 @@ def test_a_stopped_command_pays_for_no_reply_twice(number, tmp_path):
         until(lambda: len(server.asked) == 8)
         command.signal(number)
         if number == signal.SIGINT:
-            command.says("Waiting for the replies under way")
+            command.says("Waiting for the replies")
         go.set()
         command.finish(130 if number == signal.SIGINT else -9)
         assert list(seedwise.open(tmp_path / "out").status()["state"]) == ["interrupted"]

@@ -34,10 +34,10 @@ def trained(tmp_path, cards, model=None, seeds=30, status=0, **compute):
 
 def test_a_sound_card_is_checked_once_and_trains_with_graphs(tmp_path):
     said, runs = trained(tmp_path, ["sound"], seeds=2)
-    assert said.count("Checking once") == said.count("since it passed the self-check") == 1
+    assert said.count("Checking which") == said.count("since it passed the self-check") == 1
     assert set(zip(runs["path"], runs["triton"], strict=True)) == {("cuda-graphs", False)}
     said, runs = trained(tmp_path, ["sound"], seeds=3)
-    assert "Checking once" not in said and set(runs["path"]) == {"cuda-graphs"}
+    assert "Checking which" not in said and set(runs["path"]) == {"cuda-graphs"}
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,9 @@ def test_failing_graphs_step_down_to_eager(fault, reason, tmp_path):
 @pytest.mark.slow
 def test_graphs_that_do_not_fit_in_memory_give_way_to_eager(tmp_path):
     _, runs = trained(tmp_path, ["tight"], seeds=3)
-    assert set(runs["path"] + ": " + runs["reason"]) == {"eager: its graphs did not fit in memory"}
+    assert set(runs["path"] + ": " + runs["reason"]) == {
+        "eager: the CUDA graphs did not fit in memory"
+    }
 
 
 @pytest.mark.slow
@@ -121,7 +123,10 @@ def test_each_family_has_a_self_check_of_its_own(tmp_path):
 @pytest.mark.slow
 def test_an_error_on_both_tuned_paths_steps_down_twice(tiny_bert, tmp_path):
     said, runs = trained(tmp_path, ["late-flash"], bert(tiny_bert) | BRIEF, seeds=2)
-    assert re.findall(r"transformer steps down to (\S+),", said) == ["eager", "plain"]
+    assert re.findall(r"transformer switches to the slower (\S+) engine", said) == [
+        "eager",
+        "plain",
+    ]
     assert set(runs["path"]) == {"plain"} and "FlashAttention only" in runs["reason"][0]
 
 
@@ -139,7 +144,7 @@ def test_from_graphs_to_eager_a_run_keeps_its_checkpoint(tmp_path):
         pytest.param("full", "other programs hold 79.2 of its 80.0 GB", marks=pytest.mark.slow),
         pytest.param(
             "failing",
-            "3 runs failed on it alone, the last with AcceleratorError",
+            "3 runs failed only on this GPU, the last with AcceleratorError",
             marks=pytest.mark.slow,
         ),
     ],
@@ -148,14 +153,14 @@ def test_one_bad_card_of_four_is_retired(fault, reason, tmp_path):
     # The sound cards wait, or they might finish before the bad one has shown what it is.
     cards = ["patient", fault, "patient", "patient"]
     said, runs = trained(tmp_path, cards, side_by_side=2)
-    assert said.count(f"cuda:1 is retired, since {reason}") == 1
-    assert f"cuda:1 is retired, since {reason}" in (tmp_path / "out/log.txt").read_text()
+    assert said.count(f"cuda:1 is no longer used, since {reason}") == 1
+    assert f"cuda:1 is no longer used, since {reason}" in (tmp_path / "out/log.txt").read_text()
     assert set(runs["path"]) == {"cuda-graphs"}
 
 
 def test_one_error_on_the_plain_path_costs_no_seed(tmp_path):
     said, runs = trained(tmp_path, ["hiccup"], seeds=3, engine="plain")
-    assert "uncorrectable ECC error" in said and "Checking once" not in said
+    assert "uncorrectable ECC error" in said and "Checking which" not in said
     assert set(runs["reason"]) == {'the engine is set to "plain"'}
 
 
@@ -197,14 +202,14 @@ def test_in_the_callers_process_training_and_predicting_step_down_too(tiny_bert,
     code = IN_PROCESS.format(model=tiny_bert)
     done = python(code, with_cards("dead", "late-flash", cache=tmp_path), cwd=tmp_path)
     assert json.loads(done.stdout)[:2] == ["plain", "plain"]
-    assert "cuda:0 is retired" in (tmp_path / "out/log.txt").read_text()
+    assert "cuda:0 is no longer used" in (tmp_path / "out/log.txt").read_text()
 
 
 @pytest.mark.slow
 def test_a_poisoned_callers_process_is_told_how_to_go_on(tiny_bert, tmp_path):
     code = IN_PROCESS.format(model=tiny_bert)
     done = python(code, with_cards("sticky-flash", cache=tmp_path), cwd=tmp_path)
-    assert "Restart it" in done.stdout and "illegal memory access" in done.stdout
+    assert "Restart Python" in done.stdout and "illegal memory access" in done.stdout
 
 
 IN_TASK = """
@@ -229,7 +234,7 @@ bundles.Submission.write(folder.cache, bundled).run_bundle(0, threading.Event())
 def test_a_clusters_task_outlives_a_sticky_error(tmp_path):
     write_study(tmp_path, study(compute={}))
     done = python(IN_TASK, with_cards("sticky", cache=tmp_path), cwd=tmp_path)
-    assert done.stdout.count(": done.") == 2 and "steps down to eager" in done.stdout
+    assert done.stdout.count(": done.") == 2 and "the slower eager engine" in done.stdout
 
 
 @pytest.mark.slow

@@ -30,7 +30,7 @@ def test_a_node_killed_mid_study_changes_no_prediction(cluster, new_study, bert,
     study.release()
     output = command.finish()
 
-    assert "for 2 node(s)" in output and output.count("starting again") == 1
+    assert "for 2 nodes" in output and output.count("starting again") == 1
     assert output.count("went on from a checkpoint") == 1
     assert 4 * STEPS <= study.steps().total() <= 4 * STEPS + 2  # at most the last steps, again
     assert study.states() == ["done"] * 4
@@ -45,7 +45,7 @@ def test_a_stopped_command_checkpoints_its_tasks_and_the_next_goes_on(cluster, n
         command = study.start("ray")
         until(lambda before=before: study.steps().total() >= before + 2)
         command.signal(number)
-        assert "stopped; it goes on from here" in command.finish(128 + number)
+        assert "stopped. Repeat the command" in command.finish(128 + number)
         assert set(study.states()) <= {"interrupted", "waiting"}
     study.release()
     assert "went on from a checkpoint" in seedwise(*study.arguments("ray")).stderr
@@ -55,7 +55,7 @@ def test_a_stopped_command_checkpoints_its_tasks_and_the_next_goes_on(cluster, n
 
 def test_prompted_runs_give_the_local_predictions(cluster, new_study, prompts):
     study = new_study(prompts[0], kind=TinyStudy.of_prompts, ray={"runs_per_job": 2})
-    assert "Ray: 1 task(s)" in seedwise(*study.arguments("ray")).stderr
+    assert "Ray: 1 task " in seedwise(*study.arguments("ray")).stderr
     assert study.predictions() == prompts[1]
 
 
@@ -78,7 +78,7 @@ def test_a_task_that_dies_too_often_is_a_failure(cluster, new_study):
     command = study.start("ray")
     os.kill(study.training(1)[0], signal.SIGKILL)
     output = command.finish(1)
-    assert "Its Ray task died" in output and "ray.retries" in output
+    assert "Ray task died" in output and "ray.retries" in output
     assert command.printed.read_text() == ""
     assert study.states() == ["failed"]
 
@@ -86,7 +86,7 @@ def test_a_task_that_dies_too_often_is_a_failure(cluster, new_study):
 def test_tasks_that_no_node_can_take_are_announced(cluster, new_study):
     study = new_study(compute={"device": "auto"}, ray={"gpus": 1})
     command = study.start("ray")
-    command.says("No node has 1 CPU(s) and 1 GPU")
+    command.says("(CPUs: 1, GPUs: 1)")
     command.signal(signal.SIGINT)
     command.finish(130)
     assert study.states() == ["waiting"]

@@ -62,7 +62,7 @@ def test_jobs_outlive_their_command_and_are_never_queued_twice(new_study, local,
     study = new_study(later=True, seeds=3, slurm=settings)
     said = seedwise(*study.arguments("slurm", "--no-wait")).stderr
     command = study.start("slurm")
-    command.says("9 run(s) are with Slurm already")
+    command.says("Slurm already has 9 runs")
     command.signal(signal.SIGINT)
     assert "To cancel: scancel" in command.finish(130)
     monkeypatch.delenv("SQUEUE_PARTITION")
@@ -106,7 +106,7 @@ def test_a_study_goes_on_after_a_cancel_and_after_its_requeues_are_spent(new_stu
 
 def test_prompted_runs_give_the_local_predictions(new_study, prompts):
     study = new_study(prompts[0], kind=TinyStudy.of_prompts, slurm={"runs_per_job": 2})
-    assert "1 task(s)" in seedwise(*study.arguments("slurm")).stderr
+    assert ": 1 task," in seedwise(*study.arguments("slurm")).stderr
     assert study.predictions() == prompts[1]
 
 

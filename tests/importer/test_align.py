@@ -130,7 +130,7 @@ def test_numeric_ids_are_not_mistaken_for_row_numbers_or_the_reverse(tmp_path):
     assert names(bring(tmp_path / "a", csv_of("id", frame=sparse[::-1]), on)) == WORDS
     assert names(bring(tmp_path / "b", csv_of("index", frame=sparse[::-1]), on)) == WORDS
     both = sparse.assign(id=range(399, -1, -1))
-    assert "Rename it" in refusal(
+    assert "Rename the column" in refusal(
         bring, tmp_path, csv_of("index", frame=both), both.drop(columns="index")
     )
 
@@ -161,7 +161,7 @@ def test_names_that_run_glue_swapped_are_noticed_and_the_advice_mends_them(tmp_p
 
 def test_shuffled_rows_with_nothing_to_check_them_by_draw_a_warning(tmp_path, caplog):
     bring(tmp_path, "\n".join(WORDS[::-1]))
-    assert "Are its rows in the set's order?" in caplog.text
+    assert "rows are in the set's order" in caplog.text
 
 
 def test_gold_numbers_may_follow_the_data_while_predictions_follow_the_model(tmp_path, caplog):

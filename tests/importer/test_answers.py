@@ -67,7 +67,7 @@ def test_another_tools_file_gives_its_true_accuracy(
         ("A3", PARAPHRASES, ['gold labels of para:all in "label"', 'score ("0.1")', "--column"]),
         ("H1", NLI, ["contradict its scores on 6 of 6", "order contradiction,entailment,neutral"]),
         ("L2", {"on": PARAPHRASES["on"]}, ["one score for each pair", "--positive"]),
-        ("N4", NLI, ["s1 and s2 hold sentences, not seeds", "esim", "--column"]),
+        ("N4", NLI, ["s1 and s2 hold sentences", "esim", "--column"]),
     ],
 )
 def test_a_doubtful_file_is_refused_and_nothing_is_stored(bring, code, keywords, causes, tmp_path):

@@ -122,7 +122,7 @@ def test_an_index_left_from_shuffling_or_splitting_the_set_is_passed_over(index,
 def test_an_index_that_scrambles_unchecked_answers_is_refused():
     index = np.random.default_rng(0).permutation(150)
     pd.DataFrame({"prediction": SAID}, index).to_csv("out.csv")
-    assert "without its row numbers" in refusal(imported, "out.csv")
+    assert "ignoring its row numbers" in refusal(imported, "out.csv")
 
 
 def other_sets():

@@ -154,11 +154,11 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
     for cause, other in others.items():
         assert cause in refusal(evaluate, study, [one, other], model="new", seeds=[1, 2])
     for cause, given, keywords in [
-        ("does not say its seed", [one, copy], {}),
+        ("does not name a seed", [one, copy], {}),
         ("both be seed 4", [one, two], {"seeds": [4, 4]}),
         ("gives 1 for 2", [one, two], {"seeds": [4]}),
         ("whole numbers", [one, two], {"seeds": [-1, 2]}),
-        ("Name it with --model", [one, two], {"model": None}),
+        ("Name that model with --model", [one, two], {"model": None}),
         ("steps are not seeds", steps, {"seeds": [1, 2]}),
         ('Seed 2 of "m" is another checkpoint', three, {"seeds": [2]}),
         ('are seed 1 of "m" already', copy, {"seeds": [9]}),

@@ -83,9 +83,9 @@ def test_the_interval_counts_the_examples_one_and_a_half_times(folded):
 
 def test_the_model_of_all_rows_never_answers_the_cross_validated_rows(folded, tmp_path, caplog):
     copy = seedwise.open(shutil.copytree(folded.path, tmp_path / "copy"))
-    with pytest.raises(SpecError, match="`stress` into the study file"):
+    with pytest.raises(SpecError, match="`stress` to the study file"):
         copy.evaluate("pairs", stress="typos", progress=False)
-    with pytest.raises(SpecError, match="Only the folds"):
+    with pytest.raises(SpecError, match=r"only by cross-validation.* Put long"):
         copy.evaluate("pairs", model="dam", long="windows", progress=False)
     before = copy.scores(on="pairs:cv")
     with caplog.at_level(logging.WARNING):

@@ -188,7 +188,7 @@ def test_a_pack_has_the_same_numbers_and_merges_both_ways(text, planted, tmp_pat
 def test_a_checkpoint_from_a_pack_says_how_to_score_it_again(planted, tmp_path):
     seedwise.folder_pack(planted.folder, tmp_path / "pack")
     study, rows = seedwise.open(tmp_path / "pack"), frames()["train"].tail(9)
-    with pytest.raises(seedwise.SeedwiseError, match=r"came from a pack.*--checkpoint"):
+    with pytest.raises(seedwise.SeedwiseError, match=r"came from `folder pack`.*--checkpoint"):
         study.evaluate(rows, model="shipped", progress=False)
     scores = study.evaluate(rows, checkpoint=planted.folder.with_name("shipped"), progress=False)
     assert list(scores["model"]) == ["shipped"] and list(scores["examples"]) == [9]

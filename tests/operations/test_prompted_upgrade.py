@@ -85,5 +85,5 @@ def test_only_the_local_runs_whose_scoring_has_changed_get_new_ids(study):
 
 def test_an_earlier_run_gets_no_rows_by_the_new_rule(study):
     results = seedwise.open(study.with_name("results"))
-    with pytest.raises(seedwise.SeedwiseError, match="Run its study file again"):
+    with pytest.raises(seedwise.SeedwiseError, match="Run the study file again"):
         results.evaluate(on=[study.with_name("pairs-validation.csv")], model="local-chat")

@@ -89,7 +89,7 @@ def test_a_design_needs_a_side_that_adds_seeds_and_enough_prompts(tmp_path):
         ({"on": ["chalenge"]}, 'settle.on: There is no set or file "chalenge"'),
         ({"margin": 1}, "One point is 0.01"),
         ({"margins": 0.1}, 'Did you mean "margin"'),
-        ({"seeds": 1}, "one seed settles nothing"),
+        ({"seeds": 1}, "one seed is too few"),
         ({"models": MODELS | {"dam": DAM | {"seeds": 5}}}, "the same number of `seeds`"),
     ],
 )

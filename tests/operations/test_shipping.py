@@ -158,7 +158,7 @@ def test_exports_of_other_sizes_and_training_sets_all_stay(
     every = [("few", 40), ("few", 80), ("pairs", 40), ("pairs", 80)]
     assert exported(on="few:test") == every
     export(results, 40, "pairs", seed=1)
-    earlier = re.search(r"takes the earlier one as (\S+)\.", caplog.text)[1]
+    earlier = re.search(r"the earlier export is called (\S+)\.", caplog.text)[1]
     assert len(results.compare("m-onnx@pairs@40", earlier, on="pairs")) == 1
     results.evaluate(generated()["test"].tail(12), progress=False)
     assert exported(on="data") == every and len(exported(on="pairs", old=True)) == 3

@@ -49,7 +49,7 @@ def spec_of(classes=("good", "bad"), text="Some text", table=None, metric="accur
         ),
         (
             {"prompts": [{"text": "{text} {classes}", "answers": ANSWERS}]},
-            "sent as it is",
+            "is not filled in",
             {"prompts": [{"text": "{text} Fine or poor?", "answers": ANSWERS}]},
         ),
     ],

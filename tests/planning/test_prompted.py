@@ -81,7 +81,7 @@ def test_examples_never_come_from_an_evaluated_split():
     drawn = {example for examples in draws(spec, range(30)).values() for example in examples}
     assert drawn == set(own[["premise", "hypothesis", "label"]].itertuples(index=False, name=None))
 
-    with pytest.raises(seedwise.SeedwiseError, match="has 0 that no evaluated split has too"):
+    with pytest.raises(seedwise.SeedwiseError, match="has only 0 outside the evaluated splits"):
         seedwise.dry_run(spec_of(shots=3, keys={"evaluate": ["pairs:train"]}), "nowhere")
 
 

@@ -94,7 +94,7 @@ def test_a_metric_of_probabilities_drives_stopping_and_search_its_own_way(keys, 
 def test_a_class_that_choices_cannot_go_by_is_refused_before_training(tmp_path):
     with pytest.raises(SeedwiseError, match='positive: This study has no label "nuetral"'):
         run(study(metric="f1", positive="nuetral"), tmp_path)
-    with pytest.raises(SeedwiseError, match="lack a class that it needs"):
+    with pytest.raises(SeedwiseError, match="lack a class that this metric needs"):
         run(study({"dam": STOPPING | {"validation_rows": 1}}, metric="mcc"), tmp_path)
     assert not list(tmp_path.glob("runs/*"))
 

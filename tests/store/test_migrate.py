@@ -151,7 +151,9 @@ def test_a_damaged_catalog_is_named_and_nothing_is_deleted(folder, tmp_path):
             lambda: seedwise.folder_merge(healthy, folder),
             lambda: seedwise.folder_pack(folder, tmp_path / "pack"),
         ]:
-            with pytest.raises(SeedwiseError, match=r"study.study\.json is damaged\. Restore it"):
+            with pytest.raises(
+                SeedwiseError, match=r"study.study\.json is damaged\. Restore the file"
+            ):
                 command()
         assert path.read_text() == text
     assert tree(folder) | {"study.json": before["study.json"]} == tree(healthy) == before

@@ -9,6 +9,7 @@ from support.small_studies import run, study
 import seedwise
 from seedwise.report import figures
 from seedwise.store import files
+from seedwise.store.folder import Folder
 from seedwise.store.own_files import MANIFEST
 
 BASELINE = study({"majority": {"architecture": "majority"}}, seeds=1)
@@ -61,6 +62,15 @@ def test_an_export_without_its_manifest_is_left_as_it_is(tmp_path):
     results = with_run(tmp_path / "s", 1)
     assert "Nothing was written" in refusal(results.report, export=paper)
     assert (paper / "methods.tex").read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["6 to train, 0 only to score.", "1 run to train.", "8 runs to prompt.", "1,200 runs to score"],
+)
+def test_the_log_of_this_or_an_earlier_release_is_continued(tmp_path, start):
+    log = write(tmp_path / "log.txt", f"2026-01-01 10:00:00 {start}")
+    assert Folder(tmp_path).log() == log
 
 
 def test_a_run_into_a_used_folder_leaves_its_page_and_its_log(tmp_path, caplog):

@@ -96,7 +96,7 @@ def test_a_cache_that_gives_other_results_is_not_used(llama, monkeypatch):
     monkeypatch.setattr(LanguageModel, "_cache_arguments", lambda *_: {})
     pairs = some_pairs(2)
     actual, engine = tuned_scores(llama, prompting_of(examples=EXAMPLES), pairs)
-    assert (engine.path, engine.reason) == ("plain", "this model's cache gives other results")
+    assert (engine.path, engine.reason) == ("plain", "this model's cache changes the results")
     assert actual == pytest.approx(plain_scores(llama, texts(pairs), SPACED), abs=1e-4)
 
 

@@ -41,8 +41,8 @@ def descriptions_by_class(
     for key, text in written.items():
         if (label := find_class(key, classes)) is None:
             raise SpecError(
-                f'{where} has `descriptions` of "{key}", which is not one of its classes.'
-                f"{suggestion(key, classes)} The classes are {listing(classes)}."
+                f'{where} has an entry in `descriptions` for "{key}", which is not one of the '
+                f"classes.{suggestion(key, classes)} The classes are {listing(classes)}."
             )
         if text.strip():
             described[label] = " ".join(text.split())

@@ -21,9 +21,14 @@ class Estimator(TrainedRecipe):
     backend = "seedwise.backends.estimator_backend:EstimatorBackend"
     runner = "seedwise.backends.estimator_runner:EstimatorRunner"
     unsupported = {
-        Feature.VARY: "it has one seed, and not one each for new weights, data order and dropout.",
+        Feature.VARY: (
+            "it uses a single seed, and has no separate seeds for new weights, data order and "
+            "dropout."
+        ),
         Feature.WINDOWS: "it has no length limit, and reads every text whole.",
-        Feature.EXPORT: "`seedwise.load` has no reader for it. Label rows with `seedwise predict`.",
+        Feature.EXPORT: (
+            "`seedwise.load` cannot read this kind of model. Label rows with `seedwise predict`."
+        ),
     }
 
     @abstractmethod

@@ -37,8 +37,8 @@ class EstimatorBackend(TrainedBackend):
         if not condition.recipe.is_baseline and not rows.rows["label"].isin(rows.labels).all():
             raise SpecError(
                 f"Training on {rows.on} mixes non-entailment rows with three-way ones, and this "
-                'model needs one class a row. Set non_entailment to "neutral", "contradiction" or '
-                '"drop".'
+                'model needs one class per row. Set non_entailment to "neutral", "contradiction" '
+                'or "drop".'
             )
         return condition
 

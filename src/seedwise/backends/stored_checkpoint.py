@@ -16,8 +16,8 @@ def find_again(folder: Folder, run: Run, record: RunRecord, advice: str) -> Chec
     model, name = run.condition.model, record.settings["pretrained"]
     if shareable.is_shortened(name):
         raise ModelError(
-            f'"{model}" came from a pack, which has no path of its checkpoint, {name}. '
-            f"{advice}, or choose another --model."
+            f'"{model}" came from `folder pack`, which leaves out the path of the checkpoint '
+            f"{name}. {advice}, or choose another --model."
         )
     outside.require_named(name, folder.run(run.id).path / "run.json")
     checkpoint = checkpoints.find(name, record.settings.get("revision"), Path.cwd())

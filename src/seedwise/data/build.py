@@ -92,7 +92,10 @@ def build(
         spec = _with_occurring_label(spec, study_out_of_scope, label_columns)
     labeller = Labeller(label_columns, spec, known, has_usual_texts, "text" in files[0].roles.texts)
     if labelled and not (labeller.classes or labeller.has_out_of_scope(label_columns)):
-        raise DataError(f"{files[0].table.source}: no row has a label.")
+        raise DataError(
+            f"{files[0].table.source}: no row has a label. If another column holds the labels, "
+            "name it with --label-column, or with `label` in the set's [data] table."
+        )
     built = {}
     for split, parts in splits.items():
         pairs = _join_files(name, split, parts, spec, labeller, id_prefix)
@@ -139,7 +142,7 @@ def _keep_rows_where(table: TextTable, name: str, wanted: Sequence[str]) -> Text
     if not kept.any():
         raise DataError(
             f'{table.source}: no row has {listing(map(excerpt, wanted), "or")} as its "{name}". '
-            f"It has {listing(map(excerpt, values), most=8)}."
+            f"That column has {listing(map(excerpt, values), most=8)}. Correct `where` (--where)."
         )
     return table.without(~kept[positions], f'whose "{name}" is not {listing(wanted, "or")}')
 
@@ -156,7 +159,7 @@ def _drop_summary_rows(table: TextTable, roles: Roles) -> TextTable:
     if dropped.all():
         raise DataError(f"{table.source} has no rows with texts.")
     start = f"{table.unit} {table.places[dropped.argmax()]}"
-    return table.without(dropped, f"with no {unit_of(not second)}, from {start}")
+    return table.without(dropped, f"with no {unit_of(not second)}, first in {start}")
 
 
 def _join_files(
@@ -191,7 +194,10 @@ def _join_files(
         elif column != group and built[column].type == TEXT:
             built[column] = further_columns.infer_type(built[column].fill_null(""))
     if len(groups) > 1:
-        raise DataError(f"The files of {set_key} spell the group's column differently.")
+        raise DataError(
+            f"The files of {set_key} spell the group's column differently. Use the same column "
+            "name in every file."
+        )
     notes = []
     for file in files:
         for doubt in file.doubts:
@@ -246,14 +252,20 @@ def _reading_summary(file: ParsedFile, part: pa.Table, labeller: Labeller) -> st
     summary = f"Read {rows} from {table.source}: {columns.describe_roles(table, used)}."
     lacks_label = part["label"].is_null().to_numpy()
     if labeller.out_of_scope and (is_out_of_scope := part[OUT_OF_SCOPE].to_numpy()).any():
-        summary += f" Out of scope: {is_out_of_scope.sum():,} ({excerpt(labeller.out_of_scope)})."
+        summary += (
+            f" Out of scope: {count(int(is_out_of_scope.sum()), 'row')} "
+            f"({excerpt(labeller.out_of_scope)})."
+        )
         lacks_label = lacks_label & ~is_out_of_scope
     if roles.label is None:
         summary += " No column of labels was found."
     elif lacks_label.any():
         marks = pc.unique(table.columns[roles.label].filter(lacks_label)).to_pylist()
         spelled = listing((excerpt(mark) if mark else "empty" for mark in marks), "or", most=4)
-        summary += f" No label in {lacks_label.sum():,} ({spelled}).{labeller.advice_on(marks)}"
+        summary += (
+            f" No label in {count(int(lacks_label.sum()), 'row')} "
+            f"({spelled}).{labeller.advice_on(marks)}"
+        )
     return summary + columns.describe_dropped_rows(table)
 
 
@@ -265,7 +277,9 @@ def _check_empty_cells(table: TextTable, roles: Roles) -> None:
     """Refuse an empty group, and warn of an empty text."""
     if roles.group and (is_empty := _has_empty_cell(table, [roles.group])).any():
         place = table.place(int(is_empty.argmax()))
-        raise DataError(f'{place}: the group "{roles.group}" is empty. Give every row one.')
+        raise DataError(
+            f'{place}: the group "{roles.group}" is empty. Give every row a value in that column.'
+        )
     if len(empty := np.flatnonzero(_has_empty_cell(table, roles.texts.values()))):
-        more = f", as in {len(empty) - 1:,} more rows" if len(empty) > 1 else ""
+        more = f", and also in {count(len(empty) - 1, 'more row')}" if len(empty) > 1 else ""
         log.warning("%s: a text is empty%s.", table.place(empty[0]), more)

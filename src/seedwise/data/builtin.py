@@ -96,7 +96,10 @@ def _chaos_nli(title: str, file: str, sha256: str, rows: int) -> BuiltIn:
         "Nie, Zhou and Bansal 2020, "
         "What Can We Learn from Collective Human Opinions on Natural Language Inference Data?",
         spellings=LETTERS,
-        hint="ChaosNLI has 100 votes a pair: `seedwise calibration` compares with them.",
+        hint=(
+            "ChaosNLI has 100 human votes per pair. `seedwise calibration` compares a model's "
+            "probabilities with the votes."
+        ),
         columns=DataSpec(
             premise="example.premise",
             hypothesis="example.hypothesis",
@@ -326,7 +329,10 @@ BUILT_IN: dict[str, BuiltIn] = {
         "McCoy, Pavlick and Linzen 2019, Right for the Wrong Reasons",
         slices=("heuristic", "subcase", "template"),
         id_prefix="ex",
-        hint="HANS's total hides its six groups: `seedwise hans` shows them.",
+        hint=(
+            "The total on HANS hides the differences between its six groups of examples. `seedwise "
+            "hans` shows each group."
+        ),
     ),
     "breaking-nli": BuiltIn(
         "Breaking NLI",
@@ -373,7 +379,10 @@ BUILT_IN: dict[str, BuiltIn] = {
         "Yanaka et al. 2019, Can Neural Networks Understand Monotonicity Reasoning?",
         slices=("genre",),
         spellings={NEUTRAL: NON_ENTAILMENT},
-        hint="MED's total hides upward and downward inferences: `--by genre` shows them.",
+        hint=(
+            "The total on MED mixes upward and downward inferences. Add `--by genre` to see each "
+            "kind."
+        ),
         kept=("genre",),
         tags={"genre": ":"},
         shares_sentences=True,
@@ -403,8 +412,10 @@ BUILT_IN: dict[str, BuiltIn] = {
         "Geiger, Richardson and Potts 2020, Neural Natural Language Inference Models Partially "
         "Embed Theories of Lexical Entailment and Negation",
         spellings={NEUTRAL: NON_ENTAILMENT},
-        hint="MoNLI's test pairs vary only six sentences, so intervals are wide. For those "
-        "sentences alone, give `--cluster row`.",
+        hint=(
+            "MoNLI's test pairs are variations of only six sentences, so intervals are wide. For "
+            "intervals that hold only for those sentences, give `--cluster row`."
+        ),
         kept=(),  # the sign of `depth` is the label
         shares_sentences=True,
     ),

@@ -105,9 +105,9 @@ def require_column(table: TextTable, name: str, purpose: str = "") -> str:
         is_field = match_column(table, name.partition(".")[0]) is not None
         if os.path.isfile(name) or (PurePath(name).suffix in _FILE_ENDINGS and not is_field):  # noqa: PTH113
             raise DataError(
-                f'{table.source} has no column "{name}"{purpose}, and another file cannot be one: '
-                "texts and labels must be in one file. Join them, for example as a CSV file with "
-                "the columns text and label."
+                f'{table.source} has no column "{name}"{purpose}, and that name looks like a file. '
+                "Texts and labels must be in one file. Join the two files, for example as a CSV "
+                "file with the columns text and label."
             )
         by_number = name.isdecimal() and table.has_header
         raise DataError(

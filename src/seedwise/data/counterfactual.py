@@ -103,7 +103,7 @@ class FamilyFiles:
     def _download(self, kind: str) -> Path:
         download = self.downloads[kind]
         for path in self._files_named_for(kind):
-            log.warning(f"{shown(path)} is not used, as it differs from {download.urls[0]}.")
+            log.warning(f"{shown(path)} is not used, since it differs from {download.urls[0]}.")
         example = (
             "    [data.counterfactual-premise]\n"
             f'    {self.split} = "{REVISED_PREMISE}_{download.name}"\n'

@@ -105,7 +105,10 @@ def with_header(table: TextTable, spec: DataSpec) -> TextTable:
         return table
     rest = {name: column[1:] for name, column in table.columns.items()}
     unit = unit_of(bool(spec.text) or is_named)
-    phrase = f"{table.unit} {table.places[0]} as a header (if it is a {unit}, give --no-header)"
+    phrase = (
+        f"{table.unit} {table.places[0]} as a header (if it holds a {unit} and not column names, "
+        "give --no-header)"
+    )
     below = replace(table, columns=rest, places=table.places[1:], dropped=(*table.dropped, phrase))
     names = [column[0].as_py() or f"unnamed_{n}" for n, column in table.columns.items()]
     if _texts_given_by_number(spec) or len(set(names)) < len(names):

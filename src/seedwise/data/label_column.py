@@ -275,7 +275,7 @@ class Labeller:
             if unknown == [str(size)] and "0" not in map(label_key, self._distinct_cells):
                 from_one = {str(number): name for number, name in enumerate(self._declared, 1)}
                 advice = f"If this file counts from 1, give {label_map_flag(self._spec, from_one)}."
-            return f"--set-labels, or `labels`, names the numbers 0 to {size - 1}. {advice}"
+            return f"--set-labels, or `labels`, names only the numbers 0 to {size - 1}. {advice}"
         spelled = [*(name for name in self._counts if name not in unknown), *self.classes]
         spelled += self._valid_non_classes
         corrections = {}
@@ -296,7 +296,10 @@ class Labeller:
             return advice
         all_names = {self._key(name): name for name in [*self._counts, *(self._spec.labels or [])]}
         names = dict.fromkeys([*(self._spec.labels or []), *all_names.values()])
-        return f"{advice} If it is a class, list all with `labels`: {flag('--set-labels', names)}."
+        return (
+            f"{advice} If the label is a class, list all classes with `labels`: "
+            f"{flag('--set-labels', names)}."
+        )
 
     def _read_cell(self, table: TextTable, column: str, value: str) -> str | None:
         """Return a cell's class name, or None. The user's options come before the file's names."""
@@ -345,7 +348,8 @@ class Labeller:
         if has_usual_texts and is_polar:
             log.warning(
                 "%s: positive and negative were read as entailment and contradiction, as in "
-                "Dialogue NLI. To keep them, list them with `labels` (--set-labels).",
+                "Dialogue NLI. To keep the original names, list the classes with `labels` "
+                "(--set-labels).",
                 self._source,
             )
             return POLARITIES
@@ -355,8 +359,9 @@ class Labeller:
                 return {NEUTRAL: NON_ENTAILMENT}
             if sum(counts.values()) >= 50:
                 log.warning(
-                    "%s has no contradiction. If its neutral means any pair that is not entailed, "
-                    "map it: --label-map neutral=non-entailment, or `label_map` in its table.",
+                    "%s has no contradiction. If neutral here means any pair that is not "
+                    "entailed, give --label-map neutral=non-entailment, or `label_map` in the "
+                    "set's [data] table.",
                     self._source,
                 )
         return {}
@@ -396,7 +401,7 @@ class Labeller:
         ]
         if single_row_classes and totals.total() >= 20 * len(kept):
             log.warning(
-                "%s: only one row has %s. Is it a class?",
+                "%s: only one row has %s as its label. If that is a mistake, correct the row.",
                 self._source,
                 excerpt(single_row_classes[0]),
             )

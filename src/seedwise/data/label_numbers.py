@@ -135,4 +135,4 @@ def unexplained_error(
             advice += " To name the classes, list their names instead."
     if len(numbers) > 10:
         advice += f" If the numbers are amounts or scores: {CONTINUOUS}."
-    return DataError(f"{start}, and data sets disagree on their meaning. {advice}")
+    return DataError(f"{start}, and data sets disagree on what such numbers mean. {advice}")

@@ -59,7 +59,8 @@ class Library:
         if split is None:
             raise DataError(
                 f"{named.name} has only a training split. Write {SetKey(named.name, 'train')} to "
-                "use it, or give the file as `file` in its [data] table to have it split."
+                "use that split. Or give the file as `file` in the set's [data] table, and "
+                "seedwise will split it."
             )
         return named.split(split)
 
@@ -76,7 +77,8 @@ class Library:
             )
         if len(train.rows["label"].dropna().unique()) < 2:
             raise DataError(
-                f"{train.on} cannot be trained on: its rows have fewer than two labels."
+                f"{train.on} cannot be trained on: its rows have fewer than two labels. Training "
+                "needs rows of at least two classes."
             )
 
         def labelled_split(name: str | None) -> PairSet | None:

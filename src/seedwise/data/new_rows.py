@@ -61,7 +61,7 @@ def _text_columns(rows: Any) -> TextColumns | None:
         rows = rows.tolist()
     if _is_list_of(rows, tuple | list):
         if any(len(pair) != 2 for pair in rows):
-            raise SpecError("Each pair is two texts: (premise, hypothesis).")
+            raise SpecError("Each pair must be two texts: (premise, hypothesis).")
         return dict(zip(PAIR, zip(*rows, strict=True), strict=True))
     columns: TextColumns = {}
     if _is_list_of(rows, dict):
@@ -93,7 +93,7 @@ def _set_of_texts(columns: TextColumns) -> PairSet:
     if lengths.max() > limits.FIELD_CHARACTERS:
         raise DataError(f"{place(int(lengths.max(0).argmax()))}: {TOO_LONG}")
     if len(empty := np.flatnonzero(lengths.min(0) == 0)):
-        more = f", as in {count(len(empty) - 1, 'more row')}" if len(empty) > 1 else ""
+        more = f", and also in {count(len(empty) - 1, 'more row')}" if len(empty) > 1 else ""
         logger.warning(f"{place(int(empty[0]))}: a text is empty{more}.")
     numbers = pa.array(np.arange(lengths.shape[1]))
     table = {"row": numbers, "id": numbers.cast(TEXT), **texts}

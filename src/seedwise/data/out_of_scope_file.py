@@ -43,8 +43,9 @@ def _read_table(table: TextTable, spec: DataSpec, like: PairSet) -> pd.DataFrame
         file = parse_file(table, _options_for(table, spec), needs_label=False)
     except DataError as error:
         raise DataError(
-            f"{error}\n  An `out_of_scope_file` has no options of its own. Its header can name "
-            f"the columns as the set's other files do, or as {listing(text_columns(like.rows))}."
+            f"{error}\n"
+            "  An `out_of_scope_file` takes no separate options. In its header, use the same "
+            f"column names as the set's other files, or {listing(text_columns(like.rows))}."
         ) from None
     table, roles = file.table, file.roles
     if tuple(roles.texts) != text_columns(like.rows):
@@ -85,8 +86,9 @@ def share_rows(
     splits = {name: pairs for name, pairs in evaluated.items() if pairs.labelled}
     if not splits:
         raise DataError(
-            f"{added.name} has no labelled split besides train, to which its `out_of_scope_file` "
-            "could be added. Give it a `validation` or `test` file, or `holdout = 0.1`."
+            f"{added.name} has no labelled split besides train, so the rows of `out_of_scope_file` "
+            "cannot be added to any split. Give the set a `validation` or `test` file, or `holdout "
+            "= 0.1`."
         )
     added = _without_known_rows(added, [*evaluated.values(), *training])
     if not len(added.rows):
@@ -108,7 +110,7 @@ def _without_known_rows(added: PairSet, splits: Sequence[PairSet]) -> PairSet:
     if (is_known := np.isin(checks.hashes(added.rows), known)).any():
         log.warning(
             f"{added.name} leaves out {count(int(is_known.sum()), added.unit)} of its "
-            "`out_of_scope_file` that its other files have too."
+            "`out_of_scope_file` that are also in the set's other files."
         )
     return added.with_rows(added.rows[~is_known])
 

@@ -38,8 +38,9 @@ def find_doubts(table: TextTable, roles: Roles, spec: DataSpec) -> list[Note]:
         texts += _describe_rival_texts(table, roles)
     if "text" in roles.texts and not (table.has_header or roles.label) and len(table.columns) > 1:
         texts.append(
-            f"its lines have {len(table.columns)} fields, and only field {roles.texts['text']} was "
-            "read as the text. If each whole line is one text, put it in quotation marks."
+            f"the file's lines have {len(table.columns)} fields, and only field "
+            f"{roles.texts['text']} was read as the text. If each whole line is one text, put it "
+            "in quotation marks."
         )
     if roles.label and not spec.label:
         texts += _describe_rival_labels(table, roles.label)
@@ -55,8 +56,9 @@ def _describe_rival_texts(table: TextTable, roles: Roles) -> Iterator[str]:
         compared = zip(chosen, (first, second), strict=True)
         if not all(table.columns[used].equals(table.columns[rival]) for used, rival in compared):
             yield (
-                f'the texts are "{chosen[0]}" and "{chosen[1]}", but could be "{first}" and '
-                f'"{second}". Say which with --premise-column and --hypothesis-column.'
+                f'the texts were read from the columns "{chosen[0]}" and "{chosen[1]}", but could '
+                f'be "{first}" and "{second}". Name the right columns with --premise-column and '
+                "--hypothesis-column."
             )
             return
 
@@ -124,7 +126,7 @@ def _note_rejected_rows(table: TextTable, label: str, spec: DataSpec) -> Iterato
         advice = where_flag(spec, name, kept)
         doubt = (
             f'"{name}" says {listing(np.array(values)[is_rejected], "or")} for {marked.sum():,} of '
-            f"{len(table):,} rows, which have a label all the same. Choose the rows to keep with "
+            f"{len(table):,} rows, but those rows still have a label. Choose the rows to keep with "
             f"{advice}, or with `where` in the set's [data] table."
         )
         if "_task_hash" in table.columns:  # Prodigy, whose label is only a proposal

@@ -67,7 +67,8 @@ _SICK_TEST = on_github(
 )
 SICK = SecondSource(
     {"train": (_SICK_TRAIN,), "validation": (_SICK_TRIAL,), "test": (_SICK_TEST,)},
-    "This is SICK's SemEval-2014 edition, with 9,927 pairs where the original has 9,840.",
+    "This is the SemEval-2014 version of SICK, with 9,927 pairs. The original has 9,840, so check "
+    "which version a published score used.",
     rows={"train": 4_500, "validation": 500, "test": 4_927},
 )
 SNLI = _on_hub(
@@ -78,7 +79,7 @@ SNLI = _on_hub(
         "validation": "00f5ed8deaed007fef3022f0215b287efbab815b1bb31ac3f3ff4f4129d41ffe",
         "test": "4696deda851c4d2385f26b58f2e13f9ed9f08ea7b42a3f4c2b97a9d08448878c",
     },
-    ", which has no pairIDs",
+    ", which has no pairID column",
 )
 MNLI = _on_hub(
     "nyu-mll/multi_nli@da70db2af9d09693783c3320c4249840212ee221/data",
@@ -88,7 +89,8 @@ MNLI = _on_hub(
         "validation_matched": "350c26950b55f460b50d36c76aef87d64b49c78812d7abf7bf97e5fede10f186",
         "validation_mismatched": "6b0e1231cebedd255000a7d1732af37ad0500902239db625e231ed77c0c8f2f8",
     },
-    ", which drops the pairs with no label, so that its row numbers differ from the original's",
+    ", which drops the pairs with no label. Its row numbers therefore differ from those of the "
+    "original file",
 )
 DNLI = _on_hub(
     "pietrolesci/dialogue_nli@dc239de1a2558ff4909ebacb98ed0c0dd4238066/data",
@@ -99,7 +101,7 @@ DNLI = _on_hub(
         "test": "6fdc556619f0aa50d945f3e31d3bcfeaac77369f7bb3d3452a798772caa395f0",
         "verified_test": "053d5fb62f1c9856c256d20f974cde1c9530dde990d8f7e62833fb7d70ae0c9e",
     },
-    ", which a third party made",
+    ", which was made by a third party and not by the set's authors",
 )
 ANLI = _on_hub(
     "facebook/anli@8e4813d81f46d313dac7892e1c28076917cfcdf9/plain_text",

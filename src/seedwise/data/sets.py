@@ -269,8 +269,9 @@ class NamedSet:
         if self._second is None and fetch_first(self._download_options(split), example) and second:
             self._second = second
             log.warning(
-                f"{self.name} comes from its second source. {second.note} For the original "
-                f"file, save {original.download.urls[0]} as {original.download.path}."
+                f"The original files of {self.name} are not in the cache, so another copy is used. "
+                f"{second.note} To use the original, save {original.download.urls[0]} as "
+                f"{original.download.path}."
             )
         if self._second is not None:
             return [(download.path, None) for download in self._second.files[split]]
@@ -287,11 +288,11 @@ class NamedSet:
         if split == CROSS_VALIDATED and TRAIN in self.splits:
             advice = f" Set `folds` in [data.{self.name}] to cross-validate on its training rows."
         elif self.spec.folds and split in (VALIDATION, TEST):
-            advice += f" With `folds`, give that split a file of its own in [data.{self.name}]."
+            advice += f" With `folds`, name a separate file for that split in [data.{self.name}]."
         elif self.spec.file is not None and self._file.has_held_out_rows and split != "holdout":
             advice += f" Its rows are marked: {self._file.counts_text}."
             if split == TRAIN:
-                advice += f" To split it by `shares` instead, {TO_IGNORE}."
+                advice += f" To split the file by `shares` instead, {TO_IGNORE}."
             elif TRAIN in self._file.counts() and split in THREE_SPLITS:
                 shares = [0.9, 0.1, 0] if split == VALIDATION else [0.9, 0, 0.1]
                 advice += (
@@ -357,7 +358,10 @@ class NamedSet:
         if len(shares) > 1:
             parts |= divide(parts[TRAIN], shares, b"split")
         elif "shares" in self.spec.model_fields_set:
-            log.warning("%s: `shares` has no effect, as the rows name their splits.", self.name)
+            log.warning(
+                "%s: `shares` has no effect, since the file says which split each row is in.",
+                self.name,
+            )
         log.info("%s is split as its rows are marked: %s.", self.name, file.counts_text)
         return _note_shared_groups(parts)
 
@@ -372,8 +376,8 @@ class NamedSet:
         unmarked = [tables[split][0].source for split, rows in marked.items() if not rows.counts()]
         if self.spec.records and len(set(unmarked)) < len(unmarked):
             raise DataError(
-                f"`records` gives several splits of {self.name} the same rows. Leave it out: each "
-                "split then takes the list that is called train, validation or test."
+                f"`records` gives several splits of {self.name} the same rows. Leave `records` "
+                "out: each split then takes the list that is called train, validation or test."
             )
         parts = {split: _rows_for_split(split, rows) for split, rows in marked.items()}
         for split in (VALIDATION, TEST):
@@ -519,7 +523,10 @@ def _note_shared_groups(splits: dict[str, PairSet]) -> dict[str, PairSet]:
     train_groups = train.rows[train.group]
     for name, pairs in splits.items():
         if name != TRAIN and (shared := pairs.rows[pairs.group].isin(train_groups).sum()):
-            text = f"{shared:,} rows of {pairs.on} share their {pairs.group} with training rows."
+            text = (
+                f"{shared:,} rows of {pairs.on} share their {pairs.group} with training rows, so "
+                "scores on those rows may be too high."
+            )
             log.warning(text)
             splits[name] = replace(pairs, notes=(*pairs.notes, Note(text)))
     return splits

@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 NO_COLUMN = "none"  # as the value of `split`
 UNMARKED = ""
-TO_IGNORE = f'give --split-column {NO_COLUMN}, or split = "{NO_COLUMN}" in its [data] table'
+TO_IGNORE = f'give --split-column {NO_COLUMN}, or split = "{NO_COLUMN}" in the set\'s [data] table'
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,9 @@ class MarkedRows:
                 log.warning(file.doubt)
         if not allow_blank and self.has_held_out_rows and (self._splits == UNMARKED).any():
             raise DataError(
-                f"Only some files of {self.pairs.name} say which split their rows are in. Give "
-                f"each split its own files. Or, to ignore what they say, {TO_IGNORE}."
+                f"Only some files of {self.pairs.name} say which split their rows are in. Put each "
+                "split in separate files. Or, to ignore the splits that the files name, "
+                f"{TO_IGNORE}."
             )
 
     def part(self, split: str, *marks: str) -> PairSet:
@@ -123,8 +124,8 @@ def find_split_marks(table: TextTable, spec: DataSpec, in_use: Sequence[str | No
     start = f'{table.source}: column "{column}" has {values}'
     advice = _advice_on_using(table, spec, ranked)
     doubt = (
-        f"{start}, but does not decide the splits, so any row may be trained on. "
-        f"If it should, {advice}."
+        f"{start}, but was not used to split the file, so any row may be trained on. To split by "
+        f"this column, {advice}."
     )
     if kind is Candidate.UNLIKELY:
         return replace(unmarked, doubt=doubt)
@@ -145,9 +146,12 @@ def _advice_on_using(
     kind, column = ranked[0]
     flags = [f'"{name}"' for candidate, name in ranked if candidate is Candidate.FLAG]
     if kind is Candidate.FLAG and len(flags) > 1:
-        return f"combine {listing(flags)} into a column called split, of train, validation or test"
+        return (
+            f"combine {listing(flags)} into a column called split, with the values train, "
+            "validation or test"
+        )
     key = f"split = {json.dumps(column, ensure_ascii=False)}"
-    naming = f"give {flag('--split-column', column)}, or {key} in its [data] table"
+    naming = f"give {flag('--split-column', column)}, or {key} in the set's [data] table"
     marks = _read_split_column(table, column, spec)
     if marks.stray or marks.blank:
         return f"write train, validation or test in every row of that column. Then {naming}"

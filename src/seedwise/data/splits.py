@@ -42,8 +42,8 @@ def divide(pairs: PairSet, shares: Mapping[str, float], purpose: bytes) -> dict[
             empty = next(split for i, split in enumerate(shares) if i not in chosen)
             units = f"values of {pairs.group}" if pairs.group else f"different {pairs.unit}s"
             raise DataError(
-                f"{pairs.name} has only {len(distinct):,} {units}, so its {empty} split would "
-                "be empty. Add rows, change `shares` or `holdout`, or give each split its own file."
+                f"{pairs.name} has only {len(distinct):,} {units}, so its {empty} split would be "
+                "empty. Add rows, change `shares` or `holdout`, or give each split a separate file."
             )
         # With few rows, chance left a split empty. Fill the splits in the order of the hashes.
         sizes = np.maximum(1, np.floor(np.array(list(shares.values())) * len(distinct)))

@@ -101,7 +101,8 @@ def stressed(pairs: "PairSet", name: str) -> "PairSet":
     after = before.map(STRESSES[name].apply).astype(before.dtype)
     if (unchanged := int((after == before).sum())) == len(before):
         raise DataError(
-            f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave it out."
+            f"{name} finds nothing to edit in any {column} of {pairs.on}. Leave that stress test "
+            "out."
         )
     new_name, notes = str(SetKey(pairs.name, stress=name)), pairs.notes
     if unchanged:

@@ -46,9 +46,9 @@ def refuse_continuous(table: TextTable, column: str, rows_by_value: Mapping[str,
     if all(value.endswith("%") for value in fractions):
         return  # a few repeated values, such as 0%, 50% and 100%, can only be the classes' names
     raise DataError(
-        f"{start} {len(rows_by_value)} different values, such as {example}. If each is a class, "
-        f"list them with `labels`, or with {flag('--set-labels', sorted(rows_by_value))}. If "
-        f"they are scores: {CONTINUOUS}.{joined}"
+        f"{start} {len(rows_by_value)} different values, such as {example}. If each value is a "
+        f"class, list them with `labels`, or with {flag('--set-labels', sorted(rows_by_value))}. "
+        f"If they are scores: {CONTINUOUS}.{joined}"
     )
 
 
@@ -162,6 +162,6 @@ def advice_on_indicator_columns(table: TextTable) -> str:
     first = next(iter(ones))
     names = " --set-labels no,yes" if table.cell(first, 0)[0].isdigit() else ""
     return (
-        f" The columns {listing(ones, most=6)} look like {kind}. To take one of them as a label of "
-        f"yes or no, give {flag('--label-column', first)}{names}."
+        f" The columns {listing(ones, most=6)} look like {kind}. To use one of these columns as a "
+        f"yes-or-no label, give {flag('--label-column', first)}{names}."
     )

@@ -63,7 +63,7 @@ def _read_annotations(
     try:
         labels = labeller.names(replace(table.take(rows), columns={column: texts}), column)
     except DataError as error:
-        raise DataError(f'{error}\n  That is in the votes of "{column}". {_HOW}') from None
+        raise DataError(f'{error}\n  That value is in the votes of "{column}". {_HOW}') from None
     return rows, np.array(labels.to_pylist(), dtype=object)
 
 

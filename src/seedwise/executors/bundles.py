@@ -134,8 +134,8 @@ class Submission:
         try:
             if bundle.seedwise != __version__:
                 raise SeedwiseError(
-                    f"It was planned by seedwise {bundle.seedwise}, but {os.uname().nodename} has "
-                    f"{__version__}. Install one release everywhere and run it again."
+                    f"The run was planned by seedwise {bundle.seedwise}, but {os.uname().nodename} "
+                    f"has {__version__}. Install one release on all nodes, and run the study again."
                 )
             for outcomes in _work_through(bundle, self.unfinished_jobs(index), stop):
                 for outcome in outcomes:

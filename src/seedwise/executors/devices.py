@@ -41,7 +41,9 @@ class Devices:
         for other, error in self._errors.pop(run, {}).items():
             self._faults[other] += 1
             if other != device and self._faults[other] >= _MAX_FAULTS and len(self.in_use) > 1:
-                self.retire(other, f"{_MAX_FAULTS} runs failed on it alone, the last with {error}")
+                self.retire(
+                    other, f"{_MAX_FAULTS} runs failed only on this GPU, the last with {error}"
+                )
         self._faults[device] = 0
 
     def step_down(self, device: str, paths: Iterable[tuple[Job, str]], error: str) -> bool:
@@ -56,7 +58,8 @@ class Devices:
         self.last_fault = error
         for name, path_limit in new_limits.items():
             self._say(
-                f"{device}: {name} steps down to {path_limit.path}, since {path_limit.reason}."
+                f"{device}: {name} switches to the slower {path_limit.path} engine, since "
+                f"{path_limit.reason}."
             )
         return bool(new_limits)
 
@@ -68,7 +71,7 @@ class Devices:
         self._retired[device] = reason
         if not self.in_use:
             raise _no_usable_gpu_error(self._retired)
-        self._say(f"{device} is retired, since {reason}. Its runs go to the other cards.")
+        self._say(f"{device} is no longer used, since {reason}. Its runs go to the other GPUs.")
 
 
 def _no_usable_gpu_error(reasons: Mapping[str, str]) -> DeviceError:
@@ -77,7 +80,7 @@ def _no_usable_gpu_error(reasons: Mapping[str, str]) -> DeviceError:
         cards.setdefault(reason, []).append(device)
     lines = [f"  {listing(sorted(devices))}: {reason}." for reason, devices in cards.items()]
     advice = (
-        "  Put that right and run the same command again, or use the CPU: `--set device=cpu` with "
-        "`run`, and else `--device cpu`. `seedwise doctor` tells more."
+        "  Fix that and run the same command again, or use the CPU: add `--set device=cpu` to "
+        "`run`, or `--device cpu` to other commands. `seedwise doctor` gives more details."
     )
     return DeviceError("\n".join(["No GPU here can be used.", *lines, advice]))

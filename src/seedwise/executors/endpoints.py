@@ -27,7 +27,9 @@ def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> No
             endpoint = recipe.endpoint, recipe.served_model, recipe.api_key_env
             if failed := failed_runs.get(endpoint) or model.failed_run:
                 monitor.add_outcome(
-                    record_failure(folder, job, f"It was not asked, since {failed} failed.")
+                    record_failure(
+                        folder, job, f"No request was sent for this run, since {failed} failed."
+                    )
                 )
                 continue
             try:
@@ -43,7 +45,7 @@ def execute(jobs: Sequence[Job], context: WorkerContext, monitor: Monitor) -> No
                 elif isinstance(error, RecipeError):
                     model.failed_run = job.name
                 has_replies = folder.run(job.run).replies.exists()
-                kept = " Its replies so far are kept." if has_replies else ""
+                kept = " The replies so far are kept." if has_replies else ""
                 outcome = record_failure(folder, job, f"{error}{kept}")
             monitor.add_outcome(outcome)
 
@@ -79,6 +81,8 @@ def _run_job(job: Job, context: WorkerContext, monitor: Monitor) -> Outcome:
         outcome = finish(steps, after_each=lambda: monitor.refresh([job]))
         if outcome.state != "busy":
             return outcome
-        monitor.say_once(f"{job.name}: another process has this run; waiting for it.")
+        monitor.say_once(
+            f"{job.name}: another process is working on this run. Waiting for that process."
+        )
         if context.stop.wait(1):
             raise StoppedError

@@ -72,9 +72,9 @@ def work_through(
         if devices.last_fault is None:
             raise
         raise DeviceError(
-            f"{devices.last_fault}. That has left this process unable to use the GPU. Restart it; "
-            'finished runs are kept. A loss given as "file.py:function" trains in workers, which '
-            "step down and go on by themselves."
+            f"{devices.last_fault}. This process can no longer use the GPU. Restart Python; "
+            'finished runs are kept. If you give the loss as "file.py:function", training uses '
+            "worker processes, which switch to a slower engine after such a failure and resume."
         ) from error
 
 

@@ -13,15 +13,15 @@ from seedwise.data.pairs import unit_of
 from seedwise.jobs.job import Job, Outcome
 from seedwise.store import records
 from seedwise.store.folder import Folder
-from seedwise.wording import duration, printable
+from seedwise.wording import count, duration, listing, printable
 
 _REFRESH_SECONDS, _LINE_SECONDS = 0.25, 30.0
 _PATH_DESCRIPTIONS = {
-    "packed-cpu": "packed tokens",
-    "cuda-graphs": "CUDA graphs and a flat optimiser",
-    "eager": "a flat optimiser, no graphs",
+    "packed-cpu": "batches packed to skip padding",
+    "cuda-graphs": "an optimised training loop with CUDA graphs",
+    "eager": "an optimised training loop",
     "shared-prefix": "batches, with shared tokens computed once",
-    "plain": "the plain path",
+    "plain": "without speed optimisations",
     "python": "your own function",
     "scikit-learn": "logistic regression",
     "estimator": "the model's own fit and predict",
@@ -67,10 +67,14 @@ class Monitor:
         self._began = self._began or time.monotonic()
         training = sum(job.trains for job in jobs)
         prompting = sum(job.record.origin == "prompted" for job in jobs)
-        prompts = f"{prompting:,} to prompt, " if prompting else ""
-        self.say(
-            f"{training:,} to train, {prompts}{len(jobs) - training - prompting:,} only to score."
-        )
+        runs_by_task = {
+            "train": training,
+            "prompt": prompting,
+            "score without training": len(jobs) - training - prompting,
+        }
+        parts = [f"{count(runs, 'run')} to {task}" for task, runs in runs_by_task.items() if runs]
+        # `Folder.log` recognises seedwise's log by the start of this line.
+        self.say(f"{listing(parts or ['0 runs to train'])}.")
 
     def say(self, text: str, on_console: bool = True) -> None:
         """Write a line to the study's log and, with `on_console`, to the console."""
@@ -109,7 +113,7 @@ class Monitor:
         text = {
             "done": "done.",
             "diverged": "diverged: its loss or outputs stopped being finite numbers.",
-            "interrupted": "stopped; it goes on from here next time.",
+            "interrupted": "stopped. Repeat the command to resume.",
         }.get(outcome.state, f"failed. {outcome.message}")
         if record and record.machines and (job.trains or job.steps):
             self._announce_engine(record.machines[-1])
@@ -119,10 +123,11 @@ class Monitor:
                 unit = unit_of(record.reads(single=True))
                 self.say_once(
                     f"{record.truncated:,} of {record.examples:,} training {unit}s were cut to "
-                    f"max_length {record.settings['max_length']}."
+                    f"max_length {record.settings['max_length']}. To keep more of the text, raise "
+                    "`max_length` if the model allows it."
                 )
-        count = f"[{len(self.outcomes)}/{len(self._jobs)}]"
-        self.say(" ".join([count, f"{job.name}: {text}", *outcome.notes]))
+        position = f"[{len(self.outcomes)}/{len(self._jobs)}]"
+        self.say(" ".join([position, f"{job.name}: {text}", *outcome.notes]))
         self.after_each(job.run)
 
     def _show_job(self, job: Job, progress: records.Progress, now: float) -> None:
@@ -143,11 +148,14 @@ class Monitor:
             self._last_line[job.run] = now
 
     def _announce_engine(self, machine: records.Machine) -> None:
-        threads = f", {machine.threads} thread(s) a run" if machine.device == "cpu" else ""
+        threads = ""
+        if machine.device == "cpu":
+            threads = f" with {count(machine.threads, 'thread')} per run"
+        precision = "" if machine.path == "python" else f", in {machine.precision}"
         reason = f", since {machine.reason}" if machine.reason else ""
         self.say_once(
-            f"Engine: {machine.path} ({_PATH_DESCRIPTIONS[machine.path]}), {machine.precision}, "
-            f"on {machine.hardware}{threads}{reason}."
+            f"Engine: {machine.path} ({_PATH_DESCRIPTIONS[machine.path]}){reason}. "
+            f"Running on {machine.hardware}{threads}{precision}."
         )
 
     def say_once(self, text: str) -> None:

@@ -30,6 +30,7 @@ from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.spec.study import ComputeSpec, RaySpec
 from seedwise.store import files
 from seedwise.store.folder import Folder
+from seedwise.wording import count
 
 _CONNECT_SECONDS = 60.0  # Ray itself would keep trying for a quarter of an hour
 _STOP_SECONDS = 120.0  # for tasks to checkpoint
@@ -62,12 +63,16 @@ def execute(
             folder, jobs, compute, spec.runs_per_job, lambda j: threads_for(j, compute, nodes, gpus)
         )
         requests = [resources_for(bundle, nodes, gpus) for bundle in bundles]
-        monitor.say(f"Ray: {len(bundles):,} task(s) for {len(nodes):,} node(s), {gpus:g} GPU each.")
+        monitor.say(
+            f"Ray: {count(len(bundles), 'task')} for {count(len(nodes), 'node')}, with {gpus:g} "
+            "GPU per task."
+        )
         for cpus in sorted({request["num_cpus"] for request in requests}):
             if not _nodes_with_capacity(nodes, cpus, gpus):
                 monitor.say(
-                    f"No node has {cpus:g} CPU(s) and {gpus:g} GPU; waiting for one to join. If "
-                    "none will, press Ctrl-C and change compute.threads or ray.gpus."
+                    f"No node has the resources that a task needs (CPUs: {cpus:g}, GPUs: "
+                    f"{gpus:g}). Waiting for such a node to join. If none will, press Ctrl-C and "
+                    "change compute.threads or ray.gpus."
                 )
         submission = Submission.write(folder.cache / "ray", bundles)
         _Driver(ray, folder, submission, bundles, requests, spec.retries, monitor).run(stop)
@@ -169,11 +174,14 @@ class _Driver:
             if stop.is_set() or not unfinished:
                 task.finish(self._folder, self._monitor, None)
             elif can_retry and self._failures[task] <= self._retries:
-                why = failure or "Its Ray worker was told to end."
+                why = failure or "The Ray worker was told to end."
                 self._monitor.say(f"{unfinished[0].name}: starting again. {why}")
                 self._waiting.insert(0, task)
             else:
-                tries = f" That was try {self._failures[task]}; see ray.retries."
+                tries = (
+                    f" That was attempt {self._failures[task]}. To allow more attempts, raise "
+                    "ray.retries."
+                )
                 task.finish(self._folder, self._monitor, f"{failure}{tries if can_retry else ''}")
 
     def _read_result(self, reference: Any) -> tuple[str | None, bool]:
@@ -182,13 +190,15 @@ class _Driver:
             for outcome in map(Outcome.model_validate_json, self._ray.get(reference)):
                 self._submission.outcomes[outcome.run] = outcome
         except self._ray.exceptions.RayTaskError as error:
-            return f"Its Ray task could not work. {_summarize_error(error.cause)}", False
+            return f"The Ray task failed. {_summarize_error(error.cause)}", False
         except self._ray.exceptions.RayError as error:
-            return f"Its Ray task died ({type(error).__name__}).", True
+            return f"The Ray task died ({type(error).__name__}).", True
         return None, True
 
     def _stop_tasks(self, stop: Stop) -> None:
-        self._monitor.say("Waiting for the tasks to checkpoint. Ctrl-C again ends them at once.")
+        self._monitor.say(
+            "Waiting for the tasks to save checkpoints. Press Ctrl-C again to stop at once."
+        )
         self._submission.write_message("stop", "now")
         messages = self._submission.message_names()
         for reference, task in list(self._submitted.items()):
@@ -245,8 +255,9 @@ def _connected(ray: Any, address: str, stop: Stop) -> Iterator[None]:
             _summarize_error(problems[0]) if problems else f"No answer in {_CONNECT_SECONDS:.0f} s."
         )
         raise SpecError(
-            f'Cannot reach a Ray cluster at "{address}". {reason}\nStart one with `ray start '
-            "--head`, or set `address` under [ray] to its head's HOST:PORT."
+            f'Cannot reach a Ray cluster at "{address}". {reason}\n'
+            "Start one with `ray start --head`, or set `address` under [ray] to the head node's "
+            "HOST:PORT."
         )
     if threading.current_thread() is threading.main_thread():
         # Restore our handler. Ray's native code has replaced it with one that ends the process.

@@ -51,7 +51,9 @@ def require(slurm: SlurmSpec, home: Path) -> None:
     except ImportError:
         raise SpecError('--executor slurm needs submitit: pip install "seedwise[slurm]"') from None
     if "%" in str(home):
-        raise SpecError(f"Slurm reads % in {home} as a pattern. Choose an --out without one.")
+        raise SpecError(
+            f"Slurm reads % in {home} as a pattern. Choose an --out with no % in its path."
+        )
     limit = _parse_time_limit(slurm.options.get("time"))
     if limit and limit <= slurm.warning_seconds + _CHECK_SECONDS:
         raise SpecError(
@@ -71,7 +73,7 @@ def threads_for(job: Job, compute: ComputeSpec, slurm: SlurmSpec) -> int:
     if compute.threads and granted and compute.threads > int(granted):
         raise SpecError(
             f"compute.threads is {compute.threads}, but slurm.options has cpus-per-task = "
-            f"{granted}. Remove cpus-per-task, and as many CPUs as threads are requested."
+            f"{granted}. Remove cpus-per-task, and seedwise will request one CPU per thread."
         )
     if compute.threads or job.is_small:
         threads = resources.threads_for(job, compute)  # OMP_NUM_THREADS may ask for too many
@@ -125,7 +127,7 @@ def submit(
             os.environ.update(kept)
             queued = executor.map_array(task, [str(directory)] * count, range(count))
     except (FailedJobError, FailedSubmissionError, OSError) as error:
-        raise SlurmError(f"Slurm did not take the jobs.\n{_last_lines(str(error))}") from error
+        raise SlurmError(f"Slurm did not accept the jobs.\n{_last_lines(str(error))}") from error
     return [job.job_id for job in queued]
 
 

@@ -24,13 +24,16 @@ from seedwise.jobs.signals import Stop, stop_on_signals
 from seedwise.spec.study import ComputeSpec, SlurmSpec
 from seedwise.store import files, locks
 from seedwise.store.folder import Folder
+from seedwise.wording import count
 
 RECEIPT = "submitted.json"
 _QUERY_SECONDS = 30.0  # the longest pause between queries of the queue; it is shorter at first
 _ORDINARY_WAITS = {"None", "Priority", "Resources", "Dependency", "BeginTime", "JobArrayTaskLimit"}
 _ADVICE_BY_STATE = {
     "OUT_OF_MEMORY": " Ask for more `mem` in slurm.options.",
-    "TIMEOUT": " It could not checkpoint and requeue in time: raise slurm.warning_seconds.",
+    "TIMEOUT": (
+        " The job could not save a checkpoint and requeue in time. Raise slurm.warning_seconds."
+    ),
 }
 
 
@@ -74,7 +77,9 @@ def execute(
         tasks = _adopt_queued_tasks(home, jobs, slurm)
         taken = {job.run for task in tasks for job in task.jobs}
         if taken:
-            monitor.say(f"{len(taken):,} run(s) are with Slurm already, and stay as submitted.")
+            monitor.say(
+                f"Slurm already has {count(len(taken), 'run')}, which will not be submitted again."
+            )
         new = [job for job in jobs if job.run not in taken]
         if bundles := make_bundles(folder, new, compute, slurm.runs_per_job, threads_for):
             _submit(home, bundles, slurm, tasks, monitor, stop)
@@ -82,8 +87,8 @@ def execute(
         _wait_for_tasks(folder, tasks, slurm, monitor, stop)
     if arrays := dict.fromkeys(task.array for task in tasks if task.jobs):
         monitor.say(
-            "The jobs go on without this command.\n"
-            f"  To look:   seedwise status {shlex.quote(str(folder.path))}\n"
+            "The jobs keep running without this command.\n"
+            f"  To check:  seedwise status {shlex.quote(str(folder.path))}\n"
             f"  To cancel: scancel {' '.join(arrays)}\n"
             "  To follow them, or to get the report when they are done, run the study again."
         )
@@ -153,7 +158,7 @@ def _submit(
                 ids = sbatch.submit(submission.path, settings, function, len(part))
             except SlurmError as error:
                 files.remove(submission.path)
-                kept = " Jobs that are queued already stay, and are not queued twice."
+                kept = " Jobs that are already in the queue stay there, and are not queued twice."
                 raise SlurmError(
                     f"{error}\nCheck slurm.options. If there are too many jobs, raise "
                     f"slurm.runs_per_job.{kept if tasks else ''}"
@@ -163,8 +168,8 @@ def _submit(
             for index, bundle in enumerate(part):
                 tasks.append(_SlurmTask(submission, index, bundle.jobs, ids[index], receipt.user))
             monitor.say(
-                f"Slurm job {tasks[-1].array}: {len(part):,} task(s), {threads} thread(s) a run. "
-                f"Logs: {submission.path}"
+                f"Slurm job {tasks[-1].array}: {count(len(part), 'task')}, "
+                f"{count(threads, 'thread')} per run. Logs: {submission.path}"
             )
 
 
@@ -215,7 +220,7 @@ def _describe_failure(task: _SlurmTask, status: QueueState | None) -> str | None
     except OSError:
         if status is None:  # Slurm at once forgets an array's task that is cancelled in the queue
             return None
-        return f"{text} It wrote no log. Do the nodes see {task.log.parent}?"
+        return f"{text} The job wrote no log. Check that the nodes can write to {task.log.parent}."
     return "\n  ".join([f"{text} The end of {task.log}:", *lines])
 
 
@@ -230,16 +235,19 @@ def _in_job(directory: str, index: int, requeues: int) -> None:
     with stop_on_signals() as stop:
         submission.run_bundle(index, stop)
         if stop.signal in (signal.SIGUSR1, signal.SIGUSR2) and submission.unfinished_jobs(index):
-            count = int(submission.read_message(f"requeued-{index}") or 0)
+            requeued = int(submission.read_message(f"requeued-{index}") or 0)
             try:
-                if count >= requeues:
-                    raise SlurmError(f"It was requeued {count} time(s), as slurm.requeues allows.")
-                submission.write_message(f"requeued-{index}", str(count + 1))
+                if requeued >= requeues:
+                    raise SlurmError(
+                        f"The job was requeued {count(requeued, 'time')}, which is the limit in "
+                        "slurm.requeues."
+                    )
+                submission.write_message(f"requeued-{index}", str(requeued + 1))
                 print("Checkpointed on Slurm's warning signal; requeueing.")
                 sbatch.run_command("scontrol", "requeue", submitit.JobEnvironment().job_id)
             except SlurmError as error:
-                advice = "Run the study again, and it goes on from its checkpoint."
-                message = f"Its job reached the time limit. {advice} {error}"
+                advice = "Run the study again to resume from the last checkpoint."
+                message = f"The Slurm job reached the time limit. {advice} {error}"
                 submission.fail_unfinished_jobs(index, message)
     outcomes = [submission.outcome(job.run) for job in submission.bundle(index).jobs]
     if any(outcome is None or outcome.state == "failed" for outcome in outcomes):

@@ -92,7 +92,7 @@ class Aligner:
         if not np.array_equal(alignments[0].rows, alignments[-1].rows):
             raise DataError(
                 f'{table.source}: column "{id_column}" could hold the ids of {self.pairs.on} or '
-                "count its rows, and the two differ. Rename it `id` or `row`."
+                "its row numbers, and the two readings differ. Rename the column to `id` or `row`."
             )
         return alignments[0]
 
@@ -119,8 +119,8 @@ class Aligner:
             row = int((rows < 0).argmax())
             raise DataError(
                 f"{block.table.place(row)}: {self.pairs.on} has no {self.pairs.unit} with the id "
-                f'"{ids[row]}"; its ids are like "{self._ids[0]}". Is --on the set that was '
-                "predicted?"
+                f'"{ids[row]}". The set\'s ids look like "{self._ids[0]}". Check that --on names '
+                "the set that was predicted."
             )
         return self._check_coverage(block, rows)
 
@@ -128,7 +128,7 @@ class Aligner:
         numbers = numbers_in(block.table, column)
         if (numbers < 0).any():
             place = block.table.place(int((numbers < 0).argmax()))
-            raise DataError(f"{place}: {column} should be a row's number.")
+            raise DataError(f"{place}: {column} should be a row number.")
         if counts_rows(block.table, column):
             if len(numbers) in self._valid_lengths:
                 return self._match_in_order(block)[numbers - numbers.min()]
@@ -138,7 +138,7 @@ class Aligner:
             row = int(is_too_large.argmax())
             raise DataError(
                 f"{block.table.place(row)}: {column} is {numbers[row]:,}, but "
-                f"{self._describe_set_size()}. Is --on the set that was predicted?"
+                f"{self._describe_set_size()}. Check that --on names the set that was predicted."
             )
         if numbers.max() < len(self._labelled):
             numbers = self._labelled[numbers]  # the file numbers only the labelled rows
@@ -156,8 +156,8 @@ class Aligner:
             hint = ' If its first line is a header, call the column "prediction".'
         raise DataError(
             f"{block.table.source} is too {kind}: it has {count:,} rows, but "
-            f"{self._describe_set_size()}. It must answer every labelled row of the set named by "
-            f"--on; further rows need ids.{hint}"
+            f"{self._describe_set_size()}. The file must answer every labelled row of the set "
+            f"named by --on. A file with extra rows needs an id column.{hint}"
         )
 
     def _describe_set_size(self) -> str:
@@ -174,12 +174,14 @@ class Aligner:
             first, second = np.flatnonzero(rows == counts.argmax())[:2]
             raise DataError(
                 f'{block.table.place(second)}: the {self.pairs.unit} "{self._ids[rows[second]]}" '
-                f"was already answered in {block.table.unit} {block.table.places[first]}."
+                f"was already answered in {block.table.unit} {block.table.places[first]}. Keep one "
+                "answer for each row."
             )
         if len(missing := self._labelled[counts[self._labelled] == 0]):
             raise DataError(
                 f"{block.table.source} is too short: it has {len(rows):,} rows, but "
-                f'{self._describe_set_size()}. The first one missing is "{self._ids[missing[0]]}".'
+                f'{self._describe_set_size()}. The first one missing is "{self._ids[missing[0]]}". '
+                "The file must answer every labelled row."
             )
         return rows
 
@@ -200,9 +202,9 @@ class Aligner:
         self, block: AnswerBlock, row: int, rows: Rows, what: str, actual: str, expected: str
     ) -> DataError:
         return DataError(
-            f"{block.table.place(row)}: the {what} is {excerpt(actual, 80)}, but row "
-            f"{rows[row]:,} of {self.pairs.on} has {excerpt(expected, 80)}. The file is "
-            "misaligned, or is for another set."
+            f"{block.table.place(row)}: the {what} is {excerpt(actual, 80)}, but row {rows[row]:,} "
+            f"of {self.pairs.on} has {excerpt(expected, 80)}. The file is misaligned, or is for "
+            "another set. Check the order of its rows, and --on."
         )
 
     def _check_texts(self, block: AnswerBlock, rows: Rows) -> None:

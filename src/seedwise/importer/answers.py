@@ -57,8 +57,9 @@ def select_named(
             run_scores = scores.read_numbered_columns(table, chosen, decoder.is_class)
         if classes is None and scores.could_be_runs(run_scores):
             raise DataError(
-                f"{table.source}: {listing(chosen)} do not add up to 1. If each is one run's "
-                "score, add --positive. If they score one run's classes, name them after those."
+                f"{table.source}: {listing(chosen)} do not add up to 1. If each column is a "
+                "separate run, add --positive. If they are one run's scores, rename each column to "
+                "the name of its class."
             )
         return [AnswerColumns(scores=run_scores)]
     return [replace(_read_column(table, name, decoder), part=name) for name in chosen]
@@ -128,10 +129,10 @@ def detect(
         fitting = [option for option in candidates if decoder.could_score(option.values.shape[1])]
         if all(_matches_top_scores(table, label, option) for option in fitting):
             return [AnswerColumns(label, may_be_gold=True)]
-    hint = f" {listing(sentences)} hold sentences, not seeds' answers." if sentences else ""
+    hint = f" {listing(sentences)} hold sentences, and not predictions." if sentences else ""
     raise DataError(
-        f"{table.source}: cannot tell which column holds a prediction for each {decoder.unit}."
-        f"{hint} Name it, or several, with --column.{columns.describe(table)}"
+        f"{table.source}: cannot tell which column holds a prediction for each "
+        f"{decoder.unit}.{hint} Name one or more columns with --column.{columns.describe(table)}"
     )
 
 

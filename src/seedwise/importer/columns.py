@@ -92,7 +92,7 @@ def split_into_blocks(
     table = _keep_one_value(table, "on", on, "--on must name one of them")
     table = _keep_one_value(table, "model", model, "--model must name one of them")
     table = _keep_one_value(table, "train", train, "choose one with --train")
-    table = _keep_one_value(table, "recipe", None, "export one of them")
+    table = _keep_one_value(table, "recipe", None, "keep only one of them in the file")
     trained_on = table.cell("train", 0) if "train" in table.columns else None
     names = [name for name in (seed, run) if name]
     codes = np.stack([table.distinct(name)[1] for name in names])

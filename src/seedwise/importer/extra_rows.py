@@ -57,7 +57,7 @@ def _select_by_id(
             raise DataError(
                 f"{table.source} answers only {len(needed) - len(missing):,} of the "
                 f"{len(needed):,} {pairs.unit}s of {pairs.on}. The first one missing is "
-                f'"{missing[0]}".'
+                f'"{missing[0]}". The file must answer every labelled row.'
             )
     return None
 

@@ -113,7 +113,7 @@ class LabelDecoder:
             )
         repeated = [name for name in classes if classes.count(name) > 1]
         if self._is_list and set(repeated) - {NON_ENTAILMENT}:
-            raise SpecError(f"--labels names {repeated[0]} twice.")
+            raise SpecError(f"--labels names {repeated[0]} twice. Name each class once.")
         named, in_set = (
             set(classes) - {*map(class_name, declared), *self._declines},
             set(self._labels),
@@ -121,7 +121,8 @@ class LabelDecoder:
         if not self.is_nli and named - in_set and not named >= in_set:
             raise SpecError(
                 f"--labels has {listing(sorted(named))}, but {self._set} has "
-                f"{listing(self._labels)}. Use the set's names, or rename those with --label-map."
+                f"{listing(self._labels)}. Use the set's names, or rename the set's classes with "
+                "--label-map."
             )
         return given
 
@@ -311,16 +312,17 @@ class LabelDecoder:
             if len(classes) == 2 and self.positive in classes:
                 return [self.positive, *classes - {self.positive}]
         raise SpecError(
-            f"One score chooses between two classes, and {self._set} has {listing(self._labels)}. "
-            f"Name {self.positive} and the other with --labels, or give a score for each class."
+            f"A single score can choose only between two classes, but {self._set} has "
+            f"{listing(self._labels)}. Name {self.positive} and the other class with --labels, or "
+            "give a score for each class."
         )
 
     def _expand_single_score(self, table: TextTable, score: Scores) -> tuple[Scores, ScoreScale]:
         """Turn one score per row into a score for both classes. The positive class wins a tie."""
         if (classes := self._binary_classes()) is None:
             raise DataError(
-                f"{table.source} has one score for each {self.unit}. Say which class it is "
-                "the probability of with --positive, or give a score for each class."
+                f"{table.source} has one score for each {self.unit}. Use --positive to name the "
+                "class whose probability it is, or give a score for each class."
             )
         named = [self._classes.get(key) for key in columns_by_class(score.columns, self.is_class)]
         if self.positive is None and named == classes[1:]:  # p_ham is not the probability of spam
@@ -353,7 +355,8 @@ class LabelDecoder:
         if [int(number) - int(numbers[0]) for number in numbers] != list(range(width)):
             raise DataError(
                 f"{table.source} has {width} scores in a row, but --labels names {len(numbers)} "
-                "classes. Give one name for each, and each run's scores a file of their own."
+                "classes. Give one name for each score. If the scores belong to several runs, put "
+                "each run in a separate file."
             )
         return [self.given[number] for number in numbers]
 
@@ -367,7 +370,10 @@ class LabelDecoder:
         if _FRACTION.fullmatch(value.lower()):
             return f"{text} Give a label for each {self.unit}, or a score for each class."
         if NUMBER.fullmatch(label_key(value)) and self.given:
-            return f"{text} --labels covers only {listing(self.given)}."
+            return (
+                f"{text} --labels covers only {listing(self.given)}. Give --labels a class for "
+                "every number."
+            )
         known = THREE_WAY if self.is_nli else self._labels or [*self.given.values()]
         text += f" {self._set} has {listing(self._labels or known)}.{suggestion(value, known)}"
         new_classes = {label_key(word): label_key(word) for word in words}

@@ -98,7 +98,7 @@ def as_probabilities(table: TextTable, values: Values, scale: ScoreScale) -> Val
         if (broken := ~np.isnan(values).any(axis=1) & ~adds_up(values, total)).any():
             row = int(broken.argmax())
             raise DataError(
-                f"{table.place(row)}: these scores are not {scale} that add up to {total}, as the "
-                f"other rows' are. Their sum is {values[row].sum():g}. Correct the row."
+                f"{table.place(row)}: most rows have {scale} that add up to {total}, but this row "
+                f"does not. Its sum is {values[row].sum():g}. Correct the row."
             )
     return weights / weights.sum(axis=1, keepdims=True)

@@ -98,7 +98,8 @@ def refuse_unnamed_classes(runs: Sequence[DecodedRun], aligner: Aligner) -> None
     advice = _suggest_order(counts, first, labels, bool(all_scores))
     raise DataError(
         f"{numbered[0].source} gives classes as the numbers {listing(numbers, most=8)}, and tools "
-        f"disagree on their meaning. Add --labels.\n  {advice}"
+        "disagree on what such numbers mean. Add --labels.\n"
+        f"  {advice}"
     )
 
 
@@ -111,7 +112,7 @@ def _suggest_order(
     no other classes, which is known if the file has a score for each class.
     """
     if not counts.sum():
-        return "The set has no labels by which to suggest an order."
+        return "The set has no labels, so seedwise cannot suggest an order."
     classes = {2: TWO_WAY, 3: THREE_WAY}.get(max(len(counts), 2)) if is_nli(labels) else labels
     if classes is None or len(classes) < len(counts):
         return f"There are more numbers than the set's {len(labels)} classes."
@@ -127,8 +128,11 @@ def _suggest_order(
     if is_tied:
         text += " A two-way set cannot tell neutral from contradiction."
     if runners_up and not best.is_far_above(runners_up[0]):
-        return f"{text} That is too close to rely on: look up the model's own order."
-    return f"{text} Check that against the model's own order."
+        return (
+            f"{text} That is too close to rely on. Look up the order of classes that the model "
+            "used."
+        )
+    return f"{text} Check that against the order of classes that the model used."
 
 
 def check_runs(runs: Sequence[DecodedRun], decoder: LabelDecoder, aligner: Aligner) -> None:
@@ -140,7 +144,9 @@ def check_runs(runs: Sequence[DecodedRun], decoder: LabelDecoder, aligner: Align
         for kind, text in run_warnings.items():
             warnings.setdefault(kind, []).append(f"{run.source} {text}")
     for first, *more in warnings.values():
-        log.warning("%s%s", first, f" Likewise for {len(more):,} more." if more else "")
+        log.warning(
+            "%s%s", first, f" The same holds for {count(len(more), 'more run')}." if more else ""
+        )
 
 
 def _check_scale(run: DecodedRun) -> Warnings:
@@ -156,14 +162,18 @@ def _check_scale(run: DecodedRun) -> Warnings:
     is_named = any("logit" in column.lower() for column in scores.columns)
     if decoded.scale is ScoreScale.LOGITS and not is_named and not (scores.values < 0).any():
         return {
-            "logits": "has scores that were taken for logits, although none is negative. If they "
-            "are counts or weights, divide each row by its sum and import again with --replace."
+            "logits": (
+                "has scores that were read as logits, although none is negative. If they are "
+                "counts or weights, divide each row by its sum and import again with --replace."
+            )
         }
     if (unscored := (scores.top_classes() < 0) & (decoded.codes >= 0)).any() and run.answers.column:
         table = run.alignment.block.table
         return {
-            "unscored": f"has no scores beside {count(int(unscored.sum()), 'answer')}, first in "
-            f"{table.unit} {table.places[unscored.argmax()]}. Those rows have no probabilities."
+            "unscored": (
+                f"has no scores for {count(int(unscored.sum()), 'answer')}, first in {table.unit} "
+                f"{table.places[unscored.argmax()]}. Those rows have no probabilities."
+            )
         }
     return {}
 
@@ -174,7 +184,7 @@ def _check_against_scores(run: DecodedRun, decoder: LabelDecoder) -> Warnings:
     if run.answers.column is None or scores is None:
         return {}
     if not decoded.scored:
-        advice = "To keep them, name their classes in order with --labels, and add --replace."
+        advice = "To keep the scores, name their classes in order with --labels, and add --replace."
         return {"numbered": f"has scores, which were left out. {advice}"}
     if decoded.probabilities is None:
         return {}
@@ -205,7 +215,12 @@ def _check_against_scores(run: DecodedRun, decoder: LabelDecoder) -> Warnings:
             f"{listing(scores.columns, most=6)} are in the order {','.join(other.order)}. "
             f"{advice}, or leave the scores out with {flag('--column', [column])}."
         )
-    return {"scores": f"{conflict} Both were stored. Unless a threshold chose them, one is wrong."}
+    return {
+        "scores": (
+            f"{conflict} Both were stored. Unless the answers come from a threshold, check the "
+            "answers and the scores, since one of them is wrong."
+        )
+    }
 
 
 def _check_against_gold(run: DecodedRun, decoder: LabelDecoder, aligner: Aligner) -> Warnings:
@@ -222,13 +237,13 @@ def _check_against_gold(run: DecodedRun, decoder: LabelDecoder, aligner: Aligner
         _refuse_shifted(run, aligner, max(fit.accuracy for fit in ranked))
         if examples >= 200 and not label_orders.depends_on_gold(counts):
             warnings["chance"] = (
-                f"is unrelated to the gold labels of {aligner.pairs.on} in any label order, "
-                "and has no ids to check it by. Are its rows in the set's order?"
+                f"is unrelated to the gold labels of {aligner.pairs.on} in any label order, and "
+                "has no ids for matching rows. Check that the file's rows are in the set's order."
             )
     if conflict := _gold_numbering_conflict(run.alignment.gold_numbers, decoder.given):
         if ranked[0].balanced > current.balanced:
             remedy = _reordering_flag(run, decoder, names, ranked[0].order)
-            raise DataError(f"{run.source}: {conflict} Its predictions fit best with {remedy}.")
+            raise DataError(f"{run.source}: {conflict} The predictions fit best with {remedy}.")
         warnings["gold"] = (
             f"numbers its gold labels in another order than its predictions: {conflict}"
         )
@@ -241,7 +256,8 @@ def _check_against_gold(run: DecodedRun, decoder: LabelDecoder, aligner: Aligner
         )
     if current.accuracy == 1 and examples >= 20:
         warnings["perfect"] = (
-            f"is right on every {aligner.pairs.unit}. Does it hold the gold labels?"
+            f"is right on every {aligner.pairs.unit}. Check that it holds predictions, and not the "
+            "gold labels."
         )
     elif current.accuracy > 0.9 and run.answers.may_be_gold and run.alignment.block.unused:
         warnings["nearly"] = (
@@ -274,7 +290,7 @@ def _gold_numbering_conflict(
         declared = given.get(str(number), name)
         agree_two_way = NON_ENTAILMENT in (declared, name) and merged(declared) == merged(name)
         if declared != name and not agree_two_way:
-            return f"in its gold column {number} is {name}, but --labels says {declared}."
+            return f"in the file's gold column, {number} is {name}, but --labels says {declared}."
     return None
 
 
@@ -286,13 +302,13 @@ def _refuse_shifted(run: DecodedRun, aligner: Aligner, accuracy: float) -> None:
         how = f"taken to include the unlabelled {aligner.pairs.unit}s"
         alternatives.append((how, np.arange(len(rows))))
     if run.alignment.by == "row":  # an index that is left from shuffling the set
-        alternatives.append(("read in its own order, without its row numbers", np.sort(rows)))
+        alternatives.append(("read from top to bottom, ignoring its row numbers", np.sort(rows)))
     for how, other_rows in alternatives:
         examples = int(run.counts(aligner, other_rows).sum())
         other_accuracy = run.accuracy(aligner, other_rows)
         if examples >= 100 and label_orders.is_far_higher(other_accuracy - 0.1, accuracy, examples):
             raise DataError(
                 f"{run.source} is misaligned: it scores at most {accuracy:.1%} as it stands, and "
-                f"{other_accuracy:.1%} when {how}. Look for lost or added lines, or give it an "
-                "id column."
+                f"{other_accuracy:.1%} when {how}. Look for lost or added lines, or add an id "
+                "column to the file."
             )

@@ -48,8 +48,9 @@ def store_runs(
             superseded |= plan.superseded
             if plan.has_identical_runs() and len(pairs.rows) >= 100:
                 log.warning(
-                    f"Some runs of {target.model} give the very same answers on {pairs.on}. If one "
-                    "was imported twice, intervals will be too narrow."
+                    f"Some runs of {target.model} give exactly the same answers on {pairs.on}. "
+                    "Check that no run was imported twice, since intervals would then be too "
+                    "narrow."
                 )
         _add_set(folder, catalog, pairs)
         for target, batch in batches.items():
@@ -69,14 +70,14 @@ def _earlier_runs(catalog: Catalog, target: Target) -> list[Run]:
     runs = [run for run in catalog.runs if (run.condition.model, run.condition.train) == name]
     if not all(run.condition.is_imported for run in runs):
         raise SpecError(
-            f'The study already has its own runs of "{target.model}", and imported ones would be '
-            "pooled with them. Choose another --model name."
+            f'The study already has runs of "{target.model}" that were not imported, and the '
+            "imported runs would be pooled with them. Choose another --model name."
         )
     if target.train_file and {r.condition.train_file for r in runs} - {None, target.train_file}:
         raise SpecError(
             f'{target.model} already has runs from another training file called "{target.train}", '
-            "and these would be pooled with them. Give --train a name of its own in place of the "
-            f'path, or --train "{target.train}" if it is the same data.'
+            "and these would be pooled with them. Give --train a new name in place of the path, or "
+            f'--train "{target.train}" if it is the same data.'
         )
     return runs
 
@@ -113,8 +114,9 @@ def _require_same_kind(earlier: Sequence[Run], factor: Factor | None, target: Ta
         and (old := _describe_import_flags(earlier[0].condition.fixed, earlier[0].factor)) != new
     ):
         raise SpecError(
-            f"{target.model} was imported {old}, and cannot go on {new.removesuffix('=...')}. "
-            "Import these in the same way, or under another --model."
+            f"{target.model} was imported {old}, so further runs cannot be added "
+            f"{new.removesuffix('=...')}. Import the new runs in the same way, or under another "
+            "--model."
         )
 
 
@@ -239,8 +241,8 @@ def _add_set(folder: Folder, catalog: Catalog, pairs: PairSet) -> None:
     current = (info for info in catalog.sets if info.on == pairs.on and info.current)
     if any(info.fingerprint != pairs.fingerprint for info in current):
         log.warning(
-            f"The study held other rows under the name {pairs.on}. Results on those are kept, but "
-            "tables now show the new rows."
+            f"The study held other rows under the name {pairs.on}. Results on the old rows are "
+            "kept, but tables now show the new rows."
         )
     folder.add_set(catalog, pairs)
 

@@ -142,8 +142,8 @@ def _parse_numbers(table: TextTable, column: str) -> NDArray[np.float64]:
         is_valid = pc.match_substring_regex(texts, f"^({_NUMBER})?$", ignore_case=True)
         row = int(is_valid.to_numpy().argmin())
         raise DataError(
-            f"{table.place(row)}: {excerpt(texts[row].as_py(), 40)} stands among scores, but is "
-            "not a number."
+            f"{table.place(row)}: {excerpt(texts[row].as_py(), 40)} is in a column of scores, but "
+            "is not a number. Correct it."
         ) from None
 
 
@@ -229,8 +229,8 @@ def columns_by_class(columns: Sequence[str], is_class: Callable[[str], bool]) ->
             first = column_by_class.setdefault(key, name)
             if first != name and first.lower() == name.lower():
                 raise DataError(
-                    f'The columns "{first}" and "{name}" differ only in letter case. Head '
-                    "the scores 0, 1, 2 and so on, and give the classes' order with --labels."
+                    f'The columns "{first}" and "{name}" differ only in letter case. Rename the '
+                    "score columns to 0, 1, 2 and so on, and give the classes' order with --labels."
                 )
     return column_by_class
 

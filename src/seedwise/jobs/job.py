@@ -92,9 +92,15 @@ def torch_job_count(recipes: Iterable[Recipe]) -> int:
 def out_of_memory_message(job: Job, crowding: str) -> str:
     """Explain a lack of memory. `crowding` says what other programs hold of the GPU, if much."""
     if crowding:
-        return f"It ran out of memory on the GPU, where {crowding}. Run it again when they end."
+        return (
+            f"The model ran out of memory on the GPU, where {crowding}. Try again when those "
+            "programs have ended."
+        )
     advice = job.recipe.memory_advice
-    return f"It ran out of memory with no other run beside it. Use a larger machine, or {advice}."
+    return (
+        "The model ran out of memory, although no other run shared the device. Use a larger "
+        f"machine, or {advice}."
+    )
 
 
 def record_failure(folder: Folder, job: Job, message: str, traceback: str = "") -> Outcome:

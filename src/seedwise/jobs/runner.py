@@ -138,8 +138,8 @@ class Runner(ABC):
         if run.record() and (is_stage or _has_diverged(run) or wanted <= run.evaluated()):
             return False
         if failure := run.failure():
-            role = "Its first stage" if is_stage else "Its bias model"
-            role = "One of its folds" if prerequisite in job.folds else role
+            role = "The first stage" if is_stage else "The bias model"
+            role = "One of the folds" if prerequisite in job.folds else role
             raise ModelError(f"{role} failed: {failure.message}")
         if run.record() is None:
             _require_training_inputs(prerequisite, run)
@@ -147,7 +147,7 @@ class Runner(ABC):
 
     def _join(self, joined: JoinedSet) -> Predictions:
         if any(_has_diverged(self.context.folder.run(fold.run)) for fold in self.job.folds):
-            raise ModelError("One of its folds diverged, so some rows have no prediction.")
+            raise ModelError("One of the folds diverged, so some rows have no prediction.")
         return join_folds(self.context.folder, self.job, joined)
 
     def _train(self) -> Steps[RunRecord]:
@@ -228,7 +228,9 @@ def versions(*packages: str) -> dict[str, str]:
 def _require_training_inputs(job: Job, run: RunFolder) -> None:
     """Raise if the job has no training inputs, since its run was deleted after planning."""
     if not job.trains:
-        raise StoreError(f"{run.path} was deleted meanwhile. Run the study again.")
+        raise StoreError(
+            f"{run.path} was deleted while this command was running. Run the study again."
+        )
 
 
 def _has_diverged(run: RunFolder) -> bool:

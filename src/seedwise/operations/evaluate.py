@@ -36,8 +36,8 @@ def evaluate(
     able = scoring.able_to_answer(runs, pairs)
     if options.long and pairs.is_cross_validated:
         raise SpecError(
-            f'Only the folds of a study can score {pairs.on}. Put long = "{options.long}" into '
-            "the model's table, and run the study again."
+            f"{pairs.on} can be scored only by cross-validation, during `seedwise run`. Put long = "
+            f'"{options.long}" into the model\'s table, and run the study again.'
         )
     able = scoring.without_leaks(folder, able, sets)
     if options.long:
@@ -56,12 +56,15 @@ def evaluate(
     done = [run for run, _ in able if pairs.fingerprint in folder.run(run.id).evaluated()]
     if done and not pairs.labelled:
         lack = "only out-of-scope rows, and so no scores" if pairs.judged else "no labels to score"
-        logger.info(f"{pairs.on} has {lack}. See `seedwise predictions`.")
+        logger.info(f"{pairs.on} has {lack}. `seedwise predictions` shows the answers.")
     if not done or not pairs.labelled:
         return Table(), problems
     view, models = StudyView(folder), list(dict.fromkeys(Group((run,)).name for run in done))
     table = scores(Query(view, [scored.on for scored in sets], models, metric=view.metric))
     if options.stress or pairs.stress:
-        table.caveats.append("`seedwise stress` gives each drop, with an interval that is paired.")
+        table.caveats.append(
+            "`seedwise stress` shows how much each stress test lowers the score, with a paired "
+            "confidence interval."
+        )
     table.caveats += scoring_checks.check_label_orders(Query(view, [pairs.on], models))
     return table, problems

@@ -43,7 +43,9 @@ def choose_run(folder: Folder, runs: list[Run], by_validation: bool) -> ChosenRu
     # Scores under cross-validation are those of the folds' models, and cannot rank these.
     has_only_folds = run.condition.folds and not run.condition.validation
     if not by_validation or len(runs) == 1 or has_only_folds:
-        return ChosenRun(run, record, f"This is seed {run.seed}; no score chose it.")
+        return ChosenRun(
+            run, record, f"This is seed {run.seed}, which was not chosen by any score."
+        )
     catalog, records = folder.catalog(), {run.id: record for run, record in exportable}
     ranking, split = rank_on_validation(folder, catalog, runs)
     position = next((n for n, (run, _) in enumerate(ranking) if run.id in records), None)
@@ -55,15 +57,17 @@ def choose_run(folder: Folder, runs: list[Run], by_validation: bool) -> ChosenRu
         )
     if position is None or split is None:
         raise SpecError(
-            f"{model} has no predictions on a validation split to choose a seed on, and choosing "
-            "on test data would flatter its score. Name one with --seed."
+            f"{model} has no predictions on a validation split to choose a seed on. Choosing on "
+            "test data would make the score look too high. Name a seed with --seed."
         )
     best, score = ranking[position]
     best = best.model_copy(
         update={"condition": best.condition.replace(validation=split.fingerprint)}
     )
     rank = (
-        "the best" if position == 0 else f"the best whose weights were kept, number {position + 1}"
+        "the best"
+        if position == 0
+        else f"the best whose weights were kept, and number {position + 1}"
     )
     value = f"{catalog.chosen_metric.title} {score:.4f}"
     reason = f"This is seed {best.seed}, {rank} of {len(ranking)} on {split.on} ({value})."

@@ -80,7 +80,7 @@ def require_convertible(source: ChosenRun) -> None:
     if (kind := type(recipe_of(source.record.settings))) not in _CONVERTERS:
         raise SpecError(
             f"{source.run.condition.model} is {kind.description}, which has no ONNX form. Leave "
-            "out --as: its export needs no torch either."
+            "out --as. The ordinary export of this model also runs without torch."
         )
     require_extra()
 
@@ -165,6 +165,5 @@ def _add_to_catalog(folder: Folder, new: Run, source: str) -> None:
     for run in replaced:
         logger.warning(
             f'"{run.condition.sized_model}" was an earlier export, and this one replaces it in the '
-            "tables. `seedwise compare` takes the earlier one as "
-            f"{Group((run,)).name}."
+            f"tables. In `seedwise compare`, the earlier export is called {Group((run,)).name}."
         )

@@ -25,7 +25,7 @@ from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.store.run_folder import NewPredictions
 from seedwise.tables.predict import prediction_table
-from seedwise.wording import listing
+from seedwise.wording import count, listing
 from seedwise.worker.device_setup import visible_devices
 
 logger = logging.getLogger(__name__)
@@ -49,13 +49,13 @@ def predict(
     scoring.require_same_kind(runs, pairs)
     if long and long != runs[0][1].settings.get("long", "truncate"):
         if pairs.is_single:
-            raise SpecError("--long is for pairs, and these are single texts. Leave it out.")
+            raise SpecError("--long is for pairs, and these are single texts. Leave out --long.")
         runs = [windowed_variant.with_long(recorded, long) for recorded in runs]
         if tuning != Tuning():
             raise SpecError(
                 f"The stored predictions of {model} were not made with --long {long}, so they "
-                f"cannot choose for it. Run `seedwise evaluate --long {long}` on the rows that "
-                f"choose, and then give --model {model}-{long}."
+                "cannot be used to choose a threshold or temperature. Run `seedwise evaluate "
+                f"--long {long}` on the set to choose on, and then give --model {model}-{long}."
             )
     runs, caveats = _narrow_to_one_task(runs, pairs)
     runs, class_caveats = zero_shot_classes.for_new_rows(runs, pairs, options.descriptions)
@@ -96,7 +96,9 @@ def _run_models(
             predictions = backend_for(jobs[0].recipe).predict(jobs, context)
     if predictions.truncated:
         limit = jobs[0].recipe.settings()["max_length"]
-        logger.warning(f"{predictions.truncated:,} row(s) were cut to length {limit}.")
+        logger.warning(
+            f"The text of {count(predictions.truncated, 'row')} was cut to max_length {limit}."
+        )
     return predictions
 
 

@@ -55,7 +55,7 @@ class Pruner:
                     deleted += 1
         if deleted:
             self._say(
-                f"{best.condition.sized_model} on {best.condition.train}: as keep_weights is "
-                f'"best", the weights of {count(deleted, "run")} were deleted. Seed {best.seed}, '
-                "the best on validation, keeps its own."
+                f"{best.condition.sized_model} on {best.condition.train}: since keep_weights is "
+                f'"best", the weights of {count(deleted, "run")} were deleted. The weights of seed '
+                f"{best.seed}, the best on validation, are kept."
             )

@@ -45,7 +45,10 @@ def checkpoint_runs(folder: Folder, options: CheckpointOptions) -> list[Recorded
         return [export]
     if len(names) > 1 or seeds is not None:
         if options.model is None:
-            raise SpecError("The checkpoints are to be seeds of one model. Name it with --model.")
+            raise SpecError(
+                "The checkpoints will be stored as seeds of one model. Name that model with "
+                "--model."
+            )
         seeds = checkpoint_seeds.seeds_for(names, seeds)
     model = options.model or Path(names[0]).name
     if problem := name_problem(model):
@@ -65,7 +68,8 @@ def _refuse_linear_export(name: str) -> None:
     if manifest and manifest.architecture != "transformer":
         raise SpecError(
             f"{name} is an export of a model with the architecture {manifest.architecture}, and "
-            "--checkpoint takes transformers. Evaluate that model in its study, with --model."
+            "--checkpoint takes only transformer models. Evaluate that model in its study, with "
+            "--model."
         )
 
 
@@ -168,7 +172,7 @@ def _output_names(checkpoint: Checkpoint, order: Sequence[str] | None) -> list[s
     """The label of each output: from --labels, or else from the checkpoint's configuration."""
     if not has_classifier(checkpoint):
         raise ModelError(
-            f"{checkpoint.name} has no classifier, so it cannot label pairs as it is. Fine-tune "
-            "it: give it as `pretrained` in a study file."
+            f"{checkpoint.name} has no classifier, so it must be fine-tuned first. Give it as "
+            "`pretrained` in a study file."
         )
     return output_names(checkpoint, order, "--labels", "--labels contradiction,entailment,neutral")

@@ -28,7 +28,7 @@ def discard_damaged(folder: Folder) -> None:
         try:
             stored.record()
         except files.DamagedFileError:
-            logger.warning(f"{stored.path / 'run.json'} is damaged, so that run is redone.")
+            logger.warning(f"{stored.path / 'run.json'} is damaged, so that run will be repeated.")
             files.remove(stored.path / "run.json")
         for path in map(stored.predictions_file, sorted(stored.evaluated())):
             if not _has_changed(path, since):
@@ -36,7 +36,7 @@ def discard_damaged(folder: Folder) -> None:
             try:
                 stored.predictions(path.stem, probabilities=True)
             except files.DamagedFileError:
-                logger.warning(f"{path} is damaged, so it is redone.")
+                logger.warning(f"{path} is damaged, so those predictions will be made again.")
                 files.remove(path)
                 if not stored.weights.is_dir() and run.condition.origin == "trained":
                     files.remove(stored.path / "run.json")  # the only way back is to train again

@@ -48,7 +48,10 @@ def run_study(
     if executor not in EXECUTORS:
         raise SpecError(f'There is no executor "{executor}". Choose local, slurm or ray.')
     if not wait and executor != "slurm":
-        raise SpecError("Only Slurm keeps jobs going by itself: --no-wait needs --executor slurm.")
+        raise SpecError(
+            "--no-wait needs --executor slurm, since only Slurm keeps jobs running after this "
+            "command ends."
+        )
     if executor == "slurm":  # before any download, since tokenising can take minutes
         from seedwise.executors import sbatch
 

@@ -44,7 +44,10 @@ def able_to_answer(runs: Sequence[RecordedRun], pairs: PairSet) -> list[Recorded
         )
     unable = (run.condition.model for run, record in runs if not _can_answer(record, pairs))
     for model in dict.fromkeys(unable):
-        logger.warning(f"Some runs of {model} cannot answer {pairs.on}, and are skipped.")
+        logger.warning(
+            f"Some runs of {model} cannot answer {pairs.on}, and are skipped. Their classes or "
+            "their kind of input differ from the set's."
+        )
     _require_unseen(able, pairs)
     return able
 
@@ -66,8 +69,9 @@ def without_leaks(
         else:
             kept.append((run, record))
     text = (
-        f"{listing(models)} trained on the rows of {sets[0].on}, which only the folds of a study "
-        "can score. Put any `stress` into the study file, and run the study again."
+        f"{listing(models)} trained on the rows of {sets[0].on}, so those rows can be scored only "
+        "by cross-validation, during `seedwise run`. For a stress test, add `stress` to the study "
+        "file, and run the study again."
     )
     if not kept:
         raise SpecError(text)
@@ -81,7 +85,7 @@ def require_same_kind(runs: Sequence[RecordedRun], pairs: PairSet) -> None:
     if not any(record.reads(pairs.is_single) for _, record in runs):
         raise SpecError(
             f"{runs[0][0].condition.model} reads {kind_of(not pairs.is_single)}, but these are "
-            f"{kind_of(pairs.is_single)}. Name their columns, or choose another --model."
+            f"{kind_of(pairs.is_single)}. Name the text columns, or choose another --model."
         )
 
 
@@ -106,8 +110,8 @@ def _require_unseen(runs: Sequence[RecordedRun], pairs: PairSet) -> None:
     if (is_seen := np.isin(checks.hashes(examples), checks.hashes(pairs.rows))).any():
         run = shown[is_seen.argmax()][0]
         raise SpecError(
-            f"{pairs.on} has a {pairs.unit} that is among the examples of {run.name}. "
-            "Add the set to the study file's `evaluate` and run that, which draws others."
+            f"{pairs.on} has a {pairs.unit} that is among the examples of {run.name}. Add the set "
+            "to the study file's `evaluate` and run the study again, which draws other examples."
         )
 
 

@@ -55,7 +55,10 @@ class Settler:
         ):
             return []
         progress = settle.describe_progress(*latest)
-        return [f"{progress} Its next interim analysis needs runs that have no predictions."]
+        return [
+            f"{progress} The next interim analysis needs runs that have no predictions yet. Check "
+            "`seedwise status` for failed runs."
+        ]
 
 
 def stopped_at(folder: Folder, design: SequentialDesign | None, runs: set[str]) -> int | None:

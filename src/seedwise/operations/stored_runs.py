@@ -13,7 +13,7 @@ from seedwise.store import outside
 from seedwise.store.catalog import Run
 from seedwise.store.folder import Folder
 from seedwise.store.records import RunRecord
-from seedwise.wording import listing
+from seedwise.wording import count, listing
 
 logger = logging.getLogger(__name__)
 RecordedRun = tuple[Run, RunRecord]
@@ -65,7 +65,10 @@ def usable(
     lacking = sum(run.condition.origin == "trained" for run in runs)
     lacking -= sum(record.origin == "trained" for _, record in recorded)
     if lacking and warn:
-        logger.warning(f"{lacking:,} run(s) are left out: they have no weights, or none yet.")
+        logger.warning(
+            f"Left out: {count(lacking, 'run')} whose weights were not kept, or whose training has "
+            "not finished."
+        )
     return supporting(recorded, feature)
 
 

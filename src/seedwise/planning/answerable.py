@@ -26,8 +26,9 @@ def require_answerable(resolver: Resolver, conditions: Sequence[PlannedCondition
     with resolver.error_context("stress"):
         if spec.held_out_edits and not any(pairs.stress for pairs in evaluated):
             raise SpecError(
-                "it edits each training set's held-out split, and there is none. To edit another "
-                f'set, name it, as in "SET+{spec.held_out_edits[0]}".'
+                "a stress test edits each training set's held-out split, but this study has no "
+                "held-out split. To edit another set, name it, as in "
+                f'"SET+{spec.held_out_edits[0]}".'
             )
     with resolver.error_context("evaluate"):
         for pairs in resolver.listed("evaluate"):
@@ -51,8 +52,8 @@ def _require_one_split_each(resolver: Resolver, trained: Sequence[TrainedConditi
         if (first := by_name.setdefault(train.name, train)).split != train.split:
             raise SpecError(
                 f'{first.on} and {train.on} would both be called "{train.name}" in the results. '
-                f'Give one another name: write a [data.NAME] table with train = "{train.on}", and '
-                "name its `validation` and `test` splits in the same way."
+                "Give one of them another name: write a [data.NAME] table with train = "
+                f'"{train.on}", and name its `validation` and `test` splits in the same way.'
             )
 
 

@@ -19,7 +19,10 @@ def fold_numbers(pairs: PairSet) -> NDArray[np.int64]:
     distinct, premise_numbers = np.unique(premises, return_inverse=True)
     if len(distinct) < FOLDS:
         amount = count(len(distinct), "distinct text" if pairs.is_single else "distinct premise")
-        raise SpecError(f"a bias model needs {FOLDS} folds, and {pairs.on} has only {amount}.")
+        raise SpecError(
+            f"a bias model needs {FOLDS} folds, and {pairs.on} has only {amount}. Add rows, or "
+            "remove `bias`."
+        )
     return (premise_numbers % FOLDS).astype(np.int64)
 
 

@@ -57,7 +57,9 @@ def _store_training_rows(folder: Folder, plan: Plan) -> None:
     with_dynamics = {c.rows.fingerprint: c.rows for c in trained if c.settings.get("dynamics")}
     added = [pairs.on for pairs in with_dynamics.values() if training_text.add(folder, pairs)]
     for on in dict.fromkeys(added):
-        logger.info(f"As `dynamics` is on, {folder.path} holds the text of {on}.")
+        logger.info(
+            f"Since `dynamics` is on, the study folder {folder.path} holds the text of {on}."
+        )
 
 
 def _reading_options(resolver: Resolver) -> dict[str, ReadingOptions]:
@@ -185,8 +187,8 @@ def _announce_set_aside(folder: Folder, runs: Sequence[Run]) -> None:
                 f"{model} had an earlier release's default prompts, and now has other `prompts`"
             )
         logger.info(
-            f"{change}, which sets aside {count(number, 'finished run')}. "
-            "See `seedwise scores --old`."
+            f"{change}, so the tables no longer use {count(number, 'finished run')}. `seedwise "
+            "scores --old` lists old runs."
         )
 
 

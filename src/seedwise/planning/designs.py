@@ -71,15 +71,18 @@ def _require_seeds_to_add(rows: Sequence[PlannedComparison], folder: str) -> Non
     for row in (row for row in rows if not row.seeded_arms):
         command = shlex.join(["seedwise", "compare", folder, str(row.a.key), str(row.b.key)])
         raise SpecError(
-            f"no seed changes {row.a.key} or {row.b.key}, so there are no seeds to add. Remove "
-            f"[settle], run the study, and then use `{command}`."
+            f"neither {row.a.key} nor {row.b.key} depends on a seed, so there are no seeds to add. "
+            f"Remove [settle], run the study, and then use `{command}`."
         )
     arms = [arm for row in rows for arm in row.seeded_arms]
     if len(counts := {len(arm.seeds) for arm in arms}) > 1:
         models = listing(dict.fromkeys(arm.model for arm in arms))
         raise SpecError(f"{models} need the same number of `seeds`.")
     if counts == {1}:
-        raise SpecError("one seed settles nothing. Give `seeds` as the most to train, such as 30.")
+        raise SpecError(
+            "one seed is too few for a verdict. Set `seeds` to the largest number that you would "
+            "train, such as 30."
+        )
 
 
 def _require_enough_prompts(condition: PlannedCondition) -> None:
@@ -87,9 +90,9 @@ def _require_enough_prompts(condition: PlannedCondition) -> None:
     facts, streams = condition.facts, Streams(head=0, order=0, dropout=0)
     if facts.has_prompts and len(condition.runs(facts, None, streams)) == 2:
         raise SpecError(
-            f"two {facts.prompt_noun}s say too little of how others would do, so a verdict on "
-            f"{facts.model} would be false too often. Give it three or more "
-            f"`{facts.prompt_noun}s`, or only one if the verdict is to concern that wording."
+            f"two {facts.prompt_noun}s are too few to show how scores vary with the wording, so a "
+            f"verdict on {facts.model} would be false too often. Give the model three or more "
+            f"`{facts.prompt_noun}s`, or only one for a verdict on that wording alone."
         )
 
 

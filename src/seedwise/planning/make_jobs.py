@@ -8,6 +8,7 @@ from seedwise.planning.backend import backend_for, by_backend
 from seedwise.planning.conditions import Need, PlannedCondition, PlannedRun
 from seedwise.planning.plan import Plan, every_condition
 from seedwise.planning.resolver import Resolver
+from seedwise.wording import count
 
 _ORDINARY = ("main", "varied", "stage")
 # The roles whose weights are kept, by `keep_weights`. A fold needs them only for a new stress test.
@@ -42,10 +43,10 @@ def find_needs(resolver: Resolver, plan: Plan) -> dict[str, Need]:
             need.keeps_weights |= run.condition.role in _KEPT_ROLES[resolver.spec.keep_weights]
     if unscorable:
         resolver.warn_once(
-            f"{len(unscorable):,} run(s) cannot be scored on further sets, since their weights "
-            "were not kept. To train one anew, delete its folder, such as "
-            f"{resolver.folder.run(min(unscorable)).path}. Or give a new --out, with "
-            'keep_weights = "all", which also keeps the weights of folds.'
+            f"{count(len(unscorable), 'run')} cannot be scored on further sets, since the weights "
+            "were not kept. To train a run again, delete its folder, such as "
+            f"{resolver.folder.run(min(unscorable)).path}. Or give a new --out, with keep_weights "
+            '= "all", which also keeps the weights of folds.'
         )
     return needs
 

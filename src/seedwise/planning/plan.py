@@ -68,12 +68,12 @@ class Planner:
         for seed in self._spec.seeds_of(model, self._seeds):
             self._add_runs(choice, "main", seed, _streams_for(seed))
         if vary and (refusal := choice.condition.recipe.refusal(Feature.VARY, model)):
-            self._resolver.warn_once(f"{refusal} It gets only its ordinary runs.")
+            self._resolver.warn_once(f"{refusal} The model gets only its ordinary runs.")
         elif vary:
             if vary.sample > 1 and not (facts.has_seed_samples or facts.folds):
                 self._resolver.warn_once(
                     f"[vary] `sample` changes nothing for {facts.name}, which uses all its rows. "
-                    "It needs `train_rows` or `folds`."
+                    "Set `train_rows` or `folds`, or remove `sample`."
                 )
             levels = (range(count) for count in (vary.head, vary.order, vary.dropout))
             samples = range(vary.sample) if vary.sample > 1 else [None]
@@ -95,7 +95,7 @@ class Planner:
         table, parent = self._spec.models[model], None
         if first_stage := table.recipe(train).first_stage:
             if (first := self._memoized_choice(model, first_stage)) is None:
-                self._undecided[model, train] = f"it waits for the search on {first_stage}"
+                self._undecided[model, train] = f"the search on {first_stage} must finish first"
                 return None
             parent = first.condition
         make_condition = partial(condition_for, self._resolver, model, train, size, parent)

@@ -105,7 +105,10 @@ class Resolver:
         def load() -> PairSet:
             pairs = self.library.extra_training(ref)
             if not pairs.labelled:
-                raise SpecError(f"{pairs.on} has no labelled rows. Label them, or leave it out.")
+                raise SpecError(
+                    f"{pairs.on} has no labelled rows. Label the rows, or remove the set from "
+                    "`extra_train`."
+                )
             return labelled(pairs)
 
         return self.memoize(("extra", ref), load)

@@ -89,7 +89,9 @@ def _small_test_splits(resolver: Resolver, conditions: Sequence[TrainedCondition
         if "shares" in named.spec.model_fields_set:
             advice += ", in place of `shares`"
         if named.name not in resolver.spec.data:
-            advice = "train on a [data.NAME] table that has this `file` and folds = 5"
+            advice = (
+                "add a [data.NAME] table with this `file` and folds = 5, and put NAME in `train`"
+            )
         yield (
             f"{test.on} has only {count(test.labelled, 'labelled row')}, too few to tell similar "
             f"models apart: a score can be off by {min(50, 98 / math.sqrt(test.labelled)):.0f} "
@@ -116,7 +118,7 @@ def _untrained_classes(conditions: Sequence[TrainedCondition]) -> Iterator[str]:
             if condition.has_seed_rows and len({len(_unlearnable(*seed)) for seed in seeds}) > 1:
                 text = f"depending on the seed, up to {rows} have a class with no training row."
             keys_by_sentence.setdefault(text, {})[key] = None
-    advice = "Add training rows of each class, or raise any `train_rows`."
+    advice = "Add training rows of each class, or raise `train_rows` if it is set."
     for text, keys in keys_by_sentence.items():
         yield f"{listing(keys, most=6)}: {text} {advice}"
 

@@ -66,8 +66,8 @@ def check_other_training_sets(resolver: Resolver, condition: TrainedCondition) -
             with resolver.error_context(f"models.{model}.after"):
                 raise SpecError(
                     f"{rows.name} shares {shared} with {scored.name}, so the first stage would "
-                    "train on what the folds hold out. Take those rows out of it, or list it "
-                    "under `extra_train`, which each fold filters."
+                    f"train on rows that the folds hold out. Take those rows out of {rows.name}, "
+                    "or list it under `extra_train`, where each fold drops such rows."
                 )
     extras = [resolver.extra_rows(extra) for extra in condition.recipe.extra_train]
     for key, others in (("after", earlier), ("extra_train", extras)):

@@ -166,8 +166,11 @@ class TrainedBackend(Backend):
         for need in needs:
             facts = need.planned.run.condition
             if need.trains and facts.role == "main" and (facts.fixed or need.planned.same_model):
-                folds = " Each seed has its own folds." if facts.folds else ""
-                say(f"{facts.name} is fitted once, as every seed would give the same model.{folds}")
+                folds = " Each seed still has different folds." if facts.folds else ""
+                say(
+                    f"{facts.name} is fitted once, since every seed would give the same "
+                    f"model.{folds}"
+                )
 
 
 def _nominal_rows(resolver: Resolver, request: ConditionRequest) -> int:
@@ -215,7 +218,7 @@ def _with_scored_sets(resolver: Resolver, condition: TrainedCondition) -> Traine
         elif not pairs.stress:
             resolver.warn_once(
                 f"{condition.model} on {condition.train.name} is not scored on {pairs.on}, since "
-                "it trains on those rows."
+                "the model trains on those rows."
             )
     return replace(
         condition,
@@ -242,8 +245,8 @@ def _base_condition(
         if validation is None:
             with resolver.error_context(f"models.{request.model}"):
                 raise SpecError(
-                    f"early stopping and search choose on validation data, and {rows.name} has "
-                    f"none. Give [data.{rows.name}] a `validation` file, or `holdout = 0.1`."
+                    f"early stopping and search need validation data, and {rows.name} has none. "
+                    f"Give [data.{rows.name}] a `validation` file, or `holdout = 0.1`."
                 )
         sample_size = settings.get("validation_rows")
         # Which rows a sample has depends on the groups, which the fingerprint does not cover.

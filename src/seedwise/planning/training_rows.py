@@ -57,7 +57,7 @@ def joined(train: PairSet, extras: Sequence[PairSet], recipe: TrainedRecipe) -> 
         if extra.is_single != train.is_single:
             raise DataError(
                 f"{extra.on} has {kind_of(extra.is_single)}, but {train.on} has "
-                f"{kind_of(train.is_single)}. Leave it out."
+                f"{kind_of(train.is_single)}. Remove {extra.on} from `extra_train`."
             )
         if labels.scoring(classes, extra.labels) is None:
             raise DataError(

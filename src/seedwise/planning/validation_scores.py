@@ -40,7 +40,8 @@ def require_scorable(metric: Metric, train: PairSet, validation: PairSet, rows: 
     if len(gold) and math.isnan(value):
         raise SpecError(
             f"early stopping and search choose by {metric.title}, but the {len(gold):,} rows of "
-            f"{validation.on} lack a class that it needs. Give more rows, or another `metric`."
+            f"{validation.on} lack a class that this metric needs. Give more validation rows, or "
+            "choose another `metric`."
         )
 
 

@@ -19,6 +19,7 @@ from seedwise.models.exported.config_files import require_no_outside_link
 from seedwise.store.manifest import MANIFEST, ExportManifest, read_manifest
 from seedwise.store.run_folder import NewPredictions
 from seedwise.tables.predict import answer_frame
+from seedwise.wording import count
 
 logger = logging.getLogger(__name__)
 # By architecture. Only the one that is needed is imported.
@@ -87,7 +88,10 @@ class ExportedModel:
             )
         frame, truncated = self._answer(pairs)
         if truncated:
-            logger.warning(f"{truncated:,} row(s) were cut to length {self._manifest.max_length}.")
+            logger.warning(
+                f"The text of {count(truncated, 'row')} was cut to max_length "
+                f"{self._manifest.max_length}."
+            )
         return frame
 
     def _answer(self, pairs: PairSet) -> tuple[pd.DataFrame, int]:
@@ -106,7 +110,10 @@ def _require_manifest(folder: Path) -> ExportManifest:
     if not folder.is_dir():
         raise ModelError(f"There is no folder {folder}. Give the folder that `export` wrote.")
     if not (folder / MANIFEST).exists():
-        advice = "Give the folder that `export` wrote. If the first release wrote it, export again"
+        advice = (
+            "Give the folder that `export` wrote. If the first release of seedwise wrote it, "
+            "export the model again"
+        )
         if (folder / "study.json").exists():
             advice = "It is a study folder: open it with `seedwise.open`, or export a model from it"
         raise ModelError(f"{folder} has no {MANIFEST}, which says how to use a model. {advice}.")

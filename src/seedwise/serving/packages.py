@@ -19,8 +19,8 @@ def require_packages(folder: Path, *names: str) -> None:
         packages = " ".join(_REQUIREMENTS.get(name, name) for name in missing)
         other_way = " An export `--as onnx` needs no torch." if "torch" in missing else ""
         raise ModelError(
-            f"The export in {folder} needs {listing(missing)}, which this install lacks. Run "
-            f"`pip install {packages}`.{other_way}"
+            f"The export in {folder} needs {listing(missing)}, which this Python environment "
+            f"lacks. Run `pip install {packages}`.{other_way}"
         )
     if "tokenizers" in names and not (installed := version("tokenizers")).startswith("0."):
         raise ModelError(

@@ -53,8 +53,8 @@ def name_taken(root: Path, name: str) -> SpecError:
     """Make the error for a new derived model whose name belongs to a separate model."""
     rename = rename_command(root, name)
     return SpecError(
-        f'The study already has a "{name}", which is a separate model. Give that model another '
-        f"name: {rename} NEW"
+        f'The study already has a separate model called "{name}". Give that model another name: '
+        f"{rename} NEW"
     )
 
 

@@ -51,13 +51,16 @@ def read_error(path: Path, error: Exception, cure: str) -> StoreError:
     Damaged files are deleted and redone, so no other cause may be reported as damage.
     """
     if isinstance(error, OSError) and error.errno:
-        return StoreError(f"Cannot read {path}: {os.strerror(error.errno)}. Put that right.")
+        return StoreError(
+            f"Cannot read {path}: {os.strerror(error.errno)}. Fix that and run the same command "
+            "again."
+        )
     problems = error.errors() if isinstance(error, ValidationError) else []
     if problems and all(problem["type"] == "literal_error" for problem in problems):
         field, value = problems[0]["loc"][-1], problems[0]["input"]
         return StoreError(
-            f'{path} has the {field} "{value}", which this seedwise does not know. It seems to '
-            "come from a later release: upgrade seedwise."
+            f'{path} has the {field} "{value}", which this release of seedwise does not know. The '
+            "file seems to come from a later release: upgrade seedwise."
         )
     return DamagedFileError(path, cure)
 
@@ -66,7 +69,7 @@ class WriteError(StoreError):
     def __init__(self, path: Path, cause: Exception) -> None:
         # safetensors reports the system's error as text only.
         full = any(os.strerror(code) in str(cause) for code in (errno.ENOSPC, errno.EDQUOT))
-        reason = "the disk is full. Free some space" if full else f"{cause}. Put that right"
+        reason = "the disk is full. Free some space" if full else f"{cause}. Fix that"
         super().__init__(
             f"Cannot write {path}: {reason} and run the same command again. Finished work is kept."
         )

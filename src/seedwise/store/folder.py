@@ -34,11 +34,15 @@ from seedwise.store.run_folder import RunFolder
 from seedwise.store.set_info import SetInfo
 
 _CATALOG_CURE = (
-    "Restore it, or delete it and repeat the `run` and `import` commands: runs are kept."
+    "Restore the file, or delete it and repeat your `run` and `import` commands. Finished runs are "
+    "kept."
 )
-_SNAPSHOT_CURE = "Run the study or the import again, which rewrites it."
+_SNAPSHOT_CURE = "Run the study or the import again to rewrite the file."
 _LOGS = ("log.txt", "seedwise-log.txt")
-_LOG_START = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ([\d,]+ to train|Every run is up)|$")
+# The first line of our log, such as "6 runs to train". Earlier releases wrote "6 to train".
+_LOG_START = re.compile(
+    rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ([\d,]+ (runs? )?to (train|prompt|score)|Every run is up)|$"
+)
 _RESULTS = ("study.json", "study.lock", usage.JOURNAL, "sets", "training", "runs")
 _WORK_MARKER = ".seedwise-{}.lock"  # one for each command that is `working`
 
@@ -95,8 +99,8 @@ class Folder:
             stored = json.loads(self._catalog.read_bytes())
             if stored["format"] > migrate.FORMAT:
                 raise StoreError(
-                    f"{self.path} has format {stored['format']}, and this seedwise reads up to "
-                    f"{migrate.FORMAT}. Upgrade seedwise."
+                    f"{self.path} has format {stored['format']}, and this release of seedwise "
+                    f"reads formats up to {migrate.FORMAT}. Upgrade seedwise."
                 )
             return Catalog.from_json(migrate.catalog(stored, self.path))
         except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -30,11 +30,14 @@ def require_inside(
         if is_link:
             target = _resolved(path)
             if not (target.is_relative_to(home) or (is_trusted and _is_allowed(target))):
-                cure = "Whoever made it can send a `seedwise folder pack`, which has no links."
+                cure = (
+                    "Ask the folder's owner for a copy made with `seedwise folder pack`, which has "
+                    "no links."
+                )
                 if is_trusted:
                     cure = (
-                        "If you made it, allow that place or a folder above it: "
-                        f"{ALLOW}={target}. If not, remove it."
+                        "If you made the link, allow that place or a folder above it with the "
+                        f"environment variable {ALLOW}={target}. If not, remove the link."
                     )
                 raise StoreError(f"{path} is a link to {target}, outside the study folder. {cure}")
             if target in followed:
@@ -65,11 +68,14 @@ def require_named(source: str, stored_in: Path) -> None:
         return
     path = _resolved(Path(given))
     if path.exists() and not (path.is_file() or path.is_dir()):
-        raise StoreError(f"{stored_in} names {path}, which is not a file or folder. Do not use it.")
+        raise StoreError(
+            f"{stored_in} names {path}, which is not a file or folder. Do not use this study "
+            "folder."
+        )
     if not (_marker_file(path).exists() or _is_allowed(path) or path.is_relative_to(Path.cwd())):
         raise StoreError(
-            f"{stored_in} names {path}, outside the study folder. If that is yours, allow it or a "
-            f"folder above it: {ALLOW}={path}."
+            f"{stored_in} names {path}, outside the study folder. If that path is yours, allow it "
+            f"or a folder above it with the environment variable {ALLOW}={path}."
         )
 
 

@@ -16,7 +16,7 @@ from seedwise.errors import StoreError
 from seedwise.store import files, locks, outside
 from seedwise.store.records import EvaluationFacts, Failure, Progress, RunRecord
 
-REDO = "Run the study or the import again, and it is redone."
+REDO = "Run the study or the import again to rewrite the file."
 RECORD, FAILURE, DYNAMICS = "run.json", "failure.json", "dynamics.parquet"
 NO_PREDICTION = -1  # in `Predictions.codes`: an import left the row out, or a reply named no answer
 
@@ -77,7 +77,7 @@ class RunFolder:
 
     def checked_weights(self) -> Path:
         """Return the folder of weights, after checking every file against its checksum."""
-        cure = f"Delete {self.path} and run the study again, which trains this run anew."
+        cure = f"Delete {self.path} and run the study again to retrain this run."
         record = self.record()
         if record is None or not self.weights.is_dir():
             raise StoreError(f"{self.weights} was not kept. {cure}")
@@ -148,7 +148,7 @@ class RunFolder:
 
     def dynamics(self, labels: Sequence[str], rows: int) -> NDArray[np.float32]:
         """Read the training rows' probabilities, as [epochs, rows, labels]."""
-        cure = f"Delete {self.path} and run the study again, which trains this run anew."
+        cure = f"Delete {self.path} and run the study again to retrain this run."
         table, _ = files.read_parquet(self.dynamics_file, cure)
         try:
             values = np.stack([table[f"p_{name}"].to_numpy() for name in labels], axis=1)

@@ -36,7 +36,7 @@ def keep_group(pairs: PairSet, earlier: SetInfo) -> PairSet:
     if earlier.group is None or pairs.group == earlier.group:
         return pairs
     if pairs.group is None and earlier.group in pairs.rows:
-        logger.info(f'{pairs.on} keeps its stored group, "{earlier.group}".')
+        logger.info(f'{pairs.on} keeps its stored group column, "{earlier.group}".')
         return replace(pairs, group=earlier.group)
     now = f'it is now "{pairs.group}"' if pairs.group else "these rows have no such column"
     logger.warning(

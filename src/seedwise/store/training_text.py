@@ -12,7 +12,7 @@ from seedwise.errors import StoreError
 from seedwise.store import files, outside
 from seedwise.store.folder import Folder
 
-_CURE = "Run the study again, which rewrites it."
+_CURE = "Run the study again to rewrite the file."
 
 
 def add(folder: Folder, pairs: PairSet) -> bool:

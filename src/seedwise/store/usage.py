@@ -31,7 +31,9 @@ class Journal(BaseModel):
 
 
 def read_journal(root: Path) -> Journal | None:
-    return files.read_record(root / JOURNAL, Journal, "Delete it. `folder clean` does the rest.")
+    return files.read_record(
+        root / JOURNAL, Journal, "Delete the file, and then run `seedwise folder clean`."
+    )
 
 
 def apply_journal(root: Path, catalog: Catalog) -> None:

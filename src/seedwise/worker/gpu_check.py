@@ -44,7 +44,10 @@ def path_limits(
     """
     wanted, results = checks_for(device, architectures), _load_results(card)
     if not results.keys() >= set(wanted):
-        say("Checking once which paths the GPU supports. `seedwise doctor` repeats the check.")
+        say(
+            "Checking which training engines work on this GPU. The result is saved, and `seedwise "
+            "doctor` repeats the check."
+        )
         results = run_checks(device, wanted, stop, results)
         save_results(card, results)
     if reason := why_unusable(results):
@@ -132,7 +135,8 @@ def _run_in_child(request: str, stop: Event) -> list[CheckResult]:
             results.append(CheckResult(False, detail, lasting=False))
         elif status or not results:
             detail = (
-                f"its process ended with {processes.describe_failure(status, log.read_bytes())}"
+                "the check's process ended with "
+                f"{processes.describe_failure(status, log.read_bytes())}"
             )
             results.append(CheckResult(False, detail, lasting=processes.crashed(status)))
         return results

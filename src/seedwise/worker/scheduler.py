@@ -124,7 +124,7 @@ class Worker:
     def _start(self, job: Job) -> None:
         context = self._context
         if job.run in self._too_large:
-            reason = "its graphs did not fit in memory"
+            reason = "the CUDA graphs did not fit in memory"
             lower = {
                 name: limit.at_most("eager", reason) for name, limit in context.path_limits.items()
             }

@@ -130,7 +130,7 @@ def test_sizes_trials_and_bias_models_each_take_one_line(tiny_bert, tmp_path):
     data = {"pairs": {"train": rows, "validation": rows.head(9), "test": rows.tail(9)}}
     assert sorted(chosen_lines(seedwise.dry_run(study(models, data=data), tmp_path))) == [
         "Defaults chosen for debiased's bias model: learning_rate = 2e-05.",
-        "Defaults chosen for searched: epochs = 18 to 25 by trial.",
+        "Defaults chosen for searched: epochs = 18 to 25, depending on the trial.",
         "Defaults chosen for sized: learning_rate = 2e-05; epochs = 50 (100 rows), "
         "20 (400 to 700 rows) and 18 (900 rows).",
     ]

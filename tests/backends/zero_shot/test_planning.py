@@ -89,7 +89,7 @@ def test_names_that_mean_nothing_need_descriptions(classes, folders):
         data = {"odd": {"test": texts("test", 8, classes), "labels": classes} | table}
         return study({"m": zero_shot(folders["nli"])}, data, train=[], evaluate=["odd"])
 
-    with pytest.raises(SeedwiseError, match=r"say nothing.*\[data.odd\].*descriptions = \{"):
+    with pytest.raises(SeedwiseError, match=r"have no meaning.*\[data.odd\].*descriptions = \{"):
         run_ids(spec())
     with pytest.raises(SeedwiseError, match='"a doctor" would stand for both'):
         run_ids(spec(descriptions=dict.fromkeys(classes, "a doctor")))

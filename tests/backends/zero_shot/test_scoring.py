@@ -202,7 +202,7 @@ def test_a_threshold_is_chosen_on_validation_rows_and_only_for_their_classes(fin
 def test_evaluate_adds_new_classes_to_the_known_ones(copy, folders):
     rows = texts("challenge", 6, [*CLASSES[:2], "an_artist"])
     for bad, options, message in [
-        (texts("test", 6, ["LABEL_0", "LABEL_1"]), None, "say nothing"),
+        (texts("test", 6, ["LABEL_0", "LABEL_1"]), None, "have no meaning"),
         (rows, {"descriptions": {"lawyer": "a judge"}}, "study file's `evaluate`"),
     ]:
         with without_workers(), pytest.raises(SeedwiseError, match=message):

@@ -104,7 +104,7 @@ def test_a_dataset_dict_that_has_only_train_is_split_by_its_column(tmp_path):
 def test_a_state_that_is_damaged_or_points_outside_its_folder_is_refused(tmp_path, state):
     write(tmp_path / "a.arrow", as_bytes(TABLE))
     write(tmp_path / "saved/state.json", state)
-    assert "state.json is not as" in refusal(load_source, tmp_path / "saved")
+    assert "state.json is not in the format" in refusal(load_source, tmp_path / "saved")
 
 
 def test_a_dataset_dict_with_a_test_part_is_only_warned_of_a_numeric_split(tmp_path, caplog):

@@ -92,7 +92,7 @@ def test_an_unknown_header_above_texts_and_classes_is_never_a_row(tmp_path):
 def test_labels_in_a_file_of_their_own_are_refused(labelled):
     options = {"text": "1", "label": "M-labels.txt"}
     message = refusal(load_source, SETS / "M-text.txt", options, labelled=labelled)
-    assert "texts and labels must be in one file" in message
+    assert "labels must be in one file" in message
 
 
 @pytest.mark.parametrize("ref", ["reviews", "reviews/", "reviews:test", "own"])

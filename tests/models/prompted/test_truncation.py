@@ -145,6 +145,6 @@ def test_the_run_stops_stores_no_such_reply_and_goes_on_with_a_longer_context(tm
         spec = study({"lm": model}, train=[], data={"challenge": {"test": rows}})
         first, second = run(spec, tmp_path).problems
         (journal,) = tmp_path.glob("runs/*/replies.jsonl")
-        assert len(journal.read_text().splitlines()) == 2 and "not asked" in second
+        assert len(journal.read_text().splitlines()) == 2 and "No request was sent" in second
         ollama.context = int(re.search(r"OLLAMA_CONTEXT_LENGTH=(\d+)", first)[1])
         assert not run(spec, tmp_path).problems

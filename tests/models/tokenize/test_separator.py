@@ -57,7 +57,7 @@ def test_runs_begun_without_one_keep_their_ids_and_new_seeds_match_them(gpt2, tm
     run(spec, tmp_path / "out", seeds=2)
     assert before.items() < written(tmp_path / "out").items()
     assert answers(tmp_path / "out") == answers(tmp_path / "whole")
-    assert "nothing between them" in caplog.text and "in a new --out" in caplog.text
+    assert "nothing between them" in caplog.text and "new folder with --out" in caplog.text
     fresh = set(seedwise.dry_run(spec, tmp_path / "new")["run"])
     assert fresh.isdisjoint(path.parent.name for path in before)
 

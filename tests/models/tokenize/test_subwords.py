@@ -72,7 +72,7 @@ def test_a_checkpoint_that_needs_its_own_code_is_refused(bert, tmp_path):
         '{"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config"}}'
     )
     (tmp_path / "custom/code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    with pytest.raises(ModelError, match="without running its code"):
+    with pytest.raises(ModelError, match="needs to run its own code"):
         Bench(tmp_path, pair_set(3), {"pretrained": str(tmp_path / "custom")})
     assert not (tmp_path / "ran").exists()
 

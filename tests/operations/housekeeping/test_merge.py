@@ -56,24 +56,24 @@ CONFLICTS = {
     r"differ in epochs \(0 and 1\).*folder rename \S+ a NEW": lambda path, n: trained(
         path, recipe=f"0000000{n}", settings={"epochs": n}
     ),
-    "other training or validation rows": lambda path, n: trained(path, hash=str(n)),
-    "own:test has other rows or labels: 60 in .*, and 60": lambda path, n: trained(
+    "different training or validation rows": lambda path, n: trained(path, hash=str(n)),
+    "own:test has different rows or labels.*: 60 in .*, and 60": lambda path, n: trained(
         path, f"m{n}", own_set(hypothesis=folders.sentences(60, n))
     ),
-    'training set "own" has other rows': lambda path, n: (
+    'training set "own" has different rows': lambda path, n: (
         trained(path, f"m{n}"),
         edited(path, training={"own": TrainingInfo(fingerprint=f"0000000{n}", rows=n)}),
     ),
-    'training set "train" is another file': with_file,
-    "other predictions for seed 1 on data:all": lambda path, n: imported(
+    'training set "train" is a different file': with_file,
+    "different predictions for seed 1 on data:all": lambda path, n: imported(
         path, "a", SAID[n : n + 1], seeds=[1]
     ),
-    "other predictions for seed 1": with_chances,
+    "different predictions for seed 1": with_chances,
     "metric is accuracy in .*, and mcc": lambda path, n: (
         trained(path),
         edited(path, metric=["accuracy", "mcc"][n]),
     ),
-    r"another \[settle\] in each": lambda path, n: both_models(path, n / 100),
+    r"a different \[settle\] in each": lambda path, n: both_models(path, n / 100),
     r"a \[settle\] in \S+1, and none": lambda path, n: both_models(path, 0.0 if n else None),
     r"a \[settle\] in \S+0, and none": lambda path, n: both_models(path, None if n else 0.0),
     "is a study file's model in .*, and imported in": lambda path, n: (
@@ -87,18 +87,18 @@ CONFLICTS = {
         trained(path, origin="checkpoint"),
         edited(path, runs=[Folder(path).catalog().runs[0].model_copy(update={"seed": n})]),
     ),
-    "another run as seed 0": lambda path, n: (
+    "a different run as seed 0": lambda path, n: (
         trained(path),
         edited(path, runs=[Folder(path).catalog().runs[n].model_copy(update={"seed": 0})]),
     ),
     "has a search in only one": lambda path, n: trained(path, trial=n or None),
-    r"another \[vary\]": lambda path, n: trained(
+    r"a different \[vary\]": lambda path, n: trained(
         path, role="varied", streams=[Streams(head=h, order=n, dropout=0) for h in (0, 1)]
     ),
     'the group "document" in one folder and none': lambda path, n: trained(
         path, f"m{n}", replace(OWN, group=None) if n else OWN
     ),
-    'column "genre" of own:test has other values': lambda path, n: trained(
+    'column "genre" of own:test has different values': lambda path, n: trained(
         path, f"m{n}", own_set(genre=["x", "y", "z"][n:] * (20 + 10 * n))
     ),
 }
@@ -175,7 +175,7 @@ def test_seeds_that_were_imported_under_two_names_become_one_model(tmp_path):
     assert [len(folder.run(run.id).evaluated()) for run in folder.catalog().runs] == [1, 2, 1]
 
     imported(theirs, "a", SAID[1:], seeds=[1])
-    with pytest.raises(SeedwiseError, match="other predictions for seed 1"):
+    with pytest.raises(SeedwiseError, match="different predictions for seed 1"):
         seedwise.folder_merge(ours, theirs)
 
 
@@ -233,12 +233,12 @@ def test_each_folder_adds_what_it_knows(tmp_path):
         trained(path, path.name, own_set(**{f"of_{path.name}": GOLD}), hash="same")
         edited(path, designs=[ladder(OWN).model_copy(update={"seen": [seen]})], metric="mcc")
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
-    assert '"theirs" has the recipe and data of "ours"' in said[0]
+    assert '"theirs" has the same recipe and data as "ours"' in said[0]
     assert len(seedwise.open(ours).scores(by="of_ours,of_theirs")) == 6
     assert [each.seen for each in Folder(ours).catalog().designs] == [["00000001", "00000002"]]
     trained(theirs, "ours", train="more", recipe="00000003", hash="other")
     said = seedwise.folder_merge(ours, theirs).attrs["warnings"]
-    assert said == ['"ours" has another recipe on more than elsewhere.']
+    assert len(said) == 1 and '"ours" has a different recipe on more than' in said[0]
     imported(tmp_path / "imports", "t5", SAID)  # which have chosen no metric
     seedwise.folder_merge(ours, tmp_path / "imports")
     assert set(seedwise.open(ours).scores()["metric"]) == {"mcc"}
@@ -298,5 +298,5 @@ def test_damage_stays_in_the_other_folder(fault, without_bert):
 
 def test_a_folder_is_not_merged_into_itself(tmp_path):
     (tmp_path / "link").symlink_to(folders.released(tmp_path))
-    with pytest.raises(SeedwiseError, match="are one folder"):
+    with pytest.raises(SeedwiseError, match="are the same folder"):
         seedwise.folder_merge(tmp_path / "results", tmp_path / "link")

@@ -96,7 +96,7 @@ def test_no_sentence_remains_in_any_kind_of_column(tmp_path, caplog):
     assert all(letters(text) in whole for text in texts)
 
     seedwise.folder_pack(make.path, tmp_path / "pack", text=False)
-    assert "own:test has stand-ins for id, document, parse, genre" in caplog.text
+    assert "own:test has placeholders for id, document, parse, genre" in caplog.text
     seedwise.open(tmp_path / "pack").report()
     left = readable(tmp_path / "pack")
     assert [text for text in texts if letters(text) in left] == []

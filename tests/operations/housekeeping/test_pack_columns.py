@@ -45,7 +45,7 @@ def private(tmp_path):
 
 def test_every_column_gets_stand_ins_and_is_listed(private, tmp_path, caplog):
     plain, edited = packed_rows(private, tmp_path / "pack")
-    assert "has stand-ins for id, patient, phone, dose, seen and by_model" in caplog.text
+    assert "has placeholders for id, patient, phone, dose, seen and by_model" in caplog.text
     assert "keeps" not in caplog.text
     assert found_in(private, MARKS) == MARKS and found_in(tmp_path / "pack", MARKS) == []
     pd.testing.assert_frame_equal(plain[list(PRIVATE)], edited[list(PRIVATE)])

@@ -72,7 +72,7 @@ def test_removing_lists_first_and_then_leaves_the_others_as_they_were(tmp_path):
     (listed,) = records("folder", "remove", folder, "b")
     assert (listed["name"], listed["detail"]) == ("b@own", "5 runs") and tree(folder) == before
     said = command("folder", "remove", folder, "b", "--yes")
-    assert "The comparison of a with b goes too" in said.stdout and "study file" in said.stderr
+    assert "The comparison of a with b is removed" in said.stdout and "study file" in said.stderr
     gone = before.keys() - tree(folder).keys()
     assert sum(len(before[name][0]) for name in gone) == listed["bytes"]
     assert not Folder(folder).catalog().designs

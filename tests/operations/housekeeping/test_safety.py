@@ -77,7 +77,7 @@ def test_a_folder_that_loses_runs_while_it_is_read_is_not_copied(verb, tmp_path,
         return run_files(run)
 
     monkeypatch.setattr(result_files, "run_files", meanwhile)
-    with pytest.raises(SeedwiseError, match="removed meanwhile"):
+    with pytest.raises(SeedwiseError, match="removed while this command"):
         seedwise.folder_merge(target, source) if before else seedwise.folder_pack(source, target)
     assert tree(target) == before and target.exists() == bool(before)
 
@@ -198,7 +198,7 @@ def test_two_authors_train_seeds_of_one_study_and_go_on_with_them(tmp_path):
 
     renamed = seedwise.folder_rename(ours.path, "m", "mini")
     assert list(renamed["new"]) == ["mini", "mini-windows", "mini-onnx"]
-    with pytest.raises(SeedwiseError, match="follows its name"):
+    with pytest.raises(SeedwiseError, match="named after that model"):
         seedwise.folder_rename(ours.path, "mini-windows", "x")
     (export,) = [c for c in Folder(ours.path).catalog().conditions if c.model == "mini-onnx"]
     assert export.source_run_name == "mini on pairs, seed 1"

@@ -264,7 +264,7 @@ def _kernels():
             mark, deadline = Path("failures"), time.monotonic() + 120
             while has_in_earnest("patient") and time.monotonic() < deadline:
                 failures = len(mark.read_text()) if mark.exists() else 0
-                if failures >= 5 or "is retired" in Path("out/log.txt").read_text():
+                if failures >= 5 or "is no longer used" in Path("out/log.txt").read_text():
                     break
                 time.sleep(0.1)
             if has_in_earnest("failing") or (has_in_earnest("hiccup") and not mark.exists()):

@@ -76,7 +76,8 @@ class EmbeddingsBackend(LinearBackend):
     ) -> list[str]:
         plain = (
             f"{c.model}: {c.checkpoint.name} has no {download.MODULES}, so it may not have been "
-            "trained as a sentence encoder. It gets sentence-transformers' default pooling."
+            "trained as a sentence encoder. The default pooling of sentence-transformers is used. "
+            "If scores are low, choose a sentence encoder as `pretrained`."
             for c in conditions
             if c.checkpoint and not EncoderFiles(c.checkpoint).has_modules
         )
@@ -151,7 +152,7 @@ def _find_encoder_again(folder: Folder, run: Run, record: RunRecord) -> Path:
         onnx_file.require_extra()
         return folder.run(run.id).checked_weights().resolve()
     encoder_files.require_library()
-    advice = "Run the study file again, which fits the model anew"
+    advice = "Run the study file again to refit the model"
     checkpoint = stored_checkpoint.find_again(folder, run, record, advice)
     if EncoderFiles(checkpoint).fingerprint != record.identity["settings"]["encoder"]:
         raise stored_checkpoint.changed_error(checkpoint, run.condition.model, advice)

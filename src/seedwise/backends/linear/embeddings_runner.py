@@ -79,7 +79,7 @@ class EmbeddingsRunner(LinearRunner):
     def closing_notes(self) -> list[str]:
         if not self._new_texts:
             return []
-        return [f"It embedded {count(self._new_texts, 'text')} in {duration(self._new_seconds)}."]
+        return [f"Embedded {count(self._new_texts, 'text')} in {duration(self._new_seconds)}."]
 
     def features(self, weights: Weights, texts: pd.DataFrame) -> Features:
         with self.stopwatch.paused():

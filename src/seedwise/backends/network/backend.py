@@ -50,8 +50,8 @@ class NetworkBackend(TrainedBackend):
         assert isinstance(condition, NetworkCondition)
         if condition.settings.get("lora_rank") and not find_spec("peft"):
             raise SpecError(
-                "`lora_rank` needs an extra: pip install 'seedwise[lora]'. Or leave this model "
-                "out with --models."
+                "`lora_rank` needs an optional package: pip install 'seedwise[lora]'. Or leave "
+                "this model out with --models."
             )
         tokenizer = tokenizer_for(resolver, condition)
         if not TokenCache(resolver.folder.cache).has_tokenizer(tokenizer):

@@ -106,8 +106,8 @@ def _warn_of_large_groups(resolver: Resolver, condition: TrainedCondition, batch
     if too_large := int((sizes > batch_size).sum()):
         resolver.warn_once(
             f"{condition.model}: batches of {batch_size:,} rows are too small for "
-            f"{count(too_large, 'group')} of {rows.on}, which will be split. batch_size = "
-            f"{sizes.max()} would hold the largest."
+            f"{count(too_large, 'group')} of {rows.on}, which will be split. To keep every group "
+            f"whole, set batch_size = {sizes.max()}."
         )
 
 
@@ -118,7 +118,10 @@ def _require_suitable_rows(recipe: NetworkRecipe, condition: TrainedCondition) -
     }
     for key, is_used in for_pairs.items():
         if is_used and condition.is_single:
-            raise SpecError(f"{key} is for pairs, and {condition.rows.name} has single texts.")
+            raise SpecError(
+                f"{key} is for pairs, and {condition.rows.name} has single texts. Remove that "
+                "setting."
+            )
     if recipe.has_windows:
         windows.require_windows_apply(condition.rows.labels, condition.is_single)
 
@@ -145,6 +148,9 @@ def _with_separator(resolver: Resolver, condition: NetworkCondition) -> NetworkC
         return replace(condition, settings=settings)
     warning = subwords.missing_separator_warning(condition.model)
     if tokenizer.usual_separator:
-        warning += " Its runs here began that way; in a new --out they get a separator."
+        warning += (
+            " The model's stored runs were trained in that way. To train with a separator, give a "
+            "new folder with --out."
+        )
     resolver.warn_once(warning)
     return condition

@@ -58,7 +58,7 @@ def _describe_values(values: dict[Place, set[Any]], all_places: set[Place]) -> s
 def _describe_range(values: set[Any]) -> str:
     """Write a value, or the range of the values that a search's trials get."""
     ends = (_as_toml(min(values)), _as_toml(max(values)))
-    return ends[0] if len(values) == 1 else f"{ends[0]} to {ends[1]} by trial"
+    return ends[0] if len(values) == 1 else f"{ends[0]} to {ends[1]}, depending on the trial"
 
 
 def _as_toml(value: float) -> str:
@@ -105,9 +105,9 @@ def _replacement_warning(
     ]
     steps += ["sample_seed = 0 at the top of the study file"] if needs_one_sample else []
     return (
-        f"The defaults now depend on the model and on the training set, so {model} "
-        "will get new runs. The stored runs stay, and `seedwise scores --old` lists them. To keep "
-        f"them current instead, put {', and '.join(steps)}."
+        f"The defaults now depend on the model and on the training set, so {model} will get new "
+        "runs. The stored runs stay, and `seedwise scores --old` lists them. To keep using the "
+        f"stored runs instead, put {', and '.join(steps)}."
     )
 
 

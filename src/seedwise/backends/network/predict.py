@@ -55,6 +55,8 @@ def _probabilities_with_fallback(runner: NetworkRunner, data: Encoded) -> NDArra
     if engine.path == "plain":
         raise DeviceError(f"The GPU failed with {reason}. Try --engine plain, or --device cpu.")
     name = runner.job.name
-    logger.warning(f"{name} steps down to plain, since {engine.path} failed with {reason}.")
+    logger.warning(
+        f"{name} switches to the slower plain engine, since {engine.path} failed with {reason}."
+    )
     runner.engine = Engine(engine.device, "plain", engine.precision)
     return _probabilities_with_fallback(runner, data)

@@ -78,7 +78,7 @@ def _tokenizer(
     separator = scoring.record.identity.get("settings", {}).get("separator")
     has_pairs = not all(pairs.is_single for pairs in scoring.sets)
     if has_pairs and not separator and subwords.tokenizer_lacking_separator(checkpoint, recipe):
-        reason = "It is scored that way, since it has not learnt a separator from seedwise."
+        reason = "No separator is added, since seedwise did not train the model with one."
         logger.warning(
             f"{subwords.missing_separator_warning(scoring.run.condition.model)} {reason}"
         )

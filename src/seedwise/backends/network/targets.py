@@ -19,7 +19,8 @@ def make_targets(pairs: PairSet, recipe: NetworkRecipe, loss_takes_groups: bool 
     if recipe.loss is not None and (classes == EITHER).any():
         raise SpecError(
             f"Training on {pairs.on} mixes non-entailment rows with three-way ones, and your own "
-            'loss gets one class a row. Set non_entailment to "neutral", "contradiction" or "drop".'
+            'loss gets one class per row. Set non_entailment to "neutral", "contradiction" or '
+            '"drop".'
         )
     weights = np.ones(len(classes), np.float32)
     if recipe.class_weights == "balanced":
@@ -69,7 +70,10 @@ def _row_weights(pairs: PairSet, column: str) -> np.ndarray:
     further = other_columns(pairs.rows)
     name = next((c for c in further if c.lower() in (column.lower(), f"by_{column.lower()}")), None)
     if name is None:
-        cure = suggestion(column, further) or f" Its further columns are: {listing(further)}."
+        cure = (
+            suggestion(column, further)
+            or f" The columns besides the texts and the label are: {listing(further)}."
+        )
         raise SpecError(f'row_weights: {pairs.on} has no column "{column}".{cure}')
     numbers, is_invalid = _parse_numbers(pairs.rows[name])
     is_invalid |= (numbers < 0) | np.isinf(numbers)

@@ -123,7 +123,8 @@ def prompted_condition(resolver: Resolver, request: ConditionRequest) -> Prompte
     with resolver.error_context(f"models.{model}.prompts"):
         if not candidate_sets:
             raise SpecError(
-                'there is nothing to score them on. Put a line like evaluate = ["rte"] at the top.'
+                'there is no set to score the prompts on. Put a line like evaluate = ["rte"] at '
+                "the top of the study file."
             )
         trained_on = [data.train for data in splits]
         descriptions = study_descriptions(resolver, [*refs, *spec.evaluated])
@@ -134,8 +135,8 @@ def prompted_condition(resolver: Resolver, request: ConditionRequest) -> Prompte
     if train and splits[0].folds:
         with resolver.error_context(f"models.{model}.shots"):
             raise SpecError(
-                f"{held_out[0].on} scores every training row, so none is left as an example. Set "
-                "shots = 0, or give this model a `train` of other rows."
+                f"{held_out[0].on} scores every training row, so no row is left to show as an "
+                "example. Set shots = 0, or give this model another set as `train`."
             )
     pool = _example_pool(resolver, splits[0]) if train else None
     checkpoint, settings = resolver.checkpoint(model, recipe), recipe.differences()

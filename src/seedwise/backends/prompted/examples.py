@@ -44,7 +44,7 @@ class ExamplePool:
             if len(class_rows) < wanted:
                 raise SpecError(
                     f"{shots} shots need {count(wanted, 'example')} of {label}, but "
-                    f"{self.train.on} has {len(class_rows):,} that no evaluated split has too. "
+                    f"{self.train.on} has only {len(class_rows):,} outside the evaluated splits. "
                     "Lower `shots`, or do not evaluate the rows that the examples come from."
                 )
             taken += class_rows[:wanted].tolist()

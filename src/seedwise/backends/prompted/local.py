@@ -61,8 +61,8 @@ class LocalPromptedBackend(PromptedBackend):
                 raise textless.NoTextError(f"the prompt and examples of {scoring.run.name}")
             if scoring.record.has_earlier_scoring:
                 raise ModelError(
-                    f'An earlier release scored "{condition.model}" by a rule that has been '
-                    "corrected, and new rows would not be comparable. Run its study file again "
+                    f'An earlier release scored "{condition.model}" by a rule that has since been '
+                    "corrected, so new scores would not be comparable. Run the study file again "
                     "first."
                 )
             if condition.hash not in checkpoints:
@@ -88,7 +88,7 @@ def _model_fields(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def _stored_checkpoint(folder: Folder, scoring: Scoring) -> Checkpoint:
     """The run's model. Raises if its weights or its chat template have changed."""
-    run, record, advice = scoring.run, scoring.record, "Run its study file again"
+    run, record, advice = scoring.run, scoring.record, "Run the study file again"
     assert record.prompting is not None
     checkpoint = stored_checkpoint.find_again(folder, run, record, advice)
     hashes = checkpoint_hashes(checkpoint, record.prompting.chat)

@@ -143,7 +143,10 @@ def _cannot_score_error(prompt: Prompt, pairs: PairSet) -> SpecError:
         )
     cure = "Give `answers` for every class, or leave `answers` out to use the class names."
     if prompt.names_classes or any(prompt in forms for forms in NLI_PROMPTS):
-        cure = "With `shots`, the classes are the training set's. Add the rest to its `labels`."
+        cure = (
+            "With `shots`, the classes come from the training set. Add the missing classes to the "
+            "training set's `labels`."
+        )
     return SpecError(
         f"the prompts have no answer for {listing(prompt.unanswered(pairs.labels), most=8)}, "
         f"which {pairs.on} has. {cure}"

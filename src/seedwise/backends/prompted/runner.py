@@ -42,6 +42,7 @@ class PromptedRunner(UntrainedRunner):
         if probabilities is not None and (np.ptp(probabilities, axis=1) == 0).all():
             raise ModelError(
                 f"Every answer has the same score in every row of {prepared.on}, so the scores say "
-                "nothing. The model or its server does not give true log-probabilities."
+                "nothing. The model or its server does not give true log-probabilities. Try "
+                "another model or server."
             )
         super().store(prepared, predictions)

@@ -42,7 +42,8 @@ class ServedBackend(PromptedBackend):
             if condition.has_earlier_prompts:
                 say(
                     f"{condition.model} keeps an earlier release's default prompts, since this "
-                    "folder has replies to them. For today's prompts, give another --out."
+                    "folder has replies to them. To use the current default prompts, give another "
+                    "--out."
                 )
         for model, number in (+reused).items():
             say(f"{model}: reusing {number:,} of the folder's stored replies.")

@@ -43,7 +43,7 @@ class ServedNames:
             raise RecipeError(
                 f"The endpoint now answers as {name}, but the stored replies of {self._model} are "
                 f"from {listing(others)}. Two models cannot share one score, so the new reply was "
-                f"not stored. To go on, serve {listing(others, 'or')} again. If `served_model` is "
+                f"not stored. To resume, serve {listing(others, 'or')} again. If `served_model` is "
                 "a router or an alias, set it to one fixed model. To ask every row again, give "
                 f"another --out, or first delete the stored replies: `{remove} --yes`."
             )

@@ -101,7 +101,7 @@ class ServedRunner(PromptedRunner):
         tokens = [
             n for usage in usages if usage for n in (usage.prompt_tokens, usage.completion_tokens)
         ]
-        notes = [] if None in tokens else [f"It used {sum(filter(None, tokens)):,} tokens."]
+        notes = [] if None in tokens else [f"The run used {sum(filter(None, tokens)):,} tokens."]
         notes += [
             text for key, text in self._notes_by_subject.items() if key not in self._model.noted
         ]
@@ -131,14 +131,17 @@ class ServedRunner(PromptedRunner):
             if not under_way:
                 break
             if self.context.stop.is_set():
-                self._model.say("Waiting for the replies under way. Ctrl-C ends at once.")
+                self._model.say(
+                    "Waiting for the replies to requests that were already sent. Press Ctrl-C to "
+                    "stop at once."
+                )
             with suppress(queue.Empty):
                 arrived, under_way = self._arrived.get(timeout=0.2), under_way - 1
                 if isinstance(arrived, Reply):
                     answers.add(arrived)
                 else:
                     failure = failure or arrived
-            doing, done = f"asking for {prepared.on}", self.rows_done + answers.done
+            doing, done = f"sending requests for {prepared.on}", self.rows_done + answers.done
             self.report(Progress(doing=doing, step=done, steps=self.job.steps))
             yield
         if answers.lacks_any and self.context.stop.is_set():
@@ -173,7 +176,7 @@ class ServedRunner(PromptedRunner):
                 replies.add(self.run.replies, reply)
             self._arrived.put(reply)
         except RequestError as error:
-            advice = "If that is too long, shorten it or give the server a longer context."
+            advice = "If that row is too long, shorten it or give the server a longer context."
             self._arrived.put(ModelError(f"For {subject}, {error} {advice}"))
         except Exception as error:  # the main thread raises it
             self._arrived.put(error)

@@ -40,11 +40,15 @@ def _wording_warnings(condition: PromptedCondition) -> Iterator[str]:
     for number, (form, *_) in enumerate(condition.prompts):
         if CLASSES in form.text and not form.names_classes:
             yield (
-                f"prompt {number} has `answers`, so its {CLASSES} is sent as it is. Write the "
-                "answers into the text, or leave `answers` out."
+                f"prompt {number} has `answers`, so {CLASSES} in its text is not filled in. Write "
+                "the answers into the text, or leave `answers` out."
             )
         elif condition.chat and not condition.recipe.shots and not _shows_answers(form):
-            cure = f"Put {CLASSES} in it" if form.names_classes else "Name them in its text"
+            cure = (
+                f"Put {CLASSES} in the prompt"
+                if form.names_classes
+                else "Name the answers in the prompt"
+            )
             yield (
                 f"prompt {number} does not show its answers, so the model may reply in other "
                 f"words. {cure}, or give examples with `shots`."
@@ -100,7 +104,7 @@ def _probability_warnings(
     classes = max(len(form.classes) for form in condition.prompts[0])
     if recipe.request.get("logprobs") is False:
         yield (
-            f"its `request` turns log-probabilities off, so it will have no {metric.title}. "
+            f"`request` turns log-probabilities off, so the model will have no {metric.title}. "
             "Remove `logprobs` from `request`, or choose another `metric`."
         )
     elif classes > _MAX_LISTED:
@@ -121,6 +125,6 @@ def _context_warnings(recipe: ServedRecipe, condition: PromptedCondition) -> Ite
     tokens = int(examples + prompt + max(length.max() for length in lengths)) // BYTES_PER_TOKEN
     if tokens > _OLLAMA_CONTEXT:
         yield (
-            f"its longest request has about {tokens:,} tokens, and Ollama's context may be only "
+            f"the longest request has about {tokens:,} tokens, and Ollama's context may be only "
             f"{_OLLAMA_CONTEXT:,}. Start Ollama with OLLAMA_CONTEXT_LENGTH={2 * tokens} or more."
         )

@@ -74,8 +74,8 @@ class PythonBackend(TrainedBackend):
             if name in choice.revealing
         )
         unlabelled = (
-            f"{pairs.on} has no column of labels, so it gets predictions and no scores. If it has "
-            "one, name it as `label` in a [data] table."
+            f"{pairs.on} has no column of labels, so it gets predictions and no scores. If the "
+            "file has labels, name their column as `label` in a [data] table."
             for pairs in resolver.listed("evaluate")
             if not (pairs.labels or pairs.out_of_scope_rows)
         )
@@ -134,11 +134,14 @@ def _describe_inputs(resolver: Resolver, condition: PlannedCondition) -> Iterato
         )
     for pairs in (pairs for pairs in condition.reported_sets if not pairs.stress):
         given, withheld, revealing = choose_columns(resolver, condition, pairs)
-        rows = f"the rows to predict of {pairs.on}"
+        rows = f"the rows to predict in {pairs.on}"
         if given:
             yield f"{model}: besides the texts, {rows} have {listing(given)}."
         if hidden := [name for name in withheld if name in revealing]:
-            yield f"{model}: {rows} lack {listing(hidden)}, which may give labels away."
+            yield (
+                f"{model}: {rows} lack {listing(hidden)}, which may give labels away. To pass such "
+                "a column anyway, list it in `columns`, with the others that you need."
+            )
 
 
 class _Requests:

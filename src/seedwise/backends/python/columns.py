@@ -51,11 +51,15 @@ def require_known_columns(named: Sequence[str], sets: Sequence[PairSet]) -> None
     known = dict.fromkeys(name for pairs in sets for name in other_columns(pairs.rows))
     for name in named:
         if name == "label" or name in votes:
-            raise SpecError(f'"{name}" holds the labels, which a model must not see. Remove it.')
+            raise SpecError(
+                f'"{name}" holds the labels, which a model must not see. Remove it from `columns`.'
+            )
         if name not in known:
-            advice = suggestion(name, known) or f" The further columns are: {listing(known)}."
+            advice = (
+                suggestion(name, known) or f" The columns that you can list are: {listing(known)}."
+            )
             where = listing(dict.fromkeys(pairs.source_name for pairs in sets), "or")
-            raise SpecError(f'"{name}" is no further column of {where}.{advice}')
+            raise SpecError(f'"{name}" is not one of the extra columns of {where}.{advice}')
 
 
 def hash_columns(resolver: Resolver, pairs: PairSet, names: Sequence[str]) -> str | None:

@@ -83,7 +83,7 @@ def resolve_trained(resolver: Resolver, trained: TrainedCondition) -> TrainedPyt
     if not rows.rows["label"].isin(rows.labels).all():
         raise SpecError(
             f"Training on {rows.on} mixes non-entailment rows with three-way ones, and your `fit` "
-            'gets one class a row. Set non_entailment to "neutral", "contradiction" or "drop".'
+            'gets one class per row. Set non_entailment to "neutral", "contradiction" or "drop".'
         )
     held_out = resolver.splits(str(trained.request.train)).held_out
     sets = [rows, *filter(None, [held_out]), *resolver.listed("evaluate")]
@@ -124,8 +124,8 @@ def resolve_untrained(resolver: Resolver, request: ConditionRequest) -> Untraine
     with resolver.error_context(f"models.{model}"):
         if not (with_classes := [pairs for pairs in sets if pairs.labels]):
             raise SpecError(
-                'nothing to train on or to score. Put a line like train = ["sick"] at the top, or '
-                'evaluate = ["rte"] if your function needs no training.'
+                'nothing to train on or to score. Put a line like train = ["sick"] at the top of '
+                'the study file, or evaluate = ["rte"] if your function needs no training.'
             )
     sets = [pairs for pairs in sets if can_be_scored(with_classes[0], pairs)]
     with resolver.error_context(f"models.{model}.columns"):

@@ -110,7 +110,10 @@ def _hints_for_fit(request: FitRequest) -> dict[str, str]:
     if request.train is None:
         hints["NoneType"] = "`train` is None, since the study gives this model no training set."
     elif request.validation is None:
-        hints["NoneType"] = "`validation` is None, as no validation rows are free for this run."
+        hints["NoneType"] = (
+            "`validation` is None, since this run has no validation rows that are separate from "
+            "the reported rows."
+        )
     return hints
 
 

@@ -77,7 +77,7 @@ def _require_rows(output: pd.DataFrame | pd.Series, rows: int) -> None:
         advice = "Return it with .sort_index()" if is_reordered else "Keep the rows' index"
         raise ModelError(
             f"a {'frame' if output.ndim == 2 else 'series'} whose index {problem} that of the rows "
-            f"that it was given, so answers could meet the wrong rows. {advice}."
+            f"that it was given, so answers could be matched to the wrong rows. {advice}."
         )
 
 

@@ -62,7 +62,10 @@ class PythonRunner(Runner):
         if self._request.sets:
             yield from self._fit_and_predict(record)
             return
-        self._notes.append("No set needs a fit on all rows, so `fit` was not called.")
+        self._notes.append(
+            "No evaluated set needs a model that is fitted on all rows, so `fit` was not called "
+            "for this run."
+        )
         if self.job.folds and (fold := self.context.folder.run(self.job.folds[0].run).record()):
             record.machines, record.versions = fold.machines, fold.versions
 
@@ -83,7 +86,7 @@ class PythonRunner(Runner):
         own = [name for name in self.run.evaluated() if not self.run.predictions(name).facts.folds]
         compared = [name for name in own if name in fitted]
         if compared and all(self._stored(name).agree_with(fitted[name]) for name in compared):
-            self._notes.append("It was fitted again, and repeated its stored predictions.")
+            self._notes.append("The model was fitted again, and repeated its stored predictions.")
             missing = fitted.keys() - own
         else:
             # Delete first, so that a kill at any point leaves the predictions of only one fit.
@@ -93,7 +96,7 @@ class PythonRunner(Runner):
             missing = set(fitted)
             if compared:
                 self._notes.append(
-                    "It was fitted again and gave other answers, which replace its stored "
+                    "The model was fitted again and gave other answers, which replace its stored "
                     f"predictions on {count(len(compared), 'set')}. To keep scores from changing, "
                     "make `seed` decide all of your function's randomness."
                 )
@@ -171,7 +174,10 @@ def _free_memory(context: WorkerContext) -> None:
 
 def _describe_ending(name: str, status: int) -> str:
     ending = processes.describe_exit(status)
-    advice = "See what it printed last, and call it in a script of your own to find the cause."
+    advice = (
+        "Read the function's last output, and call the function in a script of your own to find "
+        "the cause."
+    )
     if ending == "SIGKILL":
         advice = "If memory ran out, lower `side_by_side` under [compute], or use a smaller model."
     return f"The process of {name} ended with {ending}. {advice}"

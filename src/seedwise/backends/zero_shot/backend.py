@@ -186,8 +186,8 @@ def _check_new_classes(model: str, templating: Templating, pairs: PairSet) -> No
     known = {name for task in templating.class_lists for name in task.classes}
     if new := [name for name in class_list.classes if name not in known]:
         logger.info(
-            f"{model} chooses among {len(class_list.classes):,} classes on {pairs.on}, and knows "
-            f"{listing(new, most=4)} by name alone."
+            f"{model} chooses among {len(class_list.classes):,} classes on {pairs.on}, and has "
+            f"only the name, with no description, for {listing(new, most=4)}."
         )
 
 
@@ -200,7 +200,7 @@ def _stored_templating(scoring: Scoring) -> Templating:
 
 def _stored_checkpoint(folder: Folder, scoring: Scoring, recipe: ZeroShotRecipe) -> Checkpoint:
     """Find the run's checkpoint. Raise if its weights or its pooling have changed."""
-    run, record, advice = scoring.run, scoring.record, "Run its study file again"
+    run, record, advice = scoring.run, scoring.record, "Run the study file again"
     checkpoint = stored_checkpoint.find_again(folder, run, record, advice)
     encoder = hashed_settings(recipe, checkpoint).get("encoder")
     if encoder != record.identity["settings"].get("encoder"):

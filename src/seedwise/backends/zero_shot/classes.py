@@ -51,13 +51,15 @@ def nothing_to_score_error(resolver: Resolver, model: str, pretrained: str) -> S
     sets = [*(data.held_out or data.train for data in splits), *resolver.listed("evaluate")]
     pairs = next((pairs for pairs in sets if not pairs.is_single), None)
     if pairs is None:
-        return SpecError('there is nothing to score it on. Name a set in evaluate = ["NAME"].')
+        return SpecError(
+            'there is no set to score this model on. Name a set in evaluate = ["NAME"].'
+        )
     advice = 'For pairs, use architecture = "prompted" or "embeddings".'
     if labels.is_nli(pairs.labels):
         words = [str(resolver.folder.path), "--checkpoint", pretrained, "--on", pairs.on]
         advice = (
-            "An NLI checkpoint labels pairs as it is: remove this model, and after the study's run "
-            f"use `seedwise evaluate {shlex.join(words)}`. For a sentence encoder, use "
+            "An NLI checkpoint can label pairs directly: remove this model, run the study, and "
+            f"then use `seedwise evaluate {shlex.join(words)}`. For a sentence encoder, use "
             'architecture = "embeddings".'
         )
     return SpecError(f"a zero-shot model reads single texts, and {pairs.on} has pairs. {advice}")
@@ -110,9 +112,10 @@ def require_meaningful(class_list: ClassList, name: str, where: str) -> None:
     undescribed = [label for label in classes if label not in class_list.descriptions]
     if bare := [label for label in undescribed if are_answers or NUMBERED_CLASS.fullmatch(label)]:
         raise SpecError(
-            f"a zero-shot model knows a class only by its words, and the names of {name} say "
-            f"nothing of the texts: {listing(bare, most=4)}. Describe each of these classes "
-            f'{where}, as in descriptions = {{ "{bare[0]}" = "a complaint about a late parcel" }}.'
+            "a zero-shot model knows a class only by its name or description, and these class "
+            f"names of {name} have no meaning to the model: {listing(bare, most=4)}. Describe each "
+            f'of these classes {where}, as in descriptions = {{ "{bare[0]}" = "a complaint about a '
+            'late parcel" }.'
         )
     owners: dict[str, str] = {}
     for label, phrase in zip(classes, class_list.phrases, strict=True):

@@ -71,8 +71,8 @@ def _nli_outputs(checkpoint: Checkpoint, order: list[str] | None) -> list[str]:
     if outputs.count(ENTAILMENT) != 1:
         raise ModelError(
             f"the outputs of {checkpoint.name} are {listing(outputs, most=6)}, and exactly one "
-            "must be entailment. Name an NLI checkpoint. If this is one, give its outputs their "
-            f"usual names, in its own order, as in {_OUTPUTS_EXAMPLE}."
+            "must be entailment. Name an NLI checkpoint. If this is an NLI checkpoint, list the "
+            f"usual NLI names in the order of its outputs, as in {_OUTPUTS_EXAMPLE}."
         )
     return outputs
 

@@ -121,7 +121,7 @@ class ZeroShotRunner(UntrainedRunner):
 def _probabilities(logits: NDArray[np.float32], prepared: PreparedSet) -> NDArray[np.float32]:
     if not np.isfinite(logits).all():
         raise ModelError(
-            f'Its outputs on {prepared.on} are not finite numbers. Set precision = "float32", or '
-            "choose another checkpoint."
+            f"The model's outputs on {prepared.on} are not finite numbers. Set precision = "
+            '"float32", or choose another checkpoint.'
         )
     return np.asarray(softmax(logits, axis=1), np.float32)

@@ -53,7 +53,9 @@ def open_unpacked(path: Path, member: str | None) -> Iterator[tuple[IO[bytes], I
     except IsADirectoryError:
         raise DataError(f"{path} is a folder. Name the files in it.") from None
     except PermissionError:
-        raise DataError(f"{path} cannot be read: permission is denied.") from None
+        raise DataError(
+            f"{path} cannot be read: permission is denied. Check the file's permissions."
+        ) from None
     except (OSError, *_DAMAGE) as error:
         raise DataError(f"{path} is damaged or cut short ({error}). Copy it again.") from error
 
@@ -68,7 +70,11 @@ def _find_member(path: Path, archive: zipfile.ZipFile, wanted: str | None) -> zi
     matches = matches or (files if len(files) == 1 else [])
     if len(matches) != 1:
         names = listing(info.filename for info in files)
-        advice = f"{wanted} should be there once" if wanted else "Unpack it and name one file"
+        advice = (
+            f"The archive should hold exactly one {wanted}"
+            if wanted
+            else "Unpack it and name one file"
+        )
         raise DataError(f"{path} holds {names}. {advice}.")
     if matches[0].flag_bits & 1:
         raise DataError(f"{path} needs a password. Unpack it first.")
@@ -84,8 +90,8 @@ def check_unpacked(source: object, packed: int, unpacked: int) -> None:
         )
     if unpacked > max(limits.RATIO_FROM_BYTES, limits.RATIO * packed):
         raise DataError(
-            f"{source} unpacks to more than {limits.RATIO} times its size, which real data does "
-            "not. If it is what you meant, unpack it first."
+            f"{source} unpacks to more than {limits.RATIO} times its size, which is unusual for "
+            "real data. If you trust the file, unpack it first."
         )
 
 

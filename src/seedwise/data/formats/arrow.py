@@ -23,8 +23,8 @@ def parse_arrow(data: bytes, source: str) -> pa.Table:
     try:
         if data.startswith(_OLD_FEATHER):
             raise DataError(
-                f"{source} is in version 1 of Feather, which is not read. Save it again with "
-                "pandas' to_feather, or as Parquet."
+                f"{source} is in version 1 of Feather, which seedwise cannot read. Save it again "
+                "with pandas' to_feather, or as Parquet."
             )
         if data.startswith(_FILE):
             reader = pa.ipc.open_file(data)
@@ -68,7 +68,9 @@ def _read_shards(folder: Path, source: str) -> pa.Table:
     try:
         return pa.concat_tables(shards) if shards else pa.table({})
     except pa.ArrowInvalid:
-        raise DataError(f"The files in {source} differ in their columns. Save it again.") from None
+        raise DataError(
+            f"The files in {source} differ in their columns. Save the set again."
+        ) from None
 
 
 def _to_text_table(arrow: pa.Table, folder: Path, source: str) -> TextTable:
@@ -99,5 +101,5 @@ def _read_json_object(path: Path, source: str) -> dict[str, Any]:
 
 def _bad_metadata_error(path: Path, source: str) -> DataError:
     return DataError(
-        f"{source}/{path.name} is not as `save_to_disk` writes it. Save the set again."
+        f"{source}/{path.name} is not in the format that `save_to_disk` writes. Save the set again."
     )

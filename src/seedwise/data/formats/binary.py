@@ -148,8 +148,8 @@ def from_dataset(dataset: Any, source: str) -> TextTable:
 def from_array(array: np.ndarray[Any, Any], source: str) -> TextTable:
     if array.ndim not in (1, 2) or array.dtype.kind not in "biufUSO":
         raise DataError(
-            f"{source} holds an array of {array.dtype} with shape {array.shape}. Give one row "
-            "for each pair: a label, or a score for each class. Save each run on its own."
+            f"{source} holds an array of {array.dtype} with shape {array.shape}. Give one row for "
+            "each pair: a label, or a score for each class. Save each run in a separate file."
         )
     array = array[:, None] if array.ndim == 1 else array
     check_size(source, *array.shape)
@@ -213,8 +213,9 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> TextTable:
         raise DataError(f"{source} has no rows.")
     if len(usable) > 1:
         raise DataError(
-            f"{source} has several sheets with such rows: {listing(usable)}. Choose one with "
-            "`sheet` in its [data] table or --sheet, or save it as a file of its own."
+            f"{source} has several sheets that could hold the data: {listing(usable)}. Choose one "
+            "with --sheet or with `sheet` in the set's [data] table, or save that sheet as a "
+            "separate file."
         )
     rows, header_row = sheets[usable[0]], headers[usable[0]]
     header = None if header_row is None else [cell_text(cell).strip() for cell in rows[header_row]]

@@ -136,10 +136,15 @@ def _salvage_damaged_lines(
                 if not rows:
                     return None
                 raise _LineError(
-                    source, number, "the line is damaged: its fields cannot be told apart."
+                    source,
+                    number,
+                    "the line is damaged: its fields cannot be told apart. Correct or delete the "
+                    "line.",
                 )
             rows.append((number, cells))
     log.info(
-        "%s: separators inside the text are not quoted, so lines were read from their ends.", source
+        "%s: separators inside the text are not quoted, so the other fields were found by "
+        "counting from both ends of each line.",
+        source,
     )
     return from_rows(source, layout.header, rows, "line")

@@ -162,7 +162,7 @@ def _records_under_key(
 
 
 def _several_lists_error(source: str, keys: list[str], options: ReadOptions) -> DataError:
-    advice = "Give each its own file."
+    advice = "Save each list in a separate file."
     if options.is_set:
         example = flag("--records", "train" if "train" in keys else keys[0])
         advice = f"Choose one, as in {example}, or with `records` in the set's [data] table."
@@ -192,7 +192,9 @@ def _rows_in_object(
             return ({name: cells.get(key) for name, cells in by_row.items()} for key in keys)
         if len({(type(value), len(value)) for value in columns.values()}) > 1:
             sizes = listing(f"{key} has {len(value):,}" for key, value in columns.items())
-            raise DataError(f"{source}: the lists differ in length: {sizes}.")
+            raise DataError(
+                f"{source}: the lists differ in length: {sizes}. Each list needs one value per row."
+            )
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     lists = [key for key, value in document.items() if isinstance(value, list) and value]
     tables = [key for key in lists if isinstance(document[key][0], dict)]
@@ -236,7 +238,7 @@ def from_values(source: str, values: Numbered, unit: str, options: ReadOptions) 
             if len(row) != len(header):
                 raise DataError(
                     f"{source}, {unit} {number}: {len(row):,} values, where the first {unit} has "
-                    f"{len(header):,}."
+                    f"{len(header):,}. Give every row the same number of values."
                 )
             yield number, row
 
@@ -259,7 +261,10 @@ def _from_objects(source: str, values: Numbered, unit: str) -> TextTable:
         records = [record for _, record in batch]
         for number, record in batch:
             if not isinstance(record, dict):
-                raise DataError(f"{source}, {unit} {number}: this is not an object like the rest.")
+                raise DataError(
+                    f"{source}, {unit} {number}: this is not a JSON object, unlike the other rows. "
+                    "Correct or delete it."
+                )
         new = [k for k in dict.fromkeys(chain.from_iterable(records)) if k not in columns]
         check_size(source, len(places), len(columns) + len(new))
         columns |= {key: [pa.nulls(start, TEXT)] for key in new if is_wanted(key)}

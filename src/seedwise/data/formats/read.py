@@ -70,7 +70,7 @@ def folder_refusal(path: Path) -> DataError:
             " A folder for each class is not supported: texts and labels must be in one file, "
             "such as a CSV file with the columns text and label."
         )
-    return DataError(f"{shown(path)} is a folder, and not one from `save_to_disk`. {advice}")
+    return DataError(f"{shown(path)} is a folder that was not written by `save_to_disk`. {advice}")
 
 
 def _refuse_records_option(source: str, options: ReadOptions) -> None:
@@ -106,7 +106,10 @@ def read_content(data: bytes, source: str, ending: str, options: ReadOptions) ->
             raise DataError(
                 f"{source} is a web page. Download the raw file, not the page about it."
             )
-        raise DataError(f"{source} is XML, which is not read. Save it as CSV, one example a row.")
+        raise DataError(
+            f"{source} is XML, which seedwise cannot read. Save it as CSV, with one example per "
+            "row."
+        )
     comments = re.match(rb"(\s*(//|#).*\n){0,30}", data)
     start = comments.end() if comments else 0
     if looks_like_json(data[start : start + 10_000]) and ending.lower() != ".tsv":

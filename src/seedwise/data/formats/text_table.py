@@ -190,7 +190,9 @@ def text_array(values: Sequence[Any], place: Callable[[int], str]) -> pa.Array:
         except RecursionError:
             raise too_deep_error(place(position)) from None
         except UnicodeError:
-            raise DataError(f"{place(position)}: the text holds a broken character.") from None
+            raise DataError(
+                f"{place(position)}: the text holds a broken character. Correct the text."
+            ) from None
     return pa.array(texts, TEXT)
 
 

@@ -67,7 +67,7 @@ def require_no_outside_link(folder: Path, paths: Iterable[Path]) -> None:
 def require_plain_transformer(folder: Path, with_tokenizer: bool) -> None:
     """Raise unless transformers would read only this folder's safetensors and settings."""
     for path in [*folder.glob("adapter_*"), *folder.glob("pytorch_model*.bin")]:
-        raise ModelError(f"{path} is no part of an export, and is not loaded. Remove it.")
+        raise ModelError(f"{path} is not part of an export, and is not loaded. Remove it.")
     download.weight_names(folder)  # raises if the index of the shards names another folder
     for path in folder.glob("*config*.json" if with_tokenizer else "config.json"):
         for key in _loading_keys(json.loads(path.read_bytes())):

@@ -15,7 +15,7 @@ PRECISIONS = {"onnx": "float32", "onnx-int8": "int8"}  # by the value of `export
 def require_extra() -> None:
     """Raise unless the packages of the `onnx` extra are installed."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise SpecError("ONNX needs an extra: pip install 'seedwise[onnx]'.")
+        raise SpecError("ONNX needs optional packages: pip install 'seedwise[onnx]'.")
 
 
 class OnnxCheckpoint(Checkpoint):

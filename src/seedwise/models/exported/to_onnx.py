@@ -111,7 +111,7 @@ def convert_encoder(
     if not gap <= _VECTOR_TOLERANCE:
         raise ModelError(
             f"The ONNX file's embeddings differ from the encoder's by {gap:.2g}, so this encoder "
-            "does not convert. Use --as transformers."
+            "cannot be converted. Use --as transformers."
         )
     if export.precision == "int8":
         _quantise(folder / ENCODER_FILE)
@@ -126,7 +126,7 @@ def convert_encoder(
 def _require_small_enough(parameters: int) -> None:
     if 4 * parameters >= _MAX_BYTES:
         raise ModelError(
-            "An ONNX file holds 2 GB, and this model is larger. Use --as transformers."
+            "An ONNX file holds at most 2 GB, and this model is larger. Use --as transformers."
         )
 
 
@@ -180,7 +180,7 @@ def _check_outputs(
         if not (gap := np.abs(actual - expected).max()) <= _TOLERANCE:
             raise ModelError(
                 f"The ONNX file's probabilities differ from the model's by {gap:.2g}, so this "
-                "architecture does not convert. Use --as transformers."
+                "architecture cannot be converted. Use --as transformers."
             )
 
 

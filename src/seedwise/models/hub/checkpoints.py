@@ -86,7 +86,10 @@ class Checkpoint:
 
             with locked(converted.parent):
                 if not _is_valid_safetensors(converted):
-                    logger.info(f"Converting the weights of {self.name} to safetensors, once.")
+                    logger.info(
+                        f"Converting the weights of {self.name} to safetensors. This is done only "
+                        "once."
+                    )
                     pickles.convert(self._published_weights, converted.parent)
         return [converted]
 
@@ -136,8 +139,8 @@ class Checkpoint:
     def require_max_length(self, max_length: int) -> None:
         if self.longest_input and max_length > self.longest_input:
             raise ModelError(
-                f"max_length is {max_length}, but {self.name} takes {self.longest_input} tokens. "
-                "Lower it."
+                f"max_length is {max_length}, but {self.name} takes at most {self.longest_input} "
+                "tokens. Lower max_length."
             )
 
     @property

@@ -32,7 +32,8 @@ def output_names(
             return _in_lower_case(stated)
         raise ModelError(
             f"{checkpoint.name} does not name its outputs ({listing(stated)}), and checkpoints "
-            f"disagree on their order. Look it up on the model's card and give it, as in {example}."
+            "disagree on their order. Look up the order on the model card, and give it as in "
+            f"{example}."
         )
     given = _in_lower_case([labels.class_name(name) for name in order])
     if len(set(given)) != len(given) or len(given) != (len(stated) or 2):
@@ -42,7 +43,8 @@ def output_names(
         )
     if is_named and sorted(given) == sorted(stated) and given != stated:
         logger.warning(
-            f"{checkpoint.name} itself gives the order {listing(stated)}; using {option}."
+            f"The config of {checkpoint.name} gives the order {listing(stated)}, but the order in "
+            f"{option} is used. Check which is right."
         )
     return given
 

@@ -144,8 +144,8 @@ def snapshot(name: str, revision: str | None) -> Path:
         if info is None and _http_status(error) is None:
             _backoff_until = time.monotonic() + _BACKOFF_SECONDS
         logger.info(
-            f"Using the cached {name}, since the Hugging Face Hub did not give it ({gist(error)}). "
-            "Set HF_HUB_OFFLINE=1 to use the cache without asking."
+            f"Using the cached {name}, since the request to the Hugging Face Hub failed "
+            f"({gist(error)}). Set HF_HUB_OFFLINE=1 to use the cache without contacting the Hub."
         )
         return in_cache
 
@@ -240,17 +240,17 @@ def _explain_error(name: str, revision: str | None, error: Exception) -> ModelEr
         return ModelError(f'{name} has no revision "{revision}". Give a branch, tag or commit.')
     if _http_status(error) in (401, 403, 404):
         return ModelError(
-            f"{model} is not a folder, and the Hugging Face Hub did not give it (status "
-            f"{_http_status(error)}). Check the spelling, or log in with `hf auth login` if it is "
-            "private or gated."
+            f"{model} is not a folder, and the Hugging Face Hub has no such model or denies access "
+            f"(status {_http_status(error)}). Check the spelling, or log in with `hf auth login` "
+            "if the model is private or gated."
         )
     if constants.HF_HUB_OFFLINE:
         return ModelError(
             f"{model} is neither a folder nor in the Hugging Face cache, and HF_HUB_OFFLINE is "
-            "set. Unset it, or give a folder that holds the model."
+            "set. Unset HF_HUB_OFFLINE, or give a folder that holds the model."
         )
     return ModelError(
         f"{model} is neither a folder nor in the Hugging Face cache, and its download failed "
         f"({gist(error)}). Check the network and any proxy (HTTPS_PROXY), or give a folder that "
-        "holds the model. Once it is cached, HF_HUB_OFFLINE=1 needs no network."
+        "holds the model. Once the model is cached, you can work offline with HF_HUB_OFFLINE=1."
     )

@@ -54,7 +54,7 @@ class _TransientError(EndpointError):
 def require_ready(recipe: ServedRecipe) -> None:
     """Raise if the openai package or the key is missing, or if `request` contains the key."""
     if find_spec("openai") is None:
-        raise SpecError('an `endpoint` needs its client: pip install "seedwise[openai]"')
+        raise SpecError('an `endpoint` needs the openai package: pip install "seedwise[openai]"')
     fields = json.dumps(recipe.request)
     if _redact_key(fields, _read_api_key(recipe)) != fields:
         raise SpecError(
@@ -68,9 +68,13 @@ def _read_api_key(recipe: ServedRecipe) -> str | None:
         return None
     key = os.environ.get(name, "").strip()
     if not key:
-        raise SpecError("the variable that `api_key_env` names is not set. Put the key in it.")
+        raise SpecError(
+            "the variable that `api_key_env` names is not set. Set that variable to your API key."
+        )
     if not (key.isascii() and key.isprintable()):
-        raise SpecError(f"{name} holds a character that no key has. Copy the key again.")
+        raise SpecError(
+            f"{name} holds a character that cannot be part of an API key. Copy the key again."
+        )
     return key
 
 
@@ -183,7 +187,7 @@ class Client:
                 field = ".".join(map(str, location))
                 problem = f"sends an unusual `{field}`. Use another server"
                 raise self._endpoint_error(problem) from None
-            problem = "sends cut replies, or no chat completions. Check the address"
+            problem = "sends incomplete replies, or no chat completions. Check the address"
             raise self._endpoint_error(problem, _TransientError) from None
         except openai.APIStatusError as error:
             return ErrorBody(error.status_code, error.response.text, body)
@@ -192,7 +196,7 @@ class Client:
             raise self._endpoint_error(f"{problem}, or lower `concurrency`") from None
         except openai.APIConnectionError as error:
             cause = _redact_key(gist(error.__cause__ or error), self._key)
-            problem = f"cannot be reached ({cause}). Check that it is up"
+            problem = f"cannot be reached ({cause}). Check that the server is running"
             raise self._endpoint_error(problem) from None
         if completion.failure:
             return ErrorBody(200, completion.failure, body)
@@ -212,22 +216,24 @@ class Client:
             )
         if field := refused_user_field(error, self._recipe):
             return self._endpoint_error(
-                f"turned the request down, and names `{field}` ({details}). Correct or remove "
-                "that field in `request`",
+                f"rejected the request, and names `{field}` ({details}). Correct or remove that "
+                "field in `request`",
                 RecipeError,
             )
         if cause == Cause.ACCESS_DENIED:
             advice = f"Check the key in {self._recipe.api_key_env}"
-            advice = advice if self._key else "Name its key's variable in `api_key_env`"
+            advice = (
+                advice if self._key else "Name the variable that holds the API key in `api_key_env`"
+            )
             return self._endpoint_error(f"denies access ({details}). {advice}")
         if cause == Cause.BAD_REQUEST:
-            return RequestError(f"{self._recipe.endpoint} turned the request down ({details}).")
+            return RequestError(f"{self._recipe.endpoint} rejected the request ({details}).")
         if error.status == 200:
             problem = f"sends errors and no chat completions ({details}). Wait, or check the server"
             return self._endpoint_error(problem, _TransientError)
         if cause == Cause.TRANSIENT:
             return self._endpoint_error(f"keeps failing ({details}). Wait, or lower `concurrency`")
-        advice = "Check `served_model`, and the address with its /v1"
+        advice = "Check `served_model` and the address, which usually ends in /v1"
         return self._endpoint_error(f"answers {details}. {advice}")
 
     def _truncation_error(self, messages: Messages, tokens: int) -> ModelError:

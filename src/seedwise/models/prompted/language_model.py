@@ -105,7 +105,7 @@ class LanguageModel:
             return f"this model's cache fails with {gist(error)}"
         tolerance = 1e-3 if self._dtype == torch.float32 else 0.5
         if ignores_state or not np.allclose(tuned, expected, rtol=0, atol=tolerance):
-            return "this model's cache gives other results"
+            return "this model's cache changes the results"
         return None
 
     @torch.inference_mode()

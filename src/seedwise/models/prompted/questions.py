@@ -102,7 +102,7 @@ class PromptTokenizer:
             range(len(pair[0])), False, key=lambda n: not self._fits(with_premise_length(n))
         )
         if first_too_long == 0:
-            advice = ["Shorten it", *(["lower `shots`"] if encoder.examples else [])]
+            advice = ["Shorten the prompt", *(["lower `shots`"] if encoder.examples else [])]
             advice += ["raise `max_length`"] if self._limit_can_be_raised else []
             which = f"for the hypothesis {pair[1]!r:.60} " if pair[1] else ""
             tokens = len(with_premise_length(0).stem)
@@ -253,8 +253,9 @@ class _Encoder:
         for (one, [short]), (other, [long]) in itertools.permutations(answers, 2):
             if long[: len(short)] == short:
                 raise ModelError(
-                    f'to {self._name}, the answer "{other}" starts with all of "{one}", so it '
-                    f"could never be the likelier. {self._advice_on_answers}"
+                    f'in the tokens of {self._name}, the answer "{other}" starts with all of '
+                    f'"{one}", so the longer answer could never be chosen. '
+                    f"{self._advice_on_answers}"
                 )
 
     @property

@@ -23,10 +23,13 @@ _ADVICE: dict[NoAnswerCause, str] = {
         "reached `max_tokens` before an answer. Raise `max_tokens`; a model that reasons first "
         "needs 2000 or more, or a `request` that turns its reasoning off."
     ),
-    "filtered": "were blocked by the endpoint's content filter. Only another endpoint can help.",
+    "filtered": (
+        "were blocked by the endpoint's content filter. To get answers for those rows, use another "
+        "endpoint."
+    ),
     "other": (
         "state none of the prompt's answers, or several. Write `prompts` that ask for the answer "
-        "alone or that have the model's own words as `answers`, or raise `shots`."
+        "alone, use the model's own words as `answers`, or raise `shots`."
     ),
 }
 

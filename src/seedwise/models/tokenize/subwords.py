@@ -51,8 +51,8 @@ def config_and_tokenizer(name: str, folder: Path) -> tuple[Any, Any]:
             return config, AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
     except Exception as error:  # the tokenizers library raises a plain Exception
         raise ModelError(
-            f"transformers cannot open {name} without running its code, or at all: "
-            f"{' '.join(str(error).split()):.300} Choose another checkpoint."
+            f"transformers cannot open {name}, perhaps because the checkpoint needs to run its own "
+            f"code: {' '.join(str(error).split()):.300} Choose another checkpoint."
         ) from error
 
 
@@ -175,7 +175,8 @@ class SubwordTokenizer:
     def spans(self, texts: Sequence[str]) -> list[Spans]:
         if not self._tokenizer.is_fast:
             raise ModelError(
-                "this tokenizer cannot say where its tokens are, so it has no windows."
+                "this tokenizer does not give the positions of tokens, so texts cannot be split "
+                "into windows. Leave out `long`."
             )
         with self._lock, quiet_transformers():
             encoding = self._tokenizer(

@@ -48,8 +48,9 @@ def require_windows_apply(labels: Sequence[str], is_single: bool) -> None:
         raise SpecError("windows split a premise, and single texts have none. Leave out `long`.")
     if ENTAILMENT not in labels:
         raise SpecError(
-            f"the window with the most {ENTAILMENT} decides, but the labels are {listing(labels)}. "
-            f"Call the supported class {ENTAILMENT}, with `label_map` or a checkpoint's --labels."
+            f"the window with the highest probability of {ENTAILMENT} decides the answer, but the "
+            f"labels are {listing(labels)}. Call the supported class {ENTAILMENT}, with "
+            "`label_map` or a checkpoint's --labels."
         )
 
 

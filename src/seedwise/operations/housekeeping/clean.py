@@ -94,7 +94,9 @@ def _temporary_files(folder: Folder, used: set[str]) -> list[tuple[str, str, lis
 
 def describe_unused(folder: Folder, catalog: Catalog, path: str) -> Deletion:
     sets = {f"sets/{info.snapshot}.parquet": on_name(info) for info in catalog.sets}
-    detail = "a run that no model has" if path.startswith("runs/") else "rows that no model uses"
+    detail = (
+        "a run that belongs to no model" if path.startswith("runs/") else "rows that no model uses"
+    )
     if path in sets:
         detail = f"{sets[path]}, which no model uses"
     return Deletion(path, detail, size_in_bytes(folder.path / path))

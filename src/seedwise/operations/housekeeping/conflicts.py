@@ -71,28 +71,34 @@ def _metric_conflicts(ours: MergeSide, theirs: MergeSide) -> Iterator[str]:
     if our_metric != their_metric and theirs.has_chosen_metric and ours.catalog.runs:
         cure = "Run one of the studies again with the other's `metric` and `positive`."
         if not ours.has_chosen_metric:
-            cure = f"To take that metric, merge {ours} into {theirs}."
+            cure = f"To use the metric of {theirs}, merge {ours} into {theirs}."
         yield f"The metric is {our_metric} in {ours}, and {their_metric} in {theirs}. {cure}"
 
 
 def _data_conflicts(ours: MergeSide, theirs: MergeSide) -> Iterator[str]:
-    cure = "Run or import both on the same rows, or give one its own name in a new folder."
+    cure = (
+        "Run or import both on the same rows, or repeat one in a new folder, with another name for "
+        "the set."
+    )
     our_sets = {info.on: info for info in ours.catalog.sets if info.current}
     for info in theirs.catalog.sets:
         if info.current and (known := our_sets.get(info.on, info)).fingerprint != info.fingerprint:
             sizes = f"{known.rows:,} in {ours}, and {info.rows:,} in {theirs}"
-            yield f"{info.on} has other rows or labels: {sizes}. {cure}"
+            yield f"{info.on} has different rows or labels in the two folders: {sizes}. {cure}"
     for name, train in theirs.catalog.training.items():
         if (our_train := ours.catalog.training.get(name, train)).fingerprint != train.fingerprint:
             sizes = f"{our_train.rows:,} in {ours}, and {train.rows:,} in {theirs}"
-            yield f'The training set "{name}" has other rows or labels: {sizes}. {cure}'
+            yield (
+                f'The training set "{name}" has different rows or labels in the two folders: '
+                f"{sizes}. {cure}"
+            )
     for imported in (c for c in theirs.conditions if c.train_file):
         our_files = {c.train_file for c in ours.conditions if c.train == imported.train} - {None}
         if our_files and imported.train_file not in our_files:
             yield (
-                f'The training set "{imported.train}" is another file in each folder. Remove its '
-                "models from one folder, and import them again with a name for --train. Give the "
-                "same name only if it is the same data."
+                f'The training set "{imported.train}" is a different file in each folder. Remove '
+                "its models from one folder, and import them again with a name for --train. Give "
+                "the same name only if it is the same data."
             )
 
 
@@ -167,14 +173,14 @@ class _ModelComparison:
                 yield a.model, self._describe_recipes(a, b)
         from_files = self._filter_conditions(lambda c: c.train_file)
         for a, _ in _differing(from_files, name, lambda c: c.train_file):
-            yield a.model, "has another training file in each folder"
+            yield a.model, "has a different training file in each folder"
         searchable = self._filter_conditions(lambda c: _is_current(c, "main", "trial"))
         for a, _ in _differing(searchable, _without_size, lambda c: c.trial is None):
             yield a.model, "has a search in only one of the folders"
 
     def _describe_recipes(self, a: Condition, b: Condition) -> str:
         if a.recipe == b.recipe:
-            return "has other training or validation rows in each folder"
+            return "has different training or validation rows in each folder"
         our_settings, their_settings = _settings(self._ours, a), _settings(self._theirs, b)
         changed = [
             f"{key} ({value} and {their_settings[key]})"
@@ -191,7 +197,7 @@ class _ModelComparison:
 
         varied = self._filter_runs(lambda run: _is_current(run.condition, "varied"))
         for a, _ in _differing(varied, group, lambda run: repr(run.streams)):
-            yield a.condition.model, "has another [vary] in each folder"
+            yield a.condition.model, "has a different [vary] in each folder"
         # An imported run's id says nothing about its content.
         seeded = self._filter_runs(
             lambda run: (
@@ -203,7 +209,7 @@ class _ModelComparison:
         for a, _ in _differing(
             seeded, lambda r: (group(r), r.condition.trial, r.seed, r.level), lambda r: r.id
         ):
-            yield a.condition.model, f"has another run as seed {a.seed} in each folder"
+            yield a.condition.model, f"has a different run as seed {a.seed} in each folder"
         for a, b in _differing(seeded, lambda r: (group(r), r.tensors or r.id), lambda r: r.seed):
             seeds = f"as seed {a.seed} in {self._ours}, and as seed {b.seed} in {self._theirs}"
             yield a.condition.model, f"has one run {seeds}"
@@ -217,7 +223,7 @@ class _ModelComparison:
                 if not a.agree_with(b):
                     seed = "" if run.seed is None else f" for seed {run.seed}"
                     where = f"{seed} on {set_names[fingerprint]}"
-                    yield run.condition.model, f"has other predictions{where} in each folder"
+                    yield run.condition.model, f"has different predictions{where} in each folder"
 
 
 def _differing(
@@ -275,7 +281,7 @@ def _design_conflicts(side: MergeSide, other: MergeSide) -> Iterator[str]:
             continue
         cure = "Give both study files the same [settle] and `seeds`, and run them again."
         if any(_arm_pairs(design) & _arm_pairs(rival) for rival in other.catalog.designs):
-            yield f"{design.title} has another [settle] in each folder. {cure}"
+            yield f"{design.title} has a different [settle] in each folder. {cure}"
         elif any(pair <= arms for pair in _arm_pairs(design)):
             yield f"{design.title} has a [settle] in {side}, and none in {other}. {cure}"
 

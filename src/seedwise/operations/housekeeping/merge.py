@@ -28,7 +28,9 @@ def merge(folder: Folder, other: Folder) -> Table:
         other.require_inside(is_trusted=False)
         their_catalog = clean.without_unused_sets(other, other.catalog())
         if folder.exists() and folder.path.samefile(other.path):
-            raise SpecError(f"{folder.path} and {other.path} are one folder. Give two folders.")
+            raise SpecError(
+                f"{folder.path} and {other.path} are the same folder. Give two different folders."
+            )
         with exclusive_access(folder) as catalog:
             shareable.match_names(their_catalog, catalog)
             runs, merged = _merge_into(MergeSide(folder, catalog), MergeSide(other, their_catalog))
@@ -95,9 +97,10 @@ def _count_runs(catalog: Catalog) -> Counter[tuple[str, str | None]]:
 def _warn_of_left_out(folder: Folder, other: Folder, runs: MergedRuns) -> Iterator[Caveat]:
     if runs.mismatched:
         yield warning(
-            f"{count(len(runs.mismatched), 'run')} had different results in {other.path}, as "
-            f"happens on another machine. A seed counts once, so {folder.path} keeps its results, "
-            "and takes no predictions or windowed variants of the other weights."
+            f"{count(len(runs.mismatched), 'run')} had different results in {other.path}, which "
+            f"can happen on another machine. Each seed counts only once, so {folder.path} keeps "
+            "its results. Predictions and windowed variants of the other folder's weights were "
+            "left out."
         )
     if unusable := sum(copy.has_unusable_weights for copy in runs.copies):
         yield warning(
@@ -119,13 +122,16 @@ def _warn_of_recipes(ours: Catalog, merged: Catalog) -> Iterator[Caveat]:
         namesakes = [c for c in before if c.model == new.model]
         if not namesakes and (same := next((c for c in before if c.hash == new.hash), None)):
             yield warning(
-                f'"{new.model}" has the recipe and data of "{same.model}", and a study file that '
-                "names only one of them will set the other aside. To pool their seeds, remove "
-                f'"{new.model}", and merge a copy in which it is renamed.'
+                f'"{new.model}" has the same recipe and data as "{same.model}". If you run a study '
+                "file that names only one of them, the other's runs will count as old. To pool "
+                f'their seeds, remove "{new.model}", and merge a copy in which it is renamed.'
             )
         recipes = {c.recipe for c in namesakes if c.train_rows == new.train_rows}
         if recipes and new.recipe not in recipes:
-            yield warning(f'"{new.model}" has another recipe on {new.train} than elsewhere.')
+            yield warning(
+                f'"{new.model}" has a different recipe on {new.train} than on its other training '
+                "sets. Check that this is intended."
+            )
 
 
 def _warn_of_missing_predictions(view: StudyView) -> Iterator[Caveat]:
@@ -141,6 +147,6 @@ def _warn_of_missing_predictions(view: StudyView) -> Iterator[Caveat]:
         if incomplete:
             command = "import" if group.condition.is_imported else "evaluate"
             yield warning(
-                f"Only some runs of {group.name} have predictions on {listing(incomplete)}. "
-                f"`seedwise {command}` adds the others."
+                f"Only some runs of {group.name} have predictions on {listing(incomplete)}. Use "
+                f"`seedwise {command}` to add the missing predictions."
             )

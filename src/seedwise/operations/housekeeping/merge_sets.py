@@ -85,8 +85,9 @@ def _column_conflicts(
     if known.group != other.group:
         a, b = (f'"{info.group}"' if info.group else "none" for info in (known, other))
         yield (
-            f"{known.on} has the group {a} in one folder and {b} in the other, and so other "
-            "intervals. Run or import it again in one, with the other's `group`."
+            f"{known.on} has the group {a} in one folder and {b} in the other, so the intervals "
+            "would differ. Run or import the set again in one folder, with the `group` of the "
+            "other."
         )
     our_rows, their_rows = (textless.to_rows(*snapshot, known.on) for snapshot in (ours, theirs))
     further = [name for name in our_rows if name not in core_columns(our_rows)]
@@ -94,8 +95,9 @@ def _column_conflicts(
         has_same_tags = known.tags.get(name) == other.tags.get(name)
         if not has_same_tags or not _are_alike(our_rows[name], their_rows[name]):
             yield (
-                f'The column "{name}" of {known.on} has other values or tags in each folder. Run '
-                "or import it again in one, as the other does."
+                f'The column "{name}" of {known.on} has different values or tags in each folder. '
+                "Run or import the set again in one folder, with the same file and options as in "
+                "the other."
             )
 
 

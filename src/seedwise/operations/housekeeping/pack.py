@@ -28,7 +28,7 @@ from seedwise.wording import count, listing, size_text, split_names
 logger = logging.getLogger(__name__)
 _PACK_LOCK = ".seedwise-pack.lock"
 _PARTS = ("runs", "sets", "training")
-_FAILURE = Failure(message="The reason may quote the data, and so is not in this pack.")
+_FAILURE = Failure(message="The error message may quote the data, and so is not in this pack.")
 
 
 def pack(source: Folder, out: Folder, text: bool, keep: Sequence[str]) -> Table:
@@ -176,7 +176,7 @@ def _describe_columns(rows: pd.DataFrame) -> str:
     hidden = [name for name in further if textless.is_withheld(rows[name])]
     kept = [name for name in further if name not in hidden and rows[name].notna().any()]
     parts = [f"keeps the values of {listing(kept, most=len(kept))}"] if kept else []
-    parts += [f"has stand-ins for {listing(hidden, most=len(hidden))}"] if hidden else []
+    parts += [f"has placeholders for {listing(hidden, most=len(hidden))}"] if hidden else []
     return ", and ".join(parts)
 
 

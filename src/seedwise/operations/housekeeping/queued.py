@@ -33,7 +33,9 @@ def require_none_queued(folder: Folder) -> None:
         except sbatch.SlurmError as error:
             raise StoreError(
                 f"Nothing was changed, since {folder.path} may have jobs in Slurm's queue. Try "
-                f"again where Slurm answers, or delete {path} if they have ended.\n{error}"
+                f"again on a machine that can reach Slurm, or delete {path} if the jobs have "
+                "ended.\n"
+                f"{error}"
             ) from error
         arrays += [n.partition("_")[0] for n in unended if n in states and not states[n].is_over]
     if ids := list(dict.fromkeys(arrays)):

@@ -41,11 +41,18 @@ def remove(folder: Folder, model: str, yes: bool) -> Table:
         if yes:
             with committing(folder, remaining, command, paths):
                 pass  # the journal deletes the files
-    table.caveats += [f"{d.title} goes too." for d in catalog.designs if d not in remaining.designs]
+    table.caveats += [
+        f"{d.title} is removed together with the model."
+        for d in catalog.designs
+        if d not in remaining.designs
+    ]
     if exports := [c.model for c in remaining.conditions if c.source_model in removed_models]:
-        table.caveats.append(f"Kept as a model of its own: {listing(dict.fromkeys(exports))}.")
+        table.caveats.append(f"Kept as a separate model: {listing(dict.fromkeys(exports))}.")
     if yes and any(c.is_planned and not c.is_windowed_variant for c in removed):
-        text = f'Take "{model}" out of the study file too, or its next run brings it back.'
+        text = (
+            f'Take "{model}" out of the study file too, or the next `seedwise run` will bring the '
+            "model back."
+        )
         table.caveats.append(warning(text))
     return table
 

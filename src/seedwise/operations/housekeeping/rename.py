@@ -31,8 +31,10 @@ def rename(folder: Folder, old: str, new: str) -> Table:
     ]
     table = Table(pd.DataFrame(rows, columns=["old", "new", "runs"]))
     if any(condition.is_planned for condition in family if condition.model in names):
-        advice = f'Write "{new}" for "{old}" in the study file too'
-        table.caveats.append(warning(f"{advice}, or its next run brings the old name back."))
+        advice = f'Change "{old}" to "{new}" in the study file too'
+        table.caveats.append(
+            warning(f"{advice}, or the next `seedwise run` will bring the old name back.")
+        )
     return table
 
 
@@ -46,7 +48,8 @@ def _model_and_derived(catalog: Catalog, model: str) -> list[Condition]:
     if named[0].is_windowed_variant:
         source = named[0].source_model
         raise SpecError(
-            f'"{model}" has the weights of "{source}", and follows its name. Rename "{source}".'
+            f'"{model}" has the weights of "{source}", and is named after that model. Rename '
+            f'"{source}" instead.'
         )
     return with_derived(catalog, named, exports=True)
 
@@ -61,7 +64,8 @@ def _new_names(catalog: Catalog, family: list[Condition], old: str, new: str) ->
     taken = {condition.model for condition in catalog.conditions}
     if clash := next((name for name in names.values() if name in taken), None):
         raise SpecError(
-            f'The study already has a "{clash}". Give another name, or remove that model.'
+            f'The study already has a model called "{clash}". Give another name, or remove that '
+            "model."
         )
     return names
 

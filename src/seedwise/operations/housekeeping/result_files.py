@@ -50,7 +50,10 @@ def require_no_run_removed(folder: Folder, earlier: Catalog) -> None:
     The catalog shows this, since a run's files are deleted only after the catalog drops the run.
     """
     if {run.id for run in earlier.runs} - {run.id for run in folder.catalog().runs}:
-        raise StoreError(f"Runs of {folder.path} were removed meanwhile. Repeat the command.")
+        raise StoreError(
+            f"Runs of {folder.path} were removed while this command was running. Repeat the "
+            "command."
+        )
 
 
 def size_in_bytes(path: Path) -> int:
