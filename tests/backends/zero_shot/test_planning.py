@@ -69,7 +69,7 @@ def test_the_files_or_a_key_choose_the_method(name, keys, method, max_length, fo
         ("unnamed", {"outputs": ["entailment", "neutral"]}, "`outputs` needs 3 different"),
         ("sentiment", {}, "negative, neutral and positive, and exactly one must be entailment"),
         ("reranker", {}, "only one output"),
-        ("nli", {"max_length": 999}, "takes 260 tokens"),
+        ("nli", {"max_length": 999}, "takes at most 260 tokens"),
         ("nli", {"max_length": 10}, "hypothesis 'the the lawyer.*no room.*max_length = 10"),
         ("nli", {"templates": ["It is {}."]}, "lacks {label}"),
         ("nli", {"templates": 2 * ["{label}"]}, "template 1 repeats template 0"),

@@ -56,7 +56,7 @@ def test_a_limit_that_leaves_no_room_is_refused(bert, tmp_path):
 def test_roberta_takes_two_fewer_tokens_than_it_has_positions(tmp_path):
     checkpoint = checkpoints.find("FacebookAI/roberta-base", None, tmp_path)
     checkpoint.require_max_length(512)
-    with pytest.raises(ModelError, match="takes 512 tokens"):
+    with pytest.raises(ModelError, match="takes at most 512 tokens"):
         checkpoint.require_max_length(514)
 
 

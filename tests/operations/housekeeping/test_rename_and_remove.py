@@ -45,7 +45,7 @@ def test_later_imports_join_the_new_name_and_leave_it_alone_under_the_old(kind, 
     ("old", "new", "said"),
     [
         ("brt", "x", 'no model "brt". Did you mean "bert"'),
-        ("bert", "dam", 'already has a "dam"'),
+        ("bert", "dam", 'already has a model called "dam"'),
         ("bert", "a@b", "cannot be empty or hold @"),
     ],
 )
@@ -59,7 +59,7 @@ def test_a_refused_name_changes_nothing(old, new, said, tmp_path):
 def test_a_renamed_model_is_done_once_the_study_file_has_its_name(tmp_path):
     copy = shutil.copytree(folders.surface.FORMAT_1, tmp_path / "copy")
     (warning,) = seedwise.folder_rename(copy / "results", "dam", "words").attrs["warnings"]
-    assert 'Write "words" for "dam" in the study file' in warning
+    assert 'Change "dam" to "words" in the study file' in warning
     study = copy / "study.toml"
     study.write_text(study.read_text().replace('"dam" = {', '"words" = {'))
     runs = seedwise.dry_run(study, copy / "results")
