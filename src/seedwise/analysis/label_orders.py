@@ -16,8 +16,8 @@ from seedwise.metrics.counts import Codes
 
 _MAX_PERMUTED = 6  # with more classes, there are too many orders to try them all
 CAUTION = (
-    "On an adversarial set a model can truly be that wrong, so look up its own order of labels, "
-    "and the set's."
+    "On an adversarial set, a model can really score that low, so check the label order of both "
+    "the model and the set."
 )
 
 

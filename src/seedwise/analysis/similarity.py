@@ -104,7 +104,9 @@ def _spacy_encoder(name: str) -> Encoder:
             f'spaCy cannot load "{name}". Try `python -m spacy download {name}`. {advice}'
         ) from None
     if not pipeline.vocab.vectors.size:
-        raise DataError(f'"{name}" has no word vectors; en_core_web_lg has. {advice}')
+        raise DataError(
+            f'"{name}" has no word vectors. Use en_core_web_lg, which has them. {advice}'
+        )
 
     def encode(text: str) -> Encoded:
         tokens = [token for token in pipeline.make_doc(text) if not token.is_space]

@@ -30,7 +30,9 @@ class BalancedAccuracy(CountMetric):
     def remark(self, answers: Answers) -> str | None:
         if (present := np.count_nonzero(answers.sizes)) == answers.classes:
             return None
-        return f"The mean is over the {present} of {answers.classes} classes that these rows have."
+        return (
+            f"The mean is over the {present} of {answers.classes} classes that occur in these rows."
+        )
 
 
 BALANCED_ACCURACY = BalancedAccuracy(

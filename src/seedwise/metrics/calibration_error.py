@@ -62,5 +62,6 @@ ECE = CalibrationError(
     interval="student",
     rewards_skill=False,
     method="Calibration error uses ten bins of equal width. It is biased upwards, so intervals and "
-    "tests are widened by the error that a perfectly calibrated run would show on as many rows.",
+    "tests are widened by the error that a perfectly calibrated run would show on the same "
+    "number of rows.",
 )

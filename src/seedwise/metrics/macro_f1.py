@@ -39,8 +39,8 @@ class MacroF1(CountMetric):
         if (present := len(np.unique(answers.gold))) == answers.classes:
             return None
         return (
-            f"Macro-F1 is over the {present} of {answers.classes} classes that these rows have. "
-            "`seedwise classes` gives each class's F1 on the whole set."
+            f"Macro-F1 is over the {present} of {answers.classes} classes that occur in these "
+            "rows. `seedwise classes` gives each class's F1 on the whole set."
         )
 
 

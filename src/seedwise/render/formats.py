@@ -23,7 +23,9 @@ from seedwise.results.table import Table, plain_values, records
 from seedwise.wording import amount, printable
 
 _CHUNK_ROWS = 20_000  # rows turned into text at a time
-_BOLD = "Bold: the best mean on a set in its column, and any tie. It does not imply significance."
+_BOLD = (
+    "Bold: the best mean on a set in its column, including ties. Bold does not imply significance."
+)
 
 
 def as_json(table: Table) -> Iterator[str]:

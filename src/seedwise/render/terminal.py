@@ -15,7 +15,7 @@ _MAX_ROWS, _FIRST_ROWS = 2_000, 40  # a longer table shows only its first rows
 
 def as_terminal(table: Table, width: int = 100, all_notes: bool = False) -> str:
     if (rows := len(table.frame)) > _MAX_ROWS:
-        part = f"The first {_FIRST_ROWS} of {rows:,} rows. --format csv gives all."
+        part = f"The first {_FIRST_ROWS} of {rows:,} rows. --format csv gives all rows."
         caveats = [*table.caveats, legend(part)]
         table = replace(table, frame=table.frame[:_FIRST_ROWS], caveats=caveats)
     notes = footnotes.footnotes(table)

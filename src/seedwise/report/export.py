@@ -21,7 +21,7 @@ def write_for_paper(report: Report, folder: Path) -> None:
     """Write the files into `folder`, and leave files of other names alone."""
     contents = {name: text.encode(errors="replace") for name, text in _text_files(report, folder)}
     contents |= _figures(report)
-    advice = f"Move those, or export to a folder of its own, such as {folder / 'seedwise'}."
+    advice = f"Move those files, or export to a separate folder, such as {folder / 'seedwise'}."
     write_all(folder, contents, advice)
 
 
@@ -30,7 +30,7 @@ def _bibliography_name(folder: Path) -> str:
     path = folder / _BIBLIOGRAPHY
     if not path.is_file() or path.read_bytes().startswith(_BIBLIOGRAPHY_HEADER.encode()):
         return path.name
-    logger.warning(f"{path} is not seedwise's, so the references are in seedwise.bib.")
+    logger.warning(f"{path} was not written by seedwise, so the references are in seedwise.bib.")
     return "seedwise.bib"
 
 

@@ -117,7 +117,10 @@ def _seeds_to_add(study: Context, row: Record) -> str:
             f"{study.set_in_words(row)} to within {ReportNotation(study).gap(margin)}."
         )
     if row["seeds"] < ENOUGH_SEEDS:
-        return f"Use at least {ENOUGH_SEEDS} seeds, since {row['seeds']} say little about spread."
+        return (
+            f"Use at least {ENOUGH_SEEDS} seeds, since {row['seeds']} are too few to estimate the "
+            "spread."
+        )
     return ""
 
 
@@ -211,7 +214,7 @@ def _describe_below_chance(study: Context, below: list[Record], total: int) -> s
     kind = column if column in ("label", "subcase") else f"{column} slice"
     return (
         f"On {study.set_in_words(worst)}, {name} is below chance on {len(below)} of "
-        f"{count(total, kind)}. Worst is {_slice_name(worst)}, at {score}; {guess}."
+        f"{count(total, kind)}. The worst is {_slice_name(worst)}, at {score}; {guess}."
     )
 
 
@@ -261,10 +264,11 @@ def _describe_shortcuts(study: Context, cells: list[Record]) -> str:
         return (
             f"On {on}, {name} answers as if it took the {listing(map(heuristic, taken))} "
             f"shortcut{'s' if taken[1:] else ''}: it is above chance on the entailed half, and "
-            f"gets {listing(PERCENT.score(row['mean']) for row in taken)} on the other."
+            f"gets {listing(PERCENT.score(row['mean']) for row in taken)} on the non-entailed "
+            "half."
         )
     worst = _lowest(cells)
     return (
-        f"On {on}, it is not shown that {name} takes a shortcut. Its lowest accuracy on a group is "
-        f"{PERCENT.score(worst['mean'])}, for {heuristic(worst)} with {worst['label']}."
+        f"On {on}, there is no clear evidence that {name} takes a shortcut. Its lowest accuracy on "
+        f"a group is {PERCENT.score(worst['mean'])}, for {heuristic(worst)} with {worst['label']}."
     )

@@ -57,7 +57,10 @@ def model_card(shipment: Shipment) -> str:
     is_fixed = condition.fixed or (condition.origin == "checkpoint" and run.seed is None)
     scores = as_markdown(replace(shipment.scores, shown=_SCORE_FIELDS.split()))
     if shipment.export:
-        scores = f"The table is for the ONNX file's source, and not for the file.\n\n{scores}"
+        scores = (
+            "The table is for the model that the ONNX file was made from, and not for the "
+            f"file.\n\n{scores}"
+        )
     comparison = shipment.comparison and as_markdown(shipment.comparison)
     header = f"""---
 library_name: {plain.library if plain else "seedwise"}

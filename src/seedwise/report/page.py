@@ -172,7 +172,7 @@ def path_in(folder: Path) -> Path:
     if _may_overwrite(usual := folder / "report.html"):
         return usual
     other = checked_path(folder / "seedwise-report.html")
-    logger.warning(f"{usual} is not seedwise's, so the report is {other.name}.")
+    logger.warning(f"{usual} was not written by seedwise, so the report is {other.name}.")
     return other
 
 
@@ -187,7 +187,7 @@ def checked_path(out: Path) -> Path:
         )
     if not _may_overwrite(out):
         raise SpecError(
-            f"{out} exists, and is not seedwise's report. Move it, or give another --out."
+            f"{out} exists, and is not a seedwise report. Move it, or give another --out."
         )
     return out
 

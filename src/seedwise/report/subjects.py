@@ -138,8 +138,8 @@ class Subjects:
         kept = sorted(ranked, key=lambda g: not (g is ranked[0] or self.is_baseline(g)))[:most]
         left_out = [self.name(group) for group in ranked if group not in kept]
         sentence = (
-            f" Only {len(kept)} of {len(ranked)} models fit here, and the best are "
-            f"kept. Left out: {listing(left_out, most=_MAX_NAMED)}."
+            f" Only {len(kept)} of {len(ranked)} models fit here, and the best are shown. Left "
+            f"out: {listing(left_out, most=_MAX_NAMED)}."
         )
         return [item for item in items if self.group(item) in kept], sentence if left_out else ""
 
@@ -150,8 +150,9 @@ class Subjects:
         kept = {id(row) for on in by_set for row in self.keep_best(by_set[on], most, on)[0]}
         left_out = dict.fromkeys(map(self.name, self.ranked(r for r in rows if id(r) not in kept)))
         sentence = (
-            f" Only {most} models fit here, and the best on each set are kept. Left out"
-            f"{' on some set' if len(by_set) > 1 else ''}: {listing(left_out, most=_MAX_NAMED)}."
+            f" Only {most} models fit here, and the best on each set are shown. Left "
+            f"out{' on some set' if len(by_set) > 1 else ''}: "
+            f"{listing(left_out, most=_MAX_NAMED)}."
         )
         return [row for row in rows if id(row) in kept], sentence if left_out else ""
 
@@ -195,7 +196,8 @@ class Subjects:
         if not (sets := self._shared_sets(eligible)):
             return [
                 "No set has scores of all models, so none ranks first. The findings are mainly "
-                f"about {self.name(eligible[0])}, which has the best mean on its own sets."
+                f"about {self.name(eligible[0])}, which has the best mean on the sets that it was "
+                "scored on."
             ]
         merits = self._merits(eligible, None)
         tied = [self.name(g) for g in eligible[1:] if merits[eligible[0]] - merits[g] < 1e-12]
@@ -203,7 +205,7 @@ class Subjects:
         among = "" if are_all else " among the models that learned"
         named = listing(sets) if len(sets) <= _MAX_SETS else count(len(sets), "set")
         where = f"on {named}" if len(sets) == 1 else f"over {named}"
-        level = f", level with {listing(tied, most=_MAX_NAMED)}" if tied else ""
+        level = f", tied with {listing(tied, most=_MAX_NAMED)}" if tied else ""
         return [
             f"{self.name(eligible[0])} ranks first{among}, by its mean {self._study.measure} "
             f"{where}{level}. The findings are mainly about this model."

@@ -78,7 +78,12 @@ class TableBuilder:
         hidden = (i for i in self.view.catalog.sets if i.snapshot in repeats)
         self.note(*(repeats[info.snapshot] for info in hidden if info.fingerprint in shown))
         if not scored:
-            self.note(warning("No run has predictions that fit. `seedwise status` lists the runs."))
+            self.note(
+                warning(
+                    "No run has predictions that match the selection. `seedwise status` lists the "
+                    "runs."
+                )
+            )
         return [(group, info) for group, info in scored if info.snapshot in usable]
 
     def parts(self) -> Iterator[tuple[slices.Keys, Result, list[Caveat]]]:
@@ -112,8 +117,8 @@ class TableBuilder:
                 i for i in sets if slices.first_run_column(view, i, both) == slices.WORDING
             ]:
                 self.note(
-                    f"In {listing(map(on_name, hiding))}, `prompt` is the set's own column. For "
-                    "the models' prompts, use --by wording."
+                    f"In {listing(map(on_name, hiding))}, `prompt` is a column of the set. For the "
+                    "models' prompts, use --by wording."
                 )
         columns = (view.group_column(info, self.query.metric) for info in sets)
         if group_columns := dict.fromkeys(filter(None, columns)):
@@ -121,7 +126,9 @@ class TableBuilder:
             text = f"Rows with the same {names} are a group. A group is right if all its rows are."
             self.note(legend(text))
         if sets and not usable:
-            raise SpecError(f"No one set has all of the columns {listing(self.by)}. Use fewer.")
+            raise SpecError(
+                f"No set has all of the columns {listing(self.by)}. Give --by fewer columns."
+            )
         return usable
 
     def _sets_lacking(self, column: str, sets: Sequence[SetInfo]) -> list[SetInfo]:
@@ -176,11 +183,11 @@ class TableBuilder:
             return caveats
         number = dict(caveats[0].values)["number"]
         which_runs = "" if number == result.seeds else f" for {number} of its runs"
-        advice = "Import them, or"
+        advice = "Import the probabilities, or"
         if result.endpoint_usage:
             advice = "Some replies had no answer or no log-probabilities, so"
         elif result.group.condition.origin == "trained":
-            advice = "Return them from your function, or"
+            advice = "Return probabilities from your function, or"
         raise SpecError(
             f"{self.query.metric.name} needs probabilities, and {result.group.name} has none "
             f"on {result.info.on}{which_runs}. {advice} leave that model out."
@@ -233,7 +240,9 @@ class TableBuilder:
         for column in dict.fromkeys(r["cluster"] for r in self.records if r["cluster"]):
             sets = dict.fromkeys(r["on"] for r in self.records if r["cluster"] == column)
             rows = "Rows" if len(sets) == len(all_sets) else f"In {listing(sets)}, rows"
-            self.note(f"{rows} that share a value of {column} count as one draw.")
+            self.note(
+                f"{rows} that share a value of {column} count as one cluster in the intervals."
+            )
         unclustered = {record["on"] for record in self.records if not record["cluster"]}
         for info in self.view.catalog.sets if templates and not self.query.cluster else ():
             if on_name(info) in unclustered and slices.is_hans(self.view, info):

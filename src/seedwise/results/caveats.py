@@ -24,7 +24,8 @@ class Kind(Enum):
 
     SEEN_IN_TRAINING = (
         WARNING,
-        "Training on {train} saw {pairs} of {on}, which can flatter a score.",
+        "Training on {train} included {pairs} of {on}, so scores may be too high.",
+        "Remove those rows from the training data.",
     )
     OTHER_WARNING = WARNING, "{text}"  # a warning that only one command gives
     IN_PROGRESS = (
@@ -34,13 +35,18 @@ class Kind(Enum):
     )
     WEAK_RIVAL = WARNING, "{verdict} {model} says little, because {reason}."
     WEAK_RIVALS = WARNING, "{verdict} {models} says little, because runs of each {faults}."
-    PARTLY_WEAK_RIVAL = WARNING, "{verdict} {model} says less than it seems, because {problem}."
-    FAILED = WARNING, "{number} of {runs} failed, and cannot be scored."
+    PARTLY_WEAK_RIVAL = WARNING, "{verdict} {model} may be misleading, because {problem}."
+    FAILED = (
+        WARNING,
+        "{number} of {runs} failed, and cannot be scored.",
+        "`seedwise status` says why.",
+    )
     DIVERGED = WARNING, "{number} of {runs} diverged, and cannot be scored{which}."
-    EXPLODED = WARNING, "{number} of {runs} blew up in training{which}."
+    EXPLODED = WARNING, "{number} of {runs} had an exploding training loss{which}."
     COLLAPSED = (
         WARNING,
-        "The results include {number} of {runs} that collapsed to nearly one class{which}.",
+        "The results include {number} of {runs} that collapsed to predicting almost only one "
+        "class{which}.",
     )
     BELOW_MAJORITY = (
         WARNING,
@@ -49,49 +55,52 @@ class Kind(Enum):
     UNDERTRAINED = WARNING, "{number} of {runs} did not learn enough{which}."
     SAMPLE_DIVIDES_GROUPS = (
         WARNING,
-        "{on} is a sample that has only some rows of its groups, which can flatter {metric}.",
-        "Evaluate the set again with its group: a sample is then drawn in whole groups.",
+        "{on} is a sample with incomplete groups of rows, so {metric} may be too high.",
+        "Evaluate the set again with its group column, so that whole groups are sampled.",
     )
     MISSING_CLASS = (
         WARNING,
-        "The model cannot give {classes}, and so is wrong on the {rows} of {on} with that label.",
+        "The model has no output for {classes}, and so is wrong on the {rows} of {on} with that "
+        "label.",
     )
     MAY_BE_RENAMED = (
         WARNING,
-        "The model gives {lost}, which {on} lacks. If {classes} is only a new name for that, the "
-        "model's score is too low.",
+        "The model predicts {lost}, which is not a label of {on}. If {classes} is only a new name "
+        "for the same class, the model's score is too low.",
         "Give the class one name with `label_map`, or name a checkpoint's outputs with --labels.",
     )
     NO_PROBABILITIES = (
         WARNING,
-        "{number} of {runs} came without probabilities on {on}, which {metric} needs.",
-        "Import them, or use another --metric.",
+        "{number} of {runs} came without probabilities on {on}, and {metric} needs probabilities.",
+        "Import the probabilities, or use another --metric.",
     )
     ONE_ANSWER = (
         WARNING,
-        "{number} of {runs} gave one answer to every row of {on}.",
+        "{number} of {runs} gave the same answer to every row of {on}.",
         "Check the order of the labels, and that the model learned.",
     )
     ONE_REPLY = (
         WARNING,
-        "{number} of {runs} gave one answer to every row of {on}.",
+        "{number} of {runs} gave the same answer to every row of {on}.",
         "`scores --by prompt` shows which prompts the model does not follow.",
     )
     ONE_CLASS = (
         WARNING,
-        "{number} of {runs} gave one answer to every row of {on}.",
-        "`scores --by prompt` shows which templates. Give the classes clearer `descriptions`.",
+        "{number} of {runs} gave the same answer to every row of {on}.",
+        "`scores --by prompt` shows each template's score. Give the classes clearer "
+        "`descriptions`.",
     )
     EARLIER_SCORING = (
         WARNING,
-        "An earlier release scored these runs, and could misread what the model said.",
+        "An earlier release of seedwise scored these runs, and may have misread the model's "
+        "replies.",
         "Run the study again; an endpoint's stored replies are reused.",
     )
     UNANSWERED = (
         WARNING,
         "{number:,} of {replies:,} replies on {on} gave no readable answer, and count as "
         "wrong{causes}.",
-        "They are in each run's replies.jsonl.",
+        "Read the replies in each run's replies.jsonl.",
     )
     CUT_REPLIES = (
         WARNING,
@@ -100,26 +109,26 @@ class Kind(Enum):
     )
     UNANSWERED_GAP = (
         WARNING,
-        "{where}, the rows that {model} left unanswered could explain {part} of the gap of "
-        "{gap} between {a} and {b}. Had they all been right, the difference would be "
-        "{difference}.",
+        "{where}, the rows that {model} left unanswered could explain {part} of the gap of {gap} "
+        "between {a} and {b}. If all those rows were right, the difference would be {difference}.",
     )
     LOW_ANSWER_MASS = (
         WARNING,
-        "On {on}, {prompts} not answered in the form asked for: on most rows, the answers together "
-        "had under {share:.0%} of the probability, so the model would write something else.",
+        "On {on}, {prompts} not answered in the requested form: on most rows, the allowed answers "
+        "together had under {share:.0%} of the probability, so the model would write something "
+        "else.",
         "Write `prompts` that the model follows, or raise `shots`.",
     )
     MIXED_MODELS = WARNING, "The endpoint answered as more than one model: {names}."
     UNKNOWN_TOKENS = (
         WARNING,
         "The vocabulary lacks {share:.0%} of the tokens in {on}.",
-        "Is it for this language and domain?",
+        "Check that the model is meant for this language and domain.",
     )
     UNTRAINED_CLASSES = (
         WARNING,
         "{number:,} of {rows:,} rows of {on} have a class with no training row: {classes}.",
-        "Add training rows of each class, or raise any `train_rows`.",
+        "Add training rows of each class, or raise `train_rows` if it is set.",
     )
     UNSAMPLED_CLASSES = (
         CAUTION,
@@ -128,19 +137,23 @@ class Kind(Enum):
     )
     MIXED_HARDWARE = (
         WARNING,
-        "The seeds mix hardware ({used}), which adds to their spread.",
-        "`scores --by hardware` shows each.",
+        "The seeds ran on different hardware ({used}), which adds to their spread.",
+        "`scores --by hardware` separates them.",
     )
     MIXED_PATHS = (
         WARNING,
-        "The seeds mix training paths ({used}), which adds to their spread.",
-        "`seedwise status --runs` shows each.",
+        "The seeds used different code paths ({used}), which adds to their spread.",
+        "`seedwise status --runs` shows each run's path.",
     )
     NO_WINNER = WARNING, "The search has no winner yet.", "See `seedwise trials`."
     UNSETTLED = WARNING, "{title} still needs more seeds.", "Run the study again."
 
-    ONE_RUN = CAUTION, "With only one run, a result concerns that checkpoint, not its recipe."
-    ONE_PROMPTED_RUN = CAUTION, "With only one run, a result concerns that very {noun}."
+    ONE_RUN = (
+        CAUTION,
+        "With only one run, a result describes that trained model, not its recipe.",
+        "Add runs with other seeds.",
+    )
+    ONE_PROMPTED_RUN = CAUTION, "With only one run, a result holds only for that run's {noun}."
     SIMILARITIES = (
         CAUTION,
         "Without a temperature, the probabilities are only a softmax of cosine similarities times "
@@ -148,33 +161,37 @@ class Kind(Enum):
     )
     FEW_SEEDS = (
         CAUTION,
-        "With only {number} seeds, intervals are wide, and a failure that strikes only some seeds "
+        "With only {number} seeds, intervals are wide, and a failure that affects only some seeds "
         "is easily missed.",
+        "Add seeds.",
     )
     FEW_LEVELS = (
         CAUTION,
         "With only {levels}, intervals are wide, and one that does badly is easily missed.",
     )
-    ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result concerns that {factor} alone."
+    ONE_LEVEL = CAUTION, "All runs share one {factor}, so a result holds only for that {factor}."
     UNSEEN_FAILURES = (
         CAUTION,
-        "A failure that strikes up to {share:.0%} of {runs} could have missed all {number} of "
-        "these, and no interval allows for that.",
+        "Up to {share:.0%} of new {runs} could fail in a way that these {number} do not show. The "
+        "intervals do not allow for that.",
     )
     SET_LATE = (
         CAUTION,
-        "{title} got its rule for stopping when {seeds} had been scored. Its error rate "
-        "holds only if those scores did not sway the rule.",
+        "{title} got its stopping rule after {seeds} had been scored. Its error rate holds only if "
+        "those scores did not influence the rule.",
     )
-    LATER_SEEDS = CAUTION, "The settled verdict leaves out {seeds}, beyond its interim analysis."
+    LATER_SEEDS = (
+        CAUTION,
+        "The settled verdict leaves out {seeds}, which its last interim analysis did not include.",
+    )
     NONE_BEATS_MAJORITY = (
         CAUTION,
         "None of these models beats the majority baseline, which scores {score} here.",
     )
     FEW_TEMPLATES = (
         CAUTION,
-        "The verdict holds on these templates, but may not hold on others: with each template as "
-        "one draw, the interval is {low} to {high}.",
+        "The verdict holds on these templates, but may not hold on others: clustered by template, "
+        "the interval is {low} to {high}.",
     )
     NO_GROUPS = (
         CAUTION,
@@ -183,15 +200,23 @@ class Kind(Enum):
     )
     DIVIDED_GROUPS = (
         CAUTION,
-        "The slices divide groups of {on}. In each slice, a group is right if its rows in that "
+        "The slices split some groups of {on}. In each slice, a group is right if its rows in that "
         "slice are right, so {metric} can be higher there than on whole groups.",
     )
-    BLANKS = CAUTION, "On {on}, {cells} counted as a certain {label}."
-    CHOSEN_ON = CAUTION, "Early stopping or a search chose on {on}, so scores there are optimistic."
-    GIVEN_TO_FIT = CAUTION, "`fit` was given the labels of {on}, so scores there may be optimistic."
+    BLANKS = CAUTION, "On {on}, {cells} counted as the answer {label}, with probability 1."
+    CHOSEN_ON = (
+        CAUTION,
+        "{on} was used for early stopping or a search, so scores there are optimistic.",
+        "Report scores on another split.",
+    )
+    GIVEN_TO_FIT = (
+        CAUTION,
+        "`fit` was given the labels of {on}, so scores there may be optimistic.",
+        "Report scores on another split.",
+    )
     OVERLAP_UNKNOWN = (
         CAUTION,
-        "This folder cannot check {on} for overlap with the training rows of {train}.",
+        "This folder lacks the data to check {on} for overlap with the training rows of {train}.",
         "Run the study again; nothing is retrained.",
     )
     FOLDS_UNKNOWN = (
@@ -202,37 +227,45 @@ class Kind(Enum):
     TRAINED_ON_PART = CAUTION, "Trained on {rows:,} of {whole:,} rows of {train}."
     ONE_SAMPLE = (
         CAUTION,
-        "All seeds of a size share one sample, whose luck no interval allows for.",
-        "Run the study without `sample_seed`, and each seed draws its own.",
+        "All seeds of a size share one training sample, so the intervals leave out the variation "
+        "between samples.",
+        "Run the study without `sample_seed`, so that each seed draws a separate sample.",
     )
     SCORED_ON_PART = CAUTION, "Scored on {rows:,} of {whole:,} rows of {on}."
-    EARLIER_VERSION = CAUTION, "{version} is an earlier version of {on}, with other rows."
+    EARLIER_VERSION = CAUTION, "{version} is an earlier version of {on}, with different rows."
     SET_NOTE = CAUTION, "{note}"  # a sentence that the study folder holds
     OTHER_CAUTION = CAUTION, "{text}"
 
-    PENDING = REMARK, "The result lacks {number} of {runs}, which the study has yet to finish."
+    PENDING = REMARK, "The result lacks {number} of {runs}, which the study has not finished yet."
     CROSS_VALIDATED = (
         REMARK,
-        "On {on}, each row is predicted by a model that did not train on its fold. Each seed deals "
-        "the rows into {folds} new folds.",
+        "On {on}, each row is predicted by a model that did not train on its fold. Each seed "
+        "splits the rows into {folds} new folds.",
     )
     ONE_MODEL = (
         REMARK,
-        "The seeds differ only in their folds. On other sets they are one model, with no spread.",
+        "The seeds differ only in their folds. On other sets all seeds give the same model, with "
+        "no spread.",
     )
-    TRUNCATED = REMARK, "The length limit cut {pairs} of {on}."
+    TRUNCATED = REMARK, "The length limit truncated {pairs} of {on}."
     WINDOWED = REMARK, "In {pairs} of {on}, the premise was read in windows."
-    NESTED = REMARK, "The runs are nested in {levels}, and each level counts as one draw."
+    NESTED = (
+        REMARK,
+        "The runs are nested in {levels}, so intervals count each level as one observation.",
+    )
     CROSSED = (
         REMARK,
-        "The runs cross {levels} with {seeds}. Intervals allow for both, and do not hold if a "
-        "level was picked for its score.",
+        "The runs combine {levels} with {seeds}. Intervals allow for both, but do not hold for a "
+        "level that was picked for its score.",
     )
-    PROMPTS = REMARK, "The runs are {prompts}. No interval holds for one picked for its score."
+    PROMPTS = (
+        REMARK,
+        "The runs are {prompts}. Intervals do not hold for one that was picked for its score.",
+    )
     PROMPTS_AND_DRAWS = (
         REMARK,
-        "The runs cross {prompts} with {draws} of examples. No interval holds for a prompt picked "
-        "for its score.",
+        "The runs combine {prompts} with {draws} of examples. Intervals do not hold for a prompt "
+        "that was picked for its score.",
     )
     FROM_TEXT = (
         REMARK,
@@ -246,11 +279,14 @@ class Kind(Enum):
     )
     BY_ROW = (
         REMARK,
-        "Intervals on {on} hold for its own templates only.",
-        "`--cluster template` gives wider ones.",
+        "Intervals on {on} do not generalise to other sentence templates.",
+        "For intervals that do, use `--cluster template`.",
     )
-    EARLIER_RECIPE = REMARK, "The recipe is an earlier one."
-    NO_TARGET = REMARK, "No drop from the target without this model trained on this set."
+    EARLIER_RECIPE = REMARK, "These runs are from an earlier version of the recipe."
+    NO_TARGET = (
+        REMARK,
+        "No drop from the target: the study has no score of this model trained on this set.",
+    )
     LEGEND = REMARK, "{legend}"  # what a table's numbers or marks are
     OTHER_REMARK = REMARK, "{text}"
 
@@ -263,6 +299,17 @@ class Kind(Enum):
 
 
 _ORDER = {kind: place for place, kind in enumerate(Kind)}
+# A kind's topic is its name, except where a reader would not understand that name.
+_TOPICS = {
+    Kind.LOW_ANSWER_MASS: "prompt not followed",
+    Kind.MIXED_PATHS: "mixed code paths",
+    Kind.SIMILARITIES: "uncalibrated",
+    Kind.SET_LATE: "late stopping rule",
+    Kind.BLANKS: "blank cells",
+    Kind.CHOSEN_ON: "used for tuning",
+    Kind.GIVEN_TO_FIT: "labels given to fit",
+    Kind.ONE_SAMPLE: "one training sample",
+}
 
 
 @dataclass(frozen=True)
@@ -288,8 +335,9 @@ class Caveat:
     @property
     def topic(self) -> str | None:
         """The kind in a few words, or None for a kind whose text is free."""
+        name = self.kind.name.lower().replace("_", " ")
         is_free = re.fullmatch(r"\{\w+\}", self.kind.wording)
-        return None if is_free else self.kind.name.lower().replace("_", " ")
+        return None if is_free else _TOPICS.get(self.kind, name)
 
     @property
     def statement(self) -> str:
@@ -338,6 +386,6 @@ def merged(caveats: Iterable[Caveat | str]) -> list[Caveat]:
     combined = []
     for same in by_sentence.values():
         subjects = [caveat.subject for caveat in same if caveat.subject]
-        several = f"Each of {listing(subjects)}" if len(subjects) > 1 else None
+        several = f"For each of {listing(subjects)}" if len(subjects) > 1 else None
         combined.append(replace(same[0], subject=several or next(iter(subjects), None)))
     return combined

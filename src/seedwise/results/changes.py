@@ -114,7 +114,10 @@ class Changes:
         """Say how many rows become wrong between two runs of the same model."""
         varied = {v.name: v for v in (self.old, self.new) if v.result.seeds > 1}.values()
         if not varied:
-            return "Each model has one run, so nothing shows how many rows a new seed would change."
+            return (
+                "Each model has one run, so it is unknown how many rows a new seed alone would "
+                "change."
+            )
         nouns = (noun for version in varied for noun in version.what_varies)
         losses = {version.name: version.chance_of_loss.sum() for version in varied}
         means = listing(
@@ -133,7 +136,9 @@ class Changes:
         most = np.argsort(-lost, kind="stable")[:_MAX_CLASSES_NAMED]
         parts = ", ".join(f"{names[n]} {lost[n]:,} ({gained[n]:,})" for n in most)
         which = "Most newly wrong" if len(names) > len(most) else "Newly wrong"
-        return f"{which} by class, with newly right in brackets: {parts}." if parts else ""
+        return (
+            f"{which} rows by class, with newly right rows in brackets: {parts}." if parts else ""
+        )
 
 
 def named_pairs(query: Query, new: str, old: str, options: ChangeOptions) -> list[GroupPair]:
@@ -182,7 +187,7 @@ def _version(result: Result, seed: int | None, flag: str, other: Group) -> Versi
     source = other.condition.derived_from
     if source and source.kind == "onnx" and source.condition == result.group.condition.hash:
         for run in (run for run in runs if run.seed == source.seed):
-            return Version(result, run, "the exported one")
+            return Version(result, run, "the exported run")
     return Version(result, *_best_on_validation(result.view, runs) or (runs[0], "the first"))
 
 
@@ -197,4 +202,5 @@ def _best_on_validation(view: StudyView, runs: list[Run]) -> tuple[Run, str] | N
     on_validation = view.result(group, splits[0])
     if on_validation.empty or np.isnan(scores := on_validation.run_scores(view.metric)).all():
         return None
-    return runs[int(np.nanargmax(view.metric.sign * scores))], f"the best on {splits[0].on}"
+    best = on_validation.runs[int(np.nanargmax(view.metric.sign * scores))]
+    return best, f"the best on {splits[0].on}"

@@ -74,7 +74,7 @@ class Option:
 
     @property
     def cost_text(self) -> str:
-        return f"{amount(self.cost)} {'for 1,000 rows' if self.basis == PRICE else 'ms a row'}"
+        return f"{amount(self.cost)} {'per 1,000 rows' if self.basis == PRICE else 'ms per row'}"
 
     @property
     def may_lose_much(self) -> bool:
@@ -165,7 +165,7 @@ def describe(contest: CostContest, notation: Notation = FRACTIONS) -> list[str]:
         paragraphs.append(capital(limits) if paragraphs else f"{where}, {limits}")
     left_out = [o for o in contest.options if o.may_be_best and not o.is_eligible]
     if any(option.is_trivial for option in left_out):
-        paragraphs.append(f"{where}, even the majority baseline cannot be told from the best.")
+        paragraphs.append(f"{where}, no model is significantly better than the majority baseline.")
     failed = (option for option in left_out if not option.is_trivial)
     for reason, options in grouped(failed, lambda option: option.why_left_out).items():
         paragraphs.append(f"Left out for {reason}: {_names(options, notation)}.")
@@ -185,13 +185,13 @@ def _describe_choice(contest: CostContest, choice: Option, notation: Notation) -
     if choice is best:
         yield f"{name} has the best score, and costs {cost}."
         if not any(option.may_be_best for option in contest.options if option is not best):
-            yield "Every other ranked model is beaten."
+            yield "It is the only ranked model that no other beats significantly."
         elif len(rivals) > 1:
-            yield f"No {model} that cannot be told from it is clearly cheaper by {by}."
+            yield f"No other {model} that may be the best is clearly cheaper by {by}."
     else:
         if choice.basis == best.basis:
             cost += f", against {amount(best.cost)} for {notation.name(best.group)}"
-        yield f"the cheapest {model} by {by} that cannot be told from the best is {name}: {cost}."
+        yield f"the cheapest {model} by {by} that may be the best is {name}: {cost}."
     if choice.loss:
         yield from _describe_loss(choice, choice.loss, notation)
     safer = [option for option in rivals if not option.may_lose_much]
@@ -218,14 +218,14 @@ def _describe_loss(choice: Option, loss: Comparison, notation: Notation) -> Iter
     estimate, measure = notation.gap(loss.lead), loss.a.query.metric.title
     low, high = loss.lead_interval
     if math.isnan(high):
-        yield f"Against {best}, it loses {estimate} in {measure}. That loss has no interval."
+        yield f"Against {best}, {name} loses {estimate} in {measure}. That loss has no interval."
         return
     yield (
-        f"Choosing it over the best, {best}, may lose up to {notation.gap(high)} in {measure} "
-        f"(estimate {estimate}, {_interval(loss, notation)})."
+        f"Compared with the best model, {best}, it may lose up to {notation.gap(high)} in "
+        f"{measure} (estimate {estimate}, {_interval(loss, notation)})."
     )
     if low > 0:
-        yield "The interval excludes zero, which among so many comparisons may be chance."
+        yield "The interval excludes zero, but is not adjusted for multiple comparisons."
     if choice.may_lose_much:
         yield f"The evidence is too weak to rule out a large loss, so {name} is not a safe choice."
     if failed := run_health(choice.side.query.view, choice.group).failed:
@@ -239,9 +239,9 @@ def _describe_limits(contest: CostContest, notation: Notation) -> Iterator[str]:
     """Yield sentences on the costs that cannot be compared. The first starts in lower case."""
     bases = [choice.basis for choice in contest.choices]
     parts = ["a price with a time"] if PRICE in bases and len(bases) > 1 else []
-    parts += ["times on unlike hardware"] if len(set(bases) - {PRICE}) > 1 else []
+    parts += ["times on different hardware"] if len(set(bases) - {PRICE}) > 1 else []
     if parts:
-        yield f"this does not compare {listing(parts, 'or')}."
+        yield f"seedwise does not compare {listing(parts, 'or')}."
     if unknown := [option for option in contest.candidates if option.basis is None]:
         text = (
             f"no comparable cost is known for {_names(unknown, notation)}, which may be the best."

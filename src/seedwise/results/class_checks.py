@@ -37,7 +37,7 @@ def cautions(a: Result, b: Result, margin: float) -> list[Caveat]:
     expected = _scored_as(a, [*a.info.labels, *gained])
     if absent := [name for name in expected if name not in _present_classes(a)]:
         texts.append(
-            f"The requirement on {on_name(a.info)} says nothing of {listing(absent)}: no row has "
+            f"The requirement on {on_name(a.info)} does not test {listing(absent)}: no row has "
             "that label."
         )
     new = [name for name in _present_classes(a) if name in _new_classes(a, b)]
@@ -60,9 +60,8 @@ def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float
     return [
         warning(
             f"The requirement is met with the help of the new class {listing(new)}. On the other "
-            f"classes, {a.group.name} is right on {accuracy_a:.1%} of the rows, and "
-            f"{b.group.name} on {accuracy_b:.1%}. To require each class by itself, add "
-            "--by label."
+            f"classes, {a.group.name} is right on {accuracy_a:.1%} of the rows, and {b.group.name} "
+            f"on {accuracy_b:.1%}. To test each class separately, add --by label."
         )
     ]
 
@@ -124,8 +123,8 @@ def _describe_absent_classes(a: Result, b: Result, compared: Sequence[SetInfo]) 
         )
     if absent := newly_absent([name for name in a.info.labels if name in _new_classes(a, b)]):
         yield (
-            f"the class {listing(absent)} is new, and no row of {on_name(a.info)} has it. Add "
-            "such rows to the set, and score both models again."
+            f"the class {listing(absent)} is new, and no row of {on_name(a.info)} has that label. "
+            "Add such rows to the set, and score both models again."
         )
 
 

@@ -48,7 +48,9 @@ def paired_parts(
 ) -> Iterator[tuple[slices.Keys, Result, Result]]:
     """Yield A's slices, each with B's answers on the same rows in the same order."""
     view = table.view
-    slices.require_all_runs(view, whole_a.info, by, "--common-rows takes all of a model's runs.")
+    slices.require_all_runs(
+        view, whole_a.info, by, "--common-rows needs all runs of a model together."
+    )
     place_in_b = np.full(whole_a.info.rows, -1)  # each row's place among B's examples
     place_in_b[whole_a.rows] = _row_keys(whole_b).get_indexer(_row_keys(whole_a))
     _note_row_counts(table, whole_a, whole_b, place_in_b >= 0)
@@ -68,11 +70,11 @@ def _note_row_counts(
 ) -> None:
     size_a, size_b = (f"{r.examples:,} of {on_name(r.info)} for {r.group.name}" for r in (a, b))
     rows = count(int(is_common.sum()), "row")
-    text = f"Compared on the {rows} that both have. There are {size_a}, and {size_b}."
+    text = f"Compared on the {rows} that both models have. There are {size_a}, and {size_b}."
     texts_a, texts_b = (table.view.hashes(result.info) for result in (a, b))
     same_texts = np.isin(texts_a[a.rows], texts_b[b.rows])
     if other := int((same_texts & ~np.isin(texts_a[a.rows], texts_a[is_common])).sum()):
-        text += f" Left out for a gold label that differs: {count(other, 'row')}."
+        text += f" Left out because the gold labels differ: {count(other, 'row')}."
     if table.query.metric.needs_groups:
-        text += " A group is judged on those of its rows that are compared."
+        text += " Each group is scored on its compared rows only."
     table.note(caution(text))

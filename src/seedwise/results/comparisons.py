@@ -95,7 +95,7 @@ def mean_over_sets(query: Query, results: Sequence[Result]) -> Side:
     first = results[0]
     if not runs and all(result.seeds for result in results):
         raise SpecError(
-            f"--overall needs runs that have every set, and no run of {first.group.name} does. "
+            f"--overall needs runs that have every set, and {first.group.name} has no such run. "
             "Import its files with --seeds, or with --fixed, so that they are linked across sets."
         )
     return Side(query, [result.take_runs(runs) for result in results], overall=True)
@@ -109,7 +109,7 @@ def require_disjoint(results: Sequence[Result]) -> None:
             raise SpecError(
                 f"--overall needs sets that share no rows, but {on_name(other.info)} has "
                 f"{count(shared, one.info.unit)} of {on_name(one.info)}. Name the sets with --on, "
-                "and leave one of these out."
+                "and leave one of these two out."
             )
 
 

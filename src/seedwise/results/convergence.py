@@ -133,7 +133,7 @@ def advise_longer_training(view: StudyView, group: Group, name: str) -> str:
     if not all(ending.validation for ending in improving):
         advice = (
             f"Check whether longer training helps {name}: try {setting}, and compare the scores. "
-            "A training loss also falls while a model overfits."
+            "The training loss also falls while a model overfits."
         )
     if key in group.condition.searched:
         advice += f" Add that value to `{key}` in the search's `space`."

@@ -120,7 +120,9 @@ def _typical_time(
     by_hardware = grouped(timings, names.for_comparing)
     hardware = min(by_hardware, key=lambda name: (-len(by_hardware[name]), name))
     if len(by_hardware) > 1:
-        notes.append("The runs mix hardware. Each time is from the hardware that most runs used.")
+        notes.append(
+            "The runs used different hardware. Each time is from the hardware that most runs used."
+        )
     kept = by_hardware[hardware]
     units = np.array([1000 / timing.rows if timing.rows else 1 for timing in kept])
     seconds = np.array([timing.seconds for timing in kept])
@@ -164,8 +166,8 @@ def _add_training_time(costs: ModelCosts, result: Result, names: _HardwareNames)
     recipe = run_health(result.view, result.group).recipe
     if time.is_shared:
         notes.append(
-            "The runs shared a GPU, so the training time is only a run's rough share of its time. "
-            "`side_by_side = 1` under [compute] times new runs alone."
+            "The runs shared a GPU, so the training time per run is only a rough estimate. To time "
+            "new runs separately, set `side_by_side = 1` under [compute]."
         )
     if result.group.is_zero_shot:
         notes.append("The model is not trained. Its training time is for embedding the classes.")
@@ -187,7 +189,7 @@ def _why_no_training_time(result: Result) -> str:
     if condition.origin == "checkpoint":
         return "The study has no training time for this checkpoint."
     if condition.folds and record and is_users_function(result) and not record.seconds:
-        return "No set needed a fit on all rows, so there is no training time."
+        return "Only the folds' models were trained, so there is no training time."
     return _unrecorded(result)
 
 
@@ -224,7 +226,7 @@ def _add_size(costs: ModelCosts, result: Result) -> None:
     elif result.endpoint_usage:
         costs.notes.append(
             "An endpoint has no files to ship. Its time depends on `concurrency`, the network and "
-            "the server's load, and is compared with no other."
+            "the server's load, and is not compared with other times."
         )
     else:
         costs.notes.append(_unrecorded(result))

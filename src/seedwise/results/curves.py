@@ -25,7 +25,9 @@ from seedwise.wording import count, listing, ranges
 
 TRAINING, LOSS = "train", "loss"  # the `on` of the training loss, and the `measure` of any loss
 # `track` is no part of a run's id, and `validate_every` is only with early stopping.
-TRAIN_AGAIN = "then run the study into a new folder with --out, as finished runs are not redone"
+TRAIN_AGAIN = (
+    "then run the study into a new folder with --out, because finished runs are not trained again"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,7 @@ def why_no_measure(view: StudyView, metric: Metric, logged: Collection[str]) -> 
     names = dict.fromkeys(LOG_LOSS.name if name == LOSS else name for name in usable)
     choices = listing((name.replace("_", "-") for name in names), "or")
     without_class = ", without --positive" if metric.name in usable else ""
-    return f"the curves do not hold {metric.title}. Give --metric {choices}{without_class}."
+    return f"the curves do not record {metric.title}. Give --metric {choices}{without_class}."
 
 
 def check_diverged(view: StudyView, group: Group) -> list[Caveat]:

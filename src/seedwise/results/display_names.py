@@ -159,8 +159,8 @@ def _checked_name(stored: str, shown: object) -> str:
         raise SpecError(f"--name gives {stored} the name {shown!r}. Give one line of text.")
     if "@" in shown:
         raise SpecError(
-            f'--name gives {stored} the name "{shown}", but @ stands between a model and its '
-            "training set. Give a name without it."
+            f'--name gives {stored} the name "{shown}", but @ separates a model from its training '
+            "set. Give a name without @."
         )
     return shown.strip()
 
@@ -186,8 +186,8 @@ def _require_distinct(catalog: Catalog, items: list[NamedItem], names: Renaming)
             is_as_before = other == item or other[1] == item[1] == shown
             if not (is_as_before or {(item, other), (other, item)} & related):
                 raise SpecError(
-                    f'--name would show both {item[1]} and {other[1]} as "{shown}". '
-                    "Give each a name of its own."
+                    f'--name would show both {item[1]} and {other[1]} as "{shown}". Give them '
+                    "different names."
                 )
 
 

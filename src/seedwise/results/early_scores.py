@@ -69,7 +69,7 @@ class ScoreCurves:
         lacking = [curve for curve, values in self.by_run.items() if step not in values]
         if stopped := sum((curve.record.steps or 0) < step for curve in lacking):
             yield caution(
-                f"{stopped} of {runs} ended before step {step}, so this concerns only the runs "
+                f"{stopped} of {runs} ended before step {step}, so the result covers only the runs "
                 "that trained that long."
             )
         if unscored := len(lacking) - stopped:
@@ -80,23 +80,24 @@ class ScoreCurves:
         no_later = self._kept_by(step)
         if any(no_later) and not all(no_later):
             yield caution(
-                f"{sum(no_later)} of these {len(no_later)} runs kept the weights of step {step} "
-                "or of an earlier one. For those, the score at the step is no prediction."
+                f"{sum(no_later)} of these {len(no_later)} runs kept the weights of step {step} or "
+                "of an earlier one. For those runs, the score at that step does not come before "
+                "the final score."
             )
 
     def why_no_test(self, step: int, final_on: str) -> Caveat | None:
         """Say why a correlation with the final scores on a set can show nothing, if that is so."""
         if all(self._kept_by(step)):
             return caution(
-                f"No interval or p: every run kept the weights of step {step} or of an earlier "
-                "one, so there is nothing left to predict."
+                f"No interval or p-value: every run kept the weights of step {step} or of an "
+                "earlier one, so there is nothing left to predict."
             )
         validation = self.group.condition.validation
         names = {info.on for info in self.view.catalog.sets if info.fingerprint == validation}
         if self.on in names and self.on == final_on and any(c.keeps_best for c in self.by_run):
             return caution(
-                f"No interval or p: each run kept its best step on {self.on}, so its final score "
-                "there is tied to its earlier ones by construction."
+                f"No interval or p-value: each run kept its best step on {self.on}, so its final "
+                "score there depends on its earlier scores by construction."
             )
         return None
 

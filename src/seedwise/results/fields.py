@@ -1,7 +1,7 @@
 """The type that describes a table's field, and the fields that several commands share.
 
-A field that only one command has is declared in that command's file. docs/fields.md is generated
-from these declarations.
+A field that only one command has is declared in that command's file. The reference page on
+fields is generated from these declarations.
 """
 
 from collections.abc import Collection, Iterable
@@ -58,7 +58,7 @@ class Field:
     name: str  # in JSON, CSV, frames and a terminal
     heading: str  # in the report
     kind: FieldKind
-    meaning: str = ""  # for docs/fields.md
+    meaning: str = ""  # for the reference page on fields
     visibility: Visibility = Visibility.ALWAYS
     axis: Axis | None = None
     is_spare: bool = False  # a narrow terminal leaves the field out
@@ -162,7 +162,7 @@ PROMPT = Field(
     "prompt",
     "Prompt",
     COUNT,
-    "The number of the run's prompt or template, from 0",
+    "The run's prompt or template number, from 0",
     axis=Axis.PROMPT,
 ).if_any
 FACTORS = (FACTOR, LEVEL, PROMPT)
@@ -171,7 +171,9 @@ HARDWARE = Field("hardware", "Hardware", TEXT, "The GPU or processor of the run"
 
 # What was measured, and on how much.
 METRIC = Field("metric", "Metric", TEXT, "The metric's name").hidden
-POSITIVE = Field("positive", "Class", TEXT, "With `--positive`: the class that the metric is of")
+POSITIVE = Field(
+    "positive", "Class", TEXT, "With `--positive`: the class that the metric is computed for"
+)
 SEEDS = Field("seeds", "Runs", COUNT, "The number of runs that have predictions")
 EXAMPLES = Field("examples", "Examples", COUNT, "The number of labelled rows").hidden
 CLUSTER = Field("cluster", "Cluster", TEXT, "The column that intervals are clustered on").hidden
@@ -183,9 +185,9 @@ MIN = Field("min", "Min", SCORE, "The lowest score of a run")
 MAX = Field("max", "Max", SCORE, "The highest score of a run")
 MEAN_INTERVAL = interval("The 95% interval of `mean`, over seeds and examples")
 ACCURACY = Field("accuracy", "Accuracy", SHARE, "The share of right answers")
-MACRO_F1 = Field("macro_f1", "Macro-F1", SHARE, "The mean of the classes' F1")
+MACRO_F1 = Field("macro_f1", "Macro-F1", SHARE, "The mean F1 over classes")
 ECE_FLOOR = Field(
-    "ece_floor", "Floor", SHARE, "The ECE that a perfectly calibrated run shows on as many rows"
+    "ece_floor", "Floor", SHARE, "The ECE of a perfectly calibrated run on this many rows"
 )
 PUBLISHED = Field(
     "published", "Published", SHARE, "A published accuracy for the same model and sets"
@@ -194,12 +196,12 @@ USED_FOR_CHOOSING = Field(
     "used_for_choosing",
     "Used for choosing",
     FLAG,
-    "Whether early stopping or a search chose on this set, which makes the score optimistic",
+    "Whether early stopping or a search used this set, so that the score is optimistic",
 ).hidden
 MISSING_RUNS = (
-    Field("diverged", "Diverged", COUNT, "Runs that diverged, and so have no predictions").if_any,
-    Field("failed", "Failed", COUNT, "Runs that failed, and so have no predictions").if_any,
-    Field("pending", "Pending", COUNT, "Runs whose predictions are still to come").hidden,
+    Field("diverged", "Diverged", COUNT, "Runs that diverged, and have no predictions").if_any,
+    Field("failed", "Failed", COUNT, "Runs that failed, and have no predictions").if_any,
+    Field("pending", "Pending", COUNT, "Runs that have not finished predicting").hidden,
 )
 
 # How far runs agree. docs/statistics.md has the definitions.
@@ -207,7 +209,10 @@ RAW_AGREEMENT = Field(
     "raw_agreement", "Same answer (%)", SHARE, "The share of examples with the same prediction"
 )
 ERROR_OVERLAP = Field(
-    "error_overlap", "Error overlap (%)", SHARE, "Errors of both runs over errors of either run"
+    "error_overlap",
+    "Error overlap (%)",
+    SHARE,
+    "Errors that two runs share, divided by the errors of either",
 )
 ERROR_CONSISTENCY = Field(
     "error_consistency", "Error consistency", NUMBER, "Cohen's kappa on right or wrong"
@@ -224,24 +229,30 @@ AGREEMENT = (
 A_MINUS_B = Field("difference", "A − B", DIFFERENCE, "A minus B", is_answer=True)
 DIFFERENCE_INTERVAL = interval("The unadjusted 95% interval of `difference`", DIFFERENCE)
 P_UNADJUSTED = Field("p_value", "p", P_VALUE, "The unadjusted p-value").hidden
-P_ADJUSTED = Field("p_adjusted", "Adjusted p", P_VALUE, "Holm's p-value over all records")
+P_ADJUSTED = Field(
+    "p_adjusted", "Adjusted p", P_VALUE, "The p-value, Holm-adjusted over all records"
+)
 VERDICT = Field(
     "verdict",
     "A is",
     TEXT,
-    "What `p_adjusted` says of A: `better`, `worse` or `inconclusive`. Only `[settle]` can give "
-    "`equivalent`",
+    "Whether A is `better` or `worse` by `p_adjusted`, or else `inconclusive`. `[settle]` can also "
+    "give `equivalent`",
     is_answer=True,
 )
+MAY_BE_BEST = Field(
+    "may_be_best", "May be the best", FLAG, "Whether no model is significantly better"
+)
+SUMMARY = Field("summary", "Summary", TEXT, "The verdict as a sentence").hidden
 
 # One row of a set.
 ROW = Field("row", "Row", COUNT, "The row's position in the set, from 0")
-ID = Field("id", "Id", TEXT, "The set's own id, or else the row's position in its file, from 0")
+ID = Field("id", "Id", TEXT, "The row's id, or else its position in its file, from 0")
 PAIR_TEXTS = (
-    Field("premise", "Premise", TEXT, "In a set of pairs: the first text"),
-    Field("hypothesis", "Hypothesis", TEXT, "In a set of pairs: the second text"),
+    Field("premise", "Premise", TEXT, "A pair's first text"),
+    Field("hypothesis", "Hypothesis", TEXT, "A pair's second text"),
 )
-SINGLE_TEXT = Field("text", "Text", TEXT, "In a set of single texts: the text")
+SINGLE_TEXT = Field("text", "Text", TEXT, "The text, in a set of single texts")
 TEXTS = (*PAIR_TEXTS, SINGLE_TEXT)
 LABEL = Field("label", "Label", TEXT, "The gold label")
 PREDICTION = Field("prediction", "Prediction", TEXT, "The predicted class")
@@ -251,12 +262,16 @@ TEMPERATURE = Field(
     "temperature",
     "Temperature",
     NUMBER,
-    "The number that, dividing the logits, gives the least log loss (Guo et al. 2017). Above 1, "
-    "the run is overconfident. It changes no answer",
+    "The divisor of the logits that minimises log loss (Guo et al. 2017). Above 1, the run is "
+    "overconfident",
 )
 CHOSEN_ON = Field("chosen_on", "Chosen on", TEXT, "The rows on which the value was chosen").hidden
 
 TRIAL = Field("trial", "Trial", COUNT, "The number of the search trial, from 0")
 NOTE = Field(
-    "note", "Note", TEXT, "The record's caveats, and why any value is undefined", is_answer=True
+    "note",
+    "Note",
+    TEXT,
+    "Warnings about the record, and why any value is undefined",
+    is_answer=True,
 ).hidden

@@ -46,9 +46,11 @@ def why_no_value(result: Result, metric: Metric) -> list[Caveat]:
 
 def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Caveat:
     if np.isnan(estimate.value):
-        return [*why_no_value(result, metric), remark("Undefined for some run.")][0]
+        return [*why_no_value(result, metric), remark("Undefined: at least one run has no score.")][
+            0
+        ]
     if result.examples == 1:
-        return remark("No interval from one example.")
+        return remark("No interval: there is only one example.")
     if not intervals.is_fully_crossed(result.factors):
         return remark(
             f"No interval: some levels of {_factor_name(result)} lack a seed that others have."
@@ -56,8 +58,8 @@ def why_no_interval(result: Result, metric: Metric, estimate: Estimate) -> Cavea
     if estimate.has_too_little_data:
         return remark(f"No interval: {metric.title} needs two rows or more of each class.")
     if not estimate.has_interval:
-        return remark(f"No interval from fewer than {intervals.MIN_CLUSTERS} clusters.")
-    return remark("No interval from values that never vary.")
+        return remark(f"No interval: there are fewer than {intervals.MIN_CLUSTERS} clusters.")
+    return remark("No interval: the values never vary.")
 
 
 def check_probabilities(result: Result, metric: Metric) -> list[Caveat]:
@@ -114,7 +116,7 @@ def _factor_name(result: Result) -> str:
 def check_independence(result: Result, what: str) -> list[Caveat]:
     """Say that `what` is not worked out, if the result's runs are not independent."""
     runs = f"the runs of {result.group.name} that share a {_factor_name(result)}"
-    return [remark(f"No {what}, as {runs} are alike.")] if result.factors else []
+    return [remark(f"No {what}, because {runs} are not independent.")] if result.factors else []
 
 
 def _caveat_subject(result: Result) -> str:
@@ -160,7 +162,7 @@ def check_single_run(result: Result, named: bool = False) -> list[Caveat]:
     caveat = Kind.ONE_RUN.about(result.group.name if named else None)
     if result.view.is_baseline(result.group):
         return [replace(caveat, severity=REMARK)]
-    return [replace(caveat, detail="Another seed may differ by more than the intervals show.")]
+    return [replace(caveat, detail="The score of another seed may lie outside the intervals.")]
 
 
 def check_runs(result: Result) -> Iterator[Caveat]:

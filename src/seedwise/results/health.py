@@ -35,8 +35,8 @@ class Fault(Enum):
     """What can go wrong with a run, the gravest first. A run can have several faults."""
 
     DIVERGED = "diverged"
-    EXPLODED = "blew up"
-    COLLAPSED = "collapsed to nearly one class"
+    EXPLODED = "had an exploding loss"
+    COLLAPSED = "collapsed to predicting almost only one class"
     BELOW_MAJORITY = "did not beat the majority baseline"
     UNDERTRAINED = "did not learn enough"
 

@@ -178,7 +178,7 @@ def _find_one_answer_runs(view: StudyView, group: Group) -> tuple[set[str], str]
     scored = {run for result in judged for run in result.run_ids}
     varied = {run for result in judged for run in result.run_ids - runs_with_one_answer(result)}
     or_none = " or none" if any(NO_ANSWER in result.classes for result in judged) else ""
-    return scored - varied, f"gave one answer{or_none} to nearly every row"
+    return scored - varied, f"gave the same answer{or_none} to nearly every row"
 
 
 def _name_faults(faults: Container[Fault]) -> str:
@@ -217,4 +217,4 @@ def _describe_other_runs(view: StudyView, group: Group, stated: Caveat) -> list[
     if not (others := health.unlearned - health.runs_with(fault)):
         return []
     faults = _name_faults({health.faults[run][0] for run in others})
-    return [f"Besides, {count(len(others), 'other run')} {faults}."]
+    return [f"In addition, {count(len(others), 'other run')} {faults}."]

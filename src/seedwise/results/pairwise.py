@@ -86,7 +86,7 @@ def compare_with_baseline(
             matches.append(((group, info), (rivals[0], info)))
         else:
             table.note(
-                f"No mark for {group.name} on {info.on}: the baseline has no matching result."
+                f"{group.name} on {info.on} is not compared: the baseline has no matching result."
             )
     two_way = two_way_snapshots(table.view, selected, baselines)
     compared = compare_matches(table, matches, CompareOptions(), two_way)

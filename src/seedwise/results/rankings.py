@@ -80,7 +80,7 @@ def _results_by_set(table: TableBuilder, scored: Sequence[Scored]) -> list[list[
 
 def _rankings_by_slice(table: TableBuilder, results: Sequence[Result]) -> Iterator[Ranking]:
     slices.require_all_runs(
-        table.view, results[0].info, table.by, "A ranking takes all of a model's runs."
+        table.view, results[0].info, table.by, "A ranking needs all runs of a model together."
     )
     for parts in zip(*(slices.parts(result, table.by) for result in results), strict=True):
         yield Ranking([Side(table.query, [part]) for _, part in parts], parts[0][0])
@@ -98,7 +98,7 @@ def _overall_ranking(table: TableBuilder, results_by_set: Sequence[Sequence[Resu
                 f"--overall needs sets that every model has, and some lack {listing(lacking)}. "
                 "Name other sets with --on, or fewer models with --model."
             )
-        table.note(f"Not in the mean over sets, as some models lack them: {listing(lacking)}.")
+        table.note(f"The mean over sets leaves out sets that some models lack: {listing(lacking)}.")
     comparisons.require_disjoint([results[0] for results in shared])
     return Ranking(
         [comparisons.mean_over_sets(table.query, results) for results in zip(*shared, strict=True)]

@@ -15,7 +15,9 @@ def repeated_sets(view: StudyView) -> dict[str, Caveat]:
         current = (info for info in view.catalog.sets if info.listed and info.current)
         same_rows = grouped(current, lambda info: (info.fingerprint, info.group)).values()
         return {
-            info.snapshot: remark(f"{info.on} has the same rows as {first.on}, so is not repeated.")
+            info.snapshot: remark(
+                f"{info.on} has the same rows as {first.on}, and so is not shown again."
+            )
             for first, *others in same_rows
             for info in others
         }

@@ -94,7 +94,9 @@ class Gate:
             harder = replace(comparison, b=replace(b, results=results))
             if self._accepts(comparison, self._least_gain(harder)):
                 return []
-        text = f"Not met: {b.group.name} may be scored too low, because a class may be renamed."
+        text = (
+            f"Not met: {b.group.name} may be scored too low, because a class may have been renamed."
+        )
         return [warning(text)]
 
 
@@ -104,10 +106,15 @@ def _obstacles(comparison: Comparison, compared: Sequence[SetInfo]) -> list[Cave
     for side in (comparison.a, comparison.b):
         name = side.group.name
         if side.first.seeds == 1 and not side.group.fixed:
-            reasons.append(f"Not met: {name} has only one run, which cannot show its recipe.")
+            reasons.append(
+                f"Not met: {name} has only one run, so its variation over seeds is unknown. Add "
+                "runs."
+            )
         for missing in (result.view.missing(side.group, result.info) for result in side.results):
             if missing.pending or missing.failures:
-                reasons.append(f"Not met while {name} has unfinished runs.")
+                reasons.append(
+                    f"Not met while {name} has unfinished runs. Finish them, and compare again."
+                )
             if missing.diverged and side is comparison.a:
                 reasons.append(f"Not met: runs of {name} diverged, so its score is optimistic.")
     caveats = list(map(caution, reasons))

@@ -32,34 +32,34 @@ SCORE_FIELDS = [
         "majority",
         "Majority",
         SCORE,
-        "The metric for always giving the commonest gold label, with the class shares as "
+        "The score for always predicting the most common label, with the class shares as "
         "probabilities",
     ).hidden.spare,
     Field(
         "collapsed",
         "Collapsed",
         COUNT,
-        "Runs that give nearly only one class on their held-out split; null without such a split. "
-        "They stay in `mean`",
+        "Runs that predict almost only one class on their held-out split (null without one). "
+        "`mean` includes them",
     ).if_any,
     Field(
         "below_majority",
         "Below majority",
         COUNT,
-        "Likewise, runs that do not beat the majority baseline by the study's metric",
+        "Runs that do not beat the majority baseline on their held-out split",
     ).hidden,
     Field(
         "not_learned",
         "Did not learn",
         COUNT,
-        "Runs that did not learn the task, or are far undertrained; null if nothing stored can "
-        "tell. They stay in `mean`",
+        "Runs that did not learn, or are severely undertrained (null if unknown). `mean` includes "
+        "them",
     ).hidden,
     Field(
         "mean_uncollapsed",
         "Mean, not collapsed",
         SCORE,
-        "The mean without the collapsed runs, if there are any",
+        "The mean without collapsed runs, if any collapsed",
     ).hidden,
     *fields.MISSING_RUNS,
     fields.USED_FOR_CHOOSING,
@@ -132,15 +132,15 @@ def summarise_agreement(result: Result) -> tuple[Record, list[str]]:
         notes.append("Every answer is the same class, so kappa on answers is undefined.")
     if correct.all():
         notes.append(
-            "No run errs, so kappa on right or wrong, error overlap and error consistency are "
-            "undefined."
+            "No run makes an error, so kappa on right or wrong, error overlap and error "
+            "consistency are undefined."
         )
     elif not correct.any():
         notes.append(
             "Every answer is wrong, so kappa on right or wrong and error consistency are undefined."
         )
     elif np.isnan(consistencies).any():
-        notes.append("Means over pairs of runs leave out the pairs for which they are undefined.")
+        notes.append("The means leave out pairs of runs for which a measure is undefined.")
     return values, notes
 
 
@@ -166,6 +166,9 @@ def note_intervals(table: TableBuilder, templates: bool = True) -> None:
     """Note what a table's scores and intervals are. `templates` is for `note_clusters`."""
     if table.records:
         title = capital(table.query.metric.title)
-        table.note(f"{title}, with 95% intervals over {interval_sources(table.query)}.")
+        table.note(
+            f"{title}, with 95% confidence intervals for the variation over "
+            f"{interval_sources(table.query)}."
+        )
     table.note_direction()
     table.note_clusters(templates)

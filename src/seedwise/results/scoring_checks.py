@@ -132,9 +132,9 @@ def check_label_order(
     if (likelier := label_orders.likelier_order(counts, classes, known)) is None:
         return []
     actual, other = likelier
-    advice = "If the set's is wrong, correct --set-labels or --label-map."
+    advice = "If the set's order is wrong, correct --set-labels or --label-map."
     if run.condition.origin == "checkpoint":
-        advice = "If the checkpoint's is wrong, evaluate it again with --labels."
+        advice = "If the checkpoint's order is wrong, evaluate it again with --labels."
     return [
         warning(
             f"{run.condition.key} scores {actual.accuracy:.1%} on {on}, but would score "

@@ -31,7 +31,7 @@ def explain(comparison: Comparison, notation: Notation = FRACTIONS, where: str =
     """
     ahead, behind = (notation.name(side.group) for side in (comparison.a, comparison.b))
     reason = (
-        f"{behind} is {notation.gap(comparison.lead)} behind {ahead}, but is not shown to be "
+        f"{behind} is {notation.gap(comparison.lead)} behind {ahead}, but is not significantly "
         f"worse, because {' and because '.join(_causes(comparison, notation))}."
     )
     advice = f"To tell {ahead} from {behind}{where}, {_remedy(comparison, notation)}"
@@ -50,9 +50,9 @@ def _causes(comparison: Comparison, notation: Notation) -> list[str]:
         rows = sum(result.examples for result in comparison.a.results)
         clusters = sum(len(estimate.influence) for estimate in comparison.a.estimates)
         grouped = f" in {count(clusters, 'group')}" if clusters < rows else ""
-        causes.append(f"{count(rows, 'row')}{grouped} are too few for a gap of this size")
+        causes.append(f"{count(rows, 'row')}{grouped} are too few to detect a gap of this size")
     if is_due_to_family:
-        causes.append(f"the verdict must allow for {count(comparison.tests, 'comparison')}")
+        causes.append(f"the test is adjusted for {count(comparison.tests, 'comparison')}")
     return causes
 
 
@@ -70,14 +70,17 @@ def _remedy(comparison: Comparison, notation: Notation) -> str:
     varying = [side for side in (comparison.a, comparison.b) if not side.group.fixed]
     if seeds := _seeds_to_decide(comparison):
         models = "each" if len(varying) > 1 else notation.name(varying[0].group)
-        return f"use about {seeds} seeds of {models}. If the gap is real, that should show it."
+        return f"use about {seeds} seeds of {models}. That should be enough if the gap is real."
     if not comparison.lead > 0:
         return "look at more than this score, which is the same for both."
     if not all(map(_has_independent_seeds, varying)) and _is_limited_by_runs(comparison):
         factors = (run.factor_noun for side in varying for run in side.first.runs if run.factor)
         return f"add runs with a new {listing(dict.fromkeys(factors) or ['seed'], 'or')} each."
     if varying and all(map(_has_independent_seeds, varying)):
-        return f"score them on more rows. On these, {_MAX_SEEDS} seeds are unlikely to be enough."
+        return (
+            f"score them on more rows. On the current rows, even {_MAX_SEEDS} seeds are unlikely "
+            "to be enough."
+        )
     return "score them on more rows."
 
 

@@ -164,7 +164,9 @@ def one_condition(query: Query, seed: int | None) -> list[Run]:
     if len(conditions) > 1:
         names = dict.fromkeys(shortest_name(query.view, condition) for condition in conditions)
         if len(names) > 1:
-            raise SpecError(f"Say which with --model: {listing(names, 'or')}.")
+            raise SpecError(
+                f"Several models match. Choose one with --model: {listing(names, 'or')}."
+            )
     if seed is not None and seed not in (seeds := [run.seed for run in selected]):
         known = dict.fromkeys(number for number in seeds if number is not None)
         advice = f"The seeds are {listing(known)}." if known else "No seed changes this model."
@@ -177,7 +179,7 @@ def require_whole_model(conditions: Sequence[Condition], name: str) -> None:
     matches = matching(conditions, parse_condition(conditions, name))
     if (models := dict.fromkeys(condition.model for condition in matches)) and name not in models:
         raise SpecError(
-            "This takes a whole model, with all its sizes, training sets and recipes. "
+            "This command works on a whole model, with all its sizes, training sets and recipes. "
             f"Give {listing(models, 'or')}."
         )
 
@@ -301,7 +303,9 @@ def known_label(view: StudyView, name: str) -> str:
 def no_positive(view: StudyView, measure: str) -> SpecError:
     """Return the error for a measure that needs `--positive` and did not get it."""
     choices = listing(_all_labels(view), "or")
-    return SpecError(f"{measure} is of one class. Name it with --positive: {choices}.")
+    return SpecError(
+        f"{measure} is computed for one class. Name the class with --positive: {choices}."
+    )
 
 
 def require_groups(query: Query) -> None:
@@ -332,6 +336,8 @@ def chosen_metric(view: StudyView, metric: Metric, positive: str | None) -> Metr
         return metric
     label = known_label(view, positive)
     if metric.takes_positive == "never":
-        logger.warning(f"--positive changes nothing here: {metric.title} is over all classes.")
+        logger.warning(
+            f"--positive changes nothing here: {metric.title} is computed over all classes."
+        )
         return metric
     return metric.for_class(label)

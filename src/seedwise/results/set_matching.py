@@ -50,7 +50,10 @@ def match_sets(
                 )
         if unshared:
             names = listing(dict.fromkeys(info.on for info in unshared))
-            table.note(f"Not compared, as {a.name} and {b.name} do not share them: {names}.")
+            table.note(
+                f"Not compared, because only one of {a.name} and {b.name} has predictions there: "
+                f"{names}."
+            )
     if not query.on:
         matches = [match for match in matches if match[0][1].labelled]
     if not matches:

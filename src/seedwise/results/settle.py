@@ -98,7 +98,7 @@ def describe_progress(view: StudyView, analysis: InterimAnalysis) -> str:
     if (saved := seeds_saved(view, analysis)) is None:
         return f"{title} is not settled {seeds if analysis.seeds else 'yet'}."
     verdicts = [comparison.verdict for comparison in planned_comparisons(view, analysis)]
-    outcome = "stopped unsettled" if "inconclusive" in verdicts else "was settled"
+    outcome = "stopped without being settled" if "inconclusive" in verdicts else "was settled"
     savings = f", which saved {count(saved, 'seed')} {whose}" if saved else ""
     return f"{title} {outcome} {seeds}{savings}."
 

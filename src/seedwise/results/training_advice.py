@@ -63,7 +63,7 @@ class Symptoms:
 @singledispatch
 def advise(recipe: Recipe, symptoms: Symptoms) -> str:
     """Say what to try, in a sentence or two."""
-    return "Check that the names of the classes say what the labels mean."
+    return "Check that the class names describe what the labels mean."
 
 
 @advise.register
@@ -76,7 +76,7 @@ def _advise_prompted(recipe: PromptedRecipe, symptoms: Symptoms) -> str:
 
 @advise.register
 def _advise_python(recipe: PythonRecipe, symptoms: Symptoms) -> str:
-    return "Check the settings in your `fit`, and that each answer is named after the right class."
+    return "Check the settings in your `fit`, and that each prediction has the right class name."
 
 
 @advise.register
@@ -105,9 +105,9 @@ def _advise_network(recipe: NetworkRecipe, symptoms: Symptoms) -> str:
     )
     advice = f"Try {settings}."
     if searched := [key for key in changes if key in symptoms.condition.searched]:
-        advice += f" Take {listing(searched)} out of the search's `space` for that."
+        advice += f" Take {listing(searched)} out of the search's `space` first."
     if symptoms.is_unstable and recipe.loss:
-        advice += " Check too that your `loss` stays finite and does not grow by design."
+        advice += " Also check that your `loss` stays finite and does not grow by design."
     return advice
 
 

@@ -18,7 +18,10 @@ from seedwise.wording import count
 
 MAX_SENTENCES = 8
 NOT_EQUAL = "Inconclusive does not mean equal."
-HOLM = "Verdicts follow p after Holm's adjustment over the rows; intervals are unadjusted."
+HOLM = (
+    "Verdicts use p_adjusted (Holm's correction for multiple comparisons). Intervals are "
+    "unadjusted."
+)
 
 
 class Notation:
@@ -83,9 +86,11 @@ def describe(
         margin = notation.gap(comparison.interim.design.margin)
         claim = f"{a} and {b} are equivalent to within {margin}"
     else:
-        claim = f"it is not shown that {a} is {better} or {worse} than {b}"
+        claim = f"{a} is not significantly {better} or {worse} than {b}"
         if comparison.difference.p_value < comparison.level.alpha and not comparison.interim:
-            evidence += ", which among so many comparisons may be chance"
+            evidence += (
+                ", which is significant only without the correction for multiple comparisons"
+            )
     limit = _as_sentences([] if stability else check_beaten([comparison], notation))
     return Conclusion(f"{where}, {claim}.{limit}", f"{where}, {claim}: {evidence}.{limit}", caveats)
 
@@ -202,13 +207,13 @@ def _summary_with_details(record: Record, comparison: Comparison, difference: fl
     if record["wins"] is not None and (pairs := record["seeds_a"] * record["seeds_b"]) > 1:
         ties = f", ties {record['ties']:,} and loses {record['losses']:,}" if record["ties"] else ""
         parts.append(
-            f"Run against run, the first wins {record['wins']:,} of {pairs:,} pairings{ties}."
+            f"Run against run, the first model wins {record['wins']:,} of {pairs:,} pairings{ties}."
         )
     if record["verdict"] == "inconclusive" and record["seeds_needed"]:
         is_exact = record["seeds_needed_low"] == record["seeds_needed_high"]
         parts.append(
-            f"Finding a true difference of {difference:g} takes about {record['seeds_needed']:,} "
-            "seeds a side" + ("." if is_exact else f" (likely {seeds_needed_range(record)}).")
+            f"Detecting a true difference of {difference:g} takes about {record['seeds_needed']:,} "
+            "seeds per model" + ("." if is_exact else f" (likely {seeds_needed_range(record)}).")
         )
     return " ".join(parts)
 
@@ -228,7 +233,7 @@ def note_verdicts(table: TableBuilder, compared: Sequence[Comparison], differenc
     note_sequential_designs(table, compared)
     if len(verdicts) > 1 and not all(row.interim or row.a.overall for row in compared):
         has_means = len(verdicts) < len(compared)
-        table.note(HOLM + (" The mean over sets is judged by itself." if has_means else ""))
+        table.note(HOLM + (" The mean over sets is tested separately." if has_means else ""))
     table.note_direction()
     table.note_clusters()
 
@@ -241,7 +246,9 @@ def note_sequential_designs(table: TableBuilder, compared: Sequence[Comparison])
     for analysis in dict.fromkeys(filter(None, analyses)):
         text = settle.describe_progress(table.view, analysis)
         if len(analysis.levels) > 1:
-            text += f" Verdicts on these two allow for {len(analysis.levels)} planned analyses."
+            text += (
+                f" Verdicts on these two models allow for {len(analysis.levels)} planned analyses."
+            )
         if analysis in planned and None in planned:
-            text += " The rows that [settle] names are judged by themselves."
+            text += " The rows that [settle] names are tested separately from the others."
         table.note(text)

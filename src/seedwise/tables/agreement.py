@@ -8,6 +8,7 @@ import numpy as np
 from seedwise.analysis import agreement as measures
 from seedwise.results import fields
 from seedwise.results.builder import TableBuilder
+from seedwise.results.caveats import legend
 from seedwise.results.score_summary import summarise_agreement
 from seedwise.results.select import Query
 from seedwise.results.table import Table
@@ -21,7 +22,11 @@ PER_PAIR_FIELDS = [
     fields.ERROR_OVERLAP,
     fields.ERROR_CONSISTENCY,
 ]
-_NO_CONSISTENCY = "Undefined: both are always right, or always wrong."
+_LEGEND = (
+    "raw_agreement: how often two runs give the same answer. error_overlap: the share of their "
+    "errors that both make. Kappas and error_consistency: 0 is chance, 1 is full agreement."
+)
+_NO_CONSISTENCY = "Undefined: both runs are always right, or always wrong."
 
 
 def agreement(query: Query) -> Table:
@@ -30,6 +35,8 @@ def agreement(query: Query) -> Table:
     for keys, part, notes in table.parts():
         values, reasons = summarise_agreement(part)
         table.add_result(part, values, keys, [*reasons, *notes])
+    if any(record["seeds"] > 1 for record in table.records):
+        table.note(legend(_LEGEND))
     return table.build()
 
 
@@ -38,7 +45,10 @@ def seed_pairs(query: Query) -> Table:
     table = TableBuilder(query, PER_PAIR_FIELDS)
     for keys, part, notes in table.parts():
         if part.empty or part.seeds < 2:
-            table.note(f"No pairs for {part.group.name}: that needs two runs and labelled rows.")
+            table.note(
+                f"No pairs of runs for {part.group.name}: agreement needs two runs and labelled "
+                "rows."
+            )
             continue
         shared_errors = measures.joint_counts(~part.correct)
         same = sum(

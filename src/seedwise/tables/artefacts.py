@@ -17,7 +17,7 @@ from seedwise.wording import count, listing
 FIELDS = [
     Field("side", "Side", TEXT, "`premise`, `hypothesis` or `text`"),
     Field("word", "Word", TEXT, "The word, in lower case and without punctuation"),
-    fields.LABEL.meaning_here("The label that the word gives away"),
+    fields.LABEL.meaning_here("The label that the word predicts"),
     Field("count", "Rows", COUNT, "The labelled rows that have the word on that side"),
     Field("share", "Share (%)", SHARE, "The share of those rows that have the label"),
     Field("z", "z", NUMBER, "`(share − prior) / sqrt(prior (1 − prior) / count)`"),
@@ -26,11 +26,10 @@ FIELDS = [
         "z_uniform",
         "z, uniform",
         NUMBER,
-        "`z` if all classes were equally likely, as in Gardner et al. 2021, *Competency Problems*",
+        "`z` if all classes were equally likely, as in Gardner et al. 2021",
     ).hidden,
     fields.P_ADJUSTED.hidden.meaning_here(
-        "The chance of so high a share, times the number of words on both sides and of classes "
-        "(Bonferroni)"
+        "The p-value of `share`, Bonferroni-adjusted over all words, sides and classes"
     ),
 ]
 
@@ -42,7 +41,7 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     if len(classes) < 2:
         raise DataError(
             f"{pairs.on} has {'only one label' if len(classes) else 'no labels'}, so no word can "
-            "give one away. Name another split, or the column with --label-column."
+            "predict a label. Name another split, or the column with --label-column."
         )
     column = None if cluster == UNCLUSTERED else cluster or pairs.group
     clusters = None if column is None else _clusters(rows, column, pairs.on)
@@ -67,10 +66,10 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
     shares = listing((f"{name} {p:.1%}" for name, p in zip(classes, prior, strict=True)), most=6)
     notes = [
         _describe_link_count(pairs, len(frame), top, tests),
-        f"count: the {pairs.unit}s with the word. share: how many of them have the label. z "
-        f"compares that with the label's share of all {pairs.unit}s: {shares}.",
+        f"count: the {pairs.unit}s with the word. share: the share of those with the label. z "
+        f"compares that share with the label's share of all {pairs.unit}s: {shares}.",
         f"In the test, copies of a text{f', or rows with one {column},' if column else ''} count "
-        "as one draw.",
+        "as one observation.",
     ]
     return Table.from_fields(
         frame.iloc[:top], FIELDS, [*notes, *(note.text for note in pairs.notes)]
@@ -79,9 +78,9 @@ def artefacts(pairs: PairSet, cluster: str | None = None, top: int | None = None
 
 def _describe_link_count(pairs: PairSet, links: int, top: int | None, tests: int) -> str:
     where = f"the {count(pairs.labelled, 'labelled ' + pairs.unit)} of {pairs.on}"
-    level = f"p < {ALPHA} after Bonferroni over {count(tests, 'test')}"
+    level = f"p < {ALPHA}, Bonferroni-adjusted for {count(tests, 'test')}"
     if not links:
-        return f"No word is shown to give a label away in {where} ({level})."
+        return f"No word is significantly linked to a label in {where} ({level})."
     shown = f" These are the first {top:,}." if top is not None and top < links else ""
     return f"{count(links, 'link')} from a word to a label in {where} ({level}).{shown}"
 

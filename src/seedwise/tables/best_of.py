@@ -42,19 +42,21 @@ def best_of(query: Query) -> Table:
         validation = _validation_scores(result, split, metric) if split else None
         best, chosen = expected_best(scores, metric.sign * scores), np.full(len(scores), np.nan)
         if split is None or validation is None:
-            notes.append("No expected_chosen without every run's validation predictions.")
+            notes.append(
+                "expected_chosen is undefined: it needs validation predictions from every run."
+            )
         else:
             chosen = expected_best(scores, metric.sign * validation)
             if split.fingerprint == result.info.fingerprint:
                 notes.append("This is the validation split, so expected_chosen is optimistic too.")
             elif result.group.condition.validation is None:
-                notes.append(f"expected_chosen chooses on {split.on}.")
+                notes.append(f"For expected_chosen, the run is chosen on {split.on}.")
         for n, (top, picked) in enumerate(zip(best.tolist(), chosen.tolist(), strict=True), 1):
             values = {"n": n, "expected_best": top, "expected_chosen": picked}
             table.add_result(result, values, notes=notes)
     table.note(
         "expected_best: the best score of n runs on this set, which is optimistic. "
-        "expected_chosen: the score of whichever of n is best on validation."
+        "expected_chosen: the score of the run that is best of n on validation."
     )
     return table.build()
 

@@ -26,7 +26,7 @@ _SUBJECTS = [
     ),
     fields.ON,
 ]
-_RUNS_RIGHT = "The share of all that model's runs that are right on the row. Null for one run"
+_RUNS_RIGHT = "The share of the model's runs that are right on the row. Null for one run"
 FIELDS = [
     *_SUBJECTS,
     fields.ROW,
@@ -45,17 +45,14 @@ _TOTALS = [
     Field(kind.replace(" ", "_"), kind.capitalize(), COUNT, "The rows with that kind of change")
     for kind in KINDS
 ]
-_RESEEDING = (
-    "The mean number of the class's rows that are newly wrong from one run of that model to "
-    "another. Null for one run"
-)
+_RESEEDING = "The mean number of newly wrong rows between two runs of that model. Null for one run"
 PER_CLASS_FIELDS = [
     *_SUBJECTS,
     fields.LABEL,
     fields.EXAMPLES.shown_if(True),
     *_TOTALS,
-    Field("old_reseeding", "By reseeding old", NUMBER, _RESEEDING).hidden,
-    Field("new_reseeding", "By reseeding new", NUMBER, _RESEEDING).hidden,
+    Field("old_reseeding", "Between old runs", NUMBER, _RESEEDING).hidden,
+    Field("new_reseeding", "Between new runs", NUMBER, _RESEEDING).hidden,
 ]
 
 
@@ -86,8 +83,8 @@ def rows_table(table: TableBuilder, every: Sequence[Changes], top: int | None) -
         )
     if (varied := _varied_sides(every)) and any(map(len, frames)):
         table.note(
-            f"{' and '.join(f'{side}_right' for side in varied)}: the share of all the model's "
-            "runs that are right. The changes that most runs confirm come first."
+            f"{' and '.join(f'{side}_right' for side in varied)}: the share of the model's runs "
+            "that are right on the row. The changes that most runs confirm come first."
         )
     texts = {name for frame in frames for name in frame.columns} or PAIR
     shown = {*_distinguishing(every), *(f"{side}_right" for side in varied)}
@@ -110,7 +107,10 @@ def class_table(table: TableBuilder, every: Sequence[Changes]) -> Table:
             table.add(record)
     varied = [f"{side}_reseeding" for side in _varied_sides(every)]
     if varied:
-        table.note(f"{' and '.join(varied)}: the newly wrong rows that another run alone gives.")
+        table.note(
+            f"{' and '.join(varied)}: the mean number of newly wrong rows between two runs of the "
+            "same model."
+        )
     return table.build([*_distinguishing(every), *varied])
 
 

@@ -12,9 +12,9 @@ from seedwise.results.table import Notes, Record, Table
 from seedwise.results.view import NO_ANSWER
 
 _MEASURES = [
-    Field("precision", "Precision", SHARE, "The class's precision, as the mean over runs"),
-    Field("recall", "Recall", SHARE, "The class's recall, as the mean over runs"),
-    Field("f1", "F1", SHARE, "The class's F1, as the mean over runs"),
+    Field("precision", "Precision", SHARE, "The class's mean precision over runs"),
+    Field("recall", "Recall", SHARE, "The class's mean recall over runs"),
+    Field("f1", "F1", SHARE, "The class's mean F1 over runs"),
 ]
 FIELDS = [
     *fields.RESULT,
@@ -49,6 +49,6 @@ def classes(query: Query) -> Table:
             if not part.empty and not support:
                 reasons.append("No row has this label, so recall and F1 are undefined.")
             if not part.empty and np.isnan(measures["precision"][:, code]).any():
-                reasons.append("Precision leaves out the runs that never gave this answer.")
+                reasons.append("Precision leaves out the runs that never predicted this class.")
             table.add_result(part, record, keys, [*reasons, *notes])
     return table.build(show=["f1_sd"])

@@ -22,10 +22,10 @@ from seedwise.results.view import on_name
 from seedwise.wording import count, listing
 
 STABILITIES = ("sd", *stability.ESTIMATES)
-_WINS = "Each run of A against each run of B: how often A wins, ties and loses"
+_WINS = "How often A wins, ties and loses, over all pairs of runs"
 _SEEDS_NEEDED = (
-    "The seeds a side for 80% power at a true difference of `--difference` (0.01), and the 80% "
-    "range of that number. Null if the set is too small for any number"
+    "The seeds per model for 80% power to detect `--difference` (0.01), with an 80% range. Null if "
+    "the set is too small"
 )
 _PAIRINGS = [Field(name, name.title(), COUNT, _WINS).hidden for name in ("wins", "ties", "losses")]
 _NEEDED = [
@@ -34,7 +34,7 @@ _NEEDED = [
 ]
 _BOOTSTRAP = [
     *fields.interval(
-        "With `--bootstrap`: the Multi-Bootstrap's interval. It never decides the verdict",
+        "With `--bootstrap`: the Multi-Bootstrap interval. The verdict does not use it",
         DIFFERENCE,
         of="bootstrap",
     ),
@@ -42,7 +42,7 @@ _BOOTSTRAP = [
         "bootstrap_p_value",
         "Bootstrap p",
         P_VALUE,
-        "With `--bootstrap`: the Multi-Bootstrap's p-value",
+        "With `--bootstrap`: the Multi-Bootstrap p-value",
     ),
 ]
 _REQUIREMENT = [
@@ -52,13 +52,13 @@ _REQUIREMENT = [
         "least_gain",
         "Least gain",
         DIFFERENCE,
-        "With `--require`: the advantage that A can count on",
+        "With `--require`: the lower confidence bound of A's advantage",
     ).hidden,
     Field(
         "met",
         "Met",
         FLAG,
-        "With `--require`: whether this record meets the requirement",
+        "With `--require`: whether the requirement is met",
         is_answer=True,
     ),
 ]
@@ -67,14 +67,13 @@ _SETTLE = [
         "confidence",
         "Level",
         SHARE,
-        "In a study with [`[settle]`](studies.md#adding-seeds-until-it-is-settled): the "
-        "interval's level, in place of 95%",
+        "With `[settle]`: the interval's confidence level, in place of 95%",
     ).hidden,
     Field(
         "seeds_saved",
         "Seeds saved",
         COUNT,
-        "In such a study: the seeds a side that the sequential design did not need",
+        "With `[settle]`: the seeds per model that stopping early saved",
     ).hidden,
 ]
 FIELDS = [
@@ -86,7 +85,7 @@ FIELDS = [
     fields.METRIC,
     *fields.a_and_b(fields.SEEDS.hidden),
     fields.EXAMPLES,
-    *fields.a_and_b(Field("value", "Value", SCORE, "The metric")),
+    *fields.a_and_b(Field("value", "Value", SCORE, "The score")),
     fields.A_MINUS_B,
     *fields.DIFFERENCE_INTERVAL,
     fields.CLUSTER,
@@ -104,7 +103,7 @@ FIELDS = [
     *_BOOTSTRAP,
     *_REQUIREMENT,
     *_SETTLE,
-    Field("summary", "Summary", TEXT, "The verdict as a sentence").hidden,
+    fields.SUMMARY,
 ]
 
 
@@ -117,7 +116,8 @@ def compare(query: Query, a: str, b: str, options: CompareOptions) -> Table:
     )
     if not pairs:
         raise SpecError(
-            f'"{a}" and "{b}" are the same runs. Name two models, or MODEL@TRAIN twice.'
+            f'"{a}" and "{b}" are the same runs. Name two different models, or give each as '
+            "MODEL@TRAIN."
         )
     matches = match_sets(table, pairs, options.common_rows, options.require is not None)
     compared = compare_matches(table, matches, options)
@@ -199,21 +199,22 @@ def _fill_means(record: Record, comparison: Comparison, options: CompareOptions)
     notes: Notes = []
     if a.overall:
         sets = listing(on_name(result.info) for result in a.results)
-        notes.append(f"The mean over {sets}, which weigh the same.")
+        notes.append(f"The mean over {sets}, with equal weights.")
     for side in (a, b):
         notes += [
             note for r in side.results for note in find_caveats.metric_remarks(r, metric, True)
         ]
         if a.overall and (left_out := len(side.group.runs) - side.first.seeds):
             notes.append(
-                f"It leaves out {count(left_out, 'run')} of {side.group.name}, lacking a set."
+                f"The mean leaves out {count(left_out, 'run')} of {side.group.name} without "
+                "predictions on every set."
             )
     notes += _note_pairing(a, b)
     notes += _fill_seeds_needed(record, comparison, options.difference)
     if options.bootstrap and a.overall:
-        notes.append("The bootstrap is not worked out for a mean over sets.")
+        notes.append("The bootstrap is not computed for a mean over sets.")
     elif options.bootstrap and (a.first.is_cross_validated or b.first.is_cross_validated):
-        notes.append("The bootstrap is not worked out for cross-validation.")
+        notes.append("The bootstrap is not computed for cross-validation.")
     elif options.bootstrap and (dependent := _dependence_caveats(comparison, "bootstrap")):
         notes += dependent
     elif options.bootstrap:
@@ -236,7 +237,9 @@ def _note_pairing(a: Side, b: Side) -> list[str]:
         for side in (a, b)
     ]
     if not a.overall and shared_by_seeds(*narrowed):
-        return ["The seeds are not paired, as the two models do not have all the same seeds."]
+        return [
+            "The seeds are not paired, because the two models do not have exactly the same seeds."
+        ]
     return []
 
 
@@ -245,17 +248,23 @@ def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> l
     sides = comparison.a, comparison.b
     with_seeds = [side for side in sides if not side.group.fixed]
     if not with_seeds:
-        reason = "No seeds are needed, as fixed models have none."
+        reason = "More seeds cannot help: both models are fixed, with no seed to vary."
     elif any(side.group.is_zero_shot for side in with_seeds):
-        reason = "The seeds needed are not worked out beside a zero-shot model, which has none."
+        reason = "The number of seeds needed is not computed: a zero-shot model has no seeds."
     elif any(side.group.is_prompted for side in with_seeds):
-        reason = "The seeds needed are not worked out for a prompted model. More prompts help too."
+        reason = (
+            "The number of seeds needed is not computed for a prompted model. More prompts help "
+            "too."
+        )
     elif any(side.first.seeds == 1 for side in with_seeds):
-        reason = "The seeds needed are unknown, as one run shows no spread over seeds."
+        reason = "The number of seeds needed is unknown: one run shows no spread over seeds."
     elif any(side.first.factors for side in with_seeds):
-        reason = "The seeds needed are worked out only for independent runs."
+        reason = "The number of seeds needed is computed only for independent runs."
     elif constant := [side.group.name for side in sides if _gives_one_answer(side)]:
-        reason = f"More seeds would show nothing of {listing(constant)}: each run has one answer."
+        reason = (
+            f"More seeds cannot help: each run of {listing(constant)} gives the same answer to "
+            "every row."
+        )
     else:
         # Holm's method tests the smallest p of a family at this level.
         alpha = comparison.level.alpha / comparison.tests
@@ -263,7 +272,7 @@ def _fill_seeds_needed(record: Record, comparison: Comparison, size: float) -> l
         record |= zip(fields.names_of(_NEEDED), needed, strict=True)
         if needed.likeliest:
             return []
-        reason = f"No number of seeds would find a difference of {size:g}: too few examples."
+        reason = f"No number of seeds would detect a difference of {size:g}. Score more examples."
     return [reason] if comparison.verdict == "inconclusive" else []
 
 
@@ -278,15 +287,15 @@ def _fill_stabilities(record: Record, comparison: Comparison, measure: str) -> N
     if measure == "sd":
         values = [stability.sd(side.first.run_scores(ACCURACY)) for side in sides]
         record["cluster"] = None
-        reason = "No interval: neither side's accuracy varies."
+        reason = "No interval: neither model's accuracy varies."
     else:
         values = [stability_estimate(side, measure).value for side in sides]
         reason = "No interval: there are too few errors, right answers or clusters."
     record["value_a"], record["value_b"] = values
     if min(side.first.seeds for side in sides) < stability.MIN_SEEDS:
-        reason = f"No interval: comparing stability needs {stability.MIN_SEEDS} seeds a side."
+        reason = f"No interval: comparing stability needs {stability.MIN_SEEDS} seeds per model."
     if not math.isnan(comparison.difference.low):
-        reason = "The seeds needed are not worked out for this metric."
+        reason = "The number of seeds needed is not computed for this metric."
     return [*_dependence_caveats(comparison, "interval for stability")] or [reason]
 
 

@@ -18,7 +18,7 @@ from seedwise.results.view import NO_ANSWER, Result, on_name
 from seedwise.wording import count, listing, mean_count
 
 _COUNT = Field(
-    "count", "Count", NUMBER, "The rows with this label and prediction, as the mean over runs"
+    "count", "Count", NUMBER, "The mean number of rows per run with this label and prediction"
 )
 FIELDS = [
     *fields.RESULT,
@@ -32,7 +32,7 @@ FIELDS = [
         "in_any_run",
         "In any run",
         COUNT,
-        "The rows with this label that get this prediction from at least one run",
+        "The rows with this label and prediction in at least one run",
     ).hidden,
 ]
 MAX_IN_FULL = 10  # with more classes than this, a matrix leaves out its cells of 0
@@ -65,7 +65,7 @@ class Confusions:
     def describe_pair(self, pair: Record) -> str:
         """Describe a pair, as in "“a” is taken for “b” in 4.2 of its 40 texts"."""
         fates = {NO_ANSWER: "gets no answer", pair["label"]: "is recognised"}
-        fate = fates.get(pair["prediction"], f"is taken for “{pair['prediction']}”")
+        fate = fates.get(pair["prediction"], f"is mistaken for “{pair['prediction']}”")
         rows = count(self.label_rows[pair["label"]], self.result.info.unit)
         return f"“{pair['label']}” {fate} in {mean_count(pair['count'])} of its {rows}"
 
@@ -141,7 +141,9 @@ def _summarise(confusions: Confusions) -> str:
         f"{pair['label']} for {pair['prediction']} ({mean_count(pair['count'])})"
         for pair in confusions.commonest
     )
-    sentence = f"{result.group.name} on {on_name(result.info)} most often takes {listing(pairs)}."
+    sentence = (
+        f"{result.group.name} on {on_name(result.info)} most often mistakes {listing(pairs)}."
+    )
     return " ".join([sentence, *confusions.describe_ties()])
 
 

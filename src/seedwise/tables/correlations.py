@@ -38,9 +38,11 @@ FIELDS = [
     Field("r", "r", NUMBER, "Pearson's correlation of the two scores over runs"),
     *fields.interval("Fisher's 95% interval of `r`", NUMBER),
     fields.P_UNADJUSTED,
-    fields.P_ADJUSTED.meaning_here("Holm's p-value within each model"),
+    fields.P_ADJUSTED.meaning_here("The p-value, Holm-adjusted within each model"),
 ]
-_METHOD = "Pearson's r over seeds, with Fisher's 95% interval and Holm's p within each model."
+_METHOD = (
+    "Pearson's r over seeds, with Fisher's 95% interval. p is Holm-adjusted within each model."
+)
 _MAX_SLICES = 500
 _MAX_REASONS = 4  # in an error
 _OUTLIER_EFFECT = 0.3  # r is said to rest on one run if r changes by more than this without it
@@ -71,13 +73,16 @@ def correlations(query: Query, against: str | None = None) -> Table:
             by_group.setdefault(group, []).extend(of_set)
     for group, all_series in by_group.items():
         if against is None and len(all_series) > _MAX_SLICES:
-            raise SpecError(f"{len(all_series):,} slices make too many pairs. Use a coarser --by.")
+            raise SpecError(
+                f"{len(all_series):,} slices make too many pairs. Give --by a column with fewer "
+                "values."
+            )
         pairs = list(itertools.combinations(all_series, 2))
         if against is not None:
             fixed = _series_against(view, group, against, metric)
             pairs = [(fixed, series) for series in all_series if fixed and series != fixed]
         if not pairs:
-            selection.note(f"{group.name} has no two sets or slices to correlate.")
+            selection.note(f"{group.name} has fewer than two sets or slices to correlate.")
         _add_family(table, group, pairs)
     table.note(_METHOD, *selection.caveats)
     return table.build()
@@ -113,7 +118,9 @@ def correlations_with_step(query: Query, step: int, against: str | None = None) 
                 reasons.append(remark(str(error), group.name))
         _add_family(table, group, pairs)
     if not table.records:
-        why = merged(reasons or selection.caveats or ["No run has scores that fit."])
+        why = merged(
+            reasons or selection.caveats or ["No run has scores that match the selection."]
+        )
         raise SpecError(" ".join(caveat.text for caveat in why[:_MAX_REASONS]))
     table.note(*_describe_step_table(table, step), *reasons, *selection.caveats)
     table.note(*find_caveats.check_searches(query))
@@ -182,8 +189,8 @@ def _describe_step_table(table: TableBuilder, step: int) -> Notes:
     notes: Notes = [
         legend(
             f"A is the {table.query.metric.title} at step {step}, and B is the final one. An r "
-            f"above 0 means that seeds which lead early tend to lead at the end. {_METHOD} No p "
-            "allows for other steps that you tried."
+            f"above 0 means that seeds which lead early tend to lead at the end. {_METHOD} p is "
+            "not adjusted for other steps that you tried."
         )
     ]
     unclear = [record["seeds"] for record in table.records if record["p_adjusted"] >= ALPHA]
@@ -191,7 +198,7 @@ def _describe_step_table(table: TableBuilder, step: int) -> Notes:
         least = correlation.smallest_significant(max(unclear))
         notes.append(
             f"An adjusted p above {ALPHA} does not show that the scores are unrelated: with "
-            f"{max(unclear)} runs, no r between -{least:.2f} and {least:.2f} can be told from 0."
+            f"{max(unclear)} runs, no r between -{least:.2f} and {least:.2f} is significant."
         )
     return notes
 
@@ -199,7 +206,7 @@ def _describe_step_table(table: TableBuilder, step: int) -> Notes:
 def _final_series(selection: TableBuilder, group: Group, info: SetInfo) -> list[_Series]:
     """Return the runs' scores on a set or on each of its slices, and note the set's caveats."""
     view, by, metric = selection.view, selection.query.by, selection.query.metric
-    slices.require_all_runs(view, info, by, "A correlation is over all runs.")
+    slices.require_all_runs(view, info, by, "A correlation needs all runs of a model together.")
     whole = view.result(group, info)
     selection.note(*selection.collect_caveats(whole, named=True))
     return [
@@ -235,7 +242,7 @@ def _score_series(result: Result, name: str | None, metric: Metric) -> _Series:
     runs = (run.id for run in result.runs)
     scores = dict(zip(runs, result.run_scores(metric).tolist(), strict=True))
     undefined = tuple(find_caveats.why_no_value(result, metric))
-    dependent = tuple(find_caveats.check_independence(result, "interval or p"))
+    dependent = tuple(find_caveats.check_independence(result, "interval or p-value"))
     return _Series(on_name(result.info), name, result.scoring, scores, undefined, dependent)
 
 
@@ -266,7 +273,7 @@ def _outlier_caveats(
     if abs(r.value - rest) <= _OUTLIER_EFFECT:
         return []
     printed = "undefined" if np.isnan(rest) else f"{rest:.2f}"
-    text = f"This rests on {outliers}: among the others, r is {printed}."
+    text = f"This correlation depends on {outliers}: among the other runs, r is {printed}."
     return [caution(text)]
 
 
@@ -278,9 +285,12 @@ def _add_correlation(table: TableBuilder, group: Group, a: _Series, b: _Series) 
     if a.undefined or b.undefined:
         notes = [*a.undefined, *b.undefined]
     elif not runs:
-        notes = ["Undefined: the runs are not linked across these sets."]
+        notes = [
+            "Undefined: no run has scores on both sets. For imports, --seeds links runs across "
+            "sets."
+        ]
     elif len(runs) < 4:
-        notes = ["A correlation needs three runs, and its interval four."]
+        notes = ["A correlation needs three runs, and its interval needs four."]
     elif np.isnan(r.value):
         notes = ["Undefined: one of the scores is the same for every seed."]
     elif np.isnan(r.low):
@@ -291,7 +301,10 @@ def _add_correlation(table: TableBuilder, group: Group, a: _Series, b: _Series) 
         r, notes = Difference(r.value), [*notes, *a.untested, *b.untested]
     is_own_slice = (a.on, a.step) == (b.on, b.step) and (a.slice is None) != (b.slice is None)
     if is_own_slice and not np.isnan(r.value):
-        text = "A set moves with its own slices by construction, so this r has no interval or p."
+        text = (
+            "A set's score correlates with its slices by construction, so this r has no interval "
+            "or p-value."
+        )
         r, notes = Difference(r.value), [caution(text)]
     record = {
         **condition_axes(table.view, group.condition),

@@ -11,7 +11,7 @@ from seedwise.results.caveats import caution, legend
 from seedwise.results.cheapest import PRICE, CostContest, Option
 from seedwise.results.comparisons import Side
 from seedwise.results.costs import ModelCosts, costs_of
-from seedwise.results.fields import AMOUNT, FLAG, SCORE, TEXT, Field
+from seedwise.results.fields import AMOUNT, SCORE, TEXT, Field
 from seedwise.results.rankings import Ranking, rank_groups
 from seedwise.results.select import Query, Scored
 from seedwise.results.table import Notes, Record, Table, grouped
@@ -27,12 +27,7 @@ FIELDS = [
     fields.MEAN,
     *fields.hidden(*fields.MEAN_INTERVAL),
     fields.CLUSTER,
-    Field(
-        "may_be_best",
-        "May be the best",
-        FLAG,
-        "As in `rank`: whether no model is shown to be better",
-    ),
+    fields.MAY_BE_BEST,
     Field(
         "loss", "Behind the best", SCORE, "How much worse `mean` is than that of the best model"
     ).hidden,
@@ -41,29 +36,31 @@ FIELDS = [
         "train_seconds",
         "Training (s)",
         AMOUNT,
-        "The time to train one run, with any first stage and bias model. The median over runs",
+        "The median training time per run, with any first stage and bias model",
     ),
     Field(
         "ms_per_row",
-        "Time a row (ms)",
+        "Time per row (ms)",
         AMOUNT,
-        "The time that one run takes for a new row, in batches. The median over runs",
+        "The median prediction time per row, in batches",
     ),
-    Field("size_mb", "Size (MB)", AMOUNT, "The files that one run needs, with any encoder"),
+    Field("size_mb", "Size (MB)", AMOUNT, "The size of one run's files, with any encoder"),
     Field(
         "price_per_1000",
         "Price of 1,000 rows",
         AMOUNT,
-        "For an endpoint with a `price`: what one prompt costs on 1,000 rows. The mean over runs",
+        "An endpoint's mean price per 1,000 rows, with one prompt",
     ).if_any,
     fields.HARDWARE.meaning_here("Where `ms_per_row` was measured"),
-    Field("train_hardware", "Hardware for training", TEXT, "Likewise for `train_seconds`").hidden,
+    Field(
+        "train_hardware", "Hardware for training", TEXT, "Where `train_seconds` was measured"
+    ).hidden,
     Field(
         "cheapest_by",
         "Cheapest by",
         TEXT,
-        "`ms_per_row` or `price_per_1000`, for the cheapest model that may be the best. Each kind "
-        "of hardware has one",
+        "Marks the cheapest model that may be the best, per kind of hardware: `ms_per_row` or "
+        "`price_per_1000`",
     ).hidden,
 ]
 
@@ -148,14 +145,14 @@ def _add_notes(table: TableBuilder, contests: Sequence[CostContest]) -> None:
     table.note(*(map(legend, conclusions) if len(conclusions) <= _MAX_CONCLUSIONS else conclusions))
     table.note(
         legend(
-            f"{capital(table.query.metric.title)}, and the costs of one run. ms_per_row is for a "
-            "new row, in batches. Times leave out loading."
+            f"{capital(table.query.metric.title)}, and the costs of one run. ms_per_row is the "
+            "prediction time in batches. Times leave out loading."
         ),
         *map(legend, _describe_hardware(table.records)),
     )
     if conclusions:
         table.note(
-            "may_be_best means that no model is shown to be better, not that it is as good as the "
+            "may_be_best: no model is significantly better. The model may still be worse than the "
             "best."
         )
     if table.by:

@@ -38,7 +38,7 @@ FIELDS = [
         "value",
         "Value",
         NUMBER,
-        "The measure. A training loss is the mean over the steps since the previous point",
+        "The measure's value. Training loss is the mean since the previous point",
     ),
     Field("kept", "Kept", FLAG, "Whether the run kept the weights of this step").hidden,
 ]
@@ -158,7 +158,7 @@ def _select_points(query: Query) -> _Selection:
         sentences[group] = lacking
     reasons = _about_models(sentences)
     if not groups:
-        caveats.append(warning("No run fits. `seedwise status` lists the runs."))
+        caveats.append(warning("No run matches the selection. `seedwise status` lists the runs."))
     if not selected:
         reasons = [replace(reason, severity=WARNING) for reason in reasons]
     return _Selection(selected, [*caveats, *reasons])

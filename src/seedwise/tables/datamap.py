@@ -30,7 +30,7 @@ FIELDS = [
     fields.ID,
     *fields.TEXTS,
     fields.LABEL,
-    fields.SEEDS.hidden.meaning_here("The number of the map's runs that had the row to train on"),
+    fields.SEEDS.hidden.meaning_here("The number of the map's runs that trained on the row"),
     Field(
         "confidence",
         "Confidence",
@@ -50,11 +50,11 @@ FIELDS = [
         "region",
         "Region",
         TEXT,
-        "`suspect` if at most a quarter of the answers were right, `easy` if at least three "
-        "quarters, and else `ambiguous`. Null if no run learned the task",
+        "`suspect` (at most 25% of answers right), `easy` (at least 75%) or `ambiguous`. Null if "
+        "no run learned the task",
     ).hidden,
 ]
-SUSPECT = "Suspect is not wrong: many such rows are only hard. Read them before you relabel."
+SUSPECT = "A suspect row need not be mislabelled: many are only hard. Read them before you relabel."
 
 
 def runs_with_dynamics(view: StudyView, group: Group) -> list[Run]:
@@ -90,8 +90,8 @@ def datamap(query: Query, region: str | None = None, top: int | None = None) -> 
     if not (groups := [group for group in select.groups(query) if runs_with_dynamics(view, group)]):
         raise SpecError(
             "No finished run here kept its training rows' probabilities. Set dynamics = true in "
-            "the table of a transformer, DAM or ESIM, and run the study again, which trains that "
-            "model anew."
+            "the table of a transformer, DAM or ESIM, and run the study again, which retrains that "
+            "model."
         )
     return datamap_for_groups(view, groups, region, top)
 
@@ -161,8 +161,9 @@ def _training_rows(view: StudyView, run: Run, fingerprint: str) -> pd.DataFrame:
     rows = training_text.rows(view.folder, fingerprint)
     if rows is None:
         raise StoreError(
-            f"{view.folder.path} lacks the text of {run.condition.train}, which a data map "
-            "needs. Unless it is a pack without text, run the study again, which retrains nothing."
+            f"{view.folder.path} lacks the text of {run.condition.train}, which a data map needs. "
+            "Run the study again, which retrains nothing. A pack without text cannot show a data "
+            "map."
         )
     keys = pd.util.hash_pandas_object(rows.drop(columns="row"), index=False)
     return rows.set_axis(keys.astype(str) + "-" + keys.groupby(keys).cumcount().astype(str))
@@ -174,11 +175,14 @@ def _cautions(
     texts = []
     health = run_health(view, group)
     if health.is_baseline:
-        texts.append("The model does not read the premise, so a suspect row may only need it.")
+        texts.append(
+            "The model does not read the premise, so a row may be suspect only because its label "
+            "depends on the premise."
+        )
     if weak := health.below_majority & {run.id for run in sound_runs(view, group)}:
         texts.append(
-            f"{count(len(weak), 'run')} did not beat the majority baseline, so the map may show "
-            "little but the rarer classes."
+            f"{count(len(weak), 'run')} did not beat the majority baseline, so the suspect rows "
+            "may simply be those of the rarer classes."
         )
     if left_out := len(group.runs) - len(runs):
         texts.append(
@@ -188,5 +192,8 @@ def _cautions(
     if unseen := int((dynamics_map.answers == 0).sum()):
         texts.append(f"Training ended before it reached {count(unseen, 'row')}.")
     if (dynamics_map.answers <= seeds).all():
-        texts.append("With one epoch, the map also shows how early each row came. Train longer.")
+        texts.append(
+            "With one epoch, a row's confidence also depends on how early training reached the "
+            "row. Train longer."
+        )
     return [caution(text, group.name) for text in texts]

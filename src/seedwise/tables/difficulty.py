@@ -52,7 +52,10 @@ def difficulty(query: Query, vectors: str | None = None) -> Table:
                 r = correlation.pearson(values[kept], right[kept]).value
                 reasons = []
                 if np.isnan(r) and not part.empty:
-                    reasons.append("Undefined: it takes three examples that differ on both sides.")
+                    reasons.append(
+                        "Undefined: r needs at least three examples, and both the feature and the "
+                        "difficulty must vary."
+                    )
                 if unknown := int((chosen & ~kept).sum()):
                     reasons.append(f"Leaves out {count(unknown, 'pair')} without word vectors.")
                 record: Record = {"feature": feature, "subset": subset, "examples": int(kept.sum())}

@@ -36,19 +36,19 @@ FIELDS = [
         VOTE,
         "Vote",
         SCORE,
-        "The score of the runs' commonest answer. The earliest seed breaks ties",
+        "The score of the runs' majority vote. The earliest seed breaks ties",
     ),
     Field(MEAN_PROBABILITY, "Mean probability", SCORE, "The score of the runs' mean probabilities"),
     Field(
         "combined_by",
         "Combined by",
         TEXT,
-        "The ensemble that is judged: `mean_probability`, or `vote` where that cannot be",
+        "The ensemble that the verdict is on: `mean_probability` if possible, or else `vote`",
     ).hidden,
     Field("ensemble", "Ensemble", SCORE, "The score of that ensemble").hidden,
     *fields.hidden(
         *fields.interval(
-            "The 95% interval of `ensemble`, for an ensemble of as many new seeds", of="ensemble"
+            "The 95% interval of `ensemble`, for the same number of new seeds", of="ensemble"
         )
     ),
     fields.A_MINUS_B.meaning_here("`ensemble` minus `mean`"),
@@ -56,11 +56,10 @@ FIELDS = [
     fields.P_UNADJUSTED,
     fields.P_ADJUSTED.spare,
     fields.VERDICT.meaning_here(
-        "What `p_adjusted` says of the ensemble against the mean single run: `better`, `worse` or "
-        "`inconclusive`"
+        "Whether the ensemble is `better` or `worse` than the average run, or else `inconclusive`"
     ),
     fields.CLUSTER,
-    Field("summary", "Summary", TEXT, "The verdict as a sentence").hidden,
+    fields.SUMMARY,
 ]
 _TIE = 1e-6  # a stored probability this close to the top one may be a tie
 
@@ -131,7 +130,7 @@ def _score(
     if VOTE not in combiners:
         notes.append(f"A vote has no probabilities, and so no {metric.title}.")
     if MEAN_PROBABILITY not in combiners:
-        notes.append("No mean_probability without every run's probabilities.")
+        notes.append("mean_probability is undefined: it needs probabilities from every run.")
     elif VOTE in combiners and not _answers_follow_probabilities(part):
         # Mean probabilities would change the rule for answering too, and not only add runs.
         notes.append("The verdict is on the vote, as some answers are not the likeliest class.")
@@ -202,7 +201,7 @@ def _judge(comparison: _EnsembleComparison) -> tuple[Record, list[Caveat]]:
     part, metric = comparison.a.first, comparison.a.query.metric
     model = part.group.model if part.group.condition.current else part.group.name
     how = "vote" if comparison.combined_by == VOTE else "ensemble"
-    names = f"the {how} of {count(part.seeds, 'run')} of {model}", "the mean single run"
+    names = f"the {how} of {count(part.seeds, 'run')} of {model}", "the average single run"
     conclusion = verdicts.describe(comparison, names=names)
     low, high = intervals.interval(comparison.a.estimates[0])
     record = comparison.values() | {
@@ -224,7 +223,11 @@ def _check_training_rows(part: Result) -> list[Caveat]:
     """Say that the runs together were trained on more rows than one run, if they were."""
     if part.seeds < 2 or not (part.folds or part.group.condition.has_seed_samples):
         return []
-    own = "its own training sample" if part.group.condition.has_seed_samples else "its own folds"
+    own = (
+        "a different training sample"
+        if part.group.condition.has_seed_samples
+        else "different folds"
+    )
     return [
         caution(
             f"Each seed has {own}, so the ensemble has seen more rows than a single run. Part of "
@@ -258,7 +261,10 @@ def _note_verdicts(table: TableBuilder, compared: Sequence[_EnsembleComparison])
         table.note(verdicts.NOT_EQUAL)
     judged = {comparison.combined_by for comparison in compared}
     which = judged.pop() if len(judged) == 1 else "the ensemble"
-    text = "vote: the seeds' commonest answer. mean_probability: their likeliest on average."
+    text = (
+        "vote: the runs' majority vote. mean_probability: the class with the highest mean "
+        "probability."
+    )
     if compared:
         text += f" difference: {which} minus mean"
         sources = interval_sources(table.query)

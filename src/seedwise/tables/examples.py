@@ -28,7 +28,7 @@ _LEADING = [
     Field(
         "disagreement", "Disagreement", SHARE, "The share of pairs of runs whose answers differ"
     ).hidden,
-    fields.PREDICTION.meaning_here("The runs' commonest answer"),
+    fields.PREDICTION.meaning_here("The runs' most common answer"),
 ]
 _VOTES = Field("votes_<label>", "Votes", COUNT, "The number of runs that give this answer").hidden
 FIELDS = [*_LEADING, _VOTES]
@@ -47,7 +47,9 @@ def examples(query: Query, always_wrong: bool = False, top: int | None = None) -
     table = TableBuilder(replace(query, by=by), leading)
     frames, others = [], []
     for group, info in table.selected():
-        slices.require_all_runs(view, info, by, "An example's votes come from all runs.")
+        slices.require_all_runs(
+            view, info, by, "An example's votes need all runs of a model together."
+        )
         result = view.result(group, info)
         table.note(*table.collect_caveats(result, named=True))
         if result.empty:

@@ -14,10 +14,7 @@ from seedwise.store.records import Export
 from seedwise.store.set_info import SetInfo
 from seedwise.wording import count
 
-_TIME = (
-    "The time for one row in ONNX Runtime and in transformers, measured in turns on this "
-    "machine's CPU"
-)
+_TIME = "The CPU time per row in ONNX Runtime and in transformers"
 FIELDS = [
     *fields.hidden(fields.MODEL, fields.RECIPE, fields.TRAIN),
     fields.TRAIN_ROWS,
@@ -28,16 +25,16 @@ FIELDS = [
     Field("changed", "Changed", COUNT, "The number of answers that differ"),
     Field("changed_share", "Changed (%)", SHARE, "The share of answers that differ").hidden,
     Field("largest_gap", "Largest gap", NUMBER, "The largest change in any probability"),
-    Field("source", "Source", SCORE, "The study's metric for the run that was exported"),
-    Field("exported", "Exported", SCORE, "The study's metric for the file"),
+    Field("source", "Source", SCORE, "The score of the run that was exported"),
+    Field("exported", "Exported", SCORE, "The score of the exported file"),
     fields.A_MINUS_B.meaning_here("`exported` minus `source`"),
     *fields.DIFFERENCE_INTERVAL,
     fields.P_ADJUSTED.hidden,
-    fields.VERDICT.meaning_here("The verdict on the file, as `compare` judges two fixed models"),
+    fields.VERDICT.meaning_here("The verdict on the file against its source, as in `compare`"),
     fields.CLUSTER,
     Field("milliseconds", "Time (ms)", NUMBER, _TIME).hidden,
     Field("source_milliseconds", "Source's time (ms)", NUMBER, _TIME).hidden,
-    Field("speedup", "Speed-up", NUMBER, "`source_milliseconds` over `milliseconds`").hidden,
+    Field("speedup", "Speed-up", NUMBER, "`source_milliseconds` divided by `milliseconds`").hidden,
 ]
 
 
@@ -78,8 +75,8 @@ def against_source(query: Query, exported: Run, source: Run, export: Export) -> 
     )
     for info in (info for info in sets if info.split == "train" and not info.listed):
         table.note(
-            f"The model was trained on {info.on}. Those rows show whether the file answers as its "
-            "source does, but not how good either is."
+            f"The model was trained on {info.on}. Those rows show whether the file agrees with its "
+            "source, but not how accurate either is on new rows."
         )
     table.note_direction()
     table.note_clusters(templates=False)

@@ -58,7 +58,7 @@ def hans(query: Query, level: Level = "cells") -> Table:
     scored = [(group, info) for group, info in select.scored(query) if slices.is_hans(view, info)]
     if not scored:
         raise SpecError(
-            "No selected run has predictions on HANS. See `seedwise evaluate --on hans`."
+            "No selected run has predictions on HANS. Add them with `seedwise evaluate --on hans`."
         )
     for group, info in scored:
         whole = view.result(group, info)
@@ -77,7 +77,10 @@ def hans(query: Query, level: Level = "cells") -> Table:
             table.add_result(part, record, keys, reasons)
     note_intervals(table, templates=False)
     if not has_subcases:
-        table.note("The template interval counts the rows of one template as one draw.")
+        table.note(
+            "The template interval is clustered by template, so it also allows for other sentence "
+            "templates."
+        )
     shown = ["mean", "sd", *_SHOWN[level]]
     return table.build(shown, hide={*by, "scoring"} - set(shown))
 

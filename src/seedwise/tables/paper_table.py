@@ -26,7 +26,7 @@ from seedwise.results.select import Query, Scored
 from seedwise.results.table import Notes, Record, Table, grouped, series
 from seedwise.results.verdicts import note_sequential_designs
 from seedwise.results.view import on_name
-from seedwise.wording import capital
+from seedwise.wording import capital, count
 
 Across = Literal["on", "train", "held-out"]
 ACROSS: tuple[Across, ...] = ("on", "train", "held-out")
@@ -71,9 +71,14 @@ def paper_table(
         compared = compare_with_baseline(table, selected, baselines)
         note_sequential_designs(table, compared)
         verdicts = {_cell_key(table, pair.a, pair.keys): pair.verdict for pair in compared}
-        marks = f"↑ better, ↓ worse than {baseline}: p < 0.05 after Holm over all cells."
+        marks = (
+            f"↑ better, ↓ worse than {baseline} (p < 0.05, Holm-adjusted for all comparisons in "
+            "the table)."
+        )
     elif against_best and (verdicts := _verdicts_against_best(table, ranked, selected)):
-        marks = "↓ worse than the best of its column: p < 0.05 after Holm over all pairs of models."
+        marks = (
+            "↓ worse than the best of its column (p < 0.05, Holm-adjusted for all pairs of models)."
+        )
     other_axis = {"on": [fields.TRAIN], "train": [fields.ON], "held-out": []}[across]
     key_fields = fields_for_study(view, [fields.MODEL, fields.TRAIN_ROWS, *other_axis])
     leading = fields.names_of(key_fields)
@@ -85,7 +90,10 @@ def paper_table(
         if baseline and not query.cluster and slices.is_hans(view, info) and not info.group:
             table.note(Kind.BY_ROW.about(on=on_name(info)))
         if whole.scoring == "two-way" and len(info.labels) > 2:
-            scale = f"{on_name(info)} is scored two-way, as one of the models is two-way."
+            scale = (
+                f"{on_name(info)} is scored two-way (entailment or not), because one of the models "
+                "is two-way."
+            )
             table.note(legend(scale))
         for keys, part in slices.parts(whole, by):
             record = {**result_axes(part), "seeds": part.seeds, "mean": math.nan, "sd": math.nan}
@@ -156,18 +164,20 @@ def _legend(frame: pd.DataFrame, headings: list[str], query: Query, marks: str |
     seeds = frame[[f"{heading} seeds" for heading in headings]].astype(float)
     counts = [int(number) for number in seeds.to_numpy().ravel() if number > 0] or [0]
     fewest, most = min(counts), max(counts)
-    runs = f"{most}" if fewest == most else f"{fewest} to {most}"
+    noun = "run" if any(group.is_prompted for group in select.groups(query)) else "seed"
+    runs = count(most, noun) if fewest == most else f"{fewest} to {count(most, noun)}"
     unit = " in percent" if metric.is_share else ""
     unit += "" if metric.higher_is_better else " (lower is better)"
-    over = "runs" if any(group.is_prompted for group in select.groups(query)) else "seeds"
-    lines = [f"{capital(metric.title)}{unit}: mean ± sd over {over} ({runs} a cell)."]
+    lines = [f"{capital(metric.title)}{unit}: mean ± standard deviation over {runs}."]
     if marks:
         lines.append(marks)
     text = " ".join(cell for name in headings for cell in frame[name].dropna())
     if "*" in text:
-        lines.append("* Early stopping or a search chose on this set.")
+        lines.append(
+            "* This set was used for early stopping or a search, so the score is optimistic."
+        )
     if "†" in text:
-        lines.append("† Some runs collapsed, diverged, failed or are still to come.")
+        lines.append("† Some runs collapsed, diverged, failed or have not finished.")
     return lines
 
 

@@ -20,13 +20,11 @@ from seedwise.store.records import RunRecord
 from seedwise.store.run_folder import NewPredictions
 
 _PASSES = (
-    "With a threshold: whether the row reaches it. `flagged` is for a goal of recall or "
-    "precision, and `answered` for a coverage or an accuracy"
+    "Whether the row reaches the threshold: `flagged` for a recall or precision goal, or else "
+    "`answered`"
 )
-_WINDOW = "With windows: the deciding window's start and end in the premise, in characters"
-_PROBABILITY = Field(
-    "p_<label>", "Probability", NUMBER, "The label's probability, as the mean over seeds"
-)
+_WINDOW = "The deciding window's position in the premise, in characters"
+_PROBABILITY = Field("p_<label>", "Probability", NUMBER, "The label's mean probability over runs")
 FIELDS = [
     fields.ROW,
     fields.ID.hidden,
@@ -35,16 +33,19 @@ FIELDS = [
     Field("flagged", "Flagged", FLAG, _PASSES),
     Field("answered", "Answered", FLAG, _PASSES),
     fields.SEEDS.meaning_here("The number of runs whose probabilities are averaged"),
-    Field("agreement", "Agreement", SHARE, "The share of seeds whose own answer is `prediction`"),
+    Field("agreement", "Agreement", SHARE, "The share of runs that predict `prediction`"),
     Field(
-        "p_sd", "SD", NUMBER, "The standard deviation of that class's probability over seeds"
+        "p_sd",
+        "SD",
+        NUMBER,
+        "The standard deviation of the predicted class's probability over runs",
     ).hidden,
     _PROBABILITY,
     fields.LABEL.meaning_here("The gold label, if the input has labels"),
-    Field("windows", "Windows", COUNT, "With windows: their number"),
+    Field("windows", "Windows", COUNT, "The number of windows, if the model uses them"),
     Field("window_start", "Start", COUNT, _WINDOW).hidden,
     Field("window_end", "End", COUNT, _WINDOW).hidden,
-    Field("window", "Window", TEXT, "With windows: the deciding window's text"),
+    Field("window", "Window", TEXT, "The deciding window's text"),
 ]
 
 

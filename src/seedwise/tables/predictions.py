@@ -27,12 +27,12 @@ _LEADING = [
     fields.ROW,
     fields.ID,
     fields.LABEL,
-    fields.PREDICTION.meaning_here("The predicted class. Two-way scoring never merges it"),
+    fields.PREDICTION.meaning_here("The predicted class, before any two-way merging"),
     Field(
         "correct",
         "Correct",
         FLAG,
-        "Whether it is right under `scoring`; null for an unlabelled or out-of-scope row",
+        "Whether the prediction is right. Null for an unlabelled or out-of-scope row",
     ),
 ]
 _FACTORS = fields.shown(*fields.FACTORS)
@@ -77,5 +77,7 @@ def predictions(query: Query, seeds: Sequence[int] = ()) -> Table:
             others += per_label
             frames.append(pd.DataFrame(columns))
     if absent := [seed for seed in seeds if seed not in seen_seeds]:
-        raise SpecError(f"No selected run has seed {absent[0]}. `scores --per-seed` lists them.")
+        raise SpecError(
+            f"No selected run has seed {absent[0]}. `scores --per-seed` lists the seeds."
+        )
     return row_table(frames, fields_for_study(view, _LEADING), others, table.caveats)

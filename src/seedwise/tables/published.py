@@ -56,6 +56,8 @@ def published(query: Query, every: bool = False) -> Table:
             train, on = renaming.shown("set", score.train), renaming.shown("split", score.on)
             table.add({**record, "train": train, "on": on}, notes=score.notes)
     table.note(
-        published_scores.explanation() if table.records else "None fit this study. --all lists all."
+        published_scores.explanation()
+        if table.records
+        else "No published score matches this study's sets. --all lists every published score."
     )
     return table.build()

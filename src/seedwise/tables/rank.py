@@ -11,7 +11,7 @@ from seedwise.errors import SpecError
 from seedwise.results import fields, find_caveats, seed_advice, verdicts
 from seedwise.results.builder import TableBuilder
 from seedwise.results.caveats import Caveat
-from seedwise.results.fields import COUNT, FLAG, Field
+from seedwise.results.fields import COUNT, Field
 from seedwise.results.health import run_health
 from seedwise.results.rankings import Ranking, rank_groups
 from seedwise.results.select import Query
@@ -20,7 +20,7 @@ from seedwise.results.verdicts import FRACTIONS, Notation
 from seedwise.results.view import on_name
 from seedwise.wording import capital, count, listing
 
-_RANKS = "With 95% confidence for the whole table, the model's true rank lies in this range"
+_RANKS = "The range of the model's true rank, with 95% confidence for the whole table"
 FIELDS = [
     *fields.RESULT,
     fields.METRIC,
@@ -31,7 +31,7 @@ FIELDS = [
     fields.CLUSTER,
     Field("rank_low", "Rank", COUNT, _RANKS),
     Field("rank_high", "Rank", COUNT, _RANKS, low_end="rank_low"),
-    Field("may_be_best", "May be the best", FLAG, "Whether no model is shown to be better"),
+    fields.MAY_BE_BEST,
 ]
 
 
@@ -42,14 +42,14 @@ def rank(query: Query, overall: bool = False) -> Table:
     rankings = rank_groups(table, scored, overall)
     if not rankings:
         raise SpecError(
-            "A ranking needs two models with predictions on the same labelled set. "
-            "`seedwise scores` lists what there is."
+            "A ranking needs two models with predictions on the same labelled set. `seedwise "
+            "scores` lists the models and their sets."
         )
     for ranking in rankings:
         _add_records(table, ranking)
     ranked = {result.info.snapshot for ranking in rankings for result in ranking.sides[0].results}
     if alone := dict.fromkeys(on_name(info) for _, info in scored if info.snapshot not in ranked):
-        table.note(f"Not ranked, as only one model has them: {listing(alone)}.")
+        table.note(f"Not ranked, because only one model has predictions there: {listing(alone)}.")
     _note_rankings(table, rankings)
     built = table.build()
     # With a null for a model that has no score, only this type can still select rows.
@@ -94,10 +94,10 @@ def describe_best(ranking: Ranking, notation: Notation = FRACTIONS) -> str:
     side = ranking.sides[0]
     where = verdicts.describe_rows(side, on_name(side.first.info), ranking.keys)
     if len(best) == 1:
-        return f"{where}, every model but {best[0]} is beaten."
-    sentences = [f"{where}, {listing(best, most=8)} cannot be told from the best."]
+        return f"{where}, {best[0]} is the only model that no other beats significantly."
+    sentences = [f"{where}, any of {listing(best, most=8)} may be the best."]
     if len(best) == len(ranges):
-        sentences = [f"{where}, no model is shown to beat another."]
+        sentences = [f"{where}, no model is significantly better than another."]
     widest = ranking.best_against(unbeaten[-1])
     if widest and widest.lead > 0 and not math.isnan(widest.difference.low):
         reason, advice = seed_advice.explain(widest, notation)
@@ -113,11 +113,11 @@ def _note_rankings(table: TableBuilder, rankings: Sequence[Ranking]) -> None:
         if ranking.pairs and (are_few or ranking.sides[0].overall):
             table.note(describe_best(ranking))
     pairs = sum(len(ranking.pairs) for ranking in rankings if not ranking.sides[0].overall)
-    apart = " The mean over sets is ranked by itself." if rankings[-1].sides[0].overall else ""
+    apart = " The mean over sets is ranked separately." if rankings[-1].sides[0].overall else ""
     table.note(
-        f"{capital(table.query.metric.title)}. The ranges of ranks hold together with 95% "
-        f"confidence, by Holm's method over {count(pairs, 'comparison')}.{apart} may_be_best means "
-        "that no model is shown to be better, not that it is as good as the best."
+        f"{capital(table.query.metric.title)}. All rank ranges hold together with 95% confidence "
+        f"(Holm's method, {count(pairs, 'comparison')}).{apart} may_be_best: no model is "
+        "significantly better. The model may still be worse than the best."
     )
     compared = [pair for ranking in rankings for pair in ranking.pairs]
     table.note(*verdicts.check_beaten(compared))

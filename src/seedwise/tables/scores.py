@@ -14,13 +14,14 @@ from seedwise.results.select import Query
 from seedwise.results.table import Table
 
 _FLOOR = fields.ECE_FLOOR.meaning_here(
-    "With `--metric ece`: what a perfectly calibrated run would show on as many rows"
+    "With `--metric ece`: the ECE of a perfectly calibrated run on this many rows"
 )
 _ANSWER_MASS = Field(
     "answer_mass",
     "Probability on the answers, %",
     SHARE,
-    "With `--by prompt`: a local model's total probability on the answers, in a median row",
+    "With `--by prompt`: a local model's total probability for the allowed answers (median over "
+    "rows)",
 ).if_any
 FIELDS = [
     *fields.RESULT,
@@ -30,7 +31,7 @@ FIELDS = [
     fields.PUBLISHED.if_any,
     Field("published_source", "Source", TEXT, "Where that accuracy was published").hidden,
 ]
-_CHOSEN_METRIC = Field("<metric>", "Score", SCORE, "The chosen metric, if it is another one")
+_CHOSEN_METRIC = Field("<metric>", "Score", SCORE, "The chosen metric, if not accuracy or macro-F1")
 PER_SEED_FIELDS = [
     *fields.RESULT,
     *fields.ONE_RUN,
@@ -43,7 +44,7 @@ PER_SEED_FIELDS = [
         "collapsed",
         "Collapsed",
         FLAG,
-        "Whether the run gives nearly only one class on its held-out split",
+        "Whether the run predicts almost only one class on its held-out split",
     ).if_any,
 ]
 
@@ -69,12 +70,13 @@ def scores(query: Query) -> Table:
     note_intervals(table)
     if is_by_prompt and any(record["answer_mass"] > 0 for record in table.records):
         table.note(
-            "answer_mass: a local model's total probability on the answers, in a median row."
+            "answer_mass: a local model's total probability for the allowed answers (median over "
+            "rows)."
         )
     if is_ece:
         table.note(
-            "ece_floor is what a perfectly calibrated run would show on as many rows; the interval "
-            "allows for it. For verdicts, the Brier score and log loss are sharper."
+            "ece_floor is the ECE of a perfectly calibrated run on this many rows; the interval "
+            "allows for it. To compare models, the Brier score and log loss are more sensitive."
         )
     is_shown = {"examples": query.by, "macro_f1": is_plain_accuracy, "majority": not is_ece}
     return table.build(show=[name for name in is_shown if is_shown[name]])

@@ -36,7 +36,8 @@ def _progress_notes(frame: pd.DataFrame) -> list[str]:
         notes.append(f"{len(on_path):,} on {path}, since {reason}.")
     roles = frame.groupby(["model", "train"])["role"].agg(set)
     notes += [
-        f"{model} on {train}: the study's own seeds start when `run` finds the search finished."
+        f"{model} on {train}: the ordinary seeds start when the search has finished and `run` "
+        "continues."
         for (model, train), roles_here in roles.items()
         if roles_here == {"trial"}
     ]

@@ -27,23 +27,20 @@ FIELDS = [
     fields.METRIC,
     fields.SEEDS.hidden,
     fields.EXAMPLES,
-    Field("base", "Plain", SCORE, "The score on the plain rows"),
+    Field("base", "Plain", SCORE, "The score on the original rows"),
     Field("mean", "Edited", SCORE, "The score on the edited rows", is_answer=True),
     Field(
         "drop",
         "Drop",
         SCORE,
-        "How much worse `mean` is. For a metric where lower is better, how much higher",
+        "How much worse `mean` is than `base`",
     ),
-    *fields.interval(
-        "The 95% interval of `drop`, which is not adjusted for the number of drops", of="drop"
-    ),
+    *fields.interval("The unadjusted 95% interval of `drop`", of="drop"),
     Field(
         "flipped",
         "Answers changed (%)",
         SHARE,
-        "The share of answers on labelled rows that change, for better or worse. On a two-way "
-        "set, after merging",
+        "The share of answers on labelled rows that change, after any two-way merging",
     ),
     fields.CLUSTER,
 ]
@@ -132,7 +129,9 @@ def stress(query: Query) -> Table:
 
 def _unshared_runs_note(shared: int) -> Caveat:
     if shared:
-        return remark(f"This is over the {count(shared, 'run')} with both versions of the set.")
+        return remark(
+            f"This result uses only the {count(shared, 'run')} with both versions of the set."
+        )
     return remark("No run has both versions of the set. Import both with --seeds, or with --fixed.")
 
 
@@ -169,16 +168,19 @@ def _drop_caveats(test: StressTest, edited: Result) -> Iterator[Caveat]:
     view, edit, info = edited.view, STRESSES.get(test.name), test.edited
     record = view.record(edited.runs[0]) if edited.runs else None
     if not test.source.current:
-        text = f"{test.source.on} has other rows by now. To test those, evaluate with --stress."
+        text = (
+            f"The rows of {test.source.on} have changed since this stress test. To test the "
+            "current rows, evaluate with --stress."
+        )
         yield warning(text)
     if record and record.settings.get("hypothesis_only") and edit and edit.side == "premise":
         yield remark(f"{test.group.name} does not read the premise, which {test.name} edits.")
         return
     if cut := max((facts.truncated or 0 for facts in edited.facts), default=0):
         text = (
-            f"The length limit of {test.group.condition.model} cut {cut:,} of the "
-            f"{count(info.rows, info.unit)} of {info.on}. There the edit may be lost or push out "
-            "other words, so the drop is not the edit's alone. Raise max_length."
+            f"The length limit of {test.group.condition.model} truncated {cut:,} of the "
+            f"{count(info.rows, info.unit)} of {info.on}. Truncation may remove the edit or other "
+            "words, so the edit may not be the only cause of the drop. Raise max_length."
         )
         yield warning(text) if cut >= _MIN_TRUNCATED_TO_WARN * info.rows else caution(text)
 
@@ -187,8 +189,8 @@ def _note_legend(table: TableBuilder, tests: list[StressTest]) -> None:
     query = table.query
     table.note(
         f"{capital(query.metric.title)} before (base) and after the edit (mean). drop: how much "
-        f"worse it is, with a paired 95% interval over {interval_sources(query)}. flipped: the "
-        "share of answers that change."
+        f"worse the edit makes it, with a paired 95% interval over {interval_sources(query)}. "
+        "flipped: the share of answers that change."
     )
     table.note(describe_edits(tests))
     table.note_clusters()

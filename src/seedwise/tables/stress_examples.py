@@ -18,7 +18,7 @@ from seedwise.results.view import Result
 from seedwise.tables import stress
 from seedwise.wording import count
 
-_ANSWERS = "The answers to the plain and to the edited row. If runs flip differently, the commonest"
+_ANSWERS = "The answers before and after the edit (the most common flip, if runs differ)"
 _EDITED = [
     Field(f"edited_{f.name}", f"Edited {f.name}", TEXT, "The text after the edit")
     for f in fields.TEXTS
@@ -50,7 +50,9 @@ def stress_examples(query: Query, top: int | None = None) -> Table:
     usable = table.usable_snapshots([test.source for test in tests])
     by_fields = {column: by_field(table, column, []) for column in table.by}
     for test in (test for test in tests if test.source.snapshot in usable):
-        slices.require_all_runs(query.view, test.source, by, "A row's flips come from all runs.")
+        slices.require_all_runs(
+            query.view, test.source, by, "A row's flips need all runs of a model together."
+        )
         plain, edited = test.results(query.view)
         table.note(*table.collect_caveats_of_whole(plain))
         table.note(*stress.collect_edit_caveats(table, test, edited))

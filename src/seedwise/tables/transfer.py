@@ -21,9 +21,7 @@ from seedwise.wording import count
 
 DROPS = ("drop_vs_source", "drop_vs_target")
 _ENDS = ("", "_ci_low", "_ci_high")
-_PAIRED = (
-    "The two means that `drop_vs_source` is the difference of, over the runs that have both sets"
-)
+_PAIRED = "The two means behind `drop_vs_source`, over the runs that have both sets"
 FIELDS = [
     fields.MODEL,
     fields.RECIPE,
@@ -50,8 +48,7 @@ FIELDS = [
             "target",
             "Target",
             SCORE,
-            "The score of the model of the same name that was trained on the evaluated set; null "
-            "if the study has none",
+            "The score of the same model trained on the evaluated set, if the study has it",
         ),
         Field(
             "drop_vs_source", "Drop from source", SCORE, "How much worse `mean` is than `source`"
@@ -86,7 +83,7 @@ EXTREMES_FIELDS = [
     ),
 ]
 _UNDEFINED = Difference(math.nan)
-_SOURCE = "source: the same runs on their own held-out split, scored as the row is."
+_SOURCE = "source: the same runs on their training set's held-out split, with the row's scoring."
 _TARGET = "target: the same model trained on this set."
 
 
@@ -112,9 +109,11 @@ def _collect_records(query: Query) -> TableBuilder:
     view, by, metric = query.view, query.by, query.metric
     table = TableBuilder(query, FIELDS)
     for group, info in table.selected():
-        slices.require_all_runs(view, info, by, "Drops take all of a model's runs.")
+        slices.require_all_runs(view, info, by, "A drop needs all runs of a model together.")
         if info.stress:
-            raise SpecError(f"{info.on} is an edit of {info.source_on}. Use `seedwise stress`.")
+            raise SpecError(
+                f"{info.on} is a stress test of {info.source_on}. Use `seedwise stress`."
+            )
         held_out, rival = view.held_out(group), _group_trained_on(view, group, info)
         wanted = [(group, info), (group, held_out or info), (rival or group, info)]
         whole, source, whole_target = view.comparable_results(*wanted)
@@ -159,14 +158,15 @@ def _drop_from_source(source: Result | None, part: Result, query: Query, reasons
     """Return the drop and its two means, over the runs that have both sets if there are enough."""
     if source is None or source.empty:
         reasons.append(
-            "No drop from the source without predictions on the training set's held-out split."
+            "No drop from the source: there are no predictions on the training set's held-out "
+            "split."
         )
         return {}
     common = source.run_ids & part.run_ids
     paired = len(common) >= min(2, source.seeds, part.seeds)
     if paired and source.run_ids != part.run_ids:
         reasons.append(
-            f"The drop from the source is over the {count(len(common), 'run')} with both sets."
+            f"The drop from the source uses only the {count(len(common), 'run')} with both sets."
         )
         source, part = source.take_runs(common), part.take_runs(common)
     drop = _difference_across_sets(source, part, paired, query, reasons)
@@ -180,7 +180,9 @@ def _difference_across_sets(
     if source.info.fingerprint == part.info.fingerprint:
         if source.examples == part.examples:
             return _difference_from_itself(part, query.metric)
-        reasons.append("No interval for the drop from the source, as these rows are part of it.")
+        reasons.append(
+            "No interval for the drop from the source, because these rows are part of the source."
+        )
         return Difference(source.mean(query.metric) - part.mean(query.metric))
     if not paired:
         reasons.append("The runs are not linked across sets, so their drop is unpaired.")
@@ -224,6 +226,9 @@ def extremes(query: Query) -> Table:
         keys = {column: records[0][name] for column, name in full.by_names.items()}
         table.add({**values, "drop": drop, "models": len(records)}, keys)
     table.note(legend(f"{_SOURCE} {_TARGET}"))
-    table.note("Extremes are picked after the fact, and their intervals do not allow for that.")
+    table.note(
+        "The extremes were picked by their values, and their intervals do not allow for that "
+        "selection."
+    )
     table.note(*full.caveats)
     return table.build()

@@ -42,7 +42,7 @@ EXPECTED_BEST_FIELDS = [
         "The best validation score to expect from that many trials",
     ),
 ]
-_NO_SEARCH = "No search trials. A model's `search` table in the study file asks for them."
+_NO_SEARCH = "No search trials. To run a search, give a model a `search` table in the study file."
 
 Search = list[tuple[Group, Record]]  # its trials, in order of drawing
 
@@ -105,7 +105,8 @@ def trials(query: Query) -> Table:
     _note_search_state(table, searches)
     if searches:
         table.note(
-            "Validation scores. The winner's is optimistic; `scores` has its held-out results."
+            "These are validation scores. The winner's score is optimistic; `scores` has its "
+            "held-out results."
         )
     return table.build()
 

@@ -28,19 +28,19 @@ FIELDS = [
         "source",
         "Source",
         TEXT,
-        "A random stream (`head`, `order`, `dropout` or `sample`), a prompted model's `prompt` or "
-        "`draw` of examples, a zero-shot model's `template`, or `interactions`",
+        "`head`, `order`, `dropout`, `sample`, `prompt`, `draw` (of examples), `template` or "
+        "`interactions`",
     ),
     Field("levels", "Levels", COUNT, "The number of values that the source takes"),
-    Field("runs", "Runs", COUNT, "The number of runs in the full cross that was used").hidden,
-    fields.SD.meaning_here("The standard deviation of the score that is due to the source"),
+    Field("runs", "Runs", COUNT, "The number of runs in the complete grid used").hidden,
+    fields.SD.meaning_here("The score's standard deviation due to the source"),
     Field("share", "Share (%)", SHARE, "The source's share of the variance"),
     *fields.interval("The 95% interval of `share`", SHARE),
 ]
 STREAMS = ("head", "order", "dropout", "sample")
 _ASSUMES_NORMAL = (
-    "This interval takes the runs' scores to be normal. Where they are skewed, as near 0 or 1 or "
-    "with a collapsed run, it is far too narrow."
+    "This interval assumes normally distributed scores. If they are skewed, as near 0 or 1 or with "
+    "a collapsed run, the interval is far too narrow."
 )
 _UNDEFINED = VarianceShare(math.nan, math.nan, math.nan, math.nan)
 
@@ -55,7 +55,7 @@ def variance(query: Query) -> Table:
     ]
     usable = table.usable_snapshots([info for _, info in crossed])
     for group, info in ((group, info) for group, info in crossed if info.snapshot in usable):
-        slices.require_all_runs(view, info, by, "Variance shares take all crossed runs.")
+        slices.require_all_runs(view, info, by, "Variance shares need all crossed runs together.")
         whole = view.result(group, info)
         notes = table.collect_caveats(whole)
         for (keys, part), ordinary in zip(
@@ -65,7 +65,10 @@ def variance(query: Query) -> Table:
             reasons: Notes = [*find_caveats.why_empty(part)]
             reasons += find_caveats.why_no_value(part, metric)
             if grid.size and grid.size < len(group.runs):
-                reasons.append(f"From a full cross of {count(grid.size, 'run')} among them.")
+                reasons.append(
+                    "Some runs are missing, so this uses a complete grid of "
+                    f"{count(grid.size, 'run')}."
+                )
             for source, levels, share in _shares_by_source(
                 grid, _variance_sources(group), ordinary, reasons
             ):
@@ -76,11 +79,12 @@ def variance(query: Query) -> Table:
     if crossed:
         table.note(
             "Shares of the variance of a run's score on these rows, with 95% intervals. "
-            "Interactions are what the sources do only together."
+            "Interactions are effects that appear only in combinations of sources."
         )
     else:
         table.note(
-            "No runs vary one random stream at a time. The study file's [vary] table asks for them."
+            "No runs vary one source of randomness at a time. To add such runs, put a [vary] table "
+            "in the study file."
         )
     return table.build()
 
@@ -131,9 +135,12 @@ def _shares_by_source(
     if len(varied) == 1:
         share = shares.one_stream_share(grid.ravel(), ordinary)
         if math.isnan(share.share):
-            reasons.append("No share without two ordinary seeds that differ.")
+            reasons.append("No share: it needs two ordinary seeds with different scores.")
         else:
-            reasons.append("Relative to the ordinary seeds' variance, so it can pass 1 by chance.")
+            reasons.append(
+                "The share is relative to the ordinary seeds' variance, so it can exceed 1 by "
+                "chance."
+            )
             reasons.append(caution(_ASSUMES_NORMAL))
         return [(*varied[0], share)]
     by_source = shares.variance_shares(grid.squeeze())

@@ -29,7 +29,7 @@ def pairs(study: Context) -> list[Comparison]:
         if len(study.baseline_groups) > 1:
             advice = f"Name one of {listing(group.name for group in study.baseline_groups)}."
         raise SpecError(
-            f"--baseline {study.baseline}: no other model has a result to set against it. {advice}"
+            f"--baseline {study.baseline}: no other model has a result to compare with it. {advice}"
         )
     return compared
 
@@ -67,13 +67,17 @@ def finding(study: Context, by_place: list[Contest]) -> Finding:
     ranked = sorted(models, key=lambda name: -fmean(pair.lead for pair in models[name]))
     decided = [name for name in ranked if any(p.verdict != "inconclusive" for p in models[name])]
     sentences = (
-        [] if any(pair.verdict == "better" for pair in places) else ["No model is shown to."]
+        []
+        if any(pair.verdict == "better" for pair in places)
+        else ["No model is significantly better than the baseline."]
     )
     sentences += [_list_verdicts(study, n, models[n], places) for n in decided[:MAX_SENTENCES]]
     if rest := decided[MAX_SENTENCES:]:
         sentences.append(f"The table has the verdicts on {listing(rest, most=_MAX_NAMED)}.")
     if undecided := [name for name in ranked if name not in decided]:
-        sentences.append(f"For {listing(undecided, most=_MAX_NAMED)}, every gap may be noise.")
+        sentences.append(
+            f"For {listing(undecided, most=_MAX_NAMED)}, no difference is significant."
+        )
     sentences += contests.single_run_cautions(places)
     return Finding(question(study), sentences, next_step=step)
 
@@ -94,5 +98,9 @@ def _list_verdicts(
         for verdict in ("better", "worse", "equivalent")
         if verdict in by_verdict
     ]
-    rest = f" On {listing(unclear, most=_MAX_NAMED)}, the gap may be noise." if unclear else ""
+    rest = (
+        f" On {listing(unclear, most=_MAX_NAMED)}, the difference is not significant."
+        if unclear
+        else ""
+    )
     return f"{name} is {', and '.join(parts)}.{rest}"

@@ -71,8 +71,8 @@ def _section(
         "gold label. The classes that lose most come first."
     )
     blocks: list[Block] = [
-        "Two models with the same score can still be wrong on different rows. A row is newly "
-        "wrong if the old model answered it rightly and the new one does not.",
+        "Two models with the same score can still be wrong on different rows. A row is newly wrong "
+        "if the old model answered it correctly and the new one does not.",
         ReportTable("changes", caption, totals, columns),
     ]
     if study.has_examples and main.total(NEWLY_WRONG):

@@ -41,9 +41,10 @@ def section(study: Context) -> Section | None:
         return None
     compared = [pair for pair in every if not math.isnan(pair.difference.value)]
     intro = (
-        "A difference is beyond noise if other seeds and other examples would be unlikely to undo "
-        f"it. Only then is a model called better or worse. {verdicts.NOT_EQUAL} Verdicts allow for "
-        "the number of pairs and sets that are compared (Holm's method); the intervals do not."
+        "A model is called better or worse only if the difference is statistically significant: "
+        f"other seeds and other examples would be unlikely to undo it. {verdicts.NOT_EQUAL} "
+        "Verdicts are adjusted for the number of pairs and sets that are compared (Holm's method); "
+        "the intervals are not."
     )
     if has_baseline:
         intro += f" Each model is compared only with the baseline, {study.baseline}."
@@ -174,8 +175,8 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
     intervals = "95% intervals" if _are_at_95(compared) else "intervals at the table's levels"
     has_equivalent = any(pair.verdict == "equivalent" for pair in compared)
     caption = (
-        f"Differences in {study.measure}, with {intervals}. A filled mark is beyond noise; a "
-        f"hollow one {'is not' if has_equivalent else 'is inconclusive'}."
+        f"Differences in {study.measure}, with {intervals}. A filled mark is significant; a hollow "
+        f"one {'is not' if has_equivalent else 'is inconclusive'}."
     )
     star_note = study.star_note(pair.a.row_fields() for pair in compared)
     dots = partial(charts.dots, rule=0, signed=True, scale=study.scale)
@@ -206,7 +207,7 @@ def _figure(study: Context, compared: list[Comparison], by_place: list[Contest])
         axis = f"{unit} from {charts.label(name(contest.closest))}"
         panels.append(dots(title, marks, axis))
     against = "the baseline" if study.baseline_groups else "the one with the best mean"
-    caption += f" Each model is set against {against}."
+    caption += f" Each model is compared with {against}."
     if left_out := [contest.place for contest in by_place if contest not in drawn]:
         caption += f" Only the table has {listing(left_out, most=3)}."
     return Figure("comparisons", caption + star_note, panels)
@@ -238,7 +239,7 @@ def _comparisons_table(study: Context, compared: list[Comparison]) -> ReportTabl
         interval = [retitled(table, "ci_high", "Interval"), level]
         caption += " A level above 95% allows for the interim analyses of a sequential design."
     if any(row["template_ci_low"] is not None for row in rows):
-        caption += " The interval by template is for other templates like those of HANS."
+        caption += " The interval by template also allows for other templates like those of HANS."
     columns: Columns = [
         Column("A", lambda row: study.condition_name(row["a"], row["train_a"]), numeric=False),
         Column("B", lambda row: study.condition_name(row["b"], row["train_b"]), numeric=False),
@@ -252,8 +253,8 @@ def _comparisons_table(study: Context, compared: list[Comparison]) -> ReportTabl
         Column("Seeds needed", _format_seeds_needed),
     ]
     meanings = {
-        "Runs won–tied–lost": "Each run of A is set against each run of B.",
-        "Seeds needed": "Seeds needed is the number on each side that gives an 80% chance of "
-        f"finding a true difference of {size}, with its likely range.",
+        "Runs won–tied–lost": "Each run of A is compared with each run of B.",
+        "Seeds needed": "Seeds needed is the number per model that gives an 80% chance of "
+        f"detecting a true difference of {size}, with its likely range.",
     }
     return study.table("comparisons", caption, table, columns, rows).explained(meanings)

@@ -48,7 +48,8 @@ def section(study: Context) -> Section | None:
     columns: Columns = [*study.result_columns, "ece", "ece_floor", "verdict", "brier"]
     columns += ["log_loss", "temperature", "ece_scaled", "jsd", "tvd"]
     caption = (
-        "Calibration error in points, beside what a calibrated run would show on as many rows."
+        "Calibration error in points, beside that of a perfectly calibrated run on this many rows "
+        "(the floor)."
     )
     if any(row["temperature"] is not None for row in rows):
         caption += " The scaled error is after each run's temperature."
@@ -90,7 +91,7 @@ def _finding(study: Context, rows: list[Record]) -> Finding:
             (row,) = calibration.calibration(query, choosing.BY_FOLDS).records()
         sentences += describe_calibration(row, name, numbers.PERCENT.score)
         if row["temperature"] is None:
-            sentences.append(f"No temperature fits {name}, even by cross-validation.")
+            sentences.append(f"No temperature can be fitted for {name}, even by cross-validation.")
         for verdict, alike in grouped(others, lambda other: other["verdict"]).items():
             sets = listing((other["on"] for other in alike), most=_MAX_NAMED)
             sentences.append(f"On {sets}, {name} is {verdict}.")
@@ -142,7 +143,7 @@ def reliability(study: Context, rows: Sequence[Record]) -> Figure | None:
 
     caption = (
         "Accuracy at each level of confidence, over all runs. Below the diagonal, a model is "
-        f"overconfident. Bins with fewer than {_MIN_IN_BIN} rows a run are left out."
+        f"overconfident. Bins with fewer than {_MIN_IN_BIN} rows per run are left out."
     )
     axes = "Confidence", "Accuracy"
     return _figure(study, rows, "reliability", caption, axes, points, diagonal=True)
@@ -200,7 +201,9 @@ def risk_coverage(study: Context, rows: Sequence[Record]) -> Figure | None:
             risks.append((errors / passed)[np.searchsorted(passed / passed[-1], _CURVE_GRID)])
         return _CURVE_GRID, np.mean(risks, axis=0)
 
-    caption = "Errors among the rows that a model is surest of, as the mean over runs."
+    caption = (
+        "The error rate among the rows on which a model is most confident, as the mean over runs."
+    )
     return _figure(study, rows, "risk-coverage", caption, ("Rows answered", "Errors"), points)
 
 

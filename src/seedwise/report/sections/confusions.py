@@ -160,8 +160,8 @@ def _figures(study: Context, subjects: list[_Subject]) -> Iterator[Block]:
             addresses |= (cells := _chart_cells(subject, subject.cells))
             panels.append(ConfusionMatrix(_title(subject), list(cells), _colour(subject)))
         caption = (
-            f"How many {study.unit}s of each label get each answer{_in_average_run(matrices)}, "
-            "and their share of the label. A commoner error is darker."
+            f"How many {study.unit}s of each label get each answer{_in_average_run(matrices)}, and "
+            "their share of the label. More common errors are darker."
         )
         caption += study.star_note(subject.cells[0] for subject in matrices)
         yield from _linked_figure("confusion-matrix", caption, panels, addresses)
@@ -179,7 +179,7 @@ def _figures(study: Context, subjects: list[_Subject]) -> Iterator[Block]:
             total > len(pairs)
             and subject.confusions.pairs["count"].iloc[len(pairs)] == pairs[-1].mean
         ):
-            caption += " Some that are left out are as common as the last."
+            caption += " Some confusions that are left out are as common as the last one shown."
         name = "confused-pairs" if number == 1 else f"confused-pairs-{number}"
         yield from _linked_figure(name, caption, [RankedPairs(pairs, _colour(subject))], addresses)
 

@@ -167,7 +167,7 @@ def _describe_leader(study: Context, contest: Contest) -> str:
     text = describe(study, closest, "the next best" if others else None)
     unclear = [name_of_a(study, pair.swapped()) for pair in others if not pair.is_decided]
     if closest.is_decided and unclear:
-        text += f" The lead over {listing(unclear, most=3)} may be noise."
+        text += f" The lead over {listing(unclear, most=3)} is not significant."
     return text
 
 
@@ -184,12 +184,13 @@ def _count_leads(study: Context, contests: list[Contest]) -> list[str]:
         span = " to ".join(dict.fromkeys(map(study.scale.number, (gaps[0], gaps[-1]))))
         significant = [c for c in led if all(pair.verdict == "better" for pair in c.comparisons)]
         names = listing((c.on if c.is_main else c.place for c in significant), most=4)
-        verdict = "is beyond noise" + ("" if len(significant) == len(led) else f" on {names}")
+        verdict = "is significant" + ("" if len(significant) == len(led) else f" on {names}")
         sentences.append(
-            f"{leader} has the {best} {study.measure} on {len(led)} of {len(contests)} {noun}, "
-            f"by {span}{study.scale.points}. That {verdict if significant else 'may be noise'}."
+            f"{leader} has the {best} {study.measure} on {len(led)} of {len(contests)} {noun}, by "
+            f"{span}{study.scale.points}. That lead "
+            f"{verdict if significant else 'may be due to chance'}."
         )
     if others := [leader for leader, _ in ranked[MAX_SENTENCES:]]:
-        sentences.append(f"The other leads go to {listing(others, most=MAX_SENTENCES)}.")
+        sentences.append(f"Elsewhere, the lead goes to {listing(others, most=MAX_SENTENCES)}.")
     sentences = sentences or [f"On each of the {len(contests)} sets, the best models tie."]
     return [*sentences, *single_run_cautions(pair for c in contests for pair in c.comparisons)]

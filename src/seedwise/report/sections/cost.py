@@ -32,10 +32,10 @@ def section(study: Context) -> Section | None:
     table, contests = cost_with_contests(study.query)
     main, notation = _main_contest(study, contests), ReportNotation(study)
     blocks: list[Block] = [
-        "A model that cannot be told from the best may still be worse, by up to the end of its "
-        "interval. Times are for one run, and leave out loading. A row is timed in batches, with "
-        f"its tokenising and embedding. Times within a factor of {NOISE_FACTOR} count as equal, "
-        "and the model with the better score is then chosen.",
+        "A model that is not significantly worse than the best may still be worse, by up to the "
+        "upper end of its interval. Times are for one run, and leave out loading. Rows are timed "
+        f"in batches, including tokenising and embedding. Times within a factor of {NOISE_FACTOR} "
+        "count as equal, and the model with the better score is then chosen.",
         *([figure] if main and (figure := _figure(study, main, table)) else []),
         _table(study, table),
     ]
@@ -88,7 +88,7 @@ def _figure(study: Context, contest: CostContest, table: Table) -> Figure | None
         CostChart(
             contest.on + study.star(rows[options[0].group]),
             [points[option] for option in options],
-            "Price of 1,000 rows" if basis == PRICE else f"Milliseconds a row on {basis}",
+            "Price of 1,000 rows" if basis == PRICE else f"Milliseconds per row on {basis}",
             study.axis,
             y_range,
             study.scale.factor,
@@ -97,8 +97,8 @@ def _figure(study: Context, contest: CostContest, table: Table) -> Figure | None
         for basis, options in by_basis.items()
     ]
     caption = (
-        f"{study.axis} with 95% intervals against cost, on a logarithmic axis. A filled mark "
-        "cannot be told from the best, and a ring marks the cheapest of those."
+        f"{study.axis} with 95% intervals against cost, on a logarithmic axis. A model with a "
+        "filled mark may be the best, and a ring marks the cheapest of those."
     )
     if len(panels) > 1:
         caption += " Costs in different panels cannot be compared."
@@ -107,7 +107,7 @@ def _figure(study: Context, contest: CostContest, table: Table) -> Figure | None
         caption += several if len(hardware) > 1 else f" Timed on {hardware.pop()}."
     if left_out := [study.group_name(o.group) for o in contest.options if o not in drawable]:
         caption += (
-            " Not drawn, for not learning the task or having no comparable cost: "
+            " Models that did not learn the task or have no comparable cost are not drawn: "
             f"{listing(left_out, most=_MAX_NAMED)}."
         )
     return Figure("cost", caption + cut + study.star_note(rows.values()), panels, columns=2)
@@ -128,7 +128,7 @@ def _table(study: Context, table: Table) -> Block:
     where = f" on {study.set_in_words(rows[0])}," if len(sets) == 1 else ""
     columns[:0] = [] if where else [study.set_column]
     caption = (
-        f"{study.axis}{where} and the costs of one run. The interval is of how far a model is "
+        f"{study.axis}{where} and the costs of one run. The interval shows how far a model is "
         "behind the best, and is not adjusted for the number of models."
     )
     if len(hardware) == 1:

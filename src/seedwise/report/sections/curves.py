@@ -51,8 +51,8 @@ def section(study: Context) -> Section | None:
     if not (by_group := {group: curves for group, curves in by_group.items() if curves}):
         return None
     caption = (
-        "Learning curves: each run (faint), and the mean for as long as all of a model's runs "
-        f"last. Training loss is averaged over at most {_MAX_POINTS} stretches of steps."
+        "Learning curves: each run (faint), and the mean up to the last step that all of a model's "
+        f"runs reached. Training loss is averaged over at most {_MAX_POINTS} stretches of steps."
     )
     if max(map(len, by_group.values())) > _MAX_RUNS:
         caption += f" The first {_MAX_RUNS} seeds of each model are drawn; the mean has all."
@@ -219,8 +219,9 @@ def _convergence_table(rows: list[Record]) -> ReportTable:
     caption = (
         "Mean losses before the last fifth of training, and at the end. A run is still improving "
         f"if its validation loss fell by over {CHANGE:.0%} between them (with too few checks, its "
-        f"training loss), and overfitting if that had once been over {CHANGE:.0%} lower. A "
-        "learning rate that decays to zero levels any curve, so a longer schedule may still help."
+        f"training loss), and overfitting if its validation loss was over {CHANGE:.0%} lower at "
+        "some earlier point. A learning rate that decays to zero flattens any curve, so a longer "
+        "schedule may still help."
     )
     return ReportTable("convergence", caption, Table(pd.DataFrame(rows)), columns)
 
@@ -251,7 +252,7 @@ def _finding(study: Context, groups: list[Group]) -> Finding:
     in_steps = [g for g in study.groups if g in groups or convergence.run_endings(view, g)]
     diverged: set[Group] = set()
     for fault, wording in {
-        Fault.EXPLODED: "Training diverged: the loss blew up in {runs}{failure}.",
+        Fault.EXPLODED: "Training diverged: the loss exploded in {runs}{failure}.",
         Fault.DIVERGED: "Training diverged and stopped in {runs}{failure}.",
     }.items():
         for has_failed in (False, True):

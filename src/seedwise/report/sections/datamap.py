@@ -63,7 +63,7 @@ def section(study: Context) -> Section | None:
 def _maps_figure(study: Context, maps: Maps, left_out: str) -> Figure:
     caption = (
         "Training rows by the probability of their label, over epochs and seeds. At most "
-        f"{_MAX_DOTS:,} are drawn, at even steps through their order by confidence.{left_out}"
+        f"{_MAX_DOTS:,} are drawn, evenly spaced in order of confidence.{left_out}"
     )
     panels = [_scatter_panel(study.group_name(group), table.frame) for group, table in maps.items()]
     return Figure("datamap", caption, panels, REGION_STYLES)
@@ -117,14 +117,17 @@ def _finding(study: Context, groups: list[Group], maps: Maps) -> Finding:
         sentences.append(
             f"In the map of {name}, {suspects:,} of {rows} "
             f"({numbers.PERCENT.score(suspects / total)}) {'is' if suspects == 1 else 'are'} "
-            "suspect: the model seldom agreed with the label, which may be wrong or merely hard."
+            "suspect: the model seldom agreed with the label, so the label may be wrong or the row "
+            "may be hard."
         )
         if held_out := run_health(study.view, group).held_out:
             errors = numbers.PERCENT.score(1 - held_out.mean(ACCURACY))
-            sentences[-1] += f" For comparison, it errs on {errors} of {on_name(held_out.info)}."
+            sentences[-1] += (
+                f" For comparison, the model is wrong on {errors} of {on_name(held_out.info)}."
+            )
         command = next_steps.command(study, "datamap", group, "--region", "suspect")
         next_step = next_step or f"Read the suspect rows before you relabel any: {command}."
-    sentences = sentences or ["No data map here can tell."]
+    sentences = sentences or ["No data map in this study can answer this."]
     sentences[:0] = study.subjects.why_not_best(groups, "has no data map")
     sentences += study.subjects.describe_failed(groups)
     return Finding("Can the training labels be trusted?", sentences, next_step=next_step)

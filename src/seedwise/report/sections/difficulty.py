@@ -28,9 +28,9 @@ def section(study: Context) -> Section | None:
     if not rows:
         return None
     intro = (
-        "R² is how much of the variation in examples' difficulty (the share of runs that get one "
-        "right) a straight line on one feature explains. A negative r means that examples with "
-        "more of it are harder. "
+        "An example's difficulty is measured by the share of runs that get it right. R² is how "
+        "much of the variation in difficulty a linear fit on one feature explains. A negative r "
+        "means that examples with a higher value of the feature are harder. "
     )
     if vectors:
         intro += "Similarity is the cosine between the two texts' mean word vectors, from "
@@ -101,7 +101,8 @@ def _advise_on_length(study: Context, row: Record) -> str:
         return ""
     return (
         f"Raise the `max_length` of {study.row_name(row)} if the model allows it: the limit of "
-        f"{limit} cut {cut:,} of the {count(result.info.rows, result.info.unit)} of {row['on']}."
+        f"{limit} truncated {cut:,} of the {count(result.info.rows, result.info.unit)} of "
+        f"{row['on']}."
     )
 
 

@@ -17,7 +17,7 @@ from seedwise.wording import count
 
 _MAX_MODELS = 8
 _EXPLANATION = (
-    "Each seed deals the rows into new folds, and trains one model for each fold on the other "
+    "Each seed splits the rows into new folds, and trains one model for each fold on the other "
     "folds. The score is computed on all folds' predictions together, so it need not be the mean "
     "of the folds' scores. The spread of the folds is not the uncertainty of that score: a fold "
     "has few rows, and the folds' models share most of their training rows. Use the interval, "
@@ -43,8 +43,8 @@ def section(study: Context) -> Section | None:
     )
     if len(folds) < len(drawn) or sum(map(len, folds.values())) < len(by_fold):
         caption += (
-            " A fold has no dot if its score is undefined, or if this folder cannot tell its rows, "
-            "as with `evaluate_rows`."
+            " A fold has no dot if its score is undefined, or if this folder does not show which "
+            "rows were in the fold, as with `evaluate_rows`."
         )
     panels = [
         charts.dots(
@@ -112,8 +112,8 @@ def _finding(
             size = count(round(fmean(fold["examples"] for fold in of_result)), "row")
             scores = f"range from {low} to {high}" if low != high else f"all score {low}"
             sentences.append(
-                f"The single folds of {name}, with about {size} each, {scores}; that is no "
-                "confidence interval."
+                f"The single folds of {name}, with about {size} each, {scores}; that range is not "
+                "a confidence interval."
             )
     sentences = sentences or study.subjects.why_none(rows)
     return Finding("What does the cross-validated score mean?", sentences)

@@ -19,9 +19,10 @@ _MAX_COLUMNS = 8
 _MAX_ROWS = 20
 _INTRO = (
     "HANS (McCoy, Pavlick and Linzen 2019) tests three shortcuts: answering entailment because "
-    "every word of the hypothesis is in the premise (lexical overlap), because they are there in "
-    "a row (subsequence), or because they form a whole phrase of it (constituent). A model that "
-    "takes a shortcut is right on the entailed half and wrong on the other. Guessing scores 50%."
+    "every word of the hypothesis is in the premise (lexical overlap), because the words are "
+    "consecutive there (subsequence), or because they form a whole phrase of the premise "
+    "(constituent). A model that takes a shortcut is right on the entailed half and wrong on the "
+    "other. Guessing scores 50%."
 )
 
 
@@ -137,7 +138,7 @@ def _subcase_blocks(study: Context, prefix: str, on: str) -> list[Block]:
     has_mark = any(slices.is_below_chance(study, row) for row in [*rows, *template_records])
     caption = (
         f"Mean accuracy (%){spread} on each subcase, with an example (premise / hypothesis) and "
-        "what a model that fails it does. Open a subcase for its templates."
+        "what a failure says about the model. Open a subcase for its templates."
         + (" ▼ marks an interval wholly below chance." if has_mark else "")
         + (f"{left_out} `seedwise hans` has all." if left_out else "")
     )

@@ -96,9 +96,9 @@ def _describe_missing(study: Context, group: Group) -> Iterator[tuple[Group, str
             f"{count(runs, 'run')} on {whole_list(row['on'] for row in same)}"
             for runs, same in by_runs.items()
         )
-        yield group, f"the results rest on {whole_list(parts)}"
+        yield group, f"the results are based on {whole_list(parts)}"
     elif rows:
-        yield group, f"the results rest on {rows[0]['seeds']} of {len(group.runs)} runs"
+        yield group, f"the results are based on {rows[0]['seeds']} of {len(group.runs)} runs"
     else:
         yield group, "there are no results"
 

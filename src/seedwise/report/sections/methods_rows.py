@@ -97,7 +97,7 @@ def _describe_folds(study: Context) -> Iterator[str]:
         yield f"On {whole_list(c.train for c in same)} we used {folds}-fold cross-validation."
     if with_folds:
         yield (
-            "Each seed dealt the rows into new folds, without stratifying. Repeated texts and any "
+            "Each seed split the rows into new folds, without stratifying. Repeated texts and any "
             "groups of related rows stayed in one fold."
         )
 

@@ -55,7 +55,7 @@ def _describe_intervals(study: Context, results: list[Result], cite: Citations) 
     if study.metric.method:
         yield study.metric.method
     if clusters := [row["cluster"] for row in study.scores if row["cluster"]]:
-        yield f"Examples that share a value of {whole_list(clusters, 'or')} count as one draw."
+        yield f"Examples that share a value of {whole_list(clusters, 'or')} count as one cluster."
 
 
 def _describe_factor(group: Group) -> str | None:
@@ -68,7 +68,7 @@ def _describe_factor(group: Group) -> str | None:
         return f"the {group.condition.prompt_noun} is a random factor, in the seed's place"
     if factors[0].crossed:
         return f"{factors[0].name} and seed are crossed random factors"
-    return f"runs that share a {factors[0].name} are one draw"
+    return f"runs that share a {factors[0].name} count as one observation"
 
 
 def _tests_used(study: Context, results: list[tuple[Record, Result]]) -> list[str | None]:
@@ -129,11 +129,11 @@ def _describe_design(study: Context, analysis: InterimAnalysis) -> str:
         "In a sequential design, we added seeds until the interval for the difference between "
         f"{whole_list(pairs, 'and between')} on {sets} excluded zero{margin}, or the final "
         f"analysis was reached. Analyses were planned at {whole_list(analysis.levels)} seeds "
-        f"{design.whose_seeds}, with two-sided levels of {levels}{shared}.{whole or ''}"
-        f"{interim_dof if len(alphas) > 1 else ''} "
-        f"{settle.describe_progress(study.view, analysis)} "
-        "This test is judged by itself; in other tests between these models, p is scaled to the "
-        "level of the analysis before adjustment."
+        f"{design.whose_seeds}, with two-sided levels of "
+        f"{levels}{shared}.{whole or ''}{interim_dof if len(alphas) > 1 else ''} "
+        f"{settle.describe_progress(study.view, analysis)} This test is not adjusted together with "
+        "the others; in other tests between these models, p is scaled to the level of the analysis "
+        "before adjustment."
     )
 
 
@@ -148,7 +148,7 @@ def _describe_further_analyses(
 ) -> Iterator[str]:
     """Describe the methods of the other sections that the report has."""
     if "hans" in shown:
-        yield "For HANS we also give intervals that take each template as one draw."
+        yield "For HANS we also give intervals that are clustered by template."
     if "stress" in shown:
         yield (
             f"We also scored the runs under stress tests{cite('naik2018')}: "

@@ -28,10 +28,10 @@ def section(study: Context) -> Section | None:
     if not rows:
         return None
     blocks: list[Block] = [
-        "For a prompted model, the wording and the choice of examples play the seed's part: a run "
-        "is one prompt with one draw of examples. The score of the best prompt is optimistic, "
-        "since it was picked on these rows. Any language model may have seen these sets in its "
-        "training."
+        "For a prompted model, the wording and the choice of examples take the place of the seed: "
+        "a run is one prompt with one draw of examples. The score of the best prompt is "
+        "optimistic, since it was picked on these rows. Any language model may have seen these "
+        "sets in its training."
     ]
     if any(row["train"] for row in rows):
         blocks.append("For a prompted model, “trained on” names the set that gave its examples.")
@@ -41,7 +41,7 @@ def section(study: Context) -> Section | None:
     if served := [usage for row in rows if (usage := _total_endpoint_usage(study, row))]:
         served_as = Field("served_as", "Served as", TEXT)
         columns: Columns = [*study.result_columns, served_as, *_USAGE]
-        caption = "Endpoints' replies, summed over runs. One with no answer counts as wrong."
+        caption = "Endpoints' replies, summed over runs. A reply with no answer counts as wrong."
         blocks.append(ReportTable.from_rows("replies", caption, served, columns))
     return Section("prompts", "Prompts", blocks, [finding])
 
@@ -91,8 +91,8 @@ def _finding(study: Context, records: list[Record], noun: str) -> Finding:
         for rows in by_model.values()
     ]
     step = (
-        f"Report the mean over all {noun}s. If you pick one, do so on other rows than those whose "
-        "score you report."
+        f"Report the mean over all {noun}s. If you pick one, pick it on rows other than those that "
+        "you report."
     )
     if len(widest[0]) == 1:
         step = f"Add other `{noun}s`, to see how much of the score is due to this one."

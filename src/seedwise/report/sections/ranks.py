@@ -24,11 +24,13 @@ def blocks(study: Context) -> list[Block]:
     model, ranks = Column("Model", study.row_name, numeric=False), Column("Rank", _rank_range)
     columns: Columns = [study.set_column, model, "mean", ranks, "may_be_best"]
     caption = (
-        f"Ranks by {study.measure}{study.scale.unit}. The ranges hold together with 95% "
-        "confidence. A model may be the best if no other is shown to beat it."
+        f"Ranks by {study.measure}{study.scale.unit}. All ranges hold together with 95% "
+        "confidence. A model may be the best if no other is significantly better."
     )
     if study.baseline_groups:
-        caption += " These allow for all pairs, not only those with the baseline."
+        caption += (
+            " The ranks are adjusted for all pairs of models, not only those with the baseline."
+        )
     table = study.table("ranks", caption, rank.rank(study.query), columns)
     described = ranked if len(ranked) <= _MAX_SENTENCES else []
     return [*(rank.describe_best(each, ReportNotation(study)) for each in described), table]

@@ -86,7 +86,11 @@ def _recipes_table(study: Context) -> ReportTable:
         return ReportTable("recipes", caption, table, columns, lines)
     same = [key for key in keys[1:] if frame[key].nunique(dropna=False) == 1]
     if same:
-        caption += " In all: " + ", ".join(f"{k} = {numbers.plain(rows[0][k])}" for k in same) + "."
+        caption += (
+            " The same in all recipes: "
+            + ", ".join(f"{k} = {numbers.plain(rows[0][k])}" for k in same)
+            + "."
+        )
     columns = [Field(key, key, TEXT) for key in keys if key not in same]
     return ReportTable("recipes", caption, table, columns)
 
@@ -166,7 +170,7 @@ def _runs_table(study: Context) -> ReportTable:
         Field("purpose", "Purpose", TEXT),
         Field("runs", "Runs", TEXT),
         Field("seeds", "Seeds", TEXT),
-        Field("truncated", f"Training {study.unit}s cut", COUNT),
+        Field("truncated", f"Training {study.unit}s truncated", COUNT),
         Field("hardware", "Hardware", TEXT),
         Column(
             "Training time", lambda r: duration(r["seconds"]) if r["seconds"] else numbers.UNDEFINED

@@ -83,7 +83,15 @@ def _summary_table(study: Context) -> list[ReportTable]:
     caption, *marks = (caveat.text for caveat in legends)
     columns = [name for name in table.shown or () if name != "train_rows"]  # a name has its size
     caption = " ".join(
-        [caption, *(["Each set's models were trained on it."] if is_held_out else []), *marks]
+        [
+            caption,
+            *(
+                ["In each column, the models were trained on that column's set."]
+                if is_held_out
+                else []
+            ),
+            *marks,
+        ]
     )
     paged = len(study.scores) > _MAX_MARKS or study.baseline is not None
     return [ReportTable("summary", caption, table, columns, paged=paged)]
@@ -115,10 +123,13 @@ def _table(study: Context, name: str, metric: Metric) -> ReportTable:
         columns.append("published")
         caption += " " + capital(published_scores.explanation())
     if clusters := dict.fromkeys(row["cluster"] for row in rows if row["cluster"]):
-        caption += f" Rows that share a value of {' or '.join(clusters)} count as one draw."
+        caption += (
+            f" Rows that share a value of {' or '.join(clusters)} count as one cluster in the "
+            "intervals."
+        )
     meanings = {
         "majority": f"Majority is the {metric.title} of {_describe_majority(metric)}.",
-        "ece_floor": "The floor is what a perfectly calibrated run would show on as many rows.",
+        "ece_floor": "The floor is what a perfectly calibrated run would show on this many rows.",
     }
     shown = study.table(name, caption, table, columns, rows, scale).explained(meanings)
     return replace(shown, central=True)
@@ -158,9 +169,15 @@ def _finding(study: Context) -> Finding:
 def _next_step(study: Context, best_rows: list[Record]) -> str:
     failed = {group.name for group in study.subjects.failed()}
     if any(caveat.advice and caveat.subject in failed for caveat in study.caveats):
-        return "Follow the warnings' advice for what failed to learn, and run the study again."
+        return (
+            "Follow the warnings' advice for each model that failed to learn, and run the study "
+            "again."
+        )
     if all(row["used_for_choosing"] for row in best_rows):
-        return "Score a test set before you report a number, since training chose on these rows."
+        return (
+            "Score a test set before you report a number, since these rows were used to tune the "
+            "model."
+        )
     return ""
 
 

@@ -44,7 +44,10 @@ def section(study: Context) -> Section | None:
         title = f"{name}: {', '.join(used)}"
         panels.append(charts.dots(title, marks, axis, scale=scale))
     if panels:
-        caption = "Each trial's validation score, by its number and settings. The winner is filled."
+        caption = (
+            "Each trial's validation score, by its number and settings. The winner's mark is "
+            "filled."
+        )
         if len(searches) > _MAX_PANELS or max(map(len, searches.values())) > _MAX_TRIALS:
             caption += (
                 f" The searches of at most the best {_MAX_PANELS} models are drawn, each with its "

@@ -12,6 +12,7 @@ from seedwise.report.blocks import Block, Column, Columns, Finding, ReportTable,
 from seedwise.report.charts import Mark
 from seedwise.report.context import Context
 from seedwise.report.figures import Figure
+from seedwise.results.caveats import Kind, gravest_first
 from seedwise.results.select import Query
 from seedwise.results.table import Record, Table, grouped
 from seedwise.tables import agreement, scores
@@ -123,13 +124,16 @@ def section(study: Context) -> Section | None:
 
 def agreement_section(study: Context) -> Section | None:
     table = agreement.agreement(Query(study.view))
+    # The command's legend uses the fields' names, which the report replaces with headings.
+    table.caveats = [c for c in gravest_first(table.caveats) if c.kind is not Kind.LEGEND]
     rows = study.sorted_by_set(table.records_with("raw_agreement"))
     if not rows:
         return None
     blocks: list[Block] = [
         "Two runs with the same score can be wrong on different examples. Error overlap is the "
         "share of their errors that both make. Kappa is 1 where runs always agree and 0 where they "
-        "agree no more than by chance; near 100% accuracy it can be low though they rarely differ."
+        "agree no more than by chance; near 100% accuracy, kappa can be low even if the runs "
+        "rarely differ."
     ]
     pairs = grouped(
         agreement.seed_pairs(Query(study.view)).records_with("error_overlap"), _result_key

@@ -113,7 +113,9 @@ def _finding(study: Context, steps: list[_LastStep]) -> Finding:
     if rest := [step.name for step in eligible[_MAX_NAMED:]]:
         sentences.append(f"The table has the last step of {listing(rest, most=_MAX_NAMED)}.")
     if not steps:
-        sentences.append("No model that reads the text was trained at two sizes, so none can tell.")
+        sentences.append(
+            "No model that reads the text was trained at two sizes, so this is unknown."
+        )
     sentences += study.subjects.describe_failed([step.larger for step in steps])
     return Finding("Would more labels help?", sentences, next_step=next(iter(next_steps), ""))
 
@@ -141,14 +143,14 @@ def _judge_step(study: Context, step: _LastStep, row: Record | None) -> tuple[st
     )
     largest_gain = max(study.metric.sign * row[end] for end in ("ci_low", "ci_high"))
     if row["verdict"] == "worse":
-        return f"{facts}, which is worse: more labels are not shown to help.", ""
+        return f"{facts}, which is worse: there is no evidence that more labels help.", ""
     if largest_gain < _SMALL_GAIN and after >= _LARGE_STEP * before:
         verdict = "a small gain" if is_better else "a small gain at most"
         return f"{facts}, which is {verdict}: more labels would probably add little.", ""
     if is_better:
         sentence = f"{facts}, which is a gain: more labels would probably help."
         return sentence, _advise_more_rows(study, step)
-    sentence = f"{facts}, which is inconclusive: it is not shown whether more labels would help."
+    sentence = f"{facts}, which is inconclusive: it is unclear whether more labels would help."
     return sentence, _advise_on_power(study, step, row)
 
 
@@ -174,17 +176,17 @@ def _advise_on_power(study: Context, step: _LastStep, row: Record) -> str:
     if row["train_rows_a"] < _LARGE_STEP * row["train_rows_b"]:
         half = row["train_rows_a"] // 2
         return (
-            f"Judge a larger step: put {half} into the list `train_rows` of {step.name}, and set "
-            "that size against the largest with `seedwise compare`."
+            f"Judge a larger step: put {half} into the list `train_rows` of {step.name}, and "
+            "compare that size with the largest, using `seedwise compare`."
         )
     gain = study.scale.number(_SMALL_GAIN) + study.scale.points
     if needed := row["seeds_needed"]:
-        advice = f"Add seeds: finding a gain of {gain} takes about {needed:,} of them."
+        advice = f"Add seeds: detecting a gain of {gain} takes about {needed:,} seeds."
         return advice if needed > min(row["seeds_a"], row["seeds_b"]) else ""
     sides = (step.larger, row["seeds_a"]), (step.smaller, row["seeds_b"])
     if any(seeds == 1 and not group.fixed for group, seeds in sides):
         return "Add seeds, since one run cannot show how much the sample and the seed matter."
     return (
-        f"Score on more rows: {row['on']} is too small to find a gain of {gain} reliably, with any "
-        "number of seeds."
+        f"Score on more rows: {row['on']} is too small to detect a gain of {gain} reliably, with "
+        "any number of seeds."
     )

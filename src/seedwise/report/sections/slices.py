@@ -79,7 +79,11 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [
         "A set's total can hide kinds of example on which a model fails. Small slices have wide "
         "intervals, and among many slices a few look extreme by luck."
-        + (" In the tables, the number of examples leads to them." if study.has_examples else "")
+        + (
+            " In the tables, click a number of examples to list those examples."
+            if study.has_examples
+            else ""
+        )
     ]
     taken: set[str] = set()
     for sliced in (part for part in all_sliced if part.column != "label"):
@@ -132,7 +136,7 @@ def _rows_to_draw(study: Context, rows: list[Record]) -> tuple[list[Record], str
             hardest = {r["slice"] for r in sorted(best, key=lambda r: r["mean"])[:_MAX_SLICES]}
             on_set = [row for row in on_set if row["slice"] in hardest]
             note += (
-                f" Of the {len(best)} on {on}, these are the {_MAX_SLICES} on which "
+                f" Of the {len(best)} slices on {on}, these are the {_MAX_SLICES} on which "
                 f"{study.row_name(best[0])} is least accurate; the table has all."
             )
         kept += on_set

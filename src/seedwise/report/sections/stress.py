@@ -34,14 +34,14 @@ def section(study: Context) -> Section | None:
     columns: Columns = [*study.result_columns, "stress", "base", "mean", "drop", "drop_ci_low"]
     columns += ["drop_ci_high", Column.from_field(table.field("flipped"))._replace(link=link)]
     caption = (
-        f"{study.axis} before and after each edit, how much worse the second is, and the share of "
+        f"{study.axis} before and after each edit, the drop between the two, and the share of "
         "answers that change, for better or worse."
     )
     # A model that failed or reads no text keeps its answers, and would look the most robust.
     eligible = [row for row in rows if study.subjects.is_eligible(row)]
     blocks: list[Block] = [
         "A stress test edits each row in a way that keeps its label, so an answer should not "
-        f"change. Here {describe_edits(tests)} Each run is set against itself on the same rows.",
+        f"change. Here {describe_edits(tests)} Each run is compared with itself on the same rows.",
         *([_drops_figure(study, eligible, len(eligible) < len(rows))] if eligible else []),
         study.table("stress", caption, table, columns, rows),
     ]
@@ -109,7 +109,7 @@ def _describe_drop(study: Context, row: Record, tests: int) -> str:
     low, high = (scale.number(row[end]) for end in ("drop_ci_low", "drop_ci_high"))
     effect += f" (95% interval of the drop: {low} to {high}{scale.points})"
     if not _is_clear_drop(row):
-        return f"No drop is beyond noise{'. At worst,' if tests > 1 else ':'} {effect}."
+        return f"No drop is significant{'. At worst,' if tests > 1 else ':'} {effect}."
     among = f" That is the largest clear drop in {tests:,} tests." if tests > 1 else ""
     return f"{capital(effect)}.{among}"
 

@@ -22,7 +22,7 @@ _METHODS = {
     "similarity": (
         "With a sentence encoder, the answer is the class whose sentence has the highest cosine "
         "similarity to the text. The classes' probabilities are the softmax of these similarities "
-        f"times {SIMILARITY_SCALE}, and were fitted to no labels."
+        f"times {SIMILARITY_SCALE}, and were not fitted to any labels."
     ),
 }
 _KINDS = {"nli": "NLI checkpoint", "similarity": "sentence encoder"}
@@ -36,7 +36,7 @@ def section(study: Context) -> Section | None:
     finding, scored = scores_by_wording(study, rows, "template")
     blocks: list[Block] = [
         "A zero-shot model is not trained here. A template turns each class into a sentence, and "
-        "plays the seed's part: each template is one run. The score of the best template is "
+        "takes the place of the seed: each template is one run. The score of the best template is "
         "optimistic, since it was picked on these rows.",
         " ".join(describe_methods(records)),
         *scored,

@@ -42,8 +42,9 @@ def section(study: Context) -> Section | None:
     blocks: list[Block] = [
         "A threshold is chosen for each run on some rows, so that new rows like them meet a goal "
         f"with {DEFAULT_CONFIDENCE:.0%} confidence. It is then judged on other rows. For an "
-        "accuracy, the model answers only the rows that it is surest of. For a recall, it flags "
-        "the rows that are likeliest to have the class. `seedwise threshold` takes any other goal.",
+        "accuracy goal, the model answers only the rows on which it is most confident. For a "
+        "recall goal, it flags the rows that are likeliest to have the class. `seedwise threshold` "
+        "takes any other goal.",
     ]
     for measure in ("recall", "accuracy"):
         if tables := [o.table for o in outcomes if o.goal.measure == measure]:
@@ -134,7 +135,7 @@ def _describe_shares(outcome: _GoalResult, on: str) -> str:
         verb, share = ("flags", row["flagged"]) if goal.positive else ("answers", row["coverage"])
         text = f"{verb} {percent(share)} of the rows of {on}"
     if goal.positive and row["precision"] is not None and not _beats_base_rate(row):
-        text += " (the difference may be noise)"
+        text += " (the difference may be due to chance)"
     if row["out_of_scope_answered"] is not None:
         text += f", and lets through {percent(row['out_of_scope_answered'])} of those out of scope"
     if _misses_goal(outcome):
@@ -191,6 +192,6 @@ def _advise_more_rows(name: str, outcomes: list[_GoalResult]) -> str:
         return ""
     goal, rows = min(rows_needed.items(), key=lambda item: item[1])
     return (
-        f"Label more rows if you need {goal.least:.0%} {goal.measure}: choosing that threshold "
-        f"for {name} takes about {rows:,} in all."
+        f"Label more rows if you need {goal.least:.0%} {goal.measure}: choosing that threshold for "
+        f"{name} takes about {rows:,} rows in all."
     )

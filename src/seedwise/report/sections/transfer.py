@@ -36,8 +36,8 @@ def section(study: Context) -> Section | None:
     caption = f"{study.axis} on other sets."
     if with_drop or any(row["drop_vs_target"] is not None for row in on_other_sets):
         caption += (
-            f" A drop is how much worse that is{', in points' if study.scale.is_share else ''}, "
-            "worked out before rounding."
+            " A drop is how much worse this score "
+            f"is{', in points' if study.scale.is_share else ''}, computed before rounding."
         )
     if any(study.is_merged(row) or _is_source_merged(study, row) for row in on_other_sets):
         caption += (
@@ -82,8 +82,8 @@ def _heat_maps(study: Context) -> Figure:
             cells = [cell(row["train"], row) for row in results]
             panels.append(charts.heat(model, cells, "Trained on", "Scored on", study.scale))
     caption = (
-        f"Mean {study.measure}{study.scale.unit} by training set and test set; darker is higher. "
-        f"A frame marks the training set's own split.{study.star_note(rows)}"
+        f"Mean {study.measure}{study.scale.unit} by training set and test set; darker is higher. A "
+        f"frame marks the data set that a model was trained on.{study.star_note(rows)}"
     )
     return Figure("transfer", caption, panels, columns=2)
 
@@ -92,7 +92,7 @@ def _finding(study: Context, rows: list[Record]) -> Finding:
     """State each main model's largest drop from its held-out data to another set."""
     question = "Does it hold on other data?"
     if not rows:
-        unknown = "No drop can be worked out, since no model has scores on its own held-out data."
+        unknown = "No drop can be computed, since no model has scores on its own held-out data."
         return Finding(
             question,
             [unknown],
@@ -125,7 +125,7 @@ def _describe_drop(study: Context, row: Record, sets: int) -> str:
         f"{score(row['paired_mean'])} on {row['on']}"
     )
     text += f", its largest drop among {sets} other sets." if sets > 1 else "."
-    text += "" if _is_beyond_noise(row, "drop_vs_source") else " That drop may be noise."
+    text += "" if _is_beyond_noise(row, "drop_vs_source") else " That drop may be due to chance."
     if study.is_merged(row) or _is_source_merged(study, row):
         text += f" Both are scored two-way{_three_way_note(study, row)}."
     return text
@@ -139,7 +139,10 @@ def _next_step(study: Context, row: Record) -> str:
         target = study.scale.score(row["target"])
         return f"{condition} train on that set, after which {row['model']} scores {target} there."
     if row["target"] is not None:
-        return f"{condition} expect the worse score. Training on that set is not shown to help."
+        return (
+            f"{condition} expect the worse score. There is no clear evidence that training on that "
+            "set helps."
+        )
     return f"{condition} expect the worse score, and try training on rows of that kind."
 
 

@@ -47,8 +47,9 @@ def section(study: Context) -> Section | None:
     crossed = [streams] if has_streams else []
     crossed += ["prompts with draws of examples"] if has_draws else []
     blocks: list[Block] = [
-        f"These runs cross {', or '.join(crossed)}, to show which of them moves the score. "
-        "Interactions are what they do only together. With few of each kind, the shares are rough."
+        f"These runs cross {', or '.join(crossed)}, to show which source changes the score. "
+        "Interactions are effects that appear only in combinations of sources. With few values of "
+        "each source, the shares are rough."
     ]
     shares = study.subjects.ranked(table.records_with("share"))
     results = grouped(shares, lambda row: f"{study.row_name(row)} on {row['on']}")
