@@ -158,13 +158,13 @@ ARGUMENTS = {"threshold": {"coverage": 0.8}}
 # The commands that need more than scores: the study that gives them that, and what they say in
 # any other study.
 NEEDS = {
-    "variance": ("vary", r"\[vary\] table asks"),
+    "variance": ("vary", r"put a \[vary\] table"),
     "trials": ("search", "`search` table"),
     "hans": ("evaluate", "--on hans"),
     "stress": ("evaluate", "No run has a stress test"),
     "datamap": ("evaluate", "dynamics = true"),
     "curves": (None, "no learning curve"),
-    "published": (None, "None fit this study"),
+    "published": (None, "No published score matches"),
 }
 
 

@@ -157,7 +157,7 @@ def test_the_guides_router_abstains_is_served_and_gains_an_intent(local_sets, tm
     new_intent = changes.set_index("label").loc["apple_pay_or_google_pay"]
     assert new_intent["newly_wrong"] == 0 < new_intent["newly_right"]
     gate = results.compare("retrained", "vectors-onnx", margin=0.2, require="no-worse")
-    assert gate["met"].all() and "cannot give apple_pay_or_google_pay" in gate["note"][0]
+    assert gate["met"].all() and "has no output for apple_pay_or_google_pay" in gate["note"][0]
 
 
 @pytest.mark.long

@@ -166,7 +166,7 @@ def test_the_command_that_compare_advises_scores_an_earlier_recipe(folder, tmp_p
     run(study_of("tickets.csv") | {"models": {"guess": DAM}}, folder.path)
     advice = refusal(study.compare, "guess", f"guess@{earlier}")
     (scored,) = records(*shlex.split(re.search("`seedwise (.*)`", advice)[1]))
-    assert scored["recipe"] == earlier and "cannot give fraud" in scored["note"]
+    assert scored["recipe"] == earlier and "has no output for fraud" in scored["note"]
     assert only(study.compare("guess", f"guess@{earlier}"))["on"] == "tickets:test"
 
 

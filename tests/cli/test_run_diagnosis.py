@@ -24,7 +24,7 @@ def test_run_ends_with_advice_that_works(tmp_path, caplog):
     run(file, tmp_path / "out")
     messages = caplog.messages[-3:]
     assert [message.partition("@")[0] for message in messages] == list(RATES)
-    assert "blew up" in messages[1] and "diverged" in messages[2]
+    assert "exploding" in messages[1] and "diverged" in messages[2]
 
     # Nothing is left to train. The exit status is 1 only because a run diverged.
     done = cli.seedwise("run", file, "--out", tmp_path / "out", "--no-report", status=1)

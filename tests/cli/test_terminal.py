@@ -103,7 +103,7 @@ def test_warnings_on_the_same_terminal_are_within_the_five_lines(crowded):
     text = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, env=wide)
     terminal.check(text)
     assert text.count("Warning") == " ".join(terminal.notes(text)).count("Warning") > 0
-    assert "saw 12 of the 600 pairs" in terminal.notes(text)[0] + terminal.notes(text)[1]
+    assert "included 12 of the 600 pairs" in terminal.notes(text)[0] + terminal.notes(text)[1]
 
 
 def test_the_other_formats_keep_every_note(crowded):

@@ -63,7 +63,7 @@ def test_failing_graphs_step_down_to_eager(fault, reason, tmp_path):
     assert all(re.match(reason, why) for why in lower["reason"])
     assert len(re.findall(f"Engine: eager .* since {reason}", said)) == 1
     assert "memory ran out" not in said
-    assert ("mix training paths" in said) == (len(lower) < 30)
+    assert ("different code paths" in said) == (len(lower) < 30)
     assert re.search(f"on eager, since {reason}", " ".join(runs.attrs["notes"]))
 
 

@@ -68,7 +68,7 @@ def test_folds_of_every_kind_give_the_local_predictions(cluster, new_study, ever
 def test_settle_makes_one_interim_analysis_after_another(cluster, new_study):
     study = new_study(kind=TinyStudy.of_twins, ray={"runs_per_job": 6})
     said = seedwise(*study.arguments("ray")).stderr
-    assert "is not settled at 3" in said and "stopped unsettled at 4" in said
+    assert "is not settled at 3" in said and "without being settled at 4" in said
     assert study.states() == ["done"] * 8 and study.steps().total() == 8 * STEPS
 
 

@@ -132,7 +132,7 @@ def test_settle_makes_its_next_interim_analysis_when_the_study_is_run_again(new_
     study = new_study(kind=TinyStudy.of_twins, slurm={"runs_per_job": 6})
     assert "its next interim analysis" in seedwise(*study.arguments("slurm", "--no-wait")).stderr
     assert len(study.states()) == 6
-    assert "stopped unsettled at 4" in seedwise(*study.arguments("slurm")).stderr
+    assert "without being settled at 4" in seedwise(*study.arguments("slurm")).stderr
     assert study.states() == ["done"] * 8 and study.steps().total() == 8 * STEPS
 
 

@@ -255,7 +255,7 @@ def test_a_model_that_is_only_biased_is_not_told_to_turn_its_labels_round(bring,
     assert caplog.text == ""
     turned = pairs["label"].map({E: NE, NE: E})
     bring(pd.DataFrame({"id": pairs["id"], "pred": turned}), on=pairs, model="turned")
-    assert "would score 100.0%" in caplog.text and "can truly be that wrong" in caplog.text
+    assert "would score 100.0%" in caplog.text and "can really score that low" in caplog.text
 
 
 def test_faithbenchs_detectors_get_their_accuracy_and_no_advice_to_invert(bring, real_data, caplog):

@@ -136,17 +136,17 @@ def test_a_slice_judges_a_group_on_its_own_rows_and_says_so_if_it_divides_one(st
         expected = by_pandas(GIVEN["good"], kept=COLUMNS["kind"] == kind)
         assert row["mean"] == pytest.approx(expected.mean())
     for table in (study.scores, study.rank, study.stress, study.ensemble):
-        assert table(by="kind", **asked)["note"].str.contains("divide groups").all()
-    assert "divide groups" in study.compare("good", "poor", by="kind", **asked)["note"][0]
+        assert table(by="kind", **asked)["note"].str.contains("split some groups").all()
+    assert "split some groups" in study.compare("good", "poor", by="kind", **asked)["note"][0]
     whole = study.scores(model="good", by="document", **asked)["note"]
-    assert not any("divide groups" in str(note) for note in whole)
+    assert not any("split some groups" in str(note) for note in whole)
 
 
 def test_a_sample_that_was_not_drawn_in_whole_groups_gets_a_warning(tmp_path):
     by_row = replace(sampled(PLAIN, 100), group="family")  # as earlier releases drew it
     scored = {pairs: np.zeros((2, len(pairs.rows))) for pairs in (by_row, sampled(OWN, 100))}
     notes = Maker(tmp_path).runs("a", scored).study.scores(**ASKED).set_index("on")["note"]
-    assert "only some rows" in notes["plain:test"] and "only some rows" not in str(
+    assert "incomplete groups" in notes["plain:test"] and "incomplete groups" not in str(
         notes["own:test"]
     )
 

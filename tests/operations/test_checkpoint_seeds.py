@@ -80,7 +80,7 @@ def test_each_checkpoint_is_the_seed_in_its_path_on_plain_and_on_edited_rows(
     frame = study.stress().set_index("stress")
     assert 0 < frame.loc["negation", "flipped"] == pytest.approx(np.mean(flips))
     assert "length limit" in frame.loc["length", "note"]
-    assert any("of pairs+length:all. There the edit" in text for text in frame.attrs["warnings"])
+    assert any("of pairs+length:all. Truncation" in text for text in frame.attrs["warnings"])
 
 
 def test_the_intervals_are_those_of_the_same_answers_imported_as_seeds(study, tmp_path):

@@ -82,7 +82,7 @@ def test_predict_averages_the_seeds_and_shows_their_disagreement(results):
     (one,) = records("predict", results.path, "--model", "dam", "--seed", 1, *texts)
     assert [one[name] for name in COLUMNS] == pytest.approx(each[1, 0], abs=1e-5)
     assert (one["seeds"], one["p_sd"]) == (1, None)
-    with pytest.raises(SeedwiseError, match="Say which with --model: albert or dam"):
+    with pytest.raises(SeedwiseError, match="with --model: albert or dam"):
         results.predict(pairs)
     by_name = results.predict("challenge:test", model="dam")
     np.testing.assert_allclose(by_name[COLUMNS], each.mean(0), atol=1e-5)

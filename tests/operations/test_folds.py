@@ -56,7 +56,7 @@ def test_each_row_has_the_answer_of_the_fold_that_held_it_out(folded):
 def test_a_table_works_on_folds(name, folded, caplog):
     with caplog.at_level(logging.WARNING):
         table = getattr(Study, name)(folded, **ARGUMENTS.get(name, {}))
-    assert len(table) and " saw " not in caplog.text
+    assert len(table) and "so scores may be too high" not in caplog.text
     if "on" in table and name != "curves":
         assert table["on"].str.endswith(":cv").any()
 
@@ -90,7 +90,7 @@ def test_the_model_of_all_rows_never_answers_the_cross_validated_rows(folded, tm
     before = copy.scores(on="pairs:cv")
     with caplog.at_level(logging.WARNING):
         copy.evaluate(frames()["train"], model="majority", progress=False)
-    assert "saw 200 of the 200" in caplog.text
+    assert "included 200 of the 200" in caplog.text
     pd.testing.assert_frame_equal(copy.scores(on="pairs:cv"), before)
 
 

@@ -60,7 +60,7 @@ def test_the_shipped_model_is_wrong_on_the_new_class_and_gates_its_successor(
 ):
     checkpoint = checkpoint and home / checkpoint
     scores = study.evaluate("tickets:test", model=model, checkpoint=checkpoint, progress=False)
-    assert only(scores).model == name and "cannot give fraud" in only(scores).note
+    assert only(scores).model == name and "has no output for fraud" in only(scores).note
     by_class = study.scores(on="tickets:test", model=name, by="label")
     assert list(by_class["mean"].round(1)) == [1, 1, 0]
     assert only(study.compare("new", name, **GATE)).met
@@ -74,7 +74,7 @@ def test_the_shipped_model_is_wrong_on_the_new_class_and_gates_its_successor(
 
 def test_the_report_and_the_operating_point_take_the_old_model(study, tmp_path):
     study.evaluate(["tickets:test", "tickets:validation"], model="old", progress=False)
-    assert "cannot give fraud" in study.report().read_text(encoding="utf-8")
+    assert "has no output for fraud" in study.report().read_text(encoding="utf-8")
     answered = study.predict("tickets:test", model="old", coverage=0.5)["answered"]
     assert 0.3 < answered.mean() < 0.7
 
@@ -89,7 +89,9 @@ def test_unrelated_classes_are_refused_and_the_advice_works(home, study, tmp_pat
     warnings = study.evaluate("tickets", checkpoint=renamed, progress=False).attrs["warnings"]
     assert any("gives scam" in text and "--labels" in text for text in warnings)
     named = study.evaluate("tickets", checkpoint=renamed, labels=[*OLD, "fraud"], progress=False)
-    assert not any("fraud" in text for text in named.attrs["warnings"] if "cannot give" in text)
+    assert not any(
+        "fraud" in text for text in named.attrs["warnings"] if "has no output for" in text
+    )
 
     rows = tickets(["money", "login"])
     rows.to_csv(file := tmp_path / "renamed.csv", index=False)

@@ -43,8 +43,8 @@ def test_a_clear_difference_stops_early_and_stays_stopped(tmp_path):
     before = written(tmp_path)
     assert list(seedwise.dry_run(study(models), tmp_path)["state"]) == ["done"] * (3 * seeds + 4)
     for cut in ({}, {"models": "dam"}, {"models": "other"}):
-        assert "did not sway" not in notes(run(study(models), tmp_path, **cut))
-    assert f"when {seeds} seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
+        assert "did not influence" not in notes(run(study(models), tmp_path, **cut))
+    assert f"after {seeds} seeds a side had been scored" in notes(run(study(margin=0.01), tmp_path))
     another = run(study(models, seeds=3, compare=["dam", "other"]), tmp_path)
     assert another.compare("dam", "guess").confidence[0] == 0.95
     ordinary = run(study(models), tmp_path, seeds=3, settings={"settle": None})
@@ -124,7 +124,7 @@ def test_a_ladder_goes_on_after_a_stop_in_the_middle_of_a_look(tmp_path):
         assert tiny.states() == ["done"] * 6 + ["interrupted", "waiting"]
         assert list(seedwise.open(tiny.out).compare("dam", "twin").seeds_a) == [3]
         tiny.release()
-        assert "stopped unsettled at 4" in tiny.start("local").finish()
+        assert "without being settled at 4" in tiny.start("local").finish()
     finally:
         tiny.close()
     assert tiny.states() == ["done"] * 8 and tiny.steps().total() == 8 * STEPS

@@ -99,7 +99,7 @@ def test_transformers_pipeline_on_an_export_gives_our_answers(folder, tmp_path):
 
     results = seedwise.open(folder)
     ours = results.predictions(model="a", seed=1, by="text")
-    assert "the length limit cut 5 texts" in " ".join(ours.attrs["notes"])
+    assert "the length limit truncated 5 texts" in " ".join(ours.attrs["notes"])
     out = results.export(tmp_path / "out", model="a", seed=1)
     found = pipeline("text-classification", model=str(out))(list(ours["text"]), truncation=True)
     assert [each["label"] for each in found] == ours["prediction"].tolist()

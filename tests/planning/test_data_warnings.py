@@ -43,7 +43,7 @@ def test_an_evaluated_set_with_one_more_class_is_scored_as_evaluate_scores_it(tm
     assert "2 of 4 rows of e:test have a class" in warned(seedwise.dry_run(spec, tmp_path))
     results = run(spec, tmp_path)
     scores = results.scores(on="e", model="m")
-    assert list(scores["mean"]) == [0.25] and "cannot give fraud" in warned(scores)
+    assert list(scores["mean"]) == [0.25] and "has no output for fraud" in warned(scores)
     assert list(results.evaluate("e", model="m", progress=False)["mean"]) == [0.25]
 
     spec["data"]["e"] = {"test": TEST.replace({"spam": "junk"})}  # one shared class is too few

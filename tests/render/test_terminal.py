@@ -117,11 +117,11 @@ def test_five_lines_have_each_kind_of_warning_and_say_what_they_leave_out(crowde
         "m4     +",
         "m5",
         "",
-        "Warning: Training on a saw 9 of the 90 pairs of a:test, which can flatter a score.",
+        "Warning: Training on a included 9 of the 90 pairs of a:test, so scores may be too high.",
         f"(1) Warning: {collapsed('m0', 0).text}",
         f"(2) Warning: {collapsed('m1', 1).text}",
-        "Warning: m0: the vocabulary lacks 50% of the tokens in a:test. Is it for this language "
-        "and domain?",
+        "Warning: m0: the vocabulary lacks 50% of the tokens in a:test. Check that the model is "
+        "meant for this language and domain.",
         "(+) 9 more notes, with 3 warnings (collapsed). --all-notes shows all.",
     ]
 

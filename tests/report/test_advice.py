@@ -37,7 +37,7 @@ def test_a_section_has_its_commands_warnings_and_no_finding_on_a_failed_model(
     # The report writes "linear (60 rows)@pairs" where a command writes "linear@pairs@60".
     shown = [re.sub(r" \((\d+) rows\)(@\w+)", r"\2@\1", w.text) for w in section.warnings]
     warnings = COMMANDS[name](awkward).attrs["warnings"]
-    assert "blew up" in " ".join(warnings) and set(warnings) <= set(shown)
+    assert "exploding" in " ".join(warnings) and set(warnings) <= set(shown)
     for sentence in (*section.findings[0].sentences, next_step(section)):
         if re.search(rf"\b({'|'.join(FAILED + TRIVIAL)})@", sentence):
             assert "failed to learn" in sentence

@@ -45,7 +45,7 @@ COMMANDS = {
     "datamap": lambda study, on: study.datamap(),
     "difficulty": lambda study, on: study.difficulty(on=on),
 }
-SAYS_THAT_IT_FAILED = re.compile("failed to learn|blew up|diverged|collapsed|hardly fell")
+SAYS_THAT_IT_FAILED = re.compile("failed to learn|explod|diverged|collapsed|hardly fell")
 
 
 def _best_on_test_rows(study):
@@ -88,7 +88,7 @@ def section_texts(report, monkeypatch):
 
 def one_subject_each(text):
     """Split a warning about several models into one warning for each."""
-    if not (merged := re.match(r"Each of (.*?): (.*)", text)):
+    if not (merged := re.match(r"For each of (.*?): (.*)", text)):
         return [text]
     return [f"{subject}: {merged[2]}" for subject in re.split(", | and ", merged[1])]
 
@@ -129,7 +129,7 @@ def test_the_commands_for_changes_and_an_ensemble_work_as_written(tmp_path):
 
 def test_the_awkward_study_has_warnings_to_lose(awkward):
     text = " ".join(awkward.scores().attrs["warnings"])
-    assert all(words in text for words in ("blew up", "collapsed", "Each of", "linear@"))
+    assert all(words in text for words in ("exploding", "collapsed", "For each of", "linear@"))
 
 
 def test_no_finding_is_about_a_failed_model_or_the_majority_baseline(reported):

@@ -43,9 +43,10 @@ def test_many_models_have_the_verdicts_of_the_table_command_in_findings_and_tabl
     gaps = rows.set_index(["a", "on"])["difference"].abs() * 100
     assert said(report, "comparisons") == (
         f"up is better on own:test (by {gaps['up', 'own:test']:.1f} points). On other:test, the "
-        f"gap may be noise. mixed is better on own:test (by {gaps['mixed', 'own:test']:.1f} "
+        "difference is not significant. "
+        f"mixed is better on own:test (by {gaps['mixed', 'own:test']:.1f} "
         f"points), and worse on other:test (by {gaps['mixed', 'other:test']:.1f} points). "
-        "For same, every gap may be noise."
+        "For same, no difference is significant."
     )
 
 

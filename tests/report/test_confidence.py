@@ -49,7 +49,7 @@ def hard(probabilities):
         (3, None, "overconfident", "better", "is overconfident"),
         (0.4, None, "underconfident", "better", "is underconfident"),
         (1, None, "calibrated", "inconclusive", "close to calibrated"),
-        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "not shown whether"),
+        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "unclear whether"),
     ],
 )
 def test_the_report_and_the_command_reach_the_true_verdict(
@@ -70,7 +70,9 @@ def test_a_temperature_from_unlike_rows_is_said_to_do_harm(tmp_path):
     scored = {pair_set("s:validation", gold): probabilities.argmax(2)}
     Maker(tmp_path).runs("m", scored, probabilities=probabilities, train="s")
     section = section_of(confidence, tmp_path)
-    assert "does harm" in text_of(section) and "Calibrate" not in next_step(section)
+    assert "makes the probabilities worse" in text_of(section) and "Calibrate" not in next_step(
+        section
+    )
 
 
 def test_without_validation_rows_folds_judge_a_temperature_and_the_advice_works(tmp_path):
@@ -191,4 +193,4 @@ def test_a_precision_that_flagging_every_row_has_too_is_not_advised(tmp_path):
 
     add(tmp_path, change=blind_to_neutral, positive="neutral")
     section = section_of(thresholds, tmp_path)
-    assert "may be noise" in text_of(section) and "--recall" not in next_step(section)
+    assert "may be due to chance" in text_of(section) and "--recall" not in next_step(section)

@@ -21,7 +21,9 @@ from seedwise.report.sections import confusions, examples, hans
 from seedwise.store.folder import Folder
 
 pytestmark = pytest.mark.long
-PAIR = re.compile(r"“(.+)” is taken for “(.+)” in (\S+) of its (\d+) \w+(?: \((\d+) in at least)?")
+PAIR = re.compile(
+    r"“(.+)” is mistaken for “(.+)” in (\S+) of its (\d+) \w+(?: \((\d+) in at least)?"
+)
 
 
 def section_of(path, **options):
@@ -95,7 +97,7 @@ def test_every_mark_with_rows_has_a_link(tmp_path, classes, marks):
     drawing = ElementTree.fromstring(figure._repr_svg_())
     tips = [tip for path in drawing.findall(".//{*}path") if (tip := path.get("aria-label"))]
     assert len(tips) == marks and [tip for tip in tips if " in 0 of " not in tip] == list(linked)
-    for tip in (tip for tip in linked if "is taken for" in tip):
+    for tip in (tip for tip in linked if "is mistaken for" in tip):
         filters = filters_of(linked[tip])
         assert PAIR.search(tip).groups()[:2] == (filters["label"], filters["answer.m"])
 
@@ -126,7 +128,7 @@ def test_a_page_without_examples_has_no_text_and_no_link_to_any(tmp_path, how):
         study = seedwise.open(tmp_path / "pack")
     path = study.report(tmp_path / "page.html", examples=how == "--no-text")
     shown = Page(path)
-    assert "is taken for" in shown.text and "A click" not in shown.text and not shown.sets
+    assert "is mistaken for" in shown.text and "A click" not in shown.text and not shown.sets
     assert not [value for name, value in shown.attributes if name == "href" and "examples" in value]
     files = [value for name, value in shown.attributes if name == "data-packed"]
     saved = [gzip.decompress(base64.b64decode(packed)).decode() for packed in files]

@@ -36,7 +36,7 @@ def test_the_finding_has_the_commands_loss_and_each_kind_of_cost_its_panel(tmp_p
     report, quick = built(make.path), make.study.cost().set_index("model").loc["quick"]
     loss = f"{100 * quick['loss_ci_high']:.1f} points"
     assert (
-        f"is quick: 5.00 ms a row. Choosing it over the best, card, may lose up to {loss}"
+        f"is quick: 5.00 ms per row. Compared with the best model, card, it may lose up to {loss}"
         in said(report, "cost")
     )
     assert (

@@ -114,11 +114,11 @@ def test_a_loss_that_blew_up_has_diverged_and_leaves_the_axis_to_the_others(
     tmp_path, training_lines
 ):
     section = with_curves(tmp_path, (EXPLODED, []), (SETTLED, []), (SETTLED, []))
-    assert "diverged: the loss blew up in 1 of 3 runs of a" in text_of(section)
+    assert "diverged: the loss exploded in 1 of 3 runs of a" in text_of(section)
     assert "levelled" not in text_of(section)
     assert max(line.max() for line in training_lines()) < 1.1
     (warning,) = seedwise.open(tmp_path).curves().attrs["warnings"]
-    assert "blew up" in warning and [warning] == [each.text for each in section.warnings]
+    assert "exploding" in warning and [warning] == [each.text for each in section.warnings]
 
 
 def test_a_spike_that_came_down_again_leaves_the_axis_too(tmp_path, training_lines):
@@ -128,7 +128,7 @@ def test_a_spike_that_came_down_again_leaves_the_axis_too(tmp_path, training_lin
 
 
 def test_the_finding_stays_when_no_loss_can_be_drawn(tmp_path):
-    assert "blew up in 1 of 1 run" in text_of(with_curves(tmp_path, ([1.1, 9e4, 9e4], [])))
+    assert "exploded in 1 of 1 run" in text_of(with_curves(tmp_path, ([1.1, 9e4, 9e4], [])))
 
 
 @pytest.mark.parametrize("losses", [(1.1, 0.9, 0.6), (1.1, 0.9, 0.9), (1.1, 1.1)])

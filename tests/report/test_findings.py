@@ -1,5 +1,7 @@
 """The first screen says what the tables show, and no more."""
 
+import re
+
 import numpy as np
 import pytest
 from support import report as studies
@@ -22,7 +24,7 @@ def test_the_leader_its_gap_and_the_verdict_are_those_of_compare(two_models):
         f"interval {own['ci_low'] * 100:+.1f} to {own['ci_high'] * 100:+.1f})."
     ) in text
     assert only(two_models.compare("good", "poor", on="hans"))["verdict"] == "inconclusive"
-    assert "On hans:test, it is not shown that" in text
+    assert re.search(r"On hans:test, \w+ is not significantly better or worse than", text)
 
 
 def test_a_lead_over_one_run_is_followed_by_that_caution(tmp_path):
@@ -97,11 +99,11 @@ def test_a_shortcut_needs_one_half_of_hans_above_chance_and_the_other_below(tmp_
     cell = only(study.hans().query("heuristic == 'lexical_overlap' and label != 'entailment'"))
     report = built(study.path, examples=False)
     assert "took the lexical overlap shortcut: " in said(report, "hans")
-    assert f"gets {cell['mean']:.1%} on the other" in said(report, "hans")
+    assert f"gets {cell['mean']:.1%} on the non-entailed half" in said(report, "hans")
     assert "extra_train" in studies.next_step(report, "hans")
     Maker(tmp_path / "b").runs("a", {hans: answers(gold, 0.8, 3, 2)})
     sound = built(tmp_path / "b", examples=False)
-    assert "not shown that a takes a shortcut" in said(sound, "hans")
+    assert "no clear evidence that a takes a shortcut" in said(sound, "hans")
     assert studies.next_step(sound, "hans") == ""
 
 
@@ -127,11 +129,11 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
         "1 of 6 runs diverged",
         "1 of 6 runs that collapsed",
         "a@own: with only 3 seeds",
-        "chose on own:test, so scores there are optimistic",
+        "own:test was used for early stopping or a search, so scores there are optimistic",
         "Trained on 900 of 9,000 rows",
         "Scored on 600 of 5,000 rows",
         "own:test: These pairs are generated.",
-        "own saw 12 of the 600 pairs of own:test",
+        "own included 12 of the 600 pairs of own:test",
         "Earlier recipes of a are left out",
     ]:
         assert phrase in text

@@ -121,7 +121,7 @@ def test_runs_are_counted_on_each_set_and_those_that_went_wrong_are_named(tmp_pa
         "For ours, 1 of 6 runs (seed 4) diverged.",
         "1 of 6 runs (seed 5) stopped with an error.",
         "In the search of ours, 1 of 2 runs diverged. The results leave out these runs",
-        "the results rest on 4 runs on one:test and 3 runs on two:test.",
+        "the results are based on 4 runs on one:test and 3 runs on two:test.",
         "For ours, 1 of 6 runs (seed 1) predicted almost only one class. We kept such runs",
     ]:
         assert words in text

@@ -49,9 +49,14 @@ def test_each_model_gets_the_verdict_and_interval_of_compare(tmp_path):
     ("options", "curve", "text", "advice"),
     [
         ({"labelled": 5000}, {200: 0.7, 400: 0.9}, "probably help", "put 5000 into"),
-        ({"rows": 6000, "seed_sd": 0.04}, {200: 0.7, 400: 0.73}, "not shown", "Add seeds"),
-        ({"rows": 40}, {200: 0.7, 400: 0.75}, "not shown", "Score on more rows"),
-        ({}, {390: 0.7, 400: 0.7}, "not shown", "put 200 into"),  # too small a step to be flat
+        ({"rows": 6000, "seed_sd": 0.04}, {200: 0.7, 400: 0.73}, "unclear whether", "Add seeds"),
+        ({"rows": 40}, {200: 0.7, 400: 0.75}, "unclear whether", "Score on more rows"),
+        (
+            {},
+            {390: 0.7, 400: 0.7},
+            "unclear whether",
+            "put 200 into",
+        ),  # too small a step to be flat
         ({}, {200: None, 400: 0.9}, "failed to learn from 200 rows", ""),
         ({}, {200: 0.9, 400: None}, "failed to learn", ""),
     ],

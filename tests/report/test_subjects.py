@@ -35,7 +35,7 @@ def test_a_tie_is_broken_by_the_predictions_and_not_by_order_or_name(tmp_path):
                 maker.runs(name, {OWN: runs[content[name]]})
             subjects = Context(Folder(maker.path)).subjects
             winners.add(content[subjects.name(subjects.best())])
-            assert "level with" in subjects.describe_best()[0]
+            assert "tied with" in subjects.describe_best()[0]
     assert len(winners) == 1
 
 
@@ -51,7 +51,9 @@ def test_a_model_that_failed_is_no_subject_even_with_the_highest_score(tmp_path)
     maker.runs("constant", {OWN: ONE_ANSWER}, origin="imported")
     maker.runs("sound", {OWN: answers(GOLD, 0.7, 3)}, fates=["diverged"] * 2)
     text = said(built(tmp_path, examples=False), "results")
-    assert text.startswith("sound has ") and "constant (gave one answer to nearly every" in text
+    assert (
+        text.startswith("sound has ") and "constant (gave the same answer to nearly every" in text
+    )
     assert "lucky (2 of 4 runs diverged)" in text
 
 
@@ -222,7 +224,7 @@ def test_the_positive_class_needs_no_metric_of_one_class(detectors, caplog):
     ("options", "message"),
     [
         ({"metric": "f2"}, "f2"),
-        ({"metric": "f1"}, "Name it with --positive"),
+        ({"metric": "f1"}, "Name the class with --positive"),
         ({"positive": "spam"}, 'no label "spam"'),
         ({"metric": "auc"}, "auc gives no model a score.*probabilities"),
         ({"metric": "group_accuracy"}, "needs groups"),

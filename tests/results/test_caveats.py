@@ -23,7 +23,8 @@ GRAVEST_FIRST = [
     "This study is in progress, with 3 of 8 runs to come",
     "a@own: 1 of 6 runs failed, and cannot be scored.",
     "a@own: 1 of 6 runs diverged, and cannot be scored: seed 4.",
-    "a@own: the results include 1 of 6 runs that collapsed to nearly one class: seed 2.",
+    "a@own: the results include 1 of 6 runs that collapsed to predicting almost only one "
+    "class: seed 2.",
     "Scored on 600 of 5,000 rows of own:test.",
 ]
 
@@ -94,7 +95,7 @@ def test_a_fact_about_several_models_is_one_warning(tmp_path):
     for model in "abc":
         maker.runs(model, {own_set(): answers(GOLD, 0.8, 2)}, fates=["diverged"])
     assert maker.study.scores().attrs["warnings"] == [
-        "Each of a, b and c: 1 of 3 runs diverged, and cannot be scored: seed 2."
+        "For each of a, b and c: 1 of 3 runs diverged, and cannot be scored: seed 2."
     ]
 
 
@@ -134,7 +135,9 @@ def test_a_collapse_names_its_runs_by_whatever_tells_them_apart(tmp_path):
     maker.runs("a", {own: given}, seeds=[7, 8, 9, 42, 43], **facts)
     maker.runs("b", {own: given[2:4]}, seeds=[None] * 2, origin="imported", **facts)
     by_seed, by_run = maker.study.scores().attrs["warnings"]
-    assert by_seed.endswith("3 of 5 runs that collapsed to nearly one class: seeds 7–8, 42.")
+    assert by_seed.endswith(
+        "3 of 5 runs that collapsed to predicting almost only one class: seeds 7–8, 42."
+    )
     (run,) = maker.study.scores(model="b", per_seed=True).query("collapsed")["run"]
     assert by_run.endswith(f": run {run}.")
 
@@ -147,5 +150,5 @@ def test_pairs_seen_in_training_come_first_and_agree_with_the_rows_that_were_sco
             fingerprint="a" * 16, rows=900, overlap={own.fingerprint: 7}
         )
     (note,) = maker.study.scores()["note"]
-    assert note.startswith("Training on own saw 7 of the 100 pairs (90 labelled) of own:test")
+    assert note.startswith("Training on own included 7 of the 100 pairs (90 labelled) of own:test")
     assert "Scored on 90 of 900 rows" in note

@@ -177,7 +177,7 @@ def test_a_loss_that_the_new_class_hides_is_warned_of(errors, is_warned, tmp_pat
 def test_a_set_from_before_the_new_class_says_that_it_does_not_test_it(tmp_path):
     gold = np.arange(400) % 2
     study = two_models(tmp_path, pair_set("frozen:test", gold, OLD), [gold] * 3, [gold] * 3, OLD)
-    assert "on frozen:test says nothing of fraud" in said(study.compare("new", "old", **GATE))
+    assert "on frozen:test does not test fraud" in said(study.compare("new", "old", **GATE))
 
 
 def test_a_class_that_an_imported_model_never_gives_counts_as_new(bring):
@@ -196,7 +196,7 @@ def test_a_model_is_wrong_on_the_class_that_it_cannot_give_in_every_table(tmp_pa
 
     scores = study.scores(**on)
     assert only(scores)["mean"] == 0.81
-    assert "cannot give fraud, and so is wrong on the 10 rows of x:test" in said(scores)
+    assert "has no output for fraud, and so is wrong on the 10 rows of x:test" in said(scores)
     expected = {
         "log_loss": -(81 * np.log(0.8) + 9 * np.log(0.2) + 10 * np.log(np.finfo(float).eps)) / 100,
         "brier": (81 * 0.08 + 9 * 1.28 + 10 * 1.68) / 100,

@@ -31,7 +31,7 @@ def test_common_rows_give_what_a_set_of_just_those_rows_would(options, tmp_path)
     found = apart.study.compare("a", "b", common_rows=True, **options)
     expected = together.study.compare("a", "b", **options)
     assert found[NUMBERS].to_numpy() == pytest.approx(expected[NUMBERS].to_numpy())
-    assert "Compared on the 120 rows that both have" in " ".join(found.attrs["notes"])
+    assert "Compared on the 120 rows that both models have" in " ".join(found.attrs["notes"])
 
 
 def test_rows_whose_gold_label_differs_are_left_out_and_either_sets_clusters_count(tmp_path):
@@ -42,7 +42,7 @@ def test_rows_whose_gold_label_differs_are_left_out_and_either_sets_clusters_cou
     one, turned = map(only, frames)
     assert (one.examples, one.cluster, one.value_b) == (290, "doc", (B == GOLD)[:, 10:].mean())
     assert one.ci_low == pytest.approx(-turned.ci_high)
-    assert "gold label that differs: 10 rows" in " ".join(frames[0].attrs["notes"])
+    assert "gold labels differ: 10 rows" in " ".join(frames[0].attrs["notes"])
 
 
 def test_a_model_meets_its_earlier_recipe_by_its_hash(tmp_path):

@@ -54,7 +54,7 @@ def test_a_name_is_for_a_model_a_set_or_one_split(folder, names, field, wanted):
         ("bert= ", "Give one line of text"),
         ({"bert": "a\nb"}, "Give one line of text"),
         ({"bert": 3}, "Give one line of text"),
-        ("bert=a@b", "Give a name without it"),
+        ("bert=a@b", "Give a name without @"),
         (["bert=A", "bert=B"], "gives bert two names"),
         (["bert=A", "lr=A"], 'both bert and lr as "A"'),
         ("bert=lr", 'both bert and lr as "lr"'),

@@ -91,7 +91,9 @@ def test_a_prompt_whose_answers_had_little_probability_on_most_rows_is_named(res
         facts.answer_mass = AnswerMass(median=[0.5, 0.004][prompt], low_rows=[50, 51][prompt])
 
     edited = with_edited_facts(results, tmp_path, edit)
-    assert "prompt 1 was not answered in the form" in edited.scores(model="other")["note"][0]
+    assert (
+        "prompt 1 was not answered in the requested form" in edited.scores(model="other")["note"][0]
+    )
     assert list(edited.scores(model="other", by="prompt")["answer_mass"]) == [0.5, 0.004]
 
 

@@ -47,7 +47,7 @@ def test_pairs_from_any_stage_of_training_are_counted(results):
     every = shared(pairs, PARTS["train"], PARTS["challenge"][:30])
     assert 15 <= own <= every - 25
     for model, seen in [("dam", own), ("staged", every)]:
-        sentence = f" on pairs saw {seen} of the 65 pairs"
+        sentence = f" on pairs included {seen} of the 65 pairs"
         assert sentence in said(results.predict(pairs, model=model))
         assert sentence in said(results.evaluate(pairs, model=model, progress=False))
         assert sentence in said(results.scores(model=model, on="data"))
@@ -66,7 +66,7 @@ def test_an_old_folder_says_that_it_cannot_check_until_the_study_is_run_again(tm
     assert "cannot check pairs-train:all" in said(old.evaluate(pairs, progress=False, **chosen))
     before = written(old.path)
     run(home / "study.toml", old.path)
-    assert "saw 48 of the 48 pairs" in said(old.scores(on="pairs-train"))
+    assert "included 48 of the 48 pairs" in said(old.scores(on="pairs-train"))
     assert written(old.path) == before
 
 

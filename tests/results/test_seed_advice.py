@@ -35,7 +35,7 @@ def test_seeds_that_differ_widely_are_named_and_the_advised_number_decides(tmp_p
     assert f"about {seeds} seeds" in next_step(built(maker.path, examples=False), "comparisons")
     maker = Maker(tmp_path / "more").runs("best", {OWN: runs([0.93] * seeds)})
     maker.runs("unsteady", {OWN: runs(np.resize(unsteady, seeds), 1)})
-    assert "every model but best is beaten" in conclusion(
+    assert "best is the only model that no other beats" in conclusion(
         maker.runs("poor", {OWN: runs([0.5] * 3, 2)})
     )
 
@@ -46,7 +46,7 @@ def test_a_gap_that_would_be_significant_alone_is_blamed_on_the_number_of_compar
         maker.runs(f"m{n}", {OWN: runs([accuracy] * 5, n)})
     best, *_, worst = maker.study.rank().query("may_be_best")["model"]
     assert maker.study.compare(best, worst)["verdict"][0] == "better"
-    assert f"{worst} is 0.0" in conclusion(maker) and "allow for 45 comparisons" in conclusion(
+    assert f"{worst} is 0.0" in conclusion(maker) and "adjusted for 45 comparisons" in conclusion(
         maker
     )
 
@@ -61,7 +61,7 @@ def test_fixed_models_are_told_apart_by_rows_and_not_by_seeds(tmp_path):
 
 def test_equal_scores_get_no_reason(tmp_path):
     maker = Maker(tmp_path).runs("a", {OWN: runs([0.8] * 3)}).runs("b", {OWN: runs([0.8] * 3)})
-    assert conclusion(maker) == "On own:test, no model is shown to beat another."
+    assert conclusion(maker) == "On own:test, no model is significantly better than another."
 
 
 @pytest.mark.parametrize(

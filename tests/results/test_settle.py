@@ -100,7 +100,7 @@ def test_only_a_named_row_can_be_equivalent(make):
         plain.compare("a", "b").iloc[1], 0.005, 8
     )
     assert "settled at 5 of at most 30 seeds a side, which saved 25 seeds" in notes(frame)
-    assert "up to 45% of runs could have missed all 5" in notes(frame)
+    assert "up to 45% of new runs could fail in a way that these 5" in notes(frame)
     for other in ({"metric": "mcc"}, {"by": "part"}, {"cluster": "label"}, {"metric": "sd"}):
         assert set(study.compare("a", "b", on="x", **other).verdict) == {"inconclusive"}
 
@@ -179,5 +179,5 @@ def test_the_final_analysis_has_most_of_the_level_and_may_end_inconclusive(make)
     frame = study.compare("a", "b", on="x")
     found = only(frame)
     assert (found.verdict, found.seeds_saved, found.confidence) == ("inconclusive", 0, 0.97)
-    assert "stopped unsettled at 4" in notes(frame) and "Run the study" not in notes(frame)
+    assert "without being settled at 4" in notes(frame) and "Run the study" not in notes(frame)
     assert "confidence" not in plain.compare("a", "b")

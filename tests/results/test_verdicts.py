@@ -56,7 +56,7 @@ def test_agreeing_on_every_row_does_not_rule_out_a_loss_of_two_rows(make):
 def test_a_requirement_that_is_met_says_what_so_few_runs_can_hide(make, seeds, share):
     make.runs("a", {X: answers(GOLD, 0.9, seeds)}).runs("b", {X: answers(GOLD, 0.6, 4)})
     said = notes(make.study.compare("a", "b", require="no-worse"))
-    assert f"a: a failure that strikes up to {share}% of runs could have missed all {seeds}" in said
+    assert f"a: up to {share}% of new runs could fail in a way that these {seeds}" in said
 
 
 def test_uneven_clusters_follow_their_definition_and_two_give_no_interval(make):
@@ -97,7 +97,7 @@ def test_no_seeds_are_asked_for_a_constant_answer_or_under_a_verdict(make):
     make.runs("same", {X: [0 * GOLD] * 3}).runs("chance", {X: answers(GOLD, 1 / 3, 3)})
     study = make.runs("good", {X: answers(GOLD, 0.9, 3)}).study
     constant = only(study.compare("chance", "same", difference=0.3))
-    assert constant.seeds_needed is None and "each run has one answer" in constant.note
+    assert constant.seeds_needed is None and "gives the same answer to every row" in constant.note
     assert "No number of seeds" not in notes(study.compare("good", "chance"))
 
 
@@ -105,7 +105,7 @@ def test_ties_are_not_called_wins(make):
     make.runs("a", {X: [GOLD] * 4 + [wrong_on([0])[0]]}).runs("b", {X: [GOLD] * 5})
     frame = make.study.compare("a", "b")
     assert frame[["wins", "ties", "losses", "win_probability"]].iloc[0].tolist() == [0, 20, 5, 0.4]
-    assert "the first wins 0 of 25 pairings, ties 20 and loses 5." in notes(frame)
+    assert "the first model wins 0 of 25 pairings, ties 20 and loses 5." in notes(frame)
 
 
 def test_better_among_models_below_the_baseline_says_so(make):
@@ -128,8 +128,8 @@ def test_intervals_by_row_on_hans_say_that_they_hold_for_its_templates(make):
         .study
     )
     for ask in (study.scores, study.transfer, study.rank, lambda **c: study.compare("a", "b", **c)):
-        assert "its own templates only" in notes(ask())
-        assert "its own templates only" not in notes(ask(cluster="template"))
+        assert "other sentence templates" in notes(ask())
+        assert "other sentence templates" not in notes(ask(cluster="template"))
 
 
 def test_a_correlation_that_is_built_in_or_rests_on_one_run_says_so(make):
@@ -138,7 +138,9 @@ def test_a_correlation_that_is_built_in_or_rests_on_one_run_says_so(make):
     study = make.runs("a", scored, train="x", held_out=X.fingerprint).study
     found = only(study.correlations())
     rest = np.corrcoef([(runs[:9] == GOLD).mean(1) for runs in scored.values()])[0, 1]
-    assert found.r > 0.9 and f"rests on seed 9: among the others, r is {rest:.2f}" in found.note
+    assert (
+        found.r > 0.9 and f"depends on seed 9: among the other runs, r is {rest:.2f}" in found.note
+    )
     sliced = study.correlations(against="held-out", by="label").set_index("on_b")
     assert sliced["p_value"]["x:test"].isna().all() and sliced["p_value"]["y:test"].notna().all()
     assert sliced["note"]["x:test"].str.contains("by construction").all()
@@ -150,4 +152,4 @@ def test_one_streams_share_says_what_its_interval_assumes(make):
     make.runs(
         "a", {X: answers(GOLD, 0.8, 4, seed=1)}, seeds=[None] * 4, role="varied", streams=streams
     )
-    assert "scores to be normal" in only(make.study.variance()).note
+    assert "normally distributed scores" in only(make.study.variance()).note

@@ -62,10 +62,13 @@ def test_rank_and_table_name_all_such_models_in_one_warning(study):
 def test_the_report_says_it_with_its_verdicts_and_warnings(study):
     report = built(study.path, examples=False)
     ahead, _, settled = said(report, "comparisons").partition("was settled")
-    assert "A win over slow says little" in ahead and "is left out here: hot (blew up)" in ahead
+    assert (
+        "A win over slow says little" in ahead
+        and "is left out here: hot (had an exploding loss)" in ahead
+    )
     assert "hot says little, because that model did not learn the task: 3 of its 3" in settled
     curves = said(report, "curves")
-    assert "blew up in 3 of 3 runs of hot" in curves
+    assert "exploded in 3 of 3 runs of hot" in curves
     assert all("hot" not in part for part in curves.split(". ") if "levelled off" in part)
     text = Page(study.report(examples=False)).text
     assert "from 1.10 to 230,000" in text and "from 1.10 to 1.08" in text

@@ -74,7 +74,7 @@ def test_a_run_into_a_used_folder_leaves_its_page_and_its_log(tmp_path, caplog):
         results.report() == tmp_path / "seedwise-report.html" and "seedwise-report" in caplog.text
     )
     assert "up to date" in (tmp_path / "seedwise-log.txt").read_text()
-    assert "not seedwise's report" in refusal(results.report, theirs[0])
+    assert "not a seedwise report" in refusal(results.report, theirs[0])
 
 
 def test_a_report_is_not_written_through_a_link(tmp_path):

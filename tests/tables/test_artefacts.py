@@ -96,7 +96,10 @@ def test_single_texts_and_the_command(tmp_path):
     (found,) = records("data", "artefacts", tmp_path / "texts.csv")
     assert [found[name] for name in ("side", "word", "label")] == ["text", "zebra", "c"]
     noise(90).to_csv(tmp_path / "noise.csv", index=False)
-    assert "No word is shown" in command("data", "artefacts", tmp_path / "noise.csv").stdout
+    assert (
+        "No word is significantly linked"
+        in command("data", "artefacts", tmp_path / "noise.csv").stdout
+    )
 
 
 def test_a_set_without_two_labels_is_refused():

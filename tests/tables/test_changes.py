@@ -81,7 +81,16 @@ def test_an_export_is_compared_with_the_seed_that_it_was_made_from(tmp_path):
     maker.runs("m", {test: NEW}, hash="abcd")
     maker.runs("m-onnx", {test: NEW[2:3]}, seeds=[None], origin="checkpoint", derived_from=source)
     rows = maker.study.changes("m-onnx", "m")
-    assert rows.empty and "m (seed 2, the exported one)" in rows.attrs["notes"][0]
+    assert rows.empty and "m (seed 2, the exported run)" in rows.attrs["notes"][0]
+
+
+def test_the_best_seed_is_found_if_an_earlier_seed_has_no_validation_predictions(tmp_path):
+    test, validation = pair_set("s:test", GOLD), pair_set("s:validation", GOLD)
+    on_validation, chosen = answers(GOLD, 0.6, 3), {"validation": validation.fingerprint}
+    on_validation[1] = GOLD
+    maker = Maker(tmp_path).runs("old", {test: OLD}).runs("new", {test: NEW[:1]}, **chosen)
+    maker.runs("new", {test: NEW[1:], validation: on_validation}, seeds=[1, 2, 3], **chosen)
+    assert "new (seed 2, the best on" in maker.study.changes("new", "old").attrs["notes"][0]
 
 
 def test_a_small_mean_over_pairs_of_seeds_is_not_rounded_to_zero(tmp_path):

@@ -140,7 +140,7 @@ def test_seeds_needed_falls_with_the_difference_and_is_null_below_the_example_no
     large, small, tiny = (only(study.compare("a", "b", difference=d)) for d in (0.1, 0.03, 0.001))
     assert 2 <= large.seeds_needed < small.seeds_needed
     assert tiny.seeds_needed is None
-    assert "too few examples" in tiny.note
+    assert "Score more examples" in tiny.note
 
 
 @pytest.mark.parametrize("metric", ["sd", "kappa_correct", "error_overlap"])
@@ -229,4 +229,4 @@ def test_imports_without_seeds_are_not_paired_across_sets(make):
     found = only(study.transfer(on="y"))
     assert found.drop_vs_source == pytest.approx(accuracy(GOOD[:4]) - accuracy(POOR))
     assert "unpaired" in found.note
-    assert "not linked" in only(study.correlations()).note
+    assert "no run has scores on both sets" in only(study.correlations()).note

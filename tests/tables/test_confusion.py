@@ -45,7 +45,7 @@ def test_the_commonest_confusions_come_first(tmp_path):
     assert make.study.confusion(top=5).equals(frame[:5])
     shown = seedwise("confusion", tmp_path).stdout
     assert len(re.findall(r"c\d+ +c\d+", shown)) == 10 and "--top" in shown
-    assert f"most often takes c7 for c3 ({frame['count'][0]:.2g})" in shown
+    assert f"most often mistakes c7 for c3 ({frame['count'][0]:.2g})" in shown
     assert len(re.findall(r"c\d+ +c\d+", seedwise("confusion", tmp_path, "--top", 30).stdout)) == 30
 
 

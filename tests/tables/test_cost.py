@@ -43,7 +43,7 @@ def test_the_cheapest_that_may_be_best_comes_with_the_loss_that_compare_gives(ma
     assert small["loss"] == pytest.approx(12 / ROWS)
     assert (small["loss_ci_low"], small["loss_ci_high"]) == (compared.ci_low, compared.ci_high)
     text = conclusion(table)
-    assert "is small@own: 2.00 ms a row on abacus, against 40.0 for big@own" in text
+    assert "is small@own: 2.00 ms per row on abacus, against 40.0 for big@own" in text
     assert f"may lose up to {compared.ci_high:.4f}" in text and "too weak" not in text
 
 
@@ -65,7 +65,7 @@ def test_a_loss_is_positive_where_a_lower_score_is_better(make):
 
 def test_a_clear_winner_is_named_with_what_the_best_cheaper_model_loses(make):
     text = conclusion(make.model("big", BEST, 40).model("poor", WORSE, 0.1).study.cost())
-    assert "big@own has the best score" in text and "poor@own (0.100 ms a row)" in text
+    assert "big@own has the best score" in text and "poor@own (0.100 ms per row)" in text
     assert "loses 0.1500" in text
 
 
@@ -81,7 +81,7 @@ def test_a_clear_winner_is_named_with_what_the_best_cheaper_model_loses(make):
 def test_a_time_within_noise_does_not_make_a_model_cheaper(make, big, small):
     table = make.model("big", BEST, **big).model("small", CLOSE, **small).study.cost()
     assert chosen(table) == {"big": "ms_per_row"}
-    assert "No model that cannot be told from it is clearly cheaper" in conclusion(table)
+    assert "No other model that may be the best is clearly cheaper" in conclusion(table)
 
 
 def test_a_choice_is_clearly_cheaper_than_the_best_and_its_equals_are_named(make):
@@ -107,7 +107,7 @@ def test_unlike_hardware_and_money_each_get_their_own_choice(make):
     assert prices.to_dict() == pytest.approx({"cheap": 0.11, "dear": 0.31})
     text = conclusion(table)
     assert "against" not in text and "no comparable cost is known for free@own" in text.lower()
-    assert "does not compare a price with a time or times on unlike hardware" in text
+    assert "does not compare a price with a time or times on different hardware" in text
 
 
 def test_processors_of_one_name_with_other_instruction_sets_are_unlike(make):
@@ -118,7 +118,7 @@ def test_processors_of_one_name_with_other_instruction_sets_are_unlike(make):
 def test_seeds_on_unlike_hardware_are_not_averaged(make):
     row = make.model("m", BEST, [0.1, 4, 6], ["GPU A", "abacus", "abacus"]).study.cost().iloc[0]
     assert (row["ms_per_row"], row["hardware"]) == (5, "abacus, 1 thread")
-    assert "mix hardware" in row["note"]
+    assert "different hardware" in row["note"]
 
 
 def test_a_model_that_is_in_the_set_for_its_wide_interval_is_called_unsafe(make):

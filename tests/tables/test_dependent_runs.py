@@ -73,7 +73,9 @@ def test_nested_runs_count_once_for_each_level_however_many_it_has(bring):
     assert "nested in 3 levels of pretraining" in notes(study.scores())
     assert json.loads((study.path / "study.json").read_text())["format"] == 3
     methods = next(s for s in built(study.path).sections if s.name == "methods").blocks[1].values
-    assert "runs that share a pretraining are one draw" in " ".join(methods["paragraphs"])
+    assert "runs that share a pretraining count as one observation" in " ".join(
+        methods["paragraphs"]
+    )
 
 
 def test_crossed_runs_have_a_term_for_each_factor_and_need_the_whole_cross(bring):
@@ -83,7 +85,7 @@ def test_crossed_runs_have_a_term_for_each_factor_and_need_the_whole_cross(bring
         for on in ("x.csv", "y.csv"):
             study = bring("llm", codes[prompt], on, seeds=[0, 1], crossed={"prompt": prompt})
         if prompt == 0:
-            assert "concerns that prompt alone" in notes(study.scores())
+            assert "holds only for that prompt" in notes(study.scores())
     right = codes == GOLD
     found = only(study.compare("llm", "tuned"))
     expected = plain_interval([right.mean(1), right.mean(0)], 1.0 * (TUNED == GOLD))

@@ -64,7 +64,7 @@ def test_the_verdict_is_on_the_mean_probabilities_against_the_mean_single_run(st
     assert (good.ensemble, good.mean_probability) == pytest.approx((together, together))
     assert good.difference == pytest.approx(together - (chances(6).argmax(2) == GOLD).mean())
     assert_as_computed(good, chances(6), GOLD)
-    assert "ensemble of 6 runs of good is better than the mean single run" in good.summary
+    assert "ensemble of 6 runs of good is better than the average single run" in good.summary
     assert good.summary in frame.attrs["notes"]
     assert good.p_adjusted == pytest.approx(3 * good.p_value)
     assert alike.ci_low < 0 < alike.ci_high and alike.difference == pytest.approx(0)
@@ -145,7 +145,7 @@ def test_a_gain_on_few_templates_of_hans_is_marked(tmp_path):
     varied = template.isin(template.unique()[:3]).to_numpy()
     given[:, varied] = chances(10, gold=gold)[:, varied]
     found = only(add(Maker(tmp_path), "a", given, hans).study.ensemble())
-    assert found.verdict == "better" and "each template as one draw" in found.note
+    assert found.verdict == "better" and "clustered by template" in found.note
 
 
 @pytest.mark.slow

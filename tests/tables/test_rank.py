@@ -62,7 +62,7 @@ def test_ranks_follow_from_compares_p_under_one_adjustment(study):
     assert found.groupby("on")["mean"].is_monotonic_decreasing.all()
     best = found.query("on == 'x:test' and may_be_best")["model"]
     assert set(best) == {"good", "close", "middling"}
-    assert f"On x:test, {listing(best)} cannot be told from the best." in found.attrs["notes"][0]
+    assert f"On x:test, any of {listing(best)} may be the best." in found.attrs["notes"][0]
 
 
 def test_the_reports_verdicts_and_ranks_are_those_of_rank(study):
@@ -85,7 +85,10 @@ def test_slices_are_ranked_apart_and_a_two_way_model_sets_the_scale(make):
     assert "lost" not in set(found[found.may_be_best].model)
     printed = surface.printed("rank", make.path, "--on", "x")
     assert printed["may_be_best"][0] is True and printed["may_be_best"][-1] is None
-    assert "Not ranked, as only one model has them: y:test." in make.study.rank().attrs["notes"]
+    assert (
+        "Not ranked, because only one model has predictions there: y:test."
+        in make.study.rank().attrs["notes"]
+    )
     with pytest.raises(SeedwiseError, match="needs two models"):
         make.study.rank(model="two")
 

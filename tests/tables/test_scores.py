@@ -147,7 +147,7 @@ def test_undefined_values_come_with_their_reasons(make):
     assert sure.raw_agreement == 1
     assert sure[["kappa_labels", "kappa_correct", "error_overlap"]].isna().all()
     assert "same class" in sure.note
-    assert "No run errs" in sure.note
+    assert "No run makes an error" in sure.note
     assert "needs two runs" in only(study.agreement(model="one")).note
     one = only(study.scores(model="one"))
     assert np.isnan(one.sd)
@@ -177,7 +177,7 @@ def test_a_good_run_on_a_lopsided_set_has_not_collapsed(make):
 
 def test_one_answer_for_a_whole_challenge_set_is_warned_of(make, caplog):
     make.runs("a", {pair_set("challenge:test", GOLD % 2, TWO_WAY): [GOLD * 0]}).study.scores()
-    assert "one answer to every row of challenge:test" in caplog.text
+    assert "the same answer to every row of challenge:test" in caplog.text
 
 
 def test_runs_without_predictions_are_counted_by_reason(make, caplog):
@@ -221,7 +221,7 @@ def test_mixed_hardware_is_warned_of_and_can_be_told_apart(make, caplog):
         ["H100", 1, 0],
         ["T4", 2, 1],
     ]
-    assert "mix hardware (2 on T4 and 1 on H100)" in caplog.text
+    assert "different hardware (2 on T4 and 1 on H100)" in caplog.text
 
 
 def test_seeds_that_mix_paths_or_precisions_on_one_card_are_warned_of(make, caplog):
@@ -233,7 +233,7 @@ def test_seeds_that_mix_paths_or_precisions_on_one_card_are_warned_of(make, capl
     record.machines[0].precision = "bf16"
     run.commit(record)
     make.study.scores()
-    assert "mix training paths (2 on plain in float32 and 1 on plain in bf16)" in caplog.text
+    assert "different code paths (2 on plain in float32 and 1 on plain in bf16)" in caplog.text
 
 
 def test_partial_data_and_choosing_on_the_reported_set_are_said(make):
@@ -248,8 +248,8 @@ def test_partial_data_and_choosing_on_the_reported_set_are_said(make):
     for fact in (
         "33,063 of 549,367 rows",
         "90 of 1,000 rows",
-        "saw 4 of the 90 pairs",
-        "chose on own:test",
+        "included 4 of the 90 pairs",
+        "own:test was used for early stopping",
     ):
         assert fact in found.note
 
@@ -299,7 +299,7 @@ def test_the_note_on_clusters_names_its_sets_when_others_go_by_row(make):
     grouped = pair_set("grouped:test", GOLD, group="doc", doc=np.arange(90) // 5)
     for seed, model in enumerate("ab"):
         make.runs(model, dict.fromkeys([TEST, grouped], answers(GOLD, 0.7, 3, seed=seed)))
-    rest = "that share a value of doc count as one draw."
+    rest = "that share a value of doc count as one cluster"
     for table in (make.study.scores, lambda **on: make.study.compare("a", "b", **on)):
         assert f"In grouped:test, rows {rest}" in table().attrs["notes"]
         assert f"Rows {rest}" in table(on="grouped").attrs["notes"]

@@ -158,7 +158,7 @@ def test_a_stress_test_stays_with_the_edition_that_it_was_made_from(maker):
     row = only(frame := study.stress())
     assert (
         row["on"] == f"own:test@{SET.fingerprint[:8]}"
-        and "other rows" in frame.attrs["warnings"][0]
+        and "have changed since" in frame.attrs["warnings"][0]
     )
     assert row["base"] == pytest.approx((BEFORE == GOLD).mean())
     assert f"own+negation:test@{EDITED.fingerprint[:8]}" in study.scores()["on"].tolist()
@@ -200,7 +200,7 @@ def test_edited_rows_keep_the_warnings_of_overlap_and_of_choosing(maker):
         overlap = {SET.fingerprint: 7, EDITED.fingerprint: 0}
         catalog.training["own"] = TrainingInfo(fingerprint="0" * 16, rows=9, overlap=overlap)
     for frame in (maker.study.stress(), maker.study.scores(on="own+negation")):
-        assert "saw 7 of the 90 pairs" in only(frame)["note"]
+        assert "included 7 of the 90 pairs" in only(frame)["note"]
         assert "Early stopping" in only(frame)["note"]
 
 

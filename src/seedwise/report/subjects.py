@@ -75,7 +75,7 @@ class Subjects:
         return self.failure(item) is not None
 
     def failure(self, item: Group | Record) -> str | None:
-        """Say how the model failed to learn, as in "blew up". Return None if it did not fail."""
+        """Say how the model failed to learn, as in "diverged". Return None if it did not fail."""
         view, group = self._study.view, self.group(item)
         return view.memoize(("failure", group), lambda: describe_failure(view, group))
 

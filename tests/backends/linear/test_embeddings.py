@@ -89,7 +89,7 @@ def test_probabilities_equal_the_libraries_and_the_methods_text_is_true(encoder,
     text = report_text(result, tmp_path)
     assert "on the frozen embeddings of" in text and "fine-tuned" not in text
     assert 'the prefix "the "' in text and "at most 8 tokens per text" in text and "Reimers" in text
-    assert "The length limit cut" in text and str(encoder) not in text
+    assert "The length limit truncated" in text and str(encoder) not in text
 
 
 def test_each_text_is_embedded_once_and_the_cache_changes_no_result(encoder, embedded, tmp_path):

@@ -120,7 +120,9 @@ def test_probabilities_equal_the_librarys_also_for_a_text_that_is_cut(name, fold
         ours = frame[frame["prompt"] == number][columns(PHRASES)]
         assert expected.std(0).min() > 0.01  # so that equality means something
         np.testing.assert_allclose(ours, expected, atol=1e-4)
-    assert "length limit cut" in " ".join(finished.scores(model=name, on="notes:test")["note"])
+    assert "length limit truncated" in " ".join(
+        finished.scores(model=name, on="notes:test")["note"]
+    )
 
 
 def test_the_plain_path_gives_the_same_probabilities(folders, tmp_path):

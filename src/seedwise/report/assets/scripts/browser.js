@@ -74,7 +74,7 @@ function showExamples(set, query) {
   const among = set.row.length < set.of ? `, among the ${number(set.row.length)} of ${number(set.of)} in this file` : "";
   byId("count").textContent = (found.length
     ? `${number(start + 1)} to ${number(start + shown.length)} of ${number(found.length)} ${set.unit}${found.length > 1 ? "s" : ""}`
-    : `No ${set.unit} fits`) + among;
+    : `No ${set.unit} matches`) + among;
   byId("average").replaceChildren(...averageRun(set, query, found));
   byId("edit").textContent = set.edit ?? "";
   byId("page").textContent = `Page ${number(page)} of ${number(pages)}`;
