@@ -35,7 +35,7 @@ def test_each_column_is_a_model_and_a_blank_counts_as_the_label_given(table):
     ]
     study = seedwise.open(table.parent / "out")
     assert study.predictions(model="judge-4")["p_entailment"].tolist() == [1, 1, 1, 0]
-    noted = study.scores()["note"].str.contains("1 blank cell counted as a certain entailment")
+    noted = study.scores()["note"].str.contains("1 blank cell counted as the answer entailment")
     assert noted.tolist() == [False, True, True]
     assert (imported(table, blank=E)["status"] == "unchanged").all()
 

@@ -88,19 +88,19 @@ def test_a_sentence_in_the_last_column_keeps_its_last_letters():
     assert as_terminal(Table(frame)).count("abcdefgh") == 45
 
 
-def collapsed(model, seed):
-    return Kind.COLLAPSED.about(model, number=1, runs="9 runs", which=f": seed {seed}")
+def diverged(model, seed):
+    return Kind.DIVERGED.about(model, number=1, runs="9 runs", which=f": seed {seed}")
 
 
 @pytest.fixture
 def crowded():
-    own = [(collapsed(f"m{n}", n), remark(f"Remark {n}.")) for n in range(5)]
+    own = [(diverged(f"m{n}", n), remark(f"Remark {n}.")) for n in range(5)]
     seen = Kind.SEEN_IN_TRAINING.about(train="a", pairs="9 of the 90 pairs", on="a:test")
     frame = pd.DataFrame(
         {"model": [f"m{n}" for n in range(6)], "metric": "mcc", "note": [*own, ()]}
     )
     whole = [Kind.ONE_RUN.about("m5"), Kind.LEGEND.about(legend="In percent."), seen]
-    whole.append(Kind.UNKNOWN_TOKENS.about("m0", share=0.5, on="a:test"))
+    whole.append(Kind.NO_WINNER.about("m0"))
     return Table(frame, whole, shown=["model"], noted=True)
 
 
@@ -118,17 +118,16 @@ def test_five_lines_have_each_kind_of_warning_and_say_what_they_leave_out(crowde
         "m5",
         "",
         "Warning: Training on a included 9 of the 90 pairs of a:test, so scores may be too high.",
-        f"(1) Warning: {collapsed('m0', 0).text}",
-        f"(2) Warning: {collapsed('m1', 1).text}",
-        "Warning: m0: the vocabulary lacks 50% of the tokens in a:test. Check that the model is "
-        "meant for this language and domain.",
-        "(+) 9 more notes, with 3 warnings (collapsed). --all-notes shows all.",
+        f"(1) Warning: {diverged('m0', 0).text}",
+        f"(2) Warning: {diverged('m1', 1).text}",
+        "Warning: m0: the search has no winner yet. See `seedwise trials`.",
+        "(+) 9 more notes, with 3 warnings (diverged). --all-notes shows all.",
     ]
 
 
 def test_all_notes_are_there_on_request_and_a_narrow_terminal_gets_the_same_ones(crowded):
     lines = terminal.notes(as_terminal(crowded, all_notes=True))
-    assert len(lines) == 14 and "(10) Remark 4." in lines
+    assert len(lines) == 15 and "(10) Remark 4." in lines
     wide, narrow = (" ".join(terminal.notes(as_terminal(crowded, w))) for w in (200, 60))
     assert wide == narrow
 

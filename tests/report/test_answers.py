@@ -194,5 +194,5 @@ def test_the_overview_keeps_the_best_and_names_the_others(awkward_report):
 def test_of_77_labels_the_hardest_are_drawn(banking, banking_report):
     figure = next(f for f in banking_report.figures if f.name == "labels")
     labels = banking.scores(model="linear@462", on="intents:test", by="label").sort_values("mean")
-    assert "Of the 77 on intents:test, these are the 20" in figure.caption
+    assert "Of the 77 slices on intents:test, these are the 20" in figure.caption
     assert labels["label"].iloc[0][:12] in str(figure.spec)

@@ -31,7 +31,7 @@ def test_a_lead_over_one_run_is_followed_by_that_caution(tmp_path):
     own = own_set()
     Maker(tmp_path).runs("a", {own: answers(GOLD, 0.9, 5)}).runs("b", {own: answers(GOLD, 0.5, 1)})
     report = built(tmp_path)
-    caution = next(c.text for c in report.caveats if c.text.startswith("b: with only one run"))
+    caution = next(c.statement for c in report.caveats if c.text.startswith("b: with only one run"))
     assert said(report, "comparisons").endswith(caution)
     assert caution in only(seedwise.open(tmp_path).compare("a", "b"))["note"]
 
@@ -54,7 +54,10 @@ def test_a_two_way_model_is_ranked_on_the_same_scale_as_the_others(tmp_path):
     means = maker.study.scores().set_index("model")["mean"]
     assert means["two"] > means["three"]
     text = said(built(tmp_path), "comparisons")
-    assert "that three is better" in text and "(scored two-way), a difference of +" in text
+    assert (
+        "three is not significantly better" in text
+        and "(scored two-way), a difference of +" in text
+    )
 
 
 def test_one_model_is_compared_across_its_training_sets(tmp_path):
@@ -125,7 +128,8 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
     text = " ".join(f"{caveat.text} {caveat.detail}" for caveat in built(tmp_path).caveats)
     for phrase in [
         "in progress, with 3 of 8 runs",
-        "1 of 6 runs failed, and cannot be scored. Why: out of memory",
+        "1 of 6 runs failed, and cannot be scored.",
+        "Why: out of memory",
         "1 of 6 runs diverged",
         "1 of 6 runs that collapsed",
         "a@own: with only 3 seeds",

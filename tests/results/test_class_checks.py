@@ -229,7 +229,7 @@ def test_a_renamed_class_gives_the_new_model_no_advantage(errors, is_met, tmp_pa
     study = two_models(tmp_path, pairs, [new] * 3, [gold] * 3, (*OLD, "scam"))
     found = study.compare("new", "old", **GATE)
     assert only(found).verdict == "better" and only(found).met == is_met
-    assert "gives scam, which x:test lacks" in said(found)
+    assert "predicts scam, which is not a label of x:test" in said(found)
 
 
 def test_a_class_that_was_removed_from_the_data_bars_nothing(tmp_path):

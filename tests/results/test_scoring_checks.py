@@ -62,8 +62,12 @@ def test_an_old_folder_says_that_it_cannot_check_until_the_study_is_run_again(tm
     home = shutil.copytree(surface.FORMAT_1, tmp_path / "old")
     old, pairs = seedwise.open(home / "results"), home / "pairs-train.csv"
     chosen = {"model": "dam", "train": "pairs"}
-    assert "cannot check pairs-train:all for overlap" in said(old.predict(pairs, **chosen))
-    assert "cannot check pairs-train:all" in said(old.evaluate(pairs, progress=False, **chosen))
+    assert "lacks the data to check pairs-train:all for overlap" in said(
+        old.predict(pairs, **chosen)
+    )
+    assert "lacks the data to check pairs-train:all" in said(
+        old.evaluate(pairs, progress=False, **chosen)
+    )
     before = written(old.path)
     run(home / "study.toml", old.path)
     assert "included 48 of the 48 pairs" in said(old.scores(on="pairs-train"))

@@ -256,7 +256,7 @@ def test_what_cannot_be_had_is_null_with_its_reason(tmp_path):
     [
         ({}, "Give one of --recall"),
         ({"recall": 0.9, "coverage": 0.5}, "Give one of --recall"),
-        ({"recall": 0.9}, "Name it with --positive: entailment, neutral or contradiction"),
+        ({"recall": 0.9}, "Name the class with --positive: entailment, neutral or contradiction"),
         ({"positive": "neutral", "recall": 90}, "--recall is 90. Give a fraction"),
         ({"positive": "netural", "recall": 0.9}, 'Did you mean "neutral"'),
         ({"positive": "neutral", "coverage": 0.9}, "Leave out --positive"),

@@ -139,7 +139,7 @@ def test_a_mean_over_sets_that_would_mislead_is_refused(make):
     study = make.study
     for options, message in [
         ({"b": "fair"}, "x:test has 60 pairs of part:test"),
-        ({"b": "unlinked"}, "no run of unlinked does"),
+        ({"b": "unlinked"}, "unlinked has no such run"),
         ({"b": "fair", "on": "x,y", "by": "label"}, "Leave out --by"),
         ({"b": "fair", "on": "x,y", "metric": "sd"}, "not for sd"),
     ]:

@@ -299,7 +299,7 @@ def test_the_note_on_clusters_names_its_sets_when_others_go_by_row(make):
     grouped = pair_set("grouped:test", GOLD, group="doc", doc=np.arange(90) // 5)
     for seed, model in enumerate("ab"):
         make.runs(model, dict.fromkeys([TEST, grouped], answers(GOLD, 0.7, 3, seed=seed)))
-    rest = "that share a value of doc count as one cluster"
+    rest = "that share a value of doc count as one cluster in the intervals."
     for table in (make.study.scores, lambda **on: make.study.compare("a", "b", **on)):
         assert f"In grouped:test, rows {rest}" in table().attrs["notes"]
         assert f"Rows {rest}" in table(on="grouped").attrs["notes"]

@@ -201,7 +201,7 @@ def test_edited_rows_keep_the_warnings_of_overlap_and_of_choosing(maker):
         catalog.training["own"] = TrainingInfo(fingerprint="0" * 16, rows=9, overlap=overlap)
     for frame in (maker.study.stress(), maker.study.scores(on="own+negation")):
         assert "included 7 of the 90 pairs" in only(frame)["note"]
-        assert "Early stopping" in only(frame)["note"]
+        assert "early stopping" in only(frame)["note"]
 
 
 def test_another_tools_answers_on_the_edited_rows_are_imported_beside_the_plain_ones(tmp_path):

@@ -39,7 +39,7 @@ class Kind(Enum):
     FAILED = (
         WARNING,
         "{number} of {runs} failed, and cannot be scored.",
-        "`seedwise status` says why.",
+        "`seedwise status` lists the errors.",
     )
     DIVERGED = WARNING, "{number} of {runs} diverged, and cannot be scored{which}."
     EXPLODED = WARNING, "{number} of {runs} had an exploding training loss{which}."
@@ -151,7 +151,7 @@ class Kind(Enum):
     ONE_RUN = (
         CAUTION,
         "With only one run, a result describes that trained model, not its recipe.",
-        "Add runs with other seeds.",
+        "Add more seeds.",
     )
     ONE_PROMPTED_RUN = CAUTION, "With only one run, a result holds only for that run's {noun}."
     SIMILARITIES = (
@@ -163,7 +163,7 @@ class Kind(Enum):
         CAUTION,
         "With only {number} seeds, intervals are wide, and a failure that affects only some seeds "
         "is easily missed.",
-        "Add seeds.",
+        "Add more seeds.",
     )
     FEW_LEVELS = (
         CAUTION,
