@@ -49,7 +49,7 @@ def hard(probabilities):
         (3, None, "overconfident", "better", "is overconfident"),
         (0.4, None, "underconfident", "better", "is underconfident"),
         (1, None, "calibrated", "inconclusive", "close to calibrated"),
-        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "unclear whether"),
+        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "not shown whether"),
     ],
 )
 def test_the_report_and_the_command_reach_the_true_verdict(
@@ -70,7 +70,7 @@ def test_a_temperature_from_unlike_rows_is_said_to_do_harm(tmp_path):
     scored = {pair_set("s:validation", gold): probabilities.argmax(2)}
     Maker(tmp_path).runs("m", scored, probabilities=probabilities, train="s")
     section = section_of(confidence, tmp_path)
-    assert "makes the probabilities worse" in text_of(section) and "Calibrate" not in next_step(
+    assert "does harm" in text_of(section) and "Calibrate" not in next_step(
         section
     )
 

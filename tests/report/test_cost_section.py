@@ -36,8 +36,8 @@ def test_the_finding_has_the_commands_loss_and_each_kind_of_cost_its_panel(tmp_p
     report, quick = built(make.path), make.study.cost().set_index("model").loc["quick"]
     loss = f"{100 * quick['loss_ci_high']:.1f} points"
     assert (
-        f"is quick: 5.00 ms per row. Compared with the best model, card, it may lose up to {loss}"
-        in said(report, "cost")
+        "is quick: 5.00 ms per row. Compared with the best model, card, quick may lose up to "
+        f"{loss}" in said(report, "cost")
     )
     assert (
         f"Prefer quick to card only if you can accept a loss of up to {loss}"

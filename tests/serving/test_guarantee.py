@@ -34,7 +34,7 @@ def study(rows, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("choose_on", "said"),
-    [(None, "closed:validation has no out-of-scope rows"), ("seen", "chosen on seen")],
+    [(None, "closed:validation has no out-of-scope rows"), ("seen", "trained on rows of seen")],
 )
 def test_every_command_names_the_limits_of_a_guarantee(study, choose_on, said, tmp_path):
     asked = {"train": "closed", "choose_on": choose_on}

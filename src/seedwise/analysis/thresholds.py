@@ -82,7 +82,7 @@ def choose_threshold(
             fewest = max(fewest, share_bounds.fewest_rows(goal.least, goal.test_confidence))
         raise UnfitError(f"it takes at least {fewest:,} {rows}, and there are {counted or 'none'}")
     if goal.positive and is_hit.all():
-        raise UnfitError(f"every row has the class {goal.positive}")
+        raise UnfitError(f"every row is of {goal.positive}")
     answerable = float((scores > DECLINED).mean())
     if not answerable or (goal.measure == "coverage" and answerable < goal.least):
         reason = f"a run calls {1 - answerable:.1%} of the rows out of scope"

@@ -40,9 +40,8 @@ def describe_calibration(record: Record, name: str, write: Writer) -> list[str]:
     slightly = "slightly " if has_interval and high < _SLIGHT_ERROR else ""
     claim = {
         "calibrated": f"{name} is close to calibrated",
-        "inconclusive": f"it is unclear whether {name} is calibrated",
-        "miscalibrated": f"{name} is {slightly}overconfident on some answers and "
-        "underconfident on others",
+        "inconclusive": f"it is not shown whether {name} is calibrated",
+        "miscalibrated": f"{name} is {slightly}too sure of some answers and too unsure of others",
     }.get(verdict, f"{name} is {slightly}{verdict}")
     interval = (
         f" (95% interval {write(record['ece_ci_low'])} to {write(high)})" if has_interval else ""
@@ -50,8 +49,8 @@ def describe_calibration(record: Record, name: str, write: Writer) -> list[str]:
     return [
         f"On {record['on']}, {claim}: mean confidence is {write(record['confidence'])}, and "
         f"accuracy is {write(record['accuracy'])}.",
-        f"The calibration error is {write(record['ece'])}{interval}, where a perfectly calibrated "
-        f"model would show {write(record['ece_floor'])} on this many rows.",
+        f"The calibration error is {write(record['ece'])}{interval}, where a calibrated model "
+        f"would show {write(record['ece_floor'])} on as many rows.",
         *([_describe_temperature(record, write)] if record["temperature_verdict"] else []),
     ]
 
@@ -62,7 +61,7 @@ def _describe_temperature(record: Record, write: Writer) -> str:
     error = write(record["ece_scaled"])
     return {
         "better": f"{subject} helps on held-out rows: the error falls to {error}.",
-        "worse": f"{subject} makes the probabilities worse here: the log loss rises from "
-        f"{record['log_loss']:.3f} to {record['log_loss_scaled']:.3f}.",
-        "inconclusive": f"{subject} does not clearly help: with it, the error is {error}.",
+        "worse": f"{subject} does harm here: the log loss rises from {record['log_loss']:.3f} to "
+        f"{record['log_loss_scaled']:.3f}.",
+        "inconclusive": f"{subject} is not shown to help: with it the error is {error}.",
     }[record["temperature_verdict"]]

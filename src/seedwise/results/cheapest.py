@@ -221,7 +221,7 @@ def _describe_loss(choice: Option, loss: Comparison, notation: Notation) -> Iter
         yield f"Against {best}, {name} loses {estimate} in {measure}. That loss has no interval."
         return
     yield (
-        f"Compared with the best model, {best}, it may lose up to {notation.gap(high)} in "
+        f"Compared with the best model, {best}, {name} may lose up to {notation.gap(high)} in "
         f"{measure} (estimate {estimate}, {_interval(loss, notation)})."
     )
     if low > 0:

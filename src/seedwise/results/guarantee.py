@@ -19,27 +19,27 @@ def limits_of_guarantee(tuning_set: Result) -> list[Caveat]:
     is_validation = info.fingerprint == tuning_set.group.condition.validation
     if not is_validation and _rows_seen_in_training(tuning_set) > STRAY_SHARE * info.rows:
         text = (
-            f"The threshold was chosen on {on}, and the model was trained on rows of that set, so "
-            "new rows may miss the goal. Give --choose-on a set that the model has not seen."
+            f"The model was trained on rows of {on}, which chose the threshold, so new rows may "
+            "miss the goal. Give --choose-on a set that the model has not seen."
         )
         limits.append(warning(text))
     splits = (other for other in view.catalog.sets if other.current and other.name == info.name)
     if not info.out_of_scope_rows and any(other.out_of_scope_rows for other in splits):
         text = (
             f"{on} has no out-of-scope rows, so the threshold does not allow for them. Add such "
-            "rows to that set, in the share that real data has."
+            "rows to it, as often as they really occur."
         )
         limits.append(caution(text))
     if tuning_set.is_cross_validated:
         text = (
-            "The threshold was chosen with the folds' models, so the guarantee is only approximate "
-            "for the model that is trained on all rows."
+            "The folds' models chose the threshold, so the guarantee is only approximate for the "
+            "model that is trained on all rows."
         )
         limits.append(remark(text))
     if tuning_set.used_for_choosing:
         text = (
-            f"{on} was also used to choose the epoch or the settings, so the goal can be missed "
-            "more often than the confidence says. To avoid that, give --choose-on another set."
+            f"{on} also chose the epoch or the settings, so the goal can be missed more "
+            "often than the confidence says. --choose-on another set avoids that."
         )
         limits.append(remark(text))
     return limits

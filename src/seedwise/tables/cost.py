@@ -152,8 +152,8 @@ def _add_notes(table: TableBuilder, contests: Sequence[CostContest]) -> None:
     )
     if conclusions:
         table.note(
-            "may_be_best: no model is significantly better. The model may still be worse than the "
-            "best."
+            "may_be_best: no model is significantly better. Such a model may still be worse than "
+            "the best."
         )
     if table.by:
         table.note("Each slice has the costs of its whole set.")

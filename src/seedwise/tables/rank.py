@@ -117,7 +117,7 @@ def _note_rankings(table: TableBuilder, rankings: Sequence[Ranking]) -> None:
     table.note(
         f"{capital(table.query.metric.title)}. All rank ranges hold together with 95% confidence "
         f"(Holm's method, {count(pairs, 'comparison')}).{apart} may_be_best: no model is "
-        "significantly better. The model may still be worse than the best."
+        "significantly better. Such a model may still be worse than the best."
     )
     compared = [pair for ranking in rankings for pair in ranking.pairs]
     table.note(*verdicts.check_beaten(compared))
