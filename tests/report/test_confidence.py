@@ -70,9 +70,7 @@ def test_a_temperature_from_unlike_rows_is_said_to_do_harm(tmp_path):
     scored = {pair_set("s:validation", gold): probabilities.argmax(2)}
     Maker(tmp_path).runs("m", scored, probabilities=probabilities, train="s")
     section = section_of(confidence, tmp_path)
-    assert "does harm" in text_of(section) and "Calibrate" not in next_step(
-        section
-    )
+    assert "does harm" in text_of(section) and "Calibrate" not in next_step(section)
 
 
 def test_without_validation_rows_folds_judge_a_temperature_and_the_advice_works(tmp_path):
