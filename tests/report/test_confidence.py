@@ -191,4 +191,4 @@ def test_a_precision_that_flagging_every_row_has_too_is_not_advised(tmp_path):
 
     add(tmp_path, change=blind_to_neutral, positive="neutral")
     section = section_of(thresholds, tmp_path)
-    assert "may be noise" in text_of(section) and "--recall" not in next_step(section)
+    assert "may be due to chance" in text_of(section) and "--recall" not in next_step(section)

@@ -1,5 +1,7 @@
 """The first screen says what the tables show, and no more."""
 
+import re
+
 import numpy as np
 import pytest
 from support import report as studies
@@ -22,14 +24,14 @@ def test_the_leader_its_gap_and_the_verdict_are_those_of_compare(two_models):
         f"interval {own['ci_low'] * 100:+.1f} to {own['ci_high'] * 100:+.1f})."
     ) in text
     assert only(two_models.compare("good", "poor", on="hans"))["verdict"] == "inconclusive"
-    assert "On hans:test, it is not shown that" in text
+    assert re.search(r"On hans:test, \w+ is not significantly better or worse than", text)
 
 
 def test_a_lead_over_one_run_is_followed_by_that_caution(tmp_path):
     own = own_set()
     Maker(tmp_path).runs("a", {own: answers(GOLD, 0.9, 5)}).runs("b", {own: answers(GOLD, 0.5, 1)})
     report = built(tmp_path)
-    caution = next(c.text for c in report.caveats if c.text.startswith("b: with only one run"))
+    caution = next(c.statement for c in report.caveats if c.text.startswith("b: with only one run"))
     assert said(report, "comparisons").endswith(caution)
     assert caution in only(seedwise.open(tmp_path).compare("a", "b"))["note"]
 
@@ -52,7 +54,10 @@ def test_a_two_way_model_is_ranked_on_the_same_scale_as_the_others(tmp_path):
     means = maker.study.scores().set_index("model")["mean"]
     assert means["two"] > means["three"]
     text = said(built(tmp_path), "comparisons")
-    assert "that three is better" in text and "(scored two-way), a difference of +" in text
+    assert (
+        "three is not significantly better" in text
+        and "(scored two-way), a difference of +" in text
+    )
 
 
 def test_one_model_is_compared_across_its_training_sets(tmp_path):
@@ -97,11 +102,11 @@ def test_a_shortcut_needs_one_half_of_hans_above_chance_and_the_other_below(tmp_
     cell = only(study.hans().query("heuristic == 'lexical_overlap' and label != 'entailment'"))
     report = built(study.path, examples=False)
     assert "took the lexical overlap shortcut: " in said(report, "hans")
-    assert f"gets {cell['mean']:.1%} on the other" in said(report, "hans")
+    assert f"gets {cell['mean']:.1%} on the non-entailed half" in said(report, "hans")
     assert "extra_train" in studies.next_step(report, "hans")
     Maker(tmp_path / "b").runs("a", {hans: answers(gold, 0.8, 3, 2)})
     sound = built(tmp_path / "b", examples=False)
-    assert "not shown that a takes a shortcut" in said(sound, "hans")
+    assert "no clear evidence that a takes a shortcut" in said(sound, "hans")
     assert studies.next_step(sound, "hans") == ""
 
 
@@ -123,15 +128,16 @@ def test_every_kind_of_trouble_is_on_the_first_screen(tmp_path):
     text = " ".join(f"{caveat.text} {caveat.detail}" for caveat in built(tmp_path).caveats)
     for phrase in [
         "in progress, with 3 of 8 runs",
-        "1 of 6 runs failed, and cannot be scored. Why: out of memory",
+        "1 of 6 runs failed, and cannot be scored.",
+        "Why: out of memory",
         "1 of 6 runs diverged",
         "1 of 6 runs that collapsed",
         "a@own: with only 3 seeds",
-        "chose on own:test, so scores there are optimistic",
+        "own:test was used for early stopping or a search, so scores there are optimistic",
         "Trained on 900 of 9,000 rows",
         "Scored on 600 of 5,000 rows",
         "own:test: These pairs are generated.",
-        "own saw 12 of the 600 pairs of own:test",
+        "own included 12 of the 600 pairs of own:test",
         "Earlier recipes of a are left out",
     ]:
         assert phrase in text
