@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from support import cli, terminal
 from support.awkward import COMMANDS, awkward
 from support.costs import measured, ordinary
@@ -117,3 +118,18 @@ def test_100_seeds_by_30_000_examples_take_under_3_seconds_and_1_gb(ordinary_cos
 def test_ten_times_the_examples_cost_at_most_ten_times_as_much(ordinary_costs, tmp_path):
     for name, large in costs(tmp_path, 300_000).items():
         assert (np.array(large) < 10 * np.array(ordinary_costs[name])).all()
+
+
+@pytest.mark.slow
+def test_folds_calibrate_and_choose_thresholds_on_500_000_rows_and_six_runs(tmp_path):
+    gold = np.arange(500_000) % 3
+    logits = np.random.default_rng(0).normal(size=(6, len(gold), 3)) + 2 * np.eye(3)[gold]
+    probabilities = special.softmax(3 * logits, axis=2)  # the true temperature is 1.5
+    scored = {pair_set("own:test", gold): probabilities.argmax(2)}
+    study = Maker(tmp_path).runs("a", scored, probabilities=probabilities).study
+    for name, *goal in (["calibration"], ["threshold", "--accuracy", 0.95]):
+        seconds, megabytes = measured(name, tmp_path, "--choose-on", "folds", *goal)
+        print(f"\n{name}: {seconds:.1f} CPU seconds, {megabytes:.0f} MB")
+        assert megabytes < 1_500
+    temperature = study.calibration(choose_on="folds")["temperature"].item()
+    assert temperature == pytest.approx(1.5, abs=0.01)

@@ -30,7 +30,9 @@ class Outputs:
     out_of_scope: str | None = None  # an answer with this label is itself an abstention
 
     def take_rows(self, kept: NDArray[np.intp] | Flags) -> "Outputs":
-        return replace(self, probabilities=self.probabilities[kept], answers=self.answers[kept])
+        rows = np.flatnonzero(kept) if kept.dtype == bool else kept
+        probabilities = self.probabilities.take(rows, axis=0)  # much faster than indexing
+        return replace(self, probabilities=probabilities, answers=self.answers[rows])
 
     def scaled(self, by: float | None) -> "Outputs":
         """Return these outputs after temperature scaling. `by` is the temperature."""
@@ -40,8 +42,9 @@ class Outputs:
         """Return each row's probability of `positive`, or of its answer if `positive` is None."""
         if positive is None:
             names = np.array([labels.merged(n) if self.two_way else n for n in self.labels])
-            confidence = (self.probabilities * (names == names[self.answers, None])).sum(1)
-            return np.where(names[self.answers] == self.out_of_scope, DECLINED, confidence)
+            is_answer = (names[:, None] == names).take(self.answers, axis=0)  # [rows, labels]
+            confidence = np.einsum("rl,rl->r", self.probabilities, is_answer)
+            return np.where((names == self.out_of_scope)[self.answers], DECLINED, confidence)
         if not (members := positive_mask(positive, self.labels)).any():
             raise UnfitError(f"the model answers {listing(self.labels)}, and not {positive}")
         scores: Floats = self.probabilities[:, members].sum(1)
@@ -102,8 +105,9 @@ class Tuning:
         if self.calibrate:
             in_scope = truth.gold >= 0
             model_codes, set_codes, _ = labels.shared_codes(outputs.labels, truth.classes)
-            is_gold = np.array(set_codes)[truth.gold[in_scope], None] == model_codes
-            fitted = temperature.fit_temperature(outputs.probabilities[in_scope], is_gold)
+            is_gold = np.equal.outer(set_codes, model_codes).take(truth.gold[in_scope], axis=0)
+            probabilities = outputs.probabilities.compress(in_scope, axis=0)
+            fitted = temperature.fit_temperature(probabilities, is_gold)
         if (goal := self.goal) is None:
             return Rule(fitted)
         scores = outputs.scaled(fitted).scores(goal.positive)

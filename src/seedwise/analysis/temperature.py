@@ -1,6 +1,7 @@
 """Temperature scaling (Guo et al. 2017): one number that divides a run's logits."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from seedwise.metrics.counts import Floats
 
 MIN_ROWS = 20
 _LOG_LIMIT = math.log(100)  # temperatures from 0.01 to 100 are tried
+_BLOCK_VALUES = 2**15  # a block of this many values stays in the processor's cache
 
 
 class UnfitError(Exception):
@@ -29,6 +31,36 @@ def scaled(probabilities: Floats, temperature: float | None) -> Floats:
     return result
 
 
+class _LogSumExp:
+    """The sum over rows of log(sum(exp(logits / temperature))), for many temperatures.
+
+    A row's term is its largest logit, plus log(1 + the sum of exp(gap)) over its other logits.
+    The gaps to the largest logit do not depend on the temperature, so they are computed once.
+    """
+
+    def __init__(self, logits: Floats) -> None:
+        """`logits` is [labels, rows]. Each row needs a finite logit."""
+        largest, gaps = logits[0].copy(), np.empty_like(logits[1:])
+        for label_logits, smaller in zip(logits[1:], gaps, strict=True):
+            np.minimum(largest, label_logits, out=smaller)
+            np.maximum(largest, label_logits, out=largest)
+        gaps -= largest
+        self._sum_of_largest = float(largest.sum())
+        self._gaps = _take_columns(gaps, np.isfinite(gaps).any(0))  # the other rows add log(1)
+
+    def __call__(self, temperature: float) -> float:
+        total = self._sum_of_largest / temperature
+        step = math.ceil(_BLOCK_VALUES / len(self._gaps))
+        for start in range(0, self._gaps.shape[1], step):
+            block = self._gaps[:, start : start + step] * (1 / temperature)
+            total += float(np.log(1 + np.exp(block, out=block).sum(0)).sum())
+        return total
+
+
+def _take_columns(values: NDArray[Any], is_kept: NDArray[np.bool_]) -> NDArray[Any]:
+    return values if is_kept.all() else values.compress(is_kept, axis=1)
+
+
 def fit_temperature(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
     """Find the temperature with the lowest log loss.
 
@@ -36,26 +68,35 @@ def fit_temperature(probabilities: Floats, is_gold: NDArray[np.bool_]) -> float:
     """
     from scipy import optimize
 
-    if len(probabilities) and np.isin(probabilities, (0, 1)).all():
+    # [labels, rows] from here on, since numpy is slow to reduce over a short last axis.
+    probabilities, is_gold = np.ascontiguousarray(probabilities.T), np.ascontiguousarray(is_gold.T)
+    is_possible = probabilities > 0
+    if probabilities.size and (is_possible == (probabilities == 1)).all():
         raise UnfitError("a run's probabilities are all 0 or 1")
     # No temperature changes a probability of 0, such as a blank answer's, so leave those rows out.
-    movable = ((probabilities > 0) & is_gold).any(1) & ((probabilities > 0).sum(1) > 1)
-    probabilities, is_gold = probabilities[movable], is_gold[movable]
-    if len(probabilities) < MIN_ROWS:
-        raise UnfitError(f"it takes {MIN_ROWS} labelled rows, and there are {len(is_gold)}")
-    if (is_gold == is_gold[0]).all():
+    movable = (is_possible & is_gold).any(0) & (is_possible.sum(0, dtype=np.int32) > 1)
+    probabilities, is_gold = _take_columns(probabilities, movable), _take_columns(is_gold, movable)
+    if (rows := is_gold.shape[1]) < MIN_ROWS:
+        raise UnfitError(f"the fit needs {MIN_ROWS} labelled rows, and only {rows} are usable")
+    if (is_gold == is_gold[:, :1]).all():
         raise UnfitError("every row has the same label")
-    if np.take_along_axis(is_gold, probabilities.argmax(1)[:, None], axis=1).all():
-        raise UnfitError("a run makes no error, so no confidence would be too high")
+    if is_gold[probabilities.argmax(0), np.arange(rows)].all():
+        raise UnfitError("a run makes no error, so its best temperature would be 0")
     logits = _logits(probabilities)
+    all_labels, gold_labels = _LogSumExp(logits), _LogSumExp(np.where(is_gold, logits, -np.inf))
 
     def loss(log_temperature: float) -> float:
-        logs = special.log_softmax(logits / math.exp(log_temperature), axis=1)
-        return -float(np.logaddexp.reduce(np.where(is_gold, logs, -np.inf), axis=1).mean())
+        temperature = math.exp(log_temperature)
+        return (all_labels(temperature) - gold_labels(temperature)) / rows
 
     best = optimize.minimize_scalar(loss, bounds=(-_LOG_LIMIT, _LOG_LIMIT), method="bounded")
     if loss(0) - best.fun < 1e-12:  # for example, if all labels are equally likely
         return 1.0
-    if abs(best.x) > _LOG_LIMIT - 0.01:
-        raise UnfitError("a run's confidence says nothing about whether it is right")
+    if best.x > _LOG_LIMIT - 0.01:
+        raise UnfitError(
+            "a run's confidence says almost nothing about whether it is right (its best "
+            "temperature is above 100)"
+        )
+    if best.x < 0.01 - _LOG_LIMIT:
+        raise UnfitError("a run's best temperature is below 0.01, the lowest that is tried")
     return math.exp(best.x)

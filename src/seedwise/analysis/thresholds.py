@@ -64,7 +64,7 @@ class UnsupportedGoalError(UnfitError):
 
 def threshold_curve(scores: Floats, is_hit: Flags) -> tuple[Floats, Codes, Codes]:
     """Return the distinct scores, highest first, with the rows and hits at or above each."""
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores)  # equal scores pass together, so their order does not matter
     last = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     return scores[order][last], last + 1, np.cumsum(is_hit[order].astype(int))[last]
 
