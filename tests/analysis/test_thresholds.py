@@ -133,3 +133,21 @@ def test_the_best_of_ten_seeds_meets_the_goal_only_if_that_choice_is_allowed_for
         goal_misses.best_seed_misses(real_data, 0.85, 1000, 2000, n) for n in (10, 1)
     )
     assert allowed <= 0.05 and ignored > 0.065
+
+
+def test_the_best_of_twenty_candidates_meets_the_goal_only_if_that_choice_is_allowed_for():
+    """The candidates are equally good and calibrated, with confidences uniform from 0.6 to 1."""
+    random, thresholds = np.random.default_rng(0), {1: [], 20: []}
+    for _ in range(500):
+        scores = random.uniform(0.6, 1, 1000)
+        is_right = random.random((20, len(scores))) < scores
+        best = is_right[is_right.sum(1).argmax()]
+        for candidates, found in thresholds.items():
+            goal = Goal("accuracy", 0.85, candidates_per_seed=candidates)
+            found.append(choose_threshold(scores, best, None, goal))
+    # Above a threshold t, the true accuracy is (1 + t) / 2 and the coverage is (1 - t) / 0.4.
+    misses = {n: np.mean((1 + np.array(found)) / 2 < 0.85) for n, found in thresholds.items()}
+    coverage = {n: (1 - np.mean(found)) / 0.4 for n, found in thresholds.items()}
+    print(f"\nmisses: {misses}, coverage: {coverage}")
+    assert misses[20] <= 0.05 and misses[1] > 0.15
+    assert coverage[20] > coverage[1] - 0.2

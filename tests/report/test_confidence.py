@@ -49,7 +49,7 @@ def hard(probabilities):
         (3, None, "overconfident", "better", "is overconfident"),
         (0.4, None, "underconfident", "better", "is underconfident"),
         (1, None, "calibrated", "inconclusive", "close to calibrated"),
-        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "not shown whether"),
+        (1, {"validation": 60, "test": 60}, "inconclusive", "inconclusive", "unclear whether"),
     ],
 )
 def test_the_report_and_the_command_reach_the_true_verdict(

@@ -121,7 +121,7 @@ def test_the_terminal_always_says_what_the_threshold_was_chosen_for(tmp_path):
     flags = ["--accuracy", 0.8, "--choose-on", "known", "--per-seed"]
     printed = " ".join(command("threshold", study.path, *flags).stdout.split())
     assert "with 95% confidence" in printed and "intervals over examples." in printed
-    assert "rows count here" in printed
+    assert "counts as an error" in printed
 
 
 def test_a_fold_without_a_threshold_flags_every_row(tmp_path):
@@ -137,5 +137,7 @@ def test_two_way_rows_cannot_promise_a_three_way_accuracy(tmp_path):
 
     known, new = (as_pairs(*drawn(name, 900, 0, classes=list(THREE_WAY))) for name in ("k", "n"))
     known[0].loc[known[0]["label"] != "entailment", "label"] = "non-entailment"
-    with pytest.raises(seedwise.SeedwiseError, match="does not tell neutral from contradiction"):
+    with pytest.raises(
+        seedwise.SeedwiseError, match="does not distinguish neutral from contradiction"
+    ):
         judged(imported(tmp_path, known=known, new=new), accuracy=0.9)

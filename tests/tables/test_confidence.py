@@ -217,9 +217,9 @@ def test_another_set_goes_by_the_training_sets_validation_rows_unless_told(split
 @pytest.mark.parametrize(
     ("gold", "reason"),
     [
-        ([2] * 60, "every row is of contradiction"),
-        ([0] * 60, "it takes at least 29 rows of contradiction, and there are none"),
-        ([2] * 4 + [0, 1] * 28, "it takes at least 29 rows of contradiction, and there are 4"),
+        ([2] * 60, "every row has the class contradiction"),
+        ([0] * 60, "at least 29 rows of contradiction, and there are none"),
+        ([2] * 4 + [0, 1] * 28, "at least 29 rows of contradiction, and there are 4"),
     ],
 )
 def test_too_few_of_a_class_are_refused(gold, reason, tmp_path):

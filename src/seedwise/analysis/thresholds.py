@@ -30,6 +30,8 @@ class Goal:
     # How sure it must be that new rows reach `least`. With None, only the tuning rows must.
     confidence: float | None = DEFAULT_CONFIDENCE
     seeds_tried: int = 1  # if the same rows chose the run: the number of seeds that it was best of
+    # If the same rows chose the epoch or the settings: the number of candidates for each seed.
+    candidates_per_seed: int = 1
 
     def __str__(self) -> str:
         article = "an" if self.measure == "accuracy" else "a"
@@ -38,9 +40,14 @@ class Goal:
         return f"{article} {self.measure} of {self.least:g}{for_class}{sure}"
 
     @property
+    def models_tried(self) -> int:
+        """The number of models among which the same rows chose the run."""
+        return self.seeds_tried * self.candidates_per_seed
+
+    @property
     def test_confidence(self) -> float | None:
         """The confidence of a run's own test. Bonferroni's rule allows for choosing the run."""
-        return self.confidence and 1 - (1 - self.confidence) / self.seeds_tried
+        return self.confidence and 1 - (1 - self.confidence) / self.models_tried
 
     @property
     def outcome(self) -> str:
@@ -80,12 +87,14 @@ def choose_threshold(
         rows = f"rows of {goal.positive}" if goal.positive else "labelled rows"
         if goal.test_confidence:
             fewest = max(fewest, share_bounds.fewest_rows(goal.least, goal.test_confidence))
-        raise UnfitError(f"it takes at least {fewest:,} {rows}, and there are {counted or 'none'}")
+        raise UnfitError(
+            f"the goal needs at least {fewest:,} {rows}, and there are {counted or 'none'}"
+        )
     if goal.positive and is_hit.all():
-        raise UnfitError(f"every row is of {goal.positive}")
+        raise UnfitError(f"every row has the class {goal.positive}")
     answerable = float((scores > DECLINED).mean())
     if not answerable or (goal.measure == "coverage" and answerable < goal.least):
-        reason = f"a run calls {1 - answerable:.1%} of the rows out of scope"
+        reason = f"a run labels {1 - answerable:.1%} of the rows as out of scope"
         raise UnsupportedGoalError(reason, is_met=False)
     thresholds, passed, hits = threshold_curve(scores, is_hit)
     if thresholds[-1] == DECLINED:

@@ -63,11 +63,12 @@ def predict(
     rule = Rule()
     if tuning != Tuning():
         group = Group(tuple(run for run, _ in runs))
-        rule, chosen_on = choosing.rule_to_ship(view, group, tuning, options.choose_on)
+        chosen_on = choosing.set_to_choose_on(view, group, tuning, options.choose_on)
+        rule = choosing.rule_to_ship(view, group, tuning, chosen_on)
         zero_shot_classes.require_same_classes(view, runs[0], chosen_on)
         mean = f" That is for the mean of {len(runs)} runs." if len(runs) > 1 else ""
         caveats.append(legend(choosing.describe_rule(tuning, rule, on_name(chosen_on)) + mean))
-        caveats += choosing.limits_for(tuning, view.result(group, chosen_on))
+        caveats += choosing.limits_for(tuning, view.result(group, chosen_on), len(runs) > 1)
     predictions = _run_models(view.folder, runs, pairs, options.compute)
     table = prediction_table(view, runs, pairs, predictions, tuning.goal, rule)
     table.caveats += caveats

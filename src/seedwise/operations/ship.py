@@ -52,12 +52,12 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
     view, run = _shareable_view(folder), shareable.renamed(source.run)
     rule, tuning_set, limits = Rule(), None, []
     if tuning != Tuning():
-        rule, tuning_set = choosing.rule_to_ship(view, Group((run,)), tuning, options.choose_on)
-        is_validation = tuning_set.fingerprint == run.condition.validation
-        if (goal := tuning.goal) and is_validation and source.seeds_tried > 1:
+        group = Group((run,))
+        tuning_set = choosing.set_to_choose_on(view, group, tuning, options.choose_on)
+        if (goal := tuning.goal) and tuning_set.fingerprint == run.condition.validation:
             tuning = replace(tuning, goal=replace(goal, seeds_tried=source.seeds_tried))
-            rule, _ = choosing.rule_to_ship(view, Group((run,)), tuning, options.choose_on)
-        limits = choosing.limits_for(tuning, view.result(Group((run,)), tuning_set))
+        rule = choosing.rule_to_ship(view, group, tuning, tuning_set)
+        limits = choosing.limits_for(tuning, view.result(group, tuning_set))
     chosen_on = on_name(tuning_set) if tuning_set else None
     is_by_folds = bool(tuning_set and tuning_set.is_cross_validated and run.condition.folds)
     shipped, shipped_run, comparison, still_to_tune = source, run, None, tuning
@@ -65,9 +65,9 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
         folder.require_inside(working=True)
         if is_by_folds and tuning.goal and onnx_file.PRECISIONS[options.format] == "int8":
             raise SpecError(
-                f"int8 changes the probabilities, so the file needs its own threshold, but it was "
-                f"trained on the rows of {chosen_on}. Give --choose-on a set that it has not seen, "
-                "or use --as onnx."
+                "int8 changes the probabilities, so the threshold must be chosen again, but the "
+                f"model was trained on the rows of {chosen_on}. Give --choose-on a set that the "
+                "model has not seen, or use --as onnx."
             )
         sets = [folder.pairs(info) for info in _sets_to_score(query, source.run, tuning_set)]
         if run.condition.folds and all(pairs.is_cross_validated for pairs in sets):
@@ -81,9 +81,9 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
         if is_by_folds:  # only the source's folds have predictions on those rows
             shipped_run, still_to_tune = run, tuning
         elif tuning.goal:  # choose on the ONNX file's probabilities, since int8 changes them
-            onnx_rule, _ = choosing.rule_to_ship(
-                view, Group((shipped_run,)), still_to_tune, chosen_on
-            )
+            group = Group((shipped_run,))
+            scored_set = choosing.set_to_choose_on(view, group, still_to_tune, chosen_on)
+            onnx_rule = choosing.rule_to_ship(view, group, still_to_tune, scored_set)
             rule = replace(rule, threshold=onnx_rule.threshold)
     elif query.on:
         raise SpecError(
@@ -137,7 +137,7 @@ def _sets_to_score(query: Query, run: Run, tuning_set: SetInfo | None = None) ->
     ]
     if not scored:
         where = f" on {listing(query.on, 'or')}" if query.on else ""
-        raise SpecError(f"{run.name} has no predictions{where}. Evaluate it first.")
+        raise SpecError(f"{run.name} has no predictions{where}. Run `seedwise evaluate` first.")
     current = [info for info in scored if info.current] or scored
     return list({info.snapshot: info for info in filter(None, [*current, tuning_set])}.values())
 

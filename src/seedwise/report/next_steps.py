@@ -2,9 +2,11 @@
 
 import shlex
 
+from seedwise.analysis.thresholds import Goal
 from seedwise.keys import ConditionKey
 from seedwise.report.context import Context
-from seedwise.results.choosing import BY_FOLDS
+from seedwise.results.choosing import BY_FOLDS, supports_best_seed
+from seedwise.results.health import run_health
 from seedwise.results.table import Record
 from seedwise.results.view import Group, on_name
 from seedwise.spec.recipe import Feature
@@ -52,7 +54,9 @@ def flags_to_repeat(study: Context, row: Record) -> list[str]:
     return ["--on", on, *(["--choose-on", BY_FOLDS] if is_by_folds else [])]
 
 
-def command_to_apply(study: Context, row: Record, *flags: str) -> str | None:
+def command_to_apply(
+    study: Context, row: Record, *flags: str, goal: Goal | None = None
+) -> str | None:
     """Return the command that applies the temperature or threshold of a record to new rows.
 
     That is `export`, or else `predict`. Return None if the folder cannot run the model.
@@ -64,9 +68,16 @@ def command_to_apply(study: Context, row: Record, *flags: str) -> str | None:
         flags += ("--choose-on", stored_set(study, source))
     if seeds := _seeds_that_support(study, row, Feature.EXPORT):
         scored = study.view.evaluated(result.runs[0])
-        can_choose_seed = len(study.catalog.validation_splits(condition, scored)) == 1
-        if len(group.runs) > 1 and not (can_choose_seed or condition.folds):
-            flags += ("--seed", str(seeds[0]))
+        splits = [info.fingerprint for info in study.catalog.validation_splits(condition, scored)]
+        needs_seed = len(splits) != 1 and not condition.folds
+        if goal and len(group.runs) > 1 and splits == [source.fingerprint]:
+            # Choosing the best seed on the same rows makes the threshold's test stricter.
+            needs_seed = not supports_best_seed(study.view, group, goal, source)
+        if len(group.runs) > 1 and needs_seed:
+            # Not the best seed, since the test would then have to allow for that choice.
+            unlearned = run_health(study.view, group).unlearned
+            weak_seeds = {run.seed for run in group.runs if run.id in unlearned}
+            flags += ("--seed", str(min(seeds, key=lambda seed: seed in weak_seeds)))
         return command(study, "export", group, "--out", "FOLDER", *flags)
     if _seeds_that_support(study, row, Feature.NEW_ROWS):
         return command(study, "predict", group, "FILE", *flags)

@@ -40,8 +40,9 @@ def describe_calibration(record: Record, name: str, write: Writer) -> list[str]:
     slightly = "slightly " if has_interval and high < _SLIGHT_ERROR else ""
     claim = {
         "calibrated": f"{name} is close to calibrated",
-        "inconclusive": f"it is not shown whether {name} is calibrated",
-        "miscalibrated": f"{name} is {slightly}too sure of some answers and too unsure of others",
+        "inconclusive": f"it is unclear whether {name} is calibrated",
+        "miscalibrated": f"{name} is {slightly}overconfident on some answers and "
+        "underconfident on others",
     }.get(verdict, f"{name} is {slightly}{verdict}")
     interval = (
         f" (95% interval {write(record['ece_ci_low'])} to {write(high)})" if has_interval else ""
@@ -50,7 +51,7 @@ def describe_calibration(record: Record, name: str, write: Writer) -> list[str]:
         f"On {record['on']}, {claim}: mean confidence is {write(record['confidence'])}, and "
         f"accuracy is {write(record['accuracy'])}.",
         f"The calibration error is {write(record['ece'])}{interval}, where a calibrated model "
-        f"would show {write(record['ece_floor'])} on as many rows.",
+        f"would show {write(record['ece_floor'])} by chance.",
         *([_describe_temperature(record, write)] if record["temperature_verdict"] else []),
     ]
 
@@ -63,5 +64,5 @@ def _describe_temperature(record: Record, write: Writer) -> str:
         "better": f"{subject} helps on held-out rows: the error falls to {error}.",
         "worse": f"{subject} does harm here: the log loss rises from {record['log_loss']:.3f} to "
         f"{record['log_loss_scaled']:.3f}.",
-        "inconclusive": f"{subject} is not shown to help: with it the error is {error}.",
+        "inconclusive": f"{subject} is not shown to help: the error after scaling is {error}.",
     }[record["temperature_verdict"]]

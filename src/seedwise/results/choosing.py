@@ -1,7 +1,8 @@
 """Chooses a temperature or a threshold on some rows, so that other rows can evaluate it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from seedwise import labels
 from seedwise.analysis import operating_point
 from seedwise.analysis.operating_point import Outputs, Rule, Truth, Tuning
 from seedwise.analysis.temperature import UnfitError
-from seedwise.analysis.thresholds import MIN_ROWS, Flags, UnsupportedGoalError
+from seedwise.analysis.thresholds import MIN_ROWS, Flags, Goal, UnsupportedGoalError
 from seedwise.errors import SpecError
 from seedwise.metrics.counts import Codes
 from seedwise.results import select, slices
 from seedwise.results.caveats import Caveat
 from seedwise.results.comparisons import STRAY_SHARE
-from seedwise.results.guarantee import limits_of_guarantee
+from seedwise.results.guarantee import describe_choices, limits_of_guarantee
+from seedwise.results.validation_choices import choices_made_on
 from seedwise.results.view import Group, Result, StudyView, on_name
 from seedwise.spec.data import CHOOSING_SPLITS
 from seedwise.store.set_info import SetInfo
@@ -75,8 +77,8 @@ def _named_set(view: StudyView, group: Group, name: str) -> SetInfo:
     scored = [i for i in select.set_versions(view, name) if i in _fully_scored_sets(view, group)]
     if not scored:
         raise UnfitError(
-            f"its runs do not all have predictions on labelled rows of {name}. Evaluate it there, "
-            "or import both sets with the same --seeds or with --fixed"
+            f"not every run has predictions on labelled rows of {name}. Evaluate the model on that "
+            "set, or import both sets with the same --seeds or with --fixed"
         )
     return max(scored, key=lambda info: info.current)
 
@@ -105,19 +107,19 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
         source = _validation_split(view, runs, info.name)
         if source is None and tuning.goal is None:
             raise UnfitError(
-                "its runs have no predictions on a validation split. Use `seedwise calibration DIR "
+                "the runs have no predictions on a validation split. Use `seedwise calibration DIR "
                 f"--choose-on {BY_FOLDS}`, or name another set in place of {BY_FOLDS}"
             )
     else:
         source = None if choose_on == BY_FOLDS else _named_set(view, runs, choose_on)
     if source is None or source.fingerprint == info.fingerprint:
-        return _tune_by_folds(result, outputs, tuning, cluster)
+        return _tune_by_folds(result, outputs, _allow_for_choices(tuning, result), cluster)
     on_source = rows_for(view.result(result.group, source), tuning).take_runs(result.run_ids)
     tuning_set, remarks = _without_test_rows(on_source, result)
-    two_way = outputs[0].two_way
+    tuning, two_way = _allow_for_choices(tuning, tuning_set), outputs[0].two_way
     is_for_accuracy = tuning.goal and tuning.goal.measure == "accuracy"
     if is_for_accuracy and tuning_set.scoring == "two-way" and not two_way:
-        raise UnfitError(f"{on_name(source)} does not tell neutral from contradiction")
+        raise UnfitError(f"{on_name(source)} does not distinguish neutral from contradiction")
 
     def fit_rules() -> list[Rule]:
         choosing_outputs = [replace(output, two_way=two_way) for output in run_outputs(tuning_set)]
@@ -134,10 +136,20 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
     return Tuned(on_name(source), rules, scaled, passes, [*remarks, *limits])
 
 
-def limits_for(tuning: Tuning, tuning_set: Result) -> list[Caveat]:
-    """Return the limits of the goal's guarantee. Empty if `tuning` asks for no guarantee."""
-    has_guarantee = tuning.goal and tuning.goal.confidence
-    return limits_of_guarantee(tuning_set) if has_guarantee else []
+def _allow_for_choices(tuning: Tuning, tuning_set: Result) -> Tuning:
+    """Make the goal's test stricter if these rows also chose the epoch or the settings."""
+    if not (tuning.goal and tuning.goal.confidence):
+        return tuning
+    candidates = choices_made_on(tuning_set).candidates
+    return replace(tuning, goal=replace(tuning.goal, candidates_per_seed=candidates))
+
+
+def limits_for(tuning: Tuning, tuning_set: Result, is_mean: bool = False) -> list[Caveat]:
+    """Return the notes on the goal's guarantee. Empty if `tuning` asks for no guarantee."""
+    if not (tuning.goal and tuning.goal.confidence):
+        return []
+    choices = describe_choices(tuning_set, tuning.goal.seeds_tried, is_mean)
+    return [*limits_of_guarantee(tuning_set), *choices]
 
 
 def _passes(scaled: Outputs, tuning: Tuning, rule: Rule) -> Flags:
@@ -153,7 +165,7 @@ def _fit_rules(
     """Fit each run's rule. If some runs have none, raise for the run that needs the most rows."""
     truth, where = truth_of(tuning_set, cluster), f"on {on_name(tuning_set.info)}"
     if not labels.is_same_task(outputs[0].labels, truth.classes):
-        raise UnfitError(f"{where}, the model cannot give the set's labels")
+        raise UnfitError(f"{where}, the labels are not the model's classes")
     rules, shortfalls = [], []
     for output in outputs:
         try:
@@ -168,8 +180,13 @@ def _fit_rules(
     reason = f"{where}, {worst}"
     if rules:
         reason += f". The rows are enough for {len(rules)} of the {len(outputs)} runs"
+    if worst.is_met and (goal := tuning.goal) and goal.models_tried > 1:
+        reason += (
+            f". The test is stricter because these rows also chose among {goal.models_tried:,} "
+            "models"
+        )
     if worst.is_met and any(note.kind == "sample" for note in tuning_set.info.notes):
-        reason += ". Those rows are a sample, so a higher `evaluate_rows` gives more"
+        reason += ". These rows are a sample, so raise `evaluate_rows` to get more"
     raise UnsupportedGoalError(reason, worst.rows_needed, worst.is_met)
 
 
@@ -183,7 +200,7 @@ def _without_test_rows(tuning_set: Result, test_set: Result) -> tuple[Result, li
         return tuning_set, []
     is_shared = np.isin(tuning_hashes, test_hashes)
     rows = f"{count(int(is_shared.sum()), tuning_set.info.unit)} of {on_name(tuning_set.info)}"
-    remark = f"The choice leaves out {rows} that {on_name(test_set.info)} has too."
+    remark = f"The choice leaves out {rows} that {on_name(test_set.info)} also has."
     return tuning_set.take_examples(np.flatnonzero(~is_shared)), [remark]
 
 
@@ -220,34 +237,62 @@ def _tune_by_folds(
             part = output.take_rows(is_held_out).scaled(rule.temperature)
             scaled[run].probabilities[is_held_out] = part.probabilities
             passes[run, is_held_out] = _passes(part, tuning, rule)
-    remarks = []
+    remarks: list[Caveat | str] = []
+    if tuning.goal and tuning.goal.confidence:
+        remarks += describe_choices(result, tuning.goal.seeds_tried)
     if unsupported and (goal := tuning.goal):
         rows = "no row" if goal.rises_with_threshold else "every row"
         remarks.append(
-            f"For {unsupported} of {FOLDS * len(outputs)} folds, the other folds were too few to "
-            f"support the goal. There {rows} counts as {goal.outcome}, so the threshold should do "
-            "better than this."
+            f"For {unsupported} of {FOLDS * len(outputs)} folds, the other folds gave no threshold "
+            f"for the goal, so {rows} of the fold counts as {goal.outcome}. The reported threshold "
+            "uses all rows, and should do better than the table shows."
         )
     return Tuned(f"{FOLDS} folds of {on_name(info)}", rules, scaled, passes, remarks, True)
 
 
-def rule_to_ship(
-    view: StudyView, runs: Group, tuning: Tuning, choose_on: str | None
-) -> tuple[Rule, SetInfo]:
-    """Fit a rule to the runs' mean probabilities. Return it with the set that it was fitted on."""
-    wanted = "threshold" if tuning.goal else "temperature"
-    if choose_on == BY_FOLDS:
-        raise SpecError(f"Folds only judge a {wanted}. Give --choose-on the set that chooses it.")
+@contextmanager
+def _refusing(runs: Group, tuning: Tuning) -> Iterator[None]:
+    """Turn the reason why there is no rule into an error for the user."""
     try:
-        source = _named_set(view, runs, choose_on) if choose_on else _default_set(view, runs)
+        yield
+    except UnfitError as error:
+        wanted = "threshold" if tuning.goal else "temperature"
+        reason = f"{runs.condition.model} gets no {wanted}, since {error}."
+        raise SpecError(f"{reason} {advise_on(error, tuning)}".strip()) from None
+
+
+def set_to_choose_on(
+    view: StudyView, runs: Group, tuning: Tuning, choose_on: str | None
+) -> SetInfo:
+    """Return the set on which `predict` and `export` choose a rule."""
+    if choose_on == BY_FOLDS:
+        raise SpecError(
+            f"--choose-on {BY_FOLDS} is only for `threshold` and `calibration`. Here, give "
+            "--choose-on the name of a set."
+        )
+    with _refusing(runs, tuning):
+        return _named_set(view, runs, choose_on) if choose_on else _default_set(view, runs)
+
+
+def rule_to_ship(view: StudyView, runs: Group, tuning: Tuning, source: SetInfo) -> Rule:
+    """Fit a rule to the runs' mean probabilities on `source`."""
+    with _refusing(runs, tuning):
         tuning_set = rows_for(view.result(runs, source), tuning)
         per_run = run_outputs(tuning_set)
         mean = np.mean([outputs.probabilities for outputs in per_run], axis=0)
         together = replace(per_run[0], probabilities=mean, answers=mean.argmax(1))
-        return _fit_rules(tuning_set, [together], tuning)[0], source
-    except UnfitError as error:
-        reason = f"{runs.condition.model} gets no {wanted}, since {error}."
-        raise SpecError(f"{reason} {advise_on(error, tuning)}".strip()) from None
+        return _fit_rules(tuning_set, [together], _allow_for_choices(tuning, tuning_set))[0]
+
+
+def supports_best_seed(view: StudyView, group: Group, goal: Goal, source: SetInfo) -> bool:
+    """Return whether every run still has a threshold if `source` also chooses among the seeds."""
+    tuning = Tuning(goal=replace(goal, seeds_tried=len(group.runs)))
+    tuning_set = rows_for(view.result(group, source), tuning)
+    try:
+        _fit_rules(tuning_set, run_outputs(tuning_set), _allow_for_choices(tuning, tuning_set))
+    except UnfitError:
+        return False
+    return True
 
 
 def advise_on(error: UnfitError, tuning: Tuning) -> str:
@@ -260,8 +305,8 @@ def advise_on(error: UnfitError, tuning: Tuning) -> str:
     advice = f"Label more rows to choose on, or {lower} or --confidence."
     if goal.seeds_tried > 1:
         advice += (
-            f" These rows also chose the best of {goal.seeds_tried} seeds, which makes the test "
-            "stricter. A seed that you name with --seed needs fewer rows."
+            f" With --seed, these rows do not choose the best of {goal.seeds_tried} seeds, so "
+            "fewer rows are needed."
         )
     return advice
 
@@ -270,7 +315,7 @@ def describe_rule(tuning: Tuning, rule: Rule, chosen_on: str) -> str:
     parts = [f"a temperature of {rule.temperature:.3f}"] if tuning.calibrate else []
     parts += [f"a threshold of {rule.threshold:.6g} for {tuning.goal}"] if tuning.goal else []
     text = f"Chosen on {chosen_on}: {', then '.join(parts)}."
-    return text + (" An answer counts only as entailment or not." if rule.two_way else "")
+    return text + (" Neutral and contradiction count as one answer." if rule.two_way else "")
 
 
 def _default_set(view: StudyView, runs: Group) -> SetInfo:
@@ -284,11 +329,12 @@ def _default_set(view: StudyView, runs: Group) -> SetInfo:
         return candidates.popitem()[1]
     if not scored:
         raise UnfitError(
-            "it has no predictions on labelled rows. Add some with `seedwise evaluate`"
+            "the model has no predictions on labelled rows. Add some with `seedwise evaluate`"
         )
     usable = [on_name(info) for info in scored if info.current and not info.stress]
     choices = listing(candidates or usable or map(on_name, scored), "or")
     splits_text = "several validation splits" if candidates else "no validation split"
     raise UnfitError(
-        f"it has predictions on {splits_text}. Name the rows that choose with --choose-on {choices}"
+        f"the model has predictions on {splits_text}. Name the set to choose on with "
+        f"--choose-on {choices}"
     )

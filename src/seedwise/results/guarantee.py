@@ -5,7 +5,9 @@ from typing import cast
 from seedwise.results import find_caveats
 from seedwise.results.caveats import Caveat, Kind, caution, remark, warning
 from seedwise.results.comparisons import STRAY_SHARE
+from seedwise.results.validation_choices import choices_made_on
 from seedwise.results.view import Result, on_name
+from seedwise.wording import listing
 
 
 def limits_of_guarantee(tuning_set: Result) -> list[Caveat]:
@@ -32,17 +34,40 @@ def limits_of_guarantee(tuning_set: Result) -> list[Caveat]:
         limits.append(caution(text))
     if tuning_set.is_cross_validated:
         text = (
-            "The folds' models chose the threshold, so the guarantee is only approximate for the "
-            "model that is trained on all rows."
-        )
-        limits.append(remark(text))
-    if tuning_set.used_for_choosing:
-        text = (
-            f"{on} also chose the epoch or the settings, so the goal can be missed more "
-            "often than the confidence says. --choose-on another set avoids that."
+            "The threshold was chosen on cross-validated predictions, so the guarantee is only "
+            "approximate for the model that is trained on all rows."
         )
         limits.append(remark(text))
     return limits
+
+
+def describe_choices(
+    tuning_set: Result, seeds_tried: int = 1, is_mean: bool = False
+) -> list[Caveat]:
+    """Say what else the rows chose, and whether the threshold allows for that.
+
+    `is_mean` is whether the threshold is for the mean of several runs' probabilities.
+    """
+    choices, on, remarks = choices_made_on(tuning_set), on_name(tuning_set.info), []
+    counted = {
+        f"the epoch (best of up to {choices.validations:,} validations)": choices.validations,
+        f"the settings (best of {choices.trials:,} trials)": choices.trials,
+        f"the seed (best of {seeds_tried:,})": seeds_tried,
+    }
+    if chosen := [phrase for phrase, number in counted.items() if number > 1]:
+        text = f"{on} also chose {listing(chosen)}. The threshold allows for that choice"
+        text += ", so it is stricter."
+        if is_mean and choices.validations > 1:  # each run chose an epoch separately
+            text += " For a mean of runs the correction is approximate; --seed avoids that."
+        remarks.append(remark(text))
+    if choices.has_uncounted:
+        text = (
+            f"{on} may also have chosen among an unknown number of models, so the goal can be "
+            "missed more often than the confidence says. To avoid that, give --choose-on another "
+            "set."
+        )
+        remarks.append(remark(text))
+    return remarks
 
 
 def _rows_seen_in_training(result: Result) -> int:

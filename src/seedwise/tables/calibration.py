@@ -26,12 +26,12 @@ from seedwise.wording import count, listing
 
 _METRICS = (ECE, BRIER, LOG_LOSS)
 _ALL_0_OR_1 = (
-    "Its probabilities are all 0 or 1, so it states no confidence, and log loss is clipped."
+    "The model's probabilities are all 0 or 1, so they show no confidence, and log loss is clipped."
 )
 _ECE = Field("ece", "Error", SHARE, "The expected calibration error (ECE)")
 _BRIER = Field("brier", "Brier", NUMBER, "The Brier score").spare
 _LOG_LOSS = Field("log_loss", "Log loss", NUMBER, "The log loss")
-_SCALED = "The same measures with each run's temperature applied"
+_SCALED = "The same measures after temperature scaling"
 _MEASURES = [
     fields.EXAMPLES,
     fields.ACCURACY.hidden,
@@ -43,10 +43,8 @@ _MEASURES = [
         "verdict",
         "Confidence is",
         TEXT,
-        "`overconfident`, `underconfident` or `miscalibrated` (in both directions) if the interval "
-        "of `ece` is above 0. Otherwise `calibrated` if it ends below "
-        f"{calibration_verdicts.SMALL_ERROR}, and else `inconclusive`. Null for a model that "
-        "failed to learn, reads no text, or gives only 0 and 1",
+        "`calibrated`, `overconfident`, `underconfident`, `miscalibrated` (in both directions) or "
+        "`inconclusive`",
     ).hidden,
     _BRIER,
     _LOG_LOSS,
@@ -59,18 +57,16 @@ _MEASURES = [
         "temperature_verdict",
         "Scaled is",
         TEXT,
-        "`better` if the temperature lowers `ece`, and lowers the log loss by a paired test at the "
-        "5% level. `worse` if it raises the log loss by that test, and else `inconclusive`",
+        "The effect of the temperature on held-out rows: `better`, `worse` or `inconclusive`",
     ).hidden,
     Field(
         "jsd",
         "JSD",
         NUMBER,
-        "Where the set has [human votes](data.md#human-votes): the Jensen–Shannon distance, with "
-        "natural logarithms, between the run's probabilities and the votes' shares. It is over "
-        "the labelled rows that have votes, without the temperature",
+        "The Jensen–Shannon distance (natural logarithms) between the unscaled probabilities and "
+        "the human votes",
     ).hidden,
-    Field("tvd", "TVD", NUMBER, "Likewise, the total variation distance").hidden,
+    Field("tvd", "TVD", NUMBER, "The total variation distance between the same two").hidden,
     fields.CHOSEN_ON.spare,
     fields.CLUSTER,
 ]
@@ -179,16 +175,16 @@ def _distances_to_votes(part: Result, answers: Answers, notes: Notes) -> Record:
 def _build_with_legend(table: TableBuilder, show: list[str]) -> Table:
     if table.records:
         table.note(
-            "ece is the gap between confidence and accuracy, and ece_floor what a calibrated run "
-            "would show on as many rows. Lower is better throughout."
+            "ece is the expected calibration error: the gap between confidence and accuracy. "
+            "ece_floor is the error that a calibrated run would show by chance. Lower is better."
         )
     if sources := tuning_sources(table):
         show += ["ece_scaled", "chosen_on"] if len(sources) > 1 else ["ece_scaled"]
         table.note(
-            f"Each run's temperature is fitted on {listing(sources, 'or')}. Above 1, the run is "
-            "overconfident. ece_scaled is the error with it applied."
+            f"Each run's temperature is fitted on {listing(sources, 'or')}. A temperature above 1 "
+            "means that the run is overconfident. ece_scaled is the error after scaling."
         )
     if any(not math.isnan(record["tvd"]) for record in table.records):
         show += ["jsd", "tvd"]
-        table.note("jsd and tvd are distances to the human votes, without the temperature.")
+        table.note("jsd and tvd are distances to the human votes, before temperature scaling.")
     return table.build(show)

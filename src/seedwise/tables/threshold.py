@@ -45,27 +45,25 @@ _SHARES = [
         "coverage",
         "Coverage",
         SHARE,
-        "The share of all rows that are answered, those out of scope included. With "
-        "`--positive`, it is 1",
+        "The share of all rows that are answered; 1 with `--positive`",
     ),
     fields.ACCURACY.meaning_here(
-        "With `--positive`: the accuracy of flagging. Otherwise the accuracy among the answered "
-        "rows. An answer to a row that is out of scope is wrong"
+        "The accuracy on the answered rows, or with `--positive` the accuracy of flagging"
     ),
     Field(
         "out_of_scope_answered",
         "Out of scope, let through",
         SHARE,
-        "The share of the out-of-scope rows that are answered, or with `--positive` flagged",
+        "The share of out-of-scope rows that are answered or flagged",
     ),
 ]
 _THRESHOLD = Field("threshold", "Threshold", NUMBER, "The threshold, as the mean over runs")
 _MEASURES = [
-    fields.EXAMPLES.meaning_here("The number of labelled rows, with those that are out of scope"),
+    fields.EXAMPLES.meaning_here("The number of labelled rows, including out-of-scope rows"),
     Field("goal", "Goal", TEXT, "`recall`, `precision`, `accuracy` or `coverage`").hidden,
     Field("required", "Required", SETTING, "The value that the goal asks for").hidden,
     Field(
-        "confidence", "Confidence", SETTING, "How sure it is that new rows meet the goal, if asked"
+        "confidence", "Confidence", SETTING, "The confidence level at which new rows meet the goal"
     ).hidden,
     fields.POSITIVE.hidden.meaning_here("The class to flag"),
     fields.CHOSEN_ON,
@@ -114,7 +112,9 @@ def threshold(
             advice[choosing.advise_on(tuned, tuning)] = None
         elif goal.positive and not positive_mask(goal.positive, part.info.labels).any():
             notes.append(f"No threshold, since the set has no label {goal.positive}.")
-            reasons.append(f"{on_name(part.info)} has no label {goal.positive} to judge by.")
+            reasons.append(
+                f"{on_name(part.info)} has no label {goal.positive} to test the threshold on."
+            )
         elif not part.empty:
             record |= _measure_threshold(part, tuned, goal, query)
             notes += _notes_on_measures(record, goal)
@@ -192,18 +192,18 @@ def _notes_on_measures(record: Record, goal: Goal) -> Notes:
     notes: Notes = []
     if record[f"{goal.measure}_ci_high"] < goal.least:
         text = (
-            f"On these rows the {goal.measure} is clearly below {goal.least:g}. The goal does not "
-            "cover a single slice, or rows from another domain."
+            f"On these rows the {goal.measure} is clearly below {goal.least:g}. The guarantee does "
+            "not cover a single slice, or rows from another domain."
         )
         notes.append(caution(text))
     if record.get("flagged") == 1:
-        notes.append("It flags every row.")
+        notes.append("The threshold flags every row.")
     needs = {"recall": f"a row of {goal.positive}", "precision": "a flagged row for each run"}
     for name, need in needs.items() if goal.positive else [("accuracy", "an answer from each run")]:
         if math.isnan(record[name]):
             notes.append(f"Undefined: {name} needs {need}.")
         elif math.isnan(record[f"{name}_ci_low"]):
-            notes.append(f"No interval for {name} from so few rows or clusters.")
+            notes.append(f"No interval for {name}: there are too few rows or clusters.")
     return notes
 
 
@@ -216,22 +216,22 @@ def _note_legend(table: TableBuilder, goal: Goal, per_seed: bool) -> None:
         rule = f"A row is flagged if its probability of {goal.positive} reaches the threshold."
         rule += " base_rate is the precision of flagging every row."
     if any(record["seeds"] > 1 for record in table.records):
-        rule += " Each run has a threshold of its own: see --per-seed."
+        rule += " Each run has a separate threshold: see --per-seed."
     promise = (
-        "The guarantee is for new rows like the ones that chose."
+        "The guarantee is for new rows like those that chose the threshold."
         if goal.confidence
-        else "Where those rows only just meet the goal, new rows miss it about half the time."
+        else "There is no guarantee: new rows may miss the goal about half the time."
     )
     varying = "examples" if per_seed else interval_sources(table.query)
     choice = (
-        f"Chosen for {goal} on {' or '.join(sources)}, and judged on other rows, with 95% "
+        f"Chosen for {goal} on {' or '.join(sources)}, and tested on other rows, with 95% "
         f"intervals over {varying}. {promise}"
     )
     table.note(legend(choice), rule)
     if any(not math.isnan(record["out_of_scope_answered"]) for record in table.records):
         text = (
-            f"Out-of-scope rows count here: one that is {goal.outcome} is an error. "
-            f"out_of_scope_answered is the share of them that are {goal.outcome}."
+            f"An out-of-scope row that is {goal.outcome} counts as an error. "
+            f"out_of_scope_answered is the share of out-of-scope rows that are {goal.outcome}."
         )
         table.note(legend(text))
     table.note_clusters(templates=False)

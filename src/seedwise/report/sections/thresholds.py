@@ -171,7 +171,7 @@ def _advise(study: Context, outcomes: list[_GoalResult]) -> str:
     flags = [*(["--positive", goal.positive] if goal.positive else [])]
     flags += [f"--{goal.measure}", f"{goal.least:g}"]
     aim = f"{goal.least:.0%} {goal.measure}"
-    if command := next_steps.command_to_apply(study, chosen.row, *flags):
+    if command := next_steps.command_to_apply(study, chosen.row, *flags, goal=goal):
         return f"Use {name} with the threshold for {aim}: {command}."
     flags += [*next_steps.flags_to_repeat(study, chosen.row), "--per-seed"]
     command = next_steps.command(study, "threshold", study.group(chosen.row), *flags)
