@@ -55,7 +55,7 @@ def test_an_answer_to_an_out_of_scope_row_is_an_error(tmp_path):
     assert 0 < row["out_of_scope_answered"] < row["coverage"] and row["examples"] == 1500
     assert (row["goal"], row["confidence"]) == ("accuracy", 0.95)
     notes = " ".join(study.threshold(on="new", choose_on="known", accuracy=0.9).attrs["notes"])
-    assert "is an error" in notes and "left out" not in notes + str(row["note"])
+    assert "as an error" in notes and "left out" not in notes + str(row["note"])
 
     row = judged(study, positive="loan", precision=0.8, calibrate=True)
     flagged = (
@@ -76,7 +76,7 @@ def test_a_row_that_the_model_calls_out_of_scope_passes_no_threshold(tmp_path):
     study = imported(tmp_path, {"out_of_scope": "other"}, **splits)
     row, in_scope = judged(study, accuracy=0.5), (splits["new"][0]["label"] != "other").mean()
     assert (row["out_of_scope_answered"], row["coverage"]) == (0, pytest.approx(in_scope))
-    with pytest.raises(seedwise.SeedwiseError, match=f"calls {1 - in_scope:.1%} of the rows out"):
+    with pytest.raises(seedwise.SeedwiseError, match=f"{1 - in_scope:.1%} of the rows as out"):
         judged(study, coverage=0.9)
 
 
@@ -84,7 +84,7 @@ def test_a_flawless_model_on_a_small_sample_is_told_to_get_more_rows(tmp_path):
     _, p = drawn("known", 15, 0)
     sample = pair_set("s:validation", p.to_numpy().argmax(1)).with_note("is cut.", "sample", 900)
     maker = Maker(tmp_path).runs("m", {sample: [p.to_numpy().argmax(1)]}, probabilities=[p])
-    with pytest.raises(seedwise.SeedwiseError, match=r"higher `evaluate_rows`.*\nLabel more"):
+    with pytest.raises(seedwise.SeedwiseError, match=r"raise `evaluate_rows`.*\nLabel more"):
         maker.study.threshold(accuracy=0.95)
 
 

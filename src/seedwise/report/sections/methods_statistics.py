@@ -179,6 +179,11 @@ def _describe_further_analyses(
             f"{cite('clopper1934')} met the goal with {DEFAULT_CONFIDENCE:.0%} confidence, and "
             "judged any such threshold on other rows."
         )
+        if any(condition.chosen for condition in study.catalog.conditions if condition.current):
+            yield (
+                "Where the rows that chose a threshold had also chosen among a known number of "
+                "epochs or search trials, we applied a Bonferroni correction for that number."
+            )
     if "cost" in shown:
         yield (
             "Times leave out loading the model, and include computing any embeddings. We compare "
