@@ -46,7 +46,8 @@ class _LogSumExp:
             np.maximum(largest, label_logits, out=largest)
         gaps -= largest
         self._sum_of_largest = float(largest.sum())
-        self._gaps = _take_columns(gaps, np.isfinite(gaps).any(0))  # the other rows add log(1)
+        has_gaps = gaps.max(0) > -np.inf  # the other rows add log(1)
+        self._gaps = _take_columns(gaps, has_gaps)
 
     def __call__(self, temperature: float) -> float:
         total = self._sum_of_largest / temperature

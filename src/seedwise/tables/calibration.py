@@ -66,7 +66,7 @@ _MEASURES = [
         "The Jensen–Shannon distance (natural logarithms) between the unscaled probabilities and "
         "the human votes",
     ).hidden,
-    Field("tvd", "TVD", NUMBER, "The total variation distance between the same two").hidden,
+    Field("tvd", "TVD", NUMBER, "The total variation distance to the human votes").hidden,
     fields.CHOSEN_ON.spare,
     fields.CLUSTER,
 ]
