@@ -68,7 +68,7 @@ def test_another_tools_file_gives_its_true_accuracy(
         ("A3", PARAPHRASES, ['gold labels of para:all in "label"', 'score ("0.1")', "--column"]),
         ("H1", NLI, ["contradict its scores on 6 of 6", "order contradiction,entailment,neutral"]),
         ("L2", {"on": PARAPHRASES["on"]}, ["one score for each pair", "--positive"]),
-        ("N4", NLI, ["s1 and s2 hold sentences, not seeds", "esim", "--column"]),
+        ("N4", NLI, ["s1 and s2 hold sentences", "esim", "--column"]),
     ],
 )
 def test_a_doubtful_file_is_refused_and_nothing_is_stored(bring, code, keywords, causes, tmp_path):
@@ -256,7 +256,7 @@ def test_a_model_that_is_only_biased_is_not_told_to_turn_its_labels_round(bring,
     assert caplog.text == ""
     turned = pairs["label"].map({E: NE, NE: E})
     bring(pd.DataFrame({"id": pairs["id"], "pred": turned}), on=pairs, model="turned")
-    assert "would score 100.0%" in caplog.text and "can truly be that wrong" in caplog.text
+    assert "would score 100.0%" in caplog.text and "can really score that low" in caplog.text
 
 
 def test_faithbenchs_detectors_get_their_accuracy_and_no_advice_to_invert(bring, real_data, caplog):

@@ -36,7 +36,7 @@ def test_each_column_is_a_model_and_a_blank_counts_as_the_label_given(table):
     ]
     study = seedwise.open(table.parent / "out")
     assert study.predictions(model="judge-4")["p_entailment"].tolist() == [1, 1, 1, 0]
-    noted = study.scores()["note"].str.contains("1 blank cell counted as a certain entailment")
+    noted = study.scores()["note"].str.contains("1 blank cell counted as the answer entailment")
     assert noted.tolist() == [False, True, True]
     assert (imported(table, blank=E)["status"] == "unchanged").all()
 
@@ -54,7 +54,7 @@ def test_dropping_blanks_scores_every_model_on_the_same_rows(table):
         ({}, 'line 3: no prediction in column "judge-4". Say what a blank means: --blank'),
         ({"blank": "zero"}, '--blank: "zero" is not a label of t:all'),
         ({"blank": "neutral"}, "so a blank cannot count as neutral"),
-        ({"columns": None}, "Name the model with --model; or a column for each"),
+        ({"columns": None}, "Name the model with --model. If each column"),
         ({"columns": ["s1", "judge-4"], "positive": None}, "add --positive"),
     ],
 )

@@ -80,7 +80,7 @@ def test_each_checkpoint_is_the_seed_in_its_path_on_plain_and_on_edited_rows(
     frame = study.stress().set_index("stress")
     assert 0 < frame.loc["negation", "flipped"] == pytest.approx(np.mean(flips))
     assert "length limit" in frame.loc["length", "note"]
-    assert any("of pairs+length:all. There the edit" in text for text in frame.attrs["warnings"])
+    assert any("of pairs+length:all. Truncation" in text for text in frame.attrs["warnings"])
 
 
 def test_the_intervals_are_those_of_the_same_answers_imported_as_seeds(study, tmp_path):
@@ -154,11 +154,11 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
     for cause, other in others.items():
         assert cause in refusal(evaluate, study, [one, other], model="new", seeds=[1, 2])
     for cause, given, keywords in [
-        ("does not say its seed", [one, copy], {}),
+        ("does not name a seed", [one, copy], {}),
         ("both be seed 4", [one, two], {"seeds": [4, 4]}),
         ("gives 1 for 2", [one, two], {"seeds": [4]}),
         ("whole numbers", [one, two], {"seeds": [-1, 2]}),
-        ("Name it with --model", [one, two], {"model": None}),
+        ("Name that model with --model", [one, two], {"model": None}),
         ("steps are not seeds", steps, {"seeds": [1, 2]}),
         ('Seed 2 of "m" is another checkpoint', three, {"seeds": [2]}),
         ('are seed 1 of "m" already', copy, {"seeds": [9]}),
@@ -166,7 +166,7 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
         ("--max-length", three, {"seeds": [3], "max_length": 25}),
         ("is empty", [], {}),
         ('Did you mean "typos"', [one, two], {"stress": "typo"}),
-        ("each --checkpoint", None, {"seeds": [1], "max_length": None}),
+        ("--seeds applies only to a --checkpoint", None, {"seeds": [1], "max_length": None}),
     ]:
         assert cause in refusal(evaluate, study, given, **keywords)
     assert before == (contents(study.path / "runs"), (study.path / "study.json").read_bytes())

@@ -56,7 +56,7 @@ def test_each_row_has_the_answer_of_the_fold_that_held_it_out(folded):
 def test_a_table_works_on_folds(name, folded, caplog):
     with caplog.at_level(logging.WARNING):
         table = getattr(Study, name)(folded, **ARGUMENTS.get(name, {}))
-    assert len(table) and " saw " not in caplog.text
+    assert len(table) and "so scores may be too high" not in caplog.text
     if "on" in table and name != "curves":
         assert table["on"].str.endswith(":cv").any()
 
@@ -83,14 +83,14 @@ def test_the_interval_counts_the_examples_one_and_a_half_times(folded):
 
 def test_the_model_of_all_rows_never_answers_the_cross_validated_rows(folded, tmp_path, caplog):
     copy = seedwise.open(shutil.copytree(folded.path, tmp_path / "copy"))
-    with pytest.raises(SpecError, match="`stress` into the study file"):
+    with pytest.raises(SpecError, match="`stress` to the study file"):
         copy.evaluate("pairs", stress="typos", progress=False)
-    with pytest.raises(SpecError, match="Only the folds"):
+    with pytest.raises(SpecError, match=r"only by cross-validation.* Put long"):
         copy.evaluate("pairs", model="dam", long="windows", progress=False)
     before = copy.scores(on="pairs:cv")
     with caplog.at_level(logging.WARNING):
         copy.evaluate(frames()["train"], model="majority", progress=False)
-    assert "saw 200 of the 200" in caplog.text
+    assert "included 200 of the 200" in caplog.text
     pd.testing.assert_frame_equal(copy.scores(on="pairs:cv"), before)
 
 

@@ -55,7 +55,7 @@ def test_an_answer_to_an_out_of_scope_row_is_an_error(tmp_path):
     assert 0 < row["out_of_scope_answered"] < row["coverage"] and row["examples"] == 1500
     assert (row["goal"], row["confidence"]) == ("accuracy", 0.95)
     notes = " ".join(study.threshold(on="new", choose_on="known", accuracy=0.9).attrs["notes"])
-    assert "is an error" in notes and "left out" not in notes + str(row["note"])
+    assert "as an error" in notes and "left out" not in notes + str(row["note"])
 
     row = judged(study, positive="loan", precision=0.8, calibrate=True)
     flagged = (
@@ -76,7 +76,7 @@ def test_a_row_that_the_model_calls_out_of_scope_passes_no_threshold(tmp_path):
     study = imported(tmp_path, {"out_of_scope": "other"}, **splits)
     row, in_scope = judged(study, accuracy=0.5), (splits["new"][0]["label"] != "other").mean()
     assert (row["out_of_scope_answered"], row["coverage"]) == (0, pytest.approx(in_scope))
-    with pytest.raises(seedwise.SeedwiseError, match=f"calls {1 - in_scope:.1%} of the rows out"):
+    with pytest.raises(seedwise.SeedwiseError, match=f"{1 - in_scope:.1%} of the rows as out"):
         judged(study, coverage=0.9)
 
 
@@ -84,7 +84,7 @@ def test_a_flawless_model_on_a_small_sample_is_told_to_get_more_rows(tmp_path):
     _, p = drawn("known", 15, 0)
     sample = pair_set("s:validation", p.to_numpy().argmax(1)).with_note("is cut.", "sample", 900)
     maker = Maker(tmp_path).runs("m", {sample: [p.to_numpy().argmax(1)]}, probabilities=[p])
-    with pytest.raises(seedwise.SeedwiseError, match=r"higher `evaluate_rows`.*\nLabel more"):
+    with pytest.raises(seedwise.SeedwiseError, match=r"raise `evaluate_rows`.*\nLabel more"):
         maker.study.threshold(accuracy=0.95)
 
 
@@ -121,7 +121,7 @@ def test_the_terminal_always_says_what_the_threshold_was_chosen_for(tmp_path):
     flags = ["--accuracy", 0.8, "--choose-on", "known", "--per-seed"]
     printed = " ".join(command("threshold", study.path, *flags).stdout.split())
     assert "with 95% confidence" in printed and "intervals over examples." in printed
-    assert "rows count here" in printed
+    assert "counts as an error" in printed
 
 
 def test_a_fold_without_a_threshold_flags_every_row(tmp_path):
@@ -137,5 +137,7 @@ def test_two_way_rows_cannot_promise_a_three_way_accuracy(tmp_path):
 
     known, new = (as_pairs(*drawn(name, 900, 0, classes=list(THREE_WAY))) for name in ("k", "n"))
     known[0].loc[known[0]["label"] != "entailment", "label"] = "non-entailment"
-    with pytest.raises(seedwise.SeedwiseError, match="does not tell neutral from contradiction"):
+    with pytest.raises(
+        seedwise.SeedwiseError, match="does not distinguish neutral from contradiction"
+    ):
         judged(imported(tmp_path, known=known, new=new), accuracy=0.9)

@@ -8,11 +8,10 @@ if TYPE_CHECKING:
 
 
 def load(folder: str | Path) -> "ExportedModel":
-    """Load a folder that `export` wrote, to predict as the study did. No code in it is run.
+    """Load `folder`, which `export` wrote, without running any code from it.
 
-    The result's `predict(rows)` takes what `Study.predict` takes, and returns the same fields. It
-    applies the export's length limit, windows, temperature and threshold. Several threads may
-    call it at once. The result's `labels` lists the classes.
+    The result has `labels` and a thread-safe `predict(rows)`, which works like `Study.predict`. It
+    applies the export's length limit, windows, temperature and threshold.
 
     >>> model = seedwise.load(study.export("served", model="bert"))
     >>> model.predict([("A dog runs.", "An animal moves.")])

@@ -120,7 +120,9 @@ def test_probabilities_equal_the_librarys_also_for_a_text_that_is_cut(name, fold
         ours = frame[frame["prompt"] == number][columns(PHRASES)]
         assert expected.std(0).min() > 0.01  # so that equality means something
         np.testing.assert_allclose(ours, expected, atol=1e-4)
-    assert "length limit cut" in " ".join(finished.scores(model=name, on="notes:test")["note"])
+    assert "length limit truncated" in " ".join(
+        finished.scores(model=name, on="notes:test")["note"]
+    )
 
 
 def test_the_plain_path_gives_the_same_probabilities(folders, tmp_path):
@@ -202,7 +204,7 @@ def test_a_threshold_is_chosen_on_validation_rows_and_only_for_their_classes(fin
 def test_evaluate_adds_new_classes_to_the_known_ones(copy, folders):
     rows = texts("challenge", 6, [*CLASSES[:2], "an_artist"])
     for bad, options, message in [
-        (texts("test", 6, ["LABEL_0", "LABEL_1"]), None, "say nothing"),
+        (texts("test", 6, ["LABEL_0", "LABEL_1"]), None, "have no meaning"),
         (rows, {"descriptions": {"lawyer": "a judge"}}, "study file's `evaluate`"),
     ]:
         with without_workers(), pytest.raises(SeedwiseError, match=message):
