@@ -65,12 +65,13 @@ def quickstart(rounds: int, scratch: str) -> None:
 def _quickstart_scoring(checkpoint: Path, sets: list[str], rounds: int) -> None:
     task = Task("score", {"pretrained": str(checkpoint)}, evaluate=sets)
     exported = replace(task, work="onnx", variant=f"{checkpoint}.onnx")
+    exported.batch_size = 32  # the fastest of 16, 32, 64 and 128
     measure("scorers", replace(exported, work="export"))
     for threads in sorted({1, resources.cores()}):
-        ways = {"seedwise": way("ours", replace(task, threads=threads))}
-        for batch_size in (32, 128):
-            peer = replace(exported, threads=threads, batch_size=batch_size)
-            ways[f"ONNX Runtime, float32, batch {batch_size}"] = way("scorers", peer)
+        ways = {
+            "seedwise": way("ours", replace(task, threads=threads)),
+            "ONNX Runtime, float32": way("scorers", replace(exported, threads=threads)),
+        }
         compare(f"Scoring the quickstart's sets with one model, threads: {threads}", ways, rounds)
 
 

@@ -166,7 +166,10 @@ def test_one_error_on_the_plain_path_costs_no_seed(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("failing", "The GPU failed 3 times on it, .* ECC error"), ("full", "other programs hold")],
+    [
+        ("failing", "The GPU failed 3 times on this run, .* ECC error"),
+        ("full", "other programs hold"),
+    ],
 )
 def test_on_the_only_card_a_run_that_keeps_failing_names_the_real_cause(fault, message, tmp_path):
     _, runs = trained(tmp_path, [fault], seeds=1, status=1, engine="plain")

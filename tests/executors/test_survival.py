@@ -246,7 +246,7 @@ def test_running_out_of_memory_lowers_the_number_at_a_time_and_not_the_recipe(tm
     file = write_study(tmp_path, study(models, compute={"side_by_side": 2, "device": "cpu"}))
     result = run(file, tmp_path / "out")
     assert list(result.status()["state"]) == ["done", "done", "failed", "failed"]
-    assert "now 1 at a time" in (tmp_path / "out/log.txt").read_text()
+    assert "now go 1 at a time" in (tmp_path / "out/log.txt").read_text()
     assert "double gradient_accumulation" in result.problems[0]
 
 

@@ -199,7 +199,7 @@ class Pool:
         process.paths.pop(job.run, None)
         if outcome.state == "busy":
             if job.run not in self._not_before:
-                self._say(f"{job.name}: another process has this run; waiting for it.")
+                self._say(f"{job.name}: another process is working on this run. Waiting.")
             self._not_before[job.run] = time.monotonic() + _BUSY_SECONDS
             self._waiting[job.run] = job
         elif outcome.state == "out-of-memory":
@@ -227,11 +227,12 @@ class Pool:
             paths = [(process.jobs[run], path) for run, path in process.paths.items()]
             if not self._devices.step_down(device, paths, reason["fault"]):
                 blamed = [process.jobs[run] for run in process.paths or process.jobs]
-                self._say(f"{device} failed with {reason['fault']}. Its worker starts again.")
-            message = f"The GPU failed {_ATTEMPTS} times on it, the last with {reason['fault']}."
+                self._say(f"{device} failed with {reason['fault']}. The worker starts again.")
+            fault = reason["fault"]
+            message = f"The GPU failed {_ATTEMPTS} times on this run, the last with {fault}."
         elif device in self._devices.in_use:
             blamed = list(process.jobs.values())
-            message = f"Its worker died {_ATTEMPTS} times, the last with {ending}."
+            message = f"The worker died {_ATTEMPTS} times, the last with {ending}."
             advice = blamed[0].recipe.memory_advice if blamed else Recipe.memory_advice
             message += f" If memory ran out, {advice}."
         for job in reversed(process.jobs.values()):
@@ -250,7 +251,8 @@ class Pool:
         other_jobs = len(self.active())
         if lacked_memory and other_jobs and self._is_cpu:
             self._max_cpu_workers, self._last_round_size = min(self._max_cpu_workers, other_jobs), 0
-            self._say(f"{job.name} may have lacked memory; now {self._max_cpu_workers} at a time.")
+            limit = self._max_cpu_workers
+            self._say(f"{job.name} may have run out of memory. Runs now go {limit} at a time.")
         else:
             self._attempts[job.run] += 1
         if self._attempts[job.run] >= _ATTEMPTS and not self._devices.untried(job.run):

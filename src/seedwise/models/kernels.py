@@ -1,5 +1,6 @@
 """Layers that compute what torch's layers do, but faster on a CPU or with more precision."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -43,14 +44,25 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight.flatten(1), self.bias)
 
+    def with_activation(self, x: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
+        """Compute `activation(self(x))`. In inference, oneDNN applies GELU in the same pass."""
+        if activation is F.gelu and not torch.is_grad_enabled() and _uses_onednn(x, self.weight):
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "gelu", [], "none")
+        return activation(self(x))
+
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Compute `F.linear`, through oneDNN where that is faster."""
-    work = len(x) * weight.numel()
-    repays_set_up = work >= (2**26 if len(x) % ROW_MULTIPLE else 2**22)
-    if repays_set_up and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu"):
+    if not _uses_onednn(x, weight):
+        return F.linear(x, weight, bias)
+    if torch.is_grad_enabled():
         return _OneDnnLinear.apply(x, weight, bias)
-    return F.linear(x, weight, bias)
+    return _onednn_linear(x, weight, bias)
+
+
+def _uses_onednn(x: Tensor, weight: Tensor) -> bool:
+    repays_set_up = len(x) * weight.numel() >= (2**26 if len(x) % ROW_MULTIPLE else 2**22)
+    return repays_set_up and x.is_cpu and _ONEDNN_PAYS and not torch.is_autocast_enabled("cpu")
 
 
 class QuickLinear(nn.Linear):

@@ -36,6 +36,8 @@ class Blueprint(Generic[R]):
 class Network(nn.Module, ABC):
     """A classifier that can batch its inputs, compute logits and save its weights."""
 
+    cpu_batch_tokens = 2048  # the most in one batch that is scored on a CPU, with padding
+
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         """Return the arrays that `forward` takes for these rows. In training all are integers."""

@@ -55,9 +55,9 @@ class Engine:
         if torch_device.type != "cuda":
             return cls(torch_device, path, precision)
         if path == "plain" or path_limit is None:
-            reason = obstacle or f"no other path takes it in {precision}"
+            reason = obstacle or f"no other engine supports this model in {precision}"
             return cls(torch_device, "plain", precision, reason=reason)
-        reason = "a graph cannot hold your own loss"
+        reason = "CUDA graphs cannot run your own loss"
         if not is_slower(path, path_limit.path):
             path, reason = path_limit.path, path_limit.reason
         triton = path_limit.triton and path != "plain" and recipe.optimizer != "adagrad"

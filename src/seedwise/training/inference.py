@@ -17,7 +17,7 @@ from seedwise.models.tokenize.windows import deciding_windows
 from seedwise.training.device_errors import is_out_of_memory
 from seedwise.training.engine import Engine
 
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768, "mps": 8192}  # the most in one batch, with padding
+_BATCH_TOKENS = {"cuda": 32_768, "mps": 8192}  # the most in one batch, with padding
 
 
 def probabilities_by_batch(
@@ -35,7 +35,8 @@ def logits_by_batch(
 
     The longest rows go first, so that a lack of memory shows at once. The batch is then halved.
     """
-    remaining, budget = np.argsort(-data.lengths, kind="stable"), _BATCH_TOKENS[engine.device.type]
+    remaining = np.argsort(-data.lengths, kind="stable")
+    budget = _BATCH_TOKENS.get(engine.device.type, network.cpu_batch_tokens)
     while len(remaining):
         longest = max(1, int(data.lengths[remaining[0]]))
         rows = remaining[: max(1, budget // longest)]

@@ -220,6 +220,10 @@ def test_the_fast_linear_layer_equals_torchs(rows, inputs, outputs, monkeypatch)
         results.append([y, *torch.autograd.grad(y.sin().sum(), [x, layer.weight, layer.bias])])
     assert "OneDnn" in results[0][0].grad_fn.name()
     torch.testing.assert_close(results[0], results[1], atol=1e-3, rtol=1e-4)
+    with torch.no_grad():
+        torch.testing.assert_close(layer(x), results[1][0], atol=1e-5, rtol=1e-5)
+        fused = layer.with_activation(x, F.gelu)
+    torch.testing.assert_close(fused, F.gelu(results[1][0]), atol=1e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize("rate", [0, 0.3])

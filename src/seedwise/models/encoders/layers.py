@@ -39,5 +39,5 @@ class Layer(nn.Module):
         if firsts is not None:
             x, attended = F.embedding(firsts, x), attended[: len(firsts)]
         x = self.mix_norm(x + dropout(self.mix(attended), self._mix_dropout, self.training))
-        fed_forward = self.down(self._activation(self.up(x)))
+        fed_forward = self.down(self.up.with_activation(x, self._activation))
         return self.feed_norm(x + dropout(fed_forward, self._feed_dropout, self.training))

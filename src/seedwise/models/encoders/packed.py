@@ -26,6 +26,7 @@ from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 from seedwise.spec.network_recipes import TransformerRecipe
 
 BUCKET = 128  # the bucketed layout pads a batch's tokens to a multiple of at least this
+_NARROW = 256  # up to this hidden size, the fixed cost of each scored batch is noticeable
 Config = dict[str, Any]
 Names = Iterator[tuple[str, list[str]]]
 
@@ -52,6 +53,8 @@ class PackedEncoder(LayeredNetwork):
         trainable_ids = _trainable_token_ids(blueprint, len(words))
         self.words = WordTable(words, trainable_ids, config.get("pad_token_id"))
         self.build(config)
+        if config["hidden_size"] <= _NARROW:
+            self.cpu_batch_tokens *= 2
         self.head = Float32Linear.unset(config["hidden_size"], len(blueprint.labels))
         self._load_weights(stored, blueprint)
         self.freeze_and_reinitialize(blueprint, config["initializer_range"])
