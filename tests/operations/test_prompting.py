@@ -108,7 +108,7 @@ def test_a_comparison_takes_prompts_and_draws_as_crossed(folder):
     found = seedwise.open(folder).compare("few", "dam", on="pairs")
     expected = stats.t(freedom, gaps.mean(), total**0.5).interval(0.95)
     assert tuple(found[["ci_low", "ci_high"]].iloc[0]) == pytest.approx(expected)
-    assert "cross 3 prompts with 3 draws" in notes(found) and "only 3 prompts" in notes(found)
+    assert "combine 3 prompts with 3 draws" in notes(found) and "only 3 prompts" in notes(found)
 
 
 def test_by_prompt_gives_each_prompts_score_and_sets_each_against_all_seeds(folder):

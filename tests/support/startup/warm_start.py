@@ -70,7 +70,7 @@ def hand_over():
 
 
 def _template_for_this_process():
-    if os.isatty(0) or os.isatty(1):  # Python buffers standard error alike everywhere
+    if os.isatty(0) or os.isatty(1):  # standard error has the same buffering at a terminal
         return None
     match sys.orig_argv[1:]:
         case ["-P", "-m", "seedwise.worker"] | ["-P", "-m", "seedwise.training.selfcheck", *_]:
