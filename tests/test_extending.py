@@ -1,4 +1,4 @@
-"""Follows docs/extending.md in a copy of the package, and uses what it adds."""
+"""Follows docs/contributing/extending.md in a copy of the package, and uses what it adds."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from seedwise.api.install import FOR_MODELS
 
 pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/contributing/extending.md").read_text(encoding="utf-8")
 BLOCKS = {
     section.partition("\n")[0]: re.findall(r'```(\w+) title="(.+?)"\n(.*?)```', section, re.S)
     for section in PAGE.split("\n## ")[1:]

@@ -1,4 +1,4 @@
-"""Seeded simulations. With `-s` they print the rates that docs/statistics.md quotes."""
+"""Seeded simulations. With `-s` they print the rates that the manual quotes."""
 
 import numpy as np
 import pytest

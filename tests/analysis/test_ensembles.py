@@ -1,4 +1,4 @@
-"""An ensemble's gain. With `-s`, the simulations print docs/statistics.md's rates."""
+"""An ensemble's gain. With `-s`, the simulations print the manual's rates."""
 
 import gzip
 import json

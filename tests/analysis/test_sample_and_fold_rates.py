@@ -2,7 +2,7 @@
 
 The samples, the folds and the intervals are the product's. The models are ridge classifiers on
 TF-IDF features, for which a seed also drops a tenth of the training rows. Run the `slow` tests with
-`-s` for the rates in docs/statistics.md.
+`-s` for the rates in docs/contributing/simulations.md.
 """
 
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""False verdicts and coverage of each method. With `-s` they print docs/statistics.md's rates."""
+"""False verdicts and coverage of each method. With `-s` they print the manual's rates."""
 
 from dataclasses import replace
 from functools import partial

@@ -2,7 +2,7 @@
 
 A trial draws validation rows from a population with replacement, a group at a time, and chooses
 the threshold on them. The whole population then stands for new rows. Run this file, with
-SEEDWISE_DATA set, for the table in docs/statistics.md.
+SEEDWISE_DATA set, for the table in docs/contributing/simulations.md.
 """
 
 import gzip

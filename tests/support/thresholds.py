@@ -1,7 +1,7 @@
 """How often a threshold's intervals cover what it truly gives on new rows.
 
 Every trial draws new rows and runs, stores them, and asks `Study.threshold`. Run this file for the
-table in docs/statistics.md.
+table in docs/contributing/simulations.md.
 """
 
 import sys

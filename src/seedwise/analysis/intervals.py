@@ -21,7 +21,7 @@ MIN_CLUSTERS = 3  # with two, false positives are twice as common as alpha
 # pass too often when two models nearly agree.
 GATE_STEPS = 2
 # The folds' models share most of their training rows, so their errors are correlated. Simulations
-# on real text chose this factor for the example term: see docs/statistics.md.
+# on real text chose this factor for the example term: see docs/contributing/simulations.md.
 CROSS_VALIDATION_FACTOR = 1.5
 _MAX_WIDENING = 2
 _NEGLIGIBLE_VARIANCE = 1e-24  # a variance below this is only rounding error

@@ -3,7 +3,7 @@
 The usual recipe, 2e-5 for three epochs, suits base-size models on large sets. A narrower model
 needs a higher rate and more steps, and a small set needs more epochs to give those steps. Many
 classes need more steps too, while with few classes further steps only overfit.
-docs/reference/models.md has the measurements behind the numbers.
+docs/contributing/measurements.md has the measurements behind the numbers.
 """
 
 import math
