@@ -1,51 +1,47 @@
 """Runs the code of the guide "your own model", with a tiny BERT on generated groups."""
 
-import re
 import runpy
-import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support.cli import records
+from support.manual import code_blocks, edited, follow, page
 from support.models import SMALL_BERT
-from support.small_studies import answers, frames, run
+from support.small_studies import answers, frames
 
+import seedwise
 from seedwise.report.context import Context
 from seedwise.report.references import Citations
 from seedwise.report.sections import methods_models
 from seedwise.store.folder import Folder
 
-GUIDE = (Path(__file__).parents[1] / "docs/guide-own-model.md").read_text(encoding="utf-8")
-FILES = dict(re.findall(r'```\w+ title="(.+?)"\n(.*?)```', GUIDE, re.S))
+GUIDE = page("docs/guides/own-model.md")
 
 
 def test_each_example_has_under_25_lines():
-    lengths = [len(text.splitlines()) for name, text in FILES.items() if name.endswith(".py")]
+    lengths = [len(text.splitlines()) for _, name, text in code_blocks(GUIDE) if ".py" in name]
     assert len(lengths) == 3 and max(lengths) < 25
 
 
 @pytest.mark.long
 def test_the_guides_study(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text)
-    spec = tomllib.loads(FILES["own.toml"].replace(SMALL_BERT, tiny_bert))
     splits = {
         name: rows.head(60).assign(family=[f"{name}{i // 3}" for i in range(60)])
         for name, rows in frames().items()
         if name != "challenge"
     }
-    spec |= {"train": ["pairs"], "data": {"pairs": splits | {"group": "family"}}, "seeds": 2}
-    result = run(spec, "results/own", settings={"side_by_side": 1, "epochs": 2})
-    assert not result.problems
+    data = 'train = ["pairs"]\n[data.pairs]\ngroup = "family"\n'
+    for name, rows in splits.items():
+        rows.to_csv(f"{name}.csv", index=False)
+        data += f'{name} = "{name}.csv"\n'
+    text = edited(GUIDE, (SMALL_BERT, tiny_bert), ('train = ["counterfactual-premise"]', data))
+    assert "verdict" in follow(text, tmp_path, "--seeds 2 --set epochs=2 --no-report")
+    result = seedwise.open("results/own")
     stored = answers("results/own", on="pairs")
     assert (
         len(set(stored.values())) == len(stored) == 8
     )  # each model and seed learnt something else
 
-    for command in re.findall(r"^seedwise ((?:compare|trials) .*)", GUIDE, re.M):
-        assert records(*command.split())
     trials = result.trials()
     alpha = trials["params.alpha"][trials["mean"].idxmax()]
     expected = runpy.run_path("bag.py")["fit"](splits["train"], None, 1, alpha)(splits["test"])

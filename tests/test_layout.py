@@ -27,12 +27,40 @@ def test_a_generated_page_is_up_to_date(name):
     assert (ROOT / "docs" / name).read_text(encoding="utf-8") == PAGES[name](), "run `make docs`"
 
 
+MANUAL = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.S | re.M)
+
+
+def anchors(page):
+    """The page's headings, as GitHub turns them into anchors."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """Yield the file and the anchor of each link within the project."""
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+def test_every_link_and_anchor_of_the_manual_resolves():
+    broken = [
+        f"{page.name}: {file.name}#{anchor}"
+        for page in MANUAL
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_every_page_is_linked_from_the_readme_or_the_contributors_index():
+    indexes = [ROOT / "README.md", ROOT / "docs/contributing/development.md"]
+    assert set(MANUAL) - {file for page in indexes for file, _ in links(page)} <= set(indexes)
+
+
 def test_the_manual_names_only_files_that_exist():
-    missing = []
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
-        for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-            missing += [] if (page.parent / link).exists() else [link]
-        for file in re.findall(r"`(\w+/[\w/]+\.py)`", text):
-            missing += [] if (SOURCE / file).exists() or (ROOT / file).exists() else [file]
-    assert missing == []
+    named = {file for page in MANUAL for file in re.findall(r"`(\w+/[\w/]+\.py)`", prose(page))}
+    assert [file for file in named if not (SOURCE / file).exists() | (ROOT / file).exists()] == []
