@@ -95,6 +95,8 @@ def test_no_worse_holds_exactly_when_the_least_gain_clears_the_margin(make):
     assert only(study.compare("a", "b", require="no-worse", margin=loss * 1.01)).met
     assert not only(study.compare("a", "b", require="no-worse", margin=loss * 0.99)).met
     assert not only(study.compare("a", "b", require="better")).met
+    warnings = study.compare("a", "b", require="no-worse").attrs["warnings"]
+    assert any(f"could be up to {loss:.4f} worse" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize(

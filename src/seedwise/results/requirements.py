@@ -1,5 +1,6 @@
 """`compare --require`: whether a comparison meets a requirement, and why not."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -46,9 +47,14 @@ class Gate:
     def note_outcome(self, table: TableBuilder, compared: Sequence[Comparison]) -> None:
         """Say under the table whether all rows meet the requirement, and with what limits."""
         flags = f"--require {self.require}, with a margin of {self.margin:g},"
-        if unmet := sum(not record["met"] for record in table.records):
+        if unmet := [record for record in table.records if not record["met"]]:
             rows = count(len(table.records), "row")
-            table.note(warning(f"{flags} is not met in {unmet} of {rows}."))
+            text = f"{flags} is not met in {len(unmet)} of {rows}."
+            needed = self.margin if self.require == "better" else -self.margin
+            gains = [record.get("least_gain", math.nan) for record in unmet]
+            if too_low := [gain for gain in gains if -math.inf < gain <= needed]:
+                text += f" The first model could be {_describe_bound(min(too_low))}."
+            table.note(warning(text))
             return
         table.note(f"{flags} is met.")
         if not self.is_stability:  # the other verdicts have this warning already
@@ -76,7 +82,7 @@ class Gate:
 
     def _explain_near_miss(self, comparison: Comparison, gain: float) -> Caveat:
         """Explain why the printed interval clears the margin, and yet the requirement fails."""
-        bound = f"up to {-gain:.4f} worse" if gain < 0 else f"only {gain:.4f} better"
+        bound = _describe_bound(gain)
         return caution(
             f"Not met: {comparison.a.group.name} could be {bound}, and the margin is "
             f"{self.margin:g}. A requirement uses a slightly wider interval than the one shown. "
@@ -98,6 +104,10 @@ class Gate:
             f"Not met: {b.group.name} may be scored too low, because a class may have been renamed."
         )
         return [warning(text)]
+
+
+def _describe_bound(gain: float) -> str:
+    return f"up to {-gain:.4f} worse" if gain < 0 else f"only {gain:.4f} better"
 
 
 def _obstacles(comparison: Comparison, compared: Sequence[SetInfo]) -> list[Caveat]:
