@@ -216,7 +216,8 @@ def test_an_import_says_which_columns_it_used_and_which_not(bring, caplog):
     caplog.set_level(logging.INFO)
     bring(SET.assign(pred=WORDS, genre="travel").drop(columns=["premise", "hypothesis"]))
     assert caplog.messages[-1] == (
-        'Read input 1: predictions = "pred", id = "id", gold label = "label". Not used: genre.'
+        'Read input 1: predictions = "pred", id = "id", gold label = "label". '
+        "Columns that are not needed: genre."
     )
 
 

@@ -105,7 +105,9 @@ def test_ties_are_not_called_wins(make):
     make.runs("a", {X: [GOLD] * 4 + [wrong_on([0])[0]]}).runs("b", {X: [GOLD] * 5})
     frame = make.study.compare("a", "b")
     assert frame[["wins", "ties", "losses", "win_probability"]].iloc[0].tolist() == [0, 20, 5, 0.4]
-    assert "the first model wins 0 of 25 pairings, ties 20 and loses 5." in notes(frame)
+    assert "25 combinations of their runs, the first model wins 0, ties 20 and loses 5." in notes(
+        frame
+    )
 
 
 def test_better_among_models_below_the_baseline_says_so(make):

@@ -143,8 +143,8 @@ def dry_run(study: StudySource, out: str | Path | None = None, **cut: Any) -> Ta
     checkpoints = " During training, a run's checkpoint also takes up to four times its weights."
     takes_steps = frame["steps"][frame["state"] == "train"].notna().any()
     table.caveats += [
-        f"{count(counts.get('train', 0), 'run')} to train, {counts.get('score', 0):,} only to "
-        f"score, {counts.get('done', 0):,} done.",
+        f"{count(counts.get('train', 0), 'run')} to train, {counts.get('score', 0):,} to score "
+        f"without training, {counts.get('done', 0):,} done.",
         f"They add about {size_text(frame['bytes'].sum())} of disk in {folder.path}, where "
         f"{size_text(free)} is free.{checkpoints if takes_steps else ''}",
     ]

@@ -66,7 +66,7 @@ class AnswerBlock:
         used |= {role: [name] for role, name in self.key_columns.items()}
         text = f"{columns.describe_roles(table, used)}."
         if self.unused:
-            text += f" Not used: {listing(map(printable, self.unused), most=6)}."
+            text += f" Columns that are not needed: {listing(map(printable, self.unused), most=6)}."
         return text + columns.describe_dropped_rows(table)
 
 

@@ -115,8 +115,8 @@ def _require_same_kind(earlier: Sequence[Run], factor: Factor | None, target: Ta
     ):
         raise SpecError(
             f"{target.model} was imported {old}, so further runs cannot be added "
-            f"{new.removesuffix('=...')}. Import the new runs in the same way, or under another "
-            "--model."
+            f"{new.removesuffix('=...')}. Import new runs in the same way. To group these runs "
+            "differently, import them all under another --model."
         )
 
 

@@ -1,5 +1,6 @@
 """What the backends of all trained models share: a condition's rows, folds and bias model."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from seedwise.planning.trained_condition import Sampling, TrainedCondition
 from seedwise.planning.validation_scores import require_scorable
 from seedwise.spec.recipe import TrainedRecipe, complete
 from seedwise.store.folder import short_hash
+from seedwise.wording import listing
 
 
 class TrainedBackend(Backend):
@@ -162,15 +164,19 @@ class TrainedBackend(Backend):
     def before_jobs(
         self, resolver: Resolver, needs: Sequence[Need], say: Callable[[str], None]
     ) -> None:
-        """Say which models are fitted only once, whatever the number of seeds."""
+        """Say what each search chose, and which models are fitted only once for all seeds."""
         for need in needs:
             facts = need.planned.run.condition
-            if need.trains and facts.role == "main" and (facts.fixed or need.planned.same_model):
-                folds = " Each seed still has different folds." if facts.folds else ""
-                say(
-                    f"{facts.name} is fitted once, since every seed would give the same "
-                    f"model.{folds}"
-                )
+            if not need.trains or facts.role != "main":
+                continue
+            if facts.searched:
+                chosen = (f"{key} = {json.dumps(value)}" for key, value in facts.searched.items())
+                say(f"The search for {facts.name} chose {listing(chosen)}.")
+            if facts.fixed or need.planned.same_model:
+                once = "is fitted once"
+                if facts.folds:
+                    once = "is fitted to each seed's folds, but to all rows only once"
+                say(f"{facts.name} {once}, since every seed would give the same model.")
 
 
 def _nominal_rows(resolver: Resolver, request: ConditionRequest) -> int:

@@ -37,8 +37,7 @@ def stored_model(study: Context, group: Group) -> str:
     # The report holds no local path, so the reader fills in a name that is one.
     if any(shareable.is_shortened(name) for name in (model, train or "")):
         return "MODEL"
-    recipe = None if group.condition.current else group.condition.recipe
-    return str(ConditionKey(model, train, key.train_rows, recipe))
+    return str(ConditionKey(model, train, key.train_rows, group.earlier_hash))
 
 
 def tuning_set(study: Context, row: Record) -> SetInfo:

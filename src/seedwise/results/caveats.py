@@ -251,7 +251,8 @@ class Kind(Enum):
     WINDOWED = REMARK, "In {pairs} of {on}, the premise was read in windows."
     NESTED = (
         REMARK,
-        "The runs are nested in {levels}, so intervals count each level as one observation.",
+        "The runs are nested in {levels}, so the mean and the intervals count each level as one "
+        "observation.",
     )
     CROSSED = (
         REMARK,
@@ -282,7 +283,10 @@ class Kind(Enum):
         "Intervals on {on} do not generalise to other sentence templates.",
         "For intervals that do, use `--cluster template`.",
     )
-    EARLIER_RECIPE = REMARK, "These runs are from an earlier version of the recipe."
+    EARLIER_RECIPE = (
+        REMARK,
+        "These runs had earlier settings or training data. Their name is {name}.",
+    )
     NO_TARGET = (
         REMARK,
         "No drop from the target: the study has no score of this model trained on this set.",

@@ -61,7 +61,7 @@ def _loss_on_old_classes(a: Result, b: Result, new: Sequence[str], margin: float
         warning(
             f"The requirement is met with the help of the new class {listing(new)}. On the other "
             f"classes, {a.group.name} is right on {accuracy_a:.1%} of the rows, and {b.group.name} "
-            f"on {accuracy_b:.1%}. To test each class separately, add --by label."
+            f"on {accuracy_b:.1%}. `seedwise changes --per-class` shows where the loss is."
         )
     ]
 

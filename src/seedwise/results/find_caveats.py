@@ -155,7 +155,7 @@ def check_single_run(result: Result, named: bool = False) -> list[Caveat]:
     if result.seeds != 1:
         return []
     if result.group.fixed:
-        return [] if named else [remark("A fixed model has no spread over seeds.")]
+        return [] if named else [remark("No seed changes this model, so it has one run.")]
     if result.group.is_prompted:
         noun = result.group.condition.prompt_noun
         return [Kind.ONE_PROMPTED_RUN.about(result.group.name if named else None, noun=noun)]
@@ -204,7 +204,7 @@ def check_runs(result: Result) -> Iterator[Caveat]:
         kind = Kind.GIVEN_TO_FIT if is_given else Kind.CHOSEN_ON
         yield kind.about(group.name, on=result.info.on)
     if not group.condition.current:
-        yield Kind.EARLIER_RECIPE.about(group.name)
+        yield Kind.EARLIER_RECIPE.about(group.name, name=group.name)
 
 
 def _describe_run_counts(used: Counter[str]) -> str:

@@ -53,7 +53,8 @@ class Gate:
             needed = self.margin if self.require == "better" else -self.margin
             gains = [record.get("least_gain", math.nan) for record in unmet]
             if too_low := [gain for gain in gains if -math.inf < gain <= needed]:
-                text += f" The first model could be {_describe_bound(min(too_low))}."
+                bound = _describe_bound(min(too_low))
+                text += f" By the requirement's wider interval, the first model could be {bound}."
             table.note(warning(text))
             return
         table.note(f"{flags} is met.")
@@ -85,7 +86,7 @@ class Gate:
         bound = _describe_bound(gain)
         return caution(
             f"Not met: {comparison.a.group.name} could be {bound}, and the margin is "
-            f"{self.margin:g}. A requirement uses a slightly wider interval than the one shown. "
+            f"{self.margin:g}. A requirement uses a wider interval than the one shown. "
             "More test rows would narrow it."
         )
 

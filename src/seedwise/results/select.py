@@ -57,11 +57,19 @@ def parse_condition(conditions: Sequence[Condition], name: str) -> ConditionKey:
 
 def matching(conditions: Sequence[Condition], key: ConditionKey) -> list[Condition]:
     """Return the conditions, current or not, that have every part of `key`."""
-    return [condition for condition in conditions if key.selects(_full_key(condition))]
+    return [
+        condition
+        for condition in conditions
+        if key.selects(_full_key(condition)) or key.selects(_key_with_data(condition))
+    ]
 
 
 def _full_key(condition: Condition) -> ConditionKey:
     return replace(condition.key, recipe=condition.recipe)
+
+
+def _key_with_data(condition: Condition) -> ConditionKey:
+    return replace(condition.key, recipe=condition.data_hash)
 
 
 def _named_conditions(
@@ -80,7 +88,7 @@ def _named_conditions(
     same_model = matching(visible, ConditionKey(key.model)) if key.model else visible
     if not same_model or not str(key):
         raise unknown("model", key.model, [condition.model for condition in visible])
-    if key.recipe and all(condition.recipe != key.recipe for condition in same_model):
+    if key.recipe and all(key.recipe not in (c.recipe, c.data_hash) for c in same_model):
         raise unknown("recipe", key.recipe, [condition.recipe for condition in same_model])
     if key.train:
         training_name(key.train, [condition.train for condition in conditions if condition.train])
@@ -101,9 +109,10 @@ def _require_unambiguous_recipe(conditions: Sequence[Condition], recipe: str) ->
         choices = listing(map(str, keys), "or")
         raise SpecError(f"Several models have the recipe {recipe}. Give {choices}.")
     if len({condition.key for condition in ordinary}) < len(ordinary):
+        names = (str(c.key if c.current else _key_with_data(c)) for c in ordinary)
         raise SpecError(
-            f"The recipe {recipe} was trained on several versions of one training set, which its "
-            "hash does not tell apart. `seedwise scores --old` lists each."
+            f"The recipe {recipe} was trained on several versions of one training set. Give "
+            f"{listing(names, 'or', most=6)}. A name without a hash is the current version."
         )
 
 

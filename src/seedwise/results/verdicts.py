@@ -206,9 +206,8 @@ def _summary_with_details(record: Record, comparison: Comparison, difference: fl
     parts = [record["summary"].removesuffix(_as_sentences(check_beaten([comparison])))]
     if record["wins"] is not None and (pairs := record["seeds_a"] * record["seeds_b"]) > 1:
         ties = f", ties {record['ties']:,} and loses {record['losses']:,}" if record["ties"] else ""
-        parts.append(
-            f"Run against run, the first model wins {record['wins']:,} of {pairs:,} pairings{ties}."
-        )
+        wins = f"the first model wins {record['wins']:,}{ties}"
+        parts.append(f"Of all {pairs:,} combinations of their runs, {wins}.")
     if record["verdict"] == "inconclusive" and record["seeds_needed"]:
         is_exact = record["seeds_needed_low"] == record["seeds_needed_high"]
         parts.append(

@@ -35,6 +35,7 @@ class Group:
     """The runs that differ only in their seeds and prompts, in order of seed."""
 
     runs: tuple[Run, ...]
+    earlier_hash: str | None = None  # see `StudyView.earlier_hash`
 
     @property
     def condition(self) -> Condition:
@@ -43,8 +44,8 @@ class Group:
     @property
     def name(self) -> str:
         """The full name of the condition. It includes the hash of an earlier recipe."""
-        condition = self.condition
-        return str(replace(condition.key, recipe=None if condition.current else condition.recipe))
+        recipe = None if self.condition.current else self.earlier_hash or self.condition.recipe
+        return str(replace(self.condition.key, recipe=recipe))
 
     @property
     def model(self) -> str:
@@ -286,10 +287,25 @@ class StudyView(SetsView):
         by_condition: dict[Hashable, dict[str, Run]] = {}
         for run in self.catalog.runs:
             by_condition.setdefault(run.condition.identity, {})[run.id] = run
-        return [
-            Group(tuple(sorted(runs.values(), key=lambda run: (run.seed is None, run.seed or 0))))
+        ordered = (
+            tuple(sorted(runs.values(), key=lambda run: (run.seed is None, run.seed or 0)))
             for runs in by_condition.values()
-        ]
+        )
+        return [Group(runs, self.earlier_hash(runs[0].condition)) for runs in ordered]
+
+    def earlier_hash(self, condition: Condition) -> str | None:
+        """Return the hash that selects a condition, or None if the condition is current.
+
+        That is the recipe's hash, unless the same recipe was also trained on other data.
+        """
+        if condition.current:
+            return None
+        is_shared = any(
+            (other.key, other.recipe, other.role) == (condition.key, condition.recipe, "main")
+            and other.hash != condition.hash
+            for other in self.catalog.conditions
+        )
+        return condition.data_hash if is_shared else condition.recipe
 
     def record(self, run: Run) -> RunRecord | None:
         return self.memoize(("record", run.id), self.folder.run(run.id).record)

@@ -102,6 +102,11 @@ class Condition(StoredRecord):
         return self.key, self.recipe, self.hash, self.role, self.current, trial
 
     @property
+    def data_hash(self) -> str:
+        """A short hash of the recipe and the data. It tells apart two trainings of one recipe."""
+        return self.hash[: len(self.recipe)] or self.recipe
+
+    @property
     def sized_model(self) -> str:
         """The model's name with its `train_rows`, if it has any."""
         return str(ConditionKey(self.model, train_rows=self.train_rows))

@@ -218,4 +218,4 @@ def _check_runs(view: StudyView, group: Group, runs: list[RunCurve]) -> Iterator
             text += " The runs stopped at different steps, so late steps have fewer runs."
         yield remark(text, group.name)
     if not group.condition.current:
-        yield Kind.EARLIER_RECIPE.about(group.name)
+        yield Kind.EARLIER_RECIPE.about(group.name, name=group.name)

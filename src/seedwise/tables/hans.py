@@ -71,7 +71,10 @@ def hans(query: Query, level: Level = "cells") -> Table:
             record |= measures
             record |= _describe_subcase(part, keys) if has_subcases else _template_interval(part)
             if has_subcases and undefined:  # common near the ceiling, and not shown to people
-                table.note("Where agreement is undefined, `seedwise agreement --by` says why.")
+                table.note(
+                    "JSON and CSV also have intervals and agreement. Where agreement is undefined, "
+                    "`seedwise agreement --by` says why."
+                )
             undefined = [] if has_subcases or part.seeds == 1 else undefined
             reasons = [*find_caveats.why_empty(part), *reasons, *undefined, *notes]
             table.add_result(part, record, keys, reasons)

@@ -235,7 +235,5 @@ class ModelMethods(StudyBase):
         if self.problems:
             more = len(self.problems) - 1
             separator = "\n" if "\n" in self.problems[0] else " "  # a traceback ends its line
-            others = (
-                f"{separator}For {more:,} more, see `seedwise status {self.path}`." if more else ""
-            )
+            others = f"{separator}`seedwise status {self.path}` lists all problems." if more else ""
             logger.warning(self.problems[0] + others)
