@@ -130,10 +130,17 @@ def test_comparing_training_sets(local_sets, tmp_path):
     rows = seedwise.data_show("sick:train")[["premise", "hypothesis", "label"]]
     for i, name in enumerate(["old", "new", "test"]):
         rows[100 * i : 100 * (i + 1)].to_csv(tmp_path / f"{name}.csv", index=False)
-    text = guide("training-data")
+    text = guide("training-data", ("train_rows = 400", "train_rows = 60"))
+    text, without_test_file = text.split("### Without a test file")
+    follow(without_test_file, tmp_path, "--seeds 2 --no-report")
     printed = follow(text, tmp_path, SHORT)
     assert "metric: group_accuracy" in printed
     assert len(records("compare", tmp_path / "results/my-data", "bert@new", "bert@old")) == 1
+    folded = records("compare", tmp_path / "results/no-test", "tfidf@new", "tfidf@old")
+    assert {(row["on"], row["cluster"]) for row in folded} == {
+        ("old:cv", "premise"),
+        ("new:cv", "premise"),
+    }
 
     results = seedwise.open(tmp_path / "results/training-data")
     assert not any(

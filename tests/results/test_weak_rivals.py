@@ -10,7 +10,9 @@ from seedwise.api.commands import table_of
 from seedwise.render.terminal import as_terminal
 from seedwise.store.designs import Arm, PlannedComparison, SequentialDesign
 
-SAYS_LITTLE = "A win over slow@own says little, because 3 of its 3 runs did not learn enough."
+SAYS_LITTLE = (
+    "Scoring higher than slow@own says little, because 3 of its 3 runs did not learn enough."
+)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def test_the_report_says_it_with_its_verdicts_and_warnings(study):
     report = built(study.path, examples=False)
     ahead, _, settled = said(report, "comparisons").partition("was settled")
     assert (
-        "A win over slow says little" in ahead
+        "Scoring higher than slow says little" in ahead
         and "is left out here: hot (had an exploding loss)" in ahead
     )
     assert "hot says little, because that model did not learn the task: 3 of its 3" in settled

@@ -105,7 +105,7 @@ def check_beaten(compared: Iterable[Comparison], notation: Notation = FRACTIONS)
             equivalent += [comparison.a, comparison.b]
     return [
         caveat
-        for verdict, sides in [("A win over", beaten), ("Equivalence with", equivalent)]
+        for verdict, sides in [("Scoring higher than", beaten), ("Equivalence with", equivalent)]
         for caveat in check_rivals(((notation.name(s.group), s.first) for s in sides), verdict)
     ]
 
