@@ -220,7 +220,7 @@ def test_a_dry_run_foretells_the_runs_and_their_disk_and_writes_nothing(spec, fi
     [
         ({"pretrained": "nobody/no-such-model"}, {}, "models.bad.pretrained: .*Check the spelling"),
         ({"pretrained": "./no/such/folder"}, {}, "models.bad.pretrained: There is no folder"),
-        ({"max_length": 9000}, {}, "models.bad: max_length is 9000, but .* takes 260"),
+        ({"max_length": 9000}, {}, "models.bad: max_length is 9000, .* takes at most 260"),
         ({"max_length": 4}, {}, "models.bad: max_length is 4, which leaves no room"),
         ({"loss": "absent.py:loss"}, {}, "models.bad.loss: Cannot read .*absent.py"),
         ({"extra_train": ["absent.csv"]}, {}, "models.bad.extra_train: .*absent.csv does not"),

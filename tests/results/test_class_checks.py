@@ -170,7 +170,7 @@ def test_a_loss_that_the_new_class_hides_is_warned_of(errors, is_warned, tmp_pat
     study = two_models(tmp_path, pair_set("x:test", gold, NEW), [new] * 3, [gold % 2] * 3, OLD)
     found = study.compare("new", "old", **GATE)
     assert only(found).met
-    assert any("90.0%" in w and "--by label" in w for w in found.attrs["warnings"]) == is_warned
+    assert any("90.0%" in w and "--per-class" in w for w in found.attrs["warnings"]) == is_warned
     assert study.compare("new", "old", by="label", **GATE)["met"].all() != is_warned
 
 

@@ -127,7 +127,7 @@ def test_a_fixed_import_is_one_run_on_every_set_and_can_meet_a_requirement(bring
         ("m", 2, {"fixed": True}, "one run, but the files hold 2", {"fixed": False}),
         ("m", 1, {"fixed": True, "seeds": [1]}, "Leave out --seeds", {"seeds": None}),
         ("tuned", 1, {"fixed": True}, "imported as independent runs", {"model": "m"}),
-        ("tuned", 1, {"seeds": [9], "nested": {"p": 0}}, "on with --nested p", {"nested": None}),
+        ("tuned", 1, {"seeds": [9], "nested": {"p": 0}}, "added with --nested p", {"nested": None}),
         ("m", 3, {"nested": {"p": [0, 1]}}, "files hold 3 runs", {"nested": {"p": [0, 1, 2]}}),
         ("m", 2, {"nested": {"p": 0}}, "would both be p 0", {"seeds": [0, 1]}),
         ("m", 1, {"nested": {"p": 0}, "crossed": {"q": 0}}, "or --crossed", {"crossed": None}),
