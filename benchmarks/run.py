@@ -61,15 +61,12 @@ def scoring(model: str, on: str, rounds: int, scratch: str) -> None:
 
 def prompting(rounds: int) -> None:
     for model, shots in [(SMOL, 0), (SMOL, 4), (FLAN, 0)]:
-        task = Task("ours", {"pretrained": model, "shots": shots}, "rte", rows=None if GPU else 96)
+        task = Task("ours", {"pretrained": model, "shots": shots}, "rte", rows=None if GPU else 48)
         ways = {"seedwise": way("prompted", task)}
         for batch in ("1", "8"):
             peer = replace(task, work="harness", variant=batch)
             ways[f"lm-evaluation-harness, batch {batch}"] = way("prompted", peer)
         compare(f"{Path(model).name}: a row of RTE, {shots} shots", ways, rounds)
-    task = Task("ours", {"pretrained": SMOL}, "rte", ["rte:train"])
-    ways = {f"{rows:,} rows": way("prompted", replace(task, rows=rows)) for rows in (512, 2048)}
-    compare(f"{Path(SMOL).name}: memory, by the number of rows", ways, 1)
 
 
 def start_up(model: str, commit: str, rounds: int, scratch: str) -> None:
@@ -102,7 +99,7 @@ def main() -> None:
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, help=f"the first model's; then {usual}"
     )
-    parser.add_argument("--rounds", type=int, default=2, help="turns that each way takes")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each way takes")
     parser.add_argument("--steps", type=int, default=300 if GPU else 3, help="timed steps")
     parser.add_argument("--learner", default=DEBERTA, help="the model of the part `learning`")
     parser.add_argument("--against", default=RELEASE, help="the commit to set start-up beside")
@@ -121,7 +118,7 @@ def main() -> None:
     print(f"{machine.hardware}, {resources.cores()} cores, {', '.join(versions)}")
     with tempfile.TemporaryDirectory() as scratch:
         if "study" in options.parts:
-            whole_studies.quickstart(options.rounds, scratch)
+            whole_studies.quickstart(2 * options.rounds, scratch)
         if "small" in options.parts:
             whole_studies.small_runs()
         if "score" in options.parts:

@@ -130,7 +130,7 @@ def test_a_later_seed_joins_and_a_known_checkpoint_keeps_its_seed(home, study):
 
 
 def test_one_checkpoint_stays_fixed_until_seeds_take_its_name(home, study, caplog):
-    assert "fixed model" in evaluate(study, of(home, 1)[0], model="one")["note"][0]
+    assert "No seed changes" in evaluate(study, of(home, 1)[0], model="one")["note"][0]
     assert evaluate(study, of(home, 1, 2), model="one")["seeds"].tolist() == [2]
     assert "these seeds replace it" in caplog.text
     assert study.scores(on="pairs", model="one", old=True)["seeds"].tolist() == [2, 1]
@@ -156,7 +156,7 @@ def test_what_would_mislead_is_refused_and_stores_nothing(home, study, tmp_path)
     for cause, given, keywords in [
         ("does not name a seed", [one, copy], {}),
         ("both be seed 4", [one, two], {"seeds": [4, 4]}),
-        ("gives 1 for 2", [one, two], {"seeds": [4]}),
+        ("gives 1 seed for 2", [one, two], {"seeds": [4]}),
         ("whole numbers", [one, two], {"seeds": [-1, 2]}),
         ("Name that model with --model", [one, two], {"model": None}),
         ("steps are not seeds", steps, {"seeds": [1, 2]}),

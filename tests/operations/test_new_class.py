@@ -88,7 +88,7 @@ def test_unrelated_classes_are_refused_and_the_advice_works(home, study, tmp_pat
 
     renamed = tiny_checkpoint(tmp_path / "renamed", labels=["billing", "login", "scam"])
     warnings = study.evaluate("tickets", checkpoint=renamed, progress=False).attrs["warnings"]
-    assert any("gives scam" in text and "--labels" in text for text in warnings)
+    assert any("predicts scam" in text and "--labels" in text for text in warnings)
     named = study.evaluate("tickets", checkpoint=renamed, labels=[*OLD, "fraud"], progress=False)
     assert not any(
         "fraud" in text for text in named.attrs["warnings"] if "has no output for" in text

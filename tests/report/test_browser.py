@@ -156,7 +156,7 @@ def test_a_confusion_leads_to_as_many_texts_as_its_sentence_says(reader, tickets
     assert len(sentences) == 3
     for place, sentence in enumerate(sentences):
         reader.follow(links, place)
-        pattern = r"“(.+)” is taken for “(.+)” in (\S+) of its 30 texts \((\d+) in at least"
+        pattern = r"“(.+)” is mistaken for “(.+)” in (\S+) of its 30 texts \((\d+) in at least"
         label, answer, mean, in_any_run = re.match(pattern, sentence).groups()
         assert reader.found() == int(in_any_run) == cells.loc[(label, answer), "in_any_run"]
         assert f" on {mean} of them" in reader.text("#browser-average")

@@ -63,7 +63,7 @@ class Confusions:
         return records(self.pairs[:_MAX_NAMED])
 
     def describe_pair(self, pair: Record) -> str:
-        """Describe a pair, as in "“a” is taken for “b” in 4.2 of its 40 texts"."""
+        """Describe a pair, as in "“a” is mistaken for “b” in 4.2 of its 40 texts"."""
         fates = {NO_ANSWER: "gets no answer", pair["label"]: "is recognised"}
         fate = fates.get(pair["prediction"], f"is mistaken for “{pair['prediction']}”")
         rows = count(self.label_rows[pair["label"]], self.result.info.unit)
