@@ -30,6 +30,7 @@ def _resolver(task: Task, folder: Folder) -> Resolver:
     prompts = [{"text": text, "answers": ANSWERS} for text in TEXTS]
     model = task.recipe | {"architecture": "prompted", "chat": False, "prompts": prompts}
     study = {"train": [task.train], "evaluate": task.evaluate, "evaluate_rows": task.rows}
+    study["seeds"] = 1
     return Resolver(read_study(study | {"models": {"model": model}}), folder)
 
 

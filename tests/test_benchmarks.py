@@ -27,7 +27,7 @@ def test_a_training_step_and_scoring_are_timed(benchmark, tmp_path):
 
 
 def test_prompting_is_timed(benchmark, tmp_path, monkeypatch):
-    recipe = {"pretrained": str(tiny_language_model(tmp_path / "model"))}
+    recipe = {"pretrained": str(tiny_language_model(tmp_path / "model")), "shots": 1}
     prompted = benchmark("prompted")
     monkeypatch.setattr(prompted, "ANSWERS", {"entailment": "Follows", "non-entailment": "Open"})
     scored = prompted.ours(benchmark("common").Task("ours", recipe, "rte", rows=6))
