@@ -211,7 +211,7 @@ def test_the_commands_for_the_thesis(local_sets, tmp_path, monkeypatch):
     follow(text, tmp_path)
     monkeypatch.chdir(tmp_path)
     commands = re.findall(r"`seedwise (\S+ thesis.*?)(?: --vectors \w+)?`", text)
-    assert len(commands) == 12 and all(records(*command.split()) for command in commands)
+    assert len(commands) == 13 and all(records(*command.split()) for command in commands)
 
 
 @pytest.mark.long
