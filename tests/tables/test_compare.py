@@ -97,6 +97,9 @@ def test_no_worse_holds_exactly_when_the_least_gain_clears_the_margin(make):
     assert not only(study.compare("a", "b", require="better")).met
     warnings = study.compare("a", "b", require="no-worse").attrs["warnings"]
     assert any(f"could be up to {loss:.4f} worse" in warning for warning in warnings)
+    of_stability = study.compare("a", "b", metric="kappa_correct", require="better", margin=0.5)
+    (warning,) = [text for text in of_stability.attrs["warnings"] if "could be" in text]
+    assert "wider" not in warning  # only a score's requirement uses a wider interval
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,8 @@ class Gate:
             gains = [record.get("least_gain", math.nan) for record in unmet]
             if too_low := [gain for gain in gains if -math.inf < gain <= needed]:
                 bound = _describe_bound(min(too_low))
-                text += f" By the requirement's wider interval, the first model could be {bound}."
+                interval = "interval" if self.is_stability else "requirement's wider interval"
+                text += f" By the {interval}, the first model could be {bound}."
             table.note(warning(text))
             return
         table.note(f"{flags} is met.")
