@@ -233,7 +233,6 @@ class ModelMethods(StudyBase):
     def _warn_of_problems(self) -> None:
         """Warn of the first problem only: each was logged already, and `status` lists them all."""
         if self.problems:
-            more = len(self.problems) - 1
             separator = "\n" if "\n" in self.problems[0] else " "  # a traceback ends its line
-            others = f"{separator}`seedwise status {self.path}` lists all problems." if more else ""
-            logger.warning(self.problems[0] + others)
+            others = f"{separator}`seedwise status {self.path}` lists all problems."
+            logger.warning(self.problems[0] + (others if len(self.problems) > 1 else ""))

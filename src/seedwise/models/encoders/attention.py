@@ -65,7 +65,7 @@ class PaddedAttention:
         to_query, to_key, to_value = qkv.weight.view(3, self._heads, -1, x.shape[1])
         query_bias, _, value_bias = qkv.bias.view(3, self._heads, 1, -1)
         query = F.embedding(firsts, x) @ to_query.mT + query_bias  # [heads, sequences, head size]
-        query = query * query.shape[2] ** -0.5 @ to_key  # [heads, sequences, width]
+        query = (query * query.shape[2] ** -0.5) @ to_key  # [heads, sequences, width]
         parts = zip(
             self._groups,
             query.split([group.rows for group in self._groups], dim=1),
