@@ -52,11 +52,12 @@ def test_refused_replacements_as_on_windows_fail_no_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.long
-def test_a_worker_loads_scipy_before_a_thread_reads_its_input():
+def test_a_worker_on_windows_loads_scipy_before_a_thread_reads_its_input():
     code = (
         "import sys, threading\n"
         "threading.Thread.start = lambda self: sys.exit('scipy.linalg' not in sys.modules)\n"
-        "from seedwise.worker.__main__ import main\n"
-        "main()"
+        "import seedwise.worker.__main__ as worker\n"
+        "worker._IS_WINDOWS = True\n"
+        "worker.main()"
     )
     assert subprocess.run([sys.executable, "-c", code], stdin=subprocess.DEVNULL).returncode == 0

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from seedwise.analysis.text_properties import subsequence, word_overlap, words
@@ -52,6 +51,8 @@ def _fit_regression(inputs: Floats, is_right: NDArray[np.bool_]) -> Floats:
         errors = weights[:, None] * (softmax(logits, axis=1) - softmax(right_logits, axis=1))
         gradient = inputs.T @ errors + penalty * slopes
         return value + (penalty * slopes**2).sum() / 2, gradient.ravel()
+
+    from scipy.optimize import minimize  # slow to import, and most studies have no bias model
 
     start = np.zeros(inputs.shape[1] * is_right.shape[1])
     solution = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-12)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from seedwise import processes
+from seedwise.jobs import resources
 from seedwise.jobs.job import Job
 from seedwise.worker import WITHOUT_TORCH
 
@@ -61,7 +62,8 @@ class WorkerProcess:
 @contextmanager
 def started_early(jobs: int) -> Iterator[list[WorkerProcess]]:
     """Start workers, which import torch while the caller tokenises. A pool takes them over."""
-    waiting = [WorkerProcess() for _ in range(min(jobs, _MAX_EARLY))]
+    cores = resources.cores()  # only the jobs of an incomplete last round share cores
+    waiting = [WorkerProcess() for _ in range(min(jobs, cores + jobs % cores, _MAX_EARLY))]
     try:
         yield waiting
     finally:

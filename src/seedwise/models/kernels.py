@@ -20,15 +20,23 @@ ROW_MULTIPLE = 32 if _ONEDNN_PAYS else 1
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Apply dropout. On a CPU the mask comes from NumPy's raw bits, three times as fast."""
+    """Apply dropout. On a CPU the mask takes about one random byte per element, which is faster."""
     if not training or rate == 0:
         return x
     if not x.is_cpu:
         return F.dropout(x, rate)
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
-    kept = np.asarray(bits).view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
-    mask = torch.from_numpy(kept * np.float32(1 / (1 - rate)))
-    return x * mask.view(x.shape).to(x.dtype)
+    # Separate generators, so that filler tokens at the end of `x` change no other element's mask.
+    seeds = torch.randint(2**62, (2,)).tolist()
+    for_bytes, for_ties = (torch.Generator().manual_seed(seed) for seed in seeds)
+    bits = torch.empty((x.numel() + 7) // 8, dtype=torch.int64)
+    draws = bits.random_(-(2**63), None, generator=for_bytes).numpy().view(np.uint8)[: x.numel()]
+    # A byte is the start of a uniform number. Only a byte that ties with the rate needs the rest.
+    first_byte, rest = divmod(rate * 256, 1)
+    mask = (draws > int(first_byte)).astype(np.float32)
+    (ties,) = (draws == int(first_byte)).nonzero()
+    mask[ties] = torch.rand(len(ties), generator=for_ties).numpy() >= rest
+    mask *= 1 / (1 - rate)
+    return x * torch.from_numpy(mask.reshape(x.shape)).to(x.dtype)
 
 
 class Dense(nn.Module):
@@ -132,13 +140,20 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
-        # oneDNN copies a transposed first argument, so the narrower matrix goes first.
+        # oneDNN needs a transposed copy of its first argument, so the narrower matrix goes first.
         if grad.shape[1] <= x.shape[1]:
-            to_weight = _onednn_linear(grad.T, x.T)
+            to_weight = _onednn_linear(_transposed(grad), x.T)
         else:
-            to_weight = _onednn_linear(x.T, grad.T).T
+            to_weight = _transposed(_onednn_linear(_transposed(x), grad.T))
         to_bias = grad.sum(0) if ctx.needs_input_grad[2] else None
         return _onednn_linear(grad, weight.T), to_weight, to_bias
+
+
+def _transposed(x: Tensor) -> Tensor:
+    """Compute `x.T.contiguous()` several times as fast, as a shuffle of one pixel's channels."""
+    size = x.numel()
+    channels_last = x.contiguous().as_strided((1, size, 1, 1), (size, 1, size, size))
+    return torch.channel_shuffle(channels_last, len(x)).view(-1, len(x))
 
 
 def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -74,7 +74,7 @@ def _training_fingerprints(view: StudyView, run: Run) -> list[str]:
     by_run: dict[str, str] = {}
     run_id = run.id
     while re.fullmatch(HASH, run_id) and run_id not in by_run:
-        record = view.folder.run(run_id).record()
+        record = view.record_by_id(run_id)
         if record is None or not record.identity.get("data", {}).get("train"):
             break
         by_run[run_id] = str(record.identity["data"]["train"])

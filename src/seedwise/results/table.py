@@ -121,8 +121,10 @@ def records(frame: pd.DataFrame) -> list[Record]:
 
 def plain_values(column: pd.Series) -> list[Any]:
     """Return a column as plain Python values, with None for whatever is undefined."""
-    values: list[Any] = column.astype(object).where(column.notna(), None).tolist()
-    if column.dtype == object or (column.dtype.kind == "f" and np.isinf(column).any()):
+    objects = np.array(column.array.astype(object))
+    objects[pd.isna(objects)] = None
+    values: list[Any] = objects.tolist()
+    if column.dtype == object or (column.dtype.kind == "f" and np.isinf(column.array).any()):
         return [_as_python_value(value) for value in values]
     return values
 

@@ -308,7 +308,10 @@ class StudyView(SetsView):
         return condition.data_hash if is_shared else condition.recipe
 
     def record(self, run: Run) -> RunRecord | None:
-        return self.memoize(("record", run.id), self.folder.run(run.id).record)
+        return self.record_by_id(run.id)
+
+    def record_by_id(self, run_id: str) -> RunRecord | None:
+        return self.memoize(("record", run_id), lambda: self.folder.run(run_id).record())
 
     def is_baseline(self, group: Group) -> bool:
         """Return whether the group's runs learn nothing, so that nothing is expected of them."""
@@ -318,7 +321,7 @@ class StudyView(SetsView):
 
     def evaluated(self, run: Run) -> set[str]:
         """Return the fingerprints of the sets that the run has predictions on."""
-        return self.memoize(("evaluated", run.id), self.folder.run(run.id).evaluated)
+        return self.memoize(("evaluated", run.id), lambda: self.folder.run(run.id).evaluated())
 
     def scored_runs(self, group: Group, info: SetInfo) -> tuple[Run, ...]:
         return tuple(run for run in group.runs if info.fingerprint in self.evaluated(run))

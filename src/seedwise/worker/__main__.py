@@ -18,6 +18,8 @@ from seedwise.errors import DeviceError, SeedwiseError
 from seedwise.jobs.signals import StoppedError, stop_on_signals
 from seedwise.worker import WITHOUT_TORCH
 
+_IS_WINDOWS = sys.platform == "win32"
+
 
 def main() -> None:
     replies = os.dup(1)
@@ -41,12 +43,11 @@ def main() -> None:
                     return lines.get(timeout=0.1)
             return None
 
-        # Import only after the signal handlers are set, or Ctrl-C would end in a traceback. On
-        # Windows, SciPy cannot load while a thread reads standard input, so it loads first.
+        # Import only after the signal handlers are set, or Ctrl-C would end in a traceback.
         gc.disable()  # the imports make no garbage, and looking for it takes a fifth of their time
-        import scipy.linalg
-        import scipy.special  # noqa: F401
-
+        if _IS_WINDOWS:  # there SciPy cannot load later, while a thread reads standard input
+            import scipy.linalg
+            import scipy.special  # noqa: F401
         if WITHOUT_TORCH not in sys.argv:
             import seedwise.backends.network.runner  # noqa: F401
 

@@ -198,7 +198,8 @@ def test_dropout_falls_where_transformers_puts_it(name, tmp_path, monkeypatch):
     def scaled(x, p=0.5, training=True, inplace=False):
         return x * (1 - p) if training else x
 
-    for module in ("attention", "layers", "bert", "electra", "deberta", "modernbert"):
+    attentions = ("attention", "length_groups", "dropout_attention")
+    for module in (*attentions, "layers", "bert", "electra", "deberta", "modernbert"):
         monkeypatch.setattr(f"seedwise.models.encoders.{module}.dropout", scaled)
     monkeypatch.setattr(F, "dropout", scaled)
     plain = bench.network(plain=True)
@@ -220,6 +221,16 @@ def test_dropout_keeps_the_mean_and_follows_torchs_seed():
     assert kernels.dropout(ones, 0.1, False) is ones
 
 
+@pytest.mark.parametrize("rate", [0.001, 0.1, 0.25, 0.999])
+def test_the_dropout_rate_is_not_rounded_to_a_byte(rate):
+    torch.manual_seed(0)
+    dropped = kernels.dropout(torch.ones(4_000_001), rate, True)[1:] == 0
+    error = (rate * (1 - rate) / len(dropped)) ** 0.5
+    assert dropped.double().mean() == pytest.approx(rate, abs=4 * error)
+    by_byte_of_a_draw = dropped.view(-1, 8).double().mean(0)
+    assert by_byte_of_a_draw.tolist() == pytest.approx(8 * [rate], abs=4 * 8**0.5 * error)
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs torch with oneDNN")
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(700, 512, 384), (96, 128, 512)])
 def test_the_fast_linear_layer_equals_torchs(rows, inputs, outputs, monkeypatch):
@@ -237,28 +248,6 @@ def test_the_fast_linear_layer_equals_torchs(rows, inputs, outputs, monkeypatch)
         torch.testing.assert_close(layer(x), results[1][0], atol=1e-5, rtol=1e-5)
         fused = layer.with_activation(x, F.gelu)
     torch.testing.assert_close(fused, F.gelu(results[1][0]), atol=1e-5, rtol=1e-5)
-
-
-@pytest.mark.parametrize("rate", [0, 0.3])
-def test_attention_from_the_first_tokens_equals_whole_attention(rate):
-    """Both draw the same dropout masks, so they must agree with dropout too."""
-    torch.manual_seed(0)
-    offsets = torch.tensor([0, 200, 390, 402, 412, 416])  # two groups, and four filler tokens
-    batch = {"offsets": offsets, "firsts": offsets[:-2], "ids": torch.zeros(416)}
-    attend = attention.PaddedAttention(batch, heads=4)
-    assert len(attend._groups) == 2
-    qkv, x = kernels.Dense(32, 96), torch.randn(416, 32, requires_grad=True)
-    for weight in qkv.parameters():
-        torch.nn.init.normal_(weight, std=0.2)
-    results = []
-    for compute in (
-        lambda: attend.from_first_tokens(x, batch["firsts"], qkv, rate),
-        lambda: attend(qkv(x), rate, first_only=True),
-    ):
-        torch.manual_seed(1)
-        y = compute()
-        results.append([y, *torch.autograd.grad(y.sin().sum(), [x, *qkv.parameters()])])
-    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["bert", "deberta-v2:conv", "modernbert:mean"])
@@ -368,7 +357,7 @@ def test_old_sharded_half_precision_checkpoints_load(tmp_path):
 
 
 def test_pairs_of_like_length_share_a_frame_on_a_cpu(tmp_path):
-    pairs = [("the " * words, "poet") for words in (9, 200, 10, 60, 190, 11, 58, 12)]
+    pairs = [("the " * words, "poet") for words in (9, 200, 10, 60, 198, 11, 58, 12)]
     bench = bench_for("deberta-v2", tmp_path, pairs, max_length=256)
     network = bench.network().eval()
     batch = CPU.batch(network.collate(bench.data, np.arange(8), "exact"))

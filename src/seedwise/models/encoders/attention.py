@@ -1,19 +1,28 @@
 """Self-attention for packed batches, in which all sequences lie end to end in one row."""
 
-from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from seedwise.models.kernels import Dense, Rearrangement, dropout
+from seedwise.models.encoders.dropout_attention import DropoutAttention
+from seedwise.models.encoders.length_groups import (
+    MASKED,
+    EqualLengthGroup,
+    LengthGroup,
+    PaddedGroup,
+    ScoreFunction,
+    group_boundaries,
+    length_boundaries,
+)
+from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
 
-# Maps queries and keys, each [heads, rows, length, head size], to attention scores and their scale.
-ScoreFunction = Callable[[Tensor, Tensor], tuple[Tensor, float]]
-_MASKED = -1e30  # finite, so that a row with nothing to attend to is harmless
 _GROUP_COST = 40_000  # one more group takes about as long as this many attention scores
+_TOKENS_PER_GROUP = 200  # padding this many tokens takes about as long as one more group
 
 
 class PaddedAttention:
@@ -24,17 +33,30 @@ class PaddedAttention:
     """
 
     def __init__(self, batch: Batch, heads: int, longest: int | None = None) -> None:
-        offsets, tokens = batch["offsets"][: len(batch["firsts"]) + 1], len(batch["ids"])
-        self._heads = heads
-        if offsets.is_cpu:
-            bounds, starts = _group_boundaries(offsets.diff().tolist(), heads), offsets.tolist()
-            ends = [*starts[:-1], tokens]  # the last group takes any filler tokens
-            self._groups = [
-                _PaddedGroup(offsets[a : b + 1] - starts[a], ends[b] - starts[a], heads)
-                for a, b in pairwise(bounds)
-            ]
+        self._offsets = batch["offsets"][: len(batch["firsts"]) + 1]
+        self._tokens, self._heads, self._longest = len(batch["ids"]), heads, longest
+
+    @cached_property
+    def _groups(self) -> list[LengthGroup]:
+        offsets, heads = self._offsets, self._heads
+        if not offsets.is_cpu:
+            return [PaddedGroup(offsets, self._tokens, heads, self._longest)]
+        lengths, starts = offsets.diff().tolist(), offsets.tolist()
+        ends = [*starts[:-1], self._tokens]  # the last group takes any filler tokens
+        if sum(lengths) >= _TOKENS_PER_GROUP * len(set(lengths)):  # as in a sorted batch to score
+            boundaries = length_boundaries(lengths)
         else:
-            self._groups = [_PaddedGroup(offsets, tokens, heads, longest)]
+            boundaries = group_boundaries(lengths, heads, _GROUP_COST)
+        return [
+            EqualLengthGroup(heads, b - a, lengths[a], ends[b] - starts[a])
+            if lengths[a] == lengths[b - 1]
+            else PaddedGroup(offsets[a : b + 1] - starts[a], ends[b] - starts[a], heads)
+            for a, b in pairwise(boundaries)
+        ]
+
+    @cached_property
+    def _with_dropout(self) -> DropoutAttention:
+        return DropoutAttention(self._offsets.numpy(), self._tokens, self._heads)
 
     def __call__(
         self,
@@ -49,107 +71,39 @@ class PaddedAttention:
         With `first_only`, the result is [sequences, width], for each sequence's first token.
         `rate` is the dropout rate, and `window` is how far a token sees to each side.
         """
+        if rate and qkv.is_cpu and not first_only and window is None and score is None:
+            return self._with_dropout(qkv, rate)
         options = rate, first_only, window, score
         if len(self._groups) == 1:
             return self._groups[0](qkv, *options)
         parts = zip(self._groups, qkv.split([group.tokens for group in self._groups]), strict=True)
         return torch.cat([group(part, *options) for group, part in parts])
 
-    def from_first_tokens(self, x: Tensor, firsts: Tensor, qkv: Dense, rate: float) -> Tensor:
-        """Compute `self(qkv(x), rate, first_only=True)` without a key or a value for each token.
 
-        The key weights are applied to the one query, and the value weights to the weighted sum of
-        `x`. The key bias adds the same to each score, so the softmax ignores it.
-        """
-        assert qkv.bias is not None
-        to_query, to_key, to_value = qkv.weight.view(3, self._heads, -1, x.shape[1])
-        query_bias, _, value_bias = qkv.bias.view(3, self._heads, 1, -1)
-        query = F.embedding(firsts, x) @ to_query.mT + query_bias  # [heads, sequences, head size]
-        query = (query * query.shape[2] ** -0.5) @ to_key  # [heads, sequences, width]
-        parts = zip(
-            self._groups,
-            query.split([group.rows for group in self._groups], dim=1),
-            x.split([group.tokens for group in self._groups]),
-            strict=True,
-        )
-        pooled = [group.weighted_sums(queries, tokens, rate) for group, queries, tokens in parts]
-        sums, total_weights = (torch.cat(column, dim=1) for column in zip(*pooled, strict=True))
-        attended = sums @ to_value.mT + total_weights * value_bias
-        return attended.transpose(0, 1).flatten(1)
+def attend_from_first_tokens(
+    first_tokens: Tensor, x: Tensor, offsets: Tensor, qkv: Dense, heads: int, rate: float
+) -> Tensor:
+    """Attend from each sequence's first token on a CPU, without a key or a value for each token.
 
-
-def _group_boundaries(lengths: list[int], heads: int) -> list[int]:
-    """Split sequences, sorted longest first, into groups. Return the groups' boundaries."""
-    boundaries = [0]
-    for i, length in enumerate(lengths):
-        longest = lengths[boundaries[-1]]
-        scores_saved = (len(lengths) - i) * heads * (longest**2 - length**2)
-        if length <= 0.75 * longest and scores_saved > _GROUP_COST:
-            boundaries.append(i)
-    return [*boundaries, len(lengths)]
-
-
-class _PaddedGroup:
-    """Pads consecutive sequences to [heads, rows, longest, head size] by repeating other tokens."""
-
-    def __init__(
-        self, offsets: Tensor, tokens: int, heads: int, longest: int | None = None
-    ) -> None:
-        rows, longest = len(offsets) - 1, longest or int(offsets.diff().max())
-        self.rows, self.tokens, self._shape = rows, tokens, (heads, rows, longest)
-        indices = torch.arange(max(tokens, longest, 3 * heads), device=offsets.device)
-        self._positions = indices[:longest]
-        source = offsets[:-1, None] + self._positions  # [rows, longest]
-        self._is_padding = (source >= offsets[1:, None])[None, :, None]
-        source = source.flatten().clamp(max=tokens - 1)
-        row = torch.bucketize(indices[:tokens], offsets[1:-1], right=True)
-        slot = (row * longest + indices[:tokens] - offsets[row]).clamp(max=len(source) - 1)
-
-        def padding_index_and_inverse(slices: int) -> tuple[Tensor, Tensor]:
-            slice_indices = indices[:slices]
-            to_padded = source * slices + slice_indices[:, None]
-            return to_padded.flatten(), (slot[:, None] + slice_indices * len(source)).flatten()
-
-        self._pad_whole_tokens = Rearrangement(source, slot)
-        self._pad = Rearrangement(*padding_index_and_inverse(3 * heads))
-        self._unpad = Rearrangement(*reversed(padding_index_and_inverse(heads)))
-
-    def __call__(
-        self,
-        qkv: Tensor,
-        rate: float,
-        first_only: bool,
-        window: int | None,
-        score: ScoreFunction | None,
-    ) -> Tensor:
-        head_size = qkv.shape[1] // (3 * self._shape[0])
-        query, key, value = self._pad(qkv.view(-1, head_size)).view(3, *self._shape, head_size)
-        if first_only:
-            query = query[:, :, :1]
-        is_masked = self._is_padding
-        if window is not None and window < len(self._positions) - 1:
-            distances = (self._positions[: query.shape[2], None] - self._positions).abs()
-            is_masked = is_masked | (distances > window)
-        mask = (is_masked * _MASKED).to(query.dtype)
-        if rate == 0 and score is None:
-            attended = F.scaled_dot_product_attention(query, key, value, mask)
-        else:
-            scores, scale = score(query, key) if score else (query @ key.mT, head_size**-0.5)
-            weights = torch.add(mask, scores, alpha=scale).softmax(-1)
-            attended = dropout(weights, rate, training=True) @ value
-        if first_only:
-            return attended[:, :, 0].transpose(0, 1).flatten(1)
-        return self._unpad(attended.reshape(-1, head_size)).view(self.tokens, -1)
-
-    def weighted_sums(self, query: Tensor, x: Tensor, rate: float) -> tuple[Tensor, Tensor]:
-        """Attend to `x` itself with one query for each head and sequence, [heads, rows, width].
-
-        Return the weighted sums in that shape, and their weights' totals, which dropout changes.
-        """
-        x = self._pad_whole_tokens(x).view(self.rows, -1, x.shape[1])
-        scores = query.transpose(0, 1) @ x.mT + self._is_padding[0] * _MASKED
-        weights = dropout(scores.softmax(-1).transpose(0, 1), rate, training=True)
-        return (weights.transpose(0, 1) @ x).transpose(0, 1), weights.sum(-1, keepdim=True)
+    The key weights are applied to the one query, and the value weights to the weighted sum of
+    `x`. The key bias adds the same to each score, so the softmax ignores it.
+    """
+    assert qkv.bias is not None
+    bounds = offsets.numpy()[: len(first_tokens) + 1, None]
+    tokens = bounds[:-1] + np.arange((bounds[1:] - bounds[:-1]).max())  # [sequences, longest]
+    mask = torch.from_numpy((tokens >= bounds[1:])[:, None] * np.float32(MASKED))
+    padded = F.embedding(torch.from_numpy(np.minimum(tokens, bounds[1:] - 1)), x)
+    to_query, to_key, to_value = qkv.weight.view(3, heads, -1, x.shape[1])
+    query_bias, _, value_bias = qkv.bias.view(3, heads, 1, -1)
+    query = torch.baddbmm(query_bias, first_tokens.expand(heads, -1, -1), to_query.mT)
+    query = torch.bmm(query, to_key)  # [heads, sequences, width]
+    # As a factor, `padded.mT` would get a transposed gradient, which is slow to add to the other.
+    scores = torch.bmm(padded, query.permute(1, 2, 0)).mT  # [sequences, heads, longest]
+    weights = torch.add(mask, scores, alpha=to_key.shape[1] ** -0.5).softmax(-1)
+    weights = dropout(weights, rate, training=True)
+    biases = weights.sum(-1, keepdim=True).transpose(0, 1) * value_bias  # dropout changes the sums
+    attended = torch.baddbmm(biases, torch.bmm(weights, padded).transpose(0, 1), to_value.mT)
+    return attended.transpose(0, 1).flatten(1)
 
 
 class FlashAttention:

@@ -1,10 +1,11 @@
 """BERT, and RoBERTa, XLM-R and ALBERT, which differ from it in a few lines."""
 
 import numpy as np
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from seedwise.models.encoders.attention import PaddedAttention
+from seedwise.models.encoders.attention import attend_from_first_tokens
 from seedwise.models.encoders.layers import ACTIVATIONS, Layer
 from seedwise.models.encoders.packed import Config, Names, PackedEncoder, empty_embedding
 from seedwise.models.kernels import Dense, dropout
@@ -88,11 +89,15 @@ class Bert(PackedEncoder):
         rate = self.attention_dropout()
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
-            if is_last and isinstance(attend, PaddedAttention):
-                attended = attend.from_first_tokens(x, batch["firsts"], layer.qkv, rate)
+            if is_last and x.is_cpu:
+                firsts, heads = F.embedding(batch["firsts"], x), self.config["num_attention_heads"]
+                attended = attend_from_first_tokens(
+                    firsts, x, batch["offsets"], layer.qkv, heads, rate
+                )
+                x = layer(firsts, attended, None)
             else:
                 attended = attend(layer.qkv(x), rate, is_last)
-            x = layer(x, attended, batch["firsts"] if is_last else None)
+                x = layer(x, attended, batch["firsts"] if is_last else None)
         return x
 
     def apply_pooler(self, first_tokens: Tensor) -> Tensor:

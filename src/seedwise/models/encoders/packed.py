@@ -26,7 +26,8 @@ from seedwise.models.tokenize.tokenizer import Encoded, lengths_to_offsets
 from seedwise.spec.network_recipes import TransformerRecipe
 
 BUCKET = 128  # the bucketed layout pads a batch's tokens to a multiple of at least this
-_NARROW = 256  # up to this hidden size, the fixed cost of each scored batch is noticeable
+# Narrow models score more tokens at once, since the fixed cost of a batch is noticeable for them.
+_CPU_BATCH_TOKENS_BY_WIDTH = {256: 4096, 128: 8192}
 Config = dict[str, Any]
 Names = Iterator[tuple[str, list[str]]]
 
@@ -53,8 +54,9 @@ class PackedEncoder(LayeredNetwork):
         trainable_ids = _trainable_token_ids(blueprint, len(words))
         self.words = WordTable(words, trainable_ids, config.get("pad_token_id"))
         self.build(config)
-        if config["hidden_size"] <= _NARROW:
-            self.cpu_batch_tokens *= 2
+        for width, tokens in _CPU_BATCH_TOKENS_BY_WIDTH.items():
+            if config["hidden_size"] <= width:
+                self.cpu_batch_tokens = tokens
         self.head = Float32Linear.unset(config["hidden_size"], len(blueprint.labels))
         self._load_weights(stored, blueprint)
         self.freeze_and_reinitialize(blueprint, config["initializer_range"])
