@@ -3,8 +3,10 @@
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,15 +41,34 @@ def learning(model: str) -> None:
         row(name, spread(found), ", ".join(f"{100 * each:.1f}" for each in found))
 
 
+def _around_peer(
+    task: Task, *commands: Callable[[int], list[str]]
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Time our commands before and after the peer's long task, and return their mean times.
+
+    A shared machine's speed drifts. Each command is given its turn, to name a new folder.
+    """
+    before = [timed(command(0)) for command in commands]
+    peer = measure("peers", task)
+    after = [timed(command(1)) for command in commands]
+    pairs = list(zip(before, after, strict=True))
+    turns = "; ".join(f"{a['wall_s']:.1f} and {b['wall_s']:.1f}" for a, b in pairs)
+    print(f"\nseedwise's seconds before and after Trainer: {turns}")
+    return [a | {"wall_s": (a["wall_s"] + b["wall_s"]) / 2} for a, b in pairs], peer
+
+
 def quickstart(rounds: int, scratch: str) -> None:
     spec = read_study("quickstart").spec
     recipe = spec.models["tiny"].given
     command = [sys.executable, "-m", "seedwise", "run", "quickstart", "--model=tiny", "--out"]
-    training = timed([*command, f"{scratch}/a", "--on", "sick:validation", "--no-report"])
-    whole, study = timed([*command, f"{scratch}/b"]), seedwise.open(f"{scratch}/b")
-    accuracies = study.scores(on="sick", per_seed=True)["accuracy"]
     task = Task("study", recipe, "sick", spec.evaluate, seeds=5, variant=USUAL_PEER)
-    peer = measure("peers", task)
+    (training, whole), peer = _around_peer(
+        task,
+        lambda turn: [*command, f"{scratch}/a{turn}", "--on", "sick:validation", "--no-report"],
+        lambda turn: [*command, f"{scratch}/b{turn}"],
+    )
+    study = seedwise.open(f"{scratch}/b0")
+    accuracies = study.scores(on="sick", per_seed=True)["accuracy"]
 
     title = f"Five seeds of {recipe['pretrained']} on SICK"
     table(title, "Way", "Training, s", "Whole study, s", "Peak MB", "SICK test, % ± sd")
@@ -83,10 +104,12 @@ def small_runs() -> None:
         path = Path(scratch) / "study.toml"
         top = f'seeds = {SMALL_SEEDS}\ntrain = ["sick"]'
         path.write_text(f"{top}\n[models.tiny]\ntrain_rows = {SMALL_SIZES}\n{keys}", "utf-8")
-        ours = timed([sys.executable, "-m", "seedwise", "run", str(path), f"--out={scratch}/out"])
-        ours["accuracies"] = list(seedwise.open(f"{scratch}/out").scores(on="sick")["mean"])
-    task = Task("study", recipe, "sick", ["sick:test"], seeds=SMALL_SEEDS, variant=USUAL_PEER)
-    peer = measure("peers", replace(task, sizes=SMALL_SIZES))
+        command = [sys.executable, "-m", "seedwise", "run", str(path), "--out"]
+        task = Task("study", recipe, "sick", ["sick:test"], seeds=SMALL_SEEDS, variant=USUAL_PEER)
+        (ours,), peer = _around_peer(
+            replace(task, sizes=SMALL_SIZES), lambda turn: [*command, f"{scratch}/out{turn}"]
+        )
+        ours["accuracies"] = list(seedwise.open(f"{scratch}/out0").scores(on="sick")["mean"])
     peer["accuracies"] = np.reshape(peer["accuracies"], (len(SMALL_SIZES), -1)).mean(1)
 
     title = f"{SMALL_SEEDS} seeds of {recipe['pretrained']} at {SMALL_SIZES} rows of SICK"
