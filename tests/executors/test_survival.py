@@ -17,6 +17,7 @@ from support.small_studies import DAM, answers, bert, run, study, write_study, w
 
 import seedwise
 from seedwise import SeedwiseError
+from seedwise.executors.worker_process import started_early
 from seedwise.jobs import resources
 from seedwise.store.folder import Folder
 
@@ -162,6 +163,13 @@ def test_a_run_that_would_train_last_and_alone_takes_turns(seeds, at_once, tmp_p
     monkeypatch.setattr("seedwise.executors.progress.Monitor.refresh", refresh)
     assert not run(study(seeds=seeds, compute={"device": "cpu"}), tmp_path).problems
     assert max(most) == max(processes) == at_once
+
+
+@pytest.mark.parametrize(("cores", "jobs", "workers"), [(2, 6, 2), (2, 5, 3), (1, 5, 1), (8, 2, 2)])
+def test_only_workers_that_will_get_a_job_start_early(cores, jobs, workers, monkeypatch):
+    monkeypatch.setattr("seedwise.jobs.resources.cores", lambda: cores)
+    with started_early(jobs) as early:
+        assert len(early) == workers
 
 
 def test_a_worker_that_was_started_early_ends_with_a_refused_command(tmp_path):
