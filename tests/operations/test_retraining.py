@@ -27,3 +27,6 @@ def test_the_model_of_earlier_training_data_can_be_named_and_compared(tmp_path):
     (recipe,) = set(scores["recipe"])
     with pytest.raises(SpecError, match=name):
         study.compare("words", f"words@{recipe}")
+
+    card = (study.export(tmp_path / "earlier", model=name) / "README.md").read_text()
+    assert f"{means[0]:.4f}" in card and f"{means[1]:.4f}" not in card

@@ -85,6 +85,18 @@ def test_predict_abstains_by_the_mean_of_all_seeds(results):
     assert sure[found["answered"]].min() > sure[~found["answered"]].max()
 
 
+def test_a_stored_export_keeps_the_threshold_that_allows_for_its_seed(results, tmp_path):
+    results.export(tmp_path / "best", as_="onnx", **GOAL)
+    shipped = json.loads((tmp_path / "best/seedwise.json").read_text())["threshold"]
+    later = only(results.threshold(model="m-onnx", **GOAL))
+    assert later["threshold"] == shipped and "the seed (best of 2)" in later["note"]
+
+    seed = int(re.search(r"This is seed (\d)", (tmp_path / "best/README.md").read_text())[1])
+    results.export(tmp_path / "named", as_="onnx", seed=seed)
+    named = only(results.threshold(model="m-onnx", **GOAL))
+    assert named["threshold"] > shipped and "best of" not in str(named["note"])
+
+
 def test_the_float32_file_gives_our_probabilities_in_plain_onnxruntime(results, tmp_path):
     edition = frames()["test"].head(70)
     with results._folder.editing() as catalog:  # the rows that the run has are no longer current

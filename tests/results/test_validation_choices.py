@@ -19,6 +19,7 @@ from seedwise.results.validation_choices import Choices, choices_made_on
 from seedwise.results.view import StudyView
 from seedwise.store.catalog import Derivation
 from seedwise.store.folder import Folder
+from seedwise.store.records import Export
 
 STOPPING = {"patience": 2, "epochs": 4, "batch_size": 10}  # 10 steps in each epoch
 
@@ -99,6 +100,17 @@ def test_an_exported_file_has_the_choices_of_its_source(tmp_path):
     assert choices(tmp_path, "m-onnx") == Choices(has_uncounted=True)
     add(tmp_path, trials=range(3), trial=1, hash="abc")
     assert choices(tmp_path, "m-onnx") == Choices(4, 3)
+
+
+@pytest.mark.parametrize(("stored", "seeds"), [(1, 1), (5, 5), (None, 2)])
+def test_an_exported_file_counts_the_seeds_that_it_was_chosen_from(stored, seeds, tmp_path):
+    """Where an earlier release stored no number, both runs of the source count."""
+    add(tmp_path, settings={}, chosen=False, hash="abc")
+    source = Derivation(kind="onnx", model="m", condition="abc", seed=0)
+    record = {"export": Export(precision="float32", seeds_tried=stored)}
+    add(tmp_path, "m-onnx", {}, (), record, origin="checkpoint", derived_from=source, chosen=False)
+    assert choices(tmp_path, "m-onnx") == Choices(seeds=seeds)
+    assert choices(tmp_path, "m-onnx", on="s:extra") == Choices()
 
 
 def test_the_threshold_is_that_of_a_confidence_divided_among_the_candidates(tmp_path):

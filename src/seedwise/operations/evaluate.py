@@ -12,7 +12,7 @@ from seedwise.operations.stored_runs import RecordedRun
 from seedwise.results import scoring_checks
 from seedwise.results.select import Query
 from seedwise.results.table import Table
-from seedwise.results.view import Group, StudyView
+from seedwise.results.view import StudyView
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.tables.scores import scores
@@ -59,7 +59,8 @@ def evaluate(
         logger.info(f"{pairs.on} has {lack}. `seedwise predictions` shows the answers.")
     if not done or not pairs.labelled:
         return Table(), problems
-    view, models = StudyView(folder), list(dict.fromkeys(Group((run,)).name for run in done))
+    view = StudyView(folder)
+    models = list(dict.fromkeys(view.group_of([run]).name for run in done))
     table = scores(Query(view, [scored.on for scored in sets], models, metric=view.metric))
     if options.stress or pairs.stress:
         table.caveats.append(

@@ -18,7 +18,7 @@ from seedwise.models.hub.checkpoints import Checkpoint, file_hash
 from seedwise.operations import scoring
 from seedwise.operations.export import ChosenRun
 from seedwise.operations.published_checkpoint import fixed_run
-from seedwise.results.view import Group
+from seedwise.results.view import StudyView
 from seedwise.spec.linear_recipes import EmbeddingsRecipe
 from seedwise.spec.network_recipes import TransformerRecipe
 from seedwise.spec.recipe import Recipe, recipe_of
@@ -99,7 +99,9 @@ def store_onnx(
         scratch = Path(directory)
         try:
             source.write_model(folder, temperature, scratch)
-            export = Export(precision=PRECISIONS[kind], temperature=temperature)
+            export = Export(
+                precision=PRECISIONS[kind], temperature=temperature, seeds_tried=source.seeds_tried
+            )
             sample = sampled(sets[0], _TIMED_ROWS)
             export, identity, settings = _CONVERTERS[type(recipe)](scratch, shared, export, sample)
         except OSError as error:
@@ -159,11 +161,14 @@ def _add_to_catalog(folder: Folder, new: Run, source: str) -> None:
         earlier = [run for run in catalog.runs if run.condition.key == new.condition.key]
         replaced = [run for run in earlier if run.condition.current and run.id != new.id]
         for run in earlier:
+            if run.id == new.id:  # the same file, but other rows may have chosen its seed
+                run.condition = new.condition
             run.set_current(run.id == new.id)
         if not any(run.condition.current for run in earlier):
             catalog.runs.append(new)
     for run in replaced:
+        name = StudyView(folder).group_of([run]).name
         logger.warning(
             f'"{run.condition.sized_model}" was an earlier export, and this one replaces it in the '
-            f"tables. In `seedwise compare`, the earlier export is called {Group((run,)).name}."
+            f"tables. In `seedwise compare`, the earlier export is called {name}."
         )

@@ -20,7 +20,7 @@ from seedwise.planning.conditions import Scoring
 from seedwise.results import choosing, prompt_checks
 from seedwise.results.caveats import Caveat, legend, warning
 from seedwise.results.table import Table
-from seedwise.results.view import Group, StudyView, on_name
+from seedwise.results.view import StudyView, on_name
 from seedwise.spec.study import ComputeSpec
 from seedwise.store.folder import Folder
 from seedwise.store.run_folder import NewPredictions
@@ -62,7 +62,7 @@ def predict(
     caveats += class_caveats
     rule = Rule()
     if tuning != Tuning():
-        group = Group(tuple(run for run, _ in runs))
+        group = view.group_of([run for run, _ in runs])
         chosen_on = choosing.set_to_choose_on(view, group, tuning, options.choose_on)
         rule = choosing.rule_to_ship(view, group, tuning, chosen_on)
         zero_shot_classes.require_same_classes(view, runs[0], chosen_on)

@@ -17,7 +17,7 @@ from seedwise.results import choosing, select
 from seedwise.results.caveats import REMARK
 from seedwise.results.select import Query
 from seedwise.results.table import Table
-from seedwise.results.view import Group, StudyView, on_name
+from seedwise.results.view import StudyView, on_name
 from seedwise.spec.recipe import recipe_of
 from seedwise.store import shareable
 from seedwise.store.catalog import Run
@@ -52,7 +52,7 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
     view, run = _shareable_view(folder), shareable.renamed(source.run)
     rule, tuning_set, limits = Rule(), None, []
     if tuning != Tuning():
-        group = Group((run,))
+        group = view.group_of([run])
         tuning_set = choosing.set_to_choose_on(view, group, tuning, options.choose_on)
         if (goal := tuning.goal) and tuning_set.fingerprint == run.condition.validation:
             tuning = replace(tuning, goal=replace(goal, seeds_tried=source.seeds_tried))
@@ -81,7 +81,7 @@ def ship(query: Query, options: ExportOptions) -> Table | None:
         if is_by_folds:  # only the source's folds have predictions on those rows
             shipped_run, still_to_tune = run, tuning
         elif tuning.goal:  # choose on the ONNX file's probabilities, since int8 changes them
-            group = Group((shipped_run,))
+            group = view.group_of([shipped_run])
             scored_set = choosing.set_to_choose_on(view, group, still_to_tune, chosen_on)
             onnx_rule = choosing.rule_to_ship(view, group, still_to_tune, scored_set)
             rule = replace(rule, threshold=onnx_rule.threshold)
@@ -125,7 +125,7 @@ def _shareable_view(folder: Folder) -> StudyView:
 
 
 def _query_for(view: StudyView, run: Run) -> Query:
-    return Query(view, model=[Group((run,)).name], metric=view.metric)
+    return Query(view, model=[view.group_of([run]).name], metric=view.metric)
 
 
 def _sets_to_score(query: Query, run: Run, tuning_set: SetInfo | None = None) -> list[SetInfo]:

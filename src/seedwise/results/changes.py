@@ -193,7 +193,7 @@ def _version(result: Result, seed: int | None, flag: str, other: Group) -> Versi
 
 def _best_on_validation(view: StudyView, runs: list[Run]) -> tuple[Run, str] | None:
     """Return the best run with the words that say so, or None if no one split can choose."""
-    group = Group(tuple(runs))
+    group = view.group_of(runs)
     scored = set.intersection(*map(view.evaluated, group.runs))
     splits = view.catalog.validation_splits(group.condition, scored)
     # Scores under cross-validation are those of the folds' models, and cannot rank these.

@@ -102,7 +102,7 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
     The default rows are the validation split. Without one, a threshold is cross-validated.
     """
     view, info, outputs = result.view, result.info, run_outputs(result)
-    runs = Group(result.runs)
+    runs = replace(result.group, runs=result.runs)
     if choose_on is None:
         source = _validation_split(view, runs, info.name)
         if source is None and tuning.goal is None:
@@ -137,11 +137,13 @@ def tune(result: Result, tuning: Tuning, choose_on: str | None, cluster: str | N
 
 
 def _allow_for_choices(tuning: Tuning, tuning_set: Result) -> Tuning:
-    """Make the goal's test stricter if these rows also chose the epoch or the settings."""
+    """Make the goal's test stricter if these rows also chose the epoch, settings or seed."""
     if not (tuning.goal and tuning.goal.confidence):
         return tuning
-    candidates = choices_made_on(tuning_set).candidates
-    return replace(tuning, goal=replace(tuning.goal, candidates_per_seed=candidates))
+    choices = choices_made_on(tuning_set)
+    seeds = max(tuning.goal.seeds_tried, choices.seeds)  # during `export`, both count one choice
+    goal = replace(tuning.goal, seeds_tried=seeds, candidates_per_seed=choices.candidates_per_seed)
+    return replace(tuning, goal=goal)
 
 
 def limits_for(tuning: Tuning, tuning_set: Result, is_mean: bool = False) -> list[Caveat]:

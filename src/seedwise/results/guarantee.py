@@ -49,10 +49,11 @@ def describe_choices(
     `is_mean` is whether the threshold is for the mean of several runs' probabilities.
     """
     choices, on, remarks = choices_made_on(tuning_set), on_name(tuning_set.info), []
+    seeds = max(seeds_tried, choices.seeds)
     counted = {
         f"the epoch (best of up to {choices.validations:,} validations)": choices.validations,
         f"the settings (best of {choices.trials:,} trials)": choices.trials,
-        f"the seed (best of {seeds_tried:,})": seeds_tried,
+        f"the seed (best of {seeds:,})": seeds,
     }
     if chosen := [phrase for phrase, number in counted.items() if number > 1]:
         text = f"{on} also chose {listing(chosen)}. The threshold allows for that choice"

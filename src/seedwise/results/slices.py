@@ -18,7 +18,7 @@ from seedwise.metrics.counts import Codes
 from seedwise.metrics.metric import Metric
 from seedwise.results.select import Query
 from seedwise.results.table import grouped
-from seedwise.results.view import Group, Positions, Result, StudyView
+from seedwise.results.view import Positions, Result, StudyView
 from seedwise.store.catalog import Run
 from seedwise.store.set_info import SetInfo
 
@@ -191,7 +191,7 @@ def parts(result: Result, by: Sequence[str]) -> Iterator[tuple[Keys, Result]]:
         for value in sorted(runs, key=natural_order) or [None]:
             subset = result.take_runs({run.id for run in runs.get(value, ())})
             if run_column != HARDWARE:
-                subset = replace(subset, level=Group(tuple(runs[value])))
+                subset = replace(subset, level=view.group_of(runs[value]))
             for keys, part in parts(subset, others):
                 yield {run_column: value, **keys}, part
     elif by:

@@ -23,10 +23,11 @@ class Choices:
 
     validations: int = 1  # the steps whose weights a run could have kept
     trials: int = 1
+    seeds: int = 1  # those from which an export's source was chosen
     has_uncounted: bool = False  # whether the rows may also have chosen among an unknown number
 
     @property
-    def candidates(self) -> int:
+    def candidates_per_seed(self) -> int:
         return self.validations * self.trials
 
 
@@ -34,17 +35,19 @@ def choices_made_on(result: Result) -> Choices:
     """Return what the result's rows chose. All runs of one condition get the same counts."""
     view, rows = result.view, result.view.unstressed(result.info).fingerprint
     group = _trained_group(view, result.group.condition)
+    seeds = _seed_count(result, group, rows)
     if group is None:
-        return Choices(has_uncounted=result.used_for_choosing)
+        return Choices(seeds=seeds, has_uncounted=result.used_for_choosing)
     recorded = [(run, record) for run in group.runs if (record := view.record(run))]
     is_indirect = bool(recorded) and _chose_earlier_run(view, *recorded[0], rows)
     if not result.used_for_choosing:
-        return Choices(has_uncounted=is_indirect)
+        return Choices(seeds=seeds, has_uncounted=is_indirect)
     trials = _trial_count(view, group.condition)
     validations = [_validation_count(view, run, r) for run, r in recorded if r.state == "done"]
     return Choices(
         validations=max(filter(None, validations), default=1),
         trials=trials or 1,
+        seeds=seeds,
         has_uncounted=is_indirect or None in (trials, *validations),
     )
 
@@ -60,6 +63,14 @@ def _trained_group(view: StudyView, condition: Condition) -> Group | None:
         return _trained_group(view, made_from) if made_from else None
     groups = view.groups(condition.role)
     return next((group for group in groups if group.condition.identity == condition.identity), None)
+
+
+def _seed_count(result: Result, source: Group | None, rows: str) -> int:
+    """Count the seeds among which the rows chose an export. All seeds, if that was not stored."""
+    record = result.view.record(result.group.runs[0])
+    if not (record and record.export and result.group.condition.validation == rows):
+        return 1
+    return record.export.seeds_tried or (len(source.runs) if source else 1)
 
 
 def _trial_count(view: StudyView, condition: Condition) -> int | None:
@@ -93,7 +104,7 @@ def _validation_count(view: StudyView, run: Run, record: RunRecord) -> int | Non
 def _steps_per_epoch(view: StudyView, run: Run, record: RunRecord) -> int | None:
     settings = record.settings
     if settings.get("batch_groups"):  # whole groups leave batches short, as only the curve shows
-        curves, _ = read_curves(view, Group((run,)))
+        curves, _ = read_curves(view, view.group_of([run]))
         last = curves[0].points.iloc[-1] if curves else None
         return None if last is None else round(float(last["step"] / last["epoch"]))
     if not record.examples:

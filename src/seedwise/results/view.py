@@ -35,7 +35,7 @@ class Group:
     """The runs that differ only in their seeds and prompts, in order of seed."""
 
     runs: tuple[Run, ...]
-    earlier_hash: str | None = None  # see `StudyView.earlier_hash`
+    earlier_hash: str | None  # see `StudyView.earlier_hash`
 
     @property
     def condition(self) -> Condition:
@@ -44,8 +44,7 @@ class Group:
     @property
     def name(self) -> str:
         """The full name of the condition. It includes the hash of an earlier recipe."""
-        recipe = None if self.condition.current else self.earlier_hash or self.condition.recipe
-        return str(replace(self.condition.key, recipe=recipe))
+        return str(replace(self.condition.key, recipe=self.earlier_hash))
 
     @property
     def model(self) -> str:
@@ -291,7 +290,11 @@ class StudyView(SetsView):
             tuple(sorted(runs.values(), key=lambda run: (run.seed is None, run.seed or 0)))
             for runs in by_condition.values()
         )
-        return [Group(runs, self.earlier_hash(runs[0].condition)) for runs in ordered]
+        return [self.group_of(runs) for runs in ordered]
+
+    def group_of(self, runs: Sequence[Run]) -> Group:
+        """Return a group of some or all runs of one condition."""
+        return Group(tuple(runs), self.earlier_hash(runs[0].condition))
 
     def earlier_hash(self, condition: Condition) -> str | None:
         """Return the hash that selects a condition, or None if the condition is current.

@@ -42,6 +42,8 @@ class Export(StoredRecord):
     milliseconds: float = 0.0
     source_milliseconds: float = 0.0  # in transformers
     threads: int = 0
+    # The number of seeds among which validation rows chose the source. Format 2 did not store it.
+    seeds_tried: int | None = None
 
 
 class Regularization(StoredRecord):

@@ -8,7 +8,6 @@ from seedwise.results.comparisons import Side
 from seedwise.results.fields import COUNT, NUMBER, SCORE, SHARE, Field
 from seedwise.results.select import Query
 from seedwise.results.table import Table
-from seedwise.results.view import Group
 from seedwise.store.catalog import Run
 from seedwise.store.records import Export
 from seedwise.store.set_info import SetInfo
@@ -43,7 +42,7 @@ def against_source(query: Query, exported: Run, source: Run, export: Export) -> 
     view, table = query.view, TableBuilder(query, FIELDS)
 
     def side(run: Run, info: SetInfo) -> Side:
-        return Side(query, [view.result(Group((run,)), info)])
+        return Side(query, [view.result(view.group_of([run]), info)])
 
     shared = view.evaluated(exported) & view.evaluated(source)
     sets = [info for info in view.catalog.sets if info.labelled and info.fingerprint in shared]
