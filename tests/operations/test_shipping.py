@@ -92,7 +92,7 @@ def test_a_stored_export_keeps_the_threshold_that_allows_for_its_seed(results, t
     assert later["threshold"] == shipped and "the seed (best of 2)" in later["note"]
 
     seed = int(re.search(r"This is seed (\d)", (tmp_path / "best/README.md").read_text())[1])
-    results.export(tmp_path / "named", as_="onnx", seed=seed)
+    results.export(tmp_path / "named", model="m", as_="onnx", seed=seed)
     named = only(results.threshold(model="m-onnx", **GOAL))
     assert named["threshold"] > shipped and "best of" not in str(named["note"])
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from seedwise.models.encoders.attention import attend_from_first_tokens
+from seedwise.models.encoders.attention import PaddedAttention, attend_from_first_tokens
 from seedwise.models.encoders.layers import ACTIVATIONS, Layer
 from seedwise.models.encoders.packed import Config, Names, PackedEncoder, empty_embedding
 from seedwise.models.kernels import Dense, dropout
@@ -89,7 +89,7 @@ class Bert(PackedEncoder):
         rate = self.attention_dropout()
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
-            if is_last and x.is_cpu:
+            if is_last and x.is_cpu and isinstance(attend, PaddedAttention):
                 firsts, heads = F.embedding(batch["firsts"], x), self.config["num_attention_heads"]
                 attended = attend_from_first_tokens(
                     firsts, x, batch["offsets"], layer.qkv, heads, rate
