@@ -264,6 +264,18 @@ def test_rounding_up_the_number_of_tokens_changes_nothing(name, tmp_path, monkey
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
+def test_bf16_on_a_cpu_gives_nearly_the_gradients_of_float32_with_dropout(tmp_path):
+    bench = bench_for("bert", tmp_path, AWKWARD, dropout=0.2)
+    network, gradients = bench.network().train(), []
+    for is_half in (False, True):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_half):
+            y = logits(network, bench.data)
+        by_weight = torch.autograd.grad(y.sum(), list(network.parameters()))
+        gradients.append(torch.cat([gradient.flatten() for gradient in by_weight]))
+    assert 0 < (gradients[1] - gradients[0]).norm() < 0.03 * gradients[0].norm()
+
+
 def plain_flash(q, k, v, offsets, longest, rate, window):
     assert (
         offsets.dtype == torch.int32 and offsets[-1] == len(q) and offsets.diff().max() <= longest
