@@ -270,7 +270,7 @@ def test_bf16_on_a_cpu_gives_nearly_the_gradients_of_float32_with_dropout(tmp_pa
     for is_half in (False, True):
         torch.manual_seed(0)
         with torch.autocast("cpu", torch.bfloat16, enabled=is_half):
-            y = logits(network, bench.data)
+            y = network(CPU.batch(network.collate(bench.data, np.arange(4), "exact")))
         by_weight = torch.autograd.grad(y.sum(), list(network.parameters()))
         gradients.append(torch.cat([gradient.flatten() for gradient in by_weight]))
     assert 0 < (gradients[1] - gradients[0]).norm() < 0.03 * gradients[0].norm()
