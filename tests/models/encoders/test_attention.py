@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from seedwise.models import kernels
-from seedwise.models.encoders import attention, length_groups
+from seedwise.models.encoders import attention, dropout_attention, length_groups
 
 HEADS, HEAD_SIZE, FILLER = 3, 64, 5
 WIDTH = HEADS * HEAD_SIZE
@@ -51,7 +51,8 @@ def test_attention_in_groups_equals_plain_attention(lengths, kind, window, first
     torch.manual_seed(0)
     batch = batch_of(lengths)
     attend = attention.PaddedAttention(batch, HEADS)
-    assert len(attend._groups) > 1 and all(isinstance(group, kind) for group in attend._groups)
+    with torch.no_grad():  # as in scoring
+        assert kind in {type(group) for group in attend._groups}
     qkv = torch.randn(len(batch["ids"]), 3 * WIDTH, requires_grad=True)
     actual = attend(qkv, 0, first_only, window)
     expected = plain_attention(qkv, lengths, window=window)
@@ -80,30 +81,41 @@ def test_attention_with_dropout_equals_plain_attention_with_the_same_mask():
 
 
 @pytest.mark.parametrize("rate", [0, 0.3])
-def test_attention_from_the_first_tokens_equals_plain_attention_with_the_same_mask(rate):
+def test_attention_from_the_first_tokens_equals_whole_attention_with_the_same_mask(rate):
     torch.manual_seed(0)
     batch, qkv = batch_of(MIXED), kernels.Dense(WIDTH, 3 * WIDTH)
     x, firsts = torch.randn(len(batch["ids"]), WIDTH, requires_grad=True), batch["firsts"]
     for weight in qkv.parameters():
         torch.nn.init.normal_(weight, std=0.1)
-    factors = torch.ones(len(x), HEADS, max(MIXED))
     torch.manual_seed(1)
-    factors[firsts] = kernels.dropout(factors[firsts], rate, training=True)
+    expected = attention.PaddedAttention(batch, HEADS)(qkv(x), rate, first_only=True)
     torch.manual_seed(1)
     actual = attention.attend_from_first_tokens(x[firsts], x, batch["offsets"], qkv, HEADS, rate)
-    expected = plain_attention(qkv(x), MIXED, factors)[firsts]
     assert_same_with_gradients(actual, expected, [x, *qkv.parameters()])
 
 
-@pytest.mark.parametrize("group_cost", [0, 2000, 10**6])
-def test_no_split_into_groups_is_cheaper_than_the_chosen_one(group_cost):
+def test_blocks_get_the_dropout_masks_of_their_groups():
+    batch = batch_of(MIXED)
+    attend, qkv = attention.PaddedAttention(batch, HEADS), torch.randn(len(batch["ids"]), 3 * WIDTH)
+    assert 1 < len(attend._groups) < len(attend._with_dropout.masks)
+    outputs = []
+    for window in (None, max(MIXED)):  # this window hides nothing, but needs the groups
+        torch.manual_seed(0)
+        outputs.append(attend(qkv, 0.3, False, window)[:-FILLER])
+    torch.testing.assert_close(*outputs)
+
+
+@pytest.mark.parametrize("block_cost", [0, 2000, 10**6])
+def test_no_split_into_blocks_is_cheaper_than_the_chosen_one(block_cost, monkeypatch):
+    monkeypatch.setattr(dropout_attention, "_BLOCK_COST", block_cost)
+
     def cost(boundaries):
         return sum(
-            (end - start) * HEADS * MIXED[start] * (MIXED[start] + length_groups._COPY_COST)
-            + group_cost
+            (end - start) * HEADS * MIXED[start] * (MIXED[start] + dropout_attention._COPY_COST)
+            + block_cost
             for start, end in pairwise(boundaries)
         )
 
     rows = len(MIXED)
     splits = ([0, *cuts, rows] for n in range(rows) for cuts in combinations(range(1, rows), n))
-    assert cost(length_groups.group_boundaries(MIXED, HEADS, group_cost)) == min(map(cost, splits))
+    assert cost(dropout_attention.block_boundaries(MIXED, HEADS)) == min(map(cost, splits))

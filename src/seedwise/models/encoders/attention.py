@@ -21,7 +21,6 @@ from seedwise.models.encoders.length_groups import (
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
 
-_GROUP_COST = 40_000  # one more group takes about as long as this many attention scores
 _TOKENS_PER_GROUP = 200  # padding this many tokens takes about as long as one more group
 
 
@@ -43,10 +42,11 @@ class PaddedAttention:
             return [PaddedGroup(offsets, self._tokens, heads, self._longest)]
         lengths, starts = offsets.diff().tolist(), offsets.tolist()
         ends = [*starts[:-1], self._tokens]  # the last group takes any filler tokens
-        if sum(lengths) >= _TOKENS_PER_GROUP * len(set(lengths)):  # as in a sorted batch to score
+        has_few_lengths = sum(lengths) >= _TOKENS_PER_GROUP * len(set(lengths))
+        if has_few_lengths and not torch.is_grad_enabled():  # as in a sorted batch to score
             boundaries = length_boundaries(lengths)
         else:
-            boundaries = group_boundaries(lengths, heads, _GROUP_COST)
+            boundaries = group_boundaries(lengths, heads)
         return [
             EqualLengthGroup(heads, b - a, lengths[a], ends[b] - starts[a])
             if lengths[a] == lengths[b - 1]
@@ -100,7 +100,12 @@ def attend_from_first_tokens(
     # As a factor, `padded.mT` would get a transposed gradient, which is slow to add to the other.
     scores = torch.bmm(padded, query.permute(1, 2, 0)).mT  # [sequences, heads, longest]
     weights = torch.add(mask, scores, alpha=to_key.shape[1] ** -0.5).softmax(-1)
-    weights = dropout(weights, rate, training=True)
+    if rate:  # with the masks that `PaddedAttention` would draw
+        factors, lengths = torch.zeros(heads, *tokens.shape), np.diff(bounds[:, 0]).tolist()
+        for a, b in pairwise(group_boundaries(lengths, heads)):
+            ones = torch.ones(heads, b - a, lengths[a])
+            factors[:, a:b, : lengths[a]] = dropout(ones, rate, training=True)
+        weights = weights * factors.transpose(0, 1)
     biases = weights.sum(-1, keepdim=True).transpose(0, 1) * value_bias  # dropout changes the sums
     attended = torch.baddbmm(biases, torch.bmm(weights, padded).transpose(0, 1), to_value.mT)
     return attended.transpose(0, 1).flatten(1)

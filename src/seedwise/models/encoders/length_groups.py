@@ -11,7 +11,7 @@ from seedwise.models.kernels import Rearrangement, dropout
 
 # Maps queries and keys, each [heads, rows, length, head size], to attention scores and their scale.
 ScoreFunction = Callable[[Tensor, Tensor], tuple[Tensor, float]]
-_COPY_COST = 20  # copying one head of a padded token takes as long as this many scores
+_GROUP_COST = 40_000  # one more group takes about as long as this many attention scores
 MASKED = -1e30  # finite, so that a row with nothing to attend to is harmless
 
 
@@ -20,21 +20,18 @@ def length_boundaries(lengths: list[int]) -> list[int]:
     return [*map(lengths.index, dict.fromkeys(lengths)), len(lengths)]
 
 
-def group_boundaries(lengths: list[int], heads: int, group_cost: int) -> list[int]:
+def group_boundaries(lengths: list[int], heads: int) -> list[int]:
     """Split sequences, sorted longest first, into groups. Return the groups' boundaries.
 
-    The split has the lowest cost, counted in attention scores. Each group adds `group_cost`.
+    Each group draws one dropout mask, so another rule would change the result of every seed.
     """
-    *starts, rows = length_boundaries(lengths)
-    cheapest = {rows: (0, [rows])}  # for each start, the cost and boundaries of the rows from there
-    for start in reversed(starts):
-        per_row = heads * lengths[start] * (lengths[start] + _COPY_COST)
-        cost, later_boundaries = min(
-            ((end - start) * per_row + later_cost, boundaries)
-            for end, (later_cost, boundaries) in cheapest.items()
-        )
-        cheapest[start] = cost + group_cost, [start, *later_boundaries]
-    return cheapest[0][1]
+    boundaries = [0]
+    for i, length in enumerate(lengths):
+        longest = lengths[boundaries[-1]]
+        scores_saved = (len(lengths) - i) * heads * (longest**2 - length**2)
+        if length <= 0.75 * longest and scores_saved > _GROUP_COST:
+            boundaries.append(i)
+    return [*boundaries, len(lengths)]
 
 
 class LengthGroup(ABC):
