@@ -23,7 +23,7 @@ class Choices:
 
     validations: int = 1  # the steps whose weights a run could have kept
     trials: int = 1
-    seeds: int = 1  # those from which an export's source was chosen
+    seeds: int = 1  # for an ONNX export: how many seeds the exported run was chosen from
     has_uncounted: bool = False  # whether the rows may also have chosen among an unknown number
 
     @property

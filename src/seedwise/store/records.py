@@ -42,7 +42,7 @@ class Export(StoredRecord):
     milliseconds: float = 0.0
     source_milliseconds: float = 0.0  # in transformers
     threads: int = 0
-    # The number of seeds among which validation rows chose the source. Format 2 did not store it.
+    # How many seeds the exported run was chosen from. None in an earlier release's export.
     seeds_tried: int | None = None
 
 
