@@ -17,6 +17,8 @@ import psutil
 import torch
 from common import Task
 
+from seedwise.executors.worker_process import allocator_environment
+
 HERE = Path(__file__).parent
 GPU = torch.cuda.is_available()
 USUAL_PEER = "bf16" if GPU else "dynamic"
@@ -44,7 +46,9 @@ def timed(command: list[str], **variables: str) -> dict[str, Any]:
 
 
 def measure(side: str, task: Task) -> dict[str, Any]:
-    return timed([sys.executable, str(HERE / f"{side}.py"), task.as_argument()])
+    """A process that stands in for seedwise's worker gets the worker's allocator settings."""
+    variables = allocator_environment() if "ours" in (side, task.work) else {}
+    return timed([sys.executable, str(HERE / f"{side}.py"), task.as_argument()], **variables)
 
 
 def way(side: str, task: Task) -> Way:

@@ -118,7 +118,7 @@ def main() -> None:
     print(f"{machine.hardware}, {resources.cores()} cores, {', '.join(versions)}")
     with tempfile.TemporaryDirectory() as scratch:
         if "study" in options.parts:
-            whole_studies.quickstart(2 * options.rounds, scratch)
+            whole_studies.quickstart(4 * options.rounds, scratch)
         if "small" in options.parts:
             whole_studies.small_runs()
         if "score" in options.parts:

@@ -1,6 +1,7 @@
 """Starts a worker process and talks to it. `worker/__main__.py` is the other end."""
 
 import json
+import os
 import queue
 import subprocess
 import threading
@@ -15,6 +16,17 @@ from seedwise.worker import WITHOUT_TORCH
 
 Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has ended
 _MAX_EARLY = 3  # enough for two cores, and a last job that shares them
+# By default, glibc returns a step's tensors to the system, so the next step pays page faults again.
+_GLIBC_TUNABLES = (
+    "glibc.malloc.hugetlb=1",  # ask for transparent huge pages
+    f"glibc.malloc.mmap_threshold={32 * 2**20}",  # the largest value that every version accepts
+    f"glibc.malloc.trim_threshold={256 * 2**20}",
+)
+
+
+def allocator_environment() -> dict[str, str]:
+    """The variable that makes a process reuse freed memory, unless the user has set it."""
+    return {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", ":".join(_GLIBC_TUNABLES))}
 
 
 class WorkerProcess:
@@ -26,8 +38,9 @@ class WorkerProcess:
         self.paths: dict[str, str] = {}  # the engine path of each job that it has started
         self.exit_message: dict[str, str] = {}  # says why the process is about to end
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        flags = [] if with_torch else [WITHOUT_TORCH]
         self.process = processes.start(
-            "seedwise.worker", *([] if with_torch else [WITHOUT_TORCH]), **pipes
+            "seedwise.worker", *flags, env=allocator_environment(), **pipes
         )
 
     def start_listening(self, inbox: queue.Queue[Message]) -> None:
