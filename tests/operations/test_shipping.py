@@ -22,12 +22,13 @@ from seedwise.models.exported import to_onnx
 
 COLUMNS = [f"p_{label}" for label in THREE_WAY]
 GOAL = {"positive": "non-entailment", "recall": 0.8}
+MODEL = bert(SMALL_BERT, learning_rate=3e-4)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    out, model = tmp_path_factory.mktemp("shipping") / "study", bert(SMALL_BERT, learning_rate=3e-4)
-    assert run(study({"m": model}, evaluate=[]), out).problems == []
+    out = tmp_path_factory.mktemp("shipping") / "study"
+    assert run(study({"m": MODEL}, evaluate=[]), out).problems == []
     return out
 
 
@@ -95,6 +96,17 @@ def test_a_stored_export_keeps_the_threshold_that_allows_for_its_seed(results, t
     results.export(tmp_path / "named", model="m", as_="onnx", seed=seed)
     named = only(results.threshold(model="m-onnx", **GOAL))
     assert named["threshold"] > shipped and "best of" not in str(named["note"])
+
+
+def test_a_file_that_new_rows_chose_again_allows_for_its_seed_on_those_rows(results, tmp_path):
+    results.export(tmp_path / "first", as_="onnx")
+    stored = set(results.path.glob("runs/*"))
+    edited = study({"m": MODEL}, evaluate=[])
+    edited["data"]["pairs"]["validation"] = frames()["validation"].iloc[1:]
+    results = run(edited, results.path)
+    results.export(tmp_path / "second", model="m", as_="onnx")
+    assert set(results.path.glob("runs/*")) == stored
+    assert "the seed (best of 2)" in only(results.threshold(model="m-onnx", **GOAL))["note"]
 
 
 def test_the_float32_file_gives_our_probabilities_in_plain_onnxruntime(results, tmp_path):
