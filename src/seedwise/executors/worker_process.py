@@ -16,7 +16,7 @@ from seedwise.worker import WITHOUT_TORCH
 
 Message = tuple["WorkerProcess", dict[str, Any] | None]  # None: the process has ended
 _MAX_EARLY = 3  # enough for two cores, and a last job that shares them
-# By default, glibc returns a step's tensors to the system, so the next step pays page faults again.
+# By default, glibc returns freed memory to the system, so every training step causes page faults.
 _GLIBC_TUNABLES = (
     "glibc.malloc.hugetlb=1",  # ask for transparent huge pages
     f"glibc.malloc.mmap_threshold={32 * 2**20}",  # the largest value that every version accepts
@@ -25,7 +25,7 @@ _GLIBC_TUNABLES = (
 
 
 def allocator_environment() -> dict[str, str]:
-    """The variable that makes a process reuse freed memory, unless the user has set it."""
+    """Return `GLIBC_TUNABLES` for a worker: the user's value if it is set, or else ours."""
     return {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", ":".join(_GLIBC_TUNABLES))}
 
 
