@@ -93,7 +93,6 @@ def test_every_table_is_saved_as_the_export_writes_it(visit, odd_export):
     for path in exported:
         format = "CSV" if path.suffix == ".csv" else "LaTeX"
         assert saved(page, f"#table-{path.stem}", format).read_bytes() == path.read_bytes()
-        page.wait_for_timeout(60)  # Chromium drops downloads beyond ten a second
 
 
 def test_the_methods_text_is_copied_whole(visit, odd_export):

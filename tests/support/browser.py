@@ -58,6 +58,7 @@ def in_view(page, selector):
 
 def saved(page, block, format):
     """The file that the block's button gives when it is pressed by keyboard."""
+    page.wait_for_timeout(110)  # Chromium drops a page's eleventh download within a second
     with page.expect_download() as started:
         page.locator(f"{block} button", has_text=format).press("Enter")
     path = Path(started.value.path())
