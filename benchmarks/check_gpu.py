@@ -37,7 +37,11 @@ PARSER.add_argument("--minutes", type=float, default=9, help="the time limit for
 OPTIONS = PARSER.parse_args()
 DEADLINE = time.monotonic() + 60 * OPTIONS.minutes - 15
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
-GPU_TESTS = ["tests/training/test_on_gpu.py", "tests/training/test_prompting.py"]
+GPU_TESTS = [
+    "tests/training/test_on_gpu.py",
+    "tests/training/test_prompting.py",
+    "tests/models/encoders/test_triton_kernels.py",
+]
 SELF_CHECK = """
 import sys, seedwise
 from seedwise.api.commands import table_of

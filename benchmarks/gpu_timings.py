@@ -57,6 +57,7 @@ def _measurements(folder: Path, size: str) -> list[Measurement]:
         measurements += [
             Measurement(model, "Eager loop", "peers", task),
             Measurement(model, "seedwise, side by side", "ours", replace(task, seeds=8)),
+            Measurement(model, "seedwise, one run", "ours", task),
         ]
     return measurements
 

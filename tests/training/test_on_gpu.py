@@ -140,7 +140,7 @@ def test_long_batches_repeat_and_follow_the_cpu(kind, triton, tmp_path, on_own_s
     assert update_error(one, updates_on(bench, CPU, PlainStepper)) < UPDATE_TOLERANCE["bf16"]
 
 
-@pytest.mark.parametrize("kind", ["bert", "albert", "dam"])
+@pytest.mark.parametrize("kind", ["bert", "albert", "distilbert", "deberta-v2:conv", "dam"])
 def test_triton_runs_inside_graphs_and_updates_as_torch_does(
     kind, tmp_path, on_own_stream, monkeypatch
 ):
@@ -150,6 +150,8 @@ def test_triton_runs_inside_graphs_and_updates_as_torch_does(
     expected = updates_on(bench, Engine(GPU, "cuda-graphs", precision))
     for fused in ("_fused_adamw_", "_fused_adam_"):  # so that only Triton can move a weight
         monkeypatch.setattr(torch, fused, None)
+    for replaced in ("attention.flash", "layers._add_and_norm"):
+        monkeypatch.setattr(f"seedwise.models.encoders.{replaced}", None)
     actual = updates_on(bench, Engine(GPU, "cuda-graphs", precision, triton=True))
     assert update_error(actual, expected) < UPDATE_TOLERANCE[precision]
 

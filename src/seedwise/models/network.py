@@ -37,6 +37,7 @@ class Network(nn.Module, ABC):
     """A classifier that can batch its inputs, compute logits and save its weights."""
 
     cpu_batch_tokens = 2048  # the most in one batch that is scored on a CPU, with padding
+    may_use_triton = False  # whether training may use our Triton kernels; the stepper sets this
 
     @abstractmethod
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:

@@ -30,7 +30,7 @@ class Engine:
     device: torch.device
     path: str  # packed-cpu, cuda-graphs, eager, shared-prefix or plain
     precision: str
-    triton: bool = False  # whether the optimiser is our Triton kernel
+    triton: bool = False  # whether training uses our Triton kernels
     reason: str | None = None  # on a GPU, why this path was chosen
 
     @classmethod

@@ -43,7 +43,7 @@ class PathLimit:
 
     path: str
     reason: str
-    triton: bool = False  # whether the optimiser's Triton kernel may be used
+    triton: bool = False  # whether our Triton kernels may be used
 
     def at_most(self, path: str, reason: str) -> "PathLimit":
         """Lower the limit to `path`, if that path is slower."""

@@ -62,6 +62,7 @@ class Probe:
         self._trained: dict[Engine, _Trained] = {}
         rng = np.random.default_rng(0)
         short, long = rng.integers(8, 40, _BATCH), rng.integers(100, 129, _BATCH)
+        short[0] = 100  # two tiles of our attention kernel, which only short batches use
         lengths = np.concatenate([short, long, short[::-1], long[::-1]])
         segments = np.concatenate([np.arange(n) >= n // 2 for n in lengths]).astype(np.int8)
         ids = rng.integers(SPECIAL, _WORDS, len(segments), dtype=np.int32)

@@ -26,7 +26,7 @@ class Schedule:
         assert self.groups is not None
         return GroupBatches(self.groups, self.recipe.batch_size)
 
-    @property
+    @cached_property
     def batches_per_epoch(self) -> int:
         """The batches in one pass over the rows. The last, short batch is kept."""
         grouped = self._group_batches
@@ -36,7 +36,7 @@ class Schedule:
     def steps_per_epoch(self) -> int:
         return math.ceil(self.batches_per_epoch / self.recipe.gradient_accumulation)
 
-    @property
+    @cached_property
     def steps(self) -> int:
         """The steps in all. Whole groups may leave batches short, and so take more steps."""
         return self.recipe.step_count(self.batches_per_epoch * self.recipe.batch_size)

@@ -27,7 +27,7 @@ from seedwise.training.probe import Probe
 
 
 def run_check(check: Check, device: str, triton: bool, scratch: Path) -> CheckResult:
-    """Run one check. `triton` says whether graphs should include the Triton kernel."""
+    """Run one check. `triton` says whether graphs should include our Triton kernels."""
     torch_device = torch.device(device)
     if check.architecture is None:
         gpus.require_working(device)
@@ -56,7 +56,7 @@ def _why_not_applicable(check: Check, device: torch.device) -> str | None:
     if check.part == "plain":
         return None
     if check.part == "triton" and find_spec("triton") is None:
-        return "Triton is not installed, so torch's own optimiser kernel is used"
+        return "Triton is not installed, so torch's own kernels are used"
     return engine.tuning_obstacle(device, is_transformer(check.architecture))
 
 

@@ -85,6 +85,7 @@ class FlatStepper(Stepper):
 
     def _set_up(self) -> None:
         is_bf16 = self.engine.precision == "bf16"
+        self.network.may_use_triton = self.engine.triton
         self.optimizer = FlatOptimizer(self.network, self._recipe, is_bf16, self.engine.triton)
 
     def step(self, batches: Sequence[Rows], lr: float, step_number: int, seed: int) -> None:
@@ -108,7 +109,9 @@ class FlatStepper(Stepper):
 
     def _gradients(self, batch: Batch, scalars: Tensor) -> Sequence[Tensor]:
         loss = self._compute_loss(batch, batch_weight=scalars[-1])
-        return torch.autograd.grad(loss, list(self.optimizer.parameters.values()))
+        # A second thread would take a second cuBLAS workspace, of 32 MB for each run.
+        with torch.autograd.set_multithreading_enabled(False):
+            return torch.autograd.grad(loss, list(self.optimizer.parameters.values()))
 
     def weights(self) -> dict[str, Tensor]:
         return self.optimizer.weights()

@@ -83,6 +83,25 @@ def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(
     torch.testing.assert_close(*results)
 
 
+@each_model
+def test_a_bucketed_batch_has_the_plain_networks_logits_and_gradients(model, tmp_path):
+    """With many lengths, ESIM's lanes hold from one to several sentences, and some are full."""
+    words = ("the tall baker left a poet and nobody saw the cook " * 3).split()
+    lengths = [[31, 15], [15, 0], *np.random.default_rng(0).integers(20, size=(18, 2))]
+    pairs = [(" ".join(words[:a]), " ".join(words[b : 2 * b])) for a, b in lengths]
+    bench, results = Bench(tmp_path, pair_set(pairs), model | SMALL), []
+    for plain, layout in ((False, "bucketed"), (True, "exact")):
+        network = bench.network(plain).eval()
+        torch.manual_seed(0)
+        for weight in network.parameters():
+            weight.data += 0.1 * torch.randn_like(weight)
+        actual = logits(network, bench.data, layout=layout)
+        weights = list(network.parameters())
+        results.append([actual, *torch.autograd.grad(actual.sin().sum(), weights)])
+    for actual, expected in zip(*results, strict=True):
+        assert (actual - expected).norm() < 1e-4 * expected.norm()
+
+
 def test_dam_equals_the_papers_equations_written_out(tmp_path):
     bench = Bench(tmp_path, pair_set([("the poet left early", "a cook")]), MODELS["dam"] | SMALL)
     dam = bench.network().eval()

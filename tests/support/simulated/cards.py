@@ -10,7 +10,7 @@ our logic, and nothing of real kernels, streams or memory. A card is "sound", "t
     stale          a replay ignores new inputs
     frozen-masks   a replay draws the same dropout masks whatever the seed
     flash          flash attention gives wrong numbers
-    triton         the Triton kernel gives wrong numbers
+    triton         the optimiser's Triton kernel gives wrong numbers
     no-lstm        cuDNN's LSTM raises
     no-update      the optimisers move no weight
 
@@ -305,9 +305,22 @@ def _faults_of_the_whole_machine():
 
 
 def _triton():
-    """The real kernel in Triton's interpreter, which the tape cannot see into."""
+    """The real optimiser in Triton's interpreter, which the tape cannot see into.
+
+    The layers' kernels would take minutes there, so their plain twins stand in.
+    """
+    from seedwise.models.encoders import attention_kernel, norm_kernel
     from seedwise.training import adam_kernel
 
+    def attend(qkv, offsets, longest, heads, rate):
+        parts = qkv.view(len(qkv), 3, heads, -1).unbind(1)
+        return _flash(*parts, offsets, longest, rate, None).flatten(1)
+
+    def add_and_norm(x, update, bias, norm, rate):
+        exact = norm(x.float() + F.dropout(update.float() + bias, rate))
+        return exact, exact.to(update.dtype)
+
+    attention_kernel.attend, norm_kernel.add_and_norm = attend, add_and_norm
     adam, compiled = adam_kernel.adam, set()
 
     def launch(weights, grads, means, squares, copies, *rest):

@@ -22,6 +22,8 @@ from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
 
 _TOKENS_PER_GROUP = 200  # padding this many tokens takes about as long as one more group
+_TRITON_HEAD_SIZE = 64  # the usual size, and the only one that the self-check tries
+_TRITON_MEAN_LENGTH = 64  # on an H100, torch's kernel is as fast at 70 tokens, and faster at 256
 
 
 class PaddedAttention:
@@ -114,14 +116,22 @@ def attend_from_first_tokens(
 class FlashAttention:
     """Attention for half precision on Ampere or later, with no padding or synchronisation."""
 
-    def __init__(self, offsets: Tensor, longest: int, heads: int) -> None:
+    def __init__(self, offsets: Tensor, longest: int, heads: int, triton: bool) -> None:
         self._offsets, self._longest, self._heads = offsets.int(), longest, heads
+        self._triton = triton
 
     def __call__(
         self, qkv: Tensor, rate: float, first_only: bool, window: int | None = None
     ) -> Tensor:
-        query, key, value = (part.view(len(qkv), self._heads, -1) for part in qkv.chunk(3, -1))
-        attended = flash(query, key, value, self._offsets, self._longest, rate, window).flatten(1)
+        has_usual_heads = qkv.shape[1] == 3 * self._heads * _TRITON_HEAD_SIZE
+        is_short = len(qkv) <= _TRITON_MEAN_LENGTH * (len(self._offsets) - 1)
+        if self._triton and has_usual_heads and is_short and window is None:
+            from seedwise.models.encoders.attention_kernel import attend
+
+            attended = attend(qkv, self._offsets, self._longest, self._heads, rate)
+        else:
+            q, k, v = (part.view(len(qkv), self._heads, -1) for part in qkv.chunk(3, -1))
+            attended = flash(q, k, v, self._offsets, self._longest, rate, window).flatten(1)
         if not first_only:
             return attended
         # An empty filler sequence starts past the last token. Its output is never used.

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seedwise.models.encoders.attention import PaddedAttention, attend_from_first_tokens
-from seedwise.models.encoders.layers import ACTIVATIONS, Layer
+from seedwise.models.encoders.layers import ACTIVATIONS, Hidden, Layer
 from seedwise.models.encoders.packed import Config, Names, PackedEncoder, empty_embedding
 from seedwise.models.kernels import Dense, dropout
 from seedwise.models.network import Batch
@@ -86,19 +86,20 @@ class Bert(PackedEncoder):
     def encode(self, x: Tensor, batch: Batch) -> Tensor:
         """Run the layers, and return the last state of each pair's first token."""
         attend, depth = self.attention(batch), self.config["num_hidden_layers"]
-        rate = self.attention_dropout()
+        rate, hidden = self.attention_dropout(), Hidden(x, x)
         for i in range(depth):
             layer, is_last = self.layers[i * len(self.layers) // depth], i == depth - 1
+            x = hidden.residual
             if is_last and x.is_cpu and isinstance(attend, PaddedAttention):
                 firsts, heads = F.embedding(batch["firsts"], x), self.config["num_attention_heads"]
                 attended = attend_from_first_tokens(
                     firsts, x, batch["offsets"], layer.qkv, heads, rate
                 )
-                x = layer(firsts, attended, None)
+                hidden = layer(firsts, attended, None, self.uses_triton)
             else:
-                attended = attend(layer.qkv(x), rate, is_last)
-                x = layer(x, attended, batch["firsts"] if is_last else None)
-        return x
+                attended = attend(layer.qkv(hidden.for_matmul), rate, is_last)
+                hidden = layer(x, attended, batch["firsts"] if is_last else None, self.uses_triton)
+        return hidden.residual
 
     def apply_pooler(self, first_tokens: Tensor) -> Tensor:
         return self.pool(first_tokens).tanh()

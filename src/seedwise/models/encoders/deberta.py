@@ -97,7 +97,7 @@ class Deberta(Bert):
         return self._distance_rows[middle - longest : middle + longest]
 
     def encode(self, x: Tensor, batch: Batch) -> Tensor:
-        config, embedded, tokens = self.config, x, len(x)
+        config, embedded, for_matmul, tokens = self.config, x, x, len(x)
         heads, longest = config["num_attention_heads"], len(batch["distances"]) // 2
         attend, table_rows = PaddedAttention(batch, heads, longest), self._rows_for_length(longest)
         table = self.distance_norm(self.distances.weight[table_rows[-1] : table_rows[0] + 1])
@@ -107,14 +107,15 @@ class Deberta(Bert):
         for i, (layer, table) in enumerate(zip(self.layers, tables, strict=True)):
             assert isinstance(layer, Layer)
             is_last = i == len(self.layers) - 1
-            projected = layer.qkv(torch.cat([x, table.to(x.dtype)]))
+            projected = layer.qkv(torch.cat([for_matmul, table.to(for_matmul.dtype)]))
             qkv, distance_qkv = projected.split([tokens, 2 * longest])
             queries, keys, _ = distance_qkv.view(2 * longest, 3, heads, -1).permute(1, 2, 0, 3)
             score = partial(_attention_scores, queries.flip(1), keys)
             attended = attend(qkv, self.attention_dropout(), is_last, score=score)
-            x = layer(x, attended, batch["firsts"] if is_last else None)
+            firsts = batch["firsts"] if is_last else None
+            x, for_matmul = layer(x, attended, firsts, self.uses_triton)
             if i == 0 and self._has_convolution():
-                x = self.conv_norm(x + self._convolve(embedded, batch))
+                x = for_matmul = self.conv_norm(x + self._convolve(embedded, batch))
         return x
 
     def _convolve(self, x: Tensor, batch: Batch) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +20,13 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+class Hidden(NamedTuple):
+    """Hidden states, [tokens, width]. Without Triton, both fields are the same tensor."""
+
+    residual: Tensor  # for the next residual sum, in float32
+    for_matmul: Tensor  # the same values for the next matrix product, in half precision
+
+
 class Layer(nn.Module):
     """An encoder layer. Attention differs by family, so the caller runs it on `qkv`'s output."""
 
@@ -34,10 +41,28 @@ class Layer(nn.Module):
         self._activation = ACTIVATIONS[config["hidden_act"]]
         self._mix_dropout, self._feed_dropout = mix_dropout, feed_dropout
 
-    def forward(self, x: Tensor, attended: Tensor, firsts: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, attended: Tensor, firsts: Tensor | None, triton: bool) -> Hidden:
         """Finish the layer from the attention output. With `firsts`, keep only those tokens."""
         if firsts is not None:
             x, attended = F.embedding(firsts, x), attended[: len(firsts)]
-        x = self.mix_norm(x + dropout(self.mix(attended), self._mix_dropout, self.training))
-        fed_forward = self.down(self.up.with_activation(x, self._activation))
-        return self.feed_norm(x + dropout(fed_forward, self._feed_dropout, self.training))
+        add_and_norm = _fused_add_and_norm if triton else _add_and_norm
+        mixed = add_and_norm(x, self.mix, attended, self._mix_dropout, self.mix_norm)
+        inner = self.up.with_activation(mixed.for_matmul, self._activation)
+        return add_and_norm(mixed.residual, self.down, inner, self._feed_dropout, self.feed_norm)
+
+
+def _add_and_norm(
+    x: Tensor, dense: Dense, inputs: Tensor, rate: float, norm: nn.LayerNorm
+) -> Hidden:
+    x = norm(x + dropout(dense(inputs), rate, dense.training))
+    return Hidden(x, x)
+
+
+def _fused_add_and_norm(
+    x: Tensor, dense: Dense, inputs: Tensor, rate: float, norm: nn.LayerNorm
+) -> Hidden:
+    """Compute `_add_and_norm` for training, with all but the matrix product in one kernel."""
+    from seedwise.models.encoders.norm_kernel import add_and_norm
+
+    assert dense.bias is not None and dense.training
+    return Hidden(*add_and_norm(x, F.linear(inputs, dense.weight), dense.bias, norm, rate))

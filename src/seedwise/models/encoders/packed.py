@@ -145,11 +145,16 @@ class PackedEncoder(LayeredNetwork):
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
         return (bucketed(int(data.lengths[rows].sum()), BUCKET),)
 
+    @property
+    def uses_triton(self) -> bool:
+        """True only in training, so that scores do not depend on whether Triton is installed."""
+        return self.may_use_triton and self.training
+
     def attention(self, batch: Batch) -> attention.Attention:
         """Return the attention function for this batch: flash where it applies, else padded."""
         heads, offsets = self.config["num_attention_heads"], batch["offsets"]
         if attention.flash_applies(offsets):
-            return attention.FlashAttention(offsets, self._longest, heads)
+            return attention.FlashAttention(offsets, self._longest, heads, self.uses_triton)
         return attention.PaddedAttention(batch, heads)
 
     def forward(self, batch: Batch) -> Tensor:

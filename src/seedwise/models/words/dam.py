@@ -7,8 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seedwise.models.kernels import Float32Linear
-from seedwise.models.network import Blueprint
-from seedwise.models.words.word_network import WordNetwork, apply_to_words, attend
+from seedwise.models.network import Batch, Blueprint
+from seedwise.models.tokenize.words import PADDING
+from seedwise.models.words.word_network import (
+    WordNetwork,
+    apply_to_words,
+    attend,
+    attend_to_other_text,
+)
 from seedwise.spec.network_recipes import DamRecipe, WordRecipe
 
 MAX_DISTANCE = 10  # words that are further apart than this share one distance bias
@@ -50,6 +56,14 @@ class DecomposableAttention(WordNetwork):
                 (b, attend(scores.mT, a, a_mask), b_mask),
             )
         ]
+        return self.head(self._feed_forward(self.aggregate, torch.cat(sums, -1)))
+
+    def classify_stacked(self, batch: Batch) -> Tensor:
+        mask = batch["sentences"] != PADDING  # [2 × pairs, words]
+        x = self._encode_words(self.embed(batch["sentences"], batch), mask)
+        aligned = attend_to_other_text(self._feed_forward(self.align, x), x, mask)
+        compared = self._feed_forward(self.compare, torch.cat([x, aligned], -1))
+        sums = (compared * mask[..., None]).sum(1).chunk(2)
         return self.head(self._feed_forward(self.aggregate, torch.cat(sums, -1)))
 
     def _encode_words(self, vectors: Tensor, mask: Tensor) -> Tensor:

@@ -63,20 +63,38 @@ class FastBiLstm(BiLstm):
         first, second = self(x, mask).chunk(2)
         return first[:, : a.shape[1]], second[:, : b.shape[1]]
 
+    def encode_lanes(self, x: Tensor, is_empty: Tensor) -> Tensor:
+        """Map [slots, inputs] to [slots, 2 × hidden]. `is_empty` is [steps, lanes].
+
+        An empty slot closes all gates, so the next sentence starts from a state of zeros.
+        """
+        (steps, lanes), is_empty = is_empty.shape, is_empty.view(-1, 1)
+        with torch.autocast(x.device.type, enabled=False):  # as in `forward`
+            gates = self._input_gates([x.float(), x.float().flip(0)])
+            gates = gates.masked_fill(torch.stack([is_empty, is_empty.flip(0)]), -torch.inf)
+            ahead, back = _run_recurrence(gates, self._recurrent_weights(), [lanes] * steps)
+            return torch.cat([ahead, back.flip(0)], 1)
+
+    def _input_gates(self, words_by_direction: list[Tensor]) -> Tensor:
+        """Return the inputs' part of the gates, [2, words, 4 × hidden]."""
+        lstms: tuple[Any, ...] = self.ahead, self.back  # Any: torch adds their weights dynamically
+        gates = [
+            linear(words, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0)
+            for lstm, words in zip(lstms, words_by_direction, strict=True)
+        ]
+        return torch.stack(gates)
+
+    def _recurrent_weights(self) -> Tensor:
+        """Return both directions' weights for the hidden state, [2, 4 × hidden, hidden]."""
+        return torch.stack([lstm.get_parameter("weight_hh_l0") for lstm in (self.ahead, self.back)])
+
     def _run_both_directions(self, x: Tensor, mask: Tensor) -> Tensor:
         order, inverse, step_sizes = _reading_order(mask)
-        lstms: tuple[Any, ...] = self.ahead, self.back  # Any: torch adds their weights dynamically
         words = x.flatten(0, 1)
-        gates = [
-            linear(
-                Rearrangement(index, undo)(words),
-                layer.weight_ih_l0,
-                layer.bias_ih_l0 + layer.bias_hh_l0,
-            )
-            for layer, index, undo in zip(lstms, order, inverse, strict=True)
-        ]
-        weights = torch.stack([lstm.weight_hh_l0 for lstm in lstms])  # [2, 4 × hidden, hidden]
-        states = _run_recurrence(torch.stack(gates), weights, step_sizes)
+        gates = self._input_gates(
+            [Rearrangement(index, undo)(words) for index, undo in zip(order, inverse, strict=True)]
+        )
+        states = _run_recurrence(gates, self._recurrent_weights(), step_sizes)
         directions = [
             Rearrangement(undo, index)(direction_states)
             for direction_states, index, undo in zip(states, order, inverse, strict=True)

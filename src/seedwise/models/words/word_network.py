@@ -51,6 +51,11 @@ class WordNetwork(Network):
     def classify(self, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> Tensor:
         """Compute logits from both texts' vectors, [pairs, words, width], and their masks."""
 
+    def classify_stacked(self, batch: Batch) -> Tensor:
+        """Compute the logits of a bucketed batch. An override can do so in fewer GPU kernels."""
+        ids = batch["sentences"]
+        return self.classify(*self.embed(ids, batch).chunk(2), *(ids != PADDING).chunk(2))
+
     @torch.no_grad()
     def _load_weights(self, saved: dict[str, Tensor], folder: Path) -> None:
         same_labels = json.loads((folder / "config.json").read_bytes())["labels"] == self._labels
@@ -76,33 +81,37 @@ class WordNetwork(Network):
         self.words[[*range(SPECIAL), *(ids[word] for word in shared)]] = saved["words"][saved_rows]
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
+        """Pad the premises and the hypotheses. The bucketed layout stacks them as `sentences`."""
         lengths, starts = data.segment_lengths[:, rows], data.offsets[rows]
         widths = lengths.max(1).tolist()
-        if layout == "bucketed":  # one width for both texts, so that there are few shapes
-            widths = 2 * [bucketed(max(widths), _BUCKET)]
-        positions = np.arange(max(widths))
+        positions = np.arange(sentence_width(lengths) if layout == "bucketed" else max(widths))
         index = np.array([starts, starts + lengths[0]])[..., None] + positions  # [2, pairs, words]
         ids = np.where(positions < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
-        a, b = ids.astype(np.int64)
-        arrays: Arrays = {"premise": a[:, : widths[0]], "hypothesis": b[:, : widths[1]]}
+        ids = ids.astype(np.int64)
+        if layout == "bucketed":
+            arrays: Arrays = {"sentences": ids.reshape(-1, len(positions))}
+        else:
+            arrays = {"premise": ids[0, :, : widths[0]], "hypothesis": ids[1, :, : widths[1]]}
         if len(data.vectors):
             arrays["new_vectors"] = data.vectors
         return arrays
 
     def bucket(self, data: Encoded, rows: NDArray[np.int64]) -> tuple[int, ...]:
-        return (2 * len(rows) * bucketed(int(data.segment_lengths[:, rows].max()), _BUCKET),)
+        return (2 * len(rows) * sentence_width(data.segment_lengths[:, rows]),)
 
     def forward(self, batch: Batch) -> Tensor:
+        if "sentences" in batch:
+            return self.classify_stacked(batch)
         a, b = batch["premise"], batch["hypothesis"]
-        vectors = [self._embed(ids, batch.get("new_vectors")) for ids in (a, b)]
+        vectors = [self.embed(ids, batch) for ids in (a, b)]
         return self.classify(vectors[0], vectors[1], a != PADDING, b != PADDING)
 
     def logits_and_features(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return self.forward_and_watch(batch, self.head)[:2]
 
-    def _embed(self, ids: Tensor, new_vectors: Tensor | None) -> Tensor:
+    def embed(self, ids: Tensor, batch: Batch) -> Tensor:
         """Look up each word's vector. Ids beyond the vocabulary refer to `new_vectors`."""
-        if new_vectors is None:
+        if (new_vectors := batch.get("new_vectors")) is None:
             return F.embedding(ids, self.words, PADDING)
         new_ids = ids - len(self.words)
         known = F.embedding(ids.clamp(max=len(self.words) - 1), self.words)
@@ -123,6 +132,11 @@ class WordNetwork(Network):
         return sum(weight.numel() for weight in self.parameters()), self.words.numel()
 
 
+def sentence_width(lengths: NDArray[np.int64]) -> int:
+    """Return the length that the bucketed layout pads these sentences to."""
+    return bucketed(int(lengths.max()), _BUCKET)
+
+
 def apply_to_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) -> Tensor:
     """Apply `layers` to each word of [pairs, words, width]. Padding comes out as zeros."""
     if not x.is_cpu:  # finding the words would wait for the device
@@ -135,6 +149,12 @@ def apply_to_words(layers: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor) 
 def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     """Average `values` with the softmax of `scores` as weights, leaving out padding."""
     return scores.masked_fill(~mask[:, None], -torch.inf).softmax(-1) @ values
+
+
+def attend_to_other_text(keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """Attend from each sentence to the other one of its pair. All premises come first."""
+    pairs = len(keys) // 2
+    return attend(keys @ keys.roll(pairs, 0).mT, values.roll(pairs, 0), mask.roll(pairs, 0))
 
 
 def _initial_vectors(tokenizer_folder: Path) -> Tensor:

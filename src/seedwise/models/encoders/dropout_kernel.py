@@ -1,0 +1,31 @@
+"""Dropout inside a Triton kernel. The backward pass draws the mask again, so none is stored."""
+
+# Triton reads a kernel's annotations as its own types, so its arguments cannot carry ours.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+def new_seed(device: torch.device) -> Tensor:
+    """Draw a seed from torch's generator, so that masks follow the run's dropout stream."""
+    return torch.randint(2**62, (1,), device=device)
+
+
+@triton.jit
+def dropout_mask(
+    seed, rows, first_column, head, RATE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+):
+    """Return [ROWS, COLUMNS] factors of 0 or 1 / (1 − RATE). A Philox draw gives four columns."""
+    mask = tl.full((ROWS, COLUMNS), 1.0, tl.float32)
+    if RATE > 0:
+        zeros = tl.zeros((ROWS, COLUMNS // 4), tl.int32)
+        draws = first_column // 4 + tl.arange(0, COLUMNS // 4)[None, :]
+        a, b, c, d = tl.philox(
+            tl.load(seed), zeros + rows[:, None], zeros + draws, zeros + head, zeros
+        )
+        bits = tl.interleave(tl.interleave(a, b), tl.interleave(c, d))
+        mask = tl.where(tl.uint_to_uniform_float(bits) >= RATE, 1 / (1 - RATE), 0.0)
+    return mask
