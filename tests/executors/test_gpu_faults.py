@@ -12,6 +12,7 @@ from support.cli import seedwise as command
 from support.models import tiny_checkpoint
 from support.simulated.machine import python, with_cards
 from support.small_studies import DAM, bert, study, write_study
+from support.zero_shot import texts, tiny_nli, zero_shot
 
 import seedwise
 from seedwise.store.folder import Folder
@@ -250,3 +251,15 @@ def test_triton_is_used_only_if_it_passes_and_records_say_so(card, used, tmp_pat
     (run,) = records("status", tmp_path / "out")
     assert (run["path"], run["triton"]) == ("cuda-graphs", used)
     assert ("Triton did not" in run["reason"]) != used
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Triton is published for Linux only")
+def test_a_zero_shot_run_is_not_said_to_use_triton(tmp_path):
+    models = {"names": zero_shot(tiny_nli(tmp_path / "nli"), templates=["the {label} ."])}
+    data = {"notes": {"test": texts("test", 6)}}
+    write_study(tmp_path, {"evaluate": ["notes"], "models": models, "data": data})
+    machine = with_cards("sound", cache=tmp_path, triton=True)
+    command("run", "study.toml", "--out", "out", "--no-report", cwd=tmp_path, env=machine)
+    (run,) = records("status", tmp_path / "out")
+    assert (run["path"], run["triton"]) == ("eager", False)

@@ -45,7 +45,9 @@ RUN_STATE_FIELDS = [
     Field("truncated", "Rows cut", COUNT, "The number of truncated training rows").hidden,
     Field("c", "C", NUMBER, "The `inverse_regularization` of a logistic regression").if_any,
     Field("message", "Message", TEXT, "What the run is doing, or why it failed"),
-    Field("triton", "Triton", FLAG, "On a GPU: whether the optimiser was the Triton kernel").hidden,
+    Field(
+        "triton", "Triton", FLAG, "On a GPU: whether training used seedwise's Triton kernels"
+    ).hidden,
     Field("reason", "Reason", TEXT, "Why the run took that path").hidden,
 ]
 

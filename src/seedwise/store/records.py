@@ -23,7 +23,7 @@ class Machine(StoredRecord):
     path: str  # packed-cpu, cuda-graphs, eager, shared-prefix, onnxruntime or plain
     precision: str
     threads: int
-    triton: bool | None = None  # on a GPU, whether the optimiser was the Triton kernel
+    triton: bool | None = None  # on a GPU, whether training used our Triton kernels
     reason: str | None = None  # on a GPU or for a language model, why this path was chosen
 
     def timing(self, seconds: float, rows: int = 0, is_shared: bool = False) -> Timing:

@@ -40,6 +40,8 @@ def set_up_device(
     if self_checks is None:
         yield {}
         return
+    import torch
+
     from seedwise.training import engine, gpus
 
     with ExitStack() as stack:
@@ -50,6 +52,8 @@ def set_up_device(
                 card = gpus.environment_info(device)
                 path_limits = gpu_check.path_limits(device, card, self_checks, stop, say)
             stack.enter_context(engine.use_device(device, compute))
+            if is_cuda:  # the first run reuses this stream, and so its cuBLAS workspace
+                stack.enter_context(torch.cuda.stream(torch.cuda.Stream()))
         except RuntimeError as error:
             raise DeviceError(gpus.why_unusable(device, error)) from error
         if is_cuda:
@@ -57,6 +61,6 @@ def set_up_device(
         for name, lower in lowered.items():
             if name in path_limits:
                 path_limit = path_limits[name].at_most(lower.path, lower.reason)
-                # The Triton kernel may have caused the failure.
+                # A Triton kernel may have caused the failure.
                 path_limits[name] = replace(path_limit, triton=False)
         yield path_limits

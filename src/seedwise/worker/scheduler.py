@@ -5,7 +5,7 @@ import inspect
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,12 +40,12 @@ class _ActiveJob:
     path: str
     shared_device: bool = False  # whether another job was ever active beside this one
 
-    def on_stream(self) -> AbstractContextManager[object]:
-        if self.stream is None:
-            return nullcontext()
-        import torch
+    def switch_to_stream(self) -> None:
+        """Make the job's stream the current one. `set_up_device` restores the caller's on exit."""
+        if self.stream is not None:
+            import torch
 
-        return torch.cuda.stream(self.stream)
+            torch.cuda.set_stream(self.stream)
 
 
 class Worker:
@@ -137,13 +137,16 @@ class Worker:
             from seedwise.training import gpus
 
             self._available_memory = gpus.available_memory(self._context.device)[0]
-            stream = self._free_streams.pop() if self._free_streams else torch.cuda.Stream()
+            if self._free_streams:
+                stream = self._free_streams.pop()
+            else:  # the first job takes the stream that `set_up_device` made
+                stream = torch.cuda.Stream() if self._active else torch.cuda.current_stream()
         self._active.append(_ActiveJob(job, runner.steps(), stream, runner.path))
 
     def _advance_job(self, active: _ActiveJob) -> Outcome | None:
         try:
-            with active.on_stream():
-                next(active.steps)
+            active.switch_to_stream()
+            next(active.steps)
         except StopIteration as end:
             return Outcome.model_validate(end.value)
         except StoppedError:

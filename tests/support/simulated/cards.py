@@ -158,7 +158,7 @@ def _cards():
     cuda.memory_reserved = cuda.max_memory_reserved = lambda name=None: 0
     cuda.synchronize = _require_health
     cuda.Stream = type("Stream", (), {"synchronize": staticmethod(_require_health)})
-    cuda.stream, cuda.current_stream = nullcontext, lambda: None
+    cuda.stream, cuda.current_stream, cuda.set_stream = nullcontext, cuda.Stream, lambda _: None
     cuda.set_sync_debug_mode = lambda mode: None  # test_on_tape.py checks this on a tape
     cuda.is_current_stream_capturing = lambda: False
     cuda.manual_seed_all = lambda seed: None

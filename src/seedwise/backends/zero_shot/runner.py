@@ -2,6 +2,7 @@
 
 import gc
 import time
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -47,7 +48,8 @@ class ZeroShotRunner(UntrainedRunner):
         limit = context.path_limits.get(str(job.self_check))
         limit = limit and limit.at_most("eager", "scoring uses no graphs")
         recipe, tokenizer = as_classifier(self._recipe), Path(job.inputs["tokenizer"])
-        return Engine.choose(recipe, tokenizer, context.compute, context.device, limit)
+        engine = Engine.choose(recipe, tokenizer, context.compute, context.device, limit)
+        return replace(engine, triton=False)  # our Triton kernels are only for training
 
     @cached_property
     def _scorer(self) -> ClassScorer:

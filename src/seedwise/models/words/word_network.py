@@ -82,16 +82,15 @@ class WordNetwork(Network):
 
     def collate(self, data: Encoded, rows: NDArray[np.int64], layout: Layout) -> Arrays:
         """Pad the premises and the hypotheses. The bucketed layout stacks them as `sentences`."""
-        lengths, starts = data.segment_lengths[:, rows], data.offsets[rows]
-        widths = lengths.max(1).tolist()
-        positions = np.arange(sentence_width(lengths) if layout == "bucketed" else max(widths))
-        index = np.array([starts, starts + lengths[0]])[..., None] + positions  # [2, pairs, words]
-        ids = np.where(positions < lengths[..., None], data.ids.take(index, mode="clip"), PADDING)
-        ids = ids.astype(np.int64)
-        if layout == "bucketed":
-            arrays: Arrays = {"sentences": ids.reshape(-1, len(positions))}
-        else:
-            arrays = {"premise": ids[0, :, : widths[0]], "hypothesis": ids[1, :, : widths[1]]}
+        lengths, starts = data.segment_lengths.take(rows, 1), data.offsets.take(rows)
+        positions = np.arange(sentence_width(lengths) if layout == "bucketed" else lengths.max())
+        index = np.concatenate([starts, starts + lengths[0]])[:, None] + positions
+        ids = data.ids.take(index, mode="clip").astype(np.int64)  # [2 × pairs, words]
+        ids[positions >= lengths.reshape(-1, 1)] = PADDING
+        arrays: Arrays = {"sentences": ids}
+        if layout == "exact":
+            (a, b), widths = np.split(ids, 2), lengths.max(1)
+            arrays = {"premise": a[:, : widths[0]], "hypothesis": b[:, : widths[1]]}
         if len(data.vectors):
             arrays["new_vectors"] = data.vectors
         return arrays
