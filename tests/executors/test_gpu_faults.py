@@ -19,6 +19,18 @@ from seedwise.store.folder import Folder
 
 pytestmark = pytest.mark.long
 BRIEF = {"steps": 3, "batch_size": 50}
+FAILS_ONCE = """
+from pathlib import Path
+
+import torch.nn.functional as F
+
+
+def loss(logits, labels):
+    with Path(__file__).with_name("calls").open("a") as calls:
+        calls.write(".")
+        assert calls.tell() != 3
+    return F.cross_entropy(logits, labels)
+"""
 
 
 def trained(tmp_path, cards, model=None, seeds=30, status=0, **compute):
@@ -263,3 +275,19 @@ def test_a_zero_shot_run_is_not_said_to_use_triton(tmp_path):
     command("run", "study.toml", "--out", "out", "--no-report", cwd=tmp_path, env=machine)
     (run,) = records("status", tmp_path / "out")
     assert (run["path"], run["triton"]) == ("eager", False)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Triton is published for Linux only")
+def test_a_run_that_began_without_triton_resumes_without_it(tmp_path):
+    (tmp_path / "losses.py").write_text(FAILS_ONCE)
+    model = DAM | BRIEF | {"loss": "losses.py:loss"}
+    write_study(tmp_path, study({"dam": model}, seeds=1, compute={"checkpoint_minutes": 0}))
+    arguments = "run", "study.toml", "--out", "out", "--no-report"
+    for triton, status in ((False, 1), (True, 0)):
+        machine = with_cards("sound", cache=tmp_path / f"cache-{triton}", triton=triton)
+        said = command(*arguments, cwd=tmp_path, env=machine, status=status).stderr
+    assert "resumed from a checkpoint at step 2" in said
+    (run,) = records("status", tmp_path / "out")
+    machines = Folder(tmp_path / "out").run(run["run"]).record().machines
+    assert {machine.triton for machine in machines} == {False}

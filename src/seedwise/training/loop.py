@@ -62,12 +62,17 @@ class Training:
         out_of_patience = patience is not None and position.validations_since_best >= patience
         return position.step >= self.schedule.steps or position.diverged or out_of_patience
 
+    def prepare(self) -> None:
+        """Get the stepper ready for the remaining steps, once. Restore any checkpoint first."""
+        if not self._is_prepared:
+            remaining = range(self.position.step, self.schedule.steps)
+            self.stepper.prepare(map(self._batches_for_step, remaining))
+            self._is_prepared = True
+
     def advance(self) -> None:
         """Take one optimiser step, and then log and validate if they are due."""
         position, schedule = self.position, self.schedule
-        if not self._is_prepared:  # only now, since a checkpoint may have moved the position
-            self.stepper.prepare(map(self._batches_for_step, range(position.step, schedule.steps)))
-            self._is_prepared = True
+        self.prepare()
         seed = streams.dropout_seed(self._seeds, position.step)
         batches = self._batches_for_step(position.step)
         self.stepper.step(batches, schedule.rate(position.step), position.step + 1, seed)

@@ -1,4 +1,4 @@
-"""The layers' Triton kernels against plain twins: on a GPU, or else in Triton's interpreter.
+"""The layers' Triton kernels against PyTorch: on a GPU, or else in Triton's interpreter.
 
 The interpreter must be chosen before Triton is imported, so it gets a separate process.
 """

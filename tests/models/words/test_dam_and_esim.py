@@ -62,11 +62,8 @@ def test_the_mirrored_lstm_equals_torchs_bidirectional_one():
     torch.testing.assert_close(ours(x, mask) * mask[..., None], expected)
 
 
-@pytest.mark.parametrize("layout", ["exact", "bucketed"])
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["packed", "as-on-a-gpu"])
-def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(
-    layout, on_cpu, tmp_path, monkeypatch
-):
+def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(on_cpu, tmp_path, monkeypatch):
     pairs = [("the poet", "a cook left the poet"), ("", "the"), ("the tall baker " * 4, "nobody")]
     bench, results = Bench(tmp_path, pair_set(pairs), MODELS["esim"] | SMALL), []
     monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu, raising=False)
@@ -75,7 +72,7 @@ def test_the_tuned_esim_has_the_plain_ones_logits_and_gradients(
         torch.manual_seed(0)
         for weight in network.parameters():
             weight.data += 0.1 * torch.randn_like(weight)
-        actual = logits(network, bench.data, layout=layout)
+        actual = logits(network, bench.data)
         results.append(
             [actual, *torch.autograd.grad(actual.sin().sum(), list(network.parameters()))]
         )

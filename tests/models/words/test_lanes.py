@@ -27,3 +27,4 @@ def test_lanes_remove_most_padding_and_never_add_any():
     assert lanes.lane_count(np.array([30] + [15] * 31 + [7] * 32), 32) == 32
     assert lanes.lane_count(np.array([30] + [6] * 63), 32) == 24
     assert lanes.lane_count(np.full(64, 32), 32) == 64
+    assert lanes.lane_count(np.array([9, 5]), 16) == 2

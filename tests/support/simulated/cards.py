@@ -307,7 +307,7 @@ def _faults_of_the_whole_machine():
 def _triton():
     """The real optimiser in Triton's interpreter, which the tape cannot see into.
 
-    The layers' kernels would take minutes there, so their plain twins stand in.
+    The layers' kernels would take minutes there, so PyTorch implementations stand in.
     """
     from seedwise.models.encoders import attention_kernel, norm_kernel
     from seedwise.training import adam_kernel

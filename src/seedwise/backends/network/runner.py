@@ -52,25 +52,28 @@ class NetworkRunner(Runner):
         self._recipe, self._inputs = job.recipe, NetworkInputs.model_validate(job.inputs)
         compute, path_limit = context.compute, context.path_limits.get(str(job.self_check))
         # A run that began on a slower engine path stays on it, or it would lose its checkpoint.
-        earlier = self._checkpoint_engine_path()
+        earlier = self._checkpoint_machine()
         if earlier and path_limit:
-            path_limit = path_limit.at_most(earlier, "its checkpoint was made on that path")
-        if self._inputs.is_plain or (earlier == "plain" and not path_limit):
+            path_limit = path_limit.at_most(earlier.path, "its checkpoint was made on that path")
+        if self._inputs.is_plain or (earlier and earlier.path == "plain" and not path_limit):
             compute = compute.model_copy(update={"engine": "plain"})
         device = "cpu" if job.record.export else context.device
         self.engine = Engine.choose(
             self._recipe, self._inputs.tokenizer_folder, compute, device, path_limit
         )
+        # Only training uses Triton. Its dropout masks differ, so a resumed run never takes it up.
+        if job.record.origin != "trained" or (earlier and not earlier.triton):
+            self.engine = replace(self.engine, triton=False)
         self.path = self.engine.path
         self._notes: list[str] = []
 
-    def _checkpoint_engine_path(self) -> str | None:
-        """Return the engine path, such as "plain", of a checkpoint made on this hardware."""
+    def _checkpoint_machine(self) -> Machine | None:
+        """Return the engine settings of the run's checkpoint, if it was made on this hardware."""
         if machines := checkpoint.read_extras(self.run.checkpoint).get("machines"):
             with suppress(ValueError, TypeError):  # `_resume` reports a damaged checkpoint
                 last_machine = Machine(**machines[-1])
                 if last_machine.hardware == hardware(torch.device(self.context.device)):
-                    return last_machine.path
+                    return last_machine
         return None
 
     def set_up(self) -> None:
@@ -174,6 +177,7 @@ class NetworkRunner(Runner):
             return total_timing([earlier_time, steps])
 
         while not training.finished:
+            training.prepare()  # not timed, since only a machine's first run compiles kernels
             with stopwatch.running():
                 training.advance()
             is_shared |= len(self.context.active_runs) > 1

@@ -21,10 +21,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Hidden(NamedTuple):
-    """Hidden states, [tokens, width]. Without Triton, both fields are the same tensor."""
+    """Hidden states, [tokens, width]. Only the Triton kernel gives two different tensors."""
 
-    residual: Tensor  # for the next residual sum, in float32
-    for_matmul: Tensor  # the same values for the next matrix product, in half precision
+    residual: Tensor  # for the next residual sum
+    for_matmul: Tensor  # the same values, which the Triton kernel has already cast to bf16
 
 
 class Layer(nn.Module):

@@ -30,11 +30,12 @@ class _AddAndNorm(torch.autograd.Function):
         (rows, width), seed = x.shape, new_seed(x.device)
         output, normed = (x.new_empty(x.shape, dtype=torch.float32) for _ in range(2))
         half_output, inverse_sds = torch.empty_like(update), output.new_empty(rows)
-        ctx.constants = {"RATE": rate, "WIDTH": width, "COLUMNS": triton.next_power_of_2(width)}
+        ctx.settings = {"WIDTH": width, "COLUMNS": triton.next_power_of_2(width)}
+        ctx.settings |= {"rate": rate, "DROPS": rate > 0}
         _norm_forward[(rows,)](
             *(x, update, bias, gain, shift, seed, epsilon),
             *(output, half_output, normed, inverse_sds),
-            **ctx.constants,
+            **ctx.settings,
         )
         ctx.save_for_backward(normed, inverse_sds, gain, seed)
         return output, half_output
@@ -43,7 +44,7 @@ class _AddAndNorm(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         grad_output, grad_half_output = (grad.contiguous() for grad in grads)
         grad_x, grad_update = torch.empty_like(grad_output), torch.empty_like(grad_half_output)
-        (rows, width), tile_rows = grad_x.shape, max(1, _TILE // ctx.constants["COLUMNS"])
+        (rows, width), tile_rows = grad_x.shape, max(1, _TILE // ctx.settings["COLUMNS"])
         # Each tile's gradients for the bias, gain and shift. Atomic sums would not repeat exactly.
         tile_sums = grad_x.new_empty(triton.cdiv(rows, tile_rows), 3, width)
         _norm_backward[(len(tile_sums),)](
@@ -51,7 +52,7 @@ class _AddAndNorm(torch.autograd.Function):
             *(grad_x, grad_update, tile_sums),
             ROWS=tile_rows,
             num_warps=8,
-            **ctx.constants,
+            **ctx.settings,
         )
         return grad_x, grad_update, *tile_sums.sum(0), None, None
 
@@ -69,7 +70,8 @@ def _norm_forward(
     half_output,
     normed,
     inverse_sds,
-    RATE: tl.constexpr,
+    rate,
+    DROPS: tl.constexpr,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
 ):
@@ -77,7 +79,7 @@ def _norm_forward(
     offsets, inside = row[:, None].to(tl.int64) * WIDTH + columns, columns < WIDTH
     total = tl.load(update + offsets, inside, 0.0).to(tl.float32)
     total += tl.load(bias + columns, inside, 0.0).to(tl.float32)
-    total *= dropout_mask(seed, row, 0, 0, RATE, 1, COLUMNS)
+    total *= dropout_mask(seed, rate, row, 0, 0, DROPS, 1, COLUMNS)
     total += tl.load(x + offsets, inside, 0.0).to(tl.float32)
     centred = tl.where(inside, total - tl.sum(total) / WIDTH, 0.0)
     inverse_sd = 1 / tl.sqrt(tl.sum(centred * centred) / WIDTH + epsilon)
@@ -100,7 +102,8 @@ def _norm_backward(
     grad_x,
     grad_update,
     tile_sums,
-    RATE: tl.constexpr,
+    rate,
+    DROPS: tl.constexpr,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
     ROWS: tl.constexpr,
@@ -119,6 +122,6 @@ def _norm_backward(
     grad -= (tl.sum(grad, 1)[:, None] + through_variance) / WIDTH
     grad *= tl.load(inverse_sds + rows, rows < row_count, 0.0)[:, None]
     tl.store(grad_x + offsets, grad, inside)
-    grad *= dropout_mask(seed, rows, 0, 0, RATE, ROWS, COLUMNS)
+    grad *= dropout_mask(seed, rate, rows, 0, 0, DROPS, ROWS, COLUMNS)
     tl.store(grad_update + offsets, grad, inside)
     tl.store(sums, tl.sum(grad, 0), in_row)

@@ -57,4 +57,4 @@ def _starts(ascending_lengths: list[int], width: int) -> list[int]:
 
 
 def _lanes_used(starts: list[int], width: int) -> int:
-    return bucketed(max(starts) // width + 1, _BUCKET)
+    return min(len(starts), bucketed(max(starts) // width + 1, _BUCKET))

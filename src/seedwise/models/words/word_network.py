@@ -52,9 +52,8 @@ class WordNetwork(Network):
         """Compute logits from both texts' vectors, [pairs, words, width], and their masks."""
 
     def classify_stacked(self, batch: Batch) -> Tensor:
-        """Compute the logits of a bucketed batch. An override can do so in fewer GPU kernels."""
-        ids = batch["sentences"]
-        return self.classify(*self.embed(ids, batch).chunk(2), *(ids != PADDING).chunk(2))
+        """Compute the logits of a bucketed batch. Stacking the texts saves GPU kernels."""
+        raise NotImplementedError(f"{type(self).__name__} has no bucketed layout")
 
     @torch.no_grad()
     def _load_weights(self, saved: dict[str, Tensor], folder: Path) -> None:
