@@ -147,14 +147,15 @@ def test_the_path_follows_the_device(settings, device, expected):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is published for Linux only")
 @pytest.mark.long
-def test_the_triton_kernel_equals_torchs_in_tritons_interpreter(models, tmp_path):
+def test_the_triton_kernels_equal_torchs_in_tritons_interpreter(models, tmp_path):
     if os.environ.get("TRITON_INTERPRET") != "1":  # read when Triton is first imported
-        test = f"{__file__}::test_the_triton_kernel_equals_torchs_in_tritons_interpreter"
+        test = f"{__file__}::test_the_triton_kernels_equal_torchs_in_tritons_interpreter"
         command = [sys.executable, "-m", "pytest", "-q", test]
         subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)
         return
     for optimizer in ("adamw", "adam"):
         settings = {"optimizer": optimizer, "weight_decay": 0.1, "epsilon": 1e-4}
+        settings |= {"dropout": 0.0}  # the layer norm kernel draws other masks than torch
         bench = Bench(tmp_path, pair_set(30), models["bert"] | SHORT | settings)
         plain = bench.training(kind=PlainStepper)
         finish(plain)

@@ -21,10 +21,10 @@ _TILE = 64  # tokens
 
 def attend(qkv: Tensor, offsets: Tensor, longest: int, heads: int, rate: float) -> Tensor:
     """Map [tokens, 3 × width] to [tokens, width]. The size of a head must be a power of two."""
-    return _Attend.apply(qkv.contiguous(), offsets, longest, heads, float(rate))
+    return _TritonAttention.apply(qkv.contiguous(), offsets, longest, heads, float(rate))
 
 
-class _Attend(torch.autograd.Function):
+class _TritonAttention(torch.autograd.Function):
     """Runs one program for each sequence, head and tile of tokens."""
 
     @staticmethod
