@@ -1,6 +1,7 @@
 """Layers that compute what torch's layers do, but faster on a CPU or with more precision."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,15 +21,20 @@ ROW_MULTIPLE = 32 if _ONEDNN_PAYS else 1
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Apply dropout. On a CPU the mask comes from NumPy's raw bits, three times as fast."""
+    """Apply dropout, with a faster mask on a CPU."""
     if not training or rate == 0:
         return x
     if not x.is_cpu:
         return F.dropout(x, rate)
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
-    kept = np.asarray(bits).view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
-    mask = torch.from_numpy(kept * np.float32(1 / (1 - rate)))
-    return x * mask.view(x.shape).to(x.dtype)
+    return x * cpu_dropout_mask(x.shape, rate).to(x.dtype)
+
+
+def cpu_dropout_mask(shape: Sequence[int], rate: float) -> Tensor:
+    """Draw factors of 0 or 1 / (1 − rate) from NumPy's raw bits, three times as fast as torch."""
+    size = math.prod(shape)
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((size + 1) // 2)
+    kept = np.asarray(bits).view(np.uint32)[:size] >= np.uint32(rate * 2**32)
+    return torch.from_numpy(kept.reshape(shape) * np.float32(1 / (1 - rate)))
 
 
 class Dense(nn.Module):

@@ -18,7 +18,7 @@ from seedwise.models.encoders.length_groups import (
     group_boundaries,
     length_boundaries,
 )
-from seedwise.models.kernels import Dense, dropout
+from seedwise.models.kernels import Dense, cpu_dropout_mask
 from seedwise.models.network import Batch
 
 _TOKENS_PER_GROUP = 200  # padding this many tokens takes about as long as one more group
@@ -105,8 +105,7 @@ def attend_from_first_tokens(
     if rate:  # with the masks that `PaddedAttention` would draw
         factors, lengths = torch.zeros(heads, *tokens.shape), np.diff(bounds[:, 0]).tolist()
         for a, b in pairwise(group_boundaries(lengths, heads)):
-            ones = torch.ones(heads, b - a, lengths[a])
-            factors[:, a:b, : lengths[a]] = dropout(ones, rate, training=True)
+            factors[:, a:b, : lengths[a]] = cpu_dropout_mask((heads, b - a, lengths[a]), rate)
         weights = weights * factors.transpose(0, 1)
     biases = weights.sum(-1, keepdim=True).transpose(0, 1) * value_bias  # dropout changes the sums
     attended = torch.baddbmm(biases, torch.bmm(weights, padded).transpose(0, 1), to_value.mT)

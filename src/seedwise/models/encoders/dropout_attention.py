@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seedwise.models.encoders.length_groups import MASKED, group_boundaries, length_boundaries
-from seedwise.models.kernels import dropout
+from seedwise.models.kernels import cpu_dropout_mask
 
 # Both costs are counted in attention scores.
 _BLOCK_COST = 6000  # of one more block
@@ -79,8 +79,8 @@ class DropoutAttention:
         """Draw each group's dropout mask. Yield it by block, [sequences, heads, query, key]."""
         for boundaries in self._boundaries_by_group:
             start, longest = boundaries[0], self._lengths[boundaries[0]]
-            ones = torch.ones(self.heads, boundaries[-1] - start, longest, longest, dtype=dtype)
-            factors = dropout(ones, rate, training=True).transpose(0, 1)
+            shape = self.heads, boundaries[-1] - start, longest, longest
+            factors = cpu_dropout_mask(shape, rate).to(dtype).transpose(0, 1)
             for a, b in pairwise(boundaries):
                 yield factors[a - start : b - start, :, : self._lengths[a], : self._lengths[a]]
 
