@@ -198,9 +198,13 @@ def test_dropout_falls_where_transformers_puts_it(name, tmp_path, monkeypatch):
     def scaled(x, p=0.5, training=True, inplace=False):
         return x * (1 - p) if training else x
 
-    attentions = ("attention", "length_groups", "dropout_attention")
-    for module in (*attentions, "layers", "bert", "electra", "deberta", "modernbert"):
+    def constant_mask(shape, rate):
+        return torch.full(shape, 1 - rate)
+
+    for module in ("length_groups", "layers", "bert", "electra", "deberta", "modernbert"):
         monkeypatch.setattr(f"seedwise.models.encoders.{module}.dropout", scaled)
+    for module in ("attention", "dropout_attention"):
+        monkeypatch.setattr(f"seedwise.models.encoders.{module}.cpu_dropout_mask", constant_mask)
     monkeypatch.setattr(F, "dropout", scaled)
     plain = bench.network(plain=True)
     inputs = plain.collate(bench.data, np.arange(4), "exact")
