@@ -61,7 +61,8 @@ class NetworkRunner(Runner):
         self.engine = Engine.choose(
             self._recipe, self._inputs.tokenizer_folder, compute, device, path_limit
         )
-        # Only training uses Triton. Its dropout masks differ, so a resumed run never takes it up.
+        # Only training uses Triton. A run that began without Triton resumes without it, since
+        # Triton's dropout masks differ from torch's.
         if job.record.origin != "trained" or (earlier and not earlier.triton):
             self.engine = replace(self.engine, triton=False)
         self.path = self.engine.path

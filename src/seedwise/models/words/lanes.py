@@ -18,7 +18,7 @@ def lane_count(lengths: NDArray[np.int64], width: int) -> int:
 
 
 def pack(lengths: NDArray[np.int64], width: int) -> Arrays:
-    """Return the indices between sentences that are padded to `width` and their lanes.
+    """Pack sentences into lanes. Return the indices from slots to padded words, and back.
 
     `slot_words`, [width, lanes], has each slot's flat index in [sentences, width], or -1 for an
     empty slot. `word_slots`, [sentences, width], has each word's flat index in [width, lanes], or
